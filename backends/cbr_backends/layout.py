@@ -1,0 +1,162 @@
+"""How points are laid out in Qdrant, and what both Qdrant backends ask of it.
+
+A record travels as one JSON string: Qdrant's own payload numbers drift, and users' field names
+could be read as paths. Identity values go under keys of our own, p0, p1 and so on.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+
+from cbr import records
+from cbr.protocols import (
+    Address,
+    Hits,
+    Key,
+    Partition,
+    Point,
+    Scope,
+    Search,
+    Selection,
+    Sparse,
+    Vector,
+)
+
+BODY = "body"
+_KEYS = tuple(f"p{at}" for at in range(32))
+Index = Literal["keyword", "tenant", "integer"]
+
+
+def point_id(address: Address) -> str:
+    digest = hashlib.blake2b(records.encode(address).encode(), digest_size=16).hexdigest()
+    return f"{digest[:8]}-{digest[8:12]}-{digest[12:16]}-{digest[16:20]}-{digest[20:]}"
+
+
+def indexes(identity_fields: int) -> dict[str, Index]:
+    """Every key that a filter uses. Qdrant Cloud refuses a filter on any other."""
+    fields: dict[str, Index] = {"kind": "keyword", "stamp": "integer", "of": "keyword"}
+    for key in _KEYS[:identity_fields]:
+        fields[key] = "tenant" if key == _KEYS[0] else "keyword"
+    return fields
+
+
+def payload(point: Point) -> dict[str, Any]:
+    fields = {"kind": point.kind, "id": point.id, "stamp": point.stamp, BODY: point.body}
+    if point.kind == "outcome":
+        fields |= {"of": point.id, "event": point.event}
+    return fields | dict(zip(_KEYS, point.partition, strict=False))
+
+
+def size(point: Point) -> int:
+    """Roughly the bytes that a point takes in a log."""
+    vectors = (point.vectors or {}).values()
+    numbers = sum(2 * len(each.values) if isinstance(each, Sparse) else len(each) for each in vectors)
+    return 256 + len(point.body) + 8 * numbers
+
+
+def pages(page: Callable[[Any], tuple[list[Point], Any]]) -> Iterator[list[Point]]:
+    """Follow a scroll's offsets to its end."""
+    offset = None
+    while True:
+        found, offset = page(offset)
+        if found:
+            yield found
+        if offset is None:
+            return
+
+
+def _partition(fields: Mapping[str, Any]) -> Partition:
+    values = []
+    for key in _KEYS:
+        if key not in fields:
+            break
+        values.append(fields[key])
+    return tuple(values)
+
+
+def _vector(stored: Any) -> Vector:
+    if isinstance(stored, list):
+        return np.array(stored, np.float32)
+    return Sparse(stored.indices, stored.values)
+
+
+def points(found: Iterable[Any], vectors: bool = False) -> list[Point]:
+    result = []
+    for record in found:
+        fields = record.payload
+        held = record.vector if vectors else None
+        result.append(
+            Point(
+                fields["kind"],
+                _partition(fields),
+                fields["id"],
+                fields.get("event", ""),
+                fields["stamp"],
+                fields.get(BODY, ""),
+                {name: _vector(vector) for name, vector in held.items()} if held else None,
+            )
+        )
+    return result
+
+
+def hits(search: Search, answers: Sequence[Sequence[Any]]) -> Hits:
+    """Read a batch of one answer for each leg and, with fusion, the fused one last."""
+    keys: dict[str, Key] = {}
+    scored = []
+    for answer in answers:
+        scores = {}
+        for point in answer:
+            if (id := str(point.id)) not in keys:
+                fields = point.payload
+                keys[id] = _partition(fields), fields["id"]
+            scores[keys[id]] = point.score
+        scored.append(scores)
+    return Hits(dict(zip(search.legs, scored, strict=False)), scored[-1] if search.fusion else {})
+
+
+class Dialect:
+    """Filters and vectors in the classes of Edge or of the client, which nearly agree."""
+
+    def __init__(self, models: ModuleType, *, range_class: Any, has_id: Any) -> None:
+        self._models, self._range, self._has_id = models, range_class, has_id
+
+    def vector(self, vector: Vector) -> Any:
+        if isinstance(vector, Sparse):
+            return self._models.SparseVector(indices=vector.indices, values=vector.values)
+        return vector.tolist()
+
+    def vectors(self, point: Point) -> dict[str, Any]:
+        return {name: self.vector(vector) for name, vector in (point.vectors or {}).items()}
+
+    def _any(self, key: str, values: Iterable[str]) -> Any:
+        return self._models.FieldCondition(key=key, match=self._models.MatchAny(any=list(values)))
+
+    def _scope(self, scope: Scope) -> list[Any]:
+        pairs = zip(_KEYS, scope, strict=False)
+        return [self._any(key, values) for key, values in pairs if values is not None]
+
+    def selecting(self, selection: Selection) -> Any:
+        must = [self._any("kind", selection.kinds), *self._scope(selection.scope)]
+        if selection.since is not None or selection.before is not None:
+            stamps = self._range(gte=selection.since, lt=selection.before)
+            must.append(self._models.FieldCondition(key="stamp", range=stamps))
+        if selection.outcomes_of is not None:
+            must.append(self._any("of", selection.outcomes_of))
+        return self._models.Filter(must=must)
+
+    def corpus(self, search: Search) -> Any:
+        """Without a corpus, keyword statistics span all tenants, and deleted points too."""
+        return self.selecting(Selection(("case",), search.scope))
+
+    def searching(self, search: Search) -> Any:
+        """Only cases have vectors, so the filter need not name the kind."""
+
+        def among(keys: Sequence[Key]) -> list[Any]:
+            return [self._has_id([point_id(Address("case", *key)) for key in keys])]
+
+        must = self._scope(search.scope) + ([] if search.only is None else among(search.only))
+        must_not = among(search.without) if search.without else None
+        return self._models.Filter(must=must or None, must_not=must_not) if must or must_not else None

@@ -1,0 +1,119 @@
+"""A backend in this process's memory."""
+
+import threading
+from collections.abc import Iterator, Sequence
+
+from cbr.protocols import (
+    Address,
+    Hits,
+    Kind,
+    Partition,
+    Point,
+    Scope,
+    Search,
+    Selection,
+    covers,
+    sole_partition,
+)
+from cbr_backends.memory_search import VectorIndex
+
+_PAGE = 4096
+
+
+class MemoryBackend:
+    """Keeps nothing once the process ends. With `shared`, several handles may use it at once."""
+
+    name = ":memory:"
+
+    def __init__(self, *, shared: bool = True) -> None:
+        self.shared = shared
+        self._header: str | None = None
+        self._cases: dict[Partition, dict[str, Point]] = {}
+        self._attached: dict[Partition, dict[str, dict[tuple[Kind, str], Point]]] = {}
+        self._indexes: dict[Scope, VectorIndex] = {}
+        self._lock = threading.Lock()
+
+    def read_header(self) -> str | None:
+        return self._header
+
+    def create(self, header: str, identity_fields: int) -> None:
+        self._header = header
+
+    def write_header(self, header: str) -> None:
+        self._header = header
+
+    def add_dense(self, dimension: int) -> None:
+        """Vectors need no room made for them here."""
+
+    def write(self, points: Sequence[Point]) -> None:
+        with self._lock:
+            for point in points:
+                if point.kind == "case":
+                    self._cases.setdefault(point.partition, {})[point.id] = point
+                    self._unindex(point.partition)
+                else:
+                    attached = self._attached.setdefault(point.partition, {})
+                    attached.setdefault(point.id, {})[point.kind, point.event] = point
+
+    def remove(self, addresses: Sequence[Address]) -> None:
+        with self._lock:
+            for kind, partition, id, event in addresses:
+                if kind == "case":
+                    self._cases.get(partition, {}).pop(id, None)
+                    self._unindex(partition)
+                elif attached := self._attached.get(partition, {}).get(id):
+                    attached.pop((kind, event), None)
+                    if not attached:
+                        del self._attached[partition][id]
+
+    def _unindex(self, partition: Partition) -> None:
+        if self._indexes:
+            kept = (entry for entry in self._indexes.items() if not covers(entry[0], partition))
+            self._indexes = dict(kept)
+
+    def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
+        found = (
+            self._cases.get(partition, {}).get(id)
+            if kind == "case"
+            else self._attached.get(partition, {}).get(id, {}).get((kind, event))
+            for kind, partition, id, event in addresses
+        )
+        return [point for point in found if point]
+
+    def _select(self, selection: Selection) -> list[Point]:
+        kinds, scope, since, before, owners = selection
+        sole = sole_partition(scope) if scope else None
+        points: list[Point] = []
+        for partition in [sole] if sole else self._cases.keys() | self._attached.keys():
+            if not covers(scope, partition):
+                continue
+            if "case" in kinds:
+                points += self._cases.get(partition, {}).values()
+            attached = self._attached.get(partition, {})
+            for id in attached if owners is None else owners:
+                points += [point for point in attached.get(id, {}).values() if point.kind in kinds]
+        if since is not None:
+            points = [point for point in points if point.stamp >= since]
+        return points if before is None else [point for point in points if point.stamp < before]
+
+    def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]:
+        with self._lock:
+            points = self._select(selection)
+        return (points[start : start + _PAGE] for start in range(0, len(points), _PAGE))
+
+    def count(self, selection: Selection) -> int:
+        with self._lock:
+            return len(self._select(selection))
+
+    def search(self, search: Search) -> Hits:
+        with self._lock:
+            index = self._indexes.pop(search.scope, None)
+            index = index or VectorIndex(self._select(Selection(("case",), search.scope)))
+            self._indexes = dict([*self._indexes.items(), (search.scope, index)][-16:])
+            return index.search(search)
+
+    def flush(self) -> None:
+        """There is no disk."""
+
+    def close(self) -> None:
+        """The cases last as long as this object does."""

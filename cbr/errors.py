@@ -1,0 +1,81 @@
+"""What can go wrong, and the wording that the messages share."""
+
+import difflib
+import json
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """The root of every error that cbr raises on purpose."""
+
+
+class InputError(Error, ValueError):
+    """A schema, record, query or file is wrong. The message gives the place, value and fix."""
+
+
+class NotFound(Error, LookupError):
+    """A file, case base or case does not exist."""
+
+
+class Unavailable(Error):
+    """A backend or model cannot be used at the moment."""
+
+
+class Misfit(Exception):
+    """A value is wrong, and the caller knows where it came from."""
+
+    def at(self, place: str, value: object) -> InputError:
+        return InputError(f"{place} is {show(value)}, {self}.")
+
+
+def printable(text: str) -> str:
+    r"""Spell out the characters that would steer a terminal.
+
+    >>> print(printable("a\x1b[2J\n"))
+    a\x1b[2J\n
+    """
+    if text.isprintable():
+        return text
+    return "".join(
+        char if char.isprintable() or char in "\xa0\u202f\u200d" else ascii(char)[1:-1]
+        for char in text
+    )
+
+
+def show(value: object) -> str:
+    """Quote a user's value for a message: short, and on one line.
+
+    >>> print(show("many"), show(None), show([1, True]))
+    "many" null [1, true]
+    """
+    try:
+        text = json.dumps(value, ensure_ascii=False, default=str)
+    except (TypeError, ValueError, RecursionError):
+        text = f"a {type(value).__name__}"
+    return printable(text if len(text) <= 80 else text[:77] + "...")
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    shown = [printable(str(name)) for name in names]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def nearest(name: object, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    folded = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(str(name)[:200].casefold(), folded, 1, cutoff)
+    return folded[close[0]] if close else None
+
+
+def unknown(what: str, name: object, known: Iterable[str], place: str = "") -> InputError:
+    """Refuse a name, and offer the alternatives.
+
+    >>> print(unknown("feature", "army_sise", ["army_size", "map"]))
+    Unknown feature "army_sise". Did you mean "army_size"?
+    """
+    options = list(known)
+    if close := nearest(name, options):
+        fix = f"Did you mean {show(close)}?"
+    else:
+        fix = f"Choose from: {listing(options)}." if options else "There are none to choose from."
+    return InputError(f"Unknown {what} {show(name)}{f' in {place}' if place else ''}. {fix}")

@@ -1,0 +1,134 @@
+"""What the engine asks of backends and encoders."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from cbr.arrays import Singles
+
+Partition = tuple[str, ...]
+"""A case's identity values, in the schema's order."""
+Scope = tuple[tuple[str, ...] | None, ...]
+"""For each identity field, the values asked for, or None for any."""
+Key = tuple[Partition, str]
+Kind = Literal["case", "outcome", "tombstone"]
+
+DENSE, BM25, SPLADE = "dense", "bm25", "splade"
+RRF_K = 60
+
+
+class Sparse(NamedTuple):
+    indices: list[int]
+    values: list[float]
+
+
+Vector = Singles | Sparse
+
+
+class Address(NamedTuple):
+    kind: Kind
+    partition: Partition
+    id: str
+    event: str = ""
+
+
+class Point(NamedTuple):
+    """A case, an outcome of the case with this id, or the trace of its deletion."""
+
+    kind: Kind
+    partition: Partition
+    id: str
+    event: str = ""
+    stamp: int = 0  # Microseconds since 1970, on the writer's clock.
+    body: str = ""
+    vectors: Mapping[str, Vector] | None = None
+
+    @property
+    def address(self) -> Address:
+        return Address(self.kind, self.partition, self.id, self.event)
+
+    @property
+    def key(self) -> Key:
+        return self.partition, self.id
+
+
+class Selection(NamedTuple):
+    kinds: tuple[Kind, ...]
+    scope: Scope = ()
+    since: int | None = None
+    before: int | None = None
+    outcomes_of: tuple[str, ...] | None = None
+
+
+class Search(NamedTuple):
+    """Each leg's best `limit` cases. Keyword statistics span the scope, whatever is left out."""
+
+    scope: Scope
+    legs: Mapping[str, Vector]
+    limit: int
+    fusion: Literal["rrf", "dbsf"] | None = None
+    only: Sequence[Key] | None = None
+    without: Sequence[Key] = ()
+
+
+class Hits(NamedTuple):
+    legs: dict[str, dict[Key, float]]  # Best first.
+    fused: dict[Key, float]
+
+
+def covers(scope: Scope, partition: Partition) -> bool:
+    pairs = zip(scope, partition, strict=False)
+    return all(wanted is None or value in wanted for wanted, value in pairs)
+
+
+def scope_of(partition: Partition) -> Scope:
+    return tuple([(value,) for value in partition])
+
+
+def sole_partition(scope: Scope) -> Partition | None:
+    """The partition that a scope names, if it names just one."""
+    partition = tuple([wanted[0] for wanted in scope if wanted and len(wanted) == 1])
+    return partition if len(partition) == len(scope) else None
+
+
+class Backend(Protocol):
+    """Stores points, filters them by identity, searches vectors and fuses. Not a public API."""
+
+    name: str
+    shared: bool
+    """Whether other handles may write while this one is open."""
+
+    def read_header(self) -> str | None:
+        """What the base says of itself, or None where there is no base."""
+
+    def create(self, header: str, identity_fields: int) -> None: ...
+
+    def write_header(self, header: str) -> None: ...
+
+    def add_dense(self, dimension: int) -> None: ...
+
+    def write(self, points: Sequence[Point]) -> None: ...
+
+    def remove(self, addresses: Sequence[Address]) -> None: ...
+
+    def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]: ...
+
+    def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]: ...
+
+    def count(self, selection: Selection) -> int: ...
+
+    def search(self, search: Search) -> Hits: ...
+
+    def flush(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Encoder(Protocol):
+    """Turns texts into the vectors of one leg."""
+
+    fingerprint: str
+    """Tells two models apart that go by one name. Empty if that is not known."""
+
+    def encode_documents(self, texts: Sequence[str]) -> Sequence[Vector]: ...
+
+    def encode_query(self, text: str) -> Vector: ...

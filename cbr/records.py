@@ -1,0 +1,117 @@
+"""Records as they are stored: plain JSON values, in one string."""
+
+import datetime as dt
+import enum
+import math
+import uuid
+from collections.abc import Iterable, Mapping
+from collections.abc import Set as AbstractSet
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from cbr import limits, values
+from cbr.errors import InputError, Misfit, printable, show
+
+Record = dict[str, Any]
+RESERVED = "_cbr"
+
+decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+
+
+def encode(value: object) -> str:
+    return _encode(value).decode()
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A copy made of JSON's types alone. Dates become ISO text, and NaN becomes None.
+
+    >>> plain({"at": dt.date(2025, 3, 31), "xs": np.array([1.5, np.nan])})
+    {'at': '2025-03-31', 'xs': [1.5, None]}
+    """
+    kind = type(value)
+    if kind is str:
+        short = value.isascii() and len(value) <= limits.TEXT_CHARACTERS
+        return value if short else values.whole_text(value)
+    if kind is float:
+        return value if math.isfinite(value) else None if value != value else values.number(value)
+    if kind is int and value.bit_length() > 4096:
+        raise Misfit("too large a number")
+    if kind is int or kind is bool or value is None:
+        return value
+    if isinstance(value, Mapping | list | tuple | AbstractSet):
+        return _container(value, depth + 1)
+    return plain(_simpler(value), depth)
+
+
+def _container(value: Any, depth: int) -> Any:
+    if depth > limits.NESTING:
+        raise Misfit(f"nested past the limit of {limits.NESTING} levels")
+    if len(value) > limits.LIST_ITEMS:
+        raise Misfit(f"past the limit of {limits.LIST_ITEMS:,} items")
+    if isinstance(value, Mapping):
+        return {plain(values.spelling(name)): plain(item, depth) for name, item in value.items()}
+    ordered = sorted(value, key=repr) if isinstance(value, AbstractSet) else value
+    return [plain(item, depth) for item in ordered]
+
+
+def _simpler(value: object) -> object:
+    if values.is_missing(value):
+        return None
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, dt.date | dt.time | np.datetime64):
+        return values.iso(value)
+    if isinstance(value, Decimal | float | np.floating):
+        return float(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, uuid.UUID | str):
+        return str(value)
+    raise Misfit(f"a {type(value).__name__}, which JSON cannot hold. Convert it to text or numbers")
+
+
+def plain_record(record: Any, place: str) -> Record:
+    if not hasattr(record, "items"):
+        raise InputError(f"{place} is {show(record)}, not a mapping of fields to values.")
+    result = {}
+    for name, value in record.items():
+        try:
+            if not isinstance(name, str):
+                raise Misfit("under a name that is not text. Name the field with a string")
+            result[name if type(name) is str and name.isascii() else plain(name)] = plain(value)
+        except Misfit as misfit:
+            raise misfit.at(f"{place}: {printable(str(name))}", value) from None
+    return result
+
+
+def each(records: Any) -> Iterable[Any]:
+    """The records in one mapping, an iterable of them, or a pandas or Polars frame."""
+    if isinstance(records, Mapping):
+        return [records]
+    if hasattr(records, "iter_rows"):
+        return iter(records.iter_rows(named=True))
+    if hasattr(records, "itertuples"):
+        if any(name is not None for name in records.index.names):
+            records = records.reset_index()  # A named index is data, and often the id.
+        if not records.columns.is_unique:
+            twice = records.columns[records.columns.duplicated()][0]
+            raise InputError(f"The frame has two columns named {show(twice)}. Rename one.")
+        rows = records.itertuples(index=False, name=None)
+        return (dict(zip(map(str, records.columns), row, strict=True)) for row in rows)
+    if hasattr(records, "items"):
+        return [records]
+    if isinstance(records, str | bytes) or not isinstance(records, Iterable):
+        raise InputError(
+            f"Expected records, not {show(records)}. Give a mapping, an iterable of mappings or "
+            "a data frame; cbr.read(path) reads a file."
+        )
+    return records
+
+
+def placed(records: Any) -> Iterable[tuple[str, Any]]:
+    """Each record with the words that locate it in a message."""
+    return ((f"Record {count}", record) for count, record in enumerate(each(records), 1))

@@ -1,0 +1,1 @@
+"""Schemas: the role of each field, and how each feature is compared."""

@@ -1,0 +1,88 @@
+"""A first schema, from the records themselves."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from cbr import limits, records
+from cbr.errors import InputError, unknown
+from cbr.schema.model import Schema
+from cbr.schema.profile import Profile
+
+TEXT_HEAVY_WEIGHT = 0.9
+TEXT_HEAVY_WORDS = 20
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code))$|[a-z](Id|ID)$")
+
+
+@attrs.frozen
+class Draft:
+    schema: Schema
+    notes: Mapping[str, str]
+    """What a person should know about each key, for `cbr init`."""
+
+
+def _profiles(placed: Iterable[tuple[str, Any]]) -> tuple[dict[str, Profile], int]:
+    profiles: dict[str, Profile] = {}
+    count = 0
+    for place, record in placed:
+        count += 1
+        for name, value in records.plain_record(record, place).items():
+            if name not in profiles:
+                profiles[name] = Profile(name)
+            if value is not None:
+                profiles[name].see(value, place)
+        if len(profiles) > 2 * limits.FEATURES:
+            raise InputError(f"{place} has fields past the limit of {limits.FEATURES:,} features.")
+    if not count:
+        raise InputError("There are no records to infer a schema from. Give a schema instead.")
+    profiles.pop(records.RESERVED, None)
+    return profiles, count
+
+
+def _id_like(profile: Profile) -> bool:
+    return bool(_ID_NAME.search(profile.name)) and profile.unique and profile.nameable
+
+
+def infer(
+    placed: Iterable[tuple[str, Any]],
+    solution: str | None = None,
+    identity: Iterable[str] = (),
+    id: str | None = None,
+    ignore: Iterable[str] = (),
+) -> Draft:
+    identity = [identity] if isinstance(identity, str) else list(identity)
+    ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+    profiles, count = _profiles(placed)
+    taken = [name for name in (solution, id, *identity, *ignore) if name is not None]
+    for name in taken:
+        if name not in profiles:
+            raise unknown("field", name, profiles)
+    free = {name: profile for name, profile in profiles.items() if name not in taken}
+    if id is None:
+        called_id = [name for name in free if name.casefold() == "id"]
+        spotted = [name for name, each in free.items() if _id_like(each) and each.count == count]
+        id = next(iter(called_id + spotted), None)
+    free.pop(id or "id", None)
+
+    notes = {"": f"Inferred from {count:,} records. A weight is 1 unless you add one."}
+    features, texts = {}, []
+    for name, profile in free.items():
+        if profile.prose:
+            texts.append(name)
+        elif _id_like(profile) or not (entry := profile.feature()):
+            ignore.append(name)
+            notes["ignore"] = "stored, but not scored: ids, nested values and empty columns"
+        else:
+            features[name], notes[f"features.{name}"] = entry
+
+    keys: dict[str, Any] = {"identity": identity, "id": id, "solution": solution, "ignore": ignore}
+    keys["features"] = features
+    if texts:
+        keys["search"] = {"fields": texts, "bm25": "english"}
+        notes["search.bm25"] = 'keywords; add dense = "Xenova/all-MiniLM-L6-v2" for meaning'
+        if features and sum(free[name].words for name in texts) >= TEXT_HEAVY_WORDS * count:
+            keys["ranking"] = {"vector_weight": TEXT_HEAVY_WEIGHT}
+            notes["ranking.vector_weight"] = "high, so that weak fields do not swamp the text"
+    return Draft(Schema.load({key: value for key, value in keys.items() if value}), notes)

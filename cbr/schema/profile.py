@@ -1,0 +1,143 @@
+"""What one field's values look like, gathered in bounded memory."""
+
+import collections
+import math
+import random
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cbr import values
+from cbr.arrays import Floats
+from cbr.errors import InputError, Misfit, printable, show
+
+_SAMPLE = 10_000
+_PROSE_WORDS = 6
+
+
+def is_stray(words: int, numbers: int) -> bool:
+    """Whether the words among a column's numbers look like slips, as opposed to categories."""
+    return words > 0 and numbers >= 2 * words and words <= max(1, numbers // 100)
+
+
+def sentinels(column: Floats) -> list[float]:
+    """Common values of 0 or less that lie well below an otherwise positive column."""
+    rest = column[column > 0]
+    marks, counts = np.unique(column[column <= 0], return_counts=True)
+    distinct = np.unique(rest)
+    if not 0 < len(marks) <= 2 or len(distinct) < 5:
+        return []
+    gap_is_wide = distinct[0] > 10 * np.median(np.diff(distinct[:20]))
+    common = counts >= max(2, len(column) // 100)
+    return [float(mark) for mark in marks[common] if gap_is_wide or mark in (-1, -99, -999, -9999)]
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, bool):
+        return "boolean"
+    if isinstance(value, int | float):
+        return "numeric"
+    if isinstance(value, list):
+        return "tags" if all(isinstance(item, str) for item in value) else "nested"
+    if not isinstance(value, str):
+        return "nested"
+    if values.is_date(value):
+        try:
+            values.days(value)
+        except Misfit:
+            return "word"
+        return "date"
+    return "word"
+
+
+class Profile:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.count = self.words = 0
+        self._kinds: collections.Counter[str] = collections.Counter()
+        self._first_word = ("", "")
+        self._sample: list[Any] = []
+        self._random = random.Random(0)
+        self._ends: list[tuple[float, Any]] = [(math.inf, None), (-math.inf, None)]
+
+    def see(self, value: Any, place: str) -> None:
+        kind = _kind(value)
+        self.count += 1
+        self._kinds[kind] += 1
+        if kind == "word":
+            self.words += len(value.split())
+            if self._kinds[kind] == 1:
+                self._first_word = place, value
+            value = value[:200]
+        elif kind in ("numeric", "date"):
+            try:
+                at = values.days(value) if kind == "date" else values.number(value)
+            except Misfit as misfit:
+                raise misfit.at(f"{place}: {printable(self.name)}", value) from None
+            if at < self._ends[0][0]:
+                self._ends[0] = at, value
+            if at > self._ends[1][0]:
+                self._ends[1] = at, value
+        elif kind != "boolean":
+            return
+        if len(self._sample) < _SAMPLE:
+            self._sample.append(value)
+        elif (slot := int(self._random.random() * self.count)) < _SAMPLE:
+            self._sample[slot] = value
+
+    @property
+    def unique(self) -> bool:
+        return len(set(self._sample)) == len(self._sample) > 0
+
+    @property
+    def nameable(self) -> bool:
+        """Whether the values could be ids: words and whole numbers."""
+        return all(not isinstance(value, bool) and not _fractional(value) for value in self._sample)
+
+    @property
+    def _varied(self) -> bool:
+        return 2 * len(set(self._sample)) > len(self._sample)
+
+    @property
+    def prose(self) -> bool:
+        if not self.count or self._kinds.keys() & {"nested", "tags"}:
+            return False
+        return self.words >= _PROSE_WORDS * self.count * (1 if self._varied else 2)
+
+    def feature(self) -> tuple[Mapping[str, Any], str] | None:
+        """The field's entry under `[features]` and a remark on it, if it can be scored."""
+        kinds = set(self._kinds)
+        if not kinds or "nested" in kinds or ("tags" in kinds and len(kinds) > 1):
+            return None
+        if kinds in ({"numeric"}, {"date"}):
+            entry = {"type": kinds.pop(), "range": [value for _, value in self._ends]}
+            return entry, self._remark() if entry["type"] == "numeric" else ""
+        if kinds in ({"boolean"}, {"tags"}):
+            note = 'type = "sequence" if the order matters' if "tags" in kinds else ""
+            return {"type": kinds.pop()}, note
+        if is_stray(self._kinds["word"], self._kinds["numeric"]):
+            place, word = self._first_word
+            raise InputError(
+                f"{place}: {printable(self.name)} is {show(word)}, not a number like the rest. "
+                "Correct it, or give a schema that makes the field categorical."
+            )
+        if self._varied and len(set(self._sample)) > 50:
+            return {"type": "text"}, 'measure = "fuzzy" would credit near spellings'
+        return {"type": "categorical"}, ""
+
+    def _remark(self) -> str:
+        column = np.array(self._sample, np.float64)
+        if marks := sentinels(column):
+            spelled = ", ".join(f"{mark:g}" for mark in marks)
+            return f'likely a sentinel: if {spelled} means "never", add never = [{spelled}]'
+        low, high = np.quantile(column, [0.01, 0.99], method="nearest")
+        if 10 <= len(column) < 100:
+            low, high = np.sort(column)[[1, -2]]
+        if 0 < 5 * (high - low) < self._ends[1][0] - self._ends[0][0]:
+            return f"outliers flatten this range: most values lie in [{low:g}, {high:g}]"
+        return ""
+
+
+def _fractional(value: object) -> bool:
+    return isinstance(value, float) and not value.is_integer()

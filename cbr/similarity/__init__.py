@@ -1,0 +1,1 @@
+"""Local similarity: how alike two values of one feature are, from 0 to 1."""

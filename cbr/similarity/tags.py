@@ -1,0 +1,35 @@
+"""Measures of sets."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from cbr.arrays import Floats
+from cbr.similarity.vocabulary import Packed, Vocabulary
+
+
+def _pack(sets: Sequence[frozenset[str]]) -> Packed:
+    tags = np.array([hash(tag) for tags in sets for tag in tags], np.int64)
+    return tags, np.array([len(tags) for tags in sets], np.intp)
+
+
+@attrs.frozen
+class SharedTags:
+    """Shared tags over all tags (Jaccard), or with `overlap`, over the smaller set.
+
+    >>> cases = Vocabulary([frozenset("abcd")])
+    >>> [SharedTags(overlap)(frozenset("ab"), cases).item() for overlap in (False, True)]
+    [0.5, 1.0]
+    """
+
+    overlap: bool = False
+
+    def __call__(self, query: frozenset[str], vocabulary: Vocabulary) -> Floats:
+        tags, sizes = vocabulary.packed(_pack)
+        if not query:
+            return np.asarray(sizes == 0, np.float64)
+        running = np.concatenate([[0], np.cumsum(np.isin(tags, _pack([query])[0]))])
+        shared = np.diff(running[np.cumsum(sizes)], prepend=0)
+        whole = np.minimum(sizes, len(query)) if self.overlap else sizes + len(query) - shared
+        return np.asarray(shared / np.maximum(whole, 1), np.float64)

@@ -1,0 +1,41 @@
+"""The distinct values of a column, so that a measure looks at each only once."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbr.arrays import Floats
+
+Packed = tuple[NDArray[Any], ...]
+Packer = Callable[[Sequence[Any]], Packed]
+
+
+class Vocabulary:
+    def __init__(self, values: Sequence[Hashable] = ()) -> None:
+        self.values: list[Any] = []
+        self.codes: dict[Hashable, int] = {}
+        self._packed: dict[Packer, tuple[int, Packed]] = {}
+        for value in values:
+            self.code(value)
+
+    def code(self, value: Hashable) -> int:
+        code = self.codes.setdefault(value, len(self.values))
+        if code == len(self.values):
+            self.values.append(value)
+        return code
+
+    def packed(self, pack: Packer) -> Packed:
+        """The values as a measure's arrays. Only those added since the last call are packed."""
+        done, arrays = self._packed.get(pack, (0, ()))
+        if done < len(self.values) or not arrays:
+            fresh = pack(self.values[done:])
+            arrays = tuple(map(np.concatenate, zip(arrays, fresh, strict=True))) if done else fresh
+            self._packed[pack] = len(self.values), arrays
+        return arrays
+
+
+class ValueMeasure(Protocol):
+    def __call__(self, query: Any, vocabulary: Vocabulary) -> Floats:
+        """The similarity of each distinct value to the query."""
