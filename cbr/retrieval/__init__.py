@@ -1,0 +1,1 @@
+"""A query flows one way: parse, plan, score, rank, explain."""

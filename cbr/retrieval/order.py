@@ -1,0 +1,46 @@
+"""The order of cases: by score to 12 decimals, then id, then identity values."""
+
+import numpy as np
+
+from cbr.arrays import Floats, Rows
+from cbr.storage.table import PLACE, Table
+
+_MANY_TIES = 256
+
+
+def rounded(scores: Floats) -> Floats:
+    """Scores in units of the twelfth decimal."""
+    return np.rint(scores * 1e12)
+
+
+def _earliest(table: Table, rows: Rows, count: int) -> Rows:
+    """Positions among many tied rows, that include the first `count` by id."""
+    places = table.facts[PLACE].take(rows)
+    if np.count_nonzero(places < 0) > _MANY_TIES:
+        table.sort_places()
+        places = table.facts[PLACE].take(rows)
+    count += np.count_nonzero(places < 0)
+    return np.argpartition(places, count - 1)[:count] if count < len(rows) else np.arange(len(rows))
+
+
+def leaders(scores: Floats, k: int) -> Rows:
+    """The positions of the best k, and of all that tie with the last of them."""
+    if len(scores) <= k:
+        return np.arange(len(scores))
+    units = rounded(scores)
+    return (units >= np.partition(units, -k)[-k]).nonzero()[0]
+
+
+def first(table: Table, rows: Rows, scores: Floats, k: int) -> Rows:
+    """The positions of the best k, best first."""
+    chosen = leaders(scores, k)
+    units = rounded(scores[chosen])
+    if len(chosen) > k + _MANY_TIES:
+        tied = units == units.min()
+        ahead, level = chosen[~tied], chosen[tied]
+        chosen = np.concatenate([ahead, level[_earliest(table, rows[level], k - len(ahead))]])
+        units = rounded(scores[chosen])
+    ids, partitions = table.ids, table.partitions
+    entries = zip(units.tolist(), rows[chosen].tolist(), chosen.tolist(), strict=True)
+    ranked = sorted([(-unit, ids[row], partitions[row], at) for unit, row, at in entries])
+    return np.array([entry[3] for entry in ranked[:k]], np.intp)

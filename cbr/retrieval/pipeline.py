@@ -1,0 +1,139 @@
+"""The stages of a query, in order."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from cbr import values
+from cbr.arrays import Floats, Rows
+from cbr.errors import show
+from cbr.protocols import Address
+from cbr.retrieval import diversity, likeness, signals, where
+from cbr.retrieval.explanation import Code
+from cbr.retrieval.query import Parser, Query
+from cbr.retrieval.result import Match, Plan, Result, matches
+from cbr.retrieval.scorer import Scorer, Top
+from cbr.schema.ranking import Ranking
+from cbr.similarity.custom import Function
+from cbr.storage.cache import View, tables
+from cbr.storage.store import Store
+from cbr.storage.table import Table
+from cbr.text import legs
+from cbr.text.encoders import Encoders
+from cbr.text.planner import Route
+from cbr.text.scores import TextScores
+
+
+class Trace:
+    """What a query's stages have to report."""
+
+    def __init__(self) -> None:
+        self.timings: dict[str, float] = {}
+        self.warnings: list[str] = []
+        self.exact = True
+        self.route: Route | None = None
+        self._last = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        before, self._last = self._last, time.perf_counter()
+        self.timings[stage] = (self._last - before) * 1000
+
+    def result(self, query: Query, found: list[Match]) -> Result:
+        return Result(found, self.exact, Plan(query, self.route), self.timings, self.warnings)
+
+
+class Engine:
+    """All that a query needs of a handle. Call it with the store held."""
+
+    def __init__(self, store: Store, encoders: Encoders, functions: Mapping[str, Function]) -> None:
+        self.store, self.encoders, self.functions = store, encoders, functions
+        self.parser = Parser(store.schema)
+
+    def parse(self, query: Any, context: tuple[Any, ...], keywords: Mapping[str, Any]) -> Query:
+        """`context` is the text, vector, where and now."""
+        return self.parser.parse(query, self.parser.ranking(keywords), *context)
+
+    def retrieve(self, query: Query, trace: Trace) -> Result:
+        ranking = query.ranking
+        count = ranking.pool if ranking.diversity else ranking.k
+        scorer = self.scorer(query, trace, lambda scorer: scorer.top(count).rows)
+        top = scorer.top(count)
+        trace.lap("score")
+        found = matches(scorer, top)
+        if ranking.diversity:
+            found = self._diversify(scorer, top, found)
+            trace.exact = False
+            trace.lap("diversity")
+        if found and not found[0].score and not top.scores.any():
+            trace.warnings.append("Every score is 0: no case is like the query in any way.")
+        return trace.result(query, found)
+
+    def scorer(self, query: Query, trace: Trace, keep: Callable[[Scorer], Rows]) -> Scorer:
+        """A scorer of the query's scope. If that must be streamed, of what each page keeps."""
+        trace.lap("parse")
+        view = self.store.cache.view(query.scope)
+        now = self.now(query, view, signals.latest_time) if query.ranking.rerank else 0.0
+        trace.lap("load")
+        text = self._text(query, view, trace) if query.text or query.vector is not None else None
+        if isinstance(view, Table):
+            table = view
+        else:
+            table = Table(query.schema)
+            for page in view:
+                rows = keep(Scorer(query, page, self.functions, text, now))
+                table.put(list(page.points(rows.tolist())))
+                table.fields |= page.fields
+        trace.warnings += _doubts(query, table)
+        return Scorer(query, table, self.functions, text, now)
+
+    @staticmethod
+    def now(query: Query, view: View, latest: Callable[[Table], float]) -> float:
+        if query.now is None:
+            return max((table.derived(latest) for table in tables(view)), default=0.0)
+        if isinstance(view, Table):
+            signals.check_now(query.now, view)
+        return values.instant(query.now)
+
+    def _text(self, query: Query, view: View, trace: Trace) -> TextScores | None:
+        found = legs.answer(self.store, self.encoders, query, view, trace.lap)
+        trace.route, trace.exact = found.route, found.exact
+        trace.warnings += found.warnings
+        return found.scores
+
+    def _diversify(self, scorer: Scorer, top: Top, found: list[Match]) -> list[Match]:
+        query, table = scorer.query, scorer.table
+        pool = Table.of(query.schema, table.points(top.rows.tolist()))
+        by_text = None
+        if scorer.text or not query.schema.features:
+            addresses = [Address("case", *pool.key(row)) for row in range(pool.size)]
+            held = {p.key: p.vectors for p in self.store.backend.fetch(addresses, vectors=True)}
+            by_text = likeness.cosines([held.get(pool.key(row)) or {} for row in range(pool.size)])
+        blend = query.ranking.vector_weight if query.asked else 1.0
+
+        def alike(row: int) -> Floats:
+            case = likeness.as_query(self.parser, pool.case(row), Ranking(weights=query.ranking.weights))
+            with np.errstate(all="ignore"):
+                features = Scorer(case, pool, self.functions).score(None).scores
+            return features if by_text is None else (1 - blend) * features + blend * by_text(row)
+
+        picked = diversity.pick(top.scores, alike, query.ranking.k, query.ranking.diversity)
+        for place, at in enumerate(picked):
+            if at > place:
+                found[at]._tags = (Code.DIVERSITY,)
+        return [found[at] for at in picked]
+
+
+def _doubts(query: Query, table: Table) -> Iterator[str]:
+    if query.where:
+        yield from where.strangers(query.where, table)
+    if query.ranking.rerank:
+        yield from signals.doubts(table, query.ranking.rerank)
+    if table.gaps:
+        for feature, at in zip(query.shape.features, query.shape.columns.tolist(), strict=True):
+            if misfit := table.columns[at].misfit:
+                yield (
+                    f"Some stored values of {show(feature.name)}, such as {misfit}, are not "
+                    f"{feature.type}. They count as missing."
+                )

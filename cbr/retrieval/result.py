@@ -1,0 +1,161 @@
+"""What a query gives back."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, overload
+
+import attrs
+
+from cbr import records
+from cbr.protocols import Key
+from cbr.retrieval.explanation import Code, Contribution, Explanation, Reason, Tagged
+from cbr.retrieval.query import Query
+from cbr.retrieval.scorer import Scorer, Top
+from cbr.storage import keys
+from cbr.text.excerpts import Excerpt, excerpt
+from cbr.text.planner import Route
+
+
+class Match:
+    """A case and its score. Everything but `id` and `score` is worked out when it is first read."""
+
+    _tags: tuple[Code, ...] = ()
+
+    def __init__(self, key: Key, score: float, body: str, why: Explanation, at: int) -> None:
+        self.id = key[1]
+        self.score = score
+        self._key, self._body, self._why, self._at = key, body, why, at
+
+    @functools.cached_property
+    def case(self) -> records.Record:
+        """A copy of the stored record. It is also the case's key."""
+        case: records.Record = records.decode(self._body)
+        return case
+
+    @functools.cached_property
+    def _rows(self) -> list[Tagged]:
+        return self._why.tagged(self._at, self._key)
+
+    @property
+    def breakdown(self) -> list[Contribution]:
+        """A row for each feature, leg and signal that took part. The values sum to the score."""
+        return [row for row, _ in self._rows]
+
+    @property
+    def reasons(self) -> list[Reason]:
+        return self._why.reasons(self._rows) + [Reason(code, 0.0) for code in self._tags]
+
+    @property
+    def coverage(self) -> float:
+        """The share of the queried weight that the case has values for."""
+        return self._why.coverage(self._at)
+
+    @functools.cached_property
+    def excerpt(self) -> Excerpt | None:
+        query = self._why.query
+        if not query.text:
+            return None
+        return excerpt(query.schema.search, records.decode(self._body), query.text)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "score": self.score,
+            "coverage": self.coverage,
+            "case": records.decode(self._body),
+            "breakdown": [row.to_dict() for row, _ in self._rows],
+            "reasons": [reason.to_dict() for reason in self.reasons],
+            "excerpt": self.excerpt and self.excerpt.to_dict(),
+        }
+
+    def __repr__(self) -> str:
+        return f"Match(id={self.id!r}, score={self.score:.4f})"
+
+
+def matches(scorer: Scorer, top: Top) -> list[Match]:
+    table, why = scorer.table, Explanation(scorer, top)
+    ids, partitions, bodies, scores = table.ids, table.partitions, table.bodies, top.scores.tolist()
+    return [
+        Match((partitions[row], ids[row]), scores[at], bodies[row], why, at)
+        for at, row in enumerate(top.rows.tolist())
+    ]
+
+
+class Plan:
+    """What was asked and how it was answered: enough to ask it again."""
+
+    def __init__(self, query: Query, route: Route | None) -> None:
+        self._query = query
+        self.strategy = route.strategy if route else "features"
+        self.kind = route.kind if route else None
+        self.confidence = route.confidence if route else None
+        self.reason = route.reason if route else None
+        self.ignored = query.ignored
+
+    @property
+    def schema(self) -> str:
+        """The schema's digest."""
+        return self._query.schema.digest
+
+    @property
+    def query(self) -> records.Record:
+        return keys.scope_to_json(self._query.schema, self._query.scope) | self._query.given
+
+    @property
+    def ranking(self) -> dict[str, Any]:
+        return dict(records.plain(attrs.asdict(self._query.ranking, recurse=False)))
+
+    def to_dict(self) -> dict[str, Any]:
+        asked = self._query
+        optional = {
+            "kind": self.kind,
+            "confidence": self.confidence,
+            "reason": self.reason,
+            "text": asked.text,
+            "vector": None if asked.vector is None else asked.vector.tolist(),
+            "where": {each.reader.field: each.given for each in asked.where} or None,
+            "now": asked.now,
+        }
+        return {
+            "strategy": self.strategy,
+            "schema": self.schema,
+            "query": self.query,
+            "ranking": self.ranking,
+            "ignored": list(self.ignored),
+        } | {name: value for name, value in optional.items() if value is not None}
+
+    def __repr__(self) -> str:
+        return f"Plan({self.to_dict()})"
+
+
+@attrs.frozen(eq=False)
+class Result(Sequence[Match]):
+    """The matches, best first. `timings` are in milliseconds, by stage."""
+
+    matches: list[Match]
+    exact: bool
+    plan: Plan = attrs.field(repr=False)
+    timings: dict[str, float] = attrs.field(repr=False)
+    warnings: list[str]
+
+    @overload
+    def __getitem__(self, index: int) -> Match: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Match]: ...
+    def __getitem__(self, index: int | slice) -> Match | list[Match]:
+        return self.matches[index]
+
+    def __len__(self) -> int:
+        return len(self.matches)
+
+    def __iter__(self) -> Iterator[Match]:
+        return iter(self.matches)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "matches": [match.to_dict() for match in self.matches],
+            "exact": self.exact,
+            "plan": self.plan.to_dict(),
+            "timings": dict(self.timings),
+            "warnings": list(self.warnings),
+        }

@@ -1,0 +1,157 @@
+"""The exact top k of one table.
+
+A score is `feature_weight * F + extra`, where `extra` holds the text and the signals. The scan
+bounds F for every case, and only those whose bound can reach the top k are scored in full.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbr.arrays import Floats, Mask, Rows
+from cbr.retrieval import bounds, order, signals, where
+from cbr.retrieval.local import LocalScorer, weigh
+from cbr.retrieval.query import Query
+from cbr.similarity.custom import Function
+from cbr.storage.table import Table
+from cbr.text.scores import TextScores
+
+SCAN_FROM_CELLS = 24_000
+"""Up to this many values, scoring them all is quicker than a first pass."""
+_CHUNK_CELLS = 1 << 16
+_GROUPS = 1024
+
+
+class Top(NamedTuple):
+    rows: Rows
+    scores: Floats
+    local: Floats | None
+    """The local similarities behind the scores, if they are still at hand."""
+
+
+def _seed_cut(shortfall: NDArray[Any], count: int) -> Any:
+    """A value that at least `count` entries do not exceed, and not many more."""
+    groups = max(_GROUPS, 4 * count)
+    if len(shortfall) > 4 * groups:
+        whole = len(shortfall) // groups * groups
+        shortfall = np.minimum.reduce(shortfall[:whole].reshape(-1, groups))
+    return np.partition(shortfall, count - 1)[count - 1]
+
+
+class Scorer:
+    def __init__(
+        self,
+        query: Query,
+        table: Table,
+        functions: Mapping[str, Function],
+        text: TextScores | None = None,
+        now: float = 0.0,
+    ) -> None:
+        self.query, self.table, self.text, self.now = query, table, text, now
+        self.local = LocalScorer(query, table, functions)
+        self.allowed = where.allowed(query.where, table) if query.where else None
+        self.signals: list[tuple[str, float, Floats]] = []
+        self.relevance = 1.0
+        if query.ranking.rerank:
+            shares = signals.shares(query.ranking.rerank)
+            self.relevance = shares.pop(signals.RELEVANCE, 0.0)
+            setting = signals.Setting(table, query.ranking, now, text.listed if text else {})
+            self.signals = [(s, shares[s], signals.SIGNALS[s](setting)) for s in shares]
+        blend = 0.0 if text is None else query.ranking.vector_weight if query.asked else 1.0
+        self.feature_weight = self.relevance * (1 - blend) if query.asked else 0.0
+        self.text_weight = self.relevance * blend
+        self._losses: tuple[NDArray[Any], float] | None = None
+        self._extra: Floats | None = None
+        self._pending: Mask | None = None
+        self._eligible = self.allowed
+        if text or self.signals:
+            self._gather()
+
+    def _gather(self) -> None:
+        """Sum what is not features. A text score that is not yet known counts at its best."""
+        extra = np.zeros(self.table.size)
+        if self.text:
+            totals, found, self._pending = self.text.over(self.table)
+            if self._pending is not None and self.text_weight > 0:
+                totals[self._pending] = self.text.ceiling
+            extra += self.text_weight * totals
+            if not self.query.asked:
+                found = found if self._pending is None else found | self._pending
+                self._eligible = found if self.allowed is None else found & self.allowed
+        for _, weight, signal in self.signals:
+            extra += weight * signal
+        self._extra = extra
+
+    def score(self, rows: Rows | None) -> Top:
+        """The given rows in full, or all for None."""
+        chosen = np.arange(self.table.size) if rows is None else rows
+        step = max(64, _CHUNK_CELLS // max(1, len(self.query.asked)))
+        if len(chosen) > step:
+            parts = [self.score(chosen[at : at + step]).scores for at in range(0, len(chosen), step)]
+            return Top(chosen, np.concatenate(parts), None)
+        local = self.local.similarities(rows)
+        scores = weigh(self.query.shape, local, self.table.gaps) if len(local) else chosen * 0.0
+        if self.feature_weight != 1:
+            scores *= self.feature_weight
+        return Top(chosen, scores if self._extra is None else scores + self._extra[chosen], local)
+
+    def _shortfall(self) -> tuple[NDArray[Any], float]:
+        """An array and a peak, such that no score is above the peak less its entry."""
+        if not self.feature_weight:
+            return -(np.zeros(self.table.size) if self._extra is None else self._extra), 1e-9
+        self._losses = self._losses or bounds.losses(self.local)
+        losses, error = self._losses
+        peak = self.feature_weight * (1 + error) + 1e-9
+        if self._extra is None and self.feature_weight == 1:
+            return losses, peak
+        return self.feature_weight * losses.astype(np.float64) - (
+            0 if self._extra is None else self._extra
+        ), peak
+
+    def _contenders(self, k: int, within: Mask | None) -> Top:
+        """Scored rows that include the best k and all their ties."""
+        mask = self._eligible
+        if within is not None:
+            mask = within if mask is None else mask & within
+        rows = None if mask is None else mask.nonzero()[0]
+        count, seeds = self.table.size if rows is None else len(rows), 3 * k + 20
+        few = count * max(4, len(self.query.asked)) <= SCAN_FROM_CELLS or count <= seeds
+        if few or self.feature_weight < 0:
+            return self.score(rows)
+        shortfall, peak = self._shortfall()
+        if rows is not None:
+            shortfall = shortfall.take(rows)
+        cut = _seed_cut(shortfall, seeds)
+        near = (shortfall <= cut).nonzero()[0]
+        top = self.score(near if rows is None else rows[near])
+        needed = peak - float(np.partition(top.scores, -k)[-k])
+        if needed > cut and len(wider := (shortfall <= needed).nonzero()[0]) > len(near):
+            top = self.score(wider if rows is None else rows[wider])
+        return top
+
+    def _pick(self, k: int, within: Mask | None, ties: bool) -> Top:
+        rows, scores, local = self._contenders(k, within)
+        chosen = order.leaders(scores, k) if ties else order.first(self.table, rows, scores, k)
+        if (least := self.query.ranking.min_score) is not None:
+            chosen = chosen[order.rounded(scores[chosen]) >= np.rint(least * 1e12)]
+        return Top(rows[chosen], scores[chosen], None if local is None else local.take(chosen, 1))
+
+    def top(self, k: int, within: Mask | None = None, *, ties: bool = False) -> Top:
+        """The best k in order; or with `ties`, unordered and with all that tie for the last."""
+        more = 2 * k + 16
+        with np.errstate(all="ignore"):
+            while True:
+                top = self._pick(k, within, ties)
+                if not self.text or self._pending is None or not self._pending[top.rows].any():
+                    return top
+                rows = np.union1d(top.rows, self._pick(more, within, ties=False).rows)
+                self.settle(rows)
+                more *= 8
+
+    def settle(self, rows: Rows) -> None:
+        """Ask the backend for the text scores of rows that its best hits left out."""
+        if self.text and self._pending is not None:
+            self.text.settle([self.table.key(row) for row in rows[self._pending[rows]].tolist()])
+            self._gather()

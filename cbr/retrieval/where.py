@@ -1,0 +1,132 @@
+"""`where`: the caller's explicit constraints, checked on the columns."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr import records, values
+from cbr.arrays import Mask
+from cbr.errors import InputError, Misfit, nearest, printable, show, unknown
+from cbr.schema import rules
+from cbr.schema.features import Reader
+from cbr.schema.model import Schema
+from cbr.similarity.categorical import Ordinal
+from cbr.similarity.tags import SharedTags
+from cbr.storage import keys
+from cbr.storage.table import Table
+
+_ORDERS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
+_OPERATORS = ("eq", "ne", "in", "not_in", *_ORDERS)
+
+
+@attrs.frozen
+class _Labels:
+    """Reads a value as a set of labels, so that a list matches what it holds."""
+
+    label: Callable[[Any], str]
+    split: bool = False
+
+    def __call__(self, value: object) -> frozenset[str]:
+        many = self.split or isinstance(value, list)
+        return frozenset(map(self.label, values.items(value) if many else [value]))
+
+
+@attrs.frozen
+class _Level:
+    label: Callable[[Any], str]
+    levels: tuple[str, ...]
+
+    def __call__(self, value: object) -> float:
+        if (label := self.label(value)) not in self.levels:
+            raise Misfit(f"not one of the levels {show(self.levels)}")
+        return self.levels.index(label)
+
+
+@attrs.frozen
+class Condition:
+    reader: Reader
+    operator: str
+    operands: tuple[Any, ...]
+    or_missing: bool
+    given: Any
+
+    def passes(self, table: Table) -> Mask:
+        stored, column = table.column(self.reader)
+        missing = np.isnan(stored)
+        if self.operator in _ORDERS:
+            passed: Mask = _ORDERS[self.operator](stored, self.operands[0])
+        else:
+            wanted: Any = self.operands
+            if isinstance(self.reader.parse, _Labels):
+                shared = SharedTags()(frozenset(wanted), column.vocabulary)
+                wanted = np.flatnonzero(shared) if wanted else []
+            elif self.reader.coded:
+                wanted = [column.vocabulary.codes.get(value, -1) for value in wanted]
+            passed = np.isin(stored, wanted, invert=self.operator in ("ne", "not_in"))
+        return passed | missing if self.or_missing else passed & ~missing
+
+
+def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple[Reader, Any]:
+    """How the stored values are read, and how the operands are."""
+    feature = schema.features.get(field)
+    kind = feature.type if feature else None
+    if ordered and feature and isinstance(feature.measure, Ordinal):
+        level = _Level(feature.reader.parse, feature.measure.levels)
+        return Reader(field, level, False), level
+    if kind == "date" or (kind != "numeric" and ordered and values.is_date(sample)):
+        return Reader(field, values.days, False), values.days
+    if kind == "numeric" or ordered:
+        return Reader(field, values.number, False), values.number
+    if feature and kind in ("categorical", "text", "boolean"):
+        return feature.reader, feature.reader.parse
+    exact = field in (schema.id, *schema.identity) or (feature and feature.keys.get("case_sensitive"))
+    label = values.spelling if exact else values.category
+    return Reader(field, _Labels(label, kind in ("tags", "sequence")), True), label
+
+
+def _conditions(schema: Schema, field: str, given: Any) -> Iterator[Condition]:
+    place = f"where.{printable(field)}"
+    tests = given if isinstance(given, dict) else {"in" if isinstance(given, list) else "eq": given}
+    or_missing = rules.FLAG.read(tests.get("or_missing", False), f"{place}.or_missing")
+    if not tests.keys() - {"or_missing"}:
+        raise InputError(f"{place} has no condition. Give one of: {', '.join(_OPERATORS)}.")
+    for name, operand in tests.items():
+        if name == "or_missing":
+            continue
+        if name not in _OPERATORS:
+            raise unknown("operator", name, (*_OPERATORS, "or_missing"), place)
+        try:
+            if isinstance(operand, list) != (name in ("in", "not_in")):
+                raise Misfit("not one value" if isinstance(operand, list) else "not a list")
+            operands = operand if isinstance(operand, list) else [operand]
+            if None in operands:
+                raise Misfit('which is missing. Give a value, and "or_missing": true if you like')
+            reader, read = _readers(schema, field, name in _ORDERS, operand)
+            yield Condition(reader, name, tuple(map(read, operands)), or_missing, given)
+        except Misfit as misfit:
+            raise misfit.at(f"{place}.{name}", operand) from None
+
+
+def parse(schema: Schema, where: object) -> tuple[Condition, ...]:
+    given = records.plain_record(keys.mapping(where, "where"), "where")
+    return tuple(each for field in given for each in _conditions(schema, field, given[field]))
+
+
+def allowed(conditions: Sequence[Condition], table: Table) -> Mask | None:
+    mask = None
+    for condition in conditions:
+        mask = condition.passes(table) if mask is None else mask & condition.passes(table)
+    return mask
+
+
+def strangers(conditions: Sequence[Condition], table: Table) -> Iterator[str]:
+    """Warn of fields that no case has, and refuse those that look like typos."""
+    known: Mapping[str, None] = dict.fromkeys([*table.schema.fields, *sorted(table.fields)])
+    for field in dict.fromkeys(each.reader.field for each in conditions):
+        if table.size and field not in known:
+            if nearest(field, known, cutoff=0.8):
+                raise unknown("field", field, known, "where")
+            yield f"No case here has the field {show(field)}, which where names."

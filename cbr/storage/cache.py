@@ -1,0 +1,132 @@
+"""The tables that a handle holds, under its memory budget."""
+
+import collections
+from collections.abc import Iterable, Iterator, Sequence
+
+import attrs
+
+from cbr.protocols import Backend, Key, Partition, Point, Scope, Selection
+from cbr.protocols import covers, scope_of, sole_partition
+from cbr.schema.model import Schema
+from cbr.storage.follower import Follower
+from cbr.storage.table import Table
+
+
+def with_outcomes(backend: Backend, scope: Scope, cases: Sequence[Point]) -> list[Point]:
+    keys = {case.key for case in cases}
+    wanted = Selection(("outcome",), scope, outcomes_of=tuple({case.id for case in cases}))
+    found = (point for page in backend.scroll(wanted) for point in page)
+    return [*cases, *(point for point in found if point.key in keys)]
+
+
+@attrs.frozen
+class Stream:
+    """A scope that is larger than the budget: a table for each page, read anew on each pass."""
+
+    backend: Backend
+    schema: Schema
+    scope: Scope
+
+    def __iter__(self) -> Iterator[Table]:
+        for page in self.backend.scroll(Selection(("case",), self.scope)):
+            yield Table.of(self.schema, with_outcomes(self.backend, self.scope, page))
+
+
+View = Table | Stream
+
+
+def tables(view: View) -> Iterable[Table]:
+    return (view,) if isinstance(view, Table) else view
+
+
+@attrs.define
+class _Held:
+    table: Table
+    follower: Follower | None
+    bytes: int = 0
+    width: int = 0
+
+
+class Cache:
+    def __init__(self, backend: Backend, schema: Schema, budget: int, staleness: float) -> None:
+        self.schema = schema
+        self.bytes = 0
+        self._backend, self._budget, self._staleness = backend, budget, staleness
+        self._held: collections.OrderedDict[Scope, _Held] = collections.OrderedDict()
+        self._wide: set[Scope] = set()  # Those held that span several partitions.
+        self._too_large: dict[Scope, int] = {}  # The count of points that passed the budget.
+
+    def view(self, scope: Scope) -> View:
+        if () in scope:
+            return Table(self.schema)
+        held = self._held.get(scope)
+        if held is None:
+            return self._load(scope)
+        self._held.move_to_end(scope)
+        changed = held.follower is not None and held.follower.catch_up(self._staleness)
+        if changed or held.width != len(held.table.columns):
+            self._weigh(scope)
+        return held.table
+
+    def _load(self, scope: Scope) -> View:
+        everything = Selection(("case", "outcome"), scope)
+        stream = Stream(self._backend, self.schema, scope)
+        if scope in self._too_large:
+            if self._backend.count(everything) >= self._too_large[scope]:
+                return stream
+            del self._too_large[scope]
+        table, count = Table(self.schema), 0
+        follower = Follower(self._backend, scope, table) if self._backend.shared else None
+        for page in self._backend.scroll(everything):
+            table.put(page)
+            count += len(page)
+            if table.nbytes > self._budget:
+                self._too_large[scope] = count
+                return stream
+        self._held[scope] = _Held(table, follower)
+        if sole_partition(scope) is None:
+            self._wide.add(scope)
+        self._weigh(scope)
+        return table
+
+    def _weigh(self, scope: Scope) -> None:
+        held = self._held[scope]
+        weight = held.table.nbytes
+        self.bytes += weight - held.bytes
+        held.bytes, held.width = weight, len(held.table.columns)
+        if held.table.worn or weight > self._budget:
+            self._release(scope)
+        while self.bytes > self._budget:
+            self._release(next(iter(self._held)))
+
+    def _release(self, scope: Scope) -> None:
+        self.bytes -= self._held.pop(scope).bytes
+        self._wide.discard(scope)
+
+    def _covering(self, partition: Partition) -> Iterator[Table]:
+        for scope in [scope_of(partition), *(s for s in self._wide if covers(s, partition))]:
+            if scope in self._held:
+                yield self._held[scope].table
+                self._weigh(scope)
+
+    def put(self, points: Sequence[Point]) -> None:
+        grouped = collections.defaultdict(list)
+        for point in points if self._held else ():
+            grouped[point.partition].append(point)
+        for partition, group in grouped.items():
+            for table in self._covering(partition):
+                table.put(group)
+
+    def forget(self, key: Key) -> None:
+        for table in self._covering(key[0]):
+            table.forget(key)
+
+    def release(self, partitions: Iterable[Partition]) -> None:
+        for partition in partitions:
+            for scope in [scope_of(partition), *(s for s in self._wide if covers(s, partition))]:
+                if scope in self._held:
+                    self._release(scope)
+
+    def clear(self) -> None:
+        for scope in list(self._held):
+            self._release(scope)

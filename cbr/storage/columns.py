@@ -1,0 +1,49 @@
+"""From records to numbers: each field's values, or their codes in a vocabulary. NaN is missing."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cbr import values
+from cbr.arrays import Floats
+from cbr.errors import Misfit, show
+from cbr.records import Record
+from cbr.schema.features import Reader
+from cbr.similarity.vocabulary import Vocabulary
+
+_NUMBERS = {float, int, type(None)}
+_WORDS = {str, bool, type(None)}
+
+
+class Column:
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.vocabulary = Vocabulary()
+        self.misfit: str | None = None
+        """A stored value that does not fit the reader, as when a feature came after its cases."""
+
+    def one(self, value: Any) -> float:
+        if value is None:
+            return math.nan
+        try:
+            parsed = self.reader.parse(value)
+        except Misfit:
+            self.misfit = show(value)
+            return math.nan
+        number: float = self.vocabulary.code(parsed) if self.reader.coded else parsed
+        return number
+
+    def many(self, cases: Sequence[Record]) -> Floats:
+        field = self.reader.field
+        raw = [case.get(field) for case in cases]
+        kinds = set(map(type, raw))
+        if kinds <= _NUMBERS and self.reader.parse is values.number:
+            with contextlib.suppress(OverflowError):
+                return np.array(raw, np.float64)
+        if kinds <= _NUMBERS or kinds <= _WORDS:  # Not both: True and 1 are one key.
+            known = {value: self.one(value) for value in dict.fromkeys(raw)}
+            return np.fromiter(map(known.__getitem__, raw), np.float64, len(raw))
+        return np.fromiter(map(self.one, raw), np.float64, len(raw))

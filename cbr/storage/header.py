@@ -1,0 +1,55 @@
+"""What a base says of itself: its format, its schema and its encoders."""
+
+import json
+from collections.abc import Mapping
+
+import attrs
+
+from cbr.errors import InputError, Unavailable, show
+from cbr.schema.model import Schema
+
+FORMAT = 1
+
+
+@attrs.frozen
+class Header:
+    schema: Schema
+    dimension: int | None = None
+    fingerprints: Mapping[str, str] = attrs.field(factory=dict)
+    """By leg, what told the encoder apart when it first wrote."""
+
+    def dumps(self) -> str:
+        fields = {"dimension": self.dimension, "fingerprints": self.fingerprints}
+        return json.dumps({"format": FORMAT, "schema": self.schema.to_dict(), **fields}, indent=1)
+
+    @classmethod
+    def loads(cls, text: str, name: str) -> "Header":
+        try:
+            fields = json.loads(text)
+            if fields["format"] > FORMAT:
+                raise Unavailable(
+                    f"The case base at {name} has format {fields['format']}, and this release "
+                    f"reads up to format {FORMAT}. Upgrade cbr-engine."
+                )
+            schema = Schema.load(dict(fields["schema"]))
+            return cls(schema, fields["dimension"], dict(fields["fingerprints"]))
+        except (ValueError, LookupError, TypeError) as error:
+            raise Unavailable(
+                f"The case base at {name} is damaged: its header cannot be read ({error}). "
+                "Restore it from a backup."
+            ) from None
+
+    def admit(self, schema: Schema) -> None:
+        """Refuse a schema under which stored points would be filed or encoded differently."""
+        stored = self.schema
+        pairs = {"identity": (stored.identity, schema.identity), "id": (stored.id, schema.id)}
+        sides = [each.to_dict().get("search", {}) for each in (stored, schema)]
+        if stored.search != schema.search:
+            names = sorted(sides[0].keys() | sides[1].keys())
+            pairs |= {f"search.{name}": (sides[0].get(name), sides[1].get(name)) for name in names}
+        for name, (old, new) in pairs.items():
+            if old != new:
+                raise InputError(
+                    f"{name} is {show(new)} in this schema, and {show(old)} in the base. Use the "
+                    "base's, or copy the cases to a new base with `cbr migrate`."
+                )

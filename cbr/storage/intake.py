@@ -1,0 +1,163 @@
+"""Records on their way in: checked against the schema, and set aside until all have passed."""
+
+import contextlib
+import hashlib
+import pickle
+import secrets
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import IO, Any, NamedTuple
+
+import msgspec
+
+from cbr import limits, records, values
+from cbr.errors import InputError, Misfit, Unavailable, printable, show
+from cbr.protocols import DENSE, Key, Vector
+from cbr.schema.model import Schema
+from cbr.storage import events, keys
+from cbr.storage.events import Event
+
+_BATCH, _BATCH_BYTES = 1024, 8 << 20
+
+
+class Entry(NamedTuple):
+    place: str
+    key: Key
+    body: str
+    text: str
+    vectors: dict[str, Vector]
+    events: tuple[Event, ...]
+    may_lose_outcome: bool
+    """Whether it could replace a case whose record has an outcome, and has none itself."""
+
+
+def _fresh_id(record: records.Record) -> str:
+    digest = hashlib.blake2b(msgspec.json.encode(record, order="sorted"), digest_size=6)
+    return f"{digest.hexdigest()}-{secrets.token_hex(6)}"
+
+
+def entry(schema: Schema, given: Any, place: str) -> Entry:
+    record = records.plain_record(given, place)
+    exported = record.pop(records.RESERVED, None)
+    reserved = f"{place}: the reserved field {records.RESERVED}"
+    outcomes = () if exported is None else events.exported(exported, reserved)
+    if not (named := record.get(schema.id) is not None):
+        record[schema.id] = _fresh_id(record)
+    key = keys.key(schema, record, place)
+    vectors: dict[str, Vector] = {}
+    try:
+        for reader in schema.readers:
+            if (value := record.get(name := reader.field)) is not None:
+                reader.parse(value)
+        if (name := schema.search.vector or "") and (value := record.get(name)) is not None:
+            vectors[DENSE] = values.vector(value)
+        for name in schema.search.fields:
+            schema.search.text({name: (value := record.get(name))})
+    except Misfit as misfit:
+        raise misfit.at(f"{place}: {printable(name)}", value) from None
+    body = records.encode(record)
+    if (len(body) if body.isascii() else len(body.encode())) > limits.RECORD_BYTES:
+        raise InputError(f"{place} is past the limit of {limits.RECORD_BYTES:,} bytes for a record.")
+    text = schema.search.text(record) if schema.search.fields else ""
+    bare = named and schema.outcome is not None and record.get(schema.outcome) is None
+    return Entry(place, key, body, text, vectors, outcomes, bare)
+
+
+def need_dimension(vectors: Mapping[str, Vector], dimension: int | None, place: str) -> int | None:
+    """The dimension that all dense vectors share, once there is one."""
+    if DENSE not in vectors:
+        return dimension
+    if dimension not in (None, len(vectors[DENSE])):
+        raise InputError(
+            f"{place} has a vector of dimension {len(vectors[DENSE])}, and the others have "
+            f"dimension {dimension}. Use one model throughout, or see `cbr migrate`."
+        )
+    return len(vectors[DENSE])
+
+
+def checked(
+    schema: Schema,
+    placed: Iterable[tuple[str, Any]],
+    dimension: int | None,
+    skip: Callable[[InputError], None] | None = None,
+    *,
+    distinct: bool = False,
+) -> Iterator[Entry]:
+    """With `distinct`, a repeated id is an error, and not a replacement."""
+    seen: set[int] = set()
+    for place, record in placed:
+        try:
+            if isinstance(record, InputError):
+                raise record  # A file's reader leaves a bad row to whoever may skip it.
+            found = entry(schema, record, place)
+            dimension = need_dimension(found.vectors, dimension, place)
+            if distinct:
+                digest = hashlib.blake2b(records.encode(found.key).encode(), digest_size=12)
+                if (mark := int.from_bytes(digest.digest())) in seen:
+                    raise InputError(
+                        f"{place}: {printable(schema.id)} is {show(found.key[1])}, as in an "
+                        "earlier row. Give each row its own id, or remove one of the two."
+                    )
+                seen.add(mark)
+        except InputError as error:
+            if skip is None:
+                raise
+            skip(error)
+        else:
+            yield found
+
+
+def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    batch: list[Entry] = []
+    size = 0
+    for each in entries:
+        batch.append(each)
+        size += len(each.body)
+        if len(batch) == _BATCH or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+class Spool:
+    """Takes in every batch before giving any out. All but the last wait in a temporary file."""
+
+    def __init__(self, source: Iterable[list[Entry]]) -> None:
+        self.count = self._filed = 0
+        self._last: list[Entry] = []
+        self._file: IO[bytes] | None = None
+        try:
+            for batch in source:
+                if self._last:
+                    self._set_aside(self._last)
+                self._last = batch
+                self.count += len(batch)
+        except BaseException:
+            self.close()
+            raise
+
+    def _set_aside(self, batch: list[Entry]) -> None:
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            pickle.dump(batch, self._file)
+            self._file.flush()
+        except OSError as error:
+            raise Unavailable(
+                f"Cannot write a temporary file: {error.strerror}. Nothing was stored. Free some "
+                "space, or point TMPDIR at another folder."
+            ) from None
+        self._filed += 1
+
+    def __iter__(self) -> Iterator[list[Entry]]:
+        if self._file:
+            self._file.seek(0)
+            for _ in range(self._filed):
+                yield pickle.load(self._file)
+        if self._last:
+            yield self._last
+
+    def close(self) -> None:
+        if self._file:
+            with contextlib.suppress(OSError):
+                self._file.close()

@@ -1,0 +1,107 @@
+"""Identity values and ids, as callers give them."""
+
+import enum
+from collections.abc import Mapping
+from collections.abc import Set as AbstractSet
+from typing import Any
+
+import numpy as np
+
+from cbr import records, values
+from cbr.errors import InputError, Misfit, listing, nearest, printable, show, unknown
+from cbr.protocols import Key, Partition, Scope
+from cbr.schema.model import Schema
+
+
+class _Any(enum.Enum):
+    ANY = "any"
+
+    def __repr__(self) -> str:
+        return "cbr.ANY"
+
+
+ANY = _Any.ANY
+"""In a query, every value of an identity field."""
+
+
+def mapping(value: Any, place: str) -> Mapping[str, Any]:
+    if type(value) is dict:
+        return value
+    if not hasattr(value, "items"):
+        raise InputError(f"{place} is {show(value)}, not a mapping of fields to values.")
+    return dict(value.items())
+
+
+def _exact(value: object, name: str, place: str) -> str:
+    try:
+        return values.key(value.value if isinstance(value, enum.Enum) else records.plain(value))
+    except Misfit as misfit:
+        raise misfit.at(f"{place}: {printable(name)}", value) from None
+
+
+def _field(record: Mapping[str, Any], name: str, place: str, role: str, fix: str) -> Any:
+    value = record.get(name)
+    if type(value) is not str and values.is_missing(value):
+        close = nearest(name, map(str, record.keys() - {name}), cutoff=0.8)
+        hint = f" It has {show(close)}." if close else ""
+        raise InputError(f"{place} lacks the {role} field {show(name)}.{hint} {fix}")
+    if value is ANY and role == "id":
+        raise InputError(f"{place}: {printable(name)} is cbr.ANY. Give one id.")
+    return value
+
+
+def partition(schema: Schema, record: Mapping[str, Any], place: str) -> Partition:
+    found = []
+    for name in schema.identity:
+        value = _field(record, name, place, "identity", "Give it a value.")
+        if value is ANY:
+            raise InputError(f"{place}: {printable(name)} is cbr.ANY. Give one value here.")
+        found.append(_exact(value, name, place))
+    return tuple(found)
+
+
+def key(schema: Schema, record: Any, place: str = "The key") -> Key:
+    if not hasattr(record, "items"):
+        fields = listing([*schema.identity, schema.id])
+        raise InputError(f"{place} is {show(record)}. Give a mapping with the fields {fields}.")
+    record = mapping(record, place)
+    id = _field(record, schema.id, place, "id", "Give it a value.")
+    return partition(schema, record, place), _exact(id, schema.id, place)
+
+
+def spelled(schema: Schema, key: Key) -> dict[str, str]:
+    """A key as the mapping that callers pass."""
+    return dict(zip((*schema.identity, schema.id), (*key[0], key[1]), strict=True))
+
+
+def scope(schema: Schema, query: Mapping[str, Any], place: str) -> Scope:
+    wanted: list[tuple[str, ...] | None] = []
+    for name in schema.identity:
+        fix = "Give a value, a list of values, or cbr.ANY (--any on the command line)."
+        value = _field(query, name, place, "identity", fix)
+        if value is ANY or (type(value) is dict and value == {"any": True}):
+            wanted.append(None)
+        elif isinstance(value, list | tuple | AbstractSet | np.ndarray):
+            wanted.append(tuple(sorted({_exact(item, name, place) for item in value})))
+        else:
+            wanted.append((_exact(value, name, place),))
+    return tuple(wanted)
+
+
+def named_scope(schema: Schema, identity: Any, *, complete: bool = True) -> Scope:
+    """The scope of a call that takes identity values alone. None stands for the whole base."""
+    if identity is None:
+        return (None,) * len(schema.identity)
+    given = dict(mapping(identity, "The identity"))
+    if not complete or not schema.identity:
+        for name in given.keys() - set(schema.identity):
+            raise unknown("identity field", name, schema.identity)
+        given = dict.fromkeys(schema.identity, ANY) | given
+    return scope(schema, given, "The identity")
+
+
+def scope_to_json(schema: Schema, scope: Scope) -> dict[str, Any]:
+    return {
+        name: {"any": True} if wanted is None else wanted[0] if len(wanted) == 1 else list(wanted)
+        for name, wanted in zip(schema.identity, scope, strict=True)
+    }

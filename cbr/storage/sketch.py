@@ -1,0 +1,52 @@
+"""A byte for each value, for the first pass of a query."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cbr.arrays import Codes, Floats
+from cbr.schema.features import Feature
+from cbr.similarity.numeric import NEVER
+
+TOP, NEVER_CODE, MISSING_CODE = 253, 254, 255
+FAR = 1e300
+_BLOCK = 8192
+
+
+def _grid(feature: Feature, column: Floats) -> tuple[float, float]:
+    """The first point and the spacing. A range keeps outliers from stretching the grid."""
+    if feature.reader.coded or not len(finite := column[np.isfinite(column)]):
+        return 0.0, 1.0
+    low, high = np.clip([finite.min(), finite.max()], *(feature.range or (-FAR, FAR)))
+    low, high = np.clip([low, high], -FAR, FAR)
+    return low, max((high - low) / TOP, 1 / FAR)
+
+
+class Sketch:
+    """Numbers are rounded to a grid and clipped to it. Vocabulary codes wrap around."""
+
+    def __init__(self, features: Sequence[Feature], values: Floats, size: int) -> None:
+        self.made_for = size
+        grids = [_grid(feature, values[at, :size]) for at, feature in enumerate(features)]
+        self.low, self.step = np.array(grids).reshape(-1, 2).T.copy()
+        self._coded = np.array([feature.reader.coded for feature in features], bool)[:, None]
+        self.codes: Codes = np.zeros((len(features), values.shape[1]), np.uint8)
+        for start in range(0, size, _BLOCK):
+            block = slice(start, min(start + _BLOCK, size))
+            self.codes[:, block] = self.encode(values[:, block])
+
+    def encode(self, values: Floats) -> Codes:
+        values = values[: len(self.low)]
+        with np.errstate(all="ignore"):
+            points = np.rint((values - self.low[:, None]) / self.step[:, None])
+            wrapped = points - (TOP + 1) * np.floor(points / (TOP + 1))
+        points = np.where(self._coded, wrapped, np.minimum(np.maximum(points, 0), TOP))
+        points[values == NEVER] = NEVER_CODE
+        return np.fmin(points, MISSING_CODE).astype(np.uint8)
+
+    def cells(self, at: int) -> tuple[Floats, Floats]:
+        """For each code of a numeric column, bounds on the values that have it."""
+        points = np.arange(TOP + 1)
+        starts, ends = (self.low[at] + self.step[at] * (points + side) for side in (-0.501, 0.501))
+        starts[0], ends[-1] = np.finfo(float).min, np.finfo(float).max
+        return starts, ends

@@ -1,0 +1,1 @@
+"""Free text: planning, encoding, searching and fusing its legs."""

@@ -1,0 +1,41 @@
+"""Texts as batches of tokens, sorted by length so that little is padding."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tokenizers
+
+from cbr.errors import Unavailable
+from cbr_models.session import Tokens
+
+
+class Batcher:
+    def __init__(self, path: Path, max_length: int, budget: int) -> None:
+        """`budget` is the most tokens in a batch, padding included."""
+        library: Any = tokenizers
+        try:
+            tokenizer = library.Tokenizer.from_file(str(path))
+        except Exception as error:  # The library raises plain `Exception`.
+            raise Unavailable(f"Cannot load {path}: {error}") from error
+        if hasattr(tokenizer, "compile"):  # From tokenizers 1.0.
+            tokenizer.truncation, tokenizer.padding = library.Truncation(max_length), None
+            tokenizer = tokenizer.compile()
+        else:
+            tokenizer.enable_truncation(max_length)
+            tokenizer.no_padding()
+        self._tokenizer, self._budget = tokenizer, budget
+
+    def batches(self, texts: Sequence[str]) -> Iterator[tuple[list[int], Tokens]]:
+        """Each batch, with the positions of its texts."""
+        ids = [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
+        order = sorted(range(len(ids)), key=lambda at: -len(ids[at]))
+        while order:
+            width = max(1, len(ids[order[0]]))
+            count = max(1, self._budget // width)
+            positions, order = order[:count], order[count:]
+            tokens, mask, types = np.zeros((3, len(positions), width), np.int64)
+            for row, at in enumerate(positions):
+                tokens[row, : len(ids[at])], mask[row, : len(ids[at])] = ids[at], 1
+            yield positions, {"input_ids": tokens, "attention_mask": mask, "token_type_ids": types}

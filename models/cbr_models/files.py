@@ -1,0 +1,87 @@
+"""A model's files, in a folder or on the Hugging Face hub."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from cbr.errors import Unavailable, printable, show
+
+_GRAPHS = ("onnx/model.onnx", "model.onnx")
+_SETTINGS = ("config.json", "tokenizer_config.json", "sentence_bert_config.json")
+_POOLING = "1_Pooling/config.json"
+# What sentence-transformers trained these to read. Their ONNX copies lack the file that says so.
+_TRAINED_LENGTHS = {
+    "all-MiniLM-L6-v2": 256,
+    "all-MiniLM-L12-v2": 128,
+    "all-mpnet-base-v2": 384,
+    "paraphrase-multilingual-MiniLM-L12-v2": 128,
+}
+
+
+def _graph(folder: Path, names: tuple[str, ...]) -> Path | None:
+    whole = (folder / "tokenizer.json").is_file()
+    return next((folder / name for name in names if whole and (folder / name).is_file()), None)
+
+
+def _download(model: str, names: tuple[str, ...]) -> Path:
+    """A cached copy is used as it is, so that a model never changes under a base."""
+    import huggingface_hub as hub
+
+    cached = hub.try_to_load_from_cache(model, "tokenizer.json")
+    if isinstance(cached, str) and _graph(Path(cached).parent, names):
+        return Path(cached).parent
+    folder = Path(hub.hf_hub_download(model, "tokenizer.json")).parent
+    for name in (*_SETTINGS, _POOLING, *names):
+        try:
+            hub.hf_hub_download(model, name)
+        except hub.errors.EntryNotFoundError:
+            continue
+        if name in names:
+            break
+    return folder
+
+
+@attrs.frozen
+class ModelFiles:
+    folder: Path
+    graph: Path
+
+    @classmethod
+    def find(cls, model: str, file: str | None = None) -> "ModelFiles":
+        folder, names = Path(model).expanduser(), (file,) if file else _GRAPHS
+        if not folder.is_dir():
+            try:
+                if model.count("/") != 1 or model[0] in "./~":
+                    raise FileNotFoundError("a hub name looks like owner/model")
+                folder = _download(model, names)
+            except Exception as error:  # The hub's errors share no base class.
+                cause = printable(str(error).partition("\n")[0][:200])
+                raise Unavailable(
+                    f"The model {show(model)} is not a folder, and the hub did not give it "
+                    f"({cause}). Check the name and the connection, or pass an encoder object."
+                ) from error
+        if (graph := _graph(folder, names)) is None:
+            raise Unavailable(f"The model {show(model)} needs tokenizer.json and {' or '.join(names)}.")
+        return cls(folder, graph)
+
+    def _settings(self, name: str) -> dict[str, Any]:
+        path = self.folder / name
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+
+    def max_length(self) -> int:
+        """The length that the model was made for. That in tokenizer.json is often shorter."""
+        model, tokenizer, sentences = map(self._settings, _SETTINGS)
+        origin = str(model.get("_name_or_path", "")).rstrip("/").rpartition("/")[2]
+        limits = [tokenizer.get("model_max_length"), model.get("max_position_embeddings")]
+        hard = min((limit for limit in limits if limit and limit < 1_000_000), default=512)
+        return int(sentences.get("max_seq_length") or _TRAINED_LENGTHS.get(origin) or hard)
+
+    def pooling(self) -> str:
+        return "cls" if self._settings(_POOLING).get("pooling_mode_cls_token") else "mean"
+
+    def fingerprint(self) -> str:
+        with self.graph.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
