@@ -23,12 +23,16 @@ _FAILURES = (ResponseHandlingException, UnexpectedResponse, ResourceExhaustedRes
 
 
 def _status(error: BaseException) -> int | None:
-    return 429 if isinstance(error, ResourceExhaustedResponse) else getattr(error, "status_code", None)
+    return (
+        429 if isinstance(error, ResourceExhaustedResponse) else getattr(error, "status_code", None)
+    )
 
 
 def _may_pass(error: BaseException) -> bool:
     status = _status(error)
-    return isinstance(error, _FAILURES) and (status is None or status in (408, 429) or status >= 500)
+    return isinstance(error, _FAILURES) and (
+        status is None or status in (408, 429) or status >= 500
+    )
 
 
 @attrs.frozen
@@ -67,13 +71,21 @@ class Caller:
     def _explain(self, error: Exception) -> str:
         status, server = _status(error), f"The Qdrant server at {self.name}"
         if status == 401:
-            return f"{server} refused the credentials (401 Unauthorized). Check the API key or token."
+            return (
+                f"{server} refused the credentials (401 Unauthorized). Check the API key or token."
+            )
         if status == 403:
-            return f"{server} denied access (403 Forbidden). Check what the API key or token allows."
+            return (
+                f"{server} denied access (403 Forbidden). Check what the API key or token allows."
+            )
         tries = f" after {self.retries + 1} tries" if _may_pass(error) else ""
         if isinstance(error, ResponseHandlingException):
             return f"{server} is unreachable{tries}: {error.source}. Check the address."
-        said = error.content.decode(errors="replace") if isinstance(error, UnexpectedResponse) else error
+        said = (
+            error.content.decode(errors="replace")
+            if isinstance(error, UnexpectedResponse)
+            else error
+        )
         return f"{server} failed{f' with {status}' if status else ''}{tries}: {said}"
 
     def _redacted(self, message: str) -> str:

@@ -131,7 +131,9 @@ class EdgeBackend:
     @_explained
     def write(self, points: Sequence[Point]) -> None:
         stored = [
-            edge.Point(layout.point_id(point.address), _DIALECT.vectors(point), layout.payload(point))
+            edge.Point(
+                layout.point_id(point.address), _DIALECT.vectors(point), layout.payload(point)
+            )
             for point in points
         ]
         self._update(_Operation.upsert_points(stored), sum(map(layout.size, points)))

@@ -53,7 +53,9 @@ def payload(point: Point) -> dict[str, Any]:
 def size(point: Point) -> int:
     """Roughly the bytes that a point takes in a log."""
     vectors = (point.vectors or {}).values()
-    numbers = sum(2 * len(each.values) if isinstance(each, Sparse) else len(each) for each in vectors)
+    numbers = sum(
+        2 * len(each.values) if isinstance(each, Sparse) else len(each) for each in vectors
+    )
     return 256 + len(point.body) + 8 * numbers
 
 
@@ -159,4 +161,6 @@ class Dialect:
 
         must = self._scope(search.scope) + ([] if search.only is None else among(search.only))
         must_not = among(search.without) if search.without else None
-        return self._models.Filter(must=must or None, must_not=must_not) if must or must_not else None
+        return (
+            self._models.Filter(must=must or None, must_not=must_not) if must or must_not else None
+        )

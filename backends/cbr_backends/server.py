@@ -256,7 +256,9 @@ class QdrantBackend:
                     with_payload=_NO_BODY,
                 )
             )
-        answers = self._call(self._client.query_batch_points, self._collection, requests, **self._read)
+        answers = self._call(
+            self._client.query_batch_points, self._collection, requests, **self._read
+        )
         return layout.hits(search, [answer.points for answer in answers])
 
     def flush(self) -> None:

@@ -98,7 +98,9 @@ class Explanation:
 
     def _features(self, at: int) -> Iterator[Tagged]:
         shape = self.query.shape
-        columns = zip(shape.features, shape.weights[:, 0].tolist(), self._local[:, at].tolist(), strict=True)
+        columns = zip(
+            shape.features, shape.weights[:, 0].tolist(), self._local[:, at].tolist(), strict=True
+        )
         counted = [each for each in columns if each[2] == each[2] or each[0].missing != "ignore"]
         total = math.fsum([weight for _, weight, _ in counted])
         for feature, weight, local in counted:
@@ -123,7 +125,9 @@ class Explanation:
     def reasons(self, rows: list[Tagged]) -> list[Reason]:
         schema = self.query.schema
         roles = {"temporal": schema.time, "salience": schema.salience, "outcome": schema.outcome}
-        gains = sorted((each for each in rows if each[0].value > 0), key=lambda each: -each[0].value)
+        gains = sorted(
+            (each for each in rows if each[0].value > 0), key=lambda each: -each[0].value
+        )
         total = math.fsum([row.value for row, _ in gains])
         grouped = collections.defaultdict(list)
         for row, code in gains:

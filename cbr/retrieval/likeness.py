@@ -46,5 +46,6 @@ def cosines(vectors: Sequence[Mapping[str, Vector]]) -> Callable[[int], Floats] 
         return lambda at: np.maximum(matrix @ matrix[at], 0).round(6)
     terms = [_unit_terms(held.get(legs[0])) for held in vectors]
     return lambda at: np.round(
-        [sum(terms[at][t] * other[t] for t in terms[at].keys() & other.keys()) for other in terms], 6
+        [sum(terms[at][t] * other[t] for t in terms[at].keys() & other.keys()) for other in terms],
+        6,
     ).astype(np.float64)

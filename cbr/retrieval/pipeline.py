@@ -58,7 +58,9 @@ class Engine:
     def retrieve(self, query: Query, trace: Trace) -> Result:
         ranking = query.ranking
         count = ranking.pool if ranking.diversity else ranking.k
-        scorer = self.scorer(query, trace, lambda scorer: scorer.top(count).rows)
+        scorer = self.scorer(
+            query, self.view(query, trace), trace, lambda scorer: scorer.top(count).rows
+        )
         top = scorer.top(count)
         trace.lap("score")
         found = matches(scorer, top)
@@ -70,12 +72,17 @@ class Engine:
             trace.warnings.append("Every score is 0: no case is like the query in any way.")
         return trace.result(query, found)
 
-    def scorer(self, query: Query, trace: Trace, keep: Callable[[Scorer], Rows]) -> Scorer:
-        """A scorer of the query's scope. If that must be streamed, of what each page keeps."""
+    def view(self, query: Query, trace: Trace) -> View:
         trace.lap("parse")
         view = self.store.cache.view(query.scope)
-        now = self.now(query, view, signals.latest_time) if query.ranking.rerank else 0.0
         trace.lap("load")
+        return view
+
+    def scorer(
+        self, query: Query, view: View, trace: Trace, keep: Callable[[Scorer], Rows]
+    ) -> Scorer:
+        """A scorer of the query's scope. If that must be streamed, of what each page keeps."""
+        now = self.now(query, view, signals.latest_time) if query.ranking.rerank else 0.0
         text = self._text(query, view, trace) if query.text or query.vector is not None else None
         if isinstance(view, Table):
             table = view
@@ -113,7 +120,9 @@ class Engine:
         blend = query.ranking.vector_weight if query.asked else 1.0
 
         def alike(row: int) -> Floats:
-            case = likeness.as_query(self.parser, pool.case(row), Ranking(weights=query.ranking.weights))
+            case = likeness.as_query(
+                self.parser, pool.case(row), Ranking(weights=query.ranking.weights)
+            )
             with np.errstate(all="ignore"):
                 features = Scorer(case, pool, self.functions).score(None).scores
             return features if by_text is None else (1 - blend) * features + blend * by_text(row)

@@ -159,7 +159,9 @@ class Parser:
         if others and values.is_missing(query.get(schema.id)):
             for name in others:
                 if name not in self._known:
-                    raise unknown("feature", name, [*schema.features, *schema.identity, *search.names])
+                    raise unknown(
+                        "feature", name, [*schema.features, *schema.identity, *search.names]
+                    )
         parsed = self.features(query, ranking, keys.scope(schema, query, "The query"))
         used = set(schema.identity)
         if text is None and search.fields:

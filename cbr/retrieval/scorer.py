@@ -89,7 +89,9 @@ class Scorer:
         chosen = np.arange(self.table.size) if rows is None else rows
         step = max(64, _CHUNK_CELLS // max(1, len(self.query.asked)))
         if len(chosen) > step:
-            parts = [self.score(chosen[at : at + step]).scores for at in range(0, len(chosen), step)]
+            parts = [
+                self.score(chosen[at : at + step]).scores for at in range(0, len(chosen), step)
+            ]
             return Top(chosen, np.concatenate(parts), None)
         local = self.local.similarities(rows)
         scores = weigh(self.query.shape, local, self.table.gaps) if len(local) else chosen * 0.0

@@ -82,7 +82,9 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
         return Reader(field, values.number, False), values.number
     if feature and kind in ("categorical", "text", "boolean"):
         return feature.reader, feature.reader.parse
-    exact = field in (schema.id, *schema.identity) or (feature and feature.keys.get("case_sensitive"))
+    exact = field in (schema.id, *schema.identity) or (
+        feature and feature.keys.get("case_sensitive")
+    )
     label = values.spelling if exact else values.category
     return Reader(field, _Labels(label, kind in ("tags", "sequence")), True), label
 

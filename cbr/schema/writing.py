@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-
-
 from cbr.errors import printable
 from cbr.schema.model import Schema
 

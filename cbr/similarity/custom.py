@@ -1,6 +1,6 @@
 """The user's own measure: a vectorised function that `cbr.open` was given by name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -36,3 +36,9 @@ class Custom:
                 f"number from 0 to 1 for each of the {len(column)} values that it is given."
             )
         return result
+
+
+def need_functions(measures: Iterable[object], functions: Mapping[str, Function]) -> None:
+    for measure in measures:
+        if isinstance(measure, Custom):
+            measure.function(functions)

@@ -100,5 +100,7 @@ def add(
     distinct: bool = False,
 ) -> list[str]:
     with store:
-        entries = intake.checked(store.schema, placed, store.header.dimension, skip, distinct=distinct)
+        entries = intake.checked(
+            store.schema, placed, store.header.dimension, skip, distinct=distinct
+        )
     return store_entries(store, encoders, entries, progress)

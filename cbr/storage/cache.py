@@ -5,8 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 
-from cbr.protocols import Backend, Key, Partition, Point, Scope, Selection
-from cbr.protocols import covers, scope_of, sole_partition
+from cbr.protocols import (
+    Backend,
+    Key,
+    Partition,
+    Point,
+    Scope,
+    Selection,
+    covers,
+    scope_of,
+    sole_partition,
+)
 from cbr.schema.model import Schema
 from cbr.storage.follower import Follower
 from cbr.storage.table import Table

@@ -45,9 +45,7 @@ def _time(value: object) -> Any:
 REWARD = rules.parsed(values.fraction)
 TIME = rules.parsed(_time)
 EVENT_ID = rules.parsed(values.key)
-_EVENT = rules.table(
-    {"event_id": rules.TEXT, "reward": REWARD, "at": TIME}, required=("event_id",)
-)
+_EVENT = rules.table({"event_id": rules.TEXT, "reward": REWARD, "at": TIME}, required=("event_id",))
 _EXPORTED = rules.table({"outcomes": rules.many(_EVENT, most=10_000_000)}, required=("outcomes",))
 
 

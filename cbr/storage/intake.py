@@ -57,7 +57,9 @@ def entry(schema: Schema, given: Any, place: str) -> Entry:
         raise misfit.at(f"{place}: {printable(name)}", value) from None
     body = records.encode(record)
     if (len(body) if body.isascii() else len(body.encode())) > limits.RECORD_BYTES:
-        raise InputError(f"{place} is past the limit of {limits.RECORD_BYTES:,} bytes for a record.")
+        raise InputError(
+            f"{place} is past the limit of {limits.RECORD_BYTES:,} bytes for a record."
+        )
     text = schema.search.text(record) if schema.search.fields else ""
     bare = named and schema.outcome is not None and record.get(schema.outcome) is None
     return Entry(place, key, body, text, vectors, outcomes, bare)

@@ -120,7 +120,9 @@ class Encoders:
 
     def documents(self, leg: str, texts: Sequence[str]) -> list[Vector | None]:
         """None for a text that has no direction or no keywords."""
-        return self._run(leg, len(texts), lambda each: each.encode_documents(texts)) if texts else []
+        return (
+            self._run(leg, len(texts), lambda each: each.encode_documents(texts)) if texts else []
+        )
 
     def _query(self, leg: str, text: str) -> Vector | None:
         return self._run(leg, 1, lambda encoder: [encoder.encode_query(text)])[0]

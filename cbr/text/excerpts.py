@@ -37,9 +37,9 @@ def _stem(language: str, word: str) -> frozenset[int]:
 def _window(text: str, centre: int) -> tuple[int, int]:
     start = max(0, min(centre - WIDTH // 2, len(text) - WIDTH))
     end = min(len(text), start + WIDTH)
-    if start and 0 <= (space := text.find(" ", start - 1, min(start + 20, centre))):
+    if start and (space := text.find(" ", start - 1, min(start + 20, centre))) >= 0:
         start = space + 1
-    if end < len(text) and 0 <= (space := text.rfind(" ", max(end - 20, centre), end + 1)):
+    if end < len(text) and (space := text.rfind(" ", max(end - 20, centre), end + 1)) >= 0:
         end = space
     return start, end
 

@@ -46,7 +46,9 @@ def convex(hits: Hits, weights: Mapping[str, float]) -> Parts:
 
 def _in_proportion(score: float, shares: list[float]) -> tuple[tuple[float, float], ...]:
     total = sum(shares)
-    return tuple([(score * (x > 0), x / total) if total else (score, 1 / len(shares)) for x in shares])
+    return tuple(
+        [(score * (x > 0), x / total) if total else (score, 1 / len(shares)) for x in shares]
+    )
 
 
 def reciprocal_rank(hits: Hits, weights: Mapping[str, float]) -> Parts:

@@ -45,7 +45,9 @@ def _search(searcher: Searcher, route: Route, legs: Legs) -> tuple[Route, TextSc
             return route, scores
         reason = f"{route.reason}; no keyword matched, so vectors answered alone"
         route, legs = attrs.evolve(route, strategy="semantic", reason=reason), {DENSE: legs[DENSE]}
-    return route, searcher.fused(legs) if len(legs) > 1 else searcher.single(*next(iter(legs.items())))
+    return route, searcher.fused(legs) if len(legs) > 1 else searcher.single(
+        *next(iter(legs.items()))
+    )
 
 
 def answer(

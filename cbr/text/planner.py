@@ -14,7 +14,9 @@ _QUOTES = str.maketrans(dict.fromkeys("“”„«»", '"') | {"\u2019": "'"})
 _TOKEN = re.compile(r'"[^"]+"|[#@]?\w+(?:[-_.:/\']+\w+)*')
 _YEAR = re.compile(r"(19|20)\d\d")
 _DATE = re.compile(r"(19|20)\d\d[-/]\d\d?([-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
-_CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{2,}|\w+(_|::)\w.*|\w{2,}(\.\w{2,})+|\d+(\.\d+){2,}|\d{3,}")
+_CODE = re.compile(
+    r"(?=.*\d)(?=.*[^\W\d]).{2,}|\w+(_|::)\w.*|\w{2,}(\.\w{2,})+|\d+(\.\d+){2,}|\d{3,}"
+)
 _CAMEL = re.compile(r"[A-Za-z][a-z]+([A-Z][a-z]+)+")
 _ORDINAL = re.compile(r"\d+(st|nd|rd|th|s)")
 _SYNTAX = re.compile(r"\b(AND|OR|NOT)\b|(^|\s)[-+][^\W\d]|\w\*|\b[a-z]+:[^\s/:]")

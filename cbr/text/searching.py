@@ -56,7 +56,9 @@ class Searcher:
 
     def best(self, legs: Legs, limit: int, *, fuse: bool = False) -> Hits:
         fusion = self._query.ranking.fusion
-        search = Search(self._query.scope, {}, limit, fusion if fuse and fusion != "convex" else None)
+        search = Search(
+            self._query.scope, {}, limit, fusion if fuse and fusion != "convex" else None
+        )
         if not self._query.where:
             return self._send(legs, search)
         passed, failed = self._sides

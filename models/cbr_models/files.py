@@ -64,7 +64,9 @@ class ModelFiles:
                     f"({cause}). Check the name and the connection, or pass an encoder object."
                 ) from error
         if (graph := _graph(folder, names)) is None:
-            raise Unavailable(f"The model {show(model)} needs tokenizer.json and {' or '.join(names)}.")
+            raise Unavailable(
+                f"The model {show(model)} needs tokenizer.json and {' or '.join(names)}."
+            )
         return cls(folder, graph)
 
     def _settings(self, name: str) -> dict[str, Any]:

@@ -43,7 +43,9 @@ class Session:
                 f'{listing(declared)}. Add inputs = {{ {show(name)} = "input_ids" }} to the '
                 'model\'s settings, or "attention_mask", or "token_type_ids".'
             )
-        self._feeds = {name: (roles[name], _TYPES.get(kind, np.int64)) for name, kind in declared.items()}
+        self._feeds = {
+            name: (roles[name], _TYPES.get(kind, np.int64)) for name, kind in declared.items()
+        }
         self.outputs: list[str] = [each.name for each in self._session.get_outputs()]
 
     def run(self, tokens: Tokens, *preferred: str) -> NDArray[Any]:

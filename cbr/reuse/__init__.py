@@ -1,0 +1,1 @@
+"""From cases to decisions, and from decisions back to cases."""

@@ -1,0 +1,96 @@
+"""What each option has earned in the cases most like the query."""
+
+import math
+
+import attrs
+import numpy as np
+
+from cbr.arrays import Floats, Mask, Rows
+from cbr.retrieval import order, signals
+from cbr.retrieval.scorer import Scorer, Top
+from cbr.reuse import census, voting
+from cbr.storage.table import OUTCOMES, Table
+
+_PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
+
+
+@attrs.frozen
+class Belief:
+    """A beta distribution over an option's reward."""
+
+    wins: float = 0.0
+    losses: float = 0.0
+
+    @property
+    def shape(self) -> tuple[float, float]:
+        return self.wins + _PRIOR, max(self.losses, 0) + _PRIOR
+
+    @property
+    def mean(self) -> float:
+        return self.shape[0] / sum(self.shape)
+
+    def chance_above(self, other: "Belief") -> float:
+        """By the normal approximation."""
+        spread = sum(x.mean * (1 - x.mean) / (sum(x.shape) + 1) for x in (self, other))
+        return voting.normal_below((self.mean - other.mean) / math.sqrt(spread))
+
+
+def faded(table: Table, rows: Rows, now: float, half_life: float | None) -> tuple[Floats, Floats]:
+    """Each case's sum of rewards and count of outcomes. One without a time does not fade."""
+    if half_life is None:
+        rewards, counts = table.derived(signals.tallies)
+        return rewards[rows], counts[rows]
+
+    def strength(times: Floats) -> Floats:
+        return np.exp2(-np.fmax(now - times, 0) / half_life)
+
+    own = table.role("outcome")[rows]
+    counts = strength(table.role("time")[rows]) * ~np.isnan(own)
+    rewards = counts * np.fmax(own, 0)
+    for at in np.flatnonzero(table.facts[OUTCOMES, rows]).tolist():
+        events = [event for event in table.later_events(rows[at]) if event.reward is not None]
+        weights = strength(np.array([event.time for event in events]))
+        rewards[at] += weights @ np.array([event.reward for event in events])
+        counts[at] += weights.sum()
+    return rewards, counts
+
+
+def _cases_of(table: Table) -> dict[str, tuple[Mask, Mask]]:
+    """Filled on demand: for each label, its cases and those of them that have outcomes."""
+    return {}
+
+
+def own_cases(scorer: Scorer, label: str) -> Top:
+    """An option's nearest cases that have outcomes; if none has, its nearest cases."""
+    table, ranking = scorer.table, scorer.query.ranking
+    if label not in (known := table.derived(_cases_of)):
+        vocabulary = table.column(table.schema.role_readers["solution"])[1].vocabulary
+        cases = table.role("solution") == vocabulary.codes.get(label, -1)
+        masks = cases, cases & (table.derived(signals.tallies)[1] > 0)
+        if len(census.labels(table)) <= 64:
+            known[label] = masks
+    else:
+        masks = known[label]
+    top = voting.nearest(scorer, ranking.pool if ranking.half_life else ranking.k, masks[1])
+    return top if len(top.rows) else voting.nearest(scorer, ranking.k, masks[0])
+
+
+def judge(scorer: Scorer, label: str, now: float) -> tuple[Belief, Top]:
+    table, ranking = scorer.table, scorer.query.ranking
+    top = own_cases(scorer, label)
+    rewards, counts = faded(table, top.rows, now, ranking.half_life)
+    weights = top.scores ** table.schema.reuse.get("sharpness", 1)
+    if ranking.half_life and counts.any():
+        # Otherwise old cases that are a little nearer would hide everything recent.
+        freshness = counts / np.maximum(table.derived(signals.tallies)[1][top.rows], 1)
+        kept = order.leaders(weights * freshness, ranking.k)
+        top, weights, rewards, counts = (
+            voting.part(top, kept),
+            weights[kept],
+            rewards[kept],
+            counts[kept],
+        )
+    if table.schema.reuse.get("sharpness", 1) > 1 and len(weights):
+        # Sharpness shares the say among cases. It must not make all of them count for nothing.
+        weights = voting.votes(table.schema, top.scores) * top.scores.max()
+    return Belief(float(weights @ rewards), float(weights @ (counts - rewards))), top
