@@ -13,7 +13,7 @@ from cbr.schema.profile import Profile
 
 TEXT_HEAVY_WEIGHT = 0.9
 TEXT_HEAVY_WORDS = 20
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code))$|[a-z](Id|ID)$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code))$|[a-z](Id|ID)$")
 
 
 @attrs.frozen
@@ -42,7 +42,7 @@ def _profiles(placed: Iterable[tuple[str, Any]]) -> tuple[dict[str, Profile], in
 
 
 def _id_like(profile: Profile) -> bool:
-    return bool(_ID_NAME.search(profile.name)) and profile.unique and profile.nameable
+    return bool(ID_NAME.search(profile.name)) and profile.unique and profile.nameable
 
 
 def infer(

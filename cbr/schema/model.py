@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -87,11 +88,10 @@ class Schema:
 
     @classmethod
     def _from_file(cls, path: Path) -> "Schema":
-        from cbr.files.text import decoded
+        from cbr.files.text import decode
 
         try:
-            with path.open("rb") as file:
-                return cls.load(tomllib.loads(decoded(file, newline=None).read()))
+            return cls.load(tomllib.loads(re.sub("\r\n?", "\n", decode(path.read_bytes()))))
         except FileNotFoundError:
             raise NotFound(f"There is no schema file at {path}. Check the path.") from None
         except (OSError, ValueError, RecursionError) as error:

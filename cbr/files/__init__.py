@@ -1,0 +1,1 @@
+"""People's files, read as they were saved, and written so that text stays text."""

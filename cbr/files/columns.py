@@ -1,0 +1,158 @@
+"""A column's type, settled from all of its cells."""
+
+import collections
+import enum
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from cbr import values
+from cbr.errors import InputError, Misfit, printable, show
+from cbr.files import cells
+from cbr.files.cells import COMMA, DAY_FIRST, MONTH_FIRST, POINT
+from cbr.files.options import Options
+from cbr.schema.profile import is_stray
+
+NUMBER, DATE, TRUTH, WORD, BLANK = "number", "date", "truth", "word", "blank"
+_CONVENTIONS = {NUMBER: (POINT, COMMA), DATE: (DAY_FIRST, MONTH_FIRST)}
+_FIXES = {
+    NUMBER: "Pass --decimal . or --decimal , to name the decimal mark",
+    DATE: "Pass --date-format %d/%m/%Y or %m/%d/%Y, or write dates as 2025-03-31",
+}
+Convert = Callable[[Any], Any]
+
+
+class Want(enum.Enum):
+    """What is known of a column before its cells are: the kinds that a schema asks for."""
+
+    UNKNOWN = "unknown"
+    UNSCORED = "unscored"
+    EXACT = "exact"
+    NUMBERS = (NUMBER,)
+    DATES = (DATE,)
+    TRUTHS = (TRUTH,)
+    REWARDS = (NUMBER, TRUTH)
+    TIMES = (DATE, NUMBER)
+
+
+def _as_text(cell: Any) -> Any:
+    return None if cell == "" else values.spelling(cell)
+
+
+class Survey:
+    def __init__(self, name: str, options: Options) -> None:
+        self.name, self._options = name, options
+        self.kinds: collections.Counter[str] = collections.Counter()
+        self.whole, self.padded = True, False
+        self.proof: dict[str, tuple[str, str]] = {}
+        """By convention, the first cell that allows no other, with its place."""
+        self._open: dict[str, tuple[str, str]] = {}  # By kind, the first cell of two meanings.
+        self._first_word = ("", "")
+
+    def _readings(self, text: str) -> tuple[str, cells.Readings]:
+        date_format = self._options.date_format
+        if date_format and (found := cells.dates(text, date_format)):
+            return DATE, found
+        if found := cells.numbers(text):
+            return NUMBER, found
+        if (lowered := text.lower()) in cells.BLANKS:
+            return BLANK, {}
+        if lowered in values.TRUTHS:
+            return TRUTH, {"": values.TRUTHS[lowered]}
+        return (DATE, found) if (found := cells.dates(text)) else (WORD, {})
+
+    def see(self, column: Sequence[Any], place: Callable[[int], str]) -> None:
+        counts = collections.Counter(column)
+        del counts[""]
+        for cell, count in counts.items():
+            if type(cell) is not str:
+                self.kinds[TRUTH if type(cell) is bool else NUMBER] += count
+                self.whole = self.whole and type(cell) is int
+                continue
+            if not self._options.date_format and cells.is_whole(cell):
+                self.kinds[NUMBER] += count
+                continue
+            kind, readings = self._readings(cell)
+            self.whole = self.whole and cells.is_whole(cell)
+            self.padded = self.padded or (kind == NUMBER and cells.is_padded(cell))
+            if kind == WORD and not self.kinds[WORD]:
+                self._first_word = place(column.index(cell)), cell
+            elif kind in _CONVENTIONS and len(readings) == 1:
+                if (convention := next(iter(readings))) not in self.proof:
+                    self.proof[convention] = place(column.index(cell)), cell
+            elif len(set(readings.values())) > 1 and kind not in self._open:
+                self._open[kind] = place(column.index(cell)), cell
+            self.kinds[kind] += count
+
+    @property
+    def kind(self) -> str:
+        """The type of all cells but the missing and a few strays."""
+        best = max((NUMBER, DATE, TRUTH), key=self.kinds.__getitem__)
+        others = self.kinds.total() - self.kinds[best] - self.kinds[BLANK]
+        fits = not others or (best != TRUTH and is_stray(others, self.kinds[best]))
+        return best if self.kinds[best] and fits and not self.padded else WORD
+
+    def _convention(self, kind: str, customs: Collection[str]) -> str:
+        """The column's own evidence decides, and after it that of the rest of the file."""
+        if kind == NUMBER and self._options.decimal:
+            return self._options.decimal
+        choices = _CONVENTIONS.get(kind, ("",))
+        proven = [each for each in choices if each in self.proof]
+        if len(proven) == 2 and kind in self._open:
+            (first, one), (second, other) = (self.proof[each] for each in proven)
+            raise InputError(
+                f"{printable(self.name)} is {show(one)} at {first}, and {show(other)} at {second}. "
+                f"Write all its {kind}s one way."
+            )
+        likely = proven or [each for each in choices if each in customs]
+        if len(likely) == 1 or kind not in self._open:
+            return (likely or choices)[0]
+        place, cell = self._open[kind]
+        if kind == NUMBER and COMMA not in cell and "semicolons" not in customs:
+            return POINT
+        one, other = self._readings(cell)[1].values()
+        raise InputError(
+            f"{place}: {printable(self.name)} is {show(cell)}, which is ambiguous: it could be "
+            f"{one} or {other}, and no other row tells. {_FIXES[kind]}."
+        )
+
+    def typed(self, kinds: Sequence[str], customs: Collection[str], strict: bool = False) -> Convert:
+        conventions = {kind: self._convention(kind, customs) for kind in kinds}
+        forced = self._options.decimal
+
+        def convert(cell: Any) -> Any:
+            if type(cell) is not str:
+                return cell
+            if NUMBER in conventions and DATE not in conventions and cells.is_whole(cell):
+                return int(cell)
+            kind, readings = self._readings(cell) if cell else (BLANK, {})
+            if kind == BLANK:
+                return None
+            if kind in conventions and conventions[kind] in readings:
+                return readings[conventions[kind]]
+            if kind in conventions and not (forced and kind == NUMBER):
+                return next(iter(readings.values()))
+            if strict:
+                raise Misfit(f"not a {kinds[0]} like the rest of its column. Correct it, or leave it empty")
+            return cell
+
+        return convert
+
+    def converter(self, want: Want, customs: Collection[str], warn: Callable[[str], None]) -> Convert:
+        if isinstance(want.value, tuple):
+            return self.typed(want.value, customs)
+        kind = self.kind
+        clean = self.kinds.total() == self.kinds[kind] + self.kinds[BLANK]
+        if want is Want.EXACT:
+            return self.typed([NUMBER], customs, True) if self.whole else _as_text
+        if kind == WORD or (want is Want.UNSCORED and not clean):
+            typed = max((NUMBER, DATE), key=self.kinds.__getitem__)
+            if want is Want.UNKNOWN and self.kinds[typed] > self.kinds[WORD] > 0 and not self.padded:
+                place, word = self._first_word
+                warn(f"{place}: {printable(self.name)} is {show(word)} among {typed}s, so the column is read as text.")
+            return _as_text
+        try:
+            return self.typed([kind], customs, strict=True)
+        except InputError:
+            if want is Want.UNSCORED:
+                return _as_text
+            raise

@@ -1,0 +1,108 @@
+"""Files whose values come with their types: JSON, JSON Lines, Parquet and ARFF."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+from cbr import limits, records
+from cbr.errors import InputError, printable, show
+from cbr.records import Record
+
+Placed = tuple[str, Record | InputError]
+# liac-arff cuts the fraction off an integer attribute, and has no date type.
+_RETYPED = re.compile(r"""(\s*@attribute\s+(?:'.*'|".*"|\S+)\s+)(?:(integer)\s*|date\b.*)$""", re.I)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Record:
+    if len(found := dict(pairs)) < len(pairs):
+        names = [name for name, _ in pairs]
+        twice = next(name for name, kept in zip(names, [*found, None], strict=False) if name != kept)
+        raise ValueError(f"the key {show(twice)} is repeated")
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+
+
+def _parsed(text: str, place: str) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        return InputError(f"{place} is nested past the limit of {limits.NESTING} levels.")
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno} " * ("\n" in text.strip())
+        return InputError(f"{place} is not valid JSON: {error.msg} at {line}column {error.colno}.")
+    except ValueError as error:
+        return InputError(f"{place}: {error}. Correct it.")
+
+
+def _placed(place: str, value: Any) -> Placed:
+    try:
+        return place, value if isinstance(value, InputError) else records.plain_record(value, place)
+    except InputError as error:
+        return place, error
+
+
+def is_json_line(line: str) -> bool:
+    return isinstance(_parsed(line, ""), dict)
+
+
+def json_lines(lines: Iterable[str], name: str) -> Iterator[Placed]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            yield _placed(place := f"{name} line {number}", _parsed(line, place))
+
+
+def json_document(text: str, name: str) -> Iterator[Placed]:
+    """A list of records, one record, or an object that holds nothing but the list."""
+    if isinstance(found := _parsed(text, name), InputError):
+        raise found
+    if isinstance(found, dict) and len(found) == 1:
+        (inner,) = found.values()
+        found = inner if isinstance(inner, list) and inner and isinstance(inner[0], dict) else found
+    for number, value in enumerate(found if isinstance(found, list) else [found], 1):
+        yield _placed(f"{name} record {number}", value)
+
+
+def parquet(file: IO[bytes], name: str) -> Iterator[Placed]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        table = pyarrow.parquet.ParquetFile(file)
+        _object([(column, None) for column in table.schema_arrow.names])
+        rows = (row for batch in table.iter_batches(4096) for row in batch.to_pylist())
+        for number, row in enumerate(rows, 1):
+            yield _placed(f"{name} row {number}", row)
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"{name} cannot be read as Parquet: {printable(str(error))}") from None
+
+
+def arff(lines: Iterable[str], name: str) -> Iterator[Placed]:
+    import arff as liac
+
+    number = 0
+
+    def counted() -> Iterator[str]:
+        nonlocal number
+        for line in lines:
+            number += 1
+            line = line.strip()
+            if line.startswith("@"):
+                line = _RETYPED.sub(lambda at: at[1] + ("numeric" if at[2] else "string"), line)
+                line = re.sub(r"\s+", " ", line, count=1)
+            yield line
+
+    try:
+        loaded = liac.load(counted(), return_type=liac.DENSE_GEN)
+        names = [attribute for attribute, _ in loaded["attributes"]]
+        for row in loaded["data"]:
+            cells = [int(x) if isinstance(x, float) and x.is_integer() else x for x in row]
+            yield _placed(f"{name} line {number}", dict(zip(names, cells, strict=True)))
+    except InputError:
+        raise
+    except (liac.ArffException, ValueError) as error:
+        if isinstance(error, liac.ArffException):
+            error.line = number
+        raise InputError(f"{name} line {number} is not valid ARFF: {printable(str(error))}") from None

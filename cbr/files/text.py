@@ -1,0 +1,59 @@
+"""Bytes as text."""
+
+import io
+from collections.abc import Iterator
+from typing import IO
+
+import charset_normalizer
+
+from cbr import limits
+from cbr.errors import InputError, show
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def decode(data: bytes) -> str:
+    found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if found is None:
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(found)
+
+
+def encoding_of(file: IO[bytes]) -> str:
+    """Judged by the first megabyte that is not plain ASCII, so that memory stays bounded."""
+    file.seek(0)
+    blocks = iter(lambda: file.read(1 << 20), b"")
+    sample = next((block for block in blocks if not block.isascii()), b"")
+    # A character that the block's edge cuts in two is no evidence against UTF-8.
+    if file.tell() > len(sample):
+        sample = sample.lstrip(bytes(range(0x80, 0xC0))) or sample
+    if file.read(1) and not sample.startswith((b"\xff\xfe", b"\xfe\xff")):
+        sample = sample.rstrip(bytes(range(0x80, 0x100))) or sample
+    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return found.encoding if found else "utf_8"
+
+
+def lines(file: IO[bytes], name: str, encoding: str, most: int = limits.RECORD_BYTES) -> Iterator[str]:
+    """Each line from the start, ending in a line feed whatever the file has."""
+    file.seek(0)
+    try:
+        text = io.TextIOWrapper(file, encoding)
+    except LookupError:
+        raise InputError(f"Unknown encoding {show(encoding)}. Give one such as cp1252.") from None
+    count = 0
+    try:
+        while line := text.readline(most + 1):
+            count += 1
+            if len(line) > most:
+                raise InputError(f"{name} line {count} is past the limit of {most:,} bytes.")
+            if "\0" in line:
+                raise UnicodeError
+            yield line if count > 1 else line.removeprefix("\ufeff")
+    except UnicodeError:
+        raise InputError(
+            f"{name} is not text in {encoding}. Save it as UTF-8, or name its encoding with "
+            "--encoding."
+        ) from None
+    finally:
+        if not file.closed:
+            text.detach()
