@@ -28,10 +28,14 @@ _NUMBERS = {
     )
     for mark, group in ((POINT, COMMA + _SPACES), (COMMA, POINT + _SPACES))
 }
-_CLOCK = re.compile(r"(?:,? +|T)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?([AP]M)? ?(Z|UTC|[-+][\d:]{4,5})?$", re.I)
+_CLOCK = re.compile(
+    r"(?:,? +|T)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?([AP]M)? ?(Z|UTC|[-+][\d:]{4,5})?$", re.I
+)
 _DOTTED = re.compile(r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d")  # Stricter, as 3.1.10 is a version.
 _PARTS = re.compile(r"(?:[a-z]+day,? |[a-z]{3}, )?(\w+)[-/ .]+(\w+)[-/ .,]+(\d+)", re.I)
-_NAMED = [f"{order} {year}" for year in ("%Y", "%y") for order in ("%d %b", "%d %B", "%b %d", "%B %d")]
+_NAMED = [
+    f"{order} {year}" for year in ("%Y", "%y") for order in ("%d %b", "%d %B", "%b %d", "%B %d")
+]
 
 
 def is_whole(text: str) -> bool:
@@ -101,7 +105,9 @@ def dates(text: str, date_format: str | None = None) -> Readings:
     """
     if date_format and (moment := _strptime(text, [date_format])):
         timed = re.search("%[HIXc]", date_format)
-        return dict.fromkeys((DAY_FIRST, MONTH_FIRST), (moment if timed else moment.date()).isoformat())
+        return dict.fromkeys(
+            (DAY_FIRST, MONTH_FIRST), (moment if timed else moment.date()).isoformat()
+        )
     if not 6 <= len(text) <= 60:
         return {}
     clock = _CLOCK.search(text)

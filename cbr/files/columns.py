@@ -115,7 +115,9 @@ class Survey:
             f"{one} or {other}, and no other row tells. {_FIXES[kind]}."
         )
 
-    def typed(self, kinds: Sequence[str], customs: Collection[str], strict: bool = False) -> Convert:
+    def typed(
+        self, kinds: Sequence[str], customs: Collection[str], strict: bool = False
+    ) -> Convert:
         conventions = {kind: self._convention(kind, customs) for kind in kinds}
         forced = self._options.decimal
 
@@ -132,12 +134,16 @@ class Survey:
             if kind in conventions and not (forced and kind == NUMBER):
                 return next(iter(readings.values()))
             if strict:
-                raise Misfit(f"not a {kinds[0]} like the rest of its column. Correct it, or leave it empty")
+                raise Misfit(
+                    f"not a {kinds[0]} like the rest of its column. Correct it, or leave it empty"
+                )
             return cell
 
         return convert
 
-    def converter(self, want: Want, customs: Collection[str], warn: Callable[[str], None]) -> Convert:
+    def converter(
+        self, want: Want, customs: Collection[str], warn: Callable[[str], None]
+    ) -> Convert:
         if isinstance(want.value, tuple):
             return self.typed(want.value, customs)
         kind = self.kind
@@ -146,9 +152,15 @@ class Survey:
             return self.typed([NUMBER], customs, True) if self.whole else _as_text
         if kind == WORD or (want is Want.UNSCORED and not clean):
             typed = max((NUMBER, DATE), key=self.kinds.__getitem__)
-            if want is Want.UNKNOWN and self.kinds[typed] > self.kinds[WORD] > 0 and not self.padded:
+            if (
+                want is Want.UNKNOWN
+                and self.kinds[typed] > self.kinds[WORD] > 0
+                and not self.padded
+            ):
                 place, word = self._first_word
-                warn(f"{place}: {printable(self.name)} is {show(word)} among {typed}s, so the column is read as text.")
+                warn(
+                    f"{place}: {printable(self.name)} is {show(word)} among {typed}s, so the column is read as text."
+                )
             return _as_text
         try:
             return self.typed([kind], customs, strict=True)

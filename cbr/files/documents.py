@@ -17,7 +17,9 @@ _RETYPED = re.compile(r"""(\s*@attribute\s+(?:'.*'|".*"|\S+)\s+)(?:(integer)\s*|
 def _object(pairs: list[tuple[str, Any]]) -> Record:
     if len(found := dict(pairs)) < len(pairs):
         names = [name for name, _ in pairs]
-        twice = next(name for name, kept in zip(names, [*found, None], strict=False) if name != kept)
+        twice = next(
+            name for name, kept in zip(names, [*found, None], strict=False) if name != kept
+        )
         raise ValueError(f"the key {show(twice)} is repeated")
     return found
 
@@ -105,4 +107,6 @@ def arff(lines: Iterable[str], name: str) -> Iterator[Placed]:
     except (liac.ArffException, ValueError) as error:
         if isinstance(error, liac.ArffException):
             error.line = number
-        raise InputError(f"{name} line {number} is not valid ARFF: {printable(str(error))}") from None
+        raise InputError(
+            f"{name} line {number} is not valid ARFF: {printable(str(error))}"
+        ) from None

@@ -43,7 +43,11 @@ def _start(head: Sequence[list[Any]]) -> int:
 def _is_data(row: list[Any], below: Sequence[list[Any]]) -> bool:
     """Whether a row has numbers just where the others do, and they are not years or a count."""
     typed = {at for at, cell in enumerate(row) if cell != "" and not cells.is_word(cell)}
-    expected = {at for at in _filled(row) if not any(r[at:] and r[at] and cells.is_word(r[at]) for r in below)}
+    expected = {
+        at
+        for at in _filled(row)
+        if not any(r[at:] and r[at] and cells.is_word(r[at]) for r in below)
+    }
     if not below or not typed or typed != expected:
         return False
     texts = [str(row[at]) for at in sorted(typed)]
@@ -86,10 +90,17 @@ class Frame:
         if start:
             warn(f"{name}: the table starts at line {number}. What is above it was left out.")
         if header is None and _is_data(first, [row for _, row in below]):
-            warn(f"{name}: line {number} looks like data, not names. If it is names, pass --header.")
+            warn(
+                f"{name}: line {number} looks like data, not names. If it is names, pass --header."
+            )
             header = False
-        self.names = [""] * len(first) if header is False else _names(first, f"{name} line {number}")
+        self.names = (
+            [""] * len(first) if header is False else _names(first, f"{name} line {number}")
+        )
         self._header = None if header is False else first
+        # Some programs leave out empty cells at a row's end. Where the last columns hold values,
+        # a short row may as well have lost a cell in its middle.
+        self._fewest = 1 + max((max(_filled(row)) for _, row in below), default=0)
         self._rows = itertools.chain(head[start:] if header is False else below, rows)
 
     def _checked(self, number: int, row: list[Any]) -> Framed:
@@ -98,9 +109,15 @@ class Frame:
             return number, InputError(f"{place} repeats the header. Remove that line.")
         if len(row) == width:
             return number, row
-        if _filled(row[width:]) or any(self.names[len(row) :]) or (self._header is None and len(row) < width):
-            fix = "Quote values that hold the delimiter" if len(row) > width else "Add the rest"
-            return number, InputError(f"{place} has {len(row)} cells, and the table has {width} columns. {fix}.")
+        if _filled(row[width:]) or len(row) < min(width, self._fewest):
+            fix = (
+                "Quote values that hold the delimiter"
+                if len(row) > width
+                else "Add the missing cells, empty if need be"
+            )
+            return number, InputError(
+                f"{place} has {len(row)} cells, and the table has {width} columns. {fix}."
+            )
         return number, (row + [""] * width)[:width]
 
     def __iter__(self) -> Iterator[Framed]:
@@ -120,6 +137,9 @@ class Frame:
             held = []
             if row:
                 yield self._checked(number, row)
-            last, sparsest = number + sum(c.count("\n") for c in row if type(c) is str), min(sparsest, filled)
+            last, sparsest = (
+                number + sum(c.count("\n") for c in row if type(c) is str),
+                min(sparsest, filled),
+            )
         if held:
             self._warn(f"{self._name}: the notes from line {held[0][0]} on were left out.")

@@ -78,7 +78,9 @@ def spreadsheet(
             filled = (each for each in names if book.get_sheet_by_name(each).height)
             wanted, *others = list(itertools.islice(filled, 2)) or names[:1]
             if others:
-                warn(f"{name} has the sheets {listing(names)}. {show(wanted)} was read; see --sheet.")
+                warn(
+                    f"{name} has the sheets {listing(names)}. {show(wanted)} was read; see --sheet."
+                )
         numbered = {str(at): each for at, each in enumerate(names, 1)}
         known = numbered | {each.casefold(): each for each in names}
         if str(wanted).casefold() not in known:

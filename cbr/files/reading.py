@@ -30,7 +30,11 @@ _ANY_LENGTH = 1 << 40
 def _seekable(path: str | os.PathLike[str], stack: contextlib.ExitStack) -> IO[bytes]:
     """Every file is read more than once, so what comes through a pipe is set aside first."""
     try:
-        file = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).expanduser().open("rb"))
+        file = (
+            sys.stdin.buffer
+            if path == "-"
+            else stack.enter_context(Path(path).expanduser().open("rb"))
+        )
         if path != "-" and file.seekable():
             return file
         spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -53,7 +57,9 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Data
     head = list(itertools.islice(filled, 2))
     del filled
     opening = "" if suffix in (".csv", ".tsv") or options.delimiter else "".join(head).lstrip()
-    if suffix in (".jsonl", ".ndjson") or (opening and head[1:] and documents.is_json_line(head[0])):
+    if suffix in (".jsonl", ".ndjson") or (
+        opening and head[1:] and documents.is_json_line(head[0])
+    ):
         return RecordFile(lambda: documents.json_lines(lines(), name), options)
     if suffix == ".json" or opening.startswith(("{", "[")):
         whole = "".join(text.lines(file, name, encoding, _ANY_LENGTH))
@@ -88,13 +94,18 @@ def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterat
             yield RecordFile(lambda: documents.parquet(file, name), options)
         elif magic in _SPREADSHEETS:
             rows = list(grids.spreadsheet(file, name, options.sheet, once))
-            yield TableFile(lambda: Frame(iter(rows), name, options.header, once), name, options, None, once)
+            yield TableFile(
+                lambda: Frame(iter(rows), name, options.header, once), name, options, None, once
+            )
         else:
             yield _text_file(file, name, options, once)
 
 
 def read(
-    path: str | os.PathLike[str], *, schema: SchemaSource | None = None, **keywords: Unpack[ReadKeywords]
+    path: str | os.PathLike[str],
+    *,
+    schema: SchemaSource | None = None,
+    **keywords: Unpack[ReadKeywords],
 ) -> list[Record]:
     """The records in a CSV, TSV, JSON, JSON Lines, Excel, ARFF or Parquet file.
 

@@ -33,7 +33,9 @@ def encoding_of(file: IO[bytes]) -> str:
     return found.encoding if found else "utf_8"
 
 
-def lines(file: IO[bytes], name: str, encoding: str, most: int = limits.RECORD_BYTES) -> Iterator[str]:
+def lines(
+    file: IO[bytes], name: str, encoding: str, most: int = limits.RECORD_BYTES
+) -> Iterator[str]:
     """Each line from the start, ending in a line feed whatever the file has."""
     file.seek(0)
     try:

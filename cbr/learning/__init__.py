@@ -1,0 +1,1 @@
+"""Measuring a schema on cases, and learning a better one from them."""
