@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from cbr.errors import InputError, show
@@ -13,11 +13,18 @@ def is_address(location: object) -> bool:
     return isinstance(location, str) and location.lower().startswith(("http://", "https://"))
 
 
-def backend(location: Any, collection: str | None = None, api_key: str | None = None) -> Backend:
+def backend(
+    location: Any,
+    collection: str | None = None,
+    api_key: str | None = None,
+    token: Callable[[], str] | None = None,
+) -> Backend:
     import cbr_backends
 
     if is_address(location):
-        return cbr_backends.QdrantBackend(location, collection or "cbr", api_key=api_key)
+        return cbr_backends.QdrantBackend(
+            location, collection or "cbr", api_key=api_key, token=token
+        )
     if api_key is not None:
         raise InputError("api_key applies to a Qdrant server's address. Leave it out here.")
     if collection is not None:

@@ -1,7 +1,9 @@
 """How well a schema predicts solutions that it has not seen."""
 
 import collections
-from collections.abc import Callable, Iterator, Mapping
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
 import attrs
@@ -61,7 +63,7 @@ def calibration_error(confidence: Floats, right: Mask) -> float:
 
 
 def _advise(
-    base: CaseBase, case: Record, fold: int, ask: Ask | None, ranking: Mapping[str, Any]
+    base: CaseBase, case: Record, fold: int, ask: Ask | None = None, **ranking: Any
 ) -> Advice | None:
     schema, engine = base.schema, base._engine
     asked = keys.mapping(ask(dict(case)), "What query returned") if ask else case
@@ -134,6 +136,38 @@ def _guess(examples: Examples, advice: Advice | None) -> tuple[float, ...]:
     )
 
 
+def on_folds(
+    examples: Examples,
+    folds: Rows,
+    method: str,
+    *,
+    tune: bool,
+    seed: int,
+    only: Sequence[int] | None = None,
+    advise: Callable[[CaseBase, Record, int], Advice | None] = _advise,
+    **objects: Any,
+) -> Evaluation:
+    """Test on every fold, or `only` on some. `objects` are the user's encoders and measures."""
+    table = examples.table
+    kind = {"type": "numeric" if examples.numeric else "categorical"}
+    schema = Schema.load(table.schema.to_dict() | {"reuse": {**table.schema.reuse, **kind}})
+    rows = np.argsort(folds, kind="stable")
+    rows = rows if only is None else rows[np.isin(folds[rows], only)]
+    guesses = []
+    with opening.open(":memory:", schema, memory_budget=1 << 60, **objects) as base:
+        base.add(
+            table.case(row) | {schema.id: table.ids[row], _FOLD.field: fold}
+            for row, fold in enumerate(folds.tolist())
+        )
+        for fold, tested in itertools.groupby(rows.tolist(), lambda row: int(folds[row])):
+            if tune:
+                rest = examples.only(np.flatnonzero(folds != fold))
+                base.set_schema(tuning.from_examples(rest, schema, base._engine.functions, seed))
+            guesses += [_guess(examples, advise(base, table.case(row), fold)) for row in tested]
+    baseline = np.fromiter(_baseline(examples, folds), float)
+    return _report(examples, method, np.array(guesses), baseline[rows], examples.targets[rows])
+
+
 def evaluate(
     records: Any,
     schema: SchemaSource,
@@ -154,29 +188,14 @@ def evaluate(
     tuned inside each fold, of which there are then five by default.
     """
     examples = gather(records, Schema.load(schema), group)
-    table, count = examples.table, 5 if tune and folds is None else folds
-    fold_of = (
-        examples.groups if count is None else examples.folds(_FOLDS.read(count, "folds"), seed)
+    count = 5 if tune and folds is None else folds
+    return on_folds(
+        examples,
+        examples.groups if count is None else examples.folds(_FOLDS.read(count, "folds"), seed),
+        "leave-one-out" if count is None else f"{count}-fold",
+        tune=tune,
+        seed=seed,
+        advise=functools.partial(_advise, ask=query, **ranking),
+        encoders=encoders,
+        measures=measures,
     )
-    kind = {"type": "numeric" if examples.numeric else "categorical"}
-    fixed = Schema.load(table.schema.to_dict() | {"reuse": {**table.schema.reuse, **kind}})
-    guesses = np.empty((table.size, 4))
-    with opening.open(
-        ":memory:", fixed, encoders=encoders, measures=measures, memory_budget=1 << 60
-    ) as base:
-        base.add(
-            table.case(row) | {fixed.id: table.ids[row], _FOLD.field: fold}
-            for row, fold in enumerate(fold_of.tolist())
-        )
-        tuned_for = None
-        for row in np.argsort(fold_of, kind="stable").tolist():
-            if tune and tuned_for != fold_of[row]:
-                tuned_for = fold_of[row]
-                rest = examples.only(np.flatnonzero(fold_of != tuned_for))
-                base.set_schema(tuning.from_examples(rest, fixed, measures or {}, seed))
-            guesses[row] = _guess(
-                examples, _advise(base, table.case(row), int(fold_of[row]), query, ranking)
-            )
-    method = "leave-one-out" if count is None else f"{count}-fold"
-    baseline = np.fromiter(_baseline(examples, fold_of), float)
-    return _report(examples, method, guesses, baseline, examples.targets)

@@ -16,7 +16,7 @@ _NEAR, _FAR = 60, 20
 _BLOCK_PAIRS = 1 << 16
 _CELLS = 40_000_000  # Distances held at once.
 _FLOOR = 0.03  # Added to each chance, so that a case with a wrong label cannot rule the fit.
-_SPARSITY = 1.0
+_SPARSITY, _RIDGE = 1.0, 0.0
 _STEPS = 30
 
 
@@ -108,9 +108,9 @@ def fit(
         shares = np.exp(np.maximum(logits - logits.max(1, keepdims=True), -40))
         shares /= shares.sum(1, keepdims=True)
         value, slope = _misfit(around.examples, targets, cases, shares)
-        return value + _SPARSITY * roots @ roots, 2 * roots * (
-            _SPARSITY - distances @ slope.ravel()
-        )
+        penalty = _SPARSITY * roots @ roots + _RIDGE * np.sum(roots**4)
+        pull = _SPARSITY + 2 * _RIDGE * roots**2 - distances @ slope.ravel()
+        return value + penalty, 2 * roots * pull
 
     start = np.sqrt(np.maximum(weights, 0.01))
     best = minimize(

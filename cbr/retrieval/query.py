@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -113,7 +113,7 @@ class Parser:
         return ranking
 
     def ranking(self, keywords: Mapping[str, Any]) -> Ranking:
-        plain = all([type(value) in _SCALARS for value in keywords.values()])
+        plain = all(type(value) in _SCALARS for value in keywords.values())
         return (self._plain_ranking if plain else self._make_ranking)(**keywords)
 
     def _make_shape(self, names: tuple[str, ...], weights: tuple[tuple[str, float], ...]) -> Shape:
@@ -157,11 +157,7 @@ class Parser:
         query = keys.mapping({} if query is None else query, "The query")
         others = [name for name in query if name not in schema.features]
         if others and values.is_missing(query.get(schema.id)):
-            for name in others:
-                if name not in self._known:
-                    raise unknown(
-                        "feature", name, [*schema.features, *schema.identity, *search.names]
-                    )
+            self.need_known(others)
         parsed = self.features(query, ranking, keys.scope(schema, query, "The query"))
         used = set(schema.identity)
         if text is None and search.fields:
@@ -181,6 +177,14 @@ class Parser:
             parsed.now = events.TIME.read(now, "now")
         self._need_something(parsed)
         return parsed
+
+    def need_known(self, names: Iterable[str]) -> None:
+        schema = self.schema
+        for name in names:
+            if name not in self._known:
+                raise unknown(
+                    "feature", name, [*schema.features, *schema.identity, *schema.search.names]
+                )
 
     def _own_text(self, query: Mapping[str, Any]) -> str:
         try:

@@ -83,7 +83,7 @@ def many(rule: Rule, fewest: int = 0, most: int = 100_000) -> Rule:
 
 
 def _entries(value: Any, place: str) -> Iterable[tuple[str, Any]]:
-    if not isinstance(value, dict | Mapping) or not all([isinstance(key, str) for key in value]):
+    if not isinstance(value, dict | Mapping) or not all(isinstance(key, str) for key in value):
         raise refuse(place or "The schema", value, "a table of names and values")
     return value.items()
 

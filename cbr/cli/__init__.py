@@ -1,0 +1,5 @@
+"""The command line."""
+
+from cbr.cli.program import main
+
+__all__ = ["main"]

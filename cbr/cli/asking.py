@@ -1,0 +1,119 @@
+"""The commands that ask a question of cases."""
+
+from typing import Any
+
+from cbr.base import CaseBase
+from cbr.cli import command, reports, sources, terminal, words
+from cbr.cli.command import Arguments, Command, flag
+from cbr.cli.terminal import Page
+from cbr.errors import InputError, NotFound, show
+
+
+def _case(base: CaseBase, query: dict[str, Any], id: str) -> dict[str, Any]:
+    """The case with this id among the query's partitions. A row's number needs no zeros."""
+    schema = base.schema
+    identity = {name: query[name] for name in schema.identity if name in query}
+    if all(isinstance(value, str) for value in identity.values()) and (
+        case := base.get(identity | {schema.id: id})
+    ):
+        return case
+    cases = base.cases(identity)
+    found = [case for case in cases if str(case[schema.id]) == id]
+    found = found or [c for c in cases if id.isdigit() and str(c[schema.id]).lstrip("0") == id]
+    if len(found) > 1:
+        raise InputError(f"Several partitions have a case {show(id)}. Name just one partition.")
+    if not found:
+        raise NotFound(f"There is no case {show(id)} in the query's partition. Check the id.")
+    return found[0]
+
+
+def _question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict[str, Any]]:
+    schema = base.schema
+    query = words.fields(arguments.fields, schema, arguments.any)
+    if arguments.like:
+        base._engine.parser.need_known(query)
+        query = _case(base, query, arguments.like) | query
+    keywords = {
+        "text": arguments.text,
+        "vector": arguments.vector,
+        **words.ranking(arguments, schema),
+    }
+    keywords["now"] = arguments.now and words.number(arguments.now)
+    if where := words.where(arguments.where, schema):
+        keywords["where"] = where
+    return query, keywords
+
+
+def query(arguments: Arguments) -> None:
+    """Find the most similar cases, and say why.
+
+    cbr query cars.csv price=5000..9000 fuel=diesel -k 3
+    cbr query cars.csv year=2015 --where 'price<=9000' --weights year=2 --json
+    cbr query saves/incidents --any team --text "disk full after deploy"
+    """
+    with sources.open_source(arguments) as base:
+        asked, keywords = _question(arguments, base)
+        result = base.retrieve(asked, **keywords)
+    terminal.warn(*result.warnings)
+    if arguments.json:
+        terminal.print_json(result.to_dict())
+    else:
+        reports.result(Page(arguments), result, base.schema)
+
+
+def recommend(arguments: Arguments) -> None:
+    """Recommend a solution, with the cases behind it.
+
+    cbr recommend cars.csv --solution price year=2015 miles=90000
+    cbr recommend saves/tactics army_size=40 --among rush,flank --explore 0.2 --seed 7
+    """
+    with sources.open_source(arguments) as base:
+        asked, keywords = _question(arguments, base)
+        among = words.names(arguments.among) if arguments.among else None
+        advice = base.recommend(
+            asked, among=among, explore=arguments.explore, seed=arguments.seed, **keywords
+        )
+    terminal.warn(*advice.warnings)
+    if arguments.json:
+        terminal.print_json(advice.to_dict())
+    else:
+        reports.advice(Page(arguments), advice)
+
+
+def compare(arguments: Arguments) -> None:
+    """Show why one case scores above another.
+
+    cbr compare cars.csv 017 254 price=7000 fuel=diesel
+    """
+    ids = [word for word in arguments.fields if "=" not in word]
+    if len(ids) != 2:
+        raise InputError(f"Give the ids of two cases, not {len(ids)}. See `cbr compare --help`.")
+    if arguments.where:
+        raise InputError("--where does not apply to two named cases. Leave it out.")
+    arguments.fields = [word for word in arguments.fields if "=" in word]
+    with sources.open_source(arguments) as base:
+        asked, keywords = _question(arguments, base)
+        comparison = base.compare(
+            asked, _case(base, asked, ids[0]), _case(base, asked, ids[1]), **keywords
+        )
+    terminal.warn(*comparison.warnings)
+    if arguments.json:
+        terminal.print_json(comparison.to_dict())
+    else:
+        reports.comparison(Page(arguments), comparison)
+
+
+_OUTPUT = (command.JSON, command.MARKDOWN)
+_FLAGS = (command.SOURCE, command.question, *_OUTPUT, command.ranking, *command.OPENING)
+_CHOICE = (
+    flag("--among", action="append", metavar="A,B,...", help="the legal options"),
+    flag(
+        "--explore", type=float, default=0, metavar="N", help="the chance of trying the uncertain"
+    ),
+    command.SEED,
+)
+COMMANDS = (
+    Command("query", query, _FLAGS),
+    Command("recommend", recommend, (*_FLAGS, *_CHOICE)),
+    Command("compare", compare, _FLAGS),
+)

@@ -1,0 +1,124 @@
+"""Results, advice, comparisons and audits as tables."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cbr.cli.terminal import Page, brief
+from cbr.errors import listing
+from cbr.retrieval.result import Match, Result
+from cbr.reuse.advice import Advice
+from cbr.reuse.auditing import Audit
+from cbr.reuse.comparing import Comparison
+from cbr.schema.model import Schema
+
+_DIFFERENCES, _LISTED = 2, 20
+
+
+def _asked(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "..".join(brief(value[side]) if side in value else "" for side in ("min", "max"))
+    return brief(value, 30)
+
+
+def _why(match: Match) -> list[str]:
+    return [
+        reason.code.replace("_", " ")
+        + (f": {listing(reason.context['fields'], 3)}" if reason.context else "")
+        for reason in match.reasons
+    ]
+
+
+def _differences(match: Match, query: Mapping[str, Any]) -> list[str]:
+    rows = [row for row in match.breakdown if row.source == "feature" and row.similarity < 1]
+    return [
+        f"{row.name} {brief(match.case.get(row.name), 30)} (asked {_asked(query[row.name])})"
+        for row in sorted(rows, key=lambda row: row.value - row.weight)[:_DIFFERENCES]
+    ]
+
+
+def result(page: Page, found: Result, schema: Schema) -> None:
+    if not found:
+        page.line("No cases match.")
+        return
+    query = found.plan.query
+    varying = [name for name in schema.identity if not isinstance(query[name], str)]
+    shown = [*varying, *filter(None, [schema.solution])]
+    columns: dict[str, list[Any]] = {
+        "why": [_why(match) for match in found],
+        "differs most": [_differences(match, query) for match in found],
+        "excerpt": [match.excerpt.text if match.excerpt else "" for match in found],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    rows = [
+        [str(at + 1), match.id, f"{match.score:.4f}"]
+        + [brief(match.case.get(name)) for name in shown]
+        + [cells[at] for cells in columns.values()]
+        for at, match in enumerate(found)
+    ]
+    page.table(["#", "id", "score", *shown, *columns], rows)
+    if found.plan.reason:
+        page.line(f"Searched as {found.plan.strategy}: {found.plan.reason}.")
+
+
+def advice(page: Page, given: Advice) -> None:
+    if given.interval:
+        low, high = given.interval
+        page.line(f"Recommended: {given.solution:.5g} (90% interval {low:.5g} to {high:.5g})")
+    elif given.solution is not None:
+        page.line(f"Recommended: {brief(given.solution)} (confidence {given.confidence:.2f})")
+    page.line(given.reason)
+    rated = any(option.expected_reward is not None for option in given.options)
+    rows = [
+        [brief(option.solution), f"{option.support:.0%}"]
+        + [f"{option.expected_reward or 0:.2f}"] * rated
+        + [str(option.cases), listing((f"{m.id} ({m.score:.2f})" for m in option.evidence), 3)]
+        for option in given.options
+    ]
+    if rows:
+        page.table(["option", "support", *["expected reward"] * rated, "cases", "evidence"], rows)
+
+
+def comparison(page: Page, found: Comparison) -> None:
+    def side(source: str, value: Any, similarity: float | None) -> str:
+        alike = "not counted" if similarity is None else f"{similarity:.2f}"
+        return f"{brief(value, 30)} ({alike})" if source == "feature" else alike
+
+    a, b = found.a, found.b
+    page.line(f"Case {a.id} scores {a.score:.4f}, and case {b.id} scores {b.score:.4f}.")
+    rows = [
+        [
+            row.name,
+            _asked(row.query) if row.source == "feature" else row.source,
+            side(row.source, row.a, row.similarity_a),
+            side(row.source, row.b, row.similarity_b),
+            f"{row.difference:+.4f}",
+        ]
+        for row in found.rows
+    ]
+    page.table(["feature", "query", a.id, b.id, "difference"], rows)
+
+
+def audit(page: Page, found: Audit) -> None:
+    def named(key: Mapping[str, str]) -> str:
+        return "/".join(key.values())
+
+    def section(title: str, names: list[str], rows: Iterable[list[str]]) -> None:
+        listed = list(rows)
+        more = f" (the first {_LISTED}; --json has all)" * (len(listed) > _LISTED)
+        page.line(f"{title}: {len(listed):,}{more}")
+        if listed:
+            page.table(names, listed[:_LISTED])
+
+    for title, pairs in (
+        ("Contradictions", found.contradictions),
+        ("Duplicates", found.duplicates),
+    ):
+        rows = (
+            [named(x.a), named(x.b), f"{x.similarity:.4f}", " / ".join(map(brief, x.solutions))]
+            for x in pairs
+        )
+        section(title, ["case", "twin", "similarity", "solutions"], rows)
+    section("Stale cases", ["case", "age"], ([named(x.key), f"{x.age:.1f}"] for x in found.stale))
+    doubted = sorted((x for x in found.cases if x.confidence < 0.5), key=lambda x: x.confidence)
+    title = f"Of {len(found.cases):,} cases, those with a confidence under 0.5"
+    section(title, ["case", "confidence"], ([named(x.key), f"{x.confidence:.2f}"] for x in doubted))

@@ -1,0 +1,110 @@
+"""Output. Results go to standard output, all else to standard error, and users' text stays text."""
+
+import contextlib
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from cbr import records
+from cbr.cli.command import Arguments
+from cbr.errors import printable
+from cbr.storage.adding import Progress
+
+_LONGEST = 60
+_PIPED_WIDTH = 160
+_QUICK_RECORDS = 2048
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def warn(*messages: str) -> None:
+    for message in messages:
+        tell(f"warning: {message}")
+
+
+def print_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    # JSON leaves some characters raw that would steer a terminal.
+    print(
+        re.sub(
+            r"[^\n -~]", lambda at: at[0] if at[0].isprintable() else json.dumps(at[0])[1:-1], text
+        )
+    )
+
+
+def brief(value: Any, longest: int = _LONGEST) -> str:
+    if value is None:
+        return "missing"
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    text = " ".join((value if isinstance(value, str) else records.encode(value)).split())
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def _markdown(text: str) -> str:
+    """
+    >>> print(_markdown("a|b <i> [x](y) army_size"))
+    a\\|b &lt;i&gt; \\[x\\](y) army_size
+    """
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"[\\`*~|\[\]$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@", r"\\\g<0>", text)
+
+
+class Page:
+    """Prints lines and tables, for a terminal or as Markdown. A cell is a line or several."""
+
+    def __init__(self, arguments: Arguments) -> None:
+        self._as_markdown = getattr(arguments, "markdown", False)
+
+    def line(self, text: str) -> None:
+        text = printable(text)
+        print(_markdown(text) + "\n" if self._as_markdown else text)
+
+    def table(self, names: Sequence[str], rows: Iterable[Sequence[str | list[str]]]) -> None:
+        grid = [
+            [list(map(printable, [cell] if isinstance(cell, str) else cell)) for cell in row]
+            for row in (names, *rows)
+        ]
+        if self._as_markdown:
+            lines = [["; ".join(map(_markdown, cell)) for cell in row] for row in grid]
+            for cells in (lines[0], ["---"] * len(names), *lines[1:]):
+                print(f"| {' | '.join(cells)} |")
+            print()
+            return
+        from rich import box, console, table, text
+
+        head, *body = [[text.Text("\n".join(cell)) for cell in row] for row in grid]
+        tall = any(len(cell) > 1 for row in grid for cell in row)
+        shown = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, leading=tall)
+        for name in head:
+            shown.add_column(name, overflow="fold")
+        for row in body:
+            shown.add_row(*row)
+        out = console.Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+        with out.capture() as captured:
+            out.print(shown)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+@contextlib.contextmanager
+def progress(total: int | None) -> Iterator[Progress]:
+    """A bar for each stage, on a terminal. A log gets a line for each stage of a long job."""
+    from rich import console, progress
+
+    out, tasks = console.Console(stderr=True), dict[str, progress.TaskID]()
+    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    bars = progress.Progress(*columns, console=out, transient=True, redirect_stdout=False)
+
+    def report(stage: str, done: int, known: int | None) -> None:
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(stage, total=known or total)
+            if not out.is_terminal and (known or total or 0) > _QUICK_RECORDS:
+                tell(f"{stage} {known or total:,} records...")
+        bars.update(tasks[stage], completed=done)
+
+    with bars if out.is_terminal else contextlib.nullcontext():
+        yield report

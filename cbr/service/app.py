@@ -1,0 +1,172 @@
+"""From HTTP to the operations, and back."""
+
+import importlib.metadata
+import importlib.resources
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from cbr import limits, records
+from cbr.base import CaseBase
+from cbr.errors import Error, InputError, NotFound
+from cbr.service import access
+from cbr.service.access import Grant, Refusal, Verifier
+from cbr.service.metrics import Metrics
+from cbr.service.operations import OPERATIONS, Operation
+from cbr.storage import keys
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+_MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
+_PAGE_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+}
+_FAILURES = {
+    400: "Bad input.",
+    401: "No valid token.",
+    403: "The token, or the calling site, does not allow this.",
+    404: "No such case.",
+    413: "The body is too large.",
+    503: "The backend or a model is unavailable.",
+}
+_ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+_RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {"description": text, "content": {"application/json": {"schema": _ERROR}}}
+    for status, text in _FAILURES.items()
+}
+
+
+def _status(error: Error) -> int:
+    if isinstance(error, Refusal):
+        return error.status
+    return 400 if isinstance(error, InputError) else 404 if isinstance(error, NotFound) else 503
+
+
+async def _body(request: Request, most: int) -> Any:
+    data, too_large = bytearray(), Refusal(413, f"The body is past the limit of {most:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > most:
+        raise too_large
+    try:
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > most:
+                raise too_large
+        return records.decode(data.removeprefix(b"\xef\xbb\xbf"))
+    except RecursionError:
+        raise InputError(f"The body is nested past the limit of {limits.NESTING} levels.") from None
+    except (ValueError, ClientDisconnect) as error:
+        raise InputError(f"The body is not valid JSON. {error}") from None
+
+
+class _Service:
+    def __init__(self, base: CaseBase, verifier: Verifier | None, max_body: int) -> None:
+        self._base, self._verifier, self._max_body = base, verifier, max_body
+        self.metrics = Metrics()
+
+    def _grant(self, request: Request) -> Grant:
+        if self._verifier:
+            return self._verifier.grant(self._base.schema, request.headers.get("authorization", ""))
+        access.need_own_site(request.headers)
+        return Grant(self._base.schema)
+
+    def endpoint(self, route: str, answer: Callable[[Request], Awaitable[Any]]) -> Endpoint:
+        async def respond(request: Request) -> Response:
+            started, status = time.perf_counter(), 200
+            try:
+                content = await answer(request)
+            except Error as error:
+                content, status = {"error": str(error)}, _status(error)
+            headers = {"www-authenticate": "Bearer"} if status == 401 else None
+            response = Response(msgspec.json.encode(content), status, headers, "application/json")
+            self.metrics.note(route, status, time.perf_counter() - started, content)
+            return response
+
+        return respond
+
+    def performing(self, operation: Operation) -> Callable[[Request], Awaitable[Any]]:
+        async def answer(request: Request) -> Any:
+            grant = self._grant(request)
+            if operation.writes and not grant.writes:
+                raise Refusal(403, "The token allows reading, and this route writes.")
+            given = keys.mapping(await _body(request, self._max_body), "The body")
+            body = operation.body.read(given, "body")
+            return await run_in_threadpool(operation.call, self._base, grant, body)
+
+        return answer
+
+    async def schema(self, request: Request) -> Any:
+        return self._grant(request).schema.to_dict()
+
+    async def health(self, request: Request) -> Any:
+        """Open to all, so it says nothing of the backend but that it is down."""
+
+        def probe() -> None:
+            with self._base._store as store:
+                store.refresh_header()
+
+        try:
+            await run_in_threadpool(probe)
+        except Error:
+            raise Refusal(503, "The case base is unavailable.") from None
+        return {"status": "ok"}
+
+
+def _file(name: str) -> Endpoint:
+    content = (importlib.resources.files("cbr.service") / "page" / name).read_bytes()
+
+    async def respond(request: Request) -> Response:
+        return Response(content, 200, _PAGE_HEADERS, _MEDIA[name.rpartition(".")[2]])
+
+    return respond
+
+
+def create(base: CaseBase, verifier: Verifier | None = None, max_body: int = 8_000_000) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from another host.
+    app = FastAPI(
+        title="cbr", version=importlib.metadata.version("cbr-engine"), docs_url=None, redoc_url=None
+    )
+    service = _Service(base, verifier, max_body)
+    secured: dict[str, Any] = {"security": [{"token": []}]} if verifier else {}
+
+    def route(method: str, path: str, answer: Any, summary: str, **extra: Any) -> None:
+        app.add_api_route(
+            path,
+            service.endpoint(path, answer),
+            methods=[method],
+            summary=summary,
+            operation_id=path.removeprefix("/v1").strip("/").replace("/", "_"),
+            responses=_RESPONSES,
+            openapi_extra=extra,
+        )
+
+    for name, operation in OPERATIONS.items():
+        body = {"required": True, "content": {"application/json": {"schema": operation.body.json}}}
+        route(
+            "POST",
+            f"/v1/{name}",
+            service.performing(operation),
+            operation.call.__doc__ or "",
+            requestBody=body,
+            **secured,
+        )
+    route("GET", "/v1/schema", service.schema, "The schema.", **secured)
+    route("GET", "/health", service.health, "Whether the base can be reached.")
+
+    @app.get("/metrics", summary="Prometheus metrics.", response_class=Response)
+    def metrics() -> Response:
+        return Response(service.metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+    for file in (importlib.resources.files("cbr.service") / "page").iterdir():
+        app.add_route(
+            "/" + file.name.removesuffix("index.html"), _file(file.name), include_in_schema=False
+        )
+    if verifier:
+        scheme = {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
+        app.openapi().setdefault("components", {})["securitySchemes"] = {"token": scheme}
+    return app
