@@ -126,8 +126,9 @@ class Backend(Protocol):
 class Encoder(Protocol):
     """Turns texts into the vectors of one leg."""
 
-    fingerprint: str
-    """Tells two models apart that go by one name. Empty if that is not known."""
+    @property
+    def fingerprint(self) -> str:
+        """Tells two models apart that go by one name. Empty if that is not known."""
 
     def encode_documents(self, texts: Sequence[str]) -> Sequence[Vector]: ...
 

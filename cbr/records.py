@@ -109,7 +109,7 @@ def each(records: Any) -> Iterable[Any]:
             f"Expected records, not {show(records)}. Give a mapping, an iterable of mappings or "
             "a data frame; cbr.read(path) reads a file."
         )
-    return records
+    return iter(records)
 
 
 def placed(records: Any) -> Iterable[tuple[str, Any]]:

@@ -61,7 +61,7 @@ def add(arguments: Arguments) -> None:
             count = job.add_to(base, f"-{hashlib.blake2b(marked, digest_size=6).hexdigest()}")
             if given and given.digest != base._store.header.schema.digest:
                 terminal.warn(
-                    "The base keeps its own schema. `cbr migrate BASE --schema FILE` stores another."
+                    "The base keeps its schema. `cbr migrate BASE --schema FILE` stores another."
                 )
             skipped = f", skipped {job.file.count - count:,}" * (count < job.file.count)
             print(f"Added {_cases(count)}{skipped}. The base holds {len(base):,}.")

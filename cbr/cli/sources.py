@@ -151,7 +151,8 @@ def open_base(arguments: Arguments, backend: Any = None) -> CaseBase:
     try:
         if (header := backend.read_header()) is None:
             raise NotFound(
-                f"There is no case base at {printable(backend.name)}. Check the location, or create one with `cbr add`."
+                f"There is no case base at {printable(backend.name)}. "
+                "Check the location, or create one with `cbr add`."
             )
         path = getattr(arguments, "schema", None)
         schema = Schema.load(path) if path else Header.loads(header, backend.name).schema

@@ -159,7 +159,8 @@ class Survey:
             ):
                 place, word = self._first_word
                 warn(
-                    f"{place}: {printable(self.name)} is {show(word)} among {typed}s, so the column is read as text."
+                    f"{place}: {printable(self.name)} is {show(word)} among {typed}s, "
+                    "so the column is read as text."
                 )
             return _as_text
         try:

@@ -16,7 +16,7 @@ _NEAR, _FAR = 60, 20
 _BLOCK_PAIRS = 1 << 16
 _CELLS = 40_000_000  # Distances held at once.
 _FLOOR = 0.03  # Added to each chance, so that a case with a wrong label cannot rule the fit.
-_SPARSITY, _RIDGE = 1.0, 0.0
+_SPARSITY, _RIDGE = 1.5, 0.5  # Fixed against a summed loss, so they matter less as cases grow.
 _STEPS = 30
 
 
@@ -57,7 +57,7 @@ class Neighbourhoods:
         """The nearest cases, and a few of the rest that stand for them all, with log counts."""
         size, queries = self.examples.table.size, np.arange(self.anchors)[:, None]
         felt = np.flatnonzero(weights > 0.01 * weights.max())
-        near, _ = self.nearest([channels[at] for at in felt], weights[felt], _NEAR)
+        near, _ = self.nearest([channels[at] for at in felt.tolist()], weights[felt], _NEAR)
         far = self._random.integers(size, size=(self.anchors, _FAR))
         cases = np.concatenate([near, far], axis=1)
         counts = np.zeros(cases.shape, np.float32)
@@ -110,7 +110,7 @@ def fit(
         value, slope = _misfit(around.examples, targets, cases, shares)
         penalty = _SPARSITY * roots @ roots + _RIDGE * np.sum(roots**4)
         pull = _SPARSITY + 2 * _RIDGE * roots**2 - distances @ slope.ravel()
-        return value + penalty, 2 * roots * pull
+        return value + float(penalty), 2 * roots * pull
 
     start = np.sqrt(np.maximum(weights, 0.01))
     best = minimize(

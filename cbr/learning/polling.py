@@ -36,7 +36,8 @@ def settings(
 
     def votes(k: int, sharpness: float) -> Floats:
         weights: Floats = (scores[:, :k] / scores[:, :1]) ** sharpness
-        return weights / weights.sum(1, keepdims=True)
+        weights /= weights.sum(1, keepdims=True)
+        return weights
 
     def error(k: int, sharpness: float) -> float:
         if examples.numeric:

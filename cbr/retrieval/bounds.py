@@ -1,4 +1,4 @@
-"""The first pass: from the byte columns, a floor under what each case loses of its feature score."""
+"""The first pass: from the byte columns, a floor under what each case's feature score loses."""
 
 import numpy as np
 

@@ -44,7 +44,7 @@ class LocalScorer:
         self.centres: Floats = np.array(centres, np.float64)
 
     def vocabulary(self, at: int) -> Vocabulary:
-        return self.table.columns[self.shape.columns[at]].vocabulary
+        return self.table.columns[int(self.shape.columns[at])].vocabulary
 
     def span(self, at: int) -> Span:
         value = self.asked[at]

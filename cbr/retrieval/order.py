@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbr.arrays import Floats, Rows
+from cbr.arrays import Floats, Mask, Rows
 from cbr.storage.table import PLACE, Table
 
 _MANY_TIES = 256
@@ -19,7 +19,7 @@ def _earliest(table: Table, rows: Rows, count: int) -> Rows:
     if np.count_nonzero(places < 0) > _MANY_TIES:
         table.sort_places()
         places = table.facts[PLACE].take(rows)
-    count += np.count_nonzero(places < 0)
+    count += int(np.count_nonzero(places < 0))
     return np.argpartition(places, count - 1)[:count] if count < len(rows) else np.arange(len(rows))
 
 
@@ -28,7 +28,8 @@ def leaders(scores: Floats, k: int) -> Rows:
     if len(scores) <= k:
         return np.arange(len(scores))
     units = rounded(scores)
-    return (units >= np.partition(units, -k)[-k]).nonzero()[0]
+    leading: Mask = units >= np.partition(units, -k)[-k]
+    return leading.nonzero()[0]
 
 
 def first(table: Table, rows: Rows, scores: Floats, k: int) -> Rows:

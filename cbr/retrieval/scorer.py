@@ -94,7 +94,9 @@ class Scorer:
             ]
             return Top(chosen, np.concatenate(parts), None)
         local = self.local.similarities(rows)
-        scores = weigh(self.query.shape, local, self.table.gaps) if len(local) else chosen * 0.0
+        scores = (
+            weigh(self.query.shape, local, self.table.gaps) if len(local) else np.zeros(len(chosen))
+        )
         if self.feature_weight != 1:
             scores *= self.feature_weight
         return Top(chosen, scores if self._extra is None else scores + self._extra[chosen], local)

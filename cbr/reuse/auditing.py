@@ -80,7 +80,7 @@ class _Examiner:
         return np.asarray(np.abs(self._solutions[others] - self._solutions[row]) > self._tolerance)
 
     def neighbours(self, row: int) -> dict[int, float]:
-        """The nearest cases, among them the nearest twin that agrees and the nearest that does not."""
+        """The nearest cases, with the nearest twin that agrees and the nearest that does not."""
         table = self._table
         mark = (
             table.values[: len(table.schema.features), row].tobytes()
@@ -105,7 +105,7 @@ class _Examiner:
         if self._texts and len(same := self._same_text[self._texts[row]]) > 1:
             with np.errstate(all="ignore"):
                 tops.append(scorer.score(np.array(same[:64])))
-        found = {}
+        found: dict[int, float] = {}
         for top in tops:
             scores = (
                 twins.mutual(scorer, top) if table.gaps or not scorer.query.asked else top.scores

@@ -155,7 +155,9 @@ def _choose(scorer: Scorer, choice: Choice, whole: Census, now: float) -> Verdic
         chance = _lead(chosen, beliefs) if pick.cases else 0.0
         return Verdict(pick.solution, chance, listed, reason, [Reason(Code.EXPLORATION, 0.0)])
     if whole.rated:
-        reason = f"{name} has the best expected reward, {pick.expected_reward:.2f}, in its own nearest cases."
+        reason = (
+            f"{name} has the best expected reward, {pick.expected_reward:.2f}, in cases like this."
+        )
     else:
         reason = f"{name} has {pick.support:.0%} of the nearest cases' votes."
     return Verdict(pick.solution, confidence, listed, reason)

@@ -11,7 +11,7 @@ from cbr.reuse.advice import Option
 from cbr.schema.model import Schema
 
 EVIDENCE = 100
-SMOOTHING = 1.0
+SMOOTHING = 0.5
 
 
 def part(top: Top, chosen: Mask | Rows) -> Top:

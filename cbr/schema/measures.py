@@ -52,7 +52,7 @@ class Settings:
         if len(sides) < 2 and default is None:
             low, high = self.range()
             default = high - low
-        below, above = (float(sides.get(side, default)) for side in ("below", "above"))
+        below, above = (float(sides.get(side, default or 0)) for side in ("below", "above"))
         return Curve(shape, below, above, self.keys.get("steepness", 12.0))
 
     def radius(self, shape: str) -> Curve:

@@ -162,7 +162,7 @@ class Schema:
             raise InputError(f"identity is {show(self.identity)}. List each field once.")
         apart = {"identity": self.identity, "id": (self.id,), "ignore": self.ignore}
         apart |= {role: (getattr(self, role),) for role in ("solution", "outcome")}
-        clashes = [("features", self.features, role) for role in apart]
+        clashes = [("features", tuple(self.features), role) for role in apart]
         clashes += [("search", self.search.names, "ignore"), ("identity", self.identity, "id")]
         for table, names, role in clashes:
             for name in sorted(set(names) & set(apart[role])):

@@ -22,7 +22,7 @@ class NumberMeasure(Protocol):
 
 
 def _sigmoid(reaches: Floats, steepness: float) -> Floats:
-    return (1 - np.tanh(steepness * (reaches - 0.5) / 2)) / 2
+    return np.asarray((1 - np.tanh(steepness * (reaches - 0.5) / 2)) / 2)
 
 
 # Distance is counted in reaches. Every curve but the step is at 0.5 halfway out.

@@ -42,7 +42,7 @@ class Sketch:
             wrapped = points - (TOP + 1) * np.floor(points / (TOP + 1))
         points = np.where(self._coded, wrapped, np.minimum(np.maximum(points, 0), TOP))
         points[values == NEVER] = NEVER_CODE
-        return np.fmin(points, MISSING_CODE).astype(np.uint8)
+        return np.asarray(np.fmin(points, MISSING_CODE), np.uint8)
 
     def cells(self, at: int) -> tuple[Floats, Floats]:
         """For each code of a numeric column, bounds on the values that have it."""

@@ -204,6 +204,7 @@ class Table:
         for items in lists:
             items[row] = items[last]
             items.pop()
-        for array in (self.values, self.facts, *([self._sketch.codes] if self._sketch else [])):
+        arrays: list[Any] = [self.values, self.facts]
+        for array in [*arrays, self._sketch.codes] if self._sketch else arrays:
             array[:, row] = array[:, last]
         self.facts[:, last] = 0, -1, 0, 0, np.nan

@@ -51,5 +51,7 @@ class Session:
     def run(self, tokens: Tokens, *preferred: str) -> NDArray[Any]:
         """The first of the preferred outputs that the model has, or else its own first."""
         output = next((name for name in preferred if name in self.outputs), self.outputs[0])
-        feeds = {name: tokens[role].astype(kind) for name, (role, kind) in self._feeds.items()}
+        feeds: dict[str, NDArray[Any]] = {
+            name: tokens[role].astype(kind) for name, (role, kind) in self._feeds.items()
+        }
         return np.asarray(self._session.run([output], feeds)[0])
