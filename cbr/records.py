@@ -93,7 +93,8 @@ def each(records: Any) -> Iterable[Any]:
     if isinstance(records, Mapping):
         return [records]
     if hasattr(records, "iter_rows"):
-        return iter(records.iter_rows(named=True))
+        named: Iterable[Any] = records.iter_rows(named=True)
+        return named
     if hasattr(records, "itertuples"):
         if any(name is not None for name in records.index.names):
             records = records.reset_index()  # A named index is data, and often the id.
@@ -109,7 +110,8 @@ def each(records: Any) -> Iterable[Any]:
             f"Expected records, not {show(records)}. Give a mapping, an iterable of mappings or "
             "a data frame; cbr.read(path) reads a file."
         )
-    return iter(records)
+    listed: Iterable[Any] = records
+    return listed
 
 
 def placed(records: Any) -> Iterable[tuple[str, Any]]:

@@ -123,9 +123,13 @@ class Parser:
 
     def features(self, query: Mapping[str, Any], ranking: Ranking, scope: Scope) -> Query:
         """The features alone. Other fields are not looked at."""
-        asked, given, spans = {}, {}, False
+        asked: dict[str, Any] = {}
+        given, spans = {}, False
         for name, feature, parse in self._features:
-            value = query.get(name)
+            value: Any = query.get(name)
+            if parse is values.number and type(value) in (float, int) and -1e300 < value < 1e300:
+                asked[name], given[name] = float(value), value
+                continue
             try:
                 if type(value) in _SCALARS:
                     if value != value:

@@ -3,12 +3,16 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cbr.arrays import Codes, Rows, Singles
+from cbr.arrays import Codes, Costs, Rows, Singles
 
+UNITS = 65_000
+"""A scan counts a loss of 1 as this many units, which leaves room for rounding in 16 bits."""
+_GROUPS = 1024
 _BLOCK_CELLS = 1 << 16  # Keeps the float32 block in a core's own cache.
 _WORTH_ROWS, _WORTH_TOTAL = 20_000, 20_000_000
 
@@ -20,14 +24,25 @@ class Work(NamedTuple):
     centres: Codes
     caps: Codes
     slopes: Singles
-    lookups: Rows
-    tables: Singles
+    lookups: Rows = np.empty(0, np.intp)
+    tables: Singles = np.empty((0, 256), np.float32)
 
 
-Scan = Callable[[Codes, int, Work], Singles]
+class Scan(NamedTuple):
+    losses: Callable[[Codes, int, Work], Costs]
+    least: Callable[[Costs, int], tuple[float, Rows]]
 
 
-def with_numpy(codes: Codes, size: int, work: Work) -> Singles:
+def least(entries: NDArray[Any], count: int) -> tuple[float, Rows]:
+    """A cut, and the positions at or under it: at least `count`, and not many more."""
+    groups, minima = max(_GROUPS, 4 * count), entries
+    if len(entries) > 4 * groups:
+        minima = np.minimum.reduce(entries[: len(entries) // groups * groups].reshape(-1, groups))
+    cut = np.partition(minima, count - 1)[count - 1]
+    return float(cut), (entries <= cut).nonzero()[0]
+
+
+def _losses(codes: Codes, size: int, work: Work) -> Costs:
     losses = np.empty(size, np.float32)
     width = max(256, _BLOCK_CELLS // max(1, len(work.ramps)))
     # NumPy vectorises byte operations between whole arrays, and not against a scalar.
@@ -41,16 +56,20 @@ def with_numpy(codes: Codes, size: int, work: Work) -> Singles:
         np.matmul(work.slopes, distances.astype(np.float32), out=losses[start:stop])
     for column, table in zip(work.lookups, work.tables, strict=True):
         losses += table.take(codes[column, :size])
-    return losses
+    losses *= UNITS
+    return losses.astype(np.uint16)
+
+
+WITH_NUMPY = Scan(_losses, least)
 
 
 @functools.cache
 def compiled() -> Scan | None:
     try:
-        from cbr.retrieval.compiled import scan
+        from cbr.retrieval.compiled import SCAN
     except ImportError:
         return None
-    return scan
+    return SCAN
 
 
 class _Chooser:
@@ -62,17 +81,17 @@ class _Chooser:
 
     def settle(self) -> Scan:
         wanted = os.environ.get("CBR_SCAN") != "numpy"
-        self.scan = (compiled() if wanted else None) or with_numpy
+        self.scan = (compiled() if wanted else None) or WITH_NUMPY
         return self.scan
 
     def choose(self, size: int) -> Scan:
         repeated = self._scanned and size >= _WORTH_ROWS
         self._scanned += size
-        return self.settle() if repeated or self._scanned - size > _WORTH_TOTAL else with_numpy
+        return self.settle() if repeated or self._scanned - size > _WORTH_TOTAL else WITH_NUMPY
 
 
 chooser = _Chooser()
 
 
-def run(codes: Codes, size: int, work: Work) -> Singles:
-    return (chooser.scan or chooser.choose(size))(codes, size, work)
+def run(codes: Codes, size: int, work: Work) -> Costs:
+    return (chooser.scan or chooser.choose(size)).losses(codes, size, work)

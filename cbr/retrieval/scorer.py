@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbr.arrays import Floats, Mask, Rows
-from cbr.retrieval import bounds, order, signals, where
+from cbr.retrieval import bounds, order, scan, signals, where
 from cbr.retrieval.local import LocalScorer, weigh
 from cbr.retrieval.query import Query
+from cbr.retrieval.scan import UNITS
 from cbr.similarity.custom import Function
 from cbr.storage.table import Table
 from cbr.text.scores import TextScores
@@ -21,7 +22,6 @@ from cbr.text.scores import TextScores
 SCAN_FROM_CELLS = 24_000
 """Up to this many values, scoring them all is quicker than a first pass."""
 _CHUNK_CELLS = 1 << 16
-_GROUPS = 1024
 
 
 class Top(NamedTuple):
@@ -29,15 +29,6 @@ class Top(NamedTuple):
     scores: Floats
     local: Floats | None
     """The local similarities behind the scores, if they are still at hand."""
-
-
-def _seed_cut(shortfall: NDArray[Any], count: int) -> Any:
-    """A value that at least `count` entries do not exceed, and not many more."""
-    groups = max(_GROUPS, 4 * count)
-    if len(shortfall) > 4 * groups:
-        whole = len(shortfall) // groups * groups
-        shortfall = np.minimum.reduce(shortfall[:whole].reshape(-1, groups))
-    return np.partition(shortfall, count - 1)[count - 1]
 
 
 class Scorer:
@@ -102,17 +93,21 @@ class Scorer:
         return Top(chosen, scores if self._extra is None else scores + self._extra[chosen], local)
 
     def _shortfall(self) -> tuple[NDArray[Any], float]:
-        """An array and a peak, such that no score is above the peak less its entry."""
+        """An array and a peak, such that no score is above the peak less its entry.
+
+        Both count in the scan's units.
+        """
         if not self.feature_weight:
-            return -(np.zeros(self.table.size) if self._extra is None else self._extra), 1e-9
+            return -UNITS * (
+                np.zeros(self.table.size) if self._extra is None else self._extra
+            ), 1e-4
         self._losses = self._losses or bounds.losses(self.local)
         losses, error = self._losses
-        peak = self.feature_weight * (1 + error) + 1e-9
+        peak = UNITS * self.feature_weight * (1 + error) + 1e-4
         if self._extra is None and self.feature_weight == 1:
             return losses, peak
-        return self.feature_weight * losses.astype(np.float64) - (
-            0 if self._extra is None else self._extra
-        ), peak
+        extra = 0 if self._extra is None else UNITS * self._extra
+        return self.feature_weight * losses.astype(np.float64) - extra, peak
 
     def _contenders(self, k: int, within: Mask | None) -> Top:
         """Scored rows that include the best k and all their ties."""
@@ -127,10 +122,14 @@ class Scorer:
         shortfall, peak = self._shortfall()
         if rows is not None:
             shortfall = shortfall.take(rows)
-        cut = _seed_cut(shortfall, seeds)
-        near = (shortfall <= cut).nonzero()[0]
+        whole = shortfall.dtype == np.uint16
+        cut, near = (scan.chooser.scan if whole and scan.chooser.scan else scan.WITH_NUMPY).least(
+            shortfall, seeds
+        )
         top = self.score(near if rows is None else rows[near])
-        needed = peak - float(np.partition(top.scores, -k)[-k])
+        needed = peak - UNITS * float(np.partition(top.scores, -k)[-k])
+        if whole:
+            needed = min(int(needed), 65_535)  # A float would have NumPy convert the whole array.
         if needed > cut and len(wider := (shortfall <= needed).nonzero()[0]) > len(near):
             top = self.score(wider if rows is None else rows[wider])
         return top

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cbr import values
+from cbr import records, values
 from cbr.arrays import Floats
 from cbr.errors import Misfit, show
-from cbr.records import Record
 from cbr.schema.features import Reader
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -28,6 +27,10 @@ class Column:
     def one(self, value: Any) -> float:
         if value is None:
             return math.nan
+        if type(value) is float and self.reader.parse is values.number:
+            return value
+        if type(value) is str and value in self.vocabulary.codes:
+            return self.vocabulary.codes[value]  # Reading a label a second time leaves it as it is.
         try:
             parsed = self.reader.parse(value)
         except Misfit:
@@ -36,9 +39,7 @@ class Column:
         number: float = self.vocabulary.code(parsed) if self.reader.coded else parsed
         return number
 
-    def many(self, cases: Sequence[Record]) -> Floats:
-        field = self.reader.field
-        raw = [case.get(field) for case in cases]
+    def many(self, raw: Sequence[Any]) -> Floats:
         kinds = set(map(type, raw))
         if kinds <= _NUMBERS and self.reader.parse is values.number:
             with contextlib.suppress(OverflowError):
@@ -47,3 +48,16 @@ class Column:
             known = {value: self.one(value) for value in dict.fromkeys(raw)}
             return np.fromiter(map(known.__getitem__, raw), np.float64, len(raw))
         return np.fromiter(map(self.one, raw), np.float64, len(raw))
+
+
+def block(columns: Sequence[Column], bodies: Sequence[str], names: set[str]) -> Floats:
+    """A row for each column. `names` gains every field that the cases have.
+
+    One case is decoded at a time, so that it is read and freed while still in the CPU's cache.
+    """
+    fields, flat = [column.reader.field for column in columns], list[Any]()
+    for case in map(records.decode, bodies):
+        flat += map(case.get, fields)
+        names.update(case)
+    rows = [column.many(flat[at :: len(fields)]) for at, column in enumerate(columns)]
+    return np.array(rows).reshape(len(columns), len(bodies))

@@ -18,6 +18,7 @@ from cbr.storage import events, keys
 from cbr.storage.events import Event
 
 _BATCH, _BATCH_BYTES = 1024, 8 << 20
+_NEVER_FAILS: dict[type, object] = {float: values.number, str: values.category}  # Once plain.
 
 
 class Entry(NamedTuple):
@@ -47,7 +48,8 @@ def entry(schema: Schema, given: Any, place: str) -> Entry:
     vectors: dict[str, Vector] = {}
     try:
         for reader in schema.readers:
-            if (value := record.get(name := reader.field)) is not None:
+            value = record.get(name := reader.field)
+            if value is not None and reader.parse is not _NEVER_FAILS.get(type(value)):
                 reader.parse(value)
         if (name := schema.search.vector or "") and (value := record.get(name)) is not None:
             vectors[DENSE] = values.vector(value)

@@ -1,6 +1,7 @@
 """A byte for each value, for the first pass of a query."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,12 @@ class Sketch:
         grids = [_grid(feature, values[at, :size]) for at, feature in enumerate(features)]
         self.low, self.step = np.array(grids).reshape(-1, 2).T.copy()
         self._coded = np.array([feature.reader.coded for feature in features], bool)[:, None]
+        self._grids = [
+            (*map(float, grid), each.reader.coded)
+            for grid, each in zip(grids, features, strict=True)
+        ]
+        self.prepared: dict[Hashable, Any] = {}
+        """What queries have worked out from the grids."""
         self.codes: Codes = np.zeros((len(features), values.shape[1]), np.uint8)
         for start in range(0, size, _BLOCK):
             block = slice(start, min(start + _BLOCK, size))
@@ -43,6 +50,19 @@ class Sketch:
         points = np.where(self._coded, wrapped, np.minimum(np.maximum(points, 0), TOP))
         points[values == NEVER] = NEVER_CODE
         return np.asarray(np.fmin(points, MISSING_CODE), np.uint8)
+
+    def encode_one(self, values: Sequence[float]) -> list[int]:
+        """As `encode`, which takes several times as long for a single case."""
+        codes = []
+        for value, (low, step, coded) in zip(values, self._grids, strict=False):
+            if not value < NEVER:
+                codes.append(NEVER_CODE if value == NEVER else MISSING_CODE)
+            elif coded:
+                codes.append(int(value) % (TOP + 1))
+            else:
+                point = (value - low) / step
+                codes.append(0 if point < 0 else TOP if point > TOP else round(point))
+        return codes
 
     def cells(self, at: int) -> tuple[Floats, Floats]:
         """For each code of a numeric column, bounds on the values that have it."""

@@ -11,6 +11,7 @@ from cbr.arrays import Floats, Rows
 from cbr.protocols import Key, Partition, Point
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema
+from cbr.storage import columns
 from cbr.storage.columns import Column
 from cbr.storage.events import FIRST, Event
 from cbr.storage.sketch import Sketch
@@ -84,8 +85,8 @@ class Table:
             if reader.field not in self.fields:
                 return fresh[0, : self.size], column
             for start in range(0, self.size, _BLOCK):
-                cases = list(map(records.decode, self.bodies[start : start + _BLOCK]))
-                fresh[0, start : start + len(cases)] = column.many(cases)
+                bodies = self.bodies[start : start + _BLOCK]
+                fresh[:, start : start + len(bodies)] = columns.block([column], bodies, set())
             self.values = np.concatenate([self.values, fresh])
             self._at[reader] = len(self.columns)
             self.columns.append(column)
@@ -134,13 +135,11 @@ class Table:
         self._reserve(before + len(points))
         rows = [self._seat(point) for point in points]
         self._writes += len(points)
-        cases = [records.decode(point.body) for point in points]
-        self.fields.update(*cases)
-        if len(cases) > _FEW:
-            block = np.array([column.many(cases) for column in self.columns])
-        else:
-            block = np.array([[c.one(x.get(c.reader.field)) for x in cases] for c in self.columns])
-        block = block.reshape(len(self.columns), len(cases))
+        if len(points) <= _FEW:
+            for row, point in zip(rows, points, strict=True):
+                self._put_one(row, point.stamp, records.decode(point.body))
+            return
+        block = columns.block(self.columns, [point.body for point in points], self.fields)
         at: slice | Rows = slice(before, self.size)
         if self.size - before < len(points):
             at = np.array(rows)
@@ -149,6 +148,14 @@ class Table:
         self.gaps = self.gaps or bool(np.isnan(block[: len(self.schema.features)]).any())
         if self._sketch:
             self._sketch.codes[:, at] = self._sketch.encode(block)
+
+    def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
+        self.fields.update(case)
+        found = [column.one(case.get(column.reader.field)) for column in self.columns]
+        self.values[:, row], self.facts[STAMP, row] = found, stamp
+        self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))
+        if self._sketch:
+            self._sketch.codes[:, row] = self._sketch.encode_one(found)
 
     def _seat(self, point: Point) -> int:
         if point.partition not in self._rows:

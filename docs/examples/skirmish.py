@@ -67,7 +67,10 @@ class Player(Learner):
         print(f"\nThe {scene['opponent']} brings {scene['enemy_size']} to the {scene['terrain']}.")
         advice = self.advice(scene)
         print(advice.reason)
-        while (said := input(f"{', '.join(TACTICS)} [{advice.solution}]? ").strip()) not in [*TACTICS, ""]:
+        while (said := input(f"{', '.join(TACTICS)} [{advice.solution}]? ").strip()) not in [
+            *TACTICS,
+            "",
+        ]:
             print("That is no tactic.")
         return said or advice.solution
 
@@ -123,7 +126,9 @@ def plot(results, path, window=30):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("--rounds", type=int, default=800)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--plot", metavar="FILE")
