@@ -106,7 +106,8 @@ def _least(losses: Any, count: int) -> Any:
     cut = np.partition(minima, count - 1)[count - 1]
     runs = np.flatnonzero(minima <= cut)
     rows, found = np.empty(len(runs) * width, np.intp), 0
-    for start in runs * width:
+    for each in runs:
+        start = int(each) * width
         for row in range(start, min(start + width, len(losses))):
             if losses[row] <= cut:
                 rows[found] = row

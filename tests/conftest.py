@@ -1,0 +1,88 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import cbr
+from cbr import cli
+from cbr.retrieval import scan, scorer
+from tests.samples import DATA
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=20,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+SERVER = os.environ.get("CBR_TEST_QDRANT_URL")
+
+
+@pytest.fixture(params=["memory", "edge", "client"])
+def make(request, tmp_path):
+    """Makes a new base on each backend in turn. CBR_TEST_QDRANT_URL names a real server."""
+    opened, collections = [], []
+
+    def location():
+        if request.param != "client":
+            return ":memory:" if request.param == "memory" else tmp_path / uuid.uuid4().hex
+        from qdrant_client import QdrantClient
+
+        from cbr_backends import QdrantBackend
+
+        client = QdrantClient(SERVER or ":memory:", api_key=os.environ.get("QDRANT_API_KEY"))
+        collections.append((client, f"cbr-test-{uuid.uuid4().hex}"))
+        return QdrantBackend(*collections[-1])
+
+    def make(schema, cases=(), **keywords):
+        opened.append(cbr.open(location(), schema, **keywords))
+        opened[-1].add(cases)
+        return opened[-1]
+
+    yield make
+    for base in opened:
+        base.close()
+    for client, name in collections:
+        client.delete_collection(name)
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def scanned(request, monkeypatch):
+    """Sends even small partitions through each first pass."""
+    chosen = scan.WITH_NUMPY if request.param == "numpy" else scan.compiled()
+    if chosen is None:
+        pytest.skip("Numba is not installed")
+    monkeypatch.setattr(scorer, "SCAN_FROM_CELLS", 0)
+    monkeypatch.setattr(scan.chooser, "scan", chosen)
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the public data sets are absent; CBR_DATA names their folder")
+    return DATA
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs a command. Gives its output, or if it must fail, its message."""
+
+    def run(*words, fails=False):
+        status = cli.main([str(word) for word in words])
+        out, run.err = capsys.readouterr()
+        assert status == (2 if fails else 0), run.err
+        return run.err if fails else out
+
+    return run
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(content, name="cases.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return file

@@ -1,0 +1,172 @@
+"""Random schemas, cases and queries, on every backend and through both scans."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cbr
+from tests.contract import oracle
+from tests.samples import ids, memory, scores
+
+LEVELS = ["low", "mid", "high", "top"]
+KINDS = [
+    ({"type": "numeric", "range": [0, 100]}, lambda d: d.uniform(-20, 130)),
+    ({"type": "numeric", "range": [0, 8]}, lambda d: d.randint(0, 8)),
+    ({"type": "numeric", "range": [7, 7]}, lambda d: d.choice([7, 7, 8])),
+    ({"type": "numeric", "range": [1.7e9, 1.7e9 + 6000]}, lambda d: 1.7e9 + 60 * d.randint(0, 99)),
+    ({"type": "numeric", "range": [0, 1e6], "reach": 30}, lambda d: d.choice([1e6, *range(50)])),
+    ({"type": "numeric", "range": [0, 50], "reach": 10}, lambda d: d.uniform(0, 50)),
+    (
+        {"type": "numeric", "range": [0, 9], "reach": {"below": "inf", "above": 3}},
+        lambda d: d.uniform(0, 9),
+    ),
+    (
+        {"type": "numeric", "range": [1, 90], "never": [-1, 0]},
+        lambda d: d.choice([-1, 0, d.randint(1, 120)]),
+    ),
+    ({"type": "numeric", "period": 24}, lambda d: d.uniform(0, 30)),
+    *(
+        (
+            {"type": "numeric", "range": [0, 10], "reach": 4, "measure": name},
+            lambda d: d.uniform(0, 10),
+        )
+        for name in oracle.CURVES
+    ),
+    ({"type": "categorical"}, lambda d: d.choice(["a", "B", " b", "c"])),
+    ({"type": "text"}, lambda d: f"w{d.randint(0, 600)}"),
+    ({"type": "categorical", "levels": LEVELS}, lambda d: d.choice([*LEVELS, "other"])),
+    ({"type": "tags"}, lambda d: d.sample("abcde", d.randint(1, 3))),
+]
+EXTRAS = st.fixed_dictionaries(
+    {
+        "weight": st.sampled_from([0.01, 0.5, 1, 1, 3, 40]),
+        "missing": st.sampled_from([0, 0, 0.3, "ignore"]),
+    }
+)
+
+
+@st.composite
+def worlds(draw, most=120):
+    kinds = draw(st.lists(st.tuples(st.sampled_from(KINDS), EXTRAS), min_size=1, max_size=7))
+    dice, gaps = random.Random(draw(st.integers())), draw(st.sampled_from([0, 0, 0.25]))
+    features = {f"f{at}": keys | extra for at, ((keys, _), extra) in enumerate(kinds)}
+
+    def record():
+        found = {f"f{at}": value(dice) for at, ((_, value), _) in enumerate(kinds)}
+        return {name: x for name, x in found.items() if dice.random() >= gaps} or found
+
+    size = draw(st.sampled_from([1, 9, most, most]))
+    cases = [
+        record() | {"id": f"c{at}", "tenant": dice.choice("aab"), "n": at} for at in range(size)
+    ]
+    queries = [record() | {"tenant": "a"} for _ in range(4)]
+    for name, value in queries[0].items():
+        if "range" in features.get(name, ()) and "never" not in features[name]:
+            queries[0][name] = dice.choice(
+                [{"min": value}, {"max": value}, {"min": value, "max": value + 2}]
+            )
+    return {"identity": ["tenant"], "features": features}, cases, queries, draw(st.integers(1, 12))
+
+
+def agrees(result, schema, cases, query, k, least=0):
+    own = [case for case in cases if case["tenant"] == query["tenant"]]
+    scored = [(case["id"], oracle.feature_score(schema, query, case)) for case in own]
+    expected = [pair for pair in oracle.top(scored, k) if round(pair[1], 12) >= least]
+    assert scores(result) == pytest.approx([score for _, score in expected], abs=1e-12)
+    assert ids(result) == [id for id, _ in expected]
+    assert result.exact
+
+
+@given(worlds())
+def test_ranking_scores_and_breakdowns_are_the_oracles(make, world):
+    schema, cases, queries, k = world
+    with make(schema, cases) as base:
+        for query, result in zip(queries, base.retrieve_many(queries, k=k), strict=True):
+            agrees(result, schema, cases, query, k)
+            for match in result:
+                assert match.case["tenant"] == "a"
+                assert sum(row.value for row in match.breakdown) == pytest.approx(
+                    match.score, abs=1e-9
+                )
+                assert all(row.value == row.similarity * row.weight for row in match.breakdown)
+
+
+@settings(max_examples=120)
+@given(worlds(most=700))
+def test_the_scan_loses_no_case_under_where_min_score_and_writes(scanned, world):
+    schema, cases, queries, k = world
+    base = memory(schema, cases[: len(cases) * 2 // 3])
+    base.retrieve(queries[0])
+    for case in cases[len(cases) * 2 // 3 :]:
+        base.add(case)
+    for case in cases[::7]:
+        base.delete(case)
+    kept = [case for at, case in enumerate(cases) if at % 7]
+    for query in queries:
+        agrees(base.retrieve(query, k=k), schema, kept, query, k)
+    result = base.retrieve(queries[1], k=k, where={"n": {"gte": 5}}, min_score=0.625)
+    agrees(result, schema, [case for case in kept if case["n"] >= 5], queries[1], k, 0.625)
+
+
+@settings(max_examples=8)
+@given(worlds(), st.randoms(use_true_random=True))
+def test_doubled_weights_and_another_insertion_order_change_nothing(make, world, dice):
+    schema, cases, queries, k = world
+    doubled = {name: 2 * keys["weight"] for name, keys in schema["features"].items()}
+    with make(schema, cases) as first, make(schema, dice.sample(cases, len(cases))) as second:
+        for query in queries:
+            expected = first.retrieve(query, k=k)
+            for result in (
+                first.retrieve(query, k=k, weights=doubled),
+                second.retrieve(query, k=k),
+            ):
+                assert (ids(result), scores(result)) == (ids(expected), scores(expected))
+
+
+@settings(max_examples=8)
+@given(worlds())
+def test_a_partition_past_the_budget_is_streamed_exactly(make, world):
+    schema, cases, queries, k = world
+    with make(schema, cases, memory_budget=1) as base:
+        agrees(base.retrieve(queries[1], k=k), schema, cases, queries[1], k)
+        assert base._store.cache.bytes <= 1
+
+
+def test_the_best_case_may_be_the_last_of_20000(scanned):
+    cases = [{"id": at, "x": 1 + at % 9} for at in range(20_000)] + [{"id": "z", "x": 0}]
+    base = memory({"features": {"x": {"type": "numeric", "range": [0, 10]}}}, cases)
+    assert ids(base.retrieve({"x": 0}, k=4)) == ["z", "0", "10008", "10017"]
+
+
+def test_a_scan_that_is_split_among_threads_agrees(scanned, monkeypatch):
+    compiled = pytest.importorskip("cbr.retrieval.compiled")
+    monkeypatch.setattr(compiled, "_CELLS_A_THREAD", 100)
+    monkeypatch.setattr(compiled, "_CORES", 3)
+    dice = random.Random(0)
+    schema = {"features": {f"f{at}": {"type": "numeric", "range": [0, 1]} for at in range(301)}}
+    cases = [
+        {name: dice.random() for name in schema["features"]} | {"id": f"c{at}", "tenant": "a"}
+        for at in range(300)
+    ]
+    agrees(memory(schema, cases).retrieve(cases[-1], k=7), schema, cases, cases[-1], 7)
+
+
+def test_any_and_lists_span_partitions(make):
+    schema = {
+        "identity": ["tenant", "game"],
+        "features": {"x": {"type": "numeric", "range": [0, 1]}},
+    }
+    base = make(schema, [{"tenant": t, "game": g, "id": 1, "x": 1} for t in "abc" for g in (1, 2)])
+
+    def found(**identity):
+        return [(m.case["tenant"], m.case["game"]) for m in base.retrieve(identity | {"x": 1}, k=9)]
+
+    assert found(tenant=["c", "a"], game=2.0) == [("a", 2), ("c", 2)]
+    assert (
+        found(tenant="b", game=cbr.ANY)
+        == found(tenant="b", game={"any": True})
+        == [("b", 1), ("b", 2)]
+    )
+    assert found(tenant=[], game=cbr.ANY) == found(tenant="A", game="1") == []

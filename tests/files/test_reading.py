@@ -1,0 +1,162 @@
+import datetime as dt
+import json
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import cbr
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+CLEAN = "id,name,price,sold,day\n007,Zoë,1234.5,true,2025-03-31\n008,None,,false,2025-04-01\n009,Al,7,true,2025-04-02\n"
+RECORDS = [
+    {"id": "007", "name": "Zoë", "price": 1234.5, "sold": True, "day": "2025-03-31"},
+    {"id": "008", "name": "None", "price": None, "sold": False, "day": "2025-04-01"},
+    {"id": "009", "name": "Al", "price": 7, "sold": True, "day": "2025-04-02"},
+]
+
+
+def dated(pattern):
+    text = CLEAN
+    for record in RECORDS:
+        text = text.replace(record["day"], f'"{dt.date.fromisoformat(record["day"]):{pattern}}"')
+    return text
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace("1234.5", "1.234,5"),
+    "spaced thousands": CLEAN.replace(",", ";").replace("1234.5", "1\xa0234,5"),
+    "thousands": CLEAN.replace("1234.5", '"1,234.50"'),
+    "titles": "Sales, spring\n\nBy Al\n" + CLEAN,
+    "excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "notes": CLEAN + "\nSource: the shop\n",
+    "empty rows and columns": "".join(f",{line},,\n,,,,,,,\n" for line in CLEAN.splitlines()),
+    "spaces": CLEAN.replace(",", " , "),
+    "question mark": CLEAN.replace(",,", ",?,"),
+    "n/a": CLEAN.replace(",,", ",N/A,"),
+    "yes and no": CLEAN.replace("true", "YES").replace("false", "no"),
+    **{repr(end): CLEAN.replace("\n", end) for end in ("\r", "\r\n")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    **{
+        x: dated(x)
+        for x in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y")
+    },
+    "json": json.dumps(RECORDS, indent=1),
+    "wrapped json": json.dumps({"cases": RECORDS}),
+    "json lines": "\n\n".join(map(json.dumps, RECORDS)).replace("null", '"N/A"'),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(file, name):
+    assert cbr.read(file(VARIANTS[name], "cases.txt")) == RECORDS
+
+
+def test_excel_and_parquet(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["nothing here"])
+    sheet = book.create_sheet("Sales")
+    rows = [[*list(each.values())[:-1], dt.date.fromisoformat(each["day"])] for each in RECORDS]
+    for row in [["A title"], [], list(RECORDS[0]), *rows, ["a note"]]:
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    pd.DataFrame(rows, columns=list(RECORDS[0])).to_parquet(tmp_path / "a.parquet")
+    assert (
+        cbr.read(tmp_path / "a.xlsx", sheet="sales") == cbr.read(tmp_path / "a.parquet") == RECORDS
+    )
+    with pytest.raises(cbr.InputError, match='Did you mean "Sales"'):
+        cbr.read(tmp_path / "a.xlsx", sheet="sale")
+
+
+def test_arff_keeps_nominals_and_fractions(file):
+    text = "% hi\n@RELATION r\n@attribute\tn integer\n@attribute 'a b' {1,no}\n@attribute d date\n@data\n1.5,1,2025-01-02\n?,no,?\n"
+    assert cbr.read(file(text, "a.arff")) == [
+        {"n": 1.5, "a b": "1", "d": "2025-01-02"},
+        {"n": None, "a b": "no", "d": None},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("day\n03/04/2025\n05/06/2025\n", r"line 2.*ambiguous.*--date-format"),
+        ("day\n13/04/2025\n04/13/2025\n01/02/2025\n", "one way"),
+        ("a;b\nx;1,234\n", "ambiguous.*--decimal"),
+        ("a,b,A\n1,2,3\n", "repeated, in columns 1 and 3"),
+        ("a,b\nx,1\ny,2\nz,many\n", 'line 4: b is "many", not a number'),
+        ('a,b\n"x\ny",1\ny,2\nz,3,4\n', "line 5 has 3 cells"),
+        ("a,b,c\nx,1,2\ny,2\nz,3,4\n", "line 3 has 2 cells"),
+        ('a,b\nx,"one\ny,two\n', "line 2: a quote is not closed"),
+        ("a,b\nx,1\na,b\ny,2\n", "line 3 repeats the header"),
+        ('{"a": 1}\n{"a": 1, "a": 2}\n', 'line 2: the key "a" is repeated'),
+        ('[{"a": 1},\n{"a": }]', "not valid JSON.*line 2"),
+        pytest.param("[" * 100_000, "nested", id="deep"),
+        pytest.param("a\n" + "x" * 4_000_001, "line 2 is past the limit", id="long"),
+        (" \n", "is empty"),
+        (b"PK\x03\x04 broken", "spreadsheet"),
+        (b"PAR1 broken", "Parquet"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\r", "--encoding"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_told_by_its_cause(file, text, message):
+    with pytest.raises(cbr.InputError, match=message):
+        cbr.read(file(text, "cases.txt"))
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords", "first"),
+    [
+        ("day\n03/04/2025\n", {"date_format": "%d/%m/%Y"}, {"day": "2025-04-03"}),
+        ("a;b\nx;1,234\n", {"decimal": ","}, {"a": "x", "b": 1.234}),
+        ("a;b;c\nx;1.234;0,5\n", {}, {"a": "x", "b": 1234, "c": 0.5}),
+        ("a b\n1 2\n", {"delimiter": " "}, {"a": 1, "b": 2}),
+        ("a,b\nc,d\n", {"header": False}, {"column_1": "a", "column_2": "b"}),
+        ("x,3.5\nx,4\n", {}, {"column_1": "x", "column_2": 3.5}),
+        ("land,1999,2000\nx,1,2\n", {}, {"land": "x", "1999": 1, "2000": 2}),
+        (",a\n0,x\n1,y\n", {}, {"column_1": 0, "a": "x"}),
+        ("a,b,\nx,y,z\nu,v,w\n", {}, {"a": "x", "b": "y", "column_3": "z"}),
+        ("a\nŁ\n".encode("cp1250"), {"encoding": "cp1250"}, {"a": "Ł"}),
+        (
+            "id,region,version\n1.10,NA,3.1.10\n1.1,EU,3.2.10\n",
+            {},
+            {"id": "1.10", "region": "NA", "version": "3.1.10"},
+        ),
+        (
+            "Army Size\n007\n",
+            {"schema": {"features": {"army_size": {"type": "numeric", "reach": 1}}}},
+            {"army_size": 7},
+        ),
+    ],
+)
+def test_overrides_and_near_misses(file, text, keywords, first):
+    assert cbr.read(file(text), **keywords)[0] == first
+
+
+def test_an_accent_late_in_a_long_file_decides_its_encoding(file):
+    for encoding in ("cp1252", "utf-8"):
+        text = "name\n" + ("x" * 999 + "\n") * 1100 + "Zoë\n"
+        assert cbr.read(file(text.encode(encoding)))[-1] == {"name": "Zoë"}
+
+
+def test_what_is_left_out_is_said(file):
+    with pytest.warns(UserWarning, match="notes from line 6"):
+        cbr.read(file(VARIANTS["notes"]))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rows"),
+    [
+        ("bikes", 310),
+        ("API_SP", 264),
+        ("cabinet", 379),
+        ("food", 1373),
+        ("deaths", 10),
+        ("adult", 32_561),
+        ("corpus", 5183),
+        ("scmPvT_P", 1139),
+    ],
+)
+def test_real_files_have_their_rows(data, pattern, rows):
+    assert {len(cbr.read(path)) for path in data.glob(f"*/{pattern}*")} == {rows}

@@ -1,0 +1,107 @@
+import collections
+import importlib
+import random
+
+import pytest
+
+import cbr
+from tests.samples import PLAIN, X, memory
+
+VOTE = PLAIN | {"solution": "move"}
+REWARD = VOTE | {"outcome": "won", "time": "tick"}
+
+
+def test_votes_are_weighted_by_similarity_and_ties_all_count(make):
+    cases = [
+        {"x": 5, "move": "hold"},
+        {"x": 9, "move": "rush"},
+        {"x": 1, "move": "Rush"},
+        {"x": 0, "move": "flee"},
+    ]
+    advice = make(VOTE, cases).recommend({"x": 5}, k=2)
+    assert advice.solution.lower() == "rush"
+    assert [(x.support, len(x.evidence)) for x in advice.options] == [
+        (pytest.approx(1.2 / 2.2), 2),
+        (pytest.approx(1 / 2.2), 1),
+    ]
+
+
+def test_without_a_precedent_there_is_no_solution_and_a_reason(make):
+    advice = make(VOTE, {"x": 0, "move": "go"}).recommend({"x": 9}, min_score=0.5)
+    assert (advice.solution, advice.confidence) == (None, 0)
+    assert "min_score" in advice.to_dict()["reason"]
+
+
+def test_an_estimate_is_adapted_and_the_stored_cases_are_not():
+    cases = [{"id": at, "x": at / 4, "price": 100.5 + 10 * at} for at in range(20)]
+    base = memory({"solution": "price", "features": {"x": X}}, cases)
+    advice = base.recommend({"x": 7})
+    assert advice.solution == pytest.approx(100.5 + 280, abs=0.01)
+    assert advice.interval[0] <= advice.solution <= advice.interval[1]
+    assert [base.get(case) for case in cases] == cases
+
+
+def test_noise_is_not_adapted_to_and_its_interval_holds():
+    dice = random.Random(0)
+    cases = [{"x": dice.uniform(0, 10), "price": dice.gauss(0, 1)} for _ in range(300)]
+    report = cbr.evaluate(cases, {"solution": "price", "features": {"x": X}})
+    assert report.error < 1.2 * report.baseline
+    assert 0.84 < report.interval_coverage < 0.96
+
+
+@pytest.mark.parametrize("budget", [1, 10**9])
+def test_a_frequent_loser_does_not_outvote_a_rare_winner(make, budget):
+    cases = [{"x": 5, "move": "rush", "won": at < 6} for at in range(30)] + [
+        {"x": 6, "move": "flank", "won": 1}
+    ] * 2
+    base = make(REWARD, cases, memory_budget=budget)
+    advice = base.recommend({"x": 5})
+    assert [(x.solution, x.expected_reward) for x in advice.options] == [
+        ("flank", pytest.approx(2.3 / 2.8)),
+        ("rush", pytest.approx(6.5 / 31)),
+    ]
+    assert base.recommend({"x": 5}, among=["rush"]).solution == "rush"
+
+
+def test_old_outcomes_fade():
+    base = memory(
+        REWARD, [{"id": move, "x": 5, "move": move, "tick": 0} for move in ("old", "new")]
+    )
+    for tick in range(10):
+        base.record_outcome({"id": "old"}, 1, at=tick)
+        base.record_outcome({"id": "new"}, tick > 6, at=10 * tick + 10)
+    assert base.recommend({"x": 5}).solution == "old"
+    assert base.recommend({"x": 5}, half_life=10).solution == "new"
+
+
+def test_exploration_is_repeatable_labelled_and_tries_the_unknown():
+    base = memory(REWARD, [{"x": 5, "move": "a", "won": 1}, {"x": 5, "move": "a", "won": 0.2}])
+    tries = [
+        [base.recommend({"x": 5}, among=["a", "b"], explore=1, seed=seed) for seed in range(30)]
+        for _ in range(2)
+    ]
+    assert [x.solution for x in tries[0]] == [x.solution for x in tries[1]]
+    labelled = collections.Counter((x.solution, *(r.code for r in x.reasons)) for x in tries[0])
+    assert labelled.keys() == {("a",), ("b", "exploration")}
+
+
+def test_among_lets_an_empty_base_answer(make):
+    assert make(REWARD).recommend({"x": 5}, among=["a", "b"]).solution == "a"
+    assert make(REWARD).recommend({"x": 5}).solution is None
+
+
+def test_a_comparison_sums_to_the_difference_of_the_scores(make):
+    cases = [{"id": "a", "x": 9, "colour": "red"}, {"id": "b", "x": 5, "colour": "blue"}]
+    found = make(PLAIN, cases).compare({"x": 5, "colour": "red"}, *cases)
+    assert [(row.name, row.a, row.b, row.difference) for row in found.rows] == [
+        ("colour", "red", "blue", 0.5),
+        ("x", 9, 5, pytest.approx(-0.2)),
+    ]
+    assert found.to_dict()["difference"] == pytest.approx(0.3)
+
+
+def test_the_example_agent_beats_every_fixed_tactic():
+    rates = importlib.import_module("docs.examples.skirmish").tournament(rounds=400, seeds=2)
+    learner, fixed, _ = rates.values()
+    assert learner.mean() > fixed.mean() + 0.1
+    assert learner[-100:].mean() > fixed[-100:].mean() + 0.1

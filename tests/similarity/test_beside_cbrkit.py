@@ -1,0 +1,47 @@
+import math
+
+import pytest
+
+from tests.similarity.test_measures import TREE, N, similarity
+
+sim = pytest.importorskip("cbrkit", reason="cbrkit needs Python 3.13 and the extra bench").sim
+
+
+@pytest.mark.parametrize("stored", [0, 1.5, 4, 9, 30])
+def test_curves(stored):
+    peers = {
+        "linear": sim.numbers.linear(10),
+        "step": sim.numbers.threshold(10),
+        "exponential": sim.numbers.exponential(math.log(4) / 10),
+        "sigmoid": sim.numbers.sigmoid(alpha=10 / 12, theta=5),
+    }
+    for name, peer in peers.items():
+        assert similarity(N | {"measure": name}, 1.5, stored) == pytest.approx(peer(stored, 1.5))
+
+
+@pytest.mark.parametrize("stored", ["audi", "bmw", "renault", "kia", "german"])
+def test_wu_palmer(stored):
+    def node(name, below):
+        children = [node(*each) for each in below.items()] if isinstance(below, dict) else below
+        return {"name": name, "children": children}
+
+    peer = sim.taxonomy.build(
+        sim.taxonomy.SerializedTaxonomyNode.model_validate(node("root", TREE["taxonomy"])),
+        sim.taxonomy.wu_palmer(),
+    )
+    assert similarity(TREE, "audi", stored) == pytest.approx(peer(stored, "audi"))
+
+
+def test_tables_tags_and_spelling():
+    table = sim.generic.table([("van", "bus", 0.8)], symmetric=True, default=0.0)
+    assert similarity(
+        {"type": "categorical", "table": {"van": {"bus": 0.8}}}, "bus", "van"
+    ) == table("van", "bus")
+    if hasattr(sim.collections, "jaccard"):
+        assert similarity({"type": "tags"}, ["a", "b"], ["b", "c"]) == pytest.approx(
+            sim.collections.jaccard()(["b", "c"], ["a", "b"])
+        )
+    if hasattr(sim.strings, "levenshtein"):
+        assert similarity(
+            {"type": "text", "measure": "fuzzy"}, "kitten", "sitting"
+        ) == pytest.approx(sim.strings.levenshtein()("sitting", "kitten"))
