@@ -86,3 +86,15 @@ def file(tmp_path):
         return tmp_path / name
 
     return file
+
+
+@pytest.fixture
+def server():
+    """Where Qdrant's OpenAPI file is at hand, every request that a test sends must fit it."""
+    from tests.backends import openapi, stand_in
+
+    with stand_in.StandIn() as server:
+        yield server
+        server.shutdown()
+    for request in server.requests if openapi.FILE.exists() else ():
+        openapi.validate(request)

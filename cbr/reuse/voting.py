@@ -34,6 +34,7 @@ def votes(schema: Schema, scores: Floats) -> Floats:
 def confidence(support: Floats, weights: Floats, choices: int, smoothing: float) -> Floats:
     """The winner's share, drawn towards an even split by as much as the voters are few.
 
+    >>> import numpy as np
     >>> confidence(np.array(1.0), np.ones(3), choices=2, smoothing=1).item()
     0.875
     """

@@ -165,23 +165,23 @@ def batch():
 
 
 def writes():
-    from cbr.retrieval import pipeline
+    from cbr.retrieval import result
 
     asked, fresh = synthetic(300, 1).to_dict("records"), iter(synthetic(9000, 2).to_dict("records"))
     with tempfile.TemporaryDirectory() as folder, stored(folder, synthetic(100_000)) as base:
         plain, both, bare = [], [], []
-        explained = pipeline.matches
+        explained = result.Explanation
         for _ in range(ROUNDS):
             plain += list(times(lambda query: base.retrieve(query, k=K), asked))
-            pipeline.matches = lambda scorer, top: []
+            result.Explanation = lambda scorer, top: None
             bare += list(times(lambda query: base.retrieve(query, k=K), asked))
-            pipeline.matches = explained
+            result.Explanation = explained
             both += list(
                 times(lambda query: (base.add(next(fresh)), base.retrieve(query, k=K)), asked)
             )
     plain, both, bare = map(np.median, (plain, both, bare))
     print(f"add, then query: {both:.3f} ms, {both / plain:.2f}x a plain query of {plain:.3f} ms")
-    print(f"unread matches, reasons and breakdowns: {plain / bare - 1:.1%} more than none at all")
+    print(f"unread reasons and breakdowns: {plain / bare - 1:.1%} more than none at all")
 
 
 def ties():

@@ -26,7 +26,7 @@ def test_shipped_schemas_validate_and_survive_saving(path, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_schema_may_be_saved_on_windows(file, encoding):
-    text = SKIRMISH.read_text().replace("opponent_race", "armée").replace("\n", "\r\n")
+    text = SKIRMISH.read_text().replace("opponent_race", '"armée"').replace("\n", "\r\n")
     assert "armée" in cbr.Schema.load(file(text.encode(encoding), "s.toml")).features
 
 

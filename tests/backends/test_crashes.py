@@ -1,0 +1,49 @@
+import random
+import subprocess
+import sys
+import time
+
+import cbr
+from cbr_backends import EdgeBackend
+from tests.backends import writer
+from tests.samples import PLAIN, ids
+
+
+def test_fifty_kills_lose_no_write_that_returned(tmp_path):
+    folder, dice = tmp_path / "base", random.Random(0)
+    cbr.open(
+        folder, PLAIN | {"search": {"fields": ["notes"], "bm25": "english", "vector": "v"}}
+    ).close()
+    kept, rated, unsure = set(), set(), set()
+    for start in range(0, 50_000_000, 1_000_000):
+        command = [sys.executable, writer.__file__, folder, str(start)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            told = [process.stdout.readline() for _ in range(dice.randint(1, 45))]
+            time.sleep(dice.uniform(0, 0.003))
+            process.kill()
+            last = int([*told, *process.stdout][-1])
+        for action, id in map(writer.step, range(start, last + 1)):
+            {"add": kept.add, "outcome": rated.add, "delete": kept.remove}[action](id)
+        unsure.add(writer.step(last + 1)[1])
+        with cbr.open(folder) as base:
+            stored = {case["id"]: case for case in base.cases()}
+            assert stored.keys() - unsure == kept - unsure
+            assert all(case == writer.case(id) for id, case in stored.items())
+            assert all(
+                len(base.outcomes({"id": id})) == 1 for id in rated if id >= start - 1_000_000
+            )
+            assert ids(base.retrieve(text=f"word{start}")) == [str(start)]
+
+
+def test_an_interrupted_add_is_finished_by_running_it_again(tmp_path, run, file, monkeypatch):
+    path, write, calls = file("x\n" + "1\n2\n" * 1200), EdgeBackend.write, []
+
+    def failing(self, points):
+        calls.append(write(self, points))
+        if len(calls) == 2:
+            raise cbr.Unavailable("The disk fell out.")
+
+    monkeypatch.setattr(EdgeBackend, "write", failing)
+    assert "1,024 of 2,400 records were stored" in run("add", tmp_path / "base", path, fails=True)
+    assert "holds 2,400" in run("add", tmp_path / "base", path)
+    assert "holds 2,402" in run("add", tmp_path / "base", file("x\n1\n2\n", "other.csv"))

@@ -1,0 +1,161 @@
+import json
+import os
+import pathlib
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import pytest
+
+import cbr
+from cbr_backends import EdgeBackend, edge
+from tests.samples import PLAIN, ROOT, ids, scores
+
+
+@pytest.fixture
+def folder(tmp_path):
+    with cbr.open(tmp_path / "base", PLAIN) as base:
+        base.add({"id": 5000, "x": 1})
+    return tmp_path / "base"
+
+
+def test_ids_survive_reopening_and_another_schema_stays_with_its_handle(folder):
+    wider = {"features": {"x": {"type": "numeric", "range": [0, 100]}}}
+    with cbr.open(folder, wider) as base:
+        assert scores(base.retrieve({"x": 0})) == [0.99]
+    with cbr.open(folder) as base:
+        assert [(m.id, m.case["id"], m.score) for m in base.retrieve({"x": 0})] == [
+            ("5000", 5000, 0.9)
+        ]
+        base.set_schema(wider)
+    with cbr.open(folder) as base:
+        assert scores(base.retrieve({"x": 0})) == [0.99]
+
+
+def test_a_second_process_is_told_who_holds_the_folder(folder):
+    with cbr.open(folder):
+        second = subprocess.run(
+            [sys.executable, "-m", "cbr", "info", folder], capture_output=True, text=True
+        )
+    assert second.returncode == 2
+    assert f"held by process {os.getpid()}" in second.stderr
+    assert "cbr serve" in second.stderr
+
+
+def test_a_mistyped_path_creates_nothing(tmp_path, run):
+    with pytest.raises(cbr.NotFound):
+        cbr.open(tmp_path / "typo")
+    for command in (
+        ["query", "x=1"],
+        ["info"],
+        ["export"],
+        ["audit"],
+        ["delete", "1"],
+        ["migrate", tmp_path / "to"],
+    ):
+        assert "There is no" in run(command[0], tmp_path / "typo", *command[1:], fails=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_foreign_folder_is_left_alone(tmp_path):
+    (tmp_path / "thesis.txt").write_text("years of work")
+    with pytest.raises(cbr.InputError, match="not a case base"):
+        cbr.open(tmp_path, PLAIN)
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
+
+
+def test_a_read_only_folder_says_so(folder, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(pathlib.Path, "write_text", refuse)  # Modes would not bind root.
+    with pytest.raises(cbr.Unavailable, match=r"Permission denied.*write to"):
+        cbr.open(folder)
+
+
+def test_a_full_disk_is_refused_before_the_write(folder, monkeypatch):
+    with cbr.open(folder) as base:
+        full = shutil.disk_usage(folder)._replace(free=1 << 20)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
+        with pytest.raises(cbr.Unavailable, match=r"is full.*0 of 1 records"):
+            base.add({"x": 2})
+        assert ids(base.retrieve({"x": 2})) == ["5000"]
+
+
+@pytest.mark.parametrize(
+    "part", ["cbr.json", "shard/edge_config.json", "shard/segments/*/segment.json"]
+)
+@pytest.mark.parametrize("harm", [pathlib.Path.unlink, lambda path: path.write_text("{ torn")])
+def test_a_damaged_base_is_never_taken_for_an_empty_one(folder, part, harm):
+    for path in folder.glob(part):
+        harm(path)
+    with pytest.raises(cbr.Unavailable, match="damaged"), cbr.open(folder, PLAIN) as base:
+        len(base)
+
+
+def test_a_closed_handle_says_so(folder):
+    (base := cbr.open(folder)).close()
+    with pytest.raises(cbr.Unavailable, match="closed"):
+        base.retrieve({"x": 1})
+
+
+def test_use_after_fork_is_refused_and_the_parent_goes_on(folder):
+    program = """
+import cbr, os, sys
+base = cbr.open(sys.argv[1])
+len(base)
+if not os.fork():
+    try:
+        base.retrieve({"x": 1})
+    except cbr.Unavailable as error:
+        print(error)
+    sys.exit()
+os.wait()
+base.add({"x": 2})
+print(len(base))
+"""
+    said = subprocess.check_output([sys.executable, "-c", program, folder], text=True, timeout=60)
+    assert "before a fork" in said
+    assert said.endswith("2\n")
+
+
+def test_the_log_stays_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(edge, "_FLUSH_BYTES", 4 << 20)
+    with cbr.open(EdgeBackend(tmp_path / "base"), PLAIN) as base:
+        for _ in range(400):
+            base.add({"id": 1, "x": 1, "blob": "x" * 500_000})
+        used = sum(path.stat().st_blocks * 512 for path in (tmp_path / "base/shard/wal").iterdir())
+    assert used < 400 * 500_000 / 2
+
+
+def test_a_newer_format_is_refused_by_name(folder):
+    header = folder / "cbr.json"
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 2}))
+    with pytest.raises(cbr.Unavailable, match="has format 2"):
+        cbr.open(folder)
+
+
+def test_a_base_of_format_1_opens_whole(tmp_path):
+    """The archive is never made anew: it stands for what users have stored."""
+    with tarfile.open(ROOT / "tests" / "fixtures" / "format-1.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    first = {
+        "tenant": "a",
+        "id": "007",
+        "x": 0.1,
+        "move": "go",
+        "won": 1,
+        "notes": "café cat",
+        "v": [1, 0],
+    }
+    with cbr.open(tmp_path / "base") as base:
+        assert (len(base), base.get(first)) == (3, first)
+        assert base.outcomes(first)[1:] == [
+            {"event_id": "game", "reward": 0.25, "at": "2026-01-02"}
+        ]
+        assert scores(base.retrieve({"tenant": "a"}, vector=[1, 0])) == pytest.approx([1, 0.6])
+        assert ids(base.retrieve({"tenant": "a"}, text="dogs")) == ["2"]
+        assert base.recommend({"tenant": "a", "x": 0.1}).options[0].expected_reward == 1.75 / 3
+        base.add(first | {"x": 5})
+        assert len(base) == 3

@@ -1,0 +1,139 @@
+import json
+import socket
+import traceback
+
+import jsonschema
+import pytest
+
+import cbr
+from cbr_backends import QdrantBackend
+from tests.backends import openapi
+from tests.samples import ACME, BATTLES, HYBRID, PLAIN, SKIRMISH, TENANTS, TOY, ids
+
+SECRET = "s3cr3t-key"
+
+
+def opened(server, schema=PLAIN, **settings):
+    return cbr.open(QdrantBackend(server.url, backoff=0.001, **settings), schema, **TOY)
+
+
+def sent(server, method, route):
+    return [each for each in server.requests if (each["method"], each["route"]) == (method, route)]
+
+
+def filtered_keys(node):
+    if isinstance(node, dict):
+        yield from [node["key"]] if "key" in node else filtered_keys(list(node.values()))
+    elif isinstance(node, list):
+        for each in node:
+            yield from filtered_keys(each)
+
+
+def test_a_whole_life_sends_only_indexed_filters_and_its_settings(server):
+    settings = {
+        "shards": 3,
+        "replicas": 2,
+        "write_consistency": 2,
+        "read_consistency": "majority",
+        "write_ordering": "strong",
+    }
+    with opened(server, HYBRID, token=lambda: "a.b.c", **settings) as base:
+        base.add(
+            cases := [{"tenant": "a", "id": at, "x": at, "notes": f"cat w{at}"} for at in range(4)]
+        )
+        base.record_outcome(cases[0], 1)
+        for fusion in ("rrf", "dbsf", "convex"):
+            before = len(sent(server, "POST", "/points/query/batch"))
+            assert ids(base.retrieve(cases[1], fusion=fusion, k=1, where={"x": {"lt": 3}})) == ["1"]
+            assert len(sent(server, "POST", "/points/query/batch")) == before + 1
+        assert (base.delete(cases[0]), base.drop({"tenant": "a"}), len(base)) == (True, 3, 0)
+    created = sent(server, "PUT", "")[0]["body"]
+    assert [
+        created[x] for x in ("shard_number", "replication_factor", "write_consistency_factor")
+    ] == [3, 2, 2]
+    indexes = {
+        x["body"]["field_name"]: x["body"]["field_schema"] for x in sent(server, "PUT", "/index")
+    }
+    assert indexes["p0"]["is_tenant"]
+    assert "p0" in set(filtered_keys([each["body"] for each in server.requests])) <= indexes.keys()
+    assert sent(server, "PUT", "/points")[0]["query"] == {"wait": "true", "ordering": "strong"}
+    assert sent(server, "POST", "/points/scroll")[0]["query"] == {"consistency": "majority"}
+    assert {each["headers"]["authorization"] for each in server.requests} == {"Bearer a.b.c"}
+
+
+def test_the_openapi_check_catches_a_key_that_the_server_lacks(data):
+    body = {"searches": [{"limit": 1, "with_prefetch_scores": True}]}
+    with pytest.raises(jsonschema.ValidationError):
+        openapi.validate(
+            {"method": "POST", "route": "/points/query/batch", "query": {}, "body": body}
+        )
+
+
+def test_batches_stay_under_the_request_limit(server):
+    with opened(server) as base:
+        base.add({"x": 1, "blob": '"' * 900_000} for _ in range(12))
+        assert len(base) == 12
+    sizes = [each["bytes"] for each in sent(server, "PUT", "/points")]
+    assert sum(sizes) > 32e6 > 3 * max(sizes)
+
+
+@pytest.mark.parametrize("fault", [429, 500, 503, "slow", "wait_timeout"])
+def test_a_retry_never_counts_an_outcome_twice(server, fault):
+    with opened(server, timeout=1) as base:
+        base.add(case := {"id": 1, "x": 1})
+        server.faults = [fault]
+        base.record_outcome(case, 1)
+        assert (len(sent(server, "PUT", "/points")), len(base.outcomes(case))) == (3, 1)
+
+
+def test_retries_are_bounded_and_a_failure_midway_says_how_many_were_stored(server):
+    with opened(server, retries=2) as base:
+        server.faults = [200] + [502] * 9
+        with pytest.raises(cbr.Unavailable, match=r"502 after 3 tries.*1,024 of 1,100"):
+            base.add({"x": 1} for _ in range(1100))
+    assert len(server.faults) == 6
+
+
+@pytest.mark.filterwarnings("ignore:Api key is used")
+@pytest.mark.parametrize("status", [400, 401, 403])
+def test_a_refusal_is_named_at_once_and_shows_no_secret(server, monkeypatch, status):
+    monkeypatch.setenv("QDRANT_API_KEY", SECRET)
+    cbr.open(server.url, PLAIN).close()
+    assert server.requests[0]["headers"]["api-key"] == SECRET
+    assert SECRET not in json.dumps([each["body"] for each in server.requests])
+    server.refusal, server.requests = status, []
+    with pytest.raises(cbr.Unavailable, match=str(status)) as caught:
+        cbr.open(server.url)
+    assert SECRET not in "".join(traceback.format_exception(caught.value))
+    assert len(server.requests) == 1
+
+
+def test_an_unreachable_server_says_so():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(cbr.Unavailable, match="unreachable"):
+            cbr.open(QdrantBackend(f"http://127.0.0.1:{silent.getsockname()[1]}", backoff=0.001))
+
+
+def test_a_follower_fetches_only_what_changed(server):
+    with opened(server, TENANTS) as writer, cbr.open(server.url, max_staleness=0) as reader:
+        writer.add({"tenant": "a", "id": at, "x": 1} for at in range(50))
+        reader.warm({"tenant": "a"})
+        writer.add({"tenant": "a", "id": 7, "x": 9})
+        start = len(server.requests)
+        assert ids(reader.retrieve({"tenant": "a", "x": 9}, k=1)) == ["7"]
+    answers = [each["result"] for each in server.requests[start:]]
+    points = [point for x in answers for point in (x["points"] if isinstance(x, dict) else x)]
+    assert sum("body" in point.payload for point in points) == 1
+
+
+def test_migrating_a_folder_to_a_server_can_be_run_again(server, run, tmp_path):
+    run("add", tmp_path / "base", BATTLES, "--schema", SKIRMISH)
+    with cbr.open(tmp_path / "base") as base:
+        base.record_outcome(ACME | {"id": 1}, 0.5)
+    exported = run("export", tmp_path / "base")
+    server.faults = [400]
+    assert "were stored" in run("migrate", tmp_path / "base", server.url, fails=True)
+    run("migrate", tmp_path / "base", server.url)
+    assert sorted(run("export", server.url).splitlines()) == sorted(exported.splitlines())
+    assert run("export", tmp_path / "base") == exported

@@ -1,0 +1,225 @@
+import subprocess
+import sys
+import time
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import jwt
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from fastapi.testclient import TestClient
+
+import cbr
+from cbr.service import access, app
+from cbr_backends import QdrantBackend
+from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, TENANTS, memory
+
+SECRET = "a secret of thirty-two bytes or more"
+SCHEMA = TENANTS | {"solution": "move"}
+CASES = [{"tenant": tenant, "id": 1, "x": 1, "move": f"move-{tenant}"} for tenant in "ab"]
+A = {"tenant": "a"}
+
+
+def client(base, key=None):
+    return TestClient(app.create(base, key and access.Verifier.of(key), 10_000), "http://127.0.0.1")
+
+
+def bearer(identity=A, allows="write", key=SECRET, algorithm="HS256", **claims):
+    claims = {"exp": time.time() + 60, "cbr": {"identity": identity, "access": allows}} | claims
+    token = jwt.encode({name: x for name, x in claims.items() if x}, key, algorithm)
+    return {"authorization": f"Bearer {token}"}
+
+
+def test_routes_give_the_librarys_json():
+    service = client(base := memory(SCHEMA))
+
+    def post(route, **body):
+        return service.post(f"/v1/{route}", json=body).raise_for_status().json()
+
+    assert post("add", records=CASES) == {"ids": ["1", "1"]}
+    query = A | {"x": 2}
+    matches = base.retrieve(query).to_dict()["matches"]
+    assert post("retrieve", query=query, k=3)["matches"] == matches
+    assert post("retrieve_many", queries=[query])["results"][0]["matches"] == matches
+    assert post("recommend", query=query)["solution"] == "move-a"
+    assert post("outcomes", key=CASES[0], reward=1, event_id="e", at=5) == {"event_id": "e"}
+    assert post("get", key=CASES[0]) == {
+        "case": CASES[0],
+        "outcomes": [{"event_id": "e", "reward": 1, "at": 5}],
+    }
+    assert post("retain", record=CASES[0] | {"id": None}) == {"key": A | {"id": "1"}}
+    assert post("delete", key=CASES[0]) == {"deleted": True}
+    assert post("sample") == {"count": 1, "cases": CASES[1:]}
+    assert (
+        tomllib.loads(post("schema/preview", weights={"x": 4})["toml"])["features"]["x"]["weight"]
+        == 4
+    )
+    assert service.get("/v1/schema").json() == base.schema.to_dict() == SCHEMA
+    assert service.get("/health").json() == {"status": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "message"),
+    [
+        ("retrieve", '{"query": {"tenant": "a", "x": "many"}}', 400, 'x is "many", not a number'),
+        ("retrieve", '{"qeury": {}}', 400, 'Did you mean "query"'),
+        ("retrieve", "{", 400, "not valid JSON"),
+        ("retrieve", b'{"text": "\xff"}', 400, "not valid JSON"),
+        ("retrieve", "[]", 400, "not a mapping"),
+        ("get", '{"key": {"tenant": "a", "id": 2}}', 404, "no case"),
+        pytest.param("add", "[" * 9000, 400, "body", id="deep"),
+        pytest.param("add", " " * 10_001, 413, "10,000 bytes", id="large"),
+        pytest.param("add", [b" " * 6000] * 2, 413, "10,000 bytes", id="chunked"),
+    ],
+)
+def test_bad_input_gets_a_4xx_with_the_message(route, body, status, message):
+    response = client(memory(SCHEMA, CASES)).post(f"/v1/{route}", content=body)
+    assert (response.status_code, message in response.json()["error"]) == (status, True)
+
+
+def test_metrics_count_stages_and_fallbacks():
+    service = client(memory(HYBRID, encoders={"toy": lambda texts: 1 / 0}))
+    service.post("/v1/retrieve", json={"query": A, "text": "cat"})
+    text = service.get("/metrics").text
+    assert 'cbr_stage_seconds_count{stage="score"} 1.0' in text
+    assert "cbr_fallbacks_total 1.0" in text
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "https://other.example"},
+        {"origin": "null"},
+        {"origin": "http://127.0.0.1:81"},
+        {"host": "other.example"},
+    ],
+)
+def test_another_sites_page_can_neither_read_nor_write(headers):
+    service = client(base := memory(SCHEMA, CASES))
+    assert service.post("/v1/delete", json={"key": CASES[0]}, headers=headers).status_code == 403
+    assert service.get("/v1/schema", headers=headers).status_code == 403
+    assert len(base) == 2
+
+
+@pytest.mark.parametrize(
+    "tenant", ["b", ["a", "b"], ["b"], {"any": True}, None, "A", [["b"]], {"any": 1}]
+)
+def test_no_route_reaches_past_the_pins(tenant):
+    service = client(base := memory(SCHEMA, CASES), SECRET)
+    base.warm()
+    base.warm({"tenant": "b"})
+    case = {"tenant": tenant, "id": 1, "x": 1}
+    bodies = {
+        "retrieve": {"query": case},
+        "retrieve_many": {"queries": [A | {"x": 1}, case]},
+        "recommend": {"query": case},
+        "compare": {"query": case, "key_a": case, "key_b": case},
+        "sample": {"identity": {"tenant": tenant}},
+        "get": {"key": case},
+        "outcomes": {"key": case, "reward": 1},
+        "retain": {"record": case, "capacity": 1},
+        "delete": {"key": case},
+        "add": {"records": [case]},
+    }
+    assert bodies.keys() == app.OPERATIONS.keys() - {"schema/preview"}
+    for route, body in bodies.items():
+        response = service.post(f"/v1/{route}", json=body, headers=bearer())
+        assert "move-b" not in response.text
+        assert response.is_success == (tenant in (None, {"any": True})), route
+    assert (base.cases({"tenant": "b"}), base.outcomes(CASES[1])) == (CASES[1:], [])
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        (lambda: {}, 401),
+        (lambda: bearer(exp=1), 401),
+        (lambda: bearer(exp=None), 401),
+        (lambda: bearer(key=None, algorithm="none"), 401),
+        (lambda: bearer(key=SECRET.upper()), 401),
+        (lambda: bearer(allows="read"), 403),
+        (lambda: bearer(cbr=None), 403),
+        (lambda: bearer({"tennant": "a"}), 403),
+        (lambda: bearer({"tenant": None}), 403),
+        (lambda: bearer({"tenant": []}), 403),
+        (lambda: bearer({"tenant": ["a", "c"]}), 200),
+        (lambda: bearer({}), 200),
+    ],
+)
+def test_tokens(headers, status):
+    service = client(memory(SCHEMA, CASES), SECRET)
+    assert (
+        service.post("/v1/delete", json={"key": CASES[0]}, headers=headers()).status_code == status
+    )
+
+
+def test_a_public_key_accepts_only_its_own_signatures():
+    private = ec.generate_private_key(ec.SECP256R1())
+    public = private.public_key().public_bytes(
+        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
+    service = client(memory(SCHEMA), public.decode())
+    assert service.get("/v1/schema", headers=bearer(key=private, algorithm="ES256")).is_success
+    assert service.get("/v1/schema", headers=bearer()).status_code == 401
+
+
+def test_the_callers_token_is_forwarded_and_a_failing_backend_gives_503(server, monkeypatch):
+    monkeypatch.setenv("QDRANT_API_KEY", "own")
+    service = client(
+        cbr.open(QdrantBackend(server.url, token=access.forwarded, retries=0), SCHEMA), SECRET
+    )
+    service.post(
+        "/v1/add", json={"records": CASES[:1]}, headers=(headers := bearer())
+    ).raise_for_status()
+    assert [server.requests[at]["headers"]["authorization"] for at in (0, -1)] == [
+        "Bearer own",
+        headers["authorization"],
+    ]
+    server.refusal = 502
+    assert service.post("/v1/get", json={"key": CASES[0]}, headers=headers).status_code == 503
+    assert service.get("/health").status_code == 503
+
+
+def test_another_address_needs_authentication(run):
+    assert "needs authentication" in run("serve", BATTLES, "--host", "0.0.0.0", fails=True)
+
+
+def test_many_clients_lose_nothing_and_sigterm_closes_the_base(serve, tmp_path):
+    cbr.open(tmp_path, PLAIN).close()
+    process = serve(tmp_path)
+    with (
+        httpx.Client(base_url=process.url, trust_env=False) as http,
+        ThreadPoolExecutor(16) as pool,
+    ):
+
+        def visit(id):
+            http.post("/v1/add", json={"records": [{"id": id, "x": 1}]}).raise_for_status()
+            return len(
+                http.post("/v1/retrieve", json={"query": {"x": 1}, "where": {"id": id}}).json()[
+                    "matches"
+                ]
+            )
+
+        assert list(pool.map(visit, range(100))) == [1] * 100
+    process.terminate()
+    assert process.wait(30) == 0
+    with cbr.open(tmp_path) as base:
+        assert len(base) == 100
+
+
+def test_schemathesis_finds_no_server_error(serve, tmp_path):
+    url = serve(BATTLES, "--schema", SKIRMISH).url
+    options = "--checks not_a_server_error,status_code_conformance --phases coverage,fuzzing --seed 1 --max-examples 20"
+    command = [
+        sys.executable,
+        "-c",
+        "from schemathesis.cli import schemathesis; schemathesis()",
+        "run",
+        f"{url}/openapi.json",
+    ]
+    done = subprocess.run(
+        [*command, *options.split()], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr

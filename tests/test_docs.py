@@ -1,0 +1,39 @@
+"""The manual runs. In each page, the `python` blocks share their names, and the `sh` blocks' `cbr`
+commands run in turn. A block marked `not-run` needs a server or data that the project lacks."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from cbr import limits
+from tests.samples import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch, run):
+    for name in ("docs", "schemas"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    monkeypatch.chdir(tmp_path)
+    text, names, said = page.read_text(), {}, ""
+    for language, block in re.findall(r"^```([^\n]*)\n(.*?)^```", text, re.M | re.S):
+        if language == "python":
+            exec(block, names)
+        for line in block.replace("\\\n", "").splitlines() if language == "sh" else ():
+            command, _, output = line.partition(" > ")
+            if command.startswith("cbr ") and not command.startswith("cbr serve"):
+                said = run(*shlex.split(command, comments=True)[1:])
+                if output:
+                    Path(output.split()[0]).write_text(said)
+        if language == "text output":
+            assert said.split()[-len(block.split()) :] == block.split()
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_docs_state_every_limit():
+    text = (ROOT / "docs" / "files.md").read_text()
+    assert all(f"| {value:,} " in text for name, value in vars(limits).items() if name.isupper())
