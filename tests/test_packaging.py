@@ -21,7 +21,10 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         "cbr_models",
     }
     assert (site / "cbr" / "service" / "page" / "index.html").exists()
-    program = "import cbr.cli, cbr_backends, cbr_models, sys; print(cbr_models.__file__); cbr.cli.main(sys.argv[1:])"
+    program = (
+        "import cbr.cli, cbr_backends, cbr_models, sys; "
+        "print(cbr_models.__file__); cbr.cli.main(sys.argv[1:])"
+    )
     command = [sys.executable, "-c", program, "add", "base", BATTLES]
     said = subprocess.check_output(
         command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, text=True

@@ -49,16 +49,18 @@ def add(arguments: Arguments) -> None:
         contextlib.closing(wiring.backend(arguments.source, arguments.collection)) as backend,
         sources.importing(arguments.file, arguments) as job,
     ):
+        marked = records.encode([job.file.digest, sorted(arguments.set)]).encode()
+        suffix = f"-{hashlib.blake2b(marked, digest_size=6).hexdigest()}"
         if backend.read_header() is not None:
             base = sources.open_base(arguments, backend)
+            spool = job.checked(base.schema, base._store.header.dimension, suffix)
         else:
             # A first file that fails must not leave an empty base with its schema behind.
             schema = given or job.draft().schema
-            job.check(schema)
+            spool = job.checked(schema, None, suffix)
             base = opening.open(backend, schema)
-        marked = records.encode([job.file.digest, sorted(arguments.set)]).encode()
         with base:
-            count = job.add_to(base, f"-{hashlib.blake2b(marked, digest_size=6).hexdigest()}")
+            count = sources.store(base, spool)
             if given and given.digest != base._store.header.schema.digest:
                 terminal.warn(
                     "The base keeps its schema. `cbr migrate BASE --schema FILE` stores another."
@@ -211,7 +213,7 @@ def migrate(arguments: Arguments) -> None:
         constants = dict(words.pairs(arguments.set, schema.fields))
         with (
             opening.open(arguments.target, schema, collection=arguments.to_collection) as target,
-            terminal.progress(len(source)) as progress,
+            terminal.progress() as progress,
         ):
             count = transfer.migrate(
                 source._store, target._store, target._engine.encoders, constants, progress

@@ -22,6 +22,7 @@ from cbr.schema import inference
 from cbr.schema.model import Schema
 from cbr.storage import adding, intake
 from cbr.storage.header import Header
+from cbr.storage.intake import Spool
 
 
 @attrs.frozen
@@ -70,7 +71,7 @@ class Import:
                 record[schema.id] = f"{number:0{width}}{suffix}"
             yield place, record
 
-    def _check_columns(self, schema: Schema, warn: reading.Warn) -> None:
+    def _check_columns(self, schema: Schema) -> None:
         given = [name for name, _ in words.pairs(getattr(self.arguments, "set", ()))]
         present = set(respelled([*self.file.names, *given], schema.fields).values())
         scored = [*schema.features, *schema.search.names]
@@ -80,32 +81,27 @@ class Import:
                 f"{listing(self.file.names)}. Check the schema, and the file's header."
             )
         if self.file.count and (absent := [name for name in scored if name not in present]):
-            warn(f"The file has no column for: {listing(absent)}.")
+            terminal.warn(f"The file has no column for: {listing(absent)}.")
 
-    def check(self, schema: Schema) -> None:
-        """Raise what `add_to` would, before a base is created for the file."""
-        self._check_columns(schema, lambda _: None)
-        if not self.arguments.skip_invalid:
-            with terminal.progress(self.file.count) as progress:
-                entries = intake.checked(schema, self._numbered(schema, "-"), None, distinct=True)
-                for count, _ in enumerate(entries):
-                    if not count % 1024:
-                        progress("Reading", count, None)
+    def checked(self, schema: Schema, dimension: int | None = None, suffix: str = "") -> Spool:
+        """Every row, checked and set aside, before any base is created or written to."""
 
-    def add_to(self, base: CaseBase, suffix: str = "") -> int:
         def skip(error: InputError) -> None:
             terminal.tell(f"skipped: {error}")
 
-        self._check_columns(base.schema, terminal.warn)
-        with terminal.progress(self.file.count) as progress:
-            placed = self._numbered(base.schema, suffix)
-            told = progress if suffix or base._engine.encoders.legs else None
-            skipping = skip if self.arguments.skip_invalid else None
-            return len(
-                adding.add(
-                    base._store, base._engine.encoders, placed, skipping, told, distinct=True
-                )
+        self._check_columns(schema)
+        skipping = skip if self.arguments.skip_invalid else None
+        placed = self._numbered(schema, suffix)
+        entries = intake.checked(schema, placed, dimension, skipping, distinct=True)
+        with terminal.progress() as progress:
+            return Spool(
+                adding.told(intake.batches(entries), "Checking", self.file.count, progress)
             )
+
+
+def store(base: CaseBase, spool: Spool) -> int:
+    with contextlib.closing(spool), terminal.progress() as progress:
+        return len(adding.store_spool(base._store, base._engine.encoders, spool, progress))
 
 
 @contextlib.contextmanager
@@ -171,5 +167,5 @@ def open_source(arguments: Arguments) -> CaseBase:
     given = arguments.schema and with_roles(Schema.load(arguments.schema), arguments)
     with importing(source, arguments) as job:
         base = opening.open(":memory:", given or job.draft().schema, memory_budget=1 << 60)
-        job.add_to(base)
+        store(base, job.checked(base.schema))
     return base

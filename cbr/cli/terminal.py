@@ -14,7 +14,7 @@ from cbr.storage.adding import Progress
 
 _LONGEST = 60
 _PIPED_WIDTH = 160
-_QUICK_RECORDS = 2048
+_QUICK_RECORDS = 5000
 
 
 def tell(message: str) -> None:
@@ -91,7 +91,7 @@ class Page:
 
 
 @contextlib.contextmanager
-def progress(total: int | None) -> Iterator[Progress]:
+def progress() -> Iterator[Progress]:
     """A bar for each stage, on a terminal. A log gets a line for each stage of a long job."""
     from rich import console, progress
 
@@ -99,11 +99,11 @@ def progress(total: int | None) -> Iterator[Progress]:
     columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
     bars = progress.Progress(*columns, console=out, transient=True, redirect_stdout=False)
 
-    def report(stage: str, done: int, known: int | None) -> None:
+    def report(stage: str, done: int, total: int | None) -> None:
         if stage not in tasks:
-            tasks[stage] = bars.add_task(stage, total=known or total)
-            if not out.is_terminal and (known or total or 0) > _QUICK_RECORDS:
-                tell(f"{stage} {known or total:,} records...")
+            tasks[stage] = bars.add_task(stage, total=total)
+            if not out.is_terminal and (total or 0) > _QUICK_RECORDS:
+                tell(f"{stage} {total:,} records...")
         bars.update(tasks[stage], completed=done)
 
     with bars if out.is_terminal else contextlib.nullcontext():

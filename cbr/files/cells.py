@@ -17,6 +17,7 @@ Readings = dict[str, Any]
 
 _SPACES = " \xa0\u202f'\u2019"
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,300}")
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}\.([0-9]{1,2}|[0-9]{4,})")
 _PADDED = re.compile(r"0[0-9]+|\+[0-9]{8,}")  # Codes and telephone numbers.
 _NUMBERS = {
     mark: (
@@ -41,6 +42,11 @@ _NAMED = [
 def is_whole(text: str) -> bool:
     """Whether the text is an integer that loses nothing by becoming one."""
     return _WHOLE.fullmatch(text) is not None
+
+
+def is_plain_decimal(text: str) -> bool:
+    """Whether the text has a point that can only be a decimal mark, and `float` reads it."""
+    return _PLAIN_DECIMAL.fullmatch(text) is not None
 
 
 def is_padded(text: str) -> bool:

@@ -71,6 +71,9 @@ class Survey:
             if not self._options.date_format and cells.is_whole(cell):
                 self.kinds[NUMBER] += count
                 continue
+            if POINT in self.proof and cells.is_plain_decimal(cell):
+                self.kinds[NUMBER] += count
+                continue
             kind, readings = self._readings(cell)
             self.whole = self.whole and cells.is_whole(cell)
             self.padded = self.padded or (kind == NUMBER and cells.is_padded(cell))
@@ -120,11 +123,15 @@ class Survey:
     ) -> Convert:
         conventions = {kind: self._convention(kind, customs) for kind in kinds}
         forced = self._options.decimal
+        plain = NUMBER in conventions and DATE not in conventions
+        pointed = plain and conventions[NUMBER] == POINT
 
         def convert(cell: Any) -> Any:
             if type(cell) is not str:
                 return cell
-            if NUMBER in conventions and DATE not in conventions and cells.is_whole(cell):
+            if pointed and cells.is_plain_decimal(cell):
+                return float(cell)
+            if plain and cells.is_whole(cell):
                 return int(cell)
             kind, readings = self._readings(cell) if cell else (BLANK, {})
             if kind == BLANK:

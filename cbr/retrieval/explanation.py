@@ -1,9 +1,9 @@
 """Why a case scored as it did. Nothing here runs until someone reads it."""
 
-import collections
 import enum
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import attrs
@@ -47,15 +47,6 @@ class Contribution:
     weight: float
     value: float
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "source": self.source,
-            "name": self.name,
-            "similarity": self.similarity,
-            "weight": self.weight,
-            "value": self.value,
-        }
-
 
 @attrs.frozen
 class Reason:
@@ -67,15 +58,11 @@ class Reason:
         return {"code": self.code.value, "weight": self.weight, "context": dict(self.context)}
 
 
-Tagged = tuple[Contribution, Code | None]
-
-
-def _feature_code(kind: str, similarity: float) -> Code | None:
-    if similarity >= 1:
-        return Code.EXACT_MATCH
-    if similarity >= 0.5 - 1e-12:
-        return Code.RELATED_CATEGORY if kind in ("categorical", "tags") else Code.CLOSE_VALUE
-    return None
+Tagged = tuple[Any, str, float, float, float, Code | None]
+"""The fields of a contribution, and the reason that it supports. A tuple is quickest to make."""
+_NEAR = {"categorical": Code.RELATED_CATEGORY, "tags": Code.RELATED_CATEGORY}
+_VALUE = operator.itemgetter(4)
+_EXACT, _CLOSE = Code.EXACT_MATCH, Code.CLOSE_VALUE
 
 
 class Explanation:
@@ -93,55 +80,70 @@ class Explanation:
         self._signals = [(name, weight, all[top.rows]) for name, weight, all in scorer.signals]
 
     def coverage(self, at: int) -> float:
-        absent = np.isnan(self._local[:, at])
-        return float(self.query.shape.shares[~absent].sum()) if absent.any() else 1.0
+        local = self._local[:, at]
+        if not math.isnan(sum(local.tolist())):
+            return 1.0
+        return float(self.query.shape.shares[~np.isnan(local)].sum())
 
-    def _features(self, at: int) -> Iterator[Tagged]:
+    def _features(self, at: int) -> list[Tagged]:
         shape = self.query.shape
-        columns = zip(
-            shape.features, shape.weights[:, 0].tolist(), self._local[:, at].tolist(), strict=True
-        )
-        counted = [each for each in columns if each[2] == each[2] or each[0].missing != "ignore"]
-        total = math.fsum([weight for _, weight, _ in counted])
+        rows: list[Tagged] = []
+        weights, similarities = shape.weights[:, 0].tolist(), self._local[:, at].tolist()
+        counted = list(zip(shape.features, weights, similarities, strict=True))
+        if math.isnan(sum(similarities)):
+            counted = [
+                each for each in counted if each[2] == each[2] or each[0].missing != "ignore"
+            ]
+            weights = [weight for _, weight, _ in counted]
+        total, outer = math.fsum(weights), self._weights[1]
         for feature, weight, local in counted:
-            similarity = local if local == local else float(feature.missing)
-            share = self._weights[1] * weight / total
-            row = Contribution("feature", feature.name, similarity, share, similarity * share)
-            yield row, _feature_code(feature.type, local)
+            share, code = outer * weight / total, None
+            if local >= 0.5 - 1e-12:
+                code = _EXACT if local >= 1 else _NEAR.get(feature.type, _CLOSE)
+            elif local != local:
+                local = float(feature.missing)
+            rows.append(("feature", feature.name, local, share, local * share, code))
+        return rows
 
     def tagged(self, at: int, key: Key) -> list[Tagged]:
         relevance, _, text_weight = self._weights
-        rows = list(self._features(at)) if relevance else []
+        rows = self._features(at) if relevance else []
         for leg, similarity, share in self.text.parts(key) if self.text and relevance else ():
             weight = share * text_weight
-            row = Contribution("leg", leg, similarity, weight, similarity * weight)
-            rows.append((row, Code.SEMANTIC_MATCH if leg == DENSE else Code.KEYWORD_MATCH))
+            code = Code.SEMANTIC_MATCH if leg == DENSE else Code.KEYWORD_MATCH
+            rows.append(("leg", leg, similarity, weight, similarity * weight, code))
         for name, weight, signal in self._signals:
             level = float(signal[at])
-            row = Contribution("signal", name, level, weight, level * weight)
-            rows.append((row, None if name == "outcome" and level <= 0.5 else _SIGNAL_CODES[name]))
+            earned = _SIGNAL_CODES[name] if name != "outcome" or level > 0.5 else None
+            rows.append(("signal", name, level, weight, level * weight, earned))
         return rows
 
-    def reasons(self, rows: list[Tagged]) -> list[Reason]:
+    def _fields(self, name: str) -> Sequence[str]:
+        """The fields that a leg or a signal reads."""
         schema = self.query.schema
         roles = {"temporal": schema.time, "salience": schema.salience, "outcome": schema.outcome}
-        gains = sorted(
-            (each for each in rows if each[0].value > 0), key=lambda each: -each[0].value
-        )
-        total = math.fsum([row.value for row, _ in gains])
-        grouped = collections.defaultdict(list)
-        for row, code in gains:
-            if code:
-                grouped[code].append(row)
-        reasons = []
-        for code, members in grouped.items():
-            fields: list[str | None] = []
-            for row in members:
-                if row.source == "feature":
-                    fields.append(row.name)
-                else:
-                    fields += [roles[row.name]] if row.name in roles else schema.search.names
-            context = {"fields": [name for name in dict.fromkeys(fields) if name]}
-            reasons.append(Reason(code, math.fsum([row.value for row in members]) / total, context))
-        reasons.sort(key=lambda reason: (-round(reason.weight, 12), reason.code))
-        return [each for each in reasons if each.weight >= _LEAST_REASON - 1e-12][:_MOST_REASONS]
+        return [x for x in [roles[name]] if x] if name in roles else schema.search.names
+
+    def reasons(self, rows: list[Tagged]) -> list[Reason]:
+        total = 0.0
+        sums: dict[Code, float] = {}
+        fields: dict[Code, dict[str, None]] = {}
+        for source, name, _, _, value, code in sorted(rows, key=_VALUE, reverse=True):
+            if value <= 0:
+                break
+            total += value
+            if code is None:
+                continue
+            if code not in sums:
+                sums[code], fields[code] = 0.0, {}
+            sums[code] += value
+            if source == "feature":
+                fields[code][name] = None
+            else:
+                fields[code] |= dict.fromkeys(self._fields(name))
+        ranked = sorted([(-round(each / total, 12), code) for code, each in sums.items()])
+        return [
+            Reason(code, sums[code] / total, {"fields": list(fields[code])})
+            for share, code in ranked[:_MOST_REASONS]
+            if -share >= _LEAST_REASON
+        ]

@@ -39,7 +39,7 @@ class Match:
     @property
     def breakdown(self) -> list[Contribution]:
         """A row for each feature, leg and signal that took part. The values sum to the score."""
-        return [row for row, _ in self._rows]
+        return [Contribution(*row[:5]) for row in self._rows]
 
     @property
     def reasons(self) -> list[Reason]:
@@ -63,9 +63,18 @@ class Match:
             "score": self.score,
             "coverage": self.coverage,
             "case": records.decode(self._body),
-            "breakdown": [row.to_dict() for row, _ in self._rows],
+            "breakdown": [
+                {
+                    "source": source,
+                    "name": name,
+                    "similarity": alike,
+                    "weight": weight,
+                    "value": value,
+                }
+                for source, name, alike, weight, value, _ in self._rows
+            ],
             "reasons": [reason.to_dict() for reason in self.reasons],
-            "excerpt": self.excerpt and self.excerpt.to_dict(),
+            "excerpt": self.excerpt.to_dict() if self._why.query.text and self.excerpt else None,
         }
 
     def __repr__(self) -> str:
@@ -103,7 +112,8 @@ class Plan:
 
     @property
     def ranking(self) -> dict[str, Any]:
-        return dict(records.plain(attrs.asdict(self._query.ranking, recurse=False)))
+        fields = attrs.asdict(self._query.ranking, recurse=False)
+        return {name: dict(x) if type(x) is dict else x for name, x in fields.items()}
 
     def to_dict(self) -> dict[str, Any]:
         asked = self._query

@@ -96,6 +96,10 @@ class _Service:
                 raise Refusal(403, "The token allows reading, and this route writes.")
             given = keys.mapping(await _body(request, self._max_body), "The body")
             body = operation.body.read(given, "body")
+            if operation.brief(self._base, body):
+                with self._base._store.if_free() as free:
+                    if free:
+                        return operation.call(self._base, grant, body)
             return await run_in_threadpool(operation.call, self._base, grant, body)
 
         return answer

@@ -18,6 +18,7 @@ from cbr.storage import keys
 
 Body = dict[str, Any]
 MOST_QUERIES = 1000
+_BRIEF_K, _BRIEF_KEYS = 20, {"query", "k", "weights", "min_score", "among", "explore", "seed"}
 
 
 def _passed(description: str, **json: Any) -> rules.Rule:
@@ -53,6 +54,19 @@ class Operation:
     call: Callable[[CaseBase, Grant, Body], Any]
     body: rules.Rule
     writes: bool
+
+    def brief(self, base: CaseBase, body: Body) -> bool:
+        """Whether the call only scans columns at hand, and so is not worth handing to a thread."""
+        store, schema = base._store, base.schema
+        plain = not self.writes and not schema.search.names and body.keys() <= _BRIEF_KEYS
+        k = body.get("k", schema.ranking.get("k", 5))
+        if not plain or store.backend.shared or type(k) is not int or k > _BRIEF_K:
+            return False
+        query = body.get("query")
+        try:
+            return isinstance(query, dict) and store.cache.holds(keys.scope(schema, query, ""))
+        except InputError:
+            return False
 
 
 OPERATIONS: dict[str, Operation] = {}

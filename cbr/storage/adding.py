@@ -1,11 +1,10 @@
 """Adding cases: check all, encode all, and only then write."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from cbr import records
-from cbr.errors import InputError, Unavailable
+from cbr.errors import Unavailable
 from cbr.protocols import Address, Point
 from cbr.storage import events, intake
 from cbr.storage.intake import Entry, Spool
@@ -16,7 +15,7 @@ Progress = Callable[[str, int, int | None], None]
 """Takes the stage, the count of records done, and the total if it is known."""
 
 
-def _told(
+def told(
     batches: Iterable[list[Entry]], stage: str, total: int | None, progress: Progress | None
 ) -> Iterator[list[Entry]]:
     done = 0
@@ -56,51 +55,48 @@ def write(store: Store, batch: Sequence[Entry]) -> None:
     store.write(list(points.values()))
 
 
-def store_entries(
-    store: Store, encoders: Encoders, entries: Iterable[Entry], progress: Progress | None = None
+def store_spool(
+    store: Store, encoders: Encoders, spool: Spool, progress: Progress | None = None
 ) -> list[str]:
     dimension = store.header.dimension
 
     def measured(batches: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
         nonlocal dimension
         for batch in batches:
-            for entry in batch if store.schema.search.names else ():
+            for entry in batch:
                 dimension = intake.need_dimension(entry.vectors, dimension, entry.place)
             yield batch
 
-    with contextlib.ExitStack() as spools:
-        spool = Spool(_told(measured(intake.batches(entries)), "Checking", None, progress))
-        spools.callback(spool.close)
-        if encoders.legs:
-            encoded = measured(_encoded(encoders, spool))
-            spool = Spool(_told(encoded, "Encoding", spool.count, progress))
-            spools.callback(spool.close)
-        ids: list[str] = []
+    if store.schema.search.names:
+        spool = Spool(told(measured(_encoded(encoders, spool)), "Encoding", spool.count, progress))
+    ids: list[str] = []
+    try:
         with store:
-            try:
-                store.note_encoders(dimension, encoders.fingerprints())
-                for batch in _told(spool, "Storing", spool.count, progress):
-                    write(store, batch)
-                    ids += [entry.key[1] for entry in batch]
-            except (Unavailable, OSError) as error:
-                raise Unavailable(
-                    f"{error} {len(ids):,} of {spool.count:,} records were stored for certain. "
-                    "Adding records with the same ids again makes no duplicates."
-                ) from error
-        return ids
+            store.note_encoders(dimension, encoders.fingerprints())
+            for batch in told(spool, "Storing", spool.count, progress):
+                write(store, batch)
+                ids += [entry.key[1] for entry in batch]
+    except (Unavailable, OSError) as error:
+        raise Unavailable(
+            f"{error} {len(ids):,} of {spool.count:,} records were stored for certain. "
+            "Adding records with the same ids again makes no duplicates."
+        ) from error
+    finally:
+        spool.close()
+    return ids
 
 
-def add(
-    store: Store,
-    encoders: Encoders,
-    placed: Iterable[tuple[str, Any]],
-    skip: Callable[[InputError], None] | None = None,
-    progress: Progress | None = None,
-    *,
-    distinct: bool = False,
+def store_entries(
+    store: Store, encoders: Encoders, entries: Iterable[Entry], progress: Progress | None = None
 ) -> list[str]:
+    spool = Spool(intake.batches(entries))
+    try:
+        return store_spool(store, encoders, spool, progress)
+    finally:
+        spool.close()
+
+
+def add(store: Store, encoders: Encoders, placed: Iterable[tuple[str, Any]]) -> list[str]:
     with store:
-        entries = intake.checked(
-            store.schema, placed, store.header.dimension, skip, distinct=distinct
-        )
-    return store_entries(store, encoders, entries, progress)
+        entries = intake.checked(store.schema, placed, store.header.dimension)
+    return store_entries(store, encoders, entries)

@@ -65,6 +65,9 @@ class Cache:
         self._wide: set[Scope] = set()  # Those held that span several partitions.
         self._too_large: dict[Scope, int] = {}  # The count of points that passed the budget.
 
+    def holds(self, scope: Scope) -> bool:
+        return scope in self._held
+
     def view(self, scope: Scope) -> View:
         if () in scope:
             return Table(self.schema)

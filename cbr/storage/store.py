@@ -1,5 +1,6 @@
 """One handle's hold on a backend: its lock, its header, and writes that reach the cache too."""
 
+import contextlib
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -50,6 +51,16 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
+
+    @contextlib.contextmanager
+    def if_free(self) -> Iterator[bool]:
+        """Hold the handle if nobody else does, and say whether that worked."""
+        taken = self._lock.acquire(blocking=False)
+        try:
+            yield taken
+        finally:
+            if taken:
+                self._lock.release()
 
     def close(self) -> None:
         if os.getpid() == self._process:

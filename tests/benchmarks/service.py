@@ -107,7 +107,8 @@ def main(folder):
     with cbr.open(folder / "base") as base:
         lost = 2 * written - (len(base) - len(cases)) - len(base.outcomes({"id": 0}))
     print(
-        f"32 clients: {4 * written:,} requests without an error, {lost} of {2 * written:,} writes lost"
+        f"32 clients: {4 * written:,} requests without an error, "
+        f"{lost} of {2 * written:,} writes lost"
     )
 
 

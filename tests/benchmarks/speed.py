@@ -99,7 +99,8 @@ def race(label, base, frame, queries, schema=SYNTHETIC):
         f"{name} {ms:.3g} ms, {ms / row['cbr']:.1f}x" for name, ms in row.items() if name != "cbr"
     )
     print(
-        f"{label}: {row['cbr']:.3f} ms, p99/median {np.quantile(own, 0.99) / row['cbr']:.2f}; {ratios}"
+        f"{label}: {row['cbr']:.3f} ms, p99/median "
+        f"{np.quantile(own, 0.99) / row['cbr']:.2f}; {ratios}"
     )
     return row
 

@@ -200,7 +200,8 @@ def test_tune_reports_on_unseen_cases_and_its_schema_can_be_used(run, file, tmp_
 
 def test_eval_with_judged_queries_sweeps_and_compares(run, file):
     schema = file(
-        '[features]\nx = { type = "categorical" }\n[search]\nfields = ["notes"]\nbm25 = "english"\n',
+        '[features]\nx = { type = "categorical" }\n[search]\n'
+        'fields = ["notes"]\nbm25 = "english"\n',
         "s.toml",
     )
     cases = file("id,x,notes\na,1,disk full\nb,2,disk is full\nc,1,slow login\nd,2,login is slow\n")

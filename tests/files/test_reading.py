@@ -8,7 +8,10 @@ import pytest
 import cbr
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-CLEAN = "id,name,price,sold,day\n007,Zoë,1234.5,true,2025-03-31\n008,None,,false,2025-04-01\n009,Al,7,true,2025-04-02\n"
+CLEAN = (
+    "id,name,price,sold,day\n007,Zoë,1234.5,true,2025-03-31\n"
+    "008,None,,false,2025-04-01\n009,Al,7,true,2025-04-02\n"
+)
 RECORDS = [
     {"id": "007", "name": "Zoë", "price": 1234.5, "sold": True, "day": "2025-03-31"},
     {"id": "008", "name": "None", "price": None, "sold": False, "day": "2025-04-01"},
@@ -71,7 +74,10 @@ def test_excel_and_parquet(tmp_path):
 
 
 def test_arff_keeps_nominals_and_fractions(file):
-    text = "% hi\n@RELATION r\n@attribute\tn integer\n@attribute 'a b' {1,no}\n@attribute d date\n@data\n1.5,1,2025-01-02\n?,no,?\n"
+    text = (
+        "% hi\n@RELATION r\n@attribute\tn integer\n@attribute 'a b' {1,no}\n"
+        "@attribute d date\n@data\n1.5,1,2025-01-02\n?,no,?\n"
+    )
     assert cbr.read(file(text, "a.arff")) == [
         {"n": 1.5, "a b": "1", "d": "2025-01-02"},
         {"n": None, "a b": "no", "d": None},

@@ -108,7 +108,7 @@ def test_users_text_is_text_and_a_token_can_be_given(visit, file):
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Start from a stored case").click()
     page.get_by_label("Text to search for").fill("needle")
-    expect(page.locator("mark")).to_have_text("needle")
+    expect(page.locator("mark")).to_have_text(["needle"])
     page.locator("summary").click()
     expect(page.locator("details")).to_contain_text(f"{2**63 + 1}")
     expect(page.locator("blockquote")).to_contain_text(markup)

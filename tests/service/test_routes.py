@@ -134,7 +134,7 @@ def test_no_route_reaches_past_the_pins(tenant):
 @pytest.mark.parametrize(
     ("headers", "status"),
     [
-        (lambda: {}, 401),
+        (dict, 401),
         (lambda: bearer(exp=1), 401),
         (lambda: bearer(exp=None), 401),
         (lambda: bearer(key=None, algorithm="none"), 401),
@@ -211,7 +211,10 @@ def test_many_clients_lose_nothing_and_sigterm_closes_the_base(serve, tmp_path):
 
 def test_schemathesis_finds_no_server_error(serve, tmp_path):
     url = serve(BATTLES, "--schema", SKIRMISH).url
-    options = "--checks not_a_server_error,status_code_conformance --phases coverage,fuzzing --seed 1 --max-examples 20"
+    options = (
+        "--checks not_a_server_error,status_code_conformance --phases "
+        "coverage,fuzzing --seed 1 --max-examples 20"
+    )
     command = [
         sys.executable,
         "-c",
