@@ -65,8 +65,8 @@ class Caller:
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         asked = getattr(state.outcome and state.outcome.exception(), "retry_after_s", 0)
-        growing = tenacity.wait_exponential_jitter(self.backoff, jitter=self.backoff)(state)
-        return min(max(float(asked), growing), _LONGEST_WAIT)
+        growing = tenacity.wait_exponential(self.backoff) + tenacity.wait_random(0, self.backoff)
+        return min(max(float(asked), growing(state)), _LONGEST_WAIT)
 
     def _explain(self, error: Exception) -> str:
         status, server = _status(error), f"The Qdrant server at {self.name}"

@@ -80,7 +80,9 @@ class Import:
                 f"The file has none of the schema's features. Its columns are: "
                 f"{listing(self.file.names)}. Check the schema, and the file's header."
             )
-        if self.file.count and (absent := [name for name in scored if name not in present]):
+        if self.file.count and (
+            absent := [x for x in (*scored, schema.solution) if x and x not in present]
+        ):
             terminal.warn(f"The file has no column for: {listing(absent)}.")
 
     def checked(self, schema: Schema, dimension: int | None = None, suffix: str = "") -> Spool:

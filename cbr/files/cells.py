@@ -18,6 +18,7 @@ Readings = dict[str, Any]
 _SPACES = " \xa0\u202f'\u2019"
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,300}")
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}\.([0-9]{1,2}|[0-9]{4,})")
+_WITH_UNIT = re.compile(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+( ?[$€£¥%]| [^\W\d]{1,4})")
 _PADDED = re.compile(r"0[0-9]+|\+[0-9]{8,}")  # Codes and telephone numbers.
 _NUMBERS = {
     mark: (
@@ -47,6 +48,14 @@ def is_whole(text: str) -> bool:
 def is_plain_decimal(text: str) -> bool:
     """Whether the text has a point that can only be a decimal mark, and `float` reads it."""
     return _PLAIN_DECIMAL.fullmatch(text) is not None
+
+
+def has_unit(text: str) -> bool:
+    """
+    >>> [has_unit(text) for text in ("$9,000", "15 %", "12 km", "A4")]
+    [True, True, True, False]
+    """
+    return _WITH_UNIT.fullmatch(text) is not None
 
 
 def is_padded(text: str) -> bool:

@@ -46,7 +46,7 @@ class Survey:
         self.proof: dict[str, tuple[str, str]] = {}
         """By convention, the first cell that allows no other, with its place."""
         self._open: dict[str, tuple[str, str]] = {}  # By kind, the first cell of two meanings.
-        self._first_word = ("", "")
+        self._first_word, self._units = ("", ""), True
 
     def _readings(self, text: str) -> tuple[str, cells.Readings]:
         date_format = self._options.date_format
@@ -77,6 +77,7 @@ class Survey:
             kind, readings = self._readings(cell)
             self.whole = self.whole and cells.is_whole(cell)
             self.padded = self.padded or (kind == NUMBER and cells.is_padded(cell))
+            self._units = self._units and (kind != WORD or cells.has_unit(cell))
             if kind == WORD and not self.kinds[WORD]:
                 self._first_word = place(column.index(cell)), cell
             elif kind in _CONVENTIONS and len(readings) == 1:
@@ -148,6 +149,13 @@ class Survey:
 
         return convert
 
+    def _explain_text(self, warn: Callable[[str], None]) -> None:
+        typed = max((NUMBER, DATE), key=self.kinds.__getitem__)
+        if self._units or self.kinds[typed] > self.kinds[WORD]:
+            (place, word), name = self._first_word, printable(self.name)
+            why = "with a unit" if self._units else f"among {typed}s"
+            warn(f"{place}: {name} is {show(word)} {why}, so the column is read as text.")
+
     def converter(
         self, want: Want, customs: Collection[str], warn: Callable[[str], None]
     ) -> Convert:
@@ -158,17 +166,8 @@ class Survey:
         if want is Want.EXACT:
             return self.typed([NUMBER], customs, True) if self.whole else _as_text
         if kind == WORD or (want is Want.UNSCORED and not clean):
-            typed = max((NUMBER, DATE), key=self.kinds.__getitem__)
-            if (
-                want is Want.UNKNOWN
-                and self.kinds[typed] > self.kinds[WORD] > 0
-                and not self.padded
-            ):
-                place, word = self._first_word
-                warn(
-                    f"{place}: {printable(self.name)} is {show(word)} among {typed}s, "
-                    "so the column is read as text."
-                )
+            if want is Want.UNKNOWN and self.kinds[WORD] and not self.padded:
+                self._explain_text(warn)
             return _as_text
         try:
             return self.typed([kind], customs, strict=True)

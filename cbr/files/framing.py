@@ -12,6 +12,7 @@ from cbr.files.grids import Row
 
 _HEAD = 100
 _NOTE_CELLS = 2
+_TOTALS = ("total", "totals", "grand total", "sum")
 Framed = tuple[int, list[Any] | InputError]
 
 
@@ -140,6 +141,10 @@ class Frame:
             last, sparsest = (
                 number + sum(c.count("\n") for c in row if type(c) is str),
                 min(sparsest, filled),
+            )
+        if last and str(row[0] if row else "").rstrip(":").lower() in _TOTALS:
+            self._warn(
+                f"{self._name} line {last} looks like totals. Remove it unless it is a case."
             )
         if held:
             self._warn(f"{self._name}: the notes from line {held[0][0]} on were left out.")

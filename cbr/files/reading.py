@@ -57,13 +57,12 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Data
     head = list(itertools.islice(filled, 2))
     del filled
     opening = "" if suffix in (".csv", ".tsv") or options.delimiter else "".join(head).lstrip()
-    if suffix in (".jsonl", ".ndjson") or (
-        opening and head[1:] and documents.is_json_line(head[0])
-    ):
-        return RecordFile(lambda: documents.json_lines(lines(), name), options)
+    lined = suffix in (".jsonl", ".ndjson") and not opening.startswith("[")
+    if lined or (opening and head[1:] and documents.is_json_line(head[0])):
+        return RecordFile(lambda: documents.json_lines(lines(), name), options, warn)
     if suffix == ".json" or opening.startswith(("{", "[")):
         whole = "".join(text.lines(file, name, encoding, _ANY_LENGTH))
-        return RecordFile(lambda: documents.json_document(whole, name), options)
+        return RecordFile(lambda: documents.json_document(whole, name), options, warn)
     if suffix == ".arff" or opening.lower().startswith(("@relation", "%")):
         return RecordFile(lambda: documents.arff(lines(), name), options)
     given = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 
 from cbr import records
-from cbr.errors import InputError
+from cbr.errors import InputError, show
 from cbr.files import cells
 from cbr.files.columns import Survey, Want
 from cbr.files.documents import Placed
@@ -14,11 +14,22 @@ from cbr.files.fields import Expectation, respelled
 from cbr.files.options import Options
 
 
+class _Blank:
+    """The kind of a text that may stand for a missing value."""
+
+
 class RecordFile:
     """Text stays as it is, except in a field of numbers or one that the schema gives a type."""
 
-    def __init__(self, source: Callable[[], Iterator[Placed]], options: Options) -> None:
-        self._source, self._options = source, options
+    def __init__(
+        self,
+        source: Callable[[], Iterator[Placed]],
+        options: Options,
+        warn: Callable[[str], None] | None = None,
+    ) -> None:
+        """`warn` is for a format whose writers are apt to put numbers in quotes."""
+        self._source, self._options, self._warn = source, options, warn
+        self._worded: set[str] = set()
         self.count, digest = 0, hashlib.blake2b(digest_size=6)
         kinds: dict[str, set[type]] = collections.defaultdict(set)
         for _, record in source():
@@ -27,7 +38,10 @@ class RecordFile:
                 digest.update(records.encode(record).encode())
                 for name, value in record.items():
                     blank = type(value) is str and (not value or value.lower() in cells.BLANKS)
-                    kinds[name].add(bytes if blank else type(value))
+                    kinds[name].add(_Blank if blank else type(value))
+                    unsettled = type(value) is str and not blank and name not in self._worded
+                    if unsettled and (cells.is_padded(value) or not cells.numbers(value)):
+                        self._worded.add(name)
         self.digest, self.names, self._kinds = digest.hexdigest(), list(kinds), kinds
 
     def _converters(
@@ -38,7 +52,12 @@ class RecordFile:
             want = expected.want(names[name])
             if want is Want.UNKNOWN and kinds & {int, float} and str not in kinds:
                 want = Want.NUMBERS
-            if isinstance(want.value, tuple) and kinds & {str, bytes}:
+            elif want is Want.UNKNOWN and str in kinds and name not in self._worded and self._warn:
+                self._warn(
+                    f"{show(name)} has numbers in quotes. They are "
+                    "text unless a schema says numeric."
+                )
+            if isinstance(want.value, tuple) and kinds & {str, _Blank}:
                 wants[name] = want
         surveys = {name: Survey(name, self._options) for name in wants}
         for place, record in self._source() if wants else ():

@@ -49,7 +49,10 @@ def lines(
             if len(line) > most:
                 raise InputError(f"{name} line {count} is past the limit of {most:,} bytes.")
             if "\0" in line:
-                raise UnicodeError
+                raise InputError(
+                    f"{name} line {count} has a NUL byte, which text does not. Remove it, or if "
+                    "the file is UTF-16 without a BOM, pass --encoding utf-16-le."
+                )
             yield line if count > 1 else line.removeprefix("\ufeff")
     except UnicodeError:
         raise InputError(

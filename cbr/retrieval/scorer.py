@@ -115,7 +115,7 @@ class Scorer:
         if within is not None:
             mask = within if mask is None else mask & within
         rows = None if mask is None else mask.nonzero()[0]
-        count, seeds = self.table.size if rows is None else len(rows), 3 * k + 20
+        count, seeds = self.table.size if rows is None else len(rows), 2 * k + 8
         few = count * max(4, len(self.query.asked)) <= SCAN_FROM_CELLS or count <= seeds
         if few or self.feature_weight < 0:
             return self.score(rows)

@@ -117,7 +117,7 @@ class Table:
 
     def put(self, points: Sequence[Point]) -> None:
         self._derived.clear()
-        cases = {point.key: point for point in points if point.kind == "case"}
+        cases = {point[1:3]: point for point in points if point.kind == "case"}  # By key.
         if cases:
             self._put_cases(list(cases.values()))
         touched = cases.keys() & self.events.keys() if self.events else set()
@@ -133,7 +133,7 @@ class Table:
     def _put_cases(self, points: Sequence[Point]) -> None:
         before = self.size
         self._reserve(before + len(points))
-        rows = [self._seat(point) for point in points]
+        rows = self._seat_together(points) or [self._seat(point) for point in points]
         self._writes += len(points)
         if len(points) <= _FEW:
             for row, point in zip(rows, points, strict=True):
@@ -156,6 +156,23 @@ class Table:
         self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))
         if self._sketch:
             self._sketch.codes[:, row] = self._sketch.encode_one(found)
+
+    def _seat_together(self, points: Sequence[Point]) -> Sequence[int]:
+        """The quick way for new cases of one known partition, as a load has them. Else nothing."""
+        if len(points) <= _FEW or points[0].partition not in self._rows:
+            return ()
+        partitions, ids = [point.partition for point in points], [point.id for point in points]
+        partition, rows = self._rows[partitions[0]]
+        if partitions.count(partition) < len(points) or not rows.keys().isdisjoint(ids):
+            return ()
+        seats = range(self.size, self.size + len(points))
+        rows.update(zip(ids, seats, strict=True))
+        self.size += len(points)
+        self.ids += ids
+        self.partitions += [partition] * len(points)
+        self.bodies += [point.body for point in points]
+        self._bytes += _ROW_BYTES * len(points) + sum(map(len, self.bodies[seats.start :]))
+        return seats
 
     def _seat(self, point: Point) -> int:
         if point.partition not in self._rows:

@@ -121,7 +121,7 @@ def plot(results, path, window=30):
         axes.plot(np.arange(window, len(rates) + 1), smooth, label=name)
     axes.axvline(len(rates) / 2, color="grey", linestyle=":", label="the trickster changes")
     axes.set(xlabel="round", ylabel=f"win rate over {window} rounds", ylim=(0.3, 0.9))
-    axes.legend(loc="lower left", ncols=2, frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)
 
 

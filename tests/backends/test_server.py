@@ -94,7 +94,6 @@ def test_retries_are_bounded_and_a_failure_midway_says_how_many_were_stored(serv
     assert len(server.faults) == 6
 
 
-@pytest.mark.filterwarnings("ignore:Api key is used")
 @pytest.mark.parametrize("status", [400, 401, 403])
 def test_a_refusal_is_named_at_once_and_shows_no_secret(server, monkeypatch, status):
     monkeypatch.setenv("QDRANT_API_KEY", SECRET)

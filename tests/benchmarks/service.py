@@ -21,19 +21,20 @@ from bench import read
 import cbr
 
 
-def empty_routes(size):
-    """A FastAPI program that does nothing but send `size` bytes, in the two ways it can."""
+def empty_routes(reply):
+    """A FastAPI program that does nothing but send a reply that it was given."""
     import uvicorn
     from fastapi import FastAPI, Response
+    from fastapi.responses import JSONResponse
 
-    app, reply = FastAPI(), b" " * size
+    app, content = FastAPI(), json.loads(reply)
 
-    @app.post("/def")
-    def threaded():
-        return Response(reply, media_type="application/json")
+    @app.post("/json")
+    async def serialised():
+        return JSONResponse(content)
 
-    @app.post("/async")
-    async def inline():
+    @app.post("/bytes")
+    async def ready_made():
         return Response(reply, media_type="application/json")
 
     uvicorn.run(app, port=int(sys.argv[-1]), log_level="warning")
@@ -94,14 +95,14 @@ def main(folder):
         f'wrk.method = "POST"\nwrk.body = [[{json.dumps(body)}]]'
     )
     with started("-m", "cbr", "serve", folder / "base", "--port") as port:
-        size = len(post(http.client.HTTPConnection("127.0.0.1", port), "retrieve", body)[1])
-        with started(__file__, str(size)) as other:
-            routes = [(port, "/v1/retrieve"), (other, "/def"), (other, "/async")]
+        reply = post(http.client.HTTPConnection("127.0.0.1", port), "retrieve", body)[1]
+        with started(__file__, reply.decode()) as other:
+            routes = [(port, "/v1/retrieve"), (other, "/json"), (other, "/bytes")]
             rounds = [[rate(*route, script) for route in routes] for _ in range(3)]
         own, *peers = map(statistics.median, zip(*rounds, strict=True))
-        print(f"retrieve, {size:,} bytes: {own:.0f} requests a second")
-        for name, peer in zip(("def", "async def"), peers, strict=True):
-            print(f"  {own / peer:.2f}x an empty {name} route ({peer:.0f})")
+        print(f"retrieve, {len(reply):,} bytes: {own:.0f} requests a second")
+        for name, peer in zip(("the same JSON", "ready-made bytes"), peers, strict=True):
+            print(f"  {own / peer:.2f}x an empty route that sends {name} ({peer:.0f})")
         with ThreadPoolExecutor(32) as pool:
             written = sum(pool.map(lambda number: mixed(port, cases, number), range(32)))
     with cbr.open(folder / "base") as base:
@@ -114,7 +115,7 @@ def main(folder):
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        empty_routes(int(sys.argv[1]))
+        empty_routes(sys.argv[1].encode())
     else:
         with tempfile.TemporaryDirectory() as scratch:
             main(Path(scratch))

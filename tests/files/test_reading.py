@@ -146,9 +146,19 @@ def test_an_accent_late_in_a_long_file_decides_its_encoding(file):
         assert cbr.read(file(text.encode(encoding)))[-1] == {"name": "Zoë"}
 
 
-def test_what_is_left_out_is_said(file):
-    with pytest.warns(UserWarning, match="notes from line 6"):
-        cbr.read(file(VARIANTS["notes"]))
+@pytest.mark.parametrize(
+    ("text", "remark"),
+    [
+        (VARIANTS["notes"], "notes from line 6"),
+        (VARIANTS["titles"], "starts at line 4"),
+        ("a,b\nx,$5\ny,$6\n", "with a unit"),
+        ("a,b\nx,5\nTotal,5\n", "line 3 looks like totals"),
+        ('[{"a": "5"}]', "numbers in quotes"),
+    ],
+)
+def test_what_is_left_out_or_doubtful_is_said(file, text, remark):
+    with pytest.warns(UserWarning, match=remark):
+        cbr.read(file(text, "cases.txt"))
 
 
 @pytest.mark.parametrize(
