@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
+import msgspec
+
 from cbr.arrays import Singles
 
 Partition = tuple[str, ...]
@@ -31,7 +33,7 @@ class Address(NamedTuple):
     event: str = ""
 
 
-class Point(NamedTuple):
+class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for every case.
     """A case, an outcome of the case with this id, or the trace of its deletion."""
 
     kind: Kind

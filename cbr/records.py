@@ -77,8 +77,19 @@ def _simpler(value: object) -> object:
 def plain_record(record: Any, place: str) -> Record:
     if not hasattr(record, "items"):
         raise InputError(f"{place} is {show(record)}, not a mapping of fields to values.")
-    result = {}
+    result: Record = {}
     for name, value in record.items():
+        if (
+            type(name) is str
+            and name.isascii()
+            and (
+                math.isfinite(value)
+                if type(value) is float
+                else type(value) is str and len(value) < 99 and value.isascii()
+            )
+        ):
+            result[name] = value  # The commonest values need none of the checks below.
+            continue
         try:
             if not isinstance(name, str):
                 raise Misfit("under a name that is not text. Name the field with a string")

@@ -31,10 +31,13 @@ class Folder:
         try:
             yield
         except OSError as error:
-            raise Unavailable(
-                f"Cannot use {self.path}: {error.strerror}. An embedded base needs a folder that "
-                "it can write to, even for reading. Fix that, or copy the folder elsewhere."
-            ) from None
+            raise self._unusable(error) from None
+
+    def _unusable(self, error: OSError) -> Unavailable:
+        return Unavailable(
+            f"Cannot use {self.path}: {error.strerror}. An embedded base needs a folder that "
+            "it can write to, even for reading. Fix that, or copy the folder elsewhere."
+        )
 
     def damaged(self, cause: object) -> Unavailable:
         return Unavailable(
@@ -110,8 +113,10 @@ class Folder:
                 raise self.damaged(f"{_SHARD}/{part} is missing")
 
     def need_room(self, size: int) -> None:
-        with self._explained():
+        try:
             free = shutil.disk_usage(self.path).free
+        except OSError as error:
+            raise self._unusable(error) from None
         if free < (wanted := _SPARE_BYTES + 4 * size):
             raise Unavailable(
                 f"The disk that holds {self.path} is full: {free >> 20} MiB are free, and a "

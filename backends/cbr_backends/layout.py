@@ -52,10 +52,9 @@ def payload(point: Point) -> dict[str, Any]:
 
 def size(point: Point) -> int:
     """Roughly the bytes that a point takes in a log."""
-    vectors = (point.vectors or {}).values()
-    numbers = sum(
-        2 * len(each.values) if isinstance(each, Sparse) else len(each) for each in vectors
-    )
+    numbers = 0
+    for each in point.vectors.values() if point.vectors else ():
+        numbers += 2 * len(each.values) if isinstance(each, Sparse) else len(each)
     return 256 + len(point.body) + 8 * numbers
 
 
@@ -93,7 +92,7 @@ def points(found: Iterable[Any], vectors: bool = False) -> list[Point]:
         result.append(
             Point(
                 fields["kind"],
-                _partition(fields),
+                _partition(fields) if _KEYS[0] in fields else (),
                 fields["id"],
                 fields.get("event", ""),
                 fields["stamp"],

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from cbr.arrays import Floats, Mask, Rows
+from cbr.arrays import Floats, Rows
 from cbr.storage.table import PLACE, Table
 
 _MANY_TIES = 256
+_FEW = 48  # So few are sorted in less time than a call to NumPy takes.
 
 
 def rounded(scores: Floats) -> Floats:
@@ -23,19 +24,28 @@ def _earliest(table: Table, rows: Rows, count: int) -> Rows:
     return np.argpartition(places, count - 1)[:count] if count < len(rows) else np.arange(len(rows))
 
 
+def kth_largest(entries: Floats, k: int) -> float:
+    if len(entries) <= _FEW:
+        return float(sorted(entries.tolist())[-k])
+    return float(np.partition(entries, -k)[-k])
+
+
+def _leading(units: Floats, k: int) -> Rows:
+    return (
+        np.arange(len(units)) if len(units) <= k else (units >= kth_largest(units, k)).nonzero()[0]
+    )
+
+
 def leaders(scores: Floats, k: int) -> Rows:
     """The positions of the best k, and of all that tie with the last of them."""
-    if len(scores) <= k:
-        return np.arange(len(scores))
-    units = rounded(scores)
-    leading: Mask = units >= np.partition(units, -k)[-k]
-    return leading.nonzero()[0]
+    return _leading(rounded(scores), k)
 
 
 def first(table: Table, rows: Rows, scores: Floats, k: int) -> Rows:
     """The positions of the best k, best first."""
-    chosen = leaders(scores, k)
-    units = rounded(scores[chosen])
+    units = rounded(scores)
+    chosen = _leading(units, k)
+    units = units[chosen]
     if len(chosen) > k + _MANY_TIES:
         tied = units == units.min()
         ahead, level = chosen[~tied], chosen[tied]

@@ -127,8 +127,17 @@ class Parser:
         given, spans = {}, False
         for name, feature, parse in self._features:
             value: Any = query.get(name)
+            # The two commonest kinds of value need none of the checks below.
             if parse is values.number and type(value) in (float, int) and -1e300 < value < 1e300:
                 asked[name], given[name] = float(value), value
+                continue
+            if (
+                parse is values.category
+                and type(value) is str
+                and value.isascii()
+                and len(value) < 99
+            ):
+                asked[name], given[name] = parse(value), value
                 continue
             try:
                 if type(value) in _SCALARS:

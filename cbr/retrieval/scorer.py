@@ -127,7 +127,7 @@ class Scorer:
             shortfall, seeds
         )
         top = self.score(near if rows is None else rows[near])
-        needed = peak - UNITS * float(np.partition(top.scores, -k)[-k])
+        needed = peak - UNITS * order.kth_largest(top.scores, k)
         if whole:
             needed = min(int(needed), 65_535)  # A float would have NumPy convert the whole array.
         if needed > cut and len(wider := (shortfall <= needed).nonzero()[0]) > len(near):

@@ -50,7 +50,9 @@ def write(store: Store, batch: Sequence[Entry]) -> None:
     points = {point.address: point for point in _first_outcomes(store, batch)}
     for entry in batch:
         case = Point("case", *entry.key, body=entry.body, vectors=entry.vectors or None)
-        for point in (case, *(event.point(entry.key) for event in entry.events)):
+        points[case.address] = case
+        for event in entry.events:
+            point = event.point(entry.key)
             points[point.address] = point
     store.write(list(points.values()))
 

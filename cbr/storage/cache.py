@@ -115,8 +115,11 @@ class Cache:
         self.bytes -= self._held.pop(scope).bytes
         self._wide.discard(scope)
 
+    def _scopes(self, partition: Partition) -> list[Scope]:
+        return [scope_of(partition)] + [each for each in self._wide if covers(each, partition)]
+
     def _covering(self, partition: Partition) -> Iterator[Table]:
-        for scope in [scope_of(partition), *(s for s in self._wide if covers(s, partition))]:
+        for scope in self._scopes(partition):
             if scope in self._held:
                 yield self._held[scope].table
                 self._weigh(scope)
@@ -135,7 +138,7 @@ class Cache:
 
     def release(self, partitions: Iterable[Partition]) -> None:
         for partition in partitions:
-            for scope in [scope_of(partition), *(s for s in self._wide if covers(s, partition))]:
+            for scope in self._scopes(partition):
                 if scope in self._held:
                     self._release(scope)
 

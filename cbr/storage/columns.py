@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,15 @@ from cbr.similarity.vocabulary import Vocabulary
 
 _NUMBERS = {float, int, type(None)}
 _WORDS = {str, bool, type(None)}
+
+
+class _Memo(dict[Any, float]):
+    def __init__(self, read: Callable[[Any], float]) -> None:
+        self._read = read
+
+    def __missing__(self, value: Any) -> float:
+        self[value] = float(self._read(value))
+        return self[value]
 
 
 class Column:
@@ -43,10 +52,9 @@ class Column:
         kinds = set(map(type, raw))
         if kinds <= _NUMBERS and self.reader.parse is values.number:
             with contextlib.suppress(OverflowError):
-                return np.array(raw, np.float64)
+                return np.fromiter(raw, np.float64, len(raw))
         if kinds <= _NUMBERS or kinds <= _WORDS:  # Not both: True and 1 are one key.
-            known = {value: self.one(value) for value in dict.fromkeys(raw)}
-            return np.fromiter(map(known.__getitem__, raw), np.float64, len(raw))
+            return np.fromiter(map(_Memo(self.one).__getitem__, raw), np.float64, len(raw))
         return np.fromiter(map(self.one, raw), np.float64, len(raw))
 
 
@@ -56,8 +64,13 @@ def block(columns: Sequence[Column], bodies: Sequence[str], names: set[str]) -> 
     One case is decoded at a time, so that it is read and freed while still in the CPU's cache.
     """
     fields, flat = [column.reader.field for column in columns], list[Any]()
+    order: list[str] = []
     for case in map(records.decode, bodies):
         flat += map(case.get, fields)
-        names.update(case)
+        if (own := list(case)) != order:
+            names.update(order := own)
+            # The decoder reuses its strings, and a dictionary finds its own keys the fastest.
+            spelled = dict(zip(own, own, strict=True))
+            fields = [spelled.get(field, field) for field in fields]
     rows = [column.many(flat[at :: len(fields)]) for at, column in enumerate(columns)]
     return np.array(rows).reshape(len(columns), len(bodies))

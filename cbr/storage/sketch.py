@@ -11,7 +11,7 @@ from cbr.similarity.numeric import NEVER
 
 TOP, NEVER_CODE, MISSING_CODE = 253, 254, 255
 FAR = 1e300
-_BLOCK = 8192
+_BLOCK = 2048
 
 
 def _grid(feature: Feature, column: Floats) -> tuple[float, float]:
@@ -46,8 +46,8 @@ class Sketch:
         values = values[: len(self.low)]
         with np.errstate(all="ignore"):
             points = np.rint((values - self.low[:, None]) / self.step[:, None])
-            wrapped = points - (TOP + 1) * np.floor(points / (TOP + 1))
-        points = np.where(self._coded, wrapped, np.minimum(np.maximum(points, 0), TOP))
+            points[(points > TOP) & self._coded] %= TOP + 1
+        np.clip(points, 0, TOP, out=points)
         points[values == NEVER] = NEVER_CODE
         return np.asarray(np.fmin(points, MISSING_CODE), np.uint8)
 
@@ -55,13 +55,12 @@ class Sketch:
         """As `encode`, which takes several times as long for a single case."""
         codes = []
         for value, (low, step, coded) in zip(values, self._grids, strict=False):
-            if not value < NEVER:
+            if 0 <= (point := (value - low) / step) <= TOP:
+                codes.append(int(point + 0.5))
+            elif not value < NEVER:
                 codes.append(NEVER_CODE if value == NEVER else MISSING_CODE)
-            elif coded:
-                codes.append(int(value) % (TOP + 1))
             else:
-                point = (value - low) / step
-                codes.append(0 if point < 0 else TOP if point > TOP else round(point))
+                codes.append(int(value) % (TOP + 1) if coded else 0 if point < 0 else TOP)
         return codes
 
     def cells(self, at: int) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
+import msgspec
 
 from cbr import records
 from cbr.errors import InputError, NotFound, Unavailable
@@ -114,7 +115,7 @@ class Store:
     def write(self, points: Sequence[Point]) -> None:
         first = max(clock(), self._stamp + 1)
         self._stamp = first + len(points)
-        stamped = [Point(*point[:4], first + at, *point[5:]) for at, point in enumerate(points)]
+        stamped = [msgspec.structs.replace(x, stamp=first + at) for at, x in enumerate(points)]
         try:
             self.backend.write(stamped)
             self.cache.put(stamped)

@@ -33,6 +33,7 @@ class Table:
         self.fields: set[str] = set()
         self.events: dict[Key, dict[str, Event]] = {}
         self.columns = [Column(reader) for reader in schema.readers]
+        self._distinct = [column.vocabulary.values for column in self.columns]
         self.values: Floats = np.empty((len(self.columns), 0))
         self.facts: Floats = np.empty((5, 0))
         self.gaps = False
@@ -68,7 +69,7 @@ class Table:
 
     @property
     def nbytes(self) -> int:
-        distinct = sum([len(column.vocabulary.values) for column in self.columns])
+        distinct = sum(map(len, self._distinct))
         arrays = self.values.nbytes * 9 // 8 + self.facts.nbytes
         return arrays + self._bytes + distinct * _VALUE_BYTES + _COLUMN_BYTES * len(self.columns)
 
@@ -76,7 +77,7 @@ class Table:
     def worn(self) -> bool:
         """Whether vocabularies hold so many values of bygone cases that a reload would pay."""
         most = 2 * self.size + 4096
-        return self._writes > most and any(len(c.vocabulary.values) > most for c in self.columns)
+        return self._writes > most and any(len(each) > most for each in self._distinct)
 
     def column(self, reader: Reader) -> tuple[Floats, Column]:
         """A field's values. One that the schema does not name is read on first use."""
@@ -90,6 +91,7 @@ class Table:
             self.values = np.concatenate([self.values, fresh])
             self._at[reader] = len(self.columns)
             self.columns.append(column)
+            self._distinct.append(column.vocabulary.values)
         at = self._at[reader]
         return self.values[at, : self.size], self.columns[at]
 
@@ -117,7 +119,7 @@ class Table:
 
     def put(self, points: Sequence[Point]) -> None:
         self._derived.clear()
-        cases = {point[1:3]: point for point in points if point.kind == "case"}  # By key.
+        cases = {(x.partition, x.id): x for x in points if x.kind == "case"}
         if cases:
             self._put_cases(list(cases.values()))
         touched = cases.keys() & self.events.keys() if self.events else set()
@@ -193,7 +195,7 @@ class Table:
     def _reserve(self, size: int) -> None:
         if size <= self.values.shape[1]:
             return
-        more = size + size // 4 - self.values.shape[1]
+        more = size + size // 2 - self.values.shape[1]
         self.values = np.concatenate([self.values, np.empty((len(self.values), more))], axis=1)
         blank = np.repeat([[0], [-1], [0], [0], [np.nan]], more, axis=1)
         self.facts = np.concatenate([self.facts, blank], axis=1)
