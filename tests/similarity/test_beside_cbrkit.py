@@ -37,11 +37,18 @@ def test_tables_tags_and_spelling():
     assert similarity(
         {"type": "categorical", "table": {"van": {"bus": 0.8}}}, "bus", "van"
     ) == table("van", "bus")
-    if hasattr(sim.collections, "jaccard"):
-        assert similarity({"type": "tags"}, ["a", "b"], ["b", "c"]) == pytest.approx(
-            sim.collections.jaccard()(["b", "c"], ["a", "b"])
-        )
-    if hasattr(sim.strings, "levenshtein"):
-        assert similarity(
-            {"type": "text", "measure": "fuzzy"}, "kitten", "sitting"
-        ) == pytest.approx(sim.strings.levenshtein()("sitting", "kitten"))
+    jaccard, ratio = sim.collections.jaccard(), sim.strings.levenshtein()
+    assert similarity({"type": "tags"}, ["a", "b"], ["b", "c"]) == pytest.approx(
+        2 - 1 / jaccard(["b", "c"], ["a", "b"])  # cbrkit turns a distance d into 1 / (1 + d).
+    )
+    assert similarity({"type": "text", "measure": "fuzzy"}, "kitten", "sitting") == pytest.approx(
+        ratio("sitting", "kitten")
+    )
+
+
+def test_time_warping():
+    asked, stored = [1, 2, 5, 3], [1, 1, 2, 4, 7]
+    distance = 1 / sim.collections.dtw()(stored, asked).value - 1
+    assert similarity({"type": "series", "reach": 20}, asked, stored) == pytest.approx(
+        1 - distance / 20
+    )
