@@ -174,7 +174,7 @@ class EdgeBackend:
             }
             for name, vector in search.legs.items()
         ]
-        requests = [edge.QueryRequest(**leg, with_payload=_NO_BODY) for leg in legs]
+        requests = [edge.QueryRequest(**leg, with_payload=False) for leg in legs]
         if search.fusion:
             # Qdrant ranks from 0, so its k of 61 is the textbook 60.
             fusions: Any = edge.Fusion
@@ -182,9 +182,14 @@ class EdgeBackend:
             prefetches = [edge.Prefetch(**leg) for leg in legs]
             everything = search.limit * len(legs)  # Edge orders fused ties at random.
             requests.append(
-                edge.QueryRequest(everything, None, fusion, prefetches, with_payload=_NO_BODY)
+                edge.QueryRequest(everything, None, fusion, prefetches, with_payload=False)
             )
-        return layout.hits(search, self._shard.query_batch(edge.QueryBatchRequest(requests)))
+        answers: Any = self._shard.query_batch(edge.QueryBatchRequest(requests))
+        scored = [[(point.id.int, point.score) for point in answer] for answer in answers]
+        # Reading payloads costs more than the search, so each is read once for all the answers.
+        ids: list[Any] = [f"{id:032x}" for id in {id for answer in scored for id, _ in answer}]
+        found: Any = self._shard.retrieve(ids, _NO_BODY, False)
+        return layout.hits(search, scored, {x.id.int: layout.key_of(x) for x in found})
 
     @_explained
     def flush(self) -> None:

@@ -28,6 +28,8 @@ from cbr.protocols import (
 BODY = "body"
 _KEYS = tuple(f"p{at}" for at in range(32))
 Index = Literal["keyword", "tenant", "integer"]
+Scored = Sequence[tuple[Any, float]]
+"""Point ids with their scores, best first."""
 
 
 def point_id(address: Address) -> str:
@@ -103,18 +105,14 @@ def points(found: Iterable[Any], vectors: bool = False) -> list[Point]:
     return result
 
 
-def hits(search: Search, answers: Sequence[Sequence[Any]]) -> Hits:
+def key_of(point: Any) -> Key:
+    fields = point.payload
+    return _partition(fields), fields["id"]
+
+
+def hits(search: Search, answers: Sequence[Scored], known: Mapping[Any, Key]) -> Hits:
     """Read a batch of one answer for each leg and, with fusion, the fused one last."""
-    keys: dict[str, Key] = {}
-    scored = []
-    for answer in answers:
-        scores = {}
-        for point in answer:
-            if (id := str(point.id)) not in keys:
-                fields = point.payload
-                keys[id] = _partition(fields), fields["id"]
-            scores[keys[id]] = point.score
-        scored.append(scores)
+    scored = [{known[id]: score for id, score in answer} for answer in answers]
     return Hits(dict(zip(search.legs, scored, strict=False)), scored[-1] if search.fusion else {})
 
 

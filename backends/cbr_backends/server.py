@@ -259,7 +259,9 @@ class QdrantBackend:
         answers = self._call(
             self._client.query_batch_points, self._collection, requests, **self._read
         )
-        return layout.hits(search, [answer.points for answer in answers])
+        known = {x.id: layout.key_of(x) for answer in answers for x in answer.points}
+        scored = [[(point.id, point.score) for point in answer.points] for answer in answers]
+        return layout.hits(search, scored, known)
 
     def flush(self) -> None:
         """The server flushes on its own schedule."""

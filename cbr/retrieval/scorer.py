@@ -19,7 +19,7 @@ from cbr.similarity.custom import Function
 from cbr.storage.table import Table
 from cbr.text.scores import TextScores
 
-SCAN_FROM_CELLS = 24_000
+SCAN_FROM_CELLS = 12_000
 """Up to this many values, scoring them all is quicker than a first pass."""
 _CHUNK_CELLS = 1 << 16
 
@@ -115,7 +115,7 @@ class Scorer:
         if within is not None:
             mask = within if mask is None else mask & within
         rows = None if mask is None else mask.nonzero()[0]
-        count, seeds = self.table.size if rows is None else len(rows), 2 * k + 8
+        count, seeds = self.table.size if rows is None else len(rows), k + k // 4 + 4
         few = count * max(4, len(self.query.asked)) <= SCAN_FROM_CELLS or count <= seeds
         if few or self.feature_weight < 0:
             return self.score(rows)

@@ -16,7 +16,7 @@ def warm(engine: Engine, scope: Scope) -> None:
     if not isinstance(table, Table):
         return
     schema = table.schema
-    if 4 * table.size * len(schema.features) > SCAN_FROM_CELLS:  # It may yet grow.
+    if 2 * table.size * len(schema.features) > SCAN_FROM_CELLS:  # It may yet grow.
         scan.chooser.settle()
         table.sketch()
         table.sort_places()
