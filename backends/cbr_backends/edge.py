@@ -58,7 +58,8 @@ def _explained(
         except BaseException as error:
             if not _is_failure(error):
                 raise
-            raise Unavailable(f"The embedded Qdrant in {self.name} failed: {error}") from error
+            other = Unavailable(f"The embedded Qdrant in {self.name} failed: {error}")
+            raise self._folder.system_fault(error) or other from error
 
     return call
 
@@ -85,7 +86,7 @@ class EdgeBackend:
             except BaseException as error:
                 if not _is_failure(error):
                     raise
-                raise self._folder.damaged(error) from error
+                raise self._folder.system_fault(error) or self._folder.damaged(error) from error
         return self._loaded
 
     def read_header(self) -> str | None:

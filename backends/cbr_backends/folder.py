@@ -1,7 +1,9 @@
 """The folder of an embedded base: its header, its lock and the place of its shard."""
 
 import contextlib
+import errno
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -14,6 +16,7 @@ from cbr.errors import InputError, Unavailable, printable
 _HEADER, _LOCK, _HOLDER, _SHARD = "cbr.json", "cbr.lock", "cbr.holder", "shard"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", "lost+found"}
 _SCRATCH = {_LOCK, _HOLDER, f"{_HEADER}.new", f"{_SHARD}.new"}
+_REFUSALS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EROFS, errno.EMFILE}
 # Qdrant maps sparse files into memory, where a full disk kills the process instead of failing.
 _SPARE_BYTES = 64 << 20
 
@@ -34,10 +37,19 @@ class Folder:
             raise self._unusable(error) from None
 
     def _unusable(self, error: OSError) -> Unavailable:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return Unavailable(f"The disk that holds {self.path} is full. Free some space.")
         return Unavailable(
             f"Cannot use {self.path}: {error.strerror}. An embedded base needs a folder that "
             "it can write to, even for reading. Fix that, or copy the folder elsewhere."
         )
+
+    def system_fault(self, failure: BaseException) -> Unavailable | None:
+        """Edge gives the system's refusals as text alone. They are no sign of damage."""
+        found = re.search(r"\(os error (\d+)\)", str(failure))
+        if found and (code := int(found[1])) in _REFUSALS:
+            return self._unusable(OSError(code, os.strerror(code)))
+        return None
 
     def damaged(self, cause: object) -> Unavailable:
         return Unavailable(

@@ -84,6 +84,24 @@ def test_a_full_disk_is_refused_before_the_write(folder, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("said", "told"),
+    [
+        ("No space left on device (os error 28)", "is full"),
+        ("Permission denied (os error 13)", "Permission denied"),
+    ],
+)
+def test_a_refusal_by_the_system_is_not_called_damage(folder, monkeypatch, said, told):
+    class Refused:
+        def load(_):
+            raise Exception(f"Failed to save structure on disk with error: {said}")
+
+    monkeypatch.setattr(edge.edge, "EdgeShard", Refused)
+    with pytest.raises(cbr.Unavailable, match=told) as caught, cbr.open(folder) as base:
+        len(base)
+    assert "damaged" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
     "part", ["cbr.json", "shard/edge_config.json", "shard/segments/*/segment.json"]
 )
 @pytest.mark.parametrize("harm", [pathlib.Path.unlink, lambda path: path.write_text("{ torn")])
