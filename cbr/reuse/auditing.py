@@ -5,7 +5,7 @@ Each case is one query, so memory grows with the cases and not with their pairs.
 
 import collections
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -13,9 +13,9 @@ import numpy as np
 from cbr import values
 from cbr.arrays import Floats, Mask
 from cbr.protocols import Partition, Point, Scope, Selection
-from cbr.retrieval import likeness, signals
+from cbr.retrieval import likeness, order, signals
 from cbr.retrieval.pipeline import Engine
-from cbr.retrieval.scorer import Scorer
+from cbr.retrieval.scorer import Scorer, Top
 from cbr.reuse import census, twins, voting
 from cbr.schema.ranking import Ranking
 from cbr.storage import keys
@@ -53,6 +53,13 @@ class Audit:
         return attrs.asdict(self)
 
 
+class _Surroundings(NamedTuple):
+    close: dict[int, float]
+    """By row, the nearest twins in features: some that agree, and some that do not."""
+    agreeing: float
+    votes: float
+
+
 class _Examiner:
     def __init__(self, engine: Engine, table: Table, threshold: float) -> None:
         self._engine, self._table, self._threshold = engine, table, threshold
@@ -64,74 +71,77 @@ class _Examiner:
             self._tolerance = _SAME_AMOUNT * (
                 np.fmax.reduce(self._solutions) - np.fmin.reduce(self._solutions)
             )
-        self._seen: dict[bytes, dict[int, float]] = {}
-        self._same_text: dict[str, list[int]] = collections.defaultdict(list)
-        self._texts = [self._text(row) for row in range(table.size)] if schema.search.names else []
-        for row, text in enumerate(self._texts):
-            self._same_text[text].append(row)
-
-    def _text(self, row: int) -> str:
-        case, search = self._table.case(row), self._table.schema.search
-        return values.category(" ".join(search.text(case).split())) + str(
-            case.get(search.vector or "")
-        )
+        self._seen: dict[object, _Surroundings] = {}
+        self._finder = None
+        if schema.search.names:
+            cases = map(table.case, range(table.size))
+            self._finder = twins.Finder(schema.search, cases, threshold)
 
     def differs(self, row: int, others: Any) -> Mask:
         return np.asarray(np.abs(self._solutions[others] - self._solutions[row]) > self._tolerance)
 
-    def neighbours(self, row: int) -> dict[int, float]:
-        """The nearest cases, with the nearest twin that agrees and the nearest that does not."""
+    def surroundings(self, row: int) -> _Surroundings:
+        """Cases that are equal in problem and solution share one search."""
         table = self._table
-        mark = (
-            table.values[: len(table.schema.features), row].tobytes()
-            + self._solutions[row].tobytes()
-        )
-        mark += self._texts[row].encode() if self._texts else b""
+        problem = table.values[: len(table.schema.features), row].tobytes()
+        mark = problem, self._solutions[row].tobytes(), self._finder and self._finder.marks[row]
         if mark not in self._seen:
-            self._seen[mark] = self._search(row)
-        return {other: alike for other, alike in self._seen[mark].items() if other != row}
-
-    def _search(self, row: int) -> dict[int, float]:
-        table, engine = self._table, self._engine
-        case = table.case(row)
-        scorer = Scorer(likeness.as_query(engine.parser, case, Ranking()), table, engine.functions)
-        tops = [scorer.top(self._k + 1)] if scorer.query.asked else []
-        if tops and tops[0].scores[-1] >= self._threshold - 1e-12:
-            differing = self.differs(row, slice(None))
-            if not (listed := differing[tops[0].rows]).any():
-                tops.append(scorer.top(1, differing))
-            if np.count_nonzero(~listed) < 2:
-                tops.append(scorer.top(2, ~differing))
-        if self._texts and len(same := self._same_text[self._texts[row]]) > 1:
             with np.errstate(all="ignore"):
-                tops.append(scorer.score(np.array(same[:64])))
-        found: dict[int, float] = {}
+                self._seen[mark] = self._search(row)
+        return self._seen[mark]
+
+    def _search(self, row: int) -> _Surroundings:
+        table, engine, least = self._table, self._engine, self._threshold - 1e-12
+        query = likeness.as_query(engine.parser, table.case(row), Ranking())
+        scorer = Scorer(query, table, engine.functions)
+
+        def both_ways(top: Top) -> Top:
+            lopsided = table.gaps or not query.asked
+            return Top(top.rows, twins.mutual(scorer, top) if lopsided else top.scores, None)
+
+        tops, crowded = [], True
+        if query.asked:
+            nearest = scorer.top(self._k + 1, ties=True)
+            tops, crowded = [both_ways(nearest)], nearest.scores.min() >= least
+        if crowded and self._finder:
+            # The features alone cannot single out the twins.
+            tops.append(both_ways(scorer.score(np.array(self._finder.near(row), np.intp))))
+        elif crowded and query.asked:
+            differing = self.differs(row, slice(None))
+            if not (listed := differing[nearest.rows]).any():
+                tops.append(both_ways(scorer.top(1, differing)))
+            if np.count_nonzero(~listed) < 2:
+                tops.append(both_ways(scorer.top(2, ~differing)))
+        if not tops:
+            return _Surroundings({}, 0.0, 0.0)
+        close: dict[int, float] = {}
         for top in tops:
-            scores = (
-                twins.mutual(scorer, top) if table.gaps or not scorer.query.asked else top.scores
-            )
-            found |= dict(zip(top.rows.tolist(), scores.tolist(), strict=True))
-        return found
+            differing = self.differs(row, top.rows)
+            for side in (differing, ~differing):
+                rows, scores, _ = voting.part(top, side & (top.scores >= least))
+                best = order.first(table, rows, scores, self._k + 1) if len(rows) else rows
+                close |= zip(rows[best].tolist(), scores[best].tolist(), strict=True)
+        return _Surroundings(close, *self._poll(row, tops[0]))
+
+    def _poll(self, row: int, top: Top) -> tuple[float, float]:
+        voters, scores, _ = voting.part(top, (top.rows != row) & (top.scores > 0))
+        if not len(voters) or not self._table.schema.solution:
+            return 0.0, 0.0
+        weights = voting.votes(self._table.schema, scores) * scores.max()
+        weights[np.isnan(self._solutions[voters] + self._solutions[row])] = 0
+        return float(weights[~self.differs(row, voters)].sum()), float(weights.sum())
 
     def twinship(self, row: int, other: int, alike: float) -> float | None:
         table = self._table
-        if alike >= self._threshold - 1e-12 and self._texts:
+        if self._finder:
             cases = table.case(row), table.case(other)
             alike = min(alike, twins.of_texts(table.schema.search, *cases, self._threshold))
-        return alike if alike >= self._threshold - 1e-12 else None
+        unsolved = np.isnan(self._solutions[[row, other]])
+        return alike if alike >= self._threshold - 1e-12 and unsolved[0] == unsolved[1] else None
 
-    def confidence(self, row: int, near: dict[int, float]) -> float:
+    def confidence(self, row: int, around: _Surroundings) -> float:
         rewards, counts = self._table.derived(signals.tallies)
-        voters = [
-            other for other in sorted(near, key=lambda x: -near[x])[: self._k] if near[other] > 0
-        ]
-        agreeing = total = 0.0
-        if voters and self._table.schema.solution:
-            scores = np.array([near[other] for other in voters])
-            weights = voting.votes(self._table.schema, scores) * scores[0]
-            weights[np.isnan(self._solutions[voters] + self._solutions[row])] = 0
-            agreeing, total = weights[~self.differs(row, voters)].sum(), weights.sum()
-        return float((agreeing + rewards[row] + 0.5) / (total + counts[row] + 1))
+        return float((around.agreeing + rewards[row] + 0.5) / (around.votes + counts[row] + 1))
 
 
 def _ages(table: Table, now: object) -> Floats:
@@ -167,12 +177,9 @@ def audit(
         schema, examiner = table.schema, _Examiner(engine, table, threshold)
         pairs: dict[tuple[int, int], float | None] = {}
         for row, age in enumerate(_ages(table, now).tolist()):
-            near = examiner.neighbours(row)
-            for other, alike in near.items():
-                if (
-                    alike >= threshold - 1e-12
-                    and (pair := (min(row, other), max(row, other))) not in pairs
-                ):
+            near = examiner.surroundings(row)
+            for other, alike in near.close.items():
+                if other != row and (pair := (min(row, other), max(row, other))) not in pairs:
                     pairs[pair] = examiner.twinship(row, other, alike)
             key = keys.spelled(schema, table.key(row))
             report.cases.append(

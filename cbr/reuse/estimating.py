@@ -6,7 +6,7 @@ from cbr.arrays import Floats
 from cbr.retrieval import signals
 from cbr.retrieval.query import Span
 from cbr.retrieval.scorer import Scorer, Top
-from cbr.reuse import census, voting
+from cbr.reuse import census, rewards, voting
 from cbr.reuse.advice import Verdict
 from cbr.reuse.census import Census
 
@@ -71,7 +71,7 @@ def _slopes(differences: Floats, amounts: Floats, held_out: Floats) -> tuple[Flo
     return best, error
 
 
-def estimate(scorer: Scorer, whole: Census) -> Verdict | None:
+def estimate(scorer: Scorer, whole: Census, now: float) -> Verdict | None:
     table, k = scorer.table, scorer.query.ranking.k
     amounts = census.amounts(table)
     known = ~np.isnan(amounts)
@@ -80,7 +80,10 @@ def estimate(scorer: Scorer, whole: Census) -> Verdict | None:
         return None
     weights = voting.votes(table.schema, top.scores)
     if whole.rated:
-        weights = weights * (table.derived(signals.mean_rewards)[top.rows] + 1e-6)
+        # As an outcome fades, its case is judged more and more like one without any.
+        earned, left = rewards.faded(table, top.rows, now, scorer.query.ranking.half_life)
+        counts = table.derived(signals.tallies)[1][top.rows]
+        weights = weights * (0.5 + (earned - left / 2) / np.maximum(counts, 1) + 1e-6)
     weights = weights / weights.sum()
     around = scorer.top(NEIGHBOURHOOD, known)
     with np.errstate(all="ignore"):
@@ -91,6 +94,10 @@ def estimate(scorer: Scorer, whole: Census) -> Verdict | None:
             slopes, error = _slopes(differences, amounts[around.rows], held_out)
         adapted = amounts[top.rows] - (_differences(scorer, top) @ slopes if slopes.any() else 0)
     value = float(adapted[0] + weights @ (adapted - adapted[0]))
+    # No case vouches for the part of an adaptation that passes every amount seen nearby.
+    seen = amounts[np.concatenate([around.rows, top.rows])]
+    beyond = (value - float(np.clip(value, seen.min(), seen.max()))) / _Z90
+    error += beyond * beyond
     margin = _Z90 * float(np.sqrt(error)) * (1 + 2 / len(around.rows))
     explained = 1 - error / whole.variance if whole.variance else float(whole.count > 1)
     shares = list(voting.tally(scorer, top).values())[: max(k, voting.EVIDENCE)]

@@ -50,7 +50,7 @@ class Choice:
                     raise Misfit("which leaves nothing to choose. List the legal options")
             except Misfit as misfit:
                 raise misfit.at("among", among) from None
-        chance = rules.SHARE.read(explore, "explore") if explore != 0 else 0.0
+        chance = 0.0 if explore is False else rules.SHARE.read(explore, "explore")
         return cls(legal, chance, None if seed is None else _SEED.read(seed, "seed"))
 
     def dice(self, query: Query, beliefs: Mapping[str, Belief]) -> random.Random:
@@ -94,7 +94,7 @@ def _by_reward(scorer: Scorer, choice: Choice, whole: Census, now: float) -> _St
     for label in sorted(
         whole.labels if choice.among is None else whole.labels & choice.among.keys()
     ):
-        belief, own = rewards.judge(scorer, label, now)
+        belief, own = rewards.judge(scorer, label, now, top.scores.max(initial=0))
         if len(own.rows):
             beliefs[label] = belief
             options[label] = voting.option(scorer, own, shares.get(label, 0.0), belief.mean)
@@ -154,12 +154,17 @@ def _choose(scorer: Scorer, choice: Choice, whole: Census, now: float) -> Verdic
         reason = f"Exploration: {name} {known}, and worth a try."
         chance = _lead(chosen, beliefs) if pick.cases else 0.0
         return Verdict(pick.solution, chance, listed, reason, [Reason(Code.EXPLORATION, 0.0)])
-    if whole.rated:
-        reason = (
-            f"{name} has the best expected reward, {pick.expected_reward:.2f}, in cases like this."
+    if whole.rated and beliefs[chosen] != Belief():
+        reason = f"{name} has the best expected reward, {pick.expected_reward:.2f}, "
+        untried = [show(option.solution) for option in listed if not option.cases]
+        reason += (
+            f"of the options with cases like this. Set explore to try {untried[0]} too."
+            if untried
+            else "in cases like this."
         )
     else:
-        reason = f"{name} has {pick.support:.0%} of the nearest cases' votes."
+        reason = f"{name} has {pick.support:.0%} of the nearest cases' votes"
+        reason += ", and no outcomes in cases like this." if whole.rated else "."
     return Verdict(pick.solution, confidence, listed, reason)
 
 
@@ -184,7 +189,9 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
 
     scorer = engine.scorer(query, view, trace, keep)
     if numeric:
-        verdict = estimating.estimate(scorer, whole) or _no_precedent(query, [], whole.count > 0)
+        verdict = estimating.estimate(scorer, whole, now) or _no_precedent(
+            query, [], whole.count > 0
+        )
     else:
         verdict = _choose(scorer, choice, whole, now)
     trace.lap("score")

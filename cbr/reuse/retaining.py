@@ -47,7 +47,9 @@ def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_i
         id, events.REWARD.read(reward, "reward"), None if at is None else events.TIME.read(at, "at")
     )
     if (case := store.get(key)) is None:
-        raise NotFound(f"There is no case {show(keys.spelled(store.schema, key))}. Add it first.")
+        host = _merged_into(engine, key)
+        fix = f"It was merged into {show(host[1])}; use that id" if host else "Add it first"
+        raise NotFound(f"There is no case {show(keys.spelled(store.schema, key))}. {fix}.")
     if at is None:
         event = event._replace(at=_present(engine, key, case))
     elif store.schema.time:
@@ -76,14 +78,17 @@ def _text_neighbours(engine: Engine, entry: Entry, table: Table, case: records.R
     return [row for row in rows if row is not None]
 
 
-def _twin(engine: Engine, entry: Entry, case: records.Record, threshold: float) -> Key | None:
+def _twin(
+    engine: Engine, entry: Entry, case: records.Record, threshold: float, host: Key | None
+) -> Key | None:
+    """The nearest twin with the same solution. A `host` that is still one comes first."""
     query, found = engine.parser.features(case, Ranking(), ()), []
     for table in tables(engine.store.cache.view(scope_of(entry.key[0]))):
         scorer, same = Scorer(query, table, engine.functions), _same_solution(table, case)
-        rows = np.union1d(
-            scorer.top(_CANDIDATES, same).rows, _text_neighbours(engine, entry, table, case)
-        )
-        rows = rows.astype(np.intp)
+        others = _text_neighbours(engine, entry, table, case)
+        if host and (hosting := table.row(host)) is not None:
+            others.append(hosting)
+        rows = np.union1d(scorer.top(_CANDIDATES, same).rows, others).astype(np.intp)
         with np.errstate(all="ignore"):
             top = scorer.score(rows[same[rows]])
         for row, alike in zip(top.rows.tolist(), twins.mutual(scorer, top).tolist(), strict=True):
@@ -92,8 +97,8 @@ def _twin(engine: Engine, entry: Entry, case: records.Record, threshold: float) 
                     alike, twins.of_texts(table.schema.search, case, table.case(row), threshold)
                 )
             if alike >= threshold - 1e-12:
-                found.append((-round(alike, 12), table.ids[row]))
-    return (entry.key[0], min(found)[1]) if found else None
+                found.append((table.key(row) != host, -round(alike, 12), table.ids[row]))
+    return (entry.key[0], min(found)[2]) if found else None
 
 
 @attrs.frozen(order=True)
@@ -154,9 +159,8 @@ def retain(engine: Engine, record: Any, threshold: float, capacity: int | None) 
     named = not values.is_missing(keys.mapping(record, "The record").get(schema.id))
     twin = None
     if not (named and store.get(entry.key)):
-        twin = (_merged_into(engine, entry.key) if named else None) or _twin(
-            engine, entry, case, threshold
-        )
+        host = _merged_into(engine, entry.key) if named else None
+        twin = _twin(engine, entry, case, threshold, host)
     if twin is None:
         adding.store_entries(store, engine.encoders, [entry])
     else:

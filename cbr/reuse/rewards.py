@@ -12,6 +12,7 @@ from cbr.reuse import census, voting
 from cbr.storage.table import OUTCOMES, Table
 
 _PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
+_FAINT = 0.25
 
 
 @attrs.frozen
@@ -75,9 +76,13 @@ def own_cases(scorer: Scorer, label: str) -> Top:
     return top if len(top.rows) else voting.nearest(scorer, ranking.k, masks[0])
 
 
-def judge(scorer: Scorer, label: str, now: float) -> tuple[Belief, Top]:
+def judge(scorer: Scorer, label: str, now: float, nearest: float) -> tuple[Belief, Top]:
+    """`nearest` is the best score of any legal case."""
     table, ranking = scorer.table, scorer.query.ranking
     top = own_cases(scorer, label)
+    if top.scores @ table.derived(signals.tallies)[1][top.rows] < _FAINT * nearest:
+        # A stray outcome far from the query must not overrule close cases that have none.
+        return Belief(), top
     rewards, counts = faded(table, top.rows, now, ranking.half_life)
     weights = top.scores ** table.schema.reuse.get("sharpness", 1)
     if ranking.half_life and counts.any():

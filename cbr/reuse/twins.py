@@ -1,5 +1,10 @@
 """Whether two cases pose nearly the same problem."""
 
+import bisect
+import collections
+import contextlib
+from collections.abc import Iterable
+
 import numpy as np
 
 from cbr import values
@@ -24,13 +29,17 @@ def mutual(scorer: Scorer, top: Top) -> Floats:
     return np.where(either > 0, top.scores * counted / np.where(either, either, 1), 1.0)
 
 
+def _plain(search: SearchSettings, case: Record) -> str:
+    return " ".join(search.text(case).casefold().split())
+
+
 def of_texts(search: SearchSettings, first: Record, second: Record, least: float) -> float:
     """How alike two cases are in their text and their own vectors. Below `least` it may be 0."""
     alike = 1.0
     if search.fields:
         from rapidfuzz.distance import Indel
 
-        one, other = (" ".join(search.text(case).casefold().split()) for case in (first, second))
+        one, other = _plain(search, first), _plain(search, second)
         alike = Indel.normalized_similarity(one, other, score_cutoff=least)
     if search.vector and first.get(search.vector) != second.get(search.vector):
         try:
@@ -41,3 +50,43 @@ def of_texts(search: SearchSettings, first: Record, second: Record, least: float
             return 0.0
         alike = min(alike, float(cosine))
     return alike
+
+
+class Finder:
+    """Finds the cases that may be twins by their text, or without text, by their own vectors."""
+
+    def __init__(self, search: SearchSettings, cases: Iterable[Record], least: float) -> None:
+        self._least = least - 1e-6
+        self.marks: list[tuple[str, bytes]] = []
+        """Equal for cases with the same text and the same vector."""
+        self._rows: dict[str, list[int]] = collections.defaultdict(list)
+        for row, case in enumerate(cases):
+            vector = b""
+            with contextlib.suppress(Misfit):
+                vector = values.vector(case.get(search.vector or "")).astype(np.float32).tobytes()
+            self.marks.append((text := _plain(search, case), vector))
+            self._rows[text].append(row)
+        self._texts = sorted(self._rows, key=len)
+        width = max(len(vector) for _, vector in self.marks)
+        joined = b"".join(vector.ljust(width, b"\0") for _, vector in self.marks)
+        self._vectors = np.frombuffer(joined, np.float32).reshape(len(self.marks), width // 4)
+
+    def near(self, row: int) -> list[int]:
+        from rapidfuzz import process
+        from rapidfuzz.distance import Indel
+
+        text, vector = self.marks[row]
+        if vector and not text:
+            return np.flatnonzero(self._vectors @ self._vectors[row] >= self._least).tolist()
+        # Texts whose lengths differ by more than this ratio cannot be alike enough.
+        ratio = max(self._least / (2 - self._least), 1e-9)
+        start = bisect.bisect_left(self._texts, len(text) * ratio, key=len)
+        end = bisect.bisect_right(self._texts, len(text) / ratio, key=len)
+        found = process.extract(
+            text,
+            self._texts[start:end],
+            scorer=Indel.normalized_similarity,
+            score_cutoff=max(self._least, 0),
+            limit=None,
+        )
+        return [other for alike, _, _ in found for other in self._rows[alike]]

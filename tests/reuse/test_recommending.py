@@ -105,3 +105,24 @@ def test_the_example_agent_beats_every_fixed_tactic():
     learner, fixed, _ = rates.values()
     assert learner.mean() > fixed.mean() + 0.1
     assert learner[-100:].mean() > fixed[-100:].mean() + 0.1
+
+
+def test_a_stray_outcome_far_away_does_not_overrule_close_cases():
+    cases = [*[{"x": 0, "move": "hold"}] * 20, {"x": 9.8, "move": "rush", "won": 1}]
+    base = memory(REWARD, cases)
+    assert [base.recommend({"x": x}).solution for x in (0, 9)] == ["hold", "rush"]
+
+
+def test_a_wild_extrapolation_is_not_confident():
+    cases = [{"x": at / 10, "y": 1, "price": 0.5 + at} for at in range(20)]
+    base = memory({"solution": "price", "features": {"x": X, "y": X}}, cases)
+    advice = base.recommend({"x": 1000, "y": 1})
+    assert advice.confidence == 0
+    assert advice.interval[0] <= 19.5
+
+
+def test_old_outcomes_fade_from_an_estimate():
+    cases = [{"x": 5, "move": 100.5, "won": 1}, {"x": 5, "move": 200.5, "won": 0}]
+    base = memory(REWARD, [case | {"tick": 0} for case in cases])
+    found = [base.recommend({"x": 5}, half_life=10, now=now).solution for now in (0, 10, 1000)]
+    assert found == pytest.approx([100.5, 125.5, 150.5], abs=0.01)

@@ -72,3 +72,38 @@ def test_an_audit_finds_each_kind_within_partitions_and_changes_nothing(make):
     assert [(x.key, x.age) for x in report.stale] == [(A | {"id": "a"}, 100)]
     assert min(report.cases, key=lambda x: x.confidence).key["id"] == "b"
     assert base.cases() == before
+
+
+def test_an_id_that_was_merged_can_come_back_as_another_case():
+    base = memory(SCHEMA)
+    first = base.retain(A | {"id": "g1", "x": 1, "move": "a", "won": 1})
+    base.retain(again := A | {"id": "g2", "x": 1, "move": "a", "won": 0})
+    with pytest.raises(cbr.NotFound, match=r"merged into .g1"):
+        base.record_outcome(again, 1)
+    assert base.retain(again | {"x": 9, "move": "b", "won": 1})["id"] == "g2"
+    assert rewards(base, first) == [1, 0]
+
+
+def test_all_tied_neighbours_count_towards_a_confidence():
+    cases = [A | {"id": f"{at:02}", "x": 1, "move": "a" if at < 6 else "b"} for at in range(66)]
+    found = [case.confidence for case in memory(SCHEMA, cases).audit().cases]
+    assert found == pytest.approx([5.5 / 66] * 6 + [59.5 / 66] * 60)
+
+
+REPORT = "The name node runs out of memory when a large directory is listed twice in a row"
+
+
+@pytest.mark.parametrize("features", [{}, {"features": {"x": {"type": "categorical"}}}])
+@pytest.mark.parametrize(
+    ("search", "problems"),
+    [
+        ({"fields": ["p"], "bm25": "english"}, [*map(str, range(20)), REPORT, REPORT + "."]),
+        ({"vector": "p"}, [*([1, at, 0] for at in (-2, -1, 0, 1)), [0, 0, 1], [0, 0.01, 1]]),
+    ],
+)
+def test_an_audit_finds_twins_that_only_text_or_vectors_tell_apart(features, search, problems):
+    cases = [{"id": f"{at:02}", "x": 1, "p": p, "move": f"m{at}"} for at, p in enumerate(problems)]
+    report = memory({"solution": "move", "search": search} | features, cases).audit()
+    assert [[x.a["id"], x.b["id"]] for x in report.contradictions] == [
+        [case["id"] for case in cases[-2:]]
+    ]
