@@ -41,7 +41,7 @@ class Evaluation:
     unanswered: int
     """Cases with no precedent. They count as wrong, or for a number, as the baseline's guess."""
     baseline: float
-    """The accuracy of the commonest solution, or the error of the mean, in the same folds."""
+    """The accuracy of the commonest solution, or the error of the other folds' mean."""
     accuracy: float | None = None
     calibration_error: float | None = None
     error: float | None = None
@@ -69,9 +69,9 @@ def _advise(
     asked = keys.mapping(ask(dict(case)), "What query returned") if ask else case
     query = {name: case[name] for name in schema.identity} | dict(asked)
     settings = engine.parser.ranking(ranking)
-    if not engine.parser.features(query, settings, ()).asked and all(
-        query.get(name) in (None, "") for name in schema.search.names
-    ):
+    known = asked.keys() <= {*case, *schema.features, *schema.search.names}
+    wordless = all(query.get(name) in (None, "") for name in schema.search.names)
+    if known and wordless and not engine.parser.features(query, settings, ()).asked:
         return None
     parsed = engine.parser.parse(query, settings)
     parsed.where = (Condition(_FOLD, "ne", (fold,), False, fold),)
@@ -79,7 +79,10 @@ def _advise(
 
 
 def _baseline(examples: Examples, folds: Rows) -> Iterator[float]:
-    """For each case, the mean or the commonest solution of its partition's other folds."""
+    """For each case, the mean of its partition's other folds, or its partition's commonest label.
+
+    Leaving the case out of the count would make that label always wrong on balanced classes.
+    """
     rows = list(
         zip(examples.table.partitions, folds.tolist(), examples.targets.tolist(), strict=True)
     )
@@ -90,7 +93,7 @@ def _baseline(examples: Examples, folds: Rows) -> Iterator[float]:
     for partition, fold, _ in rows:
         whole, own = seen[partition], seen[partition, fold]
         if not examples.numeric:
-            yield max(whole, key=lambda label: whole[label] - own[label])
+            yield max(whole, key=whole.__getitem__)
         elif count := whole["count"] - own["count"]:
             yield (whole["sum"] - own["sum"]) / count
         else:
@@ -187,6 +190,9 @@ def evaluate(
     `query` turns a case into what a live system would know of it. With `tune`, the schema is
     tuned inside each fold, of which there are then five by default.
     """
+    seed = tuning.SEED.read(seed, "seed")
+    if query is not None and not callable(query):
+        raise rules.refuse("query", query, "a function from a case to a query")
     examples = gather(records, Schema.load(schema), group)
     count = 5 if tune and folds is None else folds
     return on_folds(

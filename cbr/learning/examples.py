@@ -13,6 +13,7 @@ from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, Misfit, printable, unknown
 from cbr.protocols import Point
 from cbr.reuse import census
+from cbr.schema import rules
 from cbr.schema.model import Schema
 from cbr.storage import intake
 from cbr.storage.table import Table
@@ -73,6 +74,8 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
             'The schema has no solution to predict. Add solution = "your_field" to it '
             "(--solution on the command line)."
         )
+    if group is not None:
+        rules.NAME.read(group, "group")
     plain = {name: value for name, value in schema.to_dict().items() if name != "outcome"}
     plain["ignore"] = [*schema.ignore, *([schema.outcome] if schema.outcome else [])]
     table, points = Table(Schema.load(plain)), list[Point]()
@@ -95,6 +98,11 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         table.put(points[start : start + 4096])
     if group and group not in table.fields:
         raise unknown("field", group, sorted(table.fields), "group")
+    if group and len(set(labels)) == 1 and labels[0] is not None:
+        raise InputError(
+            f"Every case has the same {printable(group)}, so none can be held out from the rest. "
+            "Group by a field that varies."
+        )
     problems = table.values[: len(schema.features), : table.size].T
     twins = [
         hashlib.blake2b(row.tobytes() + text).digest()

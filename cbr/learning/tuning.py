@@ -11,11 +11,13 @@ from cbr.errors import InputError
 from cbr.learning import channels, fitting, polling
 from cbr.learning.channels import Channel
 from cbr.learning.examples import Examples, gather
+from cbr.schema import rules
 from cbr.schema.model import Schema, SchemaSource
 from cbr.similarity.custom import Function
 
 MOST_CASES, MOST_ANCHORS = 8_000, 2_500
 FEWEST_CASES = 10
+SEED = rules.whole(0, 2**64)
 _USELESS = 0.01  # Of the largest influence.
 
 
@@ -85,5 +87,5 @@ def tune(
 
     Cases that share a value of the field `group` do not count as each other's neighbours.
     """
-    loaded = Schema.load(schema)
+    loaded, seed = Schema.load(schema), SEED.read(seed, "seed")
     return from_examples(gather(records, loaded, group), loaded, measures or {}, seed)

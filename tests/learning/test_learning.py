@@ -132,3 +132,22 @@ def test_the_significance_test_is_paired():
         2 * stats.t.sf(2 * 3**0.5, 2)
     )
     assert metrics.p_value([1, 2], [1, 2]) == 1
+
+
+def test_the_baseline_of_balanced_classes_is_a_half():
+    assert cbr.evaluate([{"x": x, "y": "ab"[x % 2]} for x in range(10)], LINE).baseline == 0.5
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"seed": -1}, "seed is -1"),
+        ({"group": ["match"]}, "not a name"),
+        ({"group": "match"}, "Every case has the same match"),
+        ({"query": ["x"]}, "not a function"),
+        ({"query": lambda case: {"xx": case["x"]}}, 'Did you mean "x"'),
+    ],
+)
+def test_an_evaluation_that_could_tell_nothing_is_refused(keywords, message):
+    with pytest.raises(cbr.InputError, match=message):
+        cbr.evaluate([{"x": x, "y": "a", "match": 1} for x in range(10)], LINE, **keywords)
