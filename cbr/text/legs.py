@@ -54,7 +54,9 @@ def answer(
     store: Store, encoders: Encoders, query: Query, view: View, lap: Callable[[str], None]
 ) -> Answer:
     available = {*(encoders.legs if query.text else ()), *([DENSE] * (query.vector is not None))}
-    route = planner.plan(query.text or "", query.ranking.strategy, available)
+    route = planner.plan(
+        query.text or "", query.ranking.strategy, available, query.vector is not None
+    )
     lap("plan")
     legs: dict[str, Vector | None] = {}
     failures: dict[str, Unavailable] = {}

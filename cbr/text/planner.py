@@ -130,11 +130,13 @@ def _fit(strategy: str, forced: bool, available: AbstractSet[str]) -> tuple[str,
     return "semantic" if dense else "lexical", dense + sparse
 
 
-def plan(text: str, strategy: str, available: AbstractSet[str]) -> Route:
+def plan(text: str, strategy: str, available: AbstractSet[str], vector: bool = False) -> Route:
     text = normalise(text)
     entities = extract(tokenise(text))
     kind, confidence = classify(text, entities)
     wanted, reason = route(entities, analyse(text, entities))
+    if vector and wanted == "lexical":
+        wanted, reason = "hybrid", "the query brings its own vector"
     if strategy != "auto":
         wanted, reason = strategy, "the strategy was asked for"
     chosen, legs = _fit(wanted, strategy != "auto", available)

@@ -54,4 +54,10 @@ class Session:
         feeds: dict[str, NDArray[Any]] = {
             name: tokens[role].astype(kind) for name, (role, kind) in self._feeds.items()
         }
-        return np.asarray(self._session.run([output], feeds)[0])
+        try:
+            return np.asarray(self._session.run([output], feeds)[0])
+        except Exception as error:
+            raise Unavailable(
+                f"The model failed on texts of {tokens['input_ids'].shape[1]} tokens. If that is "
+                f"more than it takes, lower max_length. It said: {printable(str(error)[:300])}"
+            ) from error

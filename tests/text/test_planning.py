@@ -53,3 +53,7 @@ def test_an_excerpt_is_a_window_on_the_best_field():
     assert (excerpt.field, excerpt.text[0], excerpt.text[-1]) == ("body", "…", "…")
     assert [excerpt.text[start:end] for start, end in excerpt.highlights] == ["disks", "filled"]
     assert abs(excerpt.highlights[0][0] - len(excerpt.text) / 2) < 12
+
+
+def test_a_querys_own_vector_is_not_dropped_for_a_code():
+    assert planner.plan("HDFS-12", "auto", {"dense", "bm25"}, vector=True).legs == ("dense", "bm25")
