@@ -71,7 +71,7 @@ class CaseBase:
 
         If any record is bad, none is stored. An id that is already there is replaced.
         """
-        return adding.add(self._store, self._engine.encoders, placed(records))
+        return adding.add(self._store, self._engine.encoders, placed(records, self.schema.fields))
 
     def get(self, key: Fields) -> Record | None:
         with self._store as store:
@@ -130,7 +130,7 @@ class CaseBase:
         with self._store:
             engine, parsed = self._engine, []
             settings = engine.parser.ranking(ranking)
-            for count, query in enumerate(records.each(queries), 1):
+            for count, query in enumerate(records.each(queries, self.schema.fields), 1):
                 try:
                     parsed.append(engine.parser.parse(query, settings, text, vector, where, now))
                 except InputError as error:

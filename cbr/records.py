@@ -3,6 +3,7 @@
 import datetime as dt
 import enum
 import math
+import re
 import uuid
 from collections.abc import Iterable, Mapping
 from collections.abc import Set as AbstractSet
@@ -99,21 +100,47 @@ def plain_record(record: Any, place: str) -> Record:
     return result
 
 
-def each(records: Any) -> Iterable[Any]:
-    """The records in one mapping, an iterable of them, or a pandas or Polars frame."""
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """Each name as it is known, where only letter case or spacing sets the two apart.
+
+    >>> respelled(["Army Size", "map"], ["army_size"])
+    {'Army Size': 'army_size', 'map': 'map'}
+    """
+    result = {name: name for name in names}
+    exact = set(known)
+    free = {_folded(name): name for name in sorted(exact - result.keys())}
+    for name in result if free else ():
+        if name not in exact:
+            result[name] = free.pop(_folded(name), name)
+    return result
+
+
+def _frame_rows(columns: Iterable[Any], rows: Iterable[Any], known: Iterable[str]) -> Iterable[Any]:
+    names = list(map(str, columns))
+    if len(spelled := respelled(names, known)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"The frame has two columns named {show(twice)}. Rename one.")
+    return (dict(zip(spelled.values(), row, strict=True)) for row in rows)
+
+
+def each(records: Any, known: Iterable[str] = ()) -> Iterable[Any]:
+    """The records in one mapping, an iterable of them, or a pandas or Polars frame.
+
+    A frame's columns take the spelling of the `known` names, as a file's do.
+    """
     if isinstance(records, Mapping):
         return [records]
     if hasattr(records, "iter_rows"):
-        named: Iterable[Any] = records.iter_rows(named=True)
-        return named
+        return _frame_rows(records.columns, records.iter_rows(), known)
     if hasattr(records, "itertuples"):
-        if any(name is not None for name in records.index.names):
-            records = records.reset_index()  # A named index is data, and often the id.
-        if not records.columns.is_unique:
-            twice = records.columns[records.columns.duplicated()][0]
-            raise InputError(f"The frame has two columns named {show(twice)}. Rename one.")
-        rows = records.itertuples(index=False, name=None)
-        return (dict(zip(map(str, records.columns), row, strict=True)) for row in rows)
+        index = records.index
+        if any(name is not None for name in index.names) or index.dtype.kind not in "iu":
+            records = records.reset_index()  # Unless it only counts the rows, an index is data.
+        return _frame_rows(records.columns, records.itertuples(index=False, name=None), known)
     if hasattr(records, "items"):
         return [records]
     if isinstance(records, str | bytes) or not isinstance(records, Iterable):
@@ -125,6 +152,6 @@ def each(records: Any) -> Iterable[Any]:
     return listed
 
 
-def placed(records: Any) -> Iterable[tuple[str, Any]]:
+def placed(records: Any, known: Iterable[str] = ()) -> Iterable[tuple[str, Any]]:
     """Each record with the words that locate it in a message."""
-    return ((f"Record {count}", record) for count, record in enumerate(each(records), 1))
+    return ((f"Record {count}", record) for count, record in enumerate(each(records, known), 1))

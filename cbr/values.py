@@ -134,18 +134,21 @@ def whole_text(text: str) -> str:
     return text
 
 
-def category(value: object) -> str:
-    """A scalar without its letter case, outer spaces and Unicode form.
+def folded(value: object) -> str:
+    """A scalar without its letter case, outer spaces and Unicode form."""
+    text = value if type(value) is str else spelling(value)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    return text.strip().lower()
 
-    Files spell truth in several ways, so "yes" is true and "no" is false.
+
+def category(value: object) -> str:
+    """A folded scalar. Files spell truth in several ways, so "yes" is true and "no" is false.
 
     >>> category(" Café ") == category("CAFE\u0301"), category("Yes") == category(True)
     (True, True)
     """
-    text = value if type(value) is str else spelling(value)
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
-    text = text.strip().lower()
+    text = folded(value)
     return "true" if text == "yes" else "false" if text == "no" else text
 
 

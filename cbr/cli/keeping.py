@@ -79,6 +79,8 @@ def _output(path: str | None) -> Iterator[IO[bytes]]:
         with Path(path).open("wb") as file:
             yield file
         return
+    if not Path(path).parent.is_dir():
+        raise InputError(f"There is no folder {show(str(Path(path).parent))}. Create it first.")
     draft = Path(f"{path}.partial")
     try:
         with draft.open("wb") as file:

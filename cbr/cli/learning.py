@@ -13,10 +13,10 @@ from cbr.cli.terminal import Page
 from cbr.errors import InputError, unknown
 from cbr.files import reading
 from cbr.files.columns import Want
-from cbr.files.fields import Expectation, respelled
+from cbr.files.fields import Expectation
 from cbr.files.options import Options
 from cbr.learning import evaluation, examples, judging, tuning
-from cbr.records import Record
+from cbr.records import Record, respelled
 from cbr.schema.writing import to_toml
 from cbr.storage import keys
 

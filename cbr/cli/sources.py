@@ -15,9 +15,10 @@ from cbr.errors import InputError, NotFound, listing, printable
 from cbr.files import reading
 from cbr.files.columns import Want
 from cbr.files.documents import Placed
-from cbr.files.fields import Expectation, respelled
+from cbr.files.fields import Expectation
 from cbr.files.options import Options
 from cbr.files.reading import DataFile
+from cbr.records import respelled
 from cbr.schema import inference
 from cbr.schema.model import Schema
 from cbr.storage import adding, intake

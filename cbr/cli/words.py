@@ -9,7 +9,7 @@ from cbr import values
 from cbr.cli.command import TABLES, Arguments
 from cbr.errors import InputError, show, unknown
 from cbr.files import cells
-from cbr.files.fields import respelled
+from cbr.records import respelled
 from cbr.schema.model import Schema
 from cbr.schema.ranking import KEYS
 from cbr.storage.keys import ANY

@@ -20,6 +20,12 @@ _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,300}")
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}\.([0-9]{1,2}|[0-9]{4,})")
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+( ?[$€£¥%]| [^\W\d]{1,4})")
 _PADDED = re.compile(r"0[0-9]+|\+[0-9]{8,}")  # Codes and telephone numbers.
+ZERO_END, ONE_PLACE, BARE_E, NO, OTHER_TRUTH = "zero_end", "one_place", "bare_e", "no", "truth"
+_LOOKS = re.compile(
+    rf"\d+(?:[.,](?:(?P<{ONE_PLACE}>\d)|(?P<{ZERO_END}>\d0))|(?P<{BARE_E}>e\d+))"
+    rf"|(?P<{NO}>no)|(?P<{OTHER_TRUTH}>yes|true|false)",
+    re.I,
+)
 _NUMBERS = {
     mark: (
         re.compile(
@@ -60,6 +66,15 @@ def has_unit(text: str) -> bool:
 
 def is_padded(text: str) -> bool:
     return _PADDED.fullmatch(text) is not None
+
+
+def look(text: str) -> str:
+    """A trait of the spelling that the value would not keep, or "".
+
+    >>> [look(text) for text in ("1.10", "1,9", "1E5", "1.25")]
+    ['zero_end', 'one_place', 'bare_e', '']
+    """
+    return str(match.lastgroup) if (match := _LOOKS.fullmatch(text)) else ""
 
 
 def numbers(text: str) -> Readings:

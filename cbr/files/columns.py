@@ -2,6 +2,7 @@
 
 import collections
 import enum
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -39,14 +40,18 @@ def _as_text(cell: Any) -> Any:
 
 
 class Survey:
-    def __init__(self, name: str, options: Options) -> None:
+    def __init__(self, name: str, options: Options, typed: bool = False) -> None:
+        """`typed` is for a spreadsheet, where a cell that is text may have been made so."""
         self.name, self._options = name, options
+        self._text_cells_only = typed
+        self._looks: set[str] = set()
         self.kinds: collections.Counter[str] = collections.Counter()
-        self.whole, self.padded = True, False
+        self.whole, self.padded = True, 0
         self.proof: dict[str, tuple[str, str]] = {}
         """By convention, the first cell that allows no other, with its place."""
         self._open: dict[str, tuple[str, str]] = {}  # By kind, the first cell of two meanings.
-        self._first_word, self._units = ("", ""), True
+        self._first_word = self._first_padded = ("", "")
+        self._units = True
 
     def _readings(self, text: str) -> tuple[str, cells.Readings]:
         date_format = self._options.date_format
@@ -66,17 +71,21 @@ class Survey:
         for cell, count in counts.items():
             if type(cell) is not str:
                 self.kinds[TRUTH if type(cell) is bool else NUMBER] += count
-                self.whole = self.whole and type(cell) is int
+                self.whole, self._text_cells_only = self.whole and type(cell) is int, False
                 continue
             if not self._options.date_format and cells.is_whole(cell):
                 self.kinds[NUMBER] += count
                 continue
+            self._looks.add(cells.look(cell))
             if POINT in self.proof and cells.is_plain_decimal(cell):
                 self.kinds[NUMBER] += count
                 continue
             kind, readings = self._readings(cell)
             self.whole = self.whole and cells.is_whole(cell)
-            self.padded = self.padded or (kind == NUMBER and cells.is_padded(cell))
+            if kind == NUMBER and cells.is_padded(cell):
+                if not self.padded:
+                    self._first_padded = place(column.index(cell)), cell
+                self.padded += count
             self._units = self._units and (kind != WORD or cells.has_unit(cell))
             if kind == WORD and not self.kinds[WORD]:
                 self._first_word = place(column.index(cell)), cell
@@ -95,10 +104,35 @@ class Survey:
         fits = not others or (best != TRUTH and is_stray(others, self.kinds[best]))
         return best if self.kinds[best] and fits and not self.padded else WORD
 
+    @property
+    def _code_like(self) -> bool:
+        """Whether typing could spoil a code: version 1.10 beside 1.9, part 1E5, the country NO."""
+        looks = self._looks
+        if self.kind == TRUTH:
+            return cells.NO in looks and cells.OTHER_TRUTH not in looks
+        uneven = self._text_cells_only or cells.ONE_PLACE in looks
+        return self.kind == NUMBER and (
+            cells.BARE_E in looks or (cells.ZERO_END in looks and uneven)
+        )
+
+    def _check_date_format(self) -> None:
+        """A date that fits the format gives both orders one reading, so what is left did not."""
+        given = self._options.date_format or ""
+        swapped = re.sub("%[dm]", lambda code: "%m" if code[0] == "%d" else "%d", given)
+        proofs = (self.proof.get(order) for order in _CONVENTIONS[DATE])
+        for place, cell in filter(None, proofs if given else ()):
+            if len(cells.dates(cell, swapped)) == 2:
+                raise InputError(
+                    f"{place}: {printable(self.name)} is {show(cell)}, which does not fit the date "
+                    f"format {show(given)}. Correct the date, or the format."
+                )
+
     def _convention(self, kind: str, customs: Collection[str]) -> str:
         """The column's own evidence decides, and after it that of the rest of the file."""
         if kind == NUMBER and self._options.decimal:
             return self._options.decimal
+        if kind == DATE:
+            self._check_date_format()
         choices = _CONVENTIONS.get(kind, ("",))
         proven = [each for each in choices if each in self.proof]
         if len(proven) == 2 and kind in self._open:
@@ -151,7 +185,13 @@ class Survey:
 
     def _explain_text(self, warn: Callable[[str], None]) -> None:
         typed = max((NUMBER, DATE), key=self.kinds.__getitem__)
-        if self._units or self.kinds[typed] > self.kinds[WORD]:
+        if self.padded:
+            if 2 * self.padded < self.kinds[NUMBER] > self.kinds[WORD]:
+                (place, word), name = self._first_padded, printable(self.name)
+                warn(
+                    f"{place}: {name} is {show(word)}, like a code, so the column is read as text."
+                )
+        elif self.kinds[WORD] and (self._units or self.kinds[typed] > self.kinds[WORD]):
             (place, word), name = self._first_word, printable(self.name)
             why = "with a unit" if self._units else f"among {typed}s"
             warn(f"{place}: {name} is {show(word)} {why}, so the column is read as text.")
@@ -165,9 +205,14 @@ class Survey:
         clean = self.kinds.total() == self.kinds[kind] + self.kinds[BLANK]
         if want is Want.EXACT:
             return self.typed([NUMBER], customs, True) if self.whole else _as_text
-        if kind == WORD or (want is Want.UNSCORED and not clean):
-            if want is Want.UNKNOWN and self.kinds[WORD] and not self.padded:
+        if kind == WORD or (want is Want.UNSCORED and (not clean or self._code_like)):
+            if want is Want.UNKNOWN:
                 self._explain_text(warn)
+            return _as_text
+        if kind == NUMBER and self._text_cells_only and self._code_like:
+            warn(
+                f"{show(self.name)} has numbers as text. They stay so unless a schema says numeric."
+            )
             return _as_text
         try:
             return self.typed([kind], customs, strict=True)

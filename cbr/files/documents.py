@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 from cbr import limits, records
-from cbr.errors import InputError, printable, show
+from cbr.errors import InputError, listing, printable, show
 from cbr.records import Record
 
 Placed = tuple[str, Record | InputError]
@@ -56,13 +56,26 @@ def json_lines(lines: Iterable[str], name: str) -> Iterator[Placed]:
             yield _placed(place := f"{name} line {number}", _parsed(line, place))
 
 
-def json_document(text: str, name: str) -> Iterator[Placed]:
-    """A list of records, one record, or an object that holds nothing but the list."""
+def _unwrapped(found: Record, name: str, warn: Callable[[str], None]) -> Any:
+    lists = [key for key, x in found.items() if isinstance(x, list) and x and type(x[0]) is dict]
+    if len(lists) == 1:
+        if others := [key for key in found if key != lists[0]]:
+            warn(f"{name}: the records are under {show(lists[0])}. Left out: {listing(others)}.")
+        return found[lists[0]]
+    if lists or (found and all(isinstance(inner, dict) for inner in found.values())):
+        raise InputError(
+            f"{name} is one object, and its keys could be fields, columns or ids. Write a list of "
+            'records: [{...}, {...}], or from pandas, to_json(orient="records").'
+        )
+    return found
+
+
+def json_document(text: str, name: str, warn: Callable[[str], None]) -> Iterator[Placed]:
+    """A list of records, one record, or an object that holds the list."""
     if isinstance(found := _parsed(text, name), InputError):
         raise found
-    if isinstance(found, dict) and len(found) == 1:
-        (inner,) = found.values()
-        found = inner if isinstance(inner, list) and inner and isinstance(inner[0], dict) else found
+    if isinstance(found, dict):
+        found = _unwrapped(found, name, warn)
     for number, value in enumerate(found if isinstance(found, list) else [found], 1):
         yield _placed(f"{name} record {number}", value)
 

@@ -1,32 +1,12 @@
 """A file's columns as a schema knows them."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from cbr.files.columns import Want
 from cbr.schema.inference import ID_NAME
 from cbr.schema.model import Schema
 
 _WANTS = {"numeric": Want.NUMBERS, "date": Want.DATES, "boolean": Want.TRUTHS}
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
-def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
-    """Each name as it is known, where only letter case or spacing sets the two apart.
-
-    >>> respelled(["Army Size", "map"], ["army_size"])
-    {'Army Size': 'army_size', 'map': 'map'}
-    """
-    result = {name: name for name in names}
-    exact = set(known)
-    free = {_folded(name): name for name in sorted(exact - result.keys())}
-    for name in result if free else ():
-        if name not in exact:
-            result[name] = free.pop(_folded(name), name)
-    return result
 
 
 class Expectation:

@@ -24,20 +24,34 @@ def _wordy(row: Sequence[Any]) -> bool:
     return all(cell == "" or cells.is_word(cell) for cell in row)
 
 
-def _start(head: Sequence[list[Any]]) -> int:
-    """The first row that spans the table, unless a better header follows it."""
+def _heads(row: list[Any], below: Sequence[list[Any]]) -> bool:
+    """Whether a row has a word over a column that holds none."""
+    columns = (
+        [other[at] for other in below if other[at:] and other[at] != ""] for at in _filled(row)
+    )
+    return any(column and not any(map(cells.is_word, column)) for column in columns)
+
+
+def _start(numbered: Sequence[Row]) -> int:
+    """The first row that spans the table, unless it is a title over a better header."""
+    lines, head = zip(*numbered, strict=True)
     width = collections.Counter(map(len, head)).most_common(1)[0][0]
-    used = set().union(*(_filled(row[:width]) for row in head))
+    tally = collections.Counter(at for row in head for at in _filled(row[:width]))
+    used = set(tally)
     # An exported index leaves the first name empty.
     spans = [_filled(row) | ({0} if len(row) == width else set()) for row in head]
     first = next((at for at, span in enumerate(spans) if 2 * len(span) > len(used)), 0)
-    if used <= spans[first]:
-        return first
+    # A column of remarks may well lack a name. One that is mostly filled seldom does.
+    lacking = any(2 * tally[at] > len(head) - first - 1 for at in used - spans[first])
+    labelled = str(head[first][0]).endswith(":")
     for at in range(first + 1, len(head) - 1):
         if not _wordy(head[at]):
             break
-        if used <= spans[at] and (len(head[first]) < width or not _wordy(head[at + 1])):
-            return at
+        if used <= spans[at]:
+            apart = lines[at] - lines[at - 1] > lines[at + 1] - lines[at]
+            signs = lacking + labelled + apart + _heads(head[at], head[at + 1 :])
+            if signs > 1:
+                return at
     return first
 
 
@@ -85,7 +99,7 @@ class Frame:
         head = list(itertools.islice(rows, _HEAD))
         if not head:
             raise InputError(f"{name} is empty. Give a file with a header and rows.")
-        start = _start([row for _, row in head])
+        start = _start(head)
         (number, first), below = head[start], head[start + 1 :]
         self._titled = start > 0
         if start:

@@ -4,6 +4,8 @@ from typing import Literal, TypedDict
 
 import attrs
 
+from cbr.schema import rules
+
 
 class ReadKeywords(TypedDict, total=False):
     header: bool | None
@@ -22,3 +24,9 @@ class Options:
     delimiter: str | None = None
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.date_format is not None and "%" not in str(self.date_format):
+            raise rules.refuse("The date format", self.date_format, "a pattern such as %d/%m/%Y")
+        if self.decimal is not None:
+            rules.choice(".", ",").read(self.decimal, "decimal")

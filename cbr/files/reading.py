@@ -62,7 +62,7 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Data
         return RecordFile(lambda: documents.json_lines(lines(), name), options, warn)
     if suffix == ".json" or opening.startswith(("{", "[")):
         whole = "".join(text.lines(file, name, encoding, _ANY_LENGTH))
-        return RecordFile(lambda: documents.json_document(whole, name), options, warn)
+        return RecordFile(lambda: documents.json_document(whole, name, warn), options, warn)
     if suffix == ".arff" or opening.lower().startswith(("@relation", "%")):
         return RecordFile(lambda: documents.arff(lines(), name), options)
     given = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
@@ -89,6 +89,10 @@ def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterat
         file = _seekable(path, stack)
         file.seek(0)
         magic = file.read(4)
+        if magic.startswith(b"\x1f\x8b"):
+            raise InputError(f"{name} is compressed. Unpack it, or pipe it in from gunzip -c.")
+        if options.sheet is not None and magic not in _SPREADSHEETS:
+            once(f"{name} is not a spreadsheet, so it has no sheets to choose from.")
         if magic == b"PAR1":
             yield RecordFile(lambda: documents.parquet(file, name), options)
         elif magic in _SPREADSHEETS:

@@ -10,8 +10,9 @@ from cbr.errors import InputError, show
 from cbr.files import cells
 from cbr.files.columns import Survey, Want
 from cbr.files.documents import Placed
-from cbr.files.fields import Expectation, respelled
+from cbr.files.fields import Expectation
 from cbr.files.options import Options
+from cbr.records import respelled
 
 
 class _Blank:

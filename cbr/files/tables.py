@@ -11,9 +11,10 @@ from cbr.errors import InputError, Misfit, printable
 from cbr.files.cells import POINT
 from cbr.files.columns import WORD, Survey
 from cbr.files.documents import Placed
-from cbr.files.fields import Expectation, respelled
+from cbr.files.fields import Expectation
 from cbr.files.framing import Frame
 from cbr.files.options import Options
+from cbr.records import respelled
 
 _BATCH_CELLS = 100_000
 
@@ -33,7 +34,8 @@ class TableFile:
         surveys = []
         for at, header in enumerate(given, 1):
             spare = (f"column_{at}" + "_" * count for count in itertools.count())
-            surveys.append(Survey(header or next(x for x in spare if x not in taken), options))
+            called = header or next(x for x in spare if x not in taken)
+            surveys.append(Survey(called, options, typed=delimiter is None))
         self.count, digest = 0, hashlib.blake2b(records.encode(given).encode(), digest_size=6)
         remaining = iter(rows)
         while batch := list(itertools.islice(remaining, _BATCH_CELLS // len(given) + 1)):
@@ -46,6 +48,12 @@ class TableFile:
                 survey.see(column, place)
         self.digest = digest.hexdigest()
         self._surveys = {at: each for at, each in enumerate(surveys) if given[at] or each.kinds}
+        for at in self._surveys if any(given) else ():
+            if at and not given[at]:
+                warn(
+                    f"{name}: column {at + 1} has values and no name. Name it, or if the line "
+                    "taken for the header is a title, remove that."
+                )
         self.names = [survey.name for survey in self._surveys.values()]
         self._customs = {mark for each in surveys if each.kind != WORD for mark in each.proof}
         if delimiter == ";":

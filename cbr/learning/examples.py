@@ -81,7 +81,7 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
     table, points = Table(Schema.load(plain)), list[Point]()
     texts: list[bytes] = []
     labels: list[str | None] = []
-    for number, (place, record) in enumerate(records.placed(given)):
+    for number, (place, record) in enumerate(records.placed(given, schema.fields)):
         entry = intake.entry(schema, record, place)
         if (case := records.decode(entry.body)).get(schema.solution) is None:
             continue

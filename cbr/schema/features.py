@@ -175,7 +175,7 @@ def _measure(kind: _Type, settings: Settings) -> Any:
 
 def build(name: str, keys: Mapping[str, Any]) -> Feature:
     kind, settings = TYPES[keys["type"]], Settings(printable(f"features.{name}"), keys)
-    parse = kind.parser(values.spelling if keys.get("case_sensitive") else values.category)
+    parse = kind.parser(settings.label)
     if keys.get("never"):
         parse = _OrNever(parse, settings.numbers("never"))
     return Feature(

@@ -36,8 +36,11 @@ class Settings:
         read = values.days if self.keys["type"] == "date" else values.number
         return tuple(map(read, self.keys.get(key, ())))
 
-    def label(self, value: object) -> str:
-        return (values.spelling if self.keys.get("case_sensitive") else values.category)(value)
+    @property
+    def label(self) -> Callable[[object], str]:
+        if self.keys.get("case_sensitive"):
+            return values.spelling
+        return values.folded if self.keys["type"] == "text" else values.category
 
     def range(self) -> tuple[float, float]:
         self.need("range", "[low, high]")

@@ -131,8 +131,8 @@ class Profile:
         if marks := sentinels(column):
             spelled = ", ".join(f"{mark:g}" for mark in marks)
             return f'likely a sentinel: if {spelled} means "never", add never = [{spelled}]'
-        low, high = np.quantile(column, [0.01, 0.99], method="nearest")
-        if 10 <= len(column) < 100:
+        low, high = np.quantile(column, [0.05, 0.95], method="nearest")
+        if 10 <= len(column) < 20:
             low, high = np.sort(column)[[1, -2]]
         if 0 < 5 * (high - low) < self._ends[1][0] - self._ends[0][0]:
             return f"outliers flatten this range: most values lie in [{low:g}, {high:g}]"

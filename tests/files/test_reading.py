@@ -33,6 +33,7 @@ VARIANTS = {
     "spaced thousands": CLEAN.replace(",", ";").replace("1234.5", "1\xa0234,5"),
     "thousands": CLEAN.replace("1234.5", '"1,234.50"'),
     "titles": "Sales, spring\n\nBy Al\n" + CLEAN,
+    "a label above": "Author:,Al,Date:,March,\n" + CLEAN,
     "excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "notes": CLEAN + "\nSource: the shop\n",
     "empty rows and columns": "".join(f",{line},,\n,,,,,,,\n" for line in CLEAN.splitlines()),
@@ -48,6 +49,7 @@ VARIANTS = {
     },
     "json": json.dumps(RECORDS, indent=1),
     "wrapped json": json.dumps({"cases": RECORDS}),
+    "json with a count": json.dumps({"count": 3, "data": RECORDS}),
     "json lines": "\n\n".join(map(json.dumps, RECORDS)).replace("null", '"N/A"'),
 }
 
@@ -71,6 +73,32 @@ def test_excel_and_parquet(tmp_path):
     )
     with pytest.raises(cbr.InputError, match='Did you mean "Sales"'):
         cbr.read(tmp_path / "a.xlsx", sheet="sale")
+
+
+def test_excels_text_cells_keep_what_a_number_would_lose(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["version", "part", "count", "mixed"],
+        ["1.10", "1E5", "3", "1.50"],
+        ["2", "7", "4", 2],
+    ]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert list(cbr.read(tmp_path / "a.xlsx")[0].values()) == ["1.10", "1E5", 3, 1.5]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"), [("%m/%d/%Y", "line 3.*does not fit"), ("dd/mm/yyyy", "not a pattern")]
+)
+def test_a_date_format_binds(file, pattern, message):
+    with pytest.raises(cbr.InputError, match=message):
+        cbr.read(file("day\n03/04/2025\n13/04/2025 10:30\n"), date_format=pattern)
+
+
+def test_a_frames_columns_take_the_schemas_spelling_and_its_labels_are_kept():
+    base = cbr.open(":memory:", {"features": {"army_size": {"type": "numeric", "reach": 1}}})
+    base.add(pd.DataFrame({"ID": [7], "Army Size": [40]}, index=["north"]))
+    assert base.cases() == [{"index": "north", "id": 7, "army_size": 40}]
 
 
 def test_arff_keeps_nominals_and_fractions(file):
@@ -101,6 +129,9 @@ def test_arff_keeps_nominals_and_fractions(file):
         pytest.param("[" * 100_000, "nested", id="deep"),
         pytest.param("a\n" + "x" * 4_000_001, "line 2 is past the limit", id="long"),
         (" \n", "is empty"),
+        ("name,city\nAl,Rome,it\nBo,Oslo,no\nCy,Bern,ch\n", "line 2 has 3 cells"),
+        ('{"a": {"0": 1, "1": 2}, "b": {"0": 3, "1": 4}}', "orient="),
+        (b"\x1f\x8b\x08\0", "compressed"),
         (b"PK\x03\x04 broken", "spreadsheet"),
         (b"PAR1 broken", "Parquet"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\r", "--encoding"),
@@ -123,6 +154,15 @@ def test_what_is_ambiguous_or_broken_is_told_by_its_cause(file, text, message):
         ("land,1999,2000\nx,1,2\n", {}, {"land": "x", "1999": 1, "2000": 2}),
         (",a\n0,x\n1,y\n", {}, {"column_1": 0, "a": "x"}),
         ("a,b,\nx,y,z\nu,v,w\n", {}, {"a": "x", "b": "y", "column_3": "z"}),
+        ("a,b,\nx,?!,late\ny,1,\nz,u,\n", {}, {"a": "x", "b": "?!", "column_3": "late"}),
+        ("Author:,Bob\nname,age\nAl,3\nBo,4\n", {}, {"name": "Al", "age": 3}),
+        ("Towns,by size,\n\na,b,c\nx,y,z\nu,v,w\n", {}, {"a": "x", "b": "y", "c": "z"}),
+        ("a,b\n\nx,y\nu,v\nw,z\n", {}, {"a": "x", "b": "y"}),
+        (
+            "x,version,part,land,price\n1,1.10,1E5,NO,1.50\n2,1.9,2E3,NA,2.25\n",
+            {"schema": {"features": {"x": {"type": "numeric", "reach": 1}}}},
+            {"x": 1, "version": "1.10", "part": "1E5", "land": "NO", "price": 1.5},
+        ),
         ("a\nŁ\n".encode("cp1250"), {"encoding": "cp1250"}, {"a": "Ł"}),
         (
             "id,region,version\n1.10,NA,3.1.10\n1.1,EU,3.2.10\n",
@@ -152,6 +192,8 @@ def test_an_accent_late_in_a_long_file_decides_its_encoding(file):
         (VARIANTS["notes"], "notes from line 6"),
         (VARIANTS["titles"], "starts at line 4"),
         ("a,b\nx,$5\ny,$6\n", "with a unit"),
+        ("a,b\nx,5\ny,06\nz,7\n", 'line 3: b is "06", like a code'),
+        ("Towns,by size,\na,b,c\nx,y,z\n", "column 3 has values and no name"),
         ("a,b\nx,5\nTotal,5\n", "line 3 looks like totals"),
         ('[{"a": "5"}]', "numbers in quotes"),
     ],

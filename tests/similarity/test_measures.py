@@ -50,6 +50,7 @@ def similarity(keys, asked, stored, **keywords):
         (TREE, "german", "bmw", 4 / 5),
         (TREE, "audi", "kia", 0),
         ({"type": "text", "measure": "fuzzy"}, "Kitten", "sitting", 8 / 13),
+        ({"type": "text", "measure": "fuzzy"}, "yes", "yet", 2 / 3),
         ({"type": "tags"}, ["a", "b"], "B, c, d", 1 / 4),
         ({"type": "tags", "measure": "overlap"}, ["a", "b"], ["b", "c", "d"], 1 / 2),
         ({"type": "position", "reach": 20}, [0, 0], [3, 4], 0.75),
