@@ -40,10 +40,10 @@ def _as_text(cell: Any) -> Any:
 
 
 class Survey:
-    def __init__(self, name: str, options: Options, typed: bool = False) -> None:
-        """`typed` is for a spreadsheet, where a cell that is text may have been made so."""
+    def __init__(self, name: str, options: Options, spreadsheet: bool = False) -> None:
+        """In a spreadsheet, a cell that is text may have been made so."""
         self.name, self._options = name, options
-        self._text_cells_only = typed
+        self._text_cells_only = spreadsheet
         self._looks: set[str] = set()
         self.kinds: collections.Counter[str] = collections.Counter()
         self.whole, self.padded = True, 0
@@ -115,12 +115,10 @@ class Survey:
             cells.BARE_E in looks or (cells.ZERO_END in looks and uneven)
         )
 
-    def _check_date_format(self) -> None:
+    def _check_date_format(self, given: str) -> None:
         """A date that fits the format gives both orders one reading, so what is left did not."""
-        given = self._options.date_format or ""
         swapped = re.sub("%[dm]", lambda code: "%m" if code[0] == "%d" else "%d", given)
-        proofs = (self.proof.get(order) for order in _CONVENTIONS[DATE])
-        for place, cell in filter(None, proofs if given else ()):
+        for place, cell in filter(None, map(self.proof.get, _CONVENTIONS[DATE])):
             if len(cells.dates(cell, swapped)) == 2:
                 raise InputError(
                     f"{place}: {printable(self.name)} is {show(cell)}, which does not fit the date "
@@ -131,8 +129,8 @@ class Survey:
         """The column's own evidence decides, and after it that of the rest of the file."""
         if kind == NUMBER and self._options.decimal:
             return self._options.decimal
-        if kind == DATE:
-            self._check_date_format()
+        if kind == DATE and self._options.date_format:
+            self._check_date_format(self._options.date_format)
         choices = _CONVENTIONS.get(kind, ("",))
         proven = [each for each in choices if each in self.proof]
         if len(proven) == 2 and kind in self._open:

@@ -35,7 +35,7 @@ class TableFile:
         for at, header in enumerate(given, 1):
             spare = (f"column_{at}" + "_" * count for count in itertools.count())
             called = header or next(x for x in spare if x not in taken)
-            surveys.append(Survey(called, options, typed=delimiter is None))
+            surveys.append(Survey(called, options, spreadsheet=delimiter is None))
         self.count, digest = 0, hashlib.blake2b(records.encode(given).encode(), digest_size=6)
         remaining = iter(rows)
         while batch := list(itertools.islice(remaining, _BATCH_CELLS // len(given) + 1)):
@@ -48,8 +48,9 @@ class TableFile:
                 survey.see(column, place)
         self.digest = digest.hexdigest()
         self._surveys = {at: each for at, each in enumerate(surveys) if given[at] or each.kinds}
-        for at in self._surveys if any(given) else ():
-            if at and not given[at]:
+        headed = any(given)
+        for at in self._surveys:
+            if headed and at and not given[at]:
                 warn(
                     f"{name}: column {at + 1} has values and no name. Name it, or if the line "
                     "taken for the header is a title, remove that."

@@ -63,6 +63,7 @@ class _Surroundings(NamedTuple):
 class _Examiner:
     def __init__(self, engine: Engine, table: Table, threshold: float) -> None:
         self._engine, self._table, self._threshold = engine, table, threshold
+        self._least = threshold - 1e-12
         schema = table.schema
         self._k = schema.ranking.get("k", Ranking().k)
         self._solutions, self._tolerance = table.role("solution"), 0.0
@@ -91,7 +92,7 @@ class _Examiner:
         return self._seen[mark]
 
     def _search(self, row: int) -> _Surroundings:
-        table, engine, least = self._table, self._engine, self._threshold - 1e-12
+        table, engine = self._table, self._engine
         query = likeness.as_query(engine.parser, table.case(row), Ranking())
         scorer = Scorer(query, table, engine.functions)
 
@@ -102,7 +103,7 @@ class _Examiner:
         tops, crowded = [], True
         if query.asked:
             nearest = scorer.top(self._k + 1, ties=True)
-            tops, crowded = [both_ways(nearest)], nearest.scores.min() >= least
+            tops, crowded = [both_ways(nearest)], nearest.scores.min() >= self._least
         if crowded and self._finder:
             # The features alone cannot single out the twins.
             tops.append(both_ways(scorer.score(np.array(self._finder.near(row), np.intp))))
@@ -114,14 +115,17 @@ class _Examiner:
                 tops.append(both_ways(scorer.top(2, ~differing)))
         if not tops:
             return _Surroundings({}, 0.0, 0.0)
-        close: dict[int, float] = {}
-        for top in tops:
-            differing = self.differs(row, top.rows)
-            for side in (differing, ~differing):
-                rows, scores, _ = voting.part(top, side & (top.scores >= least))
-                best = order.first(table, rows, scores, self._k + 1) if len(rows) else rows
-                close |= zip(rows[best].tolist(), scores[best].tolist(), strict=True)
+        close = dict(pair for top in tops for pair in self._closest(row, top))
         return _Surroundings(close, *self._poll(row, tops[0]))
+
+    def _closest(self, row: int, top: Top) -> Iterator[tuple[int, float]]:
+        """The best rows that reach the threshold, from those that disagree and from the rest."""
+        differing, reaching = self.differs(row, top.rows), top.scores >= self._least
+        for side in (differing, ~differing):
+            rows, scores, _ = voting.part(top, side & reaching)
+            if len(rows):
+                best = order.first(self._table, rows, scores, self._k + 1)
+                yield from zip(rows[best].tolist(), scores[best].tolist(), strict=True)
 
     def _poll(self, row: int, top: Top) -> tuple[float, float]:
         voters, scores, _ = voting.part(top, (top.rows != row) & (top.scores > 0))
@@ -137,7 +141,7 @@ class _Examiner:
             cases = table.case(row), table.case(other)
             alike = min(alike, twins.of_texts(table.schema.search, *cases, self._threshold))
         unsolved = np.isnan(self._solutions[[row, other]])
-        return alike if alike >= self._threshold - 1e-12 and unsolved[0] == unsolved[1] else None
+        return alike if alike >= self._least and unsolved[0] == unsolved[1] else None
 
     def confidence(self, row: int, around: _Surroundings) -> float:
         rewards, counts = self._table.derived(signals.tallies)

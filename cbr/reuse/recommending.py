@@ -90,11 +90,12 @@ def _by_vote(scorer: Scorer, choice: Choice, whole: Census) -> _Standing:
 def _by_reward(scorer: Scorer, choice: Choice, whole: Census, now: float) -> _Standing:
     top = voting.nearest(scorer, scorer.query.ranking.k, _legal(scorer.table, choice))
     shares = {label: share for label, (share, _) in voting.tally(scorer, top).items()}
+    nearest = top.scores.max(initial=0)
     options, beliefs = {}, {}
     for label in sorted(
         whole.labels if choice.among is None else whole.labels & choice.among.keys()
     ):
-        belief, own = rewards.judge(scorer, label, now, top.scores.max(initial=0))
+        belief, own = rewards.judge(scorer, label, now, nearest)
         if len(own.rows):
             beliefs[label] = belief
             options[label] = voting.option(scorer, own, shares.get(label, 0.0), belief.mean)

@@ -80,14 +80,15 @@ def judge(scorer: Scorer, label: str, now: float, nearest: float) -> tuple[Belie
     """`nearest` is the best score of any legal case."""
     table, ranking = scorer.table, scorer.query.ranking
     top = own_cases(scorer, label)
-    if top.scores @ table.derived(signals.tallies)[1][top.rows] < _FAINT * nearest:
+    recorded = table.derived(signals.tallies)[1][top.rows]
+    if top.scores @ recorded < _FAINT * nearest:
         # A stray outcome far from the query must not overrule close cases that have none.
         return Belief(), top
     rewards, counts = faded(table, top.rows, now, ranking.half_life)
     weights = top.scores ** table.schema.reuse.get("sharpness", 1)
     if ranking.half_life and counts.any():
         # Otherwise old cases that are a little nearer would hide everything recent.
-        freshness = counts / np.maximum(table.derived(signals.tallies)[1][top.rows], 1)
+        freshness = counts / np.maximum(recorded, 1)
         kept = order.leaders(weights * freshness, ranking.k)
         top, weights, rewards, counts = (
             voting.part(top, kept),
