@@ -99,7 +99,7 @@ class CaseBase:
     def warm(self, identity: Fields | None = None) -> None:
         """Load a partition, the models and the compiled scan, so that no query waits for them."""
         with self._store as store:
-            warming.warm(self._engine, keys.named_scope(store.schema, identity))
+            warming.warm(self._engine, keys.scope_in(store.schema, identity))
 
     def retrieve(
         self,

@@ -93,11 +93,19 @@ def named_scope(schema: Schema, identity: Any, *, complete: bool = True) -> Scop
     if identity is None:
         return (None,) * len(schema.identity)
     given = dict(mapping(identity, "The identity"))
-    if not complete or not schema.identity:
-        for name in given.keys() - set(schema.identity):
+    for name in given:
+        if name not in schema.identity:  # Passed over, it would leave more cases than were meant.
             raise unknown("identity field", name, schema.identity)
+    if not complete:
         given = dict.fromkeys(schema.identity, ANY) | given
     return scope(schema, given, "The identity")
+
+
+def scope_in(schema: Schema, query: Any) -> Scope:
+    """As `named_scope`, for a call that changes and returns nothing: a whole query will do."""
+    if query is None:
+        return named_scope(schema, None)
+    return scope(schema, mapping(query, "The identity"), "The identity")
 
 
 def scope_to_json(schema: Schema, scope: Scope) -> dict[str, Any]:

@@ -125,6 +125,15 @@ def test_drop_removes_one_partition_with_its_outcomes(make):
     assert base.outcomes(cases[0]) == []
 
 
+@pytest.mark.parametrize("stray", [{"id": "1"}, {"x": 1}, {"tennant": "a"}, {7: None}])
+@pytest.mark.parametrize("call", ["drop", "cases", "audit"])
+def test_a_key_that_is_no_identity_field_is_refused_and_nothing_is_deleted(call, stray):
+    base = memory(TENANTS, [{"tenant": "a", "id": id, "x": 1} for id in "12"])
+    with pytest.raises(cbr.InputError, match=f"Unknown identity field .?{next(iter(stray))}"):
+        getattr(base, call)({"tenant": "a"} | stray)
+    assert len(base) == 2
+
+
 def test_a_new_schema_applies_to_stored_cases(make):
     base = make(PLAIN, {"x": 5, "size": 2})
     assert scores(base.retrieve({"x": 0})) == [0.5]
