@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import attrs
+
 from cbr import wiring
 from cbr.cli import command, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
@@ -16,7 +18,7 @@ def serve(arguments: Arguments) -> None:
     cbr serve saves/tactics --host 0.0.0.0 --jwt-key public.pem
     """
     try:
-        from cbr.service import access, app, server
+        from cbr.service import access, app, forwarding, server
     except ModuleNotFoundError as error:
         raise Unavailable(f'{error}. Install cbr with its extra "serve".') from None
 
@@ -30,7 +32,11 @@ def serve(arguments: Arguments) -> None:
     if arguments.forward_token:
         if not verifier or not wiring.is_address(arguments.source):
             raise InputError("--forward-token needs a JWT key, and a Qdrant server as the source.")
-        backend = wiring.backend(arguments.source, arguments.collection, token=access.forwarded)
+        if not (api_key := os.environ.get("QDRANT_API_KEY", "").strip()):
+            raise InputError("--forward-token needs QDRANT_API_KEY too, to open the base.")
+        forwarder = forwarding.Forwarder(arguments.collection or "cbr", api_key)
+        verifier = attrs.evolve(verifier, admit=forwarder.admit)
+        backend = wiring.backend(arguments.source, arguments.collection, token=forwarder.token)
     with (
         server.listen(arguments.host, arguments.port, guarded=verifier is not None) as socket,
         sources.open_base(arguments, backend)

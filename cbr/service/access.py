@@ -1,9 +1,7 @@
 """Who may reach which cases."""
 
-import contextvars
 import ipaddress
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,20 +26,12 @@ _CLAIM = rules.table(
     },
     required=("access", "identity"),
 )
-TOKEN: contextvars.ContextVar[str] = contextvars.ContextVar("token", default="")
 
 
 class Refusal(Error):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
-
-
-def forwarded() -> str:
-    """The caller's token. Outside a request, as when the base is opened, the service's own key."""
-    if token := TOKEN.get() or os.environ.get("QDRANT_API_KEY"):
-        return token
-    raise InputError("--forward-token needs QDRANT_API_KEY too, to open the base at the start.")
 
 
 @attrs.frozen
@@ -75,6 +65,8 @@ class Verifier:
     algorithms: list[str]
     """Chosen by the key and never by the token, or a public key could pass for a secret."""
     audience: str | None = None
+    admit: Callable[[str, Mapping[str, Any], Grant], None] | None = None
+    """Has the last word on a valid token, given the token, its claims and its grant."""
 
     @classmethod
     def of(cls, text: str, audience: str | None = None) -> "Verifier":
@@ -121,9 +113,11 @@ class Verifier:
             )  # A misspelt pin pins nothing.
         except InputError as error:
             raise Refusal(403, f"The token grants nothing here. {error}") from None
-        TOKEN.set(token.strip())
         pins = {name: x if isinstance(x, tuple) else (x,) for name, x in claim["identity"].items()}
-        return Grant(schema, pins, claim["access"] == "write")
+        grant = Grant(schema, pins, claim["access"] == "write")
+        if self.admit:
+            self.admit(token.strip(), claims, grant)
+        return grant
 
 
 def _is_local(host: str) -> bool:

@@ -165,20 +165,10 @@ def test_a_public_key_accepts_only_its_own_signatures():
     assert service.get("/v1/schema", headers=bearer()).status_code == 401
 
 
-def test_the_callers_token_is_forwarded_and_a_failing_backend_gives_503(server, monkeypatch):
-    monkeypatch.setenv("QDRANT_API_KEY", "own")
-    service = client(
-        cbr.open(QdrantBackend(server.url, token=access.forwarded, retries=0), SCHEMA), SECRET
-    )
-    service.post(
-        "/v1/add", json={"records": CASES[:1]}, headers=(headers := bearer())
-    ).raise_for_status()
-    assert [server.requests[at]["headers"]["authorization"] for at in (0, -1)] == [
-        "Bearer own",
-        headers["authorization"],
-    ]
+def test_a_failing_backend_gives_503(server):
+    service = client(cbr.open(QdrantBackend(server.url, retries=0), SCHEMA))
     server.refusal = 502
-    assert service.post("/v1/get", json={"key": CASES[0]}, headers=headers).status_code == 503
+    assert service.post("/v1/get", json={"key": CASES[0]}).status_code == 503
     assert service.get("/health").status_code == 503
 
 
