@@ -1,57 +1,88 @@
-"""Case-based reasoning: which past cases are most like this one, why, and what worked."""
+"""Case-based reasoning: which past cases are most like this one, why, and what worked.
+
+Start with `cbr.open`. `cbr.types` has the parts of what the calls return, for annotations.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from cbr import types as types
     from cbr.base import CaseBase
     from cbr.errors import Error, InputError, NotFound, Unavailable
     from cbr.files.reading import read
+    from cbr.ingest.data_file import DataFile
+    from cbr.learning.accuracy import Evaluation
     from cbr.learning.evaluation import evaluate
+    from cbr.learning.retrieval_evaluation import RetrievalEvaluation, evaluate_retrieval
     from cbr.learning.tuning import tune
     from cbr.opening import open
+    from cbr.retention.audit import Audit
+    from cbr.retrieval.comparison import Comparison
     from cbr.retrieval.result import Match, Result
     from cbr.reuse.advice import Advice
     from cbr.schema.model import Schema
+    from cbr.schema.ranking import RankingKeywords
+    from cbr.storage.info import Info
     from cbr.storage.keys import ANY
+
+__version__ = "0.1.0"
 
 __all__ = [
     "ANY",
     "Advice",
+    "Audit",
     "CaseBase",
+    "Comparison",
+    "DataFile",
     "Error",
+    "Evaluation",
+    "Info",
     "InputError",
     "Match",
     "NotFound",
+    "RankingKeywords",
     "Result",
+    "RetrievalEvaluation",
     "Schema",
     "Unavailable",
     "evaluate",
+    "evaluate_retrieval",
     "open",
     "read",
     "tune",
 ]
 
-_HOMES = {
-    "ANY": "storage.keys",
-    "Advice": "reuse.advice",
-    "CaseBase": "base",
-    "Match": "retrieval.result",
-    "Result": "retrieval.result",
-    "Schema": "schema.model",
-    "evaluate": "learning.evaluation",
-    "open": "opening",
-    "read": "files.reading",
-    "tune": "learning.tuning",
-} | dict.fromkeys(("Error", "InputError", "NotFound", "Unavailable"), "errors")
+_MODULES = {
+    "base": ["CaseBase"],
+    "errors": ["Error", "InputError", "NotFound", "Unavailable"],
+    "files.reading": ["read"],
+    "ingest.data_file": ["DataFile"],
+    "learning.accuracy": ["Evaluation"],
+    "learning.evaluation": ["evaluate"],
+    "learning.retrieval_evaluation": ["RetrievalEvaluation", "evaluate_retrieval"],
+    "learning.tuning": ["tune"],
+    "opening": ["open"],
+    "retention.audit": ["Audit"],
+    "retrieval.comparison": ["Comparison"],
+    "retrieval.result": ["Match", "Result"],
+    "reuse.advice": ["Advice"],
+    "schema.model": ["Schema"],
+    "schema.ranking": ["RankingKeywords"],
+    "storage.info": ["Info"],
+    "storage.keys": ["ANY"],
+}
 
 if not TYPE_CHECKING:
     # Each name loads on first use, so a program pays only for the parts that it calls.
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'cbr' has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module(f"cbr.{_HOMES[name]}"), name)
-        return globals()[name]
+        if name == "types":
+            return importlib.import_module("cbr.types")
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"cbr.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'cbr' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return __all__
+        return [*__all__, "__version__", "types"]

@@ -1,31 +1,46 @@
 """A handle on a case base: the public calls, each handed to the part that does the work."""
 
 import datetime as dt
+import itertools
+import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Self, Unpack
+from types import MappingProxyType
+from typing import IO, Any, Self, Unpack
 
-from cbr import records
-from cbr.errors import InputError, NotFound, show
+from cbr import records, shapes
+from cbr.errors import InputError
+from cbr.files.writing import Format
+from cbr.ingest import data_file, migration, writing
+from cbr.ingest.writing import Progress
 from cbr.records import Record, placed
-from cbr.retrieval import warming
+from cbr.retention import audit, outcomes, retain
+from cbr.retention.audit import Audit
+from cbr.retrieval import comparison, warming
+from cbr.retrieval.comparison import Comparison
 from cbr.retrieval.pipeline import Engine, Trace
-from cbr.retrieval.query import Parser
 from cbr.retrieval.result import Result
-from cbr.reuse import auditing, comparing, recommending, retaining
+from cbr.reuse import recommendation, solutions
 from cbr.reuse.advice import Advice
-from cbr.schema import rules
 from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
-from cbr.similarity.custom import need_functions
-from cbr.storage import adding, events, keys
+from cbr.similarity.measure import Function
+from cbr.storage import events, export, info, keys
+from cbr.storage.info import Info
 
 Fields = Mapping[str, Any]
 Time = dt.date | str | float
-_CAPACITY = rules.whole(1, 2**62)
+_COUNT = shapes.integer(1, 2**62)
 
 
 class CaseBase:
-    """Get one from `cbr.open`. Threads may share it; processes each open their own."""
+    """A handle on stored cases. Get one from `cbr.open`, and close it or use it in a `with`.
+
+    Threads may share a handle; processes each open their own. `len(base)` counts all the cases.
+    Every call raises `Unavailable` if the handle is closed or the backend fails.
+
+    A *key* is a mapping with the identity fields and the id, so a whole case is one. An *identity*
+    gives each identity field a value, a list of values or `cbr.ANY`, and holds nothing else.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._store = engine, engine.store
@@ -37,69 +52,28 @@ class CaseBase:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<cbr.CaseBase {self._store.backend.name}>"
+        return f"<cbr.CaseBase {self._store.name}>"
 
     def __len__(self) -> int:
-        with self._store as store:
-            return store.count()
+        return self.count()
 
     def __bool__(self) -> bool:
         return True
 
-    def close(self) -> None:
-        self._store.close()
-
-    def flush(self) -> None:
-        """Make what was written so far safe against a power cut."""
-        with self._store as store:
-            store.backend.flush()
-
     @property
     def schema(self) -> Schema:
+        """The schema that this handle scores with."""
         return self._store.schema
 
-    def set_schema(self, schema: SchemaSource | None = None) -> None:
-        """Store a schema, by default this handle's. It applies at once to all stored cases."""
-        with self._store as store:
-            new = store.schema if schema is None else Schema.load(schema)
-            need_functions([each.measure for each in new.features.values()], self._engine.functions)
-            store.set_schema(new)
-            self._engine.parser = Parser(new)
+    @property
+    def measures(self) -> Mapping[str, Function]:
+        """Your own measures, as `cbr.open` was given them."""
+        return MappingProxyType(self._engine.functions)
 
-    def add(self, records: Any) -> list[str]:
-        """Store a mapping, an iterable of them or a data frame, and return the ids.
-
-        If any record is bad, none is stored. An id that is already there is replaced.
-        """
-        return adding.add(self._store, self._engine.encoders, placed(records, self.schema.fields))
-
-    def get(self, key: Fields) -> Record | None:
-        with self._store as store:
-            return store.get(keys.key(store.schema, key))
-
-    def delete(self, key: Fields) -> bool:
-        """Remove a case and its outcomes. False if there was no such case."""
-        with self._store as store:
-            return store.delete(keys.key(store.schema, key))
-
-    def cases(self, identity: Fields | None = None) -> list[Record]:
-        """The cases of a partition, or of the whole base, by identity and id."""
-        with self._store as store:
-            pages = store.pages(keys.named_scope(store.schema, identity))
-            found = sorted((point.key, point.body) for page in pages for point in page)
-        return [records.decode(body) for _, body in found]
-
-    def drop(self, identity: Fields) -> int:
-        """Remove a whole partition, and return how many cases it had."""
-        with self._store as store:
-            return store.drop(
-                keys.named_scope(store.schema, keys.mapping(identity, "The identity"))
-            )
-
-    def warm(self, identity: Fields | None = None) -> None:
-        """Load a partition, the models and the compiled scan, so that no query waits for them."""
-        with self._store as store:
-            warming.warm(self._engine, keys.scope_in(store.schema, identity))
+    @property
+    def encoders(self) -> Mapping[str, Any]:
+        """Your own encoders, as `cbr.open` was given them."""
+        return MappingProxyType(self._engine.encoders.given)
 
     def retrieve(
         self,
@@ -111,8 +85,34 @@ class CaseBase:
         now: Time | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Result:
-        """The k cases most like the query, best first, each with its reasons."""
-        with self._store:
+        """Find the cases most like a query, each with the reasons for its score.
+
+        Args:
+            query: A value for every identity field, and for any of the features. A number or date
+                may be an interval, `{"min": a, "max": b}`. A whole case will do.
+            text: Free text to search for; by default the query's own search fields.
+            vector: Your own vector for the dense leg; by default the query's own.
+            where: Hard constraints by field, such as `{"price": {"lte": 9000}}`.
+            now: The date or tick that ages count from; by default the partition's latest.
+            **ranking: `k`, `weights` and the other `RankingKeywords`.
+
+        Returns:
+            The best `k` matches, best first.
+
+        Raises:
+            InputError: A name is unknown, a value does not fit, or there is nothing to score.
+            Unavailable: Every text leg failed, and the query has no features.
+
+        Example:
+            >>> import cbr
+            >>> schema = {"features": {"hp": {"type": "numeric", "range": [0, 100]}}}
+            >>> base = cbr.open(":memory:", schema)
+            >>> base.add([{"id": "a", "hp": 10}, {"id": "b", "hp": 75}])
+            ['a', 'b']
+            >>> base.retrieve({"hp": 100}, k=1)[0]
+            Match(id='b', score=0.7500)
+        """
+        with self._store.lock():
             trace, engine = Trace(), self._engine
             return engine.retrieve(engine.parse(query, (text, vector, where, now), ranking), trace)
 
@@ -126,8 +126,23 @@ class CaseBase:
         now: Time | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> list[Result]:
-        """A result for each query. The keywords apply to all of them."""
-        with self._store:
+        """Answer several queries, with the same keywords for all.
+
+        Args:
+            queries: Queries as `retrieve` takes them, or a pandas or Polars frame of them.
+            text: Free text to search for; by default each query's own search fields.
+            vector: Your own vector for the dense leg; by default each query's own.
+            where: Hard constraints by field.
+            now: The date or tick that ages count from.
+            **ranking: `k`, `weights` and the other `RankingKeywords`.
+
+        Returns:
+            A result for each query, in order.
+
+        Raises:
+            InputError: A query is wrong. The message gives its number, and none is answered.
+        """
+        with self._store.lock():
             engine, parsed = self._engine, []
             settings = engine.parser.ranking(ranking)
             for count, query in enumerate(records.each(queries, self.schema.fields), 1):
@@ -150,16 +165,38 @@ class CaseBase:
         now: Time | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Advice:
-        """The solution that the nearest cases support, or with outcomes, that worked best.
+        """Advise the solution that the nearest cases support, or with outcomes, that worked best.
 
-        `among` lists the legal options. `explore` is the chance, from 0 to 1, of giving
-        uncertain options a try; `seed` makes that repeatable.
+        Args:
+            query: The situation, as `retrieve` takes it.
+            among: The legal options. By default any stored solution may be advised.
+            explore: The chance, from 0 to 1, of giving uncertain options a try.
+            seed: Makes exploration repeatable.
+            text: Free text to search for; by default the query's own search fields.
+            vector: Your own vector for the dense leg.
+            where: Hard constraints on the cases that have a say.
+            now: The date or tick that ages count from; by default the partition's latest.
+            **ranking: The `RankingKeywords`. `k` cases vote, and `half_life` fades old outcomes.
+
+        Returns:
+            The advice, with its evidence. Its `solution` is None if there is no precedent.
+
+        Raises:
+            InputError: The schema has no solution field, or the query is wrong.
+
+        Example:
+            >>> import cbr
+            >>> cases = [{"hp": 10, "move": "flee"}, {"hp": 90, "move": "fight"}]
+            >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
+            >>> _ = base.add(cases)
+            >>> base.recommend({"hp": 30}).reason
+            '"flee" has 75% of the nearest cases\\' votes.'
         """
-        with self._store:
+        with self._store.lock():
             trace, engine = Trace(), self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking)
-            choice = recommending.Choice.of(among, explore, seed)
-            return recommending.recommend(engine, parsed, choice, trace)
+            choice = recommendation.Choice.of(among, explore, seed)
+            return recommendation.recommend(engine, parsed, choice, trace)
 
     def compare(
         self,
@@ -171,12 +208,72 @@ class CaseBase:
         vector: Any = None,
         now: Time | None = None,
         **ranking: Unpack[RankingKeywords],
-    ) -> comparing.Comparison:
-        """Why one case scores above the other for this query, row by row."""
-        with self._store as store:
+    ) -> Comparison:
+        """Say why one case scores above another for a query.
+
+        Args:
+            query: The query, as `retrieve` takes it.
+            key_a: The key of one case.
+            key_b: The key of the other.
+            text: Free text to search for.
+            vector: Your own vector for the dense leg.
+            now: The date or tick that ages count from.
+            **ranking: `weights` and the other `RankingKeywords`.
+
+        Returns:
+            Both matches, and rows whose differences sum to that of the scores.
+
+        Raises:
+            InputError: The query or a key is wrong.
+            NotFound: One of the cases is not in the query's partition.
+        """
+        with self._store.lock():
             parsed = self._engine.parse(query, (text, vector, None, now), ranking)
-            pair = keys.key(store.schema, key_a, "key_a"), keys.key(store.schema, key_b, "key_b")
-            return comparing.compare(self._engine, parsed, pair)
+            pair = keys.key(self.schema, key_a, "key_a"), keys.key(self.schema, key_b, "key_b")
+            return comparison.compare(self._engine, parsed, pair)
+
+    def add(self, records: Any, *, progress: Progress | None = None) -> list[str]:
+        """Store cases: all of them, or if one is bad, none.
+
+        A case whose id is already in its partition is replaced, and keeps its outcomes. A record
+        with nothing that the schema scores is stored with a warning.
+
+        Args:
+            records: One mapping, an iterable of them, a pandas or Polars frame, or a `DataFile`.
+            progress: Called now and then with the stage, the records done, and the total.
+
+        Returns:
+            The ids, in order. A record without one is given one.
+
+        Raises:
+            InputError: A record lacks an identity field, or a value does not fit its feature.
+            Unavailable: The backend or a model failed. The message says how many were stored.
+        """
+        store, encoders = self._store, self._engine.encoders
+        if isinstance(records, data_file.DataFile):
+            return data_file.add(store, encoders, records, progress)
+        return writing.add(store, encoders, placed(records, self.schema.fields), progress)
+
+    def retain(
+        self, record: Fields, *, threshold: float = 0.98, capacity: int | None = None
+    ) -> Record:
+        """Learn from one experience: store it, or merge it into a twin with the same solution.
+
+        Args:
+            record: The case, with its solution and, if it is known, its outcome.
+            threshold: How alike a stored case must be, from 0 to 1, to take over the outcome.
+            capacity: The most cases that the partition keeps. The least useful are deleted.
+
+        Returns:
+            The key of the case that now stands for the record, for `record_outcome`.
+
+        Raises:
+            InputError: The record does not fit the schema.
+        """
+        least = shapes.check(threshold, shapes.Share, "threshold")
+        most = None if capacity is None else shapes.check(capacity, _COUNT, "capacity")
+        with self._store.lock():
+            return keys.spelled(self.schema, retain.retain(self._engine, record, least, most))
 
     def record_outcome(
         self,
@@ -186,31 +283,137 @@ class CaseBase:
         at: Time | None = None,
         event_id: str | int | None = None,
     ) -> str:
-        """Store one more reward, from 0 to 1, and return its event id. A repeated id replaces."""
-        with self._store as store:
-            case = keys.key(store.schema, key)
-            return retaining.record_outcome(self._engine, case, reward, at, event_id)
+        """Store one more outcome of a case.
+
+        Args:
+            key: The case's key.
+            reward: How well it went, from 0 to 1. True and False count as 1 and 0.
+            at: When; by default the clock, or with ticks, the partition's latest.
+            event_id: Names the outcome. Giving it again replaces the reward, so a retry is safe.
+
+        Returns:
+            The event id, made up if none was given.
+
+        Raises:
+            InputError: The reward or the time is wrong.
+            NotFound: There is no such case.
+        """
+        with self._store.lock():
+            case = keys.key(self.schema, key)
+            return outcomes.record_outcome(self._engine, case, reward, at, event_id)
 
     def outcomes(self, key: Fields) -> list[Record]:
-        """A case's outcomes in the order of their writing: `event_id`, `reward` and `at`."""
-        with self._store as store:
-            wanted = keys.key(store.schema, key)
-            if (case := store.get(wanted)) is None:
-                raise NotFound(f"There is no case {show(keys.spelled(store.schema, wanted))}.")
-            history = events.history(store.schema, case, store.events(wanted))
-        return [event.to_dict() for event in history if event.reward is not None]
+        """List a case's outcomes.
 
-    def retain(
-        self, record: Fields, *, threshold: float = 0.98, capacity: int | None = None
-    ) -> Record:
-        """Store a case, or merge it into a near-duplicate with its solution. Returns the key.
+        Args:
+            key: The case's key.
 
-        With a `capacity`, the partition's least useful cases are deleted to keep it that small.
+        Returns:
+            A mapping of `event_id`, `reward` and `at` for each, in the order of their writing.
+
+        Raises:
+            InputError: The key lacks a field.
+            NotFound: There is no such case.
         """
-        least = rules.SHARE.read(threshold, "threshold")
-        most = None if capacity is None else _CAPACITY.read(capacity, "capacity")
-        with self._store as store:
-            return keys.spelled(store.schema, retaining.retain(self._engine, record, least, most))
+        with self._store.lock():
+            return outcomes.history(self._store, keys.key(self.schema, key))
+
+    def get(self, key: Fields) -> Record | None:
+        """Fetch one case.
+
+        Args:
+            key: The case's key.
+
+        Returns:
+            A copy of the stored record, or None if there is no such case.
+
+        Raises:
+            InputError: The key lacks a field.
+        """
+        with self._store.lock():
+            return self._store.get(keys.key(self.schema, key))
+
+    def cases(self, identity: Fields | None = None, *, limit: int | None = None) -> list[Record]:
+        """Fetch the cases of some partitions.
+
+        Args:
+            identity: The partitions; by default the whole base.
+            limit: Read no more than this many. Which ones they are is up to the backend.
+
+        Returns:
+            Copies of the stored records, ordered by identity and id.
+
+        Raises:
+            InputError: The identity lacks an identity field, or has any other key.
+        """
+        most = None if limit is None else shapes.check(limit, _COUNT, "limit")
+        with self._store.lock():
+            pages = self._store.pages(keys.named_scope(self.schema, identity))
+            points = itertools.islice(itertools.chain.from_iterable(pages), most)
+            found = sorted((point.key, point.body) for point in points)
+        return [records.decode(body) for _, body in found]
+
+    def count(self, identity: Fields | None = None) -> int:
+        """Count cases without reading them.
+
+        Args:
+            identity: The partitions; by default the whole base.
+
+        Returns:
+            How many cases they hold.
+
+        Raises:
+            InputError: The identity lacks an identity field, or has any other key.
+        """
+        with self._store.lock():
+            return self._store.count(keys.named_scope(self.schema, identity))
+
+    def info(self, identity: Fields | None = None) -> Info:
+        """Describe the base. It lists every id, so `count` is quicker.
+
+        Args:
+            identity: The partitions to describe; by default all.
+
+        Returns:
+            The counts of cases and outcomes, each partition's size, the format and the schema.
+
+        Raises:
+            InputError: The identity lacks an identity field, or has any other key.
+        """
+        with self._store.lock():
+            return info.describe(self._store, keys.named_scope(self.schema, identity))
+
+    def delete(self, key: Fields) -> bool:
+        """Remove a case and its outcomes.
+
+        Args:
+            key: The case's key.
+
+        Returns:
+            Whether there was such a case.
+
+        Raises:
+            InputError: The key lacks a field.
+        """
+        with self._store.lock():
+            return self._store.delete(keys.key(self.schema, key))
+
+    def drop(self, identity: Fields) -> int:
+        """Remove whole partitions, with their outcomes. For one case, use `delete`.
+
+        Args:
+            identity: The partitions.
+
+        Returns:
+            How many cases they had.
+
+        Raises:
+            InputError: The identity lacks an identity field, or has any other key, such as the
+                id. Nothing is removed.
+        """
+        with self._store.lock():
+            given = keys.mapping(identity, "The identity")
+            return self._store.drop(keys.named_scope(self.schema, given))
 
     def audit(
         self,
@@ -219,12 +422,141 @@ class CaseBase:
         threshold: float = 0.98,
         max_age: float | None = None,
         now: Time | None = None,
-    ) -> auditing.Audit:
-        """Find contradictions, duplicates and cases not confirmed within `max_age`."""
-        return auditing.audit(
+    ) -> Audit:
+        """Look for contradictions, duplicates and stale cases. Nothing is changed.
+
+        Args:
+            identity: The partitions, each examined on its own; by default all.
+            threshold: How alike two cases must be, from 0 to 1, to pose the same problem.
+            max_age: The days or ticks after which a case with no newer outcome is stale.
+            now: The date or tick that ages count from; by default each partition's latest.
+
+        Returns:
+            What was found, and a confidence for each case.
+
+        Raises:
+            InputError: The identity or a keyword is wrong.
+        """
+        return audit.audit(
             self._engine,
             keys.named_scope(self.schema, identity),
-            rules.SHARE.read(threshold, "threshold"),
-            None if max_age is None else rules.WEIGHT.read(max_age, "max_age"),
-            None if now is None else events.TIME.read(now, "now"),
+            shapes.check(threshold, shapes.Share, "threshold"),
+            None if max_age is None else shapes.check(max_age, shapes.Weight, "max_age"),
+            None if now is None else shapes.read(events.time_of, now, "now"),
         )
+
+    def export(
+        self,
+        output: str | os.PathLike[str] | IO[bytes],
+        identity: Fields | None = None,
+        *,
+        format: Format | None = None,
+    ) -> None:
+        """Write cases to a file. JSON Lines keeps everything, and `add` restores it.
+
+        Args:
+            output: A path, or a file open for bytes. A failure leaves an earlier file as it was.
+            identity: The partitions; by default the whole base.
+            format: "jsonl", "csv", "tsv" or "xlsx"; by default the path's ending, or "jsonl". A
+                table leaves out the outcomes that were recorded later, with a warning.
+
+        Raises:
+            InputError: The format is unknown, the file cannot be written, or Excel cannot hold a
+                value.
+        """
+        with self._store.lock():
+            export.export(self._store, keys.named_scope(self.schema, identity), output, format)
+
+    def migrate(
+        self,
+        target: "CaseBase",
+        *,
+        constants: Fields | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Copy every case and outcome to a base with another backend, identity or encoder.
+
+        This base is left whole, and a copy that was cut short can be run again. Vectors are kept
+        where the encoder is the same. The target stores its handle's schema.
+
+        Args:
+            target: The open base to copy to.
+            constants: Values for the cases that lack them, such as a new identity field.
+            progress: Called now and then with the stage, the records done, and the total.
+
+        Returns:
+            How many cases were copied.
+
+        Raises:
+            InputError: A case does not fit the target's schema, or two would share an id there.
+        """
+        if not isinstance(target, CaseBase) or target is self:
+            raise shapes.refuse("target", target, "another base. Give a handle from cbr.open")
+        given = records.plain_record(constants or {}, "constants")
+        encoders = target._engine.encoders
+        count = migration.migrate(self._store, target._store, encoders, given, progress)
+        target.set_schema()
+        return count
+
+    def set_schema(self, schema: SchemaSource | None = None) -> None:
+        """Store a schema in the base. It applies at once to all stored cases.
+
+        Args:
+            schema: A `Schema`, a path or a mapping; by default this handle's.
+
+        Raises:
+            InputError: The schema is wrong, names a measure that the handle lacks, or changes
+                the identity fields, the id field or `[search]`, which takes `migrate`.
+        """
+        with self._store.lock():
+            self._engine.set_schema(self.schema if schema is None else Schema.load(schema))
+
+    def warm(self, identity: Fields | None = None) -> None:
+        """Load a partition, the models and the compiled scan, so that no query waits for them.
+
+        Args:
+            identity: The identity values as queries will give them; a whole query will do. By
+                default, `cbr.ANY` for each.
+
+        Raises:
+            InputError: An identity field is lacking, or a measure that the schema names.
+            Unavailable: A model cannot be loaded.
+        """
+        with self._store.lock():
+            table = warming.warm(self._engine, keys.scope_in(self.schema, identity))
+            if table is not None and self.schema.solution:
+                solutions.summarise([table])
+
+    def is_warm(self, identity: Fields | None = None) -> bool:
+        """Tell, without waiting, whether a query on features would be answered from memory.
+
+        Args:
+            identity: As for `warm`.
+
+        Returns:
+            False if the cases must be loaded first, or a server asked for others' writes.
+
+        Raises:
+            InputError: An identity field is lacking.
+        """
+        held = self._engine.cache.holds(keys.scope_in(self.schema, identity))
+        return held and not self._store.backend.shared
+
+    def ping(self) -> None:
+        """Check that the base can be reached.
+
+        Raises:
+            NotFound: The server no longer has the base.
+            Unavailable: The server does not answer, or the handle is closed.
+        """
+        with self._store.lock():
+            self._store.refresh_header()
+
+    def flush(self) -> None:
+        """Make what was written so far safe against a power cut."""
+        with self._store.lock():
+            self._store.backend.flush()
+
+    def close(self) -> None:
+        """Flush, and let go of the folder or the connection. Closing twice does no harm."""
+        self._store.close()

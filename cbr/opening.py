@@ -1,19 +1,19 @@
-"""The front door."""
+"""From a location and a schema to a handle."""
 
 import os
 from collections.abc import Mapping
 from typing import Any
 
-from cbr import wiring
+from cbr import shapes
 from cbr.base import CaseBase
+from cbr.index.cache import Cache
+from cbr.ingest.encoders import Encoders
 from cbr.protocols import BM25, Backend
-from cbr.retrieval.pipeline import Engine
-from cbr.schema import rules
+from cbr.retrieval.pipeline import Engine, need_measures
 from cbr.schema.model import Schema, SchemaSource
-from cbr.similarity.custom import Function, need_functions
-from cbr.storage import keys
+from cbr.similarity.measure import Function
+from cbr.storage import keys, locations
 from cbr.storage.store import Store
-from cbr.text.encoders import Encoders
 
 MEMORY_BUDGET = 2 << 30
 
@@ -26,32 +26,59 @@ def open(
     api_key: str | None = None,
     encoders: Mapping[str, Any] | None = None,
     measures: Mapping[str, Function] | None = None,
+    check_measures: bool = True,
     max_staleness: float = 1.0,
     memory_budget: int = MEMORY_BUDGET,
 ) -> CaseBase:
     """Open a case base, or with a schema, create it if there is none.
 
-    `location` is ":memory:", a folder, the http(s):// address of a Qdrant server, or a backend.
-    `encoders` and `measures` hold your own objects, by the names that the schema gives them.
-    On a server, other handles' writes are seen within `max_staleness` seconds.
-    `memory_budget` is the bytes of cases that the handle may keep in memory.
+    Args:
+        location: ":memory:", a folder, the http(s):// address of a Qdrant server, or a backend
+            from `cbr_backends`.
+        schema: A `Schema`, a path or a mapping. One that differs from the stored schema applies
+            to this handle alone, until `set_schema` stores it.
+        collection: The collection on a server; "cbr" by default.
+        api_key: A server's key; by default the variable QDRANT_API_KEY.
+        encoders: Your own text encoders, by the names that the schema gives them.
+        measures: Your own similarity functions, by the names that the schema gives them.
+        check_measures: Whether a schema that names a function absent from `measures` is refused
+            at once. If not, only a call that scores with it fails.
+        max_staleness: On a server, the seconds within which other handles' writes are seen.
+        memory_budget: The bytes of cases that the handle may keep in memory; 2 GiB by default.
+
+    Returns:
+        The handle. Close it, or use it in a `with`.
+
+    Raises:
+        InputError: The schema is wrong, or files the cases differently from the stored one; or
+            the location holds something that is not a case base.
+        NotFound: There is no base there and no schema was given, or there is no schema file.
+        Unavailable: Another process holds the folder, the base is damaged or of a newer format,
+            or the server cannot be reached.
+
+    Example:
+        >>> with open(":memory:", {"features": {"map": {"type": "categorical"}}}) as base:
+        ...     base.add({"id": "first", "map": "dunes"})
+        ['first']
     """
     if max_staleness != float("inf"):
-        rules.WEIGHT.read(max_staleness, "max_staleness")
-    budget = int(rules.WEIGHT.read(memory_budget, "memory_budget"))
+        max_staleness = shapes.check(max_staleness, shapes.Weight, "max_staleness")
+    budget = int(shapes.check(memory_budget, shapes.Weight, "memory_budget"))
     own = keys.mapping(encoders or {}, "encoders")
     functions = dict(keys.mapping(measures or {}, "measures"))
     loaded = None if schema is None else Schema.load(schema)
     if loaded:  # What can be checked before anything is created.
-        need_functions([feature.measure for feature in loaded.features.values()], functions)
+        if check_measures:
+            need_measures(loaded, functions)
         checked = Encoders(loaded.search, own, dict)
         if BM25 in checked.legs:
             checked.load(BM25)
-    backend = wiring.backend(location, collection, api_key)
+    backend = locations.open_backend(location, collection, api_key)
     try:
-        store = Store(backend, loaded, budget, max_staleness)
+        store = Store(backend, loaded)
+        cache = Cache(store, budget, max_staleness)
         handle = Encoders(store.schema.search, own, lambda: store.header.fingerprints)
-        return CaseBase(Engine(store, handle, functions))
+        return CaseBase(Engine(store, cache, handle, functions, check_measures))
     except BaseException:
         backend.close()
         raise

@@ -1,7 +1,8 @@
 """What the engine asks of backends and encoders."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -16,6 +17,7 @@ Kind = Literal["case", "outcome", "tombstone"]
 
 DENSE, BM25, SPLADE = "dense", "bm25", "splade"
 RRF_K = 60
+_K = TypeVar("_K")
 
 
 class Sparse(NamedTuple):
@@ -75,6 +77,19 @@ class Search(NamedTuple):
 class Hits(NamedTuple):
     legs: dict[str, dict[Key, float]]  # Best first.
     fused: dict[Key, float]
+
+
+def distribution_scores(scores: Mapping[_K, float]) -> dict[_K, float]:
+    """Qdrant's normalisation for DBSF: three sample deviations each side of the mean span 0 to 1.
+
+    >>> distribution_scores({"a": 1, "b": 2, "c": 3})["c"] == 0.5 + 1 / 6
+    True
+    """
+    if len(set(scores.values())) < 2:
+        return dict.fromkeys(scores, 0.5)
+    mean = math.fsum(scores.values()) / len(scores)
+    deviation = math.sqrt(math.fsum((x - mean) ** 2 for x in scores.values()) / (len(scores) - 1))
+    return {key: 0.5 + (x - mean) / (6 * deviation) for key, x in scores.items()}
 
 
 def covers(scope: Scope, partition: Partition) -> bool:

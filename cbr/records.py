@@ -36,7 +36,7 @@ def plain(value: Any, depth: int = 0) -> Any:
     kind = type(value)
     if kind is str:
         short = value.isascii() and len(value) <= limits.TEXT_CHARACTERS
-        return value if short else values.whole_text(value)
+        return value if short else values.valid_text(value)
     if kind is float:
         return value if math.isfinite(value) else None if value != value else values.number(value)
     if kind is int and value.bit_length() > 4096:

@@ -121,10 +121,10 @@ def key(value: object) -> str:
         raise Misfit("which is blank. Give a word or a number")
     if len(text) > limits.KEY_CHARACTERS:
         raise Misfit(f"past the limit of {limits.KEY_CHARACTERS:,} characters for a key")
-    return text if text.isascii() else whole_text(text)
+    return text if text.isascii() else valid_text(text)
 
 
-def whole_text(text: str) -> str:
+def valid_text(text: str) -> str:
     if len(text) > limits.TEXT_CHARACTERS:
         raise Misfit(f"past the limit of {limits.TEXT_CHARACTERS:,} characters for a text")
     try:

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 import cbr
 from cbr import cli
-from cbr.retrieval import scan, scorer
+from cbr.retrieval import scan, scan_choice, scorer
 from tests.samples import DATA
 
 settings.register_profile(
@@ -52,11 +52,11 @@ def make(request, tmp_path):
 @pytest.fixture(params=["numpy", "compiled"])
 def scanned(request, monkeypatch):
     """Sends even small partitions through each first pass."""
-    chosen = scan.WITH_NUMPY if request.param == "numpy" else scan.compiled()
+    chosen = scan.WITH_NUMPY if request.param == "numpy" else scan_choice.compiled()
     if chosen is None:
         pytest.skip("Numba is not installed")
     monkeypatch.setattr(scorer, "SCAN_FROM_CELLS", 0)
-    monkeypatch.setattr(scan.chooser, "scan", chosen)
+    monkeypatch.setattr(scan_choice.chooser, "scan", chosen)
 
 
 @pytest.fixture

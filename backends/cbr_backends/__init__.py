@@ -1,7 +1,7 @@
 """Where cases are kept: in memory, in an embedded Qdrant, or on a Qdrant server."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cbr_backends.edge import EdgeBackend
@@ -14,7 +14,12 @@ __all__ = ["EdgeBackend", "MemoryBackend", "QdrantBackend"]
 _MODULES = {"EdgeBackend": "edge", "MemoryBackend": "memory", "QdrantBackend": "server"}
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

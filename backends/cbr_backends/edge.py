@@ -65,7 +65,12 @@ def _explained(
 
 
 class EdgeBackend:
-    """An embedded Qdrant. It waits up to `wait` seconds for another holder of the folder."""
+    """Qdrant inside this process, for `cbr.open`. One handle holds the folder at a time.
+
+    Args:
+        path: The folder.
+        wait: The seconds to wait for another holder, before `cbr.open` raises `Unavailable`.
+    """
 
     shared = False
 

@@ -21,7 +21,11 @@ _PAGE = 4096
 
 
 class MemoryBackend:
-    """Keeps nothing once the process ends. With `shared`, several handles may use it at once."""
+    """Cases that last as long as this object does, for `cbr.open`.
+
+    Args:
+        shared: Whether several handles may use it at once, as they would a server.
+    """
 
     name = ":memory:"
 

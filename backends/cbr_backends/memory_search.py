@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cbr.arrays import Floats, Rows
-from cbr.protocols import BM25, RRF_K, Hits, Key, Point, Search, Sparse, Vector
-from cbr.text.fusion import distribution_scores
+from cbr.protocols import BM25, RRF_K, Hits, Key, Point, Search, Sparse, Vector, distribution_scores
 
 
 class _Leg:

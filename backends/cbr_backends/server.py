@@ -47,11 +47,25 @@ def _batches(points: Sequence[Point]) -> Iterator[list[Point]]:
 
 
 class QdrantBackend:
-    """One collection on a server, given by its address or by a client that you keep and close.
+    """One collection on a Qdrant server or cluster, for `cbr.open`.
 
-    `api_key` defaults to the variable QDRANT_API_KEY; `token` is a function that returns a JWT
-    for each request. `shards`, `replicas` and `write_consistency` apply when the collection is
-    created.
+    Args:
+        client: The server's http(s):// address, or a `QdrantClient` that you keep and close.
+        collection: The collection's name.
+        api_key: The server's key; by default the variable QDRANT_API_KEY.
+        token: In place of a key, a function that returns a JWT for each request.
+        timeout: The seconds to wait for each request.
+        shards: The number of shards, if the collection is created.
+        replicas: The number of copies of each shard, if the collection is created.
+        write_consistency: How many copies must confirm a write, if the collection is created.
+        read_consistency: How many copies each read asks.
+        write_ordering: Qdrant's ordering guarantee for each write.
+        retries: How many more times a time-out, a 429 or a 5xx is tried.
+        backoff: The seconds before the first retry. Each later wait is twice as long.
+
+    Raises:
+        InputError: The address or the collection's name is malformed, or a key is given with a
+            client.
     """
 
     shared = True

@@ -6,8 +6,8 @@ from typing import NoReturn
 
 import attrs
 
-from cbr.errors import InputError
-from cbr.schema.ranking import KEYS
+from cbr import InputError
+from cbr.frontend import RANKING_SHAPES, json_schema
 
 Arguments = argparse.Namespace
 Flags = Callable[[argparse.ArgumentParser], object]
@@ -61,6 +61,14 @@ SET = flag(
 )
 JSON = flag("--json", action="store_true", help="print JSON")
 MARKDOWN = flag("--markdown", action="store_true", help="print Markdown")
+THRESHOLD = flag("--threshold", type=float, default=0.98, metavar="N", help="how alike twins are")
+PLUGIN = flag(
+    "--plugin",
+    action="append",
+    default=[],
+    metavar="MODULE",
+    help="a module or .py file with your own measures or encoders; repeatable",
+)
 SEED = flag("--seed", type=int, help="makes the random choices repeatable")
 
 
@@ -94,15 +102,16 @@ def reading(parser: argparse.ArgumentParser) -> None:
 
 
 def ranking(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("ranking")
-    for name, rule in KEYS.items():
+    group = parser.add_argument_group("ranking; the value none turns off what the schema sets")
+    for name, shape in RANKING_SHAPES.items():
+        described = json_schema(shape)
         names = ["-k", "--k"] if name == "k" else [f"--{name.replace('_', '-')}"]
-        text = rule.json["description"].rstrip(".")
+        text = described["description"].rstrip(".")
         text = text[0].lower() + text[1:]
         if name in TABLES:
             group.add_argument(*names, action="append", metavar="NAME=N,...", help=text)
         else:
-            group.add_argument(*names, metavar="|".join(rule.json.get("enum", "N")), help=text)
+            group.add_argument(*names, metavar="|".join(described.get("enum", "N")), help=text)
 
 
 def question(parser: argparse.ArgumentParser) -> None:
@@ -129,5 +138,7 @@ def question(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--now", help="the date or tick that ages are counted from")
 
 
-OPENING = (SCHEMA, COLLECTION, SET, roles, reading)
+STORED = (BASE, COLLECTION, PLUGIN)
+"""The flags of a command that takes a base alone."""
+OPENING = (SCHEMA, COLLECTION, PLUGIN, SET, roles, reading)
 """The flags of a command that takes a file or a base."""

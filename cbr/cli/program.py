@@ -1,16 +1,19 @@
 """The commands, and how their failures reach the shell."""
 
 import argparse
-import importlib.metadata
 import io
 import os
 import sys
 from collections.abc import Sequence
 
-from cbr.cli import asking, keeping, learning, serving, terminal
-from cbr.errors import Error, unknown
+from cbr import Error, __version__
+from cbr.cli import terminal
+from cbr.cli.commands import cases, learning, queries, serve, transfer
+from cbr.frontend import unknown, warnings_to
 
-_COMMANDS = (*asking.COMMANDS, *keeping.COMMANDS, *learning.COMMANDS, *serving.COMMANDS)
+COMMANDS = [
+    each for group in (queries, transfer, cases, learning, serve) for each in group.COMMANDS
+]
 _EXAMPLES = """examples:
   cbr query cars.csv price=5000..9000 fuel=diesel
   cbr init cars.csv > cars.toml
@@ -25,23 +28,24 @@ def _overview() -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    version = f"cbr {importlib.metadata.version('cbr-engine')}"
-    parser.add_argument("--version", action="version", version=version)
+    parser.add_argument("--version", action="version", version=f"cbr {__version__}")
     listed = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in _COMMANDS:
+    for command in COMMANDS:
         listed.add_parser(command.name, help=command.summary)
     return parser
 
 
 def _run(words: Sequence[str]) -> None:
-    commands = {command.name: command for command in _COMMANDS}
+    commands = {command.name: command for command in COMMANDS}
     if not words or words[0].startswith("-"):
         _overview().parse_args(words or ["--help"])
     if words[0] not in commands:
         raise unknown("command", words[0], commands)
     command = commands[words[0]]
     # Intermixed, so that field=value may come after a flag.
-    command.run(command.parser().parse_intermixed_args(words[1:]))
+    arguments = command.parser().parse_intermixed_args(words[1:])
+    with warnings_to(terminal.warn):
+        command.run(arguments)
     sys.stdout.flush()
 
 

@@ -1,17 +1,14 @@
-"""Results, advice, comparisons and audits as tables."""
+"""What the library returns, as tables."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cbr.cli.terminal import Page, brief
-from cbr.errors import listing
-from cbr.retrieval.result import Match, Result
-from cbr.reuse.advice import Advice
-from cbr.reuse.auditing import Audit
-from cbr.reuse.comparing import Comparison
-from cbr.schema.model import Schema
+from cbr import Advice, Audit, Comparison, Info, Match, Result, Schema
+from cbr.cli.terminal import Page, brief, counted
+from cbr.frontend import listing
+from cbr.types import Record
 
-_DIFFERENCES, _LISTED = 2, 20
+_DIFFERENCES, _LISTED, _COLUMNS = 2, 20, 10
 
 
 def _asked(value: Any) -> str:
@@ -122,3 +119,32 @@ def audit(page: Page, found: Audit) -> None:
     doubted = sorted((x for x in found.cases if x.confidence < 0.5), key=lambda x: x.confidence)
     title = f"Of {len(found.cases):,} cases, those with a confidence under 0.5"
     section(title, ["case", "confidence"], ([named(x.key), f"{x.confidence:.2f}"] for x in doubted))
+
+
+def info(page: Page, found: Info) -> None:
+    page.line(f"{counted(found.cases)}, {found.outcomes:,} later outcomes, format {found.format}")
+    if identity := found.schema.identity:
+        count = len(found.partitions)
+        page.line(
+            f"Partitions: {count:,}" + f", the largest {_LISTED} of them:" * (count > _LISTED)
+        )
+        rows = [[*each.identity.values(), f"{each.cases:,}"] for each in found.partitions[:_LISTED]]
+        page.table([*identity, "cases"], rows)
+
+
+def cases(page: Page, found: list[Record], count: int, schema: Schema) -> None:
+    roles = (schema.id, *schema.identity, schema.solution, schema.outcome, *schema.scored)
+    names = list(dict.fromkeys(filter(None, roles)))[:_COLUMNS]
+    if found:
+        page.table(names, [[brief(case.get(name), 30) for name in names] for case in found])
+    page.line(f"{len(found):,} of {counted(count)}. --json has every field.")
+
+
+def case(page: Page, found: Record, outcomes: list[Record]) -> None:
+    page.table(["field", "value"], [[name, brief(value)] for name, value in found.items()])
+    page.line(f"Outcomes: {len(outcomes):,}")
+    if outcomes:
+        rows = [
+            [x["event_id"] or "(its own)", brief(x["reward"]), brief(x["at"])] for x in outcomes
+        ]
+        page.table(["event", "reward", "at"], rows)

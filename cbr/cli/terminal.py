@@ -7,10 +7,11 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from cbr import records
+import msgspec
+
 from cbr.cli.command import Arguments
-from cbr.errors import printable
-from cbr.storage.adding import Progress
+from cbr.frontend import printable
+from cbr.types import Progress
 
 _LONGEST = 60
 _PIPED_WIDTH = 160
@@ -36,12 +37,18 @@ def print_json(value: object) -> None:
     )
 
 
+def counted(count: int) -> str:
+    return f"{count:,} case{'s' * (count != 1)}"
+
+
 def brief(value: Any, longest: int = _LONGEST) -> str:
     if value is None:
         return "missing"
     if isinstance(value, float):
         return f"{value:.10g}"
-    text = " ".join((value if isinstance(value, str) else records.encode(value)).split())
+    text = " ".join(
+        (value if isinstance(value, str) else msgspec.json.encode(value).decode()).split()
+    )
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 

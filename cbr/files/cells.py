@@ -16,7 +16,7 @@ Readings = dict[str, Any]
 """The value under each convention that allows the text."""
 
 _SPACES = " \xa0\u202f'\u2019"
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,300}")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,300}")
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}\.([0-9]{1,2}|[0-9]{4,})")
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+( ?[$€£¥%]| [^\W\d]{1,4})")
 _PADDED = re.compile(r"0[0-9]+|\+[0-9]{8,}")  # Codes and telephone numbers.
@@ -46,9 +46,9 @@ _NAMED = [
 ]
 
 
-def is_whole(text: str) -> bool:
+def is_integer(text: str) -> bool:
     """Whether the text is an integer that loses nothing by becoming one."""
-    return _WHOLE.fullmatch(text) is not None
+    return _INTEGER.fullmatch(text) is not None
 
 
 def is_plain_decimal(text: str) -> bool:

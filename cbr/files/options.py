@@ -1,19 +1,44 @@
 """What a caller may say about a file, where the file does not say it."""
 
-from typing import Literal, TypedDict
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict
 
 import attrs
 
-from cbr.schema import rules
+from cbr import shapes
+from cbr.errors import unknown
 
 
 class ReadKeywords(TypedDict, total=False):
+    """The keywords that override what a file suggests of itself.
+
+    Attributes:
+        header: Whether the first row is names. If not, columns are called "column_1" and so on.
+        sheet: A sheet's name, or its number from 1; by default the first that is not empty.
+        encoding: A codec's name, such as "cp1250".
+        delimiter: One character, or "tab".
+        date_format: A pattern for `strptime`, such as "%d/%m/%Y".
+        decimal: The decimal mark, "." or ",".
+    """
+
     header: bool | None
     sheet: str | int | None
     encoding: str | None
     delimiter: str | None
     date_format: str | None
     decimal: Literal[".", ","] | None
+
+
+_KEYWORDS = shapes.table(
+    {
+        "header": shapes.annotated(bool | int, title="true or false"),
+        "sheet": shapes.annotated(str | int, title="a sheet's name or number"),
+        "encoding": shapes.Text,
+        "delimiter": shapes.Text,
+        "date_format": shapes.Text,
+        "decimal": shapes.choice(".", ","),
+    }
+)
 
 
 @attrs.frozen
@@ -25,8 +50,13 @@ class Options:
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
 
-    def __attrs_post_init__(self) -> None:
-        if self.date_format is not None and "%" not in str(self.date_format):
-            raise rules.refuse("The date format", self.date_format, "a pattern such as %d/%m/%Y")
-        if self.decimal is not None:
-            rules.choice(".", ",").read(self.decimal, "decimal")
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+        for name in keywords:
+            if name not in ReadKeywords.__annotations__:
+                raise unknown("keyword", name, ReadKeywords.__annotations__)
+        options = cls(**shapes.check(keywords, _KEYWORDS, ""))
+        if options.date_format is not None and "%" not in options.date_format:
+            example = "a pattern such as %d/%m/%Y"
+            raise shapes.refuse("The date format", options.date_format, example)
+        return options

@@ -6,22 +6,22 @@ import os
 import shutil
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Unpack
 
+from cbr import warning
 from cbr.errors import InputError, NotFound, printable
-from cbr.files import documents, grids, text
-from cbr.files.fields import Expectation
-from cbr.files.framing import Frame
+from cbr.files import grids, record_formats, text
+from cbr.files.expectations import Expectation
 from cbr.files.options import Options, ReadKeywords
-from cbr.files.streams import RecordFile
-from cbr.files.tables import TableFile
+from cbr.files.record_files import RecordFile
+from cbr.files.table_bounds import Frame
+from cbr.files.table_files import TableFile
 from cbr.records import Record
 from cbr.schema.model import Schema, SchemaSource
 
-DataFile = TableFile | RecordFile
+OpenFile = TableFile | RecordFile
 Warn = Callable[[str], None]
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ANY_LENGTH = 1 << 40
@@ -46,7 +46,7 @@ def _seekable(path: str | os.PathLike[str], stack: contextlib.ExitStack) -> IO[b
     return spool
 
 
-def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> DataFile:
+def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> OpenFile:
     encoding = options.encoding or text.encoding_of(file)
     suffix = Path(name).suffix.lower()
 
@@ -58,13 +58,13 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Data
     del filled
     opening = "" if suffix in (".csv", ".tsv") or options.delimiter else "".join(head).lstrip()
     lined = suffix in (".jsonl", ".ndjson") and not opening.startswith("[")
-    if lined or (opening and head[1:] and documents.is_json_line(head[0])):
-        return RecordFile(lambda: documents.json_lines(lines(), name), options, warn)
+    if lined or (opening and head[1:] and record_formats.is_json_line(head[0])):
+        return RecordFile(lambda: record_formats.json_lines(lines(), name), options, warn)
     if suffix == ".json" or opening.startswith(("{", "[")):
-        whole = "".join(text.lines(file, name, encoding, _ANY_LENGTH))
-        return RecordFile(lambda: documents.json_document(whole, name, warn), options, warn)
+        document = "".join(text.lines(file, name, encoding, _ANY_LENGTH))
+        return RecordFile(lambda: record_formats.json_document(document, name, warn), options, warn)
     if suffix == ".arff" or opening.lower().startswith(("@relation", "%")):
-        return RecordFile(lambda: documents.arff(lines(), name), options)
+        return RecordFile(lambda: record_formats.arff(lines(), name), options)
     given = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
     delimiter = given or grids.delimiter_of(list(itertools.islice(lines(), 100)))
 
@@ -75,7 +75,7 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Data
 
 
 @contextlib.contextmanager
-def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterator[DataFile]:
+def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterator[OpenFile]:
     """A file whose format is told by its content. "-" is standard input."""
     name = "standard input" if path == "-" else printable(Path(path).name)
     said: set[str] = set()
@@ -94,7 +94,7 @@ def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterat
         if options.sheet is not None and magic not in _SPREADSHEETS:
             once(f"{name} is not a spreadsheet, so it has no sheets to choose from.")
         if magic == b"PAR1":
-            yield RecordFile(lambda: documents.parquet(file, name), options)
+            yield RecordFile(lambda: record_formats.parquet(file, name), options)
         elif magic in _SPREADSHEETS:
             rows = list(grids.spreadsheet(file, name, options.sheet, once))
             yield TableFile(
@@ -110,19 +110,30 @@ def read(
     schema: SchemaSource | None = None,
     **keywords: Unpack[ReadKeywords],
 ) -> list[Record]:
-    """The records in a CSV, TSV, JSON, JSON Lines, Excel, ARFF or Parquet file.
+    """Read a file as people save it. Whatever is left out or doubtful gets a warning.
 
-    Numbers and truths are typed, dates are ISO text, and a missing value is None. With a
-    `schema`, columns take its names and types. The keywords override what the file suggests.
+    Args:
+        path: A CSV, TSV, JSON, JSON Lines, Excel, ARFF or Parquet file; "-" is standard input.
+        schema: If given, columns take its names and types.
+        **keywords: `sheet`, `encoding` and the other `ReadKeywords`.
+
+    Returns:
+        A mapping for each row. Numbers and truths are typed, dates are ISO text, and a missing
+        value is None.
+
+    Raises:
+        InputError: The file is malformed or ambiguous, or a keyword is unknown. The message gives
+            the line and the fix.
+        NotFound: There is no such file.
     """
     expected = Expectation({}) if schema is None else Expectation.of(Schema.load(schema))
     found: list[Record] = []
     remarks: list[str] = []
-    with opened(path, Options(**keywords), remarks.append) as file:
+    with opened(path, Options.of(keywords), remarks.append) as file:
         for _, record in file.placed(expected):
             if isinstance(record, InputError):
                 raise record
             found.append(record)
     for remark in remarks:
-        warnings.warn(remark, stacklevel=2)
+        warning.warn(remark)
     return found

@@ -4,19 +4,8 @@ import io
 from collections.abc import Iterator
 from typing import IO
 
-import charset_normalizer
-
-from cbr import limits
+from cbr import charsets, limits
 from cbr.errors import InputError, show
-
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-
-
-def decode(data: bytes) -> str:
-    found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if found is None:
-        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(found)
 
 
 def encoding_of(file: IO[bytes]) -> str:
@@ -29,7 +18,7 @@ def encoding_of(file: IO[bytes]) -> str:
         sample = sample.lstrip(bytes(range(0x80, 0xC0))) or sample
     if file.read(1) and not sample.startswith((b"\xff\xfe", b"\xfe\xff")):
         sample = sample.rstrip(bytes(range(0x80, 0x100))) or sample
-    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    found = charsets.best_match(sample)
     return found.encoding if found else "utf_8"
 
 

@@ -1,14 +1,18 @@
 """Records as JSON Lines, CSV or Excel."""
 
+import contextlib
 import csv
 import io
+import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from pathlib import Path
+from typing import IO, Any, Literal
 
 from cbr import records
-from cbr.errors import InputError, printable
+from cbr.errors import InputError, printable, show, unknown
 from cbr.records import Record
 
+Format = Literal["jsonl", "csv", "tsv", "xlsx"]
 Source = Callable[[], Iterable[Record]]
 """A table reads it twice: for the names, then for the rows."""
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\uff1d", "\uff0b", "\uff0d", "\uff20")
@@ -42,8 +46,10 @@ def delimited(source: Source, file: IO[bytes], delimiter: str = ",") -> None:
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # Excel needs the BOM to see UTF-8.
     # Quoted, so that a spreadsheet that splits at semicolons finds no formula after one.
     writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(map(_inert, row) for row in _rows(source))
-    text.detach()
+    try:
+        writer.writerows(map(_inert, row) for row in _rows(source))
+    finally:
+        text.detach()  # The file is the caller's to close.
 
 
 def excel(source: Source, file: IO[bytes]) -> None:
@@ -72,3 +78,44 @@ WRITERS: dict[str, Callable[[Source, IO[bytes]], None]] = {
     "tsv": lambda source, file: delimited(source, file, "\t"),
     "xlsx": excel,
 }
+
+
+def format_of(output: object, given: object) -> str:
+    suffix = Path(output).suffix if isinstance(output, str | os.PathLike) else ""
+    format = suffix.lower().lstrip(".") or "jsonl" if given is None else given
+    if not isinstance(format, str) or format not in WRITERS:
+        raise unknown("format", format, WRITERS)
+    return format
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A write that fails leaves an earlier file as it was."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as file:
+            yield file
+        return
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {show(str(path.parent))}. Create it first.")
+    draft = Path(f"{path}.partial")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write(source: Source, output: Any, format: str) -> None:
+    if not isinstance(output, str | os.PathLike):
+        if isinstance(output, io.TextIOBase) or not hasattr(output, "write"):
+            raise InputError('The output is neither a path nor a file that is open with "wb".')
+        WRITERS[format](source, output)
+        return
+    try:
+        with _replacing(Path(output).expanduser()) as file:
+            WRITERS[format](source, file)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot write to {printable(str(output))}: {error.strerror}.") from None

@@ -8,15 +8,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import records, values
+from cbr import records, shapes, values
 from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, Misfit, printable, unknown
+from cbr.index.table import Table
+from cbr.ingest import checking
 from cbr.protocols import Point
-from cbr.reuse import census
-from cbr.schema import rules
+from cbr.reuse import solutions
 from cbr.schema.model import Schema
-from cbr.storage import intake
-from cbr.storage.table import Table
 
 
 @attrs.frozen(eq=False)
@@ -29,7 +28,7 @@ class Examples:
     @property
     def targets(self) -> Floats:
         """Amounts, or the codes of labels."""
-        return census.amounts(self.table) if self.numeric else self.table.role("solution")
+        return solutions.amounts(self.table) if self.numeric else self.table.role("solution")
 
     def only(self, rows: Rows) -> "Examples":
         table = Table.of(self.table.schema, self.table.points(rows.tolist()))
@@ -75,14 +74,14 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
             "(--solution on the command line)."
         )
     if group is not None:
-        rules.NAME.read(group, "group")
+        shapes.check(group, shapes.Name, "group")
     plain = {name: value for name, value in schema.to_dict().items() if name != "outcome"}
     plain["ignore"] = [*schema.ignore, *([schema.outcome] if schema.outcome else [])]
     table, points = Table(Schema.load(plain)), list[Point]()
     texts: list[bytes] = []
     labels: list[str | None] = []
     for number, (place, record) in enumerate(records.placed(given, schema.fields)):
-        entry = intake.entry(schema, record, place)
+        entry = checking.entry(schema, record, place)
         if (case := records.decode(entry.body)).get(schema.solution) is None:
             continue
         points.append(Point("case", entry.key[0], f"{number:09}", body=records.encode(case)))
@@ -108,4 +107,4 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         hashlib.blake2b(row.tobytes() + text).digest()
         for row, text in zip(problems, texts, strict=True)
     ]
-    return Examples(table, _link([twins, labels]), census.take([table]).is_numeric(schema))
+    return Examples(table, _link([twins, labels]), solutions.summarise([table]).is_numeric(schema))

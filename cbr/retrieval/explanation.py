@@ -9,13 +9,18 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
+from cbr.arrays import Floats
 from cbr.protocols import DENSE, Key
 from cbr.retrieval.scorer import Scorer, Top
+from cbr.schema.features import TYPES
+from cbr.similarity.aggregation import contributions
 
 _LEAST_REASON, _MOST_REASONS = 0.10, 3
 
 
 class Code(enum.StrEnum):
+    """The kind of a `Reason`. Each member equals its name in lower case, such as "exact_match"."""
+
     EXACT_MATCH = "exact_match"
     CLOSE_VALUE = "close_value"
     RELATED_CATEGORY = "related_category"
@@ -39,7 +44,15 @@ _SIGNAL_CODES = {
 
 @attrs.frozen
 class Contribution:
-    """One row of a breakdown: `value` is `similarity * weight`."""
+    """One row of a match's breakdown.
+
+    Attributes:
+        source: "feature", "leg" or "signal".
+        name: The name of that feature, text leg or rerank signal.
+        similarity: How well the case does on it, from 0 to 1.
+        weight: Its share of the score.
+        value: What it adds to the score: `similarity * weight`.
+    """
 
     source: Literal["feature", "leg", "signal"]
     name: str
@@ -50,28 +63,45 @@ class Contribution:
 
 @attrs.frozen
 class Reason:
+    """One cause of a score or of advice, for a program to put into its own words.
+
+    Attributes:
+        code: Its kind.
+        weight: Its share of what the breakdown adds to the score.
+        context: Under "fields", the fields that it comes from.
+    """
+
     code: Code
     weight: float
     context: dict[str, Any] = attrs.field(factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The `code` as text, the `weight` and the `context`.
+        """
         return {"code": self.code.value, "weight": self.weight, "context": dict(self.context)}
 
 
 Tagged = tuple[Any, str, float, float, float, Code | None]
 """The fields of a contribution, and the reason that it supports. A tuple is quickest to make."""
-_NEAR = {"categorical": Code.RELATED_CATEGORY, "tags": Code.RELATED_CATEGORY}
 _VALUE = operator.itemgetter(4)
-_EXACT, _CLOSE = Code.EXACT_MATCH, Code.CLOSE_VALUE
+_NEAR = {
+    name: Code.RELATED_CATEGORY if kind.related else Code.CLOSE_VALUE
+    for name, kind in TYPES.items()
+}
 
 
 class Explanation:
     """What was known of some scored cases, copied so that later writes cannot change it."""
 
-    __slots__ = ("_local", "_signals", "_weights", "query", "text")
+    __slots__ = ("_by_case", "_local", "_signals", "_weights", "query", "text")
 
     def __init__(self, scorer: Scorer, top: Top) -> None:
-        self.query, self.text = scorer.query, scorer.text
+        self.query = scorer.query
+        self.text = scorer.text and scorer.text.only(map(scorer.table.key, top.rows.tolist()))
+        self._by_case: Floats | None = None
         if (local := top.local) is None:
             with np.errstate(all="ignore"):
                 local = scorer.local.similarities(top.rows)
@@ -86,23 +116,19 @@ class Explanation:
         return float(self.query.shape.shares[~np.isnan(local)].sum())
 
     def _features(self, at: int) -> list[Tagged]:
-        shape = self.query.shape
+        shape, outer = self.query.shape, self._weights[1]
+        if self._by_case is None:  # One pass serves all the matches of a result.
+            parts = contributions(self._local, shape.weights, shape.missing)
+            self._by_case = np.array([self._local, parts.similarities, parts.shares]).T
         rows: list[Tagged] = []
-        weights, similarities = shape.weights[:, 0].tolist(), self._local[:, at].tolist()
-        counted = list(zip(shape.features, weights, similarities, strict=True))
-        if math.isnan(sum(similarities)):
-            counted = [
-                each for each in counted if each[2] == each[2] or each[0].missing != "ignore"
-            ]
-            weights = [weight for _, weight, _ in counted]
-        total, outer = math.fsum(weights), self._weights[1]
-        for feature, weight, local in counted:
-            share, code = outer * weight / total, None
+        listed = self._by_case[at].tolist()
+        for feature, (local, counted, share) in zip(shape.features, listed, strict=True):
+            if local != local and feature.missing == "ignore":
+                continue
+            weight, code = outer * share, None
             if local >= 0.5 - 1e-12:
-                code = _EXACT if local >= 1 else _NEAR.get(feature.type, _CLOSE)
-            elif local != local:
-                local = float(feature.missing)
-            rows.append(("feature", feature.name, local, share, local * share, code))
+                code = Code.EXACT_MATCH if local >= 1 else _NEAR[feature.type]
+            rows.append(("feature", feature.name, counted, weight, counted * weight, code))
         return rows
 
     def tagged(self, at: int, key: Key) -> list[Tagged]:

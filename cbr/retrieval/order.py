@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbr.arrays import Floats, Rows
-from cbr.storage.table import PLACE, Table
+from cbr.index.table import PLACE, Table
 
 _MANY_TIES = 256
 _FEW = 48  # So few are sorted in less time than a call to NumPy takes.

@@ -1,29 +1,34 @@
 """The stages of a query, in order."""
 
+import functools
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import attrs
 import numpy as np
 
 from cbr import values
 from cbr.arrays import Floats, Rows
-from cbr.errors import show
+from cbr.errors import Unavailable, show
+from cbr.index.cache import Cache, View, tables
+from cbr.index.table import Table
+from cbr.ingest.encoders import Encoders
 from cbr.protocols import Address
-from cbr.retrieval import diversity, likeness, signals, where
+from cbr.retrieval import diversity, signals, where
 from cbr.retrieval.explanation import Code
-from cbr.retrieval.query import Parser, Query
+from cbr.retrieval.parser import Parser
+from cbr.retrieval.query import Query
 from cbr.retrieval.result import Match, Plan, Result, matches
 from cbr.retrieval.scorer import Scorer, Top
+from cbr.retrieval.text import legs
+from cbr.retrieval.text.planner import Route
+from cbr.retrieval.text.scores import TextScores
+from cbr.retrieval.text.searching import TextQuery
+from cbr.schema.model import Schema
 from cbr.schema.ranking import Ranking
-from cbr.similarity.custom import Function
-from cbr.storage.cache import View, tables
+from cbr.similarity.measure import Function
 from cbr.storage.store import Store
-from cbr.storage.table import Table
-from cbr.text import legs
-from cbr.text.encoders import Encoders
-from cbr.text.planner import Route
-from cbr.text.scores import TextScores
 
 
 class Trace:
@@ -44,12 +49,30 @@ class Trace:
         return Result(found, self.exact, Plan(query, self.route), self.timings, self.warnings)
 
 
-class Engine:
-    """All that a query needs of a handle. Call it with the store held."""
+def need_measures(schema: Schema, functions: Mapping[str, Function]) -> None:
+    for feature in schema.features.values():
+        feature.measure.using(functions)
 
-    def __init__(self, store: Store, encoders: Encoders, functions: Mapping[str, Function]) -> None:
-        self.store, self.encoders, self.functions = store, encoders, functions
-        self.parser = Parser(store.schema)
+
+@attrs.define(eq=False)
+class Engine:
+    """All that a query needs of a handle. Call it with the store's lock held."""
+
+    store: Store
+    cache: Cache
+    encoders: Encoders
+    functions: dict[str, Function]
+    check_measures: bool = True
+    parser: Parser = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self.parser = Parser(self.store.schema)
+
+    def set_schema(self, schema: Schema) -> None:
+        if self.check_measures:
+            need_measures(schema, self.functions)
+        self.store.set_schema(schema)
+        self.parser = Parser(schema)
 
     def parse(self, query: Any, context: tuple[Any, ...], keywords: Mapping[str, Any]) -> Query:
         """`context` is the text, vector, where and now."""
@@ -57,6 +80,8 @@ class Engine:
 
     def retrieve(self, query: Query, trace: Trace) -> Result:
         ranking = query.ranking
+        if ranking.half_life or ranking.salience_decay:
+            trace.warnings += self._idle_rates(ranking)
         count = ranking.pool if ranking.diversity else ranking.k
         scorer = self.scorer(
             query, self.view(query, trace), trace, lambda scorer: scorer.top(count).rows
@@ -72,9 +97,16 @@ class Engine:
             trace.warnings.append("Every score is 0: no case is like the query in any way.")
         return trace.result(query, found)
 
+    def _idle_rates(self, ranking: Ranking) -> Iterator[str]:
+        """A schema's own rates may be meant for other calls, so only a query's are named."""
+        for key, signal in (("half_life", "temporal"), ("salience_decay", "salience")):
+            rate = getattr(ranking, key)
+            if rate and rate != self.store.schema.ranking.get(key) and signal not in ranking.rerank:
+                yield f"{key} was left out: here it applies only if rerank has a {signal} weight."
+
     def view(self, query: Query, trace: Trace) -> View:
         trace.lap("parse")
-        view = self.store.cache.view(query.scope)
+        view = self.cache.view(query.scope)
         trace.lap("load")
         return view
 
@@ -92,7 +124,7 @@ class Engine:
                 rows = keep(Scorer(query, page, self.functions, text, now))
                 table.put(list(page.points(rows.tolist())))
                 table.fields |= page.fields
-        trace.warnings += _doubts(query, table)
+        trace.warnings += _warnings(query, table)
         return Scorer(query, table, self.functions, text, now)
 
     @staticmethod
@@ -104,7 +136,11 @@ class Engine:
         return values.instant(query.now)
 
     def _text(self, query: Query, view: View, trace: Trace) -> TextScores | None:
-        found = legs.answer(self.store, self.encoders, query, view, trace.lap)
+        allowed = functools.partial(where.allowed, query.where) if query.where else None
+        asked = TextQuery(query.text, query.vector, query.scope, query.ranking, allowed)
+        found = legs.answer(self.store, self.encoders, asked, view, trace.lap)
+        if found.scores is None and not query.asked:
+            raise Unavailable(f"Nothing can answer the query. {' '.join(found.warnings)}")
         trace.route, trace.exact = found.route, found.exact
         trace.warnings += found.warnings
         return found.scores
@@ -116,13 +152,13 @@ class Engine:
         if scorer.text or not query.schema.features:
             addresses = [Address("case", *pool.key(row)) for row in range(pool.size)]
             held = {p.key: p.vectors for p in self.store.backend.fetch(addresses, vectors=True)}
-            by_text = likeness.cosines([held.get(pool.key(row)) or {} for row in range(pool.size)])
+            by_text = diversity.text_cosines(
+                [held.get(pool.key(row)) or {} for row in range(pool.size)]
+            )
         blend = query.ranking.vector_weight if query.asked else 1.0
 
         def alike(row: int) -> Floats:
-            case = likeness.as_query(
-                self.parser, pool.case(row), Ranking(weights=query.ranking.weights)
-            )
+            case = self.parser.stored_case(pool.case(row), Ranking(weights=query.ranking.weights))
             with np.errstate(all="ignore"):
                 features = Scorer(case, pool, self.functions).score(None).scores
             return features if by_text is None else (1 - blend) * features + blend * by_text(row)
@@ -134,11 +170,16 @@ class Engine:
         return [found[at] for at in picked]
 
 
-def _doubts(query: Query, table: Table) -> Iterator[str]:
+def _warnings(query: Query, table: Table) -> Iterator[str]:
     if query.where:
-        yield from where.strangers(query.where, table)
+        yield from where.unknown_fields(query.where, table)
+    if query.ranking.leg_weights and query.ranking.fusion != "convex" and query.text:
+        yield (
+            f'leg_weights was left out: it applies to fusion "convex", not to '
+            f"{show(query.ranking.fusion)}."
+        )
     if query.ranking.rerank:
-        yield from signals.doubts(table, query.ranking.rerank)
+        yield from signals.warnings(table, query.ranking.rerank)
     if table.gaps:
         for feature, at in zip(query.shape.features, query.shape.columns.tolist(), strict=True):
             if misfit := table.columns[at].misfit:

@@ -11,14 +11,21 @@ from cbr.protocols import Key
 from cbr.retrieval.explanation import Code, Contribution, Explanation, Reason, Tagged
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
+from cbr.retrieval.text.excerpts import Excerpt, excerpt
+from cbr.retrieval.text.planner import Route
 from cbr.storage import keys
-from cbr.text.excerpts import Excerpt, excerpt
-from cbr.text.planner import Route
 
 
 class Match:
-    """A case and its score. Everything but `id` and `score` is worked out when it is first read."""
+    """A case and its score. Everything but `id` and `score` is worked out when it is first read.
 
+    Attributes:
+        id: The case's id, as text.
+        score: How like the query it is, from 0 to 1 unless a rerank weight is negative.
+    """
+
+    id: str
+    score: float
     _tags: tuple[Code, ...] = ()
 
     def __init__(self, key: Key, score: float, body: str, why: Explanation, at: int) -> None:
@@ -43,6 +50,7 @@ class Match:
 
     @property
     def reasons(self) -> list[Reason]:
+        """The main causes of the score, the largest first."""
         return self._why.reasons(self._rows) + [Reason(code, 0.0) for code in self._tags]
 
     @property
@@ -52,12 +60,18 @@ class Match:
 
     @functools.cached_property
     def excerpt(self) -> Excerpt | None:
+        """The part of the case's text that matched, if the query had text."""
         query = self._why.query
         if not query.text:
             return None
         return excerpt(query.schema.search, records.decode(self._body), query.text)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The `id`, `score`, `coverage`, `case`, `breakdown`, `reasons` and `excerpt`.
+        """
         return {
             "id": self.id,
             "score": self.score,
@@ -91,7 +105,21 @@ def matches(scorer: Scorer, top: Top) -> list[Match]:
 
 
 class Plan:
-    """What was asked and how it was answered: enough to ask it again."""
+    """What was asked and how it was answered: enough to ask it again.
+
+    Attributes:
+        strategy: "features", or with text, the strategy that ran, such as "hybrid".
+        kind: The kind of text, such as "troubleshooting"; None without text.
+        confidence: How clearly the text is of that kind: a rule of thumb, not a probability.
+        reason: Why that strategy, in words; None without text.
+        ignored: The query's fields that have another role, and were passed over.
+    """
+
+    strategy: str
+    kind: str | None
+    confidence: float | None
+    reason: str | None
+    ignored: list[str]
 
     def __init__(self, query: Query, route: Route | None) -> None:
         self._query = query
@@ -108,14 +136,21 @@ class Plan:
 
     @property
     def query(self) -> records.Record:
+        """The identity values and features that were asked for."""
         return keys.scope_to_json(self._query.schema, self._query.scope) | self._query.given
 
     @property
     def ranking(self) -> dict[str, Any]:
+        """Every ranking key, as it applied."""
         fields = attrs.asdict(self._query.ranking, recurse=False)
         return {name: dict(x) if type(x) is dict else x for name, x in fields.items()}
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes, and the query's `text`, `vector`, `where` and `now` if it had them.
+        """
         asked = self._query
         optional = {
             "kind": self.kind,
@@ -140,7 +175,16 @@ class Plan:
 
 @attrs.frozen(eq=False)
 class Result(Sequence[Match]):
-    """The matches, best first. `timings` are in milliseconds, by stage."""
+    """What `retrieve` gives back: a sequence of matches, best first.
+
+    Attributes:
+        matches: The same, as a list.
+        exact: Whether they are the true top k. False after a failed text leg, `cascading` or
+            `diversity`.
+        plan: What was asked, and how it was answered.
+        timings: Milliseconds, by stage.
+        warnings: What was left out or is doubtful, in sentences.
+    """
 
     matches: list[Match]
     exact: bool
@@ -162,6 +206,11 @@ class Result(Sequence[Match]):
         return iter(self.matches)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The JSON of `cbr query --json` and of the service.
+        """
         return {
             "matches": [match.to_dict() for match in self.matches],
             "exact": self.exact,

@@ -1,7 +1,5 @@
-"""The scan of the byte columns: in NumPy, or compiled when Numba is there and worth loading."""
+"""The scan of the byte columns: what it is given, and its NumPy form."""
 
-import functools
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,7 +12,6 @@ UNITS = 65_000
 """A scan counts a loss of 1 as this many units, which leaves room for rounding in 16 bits."""
 _GROUPS = 1024
 _BLOCK_CELLS = 1 << 16  # Keeps the float32 block in a core's own cache.
-_WORTH_ROWS, _WORTH_TOTAL = 20_000, 20_000_000
 
 
 class Work(NamedTuple):
@@ -61,37 +58,3 @@ def _losses(codes: Codes, size: int, work: Work) -> Costs:
 
 
 WITH_NUMPY = Scan(_losses, least)
-
-
-@functools.cache
-def compiled() -> Scan | None:
-    try:
-        from cbr.retrieval.compiled import SCAN
-    except ImportError:
-        return None
-    return SCAN
-
-
-class _Chooser:
-    """Loading Numba takes about half a second, which a single query never earns back."""
-
-    def __init__(self) -> None:
-        self.scan: Scan | None = None
-        self._scanned = 0
-
-    def settle(self) -> Scan:
-        wanted = os.environ.get("CBR_SCAN") != "numpy"
-        self.scan = (compiled() if wanted else None) or WITH_NUMPY
-        return self.scan
-
-    def choose(self, size: int) -> Scan:
-        repeated = self._scanned and size >= _WORTH_ROWS
-        self._scanned += size
-        return self.settle() if repeated or self._scanned - size > _WORTH_TOTAL else WITH_NUMPY
-
-
-chooser = _Chooser()
-
-
-def run(codes: Codes, size: int, work: Work) -> Costs:
-    return (chooser.scan or chooser.choose(size)).losses(codes, size, work)

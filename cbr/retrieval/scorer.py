@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbr.arrays import Floats, Mask, Rows
-from cbr.retrieval import bounds, order, scan, signals, where
-from cbr.retrieval.local import LocalScorer, weigh
+from cbr.index.table import Table
+from cbr.retrieval import bounds, order, scan, scan_choice, signals, where
+from cbr.retrieval.local import LocalScorer
 from cbr.retrieval.query import Query
 from cbr.retrieval.scan import UNITS
-from cbr.similarity.custom import Function
-from cbr.storage.table import Table
-from cbr.text.scores import TextScores
+from cbr.retrieval.text.scores import TextScores
+from cbr.similarity.aggregation import contributions
+from cbr.similarity.measure import Function
 
 SCAN_FROM_CELLS = 12_000
 """Up to this many values, scoring them all is quicker than a first pass."""
@@ -85,9 +86,12 @@ class Scorer:
             ]
             return Top(chosen, np.concatenate(parts), None)
         local = self.local.similarities(rows)
-        scores = (
-            weigh(self.query.shape, local, self.table.gaps) if len(local) else np.zeros(len(chosen))
-        )
+        if len(local):
+            shape = self.query.shape
+            missing = shape.missing if self.table.gaps else None
+            scores = contributions(local, shape.weights, missing).mean
+        else:
+            scores = np.zeros(len(chosen))
         if self.feature_weight != 1:
             scores *= self.feature_weight
         return Top(chosen, scores if self._extra is None else scores + self._extra[chosen], local)
@@ -122,14 +126,15 @@ class Scorer:
         shortfall, peak = self._shortfall()
         if rows is not None:
             shortfall = shortfall.take(rows)
-        whole = shortfall.dtype == np.uint16
-        cut, near = (scan.chooser.scan if whole and scan.chooser.scan else scan.WITH_NUMPY).least(
-            shortfall, seeds
-        )
+        in_units = shortfall.dtype == np.uint16
+        chosen = in_units and scan_choice.chooser.scan
+        cut, near = (chosen or scan.WITH_NUMPY).least(shortfall, seeds)
         top = self.score(near if rows is None else rows[near])
         needed = peak - UNITS * order.kth_largest(top.scores, k)
-        if whole:
-            needed = min(int(needed), 65_535)  # A float would have NumPy convert the whole array.
+        if in_units:
+            needed = min(
+                int(needed), 65_535
+            )  # A float would have NumPy convert the in_units array.
         if needed > cut and len(wider := (shortfall <= needed).nonzero()[0]) > len(near):
             top = self.score(wider if rows is None else rows[wider])
         return top

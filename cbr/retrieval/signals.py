@@ -8,9 +8,9 @@ import numpy as np
 from cbr import values
 from cbr.arrays import Floats
 from cbr.errors import InputError, show, unknown
+from cbr.index.table import CONFIRMED, OUTCOMES, REWARDS, Table
 from cbr.protocols import BM25, DENSE, SPLADE, Key
 from cbr.schema.ranking import Ranking
-from cbr.storage.table import CONFIRMED, OUTCOMES, REWARDS, Table
 
 RELEVANCE = "relevance"
 
@@ -99,7 +99,7 @@ def shares(rerank: Mapping[str, float]) -> dict[str, float]:
     return {name: weight / largest / total for name, weight in known.items()}
 
 
-def doubts(table: Table, rerank: Mapping[str, float]) -> Iterator[str]:
+def warnings(table: Table, rerank: Mapping[str, float]) -> Iterator[str]:
     for name, weight in rerank.items():
         role = {"temporal": "time", "salience": "salience"}.get(name)
         if name != RELEVANCE and name not in SIGNALS:

@@ -1,27 +1,26 @@
 """Doing ahead of time what a first query would otherwise wait for."""
 
+from cbr.index.table import Table
 from cbr.protocols import Scope
-from cbr.retrieval import likeness, scan
+from cbr.retrieval import scan_choice
 from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.scorer import SCAN_FROM_CELLS, Scorer
-from cbr.reuse import census
 from cbr.schema.ranking import Ranking
-from cbr.storage.table import Table
 
 
-def warm(engine: Engine, scope: Scope) -> None:
+def warm(engine: Engine, scope: Scope) -> Table | None:
+    """Returns the scope's table, unless it is past the memory budget."""
     for leg in engine.encoders.legs:
         engine.encoders.query(leg, "warm")
-    table = engine.store.cache.view(scope)
+    table = engine.cache.view(scope)
     if not isinstance(table, Table):
-        return
+        return None
     schema = table.schema
     if 2 * table.size * len(schema.features) > SCAN_FROM_CELLS:  # It may yet grow.
-        scan.chooser.settle()
-        table.sketch()
+        scan_choice.chooser.settle()
+        table.byte_copy()
         table.sort_places()
     if table.size:
-        query = likeness.as_query(engine.parser, table.case(0), Ranking())
+        query = engine.parser.stored_case(table.case(0), Ranking())
         Scorer(query, table, engine.functions).top(1)
-    if schema.solution:
-        census.take([table])
+    return table

@@ -7,16 +7,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import records, values
+from cbr import records, shapes, values
 from cbr.arrays import Mask
 from cbr.errors import InputError, Misfit, nearest, printable, show, unknown
-from cbr.schema import rules
-from cbr.schema.features import Reader
+from cbr.index.table import Table
+from cbr.schema.features import TYPES, Reader
 from cbr.schema.model import Schema
-from cbr.similarity.categorical import Ordinal
 from cbr.similarity.tags import SharedTags
 from cbr.storage import keys
-from cbr.storage.table import Table
 
 _ORDERS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
 _OPERATORS = ("eq", "ne", "in", "not_in", *_ORDERS)
@@ -32,17 +30,6 @@ class _Labels:
     def __call__(self, value: object) -> frozenset[str]:
         many = self.split or isinstance(value, list)
         return frozenset(map(self.label, values.items(value) if many else [value]))
-
-
-@attrs.frozen
-class _Level:
-    label: Callable[[Any], str]
-    levels: tuple[str, ...]
-
-    def __call__(self, value: object) -> float:
-        if (label := self.label(value)) not in self.levels:
-            raise Misfit(f"not one of the levels {show(self.levels)}")
-        return self.levels.index(label)
 
 
 @attrs.frozen
@@ -72,27 +59,26 @@ class Condition:
 def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple[Reader, Any]:
     """How the stored values are read, and how the operands are."""
     feature = schema.features.get(field)
-    kind = feature.type if feature else None
-    if ordered and feature and isinstance(feature.measure, Ordinal):
-        level = _Level(feature.reader.parse, feature.measure.levels)
-        return Reader(field, level, False), level
-    if kind == "date" or (kind != "numeric" and ordered and values.is_date(sample)):
+    holds = TYPES[feature.type].holds if feature else None
+    if ordered and feature and (rank := feature.measure.rank):
+        return Reader(field, rank, False), rank
+    if holds == "date" or (holds != "number" and ordered and values.is_date(sample)):
         return Reader(field, values.days, False), values.days
-    if kind == "numeric" or ordered:
+    if holds == "number" or ordered:
         return Reader(field, values.number, False), values.number
-    if feature and kind in ("categorical", "text", "boolean"):
+    if feature and holds in ("label", "truth"):
         return feature.reader, feature.reader.parse
     exact = field in (schema.id, *schema.identity) or (
         feature and feature.keys.get("case_sensitive")
     )
     label = values.spelling if exact else values.category
-    return Reader(field, _Labels(label, kind in ("tags", "sequence")), True), label
+    return Reader(field, _Labels(label, holds == "labels"), True), label
 
 
 def _conditions(schema: Schema, field: str, given: Any) -> Iterator[Condition]:
     place = f"where.{printable(field)}"
     tests = given if isinstance(given, dict) else {"in" if isinstance(given, list) else "eq": given}
-    or_missing = rules.FLAG.read(tests.get("or_missing", False), f"{place}.or_missing")
+    or_missing = shapes.check(tests.get("or_missing", False), shapes.Flag, f"{place}.or_missing")
     if not tests.keys() - {"or_missing"}:
         raise InputError(f"{place} has no condition. Give one of: {', '.join(_OPERATORS)}.")
     for name, operand in tests.items():
@@ -124,7 +110,7 @@ def allowed(conditions: Sequence[Condition], table: Table) -> Mask | None:
     return mask
 
 
-def strangers(conditions: Sequence[Condition], table: Table) -> Iterator[str]:
+def unknown_fields(conditions: Sequence[Condition], table: Table) -> Iterator[str]:
     """Warn of fields that no case has, and refuse those that look like typos."""
     known: Mapping[str, None] = dict.fromkeys([*table.schema.fields, *sorted(table.fields)])
     for field in dict.fromkeys(each.reader.field for each in conditions):

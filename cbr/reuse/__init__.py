@@ -1,1 +1,1 @@
-"""From cases to decisions, and from decisions back to cases."""
+"""From the nearest cases to a decision: votes, rewards and estimates."""

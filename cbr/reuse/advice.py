@@ -10,15 +10,28 @@ from cbr.retrieval.result import Match, Plan
 
 @attrs.define(eq=False)
 class Option:
+    """One solution that advice considered.
+
+    Attributes:
+        solution: The solution.
+        support: Its share of the nearest cases' votes.
+        expected_reward: What it is expected to earn here; None if no case has an outcome.
+        cases: How many cases stand behind it.
+        evidence: The best hundred of them, or `k` if that is more.
+    """
+
     solution: Any
     support: float
-    """Its share of the nearest cases' votes."""
     expected_reward: float | None
     cases: int
-    """How many cases stand behind it. `evidence` lists the best hundred, or k if that is more."""
     evidence: list[Match] = attrs.field(factory=list)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes, with each match's own `to_dict`.
+        """
         return {
             "solution": self.solution,
             "support": self.support,
@@ -30,19 +43,33 @@ class Option:
 
 @attrs.frozen(eq=False)
 class Verdict:
+    """What a method of reuse decides. `Advice` adds how the query went."""
+
     solution: Any
     confidence: float
     options: list[Option]
     reason: str
-    """Why this solution, or why none, in a sentence."""
     reasons: list[Reason] = attrs.field(factory=list)
     interval: tuple[float, float] | None = None
-    """For a numeric solution, a span that should hold the truth nine times in ten."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Advice(Verdict):
-    """A solution and the cases behind it. `solution` is None when there is no precedent."""
+    """What `recommend` gives back: a solution, and the cases behind it.
+
+    Attributes:
+        solution: The advice, or None if there is no precedent.
+        confidence: From 0 to 1: the chance that a vote is right, or with outcomes, that the option
+            beats its closest rival. For a number, the share of the variance that is explained.
+        options: The solutions that were considered, the advised one first.
+        reason: Why this solution, or why none, in a sentence.
+        reasons: Holds the code "exploration" if the advice is a try.
+        interval: For a numeric solution, a span that should hold the truth nine times in ten.
+        exact: Whether the cases behind it are the true nearest ones.
+        plan: What was asked, and how it was answered.
+        timings: Milliseconds, by stage.
+        warnings: What was left out or is doubtful, in sentences.
+    """
 
     exact: bool
     plan: Plan = attrs.field(repr=False)
@@ -50,6 +77,11 @@ class Advice(Verdict):
     warnings: list[str]
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The JSON of `cbr recommend --json` and of the service.
+        """
         return {
             "solution": self.solution,
             "confidence": self.confidence,

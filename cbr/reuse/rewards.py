@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 from cbr.arrays import Floats, Mask, Rows
+from cbr.index.table import OUTCOMES, Table
 from cbr.retrieval import order, signals
 from cbr.retrieval.scorer import Scorer, Top
-from cbr.reuse import census, voting
-from cbr.storage.table import OUTCOMES, Table
+from cbr.reuse import solutions, voting
 
 _PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
 _FAINT = 0.25
@@ -68,7 +68,7 @@ def own_cases(scorer: Scorer, label: str) -> Top:
         vocabulary = table.column(table.schema.role_readers["solution"])[1].vocabulary
         cases = table.role("solution") == vocabulary.codes.get(label, -1)
         masks = cases, cases & (table.derived(signals.tallies)[1] > 0)
-        if len(census.labels(table)) <= 64:
+        if len(solutions.labels(table)) <= 64:
             known[label] = masks
     else:
         masks = known[label]

@@ -6,7 +6,7 @@ from cbr.arrays import Floats, Mask, Rows
 from cbr.retrieval import order
 from cbr.retrieval.result import matches
 from cbr.retrieval.scorer import Scorer, Top
-from cbr.reuse import census
+from cbr.reuse import solutions
 from cbr.reuse.advice import Option
 from cbr.schema.model import Schema
 
@@ -53,7 +53,7 @@ def option(scorer: Scorer, top: Top, support: float, reward: float | None = None
 
 def tally(scorer: Scorer, top: Top) -> dict[str, tuple[float, Mask]]:
     """By label, a solution's share of the votes and its voters. The winner comes first."""
-    codes, labels = scorer.table.role("solution")[top.rows], census.labels(scorer.table)
+    codes, labels = scorer.table.role("solution")[top.rows], solutions.labels(scorer.table)
     weights = votes(scorer.table.schema, top.scores)
     total, entries = weights.sum(), []
     for code in set(codes.tolist()):

@@ -1,17 +1,32 @@
-"""A feature: its type, its weight, how its values are read and how they are compared."""
+"""A feature: its entry in a schema, and the measure that the entry describes."""
 
-import math
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+import functools
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 import attrs
+from msgspec import Meta
 
-from cbr import records, values
+from cbr import records, shapes
 from cbr.errors import InputError, nearest, printable, show, unknown
-from cbr.schema import measures, rules
-from cbr.schema.measures import Recipe, Settings
-from cbr.similarity.custom import Custom
-from cbr.similarity.numeric import NEVER, Curve
+from cbr.shapes import Shape
+from cbr.similarity import custom
+from cbr.similarity.measure import Measure, Parse
+from cbr.similarity.recipe import FeatureType, Recipe, Settings
+from cbr.similarity.registry import RECIPES
+
+TYPES = {recipe.type.name: recipe.type for recipe in RECIPES}
+_DEFAULTS: dict[str, Any] = {"type": None, "weight": 1, "missing": 0}
+_SHARED = {
+    "weight": shapes.described(shapes.Weight, "The feature's share of the score; 1 by default."),
+    "missing": Annotated[
+        shapes.Share | Literal["ignore"],
+        Meta(
+            title='a number from 0 to 1, or "ignore"',
+            description="The similarity of a case that lacks the feature; 0 by default.",
+        ),
+    ],
+}
 
 
 @attrs.frozen(cache_hash=True)
@@ -19,172 +34,109 @@ class Reader:
     """How a field becomes a column. Equal readers share one."""
 
     field: str
-    parse: Callable[[Any], Any]
+    parse: Parse
     coded: bool
     """Whether the column holds codes into a vocabulary, as opposed to numbers."""
 
 
 @attrs.frozen
-class _Collection:
-    collect: Callable[[Any], Any]
-    label: Callable[[Any], str]
-
-    def __call__(self, value: object) -> Any:
-        return self.collect(map(self.label, values.items(value)))
-
-
-@attrs.frozen
-class _OrNever:
-    parse: Callable[[Any], float]
-    never: tuple[float, ...]
-
-    def __call__(self, value: object) -> float:
-        return NEVER if (number := self.parse(value)) in self.never else number
-
-
-@attrs.frozen
 class Feature:
+    """A field that gives similarity, as `schema.features` holds it.
+
+    Attributes:
+        name: The field's name.
+        type: Its type, such as "numeric".
+        weight: Its share of the score, beside the other features' weights.
+        missing: The similarity of a case that lacks it, or "ignore".
+        keys: Its entry in the schema.
+        range: The ends of its range as numbers, dates in days since 1970; None without one.
+    """
+
     name: str
     type: str
     weight: float
     missing: float | Literal["ignore"]
     keys: Mapping[str, Any]
-    """The feature's entry in the schema."""
     reader: Reader = attrs.field(eq=False, repr=False)
-    measure: Any = attrs.field(eq=False, repr=False)
+    measure: Measure = attrs.field(eq=False, repr=False)
     range: tuple[float, float] | None = attrs.field(eq=False, repr=False)
 
     @property
-    def ramp(self) -> float | None:
-        """The reach, if similarity is `1 - |difference| / reach`. Equal codes are such a ramp."""
-        measure = self.measure
-        if measure is None:
-            return 1.0
-        plain = isinstance(measure, Curve) and measure.shape == "linear"
-        even = plain and 0 < measure.below == measure.above < math.inf
-        return float(measure.below) if even else None
+    def takes_intervals(self) -> bool:
+        """Whether its values are numbers or dates, so that a query may give `min` and `max`."""
+        return not self.measure.coded
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the feature's entry in a schema.
+
+        Returns:
+            A new mapping of keys to values, such as `{"type": "numeric", "range": [0, 9]}`.
+        """
+        changed = {
+            name: getattr(self, name)
+            for name, default in _DEFAULTS.items()
+            if getattr(self, name) != self.keys.get(name, default)
+        }
+        return dict(records.plain(self.keys, depth=-2)) | changed
 
 
-@attrs.frozen
-class _Type:
-    recipes: Mapping[str, Recipe]
-    """By the measure's name, the default first."""
-    keys: Mapping[str, rules.Rule]
-    parser: Callable[[Callable[[Any], str]], Callable[[Any], Any]]
-    """Given the way that labels are read, the way that a value is."""
-    coded: bool = True
+def _recipes(kind: FeatureType) -> dict[str, Recipe]:
+    return {recipe.name: recipe for recipe in RECIPES if recipe.type is kind}
 
 
-def _date(value: object) -> object:
-    values.days(value)
-    return records.plain(value)
-
-
-_DISTANCE = rules.simple(
-    "a distance of 0 or more",
-    lambda value: values.is_number(value) and value >= 0,
-    type="number",
-    minimum=0,
-)
-_SIDE = rules.Rule(
-    lambda value, place: "inf" if value in ("inf", math.inf) else _DISTANCE.read(value, place),
-    {"anyOf": [_DISTANCE.json, {"const": "inf"}]},
-)
-_REACH = rules.either(Mapping, rules.table({"below": _SIDE, "above": _SIDE}), rules.WEIGHT)
-_LABEL = rules.parsed(values.spelling, type=["string", "number", "boolean"])
-_CASE = {"case_sensitive": rules.FLAG.told("Compare letter case, spaces and Unicode form too.")}
-_STEEP = {"steepness": rules.POSITIVE.told("How sharply the sigmoid falls; 12 by default.")}
-_RADIUS = {"reach": rules.WEIGHT.told("The distance at which linear similarity reaches 0.")}
-
-
-def _number_keys(point: rules.Rule) -> dict[str, rules.Rule]:
-    return _STEEP | {
-        "range": rules.many(point, 2, 2).told("[low, high]. Its width is the default reach."),
-        "reach": _REACH.told("The distance at which linear similarity reaches 0, or one a side."),
-        "never": rules.many(point).told('Values that mean "has not happened".'),
-        "period": rules.POSITIVE.told("The length of one cycle."),
-        "knots": rules.many(point, 2).told("The values at evenly spaced quantiles."),
+@functools.cache
+def entry_shape(kind: FeatureType) -> Shape:
+    """All the keys that a feature of this type may have."""
+    recipes = _recipes(kind)
+    keys = {
+        "type": shapes.choice(kind.name),
+        "measure": shapes.annotated(shapes.Name, examples=list(recipes)),
+        **_SHARED,
+        **kind.keys,
     }
+    for recipe in recipes.values():
+        keys |= recipe.keys
+    return shapes.table(keys, required=("type",))
 
 
-_CATEGORY_KEYS = _CASE | {
-    "table": rules.named(rules.named(rules.SHARE)).told("Query value, case value, similarity."),
-    "symmetric": rules.FLAG.told("Whether the table also applies backwards; true by default."),
-    "levels": rules.many(_LABEL, 2).told("The levels, in order."),
-    "taxonomy": rules.parsed(records.plain, type=["object", "array"]).told("Nested groups."),
-}
-_DATE = rules.parsed(_date, type="string")
-_PREFIX = {"prefix": rules.FLAG.told("Cut each case to the query's length first.")}
-TYPES = {
-    "categorical": _Type(measures.CATEGORIES, _CATEGORY_KEYS, lambda label: label),
-    "numeric": _Type(measures.NUMBERS, _number_keys(rules.NUMBER), lambda _: values.number, False),
-    "date": _Type(measures.NUMBERS, _number_keys(_DATE), lambda _: values.days, False),
-    "boolean": _Type({"equal": measures.EQUAL}, {}, lambda _: values.boolean),
-    "text": _Type(measures.TEXTS, _CASE, lambda label: label),
-    "tags": _Type(measures.TAGS, _CASE, lambda label: _Collection(frozenset, label)),
-    "position": _Type(measures.POSITIONS, _RADIUS | _STEEP, lambda _: values.position),
-    "sequence": _Type(measures.SEQUENCES, _CASE | _PREFIX, lambda label: _Collection(tuple, label)),
-    "series": _Type(measures.SERIES, _RADIUS, lambda _: values.series),
-}
-_SHARED = {
-    "weight": rules.WEIGHT.told("The feature's share of the score; 1 by default."),
-    "missing": rules.either(str, rules.choice("ignore"), rules.SHARE).told(
-        "The similarity of a case that lacks the feature; 0 by default."
-    ),
-}
-_IMPLIED = {"table": "table", "levels": "ordinal", "taxonomy": "taxonomy"} | {
-    "period": "cyclic",
-    "knots": "quantile",
-}
-_TABLES = {
-    name: rules.table(
-        {"type": rules.choice(name), **_SHARED, **kind.keys}
-        | {"measure": rules.Rule(rules.NAME.read, {"type": "string", "examples": [*kind.recipes]})},
-        required=("type",),
-    )
-    for name, kind in TYPES.items()
-}
-
-
-def _read_keys(entry: Any, place: str) -> Any:
-    if not isinstance(entry, Mapping) or "type" not in entry:
-        raise rules.refuse(place, entry, 'a table with a type, such as { type = "categorical" }')
-    return _TABLES[rules.choice(*TYPES).read(entry["type"], f"{place}.type")].read(entry, place)
-
-
-FEATURE = rules.Rule(_read_keys, {"oneOf": [rule.json for rule in _TABLES.values()]})
-
-
-def _measure(kind: _Type, settings: Settings) -> Any:
-    keys = settings.keys
-    implied = [measure for key, measure in _IMPLIED.items() if key in keys]
-    name = keys.get("measure") or next(iter([*implied, *kind.recipes]))
+def _recipe(settings: Settings) -> Recipe:
+    recipes, keys = _recipes(settings.type), settings.keys
+    implied = [name for name, recipe in recipes.items() if recipe.implied_by in keys]
+    name = keys.get("measure") or next(iter([*implied, *recipes]))
+    if name in recipes:
+        return recipes[name]
     # Any other name is the user's own measure, unless it is a typo or a path to code.
-    built_in = any(name in other.recipes for other in TYPES.values())
-    typo = built_in or nearest(name, kind.recipes, cutoff=0.85)
-    if name not in kind.recipes and (typo or not name.replace("-", "_").isidentifier()):
-        raise unknown("measure", name, kind.recipes, f"{settings.place}.measure")
-    recipe = kind.recipes.get(name) or Recipe(lambda _: Custom(name), ("range",))
-    for key in sorted(keys.keys() & kind.keys.keys() - {"case_sensitive", *recipe.keys}):
+    typo = any(name == other.name for other in RECIPES) or nearest(name, recipes, cutoff=0.85)
+    if typo or not name.replace("-", "_").isidentifier():
+        raise unknown("measure", name, recipes, f"{settings.place}.measure")
+    return custom.recipe(settings.type, name)
+
+
+def build(name: str, entry: Any) -> Feature:
+    place = printable(f"features.{name}")
+    if not isinstance(entry, Mapping) or "type" not in entry:
+        raise shapes.refuse(place, entry, 'a table with a type, such as { type = "categorical" }')
+    kind = TYPES[shapes.check(entry["type"], shapes.choice(*TYPES), f"{place}.type")]
+    checked = shapes.check(entry, entry_shape(kind), place)
+    keys: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value
+        for key, value in records.plain_record(checked, place).items()
+    }
+    settings = Settings(place, kind, keys)
+    recipe = _recipe(settings)
+    for key in sorted(keys.keys() - {"type", "measure", *_SHARED, *kind.keys, *recipe.keys}):
         raise InputError(
-            f"{settings.place}.{key} has no effect on the measure {show(name)}. "
+            f"{place}.{key} has no effect on the measure {show(recipe.name)}. "
             "Remove the key, or choose another measure."
         )
-    return recipe.build(settings)
-
-
-def build(name: str, keys: Mapping[str, Any]) -> Feature:
-    kind, settings = TYPES[keys["type"]], Settings(printable(f"features.{name}"), keys)
-    parse = kind.parser(settings.label)
-    if keys.get("never"):
-        parse = _OrNever(parse, settings.numbers("never"))
+    measure = recipe.build(settings)
     return Feature(
         name,
-        keys["type"],
-        keys.get("weight", 1),
-        keys.get("missing", 0),
+        kind.name,
+        keys.get("weight", _DEFAULTS["weight"]),
+        keys.get("missing", _DEFAULTS["missing"]),
         keys,
-        Reader(name, parse, kind.coded),
-        _measure(kind, settings),
+        Reader(name, measure.parse, measure.coded),
+        measure,
         settings.range() if "range" in keys else None,
     )

@@ -1,14 +1,14 @@
 """A first schema, from the records themselves."""
 
+import abc
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
 
 from cbr import limits, records
 from cbr.errors import InputError, unknown
-from cbr.schema.model import Schema
 from cbr.schema.profile import Profile
 
 TEXT_HEAVY_WEIGHT = 0.9
@@ -16,11 +16,26 @@ TEXT_HEAVY_WORDS = 20
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code))$|[a-z](Id|ID)$")
 
 
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
 @attrs.frozen
-class Draft:
-    schema: Schema
-    notes: Mapping[str, str]
-    """What a person should know about each key, for `cbr init`."""
+class Roles:
+    """What the caller says of some fields. All others are inferred."""
+
+    solution: str | None
+    identity: list[str] = attrs.field(converter=_names)
+    id: str | None
+    ignore: list[str] = attrs.field(converter=_names)
+
+
+class Untyped(abc.ABC):
+    """Records whose reading depends on their roles: in a file, an id of 007 is not the number 7."""
+
+    @abc.abstractmethod
+    def _typed_for(self, roles: Roles) -> tuple[Roles, Iterable[tuple[str, Any]]]:
+        """The roles under the records' own names, and each record with its place."""
 
 
 def _profiles(placed: Iterable[tuple[str, Any]]) -> tuple[dict[str, Profile], int]:
@@ -45,15 +60,13 @@ def _id_like(profile: Profile) -> bool:
     return bool(ID_NAME.search(profile.name)) and profile.unique and profile.nameable
 
 
-def infer(
-    placed: Iterable[tuple[str, Any]],
-    solution: str | None = None,
-    identity: Iterable[str] = (),
-    id: str | None = None,
-    ignore: Iterable[str] = (),
-) -> Draft:
-    identity = [identity] if isinstance(identity, str) else list(identity)
-    ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
+    """A schema's keys, and by dotted key, what a person should know about each."""
+    if isinstance(given, Untyped):
+        roles, placed = given._typed_for(roles)
+    else:
+        placed = records.placed(given)
+    solution, identity, id, ignore = roles.solution, roles.identity, roles.id, list(roles.ignore)
     profiles, count = _profiles(placed)
     taken = [name for name in (solution, id, *identity, *ignore) if name is not None]
     for name in taken:
@@ -85,4 +98,4 @@ def infer(
         if features and sum(free[name].words for name in texts) >= TEXT_HEAVY_WORDS * count:
             keys["ranking"] = {"vector_weight": TEXT_HEAVY_WEIGHT}
             notes["ranking.vector_weight"] = "high, so that weak fields do not swamp the text"
-    return Draft(Schema.load({key: value for key, value in keys.items() if value}), notes)
+    return {key: value for key, value in keys.items() if value}, notes

@@ -12,33 +12,36 @@ from typing import Any
 
 import attrs
 
-from cbr import limits, records, values
-from cbr.errors import InputError, Misfit, NotFound, show, unknown
-from cbr.schema import features, rules
+from cbr import charsets, limits, records, shapes, values
+from cbr.errors import InputError, NotFound, show, unknown
+from cbr.schema import features, inference
 from cbr.schema.features import Feature, Reader
 from cbr.schema.ranking import RANKING
 from cbr.schema.search import SEARCH, SearchSettings
 
-_REUSE = {
-    "type": rules.choice("categorical", "numeric").told("Vote on the solution, or estimate it."),
-    "sharpness": rules.WEIGHT.told("A case's vote is its score to this power; 1 by default."),
-    "smoothing": rules.POSITIVE.told("How many cases' worth of doubt confidence starts with."),
-}
-SCHEMA = rules.table(
-    {
-        "name": rules.TEXT,
-        "identity": rules.many(rules.NAME, most=32).told("The fields that partition the cases."),
-        "id": rules.NAME.told('The field that names a case; "id" by default.'),
-        "solution": rules.NAME.told("The field that a recommendation reuses."),
-        "outcome": rules.NAME.told("The field with a reward from 0 to 1."),
-        "time": rules.NAME.told("The field with a date, or a number such as a game tick."),
-        "salience": rules.NAME.told("The field with an importance from 0 to 1."),
-        "ignore": rules.many(rules.NAME).told("Fields that are stored and never scored."),
-        "features": rules.named(features.FEATURE).told("The fields that give similarity."),
-        "search": SEARCH.told("Free text and vectors."),
-        "ranking": RANKING.told("Defaults that a query may override."),
-        "reuse": rules.table(_REUSE).told("How matches become a recommendation."),
-    }
+_REUSE = shapes.all_described(
+    type=(shapes.choice("categorical", "numeric"), "Vote on the solution, or estimate it."),
+    sharpness=(shapes.Weight, "A case's vote is its score to this power; 1 by default."),
+    smoothing=(shapes.Positive, "How many cases' worth of doubt confidence starts with."),
+)
+_KEYS = {"name": shapes.Text} | shapes.all_described(
+    identity=(shapes.many(shapes.Name, most=32), "The fields that partition the cases."),
+    id=(shapes.Name, 'The field that names a case; "id" by default.'),
+    solution=(shapes.Name, "The field that a recommendation reuses."),
+    outcome=(shapes.Name, "The field with a reward from 0 to 1."),
+    time=(shapes.Name, "The field with a date, or a number such as a game tick."),
+    salience=(shapes.Name, "The field with an importance from 0 to 1."),
+    ignore=(shapes.many(shapes.Name), "Fields that are stored and never scored."),
+    features=(shapes.named(Any), "The fields that give similarity."),  # Each by its type.
+    search=(SEARCH, "Free text and vectors."),
+    ranking=(RANKING, "Defaults that a query may override."),
+    reuse=(shapes.table(_REUSE), "How matches become a recommendation."),
+)
+_SCHEMA = shapes.table(_KEYS)
+_BLANK: dict[str, Any] = (
+    dict.fromkeys(_KEYS)
+    | {"name": "", "id": "id", "identity": (), "ignore": ()}
+    | {name: {} for name in ("features", "search", "ranking", "reuse")}
 )
 _ROLE_READERS = {
     "solution": lambda name: Reader(name, values.category, coded=True),
@@ -50,7 +53,25 @@ _ROLE_READERS = {
 
 @attrs.frozen(slots=False, kw_only=True)
 class Schema:
-    """The role of each field. Make one with `load` or `infer`."""
+    """The role of each field, and how each feature is compared.
+
+    Make one with `load` or `infer`. It never changes: `attrs.evolve(schema, solution="move")`
+    gives a checked copy, and takes values as the attributes or a schema file hold them.
+
+    Attributes:
+        name: A label for people.
+        identity: The fields that partition the cases.
+        id: The field that names a case within its partition.
+        solution: The field that a recommendation reuses.
+        outcome: The field with a reward from 0 to 1.
+        time: The field with a date, or a number such as a game tick.
+        salience: The field with an importance from 0 to 1.
+        ignore: Fields that are stored and never scored.
+        features: The fields that give similarity, by name.
+        search: The fields of free text, and what encodes them.
+        ranking: Defaults for the ranking keys.
+        reuse: How matches become advice: `type`, `sharpness` and `smoothing`.
+    """
 
     name: str = ""
     identity: tuple[str, ...] = ()
@@ -60,38 +81,85 @@ class Schema:
     time: str | None = None
     salience: str | None = None
     ignore: tuple[str, ...] = ()
-    features: Mapping[str, Feature]
-    search: SearchSettings
+    features: Mapping[str, Feature] = attrs.field(factory=dict)
+    search: SearchSettings = attrs.field(factory=SearchSettings)
     ranking: Mapping[str, Any] = attrs.field(factory=dict)
     reuse: Mapping[str, Any] = attrs.field(factory=dict)
-    _keys: Mapping[str, Any] = attrs.field(eq=False, repr=False)
+    _keys: Mapping[str, Any] = attrs.field(factory=dict, eq=False, repr=False)
+    """The keys in the order and spelling that they were given, on which the digest rests."""
+    _text: str = attrs.field(default="", eq=False, repr=False)
+    """The file that it was loaded from, for the sake of its comments."""
+    _notes: Mapping[str, str] = attrs.field(factory=dict, eq=False, repr=False)
+    """The remarks of `infer`, by dotted key."""
 
-    @classmethod
-    def load(cls, source: "SchemaSource") -> "Schema":
-        """Read a TOML file, or a mapping of the same shape."""
-        if isinstance(source, Schema):
-            return source
-        if isinstance(source, str | os.PathLike):
-            return cls._from_file(Path(source))
-        keys = SCHEMA.read(source, "")
+    def __attrs_post_init__(self) -> None:
+        keys = dict(shapes.check(self._stated(), _SCHEMA, ""))
         if len(entries := keys.get("features", {})) > limits.FEATURES:
             raise InputError(
                 f"The schema has {len(entries):,} features, past the limit of {limits.FEATURES:,}."
             )
-        built = {
-            "features": {name: features.build(name, entry) for name, entry in entries.items()},
-            "search": SearchSettings.of(keys.get("search", {})),
-        }
-        schema = cls(**(keys | built), keys=keys)
-        schema._check_roles()
-        return schema
+        built = {name: features.build(name, entry) for name, entry in entries.items()}
+        if built:
+            keys["features"] = {name: feature.to_dict() for name, feature in built.items()}
+        keys = shapes.read(functools.partial(records.plain, depth=-4), keys, "The schema")
+        settled = _BLANK | keys | {"_keys": keys, "features": built}
+        settled |= {name: tuple(settled[name]) for name in ("identity", "ignore")}
+        settled |= {name: dict(settled[name]) for name in ("ranking", "reuse")}
+        settled["search"] = SearchSettings.of(settled["search"])
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)
+        self._check_roles()
+
+    def _stated(self) -> dict[str, Any]:
+        """The attributes as a file would give them. Defaults stay unsaid, if they were."""
+        given = {name: getattr(self, name) for name in (*self._keys, *_KEYS)}
+        if isinstance(self.features, Mapping):
+            given["features"] = {
+                name: each.to_dict() if isinstance(each, Feature) else each
+                for name, each in self.features.items()
+            }
+        if isinstance(self.search, SearchSettings):
+            written = self._keys.get("search", {})
+            same = SearchSettings.of(written) == self.search
+            given["search"] = written if same else self.search.to_dict()
+        return {name: x for name, x in given.items() if name in self._keys or x != _BLANK[name]}
+
+    @classmethod
+    def load(cls, source: "SchemaSource") -> "Schema":
+        """Read a schema, and check it.
+
+        Args:
+            source: The path of a TOML file, a mapping of the same shape, or a `Schema`.
+
+        Returns:
+            The schema. One from a file keeps its comments for `save`.
+
+        Raises:
+            InputError: A key is unknown or its value is wrong. The message names the key.
+            NotFound: There is no such file.
+
+        Example:
+            >>> Schema.load({"features": {"map": {"type": "categorical"}}}).fields
+            ('map', 'id')
+        """
+        if isinstance(source, Schema):
+            return source
+        if isinstance(source, str | os.PathLike):
+            return cls._from_file(Path(source))
+        return cls._from_keys(source)
+
+    @classmethod
+    def _from_keys(cls, source: object, **remarks: Any) -> "Schema":
+        keys = shapes.check(source, _SCHEMA, "")
+        return cls(**keys, keys=keys, **remarks)
 
     @classmethod
     def _from_file(cls, path: Path) -> "Schema":
-        from cbr.files.text import decode
-
         try:
-            return cls.load(tomllib.loads(re.sub("\r\n?", "\n", decode(path.read_bytes()))))
+            if (found := charsets.best_match(path.read_bytes())) is None:
+                raise InputError("it is not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+            text = re.sub("\r\n?", "\n", str(found))
+            return cls._from_keys(tomllib.loads(text), text=text)
         except FileNotFoundError:
             raise NotFound(f"There is no schema file at {path}. Check the path.") from None
         except (OSError, ValueError, RecursionError) as error:
@@ -107,26 +175,64 @@ class Schema:
         id: str | None = None,
         ignore: Iterable[str] = (),
     ) -> "Schema":
-        """Derive types and ranges from records."""
-        from cbr.records import placed
-        from cbr.schema.inference import infer
+        """Derive a first schema from records: each field's type, and each number's range.
 
-        return infer(placed(records), solution, identity, id, ignore).schema
+        Args:
+            records: Mappings, a pandas or Polars frame, or a `DataFile`.
+            solution: The field to recommend.
+            identity: The fields that partition the cases.
+            id: The field that names a case. By default it is "id", or else a unique column with a
+                name such as "GameID".
+            ignore: Fields to store and never score.
+
+        Returns:
+            The schema. Saved, it has comments on likely sentinels and outliers.
+
+        Raises:
+            InputError: There are no records, one is malformed, or none has a named field.
+
+        Example:
+            >>> Schema.infer([{"hp": 10, "move": "flee"}, {"hp": 90}], "move").to_dict()
+            {'solution': 'move', 'features': {'hp': {'type': 'numeric', 'range': [10, 90]}}}
+        """
+        keys, notes = inference.infer(records, inference.Roles(solution, identity, id, ignore))
+        return cls._from_keys(keys, notes=notes)
 
     def to_dict(self) -> dict[str, Any]:
-        """The schema as a mapping that `load` takes."""
+        """Give the schema as plain values.
+
+        Returns:
+            A new mapping, which `load` takes and JSON can hold.
+        """
         return dict(records.plain(self._keys, depth=-4))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        from cbr.schema.writing import to_toml
+    def to_toml(self) -> str:
+        """Give the schema as the text of a file.
 
+        Returns:
+            TOML, with the comments and layout of the file that the schema came from.
+        """
+        from cbr.schema import toml  # Most programs never write one, and need not load tomlkit.
+
+        return toml.dumps(self.to_dict(), self._text, self._notes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_toml` to a file, in UTF-8.
+
+        Args:
+            path: The file, which is replaced if it exists.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
         try:
-            Path(path).write_text(to_toml(self), encoding="utf-8")
+            Path(path).write_text(self.to_toml(), encoding="utf-8")
         except OSError as error:
             raise InputError(f"Cannot write the schema to {path}: {error.strerror}.") from None
 
     @functools.cached_property
     def digest(self) -> str:
+        """A short hash of the keys, by which a result names the schema that it was scored with."""
         spelled = json.dumps(self.to_dict(), sort_keys=True)
         return hashlib.blake2b(spelled.encode(), digest_size=8).hexdigest()
 
@@ -143,6 +249,11 @@ class Schema:
         return tuple(dict.fromkeys([*readers, *self.role_readers.values()]))
 
     @functools.cached_property
+    def scored(self) -> tuple[str, ...]:
+        """The fields that a query is compared with: the features and the search fields."""
+        return (*self.features, *self.search.names)
+
+    @functools.cached_property
     def fields(self) -> tuple[str, ...]:
         """Every field that the schema mentions."""
         scored = [reader.field for reader in self.readers]
@@ -150,10 +261,6 @@ class Schema:
         return tuple(dict.fromkeys(names))
 
     def _check_roles(self) -> None:
-        try:
-            self.to_dict()
-        except Misfit as misfit:
-            raise InputError(f"The schema has a value that is {misfit}.") from None
         if not self.features and not self.search.names:
             raise InputError("The schema has nothing to score. Add [features] or [search].")
         if records.RESERVED in self.fields:
@@ -182,4 +289,7 @@ SchemaSource = Schema | Mapping[str, Any] | str | os.PathLike[str]
 def json_schema() -> dict[str, Any]:
     """What editors check schema files with; schemas/schema.json holds a copy."""
     draft = "http://json-schema.org/draft-07/schema#"
-    return {"$schema": draft, "title": "A cbr schema", **SCHEMA.json}
+    described = shapes.json_schema(_SCHEMA)
+    entries = [shapes.json_schema(features.entry_shape(kind)) for kind in features.TYPES.values()]
+    described["properties"]["features"]["additionalProperties"] = {"oneOf": entries}
+    return {"$schema": draft, "title": "A cbr schema", **described}

@@ -5,35 +5,36 @@ from typing import Any, Literal, TypedDict
 
 import attrs
 
-from cbr import limits
+from cbr import limits, records, shapes
 from cbr.protocols import BM25, DENSE, SPLADE
-from cbr.schema import rules
 
 Fusion = Literal["rrf", "dbsf", "convex"]
 Strategy = Literal["auto", "hybrid", "semantic", "lexical", "cascading"]
 
-KEYS = {
-    "k": rules.whole(1, limits.K).told("How many cases to return."),
-    "weights": rules.named(rules.WEIGHT).told("Feature weights, overriding the schema's by name."),
-    "min_score": rules.NUMBER.told("Leave out cases that score less."),
-    "vector_weight": rules.SHARE.told("The text score's share of relevance."),
-    "fusion": rules.choice("rrf", "dbsf", "convex").told("How several text legs combine."),
-    "leg_weights": rules.table(dict.fromkeys((DENSE, BM25, SPLADE), rules.WEIGHT)).told(
-        "Each leg's weight in convex fusion."
-    ),
-    "depth": rules.whole(1, limits.K).told("How many cases each text leg brings."),
-    "strategy": rules.choice("auto", "hybrid", "semantic", "lexical", "cascading").told(
-        "Which text legs run."
-    ),
-    "rerank": rules.named(rules.NUMBER).told("The weight of each rerank signal."),
-    "half_life": rules.POSITIVE.told("The age, in days or ticks, at which a case counts half."),
-    "salience_decay": rules.WEIGHT.told("How fast salience fades with age."),
-    "diversity": rules.SHARE.told("How much to prefer cases unlike those already picked."),
-}
-RANKING = rules.table(KEYS)
-
 
 class RankingKeywords(TypedDict, total=False):
+    """The keywords that say how cases are ranked. Each overrides the schema's `[ranking]`.
+
+    None turns off a schema's `weights`, `min_score`, `leg_weights`, `rerank`, `half_life` or
+    `diversity`. For the other keys it is the same as leaving them out.
+
+    Attributes:
+        k: How many cases to return; 5 by default.
+        weights: Feature weights by name. Features that are not named keep the schema's.
+        min_score: Leave out cases that score less.
+        vector_weight: The text score's share of relevance, from 0 to 1; 0.5 by default.
+        fusion: How several text legs combine: "rrf" (the default), "dbsf" or "convex".
+        leg_weights: The weight of "dense", "bm25" and "splade" in convex fusion; 1 each.
+        depth: How many cases each text leg brings, and `diversity` picks among; 100 by default.
+        strategy: Which text legs run: "auto" (the default), "hybrid", "semantic", "lexical" or
+            "cascading".
+        rerank: The weight of each signal: "relevance", "temporal", "salience", "outcome",
+            "text_match" and "vector_match".
+        half_life: The age, in days or ticks, at which a case or an outcome counts half.
+        salience_decay: How fast salience fades with age; 0 by default.
+        diversity: From 0 (the default) to 1, how much to prefer cases unlike those already picked.
+    """
+
     k: int
     weights: Mapping[str, float] | None
     min_score: float | None
@@ -46,6 +47,25 @@ class RankingKeywords(TypedDict, total=False):
     half_life: float | None
     salience_decay: float
     diversity: float | None
+
+
+_CLEARED_BY_NONE = {"weights", "min_score", "leg_weights", "rerank", "half_life", "diversity"}
+_LEGS = shapes.table(dict.fromkeys((DENSE, BM25, SPLADE), shapes.Weight))
+KEYS = shapes.all_described(
+    k=(shapes.integer(1, limits.K), "How many cases to return."),
+    weights=(shapes.named(shapes.Weight), "Feature weights, overriding the schema's by name."),
+    min_score=(shapes.Number, "Leave out cases that score less."),
+    vector_weight=(shapes.Share, "The text score's share of relevance."),
+    fusion=(Fusion, "How several text legs combine."),
+    leg_weights=(_LEGS, "Each leg's weight in convex fusion."),
+    depth=(shapes.integer(1, limits.K), "How many cases each text leg brings."),
+    strategy=(Strategy, "Which text legs run."),
+    rerank=(shapes.named(shapes.Number), "The weight of each rerank signal."),
+    half_life=(shapes.Positive, "The age, in days or ticks, at which a case counts half."),
+    salience_decay=(shapes.Weight, "How fast salience fades with age."),
+    diversity=(shapes.Share, "How much to prefer cases unlike those already picked."),
+)
+RANKING = shapes.table(KEYS)
 
 
 @attrs.frozen
@@ -69,8 +89,9 @@ class Ranking:
 
     @classmethod
     def of(cls, defaults: Mapping[str, Any], keywords: Mapping[str, Any]) -> "Ranking":
-        given = RANKING.read(keywords, "")
+        given = records.plain_record(shapes.check(keywords, RANKING, ""), "The ranking")
         for name in ("weights", "leg_weights"):
             if name in given and name in defaults:
                 given[name] = defaults[name] | given[name]
-        return cls(**{**defaults, **given})
+        cleared = _CLEARED_BY_NONE & keywords.keys() - given.keys()
+        return cls(**{name: defaults[name] for name in defaults.keys() - cleared} | given)

@@ -5,41 +5,52 @@ from typing import Any
 
 import attrs
 
-from cbr import records, values
+from cbr import records, shapes, values
 from cbr.errors import InputError
 from cbr.protocols import BM25, DENSE, SPLADE
-from cbr.schema import rules
 
-_MODEL = {
-    "model": rules.NAME.told("A hub name, a folder, or the name of an encoder object."),
-    "file": rules.NAME.told("The ONNX file within the model."),
-    "max_length": rules.whole(3, 1_000_000).told("The most tokens read of a text."),
-    "inputs": rules.named(rules.choice("input_ids", "attention_mask", "token_type_ids")).told(
-        "For each input of the model that has an unusual name, what it takes."
-    ),
-}
+_ROLES = shapes.choice("input_ids", "attention_mask", "token_type_ids")
+_MODEL = shapes.all_described(
+    model=(shapes.Name, "A hub name, a folder, or the name of an encoder object."),
+    file=(shapes.Name, "The ONNX file within the model."),
+    max_length=(shapes.integer(3, 1_000_000), "The most tokens read of a text."),
+    inputs=(shapes.named(_ROLES), "For each input with an unusual name, what it takes."),
+)
 _DENSE = _MODEL | {
-    "pooling": rules.choice("mean", "cls"),
-    "query_prefix": rules.TEXT,
-    "document_prefix": rules.TEXT,
+    "pooling": shapes.choice("mean", "cls"),
+    "query_prefix": shapes.Text,
+    "document_prefix": shapes.Text,
 }
-SEARCH = rules.table(
-    {
-        "fields": rules.many(rules.NAME).told("The fields that hold free text."),
-        DENSE: rules.either(Mapping, rules.table(_DENSE, ("model",)), rules.NAME),
-        SPLADE: rules.either(Mapping, rules.table(_MODEL, ("model",)), rules.NAME),
-        BM25: rules.NAME.told('The language of the keywords, such as "english".'),
-        "vector": rules.NAME.told("The field that holds your own vector, in place of dense."),
-    }
+
+
+def _model(keys: Mapping[str, shapes.Shape]) -> shapes.Shape:
+    return shapes.annotated(shapes.table(keys, ("model",)) | shapes.Name, title="a name")
+
+
+SEARCH = shapes.table(
+    shapes.all_described(
+        fields=(shapes.many(shapes.Name), "The fields that hold free text."),
+        dense=(_model(_DENSE), "The model that gives a text one vector for its meaning."),
+        splade=(_model(_MODEL), "The model that gives a text learned keyword weights."),
+        bm25=(shapes.Name, 'The language of the keywords, such as "english".'),
+        vector=(shapes.Name, "The field that holds your own vector, in place of dense."),
+    )
 )
 
 
 @attrs.frozen
 class SearchSettings:
+    """A schema's `[search]` table, as `schema.search` holds it.
+
+    Attributes:
+        fields: The fields that hold free text.
+        vector: The field that holds your own vector, if any.
+        encoders: By leg, the `model` and its options.
+    """
+
     fields: tuple[str, ...] = ()
     vector: str | None = None
     encoders: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
-    """By leg: the `model`, and its options."""
 
     @classmethod
     def of(cls, keys: Mapping[str, Any]) -> "SearchSettings":
@@ -54,7 +65,19 @@ class SearchSettings:
             raise InputError('search.fields is missing. Add fields = ["notes"], with your names.')
         if keys.get("fields") and not encoders:
             raise InputError('search.fields has no encoder. Add bm25 = "english", or dense.')
-        return cls(keys.get("fields", ()), keys.get("vector"), encoders)
+        return cls(tuple(keys.get("fields", ())), keys.get("vector"), encoders)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the table as a schema file would.
+
+        Returns:
+            Its keys, in their shortest spelling.
+        """
+        keys = {"fields": list(self.fields), "vector": self.vector} | {
+            leg: model["model"] if len(model) == 1 else dict(model)
+            for leg, model in self.encoders.items()
+        }
+        return {name: value for name, value in keys.items() if value}
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import attrs
@@ -11,21 +11,14 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from cbr import values
-from cbr.errors import Error, InputError, show
-from cbr.schema import rules
-from cbr.schema.model import Schema
-from cbr.storage import keys
+from cbr import Error, InputError, Schema
+from cbr.frontend import check, key_text, show, table, unknown
 
 _SHORTEST_SECRET = 32  # RFC 7518, section 3.2.
-_VALUE = rules.parsed(values.key)
-_CLAIM = rules.table(
-    {
-        "access": rules.choice("read", "write"),
-        "identity": rules.named(rules.either(list, rules.many(_VALUE), _VALUE)),
-    },
-    required=("access", "identity"),
+_CLAIM = table(
+    {"access": Literal["read", "write"], "identity": dict[str, Any]}, ("access", "identity")
 )
+_CLAIMS = table({"cbr": _CLAIM}, ("cbr",))
 
 
 class Refusal(Error):
@@ -44,19 +37,36 @@ class Grant:
         """A query, key or record within the pins. A field left out, or "any", takes its pin."""
         if not self.pins:
             return given
-        fields = dict(keys.mapping({} if given is None else given, place))
+        if not isinstance(given, dict | None):
+            raise InputError(f"{place} is {show(given)}, not a mapping of fields to values.")
+        fields = dict(given or {})
         for name, allowed in self.pins.items():
             value = fields.get(name)
             if value is None or value == {"any": True}:
                 fields[name] = allowed[0] if len(allowed) == 1 else list(allowed)
             elif any(
-                _VALUE.read(x, f"{place}: {name}") not in allowed
+                key_text(x, f"{place}: {name}") not in allowed
                 for x in (value if isinstance(value, list) else [value])
             ):
                 raise Refusal(
                     403, f"{place}: {name} is {show(value)}, which the token does not allow."
                 )
         return fields
+
+    def need_no_pins(self) -> None:
+        if self.pins:
+            raise Refusal(403, "The token is pinned to some partitions, and this changes them all.")
+
+
+def _grant_of(schema: Schema, claims: Mapping[str, Any]) -> Grant:
+    given = {"cbr": claims["cbr"]} if "cbr" in claims else {}
+    claim, pins = check(given, _CLAIMS, "token")["cbr"], {}
+    for name, allowed in claim["identity"].items():
+        if name not in schema.identity:  # A misspelt pin would pin nothing.
+            raise unknown("identity field", name, schema.identity)
+        listed = allowed if isinstance(allowed, list) else [allowed]
+        pins[name] = tuple(key_text(each, f"token.cbr.identity.{name}") for each in listed)
+    return Grant(schema, pins, claim["access"] == "write")
 
 
 @attrs.frozen
@@ -105,16 +115,9 @@ class Verifier:
         except jwt.PyJWTError as error:
             raise Refusal(401, f"The token was refused: {error}.") from None
         try:
-            claim = rules.table({"cbr": _CLAIM}, ("cbr",)).read(
-                {"cbr": claims.get("cbr")}, "token"
-            )["cbr"]
-            keys.named_scope(
-                schema, claim["identity"], complete=False
-            )  # A misspelt pin pins nothing.
+            grant = _grant_of(schema, claims)
         except InputError as error:
             raise Refusal(403, f"The token grants nothing here. {error}") from None
-        pins = {name: x if isinstance(x, tuple) else (x,) for name, x in claim["identity"].items()}
-        grant = Grant(schema, pins, claim["access"] == "write")
         if self.admit:
             self.admit(token.strip(), claims, grant)
         return grant

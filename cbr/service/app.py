@@ -1,6 +1,5 @@
 """From HTTP to the operations, and back."""
 
-import importlib.metadata
 import importlib.resources
 import time
 from collections.abc import Awaitable, Callable
@@ -12,14 +11,13 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from cbr import limits, records
-from cbr.base import CaseBase
-from cbr.errors import Error, InputError, NotFound
+import cbr
+from cbr import CaseBase, Error, InputError, NotFound
+from cbr.frontend import NESTING, json_schema
 from cbr.service import access
 from cbr.service.access import Grant, Refusal, Verifier
 from cbr.service.metrics import Metrics
-from cbr.service.operations import OPERATIONS, Operation
-from cbr.storage import keys
+from cbr.service.operations import OPERATIONS, Body, Download, Operation
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 _MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
@@ -35,6 +33,7 @@ _FAILURES = {
     413: "The body is too large.",
     503: "The backend or a model is unavailable.",
 }
+_BRIEF_K, _BRIEF_KEYS = 20, {"query", "k", "weights", "min_score", "among", "explore", "seed"}
 _ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 _RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"description": text, "content": {"application/json": {"schema": _ERROR}}}
@@ -57,17 +56,30 @@ async def _body(request: Request, most: int) -> Any:
             data += chunk
             if len(data) > most:
                 raise too_large
-        return records.decode(data.removeprefix(b"\xef\xbb\xbf"))
+        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"))
     except RecursionError:
-        raise InputError(f"The body is nested past the limit of {limits.NESTING} levels.") from None
+        raise InputError(f"The body is nested past the limit of {NESTING} levels.") from None
     except (ValueError, ClientDisconnect) as error:
         raise InputError(f"The body is not valid JSON. {error}") from None
+
+
+def _is_brief(base: CaseBase, operation: Operation, body: Body) -> bool:
+    """Whether the call only scans columns at hand, and so is not worth handing to a thread."""
+    k = body.get("k", base.schema.ranking.get("k", 5))
+    plain = not operation.writes and not base.schema.search.names and body.keys() <= _BRIEF_KEYS
+    if not plain or type(k) is not int or k > _BRIEF_K or not isinstance(body.get("query"), dict):
+        return False
+    try:
+        return base.is_warm(body["query"])
+    except InputError:
+        return False
 
 
 class _Service:
     def __init__(self, base: CaseBase, verifier: Verifier | None, max_body: int) -> None:
         self._base, self._verifier, self._max_body = base, verifier, max_body
         self.metrics = Metrics()
+        self._long_calls = 0  # Those under way, which may hold the handle for a while.
 
     def _grant(self, request: Request) -> Grant:
         if self._verifier:
@@ -83,7 +95,11 @@ class _Service:
             except Error as error:
                 content, status = {"error": str(error)}, _status(error)
             headers = {"www-authenticate": "Bearer"} if status == 401 else None
-            response = Response(msgspec.json.encode(content), status, headers, "application/json")
+            if isinstance(content, Download):
+                response, content = Response(content.content, media_type=content.media_type), {}
+            else:
+                encoded = msgspec.json.encode(content)
+                response = Response(encoded, status, headers, "application/json")
             self.metrics.note(route, status, time.perf_counter() - started, content)
             return response
 
@@ -94,13 +110,15 @@ class _Service:
             grant = self._grant(request)
             if operation.writes and not grant.writes:
                 raise Refusal(403, "The token allows reading, and this route writes.")
-            given = keys.mapping(await _body(request, self._max_body), "The body")
-            body = operation.body.read(given, "body")
-            if operation.brief(self._base, body):
-                with self._base._store.if_free() as free:
-                    if free:
-                        return operation.call(self._base, grant, body)
-            return await run_in_threadpool(operation.call, self._base, grant, body)
+            body = operation.read(await _body(request, self._max_body))
+            brief = _is_brief(self._base, operation, body)
+            if brief and not self._long_calls:
+                return operation.perform(self._base, grant, body)
+            self._long_calls += not brief
+            try:
+                return await run_in_threadpool(operation.perform, self._base, grant, body)
+            finally:
+                self._long_calls -= not brief
 
         return answer
 
@@ -109,13 +127,8 @@ class _Service:
 
     async def health(self, request: Request) -> Any:
         """Open to all, so it says nothing of the backend but that it is down."""
-
-        def probe() -> None:
-            with self._base._store as store:
-                store.refresh_header()
-
         try:
-            await run_in_threadpool(probe)
+            await run_in_threadpool(self._base.ping)
         except Error:
             raise Refusal(503, "The case base is unavailable.") from None
         return {"status": "ok"}
@@ -132,9 +145,7 @@ def _file(name: str) -> Endpoint:
 
 def create(base: CaseBase, verifier: Verifier | None = None, max_body: int = 8_000_000) -> FastAPI:
     # FastAPI's own documentation pages load scripts from another host.
-    app = FastAPI(
-        title="cbr", version=importlib.metadata.version("cbr-engine"), docs_url=None, redoc_url=None
-    )
+    app = FastAPI(title="cbr", version=cbr.__version__, docs_url=None, redoc_url=None)
     service = _Service(base, verifier, max_body)
     secured: dict[str, Any] = {"security": [{"token": []}]} if verifier else {}
 
@@ -150,13 +161,13 @@ def create(base: CaseBase, verifier: Verifier | None = None, max_body: int = 8_0
         )
 
     for name, operation in OPERATIONS.items():
-        body = {"required": True, "content": {"application/json": {"schema": operation.body.json}}}
+        content = {"application/json": {"schema": json_schema(operation.shape)}}
         route(
             "POST",
             f"/v1/{name}",
             service.performing(operation),
             operation.call.__doc__ or "",
-            requestBody=body,
+            requestBody={"required": True, "content": content},
             **secured,
         )
     route("GET", "/v1/schema", service.schema, "The schema.", **secured)

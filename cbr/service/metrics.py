@@ -5,7 +5,7 @@ from typing import Any
 
 import prometheus_client as prometheus
 
-from cbr.text.legs import FAILED
+from cbr.frontend import LEG_FAILED
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10)
 
@@ -41,7 +41,7 @@ class Metrics:
             for stage, milliseconds in result.get("timings", {}).items():
                 self._stage(stage).observe(milliseconds / 1000)
             for warning in result.get("warnings", ()):
-                self._fallbacks.inc(FAILED in warning)
+                self._fallbacks.inc(LEG_FAILED in warning)
 
     def text(self) -> bytes:
         return prometheus.generate_latest(self._registry)

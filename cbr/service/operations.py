@@ -1,111 +1,98 @@
-"""Each route: what its body may hold, and the library call that answers it."""
+"""Each route, and the library call that answers it."""
 
-import itertools
+import io
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
-from cbr import limits, records
-from cbr.base import CaseBase
-from cbr.errors import InputError, NotFound, show
-from cbr.schema import rules
-from cbr.schema.model import Schema
-from cbr.schema.ranking import KEYS, Ranking
-from cbr.schema.writing import to_toml
+import cbr
+from cbr import CaseBase, InputError, NotFound, Schema
+from cbr.frontend import RANKING_SHAPES, check, show, table, warnings_to
+from cbr.service import bodies
 from cbr.service.access import Grant
-from cbr.storage import keys
+from cbr.service.bodies import ASKING, IDENTITY, KEY, QUERY, RANKING
 
 Body = dict[str, Any]
-MOST_QUERIES = 1000
-_BRIEF_K, _BRIEF_KEYS = 20, {"query", "k", "weights", "min_score", "among", "explore", "seed"}
-
-
-def _passed(description: str, **json: Any) -> rules.Rule:
-    """For a value that the library checks, in its own words."""
-    return rules.Rule(lambda value, _: value, json).told(description)
-
-
-_QUERY = _passed("Identity values and features.", type="object")
-_KEY = _passed("The identity values and the id. A whole case will do.", type="object")
-_TIME = _passed("A date or a tick.", type=["string", "number"])
-_RANKING = {name: rules.Rule(lambda value, _: value, rule.json) for name, rule in KEYS.items()}
-_CONTEXT = _RANKING | {
-    "text": _passed("Free text to search for.", type="string"),
-    "vector": _passed("Your own vector.", type="array", items={"type": "number"}),
-    "now": _TIME,
+Call = Callable[[CaseBase, Grant, Body], Any]
+MOST_MATCHES = 100_000
+_MEDIA = {
+    "jsonl": "application/jsonl",
+    "csv": "text/csv",
+    "tsv": "text/tab-separated-values",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
-_ASKING = _CONTEXT | {"where": _passed("Constraints, by field.", type="object")}
-_CHOICE = {
-    "among": _passed("The legal options.", type="array"),
-    "explore": rules.SHARE,
-    "seed": _passed("Makes exploration repeatable.", type=["integer", "string"]),
-}
-_OUTCOME = {
-    "key": _KEY,
-    "reward": _passed("From 0 to 1.", type=["number", "boolean"]),
-    "at": _TIME,
-    "event_id": _passed("Repeating it replaces the reward.", type=["string", "integer"]),
-}
+
+
+class Download(NamedTuple):
+    content: bytes
+    media_type: str
 
 
 @attrs.frozen
 class Operation:
-    call: Callable[[CaseBase, Grant, Body], Any]
-    body: rules.Rule
+    call: Call
+    keys: Mapping[str, Any]
+    shape: Any
     writes: bool
 
-    def brief(self, base: CaseBase, body: Body) -> bool:
-        """Whether the call only scans columns at hand, and so is not worth handing to a thread."""
-        store, schema = base._store, base.schema
-        plain = not self.writes and not schema.search.names and body.keys() <= _BRIEF_KEYS
-        k = body.get("k", schema.ranking.get("k", 5))
-        if not plain or store.backend.shared or type(k) is not int or k > _BRIEF_K:
-            return False
-        query = body.get("query")
-        try:
-            return isinstance(query, dict) and store.cache.holds(keys.scope(schema, query, ""))
-        except InputError:
-            return False
+    def read(self, given: Any) -> Body:
+        """A null is a key left out, but for a ranking key, where it may clear the schema's."""
+        if not isinstance(given, dict):
+            raise InputError(f"The body is {show(given)}, not a mapping of fields to values.")
+        nulls = {name for name in self.keys if name in given and given[name] is None}
+        body = check({name: given[name] for name in given if name not in nulls}, self.shape, "body")
+        return dict(body) | dict.fromkeys(nulls & RANKING.keys())
+
+    def perform(self, base: CaseBase, grant: Grant, body: Body) -> Any:
+        warnings: list[str] = []
+        with warnings_to(warnings.append):
+            reply = self.call(base, grant, body)
+        if warnings and isinstance(reply, dict):
+            reply["warnings"] = reply.get("warnings", []) + warnings
+        return reply
 
 
 OPERATIONS: dict[str, Operation] = {}
 
 
 def _route(
-    path: str, body: Mapping[str, rules.Rule], *required: str, writes: bool = False
-) -> Callable[[Any], None]:
-    def register(call: Callable[[CaseBase, Grant, Body], Any]) -> None:
-        OPERATIONS[path] = Operation(call, rules.table(body, required), writes)
+    path: str, keys: Mapping[str, Any], *required: str, writes: bool = False
+) -> Callable[[Call], None]:
+    def register(call: Call) -> None:
+        OPERATIONS[path] = Operation(call, keys, table(keys, required), writes)
 
     return register
 
 
-@_route("retrieve", {"query": _QUERY} | _ASKING)
+def _identity(base: CaseBase, grant: Grant, body: Body) -> dict[str, Any]:
+    given = grant.confine(body.pop("identity", {}), "The identity")
+    return dict.fromkeys(base.schema.identity, cbr.ANY) | dict(given)
+
+
+@_route("retrieve", {"query": QUERY} | ASKING)
 def retrieve(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The most similar cases, each with its breakdown and reasons."""
     return base.retrieve(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
 
 
-@_route("retrieve_many", {"queries": rules.many(_QUERY, most=MOST_QUERIES)} | _ASKING, "queries")
+@_route("retrieve_many", {"queries": bodies.QUERIES} | ASKING, "queries")
 def retrieve_many(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A result for each query."""
     queries = [grant.confine(query, "The query") for query in body.pop("queries")]
-    if (
-        len(queries) * KEYS["k"].read(body.get("k", base.schema.ranking.get("k", 5)), "k")
-        > limits.K
-    ):
-        raise InputError(f"The queries times k are past the limit of {limits.K:,} matches.")
+    k = check(body.get("k") or base.schema.ranking.get("k", 5), RANKING_SHAPES["k"], "k")
+    if len(queries) * k > MOST_MATCHES:
+        raise InputError(f"The queries times k are past the limit of {MOST_MATCHES:,} matches.")
     return {"results": [result.to_dict() for result in base.retrieve_many(queries, **body)]}
 
 
-@_route("recommend", {"query": _QUERY} | _ASKING | _CHOICE)
+@_route("recommend", {"query": QUERY} | ASKING | bodies.CHOICE)
 def recommend(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A solution, and the cases behind it."""
     return base.recommend(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
 
 
-@_route("compare", {"query": _QUERY, "key_a": _KEY, "key_b": _KEY} | _CONTEXT, "key_a", "key_b")
+@_route("compare", {"query": QUERY, "key_a": KEY, "key_b": KEY} | bodies.CONTEXT, "key_a", "key_b")
 def compare(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Why one case scores above another."""
     query, a, b = (
@@ -114,30 +101,26 @@ def compare(base: CaseBase, grant: Grant, body: Body) -> Any:
     return base.compare(query, a, b, **body).to_dict()
 
 
-@_route("add", {"records": rules.many(_passed("A case.", type="object"))}, "records", writes=True)
+@_route("add", {"records": bodies.RECORDS}, "records", writes=True)
 def add(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Store records: all of them, or if one is bad, none."""
-    return {
-        "ids": base.add([grant.confine(x, place) for place, x in records.placed(body["records"])])
-    }
+    numbered = enumerate(body["records"], 1)
+    return {"ids": base.add([grant.confine(record, f"Record {at}") for at, record in numbered])}
 
 
-@_route(
-    "retain",
-    {
-        "record": _passed("A case.", type="object"),
-        "threshold": rules.SHARE,
-        "capacity": rules.whole(1, 2**53),
-    },
-    "record",
-    writes=True,
-)
+@_route("retain", bodies.RETAIN, "record", writes=True)
 def retain(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Store a case, or merge it into a near-duplicate."""
     return {"key": base.retain(grant.confine(body.pop("record"), "The record"), **body)}
 
 
-@_route("get", {"key": _KEY}, "key")
+@_route("outcomes", bodies.OUTCOME, "key", "reward", writes=True)
+def outcomes(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Record one more outcome of a case."""
+    return {"event_id": base.record_outcome(grant.confine(body.pop("key"), "The key"), **body)}
+
+
+@_route("get", {"key": KEY}, "key")
 def get(base: CaseBase, grant: Grant, body: Body) -> Any:
     """One case, and its outcomes."""
     key = grant.confine(body["key"], "The key")
@@ -145,7 +128,28 @@ def get(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"case": base.get(key), "outcomes": outcomes}
 
 
-@_route("delete", {"key": _KEY}, "key", writes=True)
+@_route("sample", IDENTITY | {"limit": bodies.LIMIT})
+def sample(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Some cases, and how many there are."""
+    identity = _identity(base, grant, body)
+    cases = base.cases(identity, limit=body.get("limit", 20))
+    return {"count": base.count(identity), "cases": cases}
+
+
+@_route("info", IDENTITY)
+def info(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """The counts of cases and outcomes, and each partition's size."""
+    return base.info(_identity(base, grant, body)).to_dict()
+
+
+@_route("export", IDENTITY | {"format": bodies.passed("The file's.", "string", enum=[*_MEDIA])})
+def export(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """The cases as a file: JSON Lines, or the format that is asked for."""
+    base.export(file := io.BytesIO(), _identity(base, grant, body), **body)
+    return Download(file.getvalue(), _MEDIA[body.get("format", "jsonl")])
+
+
+@_route("delete", {"key": KEY}, "key", writes=True)
 def delete(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Remove a case and its outcomes."""
     if not base.delete(grant.confine(body["key"], "The key")):
@@ -153,32 +157,93 @@ def delete(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"deleted": True}
 
 
-@_route("outcomes", _OUTCOME, "key", "reward", writes=True)
-def outcomes(base: CaseBase, grant: Grant, body: Body) -> Any:
-    """Record one more outcome of a case."""
-    return {"event_id": base.record_outcome(grant.confine(body.pop("key"), "The key"), **body)}
+@_route("drop", {"identity": bodies.mapping("Every identity field.")}, "identity", writes=True)
+def drop(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Remove whole partitions."""
+    given = body["identity"]
+    confined = grant.confine(given, "The identity")
+    # A pin must not stand in for a field that was left out by mistake.
+    named = {name: confined[name] for name in given if given[name] is not None}
+    return {"deleted": base.drop(named)}
 
 
-@_route(
-    "sample",
-    {"identity": _passed("By default, all.", type="object"), "limit": rules.whole(1, 1000)},
-)
-def sample(base: CaseBase, grant: Grant, body: Body) -> Any:
-    """Some cases, in no set order, and how many there are."""
-    identity = grant.confine(body.get("identity", {}), "The identity")
-    scope = keys.named_scope(base.schema, identity, complete=False)
-    with base._store as store:
-        points = itertools.chain.from_iterable(store.pages(scope))
-        cases = [records.decode(x.body) for x in itertools.islice(points, body.get("limit", 20))]
-        return {"count": store.count(scope), "cases": cases}
+@_route("audit", IDENTITY | bodies.THRESHOLD | bodies.AUDIT)
+def audit(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Contradictions, duplicates and stale cases."""
+    return base.audit(_identity(base, grant, body), **body).to_dict()
 
 
-@_route("schema/preview", KEYS)
+@_route("evaluate", IDENTITY | bodies.SPLIT | bodies.EVALUATE | RANKING)
+def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """How well the stored cases predict each other's solutions."""
+    cases = base.cases(_identity(base, grant, body))
+    own: Body = {"encoders": base.encoders, "measures": base.measures}
+    return cbr.evaluate(cases, base.schema, **own, **body).to_dict()
+
+
+@_route("evaluate_retrieval", bodies.JUDGED | RANKING, "judgments")
+def evaluate_retrieval(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """How well queries with known answers are answered."""
+    constants = body.pop("constants", {})
+    if "queries" in body:
+        body["queries"] = {
+            id: grant.confine(query | constants if isinstance(query, dict) else query, "The query")
+            for id, query in body["queries"].items()
+        }
+        return cbr.evaluate_retrieval(base, **body).to_dict()
+    constants = grant.confine(constants, "constants")
+    return cbr.evaluate_retrieval(base, constants=constants, **body).to_dict()
+
+
+@_route("tune", IDENTITY | bodies.SPLIT)
+def tune(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """A schema that is tuned on the stored cases. Nothing is stored."""
+    cases = base.cases(_identity(base, grant, body))
+    return _spelled(cbr.tune(cases, base.schema, measures=base.measures, **body))
+
+
+def _spelled(schema: Schema) -> Body:
+    return {"schema": schema.to_dict(), "toml": schema.to_toml()}
+
+
+@_route("schema/infer", bodies.INFER, "records")
+def infer(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """A first schema for some records. Nothing is stored."""
+    return _spelled(Schema.infer(**body))
+
+
+@_route("schema/preview", RANKING)
 def preview(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The schema as TOML, with these weights and ranking keys in it. Nothing is stored."""
-    ranking: Ranking = base._engine.parser.ranking(body)
-    changed = base.schema.to_dict()
-    for name, weight in ranking.weights.items():
-        changed["features"][name]["weight"] = weight
-    changed["ranking"] = changed.get("ranking", {}) | body | {"weights": None}
-    return {"toml": to_toml(Schema.load(changed))}
+    schema = base.schema
+    ranking = dict(attrs.evolve(schema, ranking={**schema.ranking, **body}).ranking)
+    weights = ranking.pop("weights", {})
+    if body.get("weights") is not None:
+        weights = schema.ranking.get("weights", {}) | weights
+    features = {
+        name: attrs.evolve(feature, weight=weights.get(name, feature.weight))
+        for name, feature in schema.features.items()
+    }
+    return {"toml": attrs.evolve(schema, features=features, ranking=ranking).to_toml()}
+
+
+@_route("schema/set", {"schema": bodies.mapping("The new schema.")}, "schema", writes=True)
+def set_schema(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Store a schema. It applies to every partition, so the token must have no pins."""
+    grant.need_no_pins()
+    base.set_schema(body["schema"])
+    return {"schema": base.schema.to_dict()}
+
+
+@_route("warm", IDENTITY)
+def warm(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Load a partition and the models, so that no query waits for them."""
+    base.warm(identity := _identity(base, grant, body))
+    return {"is_warm": base.is_warm(identity)}
+
+
+@_route("flush", {}, writes=True)
+def flush(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Make what was written so far safe against a power cut."""
+    base.flush()
+    return {"flushed": True}

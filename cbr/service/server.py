@@ -8,7 +8,8 @@ from collections.abc import Callable
 import uvicorn
 from starlette.types import ASGIApp
 
-from cbr.errors import InputError, Unavailable, show
+from cbr import InputError, Unavailable
+from cbr.frontend import show
 
 
 def listen(host: str, port: int, *, guarded: bool) -> socket.socket:

@@ -1,6 +1,6 @@
 """The user's own measure: a vectorised function that `cbr.open` was given by name."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -8,24 +8,32 @@ import numpy as np
 
 from cbr.arrays import Floats
 from cbr.errors import InputError, show
-
-Function = Callable[[Any, Any], Any]
+from cbr.similarity.curves import line_keys
+from cbr.similarity.feature_types import POINTS
+from cbr.similarity.measure import Function, Measure, NumberMeasure, Similarity, ValueMeasure
+from cbr.similarity.recipe import FeatureType, Recipe
+from cbr.similarity.vocabulary import Vocabulary
 
 
 @attrs.frozen
-class Custom:
-    name: str
+class _Call:
+    """A schema holds the name alone, so that it and its results can be pickled."""
 
-    def function(self, functions: Mapping[str, Function]) -> Function:
+    name: str
+    function: Function | None = None
+
+    def using(self, functions: Mapping[str, Function]) -> "_Call":
         if not callable(functions.get(self.name)):
             raise InputError(
                 f"The schema names the measure {show(self.name)}, which is not built in. Pass "
-                f"it as an object: cbr.open(..., measures={{{show(self.name)}: function}})."
+                f"it as an object: cbr.open(..., measures={{{show(self.name)}: function}}), or "
+                "on the command line, name the module that has it with --plugin."
             )
-        return functions[self.name]
+        return _Call(self.name, functions[self.name])
 
-    def apply(self, functions: Mapping[str, Function], query: object, column: Any) -> Floats:
-        answer = self.function(functions)(query, column)
+    def __call__(self, query: object, column: Any) -> Floats:
+        assert self.function, "the engine calls `using` first"
+        answer = self.function(query, column)
         try:
             result = np.asarray(answer, np.float64)
         except (TypeError, ValueError):
@@ -38,7 +46,30 @@ class Custom:
         return result
 
 
-def need_functions(measures: Iterable[object], functions: Mapping[str, Function]) -> None:
-    for measure in measures:
-        if isinstance(measure, Custom):
-            measure.function(functions)
+@attrs.frozen
+class CustomOfNumbers(NumberMeasure):
+    call: _Call
+
+    def using(self, functions: Mapping[str, Function]) -> Measure:
+        return attrs.evolve(self, call=self.call.using(functions))
+
+    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
+        return lambda entries: self.call(query, entries) if len(entries) else entries
+
+
+@attrs.frozen
+class CustomOfValues(ValueMeasure):
+    call: _Call
+
+    def using(self, functions: Mapping[str, Function]) -> Measure:
+        return attrs.evolve(self, call=self.call.using(functions))
+
+    def __call__(self, query: Any, vocabulary: Vocabulary) -> Floats:
+        return self.call(query, np.fromiter(vocabulary.values, object, len(vocabulary.values)))
+
+
+def recipe(kind: FeatureType, name: str) -> Recipe:
+    if kind not in POINTS:
+        return Recipe(kind, name, lambda s: CustomOfValues(_Call(name), parse=s.parse))
+    keys = {"range": line_keys(kind)["range"]}
+    return Recipe(kind, name, lambda s: CustomOfNumbers(_Call(name), number=s.parse), keys)

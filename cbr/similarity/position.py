@@ -1,12 +1,16 @@
 """The measure of places on a map."""
 
+import functools
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
+from cbr import values
 from cbr.arrays import Floats
-from cbr.similarity.numeric import Curve
+from cbr.similarity.curves import CURVES, RADIUS, Curve, curve_keys, radius_of
+from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Packed, Vocabulary
 
 
@@ -15,7 +19,7 @@ def _pack(points: Sequence[tuple[float, ...]]) -> Packed:
 
 
 @attrs.frozen
-class Distance:
+class Distance(ValueMeasure):
     """A curve over the straight-line distance.
 
     >>> Distance(Curve("linear", 10, 10))((0, 0, 0), Vocabulary([(3, 4, 0)])).tolist()
@@ -27,3 +31,14 @@ class Distance:
     def __call__(self, query: tuple[float, ...], vocabulary: Vocabulary) -> Floats:
         (points,) = vocabulary.packed(_pack)
         return self.curve(0, 0, np.linalg.norm(points - query, axis=1))
+
+
+def _build(name: str, settings: Settings) -> Distance:
+    return Distance(radius_of(settings, name), parse=settings.parse)
+
+
+_POSITION = FeatureType("position", "other", lambda _: values.position)
+RECIPES = [
+    Recipe(_POSITION, name, functools.partial(_build, name), RADIUS | curve_keys(name))
+    for name in CURVES
+]

@@ -6,6 +6,9 @@ import attrs
 import numpy as np
 
 from cbr.arrays import Floats
+from cbr.similarity.feature_types import CASE_SENSITIVE, Labels
+from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.recipe import FeatureType, Recipe
 from cbr.similarity.vocabulary import Packed, Vocabulary
 
 
@@ -15,7 +18,7 @@ def _pack(sets: Sequence[frozenset[str]]) -> Packed:
 
 
 @attrs.frozen
-class SharedTags:
+class SharedTags(ValueMeasure):
     """Shared tags over all tags (Jaccard), or with `overlap`, over the smaller set.
 
     >>> cases = Vocabulary([frozenset("abcd")])
@@ -31,5 +34,14 @@ class SharedTags:
             return np.asarray(sizes == 0, np.float64)
         running = np.concatenate([[0], np.cumsum(np.isin(tags, _pack([query])[0]))])
         shared = np.diff(running[np.cumsum(sizes)], prepend=0)
-        whole = np.minimum(sizes, len(query)) if self.overlap else sizes + len(query) - shared
-        return np.asarray(shared / np.maximum(whole, 1), np.float64)
+        divisor = np.minimum(sizes, len(query)) if self.overlap else sizes + len(query) - shared
+        return np.asarray(shared / np.maximum(divisor, 1), np.float64)
+
+
+_TAGS = FeatureType(
+    "tags", "labels", lambda s: Labels(frozenset, s.label()), CASE_SENSITIVE, related=True
+)
+RECIPES = [
+    Recipe(_TAGS, "jaccard", lambda settings: SharedTags(parse=settings.parse)),
+    Recipe(_TAGS, "overlap", lambda settings: SharedTags(overlap=True, parse=settings.parse)),
+]

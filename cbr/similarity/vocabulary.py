@@ -1,7 +1,7 @@
 """The distinct values of a column, so that a measure looks at each only once."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,14 @@ class Vocabulary:
             self.values.append(value)
         return code
 
+    def spread(self, similarities: Mapping[Any, float]) -> Floats:
+        """Some values' similarities as an array by code, with 0 for all the rest."""
+        result = np.zeros(len(self.values))
+        for value, similarity in similarities.items():
+            if (code := self.codes.get(value)) is not None:
+                result[code] = similarity
+        return result
+
     def packed(self, pack: Packer) -> Packed:
         """The values as a measure's arrays. Only those added since the last call are packed."""
         done, arrays = self._packed.get(pack, (0, ()))
@@ -34,8 +42,3 @@ class Vocabulary:
             arrays = tuple(map(np.concatenate, zip(arrays, fresh, strict=True))) if done else fresh
             self._packed[pack] = len(self.values), arrays
         return arrays
-
-
-class ValueMeasure(Protocol):
-    def __call__(self, query: Any, vocabulary: Vocabulary) -> Floats:
-        """The similarity of each distinct value to the query."""

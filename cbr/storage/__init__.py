@@ -1,1 +1,1 @@
-"""Cases at rest: the backend as the system of record, and the columns kept from it."""
+"""Cases at rest: records, keys and the header, in a backend."""

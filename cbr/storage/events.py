@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from cbr import records, values
+from cbr import records, shapes, values
 from cbr.errors import Misfit
 from cbr.protocols import Key, Point
-from cbr.schema import rules
 from cbr.schema.model import Schema
 
 FIRST = ""
@@ -37,22 +36,27 @@ class Event(NamedTuple):
         return {"event_id": self.event_id, "reward": self.reward, "at": self.at}
 
 
-def _time(value: object) -> Any:
+def time_of(value: object) -> Any:
+    """A date or a tick, as it is stored."""
     values.instant(value)
     return records.plain(value)
 
 
-REWARD = rules.parsed(values.fraction)
-TIME = rules.parsed(_time)
-EVENT_ID = rules.parsed(values.key)
-_EVENT = rules.table({"event_id": rules.TEXT, "reward": REWARD, "at": TIME}, required=("event_id",))
-_EXPORTED = rules.table({"outcomes": rules.many(_EVENT, most=10_000_000)}, required=("outcomes",))
+_EVENT = shapes.table({"event_id": shapes.Text, "reward": Any, "at": Any}, ("event_id",))
+_EXPORTED = shapes.table({"outcomes": shapes.many(_EVENT, most=10_000_000)}, ("outcomes",))
 
 
 def exported(value: object, place: str) -> tuple[Event, ...]:
     """The events that an export wrote under the reserved field."""
-    found = _EXPORTED.read(value, place)["outcomes"]
-    return tuple(Event(each["event_id"], each.get("reward"), each.get("at")) for each in found)
+    found = []
+    for number, each in enumerate(shapes.check(value, _EXPORTED, place)["outcomes"]):
+        within = f"{place}.outcomes[{number}]"
+        reward, at = (
+            None if each.get(name) is None else shapes.read(parse, each[name], f"{within}.{name}")
+            for name, parse in (("reward", values.fraction), ("at", time_of))
+        )
+        found.append(Event(each["event_id"], reward, at))
+    return tuple(found)
 
 
 def first(schema: Schema, case: records.Record) -> Event | None:
@@ -61,7 +65,7 @@ def first(schema: Schema, case: records.Record) -> Event | None:
         return None
     try:
         at = case.get(schema.time) if schema.time else None
-        return Event(FIRST, values.fraction(case[schema.outcome]), at and _time(at))
+        return Event(FIRST, values.fraction(case[schema.outcome]), at and time_of(at))
     except Misfit:
         return None
 

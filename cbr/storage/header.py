@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 import attrs
 
@@ -9,6 +10,14 @@ from cbr.errors import InputError, Unavailable, show
 from cbr.schema.model import Schema
 
 FORMAT = 1
+
+
+def _upgraded(keys: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 may hold a taxonomy that is one bare name. As a list of one it scores the same."""
+    for entry in keys.get("features", {}).values():
+        if not isinstance(entry.get("taxonomy", []), list | dict):
+            entry["taxonomy"] = [entry["taxonomy"]]
+    return keys
 
 
 @attrs.frozen
@@ -31,9 +40,9 @@ class Header:
                     f"The case base at {name} has format {fields['format']}, and this release "
                     f"reads up to format {FORMAT}. Upgrade cbr-engine."
                 )
-            schema = Schema.load(dict(fields["schema"]))
+            schema = Schema.load(_upgraded(dict(fields["schema"])))
             return cls(schema, fields["dimension"], dict(fields["fingerprints"]))
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Unavailable(
                 f"The case base at {name} is damaged: its header cannot be read ({error}). "
                 "Restore it from a backup."

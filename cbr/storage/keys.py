@@ -88,16 +88,14 @@ def scope(schema: Schema, query: Mapping[str, Any], place: str) -> Scope:
     return tuple(wanted)
 
 
-def named_scope(schema: Schema, identity: Any, *, complete: bool = True) -> Scope:
+def named_scope(schema: Schema, identity: Any) -> Scope:
     """The scope of a call that takes identity values alone. None stands for the whole base."""
     if identity is None:
         return (None,) * len(schema.identity)
-    given = dict(mapping(identity, "The identity"))
+    given = mapping(identity, "The identity")
     for name in given:
         if name not in schema.identity:  # Passed over, it would leave more cases than were meant.
             raise unknown("identity field", name, schema.identity)
-    if not complete:
-        given = dict.fromkeys(schema.identity, ANY) | given
     return scope(schema, given, "The identity")
 
 

@@ -1,75 +1,94 @@
-"""One handle's hold on a backend: its lock, its header, and writes that reach the cache too."""
+"""One handle's hold on a backend: its lock, its header, its reads and its writes."""
 
-import contextlib
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
 
 import attrs
 import msgspec
 
 from cbr import records
 from cbr.errors import InputError, NotFound, Unavailable
-from cbr.protocols import Address, Backend, Key, Point, Scope, Selection, scope_of
+from cbr.protocols import Address, Backend, Key, Kind, Partition, Point, Scope, Selection, scope_of
 from cbr.schema.model import Schema
-from cbr.storage.cache import Cache, with_outcomes
 from cbr.storage.events import Event
-from cbr.storage.follower import clock
 from cbr.storage.header import Header
 
 _TOMBSTONE_LIFE = 3600 * 1_000_000  # Far longer than a follower goes without a full comparison.
 
 
-class Store:
-    """Use it as a context manager around each call, which then has the handle to itself."""
+def clock() -> int:
+    """The stamp of a write: microseconds since 1970."""
+    return int(time.time() * 1e6)
 
-    def __init__(
-        self, backend: Backend, schema: Schema | None, budget: int, max_staleness: float
-    ) -> None:
-        self.backend = backend
+
+def with_outcomes(backend: Backend, scope: Scope, cases: Sequence[Point]) -> list[Point]:
+    keys = {case.key for case in cases}
+    wanted = Selection(("outcome",), scope, outcomes_of=tuple({case.id for case in cases}))
+    found = (point for page in backend.scroll(wanted) for point in page)
+    return [*cases, *(point for point in found if point.key in keys)]
+
+
+class Watcher(Protocol):
+    """Holds copies of stored points, and is told of each change that the handle makes."""
+
+    def put(self, points: Sequence[Point]) -> None: ...
+
+    def forget(self, key: Key) -> None: ...
+
+    def release(self, partitions: Iterable[Partition]) -> None: ...
+
+    def clear(self) -> None: ...
+
+
+class Store:
+    """Make each call inside `with store.lock():`, so that it has the handle to itself."""
+
+    watcher: Watcher
+    """Set by the cache, as it is made."""
+
+    def __init__(self, backend: Backend, schema: Schema | None) -> None:
+        self.name = backend.name
+        self._backend, self._closed = backend, False
         if schema is not None and backend.read_header() is None:
             backend.create(Header(schema).dumps(), len(schema.identity))
         self.header = self._read_header()
         self.schema = schema or self.header.schema
         self.header.admit(self.schema)
-        self.cache = Cache(backend, self.schema, budget, max_staleness)
         self._lock = threading.RLock()
         self._process = os.getpid()
-        self._closed = False
         self._stamp = self._swept = 0
 
-    def __enter__(self) -> "Store":
+    @property
+    def backend(self) -> Backend:
+        """Checked at each use, as another thread may close the handle while a call waits."""
+        self._need_open()
+        return self._backend
+
+    def _need_open(self) -> None:
+        if self._closed:
+            raise Unavailable("This case base is closed. Open it again with cbr.open.")
+
+    def lock(self) -> AbstractContextManager[object]:
+        """The lock itself. Ctrl-C could strike a wrapper in Python while that held it."""
         if os.getpid() != self._process:
             raise Unavailable(
                 "This handle was opened before a fork, and cannot be used in the child process. "
                 'Open the base after the fork, or start processes with "spawn".'
             )
-        self._lock.acquire()
-        if self._closed:
-            self._lock.release()
-            raise Unavailable("This case base is closed. Open it again with cbr.open.")
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
-
-    @contextlib.contextmanager
-    def if_free(self) -> Iterator[bool]:
-        """Hold the handle if nobody else does, and say whether that worked."""
-        taken = self._lock.acquire(blocking=False)
-        try:
-            yield taken
-        finally:
-            if taken:
-                self._lock.release()
+        self._need_open()
+        return self._lock
 
     def close(self) -> None:
         if os.getpid() == self._process:
             with self._lock:
                 if not self._closed:
                     self._closed = True
-                    self.cache.clear()
-                    self.backend.close()
+                    self.watcher.clear()
+                    self._backend.close()
 
     def _read_header(self) -> Header:
         text = self.backend.read_header()
@@ -93,8 +112,8 @@ class Store:
     def set_schema(self, schema: Schema) -> None:
         self.refresh_header().admit(schema)
         self._write_header(attrs.evolve(self.header, schema=schema))
-        self.schema = self.cache.schema = schema
-        self.cache.clear()
+        self.schema = schema
+        self.watcher.clear()
 
     def note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:
         """Remember what made the vectors that are about to be written."""
@@ -118,9 +137,9 @@ class Store:
         stamped = [msgspec.structs.replace(x, stamp=first + at) for at, x in enumerate(points)]
         try:
             self.backend.write(stamped)
-            self.cache.put(stamped)
+            self.watcher.put(stamped)
         except BaseException:
-            self.cache.clear()  # Some of it may have been applied.
+            self.watcher.clear()  # Some of it may have been applied.
             raise
 
     def get(self, key: Key) -> records.Record | None:
@@ -131,26 +150,28 @@ class Store:
         wanted = Selection(("outcome",), scope_of(key[0]), outcomes_of=(key[1],))
         return [Event.of(point) for page in self.backend.scroll(wanted) for point in page]
 
-    def pages(self, scope: Scope) -> Iterator[list[Point]]:
-        return iter(()) if () in scope else self.backend.scroll(Selection(("case",), scope))
+    def pages(self, scope: Scope, *, bodies: bool = True) -> Iterator[list[Point]]:
+        if () in scope:
+            return iter(())
+        return self.backend.scroll(Selection(("case",), scope), bodies=bodies)
 
-    def count(self, scope: Scope = ()) -> int:
-        return 0 if () in scope else self.backend.count(Selection(("case",), scope))
+    def count(self, scope: Scope = (), kind: Kind = "case") -> int:
+        return 0 if () in scope else self.backend.count(Selection((kind,), scope))
 
     def _remove(self, points: Sequence[Point]) -> None:
         try:
             self.backend.remove([point.address for point in points])
         except BaseException:
-            self.cache.clear()
+            self.watcher.clear()
             raise
 
     def delete(self, key: Key) -> bool:
         found = self.backend.fetch([Address("case", *key)])
         if found:
             self._remove(with_outcomes(self.backend, scope_of(key[0]), found))
-        self.cache.forget(key)
+        self.watcher.forget(key)
         if found:
-            self._bury([key])
+            self._leave_tombstones([key])
         return bool(found)
 
     def drop(self, scope: Scope) -> int:
@@ -161,13 +182,13 @@ class Store:
         for kind in ("outcome", "tombstone", "case"):
             for page in self.backend.scroll(Selection((kind,), scope), bodies=False):
                 self._remove(page)
-                self.cache.release(fresh := {point.partition for point in page})
+                self.watcher.release(fresh := {point.partition for point in page})
                 partitions |= fresh
                 count += len(page) * (kind == "case")
-        self._bury([(partition, "") for partition in partitions])
+        self._leave_tombstones([(partition, "") for partition in partitions])
         return count
 
-    def _bury(self, keys: Sequence[Key]) -> None:
+    def _leave_tombstones(self, keys: Sequence[Key]) -> None:
         """Tell other handles of deletions, with points that hold no content."""
         if not self.backend.shared or not keys:
             return

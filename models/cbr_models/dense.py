@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cbr.arrays import Singles
 from cbr_models.batching import Batcher
 from cbr_models.files import ModelFiles
-from cbr_models.session import Session
+from cbr_models.session import HIDDEN_STATES, Session
 
 _BATCH_TOKENS = 1024  # On a CPU, small batches stay in cache and run faster than large ones.
 
@@ -63,7 +63,7 @@ class DenseEncoder:
     def _encode(self, texts: Sequence[str]) -> list[Singles]:
         vectors: dict[int, Singles] = {}
         for positions, tokens in self.batcher.batches(texts):
-            states = self.session.run(tokens, "last_hidden_state", "token_embeddings")
+            states = self.session.run(tokens, self.session.output(*HIDDEN_STATES))
             pooled = pool(states, tokens["attention_mask"], self.pooling)
             vectors.update(zip(positions, pooled, strict=True))
         return [vectors[at] for at in range(len(texts))]

@@ -22,8 +22,9 @@ _TRAINED_LENGTHS = {
 
 
 def _graph(folder: Path, names: tuple[str, ...]) -> Path | None:
-    whole = (folder / "tokenizer.json").is_file()
-    return next((folder / name for name in names if whole and (folder / name).is_file()), None)
+    has_tokenizer = (folder / "tokenizer.json").is_file()
+    graphs = (folder / name for name in names if (folder / name).is_file())
+    return next(graphs, None) if has_tokenizer else None
 
 
 def _download(model: str, names: tuple[str, ...]) -> Path:

@@ -21,6 +21,7 @@ ALIASES = {
     "token_type_ids": "token_type_ids",
     "segment_ids": "token_type_ids",
 }
+HIDDEN_STATES = ("last_hidden_state", "token_embeddings")
 _TYPES = {"tensor(int32)": np.int32, "tensor(float)": np.float32, "tensor(bool)": np.bool_}
 Tokens = Mapping[str, NDArray[np.int64]]
 
@@ -48,9 +49,11 @@ class Session:
         }
         self.outputs: list[str] = [each.name for each in self._session.get_outputs()]
 
-    def run(self, tokens: Tokens, *preferred: str) -> NDArray[Any]:
+    def output(self, *preferred: str) -> str:
         """The first of the preferred outputs that the model has, or else its own first."""
-        output = next((name for name in preferred if name in self.outputs), self.outputs[0])
+        return next((name for name in preferred if name in self.outputs), self.outputs[0])
+
+    def run(self, tokens: Tokens, output: str) -> NDArray[Any]:
         feeds: dict[str, NDArray[Any]] = {
             name: tokens[role].astype(kind) for name, (role, kind) in self._feeds.items()
         }

@@ -7,10 +7,11 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from cbr.errors import InputError, show
 from cbr.protocols import Sparse
 from cbr_models.batching import Batcher
 from cbr_models.files import ModelFiles
-from cbr_models.session import Session
+from cbr_models.session import HIDDEN_STATES, Session
 
 _BATCH_TOKENS = 1024  # Each token has a logit for every word: 125 MB a batch for BERT's 30,522.
 
@@ -45,12 +46,24 @@ class SpladeEncoder:
         files = ModelFiles.find(model, file)
         length = max_length or files.max_length()
         batcher = Batcher(files.folder / "tokenizer.json", length, _BATCH_TOKENS)
-        return cls(Session(files.graph, inputs), batcher, files.fingerprint())
+        session = Session(files.graph, inputs)
+        output, (_, tokens) = session.output("logits"), next(batcher.batches(["a"]))
+        width, words = session.run(tokens, output).shape[-1], batcher.vocabulary_size
+        # A SPLADE model may leave out some words, so only a far narrower output gives it away.
+        dense_name = output in (*HIDDEN_STATES, "sentence_embedding")
+        if width < (words if dense_name else words / 2):
+            raise InputError(
+                f"search.splade is {show(model)}, which is no SPLADE model: its output "
+                f"{show(output)} has {width:,} numbers, not a weight for each of {words:,} words. "
+                "If it is a dense model, name it under search.dense."
+            )
+        return cls(session, batcher, files.fingerprint())
 
     def encode_documents(self, texts: Sequence[str]) -> list[Sparse]:
         vectors: dict[int, Sparse] = {}
         for positions, tokens in self.batcher.batches(texts):
-            pooled = pool(self.session.run(tokens, "logits"), tokens["attention_mask"])
+            output = self.session.run(tokens, self.session.output("logits"))
+            pooled = pool(output, tokens["attention_mask"])
             vectors.update(zip(positions, pooled, strict=True))
         return [vectors[at] for at in range(len(texts))]
 

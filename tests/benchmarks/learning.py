@@ -9,7 +9,7 @@ from bench import DATA, read
 from sklearn import ensemble, model_selection, neighbors, pipeline, preprocessing
 
 import cbr
-from cbr.learning.evaluation import calibration_error
+from cbr.learning.accuracy import calibration_error
 
 DECISIONS = ["credit.a", "credit.g", "heart.c", "vote", "kr.vs.kp"]
 TEN_MINUTES = 10 * 1440

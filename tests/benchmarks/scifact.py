@@ -3,6 +3,7 @@
 python tests/benchmarks/scifact.py [FOLDER]   A folder keeps the encoded corpus between runs.
 """
 
+import collections
 import sys
 import tempfile
 
@@ -11,7 +12,6 @@ import qdrant_edge as edge
 from bench import read, times
 
 import cbr
-from cbr.learning import judging
 from cbr_models.bm25 import Bm25Encoder
 from cbr_models.dense import DenseEncoder
 
@@ -51,14 +51,16 @@ def bare(shard):
 
 
 def main(folder):
-    grades = judging.grades_of(("", row) for row in read("scifact/qrels-test.tsv"))
+    grades = collections.defaultdict(dict)
+    for query, case, grade in (row.values() for row in read("scifact/qrels-test.tsv")):
+        grades[str(query)][case] = grade
     queries = {row["_id"]: row for row in read("scifact/queries.jsonl")}
     with cbr.open(folder, SCHEMA) as base:
         if not len(base):
             base.add(read("scifact/corpus.jsonl"))
         first = None
         for name, ranking in RANKINGS.items():
-            run = judging.run(base, queries, grades, ranking)
+            run = cbr.evaluate_retrieval(base, grades, queries, **ranking)
             first = first or run
             figures = "  ".join(f"{metric} {mean:.4f}" for metric, mean in run.means.items())
             print(f"{name:15} {figures}  p {run.p_values(first)['ndcg@10']:.3f}")

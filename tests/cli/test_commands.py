@@ -63,7 +63,7 @@ def test_bad_input_exits_2_with_a_message(run, file, words, message):
     assert message in run("query", file(CARS), *words, fails=True)
 
 
-@pytest.mark.parametrize("command", program._COMMANDS, ids=lambda command: command.name)
+@pytest.mark.parametrize("command", program.COMMANDS, ids=lambda command: command.name)
 def test_help_shows_examples_that_parse(command):
     examples = command.parser().format_help().split("examples:")[1].strip().splitlines()
     for example in examples:

@@ -131,7 +131,7 @@ def test_a_partition_past_the_budget_is_streamed_exactly(make, world):
     schema, cases, queries, k = world
     with make(schema, cases, memory_budget=1) as base:
         agrees(base.retrieve(queries[1], k=k), schema, cases, queries[1], k)
-        assert base._store.cache.bytes <= 1
+        assert base._engine.cache.bytes <= 1
 
 
 def test_the_best_case_may_be_the_last_of_20000(scanned):
@@ -141,7 +141,7 @@ def test_the_best_case_may_be_the_last_of_20000(scanned):
 
 
 def test_a_scan_that_is_split_among_threads_agrees(scanned, monkeypatch):
-    compiled = pytest.importorskip("cbr.retrieval.compiled")
+    compiled = pytest.importorskip("cbr.retrieval.numba_scan")
     monkeypatch.setattr(compiled, "_CELLS_A_THREAD", 100)
     monkeypatch.setattr(compiled, "_CORES", 3)
     dice = random.Random(0)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import cbr
-from cbr.text import searching
+from cbr.retrieval.text import searching
 from tests.contract import oracle
 from tests.samples import HYBRID, TENANTS, TOY, ids, scores, toy
 

@@ -7,7 +7,7 @@ import jwt
 import pytest
 
 import cbr
-from tests.service.test_routes import CASES, SCHEMA, SECRET, A, bearer
+from tests.service.clients import CASES, SCHEMA, SECRET, A, bearer
 
 API_KEY = "the API key of the Qdrant server, long enough"
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.samples import BATTLES, SKIRMISH
-from tests.service.test_routes import SECRET, bearer
+from tests.service.clients import SECRET, bearer
 
 CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

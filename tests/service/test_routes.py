@@ -1,35 +1,15 @@
 import subprocess
 import sys
-import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import jwt
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from fastapi.testclient import TestClient
 
 import cbr
-from cbr.service import access, app
 from cbr_backends import QdrantBackend
-from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, TENANTS, memory
-
-SECRET = "a secret of thirty-two bytes or more"
-SCHEMA = TENANTS | {"solution": "move"}
-CASES = [{"tenant": tenant, "id": 1, "x": 1, "move": f"move-{tenant}"} for tenant in "ab"]
-A = {"tenant": "a"}
-
-
-def client(base, key=None):
-    return TestClient(app.create(base, key and access.Verifier.of(key), 10_000), "http://127.0.0.1")
-
-
-def bearer(identity=A, allows="write", key=SECRET, algorithm="HS256", **claims):
-    claims = {"exp": time.time() + 60, "cbr": {"identity": identity, "access": allows}} | claims
-    token = jwt.encode({name: x for name, x in claims.items() if x}, key, algorithm)
-    return {"authorization": f"Bearer {token}"}
+from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, memory
+from tests.service.clients import CASES, SCHEMA, A, client
 
 
 def test_routes_give_the_librarys_json():
@@ -87,93 +67,11 @@ def test_metrics_count_stages_and_fallbacks():
     assert "cbr_fallbacks_total 1.0" in text
 
 
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"origin": "https://other.example"},
-        {"origin": "null"},
-        {"origin": "http://127.0.0.1:81"},
-        {"host": "other.example"},
-    ],
-)
-def test_another_sites_page_can_neither_read_nor_write(headers):
-    service = client(base := memory(SCHEMA, CASES))
-    assert service.post("/v1/delete", json={"key": CASES[0]}, headers=headers).status_code == 403
-    assert service.get("/v1/schema", headers=headers).status_code == 403
-    assert len(base) == 2
-
-
-@pytest.mark.parametrize(
-    "tenant", ["b", ["a", "b"], ["b"], {"any": True}, None, "A", [["b"]], {"any": 1}]
-)
-def test_no_route_reaches_past_the_pins(tenant):
-    service = client(base := memory(SCHEMA, CASES), SECRET)
-    base.warm()
-    base.warm({"tenant": "b"})
-    case = {"tenant": tenant, "id": 1, "x": 1}
-    bodies = {
-        "retrieve": {"query": case},
-        "retrieve_many": {"queries": [A | {"x": 1}, case]},
-        "recommend": {"query": case},
-        "compare": {"query": case, "key_a": case, "key_b": case},
-        "sample": {"identity": {"tenant": tenant}},
-        "get": {"key": case},
-        "outcomes": {"key": case, "reward": 1},
-        "retain": {"record": case, "capacity": 1},
-        "delete": {"key": case},
-        "add": {"records": [case]},
-    }
-    assert bodies.keys() == app.OPERATIONS.keys() - {"schema/preview"}
-    for route, body in bodies.items():
-        response = service.post(f"/v1/{route}", json=body, headers=bearer())
-        assert "move-b" not in response.text
-        assert response.is_success == (tenant in (None, {"any": True})), route
-    assert (base.cases({"tenant": "b"}), base.outcomes(CASES[1])) == (CASES[1:], [])
-
-
-@pytest.mark.parametrize(
-    ("headers", "status"),
-    [
-        (dict, 401),
-        (lambda: bearer(exp=1), 401),
-        (lambda: bearer(exp=None), 401),
-        (lambda: bearer(key=None, algorithm="none"), 401),
-        (lambda: bearer(key=SECRET.upper()), 401),
-        (lambda: bearer(allows="read"), 403),
-        (lambda: bearer(cbr=None), 403),
-        (lambda: bearer({"tennant": "a"}), 403),
-        (lambda: bearer({"tenant": None}), 403),
-        (lambda: bearer({"tenant": []}), 403),
-        (lambda: bearer({"tenant": ["a", "c"]}), 200),
-        (lambda: bearer({}), 200),
-    ],
-)
-def test_tokens(headers, status):
-    service = client(memory(SCHEMA, CASES), SECRET)
-    assert (
-        service.post("/v1/delete", json={"key": CASES[0]}, headers=headers()).status_code == status
-    )
-
-
-def test_a_public_key_accepts_only_its_own_signatures():
-    private = ec.generate_private_key(ec.SECP256R1())
-    public = private.public_key().public_bytes(
-        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-    )
-    service = client(memory(SCHEMA), public.decode())
-    assert service.get("/v1/schema", headers=bearer(key=private, algorithm="ES256")).is_success
-    assert service.get("/v1/schema", headers=bearer()).status_code == 401
-
-
 def test_a_failing_backend_gives_503(server):
     service = client(cbr.open(QdrantBackend(server.url, retries=0), SCHEMA))
     server.refusal = 502
     assert service.post("/v1/get", json={"key": CASES[0]}).status_code == 503
     assert service.get("/health").status_code == 503
-
-
-def test_another_address_needs_authentication(run):
-    assert "needs authentication" in run("serve", BATTLES, "--host", "0.0.0.0", fails=True)
 
 
 def test_many_clients_lose_nothing_and_sigterm_closes_the_base(serve, tmp_path):

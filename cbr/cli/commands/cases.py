@@ -1,0 +1,150 @@
+"""The commands that show, learn from and delete the cases of a base."""
+
+from typing import Any
+
+from cbr import InputError, NotFound, Schema
+from cbr.cli import command, parsing, reports, sources, terminal
+from cbr.cli.command import Arguments, Command, flag
+from cbr.cli.terminal import Page, counted
+from cbr.frontend import listing, number_or_text, show, unknown
+
+
+def _ids(arguments: Arguments, schema: Schema) -> tuple[dict[str, Any], list[str]]:
+    """The identity values among the words, and the ids, bare or as id=17."""
+    named = [word for word in arguments.fields if "=" in word]
+    given = parsing.fields(named, schema, getattr(arguments, "any", ()))
+    ids = [word for word in arguments.fields if "=" not in word]
+    ids += [given.pop(schema.id)] if schema.id in given else []
+    for name in given.keys() - set(schema.identity):
+        raise unknown("key field", name, (*schema.identity, schema.id))
+    return given, ids
+
+
+def _key(arguments: Arguments, schema: Schema) -> dict[str, Any]:
+    identity, ids = _ids(arguments, schema)
+    if len(ids) != 1:
+        raise InputError(f"Give the id of one case, not {len(ids)}.")
+    return identity | {schema.id: ids[0]}
+
+
+def info(arguments: Arguments) -> None:
+    """Describe a base: its size, partitions and schema.
+
+    cbr info saves/cars
+    cbr info saves/cars --print-schema > cars.toml
+    """
+    with sources.open_source(arguments) as base:
+        found = base.info(parsing.identity(arguments.fields, base.schema))
+    if arguments.json:
+        terminal.print_json(found.to_dict())
+        return
+    if not arguments.print_schema:
+        reports.info(Page(arguments), found)
+        print()
+    print(found.schema.to_toml(), end="")
+
+
+def cases(arguments: Arguments) -> None:
+    """List the cases of a base, or of some partitions.
+
+    cbr cases saves/tactics tenant=acme --limit 10
+    """
+    with sources.open_source(arguments) as base:
+        identity = parsing.identity(arguments.fields, base.schema)
+        found, count = base.cases(identity, limit=arguments.limit), base.count(identity)
+    if arguments.json:
+        terminal.print_json({"count": count, "cases": found})
+    else:
+        reports.cases(Page(arguments), found, count, base.schema)
+
+
+def get(arguments: Arguments) -> None:
+    """Show one case, and its outcomes.
+
+    cbr get saves/tactics 17 tenant=acme
+    """
+    with sources.open_base(arguments) as base:
+        key = _key(arguments, base.schema)
+        outcomes, case = base.outcomes(key), base.get(key)
+    if arguments.json:
+        terminal.print_json({"case": case, "outcomes": outcomes})
+    else:
+        reports.case(Page(arguments), case or {}, outcomes)
+
+
+def retain(arguments: Arguments) -> None:
+    """Learn from one experience: store it, or merge it into a twin with the same solution.
+
+    cbr retain saves/tactics tenant=acme army_size=40 tactic=rush won=1 --capacity 500
+    """
+    with sources.open_base(arguments, scores=True) as base:
+        record = parsing.record(arguments.fields, base.schema)
+        key = base.retain(record, threshold=arguments.threshold, capacity=arguments.capacity)
+    if arguments.json:
+        terminal.print_json({"key": key})
+    else:
+        Page(arguments).line(f"Retained as case {key[base.schema.id]}.")
+
+
+def outcome(arguments: Arguments) -> None:
+    """Record one more outcome of a case.
+
+    cbr outcome saves/tactics 17 tenant=acme --reward 1 --event-id match-204
+    """
+    with sources.open_base(arguments) as base:
+        at = arguments.at and number_or_text(arguments.at)
+        key = _key(arguments, base.schema)
+        event_id = base.record_outcome(key, arguments.reward, at=at, event_id=arguments.event_id)
+    if arguments.json:
+        terminal.print_json({"event_id": event_id})
+    else:
+        Page(arguments).line(f"Recorded as event {event_id}.")
+
+
+def delete(arguments: Arguments) -> None:
+    """Delete cases, or a whole partition, with their outcomes.
+
+    cbr delete saves/cars 17 18
+    cbr delete saves/tactics tenant=acme id=17
+    cbr delete saves/tactics tenant=acme --all
+    """
+    with sources.open_base(arguments) as base:
+        identity, ids = _ids(arguments, base.schema)
+        if bool(ids) == arguments.all:
+            raise InputError("Give the ids of the cases to delete, or else --all for a partition.")
+        keys = {id: identity | {base.schema.id: id} for id in ids}
+        if absent := [show(id) for id, key in keys.items() if base.get(key) is None]:
+            raise NotFound(f"There is no case {listing(absent)} there. Nothing was deleted.")
+        count = base.drop(identity) if arguments.all else sum(map(base.delete, keys.values()))
+    print(f"Deleted {counted(count)}.")
+
+
+_KEY = flag("fields", nargs="*", metavar="ID|FIELD=VALUE", help="the id, and the identity values")
+_LISTING = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
+_PRINT_SCHEMA = flag("--print-schema", action="store_true", help="print the schema alone")
+_LIMIT = flag("--limit", type=int, metavar="N", help="read no more than this many")
+_RETAIN = (
+    flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"),
+    command.THRESHOLD,
+    flag("--capacity", type=int, metavar="N", help="the most cases that the partition keeps"),
+)
+_OUTCOME = (
+    flag("--reward", required=True, metavar="N", help="from 0 to 1"),
+    flag("--at", metavar="TIME", help="a date or a tick; by default, now"),
+    flag("--event-id", metavar="ID", help="giving it again replaces the reward"),
+)
+_DELETE = (
+    flag("fields", nargs="*", metavar="ID|FIELD=VALUE", help="ids, and the identity values"),
+    flag("--all", action="store_true", help="delete the whole partition"),
+    flag(
+        "--any", action="append", default=[], metavar="FIELD", help="with --all, every value of it"
+    ),
+)
+COMMANDS = (
+    Command("info", info, (*_LISTING, _PRINT_SCHEMA)),
+    Command("cases", cases, (*_LISTING, _LIMIT, command.MARKDOWN)),
+    Command("get", get, (*command.STORED, _KEY, command.JSON, command.MARKDOWN)),
+    Command("retain", retain, (*command.STORED, *_RETAIN, command.JSON)),
+    Command("outcome", outcome, (*command.STORED, _KEY, *_OUTCOME, command.JSON)),
+    Command("delete", delete, (*command.STORED, *_DELETE)),
+)

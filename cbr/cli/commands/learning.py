@@ -1,0 +1,186 @@
+"""The commands that measure and improve a base."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Any
+
+import cbr
+from cbr import CaseBase, DataFile, InputError
+from cbr.cli import command, parsing, reports, sources, terminal
+from cbr.cli.command import TABLES, Arguments, Command, flag
+from cbr.cli.terminal import Page
+from cbr.frontend import number_or_text, split_list
+
+# A few hundred unseen cases give a figure worth reading; a small set needs every fold.
+_HELD_OUT: dict[str, Any] = {"folds": 5, "limit": 500}
+_EARLIER_HEADING = re.compile(
+    r"^# Tuned on .*\n# On .* cases that the tuning did not see.*\n", re.M
+)
+
+
+def _variants(arguments: Arguments, base: CaseBase) -> dict[str, dict[str, Any]]:
+    """The ranking keywords to try, by label. The first is what the others are compared with."""
+
+    def changed(*changes: tuple[str, str]) -> dict[str, Any]:
+        named = [(name.replace("-", "_"), text) for name, text in changes]
+        given = {name: [text] if name in TABLES else text for name, text in named}
+        return parsing.ranking(arguments, base.schema) | parsing.ranking_of(given, base.schema)
+
+    variants = {"as given": changed()}
+    if arguments.against:
+        variants[" ".join(arguments.against)] = changed(*parsing.pairs(arguments.against))
+    for name, listed in parsing.pairs(arguments.sweep):
+        variants |= {f"{name}={text}": changed((name, text)) for text in split_list(listed)}
+    return variants
+
+
+def _judged(arguments: Arguments, base: CaseBase) -> dict[str, dict[str, Any]]:
+    constants = parsing.fields(arguments.fields, base.schema, arguments.any)
+    with (
+        DataFile(arguments.judgments) as judgments,
+        DataFile(arguments.queries) if arguments.queries else contextlib.nullcontext() as queries,
+    ):
+        runs = {
+            label: cbr.evaluate_retrieval(base, judgments, queries, constants=constants, **ranking)
+            for label, ranking in _variants(arguments, base).items()
+        }
+    first = next(iter(runs.values()))
+    return {
+        label: run.to_dict() | ({} if run is first else {"p": run.p_values(first)})
+        for label, run in runs.items()
+    }
+
+
+def _predicted(arguments: Arguments, base: CaseBase) -> dict[str, dict[str, Any]]:
+    cases = base.cases(parsing.identity(arguments.fields, base.schema))
+    return {
+        label: cbr.evaluate(
+            cases,
+            base.schema,
+            folds=arguments.folds,
+            group=arguments.group,
+            only=parsing.names(arguments.only) or None,
+            tune=arguments.tune,
+            limit=arguments.limit,
+            seed=arguments.seed or 0,
+            encoders=base.encoders,
+            measures=base.measures,
+            **ranking,
+        ).to_dict()
+        for label, ranking in _variants(arguments, base).items()
+    }
+
+
+def evaluate(arguments: Arguments) -> None:
+    """Measure how well solutions are predicted, or how well judged queries are answered.
+
+    cbr eval loans.csv --solution approved --folds 5 --sweep k=1,5,15
+    cbr eval saves/papers --queries queries.jsonl --judgments qrels.tsv --against fusion=dbsf
+    cbr eval bugs.csv --judgments duplicates.csv --sweep vector_weight=0.3,0.6,0.9
+    """
+    if arguments.queries and not arguments.judgments:
+        raise InputError("--queries needs --judgments, to say which cases answer them.")
+    with sources.open_source(arguments, scores=True) as base:
+        report = (_judged if arguments.judgments else _predicted)(arguments, base)
+    (_, first), *others = report.items()
+    if arguments.json:
+        terminal.print_json(first | ({"others": dict(others)} if others else {}))
+        return
+
+    def cell(figures: dict[str, Any], name: str) -> str:
+        text = f"{figures[name]:.4f}" if isinstance(figures[name], float) else str(figures[name])
+        return text + (f" (p={figures['p'][name]:.2g})" if name in figures.get("p", ()) else "")
+
+    rows = [[label, *(cell(each, name) for name in first)] for label, each in report.items()]
+    Page(arguments).table(["ranking", *(name.replace("_", " ") for name in first)], rows)
+
+
+def _headed(toml: str, heading: str) -> str:
+    """The heading replaces that of an earlier tuning. An editor's directive stays first."""
+    toml = _EARLIER_HEADING.sub("", toml)
+    start = toml.index("\n") + 1 if toml.startswith("#:") else 0
+    return toml[:start] + heading + toml[start:]
+
+
+def tune(arguments: Arguments) -> None:
+    """Learn weights, measures and k from the cases, and print the schema.
+
+    cbr tune loans.csv --solution approved > tuned.toml
+    cbr tune saves/games --group match_id -o tuned.toml
+    """
+    with sources.open_source(arguments, scores=True) as base:
+        schema, cases = base.schema, base.cases(parsing.identity(arguments.fields, base.schema))
+    shared = {"group": arguments.group, "seed": arguments.seed or 0, "measures": base.measures}
+    tuned = cbr.tune(cases, schema, **shared)
+    before, after = (
+        cbr.evaluate(cases, schema, tune=each, encoders=base.encoders, **shared, **_HELD_OUT)
+        for each in (False, True)
+    )
+    name = "error" if before.accuracy is None else "accuracy"
+    summary = (
+        f"On {before.cases:,} cases that the tuning did not see, {name} was "
+        f"{getattr(before, name):.4g} before and {getattr(after, name):.4g} after "
+        f"(baseline {before.baseline:.4g})."
+    )
+    terminal.tell(summary)
+    solved = sum(case.get(schema.solution or "") is not None for case in cases)
+    text = _headed(tuned.to_toml(), f"# Tuned on {solved:,} cases.\n# {summary}\n")
+    if arguments.output:
+        arguments.output.write_text(text, encoding="utf-8")
+    if arguments.json:
+        terminal.print_json(
+            {"before": before.to_dict(), "after": after.to_dict(), "schema": tuned.to_dict()}
+        )
+    elif not arguments.output:
+        print(text, end="")
+
+
+def audit(arguments: Arguments) -> None:
+    """Report contradictions, duplicates, stale cases and doubtful cases. Changes nothing.
+
+    cbr audit loans.csv --solution approved
+    cbr audit saves/tactics tenant=acme --max-age 90 --json
+    """
+    with sources.open_source(arguments, scores=True) as base:
+        report = base.audit(
+            parsing.identity(arguments.fields, base.schema),
+            threshold=arguments.threshold,
+            max_age=arguments.max_age,
+            now=arguments.now and number_or_text(arguments.now),
+        )
+    if arguments.json:
+        terminal.print_json(report.to_dict())
+    else:
+        reports.audit(Page(arguments), report)
+
+
+_SHARED = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
+_SPLIT = (
+    flag("--group", metavar="FIELD", help="keep cases that share it in one fold"),
+    command.SEED,
+)
+_EVAL = (
+    flag("--folds", type=int, metavar="N", help="by default, leave one out"),
+    flag("--tune", action="store_true", help="tune inside each fold"),
+    flag("--only", action="append", default=[], metavar="FIELD,...", help="query with these alone"),
+    flag("--limit", type=int, metavar="N", help="test no further fold after this many cases"),
+    flag("--judgments", metavar="FILE", help="rows of query id, case id and perhaps a grade"),
+    flag("--queries", metavar="FILE", help="by default, the judgments name stored cases"),
+    flag(
+        "--any", action="append", default=[], metavar="FIELD", help="judged queries span its values"
+    ),
+    flag("--against", action="append", default=[], metavar="KEY=VALUE", help="a second ranking"),
+    flag("--sweep", action="append", default=[], metavar="KEY=A,B,...", help="try each value"),
+)
+_AUDIT = (
+    command.THRESHOLD,
+    flag("--max-age", type=float, metavar="N", help="days or ticks after which a case is stale"),
+    flag("--now", help="by default, the partition's latest time"),
+)
+_OUTPUT = flag("-o", "--output", type=Path, metavar="FILE", help="write the schema there")
+COMMANDS = (
+    Command("eval", evaluate, (*_SHARED, *_SPLIT, *_EVAL, command.MARKDOWN, command.ranking)),
+    Command("tune", tune, (*_SHARED, *_SPLIT, _OUTPUT)),
+    Command("audit", audit, (*_SHARED, *_AUDIT, command.MARKDOWN)),
+)

@@ -1,0 +1,111 @@
+"""The commands that move cases between files and bases."""
+
+import sys
+from pathlib import Path
+
+from cbr import InputError, Schema
+from cbr.cli import command, parsing, sources, terminal
+from cbr.cli.command import Arguments, Command, flag
+from cbr.cli.terminal import counted
+from cbr.frontend import is_address
+
+
+def init(arguments: Arguments) -> None:
+    """Print a first schema for a file.
+
+    cbr init cars.csv --solution price > cars.toml
+    cbr init games.xlsx --id game --identity tenant --ignore player
+    """
+    with sources.data_file(arguments.file, arguments) as file:
+        print(sources.inferred_schema(file, arguments).to_toml(), end="")
+
+
+def add(arguments: Arguments) -> None:
+    """Add a file's records to a base, which is created if need be.
+
+    cbr add saves/cars cars.csv
+    cbr add saves/tactics battles.xlsx --schema skirmish.toml --set tenant=acme
+    cbr add http://localhost:6333 cases.jsonl --collection cars
+    """
+    given, collection = sources.given_schema(arguments), arguments.collection
+    with sources.data_file(arguments.file, arguments) as file, terminal.progress() as progress:
+        if stored := sources.stored_schema(arguments.source, collection):
+            base = sources.open_base(arguments)
+        else:
+            # A first file that fails must not leave an empty base with its schema behind.
+            stored = given or sources.inferred_schema(file, arguments)
+            file.check(stored, progress=progress)
+            base = sources.open_at(arguments.source, stored, arguments, collection=collection)
+        with base:
+            count, total = len(base.add(file, progress=progress)), len(base)
+    if given and given.digest != stored.digest:
+        terminal.warn("The base keeps its schema. `cbr migrate BASE --schema FILE` stores another.")
+    skipped = f", skipped {len(file) - count:,}" * (count < len(file))
+    print(f"Added {counted(count)}{skipped}. The base holds {total:,}.")
+
+
+def export(arguments: Arguments) -> None:
+    """Write out a base's cases. JSON Lines keeps everything, outcomes included.
+
+    cbr export saves/cars > cars.jsonl
+    cbr export saves/tactics tenant=acme -o acme.xlsx
+    """
+    if arguments.format == "xlsx" and not arguments.output and sys.stdout.isatty():
+        raise InputError("Excel is not for a terminal. Name a file with -o.")
+    with sources.open_base(arguments) as base:
+        identity = parsing.identity(arguments.fields, base.schema)
+        base.export(arguments.output or sys.stdout.buffer, identity, format=arguments.format)
+
+
+def _same_place(arguments: Arguments) -> bool:
+    if is_address(arguments.source):
+        names = {arguments.collection or "cbr", arguments.to_collection or "cbr"}
+        return arguments.source.rstrip("/") == arguments.target.rstrip("/") and len(names) == 1
+    return Path(arguments.source).resolve() == Path(arguments.target).resolve()
+
+
+def migrate(arguments: Arguments) -> None:
+    """Copy a base, with new identity fields or encoders if you like; or store a new schema in it.
+
+    cbr migrate saves/cars http://localhost:6333 --to-collection cars
+    cbr migrate saves/cars saves/cars-2 --schema by-dealer.toml --set dealer=north
+    cbr migrate saves/cars --schema tuned.toml
+    """
+    path, arguments.schema = arguments.schema, None
+    schema = Schema.load(path) if path else None
+    if arguments.target is None and (schema is None or arguments.set):
+        raise InputError("Give a TARGET to copy to, or just --schema to store one in the base.")
+    if arguments.target is not None and _same_place(arguments):
+        raise InputError("The target is the source. Name another folder or collection.")
+    with sources.open_base(arguments) as source:
+        if arguments.target is None:
+            source.set_schema(schema)
+            print(f"Stored the schema. It applies to all {counted(len(source))}.")
+            return
+        schema, collection = schema or source.schema, arguments.to_collection
+        constants = dict(parsing.pairs(arguments.set, schema.fields))
+        with (
+            sources.open_at(arguments.target, schema, arguments, collection=collection) as target,
+            terminal.progress() as progress,
+        ):
+            count = source.migrate(target, constants=constants, progress=progress)
+    print(f"Copied {counted(count)} and their outcomes. The source is unchanged.")
+
+
+_EXPORT = (
+    flag("-o", "--output", metavar="FILE", help="its ending gives the format"),
+    flag("--format", choices=["jsonl", "csv", "tsv", "xlsx"], help="by default, JSON Lines"),
+)
+_MIGRATE = (
+    flag("target", nargs="?", metavar="TARGET", help="a folder, or a server's address"),
+    flag("--to-collection", metavar="NAME", help="the target's collection"),
+    flag(
+        "--set", action="append", default=[], metavar="FIELD=VALUE", help="for cases that lack it"
+    ),
+)
+COMMANDS = (
+    Command("init", init, (command.FILE, command.SET, command.roles, command.reading)),
+    Command("add", add, (command.BASE, command.FILE, *command.OPENING)),
+    Command("export", export, (*command.STORED, command.IDENTITY, *_EXPORT)),
+    Command("migrate", migrate, (*command.STORED, command.SCHEMA, *_MIGRATE)),
+)

@@ -1,0 +1,140 @@
+"""From the words of a command to the values that the library takes."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from cbr import ANY, InputError, Schema
+from cbr.cli.command import TABLES, Arguments
+from cbr.frontend import RANKING_SHAPES, number_or_text, respelled, show, split_list, unknown
+
+_CONDITION = re.compile(r"(.+?)\s*(<=|>=|!=|==|=|<|>)\s*(.*)", re.S)
+_ORDERS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
+
+
+def pairs(words: Iterable[str], known: Iterable[str] = ()) -> list[tuple[str, str]]:
+    split = []
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"{show(word)} is not FIELD=VALUE. Quote it if it has spaces.")
+        split.append((name.strip(), value.strip()))
+    names = respelled([name for name, _ in split], known)
+    return [(names[name], value) for name, value in split]
+
+
+def _amount(text: str) -> Any:
+    """
+    >>> _amount("5000..9000"), _amount("..7"), _amount("2025-03-31")
+    ({'min': 5000, 'max': 9000}, {'max': 7}, '2025-03-31')
+    """
+    if ".." not in text:
+        return number_or_text(text)
+    ends = zip(("min", "max"), map(str.strip, text.split("..", 1)), strict=True)
+    return {side: number_or_text(end) for side, end in ends if end}
+
+
+def fields(words: Iterable[str], schema: Schema, anything: Iterable[str] = ()) -> dict[str, Any]:
+    """An identity field that is given several times asks for any of those values."""
+    found: dict[str, Any] = {}
+    for name, text in pairs(words, schema.fields):
+        feature = schema.features.get(name)
+        if name not in found:
+            found[name] = _amount(text) if feature and feature.takes_intervals else text
+        elif name in schema.identity:
+            found[name] = [*(found[name] if isinstance(found[name], list) else [found[name]]), text]
+        else:
+            raise InputError(f"{show(name)} is given twice. Give it once.")
+    for name in respelled(anything, schema.identity).values():
+        if name not in schema.identity:
+            raise unknown("identity field", name, schema.identity, "--any")
+        found[name] = ANY
+    return found
+
+
+def identity(words: Iterable[str], schema: Schema) -> dict[str, Any]:
+    """An identity field that is left out takes any value."""
+    return dict.fromkeys(schema.identity, ANY) | fields(words, schema)
+
+
+def record(words: Iterable[str], schema: Schema) -> dict[str, Any]:
+    """A case to store. Labels and codes such as 007 stay text, and an empty value is missing."""
+    found, amounts = fields(words, schema), {schema.outcome, schema.time, schema.salience}
+    if schema.reuse.get("type") != "categorical":
+        amounts.add(schema.solution)
+    for name, value in found.items():
+        if name not in schema.fields:  # A typo would be stored for good, and never scored.
+            raise unknown("field", name, schema.fields)
+        if name in amounts and isinstance(value, str) and not re.match(r"0\d", value):
+            found[name] = number_or_text(value)
+    return {name: value for name, value in found.items() if value != ""}
+
+
+def _conditions(word: str, schema: Schema) -> Iterator[tuple[str, Any]]:
+    if word.lstrip().startswith("{"):
+        try:
+            yield from json.loads(word).items()
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"--where {show(word)} is not valid JSON: {error}.") from None
+        return
+    if not (match := _CONDITION.fullmatch(word.strip())):
+        raise InputError(f"--where {show(word)} is no condition. Write it like 'price<=9000'.")
+    (name,), sign, text = respelled([match[1]], schema.fields).values(), match[2], match[3]
+    feature = schema.features.get(name)
+    labelled = feature and not feature.takes_intervals
+    if sign in _ORDERS:
+        yield name, {_ORDERS[sign]: text if labelled else number_or_text(text)}
+    elif sign != "!=" and ".." in text and not labelled:
+        yield name, {{"min": "gte", "max": "lte"}[side]: x for side, x in _amount(text).items()}
+    else:
+        listed = [part.strip() for part in text.split(",")]
+        if not feature and name not in (schema.id, *schema.identity):
+            listed += [
+                x for x in map(number_or_text, listed) if not isinstance(x, str)
+            ]  # Either type.
+        yield name, {"not_in" if sign == "!=" else "in": listed}
+
+
+def where(words: Iterable[str], schema: Schema) -> dict[str, Any] | None:
+    merged: dict[str, Any] = {}
+    for word in words:
+        for name, tests in _conditions(word, schema):
+            if name not in merged:
+                merged[name] = tests
+            elif (
+                isinstance(merged[name], dict)
+                and isinstance(tests, dict)
+                and not merged[name].keys() & tests.keys()
+            ):
+                merged[name] |= tests
+            else:
+                raise InputError(f"--where has two such conditions on {show(name)}. Join them.")
+    return merged or None
+
+
+def ranking_of(given: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in given.items():
+        if name not in RANKING_SHAPES:
+            raise unknown("ranking key", name, RANKING_SHAPES)
+        if value in ("none", ["none"]):
+            found[name] = None
+        elif name in TABLES:
+            parts = [part for word in value for part in re.split(r"(?<=\d),", word)]
+            known = schema.features if name == "weights" else ()
+            found[name] = {key: number_or_text(text) for key, text in pairs(parts, known)}
+        else:
+            found[name] = number_or_text(value)
+    return found
+
+
+def ranking(arguments: Arguments, schema: Schema) -> dict[str, Any]:
+    given = {
+        name: value for name in RANKING_SHAPES if (value := getattr(arguments, name)) is not None
+    }
+    return ranking_of(given, schema)
+
+
+def names(words: Iterable[str]) -> list[str]:
+    return [name for word in words for name in split_list(word)]

@@ -1,0 +1,47 @@
+"""The user's own measures and encoders, from the modules that `--plugin` names."""
+
+import importlib
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from cbr import InputError
+from cbr.frontend import show
+
+
+def _import(name: str) -> ModuleType:
+    """A module's name is looked for in the current folder too, as `python -m` does."""
+    folder, module = (
+        (Path(name).parent, Path(name).stem) if name.endswith(".py") else (Path(), name)
+    )
+    sys.path.insert(0, entry := str(folder.resolve()))
+    try:
+        importlib.invalidate_caches()
+        loaded = importlib.import_module(module)
+    except Exception as error:  # A plugin is other people's code, and may raise anything.
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"--plugin {show(name)} cannot be imported. {cause}.") from None
+    finally:
+        sys.path.remove(entry)
+    if name.endswith(".py") and Path(getattr(loaded, "__file__", "")) != Path(
+        entry, f"{module}.py"
+    ):
+        raise InputError(f"--plugin {show(name)} is absent, or named like another module.")
+    return loaded
+
+
+def load(names: Iterable[str]) -> dict[str, Any]:
+    """The keywords `measures` and `encoders` of `cbr.open`.
+
+    A function that a module only imports is not offered, so a schema cannot call for it.
+    """
+    found: dict[str, dict[str, Any]] = {"measures": {}, "encoders": {}}
+    for module in map(_import, names):
+        for name, value in vars(module).items():
+            if callable(value) and getattr(value, "__module__", None) == module.__name__:
+                found["measures"].setdefault(name, value)
+            elif name.lower() in found and isinstance(value, Mapping):
+                found[name.lower()].update(value)
+    return found

@@ -1,0 +1,78 @@
+"""For a front end, such as the command line: read people's words and word errors as cbr does.
+
+Nothing here touches a base. With what `cbr` exports, it is all that `cli` and `service` may use.
+"""
+
+from cbr import shapes, values
+from cbr.errors import listing, printable, show, unknown
+from cbr.files import cells
+from cbr.limits import NESTING
+from cbr.records import respelled
+from cbr.retrieval.text.legs import LEG_FAILED
+from cbr.schema.ranking import KEYS as RANKING_SHAPES
+from cbr.shapes import check, json_schema, table
+from cbr.storage.locations import is_address
+from cbr.warning import warnings_to
+
+__all__ = [
+    "LEG_FAILED",
+    "NESTING",
+    "RANKING_SHAPES",
+    "check",
+    "is_address",
+    "json_schema",
+    "key_text",
+    "listing",
+    "number_or_text",
+    "printable",
+    "respelled",
+    "show",
+    "split_list",
+    "table",
+    "unknown",
+    "warnings_to",
+]
+
+
+def key_text(value: object, place: str) -> str:
+    """Spell an id or an identity value as a base files it: 7, 7.0 and "7" are one.
+
+    Args:
+        value: The value.
+        place: Where it stands, for the error.
+
+    Returns:
+        Its text.
+
+    Raises:
+        InputError: It is blank, too long, or not a single value.
+    """
+    return shapes.read(values.key, value, place)
+
+
+def number_or_text(text: str) -> int | float | str:
+    """Read a word as a number with a decimal point, if it is one.
+
+    Args:
+        text: The word.
+
+    Returns:
+        The number; or the text as it is, for the call that takes it to refuse by name.
+    """
+    number: int | float | str = cells.numbers(text).get(cells.POINT, text)
+    return text if "," in text else number
+
+
+def split_list(text: str) -> list[str]:
+    """Split a list as people type it.
+
+    Args:
+        text: Items with commas or semicolons between them.
+
+    Returns:
+        The items, without their spaces and quotes.
+
+    Raises:
+        InputError: There are more than 10,000.
+    """
+    return shapes.read(values.items, text, "The list")

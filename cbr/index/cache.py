@@ -1,0 +1,142 @@
+"""The tables that a handle holds, under its memory budget."""
+
+import collections
+from collections.abc import Iterable, Iterator, Sequence
+
+import attrs
+
+from cbr.index.follower import Follower
+from cbr.index.table import Table
+from cbr.protocols import (
+    Backend,
+    Key,
+    Partition,
+    Point,
+    Scope,
+    Selection,
+    covers,
+    scope_of,
+    sole_partition,
+)
+from cbr.schema.model import Schema
+from cbr.storage.store import Store, with_outcomes
+
+
+@attrs.frozen
+class Stream:
+    """A scope that is larger than the budget: a table for each page, read anew on each pass."""
+
+    backend: Backend
+    schema: Schema
+    scope: Scope
+
+    def __iter__(self) -> Iterator[Table]:
+        for page in self.backend.scroll(Selection(("case",), self.scope)):
+            yield Table.of(self.schema, with_outcomes(self.backend, self.scope, page))
+
+
+View = Table | Stream
+
+
+def tables(view: View) -> Iterable[Table]:
+    return (view,) if isinstance(view, Table) else view
+
+
+@attrs.define
+class _Held:
+    table: Table
+    follower: Follower | None
+    bytes: int = 0
+    width: int = 0
+
+
+class Cache:
+    def __init__(self, store: Store, budget: int, staleness: float) -> None:
+        store.watcher = self
+        self.bytes = 0
+        self._store, self._budget, self._staleness = store, budget, staleness
+        self._held: collections.OrderedDict[Scope, _Held] = collections.OrderedDict()
+        self._wide: set[Scope] = set()  # Those held that span several partitions.
+        self._too_large: dict[Scope, int] = {}  # The count of points that passed the budget.
+
+    def holds(self, scope: Scope) -> bool:
+        return scope in self._held
+
+    def view(self, scope: Scope) -> View:
+        if () in scope:
+            return Table(self._store.schema)
+        held = self._held.get(scope)
+        if held is None:
+            return self._load(scope)
+        self._held.move_to_end(scope)
+        changed = held.follower is not None and held.follower.catch_up(self._staleness)
+        if changed or held.width != len(held.table.columns):
+            self._count_bytes(scope)
+        return held.table
+
+    def _load(self, scope: Scope) -> View:
+        everything = Selection(("case", "outcome"), scope)
+        backend, schema = self._store.backend, self._store.schema
+        stream = Stream(backend, schema, scope)
+        if scope in self._too_large:
+            if backend.count(everything) >= self._too_large[scope]:
+                return stream
+            del self._too_large[scope]
+        table, count = Table(schema), 0
+        follower = Follower(backend, scope, table) if backend.shared else None
+        for page in backend.scroll(everything):
+            table.put(page)
+            count += len(page)
+            if table.nbytes > self._budget:
+                self._too_large[scope] = count
+                return stream
+        self._held[scope] = _Held(table, follower)
+        if sole_partition(scope) is None:
+            self._wide.add(scope)
+        self._count_bytes(scope)
+        return table
+
+    def _count_bytes(self, scope: Scope) -> None:
+        held = self._held[scope]
+        weight = held.table.nbytes
+        self.bytes += weight - held.bytes
+        held.bytes, held.width = weight, len(held.table.columns)
+        if held.table.needs_reload or weight > self._budget:
+            self._release(scope)
+        while self.bytes > self._budget:
+            self._release(next(iter(self._held)))
+
+    def _release(self, scope: Scope) -> None:
+        self.bytes -= self._held.pop(scope).bytes
+        self._wide.discard(scope)
+
+    def _scopes(self, partition: Partition) -> list[Scope]:
+        return [scope_of(partition)] + [each for each in self._wide if covers(each, partition)]
+
+    def _covering(self, partition: Partition) -> Iterator[Table]:
+        for scope in self._scopes(partition):
+            if scope in self._held:
+                yield self._held[scope].table
+                self._count_bytes(scope)
+
+    def put(self, points: Sequence[Point]) -> None:
+        grouped = collections.defaultdict(list)
+        for point in points if self._held else ():
+            grouped[point.partition].append(point)
+        for partition, group in grouped.items():
+            for table in self._covering(partition):
+                table.put(group)
+
+    def forget(self, key: Key) -> None:
+        for table in self._covering(key[0]):
+            table.forget(key)
+
+    def release(self, partitions: Iterable[Partition]) -> None:
+        for partition in partitions:
+            for scope in self._scopes(partition):
+                if scope in self._held:
+                    self._release(scope)
+
+    def clear(self) -> None:
+        for scope in list(self._held):
+            self._release(scope)

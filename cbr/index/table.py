@@ -1,0 +1,236 @@
+"""The cases of one scope as columns, kept up to date in place."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cbr import records
+from cbr.arrays import Floats, Rows
+from cbr.index import columns
+from cbr.index.byte_copy import ByteCopy
+from cbr.index.columns import Column
+from cbr.protocols import Key, Partition, Point
+from cbr.schema.features import Reader
+from cbr.schema.model import Schema
+from cbr.storage.events import FIRST, Event
+
+_T = TypeVar("_T")
+_FEW, _BLOCK = 8, 4096
+_ROW_BYTES, _EVENT_BYTES, _VALUE_BYTES, _COLUMN_BYTES = 210, 330, 150, 400  # Python's overheads.
+STAMP, PLACE, REWARDS, OUTCOMES, CONFIRMED = range(5)
+"""The rows of `Table.facts`. The last three sum up a case's events."""
+
+
+class Table:
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.size = 0
+        self.ids: list[str] = []
+        self.partitions: list[Partition] = []
+        self.bodies: list[str] = []
+        self.fields: set[str] = set()
+        self.events: dict[Key, dict[str, Event]] = {}
+        self.columns = [Column(reader) for reader in schema.readers]
+        self._distinct = [column.vocabulary.values for column in self.columns]
+        self.values: Floats = np.empty((len(self.columns), 0))
+        self.facts: Floats = np.empty((5, 0))
+        self.gaps = False
+        """Whether any case has ever lacked a feature."""
+        self._at = {reader: at for at, reader in enumerate(schema.readers)}
+        self._rows: dict[Partition, tuple[Partition, dict[str, int]]] = {}
+        self._byte_copy: ByteCopy | None = None
+        self._derived: dict[Callable[[Table], Any], Any] = {}
+        self._bytes = self._writes = 0
+
+    @classmethod
+    def of(cls, schema: Schema, points: Iterable[Point]) -> "Table":
+        table = cls(schema)
+        table.put(list(points))
+        return table
+
+    def row(self, key: Key) -> int | None:
+        known = self._rows.get(key[0])
+        return known[1].get(key[1]) if known else None
+
+    def key(self, row: int) -> Key:
+        return self.partitions[row], self.ids[row]
+
+    def case(self, row: int) -> records.Record:
+        case: records.Record = records.decode(self.bodies[row])
+        return case
+
+    def points(self, rows: Iterable[int]) -> Iterator[Point]:
+        for row in rows:
+            key = self.key(row)
+            yield Point("case", *key, "", int(self.facts[STAMP, row]), self.bodies[row])
+            yield from (event.point(key) for event in self.events.get(key, {}).values())
+
+    @property
+    def nbytes(self) -> int:
+        distinct = sum(map(len, self._distinct))
+        arrays = self.values.nbytes * 9 // 8 + self.facts.nbytes
+        return arrays + self._bytes + distinct * _VALUE_BYTES + _COLUMN_BYTES * len(self.columns)
+
+    @property
+    def needs_reload(self) -> bool:
+        """Whether vocabularies hold so many values of bygone cases that a reload would pay."""
+        most = 2 * self.size + 4096
+        return self._writes > most and any(len(each) > most for each in self._distinct)
+
+    def column(self, reader: Reader) -> tuple[Floats, Column]:
+        """A field's values. One that the schema does not name is read on first use."""
+        if reader not in self._at:
+            column, fresh = Column(reader), np.full((1, self.values.shape[1]), np.nan)
+            if reader.field not in self.fields:
+                return fresh[0, : self.size], column
+            for start in range(0, self.size, _BLOCK):
+                bodies = self.bodies[start : start + _BLOCK]
+                fresh[:, start : start + len(bodies)] = columns.block([column], bodies, set())
+            self.values = np.concatenate([self.values, fresh])
+            self._at[reader] = len(self.columns)
+            self.columns.append(column)
+            self._distinct.append(column.vocabulary.values)
+        at = self._at[reader]
+        return self.values[at, : self.size], self.columns[at]
+
+    def role(self, name: str) -> Floats:
+        reader = self.schema.role_readers.get(name)
+        return self.column(reader)[0] if reader else np.full(self.size, np.nan)
+
+    def derived(self, compute: Callable[["Table"], _T]) -> _T:
+        """A function of the table, remembered until the next write."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        value: _T = self._derived[compute]
+        return value
+
+    def byte_copy(self) -> ByteCopy:
+        if self._byte_copy is None or self.size > 2 * self._byte_copy.made_for:
+            self._byte_copy = ByteCopy(list(self.schema.features.values()), self.values, self.size)
+        return self._byte_copy
+
+    def sort_places(self) -> None:
+        """Note each case's place in the order of ties. A case added later has place -1."""
+        rows = sorted(range(self.size), key=self.partitions.__getitem__)
+        rows.sort(key=self.ids.__getitem__)
+        self.facts[PLACE, rows] = np.arange(self.size)
+
+    def put(self, points: Sequence[Point]) -> None:
+        self._derived.clear()
+        cases = {(x.partition, x.id): x for x in points if x.kind == "case"}
+        if cases:
+            self._put_cases(list(cases.values()))
+        touched = cases.keys() & self.events.keys() if self.events else set()
+        for point in points:
+            if point.kind == "outcome":
+                held = self.events.setdefault(point.key, {})
+                self._bytes += _EVENT_BYTES * (point.event not in held)
+                held[point.event] = Event.of(point)
+                touched.add(point.key)
+        for key in touched:
+            self._tally(key)
+
+    def _put_cases(self, points: Sequence[Point]) -> None:
+        before = self.size
+        self._reserve(before + len(points))
+        rows = self._append_rows(points) or [self._row_for(point) for point in points]
+        self._writes += len(points)
+        if len(points) <= _FEW:
+            for row, point in zip(rows, points, strict=True):
+                self._put_one(row, point.stamp, records.decode(point.body))
+            return
+        block = columns.block(self.columns, [point.body for point in points], self.fields)
+        at: slice | Rows = slice(before, self.size)
+        if self.size - before < len(points):
+            at = np.array(rows)
+        self.values[:, at] = block
+        self.facts[STAMP, at] = [point.stamp for point in points]
+        self.gaps = self.gaps or bool(np.isnan(block[: len(self.schema.features)]).any())
+        if self._byte_copy:
+            self._byte_copy.codes[:, at] = self._byte_copy.encode(block)
+
+    def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
+        self.fields.update(case)
+        found = [column.one(case.get(column.reader.field)) for column in self.columns]
+        self.values[:, row], self.facts[STAMP, row] = found, stamp
+        self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))
+        if self._byte_copy:
+            self._byte_copy.codes[:, row] = self._byte_copy.encode_one(found)
+
+    def _append_rows(self, points: Sequence[Point]) -> Sequence[int]:
+        """The quick way for new cases of one known partition, as a load has them. Else nothing."""
+        if len(points) <= _FEW or points[0].partition not in self._rows:
+            return ()
+        partitions, ids = [point.partition for point in points], [point.id for point in points]
+        partition, rows = self._rows[partitions[0]]
+        if partitions.count(partition) < len(points) or not rows.keys().isdisjoint(ids):
+            return ()
+        fresh = range(self.size, self.size + len(points))
+        rows.update(zip(ids, fresh, strict=True))
+        self.size += len(points)
+        self.ids += ids
+        self.partitions += [partition] * len(points)
+        self.bodies += [point.body for point in points]
+        self._bytes += _ROW_BYTES * len(points) + sum(map(len, self.bodies[fresh.start :]))
+        return fresh
+
+    def _row_for(self, point: Point) -> int:
+        if point.partition not in self._rows:
+            self._rows[point.partition] = point.partition, {}
+        partition, rows = self._rows[point.partition]  # One tuple serves all its cases.
+        row = rows.setdefault(point.id, self.size)
+        if row == self.size:
+            self.size += 1
+            self.ids.append(point.id)
+            self.partitions.append(partition)
+            self.bodies.append(point.body)
+            self._bytes += _ROW_BYTES + len(point.body)
+        else:
+            self._bytes += len(point.body) - len(self.bodies[row])
+            self.bodies[row] = point.body
+        return row
+
+    def _reserve(self, size: int) -> None:
+        if size <= self.values.shape[1]:
+            return
+        more = size + size // 2 - self.values.shape[1]
+        self.values = np.concatenate([self.values, np.empty((len(self.values), more))], axis=1)
+        blank = np.repeat([[0], [-1], [0], [0], [np.nan]], more, axis=1)
+        self.facts = np.concatenate([self.facts, blank], axis=1)
+        if self._byte_copy:
+            self._byte_copy.codes = np.pad(self._byte_copy.codes, ((0, 0), (0, more)))
+
+    def later_events(self, row: int) -> list[Event]:
+        """A case's events, but for the one that its own outcome field stands for."""
+        reader = self.schema.role_readers.get("outcome")
+        own = reader is not None and not math.isnan(self.values[self._at[reader], row])
+        held = self.events.get(self.key(row), {})
+        return [event for event in held.values() if not (own and event.event_id == FIRST)]
+
+    def _tally(self, key: Key) -> None:
+        if (row := self.row(key)) is not None:
+            events = self.later_events(row)
+            rewards = [event.reward for event in events if event.reward is not None]
+            latest = max((event.time for event in events if event.at is not None), default=np.nan)
+            self.facts[REWARDS:, row] = math.fsum(rewards), len(rewards), latest
+
+    def forget(self, key: Key) -> None:
+        """Remove a case and its events. The last row fills the gap."""
+        self._derived.clear()
+        self._bytes -= _EVENT_BYTES * len(self.events.pop(key, ()))
+        if (row := self.row(key)) is None:
+            return
+        self._bytes -= _ROW_BYTES + len(self.bodies[row])
+        last = self.size = self.size - 1
+        self._rows[self.partitions[last]][1][self.ids[last]] = row
+        del self._rows[key[0]][1][key[1]]
+        lists: tuple[list[Any], ...] = (self.ids, self.partitions, self.bodies)
+        for items in lists:
+            items[row] = items[last]
+            items.pop()
+        arrays: list[Any] = [self.values, self.facts]
+        for array in [*arrays, self._byte_copy.codes] if self._byte_copy else arrays:
+            array[:, row] = array[:, last]
+        self.facts[:, last] = 0, -1, 0, 0, np.nan

@@ -1,0 +1,1 @@
+"""Cases on their way in: check, encode, write and migrate."""

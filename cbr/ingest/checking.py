@@ -1,0 +1,135 @@
+"""Records on their way in, checked against the schema."""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from cbr import limits, records, values
+from cbr.errors import InputError, Misfit, listing, printable, show
+from cbr.protocols import DENSE, Key, Vector
+from cbr.schema.model import Schema
+from cbr.storage import events, keys
+from cbr.storage.events import Event
+from cbr.warning import warn
+
+_NEVER_FAILS: dict[type, object] = {float: values.number, str: values.category}  # Once plain.
+
+
+class Entry(NamedTuple):
+    place: str
+    key: Key
+    body: str
+    text: str
+    vectors: dict[str, Vector]
+    events: tuple[Event, ...]
+    may_lose_outcome: bool
+    """Whether it could replace a case whose record has an outcome, and has none itself."""
+    doubt: str
+    """Why it has nothing to score, if that is so."""
+
+
+def _fresh_id(record: records.Record) -> str:
+    digest = hashlib.blake2b(msgspec.json.encode(record, order="sorted"), digest_size=6)
+    return f"{digest.hexdigest()}-{secrets.token_hex(6)}"
+
+
+def _doubt(schema: Schema, record: records.Record) -> str:
+    for name in schema.scored:
+        if record.get(name) is not None:
+            return ""
+    filled = [name for name in record if name != schema.id and record[name] is not None]
+    if filled and all(isinstance(record[name], dict) for name in filled):
+        return (
+            f"Its fields ({listing(filled, 3)}) all hold mappings, and a mapping is taken for one "
+            "record. For several records, give a list: list(records.values())."
+        )
+    return (
+        f"It has values for: {listing(filled) or 'nothing'}. Scored are: {listing(schema.scored)}."
+    )
+
+
+def warn_of_blank(first: Entry, count: int = 1) -> None:
+    others = f", like {count - 1:,} more," if count > 1 else ""
+    warn(f"{first.place}{others} has nothing to score. {first.doubt}")
+
+
+def entry(schema: Schema, given: Any, place: str) -> Entry:
+    record = records.plain_record(given, place)
+    exported = record.pop(records.RESERVED, None)
+    reserved = f"{place}: the reserved field {records.RESERVED}"
+    outcomes = () if exported is None else events.exported(exported, reserved)
+    if not (named := record.get(schema.id) is not None):
+        record[schema.id] = _fresh_id(record)
+    key = keys.key(schema, record, place)
+    vectors: dict[str, Vector] = {}
+    try:
+        for reader in schema.readers:
+            value = record.get(name := reader.field)
+            if value is not None and reader.parse is not _NEVER_FAILS.get(type(value)):
+                reader.parse(value)
+        if (name := schema.search.vector or "") and (value := record.get(name)) is not None:
+            vectors[DENSE] = values.vector(value)
+        for name in schema.search.fields:
+            schema.search.text({name: (value := record.get(name))})
+    except Misfit as misfit:
+        raise misfit.at(f"{place}: {printable(name)}", value) from None
+    body = records.encode(record)
+    if (len(body) if body.isascii() else len(body.encode())) > limits.RECORD_BYTES:
+        raise InputError(
+            f"{place} is past the limit of {limits.RECORD_BYTES:,} bytes for a record."
+        )
+    text = schema.search.text(record) if schema.search.fields else ""
+    bare = named and schema.outcome is not None and record.get(schema.outcome) is None
+    return Entry(place, key, body, text, vectors, outcomes, bare, _doubt(schema, record))
+
+
+def need_dimension(vectors: Mapping[str, Vector], dimension: int | None, place: str) -> int | None:
+    """The dimension that all dense vectors share, once there is one."""
+    if DENSE not in vectors:
+        return dimension
+    if dimension not in (None, len(vectors[DENSE])):
+        raise InputError(
+            f"{place} has a vector of dimension {len(vectors[DENSE])}, and the others have "
+            f"dimension {dimension}. Use one model throughout, or see `cbr migrate`."
+        )
+    return len(vectors[DENSE])
+
+
+def checked(
+    schema: Schema,
+    placed: Iterable[tuple[str, Any]],
+    dimension: int | None,
+    skip: Callable[[InputError], object] | None = None,
+    *,
+    distinct: bool = False,
+) -> Iterator[Entry]:
+    """With `distinct`, a repeated id is an error, and not a replacement."""
+    seen: set[int] = set()
+    first_blank, blanks = None, 0
+    for place, record in placed:
+        try:
+            if isinstance(record, InputError):
+                raise record  # A file's reader leaves a bad row to whoever may skip it.
+            found = entry(schema, record, place)
+            dimension = need_dimension(found.vectors, dimension, place)
+            if distinct:
+                digest = hashlib.blake2b(records.encode(found.key).encode(), digest_size=12)
+                if (mark := int.from_bytes(digest.digest())) in seen:
+                    raise InputError(
+                        f"{place}: {printable(schema.id)} is {show(found.key[1])}, as in an "
+                        "earlier row. Give each row its own id, or remove one of the two."
+                    )
+                seen.add(mark)
+        except InputError as error:
+            if skip is None:
+                raise
+            skip(error)
+        else:
+            if found.doubt:
+                first_blank, blanks = first_blank or found, blanks + 1
+            yield found
+    if first_blank:
+        warn_of_blank(first_blank, blanks)

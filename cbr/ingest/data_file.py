@@ -1,0 +1,163 @@
+"""A person's file on its way into a base, a row at a time."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self, Unpack
+
+from cbr import records, values
+from cbr.errors import InputError, listing
+from cbr.files import reading
+from cbr.files.column_types import Want
+from cbr.files.expectations import Expectation
+from cbr.files.options import Options, ReadKeywords
+from cbr.files.record_formats import Placed
+from cbr.ingest import checking, writing
+from cbr.ingest.encoders import Encoders
+from cbr.ingest.spool import Spool, batches
+from cbr.ingest.writing import Progress
+from cbr.records import Record, respelled
+from cbr.schema.inference import Roles, Untyped
+from cbr.schema.model import Schema, SchemaSource
+from cbr.storage.store import Store
+from cbr.warning import warn
+
+
+class DataFile(Untyped):
+    """A file for `Schema.infer` and `CaseBase.add` to read. Close it, or use it in a `with`.
+
+    Unlike the list that `cbr.read` gives, it is never in memory whole, its errors give line
+    numbers, and a repeated id is an error. Rows without an id are numbered, with a digest of the
+    file, so adding it twice makes no duplicates. `len(file)` counts its rows.
+
+    Args:
+        path: A CSV, TSV, JSON, JSON Lines, Excel, ARFF or Parquet file; "-" is standard input.
+        constants: Values to give every record, such as a tenant.
+        on_invalid: Takes the error of each bad row, which is then skipped. By default a bad row
+            stops the call, and nothing is stored.
+        short_ids: Number the rows without the digest, for a base that holds this file alone.
+        **keywords: `sheet`, `encoding` and the other `ReadKeywords`.
+
+    Raises:
+        InputError: The file is malformed or ambiguous, or a keyword is unknown.
+        NotFound: There is no such file.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        constants: Mapping[str, Any] | None = None,
+        on_invalid: Callable[[InputError], object] | None = None,
+        short_ids: bool = False,
+        **keywords: Unpack[ReadKeywords],
+    ) -> None:
+        self._constants = records.plain_record(constants or {}, "constants")
+        self._on_invalid, self._short_ids = on_invalid, short_ids
+        self._checked: tuple[tuple[str, int | None], Spool] | None = None
+        self._stack = contextlib.ExitStack()
+        self._file = self._stack.enter_context(reading.opened(path, Options.of(keywords), warn))
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self._file.count
+
+    def check(self, schema: SchemaSource, *, progress: Progress | None = None) -> int:
+        """Check every row before any base exists. A later `add` to a new base reuses the work.
+
+        Args:
+            schema: The schema that the rows must fit.
+            progress: Called now and then with the stage, the rows done, and the total.
+
+        Returns:
+            How many rows are good.
+
+        Raises:
+            InputError: A row is bad, or the file has none of the schema's features.
+        """
+        loaded = Schema.load(schema)
+        spool = self._spool(loaded, None, progress)
+        self._stack.callback(spool.close)
+        self._checked = (loaded.digest, None), spool
+        return spool.count
+
+    def close(self) -> None:
+        """Let go of the file, and of any rows that were set aside."""
+        self._closed, self._checked = True, None
+        self._stack.close()
+
+    def _placed(self, expected: Expectation) -> Iterator[Placed]:
+        if self._closed:
+            raise InputError("This DataFile is closed. Use it inside its `with`.")
+        names = respelled(self._constants, [*expected.wants, *self._file.names])
+        constants = {names[name]: value for name, value in self._constants.items()}
+        for place, record in self._file.placed(expected):
+            yield place, record if isinstance(record, InputError) else record | constants
+
+    def _typed_for(self, roles: Roles) -> tuple[Roles, Iterable[tuple[str, Any]]]:
+        known = [*self._file.names, *self._constants]
+
+        def spelled(*names: str | None) -> list[str]:
+            return list(respelled(filter(None, names), known).values())
+
+        def listed(names: list[str]) -> list[str]:
+            """A name that no column has may be several, with commas between."""
+            return spelled(*(x for n in names for x in ([n] if n in known else values.items(n))))
+
+        solution, id = (next(iter(spelled(name)), None) for name in (roles.solution, roles.id))
+        roles = Roles(solution, listed(roles.identity), id, listed(roles.ignore))
+        wants = dict.fromkeys(roles.ignore, Want.UNSCORED)
+        wants |= dict.fromkeys([*roles.identity, id or "id"], Want.EXACT)
+        return roles, good_rows(self, Expectation({x: wants[x] for x in wants if x in known}))
+
+    def _numbered(self, schema: Schema) -> Iterator[Placed]:
+        words = sorted(f"{name}={value}" for name, value in self._constants.items())
+        digest = hashlib.blake2b(records.encode([self._file.digest, words]).encode(), digest_size=6)
+        suffix, width = "" if self._short_ids else f"-{digest.hexdigest()}", len(str(len(self)))
+        for number, (place, record) in enumerate(self._placed(Expectation.of(schema)), 1):
+            if not isinstance(record, InputError) and record.get(schema.id) in (None, ""):
+                record[schema.id] = f"{number:0{width}}{suffix}"
+            yield place, record
+
+    def _check_columns(self, schema: Schema) -> None:
+        names = self._file.names
+        present = set(respelled([*names, *self._constants], schema.fields).values())
+        if names and not present.intersection(schema.scored):
+            raise InputError(
+                f"The file has none of the schema's features. Its columns are: {listing(names)}. "
+                "Check the schema, and the file's header."
+            )
+        if absent := [x for x in (*schema.scored, schema.solution) if x and x not in present]:
+            warn(f"The file has no column for: {listing(absent)}.")
+
+    def _spool(self, schema: Schema, dimension: int | None, progress: Progress | None) -> Spool:
+        checked, self._checked = self._checked, None
+        if checked and checked[0] == (schema.digest, dimension):
+            return checked[1]
+        if len(self):
+            self._check_columns(schema)
+        placed = self._numbered(schema)
+        entries = checking.checked(schema, placed, dimension, self._on_invalid, distinct=True)
+        return Spool(writing.with_progress(batches(entries), "Checking", len(self), progress))
+
+
+def good_rows(file: DataFile, expected: Expectation) -> Iterator[tuple[str, Record]]:
+    """Each row with its place. Bad rows raise, unless the file skips them."""
+    for place, record in file._placed(expected):
+        if not isinstance(record, InputError):
+            yield place, record
+        elif file._on_invalid is None:
+            raise record
+
+
+def add(store: Store, encoders: Encoders, file: DataFile, progress: Progress | None) -> list[str]:
+    with store.lock():
+        schema, dimension = store.schema, store.header.dimension
+    return writing.store_spool(store, encoders, file._spool(schema, dimension, progress), progress)

@@ -1,0 +1,152 @@
+"""A handle's encoders: loaded on first use, and checked against those that the base remembers."""
+
+import functools
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cbr import limits
+from cbr.errors import Error, InputError, Unavailable, printable, show, unknown
+from cbr.protocols import BM25, DENSE, Encoder, Sparse, Vector
+from cbr.schema.search import SearchSettings
+
+QUERY_CACHE = 256
+_LONGEST_CACHED = 10_000
+_RETRY_SECONDS = 30
+
+
+@functools.cache
+def keyword_encoder(language: str) -> Encoder:
+    from cbr_models.bm25 import Bm25Encoder
+
+    return Bm25Encoder(language)
+
+
+def _load_model(leg: str, settings: Mapping[str, Any]) -> Encoder:
+    if leg == BM25:
+        return keyword_encoder(settings["model"])
+    if leg == DENSE:
+        from cbr_models.dense import DenseEncoder
+
+        return DenseEncoder.load(**settings)
+    from cbr_models.splade import SpladeEncoder
+
+    return SpladeEncoder.load(**settings)
+
+
+class _UserEncoder:
+    """The user's encoder: a function of a list of texts, or an object with methods like one."""
+
+    def __init__(self, name: str, given: Any) -> None:
+        self.fingerprint = str(getattr(given, "fingerprint", ""))
+        documents = getattr(given, "encode_documents", None) or getattr(given, "encode", given)
+        if not callable(documents) or isinstance(given, str):
+            raise InputError(
+                f"The encoder {show(name)} is {show(given)}. Give a function from a list of texts "
+                "to a list of vectors, or an object with such an encode method."
+            )
+        self._documents = documents
+        self._query = getattr(given, "encode_query", lambda text: documents([text])[0])
+
+    def encode_documents(self, texts: Sequence[str]) -> Sequence[Vector]:
+        return list(self._documents(list(texts)))
+
+    def encode_query(self, text: str) -> Vector:
+        vector: Vector = self._query(text)
+        return vector
+
+
+def _dense(vector: Any) -> Vector | None:
+    entries = np.asarray(vector, np.float64)
+    if entries.ndim != 1 or not 0 < len(entries) <= limits.VECTOR_DIMENSIONS:
+        raise ValueError(f"a vector has the shape {entries.shape}")
+    if not np.isfinite(length := np.linalg.norm(entries)):
+        raise ValueError("a vector is not finite")
+    return (entries / length).astype(np.float32) if length else None
+
+
+def _sparse(vector: Any) -> Vector | None:
+    if isinstance(vector, Mapping):
+        vector = list(vector), list(vector.values())
+    elif not hasattr(vector, "indices") and (len(vector) != 2 or np.ndim(vector[0]) == 0):
+        raise ValueError("it gave a dense vector, and a sparse leg needs weights by index")
+    indices, weights = (vector.indices, vector.values) if hasattr(vector, "indices") else vector
+    terms, weights = np.asarray(indices, np.uint32), np.asarray(weights, np.float32)
+    if not np.isfinite(weights).all() or not len(set(indices)) == len(terms) == len(weights):
+        raise ValueError("a sparse vector needs distinct indices, each with a finite value")
+    return Sparse(terms.tolist(), weights.tolist()) if len(terms) else None
+
+
+class Encoders:
+    def __init__(
+        self,
+        settings: SearchSettings,
+        own: Mapping[str, Any],
+        remembered: Callable[[], Mapping[str, str]],
+    ) -> None:
+        self.legs, self.given = tuple(settings.encoders), dict(own)
+        self._settings, self._remembered = settings.encoders, remembered
+        models = {leg: keys["model"] for leg, keys in self._settings.items() if leg != BM25}
+        if set(models.values()) - own.keys():
+            for name in own.keys() - models.values():
+                raise unknown("encoder", name, models.values(), "encoders")
+        self._loaded: dict[str, Encoder] = {
+            leg: _UserEncoder(name, own[name]) for leg, name in models.items() if name in own
+        }
+        self._failed: dict[str, tuple[float, Unavailable]] = {}
+        self._lock = threading.Lock()
+        self._cached_query = functools.lru_cache(QUERY_CACHE)(self._query)
+
+    def name(self, leg: str) -> str:
+        return show(self._settings[leg]["model"])
+
+    def fingerprints(self) -> dict[str, str]:
+        return {leg: each.fingerprint for leg, each in self._loaded.items() if each.fingerprint}
+
+    def load(self, leg: str) -> Encoder:
+        with self._lock:
+            if leg not in self._loaded:
+                when, error = self._failed.get(leg, (-np.inf, None))
+                if time.monotonic() - when < _RETRY_SECONDS:  # A query must not wait on each try.
+                    raise Unavailable(str(error))
+                try:
+                    self._loaded[leg] = _load_model(leg, self._settings[leg])
+                except Unavailable as error:
+                    self._failed[leg] = time.monotonic(), error
+                    raise
+        encoder = self._loaded[leg]
+        if (known := self._remembered().get(leg)) and encoder.fingerprint not in ("", known):
+            raise InputError(
+                f"The model {self.name(leg)} is not the one that this base was encoded with: its "
+                f"fingerprint is {show(encoder.fingerprint)}, and was {show(known)}. Use the "
+                "original model, or encode the cases anew with `cbr migrate`."
+            )
+        return encoder
+
+    def _run(self, leg: str, count: int, call: Callable[[Encoder], Any]) -> list[Vector | None]:
+        encoder = self.load(leg)
+        try:
+            vectors = list(map(_dense if leg == DENSE else _sparse, call(encoder)))
+            if len(vectors) != count:
+                raise ValueError(f"it gave {len(vectors)} vectors for {count} texts")
+        except Error:
+            raise
+        except Exception as error:  # An encoder is other people's code, and may raise anything.
+            cause = printable(f"{type(error).__name__}: {error}"[:300])
+            raise Unavailable(f"The encoder {self.name(leg)} failed. {cause}.") from error
+        return vectors
+
+    def documents(self, leg: str, texts: Sequence[str]) -> list[Vector | None]:
+        """None for a text that has no direction or no keywords."""
+        return (
+            self._run(leg, len(texts), lambda each: each.encode_documents(texts)) if texts else []
+        )
+
+    def _query(self, leg: str, text: str) -> Vector | None:
+        return self._run(leg, 1, lambda encoder: [encoder.encode_query(text)])[0]
+
+    def query(self, leg: str, text: str) -> Vector | None:
+        return (self._cached_query if len(text) <= _LONGEST_CACHED else self._query)(leg, text)

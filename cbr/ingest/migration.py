@@ -1,0 +1,51 @@
+"""Copying one base's cases into another."""
+
+from collections.abc import Iterator
+
+from cbr import records
+from cbr.errors import InputError, show
+from cbr.ingest import checking, writing
+from cbr.ingest.checking import Entry
+from cbr.ingest.encoders import Encoders
+from cbr.protocols import Key
+from cbr.storage.export import exported
+from cbr.storage.store import Store
+
+
+def _entries(source: Store, target: Store, constants: records.Record) -> Iterator[Entry]:
+    old, new = source.schema.search, target.schema.search
+    same = {leg for leg in new.encoders if old.encoders.get(leg) == new.encoders[leg]}
+    reusable = same if old.fields == new.fields else set()
+    seen: set[Key] = set()
+    for page in source.pages(()):
+        stored = source.backend.fetch([case.address for case in page], vectors=bool(reusable))
+        for case, record in zip(stored, exported(source, (), stored), strict=True):
+            place = f"Case {show(case.id)}" + (f" of {show(case.partition)}" * bool(case.partition))
+            record |= {name: value for name, value in constants.items() if record.get(name) is None}
+            if record.get(target.schema.id) is None:
+                record[target.schema.id] = case.id  # A random id would differ on a second run.
+            entry = checking.entry(target.schema, record, place)
+            if entry.key in seen:
+                raise InputError(
+                    f"{place} would share its id with another case under the new identity "
+                    "fields. Keep the field that tells them apart, or change one id."
+                )
+            seen.add(entry.key)
+            kept = {leg: vector for leg, vector in (case.vectors or {}).items() if leg in reusable}
+            yield entry._replace(vectors=entry.vectors | kept)
+    dimension = source.header.dimension if "dense" in reusable else None
+    prints = source.header.fingerprints
+    target.note_encoders(dimension, {leg: prints[leg] for leg in reusable & prints.keys()})
+
+
+def migrate(
+    source: Store,
+    target: Store,
+    encoders: Encoders,
+    constants: records.Record,
+    progress: writing.Progress | None = None,
+) -> int:
+    """Copy every case and outcome. Vectors are kept where the encoder stays the same."""
+    with source.lock():
+        entries = _entries(source, target, constants)
+        return len(writing.store_entries(target, encoders, entries, progress))

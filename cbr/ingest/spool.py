@@ -1,0 +1,68 @@
+"""Checked records in batches, set aside until all have passed."""
+
+import contextlib
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from cbr.errors import Unavailable
+from cbr.ingest.checking import Entry
+
+_BATCH, _BATCH_BYTES = 1024, 8 << 20
+
+
+def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    batch: list[Entry] = []
+    size = 0
+    for each in entries:
+        batch.append(each)
+        size += len(each.body)
+        if len(batch) == _BATCH or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+class Spool:
+    """Takes in every batch before giving any out. All but the last wait in a temporary file."""
+
+    def __init__(self, source: Iterable[list[Entry]]) -> None:
+        self.count = self._filed = 0
+        self._last: list[Entry] = []
+        self._file: IO[bytes] | None = None
+        try:
+            for batch in source:
+                if self._last:
+                    self._set_aside(self._last)
+                self._last = batch
+                self.count += len(batch)
+        except BaseException:
+            self.close()
+            raise
+
+    def _set_aside(self, batch: list[Entry]) -> None:
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            pickle.dump(batch, self._file)
+            self._file.flush()
+        except OSError as error:
+            raise Unavailable(
+                f"Cannot write a temporary file: {error.strerror}. Nothing was stored. Free some "
+                "space, or point TMPDIR at another folder."
+            ) from None
+        self._filed += 1
+
+    def __iter__(self) -> Iterator[list[Entry]]:
+        if self._file:
+            self._file.seek(0)
+            for _ in range(self._filed):
+                yield pickle.load(self._file)
+        if self._last:
+            yield self._last
+
+    def close(self) -> None:
+        if self._file:
+            with contextlib.suppress(OSError):
+                self._file.close()

@@ -1,0 +1,108 @@
+"""Adding cases: check all, encode all, and only then write."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from cbr import records
+from cbr.errors import Unavailable
+from cbr.ingest import checking
+from cbr.ingest.checking import Entry
+from cbr.ingest.encoders import Encoders
+from cbr.ingest.spool import Spool, batches
+from cbr.protocols import Address, Point
+from cbr.storage import events
+from cbr.storage.store import Store
+
+Progress = Callable[[str, int, int | None], object]
+"""Takes the stage, the count of records done, and the total if it is known."""
+
+
+def with_progress(
+    source: Iterable[list[Entry]], stage: str, total: int | None, progress: Progress | None
+) -> Iterator[list[Entry]]:
+    done = 0
+    for batch in source:
+        yield batch
+        done += len(batch)
+        if progress:
+            progress(stage, done, total)
+
+
+def _encoded(encoders: Encoders, source: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
+    for batch in source:
+        wanting = [entry for entry in batch if entry.text]
+        for leg in encoders.legs if wanting else ():
+            lacking = [entry for entry in wanting if leg not in entry.vectors]
+            vectors = encoders.documents(leg, [entry.text for entry in lacking])
+            for entry, vector in zip(lacking, vectors, strict=True):
+                if vector is not None:
+                    entry.vectors[leg] = vector
+        yield batch
+
+
+def _first_outcomes(store: Store, batch: Sequence[Entry]) -> Iterator[Point]:
+    """A record's outcome is an event, so it outlives a replacement that has none."""
+    if bare := [Address("case", *entry.key) for entry in batch if entry.may_lose_outcome]:
+        for old in store.backend.fetch(bare):
+            if event := events.first(store.schema, records.decode(old.body)):
+                yield event.point(old.key)
+
+
+def write(store: Store, batch: Sequence[Entry]) -> None:
+    points = {point.address: point for point in _first_outcomes(store, batch)}
+    for entry in batch:
+        case = Point("case", *entry.key, body=entry.body, vectors=entry.vectors or None)
+        points[case.address] = case
+        for event in entry.events:
+            point = event.point(entry.key)
+            points[point.address] = point
+    store.write(list(points.values()))
+
+
+def store_spool(
+    store: Store, encoders: Encoders, spool: Spool, progress: Progress | None = None
+) -> list[str]:
+    """Encode and write the checked records, and close the spool."""
+    dimension = store.header.dimension
+
+    def measured(source: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
+        nonlocal dimension
+        for batch in source:
+            for entry in batch:
+                dimension = checking.need_dimension(entry.vectors, dimension, entry.place)
+            yield batch
+
+    if store.schema.search.names:
+        with contextlib.closing(spool):
+            encoded = measured(_encoded(encoders, spool))
+            spool = Spool(with_progress(encoded, "Encoding", spool.count, progress))
+    ids: list[str] = []
+    try:
+        with store.lock():
+            store.note_encoders(dimension, encoders.fingerprints())
+            for batch in with_progress(spool, "Storing", spool.count, progress):
+                write(store, batch)
+                ids += [entry.key[1] for entry in batch]
+    except (Unavailable, OSError) as error:
+        raise Unavailable(
+            f"{error} {len(ids):,} of {spool.count:,} records were stored for certain. "
+            "Adding records with the same ids again makes no duplicates."
+        ) from error
+    finally:
+        spool.close()
+    return ids
+
+
+def store_entries(
+    store: Store, encoders: Encoders, entries: Iterable[Entry], progress: Progress | None = None
+) -> list[str]:
+    return store_spool(store, encoders, Spool(batches(entries)), progress)
+
+
+def add(
+    store: Store, encoders: Encoders, placed: Iterable[tuple[str, Any]], progress: Progress | None
+) -> list[str]:
+    with store.lock():
+        entries = checking.checked(store.schema, placed, store.header.dimension)
+    return store_entries(store, encoders, entries, progress)

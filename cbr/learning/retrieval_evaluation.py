@@ -1,0 +1,172 @@
+"""Retrieval measured on queries whose right answers are known."""
+
+import collections
+import statistics
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+import attrs
+
+from cbr import records, shapes, values
+from cbr.base import CaseBase
+from cbr.errors import InputError, Misfit, Unavailable, show
+from cbr.files.column_types import Want
+from cbr.files.expectations import Expectation
+from cbr.ingest.data_file import DataFile, good_rows
+from cbr.learning import metrics
+from cbr.records import Record
+from cbr.retrieval.text.legs import LEG_FAILED
+from cbr.schema.model import Schema
+from cbr.schema.ranking import RANKING, RankingKeywords
+from cbr.storage import keys
+from cbr.warning import warn
+
+_GRADES = shapes.named(shapes.named(shapes.Number))
+
+
+@attrs.frozen
+class RetrievalEvaluation:
+    """What `evaluate_retrieval` gives back.
+
+    Attributes:
+        by_metric: For "ndcg@10", "mrr", "precision@5" and "recall@100", each query's figure in
+            the order of the judgments.
+    """
+
+    by_metric: dict[str, list[float]] = attrs.field(repr=False)
+
+    @property
+    def means(self) -> dict[str, float]:
+        """Each metric's mean over the queries."""
+        return {name: statistics.fmean(each) for name, each in self.by_metric.items()}
+
+    def p_values(self, other: "RetrievalEvaluation") -> dict[str, float]:
+        """Compare two rankings by a paired t-test.
+
+        Args:
+            other: An evaluation on the same judgments.
+
+        Returns:
+            For each metric, the chance of so large a difference if there is none.
+
+        Raises:
+            InputError: The two have different numbers of queries.
+        """
+        if self.to_dict()["queries"] != other.to_dict()["queries"]:
+            raise InputError("The evaluations are of different queries. Use the same judgments.")
+        return {
+            name: metrics.p_value(each, other.by_metric[name])
+            for name, each in self.by_metric.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the means as plain values.
+
+        Returns:
+            The count of `queries`, and each metric's mean.
+        """
+        return {"queries": len(self.by_metric["mrr"]), **self.means}
+
+
+def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
+    """From rows of a query's id, the ids of cases, and optionally their grade."""
+    grades: dict[str, dict[str, float]] = collections.defaultdict(dict)
+    for place, record in good_rows(file, Expectation({}, Want.EXACT)):
+        row = list(record.values())
+        try:
+            if len(row) not in (2, 3):
+                raise Misfit("not a query id, a case id and perhaps a grade")
+            listed = values.items(row[1]) if isinstance(row[1], str | list) else row[1:2]
+            grade = values.number(row[2]) if row[2:] else 1.0
+            grades[values.key(row[0])] |= dict.fromkeys(map(values.key, listed), grade)
+        except Misfit as misfit:
+            raise misfit.at(place, row) from None
+    return grades
+
+
+def _read_queries(file: DataFile, schema: Schema) -> dict[str, Record]:
+    found = {}
+    for place, record in good_rows(file, Expectation.of(schema)):
+        id = next((record[x] for x in (schema.id, "id", "_id") if record.get(x) is not None), None)
+        if id is None:
+            raise InputError(f"{place} has no id. Give each query one, as the judgments name it.")
+        # A query that carries the id field may have columns that the schema does not know.
+        found[shapes.read(values.spelling, id, place)] = record | {schema.id: id}
+    return found
+
+
+def _by_id(given: Any, place: str) -> Record:
+    """A mapping with its keys as text, for 7 and "7" are one id."""
+    spelled = {shapes.read(values.key, x, place): y for x, y in keys.mapping(given, place).items()}
+    return records.plain_record(spelled, place)
+
+
+def _queries(base: CaseBase, given: Any, constants: Mapping[str, Any]) -> dict[str, Record]:
+    schema = base.schema
+    if given is None:
+        cases = base.cases({name: constants.get(name, keys.ANY) for name in schema.identity})
+        return {values.key(case[schema.id]): {**case, **constants} for case in cases}
+    found = (
+        _read_queries(given, schema) if isinstance(given, DataFile) else _by_id(given, "queries")
+    )
+    for id, query in found.items():
+        found[id] = query = {**keys.mapping(query, f"Query {show(id)}"), **constants}
+        if "text" not in schema.fields and query.get("text") and schema.search.fields:
+            query[schema.search.fields[0]] = query.pop("text")
+    return found
+
+
+def evaluate_retrieval(
+    base: CaseBase,
+    judgments: Mapping[Any, Mapping[Any, float]] | DataFile,
+    queries: Mapping[Any, Mapping[str, Any]] | DataFile | None = None,
+    *,
+    constants: Mapping[str, Any] | None = None,
+    **ranking: Unpack[RankingKeywords],
+) -> RetrievalEvaluation:
+    """Measure how well a base answers queries whose right answers are known, as trec_eval does.
+
+    Args:
+        base: The base to ask.
+        judgments: By query id and case id, a grade that is above 0 for a relevant case. Or a file
+            with rows of a query id, a case id and perhaps a grade.
+        queries: By id, a query of features or `text`; or a file of such records with their ids.
+            By default the judgments name stored cases, each kept from finding itself.
+        constants: Values to give every query, such as its identity fields.
+        **ranking: The `RankingKeywords`. `k` is always 100, as deep as recall looks.
+
+    Returns:
+        nDCG@10, MRR, precision@5 and recall@100.
+
+    Raises:
+        InputError: There are no judgments, they name an absent query, or a query is wrong.
+        Unavailable: A text leg failed, so that the figures would mislead.
+    """
+    if isinstance(judgments, DataFile):
+        grades = _read_grades(judgments)
+    else:
+        grades = shapes.check(_by_id(judgments, "judgments"), _GRADES, "judgments")
+    if not grades:
+        raise InputError("There are no judgments. Give rows of a query id and a case id.")
+    asked = _queries(base, queries, keys.mapping(constants or {}, "constants"))
+    shapes.check(ranking, RANKING, "")
+    figures, warnings = collections.defaultdict(list), dict[str, None]()
+    for id, judged in grades.items():
+        if id not in asked:
+            raise InputError(f"The judgments name the query {show(id)}, and there is none.")
+        keywords: dict[str, Any] = {**ranking, "k": metrics.RECALL_DEPTH}
+        if queries is None:
+            keywords["where"] = {base.schema.id: {"ne": id}}
+        try:
+            result = base.retrieve(asked[id], **keywords)
+        except InputError as error:
+            raise InputError(f"Query {show(id)}: {error}") from None
+        for warning in result.warnings:
+            if LEG_FAILED in warning:
+                raise Unavailable(f"{warning} The figures would mislead.")
+            warnings[warning] = None
+        for name, figure in metrics.measure([match.id for match in result], judged).items():
+            figures[name].append(figure)
+    for warning in warnings:
+        warn(warning)
+    return RetrievalEvaluation(dict(figures))

@@ -1,0 +1,1 @@
+"""From decisions back to cases: outcomes, retaining and the audit."""

@@ -1,0 +1,229 @@
+"""A case base's health: contradictions, duplicates, stale cases and each case's confidence.
+
+Each case is one query, so memory grows with the cases and not with their pairs.
+"""
+
+import collections
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr import values
+from cbr.arrays import Floats, Mask
+from cbr.index.table import STAMP, Table
+from cbr.protocols import Partition, Point, Scope, Selection
+from cbr.retention import twins
+from cbr.retrieval import order, signals
+from cbr.retrieval.pipeline import Engine
+from cbr.retrieval.scorer import Scorer, Top
+from cbr.reuse import solutions, voting
+from cbr.schema.ranking import Ranking
+from cbr.storage import keys
+
+_SAME_AMOUNT = 0.05  # Of the span of a numeric solution.
+_DAY_MICROSECONDS = 86_400e6
+
+
+@attrs.frozen
+class Pair:
+    """Two cases that pose nearly the same problem.
+
+    Attributes:
+        a: One case's key.
+        b: The other's.
+        similarity: How alike they are, from 0 to 1.
+        solutions: The solution of each.
+    """
+
+    a: dict[str, str]
+    b: dict[str, str]
+    similarity: float
+    solutions: list[Any]
+
+
+@attrs.frozen
+class Standing:
+    """How far one case can be trusted.
+
+    Attributes:
+        key: The case's key.
+        confidence: The share of its neighbours' votes and its own outcomes that speak for it.
+        age: The days or ticks since it happened or last had an outcome, if that is known.
+    """
+
+    key: dict[str, str]
+    confidence: float
+    age: float | None
+
+
+@attrs.frozen
+class Audit:
+    """What `audit` gives back.
+
+    Attributes:
+        contradictions: Twins whose solutions differ.
+        duplicates: Twins whose solutions agree.
+        stale: The cases that are older than `max_age`.
+        cases: Every case that was examined.
+    """
+
+    contradictions: list[Pair] = attrs.field(factory=list)
+    duplicates: list[Pair] = attrs.field(factory=list)
+    stale: list[Standing] = attrs.field(factory=list)
+    cases: list[Standing] = attrs.field(factory=list, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The JSON of `cbr audit --json` and of the service.
+        """
+        return attrs.asdict(self)
+
+
+class _Neighbours(NamedTuple):
+    close: dict[int, float]
+    """By row, the nearest twins in features: some that agree, and some that do not."""
+    agreeing: float
+    votes: float
+
+
+class _Examiner:
+    def __init__(self, engine: Engine, table: Table, threshold: float) -> None:
+        self._engine, self._table, self._threshold = engine, table, threshold
+        self._least = threshold - 1e-12
+        schema = table.schema
+        self._k = schema.ranking.get("k", Ranking().k)
+        self._solutions, self._tolerance = table.role("solution"), 0.0
+        if schema.solution and solutions.summarise([table]).is_numeric(schema):
+            self._solutions = solutions.amounts(table)
+            self._tolerance = _SAME_AMOUNT * (
+                np.fmax.reduce(self._solutions) - np.fmin.reduce(self._solutions)
+            )
+        self._seen: dict[object, _Neighbours] = {}
+        self._finder = None
+        if schema.search.names:
+            cases = map(table.case, range(table.size))
+            self._finder = twins.Finder(schema.search, cases, threshold)
+
+    def differs(self, row: int, others: Any) -> Mask:
+        return np.asarray(np.abs(self._solutions[others] - self._solutions[row]) > self._tolerance)
+
+    def neighbours(self, row: int) -> _Neighbours:
+        """Cases that are equal in problem and solution share one search."""
+        table = self._table
+        problem = table.values[: len(table.schema.features), row].tobytes()
+        mark = problem, self._solutions[row].tobytes(), self._finder and self._finder.marks[row]
+        if mark not in self._seen:
+            with np.errstate(all="ignore"):
+                self._seen[mark] = self._search(row)
+        return self._seen[mark]
+
+    def _search(self, row: int) -> _Neighbours:
+        table, engine = self._table, self._engine
+        query = engine.parser.stored_case(table.case(row), Ranking())
+        scorer = Scorer(query, table, engine.functions)
+
+        def both_ways(top: Top) -> Top:
+            lopsided = table.gaps or not query.asked
+            return Top(top.rows, twins.mutual(scorer, top) if lopsided else top.scores, None)
+
+        tops, crowded = [], True
+        if query.asked:
+            nearest = scorer.top(self._k + 1, ties=True)
+            tops, crowded = [both_ways(nearest)], nearest.scores.min() >= self._least
+        if crowded and self._finder:
+            # The features alone cannot single out the twins.
+            tops.append(both_ways(scorer.score(np.array(self._finder.near(row), np.intp))))
+        elif crowded and query.asked:
+            differing = self.differs(row, slice(None))
+            if not (listed := differing[nearest.rows]).any():
+                tops.append(both_ways(scorer.top(1, differing)))
+            if np.count_nonzero(~listed) < 2:
+                tops.append(both_ways(scorer.top(2, ~differing)))
+        if not tops:
+            return _Neighbours({}, 0.0, 0.0)
+        close = dict(pair for top in tops for pair in self._closest(row, top))
+        return _Neighbours(close, *self._votes(row, tops[0]))
+
+    def _closest(self, row: int, top: Top) -> Iterator[tuple[int, float]]:
+        """The best rows that reach the threshold, from those that disagree and from the rest."""
+        differing, reaching = self.differs(row, top.rows), top.scores >= self._least
+        for side in (differing, ~differing):
+            rows, scores, _ = voting.part(top, side & reaching)
+            if len(rows):
+                best = order.first(self._table, rows, scores, self._k + 1)
+                yield from zip(rows[best].tolist(), scores[best].tolist(), strict=True)
+
+    def _votes(self, row: int, top: Top) -> tuple[float, float]:
+        voters, scores, _ = voting.part(top, (top.rows != row) & (top.scores > 0))
+        if not len(voters) or not self._table.schema.solution:
+            return 0.0, 0.0
+        weights = voting.votes(self._table.schema, scores) * scores.max()
+        weights[np.isnan(self._solutions[voters] + self._solutions[row])] = 0
+        return float(weights[~self.differs(row, voters)].sum()), float(weights.sum())
+
+    def twin_similarity(self, row: int, other: int, alike: float) -> float | None:
+        table = self._table
+        if self._finder:
+            cases = table.case(row), table.case(other)
+            alike = min(alike, twins.of_texts(table.schema.search, *cases, self._threshold))
+        unsolved = np.isnan(self._solutions[[row, other]])
+        return alike if alike >= self._least and unsolved[0] == unsolved[1] else None
+
+    def confidence(self, row: int, around: _Neighbours) -> float:
+        rewards, counts = self._table.derived(signals.tallies)
+        return float((around.agreeing + rewards[row] + 0.5) / (around.votes + counts[row] + 1))
+
+
+def _ages(table: Table, now: object) -> Floats:
+    """Without a time field, a case dates from when it was stored."""
+    times = signals.confirmations(table)
+    if not table.schema.time:
+        times = np.fmax(times, table.facts[STAMP, : table.size] / _DAY_MICROSECONDS)
+    if now is not None:
+        signals.check_now(now, table)
+    return np.maximum((np.fmax.reduce(times) if now is None else values.instant(now)) - times, 0)
+
+
+def partitions(engine: Engine, scope: Scope) -> Iterator[Table]:
+    """A copy of each partition, so that the handle is free while it is examined."""
+    grouped: dict[Partition, list[Point]] = collections.defaultdict(list)
+    everything = Selection(("case", "outcome"), scope)
+    with engine.store.lock():
+        for page in () if () in scope else engine.store.backend.scroll(everything):
+            for point in page:
+                grouped[point.partition].append(point)
+    for partition in sorted(grouped):
+        table = Table.of(engine.parser.schema, sorted(grouped.pop(partition), key=lambda p: p.id))
+        if table.size:
+            yield table
+
+
+def audit(
+    engine: Engine, scope: Scope, threshold: float, max_age: float | None, now: object
+) -> Audit:
+    report = Audit()
+    for table in partitions(engine, scope):
+        schema, examiner = table.schema, _Examiner(engine, table, threshold)
+        pairs: dict[tuple[int, int], float | None] = {}
+        for row, age in enumerate(_ages(table, now).tolist()):
+            near = examiner.neighbours(row)
+            for other, alike in near.close.items():
+                if other != row and (pair := (min(row, other), max(row, other))) not in pairs:
+                    pairs[pair] = examiner.twin_similarity(row, other, alike)
+            key = keys.spelled(schema, table.key(row))
+            report.cases.append(
+                Standing(key, examiner.confidence(row, near), age if age == age else None)
+            )
+            if max_age is not None and age > max_age:
+                report.stale.append(report.cases[-1])
+        for (a, b), similarity in sorted(pairs.items()):
+            if similarity is not None:
+                shown = [table.case(row).get(schema.solution or "") for row in (a, b)]
+                first, second = (keys.spelled(schema, table.key(row)) for row in (a, b))
+                listed = report.contradictions if examiner.differs(a, b) else report.duplicates
+                listed.append(Pair(first, second, similarity, shown))
+    return report

@@ -1,0 +1,114 @@
+"""Why one case and not the other."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr.arrays import Rows
+from cbr.errors import NotFound, show
+from cbr.protocols import Key
+from cbr.retrieval.explanation import Contribution
+from cbr.retrieval.pipeline import Engine, Trace
+from cbr.retrieval.query import Query
+from cbr.retrieval.result import Match, matches
+from cbr.retrieval.scorer import Scorer
+from cbr.storage import keys
+
+
+@attrs.frozen
+class Difference:
+    """One row of a comparison.
+
+    Attributes:
+        source: "feature", "leg" or "signal".
+        name: The name of that feature, text leg or rerank signal.
+        query: For a feature, the query's value.
+        a: For a feature, the first case's value.
+        b: For a feature, the second case's value.
+        similarity_a: The first case's similarity, or None if the row does not count for it.
+        similarity_b: The same for the second case.
+        difference: What the row adds to the score of a, less what it adds to that of b.
+    """
+
+    source: str
+    name: str
+    query: Any
+    a: Any
+    b: Any
+    similarity_a: float | None
+    similarity_b: float | None
+    difference: float
+
+
+@attrs.frozen(eq=False)
+class Comparison:
+    """What `compare` gives back.
+
+    Attributes:
+        a: The first case, scored.
+        b: The second case, scored.
+        rows: The largest differences first. They sum to `difference`.
+        warnings: What was left out or is doubtful, in sentences.
+    """
+
+    a: Match
+    b: Match
+    rows: list[Difference]
+    warnings: list[str]
+
+    @property
+    def difference(self) -> float:
+        """The score of `a` less that of `b`."""
+        return self.a.score - self.b.score
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The JSON of `cbr compare --json` and of the service.
+        """
+        return {
+            "a": self.a.to_dict(),
+            "b": self.b.to_dict(),
+            "difference": self.difference,
+            "rows": [attrs.asdict(row) for row in self.rows],
+            "warnings": list(self.warnings),
+        }
+
+
+def _differences(query: Query, a: Match, b: Match) -> list[Difference]:
+    sides = [{(row.source, row.name): row for row in match.breakdown} for match in (a, b)]
+    rows = []
+    for source, name in sides[0] | sides[1]:
+        parts: list[Contribution | None] = [side.get((source, name)) for side in sides]
+        shown = [
+            each.get(name) if source == "feature" else None
+            for each in (query.given, a.case, b.case)
+        ]
+        first, second = (part.similarity if part else None for part in parts)
+        gained, lost = (part.value if part else 0.0 for part in parts)
+        rows.append(
+            Difference(source, name, shown[0], shown[1], shown[2], first, second, gained - lost)
+        )
+    return sorted(rows, key=lambda row: -abs(row.difference))
+
+
+def compare(engine: Engine, query: Query, pair: tuple[Key, Key]) -> Comparison:
+    def rows_of(scorer: Scorer) -> Rows:
+        return np.array([row for row in map(scorer.table.row, pair) if row is not None], np.intp)
+
+    trace = Trace()
+    for name in ("min_score", "diversity"):
+        if getattr(query.ranking, name) not in (None, 0, query.schema.ranking.get(name)):
+            trace.warnings.append(f"{name} was left out: it chooses cases, and these are named.")
+    scorer = engine.scorer(query, engine.view(query, trace), trace, rows_of)
+    for key in pair:
+        if scorer.table.row(key) is None:
+            name = show(keys.spelled(query.schema, key))
+            raise NotFound(f"There is no case {name} in the query's partition. Check the key.")
+    rows = rows_of(scorer)
+    scorer.settle(rows)
+    with np.errstate(all="ignore"):
+        a, b = matches(scorer, scorer.score(rows))
+    return Comparison(a, b, _differences(query, a, b), trace.warnings)

@@ -1,0 +1,167 @@
+"""From what a caller asks to a query, checked once at the edge."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cbr import records, shapes, values
+from cbr.errors import InputError, Misfit, listing, printable, show, unknown
+from cbr.protocols import Scope
+from cbr.retrieval import where as conditions
+from cbr.retrieval.query import Query, Shape
+from cbr.schema.model import Schema
+from cbr.schema.ranking import Ranking
+from cbr.similarity.measure import Span
+from cbr.storage import events, keys
+
+_SCALARS = (float, int, str, bool)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise Misfit("not text")
+    return values.valid_text(value)
+
+
+class Parser:
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self._features = [(name, each, each.reader.parse) for name, each in schema.features.items()]
+        self._known = {*schema.fields, records.RESERVED}
+        self._shape = functools.lru_cache(256)(self._make_shape)
+        self._plain_ranking = functools.lru_cache(64, typed=True)(self._make_ranking)
+
+    def _make_ranking(self, /, **keywords: Any) -> Ranking:
+        ranking = Ranking.of(self.schema.ranking, keywords)
+        for name in ranking.weights:
+            if name not in self.schema.features:
+                raise unknown("feature", name, self.schema.features, "weights")
+        if ranking.rerank.get("temporal") and ranking.half_life is None:
+            raise InputError("rerank.temporal needs a half_life, in days or ticks. Give one.")
+        return ranking
+
+    def ranking(self, keywords: Mapping[str, Any]) -> Ranking:
+        plain = all(type(value) in _SCALARS for value in keywords.values())
+        return (self._plain_ranking if plain else self._make_ranking)(**keywords)
+
+    def _make_shape(self, names: tuple[str, ...], weights: tuple[tuple[str, float], ...]) -> Shape:
+        features, overrides = self.schema.features, dict(weights)
+        chosen = {name: overrides.get(name, features[name].weight) for name in names}
+        return Shape.of(self.schema, {name: weight for name, weight in chosen.items() if weight})
+
+    def features(self, query: Mapping[str, Any], ranking: Ranking, scope: Scope) -> Query:
+        """The features alone. Other fields are not looked at."""
+        asked: dict[str, Any] = {}
+        given, spans = {}, False
+        for name, feature, parse in self._features:
+            value: Any = query.get(name)
+            # The two commonest kinds of value need none of the checks below.
+            if parse is values.number and type(value) in (float, int) and -1e300 < value < 1e300:
+                asked[name], given[name] = float(value), value
+                continue
+            if (
+                parse is values.category
+                and type(value) is str
+                and value.isascii()
+                and len(value) < 99
+            ):
+                asked[name], given[name] = parse(value), value
+                continue
+            try:
+                if type(value) in _SCALARS:
+                    if value != value:
+                        continue
+                elif value is None or (value := records.plain(value)) is None:
+                    continue
+                plain = records.plain(value) if type(value) is str else value
+                asked[name] = feature.measure.parse_query(plain)
+                spans = spans or type(asked[name]) is Span
+            except Misfit as misfit:
+                raise misfit.at(f"The query: {printable(name)}", value) from None
+            given[name] = value
+        shape = self._shape(tuple(asked), tuple(ranking.weights.items()))
+        if len(shape.features) < len(asked):
+            asked = {each.name: asked[each.name] for each in shape.features}
+        return Query(self.schema, ranking, scope, shape, list(asked.values()), spans, given, [])
+
+    def stored_case(self, case: records.Record, ranking: Ranking) -> Query:
+        """A stored case's features. Values from before a feature got its type count as missing."""
+        try:
+            return self.features(case, ranking, ())
+        except InputError:
+            fitting = {}
+            for name in self.schema.features.keys() & case.keys():
+                try:
+                    self.features({name: case[name]}, ranking, ())
+                except InputError:
+                    continue
+                fitting[name] = case[name]
+            return self.features(fitting, ranking, ())
+
+    def parse(
+        self,
+        query: Any,
+        ranking: Ranking,
+        text: object = None,
+        vector: object = None,
+        where: object = None,
+        now: object = None,
+    ) -> Query:
+        schema, search = self.schema, self.schema.search
+        query = keys.mapping({} if query is None else query, "The query")
+        others = [name for name in query if name not in schema.features]
+        if others and values.is_missing(query.get(schema.id)):
+            self._need_known(others)
+        parsed = self.features(query, ranking, keys.scope(schema, query, "The query"))
+        used = set(schema.identity)
+        if text is None and search.fields:
+            used.update(search.fields)
+            text = self._own_text(query)
+        if vector is None and search.vector and not values.is_missing(query.get(search.vector)):
+            used.add(search.vector)
+            vector = query[search.vector]
+        parsed.ignored = [str(name) for name in others if name not in used]
+        if text is not None and shapes.read(_text, text, "text").strip():
+            parsed.text = str(text)
+        if vector is not None:
+            parsed.vector = shapes.read(values.vector, vector, "vector")
+        if where is not None:
+            parsed.where = conditions.parse(schema, where)
+        if now is not None:
+            parsed.now = shapes.read(events.time_of, now, "now")
+        self._need_something(parsed)
+        return parsed
+
+    def _need_known(self, names: Iterable[str]) -> None:
+        schema = self.schema
+        for name in names:
+            if name not in self._known:
+                raise unknown(
+                    "feature", name, [*schema.features, *schema.identity, *schema.search.names]
+                )
+
+    def _own_text(self, query: Mapping[str, Any]) -> str:
+        try:
+            return self.schema.search.text(query)
+        except Misfit as misfit:
+            fields = {name: query.get(name) for name in self.schema.search.fields}
+            raise misfit.at("The query's text", fields) from None
+
+    def _need_something(self, query: Query) -> None:
+        search = self.schema.search
+        if query.text and not search.fields:
+            raise InputError(
+                f"text is {show(query.text)}, and the schema has no text to search. "
+                'Add [search] with fields = ["notes"] and bm25 = "english".'
+            )
+        if query.vector is not None and not (search.vector or "dense" in search.encoders):
+            raise InputError("The query has a vector, and the schema has none. Set search.vector.")
+        if query.asked or query.text or query.vector is not None:
+            return
+        if query.given:
+            raise InputError(
+                f"The weights of all the queried features ({listing(query.given)}) are 0. "
+                "Give one a weight above 0."
+            )
+        choices = listing(self.schema.scored)
+        raise InputError(f"The query has nothing to score. Give a value for one of: {choices}.")

@@ -1,0 +1,95 @@
+"""The text side of a query: plan, encode, search, and carry on if a leg fails."""
+
+from collections.abc import Callable
+
+import attrs
+
+from cbr.errors import Unavailable
+from cbr.index.cache import View
+from cbr.ingest.checking import need_dimension
+from cbr.ingest.encoders import Encoders
+from cbr.protocols import DENSE, Vector
+from cbr.retrieval.text import planner
+from cbr.retrieval.text.planner import Route
+from cbr.retrieval.text.scores import TextScores
+from cbr.retrieval.text.searching import Legs, Searcher, TextQuery
+from cbr.storage.store import Store
+
+LEG_FAILED = "leg failed"
+"""In the warning of each leg that failed."""
+
+
+@attrs.frozen
+class Answer:
+    route: Route
+    scores: TextScores | None
+    exact: bool
+    warnings: list[str]
+
+
+def _encode(store: Store, encoders: Encoders, query: TextQuery, leg: str) -> Vector | None:
+    own = leg == DENSE and query.vector is not None
+    vector = query.vector if own else encoders.query(leg, query.text or "")
+    if leg != DENSE or vector is None:
+        return vector
+    dimension = store.header.dimension or store.refresh_header().dimension
+    place = "The query" if own else f"The encoder {encoders.name(leg)}"
+    need_dimension({leg: vector}, dimension, place)
+    return vector if dimension else None
+
+
+def _search(searcher: Searcher, route: Route, legs: Legs) -> tuple[Route, TextScores]:
+    if route.strategy == "cascading" and DENSE in legs and len(legs) > 1:
+        if scores := searcher.cascade(legs):
+            return route, scores
+        reason = f"{route.reason}; no keyword matched, so vectors answered alone"
+        route, legs = attrs.evolve(route, strategy="semantic", reason=reason), {DENSE: legs[DENSE]}
+    if len(legs) > 1:
+        return route, searcher.fused(legs)
+    return route, searcher.single(*next(iter(legs.items())))
+
+
+def answer(
+    store: Store, encoders: Encoders, query: TextQuery, view: View, lap: Callable[[str], None]
+) -> Answer:
+    available = {*(encoders.legs if query.text else ()), *([DENSE] * (query.vector is not None))}
+    route = planner.plan(
+        query.text or "", query.ranking.strategy, available, query.vector is not None
+    )
+    lap("plan")
+    legs: dict[str, Vector | None] = {}
+    failures: dict[str, Unavailable] = {}
+
+    def encode(names: list[str]) -> None:
+        for leg in names:
+            try:
+                legs[leg] = _encode(store, encoders, query, leg)
+            except Unavailable as error:
+                failures[leg] = error
+
+    encode(list(route.legs))
+    if not legs:
+        encode(sorted(available - failures.keys()))
+    lap("encode")
+    searcher, scores = Searcher(store.backend, query, view), None
+    while legs and scores is None:
+        try:
+            route, scores = _search(searcher, route, legs)
+        except Unavailable as error:
+            broken = _broken(searcher, legs) if len(legs) > 1 else {}
+            failures |= broken or dict.fromkeys(legs, error)
+            legs = {leg: vector for leg, vector in legs.items() if leg not in failures}
+    lap("search")
+    warnings = [f"The {leg} {LEG_FAILED}, and was left out: {why}" for leg, why in failures.items()]
+    return Answer(route, scores, not failures and route.strategy != "cascading", warnings)
+
+
+def _broken(searcher: Searcher, legs: Legs) -> dict[str, Unavailable]:
+    """A batch fails as a whole, so each leg is tried alone."""
+    broken = {}
+    for leg, vector in legs.items():
+        try:
+            searcher.best({leg: vector}, 1)
+        except Unavailable as error:
+            broken[leg] = error
+    return broken

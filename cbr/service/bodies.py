@@ -1,0 +1,79 @@
+"""What a request's body may hold. The library checks most values itself, in its own words."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from cbr.frontend import RANKING_SHAPES, json_schema
+
+MOST_QUERIES, MOST_LISTED, MOST_RECORDS = 1000, 1000, 100_000
+
+
+def passed(description: str, kind: str | list[str], **more: Any) -> Any:
+    """A value that goes to the library unchecked. The rest is for the OpenAPI file."""
+    return Annotated[Any, Meta(description=description, extra_json_schema={"type": kind, **more})]
+
+
+def mapping(description: str) -> Any:
+    """Checked here, for the library would take a string in its place for a path."""
+    return Annotated[dict[str, Any], Meta(description=description)]
+
+
+def _listed(item: Any, most: int) -> Any:
+    return Annotated[list[item], Meta(min_length=0, max_length=most, title="a list")]
+
+
+RECORD = passed("A case.", "object")
+RECORDS = _listed(RECORD, MOST_RECORDS)
+QUERY = passed("Identity values and features.", "object")
+QUERIES = _listed(QUERY, MOST_QUERIES)
+KEY = passed("The identity values and the id. A whole case will do.", "object")
+TIME = passed("A date or a tick.", ["string", "number"])
+FIELD = Annotated[str, Meta(title="a field's name")]
+FIELDS = _listed(FIELD, MOST_RECORDS)
+FLAG = Annotated[bool, Meta(title="true or false")]
+LIMIT = Annotated[int, Meta(ge=1, le=MOST_LISTED, title="a whole number of 1 or more")]
+IDENTITY = {"identity": mapping("Identity values. A field that is left out takes any value.")}
+THRESHOLD = {"threshold": passed("How alike twins are.", "number", minimum=0, maximum=1)}
+SPLIT = {"group": FIELD, "seed": passed("Makes it repeatable.", "integer", minimum=0)}
+RANKING: dict[str, Any] = {
+    name: Annotated[Any, Meta(extra_json_schema=json_schema(shape))]
+    for name, shape in RANKING_SHAPES.items()
+}
+CONTEXT = RANKING | {
+    "text": passed("Free text to search for.", "string"),
+    "vector": passed("Your own vector.", "array", items={"type": "number"}),
+    "now": TIME,
+}
+ASKING = CONTEXT | {"where": passed("Constraints, by field.", "object")}
+CHOICE = {
+    "among": passed("The legal options.", "array"),
+    "explore": passed("The chance of trying the uncertain.", "number", minimum=0, maximum=1),
+    "seed": passed("Makes exploration repeatable.", ["integer", "string"]),
+}
+RETAIN = THRESHOLD | {
+    "record": RECORD,
+    "capacity": passed("The most cases that the partition keeps.", "integer", minimum=1),
+}
+OUTCOME = {
+    "key": KEY,
+    "reward": passed("From 0 to 1.", ["number", "boolean"]),
+    "at": TIME,
+    "event_id": passed("Repeating it replaces the reward.", ["string", "integer"]),
+}
+AUDIT = {
+    "max_age": passed("The days or ticks after which a case is stale.", "number", minimum=0),
+    "now": TIME,
+}
+EVALUATE = {
+    "folds": passed("By default, leave one out.", "integer", minimum=2),
+    "only": FIELDS,
+    "tune": FLAG,
+    "limit": passed("Test no further fold after this many cases.", "integer", minimum=1),
+}
+JUDGED = {
+    "judgments": mapping("By query id and case id, a grade."),
+    "queries": mapping("By id, a query. By default the judgments name stored cases."),
+    "constants": mapping("Values for every query, such as its identity fields."),
+}
+INFER = {"records": RECORDS, "solution": FIELD, "identity": FIELDS, "id": FIELD, "ignore": FIELDS}

@@ -1,0 +1,167 @@
+"""The shapes of settings, as types that msgspec checks and describes in JSON Schema.
+
+msgspec says whether a value fits. It names neither the value nor a mapping's key, so one that does
+not fit is taken apart here until the part at fault is found.
+"""
+
+import sys
+import types
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from cbr import records
+from cbr.errors import InputError, Misfit, printable, show, unknown
+
+Shape = Any
+"""A type. Its `title` says what is expected, and `extra["read"]` may convert other input."""
+_T = TypeVar("_T")
+_FINITE = sys.float_info.max
+
+Text = Annotated[str, Meta(title="text")]
+Name = Annotated[str, Meta(min_length=1, title="a name")]
+Flag = Annotated[bool, Meta(title="true or false")]
+Number = Annotated[float, Meta(ge=-_FINITE, le=_FINITE, title="a number")]
+Weight = Annotated[float, Meta(ge=0, le=_FINITE, title="a number of 0 or more")]
+Positive = Annotated[float, Meta(gt=0, le=_FINITE, title="a number above 0")]
+Share = Annotated[float, Meta(ge=0, le=1, title="a number from 0 to 1")]
+
+
+def annotated(shape: Shape, **meta: Any) -> Shape:
+    return Annotated[shape, Meta(**meta)]
+
+
+def described(shape: Shape, description: str) -> Shape:
+    return annotated(shape, description=description)
+
+
+def all_described(**keys: tuple[Shape, str]) -> dict[str, Shape]:
+    return {name: described(shape, text) for name, (shape, text) in keys.items()}
+
+
+def choice(*options: str) -> Shape:
+    return Literal[options]
+
+
+def integer(low: int, high: int | None = None) -> Shape:
+    return annotated(int, ge=low, le=high, title=f"a whole number of {low} or more")
+
+
+def many(item: Shape, fewest: int = 0, most: int = 100_000) -> Shape:
+    size = f" of {fewest}" + ("" if fewest == most else f" to {most:,}") if fewest else ""
+    return annotated(list[item], min_length=fewest, max_length=most, title=f"a list{size}")
+
+
+def named(item: Shape) -> Shape:
+    """A table whose keys are the user's."""
+    return dict[str, item]
+
+
+def table(keys: Mapping[str, Shape], required: tuple[str, ...] = ()) -> Shape:
+    """A table with known keys. None stands for a key that was left out."""
+    fields = [
+        (name, shape, msgspec.NODEFAULT if name in required else msgspec.UNSET)
+        for name, shape in keys.items()
+    ]
+    return msgspec.defstruct("Table", fields, kw_only=True, forbid_unknown_fields=True)
+
+
+def read(parse: Callable[[Any], _T], value: Any, place: str) -> _T:
+    """Parse a value, and say where it stands if that fails."""
+    try:
+        return parse(value)
+    except Misfit as misfit:
+        raise misfit.at(printable(place), value) from None
+
+
+def refuse(place: str, value: object, expected: str) -> InputError:
+    return Misfit(f"not {expected}").at(printable(place or "The schema"), value)
+
+
+def check(value: Any, shape: Shape, place: str) -> Any:
+    """The value if it fits, with NumPy's numbers and the like made plain.
+
+    >>> check({"k": 3, "depth": None}, table({"k": int, "depth": int}), "ranking")
+    {'k': 3}
+    >>> check({"x": -1}, named(Weight), "weights")
+    Traceback (most recent call last):
+    cbr.errors.InputError: weights.x is -1, not a number of 0 or more.
+    """
+    if _fits(value, shape):
+        return value
+    kind, meta = _unwrapped(shape)
+    for option in get_args(kind) if get_origin(kind) in (Union, types.UnionType) else [shape]:
+        if (parts := _check_parts(value, option, place)) is not None:
+            return parts
+    convert = (meta.get("extra") or {}).get("read", records.plain)
+    if _fits(simple := read(convert, value, place), shape):
+        return simple
+    if cast(object, get_origin(kind)) is Literal:
+        raise unknown("value", value, get_args(kind), printable(place))
+    if kind is int and type(simple) is int and simple > meta.get("le", simple):
+        raise Misfit(f"past the limit of {meta['le']:,}").at(printable(place), value)
+    raise refuse(place, value, meta.get("title", "a table of names and values"))
+
+
+def _fits(value: Any, shape: Shape) -> bool:
+    try:
+        msgspec.convert(value, shape)
+    except (msgspec.ValidationError, UnicodeError, RecursionError):
+        return False
+    return not isinstance(value, Decimal)  # It passes for a float, and does not mix with one.
+
+
+def _unwrapped(shape: Shape) -> tuple[Any, dict[str, Any]]:
+    kind, *metas = get_args(shape) if get_origin(shape) is Annotated else (shape,)
+    return kind, {name: value for meta in metas for name, value in meta.__rich_repr__()}
+
+
+def _check_parts(value: Any, shape: Shape, place: str) -> Any:
+    """A table or a list, item by item. None if the value is not the container that is expected."""
+    kind, meta = _unwrapped(shape)
+    if get_origin(kind) is list and isinstance(value, list | tuple):
+        if len(value) > meta["max_length"] and not meta["min_length"]:
+            raise InputError(f"{place} is past the limit of {meta['max_length']:,} items.")
+        if not meta["min_length"] <= len(value) <= meta["max_length"]:
+            return None
+        return [check(item, get_args(kind)[0], f"{place}[{at}]") for at, item in enumerate(value)]
+    if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
+        return None
+    if get_origin(kind) is dict:
+        return {name: check(value[name], get_args(kind)[1], f"{place}.{name}") for name in value}
+    return _check_keys(value, kind, place) if hasattr(kind, "__struct_fields__") else None
+
+
+def _check_keys(value: Mapping[str, Any], shape: Shape, place: str) -> dict[str, Any]:
+    fields, result = {field.name: field for field in msgspec.structs.fields(shape)}, {}
+    for name, item in value.items():
+        if name not in fields:
+            raise unknown("key", name, fields, printable(place))
+        if item is not None:
+            result[name] = check(item, fields[name].type, f"{place}.{name}" if place else name)
+    for name, field in fields.items():
+        if field.required and name not in result:
+            raise InputError(f"{printable(place)} lacks the key {show(name)}. Add it.")
+    return result
+
+
+def json_schema(shape: Shape) -> dict[str, Any]:
+    """A shape's JSON Schema, in one piece and without what only serves the checks."""
+    (root,), parts = msgspec.json.schema_components([shape], ref_template="{name}")
+
+    def tidy(node: Any) -> Any:
+        if isinstance(node, list):
+            return [tidy(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        merged = parts.get(node.get("$ref", ""), {}) | node
+        return {
+            key: tidy(item)
+            for key, item in merged.items()
+            if key not in ("$ref", "title") and item not in (_FINITE, -_FINITE, [])
+        }
+
+    return dict(tidy(root))

@@ -1,0 +1,174 @@
+"""Similarity that fades with the distance between two numbers or dates."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal
+
+import attrs
+import numpy as np
+from msgspec import Meta
+
+from cbr import records, shapes
+from cbr.arrays import Floats
+from cbr.shapes import Shape
+from cbr.similarity.feature_types import POINTS
+from cbr.similarity.measure import NEVER, NumberMeasure, Parse
+from cbr.similarity.recipe import FeatureType, Recipe, Settings
+
+
+def _sigmoid(reaches: Floats, steepness: float) -> Floats:
+    return np.asarray((1 - np.tanh(steepness * (reaches - 0.5) / 2)) / 2)
+
+
+# Distance is counted in reaches. Every curve but the step is at 0.5 halfway out.
+CURVES: dict[str, Callable[[Floats, float], Floats]] = {
+    "linear": lambda reaches, _: np.maximum(0, 1 - reaches),
+    "exponential": lambda reaches, _: np.exp2(-2 * reaches),
+    "gaussian": lambda reaches, _: np.exp2(-4 * reaches**2),
+    "sigmoid": _sigmoid,
+    "step": lambda reaches, _: (reaches <= 1 + 1e-12).astype(np.float64),
+}
+
+
+def _in_reaches(distance: Floats, reach: float) -> Floats:
+    if reach == math.inf:
+        return np.zeros_like(distance)
+    return np.maximum(distance, 0) / reach if reach else np.where(distance > 0, np.inf, 0.0)
+
+
+@attrs.frozen
+class Curve(NumberMeasure):
+    """Fade with the distance from the query, over one reach below it and one above.
+
+    >>> Curve("linear", below=8, above=4)(10, 10, np.array([8.0, 12.0])).tolist()
+    [0.75, 0.5]
+    """
+
+    name: str
+    below: float
+    above: float
+    steepness: float = 12.0
+    single_peak = True
+
+    def __call__(self, low: float, high: float, column: Floats) -> Floats:
+        reaches = _in_reaches(low - column, self.below) + _in_reaches(column - high, self.above)
+        return CURVES[self.name](reaches, self.steepness)
+
+    @property
+    def ramp(self) -> float | None:
+        even = self.name == "linear" and 0 < self.below == self.above < math.inf
+        return self.below if even else None
+
+
+@attrs.frozen
+class _OrNever:
+    number: Parse
+    never: tuple[float, ...]
+
+    def __call__(self, value: object) -> Any:
+        return NEVER if (number := self.number(value)) in self.never else number
+
+
+@attrs.frozen
+class WithNever(NumberMeasure):
+    """Place "never" a margin after both the horizon and the time that it is compared with.
+
+    >>> measure = WithNever(Curve("linear", 10, 10), never=(-1,), horizon=10, margin=1)
+    >>> measure(NEVER, NEVER, np.array([NEVER, 50, 10, 6])).tolist()
+    [1.0, 0.9, 0.9, 0.5]
+    """
+
+    curve: Curve
+    never: tuple[float, ...]
+    horizon: float
+    margin: float
+    single_peak = True
+
+    def __call__(self, low: float, high: float, column: Floats) -> Floats:
+        never = column == NEVER
+        if low == NEVER:
+            wait = np.where(never, 0, np.maximum(self.horizon - column, 0) + self.margin)
+            return self.curve(0, 0, -wait)
+        stand_in = max(self.horizon, low if high == NEVER else high) + self.margin
+        return self.curve(low, high, np.where(never, stand_in, column))
+
+    @property
+    def parse(self) -> Parse:
+        return _OrNever(self.number, self.never)
+
+    def offsets(self, query: Any, entries: Floats) -> None:
+        """What has not happened lies on no slope."""
+
+
+def never_margin(low: float, high: float) -> float:
+    return 0.1 * (high - low) or 1.0
+
+
+def curve_of(settings: Settings, name: str, default_reach: float | None = None) -> Curve:
+    """The curve that a feature's keys give. A side without a reach takes the range's width."""
+    reach = settings.keys.get("reach", {})
+    sides = reach if isinstance(reach, Mapping) else {"below": reach, "above": reach}
+    if len(sides) < 2 and default_reach is None:
+        low, high = settings.range()
+        default_reach = high - low
+    below, above = (float(sides.get(side, default_reach or 0)) for side in ("below", "above"))
+    return Curve(name, below, above, settings.keys.get("steepness", 12.0))
+
+
+def radius_of(settings: Settings, name: str) -> Curve:
+    """A curve over a distance that has no sides."""
+    settings.need("reach", "the distance at which two values have nothing in common")
+    return curve_of(settings, name)
+
+
+def _build(name: str, settings: Settings) -> Curve | WithNever:
+    curve = curve_of(settings, name)
+    if not (never := settings.numbers("never")):
+        return attrs.evolve(curve, number=settings.parse)
+    low, high = settings.range()
+    return WithNever(curve, never, high, never_margin(low, high), number=settings.parse)
+
+
+def _finite_or_inf(value: object) -> object:
+    return "inf" if isinstance(value, float) and value == math.inf else records.plain(value)
+
+
+_SIDE = Annotated[
+    shapes.Weight | Literal["inf"],
+    Meta(title='a distance of 0 or more, or "inf"', extra={"read": _finite_or_inf}),
+]
+_REACH = shapes.annotated(
+    shapes.table({"below": _SIDE, "above": _SIDE}) | shapes.Weight,
+    title="a number of 0 or more",
+    description="The distance at which linear similarity reaches 0, or one a side.",
+)
+_STEEPNESS = shapes.described(shapes.Positive, "How sharply the sigmoid falls; 12 by default.")
+RADIUS = {"reach": shapes.described(shapes.Weight, "The distance at which linear similarity is 0.")}
+
+
+def line_keys(kind: FeatureType) -> dict[str, Shape]:
+    """The keys that every measure of numbers or dates has."""
+    ends = shapes.many(POINTS[kind], 2, 2)
+    return {
+        "range": shapes.described(ends, "[low, high]. Its width is the default reach."),
+        "reach": _REACH,
+    }
+
+
+def curve_keys(name: str) -> dict[str, Shape]:
+    return {"steepness": _STEEPNESS} if name == "sigmoid" else {}
+
+
+RECIPES = [
+    Recipe(
+        kind,
+        name,
+        functools.partial(_build, name),
+        line_keys(kind)
+        | curve_keys(name)
+        | {"never": shapes.described(shapes.many(point), 'Values that mean "has not happened".')},
+    )
+    for kind, point in POINTS.items()
+    for name in CURVES
+]

@@ -1,0 +1,52 @@
+"""Numbers that come round again, such as hours and angles."""
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from cbr import shapes
+from cbr.arrays import Floats
+from cbr.similarity.curves import line_keys
+from cbr.similarity.feature_types import POINTS
+from cbr.similarity.measure import NumberMeasure
+from cbr.similarity.recipe import Recipe, Settings
+
+
+@attrs.frozen
+class Cyclic(NumberMeasure):
+    """Fade with the shorter way round. A span may wrap, as 22 to 2 o'clock does.
+
+    >>> Cyclic(period=24, reach=12)(23, 23, np.array([2.0])).tolist()
+    [0.75]
+    """
+
+    period: float
+    reach: float
+    wraps = True
+
+    def __call__(self, low: float, high: float, column: Floats) -> Floats:
+        if high - low >= self.period:
+            return np.ones_like(column)
+        onward = (column - low) % self.period
+        distance = np.minimum(onward - (high - low) % self.period, self.period - onward)
+        return np.maximum(0, 1 - np.maximum(distance, 0) / self.reach)
+
+
+def _build(settings: Settings) -> Cyclic:
+    period = settings.keys.get("period")
+    if period is None and "range" in settings.keys:
+        low, high = settings.range()
+        period = high - low
+    period = period or settings.need("period", "24 for hours, or 360 for degrees")
+    reach = settings.keys.get("reach", period / 2)
+    if isinstance(reach, Mapping) or not reach:
+        raise settings.wrong("reach", "not one number above 0, as a cyclic measure needs")
+    return Cyclic(period, reach, number=settings.parse)
+
+
+_PERIOD = {"period": shapes.described(shapes.Positive, "The length of one cycle.")}
+RECIPES = [
+    Recipe(kind, "cyclic", _build, line_keys(kind) | _PERIOD, implied_by="period")
+    for kind in POINTS
+]

@@ -1,0 +1,29 @@
+"""Equal or not."""
+
+import attrs
+
+from cbr.arrays import Floats
+from cbr.similarity.feature_types import BOOLEAN, CATEGORICAL, TEXT
+from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.recipe import Recipe
+from cbr.similarity.vocabulary import Vocabulary
+
+
+@attrs.frozen
+class Equal(ValueMeasure):
+    """1 for the same label, and 0 for any other.
+
+    >>> Equal()("van", Vocabulary(["bus", "van"])).tolist()
+    [0.0, 1.0]
+    """
+
+    ramp = 1.0  # Two codes are equal, or at least 1 apart.
+
+    def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
+        return vocabulary.spread({query: 1.0})
+
+
+RECIPES = [
+    Recipe(kind, "equal", lambda settings: Equal(parse=settings.parse))
+    for kind in (CATEGORICAL, BOOLEAN, TEXT)
+]

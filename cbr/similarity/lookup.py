@@ -1,0 +1,51 @@
+"""Categories that are as alike as a table says."""
+
+from collections.abc import Mapping
+
+import attrs
+
+from cbr import shapes
+from cbr.arrays import Floats
+from cbr.similarity.feature_types import CATEGORICAL
+from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.recipe import Recipe, Settings
+from cbr.similarity.vocabulary import Vocabulary
+
+
+@attrs.frozen
+class Lookup(ValueMeasure):
+    """A table, from the query's value to the case's. Values that it lacks are equal or not.
+
+    >>> Lookup({"van": {"bus": 0.5}})("van", Vocabulary(["bus", "van", "car"])).tolist()
+    [0.5, 1.0, 0.0]
+    """
+
+    table: Mapping[str, Mapping[str, float]]
+
+    def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
+        return vocabulary.spread({query: 1.0, **self.table.get(query, {})})
+
+
+def _build(settings: Settings) -> Lookup:
+    label = settings.parse
+    pairs = [
+        (label(asked), label(stored), similarity)
+        for asked, row in settings.need("table", "{ van = { bus = 0.5 } }").items()
+        for stored, similarity in row.items()
+    ]
+    mirrored = [(stored, asked, similarity) for asked, stored, similarity in pairs]
+    rows: dict[str, dict[str, float]] = {}
+    for asked, stored, similarity in mirrored * settings.keys.get("symmetric", True) + pairs:
+        rows.setdefault(asked, {})[stored] = similarity
+    return Lookup(rows, parse=label)
+
+
+_KEYS = {
+    "table": shapes.described(
+        shapes.named(shapes.named(shapes.Share)), "Query value, case value, similarity."
+    ),
+    "symmetric": shapes.described(
+        shapes.Flag, "Whether the table also applies backwards; true by default."
+    ),
+}
+RECIPES = [Recipe(CATEGORICAL, "table", _build, _KEYS, implied_by="table")]

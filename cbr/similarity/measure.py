@@ -1,0 +1,148 @@
+"""What the engine asks of a measure, and the two usual ways of being one."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import attrs
+import numpy as np
+
+from cbr import values
+from cbr.arrays import Floats
+from cbr.errors import Misfit, nearest, show
+from cbr.similarity.vocabulary import Vocabulary
+
+Parse = Callable[[Any], Any]
+"""Reads one value, or raises `Misfit`."""
+Function = Callable[[Any, Any], Any]
+"""The user's own measure: from a query's value and an array of stored ones to similarities."""
+Similarity = Callable[[Floats], Floats]
+"""From entries of a column, none of them missing, to their similarities to one query."""
+
+NEVER = math.inf
+"""How a column holds a value that means "has not happened"."""
+
+
+class Span(NamedTuple):
+    """A query for any number from `low` to `high`."""
+
+    low: float
+    high: float
+
+
+class Measure(Protocol):
+    """How one feature's values are read, how alike they are, and how the scan may bound that.
+
+    The engine knows a measure by these members alone. The defaults promise nothing, which is
+    always safe and only slower.
+    """
+
+    @property
+    def parse(self) -> Parse:
+        """Reads a stored value as a float, or if `coded`, as anything hashable."""
+
+    @property
+    def coded(self) -> bool:
+        """Whether the column holds codes into a vocabulary, as opposed to the numbers."""
+
+    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
+        """The similarity to one parsed query. `vocabulary` is that of the column."""
+
+    def parse_query(self, value: Any) -> Any:
+        """Reads a query's value, which may take forms that a stored one cannot."""
+        return self.parse(value)
+
+    def using(self, functions: Mapping[str, Function]) -> "Measure":
+        """The measure with whatever it needs of the user's functions. Raises if one is lacking."""
+        return self
+
+    @property
+    def ramp(self) -> float | None:
+        """The reach, if similarity is `max(0, 1 - |entry - query| / reach)`: the fastest scan."""
+        return None
+
+    def ceilings(self, query: Any, lows: Floats, highs: Floats) -> Floats | None:
+        """The most similar that a number between each low and high can be, if that is known."""
+        return None
+
+    def offsets(self, query: Any, entries: Floats) -> Floats | None:
+        """How far each entry lies above the query, if an estimate may follow that slope."""
+        return None
+
+    @property
+    def single_peak(self) -> bool:
+        """Whether values lie on a line, along which similarity only falls with distance."""
+        return False
+
+    @property
+    def rank(self) -> Parse | None:
+        """Reads a label as a number for `where` to order by, if the labels have an order."""
+        return None
+
+
+@attrs.frozen
+class ValueMeasure(Measure):
+    """A measure of labels, lists and the like. It looks at each distinct value once a query."""
+
+    parse: Parse = attrs.field(default=values.category, kw_only=True)
+    coded: ClassVar[bool] = True
+
+    def __call__(self, query: Any, vocabulary: Vocabulary) -> Floats:
+        """The similarity of each distinct value to the query."""
+        raise NotImplementedError
+
+    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
+        by_code = self(query, vocabulary) if vocabulary.values else np.zeros(0)
+        return lambda entries: by_code[entries.astype(np.intp)]
+
+
+@attrs.frozen
+class NumberMeasure(Measure):
+    """A measure of numbers or dates. A query is a span; a single value is a span of no width."""
+
+    number: Parse = attrs.field(default=values.number, kw_only=True)
+    coded: ClassVar[bool] = False
+    wraps: ClassVar[bool] = False
+    """Whether a span's low end may lie above its high end."""
+
+    def __call__(self, low: float, high: float, column: Floats) -> Floats:
+        """The similarity of each number to the span."""
+        raise NotImplementedError
+
+    @property
+    def parse(self) -> Parse:
+        return self.number
+
+    def parse_query(self, value: Any) -> Any:
+        if type(value) is not dict:
+            return self.parse(value)
+        for name in sorted(value.keys() - {"min", "max"}):
+            close = nearest(name, ("min", "max"))
+            fix = f"Did you mean {show(close)}?" if close else "Give min, max or both"
+            raise Misfit(f"an interval with the unknown key {show(name)}. {fix}")
+        low, high = (
+            default if value.get(name) is None else self.number(value[name])
+            for name, default in (("min", -math.inf), ("max", math.inf))
+        )
+        if math.isinf(low) and math.isinf(high):
+            raise Misfit("an interval with no ends. Give min, max or both")
+        if low > high and not self.wraps:
+            raise Misfit("an interval whose min is above its max. Swap them")
+        return Span(low, high)
+
+    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
+        return functools.partial(self, *_span(query))
+
+    def ceilings(self, query: Any, lows: Floats, highs: Floats) -> Floats | None:
+        if not self.single_peak:
+            return None
+        low, high = _span(query)
+        return self(low, high, np.clip(low if low > -math.inf else high, lows, highs))
+
+    def offsets(self, query: Any, entries: Floats) -> Floats | None:
+        return entries - np.clip(entries, *_span(query)) if self.single_peak else None
+
+
+def _span(query: Any) -> Span:
+    return query if isinstance(query, Span) else Span(query, query)

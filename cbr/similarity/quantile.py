@@ -1,0 +1,60 @@
+"""Numbers compared by their rank, which outliers cannot flatten."""
+
+import attrs
+import numpy as np
+
+from cbr import shapes
+from cbr.arrays import Floats
+from cbr.similarity.curves import Curve, curve_of, line_keys
+from cbr.similarity.feature_types import POINTS
+from cbr.similarity.measure import NumberMeasure
+from cbr.similarity.recipe import Recipe, Settings
+
+
+def mid_ranks(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """The distinct knots and their ranks from 0 to 1, as `np.interp` takes them."""
+    distinct, first, repeats = np.unique(knots, return_index=True, return_counts=True)
+    return distinct, (first + (repeats - 1) / 2) / (len(knots) - 1)
+
+
+@attrs.frozen
+class Quantile(NumberMeasure):
+    """Apply a curve to ranks, read off knots that stand at evenly spaced quantiles.
+
+    >>> Quantile((0, 1, 1000), Curve("linear", 1, 1))(0, 0, np.array([1.0, 1000.0])).tolist()
+    [0.5, 0.0]
+    """
+
+    knots: tuple[float, ...]
+    curve: Curve
+    _ranks: tuple[Floats, Floats] = attrs.field(init=False, eq=False, repr=False)
+    single_peak = True
+
+    @_ranks.default
+    def _mid_ranks(self) -> tuple[Floats, Floats]:
+        return mid_ranks(self.knots)
+
+    def __call__(self, low: float, high: float, column: Floats) -> Floats:
+        low, high = np.interp([low, high], *self._ranks)
+        return self.curve(low, high, np.interp(column, *self._ranks))
+
+
+def _build(settings: Settings) -> Quantile:
+    settings.need("knots", "[lowest, ..., highest], at evenly spaced quantiles")
+    knots = settings.numbers("knots")
+    if list(knots) != sorted(knots):
+        raise settings.wrong("knots", "not in rising order. Sort them")
+    return Quantile(knots, curve_of(settings, "linear", default_reach=1.0), number=settings.parse)
+
+
+RECIPES = [
+    Recipe(
+        kind,
+        "quantile",
+        _build,
+        line_keys(kind)
+        | {"knots": shapes.described(shapes.many(point, 2), "Values at evenly spaced quantiles.")},
+        implied_by="knots",
+    )
+    for kind, point in POINTS.items()
+]

@@ -1,0 +1,31 @@
+"""Every built-in measure. A new one is a file with `RECIPES`, and its line here."""
+
+from cbr.similarity import (
+    curves,
+    cyclic,
+    edit_distance,
+    equality,
+    fuzzy,
+    lookup,
+    ordinal,
+    position,
+    quantile,
+    tags,
+    taxonomy,
+    time_warping,
+)
+
+RECIPES = (
+    *equality.RECIPES,
+    *lookup.RECIPES,
+    *ordinal.RECIPES,
+    *taxonomy.RECIPES,
+    *curves.RECIPES,
+    *cyclic.RECIPES,
+    *quantile.RECIPES,
+    *fuzzy.RECIPES,
+    *tags.RECIPES,
+    *position.RECIPES,
+    *edit_distance.RECIPES,
+    *time_warping.RECIPES,
+)

@@ -1,0 +1,67 @@
+"""Categories in nested groups."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from cbr import shapes
+from cbr.arrays import Floats
+from cbr.errors import Misfit, show
+from cbr.similarity.feature_types import CATEGORICAL
+from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.recipe import Recipe, Settings
+from cbr.similarity.vocabulary import Vocabulary
+
+_EXAMPLE = '{ fruit = ["apple", "pear"] }'
+
+
+@attrs.frozen
+class Taxonomy(ValueMeasure):
+    """Wu and Palmer (1994): twice the depth of the common ancestor over the sum of the depths.
+
+    The root is at depth 0, so values that share only the root score 0.
+
+    >>> paths = {"audi": ("vag", "audi"), "vw": ("vag", "vw"), "kia": ("kia",)}
+    >>> Taxonomy(paths)("audi", Vocabulary(["vw", "kia"])).tolist()
+    [0.5, 0.0]
+    """
+
+    paths: Mapping[str, tuple[str, ...]]
+
+    def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
+        ancestors = set(self.paths.get(query, ()))
+        related = {
+            value: 2 * len(ancestors.intersection(path)) / (len(ancestors) + len(path))
+            for value, path in self.paths.items()
+        }
+        return vocabulary.spread(related | {query: 1.0})
+
+
+def _build(settings: Settings) -> Taxonomy:
+    paths: dict[str, tuple[str, ...]] = {}
+
+    def walk(branch: Any, path: tuple[str, ...]) -> None:
+        if isinstance(branch, list | tuple):
+            for child in branch:
+                walk(child, path)
+            return
+        for name, children in branch.items() if isinstance(branch, Mapping) else [(branch, ())]:
+            if (label := settings.parse(name)) in paths:
+                raise settings.wrong("taxonomy", f"which has {show(name)} twice. Rename one")
+            paths[label] = (*path, label)
+            walk(children, paths[label])
+
+    try:
+        walk(settings.need("taxonomy", _EXAMPLE), ())
+    except Misfit:
+        raise settings.wrong("taxonomy", "not made of tables, lists and names") from None
+    return Taxonomy(paths, parse=settings.parse)
+
+
+_GROUPS = shapes.annotated(
+    shapes.named(Any) | shapes.many(Any),
+    title=f"nested groups. A schema reads no other file, so write them out, as in {_EXAMPLE}",
+    description="Nested groups.",
+)
+RECIPES = [Recipe(CATEGORICAL, "taxonomy", _build, {"taxonomy": _GROUPS}, implied_by="taxonomy")]

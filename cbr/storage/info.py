@@ -1,0 +1,62 @@
+"""What a base holds, in figures."""
+
+import collections
+from typing import Any
+
+import attrs
+
+from cbr.protocols import Scope
+from cbr.schema.model import Schema
+from cbr.storage.header import FORMAT
+from cbr.storage.store import Store
+
+
+@attrs.frozen
+class PartitionSize:
+    """One partition of an `Info`.
+
+    Attributes:
+        identity: Its identity values, by field.
+        cases: How many cases it holds.
+    """
+
+    identity: dict[str, str]
+    cases: int
+
+
+@attrs.frozen
+class Info:
+    """What `info` gives back.
+
+    Attributes:
+        cases: How many cases there are.
+        outcomes: How many outcomes were recorded after their case was stored.
+        format: The version of the storage format.
+        partitions: The partitions that have cases, the largest first.
+        schema: The handle's schema.
+    """
+
+    cases: int
+    outcomes: int
+    format: int
+    partitions: list[PartitionSize]
+    schema: Schema = attrs.field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The JSON of `cbr info --json` and of the service.
+        """
+        figures = attrs.asdict(self, filter=lambda field, _: field.name != "schema")
+        return figures | {"schema": self.schema.to_dict()}
+
+
+def describe(store: Store, scope: Scope) -> Info:
+    pages = store.pages(scope, bodies=False)
+    sizes = collections.Counter(point.partition for page in pages for point in page)
+    partitions = [
+        PartitionSize(dict(zip(store.schema.identity, partition, strict=True)), size)
+        for partition, size in sorted(sizes.items(), key=lambda entry: (-entry[1], entry[0]))
+    ]
+    return Info(sizes.total(), store.count(scope, "outcome"), FORMAT, partitions, store.schema)

@@ -1,0 +1,46 @@
+"""Every type that cbr's calls take or return, for annotations."""
+
+from cbr.files.options import ReadKeywords
+from cbr.ingest.writing import Progress
+from cbr.learning.accuracy import Evaluation
+from cbr.learning.retrieval_evaluation import RetrievalEvaluation
+from cbr.records import Record
+from cbr.retention.audit import Audit, Pair, Standing
+from cbr.retrieval.comparison import Comparison, Difference
+from cbr.retrieval.explanation import Code, Contribution, Reason
+from cbr.retrieval.result import Match, Plan, Result
+from cbr.retrieval.text.excerpts import Excerpt
+from cbr.reuse.advice import Advice, Option
+from cbr.schema.features import Feature
+from cbr.schema.model import SchemaSource
+from cbr.schema.ranking import RankingKeywords
+from cbr.schema.search import SearchSettings
+from cbr.storage.info import Info, PartitionSize
+
+__all__ = [
+    "Advice",
+    "Audit",
+    "Code",
+    "Comparison",
+    "Contribution",
+    "Difference",
+    "Evaluation",
+    "Excerpt",
+    "Feature",
+    "Info",
+    "Match",
+    "Option",
+    "Pair",
+    "PartitionSize",
+    "Plan",
+    "Progress",
+    "RankingKeywords",
+    "ReadKeywords",
+    "Reason",
+    "Record",
+    "Result",
+    "RetrievalEvaluation",
+    "SchemaSource",
+    "SearchSettings",
+    "Standing",
+]

@@ -1,0 +1,174 @@
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from fastapi.testclient import TestClient
+
+from cbr.service import access, app
+from tests.samples import BATTLES, memory
+from tests.service.clients import CASES, SCHEMA, SECRET, A, bearer, client
+
+WRITING = {"add", "retain", "outcomes", "delete", "drop", "schema/set", "flush"}
+OF_NO_PARTITION = {"schema/preview", "schema/infer", "schema/set", "flush"}
+
+
+def bodies(tenant):
+    """A good request for every route, about one tenant. A new route must be added here."""
+    case, identity = {"tenant": tenant, "id": 1, "x": 1}, {"identity": {"tenant": tenant}}
+    judged = {"judgments": {"1": {"2": 1}}}
+    found = [
+        ("retrieve", {"query": case}),
+        ("retrieve_many", {"queries": [A | {"x": 1}, case]}),
+        ("recommend", {"query": case}),
+        ("compare", {"query": case, "key_a": case, "key_b": case | {"tenant": "a"}}),
+        ("compare", {"query": A | {"x": 1}, "key_a": CASES[0], "key_b": case}),
+        *((x, identity) for x in ("sample", "info", "export", "audit", "evaluate", "tune", "warm")),
+        ("evaluate_retrieval", judged | {"constants": {"tenant": tenant}}),
+        ("evaluate_retrieval", judged | {"queries": {"1": case}}),
+        (
+            "evaluate_retrieval",
+            judged | {"queries": {"1": A | {"x": 1}}, "constants": {"tenant": tenant}},
+        ),
+        ("get", {"key": case}),
+        ("outcomes", {"key": case, "reward": 1}),
+        ("retain", {"record": case, "capacity": 1}),
+        ("delete", {"key": case}),
+        ("add", {"records": [case]}),
+        ("drop", identity),
+        ("schema/preview", {"k": 3}),
+        ("schema/infer", {"records": [{"x": 1}]}),
+        ("schema/set", {"schema": SCHEMA | {"name": "changed"}}),
+        ("flush", {}),
+    ]
+    assert {route for route, _ in found} == app.OPERATIONS.keys()
+    return found
+
+
+def filled():
+    more = [A | {"id": at, "x": at % 10, "move": f"a{at % 10 // 5}"} for at in range(2, 14)]
+    return memory(SCHEMA, CASES + more)
+
+
+def contents(base):
+    return base.schema, base.cases(), [base.outcomes(case) for case in base.cases()]
+
+
+@pytest.mark.parametrize(
+    "tenant", ["b", ["a", "b"], ["b"], {"any": True}, None, "A", [["b"]], {"any": 1}]
+)
+def test_no_route_reaches_past_the_pins(tenant):
+    service = client(base := filled(), SECRET)
+    base.warm()
+    base.warm({"tenant": "b"})
+    for route, body in bodies(tenant):
+        if route not in OF_NO_PARTITION:
+            response = service.post(f"/v1/{route}", json=body, headers=bearer())
+            takes_the_pin = tenant == {"any": True} or (tenant is None and route != "drop")
+            assert response.is_success == takes_the_pin, (route, response.text)
+            assert "move-b" not in response.text
+            assert '"tenant":"b"' not in response.text
+    assert (base.cases({"tenant": "b"}), base.outcomes(CASES[1])) == (CASES[1:], [])
+
+
+def test_a_reader_may_use_just_the_routes_that_change_nothing():
+    service, before = client(base := filled(), SECRET), contents(filled())
+    for route, body in bodies("a"):
+        response = service.post(f"/v1/{route}", json=body, headers=bearer({}, "read"))
+        assert response.status_code == (403 if route in WRITING else 200), route
+        assert contents(base) == before, route
+
+
+def test_no_route_answers_without_a_token():
+    service = client(filled(), SECRET)
+    assert {service.post(f"/v1/{x}", json=body).status_code for x, body in bodies("a")} == {401}
+
+
+def test_only_a_token_without_pins_may_store_a_schema():
+    service, body = client(base := filled(), SECRET), {"schema": SCHEMA | {"name": "changed"}}
+    assert service.post("/v1/schema/set", json=body, headers=bearer()).status_code == 403
+    assert base.schema.name == ""
+    service.post("/v1/schema/set", json=body, headers=bearer({})).raise_for_status()
+    assert base.schema.name == "changed"
+
+
+@pytest.mark.parametrize("identity", [{}, A | {"id": 1}])
+def test_a_drop_that_does_not_name_just_a_partition_deletes_nothing(identity):
+    service = client(base := memory(SCHEMA, CASES), SECRET)
+    response = service.post("/v1/drop", json={"identity": identity}, headers=bearer())
+    assert (response.status_code, len(base)) == (400, 2)
+
+
+def test_every_pin_binds_and_any_becomes_all_the_pinned_values():
+    cases = [{"tenant": t, "game": g, "id": 1, "x": 1} for t in "abc" for g in (1, 2)]
+    service = client(memory(SCHEMA | {"identity": ["tenant", "game"]}, cases), SECRET)
+
+    def sample(**identity):
+        headers = bearer({"tenant": ["a", "c"], "game": 2})
+        return service.post("/v1/sample", json={"identity": identity}, headers=headers)
+
+    assert sample().json()["cases"] == sample(game=2.0).json()["cases"] == [cases[1], cases[5]]
+    assert sample(tenant="a", game=1).status_code == 403
+
+
+def test_a_token_for_another_audience_is_refused():
+    verifier = access.Verifier.of(SECRET, audience="cbr")
+    service = TestClient(app.create(memory(SCHEMA), verifier))
+    found = [service.get("/v1/schema", headers=bearer(aud=x)) for x in ("cbr", "billing", None)]
+    assert [response.status_code for response in found] == [200, 401, 401]
+
+
+def test_a_short_secret_is_refused(run, file):
+    assert "too short" in run("serve", BATTLES, "--jwt-key", file("x" * 31, "key"), fails=True)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "https://other.example"},
+        {"origin": "null"},
+        {"origin": "http://127.0.0.1:81"},
+        {"host": "other.example"},
+    ],
+)
+def test_another_sites_page_can_neither_read_nor_write(headers):
+    service = client(base := memory(SCHEMA, CASES))
+    assert service.post("/v1/delete", json={"key": CASES[0]}, headers=headers).status_code == 403
+    assert service.get("/v1/schema", headers=headers).status_code == 403
+    assert len(base) == 2
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        (dict, 401),
+        (lambda: bearer(exp=1), 401),
+        (lambda: bearer(exp=None), 401),
+        (lambda: bearer(key=None, algorithm="none"), 401),
+        (lambda: bearer(key=SECRET.upper()), 401),
+        (lambda: bearer(allows="read"), 403),
+        (lambda: bearer(cbr=None), 403),
+        (lambda: bearer({"tennant": "a"}), 403),
+        (lambda: bearer({"tenant": None}), 403),
+        (lambda: bearer({"tenant": []}), 403),
+        (lambda: bearer({"tenant": ["a", "c"]}), 200),
+        (lambda: bearer({}), 200),
+    ],
+)
+def test_tokens(headers, status):
+    service = client(memory(SCHEMA, CASES), SECRET)
+    assert (
+        service.post("/v1/delete", json={"key": CASES[0]}, headers=headers()).status_code == status
+    )
+
+
+def test_a_public_key_accepts_only_its_own_signatures():
+    private = ec.generate_private_key(ec.SECP256R1())
+    public = private.public_key().public_bytes(
+        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
+    service = client(memory(SCHEMA), public.decode())
+    assert service.get("/v1/schema", headers=bearer(key=private, algorithm="ES256")).is_success
+    assert service.get("/v1/schema", headers=bearer()).status_code == 401
+
+
+def test_another_address_needs_authentication(run):
+    assert "needs authentication" in run("serve", BATTLES, "--host", "0.0.0.0", fails=True)
