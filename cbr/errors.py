@@ -31,8 +31,15 @@ class Misfit(Exception):
 def printable(text: str) -> str:
     r"""Spell out the characters that would steer a terminal.
 
-    >>> print(printable("a\x1b[2J\n"))
-    a\x1b[2J\n
+    Args:
+        text: Text from a user or a file.
+
+    Returns:
+        The text, safe to print.
+
+    Example:
+        >>> print(printable("a\x1b[2J\n"))
+        a\x1b[2J\n
     """
     if text.isprintable():
         return text
@@ -45,8 +52,15 @@ def printable(text: str) -> str:
 def show(value: object) -> str:
     """Quote a user's value for a message: short, and on one line.
 
-    >>> print(show("many"), show(None), show([1, True]))
-    "many" null [1, true]
+    Args:
+        value: Any value.
+
+    Returns:
+        Its JSON, cut to 80 characters.
+
+    Example:
+        >>> print(show("many"), show(None), show([1, True]))
+        "many" null [1, true]
     """
     try:
         text = json.dumps(value, ensure_ascii=False, default=str)
@@ -56,6 +70,15 @@ def show(value: object) -> str:
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
+    """Join names for a message.
+
+    Args:
+        names: The names.
+        most: How many to spell out. The rest are counted.
+
+    Returns:
+        Such as "a, b and 3 more".
+    """
     shown = [printable(str(name)) for name in names]
     more = f" and {len(shown) - most} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
@@ -70,8 +93,18 @@ def nearest(name: object, known: Iterable[str], cutoff: float = 0.6) -> str | No
 def unknown(what: str, name: object, known: Iterable[str], place: str = "") -> InputError:
     """Refuse a name, and offer the alternatives.
 
-    >>> print(unknown("feature", "army_sise", ["army_size", "map"]))
-    Unknown feature "army_sise". Did you mean "army_size"?
+    Args:
+        what: The kind of name, such as "feature".
+        name: The name that was given.
+        known: The names that would do.
+        place: Where it stands.
+
+    Returns:
+        The error, for the caller to raise.
+
+    Example:
+        >>> print(unknown("feature", "army_sise", ["army_size", "map"]))
+        Unknown feature "army_sise". Did you mean "army_size"?
     """
     options = list(known)
     if close := nearest(name, options):

@@ -1,6 +1,8 @@
 """For a front end, such as the command line: read people's words and word errors as cbr does.
 
 Nothing here touches a base. With what `cbr` exports, it is all that `cli` and `service` may use.
+`RANKING_SHAPES` has each ranking key's shape, `LEG_FAILED` is in the warning of a text leg that
+failed, and `NESTING` is the most levels that a record may have.
 """
 
 from cbr import shapes, values

@@ -105,10 +105,18 @@ def _folded(name: str) -> str:
 
 
 def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
-    """Each name as it is known, where only letter case or spacing sets the two apart.
+    """Match names to known ones, where only letter case or spacing sets the two apart.
 
-    >>> respelled(["Army Size", "map"], ["army_size"])
-    {'Army Size': 'army_size', 'map': 'map'}
+    Args:
+        names: Names as a person wrote them.
+        known: The right spellings, such as `schema.fields`.
+
+    Returns:
+        By given name, its right spelling, or itself if it has none.
+
+    Example:
+        >>> respelled(["Army Size", "map"], ["army_size"])
+        {'Army Size': 'army_size', 'map': 'map'}
     """
     result = {name: name for name in names}
     exact = set(known)

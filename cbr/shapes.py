@@ -8,7 +8,7 @@ import sys
 import types
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
@@ -61,7 +61,15 @@ def named(item: Shape) -> Shape:
 
 
 def table(keys: Mapping[str, Shape], required: tuple[str, ...] = ()) -> Shape:
-    """A table with known keys. None stands for a key that was left out."""
+    """Make the shape of a table with known keys, in which None stands for a key left out.
+
+    Args:
+        keys: Each key's shape.
+        required: The keys that must be there.
+
+    Returns:
+        A type for `check` and `json_schema`.
+    """
     fields = [
         (name, shape, msgspec.NODEFAULT if name in required else msgspec.UNSET)
         for name, shape in keys.items()
@@ -82,13 +90,25 @@ def refuse(place: str, value: object, expected: str) -> InputError:
 
 
 def check(value: Any, shape: Shape, place: str) -> Any:
-    """The value if it fits, with NumPy's numbers and the like made plain.
+    """Check a value against a type that msgspec knows.
 
-    >>> check({"k": 3, "depth": None}, table({"k": int, "depth": int}), "ranking")
-    {'k': 3}
-    >>> check({"x": -1}, named(Weight), "weights")
-    Traceback (most recent call last):
-    cbr.errors.InputError: weights.x is -1, not a number of 0 or more.
+    Args:
+        value: What a user gave.
+        shape: The type. The `title` of its `msgspec.Meta` says what is expected.
+        place: Where the value stands, for the error.
+
+    Returns:
+        The value, with NumPy's numbers and the like made plain.
+
+    Raises:
+        InputError: It does not fit. The message names the part at fault.
+
+    Example:
+        >>> check({"k": 3, "depth": None}, table({"k": int, "depth": int}), "ranking")
+        {'k': 3}
+        >>> check({"x": -1}, named(Weight), "weights")
+        Traceback (most recent call last):
+        cbr.errors.InputError: weights.x is -1, not a number of 0 or more.
     """
     if _fits(value, shape):
         return value
@@ -99,7 +119,7 @@ def check(value: Any, shape: Shape, place: str) -> Any:
     convert = (meta.get("extra") or {}).get("read", records.plain)
     if _fits(simple := read(convert, value, place), shape):
         return simple
-    if cast(object, get_origin(kind)) is Literal:
+    if get_origin(kind) is Literal:
         raise unknown("value", value, get_args(kind), printable(place))
     if kind is int and type(simple) is int and simple > meta.get("le", simple):
         raise Misfit(f"past the limit of {meta['le']:,}").at(printable(place), value)
@@ -115,7 +135,7 @@ def _fits(value: Any, shape: Shape) -> bool:
 
 
 def _unwrapped(shape: Shape) -> tuple[Any, dict[str, Any]]:
-    kind, *metas = get_args(shape) if get_origin(shape) is Annotated else (shape,)
+    kind, *metas = get_args(shape) if hasattr(shape, "__metadata__") else (shape,)
     return kind, {name: value for meta in metas for name, value in meta.__rich_repr__()}
 
 
@@ -149,7 +169,14 @@ def _check_keys(value: Mapping[str, Any], shape: Shape, place: str) -> dict[str,
 
 
 def json_schema(shape: Shape) -> dict[str, Any]:
-    """A shape's JSON Schema, in one piece and without what only serves the checks."""
+    """Describe a shape for editors and OpenAPI.
+
+    Args:
+        shape: A type, as `check` takes it.
+
+    Returns:
+        Its JSON Schema, in one piece.
+    """
     (root,), parts = msgspec.json.schema_components([shape], ref_template="{name}")
 
     def tidy(node: Any) -> Any:

@@ -40,7 +40,7 @@ class Neighbourhoods:
     ) -> tuple[Rows, Singles]:
         """Each anchor's nearest cases in order, and their distances: infinite for a barred one."""
         cases = np.arange(self.examples.table.size)[None]
-        pairs = min(_BLOCK_PAIRS, _BLOCK_CELLS // len(candidates))
+        pairs = min(_BLOCK_PAIRS, _BLOCK_CELLS // max(1, len(candidates)))
         count, step = min(count, cases.size), max(1, pairs // cases.size)
         rows, found = [], []
         local = np.empty((len(candidates), step, cases.size), np.float32)

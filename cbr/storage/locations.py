@@ -8,6 +8,14 @@ from cbr.protocols import Backend
 
 
 def is_address(location: object) -> bool:
+    """Tell a server's address from a folder.
+
+    Args:
+        location: As `cbr.open` takes it.
+
+    Returns:
+        Whether it starts with http:// or https://.
+    """
     return isinstance(location, str) and location.lower().startswith(("http://", "https://"))
 
 

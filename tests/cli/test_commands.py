@@ -152,6 +152,32 @@ def test_delete(run, base):
     assert "40 cases" in run("info", base)
 
 
+def test_a_case_is_retained_with_its_types_and_shown_with_its_outcomes(run, base):
+    words = [*ASK, "army_size=40", "map=007", "tactic=wait", "won=0.5", "terrain="]
+    assert run("retain", base, "id=new", *words) == "Retained as case new.\n"
+    run("outcome", base, "new", *ASK, "--reward", "yes", "--event-id", "rematch")
+    found = json.loads(run("get", base, "id=new", *ASK, "--json"))
+    typed = {"id": "new", "army_size": 40, "map": "007", "tactic": "wait", "won": 0.5}
+    assert (found["case"], [x["reward"] for x in found["outcomes"]]) == (ACME | typed, [0.5, 1])
+    assert "rematch" in run("get", base, "new", *ASK)
+    assert "3 of 121 cases" in run("cases", base, "tenant=acme", "--limit", "3")
+    assert 'Did you mean "army_size"' in run("retain", base, *ASK, "army_sise=1", fails=True)
+    assert "one case, not 2" in run("get", base, "1", "2", *ASK, fails=True)
+
+
+def test_a_file_of_queries_gets_a_result_each(run, file):
+    words = ["query", file(CARS), "--queries", file("Price\n5000\n13000\n", "q.csv"), "-k", "1"]
+    results = json.loads(run(*words, "--json"))["results"]
+    assert [result["matches"][0]["id"] for result in results] == ["2", "3"]
+    assert "Query 2:" in run(*words)
+
+
+def test_none_turns_off_a_schemas_ranking_key(run, file):
+    schema = file('[features]\nfuel = { type = "text" }\n[ranking]\nmin_score = 1', "s.toml")
+    words = ["query", file(CARS), "--schema", schema, "fuel=gas", "--json"]
+    assert [len(found(run(*words, *more))) for more in ([], ["--min-score", "none"])] == [2, 3]
+
+
 def test_migrate_changes_identity_and_encoders(run, file, tmp_path):
     run("add", tmp_path / "old", file(CARS))
     schema = 'identity = ["dealer"]\n[search]\nfields = ["make"]\nbm25 = "english"\n'

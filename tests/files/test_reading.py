@@ -1,8 +1,11 @@
 import datetime as dt
 import json
+import uuid
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import cbr
@@ -73,6 +76,37 @@ def test_excel_and_parquet(tmp_path):
     )
     with pytest.raises(cbr.InputError, match='Did you mean "Sales"'):
         cbr.read(tmp_path / "a.xlsx", sheet="sale")
+
+
+def test_parquets_own_types_and_its_damage(tmp_path, file):
+    noon, path = dt.datetime(2025, 3, 31, 12), tmp_path / "a.parquet"
+    columns = {
+        "at": (pa.array([noon], pa.timestamp("ns")), "2025-03-31T12:00:00"),
+        "utc": (pa.array([noon], pa.timestamp("ms", "UTC")), "2025-03-31T12:00:00+00:00"),
+        "id": (pa.array([uuid.UUID(int=1).bytes], pa.uuid()), str(uuid.UUID(int=1))),
+        "kind": (pa.array(["a"]).dictionary_encode(), "a"),
+        "army": (pa.array([{"hp": [1, None]}]), {"hp": [1, None]}),
+    }
+    pq.write_table(pa.table({name: column for name, (column, _) in columns.items()}), path)
+    assert cbr.read(path) == [{name: value for name, (_, value) in columns.items()}]
+    whole = path.read_bytes()
+    for damaged in (whole[:-9], whole[:4] + b"x" * 99 + whole[103:], whole[:-99] + b"PAR1"):
+        with pytest.raises(cbr.InputError, match="cannot be read as Parquet"):
+            cbr.read(file(damaged, "b.parquet"))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"headr": True}, 'Unknown keyword "headr". Did you mean "header"'),
+        ({"header": "no"}, 'header is "no", not true or false'),
+        ({"encoding": 1252}, "encoding is 1252, not text"),
+    ],
+)
+@pytest.mark.parametrize("call", [cbr.read, cbr.DataFile])
+def test_a_wrong_keyword_is_named(file, call, keywords, message):
+    with pytest.raises(cbr.InputError, match=message):
+        call(file(CLEAN), **keywords)
 
 
 def test_excels_text_cells_keep_what_a_number_would_lose(tmp_path):

@@ -151,3 +151,22 @@ def test_the_baseline_of_balanced_classes_is_a_half():
 def test_an_evaluation_that_could_tell_nothing_is_refused(keywords, message):
     with pytest.raises(cbr.InputError, match=message):
         cbr.evaluate([{"x": x, "y": "a", "match": 1} for x in range(10)], LINE, **keywords)
+
+
+def test_a_limit_tests_whole_folds_until_it_is_reached():
+    cases = [{"x": x / 2, "y": "ab"[x % 2]} for x in range(20)]
+    assert [cbr.evaluate(cases, LINE, folds=5, limit=x).cases for x in (4, 5, 99)] == [4, 8, 20]
+
+
+def test_an_evaluation_says_once_what_it_left_out():
+    with pytest.warns(UserWarning, match="diversity was left out") as caught:
+        cbr.evaluate([{"x": x, "y": "a"} for x in range(9)], LINE, diversity=0.5)
+    assert len(caught) == 1
+
+
+def test_judged_queries_may_be_mappings_or_stored_cases():
+    base = memory(LINE, [{"id": x, "x": x} for x in (1, 2, 4, 8)])
+    assert cbr.evaluate_retrieval(base, {1: {4: 1}}).means["mrr"] == 1 / 2
+    assert cbr.evaluate_retrieval(base, {"q": {4: 1}}, {"q": {"x": 1}}).means["mrr"] == 1 / 3
+    with pytest.raises(cbr.InputError, match=r'judgments\.1\.4 is "yes"'):
+        cbr.evaluate_retrieval(base, {1: {4: "yes"}})

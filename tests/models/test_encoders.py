@@ -9,6 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 import cbr
 from cbr_models.dense import DenseEncoder
 from cbr_models.splade import SpladeEncoder
+from tests.samples import TOY
 
 VOCABULARY = {"[UNK]": 0, "a": 1, "b": 2, "q": 3}
 STATES = np.array([[9, 9], [1, 0], [0, 1], [-3, 2]], np.float32)  # Padding looks up [9, 9].
@@ -107,3 +108,12 @@ def test_a_real_model_finds_meaning_and_reads_past_128_tokens():
     with cbr.open(":memory:", {"search": {"fields": ["notes"], "dense": MINILM}}) as base:
         base.add({"id": word, "notes": "the " * 150 + word} for word in ("cat", "volcano"))
         assert [base.retrieve(text=text)[0].id for text in ("kitten", "lava")] == ["cat", "volcano"]
+
+
+@pytest.mark.parametrize("model", [MINILM, "toy"])
+def test_a_dense_model_is_refused_as_splade(model):
+    own = TOY if model == "toy" else {}
+    base = cbr.open(":memory:", {"search": {"fields": ["notes"], "splade": model}}, **own)
+    with pytest.raises(cbr.Error, match=r"no SPLADE model.*384 numbers|gave a dense vector"):
+        base.add({"notes": "cat"})
+    assert len(base) == 0

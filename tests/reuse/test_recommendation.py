@@ -1,8 +1,10 @@
 import collections
 import importlib
 import random
+import statistics
 
 import pytest
+from scipy import stats
 
 import cbr
 from tests.samples import PLAIN, X, memory
@@ -126,3 +128,35 @@ def test_old_outcomes_fade_from_an_estimate():
     base = memory(REWARD, [case | {"tick": 0} for case in cases])
     found = [base.recommend({"x": 5}, half_life=10, now=now).solution for now in (0, 10, 1000)]
     assert found == pytest.approx([100.5, 125.5, 150.5], abs=0.01)
+
+
+def test_sharpness_lets_one_near_case_outvote_two_further_ones():
+    cases = [{"x": 5, "move": "near"}, {"x": 1, "move": "far"}, {"x": 9, "move": "far"}]
+    advice = [memory(VOTE | {"reuse": {"sharpness": x}}, cases).recommend({"x": 5}) for x in (1, 3)]
+    assert [(each.solution, each.options[0].support) for each in advice] == [
+        ("far", pytest.approx(1.2 / 2.2)),
+        ("near", pytest.approx(1 / (1 + 2 * 0.6**3))),
+    ]
+
+
+def test_sharpness_shares_the_say_among_outcomes_too():
+    cases = [{"x": 4, "move": "a", "won": 1}, {"x": 9, "move": "a", "won": 0}]
+    advice = memory(REWARD | {"reuse": {"sharpness": 3}}, cases).recommend({"x": 5})
+    far = 0.9 * (0.6 / 0.9) ** 3
+    assert advice.options[0].expected_reward == pytest.approx((0.9 + 0.5) / (0.9 + far + 1))
+
+
+@pytest.mark.parametrize("smoothing", [0.5, 4])
+def test_a_votes_confidence_is_drawn_towards_an_even_split(smoothing):
+    cases = [{"x": 5, "move": move} for move in "aaab"] + [{"x": 0, "move": "c"}]
+    advice = memory(VOTE | {"reuse": {"smoothing": smoothing}}, cases).recommend({"x": 5}, k=4)
+    assert advice.confidence == pytest.approx((3 + smoothing / 3) / (4 + smoothing))
+
+
+def test_confidence_from_outcomes_is_the_chance_of_beating_the_closest_rival():
+    wins = {"good": 8, "fair": 5, "poor": 1}
+    cases = [{"x": 5, "move": x, "won": at < wins[x]} for x in wins for at in range(10)]
+    good, fair = (stats.beta(wins[x] + 0.5, 10.5 - wins[x]) for x in ("good", "fair"))
+    lead = statistics.NormalDist(good.mean() - fair.mean(), (good.var() + fair.var()) ** 0.5)
+    advice = memory(REWARD, cases).recommend({"x": 5})
+    assert (advice.solution, advice.confidence) == ("good", pytest.approx(1 - lead.cdf(0)))

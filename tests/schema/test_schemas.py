@@ -1,12 +1,15 @@
 import json
+import math
 import tomllib
 
+import attrs
 import jsonschema
+import numpy as np
 import pytest
 
 import cbr
 from cbr.schema.model import json_schema
-from tests.samples import PLAIN, ROOT, SKIRMISH, X
+from tests.samples import PLAIN, ROOT, SKIRMISH, WORD, X
 
 SHIPPED = sorted((ROOT / "schemas").glob("*.toml"))
 
@@ -44,6 +47,13 @@ def test_a_schema_may_be_saved_on_windows(file, encoding):
         (PLAIN | {"ignore": ["x"]}, "both ignore and features"),
         (PLAIN | {"ranking": {"fusion": "max"}}, r"ranking\.fusion"),
         ({}, "nothing to score"),
+        ({"features": {"x": WORD | {"taxonomy": "makes.yaml"}}}, "reads no other file"),
+        ({"features": {"x": WORD | {"taxonomy": 7}}}, "not nested groups"),
+        ({"features": {"x": X | {"weight": math.inf}}}, "weight is Infinity, not a finite number"),
+        ({"features": {"x": X | {"weight": math.nan}}}, "weight is NaN"),
+        ({"features": {"x": X | {"reach": {"below": -1}}}}, r"reach\.below is -1"),
+        ({"features": {"x": {"type": "date", "range": ["May", "June"]}}}, r'range\[0\] is "May"'),
+        ({"search": {"fields": ["a"], "dense": {"file": "x"}}}, 'dense lacks the key "model"'),
     ],
 )
 def test_an_error_names_the_key(keys, message):
@@ -80,3 +90,33 @@ def test_inference_gives_each_field_a_role():
         "search": {"fields": ["story"], "bm25": "english"},
         "ranking": {"vector_weight": 0.9},
     }
+
+
+def test_numpys_numbers_and_nones_may_stand_in_a_mapping():
+    entry = X | {"weight": np.float32(2), "range": np.array([0, 10]), "missing": None}
+    schema = cbr.Schema.load({"solution": None, "features": {"x": entry}})
+    assert json.dumps(schema.to_dict()) == json.dumps({"features": {"x": X | {"weight": 2.0}}})
+
+
+def test_an_evolved_schema_is_the_changed_one_wherever_it_goes(tmp_path):
+    old = cbr.Schema.load(SKIRMISH)
+    new = attrs.evolve(
+        old,
+        solution="m",
+        outcome=None,
+        features={"map": attrs.evolve(old.features["map"], weight=3), "x": X},
+        search=attrs.evolve(old.search, fields=("story",)),
+        ranking={"k": 2},
+    )
+    assert new.to_dict() == {name: x for name, x in old.to_dict().items() if name != "outcome"} | {
+        "solution": "m",
+        "features": {"map": {"type": "text", "weight": 3}, "x": X},
+        "search": {"fields": ["story"], "bm25": "english"},
+        "ranking": {"k": 2},
+    }
+    cbr.open(tmp_path, new).close()
+    with cbr.open(tmp_path) as base:
+        assert base.schema == new
+    assert attrs.evolve(old).digest == old.digest == "a5e1f4c456b5bb66" != new.digest
+    with pytest.raises(cbr.InputError, match="both solution and features"):
+        attrs.evolve(old, solution="map")

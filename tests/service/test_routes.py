@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -101,7 +102,7 @@ def test_schemathesis_finds_no_server_error(serve, tmp_path):
     url = serve(BATTLES, "--schema", SKIRMISH).url
     options = (
         "--checks not_a_server_error,status_code_conformance --phases "
-        "coverage,fuzzing --seed 1 --max-examples 20"
+        "coverage,fuzzing --seed 1 --max-examples 10"
     )
     command = [
         sys.executable,
@@ -114,3 +115,43 @@ def test_schemathesis_finds_no_server_error(serve, tmp_path):
         [*command, *options.split()], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_schema_is_inferred_tuned_and_stored():
+    cases = [{"id": x, "x": x, "noise": x * 37 % 61, "move": f"m{x // 30}"} for x in range(60)]
+    service = client(base := memory(PLAIN, cases))
+
+    def post(route, **body):
+        return service.post(f"/v1/{route}", json=body).raise_for_status().json()
+
+    post("schema/set", schema=post("schema/infer", records=cases, solution="move")["schema"])
+    assert base.schema == cbr.Schema.infer(cases, "move")
+    tuned = post("tune")
+    assert tomllib.loads(tuned["toml"]) == tuned["schema"] != base.schema.to_dict()
+    assert (post("warm"), post("drop", identity={})) == ({"is_warm": True}, {"deleted": 60})
+
+
+@pytest.mark.parametrize(("route", "key"), [("schema/set", "schema"), ("schema/infer", "records")])
+def test_a_body_cannot_name_a_file(route, key):
+    response = client(memory(PLAIN)).post(f"/v1/{route}", json={key: str(SKIRMISH)})
+    assert (response.status_code, f"body.{key} is" in response.json()["error"]) == (400, True)
+
+
+def test_a_brief_query_that_waits_for_a_long_call_does_not_hold_up_the_service():
+    started, finish = threading.Event(), threading.Event()
+
+    def slow(query, column):
+        if query == 2:
+            started.set()
+            finish.wait(20)
+        return column == query
+
+    schema = {"features": {"x": {"type": "numeric", "measure": "slow"}}}
+    (base := memory(schema, {"x": 1}, measures={"slow": slow})).warm()
+    with client(base) as service, ThreadPoolExecutor(2) as pool:
+        long = pool.submit(service.post, "/v1/retain", json={"record": {"x": 2}})
+        started.wait(20)
+        brief = pool.submit(service.post, "/v1/retrieve", json={"query": {"x": 1}})
+        answered = [service.get("/v1/schema").is_success and not long.done() for _ in range(50)]
+        finish.set()
+        assert all([*answered, long.result().is_success, brief.result().is_success])

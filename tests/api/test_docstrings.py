@@ -1,0 +1,98 @@
+import importlib.metadata
+import inspect
+import subprocess
+import sys
+import typing
+
+import attrs
+import pytest
+
+import cbr
+from cbr.frontend import RANKING_SHAPES
+from docs import make_reference as reference
+from tests.samples import ROOT
+
+ITEMS = {name: x for chapter in reference.public().values() for name, x in chapter.items()}
+CLASSES = {name: item for name, item in ITEMS.items() if inspect.isclass(item)}
+CALLS = {name: item for name, item in ITEMS.items() if name not in CLASSES} | {
+    f"{name}.{key}": member
+    for name, kind in CLASSES.items()
+    for key, member in reference.members(kind).items()
+    if callable(member)
+}
+BUILT_BY_USERS = [name for name in CLASSES if name.endswith(("Backend", "DataFile"))]
+
+
+def documented(item, title):
+    return list(reference.entries(reference.sections(item)[1].get(title, "")))
+
+
+@pytest.mark.parametrize("name", [*CALLS, *BUILT_BY_USERS])
+def test_a_call_documents_each_parameter_its_result_and_its_errors(name):
+    call = CALLS.get(name) or CLASSES[name]
+    (prose, sections), signature = reference.sections(call), inspect.signature(call)
+    given = [x for x in signature.parameters.values() if x.name != "self"]
+    assert prose
+    assert documented(call, "Args") == ["**" * (x.kind is x.VAR_KEYWORD) + x.name for x in given]
+    assert ("Returns" in sections) == (name in CALLS and signature.return_annotation is not None)
+    if given and not name.startswith(("cbr.frontend", "cbr_backends")):
+        assert documented(call, "Raises")
+    assert all(issubclass(getattr(cbr, error), cbr.Error) for error in documented(call, "Raises"))
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_type_documents_each_attribute(name):
+    kind = CLASSES[name]
+    fields = attrs.fields_dict(kind) if attrs.has(kind) else inspect.get_annotations(kind)
+    public = {x for x in fields if not x.startswith("_") and x not in ("reader", "measure")}
+    assert set(documented(kind, "Attributes")) == public
+    assert all(map(inspect.getdoc, [kind, *reference.members(kind).values()]))
+
+
+def test_every_type_that_a_call_returns_can_be_imported():
+    def own_types(hint):
+        if getattr(hint, "__module__", "").startswith("cbr") and inspect.isclass(hint):
+            yield hint
+        for part in typing.get_args(hint):
+            yield from own_types(part)
+
+    hints = [typing.get_type_hints(call).get("return") for call in CALLS.values()]
+    for kind in CLASSES.values():
+        attributes = typing.get_type_hints(kind)
+        hints += [attributes[name] for name in documented(kind, "Attributes")]
+        getters = [
+            getattr(x, "fget", getattr(x, "func", x)) for x in reference.members(kind).values()
+        ]
+        hints += [typing.get_type_hints(getter).get("return") for getter in getters]
+    found = {kind for hint in hints for kind in own_types(hint)}
+    assert cbr.types.Option in found
+    assert found <= set(CLASSES.values())
+
+
+def test_the_keywords_that_an_editor_offers_are_those_that_are_checked():
+    assert list(cbr.RankingKeywords.__annotations__) == list(RANKING_SHAPES)
+
+
+def test_a_type_checker_sees_through_the_lazy_imports(tmp_path):
+    pytest.importorskip("mypy")
+    names = [f"cbr.{name}" for name in cbr.__all__] + ["cbr.types.Option", "cbr.__version__"]
+    program = f"""import cbr
+print({", ".join(names)})
+ranking: cbr.RankingKeywords = {{"k": 3}}
+advice: cbr.Advice = cbr.open(":memory:").recommend({{}}, **ranking)
+advice.options[0].evidence[0].scoer
+cbr.open(":memory:").retrieve(fusion="max")
+"""
+    (path := tmp_path / "program.py").write_text(program)
+    said = subprocess.run(
+        [sys.executable, "-m", "mypy", path], cwd=ROOT, capture_output=True, text=True
+    ).stdout
+    assert [line.split(":")[1] for line in said.splitlines() if "error:" in line] == ["5", "6"]
+
+
+def test_the_version_is_the_installed_one():
+    assert cbr.__version__ == importlib.metadata.version("cbr-engine")
+
+
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text("utf-8") == reference.page(), "run docs/make_reference.py"

@@ -1,0 +1,163 @@
+"""Python, the command line and HTTP offer the same calls, with the same keys and answers."""
+
+import inspect
+import json
+
+import pytest
+
+import cbr
+from cbr.cli.program import COMMANDS
+from cbr.service.operations import OPERATIONS
+from tests.samples import ACME, BATTLES, SKIRMISH
+from tests.service.clients import client
+
+B = cbr.CaseBase
+OF_A_HANDLE = "a command's handle lasts no longer than the command"
+# For each call: its command, and its route. In place of either, a sentence says why there is none.
+CALLS = {
+    B.retrieve: ("query", "retrieve"),
+    B.retrieve_many: ("query", "retrieve_many"),
+    B.recommend: ("recommend", "recommend"),
+    B.compare: ("compare", "compare"),
+    B.add: ("add", "add"),
+    B.retain: ("retain", "retain"),
+    B.record_outcome: ("outcome", "outcomes"),
+    B.get: ("get", "get"),
+    B.outcomes: ("get", "get"),
+    B.cases: ("cases", "sample"),
+    B.count: ("cases", "sample"),
+    B.info: ("info", "info"),
+    B.delete: ("delete", "delete"),
+    B.drop: ("delete", "drop"),
+    B.audit: ("audit", "audit"),
+    B.export: ("export", "export"),
+    B.set_schema: ("migrate", "schema/set"),
+    B.migrate: ("migrate", "a caller may not name a place on the service's machine"),
+    B.warm: (OF_A_HANDLE, "warm"),
+    B.is_warm: (OF_A_HANDLE, "warm"),
+    B.flush: (OF_A_HANDLE, "flush"),
+    B.ping: ("info", "it is GET /health"),
+    B.close: (OF_A_HANDLE, "the service closes its own handle"),
+    cbr.evaluate: ("eval", "evaluate"),
+    cbr.evaluate_retrieval: ("eval", "evaluate_retrieval"),
+    cbr.tune: ("tune", "tune"),
+    cbr.Schema.infer: ("init", "schema/infer"),
+    cbr.read: ("add", "records are sent as JSON"),
+    cbr.open: ("every command opens its source", "cbr serve opens the base"),
+}
+# What only Python can pass, and what the source of a command or the service stands for.
+OBJECTS = {"self", "base", "progress", "encoders", "measures"}
+SOURCE = {"records", "schema"}
+# On the command line these are FIELD=VALUE words, or the flag that is named.
+WORDS = dict.fromkeys(("query", "key", "key_a", "key_b", "record", "identity"), "fields")
+SPELLED = {
+    B.add: {"records": "file"},
+    B.migrate: {"constants": "set"},
+    cbr.read: {"path": "file"},
+    cbr.Schema.infer: {"records": "file", "identity": "identity"},
+    cbr.evaluate_retrieval: {"constants": "fields"},
+}
+# The flags that say where the cases are and how to print, and a command's own conveniences.
+PLUMBING = {"help", "source", "file", "schema", "collection", "plugin", "json", "markdown", "set"}
+PLUMBING |= {"id", "solution", "identity", "ignore", "skip_invalid", "fields", "any", "output"}
+PLUMBING |= cbr.types.ReadKeywords.__annotations__.keys()
+CONVENIENCES = {"like", "against", "sweep", "all", "print_schema", "to_collection"}
+
+
+def keys(call):
+    found = set()
+    for each in inspect.signature(call).parameters.values():
+        many = each.kind is each.VAR_KEYWORD
+        found |= each.annotation.__args__[0].__annotations__.keys() if many else {each.name}
+    if call in (cbr.evaluate, cbr.tune):
+        found = found - SOURCE - {"query"} | {"identity"}  # A function; `only` is its plain form.
+    return found - OBJECTS
+
+
+def test_the_three_offer_the_same_calls_with_the_same_keys():
+    functions = [x for x in map(cbr.__getattr__, cbr.__all__) if inspect.isfunction(x)]
+    methods = [x for name, x in vars(B).items() if inspect.isfunction(x) and name[0] != "_"]
+    assert CALLS.keys() == {*functions, *methods, cbr.Schema.infer}
+    flags, bodies = {}, {}
+    for call, (command, route) in CALLS.items():
+        if " " not in command:
+            spelled = WORDS | SPELLED.get(call, {})
+            flags.setdefault(command, set()).update(spelled.get(x, x) for x in keys(call))
+        if " " not in route:
+            bodies.setdefault(route, set()).update(keys(call) - {"output"})
+    bodies["schema/preview"] = set(cbr.RankingKeywords.__annotations__)  # attrs.evolve, in Python.
+    assert bodies == {route: set(operation.keys) for route, operation in OPERATIONS.items()}
+    offered = {x.name: {action.dest for action in x.parser()._actions} for x in COMMANDS}
+    assert flags.keys() == offered.keys() - {"serve"}
+    for command, wanted in flags.items():
+        refused = {"where"} if command == "compare" else set()
+        assert wanted <= offered[command] <= wanted | PLUMBING | CONVENIENCES | refused, command
+
+
+ASK = [f"{name}={value}" for name, value in ACME.items()]
+QUERY, ONE, TWO = ACME | {"army_size": 40}, ACME | {"id": 1}, ACME | {"id": 2}
+SAME = {
+    "retrieve": (
+        lambda base: base.retrieve(QUERY, text="choke", k=3).to_dict(),
+        ["query", "army_size=40", "--text", "choke", "-k", 3],
+        {"query": QUERY, "text": "choke", "k": 3},
+    ),
+    "recommend": (
+        lambda base: base.recommend(QUERY, among=["rush", "new"], explore=1, seed=3).to_dict(),
+        ["recommend", "army_size=40", "--among", "rush,new", "--explore", 1, "--seed", 3],
+        {"query": QUERY, "among": ["rush", "new"], "explore": 1, "seed": 3},
+    ),
+    "compare": (
+        lambda base: base.compare(QUERY, ONE, TWO).to_dict(),
+        ["compare", 1, 2, "army_size=40"],
+        {"query": QUERY, "key_a": ONE, "key_b": TWO},
+    ),
+    "get": (
+        lambda base: {"case": base.get(ONE), "outcomes": base.outcomes(ONE)},
+        ["get", 1],
+        {"key": ONE},
+    ),
+    "sample": (
+        lambda base: {"count": base.count(ACME), "cases": base.cases(ACME, limit=2)},
+        ["cases", "--limit", 2],
+        {"identity": ACME, "limit": 2},
+    ),
+    "info": (lambda base: base.info(ACME).to_dict(), ["info"], {"identity": ACME}),
+    "audit": (
+        lambda base: base.audit(ACME, max_age=150).to_dict(),
+        ["audit", "--max-age", 150],
+        {"identity": ACME, "max_age": 150},
+    ),
+    "evaluate": (
+        lambda base: cbr.evaluate(base.cases(ACME), base.schema, only=["map"], limit=9).to_dict(),
+        ["eval", "--only", "map", "--limit", 9],
+        {"identity": ACME, "only": ["map"], "limit": 9},
+    ),
+    "outcomes": (
+        lambda base: {"event_id": base.record_outcome(ONE, 1, event_id="e")},
+        ["outcome", 1, "--reward", 1, "--event-id", "e"],
+        {"key": ONE, "reward": 1, "event_id": "e"},
+    ),
+    "retain": (
+        lambda base: {"key": base.retain(QUERY | {"id": "x", "tactic": "rush"})},
+        ["retain", "id=x", "army_size=40", "tactic=rush"],
+        {"record": QUERY | {"id": "x", "tactic": "rush"}},
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    with cbr.open(folder := tmp_path_factory.mktemp("base"), SKIRMISH) as base:
+        base.add(cbr.read(BATTLES))
+    return folder
+
+
+@pytest.mark.parametrize("route", SAME)
+def test_the_three_give_the_same_answer(route, folder, run):
+    call, (command, *words), body = SAME[route]
+    answers = [json.loads(run(command, folder, *ASK, *words, "--json"))]
+    with cbr.open(folder) as base:
+        answers += [call(base), client(base).post(f"/v1/{route}", json=body).json()]
+    first, second, third = (answer | {"timings": None} for answer in answers)
+    assert first == second == third
