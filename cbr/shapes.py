@@ -4,6 +4,7 @@ msgspec says whether a value fits. It names neither the value nor a mapping's ke
 not fit is taken apart here until the part at fault is found.
 """
 
+import itertools
 import sys
 import types
 from collections.abc import Callable, Mapping
@@ -19,6 +20,7 @@ from cbr.errors import InputError, Misfit, printable, show, unknown
 Shape = Any
 """A type. Its `title` says what is expected, and `extra["read"]` may convert other input."""
 _T = TypeVar("_T")
+_TABLES = itertools.count()
 _FINITE = sys.float_info.max
 
 Text = Annotated[str, Meta(title="text")]
@@ -74,7 +76,8 @@ def table(keys: Mapping[str, Shape], required: tuple[str, ...] = ()) -> Shape:
         (name, shape, msgspec.NODEFAULT if name in required else msgspec.UNSET)
         for name, shape in keys.items()
     ]
-    return msgspec.defstruct("Table", fields, kw_only=True, forbid_unknown_fields=True)
+    name = f"Table{next(_TABLES)}"  # JSON Schema tells the parts of a shape apart by their names.
+    return msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=True)
 
 
 def read(parse: Callable[[Any], _T], value: Any, place: str) -> _T:

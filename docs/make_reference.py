@@ -1,6 +1,7 @@
-"""Writes reference.md from the docstrings: python docs/make_reference.py"""
+"""Writes reference.md from the docstrings, and schemas/schema.json from the schema's shapes."""
 
 import inspect
+import json
 import re
 import textwrap
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import cbr
 import cbr.frontend
 import cbr_backends
+from cbr.schema.model import json_schema
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """# Reference
@@ -104,3 +106,4 @@ def page():
 
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
+    (PAGE.parents[1] / "schemas/schema.json").write_text(json.dumps(json_schema(), indent=2) + "\n")

@@ -1,5 +1,7 @@
 """The manual runs. In each page, the `python` blocks share their names, and the `sh` blocks' `cbr`
-commands run in turn. A block marked `not-run` needs a server or data that the project lacks."""
+commands run in turn. A `toml NAME` block is saved under that name, and a `text output` block is
+what the block before it printed. One marked `not-run` needs a server or data that the project lacks.
+"""
 
 import re
 import shlex
@@ -14,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch, run):
+def test_the_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch, run, capsys):
     for name in ("docs", "schemas"):
         (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
@@ -22,6 +24,9 @@ def test_the_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch,
     for language, block in re.findall(r"^```([^\n]*)\n(.*?)^```", text, re.M | re.S):
         if language == "python":
             exec(block, names)
+            said = capsys.readouterr().out
+        if language.startswith("toml "):
+            Path(language.split()[1]).write_text(block)
         for line in block.replace("\\\n", "").splitlines() if language == "sh" else ():
             command, _, output = line.partition(" > ")
             if command.startswith("cbr ") and not command.startswith("cbr serve"):

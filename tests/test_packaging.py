@@ -1,7 +1,12 @@
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 import cbr
 from tests.samples import BATTLES, ROOT
@@ -39,7 +44,19 @@ def test_the_engine_loads_no_heavy_library_until_it_is_needed():
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert not loaded & {"qdrant_client", "qdrant_edge", "onnxruntime", "rich", "numba", "scipy"}
+    assert not loaded & {"arro3", "tomlkit"}
 
 
 def test_every_export_exists():
     assert all(getattr(cbr, name) for name in cbr.__all__)
+
+
+def test_the_lowest_versions_that_ci_tests_are_those_that_are_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    lines = (ROOT / "constraints-lowest.txt").read_text().splitlines()
+    pins = [line.split("==") for line in lines if not line.startswith("#")]
+    tested = {canonicalize_name(name): Version(version) for name, version in pins}
+    for each in map(Requirement, project["dependencies"] + extras["fast"] + extras["serve"]):
+        (lowest,) = (Version(x.version) for x in each.specifier if x.operator == ">=")
+        assert tested[canonicalize_name(each.name)] == lowest, each.name

@@ -88,7 +88,7 @@ def _parquet_rows(file: IO[bytes]) -> Iterator[Record]:
     file.seek(-4, os.SEEK_END)
     if file.read() != b"PAR1":  # arro3 would print a panic.
         raise ValueError("its end is missing")
-    reader = arro3.io.read_parquet(file, batch_size=4096)
+    reader = arro3.io.read_parquet(file)
     names = list(_object([(name, None) for name in reader.schema.names]))
     kinds = [reader.schema.field(name).metadata_str.get("ARROW:extension:name") for name in names]
     for batch in reader:
