@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cbr.learning.retrieval_evaluation import RetrievalEvaluation, evaluate_retrieval
     from cbr.learning.tuning import tune
     from cbr.opening import open
-    from cbr.retention.audit import Audit
+    from cbr.retention.audit_report import Audit
     from cbr.retrieval.comparison import Comparison
     from cbr.retrieval.result import Match, Result
     from cbr.reuse.advice import Advice
@@ -63,7 +63,7 @@ _MODULES = {
     "learning.retrieval_evaluation": ["RetrievalEvaluation", "evaluate_retrieval"],
     "learning.tuning": ["tune"],
     "opening": ["open"],
-    "retention.audit": ["Audit"],
+    "retention.audit_report": ["Audit"],
     "retrieval.comparison": ["Comparison"],
     "retrieval.result": ["Match", "Result"],
     "reuse.advice": ["Advice"],

@@ -1,20 +1,22 @@
-"""A handle on a case base: the public calls, each handed to the part that does the work."""
+"""A handle on a case base: the public calls, each handed to the part that does the work.
+
+The parts that a running game has no use for are imported by their calls, to keep its start short.
+"""
 
 import datetime as dt
 import itertools
 import os
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import IO, Any, Self, Unpack
+from typing import IO, Any, Literal, Self, Unpack
 
 from cbr import records, shapes
 from cbr.errors import InputError
-from cbr.files.writing import Format
-from cbr.ingest import data_file, migration, writing
+from cbr.ingest import writing
 from cbr.ingest.writing import Progress
-from cbr.records import Record, placed
-from cbr.retention import audit, outcomes, retain
-from cbr.retention.audit import Audit
+from cbr.records import Record
+from cbr.retention import outcomes, retain
+from cbr.retention.audit_report import Audit
 from cbr.retrieval import comparison, warming
 from cbr.retrieval.comparison import Comparison
 from cbr.retrieval.pipeline import Engine, Trace
@@ -24,7 +26,7 @@ from cbr.reuse.advice import Advice
 from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
 from cbr.similarity.measure import Function
-from cbr.storage import events, export, info, keys
+from cbr.storage import events, info, keys
 from cbr.storage.info import Info
 
 Fields = Mapping[str, Any]
@@ -249,10 +251,7 @@ class CaseBase:
             InputError: A record lacks an identity field, or a value does not fit its feature.
             Unavailable: The backend or a model failed. The message says how many were stored.
         """
-        store, encoders = self._store, self._engine.encoders
-        if isinstance(records, data_file.DataFile):
-            return data_file.add(store, encoders, records, progress)
-        return writing.add(store, encoders, placed(records, self.schema.fields), progress)
+        return writing.add(self._store, self._engine.encoders, records, progress)
 
     def retain(
         self, record: Fields, *, threshold: float = 0.98, capacity: int | None = None
@@ -437,6 +436,8 @@ class CaseBase:
         Raises:
             InputError: The identity or a keyword is wrong.
         """
+        from cbr.retention import audit
+
         return audit.audit(
             self._engine,
             keys.named_scope(self.schema, identity),
@@ -450,7 +451,7 @@ class CaseBase:
         output: str | os.PathLike[str] | IO[bytes],
         identity: Fields | None = None,
         *,
-        format: Format | None = None,
+        format: Literal["jsonl", "csv", "tsv", "xlsx"] | None = None,
     ) -> None:
         """Write cases to a file. JSON Lines keeps everything, and `add` restores it.
 
@@ -464,6 +465,8 @@ class CaseBase:
             InputError: The format is unknown, the file cannot be written, or Excel cannot hold a
                 value.
         """
+        from cbr.storage import export
+
         with self._store.lock():
             export.export(self._store, keys.named_scope(self.schema, identity), output, format)
 
@@ -490,6 +493,8 @@ class CaseBase:
         Raises:
             InputError: A case does not fit the target's schema, or two would share an id there.
         """
+        from cbr.ingest import migration
+
         if not isinstance(target, CaseBase) or target is self:
             raise shapes.refuse("target", target, "another base. Give a handle from cbr.open")
         given = records.plain_record(constants or {}, "constants")

@@ -5,7 +5,7 @@ from cbr.ingest.writing import Progress
 from cbr.learning.accuracy import Evaluation
 from cbr.learning.retrieval_evaluation import RetrievalEvaluation
 from cbr.records import Record
-from cbr.retention.audit import Audit, Pair, Standing
+from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retrieval.comparison import Comparison, Difference
 from cbr.retrieval.explanation import Code, Contribution, Reason
 from cbr.retrieval.result import Match, Plan, Result

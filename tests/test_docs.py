@@ -1,6 +1,6 @@
 """The manual runs. In each page, the `python` blocks share their names, and the `sh` blocks' `cbr`
 commands run in turn. A `toml NAME` block is saved under that name, and a `text output` block is
-what the block before it printed. One marked `not-run` needs a server or data that the project lacks.
+what the block before it printed. One marked `not-run` needs a server or data that is not at hand.
 """
 
 import re

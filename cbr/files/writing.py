@@ -6,13 +6,12 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 from cbr import records
 from cbr.errors import InputError, printable, show, unknown
 from cbr.records import Record
 
-Format = Literal["jsonl", "csv", "tsv", "xlsx"]
 Source = Callable[[], Iterable[Record]]
 """A table reads it twice: for the names, then for the rows."""
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\uff1d", "\uff0b", "\uff0d", "\uff20")

@@ -14,17 +14,15 @@ from cbr.files.expectations import Expectation
 from cbr.files.options import Options, ReadKeywords
 from cbr.files.record_formats import Placed
 from cbr.ingest import checking, writing
-from cbr.ingest.encoders import Encoders
 from cbr.ingest.spool import Spool, batches
 from cbr.ingest.writing import Progress
 from cbr.records import Record, respelled
 from cbr.schema.inference import Roles, Untyped
 from cbr.schema.model import Schema, SchemaSource
-from cbr.storage.store import Store
 from cbr.warning import warn
 
 
-class DataFile(Untyped):
+class DataFile(Untyped, writing.SelfChecking):
     """A file for `Schema.infer` and `CaseBase.add` to read. Close it, or use it in a `with`.
 
     Unlike the list that `cbr.read` gives, it is never in memory whole, its errors give line
@@ -155,9 +153,3 @@ def good_rows(file: DataFile, expected: Expectation) -> Iterator[tuple[str, Reco
             yield place, record
         elif file._on_invalid is None:
             raise record
-
-
-def add(store: Store, encoders: Encoders, file: DataFile, progress: Progress | None) -> list[str]:
-    with store.lock():
-        schema, dimension = store.schema, store.header.dimension
-    return writing.store_spool(store, encoders, file._spool(schema, dimension, progress), progress)

@@ -1,5 +1,6 @@
 """Adding cases: check all, encode all, and only then write."""
 
+import abc
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -11,11 +12,19 @@ from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
 from cbr.ingest.spool import Spool, batches
 from cbr.protocols import Address, Point
+from cbr.schema.model import Schema
 from cbr.storage import events
 from cbr.storage.store import Store
 
 Progress = Callable[[str, int, int | None], object]
 """Takes the stage, the count of records done, and the total if it is known."""
+
+
+class SelfChecking(abc.ABC):
+    """Records that know best how to be read and checked under a schema, as a file's do."""
+
+    @abc.abstractmethod
+    def _spool(self, schema: Schema, dimension: int | None, progress: Progress | None) -> Spool: ...
 
 
 def with_progress(
@@ -100,9 +109,10 @@ def store_entries(
     return store_spool(store, encoders, Spool(batches(entries)), progress)
 
 
-def add(
-    store: Store, encoders: Encoders, placed: Iterable[tuple[str, Any]], progress: Progress | None
-) -> list[str]:
+def add(store: Store, encoders: Encoders, given: Any, progress: Progress | None) -> list[str]:
     with store.lock():
-        entries = checking.checked(store.schema, placed, store.header.dimension)
+        schema, dimension = store.schema, store.header.dimension
+    if isinstance(given, SelfChecking):
+        return store_spool(store, encoders, given._spool(schema, dimension, progress), progress)
+    entries = checking.checked(schema, records.placed(given, schema.fields), dimension)
     return store_entries(store, encoders, entries, progress)

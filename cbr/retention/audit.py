@@ -7,7 +7,6 @@ import collections
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 
 from cbr import values
@@ -15,6 +14,7 @@ from cbr.arrays import Floats, Mask
 from cbr.index.table import STAMP, Table
 from cbr.protocols import Partition, Point, Scope, Selection
 from cbr.retention import twins
+from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retrieval import order, signals
 from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.scorer import Scorer, Top
@@ -24,63 +24,6 @@ from cbr.storage import keys
 
 _SAME_AMOUNT = 0.05  # Of the span of a numeric solution.
 _DAY_MICROSECONDS = 86_400e6
-
-
-@attrs.frozen
-class Pair:
-    """Two cases that pose nearly the same problem.
-
-    Attributes:
-        a: One case's key.
-        b: The other's.
-        similarity: How alike they are, from 0 to 1.
-        solutions: The solution of each.
-    """
-
-    a: dict[str, str]
-    b: dict[str, str]
-    similarity: float
-    solutions: list[Any]
-
-
-@attrs.frozen
-class Standing:
-    """How far one case can be trusted.
-
-    Attributes:
-        key: The case's key.
-        confidence: The share of its neighbours' votes and its own outcomes that speak for it.
-        age: The days or ticks since it happened or last had an outcome, if that is known.
-    """
-
-    key: dict[str, str]
-    confidence: float
-    age: float | None
-
-
-@attrs.frozen
-class Audit:
-    """What `audit` gives back.
-
-    Attributes:
-        contradictions: Twins whose solutions differ.
-        duplicates: Twins whose solutions agree.
-        stale: The cases that are older than `max_age`.
-        cases: Every case that was examined.
-    """
-
-    contradictions: list[Pair] = attrs.field(factory=list)
-    duplicates: list[Pair] = attrs.field(factory=list)
-    stale: list[Standing] = attrs.field(factory=list)
-    cases: list[Standing] = attrs.field(factory=list, repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Give the same as plain values.
-
-        Returns:
-            The JSON of `cbr audit --json` and of the service.
-        """
-        return attrs.asdict(self)
 
 
 class _Neighbours(NamedTuple):

@@ -87,6 +87,7 @@ class Reason:
 Tagged = tuple[Any, str, float, float, float, Code | None]
 """The fields of a contribution, and the reason that it supports. A tuple is quickest to make."""
 _VALUE = operator.itemgetter(4)
+_EXACT = Code.EXACT_MATCH  # Looking up an enum's member is slow.
 _NEAR = {
     name: Code.RELATED_CATEGORY if kind.related else Code.CLOSE_VALUE
     for name, kind in TYPES.items()
@@ -118,16 +119,17 @@ class Explanation:
     def _features(self, at: int) -> list[Tagged]:
         shape, outer = self.query.shape, self._weights[1]
         if self._by_case is None:  # One pass serves all the matches of a result.
-            parts = contributions(self._local, shape.weights, shape.missing)
-            self._by_case = np.array([self._local, parts.similarities, parts.shares]).T
+            missing = shape.missing if np.isnan(self._local).any() else None
+            parts = contributions(self._local, shape.weights, missing)
+            self._by_case = np.array([self._local, parts.similarities, outer * parts.shares])
         rows: list[Tagged] = []
-        listed = self._by_case[at].tolist()
-        for feature, (local, counted, share) in zip(shape.features, listed, strict=True):
-            if local != local and feature.missing == "ignore":
-                continue
-            weight, code = outer * share, None
+        listed = zip(shape.features, *self._by_case[:, :, at].tolist(), strict=True)
+        for feature, local, counted, weight in listed:
+            code = None
             if local >= 0.5 - 1e-12:
-                code = Code.EXACT_MATCH if local >= 1 else _NEAR[feature.type]
+                code = _EXACT if local >= 1 else _NEAR[feature.type]
+            elif local != local and feature.missing == "ignore":
+                continue
             rows.append(("feature", feature.name, counted, weight, counted * weight, code))
         return rows
 

@@ -21,10 +21,8 @@ from cbr.retrieval.parser import Parser
 from cbr.retrieval.query import Query
 from cbr.retrieval.result import Match, Plan, Result, matches
 from cbr.retrieval.scorer import Scorer, Top
-from cbr.retrieval.text import legs
-from cbr.retrieval.text.planner import Route
+from cbr.retrieval.text.route import Route
 from cbr.retrieval.text.scores import TextScores
-from cbr.retrieval.text.searching import TextQuery
 from cbr.schema.model import Schema
 from cbr.schema.ranking import Ranking
 from cbr.similarity.measure import Function
@@ -136,8 +134,10 @@ class Engine:
         return values.instant(query.now)
 
     def _text(self, query: Query, view: View, trace: Trace) -> TextScores | None:
+        from cbr.retrieval.text import legs, searching
+
         allowed = functools.partial(where.allowed, query.where) if query.where else None
-        asked = TextQuery(query.text, query.vector, query.scope, query.ranking, allowed)
+        asked = searching.TextQuery(query.text, query.vector, query.scope, query.ranking, allowed)
         found = legs.answer(self.store, self.encoders, asked, view, trace.lap)
         if found.scores is None and not query.asked:
             raise Unavailable(f"Nothing can answer the query. {' '.join(found.warnings)}")

@@ -12,7 +12,7 @@ from cbr.retrieval.explanation import Code, Contribution, Explanation, Reason, T
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.retrieval.text.excerpts import Excerpt, excerpt
-from cbr.retrieval.text.planner import Route
+from cbr.retrieval.text.route import Route
 from cbr.storage import keys
 
 

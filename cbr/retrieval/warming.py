@@ -1,5 +1,7 @@
 """Doing ahead of time what a first query would otherwise wait for."""
 
+import importlib
+
 from cbr.index.table import Table
 from cbr.protocols import Scope
 from cbr.retrieval import scan_choice
@@ -10,6 +12,8 @@ from cbr.schema.ranking import Ranking
 
 def warm(engine: Engine, scope: Scope) -> Table | None:
     """Returns the scope's table, unless it is past the memory budget."""
+    if engine.store.schema.search.names:
+        importlib.import_module("cbr.retrieval.text.legs")
     for leg in engine.encoders.legs:
         engine.encoders.query(leg, "warm")
     table = engine.cache.view(scope)

@@ -1,20 +1,19 @@
-"""The schema of a case base."""
+"""The schema of a case base. What reads, infers and writes one is imported on first use."""
 
 import functools
 import hashlib
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from cbr import charsets, limits, records, shapes, values
+from cbr import limits, records, shapes, values
 from cbr.errors import InputError, NotFound, show, unknown
-from cbr.schema import features, inference
+from cbr.schema import features
 from cbr.schema.features import Feature, Reader
 from cbr.schema.ranking import RANKING
 from cbr.schema.search import SEARCH, SearchSettings
@@ -155,6 +154,10 @@ class Schema:
 
     @classmethod
     def _from_file(cls, path: Path) -> "Schema":
+        import tomllib
+
+        from cbr import charsets
+
         try:
             if (found := charsets.best_match(path.read_bytes())) is None:
                 raise InputError("it is not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
@@ -195,6 +198,8 @@ class Schema:
             >>> Schema.infer([{"hp": 10, "move": "flee"}, {"hp": 90}], "move").to_dict()
             {'solution': 'move', 'features': {'hp': {'type': 'numeric', 'range': [10, 90]}}}
         """
+        from cbr.schema import inference
+
         keys, notes = inference.infer(records, inference.Roles(solution, identity, id, ignore))
         return cls._from_keys(keys, notes=notes)
 
@@ -212,7 +217,7 @@ class Schema:
         Returns:
             TOML, with the comments and layout of the file that the schema came from.
         """
-        from cbr.schema import toml  # Most programs never write one, and need not load tomlkit.
+        from cbr.schema import toml
 
         return toml.dumps(self.to_dict(), self._text, self._notes)
 

@@ -33,9 +33,10 @@ class Contributions(NamedTuple):
     @property
     def shares(self) -> Floats:
         """Each feature's part of its case's weight. Times the similarities, they sum to `mean`."""
-        weights = np.broadcast_to(self.weights, self.weighted.shape)
-        possible = np.add.reduce(weights)
-        return np.asarray(weights / np.where(possible, possible, 1))
+        possible = np.add.reduce(self.weights)
+        shares: Floats = np.empty_like(self.weighted)
+        shares[:] = self.weights / np.where(possible, possible, 1)
+        return shares
 
 
 def contributions(

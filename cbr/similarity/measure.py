@@ -141,7 +141,9 @@ class NumberMeasure(Measure):
         return self(low, high, np.clip(low if low > -math.inf else high, lows, highs))
 
     def offsets(self, query: Any, entries: Floats) -> Floats | None:
-        return entries - np.clip(entries, *_span(query)) if self.single_peak else None
+        if not self.single_peak:
+            return None
+        return np.subtract(entries, np.clip(entries, *query) if isinstance(query, Span) else query)
 
 
 def _span(query: Any) -> Span:

@@ -10,7 +10,7 @@ from cbr.ingest.checking import need_dimension
 from cbr.ingest.encoders import Encoders
 from cbr.protocols import DENSE, Vector
 from cbr.retrieval.text import planner
-from cbr.retrieval.text.planner import Route
+from cbr.retrieval.text.route import Route
 from cbr.retrieval.text.scores import TextScores
 from cbr.retrieval.text.searching import Legs, Searcher, TextQuery
 from cbr.storage.store import Store
@@ -43,7 +43,7 @@ def _search(searcher: Searcher, route: Route, legs: Legs) -> tuple[Route, TextSc
         if scores := searcher.cascade(legs):
             return route, scores
         reason = f"{route.reason}; no keyword matched, so vectors answered alone"
-        route, legs = attrs.evolve(route, strategy="semantic", reason=reason), {DENSE: legs[DENSE]}
+        route, legs = route._replace(strategy="semantic", reason=reason), {DENSE: legs[DENSE]}
     if len(legs) > 1:
         return route, searcher.fused(legs)
     return route, searcher.single(*next(iter(legs.items())))

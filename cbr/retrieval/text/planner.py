@@ -8,6 +8,7 @@ import attrs
 
 from cbr.errors import InputError
 from cbr.protocols import DENSE
+from cbr.retrieval.text.route import Route
 
 _READ = 2_000  # Characters. A longer text is prose, whatever the rest holds.
 _QUOTES = str.maketrans(dict.fromkeys("“”„«»", '"') | {"\u2019": "'"})
@@ -48,16 +49,6 @@ class Traits:
     dated: bool
     negated: bool
     syntax: bool
-
-
-@attrs.frozen
-class Route:
-    strategy: str
-    legs: tuple[str, ...]
-    kind: str
-    confidence: float
-    """How clearly the text's cues point at its kind. A rule of thumb, not a probability."""
-    reason: str
 
 
 def normalise(text: str) -> str:

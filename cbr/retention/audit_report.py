@@ -1,0 +1,62 @@
+"""What an audit gives back."""
+
+from typing import Any
+
+import attrs
+
+
+@attrs.frozen
+class Pair:
+    """Two cases that pose nearly the same problem.
+
+    Attributes:
+        a: One case's key.
+        b: The other's.
+        similarity: How alike they are, from 0 to 1.
+        solutions: The solution of each.
+    """
+
+    a: dict[str, str]
+    b: dict[str, str]
+    similarity: float
+    solutions: list[Any]
+
+
+@attrs.frozen
+class Standing:
+    """How far one case can be trusted.
+
+    Attributes:
+        key: The case's key.
+        confidence: The share of its neighbours' votes and its own outcomes that speak for it.
+        age: The days or ticks since it happened or last had an outcome, if that is known.
+    """
+
+    key: dict[str, str]
+    confidence: float
+    age: float | None
+
+
+@attrs.frozen
+class Audit:
+    """What `audit` gives back.
+
+    Attributes:
+        contradictions: Twins whose solutions differ.
+        duplicates: Twins whose solutions agree.
+        stale: The cases that are older than `max_age`.
+        cases: Every case that was examined.
+    """
+
+    contradictions: list[Pair] = attrs.field(factory=list)
+    duplicates: list[Pair] = attrs.field(factory=list)
+    stale: list[Standing] = attrs.field(factory=list)
+    cases: list[Standing] = attrs.field(factory=list, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The JSON of `cbr audit --json` and of the service.
+        """
+        return attrs.asdict(self)
