@@ -259,7 +259,8 @@ class CaseBase:
         """Learn from one experience: store it, or merge it into a twin with the same solution.
 
         Args:
-            record: The case, with its solution and, if it is known, its outcome.
+            record: The case, with its solution and, if it is known, its outcome. One with the id
+                of a stored case replaces that case, as in `add`.
             threshold: How alike a stored case must be, from 0 to 1, to take over the outcome.
             capacity: The most cases that the partition keeps. The least useful are deleted.
 
@@ -308,7 +309,8 @@ class CaseBase:
             key: The case's key.
 
         Returns:
-            A mapping of `event_id`, `reward` and `at` for each, in the order of their writing.
+            A mapping of `event_id`, `reward` and `at` for each, in the order of their writing. The
+            outcome in the record itself comes first, with an empty `event_id`.
 
         Raises:
             InputError: The key lacks a field.

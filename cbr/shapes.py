@@ -4,22 +4,26 @@ msgspec says whether a value fits. It names neither the value nor a mapping's ke
 not fit is taken apart here until the part at fault is found.
 """
 
+import contextlib
 import itertools
+import os
 import sys
 import types
 from collections.abc import Callable, Mapping
-from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
 
-from cbr import records
+from cbr import records, values
 from cbr.errors import InputError, Misfit, printable, show, unknown
 
 Shape = Any
 """A type. Its `title` says what is expected, and `extra["read"]` may convert other input."""
 _T = TypeVar("_T")
+_SCALARS = {str, int, float, bool, type(None)}
+_META = ("title", "extra", "le", "min_length", "max_length")
 _TABLES = itertools.count()
 _FINITE = sys.float_info.max
 
@@ -88,6 +92,12 @@ def read(parse: Callable[[Any], _T], value: Any, place: str) -> _T:
         raise misfit.at(printable(place), value) from None
 
 
+def path(value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise refuse("path", value, "a file's path")
+    return Path(value).expanduser()
+
+
 def refuse(place: str, value: object, expected: str) -> InputError:
     return Misfit(f"not {expected}").at(printable(place or "The schema"), value)
 
@@ -116,10 +126,15 @@ def check(value: Any, shape: Shape, place: str) -> Any:
     if _fits(value, shape):
         return value
     kind, meta = _unwrapped(shape)
+    if kind is Any:
+        return value
     for option in get_args(kind) if get_origin(kind) in (Union, types.UnionType) else [shape]:
         if (parts := _check_parts(value, option, place)) is not None:
             return parts
-    convert = (meta.get("extra") or {}).get("read", records.plain)
+    with contextlib.suppress(Misfit):
+        if values.is_number(value) and _fits(number := values.number(value), shape):
+            return number
+    convert = meta.get("extra", {}).get("read", records.plain)
     if _fits(simple := read(convert, value, place), shape):
         return simple
     if get_origin(kind) is Literal:
@@ -129,17 +144,26 @@ def check(value: Any, shape: Shape, place: str) -> Any:
     raise refuse(place, value, meta.get("title", "a table of names and values"))
 
 
+def _is_plain(value: Any) -> bool:
+    if type(value) is dict:
+        return all(map(_is_plain, value.values()))
+    return all(map(_is_plain, value)) if type(value) in (list, tuple) else type(value) in _SCALARS
+
+
 def _fits(value: Any, shape: Shape) -> bool:
+    """msgspec reads whatever has items as a table, without looking for unknown keys in it."""
     try:
-        msgspec.convert(value, shape)
+        if plain := _is_plain(value):
+            msgspec.convert(value, shape)
     except (msgspec.ValidationError, UnicodeError, RecursionError):
         return False
-    return not isinstance(value, Decimal)  # It passes for a float, and does not mix with one.
+    return plain
 
 
 def _unwrapped(shape: Shape) -> tuple[Any, dict[str, Any]]:
     kind, *metas = get_args(shape) if hasattr(shape, "__metadata__") else (shape,)
-    return kind, {name: value for meta in metas for name, value in meta.__rich_repr__()}
+    found = ((name, getattr(meta, name)) for meta in metas for name in _META)
+    return kind, {name: value for name, value in found if value is not None}
 
 
 def _check_parts(value: Any, shape: Shape, place: str) -> Any:

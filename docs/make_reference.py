@@ -81,7 +81,9 @@ def described(name, item, level):
         if title == "Example":
             yield f"```pycon\n{text.strip()}\n```"
         elif title == "Returns":
-            yield f"Returns: {' '.join(text.split())}"
+            result = inspect.signature(item).return_annotation
+            kind = result if isinstance(result, str) else inspect.formatannotation(result)
+            yield f"Returns `{re.sub(r'[a-z_.]+[.]', '', kind)}`: {' '.join(text.split())}"
         else:
             column = {"Args": "Parameter", "Attributes": "Attribute"}.get(title, title)
             rows = [f"| `{key}` | {meaning} |" for key, meaning in entries(text).items()]

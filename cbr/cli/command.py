@@ -61,7 +61,9 @@ SET = flag(
 )
 JSON = flag("--json", action="store_true", help="print JSON")
 MARKDOWN = flag("--markdown", action="store_true", help="print Markdown")
-THRESHOLD = flag("--threshold", type=float, default=0.98, metavar="N", help="how alike twins are")
+THRESHOLD = flag(
+    "--threshold", type=float, default=0.98, metavar="N", help="how alike twins are; 0.98"
+)
 PLUGIN = flag(
     "--plugin",
     action="append",
@@ -73,7 +75,7 @@ SEED = flag("--seed", type=int, help="makes the random choices repeatable")
 
 
 def roles(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("roles, when the schema is inferred")
+    group = parser.add_argument_group("roles; --id and --identity only when the schema is inferred")
     group.add_argument("--id", metavar="FIELD", help="the field that names a case")
     group.add_argument("--solution", metavar="FIELD", help="the field to recommend")
     for name, text in (("identity", "partitions the cases"), ("ignore", "is never scored")):

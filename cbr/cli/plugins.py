@@ -16,6 +16,8 @@ def _import(name: str) -> ModuleType:
     folder, module = (
         (Path(name).parent, Path(name).stem) if name.endswith(".py") else (Path(), name)
     )
+    if name.endswith(".py") and not Path(name).is_file():
+        raise InputError(f"There is no file at {show(name)} for --plugin. Check the path.")
     sys.path.insert(0, entry := str(folder.resolve()))
     try:
         importlib.invalidate_caches()
@@ -28,7 +30,7 @@ def _import(name: str) -> ModuleType:
     if name.endswith(".py") and Path(getattr(loaded, "__file__", "")) != Path(
         entry, f"{module}.py"
     ):
-        raise InputError(f"--plugin {show(name)} is absent, or named like another module.")
+        raise InputError(f"--plugin {show(name)} is named like another module. Rename it.")
     return loaded
 
 

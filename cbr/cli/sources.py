@@ -23,9 +23,10 @@ def data_file(path: str, arguments: Arguments, *, short_ids: bool = False) -> Da
     def skip(error: InputError) -> None:
         terminal.tell(f"skipped: {error}")
 
+    parsing.pairs(arguments.set)  # Checked here, and passed as typed, for the rows' ids rest on it.
     return DataFile(
         path,
-        constants=dict(parsing.pairs(arguments.set)),
+        constants=dict(word.split("=", 1) for word in arguments.set),
         on_invalid=skip if arguments.skip_invalid else None,
         short_ids=short_ids,
         **{name: getattr(arguments, name) for name in _READING},

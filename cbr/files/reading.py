@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Unpack
 
-from cbr import warning
+from cbr import shapes, warning
 from cbr.errors import InputError, NotFound, printable
 from cbr.files import grids, record_formats, text
 from cbr.files.expectations import Expectation
@@ -77,7 +77,7 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Open
 @contextlib.contextmanager
 def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterator[OpenFile]:
     """A file whose format is told by its content. "-" is standard input."""
-    name = "standard input" if path == "-" else printable(Path(path).name)
+    name = "standard input" if path == "-" else printable(shapes.path(path).name)
     said: set[str] = set()
 
     def once(message: str) -> None:

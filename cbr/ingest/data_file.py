@@ -23,7 +23,7 @@ from cbr.warning import warn
 
 
 class DataFile(Untyped, writing.SelfChecking):
-    """A file for `Schema.infer` and `CaseBase.add` to read. Close it, or use it in a `with`.
+    """A file that stands wherever a call takes records. Close it, or use it in a `with`.
 
     Unlike the list that `cbr.read` gives, it is never in memory whole, its errors give line
     numbers, and a repeated id is an error. Rows without an id are numbered, with a digest of the
@@ -31,7 +31,8 @@ class DataFile(Untyped, writing.SelfChecking):
 
     Args:
         path: A CSV, TSV, JSON, JSON Lines, Excel, ARFF or Parquet file; "-" is standard input.
-        constants: Values to give every record, such as a tenant.
+        constants: Values to give every record, such as a tenant. Like cells, they lose their
+            outer spaces.
         on_invalid: Takes the error of each bad row, which is then skipped. By default a bad row
             stops the call, and nothing is stored.
         short_ids: Number the rows without the digest, for a base that holds this file alone.
@@ -51,7 +52,9 @@ class DataFile(Untyped, writing.SelfChecking):
         short_ids: bool = False,
         **keywords: Unpack[ReadKeywords],
     ) -> None:
-        self._constants = records.plain_record(constants or {}, "constants")
+        given = records.plain_record(constants or {}, "constants")
+        self._mark = sorted(f"{name}={value}" for name, value in given.items())  # Part of the ids.
+        self._constants = {n.strip(): x.strip() if type(x) is str else x for n, x in given.items()}
         self._on_invalid, self._short_ids = on_invalid, short_ids
         self._checked: tuple[tuple[str, int | None], Spool] | None = None
         self._stack = contextlib.ExitStack()
@@ -66,6 +69,12 @@ class DataFile(Untyped, writing.SelfChecking):
 
     def __len__(self) -> int:
         return self._file.count
+
+    def __iter__(self) -> Iterator[Record]:
+        return (record for _, record in good_rows(self, Expectation({})))
+
+    def __repr__(self) -> str:
+        return f"<cbr.DataFile of {len(self):,} rows>"
 
     def check(self, schema: SchemaSource, *, progress: Progress | None = None) -> int:
         """Check every row before any base exists. A later `add` to a new base reuses the work.
@@ -116,8 +125,9 @@ class DataFile(Untyped, writing.SelfChecking):
         return roles, good_rows(self, Expectation({x: wants[x] for x in wants if x in known}))
 
     def _numbered(self, schema: Schema) -> Iterator[Placed]:
-        words = sorted(f"{name}={value}" for name, value in self._constants.items())
-        digest = hashlib.blake2b(records.encode([self._file.digest, words]).encode(), digest_size=6)
+        digest = hashlib.blake2b(
+            records.encode([self._file.digest, self._mark]).encode(), digest_size=6
+        )
         suffix, width = "" if self._short_ids else f"-{digest.hexdigest()}", len(str(len(self)))
         for number, (place, record) in enumerate(self._placed(Expectation.of(schema)), 1):
             if not isinstance(record, InputError) and record.get(schema.id) in (None, ""):

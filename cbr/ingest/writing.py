@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from cbr import records
+from cbr import records, shapes
 from cbr.errors import Unavailable
 from cbr.ingest import checking
 from cbr.ingest.checking import Entry
@@ -30,6 +30,8 @@ class SelfChecking(abc.ABC):
 def with_progress(
     source: Iterable[list[Entry]], stage: str, total: int | None, progress: Progress | None
 ) -> Iterator[list[Entry]]:
+    if progress is not None and not callable(progress):
+        raise shapes.refuse("progress", progress, "a function")
     done = 0
     for batch in source:
         yield batch

@@ -58,7 +58,7 @@ def _as_given(
 ) -> Distance:
     table = examples.table
     column = table.column(feature.reader)[0]
-    if reach := feature.measure.ramp:
+    if reach := feature.ramp:
         return _along(column / reach)
     distinct, first, codes = np.unique(column, return_index=True, return_inverse=True)
     needed, asked = np.unique(codes[:anchors], return_inverse=True)
@@ -157,7 +157,7 @@ def of_feature(
     kept = {name: given[name] for name in ("type", "case_sensitive", "missing") if name in given}
     if feature.type in ("numeric", "date") and feature.measure.single_peak:
         others = list(_curves(feature, column))
-        if others and feature.measure.ramp and "reach" not in given:
+        if others and feature.ramp and "reach" not in given:
             found = []  # The first of the others is the same, with the range that the cases have.
         found += [(kept | keys, distance) for keys, distance in others]
     elif feature.type == "categorical":

@@ -115,7 +115,8 @@ def _asking(schema: Schema, query: Ask | None, only: Iterable[str] | None) -> As
         return query
     if query is not None:
         raise InputError("query and only both say what a query holds. Give one of them.")
-    listed = shapes.check([only] if isinstance(only, str) else only, _ONLY, "only")
+    many = isinstance(only, Iterable) and not isinstance(only, str)
+    listed = shapes.check(list(only) if many else [only], _ONLY, "only")
     names = respelled(listed, schema.fields).values()
     for name in names:
         if name not in schema.scored:
@@ -143,7 +144,7 @@ def evaluate(
     Exact duplicates always share a fold, and outcomes play no part.
 
     Args:
-        records: Cases with their solutions: mappings, or a pandas or Polars frame.
+        records: Cases with their solutions: mappings, a pandas or Polars frame, or a `DataFile`.
         schema: The schema to measure. It needs a `solution`.
         folds: Split the cases into this many folds. By default each is left out in turn.
         group: A field whose cases share a fold, such as a match's id.

@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -11,8 +11,10 @@ import numpy as np
 from cbr import records, shapes, values
 from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, Misfit, printable, unknown
+from cbr.files.expectations import Expectation
 from cbr.index.table import Table
 from cbr.ingest import checking
+from cbr.ingest.data_file import DataFile, good_rows
 from cbr.protocols import Point
 from cbr.reuse import solutions
 from cbr.schema.model import Schema
@@ -80,7 +82,11 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
     table, points = Table(Schema.load(plain)), list[Point]()
     texts: list[bytes] = []
     labels: list[str | None] = []
-    for number, (place, record) in enumerate(records.placed(given, schema.fields)):
+    if isinstance(given, DataFile):
+        placed: Iterable[tuple[str, Any]] = good_rows(given, Expectation.of(schema))
+    else:
+        placed = records.placed(given, schema.fields)
+    for number, (place, record) in enumerate(placed):
         entry = checking.entry(schema, record, place)
         if (case := records.decode(entry.body)).get(schema.solution) is None:
             continue

@@ -1,6 +1,8 @@
 """Retrieval measured on queries whose right answers are known."""
 
 import collections
+import contextlib
+import os
 import statistics
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -21,10 +23,11 @@ from cbr.schema.ranking import RANKING, RankingKeywords
 from cbr.storage import keys
 from cbr.warning import warn
 
+_File = DataFile | str | os.PathLike[str]
 _GRADES = shapes.named(shapes.named(shapes.Number))
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class RetrievalEvaluation:
     """What `evaluate_retrieval` gives back.
 
@@ -33,7 +36,10 @@ class RetrievalEvaluation:
             the order of the judgments.
     """
 
-    by_metric: dict[str, list[float]] = attrs.field(repr=False)
+    by_metric: dict[str, list[float]]
+
+    def __repr__(self) -> str:
+        return f"RetrievalEvaluation({self.to_dict()})"
 
     @property
     def means(self) -> dict[str, float]:
@@ -52,6 +58,8 @@ class RetrievalEvaluation:
         Raises:
             InputError: The two have different numbers of queries.
         """
+        if not isinstance(other, RetrievalEvaluation):
+            raise shapes.refuse("other", other, "what evaluate_retrieval returns")
         if self.to_dict()["queries"] != other.to_dict()["queries"]:
             raise InputError("The evaluations are of different queries. Use the same judgments.")
         return {
@@ -66,6 +74,12 @@ class RetrievalEvaluation:
             The count of `queries`, and each metric's mean.
         """
         return {"queries": len(self.by_metric["mrr"]), **self.means}
+
+
+def _opened(given: Any) -> contextlib.AbstractContextManager[Any]:
+    return (
+        DataFile(given) if isinstance(given, str | os.PathLike) else contextlib.nullcontext(given)
+    )
 
 
 def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
@@ -118,8 +132,8 @@ def _queries(base: CaseBase, given: Any, constants: Mapping[str, Any]) -> dict[s
 
 def evaluate_retrieval(
     base: CaseBase,
-    judgments: Mapping[Any, Mapping[Any, float]] | DataFile,
-    queries: Mapping[Any, Mapping[str, Any]] | DataFile | None = None,
+    judgments: Mapping[Any, Mapping[Any, float]] | _File,
+    queries: Mapping[Any, Mapping[str, Any]] | _File | None = None,
     *,
     constants: Mapping[str, Any] | None = None,
     **ranking: Unpack[RankingKeywords],
@@ -128,10 +142,11 @@ def evaluate_retrieval(
 
     Args:
         base: The base to ask.
-        judgments: By query id and case id, a grade that is above 0 for a relevant case. Or a file
-            with rows of a query id, a case id and perhaps a grade.
-        queries: By id, a query of features or `text`; or a file of such records with their ids.
-            By default the judgments name stored cases, each kept from finding itself.
+        judgments: By query id and case id, a grade that is above 0 for a relevant case. Or a path
+            or `DataFile` with rows of a query id, a case id and perhaps a grade.
+        queries: By id, a query of features or `text`; or a path or `DataFile` of such records
+            with their ids. By default the judgments name stored cases, each kept from finding
+            itself.
         constants: Values to give every query, such as its identity fields.
         **ranking: The `RankingKeywords`. `k` is always 100, as deep as recall looks.
 
@@ -142,13 +157,17 @@ def evaluate_retrieval(
         InputError: There are no judgments, they name an absent query, or a query is wrong.
         Unavailable: A text leg failed, so that the figures would mislead.
     """
-    if isinstance(judgments, DataFile):
-        grades = _read_grades(judgments)
-    else:
-        grades = shapes.check(_by_id(judgments, "judgments"), _GRADES, "judgments")
+    if not isinstance(base, CaseBase):
+        raise shapes.refuse("base", base, "a handle from cbr.open")
+    with _opened(judgments) as given:
+        if isinstance(given, DataFile):
+            grades = _read_grades(given)
+        else:
+            grades = shapes.check(_by_id(given, "judgments"), _GRADES, "judgments")
     if not grades:
         raise InputError("There are no judgments. Give rows of a query id and a case id.")
-    asked = _queries(base, queries, keys.mapping(constants or {}, "constants"))
+    with _opened(queries) as given:
+        asked = _queries(base, given, keys.mapping(constants or {}, "constants"))
     shapes.check(ranking, RANKING, "")
     figures, warnings = collections.defaultdict(list), dict[str, None]()
     for id, judged in grades.items():
@@ -167,6 +186,9 @@ def evaluate_retrieval(
             warnings[warning] = None
         for name, figure in metrics.measure([match.id for match in result], judged).items():
             figures[name].append(figure)
+    if result and not any(figures["mrr"]):
+        example = show(result[0].id)
+        warn(f"No query found a case that is judged relevant. Ids here look like {example}.")
     for warning in warnings:
         warn(warning)
     return RetrievalEvaluation(dict(figures))

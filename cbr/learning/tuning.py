@@ -95,7 +95,7 @@ def tune(
     """Learn the weights, measures and `k` under which the nearest cases best predict the solution.
 
     Args:
-        records: Cases with their solutions: mappings, or a pandas or Polars frame.
+        records: Cases with their solutions: mappings, a pandas or Polars frame, or a `DataFile`.
         schema: The schema to start from. It needs a `solution`.
         group: A field whose cases must not count as each other's neighbours, such as a match's id.
         seed: Makes the sampling of a large set repeatable.

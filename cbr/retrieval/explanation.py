@@ -19,7 +19,12 @@ _LEAST_REASON, _MOST_REASONS = 0.10, 3
 
 
 class Code(enum.StrEnum):
-    """The kind of a `Reason`. Each member equals its name in lower case, such as "exact_match"."""
+    """The kind of a `Reason`. Each member equals its name in lower case.
+
+    They are "exact_match", "close_value" and "related_category" from features; "semantic_match" and
+    "keyword_match" from text; "recent", "salient" and "proven_outcome" from signals; and
+    "diversity" and "exploration" from those keywords.
+    """
 
     EXACT_MATCH = "exact_match"
     CLOSE_VALUE = "close_value"

@@ -44,12 +44,10 @@ class Shape:
             np.flatnonzero([name in weights for name in schema.features]),
             scaled[:, None],
             scaled / scaled.sum(),
-            np.array([each.measure.ramp or math.inf for each in features])[:, None],
+            np.array([each.ramp or math.inf for each in features])[:, None],
             np.array(missing, np.float64)[:, None],
-            tuple(
-                at for at, each in enumerate(features) if each.measure.ramp and each.measure.coded
-            ),
-            tuple(at for at, each in enumerate(features) if each.measure.ramp is None),
+            tuple(at for at, each in enumerate(features) if each.ramp and each.measure.coded),
+            tuple(at for at, each in enumerate(features) if each.ramp is None),
         )
 
 

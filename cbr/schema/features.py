@@ -46,10 +46,9 @@ class Feature:
     Attributes:
         name: The field's name.
         type: Its type, such as "numeric".
-        weight: Its share of the score, beside the other features' weights.
+        weight: How much it counts, relative to the other features.
         missing: The similarity of a case that lacks it, or "ignore".
         keys: Its entry in the schema.
-        range: The ends of its range as numbers, dates in days since 1970; None without one.
     """
 
     name: str
@@ -59,7 +58,16 @@ class Feature:
     keys: Mapping[str, Any]
     reader: Reader = attrs.field(eq=False, repr=False)
     measure: Measure = attrs.field(eq=False, repr=False)
-    range: tuple[float, float] | None = attrs.field(eq=False, repr=False)
+
+    @property
+    def range(self) -> tuple[float, float] | None:
+        """The ends of its range as numbers, dates in days since 1970; None without one."""
+        return Settings("", TYPES[self.type], self.keys).range() if "range" in self.keys else None
+
+    @property
+    def ramp(self) -> float | None:
+        """The reach, if its similarity is `1 - |difference| / reach`; 1 for equal or not."""
+        return self.measure.ramp
 
     @property
     def takes_intervals(self) -> bool:
@@ -130,6 +138,8 @@ def build(name: str, entry: Any) -> Feature:
             "Remove the key, or choose another measure."
         )
     measure = recipe.build(settings)
+    if "range" in keys:
+        settings.range()  # Checked even where a reach makes the measure do without it.
     return Feature(
         name,
         kind.name,
@@ -138,5 +148,4 @@ def build(name: str, entry: Any) -> Feature:
         keys,
         Reader(name, measure.parse, measure.coded),
         measure,
-        settings.range() if "range" in keys else None,
     )

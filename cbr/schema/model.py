@@ -121,7 +121,13 @@ class Schema:
             written = self._keys.get("search", {})
             same = SearchSettings.of(written) == self.search
             given["search"] = written if same else self.search.to_dict()
-        return {name: x for name, x in given.items() if name in self._keys or x != _BLANK[name]}
+        return {
+            name: value
+            for name, value in given.items()
+            if name in self._keys
+            or not isinstance(value, type(_BLANK[name]))
+            or value != _BLANK[name]
+        }
 
     @classmethod
     def load(cls, source: "SchemaSource") -> "Schema":
@@ -231,7 +237,7 @@ class Schema:
             InputError: The file cannot be written.
         """
         try:
-            Path(path).write_text(self.to_toml(), encoding="utf-8")
+            shapes.path(path).write_text(self.to_toml(), encoding="utf-8")
         except OSError as error:
             raise InputError(f"Cannot write the schema to {path}: {error.strerror}.") from None
 

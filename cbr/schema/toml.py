@@ -1,25 +1,42 @@
 """A schema as TOML that a person would keep: what did not change stays as it was written."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
-from tomlkit.items import InlineTable, Item
+from tomlkit.items import Array, InlineTable, Item, Table
 
 from cbr.errors import printable
+
+# tomlkit counts the comments above a header as the end of the table before it, and would add keys
+# below them or delete them with that table. So they are lifted out while the keys are edited.
+_ABOVE_HEADER = re.compile(
+    r"^((?:[ \t]*(?:#.*)?\n)*)([ \t]*\[[^\],\n]+\][ \t]*(?:#.*)?$|\Z)", re.MULTILINE
+)
 
 
 def _same(old: Any, value: Any) -> bool:
     return isinstance(old, Item) and bool(old.unwrap() == value)
 
 
+def _array(items: list[Any], old: Any) -> Array:
+    """Items that stay in their order keep their lines, and so their comments."""
+    array = tomlkit.array(old.as_string()) if isinstance(old, Array) else tomlkit.array()
+    for at, item in reversed(list(enumerate(array.unwrap()))):
+        if item not in items:
+            del array[at]
+    if array.unwrap() != items[: len(array)] or not array:
+        array = tomlkit.array()
+    array.extend(map(_inline, items[len(array) :]))
+    return array
+
+
 def _inline(value: Any, old: Any = None) -> Item:
-    if _same(old, value):
+    if _same(old, value) and not isinstance(old, Table):
         return tomlkit.value(old.as_string())
     if isinstance(value, list):
-        array = tomlkit.array()
-        array.extend(map(_inline, value))
-        return array
+        return _array(value, old)
     if not isinstance(value, Mapping):
         return tomlkit.item(value)  # type: ignore[no-any-return]
     table, before = tomlkit.inline_table(), old if isinstance(old, Mapping) else {}
@@ -50,6 +67,17 @@ def dumps(keys: Mapping[str, Any], written: str, notes: Mapping[str, str]) -> st
 
     `notes` are comments for new lines, by dotted key. The one under "" heads the file.
     """
-    document = tomlkit.parse(f"# {printable(notes[''])}\n{written}" if "" in notes else written)
+    lifted: dict[str, str] = {}
+
+    def lift(found: re.Match[str]) -> str:
+        if not found.start():  # The file's own heading stays on top.
+            return found[0]
+        lifted.setdefault(found[2], found[1])
+        return found[2]
+
+    heading = f"# {printable(notes[''])}\n" if "" in notes else ""
+    document = tomlkit.parse(_ABOVE_HEADER.sub(lift, f"{heading}{written}\n".lstrip()))
     _update(document, keys, notes)
-    return document.as_string().strip() + "\n"
+    text = document.as_string().rstrip() + "\n"
+    restored = _ABOVE_HEADER.sub(lambda found: lifted.pop(found[2], found[1]) + found[2], text)
+    return restored.strip() + "\n"

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 import cbr
 from cbr import CaseBase, Error, InputError, NotFound
-from cbr.frontend import NESTING, json_schema
+from cbr.frontend import NESTING, json_schema, show, unknown
 from cbr.service import access
 from cbr.service.access import Grant, Refusal, Verifier
 from cbr.service.metrics import Metrics
@@ -56,7 +56,7 @@ async def _body(request: Request, most: int) -> Any:
             data += chunk
             if len(data) > most:
                 raise too_large
-        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"))
+        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf") or b"{}")
     except RecursionError:
         raise InputError(f"The body is nested past the limit of {NESTING} levels.") from None
     except (ValueError, ClientDisconnect) as error:
@@ -96,7 +96,8 @@ class _Service:
                 content, status = {"error": str(error)}, _status(error)
             headers = {"www-authenticate": "Bearer"} if status == 401 else None
             if isinstance(content, Download):
-                response, content = Response(content.content, media_type=content.media_type), {}
+                headers = {"cbr-warning": content.warning} if content.warning else None
+                response, content = Response(content.content, 200, headers, content.media_type), {}
             else:
                 encoded = msgspec.json.encode(content)
                 response = Response(encoded, status, headers, "application/json")
@@ -134,6 +135,17 @@ class _Service:
         return {"status": "ok"}
 
 
+async def _no_route(request: Request, error: Any) -> Response:
+    path = request.scope["path"]
+    routes = [f"/v1/{name}" for name in (*OPERATIONS, "schema")]
+    if error.status_code == 404:
+        message = str(unknown("route", path, routes))
+    else:
+        message = f"{show(path)} takes {error.headers['Allow']}, not {show(request.method)}."
+    content = msgspec.json.encode({"error": message, "detail": error.detail})
+    return Response(content, error.status_code, error.headers, "application/json")
+
+
 def _file(name: str) -> Endpoint:
     content = (importlib.resources.files("cbr.service") / "page" / name).read_bytes()
 
@@ -146,6 +158,8 @@ def _file(name: str) -> Endpoint:
 def create(base: CaseBase, verifier: Verifier | None = None, max_body: int = 8_000_000) -> FastAPI:
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="cbr", version=cbr.__version__, docs_url=None, redoc_url=None)
+    for status in (404, 405):
+        app.add_exception_handler(status, _no_route)
     service = _Service(base, verifier, max_body)
     secured: dict[str, Any] = {"security": [{"token": []}]} if verifier else {}
 

@@ -15,7 +15,7 @@ from cbr.service.bodies import ASKING, IDENTITY, KEY, QUERY, RANKING
 
 Body = dict[str, Any]
 Call = Callable[[CaseBase, Grant, Body], Any]
-MOST_MATCHES = 100_000
+MOST_MATCHES, MOST_TUNINGS = 100_000, 10
 _MEDIA = {
     "jsonl": "application/jsonl",
     "csv": "text/csv",
@@ -27,6 +27,7 @@ _MEDIA = {
 class Download(NamedTuple):
     content: bytes
     media_type: str
+    warning: str = ""
 
 
 @attrs.frozen
@@ -48,7 +49,9 @@ class Operation:
         warnings: list[str] = []
         with warnings_to(warnings.append):
             reply = self.call(base, grant, body)
-        if warnings and isinstance(reply, dict):
+        if isinstance(reply, Download):
+            return reply._replace(warning=" ".join(warnings))
+        if warnings:
             reply["warnings"] = reply.get("warnings", []) + warnings
         return reply
 
@@ -163,7 +166,7 @@ def drop(base: CaseBase, grant: Grant, body: Body) -> Any:
     given = body["identity"]
     confined = grant.confine(given, "The identity")
     # A pin must not stand in for a field that was left out by mistake.
-    named = {name: confined[name] for name in given if given[name] is not None}
+    named = {name: None if given[name] is None else confined[name] for name in given}
     return {"deleted": base.drop(named)}
 
 
@@ -176,6 +179,8 @@ def audit(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("evaluate", IDENTITY | bodies.SPLIT | bodies.EVALUATE | RANKING)
 def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
     """How well the stored cases predict each other's solutions."""
+    if body.get("tune") and type(folds := body.get("folds")) is int and folds > MOST_TUNINGS:
+        raise InputError(f"folds is {folds}, past the limit of {MOST_TUNINGS} when each is tuned.")
     cases = base.cases(_identity(base, grant, body))
     own: Body = {"encoders": base.encoders, "measures": base.measures}
     return cbr.evaluate(cases, base.schema, **own, **body).to_dict()

@@ -27,7 +27,7 @@ class _Call:
             raise InputError(
                 f"The schema names the measure {show(self.name)}, which is not built in. Pass "
                 f"it as an object: cbr.open(..., measures={{{show(self.name)}: function}}), or "
-                "on the command line, name the module that has it with --plugin."
+                "on the command line, give --plugin a module that defines a function of that name."
             )
         return _Call(self.name, functions[self.name])
 

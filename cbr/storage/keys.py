@@ -77,7 +77,7 @@ def spelled(schema: Schema, key: Key) -> dict[str, str]:
 def scope(schema: Schema, query: Mapping[str, Any], place: str) -> Scope:
     wanted: list[tuple[str, ...] | None] = []
     for name in schema.identity:
-        fix = "Give a value, a list of values, or cbr.ANY (--any on the command line)."
+        fix = 'Give a value, a list, or cbr.ANY (--any on the command line, {"any": true} in JSON).'
         value = _field(query, name, place, "identity", fix)
         if value is ANY or (type(value) is dict and value == {"any": True}):
             wanted.append(None)

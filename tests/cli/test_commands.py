@@ -170,6 +170,14 @@ def test_a_file_of_queries_gets_a_result_each(run, file):
     results = json.loads(run(*words, "--json"))["results"]
     assert [result["matches"][0]["id"] for result in results] == ["2", "3"]
     assert "Query 2:" in run(*words)
+    run("query", file(CARS), "--queries", file("id,price,yaer\nann,5000,2010\n", "q.csv"))
+    assert "does not know the queries' columns yaer" in run.err
+
+
+def test_a_role_that_is_not_stored_is_pointed_out(run, file, tmp_path):
+    for flags, warned in (([], False), (["--solution", "price"], True), ([], False)):
+        run("add", tmp_path / "cars", file(CARS), *flags)
+        assert ("keeps its schema" in run.err) == warned
 
 
 def test_none_turns_off_a_schemas_ranking_key(run, file):

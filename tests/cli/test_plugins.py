@@ -67,10 +67,11 @@ def test_a_plugin_gives_encoders_too(run, file, base):
     [
         ("mine", "1 / 0", "ZeroDivisionError"),
         ("absent", "", "No module named"),
+        ("absent.py", "", "no file at"),
         ("json.py", "", "named like another module"),
         ("mine", "from numpy import minimum as ratio", "not built in"),
     ],
 )
 def test_a_plugin_that_cannot_serve_is_told_by_its_cause(run, file, base, name, text, message):
-    file(text, "mine.py")
+    file(text, name if name == "json.py" else "mine.py")
     assert message in run("serve", base, "--plugin", name, fails=True)

@@ -188,3 +188,12 @@ def test_a_streamed_partition_gives_the_same_text_scores(make, base):
             for x in (base, streamed)
         )
         assert ids(first) == ids(second)
+
+
+def test_text_alone_keeps_to_where_beyond_a_legs_depth(base):
+    allowed = [(case["id"], max(0, COSINES[case["id"]])) for case in CASES if case["x"] >= 6]
+    ask = {"strategy": "semantic", "k": 3, "depth": 1, "where": {"x": {"gte": 6}}}
+    assert ids(base.retrieve(A, text=TEXT, **ask)) == [id for id, _ in oracle.top(allowed, 3)]
+    assert (
+        set(ids(base.retrieve(A, text=TEXT, rerank={"outcome": 1}, **ask))) <= dict(allowed).keys()
+    )

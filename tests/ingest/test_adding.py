@@ -49,6 +49,20 @@ def test_rows_get_the_ids_that_release_4805cef_gave_them(run, file, tmp_path):
         assert [case["id"] for case in base.cases()] == ["1-92d50d5b5f48", "2-92d50d5b5f48"]
 
 
+def test_so_do_those_whose_set_was_typed_with_spaces(run, file, tmp_path):
+    run("add", tmp_path / "base", file("x\n1\n2\n"), "--set", "t = a")
+    with cbr.open(tmp_path / "base") as base:
+        assert base.cases()[0] == {"x": 1, "t": "a", "id": "1-86eb616e93af"}
+
+
+def test_a_file_stands_for_records_in_the_other_calls_too(file):
+    with cbr.DataFile(file("X,move\n1,a\n2,a\n8,b\n9,b\n")) as rows:
+        assert cbr.evaluate(rows, PLAIN | {"solution": "move"}, k=1).accuracy == 1
+        assert list(rows)[3] == {"X": 9, "move": "b"}
+    with pytest.raises(cbr.InputError, match="not a file's path"):
+        cbr.DataFile(None)
+
+
 def test_a_check_under_one_schema_does_not_stand_for_another(file):
     with cbr.DataFile(file("x\n1\n")) as rows, warnings.catch_warnings(action="ignore"):
         rows.check(PLAIN)

@@ -170,3 +170,11 @@ def test_judged_queries_may_be_mappings_or_stored_cases():
     assert cbr.evaluate_retrieval(base, {"q": {4: 1}}, {"q": {"x": 1}}).means["mrr"] == 1 / 3
     with pytest.raises(cbr.InputError, match=r'judgments\.1\.4 is "yes"'):
         cbr.evaluate_retrieval(base, {1: {4: "yes"}})
+
+
+def test_judgments_may_be_a_path_and_ids_that_never_match_are_pointed_out(file):
+    base = memory(LINE, [{"id": f"0{x}", "x": x} for x in (1, 2)])
+    queries = file("id,x\nq,1\n", "queries.csv")
+    assert cbr.evaluate_retrieval(base, file("query,case\nq,02\n"), queries).means["mrr"] == 0.5
+    with pytest.warns(UserWarning, match='Ids here look like "01"'):
+        cbr.evaluate_retrieval(base, {"q": {2: 1}}, queries)

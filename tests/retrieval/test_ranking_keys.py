@@ -68,3 +68,7 @@ def test_diversity_passes_over_a_case_with_the_same_text(search):
     base = memory(PLAIN | {"search": {"fields": ["notes"]} | search}, cases, **TOY)
     assert ids(base.retrieve({"x": 5}, text="cat dog cat", k=2)) == ["a", "b"]
     assert ids(base.retrieve({"x": 5}, text="cat dog cat", k=2, diversity=0.9)) == ["a", "c"]
+
+
+def test_a_case_that_scores_just_min_score_stays():
+    assert ids(memory(SCHEMA, CASES).retrieve(QUERY, min_score=0.95)) == ["a", "b"]

@@ -59,3 +59,15 @@ def test_diversity_passes_over_a_twin_and_keeps_the_scores(make):
     result = make(PLAIN, cases).retrieve({"x": 5}, k=2, diversity=0.5)
     assert [(m.id, m.score) for m in result] == [("a", 0.9), ("c", 0.7)]
     assert (result[1].reasons[-1].code, result.exact) == ("diversity", False)
+
+
+def test_a_negative_relevance_finds_the_least_like(scanned):
+    base = memory(SCHEMA, [{"id": at, "x": at / 100, "stakes": 1} for at in range(1000)])
+    result = base.retrieve({"x": 0, "colour": "red"}, k=2, rerank={"relevance": -1, "salience": 1})
+    assert ids(result) == ["999", "998"]
+    sharp = {"type": "numeric", "range": [0, 10], "measure": "step", "reach": 9.975}
+    base.set_schema(SCHEMA | {"features": {"x": sharp}})
+    assert ids(base.retrieve({"x": 0}, k=2, rerank={"relevance": -1, "salience": 1})) == [
+        "998",
+        "999",
+    ]

@@ -160,3 +160,41 @@ def test_confidence_from_outcomes_is_the_chance_of_beating_the_closest_rival():
     lead = statistics.NormalDist(good.mean() - fair.mean(), (good.var() + fair.var()) ** 0.5)
     advice = memory(REWARD, cases).recommend({"x": 5})
     assert (advice.solution, advice.confidence) == ("good", pytest.approx(1 - lead.cdf(0)))
+
+
+def test_only_the_legal_options_vote():
+    cases = [{"x": 5, "move": "near"}] * 5 + [{"x": 2, "move": "far"}, {"x": 1, "move": "further"}]
+    advice = memory(VOTE, cases).recommend({"x": 5}, among=["further", "far"])
+    assert [(x.solution, x.support) for x in advice.options] == [
+        ("far", pytest.approx(0.7 / 1.3)),
+        ("further", pytest.approx(0.6 / 1.3)),
+    ]
+
+
+def test_a_case_that_scores_nothing_is_no_precedent():
+    base = memory(VOTE, [{"colour": "red", "move": "go"}, {"colour": "blue", "move": "stay"}])
+    assert base.recommend({"colour": "green"}).solution is None
+    assert [x.solution for x in base.recommend({"colour": "red"}).options] == ["go"]
+
+
+def test_an_even_vote_goes_to_the_nearest_case():
+    cases = [{"x": 0, "move": "z"}, {"x": 5, "move": "a"}, {"x": 5, "move": "a"}]
+    assert memory(VOTE, cases).recommend({"x": 0}).solution == "z"
+
+
+def test_equal_rewards_are_settled_by_the_vote():
+    cases = [{"x": 5, "move": move, "won": 0.5} for move in "azz"]
+    assert memory(REWARD, cases).recommend({"x": 5}).solution == "z"
+
+
+def test_faint_voters_add_less_confidence_than_close_ones():
+    cases = [{"x": 0, "move": "a"}, {"x": 9, "move": "a"}]
+    voters = 1.1**2 / (1 + 0.1**2)
+    advice = memory(VOTE, cases).recommend({"x": 0})
+    assert advice.confidence == pytest.approx((voters + 0.25) / (voters + 0.5))
+
+
+@pytest.mark.parametrize(("low", "high", "advised"), [(1, 4, 1), (100, 400, 200)])
+def test_small_whole_numbers_that_repeat_are_classes_and_others_amounts(low, high, advised):
+    cases = [{"x": 5, "move": move} for move in (low, low, high)]
+    assert memory(VOTE, cases).recommend({"x": 5}).solution == pytest.approx(advised)

@@ -1,6 +1,10 @@
+import collections
 import json
 import math
 import tomllib
+import types
+from decimal import Decimal
+from fractions import Fraction
 
 import attrs
 import jsonschema
@@ -9,7 +13,7 @@ import pytest
 
 import cbr
 from cbr.schema.model import json_schema
-from tests.samples import PLAIN, ROOT, SKIRMISH, WORD, X
+from tests.samples import PLAIN, ROOT, SKIRMISH, WORD, X, memory
 
 SHIPPED = sorted((ROOT / "schemas").glob("*.toml"))
 
@@ -120,3 +124,26 @@ def test_an_evolved_schema_is_the_changed_one_wherever_it_goes(tmp_path):
     assert attrs.evolve(old).digest == old.digest == "a5e1f4c456b5bb66" != new.digest
     with pytest.raises(cbr.InputError, match="both solution and features"):
         attrs.evolve(old, solution="map")
+
+
+@pytest.mark.parametrize("number", [np.float64(2), np.int64(2), Fraction(2), Decimal(2)])
+def test_any_kind_of_number_is_a_number(number):
+    entry = {"type": "numeric", "reach": number, "weight": number}
+    features = {"x": entry, "y": entry | {"reach": {"below": number, "above": math.inf}}}
+    base = memory({"features": features}, {"x": 1, "y": 1})
+    assert base.retrieve({"x": 2, "y": 2}, min_score=number / 4)[0].score == 0.5
+
+
+@pytest.mark.parametrize("kind", [collections.ChainMap, types.MappingProxyType])
+def test_a_typo_is_found_in_any_kind_of_mapping_before_a_base_is_made(kind, tmp_path):
+    for schema in (PLAIN | {"ranking": kind({"kk": 1})}, kind(PLAIN | {"kk": 1})):
+        with pytest.raises(cbr.InputError, match='Unknown key "kk"'):
+            cbr.open(tmp_path / "base", schema)
+    assert not list(tmp_path.iterdir())
+    assert cbr.Schema.load(kind({"features": kind({"x": kind(X)})})).features["x"].range == (0, 10)
+
+
+@pytest.mark.parametrize("wrong", [np.float64(1), np.zeros(2), range(2)])
+def test_what_has_items_is_not_yet_a_table(wrong):
+    with pytest.raises(cbr.InputError, match="ranking is"):
+        cbr.Schema.load(PLAIN | {"ranking": wrong})

@@ -62,12 +62,14 @@ def test_tuning_twice_on_the_command_line_leaves_one_heading(run, file):
     [
         'features.x.type = "boolean"\nfeatures.y = { type = "boolean" }',
         'features = { x = { type = "boolean" }, y.type = "boolean" }',
+        'features = { x = { type = "boolean" }, z.type = "numeric", z.range = [0, 10] }',
+        'features = { x = { type = "boolean" }, w.type = "categorical" }',
         '[features.x]\ntype = "boolean"\n[reuse]\nsharpness = 2\n[features.y]\ntype = "boolean"',
     ],
 )
 def test_a_change_is_saved_however_the_file_lays_out_its_tables(file, text):
     schema = cbr.Schema.load(file(text, "s.toml"))
-    features = {"x": WORD | {"table": {"a": {"b": 0.5}}}, "z": X}
+    features = {"x": WORD | {"table": {"a": {"b": 0.5}}}, "z": X, "w": WORD}
     changed = attrs.evolve(schema, solution="y", features=features, ranking={"k": 2}, reuse={})
     assert tomllib.loads(changed.to_toml()) == changed.to_dict()
 
@@ -78,3 +80,24 @@ def test_any_name_is_saved_as_toml_that_reads_back(name):
     features = {f"f{name}": WORD | {"taxonomy": {f"g{name}": [name + "!", {"a": ["b"]}]}}}
     schema = cbr.Schema.load({"name": name, "features": features})
     assert tomllib.loads(schema.to_toml()) == schema.to_dict()
+
+
+def test_a_comment_stays_with_its_section_when_the_one_above_grows_or_goes(file):
+    sections = [
+        'ignore = [\n  "a",  # gone\n  "b",  # kept\n]\n',
+        '\n[features]\nx = { type = "boolean" }\n',
+        "\n# About weights.\n[ranking.weights]\nx = 2\n",
+        "\n# About reuse.\n[reuse]\nsharpness = 2\n",
+        "\n# The end.\n",
+    ]
+    schema = cbr.Schema.load(file("".join(sections), "s.toml"))
+    changes = {"features": {**schema.features, "y": WORD}, "ranking": None, "ignore": ["b", "c"]}
+    text = attrs.evolve(schema, **changes, reuse={"sharpness": 2, "smoothing": 1}).to_toml()
+    assert text.endswith(
+        sections[1]
+        + 'y = { type = "categorical" }\n'
+        + sections[3]
+        + "smoothing = 1\n"
+        + sections[4]
+    )
+    assert (tomllib.loads(text)["ignore"], comments(text)[0]) == (["b", "c"], "# kept")

@@ -90,7 +90,7 @@ def test_only_a_token_without_pins_may_store_a_schema():
     assert base.schema.name == "changed"
 
 
-@pytest.mark.parametrize("identity", [{}, A | {"id": 1}])
+@pytest.mark.parametrize("identity", [{}, {"tenant": None}, A | {"id": 1}, A | {"id": None}])
 def test_a_drop_that_does_not_name_just_a_partition_deletes_nothing(identity):
     service = client(base := memory(SCHEMA, CASES), SECRET)
     response = service.post("/v1/drop", json={"identity": identity}, headers=bearer())

@@ -132,7 +132,15 @@ def test_a_schema_is_inferred_tuned_and_stored():
     assert (post("warm"), post("drop", identity={})) == ({"is_warm": True}, {"deleted": 60})
 
 
-@pytest.mark.parametrize(("route", "key"), [("schema/set", "schema"), ("schema/infer", "records")])
+@pytest.mark.parametrize(
+    ("route", "key"),
+    [
+        ("schema/set", "schema"),
+        ("schema/infer", "records"),
+        ("evaluate_retrieval", "judgments"),
+        ("evaluate_retrieval", "queries"),
+    ],
+)
 def test_a_body_cannot_name_a_file(route, key):
     response = client(memory(PLAIN)).post(f"/v1/{route}", json={key: str(SKIRMISH)})
     assert (response.status_code, f"body.{key} is" in response.json()["error"]) == (400, True)
@@ -156,3 +164,12 @@ def test_a_brief_query_that_waits_for_a_long_call_does_not_hold_up_the_service()
         answered = [service.get("/v1/schema").is_success and not long.done() for _ in range(50)]
         finish.set()
         assert all([*answered, long.result().is_success, brief.result().is_success])
+
+
+def test_slips_get_an_error_of_the_usual_shape_and_no_body_is_an_empty_one():
+    service = client(memory(SCHEMA, CASES))
+    assert 'Did you mean "/v1/outcomes"' in service.post("/v1/outcome").json()["error"]
+    assert "takes POST" in service.get("/v1/info").json()["error"]
+    assert service.post("/v1/info").json()["cases"] == 2
+    reply = service.post("/v1/evaluate", json={"tune": True, "folds": 11})
+    assert "past the limit of 10" in reply.json()["error"]

@@ -29,6 +29,8 @@ def test_a_table_says_that_it_leaves_outcomes_out(base):
     with pytest.warns(UserWarning, match="leaves out the outcomes"):
         base.export(file := io.BytesIO(), {"tenant": "a"}, format="csv")
     assert file.getvalue().decode("utf-8-sig") == '"tenant","id","x"\r\n"a",0,0\r\n'
+    reply = client(base).post("/v1/export", json={"format": "csv"})
+    assert "leaves out the outcomes" in reply.headers["cbr-warning"]
 
 
 def test_a_failed_export_leaves_the_earlier_file(base, tmp_path):

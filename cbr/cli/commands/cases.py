@@ -47,7 +47,7 @@ def info(arguments: Arguments) -> None:
 def cases(arguments: Arguments) -> None:
     """List the cases of a base, or of some partitions.
 
-    cbr cases saves/tactics tenant=acme --limit 10
+    cbr cases saves/battles tenant=acme --limit 10
     """
     with sources.open_source(arguments) as base:
         identity = parsing.identity(arguments.fields, base.schema)
@@ -61,7 +61,7 @@ def cases(arguments: Arguments) -> None:
 def get(arguments: Arguments) -> None:
     """Show one case, and its outcomes.
 
-    cbr get saves/tactics 17 tenant=acme
+    cbr get saves/battles 17 tenant=acme
     """
     with sources.open_base(arguments) as base:
         key = _key(arguments, base.schema)
@@ -75,7 +75,7 @@ def get(arguments: Arguments) -> None:
 def retain(arguments: Arguments) -> None:
     """Learn from one experience: store it, or merge it into a twin with the same solution.
 
-    cbr retain saves/tactics tenant=acme army_size=40 tactic=rush won=1 --capacity 500
+    cbr retain saves/battles tenant=acme army_size=40 tactic=rush won=1 --capacity 500
     """
     with sources.open_base(arguments, scores=True) as base:
         record = parsing.record(arguments.fields, base.schema)
@@ -89,7 +89,7 @@ def retain(arguments: Arguments) -> None:
 def outcome(arguments: Arguments) -> None:
     """Record one more outcome of a case.
 
-    cbr outcome saves/tactics 17 tenant=acme --reward 1 --event-id match-204
+    cbr outcome saves/battles 17 tenant=acme --reward 1 --event-id match-204
     """
     with sources.open_base(arguments) as base:
         at = arguments.at and number_or_text(arguments.at)
@@ -104,9 +104,9 @@ def outcome(arguments: Arguments) -> None:
 def delete(arguments: Arguments) -> None:
     """Delete cases, or a whole partition, with their outcomes.
 
-    cbr delete saves/cars 17 18
-    cbr delete saves/tactics tenant=acme id=17
-    cbr delete saves/tactics tenant=acme --all
+    cbr delete saves/battles 17 18 tenant=acme
+    cbr delete saves/battles tenant=acme id=17
+    cbr delete saves/battles tenant=acme --all
     """
     with sources.open_base(arguments) as base:
         identity, ids = _ids(arguments, base.schema)

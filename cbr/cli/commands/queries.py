@@ -7,7 +7,7 @@ from cbr import CaseBase, InputError, NotFound
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import Page
-from cbr.frontend import number_or_text, show, unknown
+from cbr.frontend import listing, number_or_text, show, unknown
 
 
 def _case(base: CaseBase, query: dict[str, Any], id: str) -> dict[str, Any]:
@@ -58,6 +58,8 @@ def query(arguments: Arguments) -> None:
         asked, keywords = _question(arguments, base)
         if arguments.queries:
             rows = cbr.read(arguments.queries, schema=base.schema)
+            if others := {x: None for row in rows for x in row if x not in base.schema.fields}:
+                terminal.warn(f"The schema does not know the queries' columns {listing(others)}.")
             results = base.retrieve_many([row | asked for row in rows], **keywords)
         else:
             results = [base.retrieve(asked, **keywords)]

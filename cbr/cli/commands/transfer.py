@@ -38,7 +38,7 @@ def add(arguments: Arguments) -> None:
             base = sources.open_at(arguments.source, stored, arguments, collection=collection)
         with base:
             count, total = len(base.add(file, progress=progress)), len(base)
-    if given and given.digest != stored.digest:
+    if base.schema.digest != stored.digest:
         terminal.warn("The base keeps its schema. `cbr migrate BASE --schema FILE` stores another.")
     skipped = f", skipped {len(file) - count:,}" * (count < len(file))
     print(f"Added {counted(count)}{skipped}. The base holds {total:,}.")
