@@ -3,7 +3,7 @@ import math
 import pytest
 
 import cbr
-from tests.samples import HYBRID, PLAIN, TOY, ids, memory, scores
+from tests.samples import HYBRID, PLAIN, TOY, X, ids, memory, scores
 
 SCHEMA = PLAIN | {"time": "at", "salience": "stakes", "outcome": "won"}
 
@@ -61,13 +61,9 @@ def test_diversity_passes_over_a_twin_and_keeps_the_scores(make):
     assert (result[1].reasons[-1].code, result.exact) == ("diversity", False)
 
 
-def test_a_negative_relevance_finds_the_least_like(scanned):
-    base = memory(SCHEMA, [{"id": at, "x": at / 100, "stakes": 1} for at in range(1000)])
-    result = base.retrieve({"x": 0, "colour": "red"}, k=2, rerank={"relevance": -1, "salience": 1})
-    assert ids(result) == ["999", "998"]
-    sharp = {"type": "numeric", "range": [0, 10], "measure": "step", "reach": 9.975}
-    base.set_schema(SCHEMA | {"features": {"x": sharp}})
-    assert ids(base.retrieve({"x": 0}, k=2, rerank={"relevance": -1, "salience": 1})) == [
-        "998",
-        "999",
-    ]
+def test_a_negative_relevance_finds_the_least_like_though_the_scan_overrates_it(scanned):
+    schema = SCHEMA | {"features": {"x": X, "y": X | {"missing": "ignore"}}}
+    cases = [{"id": at, "x": 7, "y": 7} for at in range(50)] + [{"id": "least", "x": 10}]
+    base = memory(schema, cases)
+    result = base.retrieve({"x": 0, "y": 0}, k=1, rerank={"relevance": -1, "outcome": 1})
+    assert (ids(result), scores(result)) == (["least"], [0.5])
