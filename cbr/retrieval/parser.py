@@ -15,6 +15,7 @@ from cbr.similarity.measure import Span
 from cbr.storage import events, keys
 
 _SCALARS = (float, int, str, bool)
+_category = functools.lru_cache(4096)(values.category)  # Queries repeat their labels.
 
 
 def _text(value: object) -> str:
@@ -65,7 +66,7 @@ class Parser:
                 and value.isascii()
                 and len(value) < 99
             ):
-                asked[name], given[name] = parse(value), value
+                asked[name], given[name] = _category(value), value
                 continue
             try:
                 if type(value) in _SCALARS:

@@ -64,6 +64,6 @@ def test_diversity_passes_over_a_twin_and_keeps_the_scores(make):
 def test_a_negative_relevance_finds_the_least_like_though_the_scan_overrates_it(scanned):
     schema = SCHEMA | {"features": {"x": X, "y": X | {"missing": "ignore"}}}
     cases = [{"id": at, "x": 7, "y": 7} for at in range(50)] + [{"id": "least", "x": 10}]
-    base = memory(schema, cases)
+    base = memory(schema, [*cases, {"x": 0, "y": 0}, {"x": 1, "y": 10}])
     result = base.retrieve({"x": 0, "y": 0}, k=1, rerank={"relevance": -1, "outcome": 1})
     assert (ids(result), scores(result)) == (["least"], [0.5])
