@@ -14,7 +14,7 @@ from cbr.learning.examples import Examples
 from cbr.similarity.aggregation import contributions
 
 _NEAR, _FAR = 60, 20
-_BLOCK_PAIRS, _BLOCK_CELLS = 1 << 16, 1 << 20
+_BLOCK_PAIRS, _BLOCK_CELLS = 1 << 16, 1 << 22
 _CELLS = 40_000_000  # Distances held at once.
 _FLOOR = 0.03  # Added to each chance, so that a case with a wrong label cannot rule the fit.
 _SPARSITY, _RIDGE = 1.5, 0.5  # Fixed against a summed loss, so they matter less as cases grow.
