@@ -90,9 +90,8 @@ def _conditions(word: str, schema: Schema) -> Iterator[tuple[str, Any]]:
     else:
         listed = [part.strip() for part in text.split(",")]
         if not feature and name not in (schema.id, *schema.identity):
-            listed += [
-                x for x in map(number_or_text, listed) if not isinstance(x, str)
-            ]  # Either type.
+            # No type is declared for the field, so it may be stored as a number or as text.
+            listed += [x for x in map(number_or_text, listed) if not isinstance(x, str)]
         yield name, {"not_in" if sign == "!=" else "in": listed}
 
 

@@ -13,10 +13,9 @@ from cbr.frontend import show
 
 def _import(name: str) -> ModuleType:
     """A module's name is looked for in the current folder too, as `python -m` does."""
-    folder, module = (
-        (Path(name).parent, Path(name).stem) if name.endswith(".py") else (Path(), name)
-    )
-    if name.endswith(".py") and not Path(name).is_file():
+    is_path = name.endswith(".py")
+    folder, module = (Path(name).parent, Path(name).stem) if is_path else (Path(), name)
+    if is_path and not Path(name).is_file():
         raise InputError(f"There is no file at {show(name)} for --plugin. Check the path.")
     sys.path.insert(0, entry := str(folder.resolve()))
     try:
@@ -27,9 +26,7 @@ def _import(name: str) -> ModuleType:
         raise InputError(f"--plugin {show(name)} cannot be imported. {cause}.") from None
     finally:
         sys.path.remove(entry)
-    if name.endswith(".py") and Path(getattr(loaded, "__file__", "")) != Path(
-        entry, f"{module}.py"
-    ):
+    if is_path and Path(getattr(loaded, "__file__", "")) != Path(entry, f"{module}.py"):
         raise InputError(f"--plugin {show(name)} is named like another module. Rename it.")
     return loaded
 

@@ -11,8 +11,7 @@ from cbr import CaseBase, DataFile, InputError, NotFound, Schema
 from cbr.cli import parsing, plugins, terminal
 from cbr.cli.command import Arguments
 from cbr.frontend import is_address, printable
-
-_READING = ("header", "sheet", "encoding", "delimiter", "date_format", "decimal")
+from cbr.types import ReadKeywords
 
 
 def is_base(source: str) -> bool:
@@ -29,7 +28,7 @@ def data_file(path: str, arguments: Arguments, *, short_ids: bool = False) -> Da
         constants=dict(word.split("=", 1) for word in arguments.set),
         on_invalid=skip if arguments.skip_invalid else None,
         short_ids=short_ids,
-        **{name: getattr(arguments, name) for name in _READING},
+        **{name: getattr(arguments, name) for name in ReadKeywords.__annotations__},
     )
 
 
@@ -37,7 +36,7 @@ def inferred_schema(file: DataFile, given: Arguments) -> Schema:
     return Schema.infer(file, given.solution, given.identity, id=given.id, ignore=given.ignore)
 
 
-def _with_roles(schema: Schema, arguments: Arguments) -> Schema:
+def with_roles(schema: Schema, arguments: Arguments) -> Schema:
     """The role flags, on a schema that was not inferred."""
     identity = tuple(parsing.names(getattr(arguments, "identity", ())))
     for name, given in (("id", getattr(arguments, "id", None)), ("identity", identity)):
@@ -61,7 +60,7 @@ def _with_roles(schema: Schema, arguments: Arguments) -> Schema:
 
 def given_schema(arguments: Arguments) -> Schema | None:
     path = getattr(arguments, "schema", None)
-    return _with_roles(Schema.load(path), arguments) if path else None
+    return with_roles(Schema.load(path), arguments) if path else None
 
 
 def open_at(
@@ -91,7 +90,7 @@ def open_base(
             f"There is no case base at {printable(arguments.source)}{within}. "
             "Check the location, or create one with `cbr add`."
         )
-    schema = given_schema(arguments) or _with_roles(stored, arguments)
+    schema = given_schema(arguments) or with_roles(stored, arguments)
     return open_at(location(), schema, arguments, scores=scores, collection=collection)
 
 

@@ -60,7 +60,7 @@ class RetrievalEvaluation:
         """
         if not isinstance(other, RetrievalEvaluation):
             raise shapes.refuse("other", other, "what evaluate_retrieval returns")
-        if self.to_dict()["queries"] != other.to_dict()["queries"]:
+        if len(self.by_metric["mrr"]) != len(other.by_metric["mrr"]):
             raise InputError("The evaluations are of different queries. Use the same judgments.")
         return {
             name: metrics.p_value(each, other.by_metric[name])

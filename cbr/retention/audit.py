@@ -70,8 +70,7 @@ class _Examiner:
         scorer = Scorer(query, table, engine.functions)
 
         def both_ways(top: Top) -> Top:
-            lopsided = table.gaps or not query.asked
-            return Top(top.rows, twins.mutual(scorer, top) if lopsided else top.scores, None)
+            return Top(top.rows, twins.mutual(scorer, top), None)
 
         tops, crowded = [], True
         if query.asked:

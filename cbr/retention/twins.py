@@ -20,9 +20,9 @@ from cbr.similarity.aggregation import contributions
 def mutual(scorer: Scorer, top: Top) -> Floats:
     """Feature scores both ways: a feature that just one of the two cases has counts as unlike."""
     table, shape = scorer.table, scorer.query.shape
-    if not table.gaps and 0 < len(shape.features) == len(table.schema.features):
-        return top.scores
     weights = np.array([feature.weight for feature in table.schema.features.values()], float)
+    if not table.gaps and 0 < len(shape.features) == np.count_nonzero(weights):
+        return top.scores
     local = np.where(np.isnan(table.values[: len(weights), top.rows]), np.nan, 0)
     local[shape.columns] = scorer.local.similarities(top.rows) if top.local is None else top.local
     missing = np.full((len(weights), 1), np.nan)  # What both lack is left out.

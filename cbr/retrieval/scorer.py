@@ -132,9 +132,8 @@ class Scorer:
         top = self.score(near if rows is None else rows[near])
         needed = peak - UNITS * order.kth_largest(top.scores, k)
         if in_units:
-            needed = min(
-                int(needed), 65_535
-            )  # A float would have NumPy convert the in_units array.
+            # A float would have NumPy convert the whole array.
+            needed = min(int(needed), 65_535)
         if needed > cut and len(wider := (shortfall <= needed).nonzero()[0]) > len(near):
             top = self.score(wider if rows is None else rows[wider])
         return top

@@ -26,7 +26,10 @@ class Batcher:
             tokenizer.enable_truncation(max_length)
             tokenizer.no_padding()
         self._tokenizer, self._budget = tokenizer, budget
-        self.vocabulary_size: int = tokenizer.get_vocab_size()
+
+    @property
+    def vocabulary_size(self) -> int:
+        return int(self._tokenizer.get_vocab_size())
 
     def batches(self, texts: Sequence[str]) -> Iterator[tuple[list[int], Tokens]]:
         """Each batch, with the positions of its texts."""

@@ -30,13 +30,12 @@ def add(arguments: Arguments) -> None:
     given, collection = sources.given_schema(arguments), arguments.collection
     with sources.data_file(arguments.file, arguments) as file, terminal.progress() as progress:
         if stored := sources.stored_schema(arguments.source, collection):
-            base = sources.open_base(arguments)
+            schema = given or sources.with_roles(stored, arguments)
         else:
             # A first file that fails must not leave an empty base with its schema behind.
-            stored = given or sources.inferred_schema(file, arguments)
-            file.check(stored, progress=progress)
-            base = sources.open_at(arguments.source, stored, arguments, collection=collection)
-        with base:
+            schema = stored = given or sources.inferred_schema(file, arguments)
+            file.check(schema, progress=progress)
+        with sources.open_at(arguments.source, schema, arguments, collection=collection) as base:
             count, total = len(base.add(file, progress=progress)), len(base)
     if base.schema.digest != stored.digest:
         terminal.warn("The base keeps its schema. `cbr migrate BASE --schema FILE` stores another.")
