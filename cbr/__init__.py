@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from cbr.learning.evaluation import evaluate
     from cbr.learning.retrieval_evaluation import RetrievalEvaluation, evaluate_retrieval
     from cbr.learning.tuning import tune
-    from cbr.opening import open
+    from cbr.opening import load, open
     from cbr.retention.audit_report import Audit
     from cbr.retrieval.comparison import Comparison
     from cbr.retrieval.result import Match, Result
@@ -48,6 +48,7 @@ __all__ = [
     "Unavailable",
     "evaluate",
     "evaluate_retrieval",
+    "load",
     "open",
     "read",
     "tune",
@@ -62,7 +63,7 @@ _MODULES = {
     "learning.evaluation": ["evaluate"],
     "learning.retrieval_evaluation": ["RetrievalEvaluation", "evaluate_retrieval"],
     "learning.tuning": ["tune"],
-    "opening": ["open"],
+    "opening": ["load", "open"],
     "retention.audit_report": ["Audit"],
     "retrieval.comparison": ["Comparison"],
     "retrieval.result": ["Match", "Result"],

@@ -15,7 +15,7 @@ from cbr.errors import InputError
 from cbr.ingest import writing
 from cbr.ingest.writing import Progress
 from cbr.records import Record
-from cbr.retention import outcomes, retain
+from cbr.retention import episodes, outcomes, retain
 from cbr.retention.audit_report import Audit
 from cbr.retrieval import comparison, warming
 from cbr.retrieval.comparison import Comparison
@@ -23,6 +23,7 @@ from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.result import Result
 from cbr.reuse import recommendation, solutions
 from cbr.reuse.advice import Advice
+from cbr.reuse.choice import Choice
 from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
 from cbr.similarity.measure import Function
@@ -160,6 +161,7 @@ class CaseBase:
         *,
         among: Iterable[Any] | None = None,
         explore: float = 0,
+        sample: bool = False,
         seed: int | str | None = None,
         text: str | None = None,
         vector: Any = None,
@@ -173,7 +175,8 @@ class CaseBase:
             query: The situation, as `retrieve` takes it.
             among: The legal options. By default any stored solution may be advised.
             explore: The chance, from 0 to 1, of giving uncertain options a try.
-            seed: Makes exploration repeatable.
+            sample: Draw a stored solution in proportion to its support: a mixed strategy.
+            seed: Makes exploration and sampling repeatable.
             text: Free text to search for; by default the query's own search fields.
             vector: Your own vector for the dense leg.
             where: Hard constraints on the cases that have a say.
@@ -197,7 +200,7 @@ class CaseBase:
         with self._store.lock():
             trace, engine = Trace(), self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking)
-            choice = recommendation.Choice.of(among, explore, seed)
+            choice = Choice.of(self.schema, among, explore, sample, seed)
             return recommendation.recommend(engine, parsed, choice, trace)
 
     def compare(
@@ -261,8 +264,10 @@ class CaseBase:
         Args:
             record: The case, with its solution and, if it is known, its outcome. One with the id
                 of a stored case replaces that case, as in `add`.
-            threshold: How alike a stored case must be, from 0 to 1, to take over the outcome.
-            capacity: The most cases that the partition keeps. The least useful are deleted.
+            threshold: How alike a stored case must be, from 0 to 1, to take the record in.
+            capacity: The most cases that the partition keeps. Past it, one case folds into the
+                nearest with its solution, which takes over its count and outcomes; and old
+                outcomes are kept as sums.
 
         Returns:
             The key of the case that now stands for the record, for `record_outcome`.
@@ -270,10 +275,47 @@ class CaseBase:
         Raises:
             InputError: The record does not fit the schema.
         """
-        least = shapes.check(threshold, shapes.Share, "threshold")
-        most = None if capacity is None else shapes.check(capacity, _COUNT, "capacity")
+        limits = retain.Limits.of(threshold, capacity)
         with self._store.lock():
-            return keys.spelled(self.schema, retain.retain(self._engine, record, least, most))
+            return keys.spelled(self.schema, retain.retain(self._engine, record, limits))
+
+    def retain_episode(
+        self,
+        steps: Any,
+        *,
+        discount: float = 1,
+        threshold: float = 0.98,
+        capacity: int | None = None,
+    ) -> list[Record]:
+        """Learn from a whole game: retain each step with the rewards that followed it.
+
+        Args:
+            steps: Records in the order of play, or a frame of them. The outcome field holds the
+                immediate reward, and counts as 0 where it is absent.
+            discount: From 0 to 1: how much a reward counts for each step that it lies ahead.
+            threshold: As for `retain`.
+            capacity: As for `retain`.
+
+        Returns:
+            For each step, the key of the case that now stands for it.
+
+        Raises:
+            InputError: A step does not fit the schema, or its return lies outside `reward_range`.
+                Nothing is stored.
+
+        Example:
+            >>> import cbr
+            >>> schema = {"outcome": "won", "features": {"turn": {"type": "categorical"}}}
+            >>> base = cbr.open(":memory:", schema)
+            >>> keys = base.retain_episode([{"turn": 1}, {"turn": 2, "won": 1}], discount=0.9)
+            >>> [base.get(key)["won"] for key in keys]
+            [0.9, 1.0]
+        """
+        rate = shapes.check(discount, shapes.Share, "discount")
+        limits = retain.Limits.of(threshold, capacity)
+        with self._store.lock():
+            found = episodes.retain_episode(self._engine, steps, rate, limits)
+            return [keys.spelled(self.schema, key) for key in found]
 
     def record_outcome(
         self,
@@ -286,8 +328,9 @@ class CaseBase:
         """Store one more outcome of a case.
 
         Args:
-            key: The case's key.
-            reward: How well it went, from 0 to 1. True and False count as 1 and 0.
+            key: The case's key. If it was merged or folded, the outcome goes to its host.
+            reward: How well it went, from 0 to 1 or in the schema's `reward_range`. True and False
+                count as the ends of that range.
             at: When; by default the clock, or with ticks, the partition's latest.
             event_id: Names the outcome. Giving it again replaces the reward, so a retry is safe.
 
@@ -310,14 +353,15 @@ class CaseBase:
 
         Returns:
             A mapping of `event_id`, `reward` and `at` for each, in the order of their writing. The
-            outcome in the record itself comes first, with an empty `event_id`.
+            outcome in the record itself comes first, with an empty `event_id`. One that was summed
+            under a `capacity` has the `event_id` None, and the mean reward and time of its sum.
 
         Raises:
             InputError: The key lacks a field.
             NotFound: There is no such case.
         """
         with self._store.lock():
-            return outcomes.history(self._store, keys.key(self.schema, key))
+            return outcomes.history(self._engine, keys.key(self.schema, key))
 
     def get(self, key: Fields) -> Record | None:
         """Fetch one case.
@@ -370,7 +414,7 @@ class CaseBase:
             return self._store.count(keys.named_scope(self.schema, identity))
 
     def info(self, identity: Fields | None = None) -> Info:
-        """Describe the base. It lists every id, so `count` is quicker.
+        """Describe the base. It lists every id and outcome, so `count` is quicker.
 
         Args:
             identity: The partitions to describe; by default all.
@@ -471,6 +515,23 @@ class CaseBase:
 
         with self._store.lock():
             export.export(self._store, keys.named_scope(self.schema, identity), output, format)
+
+    def save(
+        self, path: str | os.PathLike[str] | IO[bytes], identity: Fields | None = None
+    ) -> None:
+        """Write the schema, cases, counts, outcomes and vectors as one small file, for `cbr.load`.
+
+        Args:
+            path: A path, or a file open for bytes. A failure leaves an earlier file as it was.
+            identity: The partitions; by default the whole base.
+
+        Raises:
+            InputError: The file cannot be written, or would expand past 1 GiB.
+        """
+        from cbr.storage import saving
+
+        with self._store.lock():
+            saving.save(self._store, keys.named_scope(self.schema, identity), path)
 
     def migrate(
         self,

@@ -13,6 +13,7 @@ from cbr.records import respelled
 from cbr.retrieval.text.legs import LEG_FAILED
 from cbr.schema.ranking import KEYS as RANKING_SHAPES
 from cbr.shapes import check, json_schema, table
+from cbr.storage.loading import is_saved
 from cbr.storage.locations import is_address
 from cbr.warning import warnings_to
 
@@ -22,6 +23,7 @@ __all__ = [
     "RANKING_SHAPES",
     "check",
     "is_address",
+    "is_saved",
     "json_schema",
     "key_text",
     "listing",

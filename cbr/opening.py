@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
-from cbr import shapes
+from cbr import limits, shapes
 from cbr.base import CaseBase
 from cbr.index.cache import Cache
 from cbr.ingest.encoders import Encoders
@@ -82,3 +82,54 @@ def open(
     except BaseException:
         backend.close()
         raise
+
+
+def load(
+    path: str | os.PathLike[str] | IO[bytes],
+    *,
+    encoders: Mapping[str, Any] | None = None,
+    measures: Mapping[str, Function] | None = None,
+    check_measures: bool = True,
+    max_bytes: int = limits.SAVED_BYTES,
+) -> CaseBase:
+    """Read a file that `CaseBase.save` wrote, into a base in memory. The file is not changed.
+
+    Args:
+        path: A path, or a file open for bytes.
+        encoders: Your own text encoders, by the names that the schema gives them.
+        measures: Your own similarity functions, by the names that the schema gives them.
+        check_measures: As for `open`.
+        max_bytes: The most that the file may expand to; 1 GiB by default.
+
+    Returns:
+        A handle that answers as the saved one did.
+
+    Raises:
+        InputError: The file is cut off, damaged, of another kind, of a newer format or too large.
+        NotFound: There is no such file.
+
+    Example:
+        >>> import io
+        >>> base = open(":memory:", {"features": {"map": {"type": "categorical"}}})
+        >>> _ = base.add({"id": "first", "map": "dunes"})
+        >>> base.save(slot := io.BytesIO())
+        >>> load(io.BytesIO(slot.getvalue())).cases()
+        [{'id': 'first', 'map': 'dunes'}]
+    """
+    from cbr.storage import loading
+
+    backend = locations.open_backend(":memory:", None, None)
+    with loading.opened(path, shapes.check(max_bytes, shapes.integer(1), "max_bytes")) as saved:
+        backend.write_header(saved.header.dumps())
+        base = open(
+            backend,
+            encoders=encoders,
+            measures=measures,
+            check_measures=check_measures,
+            memory_budget=1 << 60,
+        )
+        if check_measures:
+            need_measures(base.schema, base.measures)
+        for batch in saved.batches():
+            base._store.restore(batch)
+    return base

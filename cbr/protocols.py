@@ -13,7 +13,7 @@ Partition = tuple[str, ...]
 Scope = tuple[tuple[str, ...] | None, ...]
 """For each identity field, the values asked for, or None for any."""
 Key = tuple[Partition, str]
-Kind = Literal["case", "outcome", "tombstone"]
+Kind = Literal["case", "outcome", "tombstone", "journal"]
 
 DENSE, BM25, SPLADE = "dense", "bm25", "splade"
 RRF_K = 60
@@ -36,7 +36,7 @@ class Address(NamedTuple):
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for every case.
-    """A case, an outcome of the case with this id, or the trace of its deletion."""
+    """A case, an outcome of the case with this id, the trace of a removal, or a journal."""
 
     kind: Kind
     partition: Partition
@@ -45,14 +45,21 @@ class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for ever
     stamp: int = 0  # Microseconds since 1970, on the writer's clock.
     body: str = ""
     vectors: Mapping[str, Vector] | None = None
+    was: Kind | None = None  # For a tombstone, the kind of the point whose place it takes.
 
     @property
     def address(self) -> Address:
-        return Address(self.kind, self.partition, self.id, self.event)
+        return Address(self.was or self.kind, self.partition, self.id, self.event)
 
     @property
     def key(self) -> Key:
         return self.partition, self.id
+
+
+def tombstone(address: Address, stamp: int = 0) -> Point:
+    """The removal of a point. `stamp` is the one that it was last seen with."""
+    kind, partition, id, event = address
+    return Point("tombstone", partition, id, event, stamp, was=kind)
 
 
 class Selection(NamedTuple):
@@ -125,9 +132,16 @@ class Backend(Protocol):
 
     def write(self, points: Sequence[Point]) -> None: ...
 
+    def replace(self, points: Sequence[Point], stamps: range) -> None:
+        """Write each point whose address is free, or holds a point with one of these stamps."""
+
     def remove(self, addresses: Sequence[Address]) -> None: ...
 
-    def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]: ...
+    def discard(self, selection: Selection) -> None:
+        """Remove the points that fit the selection at the moment of their removal."""
+
+    def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
+        """The points at these addresses, but for tombstones that took another's place."""
 
     def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]: ...
 

@@ -45,13 +45,16 @@ def number(value: Any) -> float:
     return result
 
 
-def fraction(value: object) -> float:
-    """A reward or an importance. True and false count as 1 and 0."""
+def truth(value: object) -> bool | None:
+    """What a value says, if it is true or false in one of their spellings."""
     if isinstance(value, bool | np.bool_):
-        return float(value)
-    if isinstance(value, str) and (said := value.strip().lower()) in TRUTHS:
-        return float(TRUTHS[said])
-    result = number(value)
+        return bool(value)
+    return TRUTHS.get(value.strip().lower()) if isinstance(value, str) else None
+
+
+def fraction(value: object) -> float:
+    """An importance. True and false count as 1 and 0."""
+    result = number(value) if (said := truth(value)) is None else float(said)
     if not 0 <= result <= 1:
         raise Misfit("not a number from 0 to 1")
     return result

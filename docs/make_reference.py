@@ -20,7 +20,16 @@ docstrings. For a first look, start with [the tutorial](tutorial.md).
 `cbr.__version__` is the release. `cbr.ANY` stands for every value of an identity field. In
 `cbr.types`, `Record` is a `dict` of fields, `SchemaSource` is a `Schema`, a path or a mapping, and
 `Progress` is a function of the stage, the count done and the total."""
-_FOR_THE_ENGINE = ("readers", "role_readers", "of", "names", "text", "texts")
+_FOR_THE_ENGINE = (
+    "readers",
+    "role_readers",
+    "rewards",
+    "separators",
+    "of",
+    "names",
+    "text",
+    "texts",
+)
 
 
 def sections(item):

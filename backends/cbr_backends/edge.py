@@ -134,15 +134,21 @@ class EdgeBackend:
         if self._unflushed > _FLUSH_BYTES:
             self.flush()
 
-    @_explained
     def write(self, points: Sequence[Point]) -> None:
+        self._upsert(points, None)
+
+    def replace(self, points: Sequence[Point], stamps: range) -> None:
+        self._upsert(points, _DIALECT.stamped(stamps))
+
+    @_explained
+    def _upsert(self, points: Sequence[Point], condition: edge.Filter | None) -> None:
         stored = [
             edge.Point(
                 layout.point_id(point.address), _DIALECT.vectors(point), layout.payload(point)
             )
             for point in points
         ]
-        self._update(_Operation.upsert_points(stored), sum(map(layout.size, points)))
+        self._update(_Operation.upsert_points(stored, condition), sum(map(layout.size, points)))
 
     @_explained
     def remove(self, addresses: Sequence[Address]) -> None:
@@ -150,9 +156,13 @@ class EdgeBackend:
         self._update(_Operation.delete_points(ids), _POINT_BYTES * len(ids))
 
     @_explained
+    def discard(self, selection: Selection) -> None:
+        self._update(_Operation.delete_points_by_filter(_DIALECT.selecting(selection)), 0)
+
+    @_explained
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
         ids: list[Any] = [layout.point_id(address) for address in addresses]
-        return layout.points(self._shard.retrieve(ids, True, vectors), vectors)
+        return layout.fetched(self._shard.retrieve(ids, True, vectors), vectors)
 
     @_explained
     def _page(self, selection: Selection, bodies: bool, offset: Any) -> tuple[list[Point], Any]:

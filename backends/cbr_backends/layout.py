@@ -49,6 +49,8 @@ def payload(point: Point) -> dict[str, Any]:
     fields = {"kind": point.kind, "id": point.id, "stamp": point.stamp, BODY: point.body}
     if point.kind == "outcome":
         fields |= {"of": point.id, "event": point.event}
+    elif point.was:
+        fields |= {"was": point.was, "event": point.event}
     return fields | dict(zip(_KEYS, point.partition, strict=False))
 
 
@@ -100,9 +102,14 @@ def points(found: Iterable[Any], vectors: bool = False) -> list[Point]:
                 fields["stamp"],
                 fields.get(BODY, ""),
                 {name: _vector(vector) for name, vector in held.items()} if held else None,
+                fields.get("was"),
             )
         )
     return result
+
+
+def fetched(found: Iterable[Any], vectors: bool) -> list[Point]:
+    return [point for point in points(found, vectors) if not point.was]
 
 
 def key_of(point: Any) -> Key:
@@ -137,11 +144,16 @@ class Dialect:
         pairs = zip(_KEYS, scope, strict=False)
         return [self._any(key, values) for key, values in pairs if values is not None]
 
+    def _stamps(self, since: int | None, before: int | None) -> Any:
+        return self._models.FieldCondition(key="stamp", range=self._range(gte=since, lt=before))
+
+    def stamped(self, stamps: range) -> Any:
+        return self._models.Filter(must=[self._stamps(stamps.start, stamps.stop)])
+
     def selecting(self, selection: Selection) -> Any:
         must = [self._any("kind", selection.kinds), *self._scope(selection.scope)]
         if selection.since is not None or selection.before is not None:
-            stamps = self._range(gte=selection.since, lt=selection.before)
-            must.append(self._models.FieldCondition(key="stamp", range=stamps))
+            must.append(self._stamps(selection.since, selection.before))
         if selection.outcomes_of is not None:
             must.append(self._any("of", selection.outcomes_of))
         return self._models.Filter(must=must)

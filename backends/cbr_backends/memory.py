@@ -35,7 +35,7 @@ class MemoryBackend:
         self._cases: dict[Partition, dict[str, Point]] = {}
         self._attached: dict[Partition, dict[str, dict[tuple[Kind, str], Point]]] = {}
         self._indexes: dict[Scope, VectorIndex] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def read_header(self) -> str | None:
         return self._header
@@ -52,12 +52,22 @@ class MemoryBackend:
     def write(self, points: Sequence[Point]) -> None:
         with self._lock:
             for point in points:
-                if point.kind == "case":
+                if (kind := point.was or point.kind) == "case":
                     self._cases.setdefault(point.partition, {})[point.id] = point
                     self._unindex(point.partition)
                 else:
                     attached = self._attached.setdefault(point.partition, {})
-                    attached.setdefault(point.id, {})[point.kind, point.event] = point
+                    attached.setdefault(point.id, {})[kind, point.event] = point
+
+    def replace(self, points: Sequence[Point], stamps: range) -> None:
+        with self._lock:
+            held = [self._at(point.address) for point in points]
+            pairs = zip(points, held, strict=True)
+            self.write([new for new, old in pairs if old is None or old.stamp in stamps])
+
+    def discard(self, selection: Selection) -> None:
+        with self._lock:
+            self.remove([point.address for point in self._select(selection)])
 
     def remove(self, addresses: Sequence[Address]) -> None:
         with self._lock:
@@ -75,14 +85,14 @@ class MemoryBackend:
             kept = (entry for entry in self._indexes.items() if not covers(entry[0], partition))
             self._indexes = dict(kept)
 
+    def _at(self, address: Address) -> Point | None:
+        kind, partition, id, event = address
+        if kind == "case":
+            return self._cases.get(partition, {}).get(id)
+        return self._attached.get(partition, {}).get(id, {}).get((kind, event))
+
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
-        found = (
-            self._cases.get(partition, {}).get(id)
-            if kind == "case"
-            else self._attached.get(partition, {}).get(id, {}).get((kind, event))
-            for kind, partition, id, event in addresses
-        )
-        return [point for point in found if point]
+        return [point for point in map(self._at, addresses) if point and not point.was]
 
     def _select(self, selection: Selection) -> list[Point]:
         kinds, scope, since, before, owners = selection
@@ -91,8 +101,8 @@ class MemoryBackend:
         for partition in [sole] if sole else self._cases.keys() | self._attached.keys():
             if not covers(scope, partition):
                 continue
-            if "case" in kinds:
-                points += self._cases.get(partition, {}).values()
+            if "case" in kinds or "tombstone" in kinds:
+                points += [x for x in self._cases.get(partition, {}).values() if x.kind in kinds]
             attached = self._attached.get(partition, {})
             for id in attached if owners is None else owners:
                 points += [point for point in attached.get(id, {}).values() if point.kind in kinds]

@@ -197,6 +197,12 @@ class QdrantBackend:
             self._call(self._client.create_vector_name, self._collection, DENSE, config)
 
     def write(self, points: Sequence[Point]) -> None:
+        self._upsert(points)
+
+    def replace(self, points: Sequence[Point], stamps: range) -> None:
+        self._upsert(points, update_filter=_DIALECT.stamped(stamps))
+
+    def _upsert(self, points: Sequence[Point], **condition: Any) -> None:
         for batch in _batches(points):
             stored = [
                 models.PointStruct(
@@ -206,7 +212,7 @@ class QdrantBackend:
                 )
                 for point in batch
             ]
-            self._call(self._client.upsert, self._collection, stored, **self._write)
+            self._call(self._client.upsert, self._collection, stored, **self._write, **condition)
 
     def _ids(self, addresses: Sequence[Address]) -> Iterator[list[Any]]:
         for start in range(0, len(addresses), _PAGE):
@@ -217,13 +223,17 @@ class QdrantBackend:
             chosen = models.PointIdsList(points=ids)
             self._call(self._client.delete, self._collection, chosen, **self._write)
 
+    def discard(self, selection: Selection) -> None:
+        chosen = models.FilterSelector(filter=_DIALECT.selecting(selection))
+        self._call(self._client.delete, self._collection, chosen, **self._write)
+
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
         found = []
         for ids in self._ids(addresses):
             found += self._call(
                 self._client.retrieve, self._collection, ids, with_vectors=vectors, **self._read
             )
-        return layout.points(found, vectors)
+        return layout.fetched(found, vectors)
 
     def _page(self, selection: Selection, bodies: bool, offset: Any) -> tuple[list[Point], Any]:
         found, offset = self._call(

@@ -50,7 +50,9 @@ def flag(*names: str, **settings: object) -> Flags:
     return lambda parser: parser.add_argument(*names, **settings)  # type: ignore[arg-type]
 
 
-SOURCE = flag("source", metavar="SOURCE", help="a data file, - for standard input, or a case base")
+SOURCE = flag(
+    "source", metavar="SOURCE", help="a data file, - for standard input, a base or a save"
+)
 BASE = flag("source", metavar="BASE", help="a folder, or the address of a Qdrant server")
 FILE = flag("file", metavar="FILE", help="a data file, or - for standard input")
 SCHEMA = flag("--schema", metavar="FILE", help="by default the base's own, or one inferred")

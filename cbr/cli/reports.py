@@ -1,5 +1,6 @@
 """What the library returns, as tables."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -40,7 +41,9 @@ def result(page: Page, found: Result, schema: Schema) -> None:
     query = found.plan.query
     varying = [name for name in schema.identity if not isinstance(query[name], str)]
     shown = [*varying, *filter(None, [schema.solution])]
+    merged = any(match.count > 1 for match in found)
     columns: dict[str, list[Any]] = {
+        "count": [f"{match.count:,}" if merged else "" for match in found],
         "why": [_why(match) for match in found],
         "differs most": [_differences(match, query) for match in found],
         "excerpt": [match.excerpt.text if match.excerpt else "" for match in found],
@@ -144,7 +147,8 @@ def case(page: Page, found: Record, outcomes: list[Record]) -> None:
     page.table(["field", "value"], [[name, brief(value)] for name, value in found.items()])
     page.line(f"Outcomes: {len(outcomes):,}")
     if outcomes:
-        rows = [
-            [x["event_id"] or "(its own)", brief(x["reward"]), brief(x["at"])] for x in outcomes
-        ]
+        rows = []
+        for (id, reward, at), same in itertools.groupby(outcomes, lambda x: tuple(x.values())):
+            name = f"(the mean of {len(list(same)):,})" if id is None else id or "(its own)"
+            rows.append([name, brief(reward), brief(at)])
         page.table(["event", "reward", "at"], rows)

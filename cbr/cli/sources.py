@@ -10,7 +10,7 @@ import cbr
 from cbr import CaseBase, DataFile, InputError, NotFound, Schema
 from cbr.cli import parsing, plugins, terminal
 from cbr.cli.command import Arguments
-from cbr.frontend import is_address, printable
+from cbr.frontend import is_address, is_saved, printable
 from cbr.types import ReadKeywords
 
 
@@ -18,10 +18,19 @@ def is_base(source: str) -> bool:
     return is_address(source) or Path(source).expanduser().is_dir()
 
 
+def need_no_save(path: Any) -> None:
+    if isinstance(path, str) and is_saved(path):
+        raise InputError(
+            f"{printable(path)} is a saved base, which this command does not take. Make a folder "
+            "of it with `cbr load FILE BASE`."
+        )
+
+
 def data_file(path: str, arguments: Arguments, *, short_ids: bool = False) -> DataFile:
     def skip(error: InputError) -> None:
         terminal.tell(f"skipped: {error}")
 
+    need_no_save(path)
     parsing.pairs(arguments.set)  # Checked here, and passed as typed, for the rows' ids rest on it.
     return DataFile(
         path,
@@ -72,6 +81,7 @@ def open_at(
 
 
 def stored_schema(location: Any, collection: str | None) -> Schema | None:
+    need_no_save(location)
     try:
         with cbr.open(location, collection=collection) as base:
             return base.schema
@@ -94,10 +104,19 @@ def open_base(
     return open_at(location(), schema, arguments, scores=scores, collection=collection)
 
 
+def open_to_read(arguments: Arguments, *, scores: bool = False) -> CaseBase:
+    """An existing base, or a saved one."""
+    if not is_saved(arguments.source):
+        return open_base(arguments, scores=scores)
+    base = cbr.load(arguments.source, check_measures=False, **plugins.load(arguments.plugin))
+    base.set_schema(given_schema(arguments) or with_roles(base.schema, arguments))
+    return base
+
+
 def open_source(arguments: Arguments, *, scores: bool = False) -> CaseBase:
     source = arguments.source
-    if is_base(source):
-        return open_base(arguments, scores=scores)
+    if is_base(source) or is_saved(source):
+        return open_to_read(arguments, scores=scores)
     if source != "-" and not Path(source).expanduser().exists():
         raise NotFound(f"There is no file or case base at {printable(source)}. Check the path.")
     given = given_schema(arguments)

@@ -4,6 +4,8 @@ import contextlib
 import csv
 import io
 import os
+import secrets
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -96,24 +98,30 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         return
     if not path.parent.is_dir():
         raise InputError(f"There is no folder {show(str(path.parent))}. Create it first.")
-    draft = Path(f"{path}.partial")
+    path = path.resolve()  # A link stays a link.
+    draft = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
-        with draft.open("wb") as file:
+        with draft.open("xb") as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write(source: Source, output: Any, format: str) -> None:
+def write(output: Any, fill: Callable[[IO[bytes]], object]) -> None:
+    """Fill a file that is open for bytes, or replace the one at a path."""
     if not isinstance(output, str | os.PathLike):
         if isinstance(output, io.TextIOBase) or not hasattr(output, "write"):
             raise InputError('The output is neither a path nor a file that is open with "wb".')
-        WRITERS[format](source, output)
+        fill(output)
         return
     try:
         with _replacing(Path(output).expanduser()) as file:
-            WRITERS[format](source, file)
+            fill(file)
     except BrokenPipeError:
         raise
     except OSError as error:

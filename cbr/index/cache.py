@@ -1,6 +1,7 @@
 """The tables that a handle holds, under its memory budget."""
 
 import collections
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
@@ -9,7 +10,6 @@ from cbr.index.follower import Follower
 from cbr.index.table import Table
 from cbr.protocols import (
     Backend,
-    Key,
     Partition,
     Point,
     Scope,
@@ -19,6 +19,7 @@ from cbr.protocols import (
     sole_partition,
 )
 from cbr.schema.model import Schema
+from cbr.storage.journal import Turn
 from cbr.storage.store import Store, with_outcomes
 
 
@@ -58,6 +59,24 @@ class Cache:
         self._held: collections.OrderedDict[Scope, _Held] = collections.OrderedDict()
         self._wide: set[Scope] = set()  # Those held that span several partitions.
         self._too_large: dict[Scope, int] = {}  # The count of points that passed the budget.
+        self._steady: Scope | None = None
+        self._whole: Scope | None = None
+
+    @contextlib.contextmanager
+    def steady(self, scope: Scope, *, whole: bool) -> Iterator[None]:
+        """Let a scope's table change with this handle's own changes alone, so that rows stay put.
+
+        With `whole`, it is held meanwhile even if it is larger than the budget.
+        """
+        if scope in self._held:
+            self.view(scope)
+        self._steady, self._whole = scope, scope if whole else None
+        try:
+            yield
+        finally:
+            self._steady = self._whole = None
+            if scope in self._held:
+                self._count_bytes(scope)
 
     def holds(self, scope: Scope) -> bool:
         return scope in self._held
@@ -69,7 +88,8 @@ class Cache:
         if held is None:
             return self._load(scope)
         self._held.move_to_end(scope)
-        changed = held.follower is not None and held.follower.catch_up(self._staleness)
+        follower = None if scope == self._steady else held.follower
+        changed = follower is not None and follower.catch_up(self._staleness)
         if changed or held.width != len(held.table.columns):
             self._count_bytes(scope)
         return held.table
@@ -78,16 +98,17 @@ class Cache:
         everything = Selection(("case", "outcome"), scope)
         backend, schema = self._store.backend, self._store.schema
         stream = Stream(backend, schema, scope)
-        if scope in self._too_large:
+        whole = scope == self._whole
+        if scope in self._too_large and not whole:
             if backend.count(everything) >= self._too_large[scope]:
                 return stream
             del self._too_large[scope]
         table, count = Table(schema), 0
-        follower = Follower(backend, scope, table) if backend.shared else None
+        follower = Follower(self._store, scope, table) if backend.shared else None
         for page in backend.scroll(everything):
             table.put(page)
             count += len(page)
-            if table.nbytes > self._budget:
+            if table.nbytes > self._budget and not whole:
                 self._too_large[scope] = count
                 return stream
         self._held[scope] = _Held(table, follower)
@@ -101,6 +122,8 @@ class Cache:
         weight = held.table.nbytes
         self.bytes += weight - held.bytes
         held.bytes, held.width = weight, len(held.table.columns)
+        if self._whole is not None:
+            return
         if held.table.needs_reload or weight > self._budget:
             self._release(scope)
         while self.bytes > self._budget:
@@ -127,9 +150,14 @@ class Cache:
             for table in self._covering(partition):
                 table.put(group)
 
-    def forget(self, key: Key) -> None:
-        for table in self._covering(key[0]):
-            table.forget(key)
+    def align(self, partition: Partition, turn: Turn | None) -> None:
+        if (held := self._held.get(scope := scope_of(partition))) and held.follower:
+            held.follower.align(turn)
+            self._count_bytes(scope)
+
+    def aligned(self, partition: Partition, turn: Turn) -> None:
+        if (held := self._held.get(scope_of(partition))) and held.follower:
+            held.follower.turn = turn
 
     def release(self, partitions: Iterable[Partition]) -> None:
         for partition in partitions:

@@ -2,9 +2,10 @@
 
 import time
 
-from cbr.index.table import STAMP, Table
-from cbr.protocols import Address, Backend, Key, Point, Scope, Selection
-from cbr.storage.store import clock
+from cbr.index.table import Table
+from cbr.protocols import Address, Point, Scope, Selection, tombstone
+from cbr.storage.journal import Turn
+from cbr.storage.store import Store, clock
 
 SKEW_SECONDS = 5
 """How far a writer's clock may be behind before its writes wait for the next full comparison."""
@@ -15,11 +16,14 @@ _RECONCILE_SHARE = 20  # Full comparisons take at most a twentieth of the time.
 class Follower:
     """Make one just before the table is loaded."""
 
-    def __init__(self, backend: Backend, scope: Scope, table: Table) -> None:
-        self._backend, self._scope, self._table = backend, scope, table
+    def __init__(self, store: Store, scope: Scope, table: Table) -> None:
+        self._store, self._scope, self._table = store, scope, table
         self._cursor, self._checked = clock(), time.monotonic()
         self._due = self._checked + RECONCILE_SECONDS
-        self._tombstones: set[tuple[Key, int]] = set()
+        self._drops: set[tuple[Address, int]] = set()
+        self.turn: Turn | None = None
+        """The latest change of the journal that the table is known to hold, with all before it."""
+        store.finish_changes(scope)
 
     def catch_up(self, max_staleness: float) -> bool:
         started = time.monotonic()
@@ -27,51 +31,63 @@ class Follower:
             return False
         cursor = clock()
         if started < self._due:
-            self._poll()
+            self._drops = self._poll(self._cursor - SKEW_SECONDS * 1_000_000)
         else:
             self._reconcile()
-            took = time.monotonic() - started
-            self._due = started + max(RECONCILE_SECONDS, _RECONCILE_SHARE * took)
         self._cursor, self._checked = cursor, started
         return True
 
-    def _listing(self, selection: Selection) -> list[Point]:
-        return [point for page in self._backend.scroll(selection, bodies=False) for point in page]
+    def align(self, turn: Turn | None) -> None:
+        """A journal's stamps only rise, so this rests on no clock."""
+        known = self.turn
+        if not turn or not known or turn.era != known.era or time.monotonic() >= self._due:
+            self._reconcile()
+        elif turn != known:
+            self._drops |= self._poll(known.stamp + 1)
+        self.turn = turn
 
-    def _differs(self, point: Point) -> bool:
-        if point.kind == "case":
-            row = self._table.row(point.key)
-            return row is None or self._table.facts[STAMP, row] != point.stamp
-        event = self._table.events.get(point.key, {}).get(point.event)
-        return event is None or event.stamp != point.stamp
+    def _listing(self, since: int) -> list[Point]:
+        """Points without their bodies. A change that is under way is finished first."""
+        wanted = Selection(("case", "outcome", "tombstone", "journal"), self._scope, since)
+        for last_try in (False, True):
+            pages = self._store.backend.scroll(wanted, bodies=False)
+            listed = [point for page in pages for point in page]
+            if last_try or all(point.kind != "journal" for point in listed):
+                break
+            self._store.finish_changes(self._scope)
+        return [point for point in listed if point.kind != "journal"]
 
-    def _apply(self, listed: list[Point], doubted: set[Key]) -> None:
-        """Fetch what differs, and fetch doubted cases anew. The table changes only at the end."""
-        wanted = {point.address for point in listed if self._differs(point)}
-        for key in doubted:
-            wanted.add(Address("case", *key))
-            wanted.update(Address("outcome", *key, id) for id in self._table.events.get(key, ()))
-        found = self._backend.fetch(sorted(wanted)) if wanted else []
-        for key in doubted:
-            self._table.forget(key)
-        if found:
-            self._table.put(found)
+    def _refresh(self, doubted: list[Address]) -> None:
+        """Fetch these anew, and forget those that are gone. The table changes only at the end."""
+        if doubted:
+            found = self._store.backend.fetch(sorted(doubted))
+            gone = set(doubted) - {point.address for point in found}
+            self._table.put([*found, *map(tombstone, sorted(gone))])
 
-    def _poll(self) -> None:
-        since = self._cursor - SKEW_SECONDS * 1_000_000
-        recent = self._listing(Selection(("case", "outcome", "tombstone"), self._scope, since))
-        tombstones = {(point.key, point.stamp) for point in recent if point.kind == "tombstone"}
-        deleted = {key for key, _ in tombstones - self._tombstones}
-        if any(not id for _, id in deleted):  # A drop's tombstone names no case.
+    def _differing(self, listed: list[Point]) -> list[Address]:
+        return [
+            point.address
+            for point in listed
+            if (point.was or point.kind) != "tombstone"
+            and self._table.stamp(point.address) != (None if point.was else point.stamp)
+        ]
+
+    def _poll(self, since: int) -> set[tuple[Address, int]]:
+        recent = self._listing(since)
+        # A drop's tombstone takes no point's place, and nor does one of format 1.
+        drops = {(x.address, x.stamp) for x in recent if x.kind == "tombstone" and not x.was}
+        if drops - self._drops:
             self._reconcile()
         else:
-            self._apply([point for point in recent if point.kind != "tombstone"], deleted)
-        self._tombstones = tombstones
+            self._refresh(self._differing(recent))
+        return drops
 
     def _reconcile(self) -> None:
-        table = self._table
-        listed = self._listing(Selection(("case", "outcome"), self._scope))
+        table, started = self._table, time.monotonic()
+        listed = self._listing(1)
         stored = {point.address for point in listed}
         held = [Address("case", *table.key(row)) for row in range(table.size)]
-        held += [Address("outcome", *key, id) for key, ids in table.events.items() for id in ids]
-        self._apply(listed, {(each.partition, each.id) for each in held if each not in stored})
+        held += table.histories.addresses()
+        self._refresh(self._differing(listed) + [each for each in held if each not in stored])
+        took = time.monotonic() - started
+        self._due = started + max(RECONCILE_SECONDS, _RECONCILE_SHARE * took)

@@ -11,16 +11,18 @@ from cbr.arrays import Floats, Rows
 from cbr.index import columns
 from cbr.index.byte_copy import ByteCopy
 from cbr.index.columns import Column
-from cbr.protocols import Key, Partition, Point
+from cbr.index.histories import Histories
+from cbr.protocols import Address, Key, Partition, Point
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema
-from cbr.storage.events import FIRST, Event
+from cbr.storage.events import Experience
 
 _T = TypeVar("_T")
 _FEW, _BLOCK = 8, 4096
-_ROW_BYTES, _EVENT_BYTES, _VALUE_BYTES, _COLUMN_BYTES = 210, 330, 150, 400  # Python's overheads.
-STAMP, PLACE, REWARDS, OUTCOMES, CONFIRMED = range(5)
-"""The rows of `Table.facts`. The last three sum up a case's events."""
+_ROW_BYTES, _VALUE_BYTES, _COLUMN_BYTES = 210, 150, 400  # Python's overheads.
+STAMP, PLACE, LOT, GAP, REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT = range(9)
+"""The rows of `Table.facts`. LOT and GAP serve folding, and the last five sum up a history."""
+_BLANK = np.array([0, -1, np.nan, np.nan, 0, 0, np.nan, np.nan, 1])
 
 
 class Table:
@@ -31,11 +33,11 @@ class Table:
         self.partitions: list[Partition] = []
         self.bodies: list[str] = []
         self.fields: set[str] = set()
-        self.events: dict[Key, dict[str, Event]] = {}
+        self.histories = Histories()
         self.columns = [Column(reader) for reader in schema.readers]
         self._distinct = [column.vocabulary.values for column in self.columns]
         self.values: Floats = np.empty((len(self.columns), 0))
-        self.facts: Floats = np.empty((5, 0))
+        self.facts: Floats = np.empty((len(_BLANK), 0))
         self.gaps = False
         """Whether any case has ever lacked a feature."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
@@ -65,12 +67,27 @@ class Table:
         for row in rows:
             key = self.key(row)
             yield Point("case", *key, "", int(self.facts[STAMP, row]), self.bodies[row])
-            yield from (event.point(key) for event in self.events.get(key, {}).values())
+            yield from self.experience(key).points(key)
+
+    def experience(self, key: Key) -> Experience:
+        return self.histories[key].experience() if key in self.histories else Experience()
+
+    def stamp(self, address: Address) -> int | None:
+        """That of the point which the table holds for an address."""
+        if address.kind != "case":
+            return self.histories.stamp(address)
+        row = self.row((address.partition, address.id))
+        return None if row is None else int(self.facts[STAMP, row])
+
+    @property
+    def counts(self) -> Floats:
+        """How many experiences each case stands for."""
+        return self.facts[COUNT, : self.size]
 
     @property
     def nbytes(self) -> int:
         distinct = sum(map(len, self._distinct))
-        arrays = self.values.nbytes * 9 // 8 + self.facts.nbytes
+        arrays = self.values.nbytes * 9 // 8 + self.facts.nbytes + self.histories.nbytes
         return arrays + self._bytes + distinct * _VALUE_BYTES + _COLUMN_BYTES * len(self.columns)
 
     @property
@@ -122,12 +139,12 @@ class Table:
         cases = {(x.partition, x.id): x for x in points if x.kind == "case"}
         if cases:
             self._put_cases(list(cases.values()))
-        touched = cases.keys() & self.events.keys() if self.events else set()
-        for point in points:
-            if point.kind == "outcome":
-                held = self.events.setdefault(point.key, {})
-                self._bytes += _EVENT_BYTES * (point.event not in held)
-                held[point.event] = Event.of(point)
+        touched = {key for key in cases if key in self.histories} if self.histories else set()
+        for point in points if len(points) > len(cases) else ():
+            if point.was == "case":
+                self._forget(point.key)
+            elif (point.was or point.kind) == "outcome":
+                self.histories.put(point)
                 touched.add(point.key)
         for key in touched:
             self._tally(key)
@@ -147,6 +164,7 @@ class Table:
             at = np.array(rows)
         self.values[:, at] = block
         self.facts[STAMP, at] = [point.stamp for point in points]
+        self.facts[GAP, at] = np.nan
         self.gaps = self.gaps or bool(np.isnan(block[: len(self.schema.features)]).any())
         if self._byte_copy:
             self._byte_copy.codes[:, at] = self._byte_copy.encode(block)
@@ -154,7 +172,7 @@ class Table:
     def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
         self.fields.update(case)
         found = [column.one(case.get(column.reader.field)) for column in self.columns]
-        self.values[:, row], self.facts[STAMP, row] = found, stamp
+        self.values[:, row], self.facts[STAMP, row], self.facts[GAP, row] = found, stamp, np.nan
         self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))
         if self._byte_copy:
             self._byte_copy.codes[:, row] = self._byte_copy.encode_one(found)
@@ -197,29 +215,22 @@ class Table:
             return
         more = size + size // 2 - self.values.shape[1]
         self.values = np.concatenate([self.values, np.empty((len(self.values), more))], axis=1)
-        blank = np.repeat([[0], [-1], [0], [0], [np.nan]], more, axis=1)
-        self.facts = np.concatenate([self.facts, blank], axis=1)
+        self.facts = np.concatenate([self.facts, np.repeat(_BLANK[:, None], more, axis=1)], axis=1)
         if self._byte_copy:
             self._byte_copy.codes = np.pad(self._byte_copy.codes, ((0, 0), (0, more)))
 
-    def later_events(self, row: int) -> list[Event]:
-        """A case's events, but for the one that its own outcome field stands for."""
+    def has_own_outcome(self, row: int) -> bool:
         reader = self.schema.role_readers.get("outcome")
-        own = reader is not None and not math.isnan(self.values[self._at[reader], row])
-        held = self.events.get(self.key(row), {})
-        return [event for event in held.values() if not (own and event.event_id == FIRST)]
+        return reader is not None and not math.isnan(self.values[self._at[reader], row])
 
     def _tally(self, key: Key) -> None:
         if (row := self.row(key)) is not None:
-            events = self.later_events(row)
-            rewards = [event.reward for event in events if event.reward is not None]
-            latest = max((event.time for event in events if event.at is not None), default=np.nan)
-            self.facts[REWARDS:, row] = math.fsum(rewards), len(rewards), latest
+            history = self.histories.get(key)
+            figures = history.figures(self.has_own_outcome(row)) if history else _BLANK[REWARDS:]
+            self.facts[REWARDS:, row] = figures
 
-    def forget(self, key: Key) -> None:
-        """Remove a case and its events. The last row fills the gap."""
-        self._derived.clear()
-        self._bytes -= _EVENT_BYTES * len(self.events.pop(key, ()))
+    def _forget(self, key: Key) -> None:
+        """Remove a case. The last row fills the gap."""
         if (row := self.row(key)) is None:
             return
         self._bytes -= _ROW_BYTES + len(self.bodies[row])
@@ -233,4 +244,4 @@ class Table:
         arrays: list[Any] = [self.values, self.facts]
         for array in [*arrays, self._byte_copy.codes] if self._byte_copy else arrays:
             array[:, row] = array[:, last]
-        self.facts[:, last] = 0, -1, 0, 0, np.nan
+        self.facts[:, last] = _BLANK

@@ -11,8 +11,8 @@ from cbr import limits, records, values
 from cbr.errors import InputError, Misfit, listing, printable, show
 from cbr.protocols import DENSE, Key, Vector
 from cbr.schema.model import Schema
-from cbr.storage import events, keys
-from cbr.storage.events import Event
+from cbr.storage import importing, keys
+from cbr.storage.events import Experience
 from cbr.warning import warn
 
 _NEVER_FAILS: dict[type, object] = {float: values.number, str: values.category}  # Once plain.
@@ -24,7 +24,9 @@ class Entry(NamedTuple):
     body: str
     text: str
     vectors: dict[str, Vector]
-    events: tuple[Event, ...]
+    experience: Experience | None
+    named: bool
+    """Whether it came with its id."""
     may_lose_outcome: bool
     """Whether it could replace a case whose record has an outcome, and has none itself."""
     doubt: str
@@ -34,6 +36,11 @@ class Entry(NamedTuple):
 def _fresh_id(record: records.Record) -> str:
     digest = hashlib.blake2b(msgspec.json.encode(record, order="sorted"), digest_size=6)
     return f"{digest.hexdigest()}-{secrets.token_hex(6)}"
+
+
+def stem(id: str) -> str:
+    """An id without the part that chance may have made up."""
+    return id[:12] if len(id) == 25 and id[12] == "-" else id
 
 
 def _doubt(schema: Schema, record: records.Record) -> str:
@@ -60,7 +67,7 @@ def entry(schema: Schema, given: Any, place: str) -> Entry:
     record = records.plain_record(given, place)
     exported = record.pop(records.RESERVED, None)
     reserved = f"{place}: the reserved field {records.RESERVED}"
-    outcomes = () if exported is None else events.exported(exported, reserved)
+    past = None if exported is None else importing.experience(exported, reserved, schema.rewards)
     if not (named := record.get(schema.id) is not None):
         record[schema.id] = _fresh_id(record)
     key = keys.key(schema, record, place)
@@ -83,7 +90,7 @@ def entry(schema: Schema, given: Any, place: str) -> Entry:
         )
     text = schema.search.text(record) if schema.search.fields else ""
     bare = named and schema.outcome is not None and record.get(schema.outcome) is None
-    return Entry(place, key, body, text, vectors, outcomes, bare, _doubt(schema, record))
+    return Entry(place, key, body, text, vectors, past, named, bare, _doubt(schema, record))
 
 
 def need_dimension(vectors: Mapping[str, Vector], dimension: int | None, place: str) -> int | None:

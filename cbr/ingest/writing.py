@@ -60,15 +60,24 @@ def _first_outcomes(store: Store, batch: Sequence[Entry]) -> Iterator[Point]:
                 yield event.point(old.key)
 
 
-def write(store: Store, batch: Sequence[Entry]) -> None:
-    points = {point.address: point for point in _first_outcomes(store, batch)}
+def points(store: Store, batch: Sequence[Entry]) -> list[Point]:
+    found = {point.address: point for point in _first_outcomes(store, batch)}
     for entry in batch:
         case = Point("case", *entry.key, body=entry.body, vectors=entry.vectors or None)
-        points[case.address] = case
-        for event in entry.events:
-            point = event.point(entry.key)
-            points[point.address] = point
-    store.write(list(points.values()))
+        found[case.address] = case
+        if entry.experience:
+            found.update((point.address, point) for point in entry.experience.points(entry.key))
+    return list(found.values())
+
+
+def encode(store: Store, encoders: Encoders, entries: list[Entry]) -> None:
+    """Give entries the vectors that they lack, and make the base ready for those."""
+    if store.schema.search.names:
+        dimension = store.header.dimension
+        for batch in _encoded(encoders, batches(entries)):
+            for entry in batch:
+                dimension = checking.need_dimension(entry.vectors, dimension, entry.place)
+        store.note_encoders(dimension, encoders.fingerprints())
 
 
 def store_spool(
@@ -93,7 +102,7 @@ def store_spool(
         with store.lock():
             store.note_encoders(dimension, encoders.fingerprints())
             for batch in with_progress(spool, "Storing", spool.count, progress):
-                write(store, batch)
+                store.write(points(store, batch))
                 ids += [entry.key[1] for entry in batch]
     except (Unavailable, OSError) as error:
         raise Unavailable(

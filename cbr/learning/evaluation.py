@@ -19,6 +19,7 @@ from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.where import Condition
 from cbr.reuse import recommendation
 from cbr.reuse.advice import Advice
+from cbr.reuse.choice import Choice
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
@@ -45,7 +46,7 @@ def _advise(
         return None
     parsed = engine.parser.parse(query, settings)
     parsed.where = (Condition(_FOLD, "ne", (fold,), False, fold),)
-    return recommendation.recommend(engine, parsed, recommendation.Choice(), Trace())
+    return recommendation.recommend(engine, parsed, Choice(), Trace())
 
 
 def _guess(examples: Examples, advice: Advice | None) -> tuple[float, ...]:
@@ -55,7 +56,7 @@ def _guess(examples: Examples, advice: Advice | None) -> tuple[float, ...]:
         return advice.solution, advice.confidence, *advice.interval
     column = examples.table.column(examples.table.schema.role_readers["solution"])[1]
     return (
-        column.vocabulary.codes[values.category(advice.solution)],
+        column.vocabulary.codes[column.reader.parse(advice.solution)],
         advice.confidence,
         np.nan,
         np.nan,

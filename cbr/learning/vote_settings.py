@@ -55,11 +55,10 @@ def choose(
     shares, labels = votes(k, sharpness), labels[:, :k]
     support = np.einsum("ijk,ik->ij", labels[:, :, None] == labels[:, None], shares)
     right = labels[np.arange(len(labels)), support.argmax(1)] == truth
+    voters, choices = 1 / (shares**2).sum(1), len(np.unique(examples.targets))
 
     def surprise(smoothing: float) -> float:
-        chance = voting.confidence(
-            support.max(1), shares, len(np.unique(examples.targets)), smoothing
-        )
+        chance = voting.confidence(support.max(1), voters, choices, smoothing)
         return -float(np.log(np.where(right, chance, 1 - chance)).mean())
 
     return k, {

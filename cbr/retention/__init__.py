@@ -1,1 +1,1 @@
-"""From decisions back to cases: outcomes, retaining and the audit."""
+"""From decisions back to cases: outcomes, retaining, folding, episodes and the audit."""

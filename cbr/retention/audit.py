@@ -13,11 +13,11 @@ from cbr import values
 from cbr.arrays import Floats, Mask
 from cbr.index.table import STAMP, Table
 from cbr.protocols import Partition, Point, Scope, Selection
-from cbr.retention import twins
+from cbr.retention import text_twins, twins
 from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retrieval import order, signals
 from cbr.retrieval.pipeline import Engine
-from cbr.retrieval.scorer import Scorer, Top
+from cbr.retrieval.scorer import Top
 from cbr.reuse import solutions, voting
 from cbr.schema.ranking import Ranking
 from cbr.storage import keys
@@ -45,11 +45,13 @@ class _Examiner:
             self._tolerance = _SAME_AMOUNT * (
                 np.fmax.reduce(self._solutions) - np.fmin.reduce(self._solutions)
             )
+        self._separators = [table.column(reader)[0] for reader in schema.separators]
+        self._symmetric = all(each.measure.symmetric for each in schema.features.values())
         self._seen: dict[object, _Neighbours] = {}
         self._finder = None
         if schema.search.names:
             cases = map(table.case, range(table.size))
-            self._finder = twins.Finder(schema.search, cases, threshold)
+            self._finder = text_twins.Finder(schema.search, cases, threshold)
 
     def differs(self, row: int, others: Any) -> Mask:
         return np.asarray(np.abs(self._solutions[others] - self._solutions[row]) > self._tolerance)
@@ -58,7 +60,8 @@ class _Examiner:
         """Cases that are equal in problem and solution share one search."""
         table = self._table
         problem = table.values[: len(table.schema.features), row].tobytes()
-        mark = problem, self._solutions[row].tobytes(), self._finder and self._finder.marks[row]
+        labels = np.array([each[row] for each in (self._solutions, *self._separators)]).tobytes()
+        mark = problem, labels, self._finder and self._finder.marks[row]
         if mark not in self._seen:
             with np.errstate(all="ignore"):
                 self._seen[mark] = self._search(row)
@@ -66,8 +69,10 @@ class _Examiner:
 
     def _search(self, row: int) -> _Neighbours:
         table, engine = self._table, self._engine
-        query = engine.parser.stored_case(table.case(row), Ranking())
-        scorer = Scorer(query, table, engine.functions)
+        scorer = twins.Probe(engine, table, case := table.case(row)).scorer
+        query = scorer.query
+        if self._separators:  # Cases that are kept apart neither repeat nor contradict each other.
+            scorer.keep_to(twins.agreeing(table, case, table.schema.separators))
 
         def both_ways(top: Top) -> Top:
             return Top(top.rows, twins.mutual(scorer, top), None)
@@ -78,7 +83,10 @@ class _Examiner:
             tops, crowded = [both_ways(nearest)], nearest.scores.min() >= self._least
         if crowded and self._finder:
             # The features alone cannot single out the twins.
-            tops.append(both_ways(scorer.score(np.array(self._finder.near(row), np.intp))))
+            for listed_rows in (self._finder.near(row), self._finder.copies(row)):
+                rows = np.array(listed_rows, np.intp)
+                rows = rows if scorer.allowed is None else rows[scorer.allowed[rows]]
+                tops.append(both_ways(scorer.score(rows)))
         elif crowded and query.asked:
             differing = self.differs(row, slice(None))
             if not (listed := differing[nearest.rows]).any():
@@ -104,20 +112,28 @@ class _Examiner:
         if not len(voters) or not self._table.schema.solution:
             return 0.0, 0.0
         weights = voting.votes(self._table.schema, scores) * scores.max()
+        weights *= self._table.counts[voters]
         weights[np.isnan(self._solutions[voters] + self._solutions[row])] = 0
-        return float(weights[~self.differs(row, voters)].sum()), float(weights.sum())
+        return voting.total(weights[~self.differs(row, voters)]), voting.total(weights)
 
     def twin_similarity(self, row: int, other: int, alike: float) -> float | None:
-        table = self._table
+        table, case = self._table, self._table.case(row)
         if self._finder:
-            cases = table.case(row), table.case(other)
-            alike = min(alike, twins.of_texts(table.schema.search, *cases, self._threshold))
+            search, twin = table.schema.search, table.case(other)
+            alike = min(
+                alike, text_twins.similarity(search, case, twin, self._least, subjects=True)
+            )
+        if alike >= self._least and not self._symmetric:
+            alike = twins.Probe(self._engine, table, case).in_features(other, alike)
         unsolved = np.isnan(self._solutions[[row, other]])
         return alike if alike >= self._least and unsolved[0] == unsolved[1] else None
 
     def confidence(self, row: int, around: _Neighbours) -> float:
         rewards, counts = self._table.derived(signals.tallies)
-        return float((around.agreeing + rewards[row] + 0.5) / (around.votes + counts[row] + 1))
+        own = self._table.counts[row] - 1 if self._table.schema.solution else 0  # As its twins did.
+        return float(
+            (around.agreeing + own + rewards[row] + 0.5) / (around.votes + own + counts[row] + 1)
+        )
 
 
 def _ages(table: Table, now: object) -> Floats:
@@ -164,8 +180,10 @@ def audit(
                 report.stale.append(report.cases[-1])
         for (a, b), similarity in sorted(pairs.items()):
             if similarity is not None:
-                shown = [table.case(row).get(schema.solution or "") for row in (a, b)]
+                cases = table.case(a), table.case(b)
+                shown = [case.get(schema.solution or "") for case in cases]
                 first, second = (keys.spelled(schema, table.key(row)) for row in (a, b))
-                listed = report.contradictions if examiner.differs(a, b) else report.duplicates
+                clash = examiner.differs(a, b) or text_twins.conflict(schema, *cases)
+                listed = report.contradictions if clash else report.duplicates
                 listed.append(Pair(first, second, similarity, shown))
     return report

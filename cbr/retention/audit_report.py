@@ -42,8 +42,8 @@ class Audit:
     """What `audit` gives back.
 
     Attributes:
-        contradictions: Twins whose solutions differ.
-        duplicates: Twins whose solutions agree.
+        contradictions: Twins whose solutions differ, or whose texts say different things.
+        duplicates: The other twins.
         stale: The cases that are older than `max_age`.
         cases: Every case that was examined.
     """

@@ -8,12 +8,13 @@ import numpy as np
 from cbr import records, shapes, values
 from cbr.errors import NotFound, show
 from cbr.index.cache import tables
+from cbr.index.table import Table
 from cbr.protocols import Key, scope_of
 from cbr.retrieval import signals
 from cbr.retrieval.pipeline import Engine
 from cbr.storage import events, keys
 from cbr.storage.events import Event
-from cbr.storage.store import Store
+from cbr.storage.store import Planned
 
 
 def default_time(engine: Engine, key: Key, case: records.Record) -> str | float | None:
@@ -30,43 +31,58 @@ def default_time(engine: Engine, key: Key, case: records.Record) -> str | float 
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
 
 
-def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_id: object) -> str:
-    store = engine.store
-    id = (
-        secrets.token_hex(12) if event_id is None else shapes.read(values.key, event_id, "event_id")
-    )
-    event = Event(
-        id,
-        shapes.read(values.fraction, reward, "reward"),
-        None if at is None else shapes.read(events.time_of, at, "at"),
-    )
-    if (case := store.get(key)) is None:
-        host = merged_into(engine, key)
-        fix = f"It was merged into {show(host[1])}; use that id" if host else "Add it first"
-        raise NotFound(f"There is no case {show(keys.spelled(store.schema, key))}. {fix}.")
-    if at is None:
-        event = event._replace(at=default_time(engine, key, case))
-    elif store.schema.time:
-        signals.need_same_clock("at", event.at, case.get(store.schema.time))
-    store.write([event.point(key)])
-    return event.event_id
-
-
-def history(store: Store, key: Key) -> list[records.Record]:
-    if (case := store.get(key)) is None:
-        raise NotFound(f"There is no case {show(keys.spelled(store.schema, key))}.")
-    found = events.history(store.schema, case, store.events(key))
-    return [event.to_dict() for event in found if event.reward is not None]
-
-
-def merge_event_id(key: Key) -> str:
-    return f"merged:{key[1]}"
-
-
-def merged_into(engine: Engine, key: Key) -> Key | None:
-    """The case that took in a record with this id before, so that a repeat counts once."""
+def _link(engine: Engine, key: Key) -> Key | None:
+    """The case that took in the record or case with this key, if that is still remembered."""
     for table in tables(engine.cache.view(scope_of(key[0]))):
-        for other, held in table.events.items():
-            if merge_event_id(key) in held and table.row(other) is not None:
-                return other
+        if (link := table.histories.host(key)) and table.row(link[0]) is not None:
+            return link[0]
     return None
+
+
+def standing_for(engine: Engine, key: Key) -> Key | None:
+    """The case with this key, or else the one that it is now part of."""
+    view = engine.cache.view(scope_of(key[0]))
+    stored = view.row(key) if isinstance(view, Table) else engine.store.get(key)
+    return _link(engine, key) if stored is None else key
+
+
+def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_id: object) -> str:
+    store, schema = engine.store, engine.store.schema
+    id = secrets.token_hex(8) if event_id is None else shapes.read(values.key, event_id, "event_id")
+    earned = shapes.read(schema.rewards, reward, "reward")
+    given = None if at is None else shapes.read(events.time_of, at, "at")
+
+    def plan() -> Planned[bool]:
+        host, filed_as, case = key, id, store.get(key)
+        if case is None and (link := _link(engine, key)):
+            host, filed_as, case = link, events.moved_id(key[1], id), store.get(link)
+        if case is None:
+            return [], False
+        if given is not None and schema.time:
+            signals.need_same_clock("at", given, case.get(schema.time))
+        when = default_time(engine, host, case) if given is None else given
+        return [Event(filed_as, earned, when).point(host)], True
+
+    if not store.change(key[0], plan):
+        raise NotFound(
+            f"There is no case {show(keys.spelled(schema, key))}, and none of that key was merged "
+            "or folded lately. Check the key, or add the case first."
+        )
+    return id
+
+
+def history(engine: Engine, key: Key) -> list[records.Record]:
+    store = engine.store
+    if (case := store.get(key)) is None:
+        host = _link(engine, key)
+        fix = f" It was merged into {show(host[1])}; use that id." if host else ""
+        raise NotFound(f"There is no case {show(keys.spelled(store.schema, key))}.{fix}")
+    past = store.experience(key)
+    own = [event.to_dict() for event in [past.own(store.schema, case)] if event]
+    summed = [
+        {"event_id": None, "reward": total / count, "at": at}
+        for at, count, total in (past.ledger.sums if past.ledger else ())
+        for _ in range(count)
+    ]
+    listed = [*own, *summed, *(event.to_dict() for event in past.later)]
+    return [each for each in listed if each["reward"] is not None]

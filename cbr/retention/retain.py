@@ -1,82 +1,147 @@
-"""Storing a case, or merging it into its twin."""
+"""Learning from one experience: it is stored, or it joins a case with its solution."""
 
-from typing import Any
+import itertools
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr import records, values
-from cbr.index.cache import tables
+from cbr import records, shapes
+from cbr.arrays import Mask
+from cbr.index.cache import Stream
 from cbr.index.table import Table
 from cbr.ingest import checking, writing
 from cbr.ingest.checking import Entry
 from cbr.protocols import Key, scope_of
-from cbr.retention import eviction, outcomes, twins
-from cbr.retrieval.pipeline import Engine, Trace
-from cbr.retrieval.scorer import Scorer
-from cbr.schema.ranking import Ranking
-from cbr.storage import events, keys
-from cbr.storage.events import Event
+from cbr.retention import capacity, folding, outcomes, twins
+from cbr.retention.draft import Draft
+from cbr.retention.twins import Probe
+from cbr.retrieval.pipeline import Engine
+from cbr.storage import events
+from cbr.storage.events import FOLDED, MERGED, MOVED, Event, Experience
+from cbr.storage.store import Planned
 
-_CONFIRMATION = "confirmed"
-_CANDIDATES = 64
-
-
-def _text_neighbours(engine: Engine, entry: Entry, table: Table, case: records.Record) -> list[int]:
-    """Features alone cannot single out a twin among cases that differ only in their text."""
-    search = table.schema.search
-    if not entry.text and not entry.vectors:
-        return []
-    asked = {name: case.get(name) for name in (*search.names, *table.schema.identity)}
-    query = engine.parser.parse(asked, Ranking(k=_CANDIDATES, strategy="hybrid"))
-    rows = (table.row(match._key) for match in engine.retrieve(query, Trace()))
-    return [row for row in rows if row is not None]
+_CAPACITY = shapes.integer(1, 2**62)
 
 
-def _twin(
-    engine: Engine, entry: Entry, case: records.Record, threshold: float, host: Key | None
-) -> Key | None:
-    """The nearest twin with the same solution. A `host` that is still one comes first."""
-    query, found = engine.parser.features(case, Ranking(), ()), []
-    for table in tables(engine.cache.view(scope_of(entry.key[0]))):
-        scorer, same = Scorer(query, table, engine.functions), twins.same_solution(table, case)
-        others = _text_neighbours(engine, entry, table, case)
-        if host and (hosting := table.row(host)) is not None:
-            others.append(hosting)
-        rows = np.union1d(scorer.top(_CANDIDATES, same).rows, others).astype(np.intp)
-        with np.errstate(all="ignore"):
-            top = scorer.score(rows[same[rows]])
-            both_ways = twins.mutual(scorer, top)
-        for row, alike in zip(top.rows.tolist(), both_ways.tolist(), strict=True):
-            if alike >= threshold - 1e-12 and table.schema.search.names:
-                alike = min(
-                    alike, twins.of_texts(table.schema.search, case, table.case(row), threshold)
-                )
-            if alike >= threshold - 1e-12:
-                found.append((table.key(row) != host, -round(alike, 12), table.ids[row]))
-    return (entry.key[0], min(found)[2]) if found else None
+class Limits(NamedTuple):
+    threshold: float
+    capacity: int | None
+
+    @classmethod
+    def of(cls, threshold: object, capacity: object) -> "Limits":
+        most = None if capacity is None else shapes.check(capacity, _CAPACITY, "capacity")
+        return cls(shapes.check(threshold, shapes.Share, "threshold"), most)
 
 
-def retain(engine: Engine, record: Any, threshold: float, capacity: int | None) -> Key:
-    store, schema = engine.store, engine.store.schema
-    entry = checking.entry(schema, record, "The record")
+class _Placing:
+    """Plans where one record goes, on the partition as it now stands."""
+
+    def __init__(self, engine: Engine, entry: Entry, limits: Limits) -> None:
+        self._engine, self._entry, self._limits = engine, entry, limits
+        self._case: records.Record = records.decode(entry.body)
+        view = engine.cache.view(scope_of(entry.key[0]))
+        self._streamed = isinstance(view, Stream)
+        self._table, self._seen = (
+            self._extract(view) if isinstance(view, Stream) else (view, int(view.counts.sum()))
+        )
+        self._draft = Draft(self._table)
+
+    def _extract(self, stream: Stream) -> tuple[Table, int]:
+        """The few cases that matter to this record, and how many experiences all stand for."""
+        table, seen, key = Table(stream.schema), 0, self._entry.key
+        for page in stream:
+            probe, link = Probe(self._engine, page, self._case), page.histories.host(key)
+            near = probe.nearest(twins.kin(page, self._case), self._limits.threshold)
+            rows = {near.row if near else None, page.row(key), page.row(link[0]) if link else None}
+            table.put(list(page.points(row for row in rows if row is not None)))
+            seen += int(page.counts.sum())
+        return table, seen
+
+    def plan(self) -> Planned[Key]:
+        key = self._place()
+        return self._draft.points(), key
+
+    def _place(self) -> Key:
+        table, entry, (threshold, most) = self._table, self._entry, self._limits
+        if entry.named and table.row(entry.key) is not None:
+            return self._store()
+        probe, kin = Probe(self._engine, table, self._case), twins.kin(table, self._case)
+        if entry.named and (host := self._repeat(probe, kin)):
+            return host
+        full = most is not None and table.size >= most
+        near = probe.nearest(kin, 0 if full else threshold)
+        if near and near.alike >= threshold - twins.SLACK:
+            return self._merge(near.row)
+        if most is not None and full:
+            count = ((entry.experience or Experience()).ledger or events.Ledger()).experiences
+            cost = folding.distortion(count, near.alike) if near else math.inf
+            if fold := folding.cheapest(self._engine, table, most, below=cost):
+                self._draft.fold(*fold)
+            elif near:
+                return self._merge(near.row)
+        return self._store()
+
+    def _repeat(self, probe: Probe, kin: Mask) -> Key | None:
+        """A record that was taken in before under its id counts once, as if it were still there."""
+        link = self._table.histories.host(self._entry.key)
+        if link and (row := self._table.row(link[0])) is not None and kin[row]:
+            (host, event), least = link, self._limits.threshold
+            folded = self._limits.capacity is not None or event.event_id.startswith(FOLDED)
+            alike = probe.alike(row, probe.ceilings(np.array([row]))[0], least)
+            if folded or alike >= least - twins.SLACK:
+                self._join(row, event, repeat=True)
+                return host
+        self._draft.unlink(self._entry.key)
+        return None
+
+    def _merge(self, row: int) -> Key:
+        named = self._entry.named
+        id = MERGED + self._entry.key[1] if named else f"{MOVED}{self._seen}"
+        self._join(row, Event(id, None, None), repeat=False)
+        return self._table.key(row)
+
+    def _join(self, row: int, link: Event, *, repeat: bool) -> None:
+        table, case, entry = self._table, self._case, self._entry
+        host, past = table.key(row), entry.experience or Experience()
+        at = seen = events.time_in(table.schema, case)
+        if at is None:
+            at = outcomes.default_time(self._engine, host, table.case(row))
+        own = past.own(table.schema, case) or link
+        guest = entry.key[1] if entry.named else str(self._seen)
+        event = Event(link.event_id, own.reward, at)
+        self._draft.take_in(host, guest, event, past, seen, repeat=repeat)
+
+    def _numbered(self) -> Entry:
+        """An id from the count of experiences: the same on every run, and for no two handles."""
+        entry, table, store = self._entry, self._table, self._engine.store
+        for number in itertools.count(self._seen):
+            key = entry.key[0], f"{checking.stem(entry.key[1])}-{number:012x}"
+            stored = store.get(key) if self._streamed else table.row(key)
+            if stored is None and not table.histories.host(key):
+                break
+        return entry._replace(key=key, body=records.encode(self._case | {table.schema.id: key[1]}))
+
+    def _store(self) -> Key:
+        store, entry = self._engine.store, self._entry if self._entry.named else self._numbered()
+        writing.encode(store, self._engine.encoders, [entry])
+        for point in writing.points(store, [entry]):
+            self._draft.put(point)
+        return entry.key
+
+
+def place(engine: Engine, entry: Entry, limits: Limits) -> Key:
+    partition = entry.key[0]
+    with engine.cache.steady(scope_of(partition), whole=limits.capacity is not None):
+        key = engine.store.change(partition, lambda: _Placing(engine, entry, limits).plan())
+        if limits.capacity is None:
+            return key
+        capacity.keep(engine, partition, limits.capacity)
+        return outcomes.standing_for(engine, key) or key
+
+
+def retain(engine: Engine, record: Any, limits: Limits) -> Key:
+    entry = checking.entry(engine.store.schema, record, "The record")
     if entry.doubt:
         checking.warn_of_blank(entry)
-    case = records.decode(entry.body)
-    named = not values.is_missing(keys.mapping(record, "The record").get(schema.id))
-    twin = None
-    if not (named and store.get(entry.key)):
-        host = outcomes.merged_into(engine, entry.key) if named else None
-        twin = _twin(engine, entry, case, threshold, host)
-    if twin is None:
-        writing.store_entries(store, engine.encoders, [entry])
-    else:
-        own = events.first(schema, case)
-        at = case.get(schema.time) if schema.time else None
-        at = outcomes.default_time(engine, twin, store.get(twin) or case) if at is None else at
-        id = outcomes.merge_event_id(entry.key)
-        event = Event(id, own.reward, at) if own else Event(_CONFIRMATION, None, at)
-        later = [each._replace(event_id=f"{id}:{each.event_id}") for each in entry.events]
-        store.write([each.point(twin) for each in (event, *later)])
-    if capacity is not None:
-        eviction.make_room(engine, twin or entry.key, capacity)
-    return twin or entry.key
+    return place(engine, entry, limits)

@@ -1,26 +1,35 @@
-"""Whether two cases pose nearly the same problem."""
+"""Whether two cases pose nearly the same problem, and may become one."""
 
-import bisect
-import collections
-import contextlib
+import functools
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from cbr import values
-from cbr.arrays import Floats, Mask
-from cbr.errors import Misfit
+from cbr import records
+from cbr.arrays import Floats, Mask, Rows
+from cbr.index.columns import Column
 from cbr.index.table import Table
+from cbr.protocols import Point
 from cbr.records import Record
+from cbr.retention import text_twins
+from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.scorer import Scorer, Top
-from cbr.schema.search import SearchSettings
+from cbr.schema.features import Reader
+from cbr.schema.ranking import Ranking
 from cbr.similarity.aggregation import contributions
+
+CANDIDATES = 64
+"""Where the features alone do not settle which case is nearest, so many are examined."""
+SLACK = 1e-12
+_CONFLICT = 0.5  # Texts that say different things are half as alike as their letters are.
 
 
 def mutual(scorer: Scorer, top: Top) -> Floats:
-    """Feature scores both ways: a feature that just one of the two cases has counts as unlike."""
-    table, shape = scorer.table, scorer.query.shape
-    weights = np.array([feature.weight for feature in table.schema.features.values()], float)
+    """Feature scores in which a feature that just one of the two cases has counts as unlike."""
+    table, shape, overrides = scorer.table, scorer.query.shape, scorer.query.ranking.weights
+    features = table.schema.features.items()
+    weights = np.array([overrides.get(name, each.weight) for name, each in features], float)
     if not table.gaps and 0 < len(shape.features) == np.count_nonzero(weights):
         return top.scores
     local = np.where(np.isnan(table.values[: len(weights), top.rows]), np.nan, 0)
@@ -31,75 +40,112 @@ def mutual(scorer: Scorer, top: Top) -> Floats:
     return np.where(parts.weights.any(0), parts.mean, 1.0)
 
 
-def same_solution(table: Table, case: Record) -> Mask:
-    """Which of the table's cases have the solution that this one has."""
-    if not (reader := table.schema.role_readers.get("solution")):
-        return np.ones(table.size, bool)
-    codes, column = table.column(reader)
-    if case.get(reader.field) is None:
-        return np.isnan(codes)
-    code = column.vocabulary.codes.get(values.category(case[reader.field]), -1)
-    return np.asarray(codes == code)
+def agreeing(table: Table, case: Record, readers: Iterable[Reader]) -> Mask:
+    """Which of the table's cases have this one's value in each of these fields, or lack it too."""
+    mask = np.ones(table.size, bool)
+    for reader in readers:
+        (stored, column), own = table.column(reader), Column(reader)
+        if np.isnan(entry := own.one(case.get(reader.field))):
+            mask &= np.isnan(stored)
+        elif reader.coded:
+            mask &= stored == column.vocabulary.codes.get(own.vocabulary.values[0], -1)
+        else:
+            mask &= stored == entry
+    return mask
 
 
-def _plain(search: SearchSettings, case: Record) -> str:
-    return " ".join(search.text(case).casefold().split())
+def kin_readers(table: Table) -> list[Reader]:
+    solution = table.schema.role_readers.get("solution")
+    return [*table.schema.separators, *([solution] if solution else [])]
 
 
-def of_texts(search: SearchSettings, first: Record, second: Record, least: float) -> float:
-    """How alike two cases are in their text and their own vectors. Below `least` it may be 0."""
-    alike = 1.0
-    if search.fields:
-        from rapidfuzz.distance import Indel
-
-        one, other = _plain(search, first), _plain(search, second)
-        alike = Indel.normalized_similarity(one, other, score_cutoff=least)
-    if search.vector and first.get(search.vector) != second.get(search.vector):
-        try:
-            cosine = values.vector(first.get(search.vector)) @ values.vector(
-                second.get(search.vector)
-            )
-        except Misfit:
-            return 0.0
-        alike = min(alike, float(cosine))
-    return alike
+def kin(table: Table, case: Record) -> Mask:
+    """The cases that this one may merge with: the same solution, and the same `distinct` fields."""
+    return agreeing(table, case, kin_readers(table))
 
 
-class Finder:
-    """Finds the cases that may be twins by their text, or without text, by their own vectors."""
+class Neighbour(NamedTuple):
+    row: int
+    alike: float
 
-    def __init__(self, search: SearchSettings, cases: Iterable[Record], least: float) -> None:
-        self._least = least - 1e-6
-        self.marks: list[tuple[str, bytes]] = []
-        """Equal for cases with the same text and the same vector."""
-        self._rows: dict[str, list[int]] = collections.defaultdict(list)
-        for row, case in enumerate(cases):
-            vector = b""
-            with contextlib.suppress(Misfit):
-                vector = values.vector(case.get(search.vector or "")).astype(np.float32).tobytes()
-            self.marks.append((text := _plain(search, case), vector))
-            self._rows[text].append(row)
-        self._texts = sorted(self._rows, key=len)
-        width = max(len(vector) for _, vector in self.marks)
-        joined = b"".join(vector.ljust(width, b"\0") for _, vector in self.marks)
-        self._vectors = np.frombuffer(joined, np.float32).reshape(len(self.marks), width // 4)
 
-    def near(self, row: int) -> list[int]:
-        from rapidfuzz import process
-        from rapidfuzz.distance import Indel
+class Probe:
+    """Compares one case with those of a table. Two are as alike as their least alike side."""
 
-        text, vector = self.marks[row]
-        if vector and not text:
-            return np.flatnonzero(self._vectors @ self._vectors[row] >= self._least).tolist()
-        # Texts whose lengths differ by more than this ratio cannot be alike enough.
-        ratio = max(self._least / (2 - self._least), 1e-9)
-        start = bisect.bisect_left(self._texts, len(text) * ratio, key=len)
-        end = bisect.bisect_right(self._texts, len(text) / ratio, key=len)
-        found = process.extract(
-            text,
-            self._texts[start:end],
-            scorer=Indel.normalized_similarity,
-            score_cutoff=max(self._least, 0),
-            limit=None,
+    def __init__(self, engine: Engine, table: Table, case: Record) -> None:
+        self._engine, self._table, self._case = engine, table, case
+        self.scorer = self._scorer(case, table)
+        self._one_way = all(each.measure.symmetric for each in self.scorer.query.shape.features)
+        schema = table.schema
+        self._wordy = bool(schema.search.names or text_twins.spelled_fields(schema))
+
+    def _scorer(self, case: Record, table: Table) -> Scorer:
+        parser = self._engine.parser
+        return Scorer(parser.stored_case(case, parser.likeness), table, self._engine.functions)
+
+    @functools.cached_property
+    def _alone(self) -> Table:
+        return Table.of(
+            self._table.schema, [Point("case", (), "", body=records.encode(self._case))]
         )
-        return [other for alike, _, _ in found for other in self._rows[alike]]
+
+    def ceilings(self, rows: Rows) -> Floats:
+        """The most alike that each can be, from its features with this case as the query."""
+        with np.errstate(all="ignore"):
+            return mutual(self.scorer, self.scorer.score(rows))
+
+    def in_features(self, row: int, ceiling: float) -> float:
+        """A short game is a prefix of a long one, and not the other way round."""
+        if self._one_way:
+            return ceiling
+        with np.errstate(all="ignore"):
+            back = self._scorer(self._table.case(row), self._alone)
+            return min(ceiling, float(mutual(back, back.score(None))[0]))
+
+    def in_text(self, row: int, least: float = 0) -> float:
+        search = self._table.schema.search
+        if not search.names:
+            return 1.0
+        return text_twins.similarity(search, self._case, self._table.case(row), least)
+
+    def alike(self, row: int, ceiling: float, least: float) -> float:
+        """Anything below `least` may stand for less."""
+        alike = min(ceiling, self.in_text(row, least))
+        if alike >= least - SLACK:
+            alike = self.in_features(row, alike)
+        if self._wordy and alike >= least - SLACK:
+            other = self._table.case(row)
+            alike *= _CONFLICT if text_twins.conflict(self._table.schema, self._case, other) else 1
+        return alike
+
+    def _by_text(self) -> list[int]:
+        """Features alone cannot single out a twin among cases that differ only in their text."""
+        table, engine, case = self._table, self._engine, self._case
+        search = table.schema.search
+        if not search.text(case).strip() and case.get(search.vector or "") is None:
+            return []
+        asked = {name: case.get(name) for name in (*search.names, *table.schema.identity)}
+        query = engine.parser.parse(asked, Ranking(k=CANDIDATES, strategy="hybrid"))
+        rows = (table.row(match._key) for match in engine.retrieve(query, Trace()))
+        return [row for row in rows if row is not None]
+
+    def nearest(self, within: Mask, least: float = 0) -> Neighbour | None:
+        """The most alike of some cases, if it reaches `least`. A tie goes to the first by id."""
+        if not within.any():
+            return None
+        table, shape = self._table, self.scorer.query.shape
+        settled = self._one_way and not self._wordy and not table.gaps and len(shape.features)
+        top = self.scorer.top(1 if settled else CANDIDATES, within)
+        with np.errstate(all="ignore"):
+            found = dict(zip(top.rows.tolist(), mutual(self.scorer, top).tolist(), strict=True))
+        if table.schema.search.names and np.count_nonzero(within) > CANDIDATES:
+            more = [row for row in self._by_text() if within[row] and row not in found]
+            found.update(zip(more, self.ceilings(np.array(more, np.intp)).tolist(), strict=True))
+        best = None
+        for row in sorted(found, key=lambda row: (-round(found[row], 12), table.ids[row])):
+            if found[row] < least - SLACK or (best and round(found[row], 12) <= best.alike):
+                break
+            alike = round(self.alike(row, found[row], least), 12)
+            if alike > best.alike if best else alike >= least - SLACK:
+                best, least = Neighbour(row, alike), alike
+        return best

@@ -23,7 +23,7 @@ class Code(enum.StrEnum):
 
     They are "exact_match", "close_value" and "related_category" from features; "semantic_match" and
     "keyword_match" from text; "recent", "salient" and "proven_outcome" from signals; and
-    "diversity" and "exploration" from those keywords.
+    "diversity", "exploration" and "sampled" from those keywords.
     """
 
     EXACT_MATCH = "exact_match"
@@ -36,6 +36,7 @@ class Code(enum.StrEnum):
     PROVEN_OUTCOME = "proven_outcome"
     DIVERSITY = "diversity"
     EXPLORATION = "exploration"
+    SAMPLED = "sampled"
 
 
 _SIGNAL_CODES = {

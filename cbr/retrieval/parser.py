@@ -29,6 +29,8 @@ class Parser:
         self.schema = schema
         self._features = [(name, each, each.reader.parse) for name, each in schema.features.items()]
         self._known = {*schema.fields, records.RESERVED}
+        self.likeness = Ranking(weights=schema.ranking.get("weights", {}))
+        """What compares two cases: the weights of a plain query, and none of its other keys."""
         self._shape = functools.lru_cache(256)(self._make_shape)
         self._plain_ranking = functools.lru_cache(64, typed=True)(self._make_ranking)
 

@@ -17,15 +17,17 @@ from cbr.storage import keys
 
 
 class Match:
-    """A case and its score. Everything but `id` and `score` is worked out when it is first read.
+    """A case and its score. All but these attributes is worked out when it is first read.
 
     Attributes:
         id: The case's id, as text.
         score: How like the query it is, from 0 to 1 unless a rerank weight is negative.
+        count: How many experiences it stands for: 1 until others merge into it.
     """
 
     id: str
     score: float
+    count: int = 1
     _tags: tuple[Code, ...] = ()
 
     def __init__(self, key: Key, score: float, body: str, why: Explanation, at: int) -> None:
@@ -70,11 +72,12 @@ class Match:
         """Give the same as plain values.
 
         Returns:
-            The `id`, `score`, `coverage`, `case`, `breakdown`, `reasons` and `excerpt`.
+            The `id`, `score`, `count`, `coverage`, `case`, `breakdown`, `reasons` and `excerpt`.
         """
         return {
             "id": self.id,
             "score": self.score,
+            "count": self.count,
             "coverage": self.coverage,
             "case": records.decode(self._body),
             "breakdown": [
@@ -98,10 +101,14 @@ class Match:
 def matches(scorer: Scorer, top: Top) -> list[Match]:
     table, why = scorer.table, Explanation(scorer, top)
     ids, partitions, bodies, scores = table.ids, table.partitions, table.bodies, top.scores.tolist()
-    return [
+    found = [
         Match((partitions[row], ids[row]), scores[at], bodies[row], why, at)
         for at, row in enumerate(top.rows.tolist())
     ]
+    if table.histories:
+        for match, count in zip(found, table.counts[top.rows].tolist(), strict=True):
+            match.count = int(count)
+    return found
 
 
 class Plan:

@@ -61,6 +61,10 @@ class Scorer:
         if text or self.signals:
             self._gather()
 
+    def keep_to(self, rows: Mask) -> None:
+        """Leave the other cases out of every top, for a query of features alone."""
+        self.allowed = self._eligible = rows
+
     def _gather(self) -> None:
         """Sum what is not features. A text score that is not yet known counts at its best."""
         extra = np.zeros(self.table.size)

@@ -8,15 +8,22 @@ import numpy as np
 from cbr import values
 from cbr.arrays import Floats
 from cbr.errors import InputError, show, unknown
-from cbr.index.table import CONFIRMED, OUTCOMES, REWARDS, Table
+from cbr.index.table import CONFIRMED, OUTCOMES, REWARDS, SEEN, Table
 from cbr.protocols import BM25, DENSE, SPLADE, Key
 from cbr.schema.ranking import Ranking
 
 RELEVANCE = "relevance"
 
 
+def sightings(table: Table) -> Floats:
+    """When each case last happened: its own time, or that of a record that it took in."""
+    times = table.role("time")
+    merged = table.histories and table.schema.time
+    return np.fmax(times, table.facts[SEEN, : table.size]) if merged else times
+
+
 def latest_time(table: Table) -> float:
-    return float(np.fmax.reduce(table.role("time"), initial=-np.inf))
+    return float(np.fmax.reduce(table.derived(sightings), initial=-np.inf))
 
 
 def confirmations(table: Table) -> Floats:
@@ -46,9 +53,11 @@ def check_now(now: object, table: Table) -> None:
 
 
 def tallies(table: Table) -> tuple[Floats, Floats]:
-    """Each case's sum of rewards, and its count of them."""
+    """Each case's sum of rewards, each on the scale of 0 to 1, and its count of them."""
     own, facts = table.role("outcome"), table.facts[:, : table.size]
-    return facts[REWARDS] + np.fmax(own, 0), facts[OUTCOMES] + ~np.isnan(own)
+    rated = own == own
+    counts = facts[OUTCOMES] + rated
+    return table.schema.rewards.wins(facts[REWARDS] + np.where(rated, own, 0), counts), counts
 
 
 def mean_rewards(table: Table) -> Floats:
@@ -65,7 +74,7 @@ class Setting:
 
     def faded(self, rate: float) -> Floats:
         """NaN for a case without a time."""
-        return np.exp(-rate * np.maximum(self.now - self.table.role("time"), 0))
+        return np.exp(-rate * np.maximum(self.now - self.table.derived(sightings), 0))
 
     def listed_by(self, *legs: str) -> Floats:
         found = np.zeros(self.table.size)

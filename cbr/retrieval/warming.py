@@ -7,7 +7,6 @@ from cbr.protocols import Scope
 from cbr.retrieval import scan_choice
 from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.scorer import SCAN_FROM_CELLS, Scorer
-from cbr.schema.ranking import Ranking
 
 
 def warm(engine: Engine, scope: Scope) -> Table | None:
@@ -25,6 +24,6 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
         table.byte_copy()
         table.sort_places()
     if table.size:
-        query = engine.parser.stored_case(table.case(0), Ranking())
+        query = engine.parser.stored_case(table.case(0), engine.parser.likeness)
         Scorer(query, table, engine.functions).top(1)
     return table

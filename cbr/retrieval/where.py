@@ -71,7 +71,9 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
     exact = field in (schema.id, *schema.identity) or (
         feature and feature.keys.get("case_sensitive")
     )
-    label = values.spelling if exact else values.category
+    label: Callable[[Any], str] = values.spelling if exact else values.category
+    if field == schema.solution:
+        label = schema.role_readers["solution"].parse
     return Reader(field, _Labels(label, holds == "labels"), True), label
 
 

@@ -15,7 +15,7 @@ class Option:
     Attributes:
         solution: The solution.
         support: Its share of the nearest cases' votes.
-        expected_reward: What it is expected to earn here; None if no case has an outcome.
+        expected_reward: The reward that it is expected to earn here; None if no case has one.
         cases: How many cases stand behind it.
         evidence: The best hundred of them, or `k` if that is more.
     """
@@ -63,7 +63,7 @@ class Advice(Verdict):
             beats its closest rival. For a number, the share of the variance that is explained.
         options: The solutions that were considered, the advised one first.
         reason: Why this solution, or why none, in a sentence.
-        reasons: Holds the code "exploration" if the advice is a try.
+        reasons: Holds the code "exploration" if the advice is a try, or "sampled" if it was drawn.
         interval: For a numeric solution, a span that should hold the truth nine times in ten.
         exact: Whether the cases behind it are the true nearest ones.
         plan: What was asked, and how it was answered.

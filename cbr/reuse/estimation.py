@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbr.arrays import Floats
-from cbr.retrieval import signals
+from cbr.retrieval import order, signals
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.reuse import rewards, solutions, voting
 from cbr.reuse.advice import Verdict
@@ -78,12 +78,14 @@ def estimate(scorer: Scorer, summary: SolutionSummary, now: float) -> Verdict | 
     top = voting.nearest(scorer, k, known)
     if not len(top.rows):
         return None
-    weights = voting.votes(table.schema, top.scores)
+    top = voting.part(top, order.first(table, top.rows, top.scores, len(top.rows)))
+    weights = voting.votes(table.schema, top.scores) * table.counts[top.rows]
     if summary.rated:
         # As an outcome fades, its case is judged more and more like one without any.
         earned, left = rewards.faded(table, top.rows, now, scorer.query.ranking.half_life)
         counts = table.derived(signals.tallies)[1][top.rows]
-        weights = weights * (0.5 + (earned - left / 2) / np.maximum(counts, 1) + 1e-6)
+        merited = weights * np.maximum(0.5 + (earned - left / 2) / np.maximum(counts, 1), 0)
+        weights = merited if merited.any() else weights
     weights = weights / weights.sum()
     around = scorer.top(NEIGHBOURHOOD, known)
     with np.errstate(all="ignore"):
@@ -93,7 +95,8 @@ def estimate(scorer: Scorer, summary: SolutionSummary, now: float) -> Verdict | 
             held_out = _held_out_mean(scorer, differences)
             slopes, error = _slopes(differences, amounts[around.rows], held_out)
         adapted = amounts[top.rows] - (_differences(scorer, top) @ slopes if slopes.any() else 0)
-    value = float(adapted[0] + weights @ (adapted - adapted[0]))
+    anchor = adapted[weights.argmax()]  # So that equal amounts give exactly that amount.
+    value = float(anchor + weights @ (adapted - anchor))
     # No case vouches for the part of an adaptation that passes every amount seen nearby.
     seen = amounts[np.concatenate([around.rows, top.rows])]
     beyond = (value - float(np.clip(value, seen.min(), seen.max()))) / _Z90

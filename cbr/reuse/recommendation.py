@@ -1,15 +1,12 @@
 """From the nearest cases to one solution."""
 
-import random
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import attrs
 import numpy as np
 
-from cbr import records, shapes, values
 from cbr.arrays import Mask, Rows
-from cbr.errors import InputError, Misfit, show
+from cbr.errors import InputError, show
 from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.retrieval import signals
@@ -20,43 +17,12 @@ from cbr.retrieval.result import Plan
 from cbr.retrieval.scorer import Scorer
 from cbr.reuse import estimation, rewards, solutions, voting
 from cbr.reuse.advice import Advice, Option, Verdict
+from cbr.reuse.choice import Choice
 from cbr.reuse.rewards import Belief
 from cbr.reuse.solutions import SolutionSummary
 
 _Standing = tuple[dict[str, Option], dict[str, Belief], float]
 """By label, the options from best to worst and what is believed of each; then the confidence."""
-
-
-@attrs.frozen
-class Choice:
-    """The legal options by label, and how freely to choose among them."""
-
-    among: Mapping[str, Any] | None = None
-    explore: float = 0.0
-    seed: str | None = None
-
-    @classmethod
-    def of(cls, among: Any, explore: object, seed: object) -> "Choice":
-        legal = None
-        if among is not None:
-            try:
-                if isinstance(among, str | bytes | Mapping) or not isinstance(among, Iterable):
-                    raise Misfit("not a list of options")
-                listed = records.plain(among if isinstance(among, set | frozenset) else list(among))
-                legal = {values.category(each): each for each in listed}
-                if not legal:
-                    raise Misfit("which leaves nothing to choose. List the legal options")
-            except Misfit as misfit:
-                raise misfit.at("among", among) from None
-        chance = 0.0 if explore is False else shapes.check(explore, shapes.Share, "explore")
-        return cls(
-            legal, chance, None if seed is None else shapes.read(values.spelling, seed, "seed")
-        )
-
-    def dice(self, query: Query, beliefs: Mapping[str, Belief]) -> random.Random:
-        """The situation joins the seed, so that a game that keeps one seed still varies."""
-        known = [round(each.wins + each.losses, 6) for each in beliefs.values()]
-        return random.Random(self.seed and f"{self.seed} {query.given} {query.text} {known}")
 
 
 def _legal(table: Table, choice: Choice) -> Mask | None:
@@ -79,12 +45,14 @@ def _by_vote(scorer: Scorer, choice: Choice, summary: SolutionSummary) -> _Stand
         label: voting.option(scorer, voting.part(top, own), share)
         for label, (share, own) in shares.items()
     }
-    total = float(weights.sum())
+    counts = scorer.table.counts[top.rows]
+    total = voting.total(weights * counts)
     beliefs = {label: Belief(x * total, (1 - x) * total) for label, (x, _) in shares.items()}
-    support = np.array(next(iter(options.values())).support)
+    support = next(iter(options.values())).support
     smoothing = schema.reuse.get("smoothing", voting.SMOOTHING)
-    chance = voting.confidence(support, weights, len(choice.among or summary.labels), smoothing)
-    return options, beliefs, float(chance)
+    choices = len(choice.among or summary.labels)
+    chance = voting.confidence(support, voting.voters(weights, counts), choices, smoothing)
+    return options, beliefs, chance
 
 
 def _by_reward(scorer: Scorer, choice: Choice, summary: SolutionSummary, now: float) -> _Standing:
@@ -98,7 +66,8 @@ def _by_reward(scorer: Scorer, choice: Choice, summary: SolutionSummary, now: fl
         belief, own = rewards.judge(scorer, label, now, nearest)
         if len(own.rows):
             beliefs[label] = belief
-            options[label] = voting.option(scorer, own, shares.get(label, 0.0), belief.mean)
+            expected = scorer.table.schema.rewards.spelled(belief.mean)
+            options[label] = voting.option(scorer, own, shares.get(label, 0.0), expected)
     ranked = sorted(
         options, key=lambda x: (-round(beliefs[x].mean, 12), -round(options[x].support, 12))
     )
@@ -126,33 +95,55 @@ def _no_precedent(query: Query, options: list[Option], tried: bool) -> Verdict:
     return Verdict(None, 0.0, options, why)
 
 
+def _pick(
+    query: Query, choice: Choice, standing: _Standing, best: str | None, tried: bool
+) -> tuple[str | None, Code | None]:
+    """The label to advise; and if it is advised for any reason but being the best, that reason."""
+    options, beliefs, _ = standing
+    if not options or (best is None and tried and not choice.explore):
+        return None, None
+    if best is None and not choice.explore and not choice.sample and choice.seed is None:
+        return next(iter(options)), Code.EXPLORATION
+    if best is None or choice.explore or choice.sample:
+        dice = choice.dice(query, beliefs)
+        if best is None or dice.random() < choice.explore:
+            # Thompson (1933): each option is picked as often as it is likely to be the best.
+            drawn = max(beliefs, key=lambda label: dice.betavariate(*beliefs[label].shape))
+            return drawn, Code.EXPLORATION if drawn != best else None
+        if choice.sample:
+            supports = [option.support for option in options.values()]
+            return dice.choices(list(options), supports)[0], Code.SAMPLED
+    if options[best].expected_reward is not None and beliefs[best].mean < Belief().mean - 1e-12:
+        # All that was tried is expected to do worse than an option of which nothing is known.
+        for label in (label for label, option in options.items() if not option.cases):
+            return label, Code.EXPLORATION
+    return best, None
+
+
 def _choose(scorer: Scorer, choice: Choice, summary: SolutionSummary, now: float) -> Verdict:
     query, among = scorer.query, choice.among or {}
-    found = (
+    options, beliefs, confidence = (
         _by_reward(scorer, choice, summary, now)
         if summary.rated
         else _by_vote(scorer, choice, summary)
     )
-    options, beliefs, confidence = found
     best = next(iter(options), None)
+    unknown = query.schema.rewards.spelled(Belief().mean) if summary.rated else None
     for label, solution in among.items():
-        options.setdefault(label, Option(solution, 0.0, 0.5 if summary.rated else None, 0))
+        options.setdefault(label, Option(solution, 0.0, unknown, 0))
         options[label].solution = solution
     beliefs = {label: beliefs.get(label, Belief()) for label in options}
     tried = bool(summary.labels & among.keys() if among else summary.labels)
-    chosen = best
-    if options and (choice.explore or not tried):
-        dice = choice.dice(query, beliefs)
-        if best is None and not choice.explore and choice.seed is None:
-            chosen = next(iter(options))
-        elif best is None or dice.random() < choice.explore:
-            # Thompson (1933): each option is picked as often as it is likely to be the best.
-            chosen = max(beliefs, key=lambda label: dice.betavariate(*beliefs[label].shape))
+    chosen, why = _pick(query, choice, (options, beliefs, confidence), best, tried)
     if chosen is None:
         return _no_precedent(query, list(options.values()), tried)
     pick = options.pop(chosen)
     listed, name = [pick, *options.values()], show(pick.solution)
-    if chosen != best:
+    if why is Code.SAMPLED:
+        reason = f"Sampled: {name} has {pick.support:.0%} of the nearest cases' votes."
+        chance = _lead(chosen, beliefs) if summary.rated else min(pick.support, confidence)
+        return Verdict(pick.solution, chance, listed, reason, [Reason(why, 0.0)])
+    if why is Code.EXPLORATION:
         known = "is uncertain" if pick.cases else "has no cases here"
         reason = f"Exploration: {name} {known}, and worth a try."
         chance = _lead(chosen, beliefs) if pick.cases else 0.0
@@ -180,7 +171,7 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
         )
     view = engine.view(query, trace)
     summary = solutions.summarise(tables(view))
-    numeric = choice.among is None and summary.is_numeric(schema)
+    numeric = choice.among is None and not choice.sample and summary.is_numeric(schema)
     if query.ranking.diversity:
         trace.warnings.append(
             "diversity was left out: advice weighs the nearest cases as they are."

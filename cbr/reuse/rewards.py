@@ -37,7 +37,7 @@ class Belief:
 
 
 def faded(table: Table, rows: Rows, now: float, half_life: float | None) -> tuple[Floats, Floats]:
-    """Each case's sum of rewards and count of outcomes. One without a time does not fade."""
+    """As `signals.tallies`, with old outcomes faded. One without a time does not fade."""
     if half_life is None:
         rewards, counts = table.derived(signals.tallies)
         return rewards[rows], counts[rows]
@@ -46,14 +46,20 @@ def faded(table: Table, rows: Rows, now: float, half_life: float | None) -> tupl
         return np.exp2(-np.fmax(now - times, 0) / half_life)
 
     own = table.role("outcome")[rows]
-    counts = strength(table.role("time")[rows]) * ~np.isnan(own)
-    rewards = counts * np.fmax(own, 0)
-    for at in np.flatnonzero(table.facts[OUTCOMES, rows]).tolist():
-        events = [event for event in table.later_events(rows[at]) if event.reward is not None]
-        weights = strength(np.array([event.time for event in events]))
-        rewards[at] += weights @ np.array([event.reward for event in events])
-        counts[at] += weights.sum()
-    return rewards, counts
+    counts = strength(table.role("time")[rows]) * (own == own)
+    rewards = counts * np.nan_to_num(own)
+    lines = {
+        at: table.histories[table.key(row)].timeline(has_own)
+        for at, (row, has_own) in enumerate(zip(rows.tolist(), (own == own).tolist(), strict=True))
+        if table.facts[OUTCOMES, row]
+    }
+    if lines:
+        times, outcomes, totals = np.frombuffer(b"".join(lines.values())).reshape(-1, 3).T
+        owners = np.repeat(list(lines), [len(line) // 3 for line in lines.values()])
+        weights = strength(times)
+        rewards += np.bincount(owners, weights * totals, len(rows))
+        counts += np.bincount(owners, weights * outcomes, len(rows))
+    return table.schema.rewards.wins(rewards, counts), counts
 
 
 def _cases_of(table: Table) -> dict[str, tuple[Mask, Mask]]:
@@ -99,4 +105,5 @@ def judge(scorer: Scorer, label: str, now: float, nearest: float) -> tuple[Belie
     if table.schema.reuse.get("sharpness", 1) > 1 and len(weights):
         # Sharpness shares the say among cases. It must not make all of them count for nothing.
         weights = voting.votes(table.schema, top.scores) * top.scores.max()
-    return Belief(float(weights @ rewards), float(weights @ (counts - rewards))), top
+    wins, losses = voting.total(weights * rewards), voting.total(weights * (counts - rewards))
+    return Belief(wins, losses), top

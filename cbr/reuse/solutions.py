@@ -44,30 +44,41 @@ def solved(table: Table) -> Mask | None:
 @attrs.frozen
 class SolutionSummary:
     count: int = 0
+    """How many experiences have a solution."""
     labels: frozenset[str] = frozenset()
     rated: bool = False
     """Whether any case has an outcome."""
     numbers: bool = True
+    integers: bool = True
     small_integers: bool = True
     mean: float = 0.0
     variance: float = 0.0
 
     def is_numeric(self, schema: Schema) -> bool:
-        """Numbers are amounts, but for small integers that repeat: those are classes or ranks."""
+        """Numbers are amounts, but for whole ones that look like classes, ranks or actions."""
         if "type" in schema.reuse:
             return bool(schema.reuse["type"] == "numeric")
-        classes = self.small_integers and self.count >= 1.5 * len(self.labels)
+        small, repeated = (
+            self.small_integers,
+            self.integers and self.count >= 1.5 * len(self.labels),
+        )
+        classes = (small or repeated) if self.rated else (small and repeated)
         return self.numbers and self.count > 0 and not classes
+
+    def surely_amounts(self, schema: Schema) -> bool:
+        """Whether they are amounts, and will not turn out to be classes once they repeat."""
+        doubtful = self.small_integers or (self.integers and (self.rated or bool(schema.outcome)))
+        return self.is_numeric(schema) and ("type" in schema.reuse or not doubtful)
 
 
 def _of_table(table: Table) -> SolutionSummary:
     codes = table.role("solution")
     present = ~np.isnan(codes)
-    if not (count := int(present.sum())):
+    if not (count := int(table.counts[present].sum())):
         return SolutionSummary()
     vocabulary = labels(table)
     used = np.flatnonzero(np.bincount(codes[present].astype(np.intp))).tolist()
-    rated = bool(table.events or table.schema.outcome)
+    rated = bool(table.histories or table.schema.outcome)
     rated = rated and bool(table.derived(signals.tallies)[1][present].any())
     summary = SolutionSummary(
         count, frozenset([vocabulary[code] for code in used]), rated, numbers=False
@@ -79,10 +90,12 @@ def _of_table(table: Table) -> SolutionSummary:
     found = amounts(table)[present]
     if np.isnan(found).any():
         return summary
-    small = bool(((found == found.round()) & (np.abs(found) <= _LARGEST_LABEL)).all())
+    whole, counts = bool((found == found.round()).all()), table.counts[present]
+    small = whole and bool((np.abs(found) <= _LARGEST_LABEL).all())
     with np.errstate(all="ignore"):
-        mean, variance = float(found.mean()), float(found.var())
-    return attrs.evolve(summary, numbers=True, small_integers=small, mean=mean, variance=variance)
+        mean = float(np.average(found, weights=counts))
+        variance = float(np.average((found - mean) ** 2, weights=counts))
+    return SolutionSummary(count, summary.labels, rated, True, whole, small, mean, variance)
 
 
 def summarise(tables: Iterable[Table]) -> SolutionSummary:
@@ -97,6 +110,7 @@ def summarise(tables: Iterable[Table]) -> SolutionSummary:
         frozenset().union(*(part.labels for part in parts)),
         any(part.rated for part in parts),
         all(part.numbers for part in parts),
+        all(part.integers for part in parts),
         all(part.small_integers for part in parts),
         mean,
         spread / count,

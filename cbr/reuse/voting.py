@@ -1,6 +1,7 @@
 """The similarity-weighted vote."""
 
 import math
+from typing import TypeVar
 
 from cbr.arrays import Floats, Mask, Rows
 from cbr.retrieval import order
@@ -12,6 +13,12 @@ from cbr.schema.model import Schema
 
 EVIDENCE = 100
 SMOOTHING = 0.5
+_Amount = TypeVar("_Amount", float, Floats)
+
+
+def total(terms: Floats) -> float:
+    """A sum that is the same in any order, as the rows of two copies of a base may have."""
+    return math.fsum(terms.tolist())
 
 
 def part(top: Top, chosen: Mask | Rows) -> Top:
@@ -26,21 +33,23 @@ def nearest(scorer: Scorer, k: int, within: Mask | None) -> Top:
 
 
 def votes(schema: Schema, scores: Floats) -> Floats:
-    """Each case's say, relative to the best one's."""
+    """The say of each of a case's experiences, relative to the best case's."""
     weights: Floats = (scores / scores.max(initial=0)) ** schema.reuse.get("sharpness", 1)
     return weights
 
 
-def confidence(support: Floats, weights: Floats, choices: int, smoothing: float) -> Floats:
+def voters(weights: Floats, counts: Floats) -> float:
+    """Kish's effective sample size, with a voter for each experience."""
+    return total(counts * weights) ** 2 / total(counts * weights**2)
+
+
+def confidence(support: _Amount, voters: _Amount, choices: int, smoothing: float) -> _Amount:
     """The winner's share, drawn towards an even split by as much as the voters are few.
 
-    >>> import numpy as np
-    >>> confidence(np.array(1.0), np.ones(3), choices=2, smoothing=1).item()
+    >>> confidence(1.0, voters=3, choices=2, smoothing=1)
     0.875
     """
-    voters = weights.sum(-1) ** 2 / (weights**2).sum(-1)  # Kish's effective sample size.
-    chance: Floats = (support * voters + smoothing / max(choices, 2)) / (voters + smoothing)
-    return chance
+    return (support * voters + smoothing / max(choices, 2)) / (voters + smoothing)
 
 
 def option(scorer: Scorer, top: Top, support: float, reward: float | None = None) -> Option:
@@ -54,11 +63,11 @@ def option(scorer: Scorer, top: Top, support: float, reward: float | None = None
 def tally(scorer: Scorer, top: Top) -> dict[str, tuple[float, Mask]]:
     """By label, a solution's share of the votes and its voters. The winner comes first."""
     codes, labels = scorer.table.role("solution")[top.rows], solutions.labels(scorer.table)
-    weights = votes(scorer.table.schema, top.scores)
-    total, entries = weights.sum(), []
+    weights = votes(scorer.table.schema, top.scores) * scorer.table.counts[top.rows]
+    whole, entries = total(weights), []
     for code in set(codes.tolist()):
         own = codes == code
-        share, best = float(weights[own].sum() / total), float(top.scores[own].max())
+        share, best = total(weights[own]) / whole, float(top.scores[own].max())
         entries.append((-round(share, 12), -round(best, 12), labels[int(code)], share, own))
     return {label: (share, own) for _, _, label, share, own in sorted(entries)}
 

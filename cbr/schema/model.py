@@ -16,25 +16,21 @@ from cbr.errors import InputError, NotFound, show, unknown
 from cbr.schema import features
 from cbr.schema.features import Feature, Reader
 from cbr.schema.ranking import RANKING
+from cbr.schema.reuse import REUSE, RewardRange, any_label, cased_label
 from cbr.schema.search import SEARCH, SearchSettings
 
-_REUSE = shapes.all_described(
-    type=(shapes.choice("categorical", "numeric"), "Vote on the solution, or estimate it."),
-    sharpness=(shapes.Weight, "A case's vote is its score to this power; 1 by default."),
-    smoothing=(shapes.Positive, "How many cases' worth of doubt confidence starts with."),
-)
 _KEYS = {"name": shapes.Text} | shapes.all_described(
     identity=(shapes.many(shapes.Name, most=32), "The fields that partition the cases."),
     id=(shapes.Name, 'The field that names a case; "id" by default.'),
     solution=(shapes.Name, "The field that a recommendation reuses."),
-    outcome=(shapes.Name, "The field with a reward from 0 to 1."),
+    outcome=(shapes.Name, "The field with a reward, from 0 to 1 or in reuse.reward_range."),
     time=(shapes.Name, "The field with a date, or a number such as a game tick."),
     salience=(shapes.Name, "The field with an importance from 0 to 1."),
     ignore=(shapes.many(shapes.Name), "Fields that are stored and never scored."),
     features=(shapes.named(Any), "The fields that give similarity."),  # Each by its type.
     search=(SEARCH, "Free text and vectors."),
     ranking=(RANKING, "Defaults that a query may override."),
-    reuse=(shapes.table(_REUSE), "How matches become a recommendation."),
+    reuse=(REUSE, "How matches become a recommendation."),
 )
 _SCHEMA = shapes.table(_KEYS)
 _BLANK: dict[str, Any] = (
@@ -42,12 +38,6 @@ _BLANK: dict[str, Any] = (
     | {"name": "", "id": "id", "identity": (), "ignore": ()}
     | {name: {} for name in ("features", "search", "ranking", "reuse")}
 )
-_ROLE_READERS = {
-    "solution": lambda name: Reader(name, values.category, coded=True),
-    "outcome": lambda name: Reader(name, values.fraction, coded=False),
-    "time": lambda name: Reader(name, values.instant, coded=False),
-    "salience": lambda name: Reader(name, values.fraction, coded=False),
-}
 
 
 @attrs.frozen(slots=False, kw_only=True)
@@ -62,14 +52,14 @@ class Schema:
         identity: The fields that partition the cases.
         id: The field that names a case within its partition.
         solution: The field that a recommendation reuses.
-        outcome: The field with a reward from 0 to 1.
+        outcome: The field with a reward.
         time: The field with a date, or a number such as a game tick.
         salience: The field with an importance from 0 to 1.
         ignore: Fields that are stored and never scored.
         features: The fields that give similarity, by name.
         search: The fields of free text, and what encodes them.
         ranking: Defaults for the ranking keys.
-        reuse: How matches become advice: `type`, `sharpness` and `smoothing`.
+        reuse: How matches become advice, and which records may be merged.
     """
 
     name: str = ""
@@ -250,8 +240,27 @@ class Schema:
     @functools.cached_property
     def role_readers(self) -> dict[str, Reader]:
         """The column of each of solution, outcome, time and salience that the schema has."""
-        names = {role: getattr(self, role) for role in _ROLE_READERS}
-        return {role: _ROLE_READERS[role](name) for role, name in names.items() if name}
+        label = cased_label if self.reuse.get("case_sensitive") else values.category
+        readers = {
+            "solution": Reader(self.solution or "", label, coded=True),
+            "outcome": Reader(self.outcome or "", self.rewards, coded=False),
+            "time": Reader(self.time or "", values.instant, coded=False),
+            "salience": Reader(self.salience or "", values.fraction, coded=False),
+        }
+        return {role: reader for role, reader in readers.items() if reader.field}
+
+    @functools.cached_property
+    def rewards(self) -> RewardRange:
+        """The units of a reward: its `worst` and its `best`."""
+        return RewardRange(*self.reuse.get("reward_range", ()))
+
+    @functools.cached_property
+    def separators(self) -> tuple[Reader, ...]:
+        """The column of each field under `reuse.distinct`."""
+        return tuple(
+            self.features[name].reader if name in self.features else Reader(name, any_label, True)
+            for name in self.reuse.get("distinct", ())
+        )
 
     @functools.cached_property
     def readers(self) -> tuple[Reader, ...]:
@@ -269,7 +278,7 @@ class Schema:
         """Every field that the schema mentions."""
         scored = [reader.field for reader in self.readers]
         names = [*scored, *self.identity, self.id, *self.search.names, *self.ignore]
-        return tuple(dict.fromkeys(names))
+        return tuple(dict.fromkeys([*names, *self.reuse.get("distinct", ())]))
 
     def _check_roles(self) -> None:
         if not self.features and not self.search.names:
@@ -290,7 +299,13 @@ class Schema:
         for name in self.ranking.get("weights", {}):
             if name not in self.features:
                 raise unknown("feature", name, self.features, "ranking.weights")
-        if not self.search.names and not any(each.weight for each in self.features.values()):
+        if not self.rewards.worst < self.rewards.best:
+            ends = self.reuse["reward_range"]
+            raise shapes.refuse(
+                "reuse.reward_range", ends, "[worst, best]. Put the lower end first"
+            )
+        weights = {name: each.weight for name, each in self.features.items()}
+        if not self.search.names and not any((weights | self.ranking.get("weights", {})).values()):
             raise InputError("Every weight under features is 0. Give one a weight above 0.")
 
 

@@ -33,7 +33,8 @@ _FAILURES = {
     413: "The body is too large.",
     503: "The backend or a model is unavailable.",
 }
-_BRIEF_K, _BRIEF_KEYS = 20, {"query", "k", "weights", "min_score", "among", "explore", "seed"}
+_BRIEF_K = 20
+_BRIEF_KEYS = {"query", "k", "weights", "min_score", "among", "explore", "sample", "seed"}
 _ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 _RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"description": text, "content": {"application/json": {"schema": _ERROR}}}

@@ -49,15 +49,21 @@ ASKING = CONTEXT | {"where": passed("Constraints, by field.", "object")}
 CHOICE = {
     "among": passed("The legal options.", "array"),
     "explore": passed("The chance of trying the uncertain.", "number", minimum=0, maximum=1),
-    "seed": passed("Makes exploration repeatable.", ["integer", "string"]),
+    "sample": passed("Draw a solution in proportion to its support.", "boolean"),
+    "seed": passed("Makes exploration and sampling repeatable.", ["integer", "string"]),
 }
-RETAIN = THRESHOLD | {
-    "record": RECORD,
+_LIMITS = THRESHOLD | {
     "capacity": passed("The most cases that the partition keeps.", "integer", minimum=1),
 }
+RETAIN = _LIMITS | {"record": RECORD}
+EPISODE = _LIMITS | {
+    "steps": RECORDS,
+    "discount": passed("A reward's worth for each step ahead.", "number", minimum=0, maximum=1),
+}
+SAVED = {"file": Annotated[str, Meta(title="text", description="A saved base, in Base64.")]}
 OUTCOME = {
     "key": KEY,
-    "reward": passed("From 0 to 1.", ["number", "boolean"]),
+    "reward": passed("From 0 to 1, or in the schema's reward_range.", ["number", "boolean"]),
     "at": TIME,
     "event_id": passed("Repeating it replaces the reward.", ["string", "integer"]),
 }

@@ -1,10 +1,12 @@
 """Each route, and the library call that answers it."""
 
+import base64
 import io
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import attrs
+import msgspec
 
 import cbr
 from cbr import CaseBase, InputError, NotFound, Schema
@@ -16,6 +18,7 @@ from cbr.service.bodies import ASKING, IDENTITY, KEY, QUERY, RANKING
 Body = dict[str, Any]
 Call = Callable[[CaseBase, Grant, Body], Any]
 MOST_MATCHES, MOST_TUNINGS = 100_000, 10
+MOST_LOADED_BYTES = 64 << 20
 _MEDIA = {
     "jsonl": "application/jsonl",
     "csv": "text/csv",
@@ -117,6 +120,13 @@ def retain(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"key": base.retain(grant.confine(body.pop("record"), "The record"), **body)}
 
 
+@_route("retain_episode", bodies.EPISODE, "steps", writes=True)
+def retain_episode(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Retain each step of a game with the rewards that followed it."""
+    steps = [grant.confine(step, f"Step {at}") for at, step in enumerate(body.pop("steps"), 1)]
+    return {"keys": base.retain_episode(steps, **body)}
+
+
 @_route("outcomes", bodies.OUTCOME, "key", "reward", writes=True)
 def outcomes(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Record one more outcome of a case."""
@@ -150,6 +160,36 @@ def export(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The cases as a file: JSON Lines, or the format that is asked for."""
     base.export(file := io.BytesIO(), _identity(base, grant, body), **body)
     return Download(file.getvalue(), _MEDIA[body.get("format", "jsonl")])
+
+
+@_route("save", IDENTITY)
+def save(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """The schema, cases, counts, outcomes and vectors as one small file."""
+    base.save(file := io.BytesIO(), _identity(base, grant, body))
+    return Download(file.getvalue(), "application/octet-stream")
+
+
+@_route("load", bodies.SAVED, "file", writes=True)
+def load(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Restore a saved file's cases into partitions that are empty. The base keeps its schema."""
+    try:
+        file = io.BytesIO(base64.b64decode(body["file"]))
+    except ValueError:
+        raise InputError(f"file is {show(body['file'])}, not Base64.") from None
+    # Only its records are used, so no model that the file's own schema names is ever loaded.
+    with cbr.load(file, check_measures=False, max_bytes=MOST_LOADED_BYTES) as saved:
+        saved.export(lines := io.BytesIO())
+    numbered = enumerate(map(msgspec.json.decode, lines.getvalue().splitlines()), 1)
+    cases = [grant.confine(case, f"Record {at}") for at, case in numbered]
+    names = base.schema.identity
+    partitions = [{name: case[name] for name in names if name in case} for case in cases]
+    for identity in {repr(each): each for each in partitions}.values():
+        if base.count(identity):
+            raise InputError(
+                f"The base has cases in {show(identity) if identity else 'it'} already, and a mix "
+                "would count some experiences twice. Use /v1/drop first."
+            )
+    return {"loaded": len(base.add(cases))}
 
 
 @_route("delete", {"key": KEY}, "key", writes=True)

@@ -56,6 +56,10 @@ class Curve(NumberMeasure):
         return CURVES[self.name](reaches, self.steepness)
 
     @property
+    def symmetric(self) -> bool:
+        return self.below == self.above
+
+    @property
     def ramp(self) -> float | None:
         even = self.name == "linear" and 0 < self.below == self.above < math.inf
         return self.below if even else None
@@ -96,6 +100,10 @@ class WithNever(NumberMeasure):
     @property
     def parse(self) -> Parse:
         return _OrNever(self.number, self.never)
+
+    @property
+    def symmetric(self) -> bool:
+        return self.curve.symmetric
 
     def offsets(self, query: Any, entries: Floats) -> None:
         """What has not happened lies on no slope."""

@@ -24,6 +24,7 @@ class Cyclic(NumberMeasure):
     period: float
     reach: float
     wraps = True
+    symmetric = True
 
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
         if high - low >= self.period:

@@ -26,6 +26,10 @@ class Edit(ValueMeasure):
 
     prefix: bool = False
 
+    @property
+    def symmetric(self) -> bool:
+        return not self.prefix
+
     def __call__(self, query: Sequence[str], vocabulary: Vocabulary) -> Floats:
         from rapidfuzz import distance, process
 

@@ -18,6 +18,7 @@ class Equal(ValueMeasure):
     """
 
     ramp = 1.0  # Two codes are equal, or at least 1 apart.
+    symmetric = True
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         return vocabulary.spread({query: 1.0})

@@ -18,6 +18,8 @@ class Fuzzy(ValueMeasure):
     [0.75]
     """
 
+    symmetric = counts_letters = True
+
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         from rapidfuzz import distance, process
 

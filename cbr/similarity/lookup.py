@@ -21,6 +21,7 @@ class Lookup(ValueMeasure):
     """
 
     table: Mapping[str, Mapping[str, float]]
+    symmetric: bool = False
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         return vocabulary.spread({query: 1.0, **self.table.get(query, {})})
@@ -37,7 +38,8 @@ def _build(settings: Settings) -> Lookup:
     rows: dict[str, dict[str, float]] = {}
     for asked, stored, similarity in mirrored * settings.keys.get("symmetric", True) + pairs:
         rows.setdefault(asked, {})[stored] = similarity
-    return Lookup(rows, parse=label)
+    even = all(rows.get(b, {}).get(a, 0) == x for a, row in rows.items() for b, x in row.items())
+    return Lookup(rows, even, parse=label)
 
 
 _KEYS = {

@@ -76,6 +76,16 @@ class Measure(Protocol):
         return False
 
     @property
+    def symmetric(self) -> bool:
+        """Whether two values are as alike whichever of them is the query."""
+        return False
+
+    @property
+    def counts_letters(self) -> bool:
+        """Whether it takes texts for alike by their spelling, blind to a digit or a "not"."""
+        return False
+
+    @property
     def rank(self) -> Parse | None:
         """Reads a label as a number for `where` to order by, if the labels have an order."""
         return None

@@ -31,6 +31,7 @@ class Ordinal(ValueMeasure):
     """
 
     levels: tuple[str, ...]
+    symmetric = True
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         if query not in self.levels:

@@ -27,6 +27,7 @@ class Distance(ValueMeasure):
     """
 
     curve: Curve
+    symmetric = True
 
     def __call__(self, query: tuple[float, ...], vocabulary: Vocabulary) -> Floats:
         (points,) = vocabulary.packed(_pack)

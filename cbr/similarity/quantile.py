@@ -34,6 +34,10 @@ class Quantile(NumberMeasure):
     def _mid_ranks(self) -> tuple[Floats, Floats]:
         return mid_ranks(self.knots)
 
+    @property
+    def symmetric(self) -> bool:
+        return self.curve.symmetric
+
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
         low, high = np.interp([low, high], *self._ranks)
         return self.curve(low, high, np.interp(column, *self._ranks))

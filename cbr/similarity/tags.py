@@ -27,6 +27,7 @@ class SharedTags(ValueMeasure):
     """
 
     overlap: bool = False
+    symmetric = True
 
     def __call__(self, query: frozenset[str], vocabulary: Vocabulary) -> Floats:
         tags, sizes = vocabulary.packed(_pack)

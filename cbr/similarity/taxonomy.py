@@ -28,6 +28,7 @@ class Taxonomy(ValueMeasure):
     """
 
     paths: Mapping[str, tuple[str, ...]]
+    symmetric = True
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         ancestors = set(self.paths.get(query, ()))

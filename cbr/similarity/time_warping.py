@@ -48,6 +48,7 @@ class TimeWarp(ValueMeasure):
     """
 
     curve: Curve
+    symmetric = True
 
     def __call__(self, query: Sequence[float], vocabulary: Vocabulary) -> Floats:
         cases, asked = vocabulary.values, np.array(query, np.float64)

@@ -1,27 +1,53 @@
-"""Outcomes: events that are stored beside their case."""
+"""A case's experience, stored beside it: single outcomes, and a ledger of what was merged."""
 
 import math
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
 
-from cbr import records, shapes, values
+from cbr import records, values
 from cbr.errors import Misfit
 from cbr.protocols import Key, Point
 from cbr.schema.model import Schema
 
+Time = str | float | None
 FIRST = ""
 """The event that a record's own outcome field stands for."""
+LEDGER = " "
+"""The event under which a case's ledger is filed. No user's event has a blank id."""
+MERGED, FOLDED, MOVED = "merged:", "folded:", "merged-from:"
+"""How event ids start. The first two go on with the id of a record or case that was taken in."""
+Sort = Literal["merged:", "folded:", "other"]
+
+
+def instant(at: Time) -> float:
+    return math.nan if at is None else values.instant(at)
+
+
+def latest(*times: Time) -> Time:
+    return max((at for at in times if at is not None), key=values.instant, default=None)
+
+
+def sort_of(event_id: str) -> Sort:
+    if event_id.startswith(MERGED):
+        return "merged:"
+    return "folded:" if event_id.startswith(FOLDED) else "other"
+
+
+def moved_id(case_id: str, event_id: str) -> str:
+    """What an event is called once its case is part of another, whose events it must not replace.
+
+    >>> moved_id("a", "game-7"), moved_id("b", moved_id("a", "game-7"))
+    ('merged-from:a:game-7', 'merged-from:a:game-7')
+    """
+    moved = event_id.startswith((MERGED, FOLDED, MOVED))
+    return event_id if moved else f"{MOVED}{case_id}:{event_id}"
 
 
 class Event(NamedTuple):
     event_id: str
     reward: float | None  # None says only that the case was seen again.
-    at: str | float | None
+    at: Time
     stamp: int = 0
-
-    @property
-    def time(self) -> float:
-        return math.nan if self.at is None else values.instant(self.at)
 
     def point(self, key: Key) -> Point:
         body = records.encode({"reward": self.reward, "at": self.at})
@@ -36,27 +62,87 @@ class Event(NamedTuple):
         return {"event_id": self.event_id, "reward": self.reward, "at": self.at}
 
 
+class Sum(NamedTuple):
+    """Outcomes that are no longer kept one by one. `at` is their mean time."""
+
+    at: Time
+    outcomes: int
+    total: float
+
+
+class Ledger(NamedTuple):
+    """What a case stands for beyond its own record and its events."""
+
+    experiences: int = 1
+    seen: Time = None
+    """The latest time of a record that it took in."""
+    confirmed: Time = None
+    """The latest time of anything that it took in or summed."""
+    sums: tuple[Sum, ...] = ()
+    stamp: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {
+            "count": self.experiences,
+            "seen": self.seen,
+            "confirmed": self.confirmed,
+            "sums": [list(each) for each in self.sums] or None,
+        }
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def point(self, key: Key) -> Point:
+        return Point("outcome", *key, LEDGER, self.stamp, records.encode(self.to_dict()))
+
+    @classmethod
+    def of(cls, point: Point) -> "Ledger":
+        body = records.decode(point.body)
+        sums = tuple(map(Sum._make, body.get("sums", ())))
+        return cls(body["count"], body.get("seen"), body.get("confirmed"), sums, point.stamp)
+
+
+class Experience(NamedTuple):
+    """All that is stored beside one case. The events are in the order of their writing."""
+
+    events: tuple[Event, ...] = ()
+    ledger: Ledger | None = None
+
+    @classmethod
+    def of(cls, points: Iterable[Point]) -> "Experience":
+        ordered = sorted(points, key=lambda point: (point.stamp, point.event))
+        ledger = next((Ledger.of(point) for point in ordered if point.event == LEDGER), None)
+        return cls(tuple(Event.of(point) for point in ordered if point.event != LEDGER), ledger)
+
+    def points(self, key: Key) -> Iterator[Point]:
+        yield from (event.point(key) for event in self.events)
+        if self.ledger:
+            yield self.ledger.point(key)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As an export holds it, under the reserved field."""
+        listed = {"outcomes": [event.to_dict() for event in self.events]}
+        return listed | (self.ledger.to_dict() if self.ledger else {})
+
+    def own(self, schema: Schema, case: records.Record) -> Event | None:
+        """The outcome in the record, or in one that this record replaced."""
+        return first(schema, case) or next((x for x in self.events if x.event_id == FIRST), None)
+
+    @property
+    def later(self) -> list[Event]:
+        return [event for event in self.events if event.event_id != FIRST]
+
+
 def time_of(value: object) -> Any:
     """A date or a tick, as it is stored."""
     values.instant(value)
     return records.plain(value)
 
 
-_EVENT = shapes.table({"event_id": shapes.Text, "reward": Any, "at": Any}, ("event_id",))
-_EXPORTED = shapes.table({"outcomes": shapes.many(_EVENT, most=10_000_000)}, ("outcomes",))
-
-
-def exported(value: object, place: str) -> tuple[Event, ...]:
-    """The events that an export wrote under the reserved field."""
-    found = []
-    for number, each in enumerate(shapes.check(value, _EXPORTED, place)["outcomes"]):
-        within = f"{place}.outcomes[{number}]"
-        reward, at = (
-            None if each.get(name) is None else shapes.read(parse, each[name], f"{within}.{name}")
-            for name, parse in (("reward", values.fraction), ("at", time_of))
-        )
-        found.append(Event(each["event_id"], reward, at))
-    return tuple(found)
+def time_in(schema: Schema, case: records.Record) -> Time:
+    """The record's time, if it has a readable one."""
+    try:
+        return None if (at := case.get(schema.time or "")) is None else time_of(at)
+    except Misfit:
+        return None
 
 
 def first(schema: Schema, case: records.Record) -> Event | None:
@@ -64,14 +150,6 @@ def first(schema: Schema, case: records.Record) -> Event | None:
     if not schema.outcome or case.get(schema.outcome) is None:
         return None
     try:
-        at = case.get(schema.time) if schema.time else None
-        return Event(FIRST, values.fraction(case[schema.outcome]), at and time_of(at))
+        return Event(FIRST, schema.rewards(case[schema.outcome]), time_in(schema, case))
     except Misfit:
         return None
-
-
-def history(schema: Schema, case: records.Record, stored: Iterable[Event]) -> list[Event]:
-    """All of a case's events, in the order of their writing."""
-    events = sorted(stored, key=lambda event: (event.event_id != FIRST, event.stamp))
-    own = first(schema, case)
-    return [own, *(event for event in events if event.event_id != FIRST)] if own else events

@@ -7,20 +7,20 @@ from typing import Any
 from cbr import records
 from cbr.files import writing
 from cbr.protocols import Key, Point, Scope
-from cbr.storage.events import Event
+from cbr.storage.events import Experience
 from cbr.storage.store import Store, with_outcomes
 from cbr.warning import warn
 
 
 def exported(store: Store, scope: Scope, cases: list[Point]) -> Iterator[records.Record]:
-    """Each case, with its later outcomes under the reserved field, as `add` takes them."""
-    held: dict[Key, list[Event]] = collections.defaultdict(list)
+    """Each case, with its count and outcomes under the reserved field, as `add` takes them."""
+    held: dict[Key, list[Point]] = collections.defaultdict(list)
     for point in with_outcomes(store.backend, scope, cases)[len(cases) :]:
-        held[point.key].append(Event.of(point))
+        held[point.key].append(point)
     for case in cases:
         record = records.decode(case.body)
-        if events := sorted(held[case.key], key=lambda event: event.stamp):
-            record[records.RESERVED] = {"outcomes": [event.to_dict() for event in events]}
+        if case.key in held:
+            record[records.RESERVED] = Experience.of(held[case.key]).to_dict()
         yield record
 
 
@@ -30,6 +30,6 @@ def export(store: Store, scope: Scope, output: Any, format: str | None) -> None:
             yield from exported(store, scope, page)
 
     format = writing.format_of(output, format)
-    writing.write(source, output, format)
+    writing.write(output, lambda file: writing.WRITERS[format](source, file))
     if format != "jsonl" and store.count(scope, "outcome"):
-        warn("A table leaves out the outcomes recorded later. JSON Lines keeps them.")
+        warn("A table leaves out the outcomes recorded later, and counts. JSON Lines keeps them.")

@@ -9,7 +9,7 @@ import attrs
 from cbr.errors import InputError, Unavailable, show
 from cbr.schema.model import Schema
 
-FORMAT = 1
+FORMAT = 2
 
 
 def _upgraded(keys: dict[str, Any]) -> dict[str, Any]:
@@ -26,10 +26,12 @@ class Header:
     dimension: int | None = None
     fingerprints: Mapping[str, str] = attrs.field(factory=dict)
     """By leg, what told the encoder apart when it first wrote."""
+    format: int = FORMAT
 
     def dumps(self) -> str:
         fields = {"dimension": self.dimension, "fingerprints": self.fingerprints}
-        return json.dumps({"format": FORMAT, "schema": self.schema.to_dict(), **fields}, indent=1)
+        keys = self.schema.to_dict()
+        return json.dumps({"format": self.format, "schema": keys, **fields}, indent=1)
 
     @classmethod
     def loads(cls, text: str, name: str) -> "Header":
@@ -41,7 +43,7 @@ class Header:
                     f"reads up to format {FORMAT}. Upgrade cbr-engine."
                 )
             schema = Schema.load(_upgraded(dict(fields["schema"])))
-            return cls(schema, fields["dimension"], dict(fields["fingerprints"]))
+            return cls(schema, fields["dimension"], dict(fields["fingerprints"]), fields["format"])
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Unavailable(
                 f"The case base at {name} is damaged: its header cannot be read ({error}). "

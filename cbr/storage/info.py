@@ -5,9 +5,9 @@ from typing import Any
 
 import attrs
 
-from cbr.protocols import Scope
+from cbr.protocols import Point, Scope, Selection
 from cbr.schema.model import Schema
-from cbr.storage.header import FORMAT
+from cbr.storage.events import LEDGER, Event, Ledger
 from cbr.storage.store import Store
 
 
@@ -52,6 +52,12 @@ class Info:
         return figures | {"schema": self.schema.to_dict()}
 
 
+def _outcomes(point: Point) -> int:
+    if point.event == LEDGER:
+        return sum(each.outcomes for each in Ledger.of(point).sums)
+    return Event.of(point).reward is not None
+
+
 def describe(store: Store, scope: Scope) -> Info:
     pages = store.pages(scope, bodies=False)
     sizes = collections.Counter(point.partition for page in pages for point in page)
@@ -59,4 +65,6 @@ def describe(store: Store, scope: Scope) -> Info:
         PartitionSize(dict(zip(store.schema.identity, partition, strict=True)), size)
         for partition, size in sorted(sizes.items(), key=lambda entry: (-entry[1], entry[0]))
     ]
-    return Info(sizes.total(), store.count(scope, "outcome"), FORMAT, partitions, store.schema)
+    attached = () if () in scope else store.backend.scroll(Selection(("outcome",), scope))
+    outcomes = sum(_outcomes(point) for page in attached for point in page)
+    return Info(sizes.total(), outcomes, store.header.format, partitions, store.schema)

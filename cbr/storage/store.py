@@ -1,22 +1,41 @@
 """One handle's hold on a backend: its lock, its header, its reads and its writes."""
 
+import contextlib
+import itertools
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import attrs
 import msgspec
 
 from cbr import records
 from cbr.errors import InputError, NotFound, Unavailable
-from cbr.protocols import Address, Backend, Key, Kind, Partition, Point, Scope, Selection, scope_of
+from cbr.protocols import (
+    Address,
+    Backend,
+    Key,
+    Kind,
+    Partition,
+    Point,
+    Scope,
+    Selection,
+    scope_of,
+    tombstone,
+)
 from cbr.schema.model import Schema
-from cbr.storage.events import Event
-from cbr.storage.header import Header
+from cbr.storage import journal
+from cbr.storage.events import LEDGER, Experience
+from cbr.storage.header import FORMAT, Header
+from cbr.storage.journal import Turn
 
+_T = TypeVar("_T")
+Planned = tuple[Sequence[Point], _T]
+"""The points of a change, with a tombstone for each removal; and what its caller is told."""
+_PATIENCE_SECONDS = 60
 _TOMBSTONE_LIFE = 3600 * 1_000_000  # Far longer than a follower goes without a full comparison.
 
 
@@ -37,7 +56,10 @@ class Watcher(Protocol):
 
     def put(self, points: Sequence[Point]) -> None: ...
 
-    def forget(self, key: Key) -> None: ...
+    def align(self, partition: Partition, turn: Turn | None) -> None:
+        """Take in others' changes up to this turn; or for None, compare every point anew."""
+
+    def aligned(self, partition: Partition, turn: Turn) -> None: ...
 
     def release(self, partitions: Iterable[Partition]) -> None: ...
 
@@ -52,7 +74,7 @@ class Store:
 
     def __init__(self, backend: Backend, schema: Schema | None) -> None:
         self.name = backend.name
-        self._backend, self._closed = backend, False
+        self._backend, self._closed, self._cut_short = backend, False, False
         if schema is not None and backend.read_header() is None:
             backend.create(Header(schema).dumps(), len(schema.identity))
         self.header = self._read_header()
@@ -60,13 +82,24 @@ class Store:
         self.header.admit(self.schema)
         self._lock = threading.RLock()
         self._process = os.getpid()
-        self._stamp = self._swept = 0
+        self._stamp, self._swept = 0, dict[Partition, int]()
+        self._contender = journal.Contender()
+        self.finish_changes(())
 
     @property
     def backend(self) -> Backend:
         """Checked at each use, as another thread may close the handle while a call waits."""
         self._need_open()
+        if self._cut_short:
+            self.finish_changes(())
+            self._cut_short = False
         return self._backend
+
+    def finish_changes(self, scope: Scope) -> None:
+        """Carry out what a writer left in a journal. On a server, a reader may lack the right."""
+        for point in journal.unfinished(self._backend, scope):
+            with contextlib.suppress(*[Unavailable] * self._backend.shared):
+                journal.finish(self._backend, point)
 
     def _need_open(self) -> None:
         if self._closed:
@@ -111,7 +144,7 @@ class Store:
 
     def set_schema(self, schema: Schema) -> None:
         self.refresh_header().admit(schema)
-        self._write_header(attrs.evolve(self.header, schema=schema))
+        self._write_header(attrs.evolve(self.header, schema=schema, format=FORMAT))
         self.schema = schema
         self.watcher.clear()
 
@@ -129,26 +162,98 @@ class Store:
                 f"{header.dimension}. Use the base's model, or see `cbr migrate`."
             )
         known = {**fingerprints, **header.fingerprints}
-        self._write_header(Header(header.schema, header.dimension or dimension, known))
+        dimension = header.dimension or dimension
+        self._write_header(attrs.evolve(header, dimension=dimension, fingerprints=known))
 
-    def write(self, points: Sequence[Point]) -> None:
-        first = max(clock(), self._stamp + 1)
+    def _upgrade(self, points: Sequence[Point]) -> None:
+        """Format 1 knows neither ledgers nor journals, so its releases must now keep out."""
+        if self.header.format < FORMAT and any(x.was or x.event == LEDGER for x in points):
+            header = attrs.evolve(self.refresh_header(), format=FORMAT)
+            # A key that may write points, and not change the collection, must go on working.
+            with contextlib.suppress(*[Unavailable] * self._backend.shared):
+                self.backend.write_header(header.dumps())
+            self.header = header
+
+    def _stamped(self, points: Sequence[Point], after: int = 0) -> list[Point]:
+        self._upgrade(points)
+        first = max(clock(), self._stamp + 1, after + 1)
         self._stamp = first + len(points)
-        stamped = [msgspec.structs.replace(x, stamp=first + at) for at, x in enumerate(points)]
+        return [msgspec.structs.replace(x, stamp=first + at) for at, x in enumerate(points)]
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[Backend]:
+        backend = self.backend
         try:
-            self.backend.write(stamped)
-            self.watcher.put(stamped)
+            yield backend
         except BaseException:
+            self._cut_short = True
             self.watcher.clear()  # Some of it may have been applied.
             raise
+
+    def write(self, points: Sequence[Point]) -> None:
+        stamped = self._stamped(points)
+        with self._changing() as backend:
+            backend.write(stamped)
+            self.watcher.put(stamped)
+
+    def restore(self, points: Sequence[Point]) -> None:
+        """Write points with the stamps that they have, before anything is cached."""
+        self._stamp = max([self._stamp, *(point.stamp for point in points)])
+        self.backend.write(points)
+
+    def change(self, partition: Partition, plan: Callable[[], Planned[_T]]) -> _T:
+        """Make a change whole or not at all. If another handle's comes first, plan it again."""
+        if self.backend.shared:
+            return self._contend(partition, plan)
+        points, answer = plan()
+        if points:
+            stamped = self._stamped(points)
+            with self._changing() as backend:
+                journal.write_alone(backend, stamped)
+                self.watcher.put(stamped)
+        return answer
+
+    def _contend(self, partition: Partition, plan: Callable[[], Planned[_T]]) -> _T:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for tries in itertools.count():
+            head, started = self._contender.head(self.backend, partition), time.monotonic()
+            if started > deadline:
+                break
+            self.watcher.align(partition, head.turn)
+            points, answer = plan()
+            if self._commit(head, points):
+                return answer
+            if tries:
+                self._contender.plead(self.backend, partition, time.monotonic() - started)
+        raise Unavailable(
+            f"Other handles kept changing the partition for {_PATIENCE_SECONDS} seconds, and this "
+            "change was not made. Try again, or spread the writers over more partitions."
+        )
+
+    def _commit(self, head: journal.Head, points: Sequence[Point]) -> bool:
+        if not points:  # Even "there is no such case" may rest on half of another's change.
+            return self._contender.head(self.backend, head.partition).turn == head.turn
+        held = {x.address: x.stamp for x in self.backend.fetch([x.address for x in points])}
+        if any(x.was and held.get(x.address) != x.stamp for x in points):
+            self.watcher.align(head.partition, None)  # `add` writes past the journal.
+            return False
+        stamped = self._stamped(points, max([head.stamp, *held.values()]))
+        with self._changing() as backend:
+            if (turn := self._contender.commit(backend, head, stamped)) is None:
+                return False
+            self.watcher.put(stamped)
+            self.watcher.aligned(head.partition, turn)
+        if any(point.was for point in points):
+            self._sweep(head.partition)
+        return True
 
     def get(self, key: Key) -> records.Record | None:
         found = self.backend.fetch([Address("case", *key)])
         return records.decode(found[0].body) if found else None
 
-    def events(self, key: Key) -> list[Event]:
+    def experience(self, key: Key) -> Experience:
         wanted = Selection(("outcome",), scope_of(key[0]), outcomes_of=(key[1],))
-        return [Event.of(point) for page in self.backend.scroll(wanted) for point in page]
+        return Experience.of(point for page in self.backend.scroll(wanted) for point in page)
 
     def pages(self, scope: Scope, *, bodies: bool = True) -> Iterator[list[Point]]:
         if () in scope:
@@ -158,43 +263,44 @@ class Store:
     def count(self, scope: Scope = (), kind: Kind = "case") -> int:
         return 0 if () in scope else self.backend.count(Selection((kind,), scope))
 
-    def _remove(self, points: Sequence[Point]) -> None:
-        try:
-            self.backend.remove([point.address for point in points])
-        except BaseException:
-            self.watcher.clear()
-            raise
+    def turns(self, scope: Scope) -> dict[Partition, int]:
+        """How far each journal has come. Equal before and after a read, they show it whole."""
+        if () in scope or not self.backend.shared:
+            return {}
+        self.finish_changes(scope)
+        pages = self.backend.scroll(Selection(("journal",), scope), bodies=False)
+        return {x.partition: abs(x.stamp) for page in pages for x in page if not x.id}
 
     def delete(self, key: Key) -> bool:
-        found = self.backend.fetch([Address("case", *key)])
-        if found:
-            self._remove(with_outcomes(self.backend, scope_of(key[0]), found))
-        self.watcher.forget(key)
-        if found:
-            self._leave_tombstones([key])
-        return bool(found)
+        def plan() -> Planned[bool]:
+            found = self.backend.fetch([Address("case", *key)])
+            gone = with_outcomes(self.backend, scope_of(key[0]), found) if found else []
+            return [tombstone(point.address, point.stamp) for point in gone], bool(found)
+
+        return self.change(key[0], plan)
 
     def drop(self, scope: Scope) -> int:
         if () in scope:
             return 0
+        self.finish_changes(scope)
         count, partitions = 0, set()
         # Outcomes go first: a drop that is cut short must leave none without their case.
-        for kind in ("outcome", "tombstone", "case"):
+        for kind in ("outcome", "tombstone", "case", "journal"):
             for page in self.backend.scroll(Selection((kind,), scope), bodies=False):
-                self._remove(page)
+                with self._changing() as backend:
+                    backend.remove([point.address for point in page])
                 self.watcher.release(fresh := {point.partition for point in page})
                 partitions |= fresh
                 count += len(page) * (kind == "case")
-        self._leave_tombstones([(partition, "") for partition in partitions])
+        if self.backend.shared and partitions:  # Tell other handles.
+            self.write([Point("tombstone", partition, "") for partition in partitions])
         return count
 
-    def _leave_tombstones(self, keys: Sequence[Key]) -> None:
-        """Tell other handles of deletions, with points that hold no content."""
-        if not self.backend.shared or not keys:
-            return
-        self.write([Point("tombstone", *key) for key in keys])
-        if (old := clock() - _TOMBSTONE_LIFE) > self._swept:
-            self._swept = clock()
-            expired = Selection(("tombstone",), scope_of(keys[0][0]), before=old)
-            for page in self.backend.scroll(expired, bodies=False):
-                self._remove(page)
+    def _sweep(self, partition: Partition) -> None:
+        """Remove old tombstones. The change before it was made, so a failure here is no news."""
+        if (now := clock()) - self._swept.get(partition, 0) > _TOMBSTONE_LIFE // 10:
+            self._swept[partition] = now
+            expired = Selection(("tombstone",), scope_of(partition), before=now - _TOMBSTONE_LIFE)
+            with contextlib.suppress(Unavailable):
+                if self.backend.count(expired):
+                    self.backend.discard(expired)

@@ -21,6 +21,7 @@ CALLS = {
     B.compare: ("compare", "compare"),
     B.add: ("add", "add"),
     B.retain: ("retain", "retain"),
+    B.retain_episode: ("episode", "retain_episode"),
     B.record_outcome: ("outcome", "outcomes"),
     B.get: ("get", "get"),
     B.outcomes: ("get", "get"),
@@ -31,6 +32,8 @@ CALLS = {
     B.drop: ("delete", "drop"),
     B.audit: ("audit", "audit"),
     B.export: ("export", "export"),
+    B.save: ("save", "save"),
+    cbr.load: ("load", "load"),
     B.set_schema: ("migrate", "schema/set"),
     B.migrate: ("migrate", "a caller may not name a place on the service's machine"),
     B.warm: (OF_A_HANDLE, "warm"),
@@ -53,6 +56,9 @@ WORDS = dict.fromkeys(("query", "key", "key_a", "key_b", "record", "identity"), 
 SPELLED = {
     B.add: {"records": "file"},
     B.migrate: {"constants": "set"},
+    B.retain_episode: {"steps": "file"},
+    B.save: {"path": "output"},
+    cbr.load: {"path": "file"},
     cbr.read: {"path": "file"},
     cbr.Schema.infer: {"records": "file", "identity": "identity"},
     cbr.evaluate_retrieval: {"constants": "fields"},
@@ -71,6 +77,8 @@ def keys(call):
         found |= each.annotation.__args__[0].__annotations__.keys() if many else {each.name}
     if call in (cbr.evaluate, cbr.tune):
         found = found - SOURCE - {"query"} | {"identity"}  # A function; `only` is its plain form.
+    if call is cbr.load:
+        found -= {"check_measures", "max_bytes"}  # Each front end sets these for itself.
     return found - OBJECTS
 
 
@@ -84,7 +92,8 @@ def test_the_three_offer_the_same_calls_with_the_same_keys():
             spelled = WORDS | SPELLED.get(call, {})
             flags.setdefault(command, set()).update(spelled.get(x, x) for x in keys(call))
         if " " not in route:
-            bodies.setdefault(route, set()).update(keys(call) - {"output"})
+            sent = {"file"} if call is cbr.load else keys(call) - {"output", "path"}
+            bodies.setdefault(route, set()).update(sent)
     bodies["schema/preview"] = set(cbr.RankingKeywords.__annotations__)  # attrs.evolve, in Python.
     assert bodies == {route: set(operation.keys) for route, operation in OPERATIONS.items()}
     offered = {x.name: {action.dest for action in x.parser()._actions} for x in COMMANDS}

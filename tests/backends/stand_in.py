@@ -32,11 +32,13 @@ def forward(client, method, name, route, body):
             client.create_vector_name(name, vector, models.DenseVectorNameConfig(**body))
             return DONE
         case "PUT", ["points"]:
-            return client.upsert(name, models.PointsList(**body).points)
+            asked = models.PointsList(**body)
+            return client.upsert(name, asked.points, update_filter=asked.update_filter)
         case "POST", ["points"]:
             return client.retrieve(name, body["ids"], with_vectors=body.get("with_vector", False))
         case "POST", ["points", "delete"]:
-            return client.delete(name, models.PointIdsList(**body))
+            selector = models.PointIdsList if "points" in body else models.FilterSelector
+            return client.delete(name, selector(**body))
         case "POST", ["points", "count"]:
             return client.count(name, models.CountRequest(**body).filter)
         case "POST", ["points", "scroll"]:

@@ -149,8 +149,8 @@ def test_the_log_stays_bounded(tmp_path, monkeypatch):
 
 def test_a_newer_format_is_refused_by_name(folder):
     header = folder / "cbr.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 2}))
-    with pytest.raises(cbr.Unavailable, match="has format 2"):
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 3}))
+    with pytest.raises(cbr.Unavailable, match="has format 3"):
         cbr.open(folder)
 
 
@@ -176,4 +176,9 @@ def test_a_base_of_format_1_opens_whole(tmp_path):
         assert ids(base.retrieve({"tenant": "a"}, text="dogs")) == ["2"]
         assert base.recommend({"tenant": "a", "x": 0.1}).options[0].expected_reward == 1.75 / 3
         base.add(first | {"x": 5})
-        assert len(base) == 3
+        assert (len(base), base.info().format) == (3, 1)
+        assert {x.count for x in base.retrieve({"tenant": cbr.ANY, "x": 1})} == {1}
+        base.retain(first | {"id": None, "x": 5, "won": 0})
+    with cbr.open(tmp_path / "base") as base:
+        assert (base.info().format, base.retrieve({"tenant": "a", "x": 5})[0].count) == (2, 2)
+        assert [x["reward"] for x in base.outcomes(first)] == [1, 0.25, 0]

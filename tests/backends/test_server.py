@@ -81,9 +81,9 @@ def test_batches_stay_under_the_request_limit(server):
 def test_a_retry_never_counts_an_outcome_twice(server, fault):
     with opened(server, timeout=1) as base:
         base.add(case := {"id": 1, "x": 1})
-        server.faults = [fault]
+        server.faults = [fault, 200] * (1 if fault == "slow" else 3)  # Journal, outcome, journal.
         base.record_outcome(case, 1)
-        assert (len(sent(server, "PUT", "/points")), len(base.outcomes(case))) == (3, 1)
+        assert (server.faults, len(base.outcomes(case))) == ([], 1)
 
 
 def test_retries_are_bounded_and_a_failure_midway_says_how_many_were_stored(server):

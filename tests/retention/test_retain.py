@@ -1,7 +1,8 @@
 import pytest
 
 import cbr
-from tests.samples import TENANTS, memory
+from cbr import values
+from tests.samples import TENANTS, WORD, X, memory
 
 SCHEMA = TENANTS | {"solution": "move", "outcome": "won", "time": "tick"}
 A = {"tenant": "a"}
@@ -35,6 +36,7 @@ def test_retain_merges_only_a_twin_with_the_same_solution(make):
             == first
         )
     assert rewards(base, first) == [1, 0]
+    assert base.retrieve(A | {"x": 5})[0].to_dict()["count"] == 2
     for other in ({"move": "stay"}, {"x": 7}, {"colour": None}, {"tenant": "b"}):
         assert base.retain(A | {"x": 5, "colour": "red", "move": "go"} | other) != first
     assert len(base) == 5
@@ -47,17 +49,6 @@ def test_cases_that_differ_in_their_text_are_no_twins():
         for notes in ("disk full", "login slow", "Disk  full")
     ]
     assert keys[0] == keys[2] != keys[1]
-
-
-def test_capacity_evicts_the_least_useful_of_the_partition(make):
-    cases = [
-        A | {"id": "winner", "x": 0, "won": 1},
-        A | {"id": "loser", "x": 1, "won": 0},
-        {"tenant": "b", "id": "other", "x": 1, "won": 0},
-    ]
-    base = make(SCHEMA, cases)
-    base.retain(A | {"id": "new", "x": 9, "won": 0}, capacity=2)
-    assert [case["id"] for case in base.cases()] == ["new", "winner", "other"]
 
 
 def test_an_audit_finds_each_kind_within_partitions_and_changes_nothing(make):
@@ -79,9 +70,11 @@ def test_an_id_that_was_merged_can_come_back_as_another_case():
     first = base.retain(A | {"id": "g1", "x": 1, "move": "a", "won": 1})
     base.retain(again := A | {"id": "g2", "x": 1, "move": "a", "won": 0})
     with pytest.raises(cbr.NotFound, match=r"merged into .g1"):
-        base.record_outcome(again, 1)
+        base.outcomes(again)
+    base.record_outcome(again, 0.5)
     assert base.retain(again | {"x": 9, "move": "b", "won": 1})["id"] == "g2"
-    assert rewards(base, first) == [1, 0]
+    base.record_outcome(again, 0.25)
+    assert (sorted(rewards(base, first)), rewards(base, again)) == ([0, 0.5, 1], [1, 0.25])
 
 
 def test_all_tied_neighbours_count_towards_a_confidence():
@@ -107,3 +100,151 @@ def test_an_audit_finds_twins_that_only_text_or_vectors_tell_apart(features, sea
     assert [[x.a["id"], x.b["id"]] for x in report.contradictions] == [
         [case["id"] for case in cases[-2:]]
     ]
+
+
+def test_ninety_nine_merged_shots_outvote_one_misclick(make):
+    base = make(SCHEMA)
+    for move in ["shoot"] * 99 + ["misclick"]:
+        base.retain(A | {"x": 5, "move": move})
+    advice = base.recommend(A | {"x": 5})
+    assert [(x.solution, x.support) for x in advice.options] == [
+        ("shoot", 0.99),
+        ("misclick", 0.01),
+    ]
+    assert advice.confidence == pytest.approx((99 + 0.25) / (100 + 0.5))
+    trust = {base.get(x.key)["move"]: x.confidence for x in base.audit().cases}
+    assert trust == pytest.approx({"shoot": 98.5 / 100, "misclick": 0.5 / 100})
+
+
+def test_an_estimate_weighs_counts():
+    base = memory(SCHEMA)
+    for amount in [10.5] * 3 + [50.5]:
+        base.retain(A | {"x": 5, "move": amount})
+    assert base.recommend(A | {"x": 5}).solution == pytest.approx(20.5)
+
+
+@pytest.mark.parametrize(("one", "other"), [(1, 2), (None, 1), ("1.2", "1.20"), ([1], [2])])
+def test_records_that_differ_in_a_distinct_field_are_never_one(one, other):
+    base = memory(SCHEMA | {"reuse": {"distinct": ["patch"]}})
+    with pytest.warns(UserWarning, match="above its capacity of 1"):  # noqa: PT031
+        for patch, won in ((one, 0), (other, 1), (other, 1)):
+            base.retain(A | {"x": 5, "move": "go", "patch": patch, "won": won}, capacity=1)
+    (match,) = base.retrieve(A | {"x": 5}, where={"patch": other})
+    assert (len(base), match.count, rewards(base, match.case)) == (2, 2, [1, 1])
+    report = base.audit()
+    assert report.duplicates == report.contradictions == []
+
+
+LONG = "For every order that was placed in the shop or by telephone in the last year, "
+WORDED = [
+    {"search": {"fields": ["notes"], "bm25": "english"}},
+    {"features": {"notes": {"type": "text", "measure": "fuzzy"}}},
+]
+
+
+@pytest.mark.parametrize("solution", [{}, {"solution": "move"}])
+@pytest.mark.parametrize("schema", WORDED)
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("the refund limit is 500 dollars", "the refund limit is 900 dollars"),
+        ("the customer is allergic", "the customer is not allergic"),
+        ("a refund can be given", "a refund can\u2019t be given"),
+        ("keep it at -5 degrees", "keep it at 5 degrees"),
+        ("it costs 1.5 euros", "it costs 15 euros"),
+        ("approve if age > 18", "approve if age < 18"),
+        ("returns are allowed", "returns are disallowed"),
+        ("wait five days", "wait nine days"),
+        ("A is not due and B is due", "A is due and B is not due"),
+        ("可以退款", "不可以退款"),
+    ],
+)
+def test_texts_that_say_different_things_stay_two_and_contradict(schema, solution, one, other):
+    base = memory(schema | solution)
+    for notes in (one, other):
+        base.retain({"notes": LONG * 3 + notes, "move": "go"})
+    report = base.audit()
+    assert (len(base), len(report.contradictions), report.duplicates) == (2, 1, [])
+
+
+def test_the_audit_sees_a_contradiction_however_short_the_sentence():
+    notes = ["allergic", "not allergic", "the refund limit is 500 now", "the refund limit is 9 now"]
+    cases = [{"id": at, "notes": x} for at, x in enumerate([*notes, "room 1", "room 2"])]
+    found = memory(WORDED[0], cases).audit().contradictions
+    assert [(x.a["id"], x.b["id"]) for x in found] == [("0", "1"), ("2", "3")]
+
+
+@pytest.mark.parametrize("schema", WORDED)
+@pytest.mark.parametrize("other", ["Recieve the login.", "receive a login", "receive the log in"])
+def test_a_typo_or_punctuation_makes_no_new_case(schema, other):
+    base = memory(schema)
+    keys = [base.retain({"notes": LONG * 3 + notes}) for notes in ("receive the login", other)]
+    assert keys[0] == keys[1]
+
+
+@pytest.mark.parametrize("won", [None, 1])
+def test_a_case_that_is_seen_again_is_recent_again(make, won):
+    base = make(SCHEMA)
+    for x, tick in ((1, 0), (9, 900), (1, 1000), (1, 500)):
+        base.retain(A | {"x": x, "tick": tick, "won": won})
+    found = base.retrieve(A | {"x": 1}, rerank={"temporal": 1}, half_life=100)
+    assert [(match.case["x"], match.score) for match in found] == [(1, 1), (9, pytest.approx(0.5))]
+
+
+@pytest.mark.parametrize(("own", "ranked", "cases"), [(0, 5, 2), (5, 0, 1)])
+def test_twins_are_judged_by_the_weights_that_retrieve_uses(own, ranked, cases):
+    features = {"x": X, "colour": WORD | {"weight": own}}
+    schema = {"features": features, "ranking": {"weights": {"colour": ranked}}}
+    records = [{"x": 1, "colour": colour} for colour in ("red", "blue")]
+    base = memory(schema)
+    for record in records:
+        base.retain(record)
+    assert len(base) == cases
+    assert len(memory(schema, records).audit().duplicates) == 2 - cases
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("feature", "values"),
+    [
+        ({"type": "sequence", "prefix": True}, [list("abcdefgh"), ["a"]]),
+        ({"type": "numeric", "reach": {"below": 1, "above": "inf"}}, [9, 1]),
+        (WORD | {"table": {"a": {"b": 1}}, "symmetric": False}, ["b", "a"]),
+    ],
+)
+def test_twins_are_alike_in_both_directions(feature, values, order):
+    schema, records = {"features": {"f": feature}}, [{"f": x} for x in values[::order]]
+    base = memory(schema)
+    for record in records * 2:
+        base.retain(record)
+    assert [match.count for match in base.retrieve(records[0])] == [2, 2]
+    cases = [record | {"id": at} for at, record in enumerate(records)]
+    assert memory(schema, cases).audit().duplicates == []
+
+
+def test_a_partition_past_the_memory_budget_retains_alike():
+    def played(**keywords):
+        base = memory(SCHEMA, **keywords)
+        for at in range(40):
+            named = {"id": at % 25} if at % 2 else {}
+            record = A | named | {"x": at % 7, "move": at % 2, "won": at % 3 / 2, "tick": at}
+            base.retain(record, capacity=8 if at > 30 else None)
+        return [(x.case, x.count, base.outcomes(x.case)) for x in base.retrieve(A | {"x": 1}, k=99)]
+
+    assert played(memory_budget=1) == played()
+
+
+def test_an_outcome_does_the_same_work_after_a_thousand_others(monkeypatch):
+    base, reads, instant = (
+        memory(SCHEMA, case := A | {"id": 1, "x": 1, "tick": 0}),
+        [],
+        values.instant,
+    )
+    base.warm(A)
+    monkeypatch.setattr(values, "instant", lambda at: reads.append(at) or instant(at))
+    work = []
+    for tick in range(1000):
+        base.record_outcome(case, 1, at=tick, event_id=tick // 2)
+        work.append(len(reads))
+        reads.clear()
+    assert work[-2:] == work[2:4]

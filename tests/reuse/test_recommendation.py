@@ -106,7 +106,7 @@ def test_the_example_agent_beats_every_fixed_tactic():
     rates = importlib.import_module("docs.examples.skirmish").tournament(rounds=400, seeds=2)
     learner, fixed, _ = rates.values()
     assert learner.mean() > fixed.mean() + 0.1
-    assert learner[-100:].mean() > fixed[-100:].mean() + 0.1
+    assert learner[-150:].mean() > fixed[-150:].mean() + 0.1
 
 
 def test_a_stray_outcome_far_away_does_not_overrule_close_cases():
@@ -198,3 +198,69 @@ def test_faint_voters_add_less_confidence_than_close_ones():
 def test_small_whole_numbers_that_repeat_are_classes_and_others_amounts(low, high, advised):
     cases = [{"x": 5, "move": move} for move in (low, low, high)]
     assert memory(VOTE, cases).recommend({"x": 5}).solution == pytest.approx(advised)
+
+
+@pytest.mark.parametrize("actions", [(0, 2), (40, 90, 90), (0.5, 2.5)])
+def test_numbered_actions_with_outcomes_are_advised_as_they_are(actions):
+    cases = [{"x": 5, "move": move, "won": move != actions[0]} for move in actions]
+    assert memory(REWARD, cases).recommend({"x": 5}).solution == actions[1]
+
+
+@pytest.mark.parametrize(("wins", "advised", "codes"), [(0, "v", ["exploration"]), (30, "u", [])])
+def test_an_untried_option_goes_before_one_that_mostly_loses(wins, advised, codes):
+    base = memory(REWARD, [{"x": 5, "move": "u", "won": at < wins} for at in range(50)])
+    advice = base.recommend({"x": 5}, among=["u", "v"])
+    assert (advice.solution, [x.code for x in advice.reasons]) == (advised, codes)
+
+
+def test_solutions_that_differ_in_letter_case_are_two_only_if_the_schema_says_so():
+    cases = [{"x": 5, "move": move} for move in ("bxc3", "Bxc3", " Bxc3")]
+    with pytest.raises(cbr.InputError, match="case_sensitive"):
+        memory(VOTE, cases).recommend({"x": 5}, among=["bxc3", "Bxc3"])
+    base = memory(schema := VOTE | {"reuse": {"case_sensitive": True}})
+    for case in cases:
+        base.retain(case)
+    advice = base.recommend({"x": 5}, among=["bxc3", "Bxc3", "bxc3"])
+    assert [(x.solution, x.support) for x in advice.options] == [("Bxc3", 2 / 3), ("bxc3", 1 / 3)]
+    assert len(base.retrieve({"x": 5}, where={"move": "bxc3"})) == 1
+    apart = [{"x": at, "move": "Bxc3" if at < 4 else "bxc3"} for at in (0, 1, 8, 9)]
+    assert cbr.evaluate(apart, schema, k=1).accuracy == 1
+
+
+@pytest.mark.parametrize("half_life", [None, 10])
+def test_rewards_go_in_and_come_out_in_the_schemas_units(make, half_life):
+    base = make(REWARD | {"reuse": {"reward_range": [-100, 300]}})
+    for won in (-60, True, 20):
+        key = base.retain({"x": 5, "move": "u", "won": won, "tick": 0})
+    base.record_outcome(key, False)
+    assert [x["reward"] for x in base.outcomes(key)] == [-60, 300, 20, -100]
+    advice = base.recommend({"x": 5}, among=["u", "v"], half_life=half_life)
+    expected = {x.solution: x.expected_reward for x in advice.options}
+    assert expected == pytest.approx({"u": (160 + 100) / 5, "v": 100})
+    assert base.retrieve({"x": 5}, rerank={"outcome": 1})[0].score == pytest.approx(140 / 400)
+    with pytest.raises(cbr.InputError, match=r"from -100 to 300.*reward_range"):
+        base.record_outcome(key, 301)
+
+
+@pytest.mark.parametrize("ends", [[1, 1], [1, -1], [0], [0, "inf"]])
+def test_a_reward_range_has_two_ends_in_order(ends):
+    with pytest.raises(cbr.InputError, match="reward_range"):
+        cbr.Schema.load(REWARD | {"reuse": {"reward_range": ends}})
+
+
+@pytest.mark.parametrize("moves", ["uvw", (1.5, 2.5, 3.5)])
+def test_sampled_advice_is_drawn_in_proportion_to_support(moves):
+    base, among = memory(VOTE), [moves[1], moves[2], "untried"]
+    for move, count in zip(moves, (6, 3, 1), strict=True):
+        for _ in range(count):
+            base.retain({"x": 5, "move": move})
+
+    def drawn(**keywords):
+        return [base.recommend({"x": 5}, sample=True, seed=x, **keywords) for x in range(400)]
+
+    advice = drawn()
+    shares = [sum(x.solution == move for x in advice) / 400 for move in moves]
+    assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.06)
+    assert [x.solution for x in advice] == [x.solution for x in drawn()]
+    assert {x.reasons[0].code for x in advice} == {"sampled"}
+    assert {x.solution for x in drawn(among=among)} == set(moves[1:])

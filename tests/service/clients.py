@@ -9,7 +9,7 @@ from cbr.service import access, app
 from tests.samples import TENANTS
 
 SECRET = "a secret of thirty-two bytes or more"
-SCHEMA = TENANTS | {"solution": "move"}
+SCHEMA = TENANTS | {"solution": "move", "outcome": "won"}
 CASES = [{"tenant": tenant, "id": 1, "x": 1, "move": f"move-{tenant}"} for tenant in "ab"]
 A = {"tenant": "a"}
 

@@ -1,13 +1,18 @@
+import base64
+import io
+
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from fastapi.testclient import TestClient
 
+import cbr
 from cbr.service import access, app
-from tests.samples import BATTLES, memory
+from tests.samples import BATTLES, PLAIN, memory
 from tests.service.clients import CASES, SCHEMA, SECRET, A, bearer, client
 
 WRITING = {"add", "retain", "outcomes", "delete", "drop", "schema/set", "flush"}
+WRITING |= {"retain_episode", "load"}
 OF_NO_PARTITION = {"schema/preview", "schema/infer", "schema/set", "flush"}
 
 
@@ -15,6 +20,7 @@ def bodies(tenant):
     """A good request for every route, about one tenant. A new route must be added here."""
     case, identity = {"tenant": tenant, "id": 1, "x": 1}, {"identity": {"tenant": tenant}}
     judged = {"judgments": {"1": {"2": 1}}}
+    memory(PLAIN, case).save(saved := io.BytesIO())
     found = [
         ("retrieve", {"query": case}),
         ("retrieve_many", {"queries": [A | {"x": 1}, case]}),
@@ -31,9 +37,12 @@ def bodies(tenant):
         ("get", {"key": case}),
         ("outcomes", {"key": case, "reward": 1}),
         ("retain", {"record": case, "capacity": 1}),
+        ("retain_episode", {"steps": [case]}),
+        ("save", identity),
         ("delete", {"key": case}),
         ("add", {"records": [case]}),
         ("drop", identity),
+        ("load", {"file": base64.b64encode(saved.getvalue()).decode()}),
         ("schema/preview", {"k": 3}),
         ("schema/infer", {"records": [{"x": 1}]}),
         ("schema/set", {"schema": SCHEMA | {"name": "changed"}}),
@@ -60,9 +69,13 @@ def test_no_route_reaches_past_the_pins(tenant):
     base.warm()
     base.warm({"tenant": "b"})
     for route, body in bodies(tenant):
+        if route == "load":
+            base.drop(A)
         if route not in OF_NO_PARTITION:
             response = service.post(f"/v1/{route}", json=body, headers=bearer())
             takes_the_pin = tenant == {"any": True} or (tenant is None and route != "drop")
+            if route == "save" and response.is_success:
+                assert cbr.load(io.BytesIO(response.content)).count({"tenant": "b"}) == 0
             assert response.is_success == takes_the_pin, (route, response.text)
             assert "move-b" not in response.text
             assert '"tenant":"b"' not in response.text

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import cbr
 from cbr import InputError, NotFound, Schema
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import Page, counted
 from cbr.frontend import listing, number_or_text, show, unknown
+from cbr.types import ReadKeywords
 
 
 def _ids(arguments: Arguments, schema: Schema) -> tuple[dict[str, Any], list[str]]:
@@ -63,7 +65,7 @@ def get(arguments: Arguments) -> None:
 
     cbr get saves/battles 17 tenant=acme
     """
-    with sources.open_base(arguments) as base:
+    with sources.open_to_read(arguments) as base:
         key = _key(arguments, base.schema)
         outcomes, case = base.outcomes(key), base.get(key)
     if arguments.json:
@@ -84,6 +86,30 @@ def retain(arguments: Arguments) -> None:
         terminal.print_json({"key": key})
     else:
         Page(arguments).line(f"Retained as case {key[base.schema.id]}.")
+
+
+def episode(arguments: Arguments) -> None:
+    """Learn from a whole game: retain each row of a file with the rewards that followed it.
+
+    cbr episode saves/battles game-204.csv --set tenant=acme --discount 0.95 --capacity 500
+    """
+    if arguments.skip_invalid:
+        raise InputError("--skip-invalid would change the other steps' returns. Leave it out.")
+    sources.need_no_save(arguments.file)
+    with sources.open_base(arguments, scores=True) as base:
+        options = {name: getattr(arguments, name) for name in ReadKeywords.__annotations__}
+        constants = parsing.record(arguments.set, base.schema)
+        keys = base.retain_episode(
+            [row | constants for row in cbr.read(arguments.file, schema=base.schema, **options)],
+            discount=arguments.discount,
+            threshold=arguments.threshold,
+            capacity=arguments.capacity,
+        )
+    if arguments.json:
+        terminal.print_json({"keys": keys})
+    else:
+        cases = counted(len({tuple(key.values()) for key in keys}))
+        Page(arguments).line(f"Retained {len(keys):,} step{'s' * (len(keys) != 1)} in {cases}.")
 
 
 def outcome(arguments: Arguments) -> None:
@@ -123,13 +149,20 @@ _KEY = flag("fields", nargs="*", metavar="ID|FIELD=VALUE", help="the id, and the
 _LISTING = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
 _PRINT_SCHEMA = flag("--print-schema", action="store_true", help="print the schema alone")
 _LIMIT = flag("--limit", type=int, metavar="N", help="read no more than this many")
-_RETAIN = (
-    flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"),
+_LIMITS = (
     command.THRESHOLD,
     flag("--capacity", type=int, metavar="N", help="the most cases that the partition keeps"),
 )
+_RETAIN = (flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"), *_LIMITS)
+_EPISODE = (
+    command.FILE,
+    flag("--discount", type=float, default=1, metavar="N", help="a reward's worth a step ahead; 1"),
+    *_LIMITS,
+    command.SET,
+    command.reading,
+)
 _OUTCOME = (
-    flag("--reward", required=True, metavar="N", help="from 0 to 1"),
+    flag("--reward", required=True, metavar="N", help="from 0 to 1, or in reward_range"),
     flag("--at", metavar="TIME", help="a date or a tick; by default, now"),
     flag("--event-id", metavar="ID", help="giving it again replaces the reward"),
 )
@@ -145,6 +178,7 @@ COMMANDS = (
     Command("cases", cases, (*_LISTING, _LIMIT, command.MARKDOWN)),
     Command("get", get, (*command.STORED, _KEY, command.JSON, command.MARKDOWN)),
     Command("retain", retain, (*command.STORED, *_RETAIN, command.JSON)),
+    Command("episode", episode, (*command.STORED, *_EPISODE, command.JSON)),
     Command("outcome", outcome, (*command.STORED, _KEY, *_OUTCOME, command.JSON)),
     Command("delete", delete, (*command.STORED, *_DELETE)),
 )

@@ -83,9 +83,8 @@ def recommend(arguments: Arguments) -> None:
     with sources.open_source(arguments, scores=True) as base:
         asked, keywords = _question(arguments, base)
         among = parsing.names(arguments.among) if arguments.among else None
-        advice = base.recommend(
-            asked, among=among, explore=arguments.explore, seed=arguments.seed, **keywords
-        )
+        choice = {name: getattr(arguments, name) for name in ("explore", "sample", "seed")}
+        advice = base.recommend(asked, among=among, **choice, **keywords)
     terminal.warn(*advice.warnings)
     if arguments.json:
         terminal.print_json(advice.to_dict())
@@ -123,6 +122,7 @@ _CHOICE = (
     flag(
         "--explore", type=float, default=0, metavar="N", help="the chance of trying the uncertain"
     ),
+    flag("--sample", action="store_true", help="draw a solution in proportion to its support"),
     command.SEED,
 )
 _QUERIES = flag("--queries", metavar="FILE", help="ask once for each of its rows")

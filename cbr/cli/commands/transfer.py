@@ -3,11 +3,12 @@
 import sys
 from pathlib import Path
 
+import cbr
 from cbr import InputError, Schema
-from cbr.cli import command, parsing, sources, terminal
+from cbr.cli import command, parsing, plugins, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import counted
-from cbr.frontend import is_address
+from cbr.frontend import is_address, show
 
 
 def init(arguments: Arguments) -> None:
@@ -51,9 +52,44 @@ def export(arguments: Arguments) -> None:
     """
     if arguments.format == "xlsx" and not arguments.output and sys.stdout.isatty():
         raise InputError("Excel is not for a terminal. Name a file with -o.")
-    with sources.open_base(arguments) as base:
+    with sources.open_to_read(arguments) as base:
         identity = parsing.identity(arguments.fields, base.schema)
         base.export(arguments.output or sys.stdout.buffer, identity, format=arguments.format)
+
+
+def save(arguments: Arguments) -> None:
+    """Write a whole base as one small file, which commands that only read take as their source.
+
+    cbr save saves/tactics -o slot-1.cbr
+    cbr save saves/tactics tenant=acme -o acme.cbr
+    """
+    if not arguments.output and sys.stdout.isatty():
+        raise InputError("A saved base is not for a terminal. Name a file with -o.")
+    with sources.open_to_read(arguments) as base:
+        identity = parsing.identity(arguments.fields, base.schema)
+        base.save(arguments.output or sys.stdout.buffer, identity)
+
+
+def load(arguments: Arguments) -> None:
+    """Restore a saved file into a base, which is created if need be. Nothing is overwritten.
+
+    cbr load slot-1.cbr saves/tactics
+    """
+    file = sys.stdin.buffer if arguments.file == "-" else arguments.file
+    place, own = {"collection": arguments.collection}, plugins.load(arguments.plugin)
+    with cbr.load(file, check_measures=False, **own) as saved:
+        schema = sources.stored_schema(arguments.source, **place) or saved.schema
+        with sources.open_at(arguments.source, schema, arguments, **place) as base:
+            for each in saved.info().partitions:
+                if base.count(each.identity):
+                    raise InputError(
+                        f"The base has cases in {show(each.identity) if each.identity else 'it'} "
+                        "already, and a mix would count some experiences twice. Load into a new "
+                        "folder, or first use `cbr delete --all`."
+                    )
+            with terminal.progress() as progress:
+                count = saved.migrate(base, progress=progress)
+    print(f"Loaded {counted(count)}, with their counts and outcomes.")
 
 
 def _same_place(arguments: Arguments) -> bool:
@@ -95,6 +131,8 @@ _EXPORT = (
     flag("-o", "--output", metavar="FILE", help="its ending gives the format"),
     flag("--format", choices=["jsonl", "csv", "tsv", "xlsx"], help="by default, JSON Lines"),
 )
+_SAVE = flag("-o", "--output", metavar="FILE", help="by default, standard output")
+_LOAD = flag("file", metavar="FILE", help="what `cbr save` wrote, or - for standard input")
 _MIGRATE = (
     flag("target", nargs="?", metavar="TARGET", help="a folder, or a server's address"),
     flag("--to-collection", metavar="NAME", help="the target's collection"),
@@ -106,5 +144,7 @@ COMMANDS = (
     Command("init", init, (command.FILE, command.SET, command.roles, command.reading)),
     Command("add", add, (command.BASE, command.FILE, *command.OPENING)),
     Command("export", export, (*command.STORED, command.IDENTITY, *_EXPORT)),
+    Command("save", save, (*command.STORED, command.IDENTITY, _SAVE)),
+    Command("load", load, (_LOAD, *command.STORED)),
     Command("migrate", migrate, (*command.STORED, command.SCHEMA, *_MIGRATE)),
 )

@@ -1,0 +1,59 @@
+"""Learning from a whole game: each step is retained with the rewards that followed it."""
+
+import itertools
+from typing import Any
+
+from cbr import limits, records, shapes, values
+from cbr.errors import InputError, Unavailable, printable
+from cbr.ingest import checking, writing
+from cbr.protocols import Key
+from cbr.retention import outcomes, retain
+from cbr.retention.retain import Limits
+from cbr.retrieval.pipeline import Engine
+from cbr.schema.model import Schema
+
+_ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
+
+
+def _with_returns(schema: Schema, steps: Any, discount: float) -> list[tuple[str, records.Record]]:
+    if not (field := schema.outcome):
+        raise InputError(
+            'The schema has no field for the rewards of an episode. Add outcome = "your_field".'
+        )
+    listed = list(itertools.islice(records.each(steps, schema.fields), limits.EPISODE_STEPS + 1))
+    if len(listed) > limits.EPISODE_STEPS:
+        raise InputError(f"The episode is past the limit of {limits.EPISODE_STEPS:,} steps.")
+    placed = [
+        (f"Step {at}", records.plain_record(x, f"Step {at}")) for at, x in enumerate(listed, 1)
+    ]
+    units, ahead = schema.rewards, 0.0
+    slack = _ROUNDING * (units.best - units.worst)
+    for place, step in reversed(placed):
+        ahead *= discount
+        if not values.is_missing(reward := step.get(field)):
+            ahead += shapes.read(units.unbounded, reward, f"{place}: {printable(field)}")
+        if not units.worst - slack <= ahead <= units.best + slack:
+            raise InputError(
+                f"{place}: its return, the discounted sum of the rewards from there on, is "
+                f"{ahead:g}, not a number from {units.worst:g} to {units.best:g}. Set reward_range "
+                "under [reuse] to span every return."
+            )
+        step[field] = min(max(ahead, units.worst), units.best)
+    return placed
+
+
+def retain_episode(engine: Engine, steps: Any, discount: float, bounds: Limits) -> list[Key]:
+    store, keys = engine.store, list[Key]()
+    placed = _with_returns(store.schema, steps, discount)
+    entries = list(checking.checked(store.schema, placed, store.header.dimension, distinct=True))
+    writing.encode(store, engine.encoders, entries)
+    try:
+        for entry in entries:
+            keys.append(retain.place(engine, entry, bounds))
+    except Unavailable as error:
+        raise Unavailable(
+            f"{error} The first {len(keys):,} of {len(entries):,} steps were retained for certain."
+        ) from error
+    if bounds.capacity is None:
+        return keys
+    return [outcomes.standing_for(engine, key) or key for key in keys]

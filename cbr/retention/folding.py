@@ -1,0 +1,137 @@
+"""Which case of a full partition folds into which: the one whose count times gap squared is least.
+
+A case's gap is its distance to its nearest kin. Finding one takes a query, so the table keeps a
+floor under each gap, and only a case whose floor is low enough to win is looked at again. The
+floors save work and decide nothing: the choice follows from the stored cases alone.
+"""
+
+import math
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+from cbr import records
+from cbr.arrays import Rows
+from cbr.index.table import GAP, LOT, STAMP, Table
+from cbr.ingest import checking
+from cbr.protocols import Address, Point
+from cbr.retention import twins
+from cbr.retention.draft import Draft
+from cbr.retention.twins import Probe
+from cbr.retrieval.pipeline import Engine
+from cbr.reuse import solutions
+
+WINDOW, TEXT_WINDOW = 256, 32
+"""How many cases are weighed for a fold. With free text, each takes a search in the backend."""
+_PACE = 0.25  # How many cases the window moves on by, for each experience.
+_FEW_ARRIVALS = 8
+
+
+class Fold(NamedTuple):
+    row: int
+    into: int
+
+
+def distortion(count: float, alike: float) -> float:
+    return count * (1 - alike) ** 2
+
+
+def _window(table: Table, capacity: int, excess: int) -> Rows:
+    """All the cases of a small partition. Of a large one, a sample that moves round them all."""
+    size = (TEXT_WINDOW if table.schema.search.names else WINDOW) + 4 * excess
+    if table.size <= size:
+        return np.arange(table.size)
+    lots = table.facts[LOT, : table.size]
+    fresh = np.flatnonzero(lots != lots)
+    stems = (checking.stem(table.ids[row]).encode() for row in fresh.tolist())
+    # The product spreads the checksums of ids that differ in one digit.
+    lots[fresh] = [zlib.crc32(stem) * 0x9E3779B1 % 2**32 / 2**32 for stem in stems]
+    start = table.counts.sum() * _PACE / capacity % 1
+    end = start + size / table.size
+    inside = (lots >= start) & (lots < end) if end <= 1 else (lots >= start) | (lots < end - 1)
+    return np.flatnonzero(inside)
+
+
+def _renew_floors(engine: Engine, table: Table, rows: Rows) -> None:
+    """Keep the floors of these rows alone, and lower them for cases that have come since."""
+    floors = table.facts[GAP, : table.size]
+    arrivals, known = np.flatnonzero(floors != floors), rows[floors[rows] > 0]
+    kept = floors[known]
+    floors[:] = 0
+    if len(arrivals) > _FEW_ARRIVALS:
+        return
+    for row in arrivals.tolist():
+        case = table.case(row)
+        if len(near := np.flatnonzero(twins.kin(table, case)[known])):
+            probe = Probe(engine, table, case)
+            alike = probe.ceilings(known[near])
+            if table.schema.search.names:
+                alike = np.minimum(alike, [probe.in_text(x) for x in known[near].tolist()])
+            kept[near] = np.minimum(kept[near], np.maximum(1 - alike - 1e-6, 0))
+    floors[known] = kept
+
+
+def _least_among(engine: Engine, table: Table, rows: Rows, below: float) -> Fold | None:
+    """Of cases that cost the same, the newest folds."""
+    _renew_floors(engine, table, rows)
+    counts, hosts = table.counts[rows], dict[int, int]()
+    costs = counts * table.facts[GAP, rows] ** 2
+    while len(rows) and (least := costs.min()) < below:
+        tied = np.flatnonzero(costs == least)
+        at = int(tied[table.facts[STAMP, rows[tied]].argmax()])
+        if (row := int(rows[at])) in hosts:
+            return Fold(row, hosts[row])
+        others = twins.kin(table, case := table.case(row))
+        others[row] = False
+        gap = math.inf
+        if near := Probe(engine, table, case).nearest(others):
+            hosts[row], gap = near.row, 1 - near.alike
+        table.facts[GAP, row], costs[at] = gap, counts[at] * gap**2
+    return None
+
+
+def _with_kin(table: Table) -> Rows:
+    rows = np.arange(table.size)
+    groups = np.zeros(table.size, np.intp)
+    for reader in twins.kin_readers(table):
+        _, codes = np.unique(table.column(reader)[0][rows], return_inverse=True)
+        _, groups, sizes = np.unique(
+            groups * table.size + codes, return_inverse=True, return_counts=True
+        )
+        rows, groups = rows[sizes[groups] > 1], groups[sizes[groups] > 1]
+    return rows if len(rows) > 1 else rows[:0]
+
+
+def cheapest(
+    engine: Engine, table: Table, capacity: int, excess: int = 0, below: float = math.inf
+) -> Fold | None:
+    """The fold that distorts least, if it costs less than `below`."""
+    rows = _window(table, capacity, excess)
+    found = _least_among(engine, table, rows, below)
+    if found is None and below == math.inf and len(rows) < table.size:
+        rest = _with_kin(table)
+        rows = rest[np.argsort(-table.facts[STAMP, rest])[:WINDOW]]
+        return _least_among(engine, table, rows, below)
+    return found
+
+
+def blend(engine: Engine, table: Table, draft: Draft) -> bool:
+    """Where no two cases share an amount, fold one anyway, and give its host their mean."""
+    schema, summary = table.schema, solutions.summarise([table])
+    if not schema.solution or not summary.surely_amounts(schema):
+        return False
+    amounts, counts = solutions.amounts(table), table.counts
+    known = amounts == amounts
+    for row in np.lexsort((-table.facts[STAMP, : table.size], counts))[:WINDOW].tolist():
+        others = twins.agreeing(table, case := table.case(row), schema.separators) & known
+        others[row] = False
+        if known[row] and (near := Probe(engine, table, case).nearest(others)):
+            pair, key = [row, near.row], table.key(near.row)
+            mean = float(np.average(amounts[pair], weights=counts[pair]))
+            body = records.encode(table.case(near.row) | {schema.solution: mean})
+            stored = engine.store.backend.fetch([Address("case", *key)], vectors=True)
+            draft.put(Point("case", *key, body=body, vectors=stored[0].vectors if stored else None))
+            draft.fold(row, near.row)
+            return True
+    return False

@@ -1,0 +1,93 @@
+"""Whether two texts that are spelled nearly alike say different things.
+
+Counting letters cannot tell: one digit or one "not" is a small edit and a large difference.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+_SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Japanese, Chinese and Korean.
+_TOKEN = re.compile(
+    rf"(?:(?<!\w)-)?\d+(?:[.,:]\d+)*|[{_SYLLABLES}]|[<>=+%$€£¥≤≥≠]|!="
+    rf"|[^\s\d!-&(-/:-@\[-`{{-~\u2000-\u206f\u3000-\u303f€£¥≤≥≠{_SYLLABLES}]+"
+)
+_NEGATIONS = frozenset(
+    re.findall(
+        r"\S+",
+        """no not non none never nor neither nothing nobody cannot without except unless un
+        dont doesnt didnt isnt arent wasnt werent cant wont hasnt havent shouldnt
+        nicht nie niemals kein keine keinen keinem keiner ohne ne pas jamais sans aucun aucune
+        nunca sin ni não nao sem mai senza niet geen zonder inte ikke ej bez değil
+        не нет ни без ні नहीं मत لا ليس لم לא 不 没 沒 无 無 未 非 别 勿 な 안 않 못 없""",
+    )
+)
+_ARTICLES = frozenset({"a", "an", "the"})
+_SENTENCE = 4  # In fewer words, such as "room 12", the number is the subject and not a detail.
+
+
+def _tokens(text: str) -> list[str]:
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    words = (token.strip("'") for token in _TOKEN.findall(folded.replace("\u2212", "-")))
+    return [word for word in words if word and word not in _ARTICLES]
+
+
+def _is_figure(token: str) -> bool:
+    return token[-1].isdigit() or token[-1] in "<>=+%$€£¥≤≥≠"
+
+
+def _is_negation(token: str) -> bool:
+    return token in _NEGATIONS or token.endswith("n't")
+
+
+def _facts(tokens: list[str]) -> list[str]:
+    return [x if _is_figure(x) else "not" for x in tokens if _is_figure(x) or _is_negation(x)]
+
+
+def _is_typo(one: str, other: str) -> bool:
+    from rapidfuzz.distance import OSA
+
+    long_enough = min(len(one), len(other)) > 4 and one[0] == other[0]
+    return one == other or (long_enough and OSA.distance(one, other, score_cutoff=1) <= 1)
+
+
+def _differences(one: list[str], other: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """Each stretch between the words that both have, as the one and as the other has it."""
+    from rapidfuzz.distance import LCSseq
+
+    start = end = 0
+    for shared in LCSseq.editops(one, other).as_matching_blocks():
+        yield one[start : shared.a], other[end : shared.b]
+        start, end = shared.a + shared.size, shared.b + shared.size
+
+
+def conflict(first: str, second: str) -> bool:
+    """Whether they differ in a figure or a negation, or one has a word in place of the other's.
+
+    >>> conflict("The limit is 500.", "the limit is 900"), conflict("is allergic", "isn't allergic")
+    (True, True)
+    >>> conflict("Raise the limit", "Lower the limit"), conflict("Recieve it!", "receive it now")
+    (True, False)
+    """
+    one, other = _tokens(first), _tokens(second)
+    if _facts(one) != _facts(other):
+        return True
+    for old, new in _differences(one, other):
+        if any(map(_is_negation, old)) != any(map(_is_negation, new)):
+            return True  # The same negation, said of something else.
+        typos = _is_typo("".join(old), "".join(new)) or all(map(_is_typo, old, new))
+        if old and new and not typos:
+            return True
+    return False
+
+
+def subject(text: str) -> str:
+    """What a text is about, whatever figures it gives and whether it affirms or denies.
+
+    >>> subject("Refund limit is not 500 dollars"), subject("room 12")
+    ('refund limit is # dollars', 'room 12')
+    """
+    tokens = [token for token in _tokens(text) if not _is_negation(token)]
+    if sum(not _is_figure(token) for token in tokens) >= _SENTENCE:
+        tokens = ["#" if _is_figure(token) else token for token in tokens]
+    return " ".join(tokens) or text

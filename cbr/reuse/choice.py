@@ -1,0 +1,54 @@
+"""What a caller allows advice to choose from, and how freely."""
+
+import random
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from cbr import records, shapes, values
+from cbr.errors import InputError, Misfit, show
+from cbr.retrieval.query import Query
+from cbr.reuse.rewards import Belief
+from cbr.schema.model import Schema
+from cbr.schema.reuse import cased_label
+
+
+def _legal(schema: Schema, among: Any) -> dict[str, Any]:
+    if isinstance(among, str | bytes | Mapping) or not isinstance(among, Iterable):
+        raise Misfit("not a list of options")
+    reader, legal = schema.role_readers.get("solution"), dict[str, Any]()
+    for each in records.plain(among if isinstance(among, set | frozenset) else list(among)):
+        label = (reader.parse if reader else cased_label)(each)
+        if label in legal and cased_label(legal[label]) != cased_label(each):
+            raise InputError(
+                f"among has {show(legal[label])} and {show(each)}, which this schema takes for one "
+                "solution. To tell them apart, set case_sensitive = true under [reuse]."
+            )
+        legal[label] = each
+    if not legal:
+        raise Misfit("which leaves nothing to choose. List the legal options")
+    return legal
+
+
+@attrs.frozen
+class Choice:
+    among: Mapping[str, Any] | None = None
+    """The legal options, by label."""
+    explore: float = 0.0
+    sample: bool = False
+    seed: str | None = None
+
+    @classmethod
+    def of(cls, schema: Schema, among: Any, explore: Any, sample: Any, seed: Any) -> "Choice":
+        return cls(
+            None if among is None else shapes.read(lambda x: _legal(schema, x), among, "among"),
+            0.0 if explore is False else shapes.check(explore, shapes.Share, "explore"),
+            sample is not False and shapes.check(sample, shapes.Flag, "sample"),
+            None if seed is None else shapes.read(values.spelling, seed, "seed"),
+        )
+
+    def dice(self, query: Query, beliefs: Mapping[str, Belief]) -> random.Random:
+        """The situation joins the seed, so that a game that keeps one seed still varies."""
+        known = [round(each.wins + each.losses, 6) for each in beliefs.values()]
+        return random.Random(self.seed and f"{self.seed} {query.given} {query.text} {known}")

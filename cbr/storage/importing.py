@@ -1,0 +1,43 @@
+"""A case's experience as a file holds it, checked on its way back in."""
+
+from typing import Any
+
+from cbr import shapes
+from cbr.similarity.measure import Parse
+from cbr.storage.events import LEDGER, Event, Experience, Ledger, Sum, time_of
+
+_COUNT = shapes.integer(1, 10**12)
+_EVENT = shapes.table({"event_id": shapes.Text, "reward": Any, "at": Any}, ("event_id",))
+_EXPORTED = shapes.table(
+    {
+        "outcomes": shapes.many(_EVENT, most=10_000_000),
+        "count": _COUNT,
+        "seen": Any,
+        "confirmed": Any,
+        "sums": shapes.many(shapes.many(Any, 3, 3), most=1000),
+    },
+    ("outcomes",),
+)
+
+
+def experience(value: object, place: str, reward: Parse) -> Experience:
+    """Check what `Experience.to_dict` wrote, and read it back."""
+
+    def read(parse: Parse, given: object, name: str) -> Any:
+        return None if given is None else shapes.read(parse, given, f"{place}.{name}")
+
+    fields, events, sums = shapes.check(value, _EXPORTED, place), [], []
+    for number, each in enumerate(fields["outcomes"]):
+        name = f"outcomes[{number}]"
+        if each["event_id"] == LEDGER:
+            raise shapes.refuse(f"{place}.{name}.event_id", LEDGER, "a name")
+        earned = read(reward, each.get("reward"), f"{name}.reward")
+        events.append(Event(each["event_id"], earned, read(time_of, each.get("at"), f"{name}.at")))
+    for number, (at, outcomes, total) in enumerate(fields.get("sums", ())):
+        name = f"sums[{number}]"
+        outcomes = shapes.check(outcomes, _COUNT, f"{place}.{name}[1]")
+        total = shapes.check(total, shapes.Number, f"{place}.{name}[2]")
+        sums.append(Sum(read(time_of, at, f"{name}[0]"), outcomes, total))
+    times = [read(time_of, fields.get(name), name) for name in ("seen", "confirmed")]
+    ledger = Ledger(fields.get("count", 1), times[0], times[1], tuple(sums))
+    return Experience(tuple(events), ledger if len(fields) > 1 else None)

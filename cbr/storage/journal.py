@@ -1,0 +1,146 @@
+"""Changes to several points of a partition that happen whole or not at all.
+
+Qdrant has no transactions, but it writes one point whole, and can make a write depend on the stamp
+of the point that it replaces. So a change is first written into the partition's journal, a single
+point, and from then on it counts as made: whoever finds it there unfinished carries it out.
+
+Where handles share a base, a change enters the journal only if the journal is still as its writer
+read it; otherwise the writer plans again. Each of its points replaces only an older one, and a
+removal leaves a tombstone in the point's place. So carrying out a change twice, or late, changes
+nothing, and no handle holds a lock that it could die with.
+"""
+
+import random
+import secrets
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from cbr import records
+from cbr.errors import Unavailable
+from cbr.protocols import Address, Backend, Partition, Point, Scope, Selection
+from cbr.storage import packing
+
+_RECALLED = 128  # How many changes later a writer can still tell whether its own got in.
+_WAITING = "waiting"
+_LONGEST_YIELD = 0.5
+
+
+class Turn(NamedTuple):
+    """How far a partition's journal has come. One that is dropped and begun anew has a new era."""
+
+    era: str = ""
+    stamp: int = 0
+
+
+class _Page(msgspec.Struct, omit_defaults=True):
+    era: str = ""
+    number: int = 0
+    writers: list[str] = []
+    """A mark for each of the latest changes."""
+    points: list[packing.Packed] = []
+
+
+_read_page = msgspec.json.Decoder(_Page).decode
+
+
+class Head(NamedTuple):
+    """A partition's journal, with no change left unfinished."""
+
+    partition: Partition
+    page: _Page
+    stamp: int
+
+    @property
+    def turn(self) -> Turn:
+        return Turn(self.page.era, self.stamp)
+
+
+def _point(partition: Partition, page: _Page, stamp: int) -> Point:
+    """A finished journal has a negative stamp, so that a filter finds the unfinished ones."""
+    signed = stamp if page.points else -stamp
+    return Point("journal", partition, "", stamp=signed, body=records.encode(page))
+
+
+def write_alone(backend: Backend, points: Sequence[Point]) -> None:
+    """Make a change where no other handle writes. There, one write is applied whole."""
+    if not any(point.was for point in points):
+        backend.write(points)
+        return
+    page = _Page(points=[packing.pack(point) for point in points])
+    journal = _point(points[0].partition, page, points[-1].stamp)
+    backend.write([journal, *(point for point in points if not point.was)])
+    backend.remove([*(point.address for point in points if point.was), journal.address])
+
+
+def _carry_out(backend: Backend, journal: Point, page: _Page) -> Head:
+    points = [packing.unpack(each) for each in page.points]
+    done = msgspec.structs.replace(page, points=[])
+    if backend.shared:
+        backend.replace(points, range(points[0].stamp))
+        finished = _point(journal.partition, done, journal.stamp)
+        backend.replace([finished], range(journal.stamp, journal.stamp + 1))
+    else:
+        write_alone(backend, points)
+        backend.remove([journal.address])
+    return Head(journal.partition, done, journal.stamp)
+
+
+def unfinished(backend: Backend, scope: Scope) -> list[Point]:
+    pages = backend.scroll(Selection(("journal",), scope, since=1))
+    return [point for page in pages for point in page]
+
+
+def finish(backend: Backend, journal: Point) -> Head:
+    page = _read_page(journal.body)
+    if page.points:
+        return _carry_out(backend, journal, page)
+    return Head(journal.partition, page, -journal.stamp)
+
+
+class Contender:
+    """One handle's part in the journals of a shared base."""
+
+    def __init__(self) -> None:
+        self._name, self._heeded = secrets.token_hex(4), ""
+
+    def head(self, backend: Backend, partition: Partition) -> Head:
+        """Read the journal. If another handle keeps losing its turn, let that one go first."""
+        wanted = [Address("journal", partition, id) for id in ("", _WAITING)]
+        found = {point.id: point for point in backend.fetch(wanted)}
+        if (plea := found.get(_WAITING)) and plea.body != self._heeded:
+            self._heeded, (name, when, needs) = plea.body, records.decode(plea.body)
+            if name != self._name and abs(time.time() - when) < 1 + needs:
+                time.sleep(min(2 * needs, _LONGEST_YIELD))
+                found = {point.id: point for point in backend.fetch(wanted[:1])}
+        return finish(backend, found[""]) if "" in found else Head(partition, _Page(), 0)
+
+    def plead(self, backend: Backend, partition: Partition, needs: float) -> None:
+        """Ask for some seconds without rivals. A handle that has to catch up is always slower."""
+        body = records.encode([self._name, time.time(), needs])
+        backend.write([Point("journal", partition, _WAITING, body=body)])
+        time.sleep(random.SystemRandom().uniform(0, min(needs, _LONGEST_YIELD)))
+
+    def commit(self, backend: Backend, head: Head, points: Sequence[Point]) -> Turn | None:
+        """Make a change, unless another came first. Its stamps must be later than the head's."""
+        mark, before, stamp = secrets.token_hex(4), head.page, points[-1].stamp
+        writers = [*before.writers[1 - _RECALLED :], mark]
+        packed = [packing.pack(point) for point in points]
+        page = _Page(before.era or mark, before.number + 1, writers, packed)
+        journal = _point(head.partition, page, stamp)
+        backend.replace([journal], range(-head.stamp, 1 - head.stamp))
+        # Qdrant does not say whether a conditional write applied.
+        found = backend.fetch([journal.address])
+        stored = _read_page(found[0].body) if found else _Page()
+        if mark not in stored.writers:
+            if stored.number - before.number > _RECALLED:
+                raise Unavailable(
+                    "The server was so slow to confirm a write that it is unknown whether it was "
+                    "stored. With an id or an event_id, it is safe to repeat."
+                )
+            return None
+        if stored.number == page.number and stored.points:
+            _carry_out(backend, journal, page)
+        return Turn(page.era, stamp)

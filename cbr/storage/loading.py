@@ -1,0 +1,146 @@
+"""Reading a saved file back, and refusing one that is not whole."""
+
+import contextlib
+import io
+import lzma
+import os
+from collections.abc import Iterator
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+
+from cbr import limits, records, shapes, values
+from cbr.errors import InputError, Misfit, NotFound, Unavailable, printable
+from cbr.protocols import BM25, DENSE, SPLADE, Address, Point, Sparse
+from cbr.schema.reuse import LARGEST_REWARD
+from cbr.storage import events, importing, packing
+from cbr.storage.header import FORMAT, Header
+from cbr.storage.saving import MAGIC, PREFACE
+
+_LONGEST_LINE = 4 * limits.RECORD_BYTES
+_BATCH = 4096
+_decode = msgspec.json.Decoder(packing.Packed).decode
+_FLAWS = (ValueError, LookupError, TypeError, RecursionError, Misfit, lzma.LZMAError)
+
+
+def is_saved(path: str | os.PathLike[str]) -> bool:
+    """Tell a file that `save` wrote from a data file, by its first bytes.
+
+    Args:
+        path: Any path.
+
+    Returns:
+        Whether it is a plain file that starts as a saved base does.
+    """
+    with contextlib.suppress(OSError, ValueError):
+        if (place := shapes.path(path)).is_file():
+            with place.open("rb") as file:
+                return file.read(4) == MAGIC[:4]
+    return False
+
+
+class Saved:
+    """An open saved file. Nothing in it is trusted."""
+
+    def __init__(self, file: IO[bytes], name: str, most: int) -> None:
+        self._name = name
+        preface = file.read(PREFACE.size)
+        if not preface or not preface.startswith(MAGIC[: min(4, len(preface))]):
+            raise InputError(
+                f"{name} is {'not a saved case base' if preface else 'empty'}. `load` reads what "
+                "`save` wrote; for a data file or an export, use `add`."
+            )
+        if len(preface) < PREFACE.size:
+            raise self._damaged("it is cut off")
+        magic, format, self._left = PREFACE.unpack(preface)
+        if magic != MAGIC:
+            raise self._damaged("it was copied as text, and not as bytes")
+        if format > FORMAT:
+            raise InputError(
+                f"{name} has format {format}, which is newer than this release reads (up to "
+                f"{FORMAT}). Upgrade cbr-engine."
+            )
+        if self._left > most:
+            raise InputError(f"{name} expands to {self._left:,} bytes, past the limit of {most:,}.")
+        self._contents = lzma.LZMAFile(file, format=lzma.FORMAT_XZ)  # noqa: SIM115
+        with self._reading():
+            try:
+                self.header = Header.loads(self._line().decode(), name)
+            except Unavailable:
+                raise ValueError("its header cannot be read") from None
+
+    def _damaged(self, cause: object) -> InputError:
+        cause = printable(str(cause)[:200].rstrip("."))
+        return InputError(f"{self._name} is damaged: {cause}. Use another copy.")
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except EOFError:
+            raise self._damaged("it is cut off") from None
+        except _FLAWS as error:
+            raise self._damaged(error) from None
+
+    def _line(self) -> bytes:
+        line = self._contents.readline(min(self._left + 1, _LONGEST_LINE))
+        self._left -= len(line)
+        if self._left < 0 or not (line.endswith(b"\n") if line else self._left == 0):
+            raise ValueError("it expands past the limit for a line, or not to its stated size")
+        return line
+
+    def _check(self, point: Point, case: Address | None) -> None:
+        schema, body = self.header.schema, records.decode(point.body)
+        if type(body) is not dict or point.was or not 0 < point.stamp < 2**53:
+            raise ValueError("a point is malformed")
+        if point.kind == "case" and len(point.partition) == len(schema.identity):
+            for leg, vector in (point.vectors or {}).items():
+                sparse = isinstance(vector, Sparse)
+                size = len(vector[0]) if sparse else self.header.dimension
+                entries = vector[1] if sparse else vector
+                known = leg in ((BM25, SPLADE) if sparse else (DENSE,))
+                if not known or len(entries) != size or not np.isfinite(entries).all():
+                    raise ValueError("a vector is malformed")
+        elif point.kind != "outcome" or case != Address("case", *point.key):
+            raise ValueError("a point is out of place")
+        elif point.event == events.LEDGER:
+            importing.experience({"outcomes": []} | body, "a ledger", values.number)
+            events.Ledger.of(point)
+        else:
+            event = events.Event.of(point)
+            events.instant(event.at)
+            if not (event.reward is None or abs(event.reward) <= LARGEST_REWARD):
+                raise ValueError("a reward is malformed")
+
+    def batches(self) -> Iterator[list[Point]]:
+        batch, case = list[Point](), None
+        with self._reading():
+            while line := self._line():
+                self._check(point := packing.unpack(_decode(line)), case)
+                case = Address("case", *point.key)
+                batch.append(point)
+                if len(batch) == _BATCH:
+                    yield batch
+                    batch = []
+        yield batch
+
+
+@contextlib.contextmanager
+def opened(source: Any, most: int) -> Iterator[Saved]:
+    if not isinstance(source, str | os.PathLike):
+        if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+            raise InputError('The source is neither a path nor a file that is open with "rb".')
+        name = getattr(source, "name", None)
+        yield Saved(source, printable(name) if isinstance(name, str) else "The file", most)
+        return
+    name = printable(str(source))
+    try:
+        with shapes.path(source).open("rb") as file:
+            yield Saved(file, name, most)
+    except FileNotFoundError:
+        raise NotFound(f"There is no saved case base at {name}. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{name} is a folder, not a saved file. Use cbr.open for it.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from None

@@ -1,0 +1,52 @@
+"""A whole base as one file. docs/storage.md gives the layout."""
+
+import lzma
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import msgspec
+
+from cbr import limits
+from cbr.errors import InputError
+from cbr.files import writing
+from cbr.protocols import Scope
+from cbr.storage import packing
+from cbr.storage.header import FORMAT
+from cbr.storage.store import Store, with_outcomes
+from cbr.warning import warn
+
+MAGIC = b"\x89CBR\r\n\x1a\n"  # As in PNG, a transfer that treats it as text breaks this at once.
+PREFACE = struct.Struct("<8sIQ")  # The magic, the format, and the size of the contents.
+_encode = msgspec.json.Encoder().encode
+
+
+def _lines(store: Store, scope: Scope) -> Iterator[bytes]:
+    header = attrs.evolve(store.refresh_header(), schema=store.schema, format=FORMAT)
+    yield msgspec.json.format(header.dumps().encode(), indent=-1)
+    for page in store.pages(scope):
+        if store.schema.search.names:
+            page = store.backend.fetch([case.address for case in page], vectors=True)
+        points = with_outcomes(store.backend, scope, page)
+        for point in sorted(points, key=lambda x: (x.key, x.kind, x.stamp)):
+            yield _encode(packing.pack(point))
+
+
+def save(store: Store, scope: Scope, output: Any) -> None:
+    packer, parts, size = lzma.LZMACompressor(preset=2), [], 0
+    before = store.turns(scope)
+    for line in _lines(store, scope):
+        if (size := size + len(line) + 1) > limits.SAVED_BYTES:
+            raise InputError(
+                f"The base is past the limit of {limits.SAVED_BYTES:,} bytes for a saved file, "
+                "before compression. Save its partitions one by one, or use export."
+            )
+        parts.append(packer.compress(line + b"\n"))
+    content = b"".join([PREFACE.pack(MAGIC, FORMAT, size), *parts, packer.flush()])
+    writing.write(output, lambda file: file.write(content))
+    if store.turns(scope) != before:
+        warn(
+            "Another handle changed the base while it was being saved, so the file may count some "
+            "experiences twice or not at all. Save again when no other handle writes."
+        )

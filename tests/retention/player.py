@@ -1,0 +1,86 @@
+"""Seeded play, and the raw log that a base must agree with.
+
+Run as a program, it plays into a folder without end, and prints the number of each finished call.
+"""
+
+import collections
+import itertools
+import random
+import sys
+
+import cbr
+from tests.samples import PLAIN
+
+SCHEMA = PLAIN | {"solution": "move", "outcome": "won", "time": "tick"}
+
+
+def record(number):
+    """Rewards are sixteenths, so that their sums are exact."""
+    dice = random.Random(number)
+    return {
+        "x": round(dice.uniform(0, 10), 1),
+        "colour": dice.choice(["red", "blue"]),
+        "move": dice.choice("uvw"),
+        "won": dice.choice([None, dice.randint(0, 16) / 16, dice.randint(0, 16) / 16]),
+        "tick": number % 1_000_000,
+    }
+
+
+class Log(collections.Counter):
+    """By solution: its experiences, its outcomes, and the sum of their rewards."""
+
+    def rate(self, move, reward):
+        if reward is not None:
+            self.update({(move, "outcomes"): 1, (move, "rewards"): reward})
+
+    def note(self, record):
+        self[record["move"], "count"] += 1
+        self.rate(record["move"], record.get("won"))
+
+
+def stored(base):
+    """The same, as the base has it. Its cache and its backend must agree."""
+    log, matches = Log(), base.retrieve({"x": 5}, k=10_000, rerank={"outcome": 1})
+    assert len(matches) == len(base)
+    for match in matches:
+        log[match.case["move"], "count"] += match.count
+        rewards = [outcome["reward"] for outcome in base.outcomes(match.case)]
+        assert abs(match.score - (sum(rewards) / len(rewards) if rewards else 0.5)) < 1e-9
+        for reward in rewards:
+            log.rate(match.case["move"], reward)
+    return Log({name: round(amount, 6) for name, amount in log.items()})
+
+
+def play(handles, seed, calls):
+    """Retains, episodes, repeats and late outcomes, each through any of the handles."""
+    dice, log, keys = random.Random(seed), Log(), []
+    for number in range(seed * 1_000_000, seed * 1_000_000 + calls):
+        base, step, roll = dice.choice(handles), record(number), dice.random()
+        limits = {"capacity": dice.choice([4, 8, 8, 8, None]), "threshold": dice.choice([1, 0.9])}
+        if roll < 0.25 and keys:
+            (key, move), reward = dice.choice(keys), dice.randint(0, 4) / 4
+            for each in (1 - reward, reward):
+                base.record_outcome(key, each, event_id=number)
+            log.rate(move, reward)
+        elif roll < 0.35:
+            steps = [record(-number - 1) | {"won": None}, step | {"won": 1}]
+            found = base.retain_episode(steps, discount=0.5, **limits)
+            for key, each, won in zip(found, steps, (0.5, 1), strict=True):
+                log.note(each | {"won": won})
+                keys.append((key, each["move"]))
+        elif roll < 0.55:
+            for each in (base, dice.choice(handles)):
+                each.retain(step | {"id": f"game-{number}"}, **limits)
+            log.note(step)
+        else:
+            keys.append((base.retain(step, **limits), step["move"]))
+            log.note(step)
+    return log
+
+
+if __name__ == "__main__":
+    base = cbr.open(sys.argv[1])
+    for number in itertools.count(int(sys.argv[2])):
+        base.retain(record(number), capacity=9 if number % 2 else 6)
+        sys.stdout.write(f"{number}\n")
+        sys.stdout.flush()
