@@ -20,9 +20,11 @@ from cbr.storage.events import Experience
 _T = TypeVar("_T")
 _FEW, _BLOCK = 8, 4096
 _ROW_BYTES, _VALUE_BYTES, _COLUMN_BYTES = 210, 150, 400  # Python's overheads.
-STAMP, PLACE, LOT, GAP, REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT = range(9)
-"""The rows of `Table.facts`. LOT and GAP serve folding, and the last five sum up a history."""
-_BLANK = np.array([0, -1, np.nan, np.nan, 0, 0, np.nan, np.nan, 1])
+STAMP, PLACE, SERIAL, LOT, GAP, HOST, HOST_SERIAL = range(7)
+"""Rows of `Table.facts`. SERIAL tells the table's writes apart; the last four serve folding."""
+REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT = range(7, 12)
+"""The rows that sum up a history."""
+_BLANK = np.array([0, -1, 0, np.nan, np.nan, 0, np.nan, 0, 0, np.nan, np.nan, 1])
 
 
 class Table:
@@ -153,9 +155,10 @@ class Table:
         before = self.size
         self._reserve(before + len(points))
         rows = self._append_rows(points) or [self._row_for(point) for point in points]
-        self._writes += len(points)
+        first, self._writes = self._writes, self._writes + len(points)
         if len(points) <= _FEW:
-            for row, point in zip(rows, points, strict=True):
+            for serial, (row, point) in enumerate(zip(rows, points, strict=True), first):
+                self.facts[SERIAL, row] = serial
                 self._put_one(row, point.stamp, records.decode(point.body))
             return
         block = columns.block(self.columns, [point.body for point in points], self.fields)
@@ -164,7 +167,7 @@ class Table:
             at = np.array(rows)
         self.values[:, at] = block
         self.facts[STAMP, at] = [point.stamp for point in points]
-        self.facts[GAP, at] = np.nan
+        self.facts[SERIAL, at], self.facts[GAP, at] = np.arange(first, self._writes), np.nan
         self.gaps = self.gaps or bool(np.isnan(block[: len(self.schema.features)]).any())
         if self._byte_copy:
             self._byte_copy.codes[:, at] = self._byte_copy.encode(block)

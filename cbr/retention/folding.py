@@ -1,31 +1,35 @@
-"""Which case of a full partition folds into which: the one whose count times gap squared is least.
+"""Which case of a full partition folds into which: the one whose fold distorts least.
 
 A case's gap is its distance to its nearest kin. Finding one takes a query, so the table keeps a
-floor under each gap, and only a case whose floor is low enough to win is looked at again. The
-floors save work and decide nothing: the choice follows from the stored cases alone.
+floor under each gap, and the nearest kin while that cannot have changed. Only a case whose floor is
+low enough to win is looked at again. These save work and decide nothing: the choice follows from
+the stored cases alone.
 """
 
 import math
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbr import records
-from cbr.arrays import Rows
-from cbr.index.table import GAP, LOT, STAMP, Table
+from cbr.arrays import Floats, Rows
+from cbr.index.table import GAP, HOST, HOST_SERIAL, LOT, SERIAL, STAMP, Table
 from cbr.ingest import checking
 from cbr.protocols import Address, Point
 from cbr.retention import twins
 from cbr.retention.draft import Draft
-from cbr.retention.twins import Probe
+from cbr.retention.twins import Neighbour, Probe
+from cbr.retrieval import signals
 from cbr.retrieval.pipeline import Engine
 from cbr.reuse import solutions
+from cbr.storage.events import Experience
 
 WINDOW, TEXT_WINDOW = 256, 32
 """How many cases are weighed for a fold. With free text, each takes a search in the backend."""
 _PACE = 0.25  # How many cases the window moves on by, for each experience.
 _FEW_ARRIVALS = 8
+_AGREED = 0.05  # What a fold costs between cases that earn the same, beside 1 for opposites.
 
 
 class Fold(NamedTuple):
@@ -33,8 +37,24 @@ class Fold(NamedTuple):
     into: int
 
 
-def distortion(count: float, alike: float) -> float:
-    return count * (1 - alike) ** 2
+def _distortion(counts: Any, gaps: Any, apart: Any) -> Any:
+    """`apart` is how far the two mean rewards differ, or NaN. Places that earn alike fold first."""
+    return counts * gaps**2 * (_AGREED + np.fmax(apart**2, 0))
+
+
+def _means(table: Table, rows: Rows) -> Floats:
+    """Mean rewards on the scale of 0 to 1. NaN for a case without an outcome."""
+    wins, counts = signals.tallies(table, rows)
+    return wins / np.where(counts > 0, counts, np.nan)
+
+
+def cost_of_arrival(table: Table, case: records.Record, past: Experience, near: Neighbour) -> float:
+    """What it would distort to fold a record that is not stored yet."""
+    earned, mean = past.rewards(table.schema, case), math.nan
+    if count := sum(each.outcomes for each in earned):
+        mean = table.schema.rewards.wins(math.fsum(each.total for each in earned), count) / count
+    apart = mean - _means(table, np.array([near.row]))[0]
+    return float(_distortion(past.experiences, 1 - near.alike, apart))
 
 
 def _window(table: Table, capacity: int, excess: int) -> Rows:
@@ -57,8 +77,8 @@ def _renew_floors(engine: Engine, table: Table, rows: Rows) -> None:
     """Keep the floors of these rows alone, and lower them for cases that have come since."""
     floors = table.facts[GAP, : table.size]
     arrivals, known = np.flatnonzero(floors != floors), rows[floors[rows] > 0]
-    kept = floors[known]
-    floors[:] = 0
+    kept, serials = floors[known], table.facts[HOST_SERIAL, known]
+    floors[:], table.facts[HOST_SERIAL, : table.size] = 0, np.nan
     if len(arrivals) > _FEW_ARRIVALS:
         return
     for row in arrivals.tolist():
@@ -68,26 +88,37 @@ def _renew_floors(engine: Engine, table: Table, rows: Rows) -> None:
             alike = probe.ceilings(known[near])
             if table.schema.search.names:
                 alike = np.minimum(alike, [probe.in_text(x) for x in known[near].tolist()])
-            kept[near] = np.minimum(kept[near], np.maximum(1 - alike - 1e-6, 0))
-    floors[known] = kept
+            gaps = np.maximum(1 - alike - 1e-6, 0)
+            serials[near[gaps <= kept[near]]] = np.nan
+            kept[near] = np.minimum(kept[near], gaps)
+    floors[known], table.facts[HOST_SERIAL, known] = kept, serials
+
+
+def _find_host(engine: Engine, table: Table, row: int) -> int:
+    others = twins.kin(table, case := table.case(row))
+    others[row] = False
+    near = Probe(engine, table, case).nearest(others)
+    host, gap = (near.row, 1 - near.alike) if near else (row, math.inf)
+    table.facts[[GAP, HOST, HOST_SERIAL], row] = gap, host, table.facts[SERIAL, host]
+    return host
 
 
 def _least_among(engine: Engine, table: Table, rows: Rows, below: float) -> Fold | None:
     """Of cases that cost the same, the newest folds."""
     _renew_floors(engine, table, rows)
-    counts, hosts = table.counts[rows], dict[int, int]()
-    costs = counts * table.facts[GAP, rows] ** 2
+    facts, counts, means = table.facts, table.counts[rows], _means(table, rows)
+    hosts = np.minimum(facts[HOST, rows], table.size - 1).astype(np.intp)
+    sure = facts[SERIAL, hosts] == facts[HOST_SERIAL, rows]
+    costs = _distortion(counts, facts[GAP, rows], np.where(sure, means - _means(table, hosts), 0))
     while len(rows) and (least := costs.min()) < below:
         tied = np.flatnonzero(costs == least)
-        at = int(tied[table.facts[STAMP, rows[tied]].argmax()])
-        if (row := int(rows[at])) in hosts:
-            return Fold(row, hosts[row])
-        others = twins.kin(table, case := table.case(row))
-        others[row] = False
-        gap = math.inf
-        if near := Probe(engine, table, case).nearest(others):
-            hosts[row], gap = near.row, 1 - near.alike
-        table.facts[GAP, row], costs[at] = gap, counts[at] * gap**2
+        at = int(tied[facts[STAMP, rows[tied]].argmax()])
+        row = int(rows[at])
+        if sure[at]:
+            return Fold(row, int(hosts[at]))
+        hosts[at] = _find_host(engine, table, row)
+        apart = means[at] - _means(table, hosts[[at]])[0]
+        sure[at], costs[at] = True, _distortion(counts[at], facts[GAP, row], apart)
     return None
 
 

@@ -74,8 +74,8 @@ class _Placing:
         if near and near.alike >= threshold - twins.SLACK:
             return self._merge(near.row)
         if most is not None and full:
-            count = ((entry.experience or Experience()).ledger or events.Ledger()).experiences
-            cost = folding.distortion(count, near.alike) if near else math.inf
+            past = entry.experience or Experience()
+            cost = folding.cost_of_arrival(table, self._case, past, near) if near else math.inf
             if fold := folding.cheapest(self._engine, table, most, below=cost):
                 self._draft.fold(*fold)
             elif near:

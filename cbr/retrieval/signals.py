@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from cbr import values
-from cbr.arrays import Floats
+from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, show, unknown
 from cbr.index.table import CONFIRMED, OUTCOMES, REWARDS, SEEN, Table
 from cbr.protocols import BM25, DENSE, SPLADE, Key
@@ -52,12 +52,14 @@ def check_now(now: object, table: Table) -> None:
     need_same_clock("now", now, table.derived(_sample_time))
 
 
-def tallies(table: Table) -> tuple[Floats, Floats]:
+def tallies(table: Table, rows: Rows | None = None) -> tuple[Floats, Floats]:
     """Each case's sum of rewards, each on the scale of 0 to 1, and its count of them."""
-    own, facts = table.role("outcome"), table.facts[:, : table.size]
+    at = slice(table.size) if rows is None else rows
+    own = table.role("outcome")[at]
     rated = own == own
-    counts = facts[OUTCOMES] + rated
-    return table.schema.rewards.wins(facts[REWARDS] + np.where(rated, own, 0), counts), counts
+    totals = table.facts[REWARDS, at] + np.where(rated, own, 0)
+    counts = table.facts[OUTCOMES, at] + rated
+    return table.schema.rewards.wins(totals, counts), counts
 
 
 def mean_rewards(table: Table) -> Floats:

@@ -130,6 +130,16 @@ class Experience(NamedTuple):
     def later(self) -> list[Event]:
         return [event for event in self.events if event.event_id != FIRST]
 
+    @property
+    def experiences(self) -> int:
+        return self.ledger.experiences if self.ledger else 1
+
+    def rewards(self, schema: Schema, case: records.Record) -> list[Sum]:
+        """All that the case has earned."""
+        single = [x for x in (self.own(schema, case), *self.later) if x]
+        sums = self.ledger.sums if self.ledger else ()
+        return [*sums, *(Sum(x.at, 1, x.reward) for x in single if x.reward is not None)]
+
 
 def time_of(value: object) -> Any:
     """A date or a tick, as it is stored."""

@@ -1,6 +1,6 @@
 import io
-import itertools
 import random
+from statistics import fmean
 
 import pytest
 
@@ -23,30 +23,46 @@ def test_rated_win_rates_stay_true_in_a_full_base():
     assert (len(base), rated) == (100, pytest.approx(truth, abs=0.05))
 
 
+@pytest.mark.parametrize("rated", [0, 0.8])
 @pytest.mark.parametrize("above", [10, 4])
-def test_each_fold_is_the_one_that_a_plain_loop_finds_to_distort_least(above):
+def test_each_fold_is_the_one_that_a_plain_loop_finds_to_distort_least(above, rated):
     features = {"x": X | {"reach": {"below": 10, "above": above}}, "y": X}
-    base, dice, model = memory({"solution": "move", "features": features}), random.Random(1), {}
+    base = memory({"solution": "move", "outcome": "won", "features": features})
+    dice, model = random.Random(1), {}
 
     def gap(a, b):
         return (min(abs(a["x"] - b["x"]) / above, 1) + abs(a["y"] - b["y"]) / 10) / 2
 
-    for number in range(150):
-        case = {"id": str(number), "move": dice.choice("uv"), "count": 1}
-        model[case["id"]] = case = case | {name: dice.uniform(0, 10) for name in "xy"}
+    def folds():
+        for a in model.values():
+            earlier = list(model.values())[:-1]
+            if kin := [b for b in earlier if b is not a and b["move"] == a["move"]]:
+                b = min(kin, key=lambda b, a=a: gap(a, b))
+                apart = fmean(a["all"]) - fmean(b["all"]) if a["all"] and b["all"] else 0
+                cost = a["count"] * gap(a, b) ** 2 * (0.05 + apart**2)
+                yield round(cost, 12), -int(a["id"]), a["id"], b
+
+    for number in range(200):
+        case = {"id": str(number), "move": dice.choice("uv")}
+        case |= {name: dice.uniform(0, 10) for name in "xy"}
+        rewards = [dice.random()] if dice.random() < rated else []
+        model[case["id"]] = case | {"count": 1, "all": rewards}
+        case["won"] = rewards[0] if rewards else None
         if number % 10 == 9:
             base.add(case)
             continue
         base.retain(case, threshold=1, capacity=12)
-        if number % 10 == 0 and len(model) > 13:  # The record is placed first, and then the cut.
-            model = {id: model[id] | {"count": count} for id, count in counts(base).items()}
-        while len(model) > 12:
-            _, _, gone, host = min(
-                (a["count"] * gap(a, b) ** 2, -int(a["id"]), a["id"], b["id"])
-                for a, b in itertools.permutations(model.values(), 2)
-                if a["move"] == b["move"]
-            )
-            model[host]["count"] += model.pop(gone)["count"]
+        if len(model) > 13:  # The record is placed first, and then the cut.
+            for id, count in (kept := counts(base)).items():
+                model[id] |= {
+                    "count": count,
+                    "all": [x["reward"] for x in base.outcomes(model[id])],
+                }
+            model = {id: model[id] for id in kept}
+        elif len(model) > 12:
+            _, _, gone, host = min(folds())
+            host["count"] += model[gone]["count"]
+            host["all"] += model.pop(gone)["all"]
         assert counts(base) == {id: each["count"] for id, each in model.items()}
 
 
