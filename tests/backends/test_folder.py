@@ -182,3 +182,24 @@ def test_a_base_of_format_1_opens_whole(tmp_path):
     with cbr.open(tmp_path / "base") as base:
         assert (base.info().format, base.retrieve({"tenant": "a", "x": 5})[0].count) == (2, 2)
         assert [x["reward"] for x in base.outcomes(first)] == [1, 0.25, 0]
+
+
+@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
+def test_a_base_of_format_2_opens_whole(tmp_path, opener, name):
+    """The folder was cut off in the middle of a fold. Never make this archive anew, either."""
+    with tarfile.open(ROOT / "tests" / "fixtures" / "format-2.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    a = {"tenant": "a"}
+    with opener(tmp_path / name) as base:
+        found = base.retrieve(a, vector=[1, 0])
+        assert [(x.id, x.count, x.case["move"]) for x in found] == [
+            ("007", 404, "Go"),
+            ("2", 1, "go"),
+        ]
+        assert (len(base), scores(found)) == (3, pytest.approx([1, 0.6]))
+        assert ids(base.retrieve(a, text="dogs")) == ["2"]
+        base.record_outcome(a | {"id": "folded"}, 1, event_id="game")  # In place of 0.25.
+        base.record_outcome(a | {"id": "twin"}, -1)
+        outcomes = base.outcomes(a | {"id": "007"})
+        assert (len(outcomes), sum(x["reward"] for x in outcomes)) == (405, pytest.approx(201))
+        assert (outcomes[1]["event_id"], outcomes[1]["at"] < 100) == (None, True)
