@@ -5,6 +5,7 @@ not fit is taken apart here until the part at fault is found.
 """
 
 import contextlib
+import io
 import itertools
 import os
 import sys
@@ -93,9 +94,19 @@ def read(parse: Callable[[Any], _T], value: Any, place: str) -> _T:
 
 
 def path(value: Any) -> Path:
-    if not isinstance(value, str | os.PathLike):
+    if not isinstance(value, str | os.PathLike) or "\0" in str(value):
         raise refuse("path", value, "a file's path")
     return Path(value).expanduser()
+
+
+def is_open(file: Any, to: Literal["read", "write"]) -> bool:
+    """Whether this is a file of bytes that can now be read, or written."""
+    if not isinstance(file, io.IOBase):
+        return hasattr(file, to)
+    if isinstance(file, io.TextIOBase) or file.closed:
+        return False
+    ways = {"read": file.readable(), "write": file.writable()}
+    return ways[to] or not any(ways.values())  # A subclass need not say.
 
 
 def refuse(place: str, value: object, expected: str) -> InputError:

@@ -104,6 +104,16 @@ def open_base(
     return open_at(location(), schema, arguments, scores=scores, collection=collection)
 
 
+def open_to_learn(arguments: Arguments) -> CaseBase:
+    """With --schema the base is created if need be, since a game starts from nothing."""
+    if (schema := given_schema(arguments)) is None:
+        return open_base(arguments, scores=True)
+    need_no_save(arguments.source)
+    return open_at(
+        arguments.source, schema, arguments, scores=True, collection=arguments.collection
+    )
+
+
 def open_to_read(arguments: Arguments, *, scores: bool = False) -> CaseBase:
     """An existing base, or a saved one."""
     if not is_saved(arguments.source):

@@ -21,6 +21,7 @@ class Expectation:
         solution = {"categorical": Want.EXACT, "numeric": Want.NUMBERS}
         wants = dict.fromkeys(schema.ignore, Want.UNSCORED)
         wants |= dict.fromkeys((schema.id, *schema.identity, *schema.search.names), Want.EXACT)
+        wants |= dict.fromkeys(schema.reuse.get("distinct", ()), Want.EXACT)
         roles = {
             schema.solution: solution.get(schema.reuse.get("type", ""), Want.UNKNOWN),
             schema.outcome: Want.REWARDS,

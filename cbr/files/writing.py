@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from cbr import records
+from cbr import records, shapes
 from cbr.errors import InputError, printable, show, unknown
 from cbr.records import Record
 
@@ -115,12 +115,12 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 def write(output: Any, fill: Callable[[IO[bytes]], object]) -> None:
     """Fill a file that is open for bytes, or replace the one at a path."""
     if not isinstance(output, str | os.PathLike):
-        if isinstance(output, io.TextIOBase) or not hasattr(output, "write"):
+        if not shapes.is_open(output, "write"):
             raise InputError('The output is neither a path nor a file that is open with "wb".')
         fill(output)
         return
     try:
-        with _replacing(Path(output).expanduser()) as file:
+        with _replacing(shapes.path(output)) as file:
             fill(file)
     except BrokenPipeError:
         raise

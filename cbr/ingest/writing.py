@@ -10,11 +10,13 @@ from cbr.errors import Unavailable
 from cbr.ingest import checking
 from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
+from cbr.ingest.reconciling import Reconciler
 from cbr.ingest.spool import Spool, batches
 from cbr.protocols import Address, Point
 from cbr.schema.model import Schema
 from cbr.storage import events
 from cbr.storage.store import Store
+from cbr.warning import warn
 
 Progress = Callable[[str, int, int | None], object]
 """Takes the stage, the count of records done, and the total if it is known."""
@@ -97,12 +99,12 @@ def store_spool(
         with contextlib.closing(spool):
             encoded = measured(_encoded(encoders, spool))
             spool = Spool(with_progress(encoded, "Encoding", spool.count, progress))
-    ids: list[str] = []
+    ids, reconciler = list[str](), Reconciler(store)
     try:
         with store.lock():
             store.note_encoders(dimension, encoders.fingerprints())
             for batch in with_progress(spool, "Storing", spool.count, progress):
-                store.write(points(store, batch))
+                store.write(points(store, reconciler.settled(batch)))
                 ids += [entry.key[1] for entry in batch]
     except (Unavailable, OSError) as error:
         raise Unavailable(
@@ -111,6 +113,8 @@ def store_spool(
         ) from error
     finally:
         spool.close()
+    if reconciler.warning:
+        warn(reconciler.warning)
     return ids
 
 

@@ -2,7 +2,7 @@
 
 from cbr.index.table import Table
 from cbr.protocols import Partition, scope_of
-from cbr.retention import folding
+from cbr.retention import amounts, folding
 from cbr.retention.draft import Draft
 from cbr.retrieval.pipeline import Engine
 from cbr.storage.events import Sort
@@ -25,13 +25,15 @@ def _cut(engine: Engine, partition: Partition, capacity: int) -> None:
 
     def plan() -> Planned[bool]:
         table = _table(engine, partition)
-        draft, possible = Draft(table), True
+        draft = Draft(table)
         if table.size > capacity:
-            if fold := folding.cheapest(engine, table, capacity, excess):
-                draft.fold(*fold)
-            else:
-                possible = folding.blend(engine, table, draft)
-        return draft.points(), possible
+            fold = folding.cheapest(engine, table, capacity, excess) or amounts.cheapest(
+                engine, table
+            )
+            if fold is None:
+                return [], False
+            draft.fold(*fold)
+        return draft.points(), True
 
     while _table(engine, partition).size > capacity:
         if not engine.store.change(partition, plan):

@@ -2,6 +2,7 @@
 
 import functools
 
+import msgspec
 import numpy as np
 
 from cbr.index.table import Table
@@ -96,6 +97,13 @@ class Draft:
         for point in past.points(key):
             self._remove(point.address)
         self._remove(Address("case", *key))
+
+    def refile(self, key: Key, case: Point) -> None:
+        """Move a case's experience to its copy under another id."""
+        self.put(case)
+        for point in self._experience(key).points(key):
+            self._remove(point.address)
+            self.put(msgspec.structs.replace(point, id=case.id))
 
     def _experience(self, key: Key) -> Experience:
         """A case's experience, with what this change has done to its events so far."""

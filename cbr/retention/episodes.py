@@ -4,13 +4,15 @@ import itertools
 from typing import Any
 
 from cbr import limits, records, shapes, values
-from cbr.errors import InputError, Unavailable, printable
+from cbr.errors import InputError, Unavailable, printable, show
 from cbr.ingest import checking, writing
-from cbr.protocols import Key
+from cbr.ingest.checking import Entry
+from cbr.protocols import Address, Key
 from cbr.retention import outcomes, retain
 from cbr.retention.retain import Limits
 from cbr.retrieval.pipeline import Engine
 from cbr.schema.model import Schema
+from cbr.storage.store import Store
 
 _ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
 
@@ -42,10 +44,22 @@ def _with_returns(schema: Schema, steps: Any, discount: float) -> list[tuple[str
     return placed
 
 
+def _need_fresh_ids(store: Store, entries: list[Entry]) -> None:
+    """Steps that are numbered anew in each game would replace those of the game before."""
+    named = {entry.key: entry for entry in entries if entry.named}
+    for old in store.backend.fetch([Address("case", *key) for key in named]) if named else ():
+        if records.decode(old.body) != records.decode((entry := named[old.key]).body):
+            raise InputError(
+                f"{entry.place}: {printable(store.schema.id)} is {show(old.id)}, as in a stored "
+                "case that it would replace. Give steps ids that no other episode has, or none."
+            )
+
+
 def retain_episode(engine: Engine, steps: Any, discount: float, bounds: Limits) -> list[Key]:
     store, keys = engine.store, list[Key]()
     placed = _with_returns(store.schema, steps, discount)
     entries = list(checking.checked(store.schema, placed, store.header.dimension, distinct=True))
+    _need_fresh_ids(store, entries)
     writing.encode(store, engine.encoders, entries)
     try:
         for entry in entries:

@@ -16,13 +16,10 @@ from cbr import records
 from cbr.arrays import Floats, Rows
 from cbr.index.table import GAP, HOST, HOST_SERIAL, LOT, SERIAL, STAMP, Table
 from cbr.ingest import checking
-from cbr.protocols import Address, Point
 from cbr.retention import twins
-from cbr.retention.draft import Draft
 from cbr.retention.twins import Neighbour, Probe
 from cbr.retrieval import signals
 from cbr.retrieval.pipeline import Engine
-from cbr.reuse import solutions
 from cbr.storage.events import Experience
 
 WINDOW, TEXT_WINDOW = 256, 32
@@ -37,12 +34,12 @@ class Fold(NamedTuple):
     into: int
 
 
-def _distortion(counts: Any, gaps: Any, apart: Any) -> Any:
+def distortion(counts: Any, gaps: Any, apart: Any) -> Any:
     """`apart` is how far the two mean rewards differ, or NaN. Places that earn alike fold first."""
     return counts * gaps**2 * (_AGREED + np.fmax(apart**2, 0))
 
 
-def _means(table: Table, rows: Rows) -> Floats:
+def mean_rewards(table: Table, rows: Rows) -> Floats:
     """Mean rewards on the scale of 0 to 1. NaN for a case without an outcome."""
     wins, counts = signals.tallies(table, rows)
     return wins / np.where(counts > 0, counts, np.nan)
@@ -53,8 +50,8 @@ def cost_of_arrival(table: Table, case: records.Record, past: Experience, near: 
     earned, mean = past.rewards(table.schema, case), math.nan
     if count := sum(each.outcomes for each in earned):
         mean = table.schema.rewards.wins(math.fsum(each.total for each in earned), count) / count
-    apart = mean - _means(table, np.array([near.row]))[0]
-    return float(_distortion(past.experiences, 1 - near.alike, apart))
+    apart = mean - mean_rewards(table, np.array([near.row]))[0]
+    return float(distortion(past.experiences, 1 - near.alike, apart))
 
 
 def _window(table: Table, capacity: int, excess: int) -> Rows:
@@ -106,10 +103,12 @@ def _find_host(engine: Engine, table: Table, row: int) -> int:
 def _least_among(engine: Engine, table: Table, rows: Rows, below: float) -> Fold | None:
     """Of cases that cost the same, the newest folds."""
     _renew_floors(engine, table, rows)
-    facts, counts, means = table.facts, table.counts[rows], _means(table, rows)
+    facts, counts, means = table.facts, table.counts[rows], mean_rewards(table, rows)
     hosts = np.minimum(facts[HOST, rows], table.size - 1).astype(np.intp)
     sure = facts[SERIAL, hosts] == facts[HOST_SERIAL, rows]
-    costs = _distortion(counts, facts[GAP, rows], np.where(sure, means - _means(table, hosts), 0))
+    costs = distortion(
+        counts, facts[GAP, rows], np.where(sure, means - mean_rewards(table, hosts), 0)
+    )
     while len(rows) and (least := costs.min()) < below:
         tied = np.flatnonzero(costs == least)
         at = int(tied[facts[STAMP, rows[tied]].argmax()])
@@ -117,8 +116,8 @@ def _least_among(engine: Engine, table: Table, rows: Rows, below: float) -> Fold
         if sure[at]:
             return Fold(row, int(hosts[at]))
         hosts[at] = _find_host(engine, table, row)
-        apart = means[at] - _means(table, hosts[[at]])[0]
-        sure[at], costs[at] = True, _distortion(counts[at], facts[GAP, row], apart)
+        apart = means[at] - mean_rewards(table, hosts[[at]])[0]
+        sure[at], costs[at] = True, distortion(counts[at], facts[GAP, row], apart)
     return None
 
 
@@ -145,24 +144,3 @@ def cheapest(
         rows = rest[np.argsort(-table.facts[STAMP, rest])[:WINDOW]]
         return _least_among(engine, table, rows, below)
     return found
-
-
-def blend(engine: Engine, table: Table, draft: Draft) -> bool:
-    """Where no two cases share an amount, fold one anyway, and give its host their mean."""
-    schema, summary = table.schema, solutions.summarise([table])
-    if not schema.solution or not summary.surely_amounts(schema):
-        return False
-    amounts, counts = solutions.amounts(table), table.counts
-    known = amounts == amounts
-    for row in np.lexsort((-table.facts[STAMP, : table.size], counts))[:WINDOW].tolist():
-        others = twins.agreeing(table, case := table.case(row), schema.separators) & known
-        others[row] = False
-        if known[row] and (near := Probe(engine, table, case).nearest(others)):
-            pair, key = [row, near.row], table.key(near.row)
-            mean = float(np.average(amounts[pair], weights=counts[pair]))
-            body = records.encode(table.case(near.row) | {schema.solution: mean})
-            stored = engine.store.backend.fetch([Address("case", *key)], vectors=True)
-            draft.put(Point("case", *key, body=body, vectors=stored[0].vectors if stored else None))
-            draft.fold(row, near.row)
-            return True
-    return False

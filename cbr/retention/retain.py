@@ -12,7 +12,7 @@ from cbr.index.cache import Stream
 from cbr.index.table import Table
 from cbr.ingest import checking, writing
 from cbr.ingest.checking import Entry
-from cbr.protocols import Key, scope_of
+from cbr.protocols import Address, Key, Point, scope_of
 from cbr.retention import capacity, folding, outcomes, twins
 from cbr.retention.draft import Draft
 from cbr.retention.twins import Probe
@@ -64,7 +64,9 @@ class _Placing:
 
     def _place(self) -> Key:
         table, entry, (threshold, most) = self._table, self._entry, self._limits
-        if entry.named and table.row(entry.key) is not None:
+        if entry.named and (row := table.row(entry.key)) is not None:
+            if table.counts[row] > 1 and not twins.kin(table, self._case)[row]:
+                self._step_aside(row)
             return self._store()
         probe, kin = Probe(self._engine, table, self._case), twins.kin(table, self._case)
         if entry.named and (host := self._repeat(probe, kin)):
@@ -81,6 +83,15 @@ class _Placing:
             elif near:
                 return self._merge(near.row)
         return self._store()
+
+    def _step_aside(self, row: int) -> None:
+        """What other records earned must not pass to a replacement with another solution."""
+        key, old = self._entry.key, self._table.case(row)
+        stored = self._engine.store.backend.fetch([Address("case", *key)], vectors=True)
+        fresh, body = self._numbered(old)
+        vectors = stored[0].vectors if stored else None
+        self._draft.refile(key, Point("case", *fresh, body=body, vectors=vectors))
+        self._entry = self._entry._replace(may_lose_outcome=False)
 
     def _repeat(self, probe: Probe, kin: Mask) -> Key | None:
         """A record that was taken in before under its id counts once, as if it were still there."""
@@ -112,7 +123,7 @@ class _Placing:
         event = Event(link.event_id, own.reward, at)
         self._draft.take_in(host, guest, event, past, seen, repeat=repeat)
 
-    def _numbered(self) -> Entry:
+    def _numbered(self, case: records.Record) -> tuple[Key, str]:
         """An id from the count of experiences: the same on every run, and for no two handles."""
         entry, table, store = self._entry, self._table, self._engine.store
         for number in itertools.count(self._seen):
@@ -120,10 +131,13 @@ class _Placing:
             stored = store.get(key) if self._streamed else table.row(key)
             if stored is None and not table.histories.host(key):
                 break
-        return entry._replace(key=key, body=records.encode(self._case | {table.schema.id: key[1]}))
+        return key, records.encode(case | {table.schema.id: key[1]})
 
     def _store(self) -> Key:
-        store, entry = self._engine.store, self._entry if self._entry.named else self._numbered()
+        store, entry = self._engine.store, self._entry
+        if not entry.named:
+            key, body = self._numbered(self._case)
+            entry = entry._replace(key=key, body=body)
         writing.encode(store, self._engine.encoders, [entry])
         for point in writing.points(store, [entry]):
             self._draft.put(point)

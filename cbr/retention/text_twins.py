@@ -28,11 +28,26 @@ def spelled_fields(schema: Schema) -> list[str]:
     ]
 
 
-def conflict(schema: Schema, first: Record, second: Record) -> bool:
-    """Whether any of their texts say different things."""
+def _unequal(schema: Schema, first: Record, second: Record) -> list[tuple[str, str]]:
     pairs = [(first.get(name), second.get(name)) for name in spelled_fields(schema)]
     pairs.append((_plain(schema.search, first), _plain(schema.search, second)))
-    return any(a != b and wording.conflict(str(a), str(b)) for a, b in pairs if None not in (a, b))
+    return [(str(a), str(b)) for a, b in pairs if None not in (a, b) and a != b]
+
+
+def conflict(schema: Schema, first: Record, second: Record) -> bool:
+    """Whether any of their texts say different things."""
+    return any(wording.conflict(*pair) for pair in _unequal(schema, first, second))
+
+
+def discounted(schema: Schema, first: Record, second: Record, alike: float) -> float:
+    """Texts that say different things are half as alike as their letters are.
+
+    The closer a denial comes to a statement, the more surely it is its opposite.
+    """
+    if not conflict(schema, first, second):
+        return alike
+    denied = any(wording.denial(*pair) for pair in _unequal(schema, first, second))
+    return min(alike / 2, 1 - alike) if denied else alike / 2
 
 
 def similarity(

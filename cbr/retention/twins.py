@@ -22,7 +22,6 @@ from cbr.similarity.aggregation import contributions
 CANDIDATES = 64
 """Where the features alone do not settle which case is nearest, so many are examined."""
 SLACK = 1e-12
-_CONFLICT = 0.5  # Texts that say different things are half as alike as their letters are.
 
 
 def mutual(scorer: Scorer, top: Top) -> Floats:
@@ -115,7 +114,7 @@ class Probe:
             alike = self.in_features(row, alike)
         if self._wordy and alike >= least - SLACK:
             other = self._table.case(row)
-            alike *= _CONFLICT if text_twins.conflict(self._table.schema, self._case, other) else 1
+            alike = text_twins.discounted(self._table.schema, self._case, other, alike)
         return alike
 
     def _by_text(self) -> list[int]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 _SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Japanese, Chinese and Korean.
 _TOKEN = re.compile(
-    rf"(?:(?<!\w)-)?\d+(?:[.,:]\d+)*|[{_SYLLABLES}]|[<>=+%$€£¥≤≥≠]|!="
+    rf"(?:(?<!\w)-)?\d+(?:[.,:]\d+)*|[{_SYLLABLES}]|[<>=+%$€£¥≤≥≠]|!=|(?<=\b\w)-(?!\S)"
     rf"|[^\s\d!-&(-/:-@\[-`{{-~\u2000-\u206f\u3000-\u303f€£¥≤≥≠{_SYLLABLES}]+"
 )
 _NEGATIONS = frozenset(
@@ -29,11 +29,15 @@ _SENTENCE = 4  # In fewer words, such as "room 12", the number is the subject an
 def _tokens(text: str) -> list[str]:
     folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
     words = (token.strip("'") for token in _TOKEN.findall(folded.replace("\u2212", "-")))
-    return [word for word in words if word and word not in _ARTICLES]
+    return [word for word in words if word]
+
+
+def _bare(tokens: list[str]) -> list[str]:
+    return [token for token in tokens if token not in _ARTICLES]
 
 
 def _is_figure(token: str) -> bool:
-    return token[-1].isdigit() or token[-1] in "<>=+%$€£¥≤≥≠"
+    return token[-1].isdigit() or token[-1] in "<>=+-%$€£¥≤≥≠"
 
 
 def _is_negation(token: str) -> bool:
@@ -48,17 +52,23 @@ def _is_typo(one: str, other: str) -> bool:
     from rapidfuzz.distance import OSA
 
     long_enough = min(len(one), len(other)) > 4 and one[0] == other[0]
-    return one == other or (long_enough and OSA.distance(one, other, score_cutoff=1) <= 1)
+    may_be = long_enough and one[:-1] != other[:-1]  # "Employer" is no typo of "employee".
+    return one == other or (may_be and OSA.distance(one, other, score_cutoff=1) <= 1)
 
 
-def _differences(one: list[str], other: list[str]) -> Iterator[tuple[list[str], list[str]]]:
-    """Each stretch between the words that both have, as the one and as the other has it."""
+def _differences(one: list[str], other: list[str]) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Each stretch between the words that both have: the word before it, and its two forms."""
     from rapidfuzz.distance import LCSseq
 
     start = end = 0
     for shared in LCSseq.editops(one, other).as_matching_blocks():
-        yield one[start : shared.a], other[end : shared.b]
+        yield one[start - 1] if start else " ", one[start : shared.a], other[end : shared.b]
         start, end = shared.a + shared.size, shared.b + shared.size
+
+
+def denial(first: str, second: str) -> bool:
+    """Whether one has a negation more than the other."""
+    return _facts(_tokens(first)).count("not") != _facts(_tokens(second)).count("not")
 
 
 def conflict(first: str, second: str) -> bool:
@@ -72,12 +82,17 @@ def conflict(first: str, second: str) -> bool:
     one, other = _tokens(first), _tokens(second)
     if _facts(one) != _facts(other):
         return True
-    for old, new in _differences(one, other):
+    for before, old, new in _differences(one, other):
         if any(map(_is_negation, old)) != any(map(_is_negation, new)):
             return True  # The same negation, said of something else.
-        typos = _is_typo("".join(old), "".join(new)) or all(map(_is_typo, old, new))
-        if old and new and not typos:
-            return True
+        if ["a"] in (old, new) and {*map(len, old), *map(len, new)} == {1} and old and new:
+            return True  # "Vitamin A" has no article.
+        old, new = _bare(old), _bare(new)
+        if old and new:
+            if not (_is_typo("".join(old), "".join(new)) or all(map(_is_typo, old, new))):
+                return True
+        elif (old or new) and before[-1].isdigit():
+            return True  # "5" and "5 million".
     return False
 
 
@@ -87,7 +102,7 @@ def subject(text: str) -> str:
     >>> subject("Refund limit is not 500 dollars"), subject("room 12")
     ('refund limit is # dollars', 'room 12')
     """
-    tokens = [token for token in _tokens(text) if not _is_negation(token)]
+    tokens = [token for token in _bare(_tokens(text)) if not _is_negation(token)]
     if sum(not _is_figure(token) for token in tokens) >= _SENTENCE:
         tokens = ["#" if _is_figure(token) else token for token in tokens]
     return " ".join(tokens) or text

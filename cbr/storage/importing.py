@@ -37,6 +37,7 @@ def experience(value: object, place: str, reward: Parse) -> Experience:
         name = f"sums[{number}]"
         outcomes = shapes.check(outcomes, _COUNT, f"{place}.{name}[1]")
         total = shapes.check(total, shapes.Number, f"{place}.{name}[2]")
+        read(reward, float(f"{total / outcomes:.12g}"), f"{name}, its mean reward,")
         sums.append(Sum(read(time_of, at, f"{name}[0]"), outcomes, total))
     times = [read(time_of, fields.get(name), name) for name in ("seen", "confirmed")]
     ledger = Ledger(fields.get("count", 1), times[0], times[1], tuple(sums))

@@ -20,6 +20,7 @@ from cbr.storage.saving import MAGIC, PREFACE
 
 _LONGEST_LINE = 4 * limits.RECORD_BYTES
 _BATCH = 4096
+_FIRST_FORMAT = 2
 _decode = msgspec.json.Decoder(packing.Packed).decode
 _FLAWS = (ValueError, LookupError, TypeError, RecursionError, Misfit, lzma.LZMAError)
 
@@ -33,11 +34,33 @@ def is_saved(path: str | os.PathLike[str]) -> bool:
     Returns:
         Whether it is a plain file that starts as a saved base does.
     """
-    with contextlib.suppress(OSError, ValueError):
+    with contextlib.suppress(OSError, ValueError, InputError):
         if (place := shapes.path(path)).is_file():
             with place.open("rb") as file:
                 return file.read(4) == MAGIC[:4]
     return False
+
+
+class _Unpacking(io.RawIOBase):
+    """One XZ stream. `lzma.LZMAFile` would take whatever follows it for another."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._xz = file, lzma.LZMADecompressor(lzma.FORMAT_XZ)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        xz, data = self._xz, b""
+        while not data and not xz.eof:
+            packed = self._file.read(io.DEFAULT_BUFFER_SIZE) if xz.needs_input else b""
+            if xz.needs_input and not packed:
+                raise EOFError
+            data = xz.decompress(packed, len(buffer))
+            if xz.unused_data and isinstance(self._file, io.IOBase) and self._file.seekable():
+                self._file.seek(-len(xz.unused_data), os.SEEK_CUR)
+        buffer[: len(data)] = data
+        return len(data)
 
 
 class Saved:
@@ -56,6 +79,8 @@ class Saved:
         magic, format, self._left = PREFACE.unpack(preface)
         if magic != MAGIC:
             raise self._damaged("it was copied as text, and not as bytes")
+        if format < _FIRST_FORMAT:
+            raise self._damaged(f"no saved file has format {format}")
         if format > FORMAT:
             raise InputError(
                 f"{name} has format {format}, which is newer than this release reads (up to "
@@ -63,7 +88,7 @@ class Saved:
             )
         if self._left > most:
             raise InputError(f"{name} expands to {self._left:,} bytes, past the limit of {most:,}.")
-        self._contents = lzma.LZMAFile(file, format=lzma.FORMAT_XZ)  # noqa: SIM115
+        self._contents = io.BufferedReader(_Unpacking(file))
         with self._reading():
             try:
                 self.header = Header.loads(self._line().decode(), name)
@@ -129,7 +154,7 @@ class Saved:
 @contextlib.contextmanager
 def opened(source: Any, most: int) -> Iterator[Saved]:
     if not isinstance(source, str | os.PathLike):
-        if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+        if not shapes.is_open(source, "read"):
             raise InputError('The source is neither a path nor a file that is open with "rb".')
         name = getattr(source, "name", None)
         yield Saved(source, printable(name) if isinstance(name, str) else "The file", most)

@@ -55,3 +55,21 @@ def test_an_endless_episode_a_wrong_discount_and_a_schema_without_rewards_are_re
 def test_rounding_does_not_push_a_return_out_of_its_range():
     base = memory(SCHEMA | {"reuse": {"reward_range": [0, 0.3]}})
     assert base.get(base.retain_episode([{"x": x, "r": 0.1} for x in (1, 5, 9)])[0])["r"] == 0.3
+
+
+def test_steps_that_are_numbered_anew_in_each_game_replace_nothing(make):
+    base, numbered = make(SCHEMA), [step | {"id": at} for at, step in enumerate(STEPS)]
+    assert base.retain_episode(numbered) == base.retain_episode(numbered)
+    with pytest.raises(cbr.InputError, match="ids that no other episode has"):
+        base.retain_episode([*numbered[:2], numbered[2] | {"r": 0}])
+    assert sorted(case["r"] for case in base.cases()) == [7, 8, 8]
+
+
+def test_the_command_starts_a_base_and_keeps_patches_apart_as_they_are_typed(tmp_path, run, file):
+    schema = cbr.Schema.load(SCHEMA | {"reuse": {"distinct": ["patch"]}}).to_toml()
+    steps = file("x,move,r,PATCH\n1,a,0,1.1\n1,a,1,1.10\n")
+    run("episode", tmp_path / "new", steps, "--schema", file(schema, "schema.toml"))
+    run("retain", tmp_path / "new", "x=1", "move=a", "patch=1.10")
+    with cbr.open(tmp_path / "new") as base:
+        found = {str(x.case["patch"]): x.count for x in base.retrieve({"x": 1})}
+    assert found == {"1.1": 1, "1.10": 2}

@@ -138,13 +138,32 @@ def test_a_solutions_last_case_stays_whatever_the_capacity(moves):
     assert len(base) == 3
 
 
-def test_amounts_that_never_repeat_fold_into_their_mean(make):
-    base = make(SCHEMA | {"search": {"fields": ["notes"], "bm25": "english"}})
-    for x, price in ((0, 10.5), (9, 90.5), (1, 20.5), (2, 60.5)):
-        base.retain({"x": x, "move": price, "notes": "used car"}, capacity=2)
-    found = base.retrieve({"x": 0}, text="car")
-    assert [(x.case["move"], x.count) for x in found] == [(30.5, 3), (90.5, 1)]
-    assert found[0].score == 1
+@pytest.mark.parametrize("order", [list, sorted])
+def test_amounts_that_never_repeat_stay_spread_and_true(make, order):
+    base, dice = make(SCHEMA), random.Random(0)
+    for x in order(dice.uniform(0, 10) for _ in range(120)):
+        base.retain({"x": x, "move": 100 * x}, capacity=15)
+    asked = [0.5, 1, 3, 5, 7, 9]
+    estimates = [base.recommend({"x": x}).solution for x in asked]
+    assert estimates == pytest.approx([100 * x for x in asked], abs=5)
+    assert (len(base), sum(counts(base).values())) == (15, 120)
+    assert max(counts(base).values()) < 20
+
+
+def test_an_amount_folds_into_a_near_amount_and_not_just_a_near_case():
+    base = memory(SCHEMA)
+    for x, bet in ((1, 0.25), (1, 9.5), (2, 0.5)):
+        base.retain({"x": x, "move": bet, "won": bet > 1}, capacity=2)
+    found = base.retrieve({"x": 1}, rerank={"outcome": 1})
+    assert [(x.case["move"] > 1, x.count, x.score) for x in found] == [(True, 1, 1), (False, 2, 0)]
+
+
+def test_a_statement_does_not_fold_into_its_denial():
+    base = memory({"search": {"fields": ["notes"], "bm25": "english"}})
+    notes = ["Bob is allergic to nuts", "the disk is full", "a queue is stuck"]
+    for each in [*notes, "Bob is not allergic to nuts"]:
+        base.retain({"notes": each}, capacity=3)
+    assert len(base.retrieve(text="allergic")) == 2
 
 
 def test_cases_fold_by_their_text(make, monkeypatch):

@@ -155,6 +155,11 @@ WORDED = [
         ("approve if age > 18", "approve if age < 18"),
         ("returns are allowed", "returns are disallowed"),
         ("wait five days", "wait nine days"),
+        ("it is hepatitis A", "it is hepatitis B"),
+        ("the limit is 500", "the limit is 500k"),
+        ("he owes 5 dollars", "he owes 5 million dollars"),
+        ("the grade is B", "the grade is B-"),
+        ("the employer pays", "the employee pays"),
         ("A is not due and B is due", "A is due and B is not due"),
         ("可以退款", "不可以退款"),
     ],
@@ -248,3 +253,19 @@ def test_an_outcome_does_the_same_work_after_a_thousand_others(monkeypatch):
         work.append(len(reads))
         reads.clear()
     assert work[-2:] == work[2:4]
+
+
+@pytest.mark.parametrize("won", [None, 0])
+def test_a_replacement_with_another_solution_takes_nothing_that_others_earned(make, won):
+    base = make(SCHEMA | {"search": {"fields": ["notes"], "bm25": "english"}})
+    step = A | {"x": 1, "notes": "storm"}
+    for at in range(4):
+        base.retain(step | {"id": at, "move": "good", "won": 1})
+    key = base.retain(step | {"id": 0, "move": "bad", "won": won})
+    base.record_outcome(A | {"id": 3}, 0.5)
+    found = {
+        x.case["move"]: (x.count, [each["reward"] for each in base.outcomes(x.case)])
+        for x in base.retrieve(A, text="storm", strategy="lexical")
+    }
+    assert found == {"good": (4, [1, 1, 1, 1, 0.5]), "bad": (1, [] if won is None else [0])}
+    assert base.get(key)["move"] == "bad"

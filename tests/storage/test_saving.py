@@ -8,6 +8,7 @@ import pytest
 
 import cbr
 from cbr import limits
+from cbr.retention.capacity import RECALLED
 from cbr.storage.saving import MAGIC, PREFACE
 from tests.retention import player
 from tests.samples import HYBRID, PLAIN, TOY, memory
@@ -159,3 +160,48 @@ def test_the_service_saves_and_loads():
     assert "already" in service.post("/v1/load", json=body).json()["error"]
     assert "not Base64" in service.post("/v1/load", json={"file": "é"}).json()["error"]
     assert answers(copy) == answers(base)
+
+
+@pytest.mark.parametrize("tail", [b"END", b"\0" * 4, b"more" * 9000])
+def test_a_save_inside_a_larger_file_leaves_the_rest_to_be_read(tail):
+    file = io.BytesIO(b"GAME" + saved(memory(PLAIN, [{"x": 1}])) + tail)
+    assert (file.read(4), len(cbr.load(file)), file.read()) == (b"GAME", 1, tail)
+
+
+def test_a_file_that_is_closed_or_open_the_wrong_way_is_refused(tmp_path):
+    base, path = memory(PLAIN), tmp_path / "slot"
+    with path.open("wb") as to_write, path.open("rb") as to_read:
+        for call, file in ((cbr.load, to_write), (base.save, to_read)):
+            for wrong in (file, file, "a\0b"):
+                with pytest.raises(cbr.InputError, match=r"is open with|not a file's path"):
+                    call(wrong)
+                file.close()
+
+
+@pytest.mark.parametrize("capacity", [None, 5])
+def test_copies_of_one_case_from_two_times_count_nothing_twice(make, monkeypatch, capacity):
+    monkeypatch.setitem(RECALLED, "other", 2)
+    base, early, copy = memory(player.SCHEMA), memory(player.SCHEMA), make(player.SCHEMA)
+    for won, target in ((1, early), (0, copy)):
+        for _ in range(50):
+            base.retain({"x": 1, "move": "u", "won": won}, capacity=capacity)
+        base.migrate(copy), base.migrate(target)
+    early.migrate(copy)
+    assert player.stored(copy) == {
+        ("u", "count"): 100,
+        ("u", "outcomes"): 100,
+        ("u", "rewards"): 50,
+    }
+
+
+def test_a_copy_onto_cases_that_have_since_folded_warns():
+    base = memory(player.SCHEMA, [{"x": x, "move": "u"} for x in (0, 1, 9)])
+    base.migrate(copy := memory(player.SCHEMA))
+    base.retain({"x": 9, "move": "v"}, capacity=3)
+    with pytest.warns(UserWarning, match="now count twice"):
+        base.migrate(copy)
+
+
+def test_an_imported_sum_must_fit_the_reward_range():
+    with pytest.raises(cbr.InputError, match=r"sums\[0\], its mean reward, is 250"):
+        memory(player.SCHEMA, [{"x": 1, "_cbr": {"outcomes": [], "sums": [[None, 2, 500]]}}])

@@ -79,7 +79,7 @@ def retain(arguments: Arguments) -> None:
 
     cbr retain saves/battles tenant=acme army_size=40 tactic=rush won=1 --capacity 500
     """
-    with sources.open_base(arguments, scores=True) as base:
+    with sources.open_to_learn(arguments) as base:
         record = parsing.record(arguments.fields, base.schema)
         key = base.retain(record, threshold=arguments.threshold, capacity=arguments.capacity)
     if arguments.json:
@@ -96,7 +96,7 @@ def episode(arguments: Arguments) -> None:
     if arguments.skip_invalid:
         raise InputError("--skip-invalid would change the other steps' returns. Leave it out.")
     sources.need_no_save(arguments.file)
-    with sources.open_base(arguments, scores=True) as base:
+    with sources.open_to_learn(arguments) as base:
         options = {name: getattr(arguments, name) for name in ReadKeywords.__annotations__}
         constants = parsing.record(arguments.set, base.schema)
         keys = base.retain_episode(
@@ -152,6 +152,7 @@ _LIMIT = flag("--limit", type=int, metavar="N", help="read no more than this man
 _LIMITS = (
     command.THRESHOLD,
     flag("--capacity", type=int, metavar="N", help="the most cases that the partition keeps"),
+    flag("--schema", metavar="FILE", help="by default the base's own; a new base is made with it"),
 )
 _RETAIN = (flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"), *_LIMITS)
 _EPISODE = (

@@ -79,6 +79,11 @@ def load(arguments: Arguments) -> None:
     place, own = {"collection": arguments.collection}, plugins.load(arguments.plugin)
     with cbr.load(file, check_measures=False, **own) as saved:
         schema = sources.stored_schema(arguments.source, **place) or saved.schema
+        if schema.identity != saved.schema.identity:
+            raise InputError(
+                f"The file has the identity fields {show(saved.schema.identity)}, and the base "
+                f"has {show(schema.identity)}. Load into a new folder, and then migrate that."
+            )
         with sources.open_at(arguments.source, schema, arguments, **place) as base:
             for each in saved.info().partitions:
                 if base.count(each.identity):
