@@ -4,6 +4,7 @@ import collections
 import random
 
 import numpy as np
+from scipy.spatial import KDTree
 
 import cbr
 
@@ -135,12 +136,11 @@ class EpisodicControl(_Greedy):
             return self.entries[state, action][0]
         if action not in self.buffers:
             own = [entry for (_, taken), entry in self.entries.items() if taken == action]
-            self.buffers[action] = np.array([x[2] for x in own]), np.array([x[0] for x in own])
-        points, worths = self.buffers[action]
-        if not len(worths):
-            return np.inf
-        distances = ((points - self._point(state)) ** 2).sum(1)
-        return worths[np.argsort(distances, kind="stable")[: self.k]].mean()
+            if not own:
+                return np.inf
+            self.buffers[action] = KDTree([x[2] for x in own]), np.array([x[0] for x in own])
+        tree, worths = self.buffers[action]
+        return worths[tree.query(self._point(state), min(self.k, len(worths)))[1]].mean()
 
     def learn(self, steps):
         self.buffers.clear()
