@@ -37,7 +37,7 @@ def bodies(tenant):
         ("get", {"key": case}),
         ("outcomes", {"key": case, "reward": 1}),
         ("retain", {"record": case, "capacity": 1}),
-        ("retain_episode", {"steps": [case]}),
+        ("retain_episode", {"steps": [case | {"id": "step"}]}),
         ("save", identity),
         ("delete", {"key": case}),
         ("add", {"records": [case]}),
