@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from cbr.errors import Error, InputError, NotFound, Unavailable
     from cbr.files.reading import read
     from cbr.ingest.data_file import DataFile
-    from cbr.learning.accuracy import Evaluation
     from cbr.learning.evaluation import evaluate
+    from cbr.learning.report import Evaluation
     from cbr.learning.retrieval_evaluation import RetrievalEvaluation, evaluate_retrieval
     from cbr.learning.tuning import tune
     from cbr.opening import load, open
@@ -59,7 +59,7 @@ _MODULES = {
     "errors": ["Error", "InputError", "NotFound", "Unavailable"],
     "files.reading": ["read"],
     "ingest.data_file": ["DataFile"],
-    "learning.accuracy": ["Evaluation"],
+    "learning.report": ["Evaluation"],
     "learning.evaluation": ["evaluate"],
     "learning.retrieval_evaluation": ["RetrievalEvaluation", "evaluate_retrieval"],
     "learning.tuning": ["tune"],

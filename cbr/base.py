@@ -11,7 +11,6 @@ from types import MappingProxyType
 from typing import IO, Any, Literal, Self, Unpack
 
 from cbr import records, shapes
-from cbr.errors import InputError
 from cbr.ingest import writing
 from cbr.ingest.writing import Progress
 from cbr.records import Record
@@ -21,9 +20,10 @@ from cbr.retrieval import comparison, warming
 from cbr.retrieval.comparison import Comparison
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.result import Result
-from cbr.reuse import recommendation, solutions
+from cbr.reuse import recommendation
 from cbr.reuse.advice import Advice
 from cbr.reuse.choice import Choice
+from cbr.reuse.conversation import Edits, Question
 from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
 from cbr.similarity.measure import Function
@@ -31,6 +31,7 @@ from cbr.storage import events, info, keys
 from cbr.storage.info import Info
 
 Fields = Mapping[str, Any]
+Costs = Mapping[Any, Mapping[Any, float]]
 Time = dt.date | str | float
 _COUNT = shapes.integer(1, 2**62)
 
@@ -146,14 +147,8 @@ class CaseBase:
             InputError: A query is wrong. The message gives its number, and none is answered.
         """
         with self._store.lock():
-            engine, parsed = self._engine, []
-            settings = engine.parser.ranking(ranking)
-            for count, query in enumerate(records.each(queries, self.schema.fields), 1):
-                try:
-                    parsed.append(engine.parser.parse(query, settings, text, vector, where, now))
-                except InputError as error:
-                    raise InputError(f"Query {count}: {error}") from None
-            return [engine.retrieve(query, Trace()) for query in parsed]
+            parsed = self._engine.parse_many(queries, (text, vector, where, now), ranking)
+            return [self._engine.retrieve(query, Trace()) for query in parsed]
 
     def recommend(
         self,
@@ -163,6 +158,9 @@ class CaseBase:
         explore: float = 0,
         sample: bool = False,
         seed: int | str | None = None,
+        costs: Costs | None = None,
+        min_confidence: float | None = None,
+        max_novelty: float | None = None,
         text: str | None = None,
         vector: Any = None,
         where: Fields | None = None,
@@ -172,11 +170,15 @@ class CaseBase:
         """Advise the solution that the nearest cases support, or with outcomes, that worked best.
 
         Args:
-            query: The situation, as `retrieve` takes it.
+            query: The situation, as `retrieve` takes it. If it is empty, every case counts alike.
             among: The legal options. By default any stored solution may be advised.
             explore: The chance, from 0 to 1, of giving uncertain options a try.
             sample: Draw a stored solution in proportion to its support: a mixed strategy.
             seed: Makes exploration and sampling repeatable.
+            costs: `costs[truth][advice]`, by default 1 when wrong and 0 when right. The least
+                expected cost wins. `{}` turns off the schema's.
+            min_confidence: Give no solution whose confidence is lower.
+            max_novelty: Give no solution for a query whose novelty is higher.
             text: Free text to search for; by default the query's own search fields.
             vector: Your own vector for the dense leg.
             where: Hard constraints on the cases that have a say.
@@ -184,10 +186,11 @@ class CaseBase:
             **ranking: The `RankingKeywords`. `k` cases vote, and `half_life` fades old outcomes.
 
         Returns:
-            The advice, with its evidence. Its `solution` is None if there is no precedent.
+            The advice, with its evidence. Its `solution` is None if there is no precedent, or
+            outside the limits; its `reason` then says why.
 
         Raises:
-            InputError: The schema has no solution field, or the query is wrong.
+            InputError: The schema has no solution field, or the query or a keyword is wrong.
 
         Example:
             >>> import cbr
@@ -199,9 +202,156 @@ class CaseBase:
         """
         with self._store.lock():
             trace, engine = Trace(), self._engine
-            parsed = engine.parse(query, (text, vector, where, now), ranking)
-            choice = Choice.of(self.schema, among, explore, sample, seed)
+            parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
+            limits = costs, min_confidence, max_novelty
+            choice = Choice.of(self.schema, among, explore, sample, seed, *limits)
             return recommendation.recommend(engine, parsed, choice, trace)
+
+    def recommend_many(
+        self,
+        queries: Iterable[Fields],
+        *,
+        among: Iterable[Any] | None = None,
+        explore: float = 0,
+        sample: bool = False,
+        seed: int | str | None = None,
+        costs: Costs | None = None,
+        min_confidence: float | None = None,
+        max_novelty: float | None = None,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> list[Advice]:
+        """Advise on several queries, with the same keywords for all.
+
+        Args:
+            queries: Queries as `recommend` takes them, or a pandas or Polars frame of them.
+            among: The legal options.
+            explore: The chance of giving uncertain options a try.
+            sample: Draw each solution in proportion to its support.
+            seed: Makes exploration and sampling repeatable.
+            costs: `costs[truth][advice]`. The least expected cost wins.
+            min_confidence: Give no solution whose confidence is lower.
+            max_novelty: Give no solution for a query whose novelty is higher.
+            text: Free text to search for; by default each query's own search fields.
+            vector: Your own vector for the dense leg; by default each query's own.
+            where: Hard constraints on the cases that have a say.
+            now: The date or tick that ages count from.
+            **ranking: `k`, `weights` and the other `RankingKeywords`.
+
+        Returns:
+            For each query in order, what `recommend` would give.
+
+        Raises:
+            InputError: A keyword or a query is wrong. The message gives the query's number.
+        """
+        with self._store.lock():
+            engine, limits = self._engine, (costs, min_confidence, max_novelty)
+            choice = Choice.of(self.schema, among, explore, sample, seed, *limits)
+            context = text, vector, where, now
+            parsed = engine.parse_many(queries, context, ranking, may_be_empty=True)
+            return [recommendation.recommend(engine, query, choice, Trace()) for query in parsed]
+
+    def next_question(
+        self,
+        query: Fields | None = None,
+        *,
+        among: Iterable[Any] | None = None,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> list[Question]:
+        """Say which feature to find out next: the one that best separates the cases still in play.
+
+        Args:
+            query: What is known so far. A feature given as None has been asked, to no avail.
+            among: The legal options.
+            text: Free text to search for.
+            vector: Your own vector for the dense leg.
+            where: Hard constraints on the cases.
+            now: The date or tick that ages count from.
+            **ranking: `weights` and the other `RankingKeywords`.
+
+        Returns:
+            The features that the query does not name, best first.
+
+        Raises:
+            InputError: The schema has no solution field, or the query is wrong.
+
+        Example:
+            >>> import cbr
+            >>> cases = [{"id": n, "fog": n % 2, "hp": n // 4, "flee": n < 4} for n in range(8)]
+            >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="flee"))
+            >>> _ = base.add(cases)
+            >>> [question.feature for question in base.next_question()]
+            ['hp', 'fog']
+        """
+        from cbr.reuse import questions
+
+        with self._store.lock():
+            engine = self._engine
+            parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
+            return questions.ranked(
+                engine, parsed, list(query or ()), Choice.of(self.schema, among)
+            )
+
+    def what_if(
+        self,
+        query: Fields | None,
+        solution: Any,
+        *,
+        mutable: Iterable[str] | None = None,
+        among: Iterable[Any] | None = None,
+        costs: Costs | None = None,
+        min_confidence: float | None = None,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> Edits:
+        """Find the smallest changes to a query under which `recommend` advises a given solution.
+
+        Args:
+            query: The situation, as `recommend` takes it.
+            solution: The advice that is wanted. For a number, the estimate to reach or pass, or an
+                interval, `{"min": a, "max": b}`.
+            mutable: The features that may change; by default all that the query gives.
+            among: The legal options.
+            costs: `costs[truth][advice]`, as for `recommend`.
+            min_confidence: How sure the changed advice must be.
+            text: Free text to search for.
+            vector: Your own vector for the dense leg.
+            where: Hard constraints on the cases that have a say, and that values come from.
+            now: The date or tick that ages count from.
+            **ranking: `k`, `weights` and the other `RankingKeywords`.
+
+        Returns:
+            A list of up to five edits, the smallest first. Each has been tried. If the list is
+            empty, its `reason` says why.
+
+        Raises:
+            InputError: The query is wrong, or the solution or a mutable feature is unknown.
+
+        Example:
+            >>> import cbr
+            >>> cases = [{"hp": hp, "move": "flee" if hp < 40 else "fight"} for hp in (9, 45, 90)]
+            >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
+            >>> _ = base.add(cases)
+            >>> base.what_if({"hp": 10}, "fight", k=1)[0].changes
+            {'hp': 45}
+        """
+        from cbr.reuse import counterfactuals
+
+        with self._store.lock():
+            engine, context = self._engine, (text, vector, where, now)
+            parsed = engine.parse(query, context, ranking, may_be_empty=True)
+            choice = Choice.of(self.schema, among, costs=costs, min_confidence=min_confidence)
+            return counterfactuals.search(engine, parsed, choice, solution, mutable)
 
     def compare(
         self,
@@ -593,7 +743,7 @@ class CaseBase:
         with self._store.lock():
             table = warming.warm(self._engine, keys.scope_in(self.schema, identity))
             if table is not None and self.schema.solution:
-                solutions.summarise([table])
+                recommendation.prepare(self._engine, table)
 
     def is_warm(self, identity: Fields | None = None) -> bool:
         """Tell, without waiting, whether a query on features would be answered from memory.

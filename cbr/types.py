@@ -2,7 +2,7 @@
 
 from cbr.files.options import ReadKeywords
 from cbr.ingest.writing import Progress
-from cbr.learning.accuracy import Evaluation
+from cbr.learning.report import Evaluation
 from cbr.learning.retrieval_evaluation import RetrievalEvaluation
 from cbr.records import Record
 from cbr.retention.audit_report import Audit, Pair, Standing
@@ -10,7 +10,9 @@ from cbr.retrieval.comparison import Comparison, Difference
 from cbr.retrieval.explanation import Code, Contribution, Reason
 from cbr.retrieval.result import Match, Plan, Result
 from cbr.retrieval.text.excerpts import Excerpt
+from cbr.reuse.accounts import Term
 from cbr.reuse.advice import Advice, Option
+from cbr.reuse.conversation import Edit, Edits, Question
 from cbr.schema.features import Feature
 from cbr.schema.model import SchemaSource
 from cbr.schema.ranking import RankingKeywords
@@ -24,6 +26,8 @@ __all__ = [
     "Comparison",
     "Contribution",
     "Difference",
+    "Edit",
+    "Edits",
     "Evaluation",
     "Excerpt",
     "Feature",
@@ -34,6 +38,7 @@ __all__ = [
     "PartitionSize",
     "Plan",
     "Progress",
+    "Question",
     "RankingKeywords",
     "ReadKeywords",
     "Reason",
@@ -43,4 +48,5 @@ __all__ = [
     "SchemaSource",
     "SearchSettings",
     "Standing",
+    "Term",
 ]

@@ -56,6 +56,11 @@ def result(page: Page, found: Result, schema: Schema) -> None:
         for at, match in enumerate(found)
     ]
     page.table(["#", "id", "score", *shown, *columns], rows)
+    if found.tied:
+        page.line(
+            f"{found.tied:,} cases tie at {found[-1].score:.4f}, and their ids decided which are "
+            "listed. Ask with more features, or raise -k."
+        )
     if found.plan.reason:
         page.line(f"Searched as {found.plan.strategy}: {found.plan.reason}.")
 

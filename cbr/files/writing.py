@@ -6,7 +6,7 @@ import io
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -126,3 +126,18 @@ def write(output: Any, fill: Callable[[IO[bytes]], object]) -> None:
         raise
     except OSError as error:
         raise InputError(f"Cannot write to {printable(str(output))}: {error.strerror}.") from None
+
+
+def write_records(rows: Sequence[Record], output: Any, format: str | None = None) -> None:
+    """Write records as a file that other programs read. Text that looks like a formula stays text.
+
+    Args:
+        rows: The records.
+        output: A path, or a file open for bytes.
+        format: "jsonl", "csv", "tsv" or "xlsx"; by default the path's ending, or "jsonl".
+
+    Raises:
+        InputError: The format is unknown, or the file cannot be written.
+    """
+    writer = WRITERS[format_of(output, format)]
+    write(output, lambda file: writer(lambda: rows, file))

@@ -32,6 +32,8 @@ class Column:
         self.vocabulary = Vocabulary()
         self.misfit: str | None = None
         """A stored value that does not fit the reader, as when a feature came after its cases."""
+        self.grid: Floats | None = None
+        """For a feature with few labels, how alike each two are, once that has been asked."""
 
     def one(self, value: Any) -> float:
         if value is None:

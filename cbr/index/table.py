@@ -1,7 +1,7 @@
 """The cases of one scope as columns, kept up to date in place."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,11 +20,11 @@ from cbr.storage.events import Experience
 _T = TypeVar("_T")
 _FEW, _BLOCK = 8, 4096
 _ROW_BYTES, _VALUE_BYTES, _COLUMN_BYTES = 210, 150, 400  # Python's overheads.
-STAMP, PLACE, SERIAL, LOT, GAP, HOST, HOST_SERIAL = range(7)
-"""Rows of `Table.facts`. SERIAL tells the table's writes apart; the last four serve folding."""
-REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT = range(7, 12)
+STAMP, PLACE, SERIAL, LOT, GAP, HOST, HOST_SERIAL, DRAW = range(8)
+"""Rows of `Table.facts`. SERIAL tells writes apart, four serve folding, and DRAW picks probes."""
+REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT = range(8, 13)
 """The rows that sum up a history."""
-_BLANK = np.array([0, -1, 0, np.nan, np.nan, 0, np.nan, 0, 0, np.nan, np.nan, 1])
+_BLANK = np.array([0, -1, 0, np.nan, np.nan, 0, np.nan, np.nan, 0, 0, np.nan, np.nan, 1])
 
 
 class Table:
@@ -42,6 +42,8 @@ class Table:
         self.facts: Floats = np.empty((len(_BLANK), 0))
         self.gaps = False
         """Whether any case has ever lacked a feature."""
+        self.references: dict[Hashable, Any] = {}
+        """What novelty has worked out, by the shape of a query."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
         self._rows: dict[Partition, tuple[Partition, dict[str, int]]] = {}
         self._byte_copy: ByteCopy | None = None
@@ -85,6 +87,11 @@ class Table:
     def counts(self) -> Floats:
         """How many experiences each case stands for."""
         return self.facts[COUNT, : self.size]
+
+    @property
+    def version(self) -> tuple[int, int]:
+        """Changes when a case is written or removed. No case's serial reaches its first number."""
+        return self._writes, self.size
 
     @property
     def nbytes(self) -> int:
@@ -167,7 +174,8 @@ class Table:
             at = np.array(rows)
         self.values[:, at] = block
         self.facts[STAMP, at] = [point.stamp for point in points]
-        self.facts[SERIAL, at], self.facts[GAP, at] = np.arange(first, self._writes), np.nan
+        self.facts[SERIAL, at] = np.arange(first, self._writes)
+        self.facts[GAP, at] = self.facts[DRAW, at] = np.nan
         self.gaps = self.gaps or bool(np.isnan(block[: len(self.schema.features)]).any())
         if self._byte_copy:
             self._byte_copy.codes[:, at] = self._byte_copy.encode(block)
@@ -175,7 +183,8 @@ class Table:
     def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
         self.fields.update(case)
         found = [column.one(case.get(column.reader.field)) for column in self.columns]
-        self.values[:, row], self.facts[STAMP, row], self.facts[GAP, row] = found, stamp, np.nan
+        self.values[:, row], self.facts[STAMP, row] = found, stamp
+        self.facts[GAP, row] = self.facts[DRAW, row] = np.nan
         self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))
         if self._byte_copy:
             self._byte_copy.codes[:, row] = self._byte_copy.encode_one(found)

@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -16,8 +16,13 @@ from cbr.index.table import Table
 from cbr.ingest import checking
 from cbr.ingest.data_file import DataFile, good_rows
 from cbr.protocols import Point
+from cbr.retrieval import signals
 from cbr.reuse import solutions
+from cbr.reuse.costs import Costs
 from cbr.schema.model import Schema
+
+FEWEST_CASES = 10
+_BY = shapes.choice("solution", "reward")
 
 
 @attrs.frozen(eq=False)
@@ -25,16 +30,62 @@ class Examples:
     table: Table
     groups: Rows
     """Equal for cases that share the group field's value, or that are exact duplicates."""
+    twins: Rows
+    """Equal for exact duplicates alone."""
     numeric: bool
+    """Whether the solutions are amounts."""
+    rated: bool
+    """Whether any case has an outcome."""
+    places: Rows
+    """Each case's number among the records, from 1; negative if it came without an id."""
+    rewarded: bool = False
+    """Whether rewards are to be predicted, as opposed to solutions."""
 
     @property
     def targets(self) -> Floats:
         """Amounts, or the codes of labels."""
         return solutions.amounts(self.table) if self.numeric else self.table.role("solution")
 
+    @property
+    def usable(self) -> int:
+        """How many experiences there are to learn from."""
+        table = self.table
+        return int((table.derived(signals.tallies)[1] if self.rewarded else table.counts).sum())
+
+    def case(self, row: int) -> records.Record:
+        """The record, without an id that was made up for it."""
+        made_up = self.table.schema.id if self.places[row] < 0 else None
+        return {name: value for name, value in self.table.case(row).items() if name != made_up}
+
+    def key(self, row: int) -> records.Record:
+        """How a report names a case."""
+        schema, case = self.table.schema, self.case(row)
+        identity = {"identity": {x: case[x] for x in schema.identity}} if schema.identity else {}
+        return {"row": abs(int(self.places[row])), **identity, "id": case.get(schema.id)}
+
     def only(self, rows: Rows) -> "Examples":
         table = Table.of(self.table.schema, self.table.points(rows.tolist()))
-        return Examples(table, self.groups[rows], self.numeric)
+        parts = {name: getattr(self, name)[rows] for name in ("groups", "twins", "places")}
+        return attrs.evolve(self, table=table, **parts)
+
+    def judged_by(self, by: object) -> "Examples":
+        """By default by reward, wherever advice would follow outcomes that can tell anything."""
+        if by is not None and shapes.check(by, _BY, "by") == "solution":
+            return self
+        table, rewarded = self.table, attrs.evolve(self, rewarded=True, numeric=False)
+        if not self.rated:
+            fault = "no case has an outcome. Set outcome in the schema, or record some"
+        elif solutions.summarise([table]).is_numeric(table.schema):
+            fault = 'the solutions are amounts. If they are actions, set reuse.type = "categorical"'
+        elif table.schema.reuse.get("costs"):
+            fault = "costs judge advice by the stored solutions. Give one or the other"
+        else:
+            wins, counts = table.derived(signals.tallies)
+            varied = np.ptp(wins[counts > 0] / counts[counts > 0]) > 1e-12
+            return rewarded if by or (varied and rewarded.usable >= FEWEST_CASES) else self
+        if by:
+            raise InputError(f'by is "reward", but {fault}.')
+        return self
 
     def folds(self, count: int, seed: int) -> Rows:
         """Each case's fold: the largest groups first, each to the fold that is then smallest."""
@@ -53,6 +104,12 @@ class Examples:
         return fold_of[self.groups]
 
 
+def numbered(marks: Iterable[Hashable]) -> Rows:
+    """Equal numbers for equal marks, from 0."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(mark, len(seen)) for mark in marks], np.intp)
+
+
 def _link(marks: Sequence[Sequence[object]]) -> Rows:
     """Number the sets of cases that are joined by any mark. None joins nothing."""
     from scipy.sparse import coo_array, csgraph
@@ -69,7 +126,7 @@ def _link(marks: Sequence[Sequence[object]]) -> Rows:
 
 
 def gather(given: Any, schema: Schema, group: str | None) -> Examples:
-    """Cases without a solution are left out, and so are outcomes."""
+    """Cases without a solution are left out. The rest take their row as their id."""
     if not schema.solution:
         raise InputError(
             'The schema has no solution to predict. Add solution = "your_field" to it '
@@ -77,20 +134,20 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         )
     if group is not None:
         shapes.check(group, shapes.Name, "group")
-    plain = {name: value for name, value in schema.to_dict().items() if name != "outcome"}
-    plain["ignore"] = [*schema.ignore, *([schema.outcome] if schema.outcome else [])]
-    table, points = Table(Schema.load(plain)), list[Point]()
+    table, points, pasts, places = Table(schema), list[Point](), list[Point](), list[int]()
     texts: list[bytes] = []
     labels: list[str | None] = []
     if isinstance(given, DataFile):
         placed: Iterable[tuple[str, Any]] = good_rows(given, Expectation.of(schema))
     else:
         placed = records.placed(given, schema.fields)
-    for number, (place, record) in enumerate(placed):
+    for number, (place, record) in enumerate(placed, 1):
         entry = checking.entry(schema, record, place)
         if (case := records.decode(entry.body)).get(schema.solution) is None:
             continue
-        points.append(Point("case", entry.key[0], f"{number:09}", body=records.encode(case)))
+        points.append(Point("case", entry.key[0], f"{len(points):09}", body=entry.body))
+        pasts += entry.experience.points(points[-1].key) if entry.experience else ()
+        places.append(number if entry.named else -number)
         searched = [entry.key[0], entry.text, case.get(schema.search.vector or "")]
         texts.append(records.encode(searched).encode())
         try:
@@ -101,6 +158,7 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         raise InputError(f"{len(points)} of the records have a solution. At least 2 are needed.")
     for start in range(0, len(points), 4096):
         table.put(points[start : start + 4096])
+    table.put(pasts)
     if group and group not in table.fields:
         raise unknown("field", group, sorted(table.fields), "group")
     if group and len(set(labels)) == 1 and labels[0] is not None:
@@ -113,4 +171,9 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         hashlib.blake2b(row.tobytes() + text).digest()
         for row, text in zip(problems, texts, strict=True)
     ]
-    return Examples(table, _link([twins, labels]), solutions.summarise([table]).is_numeric(schema))
+    summary = solutions.summarise([table])
+    numeric = attrs.evolve(summary, rated=False).is_numeric(schema)
+    if (costs := Costs.of(schema, None)) and (fault := costs.fault(summary.labels, numeric)):
+        raise fault
+    groups = _link([twins, labels])
+    return Examples(table, groups, numbered(twins), numeric, summary.rated, np.array(places))

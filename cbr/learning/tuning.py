@@ -1,87 +1,109 @@
-"""Learning a schema's weights, measures and k from cases."""
+"""Learning a schema's weights, measures and method from cases."""
 
 import itertools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 import attrs
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from cbr import shapes
-from cbr.arrays import Floats
 from cbr.errors import InputError
-from cbr.learning import candidate_measures, vote_settings, weight_fitting
-from cbr.learning.candidate_measures import Candidate
-from cbr.learning.examples import Examples, gather
+from cbr.ingest.writing import Progress
+from cbr.learning import blocks, likelihood, method_choice, sample, terms
+from cbr.learning.examples import FEWEST_CASES, Examples, gather
+from cbr.learning.metric import Metric
+from cbr.reuse import costs as costing
 from cbr.schema.model import Schema, SchemaSource
 from cbr.similarity.measure import Function
 
-MOST_CASES, MOST_ANCHORS = 8_000, 2_500
-FEWEST_CASES = 10
+MOST_PROBLEMS = 16_000
 SEED = shapes.integer(0)
-_USELESS = 0.01  # Of the largest influence.
+_MOST_CELLS = 300_000  # Problems times features. Each takes about a kilobyte.
+_USELESS = 0.02  # Of the largest weight, or of the kernel's range if that is less.
+_TICKS = likelihood.STEPS + 5
+_LEARNED = ("method", "decay", "noise", "blend", "temperature", "spread", "sharpness", "smoothing")
 
 
-def _learn(
-    around: weight_fitting.Neighbourhoods, options: list[Candidate]
-) -> tuple[list[Candidate], Floats]:
-    """Fit all candidate measures side by side, keep each feature's strongest, and fit again."""
-    families = [
-        list(group)
-        for _, group in itertools.groupby(range(len(options)), lambda at: options[at].name)
-    ]
-    weights = np.concatenate([np.full(len(family), 1 / len(family)) for family in families])
-    for _ in range(2):
-        weights, spread = weight_fitting.fit(around, options, weights)
-    influence = weights * spread
-    best = [max(family, key=influence.__getitem__) for family in families]
-    chosen = [options[at] for at in best]
-    weights = np.array([influence[family].sum() for family in families]) / np.maximum(
-        spread[best], 1e-6
+def _with_features(schema: Schema, entries: Mapping[str, tuple[terms.Entry, float]]) -> Schema:
+    keys, top = schema.to_dict(), max(weight for _, weight in entries.values())
+    features = {name: entry | {"weight": 0} for name, entry in keys["features"].items()}
+    useful = {name: each for name, each in entries.items() if each[1] >= _USELESS * min(top, 2)}
+    for name, (entry, weight) in useful.items():
+        features[name] = {"type": None, "weight": method_choice.tidy(10 * weight / top), **entry}
+    ranking = {name: value for name, value in schema.ranking.items() if name != "weights"}
+    decay = method_choice.tidy(min(max(sum(weight for _, weight in useful.values()), 1e-3), 1e4))
+    # A person's comments stay. The remarks of `infer` were about the measures before tuning.
+    return attrs.evolve(
+        schema, features=features, ranking=ranking, reuse={**schema.reuse, "decay": decay}, notes={}
     )
-    for _ in range(2):
-        weights, spread = weight_fitting.fit(around, chosen, weights)
-    useful = np.flatnonzero(weights >= _USELESS * weights.max())
-    return [chosen[at] for at in useful], weights[useful]
+
+
+def _ticker(progress: Progress | None) -> Callable[[], object]:
+    steps = itertools.count(1)
+    return lambda: progress and progress("tuning", min(next(steps), _TICKS - 1), _TICKS)
+
+
+def _need_variety(examples: Examples, drawn: sample.Sample, found: terms.Terms) -> None:
+    if np.ptp(drawn.truths, axis=0).max() < 1e-12 or not found:
+        target = "rewards" if examples.rewarded else "solution"
+        raise InputError(f"There is nothing to tune: the features or the {target} never vary.")
 
 
 def from_examples(
-    examples: Examples, schema: Schema, functions: Mapping[str, Function], seed: int
+    examples: Examples,
+    schema: Schema,
+    functions: Mapping[str, Function],
+    seed: int,
+    progress: Progress | None = None,
 ) -> Schema:
-    size = examples.table.size
-    if size < FEWEST_CASES:
+    if (size := examples.usable) < FEWEST_CASES:
+        having = "an outcome" if examples.rewarded else "a solution"
         raise InputError(
-            f"Tuning needs at least {FEWEST_CASES} cases with a solution, and has {size}."
+            f"Tuning needs at least {FEWEST_CASES} cases with {having}, and has {size}."
         )
-    sample = examples.only(np.random.default_rng(seed).permutation(size)[:MOST_CASES])
-    around = weight_fitting.Neighbourhoods(sample, min(size, MOST_ANCHORS), seed)
-    with np.errstate(all="ignore"):
-        options = [
-            candidate
-            for feature in schema.features.values()
-            for candidate in candidate_measures.of_feature(
-                feature, sample, around.anchors, functions
-            )
-        ]
-        if not options or len(np.unique(sample.targets)) < 2:
-            raise InputError("There is nothing to tune: the features or the solution never vary.")
-        chosen, weights = _learn(around, options)
-        cases, distances = around.nearest(chosen, weights / weights.sum(), max(vote_settings.KS))
-        k, reuse = vote_settings.choose(
-            sample, cases, np.maximum(1 - distances.astype(float), 0), weights.sum()
+    from scipy import linalg  # noqa: F401  The limit below holds only for what is loaded by then.
+
+    most = max(blocks.SIZE, min(MOST_PROBLEMS, _MOST_CELLS // max(1, len(schema.features))))
+    drawn, tick = (
+        sample.draw(examples, costing.Costs.of(schema, None), most, seed),
+        _ticker(progress),
+    )
+    # The matrices are so small that threads would only wait for each other.
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        _need_variety(examples, drawn, found := terms.of(drawn, functions))
+        metric = Metric(found, drawn.size)
+        point = likelihood.fit(drawn, metric, tick)
+        fitted = _with_features(schema, metric.entries(point))
+        fitted = attrs.evolve(fitted, reuse={**fitted.reuse, "noise": float(point.noise)})
+        wordless = not schema.search.names and not schema.ranking.get("rerank")
+        k, learned = method_choice.choose(
+            drawn,
+            fitted,
+            blocks.split(point, drawn.strata, drawn.size),
+            functions,
+            tick,
+            may_krige=wordless and not (examples.numeric and examples.rated),
         )
-    keys = schema.to_dict()
-    keys["features"] = {name: entry | {"weight": 0} for name, entry in keys["features"].items()}
-    for candidate, weight in zip(chosen, (10 * weights / weights.max()).tolist(), strict=True):
-        keys["features"][candidate.name] = {
-            "type": None,
-            "weight": round(weight, 2),
-            **candidate.keys,
-        }
-    ranking = {name: value for name, value in keys.get("ranking", {}).items() if name != "weights"}
-    changes = {"features": keys["features"], "ranking": ranking | {"k": k}}
-    # A person's comments stay. The remarks of `infer` were about the measures before tuning.
-    return attrs.evolve(schema, **changes, reuse={**schema.reuse, **reuse}, notes={})
+    reuse = {name: value for name, value in schema.reuse.items() if name not in _LEARNED}
+    reuse["type"] = "numeric" if examples.numeric else "categorical"
+    if examples.numeric and examples.targets.min() >= 0:
+        reuse.setdefault("bounds", [0, "inf"])
+    if examples.rewarded:
+        del learned["spread"]
+    if progress:
+        progress("tuning", _TICKS, _TICKS)
+    return attrs.evolve(fitted, ranking={**fitted.ranking, "k": k}, reuse=reuse | learned)
+
+
+def with_costs(schema: Schema, costs: Any) -> Schema:
+    """A caller's costs take the place of the schema's."""
+    if costs is None or not schema.solution:
+        return schema
+    reuse = {name: value for name, value in schema.reuse.items() if name != "costs"}
+    given = {"costs": costing.spelled(costs)} if costing.Costs.of(schema, costs) else {}
+    return attrs.evolve(schema, reuse=reuse | given)
 
 
 def tune(
@@ -89,23 +111,32 @@ def tune(
     schema: SchemaSource,
     *,
     group: str | None = None,
+    by: Literal["solution", "reward"] | None = None,
+    costs: Mapping[Any, Mapping[Any, float]] | None = None,
     seed: int = 0,
     measures: Mapping[str, Function] | None = None,
+    progress: Progress | None = None,
 ) -> Schema:
-    """Learn the weights, measures and `k` under which the nearest cases best predict the solution.
+    """Learn the weights, measures and method under which the nearest cases give the best advice.
 
     Args:
         records: Cases with their solutions: mappings, a pandas or Polars frame, or a `DataFile`.
+            Those of an export bring their counts and later outcomes.
         schema: The schema to start from. It needs a `solution`.
         group: A field whose cases must not count as each other's neighbours, such as a match's id.
+        by: Predict the "solution" that was chosen, or the "reward" that each solution earns. By
+            default the reward, given categories, no costs, and ten outcomes that are not all equal.
+        costs: As for `recommend`. Errors weigh by them, and the tuned schema advises by them.
         seed: Makes the sampling of a large set repeatable.
         measures: Your own similarity functions, by the names that the schema gives them.
+        progress: Called now and then with the stage, the steps done, and their total.
 
     Returns:
         An ordinary schema, in which useless features have weight 0. It keeps the file's comments.
 
     Raises:
-        InputError: A record is wrong, there are fewer than 10 cases, or nothing varies.
+        InputError: A record or a keyword is wrong, the cases are fewer than 10, or nothing varies.
     """
-    loaded, seed = Schema.load(schema), shapes.check(seed, SEED, "seed")
-    return from_examples(gather(records, loaded, group), loaded, measures or {}, seed)
+    loaded, seed = with_costs(Schema.load(schema), costs), shapes.check(seed, SEED, "seed")
+    examples = gather(records, loaded, group).judged_by(by)
+    return from_examples(examples, loaded, measures or {}, seed, progress)

@@ -22,8 +22,9 @@ class Code(enum.StrEnum):
     """The kind of a `Reason`. Each member equals its name in lower case.
 
     They are "exact_match", "close_value" and "related_category" from features; "semantic_match" and
-    "keyword_match" from text; "recent", "salient" and "proven_outcome" from signals; and
-    "diversity", "exploration" and "sampled" from those keywords.
+    "keyword_match" from text; "recent", "salient" and "proven_outcome" from signals;
+    "diversity", "exploration" and "sampled" from those keywords; and "low_confidence" and
+    "too_novel" from `min_confidence` and `max_novelty`.
     """
 
     EXACT_MATCH = "exact_match"
@@ -37,6 +38,8 @@ class Code(enum.StrEnum):
     DIVERSITY = "diversity"
     EXPLORATION = "exploration"
     SAMPLED = "sampled"
+    LOW_CONFIDENCE = "low_confidence"
+    TOO_NOVEL = "too_novel"
 
 
 _SIGNAL_CODES = {

@@ -14,7 +14,7 @@ from cbr.similarity.vocabulary import Vocabulary
 class LocalScorer:
     def __init__(self, query: Query, table: Table, functions: Mapping[str, Function]) -> None:
         self.shape, self.table, self.asked = query.shape, table, query.asked
-        self._functions = functions
+        self.functions = functions
         self._prepared: dict[int, Similarity] = {}
         self.curved: tuple[int, ...] = self.shape.curved
         """The features that need their measure called. The rest are ramps around `centres`."""
@@ -34,7 +34,7 @@ class LocalScorer:
     def of_feature(self, at: int, stored: Floats) -> Floats:
         """One feature's similarity to each stored entry, and NaN where there is none."""
         if at not in self._prepared:
-            measure = self.shape.features[at].measure.using(self._functions)
+            measure = self.shape.features[at].measure.using(self.functions)
             self._prepared[at] = measure.against(self.asked[at], self.vocabulary(at))
         local, present = np.full(len(stored), np.nan), stored == stored
         local[present] = self._prepared[at](stored[present])

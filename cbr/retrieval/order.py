@@ -41,6 +41,21 @@ def leaders(scores: Floats, k: int) -> Rows:
     return _leading(rounded(scores), k)
 
 
+def tied(scores: Floats, cuts: list[tuple[float, int]]) -> int:
+    """How many cases share the last of these scores, or 0 if none of them was left out.
+
+    `cuts` has scores, each with a count of cases that were left out with it.
+
+    >>> tied(np.array([1.0, 0.5, 0.5]), [(0.5, 7), (0.25, 3)])
+    9
+    """
+    if not any(count for _, count in cuts):
+        return 0
+    units = rounded(scores)
+    more = sum(count for score, count in cuts if round(score * 1e12) == units[-1])
+    return more and more + int(np.count_nonzero(units == units[-1]))
+
+
 def first(table: Table, rows: Rows, scores: Floats, k: int) -> Rows:
     """The positions of the best k, best first."""
     units = rounded(scores)

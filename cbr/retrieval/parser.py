@@ -7,6 +7,7 @@ from typing import Any
 from cbr import records, shapes, values
 from cbr.errors import InputError, Misfit, listing, printable, show, unknown
 from cbr.protocols import Scope
+from cbr.retrieval import oversights
 from cbr.retrieval import where as conditions
 from cbr.retrieval.query import Query, Shape
 from cbr.schema.model import Schema
@@ -52,6 +53,10 @@ class Parser:
         chosen = {name: overrides.get(name, features[name].weight) for name in names}
         return Shape.of(self.schema, {name: weight for name, weight in chosen.items() if weight})
 
+    def shape(self, names: tuple[str, ...], ranking: Ranking) -> Shape:
+        """That of a query with these features, in the schema's order."""
+        return self._shape(names, tuple(ranking.weights.items()))
+
     def features(self, query: Mapping[str, Any], ranking: Ranking, scope: Scope) -> Query:
         """The features alone. Other fields are not looked at."""
         asked: dict[str, Any] = {}
@@ -82,7 +87,7 @@ class Parser:
             except Misfit as misfit:
                 raise misfit.at(f"The query: {printable(name)}", value) from None
             given[name] = value
-        shape = self._shape(tuple(asked), tuple(ranking.weights.items()))
+        shape = self.shape(tuple(asked), ranking)
         if len(shape.features) < len(asked):
             asked = {each.name: asked[each.name] for each in shape.features}
         return Query(self.schema, ranking, scope, shape, list(asked.values()), spans, given, [])
@@ -109,6 +114,8 @@ class Parser:
         vector: object = None,
         where: object = None,
         now: object = None,
+        *,
+        may_be_empty: bool = False,
     ) -> Query:
         schema, search = self.schema, self.schema.search
         query = keys.mapping({} if query is None else query, "The query")
@@ -124,6 +131,8 @@ class Parser:
             used.add(search.vector)
             vector = query[search.vector]
         parsed.ignored = [str(name) for name in others if name not in used]
+        if parsed.ignored:
+            parsed.warnings = tuple(oversights.passed_over(schema, query, parsed.ignored))
         if text is not None and shapes.read(_text, text, "text").strip():
             parsed.text = str(text)
         if vector is not None:
@@ -132,7 +141,7 @@ class Parser:
             parsed.where = conditions.parse(schema, where)
         if now is not None:
             parsed.now = shapes.read(events.time_of, now, "now")
-        self._need_something(parsed)
+        self._need_something(parsed, may_be_empty)
         return parsed
 
     def _need_known(self, names: Iterable[str]) -> None:
@@ -150,7 +159,7 @@ class Parser:
             fields = {name: query.get(name) for name in self.schema.search.fields}
             raise misfit.at("The query's text", fields) from None
 
-    def _need_something(self, query: Query) -> None:
+    def _need_something(self, query: Query, may_be_empty: bool) -> None:
         search = self.schema.search
         if query.text and not search.fields:
             raise InputError(
@@ -162,9 +171,12 @@ class Parser:
         if query.asked or query.text or query.vector is not None:
             return
         if query.given:
-            raise InputError(
-                f"The weights of all the queried features ({listing(query.given)}) are 0. "
-                "Give one a weight above 0."
-            )
+            weightless = f"The weights of all the queried features ({listing(query.given)}) are 0."
+            if not may_be_empty:
+                raise InputError(f"{weightless} Give one a weight above 0.")
+            query.warnings += (f"{weightless} Every case counts alike.",)
+        if may_be_empty:
+            query.empty = True
+            return
         choices = listing(self.schema.scored)
         raise InputError(f"The query has nothing to score. Give a value for one of: {choices}.")

@@ -8,15 +8,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import values
+from cbr import records, values
 from cbr.arrays import Floats, Rows
-from cbr.errors import Unavailable, show
+from cbr.errors import InputError, Unavailable, show
 from cbr.index.cache import Cache, View, tables
 from cbr.index.table import Table
 from cbr.ingest.encoders import Encoders
 from cbr.protocols import Address
-from cbr.retrieval import diversity, signals, where
+from cbr.retrieval import diversity, order, signals, where
 from cbr.retrieval.explanation import Code
+from cbr.retrieval.oversights import Unseen
 from cbr.retrieval.parser import Parser
 from cbr.retrieval.query import Query
 from cbr.retrieval.result import Match, Plan, Result, matches
@@ -43,8 +44,9 @@ class Trace:
         before, self._last = self._last, time.perf_counter()
         self.timings[stage] = (self._last - before) * 1000
 
-    def result(self, query: Query, found: list[Match]) -> Result:
-        return Result(found, self.exact, Plan(query, self.route), self.timings, self.warnings)
+    def result(self, query: Query, found: list[Match], tied: int = 0) -> Result:
+        plan = Plan(query, self.route)
+        return Result(found, self.exact, plan, self.timings, self.warnings, tied)
 
 
 def need_measures(schema: Schema, functions: Mapping[str, Function]) -> None:
@@ -72,19 +74,51 @@ class Engine:
         self.store.set_schema(schema)
         self.parser = Parser(schema)
 
-    def parse(self, query: Any, context: tuple[Any, ...], keywords: Mapping[str, Any]) -> Query:
+    def parse(
+        self,
+        query: Any,
+        context: tuple[Any, ...],
+        keywords: Mapping[str, Any],
+        *,
+        may_be_empty: bool = False,
+    ) -> Query:
         """`context` is the text, vector, where and now."""
-        return self.parser.parse(query, self.parser.ranking(keywords), *context)
+        ranking = self.parser.ranking(keywords)
+        return self.parser.parse(query, ranking, *context, may_be_empty=may_be_empty)
+
+    def parse_many(
+        self,
+        queries: Any,
+        context: tuple[Any, ...],
+        keywords: Mapping[str, Any],
+        *,
+        may_be_empty: bool = False,
+    ) -> list[Query]:
+        ranking, parsed = self.parser.ranking(keywords), []
+        for count, query in enumerate(records.each(queries, self.store.schema.fields), 1):
+            try:
+                parsed.append(
+                    self.parser.parse(query, ranking, *context, may_be_empty=may_be_empty)
+                )
+            except InputError as error:
+                raise InputError(f"Query {count}: {error}") from None
+        return parsed
 
     def retrieve(self, query: Query, trace: Trace) -> Result:
         ranking = query.ranking
         if ranking.half_life or ranking.salience_decay:
             trace.warnings += self._idle_rates(ranking)
         count = ranking.pool if ranking.diversity else ranking.k
-        scorer = self.scorer(
-            query, self.view(query, trace), trace, lambda scorer: scorer.top(count).rows
-        )
+        cuts = []
+
+        def keep(page: Scorer) -> Rows:
+            rows = page.top(count).rows
+            cuts.append(page.cut)
+            return rows
+
+        scorer = self.scorer(query, self.view(query, trace), trace, keep)
         top = scorer.top(count)
+        tied = 0 if ranking.diversity else order.tied(top.scores, [*cuts, scorer.cut])
         trace.lap("score")
         found = matches(scorer, top)
         if ranking.diversity:
@@ -93,7 +127,7 @@ class Engine:
             trace.lap("diversity")
         if found and not found[0].score and not top.scores.any():
             trace.warnings.append("Every score is 0: no case is like the query in any way.")
-        return trace.result(query, found)
+        return trace.result(query, found, tied)
 
     def _idle_rates(self, ranking: Ranking) -> Iterator[str]:
         """A schema's own rates may be meant for other calls, so only a query's are named."""
@@ -114,15 +148,17 @@ class Engine:
         """A scorer of the query's scope. If that must be streamed, of what each page keeps."""
         now = self.now(query, view, signals.latest_time) if query.ranking.rerank else 0.0
         text = self._text(query, view, trace) if query.text or query.vector is not None else None
+        unseen = Unseen(query)
         if isinstance(view, Table):
-            table = view
+            unseen.see(table := view)
         else:
             table = Table(query.schema)
             for page in view:
                 rows = keep(Scorer(query, page, self.functions, text, now))
                 table.put(list(page.points(rows.tolist())))
                 table.fields |= page.fields
-        trace.warnings += _warnings(query, table)
+                unseen.see(page)
+        trace.warnings += [*query.warnings, *unseen.warnings(), *_warnings(query, table)]
         return Scorer(query, table, self.functions, text, now)
 
     @staticmethod

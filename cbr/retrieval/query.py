@@ -33,6 +33,8 @@ class Shape:
     """The ramps over a vocabulary's codes."""
     curved: tuple[int, ...]
     """The features that are not ramps."""
+    labelled: tuple[int, ...]
+    """The categorical features."""
 
     @classmethod
     def of(cls, schema: Schema, weights: Mapping[str, float]) -> "Shape":
@@ -48,6 +50,7 @@ class Shape:
             np.array(missing, np.float64)[:, None],
             tuple(at for at, each in enumerate(features) if each.ramp and each.measure.coded),
             tuple(at for at, each in enumerate(features) if each.ramp is None),
+            tuple(at for at, each in enumerate(features) if each.type == "categorical"),
         )
 
 
@@ -66,3 +69,6 @@ class Query:
     text: str | None = None
     vector: Singles | None = None
     now: str | float | None = None
+    warnings: tuple[str, ...] = ()
+    empty: bool = False
+    """Whether advice was asked with nothing to score. Every case is then a perfect match."""

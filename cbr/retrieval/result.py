@@ -191,6 +191,8 @@ class Result(Sequence[Match]):
         plan: What was asked, and how it was answered.
         timings: Milliseconds, by stage.
         warnings: What was left out or is doubtful, in sentences.
+        tied: If the last match ties with cases that were left out, how many have that score in
+            all; else 0. Their ids decided which of them are listed.
     """
 
     matches: list[Match]
@@ -198,6 +200,7 @@ class Result(Sequence[Match]):
     plan: Plan = attrs.field(repr=False)
     timings: dict[str, float] = attrs.field(repr=False)
     warnings: list[str]
+    tied: int = 0
 
     @overload
     def __getitem__(self, index: int) -> Match: ...
@@ -221,6 +224,7 @@ class Result(Sequence[Match]):
         return {
             "matches": [match.to_dict() for match in self.matches],
             "exact": self.exact,
+            "tied": self.tied,
             "plan": self.plan.to_dict(),
             "timings": dict(self.timings),
             "warnings": list(self.warnings),

@@ -58,7 +58,10 @@ class Scorer:
         self._extra: Floats | None = None
         self._pending: Mask | None = None
         self._eligible = self.allowed
-        if text or self.signals:
+        self.cut = 0.0, 0
+        """The last score of the latest top in order, and how many cases with it were left out."""
+        self._best: float | None = None
+        if text or self.signals or query.empty:
             self._gather()
 
     def keep_to(self, rows: Mask) -> None:
@@ -67,7 +70,7 @@ class Scorer:
 
     def _gather(self) -> None:
         """Sum what is not features. A text score that is not yet known counts at its best."""
-        extra = np.zeros(self.table.size)
+        extra = np.full(self.table.size, self.relevance * self.query.empty)
         if self.text:
             totals, found, self._pending = self.text.over(self.table)
             if self._pending is not None and self.text_weight > 0:
@@ -145,8 +148,16 @@ class Scorer:
     def _pick(self, k: int, within: Mask | None, ties: bool) -> Top:
         rows, scores, local = self._contenders(k, within)
         chosen = order.leaders(scores, k) if ties else order.first(self.table, rows, scores, k)
+        if within is None:
+            self._best = float(scores.max(initial=0)) if ties else None
         if (least := self.query.ranking.min_score) is not None:
             chosen = chosen[order.rounded(scores[chosen]) >= np.rint(least * 1e12)]
+        if not ties and len(chosen) == k < len(rows):
+            level = (units := order.rounded(scores)) == units[chosen[-1]]
+            if self._pending is not None:
+                level &= ~self._pending[rows]
+            level[chosen] = False
+            self.cut = float(scores[chosen[-1]]), int(np.count_nonzero(level))
         return Top(rows[chosen], scores[chosen], None if local is None else local.take(chosen, 1))
 
     def top(self, k: int, within: Mask | None = None, *, ties: bool = False) -> Top:
@@ -154,12 +165,20 @@ class Scorer:
         more = 2 * k + 16
         with np.errstate(all="ignore"):
             while True:
+                self.cut = 0.0, 0
                 top = self._pick(k, within, ties)
                 if not self.text or self._pending is None or not self._pending[top.rows].any():
                     return top
                 rows = np.union1d(top.rows, self._pick(more, within, ties=False).rows)
                 self.settle(rows)
                 more *= 8
+
+    def best(self) -> float:
+        """The best score of any case that passes `where`, whatever `min_score` says."""
+        if self._best is None:
+            with np.errstate(all="ignore"):
+                self._best = float(self._contenders(1, None).scores.max(initial=0))
+        return self._best
 
     def settle(self, rows: Rows) -> None:
         """Ask the backend for the text scores of rows that its best hits left out."""

@@ -6,6 +6,7 @@ import attrs
 
 from cbr.retrieval.explanation import Reason
 from cbr.retrieval.result import Match, Plan
+from cbr.reuse.accounts import Account, Term
 
 
 @attrs.define(eq=False)
@@ -14,10 +15,13 @@ class Option:
 
     Attributes:
         solution: The solution.
-        support: Its share of the nearest cases' votes.
+        support: Its share of the nearest cases' votes, or of their kriged influence.
         expected_reward: The reward that it is expected to earn here; None if no case has one.
         cases: How many cases stand behind it.
         evidence: The best hundred of them, or `k` if that is more.
+        probability: The chance that it is the right solution; or with outcomes, that it is the
+            best one. Those of the listed options sum to 1.
+        expected_cost: With `costs`, what it is expected to cost as the advice; else None.
     """
 
     solution: Any
@@ -25,6 +29,8 @@ class Option:
     expected_reward: float | None
     cases: int
     evidence: list[Match] = attrs.field(factory=list)
+    probability: float = 0.0
+    expected_cost: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Give the same as plain values.
@@ -35,7 +41,9 @@ class Option:
         return {
             "solution": self.solution,
             "support": self.support,
+            "probability": self.probability,
             "expected_reward": self.expected_reward,
+            "expected_cost": self.expected_cost,
             "cases": self.cases,
             "evidence": [match.to_dict() for match in self.evidence],
         }
@@ -51,6 +59,7 @@ class Verdict:
     reason: str
     reasons: list[Reason] = attrs.field(factory=list)
     interval: tuple[float, float] | None = None
+    _account: Account | None = attrs.field(default=None, repr=False)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -58,23 +67,32 @@ class Advice(Verdict):
     """What `recommend` gives back: a solution, and the cases behind it.
 
     Attributes:
-        solution: The advice, or None if there is no precedent.
-        confidence: From 0 to 1: the chance that a vote is right, or with outcomes, that the option
-            beats its closest rival. For a number, the share of the variance that is explained.
+        solution: The advice, or None if there is no precedent or the engine abstains.
+        confidence: From 0 to 1: the chance that the solution is right, or with outcomes, that it
+            is the best option. For a number, the share of the variance that is explained.
         options: The solutions that were considered, the advised one first.
         reason: Why this solution, or why none, in a sentence.
-        reasons: Holds the code "exploration" if the advice is a try, or "sampled" if it was drawn.
+        reasons: Holds the code "exploration" if the advice is a try, "sampled" if it was drawn,
+            and "low_confidence" or "too_novel" if it is withheld.
         interval: For a numeric solution, a span that should hold the truth nine times in ten.
         exact: Whether the cases behind it are the true nearest ones.
         plan: What was asked, and how it was answered.
         timings: Milliseconds, by stage.
         warnings: What was left out or is doubtful, in sentences.
+        novelty: From 0 to 1: the share of the partition's cases that lie nearer to another case
+            than the query does to any. None for a query of text alone.
     """
 
     exact: bool
     plan: Plan = attrs.field(repr=False)
     timings: dict[str, float] = attrs.field(repr=False)
     warnings: list[str]
+    novelty: float | None = None
+
+    @property
+    def contributions(self) -> list[Term]:
+        """Rows that sum to an estimate, or to the first option's expected reward or support."""
+        return self._account.terms() if self._account else []
 
     def to_dict(self) -> dict[str, Any]:
         """Give the same as plain values.
@@ -85,10 +103,12 @@ class Advice(Verdict):
         return {
             "solution": self.solution,
             "confidence": self.confidence,
+            "novelty": self.novelty,
             "interval": self.interval and list(self.interval),
             "reason": self.reason,
             "reasons": [reason.to_dict() for reason in self.reasons],
             "options": [option.to_dict() for option in self.options],
+            "contributions": [term.to_dict() for term in self.contributions],
             "exact": self.exact,
             "plan": self.plan.to_dict(),
             "timings": dict(self.timings),

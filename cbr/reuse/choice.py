@@ -9,6 +9,7 @@ import attrs
 from cbr import records, shapes, values
 from cbr.errors import InputError, Misfit, show
 from cbr.retrieval.query import Query
+from cbr.reuse.costs import Costs
 from cbr.reuse.rewards import Belief
 from cbr.schema.model import Schema
 from cbr.schema.reuse import cased_label
@@ -31,6 +32,10 @@ def _legal(schema: Schema, among: Any) -> dict[str, Any]:
     return legal
 
 
+def _share(value: Any, name: str, default: float) -> float:
+    return default if value is None else float(shapes.check(value, shapes.Share, name))
+
+
 @attrs.frozen
 class Choice:
     among: Mapping[str, Any] | None = None
@@ -38,15 +43,41 @@ class Choice:
     explore: float = 0.0
     sample: bool = False
     seed: str | None = None
+    costs: Costs | None = None
+    min_confidence: float = 0.0
+    max_novelty: float = 1.0
 
     @classmethod
-    def of(cls, schema: Schema, among: Any, explore: Any, sample: Any, seed: Any) -> "Choice":
-        return cls(
+    def of(
+        cls,
+        schema: Schema,
+        among: Any = None,
+        explore: Any = 0,
+        sample: Any = False,
+        seed: Any = None,
+        costs: Any = None,
+        min_confidence: Any = None,
+        max_novelty: Any = None,
+    ) -> "Choice":
+        if not schema.solution:
+            raise InputError(
+                'The schema has no solution to recommend. Add solution = "your_field" to it '
+                "(--solution on the command line)."
+            )
+        choice = cls(
             None if among is None else shapes.read(lambda x: _legal(schema, x), among, "among"),
             0.0 if explore is False else shapes.check(explore, shapes.Share, "explore"),
             sample is not False and shapes.check(sample, shapes.Flag, "sample"),
             None if seed is None else shapes.read(values.spelling, seed, "seed"),
+            Costs.of(schema, costs),
+            _share(min_confidence, "min_confidence", 0.0),
+            _share(max_novelty, "max_novelty", 1.0),
         )
+        if choice.costs and (choice.explore or choice.sample):
+            if choice.costs.given:
+                raise InputError("costs leave nothing to chance. Leave out explore and sample.")
+            return attrs.evolve(choice, costs=None)
+        return choice
 
     def dice(self, query: Query, beliefs: Mapping[str, Belief]) -> random.Random:
         """The situation joins the seed, so that a game that keeps one seed still varies."""

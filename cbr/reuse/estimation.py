@@ -1,12 +1,14 @@
-"""A numeric solution: the neighbours' weighted mean, adapted to the query where that helps."""
+"""A numeric solution: kriged, or the neighbours' weighted mean, adapted where that helps."""
 
 import numpy as np
 
 from cbr.arrays import Floats
 from cbr.retrieval import order, signals
 from cbr.retrieval.scorer import Scorer, Top
-from cbr.reuse import rewards, solutions, voting
-from cbr.reuse.advice import Verdict
+from cbr.reuse import kriging, rewards, solutions, voting
+from cbr.reuse.accounts import Account, Term
+from cbr.reuse.advice import Option
+from cbr.reuse.intervals import Z90, Estimate
 from cbr.reuse.solutions import SolutionSummary
 from cbr.similarity.aggregation import contributions
 
@@ -14,7 +16,9 @@ NEIGHBOURHOOD = 60
 """The cases from which slopes are learned and errors measured."""
 _PENALTIES = (1e-6, 1.0, 5.0, 25.0)
 _CLEARLY_BETTER = 0.9
-_Z90 = 1.645
+_TWIN_DOUBT = 10  # A few twins that happen to differ must not set the width.
+SPREAD_OF_MEAN_ERROR = 1.2533
+"""A normal error's standard deviation over its mean size."""
 
 
 def _differences(scorer: Scorer, top: Top) -> Floats:
@@ -71,42 +75,81 @@ def _slopes(differences: Floats, amounts: Floats, held_out: Floats) -> tuple[Flo
     return best, error
 
 
-def estimate(scorer: Scorer, summary: SolutionSummary, now: float) -> Verdict | None:
-    table, k = scorer.table, scorer.query.ranking.k
-    amounts = solutions.amounts(table)
-    known = ~np.isnan(amounts)
-    top = voting.nearest(scorer, k, known)
+def _options(scorer: Scorer, top: Top) -> list[Option]:
+    """The voters, by their amounts."""
+    shares = list(voting.tally(scorer, top).values())
+    shares = shares[: max(scorer.query.ranking.k, voting.EVIDENCE)]
+    options = [voting.option(scorer, voting.part(top, own), share) for share, own in shares]
+    total = sum(option.support for option in options)
+    for option in options:
+        option.probability = option.support / total
+    return options
+
+
+def vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | None:
+    table, query = scorer.table, scorer.query
+    amounts, known = solutions.amounts(table), table.derived(solutions.measured)
+    top = voting.nearest(scorer, query.ranking.k, known)
     if not len(top.rows):
         return None
     top = voting.part(top, order.first(table, top.rows, top.scores, len(top.rows)))
     weights = voting.votes(table.schema, top.scores) * table.counts[top.rows]
     if summary.rated:
         # As an outcome fades, its case is judged more and more like one without any.
-        earned, left = rewards.faded(table, top.rows, now, scorer.query.ranking.half_life)
+        earned, left = rewards.faded(table, top.rows, now, query.ranking.half_life)
         counts = table.derived(signals.tallies)[1][top.rows]
         merited = weights * np.maximum(0.5 + (earned - left / 2) / np.maximum(counts, 1), 0)
         weights = merited if merited.any() else weights
     weights = weights / weights.sum()
-    around = scorer.top(NEIGHBOURHOOD, known)
+    around = top if query.empty else scorer.top(NEIGHBOURHOOD, known)
     with np.errstate(all="ignore"):
-        slopes, error = np.zeros(len(scorer.query.asked)), summary.variance
-        if len(around.rows) > 1:
+        slopes, error = np.zeros(len(query.asked)), summary.variance
+        if len(around.rows) > 1 and not query.empty:
             differences = _differences(scorer, around)
             held_out = _held_out_mean(scorer, differences)
             slopes, error = _slopes(differences, amounts[around.rows], held_out)
-        adapted = amounts[top.rows] - (_differences(scorer, top) @ slopes if slopes.any() else 0)
-    anchor = adapted[weights.argmax()]  # So that equal amounts give exactly that amount.
-    value = float(anchor + weights @ (adapted - anchor))
+        shifts = -slopes * (weights @ _differences(scorer, top)) if slopes.any() else slopes
+    own = amounts[top.rows]
+    anchor = own[weights.argmax()]  # So that equal amounts give exactly that amount.
+    value = float(anchor + weights @ (own - anchor) + shifts.sum())
     # No case vouches for the part of an adaptation that passes every amount seen nearby.
     seen = amounts[np.concatenate([around.rows, top.rows])]
-    beyond = (value - float(np.clip(value, seen.min(), seen.max()))) / _Z90
-    error += beyond * beyond
-    margin = _Z90 * float(np.sqrt(error)) * (1 + 2 / len(around.rows))
-    explained = 1 - error / summary.variance if summary.variance else float(summary.count > 1)
-    shares = list(voting.tally(scorer, top).values())[: max(k, voting.EVIDENCE)]
-    options = [voting.option(scorer, voting.part(top, own), share) for share, own in shares]
+    beyond = (value - float(np.clip(value, seen.min(), seen.max()))) / Z90
+    moves = zip(query.shape.features, shifts.tolist(), strict=True)
+    adjustments = [Term("adjustment", each.name, shift) for each, shift in moves if shift]
     how = ", adapted to the query's differences" if slopes.any() else ""
-    reason = f"The weighted mean of the {len(top.rows)} nearest cases{how}."
-    return Verdict(
-        value, max(0.0, explained), options, reason, [], (value - margin, value + margin)
+    return Estimate(
+        value,
+        error + beyond * beyond,
+        len(around.rows),
+        _options(scorer, top),
+        f"The weighted mean of the {len(top.rows)} nearest cases{how}.",
+        Account.of(table, top.rows, weights * own).plus(adjustments),
+    )
+
+
+def krige(scorer: Scorer, summary: SolutionSummary) -> Estimate | None:
+    table, query = scorer.table, scorer.query
+    top = voting.nearest(scorer, kriging.neighbours(query), table.derived(solutions.measured))
+    if not len(top.rows) or not 0 < summary.variance < np.inf:
+        return vote(scorer, summary, 0.0)
+    fit = kriging.Kriging(scorer, top, table.counts[top.rows])
+    top, error = fit.top, summary.variance
+    centred = solutions.amounts(table)[top.rows] - summary.mean
+    truths, guesses, deviations = fit.held_out(centred[:, None])
+    if len(truths) > 1:
+        scale = kriging.closeness(fit.distances) @ (np.abs(truths - guesses)[:, 0] / deviations)
+        error = (SPREAD_OF_MEAN_ERROR * scale) ** 2 * (fit.variance + fit.noise)
+        error *= table.schema.reuse.get("spread", 1) ** 2
+    if twins := len(top.rows) - len(truths):
+        # Cases with one problem show directly how far its solution varies.
+        error = max(error, np.sum((centred - truths[fit.site, 0]) ** 2) / (twins + _TWIN_DOUBT))
+    terms = fit.influences * centred
+    return Estimate(
+        summary.mean + float(terms.sum()),
+        float(error),
+        len(top.rows),
+        _options(scorer, voting.part(top, order.leaders(top.scores, query.ranking.k))),
+        f"Kriged from the {len(top.rows)} nearest cases.",
+        Account.of(table, top.rows, terms, summary.mean),
     )

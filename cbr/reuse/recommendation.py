@@ -1,199 +1,186 @@
-"""From the nearest cases to one solution."""
+"""The stages of advice, in order."""
 
-from collections.abc import Mapping
+import functools
+import importlib
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
 
-from cbr.arrays import Mask, Rows
-from cbr.errors import InputError, show
-from cbr.index.cache import tables
+from cbr.arrays import Rows
+from cbr.index.cache import View, tables
 from cbr.index.table import Table
-from cbr.retrieval import signals
+from cbr.retrieval import novelty, signals
 from cbr.retrieval.explanation import Code, Reason
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
 from cbr.retrieval.result import Plan
 from cbr.retrieval.scorer import Scorer
-from cbr.reuse import estimation, rewards, solutions, voting
-from cbr.reuse.advice import Advice, Option, Verdict
+from cbr.reuse import deciding, estimation, intervals, kriging, rewards, solutions, standings
+from cbr.reuse.advice import Advice, Verdict
 from cbr.reuse.choice import Choice
-from cbr.reuse.rewards import Belief
 from cbr.reuse.solutions import SolutionSummary
 
-_Standing = tuple[dict[str, Option], dict[str, Belief], float]
-"""By label, the options from best to worst and what is believed of each; then the confidence."""
+UNUSUAL = "The query is unlike the cases"
+_WARN_FROM_NOVELTY = 0.99
+_WARN_FROM_CASES = 10
 
 
-def _legal(table: Table, choice: Choice) -> Mask | None:
-    if choice.among is None:
-        return table.derived(solutions.solved)
-    codes = table.column(table.schema.role_readers["solution"])[1].vocabulary.codes
-    wanted = [codes[label] for label in choice.among if label in codes]
-    if len(wanted) == len(codes):
-        return table.derived(solutions.solved)
-    return np.isin(table.role("solution"), wanted)
+@attrs.frozen(eq=False)
+class _Task:
+    """What is asked, and which method answers it."""
+
+    query: Query
+    choice: Choice
+    view: View
+    summary: SolutionSummary
+    numeric: bool
+    rated: bool
+    kriged: bool
+    now: float
+
+    @property
+    def legal(self) -> list[str] | None:
+        """The solutions whose cases have a say. Costs weigh every truth, even an illegal one."""
+        among = self.choice.among
+        return None if among is None or self.choice.costs else list(among)
+
+    def keep(self, page: Scorer) -> Rows:
+        """Of a page of a streamed scope, all the cases that the advice could need."""
+        table, query = page.table, self.query
+        count = max(query.ranking.k, estimation.NEIGHBOURHOOD * self.numeric)
+        count = max(count, kriging.neighbours(query) * self.kriged)
+        rows = [page.top(count, solutions.among(table, self.legal), ties=True).rows]
+        if not self.numeric:
+            rows.append(np.array(list(solutions.first_rows(table).values()), np.intp))
+        if self.rated and not self.numeric:
+            rows += [rewards.own_cases(page, x, self.kriged).rows for x in solutions.labels(table)]
+        if query.asked:
+            rows.append(_by_features(page).top(1).rows)
+        return np.unique(np.concatenate(rows))
 
 
-def _by_vote(scorer: Scorer, choice: Choice, summary: SolutionSummary) -> _Standing:
-    schema = scorer.table.schema
-    top = voting.nearest(scorer, scorer.query.ranking.k, _legal(scorer.table, choice))
-    if not len(top.rows):
-        return {}, {}, 0.0
-    shares, weights = voting.tally(scorer, top), voting.votes(schema, top.scores)
-    options = {
-        label: voting.option(scorer, voting.part(top, own), share)
-        for label, (share, own) in shares.items()
-    }
-    counts = scorer.table.counts[top.rows]
-    total = voting.total(weights * counts)
-    beliefs = {label: Belief(x * total, (1 - x) * total) for label, (x, _) in shares.items()}
-    support = next(iter(options.values())).support
-    smoothing = schema.reuse.get("smoothing", voting.SMOOTHING)
-    choices = len(choice.among or summary.labels)
-    chance = voting.confidence(support, voting.voters(weights, counts), choices, smoothing)
-    return options, beliefs, chance
+def _task(engine: Engine, query: Query, choice: Choice, trace: Trace) -> _Task:
+    view = engine.view(query, trace)
+    summary = solutions.summarise(tables(view))
+    numeric = choice.among is None and not choice.sample and summary.is_numeric(query.schema)
+    if (costs := choice.costs) and summary.count:
+        fault = costs.fault({*summary.labels, *(choice.among or ())}, numeric)
+        if fault and costs.given:
+            raise fault
+        if fault:  # A schema serves every partition, and one of them may lack a solution.
+            trace.warnings.append(f"The schema's costs do not fit these cases. {fault}")
+    rated = summary.rated and (numeric or not choice.costs)
+    kriged = kriging.applies(query) and not (numeric and rated)
+    now = engine.now(query, view, signals.latest_confirmation) if query.ranking.half_life else 0.0
+    return _Task(query, choice, view, summary, numeric, rated, kriged, now)
 
 
-def _by_reward(scorer: Scorer, choice: Choice, summary: SolutionSummary, now: float) -> _Standing:
-    top = voting.nearest(scorer, scorer.query.ranking.k, _legal(scorer.table, choice))
-    shares = {label: share for label, (share, _) in voting.tally(scorer, top).items()}
-    nearest = top.scores.max(initial=0)
-    options, beliefs = {}, {}
-    for label in sorted(
-        summary.labels if choice.among is None else summary.labels & choice.among.keys()
-    ):
-        belief, own = rewards.judge(scorer, label, now, nearest)
-        if len(own.rows):
-            beliefs[label] = belief
-            expected = scorer.table.schema.rewards.spelled(belief.mean)
-            options[label] = voting.option(scorer, own, shares.get(label, 0.0), expected)
-    ranked = sorted(
-        options, key=lambda x: (-round(beliefs[x].mean, 12), -round(options[x].support, 12))
-    )
-    return (
-        {label: options[label] for label in ranked},
-        beliefs,
-        _lead(ranked[0], beliefs) if ranked else 0.0,
-    )
+def _left_out(task: _Task) -> Iterator[str]:
+    query, choice, summary = task.query, task.choice, task.summary
+    if query.ranking.diversity:
+        yield "diversity was left out: advice weighs the nearest cases as they are."
+    if task.numeric and choice.explore:
+        yield "explore was left out: a number is estimated. List options in among."
+    if summary.rated and not task.rated:
+        yield "The outcomes were left out: with costs, each stored solution counts as a truth."
+    if query.schema.reuse.get("method") == "kriging" and not task.kriged and not query.empty:
+        cause = kriging.obstacle(query) or "the outcomes of amounts"
+        yield f"The cases voted: kriging cannot take {cause} into account."
+    if choice.max_novelty < 1 and not query.asked and not query.empty:
+        yield "max_novelty was left out: novelty is measured on features, and the query has none."
+    low, high = intervals.bounds(query.schema, summary)
+    if task.numeric and (summary.lowest < low or summary.highest > high):
+        yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
 
 
-def _lead(label: str, beliefs: Mapping[str, Belief]) -> float:
-    """The chance that an option is better than its closest rival, or than an untried one."""
-    rivals = [belief for other, belief in beliefs.items() if other != label] or [Belief()]
-    return min(map(beliefs[label].chance_above, rivals))
+def _by_features(scorer: Scorer) -> Scorer:
+    """The same cases, scored without text, signals or a least score."""
+    query = scorer.query
+    ranking = attrs.evolve(query.ranking, rerank={}, min_score=None)
+    return Scorer(attrs.evolve(query, ranking=ranking), scorer.table, scorer.local.functions)
 
 
-def _no_precedent(query: Query, options: list[Option], tried: bool) -> Verdict:
-    if not tried:
-        why = "No case here has a solution to reuse. Add cases, or list the options in among."
-    elif query.ranking.min_score is not None:
-        why = f"No precedent: no case reaches the min_score of {query.ranking.min_score:g}."
-    else:
-        cases = "case that passes where" if query.where else "case"
-        why = f"No precedent: no {cases} is like the query in any way."
-    return Verdict(None, 0.0, options, why)
-
-
-def _pick(
-    query: Query, choice: Choice, standing: _Standing, best: str | None, tried: bool
-) -> tuple[str | None, Code | None]:
-    """The label to advise; and if it is advised for any reason but being the best, that reason."""
-    options, beliefs, _ = standing
-    if not options or (best is None and tried and not choice.explore):
-        return None, None
-    if best is None and not choice.explore and not choice.sample and choice.seed is None:
-        return next(iter(options)), Code.EXPLORATION
-    if best is None or choice.explore or choice.sample:
-        dice = choice.dice(query, beliefs)
-        if best is None or dice.random() < choice.explore:
-            # Thompson (1933): each option is picked as often as it is likely to be the best.
-            drawn = max(beliefs, key=lambda label: dice.betavariate(*beliefs[label].shape))
-            return drawn, Code.EXPLORATION if drawn != best else None
-        if choice.sample:
-            supports = [option.support for option in options.values()]
-            return dice.choices(list(options), supports)[0], Code.SAMPLED
-    if options[best].expected_reward is not None and beliefs[best].mean < Belief().mean - 1e-12:
-        # All that was tried is expected to do worse than an option of which nothing is known.
-        for label in (label for label, option in options.items() if not option.cases):
-            return label, Code.EXPLORATION
-    return best, None
-
-
-def _choose(scorer: Scorer, choice: Choice, summary: SolutionSummary, now: float) -> Verdict:
-    query, among = scorer.query, choice.among or {}
-    options, beliefs, confidence = (
-        _by_reward(scorer, choice, summary, now)
-        if summary.rated
-        else _by_vote(scorer, choice, summary)
-    )
-    best = next(iter(options), None)
-    unknown = query.schema.rewards.spelled(Belief().mean) if summary.rated else None
-    for label, solution in among.items():
-        options.setdefault(label, Option(solution, 0.0, unknown, 0))
-        options[label].solution = solution
-    beliefs = {label: beliefs.get(label, Belief()) for label in options}
-    tried = bool(summary.labels & among.keys() if among else summary.labels)
-    chosen, why = _pick(query, choice, (options, beliefs, confidence), best, tried)
-    if chosen is None:
-        return _no_precedent(query, list(options.values()), tried)
-    pick = options.pop(chosen)
-    listed, name = [pick, *options.values()], show(pick.solution)
-    if why is Code.SAMPLED:
-        reason = f"Sampled: {name} has {pick.support:.0%} of the nearest cases' votes."
-        chance = _lead(chosen, beliefs) if summary.rated else min(pick.support, confidence)
-        return Verdict(pick.solution, chance, listed, reason, [Reason(why, 0.0)])
-    if why is Code.EXPLORATION:
-        known = "is uncertain" if pick.cases else "has no cases here"
-        reason = f"Exploration: {name} {known}, and worth a try."
-        chance = _lead(chosen, beliefs) if pick.cases else 0.0
-        return Verdict(pick.solution, chance, listed, reason, [Reason(Code.EXPLORATION, 0.0)])
-    if summary.rated and beliefs[chosen] != Belief():
-        reason = f"{name} has the best expected reward, {pick.expected_reward:.2f}, "
-        untried = [show(option.solution) for option in listed if not option.cases]
-        reason += (
-            f"of the options with cases like this. Set explore to try {untried[0]} too."
-            if untried
-            else "in cases like this."
+def _decide(task: _Task, scorer: Scorer) -> Verdict:
+    summary = task.summary
+    if not task.rated:
+        found = (standings.by_kriging if task.kriged else standings.by_vote)(
+            scorer, task.legal, summary
         )
+    elif task.kriged:
+        earned = rewards.earnings(tables(task.view))
+        judge = functools.partial(rewards.krige, scorer, earned, task.now)
+        found = standings.by_reward(scorer, task.legal, summary, judge)
     else:
-        reason = f"{name} has {pick.support:.0%} of the nearest cases' votes"
-        reason += ", and no outcomes in cases like this." if summary.rated else "."
-    return Verdict(pick.solution, confidence, listed, reason)
+        judge = functools.partial(rewards.judge, scorer, task.now)
+        found = standings.by_reward(scorer, task.legal, summary, judge)
+    return deciding.decide(scorer, task.choice, found, summary, task.rated)
+
+
+def _assess(engine: Engine, task: _Task, scorer: Scorer) -> tuple[float | None, float]:
+    """The query's novelty, and its best score on features."""
+    query = task.query
+    if not query.asked:
+        return (float(not task.summary.count) if query.empty else None), 1.0
+    best = (_by_features(scorer) if kriging.obstacle(query) else scorer).best()
+    return novelty.of(engine, task.view, query.shape, best), best
+
+
+def _withheld(verdict: Verdict, choice: Choice, unusual: float | None) -> Verdict:
+    """The verdict, without its solution if it is outside the caller's limits."""
+    faults = {}
+    if unusual is not None and unusual > choice.max_novelty:
+        faults[Code.TOO_NOVEL] = (
+            f"the novelty, {unusual:.3g}, is above the max_novelty of {choice.max_novelty:g}"
+        )
+    if verdict.confidence < choice.min_confidence:
+        faults[Code.LOW_CONFIDENCE] = (
+            f"the confidence, {verdict.confidence:.3g}, is below the min_confidence of "
+            f"{choice.min_confidence:g}"
+        )
+    if not faults or verdict.solution is None:
+        return verdict
+    reason = f"No advice: {', and '.join(faults.values())}."
+    reasons = [Reason(code, 0.0) for code in faults]
+    return Verdict(None, verdict.confidence, verdict.options, reason, reasons)
+
+
+def prepare(engine: Engine, table: Table) -> None:
+    """Work out ahead of time what the first advice on a whole case would wait for."""
+    schema, summary = table.schema, solutions.summarise([table])
+    shape = engine.parser.shape(tuple(schema.features), engine.parser.likeness)
+    if table.size and shape.features:
+        novelty.reference(engine, table, shape)
+    if schema.reuse.get("method") == "kriging" or summary.is_numeric(schema):
+        for module in ("scipy.linalg", "scipy.spatial.distance"):
+            importlib.import_module(module)
 
 
 def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Advice:
-    schema, k = query.schema, query.ranking.k
-    if not schema.solution:
-        raise InputError(
-            'The schema has no solution to recommend. Add solution = "your_field" to it '
-            "(--solution on the command line)."
-        )
-    view = engine.view(query, trace)
-    summary = solutions.summarise(tables(view))
-    numeric = choice.among is None and not choice.sample and summary.is_numeric(schema)
-    if query.ranking.diversity:
-        trace.warnings.append(
-            "diversity was left out: advice weighs the nearest cases as they are."
-        )
-    if numeric and choice.explore:
-        trace.warnings.append("explore was left out: a number is estimated. List options in among.")
-    now = engine.now(query, view, signals.latest_confirmation) if query.ranking.half_life else 0.0
-
-    def keep(page: Scorer) -> Rows:
-        count = max(k, estimation.NEIGHBOURHOOD) if numeric else k
-        tops = [page.top(count, _legal(page.table, choice), ties=True)]
-        if summary.rated and not numeric:
-            tops += [rewards.own_cases(page, label) for label in solutions.labels(page.table)]
-        return np.unique(np.concatenate([top.rows for top in tops]))
-
-    scorer = engine.scorer(query, view, trace, keep)
-    if numeric:
-        verdict = estimation.estimate(scorer, summary, now) or _no_precedent(
-            query, [], summary.count > 0
-        )
+    task = _task(engine, query, choice, trace)
+    trace.warnings += _left_out(task)
+    scorer, summary = engine.scorer(query, task.view, trace, task.keep), task.summary
+    estimate = None
+    if not task.numeric:
+        verdict = _decide(task, scorer)
+    elif task.kriged:
+        estimate = estimation.krige(scorer, summary)
     else:
-        verdict = _choose(scorer, choice, summary, now)
+        estimate = estimation.vote(scorer, summary, task.now)
+    unusual, best = _assess(engine, task, scorer)
+    if estimate:
+        far = (unusual or 0) > 0.9
+        remote = intervals.remoteness(engine, task.view, query.shape, best) if far else 0.0
+        verdict = intervals.verdict(estimate, query.schema, summary, remote)
+    elif task.numeric:
+        verdict = deciding.no_precedent(query, [], summary.count > 0)
+    verdict = _withheld(verdict, choice, unusual)
+    unlike = (unusual or 0) >= _WARN_FROM_NOVELTY and not (scorer.text and scorer.text_weight)
+    if unlike and verdict.solution is not None and summary.count >= _WARN_FROM_CASES:
+        trace.warnings.append(
+            f"{UNUSUAL}: its novelty is {unusual:.2f}, and the best of them scores {best:.3g}. "
+            "Treat the advice with care, or set max_novelty."
+        )
     trace.lap("score")
     return Advice(
         *attrs.astuple(verdict, recurse=False),
@@ -201,4 +188,5 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
         plan=Plan(query, trace.route),
         timings=trace.timings,
         warnings=trace.warnings,
+        novelty=unusual,
     )

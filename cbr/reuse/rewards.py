@@ -1,6 +1,8 @@
 """What each option has earned in the cases most like the query."""
 
 import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -9,7 +11,8 @@ from cbr.arrays import Floats, Mask, Rows
 from cbr.index.table import OUTCOMES, Table
 from cbr.retrieval import order, signals
 from cbr.retrieval.scorer import Scorer, Top
-from cbr.reuse import solutions, voting
+from cbr.reuse import kriging, solutions, voting
+from cbr.reuse.accounts import Account
 
 _PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
 _FAINT = 0.25
@@ -34,6 +37,44 @@ class Belief:
         """By the normal approximation."""
         spread = sum(x.mean * (1 - x.mean) / (sum(x.shape) + 1) for x in (self, other))
         return voting.normal_below((self.mean - other.mean) / math.sqrt(spread))
+
+
+class Judgment(NamedTuple):
+    """What is believed of one option, and the cases behind that."""
+
+    belief: Belief
+    top: Top
+    terms: Floats
+    """What each case adds to `prior`, on the scale of 0 to 1."""
+    prior: float = Belief().mean
+    scatter: float = 0.0
+    """The cases' squared distances from their mean reward, each times its count of outcomes."""
+
+    @classmethod
+    def blank(cls, top: Top) -> "Judgment":
+        return cls(Belief(), top, np.zeros(len(top.rows)))
+
+    def account(self, table: Table) -> Account:
+        units, raw = table.schema.rewards, self.prior + voting.total(self.terms)
+        terms = self.terms * (units.best - units.worst)
+        found = Account.of(table, self.top.rows, terms, units.spelled(self.prior))
+        return found.bounded(units.spelled(raw), units.spelled(self.belief.mean))
+
+
+def _scatter(rewards: Floats, counts: Floats) -> float:
+    mean = voting.total(rewards) / (voting.total(counts) or 1)
+    return voting.total((rewards - mean * counts) ** 2 / np.maximum(counts, 1e-300))
+
+
+def variance(judgments: Iterable[Judgment]) -> float:
+    """That of one outcome: at most a coin's with the same mean, and less if the cases show it."""
+    tried = [each for each in judgments if each.belief != Belief()]
+    if not tried:
+        return 0.25
+    sizes = [(sum(each.belief.shape), each.belief.mean) for each in tried]
+    coin = sum(size * mean * (1 - mean) for size, mean in sizes) / sum(size for size, _ in sizes)
+    freedom = sum(len(each.top.rows) - 1 for each in tried)
+    return min(coin, (sum(each.scatter for each in tried) + 2 * coin) / (freedom + 2))
 
 
 def faded(table: Table, rows: Rows, now: float, half_life: float | None) -> tuple[Floats, Floats]:
@@ -67,7 +108,7 @@ def _cases_of(table: Table) -> dict[str, tuple[Mask, Mask]]:
     return {}
 
 
-def own_cases(scorer: Scorer, label: str) -> Top:
+def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
     """An option's nearest cases that have outcomes; if none has, its nearest cases."""
     table, ranking = scorer.table, scorer.query.ranking
     if label not in (known := table.derived(_cases_of)):
@@ -78,18 +119,19 @@ def own_cases(scorer: Scorer, label: str) -> Top:
             known[label] = masks
     else:
         masks = known[label]
-    top = voting.nearest(scorer, ranking.pool if ranking.half_life else ranking.k, masks[1])
+    count = ranking.pool if ranking.half_life else ranking.k
+    top = voting.nearest(scorer, kriging.neighbours(scorer.query) if kriged else count, masks[1])
     return top if len(top.rows) else voting.nearest(scorer, ranking.k, masks[0])
 
 
-def judge(scorer: Scorer, label: str, now: float, nearest: float) -> tuple[Belief, Top]:
+def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
     """`nearest` is the best score of any legal case."""
     table, ranking = scorer.table, scorer.query.ranking
-    top = own_cases(scorer, label)
+    top = own_cases(scorer, label, kriged=False)
     recorded = table.derived(signals.tallies)[1][top.rows]
     if top.scores @ recorded < _FAINT * nearest:
         # A stray outcome far from the query must not overrule close cases that have none.
-        return Belief(), top
+        return Judgment.blank(top)
     rewards, counts = faded(table, top.rows, now, ranking.half_life)
     weights = top.scores ** table.schema.reuse.get("sharpness", 1)
     if ranking.half_life and counts.any():
@@ -106,4 +148,45 @@ def judge(scorer: Scorer, label: str, now: float, nearest: float) -> tuple[Belie
         # Sharpness shares the say among cases. It must not make all of them count for nothing.
         weights = voting.votes(table.schema, top.scores) * top.scores.max()
     wins, losses = voting.total(weights * rewards), voting.total(weights * (counts - rewards))
-    return Belief(wins, losses), top
+    terms = weights * (rewards - counts / 2) / (wins + losses + 2 * _PRIOR)
+    return Judgment(Belief(wins, losses), top, terms, scatter=_scatter(rewards, counts))
+
+
+def _earned(table: Table) -> dict[str, Belief]:
+    codes, labels = table.role("solution"), solutions.labels(table)
+    solved = codes == codes
+    wins, counts = (
+        np.bincount(codes[solved].astype(np.intp), each[solved], len(labels)).tolist()
+        for each in table.derived(signals.tallies)
+    )
+    return {x: Belief(won, n - won) for x, won, n in zip(labels, wins, counts, strict=True)}
+
+
+def earnings(tables: Iterable[Table]) -> dict[str, Belief]:
+    """By label, what is believed of an option from all its outcomes."""
+    found: dict[str, Belief] = {}
+    for label, belief in (item for table in tables for item in table.derived(_earned).items()):
+        known = found.get(label, Belief())
+        found[label] = Belief(known.wins + belief.wins, known.losses + belief.losses)
+    return found
+
+
+def krige(
+    scorer: Scorer, earned: Mapping[str, Belief], now: float, label: str, nearest: float
+) -> Judgment:
+    """As `judge`: the option's mean reward, moved by how its nearest cases differ from that."""
+    table, top = scorer.table, own_cases(scorer, label, kriged=True)
+    if top.scores @ table.derived(signals.tallies)[1][top.rows] <= _FAINT * nearest:
+        return Judgment.blank(top)
+    rewards, counts = faded(table, top.rows, now, scorer.query.ranking.half_life)
+    fit, overall = kriging.Kriging(scorer, top, np.maximum(counts, 1e-9)), earned[label]
+    if scorer.query.ranking.half_life:  # The mean of all time would bring back what has faded.
+        overall = Belief(voting.total(rewards), voting.total(counts - rewards))
+    rewards, counts = rewards[fit.kept], counts[fit.kept]
+    terms = fit.influences * (rewards - overall.mean * counts) / np.maximum(counts, 1e-9)
+    # The unknown part, in outcomes: that of the query's own place, and of the option's mean.
+    unknown = fit.variance / fit.noise + (1 - fit.influences.sum()) ** 2 / sum(overall.shape)
+    size = 2 * _PRIOR + min(1 / max(unknown, 1e-300), overall.wins + overall.losses)
+    wins = min(max((overall.mean + terms.sum()) * size - _PRIOR, 0), size - 2 * _PRIOR)
+    belief = Belief(float(wins), float(size - 2 * _PRIOR - wins))
+    return Judgment(belief, fit.top, terms, overall.mean, _scatter(rewards, counts))

@@ -1,7 +1,9 @@
 """What kind of solutions a scope holds."""
 
+import collections
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, KeysView, Mapping
+from typing import Any
 
 import attrs
 import numpy as np
@@ -41,11 +43,37 @@ def solved(table: Table) -> Mask | None:
     return ~lacking if lacking.any() else None
 
 
+def measured(table: Table) -> Mask | None:
+    """Which cases have an amount, or None if all do."""
+    lacking = np.isnan(amounts(table))
+    return ~lacking if lacking.any() else None
+
+
+def first_rows(table: Table) -> dict[str, int]:
+    """By label, a case that has it."""
+    codes, rows = np.unique(table.role("solution"), return_index=True)
+    found = zip(codes.tolist(), rows.tolist(), strict=True)
+    return {labels(table)[int(code)]: row for code, row in found if code == code}
+
+
+def spelled(table: Table, label: str) -> Any:
+    return table.case(table.derived(first_rows)[label])[table.schema.solution or ""]
+
+
+def among(table: Table, wanted: Iterable[str] | None) -> Mask | None:
+    """Which cases have one of these labels, or any for None. None if all do."""
+    codes = table.column(table.schema.role_readers["solution"])[1].vocabulary.codes
+    if wanted is None or len(legal := [codes[x] for x in wanted if x in codes]) == len(codes):
+        return table.derived(solved)
+    return np.isin(table.role("solution"), legal)
+
+
 @attrs.frozen
 class SolutionSummary:
     count: int = 0
     """How many experiences have a solution."""
-    labels: frozenset[str] = frozenset()
+    seen: Mapping[str, float] = attrs.field(factory=dict)
+    """By label, how many of them."""
     rated: bool = False
     """Whether any case has an outcome."""
     numbers: bool = True
@@ -53,6 +81,12 @@ class SolutionSummary:
     small_integers: bool = True
     mean: float = 0.0
     variance: float = 0.0
+    lowest: float = math.inf
+    highest: float = -math.inf
+
+    @property
+    def labels(self) -> KeysView[str]:
+        return self.seen.keys()
 
     def is_numeric(self, schema: Schema) -> bool:
         """Numbers are amounts, but for whole ones that look like classes, ranks or actions."""
@@ -77,14 +111,13 @@ def _of_table(table: Table) -> SolutionSummary:
     if not (count := int(table.counts[present].sum())):
         return SolutionSummary()
     vocabulary = labels(table)
-    used = np.flatnonzero(np.bincount(codes[present].astype(np.intp))).tolist()
+    totals = np.bincount(codes[present].astype(np.intp), table.counts[present]).tolist()
+    seen = {label: total for label, total in zip(vocabulary, totals, strict=False) if total}
     rated = bool(table.histories or table.schema.outcome)
     rated = rated and bool(table.derived(signals.tallies)[1][present].any())
-    summary = SolutionSummary(
-        count, frozenset([vocabulary[code] for code in used]), rated, numbers=False
-    )
+    summary = SolutionSummary(count, seen, rated, numbers=False)
     try:
-        values.number(vocabulary[used[0]])
+        values.number(next(iter(seen)))
     except Misfit:
         return summary  # Words need no second column to tell that they are not numbers.
     found = amounts(table)[present]
@@ -95,7 +128,8 @@ def _of_table(table: Table) -> SolutionSummary:
     with np.errstate(all="ignore"):
         mean = float(np.average(found, weights=counts))
         variance = float(np.average((found - mean) ** 2, weights=counts))
-    return SolutionSummary(count, summary.labels, rated, True, whole, small, mean, variance)
+    ends = float(found.min()), float(found.max())
+    return SolutionSummary(count, seen, rated, True, whole, small, mean, variance, *ends)
 
 
 def summarise(tables: Iterable[Table]) -> SolutionSummary:
@@ -105,13 +139,18 @@ def summarise(tables: Iterable[Table]) -> SolutionSummary:
     count = sum(part.count for part in parts)
     mean = math.fsum(part.mean * part.count for part in parts) / count
     spread = sum(p.count * (p.variance + (p.mean - mean) * (p.mean - mean)) for p in parts)
+    seen: dict[str, float] = collections.defaultdict(float)
+    for label, total in (item for part in parts for item in part.seen.items()):
+        seen[label] += total
     return SolutionSummary(
         count,
-        frozenset().union(*(part.labels for part in parts)),
+        dict(seen),
         any(part.rated for part in parts),
         all(part.numbers for part in parts),
         all(part.integers for part in parts),
         all(part.small_integers for part in parts),
         mean,
         spread / count,
+        min(part.lowest for part in parts),
+        max(part.highest for part in parts),
     )

@@ -304,6 +304,8 @@ class Schema:
             raise shapes.refuse(
                 "reuse.reward_range", ends, "[worst, best]. Put the lower end first"
             )
+        if (ends := self.reuse.get("bounds")) and not float(ends[0]) < float(ends[1]):
+            raise shapes.refuse("reuse.bounds", ends, "[lowest, highest]. Put the lower end first")
         weights = {name: each.weight for name, each in self.features.items()}
         if not self.search.names and not any((weights | self.ranking.get("weights", {})).values()):
             raise InputError("Every weight under features is 0. Give one a weight above 0.")

@@ -1,21 +1,53 @@
 """The keys under `[reuse]`, and how they have rewards and solutions read."""
 
 import json
+import math
 import unicodedata
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import attrs
 import numpy as np
+from msgspec import Meta
 
-from cbr import shapes, values
+from cbr import records, shapes, values
 from cbr.errors import Misfit
 
 LARGEST_REWARD = 1e15
 _END = shapes.annotated(
     float, ge=-LARGEST_REWARD, le=LARGEST_REWARD, title="a number from -1e15 to 1e15"
 )
+
+
+def _bound(value: object) -> object:
+    return str(value) if isinstance(value, float) and math.isinf(value) else records.plain(value)
+
+
+_BOUND = Annotated[
+    shapes.Number | Literal["inf", "-inf"],
+    Meta(title='a number, "inf" or "-inf"', extra={"read": _bound}),
+]
+_COST = shapes.annotated(float, ge=0, le=1e15, title="a cost from 0 to 1e15")
+COSTS = shapes.annotated(
+    shapes.named(shapes.annotated(shapes.named(_COST), title="a table of advice and its costs")),
+    title='a table of truths, such as {"bad": {"good": 5}}',
+)
+
+
+def _between(low: float, high: float) -> shapes.Shape:
+    return shapes.annotated(float, ge=low, le=high, title=f"a number from {low:g} to {high:g}")
+
+
 REUSE = shapes.table(
     shapes.all_described(
+        method=(shapes.choice("vote", "kriging"), 'How cases get their say; "vote" by default.'),
+        bounds=(shapes.many(_BOUND, 2, 2), "[lowest, highest] of an estimate and its interval."),
+        costs=(COSTS, "By truth and advice, a cost; 1 when wrong and 0 when right by default."),
+        decay=(_between(1e-3, 1e4), "Kriging's kernel is exp(-decay * (1 - similarity))."),
+        noise=(_between(1e-6, 1e4), "The variance of one case, where the kernel's is 1."),
+        neighbours=(shapes.integer(1, 1000), "How many cases kriging weighs; 100 by default."),
+        blend=(shapes.Share, "The vote's share in kriged advice; 0 by default."),
+        temperature=(_between(0.01, 100), "Below 1, kriged probabilities are bolder than support."),
+        spread=(_between(0.01, 100), "A factor on the width of a kriged interval; 1 by default."),
         type=(shapes.choice("categorical", "numeric"), "Vote on the solution, or estimate it."),
         sharpness=(shapes.Weight, "A case's vote is its score to this power; 1 by default."),
         smoothing=(shapes.Positive, "How many cases' worth of doubt confidence starts with."),

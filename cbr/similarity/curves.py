@@ -66,7 +66,7 @@ class Curve(NumberMeasure):
 
 
 @attrs.frozen
-class _OrNever:
+class OrNever:
     number: Parse
     never: tuple[float, ...]
 
@@ -99,7 +99,7 @@ class WithNever(NumberMeasure):
 
     @property
     def parse(self) -> Parse:
-        return _OrNever(self.number, self.never)
+        return OrNever(self.number, self.never)
 
     @property
     def symmetric(self) -> bool:
@@ -153,6 +153,10 @@ _REACH = shapes.annotated(
 )
 _STEEPNESS = shapes.described(shapes.Positive, "How sharply the sigmoid falls; 12 by default.")
 RADIUS = {"reach": shapes.described(shapes.Weight, "The distance at which linear similarity is 0.")}
+NEVER_KEY = {
+    kind: {"never": shapes.described(shapes.many(point), 'Values that mean "has not happened".')}
+    for kind, point in POINTS.items()
+}
 
 
 def line_keys(kind: FeatureType) -> dict[str, Shape]:
@@ -173,10 +177,8 @@ RECIPES = [
         kind,
         name,
         functools.partial(_build, name),
-        line_keys(kind)
-        | curve_keys(name)
-        | {"never": shapes.described(shapes.many(point), 'Values that mean "has not happened".')},
+        line_keys(kind) | curve_keys(name) | NEVER_KEY[kind],
     )
-    for kind, point in POINTS.items()
+    for kind in POINTS
     for name in CURVES
 ]

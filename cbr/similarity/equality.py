@@ -20,6 +20,9 @@ class Equal(ValueMeasure):
     ramp = 1.0  # Two codes are equal, or at least 1 apart.
     symmetric = True
 
+    def knows(self, label: str) -> bool:
+        return False
+
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         return vocabulary.spread({query: 1.0})
 

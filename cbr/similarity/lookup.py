@@ -23,6 +23,9 @@ class Lookup(ValueMeasure):
     table: Mapping[str, Mapping[str, float]]
     symmetric: bool = False
 
+    def knows(self, label: str) -> bool:
+        return label in self.table
+
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         return vocabulary.spread({query: 1.0, **self.table.get(query, {})})
 

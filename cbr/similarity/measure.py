@@ -31,6 +31,18 @@ class Span(NamedTuple):
     high: float
 
 
+class Line(NamedTuple):
+    """Entries stand at places, and similarity falls to 0 as two places come to be 1 apart."""
+
+    place: Callable[[Floats], Floats]
+    smooth: float = 0.0
+    """How far the loss is the square of the distance, as opposed to the distance."""
+
+    def similarity(self, apart: Floats) -> Floats:
+        apart = np.minimum(apart, 1)
+        return 1 - apart * (1 - self.smooth * (1 - apart)) if self.smooth else 1 - apart
+
+
 class Measure(Protocol):
     """How one feature's values are read, how alike they are, and how the scan may bound that.
 
@@ -61,6 +73,16 @@ class Measure(Protocol):
     def ramp(self) -> float | None:
         """The reach, if similarity is `max(0, 1 - |entry - query| / reach)`: the fastest scan."""
         return None
+
+    @property
+    def line(self) -> Line | None:
+        """The same of any measure with places, by which many cases are compared at once."""
+        reach = self.ramp
+        return Line(lambda entries: entries / reach) if reach else None
+
+    def knows(self, label: Any) -> bool:
+        """Whether it can judge a label that no case has, as one of an order or a taxonomy."""
+        return True
 
     def ceilings(self, query: Any, lows: Floats, highs: Floats) -> Floats | None:
         """The most similar that a number between each low and high can be, if that is known."""

@@ -33,6 +33,9 @@ class Ordinal(ValueMeasure):
     levels: tuple[str, ...]
     symmetric = True
 
+    def knows(self, label: str) -> bool:
+        return label in self.levels
+
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         if query not in self.levels:
             return vocabulary.spread({query: 1.0})

@@ -30,6 +30,9 @@ class Taxonomy(ValueMeasure):
     paths: Mapping[str, tuple[str, ...]]
     symmetric = True
 
+    def knows(self, label: str) -> bool:
+        return label in self.paths
+
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         ancestors = set(self.paths.get(query, ()))
         related = {

@@ -1,81 +1,94 @@
-"""Accuracy and calibration of `recommend`, before and after `tune`, beside scikit-learn."""
+"""Advice beside CatBoost and scikit-learn's trees, on the same folds.
 
-import sys
+python tests/benchmarks/learning.py [small] [large] [--seed N] [--alone] [--half first|second]
+"""
+
+import argparse
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
-from bench import DATA, read
-from sklearn import ensemble, model_selection, neighbors, pipeline, preprocessing
+import sets
+from sklearn import ensemble, metrics
 
 import cbr
 from cbr.learning.accuracy import calibration_error
 
-DECISIONS = ["credit.a", "credit.g", "heart.c", "vote", "kr.vs.kp"]
-TEN_MINUTES = 10 * 1440
-PEERS = {
-    "forest": lambda: ensemble.RandomForestClassifier(100, random_state=0),
-    "boosting": lambda: ensemble.HistGradientBoostingClassifier(random_state=0),
-    "k-NN": lambda: pipeline.make_pipeline(
-        preprocessing.MinMaxScaler(), neighbors.KNeighborsClassifier()
-    ),
-}
 
+def peers(numeric):
+    import catboost
 
-def data_sets():
-    for name in DECISIONS:
-        yield name, read(f"decisions/{name}.arff")
-    for path in sorted(DATA.glob("starcraft/*.arff")):
-        games = {tuple(game.values()): game for game in read(path)}.values()
-        yield (
-            path.stem[3:-4],
-            [
-                {
-                    n: x if isinstance(x, str) or 0 <= x <= TEN_MINUTES else 0
-                    for n, x in game.items()
-                }
-                for game in games
-            ],
-        )
+    kind = "Regressor" if numeric else "Classifier"
+    quiet = {"verbose": 0, "allow_writing_files": False}
+    return {
+        "CatBoost": getattr(catboost, f"CatBoost{kind}")(iterations=500, **quiet),
+        "boosting": getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=0),
+        "forest": getattr(ensemble, f"RandomForest{kind}")(100, random_state=0, n_jobs=-1),
+    }
 
 
 def advised(schema, train, test):
     with cbr.open(":memory:", schema) as base:
         base.add({**case, "id": at} for at, case in enumerate(train))
-        for case in test:
-            known = any(case[n] is not None and f.weight for n, f in schema.features.items())
-            advice = base.recommend(case) if known else None
-            yield (advice.solution == case[schema.solution], advice.confidence) if known else (0, 0)
+        for advice in base.recommend_many(test):
+            yield advice.solution, advice.confidence, *(advice.interval or (np.nan, np.nan))
 
 
-def measure(cases, seed, peers):
-    solution = list(cases[0])[-1]
-    frame = pd.DataFrame(cases)
-    truth, table = frame.pop(solution), pd.get_dummies(frame, dummy_na=True).astype(float)
-    right = {name: [] for name in ("untuned", "tuned", *peers)}
-    seconds = []
-    for seen, unseen in model_selection.KFold(5, shuffle=True, random_state=seed).split(table):
-        train, test = [cases[at] for at in seen], [cases[at] for at in unseen]
+def measure(name, folds, alone):
+    numeric, solution = name in sets.AMOUNTS, list(folds[0][0][0])[-1]
+    guesses, seconds, truth, kriged = {}, {}, [], []
+    for train, test in folds:
         schema = cbr.Schema.infer(train, solution)
         start = time.perf_counter()
         tuned = cbr.tune(train, schema)
-        seconds.append(time.perf_counter() - start)
-        right["untuned"] += advised(schema, train, test)
-        right["tuned"] += advised(tuned, train, test)
-        filled = table.fillna(table.iloc[seen].median()).to_numpy()
-        for name in peers:
-            guesses = PEERS[name]().fit(filled[seen], truth.iloc[seen]).predict(filled[unseen])
-            right[name] += list(guesses == truth.iloc[unseen])
-    row = {name: np.mean(right[name]) for name in peers}
-    for name in ("untuned", "tuned"):
-        hits, confidence = np.array(right[name], float).T
-        row |= {name: hits.mean(), f"ECE {name}": calibration_error(confidence, hits > 0)}
-    return row | {"seconds": max(seconds)}
+        seconds.setdefault("tuned", []).append(time.perf_counter() - start)
+        kriged.append(tuned.reuse["method"] == "kriging")
+        for label, each in (("untuned", schema), ("tuned", tuned))[alone:]:
+            guesses.setdefault(label, []).extend(advised(each, train, test))
+        truth += [case[solution] for case in test]
+        frame = pd.DataFrame(train + test)
+        known = frame.pop(solution)[: len(train)]
+        table = pd.get_dummies(frame, dummy_na=True).to_numpy(float)
+        for label, peer in ({} if alone else peers(numeric)).items():
+            start = time.perf_counter()
+            peer.fit(table[: len(train)], known if numeric else known.astype(str))
+            seconds.setdefault(label, []).append(time.perf_counter() - start)
+            guesses.setdefault(label, []).extend(zip(peer.predict(table[len(train) :]).ravel()))
+    row, truth = {}, np.array(truth, float if numeric else str)
+    for label, found in guesses.items():
+        first = np.array([each[0] for each in found], float if numeric else str)
+        row[label] = (metrics.r2_score if numeric else metrics.accuracy_score)(truth, first)
+    advice, *figures = zip(*guesses["tuned"], strict=True)
+    confidence, low, high = np.array(figures)
+    if numeric:
+        row["coverage"] = np.mean((low <= truth) & (truth <= high))
+    else:
+        row["calibration"] = calibration_error(confidence, np.array(advice, str) == truth)
+    row |= {"kriged": np.mean(kriged), "seconds": np.median(seconds["tuned"])}
+    return row if alone else row | {"x CatBoost": row["seconds"] / np.median(seconds["CatBoost"])}
+
+
+def report(found, given):
+    for numeric in (False, True):
+        names = [name for name in found if (name in sets.AMOUNTS) == numeric]
+        names = names[
+            {None: slice(None), "first": slice(0, None, 2)}.get(given.half, slice(1, None, 2))
+        ]
+        table = pd.DataFrame({name: measure(name, found[name], given.alone) for name in names}).T
+        means = {"mean": table.mean()}
+        if not given.half and len(table) > 3:
+            means |= {"first half": table[::2].mean(), "second half": table[1::2].mean()}
+        print(pd.concat([table, pd.DataFrame(means).T]).round(3).to_string(), flush=True)
 
 
 if __name__ == "__main__":
-    seed = int(sys.argv[1]) if sys.argv[1:] else 0
-    peers = sys.argv[2:] or list(PEERS)
-    report = pd.DataFrame({name: measure(cases, seed, peers) for name, cases in data_sets()}).T
-    report.loc["mean"] = report.mean()
-    print(report.round(3).to_string())
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=["small", "large"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--alone", action="store_true", help="only the tuned advice")
+    parser.add_argument("--half", choices=["first", "second"], help="every other set")
+    given = parser.parse_args()
+    warnings.filterwarnings("ignore", "Record .* has nothing to score")
+    for part in given.parts:
+        report(dict(getattr(sets, part)(given.seed)), given)

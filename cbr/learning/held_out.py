@@ -1,0 +1,104 @@
+"""Advice for each case from the others, through the same code that answers a live query."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr import opening, records, values
+from cbr.arrays import Rows
+from cbr.ingest.writing import Progress
+from cbr.learning import tuning
+from cbr.learning.examples import Examples
+from cbr.records import Record
+from cbr.retrieval.pipeline import Engine, Trace
+from cbr.retrieval.query import Query
+from cbr.retrieval.where import Condition
+from cbr.reuse import recommendation
+from cbr.reuse.advice import Advice
+from cbr.reuse.choice import Choice
+from cbr.schema.features import Reader
+from cbr.schema.model import Schema
+from cbr.storage import keys
+from cbr.storage.events import Experience, Ledger
+from cbr.warning import warn, warnings_to
+
+_FOLD = Reader("_cbr_fold", values.number, coded=False)
+Ask = Callable[[Record], Mapping[str, Any]]
+
+
+@attrs.frozen(kw_only=True)
+class Trial:
+    """How the cases are split, and how each is asked."""
+
+    folds: Rows
+    rows: Rows
+    """Those to test, fold by fold."""
+    ask: Ask | None
+    ranking: Mapping[str, Any]
+    choice: Choice
+    tuning_seed: int | None
+    objects: Mapping[str, Any]
+    """The user's encoders and measures."""
+    progress: Progress | None
+
+
+def _stored(examples: Examples, row: int, fold: int) -> Record:
+    table = examples.table
+    past = table.experience(table.key(row))
+    if not examples.rewarded:
+        past = Experience(ledger=Ledger(past.experiences) if past.experiences > 1 else None)
+    case = table.case(row) | {table.schema.id: table.ids[row], _FOLD.field: fold}
+    return case | {records.RESERVED: past.to_dict()} if past != Experience() else case
+
+
+@contextlib.contextmanager
+def _in_memory(examples: Examples, trial: Trial) -> Iterator[Engine]:
+    """A base of the examples, each marked with its fold. To imitate, it has no outcomes."""
+    plain = examples.table.schema.to_dict()
+    kind = "numeric" if examples.numeric else "categorical"
+    plain["reuse"] = plain.get("reuse", {}) | {"type": kind}
+    if not examples.rewarded and (outcome := plain.pop("outcome", None)):
+        plain["ignore"] = [*plain.get("ignore", ()), outcome]
+    with opening.open(
+        ":memory:", Schema.load(plain), memory_budget=1 << 60, **trial.objects
+    ) as base:
+        with warnings_to(
+            lambda _: None
+        ):  # A case with nothing to score is asked as an empty query.
+            base.add(_stored(examples, row, x) for row, x in enumerate(trial.folds.tolist()))
+        yield base._engine
+
+
+def _query(engine: Engine, case: Record, fold: int, trial: Trial) -> Query:
+    asked = keys.mapping(trial.ask(dict(case)), "What query returned") if trial.ask else case
+    query = {name: case[name] for name in engine.store.schema.identity} | dict(asked)
+    parsed = engine.parser.parse(query, engine.parser.ranking(trial.ranking), may_be_empty=True)
+    parsed.where, parsed.warnings = (Condition(_FOLD, "ne", (fold,), False, fold),), ()
+    return parsed
+
+
+def advice(examples: Examples, trial: Trial) -> Iterator[tuple[int, Advice, Engine]]:
+    """For each tested row, with the engine that gave it."""
+    warnings, done = dict[str, None](), itertools.count(1)
+    with _in_memory(examples, trial) as engine:
+        schema = engine.store.schema
+        for fold, tested in itertools.groupby(trial.rows.tolist(), lambda x: int(trial.folds[x])):
+            if trial.tuning_seed is not None:
+                rest = examples.only(np.flatnonzero(trial.folds != fold))
+                tuned = tuning.from_examples(rest, schema, engine.functions, trial.tuning_seed)
+                engine.set_schema(tuned)
+            for row in tested:
+                query = _query(engine, examples.table.case(row), fold, trial)
+                found = recommendation.recommend(engine, query, trial.choice, Trace())
+                # How unusual each case is has its column among the predictions.
+                doubts = (x for x in found.warnings if not x.startswith(recommendation.UNUSUAL))
+                warnings |= dict.fromkeys(doubts)
+                yield row, found, engine
+                if trial.progress:
+                    trial.progress("testing", next(done), len(trial.rows))
+    for warning in warnings:
+        warn(warning)

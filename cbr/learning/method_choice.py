@@ -1,0 +1,155 @@
+"""Kriging, a vote or a blend, chosen by held-out error; and its calibration.
+
+This runs on the tuned schema's own measures, as they were rounded, so it judges what will be used.
+"""
+
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cbr.arrays import Floats, Rows
+from cbr.index.table import Table
+from cbr.learning import blocks
+from cbr.learning.sample import Sample
+from cbr.retrieval import pairs
+from cbr.retrieval.query import Shape
+from cbr.reuse import calibration, kriging, voting
+from cbr.reuse.estimation import SPREAD_OF_MEAN_ERROR
+from cbr.reuse.intervals import Z90
+from cbr.schema.model import Schema
+from cbr.similarity.measure import Function
+
+_KS = np.array([1, 3, 5, 8, 12, 20, 30, 50])
+_SHARPNESS = (1, 4, 12, 32, 80)
+_SMOOTHING = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0)
+_NOISES, _BLENDS = (1, 3, 9), (0, 0.25, 0.5, 1)
+_NEARLY = 1.01
+_OFTEN = 5  # A problem seen so often is likely to be asked again, and not to be new.
+_MOST_CELLS = 100_000
+_LEAST_DOUBT = 0.25
+
+
+class _HeldOut(NamedTuple):
+    """The last two axes of a guess are the problems and the columns of their truths."""
+
+    kriged: Floats
+    """For each noise."""
+    widths: Floats
+    """For each noise, the standard deviation that advice would claim."""
+    voted: Floats
+    """For each sharpness and k."""
+    voters: Floats
+
+
+def _voted(sample: Sample, rows: Rows, distances: Floats) -> tuple[Floats, Floats]:
+    """`distances` are infinite for those that have no say. With none, the guess is the mean."""
+    nearest = np.argsort(distances, 1, kind="stable")[:, : _KS[-1]]
+    scores = np.maximum(1 - np.take_along_axis(distances, nearest, 1), 0)
+    scores /= np.maximum(scores[:, :1], 1e-300)
+    within = np.arange(nearest.shape[1]) < _KS[:, None]
+    counts, centred = sample.counts[rows][nearest], sample.centred[rows][nearest]
+    voted, voters = [], []
+    for sharpness in _SHARPNESS:
+        votes = scores**sharpness
+        weights = (votes * counts)[:, None] * within
+        totals = np.maximum(weights.sum(2), 1e-100)
+        voted.append((weights @ centred / totals[:, :, None]).swapaxes(0, 1))
+        voters.append((totals**2 / np.maximum((weights @ votes[:, :, None])[..., 0], 1e-100)).T)
+    return np.array(voted), np.array(voters)[..., None]
+
+
+def _held_out(sample: Sample, rows: Rows, distances: Floats, reuse: Mapping[str, Any]) -> _HeldOut:
+    joined, grouped = sample.related(rows)
+    kernel = np.exp(np.maximum(-reuse["decay"] * distances, -25)) * (
+        1 if joined is None else joined
+    )
+    barred = np.eye(len(rows), dtype=bool) if grouped is None else grouped
+    barred = barred if joined is None else barred | ~joined
+    distances, centred = np.where(barred, np.inf, distances), sample.centred[rows]
+    around = kriging.closeness(np.minimum(distances, 100))
+    kriged, widths = [], []
+    for factor in _NOISES:
+        noises = factor * reuse["noise"] / sample.counts[rows]
+        inverse, _ = blocks.inverse(kernel, noises, sure=False)
+        errors = blocks.unshared(inverse, grouped, solved := inverse @ centred)
+        kriged.append(centred - errors)
+        roots = np.sqrt(inverse.diagonal())[:, None]
+        variances = roots**-2 if grouped is None else np.linalg.inv(inverse * grouped).diagonal()
+        scales = SPREAD_OF_MEAN_ERROR * around @ np.abs(solved[:, :1] / roots)
+        widths.append(scales * np.sqrt(variances).reshape(-1, 1))
+    return _HeldOut(np.array(kriged), np.array(widths), *_voted(sample, rows, distances))
+
+
+def _smoothing(support: Floats, voters: Floats, truths: Floats) -> float:
+    right = truths[np.arange(len(truths)), support.argmax(1)]
+
+    def surprise(smoothing: float) -> float:
+        chance = voting.confidence(support.max(1), voters, support.shape[1], smoothing)
+        return -float(np.mean(right * np.log(chance) + (1 - right) * np.log(1 - chance)))
+
+    return min(_SMOOTHING, key=surprise)
+
+
+def tidy(number: float) -> float:
+    return float(f"{number:.3g}")
+
+
+def choose(
+    sample: Sample,
+    schema: Schema,
+    found: list[Rows],
+    functions: Mapping[str, Function],
+    tick: Callable[[], object],
+    *,
+    may_krige: bool,
+) -> tuple[int, dict[str, Any]]:
+    """k and the keys of `[reuse]`. `schema` has the fitted features, decay and noise."""
+    found = found[:: -(-sample.truths.size // _MOST_CELLS)]
+    weights = {name: each.weight for name, each in schema.features.items() if each.weight}
+    shape, parts = Shape.of(schema, weights), []
+    for rows in found:
+        table = Table.of(schema, sample.table.points(rows.tolist()))
+        distances = pairs.distances(table, shape, np.arange(len(rows)), functions)
+        parts.append(_held_out(sample, rows, distances, schema.reuse))
+    tick()
+    held = _HeldOut(*(np.concatenate(each, -2) for each in zip(*parts, strict=True)))
+    rows = np.concatenate(found)
+    centred, stakes = sample.centred[rows], sample.weights[rows]
+
+    def error(guesses: Floats) -> Any:
+        return ((guesses - centred) ** 2).sum(-1) @ stakes
+
+    # Of the votes that do about equally well, that with the fewest cases is easiest to check.
+    errors = error(held.voted)
+    k = int((errors.min(0) <= _NEARLY * errors.min() + 1e-12).argmax())
+    sharpness = int(errors[:, k].argmin())
+    voted, mixes = held.voted[sharpness, k], list(itertools.product(range(len(_NOISES)), _BLENDS))
+
+    def mixed(mix: tuple[int, float]) -> Any:
+        return (1 - mix[1]) * held.kriged[mix[0]] + mix[1] * voted
+
+    # The fitted kriging stands, unless something else does clearly better.
+    noise, blend = min(mixes, key=lambda x: error(mixed(x)) * (1 if x == mixes[0] else _NEARLY))
+    method = "kriging" if may_krige and blend < 1 else "vote"
+    blend = blend if method == "kriging" else 0
+    guesses = mixed((noise, blend))
+    keys = {"method": method, "decay": schema.reuse["decay"]}
+    keys |= {"noise": tidy(_NOISES[noise] * schema.reuse["noise"]), "blend": blend}
+    keys["sharpness"] = _SHARPNESS[sharpness]
+    # The weights have seen these very cases, so new ones will be missed by a little more.
+    optimism = 1 + len(weights) / (sample.size + len(weights))
+    if centred.shape[1] == 1:
+        misses = np.abs(guesses - centred) / np.maximum(held.widths[noise], 1e-9)
+        ratio = np.quantile(misses, min(1, 0.9 * (1 + 1 / len(rows)))) / Z90
+        keys["spread"] = tidy(np.clip(ratio * optimism, 0.25, 4))
+    else:
+        truths, means, counts = sample.truths[rows], sample.means[rows], sample.counts[rows]
+        doubt = np.where(counts >= _OFTEN, np.maximum(_LEAST_DOUBT, 1 / np.sqrt(counts)), 1)
+        support = calibration.supports(truths + doubt[:, None] * (guesses - centred))
+        fitted = calibration.temperature(support, truths, np.ones(len(rows)), sample.counts.sum())
+        keys["temperature"] = tidy(fitted * optimism)
+        shares = calibration.supports(voted + means)
+        keys["smoothing"] = _smoothing(shares, held.voters[sharpness, k, :, 0], truths)
+    return int(_KS[k]), keys

@@ -1,0 +1,61 @@
+"""What advice would have earned, judged by the cases in which it was what was done.
+
+Each such case stands for the others like it, in which something else was done: it weighs one over
+the share of its neighbours with its solution (Swaminathan and Joachims, 2015). This holds if the
+features explain why a solution was chosen, and if each had some chance of being chosen.
+"""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr.arrays import Floats
+from cbr.index.table import Table
+from cbr.learning import held_out
+from cbr.learning.examples import Examples
+from cbr.learning.held_out import Trial
+from cbr.retrieval import signals
+from cbr.retrieval.pipeline import Engine, Trace
+from cbr.retrieval.query import Query
+from cbr.reuse import solutions
+
+_NEIGHBOURS = 50
+
+
+def _propensity(engine: Engine, query: Query, label: str, own: float) -> float:
+    """The share of the outcomes near a case that its solution has, its `own` among them."""
+    ranking = attrs.evolve(query.ranking, min_score=None)
+    query, trace = attrs.evolve(query, ranking=ranking), Trace()
+    table = engine.view(query, trace)
+    assert isinstance(table, Table)
+    counts = table.derived(signals.tallies)[1]
+    scorer = engine.scorer(query, table, trace, lambda _: np.arange(0))
+    rows = scorer.top(_NEIGHBOURS, counts > 0, ties=True).rows
+    same = table.role("solution")[rows] == solutions.labels(table).index(label)
+    return float((counts[rows] @ same + own) / (counts[rows].sum() + own))
+
+
+def figures(examples: Examples, trial: Trial) -> dict[str, Any]:
+    """The fields of an evaluation that speak of rewards."""
+    table = examples.table
+    wins, counts = table.derived(signals.tallies)
+    rated = trial.rows[counts[trial.rows] > 0]
+    if not len(rated):
+        return {"followed": 0}
+    parse, labels = table.schema.role_readers["solution"].parse, solutions.labels(table)
+    weights: Floats = np.zeros(table.size)
+    for row, advice, engine in held_out.advice(examples, attrs.evolve(trial, rows=rated)):
+        done = labels[int(examples.targets[row])]
+        if advice.solution is not None and parse(advice.solution) == done:
+            weights[row] = counts[row] / _propensity(engine, advice.plan._query, done, counts[row])
+    units, followed = table.schema.rewards, np.flatnonzero(weights)
+    found = {"baseline_reward": units.spelled(float(wins[rated].sum() / counts[rated].sum()))}
+    if len(followed):
+        shares, means = weights[followed] / weights.sum(), wins[followed] / counts[followed]
+        mean = float(shares @ means)
+        # Half a win and half a loss keep a few equal outcomes from looking certain.
+        variance = shares**2 @ ((means - mean) ** 2 + 0.25 / (len(followed) + 1))
+        found["reward"] = units.spelled(mean)
+        found["reward_error"] = float(np.sqrt(variance)) * (units.best - units.worst)
+    return found | {"followed": len(followed)}

@@ -1,0 +1,95 @@
+"""What an evaluation gives back."""
+
+import os
+from typing import IO, Any, Literal
+
+import attrs
+
+from cbr.files import writing
+from cbr.records import Record
+
+
+@attrs.frozen(kw_only=True)
+class Evaluation:
+    """What `evaluate` gives back. A figure that does not apply is None.
+
+    In the figures, a case weighs as many experiences as it stands for.
+
+    Attributes:
+        method: "leave-one-out", a count such as "5-fold", or with a `limit`, "held-out".
+        cases: How many cases were tested.
+        unanswered: Cases with no precedent, or outside `min_confidence` or `max_novelty`. They
+            count as wrong, or as the baseline's guess.
+        baseline: The accuracy of the commonest solution, or the error of the other folds' mean.
+        accuracy: For a categorical solution, the share of cases that were advised their own.
+        calibration_error: For a categorical one, the mean gap between confidence and accuracy.
+        auc: The chance that a case of a class gets a higher probability of it than another case
+            does, averaged over the classes.
+        cost: With costs, the mean cost of the advice. No advice costs what the worst would.
+        baseline_cost: That of always giving the one advice that costs least.
+        error: For a numeric solution, the mean absolute error.
+        r2: For a numeric one, the share of its variance that the estimates explain.
+        interval_coverage: For a numeric one, the share of truths inside their 90% interval.
+        reward: With outcomes, the mean reward that following the advice is estimated to earn.
+        reward_error: The standard error of that.
+        baseline_reward: The mean reward that the cases did earn.
+        followed: The cases in which the advice from outcomes was what was done.
+        confusion: By truth and then advice, how many experiences there were.
+        recall: By class, the share of its cases that were advised it.
+        precision: By class, the share of such advice that was right; None if there was none.
+        answered: For falling values of `min_confidence`, the `share` of cases that are answered,
+            and the `accuracy` or `error` among them.
+        worst: The ten worst errors, as in `predictions`, each with its `case` and `precedents`.
+        predictions: For each tested case, its `row` from 1, `id`, `truth`, `advice`, `confidence`
+            and `novelty`, and for a number, the `low` and `high` of its interval.
+    """
+
+    method: str
+    cases: int
+    unanswered: int
+    baseline: float
+    accuracy: float | None = None
+    calibration_error: float | None = None
+    auc: float | None = None
+    cost: float | None = None
+    baseline_cost: float | None = None
+    error: float | None = None
+    r2: float | None = None
+    interval_coverage: float | None = None
+    reward: float | None = None
+    reward_error: float | None = None
+    baseline_reward: float | None = None
+    followed: int | None = None
+    confusion: dict[str, dict[str, int]] | None = attrs.field(default=None, repr=False, hash=False)
+    recall: dict[str, float] | None = attrs.field(default=None, repr=False, hash=False)
+    precision: dict[str, float | None] | None = attrs.field(default=None, repr=False, hash=False)
+    answered: list[Record] = attrs.field(factory=list, repr=False, hash=False)
+    worst: list[Record] = attrs.field(factory=list, repr=False, hash=False)
+    predictions: list[Record] = attrs.field(factory=list, repr=False, hash=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes that are not None, but for `predictions`.
+        """
+        return attrs.asdict(
+            self, filter=lambda x, value: value is not None and x.name != "predictions"
+        )
+
+    def export(
+        self,
+        output: str | os.PathLike[str] | IO[bytes],
+        *,
+        format: Literal["jsonl", "csv", "tsv", "xlsx"] | None = None,
+    ) -> None:
+        """Write the predictions to a file, a row for each tested case.
+
+        Args:
+            output: A path, or a file open for bytes.
+            format: "jsonl", "csv", "tsv" or "xlsx"; by default the path's ending, or "jsonl".
+
+        Raises:
+            InputError: The format is unknown, or the file cannot be written.
+        """
+        writing.write_records(self.predictions, output, format)

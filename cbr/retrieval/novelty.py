@@ -1,0 +1,164 @@
+"""How unusual a query is: the share of cases that lie nearer to another than it does to any.
+
+Some cases, the probes, stand for them all. Which they are depends on the cases alone, so two
+copies of a base agree. A table remembers each probe's nearest case, and mends that after a write.
+"""
+
+import zlib
+from collections.abc import Mapping
+
+import numpy as np
+
+from cbr.arrays import Floats, Rows
+from cbr.index.cache import Stream, View
+from cbr.index.table import DRAW, SERIAL, Table
+from cbr.retrieval import order, pairs
+from cbr.retrieval.parser import Parser
+from cbr.retrieval.pipeline import Engine
+from cbr.retrieval.query import Query, Shape
+from cbr.retrieval.scorer import SCAN_FROM_CELLS, Scorer
+from cbr.schema.ranking import Ranking
+from cbr.similarity.measure import Function
+
+PROBES = 256
+_SHAPES = 16
+_FEW_FRESH = 32
+
+
+def _draws(table: Table) -> Floats:
+    """A number for each case that looks random, and rests on its fields but for the id."""
+    draws = table.facts[DRAW, : table.size]
+    if len(fresh := (draws != draws).nonzero()[0].tolist()):
+        texts = (table.bodies[row].replace(table.ids[row], "") for row in fresh)
+        draws[fresh] = [zlib.crc32(text.encode()) * 0x9E3779B1 % 2**32 for text in texts]
+    return draws
+
+
+def probes(table: Table) -> Rows:
+    if table.size <= PROBES:
+        return np.arange(table.size)
+    return np.sort(np.argpartition(_draws(table), PROBES - 1)[:PROBES])
+
+
+def _as_query(parser: Parser, shape: Shape, table: Table, row: int) -> Query:
+    weights = zip(shape.features, shape.weights[:, 0].tolist(), strict=True)
+    ranking, case = (
+        Ranking(weights={each.name: weight for each, weight in weights}),
+        table.case(row),
+    )
+    return parser.stored_case({name: case.get(name) for name in ranking.weights}, ranking)
+
+
+def _nearest(
+    query: Query, table: Table, own: int | None, functions: Mapping[str, Function]
+) -> tuple[float, int]:
+    """The best score and its row, among the cases but for `own`."""
+    top = Scorer(query, table, functions).top(2)
+    others = (x for x in zip(top.scores.tolist(), top.rows.tolist(), strict=True) if x[1] != own)
+    return next(others, (0.0, 0))
+
+
+class _Reference:
+    """For one shape of query, each probe's best score, and the row that has it."""
+
+    def __init__(self) -> None:
+        self.version = (-1, -1)
+        self.scores = np.zeros(0)
+        self.rows = np.zeros((2, 0), np.intp)
+        """The probes in order, and the nearest case of each."""
+        self.serials = np.zeros((2, 0))
+
+    def renew(self, engine: Engine, table: Table, shape: Shape) -> None:
+        serials, asking = table.facts[SERIAL], table.derived(probes)
+        fresh = (serials[: table.size] >= self.version[0]).nonzero()[0]
+        best, nearest = np.full(len(asking), -1.0), asking.copy()
+        stale = np.arange(len(asking))
+        if len(fresh) <= _FEW_FRESH and len(self.scores):
+            # What is known of a probe holds if it and its nearest case are still in their rows.
+            before = np.minimum(self.rows[0].searchsorted(asking), len(self.scores) - 1)
+            rows = self.rows.take(before, 1)
+            holds = (rows < table.size) & (serials[rows] == self.serials.take(before, 1))
+            known = holds[0] & holds[1] & (rows[0] == asking)
+            best, nearest = np.where(known, self.scores[before], -1.0), rows[1]
+            stale = (~known).nonzero()[0]
+            self._improve(engine, table, shape, asking, fresh, best, nearest)
+        if table.size * len(shape.features) <= 2 * SCAN_FROM_CELLS:
+            found, at = np.full(len(stale), -1.0), asking[stale]
+            self._improve(engine, table, shape, asking[stale], np.arange(table.size), found, at)
+            best[stale], nearest[stale] = found, at
+        else:
+            for place, row in zip(stale.tolist(), asking[stale].tolist(), strict=True):
+                query = _as_query(engine.parser, shape, table, row)
+                best[place], nearest[place] = _nearest(query, table, row, engine.functions)
+        self.scores, self.rows = best, np.array([asking, nearest])
+        self.serials, self.version = serials[self.rows], table.version
+
+    @staticmethod
+    def _improve(
+        engine: Engine,
+        table: Table,
+        shape: Shape,
+        asking: Rows,
+        stored: Rows,
+        best: Floats,
+        nearest: Rows,
+    ) -> None:
+        if len(asking) and len(stored):
+            scores = pairs.scores(table, shape, asking, stored, engine.functions)
+            scores[asking[:, None] == stored] = -1
+            better = (top := scores.max(1)) > best
+            best[better], nearest[better] = top[better], stored[scores.argmax(1)[better]]
+
+
+def sample(view: View) -> tuple[Table, Rows]:
+    """A table, and the probes in it."""
+    if isinstance(view, Table):
+        return view, view.derived(probes)
+    held = Table(view.schema)
+    for page in view:
+        points = [*held.points(range(held.size)), *page.points(probes(page).tolist())]
+        joined = Table.of(view.schema, points)
+        held = Table.of(view.schema, joined.points(probes(joined).tolist()))
+    return held, np.arange(held.size)
+
+
+def _streamed(engine: Engine, view: Stream, shape: Shape) -> Floats:
+    held, rows = sample(view)
+    queries = [_as_query(engine.parser, shape, held, row) for row in rows.tolist()]
+    best = np.zeros(len(rows))
+    for page in view:
+        for row, query in enumerate(queries):
+            score, _ = _nearest(query, page, page.row(held.key(row)), engine.functions)
+            best[row] = max(best[row], score)
+    return best
+
+
+def reference(engine: Engine, view: View, shape: Shape) -> Floats:
+    """Each probe's score with the nearest other case."""
+    if not isinstance(view, Table):
+        return _streamed(engine, view, shape)
+    held: _Reference = view.references.pop(shape, None) or _Reference()
+    if len(view.references) >= _SHAPES:
+        del view.references[next(iter(view.references))]
+    view.references[shape] = held
+    if held.version != view.version:
+        held.renew(engine, view, shape)
+    return held.scores
+
+
+def of(engine: Engine, view: View, shape: Shape, best: float) -> float:
+    """`best` is the query's best score on features."""
+    if best > 1 - 1e-12:
+        return 0.0
+    scores = reference(engine, view, shape)
+    if best <= 0 or len(scores) < 2:  # With nothing to compare, only a twin is familiar.
+        return 1.0
+    return np.count_nonzero(order.rounded(scores - best) > 1) / len(scores)
+
+
+def typical_distance(engine: Engine, view: View, shape: Shape) -> float:
+    """The mean of 1 less the similarity, between any two cases."""
+    table, rows = sample(view)
+    rows = rows[np.argsort(_draws(table)[rows])[:48]]
+    total = pairs.distances(table, shape, rows, engine.functions).sum()
+    return float(total) / max(1, len(rows) * (len(rows) - 1))

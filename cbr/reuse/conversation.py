@@ -1,0 +1,87 @@
+"""What `next_question` and `what_if` give back."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+
+from cbr.records import Record
+
+
+@attrs.frozen(eq=False)
+class Question:
+    """A feature that is worth finding out.
+
+    Attributes:
+        feature: Its name.
+        gain: From 0 to 1: the share of the doubt about the solution that its value should remove.
+        values: Up to eight values that the cases in play have, the likeliest first. Of a number,
+            each stands for those around it.
+    """
+
+    feature: str
+    gain: float
+    values: list[Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes.
+        """
+        return attrs.asdict(self)
+
+
+@attrs.frozen(eq=False)
+class Edit:
+    """A change to a query that changes its advice.
+
+    Attributes:
+        changes: The new values, by feature.
+        case: The stored case that they all come from.
+        distance: From 0 to 1: how much similarity to the query the changes give up.
+        solution: The advice after them.
+        confidence: The confidence of that advice.
+    """
+
+    changes: Record
+    case: Record
+    distance: float
+    solution: Any
+    confidence: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes.
+        """
+        return attrs.asdict(self)
+
+
+class Edits(list[Edit]):
+    """What `what_if` gives back: a list of edits, the smallest first.
+
+    Attributes:
+        reason: What was found, or why nothing was, in a sentence.
+        warnings: What was left out or is doubtful about the query, in sentences.
+    """
+
+    reason: str
+    warnings: list[str]
+
+    def __init__(self, edits: Iterable[Edit], reason: str, warnings: list[str]) -> None:
+        super().__init__(edits)
+        self.reason, self.warnings = reason, warnings
+
+    def __repr__(self) -> str:
+        return f"Edits({super().__repr__()}, reason={self.reason!r})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The `edits`, the `reason` and the `warnings`.
+        """
+        edits = [edit.to_dict() for edit in self]
+        return {"edits": edits, "reason": self.reason, "warnings": list(self.warnings)}

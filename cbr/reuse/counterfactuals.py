@@ -1,0 +1,235 @@
+"""The smallest changes to a query that change its advice, with values from one real case.
+
+Single changes are tried first. Failing those, the query takes on the values of a near case with the
+wanted solution, and gives back every one that it can do without (Keane and Smyth, 2020). Each
+candidate is judged by asking for advice, so an edit that is listed works.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr import shapes, values
+from cbr.arrays import Floats, Mask, Rows
+from cbr.errors import InputError, listing, show, unknown
+from cbr.index.table import Table
+from cbr.records import respelled
+from cbr.retrieval import order
+from cbr.retrieval.pipeline import Engine, Trace
+from cbr.retrieval.query import Query
+from cbr.retrieval.scorer import Scorer
+from cbr.reuse import recommendation, solutions
+from cbr.reuse.choice import Choice
+from cbr.reuse.conversation import Edit, Edits
+from cbr.similarity.curves import Curve
+from cbr.similarity.measure import Span
+
+_EDITS, _DONORS, _TRIED_DONORS, _VALUES = 5, 5, 100, 24
+_MOST_TRIALS = 3000
+_NAMES = shapes.many(shapes.Name)
+_Goal = tuple[Callable[[Any], bool], Mask]
+"""Whether a solution is the wanted one, and which cases have such a one."""
+
+
+class _Answer(NamedTuple):
+    solution: Any
+    confidence: float
+
+
+def _amount_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
+    span = shapes.read(Curve("linear", 1, 1).parse_query, wanted, "solution")
+    if not isinstance(span, Span):
+        span = Span(span, math.inf) if now is None or span >= now else Span(-math.inf, span)
+    amounts = solutions.amounts(table)
+    # A case beyond the goal may still lend the value that takes an estimate into it.
+    below = now is not None and now < span.low
+    return (
+        lambda solution: span.low <= solution <= span.high,
+        amounts >= span.low if below or now is None else amounts <= span.high,
+    )
+
+
+def _label_goal(table: Table, wanted: Any, known: Iterable[str]) -> _Goal:
+    parse, known = table.schema.role_readers["solution"].parse, sorted(known)
+    if (label := shapes.read(parse, wanted, "solution")) not in known:
+        raise unknown("solution", values.spelling(wanted), known)
+    own = solutions.among(table, [label])
+    return lambda x: parse(x) == label, np.ones(table.size, bool) if own is None else own
+
+
+def _mutable(query: Query, given: Any) -> list[str]:
+    features, weights = query.schema.features, query.ranking.weights
+    names: Iterable[str] = query.given
+    if given is not None:
+        many = isinstance(given, Iterable) and not isinstance(given, str)
+        listed = shapes.check(list(given) if many else [given], _NAMES, "mutable")
+        names = respelled(listed, features).values()
+    for name in names:
+        if name not in features:
+            raise unknown("feature", name, features, "mutable")
+    return [name for name in features if name in names and weights.get(name, features[name].weight)]
+
+
+class _Search:
+    def __init__(
+        self, engine: Engine, scorer: Scorer, choice: Choice, goal: _Goal, names: list[str]
+    ) -> None:
+        self.engine, self.query, self.table, self.choice = (
+            engine,
+            scorer.query,
+            scorer.table,
+            choice,
+        )
+        self.reached, own = goal
+        self.names, self.trials = names, dict[tuple[tuple[str, float], ...], _Answer]()
+        allowed = np.flatnonzero(
+            np.ones(self.table.size) if scorer.allowed is None else scorer.allowed
+        )
+        scores = scorer.score(allowed).scores
+        rows = allowed[order.first(self.table, allowed, scores, len(allowed))]
+        self.rows: Rows = np.concatenate([rows[own[rows]], rows[~own[rows]]])
+        """The cases that may lend values: those with the wanted solution first, nearest first."""
+        self.own = int(own[rows].sum())
+        features = self.query.schema.features
+        self.columns = {name: self.table.column(features[name].reader)[0] for name in names}
+        self.costs = {name: self._costs(scorer, name) for name in names}
+
+    def _costs(self, scorer: Scorer, name: str) -> Floats:
+        """The similarity that each case's value gives up: 0 for no change, and NaN for a gap."""
+        shape, column = self.query.shape, self.columns[name]
+        asked = [each.name for each in shape.features]
+        if name not in asked:
+            return np.where(column == column, 1 / len(self.query.schema.features), np.nan)
+        at = asked.index(name)
+        return np.asarray((1 - scorer.local.of_feature(at, column)) * shape.shares[at])
+
+    def advice(self, row: int, names: Iterable[str]) -> _Answer | None:
+        """That for the query with some of a case's values, if it is the wanted one."""
+        key = tuple((name, float(self.columns[name][row])) for name in sorted(names))
+        if key not in self.trials:
+            if len(self.trials) >= _MOST_TRIALS:
+                return None
+            query, case = self.query, self.table.case(row)
+            fields = query.given | {name: case[name] for name, _ in key}
+            fresh = self.engine.parser.features(fields, query.ranking, query.scope)
+            context = {name: getattr(query, name) for name in ("where", "text", "vector", "now")}
+            changed = attrs.evolve(fresh, **context)
+            given = recommendation.recommend(self.engine, changed, self.choice, Trace())
+            self.trials[key] = _Answer(given.solution, given.confidence)
+        found = self.trials[key]
+        return found if found.solution is not None and self.reached(found.solution) else None
+
+    def edit(self, row: int, names: list[str]) -> Edit:
+        advice, case = self.advice(row, names), self.table.case(row)
+        assert advice
+        changes = {name: case[name] for name in self.names if name in names}
+        distance = math.fsum(self.costs[name][row] for name in names)
+        return Edit(changes, case, distance, advice.solution, advice.confidence)
+
+    def single(self, name: str) -> Iterator[Edit]:
+        """The nearest value that will do alone. Of very many, some are tried, and then bisected."""
+        costs = self.costs[name]
+        rows = self.rows[costs[self.rows] > 0]
+        rows = rows[np.sort(np.unique(self.columns[name][rows], return_index=True)[1])]
+        sides = [rows]
+        if self.query.schema.features[name].measure.single_peak and len(rows):
+            rows = rows[np.argsort(self.columns[name][rows])]
+            nearest = self._split(name, rows)
+            sides = [rows[:nearest][::-1], rows[nearest:]]
+        found = []
+        for side in sides:
+            side, failed = side[np.argsort(costs[side], kind="stable")].tolist(), -1
+            steps = np.linspace(0, len(side) - 1, min(len(side), _VALUES // len(sides))).round()
+            for at in steps.astype(int).tolist():
+                if self.advice(side[at], [name]):
+                    while (middle := (failed + at) // 2) > failed:
+                        failed, at = (
+                            (failed, middle) if self.advice(side[middle], [name]) else (middle, at)
+                        )
+                    found.append(self.edit(side[at], [name]))
+                    break
+                failed = at
+        yield from sorted(found, key=lambda edit: edit.distance)[:1]
+
+    def _split(self, name: str, rising: Rows) -> int:
+        """How many of these cases have a value below the query's."""
+        asked = dict(
+            zip((x.name for x in self.query.shape.features), self.query.asked, strict=True)
+        )
+        value = asked.get(name, -math.inf)
+        low = value.low if isinstance(value, Span) else value
+        return int(np.searchsorted(self.columns[name][rising], low))
+
+    def _pared(self, row: int, names: list[str]) -> list[str]:
+        """Without any change that is not needed, the dearest going first."""
+        for name in sorted(names, key=lambda name: -self.costs[name][row]):
+            if len(names) > 1 and self.advice(row, rest := [x for x in names if x != name]):
+                return self._pared(row, rest)
+        return names
+
+    def several(self) -> Iterator[Edit]:
+        donors: list[tuple[int, list[str]]] = []
+        nearest = self.rows[: _TRIED_DONORS // 2]
+        spread = self.rows[np.linspace(0, max(self.own, 1) - 1, _TRIED_DONORS // 2).astype(int)]
+        for row in dict.fromkeys([*nearest.tolist(), *spread.tolist()]):
+            differing = [name for name in self.names if self.costs[name][row] > 0]
+            differing.sort(key=lambda name: -self.costs[name][row])
+            # The largest differences mostly decide, so the fewest of them that will do come first.
+            if len(differing) > 1 and self.advice(row, differing):
+                counts = range(2, len(differing) + 1)
+                count = next((n for n in counts if self.advice(row, differing[:n])), len(differing))
+                donors.append((row, differing))
+                yield self.edit(row, self._pared(row, differing[:count]))
+            if len(donors) == _DONORS:
+                break
+        for row, differing in donors:
+            for pair in itertools.combinations(differing[:12], 2):
+                if self.advice(row, pair):
+                    yield self.edit(row, self._pared(row, list(pair)))
+
+
+def _smallest(edits: Iterable[Edit]) -> list[Edit]:
+    """The fewest changes first, and one edit for each set of features."""
+    found: dict[frozenset[str], Edit] = {}
+    for edit in sorted(edits, key=lambda edit: (len(edit.changes), round(edit.distance, 12))):
+        if not any(names <= edit.changes.keys() for names in found):
+            found[frozenset(edit.changes)] = edit
+    return list(found.values())[:_EDITS]
+
+
+def search(engine: Engine, query: Query, choice: Choice, wanted: Any, mutable: Any) -> Edits:
+    names = _mutable(query, mutable)
+    if wanted is None:
+        raise InputError("solution is null. Name the advice that you want.")
+    with engine.cache.steady(query.scope, whole=True):
+        now = recommendation.recommend(engine, query, choice, Trace())
+        view = engine.view(query, trace := Trace())
+        scorer = engine.scorer(query, view, trace, lambda page: np.arange(page.table.size))
+        table, summary = scorer.table, solutions.summarise([scorer.table])
+        if not summary.count:
+            return Edits([], now.reason, now.warnings)
+        if choice.among is None and summary.is_numeric(query.schema):
+            goal = _amount_goal(table, wanted, now.solution)
+        else:
+            goal = _label_goal(table, wanted, choice.among or summary.labels)
+        if now.solution is not None and goal[0](now.solution):
+            return Edits([], f"The advice is {show(now.solution)} already.", now.warnings)
+        if not names:
+            why = "Nothing can change: no mutable feature has a weight. Name some in mutable."
+            return Edits([], why, now.warnings)
+        with np.errstate(all="ignore"):
+            trying = _Search(engine, scorer, choice, goal, names)
+            found = [edit for name in names for edit in trying.single(name)]
+            edits = _smallest(found or (trying.several() if len(trying.rows) else ()))
+    if edits:
+        reason = f"Changing {listing(edits[0].changes)} makes the advice {show(edits[0].solution)}."
+    else:
+        reason = (
+            f"No change to {listing(names, 6)} was found that makes the advice {show(wanted)}, "
+            f"among {len(trying.trials):,} with values from real cases."
+        )
+    return Edits(edits, reason, now.warnings)

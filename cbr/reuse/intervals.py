@@ -1,0 +1,72 @@
+"""From an estimate and its error to a verdict: a 90% interval and a confidence, within bounds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cbr.index.cache import View
+from cbr.retrieval import novelty
+from cbr.retrieval.pipeline import Engine
+from cbr.retrieval.query import Shape
+from cbr.reuse.accounts import Account
+from cbr.reuse.advice import Option, Verdict
+from cbr.reuse.solutions import SolutionSummary
+from cbr.schema.model import Schema
+
+Z90 = 1.645
+_ENOUGH = 9  # So many equal amounts make a tenth like them nine times in ten.
+_UNUSUAL = 0.01
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+    """The squared error to expect of a query that is like the cases."""
+    cases: int
+    """How many cases that was measured on."""
+    options: list[Option]
+    reason: str
+    account: Account
+
+
+def bounds(schema: Schema, summary: SolutionSummary) -> tuple[float, float]:
+    """The schema's, or else from 0 up if no solution is below 0."""
+    low, high = schema.reuse.get("bounds", (0 if summary.lowest >= 0 else -math.inf, math.inf))
+    return float(low), float(high)
+
+
+def remoteness(engine: Engine, view: View, shape: Shape, best: float) -> float:
+    """How much farther out the query lies than nearly any case, in distances between two cases."""
+    usual = novelty.reference(engine, view, shape)
+    excess = (float(np.quantile(usual, _UNUSUAL)) if len(usual) > 1 else 1.0) - best
+    if excess <= 1e-12:
+        return 0.0
+    return excess / (novelty.typical_distance(engine, view, shape) or excess)
+
+
+def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote: float) -> Verdict:
+    """Errors among the cases say nothing of a `remote` query, so its error grows as a walk's would.
+
+    Two cases at the usual distance differ by twice the variance; a trend adds the square.
+    """
+    error = estimate.error + 2 * summary.variance * remote * (1 + remote)
+    margin = Z90 * math.sqrt(error) * (1 + 2 / estimate.cases)
+    if summary.variance:
+        explained = 1 - error / summary.variance
+    else:  # Equal amounts give no scale but their own size.
+        doubt = (summary.count < _ENOUGH) / summary.count + remote
+        margin, explained = (abs(estimate.value) or 1) * doubt, 1 - doubt
+    low, high = bounds(schema, summary)
+    value = min(max(estimate.value, low), high)
+    held = (
+        "" if value == estimate.value else f" It is held at the bound, from {estimate.value:.5g}."
+    )
+    return Verdict(
+        value,
+        max(0.0, explained),
+        estimate.options,
+        estimate.reason + held,
+        interval=(max(value - margin, low), min(value + margin, high)),
+        account=estimate.account.bounded(estimate.value, value),
+    )

@@ -1,0 +1,145 @@
+"""Kriging: a Gaussian process among the nearest cases, with the schema's similarity as its kernel.
+
+The influences are `(K + noise)^-1 k`, where `K = exp(-decay * (1 - similarity))` among the cases
+and `k` is the same for the query. Cases that say the same thing share one say, and a trend carries
+on past the last of them. Leaving one out has a closed form (Dubrule, 1983).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cbr.arrays import Floats, Rows
+from cbr.retrieval import order, pairs
+from cbr.retrieval.query import Query
+from cbr.retrieval.scorer import Scorer, Top
+from cbr.reuse import voting
+
+DECAY, NOISE, NEIGHBOURS = 4.0, 0.2, 100
+_UNASKED_DISTANCE = 0.3  # About that between two values of a feature.
+_NEARBY = 20
+
+
+def obstacle(query: Query) -> str | None:
+    """What the query has that the kernel cannot compare two cases by."""
+    if query.text or query.vector is not None:
+        return "text"
+    return "rerank" if query.ranking.rerank else None
+
+
+def applies(query: Query) -> bool:
+    return query.schema.reuse.get("method") == "kriging" and not (query.empty or obstacle(query))
+
+
+def neighbours(query: Query) -> int:
+    return max(int(query.schema.reuse.get("neighbours", NEIGHBOURS)), min(query.ranking.k, 1000))
+
+
+def asked_share(query: Query) -> float:
+    """How much of the features' weight the query has values for."""
+    features, overrides = query.schema.features, query.ranking.weights
+    weights = {name: overrides.get(name, each.weight) for name, each in features.items()}
+    top = max(weights.values())
+    asked = sum(weights[each.name] / top for each in query.shape.features)
+    return asked / sum(weight / top for weight in weights.values())
+
+
+def closeness(distances: Floats) -> Floats:
+    """Shares along the last axis, most of which go to the nearest twenty or so."""
+    gaps = distances - distances.min(-1, keepdims=True)
+    kth = min(_NEARBY, gaps.shape[-1] - 1)
+    reach = np.partition(gaps, kth)[..., kth, None]
+    weights = np.exp(-gaps / (np.minimum(reach, 1) + 1e-9))
+    shares: Floats = weights / weights.sum(-1, keepdims=True)
+    return shares
+
+
+def factor(kernel: Floats, noise: Floats, *, sure: bool) -> Floats:
+    """The lower Cholesky factor of the kernel plus its noise.
+
+    A table, a gap or a capped distance may give a kernel that is no covariance. Unless it is `sure`
+    to be one, the noise is raised until half of it would do, so that no influence can run wild.
+    """
+    from scipy.linalg import lapack
+
+    def attempt(added: Floats) -> Floats | None:
+        matrix = kernel.copy()
+        matrix.flat[:: len(matrix) + 1] += added
+        lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        return None if failed else lower
+
+    extra = 0.0
+    while (not sure and attempt((noise + extra) / 2) is None) or (
+        lower := attempt(noise + extra)
+    ) is None:
+        extra = 3 * extra or 0.01
+    return lower
+
+
+def _sites(scorer: Scorer, top: Top) -> tuple[Rows, Rows]:
+    """The first case of each distinct problem, and for each case, which problem it has."""
+    every = np.arange(len(top.rows))
+    if (top.scores[1:] != top.scores[:-1]).all():
+        return every, every
+    values = scorer.table.values.take(top.rows, 1).take(scorer.query.shape.columns, 0)
+    seen: dict[bytes, int] = {}
+    problems = np.ascontiguousarray(values.T).view(f"V{8 * len(values)}").ravel().tolist()
+    site = np.array([seen.setdefault(each, len(seen)) for each in problems])
+    return np.unique(site, return_index=True)[1], site
+
+
+class HeldOut(NamedTuple):
+    """For each distinct problem among the neighbours, as if it were the query."""
+
+    truths: Floats
+    guesses: Floats
+    deviations: Floats
+    """The error to expect, in the kernel's units."""
+
+
+class Kriging:
+    """The influences of some cases on one query. `counts` says how many observations each is."""
+
+    def __init__(self, scorer: Scorer, top: Top, counts: Floats) -> None:
+        from scipy.linalg import lapack
+
+        query, table, reuse = scorer.query, scorer.table, scorer.table.schema.reuse
+        ranked = order.first(table, top.rows, top.scores, len(top.rows))
+        first, site = _sites(scorer, voting.part(top, ranked))
+        most = 2 * neighbours(query)  # Past which ties go by id.
+        kept = ranked[site < most]
+        self.top, self.site, self.kept = voting.part(top, kept), site[site < most], kept
+        self.counts = np.bincount(self.site, counts[kept])
+        self._shares = counts[kept] / self.counts[self.site]
+        leaders = ranked[first[:most]]
+        self.distances = 1 - top.scores[leaders]
+
+        # What the query leaves out still moves the solution, and so counts as noise.
+        self.asked, decay = asked_share(query), reuse.get("decay", DECAY)
+        unknown = -math.expm1(-decay * (1 - self.asked) * _UNASKED_DISTANCE)
+        self.noise = reuse.get("noise", NOISE) + unknown
+        apart = pairs.distances(table, query.shape, top.rows[leaders], scorer.local.functions)
+        apart *= -decay * self.asked
+        self._lower = factor(np.exp(apart, out=apart), self.noise / self.counts, sure=False)
+        towards = np.exp(-decay * self.asked * self.distances)
+        solved = lapack.dpotrs(self._lower, towards, lower=True)[0]
+        self.variance = max(0.0, 1 - float(solved @ towards))
+        """What is left unknown of the query's own mean, in the kernel's units."""
+        self.influences: Floats = solved[self.site] * self._shares
+        if blend := reuse.get("blend", 0):
+            voters = order.leaders(self.top.scores, query.ranking.k)
+            votes = voting.votes(table.schema, self.top.scores[voters]) * counts[kept][voters]
+            self.influences *= 1 - blend
+            self.influences[voters] += blend * votes / votes.sum()
+
+    def held_out(self, centred: Floats) -> HeldOut:
+        """`centred` has a row for each case: its solution less the partition's mean."""
+        from scipy.linalg import lapack
+
+        truths = np.zeros((len(self.counts), centred.shape[1]))
+        np.add.at(truths, self.site, centred * self._shares[:, None])
+        root = lapack.dtrtri(self._lower, lower=True)[0]
+        precisions = np.einsum("ij,ij->j", root, root)
+        guesses = truths - root.T @ (root @ truths) / precisions[:, None]
+        return HeldOut(truths, guesses, 1 / np.sqrt(precisions))

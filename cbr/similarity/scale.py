@@ -1,0 +1,95 @@
+"""Numbers compared on a scale that is stretched where a difference matters."""
+
+import attrs
+import numpy as np
+
+from cbr import shapes
+from cbr.arrays import Floats
+from cbr.similarity.curves import NEVER_KEY, OrNever
+from cbr.similarity.feature_types import POINTS
+from cbr.similarity.measure import NEVER, Line, NumberMeasure, Parse
+from cbr.similarity.recipe import Recipe, Settings
+
+_BEYOND = 1024.0  # How many times the knots' span the scale goes on past either end.
+
+
+@attrs.frozen
+class Scale(NumberMeasure):
+    """Put each number at a place, read off the knots, and fade with the distance between places.
+
+    Past the ends, a place moves by 1 for each span of the knots, so an outlier stays unlike them.
+
+    >>> scale = Scale(knots=(0, 10, 100), places=(0, 0.5, 1))
+    >>> scale(0, 0, np.array([5.0, 55.0, -50.0])).tolist()
+    [0.75, 0.25, 0.5]
+    """
+
+    knots: tuple[float, ...]
+    places: tuple[float, ...]
+    smooth: float = 0.0
+    never: tuple[float, ...] = ()
+    _points: tuple[Floats, Floats] = attrs.field(init=False, eq=False, repr=False)
+    single_peak = symmetric = True
+
+    @_points.default
+    def _with_ends(self) -> tuple[Floats, Floats]:
+        knots, places = self.knots, self.places
+        span = knots[-1] - knots[0]
+        # "Never" has place 1, and nothing comes after it.
+        above = max(1 - places[-1], 1e-9) if self.never else _BEYOND
+        return (
+            np.array([knots[0] - _BEYOND * span, *knots, knots[-1] + above * span]),
+            np.array([places[0] - _BEYOND, *places, 1 if self.never else places[-1] + above]),
+        )
+
+    def place(self, numbers: Floats) -> Floats:
+        return np.interp(numbers, *self._points)
+
+    @property
+    def line(self) -> Line:
+        return Line(self.place, self.smooth)
+
+    def __call__(self, low: float, high: float, column: Floats) -> Floats:
+        places, start = self.place(column), np.interp(low, *self._points)
+        if low == high:
+            apart = np.abs(places - start)
+        else:
+            apart = np.abs(places - np.clip(places, start, np.interp(high, *self._points)))
+        return self.line.similarity(apart)
+
+    @property
+    def parse(self) -> Parse:
+        return OrNever(self.number, self.never) if self.never else self.number
+
+    def offsets(self, query: object, entries: Floats) -> Floats | None:
+        return None if query == NEVER or self.never else super().offsets(query, entries)
+
+
+def _build(settings: Settings) -> Scale:
+    settings.need("knots", "[lowest, ..., highest]")
+    knots, places = settings.numbers("knots"), settings.need("places", "[0, ..., 1]")
+    if list(knots) != sorted(set(knots)):
+        raise settings.wrong("knots", "not in rising order. Sort them, and list each once")
+    if max(map(abs, knots)) > 1e300:
+        raise settings.wrong("knots", "past the limit of 1e300")
+    if len(places) != len(knots) or list(places) != sorted(places):
+        raise settings.wrong("places", f"not {len(knots)} numbers in rising order, one a knot")
+    smooth = settings.keys.get("smooth", 0.0)
+    return Scale(knots, tuple(places), smooth, settings.numbers("never"), number=settings.parse)
+
+
+RECIPES = [
+    Recipe(
+        kind,
+        "scale",
+        _build,
+        NEVER_KEY[kind]
+        | shapes.all_described(
+            knots=(shapes.many(point, 2), "Rising values; for quantile, at even quantiles."),
+            places=(shapes.many(shapes.Share, 2), "Where each knot stands, from 0 to 1."),
+            smooth=(shapes.Share, "From 0, a loss of the distance, to 1, of its square."),
+        ),
+        implied_by="places",
+    )
+    for kind, point in POINTS.items()
+]
