@@ -528,12 +528,16 @@ class CaseBase:
         with self._store.lock():
             return self._store.get(keys.key(self.schema, key))
 
-    def cases(self, identity: Fields | None = None, *, limit: int | None = None) -> list[Record]:
+    def cases(
+        self, identity: Fields | None = None, *, limit: int | None = None, history: bool = False
+    ) -> list[Record]:
         """Fetch the cases of some partitions.
 
         Args:
             identity: The partitions; by default the whole base.
             limit: Read no more than this many. Which ones they are is up to the backend.
+            history: Add each case's count and later outcomes, as an export does. `tune`,
+                `evaluate` and `add` take them.
 
         Returns:
             Copies of the stored records, ordered by identity and id.
@@ -543,10 +547,14 @@ class CaseBase:
         """
         most = None if limit is None else shapes.check(limit, _COUNT, "limit")
         with self._store.lock():
-            pages = self._store.pages(keys.named_scope(self.schema, identity))
+            pages = self._store.pages(scope := keys.named_scope(self.schema, identity))
             points = itertools.islice(itertools.chain.from_iterable(pages), most)
-            found = sorted((point.key, point.body) for point in points)
-        return [records.decode(body) for _, body in found]
+            found = sorted(points, key=lambda point: point.key)
+            if shapes.check(history, shapes.Flag, "history"):
+                from cbr.storage import export
+
+                return export.with_history(self._store, scope, found)
+        return [records.decode(point.body) for point in found]
 
     def count(self, identity: Fields | None = None) -> int:
         """Count cases without reading them.

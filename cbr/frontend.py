@@ -8,6 +8,7 @@ failed, and `NESTING` is the most levels that a record may have.
 from cbr import shapes, values
 from cbr.errors import listing, printable, show, unknown
 from cbr.files import cells
+from cbr.files.writing import format_of, write_records
 from cbr.limits import NESTING
 from cbr.records import respelled
 from cbr.retrieval.text.legs import LEG_FAILED
@@ -22,6 +23,7 @@ __all__ = [
     "NESTING",
     "RANKING_SHAPES",
     "check",
+    "format_of",
     "is_address",
     "is_saved",
     "json_schema",
@@ -35,6 +37,7 @@ __all__ = [
     "table",
     "unknown",
     "warnings_to",
+    "write_records",
 ]
 
 

@@ -74,6 +74,16 @@ PLUGIN = flag(
     help="a module or .py file with your own measures or encoders; repeatable",
 )
 SEED = flag("--seed", type=int, help="makes the random choices repeatable")
+COSTS = flag(
+    "--costs",
+    action="append",
+    metavar="TRUTH:ADVICE=N",
+    help="what a wrong advice costs, 1 by default; repeatable, or JSON, or none",
+)
+MIN_CONFIDENCE = flag(
+    "--min-confidence", type=float, metavar="N", help="no advice that is less sure"
+)
+MAX_NOVELTY = flag("--max-novelty", type=float, metavar="N", help="no advice on a more novel query")
 
 
 def roles(parser: argparse.ArgumentParser) -> None:

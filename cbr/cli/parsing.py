@@ -24,9 +24,9 @@ def pairs(words: Iterable[str], known: Iterable[str] = ()) -> list[tuple[str, st
     return [(names[name], value) for name, value in split]
 
 
-def _amount(text: str) -> Any:
+def amount(text: str) -> Any:
     """
-    >>> _amount("5000..9000"), _amount("..7"), _amount("2025-03-31")
+    >>> amount("5000..9000"), amount("..7"), amount("2025-03-31")
     ({'min': 5000, 'max': 9000}, {'max': 7}, '2025-03-31')
     """
     if ".." not in text:
@@ -41,7 +41,7 @@ def fields(words: Iterable[str], schema: Schema, anything: Iterable[str] = ()) -
     for name, text in pairs(words, schema.fields):
         feature = schema.features.get(name)
         if name not in found:
-            found[name] = _amount(text) if feature and feature.takes_intervals else text
+            found[name] = amount(text) if feature and feature.takes_intervals else text
         elif name in schema.identity:
             found[name] = [*(found[name] if isinstance(found[name], list) else [found[name]]), text]
         else:
@@ -71,12 +71,16 @@ def record(words: Iterable[str], schema: Schema) -> dict[str, Any]:
     return {name: value for name, value in found.items() if value != ""}
 
 
+def _from_json(word: str, flag: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(word))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{flag} {show(word)} is not valid JSON: {error}.") from None
+
+
 def _conditions(word: str, schema: Schema) -> Iterator[tuple[str, Any]]:
     if word.lstrip().startswith("{"):
-        try:
-            yield from json.loads(word).items()
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"--where {show(word)} is not valid JSON: {error}.") from None
+        yield from _from_json(word, "--where").items()
         return
     if not (match := _CONDITION.fullmatch(word.strip())):
         raise InputError(f"--where {show(word)} is no condition. Write it like 'price<=9000'.")
@@ -86,7 +90,7 @@ def _conditions(word: str, schema: Schema) -> Iterator[tuple[str, Any]]:
     if sign in _ORDERS:
         yield name, {_ORDERS[sign]: text if labelled else number_or_text(text)}
     elif sign != "!=" and ".." in text and not labelled:
-        yield name, {{"min": "gte", "max": "lte"}[side]: x for side, x in _amount(text).items()}
+        yield name, {{"min": "gte", "max": "lte"}[side]: x for side, x in amount(text).items()}
     else:
         listed = [part.strip() for part in text.split(",")]
         if not feature and name not in (schema.id, *schema.identity):
@@ -133,6 +137,30 @@ def ranking(arguments: Arguments, schema: Schema) -> dict[str, Any]:
         name: value for name in RANKING_SHAPES if (value := getattr(arguments, name)) is not None
     }
     return ranking_of(given, schema)
+
+
+def costs(words: list[str] | None) -> Any:
+    """
+    >>> costs(["bad:good=5", ">50K:<=50K=2"]), costs(["none"])
+    ({'bad': {'good': 5}, '>50K': {'<=50K': 2}}, {})
+    """
+    found: dict[str, Any] = {}
+    for word in (word.strip() for word in words or () if word != "none"):
+        if word.startswith("{"):
+            found |= _from_json(word, "--costs")
+            continue
+        pair, _, cost = word.rpartition("=")
+        if pair.count(":") != 1 or re.search(r"=[\d.]+,", pair):
+            raise InputError(
+                f"--costs {show(word)} is not TRUTH:ADVICE=COST. Repeat the flag for each cost, "
+                """or give JSON, such as '{"bad": {"good": 5}}'."""
+            )
+        truth, advice = map(str.strip, pair.split(":"))
+        row = found.get(truth)
+        found[truth] = (row if isinstance(row, dict) else {}) | {
+            advice: number_or_text(cost.strip())
+        }
+    return None if words is None else found
 
 
 def names(words: Iterable[str]) -> list[str]:

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cbr import Advice, Audit, Comparison, Info, Match, Result, Schema
-from cbr.cli.terminal import Page, brief, counted
+from cbr import Advice, Audit, Comparison, Evaluation, Info, Match, Result, Schema
+from cbr.cli.terminal import Page, brief, counted, figure
 from cbr.frontend import listing
-from cbr.types import Record
+from cbr.types import Edits, Question, Record
 
-_DIFFERENCES, _LISTED, _COLUMNS = 2, 20, 10
+_DIFFERENCES, _LISTED, _COLUMNS, _TERMS = 2, 20, 10, 6
 
 
 def _asked(value: Any) -> str:
@@ -72,15 +72,92 @@ def advice(page: Page, given: Advice) -> None:
     elif given.solution is not None:
         page.line(f"Recommended: {brief(given.solution)} (confidence {given.confidence:.2f})")
     page.line(given.reason)
-    rated = any(option.expected_reward is not None for option in given.options)
-    rows = [
-        [brief(option.solution), f"{option.support:.0%}"]
-        + [f"{option.expected_reward or 0:.2f}"] * rated
-        + [str(option.cases), listing((f"{m.id} ({m.score:.2f})" for m in option.evidence), 3)]
-        for option in given.options
+    if given.novelty is not None and given.options:
+        page.line(f"Novelty {given.novelty:.2f}, where 0 is a known case and 1 is unlike them all.")
+    columns = {
+        "support": [f"{x.support:.0%}" for x in given.options],
+        "probability": ["" if given.interval else f"{x.probability:.0%}" for x in given.options],
+        "expected reward": [_optional(x.expected_reward) for x in given.options],
+        "expected cost": [_optional(x.expected_cost) for x in given.options],
+        "cases": [str(x.cases) for x in given.options],
+        "evidence": [
+            listing((f"{m.id} ({m.score:.2f})" for m in x.evidence), 3) for x in given.options
+        ],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    rows = zip((brief(x.solution) for x in given.options), *columns.values(), strict=True)
+    if given.options:
+        page.table(["option", *columns], rows)
+    if given.interval:
+        terms = sorted(given.contributions, key=lambda term: -abs(term.value))
+        page.records([term.to_dict() for term in terms[:_TERMS]])
+        if rest := terms[_TERMS:]:
+            page.line(f"The other {len(rest):,} add {figure(sum(x.value for x in rest))}.")
+
+
+def _optional(number: float | None) -> str:
+    return "" if number is None else f"{number:.2f}"
+
+
+def questions(page: Page, found: list[Question]) -> None:
+    rows = [[x.feature, f"{x.gain:.3f}", listing(map(brief, x.values), 5)] for x in found]
+    if rows:
+        page.table(["feature", "gain", "likely values"], rows[:_LISTED])
+    else:
+        page.line("The query names every feature, so nothing is left to ask.")
+
+
+def edits(page: Page, found: Edits, query: Mapping[str, Any], schema: Schema) -> None:
+    page.line(found.reason)
+    rows: list[list[str | list[str]]] = [
+        [
+            [
+                f"{name}: {_asked(query.get(name))} to {brief(x)}"
+                for name, x in edit.changes.items()
+            ],
+            brief(edit.case[schema.id]),
+            figure(edit.solution) if type(edit.solution) is float else brief(edit.solution),
+            f"{edit.confidence:.2f}",
+        ]
+        for edit in found
     ]
     if rows:
-        page.table(["option", "support", *["expected reward"] * rated, "cases", "evidence"], rows)
+        page.table(["changes", "as in case", "advice", "confidence"], rows)
+
+
+def evaluation(page: Page, found: Evaluation) -> None:
+    """All but the single figures."""
+    confusion, recall, precision = found.confusion or {}, found.recall or {}, found.precision or {}
+    classes = list(dict.fromkeys([*confusion, *(x for row in confusion.values() for x in row)]))
+    shown = classes if len(classes) <= _COLUMNS else []
+    rows = [
+        [
+            brief(truth),
+            *(f"{row.get(x, 0):,}" for x in shown),
+            f"{recall[truth]:.2f}",
+            _optional(precision[truth]),
+        ]
+        for truth, row in confusion.items()
+    ]
+    if rows:
+        page.line("By truth and advice:" if shown else f"By class, of {len(rows):,}:")
+        page.table(["truth", *map(brief, shown), "recall", "precision"], rows[:_LISTED])
+    if found.answered:
+        page.line("If only the surest advice is given:")
+        page.records(found.answered)
+    if found.worst:
+        page.line("The worst errors:")
+        page.records(
+            [
+                {name: error[name] for name in ("id", "truth", "advice", "confidence")}
+                | {
+                    "precedents": ", ".join(
+                        f"{x['id']} ({brief(x['solution'], 20)})" for x in error["precedents"]
+                    )
+                }
+                for error in found.worst
+            ]
+        )
 
 
 def comparison(page: Page, found: Comparison) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -41,6 +41,14 @@ def counted(count: int) -> str:
     return f"{count:,} case{'s' * (count != 1)}"
 
 
+def figure(number: float) -> str:
+    """
+    >>> figure(0.123456), figure(1234567.8)
+    ('0.1235', '1234568')
+    """
+    return f"{number:.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
 def brief(value: Any, longest: int = _LONGEST) -> str:
     if value is None:
         return "missing"
@@ -70,6 +78,25 @@ class Page:
     def line(self, text: str) -> None:
         text = printable(text)
         print(_markdown(text) + "\n" if self._as_markdown else text)
+
+    def records(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """A column for each key."""
+
+        def cell(value: Any) -> str:
+            return (
+                ""
+                if value is None
+                else figure(value)
+                if type(value) is float
+                else brief(value, 200)
+            )
+
+        names = list({name: None for row in rows for name in row})
+        if rows:
+            self.table(
+                [x.replace("_", " ") for x in names],
+                [[cell(row.get(x)) for x in names] for row in rows],
+            )
 
     def table(self, names: Sequence[str], rows: Iterable[Sequence[str | list[str]]]) -> None:
         grid = [

@@ -82,6 +82,18 @@ WRITERS: dict[str, Callable[[Source, IO[bytes]], None]] = {
 
 
 def format_of(output: object, given: object) -> str:
+    """Name the format that a file is to be written in.
+
+    Args:
+        output: A path, or an open file.
+        given: The format that was asked for, or None to go by the path's ending.
+
+    Returns:
+        "jsonl", "csv", "tsv" or "xlsx".
+
+    Raises:
+        InputError: It is none of these.
+    """
     suffix = Path(output).suffix if isinstance(output, str | os.PathLike) else ""
     format = suffix.lower().lstrip(".") or "jsonl" if given is None else given
     if not isinstance(format, str) or format not in WRITERS:

@@ -37,6 +37,8 @@ class ByteCopy:
         ]
         self.prepared: dict[Hashable, Any] = {}
         """What queries have worked out from the grids."""
+        self.losses: dict[Hashable, Floats | None] = {}
+        """By column and queried value, the least that a case with each code loses."""
         self.codes: Codes = np.zeros((len(features), values.shape[1]), np.uint8)
         for start in range(0, size, _BLOCK):
             block = slice(start, min(start + _BLOCK, size))

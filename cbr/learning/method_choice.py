@@ -25,6 +25,7 @@ _KS = np.array([1, 3, 5, 8, 12, 20, 30, 50])
 _SHARPNESS = (1, 4, 12, 32, 80)
 _SMOOTHING = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0)
 _NOISES, _BLENDS = (1, 3, 9), (0, 0.25, 0.5, 1)
+_NEIGHBOURS = 100  # More were no better, and cost with their square.
 _NEARLY = 1.01
 _OFTEN = 5  # A problem seen so often is likely to be asked again, and not to be new.
 _MOST_CELLS = 100_000
@@ -137,6 +138,7 @@ def choose(
     guesses = mixed((noise, blend))
     keys = {"method": method, "decay": schema.reuse["decay"]}
     keys |= {"noise": tidy(_NOISES[noise] * schema.reuse["noise"]), "blend": blend}
+    keys["neighbours"] = schema.reuse.get("neighbours", _NEIGHBOURS)
     keys["sharpness"] = _SHARPNESS[sharpness]
     # The weights have seen these very cases, so new ones will be missed by a little more.
     optimism = 1 + len(weights) / (sample.size + len(weights))
@@ -148,7 +150,7 @@ def choose(
         truths, means, counts = sample.truths[rows], sample.means[rows], sample.counts[rows]
         doubt = np.where(counts >= _OFTEN, np.maximum(_LEAST_DOUBT, 1 / np.sqrt(counts)), 1)
         support = calibration.supports(truths + doubt[:, None] * (guesses - centred))
-        fitted = calibration.temperature(support, truths, np.ones(len(rows)), sample.counts.sum())
+        fitted = calibration.temperature(support, truths, sample.counts.sum())
         keys["temperature"] = tidy(fitted * optimism)
         shares = calibration.supports(voted + means)
         keys["smoothing"] = _smoothing(shares, held.voters[sharpness, k, :, 0], truths)

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import attrs
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from cbr import shapes
 from cbr.errors import InputError
@@ -14,6 +13,7 @@ from cbr.ingest.writing import Progress
 from cbr.learning import blocks, likelihood, method_choice, sample, terms
 from cbr.learning.examples import FEWEST_CASES, Examples, gather
 from cbr.learning.metric import Metric
+from cbr.reuse import algebra
 from cbr.reuse import costs as costing
 from cbr.schema.model import Schema, SchemaSource
 from cbr.similarity.measure import Function
@@ -21,7 +21,7 @@ from cbr.similarity.measure import Function
 MOST_PROBLEMS = 16_000
 SEED = shapes.integer(0)
 _MOST_CELLS = 300_000  # Problems times features. Each takes about a kilobyte.
-_USELESS = 0.02  # Of the largest weight, or of the kernel's range if that is less.
+_USELESS = 0.02  # Of the largest weight, but never enough to move the kernel by over 1%.
 _TICKS = likelihood.STEPS + 5
 _LEARNED = ("method", "decay", "noise", "blend", "temperature", "spread", "sharpness", "smoothing")
 
@@ -29,7 +29,7 @@ _LEARNED = ("method", "decay", "noise", "blend", "temperature", "spread", "sharp
 def _with_features(schema: Schema, entries: Mapping[str, tuple[terms.Entry, float]]) -> Schema:
     keys, top = schema.to_dict(), max(weight for _, weight in entries.values())
     features = {name: entry | {"weight": 0} for name, entry in keys["features"].items()}
-    useful = {name: each for name, each in entries.items() if each[1] >= _USELESS * min(top, 2)}
+    useful = {name: each for name, each in entries.items() if each[1] >= _USELESS * min(top, 0.5)}
     for name, (entry, weight) in useful.items():
         features[name] = {"type": None, "weight": method_choice.tidy(10 * weight / top), **entry}
     ranking = {name: value for name, value in schema.ranking.items() if name != "weights"}
@@ -63,15 +63,13 @@ def from_examples(
         raise InputError(
             f"Tuning needs at least {FEWEST_CASES} cases with {having}, and has {size}."
         )
-    from scipy import linalg  # noqa: F401  The limit below holds only for what is loaded by then.
 
     most = max(blocks.SIZE, min(MOST_PROBLEMS, _MOST_CELLS // max(1, len(schema.features))))
     drawn, tick = (
         sample.draw(examples, costing.Costs.of(schema, None), most, seed),
         _ticker(progress),
     )
-    # The matrices are so small that threads would only wait for each other.
-    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+    with np.errstate(all="ignore"), algebra.one_thread():
         _need_variety(examples, drawn, found := terms.of(drawn, functions))
         metric = Metric(found, drawn.size)
         point = likelihood.fit(drawn, metric, tick)

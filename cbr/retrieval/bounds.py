@@ -9,6 +9,7 @@ from cbr.retrieval.local import LocalScorer
 from cbr.retrieval.query import Shape
 
 _PREPARED = 32
+_MOST_FLOORS, _CASES_A_FLOOR = 1024, 50  # Each takes 2 KB, a few percent of what 50 cases do.
 _FEWEST_STEPS = 32  # A ramp that spans fewer grid steps is bounded better by a table.
 
 
@@ -26,6 +27,18 @@ def _ceilings(scorer: LocalScorer, byte_copy: ByteCopy, at: int) -> Floats | Non
         best[: len(found)] = found
     best[MISSING_CODE] = scorer.shape.missing[at, 0]
     return best
+
+
+def _floors(scorer: LocalScorer, byte_copy: ByteCopy, at: int) -> Floats | None:
+    """For each code, the least that it loses. Queries repeat their values, so these are kept."""
+    known = byte_copy.losses
+    key = int(scorer.shape.columns[at]), scorer.asked[at], len(scorer.vocabulary(at).values)
+    if key not in known:
+        if len(known) > min(_MOST_FLOORS, byte_copy.made_for // _CASES_A_FLOOR):
+            del known[next(iter(known))]
+        best = _ceilings(scorer, byte_copy, at)
+        known[key] = None if best is None else np.fmax(1 - best, 0)
+    return known[key]
 
 
 class _Ramps:
@@ -74,10 +87,10 @@ def losses(scorer: LocalScorer) -> tuple[Costs, float]:
     centres = np.where(centres < 0, NEVER_CODE, centres % (TOP + 1))  # No category has that code.
     lookups, direct = {}, []
     for at in np.flatnonzero(~chosen).tolist():
-        if (best := _ceilings(scorer, byte_copy, at)) is None:
+        if (floors := _floors(scorer, byte_copy, at)) is None:
             direct.append(at)
         else:
-            lookups[columns[at]] = np.fmax(1 - best, 0) * shape.shares[at]
+            lookups[columns[at]] = floors * shape.shares[at]
     work = scan.Work(
         columns[chosen],
         centres[chosen].astype(np.uint8),

@@ -36,7 +36,9 @@ class LocalScorer:
         if at not in self._prepared:
             measure = self.shape.features[at].measure.using(self.functions)
             self._prepared[at] = measure.against(self.asked[at], self.vocabulary(at))
-        local, present = np.full(len(stored), np.nan), stored == stored
+        if (present := stored == stored).all():
+            return np.array(self._prepared[at](stored.copy()), np.float64)
+        local = np.full(len(stored), np.nan)
         local[present] = self._prepared[at](stored[present])
         return local
 

@@ -46,13 +46,14 @@ def _grid(table: Table, shape: Shape, at: int, functions: Mapping[str, Function]
     """The similarity of each label to each, by code. The last row and column are for a gap."""
     column = table.columns[shape.columns[at]]
     labels = column.vocabulary.values
-    if column.grid is None or len(column.grid) != len(labels) + 1:
-        measure = shape.features[at].measure.using(functions)
-        grid, codes = np.full((len(labels) + 1,) * 2, np.nan), np.arange(float(len(labels)))
-        for code, label in enumerate(labels):
-            grid[code, :-1] = measure.against(label, column.vocabulary)(codes)
-        column.grid = grid
-    return column.grid
+    if column.grid is not None and len(column.grid) == len(labels) + 1:
+        return np.asarray(column.grid)
+    measure = shape.features[at].measure.using(functions)
+    grid, codes = np.full((len(labels) + 1,) * 2, np.nan), np.arange(float(len(labels)))
+    for code, label in enumerate(labels):
+        grid[code, :-1] = measure.against(label, column.vocabulary)(codes)
+    column.grid = grid
+    return grid
 
 
 def scores(
@@ -78,47 +79,53 @@ def scores(
     return np.concatenate(parts)
 
 
+def _losses(alike: Floats, shape: Shape, at: int) -> Floats:
+    feature = shape.features[at]
+    alike = np.where(alike == alike, alike, 0.5 if feature.missing == "ignore" else feature.missing)
+    even = alike if feature.measure.symmetric else (alike + alike.T) / 2
+    return np.asarray(shape.shares[at] * (1 - even))
+
+
 def distances(table: Table, shape: Shape, rows: Rows, functions: Mapping[str, Function]) -> Floats:
     """1 less the similarity of each two cases, as the mean of its two directions.
 
     A gap on either side counts as the feature's `missing`, or as half alike where that is "ignore".
+    Features are taken together wherever a sum or a product of matrices can stand for them all.
     """
     from scipy.spatial.distance import pdist, squareform
 
     values = table.values.take(rows, 1).take(shape.columns, 0)
-    whole = (values == values).all(1).tolist()
-    varied = (values != values[:, :1]).any(1).tolist()
-    result, left, right, straight = np.zeros((len(rows),) * 2), [], [], []
-    ones = np.ones((len(rows), 1))
-    for at, (feature, share) in enumerate(zip(shape.features, shape.shares.tolist(), strict=True)):
-        measure, gap = feature.measure, 0.5 if feature.missing == "ignore" else feature.missing
+    with np.errstate(all="ignore"):
+        places = (values - values.min(1, keepdims=True)) / shape.reaches
+    spans, equal = places.max(1), np.zeros(len(values), bool)  # A gap makes a span NaN.
+    equal[list(shape.coded)] = True
+    equal &= spans == spans
+    ramps = (spans <= 1) & ~equal
+    ramps[list(shape.curved)] = False
+    straight, left, right = [places[ramps] * shape.shares[ramps, None]], [], []
+    result, ones = np.zeros((len(rows), len(rows))), np.ones(len(rows))
+    for at in np.flatnonzero(~(ramps | equal)).tolist():
+        measure, share = shape.features[at].measure, shape.shares[at]
         count = len(table.columns[shape.columns[at]].vocabulary.values)
-        if not varied[at] and measure.single_peak:
-            continue
-        if measure.coded and count <= _FEW_LABELS:
-            # A row of losses times a row that marks a label: one product serves all such features.
-            grid = _grid(table, shape, at, functions)
+        if measure.coded and count <= _FEW_LABELS:  # A row of losses times one that marks a label.
             codes = np.fmin(values[at], count).astype(np.intp)
-            losses = share * (1 - np.where(grid == grid, grid, gap))
-            left.append((losses if measure.symmetric else (losses + losses.T) / 2).take(codes, 0))
-            right.append(np.eye(count + 1).take(codes, 0))
-            continue
-        if (line := measure.line) and whole[at]:
-            places = line.place(values[at])
-            places = (places - places.min())[:, None]
-            if places.max() <= 1:
-                straight.append(share * (1 - line.smooth) * places)
-                if line.smooth:  # (a - b)² is a² - 2ab + b².
-                    bent = share * line.smooth * places
-                    left += [bent * places, -2 * bent, ones]
-                    right += [ones, places, bent * places]
-                continue
-        alike = local(table, shape, at, (rows, rows), functions)
-        alike = np.where(alike == alike, alike, gap)
-        result += share * (1 - (alike if measure.symmetric else (alike + alike.T) / 2))
+            left.append(_losses(_grid(table, shape, at, functions), shape, at).take(codes, 1))
+            right.append(codes == np.arange(count + 1)[:, None])
+        elif (line := measure.line) and np.ptp(found := line.place(values[at])) <= 1:
+            found -= found[0]
+            straight.append(share * (1 - line.smooth) * found)
+            if line.smooth:  # (a - b)² is a² - 2ab + b².
+                bent = share * line.smooth * found
+                left += [bent * found, -2 * bent, ones]
+                right += [ones, found, bent * found]
+        else:
+            result += _losses(local(table, shape, at, (rows, rows), functions), shape, at)
     if left:
-        result += np.concatenate(left, 1) @ np.concatenate(right, 1).T
-    if straight:
-        result += squareform(pdist(np.concatenate(straight, 1), "cityblock"), checks=False)
+        result += np.vstack(left).T @ np.vstack(right, dtype=np.float64)
+    condensed = pdist(np.ascontiguousarray(np.vstack(straight).T), "cityblock")
+    if (equal := equal & (spans > 0)).any():
+        shares = shape.shares[equal]
+        condensed += shares.sum() * pdist(values[equal].T.copy(), "hamming", w=shares)
+    result += squareform(condensed, checks=False)
     np.fill_diagonal(result, 0)
     return result

@@ -9,7 +9,7 @@ import numpy as np
 from cbr.arrays import Floats
 
 TEMPERATURE = 0.7
-_TEMPERATURES = np.geomspace(0.1, 4, 25)
+_TEMPERATURES = np.geomspace(0.1, 4, 20)
 _DOUBT = 2.0  # Of the log temperature: one over twice its prior variance.
 _MISLABELLED = 1e-3
 _SPREADS = np.array([0.04, 0.08, 0.15, 0.25, 0.4])[:, None]
@@ -26,26 +26,29 @@ def supports(scores: Floats) -> Floats:
     return shares
 
 
-def probabilities(support: Floats, temperature: float | Floats, cases: float) -> Floats:
+def _logits(support: Floats, cases: float) -> Floats:
+    logits = np.log(support + (0.2 + 2 / cases) / support.shape[-1])
+    return np.asarray(logits - logits.max(-1, keepdims=True))
+
+
+def probabilities(support: Floats, temperature: float, cases: float) -> Floats:
     """A softmax of the log support. The floor under it stands for what the cases cannot show.
 
     >>> probabilities(np.array([1.0, 0.0]), 0.5, cases=1e9).round(3).tolist()
     [0.992, 0.008]
     """
-    logits = np.log(support + (0.2 + 2 / cases) / support.shape[-1]) / temperature
-    odds = np.exp(logits - logits.max(-1, keepdims=True))
-    chances: Floats = odds / odds.sum(-1, keepdims=True)
-    return chances
+    odds = np.exp(_logits(support, cases) / temperature)
+    return np.asarray(odds / odds.sum())
 
 
-def temperature(support: Floats, truths: Floats, weights: Floats, cases: float) -> float:
+def temperature(support: Floats, truths: Floats, cases: float) -> float:
     """That under which held-out truths are likeliest. With few, it stays near the usual one."""
-    logs = np.log(_TEMPERATURES)
-    step = max(1, (1 << 20) // support.size)
+    logs, logits = np.log(_TEMPERATURES), _logits(support, cases).T.copy()
+    classes, rows = (truths.T > 1e-9).nonzero()
     losses = _DOUBT * (logs - np.log(TEMPERATURE)) ** 2
-    for at in range(0, len(logs), step):
-        chances = probabilities(support, _TEMPERATURES[at : at + step, None, None], cases)
-        losses[at : at + step] -= (np.log(chances + _MISLABELLED) * truths).sum(2) @ weights
+    odds = np.exp(logits / _TEMPERATURES[:, None, None])
+    chances = odds[:, classes, rows] / odds.sum(1)[:, rows]
+    losses -= np.log(chances + _MISLABELLED) @ truths[rows, classes]
     likelihoods = np.exp(losses.min() - losses)
     return float(np.exp(likelihoods @ logs / likelihoods.sum()))
 

@@ -16,7 +16,7 @@ from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.reuse import voting
 
-DECAY, NOISE, NEIGHBOURS = 4.0, 0.2, 100
+DECAY, NOISE, NEIGHBOURS = 4.0, 0.2, 64
 _UNASKED_DISTANCE = 0.3  # About that between two values of a feature.
 _NEARBY = 20
 
@@ -99,9 +99,12 @@ class HeldOut(NamedTuple):
 
 
 class Kriging:
-    """The influences of some cases on one query. `counts` says how many observations each is."""
+    """The influences of some cases on one query. `counts` says how many observations each is.
 
-    def __init__(self, scorer: Scorer, top: Top, counts: Floats) -> None:
+    `noise` holds where the schema sets none.
+    """
+
+    def __init__(self, scorer: Scorer, top: Top, counts: Floats, noise: float = NOISE) -> None:
         from scipy.linalg import lapack
 
         query, table, reuse = scorer.query, scorer.table, scorer.table.schema.reuse
@@ -118,7 +121,7 @@ class Kriging:
         # What the query leaves out still moves the solution, and so counts as noise.
         self.asked, decay = asked_share(query), reuse.get("decay", DECAY)
         unknown = -math.expm1(-decay * (1 - self.asked) * _UNASKED_DISTANCE)
-        self.noise = reuse.get("noise", NOISE) + unknown
+        self.noise = reuse.get("noise", noise) + unknown
         apart = pairs.distances(table, query.shape, top.rows[leaders], scorer.local.functions)
         apart *= -decay * self.asked
         self._lower = factor(np.exp(apart, out=apart), self.noise / self.counts, sure=False)
@@ -137,8 +140,10 @@ class Kriging:
         """`centred` has a row for each case: its solution less the partition's mean."""
         from scipy.linalg import lapack
 
-        truths = np.zeros((len(self.counts), centred.shape[1]))
-        np.add.at(truths, self.site, centred * self._shares[:, None])
+        truths = centred
+        if len(self.counts) < len(centred):
+            truths = np.zeros((len(self.counts), centred.shape[1]))
+            np.add.at(truths, self.site, centred * self._shares[:, None])
         root = lapack.dtrtri(self._lower, lower=True)[0]
         precisions = np.einsum("ij,ij->j", root, root)
         guesses = truths - root.T @ (root @ truths) / precisions[:, None]

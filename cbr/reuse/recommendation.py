@@ -1,7 +1,7 @@
 """The stages of advice, in order."""
 
+import contextlib
 import functools
-import importlib
 from collections.abc import Iterator
 
 import attrs
@@ -16,7 +16,16 @@ from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
 from cbr.retrieval.result import Plan
 from cbr.retrieval.scorer import Scorer
-from cbr.reuse import deciding, estimation, intervals, kriging, rewards, solutions, standings
+from cbr.reuse import (
+    algebra,
+    deciding,
+    estimation,
+    intervals,
+    kriging,
+    rewards,
+    solutions,
+    standings,
+)
 from cbr.reuse.advice import Advice, Verdict
 from cbr.reuse.choice import Choice
 from cbr.reuse.solutions import SolutionSummary
@@ -152,8 +161,7 @@ def prepare(engine: Engine, table: Table) -> None:
     if table.size and shape.features:
         novelty.reference(engine, table, shape)
     if schema.reuse.get("method") == "kriging" or summary.is_numeric(schema):
-        for module in ("scipy.linalg", "scipy.spatial.distance"):
-            importlib.import_module(module)
+        algebra.libraries()
 
 
 def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Advice:
@@ -161,12 +169,13 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
     trace.warnings += _left_out(task)
     scorer, summary = engine.scorer(query, task.view, trace, task.keep), task.summary
     estimate = None
-    if not task.numeric:
-        verdict = _decide(task, scorer)
-    elif task.kriged:
-        estimate = estimation.krige(scorer, summary)
-    else:
-        estimate = estimation.vote(scorer, summary, task.now)
+    with algebra.one_thread() if task.kriged else contextlib.nullcontext():
+        if not task.numeric:
+            verdict = _decide(task, scorer)
+        elif task.kriged:
+            estimate = estimation.krige(scorer, summary)
+        else:
+            estimate = estimation.vote(scorer, summary, task.now)
     unusual, best = _assess(engine, task, scorer)
     if estimate:
         far = (unusual or 0) > 0.9

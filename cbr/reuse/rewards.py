@@ -16,6 +16,7 @@ from cbr.reuse.accounts import Account
 
 _PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
 _FAINT = 0.25
+_NOISE = 4.0  # For kriging: one outcome is mostly luck.
 
 
 @attrs.frozen
@@ -179,7 +180,7 @@ def krige(
     if top.scores @ table.derived(signals.tallies)[1][top.rows] <= _FAINT * nearest:
         return Judgment.blank(top)
     rewards, counts = faded(table, top.rows, now, scorer.query.ranking.half_life)
-    fit, overall = kriging.Kriging(scorer, top, np.maximum(counts, 1e-9)), earned[label]
+    fit, overall = kriging.Kriging(scorer, top, np.maximum(counts, 1e-9), _NOISE), earned[label]
     if scorer.query.ranking.half_life:  # The mean of all time would bring back what has faded.
         overall = Belief(voting.total(rewards), voting.total(counts - rewards))
     rewards, counts = rewards[fit.kept], counts[fit.kept]

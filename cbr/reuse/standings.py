@@ -77,7 +77,7 @@ def by_kriging(
     if temperature is None or fit.asked < 0.8:  # A tuned one holds for queries like whole cases.
         truths, guesses, _ = fit.held_out((own[:, None] == np.arange(len(labels))) - prior)
         temperature = calibration.temperature(
-            calibration.supports(guesses + prior), truths + prior, np.ones(len(truths)), seen.sum()
+            calibration.supports(guesses + prior), truths + prior, seen.sum()
         )
     chances = calibration.probabilities(support, temperature, seen.sum()).tolist()
     most, cases = max(query.ranking.k, voting.EVIDENCE), np.bincount(own, minlength=len(labels))

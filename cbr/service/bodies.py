@@ -35,7 +35,19 @@ FLAG = Annotated[bool, Meta(title="true or false")]
 LIMIT = Annotated[int, Meta(ge=1, le=MOST_LISTED, title="a whole number of 1 or more")]
 IDENTITY = {"identity": mapping("Identity values. A field that is left out takes any value.")}
 THRESHOLD = {"threshold": passed("How alike twins are.", "number", minimum=0, maximum=1)}
-SPLIT = {"group": FIELD, "seed": passed("Makes it repeatable.", "integer", minimum=0)}
+COSTS = {"costs": passed("By truth and advice, a cost.", "object")}
+CONFIDENCE = {
+    "min_confidence": passed("No advice that is less sure.", "number", minimum=0, maximum=1)
+}
+LIMITS = CONFIDENCE | {
+    "max_novelty": passed("No advice on a more novel query.", "number", minimum=0, maximum=1)
+}
+AMONG = {"among": passed("The legal options.", "array")}
+SPLIT = COSTS | {
+    "group": FIELD,
+    "by": passed("What to predict.", "string", enum=["solution", "reward"]),
+    "seed": passed("Makes it repeatable.", "integer", minimum=0),
+}
 RANKING: dict[str, Any] = {
     name: Annotated[Any, Meta(extra_json_schema=json_schema(shape))]
     for name, shape in RANKING_SHAPES.items()
@@ -46,17 +58,30 @@ CONTEXT = RANKING | {
     "now": TIME,
 }
 ASKING = CONTEXT | {"where": passed("Constraints, by field.", "object")}
-CHOICE = {
-    "among": passed("The legal options.", "array"),
-    "explore": passed("The chance of trying the uncertain.", "number", minimum=0, maximum=1),
-    "sample": passed("Draw a solution in proportion to its support.", "boolean"),
-    "seed": passed("Makes exploration and sampling repeatable.", ["integer", "string"]),
-}
-_LIMITS = THRESHOLD | {
+WHAT_IF = (
+    AMONG
+    | COSTS
+    | CONFIDENCE
+    | {
+        "solution": passed("The advice that is wanted.", ["string", "number", "boolean", "object"]),
+        "mutable": FIELDS,
+    }
+)
+CHOICE = (
+    AMONG
+    | COSTS
+    | LIMITS
+    | {
+        "explore": passed("The chance of trying the uncertain.", "number", minimum=0, maximum=1),
+        "sample": passed("Draw a solution in proportion to its support.", "boolean"),
+        "seed": passed("Makes exploration and sampling repeatable.", ["integer", "string"]),
+    }
+)
+_RETAINING = THRESHOLD | {
     "capacity": passed("The most cases that the partition keeps.", "integer", minimum=1),
 }
-RETAIN = _LIMITS | {"record": RECORD}
-EPISODE = _LIMITS | {
+RETAIN = _RETAINING | {"record": RECORD}
+EPISODE = _RETAINING | {
     "steps": RECORDS,
     "discount": passed("A reward's worth for each step ahead.", "number", minimum=0, maximum=1),
 }
@@ -71,7 +96,7 @@ AUDIT = {
     "max_age": passed("The days or ticks after which a case is stale.", "number", minimum=0),
     "now": TIME,
 }
-EVALUATE = {
+EVALUATE = LIMITS | {
     "folds": passed("By default, leave one out.", "integer", minimum=2),
     "only": FIELDS,
     "tune": FLAG,

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import attrs
 import msgspec
@@ -25,6 +25,7 @@ _MEDIA = {
     "tsv": "text/tab-separated-values",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
+_PREDICTIONS = {"predictions": Literal["jsonl", "csv", "tsv", "xlsx"]}
 
 
 class Download(NamedTuple):
@@ -76,6 +77,18 @@ def _identity(base: CaseBase, grant: Grant, body: Body) -> dict[str, Any]:
     return dict.fromkeys(base.schema.identity, cbr.ANY) | dict(given)
 
 
+def _queries(base: CaseBase, grant: Grant, body: Body, least: int = 1) -> list[Any]:
+    """`least` is how many matches an answer may hold, whatever k is."""
+    queries = [grant.confine(query, "The query") for query in body.pop("queries")]
+    k = check(body.get("k") or base.schema.ranking.get("k", 5), RANKING_SHAPES["k"], "k")
+    if len(queries) * max(k, least) > MOST_MATCHES:
+        what = "k" if k >= least else "the schema's neighbours"
+        raise InputError(
+            f"The queries times {what} are past the limit of {MOST_MATCHES:,} matches."
+        )
+    return queries
+
+
 @_route("retrieve", {"query": QUERY} | ASKING)
 def retrieve(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The most similar cases, each with its breakdown and reasons."""
@@ -85,10 +98,7 @@ def retrieve(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("retrieve_many", {"queries": bodies.QUERIES} | ASKING, "queries")
 def retrieve_many(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A result for each query."""
-    queries = [grant.confine(query, "The query") for query in body.pop("queries")]
-    k = check(body.get("k") or base.schema.ranking.get("k", 5), RANKING_SHAPES["k"], "k")
-    if len(queries) * k > MOST_MATCHES:
-        raise InputError(f"The queries times k are past the limit of {MOST_MATCHES:,} matches.")
+    queries = _queries(base, grant, body)
     return {"results": [result.to_dict() for result in base.retrieve_many(queries, **body)]}
 
 
@@ -96,6 +106,26 @@ def retrieve_many(base: CaseBase, grant: Grant, body: Body) -> Any:
 def recommend(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A solution, and the cases behind it."""
     return base.recommend(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
+
+
+@_route("recommend_many", {"queries": bodies.QUERIES} | ASKING | bodies.CHOICE, "queries")
+def recommend_many(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Advice for each query."""
+    queries = _queries(base, grant, body, base.schema.reuse.get("neighbours", 1))
+    return {"results": [advice.to_dict() for advice in base.recommend_many(queries, **body)]}
+
+
+@_route("next_question", {"query": QUERY} | ASKING | bodies.AMONG)
+def next_question(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """The features that the query lacks, the most telling first."""
+    found = base.next_question(grant.confine(body.pop("query", None), "The query"), **body)
+    return {"questions": [question.to_dict() for question in found]}
+
+
+@_route("what_if", {"query": QUERY} | ASKING | bodies.WHAT_IF, "solution")
+def what_if(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """The smallest changes to the query that give the wanted advice."""
+    return base.what_if(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
 
 
 @_route("compare", {"query": QUERY, "key_a": KEY, "key_b": KEY} | bodies.CONTEXT, "key_a", "key_b")
@@ -141,11 +171,11 @@ def get(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"case": base.get(key), "outcomes": outcomes}
 
 
-@_route("sample", IDENTITY | {"limit": bodies.LIMIT})
+@_route("sample", IDENTITY | {"limit": bodies.LIMIT, "history": bodies.FLAG})
 def sample(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Some cases, and how many there are."""
     identity = _identity(base, grant, body)
-    cases = base.cases(identity, limit=body.get("limit", 20))
+    cases = base.cases(identity, limit=body.get("limit", 20), history=body.get("history", False))
     return {"count": base.count(identity), "cases": cases}
 
 
@@ -216,14 +246,19 @@ def audit(base: CaseBase, grant: Grant, body: Body) -> Any:
     return base.audit(_identity(base, grant, body), **body).to_dict()
 
 
-@_route("evaluate", IDENTITY | bodies.SPLIT | bodies.EVALUATE | RANKING)
+@_route("evaluate", IDENTITY | bodies.SPLIT | bodies.EVALUATE | RANKING | _PREDICTIONS)
 def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
-    """How well the stored cases predict each other's solutions."""
+    """How well the stored cases predict each other's solutions; or each prediction, as a file."""
     if body.get("tune") and type(folds := body.get("folds")) is int and folds > MOST_TUNINGS:
         raise InputError(f"folds is {folds}, past the limit of {MOST_TUNINGS} when each is tuned.")
-    cases = base.cases(_identity(base, grant, body))
+    cases = base.cases(_identity(base, grant, body), history=True)
+    format = body.pop("predictions", None)
     own: Body = {"encoders": base.encoders, "measures": base.measures}
-    return cbr.evaluate(cases, base.schema, **own, **body).to_dict()
+    report = cbr.evaluate(cases, base.schema, **own, **body)
+    if format is None:
+        return report.to_dict()
+    report.export(file := io.BytesIO(), format=format)
+    return Download(file.getvalue(), _MEDIA[format])
 
 
 @_route("evaluate_retrieval", bodies.JUDGED | RANKING, "judgments")
@@ -243,7 +278,7 @@ def evaluate_retrieval(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("tune", IDENTITY | bodies.SPLIT)
 def tune(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A schema that is tuned on the stored cases. Nothing is stored."""
-    cases = base.cases(_identity(base, grant, body))
+    cases = base.cases(_identity(base, grant, body), history=True)
     return _spelled(cbr.tune(cases, base.schema, measures=base.measures, **body))
 
 

@@ -11,6 +11,8 @@ from cbr.storage.events import Experience
 from cbr.storage.store import Store, with_outcomes
 from cbr.warning import warn
 
+_PAGE = 1000
+
 
 def exported(store: Store, scope: Scope, cases: list[Point]) -> Iterator[records.Record]:
     """Each case, with its count and outcomes under the reserved field, as `add` takes them."""
@@ -22,6 +24,11 @@ def exported(store: Store, scope: Scope, cases: list[Point]) -> Iterator[records
         if case.key in held:
             record[records.RESERVED] = Experience.of(held[case.key]).to_dict()
         yield record
+
+
+def with_history(store: Store, scope: Scope, cases: list[Point]) -> list[records.Record]:
+    pages = (cases[at : at + _PAGE] for at in range(0, len(cases), _PAGE))
+    return [record for page in pages for record in exported(store, scope, page)]
 
 
 def export(store: Store, scope: Scope, output: Any, format: str | None) -> None:

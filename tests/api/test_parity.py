@@ -18,6 +18,9 @@ CALLS = {
     B.retrieve: ("query", "retrieve"),
     B.retrieve_many: ("query", "retrieve_many"),
     B.recommend: ("recommend", "recommend"),
+    B.recommend_many: ("recommend", "recommend_many"),
+    B.next_question: ("next-question", "next_question"),
+    B.what_if: ("what-if", "what_if"),
     B.compare: ("compare", "compare"),
     B.add: ("add", "add"),
     B.retain: ("retain", "retain"),
@@ -55,6 +58,7 @@ SOURCE = {"records", "schema"}
 WORDS = dict.fromkeys(("query", "key", "key_a", "key_b", "record", "identity"), "fields")
 SPELLED = {
     B.add: {"records": "file"},
+    B.what_if: {"solution": "want"},
     B.migrate: {"constants": "set"},
     B.retain_episode: {"steps": "file"},
     B.save: {"path": "output"},
@@ -77,6 +81,8 @@ def keys(call):
         found |= each.annotation.__args__[0].__annotations__.keys() if many else {each.name}
     if call in (cbr.evaluate, cbr.tune):
         found = found - SOURCE - {"query"} | {"identity"}  # A function; `only` is its plain form.
+    if call is cbr.evaluate:
+        found.add("predictions")  # Evaluation.export, in Python.
     if call is cbr.load:
         found -= {"check_measures", "max_bytes"}  # Each front end sets these for itself.
     return found - OBJECTS
@@ -115,6 +121,18 @@ SAME = {
         lambda base: base.recommend(QUERY, among=["rush", "new"], explore=1, seed=3).to_dict(),
         ["recommend", "army_size=40", "--among", "rush,new", "--explore", 1, "--seed", 3],
         {"query": QUERY, "among": ["rush", "new"], "explore": 1, "seed": 3},
+    ),
+    "next_question": (
+        lambda base: {
+            "questions": [x.to_dict() for x in base.next_question(QUERY | {"map": None})]
+        },
+        ["next-question", "army_size=40", "map="],
+        {"query": QUERY | {"map": None}},
+    ),
+    "what_if": (
+        lambda base: base.what_if(QUERY, "turtle", mutable=["army_size", "terrain"]).to_dict(),
+        ["what-if", "army_size=40", "--want", "turtle", "--mutable", "army_size,terrain"],
+        {"query": QUERY, "solution": "turtle", "mutable": ["army_size", "terrain"]},
     ),
     "compare": (
         lambda base: base.compare(QUERY, ONE, TWO).to_dict(),

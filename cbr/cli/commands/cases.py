@@ -53,7 +53,8 @@ def cases(arguments: Arguments) -> None:
     """
     with sources.open_source(arguments) as base:
         identity = parsing.identity(arguments.fields, base.schema)
-        found, count = base.cases(identity, limit=arguments.limit), base.count(identity)
+        found = base.cases(identity, limit=arguments.limit, history=arguments.history)
+        count = base.count(identity)
     if arguments.json:
         terminal.print_json({"count": count, "cases": found})
     else:
@@ -174,9 +175,10 @@ _DELETE = (
         "--any", action="append", default=[], metavar="FIELD", help="with --all, every value of it"
     ),
 )
+_HISTORY = flag("--history", action="store_true", help="with --json, add counts and outcomes")
 COMMANDS = (
     Command("info", info, (*_LISTING, _PRINT_SCHEMA)),
-    Command("cases", cases, (*_LISTING, _LIMIT, command.MARKDOWN)),
+    Command("cases", cases, (*_LISTING, _LIMIT, _HISTORY, command.MARKDOWN)),
     Command("get", get, (*command.STORED, _KEY, command.JSON, command.MARKDOWN)),
     Command("retain", retain, (*command.STORED, *_RETAIN, command.JSON)),
     Command("episode", episode, (*command.STORED, *_EPISODE, command.JSON)),

@@ -6,14 +6,20 @@ from pathlib import Path
 from typing import Any
 
 import cbr
-from cbr import CaseBase, DataFile, InputError
+from cbr import CaseBase, DataFile, Evaluation, InputError
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import TABLES, Arguments, Command, flag
 from cbr.cli.terminal import Page
-from cbr.frontend import number_or_text, split_list
+from cbr.frontend import format_of, number_or_text, split_list
 
 # A few hundred unseen cases give a figure worth reading; a small set needs every fold.
 _HELD_OUT: dict[str, Any] = {"folds": 5, "limit": 500}
+_BASELINES = {
+    "reward": "baseline_reward",
+    "cost": "baseline_cost",
+    "accuracy": "baseline",
+    "error": "baseline",
+}
 _EARLIER_HEADING = re.compile(
     r"^# Tuned on .*\n# On .* cases that the tuning did not see.*\n", re.M
 )
@@ -52,48 +58,64 @@ def _judged(arguments: Arguments, base: CaseBase) -> dict[str, dict[str, Any]]:
     }
 
 
-def _predicted(arguments: Arguments, base: CaseBase) -> dict[str, dict[str, Any]]:
-    cases = base.cases(parsing.identity(arguments.fields, base.schema))
-    return {
-        label: cbr.evaluate(
-            cases,
-            base.schema,
-            folds=arguments.folds,
-            group=arguments.group,
-            only=parsing.names(arguments.only) or None,
-            tune=arguments.tune,
-            limit=arguments.limit,
-            seed=arguments.seed or 0,
-            encoders=base.encoders,
-            measures=base.measures,
-            **ranking,
-        ).to_dict()
-        for label, ranking in _variants(arguments, base).items()
-    }
+def _cases(arguments: Arguments, base: CaseBase) -> list[dict[str, Any]]:
+    return base.cases(parsing.identity(arguments.fields, base.schema), history=True)
+
+
+def _shared(arguments: Arguments, base: CaseBase) -> dict[str, Any]:
+    """The keywords that `tune` and `evaluate` both take."""
+    given = {"group": arguments.group, "by": arguments.by, "seed": arguments.seed or 0}
+    return given | {"costs": parsing.costs(arguments.costs), "measures": base.measures}
+
+
+def _predicted(arguments: Arguments, base: CaseBase) -> dict[str, Evaluation]:
+    cases, names = (
+        _cases(arguments, base),
+        ("folds", "tune", "limit", "min_confidence", "max_novelty"),
+    )
+    keywords = _shared(arguments, base) | {name: getattr(arguments, name) for name in names}
+    keywords |= {"only": parsing.names(arguments.only) or None, "encoders": base.encoders}
+    with terminal.progress() as progress:
+        return {
+            label: cbr.evaluate(cases, base.schema, progress=progress, **keywords, **ranking)
+            for label, ranking in _variants(arguments, base).items()
+        }
 
 
 def evaluate(arguments: Arguments) -> None:
     """Measure how well solutions are predicted, or how well judged queries are answered.
 
     cbr eval loans.csv --solution approved --folds 5 --sweep k=1,5,15
+    cbr eval loans.csv --solution approved --costs no:yes=5 --predictions rows.csv
     cbr eval saves/papers --queries queries.jsonl --judgments qrels.tsv --against fusion=dbsf
     cbr eval bugs.csv --judgments duplicates.csv --sweep vector_weight=0.3,0.6,0.9
     """
     if arguments.queries and not arguments.judgments:
         raise InputError("--queries needs --judgments, to say which cases answer them.")
+    if arguments.predictions and arguments.judgments:
+        raise InputError("--predictions are of solutions, which --judgments does not test.")
+    if arguments.predictions:
+        format_of(arguments.predictions, None)  # Refused now, and not after the work.
     with sources.open_source(arguments, scores=True) as base:
-        report = (_judged if arguments.judgments else _predicted)(arguments, base)
+        runs = {} if arguments.judgments else _predicted(arguments, base)
+        report = {label: x.to_dict() for label, x in runs.items()} or _judged(arguments, base)
+    if arguments.predictions:
+        runs["as given"].export(arguments.predictions)
     (_, first), *others = report.items()
     if arguments.json:
         terminal.print_json(first | ({"others": dict(others)} if others else {}))
         return
 
     def cell(figures: dict[str, Any], name: str) -> str:
-        text = f"{figures[name]:.4f}" if isinstance(figures[name], float) else str(figures[name])
+        value = figures.get(name, "")
+        text = f"{value:.4f}" if isinstance(value, float) else str(value)
         return text + (f" (p={figures['p'][name]:.2g})" if name in figures.get("p", ()) else "")
 
-    rows = [[label, *(cell(each, name) for name in first)] for label, each in report.items()]
-    Page(arguments).table(["ranking", *(name.replace("_", " ") for name in first)], rows)
+    names = [name for name, value in first.items() if not isinstance(value, list | dict)]
+    rows = [[label, *(cell(each, name) for name in names)] for label, each in report.items()]
+    Page(arguments).table(["ranking", *(name.replace("_", " ") for name in names)], rows)
+    if len(runs) == 1:
+        reports.evaluation(Page(arguments), runs["as given"])
 
 
 def _headed(toml: str, heading: str) -> str:
@@ -104,24 +126,25 @@ def _headed(toml: str, heading: str) -> str:
 
 
 def tune(arguments: Arguments) -> None:
-    """Learn weights, measures and k from the cases, and print the schema.
+    """Learn weights, measures and the method from the cases, and print the schema.
 
     cbr tune loans.csv --solution approved > tuned.toml
     cbr tune saves/games --group match_id -o tuned.toml
     """
     with sources.open_source(arguments, scores=True) as base:
-        schema, cases = base.schema, base.cases(parsing.identity(arguments.fields, base.schema))
-    shared = {"group": arguments.group, "seed": arguments.seed or 0, "measures": base.measures}
-    tuned = cbr.tune(cases, schema, **shared)
-    before, after = (
-        cbr.evaluate(cases, schema, tune=each, encoders=base.encoders, **shared, **_HELD_OUT)
-        for each in (False, True)
-    )
-    name = "error" if before.accuracy is None else "accuracy"
+        schema, cases = base.schema, _cases(arguments, base)
+    with terminal.progress() as progress:
+        shared = _shared(arguments, base) | {"progress": progress}
+        tuned = cbr.tune(cases, schema, **shared)
+        before, after = (
+            cbr.evaluate(cases, schema, tune=each, encoders=base.encoders, **shared, **_HELD_OUT)
+            for each in (False, True)
+        )
+    name = next(x for x in _BASELINES if None not in (getattr(before, x), getattr(after, x)))
     summary = (
         f"On {before.cases:,} cases that the tuning did not see, {name} was "
         f"{getattr(before, name):.4g} before and {getattr(after, name):.4g} after "
-        f"(baseline {before.baseline:.4g})."
+        f"(baseline {getattr(before, _BASELINES[name]):.4g})."
     )
     terminal.tell(summary)
     solved = sum(case.get(schema.solution or "") is not None for case in cases)
@@ -158,6 +181,10 @@ def audit(arguments: Arguments) -> None:
 _SHARED = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
 _SPLIT = (
     flag("--group", metavar="FIELD", help="keep cases that share it in one fold"),
+    flag(
+        "--by", choices=["solution", "reward"], help="imitate the cases, or follow their outcomes"
+    ),
+    command.COSTS,
     command.SEED,
 )
 _EVAL = (
@@ -165,6 +192,9 @@ _EVAL = (
     flag("--tune", action="store_true", help="tune inside each fold"),
     flag("--only", action="append", default=[], metavar="FIELD,...", help="query with these alone"),
     flag("--limit", type=int, metavar="N", help="test no further fold after this many cases"),
+    command.MIN_CONFIDENCE,
+    command.MAX_NOVELTY,
+    flag("--predictions", type=Path, metavar="FILE", help="write a row for each tested case there"),
     flag("--judgments", metavar="FILE", help="rows of query id, case id and perhaps a grade"),
     flag("--queries", metavar="FILE", help="by default, the judgments name stored cases"),
     flag(

@@ -1,4 +1,4 @@
-"""The commands that ask a question of cases."""
+"""The commands that find and compare cases."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def _case(base: CaseBase, query: dict[str, Any], id: str) -> dict[str, Any]:
     return found[0]
 
 
-def _question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict[str, Any]]:
+def question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict[str, Any]]:
     schema = base.schema
     query = parsing.fields(arguments.fields, schema, arguments.any)
     if arguments.like:
@@ -46,6 +46,14 @@ def _question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dic
     return query, keywords
 
 
+def from_file(arguments: Arguments, base: CaseBase, shared: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of --queries, each with the fields that the command gives."""
+    rows, known = cbr.read(arguments.queries, schema=base.schema), set(base.schema.fields)
+    if others := {x: None for row in rows for x in row if x not in known}:
+        terminal.warn(f"The schema does not know the queries' columns {listing(others)}.")
+    return [{x: row[x] for x in row if x not in others} | shared for row in rows]
+
+
 def query(arguments: Arguments) -> None:
     """Find the most similar cases, and say why.
 
@@ -55,12 +63,9 @@ def query(arguments: Arguments) -> None:
     cbr query saves/cars --queries wanted.csv -k 3
     """
     with sources.open_source(arguments, scores=True) as base:
-        asked, keywords = _question(arguments, base)
+        asked, keywords = question(arguments, base)
         if arguments.queries:
-            rows = cbr.read(arguments.queries, schema=base.schema)
-            if others := {x: None for row in rows for x in row if x not in base.schema.fields}:
-                terminal.warn(f"The schema does not know the queries' columns {listing(others)}.")
-            results = base.retrieve_many([row | asked for row in rows], **keywords)
+            results = base.retrieve_many(from_file(arguments, base, asked), **keywords)
         else:
             results = [base.retrieve(asked, **keywords)]
     terminal.warn(*dict.fromkeys(warning for result in results for warning in result.warnings))
@@ -72,24 +77,6 @@ def query(arguments: Arguments) -> None:
         if arguments.queries:
             Page(arguments).line(f"Query {number}:")
         reports.result(Page(arguments), result, base.schema)
-
-
-def recommend(arguments: Arguments) -> None:
-    """Recommend a solution, with the cases behind it.
-
-    cbr recommend cars.csv --solution price year=2015 miles=90000
-    cbr recommend saves/tactics army_size=40 --among rush,flank --explore 0.2 --seed 7
-    """
-    with sources.open_source(arguments, scores=True) as base:
-        asked, keywords = _question(arguments, base)
-        among = parsing.names(arguments.among) if arguments.among else None
-        choice = {name: getattr(arguments, name) for name in ("explore", "sample", "seed")}
-        advice = base.recommend(asked, among=among, **choice, **keywords)
-    terminal.warn(*advice.warnings)
-    if arguments.json:
-        terminal.print_json(advice.to_dict())
-    else:
-        reports.advice(Page(arguments), advice)
 
 
 def compare(arguments: Arguments) -> None:
@@ -104,7 +91,7 @@ def compare(arguments: Arguments) -> None:
         raise InputError("--where does not apply to two named cases. Leave it out.")
     arguments.fields = [word for word in arguments.fields if "=" in word]
     with sources.open_source(arguments, scores=True) as base:
-        asked, keywords = _question(arguments, base)
+        asked, keywords = question(arguments, base)
         comparison = base.compare(
             asked, _case(base, asked, ids[0]), _case(base, asked, ids[1]), **keywords
         )
@@ -115,19 +102,13 @@ def compare(arguments: Arguments) -> None:
         reports.comparison(Page(arguments), comparison)
 
 
-_OUTPUT = (command.JSON, command.MARKDOWN)
-_FLAGS = (command.SOURCE, command.question, *_OUTPUT, command.ranking, *command.OPENING)
-_CHOICE = (
-    flag("--among", action="append", metavar="A,B,...", help="the legal options"),
-    flag(
-        "--explore", type=float, default=0, metavar="N", help="the chance of trying the uncertain"
-    ),
-    flag("--sample", action="store_true", help="draw a solution in proportion to its support"),
-    command.SEED,
+FLAGS = (
+    command.SOURCE,
+    command.question,
+    command.JSON,
+    command.MARKDOWN,
+    command.ranking,
+    *command.OPENING,
 )
-_QUERIES = flag("--queries", metavar="FILE", help="ask once for each of its rows")
-COMMANDS = (
-    Command("query", query, (*_FLAGS, _QUERIES)),
-    Command("recommend", recommend, (*_FLAGS, *_CHOICE)),
-    Command("compare", compare, _FLAGS),
-)
+QUERIES = flag("--queries", metavar="FILE", help="ask once for each of its rows")
+COMMANDS = (Command("query", query, (*FLAGS, QUERIES)), Command("compare", compare, FLAGS))

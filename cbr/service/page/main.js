@@ -54,7 +54,8 @@ async function answer() {
     status: [
       found ? `${found} ${found === 1 ? "match" : "matches"}, ${result.exact ? "exact" : "not exact"}.` : "No cases match in this partition.",
       result.plan.reason && `Searched as ${result.plan.strategy}: ${result.plan.reason}.`,
-      ...result.warnings,
+      result.tied && `${result.tied} cases tie for the last place.`,
+      ...new Set([...result.warnings, ...(advice?.warnings ?? [])]),
     ].filter(Boolean).join(" "),
     advice: advice && found ? adviceView(advice) : [],
     matches: result.matches.map((match) => card(match, result.plan.query)),

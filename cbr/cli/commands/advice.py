@@ -1,0 +1,131 @@
+"""The commands that give advice, and that talk it over."""
+
+from pathlib import Path
+from typing import Any
+
+from cbr import Advice, InputError, Schema
+from cbr.cli import command, parsing, reports, sources, terminal
+from cbr.cli.command import Arguments, Command, flag
+from cbr.cli.commands import queries
+from cbr.cli.terminal import Page
+from cbr.frontend import format_of, write_records
+
+
+def _among(arguments: Arguments) -> list[str] | None:
+    return parsing.names(arguments.among) if arguments.among else None
+
+
+def _row(number: int, query: dict[str, Any], advice: Advice, schema: Schema) -> dict[str, Any]:
+    row = {"row": number} | ({"id": query[schema.id]} if schema.id in query else {})
+    row |= {"advice": advice.solution, "confidence": advice.confidence, "novelty": advice.novelty}
+    ends = dict(zip(("low", "high"), advice.interval or (), strict=False))
+    return row | ends | {"reason": advice.reason}
+
+
+def _warn(given: list[Advice]) -> None:
+    """A few rows' warnings stand for the rest."""
+    first: dict[str, int] = {}
+    for number, advice in enumerate(given, 1):
+        for warning in advice.warnings:
+            first.setdefault(warning, number)
+    terminal.warn(*[f"Query {number}: {warning}" for warning, number in first.items()][:10])
+    if len(first) > 10:
+        terminal.warn(f"There are {len(first) - 10:,} more warnings. --json has them all.")
+
+
+def recommend(arguments: Arguments) -> None:
+    """Recommend a solution, with the cases behind it.
+
+    cbr recommend cars.csv --solution price year=2015 miles=90000
+    cbr recommend saves/tactics army_size=40 --among rush,flank --explore 0.2 --seed 7
+    cbr recommend saves/loans --queries new.csv --costs bad:good=5 --max-novelty 0.99 -o advice.csv
+    """
+    if arguments.output and not arguments.queries:
+        raise InputError("-o writes a row for each of --queries. Give that file too.")
+    if arguments.output:
+        format_of(arguments.output, None)  # Refused now, and not after the work.
+    with sources.open_source(arguments, scores=True) as base:
+        asked, keywords = queries.question(arguments, base)
+        names = ("explore", "sample", "seed", "min_confidence", "max_novelty")
+        keywords |= {name: getattr(arguments, name) for name in names}
+        keywords |= {"among": _among(arguments), "costs": parsing.costs(arguments.costs)}
+        if not arguments.queries:
+            advice = base.recommend(asked, **keywords)
+            terminal.warn(*advice.warnings)
+            if arguments.json:
+                terminal.print_json(advice.to_dict())
+            else:
+                reports.advice(Page(arguments), advice)
+            return
+        many = queries.from_file(arguments, base, asked)
+        given = base.recommend_many(many, **keywords)
+    _warn(given)
+    rows = [_row(at + 1, many[at], advice, base.schema) for at, advice in enumerate(given)]
+    if arguments.output:
+        write_records(rows, arguments.output)
+    if arguments.json:
+        terminal.print_json({"results": [advice.to_dict() for advice in given]})
+    elif not arguments.output:
+        Page(arguments).records(rows)
+
+
+def next_question(arguments: Arguments) -> None:
+    """Say which feature to find out next, to tell the remaining cases apart.
+
+    cbr next-question loans.csv --solution approved
+    cbr next-question loans.csv --solution approved income=32000 savings=
+    """
+    unknown = [word for word in arguments.fields if word.rstrip().endswith("=")]
+    arguments.fields = [word for word in arguments.fields if word not in unknown]
+    with sources.open_source(arguments, scores=True) as base:
+        asked, keywords = queries.question(arguments, base)
+        asked |= {name: None for name, _ in parsing.pairs(unknown, base.schema.fields)}
+        found = base.next_question(asked, among=_among(arguments), **keywords)
+    if arguments.json:
+        terminal.print_json({"questions": [question.to_dict() for question in found]})
+    else:
+        reports.questions(Page(arguments), found)
+
+
+def what_if(arguments: Arguments) -> None:
+    """Find the smallest changes to a query that change its advice.
+
+    cbr what-if loans.csv --solution approved --like 17 --want yes --mutable amount,months
+    cbr what-if cars.csv --solution price year=2015 miles=90000 --want 12000..
+    """
+    with sources.open_source(arguments, scores=True) as base:
+        asked, keywords = queries.question(arguments, base)
+        keywords |= {"among": _among(arguments), "costs": parsing.costs(arguments.costs)}
+        keywords["min_confidence"] = arguments.min_confidence
+        numeric = ".." in arguments.want and base.recommend(asked, **keywords).interval
+        wanted = parsing.amount(arguments.want) if numeric else arguments.want
+        mutable = parsing.names(arguments.mutable) if arguments.mutable else None
+        edits = base.what_if(asked, wanted, mutable=mutable, **keywords)
+    terminal.warn(*edits.warnings)
+    if arguments.json:
+        terminal.print_json(edits.to_dict())
+    else:
+        reports.edits(Page(arguments), edits, asked, base.schema)
+
+
+_AMONG = flag("--among", action="append", metavar="A,B,...", help="the legal options")
+_JUDGING = (_AMONG, command.COSTS, command.MIN_CONFIDENCE)
+_RECOMMEND = (
+    flag(
+        "--explore", type=float, default=0, metavar="N", help="the chance of trying the uncertain"
+    ),
+    flag("--sample", action="store_true", help="draw a solution in proportion to its support"),
+    command.SEED,
+    command.MAX_NOVELTY,
+    queries.QUERIES,
+    flag("-o", "--output", type=Path, metavar="FILE", help="write a row for each query there"),
+)
+_WHAT_IF = (
+    flag("--want", required=True, metavar="SOLUTION", help="the advice, a number or LOW..HIGH"),
+    flag("--mutable", action="append", metavar="FIELD,...", help="what may change; by default all"),
+)
+COMMANDS = (
+    Command("recommend", recommend, (*queries.FLAGS, *_JUDGING, *_RECOMMEND)),
+    Command("next-question", next_question, (*queries.FLAGS, _AMONG)),
+    Command("what-if", what_if, (*queries.FLAGS, *_JUDGING, *_WHAT_IF)),
+)
