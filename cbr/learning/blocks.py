@@ -6,7 +6,7 @@ from cbr.arrays import Floats, Mask, Rows
 from cbr.learning.metric import Point
 from cbr.reuse import kriging
 
-SIZE = 220
+SIZE = 200
 
 
 def _halves(rows: Rows, count: int, places: Floats, strata: Rows) -> list[Rows]:

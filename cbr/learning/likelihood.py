@@ -14,9 +14,8 @@ from cbr.learning import blocks
 from cbr.learning.metric import SHARED, Metric, Point
 from cbr.learning.sample import Sample
 
-STEPS = 25
-_FIRST_STEPS, _FIRST_PROBLEMS = 10, 3000
-_STEPS_OF_MANY = 10  # Each of which has so much to go on that few are needed.
+STEPS, LAST_STEPS = 25, 13
+_FIRST_STEPS, _FEW = 10, 3000
 _EVEN_AT = 1500  # With so many problems, the two losses weigh the same.
 _TEMPER = 0.6  # The model is only roughly true, so its evidence counts for less than in full.
 _SHARED_PRECISION = np.array([0.1, 0.1, 1, 1])
@@ -134,11 +133,12 @@ def _descend(loss: Loss, start: Floats, steps: int, tick: Callable[[], object]) 
 
 
 def fit(sample: Sample, metric: Metric, tick: Callable[[], object]) -> Point:
-    """The blocks are drawn twice, the second time under the metric as it has been learned."""
+    """The blocks are drawn anew for each stage, under the metric as it has been learned."""
     parameters, stages = np.zeros(metric.size), [(sample.size, STEPS)]
     if sample.size > blocks.SIZE:
-        rest = _STEPS_OF_MANY if sample.size > _FIRST_PROBLEMS else STEPS - _FIRST_STEPS
-        stages = [(min(sample.size, _FIRST_PROBLEMS), _FIRST_STEPS), (sample.size, rest)]
+        stages = [(sample.size, _FIRST_STEPS), (sample.size, STEPS - _FIRST_STEPS)]
+    if sample.size > _FEW:  # Some of the problems find the way, and all of them the end of it.
+        stages = [(_FEW, _FIRST_STEPS), (_FEW, _FIRST_STEPS), (sample.size, LAST_STEPS)]
     for size, steps in stages:
         parameters = _descend(Loss(sample, metric, parameters, size), parameters, steps, tick)
     return metric.at(parameters)

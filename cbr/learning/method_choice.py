@@ -26,10 +26,10 @@ _SHARPNESS = (1, 4, 12, 32, 80)
 _SMOOTHING = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0)
 _NOISES, _BLENDS = (1, 3, 9), (0, 0.25, 0.5, 1)
 _NEIGHBOURS = 100  # More were no better, and cost with their square.
-_NEARLY = 1.01
+_NEARLY, _CHANCE = 1.01, 0.3
 _OFTEN = 5  # A problem seen so often is likely to be asked again, and not to be new.
 _MOST_CELLS = 100_000
-_LEAST_DOUBT = 0.25
+_LEAST_DOUBT = 0.25  # Of such a problem's held-out error, the part that counts however often.
 
 
 class _HeldOut(NamedTuple):
@@ -131,8 +131,9 @@ def choose(
     def mixed(mix: tuple[int, float]) -> Any:
         return (1 - mix[1]) * held.kriged[mix[0]] + mix[1] * voted
 
-    # The fitted kriging stands, unless something else does clearly better.
-    noise, blend = min(mixes, key=lambda x: error(mixed(x)) * (1 if x == mixes[0] else _NEARLY))
+    # The fitted kriging stands, unless something else does better by more than chance would.
+    margin = 1 + _CHANCE / np.sqrt(len(rows))
+    noise, blend = min(mixes, key=lambda x: error(mixed(x)) * (1 if x == mixes[0] else margin))
     method = "kriging" if may_krige and blend < 1 else "vote"
     blend = blend if method == "kriging" else 0
     guesses = mixed((noise, blend))

@@ -22,7 +22,7 @@ MOST_PROBLEMS = 16_000
 SEED = shapes.integer(0)
 _MOST_CELLS = 300_000  # Problems times features. Each takes about a kilobyte.
 _USELESS = 0.02  # Of the largest weight, but never enough to move the kernel by over 1%.
-_TICKS = likelihood.STEPS + 5
+_TICKS = likelihood.STEPS + likelihood.LAST_STEPS
 _LEARNED = ("method", "decay", "noise", "blend", "temperature", "spread", "sharpness", "smoothing")
 
 

@@ -153,7 +153,7 @@ def of(engine: Engine, view: View, shape: Shape, best: float) -> float:
     scores = reference(engine, view, shape)
     if best <= 0 or len(scores) < 2:  # With nothing to compare, only a twin is familiar.
         return 1.0
-    return np.count_nonzero(order.rounded(scores - best) > 1) / len(scores)
+    return int(np.count_nonzero(order.rounded(scores - best) > 1)) / len(scores)
 
 
 def typical_distance(engine: Engine, view: View, shape: Shape) -> float:

@@ -14,7 +14,8 @@ class Question:
 
     Attributes:
         feature: Its name.
-        gain: From 0 to 1: the share of the doubt about the solution that its value should remove.
+        gain: From 0 to 1: how much of the doubt about the solution its value should remove, as a
+            share of that before anything was known.
         values: Up to eight values that the cases in play have, the likeliest first. Of a number,
             each stands for those around it.
     """

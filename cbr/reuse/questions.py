@@ -2,10 +2,12 @@
 
 The cases nearest the query are sorted into a few bins by each feature. Its gain is how much better
 each case's solution is then guessed from the others in its bin than from all the others. Holding
-the case out keeps a feature with many values from winning by chance.
+the case out keeps a feature with many values from winning by chance. Few cases hide what
+features do together, so one that the schema's own similarity tells them apart by gets a little more.
 """
 
 from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from cbr.retrieval.scorer import Scorer
 from cbr.reuse import solutions, voting
 from cbr.reuse.choice import Choice
 from cbr.reuse.conversation import Question
+from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.features import Feature
 from cbr.warning import warn
 
@@ -25,6 +28,7 @@ _IN_PLAY, _CORE = 400, 40
 _MOST_CASES, _MOST_CLASSES = 20_000, 64
 _BINS, _VALUES = 6, 8
 _PRIOR_CASES = 2
+_HUNCH = 0.05
 
 
 def _in_play(scorer: Scorer, choice: Choice) -> tuple[Rows, Floats]:
@@ -38,14 +42,18 @@ def _in_play(scorer: Scorer, choice: Choice) -> tuple[Rows, Floats]:
     return top.rows, np.exp(-gaps / (gaps[: _CORE + 1][-1] + 1e-9))
 
 
-def _truths(table: Table, rows: Rows, numeric: bool) -> Floats:
+def _truths(table: Table, rows: Rows, summary: SolutionSummary, numeric: bool) -> Floats:
+    """Scaled so that a blind guess in the whole partition is off by about 1."""
     if numeric:
-        amounts = np.nan_to_num(solutions.amounts(table)[rows])
-        return np.asarray(amounts[:, None] / (np.abs(amounts).max() or 1))
+        amounts = np.nan_to_num(solutions.amounts(table)[rows] - summary.mean)
+        return np.asarray(amounts[:, None] / (np.sqrt(summary.variance) or 1))
     _, codes, counts = np.unique(
         table.role("solution")[rows], return_inverse=True, return_counts=True
     )
-    return np.asarray(codes[:, None] == np.argsort(-counts)[:_MOST_CLASSES], np.float64)
+    impurity = 1 - sum((count / summary.count) ** 2 for count in summary.seen.values())
+    return np.asarray(
+        (codes[:, None] == np.argsort(-counts)[:_MOST_CLASSES]) / np.sqrt(max(impurity, 1e-9))
+    )
 
 
 def _bins(scorer: Scorer, feature: Feature, rows: Rows, says: Floats) -> tuple[Rows, Rows]:
@@ -77,47 +85,62 @@ def _error(truths: Floats, says: Floats, bins: Rows, prior: Floats) -> float:
     return float(says @ ((guesses - truths) ** 2).sum(1))
 
 
-def _question(
-    scorer: Scorer, feature: Feature, rows: Rows, says: Floats, truths: Floats
-) -> tuple[float, Question]:
-    """With its gain before that is held at 0, by which even poor questions have an order."""
+class _Worth(NamedTuple):
+    values: list[Any]
+    removed: float = 0.0
+    """The share of the doubt that goes."""
+    apart: float = 0.0
+    """The feature's weight, times how unlike in it two cases in play are."""
+
+
+def _worth(
+    scorer: Scorer, feature: Feature, rows: Rows, says: Floats, truths: Floats, prior: Floats
+) -> _Worth:
     table = scorer.table
     known = ~np.isnan(table.column(feature.reader)[0][rows]) & (says > 0)
     if not known.any():
-        return -np.inf, Question(feature.name, 0.0, [])
+        return _Worth([])
+    bins, typical = _bins(scorer, feature, rows[known], says[known])
+    masses = (np.bincount(bins, says[known], len(typical)) / says.sum()).round(9)
+    likeliest = np.lexsort((typical, -masses))[: min(_VALUES, np.count_nonzero(masses))]
+    examples, masses = rows[known][typical[likeliest]], masses[likeliest]
+    values = [table.case(row)[feature.name] for row in examples.tolist()]
+    weight = scorer.query.ranking.weights.get(feature.name, feature.weight)
+    if not weight or len(values) < 2:  # No answer could move the advice.
+        return _Worth(values)
+    shape = Shape.of(table.schema, {feature.name: 1})
+    alike = pairs.local(table, shape, 0, (examples, examples), scorer.local.functions)
+    before = says[known] @ ((truths - prior)[known] ** 2).sum(1)
+    after = _error(truths[known], says[known], bins, prior[known])
+    return _Worth(values, (before - after) / says.sum(), weight * (masses @ (1 - alike) @ masses))
+
+
+def _ranked(scorer: Scorer, unasked: list[Feature], choice: Choice) -> list[Question]:
+    table, summary = scorer.table, solutions.summarise([scorer.table])
+    rows, says = _in_play(scorer, choice)
+    if not len(rows):
+        warn("No case is like the query, so no question can separate any.")
+        return [Question(feature.name, 0.0, []) for feature in unasked]
+    says = says * table.counts[rows]
+    if summary.rated:  # Advice follows what worked, so that is what must be told apart.
+        says *= np.maximum(table.derived(signals.mean_rewards)[rows], 1e-3)
+    truths = _truths(
+        table, rows, summary, choice.among is None and summary.is_numeric(table.schema)
+    )
     weighted = truths * says[:, None]
     prior = (weighted.sum(0) - weighted) / np.maximum(says.sum() - says, 1e-12)[:, None]
-    errors = says * ((truths - prior) ** 2).sum(1)
-    bins, typical = _bins(scorer, feature, rows[known], says[known])
-    masses = np.bincount(bins, says[known], len(typical)).round(9)
-    likeliest = [typical[at] for at in np.lexsort((typical, -masses))[:_VALUES] if masses[at]]
-    values = [table.case(rows[known][at])[feature.name] for at in likeliest]
-    # A feature without weight could not move the advice, whatever its value.
-    if not scorer.query.ranking.weights.get(feature.name, feature.weight):
-        return -np.inf, Question(feature.name, 0.0, values)
-    if len(values) < 2 or errors.sum() < 1e-12 or len(rows) < 2:
-        return -1.0, Question(feature.name, 0.0, values)
-    after = _error(truths[known], says[known], bins, prior[known])
-    gain = round(float((errors[known].sum() - after) / errors.sum()), 12)
-    return gain, Question(feature.name, max(gain, 0.0), values)
+    found = [_worth(scorer, feature, rows, says, truths, prior) for feature in unasked]
+    widest = max((each.apart for each in found), default=0) or 1
+    gains = [round(float(x.removed + _HUNCH * x.apart / widest), 12) for x in found]
+    ranked = sorted(zip(unasked, gains, found, strict=True), key=lambda x: (not x[2].apart, -x[1]))
+    return [Question(x.name, min(max(gain, 0.0), 1.0), worth.values) for x, gain, worth in ranked]
 
 
 def ranked(engine: Engine, query: Query, asked: Collection[str], choice: Choice) -> list[Question]:
-    with engine.cache.steady(query.scope, whole=True):
+    unasked = [each for name, each in query.schema.features.items() if name not in asked]
+    with engine.cache.steady(query.scope, whole=True), np.errstate(all="ignore"):
         view = engine.view(query, trace := Trace())
         scorer = engine.scorer(query, view, trace, lambda page: np.arange(page.table.size))
-        table, summary = scorer.table, solutions.summarise([scorer.table])
-        rows, says = _in_play(scorer, choice)
-        says = says * table.counts[rows]
-        if summary.rated:  # Advice follows what worked, so that is what must be told apart.
-            says *= np.maximum(table.derived(signals.mean_rewards)[rows], 1e-3)
-        numeric = choice.among is None and summary.is_numeric(table.schema)
-        truths = _truths(table, rows, numeric) if len(rows) else np.zeros((0, 1))
-        unasked = [each for name, each in table.schema.features.items() if name not in asked]
-        with np.errstate(all="ignore"):
-            found = [(*_question(scorer, x, rows, says, truths), x.weight) for x in unasked]
-    if not len(rows):
-        trace.warnings.append("No case is like the query, so no question can separate any.")
-    for warning in trace.warnings:
-        warn(warning)
-    return [question for _, question, _ in sorted(found, key=lambda x: (-x[0], -x[2]))]
+        for warning in trace.warnings:
+            warn(warning)
+        return _ranked(scorer, unasked, choice)

@@ -99,15 +99,15 @@ def questions():
         for train, test in folds:
             base = filled(cbr.tune(train, cbr.Schema.infer(train, solution)), train)
             fixed = best_fixed(base, train, solution)
-            for case in test[:100]:
+            for case in test[:60]:
                 asked = {way: {x: case[x] for x in names} for way, names in fixed.items()}
                 asked["next_question"] = conversed(base, case)
                 right.append(
                     {x: base.recommend(asked[x]).solution == case[solution] for x in asked}
                 )
         rows[name] = pd.DataFrame(right).mean()
-    table = pd.DataFrame(rows).T
-    print(pd.concat([table, table.mean().to_frame("mean").T]).round(3).to_string())
+        print(name, rows[name].round(3).to_dict(), flush=True)
+    print("mean", pd.DataFrame(rows).mean(axis=1).round(3).to_dict())
 
 
 def edits():
@@ -120,9 +120,8 @@ def edits():
             seconds.append(time.perf_counter() - start)
             assert all(base.recommend(case | x.changes).solution == wanted for x in found)
             sizes += [len(x.changes) for x in found[:1]]
-        print(
-            f"{name}: {len(sizes)} of 20 found, {np.mean(sizes):.1f} changes, {np.median(seconds):.2f} s"
-        )
+        size, took = np.mean(sizes), np.median(seconds)
+        print(f"{name}: {len(sizes)} of 20 found, {size:.1f} changes, {took:.2f} s")
 
 
 def world(dice, spread, options):
@@ -163,9 +162,8 @@ def outcomes():
                 rows.append((advice.confidence, true[advice.solution] == max(true.values())))
         confidence, best = np.array(rows).T
         error = calibration_error(confidence, best > 0)
-        print(
-            f"{method}, k={k}: confidence {confidence.mean():.3f}, best {best.mean():.3f}, error {error:.3f}"
-        )
+        claimed, right = confidence.mean(), best.mean()
+        print(f"{method}, k={k}: {claimed=:.3f}, {right=:.3f}, {error=:.3f}")
 
 
 def rewards():

@@ -7,6 +7,7 @@ import argparse
 import time
 import warnings
 
+import attrs
 import numpy as np
 import pandas as pd
 import sets
@@ -40,6 +41,8 @@ def measure(name, folds, alone):
     guesses, seconds, truth, kriged = {}, {}, [], []
     for train, test in folds:
         schema = cbr.Schema.infer(train, solution)
+        if numeric:  # Or abalone's rings would be taken for classes.
+            schema = attrs.evolve(schema, reuse={"type": "numeric"})
         start = time.perf_counter()
         tuned = cbr.tune(train, schema)
         seconds.setdefault("tuned", []).append(time.perf_counter() - start)

@@ -134,7 +134,7 @@ def tune(arguments: Arguments) -> None:
     with sources.open_source(arguments, scores=True) as base:
         schema, cases = base.schema, _cases(arguments, base)
     with terminal.progress() as progress:
-        shared = _shared(arguments, base) | {"progress": progress}
+        shared: dict[str, Any] = {**_shared(arguments, base), "progress": progress}
         tuned = cbr.tune(cases, schema, **shared)
         before, after = (
             cbr.evaluate(cases, schema, tune=each, encoders=base.encoders, **shared, **_HELD_OUT)
