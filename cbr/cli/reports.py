@@ -87,7 +87,7 @@ def advice(page: Page, given: Advice) -> None:
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     rows = zip((brief(x.solution) for x in given.options), *columns.values(), strict=True)
     if given.options:
-        page.table(["option", *columns], rows)
+        page.table(["option", *columns], list(rows)[: _TERMS if given.interval else None])
     if given.interval:
         terms = sorted(given.contributions, key=lambda term: -abs(term.value))
         page.records([term.to_dict() for term in terms[:_TERMS]])

@@ -106,6 +106,7 @@ class _Tested:
         if not self.answered.any():
             return []
         levels = np.quantile(self.confidence[self.answered], np.arange(10) / 10, method="lower")
+        levels = np.floor(levels * 1000) / 1000
         steps = [(x, self.answered & (self.confidence >= x)) for x in np.unique(levels).tolist()]
         return [
             {"min_confidence": level, "share": self.mean(kept), name: self.mean(figures, kept)}

@@ -28,7 +28,8 @@ _NOISES, _BLENDS = (1, 3, 9), (0, 0.25, 0.5, 1)
 _NEIGHBOURS = 100  # More were no better, and cost with their square.
 _NEARLY, _CHANCE = 1.01, 0.3
 _OFTEN = 5  # A problem seen so often is likely to be asked again, and not to be new.
-_MOST_CELLS = 100_000
+_MOST_CELLS, _SOME_BLOCKS = 100_000, 20
+_MOST_MISSED = 0.85
 _LEAST_DOUBT = 0.25  # Of such a problem's held-out error, the part that counts however often.
 
 
@@ -61,18 +62,40 @@ def _voted(sample: Sample, rows: Rows, distances: Floats) -> tuple[Floats, Float
     return np.array(voted), np.array(voters)[..., None]
 
 
-def _held_out(sample: Sample, rows: Rows, distances: Floats, reuse: Mapping[str, Any]) -> _HeldOut:
-    joined, grouped = sample.related(rows)
-    kernel = np.exp(np.maximum(-reuse["decay"] * distances, -25)) * (
-        1 if joined is None else joined
-    )
+def _kernel(sample: Sample, rows: Rows, distances: Floats, decay: float) -> Floats:
+    joined, kernel = sample.related(rows)[0], np.exp(np.maximum(-decay * distances, -25))
+    return kernel if joined is None else kernel * joined
+
+
+def _least_noise(
+    sample: Sample, some: list[tuple[Rows, Floats]], reuse: Mapping[str, Any]
+) -> float:
+    """What the cases cannot predict of each other is mostly noise, the more so the more it is.
+
+    On such data the fit is apt to take chance likenesses for signal, and the noise for too low.
+    """
+    missed, whole, alike = 1e-12, 1e-12, []
+    for rows, distances in some:
+        kernel, centred = _kernel(sample, rows, distances, reuse["decay"]), sample.centred[rows]
+        inverse, _ = blocks.inverse(kernel, reuse["noise"] / sample.counts[rows], sure=False)
+        errors = blocks.unshared(inverse, sample.related(rows)[1], inverse @ centred)
+        missed, whole = missed + np.sum(errors**2), whole + np.sum(centred**2)
+        alike.append(np.exp(-reuse["decay"] * distances).mean())
+    share = min(missed / whole, _MOST_MISSED)
+    return float(share**2 / (1 - share) * (1 - np.mean(alike)))
+
+
+def _held_out(
+    sample: Sample, rows: Rows, distances: Floats, decay: float, noise: float
+) -> _HeldOut:
+    kernel, (joined, grouped) = _kernel(sample, rows, distances, decay), sample.related(rows)
     barred = np.eye(len(rows), dtype=bool) if grouped is None else grouped
     barred = barred if joined is None else barred | ~joined
     distances, centred = np.where(barred, np.inf, distances), sample.centred[rows]
     around = kriging.closeness(np.minimum(distances, 100))
     kriged, widths = [], []
     for factor in _NOISES:
-        noises = factor * reuse["noise"] / sample.counts[rows]
+        noises = factor * noise / sample.counts[rows]
         inverse, _ = blocks.inverse(kernel, noises, sure=False)
         errors = blocks.unshared(inverse, grouped, solved := inverse @ centred)
         kriged.append(centred - errors)
@@ -109,11 +132,13 @@ def choose(
     """k and the keys of `[reuse]`. `schema` has the fitted features, decay and noise."""
     found = found[:: -(-sample.truths.size // _MOST_CELLS)]
     weights = {name: each.weight for name, each in schema.features.items() if each.weight}
-    shape, parts = Shape.of(schema, weights), []
+    shape, measured = Shape.of(schema, weights), list[tuple[Rows, Floats]]()
     for rows in found:
         table = Table.of(schema, sample.table.points(rows.tolist()))
-        distances = pairs.distances(table, shape, np.arange(len(rows)), functions)
-        parts.append(_held_out(sample, rows, distances, schema.reuse))
+        measured.append((rows, pairs.distances(table, shape, np.arange(len(rows)), functions)))
+    some, decay = measured[:: -(-len(measured) // _SOME_BLOCKS)], schema.reuse["decay"]
+    least = max(schema.reuse["noise"], _least_noise(sample, some, schema.reuse))
+    parts = [_held_out(sample, rows, distances, decay, least) for rows, distances in measured]
     tick()
     held = _HeldOut(*(np.concatenate(each, -2) for each in zip(*parts, strict=True)))
     rows = np.concatenate(found)
@@ -137,8 +162,8 @@ def choose(
     method = "kriging" if may_krige and blend < 1 else "vote"
     blend = blend if method == "kriging" else 0
     guesses = mixed((noise, blend))
-    keys = {"method": method, "decay": schema.reuse["decay"]}
-    keys |= {"noise": tidy(_NOISES[noise] * schema.reuse["noise"]), "blend": blend}
+    keys = {"method": method, "decay": decay}
+    keys |= {"noise": tidy(_NOISES[noise] * least), "blend": blend}
     keys["neighbours"] = schema.reuse.get("neighbours", _NEIGHBOURS)
     keys["sharpness"] = _SHARPNESS[sharpness]
     # The weights have seen these very cases, so new ones will be missed by a little more.

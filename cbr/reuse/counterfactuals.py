@@ -201,6 +201,10 @@ def _smallest(edits: Iterable[Edit]) -> list[Edit]:
     return list(found.values())[:_EDITS]
 
 
+def _said(solution: Any) -> str:
+    return f"{solution:.6g}" if type(solution) is float else show(solution)
+
+
 def search(engine: Engine, query: Query, choice: Choice, wanted: Any, mutable: Any) -> Edits:
     names = _mutable(query, mutable)
     if wanted is None:
@@ -217,7 +221,7 @@ def search(engine: Engine, query: Query, choice: Choice, wanted: Any, mutable: A
         else:
             goal = _label_goal(table, wanted, choice.among or summary.labels)
         if now.solution is not None and goal[0](now.solution):
-            return Edits([], f"The advice is {show(now.solution)} already.", now.warnings)
+            return Edits([], f"The advice is {_said(now.solution)} already.", now.warnings)
         if not names:
             why = "Nothing can change: no mutable feature has a weight. Name some in mutable."
             return Edits([], why, now.warnings)
@@ -226,7 +230,9 @@ def search(engine: Engine, query: Query, choice: Choice, wanted: Any, mutable: A
             found = [edit for name in names for edit in trying.single(name)]
             edits = _smallest(found or (trying.several() if len(trying.rows) else ()))
     if edits:
-        reason = f"Changing {listing(edits[0].changes)} makes the advice {show(edits[0].solution)}."
+        reason = (
+            f"Changing {listing(edits[0].changes)} makes the advice {_said(edits[0].solution)}."
+        )
     else:
         reason = (
             f"No change to {listing(names, 6)} was found that makes the advice {show(wanted)}, "
