@@ -173,7 +173,7 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
     ]
     summary = solutions.summarise([table])
     numeric = attrs.evolve(summary, rated=False).is_numeric(schema)
-    if (costs := Costs.of(schema, None)) and (fault := costs.fault(summary.labels, numeric)):
+    if (costs := Costs.of(schema, None)) and (fault := costs.fault(summary.labels, numeric, table)):
         raise fault
     groups = _link([twins, labels])
     return Examples(table, groups, numbered(twins), numeric, summary.rated, np.array(places))

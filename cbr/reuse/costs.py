@@ -7,7 +7,9 @@ from typing import Any
 import attrs
 
 from cbr import shapes, values
-from cbr.errors import InputError, show, unknown
+from cbr.errors import InputError, show
+from cbr.index.cache import View, tables
+from cbr.reuse import solutions
 from cbr.schema.model import Schema
 from cbr.schema.reuse import COSTS
 
@@ -28,6 +30,8 @@ class Costs:
     """By the labels of the truth and of the advice."""
     given: bool
     """Whether they came with the call, as opposed to the schema."""
+    spellings: Mapping[str, str] = attrs.field(factory=dict)
+    """By label, how it was given."""
 
     @classmethod
     def of(cls, schema: Schema, given: Any) -> "Costs | None":
@@ -45,7 +49,8 @@ class Costs:
                         f"costs has two entries for advising {show(advice)} when the truth is "
                         f"{show(truth)}. Keep one."
                     )
-        return cls(listed, given is not None)
+        names = [name for truth, row in table.items() for name in (truth, *row)]
+        return cls(listed, given is not None, {label(name): name for name in names})
 
     def __call__(self, truth: str, advice: str) -> float:
         return float(self.listed.get((truth, advice), truth != advice))
@@ -57,7 +62,7 @@ class Costs:
         """
         return math.fsum(chance * self(truth, advice) for truth, chance in chances.items())
 
-    def fault(self, known: Collection[str], numeric: bool) -> InputError | None:
+    def fault(self, known: Collection[str], numeric: bool, view: View) -> InputError | None:
         """Why they cannot apply to these solutions, if they cannot."""
         if numeric:
             return InputError(
@@ -65,5 +70,5 @@ class Costs:
                 'values are classes, set type = "categorical" under [reuse].'
             )
         for label in (label for pair in self.listed for label in pair if label not in known):
-            return unknown("solution", label, sorted(known), "costs")
+            return solutions.unknown_label(self.spellings[label], tables(view), "costs")
         return None

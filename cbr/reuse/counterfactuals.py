@@ -7,7 +7,7 @@ candidate is judged by asking for advice, so an edit that is listed works.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -53,10 +53,16 @@ def _amount_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
     )
 
 
-def _label_goal(table: Table, wanted: Any, known: Iterable[str]) -> _Goal:
-    parse, known = table.schema.role_readers["solution"].parse, sorted(known)
-    if (label := shapes.read(parse, wanted, "solution")) not in known:
-        raise unknown("solution", values.spelling(wanted), known)
+def _label_goal(table: Table, wanted: Any, among: Mapping[str, Any] | None) -> _Goal:
+    parse = table.schema.role_readers["solution"].parse
+    if (label := shapes.read(parse, wanted, "solution")) not in (
+        among or solutions.first_rows(table)
+    ):
+        if among:
+            raise InputError(
+                f"solution is {show(wanted)}, which among does not list. Add it there."
+            )
+        raise solutions.unknown_label(values.spelling(wanted), [table])
     own = solutions.among(table, [label])
     return lambda x: parse(x) == label, np.ones(table.size, bool) if own is None else own
 
@@ -219,7 +225,7 @@ def search(engine: Engine, query: Query, choice: Choice, wanted: Any, mutable: A
         if choice.among is None and summary.is_numeric(query.schema):
             goal = _amount_goal(table, wanted, now.solution)
         else:
-            goal = _label_goal(table, wanted, choice.among or summary.labels)
+            goal = _label_goal(table, wanted, choice.among)
         if now.solution is not None and goal[0](now.solution):
             return Edits([], f"The advice is {_said(now.solution)} already.", now.warnings)
         if not names:

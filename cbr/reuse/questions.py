@@ -2,8 +2,8 @@
 
 The cases nearest the query are sorted into a few bins by each feature. Its gain is how much better
 each case's solution is then guessed from the others in its bin than from all the others. Holding
-the case out keeps a feature with many values from winning by chance. Few cases hide what
-features do together, so one that the schema's own similarity tells them apart by gets a little more.
+the case out keeps a feature with many values from winning by chance. Bins hide what
+features do together, so a feature gets a little more for how far its own measure parts the cases.
 """
 
 from collections.abc import Collection

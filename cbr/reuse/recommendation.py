@@ -74,7 +74,7 @@ def _task(engine: Engine, query: Query, choice: Choice, trace: Trace) -> _Task:
     summary = solutions.summarise(tables(view))
     numeric = choice.among is None and not choice.sample and summary.is_numeric(query.schema)
     if (costs := choice.costs) and summary.count:
-        fault = costs.fault({*summary.labels, *(choice.among or ())}, numeric)
+        fault = costs.fault({*summary.labels, *(choice.among or ())}, numeric, view)
         if fault and costs.given:
             raise fault
         if fault:  # A schema serves every partition, and one of them may lack a solution.

@@ -10,7 +10,7 @@ import numpy as np
 
 from cbr import values
 from cbr.arrays import Floats, Mask
-from cbr.errors import Misfit
+from cbr.errors import InputError, Misfit, unknown
 from cbr.index.table import Table
 from cbr.retrieval import signals
 from cbr.schema.features import Reader
@@ -58,6 +58,12 @@ def first_rows(table: Table) -> dict[str, int]:
 
 def spelled(table: Table, label: str) -> Any:
     return table.case(table.derived(first_rows)[label])[table.schema.solution or ""]
+
+
+def unknown_label(label: str, tables: Iterable[Table], place: str = "") -> InputError:
+    """Offers the solutions as the cases spell them."""
+    known = {x: values.spelling(spelled(table, x)) for table in tables for x in first_rows(table)}
+    return unknown("solution", label, sorted(known.values()), place)
 
 
 def among(table: Table, wanted: Iterable[str] | None) -> Mask | None:

@@ -80,8 +80,9 @@ def test_tuning_finds_the_measures_and_drops_the_noise(tmp_path):
         return sum(base.recommend(case).solution == case["y"] for case in test) / len(test)
 
     assert accuracy(before) < 0.7 < 0.93 < accuracy(after)
-    assert after.features["size"].keys["measure"] == "quantile"
-    assert sum(after.features[f"noise{at}"].weight == 0 for at in range(5)) >= 3
+    assert after.features["size"].keys["knots"][2] < 2
+    assert after.features["kind"].keys["table"]
+    assert max(after.features[f"noise{at}"].weight for at in range(5)) < 0.5
     assert cbr.tune(train, before).digest == after.digest
 
 

@@ -1,10 +1,8 @@
 import collections
 import importlib
 import random
-import statistics
 
 import pytest
-from scipy import stats
 
 import cbr
 from tests.samples import PLAIN, X, memory
@@ -153,13 +151,14 @@ def test_a_votes_confidence_is_drawn_towards_an_even_split(smoothing):
     assert advice.confidence == pytest.approx((3 + smoothing / 3) / (4 + smoothing))
 
 
-def test_confidence_from_outcomes_is_the_chance_of_beating_the_closest_rival():
-    wins = {"good": 8, "fair": 5, "poor": 1}
-    cases = [{"x": 5, "move": x, "won": at < wins[x]} for x in wins for at in range(10)]
-    good, fair = (stats.beta(wins[x] + 0.5, 10.5 - wins[x]) for x in ("good", "fair"))
-    lead = statistics.NormalDist(good.mean() - fair.mean(), (good.var() + fair.var()) ** 0.5)
-    advice = memory(REWARD, cases).recommend({"x": 5})
-    assert (advice.solution, advice.confidence) == ("good", pytest.approx(1 - lead.cdf(0)))
+@pytest.mark.parametrize(
+    ("wins", "confidence"), [((90, 10, 10), 1), ((60, 60, 0), 1 / 2), ((50,) * 3, 1 / 3)]
+)
+def test_confidence_from_outcomes_is_the_chance_of_being_the_best(wins, confidence):
+    cases = [{"x": 5, "move": f"m{x}", "won": at < wins[x]} for x in range(3) for at in range(100)]
+    assert memory(REWARD, cases).recommend({"x": 5}).confidence == pytest.approx(
+        confidence, abs=1e-3
+    )
 
 
 def test_only_the_legal_options_vote():
