@@ -12,7 +12,7 @@ import numpy as np
 from cbr.arrays import Floats
 from cbr.learning.terms import Entry, Terms
 
-_WEIGHT, _WIDTH, _LABEL, _SMOOTH = 0.7, 0.3, 0.7, 2.0
+_WEIGHT, _WIDTH, _LABEL, _SMOOTH = 0.7, 0.2, 0.7, 2.0
 """The priors' standard deviations: of a log weight, a log width, a log axis and a logit."""
 _DECAY, _NOISE, _LEAST_NOISE = 2.0, 0.1, 0.02
 SHARED = 4

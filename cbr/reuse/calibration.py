@@ -12,7 +12,7 @@ TEMPERATURE = 0.7
 _TEMPERATURES = np.geomspace(0.1, 4, 20)
 _DOUBT = 2.0  # Of the log temperature: one over twice its prior variance.
 _MISLABELLED = 1e-3
-_SPREADS = np.array([0.02, 0.04, 0.08, 0.15, 0.25, 0.4])[:, None]
+_SPREADS = np.array([0.04, 0.1, 0.17, 0.25, 0.35])[:, None]
 """How far the options' true rewards may lie from their mean, each as likely as the others."""
 _MEAN_VARIANCE = 0.25**2
 _NODES = np.array([statistics.NormalDist().inv_cdf((at + 0.5) / 16) for at in range(16)])

@@ -116,8 +116,8 @@ def test_tuned_intervals_and_probabilities_come_true_as_often_as_they_say():
 
 def test_confidence_from_outcomes_is_as_high_as_the_advice_is_truly_the_best():
     dice, rows = random.Random(0), []
-    for _ in range(400):
-        spread, games = dice.choice([0.05, 0.15, 0.4]), dice.choice([3, 10, 30])
+    for _ in range(800):
+        spread, games = dice.uniform(0.1, 0.45), dice.choice([3, 10, 30])
         true = {move: dice.uniform(0.5 - spread, 0.5 + spread) for move in "abcd"}
         cases = [
             {"x": 5, "move": x, "won": dice.random() < true[x]} for x in true for _ in range(games)
