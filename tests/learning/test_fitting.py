@@ -151,3 +151,14 @@ def test_progress_rises_to_its_total():
     done = [each for _, each, _ in calls]
     assert (done, calls[-1][1]) == (sorted(done), calls[-1][2])
     assert len(calls) > 5
+
+
+def test_solutions_that_nothing_predicts_are_taken_for_noise():
+    dice, names = random.Random(0), [f"x{at}" for at in range(12)]
+    cases = [{x: dice.uniform(0, 10) for x in names} | {"y": dice.choice("ab")} for _ in range(400)]
+    tuned = cbr.tune(cases[:200], {"solution": "y", "features": dict.fromkeys(names, X)})
+    assert (
+        np.mean([x.confidence for x in memory(tuned, cases[:200]).recommend_many(cases[200:])])
+        < 0.58
+    )
+    assert tuned.reuse["noise"] > 1

@@ -128,6 +128,10 @@ def test_a_merged_case_weighs_as_its_experiences_would_apart():
     for case in cases:
         merged.retain(case)
     assert len(merged) == 4
+    kernel = np.exp(-0.3 * np.abs(np.subtract.outer(*[[3.4] + [x["x"] for x in cases]] * 2)))
+    own = np.linalg.solve(kernel[1:, 1:] + 0.3 * np.eye(9), kernel[0, 1:])
+    support = {x.solution: x.support for x in merged.recommend({"x": 3.4}).options}
+    assert support["a"] == pytest.approx(2 / 3 + own[:6].sum() / 3 - 2 / 3 * own[6:].sum())
     one, other = (base.recommend({"x": 3.4}) for base in (apart, merged))
     assert (one.options[0].support, one.confidence) == pytest.approx(
         (other.options[0].support, other.confidence)
@@ -144,12 +148,16 @@ def test_a_new_case_counts_at_once():
 def test_a_similarity_that_is_no_covariance_cannot_give_wild_influences():
     table = {"hub": dict.fromkeys("abcdef", 1.0)}
     cases = [{"kind": kind, "price": 0.5 + at} for at, kind in enumerate([*"abcdef", "hub"])]
-    for noise in np.linspace(1.2, 1.4, 21).tolist():  # One of which all but cancels an eigenvalue.
-        base = memory(
-            schema("price", {"kind": WORD | {"table": table}}, noise=noise, decay=9), cases
-        )
-        base.add({"kind": "hub", "price": 6.5})
-        assert all(-3 < base.recommend({"kind": x}).solution < 10 for x in ("a", "hub"))
+    # The kernel's least eigenvalue is 1 - √6, which such a noise all but cancels.
+    keys = schema(
+        "price",
+        {"kind": WORD | {"table": table}, "x": X | {"weight": 1e-9}},
+        noise=6**0.5 - 0.999,
+        decay=50,
+    )
+    base = memory(keys, [case | {"x": 0} for case in cases])
+    for kind in ("a", "hub"):
+        assert 0 < base.recommend({"kind": kind, "x": 0}).solution < 7
 
 
 def test_kriged_rewards_follow_what_worked_nearby():
@@ -187,3 +195,12 @@ def test_one_class_and_one_amount_get_plain_answers():
 def test_a_wrong_key_is_named(reuse):
     with pytest.raises(cbr.InputError, match=f"reuse.{next(iter(reuse))}"):
         cbr.Schema.load(schema("price", **reuse))
+
+
+def test_a_blend_is_that_share_of_the_vote_and_the_rest_of_kriging():
+    *cases, query = simulated(41)
+    kriged, mixed = (memory(schema("price", blend=x), cases) for x in (0, 0.25))
+    nearest = kriged.retrieve(query)
+    voted = np.average([x.case["price"] for x in nearest], weights=[x.score for x in nearest])
+    expected = 0.75 * kriged.recommend(query).solution + 0.25 * voted
+    assert mixed.recommend(query).solution == pytest.approx(expected)
