@@ -295,9 +295,8 @@ class CaseBase:
         with self._store.lock():
             engine = self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
-            return questions.ranked(
-                engine, parsed, list(query or ()), Choice.of(self.schema, among)
-            )
+            named = [] if query is None else list(keys.mapping(query, "The query"))
+            return questions.ranked(engine, parsed, named, Choice.of(self.schema, among))
 
     def what_if(
         self,

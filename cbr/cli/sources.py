@@ -10,7 +10,7 @@ import cbr
 from cbr import CaseBase, DataFile, InputError, NotFound, Schema
 from cbr.cli import parsing, plugins, terminal
 from cbr.cli.command import Arguments
-from cbr.frontend import is_address, is_saved, printable
+from cbr.frontend import format_of, is_address, is_saved, printable
 from cbr.types import ReadKeywords
 
 
@@ -24,6 +24,13 @@ def need_no_save(path: Any) -> None:
             f"{printable(path)} is a saved base, which this command does not take. Make a folder "
             "of it with `cbr load FILE BASE`."
         )
+
+
+def need_writable(output: Path, *inputs: str) -> None:
+    """Refuse before the work, and not after it."""
+    format_of(output, None)
+    if any(output.expanduser().resolve() == Path(each).expanduser().resolve() for each in inputs):
+        raise InputError(f"{printable(str(output))} is also read. Write to another file.")
 
 
 def data_file(path: str, arguments: Arguments, *, short_ids: bool = False) -> DataFile:

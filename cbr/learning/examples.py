@@ -61,7 +61,8 @@ class Examples:
         """How a report names a case."""
         schema, case = self.table.schema, self.case(row)
         identity = {"identity": {x: case[x] for x in schema.identity}} if schema.identity else {}
-        return {"row": abs(int(self.places[row])), **identity, "id": case.get(schema.id)}
+        place = int(self.places[row])
+        return identity | ({"id": case[schema.id]} if place > 0 else {"row": -place})
 
     def only(self, rows: Rows) -> "Examples":
         table = Table.of(self.table.schema, self.table.points(rows.tolist()))

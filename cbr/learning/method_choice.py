@@ -137,7 +137,9 @@ def choose(
         table = Table.of(schema, sample.table.points(rows.tolist()))
         measured.append((rows, pairs.distances(table, shape, np.arange(len(rows)), functions)))
     some, decay = measured[:: -(-len(measured) // _SOME_BLOCKS)], schema.reuse["decay"]
-    least = max(schema.reuse["noise"], _least_noise(sample, some, schema.reuse))
+    # Where most problems recur, so will queries, and more noise would only blur what is known.
+    fresh = float(sample.counts[sample.counts < _OFTEN].sum() / sample.counts.sum())
+    least = max(schema.reuse["noise"], fresh * _least_noise(sample, some, schema.reuse))
     parts = [_held_out(sample, rows, distances, decay, least) for rows, distances in measured]
     tick()
     held = _HeldOut(*(np.concatenate(each, -2) for each in zip(*parts, strict=True)))
@@ -151,7 +153,8 @@ def choose(
     errors = error(held.voted)
     k = int((errors.min(0) <= _NEARLY * errors.min() + 1e-12).argmax())
     sharpness = int(errors[:, k].argmin())
-    voted, mixes = held.voted[sharpness, k], list(itertools.product(range(len(_NOISES)), _BLENDS))
+    voted, noises = held.voted[sharpness, k], range(len(_NOISES) if fresh > 0.5 else 1)
+    mixes = list(itertools.product(noises, _BLENDS))
 
     def mixed(mix: tuple[int, float]) -> Any:
         return (1 - mix[1]) * held.kriged[mix[0]] + mix[1] * voted

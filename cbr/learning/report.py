@@ -40,8 +40,9 @@ class Evaluation:
         answered: For falling values of `min_confidence`, the `share` of cases that are answered,
             and the `accuracy` or `error` among them.
         worst: The ten worst errors, as in `predictions`, each with its `case` and `precedents`.
-        predictions: For each tested case, its `row` from 1, `id`, `truth`, `advice`, `confidence`
-            and `novelty`, and for a number, the `low` and `high` of its interval.
+        predictions: For each tested case in order: its `id` and `identity`, or without an id its
+            `row` from 1; `truth`, `advice`, `confidence` and `novelty`; and for a number, the `low`
+            and `high` of its interval.
     """
 
     method: str

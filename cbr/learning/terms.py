@@ -19,7 +19,7 @@ from cbr.similarity.measure import NEVER, Function, Line
 _STRETCHES = 8
 _MOST_LABELS, _PRIOR_CASES, _TRAITS = 24, 5, 3
 _NEARLY_EQUAL = 0.15
-_SOME = 150
+_SOME, _MOST_REPEATS = 150, 50
 Entry = dict[str, Any]
 
 
@@ -67,10 +67,11 @@ class Numbers:
         return _with_missing(_kept(self.feature) | keys, len(self.known) < len(self.filled), alike)
 
 
-def _numbers(feature: Feature, column: Floats) -> Numbers | None:
+def _numbers(feature: Feature, column: Floats, seen: Floats) -> Numbers | None:
     """The knots start half by rank and half by range, so neither outliers nor crowds rule."""
     known, never = np.flatnonzero(column == column), list(feature.keys.get("never", ()))
-    if not never and feature.type == "numeric" and (marks := sentinels(column[known])):
+    repeated = np.repeat(column[known], np.minimum(seen[known], _MOST_REPEATS).astype(np.intp))
+    if not never and feature.type == "numeric" and (marks := sentinels(repeated)):
         never = [int(mark) if mark.is_integer() else mark for mark in marks]
         column = np.where(np.isin(column, marks), NEVER, column)
     distinct, counts = np.unique(column[known], return_counts=True)
@@ -185,7 +186,11 @@ def of(sample: Sample, functions: Mapping[str, Function]) -> Terms:
         plain = feature.type in ("categorical", "boolean") and feature.ramp is not None
         if plain and len(labels) <= max(2, min(_MOST_LABELS, sample.size / _PRIOR_CASES)):
             terms.labels.append(_labels(feature, column, labels, sample))
-        elif measure.single_peak and measure.symmetric and (found := _numbers(feature, column)):
+        elif (
+            measure.single_peak
+            and measure.symmetric
+            and (found := _numbers(feature, column, sample.counts))
+        ):
             terms.numbers.append(found)
         else:
             terms.given.append(Given(feature, sample, functions))

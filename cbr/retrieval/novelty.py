@@ -25,19 +25,19 @@ _SHAPES = 16
 _FEW_FRESH = 32
 
 
-def _draws(table: Table) -> Floats:
+def draws(table: Table) -> Floats:
     """A number for each case that looks random, and rests on its fields but for the id."""
-    draws = table.facts[DRAW, : table.size]
-    if len(fresh := (draws != draws).nonzero()[0].tolist()):
+    found = table.facts[DRAW, : table.size]
+    if len(fresh := (found != found).nonzero()[0].tolist()):
         texts = (table.bodies[row].replace(table.ids[row], "") for row in fresh)
-        draws[fresh] = [zlib.crc32(text.encode()) * 0x9E3779B1 % 2**32 for text in texts]
-    return draws
+        found[fresh] = [zlib.crc32(text.encode()) * 0x9E3779B1 % 2**32 for text in texts]
+    return found
 
 
 def probes(table: Table) -> Rows:
     if table.size <= PROBES:
         return np.arange(table.size)
-    return np.sort(np.argpartition(_draws(table), PROBES - 1)[:PROBES])
+    return np.sort(np.argpartition(draws(table), PROBES - 1)[:PROBES])
 
 
 def _as_query(parser: Parser, shape: Shape, table: Table, row: int) -> Query:
@@ -159,6 +159,6 @@ def of(engine: Engine, view: View, shape: Shape, best: float) -> float:
 def typical_distance(engine: Engine, view: View, shape: Shape) -> float:
     """The mean of 1 less the similarity, between any two cases."""
     table, rows = sample(view)
-    rows = rows[np.argsort(_draws(table)[rows])[:48]]
+    rows = rows[np.argsort(draws(table)[rows])[:48]]
     total = pairs.distances(table, shape, rows, engine.functions).sum()
     return float(total) / max(1, len(rows) * (len(rows) - 1))

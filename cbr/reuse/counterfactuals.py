@@ -28,7 +28,8 @@ from cbr.reuse.conversation import Edit, Edits
 from cbr.similarity.curves import Curve
 from cbr.similarity.measure import Span
 
-_EDITS, _DONORS, _TRIED_DONORS, _VALUES = 5, 5, 100, 24
+_EDITS, _DONORS, _TRIED_DONORS = 5, 5, 100
+_VALUES, _LIKELY = 20, 4
 _MOST_TRIALS = 3000
 _NAMES = shapes.many(shapes.Name)
 _Goal = tuple[Callable[[Any], bool], Mask]
@@ -45,12 +46,10 @@ def _amount_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
     if not isinstance(span, Span):
         span = Span(span, math.inf) if now is None or span >= now else Span(-math.inf, span)
     amounts = solutions.amounts(table)
-    # A case beyond the goal may still lend the value that takes an estimate into it.
-    below = now is not None and now < span.low
-    return (
-        lambda solution: span.low <= solution <= span.high,
-        amounts >= span.low if below or now is None else amounts <= span.high,
-    )
+    lenders = (span.low <= amounts) & (amounts <= span.high)
+    if not lenders.any():  # A case beyond the goal may still lend a value that leads into it.
+        lenders = amounts > span.high if now is None or now < span.low else amounts < span.low
+    return lambda solution: span.low <= solution <= span.high, lenders
 
 
 def _label_goal(table: Table, wanted: Any, among: Mapping[str, Any] | None) -> _Goal:
@@ -80,16 +79,18 @@ def _mutable(query: Query, given: Any) -> list[str]:
     return [name for name in features if name in names and weights.get(name, features[name].weight)]
 
 
+def _spread(items: Rows, count: int) -> list[int]:
+    """So many, evenly from the first to the last."""
+    places = np.linspace(0, len(items) - 1, min(len(items), count)).round().astype(np.intp)
+    return list(items[places].tolist())
+
+
 class _Search:
     def __init__(
         self, engine: Engine, scorer: Scorer, choice: Choice, goal: _Goal, names: list[str]
     ) -> None:
-        self.engine, self.query, self.table, self.choice = (
-            engine,
-            scorer.query,
-            scorer.table,
-            choice,
-        )
+        self.engine, self.choice = engine, choice
+        self.query, self.table = scorer.query, scorer.table
         self.reached, own = goal
         self.names, self.trials = names, dict[tuple[tuple[str, float], ...], _Answer]()
         allowed = np.flatnonzero(
@@ -99,19 +100,24 @@ class _Search:
         rows = allowed[order.first(self.table, allowed, scores, len(allowed))]
         self.rows: Rows = np.concatenate([rows[own[rows]], rows[~own[rows]]])
         """The cases that may lend values: those with the wanted solution first, nearest first."""
-        self.own = int(own[rows].sum())
+        self.wanted = own
         features = self.query.schema.features
         self.columns = {name: self.table.column(features[name].reader)[0] for name in names}
         self.costs = {name: self._costs(scorer, name) for name in names}
 
     def _costs(self, scorer: Scorer, name: str) -> Floats:
-        """The similarity that each case's value gives up: 0 for no change, and NaN for a gap."""
+        """The similarity that each case's value gives up. NaN for a gap, or the query's own."""
         shape, column = self.query.shape, self.columns[name]
         asked = [each.name for each in shape.features]
         if name not in asked:
             return np.where(column == column, 1 / len(self.query.schema.features), np.nan)
         at = asked.index(name)
-        return np.asarray((1 - scorer.local.of_feature(at, column)) * shape.shares[at])
+        own, costs = self.query.asked[at], 1 - scorer.local.of_feature(at, column)
+        if shape.features[at].measure.coded:
+            own = scorer.local.vocabulary(at).codes.get(own, -1)
+        if not isinstance(own, Span):
+            costs[column == own] = np.nan
+        return np.asarray(costs * shape.shares[at])
 
     def advice(self, row: int, names: Iterable[str]) -> _Answer | None:
         """That for the query with some of a case's values, if it is the wanted one."""
@@ -133,13 +139,13 @@ class _Search:
         advice, case = self.advice(row, names), self.table.case(row)
         assert advice
         changes = {name: case[name] for name in self.names if name in names}
-        distance = math.fsum(self.costs[name][row] for name in names)
+        distance = min(1.0, math.fsum(self.costs[name][row] for name in names))
         return Edit(changes, case, distance, advice.solution, advice.confidence)
 
     def single(self, name: str) -> Iterator[Edit]:
         """The nearest value that will do alone. Of very many, some are tried, and then bisected."""
         costs = self.costs[name]
-        rows = self.rows[costs[self.rows] > 0]
+        rows = self.rows[costs[self.rows] >= 0]
         rows = rows[np.sort(np.unique(self.columns[name][rows], return_index=True)[1])]
         sides = [rows]
         if self.query.schema.features[name].measure.single_peak and len(rows):
@@ -149,8 +155,10 @@ class _Search:
         found = []
         for side in sides:
             side, failed = side[np.argsort(costs[side], kind="stable")].tolist(), -1
-            steps = np.linspace(0, len(side) - 1, min(len(side), _VALUES // len(sides))).round()
-            for at in steps.astype(int).tolist():
+            # The values of cases with the wanted solution are the likeliest, however few they are.
+            likely = np.flatnonzero(self.wanted[side])
+            steps = _spread(np.arange(len(side)), _VALUES // len(sides)) + _spread(likely, _LIKELY)
+            for at in sorted(set(steps)):
                 if self.advice(side[at], [name]):
                     while (middle := (failed + at) // 2) > failed:
                         failed, at = (
@@ -180,12 +188,12 @@ class _Search:
     def several(self) -> Iterator[Edit]:
         donors: list[tuple[int, list[str]]] = []
         nearest = self.rows[: _TRIED_DONORS // 2]
-        spread = self.rows[np.linspace(0, max(self.own, 1) - 1, _TRIED_DONORS // 2).astype(int)]
-        for row in dict.fromkeys([*nearest.tolist(), *spread.tolist()]):
-            differing = [name for name in self.names if self.costs[name][row] > 0]
+        spread = _spread(self.rows[self.wanted[self.rows]], _TRIED_DONORS // 2)
+        for row in dict.fromkeys([*nearest.tolist(), *spread]):
+            differing = [name for name in self.names if self.costs[name][row] >= 0]
             differing.sort(key=lambda name: -self.costs[name][row])
             # The largest differences mostly decide, so the fewest of them that will do come first.
-            if len(differing) > 1 and self.advice(row, differing):
+            if differing and self.advice(row, differing):
                 counts = range(2, len(differing) + 1)
                 count = next((n for n in counts if self.advice(row, differing[:n])), len(differing))
                 donors.append((row, differing))

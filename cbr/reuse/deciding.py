@@ -42,7 +42,10 @@ def _listed(scorer: Scorer, choice: Choice, standings: Standings, rated: bool) -
     for label, solution in others.items():
         options.setdefault(label, Option(solution, standings.supports.get(label, 0.0), unknown, 0))
         options[label].solution = solution
-    total = sum(chances.get(label, 0.0) for label in options)
+    # Under costs a truth need not be a legal advice, and its chance must not go to those that are.
+    total = sum(
+        chances.get(label, 0.0) for label in (chances if among and choice.costs else options)
+    )
     for label, option in options.items():
         option.probability = chances.get(label, 0.0) / total if total else 1 / len(options)
     return options

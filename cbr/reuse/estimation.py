@@ -16,7 +16,8 @@ NEIGHBOURHOOD = 60
 """The cases from which slopes are learned and errors measured."""
 _PENALTIES = (1e-6, 1.0, 5.0, 25.0)
 _CLEARLY_BETTER = 0.9
-_TWIN_DOUBT = 10  # A few twins that happen to differ must not set the width.
+_ENOUGH_REPEATS = 8  # Fewer cannot show how far the solutions of one problem vary.
+_BORROWED = 8  # How many repeats the other problems' scatter counts for, beside the query's own.
 SPREAD_OF_MEAN_ERROR = 1.2533
 """A normal error's standard deviation over its mean size."""
 
@@ -112,6 +113,10 @@ def vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | Non
     own = amounts[top.rows]
     anchor = own[weights.argmax()]  # So that equal amounts give exactly that amount.
     value = float(anchor + weights @ (own - anchor) + shifts.sum())
+    if (
+        len(own) > NEIGHBOURHOOD and not slopes.any()
+    ):  # So many tie that the nearest 60 are no sample.
+        error = max(error, float(weights @ (own - value) ** 2))
     # No case vouches for the part of an adaptation that passes every amount seen nearby.
     seen = amounts[np.concatenate([around.rows, top.rows])]
     beyond = (value - float(np.clip(value, seen.min(), seen.max()))) / Z90
@@ -128,28 +133,35 @@ def vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | Non
     )
 
 
-def krige(scorer: Scorer, summary: SolutionSummary) -> Estimate | None:
+def krige(scorer: Scorer, summary: SolutionSummary, mean: float) -> Estimate | None:
     table, query = scorer.table, scorer.query
     top = voting.nearest(scorer, kriging.neighbours(query), table.derived(solutions.measured))
     if not len(top.rows) or not 0 < summary.variance < np.inf:
         return vote(scorer, summary, 0.0)
     fit = kriging.Kriging(scorer, top, table.counts[top.rows])
     top, error = fit.top, summary.variance
-    centred = solutions.amounts(table)[top.rows] - summary.mean
+    centred = solutions.amounts(table)[top.rows] - mean
     truths, guesses, deviations = fit.held_out(centred[:, None])
     if len(truths) > 1:
         scale = kriging.closeness(fit.distances) @ (np.abs(truths - guesses)[:, 0] / deviations)
         error = (SPREAD_OF_MEAN_ERROR * scale) ** 2 * (fit.variance + fit.noise)
         error *= table.schema.reuse.get("spread", 1) ** 2
-    if twins := len(top.rows) - len(truths):
-        # Cases with one problem show directly how far its solution varies.
-        error = max(error, np.sum((centred - truths[fit.site, 0]) ** 2) / (twins + _TWIN_DOUBT))
     terms = fit.influences * centred
+    counts, own = table.counts[top.rows], fit.site == 0
+    scatter, repeats = counts * (centred - truths[fit.site, 0]) ** 2, counts.sum() - len(truths)
+    if fit.distances[0] < 1e-12 and fit.counts[0] > 1 and repeats >= _ENOUGH_REPEATS:
+        # The query's own problem has come up before, and shows directly how its solution varies.
+        variance = (scatter[own].sum() + _BORROWED * scatter.sum() / repeats) / (
+            fit.counts[0] - 1 + _BORROWED
+        )
+        error = variance * (1 + 1 / fit.counts[0]) + (terms.sum() - truths[0, 0]) ** 2
+    else:
+        error = max(error, scatter.sum() / (repeats + _ENOUGH_REPEATS))
     return Estimate(
-        summary.mean + float(terms.sum()),
+        mean + float(terms.sum()),
         float(error),
         len(top.rows),
         _options(scorer, voting.part(top, order.leaders(top.scores, query.ranking.k))),
         f"Kriged from the {len(top.rows)} nearest cases.",
-        Account.of(table, top.rows, terms, summary.mean),
+        Account.of(table, top.rows, terms, mean),
     )

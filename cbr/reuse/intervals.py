@@ -50,10 +50,12 @@ def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote
 
     Two cases at the usual distance differ by twice the variance; a trend adds the square.
     """
-    error = estimate.error + 2 * summary.variance * remote * (1 + remote)
-    margin = Z90 * math.sqrt(error) * (1 + 2 / estimate.cases)
-    if summary.variance:
+    if 0 < summary.variance < math.inf and summary.lowest < summary.highest:
+        error = estimate.error + 2 * summary.variance * remote * (1 + remote)
+        margin = Z90 * math.sqrt(error) * (1 + 2 / estimate.cases)
         explained = 1 - error / summary.variance
+    elif summary.lowest < summary.highest:  # Their squares are past what a float holds.
+        margin, explained = summary.highest - summary.lowest, 0.0
     else:  # Equal amounts give no scale but their own size.
         doubt = (summary.count < _ENOUGH) / summary.count + remote
         margin, explained = (abs(estimate.value) or 1) * doubt, 1 - doubt

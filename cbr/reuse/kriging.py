@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbr.arrays import Floats, Rows
-from cbr.retrieval import order, pairs
+from cbr.retrieval import novelty, order, pairs
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.reuse import voting
@@ -25,6 +25,8 @@ def obstacle(query: Query) -> str | None:
     """What the query has that the kernel cannot compare two cases by."""
     if query.text or query.vector is not None:
         return "text"
+    if query.spans:
+        return "an interval"
     return "rerank" if query.ranking.rerank else None
 
 
@@ -110,12 +112,15 @@ class Kriging:
         query, table, reuse = scorer.query, scorer.table, scorer.table.schema.reuse
         ranked = order.first(table, top.rows, top.scores, len(top.rows))
         first, site = _sites(scorer, voting.part(top, ranked))
-        most = 2 * neighbours(query)  # Past which ties go by id.
-        kept = ranked[site < most]
-        self.top, self.site, self.kept = voting.part(top, kept), site[site < most], kept
-        self.counts = np.bincount(self.site, counts[kept])
-        self._shares = counts[kept] / self.counts[self.site]
-        leaders = ranked[first[:most]]
+        if len(first) > (most := 2 * neighbours(query)):  # Too many tie, so lots are drawn.
+            lots = novelty.draws(table)[top.rows[ranked[first]]]
+            drawn = np.sort(np.lexsort((lots, -order.rounded(top.scores[ranked[first]])))[:most])
+            ranked = ranked[np.isin(site, drawn)]
+            first, site = _sites(scorer, voting.part(top, ranked))
+        self.top, self.site, self.kept = voting.part(top, ranked), site, ranked
+        counts, leaders = counts[ranked], ranked[first]
+        self.counts = np.bincount(site, counts)
+        self._shares = counts / self.counts[site]
         self.distances = 1 - top.scores[leaders]
 
         # What the query leaves out still moves the solution, and so counts as noise.
@@ -132,7 +137,7 @@ class Kriging:
         self.influences: Floats = solved[self.site] * self._shares
         if blend := reuse.get("blend", 0):
             voters = order.leaders(self.top.scores, query.ranking.k)
-            votes = voting.votes(table.schema, self.top.scores[voters]) * counts[kept][voters]
+            votes = voting.votes(table.schema, self.top.scores[voters]) * counts[voters]
             self.influences *= 1 - blend
             self.influences[voters] += blend * votes / votes.sum()
 

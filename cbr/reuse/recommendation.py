@@ -10,7 +10,7 @@ import numpy as np
 from cbr.arrays import Rows
 from cbr.index.cache import View, tables
 from cbr.index.table import Table
-from cbr.retrieval import novelty, signals
+from cbr.retrieval import novelty, signals, where
 from cbr.retrieval.explanation import Code, Reason
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
@@ -96,8 +96,8 @@ def _left_out(task: _Task) -> Iterator[str]:
     if query.schema.reuse.get("method") == "kriging" and not task.kriged and not query.empty:
         cause = kriging.obstacle(query) or "the outcomes of amounts"
         yield f"The cases voted: kriging cannot take {cause} into account."
-    if choice.max_novelty < 1 and not query.asked and not query.empty:
-        yield "max_novelty was left out: novelty is measured on features, and the query has none."
+    if choice.max_novelty < 1 and not query.asked and (query.given or not query.empty):
+        yield "max_novelty was left out: the query has no feature with a weight to measure it on."
     low, high = intervals.bounds(query.schema, summary)
     if task.numeric and (summary.lowest < low or summary.highest > high):
         yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
@@ -110,27 +110,43 @@ def _by_features(scorer: Scorer) -> Scorer:
     return Scorer(attrs.evolve(query, ranking=ranking), scorer.table, scorer.local.functions)
 
 
+def _allowed(task: _Task, scorer: Scorer) -> Iterator[solutions.Part]:
+    """The cases that pass `where`. Kriging starts from their mean, and not from the partition's."""
+    for table in tables(task.view):
+        own = table is scorer.table
+        allowed = scorer.allowed if own else where.allowed(task.query.where, table)
+        yield table, np.ones(table.size, bool) if allowed is None else allowed
+
+
 def _decide(task: _Task, scorer: Scorer) -> Verdict:
-    summary = task.summary
-    if not task.rated:
-        found = (standings.by_kriging if task.kriged else standings.by_vote)(
-            scorer, task.legal, summary
-        )
-    elif task.kriged:
-        earned = rewards.earnings(tables(task.view))
-        judge = functools.partial(rewards.krige, scorer, earned, task.now)
-        found = standings.by_reward(scorer, task.legal, summary, judge)
-    else:
+    summary, legal, narrowed = task.summary, task.legal, bool(task.query.where)
+    if task.rated and task.kriged:
+        parts = _allowed(task, scorer) if narrowed else ((x, None) for x in tables(task.view))
+        judge = functools.partial(rewards.krige, scorer, rewards.earnings(parts), task.now)
+        found = standings.by_reward(scorer, legal, summary, judge)
+    elif task.rated:
         judge = functools.partial(rewards.judge, scorer, task.now)
-        found = standings.by_reward(scorer, task.legal, summary, judge)
+        found = standings.by_reward(scorer, legal, summary, judge)
+    elif task.kriged:
+        seen = solutions.frequencies(_allowed(task, scorer)) if narrowed else summary.seen
+        found = standings.by_kriging(scorer, legal, summary, seen)
+    else:
+        found = standings.by_vote(scorer, legal, summary)
     return deciding.decide(scorer, task.choice, found, summary, task.rated)
+
+
+def _estimate(task: _Task, scorer: Scorer) -> intervals.Estimate | None:
+    if not task.kriged:
+        return estimation.vote(scorer, task.summary, task.now)
+    mean = solutions.mean(_allowed(task, scorer)) if task.query.where else task.summary.mean
+    return estimation.krige(scorer, task.summary, mean)
 
 
 def _assess(engine: Engine, task: _Task, scorer: Scorer) -> tuple[float | None, float]:
     """The query's novelty, and its best score on features."""
     query = task.query
     if not query.asked:
-        return (float(not task.summary.count) if query.empty else None), 1.0
+        return (float(not task.summary.count) if query.empty and not query.given else None), 1.0
     best = (_by_features(scorer) if kriging.obstacle(query) else scorer).best()
     return novelty.of(engine, task.view, query.shape, best), best
 
@@ -170,12 +186,10 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
     scorer, summary = engine.scorer(query, task.view, trace, task.keep), task.summary
     estimate = None
     with algebra.one_thread() if task.kriged else contextlib.nullcontext():
-        if not task.numeric:
-            verdict = _decide(task, scorer)
-        elif task.kriged:
-            estimate = estimation.krige(scorer, summary)
+        if task.numeric:
+            estimate = _estimate(task, scorer)
         else:
-            estimate = estimation.vote(scorer, summary, task.now)
+            verdict = _decide(task, scorer)
     unusual, best = _assess(engine, task, scorer)
     if estimate:
         far = (unusual or 0) > 0.9

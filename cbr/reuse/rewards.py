@@ -153,9 +153,9 @@ def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
     return Judgment(Belief(wins, losses), top, terms, scatter=_scatter(rewards, counts))
 
 
-def _earned(table: Table) -> dict[str, Belief]:
+def _earned(table: Table, chosen: Mask | bool = True) -> dict[str, Belief]:
     codes, labels = table.role("solution"), solutions.labels(table)
-    solved = codes == codes
+    solved = (codes == codes) & chosen
     wins, counts = (
         np.bincount(codes[solved].astype(np.intp), each[solved], len(labels)).tolist()
         for each in table.derived(signals.tallies)
@@ -163,10 +163,11 @@ def _earned(table: Table) -> dict[str, Belief]:
     return {x: Belief(won, n - won) for x, won, n in zip(labels, wins, counts, strict=True)}
 
 
-def earnings(tables: Iterable[Table]) -> dict[str, Belief]:
-    """By label, what is believed of an option from all its outcomes."""
+def earnings(parts: Iterable[tuple[Table, Mask | None]]) -> dict[str, Belief]:
+    """By label, what is believed of an option from its outcomes in the chosen cases, or in all."""
     found: dict[str, Belief] = {}
-    for label, belief in (item for table in tables for item in table.derived(_earned).items()):
+    earned = (table.derived(_earned) if x is None else _earned(table, x) for table, x in parts)
+    for label, belief in (item for each in earned for item in each.items()):
         known = found.get(label, Belief())
         found[label] = Belief(known.wins + belief.wins, known.losses + belief.losses)
     return found

@@ -17,6 +17,8 @@ from cbr.schema.features import Reader
 from cbr.schema.model import Schema
 
 _LARGEST_LABEL = 32
+Part = tuple[Table, Mask]
+"""A table, and some of its cases."""
 
 
 def _true_number(value: object) -> float:
@@ -136,6 +138,28 @@ def _of_table(table: Table) -> SolutionSummary:
         variance = float(np.average((found - mean) ** 2, weights=counts))
     ends = float(found.min()), float(found.max())
     return SolutionSummary(count, seen, rated, True, whole, small, mean, variance, *ends)
+
+
+def frequencies(parts: Iterable[Part]) -> dict[str, float]:
+    """By label, how many experiences the chosen cases are."""
+    seen: dict[str, float] = collections.defaultdict(float)
+    for table, chosen in parts:
+        codes = table.role("solution")
+        kept = (codes == codes) & chosen
+        totals = np.bincount(codes[kept].astype(np.intp), table.counts[kept]).tolist()
+        for label, total in zip(labels(table), totals, strict=False):
+            seen[label] += total
+    return seen
+
+
+def mean(parts: Iterable[Part]) -> float:
+    """The chosen cases' mean amount, or 0 if there is none."""
+    total = count = 0.0
+    for table, chosen in parts:
+        found = amounts(table)
+        kept = (found == found) & chosen
+        total, count = total + table.counts[kept] @ found[kept], count + table.counts[kept].sum()
+    return float(total / (count or 1))
 
 
 def summarise(tables: Iterable[Table]) -> SolutionSummary:

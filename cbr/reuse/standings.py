@@ -1,6 +1,6 @@
 """The options for a categorical solution, from best to worst: by vote, by kriging or by reward."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 import attrs
 import numpy as np
@@ -57,11 +57,15 @@ def by_vote(scorer: Scorer, legal: Collection[str] | None, summary: SolutionSumm
 
 
 def by_kriging(
-    scorer: Scorer, legal: Collection[str] | None, summary: SolutionSummary
+    scorer: Scorer,
+    legal: Collection[str] | None,
+    summary: SolutionSummary,
+    frequencies: Mapping[str, float],
 ) -> Standings:
+    """`frequencies` are those of the cases that have a say."""
     table, query = scorer.table, scorer.query
     labels = sorted(legal or summary.labels)
-    seen = np.array([summary.seen.get(label, 0) for label in labels])
+    seen = np.array([frequencies.get(label, 0) for label in labels])
     if np.count_nonzero(seen) < 2:
         return by_vote(scorer, legal, summary)
     top = voting.nearest(scorer, kriging.neighbours(query), solutions.among(table, legal))
@@ -96,8 +100,9 @@ def by_kriging(
     shares = dict(zip(labels, support.tolist(), strict=True))
     beliefs = {x: Belief(shares[x] * voters, (1 - shares[x]) * voters) for x in options}
 
-    def account(label: str) -> Account:
-        at = places[label]
+    def account(label: str) -> Account | None:
+        if (at := places.get(label)) is None:
+            return None
         terms = fit.influences * ((own == at) - prior[at])
         return Account.of(table, top.rows, terms, prior[at]).bounded(scores[at], support[at])
 

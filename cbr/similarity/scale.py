@@ -11,6 +11,7 @@ from cbr.similarity.measure import NEVER, Line, NumberMeasure, Parse
 from cbr.similarity.recipe import Recipe, Settings
 
 _BEYOND = 1024.0  # How many times the knots' span the scale goes on past either end.
+_LARGEST = np.finfo(float).max
 
 
 @attrs.frozen
@@ -35,11 +36,12 @@ class Scale(NumberMeasure):
     def _with_ends(self) -> tuple[Floats, Floats]:
         knots, places = self.knots, self.places
         span = knots[-1] - knots[0]
-        # "Never" has place 1, and nothing comes after it.
-        above = max(1 - places[-1], 1e-9) if self.never else _BEYOND
+        # "Never" has place 1. Numbers stop halfway there, so that an outlier is neither.
+        above = (1 - places[-1]) / 2 if self.never else _BEYOND
+        last, end = np.nextafter(knots[-1] + above * span, np.inf), places[-1] + above
         return (
-            np.array([knots[0] - _BEYOND * span, *knots, knots[-1] + above * span]),
-            np.array([places[0] - _BEYOND, *places, 1 if self.never else places[-1] + above]),
+            np.array([knots[0] - _BEYOND * span, *knots, last, _LARGEST, NEVER]),
+            np.array([places[0] - _BEYOND, *places, end, end, 1 if self.never else end]),
         )
 
     def place(self, numbers: Floats) -> Floats:

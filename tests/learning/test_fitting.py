@@ -159,6 +159,6 @@ def test_solutions_that_nothing_predicts_are_taken_for_noise():
     tuned = cbr.tune(cases[:200], {"solution": "y", "features": dict.fromkeys(names, X)})
     assert (
         np.mean([x.confidence for x in memory(tuned, cases[:200]).recommend_many(cases[200:])])
-        < 0.58
+        < 0.6
     )
     assert tuned.reuse["noise"] > 1

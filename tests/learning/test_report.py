@@ -4,6 +4,7 @@ import pytest
 from sklearn import metrics
 
 import cbr
+from cbr.cli import main
 from tests.samples import X, memory
 
 LINE = {"solution": "y", "features": {"x": X}}
@@ -47,7 +48,7 @@ def test_the_worst_error_comes_with_the_precedents_that_misled():
     cases = [{"x": x, "y": 100.5 + x + 50 * (x == 7)} for x in range(10)]
     report = cbr.evaluate([{"x": 0}, *cases], LINE, k=2)
     worst = report.worst[0]
-    assert (worst["row"], worst["id"], worst["case"]) == (9, None, cases[7])
+    assert (worst["row"], worst["case"]) == (9, cases[7])
     assert [(x["row"], x["solution"]) for x in worst["precedents"]] == [(8, 106.5), (10, 108.5)]
     advised = [row["advice"] for row in report.predictions]
     assert report.r2 == pytest.approx(metrics.r2_score([x["y"] for x in cases], advised))
@@ -93,3 +94,9 @@ def test_commands_write_a_row_for_each_case_and_each_query(run, file, tmp_path):
     said = run("recommend", cases, "x=2", "--solution", "y", "--costs", "high:=low=99")
     assert said.startswith("Recommended: high")
     assert "2 cases tie" in run("query", cases, "x=1.5", "-k", 1)
+
+
+def test_a_command_does_not_write_over_what_it_reads(file, capsys):
+    cases = file(text := "x,y\n1,a\n2,b\n")
+    assert main(["eval", str(cases), "--solution", "y", "--predictions", str(cases)]) == 2
+    assert (cases.read_text(), "is also read" in capsys.readouterr().err) == (text, True)

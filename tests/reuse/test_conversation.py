@@ -1,6 +1,7 @@
 import itertools
 import random
 
+import pandas as pd
 import pytest
 
 import cbr
@@ -118,3 +119,24 @@ def test_many_queries_get_the_advice_that_each_would():
     assert [x.solution for x in base.recommend_many(queries)] == ["yes", "no", "no"]
     with pytest.raises(cbr.InputError, match='Query 2: The query: pay is "lots"'):
         base.recommend_many([{}, {"pay": "lots"}])
+
+
+@pytest.mark.parametrize(
+    ("solution", "wanted", "measure", "start", "changed"),
+    [
+        (lambda x: x + 0.5, {"min": 600, "max": 620}, {}, 100, 600),
+        (lambda x: "ab"[500 <= x <= 520], "b", {}, 990, 520),
+        (lambda x: "ab"[x < 20], "b", {"reach": {"below": "inf", "above": 20}}, 900, 38),
+    ],
+)
+def test_a_narrow_goal_and_a_change_that_costs_no_similarity_are_found(
+    solution, wanted, measure, start, changed
+):
+    keys = LOANS | {"features": {"pay": X | {"range": [0, 999]} | measure}}
+    base = memory(keys, [{"pay": x, "ok": solution(x)} for x in range(1000)])
+    assert base.what_if({"pay": start}, wanted)[0].changes == {"pay": changed}
+
+
+def test_a_row_of_a_frame_is_a_query():
+    asked = memory(TREE, SIDES).next_question(pd.Series({"side": "r", "serial": None}))
+    assert [x.feature for x in asked] == ["right", "left"]

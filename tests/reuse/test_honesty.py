@@ -225,3 +225,35 @@ def test_a_solution_in_a_query_points_to_where_unless_it_is_part_of_a_whole_case
             "To keep to cases by it, use where."
         ]
     assert base.retrieve(case).warnings == []
+
+
+@pytest.mark.parametrize("deviation", [0, 10])
+def test_a_problem_that_recurs_gets_the_interval_of_its_own_scatter(deviation):
+    dice = random.Random(0)
+    cases = [{"x": dice.randrange(4), "colour": dice.choice("rgb")} for _ in range(700)]
+    for case in cases:
+        case["price"] = (
+            500.5 + 300 * case["x"] * "rgb".index(case["colour"]) + dice.gauss(0, deviation)
+        )
+    base = memory(cbr.tune(cases[:400], PRICED), cases[:400])
+    found = list(zip(base.recommend_many(cases[400:]), cases[400:], strict=True))
+    assert np.mean([x.interval[0] <= y["price"] <= x.interval[1] for x, y in found]) > 0.85
+    assert np.mean([x.interval[1] - x.interval[0] for x, _ in found]) < 3.5 * deviation + 12
+
+
+@pytest.mark.parametrize("unit", [1e200, 1e-200])
+@METHODS
+def test_amounts_whose_squares_no_float_holds_still_get_an_interval(unit, reuse):
+    base = memory(PRICED | {"reuse": reuse}, [{"x": x, "price": (x + 1) * unit} for x in range(10)])
+    low, high = base.recommend({"x": 4.5}).interval
+    assert 0 <= low < 5.5 * unit < high < 20 * unit
+
+
+def test_an_outlier_is_not_taken_for_a_sentinel_that_tuning_found():
+    cases = [
+        {"t": t, "move": "never" if t < 0 else "ab"[t > 350]}
+        for t in [-1] * 30 + [*range(100, 600, 4)]
+    ]
+    base = memory(cbr.tune(cases, cbr.Schema.infer(cases, "move")), cases)
+    assert base.schema.features["t"].keys["never"] == (-1,)
+    assert [base.recommend({"t": t}).novelty for t in (-1, 5000)] == [0, 1]

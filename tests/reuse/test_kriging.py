@@ -204,3 +204,35 @@ def test_a_blend_is_that_share_of_the_vote_and_the_rest_of_kriging():
     voted = np.average([x.case["price"] for x in nearest], weights=[x.score for x in nearest])
     expected = 0.75 * kriged.recommend(query).solution + 0.25 * voted
     assert mixed.recommend(query).solution == pytest.approx(expected)
+
+
+def test_an_action_that_is_no_class_can_be_the_cheapest():
+    base = memory(schema("move", {"x": X}), [{"x": x, "move": "ab"[x > 5]} for x in range(11)])
+    advice = base.recommend(
+        {"x": 5.5}, among=["a", "review"], costs={x: {"review": 0.1} for x in "ab"}
+    )
+    assert [(x.solution, x.probability) for x in advice.options] == [
+        ("review", 0),
+        ("a", pytest.approx(0.5, abs=0.05)),
+    ]
+
+
+@pytest.mark.parametrize("budget", [1, 10**9])
+@pytest.mark.parametrize("kind", ["price", "move", "won"])
+def test_cases_that_fail_where_have_no_say_even_through_the_mean(kind, budget):
+    cases, keys = simulated(80), schema("move" if kind == "won" else kind)
+    keys |= {"outcome": "won", "ignore": ["price"]} if kind == "won" else {}
+    kept, query = [x for x in cases if x["x"] > 4], {"x": 1, "y": 5}
+    narrowed = memory(keys, cases, memory_budget=budget).recommend(query, where={"x": {"gt": 4}})
+    assert total(narrowed) == pytest.approx(total(memory(keys, kept).recommend(query)))
+
+
+def test_of_very_many_ties_the_first_ids_are_not_favoured():
+    cases = [
+        {"id": f"{at:04}", "x": 5, "y": 5 + at, "move": "old" if at < 300 else "new"}
+        for at in range(1000)
+    ]
+    base = memory(schema("move", {"x": X, "y": X | {"reach": 0}}), cases)
+    for asked in (0, {"min": 0}):
+        first = base.recommend({"x": 5, "y": asked}).options[0]
+        assert (first.solution, first.support) == ("new", pytest.approx(0.7, abs=0.1))

@@ -19,7 +19,8 @@ SCALE = {"type": "numeric", "knots": [0, 10, 100], "places": [0, 0.5, 0.8]}
         ({}, {"min": 10}, 5, 1 - 0.25),
         ({}, {"min": 10}, 1e9, 1),
         ({"never": [-1]}, -1, 10, 1 - 0.5),
-        ({"never": [-1]}, 1e9, -1, 1),
+        ({"never": [-1]}, 1e9, -1, 1 - 0.1),
+        ({"never": [-1]}, -1, -1, 1),
     ],
 )
 def test_similarity_falls_with_the_distance_between_places(keys, asked, stored, expected):

@@ -1,25 +1,29 @@
 """The commands that give advice, and that talk it over."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cbr import Advice, InputError, Schema
+from cbr import ANY, Advice, InputError
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.commands import queries
 from cbr.cli.terminal import Page
-from cbr.frontend import format_of, write_records
+from cbr.frontend import write_records
 
 
 def _among(arguments: Arguments) -> list[str] | None:
     return parsing.names(arguments.among) if arguments.among else None
 
 
-def _row(number: int, query: dict[str, Any], advice: Advice, schema: Schema) -> dict[str, Any]:
-    row = {"row": number} | ({"id": query[schema.id]} if schema.id in query else {})
-    row |= {"advice": advice.solution, "confidence": advice.confidence, "novelty": advice.novelty}
-    ends = dict(zip(("low", "high"), advice.interval or (), strict=False))
-    return row | ends | {"reason": advice.reason}
+def _row(query: dict[str, Any], advice: Advice, shown: Iterable[str]) -> dict[str, Any]:
+    """Some of the query's fields, and then the advice. A name that the query has stays its own."""
+    found = {"advice": advice.solution, "confidence": advice.confidence, "novelty": advice.novelty}
+    found |= dict(zip(("low", "high"), advice.interval or (), strict=False))
+    row = {name: query.get(name) for name in shown}
+    for name, value in (found | {"reason": advice.reason}).items():
+        row[f"cbr_{name}" if name in row else name] = value
+    return row
 
 
 def _warn(given: list[Advice]) -> None:
@@ -43,7 +47,7 @@ def recommend(arguments: Arguments) -> None:
     if arguments.output and not arguments.queries:
         raise InputError("-o writes a row for each of --queries. Give that file too.")
     if arguments.output:
-        format_of(arguments.output, None)  # Refused now, and not after the work.
+        sources.need_writable(arguments.output, arguments.source, arguments.queries)
     with sources.open_source(arguments, scores=True) as base:
         asked, keywords = queries.question(arguments, base)
         names = ("explore", "sample", "seed", "min_confidence", "max_novelty")
@@ -60,13 +64,15 @@ def recommend(arguments: Arguments) -> None:
         many = queries.from_file(arguments, base, asked)
         given = base.recommend_many(many, **keywords)
     _warn(given)
-    rows = [_row(at + 1, many[at], advice, base.schema) for at, advice in enumerate(given)]
+    fields = list({name: None for query in many for name in query if query[name] is not ANY})
+    pairs = list(zip(many, given, strict=True))
     if arguments.output:
-        write_records(rows, arguments.output)
+        write_records([_row(*pair, fields) for pair in pairs], arguments.output)
     if arguments.json:
         terminal.print_json({"results": [advice.to_dict() for advice in given]})
     elif not arguments.output:
-        Page(arguments).records(rows)
+        shown = [name for name in fields if name == base.schema.id]
+        Page(arguments).records([{"#": at} | _row(*x, shown) for at, x in enumerate(pairs, 1)])
 
 
 def next_question(arguments: Arguments) -> None:

@@ -10,7 +10,7 @@ from cbr import CaseBase, DataFile, Evaluation, InputError
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import TABLES, Arguments, Command, flag
 from cbr.cli.terminal import Page
-from cbr.frontend import format_of, number_or_text, split_list
+from cbr.frontend import number_or_text, split_list
 
 # A few hundred unseen cases give a figure worth reading; a small set needs every fold.
 _HELD_OUT: dict[str, Any] = {"folds": 5, "limit": 500}
@@ -95,7 +95,7 @@ def evaluate(arguments: Arguments) -> None:
     if arguments.predictions and arguments.judgments:
         raise InputError("--predictions are of solutions, which --judgments does not test.")
     if arguments.predictions:
-        format_of(arguments.predictions, None)  # Refused now, and not after the work.
+        sources.need_writable(arguments.predictions, arguments.source)
     with sources.open_source(arguments, scores=True) as base:
         runs = {} if arguments.judgments else _predicted(arguments, base)
         report = {label: x.to_dict() for label, x in runs.items()} or _judged(arguments, base)
