@@ -13,7 +13,7 @@ from cbr.cli.terminal import Page
 from cbr.frontend import number_or_text, split_list
 
 # A few hundred unseen cases give a figure worth reading; a small set needs every fold.
-_HELD_OUT: dict[str, Any] = {"folds": 5, "limit": 500}
+_FOLDS, _ENOUGH_TESTED, _MOST_TESTED = 5, 500, 2000
 _BASELINES = {
     "reward": "baseline_reward",
     "cost": "baseline_cost",
@@ -136,8 +136,12 @@ def tune(arguments: Arguments) -> None:
     with terminal.progress() as progress:
         shared: dict[str, Any] = {**_shared(arguments, base), "progress": progress}
         tuned = cbr.tune(cases, schema, **shared)
+        # A fold is tested whole, so a large set gets more of them, unless groups might be too few.
+        distinct = len({repr([case.get(name) for name in schema.scored]) for case in cases})
+        more = 0 if arguments.group else distinct // _MOST_TESTED
+        shared |= {"folds": max(_FOLDS, more), "limit": _ENOUGH_TESTED}
         before, after = (
-            cbr.evaluate(cases, schema, tune=each, encoders=base.encoders, **shared, **_HELD_OUT)
+            cbr.evaluate(cases, schema, tune=each, encoders=base.encoders, **shared)
             for each in (False, True)
         )
     name = next(x for x in _BASELINES if None not in (getattr(before, x), getattr(after, x)))
