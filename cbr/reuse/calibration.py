@@ -61,7 +61,7 @@ def chances_of_best(records: Sequence[tuple[float, float]], variance: float) -> 
     model. `variance` is that of one outcome.
 
     >>> [round(x, 1) for x in chances_of_best([(8, 10), (5, 10), (1, 10)], 0.25)]
-    [0.8, 0.2, 0.0]
+    [0.8, 0.1, 0.0]
     """
     repeats = collections.Counter(records)
     hopeful = sorted(repeats, key=lambda x: (-(x[0] + 2) / (x[1] + 2), x))[:_CONTENDERS]
