@@ -1,4 +1,6 @@
-"""Names for the arrays that the engine passes around."""
+"""Names for the arrays that the engine passes around, and two ways to group their rows."""
+
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,3 +11,14 @@ Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.uint8]
 Costs = NDArray[np.uint16]
+
+
+def numbered(marks: Iterable[Hashable]) -> Rows:
+    """Equal numbers for equal marks, from 0."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(mark, len(seen)) for mark in marks], np.intp)
+
+
+def sums_by(owners: Rows, values: Floats) -> Floats:
+    """For each owner, the sum of its rows."""
+    return np.stack([np.bincount(owners, column) for column in values.T], 1).astype(np.float64)

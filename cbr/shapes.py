@@ -10,7 +10,7 @@ import itertools
 import os
 import sys
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -91,6 +91,19 @@ def read(parse: Callable[[Any], _T], value: Any, place: str) -> _T:
         return parse(value)
     except Misfit as misfit:
         raise misfit.at(printable(place), value) from None
+
+
+def feature_names(
+    given: Any, place: str, known: Collection[str], fields: Iterable[str], fewest: int = 0
+) -> list[str]:
+    """One name or several, spelled as in `fields`. Each must be `known`."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    listed = check(list(given) if several else [given], many(Name, fewest), place)
+    names = list(records.respelled(listed, fields).values())
+    for name in names:
+        if name not in known:
+            raise unknown("feature", name, known, place)
+    return names
 
 
 def path(value: Any) -> Path:

@@ -83,13 +83,9 @@ class Page:
         """A column for each key."""
 
         def cell(value: Any) -> str:
-            return (
-                ""
-                if value is None
-                else figure(value)
-                if type(value) is float
-                else brief(value, 200)
-            )
+            if value is None:
+                return ""
+            return figure(value) if type(value) is float else brief(value, 200)
 
         names = list({name: None for row in rows for name in row})
         if rows:

@@ -3,24 +3,23 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Unpack
 
+import attrs
 import numpy as np
 
 from cbr import shapes
 from cbr.arrays import Rows
-from cbr.errors import InputError, unknown
+from cbr.errors import InputError
 from cbr.ingest.writing import Progress
 from cbr.learning import accuracy, held_out, replay, tuning
 from cbr.learning.examples import gather
 from cbr.learning.held_out import Ask, Trial
 from cbr.learning.report import Evaluation
-from cbr.records import respelled
 from cbr.reuse.choice import Choice
 from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
 from cbr.similarity.measure import Function
 
 _FOLDS = shapes.integer(2, 1_000_000)
-_ONLY = shapes.many(shapes.Name, 1)
 
 
 def _tested(folds: Rows, limit: int | None) -> Rows:
@@ -38,12 +37,7 @@ def _asking(schema: Schema, query: Ask | None, only: Iterable[str] | None) -> As
         return query
     if query is not None:
         raise InputError("query and only both say what a query holds. Give one of them.")
-    many = isinstance(only, Iterable) and not isinstance(only, str)
-    listed = shapes.check(list(only) if many else [only], _ONLY, "only")
-    names = respelled(listed, schema.fields).values()
-    for name in names:
-        if name not in schema.scored:
-            raise unknown("feature", name, schema.scored, "only")
+    names = shapes.feature_names(only, "only", schema.scored, schema.fields, fewest=1)
     return lambda case: {name: case.get(name) for name in names}
 
 
@@ -131,7 +125,15 @@ def evaluate(
     )
     judged = examples.judged_by(by)
     imitated = judged if by else examples
-    guesses = [accuracy.guess(imitated, *found[:2]) for found in held_out.advice(imitated, trial)]
-    rewards = replay.figures(judged, trial) if judged.rewarded else {}
+    guesses, weights = [], np.zeros(examples.table.size)
+    for row, advice, engine in held_out.advice(imitated, trial):
+        guesses.append(accuracy.guess(imitated, row, advice))
+        if imitated.rewarded:
+            weights[row] = replay.weight(imitated, row, advice, engine)
+    rated = replay.rated_rows(judged, trial.rows)
+    if judged.rewarded and not imitated.rewarded and len(rated):
+        for row, advice, engine in held_out.advice(judged, attrs.evolve(trial, rows=rated)):
+            weights[row] = replay.weight(judged, row, advice, engine)
+    rewards = replay.figures(judged, rated, weights) if judged.rewarded else {}
     method = method if most is None else "held-out"
     return Evaluation(method=method, **accuracy.figures(imitated, guesses, fold_of), **rewards)

@@ -2,14 +2,14 @@
 
 import hashlib
 import random
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from cbr import records, shapes, values
-from cbr.arrays import Floats, Rows
+from cbr.arrays import Floats, Rows, numbered
 from cbr.errors import InputError, Misfit, printable, unknown
 from cbr.files.expectations import Expectation
 from cbr.index.table import Table
@@ -103,12 +103,6 @@ class Examples:
             fold_of[group] = filled.argmin()
             filled[fold_of[group]] += sizes[group]
         return fold_of[self.groups]
-
-
-def numbered(marks: Iterable[Hashable]) -> Rows:
-    """Equal numbers for equal marks, from 0."""
-    seen: dict[Hashable, int] = {}
-    return np.array([seen.setdefault(mark, len(seen)) for mark in marks], np.intp)
 
 
 def _link(marks: Sequence[Sequence[object]]) -> Rows:

@@ -66,9 +66,8 @@ def _in_memory(examples: Examples, trial: Trial) -> Iterator[Engine]:
     with opening.open(
         ":memory:", Schema.load(plain), memory_budget=1 << 60, **trial.objects
     ) as base:
-        with warnings_to(
-            lambda _: None
-        ):  # A case with nothing to score is asked as an empty query.
+        # A case with nothing to score is asked as an empty query.
+        with warnings_to(lambda _: None):
             base.add(_stored(examples, row, x) for row, x in enumerate(trial.folds.tolist()))
         yield base._engine
 

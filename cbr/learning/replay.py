@@ -10,15 +10,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats
+from cbr.arrays import Floats, Rows
 from cbr.index.table import Table
-from cbr.learning import held_out
 from cbr.learning.examples import Examples
-from cbr.learning.held_out import Trial
 from cbr.retrieval import signals
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
 from cbr.reuse import solutions
+from cbr.reuse.advice import Advice
 
 _NEIGHBOURS = 50
 
@@ -36,19 +35,27 @@ def _propensity(engine: Engine, query: Query, label: str, own: float) -> float:
     return float((counts[rows] @ same + own) / (counts[rows].sum() + own))
 
 
-def figures(examples: Examples, trial: Trial) -> dict[str, Any]:
-    """The fields of an evaluation that speak of rewards."""
+def weight(examples: Examples, row: int, advice: Advice, engine: Engine) -> float:
+    """How many outcomes a case stands for: none unless it has some, and the advice was followed."""
     table = examples.table
-    wins, counts = table.derived(signals.tallies)
-    rated = trial.rows[counts[trial.rows] > 0]
+    count = float(table.derived(signals.tallies)[1][row])
+    done = solutions.labels(table)[int(examples.targets[row])]
+    parse = table.schema.role_readers["solution"].parse
+    if not count or advice.solution is None or parse(advice.solution) != done:
+        return 0.0
+    return count / _propensity(engine, advice.plan._query, done, count)
+
+
+def rated_rows(examples: Examples, rows: Rows) -> Rows:
+    return rows[examples.table.derived(signals.tallies)[1][rows] > 0]
+
+
+def figures(examples: Examples, rated: Rows, weights: Floats) -> dict[str, Any]:
+    """The fields of an evaluation that speak of rewards, from each case's `weight`."""
+    table = examples.table
     if not len(rated):
         return {"followed": 0}
-    parse, labels = table.schema.role_readers["solution"].parse, solutions.labels(table)
-    weights: Floats = np.zeros(table.size)
-    for row, advice, engine in held_out.advice(examples, attrs.evolve(trial, rows=rated)):
-        done = labels[int(examples.targets[row])]
-        if advice.solution is not None and parse(advice.solution) == done:
-            weights[row] = counts[row] / _propensity(engine, advice.plan._query, done, counts[row])
+    wins, counts = table.derived(signals.tallies)
     units, followed = table.schema.rewards, np.flatnonzero(weights)
     found = {"baseline_reward": units.spelled(float(wins[rated].sum() / counts[rated].sum()))}
     if len(followed):

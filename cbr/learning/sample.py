@@ -1,11 +1,13 @@
 """What tuning learns from: each distinct problem once, with what is to be predicted of it."""
 
+import functools
+
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats, Mask, Rows
+from cbr.arrays import Floats, Mask, Rows, numbered, sums_by
 from cbr.index.table import Table
-from cbr.learning.examples import Examples, numbered
+from cbr.learning.examples import Examples
 from cbr.retrieval import signals
 from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
@@ -33,7 +35,7 @@ class Sample:
     def size(self) -> int:
         return self.table.size
 
-    @property
+    @functools.cached_property
     def centred(self) -> Floats:
         return self.truths - self.means
 
@@ -46,19 +48,14 @@ class Sample:
         )
 
 
-def _sums(owners: Rows, values: Floats) -> Floats:
-    return np.stack([np.bincount(owners, column) for column in values.T], 1).astype(np.float64)
-
-
 def _classes(examples: Examples, rows: Rows, costs: Costs | None) -> tuple[Floats, Floats]:
     """One-hot columns, the last of which may stand for all the rarest; and each case's stakes."""
     codes, labels = examples.targets[rows].astype(np.intp), solutions.labels(examples.table)
     counts = np.bincount(codes, minlength=len(labels))
     ranks = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _MOST_CLASSES - 1)[codes]
     stakes = np.ones(len(labels))
-    for at, truth in enumerate(labels if costs else ()):
-        assert costs
-        stakes[at] = max(costs(truth, advice) for advice in labels) - costs(truth, truth)
+    if costs:
+        stakes[:] = [max(costs(truth, x) for x in labels) - costs(truth, truth) for truth in labels]
     return np.eye(ranks.max() + 1)[ranks], np.maximum(stakes / (stakes.max() or 1), 1e-3)[codes]
 
 
@@ -83,11 +80,11 @@ def draw(examples: Examples, costs: Costs | None, most: int, seed: int) -> Sampl
     else:
         truths, stakes = _classes(examples, rows, costs)
     seen = counts[rows, None]
-    sums = _sums(owners, seen * np.column_stack([np.ones(len(rows)), stakes, truths]))
+    sums = sums_by(owners, seen * np.column_stack([np.ones(len(rows)), stakes, truths]))
     totals, strata = sums[:, :1], numbered(strata[leaders].tolist())
     overall = sums[:, 2:].sum(0) / totals.sum()
-    means = (_sums(strata, sums[:, 2:]) + _PRIOR_CASES * overall) / (
-        _sums(strata, totals) + _PRIOR_CASES
+    means = (sums_by(strata, sums[:, 2:]) + _PRIOR_CASES * overall) / (
+        sums_by(strata, totals) + _PRIOR_CASES
     )
     # Repeats of one problem are worth more than one case, and less than two different ones.
     weights = sums[:, 1] / (totals[:, 0] + 1)

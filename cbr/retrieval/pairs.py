@@ -61,11 +61,10 @@ def scores(
 ) -> Floats:
     """What each stored case scores, with each asking case as the query."""
     step = max(1, _CHUNK_CELLS // max(1, len(shape.features) * len(stored)))
-    parts = []
+    held, parts = table.values.take(stored, 1).take(shape.columns, 0), []
     for start in range(0, len(asking), step):
         some = asking[start : start + step]
         asked = table.values.take(some, 1).take(shape.columns, 0)
-        held = table.values.take(stored, 1).take(shape.columns, 0)
         with np.errstate(all="ignore"):
             alike = np.abs(asked[:, :, None] - held[:, None])
             alike /= shape.reaches[:, None]

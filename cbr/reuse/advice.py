@@ -20,7 +20,8 @@ class Option:
         cases: How many cases stand behind it.
         evidence: The best hundred of them, or `k` if that is more.
         probability: The chance that it is the right solution; or with outcomes, that it is the
-            best one. Those of the listed options sum to 1.
+            best one. Those of the listed options sum to 1, unless `costs` weigh a truth that
+            `among` leaves out.
         expected_cost: With `costs`, what it is expected to cost as the advice; else None.
     """
 
@@ -80,7 +81,7 @@ class Advice(Verdict):
         timings: Milliseconds, by stage.
         warnings: What was left out or is doubtful, in sentences.
         novelty: From 0 to 1: the share of the partition's cases that lie nearer to another case
-            than the query does to any. None for a query of text alone.
+            than the query does to any. None if it has only text, or features of weight 0.
     """
 
     exact: bool

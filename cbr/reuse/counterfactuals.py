@@ -15,9 +15,8 @@ import numpy as np
 
 from cbr import shapes, values
 from cbr.arrays import Floats, Mask, Rows
-from cbr.errors import InputError, listing, show, unknown
+from cbr.errors import InputError, listing, show
 from cbr.index.table import Table
-from cbr.records import respelled
 from cbr.retrieval import order
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
@@ -31,7 +30,6 @@ from cbr.similarity.measure import Span
 _EDITS, _DONORS, _TRIED_DONORS = 5, 5, 100
 _VALUES, _LIKELY = 20, 4
 _MOST_TRIALS = 3000
-_NAMES = shapes.many(shapes.Name)
 _Goal = tuple[Callable[[Any], bool], Mask]
 """Whether a solution is the wanted one, and which cases have such a one."""
 
@@ -70,12 +68,7 @@ def _mutable(query: Query, given: Any) -> list[str]:
     features, weights = query.schema.features, query.ranking.weights
     names: Iterable[str] = query.given
     if given is not None:
-        many = isinstance(given, Iterable) and not isinstance(given, str)
-        listed = shapes.check(list(given) if many else [given], _NAMES, "mutable")
-        names = respelled(listed, features).values()
-    for name in names:
-        if name not in features:
-            raise unknown("feature", name, features, "mutable")
+        names = shapes.feature_names(given, "mutable", features, features)
     return [name for name in features if name in names and weights.get(name, features[name].weight)]
 
 

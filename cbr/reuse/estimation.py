@@ -113,9 +113,8 @@ def vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | Non
     own = amounts[top.rows]
     anchor = own[weights.argmax()]  # So that equal amounts give exactly that amount.
     value = float(anchor + weights @ (own - anchor) + shifts.sum())
-    if (
-        len(own) > NEIGHBOURHOOD and not slopes.any()
-    ):  # So many tie that the nearest 60 are no sample.
+    if len(own) > NEIGHBOURHOOD and not slopes.any():
+        # So many tie that the nearest 60 are no sample.
         error = max(error, float(weights @ (own - value) ** 2))
     # No case vouches for the part of an adaptation that passes every amount seen nearby.
     seen = amounts[np.concatenate([around.rows, top.rows])]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbr.arrays import Floats, Rows
+from cbr.arrays import Floats, Rows, numbered
 from cbr.retrieval import novelty, order, pairs
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
@@ -85,9 +85,8 @@ def _sites(scorer: Scorer, top: Top) -> tuple[Rows, Rows]:
     if (top.scores[1:] != top.scores[:-1]).all():
         return every, every
     values = scorer.table.values.take(top.rows, 1).take(scorer.query.shape.columns, 0)
-    seen: dict[bytes, int] = {}
     problems = np.ascontiguousarray(values.T).view(f"V{8 * len(values)}").ravel().tolist()
-    site = np.array([seen.setdefault(each, len(seen)) for each in problems])
+    site = numbered(problems)
     return np.unique(site, return_index=True)[1], site
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr.arrays import Floats, Rows
+from cbr.arrays import Floats, Rows, sums_by
 from cbr.index.table import Table
 from cbr.retrieval import order, pairs, signals
 from cbr.retrieval.pipeline import Engine, Trace
@@ -78,7 +78,7 @@ def _bins(scorer: Scorer, feature: Feature, rows: Rows, says: Floats) -> tuple[R
 def _error(truths: Floats, says: Floats, bins: Rows, prior: Floats) -> float:
     """That of each case's guess from the others in its bin, or if they are few, its `prior`."""
     weighted = truths * says[:, None]
-    sums = np.stack([np.bincount(bins, column) for column in weighted.T], 1)
+    sums = sums_by(bins, weighted)
     doubt = _PRIOR_CASES * (says @ says) / says.sum()
     others = np.bincount(bins, says)[bins] - says + doubt
     guesses = (sums[bins] - weighted + doubt * prior) / others[:, None]

@@ -64,7 +64,9 @@ def spelled(table: Table, label: str) -> Any:
 
 def unknown_label(label: str, tables: Iterable[Table], place: str = "") -> InputError:
     """Offers the solutions as the cases spell them."""
-    known = {x: values.spelling(spelled(table, x)) for table in tables for x in first_rows(table)}
+    known = {
+        x: values.spelling(spelled(table, x)) for table in tables for x in table.derived(first_rows)
+    }
     return unknown("solution", label, sorted(known.values()), place)
 
 

@@ -64,7 +64,7 @@ class Scale(NumberMeasure):
         return OrNever(self.number, self.never) if self.never else self.number
 
     def offsets(self, query: object, entries: Floats) -> Floats | None:
-        return None if query == NEVER or self.never else super().offsets(query, entries)
+        return None if self.never else super().offsets(query, entries)
 
 
 def _build(settings: Settings) -> Scale:
