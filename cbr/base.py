@@ -13,9 +13,11 @@ from typing import IO, Any, Literal, Self, Unpack
 from cbr import records, shapes
 from cbr.ingest import writing
 from cbr.ingest.writing import Progress
+from cbr.protocols import Kind
 from cbr.records import Record
-from cbr.retention import episodes, outcomes, retain
+from cbr.retention import episodes, outcomes, purging, retain, superseding
 from cbr.retention.audit_report import Audit
+from cbr.retention.purging import Purged
 from cbr.retrieval import comparison, warming
 from cbr.retrieval.comparison import Comparison
 from cbr.retrieval.pipeline import Engine, Trace
@@ -39,7 +41,7 @@ _COUNT = shapes.integer(1, 2**62)
 class CaseBase:
     """A handle on stored cases. Get one from `cbr.open`, and close it or use it in a `with`.
 
-    Threads may share a handle; processes each open their own. `len(base)` counts all the cases.
+    Threads may share a handle; processes each open their own. `len(base)` counts the cases in use.
     Every call raises `Unavailable` if the handle is closed or the backend fails.
 
     A *key* is a mapping with the identity fields and the id, so a whole case is one. An *identity*
@@ -93,7 +95,8 @@ class CaseBase:
 
         Args:
             query: A value for every identity field, and for any of the features. A number or date
-                may be an interval, `{"min": a, "max": b}`. A whole case will do.
+                may be an interval, `{"min": a, "max": b}`, and a category a list, for any of them.
+                A whole case will do, nested or not.
             text: Free text to search for; by default the query's own search fields.
             vector: Your own vector for the dense leg; by default the query's own.
             where: Hard constraints by field, such as `{"price": {"lte": 9000}}`.
@@ -155,6 +158,7 @@ class CaseBase:
         query: Fields | None = None,
         *,
         among: Iterable[Any] | None = None,
+        done: Iterable[Any] | None = None,
         explore: float = 0,
         sample: bool = False,
         seed: int | str | None = None,
@@ -171,7 +175,8 @@ class CaseBase:
 
         Args:
             query: The situation, as `retrieve` takes it. If it is empty, every case counts alike.
-            among: The legal options. By default any stored solution may be advised.
+            among: The legal options, or of a plan, the steps that are allowed. By default all are.
+            done: Of a plan, the steps that have been taken. Each uses up one occurrence.
             explore: The chance, from 0 to 1, of giving uncertain options a try.
             sample: Draw a stored solution in proportion to its support: a mixed strategy.
             seed: Makes exploration and sampling repeatable.
@@ -204,7 +209,7 @@ class CaseBase:
             trace, engine = Trace(), self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
             limits = costs, min_confidence, max_novelty
-            choice = Choice.of(self.schema, among, explore, sample, seed, *limits)
+            choice = Choice.of(self.schema, among, explore, sample, seed, *limits, done)
             return recommendation.recommend(engine, parsed, choice, trace)
 
     def recommend_many(
@@ -212,6 +217,7 @@ class CaseBase:
         queries: Iterable[Fields],
         *,
         among: Iterable[Any] | None = None,
+        done: Iterable[Any] | None = None,
         explore: float = 0,
         sample: bool = False,
         seed: int | str | None = None,
@@ -228,7 +234,8 @@ class CaseBase:
 
         Args:
             queries: Queries as `recommend` takes them, or a pandas or Polars frame of them.
-            among: The legal options.
+            among: The legal options, or steps.
+            done: Of a plan, the steps that have been taken.
             explore: The chance of giving uncertain options a try.
             sample: Draw each solution in proportion to its support.
             seed: Makes exploration and sampling repeatable.
@@ -249,7 +256,7 @@ class CaseBase:
         """
         with self._store.lock():
             engine, limits = self._engine, (costs, min_confidence, max_novelty)
-            choice = Choice.of(self.schema, among, explore, sample, seed, *limits)
+            choice = Choice.of(self.schema, among, explore, sample, seed, *limits, done)
             context = text, vector, where, now
             parsed = engine.parse_many(queries, context, ranking, may_be_empty=True)
             return [recommendation.recommend(engine, query, choice, Trace()) for query in parsed]
@@ -295,7 +302,7 @@ class CaseBase:
         with self._store.lock():
             engine = self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
-            named = [] if query is None else list(keys.mapping(query, "The query"))
+            named = {} if query is None else keys.mapping(query, "The query")
             return questions.ranked(engine, parsed, named, Choice.of(self.schema, among))
 
     def what_if(
@@ -305,6 +312,7 @@ class CaseBase:
         *,
         mutable: Iterable[str] | None = None,
         among: Iterable[Any] | None = None,
+        done: Iterable[Any] | None = None,
         costs: Costs | None = None,
         min_confidence: float | None = None,
         text: str | None = None,
@@ -318,9 +326,10 @@ class CaseBase:
         Args:
             query: The situation, as `recommend` takes it.
             solution: The advice that is wanted. For a number, the estimate to reach or pass, or an
-                interval, `{"min": a, "max": b}`.
+                interval, `{"min": a, "max": b}`. For a plan, a step or a list of steps to include.
             mutable: The features that may change; by default all that the query gives.
-            among: The legal options.
+            among: The legal options, or steps.
+            done: Of a plan, the steps that have been taken.
             costs: `costs[truth][advice]`, as for `recommend`.
             min_confidence: How sure the changed advice must be.
             text: Free text to search for.
@@ -349,7 +358,9 @@ class CaseBase:
         with self._store.lock():
             engine, context = self._engine, (text, vector, where, now)
             parsed = engine.parse(query, context, ranking, may_be_empty=True)
-            choice = Choice.of(self.schema, among, costs=costs, min_confidence=min_confidence)
+            choice = Choice.of(
+                self.schema, among, costs=costs, min_confidence=min_confidence, done=done
+            )
             return counterfactuals.search(engine, parsed, choice, solution, mutable)
 
     def compare(
@@ -513,7 +524,7 @@ class CaseBase:
             return outcomes.history(self._engine, keys.key(self.schema, key))
 
     def get(self, key: Fields) -> Record | None:
-        """Fetch one case.
+        """Fetch one case, even a superseded one.
 
         Args:
             key: The case's key.
@@ -528,7 +539,12 @@ class CaseBase:
             return self._store.get(keys.key(self.schema, key))
 
     def cases(
-        self, identity: Fields | None = None, *, limit: int | None = None, history: bool = False
+        self,
+        identity: Fields | None = None,
+        *,
+        limit: int | None = None,
+        history: bool = False,
+        superseded: bool = False,
     ) -> list[Record]:
         """Fetch the cases of some partitions.
 
@@ -537,6 +553,8 @@ class CaseBase:
             limit: Read no more than this many. Which ones they are is up to the backend.
             history: Add each case's count and later outcomes, as an export does. `tune`,
                 `evaluate` and `add` take them.
+            superseded: List the superseded cases in place of those in use, each with its note
+                under `_cbr`.
 
         Returns:
             Copies of the stored records, ordered by identity and id.
@@ -546,7 +564,12 @@ class CaseBase:
         """
         most = None if limit is None else shapes.check(limit, _COUNT, "limit")
         with self._store.lock():
-            pages = self._store.pages(scope := keys.named_scope(self.schema, identity))
+            kind: Kind = (
+                "superseded" if shapes.check(superseded, shapes.Flag, "superseded") else "case"
+            )
+            pages = self._store.pages(
+                scope := keys.named_scope(self.schema, identity), kinds=(kind,)
+            )
             points = itertools.islice(itertools.chain.from_iterable(pages), most)
             found = sorted(points, key=lambda point: point.key)
             if shapes.check(history, shapes.Flag, "history"):
@@ -562,7 +585,7 @@ class CaseBase:
             identity: The partitions; by default the whole base.
 
         Returns:
-            How many cases they hold.
+            How many cases they hold, but for superseded ones.
 
         Raises:
             InputError: The identity lacks an identity field, or has any other key.
@@ -584,6 +607,106 @@ class CaseBase:
         """
         with self._store.lock():
             return info.describe(self._store, keys.named_scope(self.schema, identity))
+
+    def supersede(
+        self, key: Fields, by: Fields | str | int | None = None, reason: str | None = None
+    ) -> None:
+        """Take a case out of retrieval, advice and tuning, and keep it readable by `get`.
+
+        Args:
+            key: The case's key.
+            by: The case that takes its place: its key, or its id in the same partition.
+            reason: Why, in words.
+
+        Raises:
+            InputError: A key lacks a field, or `by` is the case itself.
+            NotFound: One of the two cases does not exist.
+
+        Example:
+            >>> import cbr
+            >>> base = cbr.open(":memory:", {"features": {"map": {"type": "categorical"}}})
+            >>> _ = base.add([{"id": "old", "map": "dunes"}, {"id": "new", "map": "dunes"}])
+            >>> base.supersede({"id": "old"}, by="new", reason="patch 1.2")
+            >>> [match.id for match in base.retrieve({"map": "dunes"})]
+            ['new']
+        """
+        with self._store.lock():
+            superseding.supersede(self._store, keys.key(self.schema, key), by, reason)
+
+    def reinstate(self, key: Fields) -> bool:
+        """Put a superseded case back into use, with its count and outcomes.
+
+        Args:
+            key: The case's key.
+
+        Returns:
+            Whether it was superseded.
+
+        Raises:
+            InputError: The key lacks a field.
+            NotFound: There is no such case.
+            Unavailable: A model failed. The case's text is encoded anew.
+        """
+        with self._store.lock():
+            return superseding.reinstate(self._engine, keys.key(self.schema, key))
+
+    def supersession(self, key: Fields) -> Record | None:
+        """Tell whether a case is superseded, and why.
+
+        Args:
+            key: The case's key.
+
+        Returns:
+            The key that it is superseded `by` and the `reason`, either of which may be None. For a
+            case in use, None.
+
+        Raises:
+            InputError: The key lacks a field.
+            NotFound: There is no such case.
+        """
+        with self._store.lock():
+            return superseding.note_of(self._store, keys.key(self.schema, key))
+
+    def purge(
+        self,
+        identity: Fields,
+        *,
+        where: Fields | None = None,
+        max_age: float | None = None,
+        now: Time | None = None,
+        superseded: bool = False,
+        dry_run: bool = False,
+    ) -> Purged:
+        """Delete the cases that meet all the conditions, superseded or not, with their outcomes.
+
+        Args:
+            identity: The partitions.
+            where: Conditions by field, as `retrieve` takes them.
+            max_age: Keep the cases that happened, or had an outcome, within so many days or ticks.
+            now: The date or tick that ages count from; by default each partition's latest.
+            superseded: Keep the cases that are in use.
+            dry_run: Delete nothing, and say what would be.
+
+        Returns:
+            How many cases. Its attribute `cases` has their keys.
+
+        Raises:
+            InputError: The identity or a condition is wrong. Nothing is deleted.
+
+        Example:
+            >>> import cbr
+            >>> base = cbr.open(":memory:", {"features": {"map": {"type": "categorical"}}})
+            >>> _ = base.add([{"id": n, "map": "dunes", "patch": n} for n in (1, 2, 3)])
+            >>> base.purge({}, where={"patch": {"lt": 3}}, dry_run=True).cases
+            [{'id': '1'}, {'id': '2'}]
+            >>> base.purge({}, where={"patch": {"lt": 3}}), len(base)
+            (2, 1)
+        """
+        with self._store.lock():
+            scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
+            rule = purging.Rule.of(self.schema, where, max_age, now, superseded)
+            dry = shapes.check(dry_run, shapes.Flag, "dry_run")
+            return purging.purge(self._store, scope, rule, dry_run=dry)
 
     def delete(self, key: Fields) -> bool:
         """Remove a case and its outcomes.

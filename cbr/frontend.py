@@ -10,6 +10,7 @@ from cbr.errors import listing, printable, show, unknown
 from cbr.files import cells
 from cbr.files.writing import format_of, write_records
 from cbr.limits import NESTING
+from cbr.paths import value_at
 from cbr.records import respelled
 from cbr.retrieval.text.legs import LEG_FAILED
 from cbr.schema.ranking import KEYS as RANKING_SHAPES
@@ -36,6 +37,7 @@ __all__ = [
     "split_list",
     "table",
     "unknown",
+    "value_at",
     "warnings_to",
     "write_records",
 ]

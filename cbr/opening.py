@@ -9,7 +9,7 @@ from cbr.base import CaseBase
 from cbr.index.cache import Cache
 from cbr.ingest.encoders import Encoders
 from cbr.protocols import BM25, Backend
-from cbr.retrieval.pipeline import Engine, need_measures
+from cbr.retrieval.pipeline import Engine, need_adapter, need_measures
 from cbr.schema.model import Schema, SchemaSource
 from cbr.similarity.measure import Function
 from cbr.storage import keys, locations
@@ -26,6 +26,7 @@ def open(
     api_key: str | None = None,
     encoders: Mapping[str, Any] | None = None,
     measures: Mapping[str, Function] | None = None,
+    adapters: Mapping[str, Function] | None = None,
     check_measures: bool = True,
     max_staleness: float = 1.0,
     memory_budget: int = MEMORY_BUDGET,
@@ -41,8 +42,10 @@ def open(
         api_key: A server's key; by default the variable QDRANT_API_KEY.
         encoders: Your own text encoders, by the names that the schema gives them.
         measures: Your own similarity functions, by the names that the schema gives them.
-        check_measures: Whether a schema that names a function absent from `measures` is refused
-            at once. If not, only a call that scores with it fails.
+        adapters: Your own functions of a query and its advice, which return the final solution,
+            by the name that `adapt` under `[reuse]` gives.
+        check_measures: Whether a schema that names a function absent from `measures` or
+            `adapters` is refused at once. If not, only a call that uses it fails.
         max_staleness: On a server, the seconds within which other handles' writes are seen.
         memory_budget: The bytes of cases that the handle may keep in memory; 2 GiB by default.
 
@@ -66,10 +69,12 @@ def open(
     budget = int(shapes.check(memory_budget, shapes.Weight, "memory_budget"))
     own = keys.mapping(encoders or {}, "encoders")
     functions = dict(keys.mapping(measures or {}, "measures"))
+    adapting = dict(keys.mapping(adapters or {}, "adapters"))
     loaded = None if schema is None else Schema.load(schema)
     if loaded:  # What can be checked before anything is created.
         if check_measures:
             need_measures(loaded, functions)
+            need_adapter(loaded, adapting)
         checked = Encoders(loaded.search, own, dict)
         if BM25 in checked.legs:
             checked.load(BM25)
@@ -78,7 +83,7 @@ def open(
         store = Store(backend, loaded)
         cache = Cache(store, budget, max_staleness)
         handle = Encoders(store.schema.search, own, lambda: store.header.fingerprints)
-        return CaseBase(Engine(store, cache, handle, functions, check_measures))
+        return CaseBase(Engine(store, cache, handle, functions, check_measures, adapting))
     except BaseException:
         backend.close()
         raise
@@ -89,6 +94,7 @@ def load(
     *,
     encoders: Mapping[str, Any] | None = None,
     measures: Mapping[str, Function] | None = None,
+    adapters: Mapping[str, Function] | None = None,
     check_measures: bool = True,
     max_bytes: int = limits.SAVED_BYTES,
 ) -> CaseBase:
@@ -98,6 +104,7 @@ def load(
         path: A path, or a file open for bytes.
         encoders: Your own text encoders, by the names that the schema gives them.
         measures: Your own similarity functions, by the names that the schema gives them.
+        adapters: As for `open`.
         check_measures: As for `open`.
         max_bytes: The most that the file may expand to; 1 GiB by default.
 
@@ -125,11 +132,13 @@ def load(
             backend,
             encoders=encoders,
             measures=measures,
+            adapters=adapters,
             check_measures=check_measures,
             memory_budget=1 << 60,
         )
         if check_measures:
             need_measures(base.schema, base.measures)
+            need_adapter(base.schema, base._engine.adapters)
         for batch in saved.batches():
             base._store.restore(batch)
     return base

@@ -13,7 +13,7 @@ Partition = tuple[str, ...]
 Scope = tuple[tuple[str, ...] | None, ...]
 """For each identity field, the values asked for, or None for any."""
 Key = tuple[Partition, str]
-Kind = Literal["case", "outcome", "tombstone", "journal"]
+Kind = Literal["case", "superseded", "outcome", "tombstone", "journal"]
 
 DENSE, BM25, SPLADE = "dense", "bm25", "splade"
 RRF_K = 60
@@ -36,7 +36,10 @@ class Address(NamedTuple):
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for every case.
-    """A case, an outcome of the case with this id, the trace of a removal, or a journal."""
+    """A case, an outcome of the case with this id, the trace of a removal, or a journal.
+
+    A superseded case has the address of a case.
+    """
 
     kind: Kind
     partition: Partition
@@ -49,7 +52,10 @@ class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for ever
 
     @property
     def address(self) -> Address:
-        return Address(self.was or self.kind, self.partition, self.id, self.event)
+        kind = self.was or self.kind
+        return Address(
+            "case" if kind == "superseded" else kind, self.partition, self.id, self.event
+        )
 
     @property
     def key(self) -> Key:

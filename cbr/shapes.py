@@ -34,6 +34,14 @@ Flag = Annotated[bool, Meta(title="true or false")]
 Number = Annotated[float, Meta(ge=-_FINITE, le=_FINITE, title="a number")]
 Weight = Annotated[float, Meta(ge=0, le=_FINITE, title="a number of 0 or more")]
 Positive = Annotated[float, Meta(gt=0, le=_FINITE, title="a number above 0")]
+Word = Annotated[
+    str,
+    Meta(
+        title="a word or a number",
+        extra={"read": values.spelling},
+        extra_json_schema={"type": ["string", "number", "boolean"]},
+    ),
+]
 Share = Annotated[float, Meta(ge=0, le=1, title="a number from 0 to 1")]
 
 

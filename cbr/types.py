@@ -6,13 +6,15 @@ from cbr.learning.report import Evaluation
 from cbr.learning.retrieval_evaluation import RetrievalEvaluation
 from cbr.records import Record
 from cbr.retention.audit_report import Audit, Pair, Standing
+from cbr.retention.purging import Purged
 from cbr.retrieval.comparison import Comparison, Difference
-from cbr.retrieval.explanation import Code, Contribution, Reason
+from cbr.retrieval.explanation import Code, Contribution, Pairing, Reason
 from cbr.retrieval.result import Match, Plan, Result
 from cbr.retrieval.text.excerpts import Excerpt
 from cbr.reuse.accounts import Term
 from cbr.reuse.advice import Advice, Option
 from cbr.reuse.conversation import Edit, Edits, Question
+from cbr.reuse.steps import Step
 from cbr.schema.features import Feature
 from cbr.schema.model import SchemaSource
 from cbr.schema.ranking import RankingKeywords
@@ -35,9 +37,11 @@ __all__ = [
     "Match",
     "Option",
     "Pair",
+    "Pairing",
     "PartitionSize",
     "Plan",
     "Progress",
+    "Purged",
     "Question",
     "RankingKeywords",
     "ReadKeywords",
@@ -48,5 +52,6 @@ __all__ = [
     "SchemaSource",
     "SearchSettings",
     "Standing",
+    "Step",
     "Term",
 ]

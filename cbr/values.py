@@ -1,13 +1,16 @@
 """How one value is read as a number, a date, a key or a category."""
 
+import contextlib
 import datetime as dt
 import math
 import numbers
 import unicodedata
+from collections.abc import Mapping
 from collections.abc import Set as AbstractSet
 from decimal import Decimal
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from cbr import limits
@@ -163,6 +166,14 @@ def boolean(value: object) -> str:
     return text
 
 
+def structure(value: Any) -> Any:
+    """A list or a mapping that stands as JSON in a cell or a command. Any other value as it is."""
+    if type(value) is str and value.lstrip()[:1] in ("[", "{"):
+        with contextlib.suppress(ValueError, RecursionError):
+            return msgspec.json.decode(value)
+    return value
+
+
 def items(value: Any, most: int = limits.SEQUENCE_ITEMS) -> list[Any]:
     """A list. Text is split at its commas or semicolons, as people type a list into a cell."""
     if isinstance(value, str):
@@ -189,9 +200,14 @@ def series(value: object, most: int = limits.SEQUENCE_ITEMS) -> tuple[float, ...
 
 
 def position(value: object) -> tuple[float, ...]:
+    if isinstance(value := structure(value), Mapping):
+        axes = {folded(name): x for name, x in value.items() if x is not None}
+        if "x" not in axes or not axes.keys() & {"y", "z"}:
+            raise Misfit("not a position. Give x and y, and perhaps z")
+        value = [axes.get(name, 0) for name in "xyz"]
     point = series(value)
     if len(point) not in (2, 3):
-        raise Misfit("not a position. Give [x, y] or [x, y, z]")
+        raise Misfit("not a position. Give [x, y] or [x, y, z], or a mapping with those keys")
     return (*point, 0.0)[:3]
 
 

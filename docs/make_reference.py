@@ -25,6 +25,8 @@ _FOR_THE_ENGINE = (
     "role_readers",
     "rewards",
     "separators",
+    "paths",
+    "holders",
     "of",
     "names",
     "text",

@@ -52,7 +52,7 @@ class MemoryBackend:
     def write(self, points: Sequence[Point]) -> None:
         with self._lock:
             for point in points:
-                if (kind := point.was or point.kind) == "case":
+                if (kind := point.was or point.kind) in ("case", "superseded"):
                     self._cases.setdefault(point.partition, {})[point.id] = point
                     self._unindex(point.partition)
                 else:
@@ -101,7 +101,7 @@ class MemoryBackend:
         for partition in [sole] if sole else self._cases.keys() | self._attached.keys():
             if not covers(scope, partition):
                 continue
-            if "case" in kinds or "tombstone" in kinds:
+            if not {"case", "superseded", "tombstone"}.isdisjoint(kinds):
                 points += [x for x in self._cases.get(partition, {}).values() if x.kind in kinds]
             attached = self._attached.get(partition, {})
             for id in attached if owners is None else owners:

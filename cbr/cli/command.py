@@ -71,7 +71,15 @@ PLUGIN = flag(
     action="append",
     default=[],
     metavar="MODULE",
-    help="a module or .py file with your own measures or encoders; repeatable",
+    help="a module or .py file with your own measures, adapters or encoders; repeatable",
+)
+KEY = flag("fields", nargs="*", metavar="ID|FIELD=VALUE", help="the id, and the identity values")
+WHERE = flag(
+    "--where",
+    action="append",
+    default=[],
+    metavar="CONDITION",
+    help="such as 'price<=9000', fuel=gas,diesel or JSON; repeatable",
 )
 SEED = flag("--seed", type=int, help="makes the random choices repeatable")
 COSTS = flag(
@@ -89,7 +97,9 @@ MAX_NOVELTY = flag("--max-novelty", type=float, metavar="N", help="no advice on 
 def roles(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("roles; --id and --identity only when the schema is inferred")
     group.add_argument("--id", metavar="FIELD", help="the field that names a case")
-    group.add_argument("--solution", metavar="FIELD", help="the field to recommend")
+    group.add_argument(
+        "--solution", metavar="FIELD", help="the field to recommend; or several, as a,b"
+    )
     for name, text in (("identity", "partitions the cases"), ("ignore", "is never scored")):
         group.add_argument(
             f"--{name}",
@@ -142,13 +152,7 @@ def question(parser: argparse.ArgumentParser) -> None:
         metavar="FIELD",
         help="every value of an identity field",
     )
-    parser.add_argument(
-        "--where",
-        action="append",
-        default=[],
-        metavar="CONDITION",
-        help="such as 'price<=9000', fuel=gas,diesel or JSON; repeatable",
-    )
+    WHERE(parser)
     parser.add_argument("--now", help="the date or tick that ages are counted from")
 
 

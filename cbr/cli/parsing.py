@@ -10,6 +10,7 @@ from cbr.cli.command import TABLES, Arguments
 from cbr.frontend import RANKING_SHAPES, number_or_text, respelled, show, split_list, unknown
 
 _CONDITION = re.compile(r"(.+?)\s*(<=|>=|!=|==|=|<|>)\s*(.*)", re.S)
+_LABELS = ("categorical", "boolean", "text")
 _ORDERS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 
 
@@ -35,14 +36,37 @@ def amount(text: str) -> Any:
     return {side: number_or_text(end) for side, end in ends if end}
 
 
+def known(schema: Schema) -> list[str]:
+    """The schema's fields, and those that its paths lead through."""
+    return [*schema.fields, *sorted(schema.holders)]
+
+
+def _structure(text: str, place: str) -> Any:
+    """A list or a mapping, if the text is one in JSON. A list may also be typed as [a, b]."""
+    try:
+        return json.loads(text) if text.startswith(("[", "{")) else text
+    except (ValueError, RecursionError) as error:
+        if re.match(r'\[?\s*\{\s*"', text):
+            raise InputError(f"{place} {show(text)} is not valid JSON: {error}.") from None
+        return text
+
+
+def _value(name: str, text: str, schema: Schema) -> Any:
+    feature = schema.features.get(name)
+    if feature and feature.takes_intervals:
+        return amount(text)
+    worded = name in (schema.id, *schema.identity, *schema.search.names)
+    return text if worded or (feature and feature.type in _LABELS) else _structure(text, name)
+
+
 def fields(words: Iterable[str], schema: Schema, anything: Iterable[str] = ()) -> dict[str, Any]:
-    """An identity field that is given several times asks for any of those values."""
+    """An identity field or a category that is given several times asks for any of those."""
     found: dict[str, Any] = {}
-    for name, text in pairs(words, schema.fields):
+    for name, text in pairs(words, known(schema)):
         feature = schema.features.get(name)
         if name not in found:
-            found[name] = amount(text) if feature and feature.takes_intervals else text
-        elif name in schema.identity:
+            found[name] = _value(name, text, schema)
+        elif name in schema.identity or (feature and feature.type in _LABELS):
             found[name] = [*(found[name] if isinstance(found[name], list) else [found[name]]), text]
         else:
             raise InputError(f"{show(name)} is given twice. Give it once.")
@@ -58,13 +82,31 @@ def identity(words: Iterable[str], schema: Schema) -> dict[str, Any]:
     return dict.fromkeys(schema.identity, ANY) | fields(words, schema)
 
 
+def ids(arguments: Arguments, schema: Schema) -> tuple[dict[str, Any], list[str]]:
+    """The identity values among the words, and the ids, bare or as id=17."""
+    named = [word for word in arguments.fields if "=" in word]
+    given = fields(named, schema, getattr(arguments, "any", ()))
+    found = [word for word in arguments.fields if "=" not in word]
+    found += [given.pop(schema.id)] if schema.id in given else []
+    for name in given.keys() - set(schema.identity):
+        raise unknown("key field", name, (*schema.identity, schema.id))
+    return given, found
+
+
+def key(arguments: Arguments, schema: Schema) -> dict[str, Any]:
+    given, found = ids(arguments, schema)
+    if len(found) != 1:
+        raise InputError(f"Give the id of one case, not {len(found)}.")
+    return given | {schema.id: found[0]}
+
+
 def record(words: Iterable[str], schema: Schema) -> dict[str, Any]:
     """A case to store. Labels and codes such as 007 stay text, and an empty value is missing."""
     found, amounts = fields(words, schema), {schema.outcome, schema.time, schema.salience}
-    if schema.reuse.get("type") != "categorical":
-        amounts.add(schema.solution)
+    if schema.reuse.get("type") not in ("categorical", "plan"):
+        amounts.update(schema.solution_fields)
     for name, value in found.items():
-        if name not in schema.fields:  # A typo would be stored for good, and never scored.
+        if name not in known(schema):  # A typo would be stored for good, and never scored.
             raise unknown("field", name, schema.fields)
         if name in amounts and isinstance(value, str) and not re.match(r"0\d", value):
             found[name] = number_or_text(value)
@@ -125,8 +167,8 @@ def ranking_of(given: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
             found[name] = None
         elif name in TABLES:
             parts = [part for word in value for part in re.split(r"(?<=\d),", word)]
-            known = schema.features if name == "weights" else ()
-            found[name] = {key: number_or_text(text) for key, text in pairs(parts, known)}
+            spellings = schema.features if name == "weights" else ()
+            found[name] = {key: number_or_text(text) for key, text in pairs(parts, spellings)}
         else:
             found[name] = number_or_text(value)
     return found
@@ -161,6 +203,18 @@ def costs(words: list[str] | None) -> Any:
             advice: number_or_text(cost.strip())
         }
     return None if words is None else found
+
+
+def options(words: Iterable[str], flag: str) -> list[Any]:
+    """
+    >>> options(["rush,flank", '{"go": 1}', "[[0, 1], [2, 2]]"], "--among")
+    ['rush', 'flank', {'go': 1}, [0, 1], [2, 2]]
+    """
+    found: list[Any] = []
+    for value in (_structure(word.strip(), flag) for word in words):
+        listed = split_list(value) if isinstance(value, str) else value
+        found += listed if isinstance(listed, list) else [listed]
+    return found
 
 
 def names(words: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The user's own measures and encoders, from the modules that `--plugin` names."""
+"""The user's own measures, adapters and encoders, from the modules that `--plugin` names."""
 
 import importlib
 import sys
@@ -32,15 +32,16 @@ def _import(name: str) -> ModuleType:
 
 
 def load(names: Iterable[str]) -> dict[str, Any]:
-    """The keywords `measures` and `encoders` of `cbr.open`.
+    """The keywords `measures`, `adapters` and `encoders` of `cbr.open`.
 
     A function that a module only imports is not offered, so a schema cannot call for it.
     """
-    found: dict[str, dict[str, Any]] = {"measures": {}, "encoders": {}}
+    found: dict[str, dict[str, Any]] = {"measures": {}, "encoders": {}, "adapters": {}}
     for module in map(_import, names):
         for name, value in vars(module).items():
             if callable(value) and getattr(value, "__module__", None) == module.__name__:
                 found["measures"].setdefault(name, value)
+                found["adapters"].setdefault(name, value)
             elif name.lower() in found and isinstance(value, Mapping):
                 found[name.lower()].update(value)
     return found

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 
 from cbr import Error, __version__
 from cbr.cli import terminal
-from cbr.cli.commands import advice, cases, learning, queries, serve, transfer
+from cbr.cli.commands import advice, cases, learning, lifecycle, queries, serve, transfer
 from cbr.frontend import unknown, warnings_to
 
 COMMANDS = [
-    each for group in (queries, advice, transfer, cases, learning, serve) for each in group.COMMANDS
+    each
+    for group in (queries, advice, transfer, cases, lifecycle, learning, serve)
+    for each in group.COMMANDS
 ]
 _EXAMPLES = """examples:
   cbr query cars.csv price=5000..9000 fuel=diesel

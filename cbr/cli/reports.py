@@ -6,14 +6,14 @@ from typing import Any
 
 from cbr import Advice, Audit, Comparison, Evaluation, Info, Match, Result, Schema
 from cbr.cli.terminal import Page, brief, counted, figure
-from cbr.frontend import listing
+from cbr.frontend import listing, value_at
 from cbr.types import Edits, Question, Record
 
 _DIFFERENCES, _LISTED, _COLUMNS, _TERMS = 2, 20, 10, 6
 
 
 def _asked(value: Any) -> str:
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and value and value.keys() <= {"min", "max"}:
         return "..".join(brief(value[side]) if side in value else "" for side in ("min", "max"))
     return brief(value, 30)
 
@@ -29,7 +29,7 @@ def _why(match: Match) -> list[str]:
 def _differences(match: Match, query: Mapping[str, Any]) -> list[str]:
     rows = [row for row in match.breakdown if row.source == "feature" and row.similarity < 1]
     return [
-        f"{row.name} {brief(match.case.get(row.name), 30)} (asked {_asked(query[row.name])})"
+        f"{row.name} {brief(value_at(match.case, row.name), 30)} (asked {_asked(query[row.name])})"
         for row in sorted(rows, key=lambda row: row.value - row.weight)[:_DIFFERENCES]
     ]
 
@@ -40,7 +40,7 @@ def result(page: Page, found: Result, schema: Schema) -> None:
         return
     query = found.plan.query
     varying = [name for name in schema.identity if not isinstance(query[name], str)]
-    shown = [*varying, *filter(None, [schema.solution])]
+    shown = [*varying, *schema.solution_fields]
     merged = any(match.count > 1 for match in found)
     columns: dict[str, list[Any]] = {
         "count": [f"{match.count:,}" if merged else "" for match in found],
@@ -51,7 +51,7 @@ def result(page: Page, found: Result, schema: Schema) -> None:
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     rows = [
         [str(at + 1), match.id, f"{match.score:.4f}"]
-        + [brief(match.case.get(name)) for name in shown]
+        + [brief(value_at(match.case, name)) for name in shown]
         + [cells[at] for cells in columns.values()]
         for at, match in enumerate(found)
     ]
@@ -74,6 +74,13 @@ def advice(page: Page, given: Advice) -> None:
     page.line(given.reason)
     if given.novelty is not None and given.options:
         page.line(f"Novelty {given.novelty:.2f}, where 0 is a known case and 1 is unlike them all.")
+    if given.steps:
+        steps = [
+            [brief(x.step), x.action, f"{x.support:.0%}", x.reason, listing(x.precedents, 3)]
+            for x in given.steps
+        ]
+        page.table(["step", "action", "support", "why", "precedents"], steps)
+        return
     columns = {
         "support": [f"{x.support:.0%}" for x in given.options],
         "probability": ["" if given.interval else f"{x.probability:.0%}" for x in given.options],
@@ -112,10 +119,10 @@ def edits(page: Page, found: Edits, query: Mapping[str, Any], schema: Schema) ->
     rows: list[list[str | list[str]]] = [
         [
             [
-                f"{name}: {_asked(query.get(name))} to {brief(x)}"
+                f"{name}: {_asked(value_at(query, name))} to {brief(x)}"
                 for name, x in edit.changes.items()
             ],
-            brief(edit.case[schema.id]),
+            brief(value_at(edit.case, schema.id)),
             figure(edit.solution) if type(edit.solution) is float else brief(edit.solution),
             f"{edit.confidence:.2f}",
         ]
@@ -207,7 +214,10 @@ def audit(page: Page, found: Audit) -> None:
 
 
 def info(page: Page, found: Info) -> None:
-    page.line(f"{counted(found.cases)}, {found.outcomes:,} later outcomes, format {found.format}")
+    more = f" and {found.superseded:,} superseded" * bool(found.superseded)
+    page.line(
+        f"{counted(found.cases)}{more}, {found.outcomes:,} later outcomes, format {found.format}"
+    )
     if identity := found.schema.identity:
         count = len(found.partitions)
         page.line(
@@ -218,14 +228,17 @@ def info(page: Page, found: Info) -> None:
 
 
 def cases(page: Page, found: list[Record], count: int, schema: Schema) -> None:
-    roles = (schema.id, *schema.identity, schema.solution, schema.outcome, *schema.scored)
+    roles = (schema.id, *schema.identity, *schema.solution_fields, schema.outcome, *schema.scored)
     names = list(dict.fromkeys(filter(None, roles)))[:_COLUMNS]
     if found:
-        page.table(names, [[brief(case.get(name), 30) for name in names] for case in found])
+        page.table(names, [[brief(value_at(case, name), 30) for name in names] for case in found])
     page.line(f"{len(found):,} of {counted(count)}. --json has every field.")
 
 
-def case(page: Page, found: Record, outcomes: list[Record]) -> None:
+def case(page: Page, found: Record, outcomes: list[Record], note: Record | None) -> None:
+    if note:
+        by = f" by case {'/'.join(note['by'].values())}" if note["by"] else ""
+        page.line(f"Superseded{by}" + (f": {note['reason']}" if note["reason"] else "."))
     page.table(["field", "value"], [[name, brief(value)] for name, value in found.items()])
     page.line(f"Outcomes: {len(outcomes):,}")
     if outcomes:

@@ -64,12 +64,13 @@ def with_roles(schema: Schema, arguments: Arguments) -> Schema:
     solution = getattr(arguments, "solution", None)
     if not ignore and not solution:
         return schema
+    parts: list[Any] = [solution]
+    if solution and solution not in schema.fields:
+        parts = parsing.names(parts)
     return attrs.evolve(
         schema,
-        features={
-            name: x for name, x in schema.features.items() if name not in (*ignore, solution)
-        },
-        solution=solution or schema.solution,
+        features={name: x for name, x in schema.features.items() if name not in (*ignore, *parts)},
+        solution=tuple(parts) if len(parts) > 1 else solution or schema.solution,
         ignore=tuple(dict.fromkeys([*schema.ignore, *ignore])),
     )
 

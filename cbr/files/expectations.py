@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from cbr.files.column_types import Want
 from cbr.schema.features import TYPES
-from cbr.schema.inference import ID_NAME
 from cbr.schema.model import Schema
+from cbr.schema.profile import ID_NAME
 
 _WANTS = {"number": Want.NUMBERS, "date": Want.DATES, "truth": Want.TRUTHS}
 
@@ -18,12 +18,14 @@ class Expectation:
 
     @classmethod
     def of(cls, schema: Schema) -> "Expectation":
-        solution = {"categorical": Want.EXACT, "numeric": Want.NUMBERS}
-        wants = dict.fromkeys(schema.ignore, Want.UNSCORED)
+        solution = {"categorical": Want.EXACT, "plan": Want.EXACT, "numeric": Want.NUMBERS}
+        wants = dict.fromkeys((*sorted(schema.holders), *schema.ignore), Want.UNSCORED)
         wants |= dict.fromkeys((schema.id, *schema.identity, *schema.search.names), Want.EXACT)
         wants |= dict.fromkeys(schema.reuse.get("distinct", ()), Want.EXACT)
+        wants |= dict.fromkeys(
+            schema.solution_fields, solution.get(schema.reuse.get("type", ""), Want.UNKNOWN)
+        )
         roles = {
-            schema.solution: solution.get(schema.reuse.get("type", ""), Want.UNKNOWN),
             schema.outcome: Want.REWARDS,
             schema.salience: Want.REWARDS,
             schema.time: Want.TIMES,

@@ -24,7 +24,7 @@ def json_lines(source: Source, file: IO[bytes]) -> None:
 
 
 def _rows(source: Source) -> Iterator[list[Any]]:
-    names = list({name: None for record in source() for name in record if name != records.RESERVED})
+    names = list({name: None for record in source() for name in record})
     yield names
     for record in source():
         cells = map(record.get, names)

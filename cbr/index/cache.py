@@ -20,7 +20,7 @@ from cbr.protocols import (
 )
 from cbr.schema.model import Schema
 from cbr.storage.journal import Turn
-from cbr.storage.store import Store, with_outcomes
+from cbr.storage.store import EVERY_CASE, Store, with_outcomes
 
 
 @attrs.frozen
@@ -95,7 +95,7 @@ class Cache:
         return held.table
 
     def _load(self, scope: Scope) -> View:
-        everything = Selection(("case", "outcome"), scope)
+        everything = Selection((*EVERY_CASE, "outcome"), scope)
         backend, schema = self._store.backend, self._store.schema
         stream = Stream(backend, schema, scope)
         whole = scope == self._whole

@@ -10,6 +10,7 @@ import numpy as np
 from cbr import records, values
 from cbr.arrays import Floats
 from cbr.errors import Misfit, show
+from cbr.paths import Field, value_at
 from cbr.schema.features import Reader
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -66,13 +67,16 @@ def block(columns: Sequence[Column], bodies: Sequence[str], names: set[str]) -> 
     One case is decoded at a time, so that it is read and freed while still in the CPU's cache.
     """
     fields, flat = [column.reader.field for column in columns], list[Any]()
+    nested = [at for at, field in enumerate(fields) if not isinstance(field, str) or "." in field]
     order: list[str] = []
     for case in map(records.decode, bodies):
         flat += map(case.get, fields)
+        for at in nested:
+            flat[at - len(fields)] = value_at(case, fields[at])
         if (own := list(case)) != order:
             names.update(order := own)
             # The decoder reuses its strings, and a dictionary finds its own keys the fastest.
-            spelled = dict(zip(own, own, strict=True))
+            spelled: dict[Field, str] = dict(zip(own, own, strict=True))
             fields = [spelled.get(field, field) for field in fields]
     rows = [column.many(flat[at :: len(fields)]) for at, column in enumerate(columns)]
     return np.array(rows).reshape(len(columns), len(bodies))

@@ -5,7 +5,7 @@ import time
 from cbr.index.table import Table
 from cbr.protocols import Address, Point, Scope, Selection, tombstone
 from cbr.storage.journal import Turn
-from cbr.storage.store import Store, clock
+from cbr.storage.store import EVERY_CASE, Store, clock
 
 SKEW_SECONDS = 5
 """How far a writer's clock may be behind before its writes wait for the next full comparison."""
@@ -48,7 +48,7 @@ class Follower:
 
     def _listing(self, since: int) -> list[Point]:
         """Points without their bodies. A change that is under way is finished first."""
-        wanted = Selection(("case", "outcome", "tombstone", "journal"), self._scope, since)
+        wanted = Selection((*EVERY_CASE, "outcome", "tombstone", "journal"), self._scope, since)
         for last_try in (False, True):
             pages = self._store.backend.scroll(wanted, bodies=False)
             listed = [point for page in pages for point in page]
@@ -87,6 +87,7 @@ class Follower:
         listed = self._listing(1)
         stored = {point.address for point in listed}
         held = [Address("case", *table.key(row)) for row in range(table.size)]
+        held += [Address("case", *key) for key in table.superseded]
         held += table.histories.addresses()
         self._refresh(self._differing(listed) + [each for each in held if each not in stored])
         took = time.monotonic() - started

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cbr import records
+from cbr import paths, records
 from cbr.arrays import Floats, Rows
 from cbr.index import columns
 from cbr.index.byte_copy import ByteCopy
@@ -36,6 +36,8 @@ class Table:
         self.bodies: list[str] = []
         self.fields: set[str] = set()
         self.histories = Histories()
+        self.superseded: dict[Key, int] = {}
+        """The stamps of the cases out of use. They have no row, but their ids are taken."""
         self.columns = [Column(reader) for reader in schema.readers]
         self._distinct = [column.vocabulary.values for column in self.columns]
         self.values: Floats = np.empty((len(self.columns), 0))
@@ -80,8 +82,8 @@ class Table:
         """That of the point which the table holds for an address."""
         if address.kind != "case":
             return self.histories.stamp(address)
-        row = self.row((address.partition, address.id))
-        return None if row is None else int(self.facts[STAMP, row])
+        row = self.row(key := (address.partition, address.id))
+        return self.superseded.get(key) if row is None else int(self.facts[STAMP, row])
 
     @property
     def counts(self) -> Floats:
@@ -97,6 +99,7 @@ class Table:
     def nbytes(self) -> int:
         distinct = sum(map(len, self._distinct))
         arrays = self.values.nbytes * 9 // 8 + self.facts.nbytes + self.histories.nbytes
+        arrays += _ROW_BYTES * len(self.superseded)
         return arrays + self._bytes + distinct * _VALUE_BYTES + _COLUMN_BYTES * len(self.columns)
 
     @property
@@ -109,7 +112,7 @@ class Table:
         """A field's values. One that the schema does not name is read on first use."""
         if reader not in self._at:
             column, fresh = Column(reader), np.full((1, self.values.shape[1]), np.nan)
-            if reader.field not in self.fields:
+            if isinstance(reader.field, str) and not self.may_have(reader.field):
                 return fresh[0, : self.size], column
             for start in range(0, self.size, _BLOCK):
                 bodies = self.bodies[start : start + _BLOCK]
@@ -120,6 +123,13 @@ class Table:
             self._distinct.append(column.vocabulary.values)
         at = self._at[reader]
         return self.values[at, : self.size], self.columns[at]
+
+    def may_have(self, field: str) -> bool:
+        """Whether some case has the field, or what it would be a part of."""
+        return field in self.fields or not self.fields.isdisjoint(paths.prefixes(field))
+
+    def solution(self, row: int) -> Any:
+        return paths.value_at(self.case(row), self.schema.solution)
 
     def role(self, name: str) -> Floats:
         reader = self.schema.role_readers.get(name)
@@ -147,11 +157,17 @@ class Table:
         self._derived.clear()
         cases = {(x.partition, x.id): x for x in points if x.kind == "case"}
         if cases:
+            for key in cases if self.superseded else ():
+                self.superseded.pop(key, None)
             self._put_cases(list(cases.values()))
         touched = {key for key in cases if key in self.histories} if self.histories else set()
         for point in points if len(points) > len(cases) else ():
             if point.was == "case":
                 self._forget(point.key)
+                self.superseded.pop(point.key, None)
+            elif point.kind == "superseded":
+                self._forget(point.key)
+                self.superseded[point.key] = point.stamp
             elif (point.was or point.kind) == "outcome":
                 self.histories.put(point)
                 touched.add(point.key)
@@ -182,7 +198,7 @@ class Table:
 
     def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
         self.fields.update(case)
-        found = [column.one(case.get(column.reader.field)) for column in self.columns]
+        found = [column.one(paths.value_at(case, column.reader.field)) for column in self.columns]
         self.values[:, row], self.facts[STAMP, row] = found, stamp
         self.facts[GAP, row] = self.facts[DRAW, row] = np.nan
         self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))

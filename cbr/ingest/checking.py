@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cbr import limits, records, values
+from cbr import limits, paths, records, values
 from cbr.errors import InputError, Misfit, listing, printable, show
+from cbr.paths import value_at
 from cbr.protocols import DENSE, Key, Vector
 from cbr.schema.model import Schema
 from cbr.storage import importing, keys
@@ -31,6 +32,8 @@ class Entry(NamedTuple):
     """Whether it could replace a case whose record has an outcome, and has none itself."""
     doubt: str
     """Why it has nothing to score, if that is so."""
+    superseded: records.Record | None = None
+    """The note of a case that comes superseded, as from an export."""
 
 
 def _fresh_id(record: records.Record) -> str:
@@ -45,10 +48,11 @@ def stem(id: str) -> str:
 
 def _doubt(schema: Schema, record: records.Record) -> str:
     for name in schema.scored:
-        if record.get(name) is not None:
+        if value_at(record, name) is not None:
             return ""
     filled = [name for name in record if name != schema.id and record[name] is not None]
-    if filled and all(isinstance(record[name], dict) for name in filled):
+    nested = not schema.holders.isdisjoint(filled)
+    if filled and not nested and all(isinstance(record[name], dict) for name in filled):
         return (
             f"Its fields ({listing(filled, 3)}) all hold mappings, and a mapping is taken for one "
             "record. For several records, give a list: list(records.values())."
@@ -65,32 +69,44 @@ def warn_of_blank(first: Entry, count: int = 1) -> None:
 
 def entry(schema: Schema, given: Any, place: str) -> Entry:
     record = records.plain_record(given, place)
-    exported = record.pop(records.RESERVED, None)
-    reserved = f"{place}: the reserved field {records.RESERVED}"
-    past = None if exported is None else importing.experience(exported, reserved, schema.rewards)
-    if not (named := record.get(schema.id) is not None):
+    past = note = None
+    if (exported := record.pop(records.RESERVED, None)) not in (None, ""):
+        reserved = f"{place}: the reserved field {records.RESERVED}"
+        past, note = importing.reserved(exported, reserved, schema.rewards)
+    for path in schema.paths:
+        paths.need_open(record, path, schema.fields, place)
+    if not (named := value_at(record, schema.id) is not None):
         record[schema.id] = _fresh_id(record)
     key = keys.key(schema, record, place)
     vectors: dict[str, Vector] = {}
     try:
         for reader in schema.readers:
-            value = record.get(name := reader.field)
+            value = value_at(record, name := reader.field)
             if value is not None and reader.parse is not _NEVER_FAILS.get(type(value)):
                 reader.parse(value)
-        if (name := schema.search.vector or "") and (value := record.get(name)) is not None:
+        if (name := schema.search.vector or "") and (value := value_at(record, name)) is not None:
             vectors[DENSE] = values.vector(value)
         for name in schema.search.fields:
-            schema.search.text({name: (value := record.get(name))})
+            schema.search.text({name: (value := value_at(record, name))})
     except Misfit as misfit:
-        raise misfit.at(f"{place}: {printable(name)}", value) from None
+        field = printable(name) if isinstance(name, str) else listing(name)
+        raise misfit.at(f"{place}: {field}", value) from None
     body = records.encode(record)
     if (len(body) if body.isascii() else len(body.encode())) > limits.RECORD_BYTES:
         raise InputError(
             f"{place} is past the limit of {limits.RECORD_BYTES:,} bytes for a record."
         )
-    text = schema.search.text(record) if schema.search.fields else ""
-    bare = named and schema.outcome is not None and record.get(schema.outcome) is None
-    return Entry(place, key, body, text, vectors, past, named, bare, _doubt(schema, record))
+    text = schema.search.text(record) if schema.search.fields and not note else ""
+    bare = named and schema.outcome is not None and value_at(record, schema.outcome) is None
+    return Entry(place, key, body, text, vectors, past, named, bare, _doubt(schema, record), note)
+
+
+def searchable(schema: Schema, key: Key, case: records.Record) -> Entry:
+    """A stored case, to be encoded anew. Its features need not fit the schema as it is now."""
+    own = value_at(case, schema.search.vector)
+    vectors: dict[str, Vector] = {} if own is None else {DENSE: values.vector(own)}
+    text, place = schema.search.text(case), f"Case {show(key[1])}"
+    return Entry(place, key, records.encode(case), text, vectors, None, True, False, "")
 
 
 def need_dimension(vectors: Mapping[str, Vector], dimension: int | None, place: str) -> int | None:

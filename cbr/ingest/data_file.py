@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, Unpack
 
-from cbr import records, values
+from cbr import paths, records, values
 from cbr.errors import InputError, listing
 from cbr.files import reading
 from cbr.files.column_types import Want
@@ -118,7 +118,11 @@ class DataFile(Untyped, writing.SelfChecking):
             """A name that no column has may be several, with commas between."""
             return spelled(*(x for n in names for x in ([n] if n in known else values.items(n))))
 
-        solution, id = (next(iter(spelled(name)), None) for name in (roles.solution, roles.id))
+        solution, id = roles.solution, next(iter(spelled(roles.id)), None)
+        if isinstance(solution, str):
+            solution = names[0] if len(names := listed([solution])) == 1 else tuple(names) or None
+        elif solution:
+            solution = tuple(spelled(*solution))
         roles = Roles(solution, listed(roles.identity), id, listed(roles.ignore))
         wants = dict.fromkeys(roles.ignore, Want.UNSCORED)
         wants |= dict.fromkeys([*roles.identity, id or "id"], Want.EXACT)
@@ -130,19 +134,23 @@ class DataFile(Untyped, writing.SelfChecking):
         )
         suffix, width = "" if self._short_ids else f"-{digest.hexdigest()}", len(str(len(self)))
         for number, (place, record) in enumerate(self._placed(Expectation.of(schema)), 1):
-            if not isinstance(record, InputError) and record.get(schema.id) in (None, ""):
+            if not isinstance(record, InputError) and paths.value_at(record, schema.id) in (
+                None,
+                "",
+            ):
                 record[schema.id] = f"{number:0{width}}{suffix}"
             yield place, record
 
     def _check_columns(self, schema: Schema) -> None:
         names = self._file.names
         present = set(respelled([*names, *self._constants], schema.fields).values())
+        present |= {x for x in schema.paths if present.intersection(paths.prefixes(x))}
         if names and not present.intersection(schema.scored):
             raise InputError(
                 f"The file has none of the schema's features. Its columns are: {listing(names)}. "
                 "Check the schema, and the file's header."
             )
-        if absent := [x for x in (*schema.scored, schema.solution) if x and x not in present]:
+        if absent := [x for x in (*schema.scored, *schema.solution_fields) if x not in present]:
             warn(f"The file has no column for: {listing(absent)}.")
 
     def _spool(self, schema: Schema, dimension: int | None, progress: Progress | None) -> Spool:

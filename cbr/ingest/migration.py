@@ -7,9 +7,10 @@ from cbr.errors import InputError, show
 from cbr.ingest import checking, writing
 from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
+from cbr.paths import value_at
 from cbr.protocols import Key
 from cbr.storage.export import exported
-from cbr.storage.store import Store
+from cbr.storage.store import EVERY_CASE, Store
 
 
 def _entries(source: Store, target: Store, constants: records.Record) -> Iterator[Entry]:
@@ -17,12 +18,14 @@ def _entries(source: Store, target: Store, constants: records.Record) -> Iterato
     same = {leg for leg in new.encoders if old.encoders.get(leg) == new.encoders[leg]}
     reusable = same if old.fields == new.fields else set()
     seen: set[Key] = set()
-    for page in source.pages(()):
+    for page in source.pages((), kinds=EVERY_CASE):
         stored = source.backend.fetch([case.address for case in page], vectors=bool(reusable))
         for case, record in zip(stored, exported(source, (), stored), strict=True):
             place = f"Case {show(case.id)}" + (f" of {show(case.partition)}" * bool(case.partition))
-            record |= {name: value for name, value in constants.items() if record.get(name) is None}
-            if record.get(target.schema.id) is None:
+            record |= {
+                name: value for name, value in constants.items() if value_at(record, name) is None
+            }
+            if value_at(record, target.schema.id) is None:
                 record[target.schema.id] = case.id  # A random id would differ on a second run.
             entry = checking.entry(target.schema, record, place)
             if entry.key in seen:

@@ -14,7 +14,7 @@ from cbr.ingest.reconciling import Reconciler
 from cbr.ingest.spool import Spool, batches
 from cbr.protocols import Address, Point
 from cbr.schema.model import Schema
-from cbr.storage import events
+from cbr.storage import events, supersession
 from cbr.storage.store import Store
 from cbr.warning import warn
 
@@ -66,6 +66,8 @@ def points(store: Store, batch: Sequence[Entry]) -> list[Point]:
     found = {point.address: point for point in _first_outcomes(store, batch)}
     for entry in batch:
         case = Point("case", *entry.key, body=entry.body, vectors=entry.vectors or None)
+        if entry.superseded:
+            case = supersession.point(entry.key, records.decode(entry.body), entry.superseded)
         found[case.address] = case
         if entry.experience:
             found.update((point.address, point) for point in entry.experience.points(entry.key))

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr import values
 from cbr.arrays import Floats, Mask, Rows
 from cbr.learning.examples import Examples
 from cbr.records import Record
@@ -29,8 +28,8 @@ class Guess(NamedTuple):
 
 
 def guess(examples: Examples, row: int, advice: Advice) -> Guess:
-    table, field = examples.table, examples.table.schema.solution or ""
-    prediction = examples.key(row) | {"truth": table.case(row)[field], "advice": advice.solution}
+    table = examples.table
+    prediction = examples.key(row) | {"truth": table.solution(row), "advice": advice.solution}
     prediction |= {"confidence": advice.confidence, "novelty": advice.novelty}
     behind = advice.options if examples.numeric else advice.options[:1]
     nearest = sorted((-x.score, int(x.id)) for each in behind for x in each.evidence[:_PRECEDENTS])
@@ -114,14 +113,14 @@ class _Tested:
         ]
 
     def worst(self, badness: Floats) -> list[Record]:
-        examples, field = self.examples, self.examples.table.schema.solution or ""
+        examples = self.examples
         ranked = np.argsort(-np.where(self.answered, badness, 0), kind="stable")[:_WORST]
         return [
             (found := self.guesses[at]).prediction
             | {
                 "case": examples.case(found.row),
                 "precedents": [
-                    examples.key(row) | {"score": score, "solution": examples.case(row)[field]}
+                    examples.key(row) | {"score": score, "solution": examples.table.solution(row)}
                     for row, score in found.precedents
                 ],
             }
@@ -150,7 +149,7 @@ def _of_amounts(tested: _Tested) -> dict[str, Any]:
 def _by_class(tested: _Tested) -> dict[str, Any]:
     table, counts = tested.examples.table, tested.counts
     spelled = (solutions.spelled(table, label) for label in solutions.labels(table))
-    names = [values.spelling(each) for each in spelled]
+    names = [solutions.name(each) for each in spelled]
     confusion: dict[str, dict[str, int]] = {}
     recall, precision, areas = {}, {}, []
     for code in sorted(np.unique(tested.truth).astype(int).tolist(), key=names.__getitem__):

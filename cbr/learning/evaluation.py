@@ -14,6 +14,7 @@ from cbr.learning import accuracy, held_out, replay, tuning
 from cbr.learning.examples import gather
 from cbr.learning.held_out import Ask, Trial
 from cbr.learning.report import Evaluation
+from cbr.paths import value_at
 from cbr.reuse.choice import Choice
 from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
@@ -38,7 +39,7 @@ def _asking(schema: Schema, query: Ask | None, only: Iterable[str] | None) -> As
     if query is not None:
         raise InputError("query and only both say what a query holds. Give one of them.")
     names = shapes.feature_names(only, "only", schema.scored, schema.fields, fewest=1)
-    return lambda case: {name: case.get(name) for name in names}
+    return lambda case: {name: value_at(case, name) for name in names}
 
 
 def evaluate(

@@ -15,6 +15,7 @@ from cbr.files.expectations import Expectation
 from cbr.index.table import Table
 from cbr.ingest import checking
 from cbr.ingest.data_file import DataFile, good_rows
+from cbr.paths import value_at
 from cbr.protocols import Point
 from cbr.retrieval import signals
 from cbr.reuse import solutions
@@ -60,9 +61,11 @@ class Examples:
     def key(self, row: int) -> records.Record:
         """How a report names a case."""
         schema, case = self.table.schema, self.case(row)
-        identity = {"identity": {x: case[x] for x in schema.identity}} if schema.identity else {}
+        identity = (
+            {"identity": {x: value_at(case, x) for x in schema.identity}} if schema.identity else {}
+        )
         place = int(self.places[row])
-        return identity | ({"id": case[schema.id]} if place > 0 else {"row": -place})
+        return identity | ({"id": value_at(case, schema.id)} if place > 0 else {"row": -place})
 
     def only(self, rows: Rows) -> "Examples":
         table = Table.of(self.table.schema, self.table.points(rows.tolist()))
@@ -78,6 +81,8 @@ class Examples:
             fault = "no case has an outcome. Set outcome in the schema, or record some"
         elif solutions.summarise([table]).is_numeric(table.schema):
             fault = 'the solutions are amounts. If they are actions, set reuse.type = "categorical"'
+        elif table.schema.has_plans:
+            fault = "the solutions are plans, which seldom recur whole. Go by the solution"
         elif table.schema.reuse.get("costs"):
             fault = "costs judge advice by the stored solutions. Give one or the other"
         else:
@@ -121,7 +126,7 @@ def _link(marks: Sequence[Sequence[object]]) -> Rows:
 
 
 def gather(given: Any, schema: Schema, group: str | None) -> Examples:
-    """Cases without a solution are left out. The rest take their row as their id."""
+    """Superseded cases and those without a solution are left out. The rest are numbered."""
     if not schema.solution:
         raise InputError(
             'The schema has no solution to predict. Add solution = "your_field" to it '
@@ -138,15 +143,18 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         placed = records.placed(given, schema.fields)
     for number, (place, record) in enumerate(placed, 1):
         entry = checking.entry(schema, record, place)
-        if (case := records.decode(entry.body)).get(schema.solution) is None:
+        if (
+            entry.superseded
+            or value_at(case := records.decode(entry.body), schema.solution) is None
+        ):
             continue
         points.append(Point("case", entry.key[0], f"{len(points):09}", body=entry.body))
         pasts += entry.experience.points(points[-1].key) if entry.experience else ()
         places.append(number if entry.named else -number)
-        searched = [entry.key[0], entry.text, case.get(schema.search.vector or "")]
+        searched = [entry.key[0], entry.text, value_at(case, schema.search.vector)]
         texts.append(records.encode(searched).encode())
         try:
-            labels.append(None if (x := case.get(group or "")) is None else values.spelling(x))
+            labels.append(None if (x := value_at(case, group)) is None else values.spelling(x))
         except Misfit as misfit:
             raise misfit.at(f"{place}: {printable(group or '')}", x) from None
     if len(points) < 2:
@@ -154,7 +162,7 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
     for start in range(0, len(points), 4096):
         table.put(points[start : start + 4096])
     table.put(pasts)
-    if group and group not in table.fields:
+    if group and group not in table.fields and not any(labels):
         raise unknown("field", group, sorted(table.fields), "group")
     if group and len(set(labels)) == 1 and labels[0] is not None:
         raise InputError(

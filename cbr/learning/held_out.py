@@ -13,6 +13,7 @@ from cbr.arrays import Rows
 from cbr.ingest.writing import Progress
 from cbr.learning import tuning
 from cbr.learning.examples import Examples
+from cbr.paths import value_at
 from cbr.records import Record
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
@@ -51,7 +52,7 @@ def _stored(examples: Examples, row: int, fold: int) -> Record:
     past = table.experience(table.key(row))
     if not examples.rewarded:
         past = Experience(ledger=Ledger(past.experiences) if past.experiences > 1 else None)
-    case = table.case(row) | {table.schema.id: table.ids[row], _FOLD.field: fold}
+    case = table.case(row) | {table.schema.id: table.ids[row], str(_FOLD.field): fold}
     return case | {records.RESERVED: past.to_dict()} if past != Experience() else case
 
 
@@ -60,7 +61,12 @@ def _in_memory(examples: Examples, trial: Trial) -> Iterator[Engine]:
     """A base of the examples, each marked with its fold. To imitate, it has no outcomes."""
     plain = examples.table.schema.to_dict()
     kind = "numeric" if examples.numeric else "categorical"
-    plain["reuse"] = plain.get("reuse", {}) | {"type": kind}
+    reuse = plain.get("reuse", {})
+    if reuse.get("type") == "plan":
+        warn("Plans are judged whole here: advice is right only if it is the very same plan.")
+    if "adapt" in reuse:
+        warn("The adapter was left out: the figures are of the advice that it would be given.")
+    plain["reuse"] = {x: reuse[x] for x in reuse if x not in ("requires", "adapt")} | {"type": kind}
     if not examples.rewarded and (outcome := plain.pop("outcome", None)):
         plain["ignore"] = [*plain.get("ignore", ()), outcome]
     with opening.open(
@@ -74,7 +80,7 @@ def _in_memory(examples: Examples, trial: Trial) -> Iterator[Engine]:
 
 def _query(engine: Engine, case: Record, fold: int, trial: Trial) -> Query:
     asked = keys.mapping(trial.ask(dict(case)), "What query returned") if trial.ask else case
-    query = {name: case[name] for name in engine.store.schema.identity} | dict(asked)
+    query = {name: value_at(case, name) for name in engine.store.schema.identity} | dict(asked)
     parsed = engine.parser.parse(query, engine.parser.ranking(trial.ranking), may_be_empty=True)
     parsed.where, parsed.warnings = (Condition(_FOLD, "ne", (fold,), False, fold),), ()
     return parsed

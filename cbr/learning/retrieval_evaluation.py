@@ -16,6 +16,7 @@ from cbr.files.column_types import Want
 from cbr.files.expectations import Expectation
 from cbr.ingest.data_file import DataFile, good_rows
 from cbr.learning import metrics
+from cbr.paths import value_at
 from cbr.records import Record
 from cbr.retrieval.text.legs import LEG_FAILED
 from cbr.schema.model import Schema
@@ -101,7 +102,8 @@ def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
 def _read_queries(file: DataFile, schema: Schema) -> dict[str, Record]:
     found = {}
     for place, record in good_rows(file, Expectation.of(schema)):
-        id = next((record[x] for x in (schema.id, "id", "_id") if record.get(x) is not None), None)
+        ids = (value_at(record, name) for name in (schema.id, "id", "_id"))
+        id = next((each for each in ids if each is not None), None)
         if id is None:
             raise InputError(f"{place} has no id. Give each query one, as the judgments name it.")
         # A query that carries the id field may have columns that the schema does not know.
@@ -119,7 +121,7 @@ def _queries(base: CaseBase, given: Any, constants: Mapping[str, Any]) -> dict[s
     schema = base.schema
     if given is None:
         cases = base.cases({name: constants.get(name, keys.ANY) for name in schema.identity})
-        return {values.key(case[schema.id]): {**case, **constants} for case in cases}
+        return {values.key(value_at(case, schema.id)): {**case, **constants} for case in cases}
     found = (
         _read_queries(given, schema) if isinstance(given, DataFile) else _by_id(given, "queries")
     )

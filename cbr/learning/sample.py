@@ -9,7 +9,7 @@ from cbr.arrays import Floats, Mask, Rows, numbered, sums_by
 from cbr.index.table import Table
 from cbr.learning.examples import Examples
 from cbr.retrieval import signals
-from cbr.reuse import solutions
+from cbr.reuse import plans, solutions
 from cbr.reuse.costs import Costs
 
 _MOST_CLASSES = 100
@@ -77,6 +77,8 @@ def draw(examples: Examples, costs: Costs | None, most: int, seed: int) -> Sampl
         amounts = amounts / (np.abs(amounts).max() or 1)  # Or squares could overflow.
         truths = (amounts - amounts.mean())[:, None] / (amounts.std() or 1)
         stakes = np.ones(len(rows))
+    elif table.schema.has_plans:
+        truths, stakes = plans.profiles(table, rows), np.ones(len(rows))
     else:
         truths, stakes = _classes(examples, rows, costs)
     seen = counts[rows, None]

@@ -82,10 +82,13 @@ def from_examples(
             blocks.split(point, drawn.strata, drawn.size),
             functions,
             tick,
-            may_krige=wordless and not (examples.numeric and examples.rated),
+            may_krige=wordless
+            and not schema.has_plans
+            and not (examples.numeric and examples.rated),
         )
     reuse = {name: value for name, value in schema.reuse.items() if name not in _LEARNED}
-    reuse["type"] = "numeric" if examples.numeric else "categorical"
+    if not schema.has_plans:
+        reuse["type"] = "numeric" if examples.numeric else "categorical"
     if examples.numeric and examples.targets.min() >= 0:
         reuse.setdefault("bounds", [0, "inf"])
     if examples.rewarded:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr import values
-from cbr.arrays import Floats, Mask
-from cbr.index.table import STAMP, Table
+from cbr.arrays import Mask
+from cbr.index.table import Table
+from cbr.paths import value_at
 from cbr.protocols import Partition, Point, Scope, Selection
-from cbr.retention import text_twins, twins
+from cbr.retention import ageing, text_twins, twins
 from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retrieval import order, signals
 from cbr.retrieval.pipeline import Engine
@@ -23,7 +23,6 @@ from cbr.schema.ranking import Ranking
 from cbr.storage import keys
 
 _SAME_AMOUNT = 0.05  # Of the span of a numeric solution.
-_DAY_MICROSECONDS = 86_400e6
 
 
 class _Neighbours(NamedTuple):
@@ -136,16 +135,6 @@ class _Examiner:
         )
 
 
-def _ages(table: Table, now: object) -> Floats:
-    """Without a time field, a case dates from when it was stored."""
-    times = signals.confirmations(table)
-    if not table.schema.time:
-        times = np.fmax(times, table.facts[STAMP, : table.size] / _DAY_MICROSECONDS)
-    if now is not None:
-        signals.check_now(now, table)
-    return np.maximum((np.fmax.reduce(times) if now is None else values.instant(now)) - times, 0)
-
-
 def partitions(engine: Engine, scope: Scope) -> Iterator[Table]:
     """A copy of each partition, so that the handle is free while it is examined."""
     grouped: dict[Partition, list[Point]] = collections.defaultdict(list)
@@ -167,7 +156,7 @@ def audit(
     for table in partitions(engine, scope):
         schema, examiner = table.schema, _Examiner(engine, table, threshold)
         pairs: dict[tuple[int, int], float | None] = {}
-        for row, age in enumerate(_ages(table, now).tolist()):
+        for row, age in enumerate(ageing.ages(table, now).tolist()):
             near = examiner.neighbours(row)
             for other, alike in near.close.items():
                 if other != row and (pair := (min(row, other), max(row, other))) not in pairs:
@@ -181,7 +170,7 @@ def audit(
         for (a, b), similarity in sorted(pairs.items()):
             if similarity is not None:
                 cases = table.case(a), table.case(b)
-                shown = [case.get(schema.solution or "") for case in cases]
+                shown = [value_at(case, schema.solution) for case in cases]
                 first, second = (keys.spelled(schema, table.key(row)) for row in (a, b))
                 clash = examiner.differs(a, b) or text_twins.conflict(schema, *cases)
                 listed = report.contradictions if clash else report.duplicates

@@ -7,6 +7,7 @@ from cbr import limits, records, shapes, values
 from cbr.errors import InputError, Unavailable, printable, show
 from cbr.ingest import checking, writing
 from cbr.ingest.checking import Entry
+from cbr.paths import replaced, value_at
 from cbr.protocols import Address, Key
 from cbr.retention import outcomes, retain
 from cbr.retention.retain import Limits
@@ -32,7 +33,7 @@ def _with_returns(schema: Schema, steps: Any, discount: float) -> list[tuple[str
     slack = _ROUNDING * (units.best - units.worst)
     for place, step in reversed(placed):
         ahead *= discount
-        if not values.is_missing(reward := step.get(field)):
+        if not values.is_missing(reward := value_at(step, field)):
             ahead += shapes.read(units.unbounded, reward, f"{place}: {printable(field)}")
         if not units.worst - slack <= ahead <= units.best + slack:
             raise InputError(
@@ -40,7 +41,7 @@ def _with_returns(schema: Schema, steps: Any, discount: float) -> list[tuple[str
                 f"{ahead:g}, not a number from {units.worst:g} to {units.best:g}. Set reward_range "
                 "under [reuse] to span every return."
             )
-        step[field] = min(max(ahead, units.worst), units.best)
+        step |= replaced(step, {field: min(max(ahead, units.worst), units.best)})
     return placed
 
 

@@ -9,7 +9,8 @@ from cbr import records, shapes, values
 from cbr.errors import NotFound, show
 from cbr.index.cache import tables
 from cbr.index.table import Table
-from cbr.protocols import Key, scope_of
+from cbr.paths import value_at
+from cbr.protocols import Address, Key, scope_of
 from cbr.retrieval import signals
 from cbr.retrieval.pipeline import Engine
 from cbr.storage import events, keys
@@ -20,9 +21,9 @@ from cbr.storage.store import Planned
 def default_time(engine: Engine, key: Key, case: records.Record) -> str | float | None:
     """The time of an event that was given none: the clock's, or the partition's latest tick."""
     field = engine.store.schema.time
-    if field and case.get(field) is None:
+    if field and value_at(case, field) is None:
         return None
-    if field and not values.is_date(case[field]):
+    if field and not values.is_date(value_at(case, field)):
         view = engine.cache.view(scope_of(key[0]))
         latest = max(
             (each.derived(signals.latest_confirmation) for each in tables(view)), default=0.0
@@ -34,7 +35,7 @@ def default_time(engine: Engine, key: Key, case: records.Record) -> str | float 
 def _link(engine: Engine, key: Key) -> Key | None:
     """The case that took in the record or case with this key, if that is still remembered."""
     for table in tables(engine.cache.view(scope_of(key[0]))):
-        if (link := table.histories.host(key)) and table.row(link[0]) is not None:
+        if (link := table.histories.host(key)) and table.stamp(Address("case", *link[0])):
             return link[0]
     return None
 
@@ -59,7 +60,7 @@ def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_i
         if case is None:
             return [], False
         if given is not None and schema.time:
-            signals.need_same_clock("at", given, case.get(schema.time))
+            signals.need_same_clock("at", given, value_at(case, schema.time))
         when = default_time(engine, host, case) if given is None else given
         return [Event(filed_as, earned, when).point(host)], True
 

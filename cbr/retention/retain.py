@@ -68,6 +68,8 @@ class _Placing:
             if table.counts[row] > 1 and not twins.kin(table, self._case)[row]:
                 self._step_aside(row)
             return self._store()
+        if entry.superseded or (entry.named and self._is_taken(entry.key)):
+            return self._store()
         probe, kin = Probe(self._engine, table, self._case), twins.kin(table, self._case)
         if entry.named and (host := self._repeat(probe, kin)):
             return host
@@ -83,6 +85,12 @@ class _Placing:
             elif near:
                 return self._merge(near.row)
         return self._store()
+
+    def _is_taken(self, key: Key) -> bool:
+        """Whether a case has this key, be it in use or superseded."""
+        if self._streamed:
+            return self._engine.store.get(key) is not None
+        return self._table.stamp(Address("case", *key)) is not None
 
     def _step_aside(self, row: int) -> None:
         """What other records earned must not pass to a replacement with another solution."""
@@ -125,11 +133,10 @@ class _Placing:
 
     def _numbered(self, case: records.Record) -> tuple[Key, str]:
         """An id from the count of experiences: the same on every run, and for no two handles."""
-        entry, table, store = self._entry, self._table, self._engine.store
+        entry, table = self._entry, self._table
         for number in itertools.count(self._seen):
             key = entry.key[0], f"{checking.stem(entry.key[1])}-{number:012x}"
-            stored = store.get(key) if self._streamed else table.row(key)
-            if stored is None and not table.histories.host(key):
+            if not self._is_taken(key) and not table.histories.host(key):
                 break
         return key, records.encode(case | {table.schema.id: key[1]})
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cbr import values
 from cbr.errors import Misfit
+from cbr.paths import value_at
 from cbr.records import Record
 from cbr.retention import wording
 from cbr.schema.model import Schema
@@ -29,7 +30,7 @@ def spelled_fields(schema: Schema) -> list[str]:
 
 
 def _unequal(schema: Schema, first: Record, second: Record) -> list[tuple[str, str]]:
-    pairs = [(first.get(name), second.get(name)) for name in spelled_fields(schema)]
+    pairs = [(value_at(first, name), value_at(second, name)) for name in spelled_fields(schema)]
     pairs.append((_plain(schema.search, first), _plain(schema.search, second)))
     return [(str(a), str(b)) for a, b in pairs if None not in (a, b) and a != b]
 
@@ -63,9 +64,9 @@ def similarity(
             pairs.append((wording.subject(pairs[0][0]), wording.subject(pairs[0][1])))
         cutoff = max(least - 1e-6, 0)
         alike = max(Indel.normalized_similarity(*pair, score_cutoff=cutoff) for pair in pairs)
-    if search.vector and first.get(search.vector) != second.get(search.vector):
+    if search.vector and value_at(first, search.vector) != value_at(second, search.vector):
         try:
-            one, other = (values.vector(case.get(search.vector)) for case in (first, second))
+            one, other = (values.vector(value_at(case, search.vector)) for case in (first, second))
         except Misfit:
             return 0.0
         alike = min(alike, max(float(one @ other), 0))
@@ -85,7 +86,7 @@ class Finder:
         for row, case in enumerate(cases):
             vector = b""
             with contextlib.suppress(Misfit):
-                vector = values.vector(case.get(search.vector or "")).astype(np.float32).tobytes()
+                vector = values.vector(value_at(case, search.vector)).astype(np.float32).tobytes()
             self.marks.append((text := _plain(search, case), vector))
             self._subjects.append(wording.subject(text))
             self._rows[self._subjects[-1]].append(row)

@@ -10,6 +10,7 @@ from cbr import records
 from cbr.arrays import Floats, Mask, Rows
 from cbr.index.columns import Column
 from cbr.index.table import Table
+from cbr.paths import value_at
 from cbr.protocols import Point
 from cbr.records import Record
 from cbr.retention import text_twins
@@ -44,7 +45,7 @@ def agreeing(table: Table, case: Record, readers: Iterable[Reader]) -> Mask:
     mask = np.ones(table.size, bool)
     for reader in readers:
         (stored, column), own = table.column(reader), Column(reader)
-        if np.isnan(entry := own.one(case.get(reader.field))):
+        if np.isnan(entry := own.one(value_at(case, reader.field))):
             mask &= np.isnan(stored)
         elif reader.coded:
             mask &= stored == column.vocabulary.codes.get(own.vocabulary.values[0], -1)
@@ -121,9 +122,9 @@ class Probe:
         """Features alone cannot single out a twin among cases that differ only in their text."""
         table, engine, case = self._table, self._engine, self._case
         search = table.schema.search
-        if not search.text(case).strip() and case.get(search.vector or "") is None:
+        if not search.text(case).strip() and value_at(case, search.vector) is None:
             return []
-        asked = {name: case.get(name) for name in (*search.names, *table.schema.identity)}
+        asked = {name: value_at(case, name) for name in (*search.names, *table.schema.identity)}
         query = engine.parser.parse(asked, Ranking(k=CANDIDATES, strategy="hybrid"))
         rows = (table.row(match._key) for match in engine.retrieve(query, Trace()))
         return [row for row in rows if row is not None]

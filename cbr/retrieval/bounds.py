@@ -7,6 +7,7 @@ from cbr.index.byte_copy import MISSING_CODE, NEVER_CODE, TOP, ByteCopy
 from cbr.retrieval import scan, scan_choice
 from cbr.retrieval.local import LocalScorer
 from cbr.retrieval.query import Shape
+from cbr.similarity.measure import Effort
 
 _PREPARED = 32
 _MOST_FLOORS, _CASES_A_FLOOR = 1024, 50  # Each takes 2 KB, a few percent of what 50 cases do.
@@ -17,7 +18,7 @@ def _ceilings(scorer: LocalScorer, byte_copy: ByteCopy, at: int) -> Floats | Non
     """For each code, the most similar that a value with that code can be."""
     feature, best = scorer.shape.features[at], np.zeros(256)
     if feature.reader.coded:
-        if (count := len(scorer.vocabulary(at).values)) > TOP + 1:
+        if (count := len(scorer.vocabulary(at).values)) > TOP + 1 or feature.measure.costly:
             return None
         best[:count] = scorer.of_feature(at, np.arange(count, dtype=np.float64))
     else:
@@ -101,7 +102,7 @@ def losses(scorer: LocalScorer) -> tuple[Costs, float]:
     )
     estimate = scan_choice.run(byte_copy.codes, table.size, work)
     for at in direct:
-        local = scorer.of_feature(at, table.values[columns[at], : table.size])
+        local = scorer.of_feature(at, table.values[columns[at], : table.size], Effort.ROUGH)
         local[np.isnan(local)] = shape.missing[at, 0]
         estimate += (np.fmax(1 - local, 0) * (shape.shares[at] * scan.UNITS)).astype(np.uint16)
     return estimate, ramps.error

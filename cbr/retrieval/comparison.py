@@ -7,6 +7,7 @@ import numpy as np
 
 from cbr.arrays import Rows
 from cbr.errors import NotFound, show
+from cbr.paths import value_at
 from cbr.protocols import Key
 from cbr.retrieval.explanation import Contribution
 from cbr.retrieval.pipeline import Engine, Trace
@@ -83,7 +84,7 @@ def _differences(query: Query, a: Match, b: Match) -> list[Difference]:
     for source, name in sides[0] | sides[1]:
         parts: list[Contribution | None] = [side.get((source, name)) for side in sides]
         shown = [
-            each.get(name) if source == "feature" else None
+            value_at(each, name) if source == "feature" else None
             for each in (query.given, a.case, b.case)
         ]
         first, second = (part.similarity if part else None for part in parts)

@@ -9,11 +9,12 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats
+from cbr.arrays import Floats, Rows
 from cbr.protocols import DENSE, Key
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.schema.features import TYPES
 from cbr.similarity.aggregation import contributions
+from cbr.similarity.measure import Measure, Paired, Share
 
 _LEAST_REASON, _MOST_REASONS = 0.10, 3
 
@@ -61,6 +62,8 @@ class Contribution:
         similarity: How well the case does on it, from 0 to 1.
         weight: Its share of the score.
         value: What it adds to the score: `similarity * weight`.
+        pairing: For `objects`, which went with which; else None. The mean of their similarities
+            is that of the row.
     """
 
     source: Literal["feature", "leg", "signal"]
@@ -68,6 +71,42 @@ class Contribution:
     similarity: float
     weight: float
     value: float
+    pairing: "list[Pairing] | None" = attrs.field(default=None, repr=False, hash=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes, with `pairing` only if there is one.
+        """
+        return attrs.asdict(self, filter=lambda x, value: x.name != "pairing" or value is not None)
+
+
+@attrs.frozen
+class Pairing:
+    """An object of the query, and the case's that it was paired with.
+
+    Attributes:
+        query: Its place in the query's list, from 0; None for one that the case has over.
+        case: The place in the case's list; None if the query's object found no partner.
+        similarity: How alike the two are; 0 without a partner.
+        breakdown: A row for each of the objects' features. The values sum to `similarity`.
+    """
+
+    query: int | None
+    case: int | None
+    similarity: float
+    breakdown: list[Contribution]
+
+
+def _pairing(found: list[Paired] | None) -> list[Pairing] | None:
+    def row(share: Share) -> Contribution:
+        name, alike, weight, inner = share
+        return Contribution("feature", name, alike, weight, alike * weight, _pairing(inner))
+
+    if found is None:
+        return None
+    return [Pairing(*each[:3], list(map(row, each.shares))) for each in found]
 
 
 @attrs.frozen
@@ -103,10 +142,31 @@ _NEAR = {
 }
 
 
+class _Parts:
+    """One feature's values in the query and in some cases, from which to work out their pairing."""
+
+    def __init__(self, scorer: Scorer, at: int, rows: Rows) -> None:
+        shape, values = scorer.query.shape, scorer.local.vocabulary(at).values
+        codes = scorer.table.values[shape.columns[at], rows].tolist()
+        self._measure, self._asked = shape.features[at].measure, scorer.query.asked[at]
+        self._stored = [values[int(code)] if code == code else None for code in codes]
+        self._found: list[list[Pairing] | None] | None = None
+        if (bound := scorer.local.measure(at)) is not self._measure:
+            # The user's function cannot be kept for later, for a result must pickle.
+            self._found = [self._of(bound, each) for each in self._stored]
+
+    def _of(self, measure: Measure, stored: Any) -> list[Pairing] | None:
+        with np.errstate(all="ignore"):
+            return None if stored is None else _pairing(measure.pairing(self._asked, stored))
+
+    def pairing(self, at: int) -> list[Pairing] | None:
+        return self._found[at] if self._found else self._of(self._measure, self._stored[at])
+
+
 class Explanation:
     """What was known of some scored cases, copied so that later writes cannot change it."""
 
-    __slots__ = ("_by_case", "_local", "_signals", "_weights", "query", "text")
+    __slots__ = ("_by_case", "_local", "_parts", "_signals", "_weights", "query", "text")
 
     def __init__(self, scorer: Scorer, top: Top) -> None:
         self.query = scorer.query
@@ -118,6 +178,13 @@ class Explanation:
         self._local = local
         self._weights = scorer.relevance, scorer.feature_weight, scorer.text_weight
         self._signals = [(name, weight, all[top.rows]) for name, weight, all in scorer.signals]
+        self._parts: dict[str, _Parts] = {}
+        for at in self.query.shape.costly:
+            self._parts[self.query.shape.features[at].name] = _Parts(scorer, at, top.rows)
+
+    def pairings(self, at: int) -> dict[str, list[Pairing] | None]:
+        """By feature, for those that may have one."""
+        return {name: parts.pairing(at) for name, parts in self._parts.items()}
 
     def coverage(self, at: int) -> float:
         local = self._local[:, at]

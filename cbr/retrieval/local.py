@@ -7,7 +7,7 @@ import numpy as np
 from cbr.arrays import Floats, Rows
 from cbr.index.table import Table
 from cbr.retrieval.query import Query
-from cbr.similarity.measure import Function, Similarity, Span
+from cbr.similarity.measure import AnyOf, Effort, Function, Measure, Similarity, Span
 from cbr.similarity.vocabulary import Vocabulary
 
 
@@ -19,7 +19,7 @@ class LocalScorer:
         self.curved: tuple[int, ...] = self.shape.curved
         """The features that need their measure called. The rest are ramps around `centres`."""
         if query.spans:
-            spans = [at for at, value in enumerate(self.asked) if isinstance(value, Span)]
+            spans = [at for at, value in enumerate(self.asked) if type(value) in (Span, AnyOf)]
             self.curved = tuple({*self.curved, *spans})
         centres, columns = self.asked.copy(), self.shape.columns.tolist()
         for at in self.shape.coded:
@@ -31,18 +31,29 @@ class LocalScorer:
     def vocabulary(self, at: int) -> Vocabulary:
         return self.table.columns[int(self.shape.columns[at])].vocabulary
 
-    def of_feature(self, at: int, stored: Floats) -> Floats:
-        """One feature's similarity to each stored entry, and NaN where there is none."""
+    def measure(self, at: int) -> Measure:
+        return self.shape.features[at].measure.using(self.functions)
+
+    def _similarity(self, at: int, entries: Floats, effort: Effort) -> Floats:
+        if at in self.shape.costly:
+            return (
+                self.measure(at)
+                .between([self.asked[at]], self.vocabulary(at), entries, effort)
+                .ravel()
+            )
         if at not in self._prepared:
-            measure = self.shape.features[at].measure.using(self.functions)
-            self._prepared[at] = measure.against(self.asked[at], self.vocabulary(at))
+            self._prepared[at] = self.measure(at).against(self.asked[at], self.vocabulary(at))
+        return self._prepared[at](entries)
+
+    def of_feature(self, at: int, stored: Floats, effort: Effort = Effort.EXACT) -> Floats:
+        """One feature's similarity to each stored entry, and NaN where there is none."""
         if (present := stored == stored).all():
-            return np.array(self._prepared[at](stored.copy()), np.float64)
+            return np.array(self._similarity(at, stored.copy(), effort), np.float64)
         local = np.full(len(stored), np.nan)
-        local[present] = self._prepared[at](stored[present])
+        local[present] = self._similarity(at, stored[present], effort)
         return local
 
-    def similarities(self, rows: Rows | None) -> Floats:
+    def similarities(self, rows: Rows | None, effort: Effort = Effort.EXACT) -> Floats:
         """A row for each feature, a column for each case; all the cases for None."""
         values, columns = self.table.values, self.shape.columns
         if rows is None:
@@ -55,5 +66,5 @@ class LocalScorer:
         np.subtract(1, local, out=local)
         np.maximum(local, 0, out=local)
         for at in self.curved:
-            local[at] = self.of_feature(at, stored[at])
+            local[at] = self.of_feature(at, stored[at], effort)
         return local

@@ -12,6 +12,7 @@ import numpy as np
 from cbr.arrays import Floats, Rows
 from cbr.index.cache import Stream, View
 from cbr.index.table import DRAW, SERIAL, Table
+from cbr.paths import value_at
 from cbr.retrieval import order, pairs
 from cbr.retrieval.parser import Parser
 from cbr.retrieval.pipeline import Engine
@@ -22,7 +23,7 @@ from cbr.similarity.measure import Function
 
 PROBES = 256
 _SHAPES = 16
-_FEW_FRESH = 32
+_FEW_FRESH, _FEW_COSTLY = 32, 200
 
 
 def draws(table: Table) -> Floats:
@@ -46,7 +47,7 @@ def _as_query(parser: Parser, shape: Shape, table: Table, row: int) -> Query:
         Ranking(weights={each.name: weight for each, weight in weights}),
         table.case(row),
     )
-    return parser.stored_case({name: case.get(name) for name in ranking.weights}, ranking)
+    return parser.stored_case({name: value_at(case, name) for name in ranking.weights}, ranking)
 
 
 def _nearest(
@@ -82,7 +83,8 @@ class _Reference:
             best, nearest = np.where(known, self.scores[before], -1.0), rows[1]
             stale = (~known).nonzero()[0]
             self._improve(engine, table, shape, asking, fresh, best, nearest)
-        if table.size * len(shape.features) <= 2 * SCAN_FROM_CELLS:
+        few = table.size <= _FEW_COSTLY or not shape.costly
+        if few and table.size * len(shape.features) <= 2 * SCAN_FROM_CELLS:
             found, at = np.full(len(stale), -1.0), asking[stale]
             self._improve(engine, table, shape, asking[stale], np.arange(table.size), found, at)
             best[stale], nearest[stale] = found, at

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cbr import values
-from cbr.errors import printable, show
+from cbr.errors import nearest, printable, show
 from cbr.index.table import Table
+from cbr.paths import value_at
 from cbr.retrieval.query import Query
 from cbr.schema.model import Schema
+from cbr.similarity.measure import choices
 
 _CLOSE = 70  # Out of 100.
 
@@ -17,16 +19,18 @@ class Unseen:
 
     def __init__(self, query: Query) -> None:
         self._query = query
-        self._closest: dict[int, tuple[float, str]] | None = None
+        self._closest: dict[tuple[int, str], tuple[float, str]] | None = None
 
     def see(self, table: Table) -> None:
         query = self._query
         if not table.size:
             return
-        sought = query.shape.labelled if self._closest is None else list(self._closest)
-        before, self._closest = self._closest or {}, {}
-        for at in sought:
-            vocabulary, label = table.columns[query.shape.columns[at]].vocabulary, query.asked[at]
+        if (sought := self._closest) is None:
+            asked = ((at, query.asked[at]) for at in query.shape.labelled)
+            sought = {(at, x): (0.0, "") for at, value in asked for x in choices(value)}
+        self._closest = {}
+        for (at, label), before in sought.items():
+            vocabulary = table.columns[query.shape.columns[at]].vocabulary
             if label in vocabulary.codes or query.shape.features[at].measure.knows(label):
                 continue
             from rapidfuzz import fuzz, process
@@ -35,25 +39,42 @@ class Unseen:
                 label, vocabulary.values, scorer=fuzz.ratio, score_cutoff=_CLOSE
             )
             ranked = [(-score, other) for other, score, _ in found]
-            self._closest[at] = min([*ranked, before.get(at, (0.0, ""))])
+            self._closest[at, label] = min([*ranked, before])
 
     def warnings(self) -> Iterator[str]:
-        for at, (_, close) in (self._closest or {}).items():
+        for (at, label), (_, close) in (self._closest or {}).items():
             name = self._query.shape.features[at].name
             hint = f" Did you mean {show(close)}?" if close else ""
-            yield f"No case here has {printable(name)} {show(self._query.given[name])}.{hint}"
+            given = self._query.given[name]
+            yield (
+                f"No case here has {printable(name)} "
+                f"{show(label if isinstance(given, list) else given)}.{hint}"
+            )
+
+
+def _sibling(path: str, absent: list[str]) -> str | None:
+    """The feature beside it that a path may be a slip for. A game's state holds much else."""
+    holder, _, leaf = path.rpartition(".")
+    beside = [x.rpartition(".")[2] for x in absent if x.startswith(f"{holder}.")]
+    close = nearest(leaf, beside, cutoff=0.75)
+    return close and f"{holder}.{close}"
 
 
 def passed_over(schema: Schema, query: Mapping[str, Any], ignored: list[str]) -> Iterator[str]:
     """Fields that read like a constraint. Beside a whole case, its solution is no such thing."""
-    whole = query.get(schema.id) is not None or schema.features.keys() <= query.keys()
+    absent = [name for name in schema.features if query.get(name) is None]
+    named = schema.features.keys() <= query.keys() and not schema.paths
+    whole = query.get(schema.id) is not None or not absent or named
+    roles = {schema.outcome: "the outcome"} | dict.fromkeys(schema.solution_fields, "the solution")
     for name in ignored:
-        value = query.get(name)
+        value = value_at(query, name)
+        if "." in name and name not in schema.fields and (meant := _sibling(name, absent)):
+            yield f"{printable(name)} is not a feature. Did you mean {show(meant)}?"
         if isinstance(value, Mapping):
             span = bool(value) and value.keys() <= {"min", "max"}
         else:
             span = isinstance(value, str) and ".." in value and query.get(schema.id) is None
-        role = {schema.outcome: "the outcome", schema.solution: "the solution"}.get(name)
+        role = roles.get(name)
         if span or (role and not whole and not values.is_missing(value)):
             yield (
                 f"{printable(name)} was left out of the query: it is {role or 'not a feature'}. "

@@ -9,7 +9,6 @@ from cbr.index.table import Table
 from cbr.retrieval.query import Shape
 from cbr.similarity.aggregation import contributions
 from cbr.similarity.measure import Function
-from cbr.similarity.vocabulary import Vocabulary
 
 _FEW_LABELS = 64
 _CHUNK_CELLS = 1 << 16
@@ -24,21 +23,17 @@ def local(
     if line := measure.line:
         return line.similarity(np.abs(line.place(asking)[:, None] - line.place(stored)))
     labels = table.columns[column].vocabulary.values
-    if measure.coded and len(labels) <= _FEW_LABELS:
+    if measure.coded and not measure.costly and len(labels) <= _FEW_LABELS:
         grid = _grid(table, shape, at, functions)
         places = [np.fmin(each, len(labels)).astype(np.intp) for each in (asking, stored)]
         return np.asarray(grid[places[0]][:, places[1]])
     (asked, down), (held, across) = (np.unique(x, return_inverse=True) for x in (asking, stored))
     grid = np.full((len(asked), len(held)), np.nan)
     asked, held = asked[asked == asked], held[held == held]  # NaN sorts last.
-    queries, vocabulary = asked.tolist(), Vocabulary()
-    if measure.coded:
-        queries = [labels[int(code)] for code in queries]
-        vocabulary = Vocabulary([labels[int(code)] for code in held.tolist()])
-        held = np.arange(len(held), dtype=np.float64)
-    measure = measure.using(functions)
-    for row, query in enumerate(queries):
-        grid[row, : len(held)] = measure.against(query, vocabulary)(held)
+    queries = [labels[int(x)] if measure.coded else x for x in asked.tolist()]
+    if queries and len(held):
+        found = measure.using(functions).between(queries, table.columns[column].vocabulary, held)
+        grid[: len(queries), : len(held)] = found
     return np.asarray(grid[down][:, across])
 
 
@@ -106,7 +101,8 @@ def distances(table: Table, shape: Shape, rows: Rows, functions: Mapping[str, Fu
     for at in np.flatnonzero(~(ramps | equal)).tolist():
         measure, share = shape.features[at].measure, shape.shares[at]
         count = len(table.columns[shape.columns[at]].vocabulary.values)
-        if measure.coded and count <= _FEW_LABELS:  # A row of losses times one that marks a label.
+        if measure.coded and not measure.costly and count <= _FEW_LABELS:
+            # A row of losses times one that marks a label.
             codes = np.fmin(values[at], count).astype(np.intp)
             left.append(_losses(_grid(table, shape, at, functions), shape, at).take(codes, 1))
             right.append(codes == np.arange(count + 1)[:, None])

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cbr import records, shapes, values
+from cbr import paths, records, shapes, values
 from cbr.errors import InputError, Misfit, listing, printable, show, unknown
 from cbr.protocols import Scope
 from cbr.retrieval import oversights
@@ -12,7 +12,7 @@ from cbr.retrieval import where as conditions
 from cbr.retrieval.query import Query, Shape
 from cbr.schema.model import Schema
 from cbr.schema.ranking import Ranking
-from cbr.similarity.measure import Span
+from cbr.similarity.measure import AnyOf, Span
 from cbr.storage import events, keys
 
 _SCALARS = (float, int, str, bool)
@@ -29,7 +29,7 @@ class Parser:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self._features = [(name, each, each.reader.parse) for name, each in schema.features.items()]
-        self._known = {*schema.fields, records.RESERVED}
+        self._known = {*schema.fields, *schema.holders, records.RESERVED}
         self.likeness = Ranking(weights=schema.ranking.get("weights", {}))
         """What compares two cases: the weights of a plain query, and none of its other keys."""
         self._shape = functools.lru_cache(256)(self._make_shape)
@@ -57,10 +57,16 @@ class Parser:
         """That of a query with these features, in the schema's order."""
         return self._shape(names, tuple(ranking.weights.items()))
 
+    def _flat(self, query: Mapping[str, Any]) -> Mapping[str, Any]:
+        """With a flat field for each path."""
+        if not (nested := [path for path in self.schema.paths if path not in query]):
+            return query
+        return {**query, **{path: paths.value_at(query, path) for path in nested}}
+
     def features(self, query: Mapping[str, Any], ranking: Ranking, scope: Scope) -> Query:
         """The features alone. Other fields are not looked at."""
         asked: dict[str, Any] = {}
-        given, spans = {}, False
+        given, spans, query = {}, False, self._flat(query)
         for name, feature, parse in self._features:
             value: Any = query.get(name)
             # The two commonest kinds of value need none of the checks below.
@@ -83,7 +89,7 @@ class Parser:
                     continue
                 plain = records.plain(value) if type(value) is str else value
                 asked[name] = feature.measure.parse_query(plain)
-                spans = spans or type(asked[name]) is Span
+                spans = spans or type(asked[name]) in (Span, AnyOf)
             except Misfit as misfit:
                 raise misfit.at(f"The query: {printable(name)}", value) from None
             given[name] = value
@@ -97,7 +103,7 @@ class Parser:
         try:
             return self.features(case, ranking, ())
         except InputError:
-            fitting = {}
+            fitting, case = {}, dict(self._flat(case))
             for name in self.schema.features.keys() & case.keys():
                 try:
                     self.features({name: case[name]}, ranking, ())
@@ -118,10 +124,12 @@ class Parser:
         may_be_empty: bool = False,
     ) -> Query:
         schema, search = self.schema, self.schema.search
-        query = keys.mapping({} if query is None else query, "The query")
+        query = source = keys.mapping({} if query is None else query, "The query")
         others = [name for name in query if name not in schema.features]
-        if others and values.is_missing(query.get(schema.id)):
+        if others and values.is_missing(paths.value_at(query, schema.id)):
             self._need_known(others)
+        if schema.paths:
+            others, query = self._parts(query, others), self._flat(query)
         parsed = self.features(query, ranking, keys.scope(schema, query, "The query"))
         used = set(schema.identity)
         if text is None and search.fields:
@@ -133,6 +141,8 @@ class Parser:
         parsed.ignored = [str(name) for name in others if name not in used]
         if parsed.ignored:
             parsed.warnings = tuple(oversights.passed_over(schema, query, parsed.ignored))
+        if "adapt" in schema.reuse:
+            parsed.source = dict(source)
         if text is not None and shapes.read(_text, text, "text").strip():
             parsed.text = str(text)
         if vector is not None:
@@ -143,6 +153,14 @@ class Parser:
             parsed.now = shapes.read(events.time_of, now, "now")
         self._need_something(parsed, may_be_empty)
         return parsed
+
+    def _parts(self, query: Mapping[str, Any], others: list[str]) -> list[str]:
+        """The paths to what a nested query holds beside its features."""
+        schema = self.schema
+        for path in schema.paths:
+            paths.need_open(query, path, schema.fields, "The query")
+        found = (x for name in others for x in paths.leaves(query[name], name, schema.holders))
+        return [x for x in found if x not in schema.features and x not in schema.holders]
 
     def _need_known(self, names: Iterable[str]) -> None:
         schema = self.schema

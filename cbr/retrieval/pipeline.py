@@ -54,6 +54,16 @@ def need_measures(schema: Schema, functions: Mapping[str, Function]) -> None:
         feature.measure.using(functions)
 
 
+def need_adapter(schema: Schema, adapters: Mapping[str, Function]) -> Function | None:
+    if (name := schema.reuse.get("adapt")) and not callable(adapters.get(name)):
+        raise InputError(
+            f"The schema names the adapter {show(name)}. Pass it as an object: cbr.open(..., "
+            f"adapters={{{show(name)}: function}}), or on the command line, give --plugin a "
+            "module that defines a function of that name."
+        )
+    return adapters.get(name or "")
+
+
 @attrs.define(eq=False)
 class Engine:
     """All that a query needs of a handle. Call it with the store's lock held."""
@@ -63,6 +73,7 @@ class Engine:
     encoders: Encoders
     functions: dict[str, Function]
     check_measures: bool = True
+    adapters: dict[str, Function] = attrs.field(factory=dict)
     parser: Parser = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -71,6 +82,7 @@ class Engine:
     def set_schema(self, schema: Schema) -> None:
         if self.check_measures:
             need_measures(schema, self.functions)
+            need_adapter(schema, self.adapters)
         self.store.set_schema(schema)
         self.parser = Parser(schema)
 

@@ -35,6 +35,8 @@ class Shape:
     """The features that are not ramps."""
     labelled: tuple[int, ...]
     """The categorical features."""
+    costly: tuple[int, ...]
+    """The features that are bounded before they are worked out."""
 
     @classmethod
     def of(cls, schema: Schema, weights: Mapping[str, float]) -> "Shape":
@@ -51,6 +53,7 @@ class Shape:
             tuple(at for at, each in enumerate(features) if each.ramp and each.measure.coded),
             tuple(at for at, each in enumerate(features) if each.ramp is None),
             tuple(at for at, each in enumerate(features) if each.type == "categorical"),
+            tuple(at for at, each in enumerate(features) if each.measure.costly),
         )
 
 
@@ -63,6 +66,7 @@ class Query:
     asked: list[Any]
     """For each feature of the shape, the value as its measure takes it."""
     spans: bool
+    """Whether one of them is an interval, or a list of categories."""
     given: records.Record
     ignored: list[str]
     where: tuple[conditions.Condition, ...] = ()
@@ -70,5 +74,7 @@ class Query:
     vector: Singles | None = None
     now: str | float | None = None
     warnings: tuple[str, ...] = ()
+    source: Mapping[str, Any] | None = None
+    """The query as it was given, if the schema has an adapter to hand that to."""
     empty: bool = False
     """Whether advice was asked with nothing to score. Every case is then a perfect match."""

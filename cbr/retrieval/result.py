@@ -48,7 +48,11 @@ class Match:
     @property
     def breakdown(self) -> list[Contribution]:
         """A row for each feature, leg and signal that took part. The values sum to the score."""
-        return [Contribution(*row[:5]) for row in self._rows]
+        paired = self._why.pairings(self._at)
+        return [
+            Contribution(*row[:5], paired.get(row[1]) if row[0] == "feature" else None)
+            for row in self._rows
+        ]
 
     @property
     def reasons(self) -> list[Reason]:
@@ -80,7 +84,9 @@ class Match:
             "count": self.count,
             "coverage": self.coverage,
             "case": records.decode(self._body),
-            "breakdown": [
+            "breakdown": [row.to_dict() for row in self.breakdown]
+            if self._why.query.shape.costly
+            else [
                 {
                     "source": source,
                     "name": name,
@@ -165,7 +171,7 @@ class Plan:
             "reason": self.reason,
             "text": asked.text,
             "vector": None if asked.vector is None else asked.vector.tolist(),
-            "where": {each.reader.field: each.given for each in asked.where} or None,
+            "where": {each.field: each.given for each in asked.where} or None,
             "now": asked.now,
         }
         return {

@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 
 from cbr.arrays import Floats, Mask, Rows
 from cbr.index.table import Table
-from cbr.retrieval import bounds, order, scan, scan_choice, signals, where
+from cbr.retrieval import bounds, narrowing, order, scan, scan_choice, signals, where
 from cbr.retrieval.local import LocalScorer
 from cbr.retrieval.query import Query
 from cbr.retrieval.scan import UNITS
 from cbr.retrieval.text.scores import TextScores
 from cbr.similarity.aggregation import contributions
-from cbr.similarity.measure import Function
+from cbr.similarity.measure import Effort, Function
 
 SCAN_FROM_CELLS = 12_000
 """Up to this many values, scoring them all is quicker than a first pass."""
+_COSTLY_CELLS = 100  # How many plain values one of a costly measure counts for.
 _CHUNK_CELLS = 1 << 16
 
 
@@ -83,16 +84,17 @@ class Scorer:
             extra += weight * signal
         self._extra = extra
 
-    def score(self, rows: Rows | None) -> Top:
-        """The given rows in full, or all for None."""
+    def score(self, rows: Rows | None, effort: Effort = Effort.EXACT) -> Top:
+        """The given rows, or all for None. With less effort, a ceiling on each score."""
         chosen = np.arange(self.table.size) if rows is None else rows
         step = max(64, _CHUNK_CELLS // max(1, len(self.query.asked)))
         if len(chosen) > step:
             parts = [
-                self.score(chosen[at : at + step]).scores for at in range(0, len(chosen), step)
+                self.score(chosen[at : at + step], effort).scores
+                for at in range(0, len(chosen), step)
             ]
             return Top(chosen, np.concatenate(parts), None)
-        local = self.local.similarities(rows)
+        local = self.local.similarities(rows, effort)
         if len(local):
             shape = self.query.shape
             missing = shape.missing if self.table.gaps else None
@@ -127,12 +129,19 @@ class Scorer:
             mask = within if mask is None else mask & within
         rows = None if mask is None else mask.nonzero()[0]
         count, seeds = self.table.size if rows is None else len(rows), k + k // 4 + 4
-        few = count * max(4, len(self.query.asked)) <= SCAN_FROM_CELLS or count <= seeds
+        costly = self.query.shape.costly and self.feature_weight
+        cells = count * max(_COSTLY_CELLS if costly else 4, len(self.query.asked))
+        few = cells <= SCAN_FROM_CELLS or count <= seeds
         if few or self.feature_weight < 0:
             return self.score(rows)
         shortfall, peak = self._shortfall()
         if rows is not None:
             shortfall = shortfall.take(rows)
+        if costly:
+            ceilings = (peak - shortfall.astype(np.float64)) / UNITS
+            rows = np.arange(count) if rows is None else rows
+            found = narrowing.contenders(rows, ceilings, k, lambda *how: self.score(*how).scores)
+            return Top(*found, None)
         in_units = shortfall.dtype == np.uint16
         chosen = in_units and scan_choice.chooser.scan
         cut, near = (chosen or scan.WITH_NUMPY).least(shortfall, seeds)

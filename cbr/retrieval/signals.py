@@ -9,6 +9,7 @@ from cbr import values
 from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, show, unknown
 from cbr.index.table import CONFIRMED, OUTCOMES, REWARDS, SEEN, Table
+from cbr.paths import value_at
 from cbr.protocols import BM25, DENSE, SPLADE, Key
 from cbr.schema.ranking import Ranking
 
@@ -37,7 +38,7 @@ def latest_confirmation(table: Table) -> float:
 
 def _sample_time(table: Table) -> object:
     rows = np.flatnonzero(~np.isnan(table.role("time")))
-    return table.case(rows[0])[table.schema.time or ""] if len(rows) else None
+    return value_at(table.case(rows[0]), table.schema.time) if len(rows) else None
 
 
 def need_same_clock(name: str, given: object, stored: object) -> None:

@@ -19,7 +19,8 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
     if not isinstance(table, Table):
         return None
     schema = table.schema
-    if 2 * table.size * len(schema.features) > SCAN_FROM_CELLS:  # It may yet grow.
+    costly = any(each.measure.costly for each in schema.features.values())
+    if costly or 2 * table.size * len(schema.features) > SCAN_FROM_CELLS:  # It may yet grow.
         scan_choice.chooser.settle()
         table.byte_copy()
         table.sort_places()

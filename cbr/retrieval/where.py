@@ -11,6 +11,7 @@ from cbr import records, shapes, values
 from cbr.arrays import Mask
 from cbr.errors import InputError, Misfit, nearest, printable, show, unknown
 from cbr.index.table import Table
+from cbr.schema import solutions
 from cbr.schema.features import TYPES, Reader
 from cbr.schema.model import Schema
 from cbr.similarity.tags import SharedTags
@@ -28,6 +29,8 @@ class _Labels:
     split: bool = False
 
     def __call__(self, value: object) -> frozenset[str]:
+        if self.split and isinstance(value, dict):  # A bag holds what it has any of.
+            value = [name for name, count in value.items() if count]
         many = self.split or isinstance(value, list)
         return frozenset(map(self.label, values.items(value) if many else [value]))
 
@@ -39,6 +42,10 @@ class Condition:
     operands: tuple[Any, ...]
     or_missing: bool
     given: Any
+
+    @property
+    def field(self) -> str:
+        return str(self.reader.field)
 
     def passes(self, table: Table) -> Mask:
         stored, column = table.column(self.reader)
@@ -72,8 +79,9 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
         feature and feature.keys.get("case_sensitive")
     )
     label: Callable[[Any], str] = values.spelling if exact else values.category
-    if field == schema.solution:
-        label = schema.role_readers["solution"].parse
+    if field in schema.solution_fields:
+        label = solutions.label_of(schema.reuse)
+        holds = "labels" if schema.has_plans else holds
     return Reader(field, _Labels(label, holds == "labels"), True), label
 
 
@@ -95,7 +103,10 @@ def _conditions(schema: Schema, field: str, given: Any) -> Iterator[Condition]:
             if None in operands:
                 raise Misfit('which is missing. Give a value, and "or_missing": true if you like')
             reader, read = _readers(schema, field, name in _ORDERS, operand)
-            yield Condition(reader, name, tuple(map(read, operands)), or_missing, given)
+            wanted = tuple(map(read, operands))
+            if name not in _ORDERS and (feature := schema.features.get(field)):
+                wanted = tuple(x for each in wanted for x in feature.measure.members(each))
+            yield Condition(reader, name, wanted, or_missing, given)
         except Misfit as misfit:
             raise misfit.at(f"{place}.{name}", operand) from None
 
@@ -115,8 +126,8 @@ def allowed(conditions: Sequence[Condition], table: Table) -> Mask | None:
 def unknown_fields(conditions: Sequence[Condition], table: Table) -> Iterator[str]:
     """Warn of fields that no case has, and refuse those that look like typos."""
     known: Mapping[str, None] = dict.fromkeys([*table.schema.fields, *sorted(table.fields)])
-    for field in dict.fromkeys(each.reader.field for each in conditions):
-        if table.size and field not in known:
+    for field, reader in {each.field: each.reader for each in conditions}.items():
+        if table.size and field not in known and np.isnan(table.column(reader)[0]).all():
             if nearest(field, known, cutoff=0.8):
                 raise unknown("field", field, known, "where")
             yield f"No case here has the field {show(field)}, which where names."

@@ -7,6 +7,7 @@ import attrs
 from cbr.retrieval.explanation import Reason
 from cbr.retrieval.result import Match, Plan
 from cbr.reuse.accounts import Account, Term
+from cbr.reuse.steps import Step
 
 
 @attrs.define(eq=False)
@@ -61,6 +62,7 @@ class Verdict:
     reasons: list[Reason] = attrs.field(factory=list)
     interval: tuple[float, float] | None = None
     _account: Account | None = attrs.field(default=None, repr=False)
+    steps: list[Step] = attrs.field(factory=list, repr=False)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -70,12 +72,15 @@ class Advice(Verdict):
     Attributes:
         solution: The advice, or None if there is no precedent or the engine abstains.
         confidence: From 0 to 1: the chance that the solution is right, or with outcomes, that it
-            is the best option. For a number, the share of the variance that is explained.
+            is the best option. For a number, the share of the variance that is explained. For a
+            plan, it is of the first step.
         options: The solutions that were considered, the advised one first.
         reason: Why this solution, or why none, in a sentence.
         reasons: Holds the code "exploration" if the advice is a try, "sampled" if it was drawn,
             and "low_confidence" or "too_novel" if it is withheld.
         interval: For a numeric solution, a span that should hold the truth nine times in ten.
+        steps: For a plan, each step that was kept, added or removed. Without the removed ones,
+            they are the solution, in its order.
         exact: Whether the cases behind it are the true nearest ones.
         plan: What was asked, and how it was answered.
         timings: Milliseconds, by stage.
@@ -109,6 +114,7 @@ class Advice(Verdict):
             "reason": self.reason,
             "reasons": [reason.to_dict() for reason in self.reasons],
             "options": [option.to_dict() for option in self.options],
+            "steps": [step.to_dict() for step in self.steps],
             "contributions": [term.to_dict() for term in self.contributions],
             "exact": self.exact,
             "plan": self.plan.to_dict(),

@@ -1,27 +1,31 @@
 """What a caller allows advice to choose from, and how freely."""
 
+import itertools
 import random
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
 
-from cbr import records, shapes, values
+from cbr import limits, records, shapes, values
 from cbr.errors import InputError, Misfit, show
 from cbr.retrieval.query import Query
 from cbr.reuse.costs import Costs
 from cbr.reuse.rewards import Belief
+from cbr.schema import solutions
 from cbr.schema.model import Schema
-from cbr.schema.reuse import cased_label
 
 
 def _legal(schema: Schema, among: Any) -> dict[str, Any]:
     if isinstance(among, str | bytes | Mapping) or not isinstance(among, Iterable):
         raise Misfit("not a list of options")
-    reader, legal = schema.role_readers.get("solution"), dict[str, Any]()
+    parse, legal = schema.role_readers["solution"].parse, dict[str, Any]()
+    parse = solutions.label_of(schema.reuse) if schema.has_plans else parse
+    exact = solutions.reader({"case_sensitive": True}, schema.solution)
     for each in records.plain(among if isinstance(among, set | frozenset) else list(among)):
-        label = (reader.parse if reader else cased_label)(each)
-        if label in legal and cased_label(legal[label]) != cased_label(each):
+        each = solutions.by_field(schema.solution, each)
+        label = parse(each)
+        if label in legal and exact(legal[label]) != exact(each):
             raise InputError(
                 f"among has {show(legal[label])} and {show(each)}, which this schema takes for one "
                 "solution. To tell them apart, set case_sensitive = true under [reuse]."
@@ -30,6 +34,19 @@ def _legal(schema: Schema, among: Any) -> dict[str, Any]:
     if not legal:
         raise Misfit("which leaves nothing to choose. List the legal options")
     return legal
+
+
+def _done(schema: Schema, done: Any) -> tuple[str, ...]:
+    if not schema.has_plans:
+        raise Misfit('and the solution is no plan. Set type = "plan" under [reuse]')
+    if isinstance(done, str | bytes | Mapping) or not isinstance(done, Iterable):
+        raise Misfit("not a list of steps")
+    given = (
+        done
+        if isinstance(done, set | frozenset)
+        else list(itertools.islice(done, limits.SEQUENCE_ITEMS + 1))
+    )
+    return tuple(map(solutions.label_of(schema.reuse), solutions.steps_of(records.plain(given))))
 
 
 def _share(value: Any, name: str, default: float) -> float:
@@ -46,6 +63,8 @@ class Choice:
     costs: Costs | None = None
     min_confidence: float = 0.0
     max_novelty: float = 1.0
+    done: tuple[str, ...] = ()
+    """The labels of a plan's steps that have been taken, in order."""
 
     @classmethod
     def of(
@@ -58,6 +77,7 @@ class Choice:
         costs: Any = None,
         min_confidence: Any = None,
         max_novelty: Any = None,
+        done: Any = None,
     ) -> "Choice":
         if not schema.solution:
             raise InputError(
@@ -72,7 +92,12 @@ class Choice:
             Costs.of(schema, costs),
             _share(min_confidence, "min_confidence", 0.0),
             _share(max_novelty, "max_novelty", 1.0),
+            () if done is None else shapes.read(lambda x: _done(schema, x), done, "done"),
         )
+        if choice.costs and schema.has_plans:
+            raise InputError(
+                "costs apply to categories, and the solution is a plan. Leave them out."
+            )
         if choice.costs and (choice.explore or choice.sample):
             if choice.costs.given:
                 raise InputError("costs leave nothing to chance. Leave out explore and sample.")

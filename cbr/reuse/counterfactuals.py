@@ -13,17 +13,19 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from cbr import shapes, values
+from cbr import paths, records, shapes
 from cbr.arrays import Floats, Mask, Rows
 from cbr.errors import InputError, listing, show
 from cbr.index.table import Table
+from cbr.paths import value_at
 from cbr.retrieval import order
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer
-from cbr.reuse import recommendation, solutions
+from cbr.reuse import plans, recommendation, solutions
 from cbr.reuse.choice import Choice
 from cbr.reuse.conversation import Edit, Edits
+from cbr.schema import solutions as reading
 from cbr.similarity.curves import Curve
 from cbr.similarity.measure import Span
 
@@ -52,6 +54,7 @@ def _amount_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
 
 def _label_goal(table: Table, wanted: Any, among: Mapping[str, Any] | None) -> _Goal:
     parse = table.schema.role_readers["solution"].parse
+    wanted = shapes.read(records.plain, wanted, "solution")
     if (label := shapes.read(parse, wanted, "solution")) not in (
         among or solutions.first_rows(table)
     ):
@@ -59,9 +62,22 @@ def _label_goal(table: Table, wanted: Any, among: Mapping[str, Any] | None) -> _
             raise InputError(
                 f"solution is {show(wanted)}, which among does not list. Add it there."
             )
-        raise solutions.unknown_label(values.spelling(wanted), [table])
+        raise solutions.unknown_label(solutions.name(wanted), [table])
     own = solutions.among(table, [label])
     return lambda x: parse(x) == label, np.ones(table.size, bool) if own is None else own
+
+
+def _plan_goal(table: Table, wanted: Any) -> _Goal:
+    """A plan that includes these steps."""
+    label, given = (
+        reading.label_of(table.schema.reuse),
+        shapes.read(records.plain, wanted, "solution"),
+    )
+    steps = shapes.read(reading.steps_of, given if isinstance(given, list) else [given], "solution")
+    sought, rows = set(map(label, steps)), np.flatnonzero(~np.isnan(table.role("solution")))
+    own = np.zeros(table.size, bool)
+    own[rows] = [sought <= set(plan) for plan in plans.of_rows(table, rows)]
+    return lambda plan: isinstance(plan, list) and sought <= set(map(label, plan)), own
 
 
 def _mutable(query: Query, given: Any) -> list[str]:
@@ -119,10 +135,14 @@ class _Search:
             if len(self.trials) >= _MOST_TRIALS:
                 return None
             query, case = self.query, self.table.case(row)
-            fields = query.given | {name: case[name] for name, _ in key}
+            fields = query.given | {name: value_at(case, name) for name, _ in key}
             fresh = self.engine.parser.features(fields, query.ranking, query.scope)
             context = {name: getattr(query, name) for name in ("where", "text", "vector", "now")}
             changed = attrs.evolve(fresh, **context)
+            if query.source is not None:
+                changed.source = paths.replaced(
+                    query.source, {name: fields[name] for name, _ in key}
+                )
             given = recommendation.recommend(self.engine, changed, self.choice, Trace())
             self.trials[key] = _Answer(given.solution, given.confidence)
         found = self.trials[key]
@@ -131,7 +151,7 @@ class _Search:
     def edit(self, row: int, names: list[str]) -> Edit:
         advice, case = self.advice(row, names), self.table.case(row)
         assert advice
-        changes = {name: case[name] for name in self.names if name in names}
+        changes = {name: value_at(case, name) for name in self.names if name in names}
         distance = min(1.0, math.fsum(self.costs[name][row] for name in names))
         return Edit(changes, case, distance, advice.solution, advice.confidence)
 
@@ -223,7 +243,9 @@ def search(engine: Engine, query: Query, choice: Choice, wanted: Any, mutable: A
         table, summary = scorer.table, solutions.summarise([scorer.table])
         if not summary.count:
             return Edits([], now.reason, now.warnings)
-        if choice.among is None and summary.is_numeric(query.schema):
+        if query.schema.has_plans:
+            goal = _plan_goal(table, wanted)
+        elif choice.among is None and summary.is_numeric(query.schema):
             goal = _amount_goal(table, wanted, now.solution)
         else:
             goal = _label_goal(table, wanted, choice.among)

@@ -15,6 +15,7 @@ from cbr.retrieval import novelty, order, pairs
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.reuse import voting
+from cbr.similarity.measure import Span
 
 DECAY, NOISE, NEIGHBOURS = 4.0, 0.2, 64
 _UNASKED_DISTANCE = 0.3  # About that between two values of a feature.
@@ -26,7 +27,7 @@ def obstacle(query: Query) -> str | None:
     if query.text or query.vector is not None:
         return "text"
     if query.spans:
-        return "an interval"
+        return "an interval" if Span in map(type, query.asked) else "a list of categories"
     return "rerank" if query.ranking.rerank else None
 
 

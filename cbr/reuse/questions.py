@@ -6,18 +6,19 @@ the case out keeps a feature with many values from winning by chance. Bins hide 
 features do together, so a feature gets a little more for how far its own measure parts the cases.
 """
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbr.arrays import Floats, Rows, sums_by
 from cbr.index.table import Table
+from cbr.paths import is_given, value_at
 from cbr.retrieval import order, pairs, signals
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query, Shape
 from cbr.retrieval.scorer import Scorer
-from cbr.reuse import solutions, voting
+from cbr.reuse import plans, solutions, voting
 from cbr.reuse.choice import Choice
 from cbr.reuse.conversation import Question
 from cbr.reuse.solutions import SolutionSummary
@@ -34,7 +35,9 @@ _HUNCH = 0.05
 def _in_play(scorer: Scorer, choice: Choice) -> tuple[Rows, Floats]:
     """The cases, and the say of each: it falls to a third by about the fortieth."""
     table = scorer.table
-    top = voting.nearest(scorer, _IN_PLAY, solutions.among(table, choice.among))
+    top = voting.nearest(
+        scorer, _IN_PLAY, solutions.among(table, None if table.schema.has_plans else choice.among)
+    )
     if not len(top.rows):
         return top.rows, top.scores
     top = voting.part(top, order.first(table, top.rows, top.scores, _MOST_CASES))
@@ -47,6 +50,9 @@ def _truths(table: Table, rows: Rows, summary: SolutionSummary, numeric: bool) -
     if numeric:
         amounts = np.nan_to_num(solutions.amounts(table)[rows] - summary.mean)
         return np.asarray(amounts[:, None] / (np.sqrt(summary.variance) or 1))
+    if table.schema.has_plans:
+        shares = plans.profiles(table, rows)
+        return np.asarray(shares / np.sqrt(max(shares.var(0).sum(), 1e-9)))
     _, codes, counts = np.unique(
         table.role("solution")[rows], return_inverse=True, return_counts=True
     )
@@ -104,7 +110,7 @@ def _worth(
     masses = (np.bincount(bins, says[known], len(typical)) / says.sum()).round(9)
     likeliest = np.lexsort((typical, -masses))[: min(_VALUES, np.count_nonzero(masses))]
     examples, masses = rows[known][typical[likeliest]], masses[likeliest]
-    values = [table.case(row)[feature.name] for row in examples.tolist()]
+    values = [value_at(table.case(row), feature.name) for row in examples.tolist()]
     weight = scorer.query.ranking.weights.get(feature.name, feature.weight)
     if not weight or len(values) < 2:  # No answer could move the advice.
         return _Worth(values)
@@ -136,8 +142,10 @@ def _ranked(scorer: Scorer, unasked: list[Feature], choice: Choice) -> list[Ques
     return [Question(x.name, min(max(gain, 0.0), 1.0), worth.values) for x, gain, worth in ranked]
 
 
-def ranked(engine: Engine, query: Query, asked: Collection[str], choice: Choice) -> list[Question]:
-    unasked = [each for name, each in query.schema.features.items() if name not in asked]
+def ranked(
+    engine: Engine, query: Query, given: Mapping[str, Any], choice: Choice
+) -> list[Question]:
+    unasked = [each for name, each in query.schema.features.items() if not is_given(given, name)]
     with engine.cache.steady(query.scope, whole=True), np.errstate(all="ignore"):
         view = engine.view(query, trace := Trace())
         scorer = engine.scorer(query, view, trace, lambda page: np.arange(page.table.size))

@@ -17,11 +17,13 @@ from cbr.retrieval.query import Query
 from cbr.retrieval.result import Plan
 from cbr.retrieval.scorer import Scorer
 from cbr.reuse import (
+    adaptation,
     algebra,
     deciding,
     estimation,
     intervals,
     kriging,
+    plans,
     rewards,
     solutions,
     standings,
@@ -52,7 +54,11 @@ class _Task:
     def legal(self) -> list[str] | None:
         """The solutions whose cases have a say. Costs weigh every truth, even an illegal one."""
         among = self.choice.among
-        return None if among is None or self.choice.costs else list(among)
+        return (
+            None
+            if among is None or self.choice.costs or self.query.schema.has_plans
+            else list(among)
+        )
 
     def keep(self, page: Scorer) -> Rows:
         """Of a page of a streamed scope, all the cases that the advice could need."""
@@ -60,9 +66,10 @@ class _Task:
         count = max(query.ranking.k, estimation.NEIGHBOURHOOD * self.numeric)
         count = max(count, kriging.neighbours(query) * self.kriged)
         rows = [page.top(count, solutions.among(table, self.legal), ties=True).rows]
-        if not self.numeric:
+        labelled = not self.numeric and not query.schema.has_plans
+        if labelled:
             rows.append(np.array(list(solutions.first_rows(table).values()), np.intp))
-        if self.rated and not self.numeric:
+        if self.rated and labelled:
             rows += [rewards.own_cases(page, x, self.kriged).rows for x in solutions.labels(table)]
         if query.asked:
             rows.append(_by_features(page).top(1).rows)
@@ -80,7 +87,7 @@ def _task(engine: Engine, query: Query, choice: Choice, trace: Trace) -> _Task:
         if fault:  # A schema serves every partition, and one of them may lack a solution.
             trace.warnings.append(f"The schema's costs do not fit these cases. {fault}")
     rated = summary.rated and (numeric or not choice.costs)
-    kriged = kriging.applies(query) and not (numeric and rated)
+    kriged = kriging.applies(query) and not (numeric and rated) and not query.schema.has_plans
     now = engine.now(query, view, signals.latest_confirmation) if query.ranking.half_life else 0.0
     return _Task(query, choice, view, summary, numeric, rated, kriged, now)
 
@@ -95,9 +102,12 @@ def _left_out(task: _Task) -> Iterator[str]:
         yield "The outcomes were left out: with costs, each stored solution counts as a truth."
     if query.schema.reuse.get("method") == "kriging" and not task.kriged and not query.empty:
         cause = kriging.obstacle(query) or "the outcomes of amounts"
+        cause = "plans" if query.schema.has_plans else cause
         yield f"The cases voted: kriging cannot take {cause} into account."
     if choice.max_novelty < 1 and not query.asked and (query.given or not query.empty):
         yield "max_novelty was left out: the query has no feature with a weight to measure it on."
+    if query.schema.has_plans:
+        yield from plans.slips(task.view, choice)
     low, high = intervals.bounds(query.schema, summary)
     if task.numeric and (summary.lowest < low or summary.highest > high):
         yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
@@ -120,6 +130,8 @@ def _allowed(task: _Task, scorer: Scorer) -> Iterator[solutions.Part]:
 
 def _decide(task: _Task, scorer: Scorer) -> Verdict:
     summary, legal, narrowed = task.summary, task.legal, bool(task.query.where)
+    if task.query.schema.has_plans:
+        return plans.advise(scorer, task.choice, task.now, summary)
     if task.rated and task.kriged:
         parts = _allowed(task, scorer) if narrowed else ((x, None) for x in tables(task.view))
         judge = functools.partial(rewards.krige, scorer, rewards.earnings(parts), task.now)
@@ -205,7 +217,7 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
             "Treat the advice with care, or set max_novelty."
         )
     trace.lap("score")
-    return Advice(
+    advice = Advice(
         *attrs.astuple(verdict, recurse=False),
         exact=trace.exact,
         plan=Plan(query, trace.route),
@@ -213,3 +225,4 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
         warnings=trace.warnings,
         novelty=unusual,
     )
+    return adaptation.adapted(engine, query, advice) if "adapt" in query.schema.reuse else advice

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import values
+from cbr import records, values
 from cbr.arrays import Floats, Mask
 from cbr.errors import InputError, Misfit, unknown
 from cbr.index.table import Table
@@ -59,14 +59,18 @@ def first_rows(table: Table) -> dict[str, int]:
 
 
 def spelled(table: Table, label: str) -> Any:
-    return table.case(table.derived(first_rows)[label])[table.schema.solution or ""]
+    return table.solution(table.derived(first_rows)[label])
+
+
+def name(solution: Any) -> str:
+    """A solution as text, for a message or the key of a table."""
+    nested = isinstance(solution, list | dict)
+    return records.encode(solution) if nested else values.spelling(solution)
 
 
 def unknown_label(label: str, tables: Iterable[Table], place: str = "") -> InputError:
     """Offers the solutions as the cases spell them."""
-    known = {
-        x: values.spelling(spelled(table, x)) for table in tables for x in table.derived(first_rows)
-    }
+    known = {x: name(spelled(table, x)) for table in tables for x in table.derived(first_rows)}
     return unknown("solution", label, sorted(known.values()), place)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 import attrs
 import numpy as np
 
+from cbr.paths import value_at
 from cbr.retrieval.result import matches
 from cbr.retrieval.scorer import Scorer
 from cbr.reuse import calibration, kriging, rewards, solutions, voting
@@ -93,7 +94,7 @@ def by_kriging(
     for at in np.lexsort((-cases, -support.round(12))).tolist():
         if cases[at] or (support[at] and seen[at] and not options):
             found = evidence[ends[at] : ends[at + 1]]
-            spelled = found[0].case[table.schema.solution or ""] if found else None
+            spelled = value_at(found[0].case, table.schema.solution) if found else None
             solution = solutions.spelled(table, labels[at]) if spelled is None else spelled
             options[labels[at]] = Option(solution, float(support[at]), None, int(cases[at]), found)
     voters = 1 / (fit.variance + fit.noise / fit.counts.sum())

@@ -56,7 +56,7 @@ def option(scorer: Scorer, top: Top, support: float, reward: float | None = None
     """The option that some cases share, in the spelling of the best of them."""
     table, most = scorer.table, max(scorer.query.ranking.k, EVIDENCE)
     best = part(top, order.first(table, top.rows, top.scores, most))
-    solution = table.case(best.rows[0])[table.schema.solution or ""]
+    solution = table.solution(best.rows[0])
     return Option(solution, support, reward, len(top.rows), matches(scorer, best))
 
 

@@ -1,6 +1,7 @@
 """A feature: its entry in a schema, and the measure that the entry describes."""
 
 import functools
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -9,10 +10,11 @@ from msgspec import Meta
 
 from cbr import records, shapes
 from cbr.errors import InputError, nearest, printable, show, unknown
+from cbr.paths import Field
 from cbr.shapes import Shape
 from cbr.similarity import custom
 from cbr.similarity.measure import Measure, Parse
-from cbr.similarity.recipe import FeatureType, Recipe, Settings
+from cbr.similarity.recipe import FeatureType, Inner, Recipe, Settings
 from cbr.similarity.registry import RECIPES
 
 TYPES = {recipe.type.name: recipe.type for recipe in RECIPES}
@@ -33,7 +35,7 @@ _SHARED = {
 class Reader:
     """How a field becomes a column. Equal readers share one."""
 
-    field: str
+    field: Field
     parse: Parse
     coded: bool
     """Whether the column holds codes into a vocabulary, as opposed to numbers."""
@@ -62,7 +64,8 @@ class Feature:
     @property
     def range(self) -> tuple[float, float] | None:
         """The ends of its range as numbers, dates in days since 1970; None without one."""
-        return Settings("", TYPES[self.type], self.keys).range() if "range" in self.keys else None
+        settings = Settings("", TYPES[self.type], self.keys, _inner)
+        return settings.range() if "range" in self.keys else None
 
     @property
     def ramp(self) -> float | None:
@@ -120,8 +123,14 @@ def _recipe(settings: Settings) -> Recipe:
     return custom.recipe(settings.type, name)
 
 
-def build(name: str, entry: Any) -> Feature:
-    place = printable(f"features.{name}")
+def _inner(name: str, entry: Any, within: str) -> Inner:
+    feature = build(name, entry, within)
+    missing = math.nan if feature.missing == "ignore" else feature.missing
+    return Inner(name, feature.weight, missing, feature.measure)
+
+
+def build(name: str, entry: Any, within: str = "features") -> Feature:
+    place = printable(f"{within}.{name}")
     if not isinstance(entry, Mapping) or "type" not in entry:
         raise shapes.refuse(place, entry, 'a table with a type, such as { type = "categorical" }')
     kind = TYPES[shapes.check(entry["type"], shapes.choice(*TYPES), f"{place}.type")]
@@ -130,7 +139,7 @@ def build(name: str, entry: Any) -> Feature:
         key: tuple(value) if isinstance(value, list) else value
         for key, value in records.plain_record(checked, place).items()
     }
-    settings = Settings(place, kind, keys)
+    settings = Settings(place, kind, keys, _inner)
     recipe = _recipe(settings)
     for key in sorted(keys.keys() - {"type", "measure", *_SHARED, *kind.keys, *recipe.keys}):
         raise InputError(

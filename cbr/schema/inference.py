@@ -1,7 +1,6 @@
 """A first schema, from the records themselves."""
 
 import abc
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,22 +8,26 @@ import attrs
 
 from cbr import limits, records
 from cbr.errors import InputError, unknown
-from cbr.schema.profile import Profile
+from cbr.schema.profile import id_like
+from cbr.schema.structure import Structure
 
 TEXT_HEAVY_WEIGHT = 0.9
 TEXT_HEAVY_WORDS = 20
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code))$|[a-z](Id|ID)$")
 
 
 def _names(given: Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
+def _solution(given: str | Iterable[str] | None) -> str | tuple[str, ...] | None:
+    return given if given is None or isinstance(given, str) else tuple(given)
+
+
 @attrs.frozen
 class Roles:
     """What the caller says of some fields. All others are inferred."""
 
-    solution: str | None
+    solution: str | tuple[str, ...] | None = attrs.field(converter=_solution)
     identity: list[str] = attrs.field(converter=_names)
     id: str | None
     ignore: list[str] = attrs.field(converter=_names)
@@ -38,14 +41,14 @@ class Untyped(abc.ABC):
         """The roles under the records' own names, and each record with its place."""
 
 
-def _profiles(placed: Iterable[tuple[str, Any]]) -> tuple[dict[str, Profile], int]:
-    profiles: dict[str, Profile] = {}
+def _profiles(placed: Iterable[tuple[str, Any]]) -> tuple[dict[str, Structure], int]:
+    profiles: dict[str, Structure] = {}
     count = 0
     for place, record in placed:
         count += 1
         for name, value in records.plain_record(record, place).items():
             if name not in profiles:
-                profiles[name] = Profile(name)
+                profiles[name] = Structure(name)
             if value is not None:
                 profiles[name].see(value, place)
         if len(profiles) > 2 * limits.FEATURES:
@@ -56,10 +59,6 @@ def _profiles(placed: Iterable[tuple[str, Any]]) -> tuple[dict[str, Profile], in
     return profiles, count
 
 
-def _id_like(profile: Profile) -> bool:
-    return bool(ID_NAME.search(profile.name)) and profile.unique and profile.nameable
-
-
 def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     """A schema's keys, and by dotted key, what a person should know about each."""
     if isinstance(given, Untyped):
@@ -67,15 +66,20 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     else:
         placed = records.placed(given)
     solution, identity, id, ignore = roles.solution, roles.identity, roles.id, list(roles.ignore)
-    profiles, count = _profiles(placed)
-    taken = [name for name in (solution, id, *identity, *ignore) if name is not None]
+    outermost, count = _profiles(placed)
+    solved = solution if isinstance(solution, tuple) else (solution,)
+    taken = [name for name in (*solved, id, *identity, *ignore) if name is not None]
+    opened = (part for each in outermost.values() for part in each.opened(taken))
+    # Where a path and a flat field share a name, the flat one is what is read.
+    profiles = {each.name: outermost.get(each.name, each) for each in opened}
     for name in taken:
-        if name not in profiles:
+        if name not in profiles and name not in outermost:
             raise unknown("field", name, profiles)
     free = {name: profile for name, profile in profiles.items() if name not in taken}
     if id is None:
         called_id = [name for name in free if name.casefold() == "id"]
-        spotted = [name for name, each in free.items() if _id_like(each) and each.count == count]
+        spotted = [name for name, each in free.items() if id_like(each) and each.count == count]
+        spotted = [name for name in spotted if name in outermost]
         id = next(iter(called_id + spotted), None)
     free.pop(id or "id", None)
 
@@ -84,14 +88,16 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     for name, profile in free.items():
         if profile.prose:
             texts.append(name)
-        elif _id_like(profile) or not (entry := profile.feature()):
+        elif id_like(profile) or not (entry := profile.feature()):
             ignore.append(name)
-            notes["ignore"] = "stored, but not scored: ids, nested values and empty columns"
+            notes["ignore"] = "stored, but not scored: ids, empty columns and values of mixed form"
         else:
             features[name], notes[f"features.{name}"] = entry
 
     keys: dict[str, Any] = {"identity": identity, "id": id, "solution": solution, "ignore": ignore}
     keys["features"] = features
+    if isinstance(solution, str) and solution in profiles and profiles[solution].listed:
+        notes["solution"] = 'voted on whole; for steps to merge, set type = "plan" under [reuse]'
     if texts:
         keys["search"] = {"fields": texts, "bm25": "english"}
         notes["search.bm25"] = 'keywords; add dense = "Xenova/all-MiniLM-L6-v2" for meaning'

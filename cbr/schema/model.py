@@ -11,18 +11,21 @@ from typing import Any
 
 import attrs
 
-from cbr import limits, records, shapes, values
+from cbr import limits, paths, records, shapes, values
 from cbr.errors import InputError, NotFound, show, unknown
-from cbr.schema import features
+from cbr.schema import features, solutions
 from cbr.schema.features import Feature, Reader
 from cbr.schema.ranking import RANKING
-from cbr.schema.reuse import REUSE, RewardRange, any_label, cased_label
+from cbr.schema.reuse import REUSE, RewardRange, any_label
 from cbr.schema.search import SEARCH, SearchSettings
 
+_SOLUTION = shapes.annotated(
+    shapes.Name | shapes.many(shapes.Name, 1, 100), title="a name, or a list"
+)
 _KEYS = {"name": shapes.Text} | shapes.all_described(
     identity=(shapes.many(shapes.Name, most=32), "The fields that partition the cases."),
     id=(shapes.Name, 'The field that names a case; "id" by default.'),
-    solution=(shapes.Name, "The field that a recommendation reuses."),
+    solution=(_SOLUTION, "The field that a recommendation reuses, or several."),
     outcome=(shapes.Name, "The field with a reward, from 0 to 1 or in reuse.reward_range."),
     time=(shapes.Name, "The field with a date, or a number such as a game tick."),
     salience=(shapes.Name, "The field with an importance from 0 to 1."),
@@ -40,6 +43,10 @@ _BLANK: dict[str, Any] = (
 )
 
 
+def _names(field: paths.Field | None) -> tuple[str, ...]:
+    return (field,) if isinstance(field, str) else field or ()
+
+
 @attrs.frozen(slots=False, kw_only=True)
 class Schema:
     """The role of each field, and how each feature is compared.
@@ -51,7 +58,7 @@ class Schema:
         name: A label for people.
         identity: The fields that partition the cases.
         id: The field that names a case within its partition.
-        solution: The field that a recommendation reuses.
+        solution: The field that a recommendation reuses, or a tuple of several.
         outcome: The field with a reward.
         time: The field with a date, or a number such as a game tick.
         salience: The field with an importance from 0 to 1.
@@ -65,7 +72,7 @@ class Schema:
     name: str = ""
     identity: tuple[str, ...] = ()
     id: str = "id"
-    solution: str | None = None
+    solution: str | tuple[str, ...] | None = None
     outcome: str | None = None
     time: str | None = None
     salience: str | None = None
@@ -94,6 +101,8 @@ class Schema:
         settled = _BLANK | keys | {"_keys": keys, "features": built}
         settled |= {name: tuple(settled[name]) for name in ("identity", "ignore")}
         settled |= {name: dict(settled[name]) for name in ("ranking", "reuse")}
+        if isinstance(settled["solution"], list):
+            settled["solution"] = tuple(settled["solution"])
         settled["search"] = SearchSettings.of(settled["search"])
         for name, value in settled.items():
             object.__setattr__(self, name, value)
@@ -168,7 +177,7 @@ class Schema:
     def infer(
         cls,
         records: Any,
-        solution: str | None = None,
+        solution: str | Iterable[str] | None = None,
         identity: Iterable[str] = (),
         *,
         id: str | None = None,
@@ -177,8 +186,8 @@ class Schema:
         """Derive a first schema from records: each field's type, and each number's range.
 
         Args:
-            records: Mappings, a pandas or Polars frame, or a `DataFile`.
-            solution: The field to recommend.
+            records: Mappings, which may be nested; a pandas or Polars frame; or a `DataFile`.
+            solution: The field to recommend, or several.
             identity: The fields that partition the cases.
             id: The field that names a case. By default it is "id", or else a unique column with a
                 name such as "GameID".
@@ -240,7 +249,7 @@ class Schema:
     @functools.cached_property
     def role_readers(self) -> dict[str, Reader]:
         """The column of each of solution, outcome, time and salience that the schema has."""
-        label = cased_label if self.reuse.get("case_sensitive") else values.category
+        label = solutions.reader(self.reuse, self.solution)
         readers = {
             "solution": Reader(self.solution or "", label, coded=True),
             "outcome": Reader(self.outcome or "", self.rewards, coded=False),
@@ -276,19 +285,42 @@ class Schema:
     @functools.cached_property
     def fields(self) -> tuple[str, ...]:
         """Every field that the schema mentions."""
-        scored = [reader.field for reader in self.readers]
-        names = [*scored, *self.identity, self.id, *self.search.names, *self.ignore]
+        read = [name for reader in self.readers for name in _names(reader.field)]
+        names = [*read, *self.identity, self.id, *self.search.names, *self.ignore]
         return tuple(dict.fromkeys([*names, *self.reuse.get("distinct", ())]))
+
+    @functools.cached_property
+    def solution_fields(self) -> tuple[str, ...]:
+        """The fields of the solution, whether there are none, one or several."""
+        return _names(self.solution)
+
+    @property
+    def has_plans(self) -> bool:
+        """Whether a solution is a list of steps, which advice merges."""
+        return self.reuse.get("type") == "plan"
+
+    @functools.cached_property
+    def paths(self) -> tuple[str, ...]:
+        """The fields in use whose names may lead into a nested record."""
+        unread = set(self.ignore) - {*self.solution_fields, self.outcome, self.time, self.salience}
+        return tuple(name for name in self.fields if "." in name and name not in unread)
+
+    @functools.cached_property
+    def holders(self) -> frozenset[str]:
+        """What the paths lead through: "me" for "me.hp"."""
+        return frozenset(prefix for name in self.fields for prefix in paths.prefixes(name))
 
     def _check_roles(self) -> None:
         if not self.features and not self.search.names:
             raise InputError("The schema has nothing to score. Add [features] or [search].")
         if records.RESERVED in self.fields:
             raise InputError(f"The field name {show(records.RESERVED)} is reserved. Rename it.")
-        if len(set(self.identity)) < len(self.identity):
-            raise InputError(f"identity is {show(self.identity)}. List each field once.")
+        for role, names in (("identity", self.identity), ("solution", self.solution_fields)):
+            if len(set(names)) < len(names):
+                raise InputError(f"{role} is {show(names)}. List each field once.")
+        solutions.check(self.reuse, self.solution)
         apart = {"identity": self.identity, "id": (self.id,), "ignore": self.ignore}
-        apart |= {role: (getattr(self, role),) for role in ("solution", "outcome")}
+        apart |= {"solution": self.solution_fields, "outcome": _names(self.outcome)}
         clashes = [("features", tuple(self.features), role) for role in apart]
         clashes += [("search", self.search.names, "ignore"), ("identity", self.identity, "id")]
         for table, names, role in clashes:

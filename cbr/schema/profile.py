@@ -3,6 +3,7 @@
 import collections
 import math
 import random
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,9 @@ from cbr.errors import InputError, Misfit, printable, show
 
 _SAMPLE = 10_000
 _PROSE_WORDS = 6
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code))$|[a-z](Id|ID)$")
+Proposal = tuple[Mapping[str, Any], str]
+"""A field's entry under `[features]`, and a remark on it."""
 
 
 def is_stray(words: int, numbers: int) -> bool:
@@ -96,17 +100,22 @@ class Profile:
         return all(not isinstance(value, bool) and not _fractional(value) for value in self._sample)
 
     @property
+    def single(self) -> bool:
+        """Whether none of the values is a list or a mapping."""
+        return not self._kinds.keys() & {"nested", "tags"}
+
+    @property
     def _varied(self) -> bool:
         return 2 * len(set(self._sample)) > len(self._sample)
 
     @property
     def prose(self) -> bool:
-        if not self.count or self._kinds.keys() & {"nested", "tags"}:
+        if not self.count or not self.single:
             return False
         return self.words >= _PROSE_WORDS * self.count * (1 if self._varied else 2)
 
-    def feature(self) -> tuple[Mapping[str, Any], str] | None:
-        """The field's entry under `[features]` and a remark on it, if it can be scored."""
+    def feature(self, *, strict: bool = True) -> Proposal | None:
+        """None if it cannot be scored. Unless `strict`, a stray word makes numbers categories."""
         kinds = set(self._kinds)
         if not kinds or "nested" in kinds or ("tags" in kinds and len(kinds) > 1):
             return None
@@ -116,7 +125,7 @@ class Profile:
         if kinds in ({"boolean"}, {"tags"}):
             note = 'type = "sequence" if the order matters' if "tags" in kinds else ""
             return {"type": kinds.pop()}, note
-        if is_stray(self._kinds["word"], self._kinds["numeric"]):
+        if strict and is_stray(self._kinds["word"], self._kinds["numeric"]):
             place, word = self._first_word
             raise InputError(
                 f"{place}: {printable(self.name)} is {show(word)}, not a number like the rest. "
@@ -137,6 +146,16 @@ class Profile:
         if 0 < 5 * (high - low) < self._ends[1][0] - self._ends[0][0]:
             return f"outliers flatten this range: most values lie in [{low:g}, {high:g}]"
         return ""
+
+
+def id_like(profile: Profile, *, unique: bool = True) -> bool:
+    """The ids of the objects in a list need not be `unique`: each list may count from 1."""
+    return (
+        bool(ID_NAME.search(profile.name))
+        and (profile.unique or not unique)
+        and profile.nameable
+        and profile.single
+    )
 
 
 def _fractional(value: object) -> bool:

@@ -37,6 +37,8 @@ def _between(low: float, high: float) -> shapes.Shape:
     return shapes.annotated(float, ge=low, le=high, title=f"a number from {low:g} to {high:g}")
 
 
+_TYPE = shapes.choice("categorical", "numeric", "plan")
+_STEPS = shapes.annotated(shapes.many(shapes.Word) | shapes.Name, title="a list of steps")
 REUSE = shapes.table(
     shapes.all_described(
         method=(shapes.choice("vote", "kriging"), 'How cases get their say; "vote" by default.'),
@@ -48,7 +50,9 @@ REUSE = shapes.table(
         blend=(shapes.Share, "The vote's share in kriged advice; 0 by default."),
         temperature=(_between(0.01, 100), "Below 1, kriged probabilities are bolder than support."),
         spread=(_between(0.01, 100), "A factor on the width of a kriged interval; 1 by default."),
-        type=(shapes.choice("categorical", "numeric"), "Vote on the solution, or estimate it."),
+        type=(_TYPE, "Vote on the solution whole, estimate it, or merge its steps."),
+        requires=(shapes.named(_STEPS), "By step of a plan, the steps that must come before it."),
+        adapt=(shapes.Name, "The name of your own function that has the last word on advice."),
         sharpness=(shapes.Weight, "A case's vote is its score to this power; 1 by default."),
         smoothing=(shapes.Positive, "How many cases' worth of doubt confidence starts with."),
         reward_range=(shapes.many(_END, 2, 2), "[worst, best] of a reward; [0, 1] by default."),

@@ -7,6 +7,7 @@ import attrs
 
 from cbr import records, shapes, values
 from cbr.errors import InputError
+from cbr.paths import value_at
 from cbr.protocols import BM25, DENSE, SPLADE
 
 _ROLES = shapes.choice("input_ids", "attention_mask", "token_type_ids")
@@ -84,7 +85,7 @@ class SearchSettings:
         return (*self.fields, self.vector) if self.vector else self.fields
 
     def texts(self, record: Mapping[str, Any]) -> dict[str, str]:
-        found = {name: _words(records.plain(record.get(name))) for name in self.fields}
+        found = {name: _words(records.plain(value_at(record, name))) for name in self.fields}
         return {name: text for name, text in found.items() if text.strip()}
 
     def text(self, record: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from cbr import Error, InputError, Schema
-from cbr.frontend import check, key_text, show, table, unknown
+from cbr.frontend import check, key_text, show, table, unknown, value_at
 
 _SHORTEST_SECRET = 32  # RFC 7518, section 3.2.
 _CLAIM = table(
@@ -41,7 +41,7 @@ class Grant:
             raise InputError(f"{place} is {show(given)}, not a mapping of fields to values.")
         fields = dict(given or {})
         for name, allowed in self.pins.items():
-            value = fields.get(name)
+            value = value_at(fields, name)
             if value is None or value == {"any": True}:
                 fields[name] = allowed[0] if len(allowed) == 1 else list(allowed)
             elif any(

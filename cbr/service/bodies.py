@@ -42,7 +42,8 @@ CONFIDENCE = {
 LIMITS = CONFIDENCE | {
     "max_novelty": passed("No advice on a more novel query.", "number", minimum=0, maximum=1)
 }
-AMONG = {"among": passed("The legal options.", "array")}
+AMONG = {"among": passed("The legal options, or steps.", "array")}
+_DONE = {"done": passed("The steps of a plan that have been taken.", "array")}
 SPLIT = COSTS | {
     "group": FIELD,
     "by": passed("What to predict.", "string", enum=["solution", "reward"]),
@@ -60,15 +61,19 @@ CONTEXT = RANKING | {
 ASKING = CONTEXT | {"where": passed("Constraints, by field.", "object")}
 WHAT_IF = (
     AMONG
+    | _DONE
     | COSTS
     | CONFIDENCE
     | {
-        "solution": passed("The advice that is wanted.", ["string", "number", "boolean", "object"]),
+        "solution": passed(
+            "The advice that is wanted.", ["string", "number", "boolean", "object", "array"]
+        ),
         "mutable": FIELDS,
     }
 )
 CHOICE = (
     AMONG
+    | _DONE
     | COSTS
     | LIMITS
     | {
@@ -96,6 +101,17 @@ AUDIT = {
     "max_age": passed("The days or ticks after which a case is stale.", "number", minimum=0),
     "now": TIME,
 }
+PURGE = AUDIT | {
+    "max_age": passed("Keep what is within so many days or ticks.", "number", minimum=0),
+    "where": passed("Conditions, by field.", "object"),
+    "superseded": FLAG,
+    "dry_run": FLAG,
+}
+SUPERSEDE = {
+    "key": KEY,
+    "by": passed("The key or the id of its successor.", ["object", "string", "integer"]),
+    "reason": passed("Why, in words.", "string"),
+}
 EVALUATE = LIMITS | {
     "folds": passed("By default, leave one out.", "integer", minimum=2),
     "only": FIELDS,
@@ -107,4 +123,10 @@ JUDGED = {
     "queries": mapping("By id, a query. By default the judgments name stored cases."),
     "constants": mapping("Values for every query, such as its identity fields."),
 }
-INFER = {"records": RECORDS, "solution": FIELD, "identity": FIELDS, "id": FIELD, "ignore": FIELDS}
+INFER = {
+    "records": RECORDS,
+    "solution": FIELD | FIELDS,
+    "identity": FIELDS,
+    "id": FIELD,
+    "ignore": FIELDS,
+}

@@ -10,7 +10,7 @@ import msgspec
 
 import cbr
 from cbr import CaseBase, InputError, NotFound, Schema
-from cbr.frontend import RANKING_SHAPES, check, show, table, warnings_to
+from cbr.frontend import RANKING_SHAPES, check, show, table, value_at, warnings_to
 from cbr.service import bodies
 from cbr.service.access import Grant
 from cbr.service.bodies import ASKING, IDENTITY, KEY, QUERY, RANKING
@@ -25,6 +25,7 @@ _MEDIA = {
     "tsv": "text/tab-separated-values",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
+_EVERY_FIELD = {"identity": bodies.mapping("Every identity field.")}
 _PREDICTIONS = {"predictions": Literal["jsonl", "csv", "tsv", "xlsx"]}
 
 
@@ -75,6 +76,12 @@ def _route(
 def _identity(base: CaseBase, grant: Grant, body: Body) -> dict[str, Any]:
     given = grant.confine(body.pop("identity", {}), "The identity")
     return dict.fromkeys(base.schema.identity, cbr.ANY) | dict(given)
+
+
+def _named(grant: Grant, body: Body) -> dict[str, Any]:
+    """An identity to delete from. A pin must not stand in for a field left out by mistake."""
+    confined = grant.confine(given := body.pop("identity"), "The identity")
+    return {name: None if given[name] is None else confined[name] for name in given}
 
 
 def _queries(base: CaseBase, grant: Grant, body: Body, least: int = 1) -> list[Any]:
@@ -167,16 +174,19 @@ def outcomes(base: CaseBase, grant: Grant, body: Body) -> Any:
 def get(base: CaseBase, grant: Grant, body: Body) -> Any:
     """One case, and its outcomes."""
     key = grant.confine(body["key"], "The key")
-    outcomes = base.outcomes(key)
-    return {"case": base.get(key), "outcomes": outcomes}
+    outcomes, note = base.outcomes(key), base.supersession(key)
+    return {"case": base.get(key), "outcomes": outcomes} | ({"superseded": note} if note else {})
 
 
-@_route("sample", IDENTITY | {"limit": bodies.LIMIT, "history": bodies.FLAG})
+@_route(
+    "sample", IDENTITY | {"limit": bodies.LIMIT, "history": bodies.FLAG, "superseded": bodies.FLAG}
+)
 def sample(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Some cases, and how many there are."""
     identity = _identity(base, grant, body)
-    cases = base.cases(identity, limit=body.get("limit", 20), history=body.get("history", False))
-    return {"count": base.count(identity), "cases": cases}
+    count = base.info(identity).superseded if body.get("superseded") else base.count(identity)
+    body.setdefault("limit", 20)
+    return {"count": count, "cases": base.cases(identity, **body)}
 
 
 @_route("info", IDENTITY)
@@ -212,7 +222,7 @@ def load(base: CaseBase, grant: Grant, body: Body) -> Any:
     numbered = enumerate(map(msgspec.json.decode, lines.getvalue().splitlines()), 1)
     cases = [grant.confine(case, f"Record {at}") for at, case in numbered]
     names = base.schema.identity
-    partitions = [{name: case[name] for name in names if name in case} for case in cases]
+    partitions = [{name: value_at(case, name) for name in names} for case in cases]
     for identity in {repr(each): each for each in partitions}.values():
         if base.count(identity):
             raise InputError(
@@ -230,14 +240,31 @@ def delete(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"deleted": True}
 
 
-@_route("drop", {"identity": bodies.mapping("Every identity field.")}, "identity", writes=True)
+@_route("drop", _EVERY_FIELD, "identity", writes=True)
 def drop(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Remove whole partitions."""
-    given = body["identity"]
-    confined = grant.confine(given, "The identity")
-    # A pin must not stand in for a field that was left out by mistake.
-    named = {name: None if given[name] is None else confined[name] for name in given}
-    return {"deleted": base.drop(named)}
+    return {"deleted": base.drop(_named(grant, body))}
+
+
+@_route("purge", _EVERY_FIELD | bodies.PURGE, "identity", writes=True)
+def purge(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Delete the cases that meet the conditions; or in a dry run, list them."""
+    return base.purge(_named(grant, body), **body).to_dict()
+
+
+@_route("supersede", bodies.SUPERSEDE, "key", writes=True)
+def supersede(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Take a case out of retrieval, advice and tuning, and keep it readable."""
+    if isinstance(body.get("by"), dict):
+        body["by"] = grant.confine(body["by"], "by")
+    base.supersede(key := grant.confine(body.pop("key"), "The key"), **body)
+    return {"superseded": base.supersession(key)}
+
+
+@_route("reinstate", {"key": KEY}, "key", writes=True)
+def reinstate(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Put a superseded case back into use."""
+    return {"reinstated": base.reinstate(grant.confine(body["key"], "The key"))}
 
 
 @_route("audit", IDENTITY | bodies.THRESHOLD | bodies.AUDIT)

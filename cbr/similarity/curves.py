@@ -146,7 +146,7 @@ _SIDE = Annotated[
     shapes.Weight | Literal["inf"],
     Meta(title='a distance of 0 or more, or "inf"', extra={"read": _finite_or_inf}),
 ]
-_REACH = shapes.annotated(
+REACH = shapes.annotated(
     shapes.table({"below": _SIDE, "above": _SIDE}) | shapes.Weight,
     title="a number of 0 or more",
     description="The distance at which linear similarity reaches 0, or one a side.",
@@ -164,7 +164,7 @@ def line_keys(kind: FeatureType) -> dict[str, Shape]:
     ends = shapes.many(POINTS[kind], 2, 2)
     return {
         "range": shapes.described(ends, "[low, high]. Its width is the default reach."),
-        "reach": _REACH,
+        "reach": REACH,
     }
 
 

@@ -10,7 +10,14 @@ from cbr.arrays import Floats
 from cbr.errors import InputError, show
 from cbr.similarity.curves import line_keys
 from cbr.similarity.feature_types import POINTS
-from cbr.similarity.measure import Function, Measure, NumberMeasure, Similarity, ValueMeasure
+from cbr.similarity.measure import (
+    Function,
+    LabelMeasure,
+    Measure,
+    NumberMeasure,
+    Similarity,
+    ValueMeasure,
+)
 from cbr.similarity.recipe import FeatureType, Recipe
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -68,8 +75,14 @@ class CustomOfValues(ValueMeasure):
         return self.call(query, np.fromiter(vocabulary.values, object, len(vocabulary.values)))
 
 
+@attrs.frozen
+class CustomOfLabels(CustomOfValues, LabelMeasure):
+    """It is called for each of the categories that a query lists."""
+
+
 def recipe(kind: FeatureType, name: str) -> Recipe:
     if kind not in POINTS:
-        return Recipe(kind, name, lambda s: CustomOfValues(_Call(name), parse=s.parse))
+        measure = CustomOfLabels if kind.holds in ("label", "truth") else CustomOfValues
+        return Recipe(kind, name, lambda s: measure(_Call(name), parse=s.parse))
     keys = {"range": line_keys(kind)["range"]}
     return Recipe(kind, name, lambda s: CustomOfNumbers(_Call(name), number=s.parse), keys)

@@ -34,16 +34,20 @@ class Cyclic(NumberMeasure):
         return np.maximum(0, 1 - np.maximum(distance, 0) / self.reach)
 
 
+def reach_of(settings: Settings, period: float) -> float:
+    reach = settings.keys.get("reach", period / 2)
+    if isinstance(reach, Mapping) or not reach:
+        raise settings.wrong("reach", "not one number above 0, as a cyclic measure needs")
+    return float(reach)
+
+
 def _build(settings: Settings) -> Cyclic:
     period = settings.keys.get("period")
     if period is None and "range" in settings.keys:
         low, high = settings.range()
         period = high - low
     period = period or settings.need("period", "24 for hours, or 360 for degrees")
-    reach = settings.keys.get("reach", period / 2)
-    if isinstance(reach, Mapping) or not reach:
-        raise settings.wrong("reach", "not one number above 0, as a cyclic measure needs")
-    return Cyclic(period, reach, number=settings.parse)
+    return Cyclic(period, reach_of(settings, period), number=settings.parse)
 
 
 _PERIOD = {"period": shapes.described(shapes.Positive, "The length of one cycle.")}

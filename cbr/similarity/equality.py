@@ -4,13 +4,13 @@ import attrs
 
 from cbr.arrays import Floats
 from cbr.similarity.feature_types import BOOLEAN, CATEGORICAL, TEXT
-from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe
 from cbr.similarity.vocabulary import Vocabulary
 
 
 @attrs.frozen
-class Equal(ValueMeasure):
+class Equal(LabelMeasure):
     """1 for the same label, and 0 for any other.
 
     >>> Equal()("van", Vocabulary(["bus", "van"])).tolist()

@@ -5,13 +5,13 @@ import numpy as np
 
 from cbr.arrays import Floats
 from cbr.similarity.feature_types import TEXT
-from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe
 from cbr.similarity.vocabulary import Vocabulary
 
 
 @attrs.frozen
-class Fuzzy(ValueMeasure):
+class Fuzzy(LabelMeasure):
     """RapidFuzz's ratio: the share of both texts' letters that they have in common, in order.
 
     >>> Fuzzy()("golf", Vocabulary(["wolf"])).tolist()

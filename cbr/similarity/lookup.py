@@ -7,13 +7,13 @@ import attrs
 from cbr import shapes
 from cbr.arrays import Floats
 from cbr.similarity.feature_types import CATEGORICAL
-from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
 
 @attrs.frozen
-class Lookup(ValueMeasure):
+class Lookup(LabelMeasure):
     """A table, from the query's value to the case's. Values that it lacks are equal or not.
 
     >>> Lookup({"van": {"bus": 0.5}})("van", Vocabulary(["bus", "van", "car"])).tolist()

@@ -1,8 +1,9 @@
 """What the engine asks of a measure, and the two usual ways of being one."""
 
+import enum
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import attrs
@@ -29,6 +30,47 @@ class Span(NamedTuple):
 
     low: float
     high: float
+
+
+@attrs.frozen
+class AnyOf:
+    """A query for any of several categories."""
+
+    labels: tuple[str, ...]
+
+
+def choices(query: Any) -> tuple[Any, ...]:
+    return query.labels if isinstance(query, AnyOf) else (query,)
+
+
+class Effort(enum.Enum):
+    """How closely a costly measure is worked out. Short of exact, it gives a ceiling."""
+
+    ROUGH, CLOSE, EXACT = range(3)
+
+
+class Share(NamedTuple):
+    """One feature's part in how alike two objects are."""
+
+    name: str
+    similarity: float
+    weight: float
+    pairing: "list[Paired] | None"
+
+
+class Paired(NamedTuple):
+    """Two objects, by their places in the query's list and the case's. Either may be lacking."""
+
+    query: int | None
+    case: int | None
+    similarity: float
+    shares: list[Share]
+
+
+def fading(apart: Floats, reach: float) -> Floats:
+    """A ramp's similarity, in place of the distances."""
+    apart /= reach
+    return np.maximum(np.subtract(1, apart, out=apart), 0, out=apart)
 
 
 class Line(NamedTuple):
@@ -60,6 +102,40 @@ class Measure(Protocol):
 
     def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
         """The similarity to one parsed query. `vocabulary` is that of the column."""
+
+    def between(
+        self,
+        queries: Sequence[Any],
+        vocabulary: Vocabulary,
+        entries: Floats,
+        effort: Effort = Effort.EXACT,
+    ) -> Floats:
+        """A new array, with a row of similarities for each of one or more queries."""
+        if (reach := self.ramp) and not any(type(x) in (Span, AnyOf) for x in queries):
+            if self.coded:
+                codes = np.array([vocabulary.codes.get(x, -1) for x in queries], np.float64)
+                return np.asarray(codes[:, None] == entries, np.float64)
+            apart = entries - np.array(queries, np.float64)[:, None]
+            return fading(np.abs(apart, out=apart), reach)
+        if self.coded and len(vocabulary.values) > 2 * len(entries):
+            codes, places = np.unique(entries.astype(np.intp), return_inverse=True)
+            vocabulary = Vocabulary([vocabulary.values[code] for code in codes.tolist()])
+            entries = places.astype(np.float64)
+        rows = {x: self.against(x, vocabulary)(entries.copy()) for x in dict.fromkeys(queries)}
+        return np.array([rows[query] for query in queries], np.float64)
+
+    @property
+    def costly(self) -> bool:
+        """Whether `between` is slow, and has ceilings to give for less effort."""
+        return False
+
+    def pairing(self, query: Any, stored: Any) -> list[Paired] | None:
+        """For values made of parts, which part of one went with which of the other."""
+        return None
+
+    def members(self, label: Any) -> Sequence[Any]:
+        """The values that a label stands for in `where`: itself, and any that it is a group of."""
+        return (label,)
 
     def parse_query(self, value: Any) -> Any:
         """Reads a query's value, which may take forms that a stored one cannot."""
@@ -126,6 +202,23 @@ class ValueMeasure(Measure):
 
     def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
         by_code = self(query, vocabulary) if vocabulary.values else np.zeros(0)
+        return lambda entries: by_code[entries.astype(np.intp)]
+
+
+@attrs.frozen
+class LabelMeasure(ValueMeasure):
+    """A measure of single words. A query may list several, of which the most similar counts."""
+
+    def parse_query(self, value: Any) -> Any:
+        if type(value) is not list:
+            return self.parse(value)
+        if not (labels := tuple(dict.fromkeys(map(self.parse, values.items(value))))):
+            raise Misfit("which leaves nothing to match. List some values, or leave it out")
+        return AnyOf(labels) if len(labels) > 1 else labels[0]
+
+    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
+        each = (self(label, vocabulary) for label in choices(query))
+        by_code = functools.reduce(np.maximum, each) if vocabulary.values else np.zeros(0)
         return lambda entries: by_code[entries.astype(np.intp)]
 
 

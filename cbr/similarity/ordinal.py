@@ -1,12 +1,15 @@
-"""Categories in an order."""
+"""Categories in an order, along a line or round a circle."""
 
 import attrs
+import numpy as np
 
-from cbr import shapes, values
+from cbr import shapes
 from cbr.arrays import Floats
 from cbr.errors import Misfit, show
+from cbr.similarity import cyclic
+from cbr.similarity.curves import REACH, curve_of
 from cbr.similarity.feature_types import CATEGORICAL
-from cbr.similarity.measure import Parse, ValueMeasure
+from cbr.similarity.measure import LabelMeasure, NumberMeasure, Parse
 from cbr.similarity.recipe import Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -23,15 +26,20 @@ class _Level:
 
 
 @attrs.frozen
-class Ordinal(ValueMeasure):
-    """Evenly spaced levels. Values that are no level are equal or not.
+class Ordinal(LabelMeasure):
+    """Evenly spaced levels, compared as their numbers are. Any other value is equal or not.
 
-    >>> Ordinal(("low", "mid", "high"))("low", Vocabulary(["mid", "high"])).tolist()
+    >>> compass = Ordinal(tuple("nesw"), cyclic.Cyclic(period=4, reach=2))
+    >>> compass("n", Vocabulary(["w", "s"])).tolist()
     [0.5, 0.0]
     """
 
     levels: tuple[str, ...]
-    symmetric = True
+    steps: NumberMeasure
+
+    @property
+    def symmetric(self) -> bool:
+        return self.steps.symmetric
 
     def knows(self, label: str) -> bool:
         return label in self.levels
@@ -39,27 +47,38 @@ class Ordinal(ValueMeasure):
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         if query not in self.levels:
             return vocabulary.spread({query: 1.0})
-        asked, steps = self.levels.index(query), len(self.levels) - 1
-        return vocabulary.spread(
-            {level: 1 - abs(at - asked) / steps for at, level in enumerate(self.levels)}
-        )
+        asked = self.levels.index(query)
+        alike = self.steps(asked, asked, np.arange(float(len(self.levels))))
+        return vocabulary.spread(dict(zip(self.levels, alike.tolist(), strict=True)))
 
     @property
     def rank(self) -> Parse:
         return _Level(self.parse, self.levels)
 
 
-def _build(settings: Settings) -> Ordinal:
+def _levels(settings: Settings) -> tuple[str, ...]:
     levels = tuple(map(settings.parse, settings.need("levels", '["low", "middle", "high"]')))
     if len(set(levels)) < len(levels):
         raise settings.wrong("levels", "which repeats a level. List each once")
-    return Ordinal(levels, parse=settings.parse)
+    return levels
 
 
-_LEVEL = shapes.annotated(
-    str,
-    extra={"read": values.spelling},
-    extra_json_schema={"type": ["string", "number", "boolean"]},
-)
-_KEYS = {"levels": shapes.described(shapes.many(_LEVEL, 2), "The levels, in order.")}
-RECIPES = [Recipe(CATEGORICAL, "ordinal", _build, _KEYS, implied_by="levels")]
+def _line(settings: Settings) -> Ordinal:
+    levels = _levels(settings)
+    return Ordinal(levels, curve_of(settings, "linear", len(levels) - 1), parse=settings.parse)
+
+
+def _circle(settings: Settings) -> Ordinal:
+    levels = _levels(settings)
+    steps = cyclic.Cyclic(len(levels), cyclic.reach_of(settings, len(levels)))
+    return Ordinal(levels, steps, parse=settings.parse)
+
+
+_KEYS = {
+    "levels": shapes.described(shapes.many(shapes.Word, 2), "The levels, in order."),
+    "reach": REACH,
+}
+RECIPES = [
+    Recipe(CATEGORICAL, "ordinal", _line, _KEYS, implied_by="levels"),
+    Recipe(CATEGORICAL, "cyclic", _circle, _KEYS),
+]

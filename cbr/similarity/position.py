@@ -9,7 +9,7 @@ import numpy as np
 from cbr import values
 from cbr.arrays import Floats
 from cbr.similarity.curves import CURVES, RADIUS, Curve, curve_keys, radius_of
-from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.measure import Effort, ValueMeasure, fading
 from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Packed, Vocabulary
 
@@ -32,6 +32,19 @@ class Distance(ValueMeasure):
     def __call__(self, query: tuple[float, ...], vocabulary: Vocabulary) -> Floats:
         (points,) = vocabulary.packed(_pack)
         return self.curve(0, 0, np.linalg.norm(points - query, axis=1))
+
+    def between(
+        self,
+        queries: Sequence[tuple[float, ...]],
+        vocabulary: Vocabulary,
+        entries: Floats,
+        effort: Effort = Effort.EXACT,
+    ) -> Floats:
+        from scipy.spatial.distance import cdist
+
+        (points,) = vocabulary.packed(_pack)
+        apart = cdist(_pack(queries)[0], points.take(entries.astype(np.intp), axis=0))
+        return fading(apart, reach) if (reach := self.curve.ramp) else self.curve(0, 0, apart)
 
 
 def _build(name: str, settings: Settings) -> Distance:

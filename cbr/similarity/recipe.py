@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
@@ -28,6 +28,16 @@ class FeatureType:
     """Whether a near miss is explained as a related category, as opposed to a close value."""
 
 
+class Inner(NamedTuple):
+    """A feature of the objects in a list."""
+
+    name: str
+    weight: float
+    missing: float
+    """NaN for "ignore"."""
+    measure: Measure
+
+
 @attrs.frozen
 class Settings:
     """One feature's keys, each already checked alone."""
@@ -35,6 +45,8 @@ class Settings:
     place: str
     type: FeatureType
     keys: Mapping[str, Any]
+    inner: Callable[[str, Any, str], Inner]
+    """Builds a feature inside this one, from its name, its entry and the place of its table."""
 
     @property
     def parse(self) -> Parse:

@@ -1,12 +1,15 @@
 """Every built-in measure. A new one is a file with `RECIPES`, and its line here."""
 
 from cbr.similarity import (
+    bag,
     curves,
     cyclic,
     edit_distance,
     equality,
     fuzzy,
+    grid,
     lookup,
+    objects,
     ordinal,
     position,
     quantile,
@@ -30,4 +33,7 @@ RECIPES = (
     *position.RECIPES,
     *edit_distance.RECIPES,
     *time_warping.RECIPES,
+    *bag.RECIPES,
+    *grid.RECIPES,
+    *objects.RECIPES,
 )

@@ -9,7 +9,7 @@ from cbr import shapes
 from cbr.arrays import Floats
 from cbr.errors import Misfit, show
 from cbr.similarity.feature_types import CATEGORICAL
-from cbr.similarity.measure import ValueMeasure
+from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -17,7 +17,7 @@ _EXAMPLE = '{ fruit = ["apple", "pear"] }'
 
 
 @attrs.frozen
-class Taxonomy(ValueMeasure):
+class Taxonomy(LabelMeasure):
     """Wu and Palmer (1994): twice the depth of the common ancestor over the sum of the depths.
 
     The root is at depth 0, so values that share only the root score 0.
@@ -32,6 +32,9 @@ class Taxonomy(ValueMeasure):
 
     def knows(self, label: str) -> bool:
         return label in self.paths
+
+    def members(self, label: str) -> list[str]:
+        return [value for value, path in self.paths.items() if label in path] or [label]
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         ancestors = set(self.paths.get(query, ()))

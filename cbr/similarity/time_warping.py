@@ -1,28 +1,87 @@
 """Series of readings that may run at different speeds."""
 
 import collections
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from cbr import values
-from cbr.arrays import Floats
+from cbr import limits, shapes, values
+from cbr.arrays import Floats, Rows
+from cbr.errors import Misfit, listing
 from cbr.similarity.curves import RADIUS, Curve, radius_of
-from cbr.similarity.measure import ValueMeasure
-from cbr.similarity.recipe import FeatureType, Recipe
+from cbr.similarity.measure import Effort, ValueMeasure
+from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
 _BLOCK_CELLS = 1 << 15  # Keeps the diagonals in a core's own cache.
+Series = tuple[float, ...] | tuple[tuple[float, ...], ...]
+"""For each step a reading, or with several channels, a reading of each."""
 
 
-def _distances(query: Floats, cases: Sequence[Sequence[float]]) -> Floats:
+@attrs.frozen
+class Readings:
+    """Reads a list of steps, each a number, a list or a mapping; or a mapping of channels' lists.
+
+    >>> Readings(("gold", "army"), (100, 1))({"army": [1, 2], "gold": [50, 300]})
+    ((0.5, 1.0), (3.0, 2.0))
+    """
+
+    names: tuple[str, ...] = ()
+    units: tuple[float, ...] = ()
+
+    def _named(self, given: Mapping[str, Any]) -> list[Any]:
+        if not self.names:
+            raise Misfit("which names its channels. List them in the schema, as channels = [...]")
+        if absent := [name for name in self.names if given.get(name) is None]:
+            raise Misfit(f"which lacks the channel {listing(absent)}")
+        return [given[name] for name in self.names]
+
+    def __call__(self, value: object) -> Series:
+        if isinstance(value := values.structure(value), Mapping):
+            channels = [values.series(each) for each in self._named(value)]
+            if len(set(map(len, channels))) > 1:
+                raise Misfit("whose channels differ in length. Give each a reading for every step")
+            value = list(zip(*channels, strict=True))
+        steps = values.items(value)
+        if not self.names and not (steps and isinstance(steps[0], list | tuple | Mapping)):
+            return values.series(steps)
+        steps = [self._named(x) if isinstance(x, Mapping) else x for x in steps]
+        rows = [values.series(x if isinstance(x, list | tuple) else [x]) for x in steps or [()]]
+        width = len(self.names) or len(rows[0])
+        for at, row in enumerate(rows):
+            if len(row) != width:
+                raise Misfit(f"which has {len(row)} channels at step {at}, and not {width}")
+        if width * len(rows) > limits.GRID_CELLS:
+            raise Misfit(f"past the limit of {limits.GRID_CELLS:,} readings")
+        if self.units:
+            rows = [
+                values.series([x / y for x, y in zip(r, self.units, strict=True)]) for r in rows
+            ]
+        return tuple(rows) if width > 1 else tuple(itertools.chain.from_iterable(rows))
+
+
+def _steps(series: Series) -> Floats:
+    """A row for each step."""
+    return np.array(series, np.float64).reshape(len(series), -1)
+
+
+def _length(differences: Floats) -> Floats:
+    """Along the last axis, which has the channels."""
+    if differences.shape[-1] == 1:
+        return np.abs(differences[..., 0])
+    return np.asarray(np.sqrt(np.einsum("...i,...i", differences, differences)))
+
+
+def _distances(query: Floats, cases: Sequence[Series]) -> Floats:
     """Fill the tables of many cases at once, a diagonal at a time: its cells are independent."""
     size, lengths = len(query), np.array([len(case) for case in cases])
     longest = int(lengths.max())
-    backwards = np.zeros((longest, len(cases)))
+    backwards = np.zeros((longest, len(cases), query.shape[1]))
     for at, case in enumerate(cases):
-        backwards[longest - len(case) :, at] = case[::-1]
+        backwards[longest - len(case) :, at] = _steps(case)[::-1]
     # Row i + 1 of a diagonal pairs the query's item i. Row 0 is the table's border.
     older, old, new = np.full((3, size + 1, len(cases)), np.inf)
     older[0], last_row = 0, np.empty((longest, len(cases)))
@@ -31,7 +90,7 @@ def _distances(query: Floats, cases: Sequence[Sequence[float]]) -> Floats:
         cells, start = new[first + 1 : end + 1], longest - 1 - diagonal
         np.minimum(old[first:end], old[first + 1 : end + 1], out=cells)
         np.minimum(cells, older[first:end], out=cells)
-        cells += np.abs(backwards[start + first : start + end] - query[first:end, None])
+        cells += _length(backwards[start + first : start + end] - query[first:end, None])
         if end == size:
             last_row[diagonal - size + 1] = cells[-1]
         older[0] = np.inf
@@ -39,33 +98,98 @@ def _distances(query: Floats, cases: Sequence[Sequence[float]]) -> Floats:
     return np.asarray(last_row[lengths - 1, np.arange(len(cases))])
 
 
+class _Outlines:
+    """Of each series: its count of channels and steps; and its ends, lows and highs."""
+
+    def __init__(self) -> None:
+        self.sizes: Rows = np.empty((0, 2), np.intp)
+        self.marks: Floats = np.empty((4, 0, 1))
+
+    def extend(self, listed: Sequence[Series]) -> None:
+        arrays = [_steps(series) for series in listed]
+        self.sizes = np.concatenate([self.sizes, [each.shape[::-1] for each in arrays]])
+        before, marks = self.marks, np.zeros((4, len(self.sizes), self.sizes[:, 0].max()))
+        marks[:, : before.shape[1], : before.shape[2]] = before
+        for at, each in enumerate(arrays, before.shape[1]):
+            marks[:, at, : each.shape[1]] = each[0], each[-1], each.min(0), each.max(0)
+        self.marks = marks
+
+
+def _floors(query: Floats, marks: Floats, effort: Effort) -> Floats:
+    """The ends pair with the ends, and each step between with something in the case's range."""
+    first, last, lows, highs = marks
+    floors = _length(first - query[0])
+    if len(query) > 1:
+        floors += _length(last - query[-1])
+    step = max(1, _BLOCK_CELLS // max(1, lows.size))
+    for start in range(1, len(query) - 1, step) if effort is Effort.CLOSE else ():
+        some = query[start : min(start + step, len(query) - 1), None]
+        floors += _length(some - np.clip(some, lows, highs)).sum(0)
+    return floors * (1 - 1e-11)
+
+
 @attrs.frozen
 class TimeWarp(ValueMeasure):
-    """A curve over the dynamic time warping distance: the least sum of absolute differences.
+    """A curve over the dynamic time warping distance: the least sum of distances between steps.
+
+    Series with different counts of channels have nothing in common.
 
     >>> TimeWarp(Curve("linear", 4, 4))((1, 2, 3), Vocabulary([(1, 1, 2, 4)])).tolist()
     [0.75]
     """
 
     curve: Curve
-    symmetric = True
+    symmetric = costly = True
 
-    def __call__(self, query: Sequence[float], vocabulary: Vocabulary) -> Floats:
-        cases, asked = vocabulary.values, np.array(query, np.float64)
+    def __call__(self, query: Series, vocabulary: Vocabulary) -> Floats:
+        return self.between([query], vocabulary, vocabulary.entries).ravel()
+
+    def _row(self, asked: Floats, vocabulary: Vocabulary, codes: Rows, effort: Effort) -> Floats:
+        outlines, distances = vocabulary.indexed(_Outlines), np.full(len(codes), np.inf)
+        widths, lengths = outlines.sizes[codes].T
+        if not len(fitting := np.flatnonzero(widths == asked.shape[1])):
+            return distances
+        if effort is not Effort.EXACT:
+            marks = outlines.marks[:, codes[fitting], : asked.shape[1]]
+            distances[fitting] = _floors(asked, marks, effort)
+            return distances
         alike_in_length = collections.defaultdict(list)
-        for code, case in enumerate(cases):
-            alike_in_length[len(case).bit_length()].append(code)
-        distances = np.empty(len(cases))
-        for bits, codes in alike_in_length.items():
-            step = max(1, _BLOCK_CELLS // max(len(asked), 1 << bits))
-            for block in (codes[start : start + step] for start in range(0, len(codes), step)):
-                distances[block] = _distances(asked, [cases[code] for code in block])
-        return self.curve(0, 0, distances)
+        for at, length in zip(fitting.tolist(), lengths[fitting].tolist(), strict=True):
+            alike_in_length[length.bit_length()].append(at)
+        for bits, places in alike_in_length.items():
+            step = max(1, _BLOCK_CELLS // max(len(asked), 1 << bits) // asked.shape[1])
+            for block in (places[start : start + step] for start in range(0, len(places), step)):
+                distances[block] = _distances(asked, [vocabulary.values[x] for x in codes[block]])
+        return distances
+
+    def between(
+        self,
+        queries: Sequence[Series],
+        vocabulary: Vocabulary,
+        entries: Floats,
+        effort: Effort = Effort.EXACT,
+    ) -> Floats:
+        codes, back = np.unique(entries.astype(np.intp), return_inverse=True)
+        distances = np.array([self._row(_steps(x), vocabulary, codes, effort) for x in queries])
+        return self.curve(0, 0, distances[:, back])
 
 
+def _reader(settings: Settings) -> Readings:
+    channels = settings.keys.get("channels", ())
+    if len(set(channels)) < len(channels):
+        raise settings.wrong("channels", "which repeats a name. List each once")
+    units = channels.values() if isinstance(channels, Mapping) else ()
+    return Readings(tuple(channels), tuple(units))
+
+
+_CHANNELS = shapes.annotated(
+    shapes.many(shapes.Name, 1, 1000) | shapes.named(shapes.Positive),
+    title="a list of names, or names with their units",
+    description="The channels' names in order; or for each, how much of it counts as 1.",
+)
 RECIPES = [
     Recipe(
-        FeatureType("series", "other", lambda _: values.series),
+        FeatureType("series", "other", _reader, {"channels": _CHANNELS}),
         "dtw",
         lambda settings: TimeWarp(radius_of(settings, "linear"), parse=settings.parse),
         RADIUS,

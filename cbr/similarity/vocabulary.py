@@ -1,7 +1,7 @@
 """The distinct values of a column, so that a measure looks at each only once."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,21 @@ Packed = tuple[NDArray[Any], ...]
 Packer = Callable[[Sequence[Any]], Packed]
 
 
+class Index(Protocol):
+    """What a measure keeps of a vocabulary's values, where plain arrays will not do."""
+
+    def extend(self, values: Sequence[Any], /) -> None: ...
+
+
+_I = TypeVar("_I", bound=Index)
+
+
 class Vocabulary:
     def __init__(self, values: Sequence[Hashable] = ()) -> None:
         self.values: list[Any] = []
         self.codes: dict[Hashable, int] = {}
         self._packed: dict[Packer, tuple[int, Packed]] = {}
+        self._indexes: dict[Hashable, tuple[int, Any]] = {}
         for value in values:
             self.code(value)
 
@@ -25,6 +35,11 @@ class Vocabulary:
         if code == len(self.values):
             self.values.append(value)
         return code
+
+    @property
+    def entries(self) -> Floats:
+        """Every code, as a column holds it."""
+        return np.arange(float(len(self.values)))
 
     def spread(self, similarities: Mapping[Any, float]) -> Floats:
         """Some values' similarities as an array by code, with 0 for all the rest."""
@@ -42,3 +57,12 @@ class Vocabulary:
             arrays = tuple(map(np.concatenate, zip(arrays, fresh, strict=True))) if done else fresh
             self._packed[pack] = len(self.values), arrays
         return arrays
+
+    def indexed(self, make: Callable[..., _I], *settings: Hashable) -> _I:
+        """A measure's index, which has been given each value once."""
+        done, found = self._indexes.pop((make, settings), (0, None))
+        index: _I = make(*settings) if found is None else found
+        if done < len(self.values):
+            index.extend(self.values[done:])
+        self._indexes[make, settings] = len(self.values), index
+        return index

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from cbr import records, values
 from cbr.errors import Misfit
+from cbr.paths import value_at
 from cbr.protocols import Key, Point
 from cbr.schema.model import Schema
 
@@ -150,16 +151,16 @@ def time_of(value: object) -> Any:
 def time_in(schema: Schema, case: records.Record) -> Time:
     """The record's time, if it has a readable one."""
     try:
-        return None if (at := case.get(schema.time or "")) is None else time_of(at)
+        return None if (at := value_at(case, schema.time)) is None else time_of(at)
     except Misfit:
         return None
 
 
 def first(schema: Schema, case: records.Record) -> Event | None:
     """The outcome in the record itself, if it has a readable one."""
-    if not schema.outcome or case.get(schema.outcome) is None:
+    if (reward := value_at(case, schema.outcome)) is None:
         return None
     try:
-        return Event(FIRST, schema.rewards(case[schema.outcome]), time_in(schema, case))
+        return Event(FIRST, schema.rewards(reward), time_in(schema, case))
     except Misfit:
         return None

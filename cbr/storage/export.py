@@ -8,7 +8,7 @@ from cbr import records
 from cbr.files import writing
 from cbr.protocols import Key, Point, Scope
 from cbr.storage.events import Experience
-from cbr.storage.store import Store, with_outcomes
+from cbr.storage.store import EVERY_CASE, Store, with_outcomes
 from cbr.warning import warn
 
 _PAGE = 1000
@@ -22,7 +22,8 @@ def exported(store: Store, scope: Scope, cases: list[Point]) -> Iterator[records
     for case in cases:
         record = records.decode(case.body)
         if case.key in held:
-            record[records.RESERVED] = Experience.of(held[case.key]).to_dict()
+            past = Experience.of(held[case.key]).to_dict()
+            record[records.RESERVED] = past | record.get(records.RESERVED, {})
         yield record
 
 
@@ -33,8 +34,10 @@ def with_history(store: Store, scope: Scope, cases: list[Point]) -> list[records
 
 def export(store: Store, scope: Scope, output: Any, format: str | None) -> None:
     def source() -> Iterator[records.Record]:
-        for page in store.pages(scope):
-            yield from exported(store, scope, page)
+        for page in store.pages(scope, kinds=EVERY_CASE):
+            # A table has room for the note of a superseded case, which must not come back to life.
+            plain = (records.decode(case.body) for case in page)
+            yield from exported(store, scope, page) if format == "jsonl" else plain
 
     format = writing.format_of(output, format)
     writing.write(output, lambda file: writing.WRITERS[format](source, file))

@@ -9,7 +9,7 @@ import attrs
 from cbr.errors import InputError, Unavailable, show
 from cbr.schema.model import Schema
 
-FORMAT = 2
+FORMAT = 3
 
 
 def _upgraded(keys: dict[str, Any]) -> dict[str, Any]:

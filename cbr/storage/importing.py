@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from cbr import shapes
+from cbr import shapes, values
+from cbr.records import Record
 from cbr.similarity.measure import Parse
+from cbr.storage import supersession
 from cbr.storage.events import LEDGER, Event, Experience, Ledger, Sum, time_of
 
 _COUNT = shapes.integer(1, 10**12)
@@ -42,3 +44,12 @@ def experience(value: object, place: str, reward: Parse) -> Experience:
     times = [read(time_of, fields.get(name), name) for name in ("seen", "confirmed")]
     ledger = Ledger(fields.get("count", 1), times[0], times[1], tuple(sums))
     return Experience(tuple(events), ledger if len(fields) > 1 else None)
+
+
+def reserved(value: object, place: str, reward: Parse) -> tuple[Experience | None, Record | None]:
+    """A case's experience, and its note if it is superseded. A table holds them as JSON text."""
+    if not isinstance(value := values.structure(value), dict) or supersession.NOTE not in value:
+        return experience(value, place, reward), None
+    rest = dict(value)
+    said = shapes.check(rest.pop(supersession.NOTE), supersession.SHAPE, f"{place}.superseded")
+    return experience(rest, place, reward) if rest else None, supersession.note(**said)

@@ -29,11 +29,12 @@ class Info:
     """What `info` gives back.
 
     Attributes:
-        cases: How many cases there are.
+        cases: How many cases are in use.
         outcomes: How many outcomes were recorded after their case was stored.
         format: The version of the storage format.
         partitions: The partitions that have cases, the largest first.
         schema: The handle's schema.
+        superseded: How many more cases are superseded.
     """
 
     cases: int
@@ -41,6 +42,7 @@ class Info:
     format: int
     partitions: list[PartitionSize]
     schema: Schema = attrs.field(repr=False)
+    superseded: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """Give the same as plain values.
@@ -67,4 +69,5 @@ def describe(store: Store, scope: Scope) -> Info:
     ]
     attached = () if () in scope else store.backend.scroll(Selection(("outcome",), scope))
     outcomes = sum(_outcomes(point) for page in attached for point in page)
-    return Info(sizes.total(), outcomes, store.header.format, partitions, store.schema)
+    superseded = store.count(scope, "superseded")
+    return Info(sizes.total(), outcomes, store.header.format, partitions, store.schema, superseded)

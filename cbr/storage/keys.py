@@ -9,6 +9,7 @@ import numpy as np
 
 from cbr import records, values
 from cbr.errors import InputError, Misfit, listing, nearest, printable, show, unknown
+from cbr.paths import value_at
 from cbr.protocols import Key, Partition, Scope
 from cbr.schema.model import Schema
 
@@ -40,7 +41,7 @@ def _exact(value: object, name: str, place: str) -> str:
 
 
 def _field(record: Mapping[str, Any], name: str, place: str, role: str, fix: str) -> Any:
-    value = record.get(name)
+    value = value_at(record, name)
     if type(value) is not str and values.is_missing(value):
         close = nearest(name, map(str, record.keys() - {name}), cutoff=0.8)
         hint = f" It has {show(close)}." if close else ""

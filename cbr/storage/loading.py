@@ -14,9 +14,10 @@ from cbr import limits, records, shapes, values
 from cbr.errors import InputError, Misfit, NotFound, Unavailable, printable
 from cbr.protocols import BM25, DENSE, SPLADE, Address, Point, Sparse
 from cbr.schema.reuse import LARGEST_REWARD
-from cbr.storage import events, importing, packing
+from cbr.storage import events, importing, packing, supersession
 from cbr.storage.header import FORMAT, Header
 from cbr.storage.saving import MAGIC, PREFACE
+from cbr.storage.store import EVERY_CASE
 
 _LONGEST_LINE = 4 * limits.RECORD_BYTES
 _BATCH = 4096
@@ -119,12 +120,14 @@ class Saved:
         schema, body = self.header.schema, records.decode(point.body)
         if type(body) is not dict or point.was or not 0 < point.stamp < 2**53:
             raise ValueError("a point is malformed")
-        if point.kind == "case" and len(point.partition) == len(schema.identity):
+        if point.kind in EVERY_CASE and len(point.partition) == len(schema.identity):
+            if point.kind == "superseded":
+                shapes.check(supersession.split(point)[1], supersession.SHAPE, "a note")
             for leg, vector in (point.vectors or {}).items():
                 sparse = isinstance(vector, Sparse)
                 size = len(vector[0]) if sparse else self.header.dimension
                 entries = vector[1] if sparse else vector
-                known = leg in ((BM25, SPLADE) if sparse else (DENSE,))
+                known = point.kind == "case" and leg in ((BM25, SPLADE) if sparse else (DENSE,))
                 if not known or len(entries) != size or not np.isfinite(entries).all():
                     raise ValueError("a vector is malformed")
         elif point.kind != "outcome" or case != Address("case", *point.key):

@@ -27,14 +27,18 @@ from cbr.protocols import (
     tombstone,
 )
 from cbr.schema.model import Schema
-from cbr.storage import journal
+from cbr.storage import journal, supersession
 from cbr.storage.events import LEDGER, Experience
 from cbr.storage.header import FORMAT, Header
 from cbr.storage.journal import Turn
 
 _T = TypeVar("_T")
 Planned = tuple[Sequence[Point], _T]
-"""The points of a change, with a tombstone for each removal; and what its caller is told."""
+"""The points of a change, with a tombstone for each removal; and what its caller is told.
+
+A tombstone, or a case that is written anew from what was read, has the stamp that was then seen.
+"""
+EVERY_CASE: tuple[Kind, ...] = ("case", "superseded")
 _PATIENCE_SECONDS = 60
 _TOMBSTONE_LIFE = 3600 * 1_000_000  # Far longer than a follower goes without a full comparison.
 
@@ -49,6 +53,13 @@ def with_outcomes(backend: Backend, scope: Scope, cases: Sequence[Point]) -> lis
     wanted = Selection(("outcome",), scope, outcomes_of=tuple({case.id for case in cases}))
     found = (point for page in backend.scroll(wanted) for point in page)
     return [*cases, *(point for point in found if point.key in keys)]
+
+
+def _format(points: Sequence[Point]) -> int:
+    """The first format that could hold them."""
+    if any(point.kind == "superseded" for point in points):
+        return 3
+    return 2 if any(point.was or point.event == LEDGER for point in points) else 1
 
 
 class Watcher(Protocol):
@@ -166,9 +177,10 @@ class Store:
         self._write_header(attrs.evolve(header, dimension=dimension, fingerprints=known))
 
     def _upgrade(self, points: Sequence[Point]) -> None:
-        """Format 1 knows neither ledgers nor journals, so its releases must now keep out."""
-        if self.header.format < FORMAT and any(x.was or x.event == LEDGER for x in points):
-            header = attrs.evolve(self.refresh_header(), format=FORMAT)
+        """Releases that do not know these points must now keep out."""
+        if self.header.format < FORMAT and self.header.format < (needed := _format(points)):
+            header = self.refresh_header()
+            header = attrs.evolve(header, format=max(needed, header.format))
             # A key that may write points, and not change the collection, must go on working.
             with contextlib.suppress(*[Unavailable] * self._backend.shared):
                 self.backend.write_header(header.dumps())
@@ -234,7 +246,8 @@ class Store:
         if not points:  # Even "there is no such case" may rest on half of another's change.
             return self._contender.head(self.backend, head.partition).turn == head.turn
         held = {x.address: x.stamp for x in self.backend.fetch([x.address for x in points])}
-        if any(x.was and held.get(x.address) != x.stamp for x in points):
+        read = (x for x in points if x.was or (x.stamp and x.address.kind == "case"))
+        if any(held.get(x.address) != x.stamp for x in read):
             self.watcher.align(head.partition, None)  # `add` writes past the journal.
             return False
         stamped = self._stamped(points, max([head.stamp, *held.values()]))
@@ -249,16 +262,18 @@ class Store:
 
     def get(self, key: Key) -> records.Record | None:
         found = self.backend.fetch([Address("case", *key)])
-        return records.decode(found[0].body) if found else None
+        return supersession.split(found[0])[0] if found else None
 
     def experience(self, key: Key) -> Experience:
         wanted = Selection(("outcome",), scope_of(key[0]), outcomes_of=(key[1],))
         return Experience.of(point for page in self.backend.scroll(wanted) for point in page)
 
-    def pages(self, scope: Scope, *, bodies: bool = True) -> Iterator[list[Point]]:
+    def pages(
+        self, scope: Scope, *, bodies: bool = True, kinds: tuple[Kind, ...] = ("case",)
+    ) -> Iterator[list[Point]]:
         if () in scope:
             return iter(())
-        return self.backend.scroll(Selection(("case",), scope), bodies=bodies)
+        return self.backend.scroll(Selection(kinds, scope), bodies=bodies)
 
     def count(self, scope: Scope = (), kind: Kind = "case") -> int:
         return 0 if () in scope else self.backend.count(Selection((kind,), scope))
@@ -285,13 +300,13 @@ class Store:
         self.finish_changes(scope)
         count, partitions = 0, set()
         # Outcomes go first: a drop that is cut short must leave none without their case.
-        for kind in ("outcome", "tombstone", "case", "journal"):
+        for kind in ("outcome", "tombstone", *EVERY_CASE, "journal"):
             for page in self.backend.scroll(Selection((kind,), scope), bodies=False):
                 with self._changing() as backend:
                     backend.remove([point.address for point in page])
                 self.watcher.release(fresh := {point.partition for point in page})
                 partitions |= fresh
-                count += len(page) * (kind == "case")
+                count += len(page) * (kind in EVERY_CASE)
         if self.backend.shared and partitions:  # Tell other handles.
             self.write([Point("tombstone", partition, "") for partition in partitions])
         return count

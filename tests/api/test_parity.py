@@ -33,6 +33,10 @@ CALLS = {
     B.info: ("info", "info"),
     B.delete: ("delete", "delete"),
     B.drop: ("delete", "drop"),
+    B.purge: ("purge", "purge"),
+    B.supersede: ("supersede", "supersede"),
+    B.reinstate: ("reinstate", "reinstate"),
+    B.supersession: ("get", "get"),
     B.audit: ("audit", "audit"),
     B.export: ("export", "export"),
     B.save: ("save", "save"),
@@ -52,7 +56,7 @@ CALLS = {
     cbr.open: ("every command opens its source", "cbr serve opens the base"),
 }
 # What only Python can pass, and what the source of a command or the service stands for.
-OBJECTS = {"self", "base", "progress", "encoders", "measures"}
+OBJECTS = {"self", "base", "progress", "encoders", "measures", "adapters"}
 SOURCE = {"records", "schema"}
 # On the command line these are FIELD=VALUE words, or the flag that is named.
 WORDS = dict.fromkeys(("query", "key", "key_a", "key_b", "record", "identity"), "fields")
@@ -159,6 +163,11 @@ SAME = {
         lambda base: cbr.evaluate(base.cases(ACME), base.schema, only=["map"], limit=9).to_dict(),
         ["eval", "--only", "map", "--limit", 9],
         {"identity": ACME, "only": ["map"], "limit": 9},
+    ),
+    "purge": (
+        lambda base: base.purge(ACME, where={"won": 1}, max_age=150, dry_run=True).to_dict(),
+        ["purge", "--where", "won=1", "--max-age", 150, "--dry-run"],
+        {"identity": ACME, "where": {"won": 1}, "max_age": 150, "dry_run": True},
     ),
     "outcomes": (
         lambda base: {"event_id": base.record_outcome(ONE, 1, event_id="e")},

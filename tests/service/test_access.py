@@ -12,7 +12,7 @@ from tests.samples import BATTLES, PLAIN, memory
 from tests.service.clients import CASES, SCHEMA, SECRET, A, bearer, client
 
 WRITING = {"add", "retain", "outcomes", "delete", "drop", "schema/set", "flush"}
-WRITING |= {"retain_episode", "load"}
+WRITING |= {"retain_episode", "load", "supersede", "reinstate", "purge"}
 OF_NO_PARTITION = {"schema/preview", "schema/infer", "schema/set", "flush"}
 
 
@@ -39,9 +39,13 @@ def bodies(tenant):
         ),
         ("get", {"key": case}),
         ("outcomes", {"key": case, "reward": 1}),
+        ("supersede", {"key": A | {"id": 2}, "by": case}),
         ("retain", {"record": case, "capacity": 1}),
         ("retain_episode", {"steps": [case | {"id": "step"}]}),
         ("save", identity),
+        ("supersede", {"key": case}),
+        ("reinstate", {"key": case}),
+        ("purge", identity | {"where": {"x": 9}}),
         ("delete", {"key": case}),
         ("add", {"records": [case]}),
         ("drop", identity),
@@ -76,7 +80,9 @@ def test_no_route_reaches_past_the_pins(tenant):
             base.drop(A)
         if route not in OF_NO_PARTITION:
             response = service.post(f"/v1/{route}", json=body, headers=bearer())
-            takes_the_pin = tenant == {"any": True} or (tenant is None and route != "drop")
+            takes_the_pin = tenant == {"any": True} or (
+                tenant is None and route not in ("drop", "purge")
+            )
             if route == "save" and response.is_success:
                 assert cbr.load(io.BytesIO(response.content)).count({"tenant": "b"}) == 0
             assert response.is_success == takes_the_pin, (route, response.text)

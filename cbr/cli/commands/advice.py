@@ -12,8 +12,13 @@ from cbr.cli.terminal import Page
 from cbr.frontend import write_records
 
 
-def _among(arguments: Arguments) -> list[str] | None:
-    return parsing.names(arguments.among) if arguments.among else None
+def _among(arguments: Arguments) -> list[Any] | None:
+    return parsing.options(arguments.among, "--among") if arguments.among else None
+
+
+def _judging(arguments: Arguments) -> dict[str, Any]:
+    done = parsing.options(arguments.done, "--done") if arguments.done else None
+    return {"among": _among(arguments), "done": done, "costs": parsing.costs(arguments.costs)}
 
 
 def _row(query: dict[str, Any], advice: Advice, shown: Iterable[str]) -> dict[str, Any]:
@@ -42,6 +47,7 @@ def recommend(arguments: Arguments) -> None:
 
     cbr recommend cars.csv --solution price year=2015 miles=90000
     cbr recommend saves/tactics army_size=40 --among rush,flank --explore 0.2 --seed 7
+    cbr recommend saves/builds enemy.race=zerg --done pylon,gateway
     cbr recommend saves/loans --queries new.csv --costs bad:good=5 --max-novelty 0.99 -o advice.csv
     """
     if arguments.output and not arguments.queries:
@@ -52,7 +58,7 @@ def recommend(arguments: Arguments) -> None:
         asked, keywords = queries.question(arguments, base)
         names = ("explore", "sample", "seed", "min_confidence", "max_novelty")
         keywords |= {name: getattr(arguments, name) for name in names}
-        keywords |= {"among": _among(arguments), "costs": parsing.costs(arguments.costs)}
+        keywords |= _judging(arguments)
         if not arguments.queries:
             advice = base.recommend(asked, **keywords)
             terminal.warn(*advice.warnings)
@@ -101,10 +107,11 @@ def what_if(arguments: Arguments) -> None:
     """
     with sources.open_source(arguments, scores=True) as base:
         asked, keywords = queries.question(arguments, base)
-        keywords |= {"among": _among(arguments), "costs": parsing.costs(arguments.costs)}
+        keywords |= _judging(arguments)
         keywords["min_confidence"] = arguments.min_confidence
         numeric = ".." in arguments.want and base.recommend(asked, **keywords).interval
         wanted = parsing.amount(arguments.want) if numeric else arguments.want
+        wanted = parsing.options([wanted], "--want") if base.schema.has_plans else wanted
         mutable = parsing.names(arguments.mutable) if arguments.mutable else None
         edits = base.what_if(asked, wanted, mutable=mutable, **keywords)
     terminal.warn(*edits.warnings)
@@ -114,8 +121,11 @@ def what_if(arguments: Arguments) -> None:
         reports.edits(Page(arguments), edits, asked, base.schema)
 
 
-_AMONG = flag("--among", action="append", metavar="A,B,...", help="the legal options")
-_JUDGING = (_AMONG, command.COSTS, command.MIN_CONFIDENCE)
+_AMONG = flag("--among", action="append", metavar="A,B,...", help="the legal options; or JSON")
+_DONE = flag(
+    "--done", action="append", metavar="A,B,...", help="the steps of a plan that are taken"
+)
+_JUDGING = (_AMONG, _DONE, command.COSTS, command.MIN_CONFIDENCE)
 _RECOMMEND = (
     flag(
         "--explore", type=float, default=0, metavar="N", help="the chance of trying the uncertain"

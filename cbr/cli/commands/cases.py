@@ -1,32 +1,12 @@
-"""The commands that show, learn from and delete the cases of a base."""
-
-from typing import Any
+"""The commands that show the cases of a base, and learn from them."""
 
 import cbr
-from cbr import InputError, NotFound, Schema
+from cbr import InputError
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import Page, counted
-from cbr.frontend import listing, number_or_text, show, unknown
+from cbr.frontend import number_or_text
 from cbr.types import ReadKeywords
-
-
-def _ids(arguments: Arguments, schema: Schema) -> tuple[dict[str, Any], list[str]]:
-    """The identity values among the words, and the ids, bare or as id=17."""
-    named = [word for word in arguments.fields if "=" in word]
-    given = parsing.fields(named, schema, getattr(arguments, "any", ()))
-    ids = [word for word in arguments.fields if "=" not in word]
-    ids += [given.pop(schema.id)] if schema.id in given else []
-    for name in given.keys() - set(schema.identity):
-        raise unknown("key field", name, (*schema.identity, schema.id))
-    return given, ids
-
-
-def _key(arguments: Arguments, schema: Schema) -> dict[str, Any]:
-    identity, ids = _ids(arguments, schema)
-    if len(ids) != 1:
-        raise InputError(f"Give the id of one case, not {len(ids)}.")
-    return identity | {schema.id: ids[0]}
 
 
 def info(arguments: Arguments) -> None:
@@ -53,8 +33,13 @@ def cases(arguments: Arguments) -> None:
     """
     with sources.open_source(arguments) as base:
         identity = parsing.identity(arguments.fields, base.schema)
-        found = base.cases(identity, limit=arguments.limit, history=arguments.history)
-        count = base.count(identity)
+        found = base.cases(
+            identity,
+            limit=arguments.limit,
+            history=arguments.history,
+            superseded=arguments.superseded,
+        )
+        count = base.info(identity).superseded if arguments.superseded else base.count(identity)
     if arguments.json:
         terminal.print_json({"count": count, "cases": found})
     else:
@@ -67,12 +52,14 @@ def get(arguments: Arguments) -> None:
     cbr get saves/battles 17 tenant=acme
     """
     with sources.open_to_read(arguments) as base:
-        key = _key(arguments, base.schema)
-        outcomes, case = base.outcomes(key), base.get(key)
+        key = parsing.key(arguments, base.schema)
+        outcomes, case, note = base.outcomes(key), base.get(key), base.supersession(key)
     if arguments.json:
-        terminal.print_json({"case": case, "outcomes": outcomes})
+        terminal.print_json(
+            {"case": case, "outcomes": outcomes} | ({"superseded": note} if note else {})
+        )
     else:
-        reports.case(Page(arguments), case or {}, outcomes)
+        reports.case(Page(arguments), case or {}, outcomes, note)
 
 
 def retain(arguments: Arguments) -> None:
@@ -120,7 +107,7 @@ def outcome(arguments: Arguments) -> None:
     """
     with sources.open_base(arguments) as base:
         at = arguments.at and number_or_text(arguments.at)
-        key = _key(arguments, base.schema)
+        key = parsing.key(arguments, base.schema)
         event_id = base.record_outcome(key, arguments.reward, at=at, event_id=arguments.event_id)
     if arguments.json:
         terminal.print_json({"event_id": event_id})
@@ -128,25 +115,6 @@ def outcome(arguments: Arguments) -> None:
         Page(arguments).line(f"Recorded as event {event_id}.")
 
 
-def delete(arguments: Arguments) -> None:
-    """Delete cases, or a whole partition, with their outcomes.
-
-    cbr delete saves/battles 17 18 tenant=acme
-    cbr delete saves/battles tenant=acme id=17
-    cbr delete saves/battles tenant=acme --all
-    """
-    with sources.open_base(arguments) as base:
-        identity, ids = _ids(arguments, base.schema)
-        if bool(ids) == arguments.all:
-            raise InputError("Give the ids of the cases to delete, or else --all for a partition.")
-        keys = {id: identity | {base.schema.id: id} for id in ids}
-        if absent := [show(id) for id, key in keys.items() if base.get(key) is None]:
-            raise NotFound(f"There is no case {listing(absent)} there. Nothing was deleted.")
-        count = base.drop(identity) if arguments.all else sum(map(base.delete, keys.values()))
-    print(f"Deleted {counted(count)}.")
-
-
-_KEY = flag("fields", nargs="*", metavar="ID|FIELD=VALUE", help="the id, and the identity values")
 _LISTING = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
 _PRINT_SCHEMA = flag("--print-schema", action="store_true", help="print the schema alone")
 _LIMIT = flag("--limit", type=int, metavar="N", help="read no more than this many")
@@ -168,20 +136,13 @@ _OUTCOME = (
     flag("--at", metavar="TIME", help="a date or a tick; by default, now"),
     flag("--event-id", metavar="ID", help="giving it again replaces the reward"),
 )
-_DELETE = (
-    flag("fields", nargs="*", metavar="ID|FIELD=VALUE", help="ids, and the identity values"),
-    flag("--all", action="store_true", help="delete the whole partition"),
-    flag(
-        "--any", action="append", default=[], metavar="FIELD", help="with --all, every value of it"
-    ),
-)
+_SUPERSEDED = flag("--superseded", action="store_true", help="list those that are superseded")
 _HISTORY = flag("--history", action="store_true", help="with --json, add counts and outcomes")
 COMMANDS = (
     Command("info", info, (*_LISTING, _PRINT_SCHEMA)),
-    Command("cases", cases, (*_LISTING, _LIMIT, _HISTORY, command.MARKDOWN)),
-    Command("get", get, (*command.STORED, _KEY, command.JSON, command.MARKDOWN)),
+    Command("cases", cases, (*_LISTING, _LIMIT, _HISTORY, _SUPERSEDED, command.MARKDOWN)),
+    Command("get", get, (*command.STORED, command.KEY, command.JSON, command.MARKDOWN)),
     Command("retain", retain, (*command.STORED, *_RETAIN, command.JSON)),
     Command("episode", episode, (*command.STORED, *_EPISODE, command.JSON)),
-    Command("outcome", outcome, (*command.STORED, _KEY, *_OUTCOME, command.JSON)),
-    Command("delete", delete, (*command.STORED, *_DELETE)),
+    Command("outcome", outcome, (*command.STORED, command.KEY, *_OUTCOME, command.JSON)),
 )

@@ -10,7 +10,7 @@ from cbr import CaseBase, DataFile, Evaluation, InputError
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import TABLES, Arguments, Command, flag
 from cbr.cli.terminal import Page
-from cbr.frontend import number_or_text, split_list
+from cbr.frontend import number_or_text, split_list, value_at
 
 # A few hundred unseen cases give a figure worth reading; a small set needs every fold.
 _FOLDS, _ENOUGH_TESTED, _MOST_TESTED = 5, 500, 2000
@@ -137,7 +137,7 @@ def tune(arguments: Arguments) -> None:
         shared: dict[str, Any] = {**_shared(arguments, base), "progress": progress}
         tuned = cbr.tune(cases, schema, **shared)
         # A fold is tested whole, so a large set gets more of them, unless groups might be too few.
-        distinct = len({repr([case.get(name) for name in schema.scored]) for case in cases})
+        distinct = len({repr([value_at(case, name) for name in schema.scored]) for case in cases})
         more = 0 if arguments.group else distinct // _MOST_TESTED
         shared |= {"folds": max(_FOLDS, more), "limit": _ENOUGH_TESTED}
         before, after = (
@@ -151,7 +151,7 @@ def tune(arguments: Arguments) -> None:
         f"(baseline {getattr(before, _BASELINES[name]):.4g})."
     )
     terminal.tell(summary)
-    solved = sum(case.get(schema.solution or "") is not None for case in cases)
+    solved = sum(value_at(case, schema.solution) is not None for case in cases)
     text = _headed(tuned.to_toml(), f"# Tuned on {solved:,} cases.\n# {summary}\n")
     if arguments.output:
         arguments.output.write_text(text, encoding="utf-8")

@@ -7,7 +7,7 @@ from cbr import CaseBase, InputError, NotFound
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import Page
-from cbr.frontend import listing, number_or_text, show, unknown
+from cbr.frontend import listing, number_or_text, show, unknown, value_at
 
 
 def _case(base: CaseBase, query: dict[str, Any], id: str) -> dict[str, Any]:
@@ -19,8 +19,10 @@ def _case(base: CaseBase, query: dict[str, Any], id: str) -> dict[str, Any]:
     ):
         return case
     cases = base.cases(identity)
-    found = [case for case in cases if str(case[schema.id]) == id]
-    found = found or [c for c in cases if id.isdigit() and str(c[schema.id]).lstrip("0") == id]
+    found = [case for case in cases if str(value_at(case, schema.id)) == id]
+    found = found or [
+        c for c in cases if id.isdigit() and str(value_at(c, schema.id)).lstrip("0") == id
+    ]
     if len(found) > 1:
         raise InputError(f"Several partitions have a case {show(id)}. Name just one partition.")
     if not found:
@@ -32,7 +34,9 @@ def question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict
     schema = base.schema
     query = parsing.fields(arguments.fields, schema, arguments.any)
     if arguments.like:
-        for name in query.keys() - schema.fields:  # Beside a whole case, it would pass unseen.
+        for name in query.keys() - parsing.known(
+            schema
+        ):  # Beside a whole case, it would pass unseen.
             raise unknown("feature", name, [*schema.scored, *schema.identity])
         query = _case(base, query, arguments.like) | query
     keywords = {
@@ -48,7 +52,7 @@ def question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict
 
 def from_file(arguments: Arguments, base: CaseBase, shared: dict[str, Any]) -> list[dict[str, Any]]:
     """The rows of --queries, each with the fields that the command gives."""
-    rows, known = cbr.read(arguments.queries, schema=base.schema), set(base.schema.fields)
+    rows, known = cbr.read(arguments.queries, schema=base.schema), set(parsing.known(base.schema))
     if others := {x: None for row in rows for x in row if x not in known}:
         terminal.warn(f"The schema does not know the queries' columns {listing(others)}.")
     return [{x: row[x] for x in row if x not in others} | shared for row in rows]

@@ -1,0 +1,109 @@
+"""The commands that take cases out of use: for now, or for good."""
+
+from cbr import InputError, NotFound
+from cbr.cli import command, parsing, sources, terminal
+from cbr.cli.command import Arguments, Command, flag
+from cbr.cli.terminal import Page, counted
+from cbr.frontend import listing, number_or_text, show
+
+_LISTED = 20
+
+
+def supersede(arguments: Arguments) -> None:
+    """Take a case out of retrieval and advice, and keep it readable.
+
+    cbr supersede saves/battles 17 tenant=acme --by 204 --reason "patch 1.2"
+    """
+    with sources.open_base(arguments) as base:
+        key = parsing.key(arguments, base.schema)
+        base.supersede(key, arguments.by, arguments.reason)
+    Page(arguments).line(f"Superseded case {key[base.schema.id]}.")
+
+
+def reinstate(arguments: Arguments) -> None:
+    """Put a superseded case back into use.
+
+    cbr reinstate saves/battles 17 tenant=acme
+    """
+    with sources.open_base(arguments) as base:
+        changed = base.reinstate(key := parsing.key(arguments, base.schema))
+    id = key[base.schema.id]
+    Page(arguments).line(f"Reinstated case {id}." if changed else f"Case {id} was in use already.")
+
+
+def delete(arguments: Arguments) -> None:
+    """Delete cases, or a whole partition, with their outcomes.
+
+    cbr delete saves/battles 17 18 tenant=acme
+    cbr delete saves/battles tenant=acme id=17
+    cbr delete saves/battles tenant=acme --all
+    """
+    with sources.open_base(arguments) as base:
+        identity, ids = parsing.ids(arguments, base.schema)
+        if bool(ids) == arguments.all:
+            raise InputError("Give the ids of the cases to delete, or else --all for a partition.")
+        keys = {id: identity | {base.schema.id: id} for id in ids}
+        if absent := [show(id) for id, key in keys.items() if base.get(key) is None]:
+            raise NotFound(f"There is no case {listing(absent)} there. Nothing was deleted.")
+        count = base.drop(identity) if arguments.all else sum(map(base.delete, keys.values()))
+    print(f"Deleted {counted(count)}.")
+
+
+def purge(arguments: Arguments) -> None:
+    """Delete the cases that meet a condition or are past an age, or first list them.
+
+    cbr purge saves/battles tenant=acme --where 'patch<3' --dry-run
+    cbr purge saves/battles --any tenant --max-age 365
+    """
+    if not arguments.where and arguments.max_age is None and not arguments.superseded:
+        raise InputError(
+            "Give --where, --max-age or --superseded. For a partition, use `cbr delete --all`."
+        )
+    with sources.open_base(arguments) as base:
+        found = base.purge(
+            parsing.fields(arguments.fields, base.schema, arguments.any),
+            where=parsing.where(arguments.where, base.schema),
+            max_age=arguments.max_age,
+            now=arguments.now and number_or_text(arguments.now),
+            superseded=arguments.superseded,
+            dry_run=arguments.dry_run,
+        )
+    if arguments.json:
+        terminal.print_json(found.to_dict())
+    elif arguments.dry_run:
+        more = f" These are the first {_LISTED}; --json has all." * (found > _LISTED)
+        Page(arguments).line(f"Would delete {counted(found)}.{more}")
+        Page(arguments).records(found.cases[:_LISTED])
+    else:
+        print(f"Deleted {counted(found)}.")
+
+
+_ANY = flag(
+    "--any", action="append", default=[], metavar="FIELD", help="every value of an identity field"
+)
+_SUPERSEDE = (
+    flag("--by", metavar="ID", help="the case in its partition that takes its place"),
+    flag("--reason", metavar="TEXT", help="why"),
+)
+_DELETE = (
+    flag("fields", nargs="*", metavar="ID|FIELD=VALUE", help="ids, and the identity values"),
+    flag("--all", action="store_true", help="delete the whole partition"),
+    flag(
+        "--any", action="append", default=[], metavar="FIELD", help="with --all, every value of it"
+    ),
+)
+_PURGE = (
+    flag("fields", nargs="*", metavar="FIELD=VALUE", help="a value for every identity field"),
+    _ANY,
+    command.WHERE,
+    flag("--max-age", type=float, metavar="N", help="those older than so many days or ticks"),
+    flag("--now", help="by default, the partition's latest time"),
+    flag("--superseded", action="store_true", help="only those that are superseded"),
+    flag("--dry-run", action="store_true", help="list them, and delete nothing"),
+)
+COMMANDS = (
+    Command("supersede", supersede, (*command.STORED, command.KEY, *_SUPERSEDE)),
+    Command("reinstate", reinstate, (*command.STORED, command.KEY)),
+    Command("delete", delete, (*command.STORED, *_DELETE)),
+    Command("purge", purge, (*command.STORED, *_PURGE, command.JSON)),
+)

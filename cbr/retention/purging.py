@@ -1,0 +1,128 @@
+"""Deleting the cases that meet a condition, or that are past an age."""
+
+import collections
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from cbr import records, shapes, values
+from cbr.errors import InputError
+from cbr.index.table import Table
+from cbr.protocols import Address, Key, Partition, Point, Scope, Selection, scope_of, tombstone
+from cbr.retention import ageing
+from cbr.retrieval import signals, where
+from cbr.retrieval.where import Condition
+from cbr.schema.model import Schema
+from cbr.storage import events, keys, supersession
+from cbr.storage.store import EVERY_CASE, Planned, Store, with_outcomes
+from cbr.warning import warn
+
+_BATCH = 256
+
+
+class Purged(int):
+    """What `purge` gives back: how many cases were deleted, or in a dry run, would be.
+
+    Attributes:
+        cases: The key of each, ordered by identity and id.
+    """
+
+    cases: list[dict[str, str]]
+
+    def __new__(cls, cases: Iterable[dict[str, str]]) -> Self:
+        self = super().__new__(cls, len(listed := list(cases)))
+        self.cases = listed
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The `count` and the `cases`.
+        """
+        return {"count": int(self), "cases": list(self.cases)}
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return (self.cases,)
+
+
+def _table(store: Store, points: Iterable[Point]) -> Table:
+    """Superseded cases are judged as the others are."""
+
+    def as_case(x: Point) -> Point:
+        return Point("case", *x.key, "", x.stamp, records.encode(supersession.split(x)[0]))
+
+    return Table.of(store.schema, (as_case(x) if x.kind == "superseded" else x for x in points))
+
+
+@attrs.frozen
+class Rule:
+    conditions: tuple[Condition, ...]
+    max_age: float | None
+    now: Any
+    superseded: bool
+    """Whether only superseded cases are meant."""
+
+    @classmethod
+    def of(cls, schema: Schema, given: Any, max_age: Any, now: Any, superseded: Any) -> "Rule":
+        if now is not None and max_age is None:
+            raise InputError("now says what ages count from, and there is no max_age. Give one.")
+        return cls(
+            () if given is None else where.parse(schema, given),
+            None if max_age is None else shapes.check(max_age, shapes.Weight, "max_age"),
+            None if now is None else shapes.read(events.time_of, now, "now"),
+            shapes.check(superseded, shapes.Flag, "superseded"),
+        )
+
+    def met(self, table: Table, points: Iterable[Point], now: float) -> list[Key]:
+        chosen = where.allowed(self.conditions, table)
+        chosen = np.ones(table.size, bool) if chosen is None else chosen
+        if self.max_age is not None:
+            chosen &= now - ageing.times(table) > self.max_age
+        found = set(map(table.key, np.flatnonzero(chosen).tolist()))
+        if self.superseded:
+            found &= {point.key for point in points if point.kind == "superseded"}
+        return sorted(found)
+
+
+def _survey(store: Store, partition: Partition, rule: Rule) -> tuple[list[Key], float, set[str]]:
+    """The cases to delete, the time that ages count from, and the doubts about the rule."""
+    everything = Selection((*EVERY_CASE, "outcome"), scope_of(partition))
+    points = [point for page in store.backend.scroll(everything) for point in page]
+    table = _table(store, points)
+    if rule.now is not None:
+        signals.check_now(rule.now, table)
+    latest = float(np.fmax.reduce(ageing.times(table), initial=-np.inf))
+    now = latest if rule.now is None else values.instant(rule.now)
+    return rule.met(table, points, now), now, set(where.unknown_fields(rule.conditions, table))
+
+
+def _plan(store: Store, batch: Sequence[Key], rule: Rule, now: float) -> Planned[list[Key]]:
+    """The rule is tried again, for another handle may have changed a case since the survey."""
+    cases = store.backend.fetch([Address("case", *key) for key in batch])
+    points = with_outcomes(store.backend, scope_of(batch[0][0]), cases) if cases else []
+    gone = set(rule.met(_table(store, points), points, now))
+    return [tombstone(x.address, x.stamp) for x in points if x.key in gone], sorted(gone)
+
+
+def purge(store: Store, scope: Scope, rule: Rule, *, dry_run: bool) -> Purged:
+    pages = store.pages(scope, bodies=False, kinds=EVERY_CASE)
+    partitions = sorted({point.partition for page in pages for point in page})
+    surveys = [_survey(store, partition, rule) for partition in partitions]
+    doubts = collections.Counter(doubt for *_, own in surveys for doubt in own)
+    found = [key for chosen, *_ in surveys for key in chosen]
+    for doubt in sorted(x for x, count in doubts.items() if count == len(surveys)):
+        if found:  # With or_missing, a slip in a name would match every case.
+            raise InputError(f"{doubt} Nothing was deleted.")
+        warn(doubt)
+    if not dry_run:
+        found = []
+        for chosen, now, _ in surveys:
+            for batch in (chosen[at : at + _BATCH] for at in range(0, len(chosen), _BATCH)):
+                found += store.change(
+                    batch[0][0], functools.partial(_plan, store, batch, rule, now)
+                )
+    return Purged(keys.spelled(store.schema, key) for key in found)

@@ -1,0 +1,73 @@
+"""The user's own last word on advice, and the account of what it changed."""
+
+import collections
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+
+from cbr import records, values
+from cbr.errors import Error, Misfit, Unavailable, printable, show
+from cbr.retrieval.pipeline import Engine, need_adapter
+from cbr.retrieval.query import Query
+from cbr.reuse.accounts import Term
+from cbr.reuse.advice import Advice
+from cbr.reuse.steps import Step
+from cbr.schema import solutions
+
+
+def _steps(advice: Advice, plan: list[Any], label: solutions.Label, who: str) -> Iterator[Step]:
+    planned: dict[str, list[Step]] = collections.defaultdict(list)
+    for each in advice.steps:
+        planned[label(each.step)] += [each] * (each.action != "removed")
+    for step in plan:
+        known = planned[label(records.plain(step))]
+        yield known.pop(0) if known else Step(step, "added", 0.0, f"Added by {who}.")
+    for each in advice.steps:
+        if each.action == "removed":
+            yield each
+        elif each in planned[label(each.step)]:
+            yield attrs.evolve(each, action="removed", reason=f"Removed by {who}.")
+
+
+def _changes(advice: Advice, solution: Any, query: Query) -> dict[str, Any]:
+    """The parts that must move with the solution, to go on describing it."""
+    name, reuse = query.schema.reuse["adapt"], query.schema.reuse
+    who = f"the adapter {show(name)}"
+    found: dict[str, Any] = {
+        "reason": f"{advice.reason} Then {who} changed it from {show(advice.solution)}."
+    }
+    if advice.interval and advice._account and values.is_number(solution):
+        shift = float(solution) - advice.solution
+        found["interval"] = advice.interval[0] + shift, advice.interval[1] + shift
+        found["account"] = advice._account.plus([Term("adjustment", name, shift)])
+    elif advice.interval:
+        found["interval"] = None
+    if query.schema.has_plans and isinstance(solution, list):
+        found["steps"] = list(_steps(advice, solution, solutions.label_of(reuse), who))
+    return found
+
+
+def adapted(engine: Engine, query: Query, advice: Advice) -> Advice:
+    """Advice that is withheld stays so: an adapter is not asked."""
+    adapter, name = need_adapter(query.schema, engine.adapters), query.schema.reuse["adapt"]
+    if adapter is None or advice.solution is None:
+        return advice
+    try:
+        # It gets a copy of the solution, so that changing that in place shows as a change.
+        answer = adapter(
+            dict(query.source or {}), attrs.evolve(advice, solution=copy.deepcopy(advice.solution))
+        )
+    except Error:
+        raise
+    except Exception as error:  # An adapter is other people's code, and may raise anything.
+        cause = printable(f"{type(error).__name__}: {error}"[:300])
+        raise Unavailable(f"The adapter {show(name)} failed. {cause}.") from error
+    try:
+        solution = records.plain(answer)
+    except Misfit as misfit:
+        raise misfit.at(f"What the adapter {show(name)} returned", answer) from None
+    if type(solution) is type(advice.solution) and solution == advice.solution:
+        return advice
+    return attrs.evolve(advice, solution=solution, **_changes(advice, solution, query))

@@ -1,0 +1,71 @@
+"""Which steps a plan may hold, and what must come before each."""
+
+import collections
+import graphlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+
+class Placed(NamedTuple):
+    step: str
+    needed_by: str | None = None
+    """The step that it was put in front of, if it was."""
+    added: bool = False
+    """Whether the plan lacked it altogether."""
+
+
+class Rules:
+    def __init__(
+        self,
+        requires: Mapping[str, Collection[str]],
+        done: Iterable[str],
+        among: Collection[str] | None,
+    ) -> None:
+        self.done, self._requires, self._among = collections.Counter(done), requires, among
+        self._lacking: dict[str, str] = {}
+        for step in (
+            graphlib.TopologicalSorter(requires).static_order() if among is not None else ()
+        ):
+            needs = (x for x in requires.get(step, ()) if x not in self.done)
+            if (barred := next(filter(None, map(self.obstacle, needs)), None)) is not None:
+                self._lacking[step] = barred[0]
+
+    def obstacle(self, step: str) -> tuple[str] | None:
+        """The step itself, or one that it needs, which `among` leaves out."""
+        if self._among is not None and step not in self._among:
+            return (step,)
+        return (self._lacking[step],) if step in self._lacking else None
+
+    def remaining(self, plan: Iterable[str]) -> tuple[str, ...]:
+        """Each step that is done uses up its first occurrence."""
+        unspent, left = dict(self.done), []
+        for step in plan:
+            if unspent.get(step):
+                unspent[step] -= 1
+            elif not self.obstacle(step):
+                left.append(step)
+        return tuple(left)
+
+    def completed(self, plan: Collection[str]) -> Iterator[Placed]:
+        """With every prerequisite before its step: moved up if the plan has it later, or added.
+
+        >>> rules = Rules({"dragoon": ["core"], "core": ["gateway"]}, ["pylon"], None)
+        >>> [(x.step, x.added) for x in rules.completed(["dragoon", "gateway"])]
+        [('gateway', False), ('core', True), ('dragoon', False)]
+        """
+        had, planned, moved = set(self.done), set(plan), set[str]()
+        for step in plan:
+            if step in moved:
+                moved.remove(step)
+                continue
+            waiting = [Placed(step)]
+            while waiting:
+                last = waiting[-1].step
+                if (
+                    need := next((x for x in self._requires.get(last, ()) if x not in had), None)
+                ) is None:
+                    had.add(last)
+                    yield waiting.pop()
+                else:
+                    moved.add(need)
+                    waiting.append(Placed(need, last, need not in planned))

@@ -1,0 +1,103 @@
+"""A plan's steps, each with the precedents behind it and why it is in or out."""
+
+import collections
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import attrs
+
+from cbr.errors import show
+from cbr.reuse import merging
+from cbr.reuse.merging import Precedent
+from cbr.reuse.prerequisites import Placed, Rules
+
+_MOST_OUTVOTED = 100
+Action = Literal["kept", "added", "removed"]
+
+
+@attrs.frozen(eq=False)
+class Step:
+    """One step of an advised plan, or one that the precedents have and the plan does not.
+
+    Attributes:
+        step: The step, as the nearest precedent spells it.
+        action: "kept" from the precedents, "added" as a prerequisite or by an adapter, or
+            "removed".
+        support: From 0 to 1: the share of the nearest plans that have it, by their scores, counts
+            and outcomes.
+        reason: Why it was kept, added or removed, in a sentence.
+        precedents: The ids of the cases that have it, the nearest first: up to a hundred.
+    """
+
+    step: Any
+    action: Action
+    support: float
+    reason: str
+    precedents: list[str] = attrs.field(factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes.
+        """
+        return attrs.asdict(self)
+
+
+class Ledger:
+    """The whole plans that had a say, by which each occurrence of a step is accounted for."""
+
+    def __init__(
+        self,
+        plans: Sequence[Precedent],
+        ids: Sequence[str],
+        spellings: dict[str, Any],
+        rules: Rules,
+    ) -> None:
+        self._plans, self._ids, self._spellings, self._rules = plans, ids, spellings, rules
+        self._holders: dict[tuple[str, int], list[int]] = collections.defaultdict(list)
+        """By step, and how often it has come before."""
+        for at, plan in enumerate(plans):
+            seen: dict[str, int] = {}
+            for step in plan.steps:
+                seen[step] = seen.get(step, -1) + 1
+                self._holders[step, seen[step]].append(at)
+
+    def _name(self, step: str) -> str:
+        return show(self._spellings[step])
+
+    def _having(self, step: str, before: int) -> str:
+        return f"In {len(self._holders[step, before]):,} of the {len(self._plans):,} nearest plans"
+
+    def _step(self, step: str, before: int, action: Action, reason: str) -> Step:
+        holders = self._holders.get((step, before), [])
+        support = merging.share(self._plans, holders)
+        return Step(
+            self._spellings[step], action, support, reason, [self._ids[x] for x in holders[:100]]
+        )
+
+    def _left_out(self, step: str, before: int) -> Step:
+        reason = f"{self._having(step, before)}, but outvoted."
+        if before < self._rules.done[step]:
+            reason = "Already done."
+        elif barred := self._rules.obstacle(step):
+            reason = "Not among the steps that are allowed."
+            if barred[0] != step:
+                reason = f"It requires {self._name(barred[0])}, which is neither done nor allowed."
+        return self._step(step, before, "removed", reason)
+
+    def steps(self, plan: Sequence[Placed]) -> Iterator[Step]:
+        """Those that are done, then the plan in its order, and then the rest by their support."""
+        taken = collections.Counter(self._rules.done)
+        yield from (self._left_out(*each) for each in self._holders if each[1] < taken[each[0]])
+        for step, needed_by, added in plan:
+            need = "." if needed_by is None else f": {self._name(needed_by)} requires it."
+            reason = "A prerequisite" if added else self._having(step, taken[step])
+            reason += ", and moved up" * (needed_by is not None and not added) + need
+            yield self._step(step, taken[step], "added" if added else "kept", reason)
+            taken[step] += 1
+        rest = [each for each in self._holders if each[1] >= taken[each[0]]]
+        commonest = sorted(rest, key=lambda each: -len(self._holders[each]))[:_MOST_OUTVOTED]
+        yield from sorted(
+            (self._left_out(*each) for each in commonest), key=lambda x: -round(x.support, 12)
+        )

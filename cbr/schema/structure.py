@@ -1,0 +1,221 @@
+"""What one field's lists and mappings look like, and the feature that would compare them."""
+
+import collections
+import statistics
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from cbr import limits, values
+from cbr.errors import Misfit
+from cbr.schema.profile import Profile, Proposal, id_like
+from cbr.similarity import grid
+
+_MOST_KEYS = 500  # Past this, a mapping's keys are data and not the names of fields.
+_SAMPLE = 200
+_VECTOR = 32  # So many fractions, always as many, are more likely an embedding than a series.
+_FEW_VALUES = 16
+_USUAL = 0.8  # Fields of their own are there more often than this; the names in a bag are not.
+_AXES = ({"x", "y"}, {"x", "z"}, {"x", "y", "z"})
+
+
+def _is_count(value: object) -> bool:
+    return value is None or (type(value) is int and 0 <= value <= 1e15)
+
+
+def _are_numbers(items: Collection[Any]) -> bool:
+    return all(type(item) in (int, float) and abs(item) < 1e150 for item in items)
+
+
+def _tidy(number: float) -> float:
+    rounded = float(f"{number:.3g}") or 1.0
+    return int(rounded) if rounded.is_integer() and rounded < 1e15 else rounded
+
+
+def _readings(value: Any) -> dict[Any, list[Any]] | None:
+    """By channel, if the value can be read as a series."""
+    if isinstance(value, dict):
+        found = value if all(isinstance(x, list) for x in value.values()) else {}
+    elif value and all(isinstance(x, list) and len(x) == len(value[0]) for x in value):
+        found = dict(enumerate(map(list, zip(*value, strict=True))))
+    else:
+        found = {0: value}
+    lengths = set(map(len, found.values()))
+    if len(lengths) != 1 or not 0 < (length := lengths.pop()) <= limits.SEQUENCE_ITEMS:
+        return None
+    fits = length * len(found) <= limits.GRID_CELLS
+    return found if fits and all(map(_are_numbers, found.values())) else None
+
+
+class Structure(Profile):
+    """A profile that also looks inside. Each of `_fits` is a type that has read every value."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.fields: dict[str, Structure] = {}
+        """Those of its mappings."""
+        self._members: Structure | None = None
+        self._fits = {"position", "bag", "grid", "series", "objects"}
+        self._shapes: set[object] = set()
+        self._channels: set[frozenset[Any]] = set()
+        self._cells: set[object] = set()
+        self._some: list[Any] = []
+        self._named = 0
+        self._repeats = self._fractions = self._crowded = False
+        self._forms: collections.Counter[type] = collections.Counter()
+
+    def see(self, value: Any, place: str) -> None:
+        super().see(value, place)
+        self._forms[type(value)] += 1
+        if not isinstance(value, list | dict):
+            return
+        if value and len(self._some) < _SAMPLE:
+            self._some.append(value)
+        self._fits = {kind for kind in self._fits if self._tests[kind](value)}
+        if isinstance(value, dict):
+            self._see_fields(value, place)
+        elif "objects" in self._fits:
+            self._members = self._members or Structure(f"{self.name}[]")
+            for each in value:
+                self._members.see(each, place)
+
+    def _see_fields(self, value: Mapping[str, Any], place: str) -> None:
+        self._named += len(value)
+        for name, inner in value.items():
+            if name not in self.fields and len(self.fields) >= _MOST_KEYS:
+                self._crowded = True
+                continue
+            if name not in self.fields:
+                self.fields[name] = Structure(f"{self.name}.{name}")
+            if inner is not None:
+                self.fields[name].see(inner, place)
+
+    @property
+    def _tests(self) -> dict[str, Callable[[Any], bool]]:
+        return {
+            "position": self._is_position,
+            "bag": self._is_bag,
+            "grid": self._is_grid,
+            "series": self._is_series,
+            "objects": lambda x: len(x) <= limits.OBJECTS and all(type(y) is dict for y in x),
+        }
+
+    @staticmethod
+    def _is_position(value: Any) -> bool:
+        if isinstance(value, dict):
+            return set(map(values.folded, value)) in _AXES and _are_numbers(value.values())
+        return len(value) in (2, 3) and _are_numbers(value)
+
+    def _is_bag(self, value: Any) -> bool:
+        if isinstance(value, dict):
+            return len(value) <= limits.SEQUENCE_ITEMS and all(map(_is_count, value.values()))
+        if fits := len(value) <= limits.SEQUENCE_ITEMS and all(type(x) is str for x in value):
+            self._repeats = self._repeats or len(set(value)) < len(value)
+        return fits
+
+    def _is_grid(self, value: Any) -> bool:
+        try:
+            shape, cells = grid.flattened(value)
+        except Misfit:
+            return False
+        self._shapes.add(shape)
+        if not cells or any(isinstance(cell, dict) for cell in cells):
+            return False
+        self._fractions = self._fractions or any(type(x) is float and x % 1 for x in cells)
+        if len(self._cells) <= _FEW_VALUES:
+            self._cells.update(cells)
+        return len(self._shapes) == 1
+
+    def _is_series(self, value: Any) -> bool:
+        self._channels.add(frozenset(_readings(value) or ()))
+        return len(self._channels) == 1 and frozenset() not in self._channels
+
+    def _position(self) -> Proposal:
+        points = np.array([values.position(each) for each in self._some])
+        reach = _tidy(float(np.linalg.norm(np.ptp(points, axis=0))))
+        return {"type": "position", "reach": reach}, ""
+
+    def _series(self) -> Proposal:
+        """The reach is the distance of a series of the usual length that is a whole span off."""
+        found = [_readings(each) or {} for each in self._some]
+        spans = {x: _tidy(np.ptp(np.concatenate([y[x] for y in found]))) for x in found[0]}
+        length = statistics.median(len(each[next(iter(spans))]) for each in found)
+        if isinstance(self._some[0], dict):
+            reach = _tidy(length * len(spans) ** 0.5)
+            return {"type": "series", "channels": spans, "reach": reach}, ""
+        reach = _tidy(length * float(np.linalg.norm(list(spans.values()))))
+        return {"type": "series", "reach": reach}, ""
+
+    def _objects(self) -> Proposal | None:
+        members = self._members.parts() if self._members else ()
+        start = len(f"{self.name}[].")
+        usable = (x for x in members if not x.prose and not id_like(x, unique=False))
+        found = {x.name[start:]: entry[0] for x in usable if (entry := x.feature(strict=False))}
+        return ({"type": "objects", "features": found}, "") if found else None
+
+    def _of_lists(self) -> Proposal | None:
+        fits, words = self._fits, "bag" in self._fits
+        shape: Any = next(iter(self._shapes)) if "grid" in fits else ()
+        few = len(self._cells) <= _FEW_VALUES and not self._fractions
+        if "position" in fits:
+            return self._position()
+        if len(shape) > 1 and (few or "series" not in fits or shape[1] > 4):
+            return {"type": "grid"}, ""
+        if len(shape) == 1 and few and self.count > 1 and (not words or self._boardlike(*shape)):
+            return {"type": "grid"}, 'type = "bag" if the places do not matter'
+        if words and self._repeats:
+            return {"type": "bag"}, 'type = "sequence" if the order matters'
+        if "series" in fits:
+            vector = len(shape) == 1 and shape[0] >= _VECTOR and self._fractions
+            return None if vector else self._series()
+        return self._objects() if "objects" in fits else None
+
+    def _boardlike(self, length: int) -> bool:
+        """Whether lists of words, all of one length, could be a square board row by row."""
+        return self._repeats and length >= 9 and round(length**0.5) ** 2 == length
+
+    def _of_mappings(self) -> Proposal | None:
+        if "position" in self._fits:
+            return self._position()
+        if "series" in self._fits and len(self.fields) > 1:
+            lengths = {len(each) for value in self._some for each in value.values()}
+            return self._series() if len(lengths) > 1 else None
+        sparse = self._crowded or self._named < _USUAL * len(self.fields) * self.count
+        if "bag" in self._fits and sparse and len(self.fields) > 1:
+            return {"type": "bag"}, "a name that is absent counts as 0"
+        return None
+
+    def _proposal(self) -> Proposal | None:
+        if not self._some:
+            return None
+        if self._forms.keys() == {list}:
+            return self._of_lists()
+        if self._forms.keys() == {dict}:
+            return self._of_mappings()
+        return (
+            ({"type": "bag"}, "")
+            if self._forms.keys() == {list, dict} and "bag" in self._fits
+            else None
+        )
+
+    def feature(self, *, strict: bool = True) -> Proposal | None:
+        return self._proposal() or super().feature(strict=strict)
+
+    @property
+    def listed(self) -> bool:
+        return self._forms.keys() == {list}
+
+    def parts(self, named: Collection[str] = ()) -> Iterator["Structure"]:
+        """Its fields, each opened."""
+        for each in self.fields.values():
+            yield from each.opened(named)
+
+    def opened(self, named: Collection[str] = ()) -> Iterator["Structure"]:
+        """Itself, or if it only holds other fields, those. One that is `named` stays whole."""
+        holds = self._forms.keys() == {dict} and self.fields and not self._crowded
+        wanted = any(name.startswith(f"{self.name}.") for name in named)
+        if self.name not in named and (wanted or (holds and not self._proposal())):
+            yield from self.parts(named)
+        else:
+            yield self

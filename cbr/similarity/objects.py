@@ -1,0 +1,192 @@
+"""Two lists of objects are as alike as their best one-to-one pairing, over the longer length."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr import shapes
+from cbr.arrays import Floats, Rows
+from cbr.errors import InputError
+from cbr.similarity import assignment
+from cbr.similarity.aggregation import contributions
+from cbr.similarity.measure import Effort, Function, Measure, Paired, Share, ValueMeasure
+from cbr.similarity.object_lists import ObjectReader, Objects, Roster
+from cbr.similarity.recipe import FeatureType, Inner, Recipe, Settings
+from cbr.similarity.vocabulary import Vocabulary
+
+_BLOCK_CELLS = 1 << 15  # Keeps a block of pairs in a core's own cache.
+_MOST_ASKED = 256
+
+
+def _runs(sizes: Rows) -> Iterator[tuple[int, int, int]]:
+    """Each size in a sorted array, with the start and the end of its run."""
+    ends = [0, *(np.flatnonzero(sizes[1:] != sizes[:-1]) + 1).tolist(), len(sizes)]
+    return ((int(sizes[start]), start, end) for start, end in itertools.pairwise(ends))
+
+
+def _blocks(sizes: Rows, room: int) -> Iterator[slice]:
+    """Stretches of about `room` objects."""
+    cuts = np.flatnonzero(np.diff(sizes.cumsum() // max(room, 1))) + 1
+    return itertools.starmap(slice, itertools.pairwise([0, *cuts.tolist(), len(sizes)]))
+
+
+@attrs.frozen
+class BestPairing(ValueMeasure):
+    """Two objects are compared as a query and a case are: by their features' weighted mean."""
+
+    features: tuple[Inner, ...]
+    costly = True
+
+    def parse_query(self, value: Any) -> Any:
+        parts = tuple((each.name, each.measure.parse_query) for each in self.features)
+        return ObjectReader(parts, _reader(self.features).nested)(value)
+
+    def using(self, functions: Mapping[str, Function]) -> Measure:
+        bound = tuple(x._replace(measure=x.measure.using(functions)) for x in self.features)
+        same = all(a.measure is b.measure for a, b in zip(bound, self.features, strict=True))
+        return self if same else attrs.evolve(self, features=bound)
+
+    def __call__(self, query: Objects, vocabulary: Vocabulary) -> Floats:
+        return self.between([query], vocabulary, vocabulary.entries).ravel()
+
+    def _roster(self, vocabulary: Vocabulary) -> Roster:
+        return vocabulary.indexed(Roster, tuple(x.measure.coded for x in self.features))
+
+    def _local(
+        self, at: int, objects: Objects, roster: Roster, stored: Rows, effort: Effort
+    ) -> Floats:
+        """One feature's similarity of each object to each stored one. NaN where either lacks it."""
+        measure, vocabulary = self.features[at].measure, roster.vocabularies[at]
+        asked, entries = [each[at] for each in objects], roster.entries[at].take(stored)
+        given = [value is not None for value in asked]
+        if all(given) and not roster.gaps:
+            return measure.between(asked, vocabulary, entries, effort)
+        local, present = np.full((len(asked), len(entries)), np.nan), entries == entries
+        if any(given) and present.any():
+            asked = list(itertools.compress(asked, given))
+            found = measure.between(asked, vocabulary, entries[present], effort)
+            local[np.ix_(np.array(given), present)] = found
+        return local
+
+    def _weighed(self, objects: Objects, local: Floats, gaps: bool) -> Any:
+        weights = np.array([x.weight for x in self.features])[:, None, None]
+        if not gaps:
+            return contributions(local, weights)
+        given = np.array([[value is not None for value in each] for each in objects]).T
+        missing = np.array([x.missing for x in self.features])[:, None, None]
+        return contributions(local, weights * given[:, :, None], missing)
+
+    def _cells(self, objects: Objects, roster: Roster, stored: Rows, effort: Effort) -> Floats:
+        """How alike each object is to each stored one."""
+        parts = (
+            self._local(at, objects, roster, stored, effort) for at in range(len(self.features))
+        )
+        gaps = roster.gaps or any(None in each for each in objects)
+        if effort is Effort.EXACT or gaps:
+            return np.asarray(self._weighed(objects, np.array(list(parts)), gaps).mean)
+        # A ceiling may be off in its last digit, and this takes a third of the time.
+        whole, cells = sum(x.weight for x in self.features), np.zeros(1)
+        for feature, local in zip(self.features, parts, strict=True):
+            local *= feature.weight / whole
+            cells = np.add(local, cells, out=local)
+        return np.asarray(cells)
+
+    def _gains(
+        self, queries: Sequence[Objects], roster: Roster, codes: Rows, effort: Effort
+    ) -> Floats:
+        """No list is empty, and both sides come in order of length."""
+        runs, lengths = list(_runs(roster.sizes[codes])), np.array([len(x) for x in queries])
+        stored = [(roster.starts[codes[a:b]] + np.arange(n)[:, None]).ravel() for n, a, b in runs]
+        objects = tuple(itertools.chain.from_iterable(queries))
+        cells = self._cells(objects, roster, np.concatenate(stored), effort)
+        solve = assignment.gains if effort is Effort.EXACT else assignment.ceilings
+        gains, top = np.empty((len(queries), len(codes))), 0
+        for length, first, last in _runs(lengths):
+            rows, left = cells[top : (top := top + length * (last - first))], 0
+            for size, start, end in runs:
+                block = rows[:, left : (left := left + size * (end - start))]
+                stack = block.reshape(last - first, length, size, -1).transpose(1, 2, 0, 3)
+                found = solve(stack.reshape(length, size, -1))
+                gains[first:last, start:end] = found.reshape(last - first, -1)
+        return gains
+
+    def between(
+        self,
+        queries: Sequence[Objects],
+        vocabulary: Vocabulary,
+        entries: Floats,
+        effort: Effort = Effort.EXACT,
+    ) -> Floats:
+        roster, codes = self._roster(vocabulary), entries.astype(np.intp)
+        lengths = np.array([len(each) for each in queries], np.intp)
+        back: Rows | slice = slice(None)
+        if effort is not Effort.ROUGH and len(codes) > len(roster.sizes) // 2:
+            codes, back = np.unique(codes, return_inverse=True)
+        sizes = roster.sizes[codes]
+        gains = np.minimum(lengths[:, None], sizes).astype(np.float64)
+        if effort is not Effort.ROUGH and gains.any():
+            down, across = (x.argsort(kind="stable")[np.sum(x == 0) :] for x in (lengths, sizes))
+            for asking in (down[each] for each in _blocks(lengths[down], _MOST_ASKED)):
+                some = [queries[at] for at in asking.tolist()]
+                room = _BLOCK_CELLS // int(lengths[asking].sum())
+                for held in (across[each] for each in _blocks(sizes[across], room)):
+                    gains[asking[:, None], held] = self._gains(some, roster, codes[held], effort)
+        longer = np.maximum(lengths[:, None], sizes)
+        alike = np.divide(gains, longer, out=np.ones_like(gains), where=longer > 0)
+        return np.asarray(alike[:, back])
+
+    def pairing(self, query: Objects, stored: Objects) -> list[Paired]:
+        if not query or not stored:
+            partners, local, parts = {}, np.empty(0), None
+        else:
+            roster, every = self._roster(Vocabulary([stored])), np.arange(len(stored))
+            features = range(len(self.features))
+            local = np.array([self._local(x, query, roster, every, Effort.EXACT) for x in features])
+            parts = self._weighed(query, local, gaps=True)
+            cells, shares = parts.mean, parts.shares
+            partners = dict(zip(*(x.tolist() for x in assignment.pairs(cells)), strict=True))
+
+        def explained(row: int, column: int) -> Iterator[Share]:
+            for at, feature in enumerate(self.features):
+                if parts and (share := float(shares[at, row, column])):
+                    both = query[row][at], stored[column][at]
+                    inner = None if None in both else feature.measure.pairing(*both)
+                    yield Share(
+                        feature.name, float(parts.similarities[at, row, column]), share, inner
+                    )
+
+        found = [
+            Paired(row, None, 0.0, [])
+            if (column := partners.get(row)) is None
+            else Paired(row, column, float(cells[row, column]), list(explained(row, column)))
+            for row in range(len(query))
+        ]
+        left = sorted(set(range(len(stored))) - set(partners.values()))
+        return found + [Paired(None, column, 0.0, []) for column in left]
+
+
+def _reader(features: Sequence[Inner]) -> ObjectReader:
+    parts = tuple((each.name, each.measure.parse) for each in features)
+    nested = tuple((at, x) for at, (_, x) in enumerate(parts) if isinstance(x, ObjectReader))
+    return ObjectReader(parts, nested)
+
+
+def _features(settings: Settings) -> tuple[Inner, ...]:
+    entries = settings.need("features", '{ kind = { type = "categorical" } }')
+    built = [settings.inner(name, x, f"{settings.place}.features") for name, x in entries.items()]
+    if not (top := max((each.weight for each in built), default=0)):
+        raise InputError(f"{settings.place}.features has none with a weight above 0. Add one.")
+    return tuple(each._replace(weight=each.weight / top) for each in built if each.weight)
+
+
+def _build(settings: Settings) -> BestPairing:
+    features = _features(settings)
+    return BestPairing(features, parse=_reader(features))
+
+
+_FEATURES = shapes.described(shapes.named(Any), "Each object's own features, as a case has them.")
+_OBJECTS = FeatureType("objects", "other", lambda s: _reader(_features(s)), {"features": _FEATURES})
+RECIPES = [Recipe(_OBJECTS, "assignment", _build)]

@@ -1,0 +1,31 @@
+"""A superseded case at rest: at the address of a case, under a kind of its own, with no vectors.
+
+So one write retires it or brings it back, and no filter for cases, in a search or a keyword's
+statistics, lets it through. Its note travels in its body, under the reserved field.
+"""
+
+from typing import Any
+
+from cbr import records, shapes
+from cbr.protocols import Key, Point
+from cbr.records import RESERVED, Record
+
+NOTE = "superseded"
+REASON = shapes.annotated(str, max_length=10_000, title="a text of up to 10,000 characters")
+SHAPE = shapes.table({"by": shapes.named(shapes.Text), "reason": REASON})
+
+
+def note(by: Any = None, reason: str | None = None) -> Record:
+    return {"by": by, "reason": reason}
+
+
+def point(key: Key, case: Record, said: Record, stamp: int = 0) -> Point:
+    return Point(
+        "superseded", *key, stamp=stamp, body=records.encode(case | {RESERVED: {NOTE: said}})
+    )
+
+
+def split(stored: Point) -> tuple[Record, Record | None]:
+    """A case's record, and if it is superseded, its note."""
+    case: Record = records.decode(stored.body)
+    return case, case.pop(RESERVED)[NOTE] if stored.kind == "superseded" else None
