@@ -12,9 +12,8 @@ from cbr.retrieval.explanation import Code, Contribution, Pairing, Reason
 from cbr.retrieval.result import Match, Plan, Result
 from cbr.retrieval.text.excerpts import Excerpt
 from cbr.reuse.accounts import Term
-from cbr.reuse.advice import Advice, Option
+from cbr.reuse.advice import Advice, Option, Step
 from cbr.reuse.conversation import Edit, Edits, Question
-from cbr.reuse.steps import Step
 from cbr.schema.features import Feature
 from cbr.schema.model import SchemaSource
 from cbr.schema.ranking import RankingKeywords

@@ -9,8 +9,9 @@ from cbr.arrays import Floats, Mask, Rows, numbered, sums_by
 from cbr.index.table import Table
 from cbr.learning.examples import Examples
 from cbr.retrieval import signals
-from cbr.reuse import plans, solutions
+from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
+from cbr.reuse.plans import precedents
 
 _MOST_CLASSES = 100
 _PRIOR_CASES = 5  # A small partition's mean is drawn to that of all by so many.
@@ -78,7 +79,7 @@ def draw(examples: Examples, costs: Costs | None, most: int, seed: int) -> Sampl
         truths = (amounts - amounts.mean())[:, None] / (amounts.std() or 1)
         stakes = np.ones(len(rows))
     elif table.schema.has_plans:
-        truths, stakes = plans.profiles(table, rows), np.ones(len(rows))
+        truths, stakes = precedents.profiles(table, rows), np.ones(len(rows))
     else:
         truths, stakes = _classes(examples, rows, costs)
     seen = counts[rows, None]

@@ -12,7 +12,7 @@ from cbr.arrays import Floats, Rows
 from cbr.retrieval import order
 from cbr.similarity.measure import Effort
 
-_FIRST_BATCH, _GROWTH = 512, 4
+_FIRST_BATCH, _GROWTH = 1024, 4
 _SLACK = 1e-9  # Far more than a ceiling's rounding, and than the twelve decimals of a tie.
 
 
@@ -21,10 +21,10 @@ def _hopeful(rows: Rows, ceilings: Floats, size: int, floor: Callable[[], float]
     while len(rows := rows[kept := ceilings >= floor() - _SLACK]):
         ceilings = ceilings[kept]
         if len(rows) <= size:
-            yield rows
+            yield np.sort(rows)
             return
         ranked = np.argpartition(-ceilings, size)
-        yield rows[ranked[:size]]
+        yield np.sort(rows[ranked[:size]])  # In the order of memory.
         rows, ceilings, size = rows[ranked[size:]], ceilings[ranked[size:]], size * _GROWTH
 
 

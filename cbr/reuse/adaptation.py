@@ -12,8 +12,7 @@ from cbr.errors import Error, Misfit, Unavailable, printable, show
 from cbr.retrieval.pipeline import Engine, need_adapter
 from cbr.retrieval.query import Query
 from cbr.reuse.accounts import Term
-from cbr.reuse.advice import Advice
-from cbr.reuse.steps import Step
+from cbr.reuse.advice import Advice, Step
 from cbr.schema import solutions
 
 

@@ -1,13 +1,14 @@
 """What a recommendation gives back."""
 
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
 from cbr.retrieval.explanation import Reason
 from cbr.retrieval.result import Match, Plan
 from cbr.reuse.accounts import Account, Term
-from cbr.reuse.steps import Step
+
+Action = Literal["kept", "added", "removed"]
 
 
 @attrs.define(eq=False)
@@ -49,6 +50,35 @@ class Option:
             "cases": self.cases,
             "evidence": [match.to_dict() for match in self.evidence],
         }
+
+
+@attrs.frozen(eq=False)
+class Step:
+    """One step of an advised plan, or one that the precedents have and the plan does not.
+
+    Attributes:
+        step: The step, as the nearest precedent spells it.
+        action: "kept" from the precedents, "added" as a prerequisite or by an adapter, or
+            "removed".
+        support: From 0 to 1: the share of the nearest plans that have it, by their scores, counts
+            and outcomes.
+        reason: Why it was kept, added or removed, in a sentence.
+        precedents: The ids of the cases that have it, the nearest first: up to a hundred.
+    """
+
+    step: Any
+    action: Action
+    support: float
+    reason: str
+    precedents: list[str] = attrs.field(factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes.
+        """
+        return attrs.asdict(self)
 
 
 @attrs.frozen(eq=False)

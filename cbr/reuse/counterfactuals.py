@@ -22,9 +22,10 @@ from cbr.retrieval import order
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer
-from cbr.reuse import plans, recommendation, solutions
+from cbr.reuse import recommendation, solutions
 from cbr.reuse.choice import Choice
 from cbr.reuse.conversation import Edit, Edits
+from cbr.reuse.plans import precedents
 from cbr.schema import solutions as reading
 from cbr.similarity.curves import Curve
 from cbr.similarity.measure import Span
@@ -76,7 +77,7 @@ def _plan_goal(table: Table, wanted: Any) -> _Goal:
     steps = shapes.read(reading.steps_of, given if isinstance(given, list) else [given], "solution")
     sought, rows = set(map(label, steps)), np.flatnonzero(~np.isnan(table.role("solution")))
     own = np.zeros(table.size, bool)
-    own[rows] = [sought <= set(plan) for plan in plans.of_rows(table, rows)]
+    own[rows] = [sought <= set(plan) for plan in precedents.of_rows(table, rows)]
     return lambda plan: isinstance(plan, list) and sought <= set(map(label, plan)), own
 
 

@@ -18,9 +18,10 @@ from cbr.retrieval import order, pairs, signals
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query, Shape
 from cbr.retrieval.scorer import Scorer
-from cbr.reuse import plans, solutions, voting
+from cbr.reuse import solutions, voting
 from cbr.reuse.choice import Choice
 from cbr.reuse.conversation import Question
+from cbr.reuse.plans import precedents
 from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.features import Feature
 from cbr.warning import warn
@@ -51,7 +52,7 @@ def _truths(table: Table, rows: Rows, summary: SolutionSummary, numeric: bool) -
         amounts = np.nan_to_num(solutions.amounts(table)[rows] - summary.mean)
         return np.asarray(amounts[:, None] / (np.sqrt(summary.variance) or 1))
     if table.schema.has_plans:
-        shares = plans.profiles(table, rows)
+        shares = precedents.profiles(table, rows)
         return np.asarray(shares / np.sqrt(max(shares.var(0).sum(), 1e-9)))
     _, codes, counts = np.unique(
         table.role("solution")[rows], return_inverse=True, return_counts=True

@@ -23,13 +23,13 @@ from cbr.reuse import (
     estimation,
     intervals,
     kriging,
-    plans,
     rewards,
     solutions,
     standings,
 )
 from cbr.reuse.advice import Advice, Verdict
 from cbr.reuse.choice import Choice
+from cbr.reuse.plans import planning, precedents
 from cbr.reuse.solutions import SolutionSummary
 
 UNUSUAL = "The query is unlike the cases"
@@ -107,7 +107,7 @@ def _left_out(task: _Task) -> Iterator[str]:
     if choice.max_novelty < 1 and not query.asked and (query.given or not query.empty):
         yield "max_novelty was left out: the query has no feature with a weight to measure it on."
     if query.schema.has_plans:
-        yield from plans.slips(task.view, choice)
+        yield from precedents.slips(task.view, choice)
     low, high = intervals.bounds(query.schema, summary)
     if task.numeric and (summary.lowest < low or summary.highest > high):
         yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
@@ -131,7 +131,7 @@ def _allowed(task: _Task, scorer: Scorer) -> Iterator[solutions.Part]:
 def _decide(task: _Task, scorer: Scorer) -> Verdict:
     summary, legal, narrowed = task.summary, task.legal, bool(task.query.where)
     if task.query.schema.has_plans:
-        return plans.advise(scorer, task.choice, task.now, summary)
+        return planning.advise(scorer, task.choice, task.now, summary)
     if task.rated and task.kriged:
         parts = _allowed(task, scorer) if narrowed else ((x, None) for x in tables(task.view))
         judge = functools.partial(rewards.krige, scorer, rewards.earnings(parts), task.now)

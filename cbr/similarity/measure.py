@@ -12,6 +12,7 @@ import numpy as np
 from cbr import values
 from cbr.arrays import Floats
 from cbr.errors import Misfit, nearest, show
+from cbr.similarity import ramps
 from cbr.similarity.vocabulary import Vocabulary
 
 Parse = Callable[[Any], Any]
@@ -67,12 +68,6 @@ class Paired(NamedTuple):
     shares: list[Share]
 
 
-def fading(apart: Floats, reach: float) -> Floats:
-    """A ramp's similarity, in place of the distances."""
-    apart /= reach
-    return np.maximum(np.subtract(1, apart, out=apart), 0, out=apart)
-
-
 class Line(NamedTuple):
     """Entries stand at places, and similarity falls to 0 as two places come to be 1 apart."""
 
@@ -110,13 +105,17 @@ class Measure(Protocol):
         entries: Floats,
         effort: Effort = Effort.EXACT,
     ) -> Floats:
-        """A new array, with a row of similarities for each of one or more queries."""
+        """A new array, with a row of similarities for each of one or more queries.
+
+        Short of an exact effort they may be ceilings, and in single precision.
+        """
+        exact = effort is Effort.EXACT
         if (reach := self.ramp) and not any(type(x) in (Span, AnyOf) for x in queries):
             if self.coded:
                 codes = np.array([vocabulary.codes.get(x, -1) for x in queries], np.float64)
-                return np.asarray(codes[:, None] == entries, np.float64)
-            apart = entries - np.array(queries, np.float64)[:, None]
-            return fading(np.abs(apart, out=apart), reach)
+                return np.asarray(codes[:, None] == entries, np.float64 if exact else np.float32)
+            asked = np.array([queries], np.float64)
+            return ramps.similarities(asked, entries[None], reach, exact=exact)
         if self.coded and len(vocabulary.values) > 2 * len(entries):
             codes, places = np.unique(entries.astype(np.intp), return_inverse=True)
             vocabulary = Vocabulary([vocabulary.values[code] for code in codes.tolist()])

@@ -1,6 +1,8 @@
 """Two lists of objects are as alike as their best one-to-one pairing, over the longer length."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -17,8 +19,9 @@ from cbr.similarity.object_lists import ObjectReader, Objects, Roster
 from cbr.similarity.recipe import FeatureType, Inner, Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
-_BLOCK_CELLS = 1 << 15  # Keeps a block of pairs in a core's own cache.
+_BLOCK_CELLS = 1 << 17  # Keeps a block of pairs in a core's own cache.
 _MOST_ASKED = 256
+_ROUNDING = 2e-4  # More than single precision can lose for each object, in sums of thousands.
 
 
 def _runs(sizes: Rows) -> Iterator[tuple[int, int, int]]:
@@ -87,12 +90,11 @@ class BestPairing(ValueMeasure):
         gaps = roster.gaps or any(None in each for each in objects)
         if effort is Effort.EXACT or gaps:
             return np.asarray(self._weighed(objects, np.array(list(parts)), gaps).mean)
-        # A ceiling may be off in its last digit, and this takes a third of the time.
-        whole, cells = sum(x.weight for x in self.features), np.zeros(1)
+        # A ceiling has room for rounding, and this takes a third of the time.
+        whole, scaled = sum(x.weight for x in self.features), []
         for feature, local in zip(self.features, parts, strict=True):
-            local *= feature.weight / whole
-            cells = np.add(local, cells, out=local)
-        return np.asarray(cells)
+            scaled.append(np.multiply(local, feature.weight / whole, out=local))
+        return functools.reduce(operator.iadd, scaled)
 
     def _gains(
         self, queries: Sequence[Objects], roster: Roster, codes: Rows, effort: Effort
@@ -111,7 +113,7 @@ class BestPairing(ValueMeasure):
                 stack = block.reshape(last - first, length, size, -1).transpose(1, 2, 0, 3)
                 found = solve(stack.reshape(length, size, -1))
                 gains[first:last, start:end] = found.reshape(last - first, -1)
-        return gains
+        return gains if effort is Effort.EXACT else gains + _ROUNDING * lengths[:, None]
 
     def between(
         self,
@@ -123,7 +125,7 @@ class BestPairing(ValueMeasure):
         roster, codes = self._roster(vocabulary), entries.astype(np.intp)
         lengths = np.array([len(each) for each in queries], np.intp)
         back: Rows | slice = slice(None)
-        if effort is not Effort.ROUGH and len(codes) > len(roster.sizes) // 2:
+        if effort is not Effort.ROUGH and len(codes) > 1 and np.bincount(codes).max() > 1:
             codes, back = np.unique(codes, return_inverse=True)
         sizes = roster.sizes[codes]
         gains = np.minimum(lengths[:, None], sizes).astype(np.float64)

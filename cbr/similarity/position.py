@@ -8,14 +8,16 @@ import numpy as np
 
 from cbr import values
 from cbr.arrays import Floats
+from cbr.similarity import ramps
 from cbr.similarity.curves import CURVES, RADIUS, Curve, curve_keys, radius_of
-from cbr.similarity.measure import Effort, ValueMeasure, fading
+from cbr.similarity.measure import Effort, ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Packed, Vocabulary
 
 
 def _pack(points: Sequence[tuple[float, ...]]) -> Packed:
-    return (np.array(points, np.float64).reshape(-1, 3),)
+    """An array for each axis."""
+    return tuple(np.array(points, np.float64).reshape(-1, 3).T.copy())
 
 
 @attrs.frozen
@@ -30,8 +32,8 @@ class Distance(ValueMeasure):
     symmetric = True
 
     def __call__(self, query: tuple[float, ...], vocabulary: Vocabulary) -> Floats:
-        (points,) = vocabulary.packed(_pack)
-        return self.curve(0, 0, np.linalg.norm(points - query, axis=1))
+        points = np.array(vocabulary.packed(_pack))
+        return self.curve(0, 0, ramps.distances(np.array(query, float)[:, None], points).ravel())
 
     def between(
         self,
@@ -40,11 +42,13 @@ class Distance(ValueMeasure):
         entries: Floats,
         effort: Effort = Effort.EXACT,
     ) -> Floats:
-        from scipy.spatial.distance import cdist
-
-        (points,) = vocabulary.packed(_pack)
-        apart = cdist(_pack(queries)[0], points.take(entries.astype(np.intp), axis=0))
-        return fading(apart, reach) if (reach := self.curve.ramp) else self.curve(0, 0, apart)
+        asked, codes = _pack(queries), entries.astype(np.intp)
+        axes = [axis.take(codes) for axis in vocabulary.packed(_pack)]
+        count = 3 if asked[2].any() or axes[2].any() else 2
+        points = np.array(asked[:count]), np.array(axes[:count])
+        if reach := self.curve.ramp:
+            return ramps.similarities(*points, reach, exact=effort is Effort.EXACT)
+        return self.curve(0, 0, ramps.distances(*points))
 
 
 def _build(name: str, settings: Settings) -> Distance:

@@ -15,11 +15,20 @@ export function fill(node, children) {
 export function spelled(value) {
   if (value == null) return "";
   if (value.rawJSON) return value.rawJSON;
-  if (Array.isArray(value)) return value.map(spelled).join(", ");
+  if (Array.isArray(value) && value.length && value.every((item) => typeof item !== "object")) return value.join(", ");
   if (typeof value !== "object") return String(value);
   return "min" in value || "max" in value
     ? `${value.min ?? ""}..${value.max ?? ""}`
     : JSON.stringify(value);
+}
+
+// A field as the schema names it: a flat name, a path such as "me.hp", or a list of them.
+export function valueAt(record, name) {
+  if (Array.isArray(name)) return name.map((each) => valueAt(record, each));
+  if (record == null || typeof record !== "object" || name == null) return undefined;
+  if (Object.hasOwn(record, name)) return record[name];
+  const holder = Object.keys(record).find((key) => name.startsWith(`${key}.`));
+  return holder === undefined ? undefined : valueAt(record[holder], name.slice(holder.length + 1));
 }
 
 export function table(names, rows) {

@@ -1,6 +1,7 @@
-import { $, el, spelled } from "./dom.js";
+import { $, el, spelled, valueAt } from "./dom.js";
 
-const HINTS = { tags: "a, b", sequence: "a, b, c", position: "x, y", series: "1, 2, 3" };
+const HINTS = { tags: "a, b", sequence: "a, b, c", position: "x, y", series: "1, 2, 3",
+  bag: "a:2, b", grid: "[[0, 1], [1, 0]]", objects: '[{"name": "value"}]' };
 const hint = (feature) => feature.range?.join("..") ?? HINTS[feature.type] ?? "";
 const isAmount = (feature) => ["numeric", "date"].includes(feature.type);
 const amount = (text) => (text && Number.isFinite(+text) ? +text : text || undefined);
@@ -26,7 +27,7 @@ export class QueryForm {
     for (const old of $("query").querySelectorAll(".field")) old.remove();
     for (const name of schema.identity ?? []) {
       const input = this.#field($("identity"), name, cases, "any");
-      input.value = spelled(cases[0]?.[name]);
+      input.value = spelled(valueAt(cases[0], name));
       this.identity.set(name, input);
     }
     for (const entry of entries) this.#feature(...entry, weightOf(entry), most, cases);
@@ -46,7 +47,7 @@ export class QueryForm {
   #field(parent, name, cases, placeholder) {
     const id = `field-${this.identity.size + this.features.size}`;
     const input = el("input", { id, placeholder, autocomplete: "off" });
-    const seen = [...new Set(cases.map((each) => spelled(each[name])))].filter(Boolean).sort();
+    const seen = [...new Set(cases.map((each) => spelled(valueAt(each, name))))].filter(Boolean).sort();
     input.setAttribute("list", `${id}-seen`);
     parent.append(el("div", { className: "field" },
       el("label", { htmlFor: id, title: name }, name), input,
@@ -73,7 +74,7 @@ export class QueryForm {
   }
 
   startFrom(record) {
-    const own = (name) => (Object.hasOwn(record, name) ? record[name] : undefined);
+    const own = (name) => valueAt(record, name);
     for (const [name, input] of this.identity) if (own(name) != null) input.value = spelled(own(name));
     for (const [name, entry] of this.features) {
       entry.input.value = spelled(own(name));

@@ -1,5 +1,5 @@
 import { call } from "./api.js";
-import { $, el, fill } from "./dom.js";
+import { $, el, fill, valueAt } from "./dom.js";
 import { QueryForm } from "./form.js";
 import { adviceView, comparisonView, matchCard } from "./views.js";
 
@@ -8,7 +8,7 @@ let schema, form, sample, next = 0, picked = [], busy = false, outdated = false;
 
 const keyOf = (match) =>
   JSON.stringify(Object.fromEntries([
-    ...(schema.identity ?? []).map((name) => [name, match.case[name]]), [schema.id ?? "id", match.id]]));
+    ...(schema.identity ?? []).map((name) => [name, valueAt(match.case, name)]), [schema.id ?? "id", match.id]]));
 
 function show({ status = "", error = "", advice = [], matches = [] }) {
   $("status").textContent = status;

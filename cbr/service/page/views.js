@@ -1,4 +1,4 @@
-import { el, spelled, table } from "./dom.js";
+import { el, spelled, table, valueAt } from "./dom.js";
 
 const percent = (share) => `${Math.round(100 * share)}%`;
 const label = (row) => (row.source === "feature" ? row.name : `${row.name} (${row.source})`);
@@ -36,7 +36,7 @@ function excerpt({ field, text, highlights }) {
 
 function details(match, query) {
   const scored = new Set(match.breakdown.map(label));
-  const own = (record, row) => (row.source === "feature" ? spelled(record[row.name]) || "missing" : "");
+  const own = (record, row) => (row.source === "feature" ? spelled(valueAt(record, row.name)) || "missing" : "");
   const node = el("details", {}, el("summary", {}, "Breakdown and record"));
   node.addEventListener("toggle", () => node.append(table(["field", "query", "case", "similarity", "weight", "value"], [
     ...match.breakdown.map((row) => [label(row), own(query, row), own(match.case, row),
@@ -48,7 +48,7 @@ function details(match, query) {
 }
 
 export function matchCard(match, { schema, query, hues, picked, onStart, onPick }) {
-  const solution = schema.solution && spelled(match.case[schema.solution]);
+  const solution = schema.solution && spelled(valueAt(match.case, schema.solution));
   const pick = el("input", { type: "checkbox", checked: picked, onchange: onPick, ariaLabel: `Compare case ${match.id}` });
   return el("li", { className: "card" },
     el("div", { className: "row" },
@@ -74,6 +74,8 @@ export function adviceView(advice) {
   return [
     el("h2", {}, advice.solution == null ? "No recommendation" : `Recommended: ${verdict}`),
     el("p", {}, advice.reason),
+    advice.steps.length > 0 && table(["step", "action", "support", "why"],
+      advice.steps.map((step) => [spelled(step.step), step.action, percent(step.support), step.reason])),
     advice.options.length > 0 && table(["option", "support", ...(rated ? ["expected reward"] : []), "evidence"],
       advice.options.map((option) => [
         spelled(option.solution), percent(option.support),

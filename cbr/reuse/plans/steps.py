@@ -2,49 +2,18 @@
 
 import collections
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
-
-import attrs
+from typing import Any
 
 from cbr.errors import show
-from cbr.reuse import merging
-from cbr.reuse.merging import Precedent
-from cbr.reuse.prerequisites import Placed, Rules
+from cbr.reuse.advice import Action, Step
+from cbr.reuse.plans import merging
+from cbr.reuse.plans.merging import Precedent
+from cbr.reuse.plans.prerequisites import Placed, Rules
 
 _MOST_OUTVOTED = 100
-Action = Literal["kept", "added", "removed"]
 
 
-@attrs.frozen(eq=False)
-class Step:
-    """One step of an advised plan, or one that the precedents have and the plan does not.
-
-    Attributes:
-        step: The step, as the nearest precedent spells it.
-        action: "kept" from the precedents, "added" as a prerequisite or by an adapter, or
-            "removed".
-        support: From 0 to 1: the share of the nearest plans that have it, by their scores, counts
-            and outcomes.
-        reason: Why it was kept, added or removed, in a sentence.
-        precedents: The ids of the cases that have it, the nearest first: up to a hundred.
-    """
-
-    step: Any
-    action: Action
-    support: float
-    reason: str
-    precedents: list[str] = attrs.field(factory=list)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Give the same as plain values.
-
-        Returns:
-            The attributes.
-        """
-        return attrs.asdict(self)
-
-
-class Ledger:
+class StepRoll:
     """The whole plans that had a say, by which each occurrence of a step is accounted for."""
 
     def __init__(

@@ -1,0 +1,1 @@
+"""Solutions that are lists of steps: the nearest ones, merged, completed and accounted for."""

@@ -1,0 +1,96 @@
+"""Advice where the solution is a plan: the steps still to take, merged from the nearest plans."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cbr.arrays import Rows
+from cbr.errors import show
+from cbr.retrieval.explanation import Code, Reason
+from cbr.retrieval.query import Query
+from cbr.retrieval.result import matches
+from cbr.retrieval.scorer import Scorer
+from cbr.reuse import deciding, voting
+from cbr.reuse.accounts import Account
+from cbr.reuse.advice import Option, Verdict
+from cbr.reuse.choice import Choice
+from cbr.reuse.plans import merging, precedents
+from cbr.reuse.plans.merging import Backing, Precedent
+from cbr.reuse.plans.prerequisites import Placed, Rules
+from cbr.reuse.plans.steps import StepRoll
+from cbr.reuse.rewards import Belief
+from cbr.reuse.solutions import SolutionSummary
+from cbr.schema import solutions as reading
+
+
+def _pick(
+    query: Query, choice: Choice, sides: dict[str | None, Backing]
+) -> tuple[str | None, Code | None]:
+    """The next step, and if it is taken for any reason but being the strongest, that reason."""
+    best = next(iter(sides))
+    if not choice.explore and not choice.sample:
+        return best, None
+    beliefs = {x: Belief(y.wins, y.outcomes - y.wins) for x, y in sides.items()}
+    dice = choice.dice(query, {str(step): belief for step, belief in beliefs.items()})
+    if dice.random() < choice.explore:
+        drawn = max(beliefs, key=lambda step: dice.betavariate(*beliefs[step].shape))
+        return drawn, Code.EXPLORATION if drawn != best else None
+    if choice.sample:
+        return dice.choices(list(sides), [x.strength for x in sides.values()])[0], Code.SAMPLED
+    return best, None
+
+
+def _reason(plan: list[Any], support: float, count: int, why: Code | None) -> str:
+    start = {Code.EXPLORATION: "Exploration: ", Code.SAMPLED: "Sampled: "}.get(why) if why else ""
+    among = f"a support of {support:.0%} among the {count:,} nearest plans"
+    if not plan:
+        return f"{start}Nothing is left to do: plans with no allowed step left have {among}."
+    steps = f"{len(plan):,} step{'s' * (len(plan) > 1)}"
+    return f"{start}{steps} to take. {show(plan[0])} comes first, with {among}."
+
+
+def _plan(left: list[Precedent], leading: Rows, rules: Rules) -> list[Placed]:
+    """The merged plan that starts as the `leading` ones do."""
+    if not left[leading[0]].steps:
+        return []
+    firsts = merging.standings((left[at].steps[0], left[at].backing) for at in leading)
+    return list(rules.completed(list(merging.merged(left, next(iter(firsts))))))
+
+
+def advise(scorer: Scorer, choice: Choice, now: float, summary: SolutionSummary) -> Verdict:
+    """There is an option for each next step. Only the advised one is merged from several plans."""
+    table, query = scorer.table, scorer.query
+    top, whole = precedents.nearest_plans(scorer, choice, now)
+    if not whole:
+        return deciding.no_precedent(query, [], summary.count > 0)
+    rules = Rules(reading.requirements(query.schema.reuse), choice.done, choice.among)
+    left = [Precedent(rules.remaining(steps), backing) for steps, backing in whole]
+    heads = [next(rules.completed(x.steps[:1])).step if x.steps else None for x in left]
+    sides = merging.standings(zip(heads, (x.backing for x in left), strict=True))
+    head, why = _pick(query, choice, sides)
+    backers = {step: np.flatnonzero([x == step for x in heads]) for step in (head, *sides)}
+    placed = _plan(left, backers[head], rules)
+    names = precedents.spellings(table, top, whole, choice)
+
+    def option(step: str | None, own: Rows) -> Option:
+        plan = placed if step == head else rules.completed(left[own[0]].steps)
+        support = sides[step].strength / (math.fsum(x.strength for x in sides.values()))
+        earned = query.schema.rewards.spelled(sides[step].mean) if summary.rated else None
+        evidence = matches(scorer, voting.part(top, own[: max(query.ranking.k, voting.EVIDENCE)]))
+        return Option([names[x.step] for x in plan], support, earned, len(own), evidence, support)
+
+    options = [option(*each) for each in backers.items()]
+    says, counts = np.array([x.backing.say for x in whole]), table.counts[top.rows]
+    support, own, voters = options[0].support, backers[head], voting.voters(says / counts, counts)
+    roll = StepRoll(whole, [table.ids[row] for row in top.rows], names, rules)
+    return Verdict(
+        list(options[0].solution),
+        # Witten and Bell (1991): the more next steps were seen, the likelier one that was not.
+        support * voters / (voters + len(sides)),
+        options,
+        _reason(options[0].solution, support, len(whole), why),
+        [Reason(why, 0.0)] if why else [],
+        account=Account.of(table, top.rows[own], support * says[own] / (says[own].sum() or 1)),
+        steps=list(roll.steps(placed)),
+    )

@@ -1,0 +1,41 @@
+"""Similarity that falls evenly with distance, between many values and many others at once."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbr.arrays import Floats
+
+_WIDEST = 1e3  # In reaches. Queries that lie further apart leave single precision too few digits.
+
+
+def _fading(apart: NDArray[Any], peak: float) -> NDArray[Any]:
+    return np.asarray(np.maximum(np.subtract(peak, apart, out=apart), 0, out=apart))
+
+
+def distances(asked: NDArray[Any], stored: NDArray[Any]) -> NDArray[Any]:
+    """Along a straight line, with a row for each that is asked."""
+    apart = stored[0] - asked[0, :, None]
+    if len(asked) == 1:
+        return np.asarray(np.abs(apart, out=apart))
+    apart *= apart
+    for own, others in zip(asked[1:], stored[1:], strict=True):
+        along = others - own[:, None]
+        apart += np.square(along, out=along)
+    return np.asarray(np.sqrt(apart, out=apart))
+
+
+def similarities(asked: Floats, stored: Floats, reach: float, *, exact: bool) -> NDArray[Any]:
+    """Both have a row for each axis. Unless `exact`, a ceiling, in single precision for speed.
+
+    >>> similarities(np.array([[0.0], [0.0]]), np.array([[3.0], [4.0]]), 10, exact=True).tolist()
+    [[0.5]]
+    """
+    origin = asked[:, :1]
+    near = (asked - origin) / reach
+    if exact or not (width := float(np.abs(near).max())) < _WIDEST:
+        apart = distances(asked, stored)
+        return _fading(np.divide(apart, reach, out=apart), 1)
+    others = np.divide(stored - origin, reach, out=np.empty(stored.shape, np.float32))
+    return _fading(distances(near.astype(np.float32), others), 1 + 1e-6 * (width + 2))
