@@ -52,6 +52,8 @@ def flattened(rows: Any, letters: bool = False) -> tuple[tuple[int, ...], list[A
         if len(level) * sizes[0] > limits.GRID_CELLS:
             raise Misfit(f"past the limit of {limits.GRID_CELLS:,} cells")
         if isinstance(level[0], str):
+            if sizes[0] == 1 and len(shape) > 1:  # The rows are split into letters already.
+                return tuple(shape), level
             kinds = (list, tuple)
         shape.append(sizes[0])
         level = list(itertools.chain.from_iterable(level))

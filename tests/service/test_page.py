@@ -113,3 +113,17 @@ def test_users_text_is_text_and_a_token_can_be_given(visit, file):
     expect(page.locator("details")).to_contain_text(f"{2**63 + 1}")
     expect(page.locator("blockquote")).to_contain_text(markup)
     assert page.locator("img").count() == 0
+
+
+def test_a_nested_case_and_its_plan_are_shown(visit, file):
+    case = {"me": {"hp": 37}, "units": [{"kind": "tank"}], "build": ["pylon", "gateway"]}
+    schema = """solution = "build"
+        reuse = { type = "plan" }
+        features."me.hp" = { type = "numeric", range = [0, 99] }
+        features.units = { type = "objects", features = { kind = { type = "categorical" } } }"""
+    page, _ = visit(file(json.dumps([case]), "games.json"), "--schema", file(schema, "s.toml"))
+    page.get_by_role("button", name="Start from a stored case").click()
+    expect(page.get_by_label("me.hp", exact=True)).to_have_value("37")
+    expect(page.locator("#advice")).to_contain_text("In 1 of the 1 nearest plans")
+    page.get_by_label("units", exact=True).fill('[{"kind": "tank"}, {"kind": "scv"}]')
+    expect(page.locator("#matches .score")).to_have_text("0.7500")

@@ -52,3 +52,25 @@ def test_time_warping():
     assert similarity({"type": "series", "reach": 20}, asked, stored) == pytest.approx(
         1 - distance / 20
     )
+
+
+@pytest.mark.parametrize("stored", [[1, 4], [9, 2, 5], [0, 3, 3, 8, 10]])
+def test_objects(stored):
+    asked, keys = [2, 3, 7], {"type": "objects", "features": {"x": N}}
+    gained = sim.collections.mapping(sim.numbers.linear(10))(stored, asked) * len(asked)
+    ours = similarity(keys, *([{"x": x} for x in each] for each in (asked, stored)))
+    assert ours == pytest.approx(gained / max(len(asked), len(stored)))  # cbrkit: over the query's.
+
+
+def test_grids():
+    peer = sim.collections.sequence_mapping(lambda a, b: float(a == b), exact=True)
+    asked, stored = list("xo.x."), list("xxo..")
+    assert similarity({"type": "grid"}, asked, stored) == peer(stored, asked).value
+
+
+def test_several_channels():
+    asked, stored = [[1, 0], [2, 5], [3, 3]], [[1, 1], [1, 2], [4, 7], [3, 2]]
+    distance = 1 / sim.collections.dtw(math.dist)(stored, asked).value - 1
+    assert similarity({"type": "series", "reach": 20}, asked, stored) == pytest.approx(
+        1 - distance / 20
+    )

@@ -1,18 +1,19 @@
 """Several plans as one, a step at a time.
 
-Each plan votes for the first of its steps that is still to take. The winner is appended, and uses
-up one of its occurrences in every plan. A plan that lacks it loses half its say, so that the result
-follows plans that agree with each other, and does not string together all that anyone ever did.
+Plans vote for the first of their steps that is still to take. The winner is appended, and uses up one
+of its occurrences in each. Only the plans that have kept closest to the result go on leading it, so
+that it does not string together rival strategies. The others can still put in what most plans have.
 """
 
 import collections
+import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import attrs
-
-_LOYALTY = 0.5
+Occurrence = tuple[str, int]
+"""A step, and how often it has come before."""
+_MAJORITY = 0.5 + 1e-12
 _STAKES = 4  # A step that earns twice as much outvotes one that was taken sixteen times as often.
 
 
@@ -26,9 +27,6 @@ class Backing(NamedTuple):
     @classmethod
     def total(cls, parts: Iterable["Backing"]) -> "Backing":
         return cls(*map(math.fsum, zip(*parts, strict=True)))
-
-    def times(self, factor: float) -> "Backing":
-        return Backing(self.say * factor, self.wins * factor, self.outcomes * factor)
 
     @property
     def mean(self) -> float:
@@ -45,9 +43,9 @@ class Precedent(NamedTuple):
     backing: Backing
 
 
-def share(plans: Sequence[Precedent], holders: Iterable[int]) -> float:
+def share(plans: Sequence[Precedent], places: Iterable[int]) -> float:
     """The strength of some plans, against that of the rest."""
-    own = set(holders)
+    own = set(places)
     sides = (
         Backing.total(x.backing for at, x in enumerate(plans) if (at in own) == side).strength
         for side in (True, False)
@@ -66,60 +64,64 @@ def standings(heads: Iterable[tuple[str | None, Backing]]) -> dict[str | None, B
     return dict(sorted(totals.items(), key=lambda side: -round(side[1].strength / top, 12)))
 
 
-@attrs.define
-class _Voter:
-    steps: Sequence[str]
-    backing: Backing
-    left: collections.Counter[str]
-    owed: collections.Counter[str] = attrs.field(factory=collections.Counter)
-    """Steps further on that were taken out of turn."""
-    at: int = 0
-
-    @property
-    def head(self) -> str | None:
-        return self.steps[self.at] if self.at < len(self.steps) else None
-
-    def follow(self, step: str) -> None:
-        if not self.left.get(step):
-            self.backing = self.backing.times(_LOYALTY)
-            return
-        self.left[step] -= 1
-        self.owed[step] += 1
-        while (head := self.head) is not None and self.owed.get(head):
-            self.owed[head] -= 1
-            self.at += 1
+def occurrences(steps: Iterable[str]) -> Iterator[Occurrence]:
+    seen: dict[str, int] = {}
+    for step in steps:
+        seen[step] = seen.get(step, -1) + 1
+        yield step, seen[step]
 
 
-def _overlooked(voters: Sequence[_Voter], plans: Sequence[Precedent]) -> str | None:
-    """The first step that most plans still have, though they differ on what comes next."""
-    holders: dict[str, list[int]] = collections.defaultdict(list)
-    for at, voter in enumerate(voters):
-        for step in dict.fromkeys(voter.steps[voter.at :]):
-            holders[step] += [at] * bool(voter.left[step])
-    now = [Precedent(x.steps, voter.backing) for x, voter in zip(plans, voters, strict=True)]
-    shared = (step for step, own in holders.items() if len(own) > 1)
-    return next((step for step in shared if share(now, holders[step]) > 0.5 + 1e-12), None)
+def holders(plans: Sequence[Precedent]) -> dict[Occurrence, list[int]]:
+    """The places of the plans that have each."""
+    found = collections.defaultdict(list)
+    for at, plan in enumerate(plans):
+        for each in occurrences(plan.steps):
+            found[each].append(at)
+    return dict(found)
+
+
+def _common(plans: Sequence[Precedent], held: dict[Occurrence, list[int]]) -> set[Occurrence]:
+    """What most plans have, both by their say alone and with their outcomes."""
+    half = math.fsum(plan.backing.say for plan in plans) * _MAJORITY
+    usual = (x for x, own in held.items() if math.fsum(plans[at].backing.say for at in own) > half)
+    return {each for each in usual if share(plans, held[each]) > _MAJORITY}
 
 
 def merged(plans: Sequence[Precedent], first: str | None = None) -> Iterator[str]:
     """The plans come nearest first. `first` is a step to start with, whatever the vote says.
 
-    >>> plans = [Precedent(tuple(steps), Backing(1)) for steps in ("axc", "abc", "abcd")]
-    >>> "".join(merged(plans))
-    'abc'
+    >>> for listed in (["axc", "abc", "abcd"], ["abd", "acd", "bcd"], ["ab", "ac", "ad", "x", "x"]):
+    ...     print(*merged([Precedent(tuple(steps), Backing(1)) for steps in listed]))
+    a b c
+    a b c d
+    a b
     """
-    voters = [_Voter(steps, backing, collections.Counter(steps)) for steps, backing in plans]
-    while True:
-        step = (
-            next(iter(standings((x.head, x.backing) for x in voters))) if first is None else first
-        )
-        if step is None and (step := _overlooked(voters, plans)) is None:
-            return
+    held, taken = holders(plans), collections.Counter[str]()
+    common = _common(plans, held)
+    whole = [list(occurrences(plan.steps))[::-1] for plan in plans]
+    usual = [[each for each in steps if each in common] for steps in whole]
+    matched = [0] * len(plans)
+
+    def head(queue: list[Occurrence]) -> Occurrence | None:
+        while queue and queue[-1][1] < taken[queue[-1][0]]:
+            queue.pop()
+        return queue[-1] if queue else None
+
+    def votes() -> Iterator[tuple[str | None, Backing]]:
+        most = max(matched)
+        led = functools.cache(lambda each: any(matched[at] == most for at in held[each]))
+        for at, plan in enumerate(plans):
+            if matched[at] < most:
+                if (own := head(usual[at])) and not led(own):
+                    yield own[0], plan.backing
+            elif (own := head(whole[at])) or not common:
+                yield own[0] if own else None, plan.backing
+
+    step = next(iter(standings(votes()))) if first is None else first
+    while step is not None:
         yield step
-        first = None
-        for voter in voters:
-            voter.follow(step)
-        # Halving must not leave every plan with nothing.
-        if (top := max(voter.backing.say for voter in voters)) < 1e-100:
-            for voter in voters:
-                voter.backing = voter.backing._replace(say=voter.backing.say / top)
+        for at in held[step, taken[step]]:
+            matched[at] += 1
+        common.discard((step, taken[step]))
+        taken[step] += 1
+        step = next(iter(standings(votes())))

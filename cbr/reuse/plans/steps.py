@@ -24,13 +24,7 @@ class StepRoll:
         rules: Rules,
     ) -> None:
         self._plans, self._ids, self._spellings, self._rules = plans, ids, spellings, rules
-        self._holders: dict[tuple[str, int], list[int]] = collections.defaultdict(list)
-        """By step, and how often it has come before."""
-        for at, plan in enumerate(plans):
-            seen: dict[str, int] = {}
-            for step in plan.steps:
-                seen[step] = seen.get(step, -1) + 1
-                self._holders[step, seen[step]].append(at)
+        self._holders = merging.holders(plans)
 
     def _name(self, step: str) -> str:
         return show(self._spellings[step])

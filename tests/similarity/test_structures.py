@@ -1,0 +1,238 @@
+"""Bags, grids, objects, levels and series, each beside a plain loop."""
+
+import collections
+import itertools
+import math
+import pickle
+import random
+
+import numpy as np
+import pytest
+
+import cbr
+from cbr.retrieval import narrowing
+from cbr.similarity import assignment
+from tests.samples import WORD, X, ids, memory, scores
+from tests.similarity.test_measures import TABLE, similarity
+
+BAG, GRID = {"type": "bag"}, {"type": "grid"}
+AT = {"type": "position", "reach": 10}
+UNITS = {"type": "objects", "features": {"kind": WORD | {"weight": 2}, "at": AT, "hp": X}}
+SQUADS = {"type": "objects", "features": {"role": WORD | {"missing": "ignore"}, "units": UNITS}}
+SERIES = {"type": "series", "reach": 30}
+WEEK = {"type": "categorical", "measure": "cyclic", "levels": list("MTWHFSU")}
+ARMOUR = {"type": "categorical", "levels": ["none", "light", "heavy"], "reach": {"above": "inf"}}
+
+
+def loop(keys, asked, stored):
+    """The formulas of the manual, sharing no code with the engine."""
+    if keys["type"] == "objects":
+        size = max(len(asked), len(stored))
+        cells = {
+            (i, j): weighed(keys["features"], a, b)
+            for (i, a), (j, b) in itertools.product(enumerate(asked), enumerate(stored))
+        }
+        orders = itertools.permutations(range(size))
+        return max(sum(cells.get(x, 0) for x in enumerate(y)) for y in orders) / size if size else 1
+    if keys["type"] == "bag":
+        a, b = collections.Counter(asked), collections.Counter(stored)
+        return (a & b).total() / (a | b).total() if a or b else 1
+    if keys["type"] == "grid":
+        return np.mean(
+            [x == y for a, b in zip(asked, stored, strict=True) for x, y in zip(a, b, strict=True)]
+        )
+    if keys["type"] == "series":
+        least = collections.defaultdict(lambda: math.inf, {(-1, -1): 0})
+        for (i, a), (j, b) in itertools.product(enumerate(asked), enumerate(stored)):
+            least[i, j] = math.dist(a, b) + min(
+                least[i - 1, j], least[i, j - 1], least[i - 1, j - 1]
+            )
+        return max(0, 1 - least[len(asked) - 1, len(stored) - 1] / 30)
+    if keys["type"] == "position":
+        return max(0, 1 - math.dist(asked.values(), stored.values()) / 10)
+    return 1 - abs(asked - stored) / 10 if keys["type"] == "numeric" else float(asked == stored)
+
+
+def weighed(features, asked, stored):
+    gained = total = 0
+    for name, keys in features.items():
+        if name in asked and (name in stored or keys.get("missing") != "ignore"):
+            total += (weight := keys.get("weight", 1))
+            gained += weight * loop(keys, asked[name], stored[name]) if name in stored else 0
+    return gained / total if total else 0
+
+
+def drawn(keys, dice, gaps):
+    def some(most):
+        return range(dice.randint(0, most))
+
+    if keys["type"] == "objects":
+        named = list(keys["features"].items())
+        return [
+            {x: drawn(y, dice, gaps) for x, y in named[dice.random() < gaps :]}
+            for _ in some(2 if keys is SQUADS else 4)
+        ]
+    return {
+        "bag": lambda: [dice.choice("abcd") for _ in some(9)],
+        "grid": lambda: [[dice.choice([0, 1, None]) for _ in range(3)] for _ in range(2)],
+        "series": lambda: [[dice.uniform(0, 9), dice.uniform(0, 5)] for _ in [0, *some(5)]],
+        "position": lambda: {"x": 1e9 + dice.uniform(0, 12), "y": dice.uniform(0, 12)},
+        "numeric": lambda: dice.randint(0, 10),
+        "categorical": lambda: dice.choice("abc"),
+    }[keys["type"]]()
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("keys", [BAG, GRID, UNITS, SQUADS, SERIES], ids=lambda x: x["type"])
+def test_the_top_k_are_those_of_a_plain_loop(keys, gaps, scanned, monkeypatch):
+    monkeypatch.setattr(narrowing, "_FIRST_BATCH", 16)
+    dice, features = random.Random(1), {"f": keys | {"weight": 4}, "x": X}
+
+    def state(gaps):
+        return {"f": drawn(keys, dice, gaps), "x": dice.randint(0, 10)}
+
+    cases = [state(gaps) | {"id": f"{at:03}"} for at in range(150)]
+    cases += [cases[0] | {"id": "twin"}, *[{"id": "blank", "x": 3}] * bool(gaps)]
+    base = memory({"features": features}, cases[:100])
+    base.warm()
+    base.add(cases[100:])
+    for query in [state(gaps), state(0), state(0), cases[0]]:
+        ranked = sorted((-round(weighed(features, query, x), 12), x["id"]) for x in cases)[:3]
+        found = base.retrieve(query, k=3)
+        assert ids(found) == [id for _, id in ranked]
+        assert scores(found) == pytest.approx([-score for score, _ in ranked], abs=1e-11)
+        assert sum(row.value for row in found[0].breakdown) == pytest.approx(found[0].score)
+
+
+@pytest.mark.parametrize("shape", [(1, 4), (3, 3), (2, 5), (5, 3), (6, 6)])
+def test_no_pairing_gains_more_than_its_ceiling(shape):
+    stack = np.random.default_rng(0).random((*shape, 300)).round(1) ** 3
+    assert (assignment.ceilings(stack) >= assignment.gains(stack) - 1e-12).all()
+
+
+def test_few_squads_need_a_full_assignment(monkeypatch):
+    dice, solve, solved = random.Random(2), assignment.gains, []
+    base = memory({"features": {"f": UNITS}}, ({"f": drawn(UNITS, dice, 0)} for _ in range(2000)))
+    monkeypatch.setattr(assignment, "gains", lambda x: solved.append(x.shape[2]) or solve(x))
+    base.retrieve({"f": [{"kind": x, "hp": 5} for x in "abb"]})
+    assert 5 <= sum(solved) < 100
+
+
+@pytest.mark.parametrize(
+    ("keys", "asked", "stored", "expected"),
+    [
+        (BAG, ["a", "A", "b"], {"a": 1, "c": 0.5, "d": 0}, 1 / 3.5),
+        (BAG, "a:2, b", '{"a": 2, "b": 3}', 3 / 5),
+        (BAG, {"a": 2, "b": None}, {"a": 4, "b": 9}, 0.5),
+        (BAG, {"a": 2, "b": 9}, {"a": 4, "b": None}, 0.5),
+        (BAG, {"a": 2, "b": 0}, {"a": 2, "b": 6}, 0.25),
+        (BAG, [], {}, 1),
+        (GRID, np.eye(2, dtype=int), [[1.0, 0], [1, 1]], 0.75),
+        (GRID, ["K", "q"], ["k", "q"], 0.5),
+        (GRID | {"case_sensitive": False}, ["K", "q"], ["k", "q"], 1),
+        (GRID, [[1, 2]], [[1], [2]], 0),
+        (GRID | {"unseen": -1}, [-1, 0, 1, 1, 1], [5, -1, 1, 1, 0], 2 / 3),
+        (GRID | {"letters": True}, ["xo", ".."], [["x", "o"], ["x", "."]], 0.75),
+        (UNITS, [{"kind": ["a", "b"], "hp": {"min": 5}}], {"u7": {"kind": "b", "hp": 2}}, 0.9),
+        (UNITS, '[{"kind": "a"}]', [{"kind": "a"}, {"kind": "a"}], 0.5),
+        (UNITS, [], [{"kind": "a"}], 0),
+        (WEEK, "U", "M", 1 - 1 / 3.5),
+        (WEEK | {"reach": 2}, "M", "S", 0),
+        (ARMOUR, "light", "heavy", 1),
+        (ARMOUR, "light", "none", 0.5),
+        (AT, {"X": 3, "Y": 4}, [0, 0], 0.5),
+        (AT, {"x": 3, "z": 4}, [0, 0, 0], 0.5),
+        (SERIES, [[0, 0], [3, 4]], [[0, 0]], 1 - 5 / 30),
+        (SERIES, [[0, 0]], [0, 0], 0),
+        (
+            SERIES | {"channels": {"a": 10, "b": 1}},
+            {"b": [4], "a": [30]},
+            [{"a": 0, "b": 0}],
+            5 / 6,
+        ),
+        (WORD, ["van", "Bus"], "bus", 1),
+        (WORD, ["van", "car"], "van", 1),
+        (TABLE, ["car", "van"], "bus", 0.8),
+    ],
+)
+def test_similarity(keys, asked, stored, expected):
+    assert similarity(keys, asked, stored) == pytest.approx(expected)
+
+
+def test_equal_fractions_are_exactly_alike():
+    bag = {name: 0.1 * at for at, name in enumerate("abcdefghijklmnopqrstuvwxyz")}
+    assert similarity(BAG, bag, bag) == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "value", "message"),
+    [
+        (GRID, [[1, 2], [3]], r"f is .*ragged grid: \[0\] is 2 long, and \[1\] is 1 long"),
+        (GRID, [[1, 2], [3, [4]]], r"f is .*\[0\]\[0\] is one cell, and \[1\]\[1\] is 1 long"),
+        (GRID | {"shape": [2, 2]}, [[1, 2]], "f is .*a grid of 1 by 2, not 2 by 2"),
+        (GRID, [[0] * 400] * 400, "f is .*limit of 100,000 cells"),
+        (GRID, "xo.", "f is .*letters = true"),
+        (BAG, {"a": -1}, 'f is .*has -1 of "a"'),
+        (BAG, ["a"] * 10_001, "f is .*limit of 10,000"),
+        (UNITS, [{"hp": 1}] * 1001, "f is .*limit of 1,000 objects"),
+        (SQUADS, [{"units": [{"hp": 1}] * 1000}] * 11, "f is .*10,000 objects, with those inside"),
+        (
+            SQUADS,
+            [{"units": []}, {"units": [{"hp": "x"}]}],
+            r'f\[1\].units\[0\].hp is "x", not a n',
+        ),
+        (UNITS, [{"hp": 1}, 7], r"f\[1\] is 7, not a mapping"),
+        (UNITS, [{"knid": "a"}], "f is .*none of the features kind, at, hp"),
+        (AT, {"x": 1}, "f is .*Give x and y"),
+        (SERIES, [[1, 2], [3]], "f is .*1 channels at step 1, and not 2"),
+        (SERIES | {"channels": ["a", "b"]}, {"a": [1], "b": [1, 2]}, "f is .*differ in length"),
+    ],
+)
+def test_a_bad_value_is_refused_with_its_record_and_path(keys, value, message):
+    base = memory({"features": {"f": keys, "x": X}})
+    with pytest.raises(cbr.InputError, match=f"^Record 2: {message}"):
+        base.add([{"x": 1}, {"f": value}])
+    with pytest.raises(cbr.InputError, match=f"^The query: {message}"):
+        base.retrieve({"f": value})
+    assert len(base) == 0
+
+
+def test_a_fault_in_an_inner_feature_names_its_place():
+    with pytest.raises(cbr.InputError, match=r"features.f.features.hp lacks the key \"range\""):
+        memory({"features": {"f": {"type": "objects", "features": {"hp": {"type": "numeric"}}}}})
+
+
+def test_the_breakdown_shows_the_pairing_at_every_depth():
+    units = [{"kind": "a", "hp": 0}, {"kind": "b", "hp": 4}, {"kind": "c"}]
+    base = memory({"features": {"f": SQUADS}}, {"id": 1, "f": [{"role": "x", "units": units}]})
+    query = [{"units": [{"kind": "b", "hp": 7}, {"kind": "a"}]}, {"role": "y"}]
+    (match,) = base.retrieve({"f": query})
+    base.delete({"id": 1})
+    (row,) = pickle.loads(pickle.dumps(match)).breakdown
+    assert [(x.query, x.case) for x in row.pairing] == [(0, 0), (1, None)]
+    inner = row.pairing[0].breakdown[0].pairing
+    assert [(x.query, x.case) for x in inner] == [(0, 1), (1, 0), (None, 2)]
+    assert [x.value for x in inner[0].breakdown] == pytest.approx([2 / 3, 0.7 / 3])
+    assert match.score == pytest.approx((0.9 + 1) / 3 / 2)
+    assert match.to_dict()["breakdown"][0]["pairing"][0]["similarity"] == pytest.approx(1.9 / 3)
+
+
+def test_a_users_measure_works_inside_objects_and_its_result_pickles():
+    keys = {"type": "objects", "features": {"hp": {"type": "numeric", "measure": "half"}}}
+    own = {"half": lambda query, column: np.full(len(column), 0.5)}
+    found = memory({"features": {"f": keys}}, {"f": [{"hp": 1}]}, measures=own).retrieve(
+        {"f": [{"hp": 2}]}
+    )
+    assert pickle.loads(pickle.dumps(found))[0].breakdown[0].pairing[0].similarity == 0.5
+    with pytest.raises(cbr.InputError, match='"half", which is not built in'):
+        memory({"features": {"f": keys}})
+
+
+def test_a_list_of_categories_is_scanned_exactly_and_its_slips_are_named(scanned):
+    cases = [{"id": at, "kind": f"k{at % 40}", "x": at % 7} for at in range(200)]
+    base = memory({"features": {"kind": WORD, "x": X}}, cases)
+    found = base.retrieve({"kind": ["k3", "k39", "kk17"], "x": 0}, k=3)
+    assert (ids(found), scores(found)) == (["119", "43", "163"], [1, 0.95, 0.9])
+    assert found.warnings == ['No case here has kind "kk17". Did you mean "k17"?']
+    with pytest.raises(cbr.InputError, match="nothing to match"):
+        base.retrieve({"kind": []})
