@@ -1,13 +1,20 @@
 """Fields of a nested record, named as in "me.hp". A flat field of that very name comes first."""
 
-from collections.abc import Container, Iterator, Mapping
+import contextlib
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cbr import values
-from cbr.errors import InputError, printable, show
+from cbr.errors import InputError, Misfit, printable, show
 
 Field = str | tuple[str, ...]
 """One field, or several that are read together as a mapping."""
+
+
+class Flat(str):
+    """A name whose dots lead nowhere, as "a.1" does beside a feature "a" in a table's header."""
 
 
 class _Blocked(NamedTuple):
@@ -22,11 +29,19 @@ def prefixes(path: str) -> Iterator[str]:
     >>> list(prefixes("me.base.hp"))
     ['me', 'me.base']
     """
-    return (path[:at] for at, letter in enumerate(path) if letter == ".")
+    return (path[:at] for at, letter in enumerate(path[:-1]) if letter == "." and at)
+
+
+def _opened(holder: Any) -> Any:
+    """A query's part as a stored record would have it, without a look at what it holds."""
+    if isinstance(holder, Mapping) and not all(type(name) is str for name in holder):
+        with contextlib.suppress(Misfit):
+            return {values.spelling(name): inner for name, inner in holder.items()}
+    return holder.tolist() if isinstance(holder, np.ndarray) else values.structure(holder)
 
 
 def _walk(holder: Any, path: str) -> Any:
-    holder = values.structure(holder)
+    holder = _opened(holder)
     if isinstance(holder, list | tuple):
         place, dot, rest = path.partition(".")
         if not (place.isascii() and place.isdigit() and len(place) < 10):
@@ -59,7 +74,7 @@ def value_at(record: Mapping[str, Any], field: Field | None) -> Any:
         {'me.hp': 3, 'me.at.1': 6}
     """
     if isinstance(field, str):
-        if (value := record.get(field)) is not None or "." not in field:
+        if (value := record.get(field)) is not None or "." not in field or type(field) is Flat:
             return value
         return None if type(value := _walk(record, field)) is _Blocked else value
     found = {name: value_at(record, name) for name in field or ()}
@@ -70,9 +85,7 @@ def is_given(record: Mapping[str, Any], path: str) -> bool:
     """Whether the record names the field, if only to say None of it or of what holds it."""
     if path in record:
         return True
-    held = (
-        (values.structure(record[x]), path[len(x) + 1 :]) for x in prefixes(path) if x in record
-    )
+    held = ((_opened(record[x]), path[len(x) + 1 :]) for x in prefixes(path) if x in record)
     return any(not isinstance(inner, Mapping) or is_given(inner, rest) for inner, rest in held)
 
 
@@ -96,6 +109,15 @@ def need_open(record: Mapping[str, Any], path: str, named: Container[str], place
         raise InputError(f"{place}: {problem}.")
 
 
+def unshadow(record: dict[str, Any], named: Iterable[str]) -> None:
+    """Drop the null of a blank column "me.hp", where it would hide the value in the column "me"."""
+    for path in named:
+        if record.get(path, ...) is None:
+            rest = {name: value for name, value in record.items() if name != path}
+            if value_at(rest, path) is not None:
+                del record[path]
+
+
 def replaced(record: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A copy with some values changed, each inside the mapping that holds it, if there is one.
 
@@ -114,7 +136,7 @@ def replaced(record: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
 
 def leaves(value: Any, name: str, holders: Container[str]) -> Iterator[str]:
     """The paths to a value's parts, going into those alone that are listed in `holders`."""
-    if name in holders and isinstance(value := values.structure(value), Mapping):
+    if name in holders and isinstance(value := _opened(value), Mapping):
         for part, inner in value.items():
             yield from leaves(inner, f"{name}.{part}", holders)
     else:

@@ -7,7 +7,15 @@ from typing import Any
 
 from cbr import ANY, InputError, Schema
 from cbr.cli.command import TABLES, Arguments
-from cbr.frontend import RANKING_SHAPES, number_or_text, respelled, show, split_list, unknown
+from cbr.frontend import (
+    RANKING_SHAPES,
+    number_or_text,
+    respelled,
+    show,
+    split_list,
+    unknown,
+    value_at,
+)
 
 _CONDITION = re.compile(r"(.+?)\s*(<=|>=|!=|==|=|<|>)\s*(.*)", re.S)
 _LABELS = ("categorical", "boolean", "text")
@@ -41,7 +49,7 @@ def known(schema: Schema) -> list[str]:
     return [*schema.fields, *sorted(schema.holders)]
 
 
-def _structure(text: str, place: str) -> Any:
+def structure(text: str, place: str) -> Any:
     """A list or a mapping, if the text is one in JSON. A list may also be typed as [a, b]."""
     try:
         return json.loads(text) if text.startswith(("[", "{")) else text
@@ -56,7 +64,7 @@ def _value(name: str, text: str, schema: Schema) -> Any:
     if feature and feature.takes_intervals:
         return amount(text)
     worded = name in (schema.id, *schema.identity, *schema.search.names)
-    return text if worded or (feature and feature.type in _LABELS) else _structure(text, name)
+    return text if worded or (feature and feature.type in _LABELS) else structure(text, name)
 
 
 def fields(words: Iterable[str], schema: Schema, anything: Iterable[str] = ()) -> dict[str, Any]:
@@ -79,7 +87,8 @@ def fields(words: Iterable[str], schema: Schema, anything: Iterable[str] = ()) -
 
 def identity(words: Iterable[str], schema: Schema) -> dict[str, Any]:
     """An identity field that is left out takes any value."""
-    return dict.fromkeys(schema.identity, ANY) | fields(words, schema)
+    given = fields(words, schema)
+    return {name: ANY for name in schema.identity if value_at(given, name) is None} | given
 
 
 def ids(arguments: Arguments, schema: Schema) -> tuple[dict[str, Any], list[str]]:
@@ -211,7 +220,7 @@ def options(words: Iterable[str], flag: str) -> list[Any]:
     ['rush', 'flank', {'go': 1}, [0, 1], [2, 2]]
     """
     found: list[Any] = []
-    for value in (_structure(word.strip(), flag) for word in words):
+    for value in (structure(word.strip(), flag) for word in words):
         listed = split_list(value) if isinstance(value, str) else value
         found += listed if isinstance(listed, list) else [listed]
     return found

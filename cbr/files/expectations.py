@@ -1,7 +1,9 @@
 """A file's columns as a schema knows them."""
 
 from collections.abc import Mapping
+from typing import Any
 
+from cbr import paths, values
 from cbr.files.column_types import Want
 from cbr.schema.features import TYPES
 from cbr.schema.model import Schema
@@ -15,6 +17,8 @@ class Expectation:
 
     def __init__(self, wants: Mapping[str, Want], otherwise: Want = Want.UNKNOWN) -> None:
         self.wants, self._otherwise = wants, otherwise
+        self._nested: list[str] = []
+        self._paths: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, schema: Schema) -> "Expectation":
@@ -33,7 +37,26 @@ class Expectation:
         wants |= {name: want for name, want in roles.items() if name}
         for name, feature in schema.features.items():
             wants[name] = _WANTS.get(TYPES[feature.type].holds, Want.EXACT)
-        return cls(wants, Want.UNSCORED)
+        expected = cls(wants, Want.UNSCORED)
+        # Any other field's JSON may be meant as text, and is left so.
+        structured = (
+            x.name for x in schema.features.values() if x.type in ("bag", "grid", "objects")
+        )
+        several = schema.has_plans or isinstance(schema.solution, tuple)
+        expected._nested = [
+            *structured,
+            *schema.holders.difference(schema.scored),
+            *schema.solution_fields * several,
+        ]
+        expected._paths = schema.paths
+        return expected
+
+    def unpack(self, row: dict[str, Any]) -> None:
+        """Give a table's row the lists and mappings that its cells hold as JSON."""
+        for name in self._nested:
+            if name in row:
+                row[name] = values.structure(row[name])
+        paths.unshadow(row, self._paths)
 
     def want(self, name: str) -> Want:
         return self.wants.get(name, Want.EXACT if ID_NAME.search(name) else self._otherwise)

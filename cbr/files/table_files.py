@@ -83,4 +83,5 @@ class TableFile:
             except Misfit as misfit:
                 yield place, misfit.at(f"{place}: {printable(name)}", row[at])
             else:
+                expected.unpack(record)
                 yield place, record

@@ -32,7 +32,7 @@ class Stream:
     scope: Scope
 
     def __iter__(self) -> Iterator[Table]:
-        for page in self.backend.scroll(Selection(("case",), self.scope)):
+        for page in self.backend.scroll(Selection(EVERY_CASE, self.scope)):
             yield Table.of(self.schema, with_outcomes(self.backend, self.scope, page))
 
 

@@ -48,7 +48,7 @@ class Column:
         except Misfit:
             self.misfit = show(value)
             return math.nan
-        number: float = self.vocabulary.code(parsed) if self.reader.coded else parsed
+        number: float = self.vocabulary.add(parsed) if self.reader.coded else parsed
         return number
 
     def many(self, raw: Sequence[Any]) -> Floats:

@@ -19,7 +19,7 @@ from cbr.storage.events import Experience
 
 _T = TypeVar("_T")
 _FEW, _BLOCK = 8, 4096
-_ROW_BYTES, _VALUE_BYTES, _COLUMN_BYTES = 210, 150, 400  # Python's overheads.
+_ROW_BYTES, _COLUMN_BYTES = 210, 400  # Python's overheads.
 STAMP, PLACE, SERIAL, LOT, GAP, HOST, HOST_SERIAL, DRAW = range(8)
 """Rows of `Table.facts`. SERIAL tells writes apart, four serve folding, and DRAW picks probes."""
 REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT = range(8, 13)
@@ -97,10 +97,10 @@ class Table:
 
     @property
     def nbytes(self) -> int:
-        distinct = sum(map(len, self._distinct))
+        distinct = sum([column.vocabulary.nbytes for column in self.columns])
         arrays = self.values.nbytes * 9 // 8 + self.facts.nbytes + self.histories.nbytes
         arrays += _ROW_BYTES * len(self.superseded)
-        return arrays + self._bytes + distinct * _VALUE_BYTES + _COLUMN_BYTES * len(self.columns)
+        return arrays + self._bytes + distinct + _COLUMN_BYTES * len(self.columns)
 
     @property
     def needs_reload(self) -> bool:

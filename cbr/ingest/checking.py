@@ -73,6 +73,7 @@ def entry(schema: Schema, given: Any, place: str) -> Entry:
     if (exported := record.pop(records.RESERVED, None)) not in (None, ""):
         reserved = f"{place}: the reserved field {records.RESERVED}"
         past, note = importing.reserved(exported, reserved, schema.rewards)
+    paths.unshadow(record, schema.paths)
     for path in schema.paths:
         paths.need_open(record, path, schema.fields, place)
     if not (named := value_at(record, schema.id) is not None):

@@ -120,7 +120,8 @@ class DataFile(Untyped, writing.SelfChecking):
 
         solution, id = roles.solution, next(iter(spelled(roles.id)), None)
         if isinstance(solution, str):
-            solution = names[0] if len(names := listed([solution])) == 1 else tuple(names) or None
+            names = listed([solution])
+            solution = tuple(names) if len(names) > 1 else next(iter(names), None)
         elif solution:
             solution = tuple(spelled(*solution))
         roles = Roles(solution, listed(roles.identity), id, listed(roles.ignore))

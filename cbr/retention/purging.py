@@ -8,7 +8,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from cbr import records, shapes, values
+from cbr import shapes, values
 from cbr.errors import InputError
 from cbr.index.table import Table
 from cbr.protocols import Address, Key, Partition, Point, Scope, Selection, scope_of, tombstone
@@ -51,11 +51,7 @@ class Purged(int):
 
 def _table(store: Store, points: Iterable[Point]) -> Table:
     """Superseded cases are judged as the others are."""
-
-    def as_case(x: Point) -> Point:
-        return Point("case", *x.key, "", x.stamp, records.encode(supersession.split(x)[0]))
-
-    return Table.of(store.schema, (as_case(x) if x.kind == "superseded" else x for x in points))
+    return Table.of(store.schema, map(supersession.as_case, points))
 
 
 @attrs.frozen
@@ -95,7 +91,9 @@ def _survey(store: Store, partition: Partition, rule: Rule) -> tuple[list[Key], 
     table = _table(store, points)
     if rule.now is not None:
         signals.check_now(rule.now, table)
-    latest = float(np.fmax.reduce(ageing.times(table), initial=-np.inf))
+    # A case may have been superseded for its wrong date, which must not age all the others.
+    in_use = [row for x in points if x.kind == "case" and (row := table.row(x.key)) is not None]
+    latest = float(np.fmax.reduce(ageing.times(table)[in_use or slice(None)], initial=-np.inf))
     now = latest if rule.now is None else values.instant(rule.now)
     return rule.met(table, points, now), now, set(where.unknown_fields(rule.conditions, table))
 

@@ -1,5 +1,6 @@
 """Learning from one experience: it is stored, or it joins a case with its solution."""
 
+import copy
 import itertools
 import math
 from typing import Any, NamedTuple
@@ -17,9 +18,9 @@ from cbr.retention import capacity, folding, outcomes, twins
 from cbr.retention.draft import Draft
 from cbr.retention.twins import Probe
 from cbr.retrieval.pipeline import Engine
-from cbr.storage import events
+from cbr.storage import events, supersession
 from cbr.storage.events import FOLDED, MERGED, MOVED, Event, Experience
-from cbr.storage.store import Planned
+from cbr.storage.store import Planned, with_outcomes
 
 _CAPACITY = shapes.integer(1, 2**62)
 
@@ -55,6 +56,9 @@ class _Placing:
             near = probe.nearest(twins.kin(page, self._case), self._limits.threshold)
             rows = {near.row if near else None, page.row(key), page.row(link[0]) if link else None}
             table.put(list(page.points(row for row in rows if row is not None)))
+            for held in {key, link[0] if link else key} & page.superseded.keys():
+                stub = Point("superseded", *held, stamp=page.superseded[held])
+                table.put([stub, *page.experience(held).points(held)])
             seen += int(page.counts.sum())
         return table, seen
 
@@ -68,8 +72,10 @@ class _Placing:
             if table.counts[row] > 1 and not twins.kin(table, self._case)[row]:
                 self._step_aside(row)
             return self._store()
-        if entry.superseded or (entry.named and self._is_taken(entry.key)):
+        if entry.superseded:
             return self._store()
+        if entry.named and (key := self._beside_superseded()):
+            return key
         probe, kin = Probe(self._engine, table, self._case), twins.kin(table, self._case)
         if entry.named and (host := self._repeat(probe, kin)):
             return host
@@ -86,6 +92,25 @@ class _Placing:
                 return self._merge(near.row)
         return self._store()
 
+    def _beside_superseded(self) -> Key | None:
+        """A record with the id of a superseded case, or of one that such a case took in."""
+        key, table, backend = self._entry.key, self._table, self._engine.store.backend
+        link = table.histories.host(key)
+        if not (held := [x for x in (key, link and link[0]) if x and x in table.superseded]):
+            return None
+        found = with_outcomes(backend, scope_of(key[0]), backend.fetch([Address("case", *held[0])]))
+        aside = copy.copy(self)  # It plans as if that case were in use, and the only one.
+        aside._table = alone = Table.of(table.schema, map(supersession.as_case, found))
+        aside._draft, aside._streamed, kin = Draft(alone), True, twins.kin(alone, self._case)
+        if held[0] != key:
+            placed = aside._repeat(Probe(self._engine, alone, self._case), kin)
+        else:
+            if not kin.all():
+                aside._step_aside(0)
+            placed = aside._store()
+        self._draft = aside._draft if placed else self._draft
+        return placed
+
     def _is_taken(self, key: Key) -> bool:
         """Whether a case has this key, be it in use or superseded."""
         if self._streamed:
@@ -97,8 +122,10 @@ class _Placing:
         key, old = self._entry.key, self._table.case(row)
         stored = self._engine.store.backend.fetch([Address("case", *key)], vectors=True)
         fresh, body = self._numbered(old)
-        vectors = stored[0].vectors if stored else None
-        self._draft.refile(key, Point("case", *fresh, body=body, vectors=vectors))
+        copied = Point("case", *fresh, body=body, vectors=stored[0].vectors if stored else None)
+        if stored and (note := supersession.split(stored[0])[1]):
+            copied = supersession.point(fresh, records.decode(body), note)
+        self._draft.refile(key, copied)
         self._entry = self._entry._replace(may_lose_outcome=False)
 
     def _repeat(self, probe: Probe, kin: Mask) -> Key | None:

@@ -8,7 +8,7 @@ import numpy as np
 from cbr.arrays import Rows
 from cbr.errors import NotFound, show
 from cbr.paths import value_at
-from cbr.protocols import Key
+from cbr.protocols import Key, covers
 from cbr.retrieval.explanation import Contribution
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
@@ -107,6 +107,8 @@ def compare(engine: Engine, query: Query, pair: tuple[Key, Key]) -> Comparison:
     for key in pair:
         if scorer.table.row(key) is None:
             name = show(keys.spelled(query.schema, key))
+            if engine.store.get(key) is not None and covers(query.scope, key[0]):
+                raise NotFound(f"The case {name} is superseded. Reinstate it to compare it.")
             raise NotFound(f"There is no case {name} in the query's partition. Check the key.")
     rows = rows_of(scorer)
     scorer.settle(rows)

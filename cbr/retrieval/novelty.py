@@ -47,7 +47,9 @@ def _as_query(parser: Parser, shape: Shape, table: Table, row: int) -> Query:
         Ranking(weights={each.name: weight for each, weight in weights}),
         table.case(row),
     )
-    return parser.stored_case({name: value_at(case, name) for name in ranking.weights}, ranking)
+    return parser.stored_case(
+        {x.name: value_at(case, x.reader.field) for x in shape.features}, ranking
+    )
 
 
 def _nearest(

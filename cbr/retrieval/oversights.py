@@ -6,7 +6,7 @@ from typing import Any
 from cbr import values
 from cbr.errors import nearest, printable, show
 from cbr.index.table import Table
-from cbr.paths import value_at
+from cbr.paths import is_given, value_at
 from cbr.retrieval.query import Query
 from cbr.schema.model import Schema
 from cbr.similarity.measure import choices
@@ -60,11 +60,17 @@ def _sibling(path: str, absent: list[str]) -> str | None:
     return close and f"{holder}.{close}"
 
 
+def within_values(query: Query) -> Iterator[str]:
+    for feature in query.shape.features:
+        for doubt in dict.fromkeys(feature.measure.doubts(query.given[feature.name])):
+            yield f"In {printable(feature.name)}, {doubt}"
+
+
 def passed_over(schema: Schema, query: Mapping[str, Any], ignored: list[str]) -> Iterator[str]:
     """Fields that read like a constraint. Beside a whole case, its solution is no such thing."""
-    absent = [name for name in schema.features if query.get(name) is None]
-    named = schema.features.keys() <= query.keys() and not schema.paths
-    whole = query.get(schema.id) is not None or not absent or named
+    absent = [name for name in schema.features if not is_given(query, name)]
+    named = value_at(query, schema.id) is not None
+    whole = named or not absent
     roles = {schema.outcome: "the outcome"} | dict.fromkeys(schema.solution_fields, "the solution")
     for name in ignored:
         value = value_at(query, name)
@@ -73,7 +79,7 @@ def passed_over(schema: Schema, query: Mapping[str, Any], ignored: list[str]) ->
         if isinstance(value, Mapping):
             span = bool(value) and value.keys() <= {"min", "max"}
         else:
-            span = isinstance(value, str) and ".." in value and query.get(schema.id) is None
+            span = isinstance(value, str) and ".." in value and not named
         role = roles.get(name)
         if span or (role and not whole and not values.is_missing(value)):
             yield (

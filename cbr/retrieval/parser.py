@@ -140,7 +140,9 @@ class Parser:
             vector = query[search.vector]
         parsed.ignored = [str(name) for name in others if name not in used]
         if parsed.ignored:
-            parsed.warnings = tuple(oversights.passed_over(schema, query, parsed.ignored))
+            parsed.warnings = tuple(oversights.passed_over(schema, source, parsed.ignored))
+        if parsed.shape.costly:
+            parsed.warnings += tuple(oversights.within_values(parsed))
         if "adapt" in schema.reuse:
             parsed.source = dict(source)
         if text is not None and shapes.read(_text, text, "text").strip():

@@ -14,6 +14,7 @@ from cbr.index.table import Table
 from cbr.schema import solutions
 from cbr.schema.features import TYPES, Reader
 from cbr.schema.model import Schema
+from cbr.similarity.bag import Counts
 from cbr.similarity.tags import SharedTags
 from cbr.storage import keys
 
@@ -29,10 +30,16 @@ class _Labels:
     split: bool = False
 
     def __call__(self, value: object) -> frozenset[str]:
-        if self.split and isinstance(value, dict):  # A bag holds what it has any of.
-            value = [name for name, count in value.items() if count]
         many = self.split or isinstance(value, list)
         return frozenset(map(self.label, values.items(value) if many else [value]))
+
+
+@attrs.frozen
+class _Names(_Labels):
+    """A bag holds what it has any of."""
+
+    def __call__(self, value: object) -> frozenset[str]:
+        return frozenset(name for name, count in Counts(self.label)(value) if count)
 
 
 @attrs.frozen
@@ -67,6 +74,11 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
     """How the stored values are read, and how the operands are."""
     feature = schema.features.get(field)
     holds = TYPES[feature.type].holds if feature else None
+    if feature and (feature.type in ("grid", "objects") or (feature.type == "bag" and ordered)):
+        raise Misfit(
+            f"and the field's type is {feature.type}. Give a path to one value inside it, such as "
+            f"{show(field + ('.NAME' if feature.type == 'bag' else '.0.NAME'))}"
+        )
     if ordered and feature and (rank := feature.measure.rank):
         return Reader(field, rank, False), rank
     if holds == "date" or (holds != "number" and ordered and values.is_date(sample)):
@@ -82,6 +94,8 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
     if field in schema.solution_fields:
         label = solutions.label_of(schema.reuse)
         holds = "labels" if schema.has_plans else holds
+    if feature and feature.type == "bag":
+        return Reader(field, _Names(label), True), label
     return Reader(field, _Labels(label, holds == "labels"), True), label
 
 

@@ -19,9 +19,10 @@ from cbr.schema import solutions
 def _steps(advice: Advice, plan: list[Any], label: solutions.Label, who: str) -> Iterator[Step]:
     planned: dict[str, list[Step]] = collections.defaultdict(list)
     for each in advice.steps:
-        planned[label(each.step)] += [each] * (each.action != "removed")
+        if each.action != "removed":
+            planned[label(each.step)].append(each)
     for step in plan:
-        known = planned[label(records.plain(step))]
+        known = planned[label(step)]
         yield known.pop(0) if known else Step(step, "added", 0.0, f"Added by {who}.")
     for each in advice.steps:
         if each.action == "removed":
@@ -37,14 +38,16 @@ def _changes(advice: Advice, solution: Any, query: Query) -> dict[str, Any]:
     found: dict[str, Any] = {
         "reason": f"{advice.reason} Then {who} changed it from {show(advice.solution)}."
     }
+    if solution is None:
+        found["reason"] = f"No advice: {who} returned none, in place of {show(advice.solution)}."
     if advice.interval and advice._account and values.is_number(solution):
-        shift = float(solution) - advice.solution
+        shift = values.number(solution) - advice.solution
         found["interval"] = advice.interval[0] + shift, advice.interval[1] + shift
         found["account"] = advice._account.plus([Term("adjustment", name, shift)])
     elif advice.interval:
         found["interval"] = None
-    if query.schema.has_plans and isinstance(solution, list):
-        found["steps"] = list(_steps(advice, solution, solutions.label_of(reuse), who))
+    if query.schema.has_plans:
+        found["steps"] = list(_steps(advice, solution or [], solutions.label_of(reuse), who))
     return found
 
 
@@ -65,8 +68,12 @@ def adapted(engine: Engine, query: Query, advice: Advice) -> Advice:
         raise Unavailable(f"The adapter {show(name)} failed. {cause}.") from error
     try:
         solution = records.plain(answer)
+        if type(solution) is type(advice.solution) and solution == advice.solution:
+            return advice
+        if query.schema.has_plans and solution is not None:
+            if not isinstance(solution, list):
+                raise Misfit("not a list of steps")
+            solutions.steps_of(solution)
+        return attrs.evolve(advice, solution=solution, **_changes(advice, solution, query))
     except Misfit as misfit:
         raise misfit.at(f"What the adapter {show(name)} returned", answer) from None
-    if type(solution) is type(advice.solution) and solution == advice.solution:
-        return advice
-    return attrs.evolve(advice, solution=solution, **_changes(advice, solution, query))

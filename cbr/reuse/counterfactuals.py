@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from cbr import paths, records, shapes
+from cbr import paths, records, shapes, values
 from cbr.arrays import Floats, Mask, Rows
-from cbr.errors import InputError, listing, show
+from cbr.errors import InputError, listing, show, unknown
 from cbr.index.table import Table
 from cbr.paths import value_at
 from cbr.retrieval import order
@@ -50,7 +50,7 @@ def _amount_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
     lenders = (span.low <= amounts) & (amounts <= span.high)
     if not lenders.any():  # A case beyond the goal may still lend a value that leads into it.
         lenders = amounts > span.high if now is None or now < span.low else amounts < span.low
-    return lambda solution: span.low <= solution <= span.high, lenders
+    return lambda x: values.is_number(x) and span.low <= x <= span.high, lenders
 
 
 def _label_goal(table: Table, wanted: Any, among: Mapping[str, Any] | None) -> _Goal:
@@ -76,6 +76,9 @@ def _plan_goal(table: Table, wanted: Any) -> _Goal:
     )
     steps = shapes.read(reading.steps_of, given if isinstance(given, list) else [given], "solution")
     sought, rows = set(map(label, steps)), np.flatnonzero(~np.isnan(table.role("solution")))
+    known = precedents.known_steps(table).union(*reading.requirements(table.schema.reuse).values())
+    for step in sorted(sought - known) if "adapt" not in table.schema.reuse else ():
+        raise unknown("step", step, sorted(known), "solution")
     own = np.zeros(table.size, bool)
     own[rows] = [sought <= set(plan) for plan in precedents.of_rows(table, rows)]
     return lambda plan: isinstance(plan, list) and sought <= set(map(label, plan)), own
@@ -247,7 +250,7 @@ def search(engine: Engine, query: Query, choice: Choice, wanted: Any, mutable: A
         if query.schema.has_plans:
             goal = _plan_goal(table, wanted)
         elif choice.among is None and summary.is_numeric(query.schema):
-            goal = _amount_goal(table, wanted, now.solution)
+            goal = _amount_goal(table, wanted, now.solution if now.interval else None)
         else:
             goal = _label_goal(table, wanted, choice.among)
         if now.solution is not None and goal[0](now.solution):

@@ -29,7 +29,7 @@ from cbr.reuse import (
 )
 from cbr.reuse.advice import Advice, Verdict
 from cbr.reuse.choice import Choice
-from cbr.reuse.plans import planning, precedents
+from cbr.reuse.plans import planning, precedents, slips
 from cbr.reuse.solutions import SolutionSummary
 
 UNUSUAL = "The query is unlike the cases"
@@ -71,6 +71,10 @@ class _Task:
             rows.append(np.array(list(solutions.first_rows(table).values()), np.intp))
         if self.rated and labelled:
             rows += [rewards.own_cases(page, x, self.kriged).rows for x in solutions.labels(table)]
+        if query.schema.has_plans:
+            rows.append(
+                precedents.nearest_cases(page, precedents.rules_of(table, self.choice)).rows
+            )
         if query.asked:
             rows.append(_by_features(page).top(1).rows)
         return np.unique(np.concatenate(rows))
@@ -107,7 +111,7 @@ def _left_out(task: _Task) -> Iterator[str]:
     if choice.max_novelty < 1 and not query.asked and (query.given or not query.empty):
         yield "max_novelty was left out: the query has no feature with a weight to measure it on."
     if query.schema.has_plans:
-        yield from precedents.slips(task.view, choice)
+        yield from slips.warnings(task.view, choice)
     low, high = intervals.bounds(query.schema, summary)
     if task.numeric and (summary.lowest < low or summary.highest > high):
         yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."

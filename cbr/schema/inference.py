@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from cbr import limits, records
+from cbr import limits, paths, records
 from cbr.errors import InputError, unknown
 from cbr.schema.profile import id_like
 from cbr.schema.structure import Structure
@@ -73,9 +73,12 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     # Where a path and a flat field share a name, the flat one is what is read.
     profiles = {each.name: outermost.get(each.name, each) for each in opened}
     for name in taken:
-        if name not in profiles and name not in outermost:
+        holders = [x for x in paths.prefixes(name) if x in profiles]
+        if name not in profiles and name not in outermost and not holders:
             raise unknown("field", name, profiles)
-    free = {name: profile for name, profile in profiles.items() if name not in taken}
+        if name in (*solved, id, *identity):  # What holds a solution must not be scored.
+            ignore += [x for x in holders if x not in (*taken, *ignore)]
+    free = {name: profile for name, profile in profiles.items() if name not in (*taken, *ignore)}
     if id is None:
         called_id = [name for name in free if name.casefold() == "id"]
         spotted = [name for name, each in free.items() if id_like(each) and each.count == count]

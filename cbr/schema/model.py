@@ -95,6 +95,11 @@ class Schema:
                 f"The schema has {len(entries):,} features, past the limit of {limits.FEATURES:,}."
             )
         built = {name: features.build(name, entry) for name, entry in entries.items()}
+        for name, feature in built.items():
+            stem, _, number = name.rpartition(".")
+            if stem in built and number.isdigit():
+                reader = attrs.evolve(feature.reader, field=paths.Flat(name))
+                built[name] = attrs.evolve(feature, reader=reader)
         if built:
             keys["features"] = {name: feature.to_dict() for name, feature in built.items()}
         keys = shapes.read(functools.partial(records.plain, depth=-4), keys, "The schema")
@@ -287,7 +292,7 @@ class Schema:
         """Every field that the schema mentions."""
         read = [name for reader in self.readers for name in _names(reader.field)]
         names = [*read, *self.identity, self.id, *self.search.names, *self.ignore]
-        return tuple(dict.fromkeys([*names, *self.reuse.get("distinct", ())]))
+        return tuple(map(str, dict.fromkeys([*names, *self.reuse.get("distinct", ())])))
 
     @functools.cached_property
     def solution_fields(self) -> tuple[str, ...]:
@@ -303,6 +308,7 @@ class Schema:
     def paths(self) -> tuple[str, ...]:
         """The fields in use whose names may lead into a nested record."""
         unread = set(self.ignore) - {*self.solution_fields, self.outcome, self.time, self.salience}
+        unread |= {x for x, each in self.features.items() if type(each.reader.field) is paths.Flat}
         return tuple(name for name in self.fields if "." in name and name not in unread)
 
     @functools.cached_property

@@ -38,7 +38,8 @@ def _between(low: float, high: float) -> shapes.Shape:
 
 
 _TYPE = shapes.choice("categorical", "numeric", "plan")
-_STEPS = shapes.annotated(shapes.many(shapes.Word) | shapes.Name, title="a list of steps")
+_STEP = shapes.annotated(shapes.Name | int, title="a step's name or number")
+_STEPS = shapes.annotated(shapes.many(_STEP) | shapes.Name, title="a list of steps")
 REUSE = shapes.table(
     shapes.all_described(
         method=(shapes.choice("vote", "kriging"), 'How cases get their say; "vote" by default.'),

@@ -25,15 +25,19 @@ class Label:
 
     def _folded(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {name: self._folded(x) for name, x in value.items() if x is not None}
+            return {self.word(name): self._folded(x) for name, x in value.items() if x is not None}
         if isinstance(value, list):
             return [self._folded(item) for item in value]
         return None if value is None else self.word(value)
 
     def __call__(self, value: Any) -> str:
-        if not isinstance(value := values.structure(value), list | dict):
+        nested = values.structure(value)
+        # Text stands for a list or a mapping only as an export writes one into a cell.
+        if not isinstance(nested, list | dict) or (
+            nested is not value and records.encode(nested) != value
+        ):
             return self.word(value)
-        folded = self._folded(records.plain(value))
+        folded = self._folded(records.plain(nested))
         return json.dumps(folded, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
@@ -74,7 +78,10 @@ def by_field(solution: Field | None, value: Any) -> Any:
     if isinstance(value := values.structure(value), list) and len(value) == len(solution):
         return dict(zip(solution, value, strict=True))
     if not isinstance(value, dict) or value.keys() - set(solution):
-        raise Misfit(f"not made of the solution's fields, {listing(solution)}")
+        raise Misfit(
+            f"not made of the solution's fields, {listing(solution)}. Give each option as a list "
+            "or a mapping of its own"
+        )
     return {name: value.get(name) for name in solution}
 
 
@@ -90,12 +97,13 @@ def reader(reuse: Mapping[str, Any], solution: Field | None) -> Callable[[Any], 
     return PlanLabel(label) if reuse.get("type") == "plan" else label
 
 
-def requirements(reuse: Mapping[str, Any]) -> dict[str, dict[str, str]]:
+def requirements(reuse: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """By the label of a step, those of its prerequisites, each with its spelling."""
-    label, found = label_of(reuse), dict[str, dict[str, str]]()
+    label, found = label_of(reuse), dict[str, dict[str, Any]]()
     for step, needed in reuse.get("requires", {}).items():
         listed = [needed] if isinstance(needed, str) else needed
-        found.setdefault(label(step), {}).update({label(each): each for each in listed})
+        own = found.setdefault(label(values.structure(step)), {})
+        own |= {label(values.structure(each)): each for each in listed}
     return found
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cbr import limits, values
 from cbr.errors import Misfit
-from cbr.schema.profile import Profile, Proposal, id_like
+from cbr.schema.profile import ID_NAME, Profile, Proposal, id_like
 from cbr.similarity import grid
 
 _MOST_KEYS = 500  # Past this, a mapping's keys are data and not the names of fields.
@@ -26,6 +26,10 @@ def _is_count(value: object) -> bool:
 
 def _are_numbers(items: Collection[Any]) -> bool:
     return all(type(item) in (int, float) and abs(item) < 1e150 for item in items)
+
+
+def _items(value: Any) -> Collection[Any]:
+    return list(value.values()) if isinstance(value, dict) else list(value)
 
 
 def _tidy(number: float) -> float:
@@ -62,23 +66,34 @@ class Structure(Profile):
         self._cells: set[object] = set()
         self._some: list[Any] = []
         self._named = 0
+        self._kinds_by_id: set[str] = set()
+        """Fields such as "type_id" that repeat within a list, and so name no object."""
+        self._letters: set[str] | None = set()
+        """Those of its words, while they could be the rows of a square board."""
         self._repeats = self._fractions = self._crowded = False
         self._forms: collections.Counter[type] = collections.Counter()
 
     def see(self, value: Any, place: str) -> None:
         super().see(value, place)
-        self._forms[type(value)] += 1
+        self._forms[type(value := values.structure(value))] += 1
         if not isinstance(value, list | dict):
             return
         if value and len(self._some) < _SAMPLE:
             self._some.append(value)
-        self._fits = {kind for kind in self._fits if self._tests[kind](value)}
+        self._fits = {kind for kind in self._fits if self._readers[kind](value)}
         if isinstance(value, dict):
             self._see_fields(value, place)
-        elif "objects" in self._fits:
-            self._members = self._members or Structure(f"{self.name}[]")
-            for each in value:
-                self._members.see(each, place)
+        if "objects" in self._fits:
+            self._see_members(_items(value), place)
+
+    def _see_members(self, listed: Collection[dict[str, Any]], place: str) -> None:
+        self._members = self._members or Structure(f"{self.name}[]")
+        for each in listed:
+            self._members.see(each, place)
+        for name in filter(ID_NAME.search, {name for each in listed for name in each}):
+            given = [repr(each[name]) for each in listed if each.get(name) is not None]
+            if len(set(given)) < len(given):
+                self._kinds_by_id.add(f"{self._members.name}.{name}")
 
     def _see_fields(self, value: Mapping[str, Any], place: str) -> None:
         self._named += len(value)
@@ -92,29 +107,41 @@ class Structure(Profile):
                 self.fields[name].see(inner, place)
 
     @property
-    def _tests(self) -> dict[str, Callable[[Any], bool]]:
+    def _readers(self) -> dict[str, Callable[[Any], bool]]:
+        """Each notes what a proposal of its type needs to know, and says if the value fits."""
         return {
-            "position": self._is_position,
-            "bag": self._is_bag,
-            "grid": self._is_grid,
-            "series": self._is_series,
-            "objects": lambda x: len(x) <= limits.OBJECTS and all(type(y) is dict for y in x),
+            "position": self._try_position,
+            "bag": self._try_bag,
+            "grid": self._try_grid,
+            "series": self._try_series,
+            "objects": self._try_objects,
         }
 
     @staticmethod
-    def _is_position(value: Any) -> bool:
+    def _try_position(value: Any) -> bool:
         if isinstance(value, dict):
             return set(map(values.folded, value)) in _AXES and _are_numbers(value.values())
         return len(value) in (2, 3) and _are_numbers(value)
 
-    def _is_bag(self, value: Any) -> bool:
+    def _try_objects(self, value: Any) -> bool:
+        # A mapping is followed both as fields and as objects, which must not double at each level.
+        deep = isinstance(value, dict) and self.name.count("[]") > 1
+        return (
+            not deep
+            and len(value) <= limits.OBJECTS
+            and all(type(x) is dict for x in _items(value))
+        )
+
+    def _try_bag(self, value: Any) -> bool:
         if isinstance(value, dict):
             return len(value) <= limits.SEQUENCE_ITEMS and all(map(_is_count, value.values()))
         if fits := len(value) <= limits.SEQUENCE_ITEMS and all(type(x) is str for x in value):
             self._repeats = self._repeats or len(set(value)) < len(value)
+            square = self._letters is not None and all(len(row) == len(value) > 2 for row in value)
+            self._letters = (self._letters or set()).union(*value) if square else None
         return fits
 
-    def _is_grid(self, value: Any) -> bool:
+    def _try_grid(self, value: Any) -> bool:
         try:
             shape, cells = grid.flattened(value)
         except Misfit:
@@ -127,7 +154,7 @@ class Structure(Profile):
             self._cells.update(cells)
         return len(self._shapes) == 1
 
-    def _is_series(self, value: Any) -> bool:
+    def _try_series(self, value: Any) -> bool:
         self._channels.add(frozenset(_readings(value) or ()))
         return len(self._channels) == 1 and frozenset() not in self._channels
 
@@ -150,7 +177,8 @@ class Structure(Profile):
     def _objects(self) -> Proposal | None:
         members = self._members.parts() if self._members else ()
         start = len(f"{self.name}[].")
-        usable = (x for x in members if not x.prose and not id_like(x, unique=False))
+        usable = (x for x in members if not x.prose)
+        usable = (x for x in usable if x.name in self._kinds_by_id or not id_like(x, unique=False))
         found = {x.name[start:]: entry[0] for x in usable if (entry := x.feature(strict=False))}
         return ({"type": "objects", "features": found}, "") if found else None
 
@@ -164,8 +192,11 @@ class Structure(Profile):
             return {"type": "grid"}, ""
         if len(shape) == 1 and few and self.count > 1 and (not words or self._boardlike(*shape)):
             return {"type": "grid"}, 'type = "bag" if the places do not matter'
-        if words and self._repeats:
-            return {"type": "bag"}, 'type = "sequence" if the order matters'
+        if words and shape and self._letters and not "".join(self._letters).isalpha():
+            return {"type": "grid", "letters": True}, ""
+        if words:
+            kind = "bag" if self._repeats else "tags"
+            return {"type": kind}, 'type = "sequence" if the order matters'
         if "series" in fits:
             vector = len(shape) == 1 and shape[0] >= _VECTOR and self._fractions
             return None if vector else self._series()
@@ -184,7 +215,9 @@ class Structure(Profile):
         sparse = self._crowded or self._named < _USUAL * len(self.fields) * self.count
         if "bag" in self._fits and sparse and len(self.fields) > 1:
             return {"type": "bag"}, "a name that is absent counts as 0"
-        return None
+        return (
+            self._objects() if "objects" in self._fits and sparse and len(self.fields) > 4 else None
+        )
 
     def _proposal(self) -> Proposal | None:
         if not self._some:
@@ -203,6 +236,10 @@ class Structure(Profile):
         return self._proposal() or super().feature(strict=strict)
 
     @property
+    def prose(self) -> bool:
+        return super().prose and not self._forms.keys() <= {list, dict}
+
+    @property
     def listed(self) -> bool:
         return self._forms.keys() == {list}
 
@@ -214,7 +251,7 @@ class Structure(Profile):
     def opened(self, named: Collection[str] = ()) -> Iterator["Structure"]:
         """Itself, or if it only holds other fields, those. One that is `named` stays whole."""
         holds = self._forms.keys() == {dict} and self.fields and not self._crowded
-        wanted = any(name.startswith(f"{self.name}.") for name in named)
+        wanted = self.fields and any(name.startswith(f"{self.name}.") for name in named)
         if self.name not in named and (wanted or (holds and not self._proposal())):
             yield from self.parts(named)
         else:

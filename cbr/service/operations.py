@@ -75,7 +75,7 @@ def _route(
 
 def _identity(base: CaseBase, grant: Grant, body: Body) -> dict[str, Any]:
     given = grant.confine(body.pop("identity", {}), "The identity")
-    return dict.fromkeys(base.schema.identity, cbr.ANY) | dict(given)
+    return {x: cbr.ANY for x in base.schema.identity if value_at(given, x) is None} | dict(given)
 
 
 def _named(grant: Grant, body: Body) -> dict[str, Any]:
@@ -224,7 +224,7 @@ def load(base: CaseBase, grant: Grant, body: Body) -> Any:
     names = base.schema.identity
     partitions = [{name: value_at(case, name) for name in names} for case in cases]
     for identity in {repr(each): each for each in partitions}.values():
-        if base.count(identity):
+        if base.count(identity) or base.cases(identity, limit=1, superseded=True):
             raise InputError(
                 f"The base has cases in {show(identity) if identity else 'it'} already, and a mix "
                 "would count some experiences twice. Use /v1/drop first."

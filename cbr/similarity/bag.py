@@ -20,7 +20,7 @@ from cbr.similarity.vocabulary import Packed, Vocabulary
 
 Bag = tuple[tuple[str, float | None], ...]
 """Names in order, each with its count, or None where that is not known."""
-_COUNTED = re.compile(r"(.+?)\s*[:=]\s*(-?[\d.]+)")
+_COUNTED = re.compile(r"(.+?)\s*[:=]\s*(-?[\d.]+(?:[eE][-+]?\d+)?)")
 _MOST = 1e15
 
 
@@ -39,6 +39,8 @@ def _entries(value: object) -> Iterator[tuple[object, float | None]]:
             raise Misfit(f"past the limit of {limits.SEQUENCE_ITEMS:,} items")
         yield from ((name, _count(name, count)) for name, count in value.items())
         return
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        raise Misfit('not valid JSON. Write it like {"marine": 2}, or marine:2')
     for item in values.items(value):
         typed = _COUNTED.fullmatch(item) if isinstance(value, str) else None
         yield (typed[1], _count(*typed.groups())) if typed else (item, 1)
@@ -69,14 +71,14 @@ def _pack(bags: Sequence[Bag]) -> Packed:
 
 @attrs.frozen
 class SharedCounts(ValueMeasure):
-    """The sum of the lesser counts over that of the greater. One that is not known is in neither.
+    """The sum of the lesser counts over that of the greater.
+
+    A count that the query does not know is in neither. One that the case does not know is unlike.
 
     >>> cases = Vocabulary([(("marine", 4), ("tank", 4))])
     >>> [SharedCounts()((("marine", 2), ("tank", n)), cases).item() for n in (0, None)]
     [0.25, 0.5]
     """
-
-    symmetric = True
 
     def __call__(self, query: Any, vocabulary: Vocabulary) -> Floats:
         (names, counts, sizes), (sought, wanted, _) = vocabulary.packed(_pack), _pack([query])
@@ -91,7 +93,7 @@ class SharedCounts(ValueMeasure):
 
         # Summed in the order that `total` takes, so that equal bags leave exactly nothing over.
         unmet = np.fmax(wanted, 0).cumsum()[-1:].sum() - total(asked)
-        greater = total(np.maximum(asked, counts)) + np.maximum(unmet, 0)
+        greater = total(np.maximum(asked, np.nan_to_num(counts, nan=1))) + np.maximum(unmet, 0)
         lesser = total(np.minimum(asked, counts))
         return np.asarray(np.divide(lesser, greater, out=np.ones(len(sizes)), where=greater > 0))
 

@@ -108,7 +108,7 @@ class _Boards:
 
 @attrs.frozen
 class EqualCells(ValueMeasure):
-    """The share of cells that are equal, among those that both have seen. Other shapes score 0.
+    """The share of equal cells, among those that the query has seen. Other shapes score 0.
 
     >>> read = Cells(str, letters=True)
     >>> cases = Vocabulary([read(["xo", ".."])])
@@ -117,7 +117,10 @@ class EqualCells(ValueMeasure):
     """
 
     unseen: tuple[str, ...] = ()
-    symmetric = True
+
+    @property
+    def symmetric(self) -> bool:
+        return not self.unseen
 
     def __call__(self, query: Grid, vocabulary: Vocabulary) -> Floats:
         boards, result = vocabulary.indexed(_Boards), np.zeros(len(vocabulary.values))
@@ -126,12 +129,9 @@ class EqualCells(ValueMeasure):
         (codes, matrix), known = boards.by_shape[query.shape], boards.cells.codes
         asked = np.array([known.get(cell, len(known)) for cell in query.cells])
         equal = matrix == asked.astype(np.min_scalar_type(len(known)))
-        seen: Any = len(asked)
         if self.unseen:
-            both = np.array([cell not in self.unseen for cell in query.cells])
-            both = both & ~np.isin(matrix, [known[x] for x in self.unseen if x in known])
-            equal, seen = equal & both, np.count_nonzero(both, axis=1)
-        result[codes] = np.where(seen, np.count_nonzero(equal, axis=1) / np.maximum(seen, 1), 1)
+            equal = equal[:, [cell not in self.unseen for cell in query.cells]]
+        result[codes] = np.count_nonzero(equal, axis=1) / equal.shape[1] if equal.size else 1
         return result
 
 

@@ -3,7 +3,7 @@
 import enum
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import attrs
@@ -131,6 +131,10 @@ class Measure(Protocol):
     def pairing(self, query: Any, stored: Any) -> list[Paired] | None:
         """For values made of parts, which part of one went with which of the other."""
         return None
+
+    def doubts(self, given: Any) -> Iterable[str]:
+        """Of a query's value that has been read: the parts that look like slips, in words."""
+        return ()
 
     def members(self, label: Any) -> Sequence[Any]:
         """The values that a label stands for in `where`: itself, and any that it is a group of."""

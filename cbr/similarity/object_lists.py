@@ -8,7 +8,7 @@ import numpy as np
 
 from cbr import limits, paths, values
 from cbr.arrays import Floats, Rows
-from cbr.errors import InputError, Misfit, listing, printable, show
+from cbr.errors import InputError, Misfit, printable, show
 from cbr.similarity.measure import Parse
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -27,6 +27,15 @@ class _Within(Misfit):
 
     def at(self, place: str, value: object) -> InputError:
         return InputError(f"{place}{self.path}{self.said}.")
+
+
+def members(value: object) -> Sequence[Any]:
+    listed = values.structure(value)
+    if isinstance(listed, Mapping) and all(isinstance(x, Mapping) for x in listed.values()):
+        return list(listed.values())
+    if not isinstance(listed, list | tuple):
+        raise Misfit("not a list of mappings")
+    return listed
 
 
 @attrs.frozen
@@ -65,18 +74,11 @@ class ObjectReader:
         return len(objects) + sum(inner)
 
     def __call__(self, value: object) -> Objects:
-        listed = values.structure(value)
-        if isinstance(listed, Mapping) and all(isinstance(x, Mapping) for x in listed.values()):
-            listed = list(listed.values())
-        if not isinstance(listed, list | tuple):
-            raise Misfit("not a list of mappings")
-        if len(listed) > limits.OBJECTS:
+        if len(listed := members(value)) > limits.OBJECTS:
             raise Misfit(f"past the limit of {limits.OBJECTS:,} objects")
         found = tuple([self._one(each, at) for at, each in enumerate(listed)])
         if self.count(found) > limits.SEQUENCE_ITEMS:
             raise Misfit(f"past the limit of {limits.SEQUENCE_ITEMS:,} objects, with those inside")
-        if any(listed) and not any(paths.is_given(x, name) for x in listed for name in self._names):
-            raise Misfit(f"whose objects have none of the features {listing(self._names)}")
         return found
 
 

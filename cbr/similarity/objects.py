@@ -9,13 +9,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import shapes
+from cbr import paths, shapes
 from cbr.arrays import Floats, Rows
-from cbr.errors import InputError
+from cbr.errors import InputError, listing, nearest, show
 from cbr.similarity import assignment
 from cbr.similarity.aggregation import contributions
 from cbr.similarity.measure import Effort, Function, Measure, Paired, Share, ValueMeasure
-from cbr.similarity.object_lists import ObjectReader, Objects, Roster
+from cbr.similarity.object_lists import ObjectReader, Objects, Roster, members
 from cbr.similarity.recipe import FeatureType, Inner, Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -30,10 +30,10 @@ def _runs(sizes: Rows) -> Iterator[tuple[int, int, int]]:
     return ((int(sizes[start]), start, end) for start, end in itertools.pairwise(ends))
 
 
-def _blocks(sizes: Rows, room: int) -> Iterator[slice]:
-    """Stretches of about `room` objects."""
-    cuts = np.flatnonzero(np.diff(sizes.cumsum() // max(room, 1))) + 1
-    return itertools.starmap(slice, itertools.pairwise([0, *cuts.tolist(), len(sizes)]))
+def _blocks(sizes: Rows, room: int) -> list[Rows]:
+    """The places of the lists that are not empty, by length, in groups of about `room` objects."""
+    places = sizes.argsort(kind="stable")[np.count_nonzero(sizes == 0) :]
+    return np.split(places, np.flatnonzero(np.diff(sizes[places].cumsum() // max(room, 1))) + 1)
 
 
 @attrs.frozen
@@ -46,6 +46,22 @@ class BestPairing(ValueMeasure):
     def parse_query(self, value: Any) -> Any:
         parts = tuple((each.name, each.measure.parse_query) for each in self.features)
         return ObjectReader(parts, _reader(self.features).nested)(value)
+
+    def doubts(self, given: Any) -> Iterator[str]:
+        objects, names = members(given), [each.name for each in self.features]
+        absent = [x for x in names if not all(paths.is_given(each, x) for each in objects)]
+        for key in (
+            sorted({key for each in objects for key in each}.difference(names)) if absent else ()
+        ):
+            if not any(x.startswith(f"{key}.") for x in names) and (
+                meant := nearest(key, absent, 0.75)
+            ):
+                yield f"{show(key)} is not a feature. Did you mean {show(meant)}?"
+        if objects and not any(paths.is_given(each, x) for each in objects for x in names):
+            yield f"no object has any of the features {listing(names)}."
+        for feature in (each for each in self.features if each.measure.costly):
+            for inner in filter(None, (paths.value_at(each, feature.name) for each in objects)):
+                yield from feature.measure.doubts(inner)
 
     def using(self, functions: Mapping[str, Function]) -> Measure:
         bound = tuple(x._replace(measure=x.measure.using(functions)) for x in self.features)
@@ -101,18 +117,19 @@ class BestPairing(ValueMeasure):
     ) -> Floats:
         """No list is empty, and both sides come in order of length."""
         runs, lengths = list(_runs(roster.sizes[codes])), np.array([len(x) for x in queries])
+        # Of the lists of one size, all the first objects come together, then all the second.
         stored = [(roster.starts[codes[a:b]] + np.arange(n)[:, None]).ravel() for n, a, b in runs]
         objects = tuple(itertools.chain.from_iterable(queries))
         cells = self._cells(objects, roster, np.concatenate(stored), effort)
         solve = assignment.gains if effort is Effort.EXACT else assignment.ceilings
-        gains, top = np.empty((len(queries), len(codes))), 0
-        for length, first, last in _runs(lengths):
-            rows, left = cells[top : (top := top + length * (last - first))], 0
-            for size, start, end in runs:
-                block = rows[:, left : (left := left + size * (end - start))]
-                stack = block.reshape(last - first, length, size, -1).transpose(1, 2, 0, 3)
-                found = solve(stack.reshape(length, size, -1))
-                gains[first:last, start:end] = found.reshape(last - first, -1)
+        tops, lefts = (np.append(0, x.cumsum()) for x in (lengths, roster.sizes[codes]))
+        gains = np.empty((len(queries), len(codes)))
+        for (length, first, last), (size, start, end) in itertools.product(_runs(lengths), runs):
+            block = cells[tops[first] : tops[last], lefts[start] : lefts[end]]
+            # From (query, its object, stored object, list) to a matrix for each query and list.
+            stack = block.reshape(last - first, length, size, -1).transpose(1, 2, 0, 3)
+            found = solve(stack.reshape(length, size, -1))
+            gains[first:last, start:end] = found.reshape(last - first, -1)
         return gains if effort is Effort.EXACT else gains + _ROUNDING * lengths[:, None]
 
     def between(
@@ -124,17 +141,15 @@ class BestPairing(ValueMeasure):
     ) -> Floats:
         roster, codes = self._roster(vocabulary), entries.astype(np.intp)
         lengths = np.array([len(each) for each in queries], np.intp)
-        back: Rows | slice = slice(None)
+        back: Rows | slice = slice(None)  # From the distinct lists to the entries.
         if effort is not Effort.ROUGH and len(codes) > 1 and np.bincount(codes).max() > 1:
             codes, back = np.unique(codes, return_inverse=True)
         sizes = roster.sizes[codes]
-        gains = np.minimum(lengths[:, None], sizes).astype(np.float64)
+        gains = np.minimum(lengths[:, None], sizes).astype(np.float64)  # If every pair is perfect.
         if effort is not Effort.ROUGH and gains.any():
-            down, across = (x.argsort(kind="stable")[np.sum(x == 0) :] for x in (lengths, sizes))
-            for asking in (down[each] for each in _blocks(lengths[down], _MOST_ASKED)):
+            for asking in _blocks(lengths, _MOST_ASKED):
                 some = [queries[at] for at in asking.tolist()]
-                room = _BLOCK_CELLS // int(lengths[asking].sum())
-                for held in (across[each] for each in _blocks(sizes[across], room)):
+                for held in _blocks(sizes, _BLOCK_CELLS // int(lengths[asking].sum())):
                     gains[asking[:, None], held] = self._gains(some, roster, codes[held], effort)
         longer = np.maximum(lengths[:, None], sizes)
         alike = np.divide(gains, longer, out=np.ones_like(gains), where=longer > 0)

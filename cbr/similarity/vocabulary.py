@@ -1,5 +1,6 @@
 """The distinct values of a column, so that a measure looks at each only once."""
 
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from cbr.arrays import Floats
 
+_VALUE_BYTES, _NESTED_BYTES = 150, 60  # Python's overheads.
 Packed = tuple[NDArray[Any], ...]
 Packer = Callable[[Sequence[Any]], Packed]
 
@@ -21,10 +23,21 @@ class Index(Protocol):
 _I = TypeVar("_I", bound=Index)
 
 
+def _weight(value: Any) -> int:
+    """About the bytes of a list's or a set's items, with their copies in a measure's arrays."""
+    if not isinstance(value, tuple | frozenset):
+        return 0
+    items = {id(item): item for item in value}.values()  # The cells of a grid share their texts.
+    nested = sum(_NESTED_BYTES + _weight(x) for x in items if isinstance(x, tuple))
+    return sum(map(sys.getsizeof, items)) + 4 * len(value) + nested
+
+
 class Vocabulary:
     def __init__(self, values: Sequence[Hashable] = ()) -> None:
         self.values: list[Any] = []
         self.codes: dict[Hashable, int] = {}
+        self.nbytes = 0
+        """Roughly what the values that `add` took in hold."""
         self._packed: dict[Packer, tuple[int, Packed]] = {}
         self._indexes: dict[Hashable, tuple[int, Any]] = {}
         for value in values:
@@ -34,6 +47,14 @@ class Vocabulary:
         code = self.codes.setdefault(value, len(self.values))
         if code == len(self.values):
             self.values.append(value)
+        return code
+
+    def add(self, value: Hashable) -> int:
+        """As `code`, for a stored value, whose size counts against the memory budget."""
+        known = len(self.values)
+        if (code := self.code(value)) == known:
+            own = 0 if type(value) is str else sys.getsizeof(value) + _weight(value)
+            self.nbytes += _VALUE_BYTES + own
         return code
 
     @property

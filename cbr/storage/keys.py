@@ -9,7 +9,7 @@ import numpy as np
 
 from cbr import records, values
 from cbr.errors import InputError, Misfit, listing, nearest, printable, show, unknown
-from cbr.paths import value_at
+from cbr.paths import leaves, value_at
 from cbr.protocols import Key, Partition, Scope
 from cbr.schema.model import Schema
 
@@ -94,7 +94,8 @@ def named_scope(schema: Schema, identity: Any) -> Scope:
     if identity is None:
         return (None,) * len(schema.identity)
     given = mapping(identity, "The identity")
-    for name in given:
+    holders = schema.holders.difference(schema.identity)
+    for name in (path for x in given for path in leaves(given[x], x, holders)):
         if name not in schema.identity:  # Passed over, it would leave more cases than were meant.
             raise unknown("identity field", name, schema.identity)
     return scope(schema, given, "The identity")

@@ -25,6 +25,13 @@ def point(key: Key, case: Record, said: Record, stamp: int = 0) -> Point:
     )
 
 
+def as_case(stored: Point) -> Point:
+    """The point as it would be if it were in use. Any other kind stays as it is."""
+    if stored.kind != "superseded":
+        return stored
+    return Point("case", *stored.key, "", stored.stamp, records.encode(split(stored)[0]))
+
+
 def split(stored: Point) -> tuple[Record, Record | None]:
     """A case's record, and if it is superseded, its note."""
     case: Record = records.decode(stored.body)

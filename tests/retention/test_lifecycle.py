@@ -67,12 +67,30 @@ def test_retaining_neither_merges_into_it_nor_takes_its_id(budget):
     assert base.supersession(first) == {"by": None, "reason": None}
 
 
-def test_a_late_outcome_reaches_a_superseded_host():
-    base = memory(SCHEMA, OLD)
-    base.retain(OLD | {"id": "twin"})
+@pytest.mark.parametrize("budget", [0, 1 << 30])
+def test_a_late_outcome_and_a_retry_reach_a_superseded_host(budget):
+    base = memory(SCHEMA, OLD, memory_budget=budget)
+    base.retain(twin := OLD | {"id": "twin"})
     base.supersede(OLD)
-    base.record_outcome(A | {"id": "twin"}, 0.5)
-    assert base.outcomes(OLD)[0]["reward"] == 0.5
+    base.record_outcome(twin, 0.5)
+    assert (base.retain(twin)["id"], len(base), base.outcomes(OLD)[0]["reward"]) == ("old", 0, 0.5)
+    base.reinstate(OLD)
+    assert [match.count for match in base.retrieve(OLD)] == [2]
+
+
+@pytest.mark.parametrize("budget", [0, 1 << 30])
+def test_another_solution_under_its_id_does_not_inherit_its_experience(make, budget):
+    base = retired(make, memory_budget=budget)
+    base.retain(OLD | {"move": "turtle", "won": 0})
+    assert ([x["reward"] for x in base.outcomes(OLD)], base.retrieve(OLD)[0].count) == ([0], 1)
+    (aside,) = base.cases(superseded=True, history=True)
+    assert (aside["move"], aside["_cbr"]["count"], base.supersession(aside)) == ("rush", 2, NOTE)
+
+
+def test_a_superseded_date_does_not_age_the_rest():
+    base = memory(SCHEMA, [*AGED, wrong := A | {"id": "wrong", "x": 1, "tick": 9999}])
+    base.supersede(wrong)
+    assert base.purge(A, max_age=25) == 2
 
 
 @pytest.mark.parametrize("seconds", [0, 30])
@@ -203,6 +221,10 @@ def test_the_commands(run, tmp_path):
     assert "Superseded by case a/new: nerfed" in run("get", tmp_path, "old", "tenant=a")
     assert "1 case and 1 superseded" in run("info", tmp_path)
     assert "rush" in run("cases", tmp_path, "--superseded")
+    run("save", tmp_path, "-o", slot := tmp_path.with_suffix(".cbr"))
+    run("supersede", tmp_path, "new", "tenant=a")
+    assert "already" in run("load", slot, tmp_path, fails=True)
+    run("reinstate", tmp_path, "new", "tenant=a")
     assert "Give --where" in run("purge", tmp_path, "tenant=a", fails=True)
     assert "lacks the identity" in run("purge", tmp_path, "--superseded", fails=True)
     assert "Would delete 1" in run("purge", tmp_path, "tenant=a", "--superseded", "--dry-run")

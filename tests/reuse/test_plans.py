@@ -44,6 +44,8 @@ def plan(base, **keywords):
         (["a x", "a x", "a y end", "a z end", "a w end", "a v end", "a u end"], "", "a x end"),
         (["a b", "a c", "a d", "x y", "x y"], "", "a b"),
         (["a b d", "a c d", "b c d"], "", "a b c d"),
+        (["a", "a", "u x y", "v x y", "w x y", "t x y", "s x y"], "", "a x y"),
+        (["a", "a", "a x z", "a y z", "a w z"], "a", "x z"),
         (["a b x", "b a y", "b a y"], "a b", "x"),
     ],
 )
@@ -65,6 +67,50 @@ def test_a_crowd_tied_for_the_last_place_does_not_drown_the_nearest():
     assert plan(base, k=3) == "near"
 
 
+def test_a_bot_keeps_to_its_build_until_nearer_cases_say_otherwise():
+    base = base_of("a b", "a c")
+    base.add([{"x": 2, "build": ["w", "x"]}] * 2)
+    assert (plan(base), plan(base, done=["a"])) == ("a b", "b")
+    assert base.recommend({"x": 2}, done=["a"]).solution == ["w", "x"]
+
+
+@pytest.mark.parametrize("budget", [0, 1 << 30])
+def test_a_plan_that_is_barred_altogether_takes_no_place(budget):
+    cases = [{"x": 0, "build": ["a", "b"]}] * 12 + [{"x": 5, "build": ["c", "d"]}]
+    base = memory(schema(), cases, memory_budget=budget)
+    assert (plan(base, among=["c", "d"]), plan(base, among=["z"])) == ("c d", "")
+
+
+def test_a_drawn_strategy_is_followed_to_its_end():
+    base = base_of("pool lings", *["expand tech"] * 3)
+    assert {plan(base, sample=True, seed=n) for n in range(30)} == {"pool lings", "expand tech"}
+
+
+def test_an_added_step_keeps_its_type_and_a_slip_in_requires_is_named():
+    base = memory(
+        schema(requires={"3": [7], "dragon": ["core"]}), {"x": 0, "build": [3, "dragoon"]}
+    )
+    advice = base.recommend({"x": 0})
+    assert advice.solution == [7, 3, "dragoon"]
+    assert advice.warnings == [
+        'No plan here has the step "dragon", which requires lists. Did you mean "dragoon"?'
+    ]
+    with pytest.raises(cbr.InputError, match='Unknown step "dragon"'):
+        base.what_if({"x": 0}, "dragon")
+
+
+def test_an_adapter_returns_steps_or_no_advice():
+    for answer in ([None], "abc"):
+        with pytest.raises(cbr.InputError, match='What the adapter "f" returned'):
+            plan(base_of("a", adapt="f", adapters={"f": lambda *_, x=answer: x}))
+    advice = base_of("a", adapt="f", adapters={"f": lambda *_: None}).recommend({"x": 0})
+    assert (advice.solution, advice.steps[0].action, advice.reason[:9]) == (
+        None,
+        "removed",
+        "No advice",
+    )
+
+
 def test_what_worked_beats_what_was_common():
     builds, won = ["a rush x", "a rush y"] * 10 + ["a expand"] * 3, [1, 0, 0, 0] * 5 + [1] * 3
     assert plan(base_of(*builds)).startswith("a rush")
@@ -77,7 +123,7 @@ def test_each_step_gives_its_precedents_and_its_reason():
         "pylon dragoon gateway",
         "pylon dragoon gateway",
         "pylon forge",
-        "pylon scout",
+        "pylon forge scout",
         requires=TREE,
     )
     advice = base.recommend({"x": 0}, done=["pylon"], among=["dragoon", "core", "gateway", "forge"])
@@ -86,12 +132,12 @@ def test_each_step_gives_its_precedents_and_its_reason():
         ("gateway", "kept", 0.5, ["0", "1"]),
         ("core", "added", 0, []),
         ("dragoon", "kept", 0.5, ["0", "1"]),
-        ("forge", "removed", 0.25, ["2"]),
+        ("forge", "removed", 0.5, ["2", "3"]),
         ("scout", "removed", 0.25, ["3"]),
     ]
     words = ["done", 'moved up: "core"', '"dragoon" requires', "2 of the 4", "outvoted", "allowed"]
     assert all(word in step.reason for word, step in zip(words, advice.steps, strict=True))
-    assert advice.confidence == pytest.approx(0.5 * 4 / (4 + 3))
+    assert advice.confidence == pytest.approx(0.5 * 4 / (4 + 2))
     assert sum(x.value for x in advice.contributions) == pytest.approx(0.5)
 
 

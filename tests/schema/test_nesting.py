@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
 import cbr
@@ -79,6 +80,44 @@ def test_a_dotted_name_beside_its_stem_stays_a_flat_name():
     assert scores(base.retrieve({"a": 2})) == [1, 0.9]
 
 
+def test_a_numbered_name_beside_a_list_feature_stays_a_flat_name():
+    series = {"type": "series", "reach": 9}
+    base = memory({"features": {"a": series, "a.1": X, "No.": X}}, {"a": [1, 2], "a.1": 9, "No": 1})
+    base.add({"a": [1, 2]})
+    assert scores(base.retrieve({"a": [1, 2]})) == [1, 1]
+    assert scores(base.retrieve({"a.1": 2})) == pytest.approx([0.3, 0])
+
+
+def test_a_query_may_hold_arrays_and_numbers_for_keys():
+    base = memory({"features": {"at.0": X, "gold.1": X}}, {"at": [1, 2], "gold": {1: 5}})
+    assert scores(base.retrieve({"at": np.array([1, 2]), "gold": {1: 9}})) == [0.8]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_a_table_of_flat_and_nested_cases_comes_back_whole(ending, tmp_path):
+    cases = [{"id": "a", "me": {"hp": 1}}, {"id": "b", "me.hp": 2}]
+    memory(NESTED, cases).export(path := tmp_path / f"cases.{ending}")
+    assert cbr.read(path, schema=NESTED)[0] == cases[0]
+    assert scores(memory(NESTED, cbr.read(path)).retrieve({"me.hp": 0})) == [0.9, 0.8]
+
+
+def test_a_nested_identity_names_its_partition_in_every_call():
+    cases = [{"of": {"tenant": name}, "x": 1} for name in "ab"]
+    base, a = (
+        memory({"identity": ["of.tenant"], "features": {"x": X}}, cases),
+        {"of": {"tenant": "a"}},
+    )
+    assert client(base).post("/v1/sample", json={"identity": a}).json()["count"] == 1
+    with pytest.raises(cbr.InputError, match=r"of\.id"):
+        base.drop({"of": {"tenant": "a", "id": 1}})
+    assert (base.drop(a), len(base)) == (1, 1)
+
+
+def test_text_that_looks_like_json_stays_a_word():
+    base = memory(NESTED, [{"me.hp": 1, "move": x} for x in ("[1.10]", "[1.1]", [1.1])])
+    assert [x.cases for x in base.recommend({"me.hp": 1}).options] == [2, 1]
+
+
 def test_the_rest_of_a_state_is_passed_over_and_a_slip_is_named():
     base = memory(NESTED, {"me": {"hp": 1, "kind": "a"}, "move": "go"})
     found = base.retrieve({"me": {"hp": 1, "knid": "a", "name": "Red"}})
@@ -99,7 +138,8 @@ def test_where_takes_in_a_groups_members_and_a_bags_names():
     assert passing(kind="Land") == ["foot", "marine", "tank"]
     assert passing(kind={"not_in": ["foot"]}) == ["tank", "wraith"]
     assert passing(kind="marine") == ["marine"]
-    assert passing(army="scv") == ["tank"]
+    base.add([{"id": 1, "army": "scv:2, tank:0"}, {"id": 2, "army": '{"SCV": 1}'}])
+    assert (passing(army="scv"), passing(army="tank")) == (["1", "2", "tank"], ["tank"])
 
 
 def test_a_solution_of_any_json_is_voted_on_whole():
@@ -134,6 +174,24 @@ def test_inference_looks_inside():
     assert (list(inner), list(inner["guns"]["features"])) == (["kind", "guns"], ["heat"])
     by_path = cbr.Schema.infer(games(40), solution="order.verb", ignore=["me"])
     assert ("order.count" in by_path.features, "me.hp" in by_path.features) == (True, False)
+
+
+def test_inference_knows_the_other_forms_of_state():
+    cases = [
+        {
+            "units": {f"u{n}{at}": {"unit_id": at, "type_id": n % 2} for at in (1, 2)},
+            "board": ["xo.", "...", "x.o"[n % 3] * 3],
+            "cell": json.dumps({"hp": n}),
+            "moves": [{"to": n}],
+        }
+        for n in range(6)
+    ]
+    schema = cbr.Schema.infer(cases, solution="moves.0.to")
+    assert schema.to_dict()["features"] == {
+        "units": {"type": "objects", "features": {"type_id": X | {"range": [0, 1]}}},
+        "board": {"type": "grid", "letters": True},
+        "cell.hp": X | {"range": [0, 5]},
+    }
 
 
 def test_inference_leaves_what_no_type_would_read():

@@ -124,6 +124,6 @@ def test_a_nested_case_and_its_plan_are_shown(visit, file):
     page, _ = visit(file(json.dumps([case]), "games.json"), "--schema", file(schema, "s.toml"))
     page.get_by_role("button", name="Start from a stored case").click()
     expect(page.get_by_label("me.hp", exact=True)).to_have_value("37")
-    expect(page.locator("#advice")).to_contain_text("In 1 of the 1 nearest plans")
+    expect(page.locator("#advice")).to_contain_text("In the nearest plan")
     page.get_by_label("units", exact=True).fill('[{"kind": "tank"}, {"kind": "scv"}]')
     expect(page.locator("#matches .score")).to_have_text("0.7500")

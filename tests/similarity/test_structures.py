@@ -1,10 +1,13 @@
 """Bags, grids, objects, levels and series, each beside a plain loop."""
 
 import collections
+import gc
 import itertools
+import json
 import math
 import pickle
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -124,14 +127,14 @@ def test_few_squads_need_a_full_assignment(monkeypatch):
         (BAG, ["a", "A", "b"], {"a": 1, "c": 0.5, "d": 0}, 1 / 3.5),
         (BAG, "a:2, b", '{"a": 2, "b": 3}', 3 / 5),
         (BAG, {"a": 2, "b": None}, {"a": 4, "b": 9}, 0.5),
-        (BAG, {"a": 2, "b": 9}, {"a": 4, "b": None}, 0.5),
+        (BAG, {"a": 2, "b": 9}, {"a": 4, "b": None}, 2 / 13),
         (BAG, {"a": 2, "b": 0}, {"a": 2, "b": 6}, 0.25),
         (BAG, [], {}, 1),
         (GRID, np.eye(2, dtype=int), [[1.0, 0], [1, 1]], 0.75),
         (GRID, ["K", "q"], ["k", "q"], 0.5),
         (GRID | {"case_sensitive": False}, ["K", "q"], ["k", "q"], 1),
         (GRID, [[1, 2]], [[1], [2]], 0),
-        (GRID | {"unseen": -1}, [-1, 0, 1, 1, 1], [5, -1, 1, 1, 0], 2 / 3),
+        (GRID | {"unseen": -1}, [-1, 0, 1, 1, 1], [5, -1, 1, 1, 0], 2 / 4),
         (GRID | {"letters": True}, ["xo", ".."], [["x", "o"], ["x", "."]], 0.75),
         (UNITS, [{"kind": ["a", "b"], "hp": {"min": 5}}], {"u7": {"kind": "b", "hp": 2}}, 0.9),
         (UNITS, '[{"kind": "a"}]', [{"kind": "a"}, {"kind": "a"}], 0.5),
@@ -182,7 +185,7 @@ def test_equal_fractions_are_exactly_alike():
             r'f\[1\].units\[0\].hp is "x", not a n',
         ),
         (UNITS, [{"hp": 1}, 7], r"f\[1\] is 7, not a mapping"),
-        (UNITS, [{"knid": "a"}], "f is .*none of the features kind, at, hp"),
+        (BAG, "{a:2}", "f is .*not valid JSON"),
         (AT, {"x": 1}, "f is .*Give x and y"),
         (SERIES, [[1, 2], [3]], "f is .*1 channels at step 1, and not 2"),
         (SERIES | {"channels": ["a", "b"]}, {"a": [1], "b": [1, 2]}, "f is .*differ in length"),
@@ -195,6 +198,39 @@ def test_a_bad_value_is_refused_with_its_record_and_path(keys, value, message):
     with pytest.raises(cbr.InputError, match=f"^The query: {message}"):
         base.retrieve({"f": value})
     assert len(base) == 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "unknown", "known"),
+    [(GRID | {"unseen": "?"}, ["x", "?"], ["x", "o"]), (BAG, {"a": 1, "b": None}, {"a": 1})],
+)
+def test_what_is_unseen_is_no_twin_of_what_is_seen(keys, unknown, known):
+    for first, second in ((unknown, known), (known, unknown)):
+        base = memory({"features": {"f": keys}}, {"f": first})
+        base.retain({"f": second})
+        assert len(base) == 2
+
+
+def test_a_slip_inside_an_object_is_named():
+    base = memory({"features": {"f": SQUADS}}, {"f": []})
+    found = base.retrieve({"f": [{"units": [{"knid": "a", "hp": 1, "name": "Bo"}]}]})
+    assert found.warnings[0] == 'In f, "knid" is not a feature. Did you mean "kind"?'
+    assert "no object has any" in base.retrieve({"f": [{"x": 1}]}).warnings[0]
+    with pytest.raises(cbr.InputError, match="type is objects"):
+        base.retrieve({"f": []}, where={"f": "a"})
+
+
+@pytest.mark.parametrize("keys", [BAG, GRID, UNITS, SERIES], ids=lambda x: x["type"])
+def test_the_cache_knows_what_structures_weigh(keys):
+    dice = random.Random(0)
+    base = memory({"features": {"f": keys}}, ({"f": drawn(keys, dice, 0)} for _ in range(600)))
+    memory({"features": {"f": keys}}, query := {"f": drawn(keys, dice, 0)}).retrieve(query)
+    tracemalloc.start()
+    base.retrieve(query)
+    gc.collect()
+    held = tracemalloc.get_traced_memory()[0] + sum(len(json.dumps(x)) for x in base.cases())
+    tracemalloc.stop()
+    assert held < base._engine.cache.bytes < 2 * held
 
 
 def test_a_fault_in_an_inner_feature_names_its_place():

@@ -112,6 +112,7 @@ def what_if(arguments: Arguments) -> None:
         numeric = ".." in arguments.want and base.recommend(asked, **keywords).interval
         wanted = parsing.amount(arguments.want) if numeric else arguments.want
         wanted = parsing.options([wanted], "--want") if base.schema.has_plans else wanted
+        wanted = parsing.structure(wanted, "--want") if isinstance(wanted, str) else wanted
         mutable = parsing.names(arguments.mutable) if arguments.mutable else None
         edits = base.what_if(asked, wanted, mutable=mutable, **keywords)
     terminal.warn(*edits.warnings)

@@ -8,7 +8,7 @@ from cbr import InputError, Schema
 from cbr.cli import command, parsing, plugins, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import counted
-from cbr.frontend import is_address, show
+from cbr.frontend import is_address, show, value_at
 
 
 def init(arguments: Arguments) -> None:
@@ -85,10 +85,13 @@ def load(arguments: Arguments) -> None:
                 f"has {show(schema.identity)}. Load into a new folder, and then migrate that."
             )
         with sources.open_at(arguments.source, schema, arguments, **place) as base:
-            for each in saved.info().partitions:
-                if base.count(each.identity):
+            retired = saved.cases(superseded=True)
+            identities = [each.identity for each in saved.info().partitions]
+            identities += [{x: value_at(case, x) for x in schema.identity} for case in retired]
+            for identity in {repr(each): each for each in identities}.values():
+                if base.count(identity) or base.cases(identity, limit=1, superseded=True):
                     raise InputError(
-                        f"The base has cases in {show(each.identity) if each.identity else 'it'} "
+                        f"The base has cases in {show(identity) if identity else 'it'} "
                         "already, and a mix would count some experiences twice. Load into a new "
                         "folder, or first use `cbr delete --all`."
                     )

@@ -1,8 +1,9 @@
 """Several plans as one, a step at a time.
 
-Plans vote for the first of their steps that is still to take. The winner is appended, and uses up one
-of its occurrences in each. Only the plans that have kept closest to the result go on leading it, so
-that it does not string together rival strategies. The others can still put in what most plans have.
+Plans vote for the first of their steps that is still to take. The winner is appended, and uses up
+one of its occurrences in each. Only the plans that have kept closest to the result go on leading
+it, so that it does not string together rival strategies. The others can still put in what most
+plans have.
 """
 
 import collections
@@ -46,11 +47,8 @@ class Precedent(NamedTuple):
 def share(plans: Sequence[Precedent], places: Iterable[int]) -> float:
     """The strength of some plans, against that of the rest."""
     own = set(places)
-    sides = (
-        Backing.total(x.backing for at, x in enumerate(plans) if (at in own) == side).strength
-        for side in (True, False)
-    )
-    pro, contra = sides
+    pro = Backing.total(plans[at].backing for at in own).strength
+    contra = Backing.total(x.backing for at, x in enumerate(plans) if at not in own).strength
     return pro / (pro + contra) if pro else 0.0
 
 
@@ -80,9 +78,9 @@ def holders(plans: Sequence[Precedent]) -> dict[Occurrence, list[int]]:
     return dict(found)
 
 
-def _common(plans: Sequence[Precedent], held: dict[Occurrence, list[int]]) -> set[Occurrence]:
+def common_steps(plans: Sequence[Precedent]) -> set[Occurrence]:
     """What most plans have, both by their say alone and with their outcomes."""
-    half = math.fsum(plan.backing.say for plan in plans) * _MAJORITY
+    held, half = holders(plans), math.fsum(plan.backing.say for plan in plans) * _MAJORITY
     usual = (x for x, own in held.items() if math.fsum(plans[at].backing.say for at in own) > half)
     return {each for each in usual if share(plans, held[each]) > _MAJORITY}
 
@@ -97,15 +95,22 @@ def merged(plans: Sequence[Precedent], first: str | None = None) -> Iterator[str
     a b
     """
     held, taken = holders(plans), collections.Counter[str]()
-    common = _common(plans, held)
-    whole = [list(occurrences(plan.steps))[::-1] for plan in plans]
-    usual = [[each for each in steps if each in common] for steps in whole]
+    common = common_steps(plans)
+    whole = [collections.deque(occurrences(plan.steps)) for plan in plans]
+    usual = [collections.deque(filter(common.__contains__, steps)) for steps in whole]
     matched = [0] * len(plans)
 
-    def head(queue: list[Occurrence]) -> Occurrence | None:
-        while queue and queue[-1][1] < taken[queue[-1][0]]:
-            queue.pop()
-        return queue[-1] if queue else None
+    def head(queue: collections.deque[Occurrence]) -> Occurrence | None:
+        while queue and queue[0][1] < taken[queue[0][0]]:
+            queue.popleft()
+        return queue[0] if queue else None
+
+    def advance(at: int, reached: Occurrence) -> None:
+        """The moment has passed for the plan's earlier steps, but for the common ones."""
+        matched[at] += 1
+        if reached in (queue := whole[at]):
+            passed = [queue.popleft() for _ in range(queue.index(reached))]
+            queue.extendleft(each for each in reversed(passed) if each in common)
 
     def votes() -> Iterator[tuple[str | None, Backing]]:
         most = max(matched)
@@ -121,7 +126,7 @@ def merged(plans: Sequence[Precedent], first: str | None = None) -> Iterator[str
     while step is not None:
         yield step
         for at in held[step, taken[step]]:
-            matched[at] += 1
+            advance(at, (step, taken[step]))
         common.discard((step, taken[step]))
         taken[step] += 1
         step = next(iter(standings(votes())))

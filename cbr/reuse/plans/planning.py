@@ -18,17 +18,16 @@ from cbr.reuse.choice import Choice
 from cbr.reuse.plans import merging, precedents
 from cbr.reuse.plans.merging import Backing, Precedent
 from cbr.reuse.plans.prerequisites import Placed, Rules
-from cbr.reuse.plans.steps import StepRoll
+from cbr.reuse.plans.steps import StepRoll, the_nearest
 from cbr.reuse.rewards import Belief
 from cbr.reuse.solutions import SolutionSummary
-from cbr.schema import solutions as reading
 
 
 def _pick(
-    query: Query, choice: Choice, sides: dict[str | None, Backing]
+    query: Query, choice: Choice, sides: dict[str | None, Backing], may_stop: bool
 ) -> tuple[str | None, Code | None]:
     """The next step, and if it is taken for any reason but being the strongest, that reason."""
-    best = next(iter(sides))
+    best = next(step for step in sides if may_stop or step is not None)
     if not choice.explore and not choice.sample:
         return best, None
     beliefs = {x: Belief(y.wins, y.outcomes - y.wins) for x, y in sides.items()}
@@ -43,35 +42,38 @@ def _pick(
 
 def _reason(plan: list[Any], support: float, count: int, why: Code | None) -> str:
     start = {Code.EXPLORATION: "Exploration: ", Code.SAMPLED: "Sampled: "}.get(why) if why else ""
-    among = f"a support of {support:.0%} among the {count:,} nearest plans"
+    among = f"a support of {support:.0%} from {the_nearest(count)}"
     if not plan:
         return f"{start}Nothing is left to do: plans with no allowed step left have {among}."
     steps = f"{len(plan):,} step{'s' * (len(plan) > 1)}"
     return f"{start}{steps} to take. {show(plan[0])} comes first, with {among}."
 
 
-def _plan(left: list[Precedent], leading: Rows, rules: Rules) -> list[Placed]:
-    """The merged plan that starts as the `leading` ones do."""
+def _plan(left: list[Precedent], leading: Rows, rules: Rules, *, drawn: bool) -> list[Placed]:
+    """The merged plan that starts as the `leading` ones do. If they were `drawn`, of them alone."""
     if not left[leading[0]].steps:
         return []
     firsts = merging.standings((left[at].steps[0], left[at].backing) for at in leading)
-    return list(rules.completed(list(merging.merged(left, next(iter(firsts))))))
+    plans = [left[at] for at in leading] if drawn else left
+    return list(rules.completed(list(merging.merged(plans, next(iter(firsts))))))
 
 
 def advise(scorer: Scorer, choice: Choice, now: float, summary: SolutionSummary) -> Verdict:
     """There is an option for each next step. Only the advised one is merged from several plans."""
     table, query = scorer.table, scorer.query
-    top, whole = precedents.nearest_plans(scorer, choice, now)
-    if not whole:
-        return deciding.no_precedent(query, [], summary.count > 0)
-    rules = Rules(reading.requirements(query.schema.reuse), choice.done, choice.among)
+    rules = precedents.rules_of(table, choice)
+    if not len((top := precedents.nearest_cases(scorer, rules)).rows):
+        if not summary.count:
+            return Verdict(None, 0.0, [], "No case here has a plan to reuse. Add cases.")
+        return deciding.no_precedent(query, [], tried=True)
+    top, whole = precedents.weighed(scorer, top, choice.done, now)
     left = [Precedent(rules.remaining(steps), backing) for steps, backing in whole]
     heads = [next(rules.completed(x.steps[:1])).step if x.steps else None for x in left]
     sides = merging.standings(zip(heads, (x.backing for x in left), strict=True))
-    head, why = _pick(query, choice, sides)
+    head, why = _pick(query, choice, sides, may_stop=not merging.common_steps(left))
     backers = {step: np.flatnonzero([x == step for x in heads]) for step in (head, *sides)}
-    placed = _plan(left, backers[head], rules)
-    names = precedents.spellings(table, top, whole, choice)
+    placed = _plan(left, backers[head], rules, drawn=head != next(iter(sides)) and why is not None)
+    names = precedents.spellings(table, top, choice)
 
     def option(step: str | None, own: Rows) -> Option:
         plan = placed if step == head else rules.completed(left[own[0]].steps)

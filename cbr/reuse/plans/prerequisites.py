@@ -26,15 +26,21 @@ class Rules:
         for step in (
             graphlib.TopologicalSorter(requires).static_order() if among is not None else ()
         ):
-            needs = (x for x in requires.get(step, ()) if x not in self.done)
-            if (barred := next(filter(None, map(self.obstacle, needs)), None)) is not None:
-                self._lacking[step] = barred[0]
+            for need in requires.get(step, ()):
+                if need not in self.done and (barred := self.obstacle(need)) is not None:
+                    self._lacking.setdefault(step, barred)
 
-    def obstacle(self, step: str) -> tuple[str] | None:
+    def obstacle(self, step: str) -> str | None:
         """The step itself, or one that it needs, which `among` leaves out."""
-        if self._among is not None and step not in self._among:
-            return (step,)
-        return (self._lacking[step],) if step in self._lacking else None
+        return (
+            step if self._among is not None and step not in self._among else self._lacking.get(step)
+        )
+
+    def bars(self, plan: Collection[str]) -> bool:
+        """Whether the plan has steps left, and none of them is allowed."""
+        if self._among is None or self.remaining(plan):
+            return False
+        return bool(collections.Counter(plan) - self.done)
 
     def remaining(self, plan: Iterable[str]) -> tuple[str, ...]:
         """Each step that is done uses up its first occurrence."""
@@ -42,7 +48,7 @@ class Rules:
         for step in plan:
             if unspent.get(step):
                 unspent[step] -= 1
-            elif not self.obstacle(step):
+            elif self.obstacle(step) is None:
                 left.append(step)
         return tuple(left)
 

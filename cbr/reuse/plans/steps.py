@@ -13,6 +13,10 @@ from cbr.reuse.plans.prerequisites import Placed, Rules
 _MOST_OUTVOTED = 100
 
 
+def the_nearest(count: int) -> str:
+    return f"the {count:,} nearest plans" if count > 1 else "the nearest plan"
+
+
 class StepRoll:
     """The whole plans that had a say, by which each occurrence of a step is accounted for."""
 
@@ -30,7 +34,8 @@ class StepRoll:
         return show(self._spellings[step])
 
     def _having(self, step: str, before: int) -> str:
-        return f"In {len(self._holders[step, before]):,} of the {len(self._plans):,} nearest plans"
+        some = f"{len(self._holders[step, before]):,} of " if len(self._plans) > 1 else ""
+        return f"In {some}{the_nearest(len(self._plans))}"
 
     def _step(self, step: str, before: int, action: Action, reason: str) -> Step:
         holders = self._holders.get((step, before), [])
@@ -43,10 +48,10 @@ class StepRoll:
         reason = f"{self._having(step, before)}, but outvoted."
         if before < self._rules.done[step]:
             reason = "Already done."
-        elif barred := self._rules.obstacle(step):
+        elif (barred := self._rules.obstacle(step)) is not None:
             reason = "Not among the steps that are allowed."
-            if barred[0] != step:
-                reason = f"It requires {self._name(barred[0])}, which is neither done nor allowed."
+            if barred != step:
+                reason = f"It requires {self._name(barred)}, which is neither done nor allowed."
         return self._step(step, before, "removed", reason)
 
     def steps(self, plan: Sequence[Placed]) -> Iterator[Step]:
@@ -54,10 +59,11 @@ class StepRoll:
         taken = collections.Counter(self._rules.done)
         yield from (self._left_out(*each) for each in self._holders if each[1] < taken[each[0]])
         for step, needed_by, added in plan:
-            need = "." if needed_by is None else f": {self._name(needed_by)} requires it."
             reason = "A prerequisite" if added else self._having(step, taken[step])
-            reason += ", and moved up" * (needed_by is not None and not added) + need
-            yield self._step(step, taken[step], "added" if added else "kept", reason)
+            if needed_by is not None:
+                moved = "" if added else ", and moved up"
+                reason += f"{moved}: {self._name(needed_by)} requires it"
+            yield self._step(step, taken[step], "added" if added else "kept", f"{reason}.")
             taken[step] += 1
         rest = [each for each in self._holders if each[1] >= taken[each[0]]]
         commonest = sorted(rest, key=lambda each: -len(self._holders[each]))[:_MOST_OUTVOTED]
