@@ -5,6 +5,7 @@ from typing import Any
 
 from cbr import paths, values
 from cbr.files.column_types import Want
+from cbr.records import RESERVED
 from cbr.schema.features import TYPES
 from cbr.schema.model import Schema
 from cbr.schema.profile import ID_NAME
@@ -23,7 +24,7 @@ class Expectation:
     @classmethod
     def of(cls, schema: Schema) -> "Expectation":
         solution = {"categorical": Want.EXACT, "plan": Want.EXACT, "numeric": Want.NUMBERS}
-        wants = dict.fromkeys((*sorted(schema.holders), *schema.ignore), Want.UNSCORED)
+        wants = dict.fromkeys((RESERVED, *sorted(schema.holders), *schema.ignore), Want.UNSCORED)
         wants |= dict.fromkeys((schema.id, *schema.identity, *schema.search.names), Want.EXACT)
         wants |= dict.fromkeys(schema.reuse.get("distinct", ()), Want.EXACT)
         wants |= dict.fromkeys(

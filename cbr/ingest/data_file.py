@@ -144,7 +144,8 @@ class DataFile(Untyped, writing.SelfChecking):
 
     def _check_columns(self, schema: Schema) -> None:
         names = self._file.names
-        present = set(respelled([*names, *self._constants], schema.fields).values())
+        known = [*schema.fields, *schema.holders]
+        present = set(respelled([*names, *self._constants], known).values())
         present |= {x for x in schema.paths if present.intersection(paths.prefixes(x))}
         if names and not present.intersection(schema.scored):
             raise InputError(

@@ -182,6 +182,8 @@ def test_a_base_of_format_1_opens_whole(tmp_path):
     with cbr.open(tmp_path / "base") as base:
         assert (base.info().format, base.retrieve({"tenant": "a", "x": 5})[0].count) == (2, 2)
         assert [x["reward"] for x in base.outcomes(first)] == [1, 0.25, 0]
+        base.supersede(first)
+        assert base.info().format == 3
 
 
 @pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
@@ -203,3 +205,18 @@ def test_a_base_of_format_2_opens_whole(tmp_path, opener, name):
         outcomes = base.outcomes(a | {"id": "007"})
         assert (len(outcomes), sum(x["reward"] for x in outcomes)) == (405, pytest.approx(201))
         assert (outcomes[1]["event_id"], outcomes[1]["at"] < 100) == (None, True)
+
+
+@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
+def test_a_base_of_format_3_opens_whole(tmp_path, opener, name):
+    """Never make this archive anew, either."""
+    with tarfile.open(ROOT / "tests" / "fixtures" / "format-3.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    old, query = {"tenant": "a", "id": "old"}, {"tenant": "a", "me": {"units": [{"hp": 1}]}}
+    with opener(tmp_path / name) as base:
+        assert (ids(base.retrieve(query, text="fox")), base.info().format) == (["new"], 3)
+        assert base.supersession(old) == {"by": old | {"id": "new"}, "reason": "patch"}
+        assert base.recommend(query).solution == ["gate", "core"]
+        base.reinstate(old)
+        assert [(x.id, x.count) for x in base.retrieve({"tenant": "a"}, text="red")] == [("old", 2)]
+        assert [x["reward"] for x in base.outcomes(old)] == [1, 0]

@@ -101,6 +101,13 @@ def test_a_table_of_flat_and_nested_cases_comes_back_whole(ending, tmp_path):
     assert scores(memory(NESTED, cbr.read(path)).retrieve({"me.hp": 0})) == [0.9, 0.8]
 
 
+def test_a_header_in_capitals_still_holds_its_paths_and_notes(run, file, tmp_path):
+    cbr.Schema.load(NESTED).save(tmp_path / "s.toml")
+    path = file('ID;ME;MOVE;_CBR\n1;{"hp": 1};a;{"superseded": {}}\n2;{"hp": 9};b;\n')
+    said = run("recommend", path, "--schema", tmp_path / "s.toml", "me.hp=1")
+    assert ("Recommended: b" in said, run.err) == (True, "")
+
+
 def test_a_nested_identity_names_its_partition_in_every_call():
     cases = [{"of": {"tenant": name}, "x": 1} for name in "ab"]
     base, a = (

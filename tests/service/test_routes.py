@@ -100,7 +100,8 @@ def test_many_clients_lose_nothing_and_sigterm_closes_the_base(serve, tmp_path):
 
 def test_schemathesis_finds_no_server_error(serve, tmp_path):
     pytest.importorskip("schemathesis", "4", reason="the lowest FastAPI allows only schemathesis 3")
-    url = serve(BATTLES, "--schema", SKIRMISH).url
+    (few := tmp_path / "few.csv").write_text("\n".join(BATTLES.read_text().splitlines()[:15]))
+    url = serve(few, "--schema", SKIRMISH).url
     options = (
         "--checks not_a_server_error,status_code_conformance --phases "
         "coverage,fuzzing --seed 1 --max-examples 10"
