@@ -107,6 +107,13 @@ def test_the_top_k_are_those_of_a_plain_loop(keys, gaps, scanned, monkeypatch):
         assert sum(row.value for row in found[0].breakdown) == pytest.approx(found[0].score)
 
 
+def test_squads_that_tie_come_in_the_order_of_their_ids(scanned):
+    cases = [{"id": f"{at:03}", "f": [{"kind": "a"}, {"kind": f"k{at}"}]} for at in range(300)]
+    random.Random(0).shuffle(cases)
+    found = memory({"features": {"f": UNITS}}, cases).retrieve({"f": [{"kind": "a"}]}, k=3)
+    assert (ids(found), scores(found)) == (["000", "001", "002"], [0.5] * 3)
+
+
 @pytest.mark.parametrize("shape", [(1, 4), (3, 3), (2, 5), (5, 3), (6, 6)])
 def test_no_pairing_gains_more_than_its_ceiling(shape):
     stack = np.random.default_rng(0).random((*shape, 300)).round(1) ** 3
