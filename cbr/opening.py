@@ -9,7 +9,7 @@ from cbr.base import CaseBase
 from cbr.index.cache import Cache
 from cbr.ingest.encoders import Encoders
 from cbr.protocols import BM25, Backend
-from cbr.retrieval.pipeline import Engine, need_adapter, need_measures
+from cbr.retrieval.pipeline import Engine, need_functions
 from cbr.schema.model import Schema, SchemaSource
 from cbr.similarity.measure import Function
 from cbr.storage import keys, locations
@@ -73,8 +73,7 @@ def open(
     loaded = None if schema is None else Schema.load(schema)
     if loaded:  # What can be checked before anything is created.
         if check_measures:
-            need_measures(loaded, functions)
-            need_adapter(loaded, adapting)
+            need_functions(loaded, functions, adapting)
         checked = Encoders(loaded.search, own, dict)
         if BM25 in checked.legs:
             checked.load(BM25)
@@ -137,8 +136,7 @@ def load(
             memory_budget=1 << 60,
         )
         if check_measures:
-            need_measures(base.schema, base.measures)
-            need_adapter(base.schema, base._engine.adapters)
+            need_functions(base.schema, base.measures, base._engine.adapters)
         for batch in saved.batches():
             base._store.restore(batch)
     return base

@@ -81,6 +81,9 @@ WHERE = flag(
     metavar="CONDITION",
     help="such as 'price<=9000', fuel=gas,diesel or JSON; repeatable",
 )
+ANY = flag(
+    "--any", action="append", default=[], metavar="FIELD", help="every value of an identity field"
+)
 SEED = flag("--seed", type=int, help="makes the random choices repeatable")
 COSTS = flag(
     "--costs",
@@ -145,13 +148,7 @@ def question(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--text", help="free text to search for")
     parser.add_argument("--vector", metavar="N,N,...", help="your own vector")
     parser.add_argument("--like", metavar="ID", help="start from this stored case")
-    parser.add_argument(
-        "--any",
-        action="append",
-        default=[],
-        metavar="FIELD",
-        help="every value of an identity field",
-    )
+    ANY(parser)
     WHERE(parser)
     parser.add_argument("--now", help="the date or tick that ages are counted from")
 

@@ -11,13 +11,13 @@ import numpy as np
 from cbr import shapes, values
 from cbr.errors import InputError
 from cbr.index.table import Table
-from cbr.protocols import Address, Key, Partition, Point, Scope, Selection, scope_of, tombstone
+from cbr.protocols import Key, Partition, Point, Scope, Selection, scope_of, tombstone
 from cbr.retention import ageing
 from cbr.retrieval import signals, where
 from cbr.retrieval.where import Condition
 from cbr.schema.model import Schema
 from cbr.storage import events, keys, supersession
-from cbr.storage.store import EVERY_CASE, Planned, Store, with_outcomes
+from cbr.storage.store import EVERY_CASE, Planned, Store
 from cbr.warning import warn
 
 _BATCH = 256
@@ -100,8 +100,7 @@ def _survey(store: Store, partition: Partition, rule: Rule) -> tuple[list[Key], 
 
 def _plan(store: Store, batch: Sequence[Key], rule: Rule, now: float) -> Planned[list[Key]]:
     """The rule is tried again, for another handle may have changed a case since the survey."""
-    cases = store.backend.fetch([Address("case", *key) for key in batch])
-    points = with_outcomes(store.backend, scope_of(batch[0][0]), cases) if cases else []
+    points = store.whole(batch[0][0], [id for _, id in batch])
     gone = set(rule.met(_table(store, points), points, now))
     return [tombstone(x.address, x.stamp) for x in points if x.key in gone], sorted(gone)
 

@@ -20,7 +20,7 @@ from cbr.retention.twins import Probe
 from cbr.retrieval.pipeline import Engine
 from cbr.storage import events, supersession
 from cbr.storage.events import FOLDED, MERGED, MOVED, Event, Experience
-from cbr.storage.store import Planned, with_outcomes
+from cbr.storage.store import Planned
 
 _CAPACITY = shapes.integer(1, 2**62)
 
@@ -94,11 +94,11 @@ class _Placing:
 
     def _beside_superseded(self) -> Key | None:
         """A record with the id of a superseded case, or of one that such a case took in."""
-        key, table, backend = self._entry.key, self._table, self._engine.store.backend
+        key, table = self._entry.key, self._table
         link = table.histories.host(key)
         if not (held := [x for x in (key, link and link[0]) if x and x in table.superseded]):
             return None
-        found = with_outcomes(backend, scope_of(key[0]), backend.fetch([Address("case", *held[0])]))
+        found = self._engine.store.whole(key[0], [held[0][1]])
         aside = copy.copy(self)  # It plans as if that case were in use, and the only one.
         aside._table = alone = Table.of(table.schema, map(supersession.as_case, found))
         aside._draft, aside._streamed, kin = Draft(alone), True, twins.kin(alone, self._case)

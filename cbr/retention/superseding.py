@@ -5,15 +5,11 @@ from collections.abc import Mapping
 from cbr import records, shapes
 from cbr.errors import InputError, NotFound, show
 from cbr.ingest import checking, writing
-from cbr.protocols import Address, Key, Point
+from cbr.protocols import Key, Point
 from cbr.records import Record
 from cbr.retrieval.pipeline import Engine
 from cbr.storage import keys, supersession
 from cbr.storage.store import Planned, Store
-
-
-def _stored(store: Store, key: Key) -> Point | None:
-    return next(iter(store.backend.fetch([Address("case", *key)])), None)
 
 
 def _absent(store: Store, key: Key, what: str = "") -> NotFound:
@@ -29,7 +25,7 @@ def _successor(store: Store, key: Key, by: object) -> Key:
     )
     if found == key:
         raise InputError(f"by is {show(own)}, the case itself. Name the one that takes its place.")
-    if _stored(store, found) is None:
+    if store.point(found) is None:
         raise _absent(store, found, ", which by names")
     return found
 
@@ -45,7 +41,7 @@ def supersede(store: Store, key: Key, by: object, reason: object) -> None:
     )
 
     def plan() -> Planned[bool]:
-        if (old := _stored(store, key)) is None:
+        if (old := store.point(key)) is None:
             return [], False
         return [supersession.point(key, supersession.split(old)[0], said, old.stamp)], True
 
@@ -57,7 +53,7 @@ def reinstate(engine: Engine, key: Key) -> bool:
     store = engine.store
 
     def plan() -> Planned[bool | None]:
-        if (old := _stored(store, key)) is None or old.kind == "case":
+        if (old := store.point(key)) is None or old.kind == "case":
             return [], None if old is None else False
         entry = checking.searchable(store.schema, key, supersession.split(old)[0])
         writing.encode(store, engine.encoders, [entry])
@@ -69,6 +65,6 @@ def reinstate(engine: Engine, key: Key) -> bool:
 
 
 def note_of(store: Store, key: Key) -> Record | None:
-    if (found := _stored(store, key)) is None:
+    if (found := store.point(key)) is None:
         raise _absent(store, key)
     return supersession.split(found)[1]

@@ -44,7 +44,7 @@ def _grid(table: Table, shape: Shape, at: int, functions: Mapping[str, Function]
     if column.grid is not None and len(column.grid) == len(labels) + 1:
         return np.asarray(column.grid)
     measure = shape.features[at].measure.using(functions)
-    grid, codes = np.full((len(labels) + 1,) * 2, np.nan), np.arange(float(len(labels)))
+    grid, codes = np.full((len(labels) + 1,) * 2, np.nan), column.vocabulary.entries
     for code, label in enumerate(labels):
         grid[code, :-1] = measure.against(label, column.vocabulary)(codes)
     column.grid = grid

@@ -49,9 +49,12 @@ class Trace:
         return Result(found, self.exact, plan, self.timings, self.warnings, tied)
 
 
-def need_measures(schema: Schema, functions: Mapping[str, Function]) -> None:
+def need_functions(
+    schema: Schema, measures: Mapping[str, Function], adapters: Mapping[str, Function]
+) -> None:
     for feature in schema.features.values():
-        feature.measure.using(functions)
+        feature.measure.using(measures)
+    need_adapter(schema, adapters)
 
 
 def need_adapter(schema: Schema, adapters: Mapping[str, Function]) -> Function | None:
@@ -81,8 +84,7 @@ class Engine:
 
     def set_schema(self, schema: Schema) -> None:
         if self.check_measures:
-            need_measures(schema, self.functions)
-            need_adapter(schema, self.adapters)
+            need_functions(schema, self.functions, self.adapters)
         self.store.set_schema(schema)
         self.parser = Parser(schema)
 

@@ -6,7 +6,7 @@ from cbr.errors import show
 from cbr.retrieval.explanation import Code, Reason
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer
-from cbr.reuse import solutions
+from cbr.reuse import rewards, solutions
 from cbr.reuse.advice import Option, Verdict
 from cbr.reuse.choice import Choice
 from cbr.reuse.rewards import Belief
@@ -64,8 +64,7 @@ def _pick(
     if best is None or choice.explore or choice.sample:
         dice = choice.dice(query, beliefs)
         if best is None or dice.random() < choice.explore:
-            # Thompson (1933): each option is picked as often as it is likely to be the best.
-            drawn = max(beliefs, key=lambda label: dice.betavariate(*beliefs[label].shape))
+            drawn = rewards.drawn(beliefs, dice)
             return drawn, Code.EXPLORATION if drawn != best else None
         if choice.sample:
             supports = [option.support for option in options.values()]

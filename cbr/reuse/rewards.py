@@ -1,8 +1,9 @@
 """What each option has earned in the cases most like the query."""
 
 import math
+import random
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import attrs
 import numpy as np
@@ -14,6 +15,7 @@ from cbr.retrieval.scorer import Scorer, Top
 from cbr.reuse import kriging, solutions, voting
 from cbr.reuse.accounts import Account
 
+_T = TypeVar("_T")
 _PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
 _FAINT = 0.25
 _NOISE = 4.0  # For kriging: one outcome is mostly luck.
@@ -38,6 +40,11 @@ class Belief:
         """By the normal approximation."""
         spread = sum(x.mean * (1 - x.mean) / (sum(x.shape) + 1) for x in (self, other))
         return voting.normal_below((self.mean - other.mean) / math.sqrt(spread))
+
+
+def drawn(beliefs: Mapping[_T, Belief], dice: random.Random) -> _T:
+    """Thompson (1933): each option is picked as often as it is likely to be the best."""
+    return max(beliefs, key=lambda option: dice.betavariate(*beliefs[option].shape))
 
 
 class Judgment(NamedTuple):
@@ -113,7 +120,7 @@ def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
     """An option's nearest cases that have outcomes; if none has, its nearest cases."""
     table, ranking = scorer.table, scorer.query.ranking
     if label not in (known := table.derived(_cases_of)):
-        vocabulary = table.column(table.schema.role_readers["solution"])[1].vocabulary
+        vocabulary = solutions.column(table).vocabulary
         cases = table.role("solution") == vocabulary.codes.get(label, -1)
         masks = cases, cases & (table.derived(signals.tallies)[1] > 0)
         if len(solutions.labels(table)) <= 64:

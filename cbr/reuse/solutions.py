@@ -11,6 +11,7 @@ import numpy as np
 from cbr import records, values
 from cbr.arrays import Floats, Mask
 from cbr.errors import InputError, Misfit, unknown
+from cbr.index.columns import Column
 from cbr.index.table import Table
 from cbr.retrieval import signals
 from cbr.schema.features import Reader
@@ -34,9 +35,13 @@ def amounts(table: Table) -> Floats:
     return table.column(Reader(table.schema.solution or "", parse, coded=False))[0]
 
 
+def column(table: Table) -> Column:
+    return table.column(table.schema.role_readers["solution"])[1]
+
+
 def labels(table: Table) -> list[str]:
     """The solutions' vocabulary, which the solution column holds codes into."""
-    return table.column(table.schema.role_readers["solution"])[1].vocabulary.values
+    return column(table).vocabulary.values
 
 
 def solved(table: Table) -> Mask | None:
@@ -76,7 +81,7 @@ def unknown_label(label: str, tables: Iterable[Table], place: str = "") -> Input
 
 def among(table: Table, wanted: Iterable[str] | None) -> Mask | None:
     """Which cases have one of these labels, or any for None. None if all do."""
-    codes = table.column(table.schema.role_readers["solution"])[1].vocabulary.codes
+    codes = column(table).vocabulary.codes
     if wanted is None or len(legal := [codes[x] for x in wanted if x in codes]) == len(codes):
         return table.derived(solved)
     return np.isin(table.role("solution"), legal)
@@ -119,15 +124,24 @@ class SolutionSummary:
         return self.is_numeric(schema) and ("type" in schema.reuse or not doubtful)
 
 
+def _seen(table: Table, solved: Mask) -> dict[str, float]:
+    codes = table.role("solution")[solved].astype(np.intp)
+    totals = np.bincount(codes, table.counts[solved]).tolist()
+    return {label: total for label, total in zip(labels(table), totals, strict=False) if total}
+
+
+def _summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    seen: dict[str, float] = collections.defaultdict(float)
+    for label, total in (item for part in parts for item in part.items()):
+        seen[label] += total
+    return dict(seen)
+
+
 def _of_table(table: Table) -> SolutionSummary:
-    codes = table.role("solution")
-    present = ~np.isnan(codes)
+    present = ~np.isnan(table.role("solution"))
     if not (count := int(table.counts[present].sum())):
         return SolutionSummary()
-    vocabulary = labels(table)
-    totals = np.bincount(codes[present].astype(np.intp), table.counts[present]).tolist()
-    seen = {label: total for label, total in zip(vocabulary, totals, strict=False) if total}
-    rated = bool(table.histories or table.schema.outcome)
+    seen, rated = _seen(table, present), bool(table.histories or table.schema.outcome)
     rated = rated and bool(table.derived(signals.tallies)[1][present].any())
     summary = SolutionSummary(count, seen, rated, numbers=False)
     try:
@@ -148,14 +162,7 @@ def _of_table(table: Table) -> SolutionSummary:
 
 def frequencies(parts: Iterable[Part]) -> dict[str, float]:
     """By label, how many experiences the chosen cases are."""
-    seen: dict[str, float] = collections.defaultdict(float)
-    for table, chosen in parts:
-        codes = table.role("solution")
-        kept = (codes == codes) & chosen
-        totals = np.bincount(codes[kept].astype(np.intp), table.counts[kept]).tolist()
-        for label, total in zip(labels(table), totals, strict=False):
-            seen[label] += total
-    return seen
+    return _summed(_seen(table, own & ~np.isnan(table.role("solution"))) for table, own in parts)
 
 
 def mean(parts: Iterable[Part]) -> float:
@@ -175,12 +182,9 @@ def summarise(tables: Iterable[Table]) -> SolutionSummary:
     count = sum(part.count for part in parts)
     mean = math.fsum(part.mean * part.count for part in parts) / count
     spread = sum(p.count * (p.variance + (p.mean - mean) * (p.mean - mean)) for p in parts)
-    seen: dict[str, float] = collections.defaultdict(float)
-    for label, total in (item for part in parts for item in part.seen.items()):
-        seen[label] += total
     return SolutionSummary(
         count,
-        dict(seen),
+        _summed(part.seen for part in parts),
         any(part.rated for part in parts),
         all(part.numbers for part in parts),
         all(part.integers for part in parts),

@@ -80,7 +80,8 @@ class Structure(Profile):
             return
         if value and len(self._some) < _SAMPLE:
             self._some.append(value)
-        self._fits = {kind for kind in self._fits if self._readers[kind](value)}
+        readers = self._readers
+        self._fits = {kind for kind in self._fits if readers[kind](value)}
         if isinstance(value, dict):
             self._see_fields(value, place)
         if "objects" in self._fits:

@@ -204,7 +204,8 @@ class ValueMeasure(Measure):
         raise NotImplementedError
 
     def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
-        by_code = self(query, vocabulary) if vocabulary.values else np.zeros(0)
+        each = (self(choice, vocabulary) for choice in choices(query))
+        by_code = functools.reduce(np.maximum, each) if vocabulary.values else np.zeros(0)
         return lambda entries: by_code[entries.astype(np.intp)]
 
 
@@ -218,11 +219,6 @@ class LabelMeasure(ValueMeasure):
         if not (labels := tuple(dict.fromkeys(map(self.parse, values.items(value))))):
             raise Misfit("which leaves nothing to match. List some values, or leave it out")
         return AnyOf(labels) if len(labels) > 1 else labels[0]
-
-    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
-        each = (self(label, vocabulary) for label in choices(query))
-        by_code = functools.reduce(np.maximum, each) if vocabulary.values else np.zeros(0)
-        return lambda entries: by_code[entries.astype(np.intp)]
 
 
 @attrs.frozen

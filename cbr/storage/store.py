@@ -260,9 +260,17 @@ class Store:
             self._sweep(head.partition)
         return True
 
+    def point(self, key: Key) -> Point | None:
+        """A case as it is stored, be it in use or superseded."""
+        return next(iter(self.backend.fetch([Address("case", *key)])), None)
+
+    def whole(self, partition: Partition, ids: Sequence[str]) -> list[Point]:
+        """The points of those cases that are stored, with their outcomes."""
+        found = self.backend.fetch([Address("case", partition, id) for id in ids])
+        return with_outcomes(self.backend, scope_of(partition), found) if found else []
+
     def get(self, key: Key) -> records.Record | None:
-        found = self.backend.fetch([Address("case", *key)])
-        return supersession.split(found[0])[0] if found else None
+        return None if (found := self.point(key)) is None else supersession.split(found)[0]
 
     def experience(self, key: Key) -> Experience:
         wanted = Selection(("outcome",), scope_of(key[0]), outcomes_of=(key[1],))
@@ -288,9 +296,8 @@ class Store:
 
     def delete(self, key: Key) -> bool:
         def plan() -> Planned[bool]:
-            found = self.backend.fetch([Address("case", *key)])
-            gone = with_outcomes(self.backend, scope_of(key[0]), found) if found else []
-            return [tombstone(point.address, point.stamp) for point in gone], bool(found)
+            gone = self.whole(key[0], [key[1]])
+            return [tombstone(point.address, point.stamp) for point in gone], bool(gone)
 
         return self.change(key[0], plan)
 

@@ -8,7 +8,8 @@ from qdrant_client import QdrantClient
 
 import cbr
 from cbr.index import follower
-from cbr.retention import purging, superseding
+from cbr.retention import purging
+from cbr.storage.store import Store
 from cbr_backends import MemoryBackend, QdrantBackend
 from tests.samples import HYBRID, TENANTS, TOY, ids, memory, scores
 
@@ -113,9 +114,9 @@ def test_every_handle_follows(backend, seconds, monkeypatch):
 def test_a_replacement_that_comes_in_between_is_not_lost(monkeypatch):
     one = cbr.open(shared := MemoryBackend(), SCHEMA)
     one.add(OLD)
-    other, fetch, rivals = cbr.open(shared), superseding._stored, [OLD | {"x": 9}]
+    other, fetch, rivals = cbr.open(shared), Store.point, [OLD | {"x": 9}]
     monkeypatch.setattr(
-        superseding, "_stored", lambda *x: (fetch(*x), rivals and other.add(rivals.pop()))[0]
+        Store, "point", lambda *x: (fetch(*x), rivals and other.add(rivals.pop()))[0]
     )
     one.supersede(OLD)
     assert one.get(OLD)["x"] == 9

@@ -78,9 +78,6 @@ def purge(arguments: Arguments) -> None:
         print(f"Deleted {counted(found)}.")
 
 
-_ANY = flag(
-    "--any", action="append", default=[], metavar="FIELD", help="every value of an identity field"
-)
 _SUPERSEDE = (
     flag("--by", metavar="ID", help="the case in its partition that takes its place"),
     flag("--reason", metavar="TEXT", help="why"),
@@ -94,7 +91,7 @@ _DELETE = (
 )
 _PURGE = (
     flag("fields", nargs="*", metavar="FIELD=VALUE", help="a value for every identity field"),
-    _ANY,
+    command.ANY,
     command.WHERE,
     flag("--max-age", type=float, metavar="N", help="those older than so many days or ticks"),
     flag("--now", help="by default, the partition's latest time"),

@@ -34,9 +34,8 @@ def question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict
     schema = base.schema
     query = parsing.fields(arguments.fields, schema, arguments.any)
     if arguments.like:
-        for name in query.keys() - parsing.known(
-            schema
-        ):  # Beside a whole case, it would pass unseen.
+        # Beside a whole case, an unknown name would pass unseen.
+        for name in query.keys() - parsing.known(schema):
             raise unknown("feature", name, [*schema.scored, *schema.identity])
         query = _case(base, query, arguments.like) | query
     keywords = {

@@ -78,9 +78,9 @@ def holders(plans: Sequence[Precedent]) -> dict[Occurrence, list[int]]:
     return dict(found)
 
 
-def common_steps(plans: Sequence[Precedent]) -> set[Occurrence]:
-    """What most plans have, both by their say alone and with their outcomes."""
-    held, half = holders(plans), math.fsum(plan.backing.say for plan in plans) * _MAJORITY
+def common_steps(plans: Sequence[Precedent], held: dict[Occurrence, list[int]]) -> set[Occurrence]:
+    """What most plans have, both by their say alone and with their outcomes. See `holders`."""
+    half = math.fsum(plan.backing.say for plan in plans) * _MAJORITY
     usual = (x for x, own in held.items() if math.fsum(plans[at].backing.say for at in own) > half)
     return {each for each in usual if share(plans, held[each]) > _MAJORITY}
 
@@ -95,7 +95,7 @@ def merged(plans: Sequence[Precedent], first: str | None = None) -> Iterator[str
     a b
     """
     held, taken = holders(plans), collections.Counter[str]()
-    common = common_steps(plans)
+    common = common_steps(plans, held)
     whole = [collections.deque(occurrences(plan.steps)) for plan in plans]
     usual = [collections.deque(filter(common.__contains__, steps)) for steps in whole]
     matched = [0] * len(plans)

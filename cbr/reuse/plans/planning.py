@@ -11,7 +11,7 @@ from cbr.retrieval.explanation import Code, Reason
 from cbr.retrieval.query import Query
 from cbr.retrieval.result import matches
 from cbr.retrieval.scorer import Scorer
-from cbr.reuse import deciding, voting
+from cbr.reuse import deciding, rewards, voting
 from cbr.reuse.accounts import Account
 from cbr.reuse.advice import Option, Verdict
 from cbr.reuse.choice import Choice
@@ -33,7 +33,7 @@ def _pick(
     beliefs = {x: Belief(y.wins, y.outcomes - y.wins) for x, y in sides.items()}
     dice = choice.dice(query, {str(step): belief for step, belief in beliefs.items()})
     if dice.random() < choice.explore:
-        drawn = max(beliefs, key=lambda step: dice.betavariate(*beliefs[step].shape))
+        drawn = rewards.drawn(beliefs, dice)
         return drawn, Code.EXPLORATION if drawn != best else None
     if choice.sample:
         return dice.choices(list(sides), [x.strength for x in sides.values()])[0], Code.SAMPLED
@@ -70,14 +70,17 @@ def advise(scorer: Scorer, choice: Choice, now: float, summary: SolutionSummary)
     left = [Precedent(rules.remaining(steps), backing) for steps, backing in whole]
     heads = [next(rules.completed(x.steps[:1])).step if x.steps else None for x in left]
     sides = merging.standings(zip(heads, (x.backing for x in left), strict=True))
-    head, why = _pick(query, choice, sides, may_stop=not merging.common_steps(left))
+    head, why = _pick(
+        query, choice, sides, may_stop=not merging.common_steps(left, merging.holders(left))
+    )
     backers = {step: np.flatnonzero([x == step for x in heads]) for step in (head, *sides)}
     placed = _plan(left, backers[head], rules, drawn=head != next(iter(sides)) and why is not None)
-    names = precedents.spellings(table, top, choice)
+    names = precedents.spellings(table, top, choice, rules)
+    total = math.fsum(x.strength for x in sides.values())
 
     def option(step: str | None, own: Rows) -> Option:
         plan = placed if step == head else rules.completed(left[own[0]].steps)
-        support = sides[step].strength / (math.fsum(x.strength for x in sides.values()))
+        support = sides[step].strength / total
         earned = query.schema.rewards.spelled(sides[step].mean) if summary.rated else None
         evidence = matches(scorer, voting.part(top, own[: max(query.ranking.k, voting.EVIDENCE)]))
         return Option([names[x.step] for x in plan], support, earned, len(own), evidence, support)

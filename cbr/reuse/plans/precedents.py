@@ -36,7 +36,7 @@ class _Decoded:
 
 
 def _decoded(table: Table) -> _Decoded:
-    return table.column(table.schema.role_readers["solution"])[1].vocabulary.indexed(_Decoded)
+    return solutions.column(table).vocabulary.indexed(_Decoded)
 
 
 def known_steps(table: Table) -> frozenset[str]:
@@ -107,13 +107,13 @@ def weighed(scorer: Scorer, top: Top, done: Plan, now: float) -> tuple[Top, list
     return voting.part(top, kept), [Precedent(plans[at], Backing(*backings[at])) for at in kept]
 
 
-def spellings(table: Table, top: Top, choice: Choice) -> dict[str, Any]:
+def spellings(table: Table, top: Top, choice: Choice, rules: Rules) -> dict[str, Any]:
     """By label, a step as `among` spells it, or else the nearest plan, or else `requires`."""
     found: dict[str, Any] = {}
     for row, plan in zip(top.rows.tolist(), of_rows(table, top.rows), strict=True):
         if not found.keys() >= set(plan):
             for label, step in zip(plan, reading.steps_of(table.solution(row)), strict=True):
                 found.setdefault(label, step)
-    needs = reading.requirements(table.schema.reuse).values()
+    needs = rules.requires.values()
     required = {label: values.structure(step) for each in needs for label, step in each.items()}
     return required | found | dict(choice.among or {})

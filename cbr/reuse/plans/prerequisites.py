@@ -3,7 +3,7 @@
 import collections
 import graphlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Placed(NamedTuple):
@@ -17,11 +17,11 @@ class Placed(NamedTuple):
 class Rules:
     def __init__(
         self,
-        requires: Mapping[str, Collection[str]],
+        requires: Mapping[str, Mapping[str, Any]],
         done: Iterable[str],
         among: Collection[str] | None,
     ) -> None:
-        self.done, self._requires, self._among = collections.Counter(done), requires, among
+        self.done, self.requires, self._among = collections.Counter(done), requires, among
         self._lacking: dict[str, str] = {}
         for step in (
             graphlib.TopologicalSorter(requires).static_order() if among is not None else ()
@@ -55,7 +55,8 @@ class Rules:
     def completed(self, plan: Collection[str]) -> Iterator[Placed]:
         """With every prerequisite before its step: moved up if the plan has it later, or added.
 
-        >>> rules = Rules({"dragoon": ["core"], "core": ["gateway"]}, ["pylon"], None)
+        >>> requires = {"dragoon": {"core": "Core"}, "core": {"gateway": "Gateway"}}
+        >>> rules = Rules(requires, ["pylon"], None)
         >>> [(x.step, x.added) for x in rules.completed(["dragoon", "gateway"])]
         [('gateway', False), ('core', True), ('dragoon', False)]
         """
@@ -68,7 +69,7 @@ class Rules:
             while waiting:
                 last = waiting[-1].step
                 if (
-                    need := next((x for x in self._requires.get(last, ()) if x not in had), None)
+                    need := next((x for x in self.requires.get(last, ()) if x not in had), None)
                 ) is None:
                     had.add(last)
                     yield waiting.pop()
