@@ -1,6 +1,8 @@
-"""Names for the arrays that the engine passes around, and two ways to group their rows."""
+"""Names for the arrays that the engine passes around, and ways to pick and group their rows."""
 
-from collections.abc import Hashable, Iterable
+import operator
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,15 @@ Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.uint8]
 Costs = NDArray[np.uint16]
+
+
+def picker(rows: list[int]) -> Callable[[Any], Sequence[Any]]:
+    """What takes some rows from a list. Unlike a loop, it waits for all their memory at once.
+
+    >>> [picker(rows)("abc") for rows in ([2, 0], [1], [])]
+    [('c', 'a'), ['b'], []]
+    """
+    return operator.itemgetter(*rows) if len(rows) > 1 else lambda items: [items[x] for x in rows]
 
 
 def numbered(marks: Iterable[Hashable]) -> Rows:

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cbr
-from cbr import cli
-from cbr.retrieval import scan, scan_choice, scorer
+from cbr import cli, compiled
+from cbr.retrieval import direct, scorer
 from tests.samples import DATA
 
 settings.register_profile(
@@ -49,14 +49,19 @@ def make(request, tmp_path):
         client.delete_collection(name)
 
 
-@pytest.fixture(params=["numpy", "compiled"])
+@pytest.fixture(params=["numpy", "avx512", "avx2", "neon", "plain"])
 def scanned(request, monkeypatch):
     """Sends even small partitions through each first pass."""
-    chosen = scan.WITH_NUMPY if request.param == "numpy" else scan_choice.compiled()
-    if chosen is None:
-        pytest.skip("Numba is not installed")
+    if request.param != "numpy" and not (
+        compiled.in_use and compiled.native.use_scanner(request.param)
+    ):
+        pytest.skip("the search is not compiled, or the processor lacks these instructions")
     monkeypatch.setattr(scorer, "SCAN_FROM_CELLS", 0)
-    monkeypatch.setattr(scan_choice.chooser, "scan", chosen)
+    monkeypatch.setattr(direct, "SKETCH_FROM_CELLS", 0)
+    monkeypatch.setattr(compiled, "in_use", request.param != "numpy")
+    yield
+    if compiled.in_use:
+        compiled.native.use_scanner(None)
 
 
 @pytest.fixture

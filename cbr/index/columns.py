@@ -35,6 +35,8 @@ class Column:
         """A stored value that does not fit the reader, as when a feature came after its cases."""
         self.grid: Floats | None = None
         """For a feature with few labels, how alike each two are, once that has been asked."""
+        self.similarities: dict[Any, Floats] = {}
+        """The same, by the label that a query has asked for."""
 
     def one(self, value: Any) -> float:
         if value is None:

@@ -9,9 +9,9 @@ import numpy as np
 from cbr import paths, records
 from cbr.arrays import Floats, Rows
 from cbr.index import columns
-from cbr.index.byte_copy import ByteCopy
 from cbr.index.columns import Column
 from cbr.index.histories import Histories
+from cbr.index.sketch import Sketch
 from cbr.protocols import Address, Key, Partition, Point
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema
@@ -44,11 +44,16 @@ class Table:
         self.facts: Floats = np.empty((len(_BLANK), 0))
         self.gaps = False
         """Whether any case has ever lacked a feature."""
+        self.misfits = False
+        """Whether any column has a `misfit`."""
         self.references: dict[Hashable, Any] = {}
         """What novelty has worked out, by the shape of a query."""
+        self.searches: dict[Hashable, Any] = {}
+        """What has been made ready for the compiled search, by the shape of a query."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
         self._rows: dict[Partition, tuple[Partition, dict[str, int]]] = {}
-        self._byte_copy: ByteCopy | None = None
+        self._sketch: Sketch | None = None
+        self._sketch_lasts = 0
         self._derived: dict[Callable[[Table], Any], Any] = {}
         self._bytes = self._writes = 0
 
@@ -98,7 +103,7 @@ class Table:
     @property
     def nbytes(self) -> int:
         distinct = sum([column.vocabulary.nbytes for column in self.columns])
-        arrays = self.values.nbytes * 9 // 8 + self.facts.nbytes + self.histories.nbytes
+        arrays = self.values.nbytes * 17 // 16 + self.facts.nbytes + self.histories.nbytes
         arrays += _ROW_BYTES * len(self.superseded)
         return arrays + self._bytes + distinct + _COLUMN_BYTES * len(self.columns)
 
@@ -118,6 +123,7 @@ class Table:
                 bodies = self.bodies[start : start + _BLOCK]
                 fresh[:, start : start + len(bodies)] = columns.block([column], bodies, set())
             self.values = np.concatenate([self.values, fresh])
+            self.searches.clear()
             self._at[reader] = len(self.columns)
             self.columns.append(column)
             self._distinct.append(column.vocabulary.values)
@@ -142,10 +148,12 @@ class Table:
         value: _T = self._derived[compute]
         return value
 
-    def byte_copy(self) -> ByteCopy:
-        if self._byte_copy is None or self.size > 2 * self._byte_copy.made_for:
-            self._byte_copy = ByteCopy(list(self.schema.features.values()), self.values, self.size)
-        return self._byte_copy
+    def sketch(self) -> Sketch:
+        """Its cells are drawn anew once most of the cases may have come after them."""
+        if self._sketch is None:
+            self._sketch = Sketch.of(list(self.schema.features.values()), self.values, self.size)
+            self._sketch_lasts = self._writes + 2 * self.size
+        return self._sketch
 
     def sort_places(self) -> None:
         """Note each case's place in the order of ties. A case added later has place -1."""
@@ -160,6 +168,7 @@ class Table:
             for key in cases if self.superseded else ():
                 self.superseded.pop(key, None)
             self._put_cases(list(cases.values()))
+            self.misfits = self.gaps and any([column.misfit for column in self.columns])  # noqa: C419
         touched = {key for key in cases if key in self.histories} if self.histories else set()
         for point in points if len(points) > len(cases) else ():
             if point.was == "case":
@@ -179,6 +188,9 @@ class Table:
         self._reserve(before + len(points))
         rows = self._append_rows(points) or [self._row_for(point) for point in points]
         first, self._writes = self._writes, self._writes + len(points)
+        if self._sketch and self._writes > self._sketch_lasts:
+            self._sketch = None
+            self.searches.clear()
         if len(points) <= _FEW:
             for serial, (row, point) in enumerate(zip(rows, points, strict=True), first):
                 self.facts[SERIAL, row] = serial
@@ -193,8 +205,10 @@ class Table:
         self.facts[SERIAL, at] = np.arange(first, self._writes)
         self.facts[GAP, at] = self.facts[DRAW, at] = np.nan
         self.gaps = self.gaps or bool(np.isnan(block[: len(self.schema.features)]).any())
-        if self._byte_copy:
-            self._byte_copy.codes[:, at] = self._byte_copy.encode(block)
+        if self._sketch:
+            self._sketch.encode(self.values, before, self.size)
+            for row in (row for row in rows if row < before):
+                self._sketch.encode(self.values, row, row + 1)
 
     def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
         self.fields.update(case)
@@ -202,8 +216,8 @@ class Table:
         self.values[:, row], self.facts[STAMP, row] = found, stamp
         self.facts[GAP, row] = self.facts[DRAW, row] = np.nan
         self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))
-        if self._byte_copy:
-            self._byte_copy.codes[:, row] = self._byte_copy.encode_one(found)
+        if self._sketch:
+            self._sketch.encode(self.values, row, row + 1)
 
     def _append_rows(self, points: Sequence[Point]) -> Sequence[int]:
         """The quick way for new cases of one known partition, as a load has them. Else nothing."""
@@ -244,8 +258,9 @@ class Table:
         more = size + size // 2 - self.values.shape[1]
         self.values = np.concatenate([self.values, np.empty((len(self.values), more))], axis=1)
         self.facts = np.concatenate([self.facts, np.repeat(_BLANK[:, None], more, axis=1)], axis=1)
-        if self._byte_copy:
-            self._byte_copy.codes = np.pad(self._byte_copy.codes, ((0, 0), (0, more)))
+        self.searches.clear()
+        if self._sketch:
+            self._sketch.reserve(self.values.shape[1])
 
     def has_own_outcome(self, row: int) -> bool:
         reader = self.schema.role_readers.get("outcome")
@@ -270,6 +285,6 @@ class Table:
             items[row] = items[last]
             items.pop()
         arrays: list[Any] = [self.values, self.facts]
-        for array in [*arrays, self._byte_copy.codes] if self._byte_copy else arrays:
+        for array in [*arrays, self._sketch.codes] if self._sketch else arrays:
             array[:, row] = array[:, last]
         self.facts[:, last] = _BLANK

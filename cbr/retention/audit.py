@@ -101,13 +101,13 @@ class _Examiner:
         """The best rows that reach the threshold, from those that disagree and from the rest."""
         differing, reaching = self.differs(row, top.rows), top.scores >= self._least
         for side in (differing, ~differing):
-            rows, scores, _ = voting.part(top, side & reaching)
+            rows, scores, *_ = top.part(side & reaching)
             if len(rows):
                 best = order.first(self._table, rows, scores, self._k + 1)
                 yield from zip(rows[best].tolist(), scores[best].tolist(), strict=True)
 
     def _votes(self, row: int, top: Top) -> tuple[float, float]:
-        voters, scores, _ = voting.part(top, (top.rows != row) & (top.scores > 0))
+        voters, scores, *_ = top.part((top.rows != row) & (top.scores > 0))
         if not len(voters) or not self._table.schema.solution:
             return 0.0, 0.0
         weights = voting.votes(self._table.schema, scores) * scores.max()

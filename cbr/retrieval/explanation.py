@@ -1,18 +1,18 @@
 """Why a case scored as it did. Nothing here runs until someone reads it."""
 
 import enum
-import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats, Rows
-from cbr.protocols import DENSE, Key
+from cbr import compiled
+from cbr.arrays import Floats, Rows, picker
+from cbr.protocols import DENSE, Partition
 from cbr.retrieval.scorer import Scorer, Top
-from cbr.schema.features import TYPES
+from cbr.retrieval.text.scores import TextScores
 from cbr.similarity.aggregation import contributions
 from cbr.similarity.measure import Measure, Paired, Share
 
@@ -79,7 +79,15 @@ class Contribution:
         Returns:
             The attributes, with `pairing` only if there is one.
         """
-        return attrs.asdict(self, filter=lambda x, value: x.name != "pairing" or value is not None)
+        if self.pairing is not None:
+            return attrs.asdict(self, filter=lambda x, y: x.name != "pairing" or y is not None)
+        return {
+            "source": self.source,
+            "name": self.name,
+            "similarity": self.similarity,
+            "weight": self.weight,
+            "value": self.value,
+        }
 
 
 @attrs.frozen
@@ -135,11 +143,8 @@ class Reason:
 Tagged = tuple[Any, str, float, float, float, Code | None]
 """The fields of a contribution, and the reason that it supports. A tuple is quickest to make."""
 _VALUE = operator.itemgetter(4)
-_EXACT = Code.EXACT_MATCH  # Looking up an enum's member is slow.
-_NEAR = {
-    name: Code.RELATED_CATEGORY if kind.related else Code.CLOSE_VALUE
-    for name, kind in TYPES.items()
-}
+# Looking up an enum's member is slow.
+_EXACT, _CLOSE, _RELATED = Code.EXACT_MATCH, Code.CLOSE_VALUE, Code.RELATED_CATEGORY
 
 
 class _Parts:
@@ -166,50 +171,72 @@ class _Parts:
 class Explanation:
     """What was known of some scored cases, copied so that later writes cannot change it."""
 
-    __slots__ = ("_by_case", "_local", "_parts", "_signals", "_weights", "query", "text")
+    text: TextScores | None = None
+    _by_case: Floats | None = None
+    _gaps = False
+    _signals: Sequence[tuple[str, float, Floats]] = ()
+    _parts: Mapping[str, _Parts] = {}
 
     def __init__(self, scorer: Scorer, top: Top) -> None:
-        self.query = scorer.query
-        self.text = scorer.text and scorer.text.only(map(scorer.table.key, top.rows.tolist()))
-        self._by_case: Floats | None = None
+        self.query, table, pick = scorer.query, scorer.table, picker(top.rows.tolist())
+        self.ids: Sequence[str] = pick(table.ids)
+        self.partitions: Sequence[Partition] = pick(table.partitions)
+        self.bodies: Sequence[str] = pick(table.bodies)
         if (local := top.local) is None:
             with np.errstate(all="ignore"):
                 local = scorer.local.similarities(top.rows)
         self._local = local
         self._weights = scorer.relevance, scorer.feature_weight, scorer.text_weight
-        self._signals = [(name, weight, all[top.rows]) for name, weight, all in scorer.signals]
-        self._parts: dict[str, _Parts] = {}
-        for at in self.query.shape.costly:
-            self._parts[self.query.shape.features[at].name] = _Parts(scorer, at, top.rows)
+        if scorer.text:
+            self.text = scorer.text.only(zip(self.partitions, self.ids, strict=True))
+        if scorer.signals:
+            self._signals = [(name, weight, all[top.rows]) for name, weight, all in scorer.signals]
+        if costly := self.query.shape.costly:
+            features = self.query.shape.features
+            self._parts = {features[at].name: _Parts(scorer, at, top.rows) for at in costly}
 
     def pairings(self, at: int) -> dict[str, list[Pairing] | None]:
         """By feature, for those that may have one."""
         return {name: parts.pairing(at) for name, parts in self._parts.items()}
 
+    def _figures(self) -> Floats:
+        """By feature and case: the local similarity, what it counts as, and its weight."""
+        if self._by_case is None:  # One pass serves all the matches of a result.
+            shape, local, figures = self.query.shape, self._local, np.empty((3, *self._local.shape))
+            figures[:2], figures[2] = local, self._weights[1] * shape.shares[:, None]
+            if gaps := bool(np.count_nonzero(np.isnan(local))):
+                parts = contributions(local, shape.weights, shape.missing)
+                figures[1], figures[2] = parts.similarities, self._weights[1] * parts.shares
+            self._gaps, self._by_case = gaps, figures
+        return self._by_case
+
     def coverage(self, at: int) -> float:
-        local = self._local[:, at]
-        if not math.isnan(sum(local.tolist())):
+        figures = self._figures()
+        if not self._gaps or (present := figures[0, :, at] == figures[0, :, at]).all():
             return 1.0
-        return float(self.query.shape.shares[~np.isnan(local)].sum())
+        return float(self.query.shape.shares[present].sum())
 
     def _features(self, at: int) -> list[Tagged]:
-        shape, outer = self.query.shape, self._weights[1]
-        if self._by_case is None:  # One pass serves all the matches of a result.
-            missing = shape.missing if np.isnan(self._local).any() else None
-            parts = contributions(self._local, shape.weights, missing)
-            self._by_case = np.array([self._local, parts.similarities, outer * parts.shares])
         rows: list[Tagged] = []
-        listed = zip(shape.features, *self._by_case[:, :, at].tolist(), strict=True)
-        for feature, local, counted, weight in listed:
+        listed = zip(self.query.shape.rows, *self._figures()[:, :, at].tolist(), strict=True)
+        for (name, _, related, ignored), local, counted, weight in listed:
             code = None
             if local >= 0.5 - 1e-12:
-                code = _EXACT if local >= 1 else _NEAR[feature.type]
-            elif local != local and feature.missing == "ignore":
+                code = _EXACT if local >= 1 else _RELATED if related else _CLOSE
+            elif local != local and ignored:
                 continue
-            rows.append(("feature", feature.name, counted, weight, counted * weight, code))
+            rows.append(("feature", name, counted, weight, counted * weight, code))
         return rows
 
-    def tagged(self, at: int, key: Key) -> list[Tagged]:
+    def described(self, at: int) -> tuple[list[dict[str, Any]], list[dict[str, Any]]] | None:
+        """The breakdown and the reasons as plain values, if there is a quick way to them."""
+        plain = self.query.asked and self._weights[0] and not (self.text or self._signals)
+        if not compiled.in_use or not plain or self._parts:
+            return None
+        return compiled.native.describe(self.query.shape.rows, self._figures(), at, _LEAST_REASON)
+
+    def tagged(self, at: int) -> list[Tagged]:
+        key = self.partitions[at], self.ids[at]
         relevance, _, text_weight = self._weights
         rows = self._features(at) if relevance else []
         for leg, similarity, share in self.text.parts(key) if self.text and relevance else ():
@@ -245,9 +272,9 @@ class Explanation:
                 fields[code][name] = None
             else:
                 fields[code] |= dict.fromkeys(self._fields(name))
-        ranked = sorted([(-round(each / total, 12), code) for code, each in sums.items()])
+        ranked = sorted([(-round(each / total * 1e12), code) for code, each in sums.items()])
         return [
             Reason(code, sums[code] / total, {"fields": list(fields[code])})
             for share, code in ranked[:_MOST_REASONS]
-            if -share >= _LEAST_REASON
+            if -share >= _LEAST_REASON * 1e12
         ]

@@ -49,11 +49,9 @@ def tied(scores: Floats, cuts: list[tuple[float, int]]) -> int:
     >>> tied(np.array([1.0, 0.5, 0.5]), [(0.5, 7), (0.25, 3)])
     9
     """
-    if not any(count for _, count in cuts):
-        return 0
-    units = rounded(scores)
-    more = sum(count for score, count in cuts if round(score * 1e12) == units[-1])
-    return more and more + int(np.count_nonzero(units == units[-1]))
+    units = [round(score * 1e12) for score in scores.tolist()]
+    more = sum([count for score, count in cuts if count and round(score * 1e12) == units[-1]])
+    return more and more + units.count(units[-1])
 
 
 def first(table: Table, rows: Rows, scores: Floats, k: int) -> Rows:

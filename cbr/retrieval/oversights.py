@@ -1,7 +1,7 @@
 """Warnings about the parts of a query that cannot do what the asker likely meant."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from cbr import values
 from cbr.errors import nearest, printable, show
@@ -14,6 +14,15 @@ from cbr.similarity.measure import choices
 _CLOSE = 70  # Out of 100.
 
 
+def has_unseen(query: Query, table: Table) -> bool:
+    """A quick look, for whether `Unseen` could have anything to say."""
+    asked, columns = query.asked, table.columns
+    for at, column in query.shape.labelled:
+        if asked[at] not in columns[column].vocabulary.codes:
+            return True
+    return False
+
+
 class Unseen:
     """The queried categories that no case has, and the stored one that each is most like."""
 
@@ -21,12 +30,12 @@ class Unseen:
         self._query = query
         self._closest: dict[tuple[int, str], tuple[float, str]] | None = None
 
-    def see(self, table: Table) -> None:
+    def see(self, table: Table) -> Self:
         query = self._query
         if not table.size:
-            return
+            return self
         if (sought := self._closest) is None:
-            asked = ((at, query.asked[at]) for at in query.shape.labelled)
+            asked = ((at, query.asked[at]) for at, _ in query.shape.labelled)
             sought = {(at, x): (0.0, "") for at, value in asked for x in choices(value)}
         self._closest = {}
         for (at, label), before in sought.items():
@@ -40,6 +49,7 @@ class Unseen:
             )
             ranked = [(-score, other) for other, score, _ in found]
             self._closest[at, label] = min([*ranked, before])
+        return self
 
     def warnings(self) -> Iterator[str]:
         for (at, label), (_, close) in (self._closest or {}).items():
@@ -68,7 +78,7 @@ def within_values(query: Query) -> Iterator[str]:
 
 def passed_over(schema: Schema, query: Mapping[str, Any], ignored: list[str]) -> Iterator[str]:
     """Fields that read like a constraint. Beside a whole case, its solution is no such thing."""
-    absent = [name for name in schema.features if not is_given(query, name)]
+    absent = [name for name in schema.features if name not in query and not is_given(query, name)]
     named = value_at(query, schema.id) is not None
     whole = named or not absent
     roles = {schema.outcome: "the outcome"} | dict.fromkeys(schema.solution_fields, "the solution")

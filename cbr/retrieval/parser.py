@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cbr import paths, records, shapes, values
+from cbr import compiled, paths, records, shapes, values
 from cbr.errors import InputError, Misfit, listing, printable, show, unknown
 from cbr.protocols import Scope
 from cbr.retrieval import oversights
@@ -16,7 +16,7 @@ from cbr.similarity.measure import AnyOf, Span
 from cbr.storage import events, keys
 
 _SCALARS = (float, int, str, bool)
-_category = functools.lru_cache(4096)(values.category)  # Queries repeat their labels.
+_MOST_LABELS, _LONGEST_LABEL = 4096, 100
 
 
 def _text(value: object) -> str:
@@ -28,8 +28,14 @@ def _text(value: object) -> str:
 class Parser:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self._features = [(name, each, each.reader.parse) for name, each in schema.features.items()]
+        self._labels: dict[str, str] = {}
+        """Categories as they were given and as they were read. Queries repeat them."""
+        glances: dict[object, object] = {values.number: float, values.category: self._labels}
+        self._readers = {name: glances.get(x.reader.parse) for name, x in schema.features.items()}
         self._known = {*schema.fields, *schema.holders, records.RESERVED}
+        self._usual = {*schema.features, *schema.identity}
+        costly = any(each.measure.costly for each in schema.features.values())
+        self._plain = not (costly or schema.paths or schema.search.names or "adapt" in schema.reuse)
         self.likeness = Ranking(weights=schema.ranking.get("weights", {}))
         """What compares two cases: the weights of a plain query, and none of its other keys."""
         self._shape = functools.lru_cache(256)(self._make_shape)
@@ -45,8 +51,10 @@ class Parser:
         return ranking
 
     def ranking(self, keywords: Mapping[str, Any]) -> Ranking:
-        plain = all(type(value) in _SCALARS for value in keywords.values())
-        return (self._plain_ranking if plain else self._make_ranking)(**keywords)
+        for value in keywords.values():
+            if type(value) not in _SCALARS:
+                return self._make_ranking(**keywords)
+        return self._plain_ranking(**keywords)
 
     def _make_shape(self, names: tuple[str, ...], weights: tuple[tuple[str, float], ...]) -> Shape:
         features, overrides = self.schema.features, dict(weights)
@@ -55,7 +63,7 @@ class Parser:
 
     def shape(self, names: tuple[str, ...], ranking: Ranking) -> Shape:
         """That of a query with these features, in the schema's order."""
-        return self._shape(names, tuple(ranking.weights.items()))
+        return self._shape(names, tuple(ranking.weights.items()) if ranking.weights else ())
 
     def _flat(self, query: Mapping[str, Any]) -> Mapping[str, Any]:
         """With a flat field for each path."""
@@ -63,40 +71,43 @@ class Parser:
             return query
         return {**query, **{path: paths.value_at(query, path) for path in nested}}
 
+    def _read(self, query: Mapping[str, Any]) -> tuple[list[Any], records.Record]:
+        """The features' values as their measures take them, and as they were given."""
+        asked, given = list[Any](), {}
+        for name, reader in self._readers.items():
+            value: Any = query.get(name)
+            if reader is float and type(value) in (float, int) and -1e300 < value < 1e300:
+                asked.append(float(value))
+            elif reader is self._labels and type(value) is str and value in self._labels:
+                asked.append(self._labels[value])
+            else:
+                try:
+                    if value is None or (value := records.plain(value)) is None:
+                        continue
+                    asked.append(self.schema.features[name].measure.parse_query(value))
+                except Misfit as misfit:
+                    raise misfit.at(f"The query: {printable(name)}", value) from None
+                if reader is self._labels and type(value) is str and len(value) < _LONGEST_LABEL:
+                    if len(self._labels) >= _MOST_LABELS:
+                        self._labels.clear()
+                    self._labels[value] = asked[-1]
+            given[name] = value
+        return asked, given
+
     def features(self, query: Mapping[str, Any], ranking: Ranking, scope: Scope) -> Query:
         """The features alone. Other fields are not looked at."""
-        asked: dict[str, Any] = {}
-        given, spans, query = {}, False, self._flat(query)
-        for name, feature, parse in self._features:
-            value: Any = query.get(name)
-            # The two commonest kinds of value need none of the checks below.
-            if parse is values.number and type(value) in (float, int) and -1e300 < value < 1e300:
-                asked[name], given[name] = float(value), value
-                continue
-            if (
-                parse is values.category
-                and type(value) is str
-                and value.isascii()
-                and len(value) < 99
-            ):
-                asked[name], given[name] = _category(value), value
-                continue
-            try:
-                if type(value) in _SCALARS:
-                    if value != value:
-                        continue
-                elif value is None or (value := records.plain(value)) is None:
-                    continue
-                plain = records.plain(value) if type(value) is str else value
-                asked[name] = feature.measure.parse_query(plain)
-                spans = spans or type(asked[name]) in (Span, AnyOf)
-            except Misfit as misfit:
-                raise misfit.at(f"The query: {printable(name)}", value) from None
-            given[name] = value
-        shape = self.shape(tuple(asked), ranking)
+        if self.schema.paths:
+            query = self._flat(query)
+        plain = None
+        if compiled.in_use and type(query) is dict:
+            plain = compiled.native.read_query(query, self._readers)
+        asked, given = plain or self._read(query)
+        spans = not plain and any(type(value) in (Span, AnyOf) for value in asked)
+        shape = self.shape(tuple(given), ranking)
         if len(shape.features) < len(asked):
-            asked = {each.name: asked[each.name] for each in shape.features}
-        return Query(self.schema, ranking, scope, shape, list(asked.values()), spans, given, [])
+            by_name = dict(zip(given, asked, strict=True))
+            asked = [by_name[each.name] for each in shape.features]
+        return Query(self.schema, ranking, scope, shape, asked, spans, given, [])
 
     def stored_case(self, case: records.Record, ranking: Ranking) -> Query:
         """A stored case's features. Values from before a feature got its type count as missing."""
@@ -125,6 +136,11 @@ class Parser:
     ) -> Query:
         schema, search = self.schema, self.schema.search
         query = source = keys.mapping({} if query is None else query, "The query")
+        if self._plain and text is vector is where is now is None and query.keys() <= self._usual:
+            # The commonest call has nothing for the rest of this to look at.
+            parsed = self.features(query, ranking, keys.scope(schema, query, "The query"))
+            if parsed.asked:
+                return parsed
         others = [name for name in query if name not in schema.features]
         if others and values.is_missing(paths.value_at(query, schema.id)):
             self._need_known(others)

@@ -15,7 +15,7 @@ from cbr.index.cache import Cache, View, tables
 from cbr.index.table import Table
 from cbr.ingest.encoders import Encoders
 from cbr.protocols import Address
-from cbr.retrieval import diversity, order, signals, where
+from cbr.retrieval import diversity, order, oversights, signals, where
 from cbr.retrieval.explanation import Code
 from cbr.retrieval.oversights import Unseen
 from cbr.retrieval.parser import Parser
@@ -33,20 +33,17 @@ from cbr.storage.store import Store
 class Trace:
     """What a query's stages have to report."""
 
+    exact = True
+    route: Route | None = None
+
     def __init__(self) -> None:
         self.timings: dict[str, float] = {}
         self.warnings: list[str] = []
-        self.exact = True
-        self.route: Route | None = None
         self._last = time.perf_counter()
 
     def lap(self, stage: str) -> None:
         before, self._last = self._last, time.perf_counter()
         self.timings[stage] = (self._last - before) * 1000
-
-    def result(self, query: Query, found: list[Match], tied: int = 0) -> Result:
-        plan = Plan(query, self.route)
-        return Result(found, self.exact, plan, self.timings, self.warnings, tied)
 
 
 def need_functions(
@@ -98,7 +95,10 @@ class Engine:
     ) -> Query:
         """`context` is the text, vector, where and now."""
         ranking = self.parser.ranking(keywords)
-        return self.parser.parse(query, ranking, *context, may_be_empty=may_be_empty)
+        text, vector, where, now = context
+        return self.parser.parse(
+            query, ranking, text, vector, where, now, may_be_empty=may_be_empty
+        )
 
     def parse_many(
         self,
@@ -108,11 +108,12 @@ class Engine:
         *,
         may_be_empty: bool = False,
     ) -> list[Query]:
-        ranking, parsed = self.parser.ranking(keywords), []
+        ranking, parsed, parse = self.parser.ranking(keywords), [], self.parser.parse
+        text, vector, where, now = context
         for count, query in enumerate(records.each(queries, self.store.schema.fields), 1):
             try:
                 parsed.append(
-                    self.parser.parse(query, ranking, *context, may_be_empty=may_be_empty)
+                    parse(query, ranking, text, vector, where, now, may_be_empty=may_be_empty)
                 )
             except InputError as error:
                 raise InputError(f"Query {count}: {error}") from None
@@ -132,7 +133,8 @@ class Engine:
 
         scorer = self.scorer(query, self.view(query, trace), trace, keep)
         top = scorer.top(count)
-        tied = 0 if ranking.diversity else order.tied(top.scores, [*cuts, scorer.cut])
+        cut = (cuts or scorer.cut[1]) and not ranking.diversity
+        tied = order.tied(top.scores, [*cuts, scorer.cut]) if cut else 0
         trace.lap("score")
         found = matches(scorer, top)
         if ranking.diversity:
@@ -141,7 +143,8 @@ class Engine:
             trace.lap("diversity")
         if found and not found[0].score and not top.scores.any():
             trace.warnings.append("Every score is 0: no case is like the query in any way.")
-        return trace.result(query, found, tied)
+        plan = Plan(query, trace.route)
+        return Result(found, trace.exact, plan, trace.timings, trace.warnings, tied)
 
     def _idle_rates(self, ranking: Ranking) -> Iterator[str]:
         """A schema's own rates may be meant for other calls, so only a query's are named."""
@@ -162,17 +165,21 @@ class Engine:
         """A scorer of the query's scope. If that must be streamed, of what each page keeps."""
         now = self.now(query, view, signals.latest_time) if query.ranking.rerank else 0.0
         text = self._text(query, view, trace) if query.text or query.vector is not None else None
-        unseen = Unseen(query)
+        trace.warnings += query.warnings
         if isinstance(view, Table):
-            unseen.see(table := view)
+            table = view
+            if oversights.has_unseen(query, table):
+                trace.warnings += Unseen(query).see(table).warnings()
         else:
-            table = Table(query.schema)
+            table, unseen = Table(query.schema), Unseen(query)
             for page in view:
                 rows = keep(Scorer(query, page, self.functions, text, now))
                 table.put(list(page.points(rows.tolist())))
                 table.fields |= page.fields
                 unseen.see(page)
-        trace.warnings += [*query.warnings, *unseen.warnings(), *_warnings(query, table)]
+            trace.warnings += unseen.warnings()
+        if query.where or query.text or query.ranking.rerank or table.misfits:
+            trace.warnings += _warnings(query, table)
         return Scorer(query, table, self.functions, text, now)
 
     @staticmethod
@@ -230,7 +237,7 @@ def _warnings(query: Query, table: Table) -> Iterator[str]:
         )
     if query.ranking.rerank:
         yield from signals.warnings(table, query.ranking.rerank)
-    if table.gaps:
+    if table.misfits:
         for feature, at in zip(query.shape.features, query.shape.columns.tolist(), strict=True):
             if misfit := table.columns[at].misfit:
                 yield (

@@ -11,9 +11,11 @@ from cbr import records
 from cbr.arrays import Floats, Rows, Singles
 from cbr.protocols import Scope
 from cbr.retrieval import where as conditions
-from cbr.schema.features import Feature
+from cbr.schema.features import TYPES, Feature
 from cbr.schema.model import Schema
 from cbr.schema.ranking import Ranking
+
+_BLANK_ROW = {"source": "feature"} | dict.fromkeys(("name", "similarity", "weight", "value"))
 
 
 @attrs.frozen(eq=False)
@@ -33,27 +35,40 @@ class Shape:
     """The ramps over a vocabulary's codes."""
     curved: tuple[int, ...]
     """The features that are not ramps."""
-    labelled: tuple[int, ...]
-    """The categorical features."""
+    labelled: tuple[tuple[int, int], ...]
+    """The categorical features, each with its column."""
     costly: tuple[int, ...]
     """The features that are bounded before they are worked out."""
+    rows: tuple[tuple[str, dict[str, Any], bool, bool], ...]
+    """For each feature: its name, a blank row of a breakdown, whether a value that is near is
+    "related", and whether a gap is ignored."""
 
     @classmethod
     def of(cls, schema: Schema, weights: Mapping[str, float]) -> "Shape":
         features = tuple(schema.features[name] for name in weights)
         scaled = np.array(list(weights.values()), np.float64) / max(weights.values(), default=1)
         missing = [math.nan if each.missing == "ignore" else each.missing for each in features]
+        columns = [at for at, name in enumerate(schema.features) if name in weights]
         return cls(
             features,
-            np.flatnonzero([name in weights for name in schema.features]),
+            np.array(columns, np.intp),
             scaled[:, None],
             scaled / scaled.sum(),
             np.array([each.ramp or math.inf for each in features])[:, None],
             np.array(missing, np.float64)[:, None],
             tuple(at for at, each in enumerate(features) if each.ramp and each.measure.coded),
             tuple(at for at, each in enumerate(features) if each.ramp is None),
-            tuple(at for at, each in enumerate(features) if each.type == "categorical"),
+            tuple((at, columns[at]) for at, x in enumerate(features) if x.type == "categorical"),
             tuple(at for at, each in enumerate(features) if each.measure.costly),
+            tuple(
+                (
+                    x.name,
+                    _BLANK_ROW | {"name": x.name},
+                    TYPES[x.type].related,
+                    x.missing == "ignore",
+                )
+                for x in features
+            ),
         )
 
 

@@ -1,6 +1,8 @@
 """What a query gives back."""
 
 import functools
+import itertools
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
@@ -13,7 +15,11 @@ from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.retrieval.text.excerpts import Excerpt, excerpt
 from cbr.retrieval.text.route import Route
+from cbr.schema.ranking import Ranking
 from cbr.storage import keys
+
+_RANKING_KEYS = tuple(attrs.fields_dict(Ranking))
+_ranking_values = operator.attrgetter(*_RANKING_KEYS)
 
 
 class Match:
@@ -30,10 +36,19 @@ class Match:
     count: int = 1
     _tags: tuple[Code, ...] = ()
 
-    def __init__(self, key: Key, score: float, body: str, why: Explanation, at: int) -> None:
-        self.id = key[1]
+    def __init__(self, id: str, score: float, why: Explanation, at: int) -> None:
+        self.id = id
         self.score = score
-        self._key, self._body, self._why, self._at = key, body, why, at
+        self._why = why
+        self._at = at
+
+    @property
+    def _key(self) -> Key:
+        return self._why.partitions[self._at], self.id
+
+    @property
+    def _body(self) -> str:
+        return self._why.bodies[self._at]
 
     @functools.cached_property
     def case(self) -> records.Record:
@@ -43,7 +58,7 @@ class Match:
 
     @functools.cached_property
     def _rows(self) -> list[Tagged]:
-        return self._why.tagged(self._at, self._key)
+        return self._why.tagged(self._at)
 
     @property
     def breakdown(self) -> list[Contribution]:
@@ -78,26 +93,20 @@ class Match:
         Returns:
             The `id`, `score`, `count`, `coverage`, `case`, `breakdown`, `reasons` and `excerpt`.
         """
+        why, at = self._why, self._at
+        breakdown, reasons = (not self._tags and why.described(at)) or (
+            [row.to_dict() for row in self.breakdown],
+            [reason.to_dict() for reason in self.reasons],
+        )
         return {
             "id": self.id,
             "score": self.score,
             "count": self.count,
-            "coverage": self.coverage,
-            "case": records.decode(self._body),
-            "breakdown": [row.to_dict() for row in self.breakdown]
-            if self._why.query.shape.costly
-            else [
-                {
-                    "source": source,
-                    "name": name,
-                    "similarity": alike,
-                    "weight": weight,
-                    "value": value,
-                }
-                for source, name, alike, weight, value, _ in self._rows
-            ],
-            "reasons": [reason.to_dict() for reason in self.reasons],
-            "excerpt": self.excerpt.to_dict() if self._why.query.text and self.excerpt else None,
+            "coverage": why.coverage(at),
+            "case": records.decode(why.bodies[at]),
+            "breakdown": breakdown,
+            "reasons": reasons,
+            "excerpt": self.excerpt.to_dict() if why.query.text and self.excerpt else None,
         }
 
     def __repr__(self) -> str:
@@ -106,11 +115,7 @@ class Match:
 
 def matches(scorer: Scorer, top: Top) -> list[Match]:
     table, why = scorer.table, Explanation(scorer, top)
-    ids, partitions, bodies, scores = table.ids, table.partitions, table.bodies, top.scores.tolist()
-    found = [
-        Match((partitions[row], ids[row]), scores[at], bodies[row], why, at)
-        for at, row in enumerate(top.rows.tolist())
-    ]
+    found = list(map(Match, why.ids, top.scores.tolist(), itertools.repeat(why), itertools.count()))
     if table.histories:
         for match, count in zip(found, table.counts[top.rows].tolist(), strict=True):
             match.count = int(count)
@@ -128,19 +133,18 @@ class Plan:
         ignored: The query's fields that have another role, and were passed over.
     """
 
-    strategy: str
-    kind: str | None
-    confidence: float | None
-    reason: str | None
+    strategy: str = "features"
+    kind: str | None = None
+    confidence: float | None = None
+    reason: str | None = None
     ignored: list[str]
 
     def __init__(self, query: Query, route: Route | None) -> None:
         self._query = query
-        self.strategy = route.strategy if route else "features"
-        self.kind = route.kind if route else None
-        self.confidence = route.confidence if route else None
-        self.reason = route.reason if route else None
         self.ignored = query.ignored
+        if route:
+            self.strategy, self.kind = route.strategy, route.kind
+            self.confidence, self.reason = route.confidence, route.reason
 
     @property
     def schema(self) -> str:
@@ -155,8 +159,8 @@ class Plan:
     @property
     def ranking(self) -> dict[str, Any]:
         """Every ranking key, as it applied."""
-        fields = attrs.asdict(self._query.ranking, recurse=False)
-        return {name: dict(x) if type(x) is dict else x for name, x in fields.items()}
+        fields = zip(_RANKING_KEYS, _ranking_values(self._query.ranking), strict=True)
+        return {name: dict(x) if type(x) is dict else x for name, x in fields}
 
     def to_dict(self) -> dict[str, Any]:
         """Give the same as plain values.

@@ -1,33 +1,18 @@
-"""The scan of the byte columns: what it is given, and its NumPy form."""
+"""The scan of a sketch: for each case, the sum of what its cells lose."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbr.arrays import Codes, Costs, Rows, Singles
+from cbr import compiled
+from cbr.arrays import Costs, Floats, Rows
+from cbr.index.sketch import CELLS, Sketch
 
-UNITS = 65_000
-"""A scan counts a loss of 1 as this many units, which leaves room for rounding in 16 bits."""
+UNITS = 32_000
+"""A scan counts a loss of 1 as this many units, and rounds down."""
 _GROUPS = 1024
-_BLOCK_CELLS = 1 << 16  # Keeps the float32 block in a core's own cache.
-
-
-class Work(NamedTuple):
-    """A ramp costs `slope * min(|code - centre|, cap)`. A lookup costs `table[code]`."""
-
-    ramps: Rows
-    centres: Codes
-    caps: Codes
-    slopes: Singles
-    lookups: Rows = np.empty(0, np.intp)
-    tables: Singles = np.empty((0, 256), np.float32)
-
-
-class Scan(NamedTuple):
-    losses: Callable[[Codes, int, Work], Costs]
-    least: Callable[[Costs, int], tuple[float, Rows]]
+_BLOCK = 1 << 14  # Keeps a lookup's indices in a core's own cache.
 
 
 def least(entries: NDArray[Any], count: int) -> tuple[float, Rows]:
@@ -39,22 +24,17 @@ def least(entries: NDArray[Any], count: int) -> tuple[float, Rows]:
     return float(cut), (entries <= cut).nonzero()[0]
 
 
-def _losses(codes: Codes, size: int, work: Work) -> Costs:
-    losses = np.empty(size, np.float32)
-    width = max(256, _BLOCK_CELLS // max(1, len(work.ramps)))
-    # NumPy vectorises byte operations between whole arrays, and not against a scalar.
-    centres, caps = (np.repeat(each[:, None], width, 1) for each in (work.centres, work.caps))
-    for start in range(0, size, width):
-        stop = min(start + width, size)
-        block, centre = codes[work.ramps, start:stop], centres[:, : stop - start]
-        distances = np.maximum(block, centre)
-        distances -= np.minimum(block, centre, out=block)
-        np.minimum(distances, caps[:, : stop - start], out=distances)
-        np.matmul(work.slopes, distances.astype(np.float32), out=losses[start:stop])
-    for column, table in zip(work.lookups, work.tables, strict=True):
-        losses += table.take(codes[column, :size])
-    losses *= UNITS
-    return losses.astype(np.uint16)
-
-
-WITH_NUMPY = Scan(_losses, least)
+def losses(sketch: Sketch, size: int, columns: Rows, floors: Floats) -> Costs:
+    """`floors` has a row for each of the columns, with what each cell loses."""
+    if compiled.in_use:
+        found = compiled.native.losses(sketch.arrays, size, columns, floors)
+        return np.frombuffer(found, np.uint16, size)
+    costs = np.zeros((2 * len(sketch.codes), CELLS), np.uint16)
+    costs[columns] = floors * UNITS
+    by_byte = (costs[1::2, :, None] + costs[::2, None]).reshape(len(sketch.codes), -1)
+    pairs, sums = np.flatnonzero(by_byte.any(1)).tolist(), np.zeros(size, np.uint16)
+    for start in range(0, size, _BLOCK):
+        block = sums[start : start + _BLOCK]
+        for pair in pairs:
+            block += by_byte[pair].take(sketch.codes[pair, start : start + len(block)], mode="wrap")
+    return sums

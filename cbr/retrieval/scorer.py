@@ -4,15 +4,17 @@ A score is `feature_weight * F + extra`, where `extra` holds the text and the si
 bounds F for every case, and only those whose bound can reach the top k are scored in full.
 """
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbr.arrays import Floats, Mask, Rows
+from cbr import compiled
+from cbr.arrays import Costs, Floats, Mask, Rows
 from cbr.index.table import Table
-from cbr.retrieval import bounds, narrowing, order, scan, scan_choice, signals, where
+from cbr.retrieval import bounds, direct, narrowing, order, scan, signals, where
 from cbr.retrieval.local import LocalScorer
 from cbr.retrieval.query import Query
 from cbr.retrieval.scan import UNITS
@@ -24,6 +26,7 @@ SCAN_FROM_CELLS = 12_000
 """Up to this many values, scoring them all is quicker than a first pass."""
 _COSTLY_CELLS = 100  # How many plain values one of a costly measure counts for.
 _CHUNK_CELLS = 1 << 16
+_array, _ROW, _FLOAT = np.ndarray, np.dtype(np.intp), np.dtype(np.float64)
 
 
 class Top(NamedTuple):
@@ -31,9 +34,29 @@ class Top(NamedTuple):
     scores: Floats
     local: Floats | None
     """The local similarities behind the scores, if they are still at hand."""
+    ordered: bool = False
+
+    def part(self, chosen: Mask | Rows) -> "Top":
+        local = None if self.local is None else self.local[:, chosen]
+        ordered = self.ordered and chosen.dtype == bool
+        return Top(self.rows[chosen], self.scores[chosen], local, ordered)
 
 
 class Scorer:
+    # What a query of features alone has. Such a one must not pay for setting them.
+    allowed: Mask | None = None
+    signals: Sequence[tuple[str, float, Floats]] = ()
+    relevance = feature_weight = 1.0
+    text_weight = 0.0
+    cut = 0.0, 0
+    """The last score of the latest top in order, and how many cases with it were left out."""
+    _best: float | None = None
+    _extra: Floats | None = None
+    _pending: Mask | None = None
+    _eligible: Mask | None = None
+    _direct: direct.Direct | None = None
+    _asked: list[Any] | None = None
+
     def __init__(
         self,
         query: Query,
@@ -42,11 +65,16 @@ class Scorer:
         text: TextScores | None = None,
         now: float = 0.0,
     ) -> None:
-        self.query, self.table, self.text, self.now = query, table, text, now
-        self.local = LocalScorer(query, table, functions)
-        self.allowed = where.allowed(query.where, table) if query.where else None
-        self.signals: list[tuple[str, float, Floats]] = []
-        self.relevance = 1.0
+        self.query, self.table, self.functions, self.text = query, table, functions, text
+        if query.where:
+            self.allowed = self._eligible = where.allowed(query.where, table)
+        if text is not None or query.ranking.rerank or not query.asked:
+            self._blend(now)
+        elif compiled.in_use and not query.spans:
+            self._direct = direct.of(table, query.shape)
+
+    def _blend(self, now: float) -> None:
+        query, table, text = self.query, self.table, self.text
         if query.ranking.rerank:
             shares = signals.shares(query.ranking.rerank)
             self.relevance = shares.pop(signals.RELEVANCE, 0.0)
@@ -55,15 +83,16 @@ class Scorer:
         blend = 0.0 if text is None else query.ranking.vector_weight if query.asked else 1.0
         self.feature_weight = self.relevance * (1 - blend) if query.asked else 0.0
         self.text_weight = self.relevance * blend
-        self._losses: tuple[NDArray[Any], float] | None = None
-        self._extra: Floats | None = None
-        self._pending: Mask | None = None
-        self._eligible = self.allowed
-        self.cut = 0.0, 0
-        """The last score of the latest top in order, and how many cases with it were left out."""
-        self._best: float | None = None
         if text or self.signals or query.empty:
             self._gather()
+
+    @functools.cached_property
+    def local(self) -> LocalScorer:
+        return LocalScorer(self.query, self.table, self.functions)
+
+    @functools.cached_property
+    def _losses(self) -> Costs:
+        return bounds.losses(self.local)
 
     def keep_to(self, rows: Mask) -> None:
         """Leave the other cases out of every top, for a query of features alone."""
@@ -114,21 +143,22 @@ class Scorer:
             return -UNITS * (
                 np.zeros(self.table.size) if self._extra is None else self._extra
             ), 1e-4
-        self._losses = self._losses or bounds.losses(self.local)
-        losses, error = self._losses
-        peak = UNITS * self.feature_weight * (1 + error) + 1e-4
+        losses, peak = self._losses, UNITS * self.feature_weight + 1e-4
         if self._extra is None and self.feature_weight == 1:
             return losses, peak
         extra = 0 if self._extra is None else UNITS * self._extra
         return self.feature_weight * losses.astype(np.float64) - extra, peak
 
+    def _mask(self, within: Mask | None) -> Mask | None:
+        if within is None or self._eligible is None:
+            return self._eligible if within is None else within
+        return self._eligible & within
+
     def _contenders(self, k: int, within: Mask | None) -> Top:
         """Scored rows that include the best k and all their ties."""
-        mask = self._eligible
-        if within is not None:
-            mask = within if mask is None else mask & within
+        mask = self._mask(within)
         rows = None if mask is None else mask.nonzero()[0]
-        count, seeds = self.table.size if rows is None else len(rows), k + k // 4 + 4
+        count, seeds = self.table.size if rows is None else len(rows), 4 * k + 64
         costly = self.query.shape.costly and self.feature_weight
         cells = count * max(_COSTLY_CELLS if costly else 4, len(self.query.asked))
         few = cells <= SCAN_FROM_CELLS or count <= seeds
@@ -142,12 +172,10 @@ class Scorer:
             rows = np.arange(count) if rows is None else rows
             found = narrowing.contenders(rows, ceilings, k, lambda *how: self.score(*how).scores)
             return Top(*found, None)
-        in_units = shortfall.dtype == np.uint16
-        chosen = in_units and scan_choice.chooser.scan
-        cut, near = (chosen or scan.WITH_NUMPY).least(shortfall, seeds)
+        cut, near = scan.least(shortfall, seeds)
         top = self.score(near if rows is None else rows[near])
         needed = peak - UNITS * order.kth_largest(top.scores, k)
-        if in_units:
+        if shortfall.dtype == np.uint16:
             # A float would have NumPy convert the whole array.
             needed = min(int(needed), 65_535)
         if needed > cut and len(wider := (shortfall <= needed).nonzero()[0]) > len(near):
@@ -155,7 +183,7 @@ class Scorer:
         return top
 
     def _pick(self, k: int, within: Mask | None, ties: bool) -> Top:
-        rows, scores, local = self._contenders(k, within)
+        rows, scores, local, _ = self._contenders(k, within)
         chosen = order.leaders(scores, k) if ties else order.first(self.table, rows, scores, k)
         if within is None:
             self._best = float(scores.max(initial=0)) if ties else None
@@ -167,10 +195,33 @@ class Scorer:
                 level &= ~self._pending[rows]
             level[chosen] = False
             self.cut = float(scores[chosen[-1]]), int(np.count_nonzero(level))
-        return Top(rows[chosen], scores[chosen], None if local is None else local.take(chosen, 1))
+        local = None if local is None else local.take(chosen, 1)
+        return Top(rows[chosen], scores[chosen], local, not ties)
+
+    def _pick_directly(self, found: direct.Direct, k: int, within: Mask | None, ties: bool) -> Top:
+        if self._asked is None:
+            self._asked = found.asked(self.query, self.functions)
+        mask = self._eligible if within is None else self._mask(within)
+        rows, scores, local, left_out = found.top(self._asked, k, mask, ties)
+        count = len(scores) >> 3
+        top = Top(
+            _array(count, _ROW, rows),
+            _array(count, _FLOAT, scores),
+            None if local is None else _array((len(self._asked), count), _FLOAT, local),
+            local is not None,
+        )
+        if within is None and count:
+            self._best = top.scores.item(0) if top.ordered else float(top.scores.max())
+        self.cut = (top.scores.item(-1), left_out) if left_out else (0.0, 0)
+        if (least := self.query.ranking.min_score) is not None:
+            top = top.part(order.rounded(top.scores) >= np.rint(least * 1e12))
+            self.cut = self.cut if len(top.rows) == count else (0.0, 0)
+        return top
 
     def top(self, k: int, within: Mask | None = None, *, ties: bool = False) -> Top:
         """The best k in order; or with `ties`, unordered and with all that tie for the last."""
+        if self._direct:
+            return self._pick_directly(self._direct, k, within, ties)
         more = 2 * k + 16
         with np.errstate(all="ignore"):
             while True:
@@ -184,6 +235,8 @@ class Scorer:
 
     def best(self) -> float:
         """The best score of any case that passes `where`, whatever `min_score` says."""
+        if self._best is None and self._direct:
+            self.top(1)
         if self._best is None:
             with np.errstate(all="ignore"):
                 self._best = float(self._contenders(1, None).scores.max(initial=0))

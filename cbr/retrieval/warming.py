@@ -4,9 +4,9 @@ import importlib
 
 from cbr.index.table import Table
 from cbr.protocols import Scope
-from cbr.retrieval import scan_choice
+from cbr.retrieval.direct import SKETCH_FROM_CELLS
 from cbr.retrieval.pipeline import Engine
-from cbr.retrieval.scorer import SCAN_FROM_CELLS, Scorer
+from cbr.retrieval.scorer import Scorer
 
 
 def warm(engine: Engine, scope: Scope) -> Table | None:
@@ -18,12 +18,8 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
     table = engine.cache.view(scope)
     if not isinstance(table, Table):
         return None
-    schema = table.schema
-    costly = any(each.measure.costly for each in schema.features.values())
-    if costly or 2 * table.size * len(schema.features) > SCAN_FROM_CELLS:  # It may yet grow.
-        scan_choice.chooser.settle()
-        table.byte_copy()
-        table.sort_places()
+    if table.size * len(table.schema.features) > SKETCH_FROM_CELLS:
+        table.sketch()
     if table.size:
         query = engine.parser.stored_case(table.case(0), engine.parser.likeness)
         Scorer(query, table, engine.functions).top(1)

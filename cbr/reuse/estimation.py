@@ -80,7 +80,7 @@ def _options(scorer: Scorer, top: Top) -> list[Option]:
     """The voters, by their amounts."""
     shares = list(voting.tally(scorer, top).values())
     shares = shares[: max(scorer.query.ranking.k, voting.EVIDENCE)]
-    options = [voting.option(scorer, voting.part(top, own), share) for share, own in shares]
+    options = [voting.option(scorer, top.part(own), share) for share, own in shares]
     total = sum(option.support for option in options)
     for option in options:
         option.probability = option.support / total
@@ -93,7 +93,7 @@ def vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | Non
     top = voting.nearest(scorer, query.ranking.k, known)
     if not len(top.rows):
         return None
-    top = voting.part(top, order.first(table, top.rows, top.scores, len(top.rows)))
+    top = top.part(order.first(table, top.rows, top.scores, len(top.rows)))
     weights = voting.votes(table.schema, top.scores) * table.counts[top.rows]
     if summary.rated:
         # As an outcome fades, its case is judged more and more like one without any.
@@ -160,7 +160,7 @@ def krige(scorer: Scorer, summary: SolutionSummary, mean: float) -> Estimate | N
         mean + float(terms.sum()),
         float(error),
         len(top.rows),
-        _options(scorer, voting.part(top, order.leaders(top.scores, query.ranking.k))),
+        _options(scorer, top.part(order.leaders(top.scores, query.ranking.k))),
         f"Kriged from the {len(top.rows)} nearest cases.",
         Account.of(table, top.rows, terms, mean),
     )

@@ -111,13 +111,13 @@ class Kriging:
 
         query, table, reuse = scorer.query, scorer.table, scorer.table.schema.reuse
         ranked = order.first(table, top.rows, top.scores, len(top.rows))
-        first, site = _sites(scorer, voting.part(top, ranked))
+        first, site = _sites(scorer, top.part(ranked))
         if len(first) > (most := 2 * neighbours(query)):  # Too many tie, so lots are drawn.
             lots = novelty.draws(table)[top.rows[ranked[first]]]
             drawn = np.sort(np.lexsort((lots, -order.rounded(top.scores[ranked[first]])))[:most])
             ranked = ranked[np.isin(site, drawn)]
-            first, site = _sites(scorer, voting.part(top, ranked))
-        self.top, self.site, self.kept = voting.part(top, ranked), site, ranked
+            first, site = _sites(scorer, top.part(ranked))
+        self.top, self.site, self.kept = top.part(ranked), site, ranked
         counts, leaders = counts[ranked], ranked[first]
         self.counts = np.bincount(site, counts)
         self._shares = counts / self.counts[site]
@@ -127,7 +127,7 @@ class Kriging:
         self.asked, decay = asked_share(query), reuse.get("decay", DECAY)
         unknown = -math.expm1(-decay * (1 - self.asked) * _UNASKED_DISTANCE)
         self.noise = reuse.get("noise", noise) + unknown
-        apart = pairs.distances(table, query.shape, top.rows[leaders], scorer.local.functions)
+        apart = pairs.distances(table, query.shape, top.rows[leaders], scorer.functions)
         apart *= -decay * self.asked
         self._lower = factor(np.exp(apart, out=apart), self.noise / self.counts, sure=False)
         towards = np.exp(-decay * self.asked * self.distances)

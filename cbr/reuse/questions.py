@@ -41,7 +41,7 @@ def _in_play(scorer: Scorer, choice: Choice) -> tuple[Rows, Floats]:
     )
     if not len(top.rows):
         return top.rows, top.scores
-    top = voting.part(top, order.first(table, top.rows, top.scores, _MOST_CASES))
+    top = top.part(order.first(table, top.rows, top.scores, _MOST_CASES))
     gaps = top.scores[0] - top.scores
     return top.rows, np.exp(-gaps / (gaps[: _CORE + 1][-1] + 1e-9))
 
@@ -78,7 +78,7 @@ def _bins(scorer: Scorer, feature: Feature, rows: Rows, says: Floats) -> tuple[R
         return cuts[bins], first[typical]
     # Values that lie on no line go to the most similar of the nearest cases' own.
     typical_rows, shape = np.sort(first)[:_BINS], Shape.of(table.schema, {feature.name: 1})
-    alike = pairs.local(table, shape, 0, (rows[typical_rows], rows), scorer.local.functions)
+    alike = pairs.local(table, shape, 0, (rows[typical_rows], rows), scorer.functions)
     return alike.argmax(0), typical_rows
 
 
@@ -116,7 +116,7 @@ def _worth(
     if not weight or len(values) < 2:  # No answer could move the advice.
         return _Worth(values)
     shape = Shape.of(table.schema, {feature.name: 1})
-    alike = pairs.local(table, shape, 0, (examples, examples), scorer.local.functions)
+    alike = pairs.local(table, shape, 0, (examples, examples), scorer.functions)
     before = says[known] @ ((truths - prior)[known] ** 2).sum(1)
     after = _error(truths[known], says[known], bins, prior[known])
     return _Worth(values, (before - after) / says.sum(), weight * (masses @ (1 - alike) @ masses))

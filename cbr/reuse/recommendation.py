@@ -121,7 +121,7 @@ def _by_features(scorer: Scorer) -> Scorer:
     """The same cases, scored without text, signals or a least score."""
     query = scorer.query
     ranking = attrs.evolve(query.ranking, rerank={}, min_score=None)
-    return Scorer(attrs.evolve(query, ranking=ranking), scorer.table, scorer.local.functions)
+    return Scorer(attrs.evolve(query, ranking=ranking), scorer.table, scorer.functions)
 
 
 def _allowed(task: _Task, scorer: Scorer) -> Iterator[solutions.Part]:

@@ -147,7 +147,7 @@ def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
         freshness = counts / np.maximum(recorded, 1)
         kept = order.leaders(weights * freshness, ranking.k)
         top, weights, rewards, counts = (
-            voting.part(top, kept),
+            top.part(kept),
             weights[kept],
             rewards[kept],
             counts[kept],

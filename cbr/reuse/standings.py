@@ -37,8 +37,7 @@ def by_vote(scorer: Scorer, legal: Collection[str] | None, summary: SolutionSumm
         return Standings()
     shares, weights = voting.tally(scorer, top), voting.votes(schema, top.scores)
     options = {
-        label: voting.option(scorer, voting.part(top, own), share)
-        for label, (share, own) in shares.items()
+        label: voting.option(scorer, top.part(own), share) for label, (share, own) in shares.items()
     }
     counts = table.counts[top.rows]
     total, voters = voting.total(weights * counts), voting.voters(weights, counts)
@@ -88,7 +87,7 @@ def by_kriging(
     most, cases = max(query.ranking.k, voting.EVIDENCE), np.bincount(own, minlength=len(labels))
     listed = np.argsort(own, kind="stable")
     listed = listed[np.arange(len(own)) - (cases.cumsum() - cases)[own[listed]] < most]
-    evidence = matches(scorer, voting.part(top, listed))
+    evidence = matches(scorer, top.part(listed))
     ends = [0, *np.minimum(cases, most).cumsum().tolist()]
     options: dict[str, Option] = {}
     for at in np.lexsort((-cases, -support.round(12))).tolist():

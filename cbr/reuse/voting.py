@@ -3,7 +3,7 @@
 import math
 from typing import TypeVar
 
-from cbr.arrays import Floats, Mask, Rows
+from cbr.arrays import Floats, Mask
 from cbr.retrieval import order
 from cbr.retrieval.result import matches
 from cbr.retrieval.scorer import Scorer, Top
@@ -21,15 +21,10 @@ def total(terms: Floats) -> float:
     return math.fsum(terms.tolist())
 
 
-def part(top: Top, chosen: Mask | Rows) -> Top:
-    local = None if top.local is None else top.local[:, chosen]
-    return Top(top.rows[chosen], top.scores[chosen], local)
-
-
 def nearest(scorer: Scorer, k: int, within: Mask | None) -> Top:
     """The best k and their ties. A case that scores nothing is no precedent."""
     top = scorer.top(k, within, ties=True)
-    return top if top.scores.min(initial=1) > 0 else part(top, top.scores > 0)
+    return top if top.scores.min(initial=1) > 0 else top.part(top.scores > 0)
 
 
 def votes(schema: Schema, scores: Floats) -> Floats:
@@ -55,7 +50,7 @@ def confidence(support: _Amount, voters: _Amount, choices: int, smoothing: float
 def option(scorer: Scorer, top: Top, support: float, reward: float | None = None) -> Option:
     """The option that some cases share, in the spelling of the best of them."""
     table, most = scorer.table, max(scorer.query.ranking.k, EVIDENCE)
-    best = part(top, order.first(table, top.rows, top.scores, most))
+    best = top.part(order.first(table, top.rows, top.scores, most))
     solution = table.solution(best.rows[0])
     return Option(solution, support, reward, len(top.rows), matches(scorer, best))
 

@@ -74,6 +74,8 @@ class Line(NamedTuple):
     place: Callable[[Floats], Floats]
     smooth: float = 0.0
     """How far the loss is the square of the distance, as opposed to the distance."""
+    points: tuple[Floats, Floats] | None = None
+    """Some entries and their places, if `place` is `np.interp` between those."""
 
     def similarity(self, apart: Floats) -> Floats:
         apart = np.minimum(apart, 1)

@@ -49,7 +49,7 @@ class Scale(NumberMeasure):
 
     @property
     def line(self) -> Line:
-        return Line(self.place, self.smooth)
+        return Line(self.place, self.smooth, self._points)
 
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
         places, start = self.place(column), np.interp(low, *self._points)

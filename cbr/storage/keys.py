@@ -76,6 +76,8 @@ def spelled(schema: Schema, key: Key) -> dict[str, str]:
 
 
 def scope(schema: Schema, query: Mapping[str, Any], place: str) -> Scope:
+    if not schema.identity:
+        return ()
     wanted: list[tuple[str, ...] | None] = []
     for name in schema.identity:
         fix = 'Give a value, a list, or cbr.ANY (--any on the command line, {"any": true} in JSON).'

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import tracemalloc
 
+import faiss
 import numpy as np
 import pandas as pd
 from bench import ROOT, median, read, timed, times
@@ -57,6 +58,13 @@ def scikit(frame, queries, schema):
     table = one_hot(pd.concat([frame, queries], ignore_index=True), schema)
     model = NearestNeighbors(n_neighbors=K, algorithm="brute", metric="manhattan")
     return model.fit(table[: len(frame)]), table[len(frame) :]
+
+
+def flat_index(frame, queries, schema):
+    table = one_hot(pd.concat([frame, queries], ignore_index=True), schema).astype(np.float32)
+    index = faiss.IndexFlat(table.shape[1], faiss.METRIC_L1)
+    index.add(table[: len(frame)])
+    return index, table[len(frame) :]
 
 
 def cbrkit_scores(frame, schema):

@@ -140,10 +140,7 @@ def test_the_best_case_may_be_the_last_of_20000(scanned):
     assert ids(base.retrieve({"x": 0}, k=4)) == ["z", "0", "10008", "10017"]
 
 
-def test_a_scan_that_is_split_among_threads_agrees(scanned, monkeypatch):
-    compiled = pytest.importorskip("cbr.retrieval.numba_scan")
-    monkeypatch.setattr(compiled, "_CELLS_A_THREAD", 100)
-    monkeypatch.setattr(compiled, "_CORES", 3)
+def test_a_scan_of_301_features_agrees(scanned):
     dice = random.Random(0)
     schema = {"features": {f"f{at}": {"type": "numeric", "range": [0, 1]} for at in range(301)}}
     cases = [

@@ -82,7 +82,7 @@ def advise(scorer: Scorer, choice: Choice, now: float, summary: SolutionSummary)
         plan = placed if step == head else rules.completed(left[own[0]].steps)
         support = sides[step].strength / total
         earned = query.schema.rewards.spelled(sides[step].mean) if summary.rated else None
-        evidence = matches(scorer, voting.part(top, own[: max(query.ranking.k, voting.EVIDENCE)]))
+        evidence = matches(scorer, top.part(own[: max(query.ranking.k, voting.EVIDENCE)]))
         return Option([names[x.step] for x in plan], support, earned, len(own), evidence, support)
 
     options = [option(*each) for each in backers.items()]

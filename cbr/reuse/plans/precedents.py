@@ -93,7 +93,7 @@ def _agreement(plans: Sequence[Plan], done: Plan, units: Floats) -> Floats:
 def weighed(scorer: Scorer, top: Top, done: Plan, now: float) -> tuple[Top, list[Precedent]]:
     """The cases in the order of their say, and their whole plans."""
     table, ranking = scorer.table, scorer.query.ranking
-    top = voting.part(top, order.first(table, top.rows, top.scores, len(top.rows)))
+    top = top.part(order.first(table, top.rows, top.scores, len(top.rows)))
     plans, units = of_rows(table, top.rows), order.rounded(top.scores)
     weights = voting.votes(table.schema, top.scores)
     if (over := len(units) - ranking.k) > 0:  # Or a crowd of ties would drown the nearer ones.
@@ -104,7 +104,7 @@ def weighed(scorer: Scorer, top: Top, done: Plan, now: float) -> tuple[Top, list
     kept = np.argsort(-order.rounded(weights), kind="stable")[: max(ranking.k, MOST_PLANS)]
     earned = rewards.faded(table, top.rows, now, ranking.half_life)
     backings = (np.array([table.counts[top.rows], *earned]) * weights).T.tolist()
-    return voting.part(top, kept), [Precedent(plans[at], Backing(*backings[at])) for at in kept]
+    return top.part(kept), [Precedent(plans[at], Backing(*backings[at])) for at in kept]
 
 
 def spellings(table: Table, top: Top, choice: Choice, rules: Rules) -> dict[str, Any]:

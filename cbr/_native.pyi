@@ -1,0 +1,53 @@
+"""The compiled module. Its source is in native/."""
+
+from typing import Any
+
+from cbr.arrays import Codes, Floats, Mask, Rows
+
+_Sketch = tuple[Codes, Floats, Floats]
+
+class Search:
+    def __init__(
+        self,
+        features: tuple[tuple[int, int, float, float, float, Any], ...],
+        values: Floats,
+        sketch: _Sketch | None,
+        ids: list[str],
+        partitions: list[tuple[str, ...]],
+        /,
+    ) -> None:
+        """A feature is its kind, column, weight, share, `missing`, and what its kind needs."""
+
+    def top(
+        self, asked: list[Any], k: int, within: Mask | None, ties: bool, /
+    ) -> tuple[bytearray, bytearray, bytearray | None, int]:
+        """Rows, scores, local similarities, and how many that tie for the last were left out.
+
+        They are in order, unless there are so many ties that the similarities are None.
+        """
+
+def encode(sketch: _Sketch, edges: Floats, values: Floats, start: int, stop: int, /) -> bool:
+    """Put some rows into their cells, and tell whether any cell had to widen."""
+
+def losses(sketch: _Sketch, size: int, columns: Rows, floors: Floats, /) -> bytearray:
+    """As `scan.losses`, and filled up to a whole block."""
+
+def read_query(
+    query: dict[str, Any], readers: dict[str, Any], /
+) -> tuple[list[Any], dict[str, Any]] | None:
+    """The features' values as read and as given, or None unless all are plain.
+
+    By feature, `readers` has `float`, or the labels that have been read before, or None.
+    """
+
+def describe(
+    features: tuple[tuple[str, dict[str, Any], bool, bool], ...],
+    figures: Floats,
+    at: int,
+    least_reason: float,
+    /,
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The breakdown and the reasons of one match, from `Shape.rows` and `Explanation`'s figures."""
+
+def use_scanner(name: str | None, /) -> bool:
+    """Scan with "avx512", "avx2", "neon" or "plain" if the processor can; for None, the fastest."""

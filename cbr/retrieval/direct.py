@@ -1,0 +1,84 @@
+"""From a query to its ordered best k in one compiled call, for the measures that the call knows."""
+
+import enum
+from collections.abc import Mapping
+from typing import Any
+
+from cbr import compiled
+from cbr.index.columns import Column
+from cbr.index.table import Table
+from cbr.retrieval.query import Query, Shape
+from cbr.similarity.measure import Function, Measure
+
+SKETCH_FROM_CELLS = 2000
+"""Up to this many values, scoring them all is quicker than a first pass."""
+_SHAPES = 64
+_FEW_LABELS = 128
+
+
+class _Kind(enum.IntEnum):
+    """As in native/native.h."""
+
+    RAMP, EQUAL, LINE, LISTED = range(4)
+
+
+def _form(measure: Measure, column: Column) -> tuple[_Kind, Any] | None:
+    """How the compiled call is to work a measure out, if it can."""
+    if reach := measure.ramp:
+        return (_Kind.EQUAL, column.vocabulary.codes) if measure.coded else (_Kind.RAMP, reach)
+    if (line := measure.line) and line.points:
+        return _Kind.LINE, (*line.points, line.smooth)
+    return (_Kind.LISTED, None) if measure.coded and not measure.costly else None
+
+
+def _similarities(measure: Measure, asked: Any, column: Column) -> Any:
+    """That of each of the column's values. Queries repeat their labels, so these are kept."""
+    vocabulary, known = column.vocabulary, column.similarities
+    if (found := known.get(asked)) is None or len(found) != len(vocabulary.values):
+        found = measure.against(asked, vocabulary)(vocabulary.entries).astype(float, order="C")
+        if len(found) <= _FEW_LABELS and asked in vocabulary.codes:
+            known[asked] = found
+    return found
+
+
+class Direct:
+    """A table's arrays, made ready for queries of one shape."""
+
+    def __init__(self, table: Table, shape: Shape, forms: list[Any]) -> None:
+        settings = shape.columns, shape.weights[:, 0], shape.shares, shape.missing[:, 0]
+        features = zip(forms, *(each.tolist() for each in settings), strict=True)
+        large = table.values.shape[1] * len(forms) > SKETCH_FROM_CELLS  # It may fill its room.
+        self.top = compiled.native.Search(
+            tuple((kind, *rest, detail) for (kind, detail), *rest in features),
+            table.values,
+            table.sketch().arrays if large else None,
+            table.ids,
+            table.partitions,
+        ).top
+        self._listed = [
+            (at, shape.features[at].measure, table.columns[shape.columns[at]])
+            for at, (kind, _) in enumerate(forms)
+            if kind is _Kind.LISTED
+        ]
+
+    def asked(self, query: Query, functions: Mapping[str, Function]) -> list[Any]:
+        """The query's values, as `top` takes them."""
+        if not self._listed:
+            return query.asked
+        asked = query.asked.copy()
+        for at, measure, column in self._listed:
+            asked[at] = _similarities(measure.using(functions), asked[at], column)
+        return asked
+
+
+def of(table: Table, shape: Shape) -> Direct | None:
+    try:
+        found: Direct | None = table.searches[shape]
+    except KeyError:
+        pairs = zip(shape.features, shape.columns.tolist(), strict=True)
+        forms = [_form(feature.measure, table.columns[at]) for feature, at in pairs]
+        found = Direct(table, shape, forms) if forms and None not in forms else None
+        if len(table.searches) >= _SHAPES:
+            del table.searches[next(iter(table.searches))]
+        table.searches[shape] = found
+    return found

@@ -1,0 +1,173 @@
+/* The type Search: one table's arrays, made ready for queries of one shape. */
+
+#include "binding.h"
+
+/* Below this many values, the search is over before another thread could start. */
+enum { SHARED_FROM = 4000000 };
+/* Up to so many cases come in order even with their ties, and with their local similarities. */
+enum { FEW = 256 };
+
+typedef struct {
+    PyObject_HEAD
+    Holds holds;
+    PyObject *settings; /* Keeps alive the vocabularies, and the lists below. */
+    PyObject *ids, *partitions;
+    PyObject **vocabularies;
+    Feature *features;
+    Row count, capacity;
+    Sketch sketch; /* Its codes are NULL if the table has none. */
+} Search;
+
+static void release(Search *self) {
+    let_go(&self->holds);
+    Py_XDECREF(self->settings);
+    PyMem_Free(self->features), PyMem_Free(self->vocabularies);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static bool read_feature(Search *self, Row at, PyObject *given, const double *values, Row columns) {
+    Feature *feature = self->features + at;
+    PyObject *detail, *knots, *places;
+    int kind;
+    Row count;
+    if (!PyArg_ParseTuple(given, "indddO", &kind, &feature->column, &feature->weight,
+                          &feature->share, &feature->missing, &detail) ||
+        !need(feature->column > (at ? feature[-1].column : -1) && feature->column < columns,
+              "a column is out of order"))
+        return false;
+    feature->stored = values + feature->column * self->capacity;
+    switch (feature->kind = kind) {
+    case RAMP: return PyArg_Parse(detail, "d", &feature->reach);
+    case EQUAL: return PyArg_Parse(detail, "O!", &PyDict_Type, self->vocabularies + at);
+    case LINE:
+        return PyArg_ParseTuple(detail, "OOd", &knots, &places, &feature->smooth) &&
+               (feature->knots = hold(&self->holds, knots, sizeof(double), &feature->count)) &&
+               (feature->places = hold(&self->holds, places, sizeof(double), &count)) &&
+               need(count == feature->count && count > 1, "a line is misshapen");
+    default: return need(kind == LISTED, "a feature is of no known kind");
+    }
+}
+
+static bool prepare(Search *self, PyObject *args) {
+    PyObject *features, *array, *sketch;
+    const double *values;
+    Row cells, columns, sketched;
+    if (!PyArg_ParseTuple(args, "O!OOO!O!", &PyTuple_Type, &features, &array, &sketch,
+                          &PyList_Type, &self->ids, &PyList_Type, &self->partitions))
+        return false;
+    self->settings = Py_NewRef(args);
+    self->count = PyTuple_GET_SIZE(features);
+    self->features = PyMem_Calloc(self->count, sizeof(Feature));
+    self->vocabularies = PyMem_Calloc(self->count, sizeof(PyObject *));
+    if (!self->features || !self->vocabularies) return PyErr_NoMemory();
+    if (!make_room(&self->holds, 4 + 2 * self->count) ||
+        !(values = hold(&self->holds, array, sizeof(double), &cells)) ||
+        !need(self->holds.views->ndim == 2 && self->count, "there is nothing to search"))
+        return false;
+    sketched = columns = self->holds.views->shape[0];
+    self->capacity = self->holds.views->shape[1];
+    if (sketch != Py_None &&
+        !(hold_sketch(&self->holds, sketch, &self->sketch, &sketched) &&
+          need(self->sketch.width >= self->capacity && sketched <= columns, "the sketch is small")))
+        return false;
+    for (Row at = 0; at < self->count; at++)
+        if (!read_feature(self, at, PyTuple_GET_ITEM(features, at), values, sketched)) return false;
+    return true;
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    Search *self = (Search *)type->tp_alloc(type, 0);
+    if (self && !prepare(self, args)) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+/* Give a feature its queried value: a number, a label, or the similarity of each code. */
+static bool ask(Feature *feature, PyObject *value, PyObject *vocabulary, Holds *holds) {
+    if (feature->kind == LISTED)
+        return (feature->listed = hold(holds, value, sizeof(double), &feature->count));
+    if (feature->kind == EQUAL) {
+        PyObject *code = PyDict_GetItemWithError(vocabulary, value);
+        feature->centre = code ? PyLong_AsDouble(code) : -1;
+    } else {
+        feature->centre = PyFloat_AsDouble(value);
+        if (feature->kind == LINE) feature->centre = place_of(feature, feature->centre);
+    }
+    return !PyErr_Occurred();
+}
+
+static PyObject *entries(Row count, size_t size) {
+    return PyByteArray_FromStringAndSize(NULL, count * size);
+}
+
+static PyObject *answer(Query query, const Hit *hits, Row count, Row left_out, bool ordered) {
+    PyObject *rows = entries(count, sizeof(Row)), *scores = entries(count, sizeof(double));
+    PyObject *local = ordered ? entries(count * query.count, sizeof(double)) : Py_NewRef(Py_None);
+    if (rows && scores && local) {
+        Row *found = (Row *)PyByteArray_AS_STRING(rows);
+        for (Row at = 0; at < count; at++) {
+            found[at] = hits[at].row;
+            ((double *)PyByteArray_AS_STRING(scores))[at] = hits[at].score;
+        }
+        for (Row at = 0; at < query.count; at++) {
+            const Feature *each = query.features + at;
+            if (ordered)
+                similarities(each, found, count, (double *)PyByteArray_AS_STRING(local) + at * count);
+        }
+    }
+    return Py_BuildValue("NNNn", rows, scores, local, left_out);
+}
+
+static PyObject *find(Search *self, Query query, const uint8_t *mask, Row size, Row k, bool ties) {
+    PyThreadState *thread = size * query.count >= SHARED_FROM ? PyEval_SaveThread() : NULL;
+    Row found;
+    Hit *hits = search(query, self->sketch.codes ? &self->sketch : NULL, mask, size, k, &found);
+    if (thread) PyEval_RestoreThread(thread);
+    if (!hits) return PyErr_NoMemory();
+    const Row kept = ties || found < k ? found : k;
+    const bool ordered = !ties || found <= FEW;
+    PyObject *result = NULL;
+    if (need(size == PyList_GET_SIZE(self->ids) && size == PyList_GET_SIZE(self->partitions),
+             "the table changed during a search") &&
+        put_in_order(hits, found, ordered ? kept : 0, self->ids, self->partitions))
+        result = answer(query, hits, kept, found - kept, ordered);
+    free(hits);
+    return result;
+}
+
+static PyObject *top(Search *self, PyObject *args) {
+    PyObject *asked, *within, *result = NULL;
+    Row k, masked, size = PyList_GET_SIZE(self->ids);
+    int ties;
+    Holds holds;
+    if (!PyArg_ParseTuple(args, "O!nOp", &PyList_Type, &asked, &k, &within, &ties) ||
+        !need(PyList_GET_SIZE(asked) == self->count && k > 0 && size <= self->capacity,
+              "the query does not fit") ||
+        !make_room(&holds, self->count + 1))
+        return NULL;
+    Feature *features = PyMem_New(Feature, self->count);
+    const uint8_t *mask = NULL;
+    bool ready = features || PyErr_NoMemory();
+    if (ready && within != Py_None)
+        ready = (mask = hold(&holds, within, 1, &masked)) && need(masked == size, "a wrong mask");
+    for (Row at = 0; ready && at < self->count; at++) {
+        features[at] = self->features[at];
+        ready = ask(features + at, PyList_GET_ITEM(asked, at), self->vocabularies[at], &holds);
+        if (self->sketch.codes && self->vocabularies[at] && PyDict_GET_SIZE(self->vocabularies[at]) <= MISSING_CELL)
+            features[at].cells = self->sketch.codes + features[at].column / 2 * self->sketch.width;
+    }
+    if (ready) result = find(self, (Query){features, self->count}, mask, size, k, ties);
+    PyMem_Free(features);
+    let_go(&holds);
+    return result;
+}
+
+static PyMethodDef methods[] = {{"top", (PyCFunction)top, METH_VARARGS, NULL}, {NULL}};
+
+PyTypeObject SearchType = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cbr._native.Search",
+    .tp_basicsize = sizeof(Search),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = create,
+    .tp_dealloc = (destructor)release,
+    .tp_methods = methods,
+};

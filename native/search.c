@@ -1,0 +1,161 @@
+/* The exact best k: score the cases that lose least in the scan, and then any other that could
+ * still reach the k-th of those scores. */
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "native.h"
+
+/* Far more than the rounding of a floor, and than the twelve decimals of a tie. */
+#define SLACK 1e-9
+
+double rounded(double score) { return rint(score * 1e12); }
+
+/* The largest k numbers so far, as a heap with the least of them first. */
+typedef struct {
+    double *heap;
+    Row k;
+} Leaders;
+
+static void clear(Leaders leaders) {
+    for (Row at = 0; at < leaders.k; at++) leaders.heap[at] = -INFINITY;
+}
+
+static void offer(Leaders leaders, double number) {
+    double *heap = leaders.heap;
+    if (!(number > heap[0])) return;
+    Row at = 0;
+    for (Row child; (child = 2 * at + 1) < leaders.k; at = child) {
+        child += child + 1 < leaders.k && heap[child + 1] < heap[child];
+        if (heap[child] >= number) break;
+        heap[at] = heap[child];
+    }
+    heap[at] = number;
+}
+
+typedef struct {
+    Query query;
+    Leaders leaders;
+    Hit *hits; /* Those that were among the best k, or tied with them, when they were scored. */
+    Row count, room;
+    Row waiting[BLOCK], waits;
+} Race;
+
+/* Score the rows that wait. False if memory ran out. */
+static bool settle(Race *race) {
+    double scores[BLOCK];
+    if (race->count + race->waits > race->room) {
+        Hit *more = realloc(race->hits, (race->room *= 2) * sizeof *more);
+        if (!more) return false;
+        race->hits = more;
+    }
+    score(race->query, race->waiting, race->waits, scores);
+    for (Row at = 0; at < race->waits; at++)
+        if (scores[at] >= race->leaders.heap[0] - SLACK) {
+            offer(race->leaders, scores[at]);
+            race->hits[race->count++] = (Hit){race->waiting[at], scores[at]};
+        }
+    race->waits = 0;
+    return true;
+}
+
+static bool enter(Race *race, Row row) {
+    race->waiting[race->waits++] = row;
+    return race->waits < BLOCK || settle(race);
+}
+
+static bool race_all(Race *race, const uint8_t *mask, Row size) {
+    for (Row row = 0; row < size; row++)
+        if ((!mask || mask[row]) && !enter(race, row)) return false;
+    return settle(race);
+}
+
+/* The most that a case may lose in the scan, and still reach the best k so far. */
+static int allowance(const Race *race) {
+    double most = (1 - race->leaders.heap[0] + SLACK) * UNITS;
+    return most < EXCLUDED ? (int)most : EXCLUDED - 1;
+}
+
+/* A case's values lie far apart in memory. Asked for together, they also arrive together. */
+static void send_for(Query query, Row row) {
+    for (const Feature *each = query.features; each < query.features + query.count; each++)
+        if (!each->cells) __builtin_prefetch(each->stored + row);
+}
+
+/* Score the cases whose losses lie between two limits, as long as they have a chance. */
+static bool race_between(Race *race, const Scan *scan, const uint16_t *minima, int least, int most) {
+    uint16_t losses[BLOCK];
+    for (Row first = 0; first < blocks_of(scan->size); first += BLOCK) {
+        if (allowance(race) < most) most = allowance(race);
+        for (uint64_t some = scanner->between(minima + first, 0, most); some; some &= some - 1) {
+            const Row start = (first + __builtin_ctzll(some)) * BLOCK;
+            scanner->block(scan, start, losses);
+            for (uint64_t rows = scanner->between(losses, least, most); rows; rows &= rows - 1) {
+                send_for(race->query, start + __builtin_ctzll(rows));
+                if (!enter(race, start + __builtin_ctzll(rows))) return false;
+            }
+        }
+    }
+    return settle(race);
+}
+
+/* A loss that as many cases do not pass as there are leaders, and not many more. */
+static int cut_of(const Scan *scan, const uint16_t *minima, Leaders leaders) {
+    const bool many = blocks_of(scan->size) >= leaders.k + leaders.k / 2;
+    uint16_t losses[BLOCK];
+    int cut = EXCLUDED;
+    clear(leaders);
+    for (Row first = 0; first < (many ? blocks_of(scan->size) : scan->size); first += BLOCK) {
+        if (!many) scanner->block(scan, first, losses);
+        const uint16_t *entries = many ? minima + first : losses;
+        for (uint64_t some = scanner->between(entries, 0, cut - 1); some; some &= some - 1)
+            offer(leaders, -entries[__builtin_ctzll(some)]);
+        if (leaders.heap[0] > -INFINITY) cut = (int)-leaders.heap[0];
+    }
+    return cut < EXCLUDED ? cut : EXCLUDED - 1;
+}
+
+static bool race_scanned(Race *race, Sketch sketch, const uint8_t *mask, Row size) {
+    const Row count = race->query.count, blocks = blocks_of(size), room = blocks_of(blocks) * BLOCK;
+    double *floors = malloc(count * CELLS * sizeof *floors);
+    Row *columns = malloc(count * sizeof *columns);
+    Group *groups = malloc((count + 1) / 2 * sizeof *groups);
+    uint16_t *minima = malloc(room * sizeof *minima);
+    /* With twice k seeds, the k-th of their scores is nearly the last word. */
+    Leaders seeds = {malloc(2 * race->leaders.k * sizeof(double)), 2 * race->leaders.k};
+    bool done = floors && columns && groups && minima && seeds.heap;
+    if (done) {
+        for (Row at = 0; at < count; at++) {
+            columns[at] = race->query.features[at].column;
+            cell_losses(race->query.features + at, sketch, floors + at * CELLS);
+        }
+        const Scan scan = {groups, make_groups(sketch, columns, floors, count, groups), mask, size};
+        scanner->minima(&scan, minima);
+        for (Row at = blocks; at < room; at++) minima[at] = EXCLUDED;
+        const int cut = cut_of(&scan, minima, seeds);
+        done = race_between(race, &scan, minima, 0, cut) &&
+               (allowance(race) <= cut || race_between(race, &scan, minima, cut + 1, EXCLUDED - 1));
+    }
+    free(floors), free(columns), free(groups), free(minima), free(seeds.heap);
+    return done;
+}
+
+/* The best k and all that tie with the last, in no order. The caller frees them. NULL if memory
+ * ran out. */
+Hit *search(Query query, const Sketch *sketch, const uint8_t *mask, Row size, Row k, Row *found) {
+    k = k <= size ? k : size + 1;
+    Race race = {query, {malloc(k * sizeof(double)), k}, malloc(BLOCK * sizeof(Hit)), 0, BLOCK};
+    bool done = race.leaders.heap && race.hits;
+    if (done) {
+        clear(race.leaders);
+        done = sketch && k < size ? race_scanned(&race, *sketch, mask, size)
+                                  : race_all(&race, mask, size);
+    }
+    *found = 0;
+    for (Row at = 0; done && at < race.count; at++)
+        if (rounded(race.hits[at].score) >= rounded(race.leaders.heap[0]))
+            race.hits[(*found)++] = race.hits[at];
+    free(race.leaders.heap);
+    if (!done) free(race.hits);
+    return done ? race.hits : NULL;
+}
