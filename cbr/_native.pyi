@@ -26,6 +26,9 @@ class Search:
         They are in order, unless there are so many ties that the similarities are None.
         """
 
+    def scores(self, asked: list[Any], /) -> bytearray:
+        """Those of all the cases that `values` has room for."""
+
 def encode(sketch: _Sketch, edges: Floats, values: Floats, start: int, stop: int, /) -> bool:
     """Put some rows into their cells, and tell whether any cell had to widen."""
 
@@ -39,6 +42,22 @@ def read_query(
 
     By feature, `readers` has `float`, or the labels that have been read before, or None.
     """
+
+def is_plain(record: object, kinds: dict[str, int], /) -> bool:
+    """Whether it is a flat dict of finite numbers, truths, short ASCII texts and None.
+
+    `kinds` limits some fields: 1 to numbers, 2 to texts and truths, and 0 to being absent.
+    """
+
+def chances(
+    options: list[tuple[float, float, int]],
+    variance: float,
+    mean_variance: float,
+    spreads: Floats,
+    nodes: Floats,
+    /,
+) -> list[float]:
+    """As `_chances` in `cbr.reuse.calibration`."""
 
 def describe(
     features: tuple[tuple[str, dict[str, Any], bool, bool], ...],

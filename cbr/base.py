@@ -414,7 +414,8 @@ class CaseBase:
             InputError: A record lacks an identity field, or a value does not fit its feature.
             Unavailable: The backend or a model failed. The message says how many were stored.
         """
-        return writing.add(self._store, self._engine.encoders, records, progress)
+        engine = self._engine
+        return writing.add(self._store, engine.checker, engine.encoders, records, progress)
 
     def retain(
         self, record: Fields, *, threshold: float = 0.98, capacity: int | None = None

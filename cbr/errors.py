@@ -4,6 +4,8 @@ import difflib
 import json
 from collections.abc import Iterable
 
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
 
 class Error(Exception):
     """The root of every error that cbr raises on purpose."""
@@ -63,7 +65,7 @@ def show(value: object) -> str:
         "many" null [1, true]
     """
     try:
-        text = json.dumps(value, ensure_ascii=False, default=str)
+        text = _as_json(value)
     except (TypeError, ValueError, RecursionError):
         text = f"a {type(value).__name__}"
     return printable(text if len(text) <= 80 else text[:77] + "...")

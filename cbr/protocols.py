@@ -53,9 +53,8 @@ class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for ever
     @property
     def address(self) -> Address:
         kind = self.was or self.kind
-        return Address(
-            "case" if kind == "superseded" else kind, self.partition, self.id, self.event
-        )
+        fields = "case" if kind == "superseded" else kind, self.partition, self.id, self.event
+        return tuple.__new__(Address, fields)  # Twice as quick as its own constructor.
 
     @property
     def key(self) -> Key:

@@ -50,6 +50,8 @@ def number(value: Any) -> float:
 
 def truth(value: object) -> bool | None:
     """What a value says, if it is true or false in one of their spellings."""
+    if type(value) is float or type(value) is int:
+        return None
     if isinstance(value, bool | np.bool_):
         return bool(value)
     return TRUTHS.get(value.strip().lower()) if isinstance(value, str) else None

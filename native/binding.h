@@ -26,10 +26,14 @@ bool put_in_order(Hit *hits, Row count, Row first, PyObject *ids, PyObject *part
 
 /* reading.c */
 PyObject *read_query(PyObject *module, PyObject *args);
+PyObject *is_plain(PyObject *module, PyObject *args);
 
 /* describing.c */
 bool learn_words(void);
 PyObject *describe(PyObject *module, PyObject *args);
+
+/* chances.c */
+PyObject *chances(PyObject *module, PyObject *args);
 
 /* prepared.c */
 extern PyTypeObject SearchType;

@@ -73,6 +73,8 @@ static PyMethodDef functions[] = {
     {"encode", encode_rows, METH_VARARGS, NULL},
     {"losses", losses, METH_VARARGS, NULL},
     {"read_query", read_query, METH_VARARGS, NULL},
+    {"is_plain", is_plain, METH_VARARGS, NULL},
+    {"chances", chances, METH_VARARGS, NULL},
     {"describe", describe, METH_VARARGS, NULL},
     {"use_scanner", use_scanner, METH_O, NULL},
     {NULL},

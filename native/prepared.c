@@ -134,34 +134,63 @@ static PyObject *find(Search *self, Query query, const uint8_t *mask, Row size, 
     return result;
 }
 
+/* The features with a query's values. The caller frees them, and lets go of `holds`. */
+static Feature *ask_all(Search *self, PyObject *asked, Holds *holds) {
+    if (!need(PyList_Check(asked) && PyList_GET_SIZE(asked) == self->count, "the query does not fit") ||
+        !make_room(holds, self->count + 1))
+        return NULL;
+    Feature *features = PyMem_New(Feature, self->count);
+    if (!features) return (void *)PyErr_NoMemory();
+    for (Row at = 0; at < self->count; at++) {
+        PyObject *vocabulary = self->vocabularies[at];
+        features[at] = self->features[at];
+        if (self->sketch.codes && vocabulary && PyDict_GET_SIZE(vocabulary) <= MISSING_CELL)
+            features[at].cells = self->sketch.codes + features[at].column / 2 * self->sketch.width;
+        if (!ask(features + at, PyList_GET_ITEM(asked, at), vocabulary, holds)) {
+            PyMem_Free(features);
+            return NULL;
+        }
+    }
+    return features;
+}
+
 static PyObject *top(Search *self, PyObject *args) {
     PyObject *asked, *within, *result = NULL;
     Row k, masked, size = PyList_GET_SIZE(self->ids);
     int ties;
-    Holds holds;
-    if (!PyArg_ParseTuple(args, "O!nOp", &PyList_Type, &asked, &k, &within, &ties) ||
-        !need(PyList_GET_SIZE(asked) == self->count && k > 0 && size <= self->capacity,
-              "the query does not fit") ||
-        !make_room(&holds, self->count + 1))
+    if (!PyArg_ParseTuple(args, "OnOp", &asked, &k, &within, &ties) ||
+        !need(k > 0 && size <= self->capacity, "the table has outgrown the search"))
         return NULL;
-    Feature *features = PyMem_New(Feature, self->count);
+    Holds holds = {0};
+    Feature *features = ask_all(self, asked, &holds);
     const uint8_t *mask = NULL;
-    bool ready = features || PyErr_NoMemory();
-    if (ready && within != Py_None)
-        ready = (mask = hold(&holds, within, 1, &masked)) && need(masked == size, "a wrong mask");
-    for (Row at = 0; ready && at < self->count; at++) {
-        features[at] = self->features[at];
-        ready = ask(features + at, PyList_GET_ITEM(asked, at), self->vocabularies[at], &holds);
-        if (self->sketch.codes && self->vocabularies[at] && PyDict_GET_SIZE(self->vocabularies[at]) <= MISSING_CELL)
-            features[at].cells = self->sketch.codes + features[at].column / 2 * self->sketch.width;
-    }
-    if (ready) result = find(self, (Query){features, self->count}, mask, size, k, ties);
+    if (features && (within == Py_None || ((mask = hold(&holds, within, 1, &masked)) &&
+                                           need(masked == size, "the mask does not fit"))))
+        result = find(self, (Query){features, self->count}, mask, size, k, ties);
     PyMem_Free(features);
     let_go(&holds);
     return result;
 }
 
-static PyMethodDef methods[] = {{"top", (PyCFunction)top, METH_VARARGS, NULL}, {NULL}};
+static PyObject *score_all(Search *self, PyObject *asked) {
+    Holds holds = {0};
+    Feature *features = ask_all(self, asked, &holds);
+    PyObject *scores = features ? entries(self->capacity, sizeof(double)) : NULL;
+    for (Row first = 0, rows[BLOCK]; scores && first < self->capacity; first += BLOCK) {
+        for (Row at = 0; at < BLOCK; at++) rows[at] = first + at;
+        score((Query){features, self->count}, rows, Py_MIN(BLOCK, self->capacity - first),
+              (double *)PyByteArray_AS_STRING(scores) + first);
+    }
+    PyMem_Free(features);
+    let_go(&holds);
+    return scores;
+}
+
+static PyMethodDef methods[] = {
+    {"top", (PyCFunction)top, METH_VARARGS, NULL},
+    {"scores", (PyCFunction)score_all, METH_O, NULL},
+    {NULL},
+};
 
 PyTypeObject SearchType = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cbr._native.Search",

@@ -1,4 +1,4 @@
-/* The commonest values of a query, read as cbr/retrieval/parser.py would read them. */
+/* The commonest values, as cbr/retrieval/parser.py and cbr/ingest/checking.py would read them. */
 
 #include <math.h>
 
@@ -34,4 +34,32 @@ PyObject *read_query(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_XDECREF(asked);
     Py_XDECREF(given);
     return result;
+}
+
+enum { NUMBERS = 1, WORDS = 2, SHORT = 99 };
+
+static bool is_word(PyObject *value) {
+    return PyUnicode_CheckExact(value) && PyUnicode_IS_ASCII(value) && PyUnicode_GET_LENGTH(value) < SHORT;
+}
+
+/* Which of the kinds a value is, or 0 for neither. */
+static long kind_of(PyObject *value) {
+    int overflow = 0;
+    if (PyFloat_CheckExact(value)) return isfinite(PyFloat_AS_DOUBLE(value)) ? NUMBERS : 0;
+    if (!PyLong_CheckExact(value)) return is_word(value) || PyBool_Check(value) ? WORDS : 0;
+    PyLong_AsLongLongAndOverflow(value, &overflow);
+    return overflow ? 0 : NUMBERS;
+}
+
+PyObject *is_plain(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *record, *kinds, *name, *value;
+    if (!PyArg_ParseTuple(args, "OO!", &record, &PyDict_Type, &kinds)) return NULL;
+    if (!PyDict_CheckExact(record)) Py_RETURN_FALSE;
+    for (Py_ssize_t at = 0; PyDict_Next(record, &at, &name, &value);) {
+        if (!is_word(name)) Py_RETURN_FALSE;
+        PyObject *taken = PyDict_GetItem(kinds, name);
+        long sure = taken && PyLong_Check(taken) ? PyLong_AsLong(taken) : NUMBERS | WORDS;
+        if (value == Py_None ? !sure : !(kind_of(value) & sure)) Py_RETURN_FALSE;
+    }
+    Py_RETURN_TRUE;
 }

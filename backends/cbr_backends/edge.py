@@ -144,7 +144,7 @@ class EdgeBackend:
     def _upsert(self, points: Sequence[Point], condition: edge.Filter | None) -> None:
         stored = [
             edge.Point(
-                layout.point_id(point.address), _DIALECT.vectors(point), layout.payload(point)
+                layout.plain_id(point.address), _DIALECT.vectors(point), layout.payload(point)
             )
             for point in points
         ]

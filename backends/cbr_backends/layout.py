@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 
-from cbr import records
 from cbr.protocols import (
     Address,
     Hits,
@@ -26,14 +26,22 @@ from cbr.protocols import (
 )
 
 BODY = "body"
+_HASH, _encode = hashlib.blake2b(digest_size=16), msgspec.json.Encoder().encode
 _KEYS = tuple(f"p{at}" for at in range(32))
 Index = Literal["keyword", "tenant", "integer"]
 Scored = Sequence[tuple[Any, float]]
 """Point ids with their scores, best first."""
 
 
+def plain_id(address: tuple[Any, ...]) -> str:
+    """A point's id, without a UUID's hyphens. Edge takes it so."""
+    digest = _HASH.copy()
+    digest.update(_encode(address))
+    return digest.hexdigest()
+
+
 def point_id(address: Address) -> str:
-    digest = hashlib.blake2b(records.encode(address).encode(), digest_size=16).hexdigest()
+    digest = plain_id(address)
     return f"{digest[:8]}-{digest[8:12]}-{digest[12:16]}-{digest[16:20]}-{digest[20:]}"
 
 
@@ -51,13 +59,17 @@ def payload(point: Point) -> dict[str, Any]:
         fields |= {"of": point.id, "event": point.event}
     elif point.was:
         fields |= {"was": point.was, "event": point.event}
-    return fields | dict(zip(_KEYS, point.partition, strict=False))
+    if point.partition:
+        fields.update(zip(_KEYS, point.partition, strict=False))
+    return fields
 
 
 def size(point: Point) -> int:
     """Roughly the bytes that a point takes in a log."""
+    if not point.vectors:
+        return 256 + len(point.body)
     numbers = 0
-    for each in point.vectors.values() if point.vectors else ():
+    for each in point.vectors.values():
         numbers += 2 * len(each.values) if isinstance(each, Sparse) else len(each)
     return 256 + len(point.body) + 8 * numbers
 
@@ -135,7 +147,9 @@ class Dialect:
         return vector.tolist()
 
     def vectors(self, point: Point) -> dict[str, Any]:
-        return {name: self.vector(vector) for name, vector in (point.vectors or {}).items()}
+        if not point.vectors:
+            return {}
+        return {name: self.vector(vector) for name, vector in point.vectors.items()}
 
     def _any(self, key: str, values: Iterable[str]) -> Any:
         return self._models.FieldCondition(key=key, match=self._models.MatchAny(any=list(values)))

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,14 @@ class Column:
         if kinds <= _NUMBERS or kinds <= _WORDS:  # Not both: True and 1 are one key.
             return np.fromiter(map(_Memo(self.one).__getitem__, raw), np.float64, len(raw))
         return np.fromiter(map(self.one, raw), np.float64, len(raw))
+
+
+def row(columns: Sequence[Column], case: Mapping[Any, Any]) -> list[float]:
+    found = []
+    for column in columns:
+        value = case.get(field := column.reader.field)
+        found.append(column.one(value_at(case, field) if value is None else value))
+    return found
 
 
 def block(columns: Sequence[Column], bodies: Sequence[str], names: set[str]) -> Floats:

@@ -11,10 +11,12 @@ from cbr.arrays import Floats, Rows
 from cbr.index import columns
 from cbr.index.columns import Column
 from cbr.index.histories import Histories
+from cbr.index.roster import Roster
 from cbr.index.sketch import Sketch
 from cbr.protocols import Address, Key, Partition, Point
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema
+from cbr.similarity.vocabulary import Vocabulary
 from cbr.storage.events import Experience
 
 _T = TypeVar("_T")
@@ -51,9 +53,11 @@ class Table:
         self.searches: dict[Hashable, Any] = {}
         """What has been made ready for the compiled search, by the shape of a query."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
+        self._roles = {role: self._at[reader] for role, reader in schema.role_readers.items()}
         self._rows: dict[Partition, tuple[Partition, dict[str, int]]] = {}
         self._sketch: Sketch | None = None
         self._sketch_lasts = 0
+        self._roster: Roster | None = None
         self._derived: dict[Callable[[Table], Any], Any] = {}
         self._bytes = self._writes = 0
 
@@ -123,7 +127,7 @@ class Table:
                 bodies = self.bodies[start : start + _BLOCK]
                 fresh[:, start : start + len(bodies)] = columns.block([column], bodies, set())
             self.values = np.concatenate([self.values, fresh])
-            self.searches.clear()
+            self._let_go_of_arrays()
             self._at[reader] = len(self.columns)
             self.columns.append(column)
             self._distinct.append(column.vocabulary.values)
@@ -138,8 +142,12 @@ class Table:
         return paths.value_at(self.case(row), self.schema.solution)
 
     def role(self, name: str) -> Floats:
-        reader = self.schema.role_readers.get(name)
-        return self.column(reader)[0] if reader else np.full(self.size, np.nan)
+        at = self._roles.get(name)
+        return np.full(self.size, np.nan) if at is None else self.values[at, : self.size]
+
+    def labels(self) -> Vocabulary:
+        """That of the solutions."""
+        return self.columns[self._roles["solution"]].vocabulary
 
     def derived(self, compute: Callable[["Table"], _T]) -> _T:
         """A function of the table, remembered until the next write."""
@@ -154,6 +162,20 @@ class Table:
             self._sketch = Sketch.of(list(self.schema.features.values()), self.values, self.size)
             self._sketch_lasts = self._writes + 2 * self.size
         return self._sketch
+
+    def roster(self) -> Roster:
+        if self._roster is None:
+            none = np.broadcast_to(np.nan, self.values.shape[1])
+            codes, own = (
+                self.values[self._roles[role]] if role in self._roles else none
+                for role in ("solution", "outcome")
+            )
+            self._roster = Roster(self.size, codes, self.facts[COUNT], own, self.facts[OUTCOMES])
+        return self._roster
+
+    def _let_go_of_arrays(self) -> None:
+        self.searches.clear()
+        self._roster = None
 
     def sort_places(self) -> None:
         """Note each case's place in the order of ties. A case added later has place -1."""
@@ -194,8 +216,11 @@ class Table:
         if len(points) <= _FEW:
             for serial, (row, point) in enumerate(zip(rows, points, strict=True), first):
                 self.facts[SERIAL, row] = serial
+                if self._roster and row < before:
+                    self._roster.leave(row)
                 self._put_one(row, point.stamp, records.decode(point.body))
             return
+        self._roster = None
         block = columns.block(self.columns, [point.body for point in points], self.fields)
         at: slice | Rows = slice(before, self.size)
         if self.size - before < len(points):
@@ -212,12 +237,14 @@ class Table:
 
     def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
         self.fields.update(case)
-        found = [column.one(paths.value_at(case, column.reader.field)) for column in self.columns]
+        found = columns.row(self.columns, case)
         self.values[:, row], self.facts[STAMP, row] = found, stamp
         self.facts[GAP, row] = self.facts[DRAW, row] = np.nan
         self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))
         if self._sketch:
             self._sketch.encode(self.values, row, row + 1)
+        if self._roster:
+            self._roster.enter(row)
 
     def _append_rows(self, points: Sequence[Point]) -> Sequence[int]:
         """The quick way for new cases of one known partition, as a load has them. Else nothing."""
@@ -256,21 +283,26 @@ class Table:
         if size <= self.values.shape[1]:
             return
         more = size + size // 2 - self.values.shape[1]
-        self.values = np.concatenate([self.values, np.empty((len(self.values), more))], axis=1)
-        self.facts = np.concatenate([self.facts, np.repeat(_BLANK[:, None], more, axis=1)], axis=1)
-        self.searches.clear()
+        self.values, self.facts = (
+            np.concatenate([held, np.broadcast_to(blank, (len(held), more))], axis=1)
+            for held, blank in ((self.values, np.nan), (self.facts, _BLANK[:, None]))
+        )
+        self._let_go_of_arrays()
         if self._sketch:
             self._sketch.reserve(self.values.shape[1])
 
     def has_own_outcome(self, row: int) -> bool:
-        reader = self.schema.role_readers.get("outcome")
-        return reader is not None and not math.isnan(self.values[self._at[reader], row])
+        return "outcome" in self._roles and not math.isnan(self.values[self._roles["outcome"], row])
 
     def _tally(self, key: Key) -> None:
         if (row := self.row(key)) is not None:
             history = self.histories.get(key)
             figures = history.figures(self.has_own_outcome(row)) if history else _BLANK[REWARDS:]
+            if self._roster:
+                self._roster.leave(row)
             self.facts[REWARDS:, row] = figures
+            if self._roster:
+                self._roster.enter(row)
 
     def _forget(self, key: Key) -> None:
         """Remove a case. The last row fills the gap."""
@@ -278,6 +310,8 @@ class Table:
             return
         self._bytes -= _ROW_BYTES + len(self.bodies[row])
         last = self.size = self.size - 1
+        for each in {row, last} if self._roster else ():
+            self.roster().leave(each)
         self._rows[self.partitions[last]][1][self.ids[last]] = row
         del self._rows[key[0]][1][key[1]]
         lists: tuple[list[Any], ...] = (self.ids, self.partitions, self.bodies)
@@ -288,3 +322,5 @@ class Table:
         for array in [*arrays, self._sketch.codes] if self._sketch else arrays:
             array[:, row] = array[:, last]
         self.facts[:, last] = _BLANK
+        if self._roster and row < last:
+            self._roster.enter(row)

@@ -1,25 +1,28 @@
 """Records on their way in, checked against the schema."""
 
 import hashlib
-import secrets
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from cbr import limits, paths, records, values
+from cbr import compiled, limits, paths, records, values
 from cbr.errors import InputError, Misfit, listing, printable, show
 from cbr.paths import value_at
 from cbr.protocols import DENSE, Key, Vector
+from cbr.schema.features import Reader
 from cbr.schema.model import Schema
 from cbr.storage import importing, keys
 from cbr.storage.events import Experience
 from cbr.warning import warn
 
 _NEVER_FAILS: dict[type, object] = {float: values.number, str: values.category}  # Once plain.
+_NUMBERS, _WORDS = 1, 2
+_in_order = msgspec.json.Encoder(order="sorted").encode
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
     place: str
     key: Key
     body: str
@@ -37,8 +40,8 @@ class Entry(NamedTuple):
 
 
 def _fresh_id(record: records.Record) -> str:
-    digest = hashlib.blake2b(msgspec.json.encode(record, order="sorted"), digest_size=6)
-    return f"{digest.hexdigest()}-{secrets.token_hex(6)}"
+    digest = hashlib.blake2b(_in_order(record), digest_size=6)
+    return f"{digest.hexdigest()}-{os.urandom(6).hex()}"
 
 
 def stem(id: str) -> str:
@@ -67,39 +70,73 @@ def warn_of_blank(first: Entry, count: int = 1) -> None:
     warn(f"{first.place}{others} has nothing to score. {first.doubt}")
 
 
-def entry(schema: Schema, given: Any, place: str) -> Entry:
-    record = records.plain_record(given, place)
-    past = note = None
-    if (exported := record.pop(records.RESERVED, None)) not in (None, ""):
-        reserved = f"{place}: the reserved field {records.RESERVED}"
-        past, note = importing.reserved(exported, reserved, schema.rewards)
-    paths.unshadow(record, schema.paths)
-    for path in schema.paths:
-        paths.need_open(record, path, schema.fields, place)
-    if not (named := value_at(record, schema.id) is not None):
-        record[schema.id] = _fresh_id(record)
-    key = keys.key(schema, record, place)
-    vectors: dict[str, Vector] = {}
-    try:
-        for reader in schema.readers:
-            value = value_at(record, name := reader.field)
-            if value is not None and reader.parse is not _NEVER_FAILS.get(type(value)):
-                reader.parse(value)
-        if (name := schema.search.vector or "") and (value := value_at(record, name)) is not None:
-            vectors[DENSE] = values.vector(value)
-        for name in schema.search.fields:
-            schema.search.text({name: (value := value_at(record, name))})
-    except Misfit as misfit:
-        field = printable(name) if isinstance(name, str) else listing(name)
-        raise misfit.at(f"{place}: {field}", value) from None
-    body = records.encode(record)
-    if (len(body) if body.isascii() else len(body.encode())) > limits.RECORD_BYTES:
-        raise InputError(
-            f"{place} is past the limit of {limits.RECORD_BYTES:,} bytes for a record."
+class Checker:
+    """Checks records against one schema."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema, self._searched = schema, bool(schema.search.names)
+        sure: dict[object, int] = {values.number: _NUMBERS, values.category: _NUMBERS | _WORDS}
+        self._doubted = tuple(
+            x for x in schema.readers if x.parse not in sure or not isinstance(x.field, str)
         )
-    text = schema.search.text(record) if schema.search.fields and not note else ""
-    bare = named and schema.outcome is not None and value_at(record, schema.outcome) is None
-    return Entry(place, key, body, text, vectors, past, named, bare, _doubt(schema, record), note)
+        """The readers that may refuse even a plain value of the right kind."""
+        self._kinds = dict.fromkeys(schema.fields, _NUMBERS | _WORDS) | {records.RESERVED: 0}
+        for reader in schema.readers:
+            if reader not in self._doubted:
+                self._kinds[str(reader.field)] &= sure[reader.parse]
+
+    def _tidied(
+        self, given: Any, place: str
+    ) -> tuple[records.Record, Experience | None, records.Record | None]:
+        """A plain copy, and what the reserved field held."""
+        schema, record = self.schema, records.plain_record(given, place)
+        past = note = None
+        if (exported := record.pop(records.RESERVED, None)) not in (None, ""):
+            reserved = f"{place}: the reserved field {records.RESERVED}"
+            past, note = importing.reserved(exported, reserved, schema.rewards)
+        paths.unshadow(record, schema.paths)
+        for path in schema.paths:
+            paths.need_open(record, path, schema.fields, place)
+        return record, past, note
+
+    def _read(
+        self, record: records.Record, readers: Iterable[Reader], place: str
+    ) -> dict[str, Vector]:
+        """Try each value. Gives the record's own vector, if it has one."""
+        search, vectors = self.schema.search, dict[str, Vector]()
+        try:
+            for reader in readers:
+                value = value_at(record, name := reader.field)
+                if value is not None and reader.parse is not _NEVER_FAILS.get(type(value)):
+                    reader.parse(value)
+            if (name := search.vector or "") and (value := value_at(record, name)) is not None:
+                vectors[DENSE] = values.vector(value)
+            for name in search.fields:
+                search.text({name: (value := value_at(record, name))})
+        except Misfit as misfit:
+            field = printable(name) if isinstance(name, str) else listing(name)
+            raise misfit.at(f"{place}: {field}", value) from None
+        return vectors
+
+    def entry(self, given: Any, place: str) -> Entry:
+        schema = self.schema
+        if compiled.in_use and not schema.paths and compiled.native.is_plain(given, self._kinds):
+            record, past, note, readers = given, None, None, self._doubted
+        else:
+            (record, past, note), readers = self._tidied(given, place), schema.readers
+        if not (named := value_at(record, schema.id) is not None):
+            record = record | {schema.id: _fresh_id(record)}
+        key = keys.key(schema, record, place)
+        vectors = self._read(record, readers, place) if readers or self._searched else {}
+        body = records.encode(record)
+        if (len(body) if body.isascii() else len(body.encode())) > limits.RECORD_BYTES:
+            raise InputError(
+                f"{place} is past the limit of {limits.RECORD_BYTES:,} bytes for a record."
+            )
+        text = schema.search.text(record) if schema.search.fields and not note else ""
+        bare = named and schema.outcome is not None and value_at(record, schema.outcome) is None
+        doubt = _doubt(schema, record)
+        return Entry(place, key, body, text, vectors, past, named, bare, doubt, note)
 
 
 def searchable(schema: Schema, key: Key, case: records.Record) -> Entry:
@@ -123,7 +160,7 @@ def need_dimension(vectors: Mapping[str, Vector], dimension: int | None, place: 
 
 
 def checked(
-    schema: Schema,
+    checker: Checker,
     placed: Iterable[tuple[str, Any]],
     dimension: int | None,
     skip: Callable[[InputError], object] | None = None,
@@ -137,14 +174,15 @@ def checked(
         try:
             if isinstance(record, InputError):
                 raise record  # A file's reader leaves a bad row to whoever may skip it.
-            found = entry(schema, record, place)
-            dimension = need_dimension(found.vectors, dimension, place)
+            found = checker.entry(record, place)
+            if found.vectors:
+                dimension = need_dimension(found.vectors, dimension, place)
             if distinct:
                 digest = hashlib.blake2b(records.encode(found.key).encode(), digest_size=12)
                 if (mark := int.from_bytes(digest.digest())) in seen:
                     raise InputError(
-                        f"{place}: {printable(schema.id)} is {show(found.key[1])}, as in an "
-                        "earlier row. Give each row its own id, or remove one of the two."
+                        f"{place}: {printable(checker.schema.id)} is {show(found.key[1])}, as in "
+                        "an earlier row. Give each row its own id, or remove one of the two."
                     )
                 seen.add(mark)
         except InputError as error:

@@ -162,7 +162,9 @@ class DataFile(Untyped, writing.SelfChecking):
         if len(self):
             self._check_columns(schema)
         placed = self._numbered(schema)
-        entries = checking.checked(schema, placed, dimension, self._on_invalid, distinct=True)
+        entries = checking.checked(
+            checking.Checker(schema), placed, dimension, self._on_invalid, distinct=True
+        )
         return Spool(writing.with_progress(batches(entries), "Checking", len(self), progress))
 
 

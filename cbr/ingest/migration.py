@@ -17,7 +17,7 @@ def _entries(source: Store, target: Store, constants: records.Record) -> Iterato
     old, new = source.schema.search, target.schema.search
     same = {leg for leg in new.encoders if old.encoders.get(leg) == new.encoders[leg]}
     reusable = same if old.fields == new.fields else set()
-    seen: set[Key] = set()
+    seen, checker = set[Key](), checking.Checker(target.schema)
     for page in source.pages((), kinds=EVERY_CASE):
         stored = source.backend.fetch([case.address for case in page], vectors=bool(reusable))
         for case, record in zip(stored, exported(source, (), stored), strict=True):
@@ -27,7 +27,7 @@ def _entries(source: Store, target: Store, constants: records.Record) -> Iterato
             }
             if value_at(record, target.schema.id) is None:
                 record[target.schema.id] = case.id  # A random id would differ on a second run.
-            entry = checking.entry(target.schema, record, place)
+            entry = checker.entry(record, place)
             if entry.key in seen:
                 raise InputError(
                     f"{place} would share its id with another case under the new identity "
@@ -35,7 +35,8 @@ def _entries(source: Store, target: Store, constants: records.Record) -> Iterato
                 )
             seen.add(entry.key)
             kept = {leg: vector for leg, vector in (case.vectors or {}).items() if leg in reusable}
-            yield entry._replace(vectors=entry.vectors | kept)
+            entry.vectors |= kept
+            yield entry
     dimension = source.header.dimension if "dense" in reusable else None
     prints = source.header.fingerprints
     target.note_encoders(dimension, {leg: prints[leg] for leg in reusable & prints.keys()})

@@ -5,6 +5,8 @@ Single outcomes have ids, so the two lists join. Counts and sums have none, so t
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from cbr.errors import show
 from cbr.ingest.checking import Entry
 from cbr.protocols import Address, Key, Point, tombstone
@@ -49,10 +51,12 @@ class Reconciler:
             )
         if not _summed(stored) and not _summed(given):
             newer = given.experiences >= stored.experiences
-            return entry if newer else entry._replace(experience=given._replace(ledger=None))
+            return (
+                entry if newer else structs.replace(entry, experience=given._replace(ledger=None))
+            )
         if _length(given) >= _length(stored):
             self._replace(entry.key, given)
-        return entry._replace(experience=None)
+        return structs.replace(entry, experience=None)
 
     def settled(self, batch: Sequence[Entry]) -> Sequence[Entry]:
         """The entries, each with that part of its experience which is still to be written."""
@@ -61,5 +65,7 @@ class Reconciler:
             for x in batch
             if x.experience
         ]
-        known = {point.key for point in self._store.backend.fetch(wanted)} if wanted else set()
+        if not wanted:
+            return batch
+        known = {point.key for point in self._store.backend.fetch(wanted)}
         return [self._one(x, x.experience) if x.experience and x.key in known else x for x in batch]

@@ -10,6 +10,12 @@ from cbr.errors import Unavailable
 from cbr.ingest.checking import Entry
 
 _BATCH, _BATCH_BYTES = 1024, 8 << 20
+_HELD_BYTES = 96 << 20
+_ENTRY_BYTES, _VECTOR_BYTES = 400, 8000  # Roughly.
+
+
+def _size(entry: Entry) -> int:
+    return _ENTRY_BYTES + len(entry.body) + len(entry.text) + _VECTOR_BYTES * len(entry.vectors)
 
 
 def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
@@ -26,18 +32,19 @@ def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
 
 
 class Spool:
-    """Takes in every batch before giving any out. All but the last wait in a temporary file."""
+    """Takes in every batch before giving any out. Past a size, they wait in a temporary file."""
 
     def __init__(self, source: Iterable[list[Entry]]) -> None:
-        self.count = self._filed = 0
-        self._last: list[Entry] = []
+        self.count = self._filed = room = 0
+        self._held: list[list[Entry]] = []
         self._file: IO[bytes] | None = None
         try:
             for batch in source:
-                if self._last:
-                    self._set_aside(self._last)
-                self._last = batch
+                if room > _HELD_BYTES:
+                    self._set_aside(self._held.pop(0))
+                self._held.append(batch)
                 self.count += len(batch)
+                room += sum(map(_size, batch))
         except BaseException:
             self.close()
             raise
@@ -59,10 +66,10 @@ class Spool:
             self._file.seek(0)
             for _ in range(self._filed):
                 yield pickle.load(self._file)
-        if self._last:
-            yield self._last
+        yield from self._held
 
     def close(self) -> None:
+        self._held = []
         if self._file:
             with contextlib.suppress(OSError):
                 self._file.close()

@@ -12,7 +12,7 @@ from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
 from cbr.ingest.reconciling import Reconciler
 from cbr.ingest.spool import Spool, batches
-from cbr.protocols import Address, Point
+from cbr.protocols import Address, Key, Point
 from cbr.schema.model import Schema
 from cbr.storage import events, supersession
 from cbr.storage.store import Store
@@ -63,12 +63,14 @@ def _first_outcomes(store: Store, batch: Sequence[Entry]) -> Iterator[Point]:
 
 
 def points(store: Store, batch: Sequence[Entry]) -> list[Point]:
-    found = {point.address: point for point in _first_outcomes(store, batch)}
+    """Of those that share an address, the last alone."""
+    found: dict[Address | Key, Point] = {x.address: x for x in _first_outcomes(store, batch)}
     for entry in batch:
-        case = Point("case", *entry.key, body=entry.body, vectors=entry.vectors or None)
+        partition, id = entry.key
+        case = Point("case", partition, id, "", 0, entry.body, entry.vectors or None)
         if entry.superseded:
             case = supersession.point(entry.key, records.decode(entry.body), entry.superseded)
-        found[case.address] = case
+        found[entry.key] = case
         if entry.experience:
             found.update((point.address, point) for point in entry.experience.points(entry.key))
     return list(found.values())
@@ -126,10 +128,16 @@ def store_entries(
     return store_spool(store, encoders, Spool(batches(entries)), progress)
 
 
-def add(store: Store, encoders: Encoders, given: Any, progress: Progress | None) -> list[str]:
+def add(
+    store: Store,
+    checker: checking.Checker,
+    encoders: Encoders,
+    given: Any,
+    progress: Progress | None,
+) -> list[str]:
     with store.lock():
-        schema, dimension = store.schema, store.header.dimension
+        schema, dimension = checker.schema, store.header.dimension
     if isinstance(given, SelfChecking):
         return store_spool(store, encoders, given._spool(schema, dimension, progress), progress)
-    entries = checking.checked(schema, records.placed(given, schema.fields), dimension)
+    entries = checking.checked(checker, records.placed(given, schema.fields), dimension)
     return store_entries(store, encoders, entries, progress)

@@ -38,7 +38,7 @@ def guess(examples: Examples, row: int, advice: Advice) -> Guess:
     if examples.numeric:
         prediction["low"], prediction["high"] = advice.interval or (None, None)
     else:
-        column = solutions.column(table)
+        column = table.column(table.schema.role_readers["solution"])[1]
         chances = {int(column.one(x.solution)): x.probability for x in advice.options}
         value = column.one(value)
     value = np.nan if value is None else value

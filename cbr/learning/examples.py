@@ -141,8 +141,9 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         placed: Iterable[tuple[str, Any]] = good_rows(given, Expectation.of(schema))
     else:
         placed = records.placed(given, schema.fields)
+    checker = checking.Checker(schema)
     for number, (place, record) in enumerate(placed, 1):
-        entry = checking.entry(schema, record, place)
+        entry = checker.entry(record, place)
         if (
             entry.superseded
             or value_at(case := records.decode(entry.body), schema.solution) is None

@@ -59,7 +59,7 @@ def _need_fresh_ids(store: Store, entries: list[Entry]) -> None:
 def retain_episode(engine: Engine, steps: Any, discount: float, bounds: Limits) -> list[Key]:
     store, keys = engine.store, list[Key]()
     placed = _with_returns(store.schema, steps, discount)
-    entries = list(checking.checked(store.schema, placed, store.header.dimension, distinct=True))
+    entries = list(checking.checked(engine.checker, placed, store.header.dimension, distinct=True))
     _need_fresh_ids(store, entries)
     writing.encode(store, engine.encoders, entries)
     try:

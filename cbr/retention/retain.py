@@ -6,6 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from cbr import records, shapes
 from cbr.arrays import Mask
@@ -44,7 +45,9 @@ class _Placing:
         view = engine.cache.view(scope_of(entry.key[0]))
         self._streamed = isinstance(view, Stream)
         self._table, self._seen = (
-            self._extract(view) if isinstance(view, Stream) else (view, int(view.counts.sum()))
+            self._extract(view)
+            if isinstance(view, Stream)
+            else (view, int(view.roster().experiences))
         )
         self._draft = Draft(self._table)
 
@@ -126,7 +129,7 @@ class _Placing:
         if stored and (note := supersession.split(stored[0])[1]):
             copied = supersession.point(fresh, records.decode(body), note)
         self._draft.refile(key, copied)
-        self._entry = self._entry._replace(may_lose_outcome=False)
+        self._entry = structs.replace(self._entry, may_lose_outcome=False)
 
     def _repeat(self, probe: Probe, kin: Mask) -> Key | None:
         """A record that was taken in before under its id counts once, as if it were still there."""
@@ -171,7 +174,7 @@ class _Placing:
         store, entry = self._engine.store, self._entry
         if not entry.named:
             key, body = self._numbered(self._case)
-            entry = entry._replace(key=key, body=body)
+            entry = structs.replace(entry, key=key, body=body)
         writing.encode(store, self._engine.encoders, [entry])
         for point in writing.points(store, [entry]):
             self._draft.put(point)
@@ -189,7 +192,7 @@ def place(engine: Engine, entry: Entry, limits: Limits) -> Key:
 
 
 def retain(engine: Engine, record: Any, limits: Limits) -> Key:
-    entry = checking.entry(engine.store.schema, record, "The record")
+    entry = engine.checker.entry(record, "The record")
     if entry.doubt:
         checking.warn_of_blank(entry)
     return place(engine, entry, limits)

@@ -61,7 +61,11 @@ def kin_readers(table: Table) -> list[Reader]:
 
 def kin(table: Table, case: Record) -> Mask:
     """The cases that this one may merge with: the same solution, and the same `distinct` fields."""
-    return agreeing(table, case, kin_readers(table))
+    reader = table.schema.role_readers.get("solution")
+    own = None if reader is None else value_at(case, reader.field)
+    if table.schema.separators or type(own) is not str or own not in table.labels().codes:
+        return agreeing(table, case, kin_readers(table))
+    return table.roster().cases(table.labels().codes[own])[: table.size].copy()
 
 
 class Neighbour(NamedTuple):

@@ -1,10 +1,13 @@
 """From a query to its ordered best k in one compiled call, for the measures that the call knows."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from cbr import compiled
+from cbr.arrays import Floats, Rows
 from cbr.index.columns import Column
 from cbr.index.table import Table
 from cbr.retrieval.query import Query, Shape
@@ -41,15 +44,19 @@ def _similarities(measure: Measure, asked: Any, column: Column) -> Any:
     return found
 
 
+def _features(shape: Shape, forms: list[Any]) -> tuple[Any, ...]:
+    settings = shape.columns, shape.weights[:, 0], shape.shares, shape.missing[:, 0]
+    features = zip(forms, *(each.tolist() for each in settings), strict=True)
+    return tuple((kind, *rest, detail) for (kind, detail), *rest in features)
+
+
 class Direct:
     """A table's arrays, made ready for queries of one shape."""
 
     def __init__(self, table: Table, shape: Shape, forms: list[Any]) -> None:
-        settings = shape.columns, shape.weights[:, 0], shape.shares, shape.missing[:, 0]
-        features = zip(forms, *(each.tolist() for each in settings), strict=True)
         large = table.values.shape[1] * len(forms) > SKETCH_FROM_CELLS  # It may fill its room.
         self.top = compiled.native.Search(
-            tuple((kind, *rest, detail) for (kind, detail), *rest in features),
+            _features(shape, forms),
             table.values,
             table.sketch().arrays if large else None,
             table.ids,
@@ -69,6 +76,23 @@ class Direct:
         for at, measure, column in self._listed:
             asked[at] = _similarities(measure.using(functions), asked[at], column)
         return asked
+
+
+def against(table: Table, shape: Shape, rows: Rows) -> Callable[[Floats], Floats] | None:
+    """From one case's values to its scores with these rows, if it makes no odds which asks.
+
+    That also takes a table without gaps.
+    """
+    forms = [
+        (_Kind.RAMP, reach) if (reach := each.ramp) else _form(each.measure, table.columns[at])
+        for each, at in zip(shape.features, shape.columns.tolist(), strict=True)
+    ]
+    if not compiled.in_use or not all(form and form[0] is not _Kind.LISTED for form in forms):
+        return None
+    copied = compiled.native.Search(
+        _features(shape, forms), table.values.take(rows, 1), None, [], []
+    )
+    return lambda case: np.frombuffer(copied.scores(case.take(shape.columns).tolist()))
 
 
 def of(table: Table, shape: Shape) -> Direct | None:

@@ -5,7 +5,8 @@ copies of a base agree. A table remembers each probe's nearest case, and mends t
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from cbr.arrays import Floats, Rows
 from cbr.index.cache import Stream, View
 from cbr.index.table import DRAW, SERIAL, Table
 from cbr.paths import value_at
-from cbr.retrieval import order, pairs
+from cbr.retrieval import direct, pairs
 from cbr.retrieval.parser import Parser
 from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.query import Query, Shape
@@ -26,19 +27,27 @@ _SHAPES = 16
 _FEW_FRESH, _FEW_COSTLY = 32, 200
 
 
+def _draw(table: Table, row: int) -> int:
+    text = table.bodies[row].replace(table.ids[row], "")
+    return zlib.crc32(text.encode()) * 0x9E3779B1 % 2**32
+
+
 def draws(table: Table) -> Floats:
     """A number for each case that looks random, and rests on its fields but for the id."""
     found = table.facts[DRAW, : table.size]
     if len(fresh := (found != found).nonzero()[0].tolist()):
-        texts = (table.bodies[row].replace(table.ids[row], "") for row in fresh)
-        found[fresh] = [zlib.crc32(text.encode()) * 0x9E3779B1 % 2**32 for text in texts]
+        found[fresh] = [_draw(table, row) for row in fresh]
     return found
 
 
 def probes(table: Table) -> Rows:
     if table.size <= PROBES:
         return np.arange(table.size)
-    return np.sort(np.argpartition(draws(table), PROBES - 1)[:PROBES])
+    found = draws(table)
+    # The draws are even, so those sought are almost surely among the lowest so many.
+    if len(rows := (found < 1.5 * PROBES / table.size * 2**32).nonzero()[0]) < PROBES:
+        rows = np.arange(table.size)
+    return np.sort(rows[found[rows].argpartition(PROBES - 1)[:PROBES]])
 
 
 def _as_query(parser: Parser, shape: Shape, table: Table, row: int) -> Query:
@@ -70,6 +79,30 @@ class _Reference:
         self.rows = np.zeros((2, 0), np.intp)
         """The probes in order, and the nearest case of each."""
         self.serials = np.zeros((2, 0))
+        self._against: Callable[[Floats], Floats] | Literal[False] | None = None
+        self._last_draw = np.inf
+
+    def extend(self, engine: Engine, table: Table, shape: Shape) -> bool:
+        """Mend it, if all that has happened is one more case, and that is no probe."""
+        (writes, row), facts = self.version, table.facts
+        if table.version != (writes + 1, row + 1) or len(self.scores) < PROBES:
+            return False
+        if not (draw := _draw(table, row)) > self._last_draw:
+            return False
+        facts[DRAW, row] = draw
+        if self._against is None and not table.gaps:
+            self._against = direct.against(table, shape, self.rows[0]) or False
+        if self._against and not table.gaps:
+            found = self._against(table.values[:, row])
+        else:
+            found = pairs.scores(table, shape, self.rows[0], np.array([row]), engine.functions)[
+                :, 0
+            ]
+        if len(better := (found > self.scores).nonzero()[0]):
+            self.scores[better], self.rows[1, better] = found[better], row
+            self.serials[1, better] = facts[SERIAL, row]
+        self.version = table.version
+        return True
 
     def renew(self, engine: Engine, table: Table, shape: Shape) -> None:
         serials, asking = table.facts[SERIAL], table.derived(probes)
@@ -96,6 +129,8 @@ class _Reference:
                 best[place], nearest[place] = _nearest(query, table, row, engine.functions)
         self.scores, self.rows = best, np.array([asking, nearest])
         self.serials, self.version = serials[self.rows], table.version
+        self._against = None
+        self._last_draw = table.facts[DRAW].take(asking).max(initial=0)
 
     @staticmethod
     def _improve(
@@ -145,7 +180,7 @@ def reference(engine: Engine, view: View, shape: Shape) -> Floats:
     if len(view.references) >= _SHAPES:
         del view.references[next(iter(view.references))]
     view.references[shape] = held
-    if held.version != view.version:
+    if held.version != view.version and not held.extend(engine, view, shape):
         held.renew(engine, view, shape)
     return held.scores
 
@@ -157,7 +192,7 @@ def of(engine: Engine, view: View, shape: Shape, best: float) -> float:
     scores = reference(engine, view, shape)
     if best <= 0 or len(scores) < 2:  # With nothing to compare, only a twin is familiar.
         return 1.0
-    return int(np.count_nonzero(order.rounded(scores - best) > 1)) / len(scores)
+    return int(np.count_nonzero(scores > best + 1.5e-12)) / len(scores)
 
 
 def typical_distance(engine: Engine, view: View, shape: Shape) -> float:

@@ -51,26 +51,31 @@ def _grid(table: Table, shape: Shape, at: int, functions: Mapping[str, Function]
     return grid
 
 
+def _entries(table: Table, shape: Shape, rows: Rows) -> Floats:
+    """A row for each of the shape's features."""
+    return table.values.take(rows, 1).take(shape.columns, 0)
+
+
 def scores(
     table: Table, shape: Shape, asking: Rows, stored: Rows, functions: Mapping[str, Function]
 ) -> Floats:
     """What each stored case scores, with each asking case as the query."""
     step = max(1, _CHUNK_CELLS // max(1, len(shape.features) * len(stored)))
-    held, parts = table.values.take(stored, 1).take(shape.columns, 0), []
+    held, parts = _entries(table, shape, stored), []
     for start in range(0, len(asking), step):
-        some = asking[start : start + step]
-        asked = table.values.take(some, 1).take(shape.columns, 0)
+        asked = _entries(table, shape, some := asking[start : start + step])
         with np.errstate(all="ignore"):
-            alike = np.abs(asked[:, :, None] - held[:, None])
+            alike = asked[:, :, None] - held[:, None]
+            np.abs(alike, out=alike)
             alike /= shape.reaches[:, None]
-            np.maximum(1 - alike, 0, out=alike)
+            np.maximum(np.subtract(1, alike, out=alike), 0, out=alike)
             for at in shape.curved:
                 alike[at] = local(table, shape, at, (some, stored), functions)
         weights, missing = shape.weights[:, None], None
         if table.gaps:
             weights, missing = weights * (asked == asked)[:, :, None], shape.missing[:, None]
         parts.append(contributions(alike, weights, missing).mean)
-    return np.concatenate(parts)
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 def _losses(alike: Floats, shape: Shape, at: int) -> Floats:
@@ -88,7 +93,7 @@ def distances(table: Table, shape: Shape, rows: Rows, functions: Mapping[str, Fu
     """
     from scipy.spatial.distance import pdist, squareform
 
-    values = table.values.take(rows, 1).take(shape.columns, 0)
+    values = _entries(table, shape, rows)
     with np.errstate(all="ignore"):
         places = (values - values.min(1, keepdims=True)) / shape.reaches
     spans, equal = places.max(1), np.zeros(len(values), bool)  # A gap makes a span NaN.

@@ -13,6 +13,7 @@ from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, Unavailable, show
 from cbr.index.cache import Cache, View, tables
 from cbr.index.table import Table
+from cbr.ingest.checking import Checker
 from cbr.ingest.encoders import Encoders
 from cbr.protocols import Address
 from cbr.retrieval import diversity, order, oversights, signals, where
@@ -75,15 +76,16 @@ class Engine:
     check_measures: bool = True
     adapters: dict[str, Function] = attrs.field(factory=dict)
     parser: Parser = attrs.field(init=False)
+    checker: Checker = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
-        self.parser = Parser(self.store.schema)
+        self.parser, self.checker = Parser(self.store.schema), Checker(self.store.schema)
 
     def set_schema(self, schema: Schema) -> None:
         if self.check_measures:
             need_functions(schema, self.functions, self.adapters)
         self.store.set_schema(schema)
-        self.parser = Parser(schema)
+        self.parser, self.checker = Parser(schema), Checker(schema)
 
     def parse(
         self,

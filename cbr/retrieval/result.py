@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 import attrs
+import msgspec
 
 from cbr import records
 from cbr.protocols import Key
@@ -22,7 +23,7 @@ _RANKING_KEYS = tuple(attrs.fields_dict(Ranking))
 _ranking_values = operator.attrgetter(*_RANKING_KEYS)
 
 
-class Match:
+class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest class to make.
     """A case and its score. All but these attributes is worked out when it is first read.
 
     Attributes:
@@ -33,14 +34,10 @@ class Match:
 
     id: str
     score: float
+    _why: Explanation
+    _at: int
     count: int = 1
     _tags: tuple[Code, ...] = ()
-
-    def __init__(self, id: str, score: float, why: Explanation, at: int) -> None:
-        self.id = id
-        self.score = score
-        self._why = why
-        self._at = at
 
     @property
     def _key(self) -> Key:

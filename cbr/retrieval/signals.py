@@ -55,11 +55,13 @@ def check_now(now: object, table: Table) -> None:
 
 def tallies(table: Table, rows: Rows | None = None) -> tuple[Floats, Floats]:
     """Each case's sum of rewards, each on the scale of 0 to 1, and its count of them."""
+    own = table.role("outcome") if rows is None else table.role("outcome").take(rows)
+    counts = np.equal(own, own, np.empty(len(own)))
+    if not table.histories:
+        return table.schema.rewards.wins(own, counts), counts  # It takes NaN for no wins.
     at = slice(table.size) if rows is None else rows
-    own = table.role("outcome")[at]
-    rated = own == own
-    totals = table.facts[REWARDS, at] + np.where(rated, own, 0)
-    counts = table.facts[OUTCOMES, at] + rated
+    totals = np.where(counts, own, 0) + table.facts[REWARDS][at]
+    counts += table.facts[OUTCOMES][at]
     return table.schema.rewards.wins(totals, counts), counts
 
 

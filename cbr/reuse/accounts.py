@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import attrs
+import msgspec
 import numpy as np
 
 from cbr.arrays import Floats, Rows
@@ -37,22 +38,24 @@ class Term:
         return {"source": self.source, "name": self.name, "value": self.value}
 
 
-@attrs.frozen(eq=False)
-class Account:
+class Account(msgspec.Struct, frozen=True, eq=False):
     ids: list[str]
-    values: Floats
+    values: list[float]
     others: tuple[Term, ...] = ()
 
     @classmethod
-    def of(cls, table: Table, rows: Rows, values: Floats, prior: float = 0.0) -> "Account":
+    def of(
+        cls, table: Table, rows: Rows, values: Floats | list[float], prior: float = 0.0
+    ) -> "Account":
         others = [Term("prior", "partition", float(prior))] if prior else []
         if len(rows) > MOST_NAMED:
+            values = np.asarray(values)
             # Cases that weigh the same are all named or all summed, so no order can matter.
             named = np.abs(values) > np.partition(np.abs(values), -MOST_NAMED - 1)[-MOST_NAMED - 1]
             others.append(Term("prior", "other cases", math.fsum(values[~named].tolist())))
             rows, values = rows[named], values[named]
-        ids = table.ids
-        return cls([ids[row] for row in rows.tolist()], values, tuple(others))
+        ids, listed = table.ids, values if isinstance(values, list) else values.tolist()
+        return cls([ids[row] for row in rows.tolist()], listed, tuple(others))
 
     def plus(self, terms: Sequence[Term]) -> "Account":
         return Account(self.ids, self.values, (*self.others, *terms))
@@ -64,6 +67,6 @@ class Account:
 
     def terms(self) -> list[Term]:
         """The cases, the largest first, and then the rest."""
-        cases = sorted(zip(self.ids, self.values.tolist(), strict=True))
+        cases = sorted(zip(self.ids, self.values, strict=True))
         cases.sort(key=lambda case: -abs(case[1]))
         return [*(Term("case", id, value) for id, value in cases if value), *self.others]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cbr import compiled
 from cbr.arrays import Floats
 
 TEMPERATURE = 0.7
@@ -53,19 +54,16 @@ def temperature(support: Floats, truths: Floats, cases: float) -> float:
     return float(np.exp(likelihoods @ logs / likelihoods.sum()))
 
 
-def chances_of_best(records: Sequence[tuple[float, float]], variance: float) -> list[float]:
-    """For each option's wins and count of outcomes, the chance that its true reward is the highest.
+def _chances(options: list[tuple[float, float, int]], variance: float) -> list[float]:
+    """From wins, outcomes and how many options have just those, to a multiple of one's chance.
 
     The leader of several close options has mostly been lucky. So the true rewards are taken to
     scatter about one mean, and the options' own differences say how widely: a hierarchical normal
-    model. `variance` is that of one outcome.
-
-    >>> [round(x, 1) for x in chances_of_best([(8, 10), (5, 10), (1, 10)], 0.25)]
-    [0.8, 0.1, 0.0]
+    model.
     """
-    repeats = collections.Counter(records)
-    hopeful = sorted(repeats, key=lambda x: (-(x[0] + 2) / (x[1] + 2), x))[:_CONTENDERS]
-    wins, counts, copies = np.array([(*each, repeats[each]) for each in hopeful]).T
+    if compiled.in_use:
+        return compiled.native.chances(options, variance, _MEAN_VARIANCE, _SPREADS, _NODES)
+    wins, counts, copies = np.array(options).T
     precisions, offsets = counts / variance, wins / np.maximum(counts, 1e-300) - 0.5
     kept = 1 / (1 + _SPREADS**2 * precisions)  # Of the prior, for each spread and option.
     pulls = copies * precisions * kept
@@ -81,6 +79,21 @@ def chances_of_best(records: Sequence[tuple[float, float]], variance: float) -> 
     beaten = np.log1p(np.exp(np.minimum(leads, 50)))
     rivals = copies - np.eye(len(copies))
     best = np.exp(-(beaten @ rivals[:, :, None])).sum((2, 3))
-    chances = np.exp((evidence - evidence.max()) / 2) @ best
-    found = dict(zip(hopeful, (chances / (chances @ copies)).tolist(), strict=True))
-    return [found.get(each, 0.0) for each in records]
+    chances: list[float] = (np.exp((evidence - evidence.max()) / 2) @ best).tolist()
+    return chances
+
+
+def chances_of_best(records: Sequence[tuple[float, float]], variance: float) -> list[float]:
+    """For each option's wins and count of outcomes, the chance that its true reward is the highest.
+
+    `variance` is that of one outcome.
+
+    >>> [round(x, 1) for x in chances_of_best([(8, 10), (5, 10), (1, 10)], 0.25)]
+    [0.8, 0.1, 0.0]
+    """
+    repeats = collections.Counter(records)
+    hopeful = sorted(repeats, key=lambda x: (-(x[0] + 2) / (x[1] + 2), x))[:_CONTENDERS]
+    chances = _chances([(*each, repeats[each]) for each in hopeful], variance)
+    found = dict(zip(hopeful, chances, strict=True))
+    total = sum([chance * repeats[each] for each, chance in found.items()])
+    return [found.get(each, 0.0) / total for each in records]

@@ -84,6 +84,15 @@ class Choice:
                 'The schema has no solution to recommend. Add solution = "your_field" to it '
                 "(--solution on the command line)."
             )
+        plain = among is seed is costs is min_confidence is max_novelty is done is None
+        if (
+            plain
+            and type(explore) is int
+            and not explore
+            and sample is False
+            and "costs" not in schema.reuse
+        ):
+            return _FREE
         choice = cls(
             None if among is None else shapes.read(lambda x: _legal(schema, x), among, "among"),
             0.0 if explore is False else shapes.check(explore, shapes.Share, "explore"),
@@ -108,3 +117,6 @@ class Choice:
         """The situation joins the seed, so that a game that keeps one seed still varies."""
         known = [round(each.wins + each.losses, 6) for each in beliefs.values()]
         return random.Random(self.seed and f"{self.seed} {query.given} {query.text} {known}")
+
+
+_FREE = Choice()

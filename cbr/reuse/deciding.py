@@ -9,7 +9,7 @@ from cbr.retrieval.scorer import Scorer
 from cbr.reuse import rewards, solutions
 from cbr.reuse.advice import Option, Verdict
 from cbr.reuse.choice import Choice
-from cbr.reuse.rewards import Belief
+from cbr.reuse.rewards import UNKNOWN, Belief
 from cbr.reuse.solutions import SolutionSummary
 from cbr.reuse.standings import Standings
 
@@ -31,7 +31,7 @@ def _listed(scorer: Scorer, choice: Choice, standings: Standings, rated: bool) -
     """The options with cases, then those without, each with its probability."""
     table, chances, among = scorer.table, standings.chances, choice.among
     options = {x: y for x, y in standings.options.items() if among is None or x in among}
-    unknown = table.schema.rewards.spelled(Belief().mean) if rated else None
+    unknown = table.schema.rewards.spelled(UNKNOWN.mean) if rated else None
     others = dict(among or {})
     # A schema without a method lists only the solutions that got votes.
     if among is None and not rated and (choice.costs or "method" in table.schema.reuse):
@@ -69,7 +69,7 @@ def _pick(
         if choice.sample:
             supports = [option.support for option in options.values()]
             return dice.choices(list(options), supports)[0], Code.SAMPLED
-    if options[best].expected_reward is not None and beliefs[best].mean < Belief().mean - 1e-12:
+    if options[best].expected_reward is not None and beliefs[best].mean < UNKNOWN.mean - 1e-12:
         # All that was tried is expected to do worse than an option of which nothing is known.
         for label in (label for label, option in options.items() if not option.cases):
             return label, Code.EXPLORATION
@@ -110,7 +110,7 @@ def decide(
             option.expected_cost = choice.costs.expected(standings.chances, label) / total
         options = dict(sorted(options.items(), key=lambda x: round(x[1].expected_cost or 0, 12)))
         best = next(iter(options))
-    beliefs = {label: standings.beliefs.get(label, Belief()) for label in options}
+    beliefs = {label: standings.beliefs.get(label, UNKNOWN) for label in options}
     chosen, why = _pick(scorer.query, choice, options, beliefs, best)
     listed = [options.pop(chosen), *options.values()]
     blind = why is Code.EXPLORATION and not listed[0].cases
@@ -118,7 +118,7 @@ def decide(
         listed[0].solution,
         0.0 if blind else standings.chances.get(chosen, 0.0),
         listed,
-        _reason(listed, why, beliefs[chosen] != Belief(), standings.what),
+        _reason(listed, why, beliefs[chosen] != UNKNOWN, standings.what),
         [Reason(why, 0.0)] if why else [],
         account=standings.account(chosen),
     )

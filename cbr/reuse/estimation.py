@@ -78,9 +78,9 @@ def _slopes(differences: Floats, amounts: Floats, held_out: Floats) -> tuple[Flo
 
 def _options(scorer: Scorer, top: Top) -> list[Option]:
     """The voters, by their amounts."""
-    shares = list(voting.tally(scorer, top).values())
-    shares = shares[: max(scorer.query.ranking.k, voting.EVIDENCE)]
-    options = [voting.option(scorer, top.part(own), share) for share, own in shares]
+
+    most = max(scorer.query.ranking.k, voting.EVIDENCE)
+    options = list(voting.Poll(scorer, top).options(most).values())
     total = sum(option.support for option in options)
     for option in options:
         option.probability = option.support / total

@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import operator
 from collections.abc import Iterator
 
 import attrs
+import msgspec
 import numpy as np
 
 from cbr.arrays import Rows
@@ -35,10 +37,11 @@ from cbr.reuse.solutions import SolutionSummary
 UNUSUAL = "The query is unlike the cases"
 _WARN_FROM_NOVELTY = 0.99
 _WARN_FROM_CASES = 10
+_verdict_fields = operator.attrgetter(*attrs.fields_dict(Verdict))
+_ANY_THREADS = contextlib.nullcontext()
 
 
-@attrs.frozen(eq=False)
-class _Task:
+class _Task(msgspec.Struct, frozen=True, eq=False):
     """What is asked, and which method answers it."""
 
     query: Query
@@ -112,9 +115,10 @@ def _left_out(task: _Task) -> Iterator[str]:
         yield "max_novelty was left out: the query has no feature with a weight to measure it on."
     if query.schema.has_plans:
         yield from slips.warnings(task.view, choice)
-    low, high = intervals.bounds(query.schema, summary)
-    if task.numeric and (summary.lowest < low or summary.highest > high):
-        yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
+    if task.numeric:
+        low, high = intervals.bounds(query.schema, summary)
+        if summary.lowest < low or summary.highest > high:
+            yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
 
 
 def _by_features(scorer: Scorer) -> Scorer:
@@ -201,7 +205,7 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
     trace.warnings += _left_out(task)
     scorer, summary = engine.scorer(query, task.view, trace, task.keep), task.summary
     estimate = None
-    with algebra.one_thread() if task.kriged else contextlib.nullcontext():
+    with algebra.one_thread() if task.kriged else _ANY_THREADS:
         if task.numeric:
             estimate = _estimate(task, scorer)
         else:
@@ -222,7 +226,7 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
         )
     trace.lap("score")
     advice = Advice(
-        *attrs.astuple(verdict, recurse=False),
+        *_verdict_fields(verdict),
         exact=trace.exact,
         plan=Plan(query, trace.route),
         timings=trace.timings,

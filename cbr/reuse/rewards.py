@@ -3,9 +3,9 @@
 import math
 import random
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-import attrs
+import msgspec
 import numpy as np
 
 from cbr.arrays import Floats, Mask, Rows
@@ -21,8 +21,7 @@ _FAINT = 0.25
 _NOISE = 4.0  # For kriging: one outcome is mostly luck.
 
 
-@attrs.frozen
-class Belief:
+class Belief(msgspec.Struct, frozen=True, gc=False):
     """A beta distribution over an option's reward."""
 
     wins: float = 0.0
@@ -34,7 +33,8 @@ class Belief:
 
     @property
     def mean(self) -> float:
-        return self.shape[0] / sum(self.shape)
+        wins, losses = self.shape
+        return wins / (wins + losses)
 
     def chance_above(self, other: "Belief") -> float:
         """By the normal approximation."""
@@ -42,41 +42,45 @@ class Belief:
         return voting.normal_below((self.mean - other.mean) / math.sqrt(spread))
 
 
+UNKNOWN = Belief()
+
+
 def drawn(beliefs: Mapping[_T, Belief], dice: random.Random) -> _T:
     """Thompson (1933): each option is picked as often as it is likely to be the best."""
     return max(beliefs, key=lambda option: dice.betavariate(*beliefs[option].shape))
 
 
-class Judgment(NamedTuple):
+class Judgment(msgspec.Struct, frozen=True, eq=False):
     """What is believed of one option, and the cases behind that."""
 
     belief: Belief
     top: Top
-    terms: Floats
+    terms: list[float]
     """What each case adds to `prior`, on the scale of 0 to 1."""
-    prior: float = Belief().mean
+    prior: float = UNKNOWN.mean
     scatter: float = 0.0
     """The cases' squared distances from their mean reward, each times its count of outcomes."""
 
     @classmethod
     def blank(cls, top: Top) -> "Judgment":
-        return cls(Belief(), top, np.zeros(len(top.rows)))
+        return cls(UNKNOWN, top, [0.0] * len(top.rows))
 
     def account(self, table: Table) -> Account:
-        units, raw = table.schema.rewards, self.prior + voting.total(self.terms)
-        terms = self.terms * (units.best - units.worst)
+        units, raw = table.schema.rewards, self.prior + math.fsum(self.terms)
+        terms = [term * (units.best - units.worst) for term in self.terms]
         found = Account.of(table, self.top.rows, terms, units.spelled(self.prior))
         return found.bounded(units.spelled(raw), units.spelled(self.belief.mean))
 
 
 def _scatter(rewards: Floats, counts: Floats) -> float:
-    mean = voting.total(rewards) / (voting.total(counts) or 1)
-    return voting.total((rewards - mean * counts) ** 2 / np.maximum(counts, 1e-300))
+    won, tried = rewards.tolist(), counts.tolist()
+    mean = math.fsum(won) / (math.fsum(tried) or 1)
+    return math.fsum([(x - mean * n) ** 2 / (n or 1e-300) for x, n in zip(won, tried, strict=True)])
 
 
 def variance(judgments: Iterable[Judgment]) -> float:
     """That of one outcome: at most a coin's with the same mean, and less if the cases show it."""
-    tried = [each for each in judgments if each.belief != Belief()]
+    tried = [each for each in judgments if each.belief != UNKNOWN]
     if not tried:
         return 0.25
     sizes = [(sum(each.belief.shape), each.belief.mean) for each in tried]
@@ -88,8 +92,7 @@ def variance(judgments: Iterable[Judgment]) -> float:
 def faded(table: Table, rows: Rows, now: float, half_life: float | None) -> tuple[Floats, Floats]:
     """As `signals.tallies`, with old outcomes faded. One without a time does not fade."""
     if half_life is None:
-        rewards, counts = table.derived(signals.tallies)
-        return rewards[rows], counts[rows]
+        return signals.tallies(table, rows)
 
     def strength(times: Floats) -> Floats:
         return np.exp2(-np.fmax(now - times, 0) / half_life)
@@ -111,37 +114,33 @@ def faded(table: Table, rows: Rows, now: float, half_life: float | None) -> tupl
     return table.schema.rewards.wins(rewards, counts), counts
 
 
-def _cases_of(table: Table) -> dict[str, tuple[Mask, Mask]]:
-    """Filled on demand: for each label, its cases and those of them that have outcomes."""
-    return {}
-
-
 def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
     """An option's nearest cases that have outcomes; if none has, its nearest cases."""
-    table, ranking = scorer.table, scorer.query.ranking
-    if label not in (known := table.derived(_cases_of)):
-        vocabulary = solutions.column(table).vocabulary
-        cases = table.role("solution") == vocabulary.codes.get(label, -1)
-        masks = cases, cases & (table.derived(signals.tallies)[1] > 0)
-        if len(solutions.labels(table)) <= 64:
-            known[label] = masks
-    else:
-        masks = known[label]
-    count = ranking.pool if ranking.half_life else ranking.k
-    top = voting.nearest(scorer, kriging.neighbours(scorer.query) if kriged else count, masks[1])
-    return top if len(top.rows) else voting.nearest(scorer, ranking.k, masks[0])
+    table, ranking, roster = scorer.table, scorer.query.ranking, scorer.table.roster()
+    cases = roster.cases(table.labels().codes.get(label, -1))[: table.size]
+    count = (
+        kriging.neighbours(scorer.query)
+        if kriged
+        else ranking.pool
+        if ranking.half_life
+        else ranking.k
+    )
+    top = voting.nearest(scorer, count, cases & roster.rated[: table.size])
+    return top if len(top.rows) else voting.nearest(scorer, ranking.k, cases)
 
 
 def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
     """`nearest` is the best score of any legal case."""
     table, ranking = scorer.table, scorer.query.ranking
     top = own_cases(scorer, label, kriged=False)
-    recorded = table.derived(signals.tallies)[1][top.rows]
-    if top.scores @ recorded < _FAINT * nearest:
+    rewards, counts = signals.tallies(table, top.rows)
+    recorded, sharpness = counts, table.schema.reuse.get("sharpness", 1)
+    if top.scores.dot(recorded) < _FAINT * nearest:
         # A stray outcome far from the query must not overrule close cases that have none.
         return Judgment.blank(top)
-    rewards, counts = faded(table, top.rows, now, ranking.half_life)
-    weights = top.scores ** table.schema.reuse.get("sharpness", 1)
+    if ranking.half_life:
+        rewards, counts = faded(table, top.rows, now, ranking.half_life)
+    weights = top.scores if sharpness == 1 else top.scores**sharpness
     if ranking.half_life and counts.any():
         # Otherwise old cases that are a little nearer would hide everything recent.
         freshness = counts / np.maximum(recorded, 1)
@@ -152,11 +151,14 @@ def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
             rewards[kept],
             counts[kept],
         )
-    if table.schema.reuse.get("sharpness", 1) > 1 and len(weights):
+    if sharpness > 1 and len(weights):
         # Sharpness shares the say among cases. It must not make all of them count for nothing.
         weights = voting.votes(table.schema, top.scores) * top.scores.max()
-    wins, losses = voting.total(weights * rewards), voting.total(weights * (counts - rewards))
-    terms = weights * (rewards - counts / 2) / (wins + losses + 2 * _PRIOR)
+    cases = list(zip(weights.tolist(), rewards.tolist(), counts.tolist(), strict=True))
+    wins = math.fsum([weight * won for weight, won, _ in cases])
+    losses = math.fsum([weight * (count - won) for weight, won, count in cases])
+    whole = wins + losses + 2 * _PRIOR
+    terms = [weight * (won - count / 2) / whole for weight, won, count in cases]
     return Judgment(Belief(wins, losses), top, terms, scatter=_scatter(rewards, counts))
 
 
@@ -175,7 +177,7 @@ def earnings(parts: Iterable[tuple[Table, Mask | None]]) -> dict[str, Belief]:
     found: dict[str, Belief] = {}
     earned = (table.derived(_earned) if x is None else _earned(table, x) for table, x in parts)
     for label, belief in (item for each in earned for item in each.items()):
-        known = found.get(label, Belief())
+        known = found.get(label, UNKNOWN)
         found[label] = Belief(known.wins + belief.wins, known.losses + belief.losses)
     return found
 
@@ -185,7 +187,7 @@ def krige(
 ) -> Judgment:
     """As `judge`: the option's mean reward, moved by how its nearest cases differ from that."""
     table, top = scorer.table, own_cases(scorer, label, kriged=True)
-    if top.scores @ table.derived(signals.tallies)[1][top.rows] <= _FAINT * nearest:
+    if top.scores @ signals.tallies(table, top.rows)[1] <= _FAINT * nearest:
         return Judgment.blank(top)
     rewards, counts = faded(table, top.rows, now, scorer.query.ranking.half_life)
     fit, overall = kriging.Kriging(scorer, top, np.maximum(counts, 1e-9), _NOISE), earned[label]
@@ -198,4 +200,4 @@ def krige(
     size = 2 * _PRIOR + min(1 / max(unknown, 1e-300), overall.wins + overall.losses)
     wins = min(max((overall.mean + terms.sum()) * size - _PRIOR, 0), size - 2 * _PRIOR)
     belief = Belief(float(wins), float(size - 2 * _PRIOR - wins))
-    return Judgment(belief, fit.top, terms, overall.mean, _scatter(rewards, counts))
+    return Judgment(belief, fit.top, terms.tolist(), overall.mean, _scatter(rewards, counts))

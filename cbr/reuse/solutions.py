@@ -1,7 +1,9 @@
 """What kind of solutions a scope holds."""
 
 import collections
+import functools
 import math
+import operator
 from collections.abc import Iterable, KeysView, Mapping
 from typing import Any
 
@@ -11,13 +13,11 @@ import numpy as np
 from cbr import records, values
 from cbr.arrays import Floats, Mask
 from cbr.errors import InputError, Misfit, unknown
-from cbr.index.columns import Column
 from cbr.index.table import Table
-from cbr.retrieval import signals
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema
 
-_LARGEST_LABEL = 32
+_LARGEST_LABEL, _FEW_LEGAL = 32, 16
 Part = tuple[Table, Mask]
 """A table, and some of its cases."""
 
@@ -35,19 +35,15 @@ def amounts(table: Table) -> Floats:
     return table.column(Reader(table.schema.solution or "", parse, coded=False))[0]
 
 
-def column(table: Table) -> Column:
-    return table.column(table.schema.role_readers["solution"])[1]
-
-
 def labels(table: Table) -> list[str]:
     """The solutions' vocabulary, which the solution column holds codes into."""
-    return column(table).vocabulary.values
+    return table.labels().values
 
 
 def solved(table: Table) -> Mask | None:
     """Which cases have a solution, or None if all do."""
-    lacking = np.isnan(table.role("solution"))
-    return ~lacking if lacking.any() else None
+    roster = table.roster()
+    return roster.solved[: table.size] if roster.unsolved else None
 
 
 def measured(table: Table) -> Mask | None:
@@ -81,10 +77,15 @@ def unknown_label(label: str, tables: Iterable[Table], place: str = "") -> Input
 
 def among(table: Table, wanted: Iterable[str] | None) -> Mask | None:
     """Which cases have one of these labels, or any for None. None if all do."""
-    codes = column(table).vocabulary.codes
-    if wanted is None or len(legal := [codes[x] for x in wanted if x in codes]) == len(codes):
-        return table.derived(solved)
-    return np.isin(table.role("solution"), legal)
+    if wanted is None:
+        return solved(table)
+    codes = table.labels().codes
+    if len(legal := [codes[x] for x in wanted if x in codes]) == len(codes):
+        return solved(table)
+    if not 0 < len(legal) <= _FEW_LEGAL:
+        return np.isin(table.role("solution"), legal)
+    mask: Mask = functools.reduce(operator.or_, map(table.roster().cases, legal))
+    return mask[: table.size]
 
 
 @attrs.frozen
@@ -111,12 +112,14 @@ class SolutionSummary:
         """Numbers are amounts, but for whole ones that look like classes, ranks or actions."""
         if "type" in schema.reuse:
             return bool(schema.reuse["type"] == "numeric")
+        if not self.numbers:
+            return False
         small, repeated = (
             self.small_integers,
             self.integers and self.count >= 1.5 * len(self.labels),
         )
         classes = (small or repeated) if self.rated else (small and repeated)
-        return self.numbers and self.count > 0 and not classes
+        return self.count > 0 and not classes
 
     def surely_amounts(self, schema: Schema) -> bool:
         """Whether they are amounts, and will not turn out to be classes once they repeat."""
@@ -127,7 +130,7 @@ class SolutionSummary:
 def _seen(table: Table, solved: Mask) -> dict[str, float]:
     codes = table.role("solution")[solved].astype(np.intp)
     totals = np.bincount(codes, table.counts[solved]).tolist()
-    return {label: total for label, total in zip(labels(table), totals, strict=False) if total}
+    return {label: x for label, x in zip(labels(table), totals, strict=False) if x}
 
 
 def _summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
@@ -138,16 +141,17 @@ def _summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
 
 
 def _of_table(table: Table) -> SolutionSummary:
-    present = ~np.isnan(table.role("solution"))
-    if not (count := int(table.counts[present].sum())):
+    roster = table.roster()
+    seen = {label: total for label, total in zip(labels(table), roster.seen, strict=False) if total}
+    if not (count := int(sum(seen.values()))):
         return SolutionSummary()
-    seen, rated = _seen(table, present), bool(table.histories or table.schema.outcome)
-    rated = rated and bool(table.derived(signals.tallies)[1][present].any())
+    rated = roster.solved_and_rated > 0
     summary = SolutionSummary(count, seen, rated, numbers=False)
     try:
         values.number(next(iter(seen)))
     except Misfit:
         return summary  # Words need no second column to tell that they are not numbers.
+    present: Mask | slice = roster.solved[: table.size] if roster.unsolved else slice(None)
     found = amounts(table)[present]
     if np.isnan(found).any():
         return summary

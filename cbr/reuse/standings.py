@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 
-import attrs
+import msgspec
 import numpy as np
 
 from cbr.paths import value_at
@@ -11,22 +11,21 @@ from cbr.retrieval.scorer import Scorer
 from cbr.reuse import calibration, kriging, rewards, solutions, voting
 from cbr.reuse.accounts import Account
 from cbr.reuse.advice import Option
-from cbr.reuse.rewards import Belief, Judgment
+from cbr.reuse.rewards import UNKNOWN, Belief, Judgment
 from cbr.reuse.solutions import SolutionSummary
 
 
-@attrs.frozen(eq=False)
-class Standings:
+class Standings(msgspec.Struct, frozen=True, eq=False):
     """Each mapping is by label."""
 
-    options: dict[str, Option] = attrs.field(factory=dict)
+    options: dict[str, Option] = msgspec.field(default_factory=dict)
     """Those that have cases here, the best first."""
-    beliefs: dict[str, Belief] = attrs.field(factory=dict)
-    chances: dict[str, float] = attrs.field(factory=dict)
+    beliefs: dict[str, Belief] = msgspec.field(default_factory=dict)
+    chances: dict[str, float] = msgspec.field(default_factory=dict)
     """Of every solution that might be the right one, or with rewards, the best."""
     account: Callable[[str], Account | None] = lambda _: None
     what: str = "votes"
-    supports: dict[str, float] = attrs.field(factory=dict)
+    supports: dict[str, float] = msgspec.field(default_factory=dict)
     """Where a solution may have some without a case nearby."""
 
 
@@ -35,25 +34,18 @@ def by_vote(scorer: Scorer, legal: Collection[str] | None, summary: SolutionSumm
     top = voting.nearest(scorer, scorer.query.ranking.k, solutions.among(table, legal))
     if not len(top.rows):
         return Standings()
-    shares, weights = voting.tally(scorer, top), voting.votes(schema, top.scores)
-    options = {
-        label: voting.option(scorer, top.part(own), share) for label, (share, own) in shares.items()
-    }
-    counts = table.counts[top.rows]
-    total, voters = voting.total(weights * counts), voting.voters(weights, counts)
-    beliefs = {label: Belief(x * total, (1 - x) * total) for label, (x, _) in shares.items()}
-    choices, smoothing = legal or summary.labels, schema.reuse.get("smoothing", voting.SMOOTHING)
+    poll, choices = voting.Poll(scorer, top), legal or summary.seen
+    voters, total, smoothing = (
+        poll.voters,
+        poll.total,
+        schema.reuse.get("smoothing", voting.SMOOTHING),
+    )
     chances = dict.fromkeys(choices, voting.confidence(0.0, voters, len(choices), smoothing))
-    for label, (share, _) in shares.items():
+    beliefs = {}
+    for label, (share, _) in poll.shares.items():
         chances[label] = voting.confidence(share, voters, len(choices), smoothing)
-
-    def account(label: str) -> Account | None:
-        if label not in shares:
-            return None
-        own = shares[label][1]
-        return Account.of(table, top.rows[own], (weights * counts)[own] / total)
-
-    return Standings(options, beliefs, chances, account)
+        beliefs[label] = Belief(share * total, (1 - share) * total)
+    return Standings(poll.options(), beliefs, chances, poll.account)
 
 
 def by_kriging(
@@ -119,8 +111,8 @@ def by_reward(
     """`judge` takes a label, and the best score of any legal case."""
     table = scorer.table
     top = voting.nearest(scorer, scorer.query.ranking.k, solutions.among(table, legal))
-    shares = {label: share for label, (share, _) in voting.tally(scorer, top).items()}
-    nearest = float(top.scores.max(initial=0))
+    poll = voting.Poll(scorer, top)
+    shares, nearest = {label: share for label, (share, _) in poll.shares.items()}, poll.best
     options, judgments = {}, {}
     for label in sorted(summary.labels if legal is None else summary.labels & legal):
         if len((judgment := judge(label, nearest)).top.rows):
@@ -131,9 +123,9 @@ def by_reward(
     ranked = sorted(
         options, key=lambda x: (-round(beliefs[x].mean, 12), -round(options[x].support, 12))
     )
-    rivals = dict.fromkeys(legal or (), Belief()) | beliefs
+    rivals = dict.fromkeys(legal or (), UNKNOWN) | beliefs
     if len(rivals) < 2:
-        chances = {label: belief.chance_above(Belief()) for label, belief in rivals.items()}
+        chances = {label: belief.chance_above(UNKNOWN) for label, belief in rivals.items()}
     else:
         records = [(x.wins, x.wins + max(x.losses, 0)) for x in rivals.values()]
         found = calibration.chances_of_best(records, rewards.variance(judgments.values()))
@@ -142,5 +134,5 @@ def by_reward(
         {label: options[label] for label in ranked},
         beliefs,
         chances,
-        lambda label: judgments.get(label, Judgment.blank(top)).account(table),
+        lambda label: (judgments.get(label) or Judgment.blank(top)).account(table),
     )

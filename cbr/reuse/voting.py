@@ -1,13 +1,17 @@
 """The similarity-weighted vote."""
 
+import itertools
 import math
+import operator
 from typing import TypeVar
+
+import numpy as np
 
 from cbr.arrays import Floats, Mask
 from cbr.retrieval import order
 from cbr.retrieval.result import matches
 from cbr.retrieval.scorer import Scorer, Top
-from cbr.reuse import solutions
+from cbr.reuse.accounts import Account
 from cbr.reuse.advice import Option
 from cbr.schema.model import Schema
 
@@ -24,7 +28,9 @@ def total(terms: Floats) -> float:
 def nearest(scorer: Scorer, k: int, within: Mask | None) -> Top:
     """The best k and their ties. A case that scores nothing is no precedent."""
     top = scorer.top(k, within, ties=True)
-    return top if top.scores.min(initial=1) > 0 else top.part(top.scores > 0)
+    if not len(top.rows) or (top.scores.item(-1) if top.ordered else top.scores.min()) > 1e-12:
+        return top
+    return top.part(top.scores > 0)
 
 
 def votes(schema: Schema, scores: Floats) -> Floats:
@@ -49,22 +55,61 @@ def confidence(support: _Amount, voters: _Amount, choices: int, smoothing: float
 
 def option(scorer: Scorer, top: Top, support: float, reward: float | None = None) -> Option:
     """The option that some cases share, in the spelling of the best of them."""
-    table, most = scorer.table, max(scorer.query.ranking.k, EVIDENCE)
-    best = top.part(order.first(table, top.rows, top.scores, most))
-    solution = table.solution(best.rows[0])
+    table, most, best = scorer.table, max(scorer.query.ranking.k, EVIDENCE), top
+    if not top.ordered or len(top.rows) > most:
+        best = top.part(order.first(table, top.rows, top.scores, most))
+    solution = table.solution(best.rows.item(0))
     return Option(solution, support, reward, len(top.rows), matches(scorer, best))
 
 
-def tally(scorer: Scorer, top: Top) -> dict[str, tuple[float, Mask]]:
-    """By label, a solution's share of the votes and its voters. The winner comes first."""
-    codes, labels = scorer.table.role("solution")[top.rows], solutions.labels(scorer.table)
-    weights = votes(scorer.table.schema, top.scores) * scorer.table.counts[top.rows]
-    whole, entries = total(weights), []
-    for code in set(codes.tolist()):
-        own = codes == code
-        share, best = total(weights[own]) / whole, float(top.scores[own].max())
-        entries.append((-round(share, 12), -round(best, 12), labels[int(code)], share, own))
-    return {label: (share, own) for _, _, label, share, own in sorted(entries)}
+class Poll:
+    """The vote of some cases. They are mostly so few that lists are quicker than arrays."""
+
+    def __init__(self, scorer: Scorer, top: Top) -> None:
+        self._scorer, self._top, table = scorer, top, scorer.table
+        scores, sharpness = top.scores.tolist(), table.schema.reuse.get("sharpness", 1)
+        self.best: float = max(scores, default=0.0)
+        self._weights = says = [(score / self.best) ** sharpness for score in scores]
+        if table.histories:
+            says = list(map(operator.mul, says, table.counts.take(top.rows).tolist()))
+        self.says, self.total = says, math.fsum(says)
+        places: dict[float, list[int]] = {}
+        for at, code in enumerate(table.role("solution").take(top.rows).tolist()):
+            places.setdefault(code, []).append(at)
+        entries, labels = [], table.labels().values
+        for code, own in places.items():
+            share, best = math.fsum([says[at] for at in own]) / self.total, scores[own[0]]
+            if not top.ordered:
+                best = max([scores[at] for at in own])
+            entries.append(
+                (-round(share * 1e12), -round(best * 1e12), labels[int(code)], share, own)
+            )
+        entries.sort()
+        self.shares = {label: (share, own) for _, _, label, share, own in entries}
+        """By label, a solution's share and the places of its voters. The winner comes first."""
+
+    @property
+    def voters(self) -> float:
+        """As the function `voters`."""
+        return self.total**2 / math.fsum(map(operator.mul, self.says, self._weights))
+
+    def options(self, count: int | None = None) -> dict[str, Option]:
+        """By label, the first so many."""
+        scorer, top, shares = self._scorer, self._top, itertools.islice(self.shares.items(), count)
+        if not top.ordered or len(top.rows) > EVIDENCE:
+            return {x: option(scorer, top.part(np.array(own)), share) for x, (share, own) in shares}
+        found, rows, spelled = matches(scorer, top), top.rows.tolist(), scorer.table.solution
+        return {
+            label: Option(spelled(rows[own[0]]), share, None, len(own), [found[at] for at in own])
+            for label, (share, own) in shares
+        }
+
+    def account(self, label: str) -> Account | None:
+        if label not in self.shares:
+            return None
+        own = self.shares[label][1]
+        values = [self.says[at] / self.total for at in own]
+        return Account.of(self._scorer.table, self._top.rows.take(own), values)
 
 
 def normal_below(z: float) -> float:

@@ -89,8 +89,9 @@ class RewardRange:
 
     def wins(self, totals: Any, counts: Any) -> Any:
         """Sums of rewards on the scale of 0 to 1. Those from a wider range count as its ends."""
-        scaled = (totals - counts * self.worst) / (self.best - self.worst)
-        return np.minimum(np.fmax(scaled, 0), counts)
+        if self.worst or self.best != 1:
+            totals = (totals - counts * self.worst) / (self.best - self.worst)
+        return np.minimum(np.fmax(totals, 0), counts)
 
     def spelled(self, share: float) -> float:
         """A point on the scale of 0 to 1, in the user's units."""

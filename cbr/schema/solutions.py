@@ -31,6 +31,8 @@ class Label:
         return None if value is None else self.word(value)
 
     def __call__(self, value: Any) -> str:
+        if type(value) is str and value.isalnum():  # The commonest kind.
+            return self.word(value)
         nested = values.structure(value)
         # Text stands for a list or a mapping only as an export writes one into a cell.
         if not isinstance(nested, list | dict) or (

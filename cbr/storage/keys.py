@@ -33,6 +33,13 @@ def mapping(value: Any, place: str) -> Mapping[str, Any]:
     return dict(value.items())
 
 
+def _at_a_glance(value: object) -> str | None:
+    """The commonest ids and identity values need none of the checks below."""
+    if type(value) is str:
+        return value if len(value) < 99 and value.isascii() and value.strip() else None
+    return str(value) if type(value) is int and value.bit_length() < 99 else None
+
+
 def _exact(value: object, name: str, place: str) -> str:
     try:
         return values.key(value.value if isinstance(value, enum.Enum) else records.plain(value))
@@ -54,6 +61,9 @@ def _field(record: Mapping[str, Any], name: str, place: str, role: str, fix: str
 def partition(schema: Schema, record: Mapping[str, Any], place: str) -> Partition:
     found = []
     for name in schema.identity:
+        if plain := _at_a_glance(record.get(name)):
+            found.append(plain)
+            continue
         value = _field(record, name, place, "identity", "Give it a value.")
         if value is ANY:
             raise InputError(f"{place}: {printable(name)} is cbr.ANY. Give one value here.")
@@ -62,6 +72,8 @@ def partition(schema: Schema, record: Mapping[str, Any], place: str) -> Partitio
 
 
 def key(schema: Schema, record: Any, place: str = "The key") -> Key:
+    if type(record) is dict and (id := _at_a_glance(record.get(schema.id))):
+        return partition(schema, record, place) if schema.identity else (), id
     if not hasattr(record, "items"):
         fields = listing([*schema.identity, schema.id])
         raise InputError(f"{place} is {show(record)}. Give a mapping with the fields {fields}.")
@@ -80,6 +92,9 @@ def scope(schema: Schema, query: Mapping[str, Any], place: str) -> Scope:
         return ()
     wanted: list[tuple[str, ...] | None] = []
     for name in schema.identity:
+        if plain := _at_a_glance(query.get(name)):
+            wanted.append((plain,))
+            continue
         fix = 'Give a value, a list, or cbr.ANY (--any on the command line, {"any": true} in JSON).'
         value = _field(query, name, place, "identity", fix)
         if value is ANY or (type(value) is dict and value == {"any": True}):

@@ -36,7 +36,7 @@ class _Decoded:
 
 
 def _decoded(table: Table) -> _Decoded:
-    return solutions.column(table).vocabulary.indexed(_Decoded)
+    return table.labels().indexed(_Decoded)
 
 
 def known_steps(table: Table) -> frozenset[str]:

@@ -1,0 +1,55 @@
+"""Which cases have each solution, and how often it was seen: kept up write by write."""
+
+import numpy as np
+
+from cbr.arrays import Floats, Mask
+
+_MOST_MASKS = 16
+
+
+class Roster:
+    """It is given whole rows of a table's arrays, room and all, and sees them change."""
+
+    def __init__(
+        self, size: int, codes: Floats, counts: Floats, own: Floats, later: Floats
+    ) -> None:
+        """`own` is each record's outcome, and `later` its count of further ones."""
+        self._codes, self._counts, self._own, self._later = codes, counts, own, later
+        self._masks: dict[int, Mask] = {}
+        self.solved: Mask = codes == codes
+        self.rated: Mask = (own == own) | (later > 0)
+        solved = self.solved[:size]
+        totals = np.bincount(codes[:size][solved].astype(np.intp), counts[:size][solved])
+        self.seen: list[float] = totals.tolist()
+        """By code, how many experiences have the solution."""
+        self.experiences = float(counts[:size].sum())
+        self.unsolved = size - int(np.count_nonzero(solved))
+        self.solved_and_rated = int(np.count_nonzero(solved & self.rated[:size]))
+
+    def cases(self, code: int) -> Mask:
+        if (mask := self._masks.get(code)) is None:
+            mask = self._codes == code
+            if len(self._masks) < _MOST_MASKS:
+                self._masks[code] = mask
+        return mask
+
+    def enter(self, row: int) -> None:
+        code, own = self._codes.item(row), self._own.item(row)
+        self.solved[row], self.rated[row] = code == code, own == own or self._later.item(row) > 0
+        for known, mask in self._masks.items():
+            mask[row] = known == code
+        self._count(row, 1)
+
+    def leave(self, row: int) -> None:
+        """Call it before the row changes."""
+        self._count(row, -1)
+
+    def _count(self, row: int, sign: int) -> None:
+        code, count = self._codes.item(row), sign * self._counts.item(row)
+        self.experiences += count
+        if code != code:
+            self.unsolved += sign
+            return
+        self.seen += [0.0] * (int(code) + 1 - len(self.seen))
+        self.seen[int(code)] += count
+        self.solved_and_rated += sign * self.rated.item(row)
