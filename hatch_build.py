@@ -1,5 +1,6 @@
 """Compiles native/ into cbr._native. Without a compiler, the package is built without it."""
 
+import compileall
 import shutil
 import tempfile
 from pathlib import Path
@@ -31,6 +32,7 @@ class NativeHook(BuildHookInterface):
         elif version == "editable":
             (target := Path(self.root, "cbr", built.name)).unlink(missing_ok=True)
             shutil.copy(built, target)
+            compileall.compile_dir(target.parent, quiet=1)  # As pip does for any other install.
         else:
             build_data["force_include"][str(built)] = f"cbr/{built.name}"
             build_data.update(pure_python=False, infer_tag=True)

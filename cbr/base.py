@@ -1,9 +1,10 @@
 """A handle on a case base: the public calls, each handed to the part that does the work.
 
-The parts that a running game has no use for are imported by their calls, to keep its start short.
+All but retrieval is imported by its first call, or by `warm`, to keep a program's start short.
 """
 
 import datetime as dt
+import importlib
 import itertools
 import os
 from collections.abc import Iterable, Mapping
@@ -15,16 +16,14 @@ from cbr.ingest import writing
 from cbr.ingest.writing import Progress
 from cbr.protocols import Kind
 from cbr.records import Record
-from cbr.retention import episodes, outcomes, purging, retain, superseding
+from cbr.retention import purging
 from cbr.retention.audit_report import Audit
 from cbr.retention.purging import Purged
 from cbr.retrieval import comparison, warming
 from cbr.retrieval.comparison import Comparison
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.result import Result
-from cbr.reuse import recommendation
 from cbr.reuse.advice import Advice
-from cbr.reuse.choice import Choice
 from cbr.reuse.conversation import Edits, Question
 from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
@@ -205,6 +204,9 @@ class CaseBase:
             >>> base.recommend({"hp": 30}).reason
             '"flee" has 75% of the nearest cases\\' votes.'
         """
+        from cbr.reuse import recommendation
+        from cbr.reuse.choice import Choice
+
         with self._store.lock():
             trace, engine = Trace(), self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
@@ -254,6 +256,9 @@ class CaseBase:
         Raises:
             InputError: A keyword or a query is wrong. The message gives the query's number.
         """
+        from cbr.reuse import recommendation
+        from cbr.reuse.choice import Choice
+
         with self._store.lock():
             engine, limits = self._engine, (costs, min_confidence, max_novelty)
             choice = Choice.of(self.schema, among, explore, sample, seed, *limits, done)
@@ -298,6 +303,7 @@ class CaseBase:
             ['hp', 'fog']
         """
         from cbr.reuse import questions
+        from cbr.reuse.choice import Choice
 
         with self._store.lock():
             engine = self._engine
@@ -354,6 +360,7 @@ class CaseBase:
             {'hp': 45}
         """
         from cbr.reuse import counterfactuals
+        from cbr.reuse.choice import Choice
 
         with self._store.lock():
             engine, context = self._engine, (text, vector, where, now)
@@ -436,6 +443,8 @@ class CaseBase:
         Raises:
             InputError: The record does not fit the schema.
         """
+        from cbr.retention import retain
+
         limits = retain.Limits.of(threshold, capacity)
         with self._store.lock():
             return keys.spelled(self.schema, retain.retain(self._engine, record, limits))
@@ -472,6 +481,8 @@ class CaseBase:
             >>> [base.get(key)["won"] for key in keys]
             [0.9, 1.0]
         """
+        from cbr.retention import episodes, retain
+
         rate = shapes.check(discount, shapes.Share, "discount")
         limits = retain.Limits.of(threshold, capacity)
         with self._store.lock():
@@ -502,6 +513,8 @@ class CaseBase:
             InputError: The reward or the time is wrong.
             NotFound: There is no such case.
         """
+        from cbr.retention import outcomes
+
         with self._store.lock():
             case = keys.key(self.schema, key)
             return outcomes.record_outcome(self._engine, case, reward, at, event_id)
@@ -521,6 +534,8 @@ class CaseBase:
             InputError: The key lacks a field.
             NotFound: There is no such case.
         """
+        from cbr.retention import outcomes
+
         with self._store.lock():
             return outcomes.history(self._engine, keys.key(self.schema, key))
 
@@ -631,6 +646,8 @@ class CaseBase:
             >>> [match.id for match in base.retrieve({"map": "dunes"})]
             ['new']
         """
+        from cbr.retention import superseding
+
         with self._store.lock():
             superseding.supersede(self._store, keys.key(self.schema, key), by, reason)
 
@@ -648,6 +665,8 @@ class CaseBase:
             NotFound: There is no such case.
             Unavailable: A model failed. The case's text is encoded anew.
         """
+        from cbr.retention import superseding
+
         with self._store.lock():
             return superseding.reinstate(self._engine, keys.key(self.schema, key))
 
@@ -665,6 +684,8 @@ class CaseBase:
             InputError: The key lacks a field.
             NotFound: There is no such case.
         """
+        from cbr.retention import superseding
+
         with self._store.lock():
             return superseding.note_of(self._store, keys.key(self.schema, key))
 
@@ -871,7 +892,10 @@ class CaseBase:
             InputError: An identity field is lacking, or a measure that the schema names.
             Unavailable: A model cannot be loaded.
         """
+        from cbr.reuse import recommendation
+
         with self._store.lock():
+            importlib.import_module("cbr.retention.episodes")  # With all that a turn needs.
             table = warming.warm(self._engine, keys.scope_in(self.schema, identity))
             if table is not None and self.schema.solution:
                 recommendation.prepare(self._engine, table)
@@ -905,6 +929,20 @@ class CaseBase:
         """Make what was written so far safe against a power cut."""
         with self._store.lock():
             self._store.backend.flush()
+
+    def compact(self) -> int:
+        """Give the disk back what deleted and replaced cases still take, and be rid of their bytes.
+
+        A folder does so by itself once most of it is waste, and a server always. No result changes.
+
+        Returns:
+            How many bytes were freed; 0 in memory and on a server.
+
+        Raises:
+            Unavailable: The disk has no room for a copy of the cases. Nothing is lost.
+        """
+        with self._store.lock():
+            return self._store.backend.compact()
 
     def close(self) -> None:
         """Flush, and let go of the folder or the connection. Closing twice does no harm."""

@@ -1,11 +1,13 @@
 """What the engine asks of backends and encoders."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
 import msgspec
+import numpy as np
 
+from cbr import own_vectors
 from cbr.arrays import Singles
 
 Partition = tuple[str, ...]
@@ -59,6 +61,20 @@ class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for ever
     @property
     def key(self) -> Key:
         return self.partition, self.id
+
+    @property
+    def thin_body(self) -> str:
+        """The body, for whoever keeps the vectors beside it."""
+        if self.vectors and DENSE in self.vectors and self.body.startswith(own_vectors.PACKED):
+            return own_vectors.thin(self.body, np.asarray(self.vectors[DENSE], np.float32))
+        return self.body
+
+    def filled(self) -> "Point":
+        """With its whole body again, if that is thin and the vectors are there."""
+        if not self.vectors or not self.body.startswith(own_vectors.THIN):
+            return self
+        body = own_vectors.filled(self.body, np.asarray(self.vectors[DENSE], np.float32))
+        return msgspec.structs.replace(self, body=body)
 
 
 def tombstone(address: Address, stamp: int = 0) -> Point:
@@ -119,12 +135,37 @@ def sole_partition(scope: Scope) -> Partition | None:
     return partition if len(partition) == len(scope) else None
 
 
+class Shelf(Protocol):
+    """Copies of partitions, in whatever form their reader likes. A write drops its partition's."""
+
+    sealed: bool
+    """Whether the base is as it was last closed, with no change left unfinished."""
+
+    @property
+    def written(self) -> Mapping[Partition, int]:
+        """How many points this handle has written or removed."""
+
+    def has(self, partition: Partition) -> bool: ...
+
+    def take(self, partition: Partition) -> memoryview | None:
+        """The bytes that were put, to be changed at will; None if they are gone or harmed."""
+
+    def put(self, partition: Partition, parts: Iterable[bytes | memoryview]) -> None:
+        """Keep them, if that can be done."""
+
+    def drop(self, partition: Partition) -> None: ...
+
+
 class Backend(Protocol):
     """Stores points, filters them by identity, searches vectors and fuses. Not a public API."""
 
     name: str
     shared: bool
     """Whether other handles may write while this one is open."""
+
+    @property
+    def shelf(self) -> Shelf | None:
+        """Where copies last from one opening to the next, if there is such a place."""
 
     def read_header(self) -> str | None:
         """What the base says of itself, or None where there is no base."""
@@ -155,6 +196,9 @@ class Backend(Protocol):
     def search(self, search: Search) -> Hits: ...
 
     def flush(self) -> None: ...
+
+    def compact(self) -> int:
+        """Give back the space of what was removed, and tell how many bytes that was."""
 
     def close(self) -> None: ...
 

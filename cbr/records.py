@@ -13,18 +13,28 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cbr import limits, values
+from cbr import limits, own_vectors, values
 from cbr.errors import InputError, Misfit, printable, show
 
 Record = dict[str, Any]
 RESERVED = "_cbr"
 
-decode = msgspec.json.Decoder().decode
+_decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 
 
 def encode(value: object) -> str:
     return _encode(value).decode()
+
+
+def body_of(case: Record, vector_field: str | None) -> str:
+    """A case as it is stored."""
+    return encode(own_vectors.pack(case, vector_field) if vector_field else case)
+
+
+def decode(text: str) -> Any:
+    value = _decode(text)
+    return own_vectors.unpack(value) if text.startswith(own_vectors.PACKED) else value
 
 
 def plain(value: Any, depth: int = 0) -> Any:

@@ -2,12 +2,12 @@
 
 #include "native.h"
 
+/* How many of the fourteen rising edges lie below a value. */
 static int cell_of(double value, const double *edges) {
-    if (value != value) return MISSING_CELL;
-    if (!edges) return (int)((int64_t)value % MISSING_CELL);
-    int cell = 0;
-    for (int at = 0; at < MISSING_CELL - 1; at++) cell += value > edges[at];
-    return cell;
+    int cell = 7 * (value > edges[6]);
+    cell += 4 * (value > edges[cell + 3]);
+    cell += 2 * (value > edges[cell + 1]);
+    return cell + (value > edges[cell]);
 }
 
 /* Without edges, the values are a vocabulary's codes. Tells whether a cell had to widen. */
@@ -15,11 +15,11 @@ bool encode(Sketch sketch, Row column, const double *edges, const double *stored
             Row stop) {
     uint8_t *codes = sketch.codes + column / 2 * sketch.width;
     double *lows = sketch.lows + column * CELLS, *highs = sketch.highs + column * CELLS;
-    int shift = column % 2 * 4;
+    const int shift = column % 2 * 4;
     bool widened = false;
     for (Row row = start; row < stop; row++) {
-        double value = stored[row];
-        int cell = cell_of(value, edges);
+        const double value = stored[row];
+        int cell = value != value ? MISSING_CELL : edges ? cell_of(value, edges) : (int)value % MISSING_CELL;
         codes[row] = (uint8_t)((codes[row] & (0xF0 >> shift)) | cell << shift);
         if (value < lows[cell]) lows[cell] = value, widened = true;
         if (value > highs[cell]) highs[cell] = value, widened = true;

@@ -11,9 +11,11 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import qdrant_edge as edge
 
 from cbr.errors import Unavailable
-from cbr.protocols import BM25, DENSE, RRF_K, SPLADE, Address, Hits, Point, Search, Selection
-from cbr_backends import layout
-from cbr_backends.folder import Folder
+from cbr.protocols import BM25, DENSE, RRF_K, Address, Hits, Point, Search, Selection
+from cbr_backends import layout, shards
+from cbr_backends.compaction import Compaction
+from cbr_backends.folder import Folder, bytes_in
+from cbr_backends.shelf import FolderShelf
 
 _PAGE = 4096
 _FLUSH_BYTES = 16 << 20  # The write-ahead log grows until it is flushed.
@@ -21,11 +23,6 @@ _POINT_BYTES = 256  # What a point takes in the log beside its body and vectors.
 _DIALECT = layout.Dialect(
     edge, range_class=edge.RangeFloat, has_id=lambda ids: edge.HasIdCondition(set(ids))
 )
-_INDEXES: dict[layout.Index, Any] = {
-    "keyword": edge.KeywordIndexParams(),
-    "tenant": edge.KeywordIndexParams(is_tenant=True),
-    "integer": edge.IntegerIndexParams(lookup=False, range=True),
-}
 _NO_BODY = edge.PayloadSelector.Exclude([layout.BODY])
 _Operation = edge.UpdateOperation
 _P = ParamSpec("_P")
@@ -78,13 +75,24 @@ class EdgeBackend:
         self.name = str(path)
         self._folder = Folder(Path(path).expanduser(), wait)
         self._loaded: edge.EdgeShard | None = None
-        self._unflushed = 0
+        self._shelf: FolderShelf | None = None
+        self._compaction = Compaction(self._folder)
+        self._unflushed, self._used = 0, False
         _open.add(self)
 
     @property
-    def _shard(self) -> edge.EdgeShard:
-        if self._loaded is None:
+    def shelf(self) -> FolderShelf:
+        if self._shelf is None:
             self._folder.lock()
+            self._shelf = FolderShelf(self._folder)
+        return self._shelf
+
+    @property
+    def _shard(self) -> edge.EdgeShard:
+        """Loaded on first use, for a query may be answered from the shelf alone."""
+        if self._loaded is None:
+            self._folder.need_room_to_open()
+            self.shelf.unseal()
             self._folder.finish_draft()
             try:
                 self._loaded = edge.EdgeShard.load(str(self._folder.shard))
@@ -92,6 +100,7 @@ class EdgeBackend:
                 if not _is_failure(error):
                     raise
                 raise self._folder.system_fault(error) or self._folder.damaged(error) from error
+            self._used = self._folder.left_open = True
         return self._loaded
 
     def read_header(self) -> str | None:
@@ -107,14 +116,7 @@ class EdgeBackend:
             return
         self._folder.need_room(0)
         self._folder.start_draft()
-        sparse = {
-            BM25: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf),
-            SPLADE: edge.EdgeSparseVectorParams(),
-        }
-        config = edge.EdgeConfig(sparse_vectors=sparse, wal_enabled=True)
-        shard = edge.EdgeShard.create(str(self._folder.draft), config)
-        for key, index in layout.indexes(identity_fields).items():
-            shard.update(_Operation.create_field_index(key, _INDEXES[index]))
+        shard = shards.create(self._folder.draft, layout.indexes(identity_fields))
         shard.flush()
         shard.close()
         self._folder.write_header(header)
@@ -124,15 +126,51 @@ class EdgeBackend:
 
     @_explained
     def add_dense(self, dimension: int) -> None:
-        self._update(_Operation.create_dense_vector(DENSE, dimension, edge.Distance.Cosine), 0)
+        """The header has none yet. So one of another size is from a call that was cut short."""
+        self.count(Selection(("journal",)))  # The log may have more to say.
+        if shards.dimension(self._folder.shard) not in (None, dimension):
+            self._update(_Operation.delete_vector_name(DENSE), _POINT_BYTES)
+        self._update(shards.dense_vector(dimension), _POINT_BYTES)
         self.flush()
 
-    def _update(self, operation: edge.UpdateOperation, size: int) -> None:
+    def _update(self, operation: edge.UpdateOperation, size: int, count: int = 1) -> None:
         self._folder.need_room(size)
-        self._shard.update(operation)
-        self._unflushed += size + _POINT_BYTES
+        try:
+            self._shard.update(operation)
+        except BaseException:
+            self._compaction.give_up()  # Some of it may have been applied.
+            raise
+        self._unflushed += size
+        if self._compaction.under_way:
+            self._compact(operation, count)
         if self._unflushed > _FLUSH_BYTES:
             self.flush()
+
+    def _compact(self, change: edge.UpdateOperation | None, count: int | None) -> None:
+        """Go on by so many points, or to the end. A failure leaves the base as it was, so the
+        caller's own work stands."""
+        try:
+            if self._compaction.advance(self._shard, change, count):
+                self._change_shards()
+        except BaseException as error:
+            if not _is_failure(error) and not isinstance(error, Unavailable | OSError):
+                raise
+
+    def _change_shards(self) -> None:
+        shard, self._loaded, self._unflushed = self._shard, None, 0
+        shard.close()
+        self._folder.make_way()
+        self._folder.finish_draft()
+
+    @_explained
+    def compact(self) -> int:
+        shard, before = self._shard, bytes_in(self._folder.path)
+        self._compaction.give_up()  # It holds what was removed since it began.
+        with self._folder.explained():
+            self._compaction.advance(shard, None, None)
+        self._change_shards()
+        self.shelf.sweep()
+        return max(0, before - bytes_in(self._folder.path))
 
     def write(self, points: Sequence[Point]) -> None:
         self._upsert(points, None)
@@ -148,28 +186,34 @@ class EdgeBackend:
             )
             for point in points
         ]
-        self._update(_Operation.upsert_points(stored, condition), sum(map(layout.size, points)))
+        self.shelf.note_writes([point.partition for point in points])
+        size = sum(map(layout.size, points))
+        self._update(_Operation.upsert_points(stored, condition), size, len(points))
 
     @_explained
     def remove(self, addresses: Sequence[Address]) -> None:
         ids: list[Any] = [layout.point_id(address) for address in addresses]
-        self._update(_Operation.delete_points(ids), _POINT_BYTES * len(ids))
+        self.shelf.note_writes([address.partition for address in addresses])
+        self._update(_Operation.delete_points(ids), _POINT_BYTES * len(ids), len(ids))
 
     @_explained
     def discard(self, selection: Selection) -> None:
-        self._update(_Operation.delete_points_by_filter(_DIALECT.selecting(selection)), 0)
+        self.shelf.clear()
+        self._update(
+            _Operation.delete_points_by_filter(_DIALECT.selecting(selection)), _POINT_BYTES
+        )
 
     @_explained
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
         ids: list[Any] = [layout.point_id(address) for address in addresses]
-        return layout.fetched(self._shard.retrieve(ids, True, vectors), vectors)
+        return layout.fetched(self._shard.retrieve(ids, True, vectors), vectors, self)
 
     @_explained
     def _page(self, selection: Selection, bodies: bool, offset: Any) -> tuple[list[Point], Any]:
         wanted = _DIALECT.selecting(selection)
         request = edge.ScrollRequest(offset, _PAGE, wanted, bodies or _NO_BODY, with_vector=False)
         found, offset = self._shard.scroll(request)
-        return layout.points(found), offset
+        return layout.whole(layout.points(found), self), offset
 
     def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]:
         return layout.pages(functools.partial(self._page, selection, bodies))
@@ -209,16 +253,32 @@ class EdgeBackend:
 
     @_explained
     def flush(self) -> None:
-        if self._unflushed:
-            self._shard.flush()
-            self._unflushed = 0
+        if not self._unflushed:
+            return
+        self._shard.flush()
+        self._unflushed = 0
+        if not self._compaction.under_way and self._compaction.is_due(self._shard):
+            self._compact(None, 1)
+
+    def _settle(self, shelf: FolderShelf) -> None:
+        """Close the shard, and leave it tidy."""
+        finished = not self.count(Selection(("journal",), since=1))
+        self.flush()
+        if self._compaction.under_way or self._compaction.log_is_long():
+            self._compact(None, None)
+        if self._loaded is not None:
+            self._loaded.close()
+        shelf.sweep()
+        if finished:
+            shelf.seal()
+        self._folder.left_open = False
 
     @_explained
     def close(self) -> None:
         try:
-            if self._loaded is not None:
-                self.flush()
-                self._loaded.close()
+            if self._shelf is not None and self._used:
+                self._settle(self._shelf)
         finally:
-            self._loaded = None
+            self._compaction.give_up()
+            self._loaded, self._shelf, self._used = None, None, False
             self._folder.unlock()

@@ -20,17 +20,46 @@ _REFUSALS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EROFS,
 # Qdrant maps sparse files into memory, where a full disk kills the process instead of failing.
 _SPARE_BYTES = 64 << 20
 
+# Rust gives Windows' own codes there, which are no errnos.
+_ON_WINDOWS = {
+    4: errno.EMFILE,
+    5: errno.EACCES,
+    19: errno.EROFS,
+    32: errno.EACCES,
+    33: errno.EACCES,
+}
+_ON_WINDOWS |= {39: errno.ENOSPC, 112: errno.ENOSPC, 1295: errno.EDQUOT}
+
+
+def files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Each file at any depth, by its path from there."""
+    for parent, _, names in os.walk(folder):
+        for path in (f"{parent}/{name}" for name in names):
+            with contextlib.suppress(FileNotFoundError):  # Edge's own threads may be at its log.
+                yield path.removeprefix(str(folder)), os.stat(path)  # noqa: PTH116
+
+
+def bytes_in(folder: Path) -> int:
+    """What its files take of the disk, which for a sparse one is less than its size."""
+    return sum(
+        512 * x.st_blocks if hasattr(x, "st_blocks") else x.st_size for _, x in files_in(folder)
+    )
+
 
 class Folder:
     def __init__(self, path: Path, wait: float) -> None:
         self.path = path.absolute()
         self.shard = self.path / _SHARD
         self.draft = self.path / f"{_SHARD}.new"
+        self.columns = self.path / "columns"
+        self._former = self.path / f"{_SHARD}.old"
+        self.left_open = False
+        """Whether the shard may have a log to replay: it is open, or its last holder died."""
         self._wait = wait
         self._lock: filelock.BaseFileLock | None = None
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -47,7 +76,8 @@ class Folder:
     def system_fault(self, failure: BaseException) -> Unavailable | None:
         """Edge gives the system's refusals as text alone. They are no sign of damage."""
         found = re.search(r"\(os error (\d+)\)", str(failure))
-        if found and (code := int(found[1])) in _REFUSALS:
+        code = int(found[1]) if found else 0
+        if (code := _ON_WINDOWS.get(code, 0) if sys.platform == "win32" else code) in _REFUSALS:
             return self._unusable(OSError(code, os.strerror(code)))
         return None
 
@@ -57,7 +87,7 @@ class Folder:
         )
 
     def holds_base(self) -> bool:
-        with self._explained():
+        with self.explained():
             if not self.path.exists():
                 return False
             if not self.path.is_dir():
@@ -76,7 +106,7 @@ class Folder:
         if self._lock:
             return
         holder = self.path / _HOLDER
-        with self._explained():
+        with self.explained():
             self.path.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self.path / _LOCK, thread_local=False)
             try:
@@ -87,50 +117,81 @@ class Folder:
                     f"{self.path} is held by {printable(who)}. A folder takes one handle at a "
                     "time: close that one, or share the base with `cbr serve` or a Qdrant server."
                 ) from None
-            self._lock = lock
+            self._lock, self.left_open = lock, holder.exists()
             program = Path(sys.argv[0]).name if sys.argv and sys.argv[0] else "python"
             holder.write_text(f"process {os.getpid()} ({program})", errors="replace")
 
     def unlock(self) -> None:
         if self._lock:
+            if not self.left_open:
+                with contextlib.suppress(OSError):
+                    (self.path / _HOLDER).unlink()
             self._lock.release()
             self._lock = None
 
     def read_header(self) -> str:
-        with self._explained():
+        with self.explained():
             return (self.path / _HEADER).read_text("utf-8", errors="replace")
 
     def write_header(self, header: str) -> None:
         draft = self.path / f"{_HEADER}.new"
-        with self._explained():
+        with self.explained():
             with draft.open("w", encoding="utf-8") as file:
                 file.write(header)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self.path / _HEADER)
+            self._sync()
+
+    def _sync(self) -> None:
+        """A new name is safe against a power cut only once its folder is. Windows has no way."""
+        if hasattr(os, "O_DIRECTORY"):
+            handle = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
 
     def start_draft(self) -> None:
         """A shard is built aside, so that a crash leaves either no base or a whole one."""
-        with self._explained():
-            shutil.rmtree(self.draft, ignore_errors=True)
+        with self.explained():
+            self.drop_draft()
             self.draft.mkdir()
 
+    def drop_draft(self) -> None:
+        shutil.rmtree(self.draft, ignore_errors=True)
+
+    def make_way(self) -> None:
+        """For a draft that is whole. From here on, `finish_draft` puts it in the shard's place."""
+        with self.explained():
+            self.shard.rename(self._former)
+
     def finish_draft(self) -> None:
-        with self._explained():
+        with self.explained():
             if self.draft.exists() and not self.shard.exists():
                 self.draft.rename(self.shard)
+                self._sync()
         # Edge would take a shard without these for a new and empty one.
         for part in ("segments/*/segment.json", "wal/*", "edge_config.json"):
             if not any(self.shard.glob(part)):
                 raise self.damaged(f"{_SHARD}/{part} is missing")
+        self.drop_draft()
+        shutil.rmtree(self._former, ignore_errors=True)
 
-    def need_room(self, size: int) -> None:
+    def need_room_to_open(self) -> None:
+        """Even a shard that was closed has a few pages written as it opens."""
+        if self.left_open:
+            self.need_room(bytes_in(self.shard / "wal") // 4, "recovering from a crash")
+        else:
+            self.need_room(0, "opening the base", spare=1 << 20)
+
+    def need_room(self, size: int, what: str = "a write", spare: int = _SPARE_BYTES) -> None:
         try:
             free = shutil.disk_usage(self.path).free
         except OSError as error:
             raise self._unusable(error) from None
-        if free < (wanted := _SPARE_BYTES + 4 * size):
+        if free < (wanted := spare + 4 * size):
             raise Unavailable(
-                f"The disk that holds {self.path} is full: {free >> 20} MiB are free, and a "
-                f"write needs {wanted >> 20}. Free some space; what was stored is safe."
+                f"The disk that holds {self.path} is full: {free >> 20} MiB are free, and "
+                f"{what} needs {wanted >> 20}. Free some space; what was stored is safe."
             )

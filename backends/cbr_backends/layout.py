@@ -12,8 +12,10 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
+from cbr import own_vectors
 from cbr.protocols import (
     Address,
+    Backend,
     Hits,
     Key,
     Partition,
@@ -54,7 +56,8 @@ def indexes(identity_fields: int) -> dict[str, Index]:
 
 
 def payload(point: Point) -> dict[str, Any]:
-    fields = {"kind": point.kind, "id": point.id, "stamp": point.stamp, BODY: point.body}
+    body = point.thin_body if point.vectors else point.body
+    fields = {"kind": point.kind, "id": point.id, "stamp": point.stamp, BODY: body}
     if point.kind == "outcome":
         fields |= {"of": point.id, "event": point.event}
     elif point.was:
@@ -120,8 +123,18 @@ def points(found: Iterable[Any], vectors: bool = False) -> list[Point]:
     return result
 
 
-def fetched(found: Iterable[Any], vectors: bool) -> list[Point]:
-    return [point for point in points(found, vectors) if not point.was]
+def whole(found: list[Point], backend: Backend) -> list[Point]:
+    """Points that were read without their vectors. Those whose bodies need them are read again."""
+    if not (thin := [x.address for x in found if x.body.startswith(own_vectors.THIN)]):
+        return found
+    again = {x.address: x for x in backend.fetch(thin, vectors=True)}
+    kept = (again.get(x.address) if x.body.startswith(own_vectors.THIN) else x for x in found)
+    return [msgspec.structs.replace(point, vectors=None) for point in kept if point]
+
+
+def fetched(found: Iterable[Any], vectors: bool, backend: Backend) -> list[Point]:
+    held = [point for point in points(found, vectors) if not point.was]
+    return [point.filled() for point in held] if vectors else whole(held, backend)
 
 
 def key_of(point: Any) -> Key:

@@ -28,6 +28,7 @@ class MemoryBackend:
     """
 
     name = ":memory:"
+    shelf = None
 
     def __init__(self, *, shared: bool = True) -> None:
         self.shared = shared
@@ -128,6 +129,9 @@ class MemoryBackend:
 
     def flush(self) -> None:
         """There is no disk."""
+
+    def compact(self) -> int:
+        return 0
 
     def close(self) -> None:
         """The cases last as long as this object does."""

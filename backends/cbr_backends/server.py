@@ -69,6 +69,7 @@ class QdrantBackend:
     """
 
     shared = True
+    shelf = None
 
     def __init__(
         self,
@@ -233,7 +234,7 @@ class QdrantBackend:
             found += self._call(
                 self._client.retrieve, self._collection, ids, with_vectors=vectors, **self._read
             )
-        return layout.fetched(found, vectors)
+        return layout.fetched(found, vectors, self)
 
     def _page(self, selection: Selection, bodies: bool, offset: Any) -> tuple[list[Point], Any]:
         found, offset = self._call(
@@ -245,7 +246,7 @@ class QdrantBackend:
             with_payload=bodies or _NO_BODY,
             **self._read,
         )
-        return layout.points(found), offset
+        return layout.whole(layout.points(found), self), offset
 
     def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]:
         return layout.pages(functools.partial(self._page, selection, bodies))
@@ -289,6 +290,10 @@ class QdrantBackend:
 
     def flush(self) -> None:
         """The server flushes on its own schedule."""
+
+    def compact(self) -> int:
+        """The server does so by itself."""
+        return 0
 
     def close(self) -> None:
         if self._owned:

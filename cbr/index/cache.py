@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 
+from cbr.index import snapshots
 from cbr.index.follower import Follower
 from cbr.index.table import Table
 from cbr.protocols import (
@@ -14,6 +15,7 @@ from cbr.protocols import (
     Point,
     Scope,
     Selection,
+    Shelf,
     covers,
     scope_of,
     sole_partition,
@@ -21,6 +23,10 @@ from cbr.protocols import (
 from cbr.schema.model import Schema
 from cbr.storage.journal import Turn
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
+
+SHELVED_FROM = 1000
+"""Fewer cases load from the record in less time than the record takes to open."""
+_MOST_READ_BACK = 250_000  # A larger partition gets its copy from its first query.
 
 
 @attrs.frozen
@@ -103,6 +109,8 @@ class Cache:
             if backend.count(everything) >= self._too_large[scope]:
                 return stream
             del self._too_large[scope]
+        if (table := self._shelved(scope)) and (whole or table.nbytes <= self._budget):
+            return self._hold(scope, _Held(table, None))
         table, count = Table(schema), 0
         follower = Follower(self._store, scope, table) if backend.shared else None
         for page in backend.scroll(everything):
@@ -111,11 +119,46 @@ class Cache:
             if table.nbytes > self._budget and not whole:
                 self._too_large[scope] = count
                 return stream
-        self._held[scope] = _Held(table, follower)
+        return self._hold(scope, _Held(table, follower))
+
+    def _shelved(self, scope: Scope) -> Table | None:
+        shelf, partition = self._store.backend.shelf, sole_partition(scope)
+        if shelf is None or partition is None or (data := shelf.take(partition)) is None:
+            return None
+        if len(data) > self._budget and scope != self._whole:
+            return None
+        if (table := snapshots.load(self._store.schema, partition, data)) is None:
+            shelf.drop(partition)
+        return table
+
+    def shelve(self) -> None:
+        """Leave a copy of each large partition that is held, or that the handle largely wrote."""
+        if (shelf := self._store.backend.shelf) is None:
+            return
+        written = [(x, count) for x, count in shelf.written.items() if count >= SHELVED_FROM]
+        for scope in list(self._held):
+            self._shelve(shelf, scope, self._held[scope].table)
+        for partition, count in written:
+            if not shelf.has(partition):
+                size = self._store.count(scope := scope_of(partition))
+                if size <= min(8 * count, _MOST_READ_BACK):
+                    self.clear()
+                    self._shelve(shelf, scope, self.view(scope))
+
+    @staticmethod
+    def _shelve(shelf: Shelf, scope: Scope, view: View) -> None:
+        partition = sole_partition(scope)
+        if partition is None or shelf.has(partition):
+            return
+        if isinstance(view, Table) and view.size >= SHELVED_FROM:
+            shelf.put(partition, snapshots.dump(view))
+
+    def _hold(self, scope: Scope, held: _Held) -> Table:
+        self._held[scope] = held
         if sole_partition(scope) is None:
             self._wide.add(scope)
         self._count_bytes(scope)
-        return table
+        return held.table
 
     def _count_bytes(self, scope: Scope) -> None:
         held = self._held[scope]

@@ -11,6 +11,7 @@ from cbr.arrays import Floats, Rows
 from cbr.index import columns
 from cbr.index.columns import Column
 from cbr.index.histories import Histories
+from cbr.index.listing import FEW, ROW_BYTES, Listing, Unread
 from cbr.index.roster import Roster
 from cbr.index.sketch import Sketch
 from cbr.protocols import Address, Key, Partition, Point
@@ -20,8 +21,8 @@ from cbr.similarity.vocabulary import Vocabulary
 from cbr.storage.events import Experience
 
 _T = TypeVar("_T")
-_FEW, _BLOCK = 8, 4096
-_ROW_BYTES, _COLUMN_BYTES = 210, 400  # Python's overheads.
+_BLOCK, _MOST_SPARE = 4096, 16_384
+_COLUMN_BYTES = 400  # Python's overheads.
 STAMP, PLACE, SERIAL, LOT, GAP, HOST, HOST_SERIAL, DRAW = range(8)
 """Rows of `Table.facts`. SERIAL tells writes apart, four serve folding, and DRAW picks probes."""
 REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT = range(8, 13)
@@ -29,13 +30,10 @@ REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT = range(8, 13)
 _BLANK = np.array([0, -1, 0, np.nan, np.nan, 0, np.nan, np.nan, 0, 0, np.nan, np.nan, 1])
 
 
-class Table:
+class Table(Listing):
     def __init__(self, schema: Schema) -> None:
+        super().__init__()
         self.schema = schema
-        self.size = 0
-        self.ids: list[str] = []
-        self.partitions: list[Partition] = []
-        self.bodies: list[str] = []
         self.fields: set[str] = set()
         self.histories = Histories()
         self.superseded: dict[Key, int] = {}
@@ -54,12 +52,11 @@ class Table:
         """What has been made ready for the compiled search, by the shape of a query."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
         self._roles = {role: self._at[reader] for role, reader in schema.role_readers.items()}
-        self._rows: dict[Partition, tuple[Partition, dict[str, int]]] = {}
         self._sketch: Sketch | None = None
         self._sketch_lasts = 0
         self._roster: Roster | None = None
         self._derived: dict[Callable[[Table], Any], Any] = {}
-        self._bytes = self._writes = 0
+        self._writes = 0
 
     @classmethod
     def of(cls, schema: Schema, points: Iterable[Point]) -> "Table":
@@ -67,16 +64,43 @@ class Table:
         table.put(list(points))
         return table
 
-    def row(self, key: Key) -> int | None:
-        known = self._rows.get(key[0])
-        return known[1].get(key[1]) if known else None
+    @classmethod
+    def laid_out(
+        cls,
+        schema: Schema,
+        partition: Partition,
+        ids: list[str],
+        bodies: Unread,
+        values: Floats,
+        labels: Sequence[list[str] | None],
+    ) -> "Table":
+        """From columns that are at hand. Those whose `labels` are None are read anew."""
+        table, size = cls(schema), len(ids)
+        table._start_from(partition, ids, bodies)
+        table._writes = size
+        table.values, table.facts = values, np.repeat(_BLANK[:, None], size, axis=1)
+        table.facts[SERIAL] = np.arange(size)
+        for column, known in zip(table.columns, labels, strict=True):
+            for label in known or ():
+                column.vocabulary.add(label)
+        if unread := [at for at, known in enumerate(labels) if known is None]:
+            values[unread] = table._read([table.columns[at] for at in unread])
+        table.misfits = any(column.misfit for column in table.columns)
+        return table
 
-    def key(self, row: int) -> Key:
-        return self.partitions[row], self.ids[row]
+    def prepare_for_writes(self) -> None:
+        """Do now what the next few would wait for."""
+        self.reserve(self.size + self.size // 32)
+        self.all_bodies()
+        self.row(((), ""))
+        self.roster()
 
-    def case(self, row: int) -> records.Record:
-        case: records.Record = records.decode(self.bodies[row])
-        return case
+    def _read(self, wanted: Sequence[Column]) -> Floats:
+        found = np.full((len(wanted), self.values.shape[1]), np.nan)
+        for start in range(0, self.size, _BLOCK):
+            bodies = self.all_bodies()[start : start + _BLOCK]
+            found[:, start : start + len(bodies)] = columns.block(wanted, bodies, set())
+        return found
 
     def points(self, rows: Iterable[int]) -> Iterator[Point]:
         for row in rows:
@@ -108,7 +132,7 @@ class Table:
     def nbytes(self) -> int:
         distinct = sum([column.vocabulary.nbytes for column in self.columns])
         arrays = self.values.nbytes * 17 // 16 + self.facts.nbytes + self.histories.nbytes
-        arrays += _ROW_BYTES * len(self.superseded)
+        arrays += ROW_BYTES * len(self.superseded)
         return arrays + self._bytes + distinct + _COLUMN_BYTES * len(self.columns)
 
     @property
@@ -120,13 +144,10 @@ class Table:
     def column(self, reader: Reader) -> tuple[Floats, Column]:
         """A field's values. One that the schema does not name is read on first use."""
         if reader not in self._at:
-            column, fresh = Column(reader), np.full((1, self.values.shape[1]), np.nan)
+            column = Column(reader)
             if isinstance(reader.field, str) and not self.may_have(reader.field):
-                return fresh[0, : self.size], column
-            for start in range(0, self.size, _BLOCK):
-                bodies = self.bodies[start : start + _BLOCK]
-                fresh[:, start : start + len(bodies)] = columns.block([column], bodies, set())
-            self.values = np.concatenate([self.values, fresh])
+                return np.full(self.size, np.nan), column
+            self.values = np.concatenate([self.values, self._read([column])])
             self._let_go_of_arrays()
             self._at[reader] = len(self.columns)
             self.columns.append(column)
@@ -207,13 +228,13 @@ class Table:
 
     def _put_cases(self, points: Sequence[Point]) -> None:
         before = self.size
-        self._reserve(before + len(points))
-        rows = self._append_rows(points) or [self._row_for(point) for point in points]
+        self.reserve(before + len(points))
+        rows = self._list(points)
         first, self._writes = self._writes, self._writes + len(points)
         if self._sketch and self._writes > self._sketch_lasts:
             self._sketch = None
             self.searches.clear()
-        if len(points) <= _FEW:
+        if len(points) <= FEW:
             for serial, (row, point) in enumerate(zip(rows, points, strict=True), first):
                 self.facts[SERIAL, row] = serial
                 if self._roster and row < before:
@@ -246,43 +267,11 @@ class Table:
         if self._roster:
             self._roster.enter(row)
 
-    def _append_rows(self, points: Sequence[Point]) -> Sequence[int]:
-        """The quick way for new cases of one known partition, as a load has them. Else nothing."""
-        if len(points) <= _FEW or points[0].partition not in self._rows:
-            return ()
-        partitions, ids = [point.partition for point in points], [point.id for point in points]
-        partition, rows = self._rows[partitions[0]]
-        if partitions.count(partition) < len(points) or not rows.keys().isdisjoint(ids):
-            return ()
-        fresh = range(self.size, self.size + len(points))
-        rows.update(zip(ids, fresh, strict=True))
-        self.size += len(points)
-        self.ids += ids
-        self.partitions += [partition] * len(points)
-        self.bodies += [point.body for point in points]
-        self._bytes += _ROW_BYTES * len(points) + sum(map(len, self.bodies[fresh.start :]))
-        return fresh
-
-    def _row_for(self, point: Point) -> int:
-        if point.partition not in self._rows:
-            self._rows[point.partition] = point.partition, {}
-        partition, rows = self._rows[point.partition]  # One tuple serves all its cases.
-        row = rows.setdefault(point.id, self.size)
-        if row == self.size:
-            self.size += 1
-            self.ids.append(point.id)
-            self.partitions.append(partition)
-            self.bodies.append(point.body)
-            self._bytes += _ROW_BYTES + len(point.body)
-        else:
-            self._bytes += len(point.body) - len(self.bodies[row])
-            self.bodies[row] = point.body
-        return row
-
-    def _reserve(self, size: int) -> None:
+    def reserve(self, size: int) -> None:
+        """Make room for so many cases, and if that takes a copy, for some more."""
         if size <= self.values.shape[1]:
             return
-        more = size + size // 2 - self.values.shape[1]
+        more = size + max(min(size // 2, _MOST_SPARE), size // 16) - self.values.shape[1]
         self.values, self.facts = (
             np.concatenate([held, np.broadcast_to(blank, (len(held), more))], axis=1)
             for held, blank in ((self.values, np.nan), (self.facts, _BLANK[:, None]))
@@ -308,16 +297,10 @@ class Table:
         """Remove a case. The last row fills the gap."""
         if (row := self.row(key)) is None:
             return
-        self._bytes -= _ROW_BYTES + len(self.bodies[row])
-        last = self.size = self.size - 1
+        last = self.size - 1
         for each in {row, last} if self._roster else ():
             self.roster().leave(each)
-        self._rows[self.partitions[last]][1][self.ids[last]] = row
-        del self._rows[key[0]][1][key[1]]
-        lists: tuple[list[Any], ...] = (self.ids, self.partitions, self.bodies)
-        for items in lists:
-            items[row] = items[last]
-            items.pop()
+        self._unlist(row)
         arrays: list[Any] = [self.values, self.facts]
         for array in [*arrays, self._sketch.codes] if self._sketch else arrays:
             array[:, row] = array[:, last]

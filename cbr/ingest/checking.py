@@ -128,7 +128,7 @@ class Checker:
             record = record | {schema.id: _fresh_id(record)}
         key = keys.key(schema, record, place)
         vectors = self._read(record, readers, place) if readers or self._searched else {}
-        body = records.encode(record)
+        body = records.body_of(record, schema.search.vector) if vectors else records.encode(record)
         if (len(body) if body.isascii() else len(body.encode())) > limits.RECORD_BYTES:
             raise InputError(
                 f"{place} is past the limit of {limits.RECORD_BYTES:,} bytes for a record."
@@ -144,7 +144,8 @@ def searchable(schema: Schema, key: Key, case: records.Record) -> Entry:
     own = value_at(case, schema.search.vector)
     vectors: dict[str, Vector] = {} if own is None else {DENSE: values.vector(own)}
     text, place = schema.search.text(case), f"Case {show(key[1])}"
-    return Entry(place, key, records.encode(case), text, vectors, None, True, False, "")
+    body = records.body_of(case, schema.search.vector)
+    return Entry(place, key, body, text, vectors, None, True, False, "")
 
 
 def need_dimension(vectors: Mapping[str, Vector], dimension: int | None, place: str) -> int | None:

@@ -168,7 +168,7 @@ class _Placing:
             key = entry.key[0], f"{checking.stem(entry.key[1])}-{number:012x}"
             if not self._is_taken(key) and not table.histories.host(key):
                 break
-        return key, records.encode(case | {table.schema.id: key[1]})
+        return key, records.body_of(case | {table.schema.id: key[1]}, table.schema.search.vector)
 
     def _store(self) -> Key:
         store, entry = self._engine.store, self._entry

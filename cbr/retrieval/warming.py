@@ -15,9 +15,11 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
         importlib.import_module("cbr.retrieval.text.legs")
     for leg in engine.encoders.legs:
         engine.encoders.query(leg, "warm")
+    engine.store.count(scope, "journal")  # A folder's record opens on first use.
     table = engine.cache.view(scope)
     if not isinstance(table, Table):
         return None
+    table.prepare_for_writes()
     if table.size * len(table.schema.features) > SKETCH_FROM_CELLS:
         table.sketch()
     if table.size:

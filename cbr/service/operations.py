@@ -354,3 +354,10 @@ def flush(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Make what was written so far safe against a power cut."""
     base.flush()
     return {"flushed": True}
+
+
+@_route("compact", {}, writes=True)
+def compact(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Give back the space of deleted cases. It holds up every partition, so it takes no pins."""
+    grant.need_no_pins()
+    return {"freed": base.compact()}

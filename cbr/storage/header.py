@@ -9,7 +9,7 @@ import attrs
 from cbr.errors import InputError, Unavailable, show
 from cbr.schema.model import Schema
 
-FORMAT = 3
+FORMAT = 4
 
 
 def _upgraded(keys: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
-from cbr import limits, records, shapes, values
+from cbr import limits, own_vectors, records, shapes, values
 from cbr.errors import InputError, Misfit, NotFound, Unavailable, printable
 from cbr.protocols import BM25, DENSE, SPLADE, Address, Point, Sparse
 from cbr.schema.reuse import LARGEST_REWARD
@@ -118,7 +118,8 @@ class Saved:
 
     def _check(self, point: Point, case: Address | None) -> None:
         schema, body = self.header.schema, records.decode(point.body)
-        if type(body) is not dict or point.was or not 0 < point.stamp < 2**53:
+        thin = point.body.startswith(own_vectors.THIN)
+        if type(body) is not dict or thin or point.was or not 0 < point.stamp < 2**53:
             raise ValueError("a point is malformed")
         if point.kind in EVERY_CASE and len(point.partition) == len(schema.identity):
             if point.kind == "superseded":

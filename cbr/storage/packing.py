@@ -34,7 +34,7 @@ def _unpack(indices: bytes | None, values: bytes) -> Vector:
 
 def pack(point: Point) -> Packed:
     vectors = {leg: _pack(each) for leg, each in point.vectors.items()} if point.vectors else None
-    body = msgspec.Raw(point.body or "null")
+    body = msgspec.Raw(point.thin_body or "null")
     return Packed(point.kind, *point.key, point.event, point.stamp, body, vectors, point.was)
 
 
@@ -42,4 +42,4 @@ def unpack(packed: Packed) -> Point:
     vectors = {leg: _unpack(*each) for leg, each in (packed.vectors or {}).items()} or None
     body = "" if packed.was else bytes(packed.body).decode()
     place = packed.partition, packed.id, packed.event
-    return Point(packed.kind, *place, packed.stamp, body, vectors, packed.was)
+    return Point(packed.kind, *place, packed.stamp, body, vectors, packed.was).filled()

@@ -1,10 +1,12 @@
 """One handle's hold on a backend: its lock, its header, its reads and its writes."""
 
+import atexit
 import contextlib
 import itertools
 import os
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
@@ -12,7 +14,7 @@ from typing import Protocol, TypeVar
 import attrs
 import msgspec
 
-from cbr import records
+from cbr import own_vectors, records
 from cbr.errors import InputError, NotFound, Unavailable
 from cbr.protocols import (
     Address,
@@ -57,6 +59,8 @@ def with_outcomes(backend: Backend, scope: Scope, cases: Sequence[Point]) -> lis
 
 def _format(points: Sequence[Point]) -> int:
     """The first format that could hold them."""
+    if any(point.body.startswith(own_vectors.PACKED) for point in points):
+        return 4
     if any(point.kind == "superseded" for point in points):
         return 3
     return 2 if any(point.was or point.event == LEDGER for point in points) else 1
@@ -75,6 +79,22 @@ class Watcher(Protocol):
     def release(self, partitions: Iterable[Partition]) -> None: ...
 
     def clear(self) -> None: ...
+
+    def shelve(self) -> None:
+        """The handle is about to close."""
+
+
+_on_disk: "weakref.WeakSet[Store]" = weakref.WeakSet()
+
+
+@atexit.register
+def _close_the_rest() -> None:
+    """So that a program which never closes its base still starts quickly the next time."""
+    for store in list(_on_disk):
+        if store._lock.acquire(blocking=False):  # A daemon thread may be in the middle of a call.
+            with contextlib.suppress(Unavailable):
+                store.close()
+            store._lock.release()
 
 
 class Store:
@@ -95,7 +115,10 @@ class Store:
         self._process = os.getpid()
         self._stamp, self._swept = 0, dict[Partition, int]()
         self._contender = journal.Contender()
-        self.finish_changes(())
+        if not (backend.shelf and backend.shelf.sealed):
+            self.finish_changes(())
+        if backend.shelf:
+            _on_disk.add(self)
 
     @property
     def backend(self) -> Backend:
@@ -129,7 +152,12 @@ class Store:
     def close(self) -> None:
         if os.getpid() == self._process:
             with self._lock:
-                if not self._closed:
+                if self._closed:
+                    return
+                try:
+                    with contextlib.suppress(Unavailable):  # The next handle can do without.
+                        self.watcher.shelve()
+                finally:
                     self._closed = True
                     self.watcher.clear()
                     self._backend.close()

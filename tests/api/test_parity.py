@@ -45,6 +45,7 @@ CALLS = {
     B.migrate: ("migrate", "a caller may not name a place on the service's machine"),
     B.warm: (OF_A_HANDLE, "warm"),
     B.is_warm: (OF_A_HANDLE, "warm"),
+    B.compact: ("compact", "compact"),
     B.flush: (OF_A_HANDLE, "flush"),
     B.ping: ("info", "it is GET /health"),
     B.close: (OF_A_HANDLE, "the service closes its own handle"),

@@ -12,8 +12,8 @@ from tests.samples import BATTLES, PLAIN, memory
 from tests.service.clients import CASES, SCHEMA, SECRET, A, bearer, client
 
 WRITING = {"add", "retain", "outcomes", "delete", "drop", "schema/set", "flush"}
-WRITING |= {"retain_episode", "load", "supersede", "reinstate", "purge"}
-OF_NO_PARTITION = {"schema/preview", "schema/infer", "schema/set", "flush"}
+WRITING |= {"retain_episode", "load", "supersede", "reinstate", "purge", "compact"}
+OF_NO_PARTITION = {"schema/preview", "schema/infer", "schema/set", "flush", "compact"}
 
 
 def bodies(tenant):
@@ -54,6 +54,7 @@ def bodies(tenant):
         ("schema/infer", {"records": [{"x": 1}]}),
         ("schema/set", {"schema": SCHEMA | {"name": "changed"}}),
         ("flush", {}),
+        ("compact", {}),
     ]
     assert {route for route, _ in found} == app.OPERATIONS.keys()
     return found

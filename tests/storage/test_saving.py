@@ -103,7 +103,7 @@ CASE = HEADER + b'\n["case",[],"1","",1,{"id":1,"x":1}]\n'
         (b"id,x\n1,2\n", "not a saved case base"),
         (b"\x80\x04\x95cos\nsystem\n", "not a saved case base"),
         (forged(CASE).replace(b"\r\n", b"\n", 1), "copied as text"),
-        (forged(CASE, format=4), "has format 4.*Upgrade"),
+        (forged(CASE, format=5), "has format 5.*Upgrade"),
         (forged(CASE, size=limits.SAVED_BYTES + 1), "past the limit of 1,073,741,824"),
         (forged(CASE + b" " * 20_000_000, size=limits.SAVED_BYTES), "past the limit for a line"),
         (forged(CASE * 9, size=len(CASE)), "its stated size"),

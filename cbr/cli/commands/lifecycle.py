@@ -78,6 +78,19 @@ def purge(arguments: Arguments) -> None:
         print(f"Deleted {counted(found)}.")
 
 
+def compact(arguments: Arguments) -> None:
+    """Give the disk back the space of deleted cases.
+
+    cbr compact saves/tactics
+    """
+    with sources.open_base(arguments) as base:
+        freed = base.compact()
+    if arguments.json:
+        terminal.print_json({"freed": freed})
+    else:
+        print(f"Freed {freed / 2**20:,.1f} MiB.")
+
+
 _SUPERSEDE = (
     flag("--by", metavar="ID", help="the case in its partition that takes its place"),
     flag("--reason", metavar="TEXT", help="why"),
@@ -103,4 +116,5 @@ COMMANDS = (
     Command("reinstate", reinstate, (*command.STORED, command.KEY)),
     Command("delete", delete, (*command.STORED, *_DELETE)),
     Command("purge", purge, (*command.STORED, *_PURGE, command.JSON)),
+    Command("compact", compact, (*command.STORED, command.JSON)),
 )

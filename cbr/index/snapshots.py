@@ -1,0 +1,107 @@
+"""A table as bytes, whose columns are used where they lie."""
+
+import itertools
+import struct
+import sys
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from cbr.arrays import Floats
+from cbr.index.columns import Column
+from cbr.index.listing import Unread
+from cbr.index.table import DRAW, STAMP, Table
+from cbr.protocols import Partition
+from cbr.schema.model import Schema
+from cbr.storage import packing
+
+_LAYOUT = 1
+"""Raise it with any change to these bytes, or to the number that some value is read as."""
+_LENGTH = struct.Struct("<Q")
+_PAGE = 4096
+
+
+class _Head(msgspec.Struct):
+    maker: str
+    ids: list[str]
+    fields: set[str]
+    gaps: bool
+    labels: list[list[str] | None]
+    """Each column's vocabulary. None for a column that must be read anew."""
+    superseded: dict[str, int]
+    outcomes: list[packing.Packed]
+
+
+def _maker(schema: Schema) -> str:
+    """Python's release decides how text is folded. The digest leaves out the features' order."""
+    return (
+        f"{_LAYOUT} {schema.digest} {sys.version_info[:2]} {sys.byteorder} {list(schema.features)}"
+    )
+
+
+def _in_use(column: Column, entries: Floats) -> tuple[Floats, list[str] | None]:
+    """A column and its vocabulary, without the values of bygone cases."""
+    known = column.vocabulary.values
+    if column.misfit or not set(map(type, known)) <= {str}:
+        return entries, None
+    if not known:
+        return entries, []
+    codes = np.fmin(entries, len(known)).astype(np.intp)  # A gap comes after the last.
+    used = np.bincount(codes, minlength=len(known))[: len(known)] > 0
+    return np.append(used.cumsum() - 1, np.nan)[codes], list(itertools.compress(known, used))
+
+
+def dump(table: Table) -> Iterator[bytes | memoryview]:
+    """The head, rows of numbers, the bodies end to end, and where each body starts."""
+    columns, size, bodies = (
+        table.columns[: len(table.schema.readers)],
+        table.size,
+        table.all_bodies(),
+    )
+    rows, labels = zip(*map(_in_use, columns, table.values[:, :size]), strict=True)
+    outcomes = [
+        packing.pack(x) for key in table.histories for x in table.experience(key).points(key)
+    ]
+    superseded = {id: stamp for (_, id), stamp in table.superseded.items()}
+    head = _Head(
+        _maker(table.schema),
+        table.ids,
+        table.fields,
+        table.gaps,
+        list(labels),
+        superseded,
+        outcomes,
+    )
+    text = msgspec.json.encode(head)
+    text += b" " * (-len(text) % _LENGTH.size)  # The numbers that follow must be aligned.
+    yield _LENGTH.pack(len(text)) + text
+    for row in (table.facts[STAMP], table.facts[DRAW], *rows):
+        yield row[:size].data.cast("B")
+    lengths = [0]
+    for start in range(0, size, _PAGE):
+        page = [body.encode() for body in bodies[start : start + _PAGE]]
+        lengths += map(len, page)
+        yield b"".join(page)
+    yield np.cumsum(lengths, dtype=np.int64).tobytes()
+
+
+def load(schema: Schema, partition: Partition, data: memoryview) -> Table | None:
+    """None if it was made under another schema, or by another release."""
+    start = _LENGTH.size + _LENGTH.unpack_from(data)[0]
+    try:
+        head = msgspec.json.decode(data[_LENGTH.size : start], type=_Head)
+    except msgspec.DecodeError:
+        return None
+    if head.maker != _maker(schema):
+        return None
+    size = len(head.ids)
+    rows = np.frombuffer(data, np.float64, (2 + len(head.labels)) * size, start).reshape(-1, size)
+    starts = np.frombuffer(data[-8 * (size + 1) :], np.int64)
+    bodies = Unread(data[start + rows.nbytes : -starts.nbytes], starts)
+    table = Table.laid_out(schema, partition, head.ids, bodies, rows[2:], head.labels)
+    table.facts[STAMP], table.facts[DRAW] = rows[:2]
+    table.fields, table.gaps = head.fields, head.gaps
+    table.superseded = {(partition, id): stamp for id, stamp in head.superseded.items()}
+    table.put(list(map(packing.unpack, head.outcomes)))
+    return table
