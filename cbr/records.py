@@ -65,6 +65,8 @@ def _container(value: Any, depth: int) -> Any:
         raise Misfit(f"past the limit of {limits.LIST_ITEMS:,} items")
     if isinstance(value, Mapping):
         return {plain(values.spelling(name)): plain(item, depth) for name, item in value.items()}
+    if type(value) is list and values.are_finite_floats(value):
+        return value.copy()
     ordered = sorted(value, key=repr) if isinstance(value, AbstractSet) else value
     return [plain(item, depth) for item in ordered]
 

@@ -190,10 +190,15 @@ def items(value: Any, most: int = limits.SEQUENCE_ITEMS) -> list[Any]:
     return list(value)
 
 
+def are_finite_floats(entries: list[Any]) -> bool:
+    """A quick look at a long list, such as a vector, to spare a call for each entry."""
+    return len(entries) > 8 and set(map(type, entries)) == {float} and math.isfinite(sum(entries))
+
+
 def series(value: object, most: int = limits.SEQUENCE_ITEMS) -> tuple[float, ...]:
     entries = items(value, most)
     try:
-        result = tuple(map(number, entries))
+        result = tuple(entries if are_finite_floats(entries) else map(number, entries))
     except Misfit:
         result = ()
     if not result:

@@ -19,7 +19,9 @@ bool encode(Sketch sketch, Row column, const double *edges, const double *stored
     bool widened = false;
     for (Row row = start; row < stop; row++) {
         const double value = stored[row];
-        int cell = value != value ? MISSING_CELL : edges ? cell_of(value, edges) : (int)value % MISSING_CELL;
+        int cell = value != value ? MISSING_CELL
+                   : edges        ? cell_of(value, edges)
+                                  : (int)value % MISSING_CELL;
         codes[row] = (uint8_t)((codes[row] & (0xF0 >> shift)) | cell << shift);
         if (value < lows[cell]) lows[cell] = value, widened = true;
         if (value > highs[cell]) highs[cell] = value, widened = true;

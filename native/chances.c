@@ -1,4 +1,5 @@
-/* Each option's chance to be the best. `_chances` in cbr/reuse/calibration.py explains the model. */
+/* Each option's chance to be the best. `_chances` in cbr/reuse/calibration.py explains the model.
+ */
 
 #include <math.h>
 
@@ -44,7 +45,8 @@ static double weigh(const Option *options, Row count, double spread, double mean
 static bool read_options(PyObject *listed, double variance, Option *options) {
     for (Row at = 0; at < PyList_GET_SIZE(listed); at++) {
         double wins, count, copies;
-        if (!PyArg_Parse(PyList_GET_ITEM(listed, at), "(ddd)", &wins, &count, &copies)) return false;
+        if (!PyArg_Parse(PyList_GET_ITEM(listed, at), "(ddd)", &wins, &count, &copies))
+            return false;
         options[at] = (Option){count / variance, wins / fmax(count, 1e-300) - 0.5, copies};
     }
     return true;
@@ -68,12 +70,14 @@ PyObject *chances(PyObject *Py_UNUSED(module), PyObject *args) {
         read_options(listed, variance, options) && (result = PyList_New(count))) {
         for (Row at = 0; at < spread_count; at++) {
             memset(best[at], 0, count * sizeof(double));
-            evidence[at] = weigh(options, count, spreads[at], mean_variance, nodes, node_count, best[at]);
+            evidence[at] =
+                weigh(options, count, spreads[at], mean_variance, nodes, node_count, best[at]);
             most = fmax(most, evidence[at]);
         }
         for (Row own = 0; result && own < count; own++) {
             double chance = 0;
-            for (Row at = 0; at < spread_count; at++) chance += exp((evidence[at] - most) / 2) * best[at][own];
+            for (Row at = 0; at < spread_count; at++)
+                chance += exp((evidence[at] - most) / 2) * best[at][own];
             PyObject *item = PyFloat_FromDouble(chance);
             PyList_SET_ITEM(result, own, item);
             if (!item) Py_CLEAR(result);

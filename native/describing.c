@@ -11,8 +11,9 @@ enum { SIMILARITY = CODES, WEIGHT, VALUE, CODE, CONTEXT, FIELDS, WORDS };
 static PyObject *words[WORDS];
 
 bool learn_words(void) {
-    const char *spelled[WORDS] = {"close_value", "exact_match", "related_category", "similarity",
-                                  "weight", "value", "code", "context", "fields"};
+    const char *spelled[WORDS] = {"close_value", "exact_match", "related_category",
+                                  "similarity",  "weight",      "value",
+                                  "code",        "context",     "fields"};
     for (int at = 0; at < WORDS; at++)
         if (!(words[at] = PyUnicode_InternFromString(spelled[at]))) return false;
     return true;
@@ -39,9 +40,10 @@ static bool append(PyObject *list, PyObject *item, bool whole) {
 
 static bool add_row(PyObject *rows, PyObject *blank, double counted, double weight) {
     PyObject *row = PyDict_Copy(blank);
-    return append(rows, row, set(row, SIMILARITY, PyFloat_FromDouble(counted)) &&
-                                 set(row, WEIGHT, PyFloat_FromDouble(weight)) &&
-                                 set(row, VALUE, PyFloat_FromDouble(counted * weight)));
+    return append(rows, row,
+                  set(row, SIMILARITY, PyFloat_FromDouble(counted)) &&
+                      set(row, WEIGHT, PyFloat_FromDouble(weight)) &&
+                      set(row, VALUE, PyFloat_FromDouble(counted * weight)));
 }
 
 static PyObject *context_of(int code, const Part *parts, Row count) {
@@ -55,16 +57,18 @@ static PyObject *context_of(int code, const Part *parts, Row count) {
 /* `parts` are those that add to the score, the largest first. */
 static bool add_reasons(PyObject *reasons, const Part *parts, Row count, double least) {
     double total = 0, sums[CODES + 1] = {0};
-    for (Row at = 0; at < count; at++) total += parts[at].value, sums[parts[at].code] += parts[at].value;
+    for (Row at = 0; at < count; at++)
+        total += parts[at].value, sums[parts[at].code] += parts[at].value;
     while (count) {
         int best = 0;
         for (int code = 1; code < CODES; code++)
             if (rounded(sums[code] / total) > rounded(sums[best] / total)) best = code;
         if (rounded(sums[best] / total) < rounded(least)) break;
         PyObject *reason = PyDict_New();
-        if (!append(reasons, reason, set(reason, CODE, Py_NewRef(words[best])) &&
-                                         set(reason, WEIGHT, PyFloat_FromDouble(sums[best] / total)) &&
-                                         set(reason, CONTEXT, context_of(best, parts, count))))
+        if (!append(reasons, reason,
+                    set(reason, CODE, Py_NewRef(words[best])) &&
+                        set(reason, WEIGHT, PyFloat_FromDouble(sums[best] / total)) &&
+                        set(reason, CONTEXT, context_of(best, parts, count))))
             return false;
         sums[best] = 0;
     }
@@ -82,7 +86,8 @@ PyObject *describe(PyObject *Py_UNUSED(module), PyObject *args) {
     Row column, cells, listed = 0;
     double least;
     Holds holds;
-    if (!PyArg_ParseTuple(args, "O!Ond", &PyTuple_Type, &features, &array, &column, &least) || !make_room(&holds, 1))
+    if (!PyArg_ParseTuple(args, "O!Ond", &PyTuple_Type, &features, &array, &column, &least) ||
+        !make_room(&holds, 1))
         return NULL;
     const Row count = PyTuple_GET_SIZE(features);
     const double *figures = hold(&holds, array, sizeof(double), &cells);
@@ -95,7 +100,8 @@ PyObject *describe(PyObject *Py_UNUSED(module), PyObject *args) {
         const double *own = figures + at * width + column;
         const double local = own[0], counted = own[cells / 3], weight = own[2 * (cells / 3)];
         PyObject *feature = PyTuple_GET_ITEM(features, at);
-        if (!(done = need(PyTuple_Check(feature) && PyTuple_GET_SIZE(feature) == 4, "a wrong feature")))
+        if (!(done = need(PyTuple_Check(feature) && PyTuple_GET_SIZE(feature) == 4,
+                          "a wrong feature")))
             break;
         if (isnan(local) && PyTuple_GET_ITEM(feature, 3) == Py_True) continue;
         const int near = PyTuple_GET_ITEM(feature, 2) == Py_True ? RELATED : CLOSE;
@@ -104,7 +110,8 @@ PyObject *describe(PyObject *Py_UNUSED(module), PyObject *args) {
             insert(parts, listed++, (Part){PyTuple_GET_ITEM(feature, 0), counted * weight, code});
         done = add_row(rows, PyTuple_GET_ITEM(feature, 1), counted, weight);
     }
-    PyObject *result = done && add_reasons(reasons, parts, listed, least) ? PyTuple_Pack(2, rows, reasons) : NULL;
+    PyObject *result =
+        done && add_reasons(reasons, parts, listed, least) ? PyTuple_Pack(2, rows, reasons) : NULL;
     Py_XDECREF(rows);
     Py_XDECREF(reasons);
     PyMem_Free(parts);

@@ -13,13 +13,13 @@ static PyObject *encode_rows(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     const Py_buffer *view = holds.views;
     bool widened = false;
-    bool ready = (values = hold(&holds, array, sizeof(double), &cells)) &&
-                 (edges = hold(&holds, all_edges, sizeof(double), &edge_count)) &&
-                 hold_sketch(&holds, arrays, &sketch, &columns) &&
-                 need(view->ndim == 2 && view->shape[0] >= columns && start >= 0 &&
-                          stop <= view->shape[1] && stop <= sketch.width &&
-                          edge_count == columns * (MISSING_CELL - 1),
-                      "the rows do not fit the sketch");
+    bool ready =
+        (values = hold(&holds, array, sizeof(double), &cells)) &&
+        (edges = hold(&holds, all_edges, sizeof(double), &edge_count)) &&
+        hold_sketch(&holds, arrays, &sketch, &columns) &&
+        need(view->ndim == 2 && view->shape[0] >= columns && start >= 0 && stop <= view->shape[1] &&
+                 stop <= sketch.width && edge_count == columns * (MISSING_CELL - 1),
+             "the rows do not fit the sketch");
     for (Row at = 0; ready && at < columns; at++, edges += MISSING_CELL - 1)
         widened |= encode(sketch, at, isnan(*edges) ? NULL : edges, values + at * view->shape[1],
                           start, stop);
@@ -32,7 +32,8 @@ static PyObject *scan_all(Sketch sketch, const Row *columns, const double *floor
     Group *groups = PyMem_New(Group, count / 2 + 1);
     if (!groups) return PyErr_NoMemory();
     const Scan scan = {groups, make_groups(sketch, columns, floors, count, groups), NULL, size};
-    PyObject *losses = PyByteArray_FromStringAndSize(NULL, blocks_of(size) * BLOCK * sizeof(uint16_t));
+    PyObject *losses =
+        PyByteArray_FromStringAndSize(NULL, blocks_of(size) * BLOCK * sizeof(uint16_t));
     for (Row first = 0; losses && first < size; first += BLOCK)
         scanner->block(&scan, first, (uint16_t *)PyByteArray_AS_STRING(losses) + first);
     PyMem_Free(groups);
@@ -62,7 +63,8 @@ static PyObject *losses(PyObject *Py_UNUSED(module), PyObject *args) {
 
 static PyObject *use_scanner(PyObject *Py_UNUSED(module), PyObject *name) {
     for (const Scanner *const *each = scanners(); *each; each++)
-        if (name == Py_None || (PyUnicode_Check(name) && !PyUnicode_CompareWithASCIIString(name, (*each)->name))) {
+        if (name == Py_None ||
+            (PyUnicode_Check(name) && !PyUnicode_CompareWithASCIIString(name, (*each)->name))) {
             scanner = *each;
             Py_RETURN_TRUE;
         }
@@ -70,14 +72,10 @@ static PyObject *use_scanner(PyObject *Py_UNUSED(module), PyObject *name) {
 }
 
 static PyMethodDef functions[] = {
-    {"encode", encode_rows, METH_VARARGS, NULL},
-    {"losses", losses, METH_VARARGS, NULL},
-    {"read_query", read_query, METH_VARARGS, NULL},
-    {"is_plain", is_plain, METH_VARARGS, NULL},
-    {"chances", chances, METH_VARARGS, NULL},
-    {"describe", describe, METH_VARARGS, NULL},
-    {"use_scanner", use_scanner, METH_O, NULL},
-    {NULL},
+    {"encode", encode_rows, METH_VARARGS, NULL},    {"losses", losses, METH_VARARGS, NULL},
+    {"read_query", read_query, METH_VARARGS, NULL}, {"is_plain", is_plain, METH_VARARGS, NULL},
+    {"chances", chances, METH_VARARGS, NULL},       {"describe", describe, METH_VARARGS, NULL},
+    {"use_scanner", use_scanner, METH_O, NULL},     {NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "cbr._native", NULL, -1, functions};

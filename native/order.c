@@ -8,7 +8,8 @@ typedef struct {
 
 static bool behind(Hit a, Hit b, Keys keys) {
     if (a.score != b.score && rounded(a.score) != rounded(b.score)) return a.score < b.score;
-    int sign = PyUnicode_Compare(PyList_GET_ITEM(keys.ids, a.row), PyList_GET_ITEM(keys.ids, b.row));
+    int sign =
+        PyUnicode_Compare(PyList_GET_ITEM(keys.ids, a.row), PyList_GET_ITEM(keys.ids, b.row));
     if (sign) return sign > 0;
     return PyObject_RichCompareBool(PyList_GET_ITEM(keys.partitions, a.row),
                                     PyList_GET_ITEM(keys.partitions, b.row), Py_GT) > 0;

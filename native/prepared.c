@@ -52,8 +52,8 @@ static bool prepare(Search *self, PyObject *args) {
     PyObject *features, *array, *sketch;
     const double *values;
     Row cells, columns, sketched;
-    if (!PyArg_ParseTuple(args, "O!OOO!O!", &PyTuple_Type, &features, &array, &sketch,
-                          &PyList_Type, &self->ids, &PyList_Type, &self->partitions))
+    if (!PyArg_ParseTuple(args, "O!OOO!O!", &PyTuple_Type, &features, &array, &sketch, &PyList_Type,
+                          &self->ids, &PyList_Type, &self->partitions))
         return false;
     self->settings = Py_NewRef(args);
     self->count = PyTuple_GET_SIZE(features);
@@ -111,7 +111,8 @@ static PyObject *answer(Query query, const Hit *hits, Row count, Row left_out, b
         for (Row at = 0; at < query.count; at++) {
             const Feature *each = query.features + at;
             if (ordered)
-                similarities(each, found, count, (double *)PyByteArray_AS_STRING(local) + at * count);
+                similarities(each, found, count,
+                             (double *)PyByteArray_AS_STRING(local) + at * count);
         }
     }
     return Py_BuildValue("NNNn", rows, scores, local, left_out);
@@ -136,7 +137,8 @@ static PyObject *find(Search *self, Query query, const uint8_t *mask, Row size, 
 
 /* The features with a query's values. The caller frees them, and lets go of `holds`. */
 static Feature *ask_all(Search *self, PyObject *asked, Holds *holds) {
-    if (!need(PyList_Check(asked) && PyList_GET_SIZE(asked) == self->count, "the query does not fit") ||
+    if (!need(PyList_Check(asked) && PyList_GET_SIZE(asked) == self->count,
+              "the query does not fit") ||
         !make_room(holds, self->count + 1))
         return NULL;
     Feature *features = PyMem_New(Feature, self->count);

@@ -25,12 +25,14 @@ PyObject *read_query(PyObject *Py_UNUSED(module), PyObject *args) {
     bool plain = asked && given;
     for (Py_ssize_t at = 0; plain && PyDict_Next(readers, &at, &name, &reader);) {
         PyObject *value = Py_XNewRef(PyDict_GetItem(query, name)), *read = glance(value, reader);
-        plain = read && (read == Py_None ||
-                         (PyList_Append(asked, read) == 0 && PyDict_SetItem(given, name, value) == 0));
+        plain = read && (read == Py_None || (PyList_Append(asked, read) == 0 &&
+                                             PyDict_SetItem(given, name, value) == 0));
         Py_XDECREF(read);
         Py_XDECREF(value);
     }
-    PyObject *result = plain ? PyTuple_Pack(2, asked, given) : PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+    PyObject *result = plain              ? PyTuple_Pack(2, asked, given)
+                       : PyErr_Occurred() ? NULL
+                                          : Py_NewRef(Py_None);
     Py_XDECREF(asked);
     Py_XDECREF(given);
     return result;
@@ -39,7 +41,8 @@ PyObject *read_query(PyObject *Py_UNUSED(module), PyObject *args) {
 enum { NUMBERS = 1, WORDS = 2, SHORT = 99 };
 
 static bool is_word(PyObject *value) {
-    return PyUnicode_CheckExact(value) && PyUnicode_IS_ASCII(value) && PyUnicode_GET_LENGTH(value) < SHORT;
+    return PyUnicode_CheckExact(value) && PyUnicode_IS_ASCII(value) &&
+           PyUnicode_GET_LENGTH(value) < SHORT;
 }
 
 /* Which of the kinds a value is, or 0 for neither. */

@@ -18,7 +18,8 @@ INLINE uint64_t plain_bits(const uint16_t *entries, int least, int most) {
 #define NAME "plain"
 #define TARGET
 #define WIDTH 2
-#define LOOKUP(costs, cells) {(costs)[(cells)[0] & 15], (costs)[(cells)[1] & 15]}
+#define LOOKUP(costs, cells)                                                                       \
+    { (costs)[(cells)[0] & 15], (costs)[(cells)[1] & 15] }
 #define BITS plain_bits
 #include "scanner.h"
 
@@ -29,8 +30,9 @@ INLINE uint64_t plain_bits(const uint16_t *entries, int least, int most) {
 #define NAME "avx2"
 #define TARGET __attribute__((target("avx2")))
 #define WIDTH 32
-#define LOOKUP(costs, cells) \
-    _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(costs))), (__m256i)((cells) & 15))
+#define LOOKUP(costs, cells)                                                                       \
+    _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(costs))),       \
+                        (__m256i)((cells)&15))
 #define SCALED(bytes, factors) _mm256_maddubs_epi16((__m256i)(bytes), _mm256_set1_epi16(factors))
 #define BITS avx2_bits
 
@@ -43,7 +45,8 @@ TARGET INLINE uint64_t avx2_bits(const uint16_t *entries, int least, int most) {
     }
     uint64_t bits = 0;
     for (int at = 0; at < 4; at += 2) { /* Packing swaps the two middle quarters. */
-        __m256i bytes = _mm256_permute4x64_epi64(_mm256_packs_epi16(chosen[at], chosen[at + 1]), 0xD8);
+        __m256i bytes =
+            _mm256_permute4x64_epi64(_mm256_packs_epi16(chosen[at], chosen[at + 1]), 0xD8);
         bits |= (uint64_t)(uint32_t)_mm256_movemask_epi8(bytes) << 16 * at;
     }
     return bits;
@@ -56,8 +59,9 @@ TARGET INLINE uint64_t avx2_bits(const uint16_t *entries, int least, int most) {
 #define NAME "avx512"
 #define TARGET __attribute__((target("avx2,avx512f,avx512bw,avx512vbmi")))
 #define WIDTH 64
-#define LOOKUP(costs, cells) \
-    _mm512_permutexvar_epi8((__m512i)(cells), _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(costs))))
+#define LOOKUP(costs, cells)                                                                       \
+    _mm512_permutexvar_epi8((__m512i)(cells),                                                      \
+                            _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(costs))))
 #define SCALED(bytes, factors) _mm512_maddubs_epi16((__m512i)(bytes), _mm512_set1_epi16(factors))
 #define BITS avx2_bits
 #include "scanner.h"
@@ -69,7 +73,7 @@ TARGET INLINE uint64_t avx2_bits(const uint16_t *entries, int least, int most) {
 #define NAME "neon"
 #define TARGET
 #define WIDTH 16
-#define LOOKUP(costs, cells) vqtbl1q_u8(vld1q_u8(costs), (uint8x16_t)((cells) & 15))
+#define LOOKUP(costs, cells) vqtbl1q_u8(vld1q_u8(costs), (uint8x16_t)((cells)&15))
 #define BITS plain_bits
 #include "scanner.h"
 

@@ -14,8 +14,9 @@
 #define Bytes OWN(Bytes)
 #define Words OWN(Words)
 #ifndef SCALED
-#define SCALED(bytes, factors) \
-    (((Words)(bytes) & 255) * (uint16_t)((factors) & 255) + ((Words)(bytes) >> 8) * (uint16_t)((factors) >> 8))
+#define SCALED(bytes, factors)                                                                     \
+    (((Words)(bytes)&255) * (uint16_t)((factors)&255) +                                            \
+     ((Words)(bytes) >> 8) * (uint16_t)((factors) >> 8))
 #endif
 
 typedef uint8_t Bytes __attribute__((vector_size(WIDTH), aligned(1), may_alias));
@@ -65,13 +66,17 @@ TARGET INLINE uint16_t OWN(least)(const void *one, const void *other) {
 }
 
 TARGET static void OWN(minima)(const Scan *given, uint16_t *restrict minima) {
-    enum { EACH = BLOCK / WIDTH, STRIDE = EACH > 4 ? 1 : 4 / EACH }; /* As many blocks as registers hold. */
+    enum {
+        EACH = BLOCK / WIDTH,
+        STRIDE = EACH > 4 ? 1 : 4 / EACH
+    }; /* As many blocks as registers hold. */
     const Scan scan = *given;
     Row first = 0;
     for (; first + STRIDE * BLOCK <= scan.size; first += STRIDE * BLOCK) {
         Words evens[STRIDE * EACH], odds[STRIDE * EACH];
         OWN(sum)(&scan, scan.mask, first, STRIDE * EACH, evens, odds);
-        for (int at = 0; at < STRIDE; at++) *minima++ = OWN(least)(evens + at * EACH, odds + at * EACH);
+        for (int at = 0; at < STRIDE; at++)
+            *minima++ = OWN(least)(evens + at * EACH, odds + at * EACH);
     }
     for (uint16_t losses[BLOCK]; first < scan.size; first += BLOCK) {
         OWN(block)(&scan, first, losses);

@@ -83,7 +83,8 @@ static void send_for(Query query, Row row) {
 }
 
 /* Score the cases whose losses lie between two limits, as long as they have a chance. */
-static bool race_between(Race *race, const Scan *scan, const uint16_t *minima, int least, int most) {
+static bool race_between(Race *race, const Scan *scan, const uint16_t *minima, int least,
+                         int most) {
     uint16_t losses[BLOCK];
     for (Row first = 0; first < blocks_of(scan->size); first += BLOCK) {
         if (allowance(race) < most) most = allowance(race);

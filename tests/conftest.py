@@ -49,18 +49,24 @@ def make(request, tmp_path):
         client.delete_collection(name)
 
 
-@pytest.fixture(params=["numpy", "avx512", "avx2", "neon", "plain"])
+# The slowest first, so that the fastest stays in use.
+SCANNERS = [
+    x
+    for x in ("plain", "neon", "avx2", "avx512")
+    if compiled.in_use and compiled.native.use_scanner(x)
+]
+
+
+@pytest.fixture(params=["numpy", *SCANNERS])
 def scanned(request, monkeypatch):
-    """Sends even small partitions through each first pass."""
-    if request.param != "numpy" and not (
-        compiled.in_use and compiled.native.use_scanner(request.param)
-    ):
-        pytest.skip("the search is not compiled, or the processor lacks these instructions")
+    """Sends even small partitions through each first pass that this processor can run."""
     monkeypatch.setattr(scorer, "SCAN_FROM_CELLS", 0)
     monkeypatch.setattr(direct, "SKETCH_FROM_CELLS", 0)
     monkeypatch.setattr(compiled, "in_use", request.param != "numpy")
+    if SCANNERS:
+        compiled.native.use_scanner(request.param)
     yield
-    if compiled.in_use:
+    if SCANNERS:
         compiled.native.use_scanner(None)
 
 

@@ -133,7 +133,8 @@ class Cache:
 
     def shelve(self) -> None:
         """Leave a copy of each large partition that is held, or that the handle largely wrote."""
-        if (shelf := self._store.backend.shelf) is None:
+        # With own vectors, it would be mostly a second copy of those.
+        if (shelf := self._store.backend.shelf) is None or self._store.schema.search.vector:
             return
         written = [(x, count) for x, count in shelf.written.items() if count >= SHELVED_FROM]
         for scope in list(self._held):

@@ -12,6 +12,11 @@ ROW_BYTES = 210  # Python's overheads.
 FEW = 8
 
 
+def _size(body: str) -> int:
+    """Text that is not ASCII keeps its UTF-8 too, once it has been decoded."""
+    return len(body) if body.isascii() else 2 * len(body.encode())
+
+
 class Unread(dict[int, str]):
     """Bodies that lie end to end in some bytes, each read when it is first asked for."""
 
@@ -81,7 +86,7 @@ class Listing:
         self.ids += ids
         self.partitions += [partition] * len(points)
         self.all_bodies().extend(bodies)
-        self._bytes += ROW_BYTES * len(points) + sum(map(len, bodies))
+        self._bytes += ROW_BYTES * len(points) + sum(map(_size, bodies))
         return fresh
 
     def _row_for(self, point: Point) -> int:
@@ -94,16 +99,16 @@ class Listing:
             self.ids.append(point.id)
             self.partitions.append(partition)
             bodies.append(point.body)
-            self._bytes += ROW_BYTES + len(point.body)
+            self._bytes += ROW_BYTES + _size(point.body)
         else:
-            self._bytes += len(point.body) - len(bodies[row])
+            self._bytes += _size(point.body) - _size(bodies[row])
             bodies[row] = point.body
         return row
 
     def _unlist(self, row: int) -> None:
         """The last row fills the gap."""
         bodies, (partition, id), last = self.all_bodies(), self.key(row), self.size - 1
-        self._bytes -= ROW_BYTES + len(bodies[row])
+        self._bytes -= ROW_BYTES + _size(bodies[row])
         self._rows[self.partitions[last]][1][self.ids[last]] = row
         del self._rows[partition][1][id]
         self.ids[row], self.partitions[row] = self.ids[last], self.partitions[last]

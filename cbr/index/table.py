@@ -12,8 +12,8 @@ from cbr.index import columns
 from cbr.index.columns import Column
 from cbr.index.histories import Histories
 from cbr.index.listing import FEW, ROW_BYTES, Listing, Unread
-from cbr.index.roster import Roster
 from cbr.index.sketch import Sketch
+from cbr.index.solution_index import SolutionIndex
 from cbr.protocols import Address, Key, Partition, Point
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema
@@ -54,7 +54,7 @@ class Table(Listing):
         self._roles = {role: self._at[reader] for role, reader in schema.role_readers.items()}
         self._sketch: Sketch | None = None
         self._sketch_lasts = 0
-        self._roster: Roster | None = None
+        self._by_solution: SolutionIndex | None = None
         self._derived: dict[Callable[[Table], Any], Any] = {}
         self._writes = 0
 
@@ -93,7 +93,7 @@ class Table(Listing):
         self.reserve(self.size + self.size // 32)
         self.all_bodies()
         self.row(((), ""))
-        self.roster()
+        self.by_solution()
 
     def _read(self, wanted: Sequence[Column]) -> Floats:
         found = np.full((len(wanted), self.values.shape[1]), np.nan)
@@ -184,19 +184,21 @@ class Table(Listing):
             self._sketch_lasts = self._writes + 2 * self.size
         return self._sketch
 
-    def roster(self) -> Roster:
-        if self._roster is None:
+    def by_solution(self) -> SolutionIndex:
+        if self._by_solution is None:
             none = np.broadcast_to(np.nan, self.values.shape[1])
             codes, own = (
                 self.values[self._roles[role]] if role in self._roles else none
                 for role in ("solution", "outcome")
             )
-            self._roster = Roster(self.size, codes, self.facts[COUNT], own, self.facts[OUTCOMES])
-        return self._roster
+            self._by_solution = SolutionIndex(
+                self.size, codes, self.facts[COUNT], own, self.facts[OUTCOMES]
+            )
+        return self._by_solution
 
     def _let_go_of_arrays(self) -> None:
         self.searches.clear()
-        self._roster = None
+        self._by_solution = None
 
     def sort_places(self) -> None:
         """Note each case's place in the order of ties. A case added later has place -1."""
@@ -237,11 +239,11 @@ class Table(Listing):
         if len(points) <= FEW:
             for serial, (row, point) in enumerate(zip(rows, points, strict=True), first):
                 self.facts[SERIAL, row] = serial
-                if self._roster and row < before:
-                    self._roster.leave(row)
+                if self._by_solution and row < before:
+                    self._by_solution.leave(row)
                 self._put_one(row, point.stamp, records.decode(point.body))
             return
-        self._roster = None
+        self._by_solution = None
         block = columns.block(self.columns, [point.body for point in points], self.fields)
         at: slice | Rows = slice(before, self.size)
         if self.size - before < len(points):
@@ -264,8 +266,8 @@ class Table(Listing):
         self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))
         if self._sketch:
             self._sketch.encode(self.values, row, row + 1)
-        if self._roster:
-            self._roster.enter(row)
+        if self._by_solution:
+            self._by_solution.enter(row)
 
     def reserve(self, size: int) -> None:
         """Make room for so many cases, and if that takes a copy, for some more."""
@@ -287,23 +289,23 @@ class Table(Listing):
         if (row := self.row(key)) is not None:
             history = self.histories.get(key)
             figures = history.figures(self.has_own_outcome(row)) if history else _BLANK[REWARDS:]
-            if self._roster:
-                self._roster.leave(row)
+            if self._by_solution:
+                self._by_solution.leave(row)
             self.facts[REWARDS:, row] = figures
-            if self._roster:
-                self._roster.enter(row)
+            if self._by_solution:
+                self._by_solution.enter(row)
 
     def _forget(self, key: Key) -> None:
         """Remove a case. The last row fills the gap."""
         if (row := self.row(key)) is None:
             return
         last = self.size - 1
-        for each in {row, last} if self._roster else ():
-            self.roster().leave(each)
+        for each in {row, last} if self._by_solution else ():
+            self.by_solution().leave(each)
         self._unlist(row)
         arrays: list[Any] = [self.values, self.facts]
         for array in [*arrays, self._sketch.codes] if self._sketch else arrays:
             array[:, row] = array[:, last]
         self.facts[:, last] = _BLANK
-        if self._roster and row < last:
-            self._roster.enter(row)
+        if self._by_solution and row < last:
+            self._by_solution.enter(row)

@@ -47,7 +47,7 @@ class _Placing:
         self._table, self._seen = (
             self._extract(view)
             if isinstance(view, Stream)
-            else (view, int(view.roster().experiences))
+            else (view, int(view.by_solution().experiences))
         )
         self._draft = Draft(self._table)
 

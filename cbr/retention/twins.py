@@ -65,7 +65,7 @@ def kin(table: Table, case: Record) -> Mask:
     own = None if reader is None else value_at(case, reader.field)
     if table.schema.separators or type(own) is not str or own not in table.labels().codes:
         return agreeing(table, case, kin_readers(table))
-    return table.roster().cases(table.labels().codes[own])[: table.size].copy()
+    return table.by_solution().cases(table.labels().codes[own])[: table.size].copy()
 
 
 class Neighbour(NamedTuple):

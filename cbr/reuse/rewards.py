@@ -116,8 +116,8 @@ def faded(table: Table, rows: Rows, now: float, half_life: float | None) -> tupl
 
 def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
     """An option's nearest cases that have outcomes; if none has, its nearest cases."""
-    table, ranking, roster = scorer.table, scorer.query.ranking, scorer.table.roster()
-    cases = roster.cases(table.labels().codes.get(label, -1))[: table.size]
+    table, ranking, index = scorer.table, scorer.query.ranking, scorer.table.by_solution()
+    cases = index.cases(table.labels().codes.get(label, -1))[: table.size]
     count = (
         kriging.neighbours(scorer.query)
         if kriged
@@ -125,7 +125,7 @@ def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
         if ranking.half_life
         else ranking.k
     )
-    top = voting.nearest(scorer, count, cases & roster.rated[: table.size])
+    top = voting.nearest(scorer, count, cases & index.rated[: table.size])
     return top if len(top.rows) else voting.nearest(scorer, ranking.k, cases)
 
 

@@ -42,8 +42,8 @@ def labels(table: Table) -> list[str]:
 
 def solved(table: Table) -> Mask | None:
     """Which cases have a solution, or None if all do."""
-    roster = table.roster()
-    return roster.solved[: table.size] if roster.unsolved else None
+    index = table.by_solution()
+    return index.solved[: table.size] if index.unsolved else None
 
 
 def measured(table: Table) -> Mask | None:
@@ -84,7 +84,7 @@ def among(table: Table, wanted: Iterable[str] | None) -> Mask | None:
         return solved(table)
     if not 0 < len(legal) <= _FEW_LEGAL:
         return np.isin(table.role("solution"), legal)
-    mask: Mask = functools.reduce(operator.or_, map(table.roster().cases, legal))
+    mask: Mask = functools.reduce(operator.or_, map(table.by_solution().cases, legal))
     return mask[: table.size]
 
 
@@ -141,17 +141,17 @@ def _summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
 
 
 def _of_table(table: Table) -> SolutionSummary:
-    roster = table.roster()
-    seen = {label: total for label, total in zip(labels(table), roster.seen, strict=False) if total}
+    index = table.by_solution()
+    seen = {label: total for label, total in zip(labels(table), index.seen, strict=False) if total}
     if not (count := int(sum(seen.values()))):
         return SolutionSummary()
-    rated = roster.solved_and_rated > 0
+    rated = index.solved_and_rated > 0
     summary = SolutionSummary(count, seen, rated, numbers=False)
     try:
         values.number(next(iter(seen)))
     except Misfit:
         return summary  # Words need no second column to tell that they are not numbers.
-    present: Mask | slice = roster.solved[: table.size] if roster.unsolved else slice(None)
+    present: Mask | slice = index.solved[: table.size] if index.unsolved else slice(None)
     found = amounts(table)[present]
     if np.isnan(found).any():
         return summary

@@ -1,5 +1,6 @@
 """The similarity-weighted vote."""
 
+import collections
 import itertools
 import math
 import operator
@@ -7,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cbr.arrays import Floats, Mask
+from cbr.arrays import Floats, Mask, picker
 from cbr.retrieval import order
 from cbr.retrieval.result import matches
 from cbr.retrieval.scorer import Scorer, Top
@@ -68,19 +69,19 @@ class Poll:
     def __init__(self, scorer: Scorer, top: Top) -> None:
         self._scorer, self._top, table = scorer, top, scorer.table
         scores, sharpness = top.scores.tolist(), table.schema.reuse.get("sharpness", 1)
-        self.best: float = max(scores, default=0.0)
-        self._weights = says = [(score / self.best) ** sharpness for score in scores]
+        self.best = best = float(max(scores, default=0))
+        says = [score / best for score in scores]
+        self._weights = says = says if sharpness == 1 else [say**sharpness for say in says]
         if table.histories:
             says = list(map(operator.mul, says, table.counts.take(top.rows).tolist()))
         self.says, self.total = says, math.fsum(says)
-        places: dict[float, list[int]] = {}
+        places: dict[float, list[int]] = collections.defaultdict(list)
         for at, code in enumerate(table.role("solution").take(top.rows).tolist()):
-            places.setdefault(code, []).append(at)
+            places[code].append(at)
         entries, labels = [], table.labels().values
         for code, own in places.items():
-            share, best = math.fsum([says[at] for at in own]) / self.total, scores[own[0]]
-            if not top.ordered:
-                best = max([scores[at] for at in own])
+            pick = picker(own)
+            share, best = math.fsum(pick(says)) / self.total, max(pick(scores))
             entries.append(
                 (-round(share * 1e12), -round(best * 1e12), labels[int(code)], share, own)
             )
@@ -108,7 +109,8 @@ class Poll:
         if label not in self.shares:
             return None
         own = self.shares[label][1]
-        values = [self.says[at] / self.total for at in own]
+        total, says = self.total, picker(own)(self.says)
+        values = [say / total for say in says]
         return Account.of(self._scorer.table, self._top.rows.take(own), values)
 
 

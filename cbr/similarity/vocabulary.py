@@ -1,5 +1,6 @@
 """The distinct values of a column, so that a measure looks at each only once."""
 
+import collections
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from cbr.arrays import Floats
 
-_VALUE_BYTES, _NESTED_BYTES = 150, 60  # Python's overheads.
+_VALUE_BYTES, _NESTED_BYTES = 70, 16  # Python's overheads.
 Packed = tuple[NDArray[Any], ...]
 Packer = Callable[[Sequence[Any]], Packed]
 
@@ -27,9 +28,11 @@ def _weight(value: Any) -> int:
     """About the bytes of a list's or a set's items, with their copies in a measure's arrays."""
     if not isinstance(value, tuple | frozenset):
         return 0
-    items = {id(item): item for item in value}.values()  # The cells of a grid share their texts.
+    # The cells of a grid share their texts, with each other and with every other grid.
+    repeats = collections.Counter(map(id, value))
+    items = [item for item in value if repeats[id(item)] == 1]
     nested = sum(_NESTED_BYTES + _weight(x) for x in items if isinstance(x, tuple))
-    return sum(map(sys.getsizeof, items)) + 4 * len(value) + nested
+    return sum(map(sys.getsizeof, items)) + 2 * len(value) + nested
 
 
 class Vocabulary:
@@ -53,8 +56,7 @@ class Vocabulary:
         """As `code`, for a stored value, whose size counts against the memory budget."""
         known = len(self.values)
         if (code := self.code(value)) == known:
-            own = 0 if type(value) is str else sys.getsizeof(value) + _weight(value)
-            self.nbytes += _VALUE_BYTES + own
+            self.nbytes += _VALUE_BYTES + sys.getsizeof(value) + _weight(value)
         return code
 
     @property

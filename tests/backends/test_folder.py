@@ -6,10 +6,12 @@ import subprocess
 import sys
 import tarfile
 
+import numpy as np
 import pytest
 
 import cbr
 from cbr_backends import EdgeBackend, edge
+from cbr_backends.folder import Folder
 from tests.samples import PLAIN, ROOT, ids, scores
 
 
@@ -81,6 +83,52 @@ def test_a_full_disk_is_refused_before_the_write(folder, monkeypatch):
         with pytest.raises(cbr.Unavailable, match=r"is full.*0 of 1 records"):
             base.add({"x": 2})
         assert ids(base.retrieve({"x": 2})) == ["5000"]
+
+
+def test_a_full_disk_keeps_a_crashed_base_shut_and_a_closed_one_readable(folder, monkeypatch):
+    full = shutil.disk_usage(folder)._replace(free=4 << 20)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
+    with cbr.open(folder) as base:
+        assert len(base) == 1
+    program = "import cbr, os, sys; (base := cbr.open(sys.argv[1])).add({'x': 2}); os._exit(0)"
+    subprocess.run([sys.executable, "-c", program, folder], check=True)
+    for _ in range(2):
+        with pytest.raises(cbr.Unavailable, match=r"is full: 4 MiB.*crash"):
+            cbr.open(folder)
+    monkeypatch.undo()
+    with cbr.open(folder) as base:
+        assert len(base) == 2
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_kill_between_the_first_vector_and_its_header_leaves_any_size_open(tmp_path, size):
+    cbr.open(tmp_path / "base", PLAIN | {"search": {"vector": "v"}}).close()
+    program = """
+import cbr, cbr_backends, os, sys
+cbr_backends.EdgeBackend.write_header = lambda *_: os._exit(0)
+cbr.open(sys.argv[1]).add({"v": [1, 0]})
+sys.exit(1)
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path / "base"], check=True)
+    with cbr.open(tmp_path / "base") as base:
+        base.add({"id": "a", "v": [1] * size})
+    with cbr.open(tmp_path / "base") as base:
+        assert ids(base.retrieve(vector=[2] * size)) == ["a"]
+
+
+def test_a_new_header_is_synced_and_then_its_folder(folder, monkeypatch):
+    synced = []
+    with cbr.open(folder) as base:
+        monkeypatch.setattr(os, "fsync", lambda handle: synced.append(os.fstat(handle).st_ino))
+        base.set_schema(PLAIN | {"name": "new"})
+    assert synced == [(folder / "cbr.json").stat().st_ino, folder.stat().st_ino]
+
+
+@pytest.mark.parametrize(("code", "told"), [(112, "is full"), (5, "Permission denied"), (28, None)])
+def test_windows_has_its_own_numbers_for_refusals(tmp_path, monkeypatch, code, told):
+    monkeypatch.setattr(sys, "platform", "win32")
+    fault = Folder(tmp_path, 0).system_fault(Exception(f"It failed. (os error {code})"))
+    assert told in str(fault) if told else fault is None
 
 
 @pytest.mark.parametrize(
@@ -220,3 +268,27 @@ def test_a_base_of_format_3_opens_whole(tmp_path, opener, name):
         base.reinstate(old)
         assert [(x.id, x.count) for x in base.retrieve({"tenant": "a"}, text="red")] == [("old", 2)]
         assert [x["reward"] for x in base.outcomes(old)] == [1, 0]
+
+
+@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
+def test_a_base_of_format_4_opens_whole(tmp_path, opener, name):
+    """Never make this archive anew, either."""
+    with tarfile.open(ROOT / "tests" / "fixtures" / "format-4.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    singles, tenths = np.float32(range(1, 41)) / np.float32(7), [n / 10 for n in range(-20, 20)]
+    with opener(tmp_path / name) as base:
+        found = base.retrieve({"tenant": "a", "x": 2})
+        assert [match.case["v"] for match in found] == [singles.tolist(), tenths]
+        assert ids(base.retrieve({"tenant": "a"}, vector=tenths)) == ["tenths", "singles"]
+        assert base.info().format == 4
+
+
+def test_an_older_base_becomes_format_4_with_its_first_long_vector(tmp_path):
+    cbr.open(older := tmp_path / "older", PLAIN | {"search": {"vector": "v"}}).close()
+    header = older / "cbr.json"
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 3}))
+    with cbr.open(older) as base:
+        base.add({"x": 1})
+        assert base.info().format == 3
+        base.add({"v": [1] * 32})
+        assert base.info().format == 4

@@ -1,9 +1,14 @@
-"""Writes to a base without end, and prints the number of each write that has returned."""
+"""Writes to a base without end, and prints the number of each write that has returned.
+
+Each flush starts a compaction, and each closing leaves columns beside the record.
+"""
 
 import itertools
 import sys
 
 import cbr
+from cbr.index import cache
+from cbr_backends import compaction
 
 
 def step(number):
@@ -12,11 +17,12 @@ def step(number):
 
 
 def case(id):
-    return {"id": id, "x": id % 10, "notes": f"word{id} " * 20, "v": [1, id]}
+    return {"id": id, "x": id % 10, "notes": f"word{id} " * 20, "v": [1, id % 1000] * 16}
 
 
 if __name__ == "__main__":
-    base = cbr.open(sys.argv[1])
+    cache.SHELVED_FROM, compaction.Compaction.is_due = 1, lambda *_: True
+    (base := cbr.open(sys.argv[1])).warm()
     for number in itertools.count(int(sys.argv[2])):
         action, id = step(number)
         if action == "add":
@@ -27,5 +33,8 @@ if __name__ == "__main__":
             base.delete(case(id))
         if number % 37 == 0:
             base.flush()
+        if number % 29 == 28:
+            base.close()
+            (base := cbr.open(sys.argv[1])).warm()
         sys.stdout.write(f"{number}\n")
         sys.stdout.flush()

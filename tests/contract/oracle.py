@@ -11,6 +11,16 @@ CURVES = {
 }
 
 
+def place(keys, number):
+    knots, places = keys["knots"], keys["places"]
+    for at in range(len(knots) - 1):
+        if knots[at] <= number <= knots[at + 1]:
+            share = (number - knots[at]) / (knots[at + 1] - knots[at])
+            return places[at] + share * (places[at + 1] - places[at])
+    end = 0 if number < knots[0] else -1
+    return places[end] + (number - knots[end]) / (knots[-1] - knots[0])
+
+
 def local(keys, asked, stored):
     if keys["type"] == "tags":
         return len(set(asked) & set(stored)) / len(set(asked) | set(stored))
@@ -20,6 +30,9 @@ def local(keys, asked, stored):
             apart = abs(keys["levels"].index(asked) - keys["levels"].index(stored))
             return 1 - apart / (len(keys["levels"]) - 1)
         return float(asked == stored)
+    if "places" in keys:
+        apart = min(1, abs(place(keys, asked) - place(keys, stored)))
+        return 1 - (1 - keys["smooth"]) * apart - keys["smooth"] * apart**2
     if "period" in keys:
         apart = abs(asked - stored) % keys["period"]
         return 1 - min(apart, keys["period"] - apart) / (keys["period"] / 2)

@@ -34,11 +34,30 @@ KINDS = [
         )
         for name in oracle.CURVES
     ),
+    *(
+        (
+            {
+                "type": "numeric",
+                "knots": [0, 1, 5, 40],
+                "places": [0, 0.4, 0.5, 1],
+                "smooth": smooth,
+            },
+            lambda d: d.choice([1, 5, d.uniform(-9, 60), d.uniform(0, 2)]),
+        )
+        for smooth in (0, 0.7)
+    ),
+    ({"type": "categorical"}, lambda d: f"c{d.randint(0, 16)}"),
     ({"type": "categorical"}, lambda d: d.choice(["a", "B", " b", "c"])),
     ({"type": "text"}, lambda d: f"w{d.randint(0, 600)}"),
     ({"type": "categorical", "levels": LEVELS}, lambda d: d.choice([*LEVELS, "other"])),
     ({"type": "tags"}, lambda d: d.sample("abcde", d.randint(1, 3))),
 ]
+DIRECT = [
+    (keys, value)
+    for keys, value in KINDS
+    if keys.get("measure", "linear") == "linear" and not {"never", "period"} & keys.keys()
+]
+"""Mostly what the compiled search works out itself."""
 EXTRAS = st.fixed_dictionaries(
     {
         "weight": st.sampled_from([0.01, 0.5, 1, 1, 3, 40]),
@@ -49,7 +68,8 @@ EXTRAS = st.fixed_dictionaries(
 
 @st.composite
 def worlds(draw, most=120):
-    kinds = draw(st.lists(st.tuples(st.sampled_from(KINDS), EXTRAS), min_size=1, max_size=7))
+    choices = draw(st.sampled_from([KINDS, DIRECT]))
+    kinds = draw(st.lists(st.tuples(st.sampled_from(choices), EXTRAS), min_size=1, max_size=7))
     dice, gaps = random.Random(draw(st.integers())), draw(st.sampled_from([0, 0, 0.25]))
     features = {f"f{at}": keys | extra for at, ((keys, _), extra) in enumerate(kinds)}
 
@@ -138,6 +158,28 @@ def test_the_best_case_may_be_the_last_of_20000(scanned):
     cases = [{"id": at, "x": 1 + at % 9} for at in range(20_000)] + [{"id": "z", "x": 0}]
     base = memory({"features": {"x": {"type": "numeric", "range": [0, 10]}}}, cases)
     assert ids(base.retrieve({"x": 0}, k=4)) == ["z", "0", "10008", "10017"]
+
+
+@pytest.mark.parametrize("k", [1, 10, 64, 700, 5000])
+def test_thousands_of_cases_that_drift_and_tie_are_ranked_as_a_loop_does(scanned, k):
+    dice = random.Random(k)
+    features = {name: {"type": "numeric", "range": [0, 50]} for name in "xyz"}
+    schema = {"features": features | {"c": {"type": "categorical", "weight": 0.3}}}
+
+    def case(at):
+        numbers = {"x": dice.randint(0, 3), "y": at // 90, "z": round(dice.gauss(at / 100, 2))}
+        return numbers | {"c": dice.choice("abc"), "id": f"c{at}", "tenant": "a"}
+
+    cases = list(map(case, range(4500)))
+    base = memory(schema, cases[:2000])
+    for size in (2000, 2007, 4500):
+        base.add(cases[len(base) : size])
+        for query in (cases[0], cases[size - 1], {"tenant": "a", "c": "b", "id": 0}):
+            agrees(result := base.retrieve(query, k=k), schema, cases[:size], query, k)
+            every = [round(oracle.feature_score(schema, query, x), 12) for x in cases[:size]]
+            last = round(result[-1].score, 12)
+            left_out = sum(score >= last for score in every) > k
+            assert result.tied == every.count(last) * left_out
 
 
 def test_a_scan_of_301_features_agrees(scanned):

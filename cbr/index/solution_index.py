@@ -7,7 +7,7 @@ from cbr.arrays import Floats, Mask
 _MOST_MASKS = 16
 
 
-class Roster:
+class SolutionIndex:
     """It is given whole rows of a table's arrays, room and all, and sees them change."""
 
     def __init__(

@@ -1,0 +1,105 @@
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+import cbr
+from cbr_backends import compaction, edge
+from cbr_backends.folder import bytes_in
+from tests.samples import PLAIN, ids
+
+SCHEMA = PLAIN | {
+    "identity": ["tenant"],
+    "search": {"fields": ["notes"], "bm25": "english", "vector": "v"},
+}
+
+
+def case(at, tenant="live", size=8):
+    vector = np.random.default_rng(at).standard_normal(size).astype(np.float32).tolist()
+    return {"tenant": tenant, "id": at, "x": at % 10, "notes": f"word{at % 9} cat", "v": vector}
+
+
+def state(base, size=8):
+    live = {"tenant": "live"}
+    found = [
+        base.retrieve(live, text="word3 cat"),
+        base.retrieve(live, vector=case(1, size=size)["v"]),
+    ]
+    assert all(result.exact for result in found)
+    return base.cases(history=True), [(x.id, round(x.score, 6)) for result in found for x in result]
+
+
+def test_compacting_gives_the_space_back_and_changes_no_answer(tmp_path, run):
+    with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
+        base.add([case(at, "live" if at < 50 else "gone", 384) for at in range(1200)])
+        base.record_outcome(case(1), 1)
+        base.drop({"tenant": "gone"})
+        before, used = state(base, 384), bytes_in(folder)
+        assert base.compact() == pytest.approx(used - bytes_in(folder), rel=0.01)
+        assert bytes_in(folder) < used / 4
+        assert state(base, 384) == before
+    assert "Freed" in run("compact", folder)
+    with cbr.open(folder) as base:
+        assert state(base, 384) == before
+
+
+def test_a_base_whose_vectors_are_all_gone_takes_more_after_compacting(make):
+    base = make(SCHEMA, [case(1)])
+    base.delete(case(1))
+    assert base.compact() >= 0
+    base.add(case(2))
+    assert ids(base.retrieve({"tenant": "live"}, vector=case(2)["v"])) == ["2"]
+
+
+def test_a_base_that_churns_stays_the_size_of_its_live_cases(tmp_path, monkeypatch):
+    monkeypatch.setattr(edge, "_FLUSH_BYTES", 1 << 20)
+    monkeypatch.setattr(compaction, "_LEAST_WASTE", 1 << 20)
+    sizes, gone = [], [case(at, "gone", 384) for at in range(200)]
+    with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
+        base.add(case(at, size=384) for at in range(20))
+        for round in range(30):
+            base.add(each | {"id": f"{round}-{each['id']}"} for each in gone)
+            base.drop({"tenant": "gone"})
+            sizes.append(bytes_in(folder))
+        assert len(base) == 20
+    assert max(sizes) < 30 * 200 * 384 * 4 * 0.75  # What the vectors alone came to.
+    assert bytes_in(folder) < 3 << 20
+
+
+def test_writes_during_a_compaction_reach_the_new_shard(tmp_path, monkeypatch):
+    monkeypatch.setattr(compaction.Compaction, "is_due", lambda *_: True)
+    monkeypatch.setattr(compaction, "_PACE", 2)
+    dice, twin, busy = random.Random(0), cbr.open(":memory:", SCHEMA), 0
+    with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
+        for turn in range(300):
+            at, draw = dice.randrange(120), dice.random()
+            for each in (base, twin):
+                if draw < 0.3:
+                    each.delete(case(at))
+                elif draw < 0.5 and each.get(case(at)):
+                    each.record_outcome(case(at), 1, at="2026-01-01", event_id=turn)
+                else:
+                    each.add(case(at) | {"x": draw})
+            if turn % 60 == 59:
+                base.flush()
+            busy += (folder / "shard.new").exists()
+        assert 30 < busy < 240
+    with cbr.open(folder) as base:
+        assert state(base) == state(twin)
+    assert {path.name for path in folder.glob("shard*")} == {"shard"}
+
+
+def test_without_room_for_a_copy_nothing_is_lost(tmp_path, monkeypatch):
+    with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
+        base.add(map(case, range(300)))
+        before, tight = state(base), shutil.disk_usage(folder)._replace(free=66 << 20)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: tight)
+        with pytest.raises(cbr.Unavailable, match="compacting needs"):
+            base.compact()
+        assert not (folder / "shard.new").exists()
+        monkeypatch.setattr(compaction.Compaction, "is_due", lambda *_: True)
+        base.flush()
+        base.add(case(1))
+    with cbr.open(folder) as base:
+        assert state(base) == before

@@ -1,0 +1,80 @@
+"""What a table keeps up write by write is what it would work out anew."""
+
+import gc
+import random
+import tracemalloc
+
+import pytest
+
+import cbr
+from cbr_backends import MemoryBackend
+
+NUMBER = {"type": "numeric", "range": [0, 1]}
+SCALE = {"type": "numeric", "knots": [0, 0.2, 1], "places": [0, 0.7, 1]}
+
+
+@pytest.mark.parametrize("gaps", [0, 0.02])
+@pytest.mark.parametrize("y", [NUMBER, SCALE, NUMBER | {"measure": "gaussian"}])
+def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps):
+    dice, backend = random.Random(0), MemoryBackend(shared=False)
+    features = {"x": NUMBER, "y": y, "c": {"type": "categorical"}}
+    base = cbr.open(backend, {"solution": "move", "outcome": "won", "features": features})
+
+    def state():
+        return {"x": dice.random(), "y": dice.random(), "c": dice.choice("ab")}
+
+    def record():
+        move, won = dice.choice([*"uuvvw", None]), dice.choice([0, 1, None])
+        return state() | {"move": move, "won": won} | ({"y": None} if dice.random() < gaps else {})
+
+    def advice(handle, queries):
+        found = handle.recommend_many(queries) + handle.recommend_many(
+            queries[:2], among=["u", "w"]
+        )
+        return [(x.solution, x.novelty, x.confidence, [y.cases for y in x.options]) for x in found]
+
+    ids = base.add([record() for _ in range(245)])
+    for turn in range(400):
+        base.recommend(state())
+        if (draw := dice.random()) < 0.8:
+            base.retain(record(), threshold=0.99)
+        elif draw < 0.87:
+            base.record_outcome({"id": dice.choice(ids)}, 1)
+        elif draw < 0.94:
+            base.add(record() | {"id": dice.choice(ids)})
+        else:
+            base.delete({"id": ids.pop()})
+        if turn % 20 == 0:
+            queries, fresh = [state() for _ in range(12)], cbr.open(backend)
+            assert advice(base, queries) == advice(fresh, queries)
+            kept, anew = (x._engine.cache.view(()).by_solution() for x in (base, fresh))
+            for name in ("experiences", "unsolved", "solved_and_rated"):
+                assert getattr(kept, name) == getattr(anew, name)
+            assert sorted(kept.seen) == sorted(anew.seen)
+
+
+WORDS = [f"word{at}" for at in range(300)]
+WEIGHED = {
+    "tags": lambda dice: dice.sample(WORDS, 12),
+    "sequence": lambda dice: dice.choices(WORDS[:20], k=40),
+    "series": lambda dice: [dice.random() for _ in range(50)],
+    "bag": lambda dice: dice.choices(WORDS[:20], k=20),
+    "grid": lambda dice: [dice.choices("xo.", k=8) for _ in range(8)],
+    "text": lambda dice: "".join(chr(0x4E00 + dice.randrange(999)) for _ in range(100)),
+}
+
+
+@pytest.mark.parametrize("kind", WEIGHED)
+def test_the_cache_knows_what_it_holds_to_within_a_fifth(kind, tmp_path):
+    dice, draw = random.Random(0), WEIGHED[kind]
+    schema = {"features": {"f": {"type": kind} | ({"reach": 5} if kind == "series" else {})}}
+    with cbr.open(tmp_path / "base", schema) as base:
+        base.add({"id": at, "f": draw(dice)} for at in range(900))
+        base.retrieve(query := {"f": draw(dice)})  # What it imports is no part of the cache.
+        base._engine.cache.clear()
+        tracemalloc.start()
+        base.retrieve(query)
+        gc.collect()
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        assert base._engine.cache.bytes == pytest.approx(held, rel=0.2)
