@@ -37,7 +37,8 @@ def _with_value(record: dict[str, Any], path: list[str], value: Any) -> dict[str
 def pack(record: dict[str, Any], field: str) -> dict[str, Any]:
     """The record to encode in its place. One without a long list of numbers there stays as it is.
 
-    Numbers with a few decimals come back as they were, and others as the nearest float32.
+    So does one whose numbers have a few decimals, and more digits than a float32. Only those with
+    many decimals are rounded.
 
     >>> packed = pack({"v": [0.1] * 32}, "v")
     >>> packed["v"], unpack(packed) == {"v": [0.1] * 32}
@@ -49,15 +50,22 @@ def pack(record: dict[str, Any], field: str) -> dict[str, Any]:
         numbers = numbers.get(name) if type(numbers) is dict else None
     if type(numbers) is not list or len(numbers) < _SHORTEST:
         return record
-    if not set(map(type, numbers)) <= {float, int}:
+    if not (kinds := set(map(type, numbers))) <= {float, int}:
         return record
     with np.errstate(all="ignore"):
         given = np.array(numbers, np.float64)
         kept = (singles := given.astype("<f4")).astype(np.float64)
+        typed = np.allclose(given.round(_MOST_DECIMALS), given, rtol=2**-51, atol=0)
     if not (np.abs(kept - given) <= np.abs(given) * 2**-23).all():  # Too large, or too small.
         return record
-    fitting = (x for x in range(_MOST_DECIMALS + 1) if (kept.round(x) == given).all())
-    reserved = [_text(singles.tobytes()), next(fitting, None), path]
+    decimals = next(
+        (x for x in range(1, _MOST_DECIMALS + 1) if (kept.round(x) == given).all()), None
+    )
+    if (kept == given).all():
+        decimals = 0 if kinds == {int} else None
+    elif decimals is None and typed:
+        return record
+    reserved = [_text(singles.tobytes()), decimals, path]
     return {"_cbr": reserved} | _with_value(record, path, None)
 
 

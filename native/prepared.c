@@ -108,12 +108,9 @@ static PyObject *answer(Query query, const Hit *hits, Row count, Row left_out, b
             found[at] = hits[at].row;
             ((double *)PyByteArray_AS_STRING(scores))[at] = hits[at].score;
         }
-        for (Row at = 0; at < query.count; at++) {
-            const Feature *each = query.features + at;
-            if (ordered)
-                similarities(each, found, count,
-                             (double *)PyByteArray_AS_STRING(local) + at * count);
-        }
+        double *alike = ordered ? (double *)PyByteArray_AS_STRING(local) : NULL;
+        for (Row at = 0; alike && at < query.count; at++)
+            similarities(query.features + at, found, count, alike + at * count);
     }
     return Py_BuildValue("NNNn", rows, scores, local, left_out);
 }

@@ -27,22 +27,37 @@ static inline double on_line(double apart, double smooth) {
     return 1 - apart * (1 - smooth * (1 - apart));
 }
 
+static void gather(const Feature *feature, const Row *rows, Row count, double *restrict found) {
+    static const double IN_CELL[CELLS] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, NAN};
+    if (feature->cells) { /* The scan has left these in the cache. */
+        const int shift = feature->column % 2 * 4;
+        for (Row at = 0; at < count; at++)
+            found[at] = IN_CELL[feature->cells[rows[at]] >> shift & 15];
+    } else {
+        for (Row at = 0; at < count; at++) found[at] = feature->stored[rows[at]];
+    }
+}
+
 /* NaN where a case lacks the feature. */
 void similarities(const Feature *feature, const Row *rows, Row count, double *restrict found) {
     const double centre = feature->centre, reach = feature->reach;
-    static const double IN_CELL[CELLS] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, NAN};
-    for (Row at = 0; feature->cells && at < count; at++) /* The scan left these in the cache. */
-        found[at] = IN_CELL[feature->cells[rows[at]] >> feature->column % 2 * 4 & 15];
-    for (Row at = 0; !feature->cells && at < count; at++) found[at] = feature->stored[rows[at]];
-    for (Row at = 0; feature->kind == RAMP && at < count; at++)
-        found[at] = on_ramp(fabs(found[at] - centre), reach);
-    for (Row at = 0; feature->kind == EQUAL && at < count; at++)
-        found[at] = on_ramp(fabs(found[at] - centre), 1);
-    for (Row at = 0; feature->kind == LINE && at < count; at++)
-        if (!isnan(found[at]))
-            found[at] = on_line(fabs(place_of(feature, found[at]) - centre), feature->smooth);
-    for (Row at = 0; feature->kind == LISTED && at < count; at++)
-        found[at] = found[at] < feature->count ? feature->listed[(Row)found[at]] : NAN;
+    gather(feature, rows, count, found);
+    switch (feature->kind) {
+    case RAMP:
+        for (Row at = 0; at < count; at++) found[at] = on_ramp(fabs(found[at] - centre), reach);
+        break;
+    case EQUAL:
+        for (Row at = 0; at < count; at++) found[at] = on_ramp(fabs(found[at] - centre), 1);
+        break;
+    case LINE:
+        for (Row at = 0; at < count; at++)
+            if (!isnan(found[at]))
+                found[at] = on_line(fabs(place_of(feature, found[at]) - centre), feature->smooth);
+        break;
+    case LISTED:
+        for (Row at = 0; at < count; at++)
+            found[at] = found[at] < feature->count ? feature->listed[(Row)found[at]] : NAN;
+    }
 }
 
 /* Of at most BLOCK rows. */
@@ -76,16 +91,25 @@ void cell_losses(const Feature *feature, Sketch sketch, double *losses) {
     const double *lows = sketch.lows + feature->column * CELLS, centre = feature->centre;
     const double *highs = sketch.highs + feature->column * CELLS;
     double best[CELLS] = {0};
-    for (int cell = 0; feature->kind == RAMP && cell < CELLS; cell++)
-        best[cell] = on_ramp(distance(centre, lows[cell], highs[cell]), feature->reach);
-    for (int cell = 0; feature->kind == LINE && cell < MISSING_CELL; cell++) {
-        double low = place_of(feature, lows[cell]), high = place_of(feature, highs[cell]);
-        best[cell] = on_line(distance(centre, low, high), feature->smooth);
-    }
-    if (feature->kind == EQUAL && centre >= 0) best[(Row)centre % MISSING_CELL] = 1;
-    for (Row code = 0; feature->kind == LISTED && code < feature->count; code++) {
-        double alike = isnan(feature->listed[code]) ? 1 : feature->listed[code];
-        if (alike > best[code % MISSING_CELL]) best[code % MISSING_CELL] = alike;
+    switch (feature->kind) {
+    case RAMP:
+        for (int cell = 0; cell < CELLS; cell++)
+            best[cell] = on_ramp(distance(centre, lows[cell], highs[cell]), feature->reach);
+        break;
+    case EQUAL:
+        if (centre >= 0) best[(Row)centre % MISSING_CELL] = 1;
+        break;
+    case LINE:
+        for (int cell = 0; cell < MISSING_CELL; cell++) {
+            double low = place_of(feature, lows[cell]), high = place_of(feature, highs[cell]);
+            best[cell] = on_line(distance(centre, low, high), feature->smooth);
+        }
+        break;
+    case LISTED:
+        for (Row code = 0; code < feature->count; code++) {
+            double alike = isnan(feature->listed[code]) ? 1 : feature->listed[code];
+            if (alike > best[code % MISSING_CELL]) best[code % MISSING_CELL] = alike;
+        }
     }
     /* What is ignored loses nothing here, and the true divisor is only smaller. */
     best[MISSING_CELL] = isnan(feature->missing) ? 1 : feature->missing;

@@ -6,16 +6,19 @@ a few points at a time: both shards get every change meanwhile, and a point that
 change comes as it then is, so the two end up the same.
 """
 
+import math
 from typing import Any
 
 import qdrant_edge as edge
 
 from cbr_backends import layout, shards
 from cbr_backends.folder import Folder, bytes_in
+from cbr_backends.shards import Operation
 
 _LEAST_WASTE = 4 << 20  # Fewer bytes are not worth a copy.
 _PACE = 8  # How many points are copied for each that is written.
-_PAGE, _POINT_BYTES = 256, 16 << 10  # The second is a generous guess, to ask the disk for.
+_PAGE = 256
+_ROOM_A_POINT = 16 << 10  # A generous guess.
 _FLUSH_POINTS = 16_384
 
 
@@ -36,10 +39,15 @@ class Compaction:
         ever = sum(each.stat().st_size for each in segments.glob("*/*.versions")) // 8
         return ever > 2 * shard.info().points_count and bytes_in(segments) > _LEAST_WASTE
 
-    def log_is_long(self) -> bool:
-        """Edge keeps the last one or two files of its log, of 32 MiB, however few points live."""
+    def is_worth_it(self, shard: edge.EdgeShard, written: int) -> bool:
+        """Where there is time for it. `written` counts the points since the shard was opened.
+
+        However few points live, Edge keeps up to two files of its log, of 32 MiB each, and the
+        pages that were filled and freed between two flushes.
+        """
         log, segments = (bytes_in(self._folder.shard / part) for part in ("wal", "segments"))
-        return log > _LEAST_WASTE + 4 * segments
+        rewritten = written > 4 * shard.info().points_count and log + segments > _LEAST_WASTE
+        return rewritten or log > _LEAST_WASTE + 4 * segments or self.is_due(shard)
 
     def _start(self, source: edge.EdgeShard) -> edge.EdgeShard:
         self._folder.need_room(bytes_in(self._folder.shard / "segments") // 4, "compacting")
@@ -58,26 +66,20 @@ class Compaction:
             edge.ScrollRequest(self._offset, count, None, True, True)
         )
         if points := [edge.Point(x.id, x.vector or {}, x.payload) for x in found]:
-            self._folder.need_room(_POINT_BYTES * len(points), "compacting")
-            copy.update(edge.UpdateOperation.upsert_points(points))
+            self._folder.need_room(_ROOM_A_POINT * len(points), "compacting")
+            copy.update(Operation.upsert_points(points))
         self._unflushed += len(points)
         if self._offset is None or self._unflushed > _FLUSH_POINTS:
             copy.flush()
             self._unflushed = 0
         return self._offset is None
 
-    def advance(
-        self, source: edge.EdgeShard, change: edge.UpdateOperation | None, count: int | None
-    ) -> bool:
-        """Take in a change to `count` points, and keep ahead of it; for None, go on to the end.
-
-        Tells whether the folder's draft is now a whole copy, and closed.
-        """
+    def _go_on(self, source: edge.EdgeShard, change: Operation | None, left: float) -> bool:
         try:
-            copy, left = self._copy or self._start(source), _PACE * (count or 2**62)
+            copy = self._copy or self._start(source)
             if change is not None:
                 copy.update(change)
-            while not self._copy_page(source, copy, min(left, _PAGE)):
+            while not self._copy_page(source, copy, int(min(left, _PAGE))):
                 if (left := left - _PAGE) <= 0:
                     return False
             copy.close()
@@ -86,6 +88,18 @@ class Compaction:
             self.give_up()
             raise
         return True
+
+    # Each of the next three tells whether the folder's draft is now a whole copy, and closed.
+
+    def begin(self, source: edge.EdgeShard) -> bool:
+        return self._go_on(source, None, _PAGE)
+
+    def follow(self, source: edge.EdgeShard, change: Operation, count: int) -> bool:
+        """Take in a change to so many points, and keep ahead of it."""
+        return self._go_on(source, change, _PACE * max(count, 1))
+
+    def finish(self, source: edge.EdgeShard) -> bool:
+        return self._go_on(source, None, math.inf)
 
     def give_up(self) -> None:
         copy, self._copy = self._copy, None

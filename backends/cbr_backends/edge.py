@@ -15,16 +15,15 @@ from cbr.protocols import BM25, DENSE, RRF_K, Address, Hits, Point, Search, Sele
 from cbr_backends import layout, shards
 from cbr_backends.compaction import Compaction
 from cbr_backends.folder import Folder, bytes_in
+from cbr_backends.shards import Operation
 from cbr_backends.shelf import FolderShelf
 
 _PAGE = 4096
 _FLUSH_BYTES = 16 << 20  # The write-ahead log grows until it is flushed.
-_POINT_BYTES = 256  # What a point takes in the log beside its body and vectors.
 _DIALECT = layout.Dialect(
     edge, range_class=edge.RangeFloat, has_id=lambda ids: edge.HasIdCondition(set(ids))
 )
 _NO_BODY = edge.PayloadSelector.Exclude([layout.BODY])
-_Operation = edge.UpdateOperation
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _open: "weakref.WeakSet[EdgeBackend]" = weakref.WeakSet()
@@ -77,7 +76,8 @@ class EdgeBackend:
         self._loaded: edge.EdgeShard | None = None
         self._shelf: FolderShelf | None = None
         self._compaction = Compaction(self._folder)
-        self._unflushed, self._used = 0, False
+        self._unflushed = self._written = 0
+        self._used = False
         _open.add(self)
 
     @property
@@ -87,20 +87,31 @@ class EdgeBackend:
             self._shelf = FolderShelf(self._folder)
         return self._shelf
 
+    def _load(self) -> edge.EdgeShard:
+        shelf = self.shelf
+        self._folder.need_room_to_open()
+        shelf.unseal()
+        self._folder.ready_shard()
+        try:
+            loaded = edge.EdgeShard.load(str(self._folder.shard))
+        except BaseException as error:
+            if not _is_failure(error):
+                raise
+            raise self._folder.system_fault(error) or self._folder.damaged(error) from error
+        self._used = self._folder.left_open = True
+        return loaded
+
     @property
     def _shard(self) -> edge.EdgeShard:
         """Loaded on first use, for a query may be answered from the shelf alone."""
         if self._loaded is None:
-            self._folder.need_room_to_open()
-            self.shelf.unseal()
-            self._folder.finish_draft()
-            try:
-                self._loaded = edge.EdgeShard.load(str(self._folder.shard))
-            except BaseException as error:
-                if not _is_failure(error):
-                    raise
-                raise self._folder.system_fault(error) or self._folder.damaged(error) from error
-            self._used = self._folder.left_open = True
+            self._folder.lock()
+            crashed, self._loaded = self._folder.left_open and not self._used, self._load()
+            if crashed:  # Programs that are always killed would otherwise never tidy up.
+                self._loaded.flush()
+                if self._compaction.is_worth_it(self._loaded, 0):
+                    self._tidy(self._compaction.finish)
+                return self._shard
         return self._loaded
 
     def read_header(self) -> str | None:
@@ -129,45 +140,45 @@ class EdgeBackend:
         """The header has none yet. So one of another size is from a call that was cut short."""
         self.count(Selection(("journal",)))  # The log may have more to say.
         if shards.dimension(self._folder.shard) not in (None, dimension):
-            self._update(_Operation.delete_vector_name(DENSE), _POINT_BYTES)
-        self._update(shards.dense_vector(dimension), _POINT_BYTES)
+            self._update(Operation.delete_vector_name(DENSE), layout.POINT_BYTES)
+        self._update(shards.dense_vector(dimension), layout.POINT_BYTES)
         self.flush()
 
-    def _update(self, operation: edge.UpdateOperation, size: int, count: int = 1) -> None:
+    def _update(self, operation: Operation, size: int, count: int = 1) -> None:
         self._folder.need_room(size)
         try:
             self._shard.update(operation)
+            self._unflushed, self._written = self._unflushed + size, self._written + count
+            if self._compaction.under_way:
+                self._tidy(lambda shard: self._compaction.follow(shard, operation, count))
         except BaseException:
-            self._compaction.give_up()  # Some of it may have been applied.
+            self._compaction.give_up()  # The copy may lack some of it.
             raise
-        self._unflushed += size
-        if self._compaction.under_way:
-            self._compact(operation, count)
         if self._unflushed > _FLUSH_BYTES:
             self.flush()
 
-    def _compact(self, change: edge.UpdateOperation | None, count: int | None) -> None:
-        """Go on by so many points, or to the end. A failure leaves the base as it was, so the
-        caller's own work stands."""
+    def _tidy(self, step: Callable[[edge.EdgeShard], bool]) -> None:
+        """A step of compaction. If it fails the base is as it was, so the caller's work stands."""
         try:
-            if self._compaction.advance(self._shard, change, count):
+            if step(self._shard):
                 self._change_shards()
         except BaseException as error:
             if not _is_failure(error) and not isinstance(error, Unavailable | OSError):
                 raise
 
     def _change_shards(self) -> None:
-        shard, self._loaded, self._unflushed = self._shard, None, 0
+        shard, self._loaded = self._shard, None
+        self._unflushed = self._written = 0
         shard.close()
         self._folder.make_way()
-        self._folder.finish_draft()
+        self._folder.ready_shard()
 
     @_explained
     def compact(self) -> int:
         shard, before = self._shard, bytes_in(self._folder.path)
         self._compaction.give_up()  # It holds what was removed since it began.
         with self._folder.explained():
-            self._compaction.advance(shard, None, None)
+            self._compaction.finish(shard)
         self._change_shards()
         self.shelf.sweep()
         return max(0, before - bytes_in(self._folder.path))
@@ -188,19 +199,19 @@ class EdgeBackend:
         ]
         self.shelf.note_writes([point.partition for point in points])
         size = sum(map(layout.size, points))
-        self._update(_Operation.upsert_points(stored, condition), size, len(points))
+        self._update(Operation.upsert_points(stored, condition), size, len(points))
 
     @_explained
     def remove(self, addresses: Sequence[Address]) -> None:
         ids: list[Any] = [layout.point_id(address) for address in addresses]
         self.shelf.note_writes([address.partition for address in addresses])
-        self._update(_Operation.delete_points(ids), _POINT_BYTES * len(ids), len(ids))
+        self._update(Operation.delete_points(ids), layout.POINT_BYTES * len(ids), len(ids))
 
     @_explained
     def discard(self, selection: Selection) -> None:
         self.shelf.clear()
         self._update(
-            _Operation.delete_points_by_filter(_DIALECT.selecting(selection)), _POINT_BYTES
+            Operation.delete_points_by_filter(_DIALECT.selecting(selection)), layout.POINT_BYTES
         )
 
     @_explained
@@ -258,14 +269,14 @@ class EdgeBackend:
         self._shard.flush()
         self._unflushed = 0
         if not self._compaction.under_way and self._compaction.is_due(self._shard):
-            self._compact(None, 1)
+            self._tidy(self._compaction.begin)
 
     def _settle(self, shelf: FolderShelf) -> None:
         """Close the shard, and leave it tidy."""
         finished = not self.count(Selection(("journal",), since=1))
         self.flush()
-        if self._compaction.under_way or self._compaction.log_is_long():
-            self._compact(None, None)
+        if self._compaction.under_way or self._compaction.is_worth_it(self._shard, self._written):
+            self._tidy(self._compaction.finish)
         if self._loaded is not None:
             self._loaded.close()
         shelf.sweep()

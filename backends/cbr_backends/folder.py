@@ -27,8 +27,10 @@ _ON_WINDOWS = {
     19: errno.EROFS,
     32: errno.EACCES,
     33: errno.EACCES,
+    39: errno.ENOSPC,
+    112: errno.ENOSPC,
+    1295: errno.EDQUOT,
 }
-_ON_WINDOWS |= {39: errno.ENOSPC, 112: errno.ENOSPC, 1295: errno.EDQUOT}
 
 
 def files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
@@ -162,11 +164,12 @@ class Folder:
         shutil.rmtree(self.draft, ignore_errors=True)
 
     def make_way(self) -> None:
-        """For a draft that is whole. From here on, `finish_draft` puts it in the shard's place."""
+        """For a draft that is whole. From here on, `ready_shard` puts it in the shard's place."""
         with self.explained():
             self.shard.rename(self._former)
 
-    def finish_draft(self) -> None:
+    def ready_shard(self) -> None:
+        """Put a whole draft in its place, check the shard, and clear away what a crash left."""
         with self.explained():
             if self.draft.exists() and not self.shard.exists():
                 self.draft.rename(self.shard)

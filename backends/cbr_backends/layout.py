@@ -28,6 +28,8 @@ from cbr.protocols import (
 )
 
 BODY = "body"
+POINT_BYTES = 256
+"""What a point takes in a log beside its body and vectors."""
 _HASH, _encode = hashlib.blake2b(digest_size=16), msgspec.json.Encoder().encode
 _KEYS = tuple(f"p{at}" for at in range(32))
 Index = Literal["keyword", "tenant", "integer"]
@@ -70,11 +72,11 @@ def payload(point: Point) -> dict[str, Any]:
 def size(point: Point) -> int:
     """Roughly the bytes that a point takes in a log."""
     if not point.vectors:
-        return 256 + len(point.body)
+        return POINT_BYTES + len(point.body)
     numbers = 0
     for each in point.vectors.values():
         numbers += 2 * len(each.values) if isinstance(each, Sparse) else len(each)
-    return 256 + len(point.body) + 8 * numbers
+    return POINT_BYTES + len(point.body) + 8 * numbers
 
 
 def pages(page: Callable[[Any], tuple[list[Point], Any]]) -> Iterator[list[Point]]:

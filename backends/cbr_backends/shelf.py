@@ -19,6 +19,7 @@ from cbr.protocols import Partition
 from cbr_backends.folder import Folder, files_in
 
 _SEAL = "seal.json"
+_COUNTED = 5000  # How many partitions are sure to have their writes counted.
 
 
 class _Seal(msgspec.Struct):
@@ -59,6 +60,8 @@ class FolderShelf:
             if self._copies and partition not in self.written:
                 self.drop(partition)
             self.written[partition] += 1
+        if len(self.written) > 2 * _COUNTED:
+            self.written = collections.Counter(dict(self.written.most_common(_COUNTED)))
 
     def has(self, partition: Partition) -> bool:
         return _name(partition) in self._copies

@@ -52,6 +52,13 @@ def _in_use(column: Column, entries: Floats) -> tuple[Floats, list[str] | None]:
     return np.append(used.cumsum() - 1, np.nan)[codes], list(itertools.compress(known, used))
 
 
+def _fields_in_use(table: Table) -> set[str]:
+    unseen = set(table.fields)
+    for row in itertools.takewhile(lambda _: unseen, range(table.size)):
+        unseen.difference_update(table.case(row))
+    return table.fields - unseen
+
+
 def dump(table: Table) -> Iterator[bytes | memoryview]:
     """The head, rows of numbers, the bodies end to end, and where each body starts."""
     columns, size, bodies = (
@@ -67,8 +74,8 @@ def dump(table: Table) -> Iterator[bytes | memoryview]:
     head = _Head(
         _maker(table.schema),
         table.ids,
-        table.fields,
-        table.gaps,
+        _fields_in_use(table),
+        table.gaps and any(np.isnan(row).any() for row in rows[: len(table.schema.features)]),
         list(labels),
         superseded,
         outcomes,

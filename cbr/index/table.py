@@ -92,7 +92,7 @@ class Table(Listing):
         """Do now what the next few would wait for."""
         self.reserve(self.size + self.size // 32)
         self.all_bodies()
-        self.row(((), ""))
+        self.row(((), ""))  # The first look-up indexes the ids.
         self.by_solution()
 
     def _read(self, wanted: Sequence[Column]) -> Floats:

@@ -40,7 +40,8 @@ class Spool:
         self._file: IO[bytes] | None = None
         try:
             for batch in source:
-                if room > _HELD_BYTES:
+                while room > _HELD_BYTES:
+                    room -= sum(map(_size, self._held[0]))
                     self._set_aside(self._held.pop(0))
                 self._held.append(batch)
                 self.count += len(batch)

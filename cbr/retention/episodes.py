@@ -49,7 +49,9 @@ def _need_fresh_ids(store: Store, entries: list[Entry]) -> None:
     """Steps that are numbered anew in each game would replace those of the game before."""
     named = {entry.key: entry for entry in entries if entry.named}
     for old in store.backend.fetch([Address("case", *key) for key in named]) if named else ():
-        if records.decode(old.body) != records.decode((entry := named[old.key]).body):
+        # An older release may have stored a vector with more digits than it would now have.
+        stored = records.body_of(records.decode(old.body), store.schema.search.vector)
+        if records.decode(stored) != records.decode((entry := named[old.key]).body):
             raise InputError(
                 f"{entry.place}: {printable(store.schema.id)} is {show(old.id)}, as in a stored "
                 "case that it would replace. Give steps ids that no other episode has, or none."

@@ -34,12 +34,17 @@ def _form(measure: Measure, column: Column) -> tuple[_Kind, Any] | None:
     return (_Kind.LISTED, None) if measure.coded and not measure.costly else None
 
 
-def _similarities(measure: Measure, asked: Any, column: Column) -> Any:
+def _similarities(
+    measure: Measure, asked: Any, column: Column, functions: Mapping[str, Function]
+) -> Floats:
     """That of each of the column's values. Queries repeat their labels, so these are kept."""
     vocabulary, known = column.vocabulary, column.similarities
     if (found := known.get(asked)) is None or len(found) != len(vocabulary.values):
-        found = measure.against(asked, vocabulary)(vocabulary.entries).astype(float, order="C")
-        if len(found) <= _FEW_LABELS and asked in vocabulary.codes:
+        bound = measure.using(functions)
+        with np.errstate(all="ignore"):
+            found = bound.against(asked, vocabulary)(vocabulary.entries).astype(float, order="C")
+        # A user's own function may change its mind.
+        if bound is measure and len(found) <= _FEW_LABELS and asked in vocabulary.codes:
             known[asked] = found
     return found
 
@@ -74,7 +79,7 @@ class Direct:
             return query.asked
         asked = query.asked.copy()
         for at, measure, column in self._listed:
-            asked[at] = _similarities(measure.using(functions), asked[at], column)
+            asked[at] = _similarities(measure, asked[at], column, functions)
         return asked
 
 

@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 
 from cbr import compiled
-from cbr.arrays import Floats, Rows, picker
-from cbr.protocols import DENSE, Partition
+from cbr.arrays import Floats, Rows
+from cbr.protocols import DENSE, Key
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.retrieval.text.scores import TextScores
 from cbr.similarity.aggregation import contributions
@@ -178,17 +178,14 @@ class Explanation:
     _parts: Mapping[str, _Parts] = {}
 
     def __init__(self, scorer: Scorer, top: Top) -> None:
-        self.query, table, pick = scorer.query, scorer.table, picker(top.rows.tolist())
-        self.ids: Sequence[str] = pick(table.ids)
-        self.partitions: Sequence[Partition] = pick(table.partitions)
-        self.bodies: Sequence[str] = pick(table.bodies)
+        self.query = scorer.query
         if (local := top.local) is None:
             with np.errstate(all="ignore"):
                 local = scorer.local.similarities(top.rows)
         self._local = local
         self._weights = scorer.relevance, scorer.feature_weight, scorer.text_weight
         if scorer.text:
-            self.text = scorer.text.only(zip(self.partitions, self.ids, strict=True))
+            self.text = scorer.text.only(map(scorer.table.key, top.rows.tolist()))
         if scorer.signals:
             self._signals = [(name, weight, all[top.rows]) for name, weight, all in scorer.signals]
         if costly := self.query.shape.costly:
@@ -235,8 +232,7 @@ class Explanation:
             return None
         return compiled.native.describe(self.query.shape.rows, self._figures(), at, _LEAST_REASON)
 
-    def tagged(self, at: int) -> list[Tagged]:
-        key = self.partitions[at], self.ids[at]
+    def tagged(self, at: int, key: Key) -> list[Tagged]:
         relevance, _, text_weight = self._weights
         rows = self._features(at) if relevance else []
         for leg, similarity, share in self.text.parts(key) if self.text and relevance else ():

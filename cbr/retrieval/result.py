@@ -10,7 +10,8 @@ import attrs
 import msgspec
 
 from cbr import records
-from cbr.protocols import Key
+from cbr.arrays import picker
+from cbr.protocols import Key, Partition
 from cbr.retrieval.explanation import Code, Contribution, Explanation, Reason, Tagged
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
@@ -34,6 +35,8 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 
     id: str
     score: float
+    _partition: Partition
+    _body: str
     _why: Explanation
     _at: int
     count: int = 1
@@ -41,11 +44,16 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 
     @property
     def _key(self) -> Key:
-        return self._why.partitions[self._at], self.id
+        return self._partition, self.id
 
-    @property
-    def _body(self) -> str:
-        return self._why.bodies[self._at]
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A struct would leave out what was set on it, or read from it and then changed."""
+        return Match, msgspec.structs.astuple(self), self.__dict__
+
+    def __copy__(self) -> "Match":
+        twin = msgspec.structs.replace(self)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     @functools.cached_property
     def case(self) -> records.Record:
@@ -55,7 +63,7 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 
     @functools.cached_property
     def _rows(self) -> list[Tagged]:
-        return self._why.tagged(self._at)
+        return self._why.tagged(self._at, self._key)
 
     @property
     def breakdown(self) -> list[Contribution]:
@@ -100,7 +108,7 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
             "score": self.score,
             "count": self.count,
             "coverage": why.coverage(at),
-            "case": records.decode(why.bodies[at]),
+            "case": records.decode(self._body),
             "breakdown": breakdown,
             "reasons": reasons,
             "excerpt": self.excerpt.to_dict() if why.query.text and self.excerpt else None,
@@ -111,8 +119,9 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 
 
 def matches(scorer: Scorer, top: Top) -> list[Match]:
-    table, why = scorer.table, Explanation(scorer, top)
-    found = list(map(Match, why.ids, top.scores.tolist(), itertools.repeat(why), itertools.count()))
+    table, why, pick = scorer.table, Explanation(scorer, top), picker(top.rows.tolist())
+    cases = pick(table.ids), top.scores.tolist(), pick(table.partitions), pick(table.bodies)
+    found = list(map(Match, *cases, itertools.repeat(why), itertools.count()))
     if table.histories:
         for match, count in zip(found, table.counts[top.rows].tolist(), strict=True):
             match.count = int(count)
@@ -130,18 +139,19 @@ class Plan:
         ignored: The query's fields that have another role, and were passed over.
     """
 
-    strategy: str = "features"
-    kind: str | None = None
-    confidence: float | None = None
-    reason: str | None = None
+    strategy: str
+    kind: str | None
+    confidence: float | None
+    reason: str | None
     ignored: list[str]
 
     def __init__(self, query: Query, route: Route | None) -> None:
         self._query = query
+        self.strategy = route.strategy if route else "features"
+        self.kind = route.kind if route else None
+        self.confidence = route.confidence if route else None
+        self.reason = route.reason if route else None
         self.ignored = query.ignored
-        if route:
-            self.strategy, self.kind = route.strategy, route.kind
-            self.confidence, self.reason = route.confidence, route.reason
 
     @property
     def schema(self) -> str:

@@ -177,7 +177,7 @@ class Scorer:
         needed = peak - UNITS * order.kth_largest(top.scores, k)
         if shortfall.dtype == np.uint16:
             # A float would have NumPy convert the whole array.
-            needed = min(int(needed), 65_535)
+            needed = int(min(65_535, needed))
         if needed > cut and len(wider := (shortfall <= needed).nonzero()[0]) > len(near):
             top = self.score(wider if rows is None else rows[wider])
         return top

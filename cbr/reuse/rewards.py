@@ -118,13 +118,9 @@ def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
     """An option's nearest cases that have outcomes; if none has, its nearest cases."""
     table, ranking, index = scorer.table, scorer.query.ranking, scorer.table.by_solution()
     cases = index.cases(table.labels().codes.get(label, -1))[: table.size]
-    count = (
-        kriging.neighbours(scorer.query)
-        if kriged
-        else ranking.pool
-        if ranking.half_life
-        else ranking.k
-    )
+    count = ranking.pool if ranking.half_life else ranking.k
+    if kriged:
+        count = kriging.neighbours(scorer.query)
     top = voting.nearest(scorer, count, cases & index.rated[: table.size])
     return top if len(top.rows) else voting.nearest(scorer, ranking.k, cases)
 

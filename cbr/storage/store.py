@@ -88,12 +88,16 @@ _on_disk: "weakref.WeakSet[Store]" = weakref.WeakSet()
 
 
 @atexit.register
-def _close_the_rest() -> None:
-    """So that a program which never closes its base still starts quickly the next time."""
+def _rest_all() -> None:
+    """So that a program which never closes its base still starts quickly the next time.
+
+    The handles stay usable, for the program's own exit handlers may come later.
+    """
     for store in list(_on_disk):
-        if store._lock.acquire(blocking=False):  # A daemon thread may be in the middle of a call.
+        # A daemon thread may be in the middle of a call.
+        if os.getpid() == store._process and store._lock.acquire(blocking=False):
             with contextlib.suppress(Unavailable):
-                store.close()
+                store._rest()
             store._lock.release()
 
 
@@ -117,7 +121,11 @@ class Store:
         self._contender = journal.Contender()
         if not (backend.shelf and backend.shelf.sealed):
             self.finish_changes(())
+        self._alone = True
+        """Whether no other handle has had this backend at the same time, and written unseen."""
         if backend.shelf:
+            for other in (other for other in list(_on_disk) if other._backend is backend):
+                self._alone = other._alone = False
             _on_disk.add(self)
 
     @property
@@ -149,18 +157,24 @@ class Store:
         self._need_open()
         return self._lock
 
+    def _rest(self) -> None:
+        try:
+            with contextlib.suppress(Unavailable):  # The next handle can do without.
+                if self._alone:
+                    self.watcher.shelve()
+        finally:
+            self.watcher.clear()
+            self._backend.close()
+
     def close(self) -> None:
         if os.getpid() == self._process:
             with self._lock:
-                if self._closed:
-                    return
                 try:
-                    with contextlib.suppress(Unavailable):  # The next handle can do without.
-                        self.watcher.shelve()
+                    if not self._closed:
+                        _on_disk.discard(self)
+                        self._rest()
                 finally:
                     self._closed = True
-                    self.watcher.clear()
-                    self._backend.close()
 
     def _read_header(self) -> Header:
         text = self.backend.read_header()
@@ -339,7 +353,7 @@ class Store:
             for page in self.backend.scroll(Selection((kind,), scope), bodies=False):
                 with self._changing() as backend:
                     backend.remove([point.address for point in page])
-                self.watcher.release(fresh := {point.partition for point in page})
+                    self.watcher.release(fresh := {point.partition for point in page})
                 partitions |= fresh
                 count += len(page) * (kind in EVERY_CASE)
         if self.backend.shared and partitions:  # Tell other handles.

@@ -1,5 +1,7 @@
 import random
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -70,6 +72,7 @@ def test_a_base_that_churns_stays_the_size_of_its_live_cases(tmp_path, monkeypat
 def test_writes_during_a_compaction_reach_the_new_shard(tmp_path, monkeypatch):
     monkeypatch.setattr(compaction.Compaction, "is_due", lambda *_: True)
     monkeypatch.setattr(compaction, "_PACE", 2)
+    monkeypatch.setattr(compaction, "_PAGE", 2)
     dice, twin, busy = random.Random(0), cbr.open(":memory:", SCHEMA), 0
     with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
         for turn in range(300):
@@ -103,3 +106,26 @@ def test_without_room_for_a_copy_nothing_is_lost(tmp_path, monkeypatch):
         base.add(case(1))
     with cbr.open(folder) as base:
         assert state(base) == before
+
+
+def test_a_base_whose_writers_are_always_killed_stays_small(tmp_path):
+    cbr.open(folder := tmp_path / "base", SCHEMA).close()
+    program = """
+import cbr, os, sys
+base = cbr.open(sys.argv[1])
+base.add({"tenant": "gone", "x": 1, "v": [at + 1.5] * 1024} for at in range(500))
+base.drop({"tenant": "gone"})
+os._exit(0)
+"""
+    for _ in range(6):
+        subprocess.run([sys.executable, "-c", program, folder], check=True)
+        assert bytes_in(folder) < 14 << 20
+
+
+def test_a_few_cases_that_were_written_over_and_over_close_small(tmp_path):
+    with cbr.open(folder := tmp_path / "base", PLAIN) as base:
+        for turn in range(60):
+            base.add(
+                {"id": at, "x": turn, "blob": random.randbytes(2000).hex()} for at in range(50)
+            )
+    assert bytes_in(folder) < 2 << 20

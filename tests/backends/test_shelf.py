@@ -178,3 +178,33 @@ def test_a_program_that_never_closes_its_base_still_leaves_its_columns(tmp_path,
     with cbr.open(tmp_path / "base") as base:
         assert base.retrieve(QUERY).tied == 1000
     assert not loads
+
+
+def test_a_programs_own_exit_handler_may_still_write(folder):
+    program = f"""
+import atexit, cbr, sys
+atexit.register(lambda: base.add({case(99) | QUERY}))
+(base := cbr.open(sys.argv[1])).warm()
+"""
+    done = subprocess.run([sys.executable, "-c", program, folder], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    with cbr.open(folder) as base:
+        assert ids(base.retrieve(QUERY, k=1)) == ["99"]
+
+
+def test_a_handle_that_shared_its_backend_leaves_no_stale_copy(folder):
+    backend = edge.EdgeBackend(folder)
+    with cbr.open(backend) as writer, cbr.open(backend) as reader:
+        answers(reader)
+        writer.add(case(99) | QUERY)
+    with cbr.open(folder) as base:
+        assert ids(base.retrieve(QUERY, k=1)) == ["99"]
+
+
+def test_a_field_that_went_with_its_case_is_unknown_again(folder):
+    with cbr.open(folder) as base:
+        answers(base)
+        base.add(case(99) | {"rare": 1})
+        base.delete(case(99))
+    with cbr.open(folder) as base:
+        assert "rare" in base.retrieve(QUERY, where={"rare": 1}).warnings[0]

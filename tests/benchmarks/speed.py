@@ -1,10 +1,11 @@
-"""The whole public call, warm and with k=10, beside cbrkit and scikit-learn.
+"""The whole public call, warm and with k=10, beside cbrkit, scikit-learn and FAISS.
 
 python tests/benchmarks/speed.py [adult] [growth] [batch] [writes] [ties] [cold] [tenants] [start]
 """
 
 import gc
 import importlib.util
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -94,11 +95,15 @@ def race(label, base, frame, queries, schema=SYNTHETIC):
     model, rows = scikit(frame, queries, schema)
     ours = [match.score for match in base.retrieve(asked[0], k=K)]
     assert np.allclose(ours, 1 - model.kneighbors(rows[:1])[0][0] / frame.shape[1], atol=1e-9)
-    own, peer = [], []
+    own, peer, flat = [], [], []
+    index, singles = flat_index(frame, queries, schema)
     for _ in range(ROUNDS):
-        own += list(times(lambda query: base.retrieve(query, k=K), asked))
+        own += list(
+            times(lambda query: [(x.id, x.score) for x in base.retrieve(query, k=K)], asked)
+        )
+        flat += list(times(lambda row: index.search(row[None], K), singles[:20]))
         peer += list(times(lambda row: model.kneighbors(row[None]), rows[:20]))
-    row = {"cbr": np.median(own), "scikit-learn": np.median(peer)}
+    row = {"cbr": np.median(own), "FAISS": np.median(flat), "scikit-learn": np.median(peer)}
     if importlib.util.find_spec("cbrkit") and len(frame) <= 100_000:
         scores = cbrkit_scores(frame, schema)
         assert np.allclose(ours, scores(asked[0]), atol=1e-9)
@@ -174,23 +179,16 @@ def batch():
 
 
 def writes():
-    from cbr.retrieval import result
-
     asked, fresh = synthetic(300, 1).to_dict("records"), iter(synthetic(9000, 2).to_dict("records"))
     with tempfile.TemporaryDirectory() as folder, stored(folder, synthetic(100_000)) as base:
-        plain, both, bare = [], [], []
-        explained = result.Explanation
+        plain, both = [], []
         for _ in range(ROUNDS):
             plain += list(times(lambda query: base.retrieve(query, k=K), asked))
-            result.Explanation = lambda scorer, top: None
-            bare += list(times(lambda query: base.retrieve(query, k=K), asked))
-            result.Explanation = explained
             both += list(
                 times(lambda query: (base.add(next(fresh)), base.retrieve(query, k=K)), asked)
             )
-    plain, both, bare = map(np.median, (plain, both, bare))
+    plain, both = map(np.median, (plain, both))
     print(f"add, then query: {both:.3f} ms, {both / plain:.2f}x a plain query of {plain:.3f} ms")
-    print(f"unread reasons and breakdowns: {plain / bare - 1:.1%} more than none at all")
 
 
 def ties():
@@ -215,6 +213,7 @@ def cold():
         return took
 
     def first(folder):
+        shutil.rmtree(f"{folder}/columns")
         with cbr.open(folder) as base:
             len(base)
             return timed(base.retrieve, synthetic(1, 1).to_dict("records")[0], k=K)
@@ -222,7 +221,7 @@ def cold():
     with tempfile.TemporaryDirectory() as folder:
         stored(folder, synthetic(100_000)).close()
         own, peer = np.median([(first(folder), scroll(folder)) for _ in range(3)], axis=0)
-    print(f"first query on 100,000: {own:.2f} s, {own / peer:.2f}x a bare scroll of {peer:.2f} s")
+    print(f"100,000 from Qdrant: {own:.2f} s, {own / peer:.2f}x a bare scroll of {peer:.2f} s")
 
 
 def tenants():

@@ -1,8 +1,11 @@
+import contextlib
 import warnings
 
 import pytest
 
 import cbr
+from cbr.ingest import spool
+from cbr.ingest.checking import Checker
 from tests.samples import PLAIN, TENANTS, memory
 from tests.service.clients import client
 
@@ -82,3 +85,13 @@ def test_migrating_keeps_outcomes_and_fills_only_what_is_lacking():
     for wrong in (source, "saves/new"):
         with pytest.raises(cbr.InputError, match="another base"):
             source.migrate(wrong)
+
+
+def test_checked_records_past_a_size_wait_on_disk_and_keep_their_order(monkeypatch):
+    monkeypatch.setattr(spool, "_HELD_BYTES", 100_000)
+    checker = Checker(cbr.Schema.load(PLAIN))
+    sizes = [0] * 100 + [60_000] * 20
+    batches = [[checker.entry({"id": at, "x": 1, "z": "z" * x}, "")] for at, x in enumerate(sizes)]
+    with contextlib.closing(spool.Spool(batches)) as held:
+        assert len(held._held) == 2
+        assert list(held) == batches

@@ -114,11 +114,23 @@ def test_the_chances_of_options_are_the_same_without_it():
 
 
 def test_a_match_is_an_ordinary_object():
-    base = memory(PLAIN, [{"id": "a", "x": 1}])
-    (match,) = base.retrieve({"x": 1})
+    base = memory(PLAIN, [{"id": "a", "x": 1}, {"id": "b", "x": 2, "other": "secret"}])
+    match = base.retrieve({"x": 1})[0]
     base.add({"id": "a", "x": 9})
-    match.note = "mine"
+    match.note = match.case["note"] = "mine"
     assert {match: 1}[match] == 1
-    assert match != base.retrieve({"x": 1})[0]
-    for twin in (copy.deepcopy(match), pickle.loads(pickle.dumps(match))):
-        assert (twin.case, twin.breakdown[0].value) == ({"id": "a", "x": 1}, 1)
+    assert match != copy.copy(match)
+    assert b"secret" not in pickle.dumps(match)
+    for twin in (copy.copy(match), copy.deepcopy(match), pickle.loads(pickle.dumps(match))):
+        assert (twin.note, twin.case) == ("mine", {"id": "a", "x": 1, "note": "mine"})
+        assert twin.breakdown[0].value == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_users_measure_is_asked_anew_each_time_and_may_divide_by_zero():
+    def mine(asked, column):
+        return np.nan_to_num(np.zeros(len(column)) / 0) + levels.pop()
+
+    schema, levels = {"features": {"c": {"type": "categorical", "measure": "mine"}}}, [0.7, 0.2]
+    base = memory(schema, [{"c": "a"}], measures={"mine": mine})
+    assert [base.retrieve({"c": "a"})[0].score for _ in range(2)] == [0.2, 0.7]

@@ -16,6 +16,7 @@ KEPT = {
     "wide": (SINGLES * np.geomspace(1e-30, 1e30, 65, dtype=np.float32)).tolist(),
     "past singles": (SINGLES.astype(float) * 1e200).tolist(),
     "decimals": SINGLES.astype(float).round(4).tolist(),
+    "prices": [250000.01, 1234.5678, 20261229, *range(62)],
     "counts": [at % 4 for at in range(65)],
     "powers": [(-2.0) ** (at % 5) for at in range(65)],
     "words": [str(at) for at in range(65)],
@@ -34,6 +35,8 @@ def test_a_vector_comes_back_as_it_was_given(make, tmp_path):
         assert [match.case for match in each.retrieve({"x": 1}, k=99)] == cases
         assert ids(each.retrieve(vector=KEPT["counts"], k=1)) == ["counts"]
     assert sorted(cbr.read(tmp_path / "cases.jsonl"), key=lambda case: case["id"]) == cases
+    for id in ("counts", "powers"):
+        assert repr(base.get({"id": id})["v"]) == repr(KEPT[id])
     assert list(base.get(cases[0])) == list(cases[0])
 
 
