@@ -26,6 +26,11 @@ class Search:
         They are in order, unless there are so many ties that the similarities are None.
         """
 
+    def tops(
+        self, batch: tuple[list[Any], ...], k: int, ties: bool, /
+    ) -> list[tuple[bytearray, bytearray, bytearray | None, int] | None]:
+        """As `top` for each query, but None where hundreds tie. Other threads run meanwhile."""
+
     def scores(self, asked: list[Any], /) -> bytearray:
         """Those of all the cases that `values` has room for."""
 

@@ -19,7 +19,7 @@ from cbr.records import Record
 from cbr.retention import purging
 from cbr.retention.audit_report import Audit
 from cbr.retention.purging import Purged
-from cbr.retrieval import comparison, warming
+from cbr.retrieval import batches, comparison, warming
 from cbr.retrieval.comparison import Comparison
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.result import Result
@@ -150,7 +150,8 @@ class CaseBase:
         """
         with self._store.lock():
             parsed = self._engine.parse_many(queries, (text, vector, where, now), ranking)
-            return [self._engine.retrieve(query, Trace()) for query in parsed]
+            ready = batches.searched(self._engine, parsed, ties=False)
+            return [self._engine.retrieve(query, Trace()) for query in ready]
 
     def recommend(
         self,
@@ -264,7 +265,10 @@ class CaseBase:
             choice = Choice.of(self.schema, among, explore, sample, seed, *limits, done)
             context = text, vector, where, now
             parsed = engine.parse_many(queries, context, ranking, may_be_empty=True)
-            return [recommendation.recommend(engine, query, choice, Trace()) for query in parsed]
+            # Kriging, and a vote among some options, ask for other cases than the best k.
+            votes = among is None and self.schema.reuse.get("method") != "kriging"
+            ready = batches.searched(engine, parsed, ties=True) if votes else parsed
+            return [recommendation.recommend(engine, query, choice, Trace()) for query in ready]
 
     def next_question(
         self,

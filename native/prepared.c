@@ -115,21 +115,36 @@ static PyObject *answer(Query query, const Hit *hits, Row count, Row left_out, b
     return Py_BuildValue("NNNn", rows, scores, local, left_out);
 }
 
-static PyObject *find(Search *self, Query query, const uint8_t *mask, Row size, Row k, bool ties) {
-    PyThreadState *thread = size * query.count >= SHARED_FROM ? PyEval_SaveThread() : NULL;
+/* One query on its way through the search. */
+typedef struct {
+    Holds holds;
+    Feature *features;
+    Hit *hits;
     Row found;
-    Hit *hits = search(query, self->sketch.codes ? &self->sketch : NULL, mask, size, k, &found);
-    if (thread) PyEval_RestoreThread(thread);
-    if (!hits) return PyErr_NoMemory();
-    const Row kept = ties || found < k ? found : k;
+} Errand;
+
+static void end_errand(Errand *errand) {
+    PyMem_Free(errand->features), free(errand->hits);
+    let_go(&errand->holds);
+}
+
+/* It needs no interpreter. */
+static void run(const Search *self, Errand *errand, const uint8_t *mask, Row size, Row k) {
+    const Sketch *sketch = self->sketch.codes ? &self->sketch : NULL;
+    errand->hits =
+        search((Query){errand->features, self->count}, sketch, mask, size, k, &errand->found);
+}
+
+static PyObject *report(const Search *self, const Errand *errand, Row size, Row k, bool ties) {
+    const Row found = errand->found, kept = ties || found < k ? found : k;
     const bool ordered = !ties || found <= FEW;
-    PyObject *result = NULL;
-    if (need(size == PyList_GET_SIZE(self->ids) && size == PyList_GET_SIZE(self->partitions),
-             "the table changed during a search") &&
-        put_in_order(hits, found, ordered ? kept : 0, self->ids, self->partitions))
-        result = answer(query, hits, kept, found - kept, ordered);
-    free(hits);
-    return result;
+    if (!errand->hits) return PyErr_NoMemory();
+    if (!need(size == PyList_GET_SIZE(self->ids) && size == PyList_GET_SIZE(self->partitions),
+              "the table changed during a search") ||
+        !put_in_order(errand->hits, found, ordered ? kept : 0, self->ids, self->partitions))
+        return NULL;
+    return answer((Query){errand->features, self->count}, errand->hits, kept, found - kept,
+                  ordered);
 }
 
 /* The features with a query's values. The caller frees them, and lets go of `holds`. */
@@ -160,15 +175,49 @@ static PyObject *top(Search *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "OnOp", &asked, &k, &within, &ties) ||
         !need(k > 0 && size <= self->capacity, "the table has outgrown the search"))
         return NULL;
-    Holds holds = {0};
-    Feature *features = ask_all(self, asked, &holds);
+    Errand errand = {0};
     const uint8_t *mask = NULL;
-    if (features && (within == Py_None || ((mask = hold(&holds, within, 1, &masked)) &&
-                                           need(masked == size, "the mask does not fit"))))
-        result = find(self, (Query){features, self->count}, mask, size, k, ties);
-    PyMem_Free(features);
-    let_go(&holds);
+    if ((errand.features = ask_all(self, asked, &errand.holds)) &&
+        (within == Py_None || ((mask = hold(&errand.holds, within, 1, &masked)) &&
+                               need(masked == size, "the mask does not fit")))) {
+        PyThreadState *thread = size * self->count >= SHARED_FROM ? PyEval_SaveThread() : NULL;
+        run(self, &errand, mask, size, k);
+        if (thread) PyEval_RestoreThread(thread);
+        result = report(self, &errand, size, k, ties);
+    }
+    end_errand(&errand);
     return result;
+}
+
+static PyObject *tops(Search *self, PyObject *args) {
+    PyObject *batch;
+    Row k, size = PyList_GET_SIZE(self->ids);
+    int ties;
+    if (!PyArg_ParseTuple(args, "O!np", &PyTuple_Type, &batch, &k, &ties) ||
+        !need(k > 0 && size <= self->capacity, "the table has outgrown the search"))
+        return NULL;
+    const Row count = PyTuple_GET_SIZE(batch);
+    Errand *errands = PyMem_Calloc(count, sizeof *errands);
+    PyObject *results = errands ? PyList_New(count) : PyErr_NoMemory();
+    for (Row at = 0; results && at < count; at++)
+        if (!(errands[at].features =
+                  ask_all(self, PyTuple_GET_ITEM(batch, at), &errands[at].holds)))
+            Py_CLEAR(results);
+    PyThreadState *thread = PyEval_SaveThread();
+    for (Errand *each = errands; results && each < errands + count; each++) {
+        run(self, each, NULL, size, k);
+        if (each->found > k + FEW) free(each->hits), each->hits = NULL; /* Too many to keep. */
+    }
+    PyEval_RestoreThread(thread);
+    for (Row at = 0; results && at < count; at++) {
+        PyList_SET_ITEM(results, at,
+                        errands[at].hits ? report(self, errands + at, size, k, ties)
+                                         : Py_NewRef(Py_None));
+        if (!PyList_GET_ITEM(results, at)) Py_CLEAR(results);
+    }
+    for (Row at = 0; errands && at < count; at++) end_errand(errands + at);
+    PyMem_Free(errands);
+    return results;
 }
 
 static PyObject *score_all(Search *self, PyObject *asked) {
@@ -187,6 +236,7 @@ static PyObject *score_all(Search *self, PyObject *asked) {
 
 static PyMethodDef methods[] = {
     {"top", (PyCFunction)top, METH_VARARGS, NULL},
+    {"tops", (PyCFunction)tops, METH_VARARGS, NULL},
     {"scores", (PyCFunction)score_all, METH_O, NULL},
     {NULL},
 };

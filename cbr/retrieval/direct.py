@@ -60,13 +60,13 @@ class Direct:
 
     def __init__(self, table: Table, shape: Shape, forms: list[Any]) -> None:
         large = table.values.shape[1] * len(forms) > SKETCH_FROM_CELLS  # It may fill its room.
-        self.top = compiled.native.Search(
+        self.search = compiled.native.Search(
             _features(shape, forms),
             table.values,
             table.sketch().arrays if large else None,
             table.ids,
             table.partitions,
-        ).top
+        )
         self._listed = [
             (at, shape.features[at].measure, table.columns[shape.columns[at]])
             for at, (kind, _) in enumerate(forms)
@@ -74,7 +74,7 @@ class Direct:
         ]
 
     def asked(self, query: Query, functions: Mapping[str, Function]) -> list[Any]:
-        """The query's values, as `top` takes them."""
+        """The query's values, as the search takes them."""
         if not self._listed:
             return query.asked
         asked = query.asked.copy()

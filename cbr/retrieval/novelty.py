@@ -5,15 +5,15 @@ copies of a base agree. A table remembers each probe's nearest case, and mends t
 """
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal
 
 import numpy as np
 
+from cbr import compiled
 from cbr.arrays import Floats, Rows
 from cbr.index.cache import Stream, View
 from cbr.index.table import DRAW, SERIAL, Table
-from cbr.paths import value_at
 from cbr.retrieval import direct, pairs
 from cbr.retrieval.parser import Parser
 from cbr.retrieval.pipeline import Engine
@@ -50,15 +50,21 @@ def probes(table: Table) -> Rows:
     return np.sort(rows[found[rows].argpartition(PROBES - 1)[:PROBES]])
 
 
-def _as_query(parser: Parser, shape: Shape, table: Table, row: int) -> Query:
-    weights = zip(shape.features, shape.weights[:, 0].tolist(), strict=True)
-    ranking, case = (
-        Ranking(weights={each.name: weight for each, weight in weights}),
-        table.case(row),
-    )
-    return parser.stored_case(
-        {x.name: value_at(case, x.reader.field) for x in shape.features}, ranking
-    )
+def _as_queries(parser: Parser, shape: Shape, table: Table, rows: Rows) -> Iterator[Query]:
+    """Each case as a query of those of the shape's features that it has."""
+    names = [each.name for each in shape.features]
+    ranking = Ranking(weights=dict(zip(names, shape.weights[:, 0].tolist(), strict=True)))
+    columns = [table.columns[at] for at in shape.columns.tolist()]
+    labels = [each.vocabulary.values if each.reader.coded else None for each in columns]
+    for entries in table.values.take(rows, 1).take(shape.columns, 0).T.tolist():
+        given = {
+            name: entry if known is None else known[int(entry)]
+            for name, known, entry in zip(names, labels, entries, strict=True)
+            if entry == entry
+        }
+        own = shape if len(given) == len(names) else parser.shape(tuple(given), ranking)
+        asked = [given[each.name] for each in own.features]
+        yield Query(table.schema, ranking, (), own, asked, False, given, [])
 
 
 def _nearest(
@@ -119,14 +125,15 @@ class _Reference:
             stale = (~known).nonzero()[0]
             self._improve(engine, table, shape, asking, fresh, best, nearest)
         few = table.size <= _FEW_COSTLY or not shape.costly
-        if few and table.size * len(shape.features) <= 2 * SCAN_FROM_CELLS:
-            found, at = np.full(len(stale), -1.0), asking[stale]
-            self._improve(engine, table, shape, asking[stale], np.arange(table.size), found, at)
-            best[stale], nearest[stale] = found, at
+        searched = compiled.in_use and direct.of(table, shape)  # One search is then very quick.
+        if few and table.size * len(shape.features) <= SCAN_FROM_CELLS * (0.3 if searched else 2):
+            found, rows = np.full(len(stale), -1.0), asking[stale]
+            self._improve(engine, table, shape, asking[stale], np.arange(table.size), found, rows)
+            best[stale], nearest[stale] = found, rows
         else:
-            for place, row in zip(stale.tolist(), asking[stale].tolist(), strict=True):
-                query = _as_query(engine.parser, shape, table, row)
-                best[place], nearest[place] = _nearest(query, table, row, engine.functions)
+            queries = _as_queries(engine.parser, shape, table, asking[stale])
+            for at, row, query in zip(stale.tolist(), asking[stale].tolist(), queries, strict=True):
+                best[at], nearest[at] = _nearest(query, table, row, engine.functions)
         self.scores, self.rows = best, np.array([asking, nearest])
         self.serials, self.version = serials[self.rows], table.version
         self._against = None
@@ -163,7 +170,7 @@ def sample(view: View) -> tuple[Table, Rows]:
 
 def _streamed(engine: Engine, view: Stream, shape: Shape) -> Floats:
     held, rows = sample(view)
-    queries = [_as_query(engine.parser, shape, held, row) for row in rows.tolist()]
+    queries = list(_as_queries(engine.parser, shape, held, rows))
     best = np.zeros(len(rows))
     for page in view:
         for row, query in enumerate(queries):

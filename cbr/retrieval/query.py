@@ -93,3 +93,5 @@ class Query:
     """The query as it was given, if the schema has an adapter to hand that to."""
     empty: bool = False
     """Whether advice was asked with nothing to score. Every case is then a perfect match."""
+    ahead: tuple[Any, Any] | None = None
+    """In a batch, a search that has been made for it already, and the answer."""

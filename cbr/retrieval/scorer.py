@@ -199,15 +199,17 @@ class Scorer:
         return Top(rows[chosen], scores[chosen], local, not ties)
 
     def _pick_directly(self, found: direct.Direct, k: int, within: Mask | None, ties: bool) -> Top:
-        if self._asked is None:
-            self._asked = found.asked(self.query, self.functions)
-        mask = self._eligible if within is None else self._mask(within)
-        rows, scores, local, left_out = found.top(self._asked, k, mask, ties)
+        mask, ahead = self._eligible if within is None else self._mask(within), self.query.ahead
+        if ahead and mask is None and ahead[0] == (found, self.table.version, k, ties):
+            rows, scores, local, left_out = ahead[1]
+        else:
+            self._asked = self._asked or found.asked(self.query, self.functions)
+            rows, scores, local, left_out = found.search.top(self._asked, k, mask, ties)
         count = len(scores) >> 3
         top = Top(
             _array(count, _ROW, rows),
             _array(count, _FLOAT, scores),
-            None if local is None else _array((len(self._asked), count), _FLOAT, local),
+            None if local is None else _array((len(self.query.asked), count), _FLOAT, local),
             local is not None,
         )
         if within is None and count:

@@ -13,6 +13,7 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
     """Returns the scope's table, unless it is past the memory budget."""
     if engine.store.schema.search.names:
         importlib.import_module("cbr.retrieval.text.legs")
+    importlib.import_module("rapidfuzz.process")  # For the first label that no case has.
     for leg in engine.encoders.legs:
         engine.encoders.query(leg, "warm")
     engine.store.count(scope, "journal")  # A folder's record opens on first use.

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 
 import cbr
 from cbr import compiled
+from cbr.retrieval import batches
 from cbr.reuse import calibration
 from tests.contract.test_properties import worlds
 from tests.samples import PLAIN, memory
@@ -78,6 +79,20 @@ def test_a_match_as_plain_values_has_its_attributes_to_the_last_digit(world):
         assert plain["reasons"] == [reason.to_dict() for reason in match.reasons]
         plain["breakdown"].clear()
         assert match.to_dict()["breakdown"] == [row.to_dict() for row in match.breakdown]
+
+
+@needs_compiled
+@given(worlds(most=300))
+def test_a_batch_that_is_shared_among_threads_answers_as_single_calls_do(monkeypatch, world):
+    monkeypatch.setattr(batches, "_CORES", 3)
+    monkeypatch.setattr(batches, "_CELLS_A_THREAD", 1)
+    monkeypatch.setattr(batches, "_AHEAD", 32)
+    schema, cases, queries, k = world
+    base = memory(schema | {"solution": "move"}, [x | {"move": "uv"[x["n"] % 2]} for x in cases])
+    queries = queries + cases[:40]
+    for one, many in ((base.retrieve, base.retrieve_many), (base.recommend, base.recommend_many)):
+        singly = flat([one(query, k=k).to_dict() for query in queries])
+        assert flat([x.to_dict() for x in pickle.loads(pickle.dumps(many(queries, k=k)))]) == singly
 
 
 ODD = [None, 0, -0.0, 7, 2**63, 10**400, 1e308, float("nan"), float("inf"), True, "", " Red", "7"]
