@@ -208,3 +208,15 @@ def test_a_field_that_went_with_its_case_is_unknown_again(folder):
         base.delete(case(99))
     with cbr.open(folder) as base:
         assert "rare" in base.retrieve(QUERY, where={"rare": 1}).warnings[0]
+
+
+def test_a_change_that_was_cut_short_is_finished_before_a_copy_is_trusted(folder, monkeypatch):
+    def fail(*_):
+        raise cbr.Unavailable("The disk fell out.")
+
+    with monkeypatch.context() as patch, cbr.open(folder) as base:
+        patch.setattr(edge.EdgeBackend, "remove", fail)
+        with pytest.raises(cbr.Unavailable):
+            base.delete(case(3))
+    with cbr.open(folder) as base:
+        assert "3" not in ids(base.retrieve(QUERY, k=50))

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -180,6 +181,26 @@ def test_thousands_of_cases_that_drift_and_tie_are_ranked_as_a_loop_does(scanned
             last = round(result[-1].score, 12)
             left_out = sum(score >= last for score in every) > k
             assert result.tied == every.count(last) * left_out
+
+
+@pytest.mark.parametrize("measure", ["linear", "gaussian"])
+def test_a_new_case_beyond_all_the_others_is_found(scanned, measure):
+    feature = {"type": "numeric", "range": [0, 100], "measure": measure}
+    cases = [{"id": at, "x": at % 50, "y": at // 50} for at in range(2000)]
+    base, query = memory({"features": dict.fromkeys("xy", feature)}, cases), {"x": 100, "y": 0}
+    assert ids(base.retrieve(query, k=1)) == ["49"]
+    base.add({"id": "new", "x": 100, "y": 30})
+    assert ids(base.retrieve(query, k=1)) == ["new"]
+
+
+def test_many_queries_find_what_numpy_finds_among_all_the_cases(scanned):
+    points = np.random.default_rng(0).random((3400, 8))
+    records = [dict(zip("abcdefgh", each, strict=True)) for each in points.tolist()]
+    features = {name: {"type": "numeric", "range": [0, 1]} for name in "abcdefgh"}
+    base = memory({"features": features}, records[400:])
+    for point, result in zip(points, base.retrieve_many(records[:400], k=3), strict=False):
+        expected = np.sort(1 - np.abs(points[400:] - point).mean(1))[:-4:-1]
+        assert scores(result) == pytest.approx(expected, abs=1e-12)
 
 
 def test_a_scan_of_301_features_agrees(scanned):
