@@ -12,6 +12,7 @@ from cbr.index.sketch import CELLS, Sketch
 UNITS = 32_000
 """A scan counts a loss of 1 as this many units, and rounds down."""
 _GROUPS = 1024
+_BLOCK = 1 << 16  # Keeps the work in a core's own cache.
 
 
 def least(entries: NDArray[Any], count: int) -> tuple[float, Rows]:
@@ -34,8 +35,13 @@ def losses(sketch: Sketch, size: int, columns: Rows, floors: Floats) -> Costs:
     # `translate` looks bytes up twice as fast as NumPy does. Each pair has a factor to fit in one.
     factors = np.ceil(by_byte.max(1) / 255)
     tables = (by_byte / np.maximum(factors, 1)[:, None]).astype(np.uint8)
-    sums = np.zeros(size, np.uint16)
-    for pair in np.flatnonzero(factors).tolist():
-        found = bytearray(sketch.codes[pair, :size].data).translate(tables[pair].data)
-        sums += np.frombuffer(found, np.uint8) * np.uint16(factors[pair])
+    pairs = [(at, tables[at].tobytes(), np.uint16(factors[at])) for at in np.flatnonzero(factors)]
+    sums, spare = np.zeros(size, np.uint16), np.empty(min(size, _BLOCK), np.uint16)
+    for start in range(0, size, _BLOCK):
+        block, scaled = sums[start : start + _BLOCK], spare[: size - start]
+        for at, table, factor in pairs:
+            found = bytearray(sketch.codes[at, start : start + len(block)].data).translate(table)
+            scaled[:] = np.frombuffer(found, np.uint8)
+            scaled *= factor
+            block += scaled
     return sums

@@ -193,13 +193,14 @@ def test_a_new_case_beyond_all_the_others_is_found(scanned, measure):
     assert ids(base.retrieve(query, k=1)) == ["new"]
 
 
-def test_many_queries_find_what_numpy_finds_among_all_the_cases(scanned):
-    points = np.random.default_rng(0).random((3400, 8))
+@pytest.mark.parametrize("k", [1, 20])
+def test_many_queries_find_what_numpy_finds_among_all_the_cases(scanned, k):
+    points = np.random.default_rng(0).random((9400, 8))
     records = [dict(zip("abcdefgh", each, strict=True)) for each in points.tolist()]
     features = {name: {"type": "numeric", "range": [0, 1]} for name in "abcdefgh"}
     base = memory({"features": features}, records[400:])
-    for point, result in zip(points, base.retrieve_many(records[:400], k=3), strict=False):
-        expected = np.sort(1 - np.abs(points[400:] - point).mean(1))[:-4:-1]
+    for point, result in zip(points, base.retrieve_many(records[:400], k=k), strict=False):
+        expected = np.sort(1 - np.abs(points[400:] - point).mean(1))[::-1][:k]
         assert scores(result) == pytest.approx(expected, abs=1e-12)
 
 
