@@ -35,17 +35,16 @@ class Spool:
     """Takes in every batch before giving any out. Past a size, they wait in a temporary file."""
 
     def __init__(self, source: Iterable[list[Entry]]) -> None:
-        self.count = self._filed = room = 0
+        self.count = self._filed = size = 0
         self._held: list[list[Entry]] = []
         self._file: IO[bytes] | None = None
         try:
             for batch in source:
-                while room > _HELD_BYTES:
-                    room -= sum(map(_size, self._held[0]))
+                while size > _HELD_BYTES and self._held:
                     self._set_aside(self._held.pop(0))
                 self._held.append(batch)
                 self.count += len(batch)
-                room += sum(map(_size, batch))
+                size += sum(map(_size, batch))
         except BaseException:
             self.close()
             raise

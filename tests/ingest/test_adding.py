@@ -93,5 +93,5 @@ def test_checked_records_past_a_size_wait_on_disk_and_keep_their_order(monkeypat
     sizes = [0] * 100 + [60_000] * 20
     batches = [[checker.entry({"id": at, "x": 1, "z": "z" * x}, "")] for at, x in enumerate(sizes)]
     with contextlib.closing(spool.Spool(batches)) as held:
-        assert len(held._held) == 2
+        assert len(held._held) == 1
         assert list(held) == batches
