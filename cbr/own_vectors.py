@@ -55,16 +55,15 @@ def pack(record: dict[str, Any], field: str) -> dict[str, Any]:
     with np.errstate(all="ignore"):
         given = np.array(numbers, np.float64)
         kept = (singles := given.astype("<f4")).astype(np.float64)
-        typed = np.allclose(given.round(_MOST_DECIMALS), given, rtol=2**-51, atol=0)
     if not (np.abs(kept - given) <= np.abs(given) * 2**-23).all():  # Too large, or too small.
         return record
-    decimals = next(
-        (x for x in range(1, _MOST_DECIMALS + 1) if (kept.round(x) == given).all()), None
-    )
     if (kept == given).all():
         decimals = 0 if kinds == {int} else None
-    elif decimals is None and typed:
-        return record
+    else:
+        fitting = (x for x in range(1, _MOST_DECIMALS + 1) if (kept.round(x) == given).all())
+        decimals, rounded = next(fitting, None), given.round(_MOST_DECIMALS)
+        if decimals is None and np.allclose(rounded, given, rtol=2**-51, atol=0):
+            return record
     reserved = [_text(singles.tobytes()), decimals, path]
     return {"_cbr": reserved} | _with_value(record, path, None)
 

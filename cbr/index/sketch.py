@@ -43,26 +43,16 @@ def _width(capacity: int) -> int:
 class Sketch:
     """Numbers fall between edges, and a vocabulary's codes take the cells in turn."""
 
-    def __init__(self, edges: Floats, codes: Codes, lows: Floats, highs: Floats) -> None:
-        self.edges = edges
-        self.codes = codes
+    def __init__(self, features: Sequence[Feature], values: Floats, size: int) -> None:
+        sample, count = values[:, : size : size // _SAMPLE + 1], len(features)
+        self.edges: Floats = np.array([_edges(x, sample[at]) for at, x in enumerate(features)])
+        self.codes: Codes = np.zeros(((count + 1) // 2, _width(values.shape[1])), np.uint8)
         """A row for each two columns, with the even one in the low bits."""
-        self.lows, self.highs = lows, highs
+        self.lows, self.highs = np.full((count, CELLS), np.inf), np.full((count, CELLS), -np.inf)
         """By column and cell, the ends of the values that have been in it."""
         self.losses: dict[Hashable, Floats | None] = {}
         """By column and queried value, the least that a case in each cell loses."""
-
-    @classmethod
-    def of(cls, features: Sequence[Feature], values: Floats, size: int) -> "Sketch":
-        sample, count = values[:, : size : size // _SAMPLE + 1], len(features)
-        sketch = cls(
-            np.array([_edges(feature, sample[at]) for at, feature in enumerate(features)]),
-            np.zeros(((count + 1) // 2, _width(values.shape[1])), np.uint8),
-            np.full((count, CELLS), np.inf),
-            np.full((count, CELLS), -np.inf),
-        )
-        sketch.encode(values, 0, size)
-        return sketch
+        self.encode(values, 0, size)
 
     @property
     def arrays(self) -> tuple[Codes, Floats, Floats]:

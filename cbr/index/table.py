@@ -180,7 +180,7 @@ class Table(Listing):
     def sketch(self) -> Sketch:
         """Its cells are drawn anew once most of the cases may have come after them."""
         if self._sketch is None:
-            self._sketch = Sketch.of(list(self.schema.features.values()), self.values, self.size)
+            self._sketch = Sketch(list(self.schema.features.values()), self.values, self.size)
             self._sketch_lasts = self._writes + 2 * self.size
         return self._sketch
 

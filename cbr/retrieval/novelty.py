@@ -56,7 +56,7 @@ def _as_queries(parser: Parser, shape: Shape, table: Table, rows: Rows) -> Itera
     ranking = Ranking(weights=dict(zip(names, shape.weights[:, 0].tolist(), strict=True)))
     columns = [table.columns[at] for at in shape.columns.tolist()]
     labels = [each.vocabulary.values if each.reader.coded else None for each in columns]
-    for entries in table.values.take(rows, 1).take(shape.columns, 0).T.tolist():
+    for entries in pairs.entries(table, shape, rows).T.tolist():
         given = {
             name: entry if known is None else known[int(entry)]
             for name, known, entry in zip(names, labels, entries, strict=True)

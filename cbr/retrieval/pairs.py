@@ -51,7 +51,7 @@ def _grid(table: Table, shape: Shape, at: int, functions: Mapping[str, Function]
     return grid
 
 
-def _entries(table: Table, shape: Shape, rows: Rows) -> Floats:
+def entries(table: Table, shape: Shape, rows: Rows) -> Floats:
     """A row for each of the shape's features."""
     return table.values.take(rows, 1).take(shape.columns, 0)
 
@@ -61,9 +61,9 @@ def scores(
 ) -> Floats:
     """What each stored case scores, with each asking case as the query."""
     step = max(1, _CHUNK_CELLS // max(1, len(shape.features) * len(stored)))
-    held, parts = _entries(table, shape, stored), []
+    held, parts = entries(table, shape, stored), []
     for start in range(0, len(asking), step):
-        asked = _entries(table, shape, some := asking[start : start + step])
+        asked = entries(table, shape, some := asking[start : start + step])
         with np.errstate(all="ignore"):
             alike = asked[:, :, None] - held[:, None]
             np.abs(alike, out=alike)
@@ -93,7 +93,7 @@ def distances(table: Table, shape: Shape, rows: Rows, functions: Mapping[str, Fu
     """
     from scipy.spatial.distance import pdist, squareform
 
-    values = _entries(table, shape, rows)
+    values = entries(table, shape, rows)
     with np.errstate(all="ignore"):
         places = (values - values.min(1, keepdims=True)) / shape.reaches
     spans, equal = places.max(1), np.zeros(len(values), bool)  # A gap makes a span NaN.

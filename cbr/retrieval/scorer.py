@@ -199,7 +199,7 @@ class Scorer:
         return Top(rows[chosen], scores[chosen], local, not ties)
 
     def _pick_directly(self, found: direct.Direct, k: int, within: Mask | None, ties: bool) -> Top:
-        mask, ahead = self._eligible if within is None else self._mask(within), self.query.ahead
+        mask, ahead = self._mask(within), self.query.ahead
         if ahead and mask is None and ahead[0] == (found, self.table.version, k, ties):
             rows, scores, local, left_out = ahead[1]
         else:

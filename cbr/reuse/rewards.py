@@ -183,11 +183,13 @@ def krige(
 ) -> Judgment:
     """As `judge`: the option's mean reward, moved by how its nearest cases differ from that."""
     table, top = scorer.table, own_cases(scorer, label, kriged=True)
-    if top.scores @ signals.tallies(table, top.rows)[1] <= _FAINT * nearest:
+    rewards, counts = signals.tallies(table, top.rows)
+    if top.scores @ counts <= _FAINT * nearest:
         return Judgment.blank(top)
-    rewards, counts = faded(table, top.rows, now, scorer.query.ranking.half_life)
+    if half_life := scorer.query.ranking.half_life:
+        rewards, counts = faded(table, top.rows, now, half_life)
     fit, overall = kriging.Kriging(scorer, top, np.maximum(counts, 1e-9), _NOISE), earned[label]
-    if scorer.query.ranking.half_life:  # The mean of all time would bring back what has faded.
+    if half_life:  # The mean of all time would bring back what has faded.
         overall = Belief(voting.total(rewards), voting.total(counts - rewards))
     rewards, counts = rewards[fit.kept], counts[fit.kept]
     terms = fit.influences * (rewards - overall.mean * counts) / np.maximum(counts, 1e-9)
