@@ -14,7 +14,7 @@ from typing import IO, Any, Literal, Self, Unpack
 from cbr import records, shapes
 from cbr.ingest import writing
 from cbr.ingest.writing import Progress
-from cbr.protocols import Kind
+from cbr.protocols import Kind, scope_of
 from cbr.records import Record
 from cbr.retention import purging
 from cbr.retention.audit_report import Audit
@@ -29,19 +29,23 @@ from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
 from cbr.similarity.measure import Function
 from cbr.storage import events, info, keys
+from cbr.storage.claims import Use
 from cbr.storage.info import Info
+from cbr.storage.store import allowed
 
 Fields = Mapping[str, Any]
 Costs = Mapping[Any, Mapping[Any, float]]
 Time = dt.date | str | float
+_QUERY = Use.QUERY
 _COUNT = shapes.integer(1, 2**62)
 
 
 class CaseBase:
     """A handle on stored cases. Get one from `cbr.open`, and close it or use it in a `with`.
 
-    Threads may share a handle; processes each open their own. `len(base)` counts the cases in use.
-    Every call raises `Unavailable` if the handle is closed or the backend fails.
+    Threads may share a handle, and their calls on different partitions run at the same time.
+    Processes each open their own. `len(base)` counts the cases in use. Every call raises
+    `Unavailable` if the handle is closed or the backend fails.
 
     A *key* is a mapping with the identity fields and the id, so a whole case is one. An *identity*
     gives each identity field a value, a list of values or `cbr.ANY`, and holds nothing else.
@@ -118,9 +122,11 @@ class CaseBase:
             >>> base.retrieve({"hp": 100}, k=1)[0]
             Match(id='b', score=0.7500)
         """
-        with self._store.lock():
+        with self._store.lock() as claim:
             trace, engine = Trace(), self._engine
-            return engine.retrieve(engine.parse(query, (text, vector, where, now), ranking), trace)
+            parsed = engine.parse(query, (text, vector, where, now), ranking)
+            claim.take(_QUERY, (parsed.scope,))
+            return engine.retrieve(parsed, trace)
 
     def retrieve_many(
         self,
@@ -148,8 +154,9 @@ class CaseBase:
         Raises:
             InputError: A query is wrong. The message gives its number, and none is answered.
         """
-        with self._store.lock():
+        with self._store.lock() as claim:
             parsed = self._engine.parse_many(queries, (text, vector, where, now), ranking)
+            claim.take(_QUERY, {query.scope for query in parsed})
             ready = batches.searched(self._engine, parsed, ties=False)
             return [self._engine.retrieve(query, Trace()) for query in ready]
 
@@ -208,9 +215,10 @@ class CaseBase:
         from cbr.reuse import recommendation
         from cbr.reuse.choice import Choice
 
-        with self._store.lock():
+        with self._store.lock() as claim:
             trace, engine = Trace(), self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
+            claim.take(_QUERY, (parsed.scope,))
             limits = costs, min_confidence, max_novelty
             choice = Choice.of(self.schema, among, explore, sample, seed, *limits, done)
             return recommendation.recommend(engine, parsed, choice, trace)
@@ -260,11 +268,12 @@ class CaseBase:
         from cbr.reuse import recommendation
         from cbr.reuse.choice import Choice
 
-        with self._store.lock():
+        with self._store.lock() as claim:
             engine, limits = self._engine, (costs, min_confidence, max_novelty)
             choice = Choice.of(self.schema, among, explore, sample, seed, *limits, done)
             context = text, vector, where, now
             parsed = engine.parse_many(queries, context, ranking, may_be_empty=True)
+            claim.take(_QUERY, {query.scope for query in parsed})
             # Kriging, and a vote among some options, ask for other cases than the best k.
             votes = among is None and self.schema.reuse.get("method") != "kriging"
             ready = batches.searched(engine, parsed, ties=True) if votes else parsed
@@ -309,9 +318,10 @@ class CaseBase:
         from cbr.reuse import questions
         from cbr.reuse.choice import Choice
 
-        with self._store.lock():
+        with self._store.lock() as claim:
             engine = self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
+            claim.take(_QUERY, (parsed.scope,))
             named = {} if query is None else keys.mapping(query, "The query")
             return questions.ranked(engine, parsed, named, Choice.of(self.schema, among))
 
@@ -366,9 +376,10 @@ class CaseBase:
         from cbr.reuse import counterfactuals
         from cbr.reuse.choice import Choice
 
-        with self._store.lock():
+        with self._store.lock() as claim:
             engine, context = self._engine, (text, vector, where, now)
             parsed = engine.parse(query, context, ranking, may_be_empty=True)
+            claim.take(_QUERY, (parsed.scope,))
             choice = Choice.of(
                 self.schema, among, costs=costs, min_confidence=min_confidence, done=done
             )
@@ -403,8 +414,9 @@ class CaseBase:
             InputError: The query or a key is wrong.
             NotFound: One of the cases is not in the query's partition.
         """
-        with self._store.lock():
+        with self._store.lock() as claim:
             parsed = self._engine.parse(query, (text, vector, None, now), ranking)
+            claim.take(_QUERY, (parsed.scope,))
             pair = keys.key(self.schema, key_a, "key_a"), keys.key(self.schema, key_b, "key_b")
             return comparison.compare(self._engine, parsed, pair)
 
@@ -429,7 +441,12 @@ class CaseBase:
         return writing.add(self._store, engine.checker, engine.encoders, records, progress)
 
     def retain(
-        self, record: Fields, *, threshold: float = 0.98, capacity: int | None = None
+        self,
+        record: Fields,
+        *,
+        threshold: float = 0.98,
+        capacity: int | None = None,
+        event_id: str | int | None = None,
     ) -> Record:
         """Learn from one experience: store it, or merge it into a twin with the same solution.
 
@@ -440,18 +457,19 @@ class CaseBase:
             capacity: The most cases that the partition keeps. Past it, one case folds into the
                 nearest with its solution, which takes over its count and outcomes; and old
                 outcomes are kept as sums.
+            event_id: Names the experience within its partition. Given again within a week, it
+                stores nothing more, so a retry is safe.
 
         Returns:
             The key of the case that now stands for the record, for `record_outcome`.
 
         Raises:
-            InputError: The record does not fit the schema.
+            InputError: The record does not fit the schema, or the event id was another record's.
         """
         from cbr.retention import retain
 
         limits = retain.Limits.of(threshold, capacity)
-        with self._store.lock():
-            return keys.spelled(self.schema, retain.retain(self._engine, record, limits))
+        return keys.spelled(self.schema, retain.retain(self._engine, record, limits, event_id))
 
     def retain_episode(
         self,
@@ -460,6 +478,7 @@ class CaseBase:
         discount: float = 1,
         threshold: float = 0.98,
         capacity: int | None = None,
+        event_id: str | int | None = None,
     ) -> list[Record]:
         """Learn from a whole game: retain each step with the rewards that followed it.
 
@@ -469,13 +488,15 @@ class CaseBase:
             discount: From 0 to 1: how much a reward counts for each step that it lies ahead.
             threshold: As for `retain`.
             capacity: As for `retain`.
+            event_id: Names the episode. Given again within a week, it retains only the steps that
+                a failure left out, so a retry is safe.
 
         Returns:
             For each step, the key of the case that now stands for it.
 
         Raises:
             InputError: A step does not fit the schema, or its return lies outside `reward_range`.
-                Nothing is stored.
+                Or the event id was another episode's. Nothing is stored.
 
         Example:
             >>> import cbr
@@ -489,9 +510,8 @@ class CaseBase:
 
         rate = shapes.check(discount, shapes.Share, "discount")
         limits = retain.Limits.of(threshold, capacity)
-        with self._store.lock():
-            found = episodes.retain_episode(self._engine, steps, rate, limits)
-            return [keys.spelled(self.schema, key) for key in found]
+        found = episodes.retain_episode(self._engine, steps, rate, limits, event_id)
+        return [keys.spelled(self.schema, key) for key in found]
 
     def record_outcome(
         self,
@@ -519,8 +539,8 @@ class CaseBase:
         """
         from cbr.retention import outcomes
 
-        with self._store.lock():
-            case = keys.key(self.schema, key)
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
             return outcomes.record_outcome(self._engine, case, reward, at, event_id)
 
     def outcomes(self, key: Fields) -> list[Record]:
@@ -540,8 +560,9 @@ class CaseBase:
         """
         from cbr.retention import outcomes
 
-        with self._store.lock():
-            return outcomes.history(self._engine, keys.key(self.schema, key))
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.QUERY, (scope_of(case[0]),)):
+            return outcomes.history(self._engine, case)
 
     def get(self, key: Fields) -> Record | None:
         """Fetch one case, even a superseded one.
@@ -555,8 +576,9 @@ class CaseBase:
         Raises:
             InputError: The key lacks a field.
         """
-        with self._store.lock():
-            return self._store.get(keys.key(self.schema, key))
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.READ, (scope_of(case[0]),)):
+            return self._store.get(case)
 
     def cases(
         self,
@@ -583,15 +605,14 @@ class CaseBase:
             InputError: The identity lacks an identity field, or has any other key.
         """
         most = None if limit is None else shapes.check(limit, _COUNT, "limit")
-        with self._store.lock():
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
             kind: Kind = (
                 "superseded" if shapes.check(superseded, shapes.Flag, "superseded") else "case"
             )
-            pages = self._store.pages(
-                scope := keys.named_scope(self.schema, identity), kinds=(kind,)
-            )
+            pages = self._store.pages(scope, kinds=(kind,))
             points = itertools.islice(itertools.chain.from_iterable(pages), most)
-            found = sorted(points, key=lambda point: point.key)
+            found = sorted(allowed(points), key=lambda point: point.key)
             if shapes.check(history, shapes.Flag, "history"):
                 from cbr.storage import export
 
@@ -610,8 +631,9 @@ class CaseBase:
         Raises:
             InputError: The identity lacks an identity field, or has any other key.
         """
-        with self._store.lock():
-            return self._store.count(keys.named_scope(self.schema, identity))
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
+            return self._store.count(scope)
 
     def info(self, identity: Fields | None = None) -> Info:
         """Describe the base. It lists every id and outcome, so `count` is quicker.
@@ -625,8 +647,9 @@ class CaseBase:
         Raises:
             InputError: The identity lacks an identity field, or has any other key.
         """
-        with self._store.lock():
-            return info.describe(self._store, keys.named_scope(self.schema, identity))
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
+            return info.describe(self._store, scope)
 
     def supersede(
         self, key: Fields, by: Fields | str | int | None = None, reason: str | None = None
@@ -652,8 +675,9 @@ class CaseBase:
         """
         from cbr.retention import superseding
 
-        with self._store.lock():
-            superseding.supersede(self._store, keys.key(self.schema, key), by, reason)
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+            superseding.supersede(self._store, case, by, reason)
 
     def reinstate(self, key: Fields) -> bool:
         """Put a superseded case back into use, with its count and outcomes.
@@ -671,8 +695,9 @@ class CaseBase:
         """
         from cbr.retention import superseding
 
-        with self._store.lock():
-            return superseding.reinstate(self._engine, keys.key(self.schema, key))
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+            return superseding.reinstate(self._engine, case)
 
     def supersession(self, key: Fields) -> Record | None:
         """Tell whether a case is superseded, and why.
@@ -690,8 +715,9 @@ class CaseBase:
         """
         from cbr.retention import superseding
 
-        with self._store.lock():
-            return superseding.note_of(self._store, keys.key(self.schema, key))
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.READ, (scope_of(case[0]),)):
+            return superseding.note_of(self._store, case)
 
     def purge(
         self,
@@ -728,10 +754,11 @@ class CaseBase:
             >>> base.purge({}, where={"patch": {"lt": 3}}), len(base)
             (2, 1)
         """
-        with self._store.lock():
+        with self._store.lock() as claim:
             scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
             rule = purging.Rule.of(self.schema, where, max_age, now, superseded)
             dry = shapes.check(dry_run, shapes.Flag, "dry_run")
+            claim.take(Use.READ if dry else Use.WRITE, (scope,))
             return purging.purge(self._store, scope, rule, dry_run=dry)
 
     def delete(self, key: Fields) -> bool:
@@ -746,8 +773,9 @@ class CaseBase:
         Raises:
             InputError: The key lacks a field.
         """
-        with self._store.lock():
-            return self._store.delete(keys.key(self.schema, key))
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+            return self._store.delete(case)
 
     def drop(self, identity: Fields) -> int:
         """Remove whole partitions, with their outcomes. For one case, use `delete`.
@@ -762,9 +790,9 @@ class CaseBase:
             InputError: The identity lacks an identity field, or has any other key, such as the
                 id. Nothing is removed.
         """
-        with self._store.lock():
-            given = keys.mapping(identity, "The identity")
-            return self._store.drop(keys.named_scope(self.schema, given))
+        scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
+        with self._store.lock(Use.WRITE, (scope,)):
+            return self._store.drop(scope)
 
     def audit(
         self,
@@ -819,8 +847,9 @@ class CaseBase:
         """
         from cbr.storage import export
 
-        with self._store.lock():
-            export.export(self._store, keys.named_scope(self.schema, identity), output, format)
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
+            export.export(self._store, scope, output, format)
 
     def save(
         self, path: str | os.PathLike[str] | IO[bytes], identity: Fields | None = None
@@ -836,8 +865,9 @@ class CaseBase:
         """
         from cbr.storage import saving
 
-        with self._store.lock():
-            saving.save(self._store, keys.named_scope(self.schema, identity), path)
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
+            saving.save(self._store, scope, path)
 
     def migrate(
         self,
@@ -882,7 +912,7 @@ class CaseBase:
             InputError: The schema is wrong, names a measure that the handle lacks, or changes
                 the identity fields, the id field or `[search]`, which takes `migrate`.
         """
-        with self._store.lock():
+        with self._store.lock(Use.ALONE):
             self._engine.set_schema(self.schema if schema is None else Schema.load(schema))
 
     def warm(self, identity: Fields | None = None) -> None:
@@ -898,9 +928,10 @@ class CaseBase:
         """
         from cbr.reuse import recommendation
 
-        with self._store.lock():
+        scope = keys.scope_in(self.schema, identity)
+        with self._store.lock(Use.QUERY, (scope,)):
             importlib.import_module("cbr.retention.episodes")  # With all that a turn needs.
-            table = warming.warm(self._engine, keys.scope_in(self.schema, identity))
+            table = warming.warm(self._engine, scope)
             if table is not None and self.schema.solution:
                 recommendation.prepare(self._engine, table)
 
@@ -920,14 +951,13 @@ class CaseBase:
         return held and not self._store.backend.shared
 
     def ping(self) -> None:
-        """Check that the base can be reached.
+        """Check that the base can be reached, without waiting for other calls.
 
         Raises:
             NotFound: The server no longer has the base.
             Unavailable: The server does not answer, or the handle is closed.
         """
-        with self._store.lock():
-            self._store.refresh_header()
+        self._store.ping()
 
     def flush(self) -> None:
         """Make what was written so far safe against a power cut."""

@@ -6,6 +6,7 @@ failed, and `NESTING` is the most levels that a record may have.
 """
 
 from cbr import shapes, values
+from cbr.allowance import TooCostly, allowing
 from cbr.errors import listing, printable, show, unknown
 from cbr.files import cells
 from cbr.files.writing import format_of, write_records
@@ -23,6 +24,8 @@ __all__ = [
     "LEG_FAILED",
     "NESTING",
     "RANKING_SHAPES",
+    "TooCostly",
+    "allowing",
     "check",
     "format_of",
     "is_address",

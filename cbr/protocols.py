@@ -15,7 +15,7 @@ Partition = tuple[str, ...]
 Scope = tuple[tuple[str, ...] | None, ...]
 """For each identity field, the values asked for, or None for any."""
 Key = tuple[Partition, str]
-Kind = Literal["case", "superseded", "outcome", "tombstone", "journal"]
+Kind = Literal["case", "superseded", "outcome", "tombstone", "journal", "receipt", "header"]
 
 DENSE, BM25, SPLADE = "dense", "bm25", "splade"
 RRF_K = 60
@@ -38,7 +38,7 @@ class Address(NamedTuple):
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for every case.
-    """A case, an outcome of the case with this id, the trace of a removal, or a journal.
+    """A case, an outcome of the case with this id, the trace of a removal, a journal or a receipt.
 
     A superseded case has the address of a case.
     """

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -24,6 +25,7 @@ _DIALECT = layout.Dialect(
     edge, range_class=edge.RangeFloat, has_id=lambda ids: edge.HasIdCondition(set(ids))
 )
 _NO_BODY = edge.PayloadSelector.Exclude([layout.BODY])
+_UNSHELVED = frozenset({"receipt", "tombstone"})
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _open: "weakref.WeakSet[EdgeBackend]" = weakref.WeakSet()
@@ -50,7 +52,8 @@ def _explained(
     @functools.wraps(method)
     def call(self: "EdgeBackend", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         try:
-            return method(self, *args, **kwargs)
+            with self._mutex:  # A write may swap the shard for its compacted copy.
+                return method(self, *args, **kwargs)
         except BaseException as error:
             if not _is_failure(error):
                 raise
@@ -78,13 +81,15 @@ class EdgeBackend:
         self._compaction = Compaction(self._folder)
         self._unflushed = self._written = 0
         self._used = False
+        self._mutex = threading.RLock()
         _open.add(self)
 
     @property
     def shelf(self) -> FolderShelf:
         if self._shelf is None:
-            self._folder.lock()
-            self._shelf = FolderShelf(self._folder)
+            with self._mutex:
+                self._folder.lock()
+                self._shelf = self._shelf or FolderShelf(self._folder)
         return self._shelf
 
     def _load(self) -> edge.EdgeShard:
@@ -209,7 +214,8 @@ class EdgeBackend:
 
     @_explained
     def discard(self, selection: Selection) -> None:
-        self.shelf.clear()
+        if not _UNSHELVED.issuperset(selection.kinds):
+            self.shelf.clear()
         self._update(
             Operation.delete_points_by_filter(_DIALECT.selecting(selection)), layout.POINT_BYTES
         )

@@ -125,7 +125,7 @@ class MemoryBackend:
             index = self._indexes.pop(search.scope, None)
             index = index or VectorIndex(self._select(Selection(("case",), search.scope)))
             self._indexes = dict([*self._indexes.items(), (search.scope, index)][-16:])
-            return index.search(search)
+        return index.search(search)
 
     def flush(self) -> None:
         """There is no disk."""

@@ -98,7 +98,11 @@ def stored_schema(location: Any, collection: str | None) -> Schema | None:
 
 
 def open_base(
-    arguments: Arguments, *, scores: bool = False, backend: Callable[[], Any] | None = None
+    arguments: Arguments,
+    *,
+    scores: bool = False,
+    backend: Callable[[], Any] | None = None,
+    **keywords: Any,
 ) -> CaseBase:
     """An existing base. Nothing is created, even with --schema."""
     location, collection = backend or (lambda: arguments.source), arguments.collection
@@ -109,7 +113,7 @@ def open_base(
             "Check the location, or create one with `cbr add`."
         )
     schema = given_schema(arguments) or with_roles(stored, arguments)
-    return open_at(location(), schema, arguments, scores=scores, collection=collection)
+    return open_at(location(), schema, arguments, scores=scores, collection=collection, **keywords)
 
 
 def open_to_learn(arguments: Arguments) -> CaseBase:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
@@ -58,6 +59,8 @@ class _Held:
 
 
 class Cache:
+    """A table is its claimant's to use. The list of tables is every thread's, under a mutex."""
+
     def __init__(self, store: Store, budget: int, staleness: float) -> None:
         store.watcher = self
         self.bytes = 0
@@ -65,8 +68,9 @@ class Cache:
         self._held: collections.OrderedDict[Scope, _Held] = collections.OrderedDict()
         self._wide: set[Scope] = set()  # Those held that span several partitions.
         self._too_large: dict[Scope, int] = {}  # The count of points that passed the budget.
-        self._steady: Scope | None = None
-        self._whole: Scope | None = None
+        self._steady: dict[Scope, bool] = {}  # Whether it is held whole.
+        self._mutex = threading.RLock()
+        self._widely = threading.Lock()  # Writers of different partitions meet in a wide table.
 
     @contextlib.contextmanager
     def steady(self, scope: Scope, *, whole: bool) -> Iterator[None]:
@@ -76,12 +80,13 @@ class Cache:
         """
         if scope in self._held:
             self.view(scope)
-        self._steady, self._whole = scope, scope if whole else None
         try:
+            with self._mutex:
+                self._steady[scope] = whole
             yield
         finally:
-            self._steady = self._whole = None
-            if scope in self._held:
+            with self._mutex:
+                self._steady.pop(scope, None)
                 self._count_bytes(scope)
 
     def holds(self, scope: Scope) -> bool:
@@ -90,11 +95,12 @@ class Cache:
     def view(self, scope: Scope) -> View:
         if () in scope:
             return Table(self._store.schema)
-        held = self._held.get(scope)
+        with self._mutex:
+            if held := self._held.get(scope):
+                self._held.move_to_end(scope)
         if held is None:
             return self._load(scope)
-        self._held.move_to_end(scope)
-        follower = None if scope == self._steady else held.follower
+        follower = None if scope in self._steady else held.follower
         changed = follower is not None and follower.catch_up(self._staleness)
         if changed or held.width != len(held.table.columns):
             self._count_bytes(scope)
@@ -104,7 +110,7 @@ class Cache:
         everything = Selection((*EVERY_CASE, "outcome"), scope)
         backend, schema = self._store.backend, self._store.schema
         stream = Stream(backend, schema, scope)
-        whole = scope == self._whole
+        whole = self._steady.get(scope)
         if scope in self._too_large and not whole:
             if backend.count(everything) >= self._too_large[scope]:
                 return stream
@@ -125,7 +131,7 @@ class Cache:
         shelf, partition = self._store.backend.shelf, sole_partition(scope)
         if shelf is None or partition is None or (data := shelf.take(partition)) is None:
             return None
-        if len(data) > self._budget and scope != self._whole:
+        if len(data) > self._budget and not self._steady.get(scope):
             return None
         if (table := snapshots.load(self._store.schema, partition, data)) is None:
             shelf.drop(partition)
@@ -155,44 +161,57 @@ class Cache:
             shelf.put(partition, snapshots.dump(view))
 
     def _hold(self, scope: Scope, held: _Held) -> Table:
-        self._held[scope] = held
-        if sole_partition(scope) is None:
-            self._wide.add(scope)
-        self._count_bytes(scope)
+        with self._mutex:
+            self._held[scope] = held
+            if sole_partition(scope) is None:
+                self._wide.add(scope)
+            self._count_bytes(scope)
         return held.table
 
     def _count_bytes(self, scope: Scope) -> None:
-        held = self._held[scope]
-        weight = held.table.nbytes
-        self.bytes += weight - held.bytes
-        held.bytes, held.width = weight, len(held.table.columns)
-        if self._whole is not None:
-            return
-        if held.table.needs_reload or weight > self._budget:
-            self._release(scope)
-        while self.bytes > self._budget:
-            self._release(next(iter(self._held)))
+        with self._mutex:
+            if (held := self._held.get(scope)) is None:
+                return
+            weight = held.table.nbytes
+            self.bytes += weight - held.bytes
+            held.bytes, held.width = weight, len(held.table.columns)
+            if self._steady.get(scope):
+                return
+            if held.table.needs_reload or weight > self._budget:
+                self._release(scope)
+            if self.bytes > self._budget:
+                self._make_room()
+
+    def _make_room(self) -> None:
+        """What another call holds steady stays, and counts only once that is over."""
+        busy = sum(self._held[scope].bytes for scope in self._steady if scope in self._held)
+        while self.bytes - busy > self._budget:
+            self._release(next(scope for scope in self._held if scope not in self._steady))
 
     def _release(self, scope: Scope) -> None:
-        self.bytes -= self._held.pop(scope).bytes
-        self._wide.discard(scope)
+        with self._mutex:
+            if held := self._held.pop(scope, None):
+                self.bytes -= held.bytes
+                self._wide.discard(scope)
 
-    def _scopes(self, partition: Partition) -> list[Scope]:
-        return [scope_of(partition)] + [each for each in self._wide if covers(each, partition)]
+    def _wide_over(self, partition: Partition) -> list[Scope]:
+        with self._mutex:
+            return [scope for scope in self._wide if covers(scope, partition)]
 
-    def _covering(self, partition: Partition) -> Iterator[Table]:
-        for scope in self._scopes(partition):
-            if scope in self._held:
-                yield self._held[scope].table
-                self._count_bytes(scope)
+    def _put(self, scope: Scope, points: Sequence[Point]) -> None:
+        if held := self._held.get(scope):
+            held.table.put(points)
+            self._count_bytes(scope)
 
     def put(self, points: Sequence[Point]) -> None:
         grouped = collections.defaultdict(list)
         for point in points if self._held else ():
             grouped[point.partition].append(point)
         for partition, group in grouped.items():
-            for table in self._covering(partition):
-                table.put(group)
+            self._put(scope_of(partition), group)
+            for scope in self._wide_over(partition) if self._wide else ():
+                with self._widely:
+                    self._put(scope, group)
 
     def align(self, partition: Partition, turn: Turn | None) -> None:
         if (held := self._held.get(scope := scope_of(partition))) and held.follower:
@@ -205,9 +224,8 @@ class Cache:
 
     def release(self, partitions: Iterable[Partition]) -> None:
         for partition in partitions:
-            for scope in self._scopes(partition):
-                if scope in self._held:
-                    self._release(scope)
+            for scope in (scope_of(partition), *self._wide_over(partition)):
+                self._release(scope)
 
     def clear(self) -> None:
         for scope in list(self._held):

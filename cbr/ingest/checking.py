@@ -19,7 +19,7 @@ from cbr.warning import warn
 
 _NEVER_FAILS: dict[type, object] = {float: values.number, str: values.category}  # Once plain.
 _NUMBERS, _WORDS = 1, 2
-_in_order = msgspec.json.Encoder(order="sorted").encode
+in_order = msgspec.json.Encoder(order="sorted").encode
 
 
 class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
@@ -40,7 +40,7 @@ class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
 
 
 def _fresh_id(record: records.Record) -> str:
-    digest = hashlib.blake2b(_in_order(record), digest_size=6)
+    digest = hashlib.blake2b(in_order(record), digest_size=6)
     return f"{digest.hexdigest()}-{os.urandom(6).hex()}"
 
 

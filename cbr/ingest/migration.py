@@ -9,6 +9,7 @@ from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
 from cbr.paths import value_at
 from cbr.protocols import Key
+from cbr.storage.claims import Use
 from cbr.storage.export import exported
 from cbr.storage.store import EVERY_CASE, Store
 
@@ -50,6 +51,6 @@ def migrate(
     progress: writing.Progress | None = None,
 ) -> int:
     """Copy every case and outcome. Vectors are kept where the encoder stays the same."""
-    with source.lock():
+    with source.lock(Use.READ, [()]):
         entries = _entries(source, target, constants)
         return len(writing.store_entries(target, encoders, entries, progress))

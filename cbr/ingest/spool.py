@@ -8,6 +8,7 @@ from typing import IO
 
 from cbr.errors import Unavailable
 from cbr.ingest.checking import Entry
+from cbr.protocols import Partition
 
 _BATCH, _BATCH_BYTES = 1024, 8 << 20
 _HELD_BYTES = 96 << 20
@@ -36,6 +37,7 @@ class Spool:
 
     def __init__(self, source: Iterable[list[Entry]]) -> None:
         self.count = self._filed = size = 0
+        self.partitions: set[Partition] = set()
         self._held: list[list[Entry]] = []
         self._file: IO[bytes] | None = None
         try:
@@ -44,6 +46,7 @@ class Spool:
                     self._set_aside(self._held.pop(0))
                 self._held.append(batch)
                 self.count += len(batch)
+                self.partitions.update([entry.key[0] for entry in batch])
                 size += sum(map(_size, batch))
         except BaseException:
             self.close()

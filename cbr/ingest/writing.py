@@ -12,9 +12,10 @@ from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
 from cbr.ingest.reconciling import Reconciler
 from cbr.ingest.spool import Spool, batches
-from cbr.protocols import Address, Key, Point
+from cbr.protocols import Address, Key, Point, scope_of
 from cbr.schema.model import Schema
 from cbr.storage import events, supersession
+from cbr.storage.claims import Use
 from cbr.storage.store import Store
 from cbr.warning import warn
 
@@ -105,7 +106,7 @@ def store_spool(
             spool = Spool(with_progress(encoded, "Encoding", spool.count, progress))
     ids, reconciler = list[str](), Reconciler(store)
     try:
-        with store.lock():
+        with store.lock(Use.WRITE, set(map(scope_of, spool.partitions))):
             store.note_encoders(dimension, encoders.fingerprints())
             for batch in with_progress(spool, "Storing", spool.count, progress):
                 store.write(points(store, reconciler.settled(batch)))

@@ -15,12 +15,14 @@ from cbr.paths import value_at
 from cbr.protocols import Partition, Point, Scope, Selection
 from cbr.retention import ageing, text_twins, twins
 from cbr.retention.audit_report import Audit, Pair, Standing
-from cbr.retrieval import order, signals
+from cbr.retrieval import effort, order, signals
 from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.scorer import Top
 from cbr.reuse import solutions, voting
 from cbr.schema.ranking import Ranking
 from cbr.storage import keys
+from cbr.storage.claims import Use
+from cbr.storage.store import allowed
 
 _SAME_AMOUNT = 0.05  # Of the span of a numeric solution.
 
@@ -139,9 +141,9 @@ def partitions(engine: Engine, scope: Scope) -> Iterator[Table]:
     """A copy of each partition, so that the handle is free while it is examined."""
     grouped: dict[Partition, list[Point]] = collections.defaultdict(list)
     everything = Selection(("case", "outcome"), scope)
-    with engine.store.lock():
+    with engine.store.lock(Use.READ, (scope,)):
         for page in () if () in scope else engine.store.backend.scroll(everything):
-            for point in page:
+            for point in allowed(page):
                 grouped[point.partition].append(point)
     for partition in sorted(grouped):
         table = Table.of(engine.parser.schema, sorted(grouped.pop(partition), key=lambda p: p.id))
@@ -154,6 +156,7 @@ def audit(
 ) -> Audit:
     report = Audit()
     for table in partitions(engine, scope):
+        effort.need_for_pairs(table)
         schema, examiner = table.schema, _Examiner(engine, table, threshold)
         pairs: dict[tuple[int, int], float | None] = {}
         for row, age in enumerate(ageing.ages(table, now).tolist()):

@@ -1,6 +1,7 @@
 """Learning from a whole game: each step is retained with the rewards that followed it."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from cbr import limits, records, shapes, values
@@ -8,11 +9,13 @@ from cbr.errors import InputError, Unavailable, printable, show
 from cbr.ingest import checking, writing
 from cbr.ingest.checking import Entry
 from cbr.paths import replaced, value_at
-from cbr.protocols import Address, Key
-from cbr.retention import outcomes, retain
+from cbr.protocols import Address, Key, scope_of
+from cbr.retention import outcomes, receipts, retain
+from cbr.retention.receipts import Receipt
 from cbr.retention.retain import Limits
 from cbr.retrieval.pipeline import Engine
 from cbr.schema.model import Schema
+from cbr.storage.claims import Use
 from cbr.storage.store import Store
 
 _ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
@@ -58,15 +61,13 @@ def _need_fresh_ids(store: Store, entries: list[Entry]) -> None:
             )
 
 
-def retain_episode(engine: Engine, steps: Any, discount: float, bounds: Limits) -> list[Key]:
-    store, keys = engine.store, list[Key]()
-    placed = _with_returns(store.schema, steps, discount)
-    entries = list(checking.checked(engine.checker, placed, store.header.dimension, distinct=True))
-    _need_fresh_ids(store, entries)
-    writing.encode(store, engine.encoders, entries)
+def _place(
+    engine: Engine, entries: list[Entry], bounds: Limits, slips: Sequence[Receipt | None]
+) -> list[Key]:
+    keys: list[Key] = []
     try:
-        for entry in entries:
-            keys.append(retain.place(engine, entry, bounds))
+        for entry, receipt in zip(entries, slips, strict=True):
+            keys.append(retain.place(engine, entry, bounds, receipt))
     except Unavailable as error:
         raise Unavailable(
             f"{error} The first {len(keys):,} of {len(entries):,} steps were retained for certain."
@@ -74,3 +75,19 @@ def retain_episode(engine: Engine, steps: Any, discount: float, bounds: Limits) 
     if bounds.capacity is None:
         return keys
     return [outcomes.standing_for(engine, key) or key for key in keys]
+
+
+def retain_episode(
+    engine: Engine, steps: Any, discount: float, bounds: Limits, event_id: object
+) -> list[Key]:
+    store = engine.store
+    with store.lock() as claim:
+        placed, dimension = _with_returns(store.schema, steps, discount), store.header.dimension
+        entries = list(checking.checked(engine.checker, placed, dimension, distinct=True))
+        slips = receipts.of(entries, store.schema.id, event_id)
+        claim.take(Use.WRITE, {scope_of(entry.key[0]) for entry in entries})
+        if not receipts.redeemed(store, slips):
+            _need_fresh_ids(store, entries)
+        retain.need_effort(engine, entries)
+        writing.encode(store, engine.encoders, entries)
+        return _place(engine, entries, bounds, slips)

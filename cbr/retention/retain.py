@@ -8,18 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import structs
 
-from cbr import records, shapes
+from cbr import allowance, records, shapes
 from cbr.arrays import Mask
-from cbr.index.cache import Stream
+from cbr.index.cache import Stream, tables
 from cbr.index.table import Table
 from cbr.ingest import checking, writing
 from cbr.ingest.checking import Entry
 from cbr.protocols import Address, Key, Point, scope_of
-from cbr.retention import capacity, folding, outcomes, twins
+from cbr.retention import capacity, folding, outcomes, receipts, twins
 from cbr.retention.draft import Draft
+from cbr.retention.receipts import Receipt
 from cbr.retention.twins import Probe
+from cbr.retrieval import effort
 from cbr.retrieval.pipeline import Engine
 from cbr.storage import events, supersession
+from cbr.storage.claims import Use
 from cbr.storage.events import FOLDED, MERGED, MOVED, Event, Experience
 from cbr.storage.store import Planned
 
@@ -181,18 +184,42 @@ class _Placing:
         return entry.key
 
 
-def place(engine: Engine, entry: Entry, limits: Limits) -> Key:
+def _plan(engine: Engine, entry: Entry, limits: Limits, receipt: Receipt | None) -> Planned[Key]:
+    for key in receipts.redeemed(engine.store, [receipt]) if receipt else ():
+        return [], outcomes.standing_for(engine, key) or key
+    points, key = _Placing(engine, entry, limits).plan()
+    return [*points, receipt.point(key)] if receipt else points, key
+
+
+def place(engine: Engine, entry: Entry, limits: Limits, receipt: Receipt | None) -> Key:
     partition = entry.key[0]
     with engine.cache.steady(scope_of(partition), whole=limits.capacity is not None):
-        key = engine.store.change(partition, lambda: _Placing(engine, entry, limits).plan())
+        key = engine.store.change(partition, lambda: _plan(engine, entry, limits, receipt))
         if limits.capacity is None:
             return key
         capacity.keep(engine, partition, limits.capacity)
         return outcomes.standing_for(engine, key) or key
 
 
-def retain(engine: Engine, record: Any, limits: Limits) -> Key:
-    entry = engine.checker.entry(record, "The record")
-    if entry.doubt:
-        checking.warn_of_blank(entry)
-    return place(engine, entry, limits)
+def retain(engine: Engine, record: Any, limits: Limits, event_id: object) -> Key:
+    with engine.store.lock() as claim:
+        entry = engine.checker.entry(record, "The record")
+        (receipt,) = receipts.of([entry], engine.store.schema.id, event_id)
+        if entry.doubt:
+            checking.warn_of_blank(entry)
+        claim.take(Use.WRITE, (scope_of(entry.key[0]),))
+        need_effort(engine, [entry])
+        return place(engine, entry, limits, receipt)
+
+
+def need_effort(engine: Engine, entries: list[Entry]) -> None:
+    """Each record is a query for its twin. A refusal must come before the first write."""
+    features = engine.store.schema.features.values()
+    if allowance.current() and any(feature.measure.pair_work for feature in features):
+        with allowance.allowing(calls=len(entries)):
+            for entry in entries:
+                query = engine.parser.stored_case(
+                    records.decode(entry.body), engine.parser.likeness
+                )
+                for table in tables(engine.cache.view(scope_of(entry.key[0]))):
+                    effort.need_for_query(query, table)

@@ -16,7 +16,7 @@ from cbr.index.table import Table
 from cbr.ingest.checking import Checker
 from cbr.ingest.encoders import Encoders
 from cbr.protocols import Address
-from cbr.retrieval import diversity, order, oversights, signals, where
+from cbr.retrieval import diversity, effort, order, oversights, signals, where
 from cbr.retrieval.explanation import Code
 from cbr.retrieval.oversights import Unseen
 from cbr.retrieval.parser import Parser
@@ -67,7 +67,7 @@ def need_adapter(schema: Schema, adapters: Mapping[str, Function]) -> Function |
 
 @attrs.define(eq=False)
 class Engine:
-    """All that a query needs of a handle. Call it with the store's lock held."""
+    """All that a query needs of a handle. Call it with a claim on the query's scope."""
 
     store: Store
     cache: Cache
@@ -170,11 +170,13 @@ class Engine:
         trace.warnings += query.warnings
         if isinstance(view, Table):
             table = view
+            effort.need_for_query(query, table)
             if oversights.has_unseen(query, table):
                 trace.warnings += Unseen(query).see(table).warnings()
         else:
             table, unseen = Table(query.schema), Unseen(query)
             for page in view:
+                effort.need_for_query(query, page)
                 rows = keep(Scorer(query, page, self.functions, text, now))
                 table.put(list(page.points(rows.tolist())))
                 table.fields |= page.fields

@@ -9,7 +9,7 @@ from typing import Any, overload
 import attrs
 import msgspec
 
-from cbr import records
+from cbr import allowance, records
 from cbr.arrays import picker
 from cbr.protocols import Key, Partition
 from cbr.retrieval.explanation import Code, Contribution, Explanation, Reason, Tagged
@@ -20,6 +20,7 @@ from cbr.retrieval.text.route import Route
 from cbr.schema.ranking import Ranking
 from cbr.storage import keys
 
+_MATCH_BYTES, _ROW_BYTES = 1500, 400  # As plain values, and as JSON beside them.
 _RANKING_KEYS = tuple(attrs.fields_dict(Ranking))
 _ranking_values = operator.attrgetter(*_RANKING_KEYS)
 
@@ -121,6 +122,9 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 def matches(scorer: Scorer, top: Top) -> list[Match]:
     table, why, pick = scorer.table, Explanation(scorer, top), picker(top.rows.tolist())
     cases = pick(table.ids), top.scores.tolist(), pick(table.partitions), pick(table.bodies)
+    if limit := allowance.current():
+        each = _MATCH_BYTES + _ROW_BYTES * len(scorer.query.asked)
+        limit.hold(each * len(top.rows) + allowance.RECORD_SWELL * sum(map(len, cases[3])))
     found = list(map(Match, *cases, itertools.repeat(why), itertools.count()))
     if table.histories:
         for match, count in zip(found, table.counts[top.rows].tolist(), strict=True):

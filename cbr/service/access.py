@@ -1,6 +1,7 @@
 """Who may reach which cases."""
 
 import ipaddress
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -14,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cbr import Error, InputError, Schema
 from cbr.frontend import check, key_text, show, table, unknown, value_at
 
+SKEW_SECONDS = 60
 _SHORTEST_SECRET = 32  # RFC 7518, section 3.2.
 _CLAIM = table(
     {"access": Literal["read", "write"], "identity": dict[str, Any]}, ("access", "identity")
@@ -100,20 +102,41 @@ class Verifier:
         curved = isinstance(public, ec.EllipticCurvePublicKey)
         return cls(public, ["ES256", "ES384", "ES512"] if curved else ["EdDSA"], audience)
 
+    def _claims(self, token: str) -> dict[str, Any]:
+        options: Any = {"require": ["exp"], "verify_aud": False}
+        try:
+            claims = jwt.decode(token, self.key, self.algorithms, options, leeway=SKEW_SECONDS)
+        except jwt.ImmatureSignatureError:
+            cause = (
+                f"its iat or nbf is over {SKEW_SECONDS} seconds ahead of the service's clock. "
+                "Check the issuer's clock, and that it counts in seconds"
+            )
+        except jwt.PyJWTError as error:
+            cause = str(error)
+        else:
+            if not (cause := self._fault(claims)):
+                return claims
+        raise Refusal(401, f"The token was refused: {cause}.")
+
+    def _fault(self, claims: Mapping[str, Any]) -> str:
+        if int(claims["exp"]) <= time.time():  # The leeway must not lengthen a token's life.
+            return "Signature has expired"
+        given = claims.get("aud") or []
+        if given and not self.audience:
+            return (
+                f"its aud is {show(given)}, and the service has no audience. Start it with "
+                "--jwt-audience, or issue tokens without aud"
+            )
+        if not self.audience or self.audience in (given if isinstance(given, list) else [given]):
+            return ""
+        found = f"its aud is {show(given)}" if given else "it has no aud"
+        return f"{found}, and this service's audience is {show(self.audience)}"
+
     def grant(self, schema: Schema, authorization: str) -> Grant:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer":
             raise Refusal(401, "This service needs a token. Send Authorization: Bearer TOKEN.")
-        try:
-            claims = jwt.decode(
-                token.strip(),
-                self.key,
-                self.algorithms,
-                {"require": ["exp"]},
-                audience=self.audience,
-            )
-        except jwt.PyJWTError as error:
-            raise Refusal(401, f"The token was refused: {error}.") from None
+        claims = self._claims(token.strip())
         try:
             grant = _grant_of(schema, claims)
         except InputError as error:

@@ -1,25 +1,28 @@
 """From HTTP to the operations, and back."""
 
 import importlib.resources
+import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
+from starlette.responses import StreamingResponse
 
 import cbr
 from cbr import CaseBase, Error, InputError, NotFound
-from cbr.frontend import NESTING, json_schema, show, unknown
+from cbr.frontend import NESTING, TooCostly, json_schema, key_text, show, unknown
 from cbr.service import access
 from cbr.service.access import Grant, Refusal, Verifier
+from cbr.service.dispatch import Dispatcher, Limits, Reply, Siblings
 from cbr.service.metrics import Metrics
-from cbr.service.operations import OPERATIONS, Body, Download, Operation
+from cbr.service.operations import OPERATIONS, Download, Operation
 
 Endpoint = Callable[[Request], Awaitable[Response]]
+Answer = Callable[[Request], Awaitable[Reply | Download]]
 _MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 _PAGE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -30,11 +33,12 @@ _FAILURES = {
     401: "No valid token.",
     403: "The token, or the calling site, does not allow this.",
     404: "No such case.",
-    413: "The body is too large.",
+    413: "The body is too large, or the call would take too much work or memory.",
+    429: "The tenant has too many calls under way.",
     503: "The backend or a model is unavailable.",
 }
-_BRIEF_K = 20
-_BRIEF_KEYS = {"query", "k", "weights", "min_score", "among", "explore", "sample", "seed"}
+_STATUSES = ((InputError, 400), (NotFound, 404), (TooCostly, 413))
+_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}
 _ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 _RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"description": text, "content": {"application/json": {"schema": _ERROR}}}
@@ -45,10 +49,11 @@ _RESPONSES: dict[int | str, dict[str, Any]] = {
 def _status(error: Error) -> int:
     if isinstance(error, Refusal):
         return error.status
-    return 400 if isinstance(error, InputError) else 404 if isinstance(error, NotFound) else 503
+    return next((status for kind, status in _STATUSES if isinstance(error, kind)), 503)
 
 
-async def _body(request: Request, most: int) -> Any:
+async def _body(request: Request, most: int) -> tuple[Any, int]:
+    """With its size."""
     data, too_large = bytearray(), Refusal(413, f"The body is past the limit of {most:,} bytes.")
     if int(request.headers.get("content-length", 0)) > most:
         raise too_large
@@ -57,83 +62,84 @@ async def _body(request: Request, most: int) -> Any:
             data += chunk
             if len(data) > most:
                 raise too_large
-        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf") or b"{}")
+        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf") or b"{}"), len(data)
     except RecursionError:
         raise InputError(f"The body is nested past the limit of {NESTING} levels.") from None
     except (ValueError, ClientDisconnect) as error:
         raise InputError(f"The body is not valid JSON. {error}") from None
 
 
-def _is_brief(base: CaseBase, operation: Operation, body: Body) -> bool:
-    """Whether the call only scans columns at hand, and so is not worth handing to a thread."""
-    k = body.get("k", base.schema.ranking.get("k", 5))
-    plain = not operation.writes and not base.schema.search.names and body.keys() <= _BRIEF_KEYS
-    if not plain or type(k) is not int or k > _BRIEF_K or not isinstance(body.get("query"), dict):
-        return False
-    try:
-        return base.is_warm(body["query"])
-    except InputError:
-        return False
+def _with_event_id(given: Any, header: str | None) -> Any:
+    if header is None or not isinstance(given, dict):
+        return given
+    if given.get("event_id") is not None and key_text(given["event_id"], "event_id") != header:
+        raise InputError("event_id and the header Idempotency-Key differ. Give one of the two.")
+    return given | {"event_id": header}
+
+
+def _streamed(download: Download) -> Response:
+    def chunks() -> Iterator[bytes]:
+        with download.file as file:
+            file.seek(0)
+            yield from iter(lambda: file.read(1 << 20), b"")
+
+    headers = {"content-length": str(download.file.seek(0, os.SEEK_END))}
+    headers |= {"cbr-warning": download.warning} if download.warning else {}
+    return StreamingResponse(chunks(), 200, headers, download.media_type)
 
 
 class _Service:
-    def __init__(self, base: CaseBase, verifier: Verifier | None, max_body: int) -> None:
-        self._base, self._verifier, self._max_body = base, verifier, max_body
+    def __init__(self, dispatcher: Dispatcher, verifier: Verifier | None) -> None:
+        self._dispatcher, self._verifier = dispatcher, verifier
         self.metrics = Metrics()
-        self._long_calls = 0  # Those under way, which may hold the handle for a while.
 
-    def _grant(self, request: Request) -> Grant:
+    async def _grant(self, request: Request) -> Grant:
+        await self._dispatcher.keep_up()
+        schema = self._dispatcher.base.schema
         if self._verifier:
-            return self._verifier.grant(self._base.schema, request.headers.get("authorization", ""))
+            return self._verifier.grant(schema, request.headers.get("authorization", ""))
         access.need_own_site(request.headers)
-        return Grant(self._base.schema)
+        return Grant(schema)
 
-    def endpoint(self, route: str, answer: Callable[[Request], Awaitable[Any]]) -> Endpoint:
+    def endpoint(self, route: str, answer: Answer) -> Endpoint:
         async def respond(request: Request) -> Response:
             started, status = time.perf_counter(), 200
             try:
-                content = await answer(request)
+                reply = await answer(request)
             except Error as error:
-                content, status = {"error": str(error)}, _status(error)
-            headers = {"www-authenticate": "Bearer"} if status == 401 else None
-            if isinstance(content, Download):
-                headers = {"cbr-warning": content.warning} if content.warning else None
-                response, content = Response(content.content, 200, headers, content.media_type), {}
+                reply, status = Reply.of({"error": str(error)}), _status(error)
+            if isinstance(reply, Download):
+                response, content = _streamed(reply), {}
             else:
-                encoded = msgspec.json.encode(content)
-                response = Response(encoded, status, headers, "application/json")
+                response = Response(reply.json, status, _HEADERS.get(status), "application/json")
+                content = reply.content
             self.metrics.note(route, status, time.perf_counter() - started, content)
             return response
 
         return respond
 
-    def performing(self, operation: Operation) -> Callable[[Request], Awaitable[Any]]:
-        async def answer(request: Request) -> Any:
-            grant = self._grant(request)
+    def performing(self, operation: Operation) -> Answer:
+        async def answer(request: Request) -> Reply | Download:
+            grant = await self._grant(request)
             if operation.writes and not grant.writes:
                 raise Refusal(403, "The token allows reading, and this route writes.")
-            body = operation.read(await _body(request, self._max_body))
-            brief = _is_brief(self._base, operation, body)
-            if brief and not self._long_calls:
-                return operation.perform(self._base, grant, body)
-            self._long_calls += not brief
-            try:
-                return await run_in_threadpool(operation.perform, self._base, grant, body)
-            finally:
-                self._long_calls -= not brief
+            given, size = await _body(request, self._dispatcher.limits.body)
+            if "event_id" in operation.keys:
+                given = _with_event_id(given, request.headers.get("idempotency-key"))
+            return await self._dispatcher.perform(operation, grant, given, size)
 
         return answer
 
-    async def schema(self, request: Request) -> Any:
-        return self._grant(request).schema.to_dict()
+    async def schema(self, request: Request) -> Reply:
+        return Reply.of((await self._grant(request)).schema.to_dict())
 
-    async def health(self, request: Request) -> Any:
+    async def health(self, request: Request) -> Reply:
         """Open to all, so it says nothing of the backend but that it is down."""
         try:
-            await run_in_threadpool(self._base.ping)
+            await self._dispatcher.ping()
         except Error:
             raise Refusal(503, "The case base is unavailable.") from None
-        return {"status": "ok"}
+        return Reply.of({"status": "ok"})
 
 
 async def _no_route(request: Request, error: Any) -> Response:
@@ -156,12 +162,21 @@ def _file(name: str) -> Endpoint:
     return respond
 
 
-def create(base: CaseBase, verifier: Verifier | None = None, max_body: int = 8_000_000) -> FastAPI:
+def create(
+    base: CaseBase,
+    verifier: Verifier | None = None,
+    max_body: int = Limits().body,
+    max_work: float = Limits().work,
+    max_memory: float = Limits().memory,
+    siblings: Siblings | None = None,
+) -> FastAPI:
+    """`app.state.busy()` tells whether a call is under way."""
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="cbr", version=cbr.__version__, docs_url=None, redoc_url=None)
     for status in (404, 405):
         app.add_exception_handler(status, _no_route)
-    service = _Service(base, verifier, max_body)
+    dispatcher = Dispatcher(base, Limits(max_body, max_work, max_memory), siblings)
+    service, app.state.busy = _Service(dispatcher, verifier), lambda: dispatcher.lanes.busy
     secured: dict[str, Any] = {"security": [{"token": []}]} if verifier else {}
 
     def route(method: str, path: str, answer: Any, summary: str, **extra: Any) -> None:

@@ -84,6 +84,7 @@ CHOICE = (
 )
 _RETAINING = THRESHOLD | {
     "capacity": passed("The most cases that the partition keeps.", "integer", minimum=1),
+    "event_id": passed("Repeating it stores nothing more.", ["string", "integer"]),
 }
 RETAIN = _RETAINING | {"record": RECORD}
 EPISODE = _RETAINING | {

@@ -1,9 +1,11 @@
 """What Prometheus is told. No label holds anything that a caller chose."""
 
 import functools
+import os
 from typing import Any
 
 import prometheus_client as prometheus
+from prometheus_client import multiprocess
 
 from cbr.frontend import LEG_FAILED
 
@@ -44,4 +46,8 @@ class Metrics:
                 self._fallbacks.inc(LEG_FAILED in warning)
 
     def text(self) -> bytes:
-        return prometheus.generate_latest(self._registry)
+        registry = self._registry
+        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:  # Where each worker keeps its figures.
+            registry = prometheus.CollectorRegistry()
+            multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        return prometheus.generate_latest(registry)

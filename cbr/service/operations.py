@@ -2,15 +2,27 @@
 
 import base64
 import io
+import math
+import tempfile
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from contextlib import AbstractContextManager
+from typing import IO, Any, Literal, NamedTuple
 
 import attrs
 import msgspec
 
 import cbr
 from cbr import CaseBase, InputError, NotFound, Schema
-from cbr.frontend import RANKING_SHAPES, check, show, table, value_at, warnings_to
+from cbr.frontend import (
+    RANKING_SHAPES,
+    TooCostly,
+    allowing,
+    check,
+    show,
+    table,
+    value_at,
+    warnings_to,
+)
 from cbr.service import bodies
 from cbr.service.access import Grant
 from cbr.service.bodies import ASKING, IDENTITY, KEY, QUERY, RANKING
@@ -19,6 +31,8 @@ Body = dict[str, Any]
 Call = Callable[[CaseBase, Grant, Body], Any]
 MOST_MATCHES, MOST_TUNINGS = 100_000, 10
 MOST_LOADED_BYTES = 64 << 20
+_HELD_BYTES = 8 << 20
+_TRIALS = 100  # What `what_if` is taken to try; it stops at 3,000.
 _MEDIA = {
     "jsonl": "application/jsonl",
     "csv": "text/csv",
@@ -30,17 +44,26 @@ _PREDICTIONS = {"predictions": Literal["jsonl", "csv", "tsv", "xlsx"]}
 
 
 class Download(NamedTuple):
-    content: bytes
+    file: IO[bytes]
     media_type: str
     warning: str = ""
 
 
+def _download(media_type: str, write: Callable[[IO[bytes]], object]) -> Download:
+    file = tempfile.SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115 (the response closes it)
+    write(file)
+    return Download(file, media_type)
+
+
 @attrs.frozen
 class Operation:
+    name: str
     call: Call
     keys: Mapping[str, Any]
     shape: Any
     writes: bool
+    long: bool
+    """Whether it goes through whole partitions, or asks many queries of its own."""
 
     def read(self, given: Any) -> Body:
         """A null is a key left out, but for a ranking key, where it may clear the schema's."""
@@ -65,12 +88,17 @@ OPERATIONS: dict[str, Operation] = {}
 
 
 def _route(
-    path: str, keys: Mapping[str, Any], *required: str, writes: bool = False
+    path: str, keys: Mapping[str, Any], *required: str, writes: bool = False, long: bool = False
 ) -> Callable[[Call], None]:
     def register(call: Call) -> None:
-        OPERATIONS[path] = Operation(call, keys, table(keys, required), writes)
+        OPERATIONS[path] = Operation(path, call, keys, table(keys, required), writes, long)
 
     return register
+
+
+def _unreturned(calls: int) -> AbstractContextManager[None]:
+    """For a call that asks so many queries of its own, and keeps none of their matches."""
+    return allowing(memory=math.inf, calls=calls)
 
 
 def _identity(base: CaseBase, grant: Grant, body: Body) -> dict[str, Any]:
@@ -90,9 +118,7 @@ def _queries(base: CaseBase, grant: Grant, body: Body, least: int = 1) -> list[A
     k = check(body.get("k") or base.schema.ranking.get("k", 5), RANKING_SHAPES["k"], "k")
     if len(queries) * max(k, least) > MOST_MATCHES:
         what = "k" if k >= least else "the schema's neighbours"
-        raise InputError(
-            f"The queries times {what} are past the limit of {MOST_MATCHES:,} matches."
-        )
+        raise TooCostly(f"The queries times {what} are past the limit of {MOST_MATCHES:,} matches.")
     return queries
 
 
@@ -106,7 +132,8 @@ def retrieve(base: CaseBase, grant: Grant, body: Body) -> Any:
 def retrieve_many(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A result for each query."""
     queries = _queries(base, grant, body)
-    return {"results": [result.to_dict() for result in base.retrieve_many(queries, **body)]}
+    with allowing(calls=len(queries)):
+        return {"results": [result.to_dict() for result in base.retrieve_many(queries, **body)]}
 
 
 @_route("recommend", {"query": QUERY} | ASKING | bodies.CHOICE)
@@ -119,7 +146,8 @@ def recommend(base: CaseBase, grant: Grant, body: Body) -> Any:
 def recommend_many(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Advice for each query."""
     queries = _queries(base, grant, body, base.schema.reuse.get("neighbours", 1))
-    return {"results": [advice.to_dict() for advice in base.recommend_many(queries, **body)]}
+    with allowing(calls=len(queries)):
+        return {"results": [advice.to_dict() for advice in base.recommend_many(queries, **body)]}
 
 
 @_route("next_question", {"query": QUERY} | ASKING | bodies.AMONG)
@@ -129,10 +157,11 @@ def next_question(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"questions": [question.to_dict() for question in found]}
 
 
-@_route("what_if", {"query": QUERY} | ASKING | bodies.WHAT_IF, "solution")
+@_route("what_if", {"query": QUERY} | ASKING | bodies.WHAT_IF, "solution", long=True)
 def what_if(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The smallest changes to the query that give the wanted advice."""
-    return base.what_if(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
+    with _unreturned(calls=_TRIALS):
+        return base.what_if(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
 
 
 @_route("compare", {"query": QUERY, "key_a": KEY, "key_b": KEY} | bodies.CONTEXT, "key_a", "key_b")
@@ -175,7 +204,9 @@ def get(base: CaseBase, grant: Grant, body: Body) -> Any:
     """One case, and its outcomes."""
     key = grant.confine(body["key"], "The key")
     outcomes, note = base.outcomes(key), base.supersession(key)
-    return {"case": base.get(key), "outcomes": outcomes} | ({"superseded": note} if note else {})
+    if (case := base.get(key)) is None:  # It was deleted meanwhile.
+        raise NotFound(f"There is no case {show(body['key'])}.")
+    return {"case": case, "outcomes": outcomes} | ({"superseded": note} if note else {})
 
 
 @_route(
@@ -195,21 +226,28 @@ def info(base: CaseBase, grant: Grant, body: Body) -> Any:
     return base.info(_identity(base, grant, body)).to_dict()
 
 
-@_route("export", IDENTITY | {"format": bodies.passed("The file's.", "string", enum=[*_MEDIA])})
+@_route(
+    "export",
+    IDENTITY | {"format": bodies.passed("The file's.", "string", enum=[*_MEDIA])},
+    long=True,
+)
 def export(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The cases as a file: JSON Lines, or the format that is asked for."""
-    base.export(file := io.BytesIO(), _identity(base, grant, body), **body)
-    return Download(file.getvalue(), _MEDIA[body.get("format", "jsonl")])
+    identity, media = (
+        _identity(base, grant, body),
+        _MEDIA.get(str(body.get("format")), _MEDIA["jsonl"]),
+    )
+    return _download(media, lambda file: base.export(file, identity, **body))
 
 
-@_route("save", IDENTITY)
+@_route("save", IDENTITY, long=True)
 def save(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The schema, cases, counts, outcomes and vectors as one small file."""
-    base.save(file := io.BytesIO(), _identity(base, grant, body))
-    return Download(file.getvalue(), "application/octet-stream")
+    identity = _identity(base, grant, body)
+    return _download("application/octet-stream", lambda file: base.save(file, identity))
 
 
-@_route("load", bodies.SAVED, "file", writes=True)
+@_route("load", bodies.SAVED, "file", writes=True, long=True)
 def load(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Restore a saved file's cases into partitions that are empty. The base keeps its schema."""
     try:
@@ -246,7 +284,7 @@ def drop(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"deleted": base.drop(_named(grant, body))}
 
 
-@_route("purge", _EVERY_FIELD | bodies.PURGE, "identity", writes=True)
+@_route("purge", _EVERY_FIELD | bodies.PURGE, "identity", writes=True, long=True)
 def purge(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Delete the cases that meet the conditions; or in a dry run, list them."""
     return base.purge(_named(grant, body), **body).to_dict()
@@ -267,13 +305,13 @@ def reinstate(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"reinstated": base.reinstate(grant.confine(body["key"], "The key"))}
 
 
-@_route("audit", IDENTITY | bodies.THRESHOLD | bodies.AUDIT)
+@_route("audit", IDENTITY | bodies.THRESHOLD | bodies.AUDIT, long=True)
 def audit(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Contradictions, duplicates and stale cases."""
     return base.audit(_identity(base, grant, body), **body).to_dict()
 
 
-@_route("evaluate", IDENTITY | bodies.SPLIT | bodies.EVALUATE | RANKING | _PREDICTIONS)
+@_route("evaluate", IDENTITY | bodies.SPLIT | bodies.EVALUATE | RANKING | _PREDICTIONS, long=True)
 def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
     """How well the stored cases predict each other's solutions; or each prediction, as a file."""
     if body.get("tune") and type(folds := body.get("folds")) is int and folds > MOST_TUNINGS:
@@ -281,14 +319,15 @@ def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
     cases = base.cases(_identity(base, grant, body), history=True)
     format = body.pop("predictions", None)
     own: Body = {"encoders": base.encoders, "measures": base.measures}
-    report = cbr.evaluate(cases, base.schema, **own, **body)
+    limit = body.get("limit")
+    with _unreturned(calls=min(len(cases), limit) if type(limit) is int else len(cases)):
+        report = cbr.evaluate(cases, base.schema, **own, **body)
     if format is None:
         return report.to_dict()
-    report.export(file := io.BytesIO(), format=format)
-    return Download(file.getvalue(), _MEDIA[format])
+    return _download(_MEDIA[format], lambda file: report.export(file, format=format))
 
 
-@_route("evaluate_retrieval", bodies.JUDGED | RANKING, "judgments")
+@_route("evaluate_retrieval", bodies.JUDGED | RANKING, "judgments", long=True)
 def evaluate_retrieval(base: CaseBase, grant: Grant, body: Body) -> Any:
     """How well queries with known answers are answered."""
     constants = body.pop("constants", {})
@@ -297,16 +336,18 @@ def evaluate_retrieval(base: CaseBase, grant: Grant, body: Body) -> Any:
             id: grant.confine(query | constants if isinstance(query, dict) else query, "The query")
             for id, query in body["queries"].items()
         }
+    else:
+        body["constants"] = grant.confine(constants, "constants")
+    with _unreturned(calls=len(body["judgments"])):
         return cbr.evaluate_retrieval(base, **body).to_dict()
-    constants = grant.confine(constants, "constants")
-    return cbr.evaluate_retrieval(base, constants=constants, **body).to_dict()
 
 
-@_route("tune", IDENTITY | bodies.SPLIT)
+@_route("tune", IDENTITY | bodies.SPLIT, long=True)
 def tune(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A schema that is tuned on the stored cases. Nothing is stored."""
     cases = base.cases(_identity(base, grant, body), history=True)
-    return _spelled(cbr.tune(cases, base.schema, measures=base.measures, **body))
+    with _unreturned(calls=1):
+        return _spelled(cbr.tune(cases, base.schema, measures=base.measures, **body))
 
 
 def _spelled(schema: Schema) -> Body:
@@ -356,7 +397,7 @@ def flush(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"flushed": True}
 
 
-@_route("compact", {}, writes=True)
+@_route("compact", {}, writes=True, long=True)
 def compact(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Give back the space of deleted cases. It holds up every partition, so it takes no pins."""
     grant.need_no_pins()

@@ -1,15 +1,34 @@
 """Listening, and stopping cleanly."""
 
 import ipaddress
+import multiprocessing
 import signal
 import socket
+import sys
+import threading
+import time
 from collections.abc import Callable
+from typing import Any
 
 import uvicorn
-from starlette.types import ASGIApp
+from fastapi import FastAPI
 
 from cbr import InputError, Unavailable
 from cbr.frontend import show
+
+KEEP_ALIVE_SECONDS = 900  # Some game engines do not notice that an idle connection was closed.
+_LAST_SECONDS, _TICK = 10, 0.25
+_SLICE_SECONDS = 0.001  # A short call needs the GIL several times, and waits this long for each.
+
+
+def bind(place: Any, family: socket.AddressFamily, *, shared: bool = False) -> socket.socket:
+    bound = socket.create_server(place, family=family, backlog=2048, reuse_port=shared)
+    return named(bound)
+
+
+def named(bound: socket.socket) -> socket.socket:
+    """asyncio turns off Nagle's delay only on a socket that names its protocol."""
+    return socket.socket(bound.family, socket.SOCK_STREAM, socket.IPPROTO_TCP, bound.detach())
 
 
 def listen(host: str, port: int, *, guarded: bool) -> socket.socket:
@@ -19,28 +38,43 @@ def listen(host: str, port: int, *, guarded: bool) -> socket.socket:
         found = socket.getaddrinfo(
             host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
         )
-        family, _, protocol, _, address = min(found)
-        if not guarded and not ipaddress.ip_address(address[0]).is_loopback:
+        family, _, _, _, place = min(found)
+        if not guarded and not ipaddress.ip_address(place[0]).is_loopback:
             raise InputError(
                 f"--host {show(host)} is open to other machines, which needs authentication. "
                 "Give --jwt-key, or keep to 127.0.0.1."
             )
-        bound = socket.create_server(address, family=family, backlog=2048)
+        return bind(place, family)
     except (OSError, UnicodeError) as error:
         raise Unavailable(f"Cannot listen on {show(host)}, port {port}: {error}.") from None
-    # asyncio turns off Nagle's delay only on a socket that names its protocol.
-    return socket.socket(family, socket.SOCK_STREAM, protocol, bound.detach())
 
 
-def run(app: ASGIApp, bound: socket.socket, ready: Callable[[str], None]) -> None:
+def address(bound: socket.socket) -> str:
+    host, port = bound.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def _see_out(server: uvicorn.Server, busy: Callable[[], bool]) -> None:
+    """A call is waited for however long it takes; a client that stalls is not."""
+    parent, idle = multiprocessing.parent_process(), 0.0
+    while idle < _LAST_SECONDS:
+        time.sleep(_TICK)
+        if parent and not parent.is_alive():
+            server.should_exit = True
+        idle = idle + _TICK if server.should_exit and not busy() else 0
+    server.force_exit = True
+
+
+def run(app: FastAPI, bound: socket.socket, ready: Callable[[], object]) -> None:
     """Return once a signal has come and the requests in flight are answered."""
     config = uvicorn.Config(
-        app, log_level="warning", access_log=False, timeout_graceful_shutdown=10
+        app, log_level="warning", access_log=False, timeout_keep_alive=KEEP_ALIVE_SECONDS
     )
     server = uvicorn.Server(config)
     # uvicorn raises the signal again as it ends, which would skip the closing of the base.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
-    host, port = bound.getsockname()[:2]
-    ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+    threading.Thread(target=_see_out, args=(server, app.state.busy), daemon=True).start()
+    sys.setswitchinterval(_SLICE_SECONDS)
+    ready()
     server.run([bound])

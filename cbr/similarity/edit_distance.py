@@ -25,6 +25,7 @@ class Edit(ValueMeasure):
     """
 
     prefix: bool = False
+    pair_work = 1 / 64  # The distance is worked out on a word of bits at a time.
 
     @property
     def symmetric(self) -> bool:

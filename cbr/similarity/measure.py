@@ -130,6 +130,11 @@ class Measure(Protocol):
         """Whether `between` is slow, and has ceilings to give for less effort."""
         return False
 
+    @property
+    def pair_work(self) -> float:
+        """If each item of one list meets each of the other, the steps of work for one such pair."""
+        return 0
+
     def pairing(self, query: Any, stored: Any) -> list[Paired] | None:
         """For values made of parts, which part of one went with which of the other."""
         return None

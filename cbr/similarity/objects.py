@@ -43,6 +43,10 @@ class BestPairing(ValueMeasure):
     features: tuple[Inner, ...]
     costly = True
 
+    @property
+    def pair_work(self) -> float:
+        return len(self.features)
+
     def parse_query(self, value: Any) -> Any:
         parts = tuple((each.name, each.measure.parse_query) for each in self.features)
         return ObjectReader(parts, _reader(self.features).nested)(value)

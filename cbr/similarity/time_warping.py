@@ -140,6 +140,7 @@ class TimeWarp(ValueMeasure):
 
     curve: Curve
     symmetric = costly = True
+    pair_work = 1
 
     def __call__(self, query: Series, vocabulary: Vocabulary) -> Floats:
         return self.between([query], vocabulary, vocabulary.entries).ravel()

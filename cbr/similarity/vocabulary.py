@@ -41,6 +41,8 @@ class Vocabulary:
         self.codes: dict[Hashable, int] = {}
         self.nbytes = 0
         """Roughly what the values that `add` took in hold."""
+        self.items = 0
+        """How many items the lists among those values have in all."""
         self._packed: dict[Packer, tuple[int, Packed]] = {}
         self._indexes: dict[Hashable, tuple[int, Any]] = {}
         for value in values:
@@ -57,6 +59,7 @@ class Vocabulary:
         known = len(self.values)
         if (code := self.code(value)) == known:
             self.nbytes += _VALUE_BYTES + sys.getsizeof(value) + _weight(value)
+            self.items += len(value) if isinstance(value, tuple) else 0
         return code
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from cbr import limits
+from cbr import allowance, limits
 from cbr.errors import InputError
 from cbr.files import writing
 from cbr.protocols import Scope
@@ -43,6 +43,7 @@ def save(store: Store, scope: Scope, output: Any) -> None:
                 "before compression. Save its partitions one by one, or use export."
             )
         parts.append(packer.compress(line + b"\n"))
+        allowance.hold(2 * len(parts[-1]))
     content = b"".join([PREFACE.pack(MAGIC, FORMAT, size), *parts, packer.flush()])
     writing.write(output, lambda file: file.write(content))
     if store.turns(scope) != before:

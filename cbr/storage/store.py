@@ -7,14 +7,14 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
 import attrs
 import msgspec
 
-from cbr import own_vectors, records
+from cbr import allowance, own_vectors, records
 from cbr.errors import InputError, NotFound, Unavailable
 from cbr.protocols import (
     Address,
@@ -30,6 +30,7 @@ from cbr.protocols import (
 )
 from cbr.schema.model import Schema
 from cbr.storage import journal, supersession
+from cbr.storage.claims import Claim, Claims, Use
 from cbr.storage.events import LEDGER, Experience
 from cbr.storage.header import FORMAT, Header
 from cbr.storage.journal import Turn
@@ -42,7 +43,10 @@ A tombstone, or a case that is written anew from what was read, has the stamp th
 """
 EVERY_CASE: tuple[Kind, ...] = ("case", "superseded")
 _PATIENCE_SECONDS = 60
-_TOMBSTONE_LIFE = 3600 * 1_000_000  # Far longer than a follower goes without a full comparison.
+_POINT_BYTES = 400
+_HOUR = 3600 * 1_000_000
+_LIVES: dict[Kind, int] = {"tombstone": _HOUR, "receipt": 7 * 24 * _HOUR}
+"""An hour is far longer than a follower goes without a full comparison."""
 
 
 def clock() -> int:
@@ -55,6 +59,15 @@ def with_outcomes(backend: Backend, scope: Scope, cases: Sequence[Point]) -> lis
     wanted = Selection(("outcome",), scope, outcomes_of=tuple({case.id for case in cases}))
     found = (point for page in backend.scroll(wanted) for point in page)
     return [*cases, *(point for point in found if point.key in keys)]
+
+
+def allowed(points: Iterable[Point]) -> Iterator[Point]:
+    """Points that a call is about to hold all at once."""
+    limit = allowance.current()
+    for point in points:
+        if limit:
+            limit.hold(_POINT_BYTES + allowance.RECORD_SWELL * len(point.body))
+        yield point
 
 
 def _format(points: Sequence[Point]) -> int:
@@ -95,27 +108,32 @@ def _rest_all() -> None:
     """
     for store in list(_on_disk):
         # A daemon thread may be in the middle of a call.
-        if os.getpid() == store._process and store._lock.acquire(blocking=False):
-            with contextlib.suppress(Unavailable):
+        if os.getpid() == store._process and store._claims.idle:
+            with contextlib.suppress(Unavailable), store.lock(Use.ALONE):
                 store._rest()
-            store._lock.release()
 
 
 class Store:
-    """Make each call inside `with store.lock():`, so that it has the handle to itself."""
+    """Make each call inside `with store.lock(...)`, so that it has its partitions to itself."""
 
     watcher: Watcher
     """Set by the cache, as it is made."""
 
     def __init__(self, backend: Backend, schema: Schema | None) -> None:
         self.name = backend.name
-        self._backend, self._closed, self._cut_short = backend, False, False
+        self._backend, self._closed = backend, False
+        self._cut_short = self._made_good = 0
+        self._heading, self._stamping = threading.RLock(), threading.Lock()
+        self._journaling: AbstractContextManager[object] = (
+            contextlib.nullcontext() if backend.shared else threading.RLock()
+        )
+        """Without rivals, a change is not safe to finish twice. So none may be seen under way."""
         if schema is not None and backend.read_header() is None:
             backend.create(Header(schema).dumps(), len(schema.identity))
         self.header = self._read_header()
         self.schema = schema or self.header.schema
         self.header.admit(self.schema)
-        self._lock = threading.RLock()
+        self._claims = Claims()
         self._process = os.getpid()
         self._stamp, self._swept = 0, dict[Partition, int]()
         self._contender = journal.Contender()
@@ -132,30 +150,31 @@ class Store:
     def backend(self) -> Backend:
         """Checked at each use, as another thread may close the handle while a call waits."""
         self._need_open()
-        if self._cut_short:
+        if (cut_short := self._cut_short) > self._made_good:
             self.finish_changes(())
-            self._cut_short = False
+            self._made_good = cut_short
         return self._backend
 
     def finish_changes(self, scope: Scope) -> None:
         """Carry out what a writer left in a journal. On a server, a reader may lack the right."""
-        for point in journal.unfinished(self._backend, scope):
-            with contextlib.suppress(*[Unavailable] * self._backend.shared):
-                journal.finish(self._backend, point)
+        with self._journaling:
+            for point in journal.unfinished(self._backend, scope):
+                with contextlib.suppress(*[Unavailable] * self._backend.shared):
+                    journal.finish(self._backend, point)
 
     def _need_open(self) -> None:
         if self._closed:
             raise Unavailable("This case base is closed. Open it again with cbr.open.")
 
-    def lock(self) -> AbstractContextManager[object]:
-        """The lock itself. Ctrl-C could strike a wrapper in Python while that held it."""
+    def lock(self, use: Use = Use.READ, scopes: Collection[Scope] = ()) -> Claim:
+        """With no scopes, it only keeps the handle open and its schema as it is."""
         if os.getpid() != self._process:
             raise Unavailable(
                 "This handle was opened before a fork, and cannot be used in the child process. "
                 'Open the base after the fork, or start processes with "spawn".'
             )
         self._need_open()
-        return self._lock
+        return Claim(self._claims, (use, scopes))
 
     def _rest(self) -> None:
         try:
@@ -168,7 +187,7 @@ class Store:
 
     def close(self) -> None:
         if os.getpid() == self._process:
-            with self._lock:
+            with Claim(self._claims, (Use.ALONE, ())):
                 try:
                     if not self._closed:
                         _on_disk.discard(self)
@@ -177,7 +196,7 @@ class Store:
                     self._closed = True
 
     def _read_header(self) -> Header:
-        text = self.backend.read_header()
+        text = self._backend.read_header()
         if text is None:
             raise NotFound(
                 f"There is no case base at {self.backend.name}. Check the location, or give a "
@@ -187,8 +206,15 @@ class Store:
 
     def refresh_header(self) -> Header:
         if self.backend.shared:
-            self.header = self._read_header()
+            with self._heading:
+                self.header = self._read_header()
         return self.header
+
+    def ping(self) -> None:
+        """It waits for no other call, not even for one that has the handle to itself."""
+        self.lock()
+        if self._backend.shared:
+            self._read_header()
 
     def _write_header(self, header: Header) -> None:
         if header != self.header or header.schema.digest != self.header.schema.digest:
@@ -206,6 +232,10 @@ class Store:
         news = fingerprints.keys() - self.header.fingerprints.keys()
         if not news and dimension in (None, self.header.dimension):
             return
+        with self._heading:
+            self._note_encoders(dimension, fingerprints)
+
+    def _note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:
         header = self.refresh_header()
         if dimension and header.dimension is None:
             self.backend.add_dense(dimension)
@@ -221,32 +251,30 @@ class Store:
     def _upgrade(self, points: Sequence[Point]) -> None:
         """Releases that do not know these points must now keep out."""
         if self.header.format < FORMAT and self.header.format < (needed := _format(points)):
-            header = self.refresh_header()
-            header = attrs.evolve(header, format=max(needed, header.format))
-            # A key that may write points, and not change the collection, must go on working.
-            with contextlib.suppress(*[Unavailable] * self._backend.shared):
-                self.backend.write_header(header.dumps())
-            self.header = header
+            with self._heading:
+                header = self.refresh_header()
+                self._write_header(attrs.evolve(header, format=max(needed, header.format)))
 
     def _stamped(self, points: Sequence[Point], after: int = 0) -> list[Point]:
         self._upgrade(points)
-        first = max(clock(), self._stamp + 1, after + 1)
-        self._stamp = first + len(points)
+        with self._stamping:
+            first = max(clock(), self._stamp + 1, after + 1)
+            self._stamp = first + len(points)
         return [msgspec.structs.replace(x, stamp=first + at) for at, x in enumerate(points)]
 
     @contextlib.contextmanager
-    def _changing(self) -> Iterator[Backend]:
+    def _changing(self, points: Sequence[Point]) -> Iterator[Backend]:
         backend = self.backend
         try:
             yield backend
         except BaseException:
-            self._cut_short = True
-            self.watcher.clear()  # Some of it may have been applied.
+            self._cut_short += 1
+            self.watcher.release({point.partition for point in points})  # Some may be applied.
             raise
 
     def write(self, points: Sequence[Point]) -> None:
         stamped = self._stamped(points)
-        with self._changing() as backend:
+        with self._changing(points) as backend:
             backend.write(stamped)
             self.watcher.put(stamped)
 
@@ -262,9 +290,12 @@ class Store:
         points, answer = plan()
         if points:
             stamped = self._stamped(points)
-            with self._changing() as backend:
-                journal.write_alone(backend, stamped)
+            with self._changing(points) as backend:
+                with self._journaling:
+                    journal.write_alone(backend, stamped)
                 self.watcher.put(stamped)
+            if points[-1].kind == "receipt":
+                self._sweep(partition)
         return answer
 
     def _contend(self, partition: Partition, plan: Callable[[], Planned[_T]]) -> _T:
@@ -293,12 +324,12 @@ class Store:
             self.watcher.align(head.partition, None)  # `add` writes past the journal.
             return False
         stamped = self._stamped(points, max([head.stamp, *held.values()]))
-        with self._changing() as backend:
+        with self._changing(points) as backend:
             if (turn := self._contender.commit(backend, head, stamped)) is None:
                 return False
             self.watcher.put(stamped)
             self.watcher.aligned(head.partition, turn)
-        if any(point.was for point in points):
+        if any(point.was or point.kind == "receipt" for point in points):
             self._sweep(head.partition)
         return True
 
@@ -349,9 +380,9 @@ class Store:
         self.finish_changes(scope)
         count, partitions = 0, set()
         # Outcomes go first: a drop that is cut short must leave none without their case.
-        for kind in ("outcome", "tombstone", *EVERY_CASE, "journal"):
+        for kind in ("receipt", "outcome", "tombstone", *EVERY_CASE, "journal"):
             for page in self.backend.scroll(Selection((kind,), scope), bodies=False):
-                with self._changing() as backend:
+                with self._changing(page) as backend:
                     backend.remove([point.address for point in page])
                     self.watcher.release(fresh := {point.partition for point in page})
                 partitions |= fresh
@@ -361,10 +392,11 @@ class Store:
         return count
 
     def _sweep(self, partition: Partition) -> None:
-        """Remove old tombstones. The change before it was made, so a failure here is no news."""
-        if (now := clock()) - self._swept.get(partition, 0) > _TOMBSTONE_LIFE // 10:
+        """Remove old tombstones and receipts. The change was made, so a failure is no news."""
+        if (now := clock()) - self._swept.get(partition, 0) > _HOUR // 10:
             self._swept[partition] = now
-            expired = Selection(("tombstone",), scope_of(partition), before=now - _TOMBSTONE_LIFE)
             with contextlib.suppress(Unavailable):
-                if self.backend.count(expired):
-                    self.backend.discard(expired)
+                for kind, life in _LIVES.items():
+                    expired = Selection((kind,), scope_of(partition), before=now - life)
+                    if self.backend.count(expired):
+                        self.backend.discard(expired)

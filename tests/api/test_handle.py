@@ -8,6 +8,7 @@ import threading
 import pytest
 
 import cbr
+from cbr.storage.claims import Claim, Claims, Use
 from cbr_backends import MemoryBackend
 from tests.samples import HYBRID, PLAIN, TENANTS, TOY, memory
 
@@ -36,9 +37,8 @@ def test_ctrl_c_at_any_moment_leaves_the_handle_free_for_other_threads():
 def test_a_call_that_waited_for_a_handle_that_was_then_closed_says_so(monkeypatch):
     base = memory(PLAIN, {"x": 1})
     base.warm()
-    lock = base._store.lock()
     base.close()
-    monkeypatch.setattr(base._store, "lock", lambda: lock)
+    monkeypatch.setattr(base._store, "lock", lambda *_: Claim(Claims(), (Use.READ, ())))
     for call in (lambda: base.retrieve({"x": 1}), lambda: base.add({"x": 1}), base.count):
         with pytest.raises(cbr.Unavailable, match="closed"):
             call()

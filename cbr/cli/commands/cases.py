@@ -69,7 +69,12 @@ def retain(arguments: Arguments) -> None:
     """
     with sources.open_to_learn(arguments) as base:
         record = parsing.record(arguments.fields, base.schema)
-        key = base.retain(record, threshold=arguments.threshold, capacity=arguments.capacity)
+        key = base.retain(
+            record,
+            threshold=arguments.threshold,
+            capacity=arguments.capacity,
+            event_id=arguments.event_id,
+        )
     if arguments.json:
         terminal.print_json({"key": key})
     else:
@@ -92,6 +97,7 @@ def episode(arguments: Arguments) -> None:
             discount=arguments.discount,
             threshold=arguments.threshold,
             capacity=arguments.capacity,
+            event_id=arguments.event_id,
         )
     if arguments.json:
         terminal.print_json({"keys": keys})
@@ -121,6 +127,7 @@ _LIMIT = flag("--limit", type=int, metavar="N", help="read no more than this man
 _LIMITS = (
     command.THRESHOLD,
     flag("--capacity", type=int, metavar="N", help="the most cases that the partition keeps"),
+    flag("--event-id", metavar="ID", help="giving it again stores nothing more"),
     flag("--schema", metavar="FILE", help="by default the base's own; a new base is made with it"),
 )
 _RETAIN = (flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"), *_LIMITS)

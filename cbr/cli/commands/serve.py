@@ -2,15 +2,86 @@
 
 import functools
 import os
+import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 import cbr_backends
-from cbr import InputError, Unavailable
+from cbr import CaseBase, Error, InputError, Unavailable
 from cbr.cli import command, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
-from cbr.frontend import is_address
+from cbr.frontend import is_address, warnings_to
+
+if TYPE_CHECKING:
+    from cbr.service.access import Verifier
+    from cbr.service.workers import Post
+
+_POSITIVE = ("workers", "max_body", "max_work", "max_memory")
+
+
+class _Setup:
+    """What the flags ask for. Each worker makes its own."""
+
+    def __init__(self, arguments: Arguments, key: str | None) -> None:
+        from cbr.service import access
+
+        self._arguments = arguments
+        self._backend: Callable[[], Any] | None = None
+        self.verifier = None if key is None else access.Verifier.of(key, arguments.jwt_audience)
+        if arguments.forward_token:
+            self.verifier = self._forwarding(self.verifier)
+
+    def _forwarding(self, verifier: "Verifier | None") -> "Verifier":
+        from cbr.service import forwarding
+
+        source, collection = self._arguments.source, self._arguments.collection or "cbr"
+        if not verifier or not is_address(source):
+            raise InputError("--forward-token needs a JWT key, and a Qdrant server as the source.")
+        if not (api_key := os.environ.get("QDRANT_API_KEY", "").strip()):
+            raise InputError("--forward-token needs QDRANT_API_KEY too, to open the base.")
+        forwarder = forwarding.Forwarder(collection, api_key)
+        self._backend = functools.partial(
+            cbr_backends.QdrantBackend, source, collection, token=forwarder.token
+        )
+        return attrs.evolve(verifier, admit=forwarder.admit)
+
+    def open(self, **changed: Any) -> CaseBase:
+        arguments = Arguments(**vars(self._arguments) | changed)
+        if not sources.is_base(arguments.source):
+            base = sources.open_source(arguments, scores=True)
+            terminal.warn("A file is served from memory: what clients write is lost at exit.")
+            return base
+        given = {name: getattr(arguments, name) for name in ("memory_budget", "max_staleness")}
+        keywords = {name: value for name, value in given.items() if value is not None}
+        return sources.open_base(arguments, scores=True, backend=self._backend, **keywords)
+
+    def run(self, socket: Any, ready: Callable[[], None], siblings: Any = None) -> None:
+        from cbr.service import app, server
+
+        limits = self._arguments.max_body, self._arguments.max_work, self._arguments.max_memory
+        with self.open() as base:
+            if not base.schema.identity:
+                try:
+                    base.warm()
+                except Unavailable as error:
+                    terminal.warn(str(error))
+            server.run(app.create(base, self.verifier, *limits, siblings), socket, ready)
+
+
+def _work(arguments: Arguments, key: str | None, post: "Post") -> None:
+    from cbr.service import server, workers
+
+    setup = _Setup(arguments, key)
+    stored = functools.partial(setup.open, schema=None, solution=None, ignore=[])
+    try:
+        with warnings_to(terminal.warn):
+            setup.run(server.named(post.socket), post.ready, workers.Siblings(post, stored))
+    except Error as error:
+        terminal.tell(f"error: {error}")
+        sys.exit(2)
 
 
 def serve(arguments: Arguments) -> None:
@@ -18,55 +89,46 @@ def serve(arguments: Arguments) -> None:
 
     cbr serve cars.csv --solution price
     cbr serve saves/tactics --host 0.0.0.0 --jwt-key public.pem
+    cbr serve http://localhost:6333 --collection tactics --workers 4
     """
     try:
-        from cbr.service import access, app, forwarding, server
+        from cbr.service import app, server, workers  # noqa: F401
     except ModuleNotFoundError as error:
         raise Unavailable(f'{error}. Install cbr with its extra "serve".') from None
 
+    for name in (name for name in _POSITIVE if not getattr(arguments, name) > 0):
+        raise InputError(f"--{name.replace('_', '-')} must be above 0.")
+    if arguments.workers > 1 and not is_address(arguments.source):
+        raise InputError(
+            "--workers needs a Qdrant server as the source, for one process holds a folder or a "
+            "file. Copy the base to a server with `cbr migrate`."
+        )
     key = (
         arguments.jwt_key.read_text("utf-8-sig", "replace")
         if arguments.jwt_key
         else os.environ.get("CBR_JWT_KEY")
     )
-    verifier = None if key is None else access.Verifier.of(key, arguments.jwt_audience)
-    backend = None
-    if arguments.forward_token:
-        if not verifier or not is_address(arguments.source):
-            raise InputError("--forward-token needs a JWT key, and a Qdrant server as the source.")
-        if not (api_key := os.environ.get("QDRANT_API_KEY", "").strip()):
-            raise InputError("--forward-token needs QDRANT_API_KEY too, to open the base.")
-        forwarder = forwarding.Forwarder(arguments.collection or "cbr", api_key)
-        verifier = attrs.evolve(verifier, admit=forwarder.admit)
-        backend = functools.partial(
-            cbr_backends.QdrantBackend,
-            arguments.source,
-            forwarder.collection,
-            token=forwarder.token,
-        )
-    with (
-        server.listen(arguments.host, arguments.port, guarded=verifier is not None) as socket,
-        sources.open_base(arguments, scores=True, backend=backend)
-        if backend
-        else sources.open_source(arguments, scores=True) as base,
-    ):
-        if not sources.is_base(arguments.source):
-            terminal.warn("A file is served from memory: what clients write is lost at exit.")
-        if not base.schema.identity:
-            try:
-                base.warm()
-            except Unavailable as error:
-                terminal.warn(str(error))
-        service = app.create(base, verifier, arguments.max_body)
-        server.run(service, socket, lambda url: terminal.tell(f"Serving at {url}"))
+    setup = _Setup(arguments, key)
+    with server.listen(arguments.host, arguments.port, guarded=key is not None) as socket:
+        if arguments.workers == 1:
+            setup.run(socket, lambda: terminal.tell(f"Serving at {server.address(socket)}"))
+            return
+        setup.open().close()  # So that a fault is told once.
+        work = functools.partial(_work, arguments, key)
+        workers.supervise(work, socket, arguments.workers, terminal.tell)
 
 
 _FLAGS = (
     flag("--host", default="127.0.0.1", help="any but a loopback address needs a JWT key"),
     flag("--port", type=int, default=8000, help="0 picks a free one"),
+    flag("--workers", type=int, default=1, metavar="N", help="processes, on a Qdrant server"),
     flag("--jwt-key", type=Path, metavar="FILE", help="a public key or a secret; or CBR_JWT_KEY"),
     flag("--jwt-audience", metavar="NAME", help="the aud claim that tokens must have"),
     flag("--forward-token", action="store_true", help="pass each caller's token on to Qdrant"),
     flag("--max-body", type=int, default=8_000_000, metavar="BYTES", help="the largest request"),
+    flag("--max-work", type=float, default=1e10, metavar="STEPS", help="for a request; 1e10"),
+    flag("--max-memory", type=float, default=2e8, metavar="BYTES", help="for a request; 2e8"),
+    flag("--memory-budget", type=float, metavar="BYTES", help="a worker's cached cases; 2 GiB"),
+    flag("--max-staleness", type=float, metavar="SECONDS", help="until others' writes show; 1"),
 )
 COMMANDS = (Command("serve", serve, (command.SOURCE, *_FLAGS, *command.OPENING)),)

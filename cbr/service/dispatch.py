@@ -1,0 +1,148 @@
+"""Where a call runs, and what it may cost."""
+
+import functools
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, Protocol
+
+import attrs
+import msgspec
+
+from cbr import CaseBase, InputError
+from cbr.frontend import allowing, key_text, value_at
+from cbr.service import lanes
+from cbr.service.access import Grant
+from cbr.service.operations import OPERATIONS, Download, Operation
+
+_THREADS = 128
+_BRIEF_SECONDS, _BRIEF_BYTES, _BRIEF_KINDS = 0.005, 4096, 10_000
+_BRIEF_KEYS = {"query", "k", "weights", "min_score", "among", "explore", "sample", "seed"}
+_LISTS = ("series", "sequence", "objects")
+_FIRST = ("query", "record", "key", "identity", "constants", "queries", "records", "steps")
+"""Where a body says whose cases it is about."""
+
+
+@attrs.frozen
+class Limits:
+    """Of one request."""
+
+    body: int = 8_000_000
+    work: float = 10**10
+    memory: float = 200_000_000
+
+
+class Reply(NamedTuple):
+    content: Any
+    json: bytes
+
+    @classmethod
+    def of(cls, content: Any) -> "Reply":
+        return cls(content, msgspec.json.encode(content))
+
+
+class Siblings(Protocol):
+    """The other workers of a service."""
+
+    @property
+    def ahead(self) -> bool:
+        """Whether one has stored a schema since this worker opened the base."""
+
+    def reopen(self) -> CaseBase: ...
+
+    def note_schema(self) -> None: ...
+
+
+def _tenant(base: CaseBase, grant: Grant, given: Any) -> Hashable:
+    """The value of the first identity field, by the token or else by the body."""
+    for name in base.schema.identity[:1]:
+        if grant.pins:
+            return grant.pins.get(name) or tuple(sorted(grant.pins.items()))
+        parts = given if isinstance(given, dict) else {}
+        about = next((parts[key] for key in _FIRST if parts.get(key)), None)
+        about = about[0] if isinstance(about, list) else about
+        try:
+            return (key_text(value_at(about, name), name),) if isinstance(about, dict) else None
+        except InputError:
+            break
+    return None
+
+
+class Dispatcher:
+    """A query like one that has just been quick runs at once: a thread would cost it more."""
+
+    def __init__(self, base: CaseBase, limits: Limits, siblings: Siblings | None) -> None:
+        self.base, self.limits, self._siblings = base, limits, siblings
+        self.lanes, self._pings = lanes.Lanes(_THREADS), lanes.Lanes(lanes.USUAL.running)
+        self._brief: set[Hashable] = set()
+        self._plain = functools.lru_cache(1)(self._is_plain)
+        self._unknown = 0  # Calls under way that may hold a partition for a while.
+
+    def _is_plain(self, digest: str) -> bool:
+        """Whether a query's time depends on which features it names, and little on their values."""
+        schema = self.base.schema
+        if self.base.measures or schema.search.names or "adapt" in schema.reuse:
+            return False
+        return all(feature.type not in _LISTS for feature in schema.features.values())
+
+    async def ping(self) -> None:
+        await self._pings.run(None, lanes.USUAL, 0, self.base.ping)
+
+    async def keep_up(self) -> None:
+        if self._siblings and self._siblings.ahead:
+            self.base = await self.lanes.run(self, lanes.ONE, 0, self._siblings.reopen)
+
+    def _kind(self, operation: Operation, grant: Grant, given: Any, size: int) -> Hashable:
+        """The same for queries that take about as long; None for those that cannot be told."""
+        base = self.base
+        if operation.name not in ("retrieve", "recommend") or size > _BRIEF_BYTES:
+            return None
+        if (
+            not self._plain(base.schema.digest)
+            or type(given) is not dict
+            or not given.keys() <= _BRIEF_KEYS
+        ):
+            return None
+        query = grant.confine(given.get("query"), "The query")
+        if type(query) is not dict:
+            return None
+        try:
+            if not base.is_warm(query):
+                return None
+        except InputError:
+            return None
+        identity = [value_at(query, name) for name in base.schema.identity]
+        rest = given | {"query": [identity, *query], "seed": None}
+        return operation.name, size.bit_length(), msgspec.json.encode(rest)
+
+    def _work(self, operation: Operation, grant: Grant, given: Any) -> Reply | Download:
+        with allowing(self.limits.work, self.limits.memory):
+            content = operation.perform(self.base, grant, operation.read(given))
+        if self._siblings and operation is OPERATIONS["schema/set"]:
+            self._siblings.note_schema()
+        return content if isinstance(content, Download) else Reply.of(content)
+
+    def _timed(self, kind: Hashable, work: Callable[[], Reply | Download]) -> Reply | Download:
+        started = time.thread_time()
+        reply = work()
+        if time.thread_time() - started > _BRIEF_SECONDS:
+            self._brief.discard(kind)
+        elif len(self._brief) < _BRIEF_KINDS:
+            self._brief.add(kind)
+        return reply
+
+    async def perform(
+        self, operation: Operation, grant: Grant, given: Any, size: int
+    ) -> Reply | Download:
+        work = functools.partial(self._work, operation, grant, given)
+        if kind := self._kind(operation, grant, given, size):
+            work = functools.partial(self._timed, kind, work)
+        if (brief := kind in self._brief) and not self._unknown:
+            return work()
+        width = lanes.LONG if operation.long else lanes.USUAL
+        self._unknown += not brief
+        try:
+            return await self.lanes.run(_tenant(self.base, grant, given), width, size, work)
+        finally:
+            self._unknown -= not brief
+            if operation.writes or len(self._brief) >= _BRIEF_KINDS:
+                self._brief.clear()

@@ -1,0 +1,89 @@
+"""Threads for calls, shared out so that no tenant can take them all."""
+
+import asyncio
+import collections
+import contextvars
+import functools
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import attrs
+
+from cbr.service.access import Refusal
+
+_T = TypeVar("_T")
+MOST_BYTES = 64_000_000
+"""Of the bodies in one lane."""
+
+
+class Width(NamedTuple):
+    running: int
+    waiting: int
+
+
+USUAL, LONG, ONE = Width(4, 1024), Width(2, 16), Width(1, 100_000)
+
+
+class _Job(NamedTuple):
+    work: Callable[[], Any]
+    size: int
+    future: Future[Any]
+
+
+@attrs.define
+class _Lane:
+    waiting: collections.deque[_Job] = attrs.field(factory=collections.deque)
+    running: int = 0
+    bytes: int = 0
+
+
+class Lanes:
+    """Each tenant has a lane of each width."""
+
+    def __init__(self, threads: int) -> None:
+        self._pool = ThreadPoolExecutor(threads, "cbr")
+        self._lanes: dict[Hashable, _Lane] = {}
+        self._mutex = threading.Lock()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._lanes)
+
+    async def run(self, tenant: Hashable, width: Width, size: int, work: Callable[[], _T]) -> _T:
+        future: Future[_T] = Future()
+        job = _Job(functools.partial(contextvars.copy_context().run, work), size, future)
+        with self._mutex:
+            lane = self._lanes.setdefault(name := (tenant, width), _Lane())
+            if lane.running and (
+                len(lane.waiting) >= width.waiting or lane.bytes + size > MOST_BYTES
+            ):
+                raise Refusal(
+                    429,
+                    f"This tenant has {lane.running + len(lane.waiting):,} such calls under way, "
+                    f"of {lane.bytes:,} bytes. Send this one again when some are answered.",
+                )
+            lane.bytes += size
+            if lane.running < width.running:
+                lane.running += 1
+                self._pool.submit(self._perform, name, job)
+            else:
+                lane.waiting.append(job)
+        return await asyncio.wrap_future(future)
+
+    def _perform(self, name: Hashable, job: _Job) -> None:
+        try:
+            if job.future.set_running_or_notify_cancel():
+                job.future.set_result(job.work())
+        except BaseException as error:
+            job.future.set_exception(error)
+        with self._mutex:
+            lane = self._lanes[name]
+            lane.bytes -= job.size
+            if lane.waiting:  # It goes behind other tenants' calls.
+                self._pool.submit(self._perform, name, lane.waiting.popleft())
+            elif lane.running == 1:
+                del self._lanes[name]
+            else:
+                lane.running -= 1
