@@ -1,7 +1,7 @@
 """From a location and a schema to a handle."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
 from cbr import limits, shapes
@@ -19,7 +19,7 @@ MEMORY_BUDGET = 2 << 30
 
 
 def open(
-    location: str | os.PathLike[str] | Backend,
+    location: str | os.PathLike[str] | Sequence[str] | Backend,
     schema: SchemaSource | None = None,
     *,
     collection: str | None = None,
@@ -35,7 +35,7 @@ def open(
 
     Args:
         location: ":memory:", a folder, the http(s):// address of a Qdrant server, or a backend
-            from `cbr_backends`.
+            from `cbr_backends`. For a cluster, list its addresses, or put commas between them.
         schema: A `Schema`, a path or a mapping. One that differs from the stored schema applies
             to this handle alone, until `set_schema` stores it.
         collection: The collection on a server; "cbr" by default.

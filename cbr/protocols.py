@@ -90,6 +90,15 @@ class Selection(NamedTuple):
     before: int | None = None
     outcomes_of: tuple[str, ...] | None = None
 
+    def has(self, point: Point) -> bool:
+        return (
+            point.kind in self.kinds
+            and covers(self.scope, point.partition)
+            and (self.since is None or point.stamp >= self.since)
+            and (self.before is None or point.stamp < self.before)
+            and (self.outcomes_of is None or point.id in self.outcomes_of)
+        )
+
 
 class Search(NamedTuple):
     """Each leg's best `limit` cases. Keyword statistics span the scope, whatever is left out."""
@@ -118,6 +127,16 @@ def distribution_scores(scores: Mapping[_K, float]) -> dict[_K, float]:
     mean = math.fsum(scores.values()) / len(scores)
     deviation = math.sqrt(math.fsum((x - mean) ** 2 for x in scores.values()) / (len(scores) - 1))
     return {key: 0.5 + (x - mean) / (6 * deviation) for key, x in scores.items()}
+
+
+def fused(legs: Iterable[Mapping[Key, float]], fusion: str | None) -> dict[Key, float]:
+    """What Qdrant makes of legs whose hits are best first."""
+    totals: dict[Key, float] = {}
+    for hits in legs if fusion else ():
+        ranks = {key: 1 / (RRF_K + rank) for rank, key in enumerate(hits, 1)}
+        for key, part in (ranks if fusion == "rrf" else distribution_scores(hits)).items():
+            totals[key] = totals.get(key, 0.0) + part
+    return totals
 
 
 def covers(scope: Scope, partition: Partition) -> bool:
@@ -162,6 +181,10 @@ class Backend(Protocol):
     name: str
     shared: bool
     """Whether other handles may write while this one is open."""
+
+    @property
+    def replicated(self) -> bool:
+        """Whether a write that failed may have reached some copies and not others."""
 
     @property
     def shelf(self) -> Shelf | None:

@@ -1,12 +1,15 @@
-import os
+import contextlib
 import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
+from qdrant_client import QdrantClient
 
 import cbr
 from cbr import cli, compiled
 from cbr.retrieval import direct, scorer
+from cbr_backends import QdrantBackend
+from tests.backends import real
 from tests.samples import DATA
 
 settings.register_profile(
@@ -18,35 +21,32 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-SERVER = os.environ.get("CBR_TEST_QDRANT_URL")
 
 
-@pytest.fixture(params=["memory", "edge", "client"])
-def make(request, tmp_path):
-    """Makes a new base on each backend in turn. CBR_TEST_QDRANT_URL names a real server."""
-    opened, collections = [], []
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    with real.Servers(tmp_path_factory.mktemp("qdrant")) as servers:
+        yield servers
 
-    def location():
-        if request.param != "client":
-            return ":memory:" if request.param == "memory" else tmp_path / uuid.uuid4().hex
-        from qdrant_client import QdrantClient
 
-        from cbr_backends import QdrantBackend
+@pytest.fixture(params=["memory", "edge", "client", *real.SETUPS])
+def make(request, tmp_path, servers):
+    """Makes a new base on each backend in turn; with a real server at hand, on that too."""
 
-        client = QdrantClient(SERVER or ":memory:", api_key=os.environ.get("QDRANT_API_KEY"))
-        collections.append((client, f"cbr-test-{uuid.uuid4().hex}"))
-        return QdrantBackend(*collections[-1])
+    def location(schema, keywords):
+        if request.param in real.SETUPS:
+            return stack.enter_context(servers.backend(request.param, schema, **keywords))
+        if request.param == "client":
+            return QdrantBackend(QdrantClient(":memory:"))
+        return ":memory:" if request.param == "memory" else tmp_path / uuid.uuid4().hex
 
     def make(schema, cases=(), **keywords):
-        opened.append(cbr.open(location(), schema, **keywords))
-        opened[-1].add(cases)
-        return opened[-1]
+        base = stack.enter_context(cbr.open(location(schema, keywords), schema, **keywords))
+        base.add(cases)
+        return base
 
-    yield make
-    for base in opened:
-        base.close()
-    for client, name in collections:
-        client.delete_collection(name)
+    with contextlib.ExitStack() as stack:
+        yield make
 
 
 # The slowest first, so that the fastest stays in use.

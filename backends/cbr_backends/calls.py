@@ -1,94 +1,96 @@
-"""Calls to a Qdrant server: what is tried again, and how a failure is told."""
+"""Calls to a Qdrant server: which node is asked, and what is tried again."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+import time
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 import attrs
 import tenacity
-from qdrant_client import models
-from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
-from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
+from qdrant_client import QdrantClient, models
 
-from cbr.errors import Unavailable, printable
+from cbr.errors import Unavailable
+from cbr_backends import failures
+from cbr_backends.failures import Denied, Failure, Unconfirmed
+from cbr_backends.nodes import Node, Secrets
 
 _T = TypeVar("_T")
+Request = Callable[[QdrantClient], _T]
 _LONGEST_WAIT = 10.0
+_REST_SECONDS = 10
+"""For so long a node that failed is not asked what the caller can do without."""
 
 
-class _Unconfirmed(Exception):
-    """The server took a write, and stopped waiting for it to apply."""
-
-
-_FAILURES = (ResponseHandlingException, UnexpectedResponse, ResourceExhaustedResponse, _Unconfirmed)
-
-
-def _status(error: BaseException) -> int | None:
-    return (
-        429 if isinstance(error, ResourceExhaustedResponse) else getattr(error, "status_code", None)
-    )
-
-
-def _may_pass(error: BaseException) -> bool:
-    status = _status(error)
-    return isinstance(error, _FAILURES) and (
-        status is None or status in (408, 429) or status >= 500
-    )
+class _Failed(Exception):
+    def __init__(self, node: Node, failure: Failure) -> None:
+        self.node, self.failure = node, failure
 
 
 @attrs.frozen
 class Caller:
-    """Every write names its points, so sending one twice changes nothing."""
+    """Every write names its points, so sending one twice, or to two nodes, changes nothing."""
 
-    name: str
+    nodes: list[Node]
     retries: int
     backoff: float
-    secrets: Callable[[], Iterable[str]] = attrs.field(repr=False)
+    secrets: Secrets = attrs.field(repr=False)
 
-    def __call__(self, request: Callable[..., _T], *args: Any, **kwargs: Any) -> _T:
-        def attempt() -> _T:
-            answer = request(*args, **kwargs)
-            if isinstance(answer, models.UpdateResult) and answer.status != "completed":
-                raise _Unconfirmed(f"a write came back as {answer.status}")
-            return answer
+    @property
+    def places(self) -> int:
+        return self.nodes[-1].place + 1
 
+    def __call__(self, request: Request[_T]) -> _T:
+        return self.ask(request, ())[0]
+
+    def ask(self, request: Request[_T], without: Collection[int]) -> tuple[_T, int]:
+        """The answer of any node but those at some places, and the place of that node."""
+        nodes = [node for node in self.nodes if node.place not in without]
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_may_pass),
+            retry=tenacity.retry_if_exception(
+                lambda error: isinstance(error, _Failed) and error.failure.may_pass
+            ),
             stop=tenacity.stop_after_attempt(self.retries + 1),
             wait=self._wait,
             reraise=True,
         )
         try:
-            return retrying(attempt)
-        except _FAILURES as error:
-            # The cause is left off: its text could hold a secret.
-            raise Unavailable(self._redacted(self._explain(error))) from None
+            return retrying(self._round, request, nodes)
+        except _Failed as failed:
+            failure = failed.failure
+            named = dict.fromkeys(x.name for x in (nodes if failure.may_pass else [failed.node]))
+            message = self.secrets.redacted(failure.explained(", ".join(named), self.retries + 1))
+        # Raised out here, for the cause's text could hold a secret.
+        raise (Denied if failure.status == 403 else Unavailable)(message)
+
+    def ask_if_well(self, request: Request[_T], without: Collection[int]) -> tuple[_T, int] | None:
+        """The same with one try, of the nodes that have not failed lately."""
+        rested = time.monotonic() - _REST_SECONDS
+        if nodes := [x for x in self.nodes if x.place not in without and x.failed < rested]:
+            with contextlib.suppress(_Failed):
+                return self._round(request, nodes)
+        return None
+
+    def _round(self, request: Request[_T], nodes: list[Node]) -> tuple[_T, int]:
+        """Each node once. One that has failed stays at the back, so a dead one costs one wait."""
+        worst = None
+        for node in sorted(nodes, key=lambda node: node.failed):
+            try:
+                with node.turn:
+                    answer = request(node.client)
+                if isinstance(answer, models.UpdateResult) and answer.status != "completed":
+                    raise Unconfirmed(f"a write came back as {answer.status}")
+                return answer, node.place
+            except failures.ERRORS as error:
+                failed = _Failed(node, failure := failures.of(error))
+            elsewhere = node.guessed and failure.status in (301, 302, 404)
+            if failure.status == 429 or not (failure.may_pass or elsewhere):
+                raise failed
+            node.failed = time.monotonic()
+            worst = failed if worst is None or failure.status else worst  # An answer says more.
+        assert worst is not None, "there is a node to ask"
+        raise worst
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
-        asked = getattr(state.outcome and state.outcome.exception(), "retry_after_s", 0)
+        failed: Any = state.outcome and state.outcome.exception()
         growing = tenacity.wait_exponential(self.backoff) + tenacity.wait_random(0, self.backoff)
-        return min(max(float(asked), growing(state)), _LONGEST_WAIT)
-
-    def _explain(self, error: Exception) -> str:
-        status, server = _status(error), f"The Qdrant server at {self.name}"
-        if status == 401:
-            return (
-                f"{server} refused the credentials (401 Unauthorized). Check the API key or token."
-            )
-        if status == 403:
-            return (
-                f"{server} denied access (403 Forbidden). Check what the API key or token allows."
-            )
-        tries = f" after {self.retries + 1} tries" if _may_pass(error) else ""
-        if isinstance(error, ResponseHandlingException):
-            return f"{server} is unreachable{tries}: {error.source}. Check the address."
-        said = (
-            error.content.decode(errors="replace")
-            if isinstance(error, UnexpectedResponse)
-            else error
-        )
-        return f"{server} failed{f' with {status}' if status else ''}{tries}: {said}"
-
-    def _redacted(self, message: str) -> str:
-        for secret in filter(None, self.secrets()):
-            message = message.replace(secret.strip() or secret, "***")
-        return printable(message[:600])
+        return float(min(max(growing(state), failed.failure.retry_after), _LONGEST_WAIT))

@@ -4,6 +4,7 @@ A record travels as one JSON string: Qdrant's own payload numbers drift, and use
 could be read as paths. Identity values go under keys of our own, p0, p1 and so on.
 """
 
+import copy
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import ModuleType
@@ -155,6 +156,18 @@ class Dialect:
 
     def __init__(self, models: ModuleType, *, range_class: Any, has_id: Any) -> None:
         self._models, self._range, self._has_id = models, range_class, has_id
+        self._most = 1 << 62
+
+    def listing(self, most: int) -> "Dialect":
+        """The same, with no more than so many values in one condition."""
+        other = copy.copy(self)
+        other._most = most
+        return other
+
+    def _either(self, values: Sequence[str], condition: Callable[[list[str]], Any]) -> Any:
+        starts = range(0, len(values) or 1, self._most)
+        parts = [condition(list(values[at : at + self._most])) for at in starts]
+        return parts[0] if len(parts) == 1 else self._models.Filter(should=parts)
 
     def vector(self, vector: Vector) -> Any:
         if isinstance(vector, Sparse):
@@ -166,8 +179,9 @@ class Dialect:
             return {}
         return {name: self.vector(vector) for name, vector in point.vectors.items()}
 
-    def _any(self, key: str, values: Iterable[str]) -> Any:
-        return self._models.FieldCondition(key=key, match=self._models.MatchAny(any=list(values)))
+    def _any(self, key: str, values: Sequence[str]) -> Any:
+        field, match = self._models.FieldCondition, self._models.MatchAny
+        return self._either(values, lambda some: field(key=key, match=match(any=some)))
 
     def _scope(self, scope: Scope) -> list[Any]:
         pairs = zip(_KEYS, scope, strict=False)
@@ -178,6 +192,11 @@ class Dialect:
 
     def stamped(self, stamps: range) -> Any:
         return self._models.Filter(must=[self._stamps(stamps.start, stamps.stop)])
+
+    def older(self, ids: Sequence[str], stamp: int) -> Any:
+        return self._models.Filter(
+            must=[self._either(ids, self._has_id), self._stamps(None, stamp)]
+        )
 
     def selecting(self, selection: Selection) -> Any:
         must = [self._any("kind", selection.kinds), *self._scope(selection.scope)]
@@ -195,7 +214,7 @@ class Dialect:
         """Only cases have vectors, so the filter need not name the kind."""
 
         def among(keys: Sequence[Key]) -> list[Any]:
-            return [self._has_id([point_id(Address("case", *key)) for key in keys])]
+            return [self._either([point_id(Address("case", *key)) for key in keys], self._has_id)]
 
         must = self._scope(search.scope) + ([] if search.only is None else among(search.only))
         must_not = among(search.without) if search.without else None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cbr.arrays import Floats, Rows
-from cbr.protocols import BM25, RRF_K, Hits, Key, Point, Search, Sparse, Vector, distribution_scores
+from cbr.protocols import BM25, Hits, Key, Point, Search, Sparse, Vector, fused
 
 
 class _Leg:
@@ -71,10 +71,4 @@ class VectorIndex:
             rows = rows[~np.isin(rows, leg.rows_of(search.without))]
             best = rows[np.argsort(-scores[rows], kind="stable")[: search.limit]]
             legs[name] = {leg.keys[row]: float(scores[row]) for row in best}
-        fused: dict[Key, float] = collections.defaultdict(float)
-        for hits in legs.values() if search.fusion else ():
-            ranks = {key: 1 / (RRF_K + rank) for rank, key in enumerate(hits, 1)}
-            parts = ranks if search.fusion == "rrf" else distribution_scores(hits)
-            for key, part in parts.items():
-                fused[key] += part
-        return Hits(legs, dict(fused))
+        return Hits(legs, fused(legs.values(), search.fusion))

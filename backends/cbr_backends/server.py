@@ -1,43 +1,36 @@
 """A Qdrant server or cluster, through qdrant-client."""
 
-import collections
 import copy
 import functools
-import math
-import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
+import msgspec
 from qdrant_client import QdrantClient, models
 
-from cbr.errors import InputError, Unavailable, show
-from cbr.protocols import BM25, DENSE, RRF_K, SPLADE, Address, Hits, Point, Search, Selection
-from cbr_backends import layout
+from cbr.errors import InputError, show
+from cbr.protocols import Address, Hits, Point, Search, Selection
+from cbr_backends import layout, nodes
 from cbr_backends.calls import Caller
+from cbr_backends.collection import Collection, digest
+from cbr_backends.failures import Denied
+from cbr_backends.replicas import STAMP, Reader
+from cbr_backends.server_search import DIALECT, NO_BODY, Searcher
 
-_PAGE = 1000
 _REQUEST_BYTES = 4 << 20  # Qdrant stops at 32 MB, and escaping can make a body six times as long.
-_HEADER_KEY = "cbr"
-_DIALECT = layout.Dialect(
-    models, range_class=models.Range, has_id=lambda ids: models.HasIdCondition(has_id=ids)
-)
-_KEYWORD, _INTEGER = models.KeywordIndexType.KEYWORD, models.IntegerIndexType.INTEGER
-_INDEXES: dict[layout.Index, Any] = {
-    "keyword": models.KeywordIndexParams(type=_KEYWORD),
-    "tenant": models.KeywordIndexParams(type=_KEYWORD, is_tenant=True),
-    "integer": models.IntegerIndexParams(type=_INTEGER, lookup=False, range=True),
-}
-_NO_BODY = models.PayloadSelectorExclude(exclude=[layout.BODY])
+_TIMEOUT = 30
+_OWN_HEADER = Address("header", (), "")
+"""Where a key that may not change the collection's metadata puts a header in place of that one."""
 
 
-def _batches(points: Sequence[Point]) -> Iterator[list[Point]]:
+def _batches(points: Sequence[Point], most: int) -> Iterator[list[Point]]:
     batch: list[Point] = []
     size = 0
     for point in points:
         weight = layout.size(point) + 2 * len(point.id) + sum(map(len, point.partition))
-        if batch and size + weight > _REQUEST_BYTES:
+        if batch and (size + weight > _REQUEST_BYTES or len(batch) == most):
             yield batch
             batch, size = [], 0
         batch.append(point)
@@ -46,26 +39,40 @@ def _batches(points: Sequence[Point]) -> Iterator[list[Point]]:
         yield batch
 
 
+def _choice(name: str, value: object, allowed: tuple[str, ...], *, counts: bool = False) -> None:
+    if (
+        value is not None
+        and value not in allowed
+        and not (counts and type(value) is int and value > 0)
+    ):
+        words = ", ".join(["a whole number of 1 or more"] * counts + list(map(show, allowed)))
+        raise InputError(f"{name} is {show(value)}. Give {words}, or None.")
+
+
 class QdrantBackend:
     """One collection on a Qdrant server or cluster, for `cbr.open`.
 
     Args:
-        client: The server's http(s):// address, or a `QdrantClient` that you keep and close.
+        client: The server's http(s):// address, or a `QdrantClient` that you keep and close. For a
+            cluster, a list with one for each node, or the addresses with commas between them.
         collection: The collection's name.
         api_key: The server's key; by default the variable QDRANT_API_KEY.
         token: In place of a key, a function that returns a JWT for each request.
         timeout: The seconds to wait for each request.
         shards: The number of shards, if the collection is created.
         replicas: The number of copies of each shard, if the collection is created.
-        write_consistency: How many copies must confirm a write, if the collection is created.
-        read_consistency: How many copies each read asks.
-        write_ordering: Qdrant's ordering guarantee for each write.
-        retries: How many more times a time-out, a 429 or a 5xx is tried.
+        write_consistency: How many copies must confirm a write, if the collection is created. With
+            three replicas or more, by default most of them.
+        read_consistency: How many copies a read through one address asks. With several addresses
+            it applies to text search alone, for points are read from two nodes anyway.
+        write_ordering: Qdrant's ordering guarantee for each write; with replicas, by default
+            "medium".
+        retries: How many more times a time-out, a 429 or a 5xx is tried, on each node.
         backoff: The seconds before the first retry. Each later wait is twice as long.
 
     Raises:
-        InputError: The address or the collection's name is malformed, or a key is given with a
-            client.
+        InputError: An address, the collection's name or a setting is malformed, or a key is given
+            with a client.
     """
 
     shared = True
@@ -73,12 +80,12 @@ class QdrantBackend:
 
     def __init__(
         self,
-        client: QdrantClient | str,
+        client: QdrantClient | str | Sequence[QdrantClient | str],
         collection: str = "cbr",
         *,
         api_key: str | None = None,
         token: Callable[[], str] | None = None,
-        timeout: float = 30,
+        timeout: float = _TIMEOUT,
         shards: int | None = None,
         replicas: int | None = None,
         write_consistency: int | None = None,
@@ -87,164 +94,143 @@ class QdrantBackend:
         retries: int = 4,
         backoff: float = 0.2,
     ) -> None:
-        self._secrets: collections.deque[str] = collections.deque(maxlen=64)
-        self._owned = isinstance(client, str)
-        self._address = client if isinstance(client, str) else "the given client"
-        if isinstance(client, str):
-            client = self._connect(client, api_key, token, timeout)
-        elif api_key or token:
-            raise InputError("Give api_key or token to the QdrantClient that you pass.")
-        self._client = client
-        self._call = Caller(self._address, retries, backoff, lambda: tuple(self._secrets))
+        for name, count in (
+            ("shards", shards),
+            ("replicas", replicas),
+            ("write_consistency", write_consistency),
+        ):
+            _choice(name, count, (), counts=True)
+        _choice("read_consistency", read_consistency, ("majority", "quorum", "all"), counts=True)
+        _choice("write_ordering", write_ordering, ("weak", "medium", "strong"))
+        found = nodes.connect(client, api_key, token, timeout, secrets := nodes.Secrets())
+        self._call, self._timeout = Caller(found, retries, backoff, secrets), timeout
+        if (
+            not found[0].owned and timeout == _TIMEOUT
+        ):  # A request's time-out replaces the client's.
+            self._timeout = getattr(found[0].client, "init_options", {}).get("timeout") or timeout
+        majority = replicas // 2 + 1 if replicas and replicas > 2 else None
         self._creation: dict[str, Any] = {
             "shard_number": shards,
             "replication_factor": replicas,
-            "write_consistency_factor": write_consistency,
+            "write_consistency_factor": write_consistency or majority,
         }
-        self._read: dict[str, Any] = {"consistency": read_consistency}
-        ordering = write_ordering and models.WriteOrdering(write_ordering)
-        self._write: dict[str, Any] = {"wait": True, "ordering": ordering}
+        self._consistency, self._ordering = read_consistency, write_ordering
         self._choose(collection)
-
-    def _connect(
-        self, url: str, api_key: str | None, token: Callable[[], str] | None, timeout: float
-    ) -> QdrantClient:
-        def secret(text: str) -> str:
-            if not (text.isascii() and text.strip().isprintable()):
-                raise InputError("The API key or token has characters that a header cannot carry.")
-            if text not in self._secrets:
-                self._secrets.append(text)
-            return text.strip()
-
-        try:
-            parts = urlsplit(url)
-            plain = parts.hostname and not (parts.username or parts.password or parts.query)
-            if not plain or parts.port == 0:
-                raise ValueError
-        except ValueError:
-            raise InputError(
-                "A Qdrant address looks like http://localhost:6333, with no user, password or "
-                "query. Pass a key as api_key, or in the variable QDRANT_API_KEY."
-            ) from None
-        api_key = api_key or (None if token else os.environ.get("QDRANT_API_KEY"))
-        return QdrantClient(
-            url=url,
-            api_key=secret(api_key) if api_key else None,
-            auth_token_provider=(lambda: secret(token())) if token else None,
-            timeout=math.ceil(timeout),
-            check_compatibility=False,
-        )
 
     def _choose(self, collection: str) -> None:
         if not isinstance(collection, str) or not re.fullmatch(r"\w[\w.-]{0,254}", collection):
             raise InputError(
                 f"collection is {show(collection)}. Use letters, digits, dots and dashes."
             )
-        self._collection = collection
-        self.name = f"collection {show(collection)} at {self._address}"
+        addresses = ", ".join(dict.fromkeys(node.name for node in self._call.nodes))
+        self.name = f"collection {show(collection)} at {addresses}"
+        self._collection = Collection(self._call, collection, self.name, self._timeout)
+        self._reader = Reader(self._collection, self._consistency)
 
     def with_collection(self, collection: str) -> "QdrantBackend":
         other = copy.copy(self)
         other._choose(collection)
         return other
 
-    def _exists(self) -> bool:
-        return self._call(self._client.collection_exists, self._collection)
+    @property
+    def replicated(self) -> bool:
+        return self._collection.terms.replicated
+
+    @property
+    def _dialect(self) -> layout.Dialect:
+        return DIALECT.listing(self._collection.terms.listed)
 
     def read_header(self) -> str | None:
-        if not self._exists():
+        if not self._collection.exists():
             return None
-        info = self._call(self._client.get_collection, self._collection)
-        metadata = info.config.metadata or {}
-        if _HEADER_KEY not in metadata:
-            raise InputError(f"The {self.name} is not a case base. Choose another collection.")
-        # A creation that was cut short leaves the header and not all the indexes.
-        if pending := metadata.get("cbr_pending"):
-            self._index(int(pending) - 1)
-        return str(metadata[_HEADER_KEY])
+        header = self._collection.header()
+        for point in self.fetch([_OWN_HEADER]):
+            replaced, own = msgspec.json.decode(point.body)
+            if replaced == digest(header):  # Or else the metadata was written later.
+                return str(own)
+        return header
 
     def create(self, header: str, identity_fields: int) -> None:
-        sparse = {
-            BM25: models.SparseVectorParams(modifier=models.Modifier.IDF),
-            SPLADE: models.SparseVectorParams(),
-        }
-        try:
-            self._call(
-                self._client.create_collection,
-                self._collection,
-                vectors_config={},
-                sparse_vectors_config=sparse,
-                hnsw_config=models.HnswConfigDiff(m=0),  # Searches are exact; a graph would idle.
-                metadata={_HEADER_KEY: header, "cbr_pending": identity_fields + 1},
-                **self._creation,
-            )
-        except (Unavailable, ValueError):
-            if not self._exists():  # Otherwise another handle, or an earlier try, made it.
-                raise
-
-    def _index(self, identity_fields: int) -> None:
-        for key, index in layout.indexes(identity_fields).items():
-            self._call(self._client.create_payload_index, self._collection, key, _INDEXES[index])
-        self._call(self._client.update_collection, self._collection, metadata={"cbr_pending": 0})
+        self._collection.create(header, identity_fields, self._creation)
 
     def write_header(self, header: str) -> None:
-        self._call(self._client.update_collection, self._collection, metadata={_HEADER_KEY: header})
+        try:
+            self._collection.set_header(header)
+        except Denied:
+            body = msgspec.json.encode([digest(self._collection.header()), header]).decode()
+            self.write([Point(*_OWN_HEADER, stamp=time.time_ns() // 1000, body=body)])
+        else:
+            if self.fetch([_OWN_HEADER]):
+                self.remove([_OWN_HEADER])
 
     def add_dense(self, dimension: int) -> None:
-        dense = models.DenseVectorConfig(size=dimension, distance=models.Distance.COSINE)
-        config = models.DenseVectorNameConfig(dense=dense)
-        info = self._call(self._client.get_collection, self._collection)
-        if DENSE not in dict(info.config.params.vectors or {}):
-            self._call(self._client.create_vector_name, self._collection, DENSE, config)
+        self._collection.add_dense(dimension)
+
+    def _change(self, method: Literal["upsert", "delete"], what: Any, **keywords: Any) -> None:
+        """Every replica must meet the writes in one order, and "strong" has no second leader."""
+        ordering = self._ordering or ("medium" if self.replicated else None)
+        keywords["ordering"] = ordering and models.WriteOrdering(ordering)
+        keywords |= {"wait": True, "timeout": self._collection.terms.timeout}
+        self._call(lambda client: getattr(client, method)(self._collection.name, what, **keywords))
+
+    def _pages(self, addresses: Sequence[Address]) -> Iterator[list[Any]]:
+        for start in range(0, len(addresses), step := self._collection.terms.page):
+            yield [layout.point_id(address) for address in addresses[start : start + step]]
+
+    def _latest(self, addresses: Sequence[Address]) -> int:
+        """The latest stamp that is stored there.
+
+        A node that was paused carries out the requests that it held, long after they were sent to
+        another. So with replicas, a request touches only points that are no later than it knew.
+        """
+        found = (x for ids in self._pages(addresses) for x in self._reader.retrieve(ids, STAMP))
+        return max((int(x.payload["stamp"]) for x in found if x.payload), default=0)
 
     def write(self, points: Sequence[Point]) -> None:
-        self._upsert(points)
+        if self.replicated and points:
+            latest = max(self._latest([x.address for x in points]), *(x.stamp for x in points))
+            self.replace(points, range(-(2**53), latest + 1))
+        else:
+            self._upsert(points)
 
     def replace(self, points: Sequence[Point], stamps: range) -> None:
-        self._upsert(points, update_filter=_DIALECT.stamped(stamps))
+        self._upsert(points, update_filter=DIALECT.stamped(stamps))
 
     def _upsert(self, points: Sequence[Point], **condition: Any) -> None:
-        for batch in _batches(points):
+        for batch in _batches(points, self._collection.terms.upserts):
             stored = [
                 models.PointStruct(
                     id=layout.point_id(point.address),
-                    vector=_DIALECT.vectors(point),
+                    vector=DIALECT.vectors(point),
                     payload=layout.payload(point),
                 )
                 for point in batch
             ]
-            self._call(self._client.upsert, self._collection, stored, **self._write, **condition)
-
-    def _ids(self, addresses: Sequence[Address]) -> Iterator[list[Any]]:
-        for start in range(0, len(addresses), _PAGE):
-            yield [layout.point_id(address) for address in addresses[start : start + _PAGE]]
+            self._change("upsert", stored, **condition)
 
     def remove(self, addresses: Sequence[Address]) -> None:
-        for ids in self._ids(addresses):
-            chosen = models.PointIdsList(points=ids)
-            self._call(self._client.delete, self._collection, chosen, **self._write)
+        before = self._latest(addresses) + 1 if self.replicated else None
+        for ids in self._pages(addresses):
+            if before is None:
+                self._change("delete", models.PointIdsList(points=ids))
+            else:
+                self._change(
+                    "delete", models.FilterSelector(filter=self._dialect.older(ids, before))
+                )
 
     def discard(self, selection: Selection) -> None:
-        chosen = models.FilterSelector(filter=_DIALECT.selecting(selection))
-        self._call(self._client.delete, self._collection, chosen, **self._write)
+        self._change("delete", models.FilterSelector(filter=self._dialect.selecting(selection)))
 
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
-        found = []
-        for ids in self._ids(addresses):
-            found += self._call(
-                self._client.retrieve, self._collection, ids, with_vectors=vectors, **self._read
-            )
-        return layout.fetched(found, vectors, self)
+        pages = (self._reader.retrieve(ids, True, vectors) for ids in self._pages(addresses))
+        return layout.fetched([record for page in pages for record in page], vectors, self)
 
     def _page(self, selection: Selection, bodies: bool, offset: Any) -> tuple[list[Point], Any]:
-        found, offset = self._call(
-            self._client.scroll,
-            self._collection,
-            _DIALECT.selecting(selection),
-            limit=_PAGE,
-            offset=offset,
-            with_payload=bodies or _NO_BODY,
-            **self._read,
+        found, offset = self._reader.page(
+            self._dialect.selecting(selection),
+            lambda record: selection.has(layout.points([record])[0]),
+            bodies or NO_BODY,
+            offset,
         )
         return layout.whole(layout.points(found), self), offset
 
@@ -252,41 +238,10 @@ class QdrantBackend:
         return layout.pages(functools.partial(self._page, selection, bodies))
 
     def count(self, selection: Selection) -> int:
-        wanted = _DIALECT.selecting(selection)
-        return self._call(self._client.count, self._collection, wanted, exact=True).count
+        return self._reader.count(self._dialect.selecting(selection))
 
     def search(self, search: Search) -> Hits:
-        wanted = _DIALECT.searching(search)
-        idf = models.IdfCorpusParams(corpus=_DIALECT.corpus(search))
-        legs: list[dict[str, Any]] = [
-            {
-                "query": _DIALECT.vector(vector),
-                "using": name,
-                "params": models.SearchParams(exact=True, idf=idf if name == BM25 else None),
-                "filter": wanted,
-                "limit": search.limit,
-            }
-            for name, vector in search.legs.items()
-        ]
-        requests = [models.QueryRequest(**leg, with_payload=_NO_BODY) for leg in legs]
-        if search.fusion:
-            # Qdrant ranks from 0, so its k of 61 is the textbook 60.
-            rrf = models.RrfQuery(rrf=models.Rrf(k=RRF_K + 1))
-            dbsf = models.FusionQuery(fusion=models.Fusion.DBSF)
-            requests.append(
-                models.QueryRequest(
-                    query=rrf if search.fusion == "rrf" else dbsf,
-                    prefetch=[models.Prefetch(**leg) for leg in legs],
-                    limit=search.limit * len(legs),
-                    with_payload=_NO_BODY,
-                )
-            )
-        answers = self._call(
-            self._client.query_batch_points, self._collection, requests, **self._read
-        )
-        known = {x.id: layout.key_of(x) for answer in answers for x in answer.points}
-        scored = [[(point.id, point.score) for point in answer.points] for answer in answers]
-        return layout.hits(search, scored, known)
+        return Searcher(self._collection, self._consistency).search(search)
 
     def flush(self) -> None:
         """The server flushes on its own schedule."""
@@ -296,5 +251,6 @@ class QdrantBackend:
         return 0
 
     def close(self) -> None:
-        if self._owned:
-            self._client.close()
+        for node in self._call.nodes:
+            if node.owned:
+                node.client.close()

@@ -5,7 +5,7 @@ import time
 from cbr.index.table import Table
 from cbr.protocols import Address, Point, Scope, Selection, tombstone
 from cbr.storage.journal import Turn
-from cbr.storage.store import EVERY_CASE, Store, clock
+from cbr.storage.store import EVERY_CASE, LATE, Store, clock
 
 SKEW_SECONDS = 5
 """How far a writer's clock may be behind before its writes wait for the next full comparison."""
@@ -31,7 +31,7 @@ class Follower:
             return False
         cursor = clock()
         if started < self._due:
-            self._drops = self._poll(self._cursor - SKEW_SECONDS * 1_000_000)
+            self._drops = self._poll(self._cursor - SKEW_SECONDS * 1_000_000 - LATE)
         else:
             self._reconcile()
         self._cursor, self._checked = cursor, started
@@ -74,7 +74,7 @@ class Follower:
 
     def _poll(self, since: int) -> set[tuple[Address, int]]:
         recent = self._listing(since)
-        # A drop's tombstone takes no point's place, and nor does one of format 1.
+        # That of a drop or a late write takes no point's place, and nor does one of format 1.
         drops = {(x.address, x.stamp) for x in recent if x.kind == "tombstone" and not x.was}
         if drops - self._drops:
             self._reconcile()

@@ -8,12 +8,15 @@ Where handles share a base, a change enters the journal only if the journal is s
 read it; otherwise the writer plans again. Each of its points replaces only an older one, and a
 removal leaves a tombstone in the point's place. So carrying out a change twice, or late, changes
 nothing, and no handle holds a lock that it could die with.
+
+Each replica of a cluster tries the condition for itself, so after a fault two may hold rival
+changes. The backend reads the one that most of them hold, and finishing that overwrites the other.
 """
 
 import random
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -26,6 +29,7 @@ from cbr.storage import packing
 _RECALLED = 128  # How many changes later a writer can still tell whether its own got in.
 _WAITING = "waiting"
 _LONGEST_YIELD = 0.5
+_READ_BACK_WAITS = (0.05, 0.2, 1, 2, 0)
 
 
 class Turn(NamedTuple):
@@ -41,6 +45,8 @@ class _Page(msgspec.Struct, omit_defaults=True):
     writers: list[str] = []
     """A mark for each of the latest changes."""
     points: list[packing.Packed] = []
+    after: int | None = None
+    """The stamp of the change before these points."""
 
 
 _read_page = msgspec.json.Decoder(_Page).decode
@@ -75,36 +81,54 @@ def write_alone(backend: Backend, points: Sequence[Point]) -> None:
     backend.remove([*(point.address for point in points if point.was), journal.address])
 
 
-def _carry_out(backend: Backend, journal: Point, page: _Page) -> Head:
-    points = [packing.unpack(each) for each in page.points]
-    done = msgspec.structs.replace(page, points=[])
-    if backend.shared:
-        backend.replace(points, range(points[0].stamp))
-        finished = _point(journal.partition, done, journal.stamp)
-        backend.replace([finished], range(journal.stamp, journal.stamp + 1))
-    else:
-        write_alone(backend, points)
-        backend.remove([journal.address])
-    return Head(journal.partition, done, journal.stamp)
-
-
 def unfinished(backend: Backend, scope: Scope) -> list[Point]:
     pages = backend.scroll(Selection(("journal",), scope, since=1))
     return [point for page in pages for point in page]
 
 
-def finish(backend: Backend, journal: Point) -> Head:
-    page = _read_page(journal.body)
-    if page.points:
-        return _carry_out(backend, journal, page)
-    return Head(journal.partition, page, -journal.stamp)
+def _propose(backend: Backend, journal: Point, after: int) -> Point | None:
+    """Gives the journal as it then is, for Qdrant does not say whether the condition held."""
+    backend.replace([journal], range(-after, 1 - after))
+    return next(iter(backend.fetch([journal.address])), None)
+
+
+def _unknown() -> Unavailable:
+    return Unavailable(
+        "The server was so slow to confirm a write that it is unknown whether it was stored. With "
+        "an id or an event_id, it is safe to repeat."
+    )
 
 
 class Contender:
-    """One handle's part in the journals of a shared base."""
+    """One handle's part in the journals of a base. `landed` is told of points that it wrote."""
 
-    def __init__(self) -> None:
-        self._name, self._heeded = secrets.token_hex(4), ""
+    def __init__(self, landed: Callable[[Backend, Sequence[Point]], None]) -> None:
+        self._name, self._heeded, self._landed = secrets.token_hex(4), "", landed
+
+    def _carry_out(self, backend: Backend, journal: Point, page: _Page) -> Head:
+        points = [packing.unpack(each) for each in page.points]
+        done = msgspec.structs.replace(page, points=[], after=None)
+        if backend.shared:
+            backend.replace(points, range(points[0].stamp))
+            self._landed(backend, points)
+            finished = _point(journal.partition, done, journal.stamp)
+            backend.replace([finished], range(-journal.stamp, journal.stamp + 1))
+        else:
+            write_alone(backend, points)
+            backend.remove([journal.address])
+        return Head(journal.partition, done, journal.stamp)
+
+    def finish(self, backend: Backend, journal: Point) -> Head:
+        while (page := _read_page(journal.body)).points:
+            # Its writer may have reached just one replica, and a rival may yet take the others.
+            if backend.replicated and page.after is not None:
+                if (stored := _propose(backend, journal, page.after)) is None:
+                    return Head(journal.partition, _Page(), 0)
+                if stored.stamp != journal.stamp:
+                    journal = stored
+                    continue
+            return self._carry_out(backend, journal, page)
+        return Head(journal.partition, page, -journal.stamp)
 
     def head(self, backend: Backend, partition: Partition) -> Head:
         """Read the journal. If another handle keeps losing its turn, let that one go first."""
@@ -115,7 +139,7 @@ class Contender:
             if name != self._name and abs(time.time() - when) < 1 + needs:
                 time.sleep(min(2 * needs, _LONGEST_YIELD))
                 found = {point.id: point for point in backend.fetch(wanted[:1])}
-        return finish(backend, found[""]) if "" in found else Head(partition, _Page(), 0)
+        return self.finish(backend, found[""]) if "" in found else Head(partition, _Page(), 0)
 
     def plead(self, backend: Backend, partition: Partition, needs: float) -> None:
         """Ask for some seconds without rivals. A handle that has to catch up is always slower."""
@@ -128,19 +152,21 @@ class Contender:
         mark, before, stamp = secrets.token_hex(4), head.page, points[-1].stamp
         writers = [*before.writers[1 - _RECALLED :], mark]
         packed = [packing.pack(point) for point in points]
-        page = _Page(before.era or mark, before.number + 1, writers, packed)
+        page = _Page(before.era or mark, before.number + 1, writers, packed, head.stamp)
         journal = _point(head.partition, page, stamp)
-        backend.replace([journal], range(-head.stamp, 1 - head.stamp))
-        # Qdrant does not say whether a conditional write applied.
-        found = backend.fetch([journal.address])
-        stored = _read_page(found[0].body) if found else _Page()
+        for wait in _READ_BACK_WAITS:
+            found = _propose(backend, journal, head.stamp)
+            stored = _read_page(found.body) if found else _Page()
+            # A journal that has not moved on came from a replica that is behind, and tells nothing.
+            if stored.era != before.era or stored.number > before.number:
+                break
+            time.sleep(wait)
+        else:
+            raise _unknown()
         if mark not in stored.writers:
             if stored.number - before.number > _RECALLED:
-                raise Unavailable(
-                    "The server was so slow to confirm a write that it is unknown whether it was "
-                    "stored. With an id or an event_id, it is safe to repeat."
-                )
+                raise _unknown()
             return None
         if stored.number == page.number and stored.points:
-            _carry_out(backend, journal, page)
+            self._carry_out(backend, journal, page)
         return Turn(page.era, stamp)

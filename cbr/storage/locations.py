@@ -22,7 +22,7 @@ def is_address(location: object) -> bool:
 def open_backend(location: Any, collection: str | None, api_key: str | None) -> Backend:
     import cbr_backends
 
-    if is_address(location):
+    if is_address(location) or isinstance(location, list | tuple):
         return cbr_backends.QdrantBackend(location, collection or "cbr", api_key=api_key)
     if api_key is not None:
         raise InputError("api_key applies to a Qdrant server's address. Leave it out here.")

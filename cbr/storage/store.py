@@ -11,11 +11,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
-import attrs
 import msgspec
 
-from cbr import allowance, own_vectors, records
-from cbr.errors import InputError, NotFound, Unavailable
+from cbr import allowance, records
+from cbr.errors import Unavailable
 from cbr.protocols import (
     Address,
     Backend,
@@ -31,9 +30,10 @@ from cbr.protocols import (
 from cbr.schema.model import Schema
 from cbr.storage import journal, supersession
 from cbr.storage.claims import Claim, Claims, Use
-from cbr.storage.events import LEDGER, Experience
-from cbr.storage.header import FORMAT, Header
+from cbr.storage.events import Experience
+from cbr.storage.header import Header
 from cbr.storage.journal import Turn
+from cbr.storage.keeper import Keeper
 
 _T = TypeVar("_T")
 Planned = tuple[Sequence[Point], _T]
@@ -44,6 +44,9 @@ A tombstone, or a case that is written anew from what was read, has the stamp th
 EVERY_CASE: tuple[Kind, ...] = ("case", "superseded")
 _PATIENCE_SECONDS = 60
 _POINT_BYTES = 400
+_ANNOUNCEMENTS = 5
+LATE = 2_000_000
+"""A write that lands so many microseconds after its stamp is announced to other handles."""
 _HOUR = 3600 * 1_000_000
 _LIVES: dict[Kind, int] = {"tombstone": _HOUR, "receipt": 7 * 24 * _HOUR}
 """An hour is far longer than a follower goes without a full comparison."""
@@ -68,15 +71,6 @@ def allowed(points: Iterable[Point]) -> Iterator[Point]:
         if limit:
             limit.hold(_POINT_BYTES + allowance.RECORD_SWELL * len(point.body))
         yield point
-
-
-def _format(points: Sequence[Point]) -> int:
-    """The first format that could hold them."""
-    if any(point.body.startswith(own_vectors.PACKED) for point in points):
-        return 4
-    if any(point.kind == "superseded" for point in points):
-        return 3
-    return 2 if any(point.was or point.event == LEDGER for point in points) else 1
 
 
 class Watcher(Protocol):
@@ -123,20 +117,19 @@ class Store:
         self.name = backend.name
         self._backend, self._closed = backend, False
         self._cut_short = self._made_good = 0
-        self._heading, self._stamping = threading.RLock(), threading.Lock()
+        self._doubted: set[Partition] = set()
+        self._stamping = threading.Lock()
         self._journaling: AbstractContextManager[object] = (
             contextlib.nullcontext() if backend.shared else threading.RLock()
         )
         """Without rivals, a change is not safe to finish twice. So none may be seen under way."""
-        if schema is not None and backend.read_header() is None:
-            backend.create(Header(schema).dumps(), len(schema.identity))
-        self.header = self._read_header()
+        self._keeper = Keeper(backend, schema)
         self.schema = schema or self.header.schema
         self.header.admit(self.schema)
         self._claims = Claims()
         self._process = os.getpid()
         self._stamp, self._swept = 0, dict[Partition, int]()
-        self._contender = journal.Contender()
+        self._contender = journal.Contender(self._landed)
         if not (backend.shelf and backend.shelf.sealed):
             self.finish_changes(())
         self._alone = True
@@ -152,6 +145,10 @@ class Store:
         self._need_open()
         if (cut_short := self._cut_short) > self._made_good:
             self.finish_changes(())
+            if doubted := set(self._doubted):
+                with contextlib.suppress(Unavailable):  # They will compare it all in time anyway.
+                    self._announce(self._backend, doubted)
+                self._doubted -= doubted
             self._made_good = cut_short
         return self._backend
 
@@ -160,7 +157,7 @@ class Store:
         with self._journaling:
             for point in journal.unfinished(self._backend, scope):
                 with contextlib.suppress(*[Unavailable] * self._backend.shared):
-                    journal.finish(self._backend, point)
+                    self._contender.finish(self._backend, point)
 
     def _need_open(self) -> None:
         if self._closed:
@@ -195,68 +192,33 @@ class Store:
                 finally:
                     self._closed = True
 
-    def _read_header(self) -> Header:
-        text = self._backend.read_header()
-        if text is None:
-            raise NotFound(
-                f"There is no case base at {self.backend.name}. Check the location, or give a "
-                "schema to create one."
-            )
-        return Header.loads(text, self.backend.name)
+    @property
+    def header(self) -> Header:
+        return self._keeper.header
 
     def refresh_header(self) -> Header:
-        if self.backend.shared:
-            with self._heading:
-                self.header = self._read_header()
-        return self.header
+        self._need_open()
+        return self._keeper.refresh()
 
     def ping(self) -> None:
         """It waits for no other call, not even for one that has the handle to itself."""
         self.lock()
         if self._backend.shared:
-            self._read_header()
-
-    def _write_header(self, header: Header) -> None:
-        if header != self.header or header.schema.digest != self.header.schema.digest:
-            self.backend.write_header(header.dumps())
-            self.header = header
+            self._keeper.read()
 
     def set_schema(self, schema: Schema) -> None:
-        self.refresh_header().admit(schema)
-        self._write_header(attrs.evolve(self.header, schema=schema, format=FORMAT))
+        self._need_open()
+        self._keeper.set_schema(schema)
         self.schema = schema
         self.watcher.clear()
 
     def note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:
-        """Remember what made the vectors that are about to be written."""
-        news = fingerprints.keys() - self.header.fingerprints.keys()
-        if not news and dimension in (None, self.header.dimension):
-            return
-        with self._heading:
-            self._note_encoders(dimension, fingerprints)
-
-    def _note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:
-        header = self.refresh_header()
-        if dimension and header.dimension is None:
-            self.backend.add_dense(dimension)
-        elif dimension not in (None, header.dimension):
-            raise InputError(
-                f"These vectors have dimension {dimension}, and the base's have dimension "
-                f"{header.dimension}. Use the base's model, or see `cbr migrate`."
-            )
-        known = {**fingerprints, **header.fingerprints}
-        dimension = header.dimension or dimension
-        self._write_header(attrs.evolve(header, dimension=dimension, fingerprints=known))
-
-    def _upgrade(self, points: Sequence[Point]) -> None:
-        """Releases that do not know these points must now keep out."""
-        if self.header.format < FORMAT and self.header.format < (needed := _format(points)):
-            with self._heading:
-                header = self.refresh_header()
-                self._write_header(attrs.evolve(header, format=max(needed, header.format)))
+        self._need_open()
+        self._keeper.note_encoders(dimension, fingerprints)
 
     def _stamped(self, points: Sequence[Point], after: int = 0) -> list[Point]:
-        self._upgrade(points)
+        self._need_open()
+        self._keeper.upgrade(points)
         with self._stamping:
             first = max(clock(), self._stamp + 1, after + 1)
             self._stamp = first + len(points)
@@ -268,15 +230,32 @@ class Store:
         try:
             yield backend
         except BaseException:
+            self.watcher.release(partitions := {point.partition for point in points})
+            self._doubted |= partitions if backend.shared else set()  # Some of it may be applied.
             self._cut_short += 1
-            self.watcher.release({point.partition for point in points})  # Some may be applied.
             raise
+
+    def _announce(self, backend: Backend, partitions: Collection[Partition]) -> None:
+        """Have other handles compare these partitions anew."""
+        for _ in range(_ANNOUNCEMENTS):
+            notices = self._stamped([Point("tombstone", each, "") for each in partitions])
+            started = clock()
+            backend.write(notices)
+            if clock() - started < LATE:
+                return
+
+    def _landed(self, backend: Backend, points: Sequence[Point]) -> None:
+        """Other handles look at recent stamps alone, and retries may have made these old."""
+        if backend.shared and points and clock() - points[0].stamp > LATE:
+            self._announce(backend, {point.partition for point in points})
 
     def write(self, points: Sequence[Point]) -> None:
         stamped = self._stamped(points)
         with self._changing(points) as backend:
             backend.write(stamped)
             self.watcher.put(stamped)
+        with contextlib.suppress(Unavailable):  # The write itself stands.
+            self._landed(backend, stamped)
 
     def restore(self, points: Sequence[Point]) -> None:
         """Write points with the stamps that they have, before anything is cached."""
@@ -387,8 +366,8 @@ class Store:
                     self.watcher.release(fresh := {point.partition for point in page})
                 partitions |= fresh
                 count += len(page) * (kind in EVERY_CASE)
-        if self.backend.shared and partitions:  # Tell other handles.
-            self.write([Point("tombstone", partition, "") for partition in partitions])
+        if self.backend.shared and partitions:
+            self._announce(self.backend, partitions)
         return count
 
     def _sweep(self, partition: Partition) -> None:

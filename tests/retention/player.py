@@ -38,9 +38,9 @@ class Log(collections.Counter):
         self.rate(record["move"], record.get("won"))
 
 
-def stored(base):
+def stored(base, identity=()):
     """The same, as the base has it. Its cache and its backend must agree."""
-    log, matches = Log(), base.retrieve({"x": 5}, k=10_000, rerank={"outcome": 1})
+    log, matches = Log(), base.retrieve({"x": 5, **dict(identity)}, k=10_000, rerank={"outcome": 1})
     assert len(matches) == len(base)
     for match in matches:
         log[match.case["move"], "count"] += match.count

@@ -1,5 +1,6 @@
 import base64
 import io
+import time
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -92,17 +93,39 @@ def test_no_route_reaches_past_the_pins(tenant):
     assert (base.cases({"tenant": "b"}), base.outcomes(CASES[1])) == (CASES[1:], [])
 
 
+OPEN = {"/health", "/metrics", "/openapi.json", "/"}
+ROUTES = [
+    route.path
+    for route in app.create(memory(SCHEMA)).routes
+    if route.path not in OPEN and not route.path.endswith((".js", ".css"))
+]
+
+
+@pytest.mark.parametrize("path", ROUTES)
+def test_each_route_of_the_app_keeps_out_another_tenant_a_reader_and_a_stranger(path):
+    service, name = client(base := filled(), SECRET), path.removeprefix("/v1/")
+    before, method = contents(base), "GET" if name == "schema" else "POST"
+    requests = [body for route, body in bodies("a") if route == name] or [None] * (name == "schema")
+    assert requests, f"add a request for {path} to `bodies`"
+    for body in requests:
+        stranger, reader, other = (
+            service.request(method, path, json=body, headers=headers)
+            for headers in ({}, bearer(A, "read"), bearer({"tenant": "b"}))
+        )
+        assert stranger.status_code == 401
+        assert reader.status_code == (403 if name in WRITING else 200)
+        harmless = name in ("schema", "schema/preview", "schema/infer", "flush")
+        assert other.status_code == (200 if harmless else 403)
+        assert "move-a" not in other.text
+        assert contents(base) == before
+
+
 def test_a_reader_may_use_just_the_routes_that_change_nothing():
     service, before = client(base := filled(), SECRET), contents(filled())
     for route, body in bodies("a"):
         response = service.post(f"/v1/{route}", json=body, headers=bearer({}, "read"))
         assert response.status_code == (403 if route in WRITING else 200), route
         assert contents(base) == before, route
-
-
-def test_no_route_answers_without_a_token():
-    service = client(filled(), SECRET)
-    assert {service.post(f"/v1/{x}", json=body).status_code for x, body in bodies("a")} == {401}
 
 
 def test_only_a_token_without_pins_may_store_a_schema():
@@ -137,6 +160,20 @@ def test_a_token_for_another_audience_is_refused():
     service = TestClient(app.create(memory(SCHEMA), verifier))
     found = [service.get("/v1/schema", headers=bearer(aud=x)) for x in ("cbr", "billing", None)]
     assert [response.status_code for response in found] == [200, 401, 401]
+    assert 'its aud is "billing", and this service\'s audience is "cbr"' in found[1].json()["error"]
+    assert service.get("/v1/schema", headers=bearer(aud=["billing", "cbr"])).is_success
+    unset = client(memory(SCHEMA), SECRET).get("/v1/schema", headers=bearer(aud="cbr"))
+    assert (unset.status_code, "--jwt-audience" in unset.json()["error"]) == (401, True)
+
+
+@pytest.mark.parametrize(
+    ("claim", "ahead", "said"),
+    [("iat", 2, ""), ("nbf", 50, ""), ("iat", 600, "issuer's clock"), ("exp", -2, "expired")],
+)
+def test_an_issuers_clock_may_be_a_minute_ahead_and_no_token_outlives_its_exp(claim, ahead, said):
+    headers = bearer(**{claim: time.time() + ahead})
+    response = client(memory(SCHEMA), SECRET).get("/v1/schema", headers=headers)
+    assert (response.status_code, said in response.text) == (401 if said else 200, True)
 
 
 def test_a_short_secret_is_refused(run, file):

@@ -1,0 +1,116 @@
+"""From addresses and credentials to a client for each node of a server."""
+
+import collections
+import contextlib
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from urllib.parse import urlsplit
+
+import attrs
+from qdrant_client import QdrantClient
+
+from cbr.errors import InputError, printable, show
+
+Source = QdrantClient | str
+
+
+@attrs.define(eq=False)
+class Node:
+    name: str
+    client: QdrantClient
+    place: int
+    """Which of the caller's addresses it is for. One address may be tried on two ports."""
+    owned: bool = False
+    guessed: bool = False
+    """Whether something other than Qdrant may well answer there."""
+    turn: AbstractContextManager[object] = attrs.field(factory=contextlib.nullcontext)
+    failed: float = -math.inf
+
+
+class Secrets:
+    """The keys and tokens that were sent, so that no message repeats one."""
+
+    def __init__(self) -> None:
+        self._sent: collections.deque[str] = collections.deque(maxlen=1024)
+
+    def checked(self, text: str) -> str:
+        if not (text.isascii() and text.strip().isprintable()):
+            raise InputError("The API key or token has characters that a header cannot carry.")
+        if text not in tuple(self._sent):
+            self._sent.append(text)
+        return text.strip()
+
+    def redacted(self, message: str) -> str:
+        for secret in filter(None, tuple(self._sent)):
+            message = message.replace(secret.strip() or secret, "***")
+        return printable(message[:800])
+
+
+def _ports(url: str) -> list[int]:
+    """Behind an ingress an https address has the usual port, and without one, Qdrant's own."""
+    try:
+        parts = urlsplit(url)
+        plain = parts.hostname and not (parts.username or parts.password or parts.query)
+        if not plain or parts.port == 0 or parts.scheme not in ("http", "https"):
+            raise ValueError
+    except ValueError:
+        raise InputError(
+            "A Qdrant address looks like http://localhost:6333, with no user, password or query; "
+            "several have commas between them. Pass a key as api_key, or in the variable "
+            "QDRANT_API_KEY."
+        ) from None
+    return [parts.port] if parts.port else [443, 6333] if parts.scheme == "https" else [6333]
+
+
+def _listed(given: Source | Sequence[Source]) -> Iterator[Source]:
+    for each in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(each, str):
+            yield from filter(None, (url.strip().rstrip("/") for url in each.split(",")))
+        elif hasattr(each, "upsert"):
+            yield each  # type: ignore[misc]
+        else:
+            raise InputError(f"client is {show(each)}, not an address or a QdrantClient.")
+
+
+def _given(client: QdrantClient, place: int) -> Node:
+    options = getattr(client, "init_options", {})
+    node = Node("the given client", client, place)
+    if options.get("location") == ":memory:" or options.get("path"):
+        node.turn = _LOCAL_MODE
+    return node
+
+
+_LOCAL_MODE = threading.RLock()  # The client's stand-in for a server is not made for threads.
+
+
+def connect(
+    given: Source | Sequence[Source],
+    api_key: str | None,
+    token: Callable[[], str] | None,
+    timeout: float,
+    secrets: Secrets,
+) -> list[Node]:
+    if not (sources := list(dict.fromkeys(_listed(given)))):
+        raise InputError("There is no address. Give one such as http://localhost:6333.")
+    if (api_key or token) and not all(isinstance(each, str) for each in sources):
+        raise InputError("Give api_key or token to the QdrantClient that you pass.")
+    api_key = api_key or (None if token else os.environ.get("QDRANT_API_KEY"))
+    nodes = []
+    for place, source in enumerate(sources):
+        if not isinstance(source, str):
+            nodes.append(_given(source, place))
+            continue
+        for port in (ports := _ports(source)):
+            client = QdrantClient(
+                url=source,
+                port=port,
+                api_key=secrets.checked(api_key) if api_key else None,
+                auth_token_provider=(lambda: secrets.checked(token())) if token else None,
+                timeout=math.ceil(timeout),
+                check_compatibility=False,
+            )
+            nodes.append(Node(source, client, place, owned=True, guessed=port != ports[-1]))
+    return nodes

@@ -1,0 +1,68 @@
+"""Several processes behind one port."""
+
+import os
+import signal
+
+import httpx
+
+import cbr
+from tests.backends.real import until
+from tests.samples import BATTLES
+from tests.service.clients import CASES, SCHEMA, A
+
+PLUGIN = "import os\ndef pid(query, advice):\n    return os.getpid()\n"
+
+
+def test_workers_share_a_port_a_schema_and_metrics_and_one_that_dies_is_replaced(
+    server, serve, file
+):
+    with cbr.open(server.url, SCHEMA | {"reuse": {"adapt": "pid"}}, check_measures=False) as base:
+        base.add(CASES)
+    process = serve(
+        server.url, "--workers", 2, "--max-staleness", 0, "--plugin", file(PLUGIN, "p.py")
+    )
+    fresh = httpx.Limits(max_keepalive_connections=0)
+    with httpx.Client(base_url=process.url, trust_env=False, limits=fresh, timeout=60) as http:
+        asked = []
+
+        def advice():
+            """By worker."""
+            found = {}
+            while len(found) < 2:
+                asked.append(http.post("/v1/recommend", json={"query": A | {"x": 1}}).json())
+                found[asked[-1]["solution"]] = asked[-1]
+                assert len(asked) < 500
+            return found
+
+        first = advice()
+        schema = SCHEMA | {"reuse": {"adapt": "pid"}, "ranking": {"k": 7}}
+        http.post("/v1/schema/set", json={"schema": schema}).raise_for_status()
+        http.post("/v1/add", json={"records": [CASES[0] | {"id": 2}]}).raise_for_status()
+        seen = [(x["plan"]["ranking"]["k"], x["options"][0]["cases"]) for x in advice().values()]
+        assert seen == [(7, 2)] * 2
+        counted = f'_count{{route="/v1/recommend",status="200"}} {len(asked)}.0'
+        assert counted in http.get("/metrics").text
+        os.kill(dead := min(first), signal.SIGKILL)
+        assert "Starting another" in process.stderr.readline()
+        assert dead not in advice()
+    process.terminate()
+    assert process.wait(30) == 0
+
+
+def test_workers_end_when_their_supervisor_is_killed(server, serve):
+    cbr.open(server.url, SCHEMA).close()
+    (process := serve(server.url, "--workers", 2)).kill()
+
+    def gone():
+        try:
+            return not httpx.get(f"{process.url}/health", trust_env=False)
+        except httpx.ConnectError:
+            return True
+
+    until(gone, 30)
+
+
+def test_workers_need_a_server_and_limits_are_positive(run):
+    assert "needs a Qdrant server" in run("serve", BATTLES, "--workers", 2, fails=True)
+    assert "--workers must be above 0" in run("serve", BATTLES, "--workers", 0, fails=True)
+    assert "--max-work must be above 0" in run("serve", BATTLES, "--max-work", "nan", fails=True)
