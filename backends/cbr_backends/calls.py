@@ -1,6 +1,7 @@
 """Calls to a Qdrant server: which node is asked, and what is tried again."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
@@ -9,9 +10,8 @@ import attrs
 import tenacity
 from qdrant_client import QdrantClient, models
 
-from cbr.errors import Unavailable
 from cbr_backends import failures
-from cbr_backends.failures import Denied, Failure, Unconfirmed
+from cbr_backends.failures import Failure, Unconfirmed
 from cbr_backends.nodes import Node, Secrets
 
 _T = TypeVar("_T")
@@ -60,7 +60,7 @@ class Caller:
             named = dict.fromkeys(x.name for x in (nodes if failure.may_pass else [failed.node]))
             message = self.secrets.redacted(failure.explained(", ".join(named), self.retries + 1))
         # Raised out here, for the cause's text could hold a secret.
-        raise (Denied if failure.status == 403 else Unavailable)(message)
+        raise failure.error(message)
 
     def ask_if_well(self, request: Request[_T], without: Collection[int]) -> tuple[_T, int] | None:
         """The same with one try, of the nodes that have not failed lately."""
@@ -73,12 +73,13 @@ class Caller:
     def _round(self, request: Request[_T], nodes: list[Node]) -> tuple[_T, int]:
         """Each node once. One that has failed stays at the back, so a dead one costs one wait."""
         worst = None
-        for node in sorted(nodes, key=lambda node: node.failed):
+        for node in sorted(nodes, key=lambda node: (node.silent, node.failed)):
             try:
                 with node.turn:
                     answer = request(node.client)
                 if isinstance(answer, models.UpdateResult) and answer.status != "completed":
                     raise Unconfirmed(f"a write came back as {answer.status}")
+                node.silent = -math.inf
                 return answer, node.place
             except failures.ERRORS as error:
                 failed = _Failed(node, failure := failures.of(error))
@@ -86,6 +87,7 @@ class Caller:
             if failure.status == 429 or not (failure.may_pass or elsewhere):
                 raise failed
             node.failed = time.monotonic()
+            node.silent = node.failed if failure.status in (None, 408) or elsewhere else -math.inf
             worst = failed if worst is None or failure.status else worst  # An answer says more.
         assert worst is not None, "there is a node to ask"
         raise worst

@@ -36,6 +36,7 @@ class Terms:
     listed: int = _ANY
     """The most values in one condition."""
     exact: bool = True
+    """Whether searches and counts may ask to be exact."""
 
     @property
     def page(self) -> int:
@@ -74,6 +75,10 @@ class Collection:
         info = self.call(lambda client: client.get_collection(self.name))
         self.terms = Terms.of(info.config, self._timeout)
         return info
+
+    def current_terms(self) -> Terms:
+        self._info()
+        return self.terms
 
     def header(self) -> str:
         """That in the collection's metadata."""

@@ -35,6 +35,10 @@ class Denied(Unavailable):
     """The credentials are good, and do not allow this."""
 
 
+class Rejected(Unavailable):
+    """The server found fault with the request."""
+
+
 ERRORS = (
     ResponseHandlingException,
     UnexpectedResponse,
@@ -53,6 +57,10 @@ class Failure(NamedTuple):
     @property
     def may_pass(self) -> bool:
         return self.status is None or self.status in (408, 429) or self.status >= 500
+
+    @property
+    def error(self) -> type[Unavailable]:
+        return {400: Rejected, 403: Denied}.get(self.status or 0, Unavailable)
 
     def explained(self, address: str, tries: int) -> str:
         server, after = f"The Qdrant server at {address}", f" after {tries} tries" * self.may_pass
@@ -102,4 +110,4 @@ def _read(error: Exception) -> Failure:
 
 def of(error: Exception) -> Failure:
     failure = _read(error)
-    return failure._replace(said=failure.said.strip().rstrip("."))
+    return failure._replace(said=failure.said.strip().removeprefix("Forbidden: ").rstrip("."))

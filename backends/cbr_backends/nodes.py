@@ -28,6 +28,8 @@ class Node:
     """Whether something other than Qdrant may well answer there."""
     turn: AbstractContextManager[object] = attrs.field(factory=contextlib.nullcontext)
     failed: float = -math.inf
+    silent: float = -math.inf
+    """When it last gave no answer at all, if it has given none since."""
 
 
 class Secrets:
@@ -65,7 +67,7 @@ def _ports(url: str) -> list[int]:
     return [parts.port] if parts.port else [443, 6333] if parts.scheme == "https" else [6333]
 
 
-def _listed(given: Source | Sequence[Source]) -> Iterator[Source]:
+def _each(given: Source | Sequence[Source]) -> Iterator[Source]:
     for each in given if isinstance(given, list | tuple) else [given]:
         if isinstance(each, str):
             yield from filter(None, (url.strip().rstrip("/") for url in each.split(",")))
@@ -73,6 +75,12 @@ def _listed(given: Source | Sequence[Source]) -> Iterator[Source]:
             yield each  # type: ignore[misc]
         else:
             raise InputError(f"client is {show(each)}, not an address or a QdrantClient.")
+
+
+def listed(given: Source | Sequence[Source]) -> list[Source]:
+    if not (sources := list(dict.fromkeys(_each(given)))):
+        raise InputError("There is no address. Give one such as http://localhost:6333.")
+    return sources
 
 
 def _given(client: QdrantClient, place: int) -> Node:
@@ -87,14 +95,12 @@ _LOCAL_MODE = threading.RLock()  # The client's stand-in for a server is not mad
 
 
 def connect(
-    given: Source | Sequence[Source],
+    sources: Sequence[Source],
     api_key: str | None,
     token: Callable[[], str] | None,
     timeout: float,
     secrets: Secrets,
 ) -> list[Node]:
-    if not (sources := list(dict.fromkeys(_listed(given)))):
-        raise InputError("There is no address. Give one such as http://localhost:6333.")
     if (api_key or token) and not all(isinstance(each, str) for each in sources):
         raise InputError("Give api_key or token to the QdrantClient that you pass.")
     api_key = api_key or (None if token else os.environ.get("QDRANT_API_KEY"))

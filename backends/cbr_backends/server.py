@@ -5,7 +5,7 @@ import functools
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 import msgspec
 from qdrant_client import QdrantClient, models
@@ -15,12 +15,21 @@ from cbr.protocols import Address, Hits, Point, Search, Selection
 from cbr_backends import layout, nodes
 from cbr_backends.calls import Caller
 from cbr_backends.collection import Collection, digest
-from cbr_backends.failures import Denied
+from cbr_backends.failures import Denied, Rejected
 from cbr_backends.replicas import STAMP, Reader
 from cbr_backends.server_search import DIALECT, NO_BODY, Searcher
 
 _REQUEST_BYTES = 4 << 20  # Qdrant stops at 32 MB, and escaping can make a body six times as long.
-_TIMEOUT = 30
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class _Unset(int):
+    """A default that can be told from the same number, given."""
+
+
+_TIMEOUT = _Unset(30)
+_TIMEOUT_AMONG_NODES = 10  # About what Qdrant itself takes to give up on a silent peer.
 _OWN_HEADER = Address("header", (), "")
 """Where a key that may not change the collection's metadata puts a header in place of that one."""
 
@@ -49,6 +58,24 @@ def _choice(name: str, value: object, allowed: tuple[str, ...], *, counts: bool 
         raise InputError(f"{name} is {show(value)}. Give {words}, or None.")
 
 
+def _on_current_terms(
+    method: Callable[Concatenate["QdrantBackend", _P], _T],
+) -> Callable[Concatenate["QdrantBackend", _P], _T]:
+    """Strict mode may have been turned on since the handle was opened."""
+
+    @functools.wraps(method)
+    def call(self: "QdrantBackend", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        terms = self._collection.terms
+        try:
+            return method(self, *args, **kwargs)
+        except Rejected:
+            if self._collection.current_terms() == terms:
+                raise
+        return method(self, *args, **kwargs)
+
+    return call
+
+
 class QdrantBackend:
     """One collection on a Qdrant server or cluster, for `cbr.open`.
 
@@ -58,7 +85,8 @@ class QdrantBackend:
         collection: The collection's name.
         api_key: The server's key; by default the variable QDRANT_API_KEY.
         token: In place of a key, a function that returns a JWT for each request.
-        timeout: The seconds to wait for each request.
+        timeout: The seconds to wait for each request. Left out, it is 10 with several addresses,
+            and a given client's own.
         shards: The number of shards, if the collection is created.
         replicas: The number of copies of each shard, if the collection is created.
         write_consistency: How many copies must confirm a write, if the collection is created. With
@@ -102,12 +130,12 @@ class QdrantBackend:
             _choice(name, count, (), counts=True)
         _choice("read_consistency", read_consistency, ("majority", "quorum", "all"), counts=True)
         _choice("write_ordering", write_ordering, ("weak", "medium", "strong"))
-        found = nodes.connect(client, api_key, token, timeout, secrets := nodes.Secrets())
+        sources = nodes.listed(client)
+        if timeout is _TIMEOUT:  # A request's time-out replaces that of a given client.
+            own = getattr(sources[0], "init_options", {}).get("timeout")
+            timeout = own or (_TIMEOUT_AMONG_NODES if len(sources) > 1 else timeout)
+        found = nodes.connect(sources, api_key, token, timeout, secrets := nodes.Secrets())
         self._call, self._timeout = Caller(found, retries, backoff, secrets), timeout
-        if (
-            not found[0].owned and timeout == _TIMEOUT
-        ):  # A request's time-out replaces the client's.
-            self._timeout = getattr(found[0].client, "init_options", {}).get("timeout") or timeout
         majority = replicas // 2 + 1 if replicas and replicas > 2 else None
         self._creation: dict[str, Any] = {
             "shard_number": shards,
@@ -186,6 +214,7 @@ class QdrantBackend:
         found = (x for ids in self._pages(addresses) for x in self._reader.retrieve(ids, STAMP))
         return max((int(x.payload["stamp"]) for x in found if x.payload), default=0)
 
+    @_on_current_terms
     def write(self, points: Sequence[Point]) -> None:
         if self.replicated and points:
             latest = max(self._latest([x.address for x in points]), *(x.stamp for x in points))
@@ -193,6 +222,7 @@ class QdrantBackend:
         else:
             self._upsert(points)
 
+    @_on_current_terms
     def replace(self, points: Sequence[Point], stamps: range) -> None:
         self._upsert(points, update_filter=DIALECT.stamped(stamps))
 
@@ -208,6 +238,7 @@ class QdrantBackend:
             ]
             self._change("upsert", stored, **condition)
 
+    @_on_current_terms
     def remove(self, addresses: Sequence[Address]) -> None:
         before = self._latest(addresses) + 1 if self.replicated else None
         for ids in self._pages(addresses):
@@ -218,13 +249,16 @@ class QdrantBackend:
                     "delete", models.FilterSelector(filter=self._dialect.older(ids, before))
                 )
 
+    @_on_current_terms
     def discard(self, selection: Selection) -> None:
         self._change("delete", models.FilterSelector(filter=self._dialect.selecting(selection)))
 
+    @_on_current_terms
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
         pages = (self._reader.retrieve(ids, True, vectors) for ids in self._pages(addresses))
         return layout.fetched([record for page in pages for record in page], vectors, self)
 
+    @_on_current_terms
     def _page(self, selection: Selection, bodies: bool, offset: Any) -> tuple[list[Point], Any]:
         found, offset = self._reader.page(
             self._dialect.selecting(selection),
@@ -237,9 +271,13 @@ class QdrantBackend:
     def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]:
         return layout.pages(functools.partial(self._page, selection, bodies))
 
+    @_on_current_terms
     def count(self, selection: Selection) -> int:
+        if not self._collection.terms.exact:
+            return sum(map(len, self.scroll(selection, bodies=False)))
         return self._reader.count(self._dialect.selecting(selection))
 
+    @_on_current_terms
     def search(self, search: Search) -> Hits:
         return Searcher(self._collection, self._consistency).search(search)
 

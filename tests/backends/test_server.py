@@ -1,12 +1,19 @@
+import contextlib
+import datetime
 import json
 import socket
 import traceback
+import types
 
 import jsonschema
 import pytest
+import tenacity
+from qdrant_client import QdrantClient
 
 import cbr
-from cbr_backends import QdrantBackend
+from cbr.index import follower
+from cbr.storage import store
+from cbr_backends import QdrantBackend, failures
 from tests.backends import openapi
 from tests.samples import ACME, BATTLES, HYBRID, PLAIN, SKIRMISH, TENANTS, TOY, ids
 
@@ -56,8 +63,15 @@ def test_a_whole_life_sends_only_indexed_filters_and_its_settings(server):
     }
     assert indexes["p0"]["is_tenant"]
     assert "p0" in set(filtered_keys([each["body"] for each in server.requests])) <= indexes.keys()
-    assert sent(server, "PUT", "/points")[0]["query"] == {"wait": "true", "ordering": "strong"}
-    assert sent(server, "POST", "/points/scroll")[0]["query"] == {"consistency": "majority"}
+    assert sent(server, "PUT", "/points")[0]["query"] == {
+        "wait": "true",
+        "ordering": "strong",
+        "timeout": "30",
+    }
+    for route in ("/points", "/points/scroll", "/points/count", "/points/query/batch"):
+        queries = [each["query"] for each in sent(server, "POST", route)]
+        assert {"consistency": "majority", "timeout": "30"} in queries
+        assert all(query["timeout"] == "30" for query in queries)
     assert {each["headers"]["authorization"] for each in server.requests} == {"Bearer a.b.c"}
 
 
@@ -91,7 +105,7 @@ def test_retries_are_bounded_and_a_failure_midway_says_how_many_were_stored(serv
         server.faults = [200] + [502] * 9
         with pytest.raises(cbr.Unavailable, match=r"502 after 3 tries.*1,024 of 1,100"):
             base.add({"x": 1} for _ in range(1100))
-    assert len(server.faults) == 6
+        assert len(server.faults) == 6
 
 
 @pytest.mark.parametrize("status", [400, 401, 403])
@@ -112,6 +126,81 @@ def test_an_unreachable_server_says_so():
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(cbr.Unavailable, match="unreachable"):
             cbr.open(QdrantBackend(f"http://127.0.0.1:{silent.getsockname()[1]}", backoff=0.001))
+
+
+@pytest.mark.parametrize("header", ["7", "Tue, 29 Dec 2026 08:00:07 GMT"])
+@pytest.mark.parametrize("status", [429, 503])
+def test_retry_after_is_heeded_as_seconds_or_as_a_date(server, monkeypatch, status, header):
+    waits, now = [], datetime.datetime(2026, 12, 29, 8, tzinfo=datetime.UTC).timestamp()
+    with opened(server) as base:
+        monkeypatch.setattr(tenacity.nap, "time", types.SimpleNamespace(sleep=waits.append))
+        monkeypatch.setattr(failures, "time", types.SimpleNamespace(time=lambda: now))
+        server.faults, server.retry_after = [status], header
+        base.add({"x": 1})
+    assert waits == [7]
+
+
+def test_a_grpc_error_is_retried_and_told_like_any_other():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        port = silent.getsockname()[1]
+        client = QdrantClient(
+            "127.0.0.1", grpc_port=port, prefer_grpc=True, check_compatibility=False
+        )
+        with (
+            contextlib.closing(client),
+            pytest.raises(cbr.Unavailable, match="unreachable after 5"),
+        ):
+            cbr.open(QdrantBackend(client, backoff=0.001))
+
+
+@pytest.mark.parametrize(
+    ("address", "tried"),
+    [
+        ("https://q.example", ["https://q.example:443", "https://q.example:6333"]),
+        ("https://q.example:8443/qdrant/", ["https://q.example:8443/qdrant"]),
+        ("http://a.example, http://b.example:1,", ["http://a.example:6333", "http://b.example:1"]),
+    ],
+)
+def test_an_https_address_is_tried_on_the_usual_port_first(address, tried):
+    found = QdrantBackend(address)._call.nodes
+    assert [node.client._client.rest_uri for node in found] == tried
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"client": []}, "no address"),
+        ({"client": "http://a.example,b.example"}, "looks like"),
+        ({"client": [7]}, "client is 7"),
+        ({"replicas": 0}, "replicas is 0"),
+        ({"write_ordering": "strict"}, '"weak", "medium", "strong"'),
+        ({"read_consistency": "most"}, '"majority", "quorum", "all"'),
+    ],
+)
+def test_a_wrong_setting_is_named(settings, said):
+    with pytest.raises(cbr.InputError, match=said):
+        QdrantBackend(**{"client": "http://a.example"} | settings)
+
+
+@pytest.mark.parametrize("call", ["add", "retain"])
+def test_a_write_that_lands_long_after_its_stamp_is_seen_at_once(server, monkeypatch, call):
+    ahead, clock = [0], store.clock
+    for module in (store, follower):
+        monkeypatch.setattr(module, "clock", lambda: clock() + ahead[0] * 1_000_000)
+    with opened(server) as writer, cbr.open(server.url, max_staleness=0) as reader:
+        reader.warm()
+        upsert = writer._store.backend._upsert
+
+        def delayed(*values, **keywords):
+            if not ahead[0]:
+                ahead[0] = 20
+                assert not reader.retrieve({"x": 1})
+            upsert(*values, **keywords)
+
+        monkeypatch.setattr(writer._store.backend, "_upsert", delayed)
+        getattr(writer, call)({"id": "late", "x": 1})
+        assert ids(reader.retrieve({"x": 1})) == ["late"]
 
 
 def test_a_follower_fetches_only_what_changed(server):
