@@ -73,6 +73,9 @@ class Node:
             "CLUSTER__ENABLED": str(cluster).lower(),
             "CLUSTER__P2P__PORT": peer_port,
         } | ({"SERVICE__API_KEY": key, "SERVICE__JWT_RBAC": "true"} if key else {})
+        if cluster:  # As in backends/compose.yaml.
+            defaults = {"REPLICATION_FACTOR": 3, "WRITE_CONSISTENCY_FACTOR": 2}
+            settings |= {f"STORAGE__COLLECTION__{name}": x for name, x in defaults.items()}
         self._environment = {f"QDRANT__{name}": str(value) for name, value in settings.items()}
         self._command = [BINARY, "--disable-telemetry"]
         self._command += ["--uri", self.peer] * cluster
