@@ -12,6 +12,7 @@ from types import MappingProxyType
 from typing import IO, Any, Literal, Self, Unpack
 
 from cbr import records, shapes
+from cbr.claims import Use
 from cbr.ingest import writing
 from cbr.ingest.writing import Progress
 from cbr.protocols import Kind, scope_of
@@ -29,7 +30,6 @@ from cbr.schema.model import Schema, SchemaSource
 from cbr.schema.ranking import RankingKeywords
 from cbr.similarity.measure import Function
 from cbr.storage import events, info, keys
-from cbr.storage.claims import Use
 from cbr.storage.info import Info
 from cbr.storage.store import allowed
 

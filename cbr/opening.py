@@ -13,7 +13,7 @@ from cbr.retrieval.pipeline import Engine, need_functions
 from cbr.schema.model import Schema, SchemaSource
 from cbr.similarity.measure import Function
 from cbr.storage import keys, locations
-from cbr.storage.store import Store
+from cbr.storage.store import Store, allowed
 
 MEMORY_BUDGET = 2 << 30
 
@@ -138,5 +138,5 @@ def load(
         if check_measures:
             need_functions(base.schema, base.measures, base._engine.adapters)
         for batch in saved.batches():
-            base._store.restore(batch)
+            base._store.restore(list(allowed(batch)))
     return base

@@ -204,6 +204,9 @@ class Backend(Protocol):
     def replace(self, points: Sequence[Point], stamps: range) -> None:
         """Write each point whose address is free, or holds a point with one of these stamps."""
 
+    def latest(self, addresses: Sequence[Address]) -> int:
+        """The highest stamp at these addresses, be it a tombstone's; 0 if they are free."""
+
     def remove(self, addresses: Sequence[Address]) -> None: ...
 
     def discard(self, selection: Selection) -> None:

@@ -1,6 +1,5 @@
 """Calls to a Qdrant server: which node is asked, and what is tried again."""
 
-import contextlib
 import math
 import time
 from collections.abc import Callable, Collection
@@ -17,8 +16,7 @@ from cbr_backends.nodes import Node, Secrets
 _T = TypeVar("_T")
 Request = Callable[[QdrantClient], _T]
 _LONGEST_WAIT = 10.0
-_REST_SECONDS = 10
-"""For so long a node that failed is not asked what the caller can do without."""
+_REST_SECONDS = 5
 
 
 class _Failed(Exception):
@@ -35,16 +33,12 @@ class Caller:
     backoff: float
     secrets: Secrets = attrs.field(repr=False)
 
-    @property
-    def places(self) -> int:
-        return self.nodes[-1].place + 1
-
     def __call__(self, request: Request[_T]) -> _T:
         return self.ask(request, ())[0]
 
-    def ask(self, request: Request[_T], without: Collection[int]) -> tuple[_T, int]:
-        """The answer of any node but those at some places, and the place of that node."""
-        nodes = [node for node in self.nodes if node.place not in without]
+    def ask(self, request: Request[_T], without: Collection[Node]) -> tuple[_T, Node]:
+        """The answer of any node but some, and the node that gave it."""
+        nodes = [node for node in self.nodes if node not in without]
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(
                 lambda error: isinstance(error, _Failed) and error.failure.may_pass
@@ -62,15 +56,18 @@ class Caller:
         # Raised out here, for the cause's text could hold a secret.
         raise failure.error(message)
 
-    def ask_if_well(self, request: Request[_T], without: Collection[int]) -> tuple[_T, int] | None:
-        """The same with one try, of the nodes that have not failed lately."""
-        rested = time.monotonic() - _REST_SECONDS
-        if nodes := [x for x in self.nodes if x.place not in without and x.failed < rested]:
-            with contextlib.suppress(_Failed):
-                return self._round(request, nodes)
-        return None
+    def try_once(self, request: Request[_T], without: Collection[Node]) -> list[tuple[_T, Node]]:
+        """The same or nothing. Nodes that fail here are left out of such calls for a moment."""
+        now = time.monotonic()
+        if nodes := [node for node in self.nodes if node not in without and node.resting < now]:
+            try:
+                return [self._round(request, nodes)]
+            except _Failed:
+                for node in nodes:
+                    node.resting = time.monotonic() + _REST_SECONDS * (node.silent >= now)
+        return []
 
-    def _round(self, request: Request[_T], nodes: list[Node]) -> tuple[_T, int]:
+    def _round(self, request: Request[_T], nodes: list[Node]) -> tuple[_T, Node]:
         """Each node once. One that has failed stays at the back, so a dead one costs one wait."""
         worst = None
         for node in sorted(nodes, key=lambda node: (node.silent, node.failed)):
@@ -79,15 +76,15 @@ class Caller:
                     answer = request(node.client)
                 if isinstance(answer, models.UpdateResult) and answer.status != "completed":
                     raise Unconfirmed(f"a write came back as {answer.status}")
-                node.silent = -math.inf
-                return answer, node.place
+                node.silent = node.resting = -math.inf
+                return answer, node
             except failures.ERRORS as error:
                 failed = _Failed(node, failure := failures.of(error))
-            elsewhere = node.guessed and failure.status in (301, 302, 404)
-            if failure.status == 429 or not (failure.may_pass or elsewhere):
+            # A node that was replaced lacks the collection at first.
+            if failure.status == 429 or not (failure.may_pass or failure.status == 404):
                 raise failed
             node.failed = time.monotonic()
-            node.silent = node.failed if failure.status in (None, 408) or elsewhere else -math.inf
+            node.silent = node.failed if failure.status in (None, 408) else -math.inf
             worst = failed if worst is None or failure.status else worst  # An answer says more.
         assert worst is not None, "there is a node to ask"
         raise worst

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import os
-import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import qdrant_edge as edge
 
+from cbr.claims import Claim, Claims, Use
 from cbr.errors import Unavailable
 from cbr.protocols import BM25, DENSE, RRF_K, Address, Hits, Point, Search, Selection
 from cbr_backends import layout, shards
@@ -52,7 +52,7 @@ def _explained(
     @functools.wraps(method)
     def call(self: "EdgeBackend", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         try:
-            with self._mutex:  # A write may swap the shard for its compacted copy.
+            with self._turn():
                 return method(self, *args, **kwargs)
         except BaseException as error:
             if not _is_failure(error):
@@ -81,13 +81,17 @@ class EdgeBackend:
         self._compaction = Compaction(self._folder)
         self._unflushed = self._written = 0
         self._used = False
-        self._mutex = threading.RLock()
+        self._claims = Claims()
         _open.add(self)
+
+    def _turn(self) -> Claim:
+        """A write may swap the shard for its copy. With a plain lock, one thread could hog it."""
+        return Claim(self._claims, (Use.ALONE, ()))
 
     @property
     def shelf(self) -> FolderShelf:
         if self._shelf is None:
-            with self._mutex:
+            with self._turn():
                 self._folder.lock()
                 self._shelf = self._shelf or FolderShelf(self._folder)
         return self._shelf
@@ -205,6 +209,12 @@ class EdgeBackend:
         self.shelf.note_writes([point.partition for point in points])
         size = sum(map(layout.size, points))
         self._update(Operation.upsert_points(stored, condition), size, len(points))
+
+    @_explained
+    def latest(self, addresses: Sequence[Address]) -> int:
+        ids: list[Any] = [layout.point_id(address) for address in addresses]
+        found = layout.points(self._shard.retrieve(ids, _NO_BODY, False))
+        return max((point.stamp for point in found), default=0)
 
     @_explained
     def remove(self, addresses: Sequence[Address]) -> None:

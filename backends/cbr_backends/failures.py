@@ -45,6 +45,7 @@ ERRORS = (
     QdrantException,
     grpc.RpcError,
     Unconfirmed,
+    json.JSONDecodeError,
 )
 
 
@@ -105,6 +106,8 @@ def _read(error: Exception) -> Failure:
             return Failure(429, str(error), seconds)
         # The client takes the header for a whole number, and quotes any other in its complaint.
         return Failure(429, "too many requests", _seconds(str(error).partition(": ")[2]))
+    if isinstance(error, json.JSONDecodeError):
+        return Failure(None, "something answers there, and not in JSON")
     return Failure(504, str(error))
 
 

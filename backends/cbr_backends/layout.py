@@ -193,11 +193,6 @@ class Dialect:
     def stamped(self, stamps: range) -> Any:
         return self._models.Filter(must=[self._stamps(stamps.start, stamps.stop)])
 
-    def older(self, ids: Sequence[str], stamp: int) -> Any:
-        return self._models.Filter(
-            must=[self._either(ids, self._has_id), self._stamps(None, stamp)]
-        )
-
     def selecting(self, selection: Selection) -> Any:
         must = [self._any("kind", selection.kinds), *self._scope(selection.scope)]
         if selection.since is not None or selection.before is not None:

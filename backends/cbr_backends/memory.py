@@ -67,6 +67,9 @@ class MemoryBackend:
             pairs = zip(points, held, strict=True)
             self.write([new for new, old in pairs if old is None or old.stamp in stamps])
 
+    def latest(self, addresses: Sequence[Address]) -> int:
+        return max((point.stamp for point in map(self._at, addresses) if point), default=0)
+
     def discard(self, selection: Selection) -> None:
         with self._lock:
             self.remove([point.address for point in self._select(selection)])

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cbr.arrays import Floats, Rows
+from cbr.lazy import lazy
 from cbr.protocols import BM25, Hits, Key, Point, Search, Sparse, Vector, fused
 
 
@@ -23,11 +24,11 @@ class _Leg:
         self.rows = {key: row for row, key in enumerate(self.keys)}
         self._vectors = [held[key] for key in self.keys]
 
-    @functools.cached_property
+    @lazy
     def _matrix(self) -> Floats:
         return np.array(self._vectors, np.float64)
 
-    @functools.cached_property
+    @lazy
     def _postings(self) -> dict[int, list[tuple[int, float]]]:
         postings = collections.defaultdict(list)
         for row, (terms, weights) in enumerate(self._vectors):

@@ -10,26 +10,29 @@ from contextlib import AbstractContextManager
 from urllib.parse import urlsplit
 
 import attrs
+import httpx
 from qdrant_client import QdrantClient
 
 from cbr.errors import InputError, printable, show
 
 Source = QdrantClient | str
+_LOCAL_MODE = threading.RLock()  # The client's stand-in for a server is not made for threads.
+_PROBE_SECONDS = 3
 
 
 @attrs.define(eq=False)
 class Node:
     name: str
     client: QdrantClient
-    place: int
-    """Which of the caller's addresses it is for. One address may be tried on two ports."""
     owned: bool = False
-    guessed: bool = False
-    """Whether something other than Qdrant may well answer there."""
+    rest: bool = True
     turn: AbstractContextManager[object] = attrs.field(factory=contextlib.nullcontext)
     failed: float = -math.inf
+    """When it last gave an error, or an answer that the others overruled."""
     silent: float = -math.inf
     """When it last gave no answer at all, if it has given none since."""
+    resting: float = -math.inf
+    """Until then it is not asked what the caller can do without."""
 
 
 class Secrets:
@@ -51,7 +54,15 @@ class Secrets:
         return printable(message[:800])
 
 
-def _ports(url: str) -> list[int]:
+def is_qdrant(url: str) -> bool:
+    """Asked without credentials, for something else may answer there."""
+    try:
+        return "qdrant" in httpx.get(url, timeout=_PROBE_SECONDS).json()["title"]
+    except (httpx.HTTPError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _port(url: str) -> int:
     """Behind an ingress an https address has the usual port, and without one, Qdrant's own."""
     try:
         parts = urlsplit(url)
@@ -64,7 +75,10 @@ def _ports(url: str) -> list[int]:
             "several have commas between them. Pass a key as api_key, or in the variable "
             "QDRANT_API_KEY."
         ) from None
-    return [parts.port] if parts.port else [443, 6333] if parts.scheme == "https" else [6333]
+    if parts.port or parts.scheme == "http":
+        return parts.port or 6333
+    ports = (x for x in (443, 6333) if is_qdrant(f"https://{parts.netloc}:{x}{parts.path}/"))
+    return next(ports, 443)
 
 
 def _each(given: Source | Sequence[Source]) -> Iterator[Source]:
@@ -83,15 +97,11 @@ def listed(given: Source | Sequence[Source]) -> list[Source]:
     return sources
 
 
-def _given(client: QdrantClient, place: int) -> Node:
+def _given(client: QdrantClient) -> Node:
     options = getattr(client, "init_options", {})
-    node = Node("the given client", client, place)
     if options.get("location") == ":memory:" or options.get("path"):
-        node.turn = _LOCAL_MODE
-    return node
-
-
-_LOCAL_MODE = threading.RLock()  # The client's stand-in for a server is not made for threads.
+        return Node("the given client", client, rest=False, turn=_LOCAL_MODE)
+    return Node("the given client", client, rest=not options.get("prefer_grpc"))
 
 
 def connect(
@@ -103,20 +113,19 @@ def connect(
 ) -> list[Node]:
     if (api_key or token) and not all(isinstance(each, str) for each in sources):
         raise InputError("Give api_key or token to the QdrantClient that you pass.")
-    api_key = api_key or (None if token else os.environ.get("QDRANT_API_KEY"))
-    nodes = []
-    for place, source in enumerate(sources):
-        if not isinstance(source, str):
-            nodes.append(_given(source, place))
-            continue
-        for port in (ports := _ports(source)):
-            client = QdrantClient(
-                url=source,
-                port=port,
-                api_key=secrets.checked(api_key) if api_key else None,
-                auth_token_provider=(lambda: secrets.checked(token())) if token else None,
-                timeout=math.ceil(timeout),
-                check_compatibility=False,
-            )
-            nodes.append(Node(source, client, place, owned=True, guessed=port != ports[-1]))
-    return nodes
+    if not isinstance(api_key, str | None) or not (token is None or callable(token)):
+        raise InputError("api_key must be text, and token a function that returns text.")
+    key = api_key or (None if token else os.environ.get("QDRANT_API_KEY"))
+
+    def node(url: str) -> Node:
+        client = QdrantClient(
+            url=url,
+            port=_port(url),
+            api_key=secrets.checked(key) if key else None,
+            auth_token_provider=(lambda: secrets.checked(token())) if token else None,
+            timeout=math.ceil(timeout),
+            check_compatibility=False,
+        )
+        return Node(url, client, owned=True)
+
+    return [node(each) if isinstance(each, str) else _given(each) for each in sources]

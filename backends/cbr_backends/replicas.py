@@ -8,6 +8,8 @@ differ, a third settles it, or failing that, the later stamp.
 """
 
 import collections
+import operator
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -15,6 +17,8 @@ from qdrant_client import QdrantClient, models
 
 from cbr.errors import Unavailable
 from cbr_backends.collection import Collection
+from cbr_backends.failures import Rejected
+from cbr_backends.nodes import Node
 
 _T = TypeVar("_T")
 Ask = Callable[[QdrantClient, dict[str, Any]], _T]
@@ -54,31 +58,34 @@ class Reader:
 
     @property
     def _voting(self) -> bool:
-        return self._collection.terms.replicated and self._call.places > 1
+        return self._collection.terms.replicated and len(self._call.nodes) > 1
 
-    def _ask(self, ask: Ask[_T], asked: list[int], **keywords: Any) -> _T:
-        """Of a node that is not among those `asked`, which it joins."""
+    def _ask(self, ask: Ask[_T], *without: Node, **keywords: Any) -> tuple[_T, Node]:
         keywords["timeout"] = self._collection.terms.timeout
-        answer, place = self._call.ask(lambda client: ask(client, keywords), asked)
-        asked.append(place)
-        return answer
+        return self._call.ask(lambda client: ask(client, keywords), without)
 
-    def _spare(self, ask: Ask[_T], asked: list[int]) -> list[_T]:
+    def _spare(self, ask: Ask[_T], *without: Node) -> list[tuple[_T, Node]]:
         keywords = {"timeout": min(_SPARE_SECONDS, self._collection.terms.timeout)}
-        found = self._call.ask_if_well(lambda client: ask(client, keywords), asked)
-        asked += found[1:] if found else ()
-        return [found[0]] if found else []
+        return self._call.try_once(lambda client: ask(client, keywords), without)
 
-    def _second(self, ask: Ask[_T], asked: list[int]) -> list[_T]:
+    def _second(self, ask: Ask[_T], first: Node) -> list[tuple[_T, Node]]:
         """A second opinion, if there is one to be had."""
         if not self._voting:
-            return [self._ask(ask, [], consistency=self._consistency)] if self._consistency else []
-        if self._call.places == 2:
-            return self._spare(ask, asked)
+            return [self._ask(ask, consistency=self._consistency)] if self._consistency else []
+        if len(self._call.nodes) == 2:
+            return self._spare(ask, first)
         try:
-            return [self._ask(ask, asked)]
+            return [self._ask(ask, first)]
+        except Rejected:
+            raise
         except Unavailable as error:
             raise Unavailable(f"{error} Just one node answers, and it may be behind.") from None
+
+    def _opinions(self, ask: Ask[_T], differ: Callable[[_T, _T], object]) -> list[tuple[_T, Node]]:
+        opinions = [first := self._ask(ask), *self._second(ask, first[1])]
+        if self._voting and differ(first[0], opinions[-1][0]):
+            opinions += self._spare(ask, *(node for _, node in opinions))
+        return opinions
 
     def _retrieving(self, ids: list[Any], payload: Any, vectors: bool = False) -> Ask[Records]:
         name = self._collection.name
@@ -87,14 +94,15 @@ class Reader:
         )
 
     def _vote(self, ids: list[Any], payload: Any, vectors: bool) -> Records:
-        ask, asked = self._retrieving(ids, payload, vectors), list[int]()
-        opinions = [self._ask(ask, asked), *self._second(ask, asked)]
-        if self._voting and _differing(opinions[0], opinions[-1]):
-            opinions += self._spare(ask, asked)
-        return _by_id(filter(None, (_settled([x.get(id) for x in opinions]) for id in ids)))
+        opinions = self._opinions(self._retrieving(ids, payload, vectors), _differing)
+        settled = _by_id(filter(None, (_settled([x.get(id) for x, _ in opinions]) for id in ids)))
+        for answer, node in opinions:
+            if _differing(answer, settled):  # So that searches, which ask one node, avoid it.
+                node.failed = time.monotonic()
+        return settled
 
     def _corrected(self, found: Records, other: Records, payload: Any, vectors: bool) -> Records:
-        """Replace those of the points found that the other opinion disputes. Gives the new ones."""
+        """Take the disputed points out of those found, and give them as they are settled."""
         settled: Records = {}
         disputed, step = _differing(found, other), self._collection.terms.page
         for ids in (disputed[at : at + step] for at in range(0, len(disputed), step)):
@@ -104,8 +112,8 @@ class Reader:
         return settled
 
     def retrieve(self, ids: list[Any], payload: Any, vectors: bool = False) -> list[models.Record]:
-        found = self._ask(self._retrieving(ids, payload, vectors), asked := list[int]())
-        for other in self._second(self._retrieving(ids, STAMP), asked):
+        found, node = self._ask(self._retrieving(ids, payload, vectors))
+        for other, _ in self._second(self._retrieving(ids, STAMP), node):
             found |= self._corrected(found, other, payload, vectors)
         return list(found.values())
 
@@ -120,8 +128,8 @@ class Reader:
                 name, wanted, limit, offset=offset, with_payload=payload, **keywords
             )
 
-        found, end = self._ask(scrolling(payload), asked := list[int]())
-        for listed, other_end in self._second(scrolling(STAMP), asked):
+        (found, end), node = self._ask(scrolling(payload))
+        for (listed, other_end), _ in self._second(scrolling(STAMP), node):
             end = min(filter(None, (end, other_end)), default=None)
             one, other = (
                 _by_id(x for x in each if end is None or str(x.id) < end)
@@ -131,24 +139,20 @@ class Reader:
             found = [*one.values(), *filter(fits, settled.values())]
         return found, end
 
-    def count(self, wanted: models.Filter) -> int:
-        name = self._collection.name
+    def count(self, wanted: models.Filter) -> int | None:
+        """None where only a listing can tell."""
+        name, request = self._collection.name, models.CountRequest(filter=wanted, exact=True)
 
-        def counting(client: QdrantClient, keywords: dict[str, Any]) -> int:
-            return client.count(name, wanted, exact=True, **keywords).count
-
-        def consistently(client: QdrantClient, keywords: dict[str, Any]) -> int:
-            try:
-                rest: Any = client.http.points_api  # The client's own `count` takes no consistency.
-            except NotImplementedError:  # Its local mode has no replicas.
-                return counting(client, keywords)
-            request = models.CountRequest(filter=wanted, exact=True)
-            answer = rest.count_points(name, self._consistency, count_request=request, **keywords)
+        def counting(client: Any, keywords: dict[str, Any]) -> int:
+            if "consistency" not in keywords:  # The client's own `count` does not take it.
+                return int(client.count(name, wanted, exact=True, **keywords).count)
+            answer = client.http.points_api.count_points(name, count_request=request, **keywords)
             return int(answer.result.count)
 
-        if not self._voting:
-            return self._ask(consistently if self._consistency else counting, [])
-        counts = [self._ask(counting, asked := list[int]()), *self._second(counting, asked)]
-        if counts[0] != counts[-1]:
-            counts += self._spare(counting, asked)
-        return sorted(counts)[len(counts) // 2]
+        if not self._collection.terms.exact:
+            return None
+        if self._consistency and not self._voting:
+            rest = all(node.rest for node in self._call.nodes)
+            return self._ask(counting, consistency=self._consistency)[0] if rest else None
+        counts = sorted(count for count, _ in self._opinions(counting, operator.ne))
+        return counts[len(counts) // 2]

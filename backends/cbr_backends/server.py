@@ -10,6 +10,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 import msgspec
 from qdrant_client import QdrantClient, models
 
+from cbr import shapes
 from cbr.errors import InputError, show
 from cbr.protocols import Address, Hits, Point, Search, Selection
 from cbr_backends import layout, nodes
@@ -30,6 +31,20 @@ class _Unset(int):
 
 _TIMEOUT = _Unset(30)
 _TIMEOUT_AMONG_NODES = 10  # About what Qdrant itself takes to give up on a silent peer.
+_COUNT = shapes.integer(1)
+_SETTINGS = {
+    "timeout": shapes.Positive,
+    "retries": shapes.integer(0),
+    "backoff": shapes.Weight,
+    "shards": _COUNT,
+    "replicas": _COUNT,
+    "write_consistency": _COUNT,
+    "read_consistency": shapes.annotated(
+        _COUNT | Literal["majority", "quorum", "all"],
+        title='a count, "majority", "quorum" or "all"',
+    ),
+    "write_ordering": shapes.choice("weak", "medium", "strong"),
+}
 _OWN_HEADER = Address("header", (), "")
 """Where a key that may not change the collection's metadata puts a header in place of that one."""
 
@@ -48,14 +63,10 @@ def _batches(points: Sequence[Point], most: int) -> Iterator[list[Point]]:
         yield batch
 
 
-def _choice(name: str, value: object, allowed: tuple[str, ...], *, counts: bool = False) -> None:
-    if (
-        value is not None
-        and value not in allowed
-        and not (counts and type(value) is int and value > 0)
-    ):
-        words = ", ".join(["a whole number of 1 or more"] * counts + list(map(show, allowed)))
-        raise InputError(f"{name} is {show(value)}. Give {words}, or None.")
+def _check(**settings: object) -> None:
+    for name, value in settings.items():
+        if value is not None or name in ("retries", "backoff"):
+            shapes.check(value, _SETTINGS[name], name)
 
 
 def _on_current_terms(
@@ -122,18 +133,15 @@ class QdrantBackend:
         retries: int = 4,
         backoff: float = 0.2,
     ) -> None:
-        for name, count in (
-            ("shards", shards),
-            ("replicas", replicas),
-            ("write_consistency", write_consistency),
-        ):
-            _choice(name, count, (), counts=True)
-        _choice("read_consistency", read_consistency, ("majority", "quorum", "all"), counts=True)
-        _choice("write_ordering", write_ordering, ("weak", "medium", "strong"))
+        _check(timeout=None if timeout is _TIMEOUT else timeout, retries=retries, backoff=backoff)
+        _check(shards=shards, replicas=replicas, write_consistency=write_consistency)
+        _check(read_consistency=read_consistency, write_ordering=write_ordering)
+        if replicas and (write_consistency or 0) > replicas:
+            raise InputError(f"write_consistency is above replicas. Give {replicas} or less.")
         sources = nodes.listed(client)
-        if timeout is _TIMEOUT:  # A request's time-out replaces that of a given client.
+        if timeout is _TIMEOUT or timeout is None:  # A request's replaces that of a given client.
             own = getattr(sources[0], "init_options", {}).get("timeout")
-            timeout = own or (_TIMEOUT_AMONG_NODES if len(sources) > 1 else timeout)
+            timeout = own or (_TIMEOUT_AMONG_NODES if len(sources) > 1 else int(_TIMEOUT))
         found = nodes.connect(sources, api_key, token, timeout, secrets := nodes.Secrets())
         self._call, self._timeout = Caller(found, retries, backoff, secrets), timeout
         majority = replicas // 2 + 1 if replicas and replicas > 2 else None
@@ -142,7 +150,11 @@ class QdrantBackend:
             "replication_factor": replicas,
             "write_consistency_factor": write_consistency or majority,
         }
-        self._consistency, self._ordering = read_consistency, write_ordering
+        named = isinstance(read_consistency, str)  # Over gRPC the client takes no plain text.
+        self._consistency = (
+            models.ReadConsistencyType(read_consistency) if named else read_consistency
+        )
+        self._ordering = write_ordering
         self._choose(collection)
 
     def _choose(self, collection: str) -> None:
@@ -205,28 +217,19 @@ class QdrantBackend:
         for start in range(0, len(addresses), step := self._collection.terms.page):
             yield [layout.point_id(address) for address in addresses[start : start + step]]
 
-    def _latest(self, addresses: Sequence[Address]) -> int:
-        """The latest stamp that is stored there.
-
-        A node that was paused carries out the requests that it held, long after they were sent to
-        another. So with replicas, a request touches only points that are no later than it knew.
-        """
+    @_on_current_terms
+    def latest(self, addresses: Sequence[Address]) -> int:
         found = (x for ids in self._pages(addresses) for x in self._reader.retrieve(ids, STAMP))
         return max((int(x.payload["stamp"]) for x in found if x.payload), default=0)
 
-    @_on_current_terms
     def write(self, points: Sequence[Point]) -> None:
-        if self.replicated and points:
-            latest = max(self._latest([x.address for x in points]), *(x.stamp for x in points))
-            self.replace(points, range(-(2**53), latest + 1))
-        else:
-            self._upsert(points)
+        self._upsert(points)
 
-    @_on_current_terms
     def replace(self, points: Sequence[Point], stamps: range) -> None:
         self._upsert(points, update_filter=DIALECT.stamped(stamps))
 
-    def _upsert(self, points: Sequence[Point], **condition: Any) -> None:
+    @_on_current_terms
+    def _upsert(self, /, points: Sequence[Point], **condition: Any) -> None:
         for batch in _batches(points, self._collection.terms.upserts):
             stored = [
                 models.PointStruct(
@@ -240,14 +243,8 @@ class QdrantBackend:
 
     @_on_current_terms
     def remove(self, addresses: Sequence[Address]) -> None:
-        before = self._latest(addresses) + 1 if self.replicated else None
         for ids in self._pages(addresses):
-            if before is None:
-                self._change("delete", models.PointIdsList(points=ids))
-            else:
-                self._change(
-                    "delete", models.FilterSelector(filter=self._dialect.older(ids, before))
-                )
+            self._change("delete", models.PointIdsList(points=ids))
 
     @_on_current_terms
     def discard(self, selection: Selection) -> None:
@@ -269,13 +266,15 @@ class QdrantBackend:
         return layout.whole(layout.points(found), self), offset
 
     def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]:
-        return layout.pages(functools.partial(self._page, selection, bodies))
+        owners, step = selection.outcomes_of, self._collection.terms.listed
+        for start in range(0, len(owners or ()) or 1, step):  # To stay within strict mode.
+            part = selection._replace(outcomes_of=owners and owners[start : start + step])
+            yield from layout.pages(functools.partial(self._page, part, bodies))
 
     @_on_current_terms
     def count(self, selection: Selection) -> int:
-        if not self._collection.terms.exact:
-            return sum(map(len, self.scroll(selection, bodies=False)))
-        return self._reader.count(self._dialect.selecting(selection))
+        counted = self._reader.count(self._dialect.selecting(selection))
+        return sum(map(len, self.scroll(selection, bodies=False))) if counted is None else counted
 
     @_on_current_terms
     def search(self, search: Search) -> Hits:

@@ -1,11 +1,11 @@
 """Which case is in which row of a table, with its record as text."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 
 from cbr import records
 from cbr.arrays import Rows
+from cbr.lazy import lazy
 from cbr.protocols import Key, Partition, Point
 
 ROW_BYTES = 210  # Python's overheads.
@@ -46,7 +46,7 @@ class Listing:
         self.partitions = [partition] * len(ids)
         self._bytes = ROW_BYTES * len(ids) + len(bodies.text)
 
-    @functools.cached_property
+    @lazy
     def _rows(self) -> dict[Partition, tuple[Partition, dict[str, int]]]:
         """By partition, the one tuple that serves all its cases, and their rows."""
         rows = dict(zip(self.ids, range(self.size), strict=True))

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from cbr import records
+from cbr.claims import Use
 from cbr.errors import InputError, show
 from cbr.ingest import checking, writing
 from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
 from cbr.paths import value_at
 from cbr.protocols import Key
-from cbr.storage.claims import Use
 from cbr.storage.export import exported
 from cbr.storage.store import EVERY_CASE, Store
 

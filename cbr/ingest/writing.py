@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from cbr import records, shapes
+from cbr.claims import Use
 from cbr.errors import Unavailable
 from cbr.ingest import checking
 from cbr.ingest.checking import Entry
@@ -15,7 +16,6 @@ from cbr.ingest.spool import Spool, batches
 from cbr.protocols import Address, Key, Point, scope_of
 from cbr.schema.model import Schema
 from cbr.storage import events, supersession
-from cbr.storage.claims import Use
 from cbr.storage.store import Store
 from cbr.warning import warn
 

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cbr import allowance
 from cbr.arrays import Mask
+from cbr.claims import Use
 from cbr.index.table import Table
 from cbr.paths import value_at
 from cbr.protocols import Partition, Point, Scope, Selection
@@ -21,7 +23,6 @@ from cbr.retrieval.scorer import Top
 from cbr.reuse import solutions, voting
 from cbr.schema.ranking import Ranking
 from cbr.storage import keys
-from cbr.storage.claims import Use
 from cbr.storage.store import allowed
 
 _SAME_AMOUNT = 0.05  # Of the span of a numeric solution.
@@ -156,10 +157,14 @@ def audit(
 ) -> Audit:
     report = Audit()
     for table in partitions(engine, scope):
-        effort.need_for_pairs(table)
+        if limit := allowance.current():
+            limit.need(table.size**2 * len(table.schema.features) // effort.PLAIN_VALUES)
+            limit.calls = limit.begun + table.size
         schema, examiner = table.schema, _Examiner(engine, table, threshold)
         pairs: dict[tuple[int, int], float | None] = {}
         for row, age in enumerate(ageing.ages(table, now).tolist()):
+            if limit:
+                limit.begin()
             near = examiner.neighbours(row)
             for other, alike in near.close.items():
                 if other != row and (pair := (min(row, other), max(row, other))) not in pairs:

@@ -1,11 +1,10 @@
 """One change to a partition, point by point, in which no count and no reward is lost."""
 
-import functools
-
 import msgspec
 import numpy as np
 
 from cbr.index.table import Table
+from cbr.lazy import lazy
 from cbr.protocols import Address, Key, Point, tombstone
 from cbr.retention import sums
 from cbr.retrieval import signals
@@ -19,7 +18,7 @@ class Draft:
         self._points: dict[Address, Point] = {}
         self._ledgers: dict[Key, Ledger] = {}
 
-    @functools.cached_property
+    @lazy
     def _now(self) -> float:
         return self._table.derived(signals.latest_confirmation)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cbr import limits, records, shapes, values
+from cbr.claims import Use
 from cbr.errors import InputError, Unavailable, printable, show
 from cbr.ingest import checking, writing
 from cbr.ingest.checking import Entry
@@ -15,7 +16,6 @@ from cbr.retention.receipts import Receipt
 from cbr.retention.retain import Limits
 from cbr.retrieval.pipeline import Engine
 from cbr.schema.model import Schema
-from cbr.storage.claims import Use
 from cbr.storage.store import Store
 
 _ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
@@ -88,6 +88,6 @@ def retain_episode(
         claim.take(Use.WRITE, {scope_of(entry.key[0]) for entry in entries})
         if not receipts.redeemed(store, slips):
             _need_fresh_ids(store, entries)
-        retain.need_effort(engine, entries)
-        writing.encode(store, engine.encoders, entries)
-        return _place(engine, entries, bounds, slips)
+        with retain.afforded(engine, entries, bounds):
+            writing.encode(store, engine.encoders, entries)
+            return _place(engine, entries, bounds, slips)

@@ -1,8 +1,10 @@
 """Learning from one experience: it is stored, or it joins a case with its solution."""
 
+import contextlib
 import copy
 import itertools
 import math
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from msgspec import structs
 
 from cbr import allowance, records, shapes
 from cbr.arrays import Mask
+from cbr.claims import Use
 from cbr.index.cache import Stream, tables
 from cbr.index.table import Table
 from cbr.ingest import checking, writing
@@ -22,7 +25,6 @@ from cbr.retention.twins import Probe
 from cbr.retrieval import effort
 from cbr.retrieval.pipeline import Engine
 from cbr.storage import events, supersession
-from cbr.storage.claims import Use
 from cbr.storage.events import FOLDED, MERGED, MOVED, Event, Experience
 from cbr.storage.store import Planned
 
@@ -208,18 +210,21 @@ def retain(engine: Engine, record: Any, limits: Limits, event_id: object) -> Key
         if entry.doubt:
             checking.warn_of_blank(entry)
         claim.take(Use.WRITE, (scope_of(entry.key[0]),))
-        need_effort(engine, [entry])
-        return place(engine, entry, limits, receipt)
+        with afforded(engine, [entry], limits):
+            return place(engine, entry, limits, receipt)
 
 
-def need_effort(engine: Engine, entries: list[Entry]) -> None:
-    """Each record is a query for its twin. A refusal must come before the first write."""
-    features = engine.store.schema.features.values()
-    if allowance.current() and any(feature.measure.pair_work for feature in features):
-        with allowance.allowing(calls=len(entries)):
-            for entry in entries:
-                query = engine.parser.stored_case(
-                    records.decode(entry.body), engine.parser.likeness
-                )
-                for table in tables(engine.cache.view(scope_of(entry.key[0]))):
-                    effort.need_for_query(query, table)
+def afforded(engine: Engine, entries: list[Entry], limits: Limits) -> AbstractContextManager[None]:
+    """A write is not stopped halfway, so the most that it could cost must be allowed beforehand."""
+    features, limit = engine.store.schema.features.values(), allowance.current()
+    if limit is None or not any(feature.measure.pair_work for feature in features):
+        return contextlib.nullcontext()
+    steps, parser = 0.0, engine.parser
+    for partition, group in itertools.groupby(entries, lambda entry: entry.key[0]):
+        asked = [parser.stored_case(records.decode(x.body), parser.likeness) for x in group]
+        for table in tables(engine.cache.view(scope_of(partition))):
+            folds = max(0, table.size + len(asked) - (limits.capacity or math.inf))
+            steps += sum(effort.for_lists(query, table) for query in asked)
+            steps += folds * effort.for_a_stored_case(table)
+    limit.need(steps)
+    return allowance.allowing(work=math.inf)

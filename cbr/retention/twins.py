@@ -1,6 +1,5 @@
 """Whether two cases pose nearly the same problem, and may become one."""
 
-import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from cbr import records
 from cbr.arrays import Floats, Mask, Rows
 from cbr.index.columns import Column
 from cbr.index.table import Table
+from cbr.lazy import lazy
 from cbr.paths import value_at
 from cbr.protocols import Point
 from cbr.records import Record
@@ -87,7 +87,7 @@ class Probe:
         parser = self._engine.parser
         return Scorer(parser.stored_case(case, parser.likeness), table, self._engine.functions)
 
-    @functools.cached_property
+    @lazy
     def _alone(self) -> Table:
         return Table.of(
             self._table.schema, [Point("case", (), "", body=records.encode(self._case))]

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import records, values
+from cbr import allowance, records, values
 from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, Unavailable, show
 from cbr.index.cache import Cache, View, tables
@@ -157,6 +157,8 @@ class Engine:
 
     def view(self, query: Query, trace: Trace) -> View:
         trace.lap("parse")
+        if limit := allowance.current():
+            limit.begin()
         view = self.cache.view(query.scope)
         trace.lap("load")
         return view
@@ -170,13 +172,13 @@ class Engine:
         trace.warnings += query.warnings
         if isinstance(view, Table):
             table = view
-            effort.need_for_query(query, table)
+            effort.need(query, table)
             if oversights.has_unseen(query, table):
                 trace.warnings += Unseen(query).see(table).warnings()
         else:
             table, unseen = Table(query.schema), Unseen(query)
             for page in view:
-                effort.need_for_query(query, page)
+                effort.need(query, page)
                 rows = keep(Scorer(query, page, self.functions, text, now))
                 table.put(list(page.points(rows.tolist())))
                 table.fields |= page.fields

@@ -124,7 +124,7 @@ def matches(scorer: Scorer, top: Top) -> list[Match]:
     cases = pick(table.ids), top.scores.tolist(), pick(table.partitions), pick(table.bodies)
     if limit := allowance.current():
         each = _MATCH_BYTES + _ROW_BYTES * len(scorer.query.asked)
-        limit.hold(each * len(top.rows) + allowance.RECORD_SWELL * sum(map(len, cases[3])))
+        limit.hold(each * len(top.rows) + sum(map(allowance.weight, cases[3])))
     found = list(map(Match, *cases, itertools.repeat(why), itertools.count()))
     if table.histories:
         for match, count in zip(found, table.counts[top.rows].tolist(), strict=True):

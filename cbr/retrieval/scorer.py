@@ -4,7 +4,6 @@ A score is `feature_weight * F + extra`, where `extra` holds the text and the si
 bounds F for every case, and only those whose bound can reach the top k are scored in full.
 """
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from cbr import compiled
 from cbr.arrays import Costs, Floats, Mask, Rows
 from cbr.index.table import Table
+from cbr.lazy import lazy
 from cbr.retrieval import bounds, direct, narrowing, order, scan, signals, where
 from cbr.retrieval.local import LocalScorer
 from cbr.retrieval.query import Query
@@ -86,11 +86,11 @@ class Scorer:
         if text or self.signals or query.empty:
             self._gather()
 
-    @functools.cached_property
+    @lazy
     def local(self) -> LocalScorer:
         return LocalScorer(self.query, self.table, self.functions)
 
-    @functools.cached_property
+    @lazy
     def _losses(self) -> Costs:
         return bounds.losses(self.local)
 

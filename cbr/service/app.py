@@ -17,7 +17,8 @@ from cbr import CaseBase, Error, InputError, NotFound
 from cbr.frontend import NESTING, TooCostly, json_schema, key_text, show, unknown
 from cbr.service import access
 from cbr.service.access import Grant, Refusal, Verifier
-from cbr.service.dispatch import Dispatcher, Limits, Reply, Siblings
+from cbr.service.dispatch import Dispatcher, Reply, Siblings
+from cbr.service.limits import DEFAULT, MOST_CONTAINERS, Limits
 from cbr.service.metrics import Metrics
 from cbr.service.operations import OPERATIONS, Download, Operation
 
@@ -62,6 +63,10 @@ async def _body(request: Request, most: int) -> tuple[Any, int]:
             data += chunk
             if len(data) > most:
                 raise too_large
+        if len(data) > MOST_CONTAINERS and data.count(b"[") + data.count(b"{") > MOST_CONTAINERS:
+            raise Refusal(
+                413, f"The body is past the limit of {MOST_CONTAINERS:,} lists and mappings."
+            )
         return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf") or b"{}"), len(data)
     except RecursionError:
         raise InputError(f"The body is nested past the limit of {NESTING} levels.") from None
@@ -165,18 +170,18 @@ def _file(name: str) -> Endpoint:
 def create(
     base: CaseBase,
     verifier: Verifier | None = None,
-    max_body: int = Limits().body,
-    max_work: float = Limits().work,
-    max_memory: float = Limits().memory,
+    max_body: int = DEFAULT.body,
+    max_work: float = DEFAULT.work,
+    max_memory: float = DEFAULT.memory,
     siblings: Siblings | None = None,
 ) -> FastAPI:
-    """`app.state.busy()` tells whether a call is under way."""
+    """`app.state.dispatcher` has the handle, and knows whether a call is under way."""
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="cbr", version=cbr.__version__, docs_url=None, redoc_url=None)
     for status in (404, 405):
         app.add_exception_handler(status, _no_route)
     dispatcher = Dispatcher(base, Limits(max_body, max_work, max_memory), siblings)
-    service, app.state.busy = _Service(dispatcher, verifier), lambda: dispatcher.lanes.busy
+    service, app.state.dispatcher = _Service(dispatcher, verifier), dispatcher
     secured: dict[str, Any] = {"security": [{"token": []}]} if verifier else {}
 
     def route(method: str, path: str, answer: Any, summary: str, **extra: Any) -> None:

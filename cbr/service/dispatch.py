@@ -1,34 +1,26 @@
 """Where a call runs, and what it may cost."""
 
 import functools
+import gc
 import time
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol
 
-import attrs
 import msgspec
 
 from cbr import CaseBase, InputError
 from cbr.frontend import allowing, key_text, value_at
 from cbr.service import lanes
 from cbr.service.access import Grant
+from cbr.service.limits import Limits
 from cbr.service.operations import OPERATIONS, Download, Operation
 
 _THREADS = 128
 _BRIEF_SECONDS, _BRIEF_BYTES, _BRIEF_KINDS = 0.005, 4096, 10_000
 _BRIEF_KEYS = {"query", "k", "weights", "min_score", "among", "explore", "sample", "seed"}
-_LISTS = ("series", "sequence", "objects")
+_UNEVEN = {"series", "sequence", "objects", "text", "fuzzy"}
 _FIRST = ("query", "record", "key", "identity", "constants", "queries", "records", "steps")
 """Where a body says whose cases it is about."""
-
-
-@attrs.frozen
-class Limits:
-    """Of one request."""
-
-    body: int = 8_000_000
-    work: float = 10**10
-    memory: float = 200_000_000
 
 
 class Reply(NamedTuple):
@@ -54,17 +46,18 @@ class Siblings(Protocol):
 
 def _tenant(base: CaseBase, grant: Grant, given: Any) -> Hashable:
     """The value of the first identity field, by the token or else by the body."""
-    for name in base.schema.identity[:1]:
-        if grant.pins:
-            return grant.pins.get(name) or tuple(sorted(grant.pins.items()))
-        parts = given if isinstance(given, dict) else {}
-        about = next((parts[key] for key in _FIRST if parts.get(key)), None)
-        about = about[0] if isinstance(about, list) else about
-        try:
-            return (key_text(value_at(about, name), name),) if isinstance(about, dict) else None
-        except InputError:
-            break
-    return None
+    if not base.schema.identity:
+        return None
+    name = base.schema.identity[0]
+    if grant.pins:
+        return grant.pins.get(name) or tuple(sorted(grant.pins.items()))
+    parts = given if isinstance(given, dict) else {}
+    about = next((parts[key] for key in _FIRST if parts.get(key)), None)
+    about = about[0] if isinstance(about, list) else about
+    try:
+        return (key_text(value_at(about, name), name),) if isinstance(about, dict) else None
+    except InputError:
+        return None
 
 
 class Dispatcher:
@@ -82,7 +75,8 @@ class Dispatcher:
         schema = self.base.schema
         if self.base.measures or schema.search.names or "adapt" in schema.reuse:
             return False
-        return all(feature.type not in _LISTS for feature in schema.features.values())
+        features = schema.to_dict().get("features", {}).values()
+        return all(_UNEVEN.isdisjoint((x.get("type"), x.get("measure"))) for x in features)
 
     async def ping(self) -> None:
         await self._pings.run(None, lanes.USUAL, 0, self.base.ping)
@@ -90,6 +84,7 @@ class Dispatcher:
     async def keep_up(self) -> None:
         if self._siblings and self._siblings.ahead:
             self.base = await self.lanes.run(self, lanes.ONE, 0, self._siblings.reopen)
+            await self.lanes.run(self, lanes.ONE, 0, gc.collect)  # The old handle's cache.
 
     def _kind(self, operation: Operation, grant: Grant, given: Any, size: int) -> Hashable:
         """The same for queries that take about as long; None for those that cannot be told."""
@@ -111,7 +106,10 @@ class Dispatcher:
         except InputError:
             return None
         identity = [value_at(query, name) for name in base.schema.identity]
-        rest = given | {"query": [identity, *query], "seed": None}
+        rest = given | {
+            "query": [identity, {x: type(query[x]).__name__ for x in query}],
+            "seed": None,
+        }
         return operation.name, size.bit_length(), msgspec.json.encode(rest)
 
     def _work(self, operation: Operation, grant: Grant, given: Any) -> Reply | Download:
@@ -123,10 +121,12 @@ class Dispatcher:
 
     def _timed(self, kind: Hashable, work: Callable[[], Reply | Download]) -> Reply | Download:
         started = time.thread_time()
-        reply = work()
-        if time.thread_time() - started > _BRIEF_SECONDS:
-            self._brief.discard(kind)
-        elif len(self._brief) < _BRIEF_KINDS:
+        try:
+            reply = work()
+        finally:
+            if slow := time.thread_time() - started > _BRIEF_SECONDS:
+                self._brief.discard(kind)
+        if not slow and len(self._brief) < _BRIEF_KINDS:
             self._brief.add(kind)
         return reply
 

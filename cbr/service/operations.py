@@ -32,7 +32,6 @@ Call = Callable[[CaseBase, Grant, Body], Any]
 MOST_MATCHES, MOST_TUNINGS = 100_000, 10
 MOST_LOADED_BYTES = 64 << 20
 _HELD_BYTES = 8 << 20
-_TRIALS = 100  # What `what_if` is taken to try; it stops at 3,000.
 _MEDIA = {
     "jsonl": "application/jsonl",
     "csv": "text/csv",
@@ -96,7 +95,7 @@ def _route(
     return register
 
 
-def _unreturned(calls: int) -> AbstractContextManager[None]:
+def _unreturned(calls: int = 1) -> AbstractContextManager[None]:
     """For a call that asks so many queries of its own, and keeps none of their matches."""
     return allowing(memory=math.inf, calls=calls)
 
@@ -160,7 +159,7 @@ def next_question(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("what_if", {"query": QUERY} | ASKING | bodies.WHAT_IF, "solution", long=True)
 def what_if(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The smallest changes to the query that give the wanted advice."""
-    with _unreturned(calls=_TRIALS):
+    with _unreturned():
         return base.what_if(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
 
 
@@ -346,7 +345,7 @@ def evaluate_retrieval(base: CaseBase, grant: Grant, body: Body) -> Any:
 def tune(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A schema that is tuned on the stored cases. Nothing is stored."""
     cases = base.cases(_identity(base, grant, body), history=True)
-    with _unreturned(calls=1):
+    with _unreturned():
         return _spelled(cbr.tune(cases, base.schema, measures=base.measures, **body))
 
 

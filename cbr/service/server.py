@@ -1,5 +1,6 @@
 """Listening, and stopping cleanly."""
 
+import gc
 import ipaddress
 import multiprocessing
 import signal
@@ -8,22 +9,19 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 
 from cbr import InputError, Unavailable
 from cbr.frontend import show
+from cbr.service.lanes import Lanes
 
 KEEP_ALIVE_SECONDS = 900  # Some game engines do not notice that an idle connection was closed.
+_BACKLOG = 2048
+_YOUNG_OBJECTS = 20_000  # At Python's 700, a large body sets off one full collection after another.
 _LAST_SECONDS, _TICK = 10, 0.25
 _SLICE_SECONDS = 0.001  # A short call needs the GIL several times, and waits this long for each.
-
-
-def bind(place: Any, family: socket.AddressFamily, *, shared: bool = False) -> socket.socket:
-    bound = socket.create_server(place, family=family, backlog=2048, reuse_port=shared)
-    return named(bound)
 
 
 def named(bound: socket.socket) -> socket.socket:
@@ -44,7 +42,7 @@ def listen(host: str, port: int, *, guarded: bool) -> socket.socket:
                 f"--host {show(host)} is open to other machines, which needs authentication. "
                 "Give --jwt-key, or keep to 127.0.0.1."
             )
-        return bind(place, family)
+        return named(socket.create_server(place, family=family, backlog=_BACKLOG))
     except (OSError, UnicodeError) as error:
         raise Unavailable(f"Cannot listen on {show(host)}, port {port}: {error}.") from None
 
@@ -54,14 +52,14 @@ def address(bound: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def _see_out(server: uvicorn.Server, busy: Callable[[], bool]) -> None:
+def _see_out(server: uvicorn.Server, lanes: Lanes) -> None:
     """A call is waited for however long it takes; a client that stalls is not."""
     parent, idle = multiprocessing.parent_process(), 0.0
     while idle < _LAST_SECONDS:
         time.sleep(_TICK)
         if parent and not parent.is_alive():
             server.should_exit = True
-        idle = idle + _TICK if server.should_exit and not busy() else 0
+        idle = idle + _TICK if server.should_exit and not lanes.busy else 0
     server.force_exit = True
 
 
@@ -74,7 +72,11 @@ def run(app: FastAPI, bound: socket.socket, ready: Callable[[], object]) -> None
     # uvicorn raises the signal again as it ends, which would skip the closing of the base.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
-    threading.Thread(target=_see_out, args=(server, app.state.busy), daemon=True).start()
+    threading.Thread(
+        target=_see_out, args=(server, app.state.dispatcher.lanes), daemon=True
+    ).start()
     sys.setswitchinterval(_SLICE_SECONDS)
+    gc.set_threshold(_YOUNG_OBJECTS)
+    bound.listen(_BACKLOG)
     ready()
     server.run([bound])

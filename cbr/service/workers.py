@@ -1,6 +1,7 @@
 """Several processes behind one port, each with its own handle on a server."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
 import signal
@@ -58,19 +59,35 @@ class Siblings:
             self._schemas.value += 1
 
 
-def _sockets(bound: socket.socket, count: int) -> list[socket.socket]:
-    """Linux deals connections out among sockets. On one socket, a worker may take them all."""
-    if sys.platform != "linux":
-        return [bound] * count
-    place, family = bound.getsockname(), bound.family
-    bound.close()
-    return [server.bind(place, family, shared=True) for _ in range(count)]
+def _beside(place: Any, family: socket.AddressFamily) -> socket.socket:
+    """One of several sockets on a port. It gets connections only while its worker listens."""
+    own = socket.socket(family)
+    for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        own.setsockopt(socket.SOL_SOCKET, option, 1)
+    own.bind(place)
+    return own
 
 
-def _start(work: Callable[[Post], None], post: Post) -> Any:
-    process = _SPAWN.Process(target=work, args=(post,))
-    process.start()
-    return process
+class _Crew(contextlib.ExitStack):
+    def __init__(self, work: Callable[[Post], None], bound: socket.socket) -> None:
+        super().__init__()
+        self._work, self._schemas = work, _SPAWN.Value("q")
+        self._socket: Callable[[], socket.socket] = bound.dup
+        if sys.platform == "linux":  # It deals connections out evenly.
+            self._socket = functools.partial(_beside, bound.getsockname(), bound.family)
+            bound.close()
+            self.enter_context(self._socket())  # Keeps the port.
+
+    def start(self) -> tuple[Any, Any]:
+        """A worker, and its flag. Until it serves it ignores Ctrl-C, which is for this process."""
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            with self._socket() as own:
+                post = Post(own, self._schemas, _SPAWN.RawValue("b"))
+                (process := _SPAWN.Process(target=self._work, args=(post,))).start()
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        return process, post.serving
 
 
 def supervise(
@@ -80,29 +97,25 @@ def supervise(
     stop: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: stop.append(number))
-    url, schemas, told = server.address(bound), _SPAWN.Value("q"), False
-    with contextlib.ExitStack() as stack:
-        figures = stack.enter_context(tempfile.TemporaryDirectory(prefix="cbr-metrics-"))
+    url, told = server.address(bound), False
+    with _Crew(work, bound) as crew, tempfile.TemporaryDirectory(prefix="cbr-metrics-") as figures:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = figures
-        sockets = map(stack.enter_context, _sockets(bound, count))
-        posts = [Post(each, schemas, _SPAWN.RawValue("b")) for each in sockets]
-        running = [_start(work, post) for post in posts]
+        running = [crew.start() for _ in range(count)]
         try:
             while not stop:
-                if not told and (told := all(post.serving.value for post in posts)):
+                if not told and (told := all(serving.value for _, serving in running)):
                     tell(f"Serving at {url}")
                 time.sleep(_TICK)
-                for at, process in enumerate(running):
+                for at, (process, _) in enumerate(running):
                     if process.is_alive() or stop:
                         continue
                     if not told:
                         raise Unavailable("A worker could not start.")
                     tell(f"A worker ended with status {process.exitcode}. Starting another.")
                     time.sleep(_RESTART_SECONDS)
-                    running[at] = _start(work, posts[at])
+                    running[at] = crew.start()
         finally:
-            for process, post in zip(running, posts, strict=True):
+            for process, _ in running:
                 process.terminate()
-                post.socket.close()
-            for process in running:
+            for process, _ in running:
                 process.join()

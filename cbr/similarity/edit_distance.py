@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from cbr import shapes
+from cbr import allowance, shapes
 from cbr.arrays import Floats
 from cbr.similarity.feature_types import CASE_SENSITIVE, Labels
 from cbr.similarity.measure import ValueMeasure
@@ -37,6 +37,8 @@ class Edit(ValueMeasure):
         cases = vocabulary.values
         if self.prefix:
             cases = [steps[: len(query)] for steps in cases]
+        if allowance.current():
+            allowance.spend(self.pair_work * len(query) * sum(map(len, cases)))
         scorer = distance.Levenshtein.normalized_similarity
         return np.ravel(process.cdist([query], cases, scorer=scorer, dtype=np.float64))
 

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import paths, shapes
+from cbr import allowance, paths, shapes
 from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, listing, nearest, show
 from cbr.similarity import assignment
@@ -104,6 +104,7 @@ class BestPairing(ValueMeasure):
 
     def _cells(self, objects: Objects, roster: Roster, stored: Rows, effort: Effort) -> Floats:
         """How alike each object is to each stored one."""
+        allowance.spend(self.pair_work * len(objects) * len(stored))
         parts = (
             self._local(at, objects, roster, stored, effort) for at in range(len(self.features))
         )

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import limits, shapes, values
+from cbr import allowance, limits, shapes, values
 from cbr.arrays import Floats, Rows
 from cbr.errors import Misfit, listing
 from cbr.similarity.curves import RADIUS, Curve, radius_of
@@ -150,7 +150,12 @@ class TimeWarp(ValueMeasure):
         widths, lengths = outlines.sizes[codes].T
         if not len(fitting := np.flatnonzero(widths == asked.shape[1])):
             return distances
-        if effort is not Effort.EXACT:
+        exact = effort is Effort.EXACT
+        allowance.spend(
+            asked.size
+            * (lengths[fitting].sum() if exact else len(fitting) * (effort is Effort.CLOSE))
+        )
+        if not exact:
             marks = outlines.marks[:, codes[fitting], : asked.shape[1]]
             distances[fitting] = _floors(asked, marks, effort)
             return distances

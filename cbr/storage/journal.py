@@ -10,7 +10,8 @@ removal leaves a tombstone in the point's place. So carrying out a change twice,
 nothing, and no handle holds a lock that it could die with.
 
 Each replica of a cluster tries the condition for itself, so after a fault two may hold rival
-changes. The backend reads the one that most of them hold, and finishing that overwrites the other.
+changes. The backend reads the one that most of them hold. Finishing that leaves a copy in a second
+point, by which the other is known for the loser, should it ever be read.
 """
 
 import random
@@ -27,7 +28,7 @@ from cbr.protocols import Address, Backend, Partition, Point, Scope, Selection
 from cbr.storage import packing
 
 _RECALLED = 128  # How many changes later a writer can still tell whether its own got in.
-_WAITING = "waiting"
+_WAITING, _LAST = "waiting", "last"
 _LONGEST_YIELD = 0.5
 _READ_BACK_WAITS = (0.05, 0.2, 1, 2, 0)
 
@@ -112,7 +113,8 @@ class Contender:
             backend.replace(points, range(points[0].stamp))
             self._landed(backend, points)
             finished = _point(journal.partition, done, journal.stamp)
-            backend.replace([finished], range(-journal.stamp, journal.stamp + 1))
+            copies = [msgspec.structs.replace(finished, id=_LAST)] * backend.replicated
+            backend.replace([finished, *copies], range(-journal.stamp, journal.stamp + 1))
         else:
             write_alone(backend, points)
             backend.remove([journal.address])
@@ -120,8 +122,13 @@ class Contender:
 
     def finish(self, backend: Backend, journal: Point) -> Head:
         while (page := _read_page(journal.body)).points:
-            # Its writer may have reached just one replica, and a rival may yet take the others.
             if backend.replicated and page.after is not None:
+                for last in backend.fetch([Address("journal", journal.partition, _LAST)]):
+                    if -last.stamp > page.after:
+                        winner = msgspec.structs.replace(last, id="")
+                        backend.replace([winner], range(journal.stamp, journal.stamp + 1))
+                        return self.finish(backend, winner)
+                # Its writer may have reached just one replica, and a rival may yet take the others.
                 if (stored := _propose(backend, journal, page.after)) is None:
                     return Head(journal.partition, _Page(), 0)
                 if stored.stamp != journal.stamp:

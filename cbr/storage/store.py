@@ -1,7 +1,9 @@
 """One handle's hold on a backend: its lock, its header, its reads and its writes."""
 
 import atexit
+import collections
 import contextlib
+import functools
 import itertools
 import os
 import threading
@@ -14,6 +16,7 @@ from typing import Protocol, TypeVar
 import msgspec
 
 from cbr import allowance, records
+from cbr.claims import Claim, Claims, Use
 from cbr.errors import Unavailable
 from cbr.protocols import (
     Address,
@@ -29,7 +32,6 @@ from cbr.protocols import (
 )
 from cbr.schema.model import Schema
 from cbr.storage import journal, supersession
-from cbr.storage.claims import Claim, Claims, Use
 from cbr.storage.events import Experience
 from cbr.storage.header import Header
 from cbr.storage.journal import Turn
@@ -42,9 +44,11 @@ Planned = tuple[Sequence[Point], _T]
 A tombstone, or a case that is written anew from what was read, has the stamp that was then seen.
 """
 EVERY_CASE: tuple[Kind, ...] = ("case", "superseded")
+_TRACES: tuple[Kind, ...] = ("tombstone", "journal")
 _PATIENCE_SECONDS = 60
 _POINT_BYTES = 400
-_ANNOUNCEMENTS = 5
+_REPEATS = 4
+_WITH_VECTORS, _REMOVALS = 128, 256  # Edge holds the GIL for as long as one call takes.
 LATE = 2_000_000
 """A write that lands so many microseconds after its stamp is announced to other handles."""
 _HOUR = 3600 * 1_000_000
@@ -69,7 +73,7 @@ def allowed(points: Iterable[Point]) -> Iterator[Point]:
     limit = allowance.current()
     for point in points:
         if limit:
-            limit.hold(_POINT_BYTES + allowance.RECORD_SWELL * len(point.body))
+            limit.hold(_POINT_BYTES + allowance.weight(point.body))
         yield point
 
 
@@ -146,8 +150,7 @@ class Store:
         if (cut_short := self._cut_short) > self._made_good:
             self.finish_changes(())
             if doubted := set(self._doubted):
-                with contextlib.suppress(Unavailable):  # They will compare it all in time anyway.
-                    self._announce(self._backend, doubted)
+                self._announce(self._backend, doubted, again=False)  # It may lack the right.
                 self._doubted -= doubted
             self._made_good = cut_short
         return self._backend
@@ -163,14 +166,17 @@ class Store:
         if self._closed:
             raise Unavailable("This case base is closed. Open it again with cbr.open.")
 
-    def lock(self, use: Use = Use.READ, scopes: Collection[Scope] = ()) -> Claim:
-        """With no scopes, it only keeps the handle open and its schema as it is."""
+    def _need_usable(self) -> None:
         if os.getpid() != self._process:
             raise Unavailable(
                 "This handle was opened before a fork, and cannot be used in the child process. "
                 'Open the base after the fork, or start processes with "spawn".'
             )
         self._need_open()
+
+    def lock(self, use: Use = Use.READ, scopes: Collection[Scope] = ()) -> Claim:
+        """With no scopes, it only keeps the handle open and its schema as it is."""
+        self._need_usable()
         return Claim(self._claims, (use, scopes))
 
     def _rest(self) -> None:
@@ -202,7 +208,7 @@ class Store:
 
     def ping(self) -> None:
         """It waits for no other call, not even for one that has the handle to itself."""
-        self.lock()
+        self._need_usable()
         if self._backend.shared:
             self._keeper.read()
 
@@ -224,6 +230,12 @@ class Store:
             self._stamp = first + len(points)
         return [msgspec.structs.replace(x, stamp=first + at) for at, x in enumerate(points)]
 
+    def _doubt(self, partitions: Iterable[Partition]) -> None:
+        """Have the next call finish what a failure left, and tell other handles of it."""
+        if self._backend.shared:
+            self._doubted.update(partitions)
+        self._cut_short += 1
+
     @contextlib.contextmanager
     def _changing(self, points: Sequence[Point]) -> Iterator[Backend]:
         backend = self.backend
@@ -231,18 +243,39 @@ class Store:
             yield backend
         except BaseException:
             self.watcher.release(partitions := {point.partition for point in points})
-            self._doubted |= partitions if backend.shared else set()  # Some of it may be applied.
-            self._cut_short += 1
+            self._doubt(partitions)  # Some of it may have been applied.
             raise
 
-    def _announce(self, backend: Backend, partitions: Collection[Partition]) -> None:
-        """Have other handles compare these partitions anew."""
-        for _ in range(_ANNOUNCEMENTS):
-            notices = self._stamped([Point("tombstone", each, "") for each in partitions])
-            started = clock()
-            backend.write(notices)
-            if clock() - started < LATE:
-                return
+    def _put(self, backend: Backend, points: Sequence[Point]) -> list[Point]:
+        """Stamp points and write them, outside any journal.
+
+        A node that was paused carries out the requests that it held, long after they were sent to
+        another. So with replicas a write replaces older points alone, and is repeated if overtaken.
+        """
+        if not backend.replicated:
+            backend.write(stamped := self._stamped(points))
+            return stamped
+        latest = backend.latest(addresses := [point.address for point in points])
+        for _ in range(_REPEATS):
+            stamped = self._stamped(points, latest)
+            backend.replace(stamped, range(stamped[0].stamp))
+            if (latest := backend.latest(addresses)) <= stamped[-1].stamp:
+                break
+        return stamped
+
+    def _announce(
+        self, backend: Backend, partitions: Collection[Partition], again: bool = True
+    ) -> None:
+        """Have other handles compare these partitions anew. The write that it is about stands."""
+        try:
+            for _ in range(_REPEATS):
+                started = clock()
+                self._put(backend, [Point("tombstone", each, "") for each in partitions])
+                if clock() - started < LATE:
+                    return
+        except Unavailable:
+            if again:
+                self._doubt(partitions)
 
     def _landed(self, backend: Backend, points: Sequence[Point]) -> None:
         """Other handles look at recent stamps alone, and retries may have made these old."""
@@ -250,11 +283,10 @@ class Store:
             self._announce(backend, {point.partition for point in points})
 
     def write(self, points: Sequence[Point]) -> None:
-        stamped = self._stamped(points)
-        with self._changing(points) as backend:
-            backend.write(stamped)
-            self.watcher.put(stamped)
-        with contextlib.suppress(Unavailable):  # The write itself stands.
+        step = _WITH_VECTORS if any(point.vectors for point in points) else len(points) or 1
+        for part in (points[at : at + step] for at in range(0, len(points), step)):
+            with self._changing(part) as backend:
+                self.watcher.put(stamped := self._put(backend, part))
             self._landed(backend, stamped)
 
     def restore(self, points: Sequence[Point]) -> None:
@@ -353,29 +385,51 @@ class Store:
 
         return self.change(key[0], plan)
 
+    def _bury(self, points: Sequence[Point]) -> None:
+        """Remove points through the journal. At a free address, a held-up write would come back."""
+        by_partition = collections.defaultdict(list)
+        for point in points:
+            by_partition[point.partition].append(point.address)
+
+        def plan(addresses: list[Address]) -> Planned[None]:
+            return [tombstone(x.address, x.stamp) for x in self.backend.fetch(addresses)], None
+
+        for partition, addresses in by_partition.items():
+            self.change(partition, functools.partial(plan, addresses))
+
+    def _remove(self, points: Sequence[Point]) -> None:
+        for part in (points[at : at + _REMOVALS] for at in range(0, len(points), _REMOVALS)):
+            with self._changing(part) as backend:
+                backend.remove([point.address for point in part])
+
     def drop(self, scope: Scope) -> int:
         if () in scope:
             return 0
         self.finish_changes(scope)
-        count, partitions = 0, set()
+        count, partitions, replicated = 0, set(), self.backend.replicated
         # Outcomes go first: a drop that is cut short must leave none without their case.
-        for kind in ("receipt", "outcome", "tombstone", *EVERY_CASE, "journal"):
+        kinds: tuple[Kind, ...] = ("receipt", "outcome", *EVERY_CASE)
+        for kind in kinds if replicated else (*kinds, *_TRACES):
             for page in self.backend.scroll(Selection((kind,), scope), bodies=False):
-                with self._changing(page) as backend:
-                    backend.remove([point.address for point in page])
-                    self.watcher.release(fresh := {point.partition for point in page})
+                self.watcher.release(fresh := {point.partition for point in page})
+                (self._bury if replicated else self._remove)(page)
                 partitions |= fresh
                 count += len(page) * (kind in EVERY_CASE)
-        if self.backend.shared and partitions:
+        if replicated:
+            self._expire("tombstone", ())  # No later change may come to those of earlier drops.
+        elif self.backend.shared and partitions:
             self._announce(self.backend, partitions)
         return count
 
+    def _expire(self, kind: Kind, scope: Scope) -> None:
+        """The change before it was made, so a failure here is no news."""
+        expired = Selection((kind,), scope, before=clock() - _LIVES[kind])
+        with contextlib.suppress(Unavailable):
+            if self.backend.count(expired):
+                self.backend.discard(expired)
+
     def _sweep(self, partition: Partition) -> None:
-        """Remove old tombstones and receipts. The change was made, so a failure is no news."""
         if (now := clock()) - self._swept.get(partition, 0) > _HOUR // 10:
             self._swept[partition] = now
-            with contextlib.suppress(Unavailable):
-                for kind, life in _LIVES.items():
-                    expired = Selection((kind,), scope_of(partition), before=now - life)
-                    if self.backend.count(expired):
-                        self.backend.discard(expired)
+            for kind in _LIVES:
+                self._expire(kind, scope_of(partition))

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import cbr
-from cbr.storage.claims import Claim, Claims, Use
+from cbr.claims import Claim, Claims, Use
 from cbr_backends import MemoryBackend
 from tests.samples import HYBRID, PLAIN, TENANTS, TOY, memory
 

@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 import cbr
+from cbr_backends import QdrantBackend
 from tests.backends import real
 from tests.contract.test_text import CASES, TEXT, A
 from tests.samples import HYBRID, TOY, ids, scores
@@ -28,6 +29,18 @@ def test_fused_results_agree_with_edges(setup, servers, tmp_path):
                 found, right = (base.retrieve(A | {"x": 5}, **ask) for base in (server, edge))
                 assert (ids(found), found.exact) == (ids(right), True)
                 assert scores(found) == pytest.approx(scores(right), abs=2e-6)
+
+
+@pytest.mark.parametrize(
+    "setup", [x for x in real.SETUPS if "grpc" in x][:1] or [pytest.param(None, marks=NO_SERVER)]
+)
+def test_a_read_consistency_works_over_grpc_alone(setup, servers):
+    with servers.backend(setup, HYBRID, **TOY) as made:
+        client = made._call.nodes[0].client
+        client.http.points_api = None
+        backend = QdrantBackend(client, made._collection.name, read_consistency="all")
+        (base := cbr.open(backend, HYBRID, **TOY)).add(CASES)
+        assert (len(base), len(base.retrieve(A, text=TEXT))) == (60, 5)
 
 
 def exported(base):

@@ -4,7 +4,7 @@ import pytest
 
 import cbr
 from cbr.protocols import Address
-from cbr.storage import journal
+from cbr.storage import journal, store
 from cbr_backends import QdrantBackend, collection
 from tests.backends import history, stand_in
 from tests.retention.player import SCHEMA, stored
@@ -87,14 +87,53 @@ def test_a_read_consistency_ends_no_load_early(nodes, consistency):
 
 def test_requests_that_a_paused_node_held_undo_nothing_when_it_wakes(nodes):
     base, start = opened(nodes), len(nodes[0].requests)
-    base.add({"id": "a", "x": 1})
-    base.drop({})
+    base.add({"id": id, "x": 1} for id in "ab")
+    base.retain(STEP, event_id="e")
+    assert base.drop({}) == 3
     held = [x for x in nodes[0].requests[start:] if stand_in.writes(x["method"], x["route"])]
     base.add({"id": "a", "x": 2})
     for request in held:
         for node in nodes:
             node.replica.perform(request["method"], "cbr", request["route"], request["body"])
         assert base.cases() == [{"id": "a", "x": 2}]
+    assert base.get(base.retain(STEP, event_id="e"))
+
+
+def test_an_add_outranks_a_clock_that_is_ahead_and_a_change_that_overtook_it(nodes, monkeypatch):
+    base, other, clock = opened(nodes), opened(nodes), store.clock
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "clock", lambda: clock() + 3_000_000)
+        other.add({"id": 1, "x": 1})
+    backend = base._store.backend
+    replace = backend.replace
+
+    def held_up(points, stamps):
+        backend.replace = replace
+        other.delete({"id": 1})
+        other.add({"id": 1, "x": 2})
+        replace(points, stamps)
+
+    backend.replace = held_up
+    base.add({"id": 1, "x": 3})
+    assert other.cases() == [{"id": 1, "x": 3}]
+
+
+def test_a_node_that_once_failed_still_settles_a_tie_and_one_without_the_base_is_passed(nodes):
+    base = opened(nodes)
+    base.add({"id": id, "x": 1} for id in range(6))
+    for status, node in zip((404, 503), nodes[:2], strict=True):
+        node.refusal = status
+        assert len(base) == 6
+        node.refusal = None
+    nodes[2].behind = True
+    assert (base.drop({}), len(base), base.cases()) == (6, 0, [])
+
+
+def test_text_search_avoids_a_node_that_was_found_behind(nodes):
+    writer = opened(nodes[::-1], {"search": {"fields": ["notes"], "bm25": "english"}})
+    nodes[0].behind = True
+    writer.add({"id": "new", "notes": "cat"})
+    assert ids(opened(nodes, None).retrieve(text="cat")) == ["new"]
 
 
 def test_a_commit_that_a_stale_replica_denies_is_not_made_again(nodes):
@@ -157,7 +196,11 @@ def test_of_two_rival_changes_the_one_on_most_replicas_stands_on_all(nodes, late
         winner._store._contender.commit = lambda *values: (lose(), commit(*values))[1]
     winner.retain(STEP)
     winner._store._contender.commit = commit
-    (base := opened(nodes[::-1])).retain(STEP)
+    nodes[0].down = True
+    base = opened(nodes[::-1])
+    assert stored(base)["u", "count"] == 2
+    nodes[0].recover()
+    base.retain(STEP)
     wanted = [Address("journal", (), "")]
     assert len({opened([x])._store.backend.fetch(wanted)[0].body for x in nodes}) == 1
     assert (len(ids(base.retrieve({"x": 1}))), stored(base)["u", "count"]) == (1, 3)

@@ -4,6 +4,7 @@ import json
 import socket
 import traceback
 import types
+from urllib.parse import urlsplit
 
 import jsonschema
 import pytest
@@ -13,8 +14,8 @@ from qdrant_client import QdrantClient
 import cbr
 from cbr.index import follower
 from cbr.storage import store
-from cbr_backends import QdrantBackend, failures
-from tests.backends import openapi
+from cbr_backends import QdrantBackend, failures, nodes
+from tests.backends import openapi, stand_in
 from tests.samples import ACME, BATTLES, HYBRID, PLAIN, SKIRMISH, TENANTS, TOY, ids
 
 SECRET = "s3cr3t-key"
@@ -155,16 +156,52 @@ def test_a_grpc_error_is_retried_and_told_like_any_other():
 
 
 @pytest.mark.parametrize(
-    ("address", "tried"),
+    ("address", "answering", "chosen"),
     [
-        ("https://q.example", ["https://q.example:443", "https://q.example:6333"]),
-        ("https://q.example:8443/qdrant/", ["https://q.example:8443/qdrant"]),
-        ("http://a.example, http://b.example:1,", ["http://a.example:6333", "http://b.example:1"]),
+        ("https://q.example", (443, 6333), ["https://q.example:443"]),
+        ("https://q.example", (6333,), ["https://q.example:6333"]),
+        ("https://q.example", (), ["https://q.example:443"]),
+        ("https://q.example:8443/qdrant/", (443,), ["https://q.example:8443/qdrant"]),
+        (
+            "http://a.example, http://b.example:1,",
+            (),
+            ["http://a.example:6333", "http://b.example:1"],
+        ),
     ],
 )
-def test_an_https_address_is_tried_on_the_usual_port_first(address, tried):
-    found = QdrantBackend(address)._call.nodes
-    assert [node.client._client.rest_uri for node in found] == tried
+def test_an_https_address_has_the_usual_port_unless_qdrant_is_on_its_own(
+    address, answering, chosen, monkeypatch
+):
+    monkeypatch.setattr(nodes, "is_qdrant", lambda url: urlsplit(url).port in answering)
+    assert [node.client._client.rest_uri for node in QdrantBackend(address)._call.nodes] == chosen
+
+
+def test_another_program_on_the_port_is_not_taken_for_qdrant(server, monkeypatch):
+    def page(handler):
+        handler.send_response(200)
+        handler.end_headers()
+        handler.wfile.write(content)
+
+    monkeypatch.setattr(stand_in.Handler, "do_GET", page)
+    content = b'{"title": "qdrant - vector search engine"}'
+    assert nodes.is_qdrant(server.url)
+    content = b"<html>Welcome</html>"
+    assert not nodes.is_qdrant(server.url)
+    with pytest.raises(cbr.Unavailable, match="not in JSON"):
+        opened(server)
+
+
+def test_a_write_that_failed_and_landed_late_is_announced_with_the_next_call(server, monkeypatch):
+    clock = store.clock
+    with opened(server, retries=0) as writer, cbr.open(server.url, max_staleness=0) as reader:
+        reader.warm()
+        monkeypatch.setattr(store, "clock", lambda: clock() - 20_000_000)
+        server.faults = [503]
+        with pytest.raises(cbr.Unavailable):
+            writer.add({"id": "late", "x": 1})
+        monkeypatch.undo()
+        assert not reader.retrieve({"x": 1})
+        assert (len(writer), ids(reader.retrieve({"x": 1}))) == (1, ["late"])
 
 
 @pytest.mark.parametrize(
@@ -174,8 +211,12 @@ def test_an_https_address_is_tried_on_the_usual_port_first(address, tried):
         ({"client": "http://a.example,b.example"}, "looks like"),
         ({"client": [7]}, "client is 7"),
         ({"replicas": 0}, "replicas is 0"),
-        ({"write_ordering": "strict"}, '"weak", "medium", "strong"'),
-        ({"read_consistency": "most"}, '"majority", "quorum", "all"'),
+        ({"write_ordering": "strict"}, "medium"),
+        ({"replicas": 2, "write_consistency": 3}, "2 or less"),
+        ({"token": "a.b.c"}, "token a function"),
+        ({"timeout": 0}, "timeout is 0"),
+        ({"retries": "2"}, 'retries is "2"'),
+        ({"read_consistency": "most"}, '"quorum" or "all"'),
     ],
 )
 def test_a_wrong_setting_is_named(settings, said):

@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cbr
+from cbr.claims import Use
+from tests.backends.real import until
 from tests.retention.player import SCHEMA, Log, record, stored
 from tests.samples import ids, memory
 
@@ -83,6 +85,29 @@ def test_calls_on_all_partitions_wait_their_turn_and_pass_no_delay_on(base, stal
         pool.submit(whole_life, base).result(30)
         assert not any(each.done() for each in waiting)
     assert ([x["id"] for x in listed.result()], ids(found.result())) == ([1, "new"], ["new"])
+
+
+def test_calls_that_waited_together_for_a_schema_do_not_then_wait_for_each_other(base, stall):
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            with base._store.lock(Use.ALONE):
+                jobs = []
+                for call in (stalled_write(base), lambda: base.retrieve(B | {"x": 1})):
+                    jobs.append(pool.submit(call))
+                    until(
+                        lambda: sum(bool(x._awaits) for x in base._store._claims.live) == len(jobs)
+                    )
+            assert ids(jobs[1].result(30)) == ["1"]
+        finally:
+            stall.released.set()
+
+
+def test_a_slow_first_pass_over_one_partition_holds_up_no_other(stall):
+    base = memory(
+        OWN, [x | {"x": at} for x in (A, B) for at in range(4000)], measures={"own": stall}
+    )
+    with stall.during(lambda: base.retrieve(A | {"x": STALLS})) as pool:
+        assert pool.submit(base.retrieve, B | {"x": 1}).result(30)[0].score == 1
 
 
 def test_a_query_of_all_partitions_holds_up_writes_alone(base, stall):

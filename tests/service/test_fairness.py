@@ -1,5 +1,6 @@
 """One tenant's calls, however slow, many or costly, leave the others theirs."""
 
+import base64
 import io
 import random
 import socket
@@ -14,6 +15,7 @@ from fastapi.testclient import TestClient
 
 import cbr
 from cbr.service import app, lanes, server
+from cbr.similarity import time_warping
 from tests.index.test_claims import OWN, STALLS, A, B, Stall
 from tests.samples import PLAIN, X, memory
 from tests.service.clients import CASES, SCHEMA, SECRET, bearer, client
@@ -69,21 +71,60 @@ def test_a_query_of_long_series_never_runs_where_it_would_stop_the_service(monke
     assert threads == [True, False, True] + [True] * 3
 
 
+def curves():
+    dice = random.Random(0)
+    cases = [
+        {"curve": [dice.random() for _ in range(20)], "move": "uv"[at % 2]} for at in range(20)
+    ]
+    return memory(SERIES, cases)
+
+
 @pytest.mark.parametrize(
     ("route", "body", "steps"),
     [
-        ("retrieve", {"query": {"curve": [0] * 50}}, 50 * 200),
-        ("recommend_many", {"queries": [{"curve": [0] * 5}] * 7}, 7 * 5 * 200),
-        ("retain", {"record": {"curve": [0] * 50, "move": "u"}}, 50 * 200),
-        ("evaluate", {}, 10 * 20 * 200),
-        ("audit", {}, 200 * 200 + 10 * 10 // 16),
+        ("retrieve", {"query": {"curve": [0] * 50}}, 50 * 400),
+        ("retain", {"record": {"curve": [0] * 50, "move": "u"}}, 50 * 400),
+        ("retain", {"record": {"curve": [0], "move": "u"}, "capacity": 18}, 400 + 3 * 20 * 400),
     ],
 )
-def test_work_past_the_limit_is_refused_before_any_is_done(route, body, steps):
-    base = memory(SERIES, [{"curve": [at] * 20, "move": "uv"[at % 2]} for at in range(10)])
-    refused = limited(base, max_work=steps - 1).post(f"/v1/{route}", json=body)
-    assert (refused.status_code, f"{steps:,} steps" in refused.text, len(base)) == (413, True, 10)
+def test_work_past_the_limit_is_refused_before_any_is_done(route, body, steps, monkeypatch):
+    base = curves()
+    with monkeypatch.context() as patch:
+        patch.delattr(time_warping, "_distances")
+        refused = limited(base, max_work=steps - 1).post(f"/v1/{route}", json=body)
+    assert (refused.status_code, f"{steps:,} steps" in refused.text, len(base)) == (413, True, 20)
     assert limited(base, max_work=steps).post(f"/v1/{route}", json=body).is_success
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("retrieve", {"query": {"curve": [0]}, "k": 20, "diversity": 0.5}),
+        ("recommend", {"query": {"curve": [0]}}),
+        ("retrieve_many", {"queries": [{"curve": [0] * 5}] * 100}),
+        *((route, {}) for route in ("evaluate", "audit", "tune")),
+    ],
+)
+def test_no_call_does_more_work_than_the_limit(route, body, monkeypatch):
+    done, distances = [], time_warping._distances
+
+    def counted(query, cases):
+        done.append(len(query) * sum(map(len, cases)))
+        return distances(query, cases)
+
+    monkeypatch.setattr(time_warping, "_distances", counted)
+    assert limited(curves(), max_work=60_000).post(f"/v1/{route}", json=body).status_code == 413
+    assert sum(done) <= (6000 if route == "retrieve_many" else 60_000)
+    assert limited(curves()).post(f"/v1/{route}", json=body).is_success
+
+
+def test_nested_lists_count_for_what_they_take_in_a_body_and_in_a_saved_file():
+    reply = limited(memory(PLAIN)).post("/v1/add", content=b"[" + b"[]," * 1_000_000 + b"[]]")
+    assert (reply.status_code, "lists and mappings" in reply.text) == (413, True)
+    memory(PLAIN, {"x": 1, "nest": [[]] * 10_000}).save(saved := io.BytesIO())
+    body = {"file": base64.b64encode(saved.getvalue()).decode()}
+    found = [limited(memory(PLAIN), max_memory=x).post("/v1/load", json=body) for x in (6e5, 6e6)]
+    assert [each.status_code for each in found] == [413, 200]
 
 
 @pytest.mark.parametrize("route", ["retrieve", "retrieve_many", "recommend_many", "sample"])
@@ -165,10 +206,12 @@ def test_an_idle_connection_is_kept_and_no_deadline_cuts_a_call_off(monkeypatch)
     for module, name in (
         (server.signal, "signal"),
         (server.sys, "setswitchinterval"),
+        (server.gc, "set_threshold"),
         (server, "_see_out"),
     ):
         monkeypatch.setattr(module, name, lambda *_: None)
-    server.run(app.create(memory(PLAIN)), None, lambda: None)
+    with server.listen("127.0.0.1", 0, guarded=False) as bound:
+        server.run(app.create(memory(PLAIN)), bound, lambda: None)
     assert (configs[0].timeout_keep_alive >= 300, configs[0].timeout_graceful_shutdown) == (
         True,
         None,

@@ -14,6 +14,7 @@ from cbr import CaseBase, Error, InputError, Unavailable
 from cbr.cli import command, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.frontend import is_address, warnings_to
+from cbr.service.limits import DEFAULT
 
 if TYPE_CHECKING:
     from cbr.service.access import Verifier
@@ -62,13 +63,21 @@ class _Setup:
         from cbr.service import app, server
 
         limits = self._arguments.max_body, self._arguments.max_work, self._arguments.max_memory
-        with self.open() as base:
-            if not base.schema.identity:
-                try:
-                    base.warm()
-                except Unavailable as error:
-                    terminal.warn(str(error))
-            server.run(app.create(base, self.verifier, *limits, siblings), socket, ready)
+        service = app.create(self.open(), self.verifier, *limits, siblings)
+        dispatcher = service.state.dispatcher  # Its handle changes with another worker's schema.
+        try:
+            _warm(dispatcher.base)
+            server.run(service, socket, ready)
+        finally:
+            dispatcher.base.close()
+
+
+def _warm(base: CaseBase) -> None:
+    if not base.schema.identity:
+        try:
+            base.warm()
+        except Unavailable as error:
+            terminal.warn(str(error))
 
 
 def _work(arguments: Arguments, key: str | None, post: "Post") -> None:
@@ -125,9 +134,11 @@ _FLAGS = (
     flag("--jwt-key", type=Path, metavar="FILE", help="a public key or a secret; or CBR_JWT_KEY"),
     flag("--jwt-audience", metavar="NAME", help="the aud claim that tokens must have"),
     flag("--forward-token", action="store_true", help="pass each caller's token on to Qdrant"),
-    flag("--max-body", type=int, default=8_000_000, metavar="BYTES", help="the largest request"),
-    flag("--max-work", type=float, default=1e10, metavar="STEPS", help="for a request; 1e10"),
-    flag("--max-memory", type=float, default=2e8, metavar="BYTES", help="for a request; 2e8"),
+    flag("--max-body", type=int, default=DEFAULT.body, metavar="BYTES", help="the largest request"),
+    flag("--max-work", type=float, default=DEFAULT.work, metavar="STEPS", help="for one request"),
+    flag(
+        "--max-memory", type=float, default=DEFAULT.memory, metavar="BYTES", help="for one request"
+    ),
     flag("--memory-budget", type=float, metavar="BYTES", help="a worker's cached cases; 2 GiB"),
     flag("--max-staleness", type=float, metavar="SECONDS", help="until others' writes show; 1"),
 )

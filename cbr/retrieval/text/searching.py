@@ -1,6 +1,5 @@
 """Running a query's legs on the backend, under `where`."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from cbr.arrays import Mask, Singles
 from cbr.errors import InputError
 from cbr.index.cache import View, tables
 from cbr.index.table import Table
+from cbr.lazy import lazy
 from cbr.protocols import DENSE, Backend, Hits, Key, Scope, Search, Sparse, Vector
 from cbr.retrieval.text.fusion import FUSIONS, Parts
 from cbr.retrieval.text.scores import TextScores
@@ -34,7 +34,7 @@ class Searcher:
     def __init__(self, backend: Backend, query: TextQuery, view: View) -> None:
         self._backend, self._query, self._view = backend, query, view
 
-    @functools.cached_property
+    @lazy
     def _sides(self) -> tuple[list[Key], list[Key]]:
         """The cases that pass `where`, and those that do not."""
         passed: list[Key] = []

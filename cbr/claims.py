@@ -124,7 +124,9 @@ class Claim:
                 self._all.live = live = [x for x in self._all.live if x.lock.locked()]
                 stalled = self._stalled(live)
                 others = [claim for claim in live if claim._thread not in stalled]
-                earlier = [x for x in others if x._since < self._since and x._wants]
+                earlier = [
+                    x for x in others if x._since < self._since and conflict(x._wants, self._wants)
+                ]
                 alike = (claim for claim in reversed(earlier) if claim._wants == self._wants)
                 self._awaits = ahead = next(alike, None) or self._rival(others)
                 if ahead is None and not any(self._yields_to(claim, live) for claim in earlier):
@@ -149,7 +151,5 @@ class Claim:
         return threads
 
     def _yields_to(self, earlier: "Claim", live: list["Claim"]) -> bool:
-        if not conflict(earlier._wants, self._wants):
-            return False
         now = time.monotonic()
         return not earlier._rival(live) or (now - self._since) * _COURTESY < now - earlier._since
