@@ -122,7 +122,7 @@ class CaseBase:
             >>> base.retrieve({"hp": 100}, k=1)[0]
             Match(id='b', score=0.7500)
         """
-        with self._store.lock() as claim:
+        with (claim := self._store.lock()):
             trace, engine = Trace(), self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking)
             claim.take(_QUERY, (parsed.scope,))
@@ -154,7 +154,7 @@ class CaseBase:
         Raises:
             InputError: A query is wrong. The message gives its number, and none is answered.
         """
-        with self._store.lock() as claim:
+        with (claim := self._store.lock()):
             parsed = self._engine.parse_many(queries, (text, vector, where, now), ranking)
             claim.take(_QUERY, {query.scope for query in parsed})
             ready = batches.searched(self._engine, parsed, ties=False)
@@ -215,7 +215,7 @@ class CaseBase:
         from cbr.reuse import recommendation
         from cbr.reuse.choice import Choice
 
-        with self._store.lock() as claim:
+        with (claim := self._store.lock()):
             trace, engine = Trace(), self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
             claim.take(_QUERY, (parsed.scope,))
@@ -268,7 +268,7 @@ class CaseBase:
         from cbr.reuse import recommendation
         from cbr.reuse.choice import Choice
 
-        with self._store.lock() as claim:
+        with (claim := self._store.lock()):
             engine, limits = self._engine, (costs, min_confidence, max_novelty)
             choice = Choice.of(self.schema, among, explore, sample, seed, *limits, done)
             context = text, vector, where, now
@@ -318,7 +318,7 @@ class CaseBase:
         from cbr.reuse import questions
         from cbr.reuse.choice import Choice
 
-        with self._store.lock() as claim:
+        with (claim := self._store.lock()):
             engine = self._engine
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
             claim.take(_QUERY, (parsed.scope,))
@@ -376,7 +376,7 @@ class CaseBase:
         from cbr.reuse import counterfactuals
         from cbr.reuse.choice import Choice
 
-        with self._store.lock() as claim:
+        with (claim := self._store.lock()):
             engine, context = self._engine, (text, vector, where, now)
             parsed = engine.parse(query, context, ranking, may_be_empty=True)
             claim.take(_QUERY, (parsed.scope,))
@@ -414,7 +414,7 @@ class CaseBase:
             InputError: The query or a key is wrong.
             NotFound: One of the cases is not in the query's partition.
         """
-        with self._store.lock() as claim:
+        with (claim := self._store.lock()):
             parsed = self._engine.parse(query, (text, vector, None, now), ranking)
             claim.take(_QUERY, (parsed.scope,))
             pair = keys.key(self.schema, key_a, "key_a"), keys.key(self.schema, key_b, "key_b")
@@ -754,7 +754,7 @@ class CaseBase:
             >>> base.purge({}, where={"patch": {"lt": 3}}), len(base)
             (2, 1)
         """
-        with self._store.lock() as claim:
+        with (claim := self._store.lock()):
             scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
             rule = purging.Rule.of(self.schema, where, max_age, now, superseded)
             dry = shapes.check(dry_run, shapes.Flag, "dry_run")

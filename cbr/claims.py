@@ -77,6 +77,33 @@ class Claims:
     def idle(self) -> bool:
         return not any(claim.lock.locked() for claim in self.live)
 
+    def claim(self, use: Use, scopes: Collection[Scope]) -> "Claim":
+        return Claim(self, (use, scopes))
+
+
+class OnePartition:
+    """A plain lock, for a base without identity fields. Claims would add a tenth to its queries."""
+
+    __slots__ = ("__enter__", "__exit__", "_lock")
+    __enter__: Callable[..., Any]
+    __exit__: Callable[..., Any]
+
+    def __init__(self) -> None:
+        self._lock = lock = threading.RLock()
+        self.__enter__, self.__exit__ = lock.__enter__, lock.__exit__
+
+    @property
+    def idle(self) -> bool:
+        if free := self._lock.acquire(blocking=False):
+            self._lock.release()
+        return free
+
+    def claim(self, use: Use, scopes: Collection[Scope]) -> Self:
+        return self
+
+    def take(self, use: Use, scopes: Collection[Scope]) -> None:
+        """It has all there is."""
+
 
 class Claim:
     """For one `with`. Inside it, `take` may ask for more, once the call knows what it needs."""

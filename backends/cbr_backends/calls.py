@@ -24,6 +24,10 @@ class _Failed(Exception):
         self.node, self.failure = node, failure
 
 
+def _standing(node: Node) -> tuple[float, float]:
+    return node.silent, node.failed
+
+
 @attrs.frozen
 class Caller:
     """Every write names its points, so sending one twice, or to two nodes, changes nothing."""
@@ -32,6 +36,10 @@ class Caller:
     retries: int
     backoff: float
     secrets: Secrets = attrs.field(repr=False)
+
+    @property
+    def first(self) -> Node:
+        return min(self.nodes, key=_standing)
 
     def __call__(self, request: Request[_T]) -> _T:
         return self.ask(request, ())[0]
@@ -70,7 +78,7 @@ class Caller:
     def _round(self, request: Request[_T], nodes: list[Node]) -> tuple[_T, Node]:
         """Each node once. One that has failed stays at the back, so a dead one costs one wait."""
         worst = None
-        for node in sorted(nodes, key=lambda node: (node.silent, node.failed)):
+        for node in sorted(nodes, key=_standing):
             try:
                 with node.turn:
                     answer = request(node.client)

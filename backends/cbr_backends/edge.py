@@ -86,7 +86,7 @@ class EdgeBackend:
 
     def _turn(self) -> Claim:
         """A write may swap the shard for its copy. With a plain lock, one thread could hog it."""
-        return Claim(self._claims, (Use.ALONE, ()))
+        return self._claims.claim(Use.ALONE, ())
 
     @property
     def shelf(self) -> FolderShelf:

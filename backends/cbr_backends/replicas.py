@@ -11,6 +11,8 @@ import collections
 import operator
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from qdrant_client import QdrantClient, models
@@ -81,6 +83,19 @@ class Reader:
         except Unavailable as error:
             raise Unavailable(f"{error} Just one node answers, and it may be behind.") from None
 
+    def _in_turn(self, ask: Ask[_T], check: Ask[_T]) -> tuple[_T, list[tuple[_T, Node]]]:
+        answer, node = self._ask(ask)
+        return answer, self._second(check, node)
+
+    def _at_once(self, ask: Ask[_T], check: Ask[_T]) -> tuple[_T, list[tuple[_T, Node]]]:
+        """The same, for requests that take long enough to be worth a thread."""
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(copy_context().run, self._second, check, self._call.first)
+            answer, node = self._ask(ask)
+            seconds = coming.result()
+        same = any(other is node for _, other in seconds)  # The first has failed over to it.
+        return answer, self._second(check, node) if same else seconds
+
     def _opinions(self, ask: Ask[_T], differ: Callable[[_T, _T], object]) -> list[tuple[_T, Node]]:
         opinions = [first := self._ask(ask), *self._second(ask, first[1])]
         if self._voting and differ(first[0], opinions[-1][0]):
@@ -112,8 +127,10 @@ class Reader:
         return settled
 
     def retrieve(self, ids: list[Any], payload: Any, vectors: bool = False) -> list[models.Record]:
-        found, node = self._ask(self._retrieving(ids, payload, vectors))
-        for other, _ in self._second(self._retrieving(ids, STAMP), node):
+        found, seconds = self._in_turn(
+            self._retrieving(ids, payload, vectors), self._retrieving(ids, STAMP)
+        )
+        for other, _ in seconds:
             found |= self._corrected(found, other, payload, vectors)
         return list(found.values())
 
@@ -128,8 +145,9 @@ class Reader:
                 name, wanted, limit, offset=offset, with_payload=payload, **keywords
             )
 
-        (found, end), node = self._ask(scrolling(payload))
-        for (listed, other_end), _ in self._second(scrolling(STAMP), node):
+        both = self._at_once if offset and self._voting else self._in_turn
+        (found, end), seconds = both(scrolling(payload), scrolling(STAMP))
+        for (listed, other_end), _ in seconds:
             end = min(filter(None, (end, other_end)), default=None)
             one, other = (
                 _by_id(x for x in each if end is None or str(x.id) < end)

@@ -1,5 +1,7 @@
 """A Qdrant server or cluster, through qdrant-client."""
 
+import concurrent.futures
+import contextvars
 import copy
 import functools
 import re
@@ -61,6 +63,18 @@ def _batches(points: Sequence[Point], most: int) -> Iterator[list[Point]]:
         size += weight
     if batch:
         yield batch
+
+
+def _pages_ahead(page: Callable[[Any], tuple[list[Point], Any]]) -> Iterator[list[Point]]:
+    """Follow a scroll. The server works on the next page while the caller takes in this one."""
+    found, offset = page(None)
+    if offset is not None:
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            while offset is not None:
+                coming = pool.submit(contextvars.copy_context().run, page, offset)
+                yield from [found] if found else ()
+                found, offset = coming.result()
+    yield from [found] if found else ()
 
 
 def _check(**settings: object) -> None:
@@ -269,7 +283,7 @@ class QdrantBackend:
         owners, step = selection.outcomes_of, self._collection.terms.listed
         for start in range(0, len(owners or ()) or 1, step):  # To stay within strict mode.
             part = selection._replace(outcomes_of=owners and owners[start : start + step])
-            yield from layout.pages(functools.partial(self._page, part, bodies))
+            yield from _pages_ahead(functools.partial(self._page, part, bodies))
 
     @_on_current_terms
     def count(self, selection: Selection) -> int:

@@ -81,7 +81,7 @@ def retain_episode(
     engine: Engine, steps: Any, discount: float, bounds: Limits, event_id: object
 ) -> list[Key]:
     store = engine.store
-    with store.lock() as claim:
+    with (claim := store.lock()):
         placed, dimension = _with_returns(store.schema, steps, discount), store.header.dimension
         entries = list(checking.checked(engine.checker, placed, dimension, distinct=True))
         slips = receipts.of(entries, store.schema.id, event_id)

@@ -204,7 +204,7 @@ def place(engine: Engine, entry: Entry, limits: Limits, receipt: Receipt | None)
 
 
 def retain(engine: Engine, record: Any, limits: Limits, event_id: object) -> Key:
-    with engine.store.lock() as claim:
+    with (claim := engine.store.lock()):
         entry = engine.checker.entry(record, "The record")
         (receipt,) = receipts.of([entry], engine.store.schema.id, event_id)
         if entry.doubt:

@@ -17,6 +17,7 @@ from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
 _BLOCK_CELLS = 1 << 15  # Keeps the diagonals in a core's own cache.
+_HELD_CELLS = 1 << 20
 Series = tuple[float, ...] | tuple[tuple[float, ...], ...]
 """For each step a reading, or with several channels, a reading of each."""
 
@@ -163,7 +164,8 @@ class TimeWarp(ValueMeasure):
         for at, length in zip(fitting.tolist(), lengths[fitting].tolist(), strict=True):
             alike_in_length[length.bit_length()].append(at)
         for bits, places in alike_in_length.items():
-            step = max(1, _BLOCK_CELLS // max(len(asked), 1 << bits) // asked.shape[1])
+            short, long = sorted((len(asked), 1 << bits))  # A diagonal is as long as the shorter.
+            step = max(1, min(_BLOCK_CELLS // short, _HELD_CELLS // long) // asked.shape[1])
             for block in (places[start : start + step] for start in range(0, len(places), step)):
                 distances[block] = _distances(asked, [vocabulary.values[x] for x in codes[block]])
         return distances

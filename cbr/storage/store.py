@@ -16,7 +16,7 @@ from typing import Protocol, TypeVar
 import msgspec
 
 from cbr import allowance, records
-from cbr.claims import Claim, Claims, Use
+from cbr.claims import Claim, Claims, OnePartition, Use
 from cbr.errors import Unavailable
 from cbr.protocols import (
     Address,
@@ -130,7 +130,7 @@ class Store:
         self._keeper = Keeper(backend, schema)
         self.schema = schema or self.header.schema
         self.header.admit(self.schema)
-        self._claims = Claims()
+        self._claims = Claims() if self.schema.identity else OnePartition()
         self._process = os.getpid()
         self._stamp, self._swept = 0, dict[Partition, int]()
         self._contender = journal.Contender(self._landed)
@@ -174,10 +174,10 @@ class Store:
             )
         self._need_open()
 
-    def lock(self, use: Use = Use.READ, scopes: Collection[Scope] = ()) -> Claim:
+    def lock(self, use: Use = Use.READ, scopes: Collection[Scope] = ()) -> Claim | OnePartition:
         """With no scopes, it only keeps the handle open and its schema as it is."""
         self._need_usable()
-        return Claim(self._claims, (use, scopes))
+        return self._claims.claim(use, scopes)
 
     def _rest(self) -> None:
         try:
@@ -190,7 +190,7 @@ class Store:
 
     def close(self) -> None:
         if os.getpid() == self._process:
-            with Claim(self._claims, (Use.ALONE, ())):
+            with self._claims.claim(Use.ALONE, ()):
                 try:
                     if not self._closed:
                         _on_disk.discard(self)

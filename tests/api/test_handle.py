@@ -16,8 +16,9 @@ A = {"tenant": "a"}
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there are no timer signals here")
-def test_ctrl_c_at_any_moment_leaves_the_handle_free_for_other_threads():
-    base, dice = memory(PLAIN, {"id": 1, "x": 1}), random.Random(0)
+@pytest.mark.parametrize("identity", [[], ["tenant"]])
+def test_ctrl_c_at_any_moment_leaves_the_handle_free_for_other_threads(identity):
+    base, dice = memory(PLAIN | {"identity": identity}), random.Random(0)
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         for _ in range(3000):
@@ -29,7 +30,7 @@ def test_ctrl_c_at_any_moment_leaves_the_handle_free_for_other_threads():
                 pass
     finally:
         signal.signal(signal.SIGALRM, before)
-    (other := threading.Thread(target=len, args=[base], daemon=True)).start()
+    (other := threading.Thread(target=base.close, daemon=True)).start()
     other.join(10)
     assert not other.is_alive()
 

@@ -3,7 +3,7 @@
 import pytest
 
 import cbr
-from cbr.protocols import Address
+from cbr.protocols import Address, Selection
 from cbr.storage import journal, store
 from cbr_backends import QdrantBackend, collection
 from tests.backends import history, stand_in
@@ -74,6 +74,16 @@ def test_a_replica_that_is_behind_hides_no_write_and_brings_none_back(nodes, sta
     assert sorted(reader.cases(), key=lambda case: case["id"]) == right
     assert (len(reader), len(reader.retrieve({"x": 1}, k=99))) == (38, 38)
     assert [reader.get({"id": id}) for id in (0, 10, 39)] == [None, right[8], right[-1]]
+
+
+def test_a_load_that_fails_over_midway_to_a_stale_node_is_whole(nodes):
+    base = opened(nodes)
+    nodes[1].behind = True
+    base.add({"id": id, "x": 1} for id in range(30))
+    pages = (backend := opened(nodes)._store.backend).scroll(Selection(("case",)))
+    backend._call.nodes[2].failed = float("inf")  # So that the stale one stays second.
+    first, nodes[0].down = next(pages), True
+    assert len(first) + sum(map(len, pages)) == 30
 
 
 @pytest.mark.parametrize("consistency", ["quorum", "all", 2])
