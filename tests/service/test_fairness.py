@@ -118,6 +118,14 @@ def test_no_call_does_more_work_than_the_limit(route, body, monkeypatch):
     assert limited(curves()).post(f"/v1/{route}", json=body).is_success
 
 
+@pytest.mark.parametrize("route", ["retrieve_many", "recommend_many"])
+def test_a_batch_on_plain_values_is_reckoned_as_all_its_queries(route):
+    base = memory(PLAIN | {"solution": "move"}, [{"x": at, "move": "u"} for at in range(640)])
+    body, steps = {"queries": [{"x": 1}] * 30}, 30 * 640 // 64
+    found = [limited(base, max_work=x).post(f"/v1/{route}", json=body) for x in (steps - 1, steps)]
+    assert [each.status_code for each in found] == [413, 200]
+
+
 def test_nested_lists_count_for_what_they_take_in_a_body_and_in_a_saved_file():
     reply = limited(memory(PLAIN)).post("/v1/add", content=b"[" + b"[]," * 1_000_000 + b"[]]")
     assert (reply.status_code, "lists and mappings" in reply.text) == (413, True)
