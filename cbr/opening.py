@@ -1,5 +1,6 @@
 """From a location and a schema to a handle."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
@@ -13,6 +14,7 @@ from cbr.retrieval.pipeline import Engine, need_functions
 from cbr.schema.model import Schema, SchemaSource
 from cbr.similarity.measure import Function
 from cbr.storage import keys, locations
+from cbr.storage.header import Header
 from cbr.storage.store import Store, allowed
 
 MEMORY_BUDGET = 2 << 30
@@ -74,14 +76,14 @@ def open(
     if loaded:  # What can be checked before anything is created.
         if check_measures:
             need_functions(loaded, functions, adapting)
-        checked = Encoders(loaded.search, own, dict)
+        checked = Encoders(loaded.search, own, functools.partial(Header, loaded))
         if BM25 in checked.legs:
             checked.load(BM25)
     backend = locations.open_backend(location, collection, api_key)
     try:
         store = Store(backend, loaded)
         cache = Cache(store, budget, max_staleness)
-        handle = Encoders(store.schema.search, own, lambda: store.header.fingerprints)
+        handle = Encoders(store.schema.search, own, lambda: store.header)
         return CaseBase(Engine(store, cache, handle, functions, check_measures, adapting))
     except BaseException:
         backend.close()

@@ -18,6 +18,7 @@ Key = tuple[Partition, str]
 Kind = Literal["case", "superseded", "outcome", "tombstone", "journal", "receipt", "header"]
 
 DENSE, BM25, SPLADE = "dense", "bm25", "splade"
+CROSS_ENCODER = "cross_encoder"
 RRF_K = 60
 _K = TypeVar("_K")
 

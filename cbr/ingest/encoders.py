@@ -4,7 +4,7 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from cbr import limits
 from cbr.errors import Error, InputError, Unavailable, printable, show, unknown
 from cbr.protocols import BM25, DENSE, Encoder, Sparse, Vector
 from cbr.schema.search import SearchSettings
+from cbr.storage.header import Header
+
+if TYPE_CHECKING:
+    from cbr_models.bm25 import Bm25Encoder
 
 QUERY_CACHE = 256
 _LONGEST_CACHED = 10_000
@@ -19,22 +23,31 @@ _RETRY_SECONDS = 30
 
 
 @functools.cache
-def keyword_encoder(language: str) -> Encoder:
+def keyword_encoder(language: str) -> "Bm25Encoder":
     from cbr_models.bm25 import Bm25Encoder
 
     return Bm25Encoder(language)
 
 
-def _load_model(leg: str, settings: Mapping[str, Any]) -> Encoder:
+def keywords_of(settings: SearchSettings) -> "Bm25Encoder":
+    """What reads a text's keywords, for a schema with or without that leg."""
+    return keyword_encoder(settings.encoders.get(BM25, {}).get("model", "english"))
+
+
+def _load_model(leg: str, settings: Mapping[str, Any], header: Header) -> Encoder:
+    if leg == BM25 and header.tokenisation == 1:
+        from cbr_models.bm25 import FirstBm25Encoder
+
+        return FirstBm25Encoder(settings["model"])
     if leg == BM25:
         return keyword_encoder(settings["model"])
     if leg == DENSE:
         from cbr_models.dense import DenseEncoder
 
-        return DenseEncoder.load(**settings)
+        return DenseEncoder.load(**settings, known=header.fingerprints.get(leg))
     from cbr_models.splade import SpladeEncoder
 
-    return SpladeEncoder.load(**settings)
+    return SpladeEncoder.load(**settings, known=header.fingerprints.get(leg))
 
 
 class _UserEncoder:
@@ -85,14 +98,15 @@ class Encoders:
         self,
         settings: SearchSettings,
         own: Mapping[str, Any],
-        remembered: Callable[[], Mapping[str, str]],
+        header: Callable[[], Header],
     ) -> None:
         self.legs, self.given = tuple(settings.encoders), dict(own)
-        self._settings, self._remembered = settings.encoders, remembered
+        self._settings, self._header = settings.encoders, header
         models = {leg: keys["model"] for leg, keys in self._settings.items() if leg != BM25}
         if set(models.values()) - own.keys():
-            for name in own.keys() - models.values():
-                raise unknown("encoder", name, models.values(), "encoders")
+            named = [*models.values(), *filter(None, [(settings.cross_encoder or {}).get("model")])]
+            for name in own.keys() - set(named):
+                raise unknown("encoder", name, named, "encoders")
         self._loaded: dict[str, Encoder] = {
             leg: _UserEncoder(name, own[name]) for leg, name in models.items() if name in own
         }
@@ -113,12 +127,13 @@ class Encoders:
                 if time.monotonic() - when < _RETRY_SECONDS:  # A query must not wait on each try.
                     raise Unavailable(str(error))
                 try:
-                    self._loaded[leg] = _load_model(leg, self._settings[leg])
+                    self._loaded[leg] = _load_model(leg, self._settings[leg], self._header())
                 except Unavailable as error:
                     self._failed[leg] = time.monotonic(), error
                     raise
         encoder = self._loaded[leg]
-        if (known := self._remembered().get(leg)) and encoder.fingerprint not in ("", known):
+        known = self._header().fingerprints.get(leg)
+        if known and encoder.fingerprint not in ("", known):
             raise InputError(
                 f"The model {self.name(leg)} is not the one that this base was encoded with: its "
                 f"fingerprint is {show(encoder.fingerprint)}, and was {show(known)}. Use the "

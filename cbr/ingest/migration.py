@@ -1,23 +1,35 @@
 """Copying one base's cases into another."""
 
+import contextlib
 from collections.abc import Iterator
 
 from cbr import records
 from cbr.claims import Use
-from cbr.errors import InputError, show
+from cbr.errors import InputError, Unavailable, show
 from cbr.ingest import checking, writing
 from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
 from cbr.paths import value_at
-from cbr.protocols import Key
+from cbr.protocols import BM25, Key
 from cbr.storage.export import exported
 from cbr.storage.store import EVERY_CASE, Store
 
 
-def _entries(source: Store, target: Store, constants: records.Record) -> Iterator[Entry]:
+def _encodes_alike(source: Store, target: Store, encoders: Encoders, leg: str) -> bool:
     old, new = source.schema.search, target.schema.search
-    same = {leg for leg in new.encoders if old.encoders.get(leg) == new.encoders[leg]}
-    reusable = same if old.fields == new.fields else set()
+    if old.fields != new.fields or old.encoders.get(leg) != new.encoders[leg]:
+        return False
+    if leg == BM25:
+        return source.header.tokenisation == target.header.tokenisation
+    if known := source.header.fingerprints.get(leg):
+        with contextlib.suppress(Unavailable):  # A base can be moved where its model is not.
+            return encoders.load(leg).fingerprint in ("", known)
+    return True
+
+
+def _entries(
+    source: Store, target: Store, reusable: set[str], constants: records.Record
+) -> Iterator[Entry]:
     seen, checker = set[Key](), checking.Checker(target.schema)
     for page in source.pages((), kinds=EVERY_CASE):
         stored = source.backend.fetch([case.address for case in page], vectors=bool(reusable))
@@ -52,5 +64,6 @@ def migrate(
 ) -> int:
     """Copy every case and outcome. Vectors are kept where the encoder stays the same."""
     with source.lock(Use.READ, [()]):
-        entries = _entries(source, target, constants)
+        reusable = {x for x in encoders.legs if _encodes_alike(source, target, encoders, x)}
+        entries = _entries(source, target, reusable, constants)
         return len(writing.store_entries(target, encoders, entries, progress))

@@ -8,9 +8,9 @@ import attrs
 from cbr import records, shapes, values
 from cbr.errors import InputError
 from cbr.paths import value_at
-from cbr.protocols import BM25, DENSE, SPLADE
+from cbr.protocols import BM25, CROSS_ENCODER, DENSE, SPLADE
 
-_ROLES = shapes.choice("input_ids", "attention_mask", "token_type_ids")
+_ROLES = shapes.choice("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _MODEL = shapes.all_described(
     model=(shapes.Name, "A hub name, a folder, or the name of an encoder object."),
     file=(shapes.Name, "The ONNX file within the model."),
@@ -18,7 +18,7 @@ _MODEL = shapes.all_described(
     inputs=(shapes.named(_ROLES), "For each input with an unusual name, what it takes."),
 )
 _DENSE = _MODEL | {
-    "pooling": shapes.choice("mean", "cls"),
+    "pooling": shapes.choice("mean", "cls", "max", "lasttoken", "weightedmean"),
     "query_prefix": shapes.Text,
     "document_prefix": shapes.Text,
 }
@@ -33,7 +33,8 @@ SEARCH = shapes.table(
         fields=(shapes.many(shapes.Name), "The fields that hold free text."),
         dense=(_model(_DENSE), "The model that gives a text one vector for its meaning."),
         splade=(_model(_MODEL), "The model that gives a text learned keyword weights."),
-        bm25=(shapes.Name, 'The language of the keywords, such as "english".'),
+        bm25=(shapes.Name, 'The language of the keywords, such as "english", or "none".'),
+        cross_encoder=(_model(_MODEL), "The model behind the rerank signal of that name."),
         vector=(shapes.Name, "The field that holds your own vector, in place of dense."),
     )
 )
@@ -47,26 +48,29 @@ class SearchSettings:
         fields: The fields that hold free text.
         vector: The field that holds your own vector, if any.
         encoders: By leg, the `model` and its options.
+        cross_encoder: The same for the second stage, if any. It plays no part in what is stored.
     """
 
     fields: tuple[str, ...] = ()
     vector: str | None = None
     encoders: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
+    cross_encoder: Mapping[str, Any] | None = None
 
     @classmethod
     def of(cls, keys: Mapping[str, Any]) -> "SearchSettings":
         encoders = {
             leg: {"model": keys[leg]} if isinstance(keys[leg], str) else keys[leg]
-            for leg in (DENSE, BM25, SPLADE)
+            for leg in (DENSE, BM25, SPLADE, CROSS_ENCODER)
             if leg in keys
         }
         if DENSE in keys and "vector" in keys:
             raise InputError("search.dense and search.vector are both set. Keep one of them.")
         if encoders and not keys.get("fields"):
             raise InputError('search.fields is missing. Add fields = ["notes"], with your names.')
+        second = encoders.pop(CROSS_ENCODER, None)
         if keys.get("fields") and not encoders:
             raise InputError('search.fields has no encoder. Add bm25 = "english", or dense.')
-        return cls(tuple(keys.get("fields", ())), keys.get("vector"), encoders)
+        return cls(tuple(keys.get("fields", ())), keys.get("vector"), encoders, second)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the table as a schema file would.
@@ -74,9 +78,11 @@ class SearchSettings:
         Returns:
             Its keys, in their shortest spelling.
         """
+        models = {**self.encoders, CROSS_ENCODER: self.cross_encoder}
         keys = {"fields": list(self.fields), "vector": self.vector} | {
             leg: model["model"] if len(model) == 1 else dict(model)
-            for leg, model in self.encoders.items()
+            for leg, model in models.items()
+            if model
         }
         return {name: value for name, value in keys.items() if value}
 

@@ -7,9 +7,12 @@ from typing import Any
 import attrs
 
 from cbr.errors import InputError, Unavailable, show
+from cbr.protocols import CROSS_ENCODER
 from cbr.schema.model import Schema
 
-FORMAT = 4
+FORMAT = 5
+TOKENISATION = 2
+"""How a new base splits its texts into keywords. A stored one keeps its own."""
 
 
 def _upgraded(keys: dict[str, Any]) -> dict[str, Any]:
@@ -27,9 +30,11 @@ class Header:
     fingerprints: Mapping[str, str] = attrs.field(factory=dict)
     """By leg, what told the encoder apart when it first wrote."""
     format: int = FORMAT
+    tokenisation: int = TOKENISATION
 
     def dumps(self) -> str:
         fields = {"dimension": self.dimension, "fingerprints": self.fingerprints}
+        fields |= {"tokenisation": self.tokenisation}
         keys = self.schema.to_dict()
         return json.dumps({"format": self.format, "schema": keys, **fields}, indent=1)
 
@@ -43,7 +48,8 @@ class Header:
                     f"reads up to format {FORMAT}. Upgrade cbr-engine."
                 )
             schema = Schema.load(_upgraded(dict(fields["schema"])))
-            return cls(schema, fields["dimension"], dict(fields["fingerprints"]), fields["format"])
+            encoding = fields["dimension"], dict(fields["fingerprints"])
+            return cls(schema, *encoding, fields["format"], fields.get("tokenisation", 1))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Unavailable(
                 f"The case base at {name} is damaged: its header cannot be read ({error}). "
@@ -55,8 +61,8 @@ class Header:
         stored = self.schema
         pairs = {"identity": (stored.identity, schema.identity), "id": (stored.id, schema.id)}
         sides = [each.to_dict().get("search", {}) for each in (stored, schema)]
-        if stored.search != schema.search:
-            names = sorted(sides[0].keys() | sides[1].keys())
+        if attrs.evolve(stored.search, cross_encoder=schema.search.cross_encoder) != schema.search:
+            names = sorted((sides[0].keys() | sides[1].keys()) - {CROSS_ENCODER})
             pairs |= {f"search.{name}": (sides[0].get(name), sides[1].get(name)) for name in names}
         for name, (old, new) in pairs.items():
             if old != new:

@@ -31,9 +31,10 @@ class Batcher:
     def vocabulary_size(self) -> int:
         return int(self._tokenizer.get_vocab_size())
 
-    def batches(self, texts: Sequence[str]) -> Iterator[tuple[list[int], Tokens]]:
-        """Each batch, with the positions of its texts."""
-        ids = [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
+    def batches(self, texts: Sequence[str | tuple[str, str]]) -> Iterator[tuple[list[int], Tokens]]:
+        """Each batch, with the positions of its texts, or pairs of texts."""
+        encodings = self._tokenizer.encode_batch(list(texts))
+        ids = [encoding.ids for encoding in encodings]
         order = sorted(range(len(ids)), key=lambda at: -len(ids[at]))
         while order:
             width = max(1, len(ids[order[0]]))
@@ -42,4 +43,7 @@ class Batcher:
             tokens, mask, types = np.zeros((3, len(positions), width), np.int64)
             for row, at in enumerate(positions):
                 tokens[row, : len(ids[at])], mask[row, : len(ids[at])] = ids[at], 1
-            yield positions, {"input_ids": tokens, "attention_mask": mask, "token_type_ids": types}
+                if isinstance(texts[at], tuple):
+                    types[row, : len(ids[at])] = encodings[at].type_ids
+            feeds = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": types}
+            yield positions, feeds | {"position_ids": np.arange(width) * mask}

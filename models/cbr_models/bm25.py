@@ -1,24 +1,74 @@
-"""BM25 term weights from Qdrant's own encoder. The backend adds the partition's IDF."""
+"""BM25 term weights, with Qdrant's stems and term ids. The backend adds the partition's IDF."""
 
+import collections
+import functools
 from collections.abc import Sequence
 
 import qdrant_edge as edge
 
-from cbr.errors import InputError, show
 from cbr.protocols import Sparse
+from cbr_models import languages, words
+
+_K, _B, _USUAL_LENGTH = 1.2, 0.75, 256  # As Qdrant's own encoder has them.
+_CACHED, _LONGEST_CACHED = 50_000, 40
 
 
 class Bm25Encoder:
     fingerprint = ""
 
     def __init__(self, language: str = "english") -> None:
-        try:
-            self._model = edge.Bm25(edge.Bm25Config(language=language))
-        except ValueError:
-            raise InputError(
-                f"search.bm25 is {show(language)}, not a language that Qdrant knows. "
-                'Give one in lower case, such as "english" or "german".'
-            ) from None
+        keys = languages.settings(language)
+        # On ASCII, Qdrant's word tokenizer splits as `words` does, and three times as fast.
+        self._plain = edge.Bm25(edge.Bm25Config(**keys))
+        keys["tokenizer"] = edge.TokenizerType.Whitespace
+        self._as_written = edge.Bm25(edge.Bm25Config(**keys))
+        self._in_ascii = edge.Bm25(edge.Bm25Config(**keys, ascii_folding=True))
+        self._stems_accents = keys.get("language", "english") != "english"
+        self._cached = functools.lru_cache(_CACHED)(self._terms)
+
+    def _terms(self, word: str) -> tuple[int, ...]:
+        written = self._as_written.embed_query(words.regular(word)).indices
+        if word.isascii() or not written:
+            return tuple(written)
+        # A stemmer needs the accents, and whoever types without them must find the word too.
+        typed = self._in_ascii.embed_query(words.bare(word)).indices
+        return tuple(dict.fromkeys(typed + written) if self._stems_accents else typed or written)
+
+    def terms(self, word: str) -> tuple[int, ...]:
+        """The ids that one word is filed under; none for a stop word."""
+        return self._cached(word) if len(word) <= _LONGEST_CACHED else self._terms(word)
+
+    def counts(self, text: str, *, query: bool = False) -> dict[int, int]:
+        found: dict[int, int] = {}
+        for word, count in collections.Counter(words.words(text, query=query)).items():
+            for term in self.terms(word):
+                found[term] = found.get(term, 0) + count
+        return found
+
+    def _document(self, text: str) -> Sparse:
+        if text.isascii():
+            vector = self._plain.embed_document(text)
+            return Sparse(vector.indices, vector.values)
+        counts = self.counts(text)
+        damping = _K * (1 - _B + _B * sum(counts.values()) / _USUAL_LENGTH)
+        terms = sorted(counts)
+        return Sparse(terms, [counts[x] * (_K + 1) / (counts[x] + damping) for x in terms])
+
+    def encode_documents(self, texts: Sequence[str]) -> list[Sparse]:
+        return list(map(self._document, texts))
+
+    def encode_query(self, text: str) -> Sparse:
+        terms = sorted(self.counts(text, query=True))
+        return Sparse(terms, [1.0] * len(terms))
+
+
+class FirstBm25Encoder:
+    """For bases of tokenisation 1: Qdrant's word tokenizer, on the text as it is."""
+
+    fingerprint = ""
+
+    def __init__(self, language: str) -> None:
+        self._model = edge.Bm25(edge.Bm25Config(language=language))
 
     def encode_documents(self, texts: Sequence[str]) -> list[Sparse]:
         vectors = map(self._model.embed_document, texts)

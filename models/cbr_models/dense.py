@@ -1,31 +1,16 @@
 """One vector for a text's meaning."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import attrs
-import numpy as np
-from numpy.typing import NDArray
 
 from cbr.arrays import Singles
 from cbr_models.batching import Batcher
 from cbr_models.files import ModelFiles
+from cbr_models.pooling import declared, pool
 from cbr_models.session import HIDDEN_STATES, Session
 
 _BATCH_TOKENS = 1024  # On a CPU, small batches stay in cache and run faster than large ones.
-
-
-def pool(states: NDArray[Any], mask: NDArray[Any], pooling: str) -> Singles:
-    """Vectors of length 1. A model that pools for itself is left to it.
-
-    >>> pool(np.array([[[1.0, 0], [0, 1], [9, 9]]]), np.array([[1, 1, 0]]), "mean").round(4)
-    array([[0.7071, 0.7071]], dtype=float32)
-    """
-    if states.ndim == 3:
-        weights = mask.astype(np.float32)[:, None, :]
-        states = states[:, 0] if pooling == "cls" else (weights @ states)[:, 0]
-    lengths = np.linalg.norm(states, axis=1, keepdims=True)
-    return np.asarray(states / np.where(lengths, lengths, 1), np.float32)
 
 
 @attrs.frozen
@@ -48,16 +33,24 @@ class DenseEncoder:
         pooling: str | None = None,
         query_prefix: str = "",
         document_prefix: str = "",
+        known: str | None = None,
     ) -> "DenseEncoder":
+        """`known` is the fingerprint that a base remembers, if any."""
         files = ModelFiles.find(model, file)
+        # A graph's digest alone stands for the pooling that one flag of the config gives.
+        config, fingerprint = files.pooling(), files.fingerprint(known)
+        by_flag = "cls" if config.get("pooling_mode_cls_token") else "mean"
+        if pooling is None:
+            pooling = by_flag if fingerprint == known else declared(config)
+            fingerprint += f"/{pooling}" * (pooling != by_flag)
         length = max_length or files.max_length()
         return cls(
             Session(files.graph, inputs),
             Batcher(files.folder / "tokenizer.json", length, _BATCH_TOKENS),
-            pooling or files.pooling(),
+            pooling,
             query_prefix,
             document_prefix,
-            files.fingerprint(),
+            fingerprint,
         )
 
     def _encode(self, texts: Sequence[str]) -> list[Singles]:

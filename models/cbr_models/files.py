@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import mmap
+import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,8 @@ from cbr.errors import Unavailable, printable, show
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
 _SETTINGS = ("config.json", "tokenizer_config.json", "sentence_bert_config.json")
 _POOLING = "1_Pooling/config.json"
+# In a graph's bytes: the key "location" of a tensor's external data, and the length of its value.
+_LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
 # What sentence-transformers trained these to read. Their ONNX copies lack the file that says so.
 _TRAINED_LENGTHS = {
     "all-MiniLM-L6-v2": 256,
@@ -21,10 +26,37 @@ _TRAINED_LENGTHS = {
 }
 
 
+def _weights(graph: Path) -> list[Path]:
+    """The files beside a graph that hold its tensors. onnxruntime reads none outside its folder."""
+    if not graph.stat().st_size:
+        return []
+    with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        names = {content[x.end() : x.end() + x[1][0]] for x in _LOCATION.finditer(content)}
+    paths = (Path(os.fsdecode(name)) for name in sorted(names))
+    return [graph.parent / x for x in paths if not x.is_absolute() and ".." not in x.parts]
+
+
 def _graph(folder: Path, names: tuple[str, ...]) -> Path | None:
     has_tokenizer = (folder / "tokenizer.json").is_file()
     graphs = (folder / name for name in names if (folder / name).is_file())
     return next(graphs, None) if has_tokenizer else None
+
+
+def _fetch(model: str, name: str) -> bool:
+    """False if the hub says that there is no such file. Any other failure is raised."""
+    import huggingface_hub as hub
+
+    try:
+        hub.hf_hub_download(model, name)
+    except hub.errors.LocalEntryNotFoundError as error:
+        # It is raised for an outage, and also for a mirror's bare 404.
+        cause = error.__cause__
+        if not isinstance(cause, hub.errors.HfHubHTTPError) or cause.response.status_code != 404:
+            raise cause or error from None
+        return False
+    except hub.errors.EntryNotFoundError:
+        return False
+    return True
 
 
 def _download(model: str, names: tuple[str, ...]) -> Path:
@@ -32,16 +64,14 @@ def _download(model: str, names: tuple[str, ...]) -> Path:
     import huggingface_hub as hub
 
     cached = hub.try_to_load_from_cache(model, "tokenizer.json")
-    if isinstance(cached, str) and _graph(Path(cached).parent, names):
-        return Path(cached).parent
-    folder = Path(hub.hf_hub_download(model, "tokenizer.json")).parent
-    for name in (*_SETTINGS, _POOLING, *names):
-        try:
-            hub.hf_hub_download(model, name)
-        except hub.errors.EntryNotFoundError:
-            continue
-        if name in names:
-            break
+    if not (isinstance(cached, str) and _graph(folder := Path(cached).parent, names)):
+        folder = Path(hub.hf_hub_download(model, "tokenizer.json")).parent
+        for name in (*_SETTINGS, _POOLING, *names):  # A graph in the cache vouches for the rest.
+            if _fetch(model, name) and name in names:
+                break
+    for path in _weights(graph) if (graph := _graph(folder, names)) else ():
+        if not path.is_file():
+            hub.hf_hub_download(model, path.relative_to(folder).as_posix(), revision=folder.name)
     return folder
 
 
@@ -72,7 +102,10 @@ class ModelFiles:
 
     def _settings(self, name: str) -> dict[str, Any]:
         path = self.folder / name
-        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+        try:
+            return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+        except (OSError, ValueError, TypeError) as error:
+            raise Unavailable(f"Cannot load {path}: {error}") from None
 
     def max_length(self) -> int:
         """The length that the model was made for. That in tokenizer.json is often shorter."""
@@ -82,9 +115,17 @@ class ModelFiles:
         hard = min((limit for limit in limits if limit and limit < 1_000_000), default=512)
         return int(sentences.get("max_seq_length") or _TRAINED_LENGTHS.get(origin) or hard)
 
-    def pooling(self) -> str:
-        return "cls" if self._settings(_POOLING).get("pooling_mode_cls_token") else "mean"
+    def pooling(self) -> dict[str, Any]:
+        return self._settings(_POOLING)
 
-    def fingerprint(self) -> str:
-        with self.graph.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    def fingerprint(self, known: str | None = None) -> str:
+        """Of the graph and its weights. A base that is `known` by the graph's alone keeps that."""
+        graph = _digest(self.graph)
+        if graph == known:
+            return graph
+        return "-".join([graph, *(_digest(x) for x in _weights(self.graph) if x.is_file())])
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -20,6 +20,7 @@ ALIASES = {
     "input_mask": "attention_mask",
     "token_type_ids": "token_type_ids",
     "segment_ids": "token_type_ids",
+    "position_ids": "position_ids",
 }
 HIDDEN_STATES = ("last_hidden_state", "token_embeddings")
 _TYPES = {"tensor(int32)": np.int32, "tensor(float)": np.float32, "tensor(bool)": np.bool_}
@@ -42,7 +43,7 @@ class Session:
             raise InputError(
                 f"Cannot tell what the model's input {show(name)} takes. Its inputs are: "
                 f'{listing(declared)}. Add inputs = {{ {show(name)} = "input_ids" }} to the '
-                'model\'s settings, or "attention_mask", or "token_type_ids".'
+                'model\'s settings, or "attention_mask", "token_type_ids" or "position_ids".'
             )
         self._feeds = {
             name: (roles[name], _TYPES.get(kind, np.int64)) for name, kind in declared.items()

@@ -42,6 +42,7 @@ class SpladeEncoder:
         file: str | None = None,
         max_length: int | None = None,
         inputs: Mapping[str, str] | None = None,
+        known: str | None = None,
     ) -> "SpladeEncoder":
         files = ModelFiles.find(model, file)
         length = max_length or files.max_length()
@@ -57,7 +58,7 @@ class SpladeEncoder:
                 f"{show(output)} has {width:,} numbers, not a weight for each of {words:,} words. "
                 "If it is a dense model, name it under search.dense."
             )
-        return cls(session, batcher, files.fingerprint())
+        return cls(session, batcher, files.fingerprint(known))
 
     def encode_documents(self, texts: Sequence[str]) -> list[Sparse]:
         vectors: dict[int, Sparse] = {}

@@ -1,18 +1,15 @@
 """The part of a case's text that shows why it matched."""
 
-import functools
-import re
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
 
-from cbr.ingest.encoders import keyword_encoder
-from cbr.protocols import BM25, Sparse
+from cbr.ingest.encoders import keywords_of
 from cbr.records import Record
 from cbr.schema.search import SearchSettings
 
 WIDTH = 200
-_WORD = re.compile(r"[^\W_]+")
 
 
 @attrs.frozen
@@ -39,13 +36,6 @@ class Excerpt:
         return {"field": self.field, "text": self.text, "highlights": spans}
 
 
-@functools.lru_cache(20_000)
-def _stem(language: str, word: str) -> frozenset[int]:
-    """The word as BM25 sees it, so that highlights agree with keyword hits. Empty if too common."""
-    vector = keyword_encoder(language).encode_query(word)
-    return frozenset(vector.indices if isinstance(vector, Sparse) else ())
-
-
 def _window(text: str, centre: int) -> tuple[int, int]:
     start = max(0, min(centre - WIDTH // 2, len(text) - WIDTH))
     end = min(len(text), start + WIDTH)
@@ -56,17 +46,36 @@ def _window(text: str, centre: int) -> tuple[int, int]:
     return start, end
 
 
+def _merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """
+    >>> _merged([(1, 3), (0, 2), (5, 6)])
+    [(0, 3), (5, 6)]
+    """
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if joined and start < joined[-1][1]:
+            start, end = joined[-1][0], max(end, joined.pop()[1])
+        joined.append((start, end))
+    return joined
+
+
 def excerpt(settings: SearchSettings, case: Record, query: str) -> Excerpt | None:
     """From the field with the most of the query's terms, around the first of them."""
-    language = settings.encoders.get(BM25, {}).get("model", "english")
-    terms = frozenset().union(*(_stem(language, word[:64]) for word in set(_WORD.findall(query))))
+    from cbr_models import words
+
+    keywords = keywords_of(settings)
+    sought = set(keywords.counts(query, query=True))
     best: tuple[int, str, str, list[tuple[int, int]]] | None = None
     for field, raw in settings.texts(case).items():
         text = " ".join(raw.split())
-        stems = {word: _stem(language, word[:64]) & terms for word in set(_WORD.findall(text))}
-        count = len(frozenset().union(*stems.values()))
+        hits = {
+            (start, end): shared
+            for start, end in words.spans(text)
+            if (shared := sought.intersection(keywords.terms(text[start:end])))
+        }
+        count = len(set[int]().union(*hits.values()))
         if best is None or count > best[0]:
-            best = count, field, text, [w.span() for w in _WORD.finditer(text) if stems[w[0]]]
+            best = count, field, text, _merged(hits)
     if best is None:
         return None
     _, field, text, spans = best
