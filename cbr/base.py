@@ -543,6 +543,29 @@ class CaseBase:
         with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
             return outcomes.record_outcome(self._engine, case, reward, at, event_id)
 
+    def confirm(self, key: Fields, *, at: Time | None = None) -> str | float:
+        """Record that a case was used, or is still true. Its age then counts from that time.
+
+        The temporal signal, the audit's stale cases and `purge` all go by that age.
+
+        Args:
+            key: The case's key. If it was merged or folded, its host is confirmed.
+            at: When; by default the clock, or with ticks, the partition's latest. A time before
+                the last confirmation changes nothing.
+
+        Returns:
+            The time.
+
+        Raises:
+            InputError: The time is wrong.
+            NotFound: There is no such case.
+        """
+        from cbr.retention import trusting
+
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+            return trusting.confirm(self._engine, case, at)
+
     def outcomes(self, key: Fields) -> list[Record]:
         """List a case's outcomes.
 
@@ -734,7 +757,8 @@ class CaseBase:
         Args:
             identity: The partitions.
             where: Conditions by field, as `retrieve` takes them.
-            max_age: Keep the cases that happened, or had an outcome, within so many days or ticks.
+            max_age: Keep the cases that happened, had an outcome or were confirmed within so many
+                days or ticks.
             now: The date or tick that ages count from; by default each partition's latest.
             superseded: Keep the cases that are in use.
             dry_run: Delete nothing, and say what would be.
@@ -825,6 +849,27 @@ class CaseBase:
             None if max_age is None else shapes.check(max_age, shapes.Weight, "max_age"),
             None if now is None else shapes.read(events.time_of, now, "now"),
         )
+
+    def record_audit(self, identity: Fields | None = None, *, threshold: float = 0.98) -> Audit:
+        """Audit the cases, and store how far each one's neighbours agree with it.
+
+        The `confidence` signal is then that of the report, and goes on to follow new outcomes.
+
+        Args:
+            identity: The partitions, each examined on its own; by default all.
+            threshold: As for `audit`.
+
+        Returns:
+            What `audit` gives.
+
+        Raises:
+            InputError: The identity or the threshold is wrong.
+        """
+        from cbr.retention import audit
+
+        scope = keys.named_scope(self.schema, identity)
+        least = shapes.check(threshold, shapes.Share, "threshold")
+        return audit.audit(self._engine, scope, least, None, None, record=True)
 
     def export(
         self,

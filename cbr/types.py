@@ -4,6 +4,7 @@ from cbr.files.options import ReadKeywords
 from cbr.ingest.writing import Progress
 from cbr.learning.report import Evaluation
 from cbr.learning.retrieval_evaluation import RetrievalEvaluation
+from cbr.learning.separation import Separation
 from cbr.records import Record
 from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retention.purging import Purged
@@ -50,6 +51,7 @@ __all__ = [
     "RetrievalEvaluation",
     "SchemaSource",
     "SearchSettings",
+    "Separation",
     "Standing",
     "Step",
     "Term",

@@ -112,6 +112,7 @@ def key(arguments: Arguments, schema: Schema) -> dict[str, Any]:
 def record(words: Iterable[str], schema: Schema) -> dict[str, Any]:
     """A case to store. Labels and codes such as 007 stay text, and an empty value is missing."""
     found, amounts = fields(words, schema), {schema.outcome, schema.time, schema.salience}
+    amounts |= {schema.confidence, schema.half_life}
     if schema.reuse.get("type") not in ("categorical", "plan"):
         amounts.update(schema.solution_fields)
     for name, value in found.items():

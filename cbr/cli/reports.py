@@ -36,12 +36,14 @@ def _differences(match: Match, query: Mapping[str, Any]) -> list[str]:
 
 def result(page: Page, found: Result, schema: Schema) -> None:
     if not found:
-        page.line("No cases match.")
+        least = found.plan.ranking["min_similarity"]
+        page.line(f"No cases match{f' with a similarity of {least:g} or more' if least else ''}.")
         return
     query = found.plan.query
     varying = [name for name in schema.identity if not isinstance(query[name], str)]
     shown = [*varying, *schema.solution_fields]
     merged = any(match.count > 1 for match in found)
+    relative = bool(found.plan.reason or found.plan.ranking["rerank"])
     columns: dict[str, list[Any]] = {
         "count": [f"{match.count:,}" if merged else "" for match in found],
         "why": [_why(match) for match in found],
@@ -51,11 +53,12 @@ def result(page: Page, found: Result, schema: Schema) -> None:
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     rows = [
         [str(at + 1), match.id, f"{match.score:.4f}"]
+        + [f"{match.similarity:.4f}"] * relative
         + [brief(value_at(match.case, name)) for name in shown]
         + [cells[at] for cells in columns.values()]
         for at, match in enumerate(found)
     ]
-    page.table(["#", "id", "score", *shown, *columns], rows)
+    page.table(["#", "id", "score", *["similarity"] * relative, *shown, *columns], rows)
     if found.tied:
         page.line(
             f"{found.tied:,} cases tie at {found[-1].score:.4f}, and their ids decided which are "
@@ -63,6 +66,8 @@ def result(page: Page, found: Result, schema: Schema) -> None:
         )
     if found.plan.reason:
         page.line(f"Searched as {found.plan.strategy}: {found.plan.reason}.")
+    if named := [*found.plan.entities, *found.plan.times]:
+        page.line(f"It names: {listing(named)}.")
 
 
 def advice(page: Page, given: Advice) -> None:
@@ -167,6 +172,15 @@ def evaluation(page: Page, found: Evaluation) -> None:
         )
 
 
+def separation(page: Page, found: Mapping[str, Any]) -> None:
+    low, high = found["interval"]
+    page.line(
+        f"A min_similarity of {found['threshold']:.3g} keeps {found['kept']:.0%} of the known "
+        f"answers, and lets another case through for {found['false_alarms']:.0%} of the queries. "
+        f"The AUC is {found['auc']:.2f} (95% interval {low:.2f} to {high:.2f})."
+    )
+
+
 def comparison(page: Page, found: Comparison) -> None:
     def side(source: str, value: Any, similarity: float | None) -> str:
         alike = "not counted" if similarity is None else f"{similarity:.2f}"
@@ -207,6 +221,8 @@ def audit(page: Page, found: Audit) -> None:
             for x in pairs
         )
         section(title, ["case", "twin", "similarity", "solutions"], rows)
+    if found.contradictions:
+        page.line("To settle a contradiction: cbr supersede BASE WRONG_ID --by RIGHT_ID")
     section("Stale cases", ["case", "age"], ([named(x.key), f"{x.age:.1f}"] for x in found.stale))
     doubted = sorted((x for x in found.cases if x.confidence < 0.5), key=lambda x: x.confidence)
     title = f"Of {len(found.cases):,} cases, those with a confidence under 0.5"

@@ -14,6 +14,7 @@ from cbr.index.histories import Histories
 from cbr.index.listing import FEW, ROW_BYTES, Listing, Unread
 from cbr.index.sketch import Sketch
 from cbr.index.solution_index import SolutionIndex
+from cbr.index.terms import Terms
 from cbr.protocols import Address, Key, Partition, Point
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema
@@ -25,9 +26,9 @@ _BLOCK, _MOST_SPARE = 4096, 16_384
 _COLUMN_BYTES = 400  # Python's overheads.
 STAMP, PLACE, SERIAL, LOT, GAP, HOST, HOST_SERIAL, DRAW = range(8)
 """Rows of `Table.facts`. SERIAL tells writes apart, four serve folding, and DRAW picks probes."""
-REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT = range(8, 13)
+REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT, AGREEING, VOTES = range(8, 15)
 """The rows that sum up a history."""
-_BLANK = np.array([0, -1, 0, np.nan, np.nan, 0, np.nan, np.nan, 0, 0, np.nan, np.nan, 1])
+_BLANK = np.array([0, -1, 0, np.nan, np.nan, 0, np.nan, np.nan, 0, 0, np.nan, np.nan, 1, 0, 0])
 
 
 class Table(Listing):
@@ -48,6 +49,7 @@ class Table(Listing):
         """Whether any column has a `misfit`."""
         self.references: dict[Hashable, Any] = {}
         """What novelty has worked out, by the shape of a query."""
+        self.terms = Terms()
         self.searches: dict[Hashable, Any] = {}
         """What has been made ready for the compiled search, by the shape of a query."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
@@ -132,7 +134,7 @@ class Table(Listing):
     def nbytes(self) -> int:
         distinct = sum([column.vocabulary.nbytes for column in self.columns])
         arrays = self.values.nbytes * 17 // 16 + self.facts.nbytes + self.histories.nbytes
-        arrays += ROW_BYTES * len(self.superseded)
+        arrays += ROW_BYTES * len(self.superseded) + self.terms.nbytes
         return arrays + self._bytes + distinct + _COLUMN_BYTES * len(self.columns)
 
     @property

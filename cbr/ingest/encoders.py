@@ -1,9 +1,10 @@
 """A handle's encoders: loaded on first use, and checked against those that the base remembers."""
 
+import contextlib
 import functools
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,25 +23,20 @@ _LONGEST_CACHED = 10_000
 _RETRY_SECONDS = 30
 
 
-@functools.cache
-def keyword_encoder(language: str) -> "Bm25Encoder":
-    from cbr_models.bm25 import Bm25Encoder
-
-    return Bm25Encoder(language)
-
-
 def keywords_of(settings: SearchSettings) -> "Bm25Encoder":
     """What reads a text's keywords, for a schema with or without that leg."""
+    from cbr_models.bm25 import keyword_encoder
+
     return keyword_encoder(settings.encoders.get(BM25, {}).get("model", "english"))
 
 
 def _load_model(leg: str, settings: Mapping[str, Any], header: Header) -> Encoder:
-    if leg == BM25 and header.tokenisation == 1:
-        from cbr_models.bm25 import FirstBm25Encoder
-
-        return FirstBm25Encoder(settings["model"])
     if leg == BM25:
-        return keyword_encoder(settings["model"])
+        from cbr_models.bm25 import FirstBm25Encoder, keyword_encoder
+
+        return (FirstBm25Encoder if header.tokenisation == 1 else keyword_encoder)(
+            settings["model"]
+        )
     if leg == DENSE:
         from cbr_models.dense import DenseEncoder
 
@@ -93,6 +89,17 @@ def _sparse(vector: Any) -> Vector | None:
     return Sparse(terms.tolist(), weights.tolist()) if len(terms) else None
 
 
+@contextlib.contextmanager
+def _blamed(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:  # An encoder is other people's code, and may raise anything.
+        cause = printable(f"{type(error).__name__}: {error}"[:300])
+        raise Unavailable(f"The encoder {name} failed. {cause}.") from error
+
+
 class Encoders:
     def __init__(
         self,
@@ -111,6 +118,7 @@ class Encoders:
             leg: _UserEncoder(name, own[name]) for leg, name in models.items() if name in own
         }
         self._failed: dict[str, tuple[float, Unavailable]] = {}
+        self._second: tuple[Mapping[str, Any], Any] | None = None
         self._lock = threading.Lock()
         self._cached_query = functools.lru_cache(QUERY_CACHE)(self._query)
 
@@ -120,17 +128,23 @@ class Encoders:
     def fingerprints(self) -> dict[str, str]:
         return {leg: each.fingerprint for leg, each in self._loaded.items() if each.fingerprint}
 
+    @contextlib.contextmanager
+    def _trying(self, name: str) -> Iterator[None]:
+        """After a failure to load, the next queries must not each wait on another try."""
+        when, error = self._failed.get(name, (-np.inf, None))
+        if time.monotonic() - when < _RETRY_SECONDS:
+            raise Unavailable(str(error))
+        try:
+            yield
+        except Unavailable as error:
+            self._failed[name] = time.monotonic(), error
+            raise
+
     def load(self, leg: str) -> Encoder:
         with self._lock:
             if leg not in self._loaded:
-                when, error = self._failed.get(leg, (-np.inf, None))
-                if time.monotonic() - when < _RETRY_SECONDS:  # A query must not wait on each try.
-                    raise Unavailable(str(error))
-                try:
+                with self._trying(leg):
                     self._loaded[leg] = _load_model(leg, self._settings[leg], self._header())
-                except Unavailable as error:
-                    self._failed[leg] = time.monotonic(), error
-                    raise
         encoder = self._loaded[leg]
         known = self._header().fingerprints.get(leg)
         if known and encoder.fingerprint not in ("", known):
@@ -143,16 +157,30 @@ class Encoders:
 
     def _run(self, leg: str, count: int, call: Callable[[Encoder], Any]) -> list[Vector | None]:
         encoder = self.load(leg)
-        try:
+        with _blamed(self.name(leg)):
             vectors = list(map(_dense if leg == DENSE else _sparse, call(encoder)))
             if len(vectors) != count:
                 raise ValueError(f"it gave {len(vectors)} vectors for {count} texts")
-        except Error:
-            raise
-        except Exception as error:  # An encoder is other people's code, and may raise anything.
-            cause = printable(f"{type(error).__name__}: {error}"[:300])
-            raise Unavailable(f"The encoder {self.name(leg)} failed. {cause}.") from error
         return vectors
+
+    def _cross_encoder(self, settings: Mapping[str, Any]) -> Any:
+        if (own := self.given.get(settings["model"])) is not None:
+            return getattr(own, "predict", own)
+        from cbr_models.cross_encoder import CrossEncoder
+
+        with self._lock, self._trying(repr(settings)):
+            if self._second is None or self._second[0] != settings:  # A schema may change it.
+                self._second = settings, CrossEncoder.load(**settings)
+            return self._second[1]
+
+    def cross(self, settings: Mapping[str, Any], pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """How well the second text of each pair answers the first, from 0 to 1."""
+        model = self._cross_encoder(settings)
+        with _blamed(show(settings["model"])):
+            scores = np.asarray(model(list(pairs)) if pairs else (), np.float64)
+            if scores.shape != (len(pairs),) or not ((scores >= 0) & (scores <= 1)).all():
+                raise ValueError("it must give one score from 0 to 1 for each pair of texts")
+        return list(scores.tolist())
 
     def documents(self, leg: str, texts: Sequence[str]) -> list[Vector | None]:
         """None for a text that has no direction or no keywords."""

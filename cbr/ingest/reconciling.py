@@ -49,10 +49,12 @@ class Reconciler:
                 "than this copy has. Any that folded in between now count twice. For a true copy, "
                 "start from an empty base."
             )
+        if given.ledger and (old := stored.ledger):  # It may have been confirmed in between.
+            given = given._replace(ledger=given.ledger.at_least(old.seen, old.confirmed))
         if not _summed(stored) and not _summed(given):
             newer = given.experiences >= stored.experiences
-            return (
-                entry if newer else structs.replace(entry, experience=given._replace(ledger=None))
+            return structs.replace(
+                entry, experience=given if newer else given._replace(ledger=None)
             )
         if _length(given) >= _length(stored):
             self._replace(entry.key, given)

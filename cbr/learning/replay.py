@@ -24,7 +24,7 @@ _NEIGHBOURS = 50
 
 def _propensity(engine: Engine, query: Query, label: str, own: float) -> float:
     """The share of the outcomes near a case that its solution has, its `own` among them."""
-    ranking = attrs.evolve(query.ranking, min_score=None)
+    ranking = attrs.evolve(query.ranking, min_score=None, min_similarity=None)
     query, trace = attrs.evolve(query, ranking=ranking), Trace()
     table = engine.view(query, trace)
     assert isinstance(table, Table)

@@ -15,7 +15,8 @@ from cbr.errors import InputError, Misfit, Unavailable, show
 from cbr.files.column_types import Want
 from cbr.files.expectations import Expectation
 from cbr.ingest.data_file import DataFile, good_rows
-from cbr.learning import metrics
+from cbr.learning import metrics, separation
+from cbr.learning.separation import Separation
 from cbr.paths import value_at
 from cbr.records import Record
 from cbr.retrieval.text.legs import LEG_FAILED
@@ -35,9 +36,12 @@ class RetrievalEvaluation:
     Attributes:
         by_metric: For "ndcg@10", "mrr", "precision@5" and "recall@100", each query's figure in
             the order of the judgments.
+        separation: How well `similarity` tells the known answers from other cases; None if there
+            are not two of each.
     """
 
     by_metric: dict[str, list[float]]
+    separation: Separation | None = None
 
     def __repr__(self) -> str:
         return f"RetrievalEvaluation({self.to_dict()})"
@@ -46,6 +50,11 @@ class RetrievalEvaluation:
     def means(self) -> dict[str, float]:
         """Each metric's mean over the queries."""
         return {name: statistics.fmean(each) for name, each in self.by_metric.items()}
+
+    @property
+    def threshold(self) -> float | None:
+        """The `min_similarity` that the judgments suggest."""
+        return self.separation.threshold if self.separation else None
 
     def p_values(self, other: "RetrievalEvaluation") -> dict[str, float]:
         """Compare two rankings by a paired t-test.
@@ -72,9 +81,11 @@ class RetrievalEvaluation:
         """Give the means as plain values.
 
         Returns:
-            The count of `queries`, and each metric's mean.
+            The count of `queries`, each metric's mean, the `threshold` and the `separation`.
         """
-        return {"queries": len(self.by_metric["mrr"]), **self.means}
+        parted = self.separation and attrs.asdict(self.separation)
+        figures = {"queries": len(self.by_metric["mrr"]), **self.means}
+        return figures | {"threshold": self.threshold, "separation": parted}
 
 
 def _opened(given: Any) -> contextlib.AbstractContextManager[Any]:
@@ -153,7 +164,7 @@ def evaluate_retrieval(
         **ranking: The `RankingKeywords`. `k` is always 100, as deep as recall looks.
 
     Returns:
-        nDCG@10, MRR, precision@5 and recall@100.
+        nDCG@10, MRR, precision@5 and recall@100, and a threshold for `min_similarity`.
 
     Raises:
         InputError: There are no judgments, they name an absent query, or a query is wrong.
@@ -172,6 +183,7 @@ def evaluate_retrieval(
         asked = _queries(base, given, keys.mapping(constants or {}, "constants"))
     shapes.check(ranking, RANKING, "")
     figures, warnings = collections.defaultdict(list), dict[str, None]()
+    real, others = list[float](), list[float]()
     for id, judged in grades.items():
         if id not in asked:
             raise InputError(f"The judgments name the query {show(id)}, and there is none.")
@@ -188,9 +200,13 @@ def evaluate_retrieval(
             warnings[warning] = None
         for name, figure in metrics.measure([match.id for match in result], judged).items():
             figures[name].append(figure)
+        answers = {case for case, grade in judged.items() if grade > 0}
+        if answers:  # One that was not found is missed at any threshold.
+            real.append(max((x.similarity for x in result if x.id in answers), default=0.0))
+        others.append(max((x.similarity for x in result if x.id not in answers), default=0.0))
     if result and not any(figures["mrr"]):
         example = show(result[0].id)
         warn(f"No query found a case that is judged relevant. Ids here look like {example}.")
     for warning in warnings:
         warn(warning)
-    return RetrievalEvaluation(dict(figures))
+    return RetrievalEvaluation(dict(figures), separation.of(real, others))

@@ -14,8 +14,8 @@ from cbr.arrays import Mask
 from cbr.claims import Use
 from cbr.index.table import Table
 from cbr.paths import value_at
-from cbr.protocols import Partition, Point, Scope, Selection
-from cbr.retention import ageing, text_twins, twins
+from cbr.protocols import Key, Partition, Point, Scope, Selection
+from cbr.retention import ageing, text_twins, trusting, twins
 from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retrieval import effort, order, signals
 from cbr.retrieval.pipeline import Engine
@@ -130,12 +130,10 @@ class _Examiner:
         unsolved = np.isnan(self._solutions[[row, other]])
         return alike if alike >= self._least and unsolved[0] == unsolved[1] else None
 
-    def confidence(self, row: int, around: _Neighbours) -> float:
-        rewards, counts = self._table.derived(signals.tallies)
+    def votes(self, row: int, around: _Neighbours) -> tuple[float, float]:
+        """Those that agree with a case, and all of them."""
         own = self._table.counts[row] - 1 if self._table.schema.solution else 0  # As its twins did.
-        return float(
-            (around.agreeing + own + rewards[row] + 0.5) / (around.votes + own + counts[row] + 1)
-        )
+        return float(around.agreeing + own), float(around.votes + own)
 
 
 def partitions(engine: Engine, scope: Scope) -> Iterator[Table]:
@@ -153,7 +151,13 @@ def partitions(engine: Engine, scope: Scope) -> Iterator[Table]:
 
 
 def audit(
-    engine: Engine, scope: Scope, threshold: float, max_age: float | None, now: object
+    engine: Engine,
+    scope: Scope,
+    threshold: float,
+    max_age: float | None,
+    now: object,
+    *,
+    record: bool = False,
 ) -> Audit:
     report = Audit()
     for table in partitions(engine, scope):
@@ -162,6 +166,8 @@ def audit(
             limit.calls = limit.begun + table.size
         schema, examiner = table.schema, _Examiner(engine, table, threshold)
         pairs: dict[tuple[int, int], float | None] = {}
+        (rewards, outcomes), votes = signals.tallies(table), dict[Key, tuple[float, float]]()
+        lasting = table.role("half_life") == np.inf
         for row, age in enumerate(ageing.ages(table, now).tolist()):
             if limit:
                 limit.begin()
@@ -170,10 +176,10 @@ def audit(
                 if other != row and (pair := (min(row, other), max(row, other))) not in pairs:
                     pairs[pair] = examiner.twin_similarity(row, other, alike)
             key = keys.spelled(schema, table.key(row))
-            report.cases.append(
-                Standing(key, examiner.confidence(row, near), age if age == age else None)
-            )
-            if max_age is not None and age > max_age:
+            votes[table.key(row)] = around = examiner.votes(row, near)
+            trust = signals.confidence(*around, rewards.item(row), outcomes.item(row))
+            report.cases.append(Standing(key, trust, age if age == age else None))
+            if max_age is not None and age > max_age and not lasting[row]:
                 report.stale.append(report.cases[-1])
         for (a, b), similarity in sorted(pairs.items()):
             if similarity is not None:
@@ -183,4 +189,6 @@ def audit(
                 clash = examiner.differs(a, b) or text_twins.conflict(schema, *cases)
                 listed = report.contradictions if clash else report.duplicates
                 listed.append(Pair(first, second, similarity, shown))
+        if record:
+            trusting.record_votes(engine.store, votes)
     return report

@@ -29,7 +29,7 @@ class Standing:
     Attributes:
         key: The case's key.
         confidence: The share of its neighbours' votes and its own outcomes that speak for it.
-        age: The days or ticks since it happened or last had an outcome, if that is known.
+        age: The days or ticks since it happened, had an outcome or was confirmed, if known.
     """
 
     key: dict[str, str]
@@ -44,7 +44,7 @@ class Audit:
     Attributes:
         contradictions: Twins whose solutions differ, or whose texts say different things.
         duplicates: The other twins.
-        stale: The cases that are older than `max_age`.
+        stale: The cases that are older than `max_age`, but for those whose half-life is "never".
         cases: Every case that was examined.
     """
 

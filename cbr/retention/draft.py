@@ -48,6 +48,7 @@ class Draft:
             events.latest(old.seen, more.seen),
             events.latest(old.confirmed, more.confirmed),
             old.sums + more.sums,
+            votes=old.votes,
         )
 
     def _attach(self, host: Key, event: Event) -> None:
@@ -68,8 +69,7 @@ class Draft:
         has counted the guest before, and its events replace those of that time.
         """
         ledger = Ledger(0) if repeat else past.ledger or Ledger()
-        times = events.latest(ledger.seen, seen), events.latest(ledger.confirmed, own.at)
-        self._note(host, ledger._replace(seen=times[0], confirmed=times[1]))
+        self._note(host, ledger.at_least(seen, own.at))
         moved = [x._replace(event_id=events.moved_id(guest, x.event_id)) for x in past.later]
         telling = own.reward is not None or own.event_id.startswith((MERGED, FOLDED))
         for event in [own] * telling + moved:

@@ -7,12 +7,13 @@ import numpy as np
 
 from cbr import records, shapes, values
 from cbr.errors import NotFound, show
-from cbr.index.cache import tables
+from cbr.index.cache import View, tables
 from cbr.index.table import Table
 from cbr.paths import value_at
 from cbr.protocols import Address, Key, scope_of
 from cbr.retrieval import signals
 from cbr.retrieval.pipeline import Engine
+from cbr.schema.model import Schema
 from cbr.storage import events, keys
 from cbr.storage.events import Event
 from cbr.storage.store import Planned
@@ -24,12 +25,23 @@ def default_time(engine: Engine, key: Key, case: records.Record) -> str | float 
     if field and value_at(case, field) is None:
         return None
     if field and not values.is_date(value_at(case, field)):
-        view = engine.cache.view(scope_of(key[0]))
-        latest = max(
-            (each.derived(signals.latest_confirmation) for each in tables(view)), default=0.0
-        )
-        return latest if np.isfinite(latest) else None
+        return latest if np.isfinite(latest := tick(engine.cache.view(scope_of(key[0])))) else None
+    return clock()
+
+
+def clock() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
+
+
+def tick(view: View) -> float:
+    return max((each.derived(signals.latest_confirmation) for each in tables(view)), default=0.0)
+
+
+def absent(schema: Schema, key: Key) -> NotFound:
+    return NotFound(
+        f"There is no case {show(keys.spelled(schema, key))}, and none of that key was merged "
+        "or folded lately. Check the key, or add the case first."
+    )
 
 
 def _link(engine: Engine, key: Key) -> Key | None:
@@ -65,10 +77,7 @@ def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_i
         return [Event(filed_as, earned, when).point(host)], True
 
     if not store.change(key[0], plan):
-        raise NotFound(
-            f"There is no case {show(keys.spelled(schema, key))}, and none of that key was merged "
-            "or folded lately. Check the key, or add the case first."
-        )
+        raise absent(schema, key)
     return id
 
 

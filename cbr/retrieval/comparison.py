@@ -100,7 +100,7 @@ def compare(engine: Engine, query: Query, pair: tuple[Key, Key]) -> Comparison:
         return np.array([row for row in map(scorer.table.row, pair) if row is not None], np.intp)
 
     trace = Trace()
-    for name in ("min_score", "diversity"):
+    for name in ("min_score", "min_similarity", "diversity"):
         if getattr(query.ranking, name) not in (None, 0, query.schema.ranking.get(name)):
             trace.warnings.append(f"{name} was left out: it chooses cases, and these are named.")
     scorer = engine.scorer(query, engine.view(query, trace), trace, rows_of)

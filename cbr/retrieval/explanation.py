@@ -23,7 +23,7 @@ class Code(enum.StrEnum):
     """The kind of a `Reason`. Each member equals its name in lower case.
 
     They are "exact_match", "close_value" and "related_category" from features; "semantic_match" and
-    "keyword_match" from text; "recent", "salient" and "proven_outcome" from signals;
+    "keyword_match" from text; "recent", "salient", "proven_outcome" and "trusted" from signals;
     "diversity", "exploration" and "sampled" from those keywords; and "low_confidence" and
     "too_novel" from `min_confidence` and `max_novelty`.
     """
@@ -36,6 +36,7 @@ class Code(enum.StrEnum):
     RECENT = "recent"
     SALIENT = "salient"
     PROVEN_OUTCOME = "proven_outcome"
+    TRUSTED = "trusted"
     DIVERSITY = "diversity"
     EXPLORATION = "exploration"
     SAMPLED = "sampled"
@@ -43,10 +44,13 @@ class Code(enum.StrEnum):
     TOO_NOVEL = "too_novel"
 
 
+_EVEN_AT_A_HALF = ("outcome", "confidence")
 _SIGNAL_CODES = {
     "temporal": Code.RECENT,
     "salience": Code.SALIENT,
     "outcome": Code.PROVEN_OUTCOME,
+    "confidence": Code.TRUSTED,
+    "cross_encoder": Code.SEMANTIC_MATCH,
     "text_match": Code.KEYWORD_MATCH,
     "vector_match": Code.SEMANTIC_MATCH,
 }
@@ -173,6 +177,7 @@ class Explanation:
 
     text: TextScores | None = None
     _by_case: Floats | None = None
+    _cosines: tuple[float, Floats] | None = None
     _gaps = False
     _signals: Sequence[tuple[str, float, Floats]] = ()
     _parts: Mapping[str, _Parts] = {}
@@ -186,6 +191,7 @@ class Explanation:
         self._weights = scorer.relevance, scorer.feature_weight, scorer.text_weight
         if scorer.text:
             self.text = scorer.text.only(map(scorer.table.key, top.rows.tolist()))
+            self._cosines = scorer.blend, scorer.text.absolute.at(scorer.table, top.rows)
         if scorer.signals:
             self._signals = [(name, weight, all[top.rows]) for name, weight, all in scorer.signals]
         if costly := self.query.shape.costly:
@@ -206,6 +212,18 @@ class Explanation:
                 figures[1], figures[2] = parts.similarities, self._weights[1] * parts.shares
             self._gaps, self._by_case = gaps, figures
         return self._by_case
+
+    def similarity(self, at: int, score: float) -> float:
+        if not (self.text or self._signals):
+            return score
+        shape, features = self.query.shape, float(self.query.empty)
+        if self.query.asked:
+            local = self._local[:, at : at + 1].copy()
+            features = contributions(local, shape.weights, shape.missing).mean.item()
+        if self._cosines is None:
+            return features
+        blend, cosines = self._cosines
+        return (1 - blend) * features + blend * float(cosines[at])
 
     def coverage(self, at: int) -> float:
         figures = self._figures()
@@ -241,7 +259,7 @@ class Explanation:
             rows.append(("leg", leg, similarity, weight, similarity * weight, code))
         for name, weight, signal in self._signals:
             level = float(signal[at])
-            earned = _SIGNAL_CODES[name] if name != "outcome" or level > 0.5 else None
+            earned = _SIGNAL_CODES[name] if name not in _EVEN_AT_A_HALF or level > 0.5 else None
             rows.append(("signal", name, level, weight, level * weight, earned))
         return rows
 
@@ -249,6 +267,7 @@ class Explanation:
         """The fields that a leg or a signal reads."""
         schema = self.query.schema
         roles = {"temporal": schema.time, "salience": schema.salience, "outcome": schema.outcome}
+        roles["confidence"] = schema.confidence or schema.outcome
         return [x for x in [roles[name]] if x] if name in roles else schema.search.names
 
     def reasons(self, rows: list[Tagged]) -> list[Reason]:

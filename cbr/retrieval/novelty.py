@@ -1,12 +1,11 @@
 """How unusual a query is: the share of cases that lie nearer to another than it does to any.
 
-Some cases, the probes, stand for them all. Which they are depends on the cases alone, so two
-copies of a base agree. A table remembers each probe's nearest case, and mends that after a write.
+The probes stand for them all. A table remembers each probe's nearest case, and mends that after
+a write.
 """
 
-import zlib
-from collections.abc import Callable, Iterator, Mapping
-from typing import Literal
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -14,43 +13,40 @@ from cbr import compiled
 from cbr.arrays import Floats, Rows
 from cbr.index.cache import Stream, View
 from cbr.index.table import DRAW, SERIAL, Table
-from cbr.retrieval import direct, pairs
+from cbr.retrieval import direct, pairs, probes
 from cbr.retrieval.parser import Parser
 from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.query import Query, Shape
 from cbr.retrieval.scorer import SCAN_FROM_CELLS, Scorer
 from cbr.schema.ranking import Ranking
-from cbr.similarity.measure import Function
 
-PROBES = 256
 _SHAPES = 16
 _FEW_FRESH, _FEW_COSTLY = 32, 200
 
 
-def _draw(table: Table, row: int) -> int:
-    text = table.bodies[row].replace(table.ids[row], "")
-    return zlib.crc32(text.encode()) * 0x9E3779B1 % 2**32
+class Gauge(Protocol):
+    """How similar a view's cases are to each other, on the scale that one query is measured on."""
+
+    tolerance: float
+    """Similarities that lie closer than this are the same."""
+
+    def is_small(self, table: Table) -> bool:
+        """Whether `scores` with every case is quicker than `nearest`."""
+
+    def scores(self, table: Table, asking: Rows, stored: Rows) -> Floats:
+        """A row for each case that asks."""
+
+    def nearest(self, table: Table, rows: Rows) -> Iterator[tuple[float, int]]:
+        """For each, the best similarity with another case, and that case's row."""
+
+    def reference(self) -> Floats:
+        """Each probe's similarity with the nearest other case."""
+
+    def typical_distance(self) -> float:
+        """The mean of 1 less the similarity, between any two cases."""
 
 
-def draws(table: Table) -> Floats:
-    """A number for each case that looks random, and rests on its fields but for the id."""
-    found = table.facts[DRAW, : table.size]
-    if len(fresh := (found != found).nonzero()[0].tolist()):
-        found[fresh] = [_draw(table, row) for row in fresh]
-    return found
-
-
-def probes(table: Table) -> Rows:
-    if table.size <= PROBES:
-        return np.arange(table.size)
-    found = draws(table)
-    # The draws are even, so those sought are almost surely among the lowest so many.
-    if len(rows := (found < 1.5 * PROBES / table.size * 2**32).nonzero()[0]) < PROBES:
-        rows = np.arange(table.size)
-    return np.sort(rows[found[rows].argpartition(PROBES - 1)[:PROBES]])
-
-
-def _as_queries(parser: Parser, shape: Shape, table: Table, rows: Rows) -> Iterator[Query]:
+def as_queries(parser: Parser, shape: Shape, table: Table, rows: Rows) -> Iterator[Query]:
     """Each case as a query of those of the shape's features that it has."""
     names = [each.name for each in shape.features]
     ranking = Ranking(weights=dict(zip(names, shape.weights[:, 0].tolist(), strict=True)))
@@ -67,11 +63,9 @@ def _as_queries(parser: Parser, shape: Shape, table: Table, rows: Rows) -> Itera
         yield Query(table.schema, ranking, (), own, asked, False, given, [])
 
 
-def _nearest(
-    query: Query, table: Table, own: int | None, functions: Mapping[str, Function]
-) -> tuple[float, int]:
+def nearest_other(scorer: Scorer, own: int | None) -> tuple[float, int]:
     """The best score and its row, among the cases but for `own`."""
-    top = Scorer(query, table, functions).top(2)
+    top = scorer.top(2)
     others = (x for x in zip(top.scores.tolist(), top.rows.tolist(), strict=True) if x[1] != own)
     return next(others, (0.0, 0))
 
@@ -85,15 +79,17 @@ class _Reference:
         self.rows = np.zeros((2, 0), np.intp)
         """The probes in order, and the nearest case of each."""
         self.serials = np.zeros((2, 0))
+        self.texts: Any = None
+        """The probes' vectors, if the query has text."""
         self._against: Callable[[Floats], Floats] | Literal[False] | None = None
         self._last_draw = np.inf
 
     def extend(self, engine: Engine, table: Table, shape: Shape) -> bool:
         """Mend it, if all that has happened is one more case, and that is no probe."""
         (writes, row), facts = self.version, table.facts
-        if table.version != (writes + 1, row + 1) or len(self.scores) < PROBES:
+        if table.version != (writes + 1, row + 1) or len(self.scores) < probes.PROBES:
             return False
-        if not (draw := _draw(table, row)) > self._last_draw:
+        if not (draw := probes.draw(table, row)) > self._last_draw:
             return False
         facts[DRAW, row] = draw
         if self._against is None and not table.gaps:
@@ -110,8 +106,8 @@ class _Reference:
         self.version = table.version
         return True
 
-    def renew(self, engine: Engine, table: Table, shape: Shape) -> None:
-        serials, asking = table.facts[SERIAL], table.derived(probes)
+    def renew(self, gauge: Gauge, table: Table) -> None:
+        serials, asking = table.facts[SERIAL], table.derived(probes.probes)
         fresh = (serials[: table.size] >= self.version[0]).nonzero()[0]
         best, nearest = np.full(len(asking), -1.0), asking.copy()
         stale = np.arange(len(asking))
@@ -123,88 +119,93 @@ class _Reference:
             known = holds[0] & holds[1] & (rows[0] == asking)
             best, nearest = np.where(known, self.scores[before], -1.0), rows[1]
             stale = (~known).nonzero()[0]
-            self._improve(engine, table, shape, asking, fresh, best, nearest)
-        few = table.size <= _FEW_COSTLY or not shape.costly
-        searched = compiled.in_use and direct.of(table, shape)  # One search is then very quick.
-        if few and table.size * len(shape.features) <= SCAN_FROM_CELLS * (0.3 if searched else 2):
+            _improve(gauge, table, asking, fresh, best, nearest)
+        if gauge.is_small(table):
             found, rows = np.full(len(stale), -1.0), asking[stale]
-            self._improve(engine, table, shape, asking[stale], np.arange(table.size), found, rows)
+            _improve(gauge, table, asking[stale], np.arange(table.size), found, rows)
             best[stale], nearest[stale] = found, rows
-        else:
-            queries = _as_queries(engine.parser, shape, table, asking[stale])
-            for at, row, query in zip(stale.tolist(), asking[stale].tolist(), queries, strict=True):
-                best[at], nearest[at] = _nearest(query, table, row, engine.functions)
+        elif len(stale):
+            for at, pair in zip(stale.tolist(), gauge.nearest(table, asking[stale]), strict=True):
+                best[at], nearest[at] = pair
         self.scores, self.rows = best, np.array([asking, nearest])
         self.serials, self.version = serials[self.rows], table.version
         self._against = None
         self._last_draw = table.facts[DRAW].take(asking).max(initial=0)
 
-    @staticmethod
-    def _improve(
-        engine: Engine,
-        table: Table,
-        shape: Shape,
-        asking: Rows,
-        stored: Rows,
-        best: Floats,
-        nearest: Rows,
-    ) -> None:
-        if len(asking) and len(stored):
-            scores = pairs.scores(table, shape, asking, stored, engine.functions)
-            scores[asking[:, None] == stored] = -1
-            better = (top := scores.max(1)) > best
-            best[better], nearest[better] = top[better], stored[scores.argmax(1)[better]]
+
+def _improve(
+    gauge: Gauge, table: Table, asking: Rows, stored: Rows, best: Floats, nearest: Rows
+) -> None:
+    if len(asking) and len(stored):
+        scores = gauge.scores(table, asking, stored)
+        scores[asking[:, None] == stored] = -1
+        better = (top := scores.max(1)) > best
+        best[better], nearest[better] = top[better], stored[scores.argmax(1)[better]]
 
 
-def sample(view: View) -> tuple[Table, Rows]:
-    """A table, and the probes in it."""
-    if isinstance(view, Table):
-        return view, view.derived(probes)
-    held = Table(view.schema)
-    for page in view:
-        points = [*held.points(range(held.size)), *page.points(probes(page).tolist())]
-        joined = Table.of(view.schema, points)
-        held = Table.of(view.schema, joined.points(probes(joined).tolist()))
-    return held, np.arange(held.size)
+def remembered(table: Table, name: Hashable) -> _Reference:
+    held: _Reference = table.references.pop(name, None) or _Reference()
+    if len(table.references) >= _SHAPES:
+        del table.references[next(iter(table.references))]
+    table.references[name] = held
+    return held
 
 
-def _streamed(engine: Engine, view: Stream, shape: Shape) -> Floats:
-    held, rows = sample(view)
-    queries = list(_as_queries(engine.parser, shape, held, rows))
-    best = np.zeros(len(rows))
-    for page in view:
-        for row, query in enumerate(queries):
-            score, _ = _nearest(query, page, page.row(held.key(row)), engine.functions)
-            best[row] = max(best[row], score)
-    return best
+def few(view: View) -> tuple[Table, Rows]:
+    """A table, and some of the probes in it."""
+    table, rows = probes.sample(view)
+    return table, rows[np.argsort(probes.draws(table)[rows])[:48]]
 
 
-def reference(engine: Engine, view: View, shape: Shape) -> Floats:
-    """Each probe's score with the nearest other case."""
-    if not isinstance(view, Table):
-        return _streamed(engine, view, shape)
-    held: _Reference = view.references.pop(shape, None) or _Reference()
-    if len(view.references) >= _SHAPES:
-        del view.references[next(iter(view.references))]
-    view.references[shape] = held
-    if held.version != view.version and not held.extend(engine, view, shape):
-        held.renew(engine, view, shape)
-    return held.scores
+class FeatureGauge:
+    tolerance = 1.5e-12
+
+    def __init__(self, engine: Engine, view: View, shape: Shape) -> None:
+        self._engine, self._view, self._shape = engine, view, shape
+
+    def is_small(self, table: Table) -> bool:
+        shape = self._shape
+        searched = compiled.in_use and direct.of(table, shape)  # One search is then very quick.
+        cells = table.size * len(shape.features) <= SCAN_FROM_CELLS * (0.3 if searched else 2)
+        return cells and (table.size <= _FEW_COSTLY or not shape.costly)
+
+    def scores(self, table: Table, asking: Rows, stored: Rows) -> Floats:
+        return pairs.scores(table, self._shape, asking, stored, self._engine.functions)
+
+    def nearest(self, table: Table, rows: Rows) -> Iterator[tuple[float, int]]:
+        queries = as_queries(self._engine.parser, self._shape, table, rows)
+        for row, query in zip(rows.tolist(), queries, strict=True):
+            yield nearest_other(Scorer(query, table, self._engine.functions), row)
+
+    def _streamed(self, view: Stream) -> Floats:
+        held, rows = probes.sample(view)
+        queries = list(as_queries(self._engine.parser, self._shape, held, rows))
+        best = np.zeros(len(rows))
+        for page in view:
+            for row, query in enumerate(queries):
+                scorer = Scorer(query, page, self._engine.functions)
+                best[row] = max(best[row], nearest_other(scorer, page.row(held.key(row)))[0])
+        return best
+
+    def reference(self) -> Floats:
+        if not isinstance(view := self._view, Table):
+            return self._streamed(view)
+        held = remembered(view, self._shape)
+        if held.version != view.version and not held.extend(self._engine, view, self._shape):
+            held.renew(self, view)
+        return held.scores
+
+    def typical_distance(self) -> float:
+        table, rows = few(self._view)
+        total = pairs.distances(table, self._shape, rows, self._engine.functions).sum()
+        return float(total) / max(1, len(rows) * (len(rows) - 1))
 
 
-def of(engine: Engine, view: View, shape: Shape, best: float) -> float:
-    """`best` is the query's best score on features."""
-    if best > 1 - 1e-12:
+def of(gauge: Gauge, best: float) -> float:
+    """`best` is the query's best similarity."""
+    if best > 1 - gauge.tolerance:
         return 0.0
-    scores = reference(engine, view, shape)
+    scores = gauge.reference()
     if best <= 0 or len(scores) < 2:  # With nothing to compare, only a twin is familiar.
         return 1.0
-    return int(np.count_nonzero(scores > best + 1.5e-12)) / len(scores)
-
-
-def typical_distance(engine: Engine, view: View, shape: Shape) -> float:
-    """The mean of 1 less the similarity, between any two cases."""
-    table, rows = sample(view)
-    rows = rows[np.argsort(draws(table)[rows])[:48]]
-    total = pairs.distances(table, shape, rows, engine.functions).sum()
-    return float(total) / max(1, len(rows) * (len(rows) - 1))
+    return int(np.count_nonzero(scores > best + gauge.tolerance)) / len(scores)

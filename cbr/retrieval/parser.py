@@ -6,7 +6,7 @@ from typing import Any
 
 from cbr import compiled, paths, records, shapes, values
 from cbr.errors import InputError, Misfit, listing, printable, show, unknown
-from cbr.protocols import Scope
+from cbr.protocols import CROSS_ENCODER, Scope
 from cbr.retrieval import oversights
 from cbr.retrieval import where as conditions
 from cbr.retrieval.query import Query, Shape
@@ -46,8 +46,13 @@ class Parser:
         for name in ranking.weights:
             if name not in self.schema.features:
                 raise unknown("feature", name, self.schema.features, "weights")
-        if ranking.rerank.get("temporal") and ranking.half_life is None:
+        if ranking.rerank.get("temporal") and not (ranking.half_life or self.schema.half_life):
             raise InputError("rerank.temporal needs a half_life, in days or ticks. Give one.")
+        if ranking.rerank.get(CROSS_ENCODER) and not self.schema.search.cross_encoder:
+            raise InputError(
+                "rerank.cross_encoder needs a model. Name one in the schema, as cross_encoder "
+                "under [search]."
+            )
         return ranking
 
     def ranking(self, keywords: Mapping[str, Any]) -> Ranking:

@@ -15,8 +15,17 @@ from cbr.index.cache import Cache, View, tables
 from cbr.index.table import Table
 from cbr.ingest.checking import Checker
 from cbr.ingest.encoders import Encoders
-from cbr.protocols import Address
-from cbr.retrieval import diversity, effort, order, oversights, signals, where
+from cbr.protocols import CROSS_ENCODER, Address
+from cbr.retrieval import (
+    absolute,
+    diversity,
+    effort,
+    order,
+    oversights,
+    second_stage,
+    signals,
+    where,
+)
 from cbr.retrieval.explanation import Code
 from cbr.retrieval.oversights import Unseen
 from cbr.retrieval.parser import Parser
@@ -170,6 +179,8 @@ class Engine:
         now = self.now(query, view, signals.latest_time) if query.ranking.rerank else 0.0
         text = self._text(query, view, trace) if query.text or query.vector is not None else None
         trace.warnings += query.warnings
+        if query.ranking.rerank and query.ranking.rerank.get(CROSS_ENCODER):
+            query = self._second_stage(query, view, text, now, trace)
         if isinstance(view, Table):
             table = view
             effort.need(query, table)
@@ -179,14 +190,40 @@ class Engine:
             table, unseen = Table(query.schema), Unseen(query)
             for page in view:
                 effort.need(query, page)
-                rows = keep(Scorer(query, page, self.functions, text, now))
+                rows = keep(self._scorer(query, page, text, now))
                 table.put(list(page.points(rows.tolist())))
                 table.fields |= page.fields
                 unseen.see(page)
             trace.warnings += unseen.warnings()
         if query.where or query.text or query.ranking.rerank or table.misfits:
             trace.warnings += _warnings(query, table)
-        return Scorer(query, table, self.functions, text, now)
+        return self._scorer(query, table, text, now)
+
+    def _scorer(self, query: Query, table: Table, text: TextScores | None, now: float) -> Scorer:
+        scorer = Scorer(query, table, self.functions, text, now)
+        if (least := query.ranking.min_similarity) and (text or query.ranking.rerank):
+            absolute.keep_to(scorer, least)
+        return scorer
+
+    def _second_stage(
+        self, query: Query, view: View, text: TextScores | None, now: float, trace: Trace
+    ) -> Query:
+        """The query as it is to be scored: without the cross-encoder, if that cannot run."""
+        from cbr.retrieval.text import legs
+
+        if not (text and query.text):
+            trace.warnings.append("The cross_encoder was left out: there is no text to read.")
+            return second_stage.without(query)
+        first = second_stage.first_stage(query)
+        scorers = (self._scorer(first, table, text, now) for table in tables(view))
+        try:
+            text.judged, whole = second_stage.judge(self.encoders, query, scorers)
+        except Unavailable as error:
+            trace.warnings.append(legs.failure(CROSS_ENCODER, error))
+            query, whole = second_stage.without(query), False
+        trace.exact = trace.exact and whole
+        trace.lap(CROSS_ENCODER)
+        return query
 
     @staticmethod
     def now(query: Query, view: View, latest: Callable[[Table], float]) -> float:

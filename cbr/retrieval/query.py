@@ -95,3 +95,8 @@ class Query:
     """Whether advice was asked with nothing to score. Every case is then a perfect match."""
     ahead: tuple[Any, Any] | None = None
     """In a batch, a search that has been made for it already, and the answer."""
+
+    @property
+    def fades(self) -> bool:
+        """Whether old outcomes count for less."""
+        return bool(self.ranking.half_life or self.schema.half_life)

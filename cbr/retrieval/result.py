@@ -30,7 +30,8 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 
     Attributes:
         id: The case's id, as text.
-        score: How like the query it is, from 0 to 1 unless a rerank weight is negative.
+        score: What it is ranked by, from 0 to 1 unless a rerank weight is negative. A text's part
+            in it is relative to the other hits.
         count: How many experiences it stands for: 1 until others merge into it.
     """
 
@@ -67,6 +68,15 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
         return self._why.tagged(self._at, self._key)
 
     @property
+    def similarity(self) -> float:
+        """How like the query it is on an absolute scale, from 0 to 1.
+
+        It is the score without signals, and with a cosine for the text. So it stays low for the
+        best of a bad lot, whose `score` is near 1.
+        """
+        return self._why.similarity(self._at, self.score)
+
+    @property
     def breakdown(self) -> list[Contribution]:
         """A row for each feature, leg and signal that took part. The values sum to the score."""
         paired = self._why.pairings(self._at)
@@ -97,7 +107,8 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
         """Give the same as plain values.
 
         Returns:
-            The `id`, `score`, `count`, `coverage`, `case`, `breakdown`, `reasons` and `excerpt`.
+            The `id`, `score`, `similarity`, `count`, `coverage`, `case`, `breakdown`, `reasons`
+            and `excerpt`.
         """
         why, at = self._why, self._at
         breakdown, reasons = (not self._tags and why.described(at)) or (
@@ -107,6 +118,7 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
         return {
             "id": self.id,
             "score": self.score,
+            "similarity": why.similarity(at, self.score),
             "count": self.count,
             "coverage": why.coverage(at),
             "case": records.decode(self._body),
@@ -155,7 +167,17 @@ class Plan:
         self.kind = route.kind if route else None
         self.confidence = route.confidence if route else None
         self.reason = route.reason if route else None
-        self.ignored = query.ignored
+        self.ignored, self._route = query.ignored, route
+
+    @property
+    def entities(self) -> list[str]:
+        """The codes, quoted phrases and tags that were found in the text."""
+        return list(self._route.entities if self._route else ())
+
+    @property
+    def times(self) -> list[str]:
+        """The years and dates that were found in the text, and words such as "yesterday"."""
+        return list(self._route.times if self._route else ())
 
     @property
     def schema(self) -> str:
@@ -184,6 +206,8 @@ class Plan:
             "kind": self.kind,
             "confidence": self.confidence,
             "reason": self.reason,
+            "entities": self.entities if self._route else None,
+            "times": self.times if self._route else None,
             "text": asked.text,
             "vector": None if asked.vector is None else asked.vector.tolist(),
             "where": {each.field: each.given for each in asked.where} or None,
@@ -207,8 +231,8 @@ class Result(Sequence[Match]):
 
     Attributes:
         matches: The same, as a list.
-        exact: Whether they are the true top k. False after a failed text leg, `cascading` or
-            `diversity`.
+        exact: Whether they are the true top k. False after a failed text leg, `cascading`,
+            `diversity`, or a cross-encoder that did not read every case.
         plan: What was asked, and how it was answered.
         timings: Milliseconds, by stage.
         warnings: What was left out or is doubtful, in sentences.

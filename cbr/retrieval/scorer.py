@@ -45,15 +45,16 @@ class Top(NamedTuple):
 class Scorer:
     # What a query of features alone has. Such a one must not pay for setting them.
     allowed: Mask | None = None
+    eligible: Mask | None = None
+    """Those of the allowed cases that may be returned."""
     signals: Sequence[tuple[str, float, Floats]] = ()
     relevance = feature_weight = 1.0
-    text_weight = 0.0
+    text_weight = blend = 0.0
     cut = 0.0, 0
     """The last score of the latest top in order, and how many cases with it were left out."""
     _best: float | None = None
     _extra: Floats | None = None
     _pending: Mask | None = None
-    _eligible: Mask | None = None
     _direct: direct.Direct | None = None
     _asked: list[Any] | None = None
 
@@ -66,11 +67,15 @@ class Scorer:
         now: float = 0.0,
     ) -> None:
         self.query, self.table, self.functions, self.text = query, table, functions, text
+        self._least = query.ranking.min_score
         if query.where:
-            self.allowed = self._eligible = where.allowed(query.where, table)
+            self.allowed = self.eligible = where.allowed(query.where, table)
         if text is not None or query.ranking.rerank or not query.asked:
             self._blend(now)
-        elif compiled.in_use and not query.spans:
+            return
+        if query.ranking.min_similarity is not None:  # Here the score is the similarity.
+            self._least = max(query.ranking.floors.values())
+        if compiled.in_use and not query.spans:
             self._direct = direct.of(table, query.shape)
 
     def _blend(self, now: float) -> None:
@@ -78,9 +83,11 @@ class Scorer:
         if query.ranking.rerank:
             shares = signals.shares(query.ranking.rerank)
             self.relevance = shares.pop(signals.RELEVANCE, 0.0)
-            setting = signals.Setting(table, query.ranking, now, text.listed if text else {})
+            setting = signals.Setting(table, query.ranking, now, text)
             self.signals = [(s, shares[s], signals.SIGNALS[s](setting)) for s in shares]
-        blend = 0.0 if text is None else query.ranking.vector_weight if query.asked else 1.0
+        self.blend = blend = (
+            0.0 if text is None else query.ranking.vector_weight if query.asked else 1.0
+        )
         self.feature_weight = self.relevance * (1 - blend) if query.asked else 0.0
         self.text_weight = self.relevance * blend
         if text or self.signals or query.empty:
@@ -95,8 +102,8 @@ class Scorer:
         return bounds.losses(self.local)
 
     def keep_to(self, rows: Mask) -> None:
-        """Leave the other cases out of every top, for a query of features alone."""
-        self.allowed = self._eligible = rows
+        """Leave the other cases out of every top."""
+        self.allowed = self.eligible = rows
 
     def _gather(self) -> None:
         """Sum what is not features. A text score that is not yet known counts at its best."""
@@ -108,7 +115,7 @@ class Scorer:
             extra += self.text_weight * totals
             if not self.query.asked:
                 found = found if self._pending is None else found | self._pending
-                self._eligible = found if self.allowed is None else found & self.allowed
+                self.eligible = found if self.allowed is None else found & self.allowed
         for _, weight, signal in self.signals:
             extra += weight * signal
         self._extra = extra
@@ -150,9 +157,9 @@ class Scorer:
         return self.feature_weight * losses.astype(np.float64) - extra, peak
 
     def _mask(self, within: Mask | None) -> Mask | None:
-        if within is None or self._eligible is None:
-            return self._eligible if within is None else within
-        return self._eligible & within
+        if within is None or self.eligible is None:
+            return self.eligible if within is None else within
+        return self.eligible & within
 
     def _contenders(self, k: int, within: Mask | None) -> Top:
         """Scored rows that include the best k and all their ties."""
@@ -187,7 +194,7 @@ class Scorer:
         chosen = order.leaders(scores, k) if ties else order.first(self.table, rows, scores, k)
         if within is None:
             self._best = float(scores.max(initial=0)) if ties else None
-        if (least := self.query.ranking.min_score) is not None:
+        if (least := self._least) is not None:
             chosen = chosen[order.rounded(scores[chosen]) >= np.rint(least * 1e12)]
         if not ties and len(chosen) == k < len(rows):
             level = (units := order.rounded(scores)) == units[chosen[-1]]
@@ -215,7 +222,7 @@ class Scorer:
         if within is None and count:
             self._best = top.scores.item(0) if top.ordered else float(top.scores.max())
         self.cut = (top.scores.item(-1), left_out) if left_out else (0.0, 0)
-        if (least := self.query.ranking.min_score) is not None:
+        if (least := self._least) is not None:
             top = top.part(order.rounded(top.scores) >= np.rint(least * 1e12))
             self.cut = self.cut if len(top.rows) == count else (0.0, 0)
         return top

@@ -1,6 +1,7 @@
 """The rerank signals, each over a whole table."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
 
 import attrs
 import numpy as np
@@ -8,16 +9,19 @@ import numpy as np
 from cbr import values
 from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, show, unknown
-from cbr.index.table import CONFIRMED, OUTCOMES, REWARDS, SEEN, Table
+from cbr.index.table import AGREEING, CONFIRMED, OUTCOMES, REWARDS, SEEN, VOTES, Table
 from cbr.paths import value_at
-from cbr.protocols import BM25, DENSE, SPLADE, Key
+from cbr.protocols import BM25, CROSS_ENCODER, DENSE, SPLADE, Key
+from cbr.retrieval.text.scores import TextScores
 from cbr.schema.ranking import Ranking
 
 RELEVANCE = "relevance"
+_ALL = slice(None)
+_N = TypeVar("_N", float, Floats)
 
 
 def sightings(table: Table) -> Floats:
-    """When each case last happened: its own time, or that of a record that it took in."""
+    """When each case last happened: its own time, a merged record's, or its confirmation's."""
     times = table.role("time")
     merged = table.histories and table.schema.time
     return np.fmax(times, table.facts[SEEN, : table.size]) if merged else times
@@ -36,7 +40,7 @@ def latest_confirmation(table: Table) -> float:
     return float(np.fmax.reduce(confirmations(table), initial=-np.inf))
 
 
-def _sample_time(table: Table) -> object:
+def sample_time(table: Table) -> object:
     rows = np.flatnonzero(~np.isnan(table.role("time")))
     return value_at(table.case(rows[0]), table.schema.time) if len(rows) else None
 
@@ -50,7 +54,7 @@ def need_same_clock(name: str, given: object, stored: object) -> None:
 
 
 def check_now(now: object, table: Table) -> None:
-    need_same_clock("now", now, table.derived(_sample_time))
+    need_same_clock("now", now, table.derived(sample_time))
 
 
 def tallies(table: Table, rows: Rows | None = None) -> tuple[Floats, Floats]:
@@ -70,22 +74,52 @@ def mean_rewards(table: Table) -> Floats:
     return np.where(counts > 0, rewards / np.maximum(counts, 1), 0.5)
 
 
+def half_lives(table: Table, ranking: Ranking, rows: Rows | slice = _ALL) -> Floats:
+    """Each case's own, or else the query's. Infinite for a case that does not fade."""
+    own = table.role("half_life")[rows]
+    return np.where(own == own, own, ranking.half_life or np.inf)
+
+
+def confidence(agreeing: _N, votes: _N, rewards: _N, outcomes: _N) -> _N:
+    """The share of the votes around a case, and of its own outcomes, that speak for it."""
+    return (agreeing + rewards + 0.5) / (votes + outcomes + 1)
+
+
+def confidences(table: Table) -> Floats:
+    """Each case's own field; or else from its outcomes, and the votes of a recorded audit."""
+    agreeing, votes = table.facts[AGREEING : VOTES + 1, : table.size]
+    stated, earned = table.role("confidence"), confidence(agreeing, votes, *table.derived(tallies))
+    return np.where(stated == stated, stated, earned)
+
+
 @attrs.frozen
 class Setting:
     table: Table
     ranking: Ranking
     now: float
-    listed: Mapping[str, Iterable[Key]]
+    text: TextScores | None
 
-    def faded(self, rate: float) -> Floats:
+    def faded(self, rate: float | Floats) -> Floats:
         """NaN for a case without a time."""
         return np.exp(-rate * np.maximum(self.now - self.table.derived(sightings), 0))
 
-    def listed_by(self, *legs: str) -> Floats:
+    def spread(self, levels: Mapping[Key, float]) -> Floats:
         found = np.zeros(self.table.size)
-        rows = [self.table.row(key) for leg in legs for key in self.listed.get(leg, ())]
-        found[[row for row in rows if row is not None]] = 1
+        for key, level in levels.items():
+            if (row := self.table.row(key)) is not None:
+                found[row] = level
         return found
+
+    def listed_by(self, *legs: str) -> Floats:
+        listed = self.text.listed if self.text else {}
+        return self.spread({key: 1 for leg in legs for key in listed.get(leg, ())})
+
+
+def _temporal(setting: Setting) -> Floats:
+    if not setting.table.schema.half_life:
+        return np.fmax(setting.faded(np.log(2) / (setting.ranking.half_life or 1)), 0)
+    lives = half_lives(setting.table, setting.ranking)
+    return np.where(lives == np.inf, 1.0, np.fmax(setting.faded(np.log(2) / lives), 0))
 
 
 def _salience(setting: Setting) -> Floats:
@@ -94,11 +128,13 @@ def _salience(setting: Setting) -> Floats:
 
 
 SIGNALS: dict[str, Callable[[Setting], Floats]] = {
-    "temporal": lambda s: np.fmax(s.faded(np.log(2) / (s.ranking.half_life or 1)), 0),
+    "temporal": _temporal,
     "salience": _salience,
     "text_match": lambda setting: setting.listed_by(BM25, SPLADE),
     "vector_match": lambda setting: setting.listed_by(DENSE),
     "outcome": lambda setting: setting.table.derived(mean_rewards),
+    "confidence": lambda setting: setting.table.derived(confidences),
+    CROSS_ENCODER: lambda setting: setting.spread(setting.text.judged if setting.text else {}),
 }
 
 
@@ -120,3 +156,8 @@ def warnings(table: Table, rerank: Mapping[str, float]) -> Iterator[str]:
             yield f"{unknown('signal', name, (RELEVANCE, *SIGNALS), 'rerank')} It was left out."
         elif weight and role and role not in table.schema.role_readers:
             yield f"The signal {name} is 0 for every case: the schema has no {role} field."
+        elif weight and name == "confidence" and not (table.derived(confidences) != 0.5).any():
+            yield (
+                "The signal confidence is 0.5 for every case. It is fed by the schema's "
+                "confidence field, by outcomes, or by record_audit."
+            )

@@ -3,7 +3,7 @@
 import importlib
 
 from cbr.index.table import Table
-from cbr.protocols import Scope
+from cbr.protocols import DENSE, Scope
 from cbr.retrieval.direct import SKETCH_FROM_CELLS
 from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.scorer import Scorer
@@ -20,6 +20,10 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
     table = engine.cache.view(scope)
     if not isinstance(table, Table):
         return None
+    if table.schema.search.fields and DENSE not in engine.encoders.legs:
+        from cbr.retrieval.text.keywords import Keywords
+
+        Keywords.of(table).cases(table, None)
     table.prepare_for_writes()
     if table.size * len(table.schema.features) > SKETCH_FROM_CELLS:
         table.sketch()

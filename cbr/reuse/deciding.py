@@ -19,8 +19,9 @@ _MOST_WITHOUT_CASES = 100
 def no_precedent(query: Query, options: list[Option], tried: bool) -> Verdict:
     if not tried:
         why = "No case here has a solution to reuse. Add cases, or list the options in among."
-    elif query.ranking.min_score is not None:
-        why = f"No precedent: no case reaches the min_score of {query.ranking.min_score:g}."
+    elif floors := query.ranking.floors:
+        named = " and ".join(f"the {name} of {least:g}" for name, least in floors.items())
+        why = f"No precedent: no case reaches {named}."
     else:
         cases = "case that passes where" if query.where else "case"
         why = f"No precedent: no {cases} is like the query in any way."

@@ -97,7 +97,7 @@ def vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | Non
     weights = voting.votes(table.schema, top.scores) * table.counts[top.rows]
     if summary.rated:
         # As an outcome fades, its case is judged more and more like one without any.
-        earned, left = rewards.faded(table, top.rows, now, query.ranking.half_life)
+        earned, left = rewards.faded(table, top.rows, now, query)
         counts = table.derived(signals.tallies)[1][top.rows]
         merited = weights * np.maximum(0.5 + (earned - left / 2) / np.maximum(counts, 1), 0)
         weights = merited if merited.any() else weights

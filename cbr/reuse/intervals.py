@@ -5,10 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbr.index.cache import View
-from cbr.retrieval import novelty
-from cbr.retrieval.pipeline import Engine
-from cbr.retrieval.query import Shape
+from cbr.retrieval.novelty import Gauge
 from cbr.reuse.accounts import Account
 from cbr.reuse.advice import Option, Verdict
 from cbr.reuse.solutions import SolutionSummary
@@ -36,13 +33,13 @@ def bounds(schema: Schema, summary: SolutionSummary) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def remoteness(engine: Engine, view: View, shape: Shape, best: float) -> float:
+def remoteness(gauge: Gauge, best: float) -> float:
     """How much farther out the query lies than nearly any case, in distances between two cases."""
-    usual = novelty.reference(engine, view, shape)
+    usual = gauge.reference()
     excess = (float(np.quantile(usual, _UNUSUAL)) if len(usual) > 1 else 1.0) - best
-    if excess <= 1e-12:
+    if excess <= gauge.tolerance:
         return 0.0
-    return excess / (novelty.typical_distance(engine, view, shape) or excess)
+    return excess / (gauge.typical_distance() or excess)
 
 
 def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote: float) -> Verdict:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbr.arrays import Floats, Rows, numbered
-from cbr.retrieval import novelty, order, pairs
+from cbr.retrieval import order, pairs, probes
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.reuse import voting
@@ -113,7 +113,7 @@ class Kriging:
         ranked = order.first(table, top.rows, top.scores, len(top.rows))
         first, site = _sites(scorer, top.part(ranked))
         if len(first) > (most := 2 * neighbours(query)):  # Too many tie, so lots are drawn.
-            lots = novelty.draws(table)[top.rows[ranked[first]]]
+            lots = probes.draws(table)[top.rows[ranked[first]]]
             drawn = np.sort(np.lexsort((lots, -order.rounded(top.scores[ranked[first]])))[:most])
             ranked = ranked[np.isin(site, drawn)]
             first, site = _sites(scorer, top.part(ranked))

@@ -12,7 +12,7 @@ import numpy as np
 from cbr.arrays import Rows
 from cbr.index.cache import View, tables
 from cbr.index.table import Table
-from cbr.retrieval import novelty, signals, where
+from cbr.retrieval import absolute, novelty, signals, where
 from cbr.retrieval.explanation import Code, Reason
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
@@ -78,8 +78,8 @@ class _Task(msgspec.Struct, frozen=True, eq=False):
             rows.append(
                 precedents.nearest_cases(page, precedents.rules_of(table, self.choice)).rows
             )
-        if query.asked:
-            rows.append(_by_features(page).top(1).rows)
+        if not query.empty:
+            rows.append(absolute.of(page).top(1).rows)
         return np.unique(np.concatenate(rows))
 
 
@@ -95,7 +95,7 @@ def _task(engine: Engine, query: Query, choice: Choice, trace: Trace) -> _Task:
             trace.warnings.append(f"The schema's costs do not fit these cases. {fault}")
     rated = summary.rated and (numeric or not choice.costs)
     kriged = kriging.applies(query) and not (numeric and rated) and not query.schema.has_plans
-    now = engine.now(query, view, signals.latest_confirmation) if query.ranking.half_life else 0.0
+    now = engine.now(query, view, signals.latest_confirmation) if query.fades else 0.0
     return _Task(query, choice, view, summary, numeric, rated, kriged, now)
 
 
@@ -111,7 +111,7 @@ def _left_out(task: _Task) -> Iterator[str]:
         cause = kriging.obstacle(query) or "the outcomes of amounts"
         cause = "plans" if query.schema.has_plans else cause
         yield f"The cases voted: kriging cannot take {cause} into account."
-    if choice.max_novelty < 1 and not query.asked and (query.given or not query.empty):
+    if choice.max_novelty < 1 and query.empty and query.given:
         yield "max_novelty was left out: the query has no feature with a weight to measure it on."
     if query.schema.has_plans:
         yield from slips.warnings(task.view, choice)
@@ -119,13 +119,6 @@ def _left_out(task: _Task) -> Iterator[str]:
         low, high = intervals.bounds(query.schema, summary)
         if summary.lowest < low or summary.highest > high:
             yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
-
-
-def _by_features(scorer: Scorer) -> Scorer:
-    """The same cases, scored without text, signals or a least score."""
-    query = scorer.query
-    ranking = attrs.evolve(query.ranking, rerank={}, min_score=None)
-    return Scorer(attrs.evolve(query, ranking=ranking), scorer.table, scorer.functions)
 
 
 def _allowed(task: _Task, scorer: Scorer) -> Iterator[solutions.Part]:
@@ -162,13 +155,23 @@ def _estimate(task: _Task, scorer: Scorer) -> intervals.Estimate | None:
     return estimation.krige(scorer, task.summary, mean)
 
 
-def _assess(engine: Engine, task: _Task, scorer: Scorer) -> tuple[float | None, float]:
-    """The query's novelty, and its best score on features."""
+def _gauge(engine: Engine, task: _Task, scorer: Scorer) -> novelty.Gauge | None:
+    """What novelty is measured by, if the query has anything that counts."""
     query = task.query
-    if not query.asked:
+    if scorer.text and (query.ranking.vector_weight or not query.asked):
+        from cbr.retrieval.text_novelty import TextGauge
+
+        return TextGauge(engine, task.view, query, scorer.text)
+    return novelty.FeatureGauge(engine, task.view, query.shape) if query.asked else None
+
+
+def _assess(task: _Task, scorer: Scorer, gauge: novelty.Gauge | None) -> tuple[float | None, float]:
+    """The query's novelty, and its best similarity."""
+    query = task.query
+    if gauge is None:
         return (float(not task.summary.count) if query.empty and not query.given else None), 1.0
-    best = (_by_features(scorer) if kriging.obstacle(query) else scorer).best()
-    return novelty.of(engine, task.view, query.shape, best), best
+    best = absolute.best(scorer) if kriging.obstacle(query) else scorer.best()
+    return novelty.of(gauge, best), best
 
 
 def _withheld(verdict: Verdict, choice: Choice, unusual: float | None) -> Verdict:
@@ -195,7 +198,7 @@ def prepare(engine: Engine, table: Table) -> None:
     schema, summary = table.schema, solutions.summarise([table])
     shape = engine.parser.shape(tuple(schema.features), engine.parser.likeness)
     if table.size and shape.features:
-        novelty.reference(engine, table, shape)
+        novelty.FeatureGauge(engine, table, shape).reference()
     if schema.reuse.get("method") == "kriging" or summary.is_numeric(schema):
         algebra.libraries()
 
@@ -210,15 +213,16 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
             estimate = _estimate(task, scorer)
         else:
             verdict = _decide(task, scorer)
-    unusual, best = _assess(engine, task, scorer)
+    gauge = _gauge(engine, task, scorer)
+    unusual, best = _assess(task, scorer, gauge)
     if estimate:
         far = (unusual or 0) > 0.9
-        remote = intervals.remoteness(engine, task.view, query.shape, best) if far else 0.0
+        remote = intervals.remoteness(gauge, best) if gauge and far else 0.0
         verdict = intervals.verdict(estimate, query.schema, summary, remote)
     elif task.numeric:
         verdict = deciding.no_precedent(query, [], summary.count > 0)
     verdict = _withheld(verdict, choice, unusual)
-    unlike = (unusual or 0) >= _WARN_FROM_NOVELTY and not (scorer.text and scorer.text_weight)
+    unlike = (unusual or 0) >= _WARN_FROM_NOVELTY
     if unlike and verdict.solution is not None and summary.count >= _WARN_FROM_CASES:
         trace.warnings.append(
             f"{UNUSUAL}: its novelty is {unusual:.2f}, and the best of them scores {best:.3g}. "

@@ -11,6 +11,7 @@ import numpy as np
 from cbr.arrays import Floats, Mask, Rows
 from cbr.index.table import OUTCOMES, Table
 from cbr.retrieval import order, signals
+from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.reuse import kriging, solutions, voting
 from cbr.reuse.accounts import Account
@@ -89,16 +90,17 @@ def variance(judgments: Iterable[Judgment]) -> float:
     return min(coin, (sum(each.scatter for each in tried) + 2 * coin) / (freedom + 2))
 
 
-def faded(table: Table, rows: Rows, now: float, half_life: float | None) -> tuple[Floats, Floats]:
+def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, Floats]:
     """As `signals.tallies`, with old outcomes faded. One without a time does not fade."""
-    if half_life is None:
+    if not query.fades:
         return signals.tallies(table, rows)
+    lives = signals.half_lives(table, query.ranking, rows)
 
-    def strength(times: Floats) -> Floats:
+    def strength(times: Floats, half_life: Floats) -> Floats:
         return np.exp2(-np.fmax(now - times, 0) / half_life)
 
     own = table.role("outcome")[rows]
-    counts = strength(table.role("time")[rows]) * (own == own)
+    counts = strength(table.role("time")[rows], lives) * (own == own)
     rewards = counts * np.nan_to_num(own)
     lines = {
         at: table.histories[table.key(row)].timeline(has_own)
@@ -108,7 +110,7 @@ def faded(table: Table, rows: Rows, now: float, half_life: float | None) -> tupl
     if lines:
         times, outcomes, totals = np.frombuffer(b"".join(lines.values())).reshape(-1, 3).T
         owners = np.repeat(list(lines), [len(line) // 3 for line in lines.values()])
-        weights = strength(times)
+        weights = strength(times, lives[owners])
         rewards += np.bincount(owners, weights * totals, len(rows))
         counts += np.bincount(owners, weights * outcomes, len(rows))
     return table.schema.rewards.wins(rewards, counts), counts
@@ -118,7 +120,7 @@ def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
     """An option's nearest cases that have outcomes; if none has, its nearest cases."""
     table, ranking, index = scorer.table, scorer.query.ranking, scorer.table.by_solution()
     cases = index.cases(table.labels().codes.get(label, -1))[: table.size]
-    count = ranking.pool if ranking.half_life else ranking.k
+    count = ranking.pool if scorer.query.fades else ranking.k
     if kriged:
         count = kriging.neighbours(scorer.query)
     top = voting.nearest(scorer, count, cases & index.rated[: table.size])
@@ -134,10 +136,10 @@ def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
     if top.scores.dot(recorded) < _FAINT * nearest:
         # A stray outcome far from the query must not overrule close cases that have none.
         return Judgment.blank(top)
-    if ranking.half_life:
-        rewards, counts = faded(table, top.rows, now, ranking.half_life)
+    if fades := scorer.query.fades:
+        rewards, counts = faded(table, top.rows, now, scorer.query)
     weights = top.scores if sharpness == 1 else top.scores**sharpness
-    if ranking.half_life and counts.any():
+    if fades and counts.any():
         # Otherwise old cases that are a little nearer would hide everything recent.
         freshness = counts / np.maximum(recorded, 1)
         kept = order.leaders(weights * freshness, ranking.k)
@@ -186,10 +188,10 @@ def krige(
     rewards, counts = signals.tallies(table, top.rows)
     if top.scores @ counts <= _FAINT * nearest:
         return Judgment.blank(top)
-    if half_life := scorer.query.ranking.half_life:
-        rewards, counts = faded(table, top.rows, now, half_life)
+    if fades := scorer.query.fades:
+        rewards, counts = faded(table, top.rows, now, scorer.query)
     fit, overall = kriging.Kriging(scorer, top, np.maximum(counts, 1e-9), _NOISE), earned[label]
-    if half_life:  # The mean of all time would bring back what has faded.
+    if fades:  # The mean of all time would bring back what has faded.
         overall = Belief(voting.total(rewards), voting.total(counts - rewards))
     rewards, counts = rewards[fit.kept], counts[fit.kept]
     terms = fit.influences * (rewards - overall.mean * counts) / np.maximum(counts, 1e-9)

@@ -15,7 +15,7 @@ from cbr import limits, paths, records, shapes, values
 from cbr.errors import InputError, NotFound, show, unknown
 from cbr.schema import features, solutions
 from cbr.schema.features import Feature, Reader
-from cbr.schema.ranking import RANKING
+from cbr.schema.ranking import RANKING, half_life
 from cbr.schema.reuse import REUSE, RewardRange, any_label
 from cbr.schema.search import SEARCH, SearchSettings
 
@@ -29,6 +29,8 @@ _KEYS = {"name": shapes.Text} | shapes.all_described(
     outcome=(shapes.Name, "The field with a reward, from 0 to 1 or in reuse.reward_range."),
     time=(shapes.Name, "The field with a date, or a number such as a game tick."),
     salience=(shapes.Name, "The field with an importance from 0 to 1."),
+    confidence=(shapes.Name, "The field that says how far a case is trusted, from 0 to 1."),
+    half_life=(shapes.Name, 'The field with a case\'s own half-life: a number, or "never".'),
     ignore=(shapes.many(shapes.Name), "Fields that are stored and never scored."),
     features=(shapes.named(Any), "The fields that give similarity."),  # Each by its type.
     search=(SEARCH, "Free text and vectors."),
@@ -62,6 +64,8 @@ class Schema:
         outcome: The field with a reward.
         time: The field with a date, or a number such as a game tick.
         salience: The field with an importance from 0 to 1.
+        confidence: The field that says how far a case is trusted, from 0 to 1.
+        half_life: The field with a case's own half-life: days or ticks, or "never".
         ignore: Fields that are stored and never scored.
         features: The fields that give similarity, by name.
         search: The fields of free text, and what encodes them.
@@ -76,6 +80,8 @@ class Schema:
     outcome: str | None = None
     time: str | None = None
     salience: str | None = None
+    confidence: str | None = None
+    half_life: str | None = None
     ignore: tuple[str, ...] = ()
     features: Mapping[str, Feature] = attrs.field(factory=dict)
     search: SearchSettings = attrs.field(factory=SearchSettings)
@@ -253,13 +259,15 @@ class Schema:
 
     @functools.cached_property
     def role_readers(self) -> dict[str, Reader]:
-        """The column of each of solution, outcome, time and salience that the schema has."""
+        """The column of each role that the schema has: solution, outcome, time and so on."""
         label = solutions.reader(self.reuse, self.solution)
         readers = {
             "solution": Reader(self.solution or "", label, coded=True),
             "outcome": Reader(self.outcome or "", self.rewards, coded=False),
             "time": Reader(self.time or "", values.instant, coded=False),
             "salience": Reader(self.salience or "", values.fraction, coded=False),
+            "confidence": Reader(self.confidence or "", values.fraction, coded=False),
+            "half_life": Reader(self.half_life or "", half_life, coded=False),
         }
         return {role: reader for role, reader in readers.items() if reader.field}
 
@@ -307,7 +315,7 @@ class Schema:
     @functools.cached_property
     def paths(self) -> tuple[str, ...]:
         """The fields in use whose names may lead into a nested record."""
-        unread = set(self.ignore) - {*self.solution_fields, self.outcome, self.time, self.salience}
+        unread = set(self.ignore) - {x for y in self.role_readers.values() for x in _names(y.field)}
         unread |= {x for x, each in self.features.items() if type(each.reader.field) is paths.Flat}
         return tuple(name for name in self.fields if "." in name and name not in unread)
 

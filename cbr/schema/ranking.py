@@ -1,11 +1,14 @@
 """The `[ranking]` keys: defaults in a schema, and keywords of a query."""
 
+import contextlib
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
 import attrs
 
-from cbr import limits, records, shapes
+from cbr import limits, records, shapes, values
+from cbr.errors import Misfit
 from cbr.protocols import BM25, DENSE, SPLADE
 
 Fusion = Literal["rrf", "dbsf", "convex"]
@@ -15,13 +18,15 @@ Strategy = Literal["auto", "hybrid", "semantic", "lexical", "cascading"]
 class RankingKeywords(TypedDict, total=False):
     """The keywords that say how cases are ranked. Each overrides the schema's `[ranking]`.
 
-    None turns off a schema's `weights`, `min_score`, `leg_weights`, `rerank`, `half_life` or
-    `diversity`. For the other keys it is the same as leaving them out.
+    None turns off a schema's `weights`, `min_score`, `min_similarity`, `leg_weights`, `rerank`,
+    `half_life` or `diversity`. For the other keys it is the same as leaving them out.
 
     Attributes:
         k: How many cases to return; 5 by default.
         weights: Feature weights by name. Features that are not named keep the schema's.
         min_score: Leave out cases that score less.
+        min_similarity: Leave out cases whose `similarity` is less. With text, this is the one that
+            tells a real precedent from the best of a bad lot.
         vector_weight: The text score's share of relevance, from 0 to 1; 0.5 by default.
         fusion: How several text legs combine: "rrf" (the default), "dbsf" or "convex".
         leg_weights: The weight of "dense", "bm25" and "splade" in convex fusion; 1 each.
@@ -29,7 +34,8 @@ class RankingKeywords(TypedDict, total=False):
         strategy: Which text legs run: "auto" (the default), "hybrid", "semantic", "lexical" or
             "cascading".
         rerank: The weight of each signal: "relevance", "temporal", "salience", "outcome",
-            "text_match" and "vector_match".
+            "confidence", "text_match", "vector_match" and "cross_encoder".
+        rerank_depth: How many of the leading cases the cross-encoder reads; 20 by default.
         half_life: The age, in days or ticks, at which a case or an outcome counts half.
         salience_decay: How fast salience fades with age; 0 by default.
         diversity: From 0 (the default) to 1, how much to prefer cases unlike those already picked.
@@ -38,34 +44,53 @@ class RankingKeywords(TypedDict, total=False):
     k: int
     weights: Mapping[str, float] | None
     min_score: float | None
+    min_similarity: float | None
     vector_weight: float
     fusion: Fusion
     leg_weights: Mapping[str, float] | None
     depth: int
     strategy: Strategy
     rerank: Mapping[str, float] | None
+    rerank_depth: int
     half_life: float | None
     salience_decay: float
     diversity: float | None
 
 
-_CLEARED_BY_NONE = {"weights", "min_score", "leg_weights", "rerank", "half_life", "diversity"}
+_FLOORS = ("min_score", "min_similarity")
+_CLEARED_BY_NONE = {"weights", *_FLOORS, "leg_weights", "rerank", "half_life", "diversity"}
 _LEGS = shapes.table(dict.fromkeys((DENSE, BM25, SPLADE), shapes.Weight))
 KEYS = shapes.all_described(
     k=(shapes.integer(1, limits.K), "How many cases to return."),
     weights=(shapes.named(shapes.Weight), "Feature weights, overriding the schema's by name."),
     min_score=(shapes.Number, "Leave out cases that score less."),
+    min_similarity=(shapes.Share, "Leave out cases that are less similar, on an absolute scale."),
     vector_weight=(shapes.Share, "The text score's share of relevance."),
     fusion=(Fusion, "How several text legs combine."),
     leg_weights=(_LEGS, "Each leg's weight in convex fusion."),
     depth=(shapes.integer(1, limits.K), "How many cases each text leg brings."),
     strategy=(Strategy, "Which text legs run."),
     rerank=(shapes.named(shapes.Number), "The weight of each rerank signal."),
+    rerank_depth=(shapes.integer(1, 1000), "How many leading cases the cross-encoder reads."),
     half_life=(shapes.Positive, "The age, in days or ticks, at which a case counts half."),
     salience_decay=(shapes.Weight, "How fast salience fades with age."),
     diversity=(shapes.Share, "How much to prefer cases unlike those already picked."),
 )
 RANKING = shapes.table(KEYS)
+
+
+def half_life(value: object) -> float:
+    """A case's own, as its record gives it.
+
+    >>> half_life(30), half_life("Never")
+    (30.0, inf)
+    """
+    if isinstance(value, str) and values.folded(value) in ("never", "none", "inf"):
+        return math.inf
+    with contextlib.suppress(Misfit):
+        if (length := values.number(value)) > 0:
+            return length
+    raise Misfit('not a half-life. Give days or ticks above 0, or "never"')
 
 
 @attrs.frozen
@@ -82,6 +107,12 @@ class Ranking:
     half_life: float | None = None
     salience_decay: float = 0.0
     diversity: float = 0.0
+    min_similarity: float | None = None
+    rerank_depth: int = 20
+
+    @property
+    def floors(self) -> dict[str, float]:
+        return {name: least for name in _FLOORS if (least := getattr(self, name)) is not None}
 
     @property
     def pool(self) -> int:

@@ -17,7 +17,17 @@ from cbr.service.operations import OPERATIONS, Download, Operation
 
 _THREADS = 128
 _BRIEF_SECONDS, _BRIEF_BYTES, _BRIEF_KINDS = 0.005, 4096, 10_000
-_BRIEF_KEYS = {"query", "k", "weights", "min_score", "among", "explore", "sample", "seed"}
+_BRIEF_KEYS = {
+    "query",
+    "k",
+    "weights",
+    "min_score",
+    "min_similarity",
+    "among",
+    "explore",
+    "sample",
+    "seed",
+}
 _UNEVEN = {"series", "sequence", "objects", "text", "fuzzy"}
 _FIRST = ("query", "record", "key", "identity", "constants", "queries", "records", "steps")
 """Where a body says whose cases it is about."""

@@ -198,6 +198,12 @@ def outcomes(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"event_id": base.record_outcome(grant.confine(body.pop("key"), "The key"), **body)}
 
 
+@_route("confirm", {"key": KEY, "at": bodies.TIME}, "key", writes=True)
+def confirm(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Record that a case was used, or is still true."""
+    return {"at": base.confirm(grant.confine(body.pop("key"), "The key"), **body)}
+
+
 @_route("get", {"key": KEY}, "key")
 def get(base: CaseBase, grant: Grant, body: Body) -> Any:
     """One case, and its outcomes."""
@@ -310,6 +316,12 @@ def audit(base: CaseBase, grant: Grant, body: Body) -> Any:
     return base.audit(_identity(base, grant, body), **body).to_dict()
 
 
+@_route("record_audit", IDENTITY | bodies.THRESHOLD, writes=True, long=True)
+def record_audit(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """An audit, whose votes are stored for the confidence signal."""
+    return base.record_audit(_identity(base, grant, body), **body).to_dict()
+
+
 @_route("evaluate", IDENTITY | bodies.SPLIT | bodies.EVALUATE | RANKING | _PREDICTIONS, long=True)
 def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
     """How well the stored cases predict each other's solutions; or each prediction, as a file."""
@@ -378,7 +390,13 @@ def preview(base: CaseBase, grant: Grant, body: Body) -> Any:
 def set_schema(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Store a schema. It applies to every partition, so the token must have no pins."""
     grant.need_no_pins()
-    base.set_schema(body["schema"])
+    schema = Schema.load(body["schema"])
+    if schema.search.cross_encoder not in (None, base.schema.search.cross_encoder):
+        raise InputError(
+            "search.cross_encoder names a model, which a caller may not have the service load. "
+            "Store that schema with `cbr migrate --schema`."
+        )
+    base.set_schema(schema)
     return {"schema": base.schema.to_dict()}
 
 

@@ -1,20 +1,27 @@
 """Measures of sets."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats
+from cbr.arrays import Floats, Rows
 from cbr.similarity.feature_types import CASE_SENSITIVE, Labels
 from cbr.similarity.measure import ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe
 from cbr.similarity.vocabulary import Packed, Vocabulary
 
 
-def _pack(sets: Sequence[frozenset[str]]) -> Packed:
+def pack(sets: Sequence[frozenset[Hashable]]) -> Packed:
     tags = np.array([hash(tag) for tags in sets for tag in tags], np.int64)
     return tags, np.array([len(tags) for tags in sets], np.intp)
+
+
+def shared(asked: Rows, held: Packed) -> Rows:
+    """How many of the asked tags each packed set has."""
+    tags, sizes = held
+    running = np.concatenate([[0], np.cumsum(np.isin(tags, asked))])
+    return np.asarray(np.diff(running[np.cumsum(sizes)], prepend=0))
 
 
 @attrs.frozen
@@ -30,13 +37,12 @@ class SharedTags(ValueMeasure):
     symmetric = True
 
     def __call__(self, query: frozenset[str], vocabulary: Vocabulary) -> Floats:
-        tags, sizes = vocabulary.packed(_pack)
+        _, sizes = held = vocabulary.packed(pack)
         if not query:
             return np.asarray(sizes == 0, np.float64)
-        running = np.concatenate([[0], np.cumsum(np.isin(tags, _pack([query])[0]))])
-        shared = np.diff(running[np.cumsum(sizes)], prepend=0)
-        divisor = np.minimum(sizes, len(query)) if self.overlap else sizes + len(query) - shared
-        return np.asarray(shared / np.maximum(divisor, 1), np.float64)
+        both = shared(pack([query])[0], held)
+        divisor = np.minimum(sizes, len(query)) if self.overlap else sizes + len(query) - both
+        return np.asarray(both / np.maximum(divisor, 1), np.float64)
 
 
 _TAGS = FeatureType(

@@ -76,11 +76,19 @@ class Ledger(NamedTuple):
 
     experiences: int = 1
     seen: Time = None
-    """The latest time of a record that it took in."""
+    """The latest time of a record that it took in, or at which it was confirmed."""
     confirmed: Time = None
     """The latest time of anything that it took in or summed."""
     sums: tuple[Sum, ...] = ()
     stamp: int = 0
+    votes: tuple[float, float] | None = None
+    """From a recorded audit: the votes around it that agreed with it, and all of them."""
+
+    def at_least(self, seen: Time, confirmed: Time) -> "Ledger":
+        """As recent as these times, or as it was."""
+        return self._replace(
+            seen=latest(self.seen, seen), confirmed=latest(self.confirmed, confirmed)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         fields = {
@@ -88,6 +96,7 @@ class Ledger(NamedTuple):
             "seen": self.seen,
             "confirmed": self.confirmed,
             "sums": [list(each) for each in self.sums] or None,
+            "votes": self.votes and list(self.votes),
         }
         return {name: value for name, value in fields.items() if value is not None}
 
@@ -98,7 +107,8 @@ class Ledger(NamedTuple):
     def of(cls, point: Point) -> "Ledger":
         body = records.decode(point.body)
         sums = tuple(map(Sum._make, body.get("sums", ())))
-        return cls(body["count"], body.get("seen"), body.get("confirmed"), sums, point.stamp)
+        times, votes = (body.get("seen"), body.get("confirmed")), body.get("votes")
+        return cls(body["count"], *times, sums, point.stamp, votes and tuple(votes))
 
 
 class Experience(NamedTuple):

@@ -17,6 +17,7 @@ _EXPORTED = shapes.table(
         "seen": Any,
         "confirmed": Any,
         "sums": shapes.many(shapes.many(Any, 3, 3), most=1000),
+        "votes": shapes.many(shapes.Weight, 2, 2),
     },
     ("outcomes",),
 )
@@ -42,7 +43,10 @@ def experience(value: object, place: str, reward: Parse) -> Experience:
         read(reward, float(f"{total / outcomes:.12g}"), f"{name}, its mean reward,")
         sums.append(Sum(read(time_of, at, f"{name}[0]"), outcomes, total))
     times = [read(time_of, fields.get(name), name) for name in ("seen", "confirmed")]
+    if (votes := fields.get("votes")) and votes[0] > votes[1]:
+        raise shapes.refuse(f"{place}.votes", votes, "[those that agree, all of them]")
     ledger = Ledger(fields.get("count", 1), times[0], times[1], tuple(sums))
+    ledger = ledger._replace(votes=votes and tuple(votes))
     return Experience(tuple(events), ledger if len(fields) > 1 else None)
 
 

@@ -9,12 +9,14 @@ from cbr import own_vectors
 from cbr.errors import InputError, NotFound
 from cbr.protocols import Backend, Point
 from cbr.schema.model import Schema
-from cbr.storage.events import LEDGER
+from cbr.storage.events import LEDGER, Ledger
 from cbr.storage.header import FORMAT, Header
 
 
 def _format(points: Sequence[Point]) -> int:
     """The first format that could hold them."""
+    if any(point.event == LEDGER and not point.was and Ledger.of(point).votes for point in points):
+        return 5
     if any(point.body.startswith(own_vectors.PACKED) for point in points):
         return 4
     if any(point.kind == "superseded" for point in points):

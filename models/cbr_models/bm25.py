@@ -62,6 +62,12 @@ class Bm25Encoder:
         return Sparse(terms, [1.0] * len(terms))
 
 
+@functools.cache
+def keyword_encoder(language: str) -> Bm25Encoder:
+    """One for the process, so that all share what it remembers of words."""
+    return Bm25Encoder(language)
+
+
 class FirstBm25Encoder:
     """For bases of tokenisation 1: Qdrant's word tokenizer, on the text as it is."""
 

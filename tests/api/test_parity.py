@@ -26,6 +26,7 @@ CALLS = {
     B.retain: ("retain", "retain"),
     B.retain_episode: ("episode", "retain_episode"),
     B.record_outcome: ("outcome", "outcomes"),
+    B.confirm: ("confirm", "confirm"),
     B.get: ("get", "get"),
     B.outcomes: ("get", "get"),
     B.cases: ("cases", "sample"),
@@ -38,6 +39,7 @@ CALLS = {
     B.reinstate: ("reinstate", "reinstate"),
     B.supersession: ("get", "get"),
     B.audit: ("audit", "audit"),
+    B.record_audit: ("audit", "record_audit"),
     B.export: ("export", "export"),
     B.save: ("save", "save"),
     cbr.load: ("load", "load"),
@@ -76,7 +78,7 @@ SPELLED = {
 PLUMBING = {"help", "source", "file", "schema", "collection", "plugin", "json", "markdown", "set"}
 PLUMBING |= {"id", "solution", "identity", "ignore", "skip_invalid", "fields", "any", "output"}
 PLUMBING |= cbr.types.ReadKeywords.__annotations__.keys()
-CONVENIENCES = {"like", "against", "sweep", "all", "print_schema", "to_collection"}
+CONVENIENCES = {"like", "against", "sweep", "all", "print_schema", "to_collection", "record"}
 
 
 def keys(call):
@@ -174,6 +176,16 @@ SAME = {
         lambda base: {"event_id": base.record_outcome(ONE, 1, event_id="e")},
         ["outcome", 1, "--reward", 1, "--event-id", "e"],
         {"key": ONE, "reward": 1, "event_id": "e"},
+    ),
+    "confirm": (
+        lambda base: {"at": base.confirm(TWO, at="2020-01-01")},
+        ["confirm", 2, "--at", "2020-01-01"],
+        {"key": TWO, "at": "2020-01-01"},
+    ),
+    "record_audit": (
+        lambda base: base.record_audit(ACME).to_dict(),
+        ["audit", "--record"],
+        {"identity": ACME},
     ),
     "retain": (
         lambda base: {"key": base.retain(QUERY | {"id": "x", "tactic": "rush"})},

@@ -197,8 +197,8 @@ def test_the_log_stays_bounded(tmp_path, monkeypatch):
 
 def test_a_newer_format_is_refused_by_name(folder):
     header = folder / "cbr.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 5}))
-    with pytest.raises(cbr.Unavailable, match="has format 5"):
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 99}))
+    with pytest.raises(cbr.Unavailable, match="has format 99"):
         cbr.open(folder)
 
 

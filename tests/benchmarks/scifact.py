@@ -1,6 +1,8 @@
 """Ranking quality on SciFact, and a warm hybrid query beside the bare calls that it needs.
 
-python tests/benchmarks/scifact.py [FOLDER]   A folder keeps the encoded corpus between runs.
+python tests/benchmarks/scifact.py [FOLDER [CROSS_ENCODER]]
+
+A folder keeps the encoded corpus between runs.
 """
 
 import collections
@@ -9,7 +11,7 @@ import tempfile
 
 import numpy as np
 import qdrant_edge as edge
-from bench import read, times
+from bench import read, second_stage, times
 
 import cbr
 from cbr_models.bm25 import Bm25Encoder
@@ -50,12 +52,13 @@ def bare(shard):
     return query
 
 
-def main(folder):
+def main(folder, cross_encoder=None):
     grades = collections.defaultdict(dict)
     for query, case, grade in (row.values() for row in read("scifact/qrels-test.tsv")):
         grades[str(query)][case] = grade
     queries = {row["_id"]: row for row in read("scifact/queries.jsonl")}
-    with cbr.open(folder, SCHEMA) as base:
+    schema = SCHEMA | {"search": SCHEMA["search"] | {"cross_encoder": cross_encoder}}
+    with cbr.open(folder, schema) as base:
         if not len(base):
             base.add(read("scifact/corpus.jsonl"))
         first = None
@@ -64,6 +67,10 @@ def main(folder):
             first = first or run
             figures = "  ".join(f"{metric} {mean:.4f}" for metric, mean in run.means.items())
             print(f"{name:15} {figures}  p {run.p_values(first)['ndcg@10']:.3f}")
+        if cross_encoder:
+            second_stage(
+                lambda **x: cbr.evaluate_retrieval(base, grades, queries, fusion="dbsf", **x)
+            )
         # More texts than the cache of query encodings holds, so that each is encoded anew.
         texts = [row["text"] for row in queries.values()][:400]
         own, peer, call = [], [], bare(base._store.backend._shard)
@@ -80,4 +87,4 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1] if sys.argv[1:] else scratch)
+        main(*sys.argv[1:] or [scratch])

@@ -92,7 +92,7 @@ def test_cascading_gives_the_cosine_to_keyword_hits_alone(base):
     result = base.retrieve(A | {"x": 5}, text=TEXT, k=8, strategy="cascading")
     check(result, {id: max(0, COSINES[id]) for id in KEYWORDS})
     assert not result.exact
-    assert base.retrieve(A, text="zebra 2024").plan.strategy == "semantic"
+    assert base.retrieve(A, text="zebra", strategy="cascading").plan.strategy == "semantic"
 
 
 @pytest.mark.parametrize("fusion", ["rrf", "dbsf", "convex"])

@@ -7,6 +7,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import cbr
+from cbr_models.cross_encoder import CrossEncoder
 from cbr_models.dense import DenseEncoder
 from cbr_models.splade import SpladeEncoder
 from tests.samples import TOY
@@ -16,7 +17,9 @@ STATES = np.array([[9, 9], [1, 0], [0, 1], [-3, 2]], np.float32)  # Padding look
 MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
-def model(folder, inputs=("input_ids", "attention_mask"), pooled=False, states=STATES):
+def model(
+    folder, inputs=("input_ids", "attention_mask"), pooled=False, states=STATES, weights=None
+):
     """A graph that looks up each token's state, and with `pooled` takes their maximum."""
     nodes = [helper.make_node("Gather", ["states", inputs[0]], ["tokens"])]
     nodes += [helper.make_node("ReduceMax", ["tokens"], ["pooled"], axes=[1], keepdims=0)] * pooled
@@ -33,6 +36,9 @@ def model(folder, inputs=("input_ids", "attention_mask"), pooled=False, states=S
     onnx.save(
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8),
         folder / "model.onnx",
+        save_as_external_data=bool(weights),
+        location=weights,
+        size_threshold=0,
     )
     pieces = {
         "type": "WordPiece",
@@ -49,6 +55,74 @@ def model(folder, inputs=("input_ids", "attention_mask"), pooled=False, states=S
     }
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     return str(folder)
+
+
+def declare(folder, pooling):
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    (folder / "1_Pooling" / "config.json").write_text(json.dumps(pooling))
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"pooling_mode": "cls"}, [1, 0]),
+        ({"pooling_mode": "lasttoken"}, [-3, 2]),
+        ({"pooling_mode_lasttoken": True, "pooling_mode_mean_tokens": False}, [-3, 2]),
+        ({"pooling_mode_max_tokens": True}, [1, 2]),
+        ({"pooling_mode_weightedmean_tokens": True}, [1 - 9, 2 + 6]),
+        ({"pooling_mode": ["cls", "mean"]}, [1, 0, -2 / 3, 1]),
+    ],
+)
+def test_pooling_is_as_the_model_declares(tmp_path, config, expected):
+    declare(tmp_path, config)
+    found = DenseEncoder.load(model(tmp_path)).encode_documents(["a b q", "b b b b b"])[0]
+    assert np.allclose(found, expected / np.linalg.norm(expected))
+
+
+def test_an_unknown_pooling_is_refused(tmp_path):
+    declare(tmp_path, {"pooling_mode": "attention"})
+    with pytest.raises(cbr.InputError, match='pooling "attention"'):
+        DenseEncoder.load(model(tmp_path))
+
+
+def test_a_base_keeps_the_pooling_that_it_was_encoded_with_until_it_is_migrated(tmp_path):
+    schema = {"search": {"fields": ["notes"], "dense": model(tmp_path)}}
+    with cbr.open(tmp_path / "base", schema) as base:
+        base.add({"notes": "a b"})
+    declare(tmp_path, {"pooling_mode": "lasttoken"})
+    with cbr.open(tmp_path / "base") as base:
+        base.migrate(copy := cbr.open(":memory:", schema))
+        found = [each.retrieve(text="a a a b")[0].score for each in (base, copy)]
+    assert found == pytest.approx([4 / 20**0.5, 1])
+
+
+def test_external_weights_are_part_of_the_fingerprint(tmp_path):
+    first = DenseEncoder.load(model(tmp_path, weights="weights.bin")).fingerprint
+    (tmp_path / "weights.bin").write_bytes((STATES * 2).tobytes())
+    assert DenseEncoder.load(str(tmp_path)).fingerprint != first
+    graph_alone = first.partition("-")[0]
+    assert DenseEncoder.load(str(tmp_path), known=graph_alone).fingerprint == graph_alone
+
+
+def test_position_ids_count_the_tokens(tmp_path):
+    found = DenseEncoder.load(model(tmp_path, ("position_ids", "input_ids"))).encode_query("q q")
+    assert np.allclose(found, np.array([10, 9]) / 181**0.5)
+
+
+@pytest.mark.parametrize(("states", "logits"), [(STATES[:, 1:], [1, 2]), (STATES, [0, 1])])
+def test_a_cross_encoder_gives_the_chance_of_its_logits(tmp_path, states, logits):
+    encoder = CrossEncoder.load(model(tmp_path, pooled=True, states=states))
+    assert encoder([("a", "b"), ("a", "q")]) == pytest.approx(
+        [1 / (1 + math.exp(-x)) for x in logits]
+    )
+
+
+def test_a_real_tokenizer_tells_a_pairs_texts_apart_and_a_dense_model_is_no_cross_encoder():
+    encoder = CrossEncoder.load(MINILM)
+    ((_, tokens),) = encoder.batcher.batches([("cat", "a dog")])
+    assert tokens["token_type_ids"].tolist() == [[0, 0, 0, 1, 1, 1]]
+    with pytest.raises(cbr.InputError, match="no cross-encoder"):
+        encoder([("cat", "a dog")])
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tests.service.clients import CASES, SCHEMA, SECRET, A, bearer, client
 
 WRITING = {"add", "retain", "outcomes", "delete", "drop", "schema/set", "flush"}
 WRITING |= {"retain_episode", "load", "supersede", "reinstate", "purge", "compact"}
+WRITING |= {"confirm", "record_audit"}
 OF_NO_PARTITION = {"schema/preview", "schema/infer", "schema/set", "flush", "compact"}
 
 
@@ -38,6 +39,8 @@ def bodies(tenant):
             "evaluate_retrieval",
             judged | {"queries": {"1": A | {"x": 1}}, "constants": {"tenant": tenant}},
         ),
+        ("record_audit", identity),
+        ("confirm", {"key": case}),
         ("get", {"key": case}),
         ("outcomes", {"key": case, "reward": 1}),
         ("supersede", {"key": A | {"id": 2}, "by": case}),

@@ -112,10 +112,13 @@ def evaluate(arguments: Arguments) -> None:
         return text + (f" (p={figures['p'][name]:.2g})" if name in figures.get("p", ()) else "")
 
     names = [name for name, value in first.items() if not isinstance(value, list | dict)]
+    names = [name for name in names if name != "separation"]
     rows = [[label, *(cell(each, name) for name in names)] for label, each in report.items()]
     Page(arguments).table(["ranking", *(name.replace("_", " ") for name in names)], rows)
     if len(runs) == 1:
         reports.evaluation(Page(arguments), runs["as given"])
+    if first.get("separation"):
+        reports.separation(Page(arguments), first["separation"])
 
 
 def _headed(toml: str, heading: str) -> str:
@@ -164,18 +167,26 @@ def tune(arguments: Arguments) -> None:
 
 
 def audit(arguments: Arguments) -> None:
-    """Report contradictions, duplicates, stale cases and doubtful cases. Changes nothing.
+    """Report contradictions, duplicates, stale cases and doubtful cases.
 
     cbr audit loans.csv --solution approved
     cbr audit saves/tactics tenant=acme --max-age 90 --json
+    cbr audit saves/tactics tenant=acme --record
     """
-    with sources.open_source(arguments, scores=True) as base:
-        report = base.audit(
-            parsing.identity(arguments.fields, base.schema),
-            threshold=arguments.threshold,
-            max_age=arguments.max_age,
-            now=arguments.now and number_or_text(arguments.now),
+    if arguments.record and (arguments.max_age is not None or arguments.now):
+        raise InputError(
+            "--max-age and --now play no part in what --record stores. Leave them out."
         )
+    if arguments.record and Path(arguments.source).is_file():
+        raise InputError("--record stores in a base, and this is a file. Use `cbr add` first.")
+    with sources.open_source(arguments, scores=True) as base:
+        identity = parsing.identity(arguments.fields, base.schema)
+        keywords = {"threshold": arguments.threshold}
+        if arguments.record:
+            report = base.record_audit(identity, **keywords)
+        else:
+            now = arguments.now and number_or_text(arguments.now)
+            report = base.audit(identity, max_age=arguments.max_age, now=now, **keywords)
     if arguments.json:
         terminal.print_json(report.to_dict())
     else:
@@ -211,6 +222,7 @@ _AUDIT = (
     command.THRESHOLD,
     flag("--max-age", type=float, metavar="N", help="days or ticks after which a case is stale"),
     flag("--now", help="by default, the partition's latest time"),
+    flag("--record", action="store_true", help="store the votes, for the confidence signal"),
 )
 _OUTPUT = flag("-o", "--output", type=Path, metavar="FILE", help="write the schema there")
 COMMANDS = (

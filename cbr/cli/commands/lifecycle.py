@@ -1,4 +1,4 @@
-"""The commands that take cases out of use: for now, or for good."""
+"""The commands that keep cases in use, or take them out: for now, or for good."""
 
 from cbr import InputError, NotFound
 from cbr.cli import command, parsing, sources, terminal
@@ -7,6 +7,20 @@ from cbr.cli.terminal import Page, counted
 from cbr.frontend import listing, number_or_text, show
 
 _LISTED = 20
+
+
+def confirm(arguments: Arguments) -> None:
+    """Record that a case was used, or is still true. Its age then counts from that time.
+
+    cbr confirm saves/battles 17 tenant=acme
+    """
+    with sources.open_base(arguments) as base:
+        key = parsing.key(arguments, base.schema)
+        at = base.confirm(key, at=arguments.at and number_or_text(arguments.at))
+    if arguments.json:
+        terminal.print_json({"at": at})
+    else:
+        Page(arguments).line(f"Confirmed case {key[base.schema.id]} at {terminal.brief(at)}.")
 
 
 def supersede(arguments: Arguments) -> None:
@@ -111,7 +125,9 @@ _PURGE = (
     flag("--superseded", action="store_true", help="only those that are superseded"),
     flag("--dry-run", action="store_true", help="list them, and delete nothing"),
 )
+_AT = flag("--at", metavar="TIME", help="a date or a tick; by default, now")
 COMMANDS = (
+    Command("confirm", confirm, (*command.STORED, command.KEY, _AT, command.JSON)),
     Command("supersede", supersede, (*command.STORED, command.KEY, *_SUPERSEDE)),
     Command("reinstate", reinstate, (*command.STORED, command.KEY)),
     Command("delete", delete, (*command.STORED, *_DELETE)),

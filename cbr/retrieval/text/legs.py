@@ -8,8 +8,9 @@ from cbr.errors import Unavailable
 from cbr.index.cache import View
 from cbr.ingest.checking import need_dimension
 from cbr.ingest.encoders import Encoders
-from cbr.protocols import DENSE, Vector
-from cbr.retrieval.text import planner
+from cbr.protocols import BM25, DENSE, Vector
+from cbr.retrieval.text import keywords, planner
+from cbr.retrieval.text.mentions import Mentions
 from cbr.retrieval.text.route import Route
 from cbr.retrieval.text.scores import TextScores
 from cbr.retrieval.text.searching import Legs, Searcher, TextQuery
@@ -25,6 +26,14 @@ class Answer:
     scores: TextScores | None
     exact: bool
     warnings: list[str]
+
+
+def failure(leg: str, why: Unavailable) -> str:
+    return f"The {leg} {LEG_FAILED}, and was left out: {why}"
+
+
+def _has_other_letters(text: str) -> bool:
+    return not text.isascii() and any(x.isalpha() and not x.isascii() for x in text)
 
 
 def _encode(store: Store, encoders: Encoders, query: TextQuery, leg: str) -> Vector | None:
@@ -53,9 +62,7 @@ def answer(
     store: Store, encoders: Encoders, query: TextQuery, view: View, lap: Callable[[str], None]
 ) -> Answer:
     available = {*(encoders.legs if query.text else ()), *([DENSE] * (query.vector is not None))}
-    route = planner.plan(
-        query.text or "", query.ranking.strategy, available, query.vector is not None
-    )
+    route = planner.plan(query.text or "", query.ranking.strategy, available)
     lap("plan")
     legs: dict[str, Vector | None] = {}
     failures: dict[str, Unavailable] = {}
@@ -79,8 +86,19 @@ def answer(
             broken = _broken(searcher, legs) if len(legs) > 1 else {}
             failures |= broken or dict.fromkeys(legs, error)
             legs = {leg: vector for leg, vector in legs.items() if leg not in failures}
+    warnings = [failure(leg, why) for leg, why in failures.items()]
+    if scores and DENSE not in legs:
+        scores.cosines = keywords.cosines(view, query.text or "")
+    if scores and legs.keys() - {DENSE} and query.ranking.strategy == "auto":
+        mentions = Mentions(route, store.schema, alone=len(legs) == 1)
+        if shares := mentions.among(view, {x for hits in scores.listed.values() for x in hits}):
+            scores.add_mentions(shares, mentions.weight)
+    if BM25 in legs and store.header.tokenisation == 1 and _has_other_letters(query.text or ""):
+        warnings.append(
+            "This base files its keywords as an earlier release did, which misses words with "
+            "accents or without spaces. Copy it with `cbr migrate` to find them."
+        )
     lap("search")
-    warnings = [f"The {leg} {LEG_FAILED}, and was left out: {why}" for leg, why in failures.items()]
     return Answer(route, scores, not failures and route.strategy != "cascading", warnings)
 
 

@@ -1,18 +1,21 @@
-"""Which legs a text should run on. The planner only reads the text: encoders get the original."""
+"""What a text names, and which legs it runs on. Encoders get the text as it was given."""
 
 import re
 import unicodedata
 from collections.abc import Set as AbstractSet
 
 import attrs
+import regex
 
 from cbr.errors import InputError
 from cbr.protocols import DENSE
 from cbr.retrieval.text.route import Route
+from cbr_models import words
 
 _READ = 2_000  # Characters. A longer text is prose, whatever the rest holds.
-_QUOTES = str.maketrans(dict.fromkeys("“”„«»", '"') | {"\u2019": "'"})
-_TOKEN = re.compile(r'"[^"]+"|[#@]?\w+(?:[-_.:/\']+\w+)*')
+_QUOTES = str.maketrans(dict.fromkeys("“”„«»「」『』", '"') | {"\u2019": "'"})
+_WORD = rf"[\w--{words.UNSPACED}]+"
+_TOKEN = regex.compile(rf'(?V1)"[^"]+"|[#@]?{_WORD}(?:[-_.:/\']+{_WORD})*|{words.UNSPACED}+')
 _YEAR = re.compile(r"(19|20)\d\d")
 _DATE = re.compile(r"(19|20)\d\d[-/]\d\d?([-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
 _CODE = re.compile(
@@ -80,9 +83,9 @@ def extract(tokens: list[str]) -> Entities:
 
 
 def analyse(text: str, entities: Entities) -> Traits:
-    words = set(entities.words)
-    negated = bool(words & _NEGATIONS) or any(word.endswith("n't") for word in words)
-    return Traits(bool(entities.years or words & _RELATIVE), negated, bool(_SYNTAX.search(text)))
+    plain = set(entities.words)
+    negated = bool(plain & _NEGATIONS) or any(word.endswith("n't") for word in plain)
+    return Traits(bool(entities.years or plain & _RELATIVE), negated, bool(_SYNTAX.search(text)))
 
 
 def classify(text: str, entities: Entities) -> tuple[str, float]:
@@ -95,19 +98,15 @@ def classify(text: str, entities: Entities) -> tuple[str, float]:
     return kind, round(0.5 + 0.5 * cues[kind] / (sum(cues.values()) + 0.5), 2)
 
 
-def route(entities: Entities, traits: Traits) -> tuple[str, str]:
-    if (entities.codes or entities.phrases) and not (entities.words or entities.years):
-        strategy, reason = "lexical", "the text is only codes or quoted phrases"
-    elif entities.years:
-        strategy, reason = "cascading", f"the text names a year ({entities.years[0]})"
-    else:
-        strategy, reason = "hybrid", "the text is ordinary words"
+def explain(entities: Entities, traits: Traits) -> str:
+    named = entities.codes or entities.phrases or entities.tags or entities.years
+    reason = "what the text names raises a case" if named else "the text is ordinary words"
     remarks = {
         "negation is read as words, so use where to exclude": traits.negated,
         "operators are read as words": traits.syntax,
         "for recency, rerank by temporal": traits.dated and not entities.years,
     }
-    return strategy, "; ".join([reason, *(remark for remark, due in remarks.items() if due)])
+    return "; ".join([reason, *(remark for remark, due in remarks.items() if due)])
 
 
 def _fit(strategy: str, forced: bool, available: AbstractSet[str]) -> tuple[str, tuple[str, ...]]:
@@ -121,16 +120,18 @@ def _fit(strategy: str, forced: bool, available: AbstractSet[str]) -> tuple[str,
     return "semantic" if dense else "lexical", dense + sparse
 
 
-def plan(text: str, strategy: str, available: AbstractSet[str], vector: bool = False) -> Route:
+def plan(text: str, strategy: str, available: AbstractSet[str]) -> Route:
+    """`auto` runs every leg: a narrower search would lose what only the other leg can find."""
     text = normalise(text)
-    entities = extract(tokenise(text))
-    kind, confidence = classify(text, entities)
-    wanted, reason = route(entities, analyse(text, entities))
-    if vector and wanted == "lexical":
-        wanted, reason = "hybrid", "the query brings its own vector"
-    if strategy != "auto":
-        wanted, reason = strategy, "the strategy was asked for"
+    found = extract(tokenise(text))
+    kind, confidence = classify(text, found)
+    wanted, reason = strategy, "the strategy was asked for"
+    if strategy == "auto":
+        wanted, reason = "hybrid", explain(found, analyse(text, found))
     chosen, legs = _fit(wanted, strategy != "auto", available)
     if chosen != wanted:
         reason = f"only {'vectors' if chosen == 'semantic' else 'keywords'} can answer here"
-    return Route(chosen, legs, kind, confidence, reason)
+    entities = tuple(dict.fromkeys([*found.phrases, *found.codes, *found.tags]))
+    times = tuple(dict.fromkeys([*found.years, *(x for x in found.words if x in _RELATIVE)]))
+    others = len(words.words(" ".join(found.words), query=True))
+    return Route(chosen, legs, kind, confidence, reason, entities, times, others)

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from cbr.arrays import Floats, Mask
+from cbr.arrays import Floats, Mask, Rows
 from cbr.index.table import Table
 from cbr.protocols import Key
 from cbr.retrieval.text.fusion import Parts
+
+MENTIONS = "mentions"
 
 
 class TextScores:
@@ -15,6 +17,13 @@ class TextScores:
 
     With one, such a case is pending: its score is at most `ceiling`, and `settle` finds it out.
     """
+
+    cosines: "TextScores | None" = None
+    """The same query on the absolute scale, where these scores are relative to the best hits."""
+    judged: Mapping[Key, float] = {}
+    """What the second stage made of the leading cases."""
+    _mentions: Mapping[Key, float] = {}
+    _mention_weight = 0.0
 
     def __init__(
         self,
@@ -28,32 +37,65 @@ class TextScores:
         self._legs, self._parts, self._lookup = legs, parts, lookup
         self._settled: set[Key] = set()
 
+    @property
+    def absolute(self) -> "TextScores":
+        return self.cosines or self
+
+    def add_mentions(self, shares: Mapping[Key, float], weight: float) -> None:
+        """One more part, for which the legs make room. Only cases that a leg listed have it."""
+        self._mentions, self._mention_weight = shares, weight
+        self.ceiling *= 1 - weight
+
     def parts(self, key: Key) -> Iterator[tuple[str, float, float]]:
         nothing = ((0.0, 1 / len(self._legs)),) * len(self._legs)
-        for leg, part in zip(self._legs, self._parts.get(key, nothing), strict=True):
-            yield leg, *part
+        for leg, (alike, share) in zip(self._legs, self._parts.get(key, nothing), strict=True):
+            yield leg, alike, share * (1 - self._mention_weight)
+        if self._mention_weight:
+            yield MENTIONS, self._mentions.get(key, 0.0), self._mention_weight
+
+    def _total(self, key: Key) -> float:
+        legs = sum([similarity * weight for similarity, weight in self._parts.get(key, ())])
+        return legs + self._mention_weight * (self._mentions.get(key, 0.0) - legs)
 
     def only(self, keys: Iterable[Key]) -> "TextScores":
         """Some settled cases' parts, with no hold on the backend."""
-        parts = {key: self._parts[key] for key in keys if key in self._parts}
-        return TextScores(self._legs, parts, {})
+        kept = TextScores(self._legs, {x: self._parts[x] for x in keys if x in self._parts}, {})
+        kept.add_mentions(self._mentions, self._mention_weight)
+        return kept
 
     def settle(self, keys: Sequence[Key]) -> None:
         if self._lookup and keys:
             self._parts |= self._lookup(keys)
             self._settled.update(keys)
 
+    def at(self, table: Table, rows: Rows) -> Floats:
+        """The exact scores of a few rows."""
+        keys = list(map(table.key, rows.tolist()))
+        self.settle([key for key in keys if key not in self._parts and key not in self._settled])
+        return np.array(list(map(self._total, keys)), np.float64)
+
     def over(self, table: Table) -> tuple[Floats, Mask, Mask | None]:
         """Each row's score, whether a leg found it, and whether it is pending."""
         totals, found = np.zeros(table.size), np.zeros(table.size, bool)
-        known = {
-            row: sum([similarity * weight for similarity, weight in parts])
-            for key, parts in self._parts.items()
-            if (row := table.row(key)) is not None
-        }
+        known = {row: self._total(x) for x in self._parts if (row := table.row(x)) is not None}
         totals[list(known)], found[list(known)] = list(known.values()), True
         if self._lookup is None:
             return totals, found, None
         pending = ~found
         pending[[row for row in map(table.row, self._settled) if row is not None]] = False
         return totals, found, pending
+
+
+class Computed(TextScores):
+    """Scores that are worked out in the client, by a function of some rows, or of all for None."""
+
+    def __init__(self, compute: Callable[[Table, Rows | None], Floats]) -> None:
+        super().__init__((), {}, {})
+        self._compute = compute
+
+    def at(self, table: Table, rows: Rows) -> Floats:
+        return self._compute(table, rows)
+
+    def over(self, table: Table) -> tuple[Floats, Mask, Mask | None]:
+        totals = self._compute(table, None)
+        return totals, totals > 0, None

@@ -91,26 +91,34 @@ class Searcher:
             found |= self._send({leg: vector}, search).legs[leg]
         return found
 
-    def single(self, leg: str, vector: Vector | None) -> TextScores:
-        """One leg, exact for every case: the last hit bounds all that were not returned."""
-        pool = self._query.ranking.pool
-        hits = self.best({leg: vector}, pool + 1).legs[leg]
+    def _bounded(
+        self, leg: str, vector: Vector | None, hits: dict[Key, float], limit: int
+    ) -> TextScores:
+        """From a leg's best `limit`, exact for every case: the last hit bounds all the others."""
         top = 1.0 if leg == DENSE else max(hits.values(), default=1.0)
 
         def lookup(keys: Sequence[Key]) -> Parts:
             return _scaled(self._by_id(leg, vector, keys), top)
 
-        parts, listed = _scaled(hits, top), {leg: list(hits)[:pool]}
-        if len(hits) <= pool:
+        parts, listed = _scaled(hits, top), {leg: list(hits)[: self._query.ranking.pool]}
+        if len(hits) < limit:
             return TextScores([leg], parts, listed)
         return TextScores([leg], parts, listed, min(part[0][0] for part in parts.values()), lookup)
+
+    def single(self, leg: str, vector: Vector | None) -> TextScores:
+        limit = self._query.ranking.pool + 1
+        return self._bounded(leg, vector, self.best({leg: vector}, limit).legs[leg], limit)
 
     def fused(self, legs: Legs) -> TextScores:
         ranking = self._query.ranking
         if ranking.fusion == "convex" and not any(ranking.leg_weights.get(leg, 1) for leg in legs):
             raise InputError("leg_weights are all 0. Give one leg a weight above 0.")
         hits = self.best(legs, ranking.pool, fuse=True)
-        return TextScores(list(legs), FUSIONS[ranking.fusion](hits, ranking.leg_weights), hits.legs)
+        parts = FUSIONS[ranking.fusion](hits, ranking.leg_weights)
+        scores = TextScores(list(legs), parts, hits.legs)
+        if DENSE in legs:
+            scores.cosines = self._bounded(DENSE, legs[DENSE], hits.legs[DENSE], ranking.pool)
+        return scores
 
     def cascade(self, legs: Legs) -> TextScores | None:
         """Keywords narrow and vectors order. None if no keyword hits."""
@@ -120,7 +128,9 @@ class Searcher:
             return None
         cosines = self._by_id(DENSE, legs[DENSE], keys)
         parts = _scaled(dict.fromkeys(keys, 0.0) | cosines, 1.0)
-        return TextScores([DENSE], parts, {**listed, DENSE: cosines})
+        scores = TextScores([DENSE], parts, {**listed, DENSE: cosines})
+        scores.cosines = self.single(DENSE, legs[DENSE])
+        return scores
 
 
 def _scaled(hits: Mapping[Key, float], top: float) -> Parts:

@@ -102,7 +102,7 @@ def weighed(scorer: Scorer, top: Top, done: Plan, now: float) -> tuple[Top, list
         weights *= _agreement(plans, done, units)
     weights /= weights.max()
     kept = np.argsort(-order.rounded(weights), kind="stable")[: max(ranking.k, MOST_PLANS)]
-    earned = rewards.faded(table, top.rows, now, ranking.half_life)
+    earned = rewards.faded(table, top.rows, now, scorer.query)
     backings = (np.array([table.counts[top.rows], *earned]) * weights).T.tolist()
     return top.part(kept), [Precedent(plans[at], Backing(*backings[at])) for at in kept]
 

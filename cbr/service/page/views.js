@@ -53,6 +53,8 @@ export function matchCard(match, { schema, query, hues, picked, onStart, onPick 
   return el("li", { className: "card" },
     el("div", { className: "row" },
       el("strong", { className: "score" }, match.score.toFixed(4)),
+      Math.abs(match.similarity - match.score) > 5e-5 &&
+        el("span", { title: "How like the query it is, whatever the other matches are" }, `similarity ${match.similarity.toFixed(2)}`),
       el("h2", { className: "grow" }, `Case ${match.id}`, solution && el("span", {}, ` · ${solution}`)),
       el("label", {}, pick, " Compare"),
       el("button", { type: "button", onclick: onStart }, "Start from this case")),

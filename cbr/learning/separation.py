@@ -1,0 +1,55 @@
+"""How well one figure tells real precedents from the best of the rest, and where to cut it."""
+
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from cbr.arrays import Floats
+
+_Z95 = 1.96
+
+
+@attrs.frozen
+class Separation:
+    """How well `similarity` tells a query's known answer from its most similar other case.
+
+    Attributes:
+        threshold: The `min_similarity` that parts them best, with both errors counting alike.
+        kept: The share of the known answers that reach it.
+        false_alarms: The share of the queries for which some other case reaches it.
+        auc: The chance that a known answer is more similar than such another case.
+        interval: The 95% interval of `auc`.
+    """
+
+    threshold: float
+    kept: float
+    false_alarms: float
+    auc: float
+    interval: tuple[float, float]
+
+
+def _beaten(own: Floats, others: Floats) -> Floats:
+    """For each, the share of the sorted others below it. A tie counts half."""
+    return (others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others))
+
+
+def of(real: Sequence[float], others: Sequence[float]) -> Separation | None:
+    """The cut is by Youden's index, and the interval by DeLong's variance. None with too few.
+
+    >>> of([0.9, 0.8, 0.3], [0.1, 0.2, 0.6, 0.4]).threshold
+    0.7
+    """
+    if min(len(real), len(others)) < 2:
+        return None
+    yes, no = np.sort(real), np.sort(others)
+    levels = np.unique(np.concatenate([[0], yes, no]))
+    cuts = np.append(0, (levels[1:] + levels[:-1]) / 2).round(6)
+    kept, alarms = (1 - each.searchsorted(cuts) / len(each) for each in (yes, no))
+    best = int((kept - alarms).round(12).argmax())
+    wins, losses = _beaten(yes, no), _beaten(no, yes)
+    auc = float(wins.mean())
+    margin = _Z95 * math.sqrt(wins.var(ddof=1) / len(yes) + losses.var(ddof=1) / len(no))
+    interval = max(auc - margin, 0.0), min(auc + margin, 1.0)
+    return Separation(cuts.item(best), kept.item(best), alarms.item(best), auc, interval)

@@ -1,0 +1,87 @@
+"""Raising the hits that hold what a query names: a code, a quoted phrase, a year or a date."""
+
+import contextlib
+import datetime as dt
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cbr import values
+from cbr.index.cache import View, tables
+from cbr.protocols import Key
+from cbr.records import Record
+from cbr.retrieval.text.route import Route
+from cbr.schema.model import Schema
+from cbr.storage import events
+from cbr_models import words
+
+_SHARE = 0.5  # Of a text that is all names. A case that holds them then leads any that holds none.
+_MOST = 32
+_PERIOD = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?)?")
+
+
+def _period(time: str) -> tuple[float, float] | None:
+    """The days since 1970 at which a year, a month or a day starts and ends.
+
+    >>> _period("1971"), _period("1970-12"), _period("1970/1/3"), _period("1/2/1970")
+    ((365.0, 730.0), (334.0, 365.0), (2.0, 3.0), None)
+    """
+    if parts := _PERIOD.fullmatch(time):
+        year, month, day = (int(each or 0) for each in parts.groups())
+        with contextlib.suppress(ValueError):
+            start = dt.date(year, month or 1, day or 1)
+            later = start + dt.timedelta(1 if day else 31 if month else 366)
+            end = later if day else later.replace(day=1)
+            return values.days(start.isoformat()), values.days(end.isoformat())
+    return None
+
+
+def _spaced(found: Iterable[str]) -> str:
+    return f" {' '.join(found)} "
+
+
+class _Name(NamedTuple):
+    words: list[str]
+    period: tuple[float, float] | None
+
+    def held(self, text: str, day: float) -> bool:
+        if self.period and self.period[0] <= day < self.period[1]:
+            return True
+        return all(word in text for word in self.words) and (
+            _spaced(self.words) in _spaced(words.words(text, query=True))
+        )
+
+
+class Mentions:
+    """`alone` says that keywords are the only leg. They see a single word for themselves."""
+
+    def __init__(self, route: Route, schema: Schema, *, alone: bool) -> None:
+        dates = [time for time in route.times if time[0].isdigit()]
+        names = [
+            _Name(
+                words.words(words.bare(name), query=True),
+                _period(name) if schema.time and name in dates else None,
+            )
+            for name in [*dates, *route.entities][:_MOST]
+        ]
+        self._schema = schema
+        self._names = [x for x in names if len(x.words) > alone or x.period]
+        self._size = sum(len(name.words) for name in self._names)
+        length = route.others + sum(len(name.words) for name in names)
+        self.weight = _SHARE * self._size / (length or 1)
+        """Their share of the text score: half of their share of the text's words."""
+
+    def _held(self, case: Record) -> float:
+        text, time = words.bare(self._schema.search.text(case)), events.time_in(self._schema, case)
+        day = values.instant(time) if time is not None and values.is_date(time) else math.nan
+        return sum(len(name.words) for name in self._names if name.held(text, day)) / self._size
+
+    def among(self, view: View, hits: set[Key]) -> dict[Key, float]:
+        """For each hit that holds any of them, the share that it holds."""
+        return {
+            key: share
+            for table in (tables(view) if self._size else ())
+            for key in hits
+            if (row := table.row(key)) is not None and (share := self._held(table.case(row)))
+        }

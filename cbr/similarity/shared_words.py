@@ -1,0 +1,39 @@
+"""Short texts, such as titles, that have words in common."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from cbr.arrays import Floats
+from cbr.similarity import tags
+from cbr.similarity.feature_types import TEXT
+from cbr.similarity.measure import LabelMeasure
+from cbr.similarity.recipe import Recipe
+from cbr.similarity.vocabulary import Packed, Vocabulary
+
+
+def _pack(texts: Sequence[str]) -> Packed:
+    """A text that has no keywords stands for itself."""
+    from cbr_models.bm25 import keyword_encoder
+
+    counts = keyword_encoder("english").counts
+    return tags.pack([frozenset(counts(text)) or frozenset([text]) for text in texts])
+
+
+@attrs.frozen
+class SharedWords(LabelMeasure):
+    """The cosine of two texts' sets of keywords, in any order.
+
+    >>> SharedWords()("the disks", Vocabulary(["disk full on node 7", "cat"])).tolist()
+    [0.5, 0.0]
+    """
+
+    symmetric = counts_letters = True
+
+    def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
+        (asked, _), held = _pack([query]), vocabulary.packed(_pack)
+        return np.asarray(tags.shared(asked, held) / np.sqrt(len(asked) * held[1]), np.float64)
+
+
+RECIPES = [Recipe(TEXT, "words", lambda settings: SharedWords(parse=settings.parse))]

@@ -1,0 +1,121 @@
+"""Keywords in any script, alike on every backend."""
+
+import os
+import tarfile
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cbr
+from cbr_models.bm25 import FirstBm25Encoder, keyword_encoder
+from tests.samples import ROOT, ids, memory
+
+# A case's text, a query that must find it alone, and what is then marked.
+HITS = [
+    ("服务器磁盘已满", "磁盘", "磁盘"),
+    ("升级后nginx无法启动", "nginx", "nginx"),
+    ("我的键盘坏了504次", "504", "504"),
+    ("我家的猫病了", "猫", "猫"),
+    ("サーバーのディスクが満杯です", "ディスクが", "ディスク"),
+    ("ﾊﾟｽﾜｰﾄﾞを忘れた", "パスワード", "ﾊﾟｽﾜｰﾄﾞ"),
+    ("서버의 디스크가 가득 찼습니다", "디스크를", "디스크"),
+    (
+        unicodedata.normalize("NFD", "네트워크 오류"),
+        "네트워크",
+        unicodedata.normalize("NFD", "네트워크"),
+    ),
+    ("ดิสก์เต็มแล้ว", "เต็ม", "เต็ม"),
+    ("डिस्क भर गई है", "डिस्क", "डिस्क"),
+    ("panne de réseau", "reseau", "réseau"),
+    ("cafe\u0301 fermé", "CAFÉ", "cafe\u0301"),
+    ("awaria w Łodzi", "lodzi", "Łodzi"),
+    ("Straße gesperrt", "STRASSE", "Straße"),
+    ("İstanbul", "istanbul", "İstanbul"),
+    ("ο δίσκος", "ΔΙΣΚΟΣ", "δίσκος"),  # noqa: RUF001
+    ("soft\u00adware", "\uff53oftware", "soft\u00adware"),
+    ("الْقُرْصُ ممتلئ", "القرص", "الْقُرْصُ"),
+]
+
+
+def schema(language):
+    return {"search": {"fields": ["notes"], "bm25": language}}
+
+
+@pytest.mark.parametrize("language", ["english", "none"])
+def test_a_word_is_found_and_marked_in_any_script(make, language):
+    base = make(schema(language), [{"id": at, "notes": x[0]} for at, x in enumerate(HITS)])
+    for at, (_, query, marked) in enumerate(HITS):
+        (match,) = base.retrieve(text=query)
+        marks = [match.excerpt.text[start:end] for start, end in match.excerpt.highlights]
+        assert (match.id, marks) == (str(at), [marked])
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "found", "missed"),
+    [
+        ("polish", "dyski są pełne", "pelne", "dysk"),
+        ("korean", "디스크가 full", "디스크", "fulls"),
+        ("chinese", "不可以登录", "可以", "录音"),
+        ("none", "the disks", "the", "disk"),
+        ("french", "la machine redémarrée", "redémarrer", "la"),
+        ("french", "les réseaux", "reseau", "les"),
+        ("russian", "мой большой диск", "диски", "мои"),
+    ],
+)
+def test_a_language_stems_if_it_has_a_stemmer(language, text, found, missed):
+    base = memory(schema(language), {"notes": text})
+    assert [len(base.retrieve(text=x)) for x in (found, missed)] == [1, 0]
+
+
+def test_a_misspelt_language_is_refused():
+    with pytest.raises(cbr.InputError, match='Did you mean "polish"'):
+        memory(schema("polsih"))
+
+
+@given(st.lists(st.sampled_from([*"ab1_-.' \n", "the", "Running", "runs"])).map("".join))
+def test_ascii_has_qdrants_own_weights_beside_other_letters_too(text):
+    ours, theirs = keyword_encoder("english"), FirstBm25Encoder("english")
+    expected = theirs.encode_documents([text])[0]
+    for found in ours.encode_documents([text, f"{text} —"]):
+        assert (found.indices, found.values) == (expected.indices, pytest.approx(expected.values))
+    assert ours.encode_query(text) == theirs.encode_query(text)
+
+
+def test_a_stored_base_keeps_its_tokenisation_until_it_is_migrated(tmp_path, run):
+    with tarfile.open(ROOT / "tests" / "fixtures" / "format-3.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    a = {"tenant": "a"}
+    with cbr.open(tmp_path / "base") as base:
+        base.add(a | {"id": "fr", base.schema.search.fields[0]: "réseau 磁盘已满"})
+        base.set_schema()
+        base.save(tmp_path / "slot.cbr")
+    for opened in (cbr.open(tmp_path / "base"), cbr.load(tmp_path / "slot.cbr")):
+        with opened as base:
+            found = [base.retrieve(a, text=x) for x in ("réseau", "reseau", "磁盘")]
+            assert list(map(ids, found)) == [["fr"], [], []]
+            assert "cbr migrate" in found[2].warnings[0]
+    run("migrate", tmp_path / "base", tmp_path / "new")
+    with cbr.open(tmp_path / "new") as base:
+        found = [base.retrieve(a, text=x) for x in ("réseau", "reseau", "磁盘", "fox")]
+        assert [(ids(x), x.warnings) for x in found] == [(["fr"], [])] * 3 + [(["new"], [])]
+
+
+@pytest.mark.skipif(
+    "CBR_TEST_MULTILINGUAL" not in os.environ, reason="CBR_TEST_MULTILINGUAL names no model"
+)
+def test_a_multilingual_model_finds_meaning_across_languages(make):
+    notes = {
+        "the disk is full": "服务器磁盘已满",
+        "I forgot my password": "パスワードを忘れました",
+        "network connection lost": "네트워크 연결이 끊어졌습니다",
+        "the printer has no paper": "प्रिंटर में कागज़ नहीं है",
+        "invoice was paid twice": "Faktura została zapłacona dwukrotnie",
+        "battery drains quickly": "La batterie se décharge trop vite",
+    }
+    model = os.environ["CBR_TEST_MULTILINGUAL"]
+    search = {"fields": ["notes"], "bm25": "none", "dense": model}
+    base = make({"search": search}, [{"id": x, "notes": y} for x, y in notes.items()])
+    assert [ids(base.retrieve(text=x, min_similarity=0.4)) for x in notes] == [[x] for x in notes]
+    assert not base.retrieve(text="my cat is sick", min_similarity=0.4)
