@@ -283,8 +283,24 @@ def test_a_base_of_format_4_opens_whole(tmp_path, opener, name):
         assert base.info().format == 4
 
 
-def test_an_older_base_becomes_format_4_with_its_first_long_vector(tmp_path):
-    cbr.open(older := tmp_path / "older", PLAIN | {"search": {"vector": "v"}}).close()
+@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
+def test_a_base_of_format_5_opens_whole(tmp_path, opener, name):
+    """Never make this archive anew, either."""
+    with tarfile.open(ROOT / "tests" / "fixtures" / "format-5.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    a = {"tenant": "a"}
+    with opener(tmp_path / name) as base:
+        assert [ids(base.retrieve(a, text=x)) for x in ("reseau", "磁盘")] == [["fr"], ["zh"]]
+        found = [
+            base.retrieve(a | {"x": 1}, rerank={x: 1}, now=20) for x in ("temporal", "confidence")
+        ]
+        assert (list(map(scores, found)), base.info().format) == ([[1, 0.5], [0.75, 0.75]], 5)
+
+
+def test_an_older_base_takes_the_format_that_its_points_need(tmp_path):
+    cbr.open(
+        older := tmp_path / "older", PLAIN | {"search": {"vector": "v"}, "solution": "move"}
+    ).close()
     header = older / "cbr.json"
     header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 3}))
     with cbr.open(older) as base:
@@ -292,3 +308,8 @@ def test_an_older_base_becomes_format_4_with_its_first_long_vector(tmp_path):
         assert base.info().format == 3
         base.add({"v": [1] * 32})
         assert base.info().format == 4
+        base.confirm(base.cases()[0])
+        assert base.info().format == 4
+        base.add([{"x": 1, "move": "go"}] * 2)
+        base.record_audit()
+        assert base.info().format == 5
