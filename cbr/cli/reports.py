@@ -176,7 +176,7 @@ def separation(page: Page, found: Mapping[str, Any]) -> None:
     low, high = found["interval"]
     page.line(
         f"A min_similarity of {found['threshold']:.3g} keeps {found['kept']:.0%} of the known "
-        f"answers, and lets another case through for {found['false_alarms']:.0%} of the queries. "
+        f"answers, and raises a false alarm for {found['false_alarms']:.0%} of queries with none. "
         f"The AUC is {found['auc']:.2f} (95% interval {low:.2f} to {high:.2f})."
     )
 

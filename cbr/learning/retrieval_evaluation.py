@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+import random
 import statistics
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -26,6 +27,7 @@ from cbr.storage import keys
 from cbr.warning import warn
 
 _File = DataFile | str | os.PathLike[str]
+_LEAST_UNLINKED, _LOOKED_AT = 100, 10
 _GRADES = shapes.named(shapes.named(shapes.Number))
 
 
@@ -36,8 +38,8 @@ class RetrievalEvaluation:
     Attributes:
         by_metric: For "ndcg@10", "mrr", "precision@5" and "recall@100", each query's figure in
             the order of the judgments.
-        separation: How well `similarity` tells the known answers from other cases; None if there
-            are not two of each.
+        separation: How well `similarity` tells the known answers from the best matches of
+            queries that have none; None if there are not two of each.
     """
 
     by_metric: dict[str, list[float]]
@@ -143,6 +145,23 @@ def _queries(base: CaseBase, given: Any, constants: Mapping[str, Any]) -> dict[s
     return found
 
 
+def _unlinked(
+    base: CaseBase, cases: Mapping[str, Record], grades: Mapping[str, Any], ranking: Any
+) -> list[float]:
+    """The best similarity of some cases that no judgment names. Empty if there are not two."""
+    named = {*grades, *(id for judged in grades.values() for id in judged)}
+    free = [id for id in cases if id not in named]
+    if len(free) < 2:
+        return []
+    keywords: dict[str, Any] = {**ranking, "k": _LOOKED_AT, "rerank": None}
+    found = []
+    for id in random.Random(0).sample(free, min(len(free), max(len(grades), _LEAST_UNLINKED))):
+        with contextlib.suppress(InputError):  # It has nothing to score.
+            result = base.retrieve(cases[id], where={base.schema.id: {"ne": id}}, **keywords)
+            found.append(max((match.similarity for match in result), default=0.0))
+    return found
+
+
 def evaluate_retrieval(
     base: CaseBase,
     judgments: Mapping[Any, Mapping[Any, float]] | _File,
@@ -204,6 +223,8 @@ def evaluate_retrieval(
         if answers:  # One that was not found is missed at any threshold.
             real.append(max((x.similarity for x in result if x.id in answers), default=0.0))
         others.append(max((x.similarity for x in result if x.id not in answers), default=0.0))
+    if queries is None:
+        others = _unlinked(base, asked, grades, ranking) or others
     if result and not any(figures["mrr"]):
         example = show(result[0].id)
         warn(f"No query found a case that is judged relevant. Ids here look like {example}.")

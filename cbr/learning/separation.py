@@ -13,13 +13,13 @@ _Z95 = 1.96
 
 @attrs.frozen
 class Separation:
-    """How well `similarity` tells a query's known answer from its most similar other case.
+    """How well `similarity` tells known answers from the best matches of queries that have none.
 
     Attributes:
         threshold: The `min_similarity` that parts them best, with both errors counting alike.
         kept: The share of the known answers that reach it.
-        false_alarms: The share of the queries for which some other case reaches it.
-        auc: The chance that a known answer is more similar than such another case.
+        false_alarms: The share of those other matches that reach it.
+        auc: The chance that a known answer is more similar than such a match.
         interval: The 95% interval of `auc`.
     """
 

@@ -111,7 +111,7 @@ class Scorer:
         if self.text:
             totals, found, self._pending = self.text.over(self.table)
             if self._pending is not None and self.text_weight > 0:
-                totals[self._pending] = self.text.ceiling
+                totals[self._pending] += self.text.ceiling
             extra += self.text_weight * totals
             if not self.query.asked:
                 found = found if self._pending is None else found | self._pending

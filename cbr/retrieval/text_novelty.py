@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -16,34 +16,21 @@ from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer
 from cbr.retrieval.text.keywords import Keywords
-from cbr.retrieval.text.scores import Computed, TextScores
+from cbr.retrieval.text.scores import Blended, Computed, TextScores
 from cbr.retrieval.text.searching import Searcher, TextQuery
 from cbr.schema.ranking import Ranking
 
 _AT_ONCE = 2048  # Up to so many cases, reading all their texts is quicker than a search a probe.
 
 
-class _Texts(Protocol):
-    def cases(self, table: Table, rows: Rows) -> Any:
-        """A matrix with a row for each."""
+class _Texts(NamedTuple):
+    """Some cases' texts, a row each. A side that has no weight is None."""
 
-    def cosines(self, asking: Any, stored: Any) -> Floats: ...
+    vectors: Floats | None
+    keywords: Any
 
-
-class _Vectors:
-    def __init__(self, engine: Engine) -> None:
-        self._store = engine.store
-
-    def cases(self, table: Table, rows: Rows) -> Floats:
-        keys = list(map(table.key, rows.tolist()))
-        found = self._store.backend.fetch([Address("case", *key) for key in keys], vectors=True)
-        held = {x.key: x.vectors[DENSE] for x in found if x.vectors and DENSE in x.vectors}
-        blank = np.zeros(self._store.header.dimension or 1)
-        return np.array([held.get(key, blank) for key in keys], float).reshape(-1, len(blank))
-
-    @staticmethod
-    def cosines(asking: Floats, stored: Floats) -> Floats:
-        return np.clip(asking @ stored.T, 0, 1)
+    def part(self, rows: Rows) -> "_Texts":
+        return _Texts(*(None if side is None else side[rows] for side in self))
 
 
 class TextGauge:
@@ -52,22 +39,43 @@ class TextGauge:
     def __init__(self, engine: Engine, view: View, query: Query, text: TextScores) -> None:
         self._engine, self._view, self._query = engine, view, query
         self._blend = query.ranking.vector_weight if query.asked else 1.0
-        self._dense = not isinstance(text.absolute, Computed)
-        self._texts: _Texts = _Vectors(engine) if self._dense else Keywords.of(view)
-        self.tolerance = 1e-6 if self._dense else 2e-12
-        self._probes: tuple[Rows, Any] | None = None
+        self._weight = text.absolute.keyword_weight
+        self._keywords = Keywords.of(view) if self._weight else None
+        self.tolerance = 1e-6 if self._weight < 1 else 2e-12
+        self._probes: tuple[Rows, _Texts] | None = None
 
-    def _asking(self, table: Table, rows: Rows) -> Any:
+    def _vectors(self, table: Table, rows: Rows) -> Floats | None:
+        if self._weight == 1:
+            return None
+        store, keys = self._engine.store, list(map(table.key, rows.tolist()))
+        found = store.backend.fetch([Address("case", *key) for key in keys], vectors=True)
+        held = {x.key: x.vectors[DENSE] for x in found if x.vectors and DENSE in x.vectors}
+        blank = np.zeros(len(next(iter(held.values()), ())) or store.header.dimension or 1)
+        return np.array([held.get(key, blank) for key in keys], float).reshape(-1, len(blank))
+
+    def _read(self, table: Table, rows: Rows, vectors: Floats | None = None) -> _Texts:
+        vectors = self._vectors(table, rows) if vectors is None else vectors
+        return _Texts(vectors, self._keywords and self._keywords.cases(table, rows))
+
+    def _cosines(self, asking: _Texts, stored: _Texts) -> Floats:
+        found: Any = 0.0
+        if asking.vectors is not None and stored.vectors is not None:
+            found = (1 - self._weight) * np.clip(asking.vectors @ stored.vectors.T, 0, 1)
+        if self._weight:
+            found += self._weight * Keywords.cosines(asking.keywords, stored.keywords)
+        return np.asarray(found)
+
+    def _asking(self, table: Table, rows: Rows) -> _Texts:
         if self._probes is None:
-            return self._texts.cases(table, rows)
-        return self._probes[1][self._probes[0].searchsorted(rows)]
+            return self._read(table, rows)
+        return self._probes[1].part(self._probes[0].searchsorted(rows))
 
     def is_small(self, table: Table) -> bool:
         return table.size <= (probes.PROBES if self._query.shape.costly else _AT_ONCE)
 
     def scores(self, table: Table, asking: Rows, stored: Rows) -> Floats:
-        texts, shape = self._texts, self._query.shape
-        found = texts.cosines(self._asking(table, asking), texts.cases(table, stored))
+        found = self._cosines(self._asking(table, asking), self._read(table, stored))
+        shape = self._query.shape
         if not shape.features:
             return found
         features = pairs.scores(table, shape, asking, stored, self._engine.functions)
@@ -79,26 +87,30 @@ class TextGauge:
             query.ranking = attrs.evolve(query.ranking, vector_weight=self._blend)
             yield query
 
-    def _text(self, own: Any, table: Table) -> TextScores:
-        if isinstance(self._texts, Keywords):
-            found = self._texts.cosines(own, self._texts.cases(table, None))[0]
-            return Computed(functools.partial(_given, found))
-        asked = TextQuery(None, None, self._query.scope, Ranking(depth=16), None)
-        vector = own[0].astype(np.float32) if own.any() else None
-        return Searcher(self._engine.store.backend, asked, table).single(DENSE, vector)
+    def _text(self, own: _Texts, table: Table) -> TextScores:
+        """That of one case as a query."""
+        sides: list[Any] = []
+        if own.vectors is not None:
+            asked = TextQuery(None, None, self._query.scope, Ranking(depth=16), None)
+            vector = own.vectors[0].astype(np.float32) if own.vectors.any() else None
+            sides.append(Searcher(self._engine.store.backend, asked, table).single(DENSE, vector))
+        if self._keywords:
+            found = Keywords.cosines(own.keywords, self._keywords.cases(table, None))[0]
+            sides.append(Computed(functools.partial(_given, found)))
+        return Blended(sides[0], sides[1], self._weight) if sides[1:] else sides[0]
 
     def nearest(self, table: Table, rows: Rows) -> Iterator[tuple[float, int]]:
         own, functions = self._asking(table, rows), self._engine.functions
         for at, query in enumerate(self._queries(table, rows)):
-            scorer = Scorer(query, table, functions, self._text(own[at : at + 1], table))
+            scorer = Scorer(query, table, functions, self._text(own.part(np.array([at])), table))
             yield novelty.nearest_other(scorer, rows.item(at))
 
     def _streamed(self, view: View) -> Floats:
         held, rows = probes.sample(view)
-        own, queries = self._texts.cases(held, rows), list(self._queries(held, rows))
+        own, queries = self._read(held, rows), list(self._queries(held, rows))
         best = np.zeros(len(rows))
         for page in tables(view):
-            found = self._texts.cosines(own, self._texts.cases(page, np.arange(page.size)))
+            found = self._cosines(own, self._read(page, np.arange(page.size)))
             for row, query in enumerate(queries):
                 text = Computed(functools.partial(_given, found[row]))
                 scorer = Scorer(query, page, self._engine.functions, text)
@@ -111,14 +123,15 @@ class TextGauge:
         """Each probe's similarity with the nearest other case."""
         if not isinstance(table := self._view, Table):
             return self._streamed(table)
-        name = self._query.shape, self._blend, self._dense
+        name = self._query.shape, self._blend, self._weight
         held = novelty.remembered(table, name)
         if held.version != table.version:
             rows = table.derived(probes.probes)
             same = np.array_equal(table.facts[SERIAL].take(rows), held.serials[0])
-            if not (same and self._dense and held.texts is not None):
-                held.texts = self._texts.cases(table, rows)
-            if not (same or self._dense):  # Other probes weigh every keyword anew.
+            held.texts = self._read(
+                table, rows, held.texts.vectors if same and held.texts else None
+            )
+            if self._weight and not same:  # Other probes weigh every keyword anew.
                 held.scores = np.zeros(0)
             self._probes = rows, held.texts
             held.renew(self, table)

@@ -20,7 +20,8 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
     table = engine.cache.view(scope)
     if not isinstance(table, Table):
         return None
-    if table.schema.search.fields and DENSE not in engine.encoders.legs:
+    by_keywords = DENSE not in engine.encoders.legs or table.schema.ranking.get("keyword_weight")
+    if table.schema.search.fields and by_keywords:
         from cbr.retrieval.text.keywords import Keywords
 
         Keywords.of(table).cases(table, None)

@@ -28,6 +28,8 @@ class RankingKeywords(TypedDict, total=False):
         min_similarity: Leave out cases whose `similarity` is less. With text, this is the one that
             tells a real precedent from the best of a bad lot.
         vector_weight: The text score's share of relevance, from 0 to 1; 0.5 by default.
+        keyword_weight: Beside a dense leg, the keywords' share of a text's `similarity`, from 0
+            (the default) to 1. It changes no score.
         fusion: How several text legs combine: "rrf" (the default), "dbsf" or "convex".
         leg_weights: The weight of "dense", "bm25" and "splade" in convex fusion; 1 each.
         depth: How many cases each text leg brings, and `diversity` picks among; 100 by default.
@@ -46,6 +48,7 @@ class RankingKeywords(TypedDict, total=False):
     min_score: float | None
     min_similarity: float | None
     vector_weight: float
+    keyword_weight: float
     fusion: Fusion
     leg_weights: Mapping[str, float] | None
     depth: int
@@ -66,6 +69,10 @@ KEYS = shapes.all_described(
     min_score=(shapes.Number, "Leave out cases that score less."),
     min_similarity=(shapes.Share, "Leave out cases that are less similar, on an absolute scale."),
     vector_weight=(shapes.Share, "The text score's share of relevance."),
+    keyword_weight=(
+        shapes.Share,
+        "Beside a dense leg, the keywords' share of a text's similarity.",
+    ),
     fusion=(Fusion, "How several text legs combine."),
     leg_weights=(_LEGS, "Each leg's weight in convex fusion."),
     depth=(shapes.integer(1, limits.K), "How many cases each text leg brings."),
@@ -108,6 +115,7 @@ class Ranking:
     salience_decay: float = 0.0
     diversity: float = 0.0
     min_similarity: float | None = None
+    keyword_weight: float = 0.0
     rerank_depth: int = 20
 
     @property

@@ -349,7 +349,8 @@ def evaluate_retrieval(base: CaseBase, grant: Grant, body: Body) -> Any:
         }
     else:
         body["constants"] = grant.confine(constants, "constants")
-    with _unreturned(calls=len(body["judgments"])):
+    # Stored cases that no judgment names are asked too.
+    with _unreturned(calls=len(body["judgments"]) * (1 if "queries" in body else 2)):
         return cbr.evaluate_retrieval(base, **body).to_dict()
 
 

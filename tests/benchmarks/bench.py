@@ -37,16 +37,14 @@ def median(call, inputs):
     return float(np.median(times(call, inputs)))
 
 
-def second_stage(judged):
-    """`judged` runs the judged queries under some ranking keys."""
-    rankings = {"first stage": None} | {
-        f"cross_encoder {share:g}": {"relevance": 1 - share, "cross_encoder": share}
-        for share in (0.5, 0.999)
-    }
-    runs = []
-    for name, rerank in rankings.items():
-        start, run = time.perf_counter(), judged(rerank=rerank)
-        runs.append((run, (time.perf_counter() - start) * 1000 / run.to_dict()["queries"]))
-        p, ratio = run.p_values(runs[0][0])["ndcg@10"], runs[-1][1] / runs[0][1]
-        figure = f"ndcg@10 {run.means['ndcg@10']:.4f}  p {p:.3f}"
-        print(f"{name:20} {figure}  {runs[-1][1]:.0f} ms a query, {ratio:.0f}x", flush=True)
+def second_stage(judged, ask, texts):
+    """`judged` runs the judged queries under some ranking keys, and `ask` one text."""
+    first = judged()
+    for share in (0.5, 0.999):
+        run = judged(rerank=(rerank := {"relevance": 1 - share, "cross_encoder": share}))
+        before, after, p = first.means["ndcg@10"], run.means["ndcg@10"], run.p_values(first)
+        print(f"cross_encoder {share}: ndcg@10 {before:.4f} to {after:.4f}, p {p['ndcg@10']:.3f}")
+    # Spaces keep a text from the cache of encodings.
+    alone = median(lambda text: ask(f"{text} "), texts)
+    both = median(lambda text: ask(f"{text}  ", rerank=rerank), texts)
+    print(f"a query takes {both:.0f} ms in place of {alone:.0f}: {both / alone:.0f}x")

@@ -42,6 +42,18 @@ def best_earlier(similarities):
     return np.tril(similarities, -1).max(1)
 
 
+def cross_fitted(truth, options):
+    """Each fifth of the reports gets the option that does best on the other four."""
+    sign = np.zeros(len(truth))
+    for own in np.array_split(np.arange(len(truth)), 5):
+        areas = {
+            x: roc_auc_score(np.delete(truth, own), np.delete(y, own)) for x, y in options.items()
+        }
+        print("chosen:", name := max(areas, key=areas.get))
+        sign[own] = options[name][own]
+    return sign
+
+
 def compare(truth, signs):
     """The intervals are from 2,000 draws of the reports, the same for every sign."""
     dice, count = np.random.default_rng(0), len(truth)
@@ -67,26 +79,27 @@ def main(folder, cross_encoder):
     own = {MODEL: lambda texts: list(map(encode, texts))}
     schema = attrs.evolve(SCHEMA, search=SCHEMA.search.to_dict() | {"cross_encoder": cross_encoder})
     with cbr.open(folder, schema, encoders=own) as base:
-        results, keywords = [], []
+        rankings = {f"keyword_weight {x}": {"keyword_weight": x} for x in (0, 0.5)}
+        rankings |= {"keywords, no model": {"strategy": "lexical"}}
+        found, scores = {name: [] for name in rankings}, []
         for case in cases:
-            results.append(base.retrieve(case))
-            keywords.append(base.retrieve(case, strategy="lexical"))
+            for name, ranking in rankings.items():
+                result = base.retrieve(case, **ranking)
+                found[name].append(max((match.similarity for match in result), default=0))
+                scores += [result[0].score if result else 0] * (name == "keyword_weight 0")
             base.add(case)
         words = TfidfVectorizer().fit_transform(texts)
         vectors = np.array(list(map(encode, texts)))
-        signs = {
-            "similarity, best of 5": [max((x.similarity for x in y), default=0) for y in results],
-            "similarity, first match": [x[0].similarity if x else 0 for x in results],
-            "similarity, keywords alone": [
-                max((x.similarity for x in y), default=0) for y in keywords
-            ],
-            "score, first match": [x[0].score if x else 0 for x in results],
+        options = {name: np.array(found[name]) for name in found if name.startswith("keyword_w")}
+        signs = {"chosen on other folds": cross_fitted(truth, options)} | found
+        signs |= {
+            "the best score": scores,
             "scikit-learn's TF-IDF": best_earlier((words @ words.T).toarray()),
             "cosine": best_earlier(vectors @ vectors.T),
         }
         compare(truth, signs)
         judged = functools.partial(cbr.evaluate_retrieval, base, DATA / LINKS)
-        run, best = judged(), np.array(signs["similarity, best of 5"])
+        run, best = judged(), np.array(signs["keyword_weight 0.5"])
         print(run)
         flagged = best >= run.threshold
         caught, alarms = flagged[truth].mean(), flagged[~truth].mean()
@@ -94,7 +107,7 @@ def main(folder, cross_encoder):
         cat = base.retrieve(text="my cat is sick")[0]
         print(f'"my cat is sick": score {cat.score:.2f}, similarity {cat.similarity:.2f}')
         if cross_encoder:
-            second_stage(judged)
+            second_stage(judged, lambda text, **x: base.retrieve(text=text, **x), texts[::80])
 
 
 if __name__ == "__main__":

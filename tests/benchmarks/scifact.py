@@ -6,6 +6,7 @@ A folder keeps the encoded corpus between runs.
 """
 
 import collections
+import functools
 import sys
 import tempfile
 
@@ -68,9 +69,9 @@ def main(folder, cross_encoder=None):
             figures = "  ".join(f"{metric} {mean:.4f}" for metric, mean in run.means.items())
             print(f"{name:15} {figures}  p {run.p_values(first)['ndcg@10']:.3f}")
         if cross_encoder:
-            second_stage(
-                lambda **x: cbr.evaluate_retrieval(base, grades, queries, fusion="dbsf", **x)
-            )
+            judged = functools.partial(cbr.evaluate_retrieval, base, grades, queries, fusion="dbsf")
+            texts = [queries[id]["text"] for id in grades][:30]
+            second_stage(judged, lambda text, **x: base.retrieve(text=text, **x), texts)
         # More texts than the cache of query encodings holds, so that each is encoded anew.
         texts = [row["text"] for row in queries.values()][:400]
         own, peer, call = [], [], bare(base._store.backend._shard)

@@ -13,6 +13,10 @@ from tests.contract.test_text import CASES, COSINES, KEYWORDS, TEXT, WORDS, A
 from tests.samples import HYBRID, TOY, ids, memory, toy
 
 LEXICAL = HYBRID | {"search": {"fields": ["notes"], "bm25": "english"}}
+BLENDED = HYBRID | {"ranking": {"keyword_weight": 0.3}}
+EACH_SCALE = pytest.mark.parametrize(
+    "schema", [HYBRID, LEXICAL, BLENDED], ids=["dense", "keywords", "both"]
+)
 
 
 def tf_idf(text, cases):
@@ -25,10 +29,10 @@ def tf_idf(text, cases):
 
 def similarities(schema, query, cases, share=0.5):
     text = query["notes"]
-    if schema["search"].get("dense"):
-        texts = {x["id"]: max(0, oracle.cosine(*toy([text, x["notes"]]))) for x in cases}
-    else:
-        texts = tf_idf(text, cases)
+    weight = schema.get("ranking", {}).get("keyword_weight", "dense" not in schema["search"])
+    texts = {x["id"]: (1 - weight) * max(0, oracle.cosine(*toy([text, x["notes"]]))) for x in cases}
+    for id, cosine in tf_idf(text, cases).items() if weight else ():
+        texts[id] += weight * cosine
     if "x" not in query:
         return texts
     features = {x["id"]: oracle.feature_score(schema, {"x": query["x"]}, x) for x in cases}
@@ -54,7 +58,7 @@ def test_with_keywords_alone_it_is_the_tf_idf_cosine(make):
     assert (result[0].score, result[0].similarity < 0.7) == (1, True)
 
 
-@pytest.mark.parametrize("schema", [HYBRID, LEXICAL], ids=["hybrid", "lexical"])
+@EACH_SCALE
 def test_min_similarity_applies_before_the_top_is_taken(make, schema):
     bases = [make(schema, CASES, memory_budget=x, **TOY) for x in (1, 1 << 30)]
     for query in (A | {"notes": TEXT}, A | {"notes": TEXT, "x": 5}):
@@ -66,6 +70,9 @@ def test_min_similarity_applies_before_the_top_is_taken(make, schema):
             passing = [x for x in ids(base.retrieve(query, k=99, **ask)) if expected[x] >= least]
             found = base.retrieve(query, k=4, min_similarity=max(least - 1e-5, 0), **ask)
             assert ids(found) == passing[:4]
+            assert [x.similarity for x in found] == pytest.approx(
+                [expected[x] for x in ids(found)], abs=1e-6
+            )
 
 
 def test_the_best_of_a_bad_lot_is_no_precedent():
@@ -97,7 +104,7 @@ def novelty(schema, query, cases):
     return sum(nearest(case) > best + 1e-6 for case in cases) / len(cases)
 
 
-@pytest.mark.parametrize("schema", [HYBRID, LEXICAL], ids=["hybrid", "lexical"])
+@EACH_SCALE
 @pytest.mark.parametrize("way", ["at once", "searched", "streamed"])
 def test_novelty_is_on_the_same_scale_and_follows_writes(monkeypatch, schema, way):
     monkeypatch.setattr(text_novelty, "_AT_ONCE", 0 if way == "searched" else 99)
@@ -122,7 +129,7 @@ def test_novelty_is_on_the_same_scale_and_follows_writes(monkeypatch, schema, wa
     assert base.recommend(A | {"x": 99}, text="zebra", max_novelty=0.99).solution is None
 
 
-@pytest.mark.parametrize("schema", [HYBRID, LEXICAL], ids=["hybrid", "lexical"])
+@EACH_SCALE
 def test_a_mended_sample_gives_what_a_fresh_base_gives(make, monkeypatch, schema):
     monkeypatch.setattr(probes, "PROBES", 8)
     monkeypatch.setattr(text_novelty, "_AT_ONCE", 0)
@@ -163,5 +170,8 @@ def test_judgments_suggest_a_threshold(run, file):
     found = report.separation
     assert (report.threshold, found.kept, found.false_alarms) == pytest.approx((0.575, 2 / 3, 0))
     assert (found.auc, *found.interval) == pytest.approx((2 / 3, 2 / 3 - 1.96 / 3, 1))
-    cases, pairs = file("id,x\n1,0\n2,1\n3,10\n4,9\n"), file("a,b\n1,2\n3,4\n", "pairs.csv")
-    assert "min_similarity of 0.5 keeps 100%" in run("eval", cases, "--judgments", pairs)
+    cases, pairs = (
+        file("id,x\n1,0\n2,1\n3,20\n4,19\n5,7\n6,13\n"),
+        file("a,b\n1,2\n3,4\n", "pairs.csv"),
+    )
+    assert "min_similarity of 0.825 keeps 100%" in run("eval", cases, "--judgments", pairs)

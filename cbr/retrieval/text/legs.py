@@ -12,7 +12,7 @@ from cbr.protocols import BM25, DENSE, Vector
 from cbr.retrieval.text import keywords, planner
 from cbr.retrieval.text.mentions import Mentions
 from cbr.retrieval.text.route import Route
-from cbr.retrieval.text.scores import TextScores
+from cbr.retrieval.text.scores import Blended, TextScores
 from cbr.retrieval.text.searching import Legs, Searcher, TextQuery
 from cbr.storage.store import Store
 
@@ -89,6 +89,8 @@ def answer(
     warnings = [failure(leg, why) for leg, why in failures.items()]
     if scores and DENSE not in legs:
         scores.cosines = keywords.cosines(view, query.text or "")
+    elif scores and query.text and (weight := query.ranking.keyword_weight):
+        scores.cosines = Blended(scores.absolute, keywords.cosines(view, query.text), weight)
     if scores and legs.keys() - {DENSE} and query.ranking.strategy == "auto":
         mentions = Mentions(route, store.schema, alone=len(legs) == 1)
         if shares := mentions.among(view, {x for hits in scores.listed.values() for x in hits}):

@@ -15,13 +15,16 @@ MENTIONS = "mentions"
 class TextScores:
     """A case without parts scores 0, unless there is a `lookup`.
 
-    With one, such a case is pending: its score is at most `ceiling`, and `settle` finds it out.
+    With one, such a case is pending: it scores at most `ceiling` more than is known, and
+    `settle` finds it out.
     """
 
     cosines: "TextScores | None" = None
     """The same query on the absolute scale, where these scores are relative to the best hits."""
     judged: Mapping[Key, float] = {}
     """What the second stage made of the leading cases."""
+    keyword_weight = 0.0
+    """On the absolute scale, the share that is the keywords' cosine and not the vectors'."""
     _mentions: Mapping[Key, float] = {}
     _mention_weight = 0.0
 
@@ -89,6 +92,8 @@ class TextScores:
 class Computed(TextScores):
     """Scores that are worked out in the client, by a function of some rows, or of all for None."""
 
+    keyword_weight = 1.0
+
     def __init__(self, compute: Callable[[Table, Rows | None], Floats]) -> None:
         super().__init__((), {}, {})
         self._compute = compute
@@ -99,3 +104,25 @@ class Computed(TextScores):
     def over(self, table: Table) -> tuple[Floats, Mask, Mask | None]:
         totals = self._compute(table, None)
         return totals, totals > 0, None
+
+
+class Blended(TextScores):
+    """The weighted mean of the vectors' cosines and the keywords'."""
+
+    def __init__(self, vectors: TextScores, keywords: Computed, weight: float) -> None:
+        super().__init__((), {}, {}, (1 - weight) * vectors.ceiling)
+        self._vectors, self._keywords, self.keyword_weight = vectors, keywords, weight
+
+    def _mean(self, vectors: Floats, keywords: Floats) -> Floats:
+        return (1 - self.keyword_weight) * vectors + self.keyword_weight * keywords
+
+    def settle(self, keys: Sequence[Key]) -> None:
+        self._vectors.settle(keys)
+
+    def at(self, table: Table, rows: Rows) -> Floats:
+        return self._mean(self._vectors.at(table, rows), self._keywords.at(table, rows))
+
+    def over(self, table: Table) -> tuple[Floats, Mask, Mask | None]:
+        totals, found, pending = self._vectors.over(table)
+        keywords, shared, _ = self._keywords.over(table)
+        return self._mean(totals, keywords), found | shared, pending
