@@ -66,7 +66,8 @@ def dump(table: Table) -> Iterator[bytes | memoryview]:
         table.size,
         table.all_bodies(),
     )
-    rows, labels = zip(*map(_in_use, columns, table.values[:, :size]), strict=True)
+    kept = list(map(_in_use, columns, table.values[:, :size]))  # Text alone has no columns.
+    rows, labels = [row for row, _ in kept], [known for _, known in kept]
     outcomes = [
         packing.pack(x) for key in table.histories for x in table.experience(key).points(key)
     ]
@@ -76,7 +77,7 @@ def dump(table: Table) -> Iterator[bytes | memoryview]:
         table.ids,
         _fields_in_use(table),
         table.gaps and any(np.isnan(row).any() for row in rows[: len(table.schema.features)]),
-        list(labels),
+        labels,
         superseded,
         outcomes,
     )

@@ -220,3 +220,13 @@ def test_a_change_that_was_cut_short_is_finished_before_a_copy_is_trusted(folder
             base.delete(case(3))
     with cbr.open(folder) as base:
         assert "3" not in ids(base.retrieve(QUERY, k=50))
+
+
+def test_a_base_of_text_alone_has_no_columns_and_is_kept_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "SHELVED_FROM", 10)
+    with cbr.open(tmp_path / "base", {"search": {"fields": ["notes"], "bm25": "none"}}) as base:
+        base.add({"id": at, "notes": f"word w{at}"} for at in range(20))
+    assert any((tmp_path / "base" / "columns").iterdir())
+    with cbr.open(tmp_path / "base") as base:
+        base.add({"id": "new", "notes": "w7"})
+        assert ids(base.retrieve(text="w7")) == ["new", "7"]
