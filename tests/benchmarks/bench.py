@@ -1,5 +1,6 @@
 """What the benchmarks share: where the data is, and how calls are timed."""
 
+import functools
 import os
 import time
 import warnings
@@ -35,6 +36,16 @@ def times(call, inputs):
 
 def median(call, inputs):
     return float(np.median(times(call, inputs)))
+
+
+def remembering(cross_encoder):
+    """As `encoders`, so that a second weight need not read the same pairs again."""
+    if cross_encoder is None:
+        return {}
+    from cbr_models.cross_encoder import CrossEncoder
+
+    model = functools.cache(CrossEncoder.load(cross_encoder).__call__)
+    return {cross_encoder: lambda pairs: model(tuple(pairs))}
 
 
 def second_stage(judged, ask, texts):

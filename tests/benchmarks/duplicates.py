@@ -12,7 +12,7 @@ import tempfile
 
 import attrs
 import numpy as np
-from bench import DATA, ROOT, read, second_stage
+from bench import DATA, ROOT, read, remembering, second_stage
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
@@ -78,7 +78,7 @@ def main(folder, cross_encoder):
     texts, encode = list(map(SCHEMA.search.text, cases)), functools.cache(model.encode_query)
     own = {MODEL: lambda texts: list(map(encode, texts))}
     schema = attrs.evolve(SCHEMA, search=SCHEMA.search.to_dict() | {"cross_encoder": cross_encoder})
-    with cbr.open(folder, schema, encoders=own) as base:
+    with cbr.open(folder, schema, encoders=own | remembering(cross_encoder)) as base:
         rankings = {f"keyword_weight {x}": {"keyword_weight": x} for x in (0, 0.5)}
         rankings |= {"keywords, no model": {"strategy": "lexical"}}
         found, scores = {name: [] for name in rankings}, []

@@ -12,7 +12,7 @@ import tempfile
 
 import numpy as np
 import qdrant_edge as edge
-from bench import read, second_stage, times
+from bench import read, remembering, second_stage, times
 
 import cbr
 from cbr_models.bm25 import Bm25Encoder
@@ -59,7 +59,7 @@ def main(folder, cross_encoder=None):
         grades[str(query)][case] = grade
     queries = {row["_id"]: row for row in read("scifact/queries.jsonl")}
     schema = SCHEMA | {"search": SCHEMA["search"] | {"cross_encoder": cross_encoder}}
-    with cbr.open(folder, schema) as base:
+    with cbr.open(folder, schema, encoders=remembering(cross_encoder)) as base:
         if not len(base):
             base.add(read("scifact/corpus.jsonl"))
         first = None
