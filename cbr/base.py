@@ -554,7 +554,7 @@ class CaseBase:
                 the last confirmation changes nothing.
 
         Returns:
-            The time.
+            The time of its latest confirmation.
 
         Raises:
             InputError: The time is wrong.
@@ -758,7 +758,7 @@ class CaseBase:
             identity: The partitions.
             where: Conditions by field, as `retrieve` takes them.
             max_age: Keep the cases that happened, had an outcome or were confirmed within so many
-                days or ticks.
+                days or ticks, and those whose half-life is "never".
             now: The date or tick that ages count from; by default each partition's latest.
             superseded: Keep the cases that are in use.
             dry_run: Delete nothing, and say what would be.
@@ -853,7 +853,8 @@ class CaseBase:
     def record_audit(self, identity: Fields | None = None, *, threshold: float = 0.98) -> Audit:
         """Audit the cases, and store how far each one's neighbours agree with it.
 
-        The `confidence` signal is then that of the report, and goes on to follow new outcomes.
+        For a case with no `confidence` field, that signal is then the report's figure, and goes
+        on to follow new outcomes. It lapses if the case's problem or solution is changed.
 
         Args:
             identity: The partitions, each examined on its own; by default all.

@@ -73,8 +73,8 @@ class History:
     def _first(self, own: bool) -> Event | None:
         return None if own else self.events.get(FIRST)
 
-    def figures(self, own: bool) -> tuple[float, ...]:
-        """The rewards' sum and count, when it was confirmed and seen, its experiences and votes.
+    def figures(self, own: bool) -> tuple[float, float, float, float, float]:
+        """The rewards' sum and count, when it was last confirmed and seen, and its experiences.
 
         `own` says whether the record has an outcome, which then stands in for the first event.
         """
@@ -90,14 +90,7 @@ class History:
             count, confirmed = count + 1, _latest(confirmed, events.instant(first.at))
         confirmed = _latest(confirmed, events.instant(ledger.confirmed))
         seen = _latest(seen, events.instant(ledger.seen))
-        return (
-            math.fsum(totals),
-            count,
-            confirmed,
-            seen,
-            ledger.experiences,
-            *(ledger.votes or (0, 0)),
-        )
+        return math.fsum(totals), count, confirmed, seen, ledger.experiences
 
     def timeline(self, own: bool) -> "array.array[float]":
         """Triples of a time, the count of outcomes at that time, and the sum of their rewards."""

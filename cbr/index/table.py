@@ -10,7 +10,7 @@ from cbr import paths, records
 from cbr.arrays import Floats, Rows
 from cbr.index import columns
 from cbr.index.columns import Column
-from cbr.index.histories import Histories
+from cbr.index.histories import Histories, History
 from cbr.index.listing import FEW, ROW_BYTES, Listing, Unread
 from cbr.index.sketch import Sketch
 from cbr.index.solution_index import SolutionIndex
@@ -19,7 +19,7 @@ from cbr.protocols import Address, Key, Partition, Point
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema
 from cbr.similarity.vocabulary import Vocabulary
-from cbr.storage.events import Experience
+from cbr.storage.events import Experience, checksum
 
 _T = TypeVar("_T")
 _BLOCK, _MOST_SPARE = 4096, 16_384
@@ -287,10 +287,18 @@ class Table(Listing):
     def has_own_outcome(self, row: int) -> bool:
         return "outcome" in self._roles and not math.isnan(self.values[self._roles["outcome"], row])
 
+    def _votes(self, row: int, history: History) -> tuple[float, float]:
+        votes = history.ledger.votes if history.ledger else None
+        if votes and votes.checksum == checksum(self.schema, self.case(row)):
+            return votes.agreeing, votes.total
+        return 0, 0
+
     def _tally(self, key: Key) -> None:
         if (row := self.row(key)) is not None:
             history = self.histories.get(key)
-            figures = history.figures(self.has_own_outcome(row)) if history else _BLANK[REWARDS:]
+            figures: Any = _BLANK[REWARDS:]
+            if history:
+                figures = *history.figures(self.has_own_outcome(row)), *self._votes(row, history)
             if self._by_solution:
                 self._by_solution.leave(row)
             self.facts[REWARDS:, row] = figures

@@ -28,6 +28,8 @@ from cbr.warning import warn
 
 _File = DataFile | str | os.PathLike[str]
 _LEAST_UNLINKED, _LOOKED_AT = 100, 10
+_NO_FLOORS: dict[str, Any] = {"min_score": None, "min_similarity": None}
+"""A threshold is sought among all the matches, not those that an earlier one lets through."""
 _GRADES = shapes.named(shapes.named(shapes.Number))
 
 
@@ -153,7 +155,7 @@ def _unlinked(
     free = [id for id in cases if id not in named]
     if len(free) < 2:
         return []
-    keywords: dict[str, Any] = {**ranking, "k": _LOOKED_AT, "rerank": None}
+    keywords: dict[str, Any] = {**ranking, **_NO_FLOORS, "k": _LOOKED_AT, "rerank": None}
     found = []
     for id in random.Random(0).sample(free, min(len(free), max(len(grades), _LEAST_UNLINKED))):
         with contextlib.suppress(InputError):  # It has nothing to score.
@@ -219,6 +221,8 @@ def evaluate_retrieval(
             warnings[warning] = None
         for name, figure in metrics.measure([match.id for match in result], judged).items():
             figures[name].append(figure)
+        if any(result.plan.ranking[name] is not None for name in _NO_FLOORS):
+            result = base.retrieve(asked[id], **keywords | _NO_FLOORS)
         answers = {case for case, grade in judged.items() if grade > 0}
         if answers:  # One that was not found is missed at any threshold.
             real.append(max((x.similarity for x in result if x.id in answers), default=0.0))

@@ -1,16 +1,18 @@
 """How old each case is, for the audit and for a purge."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cbr import values
-from cbr.arrays import Floats
-from cbr.index.table import STAMP, Table
+from cbr.arrays import Floats, Mask
+from cbr.index.table import SEEN, STAMP, Table
 from cbr.retrieval import signals
 
 _DAY_MICROSECONDS = 86_400e6
 
 
-def times(table: Table) -> Floats:
+def _activity(table: Table) -> Floats:
     """When it last happened or had an outcome. Without a time field, or was written."""
     found = signals.confirmations(table)
     if table.schema.time:
@@ -18,8 +20,21 @@ def times(table: Table) -> Floats:
     return np.fmax(found, table.facts[STAMP, : table.size] / _DAY_MICROSECONDS)
 
 
+def times(table: Table) -> Floats:
+    """What its age counts from: the same, or its confirmation."""
+    return np.fmax(_activity(table), table.facts[SEEN, : table.size])
+
+
+def latest(table: Table, rows: Sequence[int] = ()) -> float:
+    """What ages count to, by default. Confirming one case must not make all the others old."""
+    return float(np.fmax.reduce(_activity(table)[list(rows) or slice(None)], initial=-np.inf))
+
+
+def can_expire(table: Table) -> Mask:
+    return np.asarray(table.role("half_life") != np.inf)
+
+
 def ages(table: Table, now: object) -> Floats:
     if now is not None:
         signals.check_now(now, table)
-    found = times(table)
-    return np.maximum((np.fmax.reduce(found) if now is None else values.instant(now)) - found, 0)
+    return np.maximum((latest(table) if now is None else values.instant(now)) - times(table), 0)

@@ -14,7 +14,7 @@ from cbr.arrays import Mask
 from cbr.claims import Use
 from cbr.index.table import Table
 from cbr.paths import value_at
-from cbr.protocols import Key, Partition, Point, Scope, Selection
+from cbr.protocols import Partition, Point, Scope, Selection
 from cbr.retention import ageing, text_twins, trusting, twins
 from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retrieval import effort, order, signals
@@ -166,8 +166,8 @@ def audit(
             limit.calls = limit.begun + table.size
         schema, examiner = table.schema, _Examiner(engine, table, threshold)
         pairs: dict[tuple[int, int], float | None] = {}
-        (rewards, outcomes), votes = signals.tallies(table), dict[Key, tuple[float, float]]()
-        lasting = table.role("half_life") == np.inf
+        (rewards, outcomes), votes = signals.tallies(table), list[tuple[float, float]]()
+        can_expire = ageing.can_expire(table)
         for row, age in enumerate(ageing.ages(table, now).tolist()):
             if limit:
                 limit.begin()
@@ -176,10 +176,10 @@ def audit(
                 if other != row and (pair := (min(row, other), max(row, other))) not in pairs:
                     pairs[pair] = examiner.twin_similarity(row, other, alike)
             key = keys.spelled(schema, table.key(row))
-            votes[table.key(row)] = around = examiner.votes(row, near)
+            votes.append(around := examiner.votes(row, near))
             trust = signals.confidence(*around, rewards.item(row), outcomes.item(row))
             report.cases.append(Standing(key, trust, age if age == age else None))
-            if max_age is not None and age > max_age and not lasting[row]:
+            if max_age is not None and age > max_age and can_expire[row]:
                 report.stale.append(report.cases[-1])
         for (a, b), similarity in sorted(pairs.items()):
             if similarity is not None:
@@ -190,5 +190,5 @@ def audit(
                 listed = report.contradictions if clash else report.duplicates
                 listed.append(Pair(first, second, similarity, shown))
         if record:
-            trusting.record_votes(engine.store, votes)
+            trusting.record_votes(engine.store, table, votes)
     return report

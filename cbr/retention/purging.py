@@ -77,7 +77,7 @@ class Rule:
         chosen = where.allowed(self.conditions, table)
         chosen = np.ones(table.size, bool) if chosen is None else chosen
         if self.max_age is not None:
-            chosen &= now - ageing.times(table) > self.max_age
+            chosen &= (now - ageing.times(table) > self.max_age) & ageing.can_expire(table)
         found = set(map(table.key, np.flatnonzero(chosen).tolist()))
         if self.superseded:
             found &= {point.key for point in points if point.kind == "superseded"}
@@ -93,8 +93,7 @@ def _survey(store: Store, partition: Partition, rule: Rule) -> tuple[list[Key], 
         signals.check_now(rule.now, table)
     # A case may have been superseded for its wrong date, which must not age all the others.
     in_use = [row for x in points if x.kind == "case" and (row := table.row(x.key)) is not None]
-    latest = float(np.fmax.reduce(ageing.times(table)[in_use or slice(None)], initial=-np.inf))
-    now = latest if rule.now is None else values.instant(rule.now)
+    now = ageing.latest(table, in_use) if rule.now is None else values.instant(rule.now)
     return rule.met(table, points, now), now, set(where.unknown_fields(rule.conditions, table))
 
 

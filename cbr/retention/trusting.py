@@ -1,17 +1,19 @@
 """What is noted beside a case to say how far it still holds: a confirmation, an audit's votes."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from cbr import shapes, values
 from cbr.claims import Use
+from cbr.errors import InputError, show
 from cbr.index.cache import tables
+from cbr.index.table import Table
 from cbr.protocols import Address, Key, scope_of
 from cbr.retention import outcomes
 from cbr.retrieval import signals
 from cbr.retrieval.pipeline import Engine
 from cbr.storage import events
-from cbr.storage.events import LEDGER, Ledger
+from cbr.storage.events import LEDGER, Ledger, Votes
 from cbr.storage.store import Planned, Store
 
 _BATCH = 256
@@ -33,7 +35,13 @@ def _time(engine: Engine, key: Key, given: str | float | None) -> str | float:
     if given is not None:
         signals.need_same_clock("at", given, sample)
         return given
-    return outcomes.clock() if sample is None or values.is_date(sample) else outcomes.tick(view)
+    if sample is None and (field := engine.store.schema.time):
+        raise InputError(
+            f"No case here has a {show(field)}, so the time may be a date or a tick. Give it as at."
+        )
+    if sample is None or values.is_date(sample):
+        return outcomes.clock()
+    return max(outcomes.tick(view), *(table.derived(signals.latest_time) for table in tables(view)))
 
 
 def confirm(engine: Engine, key: Key, at: object) -> str | float:
@@ -44,20 +52,26 @@ def confirm(engine: Engine, key: Key, at: object) -> str | float:
         host = outcomes.standing_for(engine, key) or key
         if (ledger := _ledgers(store, [host]).get(host)) is None:
             return [], None
-        when = _time(engine, host, given)
-        return [ledger.at_least(when, when).point(host)], when
+        ledger = ledger.at_least(_time(engine, host, given), None)
+        return [ledger.point(host)], ledger.seen
 
     if (when := store.change(key[0], plan)) is None:
         raise outcomes.absent(store.schema, key)
     return when
 
 
-def record_votes(store: Store, votes: Mapping[Key, tuple[float, float]]) -> None:
-    """The cases are of one partition. Any that was deleted meanwhile is passed over."""
+def record_votes(store: Store, table: Table, counted: Sequence[tuple[float, float]]) -> None:
+    """For each row of a partition's copy. A case that was deleted meanwhile is passed over."""
+    votes = {
+        table.key(row): Votes(*pair, events.checksum(table.schema, table.case(row)))
+        if pair[1]
+        else None
+        for row, pair in enumerate(counted)
+    }
 
     def plan(keys: list[Key]) -> Planned[None]:
         ledgers = _ledgers(store, keys).items()
-        changed = ((key, x) for key, x in ledgers if (x.votes or (0, 0)) != votes[key])
+        changed = ((key, x) for key, x in ledgers if x.votes != votes[key])
         return [ledger._replace(votes=votes[key]).point(key) for key, ledger in changed], None
 
     keys = list(votes)

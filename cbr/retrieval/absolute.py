@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from cbr.retrieval import order
-from cbr.retrieval.scorer import Scorer, Top
+from cbr.retrieval.scorer import Scorer
 
 
 def of(scorer: Scorer) -> Scorer:
@@ -21,13 +21,17 @@ def best(scorer: Scorer) -> float:
 
 
 def keep_to(scorer: Scorer, least: float) -> None:
-    """Leave out the cases that are less similar, before any top is taken."""
+    """Leave out the cases that are less similar, before any top is taken.
+
+    A scorer of features alone sees to that itself, for its score is the similarity.
+    """
     twin, units = of(scorer), np.rint(least * 1e12)
     rows = np.arange(twin.table.size) if scorer.eligible is None else scorer.eligible.nonzero()[0]
     with np.errstate(all="ignore"):
         scores = twin.score(rows).scores  # A cosine that is not yet known counts at its ceiling.
         if twin.text and (doubt := twin.text_weight * twin.text.ceiling):
-            rows, scores, *_ = Top(rows, scores, None).part(order.rounded(scores) >= units)
+            hopeful = order.rounded(scores) >= units
+            rows, scores = rows[hopeful], scores[hopeful]
             twin.settle(rows[scores - doubt <= least])
             scores = twin.score(rows).scores
     kept = np.zeros(twin.table.size, bool)

@@ -118,8 +118,8 @@ class Setting:
 def _temporal(setting: Setting) -> Floats:
     if not setting.table.schema.half_life:
         return np.fmax(setting.faded(np.log(2) / (setting.ranking.half_life or 1)), 0)
-    lives = half_lives(setting.table, setting.ranking)
-    return np.where(lives == np.inf, 1.0, np.fmax(setting.faded(np.log(2) / lives), 0))
+    faded = setting.faded(np.log(2) / half_lives(setting.table, setting.ranking))
+    return np.where(setting.table.role("half_life") == np.inf, 1.0, np.fmax(faded, 0))
 
 
 def _salience(setting: Setting) -> Floats:

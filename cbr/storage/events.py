@@ -1,6 +1,7 @@
 """A case's experience, stored beside it: single outcomes, and a ledger of what was merged."""
 
 import math
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -71,6 +72,20 @@ class Sum(NamedTuple):
     total: float
 
 
+class Votes(NamedTuple):
+    """What a recorded audit found around a case. It holds while the case has this `checksum`."""
+
+    agreeing: float
+    total: float
+    checksum: int
+
+
+def checksum(schema: Schema, case: records.Record) -> int:
+    """Of what an audit judges: the problem and its solution."""
+    names = sorted({*schema.features, *schema.search.fields, *schema.solution_fields})
+    return zlib.crc32(records.encode({name: value_at(case, name) for name in names}).encode())
+
+
 class Ledger(NamedTuple):
     """What a case stands for beyond its own record and its events."""
 
@@ -81,8 +96,7 @@ class Ledger(NamedTuple):
     """The latest time of anything that it took in or summed."""
     sums: tuple[Sum, ...] = ()
     stamp: int = 0
-    votes: tuple[float, float] | None = None
-    """From a recorded audit: the votes around it that agreed with it, and all of them."""
+    votes: Votes | None = None
 
     def at_least(self, seen: Time, confirmed: Time) -> "Ledger":
         """As recent as these times, or as it was."""
@@ -108,7 +122,7 @@ class Ledger(NamedTuple):
         body = records.decode(point.body)
         sums = tuple(map(Sum._make, body.get("sums", ())))
         times, votes = (body.get("seen"), body.get("confirmed")), body.get("votes")
-        return cls(body["count"], *times, sums, point.stamp, votes and tuple(votes))
+        return cls(body["count"], *times, sums, point.stamp, votes and Votes(*votes))
 
 
 class Experience(NamedTuple):

@@ -6,7 +6,7 @@ from cbr import shapes, values
 from cbr.records import Record
 from cbr.similarity.measure import Parse
 from cbr.storage import supersession
-from cbr.storage.events import LEDGER, Event, Experience, Ledger, Sum, time_of
+from cbr.storage.events import LEDGER, Event, Experience, Ledger, Sum, Votes, time_of
 
 _COUNT = shapes.integer(1, 10**12)
 _EVENT = shapes.table({"event_id": shapes.Text, "reward": Any, "at": Any}, ("event_id",))
@@ -17,7 +17,7 @@ _EXPORTED = shapes.table(
         "seen": Any,
         "confirmed": Any,
         "sums": shapes.many(shapes.many(Any, 3, 3), most=1000),
-        "votes": shapes.many(shapes.Weight, 2, 2),
+        "votes": shapes.many(shapes.Weight, 3, 3),
     },
     ("outcomes",),
 )
@@ -44,9 +44,9 @@ def experience(value: object, place: str, reward: Parse) -> Experience:
         sums.append(Sum(read(time_of, at, f"{name}[0]"), outcomes, total))
     times = [read(time_of, fields.get(name), name) for name in ("seen", "confirmed")]
     if (votes := fields.get("votes")) and votes[0] > votes[1]:
-        raise shapes.refuse(f"{place}.votes", votes, "[those that agree, all of them]")
+        raise shapes.refuse(f"{place}.votes", votes, "[those that agree, all of them, a checksum]")
     ledger = Ledger(fields.get("count", 1), times[0], times[1], tuple(sums))
-    ledger = ledger._replace(votes=votes and tuple(votes))
+    ledger = ledger._replace(votes=votes and Votes(votes[0], votes[1], int(votes[2])))
     return Experience(tuple(events), ledger if len(fields) > 1 else None)
 
 

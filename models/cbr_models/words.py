@@ -7,7 +7,7 @@ each text's language, so that a short query may be split unlike the case that ho
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import regex
 
@@ -24,7 +24,9 @@ UNSPACED = "[" + "".join(f"[{script}]" for script in _UNSPACED) + "]"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
 _RUNS = "|".join(f"(?:[{script}][{_JOINED}]*)+" for script in _UNSPACED)
 _TOKEN = regex.compile(rf"(?V1)(?P<run>{_RUNS})|{_LETTER}[{_LETTER}{_JOINED}]*")
+_INSIDE = regex.compile(rf"(?V1)[{_LETTER}\p{{M}}]")
 _PLAIN = re.compile(r"[A-Za-z0-9]+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _CHARACTER = regex.compile(r"\X")
 _PARTICLE = regex.compile(r"\p{Hiragana}")
 _UNSEEN = regex.compile(r"[\p{Cf}\p{Variation_Selector}]")
@@ -59,7 +61,11 @@ def spans(text: str, *, query: bool = False) -> Iterator[tuple[int, int]]:
 def words(text: str, *, query: bool = False) -> list[str]:
     if text.isascii():
         return _PLAIN.findall(text)
-    return [text[start:end] for start, end in spans(text, query=query)]
+    found: list[str] = []
+    for part in text.split():  # Most of a text with one odd character can still go the quick way.
+        plain = part.isascii()
+        found += _PLAIN.findall(part) if plain else [part[a:b] for a, b in spans(part, query=query)]
+    return found
 
 
 def regular(word: str) -> str:
@@ -67,13 +73,39 @@ def regular(word: str) -> str:
     return unicodedata.normalize("NFKC", _UNSEEN.sub("", word)).lower()
 
 
-def bare(word: str) -> str:
-    """Without the accents that people leave out when they type.
+def _unaccented(stretch: re.Match[str]) -> str:
+    apart = unicodedata.normalize("NFD", regular(stretch[0]).casefold())
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", apart))
+
+
+def bare(text: str) -> str:
+    """In lower case, and without the accents that people leave out when they type.
 
     >>> bare("Réseau"), bare("ΔΊΣΚΟΣ") == bare("δισκος"), bare("डिस्क")
     ('reseau', True, 'डिस्क')
     """
-    if word.isascii():
-        return word.lower()
-    apart = unicodedata.normalize("NFD", regular(word).casefold())
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", apart))
+    if text.isascii():
+        return text.lower()
+    return _NOT_ASCII.sub(_unaccented, unicodedata.normalize("NFC", text)).lower()
+
+
+def finder(phrase: str) -> Callable[[str], bool]:
+    """Tells whether a `bare` text has the phrase's words in their order, with no other between.
+
+    >>> [finder("HDFS-12")(text) for text in ("见hdfs 12。", "hdfs-123", "webhdfs-12", "12 hdfs")]
+    [True, False, False, False]
+    """
+    tokens = list(_TOKEN.finditer(bare(phrase)))
+    pattern = re.compile(r"[\W_]*".join(token[0] for token in tokens))
+    open_start, open_end = (bool(tokens and tokens[at]["run"]) for at in (0, -1))
+
+    def is_in(text: str) -> bool:
+        start = 0
+        while tokens and (found := pattern.search(text, start)):
+            starts = open_start or not (found.start() and _INSIDE.match(text, found.start() - 1))
+            if starts and (open_end or not _INSIDE.match(text, found.end())):
+                return True
+            start = found.start() + 1
+        return False
+
+    return is_in

@@ -168,6 +168,10 @@ def test_judgments_suggest_a_threshold(run, file):
         query["v"].append((1 - cosines[id] ** 2 - 0.35**2) ** 0.5)
     report = cbr.evaluate_retrieval(base, {id: {id: 1} for id in cosines}, queries)
     found = report.separation
+    strict = cbr.evaluate_retrieval(
+        base, {id: {id: 1} for id in cosines}, queries, min_similarity=0.85
+    )
+    assert (strict.separation, strict.means["mrr"]) == (found, 1 / 3)
     assert (report.threshold, found.kept, found.false_alarms) == pytest.approx((0.575, 2 / 3, 0))
     assert (found.auc, *found.interval) == pytest.approx((2 / 3, 2 / 3 - 1.96 / 3, 1))
     cases, pairs = (

@@ -22,7 +22,7 @@ def stale(base):
 def test_a_confirmed_case_is_as_recent_as_its_confirmation(make):
     base = make(TIMED, CASES)
     assert (signal(base, "temporal", half_life=10)["a"], stale(base)) == (0.25, ["a"])
-    assert [base.confirm(CASES[0], at=at) for at in (10, 5)] == [10, 5]
+    assert [base.confirm(CASES[0], at=at) for at in (10, 5)] == [10, 10]
     copy = memory(TIMED, base.cases(history=True))
     for each in (base, copy):
         assert (signal(each, "temporal", half_life=10)["a"], stale(each)) == (0.5, [])
@@ -32,6 +32,16 @@ def test_a_confirmed_case_is_as_recent_as_its_confirmation(make):
         base.confirm(CASES[0], at="2025-01-01")
     with pytest.raises(cbr.NotFound, match="no case"):
         base.confirm({"id": "c"})
+
+
+def test_confirming_one_case_expires_no_other():
+    base = memory(TIMED, [case | {"won": 1} for case in CASES])
+    before = base.recommend({"x": 5}, half_life=10).options[0].expected_reward
+    base.confirm(CASES[0], at=5000)
+    assert (stale(base), base.purge({}, max_age=15), base.confirm(CASES[1])) == ([], 0, 5000)
+    assert base.recommend({"x": 5}, half_life=10).options[0].expected_reward == before
+    with pytest.raises(cbr.InputError, match="a date or a tick"):
+        memory(TIMED, {"id": "a", "x": 1}).confirm({"id": "a"})
 
 
 def test_a_confirmation_outlasts_merges_folds_and_an_older_export():
@@ -62,6 +72,7 @@ def test_a_case_may_have_its_own_half_life_or_none():
     assert signal(base, "temporal", half_life=10) == pytest.approx(expected)
     assert signal(base, "temporal") == pytest.approx(expected | {"usual": 1})
     assert stale(base) == ["quick", "usual"]
+    assert base.purge({}, max_age=15, dry_run=True).cases == [{"id": "quick"}, {"id": "usual"}]
     base.record_outcome(cases[0], 1, at=15)
     expected |= {"quick": 1 / 16 + 1 / 2, "b": 0}
     options = base.recommend({"x": 5}, among=list(lives), half_life=10).options
@@ -69,6 +80,8 @@ def test_a_case_may_have_its_own_half_life_or_none():
     assert {x.solution: x.expected_reward for x in options} == pytest.approx(earned)
     with pytest.raises(cbr.InputError, match="life is 0, not a half-life"):
         base.add({"x": 1, "life": 0})
+    base.add({"id": "undated", "x": 5})
+    assert signal(base, "temporal")["undated"] == 0
 
 
 def test_confidence_is_a_cases_own_field_or_follows_its_outcomes():
@@ -96,3 +109,5 @@ def test_an_audit_feeds_confidence_and_supersede_settles_its_contradiction(make)
     base.supersede(clash.b, by=clash.a)
     assert (base.record_audit().contradictions, ids(base.retrieve({"x": 5}))) == ([], list("abc"))
     assert signal(base, "confidence") == dict.fromkeys("abc", 2.5 / 3)
+    base.add([{"id": "a", "x": 5, "move": "stop"}, {"id": "b", "x": 5, "move": "go", "note": 1}])
+    assert signal(base, "confidence") == {"a": 0.5, "b": 2.5 / 3, "c": 2.5 / 3}

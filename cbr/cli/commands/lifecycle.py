@@ -20,7 +20,9 @@ def confirm(arguments: Arguments) -> None:
     if arguments.json:
         terminal.print_json({"at": at})
     else:
-        Page(arguments).line(f"Confirmed case {key[base.schema.id]} at {terminal.brief(at)}.")
+        Page(arguments).line(
+            f"Case {key[base.schema.id]} stands confirmed as of {terminal.brief(at)}."
+        )
 
 
 def supersede(arguments: Arguments) -> None:

@@ -91,10 +91,13 @@ def answer(
         scores.cosines = keywords.cosines(view, query.text or "")
     elif scores and query.text and (weight := query.ranking.keyword_weight):
         scores.cosines = Blended(scores.absolute, keywords.cosines(view, query.text), weight)
-    if scores and legs.keys() - {DENSE} and query.ranking.strategy == "auto":
+    # To make room for mentions is to lower the other cases, which a least score would then drop.
+    raises = query.ranking.strategy == "auto" and query.ranking.min_score is None
+    if scores and raises and legs.keys() - {DENSE}:
         mentions = Mentions(route, store.schema, alone=len(legs) == 1)
         if shares := mentions.among(view, {x for hits in scores.listed.values() for x in hits}):
             scores.add_mentions(shares, mentions.weight)
+            route = route._replace(reason=f"{route.reason}; cases with what it names were raised")
     if BM25 in legs and store.header.tokenisation == 1 and _has_other_letters(query.text or ""):
         warnings.append(
             "This base files its keywords as an earlier release did, which misses words with "

@@ -4,7 +4,7 @@ import contextlib
 import datetime as dt
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 from cbr import values
@@ -37,20 +37,18 @@ def _period(time: str) -> tuple[float, float] | None:
     return None
 
 
-def _spaced(found: Iterable[str]) -> str:
-    return f" {' '.join(found)} "
-
-
 class _Name(NamedTuple):
-    words: list[str]
+    size: int
+    """In words."""
+    is_in: Callable[[str], bool]
     period: tuple[float, float] | None
 
+    @classmethod
+    def of(cls, name: str, period: tuple[float, float] | None) -> "_Name":
+        return cls(len(words.words(name, query=True)), words.finder(name), period)
+
     def held(self, text: str, day: float) -> bool:
-        if self.period and self.period[0] <= day < self.period[1]:
-            return True
-        return all(word in text for word in self.words) and (
-            _spaced(self.words) in _spaced(words.words(text, query=True))
-        )
+        return bool(self.period and self.period[0] <= day < self.period[1]) or self.is_in(text)
 
 
 class Mentions:
@@ -59,23 +57,22 @@ class Mentions:
     def __init__(self, route: Route, schema: Schema, *, alone: bool) -> None:
         dates = [time for time in route.times if time[0].isdigit()]
         names = [
-            _Name(
-                words.words(words.bare(name), query=True),
-                _period(name) if schema.time and name in dates else None,
-            )
+            _Name.of(name, _period(name) if schema.time and name in dates else None)
             for name in [*dates, *route.entities][:_MOST]
         ]
-        self._schema = schema
-        self._names = [x for x in names if len(x.words) > alone or x.period]
-        self._size = sum(len(name.words) for name in self._names)
-        length = route.others + sum(len(name.words) for name in names)
+        self._schema, shortest = schema, 2 if alone else 1
+        self._names = [name for name in names if name.size >= shortest or name.period]
+        self._dated = any(name.period for name in names)
+        self._size = sum(name.size for name in self._names)
+        length = route.others + sum(name.size for name in names)
         self.weight = _SHARE * self._size / (length or 1)
         """Their share of the text score: half of their share of the text's words."""
 
     def _held(self, case: Record) -> float:
-        text, time = words.bare(self._schema.search.text(case)), events.time_in(self._schema, case)
+        time = events.time_in(self._schema, case) if self._dated else None
         day = values.instant(time) if time is not None and values.is_date(time) else math.nan
-        return sum(len(name.words) for name in self._names if name.held(text, day)) / self._size
+        text = words.bare(self._schema.search.text(case))
+        return sum([name.size for name in self._names if name.held(text, day)]) / self._size
 
     def among(self, view: View, hits: set[Key]) -> dict[Key, float]:
         """For each hit that holds any of them, the share that it holds."""

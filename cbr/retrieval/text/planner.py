@@ -100,7 +100,7 @@ def classify(text: str, entities: Entities) -> tuple[str, float]:
 
 def explain(entities: Entities, traits: Traits) -> str:
     named = entities.codes or entities.phrases or entities.tags or entities.years
-    reason = "what the text names raises a case" if named else "the text is ordinary words"
+    reason = "the text has names or times" if named else "the text is ordinary words"
     remarks = {
         "negation is read as words, so use where to exclude": traits.negated,
         "operators are read as words": traits.syntax,

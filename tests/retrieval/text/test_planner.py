@@ -63,6 +63,7 @@ def test_keywords_alone_are_helped_only_with_what_they_cannot_see():
     base = memory({"search": {"fields": ["notes"], "bm25": "english"}}, cases)
     assert ids(base.retrieve(text='"disk full"')) == ["e5 disk full at noon", "full disk"]
     assert [row.name for row in base.retrieve(text="e5")[0].breakdown] == ["bm25"]
+    assert ids(base.retrieve(text='"disk full"', min_score=0.999)) == ["full disk"]
 
 
 def test_a_forced_strategy_needs_its_leg():
