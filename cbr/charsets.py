@@ -1,10 +1,28 @@
 """Which encoding a person's file is in."""
 
-import charset_normalizer
+import re
+from collections.abc import Callable
+from typing import IO
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+from cbr.errors import show
+
+_EXAMINED = 32 << 20
+# A table has too little prose to tell one code page from the next: given more, "£5" reads as "Ł5".
+_CANDIDATES = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 
-def best_match(data: bytes) -> charset_normalizer.CharsetMatch | None:
-    """The likeliest reading, with its `encoding`; `str` gives its text."""
-    return charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+def encoding_of(file: IO[bytes], name: str, fix: str, warn: Callable[[str], None]) -> str:
+    """A codec's name. Windows-1252 can only be a guess, so it gets a warning that ends in `fix`."""
+    import chardet
+
+    data = file.read(_EXAMINED)
+    found = chardet.detect(
+        data, max_bytes=_EXAMINED, include_encodings=_CANDIDATES, compat_names=False
+    )["encoding"]
+    if found == "cp1252" and (accent := re.search(rb"[\x80-\xff]", data)):
+        around = data[max(0, accent.start() - 12) : accent.end() + 12].decode(found, "replace")
+        warn(
+            f"{name} is not UTF-8, or not all of it is. Its encoding was guessed to be "
+            f"Windows-1252 (cp1252), which gives {show(around)}. If that is wrong, {fix}."
+        )
+    return "utf-8" if found in (None, "ascii") else str(found)

@@ -1,10 +1,10 @@
 """Files that are a grid of cells: delimited text and spreadsheets."""
 
 import collections
-import contextlib
 import csv
 import datetime as dt
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
@@ -14,15 +14,16 @@ from cbr.errors import InputError, listing, show, unknown
 Row = tuple[int, list[Any]]
 """A line number, and cells without their outer spaces. An empty cell is ""."""
 _DELIMITERS = "\t;,|"
+# The head of a file may end inside a quoted cell.
+_QUOTED = re.compile(rf'(^|[{_DELIMITERS}]) *+"(?:[^"]++|"")*+"?', re.M)
 
 
 def delimiter_of(head: Sequence[str]) -> str:
-    """The one that cuts the most lines into the same number of cells."""
+    """The one that cuts the most rows into the same number of cells. None counts inside quotes."""
+    rows = _QUOTED.sub(r"\1x", "".join(head)).split("\n")
 
     def regularity(delimiter: str) -> int:
-        widths: collections.Counter[int] = collections.Counter()
-        with contextlib.suppress(csv.Error):
-            widths.update(map(len, csv.reader(head, delimiter=delimiter, skipinitialspace=True)))
+        widths = collections.Counter(row.count(delimiter) + 1 for row in rows)
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     best = max(_DELIMITERS, key=regularity)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Unpack
 
-from cbr import shapes, warning
+from cbr import charsets, shapes, warning
 from cbr.errors import InputError, NotFound, printable
 from cbr.files import grids, record_formats, text
 from cbr.files.expectations import Expectation
@@ -47,7 +47,9 @@ def _seekable(path: str | os.PathLike[str], stack: contextlib.ExitStack) -> IO[b
 
 
 def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> OpenFile:
-    encoding = options.encoding or text.encoding_of(file)
+    file.seek(0)
+    fix = "save it as UTF-8, or name its encoding with --encoding"
+    encoding = options.encoding or charsets.encoding_of(file, name, fix, warn)
     suffix = Path(name).suffix.lower()
 
     def lines() -> Iterator[str]:

@@ -4,22 +4,8 @@ import io
 from collections.abc import Iterator
 from typing import IO
 
-from cbr import charsets, limits
+from cbr import limits
 from cbr.errors import InputError, show
-
-
-def encoding_of(file: IO[bytes]) -> str:
-    """Judged by the first megabyte that is not plain ASCII, so that memory stays bounded."""
-    file.seek(0)
-    blocks = iter(lambda: file.read(1 << 20), b"")
-    sample = next((block for block in blocks if not block.isascii()), b"")
-    # A character that the block's edge cuts in two is no evidence against UTF-8.
-    if file.tell() > len(sample):
-        sample = sample.lstrip(bytes(range(0x80, 0xC0))) or sample
-    if file.read(1) and not sample.startswith((b"\xff\xfe", b"\xfe\xff")):
-        sample = sample.rstrip(bytes(range(0x80, 0x100))) or sample
-    found = charsets.best_match(sample)
-    return found.encoding if found else "utf_8"
 
 
 def lines(

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -166,15 +165,17 @@ class Schema:
     def _from_file(cls, path: Path) -> "Schema":
         import tomllib
 
-        from cbr import charsets
+        from cbr import charsets, warning
 
         try:
-            if (found := charsets.best_match(path.read_bytes())) is None:
-                raise InputError("it is not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-            text = re.sub("\r\n?", "\n", str(found))
+            with path.open("rb") as file:
+                encoding = charsets.encoding_of(file, str(path), "save it as UTF-8", warning.warn)
+            text = path.read_text(encoding)
             return cls._from_keys(tomllib.loads(text), text=text)
         except FileNotFoundError:
             raise NotFound(f"There is no schema file at {path}. Check the path.") from None
+        except UnicodeError as error:
+            raise InputError(f"{path} is not text: {error}. Save it as UTF-8.") from None
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{path}: {error}") from None
 
