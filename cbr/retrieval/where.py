@@ -1,6 +1,9 @@
 """`where`: the caller's explicit constraints, checked on the columns."""
 
+import contextlib
+import math
 import operator
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -8,9 +11,10 @@ import attrs
 import numpy as np
 
 from cbr import records, shapes, values
-from cbr.arrays import Mask
+from cbr.arrays import Floats, Mask
 from cbr.errors import InputError, Misfit, nearest, printable, show, unknown
 from cbr.index.table import Table
+from cbr.paths import value_at
 from cbr.schema import solutions
 from cbr.schema.features import TYPES, Reader
 from cbr.schema.model import Schema
@@ -20,6 +24,19 @@ from cbr.storage import keys
 
 _ORDERS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
 _OPERATORS = ("eq", "ne", "in", "not_in", *_ORDERS)
+_NEGATIONS = ("ne", "not_in")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_LARGEST_EXACT = 2**53
+
+
+def _is_day(value: object) -> bool:
+    return isinstance(value, str) and _DAY.fullmatch(value.strip()) is not None
+
+
+def _unrounded(value: Any) -> float:
+    with contextlib.suppress(ValueError):
+        return int(value) if isinstance(value, int | str) else value
+    return values.number(value)
 
 
 @attrs.frozen
@@ -43,22 +60,54 @@ class _Names(_Labels):
 
 
 @attrs.frozen
+class _Days(_Labels):
+    """A date with a time also bears the label of its day."""
+
+    def __call__(self, value: object) -> frozenset[str]:
+        listed = value if isinstance(value, list) else [value]
+        times = (each for each in listed if isinstance(each, str) and values.is_iso(each))
+        days = (np.datetime64(math.floor(values.days(each)), "D") for each in times)
+        return _Labels.__call__(self, value).union(map(str, days))
+
+
+@attrs.frozen
 class Condition:
     reader: Reader
     operator: str
     operands: tuple[Any, ...]
     or_missing: bool
     given: Any
+    asked: tuple[Any, ...] = ()
+    """The operands as they were written, where a float does not say all that they mean."""
 
     @property
     def field(self) -> str:
         return str(self.reader.field)
 
+    def _by_day(self, stored: Floats) -> Mask:
+        """A date without a time stands for its whole day."""
+        days = np.floor(stored)
+        if self.operator in _ORDERS:
+            ordered: Mask = _ORDERS[self.operator](days, self.operands[0])
+            return ordered
+        whole = [values.days(each) for each in self.asked if _is_day(each)]
+        among = np.isin(days, whole) | np.isin(stored, self.operands)
+        return among ^ (self.operator in _NEGATIONS)
+
+    def _holds_exactly(self, value: Any) -> bool:
+        """For a case whose number rounds to the same float as an operand."""
+        own, asked = _unrounded(value), list(map(_unrounded, self.asked))
+        if self.operator in _ORDERS:
+            return bool(_ORDERS[self.operator](own, asked[0]))
+        return (own in asked) != (self.operator in _NEGATIONS)
+
     def passes(self, table: Table) -> Mask:
         stored, column = table.column(self.reader)
         missing = np.isnan(stored)
-        if self.operator in _ORDERS:
-            passed: Mask = _ORDERS[self.operator](stored, self.operands[0])
+        if self.asked and self.reader.parse is values.days:
+            passed = self._by_day(stored)
+        elif self.operator in _ORDERS:
+            passed = _ORDERS[self.operator](stored, self.operands[0])
         else:
             wanted: Any = self.operands
             if isinstance(self.reader.parse, _Labels):
@@ -66,7 +115,10 @@ class Condition:
                 wanted = np.flatnonzero(shared) if wanted else []
             elif self.reader.coded:
                 wanted = [column.vocabulary.codes.get(value, -1) for value in wanted]
-            passed = np.isin(stored, wanted, invert=self.operator in ("ne", "not_in"))
+            passed = np.isin(stored, wanted, invert=self.operator in _NEGATIONS)
+        if self.asked and self.reader.parse is values.number:
+            for row in np.flatnonzero(np.isin(stored, self.operands)).tolist():
+                passed[row] = self._holds_exactly(value_at(table.case(row), self.reader.field))
         return passed | missing if self.or_missing else passed & ~missing
 
 
@@ -96,6 +148,9 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
         holds = "labels" if schema.has_plans else holds
     if feature and feature.type == "bag":
         return Reader(field, _Names(label), True), label
+    free = not feature and field not in (schema.id, *schema.identity, *schema.solution_fields)
+    if free and any(map(_is_day, sample if isinstance(sample, list) else [sample])):
+        return Reader(field, _Days(label), True), label
     return Reader(field, _Labels(label, holds == "labels"), True), label
 
 
@@ -120,7 +175,10 @@ def _conditions(schema: Schema, field: str, given: Any) -> Iterator[Condition]:
             wanted = tuple(map(read, operands))
             if name not in _ORDERS and (feature := schema.features.get(field)):
                 wanted = tuple(x for each in wanted for x in feature.measure.members(each))
-            yield Condition(reader, name, wanted, or_missing, given)
+            days = read is values.days and any(map(_is_day, operands))
+            long = read is values.number and any(abs(x) >= _LARGEST_EXACT for x in wanted)
+            asked = tuple(operands) if days or long else ()
+            yield Condition(reader, name, wanted, or_missing, given, asked)
         except Misfit as misfit:
             raise misfit.at(f"{place}.{name}", operand) from None
 
