@@ -5,7 +5,7 @@ import enum
 import math
 import re
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from decimal import Decimal
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cbr import limits, own_vectors, values
+from cbr import frames, limits, own_vectors, values
 from cbr.errors import InputError, Misfit, printable, show
 
 Record = dict[str, Any]
@@ -71,6 +71,14 @@ def _container(value: Any, depth: int) -> Any:
     return [plain(item, depth) for item in ordered]
 
 
+def _seconds(duration: dt.timedelta | np.timedelta64) -> float:
+    if isinstance(duration, dt.timedelta):
+        return duration.total_seconds()
+    if np.datetime_data(duration.dtype)[0] in ("Y", "M"):
+        raise Misfit("a duration in months or years, which vary. Give it in days")
+    return float(duration / np.timedelta64(1, "s"))
+
+
 def _simpler(value: object) -> object:
     if values.is_missing(value):
         return None
@@ -78,11 +86,17 @@ def _simpler(value: object) -> object:
         return value.value
     if isinstance(value, dt.date | dt.time | np.datetime64):
         return values.iso(value)
+    if isinstance(value, dt.timedelta | np.timedelta64):
+        return _seconds(value)
+    if isinstance(value, Decimal) and value.is_finite() and 2**53 <= abs(value) < 10**300:
+        return int(value)  # A float would round a long account number.
     if isinstance(value, Decimal | float | np.floating):
         return float(value)
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    if isinstance(value, uuid.UUID | str):
+    if (
+        isinstance(value, uuid.UUID | str) or type(value).__name__ == "Interval"
+    ):  # From `pandas.cut`.
         return str(value)
     raise Misfit(f"a {type(value).__name__}, which JSON cannot hold. Convert it to text or numbers")
 
@@ -139,28 +153,26 @@ def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     return result
 
 
-def _frame_rows(columns: Iterable[Any], rows: Iterable[Any], known: Iterable[str]) -> Iterable[Any]:
-    names = list(map(str, columns))
-    if len(spelled := respelled(names, known)) < len(names):
+def _frame_rows(frame: Any, known: Iterable[str], typed: Container[str] | None) -> Iterable[Any]:
+    names = list(map(str, frame.columns))
+    if len(spelled := list(respelled(names, known).values())) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"The frame has two columns named {show(twice)}. Rename one.")
-    return (dict(zip(spelled.values(), row, strict=True)) for row in rows)
+    return (dict(zip(spelled, row, strict=True)) for row in frames.rows(frame, spelled, typed))
 
 
-def each(records: Any, known: Iterable[str] = ()) -> Iterable[Any]:
+def each(
+    records: Any, known: Iterable[str] = (), typed: Container[str] | None = ()
+) -> Iterable[Any]:
     """The records in one mapping, an iterable of them, or a pandas or Polars frame.
 
-    A frame's columns take the spelling of the `known` names, as a file's do.
+    As a file's do, a frame's columns take the spelling of the `known` names, and "?" is missing in
+    the `typed` ones. Before there is a schema to list those, give None.
     """
     if isinstance(records, Mapping):
         return [records]
-    if hasattr(records, "iter_rows"):
-        return _frame_rows(records.columns, records.iter_rows(), known)
-    if hasattr(records, "itertuples"):
-        index = records.index
-        if any(name is not None for name in index.names) or index.dtype.kind not in "iu":
-            records = records.reset_index()  # Unless it only counts the rows, an index is data.
-        return _frame_rows(records.columns, records.itertuples(index=False, name=None), known)
+    if frames.is_frame(records):
+        return _frame_rows(frames.with_labels(records), known, typed)
     if hasattr(records, "items"):
         return [records]
     if isinstance(records, str | bytes) or not isinstance(records, Iterable):
@@ -172,6 +184,9 @@ def each(records: Any, known: Iterable[str] = ()) -> Iterable[Any]:
     return listed
 
 
-def placed(records: Any, known: Iterable[str] = ()) -> Iterable[tuple[str, Any]]:
+def placed(
+    records: Any, known: Iterable[str] = (), typed: Container[str] | None = ()
+) -> Iterable[tuple[str, Any]]:
     """Each record with the words that locate it in a message."""
-    return ((f"Record {count}", record) for count, record in enumerate(each(records, known), 1))
+    numbered = enumerate(each(records, known, typed), 1)
+    return ((f"Record {count}", record) for count, record in numbered)

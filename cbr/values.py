@@ -20,6 +20,14 @@ from cbr.errors import Misfit
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 DAY = dt.timedelta(days=1)
 TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+SPREADSHEET_ERRORS = frozenset(
+    {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!"}
+)
+BLANKS = SPREADSHEET_ERRORS | {
+    *("?", "n/a", "n.a.", "na", "<na>", "#n/a", "nan", "null", "\\n"),
+    *("-", "--", "---", "\u2013", "\u2014", ".", "..", "..."),
+}
+"""Missing values, but only among numbers, dates and truths: "NA" is also a continent."""
 
 
 def is_number(value: object) -> bool:
@@ -94,6 +102,17 @@ def is_date(value: object) -> bool:
     if isinstance(value, str):
         return "-" in value[4:5]
     return isinstance(value, dt.date | np.datetime64)
+
+
+def is_iso(text: str) -> bool:
+    """Whether the text is a date as a base stores one."""
+    if not text[4:5] == text[7:8] == "-":
+        return False
+    try:
+        dt.datetime.fromisoformat(text.strip())
+    except ValueError:
+        return False
+    return True
 
 
 def instant(value: object) -> float:

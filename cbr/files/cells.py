@@ -5,12 +5,11 @@ import datetime as dt
 import functools
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 from cbr import values
 
-BLANKS = frozenset({"?", "n/a", "na", "#n/a", "nan", "null", "-", "\u2013", "\u2014"})
-"""Missing values, but only among numbers, dates and truths: "NA" is also a continent."""
 POINT, COMMA, DAY_FIRST, MONTH_FIRST = ".", ",", "day first", "month first"
 Readings = dict[str, Any]
 """The value under each convention that allows the text."""
@@ -18,14 +17,30 @@ Readings = dict[str, Any]
 _SPACES = " \xa0\u202f'\u2019"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,300}")
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}\.([0-9]{1,2}|[0-9]{4,})")
+_WHOLE = re.compile(rf"({_INTEGER.pattern})(?:[.,]00?)?")
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+( ?[$€£¥%]| [^\W\d]{1,4})")
+_CURRENCY = r"[A-Z]{0,2}\$|[¢-¥\u20a0-\u20c0]|USD|EUR|GBP|JPY|CHF|CNY|INR|CAD|AUD"
+_UNIT = re.compile(
+    rf"^(?P<sign>[-+\u2212]?)(?P<before>{_CURRENCY})\s?|\s?(?P<after>{_CURRENCY}|%)$"
+)
 _PADDED = re.compile(r"0[0-9]+|\+[0-9]{8,}")  # Codes and telephone numbers.
+_DURATION = re.compile(r"([0-9]{1,9}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
 ZERO_END, ONE_PLACE, BARE_E, NO, OTHER_TRUTH = "zero_end", "one_place", "bare_e", "no", "truth"
+SPACED, SHORT_DATE, DURATION, LONG_DURATION = "spaced", "short_date", "duration", "long_duration"
 _LOOKS = re.compile(
     rf"\d+(?:[.,](?:(?P<{ONE_PLACE}>\d)|(?P<{ZERO_END}>\d0))|(?P<{BARE_E}>e\d+))"
-    rf"|(?P<{NO}>no)|(?P<{OTHER_TRUTH}>yes|true|false)",
+    rf"|(?P<{NO}>no)|(?P<{OTHER_TRUTH}>yes|true|false)"
+    rf"|(?P<{SPACED}>\+?\d{{1,3}}(?: \d{{3}}){{2,}})"
+    rf"|(?P<{SHORT_DATE}>(?:\d-\d\d?|\d\d-\d)-\d\d)"
+    rf"|(?:(?P<{DURATION}>[01]?\d|2[0-3])|(?P<{LONG_DURATION}>\d+)):\d\d:\d\d(?:\.\d+)?",
     re.I,
 )
+# Full-width digits and signs, and the digits and marks of Arabic, Persian, Hindi, Bengali and Thai.
+_TO_ASCII = {code: code - 0xFEE0 for code in (0xFF04, 0xFF05, *range(0xFF0B, 0xFF1B))}
+_TO_ASCII |= {
+    zero + n: ord("0") + n for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xE50) for n in range(10)
+}
+_TO_ASCII |= {0x66B: ord("."), 0x66C: ord(","), 0xFFE5: ord("¥")}
 _NUMBERS = {
     mark: (
         re.compile(
@@ -46,9 +61,21 @@ _NAMED = [
 ]
 
 
+def _in_ascii(text: str) -> str:
+    return text if text.isascii() else text.translate(_TO_ASCII)
+
+
 def is_integer(text: str) -> bool:
     """Whether the text is an integer that loses nothing by becoming one."""
     return _INTEGER.fullmatch(text) is not None
+
+
+def whole(text: str) -> int | None:
+    """
+    >>> whole("155.0"), whole("155"), whole("1.10"), whole("007")
+    (155, 155, None, None)
+    """
+    return int(match[1]) if (match := _WHOLE.fullmatch(text)) else None
 
 
 def is_plain_decimal(text: str) -> bool:
@@ -65,7 +92,7 @@ def has_unit(text: str) -> bool:
 
 
 def is_padded(text: str) -> bool:
-    return _PADDED.fullmatch(text) is not None
+    return _PADDED.fullmatch(_in_ascii(text)) is not None
 
 
 def look(text: str) -> str:
@@ -83,10 +110,43 @@ def numbers(text: str) -> Readings:
     ({',': 1234.5}, {'.': 1234, ',': 1.234})
     """
     found: Readings = {}
+    text = _in_ascii(text)
     for mark, (pattern, plain) in _NUMBERS.items():
         if match := pattern.fullmatch(text):
             found[mark] = (float if match[3] or match[4] else int)(text.translate(plain))
     return found
+
+
+def amount(text: str, shares: bool = False) -> tuple[str, Readings] | None:
+    """The unit and the number of money or a percentage. With `shares`, 51% is 0.51.
+
+    >>> amount("($1,200.50)"), amount("7,5 %", shares=True)
+    (('$', {'.': -1200.5}), ('%', {',': 0.075}))
+    """
+    if len(text) > 60:
+        return None
+    text = _in_ascii(text)
+    owed = text.startswith("(") and text.endswith(")")  # As accountants write a negative amount.
+    text = text[1:-1] if owed else text
+    if not (match := _UNIT.search(text)):
+        return None
+    unit = match["before"] or match["after"]
+    found = numbers("-" * owed + _UNIT.sub(r"\g<sign>", text, count=1))
+    if shares and unit == "%":
+        found = {mark: float(Decimal(repr(x)) / 100) for mark, x in found.items()}
+    return (unit, found) if found else None
+
+
+def duration(text: str) -> float | None:
+    """In seconds.
+
+    >>> duration("26:15:00")
+    94500
+    """
+    if not (match := _DURATION.fullmatch(text)):
+        return None
+    seconds = float(match[3]) if "." in match[3] else int(match[3])
+    return 3600 * int(match[1]) + 60 * int(match[2]) + seconds
 
 
 def _strptime(text: str, formats: Iterable[str]) -> dt.datetime | None:
@@ -133,6 +193,7 @@ def dates(text: str, date_format: str | None = None) -> Readings:
     >>> dates("30/Sep/21 5:20 PM")[DAY_FIRST]
     '2021-09-30T17:20:00'
     """
+    text = _in_ascii(text) if len(text) <= 60 else text
     if date_format and (moment := _strptime(text, [date_format])):
         timed = re.search("%[HIXc]", date_format)
         return dict.fromkeys(
@@ -151,6 +212,6 @@ def dates(text: str, date_format: str | None = None) -> Readings:
 
 def is_word(cell: object) -> bool:
     """Whether a cell is text that could not be a value of another type."""
-    if not isinstance(cell, str) or cell.lower() in BLANKS or cell.lower() in values.TRUTHS:
+    if not isinstance(cell, str) or cell.lower() in values.BLANKS or cell.lower() in values.TRUTHS:
         return False
     return not numbers(cell) and not dates(cell)

@@ -1,24 +1,36 @@
 """A column's type, settled from all of its cells."""
 
-import collections
 import enum
 import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+import attrs
+
 from cbr import values
 from cbr.errors import InputError, Misfit, printable, show
 from cbr.files import cells
-from cbr.files.cells import COMMA, DAY_FIRST, MONTH_FIRST, POINT
-from cbr.files.options import Options
-from cbr.schema.profile import is_stray
+from cbr.files.cells import COMMA, POINT
+from cbr.files.survey import (
+    BLANK,
+    CONVENTIONS,
+    DATE,
+    ERROR,
+    NUMBER,
+    PADDED,
+    TRUTH,
+    WORD,
+    Sighting,
+    Survey,
+)
 
-NUMBER, DATE, TRUTH, WORD, BLANK = "number", "date", "truth", "word", "blank"
-_CONVENTIONS = {NUMBER: (POINT, COMMA), DATE: (DAY_FIRST, MONTH_FIRST)}
+SEMICOLONS, _SHARE = "semicolons", "share"
 _FIXES = {
     NUMBER: "Pass --decimal . or --decimal , to name the decimal mark",
     DATE: "Pass --date-format %d/%m/%Y or %m/%d/%Y, or write dates as 2025-03-31",
 }
+_CLOCK_NAMES = {"hour", "hr", "minute", "min", "second", "sec", "day", "week", "month"}
+_DATE_NAMES = {"date", "day", "at", "on", "created", "updated", "opened", "closed", "resolved"}
 Convert = Callable[[Any], Any]
 
 
@@ -28,136 +40,109 @@ class Want(enum.Enum):
     UNKNOWN = "unknown"
     UNSCORED = "unscored"
     EXACT = "exact"
+    KEY = "key"
+    """As EXACT, but a column of whole numbers may have them as 155.0."""
     NUMBERS = (NUMBER,)
+    SHARES = (NUMBER, _SHARE)
+    """Numbers that go no higher than 1, so that 51% is 0.51."""
     DATES = (DATE,)
     TRUTHS = (TRUTH,)
     REWARDS = (NUMBER, TRUTH)
+    FRACTIONS = (NUMBER, TRUTH, _SHARE)
     TIMES = (DATE, NUMBER)
 
 
-def _as_text(cell: Any) -> Any:
+def as_text(cell: Any) -> Any:
     return None if cell == "" else values.spelling(cell)
 
 
-class Survey:
-    def __init__(self, name: str, options: Options, spreadsheet: bool = False) -> None:
-        """In a spreadsheet, a cell that is text may have been made so."""
-        self.name, self._options = name, options
-        self._text_cells_only = spreadsheet
-        self._looks: set[str] = set()
-        self.kinds: collections.Counter[str] = collections.Counter()
-        self.integers, self.padded = True, 0
-        self.proof: dict[str, tuple[str, str]] = {}
-        """By convention, the first cell that allows no other, with its place."""
-        self._open: dict[str, tuple[str, str]] = {}  # By kind, the first cell of two meanings.
-        self._first_word = self._first_padded = ("", "")
-        self._units = True
+def _as_whole(cell: Any) -> Any:
+    return cells.whole(cell) if type(cell) is str else cell
 
-    def _readings(self, text: str) -> tuple[str, cells.Readings]:
-        date_format = self._options.date_format
-        if date_format and (found := cells.dates(text, date_format)):
-            return DATE, found
-        if found := cells.numbers(text):
-            return NUMBER, found
-        if (lowered := text.lower()) in cells.BLANKS:
-            return BLANK, {}
-        if lowered in values.TRUTHS:
-            return TRUTH, {"": values.TRUTHS[lowered]}
-        return (DATE, found) if (found := cells.dates(text)) else (WORD, {})
 
-    def see(self, column: Sequence[Any], place: Callable[[int], str]) -> None:
-        counts = collections.Counter(column)
-        del counts[""]
-        for cell, count in counts.items():
-            if type(cell) is not str:
-                self.kinds[TRUTH if type(cell) is bool else NUMBER] += count
-                self.integers, self._text_cells_only = self.integers and type(cell) is int, False
-                continue
-            if not self._options.date_format and cells.is_integer(cell):
-                self.kinds[NUMBER] += count
-                continue
-            self._looks.add(cells.look(cell))
-            if POINT in self.proof and cells.is_plain_decimal(cell):
-                self.kinds[NUMBER] += count
-                continue
-            kind, readings = self._readings(cell)
-            self.integers = self.integers and cells.is_integer(cell)
-            if kind == NUMBER and cells.is_padded(cell):
-                if not self.padded:
-                    self._first_padded = place(column.index(cell)), cell
-                self.padded += count
-            self._units = self._units and (kind != WORD or cells.has_unit(cell))
-            if kind == WORD and not self.kinds[WORD]:
-                self._first_word = place(column.index(cell)), cell
-            elif kind in _CONVENTIONS and len(readings) == 1:
-                if (convention := next(iter(readings))) not in self.proof:
-                    self.proof[convention] = place(column.index(cell)), cell
-            elif len(set(readings.values())) > 1 and kind not in self._open:
-                self._open[kind] = place(column.index(cell)), cell
-            self.kinds[kind] += count
+def _named(name: str, words: Collection[str]) -> bool:
+    parts = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
+    return any(part.lower().removesuffix("s") in words for part in parts)
 
-    @property
-    def kind(self) -> str:
-        """The type of all cells but the missing and a few strays."""
-        best = max((NUMBER, DATE, TRUTH), key=self.kinds.__getitem__)
-        others = self.kinds.total() - self.kinds[best] - self.kinds[BLANK]
-        fits = not others or (best != TRUTH and is_stray(others, self.kinds[best]))
-        return best if self.kinds[best] and fits and not self.padded else WORD
 
-    @property
-    def _code_like(self) -> bool:
-        """Whether typing could spoil a code: version 1.10 beside 1.9, part 1E5, the country NO."""
-        looks = self._looks
-        if self.kind == TRUTH:
-            return cells.NO in looks and cells.OTHER_TRUTH not in looks
-        uneven = self._text_cells_only or cells.ONE_PLACE in looks
-        return self.kind == NUMBER and (
-            cells.BARE_E in looks or (cells.ZERO_END in looks and uneven)
+@attrs.frozen
+class Typing:
+    """Chooses how a surveyed column is converted. `customs` are those of the rest of its file."""
+
+    survey: Survey
+    customs: Collection[str]
+    warn: Callable[[str], None]
+
+    def _at(self, sighting: Sighting) -> str:
+        return f"{sighting[0]}: {printable(self.survey.name)} is {show(sighting[1])}"
+
+    def _two_ways(self, one: Sighting, other: Sighting, fix: str) -> InputError:
+        return InputError(
+            f"{printable(self.survey.name)} is {show(one[1])} at {one[0]}, and {show(other[1])} "
+            f"at {other[0]}. {fix}."
         )
 
     def _check_date_format(self, given: str) -> None:
         """A date that fits the format gives both orders one reading, so what is left did not."""
         swapped = re.sub("%[dm]", lambda code: "%m" if code[0] == "%d" else "%d", given)
-        for place, cell in filter(None, map(self.proof.get, _CONVENTIONS[DATE])):
-            if len(cells.dates(cell, swapped)) == 2:
+        for sighting in filter(None, map(self.survey.proof.get, CONVENTIONS[DATE])):
+            if len(cells.dates(sighting[1], swapped)) == 2:
                 raise InputError(
-                    f"{place}: {printable(self.name)} is {show(cell)}, which does not fit the date "
-                    f"format {show(given)}. Correct the date, or the format."
+                    f"{self._at(sighting)}, which does not fit the date format {show(given)}. "
+                    "Correct the date, or the format."
                 )
 
-    def _convention(self, kind: str, customs: Collection[str]) -> str:
+    def _convention(self, kind: str) -> str:
         """The column's own evidence decides, and after it that of the rest of the file."""
-        if kind == NUMBER and self._options.decimal:
-            return self._options.decimal
-        if kind == DATE and self._options.date_format:
-            self._check_date_format(self._options.date_format)
-        choices = _CONVENTIONS.get(kind, ("",))
-        proven = [each for each in choices if each in self.proof]
-        if len(proven) == 2 and kind in self._open:
-            (first, one), (second, other) = (self.proof[each] for each in proven)
-            raise InputError(
-                f"{printable(self.name)} is {show(one)} at {first}, and {show(other)} at {second}. "
-                f"Write all its {kind}s one way."
-            )
-        likely = proven or [each for each in choices if each in customs]
-        if len(likely) == 1 or kind not in self._open:
+        survey, options = self.survey, self.survey.options
+        if kind == NUMBER and options.decimal:
+            return options.decimal
+        if kind == DATE and options.date_format:
+            self._check_date_format(options.date_format)
+        choices = CONVENTIONS.get(kind, ("",))
+        proven = [each for each in choices if each in survey.proof]
+        if len(proven) == 2 and kind in survey.open:
+            one, other = (survey.proof[each] for each in proven)
+            raise self._two_ways(one, other, f"Write all its {kind}s one way")
+        likely = proven or [each for each in choices if each in self.customs]
+        if len(likely) == 1 or kind not in survey.open:
             return (likely or choices)[0]
-        place, cell = self._open[kind]
-        if kind == NUMBER and COMMA not in cell and "semicolons" not in customs:
-            return POINT
-        one, other = self._readings(cell)[1].values()
-        raise InputError(
-            f"{place}: {printable(self.name)} is {show(cell)}, which is ambiguous: it could be "
-            f"{one} or {other}, and no other row tells. {_FIXES[kind]}."
+        cell = survey.open[kind][1]
+        first, second = (cells.amount(cell) or survey.readings(cell))[1].values()
+        doubt = (
+            f"{self._at(survey.open[kind])}, which is ambiguous: it could be {first} or {second}, "
+            "and no other row tells."
         )
+        if kind == NUMBER and COMMA not in cell and SEMICOLONS not in self.customs:
+            self.warn(f"{doubt} It is read as {first}. {_FIXES[kind]}.")
+            return POINT
+        raise InputError(f"{doubt} {_FIXES[kind]}.")
 
-    def typed(
-        self, kinds: Sequence[str], customs: Collection[str], strict: bool = False
-    ) -> Convert:
-        conventions = {kind: self._convention(kind, customs) for kind in kinds}
-        forced = self._options.decimal
+    def _remark_on(self, kinds: Sequence[str]) -> None:
+        survey = self.survey
+        if error := survey.first.get(ERROR):
+            self.warn(f"{self._at(error)}, a formula's error. Such cells are read as missing.")
+        if cells.LONG_DURATION in survey.first and NUMBER in kinds:
+            self.warn(f"{show(survey.name)} has durations. They are read as seconds.")
+
+    def _doubt_serial_days(self) -> None:
+        survey = self.survey
+        if survey.serial_days and survey.only(NUMBER) and _named(survey.name, _DATE_NAMES):
+            self.warn(
+                f"{show(survey.name)} is read as numbers, which look like a spreadsheet's count of "
+                "days. If they are dates, format the column as dates and save the file again."
+            )
+
+    def typed(self, kinds: Sequence[str], strict: bool = False) -> Convert:
+        """With `strict`, a cell of another kind is an error. Without, it stays as it is."""
+        survey, forced = self.survey, self.survey.options.decimal
+        conventions = {kind: self._convention(kind) for kind in kinds}
         plain = NUMBER in conventions and DATE not in conventions
         pointed = plain and conventions[NUMBER] == POINT
+        if plain and not strict and len(survey.units) > 1:
+            one, other, *_ = survey.units.values()
+            raise self._two_ways(one, other, "Write all its amounts in one unit")
+        self._remark_on(kinds)
 
         def convert(cell: Any) -> Any:
             if type(cell) is not str:
@@ -166,9 +151,14 @@ class Survey:
                 return float(cell)
             if plain and cells.is_integer(cell):
                 return int(cell)
-            kind, readings = self._readings(cell) if cell else (BLANK, {})
+            kind, readings = survey.readings(cell) if cell else (BLANK, {})
             if kind == BLANK:
                 return None
+            if kind == WORD and plain and not strict:
+                if (seconds := cells.duration(cell)) is not None:
+                    return seconds
+                if amount := cells.amount(cell, shares=_SHARE in kinds):
+                    kind, readings = NUMBER, amount[1]
             if kind in conventions and conventions[kind] in readings:
                 return readings[conventions[kind]]
             if kind in conventions and not (forced and kind == NUMBER):
@@ -181,40 +171,66 @@ class Survey:
 
         return convert
 
-    def _explain_text(self, warn: Callable[[str], None]) -> None:
-        typed = max((NUMBER, DATE), key=self.kinds.__getitem__)
-        if self.padded:
-            if 2 * self.padded < self.kinds[NUMBER] > self.kinds[WORD]:
-                (place, word), name = self._first_padded, printable(self.name)
-                warn(
-                    f"{place}: {name} is {show(word)}, like a code, so the column is read as text."
-                )
-        elif self.kinds[WORD] and (self._units or self.kinds[typed] > self.kinds[WORD]):
-            (place, word), name = self._first_word, printable(self.name)
-            why = "with a unit" if self._units else f"among {typed}s"
-            warn(f"{place}: {name} is {show(word)} {why}, so the column is read as text.")
+    def _left_as_text(self, sighting: Sighting, why: str, kind: str = NUMBER) -> Convert:
+        fix = f"type = {show('numeric' if kind == NUMBER else kind)}"
+        self.warn(
+            f"{self._at(sighting)}{why}, so the column is read as text. If it holds {kind}s, give "
+            f"it {fix} in a schema."
+        )
+        return as_text
 
-    def converter(
-        self, want: Want, customs: Collection[str], warn: Callable[[str], None]
-    ) -> Convert:
-        if isinstance(want.value, tuple):
-            return self.typed(want.value, customs)
-        kind = self.kind
-        clean = self.kinds.total() == self.kinds[kind] + self.kinds[BLANK]
-        if want is Want.EXACT:
-            return self.typed([NUMBER], customs, True) if self.integers else _as_text
-        if kind == WORD or (want is Want.UNSCORED and (not clean or self._code_like)):
-            if want is Want.UNKNOWN:
-                self._explain_text(warn)
-            return _as_text
-        if kind == NUMBER and self._text_cells_only and self._code_like:
-            warn(
-                f"{show(self.name)} has numbers as text. They stay so unless a schema says numeric."
+    def _unknown_words(self) -> Convert:
+        """For a column that no schema describes, and that is not plainly of one type."""
+        survey, kinds, looks = self.survey, self.survey.kinds, self.survey.looks
+        typed = max((NUMBER, DATE), key=kinds.__getitem__)
+        clocks = looks[cells.DURATION] + looks[cells.LONG_DURATION]
+        if looks[cells.LONG_DURATION] and survey.only(WORD) and clocks == kinds[WORD]:
+            return self.typed([NUMBER])
+        if survey.padded:
+            short = survey.only(NUMBER) and survey.two_digits and survey.widths == {2}
+            if short and _named(survey.name, _CLOCK_NAMES):
+                return self.typed([NUMBER])
+            if short or 2 * survey.padded < kinds[NUMBER] > kinds[WORD]:
+                return self._left_as_text(survey.first[PADDED], ", like a code")
+        elif kinds[WORD] and survey.words_are_amounts:
+            return self._left_as_text(survey.first[WORD], " with a unit")
+        elif kinds[typed] > kinds[WORD] > 0:
+            return self._left_as_text(survey.first[WORD], f" among {typed}s", typed)
+        return as_text
+
+    def _unknown(self) -> Convert:
+        survey, kind = self.survey, self.survey.kind
+        if kind == WORD:
+            return self._unknown_words()
+        if code := survey.code:
+            return self._left_as_text(code, ", like a code", kind)
+        if kind == NUMBER and survey.text_cells_only and survey.code_like:
+            self.warn(
+                f"{show(survey.name)} has numbers as text. They stay so unless a schema says "
+                "numeric."
             )
-            return _as_text
+            return as_text
+        self._doubt_serial_days()
+        return self.typed([kind], strict=True)
+
+    def _unscored(self) -> Convert:
+        survey, kind = self.survey, self.survey.kind
+        if kind == WORD or not survey.only(kind) or survey.code_like or survey.code:
+            return as_text
         try:
-            return self.typed([kind], customs, strict=True)
+            return self.typed([kind], strict=True)
         except InputError:
-            if want is Want.UNSCORED:
-                return _as_text
-            raise
+            return as_text
+
+    def converter(self, want: Want) -> Convert:
+        if want is Want.TIMES:
+            self._doubt_serial_days()
+        if isinstance(want.value, tuple):
+            return self.typed(want.value)
+        if want is Want.UNKNOWN:
+            return self._unknown()
+        if want is Want.UNSCORED:
+            return self._unscored()
+        if self.survey.integers or (want is Want.KEY and self.survey.whole):
+            return _as_whole
+        return as_text

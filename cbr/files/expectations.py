@@ -22,22 +22,26 @@ class Expectation:
         self._paths: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema) -> "Expectation":
+    def of(cls, schema: Schema, keys: Want = Want.KEY) -> "Expectation":
         solution = {"categorical": Want.EXACT, "plan": Want.EXACT, "numeric": Want.NUMBERS}
         wants = dict.fromkeys((RESERVED, *sorted(schema.holders), *schema.ignore), Want.UNSCORED)
-        wants |= dict.fromkeys((schema.id, *schema.identity, *schema.search.names), Want.EXACT)
-        wants |= dict.fromkeys(schema.reuse.get("distinct", ()), Want.EXACT)
+        wants |= dict.fromkeys(
+            (*schema.search.names, *schema.reuse.get("distinct", ())), Want.EXACT
+        )
+        wants |= dict.fromkeys((schema.id, *schema.identity), keys)
         wants |= dict.fromkeys(
             schema.solution_fields, solution.get(schema.reuse.get("type", ""), Want.UNKNOWN)
         )
         roles = {
-            schema.outcome: Want.REWARDS,
-            schema.salience: Want.REWARDS,
+            schema.outcome: Want.FRACTIONS if schema.rewards.best <= 1 else Want.REWARDS,
+            schema.salience: Want.FRACTIONS,
             schema.time: Want.TIMES,
         }
         wants |= {name: want for name, want in roles.items() if name}
         for name, feature in schema.features.items():
             wants[name] = _WANTS.get(TYPES[feature.type].holds, Want.EXACT)
+            if wants[name] is Want.NUMBERS and feature.range and feature.range[1] <= 1:
+                wants[name] = Want.SHARES
         expected = cls(wants, Want.UNSCORED)
         # Any other field's JSON may be meant as text, and is left so.
         structured = (
@@ -60,4 +64,6 @@ class Expectation:
         paths.unshadow(row, self._paths)
 
     def want(self, name: str) -> Want:
-        return self.wants.get(name, Want.EXACT if ID_NAME.search(name) else self._otherwise)
+        if name in self.wants or not ID_NAME.search(name):
+            return self.wants.get(name, self._otherwise)
+        return Want.EXACT if self._otherwise is Want.UNSCORED else Want.KEY

@@ -1,18 +1,16 @@
-"""Files that are a grid of cells: delimited text and spreadsheets."""
+"""Delimited text as a grid of cells."""
 
 import collections
 import csv
-import datetime as dt
-import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import IO, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from cbr import limits
-from cbr.errors import InputError, listing, show, unknown
+from cbr.errors import InputError, show
 
 Row = tuple[int, list[Any]]
-"""A line number, and cells without their outer spaces. An empty cell is ""."""
+"""A line number, and the cells there. An empty cell is ""."""
 _DELIMITERS = "\t;,|"
 # The head of a file may end inside a quoted cell.
 _QUOTED = re.compile(rf'(^|[{_DELIMITERS}]) *+"(?:[^"]++|"")*+"?', re.M)
@@ -48,7 +46,7 @@ def delimited(lines: Iterable[str], name: str, delimiter: str) -> Iterator[Row]:
             # A quote that is never closed would swallow the rows below it without a word.
             if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
                 list(csv.reader(taken, strict=True, **dialect))
-            yield number, [cell.strip() for cell in cells]
+            yield number, cells
             number += len(taken)
             taken.clear()
     except csv.Error as error:
@@ -56,37 +54,3 @@ def delimited(lines: Iterable[str], name: str, delimiter: str) -> Iterator[Row]:
             f"{name} line {number}: a quote is not closed where it should be ({error}). Close it, "
             'and write a quote inside a value as "".'
         ) from None
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return int(value) if value.is_integer() and abs(value) < 1e15 else value
-    if isinstance(value, dt.date | dt.time):
-        return value.isoformat().removesuffix("T00:00:00")
-    return value if isinstance(value, int) else str(value).strip()
-
-
-def spreadsheet(
-    file: IO[bytes], name: str, wanted: str | int | None, warn: Callable[[str], None]
-) -> Iterator[Row]:
-    import python_calamine as calamine
-
-    file.seek(0)
-    try:
-        book = calamine.CalamineWorkbook.from_filelike(file)
-        names = book.sheet_names
-        if wanted is None:
-            filled = (each for each in names if book.get_sheet_by_name(each).height)
-            wanted, *others = list(itertools.islice(filled, 2)) or names[:1]
-            if others:
-                warn(
-                    f"{name} has the sheets {listing(names)}. {show(wanted)} was read; see --sheet."
-                )
-        numbered = {str(at): each for at, each in enumerate(names, 1)}
-        known = numbered | {each.casefold(): each for each in names}
-        if str(wanted).casefold() not in known:
-            raise unknown("sheet", wanted, names, name)
-        rows = book.get_sheet_by_name(known[str(wanted).casefold()]).to_python(False)
-    except calamine.CalamineError as error:
-        raise InputError(f"{name} cannot be read as a spreadsheet: {error}.") from None
-    return ((number, list(map(_cell, cells))) for number, cells in enumerate(rows, 1))

@@ -1,8 +1,10 @@
 """From a path to records."""
 
+import codecs
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -10,13 +12,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Unpack
 
-from cbr import charsets, shapes, warning
+from cbr import charsets, limits, shapes, warning
 from cbr.errors import InputError, NotFound, printable
-from cbr.files import grids, record_formats, text
+from cbr.files import arff_files, exact, formulas, grids, record_formats, spreadsheets, text
 from cbr.files.expectations import Expectation
 from cbr.files.options import Options, ReadKeywords
 from cbr.files.record_files import RecordFile
-from cbr.files.table_bounds import Frame
 from cbr.files.table_files import TableFile
 from cbr.records import Record
 from cbr.schema.model import Schema, SchemaSource
@@ -25,6 +26,16 @@ OpenFile = TableFile | RecordFile
 Warn = Callable[[str], None]
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ANY_LENGTH = 1 << 40
+_QUOTED_NAMES = re.compile(r'(?:"(?:[^"]++|"")*+"[,\t]?)++\n')
+"""With a byte-order mark before them, how an export begins."""
+_ARFF = re.compile("@relation|%(?!YAML)", re.I)
+_UNREAD = {
+    "YAML": (
+        (".yaml", ".yml"),
+        re.compile(r"(#.*\n)?(%YAML|---\s*\n|([\w ]+:\s*\n\s*)?- +[\w \"']+:\s)"),
+    ),
+    "XML or HTML": ((".xml", ".html", ".htm"), re.compile(r"(?i)<(\?xml|!doctype|html|table)\b")),
+}
 
 
 def _seekable(path: str | os.PathLike[str], stack: contextlib.ExitStack) -> IO[bytes]:
@@ -46,34 +57,78 @@ def _seekable(path: str | os.PathLike[str], stack: contextlib.ExitStack) -> IO[b
     return spool
 
 
+def _delimited_file(
+    file: IO[bytes], name: str, encoding: str, options: Options, warn: Warn
+) -> OpenFile:
+    given = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
+    head = list(itertools.islice(text.lines(file, name, encoding), 100))
+    delimiter = given or grids.delimiter_of(head)
+    file.seek(0)
+    exported = file.read(3) == codecs.BOM_UTF8 and bool(_QUOTED_NAMES.match("".join(head)))
+    _, first = next(grids.delimited(text.lines(file, name, encoding), name, delimiter), (1, []))
+    typed = exact.TYPES in first
+    as_written = exported and typed and options.header is not False
+
+    def grid() -> Iterator[grids.Row]:
+        lines = text.lines(file, name, encoding, raw=as_written)
+        for number, cells in grids.delimited(lines, name, delimiter):
+            if exported or typed:
+                cells = list(map(formulas.unguarded, cells))
+            yield number, cells if as_written else [cell.strip() for cell in cells]
+
+    if as_written:
+        return RecordFile(lambda: exact.read(grid(), name), options, warn, exact=True)
+    return TableFile(grid, name, options, delimiter, warn, exported=exported)
+
+
+def _spreadsheet_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> OpenFile:
+    rows = spreadsheets.rows_of(file, name, options.sheet, warn)
+    if rows and exact.TYPES in rows[0] and options.header is not False:
+        return RecordFile(lambda: exact.read(enumerate(rows, 1), name), options, warn, exact=True)
+    rows = [list(map(spreadsheets.tidy, row)) for row in rows]
+    return TableFile(lambda: enumerate(rows, 1), name, options, None, warn)
+
+
+def _need_known_format(name: str, suffix: str, opening: str) -> None:
+    """Read as a table, these would fail for a cause that is beside the point, or not at all."""
+    for format, (suffixes, start) in _UNREAD.items():
+        if opening and (suffix in suffixes or start.match(opening)):
+            raise InputError(
+                f"{name} is {format}, which is not read as cases. Convert it to JSON or CSV."
+            )
+
+
 def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> OpenFile:
     file.seek(0)
     fix = "save it as UTF-8, or name its encoding with --encoding"
     encoding = options.encoding or charsets.encoding_of(file, name, fix, warn)
     suffix = Path(name).suffix.lower()
 
-    def lines() -> Iterator[str]:
-        return text.lines(file, name, encoding)
+    def lines(most: int = limits.RECORD_BYTES) -> Iterator[str]:
+        return text.lines(file, name, encoding, most)
 
-    filled = (line for line in text.lines(file, name, encoding, _ANY_LENGTH) if line.strip())
-    head = list(itertools.islice(filled, 2))
-    del filled
+    head = list(itertools.islice(filter(str.strip, lines(_ANY_LENGTH)), 2))
     opening = "" if suffix in (".csv", ".tsv") or options.delimiter else "".join(head).lstrip()
     lined = suffix in (".jsonl", ".ndjson") and not opening.startswith("[")
-    if lined or (opening and head[1:] and record_formats.is_json_line(head[0])):
-        return RecordFile(lambda: record_formats.json_lines(lines(), name), options, warn)
+    several = opening and (head[1:] or opening.endswith(exact.MARK))
+    if lined or (several and record_formats.is_json_line(head[0])):
+        marked = any(line.endswith(exact.MARK) for line in lines())
+        return RecordFile(
+            lambda: record_formats.json_lines(lines(), name),
+            options,
+            warn,
+            loose=True,
+            exact=marked,
+        )
     if suffix == ".json" or opening.startswith(("{", "[")):
-        document = "".join(text.lines(file, name, encoding, _ANY_LENGTH))
-        return RecordFile(lambda: record_formats.json_document(document, name, warn), options, warn)
-    if suffix == ".arff" or opening.lower().startswith(("@relation", "%")):
-        return RecordFile(lambda: record_formats.arff(lines(), name), options)
-    given = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
-    delimiter = given or grids.delimiter_of(list(itertools.islice(lines(), 100)))
-
-    def frame() -> Frame:
-        return Frame(grids.delimited(lines(), name, delimiter), name, options.header, warn)
-
-    return TableFile(frame, name, options, delimiter, warn)
+        document = "".join(lines(_ANY_LENGTH))
+        return RecordFile(
+            lambda: record_formats.json_document(document, name, warn), options, warn, loose=True
+        )
+    if suffix == ".arff" or _ARFF.match(opening):
+        return RecordFile(lambda: arff_files.read(lines(), name), options, warn)
+    _need_known_format(name, suffix, opening)
+    return _delimited_file(file, name, encoding, options, warn)
 
 
 @contextlib.contextmanager
@@ -96,12 +151,9 @@ def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterat
         if options.sheet is not None and magic not in _SPREADSHEETS:
             once(f"{name} is not a spreadsheet, so it has no sheets to choose from.")
         if magic == b"PAR1":
-            yield RecordFile(lambda: record_formats.parquet(file, name), options)
+            yield RecordFile(lambda: record_formats.parquet(file, name), options, once)
         elif magic in _SPREADSHEETS:
-            rows = list(grids.spreadsheet(file, name, options.sheet, once))
-            yield TableFile(
-                lambda: Frame(iter(rows), name, options.header, once), name, options, None, once
-            )
+            yield _spreadsheet_file(file, name, options, once)
         else:
             yield _text_file(file, name, options, once)
 

@@ -1,17 +1,19 @@
 """Records that come typed, made to agree with a schema's names and with the tables' blanks."""
 
 import collections
+import contextlib
 import functools
 import hashlib
 from collections.abc import Callable, Iterator
 
-from cbr import records
-from cbr.errors import InputError, show
+from cbr import records, values
+from cbr.errors import InputError, Misfit, show
 from cbr.files import cells
-from cbr.files.column_types import Survey, Want
+from cbr.files.column_types import Convert, Typing, Want
 from cbr.files.expectations import Expectation
 from cbr.files.options import Options
 from cbr.files.record_formats import Placed
+from cbr.files.survey import Survey
 from cbr.records import respelled
 
 
@@ -20,52 +22,118 @@ class _Blank:
 
 
 class RecordFile:
-    """Text stays as it is, except in a field of numbers or one that the schema gives a type."""
+    """Text stays as it is, except in a field of numbers or dates, or one that the schema types."""
 
     def __init__(
         self,
         source: Callable[[], Iterator[Placed]],
         options: Options,
-        warn: Callable[[str], None] | None = None,
+        warn: Callable[[str], None],
+        *,
+        loose: bool = False,
+        exact: bool = False,
     ) -> None:
-        """`warn` is for a format whose writers are apt to put numbers in quotes."""
+        """Writers of a `loose` format put dates in quotes, and numbers too. Nothing is guessed of
+        an `exact` file."""
         self._source, self._options, self._warn = source, options, warn
-        self._worded: set[str] = set()
+        self._loose, self.exact = loose and not exact, exact
+        self._not_numbers: set[str] = set()
+        self._not_dates: set[str] = set()
+        self._blanks: dict[str, str] = {}
         self.count, digest = 0, hashlib.blake2b(digest_size=6)
-        kinds: dict[str, set[type]] = collections.defaultdict(set)
-        for _, record in source():
+        self._kinds: dict[str, set[type]] = collections.defaultdict(set)
+        for place, record in source():
             self.count += 1
             if not isinstance(record, InputError):
                 digest.update(records.encode(record).encode())
                 for name, value in record.items():
-                    blank = type(value) is str and (not value or value.lower() in cells.BLANKS)
-                    kinds[name].add(_Blank if blank else type(value))
-                    unsettled = type(value) is str and not blank and name not in self._worded
-                    if unsettled and (cells.is_padded(value) or not cells.numbers(value)):
-                        self._worded.add(name)
-        self.digest, self.names, self._kinds = digest.hexdigest(), list(kinds), kinds
+                    kind = self._see(name, value, place) if type(value) is str else type(value)
+                    self._kinds[name].add(kind)
+        self.digest, self.names = digest.hexdigest(), list(self._kinds)
 
-    def _converters(
-        self, expected: Expectation, names: dict[str, str]
-    ) -> dict[str, Callable[[str], object]]:
-        wants = {}
-        for name, kinds in self._kinds.items():
-            want = expected.want(names[name])
-            if want is Want.UNKNOWN and kinds & {int, float} and str not in kinds:
-                want = Want.NUMBERS
-            elif want is Want.UNKNOWN and str in kinds and name not in self._worded and self._warn:
-                self._warn(
-                    f"{show(name)} has numbers in quotes. They are "
-                    "text unless a schema says numeric."
-                )
-            if isinstance(want.value, tuple) and kinds & {str, _Blank}:
-                wants[name] = want
-        surveys = {name: Survey(name, self._options) for name in wants}
-        for place, record in self._source() if wants else ():
-            for name, survey in surveys.items() if isinstance(record, dict) else ():
-                if isinstance(record, dict) and isinstance(value := record.get(name), str):
-                    survey.see([value.strip()], functools.partial("{}".format, place))
-        return {name: surveys[name].typed(wants[name].value, ()) for name in wants}
+    def _see(self, name: str, text: str, place: str) -> type:
+        if not text or text.lower() in values.BLANKS:
+            if text and name not in self._blanks:
+                self._blanks[name] = f"{place}: {show(name)} is {show(text)}"
+            return _Blank
+        if name not in self._not_numbers and (cells.is_padded(text) or not cells.numbers(text)):
+            self._not_numbers.add(name)
+        if name not in self._not_dates and not (
+            values.is_iso(text) or cells.dates(text.strip(), self._options.date_format)
+        ):
+            self._not_dates.add(name)
+        return str
+
+    def _guess(self, name: str) -> Want:
+        """For a field that no schema describes."""
+        kinds = self._kinds[name] - {_Blank, type(None)}
+        if kinds & {int, float} and str not in kinds:
+            return Want.NUMBERS
+        if self._loose and kinds == {str} and name not in self._not_dates:
+            return Want.DATES
+        if self._loose and str in kinds and name not in self._not_numbers:
+            self._warn(
+                f"{show(name)} has numbers in quotes. They are text unless a schema says numeric."
+            )
+        return Want.UNKNOWN
+
+    def _surveys(self, names: list[str]) -> dict[str, Survey]:
+        surveys = {name: Survey(name, self._options) for name in names}
+        for place, record in self._source() if names else ():
+            for name, survey in surveys.items():
+                if isinstance(record, dict) and self._needs_reading(value := record.get(name)):
+                    survey.see([str(value).strip()], functools.partial("{}".format, place))
+        return surveys
+
+    def _guessed(self, typing: Typing, want: Want) -> Convert | None:
+        """Text that turns out to be ambiguous is left as it came."""
+        name = typing.survey.name
+        if want is Want.DATES and typing.survey.code:
+            return None
+        try:
+            convert = typing.converter(want)
+        except InputError as error:
+            self._warn(f"{error} As it is, {show(name)} stays text.")
+            return None
+        if name in self._blanks:
+            among = "dates" if want is Want.DATES else "numbers"
+            self._warn(f"{self._blanks[name]} among {among}. Such values are read as missing.")
+        return convert
+
+    def _converters(self, expected: Expectation, names: dict[str, str]) -> dict[str, Convert]:
+        given = {name: expected.want(names[name]) for name in self._kinds}
+        guessed = {
+            name: self._guess(name)
+            for name, want in given.items()
+            if want is Want.UNKNOWN and not self.exact
+        }
+        wants = {
+            name: want
+            for name, want in (given | guessed).items()
+            if isinstance(want.value, tuple) and self._kinds[name] & {str, _Blank}
+        }
+        surveys = self._surveys(list(wants))
+        customs = {convention for each in surveys.values() for convention in each.proof}
+        found = {}
+        for name, want in wants.items():
+            typing = Typing(surveys[name], customs, self._warn)
+            convert = self._guessed(typing, want) if name in guessed else typing.converter(want)
+            if convert:
+                found[name] = convert
+        return found
+
+    def _needs_reading(self, value: object) -> bool:
+        """An ISO date is as a base would store it, and an export must come back unchanged."""
+        if not isinstance(value, str) or values.is_iso(value):
+            return False
+        if self.exact:
+            with contextlib.suppress(Misfit):
+                values.number(value)
+                return False
+        return not self.exact or values.truth(value) is None
+
+    def has_pointed_keys(self, expected: Expectation) -> bool:
+        return False
 
     def placed(self, expected: Expectation) -> Iterator[Placed]:
         names = respelled(self.names, expected.wants)
@@ -74,13 +142,8 @@ class RecordFile:
         for place, record in self._source():
             if not isinstance(record, InputError):
                 for name, convert in converters.items():
-                    if isinstance(value := record.get(name), str) and not _is_iso(value):
-                        record[name] = convert(value.strip())
+                    if self._needs_reading(record.get(name)):
+                        record[name] = convert(record[name].strip())
                 if renamed:
                     record = {names[name]: value for name, value in record.items()}
             yield place, record
-
-
-def _is_iso(text: str) -> bool:
-    """Such a date is already as a base would store it, and an export must come back unchanged."""
-    return text[4:5] == text[7:8] == "-"

@@ -1,9 +1,10 @@
-"""Files whose values come with their types: JSON, JSON Lines, Parquet and ARFF."""
+"""Files whose values come with their types: JSON, JSON Lines and Parquet."""
 
+import datetime as dt
 import json
 import os
-import re
 import uuid
+import zoneinfo
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
@@ -12,8 +13,7 @@ from cbr.errors import InputError, listing, printable, show
 from cbr.records import Record
 
 Placed = tuple[str, Record | InputError]
-# liac-arff cuts the fraction off an integer attribute, and has no date type.
-_RETYPED = re.compile(r"""(\s*@attribute\s+(?:'.*'|".*"|\S+)\s+)(?:(integer)\s*|date\b.*)$""", re.I)
+_ENVELOPES = {"result", "results", "data", "response", "payload", "body", "hits", "_embedded", "d"}
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Record:
@@ -41,7 +41,7 @@ def _parsed(text: str, place: str) -> Any:
         return InputError(f"{place}: {error}. Correct it.")
 
 
-def _placed(place: str, value: Any) -> Placed:
+def placed(place: str, value: Any) -> Placed:
     try:
         return place, value if isinstance(value, InputError) else records.plain_record(value, place)
     except InputError as error:
@@ -55,15 +55,33 @@ def is_json_line(line: str) -> bool:
 def json_lines(lines: Iterable[str], name: str) -> Iterator[Placed]:
     for number, line in enumerate(lines, 1):
         if line.strip():
-            yield _placed(place := f"{name} line {number}", _parsed(line, place))
+            yield placed(place := f"{name} line {number}", _parsed(line, place))
+
+
+def _lists(found: Record, path: tuple[str, ...] = ()) -> list[tuple[str, ...]]:
+    """The paths to the outermost lists of records. A field's own mappings are not searched."""
+    own = [(*path, key) for key, x in found.items() if type(x) is list and x and type(x[0]) is dict]
+    if own or len(path) >= limits.NESTING:
+        return own
+    holders = {key: inner for key, inner in found.items() if type(inner) is dict}
+    return [
+        each
+        for key, inner in holders.items()
+        if path or len(holders) == len(found) or key.lower() in _ENVELOPES
+        for each in _lists(inner, (*path, key))
+    ]
 
 
 def _unwrapped(found: Record, name: str, warn: Callable[[str], None]) -> Any:
-    lists = [key for key, x in found.items() if isinstance(x, list) and x and type(x[0]) is dict]
-    if len(lists) == 1:
-        if others := [key for key in found if key != lists[0]]:
-            warn(f"{name}: the records are under {show(lists[0])}. Left out: {listing(others)}.")
-        return found[lists[0]]
+    if len(lists := _lists(found)) == 1:
+        others: list[str] = []
+        for step in lists[0]:
+            others += [key for key in found if key != step]
+            found = found[step]
+        if others:
+            path = ".".join(lists[0])
+            warn(f"{name}: the records are under {show(path)}. Left out: {listing(others)}.")
+        return found
     if lists or (found and all(isinstance(inner, dict) for inner in found.values())):
         raise InputError(
             f"{name} is one object, and its keys could be fields, columns or ids. Write a list of "
@@ -79,7 +97,19 @@ def json_document(text: str, name: str, warn: Callable[[str], None]) -> Iterator
     if isinstance(found, dict):
         found = _unwrapped(found, name, warn)
     for number, value in enumerate(found if isinstance(found, list) else [found], 1):
-        yield _placed(f"{name} record {number}", value)
+        yield placed(f"{name} record {number}", value)
+
+
+def _cells(column: Any) -> list[Any]:
+    import arro3.core
+
+    try:
+        return list(column.to_pylist())
+    except zoneinfo.ZoneInfoNotFoundError:  # The times are stored in UTC, whatever their zone.
+        if not arro3.core.DataType.is_timestamp(column.type):
+            raise
+        moments = column.cast(arro3.core.DataType.timestamp(column.type.time_unit)).to_pylist()
+        return [moment and moment.replace(tzinfo=dt.UTC) for moment in moments]
 
 
 def _parquet_rows(file: IO[bytes]) -> Iterator[Record]:
@@ -94,7 +124,7 @@ def _parquet_rows(file: IO[bytes]) -> Iterator[Record]:
     for batch in reader:
         columns = [
             [x and uuid.UUID(bytes=x) for x in cells] if kind == "arrow.uuid" else cells
-            for kind, cells in zip(kinds, (each.to_pylist() for each in batch.columns), strict=True)
+            for kind, cells in zip(kinds, map(_cells, batch.columns), strict=True)
         ]
         yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
@@ -102,39 +132,8 @@ def _parquet_rows(file: IO[bytes]) -> Iterator[Record]:
 def parquet(file: IO[bytes], name: str) -> Iterator[Placed]:
     try:
         for number, row in enumerate(_parquet_rows(file), 1):
-            yield _placed(f"{name} row {number}", row)
+            yield placed(f"{name} row {number}", row)
     except BaseException as error:  # arro3 raises plain `Exception`, and a Rust panic is not one.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
         raise InputError(f"{name} cannot be read as Parquet: {printable(str(error))}.") from None
-
-
-def arff(lines: Iterable[str], name: str) -> Iterator[Placed]:
-    import arff as liac
-
-    number = 0
-
-    def counted() -> Iterator[str]:
-        nonlocal number
-        for line in lines:
-            number += 1
-            line = line.strip()
-            if line.startswith("@"):
-                line = _RETYPED.sub(lambda at: at[1] + ("numeric" if at[2] else "string"), line)
-                line = re.sub(r"\s+", " ", line, count=1)
-            yield line
-
-    try:
-        loaded = liac.load(counted(), return_type=liac.DENSE_GEN)
-        names = [attribute for attribute, _ in loaded["attributes"]]
-        for row in loaded["data"]:
-            cells = [int(x) if isinstance(x, float) and x.is_integer() else x for x in row]
-            yield _placed(f"{name} line {number}", dict(zip(names, cells, strict=True)))
-    except InputError:
-        raise
-    except (liac.ArffException, ValueError) as error:
-        if isinstance(error, liac.ArffException):
-            error.line = number
-        raise InputError(
-            f"{name} line {number} is not valid ARFF: {printable(str(error))}"
-        ) from None

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from cbr import limits
+from cbr import limits, values
 from cbr.errors import InputError, show
 from cbr.files import cells
 from cbr.files.grids import Row
@@ -74,17 +74,24 @@ def _is_data(row: list[Any], below: Sequence[list[Any]]) -> bool:
     return not (steps == {1} or all(1800 <= int(text) <= 2200 for text in texts))
 
 
-def _names(row: list[Any], place: str) -> list[str]:
+def _names(row: list[Any], place: str, warn: Callable[[str], None]) -> list[str]:
+    """Neighbours may share a name, as in Jira's exports, where each holds one item of a list."""
     if len(_filled(row)) > 2 * limits.FEATURES:
         raise InputError(f"{place} has columns past the limit of {limits.FEATURES:,} features.")
     names = [" ".join(str(cell).split()) for cell in row]
     seen: dict[str, int] = {}
     for at, name in enumerate(names, 1):
-        if name and seen.setdefault(name.casefold(), at) != at:
+        if not name or seen.setdefault(name.casefold(), at) == at:
+            continue
+        if name != names[at - 2] or not cells.is_word(name):
             raise InputError(
                 f"{place}: the header {show(name)} is repeated, in columns {seen[name.casefold()]} "
                 f"and {at}. Rename one, or pass --no-header if this row is data."
             )
+        warn(
+            f"{place}: the header {show(name)} is repeated, so its columns are read as one list. "
+            "If they are different fields, rename one."
+        )
     return names
 
 
@@ -110,8 +117,10 @@ class Frame:
             )
             header = False
         self.names = (
-            [""] * len(first) if header is False else _names(first, f"{name} line {number}")
+            [""] * len(first) if header is False else _names(first, f"{name} line {number}", warn)
         )
+        if below and all(str(cell).lower() in values.BLANKS for cell in below[0][1] if cell != ""):
+            warn(f"{name} line {below[0][0]} has no values. Remove it unless it is a case.")
         self._header = None if header is False else first
         # Some programs leave out empty cells at a row's end. Where the last columns hold values,
         # a short row may as well have lost a cell in its middle.

@@ -1,18 +1,21 @@
 """A grid as typed records. One pass surveys the columns, and each later pass converts them."""
 
+import collections
 import functools
 import hashlib
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from cbr import records
 from cbr.errors import InputError, Misfit, printable
 from cbr.files.cells import POINT
-from cbr.files.column_types import WORD, Survey
+from cbr.files.column_types import SEMICOLONS, Convert, Typing, Want, as_text
+from cbr.files.exact import TYPES
 from cbr.files.expectations import Expectation
+from cbr.files.grids import Row
 from cbr.files.options import Options
 from cbr.files.record_formats import Placed
+from cbr.files.survey import WORD, Survey
 from cbr.files.table_bounds import Frame
 from cbr.records import respelled
 
@@ -20,16 +23,22 @@ _BATCH_CELLS = 100_000
 
 
 class TableFile:
+    exact = False
+
     def __init__(
         self,
-        frame: Callable[[], Frame],
+        grid: Callable[[], Iterator[Row]],
         name: str,
         options: Options,
         delimiter: str | None,
         warn: Callable[[str], None],
+        *,
+        exported: bool = False,
     ) -> None:
-        self._frame, self._name, self._warn = frame, name, warn
-        rows = frame()
+        """A spreadsheet has no `delimiter`. An `exported` file has its keys as a base did."""
+        self._frame: Callable[[], Frame] = lambda: Frame(grid(), name, options.header, warn)
+        self._name, self._warn, self._exported = name, warn, exported
+        rows = self._frame()
         given, taken = rows.names, set(rows.names)
         surveys = []
         for at, header in enumerate(given, 1):
@@ -47,7 +56,11 @@ class TableFile:
             for survey, column in zip(surveys, columns, strict=False):
                 survey.see(column, place)
         self.digest = digest.hexdigest()
-        self._surveys = {at: each for at, each in enumerate(surveys) if given[at] or each.kinds}
+        self._surveys = {
+            at: each
+            for at, each in enumerate(surveys)
+            if (given[at] or each.kinds) and each.name != TYPES
+        }
         headed = any(given)
         for at in self._surveys:
             if headed and at and not given[at]:
@@ -55,22 +68,39 @@ class TableFile:
                     f"{name}: column {at + 1} has values and no name. Name it, or if the line "
                     "taken for the header is a title, remove that."
                 )
-        self.names = [survey.name for survey in self._surveys.values()]
+        counts = collections.Counter(survey.name for survey in self._surveys.values())
+        self.names = list(counts)
+        self._lists = {name for name, count in counts.items() if count > 1}
         self._customs = {mark for each in surveys if each.kind != WORD for mark in each.proof}
         if delimiter == ";":
-            self._customs.add("semicolons")
-        elif delimiter == "," and "," not in self._customs:
+            self._customs.add(SEMICOLONS)
+        elif (delimiter == "," or exported) and "," not in self._customs:
             self._customs.add(POINT)
 
     def _place(self, numbers: list[int], at: int) -> str:
         return f"{self._name} line {numbers[at]}"
 
-    def placed(self, expected: Expectation) -> Iterator[Placed]:
+    def _wants(self, expected: Expectation) -> Iterator[tuple[int, str, Want]]:
         names = respelled(self.names, expected.wants)
-        plan: list[tuple[int, str, Callable[[Any], Any]]] = []
         for at, survey in self._surveys.items():
-            convert = survey.converter(expected.want(names[survey.name]), self._customs, self._warn)
-            plan.append((at, names[survey.name], functools.lru_cache(256, typed=True)(convert)))
+            want = expected.want(name := names[survey.name])
+            yield at, name, Want.EXACT if want is Want.KEY and self._exported else want
+
+    def has_pointed_keys(self, expected: Expectation) -> bool:
+        """Whether an id or an identity value such as 155.0 will lose its point."""
+        surveys = (self._surveys[at] for at, _, want in self._wants(expected) if want is Want.KEY)
+        return any(survey.whole and not survey.integers for survey in surveys)
+
+    def placed(self, expected: Expectation) -> Iterator[Placed]:
+        plan: list[tuple[int, str, Convert]] = []
+        lists: dict[str, list[int]] = collections.defaultdict(list)
+        for at, name, want in self._wants(expected):
+            if (survey := self._surveys[at]).name in self._lists:
+                lists[name].append(at)
+                convert: Convert = as_text
+            else:
+                convert = Typing(survey, self._customs, self._warn).converter(want)
+            plan.append((at, name, functools.lru_cache(256, typed=True)(convert)))
         for number, row in self._frame():
             place = f"{self._name} line {number}"
             if isinstance(row, InputError):
@@ -83,5 +113,7 @@ class TableFile:
             except Misfit as misfit:
                 yield place, misfit.at(f"{place}: {printable(name)}", row[at])
             else:
+                for name, places in lists.items():
+                    record[name] = [as_text(row[at]) for at in places if row[at] != ""]
                 expected.unpack(record)
                 yield place, record

@@ -9,12 +9,12 @@ from cbr.errors import InputError, show
 
 
 def lines(
-    file: IO[bytes], name: str, encoding: str, most: int = limits.RECORD_BYTES
+    file: IO[bytes], name: str, encoding: str, most: int = limits.RECORD_BYTES, *, raw: bool = False
 ) -> Iterator[str]:
-    """Each line from the start, ending in a line feed whatever the file has."""
+    """Each line from the start, ending in a line feed, or if `raw`, as the file has it."""
     file.seek(0)
     try:
-        text = io.TextIOWrapper(file, encoding)
+        text = io.TextIOWrapper(file, encoding, newline="" if raw else None)
     except LookupError:
         raise InputError(f"Unknown encoding {show(encoding)}. Give one such as cp1252.") from None
     count = 0

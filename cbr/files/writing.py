@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import functools
 import io
 import os
 import secrets
@@ -12,54 +13,56 @@ from typing import IO, Any
 
 from cbr import records, shapes
 from cbr.errors import InputError, printable, show, unknown
+from cbr.files import exact, formulas
+from cbr.files.expectations import Expectation
 from cbr.records import Record
 
 Source = Callable[[], Iterable[Record]]
 """A table reads it twice: for the names, then for the rows."""
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
-def json_lines(source: Source, file: IO[bytes]) -> None:
-    file.writelines(records.encode(record).encode() + b"\n" for record in source())
-
-
-def _rows(source: Source) -> Iterator[list[Any]]:
-    names = list({name: None for record in source() for name in record})
-    yield names
+def json_lines(source: Source, file: IO[bytes], expected: Expectation | None) -> None:
     for record in source():
-        cells = map(record.get, names)
+        end = exact.MARK if expected and exact.is_doubtful(record, expected) else "\n"
+        file.write((records.encode(record) + end).encode())
+
+
+def _rows(source: Source, expected: Expectation | None, excel: bool) -> Iterator[list[Any]]:
+    if expected is None:
+        names, plain = list({name: None for record in source() for name in record}), True
+    else:
+        names, plain = exact.survey(source(), expected, excel)
+    yield names if plain else [*names, exact.TYPES]
+    for record in source():
+        cells = map(record.get, names) if plain else exact.row_of(record, names, excel)
         yield [records.encode(cell) if isinstance(cell, list | dict) else cell for cell in cells]
 
 
 def _inert(cell: Any) -> Any:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
-
-    >>> _inert("=1+1"), _inert(-1)
-    ("'=1+1", -1)
-    """
     if isinstance(cell, bool):
         return "true" if cell else "false"
-    formula = isinstance(cell, str) and cell.lstrip(" \n").startswith(_FORMULA_STARTS)
-    return f"'{cell}" if formula else cell
+    return formulas.guarded(cell) if isinstance(cell, str) else cell
 
 
-def delimited(source: Source, file: IO[bytes], delimiter: str = ",") -> None:
+def delimited(
+    source: Source, file: IO[bytes], expected: Expectation | None, delimiter: str = ","
+) -> None:
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # Excel needs the BOM to see UTF-8.
     # Quoted, so that a spreadsheet that splits at semicolons finds no formula after one.
     writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
     try:
-        writer.writerows(map(_inert, row) for row in _rows(source))
+        writer.writerows(map(_inert, row) for row in _rows(source, expected, excel=False))
     finally:
         text.detach()  # The file is the caller's to close.
 
 
-def excel(source: Source, file: IO[bytes]) -> None:
+def excel(source: Source, file: IO[bytes], expected: Expectation | None) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
         sheet = book.add_worksheet("cases")
         names: list[str] = []
-        for number, row in enumerate(_rows(source)):
+        for number, row in enumerate(_rows(source, expected, excel=True)):
             names = names or row
             for at, cell in enumerate(row):
                 if isinstance(cell, str) or (type(cell) is int and abs(cell) >= 1e15):
@@ -73,12 +76,13 @@ def excel(source: Source, file: IO[bytes]) -> None:
                     )
 
 
-WRITERS: dict[str, Callable[[Source, IO[bytes]], None]] = {
+WRITERS: dict[str, Callable[[Source, IO[bytes], Expectation | None], None]] = {
     "jsonl": json_lines,
     "csv": delimited,
-    "tsv": lambda source, file: delimited(source, file, "\t"),
+    "tsv": functools.partial(delimited, delimiter="\t"),
     "xlsx": excel,
 }
+"""With what a schema expects of the columns, each writes a file that reads back exactly."""
 
 
 def format_of(output: object, given: object) -> str:
@@ -152,4 +156,4 @@ def write_records(rows: Sequence[Record], output: Any, format: str | None = None
         InputError: The format is unknown, or the file cannot be written.
     """
     writer = WRITERS[format_of(output, format)]
-    write(output, lambda file: writer(lambda: rows, file))
+    write(output, lambda file: writer(lambda: rows, file, None))

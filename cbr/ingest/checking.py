@@ -168,8 +168,9 @@ def checked(
     *,
     distinct: bool = False,
 ) -> Iterator[Entry]:
-    """With `distinct`, a repeated id is an error, and not a replacement."""
-    seen: set[int] = set()
+    """With `distinct`, a repeated id is an error, and not a replacement with a warning."""
+    seen: set[int | Key] = set()
+    first_repeat, repeats = None, 0
     first_blank, blanks = None, 0
     for place, record in placed:
         try:
@@ -193,6 +194,17 @@ def checked(
         else:
             if found.doubt:
                 first_blank, blanks = first_blank or found, blanks + 1
+            if found.named and not distinct:
+                if found.key in seen:
+                    first_repeat, repeats = first_repeat or found, repeats + 1
+                seen.add(found.key)
             yield found
+    if first_repeat:
+        others = f", and so do {repeats - 1:,} more" if repeats > 1 else ""
+        warn(
+            f"{first_repeat.place} repeats the {printable(checker.schema.id)} "
+            f"{show(first_repeat.key[1])} of an earlier record{others}. Of those that share an id, "
+            "only the last is stored. Give each its own id, or none."
+        )
     if first_blank:
         warn_of_blank(first_blank, blanks)

@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, Unpack
 
 from cbr import paths, records, values
-from cbr.errors import InputError, listing
+from cbr.errors import InputError, listing, printable, show
 from cbr.files import reading
 from cbr.files.column_types import Want
 from cbr.files.expectations import Expectation
 from cbr.files.options import Options, ReadKeywords
 from cbr.files.record_formats import Placed
-from cbr.ingest import checking, writing
+from cbr.ingest import checking, pointed_keys, writing
 from cbr.ingest.spool import Spool, batches
 from cbr.ingest.writing import Progress
 from cbr.records import Record, respelled
 from cbr.schema.inference import Roles, Untyped
 from cbr.schema.model import Schema, SchemaSource
+from cbr.storage.store import Store
 from cbr.warning import warn
 
 
@@ -32,7 +33,7 @@ class DataFile(Untyped, writing.SelfChecking):
     Args:
         path: A CSV, TSV, JSON, JSON Lines, Excel, ARFF or Parquet file; "-" is standard input.
         constants: Values to give every record, such as a tenant. Like cells, they lose their
-            outer spaces.
+            outer spaces. One that replaces a column's own values gets a warning.
         on_invalid: Takes the error of each bad row, which is then skipped. By default a bad row
             stops the call, and nothing is stored.
         short_ids: Number the rows without the digest, for a base that holds this file alone.
@@ -59,7 +60,8 @@ class DataFile(Untyped, writing.SelfChecking):
         self._checked: tuple[tuple[str, int | None], Spool] | None = None
         self._stack = contextlib.ExitStack()
         self._file = self._stack.enter_context(reading.opened(path, Options.of(keywords), warn))
-        self._closed = False
+        self._closed, self._exact = False, self._file.exact
+        self._overwritten: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -90,7 +92,7 @@ class DataFile(Untyped, writing.SelfChecking):
             InputError: A row is bad, or the file has none of the schema's features.
         """
         loaded = Schema.load(schema)
-        spool = self._spool(loaded, None, progress)
+        spool = self._spool(loaded, None, progress, None)
         self._stack.callback(spool.close)
         self._checked = (loaded.digest, None), spool
         return spool.count
@@ -106,7 +108,20 @@ class DataFile(Untyped, writing.SelfChecking):
         names = respelled(self._constants, [*expected.wants, *self._file.names])
         constants = {names[name]: value for name, value in self._constants.items()}
         for place, record in self._file.placed(expected):
-            yield place, record if isinstance(record, InputError) else record | constants
+            if constants and not isinstance(record, InputError):
+                self._note_overwritten(record, constants, place)
+                record = record | constants
+            yield place, record
+
+    def _note_overwritten(self, record: Record, constants: Record, place: str) -> None:
+        for name in constants.keys() & record.keys() - self._overwritten:
+            own, given = record[name], constants[name]
+            if own not in (None, given) and show(own).strip('"') != show(given).strip('"'):
+                self._overwritten.add(name)
+                warn(
+                    f"{place}: {printable(name)} is {show(own)}, and is replaced by {show(given)}, "
+                    "as in every row. To keep the column, leave it out of --set or the constants."
+                )
 
     def _typed_for(self, roles: Roles) -> tuple[Roles, Iterable[tuple[str, Any]]]:
         known = [*self._file.names, *self._constants]
@@ -126,15 +141,15 @@ class DataFile(Untyped, writing.SelfChecking):
             solution = tuple(spelled(*solution))
         roles = Roles(solution, listed(roles.identity), id, listed(roles.ignore))
         wants = dict.fromkeys(roles.ignore, Want.UNSCORED)
-        wants |= dict.fromkeys([*roles.identity, id or "id"], Want.EXACT)
+        wants |= dict.fromkeys([*roles.identity, id or "id"], Want.KEY)
         return roles, good_rows(self, Expectation({x: wants[x] for x in wants if x in known}))
 
-    def _numbered(self, schema: Schema) -> Iterator[Placed]:
+    def _numbered(self, schema: Schema, keys: Want) -> Iterator[Placed]:
         digest = hashlib.blake2b(
             records.encode([self._file.digest, self._mark]).encode(), digest_size=6
         )
         suffix, width = "" if self._short_ids else f"-{digest.hexdigest()}", len(str(len(self)))
-        for number, (place, record) in enumerate(self._placed(Expectation.of(schema)), 1):
+        for number, (place, record) in enumerate(self._placed(Expectation.of(schema, keys)), 1):
             if not isinstance(record, InputError) and paths.value_at(record, schema.id) in (
                 None,
                 "",
@@ -155,13 +170,29 @@ class DataFile(Untyped, writing.SelfChecking):
         if absent := [x for x in (*schema.scored, *schema.solution_fields) if x not in present]:
             warn(f"The file has no column for: {listing(absent)}.")
 
-    def _spool(self, schema: Schema, dimension: int | None, progress: Progress | None) -> Spool:
+    def _keys_wanted(self, schema: Schema, store: Store | None) -> Want:
+        """A base that has a case of this file under a key such as "155.0" goes on spelling it so.
+
+        Otherwise the file would add a second case, or partition, and not replace the first.
+        """
+        if not store or not self._file.has_pointed_keys(Expectation.of(schema)):
+            return Want.KEY
+        rows = (row for _, row in self._numbered(schema, Want.EXACT) if isinstance(row, dict))
+        if not pointed_keys.any_held(store, rows):
+            return Want.KEY
+        warn('The base has keys such as "155.0", with a point, so those of this file keep theirs.')
+        return Want.EXACT
+
+    def _spool(
+        self, schema: Schema, dimension: int | None, progress: Progress | None, store: Store | None
+    ) -> Spool:
         checked, self._checked = self._checked, None
-        if checked and checked[0] == (schema.digest, dimension):
+        keys = self._keys_wanted(schema, store)
+        if keys is Want.KEY and checked and checked[0] == (schema.digest, dimension):
             return checked[1]
         if len(self):
             self._check_columns(schema)
-        placed = self._numbered(schema)
+        placed = self._numbered(schema, keys)
         entries = checking.checked(
             checking.Checker(schema), placed, dimension, self._on_invalid, distinct=True
         )

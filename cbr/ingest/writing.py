@@ -27,7 +27,9 @@ class SelfChecking(abc.ABC):
     """Records that know best how to be read and checked under a schema, as a file's do."""
 
     @abc.abstractmethod
-    def _spool(self, schema: Schema, dimension: int | None, progress: Progress | None) -> Spool: ...
+    def _spool(
+        self, schema: Schema, dimension: int | None, progress: Progress | None, store: Store | None
+    ) -> Spool: ...
 
 
 def with_progress(
@@ -139,6 +141,8 @@ def add(
     with store.lock():
         schema, dimension = checker.schema, store.header.dimension
     if isinstance(given, SelfChecking):
-        return store_spool(store, encoders, given._spool(schema, dimension, progress), progress)
-    entries = checking.checked(checker, records.placed(given, schema.fields), dimension)
+        spool = given._spool(schema, dimension, progress, store)
+        return store_spool(store, encoders, spool, progress)
+    placed = records.placed(given, schema.fields, schema._typed_fields)
+    entries = checking.checked(checker, placed, dimension)
     return store_entries(store, encoders, entries, progress)

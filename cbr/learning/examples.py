@@ -140,7 +140,7 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
     if isinstance(given, DataFile):
         placed: Iterable[tuple[str, Any]] = good_rows(given, Expectation.of(schema))
     else:
-        placed = records.placed(given, schema.fields)
+        placed = records.placed(given, schema.fields, schema._typed_fields)
     checker = checking.Checker(schema)
     for number, (place, record) in enumerate(placed, 1):
         entry = checker.entry(record, place)

@@ -86,7 +86,7 @@ def _opened(given: Any) -> contextlib.AbstractContextManager[Any]:
 def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
     """From rows of a query's id, the ids of cases, and optionally their grade."""
     grades: dict[str, dict[str, float]] = collections.defaultdict(dict)
-    for place, record in good_rows(file, Expectation({}, Want.EXACT)):
+    for place, record in good_rows(file, Expectation({}, Want.KEY)):
         row = list(record.values())
         try:
             if len(row) not in (2, 3):

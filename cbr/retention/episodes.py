@@ -26,7 +26,8 @@ def _with_returns(schema: Schema, steps: Any, discount: float) -> list[tuple[str
         raise InputError(
             'The schema has no field for the rewards of an episode. Add outcome = "your_field".'
         )
-    listed = list(itertools.islice(records.each(steps, schema.fields), limits.EPISODE_STEPS + 1))
+    given = records.each(steps, schema.fields, schema._typed_fields)
+    listed = list(itertools.islice(given, limits.EPISODE_STEPS + 1))
     if len(listed) > limits.EPISODE_STEPS:
         raise InputError(f"The episode is past the limit of {limits.EPISODE_STEPS:,} steps.")
     placed = [

@@ -112,7 +112,10 @@ class Engine:
     ) -> list[Query]:
         ranking, parsed, parse = self.parser.ranking(keywords), [], self.parser.parse
         text, vector, where, now = context
-        for count, query in enumerate(records.each(queries, self.store.schema.fields), 1):
+        schema = self.store.schema
+        for count, query in enumerate(
+            records.each(queries, schema.fields, schema._typed_fields), 1
+        ):
             try:
                 parsed.append(
                     parse(query, ranking, text, vector, where, now, may_be_empty=may_be_empty)

@@ -1,15 +1,18 @@
 """A first schema, from the records themselves."""
 
 import abc
-from collections.abc import Iterable
+import itertools
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import attrs
 
-from cbr import limits, paths, records
+from cbr import frames, limits, paths, records, values
 from cbr.errors import InputError, unknown
 from cbr.schema.profile import id_like
+from cbr.schema.row_names import Repeats, row_counters
 from cbr.schema.structure import Structure
+from cbr.warning import warn
 
 TEXT_HEAVY_WEIGHT = 0.9
 TEXT_HEAVY_WORDS = 20
@@ -36,17 +39,23 @@ class Roles:
 class Untyped(abc.ABC):
     """Records whose reading depends on their roles: in a file, an id of 007 is not the number 7."""
 
+    _exact = False
+    """Whether they come from a base, so that a word among numbers is no slip."""
+
     @abc.abstractmethod
     def _typed_for(self, roles: Roles) -> tuple[Roles, Iterable[tuple[str, Any]]]:
         """The roles under the records' own names, and each record with its place."""
 
 
-def _profiles(placed: Iterable[tuple[str, Any]]) -> tuple[dict[str, Structure], int]:
+def _profiles(
+    placed: Iterable[tuple[str, Any]], repeats: Repeats
+) -> tuple[dict[str, Structure], int]:
     profiles: dict[str, Structure] = {}
     count = 0
     for place, record in placed:
         count += 1
-        for name, value in records.plain_record(record, place).items():
+        repeats.see(record := records.plain_record(record, place), place)
+        for name, value in record.items():
             if name not in profiles:
                 profiles[name] = Structure(name)
             if value is not None:
@@ -59,14 +68,40 @@ def _profiles(placed: Iterable[tuple[str, Any]]) -> tuple[dict[str, Structure], 
     return profiles, count
 
 
+def _id_among(free: Mapping[str, Structure], whole: Container[str], repeats: Repeats) -> str | None:
+    """A field called id, or else a like-named one among the `whole`, which have no gaps."""
+    called_id = [name for name in free if name.casefold() == "id"]
+    spotted = [name for name, each in free.items() if id_like(each) and name in whole]
+    for name in called_id + spotted:
+        if name not in repeats.found:
+            return name
+        if name in called_id:
+            warn(
+                f"{repeats.found[name]}, so it is not taken for the id, and every record is kept. "
+                "If it is the id, say so with --id, and name what tells them apart with --identity."
+            )
+    return None
+
+
+def _declared(given: Any) -> dict[str, Mapping[str, Any]]:
+    """The features that a frame's own column types call for."""
+    found: dict[str, Mapping[str, Any]] = {}
+    columns = frames.categories(frames.with_labels(given)) if frames.is_frame(given) else {}
+    for name, order in columns.items():
+        levels = [records.plain(level) for level in order or ()]
+        ordinal = len({values.category(level) for level in levels}) == len(levels) > 1
+        found[name] = {"type": "categorical"} | ({"levels": levels} if ordinal else {})
+    return found
+
+
 def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     """A schema's keys, and by dotted key, what a person should know about each."""
     if isinstance(given, Untyped):
         roles, placed = given._typed_for(roles)
     else:
-        placed = records.placed(given)
+        placed = records.placed(given, typed=None)
     solution, identity, id, ignore = roles.solution, roles.identity, roles.id, list(roles.ignore)
-    outermost, count = _profiles(placed)
+    outermost, count = _profiles(placed, repeats := Repeats(identity))
     solved = solution if isinstance(solution, tuple) else (solution,)
     taken = [name for name in (*solved, id, *identity, *ignore) if name is not None]
     opened = (part for each in outermost.values() for part in each.opened(taken))
@@ -79,23 +114,33 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
         if name in (*solved, id, *identity):  # What holds a solution must not be scored.
             ignore += [x for x in holders if x not in (*taken, *ignore)]
     free = {name: profile for name, profile in profiles.items() if name not in (*taken, *ignore)}
+    unscored = row_counters(outermost)
+    if isinstance(given, Untyped) and repeats.are_slips("id"):
+        repeats.found.pop("id", None)  # Adding a file stops at the row, which is the better help.
     if id is None:
-        called_id = [name for name in free if name.casefold() == "id"]
-        spotted = [name for name, each in free.items() if id_like(each) and each.count == count]
-        spotted = [name for name in spotted if name in outermost]
-        id = next(iter(called_id + spotted), None)
+        id = _id_among(free, [x for x, each in outermost.items() if each.count == count], repeats)
+        unscored += [name for name in repeats.found if name.casefold() == "id"]
+        if id is None and "id" in repeats.found and "id" in free:
+            id = next(x for n in itertools.count() if (x := "case_id" + "_" * n) not in profiles)
     free.pop(id or "id", None)
 
     notes = {"": f"Inferred from {count:,} records. A weight is 1 unless you add one."}
-    features, texts = {}, []
+    features, texts, declared = {}, [], _declared(given)
+    strict = not (isinstance(given, Untyped) and given._exact)
     for name, profile in free.items():
-        if profile.prose:
+        if name in declared and profile.count and name not in unscored:
+            features[name] = declared[name]
+        elif profile.prose:
             texts.append(name)
-        elif id_like(profile) or not (entry := profile.feature()):
+        elif name in unscored or id_like(profile) or not (entry := profile.feature(strict=strict)):
             ignore.append(name)
-            notes["ignore"] = "stored, but not scored: ids, empty columns and values of mixed form"
+            notes["ignore"] = (
+                "stored, but not scored: ids, row numbers, empty columns and values of mixed form"
+            )
         else:
             features[name], notes[f"features.{name}"] = entry
+        if profile.doubt and name not in (*ignore, *declared):
+            warn(profile.doubt)
 
     keys: dict[str, Any] = {"identity": identity, "id": id, "solution": solution, "ignore": ignore}
     keys["features"] = features

@@ -296,6 +296,14 @@ class Schema:
         return tuple(map(str, dict.fromkeys([*names, *self.reuse.get("distinct", ())])))
 
     @functools.cached_property
+    def _typed_fields(self) -> frozenset[str]:
+        """Those that may hold numbers, dates or truths, where a mark such as "?" is missing."""
+        typed = {x for each in self.readers if not each.coded for x in _names(each.field)}
+        typed |= {name for name, each in self.features.items() if each.type == "boolean"}
+        numeric = self.reuse.get("type", "numeric") == "numeric"
+        return frozenset(typed.union(self.solution_fields * numeric))
+
+    @functools.cached_property
     def solution_fields(self) -> tuple[str, ...]:
         """The fields of the solution, whether there are none, one or several."""
         return _names(self.solution)

@@ -14,15 +14,24 @@ from cbr.arrays import Floats
 from cbr.errors import InputError, Misfit, printable, show
 
 _SAMPLE = 10_000
-_PROSE_WORDS = 6
+_PROSE_WORDS, _TITLE_WORDS = 6, 3
+_NUMBERS_PER_SENTENCE = 10
+_TITLE_NAME = re.compile(
+    r"(?i)(title|summary|subject|headline|description|note|comment|message|question|text)s?$"
+)
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, kana and Han.
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code))$|[a-z](Id|ID)$")
 Proposal = tuple[Mapping[str, Any], str]
 """A field's entry under `[features]`, and a remark on it."""
 
 
-def is_stray(words: int, numbers: int) -> bool:
-    """Whether the words among a column's numbers look like slips, as opposed to categories."""
-    return words > 0 and numbers >= 2 * words and words <= max(1, numbers // 100)
+def is_stray(first: str, words: int, numbers: int) -> bool:
+    """Whether the words among a column's numbers look like slips, as opposed to its own values.
+
+    A sentence is no slip of the finger, unless there are many numbers to say that it is misplaced.
+    """
+    fewest = _NUMBERS_PER_SENTENCE if len(first.split()) > 1 else 2
+    return words > 0 and numbers >= fewest * words and words <= max(1, numbers // 100)
 
 
 def sentinels(column: Floats) -> list[float]:
@@ -35,6 +44,26 @@ def sentinels(column: Floats) -> list[float]:
     gap_is_wide = distinct[0] > 10 * np.median(np.diff(distinct[:20]))
     common = counts >= max(2, len(column) // 100)
     return [float(mark) for mark in marks[common] if gap_is_wide or mark in (-1, -99, -999, -9999)]
+
+
+def _far_marks(column: Floats) -> list[float]:
+    """A common lowest or highest value that is much further from the rest than they are apart."""
+    distinct, counts = np.unique(column, return_counts=True)
+    common = counts >= max(2, len(column) // 100)
+    if len(distinct) < 6:
+        return []
+    ends = [at for at in (0, len(distinct) - 1) if common[at] and distinct[at] % 1 == 0]
+    for marked in (ends, ends[:1], ends[1:]):
+        rest = np.delete(distinct, marked)
+        gaps = [np.abs(rest - distinct[at]).min() for at in marked]
+        if gaps and min(gaps) > 2 * np.ptp(rest):
+            return [float(distinct[at]) for at in marked]
+    return []
+
+
+def _words(text: str) -> int:
+    """In a script without spaces, about two letters make a word."""
+    return len(text.split()) + (0 if text.isascii() else len(_UNSPACED.findall(text)) // 2)
 
 
 def _kind(value: Any) -> str:
@@ -70,7 +99,7 @@ class Profile:
         self.count += 1
         self._kinds[kind] += 1
         if kind == "word":
-            self.words += len(value.split())
+            self.words += _words(value)
             if self._kinds[kind] == 1:
                 self._first_word = place, value
             value = value[:200]
@@ -112,7 +141,13 @@ class Profile:
     def prose(self) -> bool:
         if not self.count or not self.single:
             return False
-        return self.words >= _PROSE_WORDS * self.count * (1 if self._varied else 2)
+        if self.words >= _PROSE_WORDS * self.count * (1 if self._varied else 2):
+            return True
+        # Titles are short, but hardly any two are the same, so as categories they match nothing.
+        distinct = len(set(self._sample))
+        fewest = _TITLE_WORDS / (2 if _TITLE_NAME.search(self.name) else 1)
+        titles = distinct > 2 and 5 * distinct >= 4 * len(self._sample)
+        return titles and self._kinds.keys() == {"word"} and self.words >= fewest * self.count
 
     def feature(self, *, strict: bool = True) -> Proposal | None:
         """None if it cannot be scored. Unless `strict`, a stray word makes numbers categories."""
@@ -125,8 +160,8 @@ class Profile:
         if kinds in ({"boolean"}, {"tags"}):
             note = 'type = "sequence" if the order matters' if "tags" in kinds else ""
             return {"type": kinds.pop()}, note
-        if strict and is_stray(self._kinds["word"], self._kinds["numeric"]):
-            place, word = self._first_word
+        place, word = self._first_word
+        if strict and is_stray(word, self._kinds["word"], self._kinds["numeric"]):
             raise InputError(
                 f"{place}: {printable(self.name)} is {show(word)}, not a number like the rest. "
                 "Correct it, or give a schema that makes the field categorical."
@@ -135,11 +170,27 @@ class Profile:
             return {"type": "text"}, 'measure = "fuzzy" would credit near spellings'
         return {"type": "categorical"}, ""
 
+    @property
+    def doubt(self) -> str:
+        """What to say of words among numbers that are too many to be slips."""
+        if not self._kinds["numeric"] > self._kinds["word"] > 0:
+            return ""
+        place, word = self._first_word
+        return f"{place}: {printable(self.name)} is {show(word)} among numbers, so it is text."
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether the values could be a data frame's own row numbers."""
+        return self._kinds.keys() == {"numeric"} and self.nameable and self._ends[0][0] >= 0
+
     def _remark(self) -> str:
         column = np.array(self._sample, np.float64)
-        if marks := sentinels(column):
-            spelled = ", ".join(f"{mark:g}" for mark in marks)
-            return f'likely a sentinel: if {spelled} means "never", add never = [{spelled}]'
+        if marks := sentinels(column) or _far_marks(column):
+            spelled = ", ".join(map(values.spelling, marks))
+            return (
+                f'likely a sentinel: if {spelled} means "never", add never = [{spelled}]; '
+                "if it means unknown, leave those cells empty"
+            )
         low, high = np.quantile(column, [0.05, 0.95], method="nearest")
         if 10 <= len(column) < 20:
             low, high = np.sort(column)[[1, -2]]

@@ -3,8 +3,8 @@
 import importlib.resources
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any, cast
 
 import msgspec
 from fastapi import FastAPI, Request, Response
@@ -94,8 +94,10 @@ def _streamed(download: Download) -> Response:
 
 
 class _Service:
-    def __init__(self, dispatcher: Dispatcher, verifier: Verifier | None) -> None:
-        self._dispatcher, self._verifier = dispatcher, verifier
+    def __init__(
+        self, dispatcher: Dispatcher, verifier: Verifier | None, remarks: Sequence[str]
+    ) -> None:
+        self._dispatcher, self._verifier, self._remarks = dispatcher, verifier, remarks
         self.metrics = Metrics()
 
     async def _grant(self, request: Request) -> Grant:
@@ -131,7 +133,11 @@ class _Service:
             given, size = await _body(request, self._dispatcher.limits.body)
             if "event_id" in operation.keys:
                 given = _with_event_id(given, request.headers.get("idempotency-key"))
-            return await self._dispatcher.perform(operation, grant, given, size)
+            reply = await self._dispatcher.perform(operation, grant, given, size)
+            # They quote the file, which a caller who is confined to some partitions may not see.
+            if self._remarks and operation is OPERATIONS["info"] and not grant.pins:
+                return Reply.of(cast(Reply, reply).content | {"warnings": list(self._remarks)})
+            return reply
 
         return answer
 
@@ -174,14 +180,18 @@ def create(
     max_work: float = DEFAULT.work,
     max_memory: float = DEFAULT.memory,
     siblings: Siblings | None = None,
+    remarks: Sequence[str] = (),
 ) -> FastAPI:
-    """`app.state.dispatcher` has the handle, and knows whether a call is under way."""
+    """`app.state.dispatcher` has the handle, and knows whether a call is under way.
+
+    `remarks` are the warnings from reading the file that is served. /v1/info repeats them.
+    """
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="cbr", version=cbr.__version__, docs_url=None, redoc_url=None)
     for status in (404, 405):
         app.add_exception_handler(status, _no_route)
     dispatcher = Dispatcher(base, Limits(max_body, max_work, max_memory), siblings)
-    service, app.state.dispatcher = _Service(dispatcher, verifier), dispatcher
+    service, app.state.dispatcher = _Service(dispatcher, verifier, remarks), dispatcher
     secured: dict[str, Any] = {"security": [{"token": []}]} if verifier else {}
 
     def route(method: str, path: str, answer: Any, summary: str, **extra: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from cbr import records
 from cbr.files import writing
+from cbr.files.expectations import Expectation
 from cbr.protocols import Key, Point, Scope
 from cbr.storage.events import Experience
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
@@ -40,6 +41,7 @@ def export(store: Store, scope: Scope, output: Any, format: str | None) -> None:
             yield from exported(store, scope, page) if format == "jsonl" else plain
 
     format = writing.format_of(output, format)
-    writing.write(output, lambda file: writing.WRITERS[format](source, file))
+    expected = Expectation.of(store.schema)
+    writing.write(output, lambda file: writing.WRITERS[format](source, file, expected))
     if format != "jsonl" and store.count(scope, "outcome"):
         warn("A table leaves out the outcomes recorded later, and counts. JSON Lines keeps them.")

@@ -5,7 +5,7 @@ from cbr import InputError
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import Page, counted
-from cbr.frontend import number_or_text
+from cbr.frontend import number_or_text, show
 from cbr.types import ReadKeywords
 
 
@@ -92,8 +92,12 @@ def episode(arguments: Arguments) -> None:
     with sources.open_to_learn(arguments) as base:
         options = {name: getattr(arguments, name) for name in ReadKeywords.__annotations__}
         constants = parsing.record(arguments.set, base.schema)
+        rows = cbr.read(arguments.file, schema=base.schema, **options)
+        for name, value in constants.items():
+            if any(row.get(name) not in (None, value) and str(row[name]) != value for row in rows):
+                terminal.warn(f"--set replaces the file's own values of {show(name)}.")
         keys = base.retain_episode(
-            [row | constants for row in cbr.read(arguments.file, schema=base.schema, **options)],
+            [row | constants for row in rows],
             discount=arguments.discount,
             threshold=arguments.threshold,
             capacity=arguments.capacity,

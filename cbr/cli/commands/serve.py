@@ -30,6 +30,7 @@ class _Setup:
         from cbr.service import access
 
         self._arguments = arguments
+        self._remarks: list[str] = []
         self._backend: Callable[[], Any] | None = None
         self.verifier = None if key is None else access.Verifier.of(key, arguments.jwt_audience)
         if arguments.forward_token:
@@ -52,7 +53,11 @@ class _Setup:
     def open(self, **changed: Any) -> CaseBase:
         arguments = Arguments(**vars(self._arguments) | changed)
         if not sources.is_base(arguments.source):
-            base = sources.open_source(arguments, scores=True)
+            try:
+                with warnings_to(self._remarks.append):
+                    base = sources.open_source(arguments, scores=True)
+            finally:
+                terminal.warn(*self._remarks)
             terminal.warn("A file is served from memory: what clients write is lost at exit.")
             return base
         given = {name: getattr(arguments, name) for name in ("memory_budget", "max_staleness")}
@@ -63,7 +68,7 @@ class _Setup:
         from cbr.service import app, server
 
         limits = self._arguments.max_body, self._arguments.max_work, self._arguments.max_memory
-        service = app.create(self.open(), self.verifier, *limits, siblings)
+        service = app.create(self.open(), self.verifier, *limits, siblings, self._remarks)
         dispatcher = service.state.dispatcher  # Its handle changes with another worker's schema.
         try:
             _warm(dispatcher.base)

@@ -1,0 +1,121 @@
+"""What a first schema makes of ids, row numbers, titles and a frame's own types."""
+
+import io
+import json
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import cbr
+from tests.samples import PLAIN, ROOT, TENANTS, memory
+
+
+@pytest.mark.parametrize("name", ["ID", "id"])
+def test_a_column_called_id_that_repeats_is_not_the_id(run, file, tmp_path, name):
+    path = file(f"{name},x\n" + "".join(f"{at % 3},{at}\n" for at in range(9)))
+    assert "The base holds 9" in run("add", tmp_path / "base", path)
+    assert f"line 5: {name} is 0 again" in run.err
+    with pytest.warns(UserWarning, match="not taken for the id"):
+        schema = cbr.Schema.infer(rows := cbr.read(path))
+    assert (list(schema.features), len(memory(schema, rows))) == (["x"], 9)
+
+
+def test_an_id_may_repeat_across_partitions():
+    rows = [{"ID": at % 2, "team": at // 2, "x": at} for at in range(6)]
+    assert cbr.Schema.infer(rows, identity="team").id == "ID"
+
+
+def test_one_add_that_repeats_an_id_warns():
+    rows = [{"tenant": t, "id": id, "x": 1} for t, id in ["a1", "b1", ("a", 1.0), "a1"]]
+    with pytest.warns(UserWarning, match='Record 3 repeats the id "1".*1 more'):
+        assert len(memory(TENANTS, rows)) == 2
+
+
+def test_keys_that_a_file_has_with_a_point_are_whole_numbers(file):
+    with cbr.DataFile(file("tenant,id,x,colour\n7.0,155.0,1,red\n")) as rows:
+        assert memory(TENANTS, rows).get({"tenant": "7", "id": "155"})["x"] == 1
+
+
+@pytest.mark.parametrize(("tenant", "id"), [("a", "155.0"), ("7.0", "b")])
+def test_a_case_stored_under_a_key_with_a_point_can_be_reached_replaced_and_deleted(
+    make, file, tenant, id
+):
+    base = make(TENANTS, [(key := {"tenant": tenant, "id": id}) | {"x": 1}])
+    with (
+        cbr.DataFile(file(f"tenant,id,x,colour\n{tenant},{id},2,\n")) as rows,
+        pytest.warns(UserWarning, match="keep theirs"),
+    ):
+        base.add(rows)
+    assert base.cases() == [base.get(key)] == [key | {"x": 2, "colour": None}]
+    assert (base.delete(key), len(base)) == (True, 0)
+
+
+def test_a_frames_row_numbers_are_not_scored(file):
+    text = pd.DataFrame({"unit": list("abab"), "hp": [4, 9, 2, 7]})[1:].to_csv()
+    with cbr.DataFile(file(text)) as rows:
+        for given in (rows, list(rows), pd.read_csv(io.StringIO(text))):
+            assert list(cbr.Schema.infer(given).features) == ["unit", "hp"]
+    assert "column_1" in cbr.Schema.infer(cbr.read(file("0,5\n1,7\n"), header=False)).features
+
+
+def test_a_frames_categories_stay_categories_and_keep_their_order():
+    sizes = pd.Categorical(["s", "l", "s"], ["s", "m", "l"], ordered=True)
+    frame = pd.DataFrame({"zone": pd.Categorical([1, 2, 9]), "size": sizes})
+    ordinal = {"type": "categorical", "levels": ["s", "m", "l"]}
+    schema = cbr.Schema.infer(frame)
+    assert schema.to_dict()["features"] == {"zone": {"type": "categorical"}, "size": ordinal}
+    found = memory(schema, frame).retrieve({"zone": 2, "size": "m"})
+    assert [match.score for match in found] == [0.75, 0.25, 0.25]
+    frame = pl.DataFrame({"size": pl.Series(["s", "l"], dtype=pl.Enum(["s", "m", "l"]))})
+    assert cbr.Schema.infer(frame).to_dict()["features"] == {"size": ordinal}
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+def test_a_question_mark_among_a_frames_numbers_is_missing(read):
+    frame = read(io.StringIO("id,x,colour,code\n1,1.5,?,07\n2,?,red,?\n3,4,red,08\n"))
+    schema = cbr.Schema.infer(frame, id="id")
+    assert schema.features["x"].to_dict() == {"type": "numeric", "range": [1.5, 4]}
+    for each in (schema, PLAIN):
+        cases = [list(case.values())[1:] for case in memory(each, frame).cases()]
+        assert cases == [[1.5, "?", "07"], [None, "red", "?"], [4, "red", "08"]]
+
+
+def test_a_word_beside_the_question_mark_is_still_refused():
+    with pytest.raises(cbr.InputError, match='Record 3: x is "many"'):
+        memory(PLAIN, pd.DataFrame({"x": ["1", "?", "many", "2"]}))
+
+
+def test_short_titles_are_searched(run):
+    said = run("query", ROOT / "docs/examples/incidents.csv", "--text", "disk full", "--json")
+    assert json.loads(said)["matches"][0]["id"] == "101"
+    for titles, name, searched in [
+        (["Disk full", "Login hangs", "Slow search"], "subject", True),
+        (["服务器磁盘已满", "登录页面超时", "搜索速度很慢"], "x", True),
+        (["Lost Mesa", "Green Wood", "Red Dunes"], "map", False),
+        (["held the choke", "lost the ramp", "took the hill"] * 3, "x", False),
+    ]:
+        assert bool(cbr.Schema.infer([{name: x} for x in titles]).search.fields) == searched
+
+
+@pytest.mark.parametrize(
+    ("low", "mark", "told"), [(0.1, -200, True), (-3, -200, True), (1, 999, True), (1, 12, False)]
+)
+def test_a_common_value_far_from_the_rest_is_called_a_sentinel(low, mark, told):
+    rows = [{"x": mark if at % 5 == 0 else low + at / 10} for at in range(80)]
+    assert (f"sentinel: if {mark} means" in cbr.Schema.infer(rows).to_toml()) == told
+
+
+def test_a_sentence_among_a_few_numbers_is_text_with_a_warning():
+    with pytest.warns(UserWarning, match="Record 2: x is .* among numbers"):
+        schema = cbr.Schema.infer([{"x": 1}, {"x": "it broke"}, {"x": 7}])
+    assert schema.features["x"].type == "categorical"
+
+
+def test_a_constant_that_replaces_a_column_is_told_of(run, file, tmp_path):
+    path = file("tenant,x,won\n7,1,1\n8,2,0\n")
+    run("add", tmp_path / "base", path, "--set", "Tenant=7")
+    assert 'line 3: tenant is 8, and is replaced by "7"' in run.err
+    cbr.Schema.load(TENANTS | {"outcome": "won"}).save(schema := tmp_path / "s.toml")
+    run("episode", tmp_path / "games", path, "--set", "tenant=7", "--schema", schema)
+    assert 'own values of "tenant"' in run.err
