@@ -174,8 +174,8 @@ class Typing:
     def _left_as_text(self, sighting: Sighting, why: str, kind: str = NUMBER) -> Convert:
         fix = f"type = {show('numeric' if kind == NUMBER else kind)}"
         self.warn(
-            f"{self._at(sighting)}{why}, so the column is read as text. If it holds {kind}s, give "
-            f"it {fix} in a schema."
+            f"{self._at(sighting)}{why}, so the column is read as text. If it holds {kind}s, "
+            f"correct such cells, or give it {fix} in a schema."
         )
         return as_text
 

@@ -7,6 +7,7 @@ and that an empty cell is a field left out. Each row lists its exceptions there.
 
 import collections
 import contextlib
+import functools
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,18 +23,22 @@ from cbr.files.expectations import Expectation
 from cbr.files.grids import Row
 from cbr.files.record_formats import Placed, placed
 from cbr.records import RESERVED, Record
+from cbr.schema.profile import is_stray
 
 TYPES = f"{RESERVED}_types"
 MARK = "\t\n"
 """Ends a line of JSON Lines whose text could be taken for something else. Parsers skip the tab."""
 _TEXT = "text"
 _JSON_START = re.compile(r'\s*[-0-9tfn"\[{]')
+_BREAK = re.compile("[\r\n]")  # Rows of several lines can make the header look like a title.
 _PLAIN_NAME = re.compile(r"(\S+ )*\S*[^\s:]")
 # Cells cannot hold these, or not every reader gives them back. xlsxwriter takes <r> for markup.
 _UNFIT = re.compile("\0")
 _UNFIT_FOR_EXCEL = re.compile(r"[\0\ufffe\uffff]|_x[0-9a-fA-F]{4}|^<r>")
+_UNTYPED = {Want.UNKNOWN, Want.UNSCORED, Want.EXACT, Want.KEY}
 _WANTED = {
-    "word": set(Want),
+    "word": _UNTYPED,
+    "code": _UNTYPED,
     "date": set(Want),
     "integer": set(Want) - {Want.TRUTHS},
     "real": set(Want) - {Want.TRUTHS, Want.EXACT, Want.KEY},
@@ -64,44 +69,47 @@ def _kind(value: Any, excel: bool) -> str:
         return "integer" if abs(value) < 1e15 else "other"
     if type(value) is float:
         return "other" if excel and _in_excel(value) != value else "real"
-    if type(value) is not str or not value or value != value.strip() or "\r" in value:
+    if type(value) is not str or not value or value != value.strip() or _BREAK.search(value):
         return "other"
     if value[0] in "[{" or _unfit(value, excel) or cells.duration(value) is not None:
         return "other"
     if cells.is_word(value):
         return "word"
-    return "date" if value in cells.dates(value).values() else "other"
+    if cells.is_padded(value) and len(value) > 2:
+        return "code"
+    return "date" if value in cells.dates(value).values() else "lookalike"
+
+
+def _comes_back(name: str, kinds: collections.Counter[str], expected: Expectation) -> bool:
+    """Whether the usual reading gives a column back, with this schema and without any."""
+    wants = {expected.want(name), Expectation({}).want(name)}
+    if not (_PLAIN_NAME.fullmatch(name) and cells.is_word(name)):
+        return False
+    if len(kinds) < 2 or kinds.keys() == {"integer", "real"}:
+        return all(wants <= _WANTED.get(kind, set()) for kind in kinds)
+    # Enough words, or one padded code, make text of all the cells.
+    words = kinds["word"]
+    worded = kinds["code"] > 0 or (words > 0 and not is_stray("", words, kinds.total() - words))
+    return worded and wants <= _UNTYPED and kinds.keys() <= {"word", "code", "date", "lookalike"}
 
 
 def survey(source: Iterable[Record], expected: Expectation, excel: bool) -> tuple[list[str], bool]:
     """The names of the columns, and whether the usual reading gives every record back."""
-    kinds: dict[str, set[str]] = collections.defaultdict(set)
-    seen: dict[tuple[type, Any], str] = {}
+    kinds: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    kind_of = functools.lru_cache(1024, typed=True)(functools.partial(_kind, excel=excel))
     widths, plain = set(), True
     for record in source:
         widths.add(len(record) - (RESERVED in record))
         for name, value in record.items():
             found = kinds[name]
-            if not plain or value is None or name == RESERVED:
-                continue
-            plain = not isinstance(value, list | dict) and value != name
-            if plain and (kind := seen.get((type(value), value))) is None:
-                kind = _kind(value, excel)
-                if len(seen) < 10_000 and (type(value) is not str or len(value) < 99):
-                    seen[type(value), value] = kind
-            found.add(kind if plain and kind else "other")
+            if plain and value is not None and name != RESERVED:
+                plain = not isinstance(value, list | dict) and value != name
+                found[kind_of(value) if plain else "other"] += 1
     names = list(kinds)
-    plain = plain and widths <= {len(names) - (RESERVED in kinds)}
-    plain = plain and len({name.casefold() for name in names}) == len(names)
-    for name, found in kinds.items():
-        wants = {expected.want(name), Expectation({}).want(name)}
-        plain = (
-            plain
-            and bool(_PLAIN_NAME.fullmatch(name) and cells.is_word(name))
-            and (len(found) < 2 or found == {"integer", "real"})
-            and all(wants <= _WANTED.get(kind, set()) for kind in found)
-        )
-    return names, plain
+    full = widths <= {len(names) - (RESERVED in kinds)}
+    distinct = len({name.casefold() for name in names}) == len(names)
+    plain = plain and full and distinct
+    return names, plain and all(_comes_back(name, kinds[name], expected) for name in names)
 
 
 def row_of(record: Record, names: Sequence[str], excel: bool) -> list[Any]:

@@ -26,7 +26,7 @@ OpenFile = TableFile | RecordFile
 Warn = Callable[[str], None]
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ANY_LENGTH = 1 << 40
-_QUOTED_NAMES = re.compile(r'(?:"(?:[^"]++|"")*+"[,\t]?)++\n')
+_QUOTED_NAMES = re.compile(r'(?:"(?:[^"]++|"")*+"(?:[,\t](?=")|(?=\n)))++\n')
 """With a byte-order mark before them, how an export begins."""
 _ARFF = re.compile("@relation|%(?!YAML)", re.I)
 _UNREAD = {

@@ -174,6 +174,10 @@ class Schema:
             return cls._from_keys(tomllib.loads(text), text=text)
         except FileNotFoundError:
             raise NotFound(f"There is no schema file at {path}. Check the path.") from None
+        except tomllib.TOMLDecodeError as error:
+            from cbr.schema import toml
+
+            raise InputError(f"{path}: {toml.explained(error, text)}") from None
         except UnicodeError as error:
             raise InputError(f"{path} is not text: {error}. Save it as UTF-8.") from None
         except (OSError, ValueError, RecursionError) as error:

@@ -1,13 +1,14 @@
 """A schema as TOML that a person would keep: what did not change stays as it was written."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
 from tomlkit.items import Array, InlineTable, Item, Table
 
-from cbr.errors import printable
+from cbr.errors import printable, show
 
 # tomlkit counts the comments above a header as the end of the table before it, and would add keys
 # below them or delete them with that table. So they are lifted out while the keys are edited.
@@ -81,3 +82,14 @@ def dumps(keys: Mapping[str, Any], written: str, notes: Mapping[str, str]) -> st
     text = document.as_string().rstrip() + "\n"
     restored = _ABOVE_HEADER.sub(lambda found: lifted.pop(found[2], found[1]) + found[2], text)
     return restored.strip() + "\n"
+
+
+def explained(error: ValueError, text: str) -> str:
+    """A syntax error with its line, and with what pasting may have put there unseen."""
+    if not (at := re.search(r"at line (\d+), column (\d+)", str(error))):
+        return str(error)
+    line = text.split("\n")[int(at[1]) - 1]
+    found = f"{error}, in {show(line)}."
+    if not (letter := line[int(at[2]) - 1 :][:1]).isascii():
+        return f"{found} Replace its {unicodedata.name(letter, 'character there').lower()}."
+    return found + " Remove the Markdown fence." * line.startswith("```")

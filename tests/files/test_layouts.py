@@ -103,3 +103,16 @@ def test_every_slice_of_a_real_tracker_export_has_its_rows(data, file):
         csv.writer(text := io.StringIO()).writerows([head, *(part := rows[start : start + 100])])
         found = [str(row["Issue id"]) for row in read(file(text.getvalue()))[0]]
         assert found == [row[head.index("Issue id")] for row in part]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("```toml\n", "Markdown fence"),
+        ('\nname =\xa0"a"\n', "line 2.*no-break space"),
+        ("name = “a”\n", "left double quotation mark"),
+    ],
+)
+def test_what_pasting_did_to_a_schema_is_named(file, text, cause):
+    with pytest.raises(cbr.InputError, match=cause):
+        cbr.Schema.load(file(text, "s.toml"))

@@ -24,15 +24,16 @@ FAMILIES = [
     [1.5, 1.234, 0.1 + 0.2, 1e-7, 1e22, 155.0, 2],
     [[], [1, "2", None], {"a": {"b": [1.5, "=x"]}}, {}, "[1, 2]", '{"a": 1}', '"quoted"', "[a"],
     [" edge ", "\n", "a\r\nb", "a\rb", "end\n", "\0", "\x1b[2J", "_x000D_", "<r>x</r>", "\ufeffa"],
+    ["zerg", "Zoë", "0042", "+15551234567", "08", "911", "?", "no", "1/2/2025", "2025-03-31", "-5"],
     ["Total", "a", "id", "\uffff", "\x85\u2028"],
 ]
-NAMES = ["a", "b", "order_id", "=sum", "'=a", " A  b ", "2025", "A", "note:", "x.y"]
+NAMES = ["a", "b", "order_id", "hour", "=sum", "'=a", " A  b ", "2025", "A", "note:", "x.y"]
 SCHEMA = PLAIN | {"identity": ["tenant"], "features": PLAIN["features"] | {"t": {"type": "tags"}}}
 
 
 def awkward_cases(dice):
     """Mostly few columns of one family each, since a single odd one makes a whole table exact."""
-    names = dice.sample(NAMES[: dice.choice([3, len(NAMES)])], dice.choice([1, 1, 3]))
+    names = dice.sample(NAMES[: dice.choice([4, len(NAMES)])], dice.choice([1, 1, 3]))
     pools = {name: dice.choice([*FAMILIES, sum(FAMILIES, [])]) for name in names}  # noqa: RUF017
     pools = {name: dice.choices(pool, k=dice.choice([1, 2, 9])) for name, pool in pools.items()}
     if dice.random() < 0.3:
@@ -85,6 +86,7 @@ def test_only_a_table_that_needs_it_gets_a_column_of_types():
     assert exported(a="=1", b="2025-03-31", c=None) == [
         plain | {"a": "'=1", "b": "2025-03-31", "c": ""}
     ]
+    assert exported(a="007") == [plain | {"a": "007"}]
     assert exported(a="12") == [plain | {"a": "12", "_cbr_types": '{"a":"text"}'}]
 
 
