@@ -199,8 +199,8 @@ class Schema:
             records: Mappings, which may be nested; a pandas or Polars frame; or a `DataFile`.
             solution: The field to recommend, or several.
             identity: The fields that partition the cases.
-            id: The field that names a case. By default it is "id", or else a unique column with a
-                name such as "GameID".
+            id: The field that names a case. By default it is "id" unless that repeats, or else a
+                unique column with a name such as "GameID".
             ignore: Fields to store and never score.
 
         Returns:
