@@ -6,9 +6,13 @@ import json
 import urllib.request
 
 import pytest
+from fastapi.testclient import TestClient
 
 import cbr
+from cbr.service import access, app
 from tests.files.listening import read
+from tests.samples import TENANTS, memory
+from tests.service.clients import SECRET, bearer
 
 
 @pytest.mark.parametrize("word", ["Δt", "Łódź", "é", "Привет", "名前", "£5", "\x01\x02é", "~{x~}"])
@@ -40,6 +44,13 @@ def test_the_guess_reaches_schemas_the_command_line_and_the_service(file, run, s
     assert "Windows-1252" in run.err
     with urllib.request.urlopen(f"{serve(path).url}/v1/info", b"{}") as reply:
         assert "Windows-1252" in json.load(reply)["warnings"][0]
+
+
+def test_a_confined_caller_is_not_shown_what_a_warning_quotes_of_the_file():
+    service = app.create(memory(TENANTS), access.Verifier.of(SECRET), remarks=["b's secret"])
+    post = TestClient(service, "http://127.0.0.1").post
+    replies = [post("/v1/info", headers=bearer(pins)).json() for pins in ({}, {"tenant": "a"})]
+    assert [(x["cases"], x.get("warnings")) for x in replies] == [(0, ["b's secret"]), (0, None)]
 
 
 @pytest.mark.parametrize("lines", [3, 150])

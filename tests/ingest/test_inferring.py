@@ -81,6 +81,11 @@ def test_a_question_mark_among_a_frames_numbers_is_missing(read):
         assert cases == [[1.5, "?", "07"], [None, "red", "?"], [4, "red", "08"]]
 
 
+def test_a_frames_codes_stay_text_beside_a_question_mark():
+    frame = pd.DataFrame({"zone": ["07", "?", "12", "13", "14"]})
+    assert cbr.Schema.infer(frame).features["zone"].type == "categorical"
+
+
 def test_a_word_beside_the_question_mark_is_still_refused():
     with pytest.raises(cbr.InputError, match='Record 3: x is "many"'):
         memory(PLAIN, pd.DataFrame({"x": ["1", "?", "many", "2"]}))
