@@ -82,7 +82,11 @@ def test_commands_write_a_row_for_each_case_and_each_query(run, file, tmp_path):
         "eval", cases, "--solution", "y", "-k", 1, "--predictions", out := tmp_path / "p.csv"
     )
     assert "recall" in said
-    assert [x["advice"] for x in cbr.read(out)] == ["'=low", "'=low", "high", "high"]
+    assert [x["advice"] for x in cbr.read(out)] == ["=low", "=low", "high", "high"]
+    assert ('"\'=low"' in out.read_text("utf-8"), '"=low"' in out.read_text("utf-8")) == (
+        True,
+        False,
+    )
     queries = file("id,x\nq1,1.5\nq2,7\nq3,5\n", "queries.csv")
     words = "--solution", "y", "--queries", queries, "--max-novelty", 0.5, "-k", 1
     run("recommend", cases, *words, "-o", out := tmp_path / "a.jsonl")
