@@ -4,7 +4,6 @@ import functools
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -172,15 +171,21 @@ class Schema:
     def _from_file(cls, path: Path) -> "Schema":
         import tomllib
 
-        from cbr import charsets
+        from cbr import charsets, warning
 
         try:
-            if (found := charsets.best_match(path.read_bytes())) is None:
-                raise InputError("it is not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-            text = re.sub("\r\n?", "\n", str(found))
+            with path.open("rb") as file:
+                encoding = charsets.encoding_of(file, str(path), "save it as UTF-8", warning.warn)
+            text = path.read_text(encoding)
             return cls._from_keys(tomllib.loads(text), text=text)
         except FileNotFoundError:
             raise NotFound(f"There is no schema file at {path}. Check the path.") from None
+        except tomllib.TOMLDecodeError as error:
+            from cbr.schema import toml
+
+            raise InputError(f"{path}: {toml.explained(error, text)}") from None
+        except UnicodeError as error:
+            raise InputError(f"{path} is not text: {error}. Save it as UTF-8.") from None
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -200,8 +205,8 @@ class Schema:
             records: Mappings, which may be nested; a pandas or Polars frame; or a `DataFile`.
             solution: The field to recommend, or several.
             identity: The fields that partition the cases.
-            id: The field that names a case. By default it is "id", or else a unique column with a
-                name such as "GameID".
+            id: The field that names a case. By default it is "id" unless that repeats, or else a
+                unique column with a name such as "GameID".
             ignore: Fields to store and never score.
 
         Returns:
@@ -301,6 +306,14 @@ class Schema:
         read = [name for reader in self.readers for name in _names(reader.field)]
         names = [*read, *self.identity, self.id, *self.search.names, *self.ignore]
         return tuple(map(str, dict.fromkeys([*names, *self.reuse.get("distinct", ())])))
+
+    @functools.cached_property
+    def _typed_fields(self) -> frozenset[str]:
+        """Those that may hold numbers, dates or truths, where a mark such as "?" is missing."""
+        typed = {x for each in self.readers if not each.coded for x in _names(each.field)}
+        typed |= {name for name, each in self.features.items() if each.type == "boolean"}
+        numeric = self.reuse.get("type", "numeric") == "numeric"
+        return frozenset(typed.union(self.solution_fields * numeric))
 
     @functools.cached_property
     def solution_fields(self) -> tuple[str, ...]:
