@@ -35,6 +35,8 @@ class Expectation:
         roles = {
             schema.outcome: Want.FRACTIONS if schema.rewards.best <= 1 else Want.REWARDS,
             schema.salience: Want.FRACTIONS,
+            schema.confidence: Want.FRACTIONS,
+            schema.half_life: Want.NUMBERS,  # A word such as "never" stays as it is.
             schema.time: Want.TIMES,
         }
         wants |= {name: want for name, want in roles.items() if name}

@@ -111,3 +111,21 @@ def test_an_audit_feeds_confidence_and_supersede_settles_its_contradiction(make)
     assert signal(base, "confidence") == dict.fromkeys("abc", 2.5 / 3)
     base.add([{"id": "a", "x": 5, "move": "stop"}, {"id": "b", "x": 5, "move": "go", "note": 1}])
     assert signal(base, "confidence") == {"a": 0.5, "b": 2.5 / 3, "c": 2.5 / 3}
+
+
+@pytest.mark.parametrize("last", ["never", "None", "inf"])
+@pytest.mark.parametrize("many", [0, 200])
+def test_half_lives_and_confidences_are_read_from_a_table(file, last, many):
+    rows = [
+        f"a;5;0;{last};90%",
+        "b;5;0;2,5;0,25",
+        "c;5;0;;",
+        *(f"d{n};0;0;7;0" for n in range(many)),
+    ]
+    schema = TIMED | {"half_life": "life", "confidence": "sure"}
+    base = memory(schema, cbr.read(file("\n".join(["id;x;at;life;sure", *rows])), schema=schema))
+    ask = {"where": {"x": 5}, "now": 5}
+    assert signal(base, "temporal", half_life=5, **ask) == pytest.approx(
+        {"a": 1, "b": 0.25, "c": 0.5}
+    )
+    assert signal(base, "confidence", **ask) == {"a": 0.9, "b": 0.25, "c": 0.5}
