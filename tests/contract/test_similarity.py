@@ -75,6 +75,14 @@ def test_min_similarity_applies_before_the_top_is_taken(make, schema):
             )
 
 
+def test_keywords_can_carry_a_case_that_the_vectors_did_not_list():
+    cases = [A | {"id": x, "notes": x} for x in ("cat", "dog", "fish", "bird")]
+    far = {"encoders": {"toy": lambda texts: [[1, 9 * (x == "cat")] for x in texts]}}
+    base = memory(HYBRID | {"ranking": {"keyword_weight": 0.9}}, cases, **far)
+    found = base.retrieve(A, text="Cat", k=1, depth=1, strategy="semantic", min_similarity=0.9)
+    assert [(x.id, x.similarity) for x in found] == [("cat", pytest.approx(0.9 + 0.1 / 82**0.5))]
+
+
 def test_the_best_of_a_bad_lot_is_no_precedent():
     cases = [case | {"move": "go"} for case in CASES]
     schema = HYBRID | {

@@ -66,6 +66,17 @@ def test_keywords_alone_are_helped_only_with_what_they_cannot_see():
     assert ids(base.retrieve(text='"disk full"', min_score=0.999)) == ["full disk"]
 
 
+def test_a_lone_leg_stays_exact_past_its_depth_beside_mentions():
+    notes = ["disk full", "full disk now", "full disk at noon today", "full disk at noon on node 7"]
+    cases = [A | {"id": at, "notes": text, "x": 10 * (at == 3)} for at, text in enumerate(notes)]
+    base = memory(HYBRID | {"search": {"fields": ["notes"], "bm25": "english"}}, cases)
+    ask = {"text": '"disk full"', "k": 1, "vector_weight": 0.6}
+    shallow, deep = (base.retrieve(A | {"x": 10}, depth=x, **ask)[0] for x in (1, 9))
+    assert (
+        (shallow.id, shallow.score) == (deep.id, deep.score) == ("3", pytest.approx(0.7, abs=0.01))
+    )
+
+
 def test_a_forced_strategy_needs_its_leg():
     assert planner.plan("cat", "auto", {"bm25"}).strategy == "lexical"
     with pytest.raises(cbr.InputError, match=r"search\.dense"):

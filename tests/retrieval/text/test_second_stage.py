@@ -35,6 +35,9 @@ def test_the_cross_encoder_is_one_more_row_for_the_leading_cases(budget):
     assert result[0].similarity == first[2].similarity
     alone = base.retrieve(text="cat", rerank={"cross_encoder": 1}, min_score=0.55)
     assert (ids(alone), alone.exact) == (["5"], True)
+    # The least score is of the final one, which a case may reach only by the second stage.
+    late = {"temporal": 1, "cross_encoder": 1}
+    assert ids(base.retrieve(text="cat", rerank=late, half_life=1, min_score=0.28)) == ["5"]
 
 
 @pytest.mark.parametrize("judge", [lambda pairs: 1 / 0, lambda pairs: np.full(len(pairs), 7.0)])
