@@ -5,7 +5,7 @@ import enum
 import math
 import re
 import uuid
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from decimal import Decimal
 from typing import Any
@@ -153,17 +153,22 @@ def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     return result
 
 
-def _frame_rows(frame: Any, known: Iterable[str], typed: Container[str] | None) -> Iterable[Any]:
+TYPES = f"{RESERVED}_types"
+_UNTYPED: frames.Typed = {}
+
+
+def _frame_rows(frame: Any, known: Iterable[str], typed: frames.Typed) -> Iterable[Any]:
     names = list(map(str, frame.columns))
     if len(spelled := list(respelled(names, known).values())) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"The frame has two columns named {show(twice)}. Rename one.")
-    return (dict(zip(spelled, row, strict=True)) for row in frames.rows(frame, spelled, typed))
+    rows = (dict(zip(spelled, row, strict=True)) for row in frames.rows(frame, spelled, typed))
+    if TYPES in spelled:  # It is how an exported table reads back, and no part of a case.
+        return ({name: row[name] for name in row if name != TYPES} for row in rows)
+    return rows
 
 
-def each(
-    records: Any, known: Iterable[str] = (), typed: Container[str] | None = ()
-) -> Iterable[Any]:
+def each(records: Any, known: Iterable[str] = (), typed: frames.Typed = _UNTYPED) -> Iterable[Any]:
     """The records in one mapping, an iterable of them, or a pandas or Polars frame.
 
     As a file's do, a frame's columns take the spelling of the `known` names, and "?" is missing in
@@ -185,7 +190,7 @@ def each(
 
 
 def placed(
-    records: Any, known: Iterable[str] = (), typed: Container[str] | None = ()
+    records: Any, known: Iterable[str] = (), typed: frames.Typed = _UNTYPED
 ) -> Iterable[tuple[str, Any]]:
     """Each record with the words that locate it in a message."""
     numbered = enumerate(each(records, known, typed), 1)

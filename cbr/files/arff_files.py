@@ -36,10 +36,10 @@ def _strptime_pattern(java: str) -> str:
 
 
 def _date(text: str, pattern: str) -> str:
-    """Without a pattern, a date is in ISO form."""
-    if not pattern:
-        return text
+    """Without a pattern, a date is in ISO form. One of hours or weeks alone stays text."""
     codes = _strptime_pattern(pattern)
+    if not re.search("%[yY]", codes) or "w" in re.sub("'[^']*'", "", pattern).lower():
+        return text
     try:
         moment = dt.datetime.strptime(text, codes)
     except (ValueError, re.error):

@@ -27,12 +27,14 @@ _PADDED = re.compile(r"0[0-9]+|\+[0-9]{8,}")  # Codes and telephone numbers.
 _DURATION = re.compile(r"([0-9]{1,9}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
 ZERO_END, ONE_PLACE, BARE_E, NO, OTHER_TRUTH = "zero_end", "one_place", "bare_e", "no", "truth"
 SPACED, SHORT_DATE, DURATION, LONG_DURATION = "spaced", "short_date", "duration", "long_duration"
+DOTTED = "dotted"
 _LOOKS = re.compile(
     rf"\d+(?:[.,](?:(?P<{ONE_PLACE}>\d)|(?P<{ZERO_END}>\d0))|(?P<{BARE_E}>e\d+))"
     rf"|(?P<{NO}>no)|(?P<{OTHER_TRUTH}>yes|true|false)"
-    rf"|(?P<{SPACED}>\+?\d{{1,3}}(?: \d{{3}}){{2,}})"
+    rf"|(?P<{SPACED}>(?:\+\d{{1,3}}|\d{{3}})(?: \d{{3}}){{2,}})"
     rf"|(?P<{SHORT_DATE}>(?:\d-\d\d?|\d\d-\d)-\d\d)"
-    rf"|(?:(?P<{DURATION}>[01]?\d|2[0-3])|(?P<{LONG_DURATION}>\d+)):\d\d:\d\d(?:\.\d+)?",
+    rf"|(?:(?P<{DURATION}>[01]?\d|2[0-3])|(?P<{LONG_DURATION}>\d+)):[0-5]\d:[0-5]\d(?:\.\d+)?"
+    rf"|(?P<{DOTTED}>\d+\.\d+\.\d\d?)",
     re.I,
 )
 # Full-width digits and signs, and the digits and marks of Arabic, Persian, Hindi, Bengali and Thai.

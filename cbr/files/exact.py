@@ -15,17 +15,16 @@ from typing import Any
 
 import msgspec
 
-from cbr import values
+from cbr import records, values
 from cbr.errors import InputError, Misfit, show
 from cbr.files import cells, spreadsheets
 from cbr.files.column_types import Want
 from cbr.files.expectations import Expectation
 from cbr.files.grids import Row
 from cbr.files.record_formats import Placed, placed
-from cbr.records import RESERVED, Record
+from cbr.records import RESERVED, TYPES, Record
 from cbr.schema.profile import is_stray
 
-TYPES = f"{RESERVED}_types"
 MARK = "\t\n"
 """Ends a line of JSON Lines whose text could be taken for something else. Parsers skip the tab."""
 _TEXT = "text"
@@ -108,7 +107,7 @@ def survey(source: Iterable[Record], expected: Expectation, excel: bool) -> tupl
     names = list(kinds)
     full = widths <= {len(names) - (RESERVED in kinds)}
     distinct = len({name.casefold() for name in names}) == len(names)
-    plain = plain and full and distinct
+    plain = plain and full and distinct and bool(names)  # With no header it would be no table.
     return names, plain and all(_comes_back(name, kinds[name], expected) for name in names)
 
 
@@ -160,6 +159,11 @@ def read(grid: Iterator[Row], name: str) -> Iterator[Placed]:
             yield placed(place, _record(names, row))
         except Misfit as misfit:
             yield place, InputError(f"{place} {misfit}.")
+
+
+def is_marked(line: str) -> bool:
+    """Whether a line is as an export writes a doubtful one, and not merely followed by a tab."""
+    return line.endswith(MARK) and records.encode(_parsed(line)) + MARK == line and '":"' in line
 
 
 def is_doubtful(record: Record, expected: Expectation) -> bool:

@@ -19,7 +19,7 @@ from cbr.files.expectations import Expectation
 from cbr.files.options import Options, ReadKeywords
 from cbr.files.record_files import RecordFile
 from cbr.files.table_files import TableFile
-from cbr.records import Record
+from cbr.records import TYPES, Record
 from cbr.schema.model import Schema, SchemaSource
 
 OpenFile = TableFile | RecordFile
@@ -28,11 +28,12 @@ _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ANY_LENGTH = 1 << 40
 _QUOTED_NAMES = re.compile(r'(?:"(?:[^"]++|"")*+"(?:[,\t](?=")|(?=\n)))++\n')
 """With a byte-order mark before them, how an export begins."""
+_BARE_NUMBER = re.compile(r"(^|\t)-?[0-9]")
 _ARFF = re.compile("@relation|%(?!YAML)", re.I)
 _UNREAD = {
     "YAML": (
         (".yaml", ".yml"),
-        re.compile(r"(#.*\n)?(%YAML|---\s*\n|([\w ]+:\s*\n\s*)?- +[\w \"']+:\s)"),
+        re.compile(r"(%YAML|---\s*\n|([\w ]+:\s*\n\s*)?- +[\w \"']+:\s)"),
     ),
     "XML or HTML": ((".xml", ".html", ".htm"), re.compile(r"(?i)<(\?xml|!doctype|html|table)\b")),
 }
@@ -57,6 +58,14 @@ def _seekable(path: str | os.PathLike[str], stack: contextlib.ExitStack) -> IO[b
     return spool
 
 
+def _doubt_guards(cells: list[str], name: str, warn: Warn) -> None:
+    if any(formulas.unguarded(cell) != cell for cell in cells):
+        warn(
+            f"{name} has cells that start with an apostrophe and then =, +, - or @. It may guard "
+            "against formulas, and is kept, for the file is not as cbr exports one."
+        )
+
+
 def _delimited_file(
     file: IO[bytes], name: str, encoding: str, options: Options, warn: Warn
 ) -> OpenFile:
@@ -66,7 +75,7 @@ def _delimited_file(
     file.seek(0)
     exported = file.read(3) == codecs.BOM_UTF8 and bool(_QUOTED_NAMES.match("".join(head)))
     _, first = next(grids.delimited(text.lines(file, name, encoding), name, delimiter), (1, []))
-    typed = exact.TYPES in first
+    typed = TYPES in first
     as_written = exported and typed and options.header is not False
 
     def grid() -> Iterator[grids.Row]:
@@ -74,16 +83,20 @@ def _delimited_file(
         for number, cells in grids.delimited(lines, name, delimiter):
             if exported or typed:
                 cells = list(map(formulas.unguarded, cells))
+            elif "'" in "".join(cells):
+                _doubt_guards(cells, name, warn)
             yield number, cells if as_written else [cell.strip() for cell in cells]
 
     if as_written:
         return RecordFile(lambda: exact.read(grid(), name), options, warn, exact=True)
-    return TableFile(grid, name, options, delimiter, warn, exported=exported)
+    # Some programs quote every cell, and an export never quotes a number.
+    pointed = exported and any(_BARE_NUMBER.search(line) for line in head)
+    return TableFile(grid, name, options, delimiter, warn, exported=exported, pointed=pointed)
 
 
 def _spreadsheet_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> OpenFile:
     rows = spreadsheets.rows_of(file, name, options.sheet, warn)
-    if rows and exact.TYPES in rows[0] and options.header is not False:
+    if rows and TYPES in rows[0] and options.header is not False:
         return RecordFile(lambda: exact.read(enumerate(rows, 1), name), options, warn, exact=True)
     rows = [list(map(spreadsheets.tidy, row)) for row in rows]
     return TableFile(lambda: enumerate(rows, 1), name, options, None, warn)
@@ -112,7 +125,7 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Open
     lined = suffix in (".jsonl", ".ndjson") and not opening.startswith("[")
     several = opening and (head[1:] or opening.endswith(exact.MARK))
     if lined or (several and record_formats.is_json_line(head[0])):
-        marked = any(line.endswith(exact.MARK) for line in lines())
+        marked = any(map(exact.is_marked, lines()))
         return RecordFile(
             lambda: record_formats.json_lines(lines(), name),
             options,
@@ -127,7 +140,8 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Open
         )
     if suffix == ".arff" or _ARFF.match(opening):
         return RecordFile(lambda: arff_files.read(lines(), name), options, warn)
-    _need_known_format(name, suffix, opening)
+    uncommented = (x for x in lines(_ANY_LENGTH) if x.strip() and not x.startswith("#"))
+    _need_known_format(name, suffix, opening and "".join(itertools.islice(uncommented, 2)).lstrip())
     return _delimited_file(file, name, encoding, options, warn)
 
 

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import functools
 import hashlib
+import re
 from collections.abc import Callable, Iterator
 
 from cbr import records, values
@@ -16,6 +17,8 @@ from cbr.files.record_formats import Placed
 from cbr.files.survey import Survey
 from cbr.records import respelled
 
+_VERSION = re.compile(r"\d+\.\d+\.\d\d?")
+
 
 class _Blank:
     """The kind of a text that may stand for a missing value."""
@@ -23,6 +26,8 @@ class _Blank:
 
 class RecordFile:
     """Text stays as it is, except in a field of numbers or dates, or one that the schema types."""
+
+    spreadsheet = False
 
     def __init__(
         self,
@@ -58,11 +63,16 @@ class RecordFile:
             return _Blank
         if name not in self._not_numbers and (cells.is_padded(text) or not cells.numbers(text)):
             self._not_numbers.add(name)
-        if name not in self._not_dates and not (
-            values.is_iso(text) or cells.dates(text.strip(), self._options.date_format)
-        ):
+        if name not in self._not_dates and not self._is_date(text):
             self._not_dates.add(name)
         return str
+
+    def _is_date(self, text: str) -> bool:
+        """Plainly so: a program wrote this text, and 24.04.01 is more likely a version."""
+        given = self._options.date_format
+        if not given and _VERSION.fullmatch(text):
+            return False
+        return values.is_iso(text) or bool(cells.dates(text.strip(), given))
 
     def _guess(self, name: str) -> Want:
         """For a field that no schema describes."""

@@ -13,9 +13,11 @@ from cbr.errors import InputError, listing, printable, show, unknown
 
 Warn = Callable[[str], None]
 _PADDING = re.compile(
-    r'(?P<prefix>"[^\W\d]+[-_ ]?"|(?:\\[^\W\d])+)?(?P<digits>(?:\\?-)?0(?:0|\\?-0)+)'
+    r'(?P<prefix>"(?:[^\W\d]+[-_]?|#|[^\W\d]+\. ?)"|(?:\\(?:[^\W\d]|#))+)?'
+    r"(?P<digits>(?:\\?-)?0(?:0|\\?[- ]0)+)"
 )
-_PADDING_STYLE = re.compile(rb'formatCode="[^"#.]*00')
+_UNSEEN = re.compile(r"^\[\$-\w+\]|_.$")  # A locale, and room for a bracket.
+_PADDING_STYLE = re.compile(rb'formatCode="(?:[^"#.]|&quot;[^&]*&quot;)*00')
 _ERROR_CELL = b't="e"'
 _BLOCK = 1 << 20
 
@@ -37,7 +39,7 @@ def _padded(number: int, format: str) -> str | None:
     >>> _padded(7, "000"), _padded(21340001, r"00000\-0000"), _padded(7, '"INV-"00')
     ('007', '02134-0001', 'INV-07')
     """
-    if not (match := _PADDING.fullmatch(format.removesuffix(";@"))):
+    if not (match := _PADDING.fullmatch(_UNSEEN.sub("", format.partition(";")[0]))):
         return None
     places = match["digits"].replace("\\", "")
     digits = str(number).zfill(places.count("0"))

@@ -1,6 +1,7 @@
 """What the cells of one column look like."""
 
 import collections
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ PADDED, ERROR = "padded", "error"
 CONVENTIONS = {NUMBER: (POINT, COMMA), DATE: (DAY_FIRST, MONTH_FIRST)}
 Sighting = tuple[str, str]
 """A place, and the cell there."""
+_VERSIONS = re.compile(r"(?i)(version|release|build|patch)s?$")
 _SERIAL_DAYS = range(25_569, 60_000)  # From 1970 to 2064, as spreadsheets count days.
 
 
@@ -138,6 +140,7 @@ class Survey:
     def code(self) -> Sighting | None:
         """A cell more likely a code than a date or a number: 3-1-10, or 555 123 456 throughout."""
         if self.kinds[DATE] and not self.options.date_format:
-            return self.first.get(cells.SHORT_DATE)
+            versions = _VERSIONS.search(self.name) and self.first.get(cells.DOTTED)
+            return versions or self.first.get(cells.SHORT_DATE)
         alike = self.looks[cells.SPACED] == self.kinds[NUMBER] and len(self.widths) == 1
         return self.first.get(cells.SPACED) if alike else None

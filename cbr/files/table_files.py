@@ -10,14 +10,13 @@ from cbr import records
 from cbr.errors import InputError, Misfit, printable
 from cbr.files.cells import POINT
 from cbr.files.column_types import SEMICOLONS, Convert, Typing, Want, as_text
-from cbr.files.exact import TYPES
 from cbr.files.expectations import Expectation
 from cbr.files.grids import Row
 from cbr.files.options import Options
 from cbr.files.record_formats import Placed
 from cbr.files.survey import WORD, Survey
 from cbr.files.table_bounds import Frame
-from cbr.records import respelled
+from cbr.records import TYPES, respelled
 
 _BATCH_CELLS = 100_000
 
@@ -34,10 +33,15 @@ class TableFile:
         warn: Callable[[str], None],
         *,
         exported: bool = False,
+        pointed: bool = False,
     ) -> None:
-        """A spreadsheet has no `delimiter`. An `exported` file has its keys as a base did."""
+        """A spreadsheet has no `delimiter`. An `exported` file has its keys as a base did.
+
+        One that is `pointed` is known to have a point for its decimal mark.
+        """
         self._frame: Callable[[], Frame] = lambda: Frame(grid(), name, options.header, warn)
         self._name, self._warn, self._exported = name, warn, exported
+        self.spreadsheet = delimiter is None
         rows = self._frame()
         given, taken = rows.names, set(rows.names)
         surveys = []
@@ -74,7 +78,7 @@ class TableFile:
         self._customs = {mark for each in surveys if each.kind != WORD for mark in each.proof}
         if delimiter == ";":
             self._customs.add(SEMICOLONS)
-        elif (delimiter == "," or exported) and "," not in self._customs:
+        elif (delimiter == "," or pointed) and "," not in self._customs:
             self._customs.add(POINT)
 
     def _place(self, numbers: list[int], at: int) -> str:

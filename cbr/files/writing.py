@@ -15,7 +15,7 @@ from cbr import records, shapes
 from cbr.errors import InputError, printable, show, unknown
 from cbr.files import exact, formulas
 from cbr.files.expectations import Expectation
-from cbr.records import Record
+from cbr.records import TYPES, Record
 
 Source = Callable[[], Iterable[Record]]
 """A table reads it twice: for the names, then for the rows."""
@@ -32,7 +32,7 @@ def _rows(source: Source, expected: Expectation | None, excel: bool) -> Iterator
         names, plain = list({name: None for record in source() for name in record}), True
     else:
         names, plain = exact.survey(source(), expected, excel)
-    yield names if plain else [*names, exact.TYPES]
+    yield names if plain else [*names, TYPES]
     for record in source():
         cells = map(record.get, names) if plain else exact.row_of(record, names, excel)
         yield [records.encode(cell) if isinstance(cell, list | dict) else cell for cell in cells]

@@ -19,6 +19,7 @@ from cbr.ingest.writing import Progress
 from cbr.records import Record, respelled
 from cbr.schema.inference import Roles, Untyped
 from cbr.schema.model import Schema, SchemaSource
+from cbr.storage.keys import spelled
 from cbr.storage.store import Store
 from cbr.warning import warn
 
@@ -183,11 +184,22 @@ class DataFile(Untyped, writing.SelfChecking):
         warn('The base has keys such as "155.0", with a point, so those of this file keep theirs.')
         return Want.EXACT
 
+    def _doubt_padding(self, schema: Schema, store: Store) -> None:
+        rows = (row for _, row in self._numbered(schema, Want.KEY) if isinstance(row, dict))
+        if pair := pointed_keys.held_unpadded(store, rows):
+            new, old = (show(spelled(schema, key)) for key in pair)
+            warn(
+                f"The file has the case {new}, and the base has {old}, which it does not replace. "
+                "If they are one case, delete the old, or take the padding format off the cells."
+            )
+
     def _spool(
         self, schema: Schema, dimension: int | None, progress: Progress | None, store: Store | None
     ) -> Spool:
         checked, self._checked = self._checked, None
         keys = self._keys_wanted(schema, store)
+        if store and self._file.spreadsheet:
+            self._doubt_padding(schema, store)
         if keys is Want.KEY and checked and checked[0] == (schema.digest, dimension):
             return checked[1]
         if len(self):

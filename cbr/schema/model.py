@@ -308,12 +308,13 @@ class Schema:
         return tuple(map(str, dict.fromkeys([*names, *self.reuse.get("distinct", ())])))
 
     @functools.cached_property
-    def _typed_fields(self) -> frozenset[str]:
-        """Those that may hold numbers, dates or truths, where a mark such as "?" is missing."""
+    def _typed_fields(self) -> dict[str, bool]:
+        """Those that may hold numbers, dates or truths, and whether each is sure to."""
         typed = {x for each in self.readers if not each.coded for x in _names(each.field)}
         typed |= {name for name, each in self.features.items() if each.type == "boolean"}
-        numeric = self.reuse.get("type", "numeric") == "numeric"
-        return frozenset(typed.union(self.solution_fields * numeric))
+        kind = self.reuse.get("type")
+        solutions = dict.fromkeys(self.solution_fields * (kind in (None, "numeric")), bool(kind))
+        return solutions | dict.fromkeys(typed, True)
 
     @functools.cached_property
     def solution_fields(self) -> tuple[str, ...]:

@@ -46,6 +46,15 @@ def sentinels(column: Floats) -> list[float]:
     return [float(mark) for mark in marks[common] if gap_is_wide or mark in (-1, -99, -999, -9999)]
 
 
+def _lone_negative(column: Floats) -> list[float]:
+    """The only number below 0, if it is whole, common, and many of the rest's steps away."""
+    marks, counts = np.unique(column[column < 0], return_counts=True)
+    rest = np.unique(column[column >= 0])
+    if len(marks) != 1 or len(rest) < 5 or counts[0] < max(2, len(column) // 100) or marks[0] % 1:
+        return []
+    return [float(marks[0])] if -marks[0] > 5 * np.median(np.diff(rest)) else []
+
+
 def _far_marks(column: Floats) -> list[float]:
     """A common lowest or highest value that is much further from the rest than they are apart."""
     distinct, counts = np.unique(column, return_counts=True)
@@ -185,7 +194,7 @@ class Profile:
 
     def _remark(self) -> str:
         column = np.array(self._sample, np.float64)
-        if marks := sentinels(column) or _far_marks(column):
+        if marks := sentinels(column) or _far_marks(column) or _lone_negative(column):
             spelled = ", ".join(map(values.spelling, marks))
             return (
                 f'likely a sentinel: if {spelled} means "never", add never = [{spelled}]; '

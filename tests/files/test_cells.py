@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import cbr
+from cbr.frontend import warnings_to
 from tests.files.listening import read
+from tests.samples import PLAIN, memory
 
 WIDE, SHARE = {"type": "numeric", "range": [0, 100]}, {"type": "numeric", "range": [0, 1]}
 
@@ -48,6 +50,10 @@ def column(file, name, cells, feature=None, delimiter="\t"):
         ("x", ["03-01-10", "13-02-11"], None, ["2010-01-03", "2011-02-13"], ""),
         ("x", ["555 123 456", "601 222 333"], None, ["555 123 456", "601 222 333"], "like a code"),
         ("x", ["555 123 456", "1 222 333"], None, [555_123_456, 1_222_333], ""),
+        ("x", ["1 200 000", "3 500 000"], None, [1_200_000, 3_500_000], ""),
+        ("x", ["45:99:00", "55:10:10"], None, ["45:99:00", "55:10:10"], ""),
+        ("os_version", ["24.04.01", "23.10.02"], None, ["24.04.01", "23.10.02"], "like a code"),
+        ("x", ["'-y", "'tis"], None, ["'-y", "'tis"], "apostrophe"),
         ("startHour", ["08", "09", "23"], None, [8, 9, 23], ""),
         ("region", ["08", "09", "23"], None, ["08", "09", "23"], "like a code"),
         ("x", ["26:15:00", "0:01:30"], None, [26 * 3600 + 900, 90], "as seconds"),
@@ -83,6 +89,7 @@ def test_amounts_that_cannot_be_compared_are_refused(file, cells, message):
         (["03/04/2025", "05/06/2025"], ["03/04/2025", "05/06/2025"], "ambiguous"),
         (["31/03/2025", "soon"], ["31/03/2025", "soon"], ""),
         (["3-1-10", "13-1-10"], ["3-1-10", "13-1-10"], ""),
+        (["24.04.01", "2024.1.2"], ["24.04.01", "2024.1.2"], ""),
         ([1, "NA"], [1, None], '"NA" among numbers'),
     ],
 )
@@ -112,6 +119,46 @@ def test_excel_cells_are_read_as_they_are_shown(tmp_path):
         ["1234", "90210-0002", "INV-12345", 6, 90, 2],
     ]
     assert "G2 is #DIV/0!" in said
+
+
+@pytest.mark.parametrize(
+    ("format", "shown"),
+    [
+        *((x, "0007") for x in ("0000_)", "[$-409]0000", "0000;-0000;0000")),
+        ('"#"0000', "#0007"),
+        ('"No. "000', "No. 007"),
+        (r"000\ 000", "000 007"),
+        ('"kg "000', 7),
+    ],
+)
+def test_padding_is_kept_and_a_base_that_has_the_bare_number_is_pointed_out(
+    tmp_path, format, shown
+):
+    book = openpyxl.Workbook()
+    for row in (["id", "x"], [7, 1]):
+        book.active.append(row)
+    book.active["A2"].number_format = format
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx")[0][0]["id"] == shown
+    base, said = memory(PLAIN, {"id": 7, "x": 1}), []
+    with cbr.DataFile(tmp_path / "a.xlsx") as rows, warnings_to(said.append):
+        base.add(rows)
+    assert any("does not replace" in x for x in said) == (shown != 7)
+
+
+def test_another_programs_file_is_not_taken_for_an_export(file):
+    with pytest.raises(cbr.InputError, match="ambiguous"):
+        read(file('\ufeff"id"\t"preis"\n"1"\t"1,250"\n"2"\t"2,500"\n'))
+    rows, _ = read(file('{"x": 1}\t\n{"x": "NA"}\n', "a.jsonl"))
+    assert rows == [{"x": 1}, {"x": None}]
+    with pytest.raises(cbr.InputError, match="is YAML"):
+        read(file("# cases\n# of 2025\n- unit: marine\n  hp: 40\n", "a.txt"))
+
+
+@pytest.mark.parametrize(("pattern", "text"), [("HH:mm", "10:30"), ("yyyy-ww", "2025-14")])
+def test_an_arff_date_that_names_no_day_stays_text(file, pattern, text):
+    rows, _ = read(file(f"@relation r\n@attribute t date {pattern}\n@data\n{text}\n", "a.arff"))
+    assert rows == [{"t": text}]
 
 
 def test_an_error_cell_is_told_of_in_a_workbook_without_formats(tmp_path):

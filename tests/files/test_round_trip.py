@@ -120,3 +120,9 @@ def test_an_export_may_be_edited_and_saved_again(file, tmp_path):
 def test_a_damaged_row_of_an_export_is_named(file, row, message):
     with pytest.raises(cbr.InputError, match=f"line 2 {message}"):
         cbr.read(file(f'\ufeff"id","_cbr_types"\r\n{row}\r\n'))
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv", "tsv", "xlsx"])
+def test_an_empty_base_comes_back_empty(tmp_path, format):
+    memory(PLAIN).export(path := tmp_path / f"none.{format}")
+    assert cbr.read(path) == []

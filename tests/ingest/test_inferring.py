@@ -124,3 +124,33 @@ def test_a_constant_that_replaces_a_column_is_told_of(run, file, tmp_path):
     cbr.Schema.load(TENANTS | {"outcome": "won"}).save(schema := tmp_path / "s.toml")
     run("episode", tmp_path / "games", path, "--set", "tenant=7", "--schema", schema)
     assert 'own values of "tenant"' in run.err
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["NO", "NA", "DE"],
+        ["NO", "NA"],
+        ["2024_01", "", "12_3"],
+        ["-"],
+        ["+4912345678", ""],
+        ["1", "yes", "?"],
+    ],
+)
+def test_a_frames_labels_stay_text_beside_a_mark(frame, texts):
+    given = frame({"id": range(len(texts)), "x": [1] * len(texts), "s": texts})
+    base = memory(PLAIN | {"solution": "s"}, given)
+    assert [case["s"] or "" for case in base.cases()] == texts
+    assert cbr.Schema.infer(given).features["s"].type == "categorical"
+
+
+def test_a_frame_of_an_export_leaves_the_column_of_types_out():
+    memory(PLAIN, {"id": "12", "x": 1}).export(file := io.BytesIO(), format="csv")
+    frame = pd.read_csv(io.BytesIO(file.getvalue()))
+    assert ("_cbr_types" in frame, memory(PLAIN, frame).cases()) == (True, [{"id": 12, "x": 1}])
+
+
+def test_a_sentinel_is_noticed_beside_a_wide_column():
+    cases = [{"x": -200 if at % 5 == 0 else 2 + 14 * at} for at in range(100)]
+    assert "likely a sentinel: if -200" in cbr.Schema.infer(cases).to_toml()
