@@ -59,7 +59,8 @@ def test_a_loaded_base_answers_as_the_saved_one_and_goes_on_as_it_would(make, tm
 def test_an_export_and_a_migration_keep_counts_and_sums():
     played(base := memory(player.SCHEMA))
     base.export(file := io.BytesIO())
-    exported = memory(player.SCHEMA, list(map(json.loads, file.getvalue().splitlines())) * 2)
+    with pytest.warns(UserWarning, match="repeats the id"):
+        exported = memory(player.SCHEMA, list(map(json.loads, file.getvalue().splitlines())) * 2)
     base.migrate(migrated := memory(player.SCHEMA))
     assert answers(exported) == answers(migrated) == answers(base)
 
@@ -103,7 +104,7 @@ CASE = HEADER + b'\n["case",[],"1","",1,{"id":1,"x":1}]\n'
         (b"id,x\n1,2\n", "not a saved case base"),
         (b"\x80\x04\x95cos\nsystem\n", "not a saved case base"),
         (forged(CASE).replace(b"\r\n", b"\n", 1), "copied as text"),
-        (forged(CASE, format=5), "has format 5.*Upgrade"),
+        (forged(CASE, format=99), "has format 99.*Upgrade"),
         (forged(CASE, size=limits.SAVED_BYTES + 1), "past the limit of 1,073,741,824"),
         (forged(CASE + b" " * 20_000_000, size=limits.SAVED_BYTES), "past the limit for a line"),
         (forged(CASE * 9, size=len(CASE)), "its stated size"),
