@@ -100,7 +100,7 @@ def main(folder, cross_encoder):
         compare(truth, signs)
         judged = functools.partial(cbr.evaluate_retrieval, base, DATA / LINKS)
         run, best = judged(), np.array(signs["keyword_weight 0.5"])
-        print(run)
+        print(run, f"hybrid: {judged(strategy='hybrid').means}", sep="\n")
         flagged = best >= run.threshold
         caught, alarms = flagged[truth].mean(), flagged[~truth].mean()
         print(f"that threshold flags {caught:.0%} of duplicates, and {alarms:.0%} of the others")
