@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import random
 import socket
 import threading
@@ -147,10 +148,12 @@ def test_a_reply_that_takes_more_than_the_memory_limit_is_refused(route, feature
     body = {"retrieve": {"query": query, "k": 400}, "sample": {"limit": 400}}.get(route, many)
     with limited(base) as service:
         service.post(f"/v1/{route}", json=body).raise_for_status()
-        tracemalloc.start()
-        service.post(f"/v1/{route}", json=body).raise_for_status()
-        taken = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        taken = math.inf
+        for _ in range(2):  # What the process allocates once is no part of a reply.
+            tracemalloc.start()
+            service.post(f"/v1/{route}", json=body).raise_for_status()
+            taken = min(taken, tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
     assert limited(base, max_memory=0.7 * taken).post(f"/v1/{route}", json=body).status_code == 413
     assert limited(base, max_memory=5 * taken).post(f"/v1/{route}", json=body).is_success
 
