@@ -18,6 +18,7 @@ from cbr.errors import InputError, Misfit, printable, show
 
 Record = dict[str, Any]
 RESERVED = "_cbr"
+TYPES = f"{RESERVED}_types"
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
@@ -153,10 +154,6 @@ def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     return result
 
 
-TYPES = f"{RESERVED}_types"
-_UNTYPED: frames.Typed = {}
-
-
 def _frame_rows(frame: Any, known: Iterable[str], typed: frames.Typed) -> Iterable[Any]:
     names = list(map(str, frame.columns))
     if len(spelled := list(respelled(names, known).values())) < len(names):
@@ -168,7 +165,7 @@ def _frame_rows(frame: Any, known: Iterable[str], typed: frames.Typed) -> Iterab
     return rows
 
 
-def each(records: Any, known: Iterable[str] = (), typed: frames.Typed = _UNTYPED) -> Iterable[Any]:
+def each(records: Any, known: Iterable[str], typed: frames.Typed) -> Iterable[Any]:
     """The records in one mapping, an iterable of them, or a pandas or Polars frame.
 
     As a file's do, a frame's columns take the spelling of the `known` names, and "?" is missing in
@@ -189,9 +186,7 @@ def each(records: Any, known: Iterable[str] = (), typed: frames.Typed = _UNTYPED
     return listed
 
 
-def placed(
-    records: Any, known: Iterable[str] = (), typed: frames.Typed = _UNTYPED
-) -> Iterable[tuple[str, Any]]:
+def placed(records: Any, known: Iterable[str], typed: frames.Typed) -> Iterable[tuple[str, Any]]:
     """Each record with the words that locate it in a message."""
     numbered = enumerate(each(records, known, typed), 1)
     return ((f"Record {count}", record) for count, record in numbered)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import tarfile
 from pathlib import Path
 
 import cbr
@@ -39,6 +40,12 @@ def memory(schema, cases=(), **keywords):
     base = cbr.open(":memory:", schema, **keywords)
     base.add(cases)
     return base
+
+
+def unpack(format, folder):
+    """Puts there what a release of that format stored."""
+    with tarfile.open(ROOT / "tests" / "fixtures" / f"format-{format}.tar.gz") as archive:
+        archive.extractall(folder, filter="data")
 
 
 def ids(result):

@@ -84,6 +84,7 @@ WHERE = flag(
 ANY = flag(
     "--any", action="append", default=[], metavar="FIELD", help="every value of an identity field"
 )
+AT = flag("--at", metavar="TIME", help="a date or a tick; by default, now")
 SEED = flag("--seed", type=int, help="makes the random choices repeatable")
 COSTS = flag(
     "--costs",

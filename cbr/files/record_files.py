@@ -4,7 +4,6 @@ import collections
 import contextlib
 import functools
 import hashlib
-import re
 from collections.abc import Callable, Iterator
 
 from cbr import records, values
@@ -16,8 +15,6 @@ from cbr.files.options import Options
 from cbr.files.record_formats import Placed
 from cbr.files.survey import Survey
 from cbr.records import respelled
-
-_VERSION = re.compile(r"\d+\.\d+\.\d\d?")
 
 
 class _Blank:
@@ -70,7 +67,7 @@ class RecordFile:
     def _is_date(self, text: str) -> bool:
         """Plainly so: a program wrote this text, and 24.04.01 is more likely a version."""
         given = self._options.date_format
-        if not given and _VERSION.fullmatch(text):
+        if not given and cells.look(text) == cells.DOTTED:
             return False
         return values.is_iso(text) or bool(cells.dates(text.strip(), given))
 

@@ -22,13 +22,13 @@ from cbr.paths import value_at
 from cbr.records import Record
 from cbr.retrieval.text.legs import LEG_FAILED
 from cbr.schema.model import Schema
-from cbr.schema.ranking import RANKING, RankingKeywords
+from cbr.schema.ranking import FLOORS, RANKING, RankingKeywords
 from cbr.storage import keys
 from cbr.warning import warn
 
 _File = DataFile | str | os.PathLike[str]
 _LEAST_UNLINKED, _LOOKED_AT = 100, 10
-_NO_FLOORS: dict[str, Any] = {"min_score": None, "min_similarity": None}
+_NO_FLOORS: dict[str, Any] = dict.fromkeys(FLOORS)
 """A threshold is sought among all the matches, not those that an earlier one lets through."""
 _GRADES = shapes.named(shapes.named(shapes.Number))
 

@@ -14,6 +14,7 @@ from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
 from cbr.retrieval.result import Match, matches
 from cbr.retrieval.scorer import Scorer
+from cbr.schema.ranking import FLOORS
 from cbr.storage import keys
 
 
@@ -100,7 +101,7 @@ def compare(engine: Engine, query: Query, pair: tuple[Key, Key]) -> Comparison:
         return np.array([row for row in map(scorer.table.row, pair) if row is not None], np.intp)
 
     trace = Trace()
-    for name in ("min_score", "min_similarity", "diversity"):
+    for name in (*FLOORS, "diversity"):
         if getattr(query.ranking, name) not in (None, 0, query.schema.ranking.get(name)):
             trace.warnings.append(f"{name} was left out: it chooses cases, and these are named.")
     scorer = engine.scorer(query, engine.view(query, trace), trace, rows_of)

@@ -151,6 +151,15 @@ def remembered(table: Table, name: Hashable) -> _Reference:
     return held
 
 
+def streamed(view: Stream, held: Table, scorers: Callable[[Table], Iterator[Scorer]]) -> Floats:
+    """Each held probe's best score with another case. `scorers` gives a page's, probe by probe."""
+    best = np.zeros(held.size)
+    for page in view:
+        for row, scorer in enumerate(scorers(page)):
+            best[row] = max(best[row], nearest_other(scorer, page.row(held.key(row)))[0])
+    return best
+
+
 def few(view: View) -> tuple[Table, Rows]:
     """A table, and some of the probes in it."""
     table, rows = probes.sample(view)
@@ -180,12 +189,8 @@ class FeatureGauge:
     def _streamed(self, view: Stream) -> Floats:
         held, rows = probes.sample(view)
         queries = list(as_queries(self._engine.parser, self._shape, held, rows))
-        best = np.zeros(len(rows))
-        for page in view:
-            for row, query in enumerate(queries):
-                scorer = Scorer(query, page, self._engine.functions)
-                best[row] = max(best[row], nearest_other(scorer, page.row(held.key(row)))[0])
-        return best
+        functions = self._engine.functions
+        return streamed(view, held, lambda page: (Scorer(x, page, functions) for x in queries))
 
     def reference(self) -> Floats:
         if not isinstance(view := self._view, Table):

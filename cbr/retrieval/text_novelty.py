@@ -1,6 +1,5 @@
 """Novelty for a query with text: each probe's best similarity, over its features and its text."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import attrs
 import numpy as np
 
 from cbr.arrays import Floats, Rows
-from cbr.index.cache import View, tables
+from cbr.index.cache import Stream, View
 from cbr.index.table import SERIAL, Table
 from cbr.protocols import DENSE, Address
 from cbr.retrieval import novelty, pairs, probes
@@ -36,9 +35,11 @@ class _Texts(NamedTuple):
 class TextGauge:
     """How similar a view's cases are to each other, as one query is measured."""
 
-    def __init__(self, engine: Engine, view: View, query: Query, text: TextScores) -> None:
-        self._engine, self._view, self._query = engine, view, query
-        self._blend = query.ranking.vector_weight if query.asked else 1.0
+    def __init__(
+        self, engine: Engine, view: View, query: Query, text: TextScores, blend: float
+    ) -> None:
+        """`blend` is the text's share of the similarity."""
+        self._engine, self._view, self._query, self._blend = engine, view, query, blend
         self._weight = text.absolute.keyword_weight
         self._keywords = Keywords.of(view) if self._weight else None
         self.tolerance = 1e-6 if self._weight < 1 else 2e-12
@@ -96,7 +97,7 @@ class TextGauge:
             sides.append(Searcher(self._engine.store.backend, asked, table).single(DENSE, vector))
         if self._keywords:
             found = Keywords.cosines(own.keywords, self._keywords.cases(table, None))[0]
-            sides.append(Computed(functools.partial(_given, found)))
+            sides.append(_given(found))
         return Blended(sides[0], sides[1], self._weight) if sides[1:] else sides[0]
 
     def nearest(self, table: Table, rows: Rows) -> Iterator[tuple[float, int]]:
@@ -105,19 +106,16 @@ class TextGauge:
             scorer = Scorer(query, table, functions, self._text(own.part(np.array([at])), table))
             yield novelty.nearest_other(scorer, rows.item(at))
 
-    def _streamed(self, view: View) -> Floats:
+    def _streamed(self, view: Stream) -> Floats:
         held, rows = probes.sample(view)
         own, queries = self._read(held, rows), list(self._queries(held, rows))
-        best = np.zeros(len(rows))
-        for page in tables(view):
+
+        def scorers(page: Table) -> Iterator[Scorer]:
             found = self._cosines(own, self._read(page, np.arange(page.size)))
-            for row, query in enumerate(queries):
-                text = Computed(functools.partial(_given, found[row]))
-                scorer = Scorer(query, page, self._engine.functions, text)
-                best[row] = max(
-                    best[row], novelty.nearest_other(scorer, page.row(held.key(row)))[0]
-                )
-        return best
+            for query, cosines in zip(queries, found, strict=True):
+                yield Scorer(query, page, self._engine.functions, _given(cosines))
+
+        return novelty.streamed(view, held, scorers)
 
     def reference(self) -> Floats:
         """Each probe's similarity with the nearest other case."""
@@ -144,5 +142,5 @@ class TextGauge:
         return float(apart.sum() - apart.trace()) / max(1, len(rows) * (len(rows) - 1))
 
 
-def _given(scores: Floats, table: Table, rows: Rows | None) -> Floats:
-    return scores if rows is None else scores[rows]
+def _given(scores: Floats) -> Computed:
+    return Computed(lambda _, rows: scores if rows is None else scores[rows])

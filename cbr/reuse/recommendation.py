@@ -158,10 +158,10 @@ def _estimate(task: _Task, scorer: Scorer) -> intervals.Estimate | None:
 def _gauge(engine: Engine, task: _Task, scorer: Scorer) -> novelty.Gauge | None:
     """What novelty is measured by, if the query has anything that counts."""
     query = task.query
-    if scorer.text and (query.ranking.vector_weight or not query.asked):
+    if scorer.text and scorer.blend:
         from cbr.retrieval.text_novelty import TextGauge
 
-        return TextGauge(engine, task.view, query, scorer.text)
+        return TextGauge(engine, task.view, query, scorer.text, scorer.blend)
     return novelty.FeatureGauge(engine, task.view, query.shape) if query.asked else None
 
 

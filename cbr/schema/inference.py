@@ -99,7 +99,7 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     if isinstance(given, Untyped):
         roles, placed = given._typed_for(roles)
     else:
-        placed = records.placed(given, typed=None)
+        placed = records.placed(given, known=(), typed=None)
     solution, identity, id, ignore = roles.solution, roles.identity, roles.id, list(roles.ignore)
     outermost, count = _profiles(placed, repeats := Repeats(identity))
     solved = solution if isinstance(solution, tuple) else (solution,)

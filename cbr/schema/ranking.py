@@ -60,8 +60,8 @@ class RankingKeywords(TypedDict, total=False):
     diversity: float | None
 
 
-_FLOORS = ("min_score", "min_similarity")
-_CLEARED_BY_NONE = {"weights", *_FLOORS, "leg_weights", "rerank", "half_life", "diversity"}
+FLOORS = ("min_score", "min_similarity")
+_CLEARED_BY_NONE = {"weights", *FLOORS, "leg_weights", "rerank", "half_life", "diversity"}
 _LEGS = shapes.table(dict.fromkeys((DENSE, BM25, SPLADE), shapes.Weight))
 KEYS = shapes.all_described(
     k=(shapes.integer(1, limits.K), "How many cases to return."),
@@ -120,7 +120,7 @@ class Ranking:
 
     @property
     def floors(self) -> dict[str, float]:
-        return {name: least for name in _FLOORS if (least := getattr(self, name)) is not None}
+        return {name: least for name in FLOORS if (least := getattr(self, name)) is not None}
 
     @property
     def pool(self) -> int:

@@ -45,8 +45,8 @@ def experience(value: object, place: str, reward: Parse) -> Experience:
     times = [read(time_of, fields.get(name), name) for name in ("seen", "confirmed")]
     if (votes := fields.get("votes")) and votes[0] > votes[1]:
         raise shapes.refuse(f"{place}.votes", votes, "[those that agree, all of them, a checksum]")
-    ledger = Ledger(fields.get("count", 1), times[0], times[1], tuple(sums))
-    ledger = ledger._replace(votes=votes and Votes(votes[0], votes[1], int(votes[2])))
+    audited = Votes(votes[0], votes[1], int(votes[2])) if votes else None
+    ledger = Ledger(fields.get("count", 1), times[0], times[1], tuple(sums), votes=audited)
     return Experience(tuple(events), ledger if len(fields) > 1 else None)
 
 

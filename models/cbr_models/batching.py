@@ -8,6 +8,7 @@ import numpy as np
 import tokenizers
 
 from cbr.errors import Unavailable
+from cbr_models.files import ModelFiles
 from cbr_models.session import Tokens
 
 
@@ -26,6 +27,11 @@ class Batcher:
             tokenizer.enable_truncation(max_length)
             tokenizer.no_padding()
         self._tokenizer, self._budget = tokenizer, budget
+
+    @classmethod
+    def of(cls, files: ModelFiles, max_length: int | None, budget: int) -> "Batcher":
+        """A model's own, which by default reads as much as the model was made for."""
+        return cls(files.folder / "tokenizer.json", max_length or files.max_length(), budget)
 
     @property
     def vocabulary_size(self) -> int:

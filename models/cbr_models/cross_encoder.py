@@ -29,8 +29,7 @@ class CrossEncoder:
         inputs: Mapping[str, str] | None = None,
     ) -> "CrossEncoder":
         files = ModelFiles.find(model, file)
-        length = max_length or files.max_length()
-        batcher = Batcher(files.folder / "tokenizer.json", length, _BATCH_TOKENS)
+        batcher = Batcher.of(files, max_length, _BATCH_TOKENS)
         return cls(model, Session(files.graph, inputs), batcher)
 
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[float]:

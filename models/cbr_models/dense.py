@@ -43,10 +43,9 @@ class DenseEncoder:
         if pooling is None:
             pooling = by_flag if fingerprint == known else declared(config)
             fingerprint += f"/{pooling}" * (pooling != by_flag)
-        length = max_length or files.max_length()
         return cls(
             Session(files.graph, inputs),
-            Batcher(files.folder / "tokenizer.json", length, _BATCH_TOKENS),
+            Batcher.of(files, max_length, _BATCH_TOKENS),
             pooling,
             query_prefix,
             document_prefix,

@@ -28,8 +28,11 @@ MODES: dict[str, Callable[[_Array, _Array], _Array]] = {
     "weightedmean": lambda states, mask: _mean(states, mask * mask.cumsum(1)),
     "lasttoken": lambda states, mask: states[np.arange(len(mask)), mask.sum(1) - 1],
 }
-_FLAGS = {"cls": "cls_token", "max": "max_tokens", "mean": "mean_tokens"} | {
-    "weightedmean": "weightedmean_tokens"
+_FLAGS = {
+    "cls": "cls_token",
+    "max": "max_tokens",
+    "mean": "mean_tokens",
+    "weightedmean": "weightedmean_tokens",
 }
 
 

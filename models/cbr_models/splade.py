@@ -45,8 +45,7 @@ class SpladeEncoder:
         known: str | None = None,
     ) -> "SpladeEncoder":
         files = ModelFiles.find(model, file)
-        length = max_length or files.max_length()
-        batcher = Batcher(files.folder / "tokenizer.json", length, _BATCH_TOKENS)
+        batcher = Batcher.of(files, max_length, _BATCH_TOKENS)
         session = Session(files.graph, inputs)
         output, (_, tokens) = session.output("logits"), next(batcher.batches(["a"]))
         width, words = session.run(tokens, output).shape[-1], batcher.vocabulary_size

@@ -4,7 +4,6 @@ import pathlib
 import shutil
 import subprocess
 import sys
-import tarfile
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ import pytest
 import cbr
 from cbr_backends import EdgeBackend, edge
 from cbr_backends.folder import Folder
-from tests.samples import PLAIN, ROOT, ids, scores
+from tests.samples import PLAIN, ids, scores, unpack
 
 
 @pytest.fixture
@@ -204,8 +203,7 @@ def test_a_newer_format_is_refused_by_name(folder):
 
 def test_a_base_of_format_1_opens_whole(tmp_path):
     """The archive is never made anew: it stands for what users have stored."""
-    with tarfile.open(ROOT / "tests" / "fixtures" / "format-1.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack(1, tmp_path)
     first = {
         "tenant": "a",
         "id": "007",
@@ -237,8 +235,7 @@ def test_a_base_of_format_1_opens_whole(tmp_path):
 @pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
 def test_a_base_of_format_2_opens_whole(tmp_path, opener, name):
     """The folder was cut off in the middle of a fold. Never make this archive anew, either."""
-    with tarfile.open(ROOT / "tests" / "fixtures" / "format-2.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack(2, tmp_path)
     a = {"tenant": "a"}
     with opener(tmp_path / name) as base:
         found = base.retrieve(a, vector=[1, 0])
@@ -258,8 +255,7 @@ def test_a_base_of_format_2_opens_whole(tmp_path, opener, name):
 @pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
 def test_a_base_of_format_3_opens_whole(tmp_path, opener, name):
     """Never make this archive anew, either."""
-    with tarfile.open(ROOT / "tests" / "fixtures" / "format-3.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack(3, tmp_path)
     old, query = {"tenant": "a", "id": "old"}, {"tenant": "a", "me": {"units": [{"hp": 1}]}}
     with opener(tmp_path / name) as base:
         assert (ids(base.retrieve(query, text="fox")), base.info().format) == (["new"], 3)
@@ -273,8 +269,7 @@ def test_a_base_of_format_3_opens_whole(tmp_path, opener, name):
 @pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
 def test_a_base_of_format_4_opens_whole(tmp_path, opener, name):
     """Never make this archive anew, either."""
-    with tarfile.open(ROOT / "tests" / "fixtures" / "format-4.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack(4, tmp_path)
     singles, tenths = np.float32(range(1, 41)) / np.float32(7), [n / 10 for n in range(-20, 20)]
     with opener(tmp_path / name) as base:
         found = base.retrieve({"tenant": "a", "x": 2})
@@ -286,8 +281,7 @@ def test_a_base_of_format_4_opens_whole(tmp_path, opener, name):
 @pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
 def test_a_base_of_format_5_opens_whole(tmp_path, opener, name):
     """Never make this archive anew, either."""
-    with tarfile.open(ROOT / "tests" / "fixtures" / "format-5.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack(5, tmp_path)
     a = {"tenant": "a"}
     with opener(tmp_path / name) as base:
         assert [ids(base.retrieve(a, text=x)) for x in ("reseau", "磁盘")] == [["fr"], ["zh"]]

@@ -1,7 +1,6 @@
 """Keywords in any script, alike on every backend."""
 
 import os
-import tarfile
 import unicodedata
 
 import pytest
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 
 import cbr
 from cbr_models.bm25 import FirstBm25Encoder, keyword_encoder
-from tests.samples import ROOT, ids, memory
+from tests.samples import ids, memory, unpack
 
 # A case's text, a query that must find it alone, and what is then marked.
 HITS = [
@@ -84,8 +83,7 @@ def test_ascii_has_qdrants_own_weights_beside_other_letters_too(text):
 
 
 def test_a_stored_base_keeps_its_tokenisation_until_it_is_migrated(tmp_path, run):
-    with tarfile.open(ROOT / "tests" / "fixtures" / "format-3.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack(3, tmp_path)
     a = {"tenant": "a"}
     with cbr.open(tmp_path / "base") as base:
         base.add(a | {"id": "fr", base.schema.search.fields[0]: "réseau 磁盘已满"})

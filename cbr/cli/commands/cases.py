@@ -144,7 +144,7 @@ _EPISODE = (
 )
 _OUTCOME = (
     flag("--reward", required=True, metavar="N", help="from 0 to 1, or in reward_range"),
-    flag("--at", metavar="TIME", help="a date or a tick; by default, now"),
+    command.AT,
     flag("--event-id", metavar="ID", help="giving it again replaces the reward"),
 )
 _SUPERSEDED = flag("--superseded", action="store_true", help="list those that are superseded")

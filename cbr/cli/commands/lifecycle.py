@@ -127,9 +127,8 @@ _PURGE = (
     flag("--superseded", action="store_true", help="only those that are superseded"),
     flag("--dry-run", action="store_true", help="list them, and delete nothing"),
 )
-_AT = flag("--at", metavar="TIME", help="a date or a tick; by default, now")
 COMMANDS = (
-    Command("confirm", confirm, (*command.STORED, command.KEY, _AT, command.JSON)),
+    Command("confirm", confirm, (*command.STORED, command.KEY, command.AT, command.JSON)),
     Command("supersede", supersede, (*command.STORED, command.KEY, *_SUPERSEDE)),
     Command("reinstate", reinstate, (*command.STORED, command.KEY)),
     Command("delete", delete, (*command.STORED, *_DELETE)),

@@ -4,7 +4,8 @@ A term weighs its count times `1 + ln((1 + n) / (1 + cases that have it))`, over
 sample tells the common words from the rest, and spares a query the reading of every case.
 """
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -78,10 +79,9 @@ class Keywords:
             each.resize((each.shape[0], width))
         return np.asarray(np.minimum((stored @ asking.T).toarray().T, 1).round(12))
 
-    def to(self, text: str, table: Table, rows: Rows | None) -> Floats:
+    def to(self, counts: Mapping[int, int], table: Table, rows: Rows | None) -> Floats:
         """The cosines of a query. Its terms are not kept, for queries have no end."""
         stored, columns = self.cases(table, rows), self._terms.columns
-        counts = self._encoder.counts(text)
         places = np.array([columns.get(term, len(columns)) for term in counts], np.intp)
         weights = self._rarity.take(places, mode="clip") * list(counts.values())
         asking = np.zeros(len(columns) + 1)
@@ -94,5 +94,5 @@ def _pairs(texts: Sequence[bytes]) -> Any:
 
 
 def cosines(view: View, text: str) -> Computed:
-    keywords = Keywords.of(view)
-    return Computed(lambda table, rows: keywords.to(text, table, rows))
+    counts = keywords_of(view.schema.search).counts(text)
+    return Computed(functools.partial(Keywords.of(view).to, counts))
