@@ -129,3 +129,13 @@ def test_half_lives_and_confidences_are_read_from_a_table(file, last, many):
         {"a": 1, "b": 0.25, "c": 0.5}
     )
     assert signal(base, "confidence", **ask) == {"a": 0.9, "b": 0.25, "c": 0.5}
+
+
+@pytest.mark.parametrize("source", ["cases.csv", "~/cases.csv", "-"])
+def test_an_audit_of_a_file_cannot_be_recorded(run, file, monkeypatch, source):
+    path = file("id,x,move\na,1,go\nb,1,stop\n")
+    monkeypatch.chdir(path.parent)
+    monkeypatch.setenv("HOME", str(path.parent))
+    with path.open() as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        assert "cbr add" in run("audit", source, "--solution", "move", "--record", fails=True)

@@ -177,8 +177,11 @@ def audit(arguments: Arguments) -> None:
         raise InputError(
             "--max-age and --now play no part in what --record stores. Leave them out."
         )
-    if arguments.record and Path(arguments.source).is_file():
-        raise InputError("--record stores in a base, and this is a file. Use `cbr add` first.")
+    if arguments.record and not sources.is_base(arguments.source):
+        raise InputError(
+            "--record stores in a base's folder or server, and the source is neither. "
+            "Check the location, or create a base with `cbr add`."
+        )
     with sources.open_source(arguments, scores=True) as base:
         identity = parsing.identity(arguments.fields, base.schema)
         keywords = {"threshold": arguments.threshold}
