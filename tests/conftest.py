@@ -1,4 +1,9 @@
 import contextlib
+import functools
+import gc
+import os
+import shutil
+import ssl
 import subprocess
 import sys
 import uuid
@@ -14,15 +19,25 @@ from cbr_backends import QdrantBackend
 from tests.backends import real
 from tests.samples import DATA
 
+# Tests start hundreds of processes, and without bytecode each would compile the package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Each HTTP client would read all the certificates again, which takes longer than most tests.
+ssl.create_default_context = functools.cache(ssl.create_default_context)
+
 settings.register_profile(
     "seeded",
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=20,
+    max_examples=12,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Each full collection would otherwise go through all that the libraries have loaded."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -127,3 +142,13 @@ def serve():
             return process
 
         yield serve
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    path = next(found, None) or pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

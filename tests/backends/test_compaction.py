@@ -1,7 +1,5 @@
 import random
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -9,6 +7,8 @@ import pytest
 import cbr
 from cbr_backends import compaction, edge
 from cbr_backends.folder import bytes_in
+from tests import processes
+from tests.backends import writer
 from tests.samples import PLAIN, ids
 
 SCHEMA = PLAIN | {
@@ -110,15 +110,8 @@ def test_without_room_for_a_copy_nothing_is_lost(tmp_path, monkeypatch):
 
 def test_a_base_whose_writers_are_always_killed_stays_small(tmp_path):
     cbr.open(folder := tmp_path / "base", SCHEMA).close()
-    program = """
-import cbr, os, sys
-base = cbr.open(sys.argv[1])
-base.add({"tenant": "gone", "x": 1, "v": [at + 1.5] * 1024} for at in range(500))
-base.drop({"tenant": "gone"})
-os._exit(0)
-"""
     for _ in range(6):
-        subprocess.run([sys.executable, "-c", program, folder], check=True)
+        assert processes.status_of(writer.churn_and_die, folder) == 0
         assert bytes_in(folder) < 14 << 20
 
 

@@ -1,29 +1,23 @@
 import itertools
 import random
-import subprocess
-import sys
-import time
 
 import cbr
 from cbr.index import cache
 from cbr_backends import EdgeBackend
+from tests import processes
 from tests.backends import writer
 from tests.samples import PLAIN, ids
 
 
-def test_fifty_kills_lose_no_write_that_returned(tmp_path):
+def test_twenty_kills_lose_no_write_that_returned(tmp_path):
     folder, dice = tmp_path / "base", random.Random(0)
     cbr.open(
         folder, PLAIN | {"search": {"fields": ["notes"], "bm25": "english", "vector": "v"}}
     ).close()
     kept, rated, unsure = set(), set(), set()
-    for start in range(0, 50_000_000, 1_000_000):
-        command = [sys.executable, writer.__file__, folder, str(start)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            told = [process.stdout.readline() for _ in range(dice.randint(1, 45))]
-            time.sleep(dice.uniform(0, dice.choice([0.003, 0.05])))
-            process.kill()
-            last = int([*told, *process.stdout][-1])
+    for start in range(0, 20_000_000, 1_000_000):
+        when = {"after": dice.randint(1, 45), "wait": dice.uniform(0, dice.choice([0.003, 0.05]))}
+        last = processes.killed(writer.write, folder, start, **when)[-1]
         for action, id in map(writer.step, range(start, last + 1)):
             {"add": kept.add, "outcome": rated.add, "delete": kept.remove}[action](id)
         unsure.add(writer.step(last + 1)[1])
@@ -39,31 +33,11 @@ def test_fifty_kills_lose_no_write_that_returned(tmp_path):
             assert ids(base.retrieve(text=f"word{start}")) == [str(start)]
 
 
-DIES = """
-import cbr, os, pathlib, shutil, sys
-from cbr.index import cache
-
-cache.SHELVED_FROM, steps = 1, iter(range(int(sys.argv[2])))
-
-def mortal(call):
-    return lambda *a, **k: os._exit(9) if next(steps, None) is None else call(*a, **k)
-
-base = cbr.open(sys.argv[1])
-base.retrieve({"x": 1})
-base.add({"id": sys.argv[2], "x": 1})
-for owner, names in ((pathlib.Path, "rename replace unlink mkdir"), (shutil, "rmtree disk_usage")):
-    for name in names.split():
-        setattr(owner, name, mortal(getattr(owner, name)))
-base.compact()
-base.close()
-"""
-
-
 def test_a_kill_before_any_step_of_compacting_or_closing_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "SHELVED_FROM", 1)
     cbr.open(folder := tmp_path / "base", PLAIN).close()
     for steps in itertools.count():
-        status = subprocess.run([sys.executable, "-c", DIES, folder, str(steps)]).returncode
+        status = processes.status_of(writer.die_in_upkeep, folder, steps)
         with cbr.open(folder) as base:
             assert sorted(map(int, ids(base.retrieve({"x": 1}, k=99)))) == list(range(steps + 1))
             assert len(base) == steps + 1

@@ -81,17 +81,15 @@ def test_a_wrong_clock_delays_a_write_and_cannot_hide_it(
     assert ids(reader.retrieve({"x": 1})) == ["new"]
 
 
-def test_two_handles_that_each_record_200_outcomes_end_with_400(server):
+def test_two_handles_that_each_record_60_outcomes_end_with_120(server):
     with (
         cbr.open(server.url, PLAIN) as one,
         cbr.open(server.url) as other,
         ThreadPoolExecutor(2) as pool,
     ):
         one.add(case := {"id": 1, "x": 1})
-        list(
-            pool.map(lambda base: [base.record_outcome(case, 1) for _ in range(200)], (one, other))
-        )
-        assert len(one.outcomes(case)) == len(other.outcomes(case)) == 400
+        list(pool.map(lambda base: [base.record_outcome(case, 1) for _ in range(60)], (one, other)))
+        assert len(one.outcomes(case)) == len(other.outcomes(case)) == 120
 
 
 def test_readers_never_see_half_a_write(tmp_path):

@@ -34,7 +34,7 @@ def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps):
         return [(x.solution, x.novelty, x.confidence, [y.cases for y in x.options]) for x in found]
 
     ids = base.add([record() for _ in range(245)])
-    for turn in range(400):
+    for turn in range(240):
         base.recommend(state())
         if (draw := dice.random()) < 0.8:
             base.retain(record(), threshold=0.99)

@@ -6,7 +6,6 @@ Run as a program, it plays into a folder without end, and prints the number of e
 import collections
 import itertools
 import random
-import sys
 
 import cbr
 from tests.samples import PLAIN
@@ -78,9 +77,8 @@ def play(handles, seed, calls):
     return log
 
 
-if __name__ == "__main__":
-    base = cbr.open(sys.argv[1])
-    for number in itertools.count(int(sys.argv[2])):
+def retain_without_end(folder, start):
+    base = cbr.open(folder)
+    for number in itertools.count(start):
         base.retain(record(number), capacity=9 if number % 2 else 6)
-        sys.stdout.write(f"{number}\n")
-        sys.stdout.flush()
+        yield number

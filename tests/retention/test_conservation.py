@@ -3,8 +3,6 @@
 import contextlib
 import itertools
 import random
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,9 +13,10 @@ import cbr
 from cbr.protocols import Selection
 from cbr.storage import store
 from cbr_backends import EdgeBackend, MemoryBackend, QdrantBackend
+from tests import processes
 from tests.retention import player
 from tests.retention.player import SCHEMA, Log, play, record, stored
-from tests.samples import ROOT, memory
+from tests.samples import memory
 
 pytestmark = pytest.mark.usefixtures("forgetful")
 
@@ -179,12 +178,8 @@ def test_kill_9_in_the_middle_of_folding_loses_nothing(tmp_path):
     cbr.open(tmp_path, SCHEMA).close()
     log, dice = Log(), random.Random(0)
     for start in range(0, 12_000_000, 1_000_000):
-        command = [sys.executable, "-m", player.__name__, tmp_path, str(start)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as process:
-            told = [process.stdout.readline() for _ in range(dice.randint(1, 60))]
-            time.sleep(dice.uniform(0, 0.004))
-            process.kill()
-            done = len([*told, *process.stdout])
+        when = {"after": dice.randint(1, 60), "wait": dice.uniform(0, 0.004)}
+        done = len(processes.killed(player.retain_without_end, tmp_path, start, **when))
         *certain, doubtful = itertools.islice(map(record, itertools.count(start)), done + 1)
         for step in certain:
             log.note(step)

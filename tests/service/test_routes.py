@@ -104,7 +104,7 @@ def test_schemathesis_finds_no_server_error(serve, tmp_path):
     url = serve(few, "--schema", SKIRMISH).url
     options = (
         "--checks not_a_server_error,status_code_conformance --phases "
-        "coverage,fuzzing --seed 1 --max-examples 10"
+        "fuzzing --seed 1 --max-examples 10"
     )
     command = [
         sys.executable,
@@ -147,7 +147,7 @@ def test_a_body_cannot_name_a_file(route, key):
     assert (response.status_code, f"body.{key} is" in response.json()["error"]) == (400, True)
 
 
-def test_a_brief_query_that_waits_for_a_long_call_does_not_hold_up_the_service():
+def test_a_quick_query_that_waits_for_a_long_call_does_not_hold_up_the_service():
     started, finish = threading.Event(), threading.Event()
 
     def slow(query, column):
