@@ -77,8 +77,8 @@ _MODULES = {
 if not TYPE_CHECKING:
     # Each name loads on first use, so a program pays only for the parts that it calls.
     def __getattr__(name: str) -> object:
-        if name == "types":
-            return importlib.import_module("cbr.types")
+        if name in ("types", "sklearn"):
+            return importlib.import_module(f"cbr.{name}")
         for module, names in _MODULES.items():
             if name in names:
                 globals()[name] = getattr(importlib.import_module(f"cbr.{module}"), name)

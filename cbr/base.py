@@ -915,6 +915,52 @@ class CaseBase:
         with self._store.lock(Use.READ, (scope,)):
             saving.save(self._store, scope, path)
 
+    def to_onnx(
+        self,
+        path: str | os.PathLike[str] | IO[bytes],
+        identity: Fields | None = None,
+        k: int | None = None,
+        *,
+        learning: bool = False,
+        leave_out: bool = False,
+    ) -> Record:
+        """Write one partition as an ONNX model, which finds, explains and advises without Python.
+
+        Args:
+            path: A path, or a file open for bytes. Beside a path such as tactics.onnx, the
+                metadata is written too, as tactics.onnx.json.
+            identity: The partition. It may be left out if the base has just one.
+            k: How many cases are returned, and vote; by default the schema's.
+            learning: Make the cases inputs of the model, so that its host can add to them.
+            leave_out: In place of refusing what plain operators cannot do, such as text or
+                kriging, do without it. A warning and the metadata name it.
+
+        Returns:
+            The metadata: the `features`, `ids` and `solutions` that the model's numbers stand for.
+
+        Raises:
+            InputError: The schema has something that the model cannot do, the identity gives
+                several partitions or no cases, or the file cannot be written.
+            Unavailable: The extra "onnx" is not installed.
+
+        Example:
+            >>> import cbr, io
+            >>> cases = [{"id": 1, "hp": 10, "move": "flee"}, {"id": 2, "hp": 90, "move": "fight"}]
+            >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
+            >>> _ = base.add(cases)
+            >>> base.to_onnx(io.BytesIO())["solutions"]
+            ['fight', 'flee']
+        """
+        from cbr.shipping import exporting
+
+        scope = keys.named_scope(self.schema, identity)
+        learning = shapes.check(learning, shapes.Flag, "learning")
+        leave_out = shapes.check(leave_out, shapes.Flag, "leave_out")
+        with self._store.lock(Use.QUERY, (scope,)):
+            return exporting.to_onnx(
+                self._engine, scope, path, k, learning=learning, leave_out=leave_out
+            )
+
     def migrate(
         self,
         target: "CaseBase",

@@ -8,6 +8,7 @@ failed, and `NESTING` is the most levels that a record may have.
 from cbr import shapes, values
 from cbr.allowance import TooCostly, allowing
 from cbr.errors import listing, printable, show, unknown
+from cbr.extras import need_extra
 from cbr.files import cells
 from cbr.files.writing import format_of, write_records
 from cbr.limits import NESTING
@@ -33,6 +34,7 @@ __all__ = [
     "json_schema",
     "key_text",
     "listing",
+    "need_extra",
     "number_or_text",
     "printable",
     "respelled",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cbr
 import cbr.frontend
+import cbr.sklearn
 import cbr_backends
 from cbr.schema.model import json_schema
 
@@ -49,18 +50,22 @@ def members(kind):
     """A class's own public methods and properties, in the order of its source."""
     if kind.__module__.startswith("cbr_backends"):
         return {}  # Their constructors alone are public.
+    shared = [x for x in kind.__bases__ if x.__module__.startswith("cbr.integrations")]
     return {
         name: getattr(kind, name)
-        for name, member in vars(kind).items()
+        for owner in (kind, *shared)
+        for name, member in vars(owner).items()
         if not name.startswith("_")
         and name not in _FOR_THE_ENGINE
+        and not name.endswith("_request")  # scikit-learn's own.
         and (inspect.isroutine(member) or isinstance(member, property))
     }
 
 
 def public():
     """By chapter and full name, the classes and functions."""
-    listed = {"cbr": cbr, "cbr.types": cbr.types, "cbr_backends": cbr_backends}
+    listed = {"cbr": cbr, "cbr.types": cbr.types, "cbr.sklearn": cbr.sklearn}
+    listed |= {"cbr_backends": cbr_backends}
     chapters, seen = {}, []
     for title, module in (listed | {"cbr.frontend": cbr.frontend}).items():
         found = {f"{title}.{name}": getattr(module, name) for name in module.__all__}
@@ -94,6 +99,7 @@ def described(name, item, level):
         elif title == "Returns":
             result = inspect.signature(item).return_annotation
             kind = result if isinstance(result, str) else inspect.formatannotation(result)
+            kind = re.sub(r"(ndarray|NDArray)\[.*", "ndarray", kind)  # Each NumPy has its spelling.
             yield f"Returns `{re.sub(r'[a-z_.]+[.]', '', kind)}`: {' '.join(text.split())}"
         else:
             column = {"Args": "Parameter", "Attributes": "Attribute"}.get(title, title)

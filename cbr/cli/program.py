@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 from cbr import Error, __version__
 from cbr.cli import terminal
-from cbr.cli.commands import advice, cases, learning, lifecycle, queries, serve, transfer
+from cbr.cli.commands import advice, agents, cases, learning, lifecycle, queries, serve, transfer
 from cbr.frontend import unknown, warnings_to
 
 COMMANDS = [
     each
-    for group in (queries, advice, transfer, cases, lifecycle, learning, serve)
+    for group in (queries, advice, transfer, cases, lifecycle, learning, serve, agents)
     for each in group.COMMANDS
 ]
 _EXAMPLES = """examples:

@@ -29,6 +29,10 @@ def need_no_save(path: Any) -> None:
 def need_writable(output: Path, *inputs: str) -> None:
     """Refuse before the work, and not after it."""
     format_of(output, None)
+    need_apart(output, *inputs)
+
+
+def need_apart(output: Path, *inputs: str) -> None:
     if any(output.expanduser().resolve() == Path(each).expanduser().resolve() for each in inputs):
         raise InputError(f"{printable(str(output))} is also read. Write to another file.")
 

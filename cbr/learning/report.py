@@ -5,6 +5,7 @@ from typing import IO, Any, Literal
 
 import attrs
 
+from cbr import display
 from cbr.files import writing
 from cbr.records import Record
 
@@ -94,3 +95,20 @@ class Evaluation:
             InputError: The format is unknown, or the file cannot be written.
         """
         writing.write_records(self.predictions, output, format)
+
+    def to_frame(self) -> Any:
+        """Give the same as a pandas frame.
+
+        Returns:
+            The `predictions`: a row for each tested case.
+        """
+        return display.frame(self.predictions)
+
+    def _repr_html_(self) -> str:
+        found = self.to_dict().items()
+        figures = {name: x for name, x in found if isinstance(x, int | float)}
+        confusion = [
+            display.beside({"truth": truth}, counts, "advice")
+            for truth, counts in (self.confusion or {}).items()
+        ]
+        return display.page(f"Evaluation, {self.method}.", [figures], confusion)

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 import attrs
 
-from cbr import records, shapes, values
+from cbr import display, records, shapes, values
 from cbr.base import CaseBase
 from cbr.errors import InputError, Misfit, Unavailable, show
 from cbr.files.column_types import Want
@@ -90,6 +90,20 @@ class RetrievalEvaluation:
         parted = self.separation and attrs.asdict(self.separation)
         figures = {"queries": len(self.by_metric["mrr"]), **self.means}
         return figures | {"threshold": self.threshold, "separation": parted}
+
+    def to_frame(self) -> Any:
+        """Give the same as a pandas frame.
+
+        Returns:
+            A row for each query, in the order of the judgments, and a column for each metric.
+        """
+        by_query = zip(*self.by_metric.values(), strict=True)
+        rows = [dict(zip(self.by_metric, each, strict=True)) for each in by_query]
+        return display.frame(rows, list(self.by_metric))
+
+    def _repr_html_(self) -> str:
+        figures = {x: y for x, y in self.to_dict().items() if x != "separation"}
+        return display.page("Evaluation of retrieval.", [figures])
 
 
 def _opened(given: Any) -> contextlib.AbstractContextManager[Any]:

@@ -4,6 +4,8 @@ from typing import Any
 
 import attrs
 
+from cbr import display
+
 
 @attrs.frozen
 class Pair:
@@ -60,3 +62,21 @@ class Audit:
             The JSON of `cbr audit --json` and of the service.
         """
         return attrs.asdict(self)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        pairs = {"contradiction": self.contradictions, "duplicate": self.duplicates}
+        rows = [{"finding": kind} | attrs.asdict(x) for kind in pairs for x in pairs[kind]]
+        return rows + [{"finding": "stale", "a": x.key, "age": x.age} for x in self.stale]
+
+    def to_frame(self) -> Any:
+        """Give the same as a pandas frame.
+
+        Returns:
+            A row for each `finding`: a contradiction or a duplicate, as a `Pair` has it, or a
+            stale case `a` with its `age`.
+        """
+        return display.frame(self._rows(), ["finding", *attrs.fields_dict(Pair), "age"])
+
+    def _repr_html_(self) -> str:
+        rows = self._rows()
+        return display.page(f"Cases: {len(self.cases):,}. Findings: {len(rows):,}.", rows)

@@ -5,6 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from cbr import display
 from cbr.arrays import Rows
 from cbr.errors import NotFound, show
 from cbr.paths import value_at
@@ -77,6 +78,21 @@ class Comparison:
             "rows": [attrs.asdict(row) for row in self.rows],
             "warnings": list(self.warnings),
         }
+
+    def to_frame(self) -> Any:
+        """Give the same as a pandas frame.
+
+        Returns:
+            The `rows`.
+        """
+        return display.frame(
+            list(map(attrs.asdict, self.rows)), list(attrs.fields_dict(Difference))
+        )
+
+    def _repr_html_(self) -> str:
+        a, b = (f"{show(match.id)} scores {match.score:.4f}" for match in (self.a, self.b))
+        rows = list(map(attrs.asdict, self.rows))
+        return display.page(f"a: {a}. b: {b}.", rows, warnings=self.warnings)
 
 
 def _differences(query: Query, a: Match, b: Match) -> list[Difference]:

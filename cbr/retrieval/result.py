@@ -3,14 +3,15 @@
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
 
 import attrs
 import msgspec
 
-from cbr import allowance, records
+from cbr import allowance, display, records
 from cbr.arrays import picker
+from cbr.paths import value_at
 from cbr.protocols import Key, Partition
 from cbr.retrieval.explanation import Code, Contribution, Explanation, Reason, Tagged
 from cbr.retrieval.query import Query
@@ -21,6 +22,7 @@ from cbr.schema.ranking import Ranking
 from cbr.storage import keys
 
 _MATCH_BYTES, _ROW_BYTES = 1500, 400  # As plain values, and as JSON beside them.
+_FIGURES = ("id", "score", "similarity", "count")
 _RANKING_KEYS = tuple(attrs.fields_dict(Ranking))
 _ranking_values = operator.attrgetter(*_RANKING_KEYS)
 
@@ -144,6 +146,11 @@ def matches(scorer: Scorer, top: Top) -> list[Match]:
     return found
 
 
+def briefly(found: Iterable[Match], warnings: list[str]) -> dict[str, Any]:
+    listed = {"matches": [{"id": match.id, "score": match.score} for match in found]}
+    return listed | ({"warnings": list(warnings)} if warnings else {})
+
+
 class Plan:
     """What was asked and how it was answered: enough to ask it again.
 
@@ -260,12 +267,17 @@ class Result(Sequence[Match]):
     def __iter__(self) -> Iterator[Match]:
         return iter(self.matches)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
         """Give the same as plain values.
+
+        Args:
+            brief: Give only each match's `id` and `score`, and the `warnings` if there are any.
 
         Returns:
             The JSON of `cbr query --json` and of the service.
         """
+        if brief:
+            return briefly(self.matches, self.warnings)
         return {
             "matches": [match.to_dict() for match in self.matches],
             "exact": self.exact,
@@ -274,3 +286,32 @@ class Result(Sequence[Match]):
             "timings": dict(self.timings),
             "warnings": list(self.warnings),
         }
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        """What was done and why the case matches come first, for a wide table is cut short."""
+        schema = self.plan._query.schema
+        roles = [*schema.solution_fields, *filter(None, [schema.outcome])]
+        parts = [{(x.source, x.name): x.value for x in match.breakdown} for match in self.matches]
+        names = list({name: None for each in parts for name in each})
+        for match, values in zip(self.matches, parts, strict=True):
+            row = {name: getattr(match, name) for name in _FIGURES}
+            row = display.beside(row, {name: value_at(match.case, name) for name in roles}, "case")
+            for source, name in names:
+                row = display.beside(row, {f"why.{name}": values.get((source, name), 0.0)}, source)
+            rest = {x: y for x, y in match.case.items() if x not in (schema.id, *roles)}
+            yield display.beside(row, rest, "case")
+
+    def to_frame(self) -> Any:
+        """Give the same as a pandas frame.
+
+        Returns:
+            A row for each match: its `id`, `score`, `similarity` and `count`; its solution and
+            outcome; as `why.NAME`, what each row of its breakdown adds to the score; and the
+            case's other fields.
+        """
+        return display.frame(list(self._rows()), _FIGURES)
+
+    def _repr_html_(self) -> str:
+        heading = f"Matches: {len(self):,}." + " They may not be the true best." * (not self.exact)
+        tied = f" {self.tied:,} cases tie for the last place." * bool(self.tied)
+        return display.page(heading + tied, list(self._rows()), warnings=self.warnings)

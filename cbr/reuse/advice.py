@@ -4,10 +4,12 @@ from typing import Any, Literal
 
 import attrs
 
+from cbr import display
 from cbr.retrieval.explanation import Reason
-from cbr.retrieval.result import Match, Plan
+from cbr.retrieval.result import Match, Plan, briefly
 from cbr.reuse.accounts import Account, Term
 
+_COLUMNS = ("solution", "probability", "support", "expected_reward", "expected_cost", "cases")
 Action = Literal["kept", "added", "removed"]
 
 
@@ -130,18 +132,29 @@ class Advice(Verdict):
         """Rows that sum to an estimate, or to the first option's expected reward or support."""
         return self._account.terms() if self._account else []
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
         """Give the same as plain values.
+
+        Args:
+            brief: Stop after the `reason`, but for the `id` and `score` of the best `k` cases
+                behind the advice, as `matches`, and the `warnings` if there are any.
 
         Returns:
             The JSON of `cbr recommend --json` and of the service.
         """
-        return {
+        verdict = {
             "solution": self.solution,
             "confidence": self.confidence,
             "novelty": self.novelty,
             "interval": self.interval and list(self.interval),
             "reason": self.reason,
+        }
+        if brief:
+            options = self.options if self.interval or self.steps else self.options[:1]
+            cases = {match._key: match for x in options for match in x.evidence}.values()
+            ranked = sorted(cases, key=lambda match: (-round(match.score * 1e12), match.id))
+            return verdict | briefly(ranked[: self.plan._query.ranking.k], self.warnings)
+        return verdict | {
             "reasons": [reason.to_dict() for reason in self.reasons],
             "options": [option.to_dict() for option in self.options],
             "steps": [step.to_dict() for step in self.steps],
@@ -151,3 +164,25 @@ class Advice(Verdict):
             "timings": dict(self.timings),
             "warnings": list(self.warnings),
         }
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [step.to_dict() for step in self.steps] or [
+            {name: getattr(option, name) for name in _COLUMNS}
+            | {"evidence": [match.id for match in option.evidence]}
+            for option in self.options
+        ]
+
+    def to_frame(self) -> Any:
+        """Give the same as a pandas frame.
+
+        Returns:
+            A row for each option, with the ids of its `evidence`; or of a plan, for each step.
+            The column `advice` repeats the solution, which for a number is none of the options.
+        """
+        rows = [{"advice": self.solution} | row for row in self._rows()]
+        return display.frame(rows, () if self.steps else ("advice", *_COLUMNS, "evidence"))
+
+    def _repr_html_(self) -> str:
+        names = ("solution", "confidence", "novelty", "interval")
+        verdict = {name: x for name in names if (x := getattr(self, name)) is not None}
+        return display.page(self.reason, [verdict], self._rows(), warnings=self.warnings)

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from cbr import display
 from cbr.records import Record
 
 
@@ -86,3 +87,14 @@ class Edits(list[Edit]):
         """
         edits = [edit.to_dict() for edit in self]
         return {"edits": edits, "reason": self.reason, "warnings": list(self.warnings)}
+
+    def to_frame(self) -> Any:
+        """Give the same as a pandas frame.
+
+        Returns:
+            A row for each edit, with its attributes.
+        """
+        return display.frame([edit.to_dict() for edit in self], list(attrs.fields_dict(Edit)))
+
+    def _repr_html_(self) -> str:
+        return display.page(self.reason, [edit.to_dict() for edit in self], warnings=self.warnings)

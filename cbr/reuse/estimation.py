@@ -14,8 +14,8 @@ from cbr.similarity.aggregation import contributions
 
 NEIGHBOURHOOD = 60
 """The cases from which slopes are learned and errors measured."""
-_PENALTIES = (1e-6, 1.0, 5.0, 25.0)
-_CLEARLY_BETTER = 0.9
+PENALTIES = (1e-6, 1.0, 5.0, 25.0)
+CLEARLY_BETTER, MOST_LEVERAGE = 0.9, 0.7
 _ENOUGH_REPEATS = 8  # Fewer cannot show how far the solutions of one problem vary.
 _BORROWED = 8  # How many repeats the other problems' scatter counts for, beside the query's own.
 SPREAD_OF_MEAN_ERROR = 1.2533
@@ -39,9 +39,9 @@ def _differences(scorer: Scorer, top: Top) -> Floats:
 def _held_out_mean(scorer: Scorer, differences: Floats) -> Floats:
     """The matrix that predicts each case from its own k nearest among the others."""
     shape, count = scorer.query.shape, len(differences)
-    spans = np.where(
-        np.isfinite(shape.reaches[:, 0]), shape.reaches[:, 0], np.ptp(differences, axis=0)
-    )
+    ranges = np.ptp(differences, axis=0)
+    ranges[ranges < 1e-12 * np.abs(differences).max(0)] = 0  # Rounding must not pass for a range.
+    spans = np.where(np.isfinite(shape.reaches[:, 0]), shape.reaches[:, 0], ranges)
     scaled = (differences / np.where(spans, spans, 1)).T
     apart = contributions(np.abs(scaled[:, None] - scaled[..., None]), shape.shares[:, None, None])
     distances = apart.total + np.diag(np.full(count, np.inf))
@@ -57,21 +57,21 @@ def _held_out_mean(scorer: Scorer, differences: Floats) -> Floats:
 def _slopes(differences: Floats, amounts: Floats, held_out: Floats) -> tuple[Floats, float]:
     """Ridge slopes and their mean squared error, or no slopes if they do not clearly lower it."""
     plain = float(np.mean((amounts - held_out @ amounts) ** 2))
-    best, least, error = np.zeros(differences.shape[1]), _CLEARLY_BETTER * plain, plain
+    best, least, error = np.zeros(differences.shape[1]), CLEARLY_BETTER * plain, plain
     scales = differences.std(0)
     scales[~(scales > 1e-12 * np.abs(differences).max(0))] = np.inf
     centred = (differences - differences.mean(0)) / scales
     if len(amounts) < 5 or not centred.size or not np.isfinite(centred).all():
         return best, error
     left, strengths, right = np.linalg.svd(centred, full_matrices=False)
-    for penalty in _PENALTIES:
+    for penalty in PENALTIES:
         shrunk = strengths / (strengths**2 + penalty)
         slopes = right.T @ (shrunk * (left.T @ (amounts - amounts.mean()))) / scales
         rest = amounts - differences @ slopes
         # Dividing by one less the leverage undoes each case's own pull on the slopes.
         leverage = left**2 @ (strengths * shrunk) + 1 / len(amounts)
         trial = float(np.mean(((rest - held_out @ rest) / (1 - leverage)) ** 2))
-        if trial < least and leverage.mean() < 0.7:
+        if trial < least and leverage.mean() < MOST_LEVERAGE:
             best, least, error = slopes, trial, trial
     return best, error
 

@@ -17,8 +17,8 @@ from cbr.reuse import kriging, solutions, voting
 from cbr.reuse.accounts import Account
 
 _T = TypeVar("_T")
-_PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
-_FAINT = 0.25
+PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
+FAINT = 0.25
 _NOISE = 4.0  # For kriging: one outcome is mostly luck.
 
 
@@ -30,7 +30,7 @@ class Belief(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def shape(self) -> tuple[float, float]:
-        return self.wins + _PRIOR, max(self.losses, 0) + _PRIOR
+        return self.wins + PRIOR, max(self.losses, 0) + PRIOR
 
     @property
     def mean(self) -> float:
@@ -133,7 +133,7 @@ def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
     top = own_cases(scorer, label, kriged=False)
     rewards, counts = signals.tallies(table, top.rows)
     recorded, sharpness = counts, table.schema.reuse.get("sharpness", 1)
-    if top.scores.dot(recorded) < _FAINT * nearest:
+    if top.scores.dot(recorded) < (FAINT - 1e-12) * nearest:
         # A stray outcome far from the query must not overrule close cases that have none.
         return Judgment.blank(top)
     if fades := scorer.query.fades:
@@ -155,7 +155,7 @@ def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
     cases = list(zip(weights.tolist(), rewards.tolist(), counts.tolist(), strict=True))
     wins = math.fsum([weight * won for weight, won, _ in cases])
     losses = math.fsum([weight * (count - won) for weight, won, count in cases])
-    whole = wins + losses + 2 * _PRIOR
+    whole = wins + losses + 2 * PRIOR
     terms = [weight * (won - count / 2) / whole for weight, won, count in cases]
     return Judgment(Belief(wins, losses), top, terms, scatter=_scatter(rewards, counts))
 
@@ -186,7 +186,7 @@ def krige(
     """As `judge`: the option's mean reward, moved by how its nearest cases differ from that."""
     table, top = scorer.table, own_cases(scorer, label, kriged=True)
     rewards, counts = signals.tallies(table, top.rows)
-    if top.scores @ counts <= _FAINT * nearest:
+    if top.scores @ counts <= FAINT * nearest:
         return Judgment.blank(top)
     if fades := scorer.query.fades:
         rewards, counts = faded(table, top.rows, now, scorer.query)
@@ -197,7 +197,7 @@ def krige(
     terms = fit.influences * (rewards - overall.mean * counts) / np.maximum(counts, 1e-9)
     # The unknown part, in outcomes: that of the query's own place, and of the option's mean.
     unknown = fit.variance / fit.noise + (1 - fit.influences.sum()) ** 2 / sum(overall.shape)
-    size = 2 * _PRIOR + min(1 / max(unknown, 1e-300), overall.wins + overall.losses)
-    wins = min(max((overall.mean + terms.sum()) * size - _PRIOR, 0), size - 2 * _PRIOR)
-    belief = Belief(float(wins), float(size - 2 * _PRIOR - wins))
+    size = 2 * PRIOR + min(1 / max(unknown, 1e-300), overall.wins + overall.losses)
+    wins = min(max((overall.mean + terms.sum()) * size - PRIOR, 0), size - 2 * PRIOR)
+    belief = Belief(float(wins), float(size - 2 * PRIOR - wins))
     return Judgment(belief, fit.top, terms.tolist(), overall.mean, _scatter(rewards, counts))

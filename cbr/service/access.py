@@ -34,6 +34,7 @@ class Grant:
     schema: Schema
     pins: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
     writes: bool = True
+    giver: str = "the token"
 
     def confine(self, given: Any, place: str) -> Any:
         """A query, key or record within the pins. A field left out, or "any", takes its pin."""
@@ -51,7 +52,7 @@ class Grant:
                 for x in (value if isinstance(value, list) else [value])
             ):
                 raise Refusal(
-                    403, f"{place}: {name} is {show(value)}, which the token does not allow."
+                    403, f"{place}: {name} is {show(value)}, which {self.giver} does not allow."
                 )
         return fields
 
@@ -60,14 +61,21 @@ class Grant:
             raise Refusal(403, "The token is pinned to some partitions, and this changes them all.")
 
 
-def _grant_of(schema: Schema, claims: Mapping[str, Any]) -> Grant:
-    given = {"cbr": claims["cbr"]} if "cbr" in claims else {}
-    claim, pins = check(given, _CLAIMS, "token")["cbr"], {}
-    for name, allowed in claim["identity"].items():
+def pins_of(schema: Schema, identity: Mapping[str, Any], place: str) -> dict[str, tuple[str, ...]]:
+    """`place` goes before a field's name in an error."""
+    pins = {}
+    for name, allowed in identity.items():
         if name not in schema.identity:  # A misspelt pin would pin nothing.
             raise unknown("identity field", name, schema.identity)
         listed = allowed if isinstance(allowed, list) else [allowed]
-        pins[name] = tuple(key_text(each, f"token.cbr.identity.{name}") for each in listed)
+        pins[name] = tuple(key_text(each, f"{place}{name}") for each in listed)
+    return pins
+
+
+def _grant_of(schema: Schema, claims: Mapping[str, Any]) -> Grant:
+    given = {"cbr": claims["cbr"]} if "cbr" in claims else {}
+    claim = check(given, _CLAIMS, "token")["cbr"]
+    pins = pins_of(schema, claim["identity"], "token.cbr.identity.")
     return Grant(schema, pins, claim["access"] == "write")
 
 

@@ -89,7 +89,8 @@ def _streamed(download: Download) -> Response:
             yield from iter(lambda: file.read(1 << 20), b"")
 
     headers = {"content-length": str(download.file.seek(0, os.SEEK_END))}
-    headers |= {"cbr-warning": download.warning} if download.warning else {}
+    if download.warning:  # It may quote a field's name, and a header holds ASCII alone.
+        headers["cbr-warning"] = download.warning.encode("ascii", "backslashreplace").decode()
     return StreamingResponse(chunks(), 200, headers, download.media_type)
 
 

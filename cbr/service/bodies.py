@@ -33,6 +33,10 @@ FIELD = Annotated[str, Meta(title="a field's name")]
 FIELDS = _listed(FIELD, MOST_RECORDS)
 FLAG = Annotated[bool, Meta(title="true or false")]
 LIMIT = Annotated[int, Meta(ge=1, le=MOST_LISTED, title="a whole number of 1 or more")]
+BRIEF = {"brief": Annotated[FLAG, Meta(description="Give only the ids, scores and advice.")]}
+MODEL = {"k": passed("How many cases it returns.", "integer", minimum=1)} | dict.fromkeys(
+    ("learning", "leave_out", "metadata"), FLAG
+)
 IDENTITY = {"identity": mapping("Identity values. A field that is left out takes any value.")}
 THRESHOLD = {"threshold": passed("How alike twins are.", "number", minimum=0, maximum=1)}
 COSTS = {"costs": passed("By truth and advice, a cost.", "object")}
@@ -58,7 +62,9 @@ CONTEXT = RANKING | {
     "vector": passed("Your own vector.", "array", items={"type": "number"}),
     "now": TIME,
 }
-ASKING = CONTEXT | {"where": passed("Constraints, by field.", "object")}
+ASKING = CONTEXT | {
+    "where": passed('By field, a value, a list or bounds such as {"lte": 9000}.', "object")
+}
 WHAT_IF = (
     AMONG
     | _DONE

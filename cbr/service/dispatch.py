@@ -16,8 +16,8 @@ from cbr.service.limits import Limits
 from cbr.service.operations import OPERATIONS, Download, Operation
 
 _THREADS = 128
-_BRIEF_SECONDS, _BRIEF_BYTES, _BRIEF_KINDS = 0.005, 4096, 10_000
-_BRIEF_KEYS = {
+_QUICK_SECONDS, _QUICK_BYTES, _QUICK_KINDS = 0.005, 4096, 10_000
+_QUICK_KEYS = {
     "query",
     "k",
     "weights",
@@ -27,6 +27,7 @@ _BRIEF_KEYS = {
     "explore",
     "sample",
     "seed",
+    "brief",
 }
 _UNEVEN = {"series", "sequence", "objects", "text", "fuzzy"}
 _FIRST = ("query", "record", "key", "identity", "constants", "queries", "records", "steps")
@@ -76,7 +77,7 @@ class Dispatcher:
     def __init__(self, base: CaseBase, limits: Limits, siblings: Siblings | None) -> None:
         self.base, self.limits, self._siblings = base, limits, siblings
         self.lanes, self._pings = lanes.Lanes(_THREADS), lanes.Lanes(lanes.USUAL.running)
-        self._brief: set[Hashable] = set()
+        self._quick: set[Hashable] = set()
         self._plain = functools.lru_cache(1)(self._is_plain)
         self._unknown = 0  # Calls under way that may hold a partition for a while.
 
@@ -99,12 +100,12 @@ class Dispatcher:
     def _kind(self, operation: Operation, grant: Grant, given: Any, size: int) -> Hashable:
         """The same for queries that take about as long; None for those that cannot be told."""
         base = self.base
-        if operation.name not in ("retrieve", "recommend") or size > _BRIEF_BYTES:
+        if operation.name not in ("retrieve", "recommend") or size > _QUICK_BYTES:
             return None
         if (
             not self._plain(base.schema.digest)
             or type(given) is not dict
-            or not given.keys() <= _BRIEF_KEYS
+            or not given.keys() <= _QUICK_KEYS
         ):
             return None
         query = grant.confine(given.get("query"), "The query")
@@ -134,10 +135,10 @@ class Dispatcher:
         try:
             reply = work()
         finally:
-            if slow := time.thread_time() - started > _BRIEF_SECONDS:
-                self._brief.discard(kind)
-        if not slow and len(self._brief) < _BRIEF_KINDS:
-            self._brief.add(kind)
+            if slow := time.thread_time() - started > _QUICK_SECONDS:
+                self._quick.discard(kind)
+        if not slow and len(self._quick) < _QUICK_KINDS:
+            self._quick.add(kind)
         return reply
 
     async def perform(
@@ -146,13 +147,13 @@ class Dispatcher:
         work = functools.partial(self._work, operation, grant, given)
         if kind := self._kind(operation, grant, given, size):
             work = functools.partial(self._timed, kind, work)
-        if (brief := kind in self._brief) and not self._unknown:
+        if (quick := kind in self._quick) and not self._unknown:
             return work()
         width = lanes.LONG if operation.long else lanes.USUAL
-        self._unknown += not brief
+        self._unknown += not quick
         try:
             return await self.lanes.run(_tenant(self.base, grant, given), width, size, work)
         finally:
-            self._unknown -= not brief
-            if operation.writes or len(self._brief) >= _BRIEF_KINDS:
-                self._brief.clear()
+            self._unknown -= not quick
+            if operation.writes or len(self._quick) >= _QUICK_KINDS:
+                self._quick.clear()

@@ -25,7 +25,7 @@ from cbr.frontend import (
 )
 from cbr.service import bodies
 from cbr.service.access import Grant
-from cbr.service.bodies import ASKING, IDENTITY, KEY, QUERY, RANKING
+from cbr.service.bodies import ASKING, BRIEF, IDENTITY, KEY, QUERY, RANKING
 
 Body = dict[str, Any]
 Call = Callable[[CaseBase, Grant, Body], Any]
@@ -121,32 +121,35 @@ def _queries(base: CaseBase, grant: Grant, body: Body, least: int = 1) -> list[A
     return queries
 
 
-@_route("retrieve", {"query": QUERY} | ASKING)
+@_route("retrieve", {"query": QUERY} | ASKING | BRIEF)
 def retrieve(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The most similar cases, each with its breakdown and reasons."""
-    return base.retrieve(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
+    query, brief = grant.confine(body.pop("query", None), "The query"), body.pop("brief", False)
+    return base.retrieve(query, **body).to_dict(brief=brief)
 
 
-@_route("retrieve_many", {"queries": bodies.QUERIES} | ASKING, "queries")
+@_route("retrieve_many", {"queries": bodies.QUERIES} | ASKING | BRIEF, "queries")
 def retrieve_many(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A result for each query."""
-    queries = _queries(base, grant, body)
+    queries, brief = _queries(base, grant, body), body.pop("brief", False)
     with allowing(calls=len(queries)):
-        return {"results": [result.to_dict() for result in base.retrieve_many(queries, **body)]}
+        return {"results": [x.to_dict(brief=brief) for x in base.retrieve_many(queries, **body)]}
 
 
-@_route("recommend", {"query": QUERY} | ASKING | bodies.CHOICE)
+@_route("recommend", {"query": QUERY} | ASKING | bodies.CHOICE | BRIEF)
 def recommend(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A solution, and the cases behind it."""
-    return base.recommend(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
+    query, brief = grant.confine(body.pop("query", None), "The query"), body.pop("brief", False)
+    return base.recommend(query, **body).to_dict(brief=brief)
 
 
-@_route("recommend_many", {"queries": bodies.QUERIES} | ASKING | bodies.CHOICE, "queries")
+@_route("recommend_many", {"queries": bodies.QUERIES} | ASKING | bodies.CHOICE | BRIEF, "queries")
 def recommend_many(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Advice for each query."""
     queries = _queries(base, grant, body, base.schema.reuse.get("neighbours", 1))
+    brief = body.pop("brief", False)
     with allowing(calls=len(queries)):
-        return {"results": [advice.to_dict() for advice in base.recommend_many(queries, **body)]}
+        return {"results": [x.to_dict(brief=brief) for x in base.recommend_many(queries, **body)]}
 
 
 @_route("next_question", {"query": QUERY} | ASKING | bodies.AMONG)
@@ -250,6 +253,15 @@ def save(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The schema, cases, counts, outcomes and vectors as one small file."""
     identity = _identity(base, grant, body)
     return _download("application/octet-stream", lambda file: base.save(file, identity))
+
+
+@_route("to_onnx", IDENTITY | bodies.MODEL, long=True)
+def to_onnx(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """One partition as an ONNX model; or its metadata, for a runtime that hides that."""
+    identity = _identity(base, grant, body)
+    if body.pop("metadata", False):
+        return base.to_onnx(io.BytesIO(), identity, **body)
+    return _download("application/octet-stream", lambda file: base.to_onnx(file, identity, **body))
 
 
 @_route("load", bodies.SAVED, "file", writes=True, long=True)

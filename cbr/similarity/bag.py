@@ -14,6 +14,7 @@ from cbr import limits, values
 from cbr.arrays import Floats
 from cbr.errors import Misfit, show
 from cbr.similarity.feature_types import CASE_SENSITIVE
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import Parse, ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe
 from cbr.similarity.vocabulary import Packed, Vocabulary
@@ -79,6 +80,8 @@ class SharedCounts(ValueMeasure):
     >>> [SharedCounts()((("marine", 2), ("tank", n)), cases).item() for n in (0, None)]
     [0.25, 0.5]
     """
+
+    formula = Formula("counts")
 
     def __call__(self, query: Any, vocabulary: Vocabulary) -> Floats:
         (names, counts, sizes), (sought, wanted, _) = vocabulary.packed(_pack), _pack([query])

@@ -13,6 +13,7 @@ from cbr import records, shapes
 from cbr.arrays import Floats
 from cbr.shapes import Shape
 from cbr.similarity.feature_types import POINTS
+from cbr.similarity.formula import Formula, Kind
 from cbr.similarity.measure import NEVER, NumberMeasure, Parse
 from cbr.similarity.recipe import FeatureType, Recipe, Settings
 
@@ -64,6 +65,11 @@ class Curve(NumberMeasure):
         even = self.name == "linear" and 0 < self.below == self.above < math.inf
         return self.below if even else None
 
+    @property
+    def formula(self) -> Formula:
+        kind: Kind = "ramp" if self.ramp else "curve"
+        return Formula(kind, self.below, self.above, self.name, self.steepness)
+
 
 @attrs.frozen
 class OrNever:
@@ -104,6 +110,12 @@ class WithNever(NumberMeasure):
     @property
     def symmetric(self) -> bool:
         return self.curve.symmetric
+
+    @property
+    def formula(self) -> Formula:
+        return self.curve.formula._replace(
+            kind="curve", never=self.never, horizon=self.horizon, margin=self.margin
+        )
 
     def offsets(self, query: Any, entries: Floats) -> None:
         """What has not happened lies on no slope."""

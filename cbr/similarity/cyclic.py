@@ -9,6 +9,7 @@ from cbr import shapes
 from cbr.arrays import Floats
 from cbr.similarity.curves import line_keys
 from cbr.similarity.feature_types import POINTS
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import NumberMeasure
 from cbr.similarity.recipe import Recipe, Settings
 
@@ -32,6 +33,10 @@ class Cyclic(NumberMeasure):
         onward = (column - low) % self.period
         distance = np.minimum(onward - (high - low) % self.period, self.period - onward)
         return np.maximum(0, 1 - np.maximum(distance, 0) / self.reach)
+
+    @property
+    def formula(self) -> Formula:
+        return Formula("cycle", self.reach, self.reach, period=self.period)
 
 
 def reach_of(settings: Settings, period: float) -> float:

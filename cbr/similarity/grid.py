@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from cbr import limits, shapes, values
 from cbr.arrays import Floats
 from cbr.errors import Misfit, show
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import Parse, ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
@@ -121,6 +122,10 @@ class EqualCells(ValueMeasure):
     @property
     def symmetric(self) -> bool:
         return not self.unseen
+
+    @property
+    def formula(self) -> Formula:
+        return Formula("cells", labels=self.unseen)
 
     def __call__(self, query: Grid, vocabulary: Vocabulary) -> Floats:
         boards, result = vocabulary.indexed(_Boards), np.zeros(len(vocabulary.values))

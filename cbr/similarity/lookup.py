@@ -7,6 +7,7 @@ import attrs
 from cbr import shapes
 from cbr.arrays import Floats
 from cbr.similarity.feature_types import CATEGORICAL
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
@@ -25,6 +26,10 @@ class Lookup(LabelMeasure):
 
     def knows(self, label: str) -> bool:
         return label in self.table
+
+    @property
+    def formula(self) -> Formula:
+        return Formula("table", labels=tuple(sorted(set(self.table).union(*self.table.values()))))
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         return vocabulary.spread({query: 1.0, **self.table.get(query, {})})

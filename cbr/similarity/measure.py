@@ -13,6 +13,7 @@ from cbr import values
 from cbr.arrays import Floats
 from cbr.errors import Misfit, nearest, show
 from cbr.similarity import ramps
+from cbr.similarity.formula import Formula
 from cbr.similarity.vocabulary import Vocabulary
 
 Parse = Callable[[Any], Any]
@@ -165,6 +166,11 @@ class Measure(Protocol):
         """The same of any measure with places, by which many cases are compared at once."""
         reach = self.ramp
         return Line(lambda entries: entries / reach) if reach else None
+
+    @property
+    def formula(self) -> Formula | None:
+        """The same similarity as arithmetic that an exported model can do, if there is any."""
+        return Formula("ramp", self.ramp, self.ramp) if self.ramp else None
 
     def knows(self, label: Any) -> bool:
         """Whether it can judge a label that no case has, as one of an order or a taxonomy."""

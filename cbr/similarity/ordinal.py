@@ -9,6 +9,7 @@ from cbr.errors import Misfit, show
 from cbr.similarity import cyclic
 from cbr.similarity.curves import REACH, curve_of
 from cbr.similarity.feature_types import CATEGORICAL
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure, NumberMeasure, Parse
 from cbr.similarity.recipe import Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
@@ -43,6 +44,10 @@ class Ordinal(LabelMeasure):
 
     def knows(self, label: str) -> bool:
         return label in self.levels
+
+    @property
+    def formula(self) -> Formula:
+        return Formula("table", labels=self.levels)
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         if query not in self.levels:

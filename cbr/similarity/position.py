@@ -10,6 +10,7 @@ from cbr import values
 from cbr.arrays import Floats
 from cbr.similarity import ramps
 from cbr.similarity.curves import CURVES, RADIUS, Curve, curve_keys, radius_of
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import Effort, ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Packed, Vocabulary
@@ -30,6 +31,10 @@ class Distance(ValueMeasure):
 
     curve: Curve
     symmetric = True
+
+    @property
+    def formula(self) -> Formula:
+        return self.curve.formula._replace(kind="distance")
 
     def __call__(self, query: tuple[float, ...], vocabulary: Vocabulary) -> Floats:
         points = np.array(vocabulary.packed(_pack))

@@ -7,6 +7,7 @@ from cbr import shapes
 from cbr.arrays import Floats
 from cbr.similarity.curves import Curve, curve_of, line_keys
 from cbr.similarity.feature_types import POINTS
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import NumberMeasure
 from cbr.similarity.recipe import Recipe, Settings
 
@@ -37,6 +38,10 @@ class Quantile(NumberMeasure):
     @property
     def symmetric(self) -> bool:
         return self.curve.symmetric
+
+    @property
+    def formula(self) -> Formula:
+        return self.curve.formula._replace(points=self._ranks)
 
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
         low, high = np.interp([low, high], *self._ranks)

@@ -7,6 +7,7 @@ from cbr import shapes
 from cbr.arrays import Floats
 from cbr.similarity.curves import NEVER_KEY, OrNever
 from cbr.similarity.feature_types import POINTS
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import NEVER, Line, NumberMeasure, Parse
 from cbr.similarity.recipe import Recipe, Settings
 
@@ -50,6 +51,12 @@ class Scale(NumberMeasure):
     @property
     def line(self) -> Line:
         return Line(self.place, self.smooth, self._points)
+
+    @property
+    def formula(self) -> Formula:
+        knots, places = self._points  # The last two are for "never".
+        points = knots[:-2], places[:-2]
+        return Formula("line", bend=self.smooth, points=points, never=self.never)
 
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
         places, start = self.place(column), np.interp(low, *self._points)

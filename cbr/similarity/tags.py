@@ -7,6 +7,7 @@ import numpy as np
 
 from cbr.arrays import Floats, Rows
 from cbr.similarity.feature_types import CASE_SENSITIVE, Labels
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe
 from cbr.similarity.vocabulary import Packed, Vocabulary
@@ -35,6 +36,10 @@ class SharedTags(ValueMeasure):
 
     overlap: bool = False
     symmetric = True
+
+    @property
+    def formula(self) -> Formula:
+        return Formula("overlap" if self.overlap else "jaccard")
 
     def __call__(self, query: frozenset[str], vocabulary: Vocabulary) -> Floats:
         _, sizes = held = vocabulary.packed(pack)

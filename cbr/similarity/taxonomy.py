@@ -9,6 +9,7 @@ from cbr import shapes
 from cbr.arrays import Floats
 from cbr.errors import Misfit, show
 from cbr.similarity.feature_types import CATEGORICAL
+from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
@@ -35,6 +36,10 @@ class Taxonomy(LabelMeasure):
 
     def members(self, label: str) -> list[str]:
         return [value for value, path in self.paths.items() if label in path] or [label]
+
+    @property
+    def formula(self) -> Formula:
+        return Formula("table", labels=tuple(self.paths))
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         ancestors = set(self.paths.get(query, ()))

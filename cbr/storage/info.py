@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from cbr import display
 from cbr.protocols import Point, Scope, Selection
 from cbr.schema.model import Schema
 from cbr.storage.events import LEDGER, Event, Ledger
@@ -52,6 +53,20 @@ class Info:
         """
         figures = attrs.asdict(self, filter=lambda field, _: field.name != "schema")
         return figures | {"schema": self.schema.to_dict()}
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [display.beside({"cases": x.cases}, x.identity, "identity") for x in self.partitions]
+
+    def to_frame(self) -> Any:
+        """Give the same as a pandas frame.
+
+        Returns:
+            A row for each partition: how many `cases` it has, and its identity values.
+        """
+        return display.frame(self._rows(), ["cases"])
+
+    def _repr_html_(self) -> str:
+        return display.page(f"Cases: {self.cases:,}. Outcomes: {self.outcomes:,}.", self._rows())
 
 
 def _outcomes(point: Point) -> int:

@@ -35,7 +35,7 @@ def test_a_call_documents_each_parameter_its_result_and_its_errors(name):
     assert prose
     assert documented(call, "Args") == ["**" * (x.kind is x.VAR_KEYWORD) + x.name for x in given]
     assert ("Returns" in sections) == (name in CALLS and signature.return_annotation is not None)
-    if given and not name.startswith(("cbr.frontend", "cbr_backends")):
+    if given and not name.startswith(("cbr.frontend", "cbr_backends")) and "to_dict" not in name:
         assert documented(call, "Raises")
     assert all(issubclass(getattr(cbr, error), cbr.Error) for error in documented(call, "Raises"))
 

@@ -42,6 +42,7 @@ CALLS = {
     B.record_audit: ("audit", "record_audit"),
     B.export: ("export", "export"),
     B.save: ("save", "save"),
+    B.to_onnx: ("export", "to_onnx"),
     cbr.load: ("load", "load"),
     B.set_schema: ("migrate", "schema/set"),
     B.migrate: ("migrate", "a caller may not name a place on the service's machine"),
@@ -69,6 +70,7 @@ SPELLED = {
     B.migrate: {"constants": "set"},
     B.retain_episode: {"steps": "file"},
     B.save: {"path": "output"},
+    B.to_onnx: {"path": "output"},
     cbr.load: {"path": "file"},
     cbr.read: {"path": "file"},
     cbr.Schema.infer: {"records": "file", "identity": "identity"},
@@ -90,6 +92,8 @@ def keys(call):
         found = found - SOURCE - {"query"} | {"identity"}  # A function; `only` is its plain form.
     if call is cbr.evaluate:
         found.add("predictions")  # Evaluation.export, in Python.
+    if call in (B.retrieve, B.retrieve_many, B.recommend, B.recommend_many):
+        found.add("brief")  # A keyword of to_dict, in Python.
     if call is cbr.load:
         found -= {"check_measures", "max_bytes"}  # Each front end sets these for itself.
     return found - OBJECTS
@@ -108,9 +112,10 @@ def test_the_three_offer_the_same_calls_with_the_same_keys():
             sent = {"file"} if call is cbr.load else keys(call) - {"output", "path"}
             bodies.setdefault(route, set()).update(sent)
     bodies["schema/preview"] = set(cbr.RankingKeywords.__annotations__)  # attrs.evolve, in Python.
+    bodies["to_onnx"].add("metadata")  # What the call returns, in Python.
     assert bodies == {route: set(operation.keys) for route, operation in OPERATIONS.items()}
     offered = {x.name: {action.dest for action in x.parser()._actions} for x in COMMANDS}
-    assert flags.keys() == offered.keys() - {"serve"}
+    assert flags.keys() == offered.keys() - {"serve", "mcp"}
     for command, wanted in flags.items():
         refused = {"where"} if command == "compare" else set()
         assert wanted <= offered[command] <= wanted | PLUMBING | CONVENIENCES | refused, command

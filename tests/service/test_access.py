@@ -39,6 +39,7 @@ def bodies(tenant):
             "evaluate_retrieval",
             judged | {"queries": {"1": A | {"x": 1}}, "constants": {"tenant": tenant}},
         ),
+        ("to_onnx", identity | {"metadata": True}),
         ("record_audit", identity),
         ("confirm", {"key": case}),
         ("get", {"key": case}),

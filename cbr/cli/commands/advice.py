@@ -62,8 +62,8 @@ def recommend(arguments: Arguments) -> None:
         if not arguments.queries:
             advice = base.recommend(asked, **keywords)
             terminal.warn(*advice.warnings)
-            if arguments.json:
-                terminal.print_json(advice.to_dict())
+            if arguments.json or arguments.brief:
+                terminal.print_json(advice.to_dict(brief=arguments.brief))
             else:
                 reports.advice(Page(arguments), advice)
             return
@@ -74,8 +74,8 @@ def recommend(arguments: Arguments) -> None:
     pairs = list(zip(many, given, strict=True))
     if arguments.output:
         write_records([_row(*pair, fields) for pair in pairs], arguments.output)
-    if arguments.json:
-        terminal.print_json({"results": [advice.to_dict() for advice in given]})
+    if arguments.json or arguments.brief:
+        terminal.print_json({"results": [x.to_dict(brief=arguments.brief) for x in given]})
     elif not arguments.output:
         shown = [name for name in fields if name == base.schema.id]
         Page(arguments).records([{"#": at} | _row(*x, shown) for at, x in enumerate(pairs, 1)])
@@ -135,6 +135,7 @@ _RECOMMEND = (
     command.SEED,
     command.MAX_NOVELTY,
     queries.QUERIES,
+    queries.BRIEF,
     flag("-o", "--output", type=Path, metavar="FILE", help="write a row for each query there"),
 )
 _WHAT_IF = (

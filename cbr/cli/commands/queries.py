@@ -72,8 +72,8 @@ def query(arguments: Arguments) -> None:
         else:
             results = [base.retrieve(asked, **keywords)]
     terminal.warn(*dict.fromkeys(warning for result in results for warning in result.warnings))
-    if arguments.json:
-        spelled = [result.to_dict() for result in results]
+    if arguments.json or arguments.brief:
+        spelled = [result.to_dict(brief=arguments.brief) for result in results]
         terminal.print_json({"results": spelled} if arguments.queries else spelled[0])
         return
     for number, result in enumerate(results, 1):
@@ -114,4 +114,5 @@ FLAGS = (
     *command.OPENING,
 )
 QUERIES = flag("--queries", metavar="FILE", help="ask once for each of its rows")
-COMMANDS = (Command("query", query, (*FLAGS, QUERIES)), Command("compare", compare, FLAGS))
+BRIEF = flag("--brief", action="store_true", help="print JSON with little but ids and scores")
+COMMANDS = (Command("query", query, (*FLAGS, QUERIES, BRIEF)), Command("compare", compare, FLAGS))

@@ -13,7 +13,7 @@ import cbr_backends
 from cbr import CaseBase, Error, InputError, Unavailable
 from cbr.cli import command, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
-from cbr.frontend import is_address, warnings_to
+from cbr.frontend import is_address, need_extra, warnings_to
 from cbr.service.limits import DEFAULT
 
 if TYPE_CHECKING:
@@ -105,10 +105,9 @@ def serve(arguments: Arguments) -> None:
     cbr serve saves/tactics --host 0.0.0.0 --jwt-key public.pem
     cbr serve http://localhost:6333 --collection tactics --workers 4
     """
-    try:
-        from cbr.service import app, server, workers  # noqa: F401
-    except ModuleNotFoundError as error:
-        raise Unavailable(f'{error}. Install cbr with its extra "serve".') from None
+    for module in ("app", "server", "workers"):
+        need_extra("serve", f"cbr.service.{module}")
+    from cbr.service import server, workers
 
     for name in (name for name in _POSITIVE if not getattr(arguments, name) > 0):
         raise InputError(f"--{name.replace('_', '-')} must be above 0.")

@@ -45,16 +45,34 @@ def add(arguments: Arguments) -> None:
 
 
 def export(arguments: Arguments) -> None:
-    """Write out a base's cases. JSON Lines keeps everything, outcomes included.
+    """Write out cases: as JSON Lines, which keeps everything; as a table; or as an ONNX model.
 
     cbr export saves/cars > cars.jsonl
     cbr export saves/tactics tenant=acme -o acme.xlsx
+    cbr export saves/tactics tenant=acme -o tactics.onnx -k 5
     """
-    if arguments.format == "xlsx" and not arguments.output and sys.stdout.isatty():
-        raise InputError("Excel is not for a terminal. Name a file with -o.")
-    with sources.open_to_read(arguments) as base:
+    output, format = arguments.output, arguments.format
+    if not format and output and Path(output).suffix.lower() == ".onnx":
+        format = "onnx"
+    model = {name: getattr(arguments, name) for name in ("k", "learning", "leave_out")}
+    if format != "onnx" and (model["k"] is not None or any(model.values())):
+        raise InputError("-k, --learning and --leave-out are for a model. Give -o FILE.onnx.")
+    if format in ("xlsx", "onnx") and not output and sys.stdout.isatty():
+        raise InputError(
+            f"{'Excel' if format == 'xlsx' else 'ONNX'} is not for a terminal. Name a file with -o."
+        )
+    inputs = [path for path in (arguments.source, arguments.schema) if path]
+    if output:
+        sources.need_apart(Path(output), *inputs)
+    if output and format == "onnx":
+        sources.need_apart(Path(f"{output}.json"), *inputs)
+    is_file = arguments.source == "-" or Path(arguments.source).expanduser().is_file()
+    with (sources.open_source if is_file else sources.open_to_read)(arguments) as base:
         identity = parsing.identity(arguments.fields, base.schema)
-        base.export(arguments.output or sys.stdout.buffer, identity, format=arguments.format)
+        if format == "onnx":
+            base.to_onnx(output or sys.stdout.buffer, identity, **model)
+        else:
+            base.export(output or sys.stdout.buffer, identity, format=format)
 
 
 def save(arguments: Arguments) -> None:
@@ -137,7 +155,12 @@ def migrate(arguments: Arguments) -> None:
 
 _EXPORT = (
     flag("-o", "--output", metavar="FILE", help="its ending gives the format"),
-    flag("--format", choices=["jsonl", "csv", "tsv", "xlsx"], help="by default, JSON Lines"),
+    flag(
+        "--format", choices=["jsonl", "csv", "tsv", "xlsx", "onnx"], help="by default, JSON Lines"
+    ),
+    flag("-k", "--k", type=int, metavar="N", help="how many cases a model returns"),
+    flag("--learning", action="store_true", help="make the cases inputs of the model"),
+    flag("--leave-out", action="store_true", help="do without what a model cannot hold"),
 )
 _SAVE = flag("-o", "--output", metavar="FILE", help="by default, standard output")
 _LOAD = flag("file", metavar="FILE", help="what `cbr save` wrote, or - for standard input")
@@ -151,7 +174,7 @@ _MIGRATE = (
 COMMANDS = (
     Command("init", init, (command.FILE, command.SET, command.roles, command.reading)),
     Command("add", add, (command.BASE, command.FILE, *command.OPENING)),
-    Command("export", export, (*command.STORED, command.IDENTITY, *_EXPORT)),
+    Command("export", export, (command.SOURCE, command.IDENTITY, *_EXPORT, *command.OPENING)),
     Command("save", save, (*command.STORED, command.IDENTITY, _SAVE)),
     Command("load", load, (_LOAD, *command.STORED)),
     Command("migrate", migrate, (*command.STORED, command.SCHEMA, *_MIGRATE)),

@@ -1,0 +1,1 @@
+"""Other programs' ways in, on the public API alone."""

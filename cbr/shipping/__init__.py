@@ -1,0 +1,1 @@
+"""One partition as one ONNX model, for a game, the JVM or a browser."""
