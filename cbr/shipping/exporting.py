@@ -91,7 +91,7 @@ def _advises(table: Table, learning: bool) -> Advises | None:
         return "estimate"
     if not (summary.count or learning):
         return None
-    return "reward" if summary.rated or (learning and schema.outcome) else "support"
+    return "reward" if summary.rated or learning else "support"
 
 
 def _experience(table: Table, rows: Rows, advises: Advises | None) -> tuple[Floats, list[Any]]:
@@ -140,6 +140,11 @@ def _metadata(contents: Contents, table: Table, rows: Rows) -> dict[str, Any]:
         held = {"cases": contents.columns, "experience": contents.experience}
         described |= {name: each.T.tolist() for name, each in held.items()}  # NaN becomes null.
     return described
+
+
+def _portable(digits: str) -> int | str:
+    """JavaScript would round a longer number, and as a category it is the same as its text."""
+    return int(digits) if abs(int(digits)) < 2**53 else digits
 
 
 def _write(output: Any, model: bytes, metadata: bytes) -> None:
@@ -198,7 +203,7 @@ def to_onnx(
     )
     extra = {"solutions": spelled, "left_out": [each.key for each in found]}
     plain = msgspec.json.encode(_metadata(contents, table, rows) | extra)
-    described: dict[str, Any] = msgspec.json.decode(plain)
+    described: dict[str, Any] = json.loads(plain, parse_int=_portable)
     # In ASCII, for the Java runtime cuts metadata short where it has an emoji.
     metadata = json.dumps(described, separators=(",", ":"))
     _write(output, tensors.model(*graph.build(contents), {"cbr": metadata}), metadata.encode())

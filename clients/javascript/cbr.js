@@ -24,7 +24,7 @@ class Index {
 
   of(value, grow) {
     const key = label(value, this.rules);
-    if (grow && !this.places.has(key)) this.places.set(key, this.values.push(value) - 1);
+    if (grow && !this.places.has(key)) this.places.set(key, this.values.push(typeof value === "bigint" ? key : value) - 1);
     return this.places.get(key) ?? -1;
   }
 }
@@ -123,10 +123,12 @@ export class CaseBase {
     if (row.every(Number.isNaN) && Object.values(query).some((x) => x != null && typeof x !== "object")) {
       throw new TypeError(`The query has none of the features ${about.features.map(({ name }) => name)}.`);
     }
-    const options = [...among], places = options.map((x) => this.solutions.of(x, Boolean(about.cases)));
+    const options = [...among], chooses = this.session.inputNames.includes("legal");
+    if (options.length && !chooses) throw new TypeError("This model cannot choose among options, for its solution is no category.");
+    const places = options.map((x) => this.solutions.of(x, Boolean(about.cases)));
     const allowed = new Set(places);
     const legal = Array.from({ length: about.solutions.length || 1 }, (_, at) => +allowed.has(at));
-    if (this.session.inputNames.includes("legal")) feed.legal = tensor(ort, [legal], legal.length);
+    if (chooses) feed.legal = tensor(ort, [legal], legal.length);
     if (about.cases) feed.cases = tensor(ort, about.cases, about.columns);
     if (about.cases) feed.experience = tensor(ort, about.experience, 4);
 
@@ -137,7 +139,7 @@ export class CaseBase {
       return { id: about.ids[row], row, score: scores.data[place], contributions: Object.fromEntries(named) };
     });
     const figures = Array.from(advice?.data ?? []);
-    if (!feed.legal) return { matches, advice: figures, solution: Number.isFinite(figures[0]) ? figures[0] : null };
+    if (!chooses) return { matches, advice: figures, solution: Number.isFinite(figures[0]) ? figures[0] : null };
     return { matches, advice: figures, solution: this.#pick(figures, legal, options, places) };
   }
 
@@ -157,6 +159,7 @@ export class CaseBase {
   learn(id, record, solution, reward = null) {
     const { about } = this, [worst, best] = about.reward_range;
     if (!about.cases) throw new Error("This model cannot learn. Export it with --learning.");
+    if (about.ids.includes(String(id))) throw new RangeError(`The id ${id} is taken. Give each case its own.`);
     const won = typeof reward === "boolean" ? +reward : (number(reward ?? worst) - worst) / (best - worst);
     if (!(won >= 0 && won <= 1)) throw new RangeError(`The reward is ${reward}, not from ${worst} to ${best}.`);
     const row = this.encode(record, true);

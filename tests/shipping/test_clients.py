@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 import cbr
 from cbr.schema.solutions import Label
-from tests.samples import ACME, BATTLES, ROOT, SKIRMISH, X, memory
+from tests.samples import ACME, BATTLES, ROOT, SKIRMISH, WORD, X, memory
 from tests.shipping.host import Host, close
 from tests.shipping.worlds import KINDS, World
 
@@ -34,10 +34,12 @@ WRONG = [{"whole": "many"}, {"day": "soon"}, {"word": ["a"]}, {"near": [1]}, {"t
 WRONG += [{"cells": [[1], [1, 2]]}, {"truth": "maybe"}, {"bag": {"fog": -1}}, {"near": {"x": 1}}]
 WRONG += [{"tags": ["fog", None]}, {"day": "2025-02-30"}, {"day": "03/02/2025"}, {"whole": True}]
 WRONG += [{"whole": "0x5"}, {"whole": "5f"}]
-MISSPELT = {"X": 1}
+MISSPELT, AMOUNTS = {"X": 1}, [1.5]
 ROCKET, PAIR = "rush 🚀", {"a": 2, "b": "X"}
 LOSSES = [{"id": 1, "x": 1, "move": ROCKET, "won": 0}, {"id": 2, "x": 2, "move": PAIR, "won": 0.25}]
 AMONGS = [[ROCKET, "new"], ["new"], [{"b": "x", "a": 2.0}, ROCKET]]
+PLAYERS = [76561198000000001, 76561198000000002]  # A double cannot tell them apart.
+PLAYED = [{"id": str(at), "x": 1, "move": x, "won": float(not at)} for at, x in enumerate("abcc")]
 
 
 def need(*programs, path):
@@ -89,6 +91,22 @@ def jobs(tmp_path_factory):
             {"query": MISSPELT, "among": ["new"]}
         ]
         found.append(({"model": str(path), "learn": [], "ask": ask}, base))
+
+    def job(start, learn, ask, base):
+        start.to_onnx(path := folder / f"{len(found)}.onnx", learning=bool(learn))
+        found.append(({"model": str(path), "learn": learn, "ask": ask}, base))
+
+    # Rewards count though the schema names no field for them, and an id is learned once.
+    plain, ask = (
+        {"features": {"x": X}, "solution": "move"},
+        [{"query": {"x": 1}, "among": [*"abc"]}],
+    )
+    job(memory(plain), [*PLAYED, PLAYED[1] | {"won": 1.0}], ask, memory(schema, PLAYED))
+    base = memory(plain, [{"x": x, "move": x + 0.5} for x in range(30)])
+    job(base, [], [{"query": {"x": 1}, "among": x} for x in (None, AMOUNTS)], base)
+    cases, names = [{"x": x, "move": x} for x in PLAYERS], list(map(str, PLAYERS))
+    base = memory(plain | {"features": {"x": WORD}, "reuse": {"type": "categorical"}}, cases)
+    job(base, [], [{"query": {"x": x}, "among": names} for x in names], base)
     (path := folder / "jobs.json").write_text(json.dumps([job for job, _ in found]))
     return path, found
 
@@ -107,6 +125,9 @@ def check(jobs, said):
     for _, base, question, answer in each_answer(jobs, said):
         if question["query"] == MISSPELT:
             assert "none of the features" in answer["error"]
+            continue
+        if question["among"] == AMOUNTS:
+            assert "cannot choose among" in answer["error"]
             continue
         matches = base.retrieve(question["query"])
         assert [x["id"] for x in answer["matches"]] == [x.id for x in matches], question

@@ -49,6 +49,8 @@ public final class CaseBase implements AutoCloseable {
   /** The nearest cases, and the advice among the legal solutions; among all for null. */
   public Answer ask(Map<String, ?> query, Collection<?> among) throws OrtException {
     List<?> options = List.copyOf(among == null ? about.solutions : among);
+    boolean chooses = session.getInputNames().contains("legal");
+    if (!options.isEmpty() && !chooses) throw new IllegalArgumentException("This model cannot choose among options, for its solution is no category.");
     var allowed = options.stream().map(x -> solutions.index(x, about.cases != null)).toList();
     float[] row = encode(query, false), legal = new float[Math.max(1, about.solutions.size())];
     if (about.features.stream().allMatch(x -> Float.isNaN(row[x.at])) && query.values().stream().anyMatch(x -> x != null && !(x instanceof Map))) {
@@ -56,7 +58,7 @@ public final class CaseBase implements AutoCloseable {
     }
     for (int at : allowed) if (at >= 0) legal[at] = 1;
     Map<String, OnnxTensor> feed = new HashMap<>(Map.of("query", OnnxTensor.createTensor(runtime, new float[][] {row})));
-    if (session.getInputNames().contains("legal")) feed.put("legal", OnnxTensor.createTensor(runtime, new float[][] {legal}));
+    if (chooses) feed.put("legal", OnnxTensor.createTensor(runtime, new float[][] {legal}));
     if (about.cases != null) feed.putAll(Map.of("cases", tensor(about.cases, about.columns), "experience", tensor(about.experience, 4)));
     try (var out = session.run(feed)) {
       long[] rows = ((long[][]) out.get(0).getValue())[0];
@@ -98,6 +100,7 @@ public final class CaseBase implements AutoCloseable {
   /** Adds a case to a model that learns. The solution and the reward may be null. */
   public void learn(String id, Map<String, ?> record, Object solution, Double reward) {
     if (about.cases == null) throw new IllegalStateException("This model cannot learn. Export it with --learning.");
+    if (about.ids.contains(id)) throw new IllegalArgumentException("The id " + id + " is taken. Give each case its own.");
     double worst = about.reward_range[0], best = about.reward_range[1], won = reward == null ? 0 : (reward - worst) / (best - worst);
     if (!(won >= 0 && won <= 1)) throw new IllegalArgumentException("The reward is " + reward + ", not from " + worst + " to " + best + ".");
     float[] row = encode(record, true);

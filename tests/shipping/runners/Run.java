@@ -15,7 +15,13 @@ public class Run {
     for (Job job : gson.fromJson(Files.readString(Path.of(words[0])), Job[].class)) {
       List<Object> said = new ArrayList<>();
       try (var first = new CaseBase(job.model, null)) {
-        for (var each : job.learn) first.learn((String) each.get("id"), each, each.get("move"), (Double) each.get("won"));
+        for (var each : job.learn) {
+          try {
+            first.learn((String) each.get("id"), each, each.get("move"), (Double) each.get("won"));
+          } catch (IllegalArgumentException error) {
+            if (!error.getMessage().contains("is taken")) throw error;
+          }
+        }
         try (var base = new CaseBase(job.model, first.save())) {
           for (Question question : job.ask) {
             try {

@@ -9,7 +9,13 @@ ort.env.wasm.wasmBinary = readFileSync(new URL("../../../clients/javascript/node
 const answers = [];
 for (const job of read(process.argv[2])) {
   const model = readFileSync(job.model), first = await CaseBase.open(ort, model, read(`${job.model}.json`));
-  for (const case_ of job.learn) first.learn(case_.id, case_, case_.move, case_.won);
+  for (const case_ of job.learn) {
+    try {
+      first.learn(case_.id, case_, case_.move, case_.won);
+    } catch (error) {
+      if (!error.message.includes("is taken")) throw error;
+    }
+  }
   const base = new CaseBase(ort, first.session, JSON.parse(JSON.stringify(first.about))), said = [];
   for (const { query, among } of job.ask) {
     said.push(await base.ask(query, among ?? undefined).catch((error) => ({ error: error.message })));
