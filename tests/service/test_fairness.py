@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 import random
 import socket
 import threading
@@ -136,6 +135,23 @@ def test_nested_lists_count_for_what_they_take_in_a_body_and_in_a_saved_file():
     assert [each.status_code for each in found] == [413, 200]
 
 
+def traced(service, peaks):
+    """Notes the most memory held until each reply is sent, before the client's own copies of it."""
+
+    async def answer(scope, receive, send):
+        async def sending(message):
+            if message["type"] == "http.response.start":
+                peaks.append(tracemalloc.get_traced_memory()[1])
+                tracemalloc.stop()
+            await send(message)
+
+        if scope["type"] == "http":
+            tracemalloc.start()
+        await service(scope, receive, sending)
+
+    return answer
+
+
 @pytest.mark.parametrize("route", ["retrieve", "retrieve_many", "recommend_many", "sample"])
 @pytest.mark.parametrize(("features", "blob"), [(2, 0), (40, 0), (2, 20_000)])
 def test_a_reply_that_takes_more_than_the_memory_limit_is_refused(route, features, blob):
@@ -146,14 +162,12 @@ def test_a_reply_that_takes_more_than_the_memory_limit_is_refused(route, feature
     ]
     base, many = memory(schema, cases), {"queries": [query] * 3, "k": 150}
     body = {"retrieve": {"query": query, "k": 400}, "sample": {"limit": 400}}.get(route, many)
-    with limited(base) as service:
-        service.post(f"/v1/{route}", json=body).raise_for_status()
-        taken = math.inf
-        for _ in range(2):  # What the process allocates once is no part of a reply.
-            tracemalloc.start()
+    with TestClient(
+        traced(app.create(base, None, 10_000), peaks := []), "http://127.0.0.1"
+    ) as service:
+        for _ in range(3):  # What the process allocates once is no part of a reply.
             service.post(f"/v1/{route}", json=body).raise_for_status()
-            taken = min(taken, tracemalloc.get_traced_memory()[1])
-            tracemalloc.stop()
+    taken = min(peaks)
     assert limited(base, max_memory=0.7 * taken).post(f"/v1/{route}", json=body).status_code == 413
     assert limited(base, max_memory=5 * taken).post(f"/v1/{route}", json=body).is_success
 
