@@ -33,3 +33,14 @@ def numbered(marks: Iterable[Hashable]) -> Rows:
 def sums_by(owners: Rows, values: Floats) -> Floats:
     """For each owner, the sum of its rows."""
     return np.stack([np.bincount(owners, column) for column in values.T], 1).astype(np.float64)
+
+
+def firsts(codes: Floats, values: Sequence[Any]) -> dict[Any, int]:
+    """By value, where its code first stands. NaN is no code.
+
+    >>> firsts(np.array([1, np.nan, 0, 1]), ["a", "b"])
+    {'a': 2, 'b': 0}
+    """
+    distinct, places = np.unique(codes, return_index=True)
+    found = zip(distinct.tolist(), places.tolist(), strict=True)
+    return {values[int(code)]: at for code, at in found if code == code}

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from cbr import records, values
-from cbr.arrays import Floats, Mask
+from cbr.arrays import Floats, Mask, firsts
 from cbr.errors import InputError, Misfit, unknown
 from cbr.index.table import Table
 from cbr.schema.features import Reader
@@ -54,9 +54,7 @@ def measured(table: Table) -> Mask | None:
 
 def first_rows(table: Table) -> dict[str, int]:
     """By label, a case that has it."""
-    codes, rows = np.unique(table.role("solution"), return_index=True)
-    found = zip(codes.tolist(), rows.tolist(), strict=True)
-    return {labels(table)[int(code)]: row for code, row in found if code == code}
+    return firsts(table.role("solution"), labels(table))
 
 
 def spelled(table: Table, label: str) -> Any:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from cbr import allowance, limits, shapes
-from cbr.arrays import Floats, Rows
+from cbr.arrays import Floats, Rows, firsts
 from cbr.errors import InputError, listing, show
 from cbr.extras import need_extra
 from cbr.files import writing
@@ -101,10 +101,10 @@ def _experience(table: Table, rows: Rows, advises: Advises | None) -> tuple[Floa
         solution = solutions.amounts(table)[rows]
     elif advises:
         codes, labels = table.role("solution")[rows], table.labels()
-        firsts = sorted(layout.first_rows(codes, labels.values, rows).items())
-        index = {labels.codes[label]: at for at, (label, _) in enumerate(firsts)}
+        held = sorted(firsts(codes, labels.values).items())
+        index = {labels.codes[label]: at for at, (label, _) in enumerate(held)}
         solution[:] = [index.get(code, np.nan) for code in codes.tolist()]
-        spelled = [table.solution(row) for _, row in firsts]
+        spelled = [table.solution(rows[first]) for _, first in held]
     return np.array([solution, table.counts[rows], *signals.tallies(table, rows)]), spelled
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats, Rows
+from cbr.arrays import Floats, Rows, firsts
 from cbr.errors import Misfit
 from cbr.index.table import Table
 from cbr.lazy import lazy
@@ -118,12 +118,6 @@ def _grids(feature: Feature, formula: Formula, grids: Sequence[Any]) -> Encoding
     return Encoding(width, row, facts | {"unseen": list(formula.labels)})
 
 
-def first_rows(entries: Floats, values: Sequence[Any], rows: Rows) -> dict[Any, int]:
-    """By value, the first of these rows that has it. `entries` are their codes into `values`."""
-    codes, firsts = np.unique(entries, return_index=True)
-    return {values[int(x)]: rows[first] for x, first in zip(codes, firsts, strict=True) if x == x}
-
-
 def slot(
     table: Table, rows: Rows, feature: Feature, weight: float, at: int, *, learning: bool
 ) -> Slot:
@@ -131,7 +125,7 @@ def slot(
     formula, (entries, column) = feature.measure.formula, table.column(feature.reader)
     assert formula, "what has none was left out"
     entries, values = entries[rows], column.vocabulary.values
-    held = first_rows(entries, values, rows) if feature.measure.coded else {}
+    held = firsts(entries, values) if feature.measure.coded else {}
     if not feature.measure.coded:
         encoding = Encoding()
     elif feature.type == "position":
@@ -144,6 +138,6 @@ def slot(
         encoding = _counts(list(held), lambda tags: dict.fromkeys(tags, 1), SPARE * learning)
     else:
         field = feature.reader.field
-        spelled = {label: value_at(table.case(row), field) for label, row in held.items()}
+        spelled = {label: value_at(table.case(rows[x]), field) for label, x in held.items()}
         encoding = _categories(feature, formula, spelled)
     return Slot(feature, formula, weight, at, encoding, entries, values)
