@@ -162,9 +162,7 @@ def test_a_reply_that_takes_more_than_the_memory_limit_is_refused(route, feature
     ]
     base, many = memory(schema, cases), {"queries": [query] * 3, "k": 150}
     body = {"retrieve": {"query": query, "k": 400}, "sample": {"limit": 400}}.get(route, many)
-    with TestClient(
-        traced(app.create(base, None, 10_000), peaks := []), "http://127.0.0.1"
-    ) as service:
+    with TestClient(traced(limited(base).app, peaks := []), "http://127.0.0.1") as service:
         for _ in range(3):  # What the process allocates once is no part of a reply.
             service.post(f"/v1/{route}", json=body).raise_for_status()
     taken = min(peaks)

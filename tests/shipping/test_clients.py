@@ -63,6 +63,13 @@ def learned(world, known):
 def jobs(tmp_path_factory):
     """A file of them, and each with the base that knows its answers."""
     folder, found = tmp_path_factory.mktemp("jobs"), []
+
+    def job(start, learn, ask, base):
+        """The model is one that learns if it starts empty or has cases to learn."""
+        learning = bool(learn) or not len(start)
+        start.to_onnx(path := folder / f"{len(found)}.onnx", learning=learning)
+        found.append(({"model": str(path), "learn": learn, "ask": ask}, base))
+
     growing = ["tenths", "word", "table", "tags", "bag", "cells"]
     for advises, names, known in [
         ("support", list(KINDS), None),
@@ -71,9 +78,8 @@ def jobs(tmp_path_factory):
         ("reward", growing, 0),
         ("estimate", growing, 2),
     ]:
-        world, path = World(2, advises, names, size=40), folder / f"{len(found)}.onnx"
+        world = World(2, advises, names, size=40)
         start, rest, base = (world.base, [], world.base) if known is None else learned(world, known)
-        start.to_onnx(path, learning=known is not None)
         queries = [world.query(0.5) or world.query(0) for _ in range(12)]
         queries += AS_TYPED + WRONG if len(names) == len(KINDS) else []
         amongs = [["FLANK", "raid", "rush"], ["turtle"], ["flank", "raid", "Rush", "turtle"]]
@@ -81,20 +87,14 @@ def jobs(tmp_path_factory):
             {"query": query, "among": None if advises == "estimate" else amongs[at % 3]}
             for at, query in enumerate(queries)
         ]
-        found.append(({"model": str(path), "learn": rest, "ask": ask}, base))
+        job(start, rest, ask, base)
     schema = {"features": {"x": X}, "solution": "move", "outcome": "won"}
     for cases in (LOSSES, []):
-        (base := memory(schema, cases)).to_onnx(
-            path := folder / f"{len(found)}.onnx", learning=not cases
-        )
+        base = memory(schema, cases)
         ask = [{"query": {"x": 1}, "among": x} for x in AMONGS] + [
             {"query": MISSPELT, "among": ["new"]}
         ]
-        found.append(({"model": str(path), "learn": [], "ask": ask}, base))
-
-    def job(start, learn, ask, base):
-        start.to_onnx(path := folder / f"{len(found)}.onnx", learning=bool(learn))
-        found.append(({"model": str(path), "learn": learn, "ask": ask}, base))
+        job(base, [], ask, base)
 
     # Rewards count though the schema names no field for them, and an id is learned once.
     plain, ask = (
@@ -107,7 +107,7 @@ def jobs(tmp_path_factory):
     cases, names = [{"x": x, "move": x} for x in PLAYERS], list(map(str, PLAYERS))
     base = memory(plain | {"features": {"x": WORD}, "reuse": {"type": "categorical"}}, cases)
     job(base, [], [{"query": {"x": x}, "among": names} for x in names], base)
-    (path := folder / "jobs.json").write_text(json.dumps([job for job, _ in found]))
+    (path := folder / "jobs.json").write_text(json.dumps([each for each, _ in found]))
     return path, found
 
 
