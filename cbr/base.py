@@ -20,8 +20,10 @@ from cbr.records import Record
 from cbr.retention import purging
 from cbr.retention.audit_report import Audit
 from cbr.retention.purging import Purged
-from cbr.retrieval import batches, comparison, warming
+from cbr.retrieval import batches, browsing, comparison, drafts, feature_curves, warming
+from cbr.retrieval.browsing import Shortlist
 from cbr.retrieval.comparison import Comparison
+from cbr.retrieval.feature_curves import Curve
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.result import Result
 from cbr.reuse.advice import Advice
@@ -84,6 +86,9 @@ class CaseBase:
         """Your own encoders, as `cbr.open` was given them."""
         return MappingProxyType(self._engine.encoders.given)
 
+    def _under(self, draft: SchemaSource | None) -> Engine:
+        return self._engine if draft is None else drafts.engine_for(self._engine, draft)
+
     def retrieve(
         self,
         query: Fields | None = None,
@@ -92,6 +97,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Result:
         """Find the cases most like a query, each with the reasons for its score.
@@ -104,6 +110,8 @@ class CaseBase:
             vector: Your own vector for the dense leg; by default the query's own.
             where: Hard constraints by field, such as `{"price": {"lte": 9000}}`.
             now: The date or tick that ages count from; by default the partition's latest.
+            schema: A draft to use for this call alone, with other `features`, `ranking` or
+                `reuse`. Nothing is stored. It is slower, for nothing is made ready ahead.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
 
         Returns:
@@ -123,7 +131,7 @@ class CaseBase:
             Match(id='b', score=0.7500)
         """
         with (claim := self._store.lock()):
-            trace, engine = Trace(), self._engine
+            trace, engine = Trace(), self._engine if schema is None else self._under(schema)
             parsed = engine.parse(query, (text, vector, where, now), ranking)
             claim.take(_QUERY, (parsed.scope,))
             return engine.retrieve(parsed, trace)
@@ -136,6 +144,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> list[Result]:
         """Answer several queries, with the same keywords for all.
@@ -146,6 +155,7 @@ class CaseBase:
             vector: Your own vector for the dense leg; by default each query's own.
             where: Hard constraints by field.
             now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
 
         Returns:
@@ -155,10 +165,11 @@ class CaseBase:
             InputError: A query is wrong. The message gives its number, and none is answered.
         """
         with (claim := self._store.lock()):
-            parsed = self._engine.parse_many(queries, (text, vector, where, now), ranking)
+            engine = self._under(schema)
+            parsed = engine.parse_many(queries, (text, vector, where, now), ranking)
             claim.take(_QUERY, {query.scope for query in parsed})
-            ready = batches.searched(self._engine, parsed, ties=False)
-            return [self._engine.retrieve(query, Trace()) for query in ready]
+            ready = batches.searched(engine, parsed, ties=False)
+            return [engine.retrieve(query, Trace()) for query in ready]
 
     def recommend(
         self,
@@ -176,6 +187,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Advice:
         """Advise the solution that the nearest cases support, or with outcomes, that worked best.
@@ -195,6 +207,7 @@ class CaseBase:
             vector: Your own vector for the dense leg.
             where: Hard constraints on the cases that have a say.
             now: The date or tick that ages count from; by default the partition's latest.
+            schema: A draft, as for `retrieve`.
             **ranking: The `RankingKeywords`. `k` cases vote, and `half_life` fades old outcomes.
 
         Returns:
@@ -216,11 +229,11 @@ class CaseBase:
         from cbr.reuse.choice import Choice
 
         with (claim := self._store.lock()):
-            trace, engine = Trace(), self._engine
+            trace, engine = Trace(), self._under(schema)
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
             claim.take(_QUERY, (parsed.scope,))
             limits = costs, min_confidence, max_novelty
-            choice = Choice.of(self.schema, among, explore, sample, seed, *limits, done)
+            choice = Choice.of(engine.store.schema, among, explore, sample, seed, *limits, done)
             return recommendation.recommend(engine, parsed, choice, trace)
 
     def recommend_many(
@@ -239,6 +252,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> list[Advice]:
         """Advise on several queries, with the same keywords for all.
@@ -257,6 +271,7 @@ class CaseBase:
             vector: Your own vector for the dense leg; by default each query's own.
             where: Hard constraints on the cases that have a say.
             now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
 
         Returns:
@@ -269,13 +284,13 @@ class CaseBase:
         from cbr.reuse.choice import Choice
 
         with (claim := self._store.lock()):
-            engine, limits = self._engine, (costs, min_confidence, max_novelty)
-            choice = Choice.of(self.schema, among, explore, sample, seed, *limits, done)
+            engine, limits = self._under(schema), (costs, min_confidence, max_novelty)
+            choice = Choice.of(engine.store.schema, among, explore, sample, seed, *limits, done)
             context = text, vector, where, now
             parsed = engine.parse_many(queries, context, ranking, may_be_empty=True)
             claim.take(_QUERY, {query.scope for query in parsed})
             # Kriging, and a vote among some options, ask for other cases than the best k.
-            votes = among is None and self.schema.reuse.get("method") != "kriging"
+            votes = among is None and engine.store.schema.reuse.get("method") != "kriging"
             ready = batches.searched(engine, parsed, ties=True) if votes else parsed
             return [recommendation.recommend(engine, query, choice, Trace()) for query in ready]
 
@@ -288,6 +303,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> list[Question]:
         """Say which feature to find out next: the one that best separates the cases still in play.
@@ -299,6 +315,7 @@ class CaseBase:
             vector: Your own vector for the dense leg.
             where: Hard constraints on the cases.
             now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
             **ranking: `weights` and the other `RankingKeywords`.
 
         Returns:
@@ -319,11 +336,11 @@ class CaseBase:
         from cbr.reuse.choice import Choice
 
         with (claim := self._store.lock()):
-            engine = self._engine
+            engine = self._under(schema)
             parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
             claim.take(_QUERY, (parsed.scope,))
             named = {} if query is None else keys.mapping(query, "The query")
-            return questions.ranked(engine, parsed, named, Choice.of(self.schema, among))
+            return questions.ranked(engine, parsed, named, Choice.of(engine.store.schema, among))
 
     def what_if(
         self,
@@ -339,6 +356,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Edits:
         """Find the smallest changes to a query under which `recommend` advises a given solution.
@@ -356,6 +374,7 @@ class CaseBase:
             vector: Your own vector for the dense leg.
             where: Hard constraints on the cases that have a say, and that values come from.
             now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
 
         Returns:
@@ -377,11 +396,11 @@ class CaseBase:
         from cbr.reuse.choice import Choice
 
         with (claim := self._store.lock()):
-            engine, context = self._engine, (text, vector, where, now)
+            engine, context = self._under(schema), (text, vector, where, now)
             parsed = engine.parse(query, context, ranking, may_be_empty=True)
             claim.take(_QUERY, (parsed.scope,))
             choice = Choice.of(
-                self.schema, among, costs=costs, min_confidence=min_confidence, done=done
+                engine.store.schema, among, costs=costs, min_confidence=min_confidence, done=done
             )
             return counterfactuals.search(engine, parsed, choice, solution, mutable)
 
@@ -394,6 +413,7 @@ class CaseBase:
         text: str | None = None,
         vector: Any = None,
         now: Time | None = None,
+        schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Comparison:
         """Say why one case scores above another for a query.
@@ -405,6 +425,7 @@ class CaseBase:
             text: Free text to search for.
             vector: Your own vector for the dense leg.
             now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
             **ranking: `weights` and the other `RankingKeywords`.
 
         Returns:
@@ -415,10 +436,39 @@ class CaseBase:
             NotFound: One of the cases is not in the query's partition.
         """
         with (claim := self._store.lock()):
-            parsed = self._engine.parse(query, (text, vector, None, now), ranking)
+            engine = self._under(schema)
+            parsed = engine.parse(query, (text, vector, None, now), ranking)
             claim.take(_QUERY, (parsed.scope,))
             pair = keys.key(self.schema, key_a, "key_a"), keys.key(self.schema, key_b, "key_b")
-            return comparison.compare(self._engine, parsed, pair)
+            return comparison.compare(engine, parsed, pair)
+
+    def curves(
+        self, query: Fields | None = None, *, schema: SchemaSource | None = None
+    ) -> list[Curve]:
+        """Lay each feature's similarity over the values that the cases have, as for a plot.
+
+        Args:
+            query: A value for every identity field, and for any features the value to compare with.
+            schema: A draft, as for `retrieve`.
+
+        Returns:
+            A curve for each feature, in the schema's order.
+
+        Raises:
+            InputError: The query or the draft is wrong.
+
+        Example:
+            >>> import cbr
+            >>> base = cbr.open(":memory:", {"features": {"hp": {"type": "numeric", "reach": 4}}})
+            >>> _ = base.add([{"hp": 1}, {"hp": 1}, {"hp": 3}])
+            >>> [tuple(point.values()) for point in base.curves({"hp": 3})[0].points]
+            [(1, 0.5, 2), (2, 0.75, 0), (3, 1.0, 1)]
+        """
+        with (claim := self._store.lock()):
+            engine = self._under(schema)
+            parsed = engine.parse(query, (None,) * 4, {}, may_be_empty=True)
+            claim.take(_QUERY, (parsed.scope,))
+            return feature_curves.curves(engine, parsed)
 
     def add(self, records: Any, *, progress: Progress | None = None) -> list[str]:
         """Store cases: all of them, or if one is bad, none.
@@ -587,11 +637,12 @@ class CaseBase:
         with self._store.lock(Use.QUERY, (scope_of(case[0]),)):
             return outcomes.history(self._engine, case)
 
-    def get(self, key: Fields) -> Record | None:
+    def get(self, key: Fields, *, history: bool = False) -> Record | None:
         """Fetch one case, even a superseded one.
 
         Args:
             key: The case's key.
+            history: Add its count and later outcomes, if it has any, under `_cbr`.
 
         Returns:
             A copy of the stored record, or None if there is no such case.
@@ -601,7 +652,11 @@ class CaseBase:
         """
         case = keys.key(self.schema, key)
         with self._store.lock(Use.READ, (scope_of(case[0]),)):
-            return self._store.get(case)
+            found = self._store.get(case)
+            if shapes.check(history, shapes.Flag, "history") and found is not None:
+                past = self._store.experience(case)
+                return found | {records.RESERVED: past.to_dict()} if any(past) else found
+            return found
 
     def cases(
         self,
@@ -641,6 +696,48 @@ class CaseBase:
 
                 return export.with_history(self._store, scope, found)
         return [records.decode(point.body) for point in found]
+
+    def browse(
+        self,
+        identity: Fields | None = None,
+        *,
+        search: str = "",
+        where: Fields | None = None,
+        offset: int = 0,
+        limit: int = 20,
+        superseded: bool = False,
+    ) -> Shortlist:
+        """Go through cases a page at a time, by identity and id, with whole numbers by their size.
+
+        Args:
+            identity: The partitions; by default the whole base.
+            search: Words that must all stand among a case's values, in any letter case. A part of
+                a word will do.
+            where: Conditions by field, as `retrieve` takes them.
+            offset: How many cases to pass over.
+            limit: The most to give.
+            superseded: Go through the superseded cases in place of those in use.
+
+        Returns:
+            How many cases were found, and those of this page.
+
+        Raises:
+            InputError: The identity or a keyword is wrong.
+
+        Example:
+            >>> import cbr
+            >>> base = cbr.open(":memory:", {"features": {"map": {"type": "categorical"}}})
+            >>> _ = base.add([{"id": n, "map": "Dunes" if n else "Mesa"} for n in (10, 9, 0)])
+            >>> base.browse(search="dune", offset=1)
+            Shortlist(count=2, cases=[{'id': 10, 'map': 'Dunes'}])
+        """
+        with (claim := self._store.lock()):
+            scope = keys.named_scope(self.schema, identity)
+            sought = browsing.Sought.of(self.schema, search, where, superseded)
+            first = shapes.check(offset, shapes.integer(0, 2**61), "offset")
+            most = shapes.check(limit, _COUNT, "limit")
+            claim.take(_QUERY, (scope,))
+            return browsing.browse(self._engine, scope, sought, first, most)
 
     def count(self, identity: Fields | None = None) -> int:
         """Count cases without reading them.
@@ -825,6 +922,7 @@ class CaseBase:
         threshold: float = 0.98,
         max_age: float | None = None,
         now: Time | None = None,
+        progress: Progress | None = None,
     ) -> Audit:
         """Look for contradictions, duplicates and stale cases. Nothing is changed.
 
@@ -833,6 +931,7 @@ class CaseBase:
             threshold: How alike two cases must be, from 0 to 1, to pose the same problem.
             max_age: The days or ticks after which a case with no newer outcome is stale.
             now: The date or tick that ages count from; by default each partition's latest.
+            progress: Called now and then with the stage, the cases done, and the total.
 
         Returns:
             What was found, and a confidence for each case.
@@ -848,6 +947,7 @@ class CaseBase:
             shapes.check(threshold, shapes.Share, "threshold"),
             None if max_age is None else shapes.check(max_age, shapes.Weight, "max_age"),
             None if now is None else shapes.read(events.time_of, now, "now"),
+            progress=progress,
         )
 
     def record_audit(self, identity: Fields | None = None, *, threshold: float = 0.98) -> Audit:

@@ -14,6 +14,7 @@ from cbr.files.writing import format_of, write_records
 from cbr.limits import NESTING
 from cbr.paths import value_at
 from cbr.records import respelled
+from cbr.retrieval.drafts import draft_of
 from cbr.retrieval.text.legs import LEG_FAILED
 from cbr.schema.ranking import KEYS as RANKING_SHAPES
 from cbr.shapes import check, json_schema, table
@@ -28,6 +29,7 @@ __all__ = [
     "TooCostly",
     "allowing",
     "check",
+    "draft_of",
     "format_of",
     "is_address",
     "is_saved",

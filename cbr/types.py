@@ -8,8 +8,10 @@ from cbr.learning.separation import Separation
 from cbr.records import Record
 from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retention.purging import Purged
+from cbr.retrieval.browsing import Shortlist
 from cbr.retrieval.comparison import Comparison, Difference
 from cbr.retrieval.explanation import Code, Contribution, Pairing, Reason
+from cbr.retrieval.feature_curves import Curve
 from cbr.retrieval.result import Match, Plan, Result
 from cbr.retrieval.text.excerpts import Excerpt
 from cbr.reuse.accounts import Term
@@ -27,6 +29,7 @@ __all__ = [
     "Code",
     "Comparison",
     "Contribution",
+    "Curve",
     "Difference",
     "Edit",
     "Edits",
@@ -52,6 +55,7 @@ __all__ = [
     "SchemaSource",
     "SearchSettings",
     "Separation",
+    "Shortlist",
     "Standing",
     "Step",
     "Term",

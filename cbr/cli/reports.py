@@ -7,9 +7,9 @@ from typing import Any
 from cbr import Advice, Audit, Comparison, Evaluation, Info, Match, Result, Schema
 from cbr.cli.terminal import Page, brief, counted, figure
 from cbr.frontend import listing, value_at
-from cbr.types import Edits, Question, Record
+from cbr.types import Curve, Edits, Question, Record
 
-_DIFFERENCES, _LISTED, _COLUMNS, _TERMS = 2, 20, 10, 6
+_DIFFERENCES, _LISTED, _COLUMNS, _TERMS, _STRETCHES = 2, 20, 10, 6, 12
 
 
 def _asked(value: Any) -> str:
@@ -109,6 +109,25 @@ def advice(page: Page, given: Advice) -> None:
 
 def _optional(number: float | None) -> str:
     return "" if number is None else f"{number:.2f}"
+
+
+def _stretches(curve: Curve) -> Iterable[list[str]]:
+    """Neighbouring points are joined, to make a dozen rows at most."""
+    size = -(-len(curve.points) // _STRETCHES) or 1
+    for at in range(0, len(curve.points), size):
+        part = curve.points[at : at + size]
+        values = dict.fromkeys(brief(point["value"], 30) for point in (part[0], part[-1]))
+        alike = [point["similarity"] for point in part]
+        ends = dict.fromkeys(f"{each:.2f}" for each in (min(alike), max(alike)))
+        yield [" to ".join(values), f"{sum(x['cases'] for x in part):,}", " to ".join(ends)]
+
+
+def curves(page: Page, found: list[Curve]) -> None:
+    for curve in found:
+        rest = {"other values": curve.others, "never": curve.never, "missing": curve.missing}
+        rows = [*_stretches(curve), *([f"({x})", f"{n:,}", ""] for x, n in rest.items() if n)]
+        alike = "similarity" if curve.at is None else f"similarity to {_asked(curve.at)}"
+        page.table([curve.feature, "cases", alike], rows)
 
 
 def questions(page: Page, found: list[Question]) -> None:

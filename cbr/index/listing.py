@@ -46,6 +46,10 @@ class Listing:
         self.partitions = [partition] * len(ids)
         self._bytes = ROW_BYTES * len(ids) + len(bodies.text)
 
+    def _share(self, other: "Listing") -> None:
+        self.size, self.ids, self.partitions = other.size, other.ids, other.partitions
+        self.bodies, self._rows = other.all_bodies(), other._rows
+
     @lazy
     def _rows(self) -> dict[Partition, tuple[Partition, dict[str, int]]]:
         """By partition, the one tuple that serves all its cases, and their rows."""

@@ -90,6 +90,29 @@ class Table(Listing):
         table.misfits = any(column.misfit for column in table.columns)
         return table
 
+    @classmethod
+    def under(cls, schema: Schema, other: "Table") -> "Table":
+        """Another table's cases under this schema: to be read, and only until that one changes."""
+        table, size = cls(schema), other.size
+        table._share(other)
+        table.fields, table.histories, table.terms = other.fields, other.histories, other.terms
+        table.superseded, table._writes = other.superseded, other._writes
+        table.values, table.facts = (
+            np.empty((len(table.columns), size)),
+            other.facts[:, :size].copy(),
+        )
+        for at, column in enumerate(table.columns):
+            if column.reader in other._at:
+                table.values[at], known = other.column(column.reader)
+                column.vocabulary, column.misfit = known.vocabulary.lent(), known.misfit
+        if unread := [at for at, x in enumerate(table.columns) if x.reader not in other._at]:
+            table.values[unread] = table._read([table.columns[at] for at in unread])
+        table.gaps = bool(np.isnan(table.values[: len(schema.features)]).any())
+        table.misfits = any(column.misfit for column in table.columns)
+        for key in table.histories:
+            table._tally(key)
+        return table
+
     def prepare_for_writes(self) -> None:
         """Do now what the next few would wait for."""
         self.reserve(self.size + self.size // 32)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 Reply = dict[str, Any]
-MOST_ITEMS, _MOST_EVIDENCE, _LONGEST_TEXT = 50, 5, 500
+MOST_ITEMS, _MOST_EVIDENCE, _MOST_POINTS, _LONGEST_TEXT = 50, 5, 12, 500
 
 
 def _figure(value: Any) -> Any:
@@ -84,6 +84,23 @@ def _comparison(reply: Reply) -> Reply:
     return sides | _said(reply, "difference") | {"rows": rows} | _doubts(reply)
 
 
+def _cases(reply: Reply) -> Reply:
+    return _cut(reply | {"cases": list(map(_case, reply["cases"]))}, "cases")
+
+
+def _curve(curve: Reply) -> Reply:
+    """With the points that most cases have."""
+    points = curve["points"]
+    kept = sorted(sorted(range(len(points)), key=lambda x: -points[x]["cases"])[:_MOST_POINTS])
+    shown = [_case(points[at]) | _said(points[at], "similarity") for at in kept]
+    others = curve["others"] + sum(x["cases"] for x in points) - sum(x["cases"] for x in shown)
+    return curve | {"points": shown, "others": others}
+
+
+def _curves(reply: Reply) -> Reply:
+    return _cut({"curves": list(map(_curve, reply["curves"]))}, "curves")
+
+
 def _audit(reply: Reply) -> Reply:
     counted = reply | {"cases": len(reply["cases"])}
     return _cut(counted, "contradictions", "duplicates", "stale")
@@ -98,16 +115,19 @@ _SHORTENERS: dict[str, Callable[[Reply], Reply]] = {
     "retrieve_many": _each(_result),
     "recommend": _advice,
     "recommend_many": _each(_advice),
-    "sample": lambda reply: _cut(reply | {"cases": list(map(_case, reply["cases"]))}, "cases"),
+    "sample": _cases,
+    "browse": _cases,
+    "curves": _curves,
     "compare": _comparison,
     "audit": _audit,
     "record_audit": _audit,
     "purge": lambda reply: _cut(reply, "cases"),
     "get": lambda reply: _cut(reply | {"outcomes": reply["outcomes"][::-1]}, "outcomes"),
     "info": _without("format"),
-    "evaluate": _without("worst", "answered"),
+    "evaluate": _without("worst", "answered", "calibration"),
     "tune": _without("toml"),
     "schema/infer": _without("toml"),
+    "schema/preview": _without("schema"),
 }
 
 

@@ -6,12 +6,12 @@ from typing import Any
 from cbr import Schema
 from cbr.frontend import json_schema
 from cbr.service.access import Grant
-from cbr.service.operations import OPERATIONS, Operation
+from cbr.service.operations import FILE_KEY, FILE_ROUTES, OPERATIONS, Operation
 from cbr.types import Feature
 
 Shape = dict[str, Any]
-FILE_KEYS = ("predictions",)
-_FILES = {"export", "save", "load", "to_onnx"}
+FILE_KEYS = (FILE_KEY,)
+_FILES = {*FILE_ROUTES, "load"}
 _WHOLE_BASE = {"schema/set", "compact"}
 _ADVICE = {"recommend", "recommend_many", "next_question", "what_if", "evaluate", "tune"}
 DESTRUCTIVE = {"add", "retain", "retain_episode", "delete", "drop", "purge", "schema/set"}

@@ -45,6 +45,10 @@ def guess(examples: Examples, row: int, advice: Advice) -> Guess:
     return Guess(row, value, advice.confidence, chances, prediction, precedents)
 
 
+def _tenths(confidence: Floats) -> Rows:
+    return np.minimum(confidence * _BINS, _BINS - 1).astype(np.intp)
+
+
 def calibration_error(confidence: Floats, right: Mask, counts: Floats | None = None) -> float:
     """The gap between confidence and accuracy, averaged over ten bins of equal width.
 
@@ -52,8 +56,8 @@ def calibration_error(confidence: Floats, right: Mask, counts: Floats | None = N
     0.125
     """
     counts = np.ones(len(right)) if counts is None else counts
-    bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.intp)
-    return float(np.abs(np.bincount(bins, counts * (confidence - right))).sum() / counts.sum())
+    gaps = np.bincount(_tenths(confidence), counts * (confidence - right))
+    return float(np.abs(gaps).sum() / counts.sum())
 
 
 def auc(chances: Floats, own: Mask, counts: Floats) -> float:
@@ -110,6 +114,17 @@ class _Tested:
         return [
             {"min_confidence": level, "share": self.mean(kept), name: self.mean(figures, kept)}
             for level, kept in reversed(steps)
+        ]
+
+    def calibration(self, confidence: Floats, right: Mask) -> list[Record]:
+        tenths = _tenths(confidence)
+        return [
+            {
+                "confidence": self.mean(confidence, among),
+                "accuracy": self.mean(right, among),
+                "cases": int(self.counts[among].sum()),
+            }
+            for among in (tenths == each for each in np.unique(tenths))
         ]
 
     def worst(self, badness: Floats) -> list[Record]:
@@ -182,6 +197,7 @@ def _of_classes(tested: _Tested, costs: Costs | None) -> dict[str, Any]:
         "baseline": tested.mean(tested.baseline == tested.truth),
         "accuracy": tested.mean(right),
         "calibration_error": calibration_error(confidence, right, tested.counts),
+        "calibration": tested.calibration(confidence, right),
         "answered": tested.by_confidence("accuracy", right),
         "worst": tested.worst(badness),
     }

@@ -38,6 +38,8 @@ class Evaluation:
         confusion: By truth and then advice, how many experiences there were.
         recall: By class, the share of its cases that were advised it.
         precision: By class, the share of such advice that was right; None if there was none.
+        calibration: For a categorical solution and each tenth of the confidences that has cases:
+            their mean `confidence`, their `accuracy`, and how many `cases` they are.
         answered: For falling values of `min_confidence`, the `share` of cases that are answered,
             and the `accuracy` or `error` among them.
         worst: The ten worst errors, as in `predictions`, each with its `case` and `precedents`.
@@ -65,6 +67,7 @@ class Evaluation:
     confusion: dict[str, dict[str, int]] | None = attrs.field(default=None, repr=False, hash=False)
     recall: dict[str, float] | None = attrs.field(default=None, repr=False, hash=False)
     precision: dict[str, float | None] | None = attrs.field(default=None, repr=False, hash=False)
+    calibration: list[Record] | None = attrs.field(default=None, repr=False, hash=False)
     answered: list[Record] = attrs.field(factory=list, repr=False, hash=False)
     worst: list[Record] = attrs.field(factory=list, repr=False, hash=False)
     predictions: list[Record] = attrs.field(factory=list, repr=False, hash=False)

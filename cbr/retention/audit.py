@@ -13,6 +13,7 @@ from cbr import allowance
 from cbr.arrays import Mask
 from cbr.claims import Use
 from cbr.index.table import Table
+from cbr.ingest.writing import Progress
 from cbr.paths import value_at
 from cbr.protocols import Partition, Point, Scope, Selection
 from cbr.retention import ageing, text_twins, trusting, twins
@@ -158,8 +159,11 @@ def audit(
     now: object,
     *,
     record: bool = False,
+    progress: Progress | None = None,
 ) -> Audit:
     report = Audit()
+    with engine.store.lock():
+        total = engine.store.count(scope) if progress else None
     for table in partitions(engine, scope):
         if limit := allowance.current():
             limit.need(table.size**2 * len(table.schema.features) // effort.PLAIN_VALUES)
@@ -179,6 +183,8 @@ def audit(
             votes.append(around := examiner.votes(row, near))
             trust = signals.confidence(*around, rewards.item(row), outcomes.item(row))
             report.cases.append(Standing(key, trust, age if age == age else None))
+            if progress:
+                progress("auditing", len(report.cases), total)
             if max_age is not None and age > max_age and can_expire[row]:
                 report.stale.append(report.cases[-1])
         for (a, b), similarity in sorted(pairs.items()):

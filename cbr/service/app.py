@@ -4,6 +4,7 @@ import importlib.resources
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from importlib.resources.abc import Traversable
 from typing import Any, cast
 
 import msgspec
@@ -15,7 +16,7 @@ from starlette.responses import StreamingResponse
 import cbr
 from cbr import CaseBase, Error, InputError, NotFound
 from cbr.frontend import NESTING, TooCostly, json_schema, key_text, show, unknown
-from cbr.service import access
+from cbr.service import access, progress
 from cbr.service.access import Grant, Refusal, Verifier
 from cbr.service.dispatch import Dispatcher, Reply, Siblings
 from cbr.service.limits import DEFAULT, MOST_CONTAINERS, Limits
@@ -24,10 +25,11 @@ from cbr.service.operations import OPERATIONS, Download, Operation
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 Answer = Callable[[Request], Awaitable[Reply | Download]]
-_MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
+_MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css", "txt": "text/plain"}
 _PAGE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
+    "cache-control": "no-cache",  # Modules of two releases must not meet.
 }
 _FAILURES = {
     400: "Bad input.",
@@ -124,7 +126,11 @@ class _Service:
             self.metrics.note(route, status, time.perf_counter() - started, content)
             return response
 
-        return respond
+        async def handle(request: Request) -> Response:
+            patient = progress.MEDIA_TYPE in request.headers.get("accept", "")
+            return await (progress.watched(respond(request)) if patient else respond(request))
+
+        return handle
 
     def performing(self, operation: Operation) -> Answer:
         async def answer(request: Request) -> Reply | Download:
@@ -134,6 +140,8 @@ class _Service:
             given, size = await _body(request, self._dispatcher.limits.body)
             if "event_id" in operation.keys:
                 given = _with_event_id(given, request.headers.get("idempotency-key"))
+            if not operation.may_give_file(given):
+                progress.allow()
             reply = await self._dispatcher.perform(operation, grant, given, size)
             # They quote the file, which a caller who is confined to some partitions may not see.
             if self._remarks and operation is OPERATIONS["info"] and not grant.pins:
@@ -165,13 +173,21 @@ async def _no_route(request: Request, error: Any) -> Response:
     return Response(content, error.status_code, error.headers, "application/json")
 
 
-def _file(name: str) -> Endpoint:
-    content = (importlib.resources.files("cbr.service") / "page" / name).read_bytes()
+def _files(folder: Traversable, path: str = "/") -> Iterator[tuple[str, Endpoint]]:
+    def sending(content: bytes, media_type: str) -> Endpoint:
+        async def respond(request: Request) -> Response:
+            return Response(content, 200, _PAGE_HEADERS, media_type)
 
-    async def respond(request: Request) -> Response:
-        return Response(content, 200, _PAGE_HEADERS, _MEDIA[name.rpartition(".")[2]])
+        return respond
 
-    return respond
+    for file in folder.iterdir():
+        if file.is_dir():
+            yield from _files(file, f"{path}{file.name}/")
+        elif media_type := _MEDIA.get(file.name.rpartition(".")[2]):
+            yield (
+                path + file.name.removesuffix("index.html"),
+                sending(file.read_bytes(), media_type),
+            )
 
 
 def create(
@@ -223,10 +239,8 @@ def create(
     def metrics() -> Response:
         return Response(service.metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
-    for file in (importlib.resources.files("cbr.service") / "page").iterdir():
-        app.add_route(
-            "/" + file.name.removesuffix("index.html"), _file(file.name), include_in_schema=False
-        )
+    for path, file in _files(importlib.resources.files("cbr.service") / "page"):
+        app.add_route(path, file, include_in_schema=False)
     if verifier:
         scheme = {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
         app.openapi().setdefault("components", {})["securitySchemes"] = {"token": scheme}

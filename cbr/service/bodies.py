@@ -57,13 +57,23 @@ RANKING: dict[str, Any] = {
     name: Annotated[Any, Meta(extra_json_schema=json_schema(shape))]
     for name, shape in RANKING_SHAPES.items()
 }
-CONTEXT = RANKING | {
-    "text": passed("Free text to search for.", "string"),
-    "vector": passed("Your own vector.", "array", items={"type": "number"}),
-    "now": TIME,
-}
-ASKING = CONTEXT | {
-    "where": passed('By field, a value, a list or bounds such as {"lte": 9000}.', "object")
+DRAFT = {"schema": mapping("A draft with other features, ranking or reuse. It is not stored.")}
+CONTEXT = (
+    RANKING
+    | DRAFT
+    | {
+        "text": passed("Free text to search for.", "string"),
+        "vector": passed("Your own vector.", "array", items={"type": "number"}),
+        "now": TIME,
+    }
+)
+WHERE = {"where": passed('By field, a value, a list or bounds such as {"lte": 9000}.', "object")}
+ASKING = CONTEXT | WHERE
+BROWSE = WHERE | {
+    "search": passed("Words that must all stand among a case's values.", "string"),
+    "offset": passed("How many cases to pass over.", "integer", minimum=0),
+    "limit": LIMIT,
+    "superseded": FLAG,
 }
 WHAT_IF = (
     AMONG

@@ -18,19 +18,21 @@ from cbr.frontend import (
     TooCostly,
     allowing,
     check,
+    draft_of,
     show,
     table,
     value_at,
     warnings_to,
 )
-from cbr.service import bodies
+from cbr.service import bodies, progress
 from cbr.service.access import Grant
-from cbr.service.bodies import ASKING, BRIEF, IDENTITY, KEY, QUERY, RANKING
+from cbr.service.bodies import ASKING, BRIEF, DRAFT, IDENTITY, KEY, QUERY, RANKING
 
 Body = dict[str, Any]
 Call = Callable[[CaseBase, Grant, Body], Any]
 MOST_MATCHES, MOST_TUNINGS = 100_000, 10
 MOST_LOADED_BYTES = 64 << 20
+FILE_ROUTES, FILE_KEY = {"export", "save", "to_onnx"}, "predictions"
 _HELD_BYTES = 8 << 20
 _MEDIA = {
     "jsonl": "application/jsonl",
@@ -39,7 +41,7 @@ _MEDIA = {
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
 _EVERY_FIELD = {"identity": bodies.mapping("Every identity field.")}
-_PREDICTIONS = {"predictions": Literal["jsonl", "csv", "tsv", "xlsx"]}
+_PREDICTIONS = {FILE_KEY: Literal["jsonl", "csv", "tsv", "xlsx"]}
 
 
 class Download(NamedTuple):
@@ -71,6 +73,9 @@ class Operation:
         nulls = {name for name in self.keys if name in given and given[name] is None}
         body = check({name: given[name] for name in given if name not in nulls}, self.shape, "body")
         return dict(body) | dict.fromkeys(nulls & RANKING.keys())
+
+    def may_give_file(self, given: Any) -> bool:
+        return self.name in FILE_ROUTES or (isinstance(given, dict) and FILE_KEY in given)
 
     def perform(self, base: CaseBase, grant: Grant, body: Body) -> Any:
         warnings: list[str] = []
@@ -111,10 +116,16 @@ def _named(grant: Grant, body: Body) -> dict[str, Any]:
     return {name: None if given[name] is None else confined[name] for name in given}
 
 
-def _queries(base: CaseBase, grant: Grant, body: Body, least: int = 1) -> list[Any]:
-    """`least` is how many matches an answer may hold, whatever k is."""
+def _schema(base: CaseBase, body: Body) -> Schema:
+    """The body's draft, or the base's own. A draft names no model for the service to load."""
+    return draft_of(base.schema, body["schema"]) if "schema" in body else base.schema
+
+
+def _queries(base: CaseBase, grant: Grant, body: Body, *, advised: bool = False) -> list[Any]:
+    schema = _schema(base, body)
+    least = schema.reuse.get("neighbours", 1) if advised else 1  # Of matches, whatever k is.
     queries = [grant.confine(query, "The query") for query in body.pop("queries")]
-    k = check(body.get("k") or base.schema.ranking.get("k", 5), RANKING_SHAPES["k"], "k")
+    k = check(body.get("k") or schema.ranking.get("k", 5), RANKING_SHAPES["k"], "k")
     if len(queries) * max(k, least) > MOST_MATCHES:
         what = "k" if k >= least else "the schema's neighbours"
         raise TooCostly(f"The queries times {what} are past the limit of {MOST_MATCHES:,} matches.")
@@ -146,8 +157,7 @@ def recommend(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("recommend_many", {"queries": bodies.QUERIES} | ASKING | bodies.CHOICE | BRIEF, "queries")
 def recommend_many(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Advice for each query."""
-    queries = _queries(base, grant, body, base.schema.reuse.get("neighbours", 1))
-    brief = body.pop("brief", False)
+    queries, brief = _queries(base, grant, body, advised=True), body.pop("brief", False)
     with allowing(calls=len(queries)):
         return {"results": [x.to_dict(brief=brief) for x in base.recommend_many(queries, **body)]}
 
@@ -173,6 +183,13 @@ def compare(base: CaseBase, grant: Grant, body: Body) -> Any:
         grant.confine(body.pop(name, None), name) for name in ("query", "key_a", "key_b")
     )
     return base.compare(query, a, b, **body).to_dict()
+
+
+@_route("curves", {"query": QUERY} | DRAFT)
+def curves(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Each feature's similarity, over the values that the cases have."""
+    found = base.curves(grant.confine(body.pop("query", None), "The query"), **body)
+    return {"curves": [curve.to_dict() for curve in found]}
 
 
 @_route("add", {"records": bodies.RECORDS}, "records", writes=True)
@@ -207,12 +224,14 @@ def confirm(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"at": base.confirm(grant.confine(body.pop("key"), "The key"), **body)}
 
 
-@_route("get", {"key": KEY}, "key")
+@_route("get", {"key": KEY, "history": bodies.FLAG}, "key")
 def get(base: CaseBase, grant: Grant, body: Body) -> Any:
     """One case, and its outcomes."""
     key = grant.confine(body["key"], "The key")
     outcomes, note = base.outcomes(key), base.supersession(key)
-    if (case := base.get(key)) is None:  # It was deleted meanwhile.
+    if (
+        case := base.get(key, history=body.get("history", False))
+    ) is None:  # It was deleted meanwhile.
         raise NotFound(f"There is no case {show(body['key'])}.")
     return {"case": case, "outcomes": outcomes} | ({"superseded": note} if note else {})
 
@@ -226,6 +245,12 @@ def sample(base: CaseBase, grant: Grant, body: Body) -> Any:
     count = base.info(identity).superseded if body.get("superseded") else base.count(identity)
     body.setdefault("limit", 20)
     return {"count": count, "cases": base.cases(identity, **body)}
+
+
+@_route("browse", IDENTITY | bodies.BROWSE)
+def browse(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """A page of the cases in order, or of those that hold some words."""
+    return base.browse(_identity(base, grant, body), **body).to_dict()
 
 
 @_route("info", IDENTITY)
@@ -325,7 +350,7 @@ def reinstate(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("audit", IDENTITY | bodies.THRESHOLD | bodies.AUDIT, long=True)
 def audit(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Contradictions, duplicates and stale cases."""
-    return base.audit(_identity(base, grant, body), **body).to_dict()
+    return base.audit(_identity(base, grant, body), progress=progress.current(), **body).to_dict()
 
 
 @_route("record_audit", IDENTITY | bodies.THRESHOLD, writes=True, long=True)
@@ -334,17 +359,21 @@ def record_audit(base: CaseBase, grant: Grant, body: Body) -> Any:
     return base.record_audit(_identity(base, grant, body), **body).to_dict()
 
 
-@_route("evaluate", IDENTITY | bodies.SPLIT | bodies.EVALUATE | RANKING | _PREDICTIONS, long=True)
+@_route(
+    "evaluate",
+    IDENTITY | bodies.SPLIT | bodies.EVALUATE | RANKING | DRAFT | _PREDICTIONS,
+    long=True,
+)
 def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
     """How well the stored cases predict each other's solutions; or each prediction, as a file."""
     if body.get("tune") and type(folds := body.get("folds")) is int and folds > MOST_TUNINGS:
         raise InputError(f"folds is {folds}, past the limit of {MOST_TUNINGS} when each is tuned.")
     cases = base.cases(_identity(base, grant, body), history=True)
-    format = body.pop("predictions", None)
-    own: Body = {"encoders": base.encoders, "measures": base.measures}
+    format = body.pop(FILE_KEY, None)
+    body |= {"schema": _schema(base, body), "progress": progress.current()}
     limit = body.get("limit")
     with _unreturned(calls=min(len(cases), limit) if type(limit) is int else len(cases)):
-        report = cbr.evaluate(cases, base.schema, **own, **body)
+        report = cbr.evaluate(cases, encoders=base.encoders, measures=base.measures, **body)
     if format is None:
         return report.to_dict()
     return _download(_MEDIA[format], lambda file: report.export(file, format=format))
@@ -366,12 +395,13 @@ def evaluate_retrieval(base: CaseBase, grant: Grant, body: Body) -> Any:
         return cbr.evaluate_retrieval(base, **body).to_dict()
 
 
-@_route("tune", IDENTITY | bodies.SPLIT, long=True)
+@_route("tune", IDENTITY | bodies.SPLIT | DRAFT, long=True)
 def tune(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A schema that is tuned on the stored cases. Nothing is stored."""
     cases = base.cases(_identity(base, grant, body), history=True)
+    body |= {"schema": _schema(base, body), "progress": progress.current()}
     with _unreturned():
-        return _spelled(cbr.tune(cases, base.schema, measures=base.measures, **body))
+        return _spelled(cbr.tune(cases, measures=base.measures, **body))
 
 
 def _spelled(schema: Schema) -> Body:
@@ -384,11 +414,11 @@ def infer(base: CaseBase, grant: Grant, body: Body) -> Any:
     return _spelled(Schema.infer(**body))
 
 
-@_route("schema/preview", RANKING)
+@_route("schema/preview", RANKING | DRAFT)
 def preview(base: CaseBase, grant: Grant, body: Body) -> Any:
-    """The schema as TOML, with these weights and ranking keys in it. Nothing is stored."""
-    schema = base.schema
-    ranking = dict(attrs.evolve(schema, ranking={**schema.ranking, **body}).ranking)
+    """The schema or a draft, with these weights and ranking keys in it. Nothing is stored."""
+    schema, keys = _schema(base, body), {x: body[x] for x in body if x in RANKING}
+    ranking = dict(attrs.evolve(schema, ranking={**schema.ranking, **keys}).ranking)
     weights = ranking.pop("weights", {})
     if body.get("weights") is not None:
         weights = schema.ranking.get("weights", {}) | weights
@@ -396,7 +426,7 @@ def preview(base: CaseBase, grant: Grant, body: Body) -> Any:
         name: attrs.evolve(feature, weight=weights.get(name, feature.weight))
         for name, feature in schema.features.items()
     }
-    return {"toml": attrs.evolve(schema, features=features, ranking=ranking).to_toml()}
+    return _spelled(attrs.evolve(schema, features=features, ranking=ranking))
 
 
 @_route("schema/set", {"schema": bodies.mapping("The new schema.")}, "schema", writes=True)

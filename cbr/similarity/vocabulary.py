@@ -1,6 +1,7 @@
 """The distinct values of a column, so that a measure looks at each only once."""
 
 import collections
+import copy
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
@@ -61,6 +62,12 @@ class Vocabulary:
             self.nbytes += _VALUE_BYTES + sys.getsizeof(value) + _weight(value)
             self.items += len(value) if isinstance(value, tuple) else 0
         return code
+
+    def lent(self) -> "Vocabulary":
+        """The same values, to be read. What a measure keeps of them goes with the loan."""
+        loan = copy.copy(self)
+        loan._packed, loan._indexes = {}, {}
+        return loan
 
     @property
     def entries(self) -> Floats:

@@ -22,6 +22,7 @@ CALLS = {
     B.next_question: ("next-question", "next_question"),
     B.what_if: ("what-if", "what_if"),
     B.compare: ("compare", "compare"),
+    B.curves: ("curves", "curves"),
     B.add: ("add", "add"),
     B.retain: ("retain", "retain"),
     B.retain_episode: ("episode", "retain_episode"),
@@ -30,6 +31,7 @@ CALLS = {
     B.get: ("get", "get"),
     B.outcomes: ("get", "get"),
     B.cases: ("cases", "sample"),
+    B.browse: ("browse", "browse"),
     B.count: ("cases", "sample"),
     B.info: ("info", "info"),
     B.delete: ("delete", "delete"),
@@ -59,9 +61,8 @@ CALLS = {
     cbr.read: ("add", "records are sent as JSON"),
     cbr.open: ("every command opens its source", "cbr serve opens the base"),
 }
-# What only Python can pass, and what the source of a command or the service stands for.
+# What only Python can pass.
 OBJECTS = {"self", "base", "progress", "encoders", "measures", "adapters"}
-SOURCE = {"records", "schema"}
 # On the command line these are FIELD=VALUE words, or the flag that is named.
 WORDS = dict.fromkeys(("query", "key", "key_a", "key_b", "record", "identity"), "fields")
 SPELLED = {
@@ -88,8 +89,8 @@ def keys(call):
     for each in inspect.signature(call).parameters.values():
         many = each.kind is each.VAR_KEYWORD
         found |= each.annotation.__args__[0].__annotations__.keys() if many else {each.name}
-    if call in (cbr.evaluate, cbr.tune):
-        found = found - SOURCE - {"query"} | {"identity"}  # A function; `only` is its plain form.
+    if call in (cbr.evaluate, cbr.tune):  # The source has the records. `query` is a function.
+        found = found - {"records", "query"} | {"identity"}
     if call is cbr.evaluate:
         found.add("predictions")  # Evaluation.export, in Python.
     if call in (B.retrieve, B.retrieve_many, B.recommend, B.recommend_many):
@@ -111,7 +112,7 @@ def test_the_three_offer_the_same_calls_with_the_same_keys():
         if " " not in route:
             sent = {"file"} if call is cbr.load else keys(call) - {"output", "path"}
             bodies.setdefault(route, set()).update(sent)
-    bodies["schema/preview"] = set(cbr.RankingKeywords.__annotations__)  # attrs.evolve, in Python.
+    bodies["schema/preview"] = {*cbr.RankingKeywords.__annotations__, "schema"}  # attrs.evolve.
     bodies["to_onnx"].add("metadata")  # What the call returns, in Python.
     assert bodies == {route: set(operation.keys) for route, operation in OPERATIONS.items()}
     offered = {x.name: {action.dest for action in x.parser()._actions} for x in COMMANDS}
@@ -160,6 +161,16 @@ SAME = {
         lambda base: {"count": base.count(ACME), "cases": base.cases(ACME, limit=2)},
         ["cases", "--limit", 2],
         {"identity": ACME, "limit": 2},
+    ),
+    "browse": (
+        lambda base: base.browse(ACME, search="mesa", where={"won": 1}, offset=2).to_dict(),
+        ["browse", "--search", "mesa", "--where", "won=1", "--offset", 2],
+        {"identity": ACME, "search": "mesa", "where": {"won": 1}, "offset": 2},
+    ),
+    "curves": (
+        lambda base: {"curves": [x.to_dict() for x in base.curves(QUERY)]},
+        ["curves", "army_size=40"],
+        {"query": QUERY},
     ),
     "info": (lambda base: base.info(ACME).to_dict(), ["info"], {"identity": ACME}),
     "audit": (

@@ -46,6 +46,26 @@ def cases(arguments: Arguments) -> None:
         reports.cases(Page(arguments), found, count, base.schema)
 
 
+def browse(arguments: Arguments) -> None:
+    """Go through the cases a page at a time, or find those that hold some words.
+
+    cbr browse saves/battles tenant=acme --search "lost mesa" --where won=1 --offset 20
+    """
+    with sources.open_source(arguments) as base:
+        found = base.browse(
+            parsing.identity(arguments.fields, base.schema),
+            search=arguments.search,
+            where=parsing.where(arguments.where, base.schema),
+            offset=arguments.offset,
+            limit=arguments.limit,
+            superseded=arguments.superseded,
+        )
+    if arguments.json:
+        terminal.print_json(found.to_dict())
+    else:
+        reports.cases(Page(arguments), found.cases, found.count, base.schema)
+
+
 def get(arguments: Arguments) -> None:
     """Show one case, and its outcomes.
 
@@ -53,7 +73,8 @@ def get(arguments: Arguments) -> None:
     """
     with sources.open_to_read(arguments) as base:
         key = parsing.key(arguments, base.schema)
-        outcomes, case, note = base.outcomes(key), base.get(key), base.supersession(key)
+        outcomes, note = base.outcomes(key), base.supersession(key)
+        case = base.get(key, history=arguments.history)
     if arguments.json:
         terminal.print_json(
             {"case": case, "outcomes": outcomes} | ({"superseded": note} if note else {})
@@ -149,10 +170,17 @@ _OUTCOME = (
 )
 _SUPERSEDED = flag("--superseded", action="store_true", help="list those that are superseded")
 _HISTORY = flag("--history", action="store_true", help="with --json, add counts and outcomes")
+_BROWSE = (
+    flag("--search", default="", metavar="WORDS", help="all must stand among a case's values"),
+    command.WHERE,
+    flag("--offset", type=int, default=0, metavar="N", help="how many cases to pass over"),
+    flag("--limit", type=int, default=20, metavar="N", help="the most to list; 20"),
+)
 COMMANDS = (
     Command("info", info, (*_LISTING, _PRINT_SCHEMA)),
     Command("cases", cases, (*_LISTING, _LIMIT, _HISTORY, _SUPERSEDED, command.MARKDOWN)),
-    Command("get", get, (*command.STORED, command.KEY, command.JSON, command.MARKDOWN)),
+    Command("browse", browse, (*_LISTING, *_BROWSE, _SUPERSEDED, command.MARKDOWN)),
+    Command("get", get, (*command.STORED, command.KEY, _HISTORY, command.JSON, command.MARKDOWN)),
     Command("retain", retain, (*command.STORED, *_RETAIN, command.JSON)),
     Command("episode", episode, (*command.STORED, *_EPISODE, command.JSON)),
     Command("outcome", outcome, (*command.STORED, command.KEY, *_OUTCOME, command.JSON)),

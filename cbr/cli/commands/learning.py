@@ -189,7 +189,9 @@ def audit(arguments: Arguments) -> None:
             report = base.record_audit(identity, **keywords)
         else:
             now = arguments.now and number_or_text(arguments.now)
-            report = base.audit(identity, max_age=arguments.max_age, now=now, **keywords)
+            with terminal.progress() as progress:
+                ageing = {"max_age": arguments.max_age, "now": now}
+                report = base.audit(identity, progress=progress, **ageing, **keywords)
     if arguments.json:
         terminal.print_json(report.to_dict())
     else:

@@ -105,6 +105,20 @@ def compare(arguments: Arguments) -> None:
         reports.comparison(Page(arguments), comparison)
 
 
+def curves(arguments: Arguments) -> None:
+    """Show each feature's similarity over the values that the cases have.
+
+    cbr curves cars.csv price=7000 fuel=diesel
+    cbr curves saves/cars --schema draft.toml --json
+    """
+    with sources.open_source(arguments, scores=True) as base:
+        found = base.curves(parsing.fields(arguments.fields, base.schema, arguments.any))
+    if arguments.json:
+        terminal.print_json({"curves": [curve.to_dict() for curve in found]})
+    else:
+        reports.curves(Page(arguments), found)
+
+
 FLAGS = (
     command.SOURCE,
     command.question,
@@ -115,4 +129,12 @@ FLAGS = (
 )
 QUERIES = flag("--queries", metavar="FILE", help="ask once for each of its rows")
 BRIEF = flag("--brief", action="store_true", help="print JSON with little but ids and scores")
-COMMANDS = (Command("query", query, (*FLAGS, QUERIES, BRIEF)), Command("compare", compare, FLAGS))
+_AT = flag(
+    "fields", nargs="*", metavar="FIELD=VALUE", help="identity values, and what to compare with"
+)
+_CURVES = (command.SOURCE, _AT, command.ANY, command.JSON, command.MARKDOWN, *command.OPENING)
+COMMANDS = (
+    Command("query", query, (*FLAGS, QUERIES, BRIEF)),
+    Command("compare", compare, FLAGS),
+    Command("curves", curves, _CURVES),
+)

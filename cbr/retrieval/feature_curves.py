@@ -1,0 +1,127 @@
+"""Each feature's similarity, laid over the values that the cases have."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr import values
+from cbr.arrays import Floats, Rows
+from cbr.index.table import Table
+from cbr.paths import value_at
+from cbr.records import Record
+from cbr.retrieval.pipeline import Engine, Trace
+from cbr.retrieval.query import Query
+from cbr.schema.features import Feature
+from cbr.similarity.measure import NEVER, Measure, Span
+
+_STEPS, _LABELS = 100, 12
+
+
+@attrs.frozen
+class Curve:
+    """How alike one feature's values are to one of them, and how many cases have each.
+
+    Attributes:
+        feature: Its name.
+        at: The query's value; or without one, the cases' median or commonest. None if no case
+            has one either.
+        points: Each a `value`, its `similarity` to `at`, and how many `cases` have it. Numbers and
+            dates are up to about a hundred even steps, each with the cases that lie nearest to
+            it. Any other type has its twelve commonest values.
+        others: How many cases have a value beyond the points: an outlier, or a rarer one.
+        never: How many have a value that means "has not happened".
+        missing: How many have no value.
+    """
+
+    feature: str
+    at: Any
+    points: list[Record]
+    others: int
+    never: int
+    missing: int
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes.
+        """
+        return attrs.asdict(self)
+
+
+def _step(numbers: Floats, width: float) -> float:
+    """A round one, and for whole numbers a whole one, so that no step holds more of them.
+
+    >>> _step(np.array([0.5]), 1.7), _step(np.array([0.0]), 1.7), _step(np.array([0.0]), 4100)
+    (0.02, 1.0, 50.0)
+    """
+    least = max(width / _STEPS, 1e-300, float((numbers == numbers.round()).all()))
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(each * power for each in (1, 2, 5, 10) if each * power >= least)
+
+
+def _line(numbers: Floats, asked: Any) -> tuple[Floats, Rows]:
+    """Even steps through the query's value, and the count of numbers at each."""
+    ends = [x for x in (asked if isinstance(asked, Span) else [asked]) if math.isfinite(x)]
+    low, high = np.quantile(numbers, (0.01, 0.99), method="nearest").tolist()
+    margin = high / 2 - low / 2 or math.inf  # One outlier must not flatten the rest.
+    near = numbers[(numbers >= low - margin) & (numbers <= high + margin)]
+    low, high = min([near.min(), *ends]), max([near.max(), *ends])
+    if low == high or not math.isfinite(high - low):
+        return np.array([low]), np.array([np.count_nonzero(numbers == low)])
+    origin, step = ends[0] if ends else low, _step(near, high - low)
+    first, last = (math.floor((x - origin) / step + 0.5) for x in (low, high))
+    places = np.floor((near - origin) / step + 0.5).astype(np.intp) - first
+    counts = np.bincount(places, minlength=last - first + 1)
+    return origin + step * np.arange(first, last + 1), counts
+
+
+def _spelled(feature: Feature, number: float) -> Any:
+    if feature.type == "date":
+        moment = np.datetime64(round(number * 86_400), "s")
+        return values.iso(moment.astype("datetime64[D]") if number.is_integer() else moment)
+    return int(number) if number.is_integer() else float(f"{number:.15g}")
+
+
+def _curve(table: Table, feature: Feature, measure: Measure, given: Any) -> Curve:
+    stored, column = table.column(feature.reader)
+    rows = np.isfinite(stored).nonzero()[0]
+    never, missing = int((stored == NEVER).sum()), int(np.isnan(stored).sum())
+    if not len(rows):
+        return Curve(feature.name, given, [], 0, never, missing)
+
+    def own(at: int) -> Any:
+        return value_at(table.case(rows.item(at)), feature.reader.field)
+
+    if measure.coded:
+        codes, firsts, counts = np.unique(stored[rows], return_index=True, return_counts=True)
+        labels = column.vocabulary.values
+        bar = np.sort(counts)[-_LABELS:][0]
+        common = np.flatnonzero(counts >= bar).tolist()
+        common = sorted(common, key=lambda x: (-counts[x], str(labels[int(codes[x])])))[:_LABELS]
+        entries, counts, shown = codes[common], counts[common], list(map(own, firsts[common]))
+        at = shown[0] if given is None else given
+        asked = measure.parse(at) if given is None else measure.parse_query(at)
+    else:
+        middle = len(rows) // 2
+        at = own(stored[rows].argpartition(middle).item(middle)) if given is None else given
+        entries, counts = _line(stored[rows], asked := measure.parse_query(at))
+        shown = [_spelled(feature, x) for x in entries.tolist()]
+    alike = measure.between([asked], column.vocabulary, entries)[0]
+    points = [
+        {"value": value, "similarity": similarity, "cases": int(count)}
+        for value, similarity, count in zip(shown, alike.tolist(), counts.tolist(), strict=True)
+    ]
+    return Curve(feature.name, at, points, len(rows) - int(counts.sum()), never, missing)
+
+
+def curves(engine: Engine, query: Query) -> list[Curve]:
+    with engine.cache.steady(query.scope, whole=True), np.errstate(all="ignore"):
+        table = engine.view(query, Trace())
+        assert isinstance(table, Table)
+        return [
+            _curve(table, each, each.measure.using(engine.functions), query.given.get(name))
+            for name, each in query.schema.features.items()
+        ]

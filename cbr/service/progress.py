@@ -1,0 +1,67 @@
+"""A slow reply as lines: how far the call has come, again and again, and then its answer."""
+
+import asyncio
+import contextvars
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any
+
+import attrs
+import msgspec
+from starlette.responses import Response, StreamingResponse
+
+from cbr import Error
+
+MEDIA_TYPE = "application/x-ndjson"
+BEAT_SECONDS = 0.5
+
+
+class _Abandoned(Error):
+    """Ends a call whose caller has hung up."""
+
+
+@attrs.define
+class _Watch:
+    latest: dict[str, Any] | None = None
+    allowed: bool = False
+    abandoned: bool = False
+
+    def __call__(self, stage: str, done: int, total: int | None) -> None:
+        if self.abandoned:
+            raise _Abandoned("The caller hung up.")
+        self.latest = {"stage": stage, "done": done, "total": total}
+
+
+_current: contextvars.ContextVar[_Watch | None] = contextvars.ContextVar("watch", default=None)
+current = _current.get
+"""For the `progress` of a call that changes nothing, since it may be ended there."""
+_under_way: set[asyncio.Task[Response]] = set()  # The loop holds its tasks only weakly.
+
+
+def allow() -> None:
+    """The request has been read, and its reply is no file. So the lines may begin."""
+    if watch := current():
+        watch.allowed = True
+
+
+async def _lines(task: asyncio.Task[Response], watch: _Watch) -> AsyncIterator[bytes]:
+    try:
+        while not task.done():
+            yield msgspec.json.encode({"progress": watch.latest}) + b"\n"
+            await asyncio.wait([task], timeout=BEAT_SECONDS)
+        response = task.result()
+        yield b'{"status":%d,"reply":%b}\n' % (response.status_code, bytes(response.body))
+    finally:
+        watch.abandoned = True
+
+
+async def watched(responding: Coroutine[Any, Any, Response]) -> Response:
+    """A response that is ready within one beat is sent as it is."""
+    context = contextvars.copy_context()
+    context.run(_current.set, watch := _Watch())
+    _under_way.add(task := asyncio.create_task(responding, context=context))
+    task.add_done_callback(_under_way.discard)
+    while not (await asyncio.wait([task], timeout=BEAT_SECONDS))[0]:
+        if watch.allowed:
+            unbuffered = {"x-accel-buffering": "no"}  # Or nginx would hold the lines back.
+            return StreamingResponse(_lines(task, watch), 200, unbuffered, MEDIA_TYPE)
+    return task.result()
