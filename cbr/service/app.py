@@ -98,7 +98,7 @@ def _streamed(download: Download) -> Response:
 
 class _Service:
     def __init__(
-        self, dispatcher: Dispatcher, verifier: Verifier | None, remarks: Sequence[str]
+        self, dispatcher: Dispatcher, verifier: Verifier | None, remarks: Sequence[str] | None
     ) -> None:
         self._dispatcher, self._verifier, self._remarks = dispatcher, verifier, remarks
         self.metrics = Metrics()
@@ -143,10 +143,11 @@ class _Service:
             if not operation.may_give_file(given):
                 progress.allow()
             reply = await self._dispatcher.perform(operation, grant, given, size)
+            if self._remarks is None or operation is not OPERATIONS["info"]:
+                return reply
             # They quote the file, which a caller who is confined to some partitions may not see.
-            if self._remarks and operation is OPERATIONS["info"] and not grant.pins:
-                return Reply.of(cast(Reply, reply).content | {"warnings": list(self._remarks)})
-            return reply
+            said = {"warnings": list(self._remarks)} if self._remarks and not grant.pins else {}
+            return Reply.of(cast(Reply, reply).content | {"in_memory": True} | said)
 
         return answer
 
@@ -197,11 +198,11 @@ def create(
     max_work: float = DEFAULT.work,
     max_memory: float = DEFAULT.memory,
     siblings: Siblings | None = None,
-    remarks: Sequence[str] = (),
+    remarks: Sequence[str] | None = None,
 ) -> FastAPI:
     """`app.state.dispatcher` has the handle, and knows whether a call is under way.
 
-    `remarks` are the warnings from reading the file that is served. /v1/info repeats them.
+    If a file is served, `remarks` are the warnings from reading it. /v1/info repeats them.
     """
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="cbr", version=cbr.__version__, docs_url=None, redoc_url=None)

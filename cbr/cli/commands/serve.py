@@ -30,7 +30,7 @@ class _Setup:
         from cbr.service import access
 
         self._arguments = arguments
-        self._remarks: list[str] = []
+        self._remarks: list[str] | None = None
         self._backend: Callable[[], Any] | None = None
         self.verifier = None if key is None else access.Verifier.of(key, arguments.jwt_audience)
         if arguments.forward_token:
@@ -53,6 +53,7 @@ class _Setup:
     def open(self, **changed: Any) -> CaseBase:
         arguments = Arguments(**vars(self._arguments) | changed)
         if not sources.is_base(arguments.source):
+            self._remarks = []
             try:
                 with warnings_to(self._remarks.append):
                     base = sources.open_source(arguments, scores=True)

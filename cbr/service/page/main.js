@@ -1,112 +1,77 @@
-import { call } from "./api.js";
-import { $, el, fill, valueAt } from "./dom.js";
-import { QueryForm } from "./form.js";
-import { adviceView, comparisonView, matchCard } from "./views.js";
+// The frame around the four views.
+import { Bench, BenchContext } from "./bench.js";
+import { useCall } from "./calls.js";
+import { html, render, useEffect, useErrorBoundary } from "./html.js";
+import { VIEWS, relist, set, state, useStore } from "./state.js";
+import { Audit } from "./views/audit.js";
+import { Browse } from "./views/browse.js";
+import { OpenCase } from "./views/case.js";
+import { Decide } from "./views/decide.js";
+import { DraftBar } from "./views/draft.js";
+import { Model } from "./views/model.js";
+import { PartitionChoice } from "./views/partitions.js";
+import { Link, Problem } from "./views/parts.js";
+import { CaseChooser } from "./views/query.js";
+import { Account, SignIn } from "./views/sign-in.js";
 
-const hues = new Map();
-let schema, form, sample, next = 0, picked = [], busy = false, outdated = false;
+const SHOWN = { decide: Decide, browse: Browse, model: Model, audit: Audit };
 
-const keyOf = (match) =>
-  JSON.stringify(Object.fromEntries([
-    ...(schema.identity ?? []).map((name) => [name, valueAt(match.case, name)]), [schema.id ?? "id", match.id]]));
-
-function show({ status = "", error = "", advice = [], matches = [] }) {
-  $("status").textContent = status;
-  $("error").textContent = error;
-  $("error").hidden = !error;
-  fill($("advice"), advice);
-  fill($("matches"), matches);
-  fill($("comparison"), []);
-}
-
-async function compare() {
-  const request = form.request;
-  const [key_a, key_b] = picked.map((key) => JSON.parse(key));
-  fill($("comparison"), request && key_b ? comparisonView(await call("compare", { ...request, key_a, key_b })) : []);
-}
-
-function card(match, query) {
-  const key = keyOf(match);
-  const node = matchCard(match, {
-    schema, query, hues, picked: picked.includes(key),
-    onStart: () => { startFrom(match.case); $("answers").focus(); },
-    onPick: async ({ target }) => {
-      picked = target.checked ? [...picked, key].slice(-2) : picked.filter((other) => other !== key);
-      for (const each of $("matches").children) each.querySelector("input").checked = picked.includes(each.dataset.key);
-      await compare().catch(fail);
-      $("comparison").scrollIntoView({ block: "nearest" });
-    },
+function Header({ name, children }) {
+  useEffect(() => {
+    document.title = [VIEWS[state.view], name, "cbr"].filter(Boolean).join(" · ");
   });
-  node.dataset.key = key;
-  return node;
+  return html`<header>
+    <h1>cbr <bdi>${name}</bdi></h1>
+    ${children}
+    <${Account} />
+  </header>`;
 }
 
-async function answer() {
-  const request = form.request;
-  if (!request) {
-    const count = sample.count.toLocaleString("en");
-    return show({ status: sample.count ? `${count} cases. Fill in any field, or start from a stored case.` : "This base has no cases yet." });
-  }
-  const [result, advice] = await Promise.all([call("retrieve", request), schema.solution && call("recommend", request)]);
-  const found = result.matches.length;
-  picked = picked.filter((key) => result.matches.some((match) => keyOf(match) === key));
-  show({
-    status: [
-      found ? `${found} ${found === 1 ? "match" : "matches"}, ${result.exact ? "exact" : "not exact"}.` : "No cases match in this partition.",
-      result.plan.reason && `Searched as ${result.plan.strategy}: ${result.plan.reason}.`,
-      result.tied && `${result.tied} cases tie for the last place.`,
-      ...new Set([...result.warnings, ...(advice?.warnings ?? [])]),
-    ].filter(Boolean).join(" "),
-    advice: advice && found ? adviceView(advice) : [],
-    matches: result.matches.map((match) => card(match, result.plan.query)),
+function Workbench({ info, listing }) {
+  const bench = new Bench(info);
+  const sample = useCall("sample", { identity: bench.partition, limit: 100 });
+  bench.examples = sample.reply?.cases ?? [];
+  // Listing the partitions reads every id, so that is done anew only once a size is seen to be off.
+  useEffect(() => {
+    const off = sample.reply && sample.reply.count !== bench.sizeOf(sample.body.identity);
+    if (off && !listing) relist();
+  }, [sample.reply]);
+  useEffect(() => {
+    if (!state.partition && bench.identity.length && info.cases) set({ partition: bench.partition });
   });
-  await compare();
+  return html`<${BenchContext.Provider} value=${bench}>
+    <${Header} name=${info.schema.name}>
+      <nav aria-label="Views">${Object.entries(VIEWS).map(([view, name]) => html`
+        <${Link} to=${{ view }} aria-current=${view === state.view && "page"}>${name}<//>`)}
+      </nav>
+      <${PartitionChoice} />
+    <//>
+    <main class=${state.view}><${SHOWN[state.view]} /></main>
+    <${DraftBar} />
+    ${state.dialog === "choose" && html`<${CaseChooser} />`}
+    ${state.opened && html`<${OpenCase} key=${JSON.stringify(state.opened)} />`}
+  <//>`;
 }
 
-const fail = (error) => show({ error: error.message });
+function Base() {
+  const info = useCall("info", {}, state.written);
+  if (info.reply) return html`<${Workbench} info=${info.reply} listing=${info.waiting} />`;
+  return html`<${Header} />
+    <main class="plain">
+      ${info.waiting ? html`<p role="status">Waiting for the service…</p>` : html`<${Problem} ...${info} />`}
+    </main>`;
+}
 
-// One request at a time, and one more if the form changed meanwhile: a late answer never wins.
-async function refresh() {
-  outdated = true;
-  if (busy) return;
-  $("answers").ariaBusy = busy = true;
-  while (outdated) {
-    outdated = false;
-    await answer().catch(fail);
+function Page() {
+  useStore();
+  const [fault] = useErrorBoundary(reportError);
+  if (fault) {
+    return html`<main class="plain"><p role="alert" class="problem">
+      The page cannot show what this address asks for: ${fault.message}. <a href=".">Start afresh</a>
+    </p></main>`;
   }
-  $("answers").ariaBusy = busy = false;
+  // Nothing that was fetched with one token stays in view under another.
+  return html`<${Base} key=${state.token} /><${SignIn} />`;
 }
 
-function startFrom(record) {
-  form.startFrom(record);
-  refresh();
-}
-
-async function download() {
-  const { toml } = await call("schema/preview", form.ranking);
-  const href = URL.createObjectURL(new Blob([toml], { type: "application/toml" }));
-  el("a", { href, download: `${schema.name || "schema"}.toml` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-async function start() {
-  [schema, sample] = await Promise.all([call("schema"), call("sample", { limit: 200 })]);
-  form = new QueryForm(schema, sample.cases);
-  $("name").textContent = schema.name ?? "";
-  $("login").hidden = true;
-  $("download").hidden = false;
-  $("example").disabled = !sample.count;
-  await refresh();
-}
-
-$("login").onsubmit = (event) => { event.preventDefault(); start().catch(fail); };
-$("query").onsubmit = (event) => { event.preventDefault(); refresh(); };
-$("query").oninput = ({ target }) => {
-  $("vector-weight-value").value = $("vector-weight").value;
-  if (target === $("filter")) form.filter(target.value);
-  else refresh();
-};
-$("example").onclick = () => startFrom(sample.cases[next++ % sample.cases.length]);
-$("clear").onclick = () => startFrom({});
-$("download").onclick = () => download().catch(fail);
-start().catch(fail);
+render(html`<${Page} />`, document.body);

@@ -1,0 +1,185 @@
+// What follows from the base and the state together: the schema in effect, and what to ask.
+import { createContext, useContext } from "./html.js";
+import { go, state } from "./state.js";
+import { amountOrSpan, changed, jsonOrText, own, same, spelled, typed, valueAt } from "./values.js";
+
+export const BenchContext = createContext();
+export const useBench = () => useContext(BenchContext);
+
+const kept = (mapping, keeps) =>
+  Object.fromEntries(Object.entries(mapping).filter(([name, value]) => keeps(name, value)));
+const filled = (mapping) => Object.keys(mapping).length > 0;
+
+export const isAmount = (feature) => ["numeric", "date"].includes(feature.type);
+export const isLabel = (feature) => ["categorical", "text", "boolean"].includes(feature.type);
+
+function asked(feature, text) {
+  if (isAmount(feature)) return amountOrSpan(text);
+  const value = jsonOrText(text);
+  return !isLabel(feature) || (feature.type === "categorical" && Array.isArray(value)) ? value : text;
+}
+
+function drafted(stored, { features = {}, ...tables }) {
+  const entries = Object.entries(stored.features ?? {});
+  const merged = entries.map(([name, entry]) => [name, own(features, name) ?? entry]);
+  return { ...stored, ...tables, ...(entries.length && { features: Object.fromEntries(merged) }) };
+}
+
+export class Bench {
+  constructor(info) {
+    this.info = info;
+    this.stored = info.schema;
+    this.schema = drafted(info.schema, state.draft);
+    this.features = Object.entries(this.schema.features ?? {});
+    this.identity = this.schema.identity ?? [];
+    this.id = this.schema.id ?? "id";
+    this.solution = [this.schema.solution ?? []].flat();
+    this.texts = this.schema.search?.fields ?? [];
+    this.rewardRange = this.stored.reuse?.reward_range ?? [0, 1];
+    const chosen = state.partition ?? info.partitions[0]?.identity ?? {};
+    this.partition = this.partitionOf(chosen);
+    this.isWide = this.identity.some((name) => !own(this.partition, name));
+  }
+
+  // Some of the partition's cases, once they have come.
+  examples = [];
+
+  partitionOf(key) {
+    return Object.fromEntries(this.identity.filter((x) => own(key, x)).map((x) => [x, key[x]]));
+  }
+
+  nameOf(partition) {
+    if (!filled(this.partitionOf(partition))) return "All partitions";
+    return this.identity.map((name) => own(partition, name) ?? `any ${name}`).join(" · ");
+  }
+
+  covers(key, partition = this.partition) {
+    return Object.entries(partition).every(([name, value]) => own(key, name) === value);
+  }
+
+  // As the last listing of the partitions had it.
+  sizeOf(partition) {
+    const within = this.info.partitions.filter((each) => this.covers(each.identity, partition));
+    return within.reduce((sum, each) => sum + each.cases, 0);
+  }
+
+  get count() {
+    return this.sizeOf(this.partition);
+  }
+
+  keyOf(record) {
+    return Object.fromEntries([...this.identity, this.id].map((x) => [x, typed(valueAt(record, x))]));
+  }
+
+  // Every field that the schema names, what was done and how it went before the problem.
+  get fields() {
+    const { outcome, time, salience, confidence, half_life, search, ignore = [] } = this.schema;
+    const names = [this.id, ...this.identity, ...this.solution, outcome, ...this.texts];
+    names.push(...this.features.map(([name]) => name), time, salience, confidence, half_life);
+    return [...new Set([...names, search?.vector, ...ignore])].filter(Boolean);
+  }
+
+  feature(name) {
+    return own(this.schema.features, name);
+  }
+
+  // A field's value in words.
+  say(name, value) {
+    if (value == null || value === "") return "missing";
+    const never = [this.feature(name)?.never].flat().includes(value);
+    return never ? `never (${spelled(value)})` : spelled(value);
+  }
+
+  seen(field) {
+    const values = this.examples.map((each) => valueAt(each, field)).filter((x) => x != null);
+    return [...new Map(values.map((value) => [typed(value), value])).values()];
+  }
+
+  weightOf(name, schema = this.schema) {
+    return own(schema.ranking?.weights, name) ?? own(schema.features, name).weight ?? 1;
+  }
+
+  get weights() {
+    return kept(state.weights, (name, value) => this.feature(name) && value !== this.weightOf(name));
+  }
+
+  get ranking() {
+    return kept(state.ranking, (name, value) => !same(value, own(this.schema.ranking, name)));
+  }
+
+  get draft() {
+    return same(this.schema, this.stored) ? {} : { schema: this.schema };
+  }
+
+  // All that the user is trying, as keys of a request.
+  get trial() {
+    return { ...this.draft, ...this.ranking, ...(filled(this.weights) && { weights: this.weights }) };
+  }
+
+  get isTrying() {
+    return filled(this.trial);
+  }
+
+  get given() {
+    return this.features.filter(([name]) => own(state.fields, name)?.trim());
+  }
+
+  get hasQuery() {
+    return Boolean(this.given.length || (this.schema.search && (state.text.trim() || state.vector)));
+  }
+
+  get query() {
+    return Object.fromEntries([
+      ...this.identity.map((name) => [name, own(this.partition, name) ?? { any: true }]),
+      ...this.given.map(([name, feature]) => [name, asked(feature, state.fields[name].trim())]),
+    ]);
+  }
+
+  // An id names a case only within one partition.
+  get leftOut() {
+    return state.leftOut && !this.isWide && this.covers(state.leftOut) ? state.leftOut : null;
+  }
+
+  // The query alone, under the stored schema.
+  get question() {
+    const words = { text: state.text.trim() || undefined, vector: state.vector ?? undefined };
+    const others = this.leftOut && { [this.id]: { ne: own(this.leftOut, this.id) } };
+    return { query: this.query, ...(this.schema.search && words), where: others ?? undefined };
+  }
+
+  get request() {
+    return { ...this.question, ...this.trial };
+  }
+
+  get isPlan() {
+    return this.schema.reuse?.type === "plan";
+  }
+
+  // The keys of a request for advice.
+  get choice() {
+    const steps = this.isPlan && state.done.trim() && jsonOrText(state.done);
+    if (!steps) return {};
+    return { done: Array.isArray(steps) ? steps : state.done.split(",").filter((x) => x.trim()) };
+  }
+
+  // The changes of state that put other values in the query.
+  asking(values) {
+    const put = (fields, [name, value]) => changed(fields, name, typed(value) || undefined);
+    return { fields: Object.entries(values).reduce(put, state.fields) };
+  }
+
+  startFrom(record) {
+    const key = this.keyOf(record);
+    const values = this.features.map(([name]) => [name, typed(valueAt(record, name))]);
+    go({
+      view: state.view === "model" ? "model" : "decide",
+      partition: this.partitionOf(key),
+      fields: Object.fromEntries(values.filter(([, text]) => text)),
+      text: this.texts.map((name) => typed(valueAt(record, name))).join("\n").trim(),
+      vector: valueAt(record, this.schema.search?.vector) ?? null,
+      leftOut: key,
+      opened: null,
+      dialog: null,
+    });
+  }
+}

@@ -1,0 +1,39 @@
+// The token: reading it as people paste it, and what it says of itself.
+import { reload, set, state } from "./state.js";
+
+// It may come with "Bearer", in quotes, or wrapped over several lines.
+export function tokenIn(pasted) {
+  const bare = pasted.replace(/^.*bearer\s/is, "").replace(/[\s\p{Cf}]/gu, "");
+  return bare.match(/[\w-]+\.[\w-]+\.[\w-]+/)?.[0];
+}
+
+// The service checks them. The page reads them only to know what to offer.
+function claims() {
+  try {
+    return Object(JSON.parse(atob(state.token.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"))));
+  } catch {
+    return {};
+  }
+}
+
+export const mayWrite = () => !state.token || claims().cbr?.access === "write";
+export const mayStoreSchema = () => mayWrite() && !Object.keys(claims().cbr?.identity ?? {}).length;
+
+export function whyRefused() {
+  if (!state.token) return "This service needs a token. Paste the one that you were given.";
+  const expiry = new Date(1000 * claims().exp);
+  if (expiry <= Date.now()) {
+    return `The token expired at ${expiry.toLocaleString()}. Paste a new one. Your work is kept.`;
+  }
+  return `${state.refusal} Check that it was copied whole, and was issued for this service.`;
+}
+
+export function signIn(token) {
+  set({ token, refusal: null, dialog: null });
+  reload();
+}
+
+export function signOut() {
+  for (const job of Object.values(state.jobs)) job.stop();
+  set({ token: "", forms: {}, dialog: null });
+}

@@ -1,0 +1,83 @@
+// What to find out next, and what would change the advice.
+import { useBench } from "../bench.js";
+import { useCall } from "../calls.js";
+import { html, useState } from "../html.js";
+import { go } from "../state.js";
+import { amountOrSpan, clipped, jsonOrText, own, percent, same, spelled, typed } from "../values.js";
+import { solutionOf } from "./advice.js";
+import { CaseLink } from "./case-parts.js";
+import { Answer, Button, Disclosure, Field, Form, Table } from "./parts.js";
+
+const SUGGESTED = 6;
+
+export function NextQuestion() {
+  const bench = useBench();
+  const [unknown, setUnknown] = useState([]);
+  const open = bench.solution.length && bench.count && bench.given.length < bench.features.length;
+  const found = useCall("next_question", open && bench.request);
+  const isOpen = ({ feature, values }) =>
+    values.length > 1 && !unknown.includes(feature) && own(bench.query, feature) === undefined;
+  const next = found.reply?.questions.find(isOpen);
+  if (!next && !found.error) return null;
+  return html`<section class="card" aria-label="Next question">
+    <${Answer} calls=${[found]} quiet>${next && html`
+      <h2>Next question: what is <bdi>${next.feature}</bdi>?</h2>
+      <p class="quiet">${next.gain >= 0.005
+        ? `Knowing it should remove about ${percent(next.gain)} of the doubt.`
+        : "No feature that is left is likely to settle much."}</p>
+      <div class="row">
+        ${next.values.map((value) => html`
+          <${Button} onClick=${() => go(bench.asking({ [next.feature]: value }))}>
+            ${clipped(bench.say(next.feature, value), 30)}
+          <//>`)}
+        <${Button} onClick=${() => setUnknown([...unknown, next.feature])}>Not known<//>
+      </div>`}
+    <//>
+  </section>`;
+}
+
+function Edits({ advice, found: { reply, body } }) {
+  const bench = useBench();
+  const change = ([name, value]) => html`<div>
+    <bdi>${name}</bdi> from <bdi>${clipped(bench.say(name, own(body.query, name)))}</bdi>
+    ${" "}to <bdi>${clipped(bench.say(name, value))}</bdi>
+  </div>`;
+  const row = (edit) => [
+    Object.entries(edit.changes).map(change),
+    solutionOf({ ...advice, solution: edit.solution }), percent(edit.confidence),
+    html`<${CaseLink} of=${bench.keyOf(edit.case)} />`,
+    html`<${Button} onClick=${() => go(bench.asking(edit.changes))}>Try it<//>`,
+  ];
+  return reply.edits.length > 0 && html`<${Table} label="Changes" rows=${reply.edits.map(row)}
+    columns=${["Change", "Advice then", !advice.interval && "Confidence", "As in", "Query"]} />`;
+}
+
+function Wish({ advice }) {
+  const bench = useBench();
+  const [text, setText] = useState("");
+  const [wish, setWish] = useState(null);
+  // A search is long, so it is not made anew for every change of the query.
+  const request = { ...bench.request, ...bench.choice };
+  const found = useCall("what_if", same(wish?.request, request) && { ...request, solution: wish.solution });
+  const known = [...advice.options.map((x) => x.solution), ...bench.seen(bench.schema.solution)];
+  const others = advice.interval || bench.isPlan ? [] : [...new Map(known.map((x) => [typed(x), x]))]
+    .filter(([name]) => name !== typed(advice.solution)).slice(0, SUGGESTED);
+  const read = advice.interval ? amountOrSpan : jsonOrText;
+  const label = advice.interval ? "An estimate to reach, or low..high"
+    : bench.isPlan ? "A step to include" : "Another advice";
+  return html`
+    <div class="row">${others.map(([, solution]) => html`
+      <${Button} aria-pressed=${Boolean(found.body) && same(wish.solution, solution)}
+        onClick=${() => setWish({ request, solution })}>Make it ${clipped(spelled(solution), 40)}<//>`)}
+    </div>
+    <${Form} class="row" onSubmit=${() => setWish({ request, solution: read(text.trim()) })}>
+      <${Field} label=${label} required value=${text} onText=${setText} />
+      <button>Find changes</button>
+    <//>
+    <${Answer} calls=${[found]} status=${found.reply?.reason}>
+      ${found.reply && html`<${Edits} ...${{ advice, found }} />`}
+    <//>`;
+}
+
+export const WhatIf = ({ advice }) => useBench().given.length > 0 && html`
+  <${Disclosure} name="what if" summary="What would change the advice?"><${Wish} advice=${advice} /><//>`;

@@ -1,0 +1,48 @@
+import { useBench } from "../bench.js";
+import { html, useState } from "../html.js";
+import { go } from "../state.js";
+import { counted, holdsWords, same } from "../values.js";
+import { Field, Link, Select, usePage } from "./parts.js";
+
+const MOST_CHOICES = 100;
+export const moveTo = (partition) => ({ partition, offset: 0, compared: [] });
+
+export function PartitionChoice() {
+  const bench = useBench();
+  if (!bench.identity.length) return null;
+  const largest = bench.info.partitions.slice(0, MOST_CHOICES).map((each) => each.identity);
+  const options = new Map([{}, ...largest, bench.partition].map((each) =>
+    [JSON.stringify(each), `${bench.nameOf(each)} (${counted(bench.sizeOf(each))})`]));
+  return html`<${Select} label="Partition" value=${JSON.stringify(bench.partition)}
+    options=${[...options]} onChoice=${(chosen) => go(moveTo(JSON.parse(chosen)))} />`;
+}
+
+export function PartitionList() {
+  const bench = useBench();
+  const [words, setWords] = useState("");
+  const { partitions, cases } = bench.info;
+  const found = partitions.filter((each) => holdsWords(bench.nameOf(each.identity), words));
+  const [shown, pager] = usePage(found, 10, "partitions");
+  return html`<section class="card partitions" aria-label="Partitions">
+    <h2>${counted(partitions.length, "partition")}</h2>
+    <p class="quiet">By <bdi>${bench.identity.join(", ")}</bdi></p>
+    ${partitions.length > 10 && html`
+      <${Field} label="Find a partition" type="search" value=${words} onText=${setWords} />`}
+    <ul>${[{ identity: {}, cases }, ...shown].map((each) => html`<li class="row">
+      <${Link} class="grow" to=${moveTo(each.identity)}
+        aria-current=${same(each.identity, bench.partition)}>${bench.nameOf(each.identity)}<//>
+      <span>${counted(each.cases)}</span>
+    </li>`)}</ul>
+    ${pager}
+  </section>`;
+}
+
+// Why the chosen partition has no case to show.
+export function emptiness(bench) {
+  const { cases, superseded } = bench.info;
+  if (cases && Object.keys(bench.partition).length) {
+    return `The partition ${bench.nameOf(bench.partition)} has no cases in use. ` +
+      `Others have ${counted(cases)}: choose one under Partition.`;
+  }
+  return superseded ? "Every case here is superseded." : "There are no cases here yet.";
+}

@@ -1,0 +1,83 @@
+// Evaluating the schema as it is being tried, and tuning it.
+import { useBench } from "../bench.js";
+import { startJob } from "../calls.js";
+import { html } from "../html.js";
+import { entry, go, set, state } from "../state.js";
+import { counted, figure, same, whole } from "../values.js";
+import { Job } from "./job.js";
+import { Button, Select, Table, usePage } from "./parts.js";
+import { Report } from "./report.js";
+
+const ENOUGH = 2000; // Tested cases give an accuracy to within about two points.
+
+function methods(count) {
+  const folds = Math.ceil(count / ENOUGH);
+  return {
+    ...(folds > 1 && { some: [`about ${whole(ENOUGH)} cases, held out`, { folds, limit: ENOUGH }] }),
+    each: ["each case, left out in turn", {}],
+    tuned: ["five folds, tuned inside each", { tune: true, ...(folds > 1 && { limit: ENOUGH }) }],
+  };
+}
+
+function Evaluation() {
+  const bench = useBench();
+  const offered = methods(bench.count);
+  const { method: chosen, text = false } = state.evaluation;
+  const method = Object.hasOwn(offered, chosen) ? chosen : Object.keys(offered)[0];
+  // Notes are often written afterwards, and give the answer away.
+  const mixed = bench.texts.length > 0 && bench.features.length > 0;
+  const only = mixed && !text ? bench.features.map(([name]) => name) : undefined;
+  // Weights and ranking keys would override those that are tuned.
+  const trial = method === "tuned" ? bench.draft : bench.trial;
+  const body = { identity: bench.partition, only, ...trial, ...offered[method][1] };
+  return html`<section class="card" aria-label="Evaluation">
+    <h2>Evaluate</h2>
+    <div class="row">
+      <${Select} label="Test" value=${method} onChoice=${(name) => set(entry("evaluation", "method", name))}
+        options=${Object.entries(offered).map(([name, [words]]) => [name, words])} />
+      <${Button} onClick=${() => startJob("evaluate", body)}>Evaluate<//>
+    </div>
+    ${mixed && html`<label>
+      <input type="checkbox" checked=${text} onChange=${() => set(entry("evaluation", "text", !text))} />
+      ${" "}Ask with each case's text too. Tick this only if it is known before the decision.
+    </label>`}
+    ${"decay" in (bench.schema.reuse ?? {}) && method !== "tuned" && html`<p class="warning">
+      If this schema was tuned on these cases, the figures flatter it. For fair ones, tune inside each fold.
+    </p>`}
+    <${Job} route="evaluate" body=${body} show=${(reply) => html`<${Report} of=${reply} />`} />
+  </section>`;
+}
+
+function Tuned({ schema }) {
+  const bench = useBench();
+  const draft = { features: schema.features, ranking: schema.ranking, reuse: schema.reuse };
+  const names = Object.keys(schema.features).filter((name) => bench.feature(name));
+  const weight = (name) => bench.weightOf(name, schema);
+  const [shown, pager] = usePage(names.sort((a, b) => weight(b) - weight(a)), 10, "weights");
+  const tried = same(state.draft, draft);
+  return html`
+    <p>
+      It advises by ${schema.reuse.method === "kriging" ? "kriging" : "a vote"}, lists ${counted(schema.ranking.k)},
+      ${" "}and drops ${counted(names.filter((name) => !weight(name)).length, "feature")}. Nothing is stored.
+    </p>
+    <${Table} label="Tuned weights" columns=${["Feature", "Stored weight", "Tuned weight"]}
+      rows=${shown.map((name) => [name, figure(bench.weightOf(name, bench.stored)), figure(weight(name))])} />
+    ${pager}
+    <${Button} class="primary" aria-disabled=${tried} onClick=${() => go({ draft, weights: {}, ranking: {} })}>
+      ${tried ? "This is being tried" : "Try it in place of your changes"}
+    <//>`;
+}
+
+function Tuning() {
+  const body = { identity: useBench().partition };
+  return html`<section class="card" aria-label="Tuning">
+    <h2>Tune</h2>
+    <p class="quiet">Learns weights, curves and a method from these cases, starting from the stored schema.</p>
+    <${Button} onClick=${() => startJob("tune", body)}>Tune<//>
+    <${Job} route="tune" body=${body} show=${(reply) => html`<${Tuned} schema=${reply.schema} />`} />
+  </section>`;
+}
+
+export const Trials = () => useBench().solution.length
+  ? html`<${Evaluation} /><${Tuning} />`
+  : html`<p class="quiet">Evaluating and tuning need a schema with a solution.</p>`;
