@@ -144,11 +144,21 @@ def serve():
         yield serve
 
 
+# Playwright 1.66 sends Firefox 157 a command that it lacks, so the constraints keep to 1.64.
+BROWSERS = {
+    "chromium": (None, "chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("moz-firefox", "firefox", "firefox-esr"),
+}
+
+
 @pytest.fixture(scope="module")
 def browser():
+    """Chromium; or with CBR_TEST_BROWSER=firefox, the system's own Firefox."""
     from playwright.sync_api import sync_playwright
 
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    path = next(found, None) or pytest.skip("Chromium is not on the PATH")
+    name = os.environ.get("CBR_TEST_BROWSER", "chromium")
+    channel, *programs = BROWSERS[name]
+    found = filter(None, map(shutil.which, programs))
+    path = next(found, None) or pytest.skip(f"{name} is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield getattr(playwright, name).launch(executable_path=path, channel=channel)

@@ -18,6 +18,7 @@ from cbr.schema.model import Schema
 from cbr.storage import supersession
 from cbr.warning import warn
 
+_HOLDERS = {dict, list}
 _SEARCH = shapes.annotated(str, max_length=1000, title="a text of up to 1,000 characters")
 
 
@@ -56,21 +57,19 @@ class Sought(NamedTuple):
         return cls(values.folded(text).split(), conditions, retired)
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)
-    elif value is not None:
-        yield values.spelling(value)
+def _text(holder: Any) -> str:
+    """The values in a mapping or a list, a line each."""
+    parts = holder.values() if type(holder) is dict else holder
+    return "\n".join([_text(x) if type(x) in _HOLDERS else str(x) for x in parts if x is not None])
 
 
 def _holding(words: Sequence[str], bodies: list[str], rows: Sequence[int]) -> Iterator[int]:
     """A look at the JSON rules out most cases. It has the fields' names too, which do not count."""
-    plain = [word for word in words if word.isascii() and word.isalpha()]
+    plain = [word for word in words if records.encode(word)[1:-1] == word]
     for row in rows:
         body = values.folded(bodies[row]) if plain else ""
         if all(word in body for word in plain):
-            text = values.folded("\n".join(_texts(records.decode(bodies[row]))))
+            text = values.folded(_text(records.decode(bodies[row])))
             if all(word in text for word in words):
                 yield row
 

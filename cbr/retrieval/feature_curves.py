@@ -75,7 +75,7 @@ def _line(numbers: Floats, asked: Any) -> tuple[Floats, Rows]:
     first, last = (math.floor((x - origin) / step + 0.5) for x in (low, high))
     places = np.floor((near - origin) / step + 0.5).astype(np.intp) - first
     counts = np.bincount(places, minlength=last - first + 1)
-    return origin + step * np.arange(first, last + 1), counts
+    return (origin + step * np.arange(first, last + 1)).clip(low, high), counts
 
 
 def _spelled(feature: Feature, number: float) -> Any:
@@ -109,6 +109,8 @@ def _curve(table: Table, feature: Feature, measure: Measure, given: Any) -> Curv
         at = own(stored[rows].argpartition(middle).item(middle)) if given is None else given
         entries, counts = _line(stored[rows], asked := measure.parse_query(at))
         shown = [_spelled(feature, x) for x in entries.tolist()]
+        if "never" in feature.keys:  # A step may fall on such a value.
+            entries = np.array(list(map(measure.parse, shown)))
     alike = measure.between([asked], column.vocabulary, entries)[0]
     points = [
         {"value": value, "similarity": similarity, "cases": int(count)}

@@ -25,7 +25,7 @@ from cbr.service.operations import OPERATIONS, Download, Operation
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 Answer = Callable[[Request], Awaitable[Reply | Download]]
-_MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css", "txt": "text/plain"}
+_MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 _PAGE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",

@@ -227,12 +227,10 @@ def confirm(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("get", {"key": KEY, "history": bodies.FLAG}, "key")
 def get(base: CaseBase, grant: Grant, body: Body) -> Any:
     """One case, and its outcomes."""
-    key = grant.confine(body["key"], "The key")
+    key = grant.confine(given := body.pop("key"), "The key")
     outcomes, note = base.outcomes(key), base.supersession(key)
-    if (
-        case := base.get(key, history=body.get("history", False))
-    ) is None:  # It was deleted meanwhile.
-        raise NotFound(f"There is no case {show(body['key'])}.")
+    if (case := base.get(key, **body)) is None:  # It was deleted meanwhile.
+        raise NotFound(f"There is no case {show(given)}.")
     return {"case": case, "outcomes": outcomes} | ({"superseded": note} if note else {})
 
 

@@ -44,6 +44,17 @@ def test_each_step_of_the_share_answered_is_what_its_min_confidence_gives():
         assert (share, report.accuracy / share) == pytest.approx((step["share"], step["accuracy"]))
 
 
+def test_the_calibration_is_each_tenths_mean_confidence_and_accuracy():
+    report, tenths = cbr.evaluate(CASES, LINE, k=9), {}
+    for row in report.predictions:
+        pair = row["confidence"], row["advice"] == row["truth"]
+        tenths.setdefault(int(10 * pair[0]), []).append(pair)
+    assert len(tenths) > 3
+    for found, (_, pairs) in zip(report.calibration, sorted(tenths.items()), strict=True):
+        means = [sum(column) / len(pairs) for column in zip(*pairs, strict=True)]
+        assert list(found.values()) == pytest.approx([*means, len(pairs)])
+
+
 def test_the_worst_error_comes_with_the_precedents_that_misled():
     cases = [{"x": x, "y": 100.5 + x + 50 * (x == 7)} for x in range(10)]
     report = cbr.evaluate([{"x": 0}, *cases], LINE, k=2)

@@ -170,7 +170,7 @@ def test_a_reply_that_takes_more_than_the_memory_limit_is_refused(route, feature
     assert limited(base, max_memory=5 * taken).post(f"/v1/{route}", json=body).is_success
 
 
-@pytest.mark.parametrize("route", ["evaluate", "tune", "audit"])
+@pytest.mark.parametrize("route", ["evaluate", "tune", "audit", "browse"])
 def test_a_call_that_would_copy_too_large_a_partition_is_refused(route):
     base = memory(SCHEMA, [A | {"x": at % 10, "move": f"m{at % 10 // 5}"} for at in range(60)])
     found = [limited(base, max_memory=x).post(f"/v1/{route}").status_code for x in (500, 60_000)]

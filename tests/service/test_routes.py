@@ -1,6 +1,8 @@
+import json
 import subprocess
 import sys
 import threading
+import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +10,8 @@ import httpx
 import pytest
 
 import cbr
+from cbr.service import progress
+from cbr.service.operations import Operation
 from cbr_backends import QdrantBackend
 from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, memory
 from tests.service.clients import CASES, SCHEMA, A, client
@@ -140,11 +144,55 @@ def test_a_schema_is_inferred_tuned_and_stored():
         ("schema/infer", "records"),
         ("evaluate_retrieval", "judgments"),
         ("evaluate_retrieval", "queries"),
+        *((route, "schema") for route in ("retrieve", "curves", "tune", "schema/preview")),
     ],
 )
 def test_a_body_cannot_name_a_file(route, key):
     response = client(memory(PLAIN)).post(f"/v1/{route}", json={key: str(SKIRMISH)})
     assert (response.status_code, f"body.{key} is" in response.json()["error"]) == (400, True)
+
+
+@pytest.mark.parametrize("route", ["retrieve", "evaluate", "tune", "schema/preview"])
+def test_a_draft_cannot_have_a_model_loaded(route):
+    draft = SCHEMA | {"search": {"fields": ["move"], "dense": "/some/folder"}}
+    response = client(memory(SCHEMA, CASES)).post(f"/v1/{route}", json={"schema": draft})
+    assert (response.status_code, "schema.search is" in response.json()["error"]) == (400, True)
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "stage", "status"),
+    [
+        ("evaluate", {}, "testing", 200),
+        ("tune", {}, "tuning", 200),
+        ("audit", {}, "auditing", 200),
+        ("evaluate", {"folds": 99}, None, 400),
+    ],
+)
+def test_a_slow_reply_comes_as_lines_that_end_with_the_usual_one(
+    route, body, stage, status, monkeypatch
+):
+    cases = [A | {"id": at, "x": at % 10, "move": f"m{at % 10 // 5}"} for at in range(14)]
+    service, lines = client(memory(SCHEMA, cases)), {"accept": progress.MEDIA_TYPE}
+    usual = service.post(f"/v1/{route}", json=body).json()
+    assert service.post("/v1/info", headers=lines).headers["content-type"] == "application/json"
+
+    perform = Operation.perform
+
+    def slowly(*given):
+        try:
+            return perform(*given)
+        finally:
+            time.sleep(0.1)
+
+    monkeypatch.setattr(Operation, "perform", slowly)
+    monkeypatch.setattr(progress, "BEAT_SECONDS", 0.01)
+    *beats, last = map(
+        json.loads, service.post(f"/v1/{route}", json=body, headers=lines).iter_lines()
+    )
+    assert last == {"status": status, "reply": usual}
+    latest = beats[-1]["progress"]
+    assert latest == (stage and {"stage": stage, "done": latest["total"], "total": latest["total"]})
+    assert len(service.post("/v1/export", headers=lines).text.splitlines()) == len(cases)
 
 
 def test_a_quick_query_that_waits_for_a_long_call_does_not_hold_up_the_service():

@@ -1,5 +1,6 @@
 // The token: reading it as people paste it, and what it says of itself.
 import { reload, set, state } from "./state.js";
+import { same } from "./values.js";
 
 // It may come with "Bearer", in quotes, or wrapped over several lines.
 export function tokenIn(pasted) {
@@ -8,9 +9,9 @@ export function tokenIn(pasted) {
 }
 
 // The service checks them. The page reads them only to know what to offer.
-function claims() {
+function claims(token = state.token) {
   try {
-    return Object(JSON.parse(atob(state.token.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"))));
+    return Object(JSON.parse(atob(token.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"))));
   } catch {
     return {};
   }
@@ -29,11 +30,13 @@ export function whyRefused() {
 }
 
 export function signIn(token) {
+  const renewed = same(claims(token).cbr, claims().cbr);
+  for (const job of renewed ? [] : Object.values(state.jobs)) job.stop();
   set({ token, refusal: null, dialog: null });
   reload();
 }
 
 export function signOut() {
-  for (const job of Object.values(state.jobs)) job.stop();
-  set({ token: "", forms: {}, dialog: null });
+  set({ forms: {} });
+  signIn("");
 }

@@ -34,7 +34,7 @@ function Shape({ name, feature, curve }) {
     <${Select} label="Curve" aria-label=${`Curve of ${name}`} value=${measureOf(feature)} onChoice=${choose}
       options=${measures.map((measure) => [measure, measure])} />
     ${SHAPES.includes(measureOf(feature)) && html`<${ValueField} label="Reach" aria-label=${`Reach of ${name}`}
-      placeholder=${feature.range && "the width of the range"} value=${feature.reach} read=${read}
+      placeholder=${feature.range && "the range's width"} value=${feature.reach} read=${read}
       onValue=${(reach) => set(redrawn(name, changed(feature, "reach", reach)))} />`}
   </div>`;
 }

@@ -8,6 +8,16 @@ import { Button, Disclosure, Table, usePage } from "./parts.js";
 import { ScoreBar, leadingParts, nameOf } from "./score.js";
 import { Texts } from "./texts.js";
 
+const REASONS = {
+  exact_match: "same values", close_value: "close values", related_category: "related categories",
+  semantic_match: "like in meaning", keyword_match: "shared words", salient: "important",
+  proven_outcome: "went well", diversity: "picked for variety",
+};
+
+const Reasons = ({ of: { reasons } }) => html`<p class="row">${reasons.map(({ code, weight, context }) => html`
+  <span class="tag" title=${context.fields?.join(", ")}>${REASONS[code] ?? code} ${weight > 0 && percent(weight)}</span>`)}
+</p>`;
+
 function Differences({ of: match, query }) {
   const bench = useBench();
   const features = match.breakdown.filter((row) => row.source === "feature");
@@ -62,6 +72,7 @@ function Match({ of: match, query, leading }) {
     <${Differences} of=${match} query=${query} />
     <${Texts} of=${match} />
     <${Disclosure} name=${`breakdown ${JSON.stringify(key)}`} summary="Breakdown">
+      <${Reasons} of=${match} />
       <${Breakdown} of=${match} query=${query} />
     <//>
   </li>`;
@@ -73,6 +84,10 @@ export function Matches({ of: { matches, plan } }) {
   const leading = leadingParts(shown);
   return matches.length > 0 && html`
     <h2>Nearest cases</h2>
+    ${plan.text && html`<p class="quiet">
+      A text's score is relative to the other hits, so judge by the similarity. It was searched
+      ${" "}as ${plan.strategy}: ${plan.reason}.
+    </p>`}
     <ol class="matches">${shown.map((match) => html`
       <${Match} key=${JSON.stringify(bench.keyOf(match.case))} of=${match} query=${plan.query} leading=${leading} />`)}
     </ol>

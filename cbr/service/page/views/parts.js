@@ -120,6 +120,9 @@ export function Problem({ error, retry = reload }) {
   const passing = ![400, 403, 404, 413].includes(error.status);
   return html`<div class="problem" role="alert">
     <p>${error.message}</p>
+    ${error.status === 413 && html`<p>
+      Whoever runs the service can raise its limits, with --max-memory, --max-work and --max-body.
+    </p>`}
     ${passing && html`<${Button} onClick=${retry}>Try again<//>`}
   </div>`;
 }
@@ -163,16 +166,16 @@ export const closeDialog = () => hold({ dialog: null });
 
 // Inputs beside their results. Where these come below, a bar keeps their gist in view.
 export function Panes({ label, gist, results, children }) {
-  const pane = useRef();
+  const [pane, bar] = [useRef(), useRef()];
   const skip = () => {
     pane.current.focus({ preventScroll: true });
     pane.current.scrollIntoView();
   };
   return html`
-    <div class="inputs" onSubmit=${skip}>
+    <div class="inputs" onSubmit=${() => bar.current.checkVisibility() && skip()}>
       <${Button} class="skip" onClick=${skip}>Skip to the results<//>
       ${children}
-      <${Button} class="gist" onClick=${skip}><span>${gist}</span> ↓<//>
+      <button type="button" class="gist" ref=${bar} onClick=${skip}><span>${gist}</span> ↓</button>
     </div>
     <section class="results" ref=${pane} tabindex="0" aria-label=${label}>${results}</section>`;
 }

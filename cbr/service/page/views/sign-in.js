@@ -7,7 +7,7 @@ const NO_TOKEN = "That is not a whole token, which has three parts with dots bet
 
 export function Account() {
   if (!state.token) return null;
-  return html`<div class="row">
+  return html`<div class="row end">
     ${!mayWrite() && html`<span class="tag">read only</span>`}
     <${Button} onClick=${() => hold({ dialog: "token" })}>Change token<//>
     <${Button} onClick=${signOut}>Sign out<//>
