@@ -947,7 +947,7 @@ class CaseBase:
             shapes.check(threshold, shapes.Share, "threshold"),
             None if max_age is None else shapes.check(max_age, shapes.Weight, "max_age"),
             None if now is None else shapes.read(events.time_of, now, "now"),
-            progress=progress,
+            progress=writing.checked_progress(progress),
         )
 
     def record_audit(self, identity: Fields | None = None, *, threshold: float = 0.98) -> Audit:

@@ -2,7 +2,8 @@
 
 Nothing here touches a base. With what `cbr` exports, it is all that `cli` and `service` may use.
 `RANKING_SHAPES` has each ranking key's shape, `LEG_FAILED` is in the warning of a text leg that
-failed, and `NESTING` is the most levels that a record may have.
+failed, `NESTING` is the most levels that a record may have, and a measure that is not among
+`BUILT_IN_MEASURES` is the user's own.
 """
 
 from cbr import shapes, values
@@ -18,11 +19,13 @@ from cbr.retrieval.drafts import draft_of
 from cbr.retrieval.text.legs import LEG_FAILED
 from cbr.schema.ranking import KEYS as RANKING_SHAPES
 from cbr.shapes import check, json_schema, table
+from cbr.similarity.registry import RECIPES
 from cbr.storage.loading import is_saved
 from cbr.storage.locations import is_address
 from cbr.warning import warnings_to
 
 __all__ = [
+    "BUILT_IN_MEASURES",
     "LEG_FAILED",
     "NESTING",
     "RANKING_SHAPES",
@@ -48,6 +51,7 @@ __all__ = [
     "warnings_to",
     "write_records",
 ]
+BUILT_IN_MEASURES = frozenset(recipe.name for recipe in RECIPES)
 
 
 def key_text(value: object, place: str) -> str:

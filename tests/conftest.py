@@ -152,7 +152,7 @@ BROWSERS = {
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     """Chromium; or with CBR_TEST_BROWSER=firefox, the system's own Firefox."""
     from playwright.sync_api import sync_playwright
 
@@ -161,4 +161,7 @@ def browser():
     found = filter(None, map(shutil.which, programs))
     path = next(found, None) or pytest.skip(f"{name} is not on the PATH")
     with sync_playwright() as playwright:
-        yield getattr(playwright, name).launch(executable_path=path, channel=channel)
+        launch, folder = getattr(playwright, name).launch, tmp_path_factory.mktemp("downloads")
+        browser = launch(executable_path=path, channel=channel, downloads_path=folder)
+        browser.downloads = folder  # Playwright does not report those of Firefox.
+        yield browser

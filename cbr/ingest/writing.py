@@ -32,12 +32,16 @@ class SelfChecking(abc.ABC):
     ) -> Spool: ...
 
 
+def checked_progress(progress: Progress | None) -> Progress | None:
+    if progress is not None and not callable(progress):
+        raise shapes.refuse("progress", progress, "a function")
+    return progress
+
+
 def with_progress(
     source: Iterable[list[Entry]], stage: str, total: int | None, progress: Progress | None
 ) -> Iterator[list[Entry]]:
-    if progress is not None and not callable(progress):
-        raise shapes.refuse("progress", progress, "a function")
-    done = 0
+    progress, done = checked_progress(progress), 0
     for batch in source:
         yield batch
         done += len(batch)

@@ -9,7 +9,7 @@ import numpy as np
 from cbr import shapes
 from cbr.arrays import Rows
 from cbr.errors import InputError
-from cbr.ingest.writing import Progress
+from cbr.ingest.writing import Progress, checked_progress
 from cbr.learning import accuracy, held_out, replay, tuning
 from cbr.learning.examples import gather
 from cbr.learning.held_out import Ask, Trial
@@ -122,7 +122,7 @@ def evaluate(
         choice=Choice.of(loaded, min_confidence=min_confidence, max_novelty=max_novelty),
         tuning_seed=seed if tune else None,
         objects={"encoders": encoders, "measures": measures},
-        progress=progress,
+        progress=checked_progress(progress),
     )
     judged = examples.judged_by(by)
     imitated = judged if by else examples

@@ -9,7 +9,7 @@ import numpy as np
 
 from cbr import shapes
 from cbr.errors import InputError
-from cbr.ingest.writing import Progress
+from cbr.ingest.writing import Progress, checked_progress
 from cbr.learning import blocks, likelihood, method_choice, sample, terms
 from cbr.learning.examples import FEWEST_CASES, Examples, gather
 from cbr.learning.metric import Metric
@@ -140,4 +140,4 @@ def tune(
     """
     loaded, seed = with_costs(Schema.load(schema), costs), shapes.check(seed, SEED, "seed")
     examples = gather(records, loaded, group).judged_by(by)
-    return from_examples(examples, loaded, measures or {}, seed, progress)
+    return from_examples(examples, loaded, measures or {}, seed, checked_progress(progress))

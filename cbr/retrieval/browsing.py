@@ -1,7 +1,7 @@
 """Cases by the page, in a fixed order, and those that hold some words."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -9,7 +9,7 @@ import attrs
 from cbr import allowance, records, shapes, values
 from cbr.index.cache import tables
 from cbr.index.table import Table
-from cbr.protocols import Partition, Scope
+from cbr.protocols import Key, Partition, Scope
 from cbr.records import Record
 from cbr.retrieval import where
 from cbr.retrieval.pipeline import Engine
@@ -18,7 +18,6 @@ from cbr.schema.model import Schema
 from cbr.storage import supersession
 from cbr.warning import warn
 
-_HOLDERS = {dict, list}
 _SEARCH = shapes.annotated(str, max_length=1000, title="a text of up to 1,000 characters")
 
 
@@ -60,7 +59,10 @@ class Sought(NamedTuple):
 def _text(holder: Any) -> str:
     """The values in a mapping or a list, a line each."""
     parts = holder.values() if type(holder) is dict else holder
-    return "\n".join([_text(x) if type(x) in _HOLDERS else str(x) for x in parts if x is not None])
+    return "\n".join([_SPELLINGS.get(type(x), str)(x) for x in parts if x is not None])
+
+
+_SPELLINGS: dict[type, Callable[[Any], str]] = {dict: _text, list: _text, float: records.encode}
 
 
 def _holding(words: Sequence[str], bodies: list[str], rows: Sequence[int]) -> Iterator[int]:
@@ -81,32 +83,37 @@ def _tables(engine: Engine, scope: Scope, superseded: bool) -> Iterator[Table]:
     return (Table.of(engine.store.schema, map(supersession.as_case, page)) for page in pages)
 
 
-def _found(table: Table, sought: Sought) -> list[tuple[Partition, bool, int, str, str]]:
-    """Each as its place in the order, and then its record. Whole numbers go by their size."""
-    passing, bodies = where.allowed(sought.conditions, table), table.all_bodies()
+def _places(table: Table, sought: Sought) -> list[tuple[Partition, bool, int, str]]:
+    """Where each case that is found stands in the order. Whole numbers go by their size."""
+    passing = where.allowed(sought.conditions, table)
     rows = range(table.size) if passing is None else passing.nonzero()[0].tolist()
     allowance.spend(len(rows) * len(sought.words))
     partitions, ids = table.partitions, table.ids
     return [
-        (
-            partitions[row],
-            not (whole := (id := ids[row]).isdigit()),
-            whole * len(id),
-            id,
-            bodies[row],
-        )
-        for row in (_holding(sought.words, bodies, rows) if sought.words else rows)
+        (partitions[row], not (whole := (id := ids[row]).isdigit()), whole * len(id), id)
+        for row in (_holding(sought.words, table.all_bodies(), rows) if sought.words else rows)
     ]
 
 
+def _fetched(held: Iterator[Table], keys: list[Key]) -> list[Record]:
+    bodies = {}
+    for table in held if keys else ():
+        for key in keys:
+            if (row := table.row(key)) is not None:
+                allowance.hold(allowance.weight(table.bodies[row]))
+                bodies[key] = table.bodies[row]
+    return [records.decode(bodies[key]) for key in keys if key in bodies]
+
+
 def browse(engine: Engine, scope: Scope, sought: Sought, offset: int, limit: int) -> Shortlist:
-    count, first, doubts = 0, list[Any](), None
+    """Cases that are streamed are read twice, so that only one page of records is ever held."""
+    count, first, last = 0, list[Any](), Table(engine.store.schema)
     for table in _tables(engine, scope, sought.superseded):
-        found, own = _found(table, sought), set(where.unknown_fields(sought.conditions, table))
+        found = _places(table, sought)
         count, first = count + len(found), heapq.nsmallest(offset + limit, first + found)
-        doubts = own if doubts is None else doubts & own
-    for doubt in sorted(doubts or ()):
+        table.fields |= last.fields
+        last = table if table.size else last
+    for doubt in () if count else where.unknown_fields(sought.conditions, last):
         warn(doubt)
-    bodies = [each[-1] for each in first[offset:]]
-    allowance.hold(sum(map(allowance.weight, bodies)))
-    return Shortlist(count, list(map(records.decode, bodies)))
+    keys = [(place[0], place[-1]) for place in first[offset:]]
+    return Shortlist(count, _fetched(_tables(engine, scope, sought.superseded), keys))

@@ -66,7 +66,9 @@ def _line(numbers: Floats, asked: Any) -> tuple[Floats, Rows]:
     """Even steps through the query's value, and the count of numbers at each."""
     ends = [x for x in (asked if isinstance(asked, Span) else [asked]) if math.isfinite(x)]
     low, high = np.quantile(numbers, (0.01, 0.99), method="nearest").tolist()
-    margin = high / 2 - low / 2 or math.inf  # One outlier must not flatten the rest.
+    margin = high / 2 - low / 2  # Past it lie outliers, which would flatten the rest.
+    if not margin and len(apart := np.abs(numbers[numbers != low] - low)):
+        margin = 2 * float(np.quantile(apart, 0.5, method="lower"))
     near = numbers[(numbers >= low - margin) & (numbers <= high + margin)]
     low, high = min([near.min(), *ends]), max([near.max(), *ends])
     if low == high or not math.isfinite(high - low):

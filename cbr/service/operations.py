@@ -18,13 +18,12 @@ from cbr.frontend import (
     TooCostly,
     allowing,
     check,
-    draft_of,
     show,
     table,
     value_at,
     warnings_to,
 )
-from cbr.service import bodies, progress
+from cbr.service import bodies, drafts, progress
 from cbr.service.access import Grant
 from cbr.service.bodies import ASKING, BRIEF, DRAFT, IDENTITY, KEY, QUERY, RANKING
 
@@ -78,6 +77,8 @@ class Operation:
         return self.name in FILE_ROUTES or (isinstance(given, dict) and FILE_KEY in given)
 
     def perform(self, base: CaseBase, grant: Grant, body: Body) -> Any:
+        if "schema" in body and not self.writes:
+            body["schema"] = drafts.admitted(base.schema, body["schema"])
         warnings: list[str] = []
         with warnings_to(warnings.append):
             reply = self.call(base, grant, body)
@@ -116,13 +117,8 @@ def _named(grant: Grant, body: Body) -> dict[str, Any]:
     return {name: None if given[name] is None else confined[name] for name in given}
 
 
-def _schema(base: CaseBase, body: Body) -> Schema:
-    """The body's draft, or the base's own. A draft names no model for the service to load."""
-    return draft_of(base.schema, body["schema"]) if "schema" in body else base.schema
-
-
 def _queries(base: CaseBase, grant: Grant, body: Body, *, advised: bool = False) -> list[Any]:
-    schema = _schema(base, body)
+    schema = body.get("schema", base.schema)
     least = schema.reuse.get("neighbours", 1) if advised else 1  # Of matches, whatever k is.
     queries = [grant.confine(query, "The query") for query in body.pop("queries")]
     k = check(body.get("k") or schema.ranking.get("k", 5), RANKING_SHAPES["k"], "k")
@@ -368,7 +364,7 @@ def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
         raise InputError(f"folds is {folds}, past the limit of {MOST_TUNINGS} when each is tuned.")
     cases = base.cases(_identity(base, grant, body), history=True)
     format = body.pop(FILE_KEY, None)
-    body |= {"schema": _schema(base, body), "progress": progress.current()}
+    body = {"schema": base.schema, "progress": progress.current()} | body
     limit = body.get("limit")
     with _unreturned(calls=min(len(cases), limit) if type(limit) is int else len(cases)):
         report = cbr.evaluate(cases, encoders=base.encoders, measures=base.measures, **body)
@@ -397,7 +393,7 @@ def evaluate_retrieval(base: CaseBase, grant: Grant, body: Body) -> Any:
 def tune(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A schema that is tuned on the stored cases. Nothing is stored."""
     cases = base.cases(_identity(base, grant, body), history=True)
-    body |= {"schema": _schema(base, body), "progress": progress.current()}
+    body = {"schema": base.schema, "progress": progress.current()} | body
     with _unreturned():
         return _spelled(cbr.tune(cases, measures=base.measures, **body))
 
@@ -415,8 +411,8 @@ def infer(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("schema/preview", RANKING | DRAFT)
 def preview(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The schema or a draft, with these weights and ranking keys in it. Nothing is stored."""
-    schema, keys = _schema(base, body), {x: body[x] for x in body if x in RANKING}
-    ranking = dict(attrs.evolve(schema, ranking={**schema.ranking, **keys}).ranking)
+    schema = body.pop("schema", base.schema)
+    ranking = dict(attrs.evolve(schema, ranking={**schema.ranking, **body}).ranking)
     weights = ranking.pop("weights", {})
     if body.get("weights") is not None:
         weights = schema.ranking.get("weights", {}) | weights

@@ -9,14 +9,10 @@ import attrs
 import msgspec
 from starlette.responses import Response, StreamingResponse
 
-from cbr import Error
+from cbr.service.access import Refusal
 
 MEDIA_TYPE = "application/x-ndjson"
 BEAT_SECONDS = 0.5
-
-
-class _Abandoned(Error):
-    """Ends a call whose caller has hung up."""
 
 
 @attrs.define
@@ -27,7 +23,7 @@ class _Watch:
 
     def __call__(self, stage: str, done: int, total: int | None) -> None:
         if self.abandoned:
-            raise _Abandoned("The caller hung up.")
+            raise Refusal(499, "The caller hung up.")  # As nginx logs that.
         self.latest = {"stage": stage, "done": done, "total": total}
 
 

@@ -115,3 +115,9 @@ def test_a_command_does_not_write_over_what_it_reads(file, capsys):
     cases = file(text := "x,y\n1,a\n2,b\n")
     assert main(["eval", str(cases), "--solution", "y", "--predictions", str(cases)]) == 2
     assert (cases.read_text(), "is also read" in capsys.readouterr().err) == (text, True)
+
+
+def test_a_progress_that_is_no_function_is_refused_by_each_long_call():
+    for call in (cbr.evaluate, cbr.tune, lambda *_, **given: memory(LINE, CASES).audit(**given)):
+        with pytest.raises(cbr.InputError, match="progress is 3, not a function"):
+            call(CASES, LINE, progress=3)

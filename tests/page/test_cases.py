@@ -22,6 +22,11 @@ def test_partitions_are_listed_with_their_sizes_and_cases_are_paged_and_found(vi
     page.fill({"Search the cases": "CHOKE army_size >= 60 map=“Lost Mesa”"})
     wanted = [x for x in own if "choke" in x["notes"] and x["army_size"] >= 60]
     expect(ids).to_have_text([str(x["id"]) for x in wanted if x["map"] == "Lost Mesa"] or ["?"])
+    page.fill({"Search the cases": "tactic!=flank tactic!=rush stakes=0.40"})
+    rest = [str(x["id"]) for x in own if (x["tactic"], x["stakes"]) == ("turtle", 0.4)]
+    expect(ids).to_have_text(rest or ["?"])
+    page.fill({"Search the cases": "army>60"})
+    page.shows("army>60 was searched as text")
     page.fill({"Search the cases": ""})
     page.follow("globex · rts · battle")
     page.shows("1 to 25 of 40")
@@ -31,9 +36,13 @@ def test_a_case_is_added_rated_corrected_superseded_and_reinstated(visit):
     page, key = visit(MOVES, [], at="#browse"), A | {"id": "007"}
     page.shows("There are no cases here yet.")
     page.press("Add a case")
-    page.fill({"id": "007", "tenant": "a ", "x": "many", "colour": "red", "move": "flee", "won": 1})
     page.press("Add")
+    expect(page.alert).to_contain_text("No query could find this case.")
+    page.set_viewport_size({"width": 390, "height": 400})
+    page.fill({"id": "007", "tenant": "a ", "x": "many", "colour": "red", "move": "flee", "won": 1})
+    page.field("id").press("Enter")
     expect(page.alert).to_contain_text('x is "many", not a number')
+    expect(page.alert).to_be_in_viewport(ratio=0.9)
     page.reload()
     page.press("Add a case")
     page.fill({"x": 3})
@@ -76,16 +85,19 @@ def test_a_case_is_added_rated_corrected_superseded_and_reinstated(visit):
 
 def test_a_correction_keeps_the_shape_and_the_digits_of_a_record(visit):
     case = {"id": 2**63 + 1, "me": {"hp": 3, "name": "7"}, "path": [1, 2], "owner": 2**62 + 1}
-    page = visit({"features": {"me.hp": X}}, [case], at="#browse")
+    case["patch"] = 1.9
+    page = visit({"features": {"me.hp": X, "patch": WORD}}, [case], at="#browse")
     page.follow(str(case["id"]))
     page.unfold("Correct")
-    page.fill({"me.hp": 4, "me.name": 8, "path": "[1, 2"})
+    page.fill({"me.hp": 4, "me.name": 8, "path": "[1, 2", "patch": "1.10"})
     page.press("Save")
     expect(page.alert).to_contain_text("path is not valid JSON")
     page.fill({"path": "3, 4"})
     page.press("Save")
-    page.shows("Corrected 3 fields.")
-    assert page.base.cases() == [case | {"me": {"hp": 4, "name": "8"}, "path": [3, 4]}]
+    page.shows("Corrected 4 fields.")
+    assert page.base.cases() == [
+        case | {"me": {"hp": 4, "name": "8"}, "path": [3, 4], "patch": "1.10"}
+    ]
 
 
 def test_what_others_add_is_counted(visit):
@@ -106,6 +118,7 @@ def test_each_finding_of_an_audit_is_settled_by_its_action(visit):
     page.press("Run the audit")
     headings = page.locator("main h2")
     expect(headings).to_have_text(["Contradictions: 1", "Duplicates: 1", "Stale cases: 2"])
+    page.shows("They differ in: move flee against fight; at 90 against 91.")
     for id, name in (
         (1, "Keep this one"),
         (2, "Keep this one"),

@@ -47,6 +47,10 @@ def test_a_chosen_case_keeps_the_partition_and_is_left_out_of_its_own_advice(vis
     expect(page.cards.locator("h3")).to_have_text([f"Case {match.id}" for match in others])
     advice = page.base.recommend(case, where={"id": {"ne": 8}})
     page.shows(f"best option is {advice.confidence:.0%}")
+    page.field("Partition").select_option(label="All partitions (160 cases)")
+    page.shows("So is any case with that id in another partition.")
+    page.settle()
+    expect(page.cards.get_by_role("link", name="Case 8", exact=True)).to_have_count(0)
     page.press("Let it take part")
     expect(page.cards.first).to_contain_text("Case 8")
 
@@ -171,10 +175,9 @@ def test_an_estimate_has_its_interval_and_a_plan_its_steps(visit):
     expect(page.rows("Steps")).to_contain_text(["1pylonDo", "2forgeAdded", "3coreDo"])
     page.unfold("1 case")
     expect(page.locator(".evidence a")).to_have_text("Case a")
-    page.fill(
-        {"Steps already taken": "pylon, forge", "units": '[{"kind": "tank"}, {"kind": "scv"}]'}
-    )
+    page.fill({"Steps already taken": "pylon, forge"})
     page.shows("Advice: core")
+    page.fill({"units": '[{"kind": "tank"}, {"kind": "scv"}]'})
     expect(page.locator(".score")).to_have_text("0.7500")
 
 

@@ -41,9 +41,7 @@ def test_a_curve_moves_the_ranking_and_is_stored_only_when_that_is_asked_for(vis
         for at, (x, was) in enumerate(moves)
     ]
     expect(page.rows("Ranking")).to_contain_text(words)
-    with page.expect_download() as download:
-        page.press("Download schema")
-    text = download.value.path().read_text()
+    text = page.download("Download schema")
     assert cbr.Schema.load(tomllib.loads(text)) == draft
     assert "# Battles in a strategy game" in text
 
@@ -59,6 +57,14 @@ def test_a_curve_moves_the_ranking_and_is_stored_only_when_that_is_asked_for(vis
     page.press("Replace the stored schema")
     page.shows("The schema is stored.")
     assert page.base.schema == attrs.evolve(draft, name="renamed")
+
+
+def test_a_schema_that_another_client_stores_is_taken_up(visit):
+    page = visit()
+    page.settle()
+    page.base.set_schema(attrs.evolve(STORED, ranking={"weights": {"terrain": 9}}))
+    page.fill({"terrain": "hills"})
+    expect(page.field("Type the weight of terrain")).to_have_value("9")
 
 
 def test_a_wrong_entry_is_named_and_can_be_taken_back(visit):

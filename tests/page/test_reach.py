@@ -127,6 +127,7 @@ def test_the_keyboard_alone_asks_weighs_opens_a_case_and_records_an_outcome(visi
     keyboard.type("1")
     keyboard.press("Enter")
     page.shows("The outcome is recorded.")
+    expect(page.dialog.locator(":focus")).to_contain_text("Record an outcome")
     keyboard.press("Escape")
     expect(link).to_be_focused()
     expect(page.cards.first).to_contain_text("worked")

@@ -2,6 +2,7 @@
 
 import signal
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.page.visitor import Visitor, token
@@ -52,10 +53,12 @@ def test_a_token_is_shown_its_own_partitions_and_offered_what_it_may_do(visit):
     page.sign_in(token(A))
     expect(page.get_by_text("Duplicates: 1")).to_have_count(0)
     page.follow("Browse")
-    expect(page.alert).to_contain_text('tenant is "b", which the token does not allow')
-    page.follow("a")
+    expect(page.rows("Cases")).to_contain_text(["move-a"])
     expect(page.button("Add a case")).to_be_visible()
     expect(page.get_by_text("Store…")).to_have_count(0)
+    page.follow("Decide")
+    page.fill({"tenant": "b"})
+    page.shows('tenant is "b", which the token does not allow. Choose another')
 
 
 def test_a_slow_service_gets_no_queue_and_a_late_answer_never_wins(visit):
@@ -71,7 +74,8 @@ def test_a_slow_service_gets_no_queue_and_a_late_answer_never_wins(visit):
     assert page.service.paths.count("/v1/retrieve") == 2
 
 
-def test_an_outcome_whose_reply_was_lost_counts_once(visit):
+@pytest.mark.parametrize(("second", "said"), [(1, "counts once"), (0, "is recorded")])
+def test_an_outcome_whose_reply_was_lost_counts_once_and_is_not_replaced(visit, second, said):
     page = visit(SCHEMA, CASES, at='#browse?opened={"tenant":"a","id":"1"}')
     page.unfold("Record an outcome")
     page.fill({"Reward": 1})
@@ -81,9 +85,11 @@ def test_an_outcome_whose_reply_was_lost_counts_once(visit):
     }""")
     page.press("Record")
     expect(page.alert).to_contain_text("It may have been stored even so.")
+    page.settle()
+    page.fill({"Reward": second})
     page.press("Record")
-    page.shows("The outcome is recorded.")
-    assert len(page.base.outcomes(CASES[0])) == 1
+    page.shows(said)
+    assert [each["reward"] for each in page.base.outcomes(CASES[0])] == sorted({1, second})[::-1]
 
 
 def test_a_paused_service_is_waited_for_and_then_given_up_as_is_a_stopped_one(browser, serve):

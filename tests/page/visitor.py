@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 import cbr
 from cbr.service import access, app, server
+from tests.backends.real import until
 from tests.samples import BATTLES
 from tests.service.clients import bearer
 
@@ -59,6 +60,7 @@ class Visitor:
 
     def __init__(self, browser, url, width=1300, at=""):
         self.page = browser.new_page(viewport={"width": width, "height": 800})
+        self._downloads = browser.downloads
         self._home, self._errors, self._asked = url, [], []
         self.page.set_default_timeout(15_000)
         self.page.on("pageerror", lambda error: self._errors.append(error))
@@ -90,6 +92,15 @@ class Visitor:
 
     def press(self, name):
         self.button(name).click()
+
+    def download(self, name):
+        def files():
+            self.wait_for_timeout(10)
+            return [x for x in self._downloads.iterdir() if x.suffix in ("", ".toml")]
+
+        self.press(name)
+        until(lambda: any(file.stat().st_size for file in files()), 15)
+        return files()[0].read_text()
 
     def follow(self, name):
         self.get_by_role("link", name=name, exact=True).first.click()

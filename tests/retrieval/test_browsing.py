@@ -1,6 +1,7 @@
 import pytest
 
 import cbr
+from cbr.frontend import allowing
 from tests.samples import BATTLES, PLAIN, TENANTS, WORD, X, memory
 from tests.shipping.worlds import KINDS, World
 
@@ -26,6 +27,7 @@ def test_pages_follow_each_other_by_partition_and_then_by_number(make, budget):
         ('"go"', [2]),
         (r"c:\new", [2]),
         ("2.5", [3]),
+        ("1.5e-7", [3]),
         ("tank true", [3]),
         ("colour", []),
         ("kind", []),
@@ -36,7 +38,9 @@ def test_pages_follow_each_other_by_partition_and_then_by_number(make, budget):
 )
 def test_a_search_finds_values_and_never_names_or_json(search, found):
     cases = [{"colour": "Straße", "more": "Café"}, {"colour": 'say "go"', "more": r"C:\new"}]
-    cases.append({"x": 2.5, "colour": None, "units": [{"kind": "tank", "alive": True}]})
+    cases.append(
+        {"x": 2.5, "colour": None, "units": [{"kind": "tank", "alive": True, "p": 1.5e-7}]}
+    )
     base = memory(PLAIN, [case | {"id": id} for id, case in enumerate(cases, 1)])
     assert [case["id"] for case in base.browse(search=search).cases] == found
 
@@ -48,6 +52,14 @@ def test_a_search_finds_values_and_never_names_or_json(search, found):
 def test_a_wrong_keyword_is_named(wrong):
     with pytest.raises(cbr.InputError, match=next(iter(wrong))):
         memory(PLAIN, {"colour": "red"}).browse(**wrong)
+
+
+def test_a_field_that_one_streamed_page_has_is_known_and_a_late_page_holds_no_others():
+    cases = [{"id": id, "x": 1, "notes": "n" * 2000} for id in range(6000)]
+    base = memory(PLAIN, [{"id": "a", "x": 1, "note": "b"}, *cases], memory_budget=0)
+    assert [base.browse(where={"note": x}).count for x in "bc"] == [1, 0]
+    with allowing(memory=1e5):
+        assert base.browse(offset=5998, limit=2).cases == cases[-2:]
 
 
 def test_one_case_comes_with_its_history_as_an_export_has_it(make):
@@ -79,6 +91,8 @@ def test_a_curve_keeps_outliers_nevers_and_rare_values_apart():
     assert [(point["value"], point["cases"]) for point in x.points] == [(n, 20) for n in range(10)]
     assert (x.others, x.never, x.missing) == (1, 1, 1)
     assert (word.at, len(word.points), word.points[1]["value"], word.others) == (20, 12, 3, 9)
+    flat = memory(PLAIN, [{"x": x} for x in [0] * 995 + [1, 2, 3, 4, 1e9]]).curves()[0]
+    assert ([point["cases"] for point in flat.points], flat.others) == ([995, 1, 1, 1, 1], 1)
     assert (unused.at, unused.points, unused.missing) == (None, [], 203)
 
 

@@ -14,8 +14,8 @@ CASES = [{"tenant": tenant, "id": 1, "x": 1, "move": f"move-{tenant}"} for tenan
 A = {"tenant": "a"}
 
 
-def client(base, key=None):
-    return TestClient(app.create(base, key and access.Verifier.of(key), 10_000), "http://127.0.0.1")
+def client(base, key=None, body=10_000):
+    return TestClient(app.create(base, key and access.Verifier.of(key), body), "http://127.0.0.1")
 
 
 def bearer(identity=A, allows="write", key=SECRET, algorithm="HS256", **claims):

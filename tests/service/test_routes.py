@@ -13,7 +13,7 @@ import cbr
 from cbr.service import progress
 from cbr.service.operations import Operation
 from cbr_backends import QdrantBackend
-from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, memory
+from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, WORD, memory
 from tests.service.clients import CASES, SCHEMA, A, client
 
 
@@ -152,11 +152,22 @@ def test_a_body_cannot_name_a_file(route, key):
     assert (response.status_code, f"body.{key} is" in response.json()["error"]) == (400, True)
 
 
-@pytest.mark.parametrize("route", ["retrieve", "evaluate", "tune", "schema/preview"])
-def test_a_draft_cannot_have_a_model_loaded(route):
-    draft = SCHEMA | {"search": {"fields": ["move"], "dense": "/some/folder"}}
-    response = client(memory(SCHEMA, CASES)).post(f"/v1/{route}", json={"schema": draft})
-    assert (response.status_code, "schema.search is" in response.json()["error"]) == (400, True)
+@pytest.mark.parametrize("route", ["retrieve", "curves", "evaluate", "tune", "schema/preview"])
+def test_a_draft_cannot_load_a_model_run_a_function_or_be_huge(route):
+    own = {key: {"mine": lambda *_: pytest.fail("It ran.")} for key in ("measures", "adapters")}
+    service, mine = client(memory(SCHEMA, CASES, **own), body=10**6), WORD | {"measure": "mine"}
+    drafts = {
+        "schema.search is": {"search": {"fields": ["move"], "dense": "/some/folder"}},
+        'the measure "mine"': {"features": {"x": {"type": "objects", "features": {"y": mine}}}},
+        'the adapter "mine"': {"reuse": {"adapt": "mine"}},
+        'the feature "y"': {"features": {"y": WORD}},
+        "past the limit": {"features": {"x": WORD | {"levels": [f"{x:0200}" for x in range(999)]}}},
+    }
+    for message, change in drafts.items():
+        assert (
+            message
+            in service.post(f"/v1/{route}", json={"schema": SCHEMA | change}).json()["error"]
+        )
 
 
 @pytest.mark.parametrize(

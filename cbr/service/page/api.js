@@ -51,13 +51,12 @@ export async function call(route, body, { signal, onProgress } = {}) {
   try {
     heard();
     const response = await fetch(`v1/${route}`, {
-      method: body ? "POST" : "GET",
+      ...(route !== "schema" && { method: "POST", body: JSON.stringify(body) }),
       headers: {
         accept: `application/json, ${LINES}`,
         "content-type": "application/json",
         ...(token && { authorization: `Bearer ${token}` }),
       },
-      body: body && JSON.stringify(body),
       signal: AbortSignal.any([silence.signal, signal].filter(Boolean)),
     });
     ({ status, reply } = await read(response, heard, onProgress));

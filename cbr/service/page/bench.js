@@ -43,6 +43,8 @@ export class Bench {
 
   // Some of the partition's cases, once they have come.
   examples = [];
+  // Why the token may not see the partition, if that is so.
+  refusal = null;
 
   partitionOf(key) {
     return Object.fromEntries(this.identity.filter((x) => own(key, x)).map((x) => [x, key[x]]));
@@ -71,12 +73,15 @@ export class Bench {
     return Object.fromEntries([...this.identity, this.id].map((x) => [x, typed(valueAt(record, x))]));
   }
 
+  get scored() {
+    return [...this.texts, ...this.features.map(([name]) => name), this.schema.search?.vector ?? []].flat();
+  }
+
   // Every field that the schema names, what was done and how it went before the problem.
   get fields() {
-    const { outcome, time, salience, confidence, half_life, search, ignore = [] } = this.schema;
-    const names = [this.id, ...this.identity, ...this.solution, outcome, ...this.texts];
-    names.push(...this.features.map(([name]) => name), time, salience, confidence, half_life);
-    return [...new Set([...names, search?.vector, ...ignore])].filter(Boolean);
+    const { outcome, time, salience, confidence, half_life, ignore = [] } = this.schema;
+    const names = [this.id, ...this.identity, ...this.solution, outcome, ...this.scored];
+    return [...new Set([...names, time, salience, confidence, half_life, ...ignore])].filter(Boolean);
   }
 
   feature(name) {
@@ -135,9 +140,8 @@ export class Bench {
     ]);
   }
 
-  // An id names a case only within one partition.
   get leftOut() {
-    return state.leftOut && !this.isWide && this.covers(state.leftOut) ? state.leftOut : null;
+    return state.leftOut && this.covers(state.leftOut) ? state.leftOut : null;
   }
 
   // The query alone, under the stored schema.

@@ -1,8 +1,10 @@
 // The frame around the four views.
 import { Bench, BenchContext } from "./bench.js";
 import { useCall } from "./calls.js";
+import { keepFocus } from "./focus.js";
 import { html, render, useEffect, useErrorBoundary } from "./html.js";
-import { VIEWS, relist, set, state, useStore } from "./state.js";
+import { VIEWS, relist, reload, set, state, useStore } from "./state.js";
+import { same } from "./values.js";
 import { Audit } from "./views/audit.js";
 import { Browse } from "./views/browse.js";
 import { OpenCase } from "./views/case.js";
@@ -31,11 +33,17 @@ function Workbench({ info, listing }) {
   const bench = new Bench(info);
   const sample = useCall("sample", { identity: bench.partition, limit: 100 });
   bench.examples = sample.reply?.cases ?? [];
+  bench.refusal = sample.error?.status === 403 && !sample.waiting ? sample.error.message : null;
   // Listing the partitions reads every id, so that is done anew only once a size is seen to be off.
   useEffect(() => {
     const off = sample.reply && sample.reply.count !== bench.sizeOf(sample.body.identity);
     if (off && !listing) relist();
   }, [sample.reply]);
+  // Another client may store a schema at any time.
+  const latest = useCall("schema", {}, [state.asked, location.hash]).reply;
+  useEffect(() => {
+    if (latest && !listing && !same(latest, info.schema)) reload();
+  }, [latest]);
   useEffect(() => {
     if (!state.partition && bench.identity.length && info.cases) set({ partition: bench.partition });
   });
@@ -74,4 +82,5 @@ function Page() {
   return html`<${Base} key=${state.token} /><${SignIn} />`;
 }
 
+keepFocus();
 render(html`<${Page} />`, document.body);

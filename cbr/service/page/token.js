@@ -1,6 +1,6 @@
 // The token: reading it as people paste it, and what it says of itself.
 import { reload, set, state } from "./state.js";
-import { same } from "./values.js";
+import { own, same, typed } from "./values.js";
 
 // It may come with "Bearer", in quotes, or wrapped over several lines.
 export function tokenIn(pasted) {
@@ -32,7 +32,10 @@ export function whyRefused() {
 export function signIn(token) {
   const renewed = same(claims(token).cbr, claims().cbr);
   for (const job of renewed ? [] : Object.values(state.jobs)) job.stop();
-  set({ token, refusal: null, dialog: null });
+  const barred = Object.entries(claims(token).cbr?.identity ?? {}).some(([name, pins]) =>
+    own(state.partition, name) && ![pins].flat().map(typed).includes(state.partition[name]));
+  const dialog = state.dialog === "token" ? null : state.dialog;
+  set({ token, refusal: null, dialog, ...(barred && { partition: null, opened: null }) });
   reload();
 }
 

@@ -1,7 +1,7 @@
 // What to do, how far to trust that, and the cases behind it.
 import { useBench } from "../bench.js";
 import { html } from "../html.js";
-import { clipped, counted, figure, percent, spelled } from "../values.js";
+import { clipped, counted, figure, percent, same, spelled } from "../values.js";
 import { CaseLink, RewardsOf, Solution } from "./case-parts.js";
 import { Disclosure, Table, usePage } from "./parts.js";
 
@@ -11,8 +11,8 @@ const ACTIONS = { kept: "Do", added: "Added", removed: "Left out" };
 const lacksPrecedent = (advice) => advice.solution == null || advice.novelty >= UNPRECEDENTED;
 const isRated = (advice) => advice.options.some((option) => option.expected_reward != null);
 
-export function solutionOf({ solution, interval, steps }) {
-  if (steps?.length && !solution?.length) return "no further step";
+export function solutionOf({ solution, interval }) {
+  if (same(solution, [])) return "no further step";
   return interval ? figure(solution) : clipped(spelled(solution), 200);
 }
 
@@ -23,6 +23,7 @@ function sureness(advice) {
   if (advice.interval) {
     return `Nine times in ten, the truth should lie from ${advice.interval.map(figure).join(" to ")}.`;
   }
+  if (same(advice.solution, [])) return null;
   const what = advice.steps.length ? "its first step is right"
     : isRated(advice) ? "it is the best option" : "it is right";
   const doubt = advice.confidence < 0.5 ? " That is less than even, so it is only a guess." : "";
@@ -82,7 +83,7 @@ function Steps({ steps, matches }) {
     html`<${Evidence} name=${`step ${at}`} matches=${matches.filter((x) => step.precedents.includes(x.id))} />`,
   ];
   return html`<${Table} label="Steps" rows=${steps.map(row)}
-    columns=${["No.", "Step", "Verdict", "In the nearest plans", "Why", "Evidence"]} />`;
+    columns=${["No.", "Step", "Verdict", "Weighted share of the plans", "Why", "Evidence"]} />`;
 }
 
 function Grounds({ of: advice }) {

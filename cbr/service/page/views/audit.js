@@ -5,11 +5,13 @@ import { startJob, useAction, useCall } from "../calls.js";
 import { html } from "../html.js";
 import { entry, set, state } from "../state.js";
 import { mayWrite } from "../token.js";
-import { counted, figure, own, whole } from "../values.js";
+import { clipped, counted, figure, own, same, whole } from "../values.js";
 import { CaseLink, Rewards, Solution, Volatile } from "./case-parts.js";
 import { Job } from "./job.js";
 import { Button, Form, Outcome, ValueField, usePage } from "./parts.js";
 import { Texts } from "./texts.js";
+
+const LISTED = 8;
 
 // A finding's cases are read as they are now, so it shows as settled whoever settled it.
 const useCase = (key) => ({ key, ...useCall("get", { key, history: true }) });
@@ -38,6 +40,17 @@ function useSettling() {
   return { button, undo, said: html`<${Outcome} of=${action} />` };
 }
 
+function Differences({ of: records }) {
+  const bench = useBench();
+  const names = [...new Set(records.flatMap(Object.keys))].filter((x) => ![bench.id, "_cbr", ...bench.texts].includes(x));
+  const differing = names.filter((name) => !same(...records.map((record) => own(record, name))));
+  const both = (name) => records.map((record) => clipped(bench.say(name, own(record, name)), 40)).join(" against ");
+  return differing.length > 0 && html`<p>
+    <b>They differ in: </b>${differing.slice(0, LISTED).map((name, at) => html`${at > 0 && "; "}<bdi>${name} ${both(name)}</bdi>`)}
+    ${differing.length > LISTED && `; and ${differing.length - LISTED} more`}.
+  </p>`;
+}
+
 function Pair({ of: pair, kind }) {
   const { button, undo, said } = useSettling();
   const sides = [useCase(pair.a), useCase(pair.b)];
@@ -50,6 +63,7 @@ function Pair({ of: pair, kind }) {
   return html`<li>
     <span class="quiet">Similarity ${pair.similarity.toFixed(3)}</span>
     ${sides.map((side, at) => html`<${Party} of=${side}>${choice(side, sides[1 - at])}<//>`)}
+    ${sides.every((side) => side.reply) && html`<${Differences} of=${sides.map((side) => side.reply.case)} />`}
     ${said}
   </li>`;
 }

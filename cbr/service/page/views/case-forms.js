@@ -20,20 +20,20 @@ function formCalled(name) {
   };
 }
 
-const randomId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
+const randomId = () => `p${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
 const absent = (failure) => (failure.status === 404 ? null : Promise.reject(failure));
 
 // A typed value gets the kind that the field has in this case, or in others, or by its role.
 function withTexts(bench, record, texts) {
-  function example(name) {
+  function read(name, text) {
     const feature = bench.feature(name);
-    if (feature && isAmount(feature)) return 0;
-    const worded = [bench.id, ...bench.identity, ...bench.texts].includes(name);
-    const listed = bench.isPlan && bench.solution.includes(name) ? [""] : undefined;
-    const byRole = worded || (feature && isLabel(feature)) ? "" : listed;
-    return valueAt(record, name) ?? bench.seen(name)[0] ?? byRole;
+    if (feature && isAmount(feature)) return valueLike(0, text, name);
+    const worded = [bench.id, ...bench.identity, ...bench.texts].includes(name) || (feature && isLabel(feature));
+    const byRole = worded ? "" : bench.isPlan && bench.solution.includes(name) ? [""] : undefined;
+    const value = valueLike(valueAt(record, name) ?? bench.seen(name)[0] ?? byRole, text, name);
+    return worded && typed(value) !== text.trim() ? text.trim() : value; // 1.10 is not the label 1.1.
   }
-  const put = (result, [name, text]) => withValue(result, name, valueLike(example(name), text, name));
+  const put = (result, [name, text]) => withValue(result, name, read(name, text));
   return Object.entries(texts).reduce(put, record);
 }
 
@@ -51,7 +51,9 @@ function RecordFields({ names, record, form }) {
     const usual = typed(valueAt(record, name));
     const long = bench.texts.includes(name) || usual.includes("\n");
     const choices = long || name === bench.id ? [] : bench.seen(name).filter((x) => typeof x === "string");
-    return html`<${Field} label=${name} as=${long ? "textarea" : "input"} choices=${choices}
+    const hint = name === bench.schema.outcome && usual
+      ? "A new value replaces the case's first outcome. Emptying this does not remove that." : undefined;
+    return html`<${Field} label=${name} hint=${hint} as=${long ? "textarea" : "input"} choices=${choices}
       placeholder=${name === bench.id ? "made up if left empty" : undefined} ...${form.field(name, usual)} />`;
   });
 }
@@ -64,6 +66,9 @@ export function NewCase() {
     const id = own(form.texts, bench.id)?.trim() || randomId();
     const typedIn = withTexts(bench, {}, { ...bench.partition, ...form.texts, [bench.id]: id });
     const key = bench.keyOf(typedIn);
+    if (bench.scored.every((name) => valueAt(typedIn, name) == null)) {
+      throw new Error("No query could find this case. Give a value for a feature, or some text.");
+    }
     form.field(bench.id).onText(id);
     if (await call("get", { key }).catch(absent)) {
       throw new Error(`There is a case ${id} already. Give another id, or open that one and correct it.`);
@@ -99,22 +104,25 @@ export function Correction({ of: key, name, record, action }) {
   }
   const names = fieldsOf(bench, [record]).filter((field) => !Object.hasOwn(key, field));
   return html`<${Form} onSubmit=${() => action.run(correct)}>
-    <p class="quiet">The case keeps its count and outcomes. The old values are not kept.</p>
+    <p class="quiet">The case keeps its count and its later outcomes. The old values are not kept.</p>
     <${RecordFields} ...${{ names, record, form }} />
     <div class="row"><button class="primary">Save</button><${Button} onClick=${form.close}>Cancel<//></div>
   <//>`;
 }
 
-export function NewOutcome({ of: key, name, action }) {
+export function NewOutcome({ of: key, name, outcomes, action }) {
   const [worst, best] = useBench().rewardRange;
   const form = formCalled(name);
-  const [reward, at, event] = ["reward", "at", "event"].map((field) => form.field(field));
+  const [reward, at] = ["reward", "at"].map((field) => form.field(field));
   async function record() {
-    const event_id = event.value || randomId(); // So that a second try counts once.
+    // A second try with the same values has the same id, and so counts once.
+    const event = form.field(JSON.stringify([reward.value, at.value]));
+    const event_id = event.value || randomId();
     event.onText(event_id);
     await call("outcomes", { key, reward: amount(reward.value), at: amount(at.value), event_id });
     form.close();
-    return "The outcome is recorded.";
+    const known = outcomes.some((each) => each.event_id === event_id);
+    return known ? "That outcome had been stored, and counts once." : "The outcome is recorded.";
   }
   return html`<${Form} onSubmit=${() => action.run(record)}>
     <${Field} label="Reward" required hint=${`From ${worst}, the worst, to ${best}.`} ...${reward} />

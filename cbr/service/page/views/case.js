@@ -44,7 +44,7 @@ function Fields({ record }) {
     <${Table} label="Record" columns=${["Field", "Value"]} rows=${Object.entries(record).map(row)} />`;
 }
 
-function Changes({ of: key, record, superseded, action }) {
+function Changes({ of: key, record, outcomes, superseded, action }) {
   const reinstate = async () => {
     await call("reinstate", { key });
     return "The case is in use again.";
@@ -55,7 +55,7 @@ function Changes({ of: key, record, superseded, action }) {
   return Object.entries(forms).map(([summary, Form]) => {
     const name = JSON.stringify([summary, key]);
     return html`<${Disclosure} ...${{ name, summary }}>
-      <${Volatile} /><${Form} of=${key} ...${{ name, record, action }} />
+      <${Volatile} /><${Form} of=${key} ...${{ name, record, outcomes, action }} />
     <//>`;
   });
 }
@@ -74,7 +74,7 @@ function Case({ of: key, reply: { case: stored, outcomes, superseded } }) {
       Superseded${superseded.by && html` by <${CaseLink} of=${superseded.by} />`}, so it takes no part
       ${" "}in advice. ${superseded.reason && html`Reason: <bdi>${superseded.reason}</bdi>`}
     </p>`}
-    <${Changes} of=${key} ...${{ record, superseded, action }} />
+    <${Changes} of=${key} ...${{ record, outcomes, superseded, action }} />
     <${Outcome} of=${action} />
     <${History} ...${{ record, outcomes }} past=${stored._cbr ?? {}} />
     <${Fields} record=${record} />`;

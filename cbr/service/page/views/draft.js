@@ -22,7 +22,7 @@ export function Download() {
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
   }
-  return html`<${Button} onClick=${() => run(download)}>Download schema<//>
+  return html`<${Button} class="download" onClick=${() => run(download)}>Download schema<//>
     ${error && html`<p role="alert" class="problem">${error}</p>`}`;
 }
 

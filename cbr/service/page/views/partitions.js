@@ -11,8 +11,9 @@ export function PartitionChoice() {
   const bench = useBench();
   if (!bench.identity.length) return null;
   const largest = bench.info.partitions.slice(0, MOST_CHOICES).map((each) => each.identity);
+  const size = (each) => (each === bench.partition && bench.refusal ? "not allowed" : counted(bench.sizeOf(each)));
   const options = new Map([{}, ...largest, bench.partition].map((each) =>
-    [JSON.stringify(each), `${bench.nameOf(each)} (${counted(bench.sizeOf(each))})`]));
+    [JSON.stringify(each), `${bench.nameOf(each)} (${size(each)})`]));
   return html`<${Select} label="Partition" value=${JSON.stringify(bench.partition)}
     options=${[...options]} onChoice=${(chosen) => go(moveTo(JSON.parse(chosen)))} />`;
 }
@@ -40,6 +41,7 @@ export function PartitionList() {
 // Why the chosen partition has no case to show.
 export function emptiness(bench) {
   const { cases, superseded } = bench.info;
+  if (bench.refusal) return `${bench.refusal} Choose another under Partition.`;
   if (cases && Object.keys(bench.partition).length) {
     return `The partition ${bench.nameOf(bench.partition)} has no cases in use. ` +
       `Others have ${counted(cases)}: choose one under Partition.`;

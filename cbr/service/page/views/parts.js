@@ -145,9 +145,17 @@ export function Answer({ calls, status, quiet, children }) {
   </div>`;
 }
 
-export const Outcome = ({ of: { busy, error, said } }) => html`
-  <p role="status" class="said">${busy ? "Waiting for the service…" : said}</p>
-  ${error && html`<p role="alert" class="problem">${error}</p>`}`;
+// How an action went. It may stand below a long form, so it comes into view.
+export function Outcome({ of: { busy, error, said } }) {
+  const node = useRef();
+  useLayoutEffect(() => {
+    if (error || said) node.current.scrollIntoView({ block: "nearest" });
+  }, [error, said]);
+  return html`<div ref=${node}>
+    <p role="status" class="said">${busy ? "Waiting for the service…" : said}</p>
+    ${error && html`<p role="alert" class="problem">${error}</p>`}
+  </div>`;
+}
 
 export function Dialog({ title, onClose, children }) {
   const [node, id] = [useRef(), useId()];

@@ -43,7 +43,10 @@ export function QuerySummary() {
       ${list(parts.slice(LISTED))}
     <//>`}
     ${bench.leftOut && html`<p>
-      The query is from <${CaseLink} of=${bench.leftOut} />, which is left out of the answer.${" "}
+      The query is from <${CaseLink} of=${bench.leftOut} />, which is left out of the answer.
+      ${bench.isWide && " So is any case with that id in another partition."}
+      ${text && bench.solution.length > 0 && " If its text was written afterwards, remove it: it may give the answer away."}
+      ${" "}
       <${Button} onClick=${() => go({ leftOut: null })}>Let it take part<//>
     </p>`}
   </div>`;
