@@ -1,7 +1,7 @@
 // What follows from the base and the state together: the schema in effect, and what to ask.
 import { createContext, useContext } from "./html.js";
 import { go, state } from "./state.js";
-import { amountOrSpan, changed, jsonOrText, own, same, spelled, typed, valueAt } from "./values.js";
+import { amountOrSpan, changed, clipped, jsonOrText, own, same, spelled, typed, valueAt } from "./values.js";
 
 export const BenchContext = createContext();
 export const useBench = () => useContext(BenchContext);
@@ -89,10 +89,10 @@ export class Bench {
   }
 
   // A field's value in words.
-  say(name, value) {
+  say(name, value, most = Infinity) {
     if (value == null || value === "") return "missing";
     const never = [this.feature(name)?.never].flat().includes(value);
-    return never ? `never (${spelled(value)})` : spelled(value);
+    return never ? `never (${spelled(value)})` : clipped(spelled(value), most);
   }
 
   seen(field) {

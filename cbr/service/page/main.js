@@ -3,6 +3,8 @@ import { Bench, BenchContext } from "./bench.js";
 import { useCall } from "./calls.js";
 import { keepFocus } from "./focus.js";
 import { html, render, useEffect, useErrorBoundary } from "./html.js";
+import { Problem } from "./parts/answers.js";
+import { Link } from "./parts/controls.js";
 import { VIEWS, relist, reload, set, state, useStore } from "./state.js";
 import { same } from "./values.js";
 import { Audit } from "./views/audit.js";
@@ -12,7 +14,6 @@ import { Decide } from "./views/decide.js";
 import { DraftBar } from "./views/draft.js";
 import { Model } from "./views/model.js";
 import { PartitionChoice } from "./views/partitions.js";
-import { Link, Problem } from "./views/parts.js";
 import { CaseChooser } from "./views/query.js";
 import { Account, SignIn } from "./views/sign-in.js";
 

@@ -1,9 +1,10 @@
 // What to do, how far to trust that, and the cases behind it.
 import { useBench } from "../bench.js";
 import { html } from "../html.js";
+import { Disclosure } from "../parts/frames.js";
+import { Table, usePage } from "../parts/tables.js";
 import { clipped, counted, figure, percent, same, spelled } from "../values.js";
 import { CaseLink, RewardsOf, Solution } from "./case-parts.js";
-import { Disclosure, Table, usePage } from "./parts.js";
 
 const UNPRECEDENTED = 0.99; // The novelty from which the engine warns.
 const ACTIONS = { kept: "Do", added: "Added", removed: "Left out" };

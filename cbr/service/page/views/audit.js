@@ -3,12 +3,14 @@ import { call } from "../api.js";
 import { useBench } from "../bench.js";
 import { startJob, useAction, useCall } from "../calls.js";
 import { html } from "../html.js";
+import { Outcome } from "../parts/answers.js";
+import { Button, Form, ValueField } from "../parts/controls.js";
+import { usePage } from "../parts/tables.js";
 import { entry, set, state } from "../state.js";
 import { mayWrite } from "../token.js";
-import { clipped, counted, figure, own, same, whole } from "../values.js";
+import { counted, figure, own, same, whole } from "../values.js";
 import { CaseLink, Rewards, Solution, Volatile } from "./case-parts.js";
 import { Job } from "./job.js";
-import { Button, Form, Outcome, ValueField, usePage } from "./parts.js";
 import { Texts } from "./texts.js";
 
 const LISTED = 8;
@@ -42,11 +44,13 @@ function useSettling() {
 
 function Differences({ of: records }) {
   const bench = useBench();
-  const names = [...new Set(records.flatMap(Object.keys))].filter((x) => ![bench.id, "_cbr", ...bench.texts].includes(x));
-  const differing = names.filter((name) => !same(...records.map((record) => own(record, name))));
-  const both = (name) => records.map((record) => clipped(bench.say(name, own(record, name)), 40)).join(" against ");
+  const shown = [bench.id, "_cbr", ...bench.texts];
+  const both = (name) => records.map((record) => own(record, name));
+  const differing = [...new Set(records.flatMap(Object.keys))]
+    .filter((name) => !shown.includes(name) && !same(...both(name)))
+    .map((name) => `${name} ${both(name).map((value) => bench.say(name, value, 40)).join(" against ")}`);
   return differing.length > 0 && html`<p>
-    <b>They differ in: </b>${differing.slice(0, LISTED).map((name, at) => html`${at > 0 && "; "}<bdi>${name} ${both(name)}</bdi>`)}
+    <b>They differ in: </b><bdi>${differing.slice(0, LISTED).join("; ")}</bdi>
     ${differing.length > LISTED && `; and ${differing.length - LISTED} more`}.
   </p>`;
 }
@@ -109,7 +113,8 @@ const findings = (report, { max_age }) => html`
       about=${`Not seen, rated or confirmed within ${max_age} days or ticks of the partition's latest.`} />`}`;
 
 export function Audit() {
-  const body = { identity: useBench().partition, threshold: state.audit.threshold, max_age: state.audit.max_age };
+  const { threshold, max_age } = state.audit;
+  const body = { identity: useBench().partition, threshold, max_age };
   const setting = (key) => ({ value: body[key], onValue: (value) => set(entry("audit", key, value)) });
   return html`
     <${Form} class="card row" aria-label="Audit" onSubmit=${() => startJob("audit", body)}>

@@ -1,12 +1,13 @@
 import { useBench } from "../bench.js";
 import { html } from "../html.js";
+import { Warnings } from "../parts/answers.js";
+import { Button } from "../parts/controls.js";
 import { hold, set, state } from "../state.js";
 import { mayWrite } from "../token.js";
 import { NewCase } from "./case-forms.js";
 import { CaseLink } from "./case-parts.js";
 import { CaseTable } from "./case-table.js";
 import { PartitionList } from "./partitions.js";
-import { Button, Warnings } from "./parts.js";
 
 export function Browse() {
   const bench = useBench();

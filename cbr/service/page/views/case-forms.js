@@ -3,10 +3,12 @@ import { call } from "../api.js";
 import { isAmount, isLabel, useBench } from "../bench.js";
 import { useAction } from "../calls.js";
 import { html } from "../html.js";
+import { Outcome } from "../parts/answers.js";
+import { Button, Field, Form } from "../parts/controls.js";
+import { Dialog, closeDialog } from "../parts/frames.js";
 import { entry, go, set, state } from "../state.js";
 import { amount, changed, counted, isMapping, own, typed, valueAt, valueLike, withValue } from "../values.js";
 import { Volatile } from "./case-parts.js";
-import { Button, Dialog, Field, Form, Outcome, closeDialog } from "./parts.js";
 
 function formCalled(name) {
   const texts = own(state.forms, name) ?? {};

@@ -2,8 +2,8 @@
 import { useBench } from "../bench.js";
 import { useCall } from "../calls.js";
 import { html } from "../html.js";
+import { Link } from "../parts/controls.js";
 import { clipped, counted, figure, own, same, spelled, valueAt, whole } from "../values.js";
-import { Link } from "./parts.js";
 
 export function CaseLink({ of: key, bare }) {
   const bench = useBench();
@@ -15,8 +15,9 @@ export function CaseLink({ of: key, bare }) {
 
 export function Solution({ of: record }) {
   const { schema, solution } = useBench();
-  const text = solution.length > 0 && spelled(valueAt(record, schema.solution));
-  return text && html`<bdi class="solution">${clipped(text, 120)}</bdi>`;
+  const value = valueAt(record, schema.solution);
+  const bare = ["number", "boolean"].includes(typeof value); // Beside an id, it needs its name.
+  return value != null && html`<bdi class="solution">${bare && `${solution} `}${clipped(spelled(value), 120)}</bdi>`;
 }
 
 function howItWent(rewards, [worst, best]) {

@@ -2,10 +2,12 @@
 import { useBench } from "../bench.js";
 import { useCall } from "../calls.js";
 import { html } from "../html.js";
+import { Answer, Warnings } from "../parts/answers.js";
+import { Field } from "../parts/controls.js";
+import { Pager, Table } from "../parts/tables.js";
 import { sought } from "../search.js";
-import { clipped, counted, own, valueAt } from "../values.js";
+import { counted, own, valueAt } from "../values.js";
 import { emptiness } from "./partitions.js";
-import { Answer, Field, Pager, Table, Warnings } from "./parts.js";
 
 const SIZE = 25;
 
@@ -28,7 +30,7 @@ export function CaseTable({ search, offset, superseded = false, onChange, lead }
   const names = bench.fields.filter((name) => !hidden.includes(name) && has(name));
   const row = (each) => [lead(each), ...names.map((name) => {
     const value = valueAt(each, name);
-    return value == null ? "" : clipped(bench.say(name, value), 60);
+    return value == null ? "" : bench.say(name, value, 60);
   })];
   return html`
     <${Field} label="Search the cases" type="search" value=${search}

@@ -3,12 +3,15 @@ import { call } from "../api.js";
 import { useBench } from "../bench.js";
 import { useAction, useCall } from "../calls.js";
 import { html } from "../html.js";
+import { Answer, Outcome } from "../parts/answers.js";
+import { Button } from "../parts/controls.js";
+import { Dialog, Disclosure } from "../parts/frames.js";
+import { Table, usePage } from "../parts/tables.js";
 import { go, state } from "../state.js";
 import { mayWrite } from "../token.js";
 import { changed, counted, figure, own, spelled, valueAt } from "../values.js";
 import { Correction, NewOutcome, Supersession } from "./case-forms.js";
 import { CaseLink, Rewards, Solution, Volatile } from "./case-parts.js";
-import { Answer, Button, Dialog, Disclosure, Outcome, Table, usePage } from "./parts.js";
 
 // The engine files a record that a case took in as an event of that case.
 const TAKEN_IN = { "merged:": "Merged into it: record ", "folded:": "Folded into it: case " };

@@ -2,10 +2,12 @@
 import { useBench } from "../bench.js";
 import { useCall } from "../calls.js";
 import { html, useEffect, useRef } from "../html.js";
+import { Answer } from "../parts/answers.js";
+import { Button } from "../parts/controls.js";
+import { Table } from "../parts/tables.js";
 import { set, state } from "../state.js";
-import { clipped, signed } from "../values.js";
+import { signed } from "../values.js";
 import { CaseLink } from "./case-parts.js";
-import { Answer, Button, Table } from "./parts.js";
 import { nameOf } from "./score.js";
 
 function Verdict({ a, b, difference, rows }) {
@@ -22,7 +24,7 @@ function Differences({ of: comparison }) {
   const bench = useBench();
   const { a, b, rows, difference } = comparison;
   const [keyA, keyB] = [a, b].map((match) => bench.keyOf(match.case));
-  const said = (row, value) => (row.source === "feature" ? clipped(bench.say(row.name, value)) : "");
+  const said = (row, value) => (row.source === "feature" ? bench.say(row.name, value, 80) : "");
   const side = (row, value, similarity) =>
     html`<bdi>${said(row, value)}</bdi> <span class="quiet">(${similarity?.toFixed(2) ?? "not counted"})</span>`;
   return html`

@@ -1,7 +1,7 @@
 // One feature's similarity, drawn over the values that the cases have.
 import { isAmount, useBench } from "../bench.js";
 import { html } from "../html.js";
-import { clipped, counted, figure, whole } from "../values.js";
+import { counted, figure, whole } from "../values.js";
 import { Plot } from "./plot.js";
 
 function Line({ name, points }) {
@@ -20,7 +20,7 @@ function Line({ name, points }) {
 function Commonest({ name, points }) {
   const bench = useBench();
   return html`<ul class="commonest">${points.map(({ value, cases, similarity }) => html`<li>
-    <bdi>${clipped(bench.say(name, value), 40)}</bdi>
+    <bdi>${bench.say(name, value, 40)}</bdi>
     <span class="quiet">${counted(cases)}</span>
     <span class="bar" aria-hidden="true"><span style=${{ width: `${100 * similarity}%` }} /></span>
     <span>${similarity.toFixed(2)}</span>
@@ -34,7 +34,7 @@ export function Curve({ of: { feature: name, at, points, others, never, missing 
   return html`<figure>
     <figcaption class="quiet">
       ${points.length > 0
-        ? html`Similarity to <bdi>${clipped(bench.say(name, at), 60)}</bdi>${drawn && ", over the cases' values"}.`
+        ? html`Similarity to <bdi>${bench.say(name, at, 60)}</bdi>${drawn && ", over the cases' values"}.`
         : "No case here has a value to draw."}
       ${rest.length > 0 && ` Not shown: ${rest.map(([what, count]) => `${whole(count)} ${what}`).join(", ")}.`}
     </figcaption>

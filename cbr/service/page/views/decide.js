@@ -2,13 +2,14 @@
 import { useBench } from "../bench.js";
 import { useCall } from "../calls.js";
 import { html } from "../html.js";
+import { Answer, Warnings } from "../parts/answers.js";
+import { Panes } from "../parts/frames.js";
 import { counted, figure, whole } from "../values.js";
 import { Advice, verdictOf } from "./advice.js";
 import { Comparison } from "./comparison.js";
 import { NextQuestion, WhatIf } from "./follow-ups.js";
 import { Matches } from "./matches.js";
 import { emptiness } from "./partitions.js";
-import { Answer, Panes, Warnings } from "./parts.js";
 import { QueryForm } from "./query-form.js";
 import { QuerySummary } from "./query.js";
 

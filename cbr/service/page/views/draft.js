@@ -3,11 +3,14 @@ import { call } from "../api.js";
 import { useBench } from "../bench.js";
 import { useAction, useCall } from "../calls.js";
 import { html } from "../html.js";
+import { Answer, Outcome } from "../parts/answers.js";
+import { Button } from "../parts/controls.js";
+import { Dialog, closeDialog } from "../parts/frames.js";
+import { Table } from "../parts/tables.js";
 import { go, hold, state } from "../state.js";
 import { mayStoreSchema } from "../token.js";
 import { clipped, own, same, typed } from "../values.js";
 import { Volatile } from "./case-parts.js";
-import { Answer, Button, Dialog, Outcome, Table, closeDialog } from "./parts.js";
 
 const discard = () => go({ weights: {}, ranking: {}, draft: {} });
 

@@ -1,10 +1,11 @@
 // One feature: its curve, and the means to change that.
 import { isAmount, useBench } from "../bench.js";
 import { html, useState } from "../html.js";
+import { Button, Field, Form, Select, ValueField } from "../parts/controls.js";
+import { Disclosure } from "../parts/frames.js";
 import { entry, go, set, state } from "../state.js";
 import { amount, changed, isMapping, jsonOrText, own, same } from "../values.js";
 import { Curve } from "./curve.js";
-import { Button, Disclosure, Field, Form, Select, ValueField } from "./parts.js";
 import { Weight } from "./weight.js";
 
 const SHAPES = ["linear", "exponential", "gaussian", "sigmoid", "step"];

@@ -2,11 +2,14 @@
 import { useBench } from "../bench.js";
 import { useCall } from "../calls.js";
 import { html, useState } from "../html.js";
+import { Answer } from "../parts/answers.js";
+import { Button, Field, Form } from "../parts/controls.js";
+import { Disclosure } from "../parts/frames.js";
+import { Table } from "../parts/tables.js";
 import { go } from "../state.js";
 import { amountOrSpan, clipped, jsonOrText, own, percent, same, spelled, typed } from "../values.js";
 import { solutionOf } from "./advice.js";
 import { CaseLink } from "./case-parts.js";
-import { Answer, Button, Disclosure, Field, Form, Table } from "./parts.js";
 
 const SUGGESTED = 6;
 
@@ -28,7 +31,7 @@ export function NextQuestion() {
       <div class="row">
         ${next.values.map((value) => html`
           <${Button} onClick=${() => go(bench.asking({ [next.feature]: value }))}>
-            ${clipped(bench.say(next.feature, value), 30)}
+            ${bench.say(next.feature, value, 30)}
           <//>`)}
         <${Button} onClick=${() => setUnknown([...unknown, next.feature])}>Not known<//>
       </div>`}
@@ -39,8 +42,8 @@ export function NextQuestion() {
 function Edits({ advice, found: { reply, body } }) {
   const bench = useBench();
   const change = ([name, value]) => html`<div>
-    <bdi>${name}</bdi> from <bdi>${clipped(bench.say(name, own(body.query, name)))}</bdi>
-    ${" "}to <bdi>${clipped(bench.say(name, value))}</bdi>
+    <bdi>${name}</bdi> from <bdi>${bench.say(name, own(body.query, name), 80)}</bdi>
+    ${" "}to <bdi>${bench.say(name, value, 80)}</bdi>
   </div>`;
   const row = (edit) => [
     Object.entries(edit.changes).map(change),

@@ -1,9 +1,10 @@
 // A long call: its progress, the means to stop it, and then its result.
 import { startJob } from "../calls.js";
 import { html } from "../html.js";
+import { Problem, Warnings } from "../parts/answers.js";
+import { Button } from "../parts/controls.js";
 import { state } from "../state.js";
 import { percent, same } from "../values.js";
-import { Button, Problem, Warnings } from "./parts.js";
 
 // `body` is what would be sent now, which tells whether the result still holds.
 export function Job({ route, body, show }) {

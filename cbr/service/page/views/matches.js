@@ -1,10 +1,12 @@
 // The nearest cases: what each did, how that went, and why it ranks where it does.
 import { useBench } from "../bench.js";
 import { html } from "../html.js";
+import { Button } from "../parts/controls.js";
+import { Disclosure } from "../parts/frames.js";
+import { Table, usePage } from "../parts/tables.js";
 import { set, state } from "../state.js";
-import { clipped, counted, own, percent, same, valueAt } from "../values.js";
+import { counted, own, percent, same, valueAt } from "../values.js";
 import { CaseLink, RewardsOf, Solution } from "./case-parts.js";
-import { Button, Disclosure, Table, usePage } from "./parts.js";
 import { ScoreBar, leadingParts, nameOf } from "./score.js";
 import { Texts } from "./texts.js";
 
@@ -14,16 +16,16 @@ const REASONS = {
   proven_outcome: "went well", diversity: "picked for variety",
 };
 
-const Reasons = ({ of: { reasons } }) => html`<p class="row">${reasons.map(({ code, weight, context }) => html`
-  <span class="tag" title=${context.fields?.join(", ")}>${REASONS[code] ?? code} ${weight > 0 && percent(weight)}</span>`)}
-</p>`;
+const Reason = ({ code, weight, context }) => html`<span class="tag" title=${context.fields?.join(", ")}>
+  ${REASONS[code] ?? code} ${weight > 0 && percent(weight)}
+</span>`;
 
 function Differences({ of: match, query }) {
   const bench = useBench();
   const features = match.breakdown.filter((row) => row.source === "feature");
   const loss = (row) => row.weight * (1 - row.similarity);
   const worst = features.filter((row) => row.similarity < 1).sort((a, b) => loss(b) - loss(a));
-  const said = (name, value) => clipped(bench.say(name, value), 40);
+  const said = (name, value) => bench.say(name, value, 40);
   const differences = worst.slice(0, 2).map(({ name }, at) => html`${at > 0 && "; "}
     <bdi>${name}</bdi> <bdi>${said(name, valueAt(match.case, name))}</bdi>
     ${" "}(asked <bdi>${said(name, own(query, name))}</bdi>)`);
@@ -39,7 +41,7 @@ function Breakdown({ of: match, query }) {
     const values = [own(query, part.name), valueAt(match.case, part.name)];
     return [
       nameOf(part),
-      ...values.map((value) => (part.source === "feature" ? clipped(bench.say(part.name, value), 200) : "")),
+      ...values.map((value) => (part.source === "feature" ? bench.say(part.name, value, 200) : "")),
       ...[part.similarity, part.weight, part.value].map((number) => number.toFixed(4)),
     ];
   };
@@ -72,7 +74,7 @@ function Match({ of: match, query, leading }) {
     <${Differences} of=${match} query=${query} />
     <${Texts} of=${match} />
     <${Disclosure} name=${`breakdown ${JSON.stringify(key)}`} summary="Breakdown">
-      <${Reasons} of=${match} />
+      <p class="row">${match.reasons.map((reason) => html`<${Reason} ...${reason} />`)}</p>
       <${Breakdown} of=${match} query=${query} />
     <//>
   </li>`;

@@ -2,12 +2,15 @@
 import { useBench } from "../bench.js";
 import { useCall } from "../calls.js";
 import { html } from "../html.js";
+import { Answer } from "../parts/answers.js";
+import { Link } from "../parts/controls.js";
+import { Panes } from "../parts/frames.js";
+import { Table } from "../parts/tables.js";
 import { same } from "../values.js";
 import { verdictOf } from "./advice.js";
 import { CaseLink, Solution } from "./case-parts.js";
 import { Download } from "./draft.js";
 import { Feature } from "./feature.js";
-import { Answer, Link, Panes, Table } from "./parts.js";
 import { QuerySummary, StartFromCase } from "./query.js";
 import { Trials } from "./trials.js";
 import { useFeatureFilter } from "./weight.js";

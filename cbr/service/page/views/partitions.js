@@ -1,8 +1,9 @@
 import { useBench } from "../bench.js";
 import { html, useState } from "../html.js";
+import { Field, Link, Select } from "../parts/controls.js";
+import { usePage } from "../parts/tables.js";
 import { go } from "../state.js";
 import { counted, holdsWords, same } from "../values.js";
-import { Field, Link, Select, usePage } from "./parts.js";
 
 const MOST_CHOICES = 100;
 export const moveTo = (partition) => ({ partition, offset: 0, compared: [] });

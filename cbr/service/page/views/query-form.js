@@ -1,10 +1,11 @@
 import { isAmount, useBench } from "../bench.js";
 import { html } from "../html.js";
+import { Button, Field, Form, Select, ValueField } from "../parts/controls.js";
+import { Disclosure } from "../parts/frames.js";
 import { askAgain, entry, go, mark, set, state } from "../state.js";
 import { changed, own, spelled, typed } from "../values.js";
-import { StartFromCase } from "./query.js";
 import { moveTo } from "./partitions.js";
-import { Button, Disclosure, Field, Form, Select, ValueField } from "./parts.js";
+import { StartFromCase } from "./query.js";
 import { Weight, useFeatureFilter } from "./weight.js";
 
 const EXAMPLES = {

@@ -1,11 +1,12 @@
 // The query in short, and taking one from a stored case.
 import { useBench } from "../bench.js";
 import { html, useState } from "../html.js";
+import { Button } from "../parts/controls.js";
+import { Dialog, Disclosure, closeDialog } from "../parts/frames.js";
 import { go, hold, state } from "../state.js";
 import { amount, clipped, own } from "../values.js";
 import { CaseLink } from "./case-parts.js";
 import { CaseTable } from "./case-table.js";
-import { Button, Dialog, Disclosure, closeDialog } from "./parts.js";
 
 const LISTED = 6;
 
@@ -45,7 +46,8 @@ export function QuerySummary() {
     ${bench.leftOut && html`<p>
       The query is from <${CaseLink} of=${bench.leftOut} />, which is left out of the answer.
       ${bench.isWide && " So is any case with that id in another partition."}
-      ${text && bench.solution.length > 0 && " If its text was written afterwards, remove it: it may give the answer away."}
+      ${text && bench.solution.length > 0 &&
+        " If its text was written afterwards, remove it: it may give the answer away."}
       ${" "}
       <${Button} onClick=${() => go({ leftOut: null })}>Let it take part<//>
     </p>`}

@@ -1,9 +1,10 @@
 // An evaluation: its figures beside a plain guess, what is taken for what, and whether chances hold.
 import { useBench } from "../bench.js";
 import { html } from "../html.js";
+import { Disclosure } from "../parts/frames.js";
+import { Scroller, Table } from "../parts/tables.js";
 import { clipped, counted, figure, own, percent, spelled, whole } from "../values.js";
 import { CaseLink } from "./case-parts.js";
-import { Disclosure, Scroller, Table } from "./parts.js";
 import { Plot } from "./plot.js";
 
 const MOST_CLASSES = 20;
@@ -43,7 +44,7 @@ function Confusion({ of: confusion }) {
         A row for each truth, and a column for each advice.
         ${all.length > classes.length && ` These are the ${classes.length} commonest of ${whole(all.length)}.`}
       </caption>
-      <thead><tr><th scope="col">Truth</th>${classes.map((x) => html`<th scope="col">${clipped(x, 30)}</th>`)}</tr></thead>
+      <thead><tr>${["Truth", ...classes].map((x) => html`<th scope="col">${clipped(x, 30)}</th>`)}</tr></thead>
       <tbody>${classes.map((truth) => html`<tr>
         <th scope="row">${clipped(truth, 30)}</th>${classes.map((advice) => cell(truth, advice))}
       </tr>`)}</tbody>

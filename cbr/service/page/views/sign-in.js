@@ -1,7 +1,8 @@
 import { html, useState } from "../html.js";
+import { Button, Field, Form } from "../parts/controls.js";
+import { Dialog } from "../parts/frames.js";
 import { hold, state } from "../state.js";
 import { mayWrite, signIn, signOut, tokenIn, whyRefused } from "../token.js";
-import { Button, Dialog, Field, Form } from "./parts.js";
 
 const NO_TOKEN = "That is not a whole token, which has three parts with dots between them.";
 

@@ -2,10 +2,11 @@
 import { useBench } from "../bench.js";
 import { startJob } from "../calls.js";
 import { html } from "../html.js";
+import { Button, Select } from "../parts/controls.js";
+import { Table, usePage } from "../parts/tables.js";
 import { entry, go, set, state } from "../state.js";
 import { counted, figure, same, whole } from "../values.js";
 import { Job } from "./job.js";
-import { Button, Select, Table, usePage } from "./parts.js";
 import { Report } from "./report.js";
 
 const ENOUGH = 2000; // Tested cases give an accuracy to within about two points.

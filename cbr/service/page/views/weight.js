@@ -1,9 +1,9 @@
 // A feature's weight, and the filter that both lists of features have.
 import { useBench } from "../bench.js";
 import { html, useState } from "../html.js";
+import { Button, Field, useTyping } from "../parts/controls.js";
 import { entry, hold, set, state } from "../state.js";
 import { holdsWords, own } from "../values.js";
-import { Button, Field, useTyping } from "./parts.js";
 
 const FILTER_FROM = 9;
 
