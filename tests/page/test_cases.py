@@ -137,15 +137,23 @@ def test_each_finding_of_an_audit_is_settled_by_its_action(visit):
     expect(headings).to_have_text(["Contradictions: 0", "Duplicates: 0", "Stale cases: 0"])
 
 
-def test_the_page_asks_for_no_more_than_it_shows_of_a_large_base(visit):
-    cases = [{"id": id, "x": id % 10, "tenant": str(id % 300)} for id in range(3000)]
-    page = visit({"identity": ["tenant"], "features": {"x": X, "y": WORD}}, cases, at="#browse")
+def test_100_000_cases_are_paged_found_asked_and_drawn(visit):
+    tenants = [str(id) if id < 299 else "large" for id in range(100_000)]
+    cases = [{"id": id, "x": id / 10_000, "tenant": tenant} for id, tenant in enumerate(tenants)]
+    page = visit({"identity": ["tenant"], "features": {"x": X}}, cases, at="#browse")
+    page.shows("100,000 cases")
     page.shows("300 partitions")
-    page.follow("All partitions")
     page.part("Cases").get_by_role("button", name="Last").click()
-    page.shows("2,976 to 3,000 of 3,000")
+    expect(page.rows("Cases").locator("a")).to_have_text(["99999"])
     assert page.locator("*").count() < 800
-    page.fill({"Find a partition": "299"})
-    page.follow("299")
-    expect(page.rows("Cases").locator("a")).to_have_text([str(x) for x in range(299, 3000, 300)])
+    page.fill({"Search the cases": "77777"})
+    page.follow("77777")
+    page.press("Start from this case")
+    expect(page.cards.first).to_contain_text("Case 77776")
+    page.follow("Model")
+    page.shows("Similarity to 7.7777")
+    page.follow("Browse")
+    page.fill({"Search the cases": "", "Find a partition": "298"})
+    page.follow("298")
+    expect(page.rows("Cases").locator("a")).to_have_text(["298"])
     assert page.service.paths.count("/v1/info") == 1

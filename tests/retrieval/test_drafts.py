@@ -43,6 +43,14 @@ def test_a_draft_sees_text_new_fields_and_later_writes(make):
     assert base.retrieve(query, schema=draft)[0].score == pytest.approx(0.9)
 
 
+def test_an_audits_votes_lapse_under_a_draft_that_poses_another_problem():
+    base = memory(PLAIN | {"solution": "move"}, [{"x": 1, "colour": "red", "move": "a"}] * 3)
+    base.record_audit()
+    draft, trust = {"solution": "move", "features": {"x": X}}, {"rerank": {"confidence": 1}}
+    assert base.retrieve({"x": 1}, **trust)[0].score == (2 + 0.5) / (2 + 1)
+    assert base.retrieve({"x": 1}, schema=draft, **trust)[0].score == 0.5
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
