@@ -34,6 +34,7 @@ from cbr.similarity.measure import Function
 from cbr.storage import events, info, keys
 from cbr.storage.info import Info
 from cbr.storage.store import allowed
+from cbr.storage.supersession import as_case
 
 Fields = Mapping[str, Any]
 Costs = Mapping[Any, Mapping[Any, float]]
@@ -131,7 +132,7 @@ class CaseBase:
             Match(id='b', score=0.7500)
         """
         with (claim := self._store.lock()):
-            trace, engine = Trace(), self._engine if schema is None else self._under(schema)
+            trace, engine = Trace(), self._under(schema)
             parsed = engine.parse(query, (text, vector, where, now), ranking)
             claim.take(_QUERY, (parsed.scope,))
             return engine.retrieve(parsed, trace)
@@ -651,12 +652,14 @@ class CaseBase:
             InputError: The key lacks a field.
         """
         case = keys.key(self.schema, key)
-        with self._store.lock(Use.READ, (scope_of(case[0]),)):
-            found = self._store.get(case)
-            if shapes.check(history, shapes.Flag, "history") and found is not None:
-                past = self._store.experience(case)
-                return found | {records.RESERVED: past.to_dict()} if any(past) else found
-            return found
+        with self._store.lock(Use.READ, (scope := scope_of(case[0]),)):
+            if not shapes.check(history, shapes.Flag, "history"):
+                return self._store.get(case)
+            from cbr.storage import export
+
+            if (point := self._store.point(case)) is None:
+                return None
+            return export.with_history(self._store, scope, [as_case(point)])[0]
 
     def cases(
         self,

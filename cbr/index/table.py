@@ -85,9 +85,7 @@ class Table(Listing):
         for column, known in zip(table.columns, labels, strict=True):
             for label in known or ():
                 column.vocabulary.add(label)
-        if unread := [at for at, known in enumerate(labels) if known is None]:
-            values[unread] = table._read([table.columns[at] for at in unread])
-        table.misfits = any(column.misfit for column in table.columns)
+        table._complete([at for at, known in enumerate(labels) if known is None])
         return table
 
     @classmethod
@@ -105,13 +103,17 @@ class Table(Listing):
             if column.reader in other._at:
                 table.values[at], known = other.column(column.reader)
                 column.vocabulary, column.misfit = known.vocabulary.lent(), known.misfit
-        if unread := [at for at, x in enumerate(table.columns) if x.reader not in other._at]:
-            table.values[unread] = table._read([table.columns[at] for at in unread])
+        table._complete([at for at, x in enumerate(table.columns) if x.reader not in other._at])
         table.gaps = bool(np.isnan(table.values[: len(schema.features)]).any())
-        table.misfits = any(column.misfit for column in table.columns)
         for key in table.histories:
             table._tally(key)
         return table
+
+    def _complete(self, unread: list[int]) -> None:
+        """Read from the records the columns that were not at hand."""
+        if unread:
+            self.values[unread] = self._read([self.columns[at] for at in unread])
+        self.misfits = any(column.misfit for column in self.columns)
 
     def prepare_for_writes(self) -> None:
         """Do now what the next few would wait for."""

@@ -161,9 +161,10 @@ def audit(
     record: bool = False,
     progress: Progress | None = None,
 ) -> Audit:
-    report = Audit()
-    with engine.store.lock():
-        total = engine.store.count(scope) if progress else None
+    report, total = Audit(), None
+    if progress:
+        with engine.store.lock():
+            total = engine.store.count(scope)
     for table in partitions(engine, scope):
         if limit := allowance.current():
             limit.need(table.size**2 * len(table.schema.features) // effort.PLAIN_VALUES)

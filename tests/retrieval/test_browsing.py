@@ -67,6 +67,8 @@ def test_one_case_comes_with_its_history_as_an_export_has_it(make):
     base.record_outcome(base.retain({"x": 1}), 0.5)
     found = [base.get({"id": id}, history=True) for id in (1, 2)]
     assert (found, found[0]["_cbr"]["count"]) == (base.cases(history=True), 2)
+    base.supersede({"id": 1})
+    assert [base.get({"id": id}, history=True) for id in (1, 3)] == [found[0], None]
 
 
 @pytest.mark.parametrize("name", KINDS)
