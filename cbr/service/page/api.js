@@ -7,7 +7,7 @@ const PATIENCE_SECONDS = 15;
 const LINES = "application/x-ndjson";
 
 // `status` is the reply's, and 0 if none came.
-export class Failure extends Error {
+class Failure extends Error {
   constructor(message, status = 0) {
     super(message);
     this.status = status;

@@ -1,7 +1,7 @@
 // What follows from the base and the state together: the schema in effect, and what to ask.
 import { createContext, useContext } from "./html.js";
 import { go, state } from "./state.js";
-import { amountOrSpan, changed, clipped, jsonOrText, own, same, spelled, typed, valueAt } from "./values.js";
+import { amountOrSpan, changed, clipped, distinct, jsonOrText, own, same, spelled, typed, valueAt } from "./values.js";
 
 export const BenchContext = createContext();
 export const useBench = () => useContext(BenchContext);
@@ -11,7 +11,7 @@ const kept = (mapping, keeps) =>
 const filled = (mapping) => Object.keys(mapping).length > 0;
 
 export const isAmount = (feature) => ["numeric", "date"].includes(feature.type);
-export const isLabel = (feature) => ["categorical", "text", "boolean"].includes(feature.type);
+const isLabel = (feature) => ["categorical", "text", "boolean"].includes(feature.type);
 
 function asked(feature, text) {
   if (isAmount(feature)) return amountOrSpan(text);
@@ -88,6 +88,12 @@ export class Bench {
     return own(this.schema.features, name);
   }
 
+  // Whether its values are names, even where they look like numbers.
+  holdsLabels(name) {
+    const feature = this.feature(name);
+    return name === this.id || this.identity.includes(name) || Boolean(feature && isLabel(feature));
+  }
+
   // A field's value in words.
   say(name, value, most = Infinity) {
     if (value == null || value === "") return "missing";
@@ -97,7 +103,7 @@ export class Bench {
 
   seen(field) {
     const values = this.examples.map((each) => valueAt(each, field)).filter((x) => x != null);
-    return [...new Map(values.map((value) => [typed(value), value])).values()];
+    return distinct(values, typed);
   }
 
   weightOf(name, schema = this.schema) {

@@ -3,7 +3,7 @@ import { Bench, BenchContext } from "./bench.js";
 import { useCall } from "./calls.js";
 import { keepFocus } from "./focus.js";
 import { html, render, useEffect, useErrorBoundary } from "./html.js";
-import { Problem } from "./parts/answers.js";
+import { Answer } from "./parts/answers.js";
 import { Link } from "./parts/controls.js";
 import { VIEWS, relist, reload, set, state, useStore } from "./state.js";
 import { same } from "./values.js";
@@ -65,17 +65,14 @@ function Workbench({ info, listing }) {
 function Base() {
   const info = useCall("info", {}, state.written);
   if (info.reply) return html`<${Workbench} info=${info.reply} listing=${info.waiting} />`;
-  return html`<${Header} />
-    <main class="plain">
-      ${info.waiting ? html`<p role="status">Waiting for the service…</p>` : html`<${Problem} ...${info} />`}
-    </main>`;
+  return html`<${Header} /><main><${Answer} calls=${[info]} /></main>`;
 }
 
 function Page() {
   useStore();
   const [fault] = useErrorBoundary(reportError);
   if (fault) {
-    return html`<main class="plain"><p role="alert" class="problem">
+    return html`<main><p role="alert" class="problem">
       The page cannot show what this address asks for: ${fault.message}. <a href=".">Start afresh</a>
     </p></main>`;
   }

@@ -1,14 +1,11 @@
 // What is typed in the search box, as the `search` and `where` of a request.
-import { isLabel } from "./bench.js";
 import { amount, changed, own } from "./values.js";
 
 const OPERATORS = { "=": "in", "!=": "not_in", "<": "lt", "<=": "lte", ">": "gt", ">=": "gte" };
 const escaped = (name) => name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 function operand(bench, name, sign, text) {
-  const feature = bench.feature(name);
-  const exact = name === bench.id || bench.identity.includes(name) || (feature && isLabel(feature));
-  const numeric = /[<>]/.test(sign) || (!exact && typeof bench.seen(name)[0] === "number");
+  const numeric = /[<>]/.test(sign) || (!bench.holdsLabels(name) && typeof bench.seen(name)[0] === "number");
   return numeric ? amount(text) : text;
 }
 

@@ -75,8 +75,9 @@ export function set(changes) {
   if (Object.keys(PRIVATE).some((name) => name in changes)) {
     sessionStorage.setItem("cbr", JSON.stringify({ token: state.token, forms: state.forms }));
   }
-  if (addressOf() === location.hash) return;
-  history[marked ? "pushState" : "replaceState"](null, "", addressOf());
+  const address = addressOf();
+  if (address === location.hash) return;
+  history[marked ? "pushState" : "replaceState"](null, "", address);
   marked = false;
 }
 

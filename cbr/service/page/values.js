@@ -9,6 +9,7 @@ export const changed = (holder, name, value) =>
   Object.fromEntries(Object.entries({ ...holder, [name]: value }).filter(([, x]) => x !== undefined));
 
 export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+export const distinct = (items, markOf) => [...new Map(items.map((item) => [markOf(item), item])).values()];
 export const isHolder = (value) =>
   typeof value === "object" && value !== null && !JSON.isRawJSON?.(value);
 export const isMapping = (value) => isHolder(value) && !Array.isArray(value);

@@ -38,5 +38,5 @@ export function usePage(items, size, of) {
   const [wanted, onOffset] = useState(0);
   const offset = wanted < items.length ? wanted : 0;
   const pager = html`<${Pager} count=${items.length} ...${{ offset, size, onOffset, of }} />`;
-  return [items.slice(offset, offset + size), pager, offset];
+  return [items.slice(offset, offset + size), pager];
 }

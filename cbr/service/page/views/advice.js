@@ -3,7 +3,7 @@ import { useBench } from "../bench.js";
 import { html } from "../html.js";
 import { Disclosure } from "../parts/frames.js";
 import { Table, usePage } from "../parts/tables.js";
-import { clipped, counted, figure, percent, same, spelled } from "../values.js";
+import { clipped, counted, distinct, figure, percent, same, spelled } from "../values.js";
 import { CaseLink, RewardsOf, Solution } from "./case-parts.js";
 
 const UNPRECEDENTED = 0.99; // The novelty from which the engine warns.
@@ -89,11 +89,11 @@ function Steps({ steps, matches }) {
 
 function Grounds({ of: advice }) {
   const bench = useBench();
+  if (!advice.steps.length && !advice.interval) return advice.options.length > 0 && html`<${Options} of=${advice} />`;
   const all = advice.options.flatMap((option) => option.evidence).sort((a, b) => b.score - a.score);
-  const matches = [...new Map(all.map((x) => [JSON.stringify(bench.keyOf(x.case)), x])).values()];
+  const matches = distinct(all, (match) => JSON.stringify(bench.keyOf(match.case)));
   if (advice.steps.length) return html`<${Steps} steps=${advice.steps} matches=${matches} />`;
-  if (advice.interval) return html`<h3>Evidence</h3><${Evidence} name="estimate" matches=${matches} solutions />`;
-  return advice.options.length > 0 && html`<${Options} of=${advice} />`;
+  return html`<h3>Evidence</h3><${Evidence} name="estimate" matches=${matches} solutions />`;
 }
 
 export function Advice({ of: advice, nearest, children }) {

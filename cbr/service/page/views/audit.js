@@ -16,7 +16,7 @@ import { Texts } from "./texts.js";
 const LISTED = 8;
 
 // A finding's cases are read as they are now, so it shows as settled whoever settled it.
-const useCase = (key) => ({ key, ...useCall("get", { key, history: true }) });
+const useCase = (key, more) => ({ key, ...useCall("get", { key, ...more }) });
 
 function Party({ of: { key, reply, error }, children }) {
   return html`<div class="party">
@@ -44,7 +44,7 @@ function useSettling() {
 
 function Differences({ of: records }) {
   const bench = useBench();
-  const shown = [bench.id, "_cbr", ...bench.texts];
+  const shown = [bench.id, ...bench.texts];
   const both = (name) => records.map((record) => own(record, name));
   const differing = [...new Set(records.flatMap(Object.keys))]
     .filter((name) => !shown.includes(name) && !same(...both(name)))
@@ -74,7 +74,7 @@ function Pair({ of: pair, kind }) {
 
 function Stale({ of: { key, age } }) {
   const { button, undo, said } = useSettling();
-  const found = useCase(key);
+  const found = useCase(key, { history: true });
   const seen = found.reply?.case._cbr?.seen;
   return html`<li>
     <span class="quiet">Age ${figure(age)} at the audit.${seen != null && ` Last confirmed or seen: ${seen}.`}</span>

@@ -1,6 +1,6 @@
 // The forms that change cases. What is typed in one is kept until it has been stored.
 import { call } from "../api.js";
-import { isAmount, isLabel, useBench } from "../bench.js";
+import { isAmount, useBench } from "../bench.js";
 import { useAction } from "../calls.js";
 import { html } from "../html.js";
 import { Outcome } from "../parts/answers.js";
@@ -30,7 +30,7 @@ function withTexts(bench, record, texts) {
   function read(name, text) {
     const feature = bench.feature(name);
     if (feature && isAmount(feature)) return valueLike(0, text, name);
-    const worded = [bench.id, ...bench.identity, ...bench.texts].includes(name) || (feature && isLabel(feature));
+    const worded = bench.holdsLabels(name) || bench.texts.includes(name);
     const byRole = worded ? "" : bench.isPlan && bench.solution.includes(name) ? [""] : undefined;
     const value = valueLike(valueAt(record, name) ?? bench.seen(name)[0] ?? byRole, text, name);
     return worded && typed(value) !== text.trim() ? text.trim() : value; // 1.10 is not the label 1.1.

@@ -14,6 +14,7 @@ import { QueryForm } from "./query-form.js";
 import { QuerySummary } from "./query.js";
 
 const FLOORS = { min_score: "score", min_similarity: "similarity" };
+const floorsOf = (plan) => Object.entries(FLOORS).filter(([key]) => plan.ranking[key] != null);
 
 // `unbounded` is the same query's answer without any least score.
 function whyNone(bench, { plan }, unbounded) {
@@ -22,8 +23,7 @@ function whyNone(bench, { plan }, unbounded) {
   if (unbounded.waiting || unbounded.error) return "No case matches.";
   const best = unbounded.reply?.matches[0];
   if (!best) return plan.text ? "No case here has any of these words." : "No case here can be compared.";
-  const missed = Object.entries(FLOORS).filter(([key]) => plan.ranking[key] != null);
-  return missed.map(([key, name]) =>
+  return floorsOf(plan).map(([key, name]) =>
     `No case reaches the least ${name} of ${plan.ranking[key]} (${key}). ` +
     `The best has ${figure(best[name])}.`).join(" ");
 }
@@ -47,7 +47,7 @@ export function Decide() {
   const result = useCall("retrieve", request);
   const advice = useCall("recommend", request && bench.solution.length && { ...request, ...bench.choice });
   const none = result.reply?.matches.length === 0;
-  const floored = none && Object.keys(FLOORS).some((key) => result.reply.plan.ranking[key] != null);
+  const floored = none && floorsOf(result.reply.plan).length > 0;
   const unbounded = useCall("retrieve", floored && { ...result.body, k: 1, min_score: null, min_similarity: null });
 
   let status = invitation(bench);

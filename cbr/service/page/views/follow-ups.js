@@ -7,7 +7,7 @@ import { Button, Field, Form } from "../parts/controls.js";
 import { Disclosure } from "../parts/frames.js";
 import { Table } from "../parts/tables.js";
 import { go } from "../state.js";
-import { amountOrSpan, clipped, jsonOrText, own, percent, same, spelled, typed } from "../values.js";
+import { amountOrSpan, clipped, distinct, jsonOrText, own, percent, same, spelled, typed } from "../values.js";
 import { solutionOf } from "./advice.js";
 import { CaseLink } from "./case-parts.js";
 
@@ -18,8 +18,9 @@ export function NextQuestion() {
   const [unknown, setUnknown] = useState([]);
   const open = bench.solution.length && bench.count && bench.given.length < bench.features.length;
   const found = useCall("next_question", open && bench.request);
+  const { query } = bench;
   const isOpen = ({ feature, values }) =>
-    values.length > 1 && !unknown.includes(feature) && own(bench.query, feature) === undefined;
+    values.length > 1 && !unknown.includes(feature) && own(query, feature) === undefined;
   const next = found.reply?.questions.find(isOpen);
   if (!next && !found.error) return null;
   return html`<section class="card" aria-label="Next question">
@@ -63,13 +64,13 @@ function Wish({ advice }) {
   const request = { ...bench.request, ...bench.choice };
   const found = useCall("what_if", same(wish?.request, request) && { ...request, solution: wish.solution });
   const known = [...advice.options.map((x) => x.solution), ...bench.seen(bench.schema.solution)];
-  const others = advice.interval || bench.isPlan ? [] : [...new Map(known.map((x) => [typed(x), x]))]
-    .filter(([name]) => name !== typed(advice.solution)).slice(0, SUGGESTED);
+  const others = advice.interval || bench.isPlan ? []
+    : distinct(known, typed).filter((x) => typed(x) !== typed(advice.solution)).slice(0, SUGGESTED);
   const read = advice.interval ? amountOrSpan : jsonOrText;
   const label = advice.interval ? "An estimate to reach, or low..high"
     : bench.isPlan ? "A step to include" : "Another advice";
   return html`
-    <div class="row">${others.map(([, solution]) => html`
+    <div class="row">${others.map((solution) => html`
       <${Button} aria-pressed=${Boolean(found.body) && same(wish.solution, solution)}
         onClick=${() => setWish({ request, solution })}>Make it ${clipped(spelled(solution), 40)}<//>`)}
     </div>

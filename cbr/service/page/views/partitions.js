@@ -11,10 +11,13 @@ export const moveTo = (partition) => ({ partition, offset: 0, compared: [] });
 export function PartitionChoice() {
   const bench = useBench();
   if (!bench.identity.length) return null;
-  const largest = bench.info.partitions.slice(0, MOST_CHOICES).map((each) => each.identity);
-  const size = (each) => (each === bench.partition && bench.refusal ? "not allowed" : counted(bench.sizeOf(each)));
-  const options = new Map([{}, ...largest, bench.partition].map((each) =>
-    [JSON.stringify(each), `${bench.nameOf(each)} (${size(each)})`]));
+  const { partitions, cases } = bench.info;
+  const option = (partition, size) => [JSON.stringify(partition), `${bench.nameOf(partition)} (${size})`];
+  const options = new Map([
+    option({}, counted(cases)),
+    ...partitions.slice(0, MOST_CHOICES).map((each) => option(each.identity, counted(each.cases))),
+    option(bench.partition, bench.refusal ? "not allowed" : counted(bench.count)),
+  ]);
   return html`<${Select} label="Partition" value=${JSON.stringify(bench.partition)}
     options=${[...options]} onChoice=${(chosen) => go(moveTo(JSON.parse(chosen)))} />`;
 }

@@ -30,13 +30,13 @@ export function QuerySummary() {
   const { text, vector } = bench.question;
   const parts = bench.given.map(([name, feature]) => {
     const given = state.fields[name];
-    return [name, feature.never ? bench.say(name, amount(given)) : given, bench.asking({ [name]: "" })];
+    return [name, feature.never ? bench.say(name, amount(given)) : given, () => bench.asking({ [name]: "" })];
   });
-  if (text) parts.unshift(["text", text, { text: "" }]);
-  if (vector) parts.unshift(["vector", `${vector.length} numbers`, { vector: null }]);
+  if (text) parts.unshift(["text", text, () => ({ text: "" })]);
+  if (vector) parts.unshift(["vector", `${vector.length} numbers`, () => ({ vector: null })]);
   const list = (some) => html`<ul class="chips">${some.map(([name, value, without]) => html`<li>
     <bdi class="quiet">${name}</bdi> <bdi>${clipped(value, 40)}</bdi>
-    <${Button} aria-label=${`Remove ${name} from the query`} onClick=${() => go(without)}>×<//>
+    <${Button} aria-label=${`Remove ${name} from the query`} onClick=${() => go(without())}>×<//>
   </li>`)}</ul>`;
   return html`<div class="asked" role="group" aria-label="What is asked">
     ${list(parts.slice(0, LISTED))}
