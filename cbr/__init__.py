@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cbr.learning.retrieval_evaluation import RetrievalEvaluation, evaluate_retrieval
     from cbr.learning.tuning import tune
     from cbr.opening import load, open
+    from cbr.rescuing import rescue
     from cbr.retention.audit_report import Audit
     from cbr.retrieval.comparison import Comparison
     from cbr.retrieval.result import Match, Result
@@ -51,6 +52,7 @@ __all__ = [
     "load",
     "open",
     "read",
+    "rescue",
     "tune",
 ]
 
@@ -64,6 +66,7 @@ _MODULES = {
     "learning.retrieval_evaluation": ["RetrievalEvaluation", "evaluate_retrieval"],
     "learning.tuning": ["tune"],
     "opening": ["load", "open"],
+    "rescuing": ["rescue"],
     "retention.audit_report": ["Audit"],
     "retrieval.comparison": ["Comparison"],
     "retrieval.result": ["Match", "Result"],

@@ -6,6 +6,7 @@ from cbr.learning.report import Evaluation
 from cbr.learning.retrieval_evaluation import RetrievalEvaluation
 from cbr.learning.separation import Separation
 from cbr.records import Record
+from cbr.rescuing import Rescue
 from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retention.purging import Purged
 from cbr.retrieval.browsing import Shortlist
@@ -50,6 +51,7 @@ __all__ = [
     "ReadKeywords",
     "Reason",
     "Record",
+    "Rescue",
     "Result",
     "RetrievalEvaluation",
     "SchemaSource",

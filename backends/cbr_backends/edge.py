@@ -1,5 +1,6 @@
 """Qdrant in this process, in a folder."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -11,9 +12,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import qdrant_edge as edge
 
 from cbr.claims import Claim, Claims, Use
-from cbr.errors import Unavailable
+from cbr.errors import Unavailable, listing
 from cbr.protocols import BM25, DENSE, RRF_K, Address, Hits, Point, Search, Selection
-from cbr_backends import layout, shards
+from cbr_backends import inspection, layout, manifest, shards
 from cbr_backends.compaction import Compaction
 from cbr_backends.folder import Folder, bytes_in
 from cbr_backends.shards import Operation
@@ -80,7 +81,7 @@ class EdgeBackend:
         self._shelf: FolderShelf | None = None
         self._compaction = Compaction(self._folder)
         self._unflushed = self._written = 0
-        self._used = False
+        self._used = self._closing = False
         self._claims = Claims()
         _open.add(self)
 
@@ -99,6 +100,11 @@ class EdgeBackend:
     def _load(self) -> edge.EdgeShard:
         shelf = self.shelf
         self._folder.need_room_to_open()
+        with self._folder.explained():
+            listed = manifest.Manifest(shard := self._folder.current_shard())
+            if faults := inspection.faults(shard, listed, closed=not self._folder.left_open):
+                raise self._folder.damaged(listing(faults, 3))
+            listed.withdraw()
         shelf.unseal()
         self._folder.ready_shard()
         try:
@@ -176,9 +182,8 @@ class EdgeBackend:
                 raise
 
     def _change_shards(self) -> None:
-        shard, self._loaded = self._shard, None
-        self._unflushed = self._written = 0
-        shard.close()
+        self._shard.close()
+        self._loaded, self._unflushed, self._written = None, 0, 0
         self._folder.make_way()
         self._folder.ready_shard()
 
@@ -202,7 +207,9 @@ class EdgeBackend:
     def _upsert(self, points: Sequence[Point], condition: edge.Filter | None) -> None:
         stored = [
             edge.Point(
-                layout.plain_id(point.address), _DIALECT.vectors(point), layout.payload(point)
+                layout.plain_id(point.address),
+                _DIALECT.vectors(point),
+                layout.checked_payload(point),
             )
             for point in points
         ]
@@ -287,14 +294,24 @@ class EdgeBackend:
         if not self._compaction.under_way and self._compaction.is_due(self._shard):
             self._tidy(self._compaction.begin)
 
+    def _close_shard(self) -> None:
+        if self._loaded is not None:
+            with contextlib.suppress(Exception):  # It is closed already, if Ctrl-C came between.
+                self._loaded.close()
+            self._loaded = None
+
     def _settle(self, shelf: FolderShelf) -> None:
-        """Close the shard, and leave it tidy."""
+        """Close the shard, and leave it tidy, with a record of what it holds."""
         finished = not self.count(Selection(("journal",), since=1))
         self.flush()
+        points = self._shard.info().points_count
         if self._compaction.under_way or self._compaction.is_worth_it(self._shard, self._written):
             self._tidy(self._compaction.finish)
         if self._loaded is not None:
             self._loaded.close()
+        with contextlib.suppress(OSError, Unavailable):  # The next opening reads each record.
+            self._folder.sign_header()
+            manifest.write(self._folder.current_shard(), points)
         shelf.sweep()
         if finished:
             shelf.seal()
@@ -302,10 +319,13 @@ class EdgeBackend:
 
     @_explained
     def close(self) -> None:
+        """If it is cut short, the next call lets go of the folder as after a crash."""
         try:
-            if self._shelf is not None and self._used:
+            if self._shelf is not None and self._used and not self._closing:
+                self._closing = True
                 self._settle(self._shelf)
         finally:
             self._compaction.give_up()
-            self._loaded, self._shelf, self._used = None, None, False
+            self._close_shard()
+            self._shelf, self._used, self._closing = None, False, False
             self._folder.unlock()

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import re
 import shutil
@@ -12,9 +13,10 @@ from pathlib import Path
 import filelock
 
 from cbr.errors import InputError, Unavailable, printable
+from cbr_backends import checksums
 
 _HEADER, _LOCK, _HOLDER, _SHARD = "cbr.json", "cbr.lock", "cbr.holder", "shard"
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", "lost+found"}
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", "lost+found"}
 _SCRATCH = {_LOCK, _HOLDER, f"{_HEADER}.new", f"{_SHARD}.new"}
 _REFUSALS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EROFS, errno.EMFILE}
 # Qdrant maps sparse files into memory, where a full disk kills the process instead of failing.
@@ -48,9 +50,31 @@ def bytes_in(folder: Path) -> int:
     )
 
 
+def _sync_folder(path: Path) -> None:
+    """A new name is safe against a power cut only once its folder is. Windows has no way."""
+    if hasattr(os, "O_DIRECTORY"):
+        handle = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def replace_file(path: Path, text: str) -> None:
+    """After a crash or a power cut, the file has either its old text or the new."""
+    draft = path.with_name(f"{path.name}.new")
+    with draft.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    _sync_folder(path.parent)
+
+
 class Folder:
     def __init__(self, path: Path, wait: float) -> None:
         self.path = path.absolute()
+        self.header = self.path / _HEADER
         self.shard = self.path / _SHARD
         self.draft = self.path / f"{_SHARD}.new"
         self.columns = self.path / "columns"
@@ -68,6 +92,8 @@ class Folder:
             raise self._unusable(error) from None
 
     def _unusable(self, error: OSError) -> Unavailable:
+        if error.errno == errno.EIO:
+            return self.damaged("the disk gave an input/output error")
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return Unavailable(f"The disk that holds {self.path} is full. Free some space.")
         return Unavailable(
@@ -85,7 +111,8 @@ class Folder:
 
     def damaged(self, cause: object) -> Unavailable:
         return Unavailable(
-            f"The case base at {self.path} is damaged: {cause}. Restore it from a backup."
+            f"The case base at {self.path} is damaged: {printable(str(cause))}. Restore it from a "
+            "backup, or copy what can still be read with `cbr rescue FOLDER -o NEW`."
         )
 
     def holds_base(self) -> bool:
@@ -94,7 +121,7 @@ class Folder:
                 return False
             if not self.path.is_dir():
                 raise InputError(f"{self.path} is a file. A case base is a folder.")
-            names = {entry.name for entry in self.path.iterdir()} - _LITTER - _SCRATCH
+            names = {entry.name for entry in self.path.iterdir()} - LITTER - _SCRATCH
         if _HEADER in names or not names:
             return bool(names)
         if (self.shard / "segments").exists():
@@ -125,7 +152,7 @@ class Folder:
 
     def unlock(self) -> None:
         if self._lock:
-            if not self.left_open:
+            if not self.left_open and self._lock.is_locked:
                 with contextlib.suppress(OSError):
                     (self.path / _HOLDER).unlink()
             self._lock.release()
@@ -133,26 +160,21 @@ class Folder:
 
     def read_header(self) -> str:
         with self.explained():
-            return (self.path / _HEADER).read_text("utf-8", errors="replace")
+            text = self.header.read_text("utf-8", errors="replace")
+        with contextlib.suppress(ValueError, TypeError):
+            if not checksums.is_altered(dict(json.loads(text))):
+                return text
+        raise self.damaged(f"{_HEADER} has changed")
 
     def write_header(self, header: str) -> None:
-        draft = self.path / f"{_HEADER}.new"
         with self.explained():
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(header)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path / _HEADER)
-            self._sync()
+            replace_file(self.header, json.dumps(checksums.signed(json.loads(header)), indent=1))
 
-    def _sync(self) -> None:
-        """A new name is safe against a power cut only once its folder is. Windows has no way."""
-        if hasattr(os, "O_DIRECTORY"):
-            handle = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)
+    def sign_header(self) -> None:
+        """Give a header that was written without a checksum one."""
+        header = self.read_header()
+        if not checksums.is_signed(json.loads(header)):
+            self.write_header(header)
 
     def start_draft(self) -> None:
         """A shard is built aside, so that a crash leaves either no base or a whole one."""
@@ -168,16 +190,16 @@ class Folder:
         with self.explained():
             self.shard.rename(self._former)
 
+    def current_shard(self) -> Path:
+        """Where the points are. A whole draft may not have taken the shard's place yet."""
+        return self.draft if self.draft.exists() and not self.shard.exists() else self.shard
+
     def ready_shard(self) -> None:
-        """Put a whole draft in its place, check the shard, and clear away what a crash left."""
+        """Put a whole draft in its place, and clear away what a crash left."""
         with self.explained():
-            if self.draft.exists() and not self.shard.exists():
+            if self.current_shard() == self.draft:
                 self.draft.rename(self.shard)
-                self._sync()
-        # Edge would take a shard without these for a new and empty one.
-        for part in ("segments/*/segment.json", "wal/*", "edge_config.json"):
-            if not any(self.shard.glob(part)):
-                raise self.damaged(f"{_SHARD}/{part} is missing")
+                _sync_folder(self.path)
         self.drop_draft()
         shutil.rmtree(self._former, ignore_errors=True)
 

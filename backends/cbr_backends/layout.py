@@ -12,13 +12,16 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
+import xxhash
 
 from cbr import own_vectors
+from cbr.arrays import Singles
 from cbr.protocols import (
     Address,
     Backend,
     Hits,
     Key,
+    Kind,
     Partition,
     Point,
     Scope,
@@ -29,13 +32,28 @@ from cbr.protocols import (
 )
 
 BODY = "body"
+_CHECK, _VECTOR_CHECK = "check", "vector_check"
 POINT_BYTES = 256
 """What a point takes in a log beside its body and vectors."""
 _HASH, _encode = hashlib.blake2b(digest_size=16), msgspec.json.Encoder().encode
+_encode_in_order = msgspec.json.Encoder(order="sorted").encode
 _KEYS = tuple(f"p{at}" for at in range(32))
 Index = Literal["keyword", "tenant", "integer"]
 Scored = Sequence[tuple[Any, float]]
 """Point ids with their scores, best first."""
+
+
+class _Payload(msgspec.Struct):
+    kind: Kind
+    id: str
+    stamp: int
+    body: str
+    of: str = ""
+    event: str = ""
+    was: Kind | None = None
+
+
+_PAYLOAD_KEYS = {*_Payload.__struct_fields__, *_KEYS}
 
 
 def plain_id(address: tuple[Any, ...]) -> str:
@@ -68,6 +86,55 @@ def payload(point: Point) -> dict[str, Any]:
     if point.partition:
         fields.update(zip(_KEYS, point.partition, strict=False))
     return fields
+
+
+def _checksum(fields: Mapping[str, Any]) -> str:
+    return xxhash.xxh32_hexdigest(_encode_in_order(fields))
+
+
+def checked_payload(point: Point) -> dict[str, Any]:
+    """With checksums, by which a harmed point can be told from its whole neighbours."""
+    fields = payload(point)
+    if point.vectors and fields[BODY].startswith(own_vectors.THIN):
+        fields[_VECTOR_CHECK] = xxhash.xxh32_hexdigest(point.body.encode())
+    fields[_CHECK] = _checksum(fields)
+    return fields
+
+
+def is_intact(fields: Mapping[str, Any]) -> bool:
+    """A payload without a checksum can only be held to its form."""
+    rest = dict(fields)
+    if (check := rest.pop(_CHECK, None)) is not None:
+        return bool(check == _checksum(rest))
+    try:
+        msgspec.convert(rest, _Payload)
+        msgspec.json.decode(rest[BODY] or "null")
+    except ValueError:
+        return False
+    return rest.keys() <= _PAYLOAD_KEYS
+
+
+def checked_point(fields: Mapping[str, Any], dense: Singles | None) -> Point | None:
+    """Of an intact payload, without vectors. None if it needs `dense`, and that is harmed."""
+    point = _point(fields, None)
+    if not point.body.startswith(own_vectors.THIN):
+        return point
+    if dense is None:
+        return None
+    try:
+        body = own_vectors.filled(point.body, dense)
+    except ValueError:
+        return None
+    check = xxhash.xxh32_hexdigest(body.encode())
+    whole = fields.get(_VECTOR_CHECK, check) == check
+    return msgspec.structs.replace(point, body=body) if whole else None
+
+
+def legible_key(fields: Mapping[str, Any]) -> Key | None:
+    """That in a harmed payload, which may itself be what is harmed."""
+    partition, id = _partition(fields), fields.get("id")
+    legible = isinstance(id, str) and all(isinstance(value, str) for value in partition)
+    return (partition, str(id)) if legible else None
 
 
 def size(point: Point) -> int:
@@ -106,24 +173,21 @@ def _vector(stored: Any) -> Vector:
     return Sparse(stored.indices, stored.values)
 
 
+def _point(fields: Mapping[str, Any], vectors: Mapping[str, Any] | None) -> Point:
+    return Point(
+        fields["kind"],
+        _partition(fields) if _KEYS[0] in fields else (),
+        fields["id"],
+        fields.get("event", ""),
+        fields["stamp"],
+        fields.get(BODY, ""),
+        {name: _vector(vector) for name, vector in vectors.items()} if vectors else None,
+        fields.get("was"),
+    )
+
+
 def points(found: Iterable[Any], vectors: bool = False) -> list[Point]:
-    result = []
-    for record in found:
-        fields = record.payload
-        held = record.vector if vectors else None
-        result.append(
-            Point(
-                fields["kind"],
-                _partition(fields) if _KEYS[0] in fields else (),
-                fields["id"],
-                fields.get("event", ""),
-                fields["stamp"],
-                fields.get(BODY, ""),
-                {name: _vector(vector) for name, vector in held.items()} if held else None,
-                fields.get("was"),
-            )
-        )
-    return result
+    return [_point(record.payload, record.vector if vectors else None) for record in found]
 
 
 def whole(found: list[Point], backend: Backend) -> list[Point]:

@@ -32,6 +32,29 @@ def _name(partition: Partition) -> str:
     return f"{xxhash.xxh3_128_hexdigest(msgspec.json.encode(partition))}.columns"
 
 
+def _seal_in(columns: Path) -> _Seal | None:
+    try:
+        return msgspec.json.decode((columns / _SEAL).read_bytes(), type=_Seal)
+    except (OSError, ValueError):
+        return None
+
+
+def _mapped(path: Path, expected: str) -> memoryview | None:
+    """None unless the file has this hash."""
+    with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
+        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        if xxhash.xxh3_128_hexdigest(mapped) == expected:
+            return mapped
+    return None
+
+
+def sealed_copies(folder: Folder) -> list[memoryview]:
+    """Those that are as they were when the folder was closed, whatever became of the shard."""
+    seal = _seal_in(folder.columns)
+    named = seal.copies.items() if seal else ()
+    return list(filter(None, (_mapped(folder.columns / name, hash) for name, hash in named)))
+
+
 class FolderShelf:
     def __init__(self, folder: Folder) -> None:
         """Make one with the folder's lock held, and before the shard is loaded."""
@@ -39,9 +62,9 @@ class FolderShelf:
         self._copies: dict[str, str] = {}
         self.sealed = False
         self.written: collections.Counter[Partition] = collections.Counter()
-        with contextlib.suppress(OSError, ValueError):
-            seal = msgspec.json.decode((self._path / _SEAL).read_bytes(), type=_Seal)
-            if seal.shard == self._listing():
+        with contextlib.suppress(OSError):
+            seal = _seal_in(self._path)
+            if seal and seal.shard == self._listing():
                 self.sealed, self._copies = True, seal.copies
 
     def _listing(self) -> str:
@@ -74,10 +97,8 @@ class FolderShelf:
 
     def take(self, partition: Partition) -> memoryview | None:
         if expected := self._copies.get(name := _name(partition)):
-            with contextlib.suppress(OSError, ValueError), (self._path / name).open("rb") as file:
-                mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-                if xxhash.xxh3_128_hexdigest(mapped) == expected:
-                    return mapped
+            if mapped := _mapped(self._path / name, expected):
+                return mapped
             self.drop(partition)
         return None
 

@@ -37,8 +37,8 @@ def print_json(value: object) -> None:
     )
 
 
-def counted(count: int) -> str:
-    return f"{count:,} case{'s' * (count != 1)}"
+def counted(count: int, noun: str = "case") -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def figure(number: float) -> str:

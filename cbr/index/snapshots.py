@@ -8,13 +8,14 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from cbr import records
 from cbr.arrays import Floats
 from cbr.index.columns import Column
 from cbr.index.listing import Unread
 from cbr.index.table import DRAW, STAMP, Table
-from cbr.protocols import Partition
+from cbr.protocols import Partition, Point
 from cbr.schema.model import Schema
-from cbr.storage import packing
+from cbr.storage import keys, packing
 
 _LAYOUT = 1
 """Raise it with any change to these bytes, or to the number that some value is read as."""
@@ -94,22 +95,41 @@ def dump(table: Table) -> Iterator[bytes | memoryview]:
     yield np.cumsum(lengths, dtype=np.int64).tobytes()
 
 
-def load(schema: Schema, partition: Partition, data: memoryview) -> Table | None:
-    """None if it was made under another schema, or by another release."""
+def _parts(data: memoryview) -> tuple[_Head, Floats, Unread] | None:
+    """The head, the rows of numbers and the bodies. None if another release laid them out."""
     start = _LENGTH.size + _LENGTH.unpack_from(data)[0]
     try:
         head = msgspec.json.decode(data[_LENGTH.size : start], type=_Head)
     except msgspec.DecodeError:
         return None
-    if head.maker != _maker(schema):
+    if not head.maker.startswith(f"{_LAYOUT} "):
         return None
     size = len(head.ids)
     rows = np.frombuffer(data, np.float64, (2 + len(head.labels)) * size, start).reshape(-1, size)
     starts = np.frombuffer(data[-8 * (size + 1) :], np.int64)
-    bodies = Unread(data[start + rows.nbytes : -starts.nbytes], starts)
+    return head, rows, Unread(data[start + rows.nbytes : -starts.nbytes], starts)
+
+
+def load(schema: Schema, partition: Partition, data: memoryview) -> Table | None:
+    """None if it was made under another schema, or by another release."""
+    parts = _parts(data)
+    if parts is None or parts[0].maker != _maker(schema):
+        return None
+    head, rows, bodies = parts
     table = Table.laid_out(schema, partition, head.ids, bodies, rows[2:], head.labels)
     table.facts[STAMP], table.facts[DRAW] = rows[:2]
     table.fields, table.gaps = head.fields, head.gaps
     table.superseded = {(partition, id): stamp for id, stamp in head.superseded.items()}
     table.put(list(map(packing.unpack, head.outcomes)))
     return table
+
+
+def points(schema: Schema, data: memoryview) -> Iterator[Point]:
+    """The cases in use and all outcomes, under whichever features the copy was made."""
+    if (parts := _parts(data)) is None:
+        return
+    head, rows, bodies = parts
+    partition = keys.partition(schema, records.decode(bodies[0]), "A kept case")
+    for id, stamp, body in zip(head.ids, rows[0].tolist(), bodies.read(), strict=True):
+        yield Point("case", partition, id, "", int(stamp), body)
+    yield from map(packing.unpack, head.outcomes)

@@ -45,7 +45,8 @@ class Header:
             if fields["format"] > FORMAT:
                 raise Unavailable(
                     f"The case base at {name} has format {fields['format']}, and this release "
-                    f"reads up to format {FORMAT}. Upgrade cbr-engine."
+                    f"reads up to format {FORMAT}. Upgrade cbr-engine. If no newer release wrote "
+                    "it, the base is damaged."
                 )
             schema = Schema.load(_upgraded(dict(fields["schema"])))
             encoding = fields["dimension"], dict(fields["fingerprints"])

@@ -87,6 +87,11 @@ def unfinished(backend: Backend, scope: Scope) -> list[Point]:
     return [point for page in pages for point in page]
 
 
+def points_in(journal: Point) -> list[Point]:
+    """What an unfinished change writes, with a tombstone for each removal."""
+    return [packing.unpack(each) for each in _read_page(journal.body).points]
+
+
 def _propose(backend: Backend, journal: Point, after: int) -> Point | None:
     """Gives the journal as it then is, for Qdrant does not say whether the condition held."""
     backend.replace([journal], range(-after, 1 - after))

@@ -73,7 +73,8 @@ class Saved:
         if not preface or not preface.startswith(MAGIC[: min(4, len(preface))]):
             raise InputError(
                 f"{name} is {'not a saved case base' if preface else 'empty'}. `load` reads what "
-                "`save` wrote; for a data file or an export, use `add`."
+                "`save` wrote; for a data file or an export, use `add`. If `save` did write it, "
+                "it is damaged."
             )
         if len(preface) < PREFACE.size:
             raise self._damaged("it is cut off")
@@ -85,10 +86,13 @@ class Saved:
         if format > FORMAT:
             raise InputError(
                 f"{name} has format {format}, which is newer than this release reads (up to "
-                f"{FORMAT}). Upgrade cbr-engine."
+                f"{FORMAT}). Upgrade cbr-engine. If no newer release wrote it, it is damaged."
             )
         if self._left > most:
-            raise InputError(f"{name} expands to {self._left:,} bytes, past the limit of {most:,}.")
+            raise InputError(
+                f"{name} expands to {self._left:,} bytes, past the limit of {most:,}. If the base "
+                "was not that large, the file is damaged."
+            )
         self._contents = io.BufferedReader(_Unpacking(file))
         with self._reading():
             try:

@@ -193,10 +193,13 @@ class Store:
             with self._claims.claim(Use.ALONE, ()):
                 try:
                     if not self._closed:
-                        _on_disk.discard(self)
                         self._rest()
+                except BaseException:
+                    self._backend.close()  # Ctrl-C may have cut short the backend's own clean-up.
+                    raise
                 finally:
                     self._closed = True
+                    _on_disk.discard(self)
 
     @property
     def header(self) -> Header:

@@ -48,6 +48,7 @@ CALLS = {
     cbr.load: ("load", "load"),
     B.set_schema: ("migrate", "schema/set"),
     B.migrate: ("migrate", "a caller may not name a place on the service's machine"),
+    cbr.rescue: ("rescue", "a damaged base cannot be served, and a caller may not name a place"),
     B.warm: (OF_A_HANDLE, "warm"),
     B.is_warm: (OF_A_HANDLE, "warm"),
     B.compact: ("compact", "compact"),

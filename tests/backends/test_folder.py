@@ -120,7 +120,7 @@ def test_a_new_header_is_synced_and_then_its_folder(folder, monkeypatch):
     with cbr.open(folder) as base:
         monkeypatch.setattr(os, "fsync", lambda handle: synced.append(os.fstat(handle).st_ino))
         base.set_schema(PLAIN | {"name": "new"})
-    assert synced == [(folder / "cbr.json").stat().st_ino, folder.stat().st_ino]
+        assert synced == [(folder / "cbr.json").stat().st_ino, folder.stat().st_ino]
 
 
 @pytest.mark.parametrize(("code", "told"), [(112, "is full"), (5, "Permission denied"), (28, None)])

@@ -89,7 +89,8 @@ def test_a_file_that_is_cut_off_or_changed_anywhere_is_refused(tmp_path):
         (path := tmp_path / "slot.cbr").write_bytes(content[:at])
         with pytest.raises(cbr.InputError, match=r"slot\.cbr is damaged: it is cut off"):
             cbr.load(path)
-        with pytest.raises(cbr.InputError):
+    for at in range(len(content)):
+        with pytest.raises(cbr.InputError, match="is damaged"):
             load(content[:at] + bytes([content[at] ^ 0x55]) + content[at + 1 :])
 
 

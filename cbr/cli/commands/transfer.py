@@ -8,7 +8,7 @@ from cbr import InputError, Schema
 from cbr.cli import command, parsing, plugins, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import counted
-from cbr.frontend import is_address, show, value_at
+from cbr.frontend import is_address, listing, printable, show, value_at
 
 
 def init(arguments: Arguments) -> None:
@@ -153,6 +153,36 @@ def migrate(arguments: Arguments) -> None:
     print(f"Copied {counted(count)} and their outcomes. The source is unchanged.")
 
 
+def rescue(arguments: Arguments) -> None:
+    """Copy what can still be read from a damaged folder into a new one, and report the rest.
+
+    cbr rescue saves/tactics -o saves/rescued
+    cbr rescue saves/tactics -o saves/rescued --schema skirmish.toml
+    """
+    encoders = plugins.load(arguments.plugin)["encoders"]
+    with terminal.progress() as progress:
+        report = cbr.rescue(
+            arguments.folder,
+            arguments.output,
+            schema=arguments.schema,
+            encoders=encoders,
+            progress=progress,
+        )
+    if arguments.json:
+        terminal.print_json(report.to_dict())
+        return
+    print(f"Damage: {listing(report.damage) or 'none was found'}.")
+    print(f"Copied {counted(report.cases)} to {printable(arguments.output)}.")
+    if report.lost:
+        print(f"Could not read {counted(report.lost, 'record')}: cases, or their outcomes.")
+    if report.lost_cases:
+        print(f"Among the lost cases: {listing(map(show, report.lost_cases))}.")
+    if report.complete:
+        print("Nothing was lost.")
+    elif report.complete is None:
+        print("The folder has no record of what it held, so some cases may be missing.")
+
+
 _EXPORT = (
     flag("-o", "--output", metavar="FILE", help="its ending gives the format"),
     flag(
@@ -171,6 +201,11 @@ _MIGRATE = (
         "--set", action="append", default=[], metavar="FIELD=VALUE", help="for cases that lack it"
     ),
 )
+_RESCUE = (
+    flag("folder", metavar="FOLDER", help="the damaged base, which is not changed"),
+    flag("-o", "--output", required=True, metavar="NEW", help="a new or empty folder"),
+    flag("--schema", metavar="FILE", help="for when the base's own is lost or has changed"),
+)
 COMMANDS = (
     Command("init", init, (command.FILE, command.SET, command.roles, command.reading)),
     Command("add", add, (command.BASE, command.FILE, *command.OPENING)),
@@ -178,4 +213,5 @@ COMMANDS = (
     Command("save", save, (*command.STORED, command.IDENTITY, _SAVE)),
     Command("load", load, (_LOAD, *command.STORED)),
     Command("migrate", migrate, (*command.STORED, command.SCHEMA, *_MIGRATE)),
+    Command("rescue", rescue, (*_RESCUE, command.PLUGIN, command.JSON)),
 )

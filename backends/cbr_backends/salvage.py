@@ -1,0 +1,86 @@
+"""All that can still be read from a folder. Nothing in the folder is changed."""
+
+from pathlib import Path
+
+import attrs
+
+from cbr import own_vectors
+from cbr.errors import NotFound, Unavailable
+from cbr.protocols import Key, Point
+from cbr_backends import inspection, layout, shard_files, shelf
+from cbr_backends.folder import Folder
+from cbr_backends.manifest import Manifest
+
+
+@attrs.define
+class Salvage:
+    header: str | None = None
+    """As it stands, even if it fails its checksum."""
+    points: dict[str, Point] = attrs.field(factory=dict)
+    """By their ids in Qdrant, without vectors."""
+    copies: list[memoryview] = attrs.field(factory=list)
+    """The partitions' kept columns, where those are whole."""
+    expected: int | None = None
+    """How many points the folder was closed with."""
+    unreadable: list[Key | None] = attrs.field(factory=list)
+    """For each harmed point, the key of its case, if that is still legible."""
+    faults: list[str] = attrs.field(factory=list)
+
+    def take(self, point: Point) -> None:
+        """Of two versions of a point, the later one stays."""
+        id = layout.plain_id(point.address)
+        if id not in self.points or self.points[id].stamp <= point.stamp:
+            self.points[id] = point
+
+
+def _read_segments(shard: Path, found: Salvage) -> None:
+    for segment in shard_files.segments(shard):
+        for place, fields in segment.payloads():
+            point = None
+            if layout.is_intact(fields):
+                thin = fields[layout.BODY].startswith(own_vectors.THIN)
+                point = layout.checked_point(fields, segment.dense(place) if thin else None)
+            if point:
+                found.take(point)
+            else:
+                found.unreadable.append(layout.legible_key(fields))
+
+
+def _replay_log(shard: Path, found: Salvage) -> None:
+    for id, fields, dense in shard_files.logged(shard):
+        if fields is None:
+            found.points.pop(id, None)
+        elif point := layout.checked_point(fields, dense):
+            found.take(point)
+
+
+def _read_header(folder: Folder, found: Salvage) -> None:
+    if not folder.header.exists():
+        found.faults.append(f"{folder.header.name} is missing")
+        return
+    try:
+        found.header = folder.read_header()
+    except Unavailable:
+        found.header = folder.header.read_text("utf-8", errors="replace")
+        found.faults.append(f"{folder.header.name} has changed")
+
+
+def read(path: Path, wait: float = 3.0) -> Salvage:
+    folder, found = Folder(path, wait), Salvage()
+    if not (folder.header.exists() or folder.shard.exists()):
+        raise NotFound(f"There is no case base at {path}. Check the location.")
+    folder.lock()
+    try:
+        with folder.explained():
+            shard = folder.current_shard()
+            manifest = Manifest(shard)
+            _read_header(folder, found)
+            found.expected = manifest.points
+            found.faults += inspection.faults(shard, manifest, closed=not folder.left_open)
+            _read_segments(shard, found)
+            if folder.left_open and not manifest.exists:
+                _replay_log(shard, found)
+            found.copies = shelf.sealed_copies(folder)
+    finally:
+        folder.unlock()
+    return found

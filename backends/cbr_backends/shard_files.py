@@ -1,0 +1,144 @@
+"""A shard's points, read straight from its files.
+
+Edge changes a shard as it opens it, and stops at the first file that it dislikes. Reading here
+changes nothing, and gets past damage. The layout is that of Edge 0.9, to which cbr is pinned.
+"""
+
+import contextlib
+import json
+import mmap
+import struct
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import lz4.block
+import msgspec
+import numpy as np
+
+from cbr import limits
+from cbr.arrays import Singles
+from cbr_backends import layout
+
+Fields = dict[str, Any]
+_PAGE_BYTES, _BLOCK_BYTES = 32 << 20, 128
+_POINTER = struct.Struct("<4I")  # Whether it is set; and a payload's page, block and length.
+_LENGTH = struct.Struct("<Q")
+_ADDED_BYTES, _REMOVED_BYTES, _VERSION_BYTES = 21, 17, 8  # Entries of the id tracker.
+_LONGEST_PAYLOAD = 64 * limits.RECORD_BYTES  # A journal may hold several records.
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+class Segment:
+    """Use it in a `with`. A point's *place* is its number within the segment."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._stack = path, contextlib.ExitStack()
+        self._mapped: dict[str, mmap.mmap | bytes] = {}
+
+    def __enter__(self) -> "Segment":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def _file(self, name: str) -> mmap.mmap | bytes:
+        if name not in self._mapped:
+            self._mapped[name] = b""
+            if _size(self._path / name):
+                with (self._path / name).open("rb") as file:
+                    mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                self._mapped[name] = self._stack.enter_context(mapped)
+        return self._mapped[name]
+
+    def _payload(self, page: int, block: int, length: int) -> Fields:
+        start = block * _BLOCK_BYTES
+        packed = self._file(f"payload_storage/page_{page}.dat")[start : start + length]
+        while start + length > _PAGE_BYTES and len(packed) < length <= _LONGEST_PAYLOAD:
+            page, start = page + 1, start - _PAGE_BYTES  # It goes on in the next page.
+            packed += self._file(f"payload_storage/page_{page}.dat")[: length - len(packed)]
+        if int.from_bytes(packed[:4], "little") > _LONGEST_PAYLOAD:
+            return {}
+        try:
+            return _decode(lz4.block.decompress(packed))
+        except (ValueError, lz4.block.LZ4BlockError):
+            return {}
+
+    def payloads(self) -> Iterator[tuple[int, Fields]]:
+        """Each place in use as of the last flush, with its payload, which may be harmed."""
+        pointers = self._file("payload_storage/tracker.dat")[4:]
+        whole = pointers[: len(pointers) - len(pointers) % _POINTER.size]
+        for place, (in_use, page, block, length) in enumerate(_POINTER.iter_unpack(whole)):
+            if in_use:
+                yield place, self._payload(page, block, length)
+
+    def dense(self, place: int) -> Singles | None:
+        folder = "vector_storage-dense/vectors"
+        try:
+            config = json.loads(self._file(f"{folder}/config.json")[:])
+            (chunk, at), size = divmod(place, config["chunk_size_vectors"]), 4 * config["dim"]
+            data = self._file(f"{folder}/chunk_{chunk}.mmap")[at * size : (at + 1) * size]
+            return np.frombuffer(data, "<f4", config["dim"])
+        except (ValueError, LookupError, TypeError, ZeroDivisionError):
+            return None
+
+    def fault(self, *, closed: bool) -> str | None:
+        """What can be told without a manifest: whether the files agree with each other.
+
+        A flush writes the ids, then the payloads, then the versions. After a crash the later ones
+        may lag behind, and the log makes up for that.
+        """
+        places = stored = 0
+        for place, fields in self.payloads():
+            if not layout.is_intact(fields):
+                return "a stored record cannot be read"
+            places, stored = place + 1, stored + 1
+        added = _size(self._path / "mutable_id_tracker.versions") // _VERSION_BYTES
+        removals = _size(self._path / "mutable_id_tracker.mappings") - added * _ADDED_BYTES
+        if removals < 0 or (closed and places > added):
+            return "its list of ids is cut short"
+        if closed and stored < added - removals // _REMOVED_BYTES:
+            return "its ids and its records do not agree"
+        return None
+
+
+def segments(shard: Path) -> Iterator[Segment]:
+    for path in sorted(shard.glob("segments/*/")):
+        with Segment(path) as segment:
+            yield segment
+
+
+def _log_files(shard: Path) -> list[Path]:
+    """The oldest first: closed-N, and then open-N."""
+    named = [(path.name.partition("-"), path) for path in shard.glob("wal/*-*")]
+    return [path for *_, path in sorted((x, int(n), p) for (x, _, n), p in named if n.isdigit())]
+
+
+def _log_entries(shard: Path) -> Iterator[Any]:
+    """After eight bytes, each is a length, an operation in CBOR, padding and a CRC."""
+    import cbor2
+
+    for path in _log_files(shard):
+        data, at = path.read_bytes(), 8
+        while at + _LENGTH.size < len(data) and (length := _LENGTH.unpack_from(data, at)[0]):
+            at += _LENGTH.size
+            with contextlib.suppress(cbor2.CBORError):
+                yield cbor2.loads(data[at : at + length])
+            at += length + (4 - length) % 8 + 4
+
+
+def logged(shard: Path) -> Iterator[tuple[str, Fields | None, Singles | None]]:
+    """The log's changes in order: a point's id, its payload or None if it went, and its vector."""
+    for entry in _log_entries(shard):
+        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+            for id in entry.get("delete_points", {}).get("ids", ()):
+                yield uuid.UUID(id).hex, None, None
+            for point in entry.get("upsert_points", {}).get("points", ()):
+                if layout.is_intact(point["payload"]):
+                    dense = point["vector"].get("dense")
+                    yield point["id"].hex(), point["payload"], dense and np.array(dense, np.float32)
