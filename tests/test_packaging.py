@@ -69,7 +69,7 @@ def test_the_lowest_versions_that_ci_tests_are_those_that_are_declared():
     lines = (ROOT / "constraints-lowest.txt").read_text().splitlines()
     pins = [line.split("==") for line in lines if not line.startswith("#")]
     tested = {canonicalize_name(name): Version(version) for name, version in pins}
-    # The MCP SDK cannot be installed beside the lowest PyJWT. Its bound is the version of CI.
+    # The MCP SDK's bound is the version of CI.
     optional = [x for extra in ("onnx", "pandas", "serve", "sklearn") for x in extras[extra]]
     for each in map(Requirement, project["dependencies"] + optional):
         (lowest,) = (Version(x.version) for x in each.specifier if x.operator == ">=")

@@ -1,6 +1,6 @@
 """Who may reach which cases."""
 
-import ipaddress
+import contextlib
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
@@ -8,15 +8,13 @@ from urllib.parse import urlsplit
 
 import attrs
 import jwt
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from cbr import Error, InputError, Schema
-from cbr.frontend import check, key_text, show, table, unknown, value_at
+from cbr.frontend import check, key_text, printable, show, table, unknown, value_at
+from cbr.service import signing_keys
 
 SKEW_SECONDS = 60
-_SHORTEST_SECRET = 32  # RFC 7518, section 3.2.
+_LATEST_EXPIRY = 10**11  # The year 5138 in seconds, and 1973 in milliseconds.
 _CLAIM = table(
     {"access": Literal["read", "write"], "identity": dict[str, Any]}, ("access", "identity")
 )
@@ -81,46 +79,38 @@ def _grant_of(schema: Schema, claims: Mapping[str, Any]) -> Grant:
 
 @attrs.frozen
 class Verifier:
-    key: Any = attrs.field(repr=False)
-    algorithms: list[str]
-    """Chosen by the key and never by the token, or a public key could pass for a secret."""
+    """Checks tokens as RFC 8725 asks."""
+
+    keys: signing_keys.Keys
     audience: str | None = None
+    issuer: str | None = None
     admit: Callable[[str, Mapping[str, Any], Grant], None] | None = None
     """Has the last word on a valid token, given the token, its claims and its grant."""
 
     @classmethod
-    def of(cls, text: str, audience: str | None = None) -> "Verifier":
-        key = text.strip().encode()
-        if b"-----BEGIN" not in key and not key.startswith((b"ssh-", b"ecdsa-", b"{")):
-            if len(key) < _SHORTEST_SECRET:
-                raise InputError(
-                    f"The JWT secret is too short. Give {_SHORTEST_SECRET} bytes or more."
-                )
-            return cls(key, ["HS256", "HS384", "HS512"], audience)
-        try:
-            public = serialization.load_pem_public_key(key)
-        except (ValueError, UnsupportedAlgorithm):
-            raise InputError(
-                'The JWT key is not a public key that starts "BEGIN PUBLIC KEY".'
-            ) from None
-        if isinstance(public, rsa.RSAPublicKey):
-            return cls(
-                public, [f"{kind}S{size}" for kind in "RP" for size in (256, 384, 512)], audience
-            )
-        curved = isinstance(public, ec.EllipticCurvePublicKey)
-        return cls(public, ["ES256", "ES384", "ES512"] if curved else ["EdDSA"], audience)
+    def of(cls, text: str, audience: str | None = None, issuer: str | None = None) -> "Verifier":
+        return cls(signing_keys.read(text), audience or None, issuer or None)
 
-    def _claims(self, token: str) -> dict[str, Any]:
+    def _decoded(self, token: str, keys: list[signing_keys.Key]) -> dict[str, Any]:
         options: Any = {"require": ["exp"], "verify_aud": False}
+        algorithm = jwt.get_unverified_header(token).get("alg")
+        for key in (key for key in keys if algorithm in key.algorithms):
+            with contextlib.suppress(jwt.InvalidSignatureError):  # Another key may be the one.
+                return jwt.decode(token, *key, options, issuer=self.issuer, leeway=SKEW_SECONDS)
+        raise jwt.InvalidSignatureError("none of the service's keys has signed it")
+
+    async def _claims(self, token: str) -> dict[str, Any]:
         try:
-            claims = jwt.decode(token, self.key, self.algorithms, options, leeway=SKEW_SECONDS)
+            claims = self._decoded(token, await self.keys.for_token(token))
         except jwt.ImmatureSignatureError:
             cause = (
                 f"its iat or nbf is over {SKEW_SECONDS} seconds ahead of the service's clock. "
                 "Check the issuer's clock, and that it counts in seconds"
             )
+        except jwt.InvalidIssuerError:
+            cause = f"its iss is not this service's issuer, {show(self.issuer)}"
         except jwt.PyJWTError as error:
-            cause = str(error)
+            cause = printable(str(error)[:200])
         else:
             if not (cause := self._fault(claims)):
                 return claims
@@ -129,6 +119,13 @@ class Verifier:
     def _fault(self, claims: Mapping[str, Any]) -> str:
         if int(claims["exp"]) <= time.time():  # The leeway must not lengthen a token's life.
             return "Signature has expired"
+        if int(claims["exp"]) > _LATEST_EXPIRY:
+            return "its exp is thousands of years away. Give it in seconds, not milliseconds"
+        if "iss" in claims and not self.issuer:
+            return (
+                f"its iss is {show(claims['iss'])}, and the service has no issuer. Start it with "
+                "--jwt-issuer, or issue tokens without iss"
+            )
         given = claims.get("aud") or []
         if given and not self.audience:
             return (
@@ -140,11 +137,11 @@ class Verifier:
         found = f"its aud is {show(given)}" if given else "it has no aud"
         return f"{found}, and this service's audience is {show(self.audience)}"
 
-    def grant(self, schema: Schema, authorization: str) -> Grant:
+    async def grant(self, schema: Schema, authorization: str) -> Grant:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer":
             raise Refusal(401, "This service needs a token. Send Authorization: Bearer TOKEN.")
-        claims = self._claims(token.strip())
+        claims = await self._claims(token.strip())
         try:
             grant = _grant_of(schema, claims)
         except InputError as error:
@@ -156,8 +153,7 @@ class Verifier:
 
 def _is_local(host: str) -> bool:
     try:
-        name = urlsplit(f"//{host}").hostname or ""
-        return name == "localhost" or ipaddress.ip_address(name).is_loopback
+        return signing_keys.is_loopback(urlsplit(f"//{host}").hostname or "")
     except ValueError:
         return False
 

@@ -10,8 +10,10 @@ from typing import Any, cast
 import msgspec
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
-from starlette.responses import StreamingResponse
+from starlette.responses import JSONResponse, StreamingResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 import cbr
 from cbr import CaseBase, Error, InputError, NotFound
@@ -107,8 +109,7 @@ class _Service:
         await self._dispatcher.keep_up()
         schema = self._dispatcher.base.schema
         if self._verifier:
-            return self._verifier.grant(schema, request.headers.get("authorization", ""))
-        access.need_own_site(request.headers)
+            return await self._verifier.grant(schema, request.headers.get("authorization", ""))
         return Grant(schema)
 
     def endpoint(self, route: str, answer: Answer) -> Endpoint:
@@ -161,6 +162,21 @@ class _Service:
         except Error:
             raise Refusal(503, "The case base is unavailable.") from None
         return Reply.of({"status": "ok"})
+
+
+def _own_site_only(app: ASGIApp) -> ASGIApp:
+    """Without tokens, no route answers another site."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        answer = app
+        try:
+            if scope["type"] == "http":
+                access.need_own_site(Headers(scope=scope))
+        except Refusal as error:
+            answer = JSONResponse({"error": str(error)}, error.status)
+        await answer(scope, receive, send)
+
+    return guarded
 
 
 async def _no_route(request: Request, error: Any) -> Response:
@@ -245,4 +261,6 @@ def create(
     if verifier:
         scheme = {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
         app.openapi().setdefault("components", {})["securitySchemes"] = {"token": scheme}
+    else:
+        app.add_middleware(_own_site_only)
     return app

@@ -199,7 +199,8 @@ def test_a_short_secret_is_refused(run, file):
 def test_another_sites_page_can_neither_read_nor_write(headers):
     service = client(base := memory(SCHEMA, CASES))
     assert service.post("/v1/delete", json={"key": CASES[0]}, headers=headers).status_code == 403
-    assert service.get("/v1/schema", headers=headers).status_code == 403
+    for path in ("/v1/schema", "/metrics", "/health", "/openapi.json", "/"):
+        assert service.get(path, headers=headers).status_code == 403
     assert len(base) == 2
 
 

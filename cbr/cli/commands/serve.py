@@ -32,7 +32,10 @@ class _Setup:
         self._arguments = arguments
         self._remarks: list[str] | None = None
         self._backend: Callable[[], Any] | None = None
-        self.verifier = None if key is None else access.Verifier.of(key, arguments.jwt_audience)
+        claims = arguments.jwt_audience, arguments.jwt_issuer
+        if key is None and any(claims):
+            raise InputError("--jwt-audience and --jwt-issuer need a key. Give --jwt-key.")
+        self.verifier = None if key is None else access.Verifier.of(key, *claims)
         if arguments.forward_token:
             self.verifier = self._forwarding(self.verifier)
 
@@ -117,11 +120,9 @@ def serve(arguments: Arguments) -> None:
             "--workers needs a Qdrant server as the source, for one process holds a folder or a "
             "file. Copy the base to a server with `cbr migrate`."
         )
-    key = (
-        arguments.jwt_key.read_text("utf-8-sig", "replace")
-        if arguments.jwt_key
-        else os.environ.get("CBR_JWT_KEY")
-    )
+    key = arguments.jwt_key or os.environ.get("CBR_JWT_KEY")
+    if arguments.jwt_key is not None and not is_address(key):
+        key = Path(arguments.jwt_key).expanduser().read_text("utf-8-sig", "replace")
     setup = _Setup(arguments, key)
     with server.listen(arguments.host, arguments.port, guarded=key is not None) as socket:
         if arguments.workers == 1:
@@ -136,7 +137,12 @@ _FLAGS = (
     flag("--host", default="127.0.0.1", help="any but a loopback address needs a JWT key"),
     flag("--port", type=int, default=8000, help="0 picks a free one"),
     flag("--workers", type=int, default=1, metavar="N", help="processes, on a Qdrant server"),
-    flag("--jwt-key", type=Path, metavar="FILE", help="a public key or a secret; or CBR_JWT_KEY"),
+    flag(
+        "--jwt-key",
+        metavar="FILE|URL",
+        help="public keys, a secret, or a key set's address; or CBR_JWT_KEY",
+    ),
+    flag("--jwt-issuer", metavar="NAME", help="the iss claim that tokens must have"),
     flag("--jwt-audience", metavar="NAME", help="the aud claim that tokens must have"),
     flag("--forward-token", action="store_true", help="pass each caller's token on to Qdrant"),
     flag("--max-body", type=int, default=DEFAULT.body, metavar="BYTES", help="the largest request"),
