@@ -119,3 +119,24 @@ def test_a_paused_service_is_waited_for_and_then_given_up_as_is_a_stopped_one(br
         page.press("Find cases")
         expect(page.alert).to_contain_text("cannot be reached")
         expect(page.field("army_size")).to_have_value("150")
+
+
+@pytest.mark.parametrize("way", ["Sign out", "Change token"])
+def test_nothing_of_one_tenant_is_left_for_the_next(visit, way):
+    cases = [CASES[0] | {"x": 7.125, "colour": "ochre"}, CASES[1]]
+    page = visit(SCHEMA, cases, key=SECRET)
+    page.sign_in(token(A))
+    page.follow("Browse")
+    page.get_by_role("table", name="Cases", exact=True).get_by_role("link").first.click()
+    page.dialog.get_by_text("Start from").first.click()
+    expect(page.field("colour")).to_have_value("ochre")
+    page.follow("Model")
+    page.press(way)
+    page.sign_in(token({"tenant": "b"}))
+    for step in (lambda: None, page.go_back, page.reload, page.go_back):
+        step()
+        page.settle()
+        typed = page.evaluate("() => [...document.querySelectorAll('input')].map((x) => x.value)")
+        stored = page.evaluate("() => JSON.stringify(sessionStorage) + location.hash")
+        seen = f"{typed} {stored} {page.content()}"
+        assert not any(secret in seen for secret in ("ochre", "7.125", "move-a"))

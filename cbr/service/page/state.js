@@ -30,11 +30,16 @@ const ADDRESSED = {
 export const VIEWS = { decide: "Decide", browse: "Browse", model: "Model", audit: "Audit" };
 
 // These last as long as the tab, and are in no address.
-const PRIVATE = { token: "", forms: {} };
+// `sitting` counts the people who have signed in here, and marks each one's steps in the history.
+const PRIVATE = { token: "", forms: {}, sitting: 0 };
+const stored = { ...PRIVATE, ...JSON.parse(sessionStorage.getItem("cbr")) };
 
-function fromAddress() {
+// Back may come to a step of whoever was signed in before. Of that, only the view is read.
+function fromAddress(sitting) {
   const [view, ...rest] = location.hash.slice(1).split("?");
-  const given = new URLSearchParams(rest.join("?"));
+  const foreign = (history.state?.sitting ?? sitting) !== sitting;
+  history.replaceState({ sitting }, "", foreign ? `#${view}` : location.href);
+  const given = new URLSearchParams(foreign ? "" : rest.join("?"));
   const parts = Object.entries(ADDRESSED).map(([name, [blank, fits]]) => {
     const value = isText(blank) ? given.get(name) : jsonOrText(given.get(name) ?? "");
     return [name, fits(value) ? value : blank];
@@ -51,9 +56,8 @@ export function addressOf(changes) {
 }
 
 export let state = {
-  ...fromAddress(),
-  ...PRIVATE,
-  ...JSON.parse(sessionStorage.getItem("cbr")),
+  ...fromAddress(stored.sitting),
+  ...stored,
   dialog: null, // The name of one that is open, other than a case's.
   refusal: null, // Why the service wants a token, while that is being asked for.
   unfolded: {}, // Which disclosures are open.
@@ -73,12 +77,19 @@ export function hold(changes) {
 export function set(changes) {
   hold(changes);
   if (Object.keys(PRIVATE).some((name) => name in changes)) {
-    sessionStorage.setItem("cbr", JSON.stringify({ token: state.token, forms: state.forms }));
+    sessionStorage.setItem("cbr", JSON.stringify({ token: state.token, forms: state.forms, sitting: state.sitting }));
   }
   const address = addressOf();
-  if (address === location.hash) return;
-  history[marked ? "pushState" : "replaceState"](null, "", address);
+  if (address === location.hash && history.state?.sitting === state.sitting) return;
+  history[marked ? "pushState" : "replaceState"]({ sitting: state.sitting }, "", address);
   marked = false;
+}
+
+// The changes that leave nothing of one person's work for the next.
+export function cleared() {
+  marked = false;
+  const blanks = Object.entries(ADDRESSED).map(([name, [blank]]) => [name, blank]);
+  return { ...Object.fromEntries(blanks), forms: {}, unfolded: {}, dialog: null, sitting: state.sitting + 1 };
 }
 
 // Back will come to the page as it is now.
@@ -100,7 +111,7 @@ export const reload = () => hold({ asked: state.asked + 1, written: state.writte
 export function useStore() {
   redraw = useState(state)[1];
   useLayoutEffect(() => {
-    addEventListener("popstate", () => hold({ ...fromAddress(), dialog: null }));
+    addEventListener("popstate", () => hold({ ...fromAddress(state.sitting), dialog: null }));
     addEventListener("focus", askAgain); // Others may have written meanwhile.
   }, []);
 }

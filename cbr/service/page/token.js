@@ -1,5 +1,5 @@
 // The token: reading it as people paste it, and what it says of itself.
-import { reload, set, state } from "./state.js";
+import { cleared, reload, set, state } from "./state.js";
 import { own, same, typed } from "./values.js";
 
 // It may come with "Bearer", in quotes, or wrapped over several lines.
@@ -29,17 +29,22 @@ export function whyRefused() {
   return `${state.refusal} Check that it was copied whole, and was issued for this service.`;
 }
 
+// Whose a token is. A renewed one has the same.
+function holder(token) {
+  const { cbr, iss, sub } = claims(token);
+  return [cbr?.identity, iss, sub];
+}
+
+// A link that was opened before any sign-in keeps its query, but for a partition that is barred.
 export function signIn(token) {
-  const renewed = same(claims(token).cbr, claims().cbr);
+  const other = state.token && (!token || !same(holder(token), holder(state.token)));
+  const renewed = !other && same(claims(token).cbr, claims().cbr);
   for (const job of renewed ? [] : Object.values(state.jobs)) job.stop();
   const barred = Object.entries(claims(token).cbr?.identity ?? {}).some(([name, pins]) =>
     own(state.partition, name) && ![pins].flat().map(typed).includes(state.partition[name]));
   const dialog = state.dialog === "token" ? null : state.dialog;
-  set({ token, refusal: null, dialog, ...(barred && { partition: null, opened: null }) });
+  set({ token, refusal: null, dialog, ...(barred && { partition: null, opened: null }), ...(other && cleared()) });
   reload();
 }
 
-export function signOut() {
-  set({ forms: {} });
-  signIn("");
-}
+export const signOut = () => signIn("");
