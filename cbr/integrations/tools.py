@@ -40,6 +40,8 @@ _JSON_TYPES: dict[str, Any] = {
     "bag": ["object", "array"],
     "position": ["array", "object"],
 }
+_SINGLE = ["string", "number", "boolean"]
+_ANY_ITEM: Shape = {"type": [*_SINGLE, "object", "array"], "items": {"type": _SINGLE}}
 
 
 def offered(grant: Grant) -> dict[str, Operation]:
@@ -66,9 +68,7 @@ def _feature(feature: Feature, examples: list[Any], asking: bool) -> Shape:
     elif asking and feature.type == "categorical":
         hint, kinds = f"{hint}, or a list of them", [*kinds, "array"]
     known = list(keys.get("levels", examples))
-    return {"type": [*kinds, "null"], "description": f"{hint}."} | (
-        {"examples": known} if known else {}
-    )
+    return {"type": kinds, "description": f"{hint}."} | ({"examples": known} if known else {})
 
 
 def _identity(grant: Grant, examples: dict[str, list[Any]]) -> Shape:
@@ -91,6 +91,26 @@ def _roles(schema: Schema, examples: dict[str, list[Any]]) -> Iterator[tuple[str
         yield schema.time, {"description": "When it happened: a date or a tick."}
     for name in schema.search.fields:
         yield name, {"description": "Free text, which is searched."}
+
+
+def _portable(shape: Shape) -> Shape:
+    """As strict clients ask: one type to a schema, never null, and `items` for each array."""
+    result = dict(shape)
+    if isinstance(kinds := result.get("type"), list):
+        own = {key: result.pop(key) for key in ("items", "properties") if key in result}
+        del result["type"]
+        result["anyOf"] = [{"type": x} | (own if x in ("array", "object") else {}) for x in kinds]
+    if "anyOf" in result:
+        options = [_portable(x) for x in result.pop("anyOf") if x.get("type") != "null"]
+        return result | (options[0] if len(options) == 1 else {"anyOf": options})
+    if kinds == "array":
+        result["items"] = result.get("items") or _ANY_ITEM
+    for key in ("items", "additionalProperties"):
+        if isinstance(result.get(key), dict):
+            result[key] = _portable(result[key])
+    if "properties" in result:
+        result["properties"] = {name: _portable(x) for name, x in result["properties"].items()}
+    return result
 
 
 def arguments(operation: Operation, grant: Grant, examples: dict[str, list[Any]]) -> Shape:
@@ -120,7 +140,7 @@ def arguments(operation: Operation, grant: Grant, examples: dict[str, list[Any]]
             named = {"properties": every, "required": list(every)}  # To delete, pins are said too.
             deletes = operation.name in DESTRUCTIVE
             properties[name] = each | (named if deletes else {"properties": identity})
-    return shape | {"properties": properties}
+    return _portable(shape | {"properties": properties})
 
 
 def instructions(grant: Grant) -> str:

@@ -9,6 +9,7 @@ import pytest
 import cbr
 from cbr.service.operations import OPERATIONS
 from tests.samples import ACME, BATTLES, SKIRMISH, X, memory
+from tests.shipping.worlds import KINDS
 
 mcp = pytest.importorskip("mcp")
 agents = pytest.importorskip("cbr.integrations.agents")
@@ -187,3 +188,23 @@ def test_every_reading_tool_answers_and_a_slip_is_explained(base):
 )
 def test_a_command_that_cannot_work_is_refused(words, message, run):
     assert message in run("mcp", *words, fails=True)
+
+
+def parts(shape):
+    yield shape
+    inner = [*shape.get("properties", {}).values(), *shape.get("anyOf", ())]
+    inner += [shape.get(key) for key in ("items", "additionalProperties")]
+    for each in inner:
+        yield from parts(each) if isinstance(each, dict) else ()
+
+
+def test_each_schema_has_one_type_and_each_array_its_items():
+    features = {name: entry for name, (entry, _) in KINDS.items()} | {"steps": {"type": "sequence"}}
+    base = memory({"features": features, "solution": "move", "search": {"vector": "v"}})
+    tools, _ = talk(agents.create(base, {}, writes=True))
+    shapes = [part for tool in tools.values() for part in parts(tool.input_schema)]
+    kinds = [part["type"] for part in shapes if "type" in part]
+    assert set(kinds) == {"object", "array", "string", "number", "integer", "boolean"}
+    assert all(part["items"] for part in shapes if part.get("type") == "array")
+    query = {"cells": [[1, 2], [3, 4]], "tags": ["a"], "steps": ["b"]}
+    jsonschema.validate({"query": query, "among": ["a", 1]}, tools["recommend"].input_schema)
