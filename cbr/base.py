@@ -3,6 +3,7 @@
 All but retrieval is imported by its first call, or by `warm`, to keep a program's start short.
 """
 
+import contextlib
 import datetime as dt
 import importlib
 import itertools
@@ -199,7 +200,8 @@ class CaseBase:
             done: Of a plan, the steps that have been taken. Each uses up one occurrence.
             explore: The chance, from 0 to 1, of giving uncertain options a try.
             sample: Draw a stored solution in proportion to its support: a mixed strategy.
-            seed: Makes exploration and sampling repeatable.
+            seed: Starts a repeatable sequence for exploration and sampling. Asking a handle the
+                same again gives the next draw.
             costs: `costs[truth][advice]`, by default 1 when wrong and 0 when right. The least
                 expected cost wins. `{}` turns off the schema's.
             min_confidence: Give no solution whose confidence is lower.
@@ -474,8 +476,9 @@ class CaseBase:
     def add(self, records: Any, *, progress: Progress | None = None) -> list[str]:
         """Store cases: all of them, or if one is bad, none.
 
-        A case whose id is already in its partition is replaced, and keeps its outcomes. A record
-        with nothing that the schema scores is stored with a warning.
+        A case whose id is already in its partition is replaced, and keeps its outcomes. If the
+        record has another solution, the old version is superseded with them instead, and a warning
+        says so. A record with nothing that the schema scores is stored with a warning.
 
         Args:
             records: One mapping, an iterable of them, a pandas or Polars frame, or a `DataFile`.
@@ -486,10 +489,14 @@ class CaseBase:
 
         Raises:
             InputError: A record lacks an identity field, or a value does not fit its feature.
+                Or its time is a tick among dates, or a date among ticks.
             Unavailable: The backend or a model failed. The message says how many were stored.
         """
         engine = self._engine
-        return writing.add(self._store, engine.checker, engine.encoders, records, progress)
+        spool = writing.spooled(self._store, engine.checker, records, progress)
+        with contextlib.closing(spool):
+            engine.admit(spool.entries, set(map(scope_of, spool.partitions)))
+            return writing.store_spool(self._store, engine.encoders, spool, progress)
 
     def retain(
         self,
@@ -659,7 +666,7 @@ class CaseBase:
 
             if (point := self._store.point(case)) is None:
                 return None
-            return export.with_history(self._store, scope, [as_case(point)])[0]
+            return next(export.Exporter(self._store, scope).records([as_case(point)]))
 
     def cases(
         self,
@@ -697,8 +704,8 @@ class CaseBase:
             if shapes.check(history, shapes.Flag, "history"):
                 from cbr.storage import export
 
-                return export.with_history(self._store, scope, found)
-        return [records.decode(point.body) for point in found]
+                return list(export.Exporter(self._store, scope).records(found))
+        return records.Stored(records.decode(point.body) for point in found)
 
     def browse(
         self,
@@ -785,7 +792,7 @@ class CaseBase:
             reason: Why, in words.
 
         Raises:
-            InputError: A key lacks a field, or `by` is the case itself.
+            InputError: A key lacks a field, or `by` is the case itself or superseded by it.
             NotFound: One of the two cases does not exist.
 
         Example:
@@ -867,7 +874,8 @@ class CaseBase:
             How many cases. Its attribute `cases` has their keys.
 
         Raises:
-            InputError: The identity or a condition is wrong. Nothing is deleted.
+            InputError: The identity or a condition is wrong, or there is no condition. Nothing is
+                deleted.
 
         Example:
             >>> import cbr
@@ -883,7 +891,7 @@ class CaseBase:
             rule = purging.Rule.of(self.schema, where, max_age, now, superseded)
             dry = shapes.check(dry_run, shapes.Flag, "dry_run")
             claim.take(Use.READ if dry else Use.WRITE, (scope,))
-            return purging.purge(self._store, scope, rule, dry_run=dry)
+            return purging.purge(self._engine, scope, rule, dry_run=dry)
 
     def delete(self, key: Fields) -> bool:
         """Remove a case and its outcomes.
@@ -899,7 +907,7 @@ class CaseBase:
         """
         case = keys.key(self.schema, key)
         with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
-            return self._store.delete(case)
+            return purging.delete(self._engine, case)
 
     def drop(self, identity: Fields) -> int:
         """Remove whole partitions, with their outcomes. For one case, use `delete`.
@@ -982,13 +990,12 @@ class CaseBase:
         *,
         format: Literal["jsonl", "csv", "tsv", "xlsx"] | None = None,
     ) -> None:
-        """Write cases to a file. JSON Lines keeps everything, and `add` restores it.
+        """Write cases to a file. `add` restores them, with their counts and outcomes.
 
         Args:
             output: A path, or a file open for bytes. A failure leaves an earlier file as it was.
             identity: The partitions; by default the whole base.
-            format: "jsonl", "csv", "tsv" or "xlsx"; by default the path's ending, or "jsonl". A
-                table leaves out the outcomes that were recorded later, with a warning.
+            format: "jsonl", "csv", "tsv" or "xlsx"; by default the path's ending, or "jsonl".
 
         Raises:
             InputError: The format is unknown, the file cannot be written, or Excel cannot hold a
@@ -1094,7 +1101,7 @@ class CaseBase:
         given = records.plain_record(constants or {}, "constants")
         encoders = target._engine.encoders
         count = migration.migrate(self._store, target._store, encoders, given, progress)
-        target.set_schema()
+        target.set_schema(target.schema._typed_like(self.schema))
         return count
 
     def set_schema(self, schema: SchemaSource | None = None) -> None:

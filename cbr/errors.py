@@ -2,9 +2,11 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterable
 
-_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+_json_pieces = json.JSONEncoder(ensure_ascii=False, default=str).iterencode
+_SHOWN = 80
 
 
 class Error(Exception):
@@ -64,11 +66,15 @@ def show(value: object) -> str:
         >>> print(show("many"), show(None), show([1, True]))
         "many" null [1, true]
     """
+    text = ""
     try:
-        text = _as_json(value)
+        for piece in _json_pieces(value):  # The whole of it may be far too large to write out.
+            text += piece[: _SHOWN + 1]
+            if len(text) > _SHOWN:
+                break
     except (TypeError, ValueError, RecursionError):
         text = f"a {type(value).__name__}"
-    return printable(text if len(text) <= 80 else text[:77] + "...")
+    return printable(text if len(text) <= _SHOWN else text[: _SHOWN - 3] + "...")
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
@@ -90,6 +96,19 @@ def nearest(name: object, known: Iterable[str], cutoff: float = 0.6) -> str | No
     folded = {option.casefold(): option for option in known}
     close = difflib.get_close_matches(str(name)[:200].casefold(), folded, 1, cutoff)
     return folded[close[0]] if close else None
+
+
+def misspelt(name: str, known: Iterable[str]) -> str | None:
+    """The known name that this one misses by about a letter. Other digits make another name.
+
+    >>> misspelt("wom", ["won"]), misspelt("slot2", ["slot1"]), misspelt("mp", ["hp"])
+    ('won', None, None)
+    """
+    if not 3 <= len(name) <= 200:
+        return None
+    digits = re.findall(r"\d+", name)
+    alike = (x for x in known if abs(len(x) - len(name)) <= 2 and re.findall(r"\d+", x) == digits)
+    return nearest(name, alike, cutoff=min(0.99 - 1 / len(name), 0.85))
 
 
 def unknown(what: str, name: object, known: Iterable[str], place: str = "") -> InputError:

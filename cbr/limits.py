@@ -1,6 +1,8 @@
 """The largest input that cbr takes. docs/files.md lists the same figures."""
 
 RECORD_BYTES = 4_000_000
+EXPORTED_LINE = 16_000_000  # Room for any record, however a table must quote it.
+SETTING_BYTES = 64_000_000
 TEXT_CHARACTERS = 1_000_000
 KEY_CHARACTERS = 1_000
 FEATURES = 2_000

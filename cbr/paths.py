@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr import values
+from cbr import limits, values
 from cbr.errors import InputError, Misfit, printable, show
 
 Field = str | tuple[str, ...]
@@ -24,6 +24,10 @@ class _Blocked(NamedTuple):
     rest: str
 
 
+def names(field: Field | None) -> tuple[str, ...]:
+    return (field,) if isinstance(field, str) else field or ()
+
+
 def prefixes(path: str) -> Iterator[str]:
     """
     >>> list(prefixes("me.base.hp"))
@@ -37,7 +41,9 @@ def _opened(holder: Any) -> Any:
     if isinstance(holder, Mapping) and not all(type(name) is str for name in holder):
         with contextlib.suppress(Misfit):
             return {values.spelling(name): inner for name, inner in holder.items()}
-    return holder.tolist() if isinstance(holder, np.ndarray) else values.structure(holder)
+    if isinstance(holder, np.ndarray) and holder.size <= limits.RECORD_BYTES:
+        return holder.tolist()
+    return values.structure(holder)
 
 
 def _walk(holder: Any, path: str) -> Any:

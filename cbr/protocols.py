@@ -130,6 +130,11 @@ def distribution_scores(scores: Mapping[_K, float]) -> dict[_K, float]:
     return {key: 0.5 + (x - mean) / (6 * deviation) for key, x in scores.items()}
 
 
+def idf(documents: int, holders: int) -> float:
+    """BM25's weight for a term that some of the documents have, as Qdrant works it out."""
+    return math.log(1 + (documents - holders + 0.5) / (holders + 0.5))
+
+
 def fused(legs: Iterable[Mapping[Key, float]], fusion: str | None) -> dict[Key, float]:
     """What Qdrant makes of legs whose hits are best first."""
     totals: dict[Key, float] = {}
@@ -186,6 +191,10 @@ class Backend(Protocol):
     @property
     def replicated(self) -> bool:
         """Whether a write that failed may have reached some copies and not others."""
+
+    @property
+    def sharded(self) -> bool:
+        """Whether it lacks a whole scope's keyword statistics. A query must then bring its IDF."""
 
     @property
     def shelf(self) -> Shelf | None:

@@ -19,9 +19,15 @@ from cbr.errors import InputError, Misfit, printable, show
 Record = dict[str, Any]
 RESERVED = "_cbr"
 TYPES = f"{RESERVED}_types"
+UNFIT = "unfit"
 
+_CONTAINERS = (dict, list, tuple, np.ndarray, Mapping, AbstractSet)  # The quickest checks first.
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
+
+
+class Stored(list[Record]):
+    """Cases as a base holds them, some of whose values may be from before its schema changed."""
 
 
 def encode(value: object) -> str:
@@ -38,38 +44,86 @@ def decode(text: str) -> Any:
     return own_vectors.unpack(value) if text.startswith(own_vectors.PACKED) else value
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+class _Copier:
+    """Makes values plain, and stops once their JSON is sure to pass a size.
+
+    A list may hold one object many times, and so be vastly larger as JSON than in memory. Such an
+    object is copied once, and counted each time.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._most, self._size = most, 0
+        self._copied: dict[tuple[int, int], tuple[Any, Any, int]] = {}
+        """By a container's id and depth: itself, so that the id stays its own; a copy; its size."""
+
+    def _count(self, size: int) -> None:
+        self._size += size
+        if self._size > self._most:
+            raise Misfit(f"past the limit of {self._most:,} bytes")
+
+    def copy(self, value: Any, depth: int = 0) -> Any:
+        kind = type(value)
+        if kind is str:
+            if not value.isascii() or len(value) > limits.TEXT_CHARACTERS:
+                values.valid_text(value)
+            self._count(len(value))
+            return value
+        if kind is float:
+            if math.isfinite(value):
+                return value
+            return None if math.isnan(value) else values.number(value)
+        if kind is int and value.bit_length() > values.LONGEST_INTEGER:
+            raise Misfit("too large a number")
+        if kind is int or kind is bool or value is None:
+            return value
+        if isinstance(value, _CONTAINERS):
+            return self._container(value, depth + 1)
+        return self.copy(_simpler(value), depth)
+
+    def _container(self, value: Any, depth: int) -> Any:
+        if known := self._copied.get((id(value), depth)):
+            self._count(known[2])
+            return known[1]
+        if depth > limits.NESTING:
+            raise Misfit(f"nested past the limit of {limits.NESTING} levels")
+        before = self._size
+        copy = (
+            self._array(value, depth)
+            if isinstance(value, np.ndarray)
+            else self._items(value, depth)
+        )
+        self._copied[id(value), depth] = value, copy, self._size - before
+        return copy
+
+    def _array(self, array: Any, depth: int) -> Any:
+        size = 2 * math.prod(length or 1 for length in array.shape)
+        self._count(size)  # Before it is unpacked. Its items are then counted as any others.
+        self._size -= size
+        return self.copy(array.tolist(), depth - 1)
+
+    def _items(self, value: Any, depth: int) -> Any:
+        if len(value) > limits.LIST_ITEMS:
+            raise Misfit(f"past the limit of {limits.LIST_ITEMS:,} items")
+        self._count(2 * len(value))  # Each takes a character and a comma, at the least.
+        copy = self.copy
+        if type(value) is not list and isinstance(value, (dict, Mapping)):
+            return {
+                copy(name if type(name) is str else values.spelling(name)): copy(item, depth)
+                for name, item in value.items()
+            }
+        if type(value) is list and values.are_finite_floats(value):
+            return value.copy()
+        ordered = value if isinstance(value, (list, tuple)) else sorted(value, key=repr)
+        return [copy(item, depth) for item in ordered]
+
+
+def plain(value: Any, depth: int = 0, most: int = limits.RECORD_BYTES) -> Any:
     """A copy made of JSON's types alone. Dates become ISO text, and NaN becomes None.
 
     >>> plain({"at": dt.date(2025, 3, 31), "xs": np.array([1.5, np.nan])})
     {'at': '2025-03-31', 'xs': [1.5, None]}
     """
-    kind = type(value)
-    if kind is str:
-        short = value.isascii() and len(value) <= limits.TEXT_CHARACTERS
-        return value if short else values.valid_text(value)
-    if kind is float:
-        return value if math.isfinite(value) else None if value != value else values.number(value)
-    if kind is int and value.bit_length() > 4096:
-        raise Misfit("too large a number")
-    if kind is int or kind is bool or value is None:
-        return value
-    if isinstance(value, Mapping | list | tuple | AbstractSet):
-        return _container(value, depth + 1)
-    return plain(_simpler(value), depth)
-
-
-def _container(value: Any, depth: int) -> Any:
-    if depth > limits.NESTING:
-        raise Misfit(f"nested past the limit of {limits.NESTING} levels")
-    if len(value) > limits.LIST_ITEMS:
-        raise Misfit(f"past the limit of {limits.LIST_ITEMS:,} items")
-    if isinstance(value, Mapping):
-        return {plain(values.spelling(name)): plain(item, depth) for name, item in value.items()}
-    if type(value) is list and values.are_finite_floats(value):
-        return value.copy()
-    ordered = sorted(value, key=repr) if isinstance(value, AbstractSet) else value
-    return [plain(item, depth) for item in ordered]
+    return _Copier(most).copy(value, depth)
 
 
 def _seconds(duration: dt.timedelta | np.timedelta64) -> float:
@@ -93,7 +147,7 @@ def _simpler(value: object) -> object:
         return int(value)  # A float would round a long account number.
     if isinstance(value, Decimal | float | np.floating):
         return float(value)
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.generic):
         return value.tolist()
     if (
         isinstance(value, uuid.UUID | str) or type(value).__name__ == "Interval"
@@ -102,10 +156,12 @@ def _simpler(value: object) -> object:
     raise Misfit(f"a {type(value).__name__}, which JSON cannot hold. Convert it to text or numbers")
 
 
-def plain_record(record: Any, place: str) -> Record:
+def plain_record(record: Any, place: str, most: int = limits.RECORD_BYTES) -> Record:
+    """The reserved field stays as it is. A history is no part of a record's size."""
     if not hasattr(record, "items"):
         raise InputError(f"{place} is {show(record)}, not a mapping of fields to values.")
     result: Record = {}
+    copy = _Copier(most).copy
     for name, value in record.items():
         if (
             type(name) is str
@@ -121,10 +177,30 @@ def plain_record(record: Any, place: str) -> Record:
         try:
             if not isinstance(name, str):
                 raise Misfit("under a name that is not text. Name the field with a string")
-            result[name if type(name) is str and name.isascii() else plain(name)] = plain(value)
+            known = name if type(name) is str and name.isascii() else plain(name)
+            result[known] = (
+                value if name == RESERVED and type(value) in (dict, str) else copy(value)
+            )
         except Misfit as misfit:
             raise misfit.at(f"{place}: {printable(str(name))}", value) from None
     return result
+
+
+def unfit(record: Record) -> list[str]:
+    """The fields whose values a base held from before its schema changed, as an export lists them.
+
+    They are taken as they are, and count as missing. The reserved field stands for the outcomes.
+    """
+    history = record.get(RESERVED)
+    names = history.get(UNFIT) if isinstance(history, dict) else None
+    return names if isinstance(names, list) else []
+
+
+def with_unfit(record: Record, names: list[str]) -> Record:
+    if not names:
+        return record
+    listed = list(dict.fromkeys([*unfit(record), *names]))
+    return record | {RESERVED: record.get(RESERVED, {}) | {UNFIT: listed}}
 
 
 def _folded(name: str) -> str:

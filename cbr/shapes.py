@@ -106,7 +106,9 @@ def feature_names(
 ) -> list[str]:
     """One name or several, spelled as in `fields`. Each must be `known`."""
     several = isinstance(given, Iterable) and not isinstance(given, str)
-    listed = check(list(given) if several else [given], many(Name, fewest), place)
+    listed = check(
+        read(values.drained, given, place) if several else [given], many(Name, fewest), place
+    )
     names = list(records.respelled(listed, fields).values())
     for name in names:
         if name not in known:
@@ -176,16 +178,20 @@ def check(value: Any, shape: Shape, place: str) -> Any:
     raise refuse(place, value, meta.get("title", "a table of names and values"))
 
 
-def _is_plain(value: Any) -> bool:
-    if type(value) is dict:
-        return all(map(_is_plain, value.values()))
-    return all(map(_is_plain, value)) if type(value) in (list, tuple) else type(value) in _SCALARS
+def _is_plain(value: Any, seen: set[int]) -> bool:
+    """A list that stands in many places is looked at once."""
+    if type(value) not in (dict, list, tuple):
+        return type(value) in _SCALARS
+    if id(value) in seen:
+        return True
+    seen.add(id(value))
+    return all(_is_plain(x, seen) for x in (value.values() if type(value) is dict else value))
 
 
 def _fits(value: Any, shape: Shape) -> bool:
     """msgspec reads whatever has items as a table, without looking for unknown keys in it."""
     try:
-        if plain := _is_plain(value):
+        if plain := _is_plain(value, set()):
             msgspec.convert(value, shape)
     except (msgspec.ValidationError, UnicodeError, RecursionError):
         return False

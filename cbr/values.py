@@ -2,10 +2,11 @@
 
 import contextlib
 import datetime as dt
+import itertools
 import math
 import numbers
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from decimal import Decimal
 from typing import Any
@@ -19,6 +20,8 @@ from cbr.errors import Misfit
 
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 DAY = dt.timedelta(days=1)
+LONGEST_INTEGER = 4096
+"""In bits. Python refuses to write a far longer one as text."""
 TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 SPREADSHEET_ERRORS = frozenset(
     {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!"}
@@ -132,6 +135,8 @@ def spelling(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, numbers.Integral):
+        if int(value).bit_length() > LONGEST_INTEGER:
+            raise Misfit("too large a number")
         return str(int(value))
     if is_number(value):
         real = number(value)
@@ -141,8 +146,15 @@ def spelling(value: Any) -> str:
     raise Misfit("not a single value. Give a word or a number")
 
 
+def is_rounded(value: object) -> bool:
+    """Whether it is a float so large that it stands for several whole numbers."""
+    return isinstance(value, float) and abs(value) >= 2**53
+
+
 def key(value: object) -> str:
     """An id or an identity value."""
+    if is_rounded(value):
+        raise Misfit("a float too large to be exact. Give it as text, or as an integer")
     text = value if type(value) is str else spelling(value)
     if not text.strip():
         raise Misfit("which is blank. Give a word or a number")
@@ -198,15 +210,20 @@ def structure(value: Any) -> Any:
 def items(value: Any, most: int = limits.SEQUENCE_ITEMS) -> list[Any]:
     """A list. Text is split at its commas or semicolons, as people type a list into a cell."""
     if isinstance(value, str):
-        parts = value.strip().strip("[]()").replace(";", ",").split(",")
+        parts = valid_text(value).strip().strip("[]()").replace(";", ",").split(",")
         value = [part.strip().strip("\"'") for part in parts if part.strip()]
     elif isinstance(value, np.ndarray) and value.ndim == 1:
-        value = value.tolist()
+        value = value[: most + 1].tolist()
     elif not isinstance(value, list | tuple | AbstractSet):
         raise Misfit("not a list")
     if len(value) > most:
         raise Misfit(f"past the limit of {most:,} items")
     return list(value)
+
+
+def drained(given: Iterable[Any], most: int = limits.LIST_ITEMS) -> list[Any]:
+    """What an iterable gives, which may have no end."""
+    return items(list(itertools.islice(given, most + 1)), most)
 
 
 def are_finite_floats(entries: list[Any]) -> bool:

@@ -5,6 +5,8 @@ import random
 import tarfile
 from pathlib import Path
 
+import pytest
+
 import cbr
 
 ROOT = Path(__file__).parents[1]
@@ -54,3 +56,8 @@ def ids(result):
 
 def scores(result):
     return [match.score for match in result]
+
+
+def slow(*values):
+    """A test's parameters for which it runs only under `-m slow`."""
+    return pytest.param(*values, marks=pytest.mark.slow)

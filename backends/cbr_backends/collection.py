@@ -3,13 +3,15 @@
 import contextlib
 import hashlib
 import math
+import re
 from typing import Any
 
 import attrs
 from qdrant_client import models
 
-from cbr.errors import InputError, Unavailable
+from cbr.errors import InputError, Unavailable, printable
 from cbr.protocols import BM25, DENSE, SPLADE
+from cbr.warning import warn
 from cbr_backends import layout
 from cbr_backends.calls import Caller
 from cbr_backends.failures import Denied
@@ -22,6 +24,7 @@ _INDEXES: dict[layout.Index, Any] = {
     "integer": models.IntegerIndexParams(type=_INTEGER, lookup=False, range=True),
 }
 _ANY = 1 << 62
+_OLDEST = [1, 19]
 
 
 @attrs.frozen
@@ -30,6 +33,7 @@ class Terms:
 
     timeout: int
     replicated: bool = False
+    sharded: bool = False
     hits: int = _ANY
     upserts: int = _ANY
     searches: int = _ANY
@@ -45,11 +49,13 @@ class Terms:
     @classmethod
     def of(cls, config: models.CollectionConfig, timeout: int) -> "Terms":
         replicated, strict = (config.params.replication_factor or 1) > 1, config.strict_mode_config
+        sharded = (config.params.shard_number or 1) > 1
         if not strict or not strict.enabled:
-            return cls(timeout, replicated)
+            return cls(timeout, replicated, sharded)
         return cls(
             min(timeout, strict.max_timeout or _ANY),
             replicated,
+            sharded,
             strict.max_query_limit or _ANY,
             strict.upsert_max_batchsize or _ANY,
             strict.search_max_batchsize or _ANY,
@@ -67,6 +73,21 @@ class Collection:
         self.call, self.name, self._label = call, name, label
         self._timeout = max(1, math.ceil(timeout))
         self.terms = Terms(self._timeout)
+
+    def need_version(self) -> None:
+        """An older server passes over what it does not know, such as whose cases IDF counts."""
+        if all(node.local for node in self.call.nodes):
+            return
+        try:
+            info, node = attrs.evolve(self.call, retries=0).ask(lambda client: client.info(), ())
+        except Unavailable as error:
+            warn(f"Qdrant's version is unknown, and it must be 1.19 or later. {error}")
+            return
+        if [int(part) for part in re.findall(r"\d+", info.version)[:2]] < _OLDEST:
+            raise Unavailable(
+                f"The Qdrant server at {node.name} has version {printable(info.version)}. Upgrade "
+                "it to 1.19 or later: an older one would mix all tenants' keyword statistics."
+            )
 
     def exists(self) -> bool:
         return self.call(lambda client: client.collection_exists(self.name))

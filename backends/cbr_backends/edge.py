@@ -72,7 +72,7 @@ class EdgeBackend:
         wait: The seconds to wait for another holder, before `cbr.open` raises `Unavailable`.
     """
 
-    shared = replicated = False
+    shared = replicated = sharded = False
 
     def __init__(self, path: str | os.PathLike[str], *, wait: float = 3.0) -> None:
         self.name = str(path)

@@ -36,7 +36,6 @@ _CHECK, _VECTOR_CHECK = "check", "vector_check"
 POINT_BYTES = 256
 """What a point takes in a log beside its body and vectors."""
 _HASH, _encode = hashlib.blake2b(digest_size=16), msgspec.json.Encoder().encode
-_encode_in_order = msgspec.json.Encoder(order="sorted").encode
 _KEYS = tuple(f"p{at}" for at in range(32))
 Index = Literal["keyword", "tenant", "integer"]
 Scored = Sequence[tuple[Any, float]]
@@ -88,17 +87,24 @@ def payload(point: Point) -> dict[str, Any]:
     return fields
 
 
-def _checksum(fields: Mapping[str, Any]) -> str:
-    return xxhash.xxh32_hexdigest(_encode_in_order(fields))
+def _checksum(fields: Mapping[str, Any]) -> int:
+    """A number, which Edge takes in faster than text."""
+    return xxhash.xxh32_intdigest(_encode(fields))
 
 
 def checked_payload(point: Point) -> dict[str, Any]:
     """With checksums, by which a harmed point can be told from its whole neighbours."""
     fields = payload(point)
     if point.vectors and fields[BODY].startswith(own_vectors.THIN):
-        fields[_VECTOR_CHECK] = xxhash.xxh32_hexdigest(point.body.encode())
+        fields[_VECTOR_CHECK] = xxhash.xxh32_intdigest(point.body.encode())
     fields[_CHECK] = _checksum(fields)
     return fields
+
+
+def bears_its_checksum(text: bytes) -> bool:
+    """Of a payload's JSON, in which the checksum comes last. Quicker than decoding it."""
+    rest, _, check = text.rpartition(b',"check":')
+    return check == b"%d}" % xxhash.xxh32_intdigest(rest + b"}")
 
 
 def is_intact(fields: Mapping[str, Any]) -> bool:
@@ -125,7 +131,7 @@ def checked_point(fields: Mapping[str, Any], dense: Singles | None) -> Point | N
         body = own_vectors.filled(point.body, dense)
     except ValueError:
         return None
-    check = xxhash.xxh32_hexdigest(body.encode())
+    check = xxhash.xxh32_intdigest(body.encode())
     whole = fields.get(_VECTOR_CHECK, check) == check
     return msgspec.structs.replace(point, body=body) if whole else None
 

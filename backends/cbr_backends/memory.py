@@ -29,7 +29,7 @@ class MemoryBackend:
 
     name = ":memory:"
     shelf = None
-    replicated = False
+    replicated = sharded = False
 
     def __init__(self, *, shared: bool = True) -> None:
         self.shared = shared

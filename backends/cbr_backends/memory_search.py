@@ -2,14 +2,13 @@
 
 import collections
 import functools
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from cbr.arrays import Floats, Rows
 from cbr.lazy import lazy
-from cbr.protocols import BM25, Hits, Key, Point, Search, Sparse, Vector, fused
+from cbr.protocols import BM25, Hits, Key, Point, Search, Sparse, Vector, fused, idf
 
 
 class _Leg:
@@ -46,7 +45,7 @@ class _Leg:
         for term, weight in zip(query.indices, query.values, strict=True):
             if posting := self._postings.get(term):
                 if self.name == BM25:
-                    weight *= math.log(1 + (count - len(posting) + 0.5) / (len(posting) + 0.5))
+                    weight *= idf(count, len(posting))
                 rows, weights = map(np.array, zip(*posting, strict=True))
                 scores[rows] += weight * weights
                 found[rows] = True

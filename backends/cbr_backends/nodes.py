@@ -27,6 +27,8 @@ class Node:
     owned: bool = False
     rest: bool = True
     turn: AbstractContextManager[object] = attrs.field(factory=contextlib.nullcontext)
+    local: bool = False
+    """Whether it is the client's own stand-in for a server."""
     failed: float = -math.inf
     """When it last gave an error, or an answer that the others overruled."""
     silent: float = -math.inf
@@ -100,7 +102,7 @@ def listed(given: Source | Sequence[Source]) -> list[Source]:
 def _given(client: QdrantClient) -> Node:
     options = getattr(client, "init_options", {})
     if options.get("location") == ":memory:" or options.get("path"):
-        return Node("the given client", client, rest=False, turn=_LOCAL_MODE)
+        return Node("the given client", client, rest=False, turn=_LOCAL_MODE, local=True)
     return Node("the given client", client, rest=not options.get("prefer_grpc"))
 
 

@@ -112,7 +112,7 @@ class QdrantBackend:
         token: In place of a key, a function that returns a JWT for each request.
         timeout: The seconds to wait for each request. Left out, it is 10 with several addresses,
             and a given client's own.
-        shards: The number of shards, if the collection is created.
+        shards: The number of shards, if the collection is created; by default one.
         replicas: The number of copies of each shard, if the collection is created.
         write_consistency: How many copies must confirm a write, if the collection is created. With
             three replicas or more, by default most of them.
@@ -160,7 +160,7 @@ class QdrantBackend:
         self._call, self._timeout = Caller(found, retries, backoff, secrets), timeout
         majority = replicas // 2 + 1 if replicas and replicas > 2 else None
         self._creation: dict[str, Any] = {
-            "shard_number": shards,
+            "shard_number": shards or 1,
             "replication_factor": replicas,
             "write_consistency_factor": write_consistency or majority,
         }
@@ -168,7 +168,7 @@ class QdrantBackend:
         self._consistency = (
             models.ReadConsistencyType(read_consistency) if named else read_consistency
         )
-        self._ordering = write_ordering
+        self._ordering, self._version_checked = write_ordering, False
         self._choose(collection)
 
     def _choose(self, collection: str) -> None:
@@ -191,11 +191,19 @@ class QdrantBackend:
         return self._collection.terms.replicated
 
     @property
+    def sharded(self) -> bool:
+        return self._collection.terms.sharded
+
+    @property
     def _dialect(self) -> layout.Dialect:
         return DIALECT.listing(self._collection.terms.listed)
 
     def read_header(self) -> str | None:
-        if not self._collection.exists():
+        exists = self._collection.exists()
+        if not self._version_checked:
+            self._collection.need_version()
+            self._version_checked = True
+        if not exists:
             return None
         header = self._collection.header()
         for point in self.fetch([_OWN_HEADER]):

@@ -5,13 +5,15 @@ from typing import Any
 
 from qdrant_client import models
 
-from cbr.protocols import BM25, DENSE, RRF_K, Hits, Key, Search, fused
+from cbr.protocols import BM25, DENSE, RRF_K, Hits, Key, Search, Selection, Sparse, fused, idf
 from cbr_backends import layout
 from cbr_backends.collection import Collection
 
 DIALECT = layout.Dialect(
     models, range_class=models.Range, has_id=lambda ids: models.HasIdCondition(has_id=ids)
 )
+_NOTHING = Selection(("header",))
+"""No point of this kind has a vector."""
 NO_BODY = models.PayloadSelectorExclude(exclude=[layout.BODY])
 
 
@@ -22,22 +24,24 @@ class Searcher:
     def _legs(self, search: Search) -> list[dict[str, Any]]:
         terms = self._collection.terms
         dialect = DIALECT.listing(terms.listed)
-        wanted, idf = (
-            dialect.searching(search),
-            models.IdfCorpusParams(corpus=dialect.corpus(search)),
-        )
+        wanted, corpus, legs = dialect.searching(search), dialect.corpus(search), dict(search.legs)
+        if terms.sharded and isinstance(keywords := legs.get(BM25), Sparse):
+            # The query has its IDF already. With no corpus, every shard multiplies by one figure.
+            corpus = dialect.selecting(_NOTHING)
+            legs[BM25] = keywords._replace(values=[x / idf(0, 0) for x in keywords.values])
+        statistics = models.IdfCorpusParams(corpus=corpus)
         return [
             {
                 "query": dialect.vector(vector),
                 "using": name,
                 # The index of a sparse vector loses nothing, so that leg need not insist.
                 "params": models.SearchParams(
-                    exact=terms.exact or name == DENSE, idf=idf if name == BM25 else None
+                    exact=terms.exact or name == DENSE, idf=statistics if name == BM25 else None
                 ),
                 "filter": wanted,
                 "limit": min(search.limit, terms.hits),
             }
-            for name, vector in search.legs.items()
+            for name, vector in legs.items()
         ]
 
     def _send(self, requests: list[models.QueryRequest]) -> list[list[models.ScoredPoint]]:

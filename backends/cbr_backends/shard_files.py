@@ -5,6 +5,7 @@ changes nothing, and gets past damage. The layout is that of Edge 0.9, to which 
 """
 
 import contextlib
+import functools
 import json
 import mmap
 import struct
@@ -34,12 +35,20 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
+def _fields(text: bytes) -> Fields:
+    try:
+        return _decode(text)
+    except ValueError:
+        return {}
+
+
 class Segment:
     """Use it in a `with`. A point's *place* is its number within the segment."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._stack = path, contextlib.ExitStack()
         self._mapped: dict[str, mmap.mmap | bytes] = {}
+        self._page = functools.cache(lambda page: self._file(f"payload_storage/page_{page}.dat"))
 
     def __enter__(self) -> "Segment":
         return self
@@ -56,26 +65,31 @@ class Segment:
                 self._mapped[name] = self._stack.enter_context(mapped)
         return self._mapped[name]
 
-    def _payload(self, page: int, block: int, length: int) -> Fields:
+    def _text(self, page: int, block: int, length: int) -> bytes:
+        """A payload's JSON, or nothing if it cannot be unpacked."""
         start = block * _BLOCK_BYTES
-        packed = self._file(f"payload_storage/page_{page}.dat")[start : start + length]
+        packed = self._page(page)[start : start + length]
         while start + length > _PAGE_BYTES and len(packed) < length <= _LONGEST_PAYLOAD:
             page, start = page + 1, start - _PAGE_BYTES  # It goes on in the next page.
-            packed += self._file(f"payload_storage/page_{page}.dat")[: length - len(packed)]
+            packed += self._page(page)[: length - len(packed)]
         if int.from_bytes(packed[:4], "little") > _LONGEST_PAYLOAD:
-            return {}
+            return b""
         try:
-            return _decode(lz4.block.decompress(packed))
+            text: bytes = lz4.block.decompress(packed)
         except (ValueError, lz4.block.LZ4BlockError):
-            return {}
+            return b""
+        return text
 
-    def payloads(self) -> Iterator[tuple[int, Fields]]:
-        """Each place in use as of the last flush, with its payload, which may be harmed."""
+    def _texts(self) -> Iterator[tuple[int, bytes]]:
         pointers = self._file("payload_storage/tracker.dat")[4:]
         whole = pointers[: len(pointers) - len(pointers) % _POINTER.size]
         for place, (in_use, page, block, length) in enumerate(_POINTER.iter_unpack(whole)):
             if in_use:
-                yield place, self._payload(page, block, length)
+                yield place, self._text(page, block, length)
+
+    def payloads(self) -> Iterator[tuple[int, Fields]]:
+        """Each place in use as of the last flush, with its payload, which may be harmed."""
+        return ((place, _fields(text)) for place, text in self._texts())
 
     def dense(self, place: int) -> Singles | None:
         folder = "vector_storage-dense/vectors"
@@ -94,8 +108,8 @@ class Segment:
         may lag behind, and the log makes up for that.
         """
         places = stored = 0
-        for place, fields in self.payloads():
-            if not layout.is_intact(fields):
+        for place, text in self._texts():
+            if not layout.bears_its_checksum(text) and not layout.is_intact(_fields(text)):
                 return "a stored record cannot be read"
             places, stored = place + 1, stored + 1
         added = _size(self._path / "mutable_id_tracker.versions") // _VERSION_BYTES

@@ -113,8 +113,10 @@ def record(words: Iterable[str], schema: Schema) -> dict[str, Any]:
     """A case to store. Labels and codes such as 007 stay text, and an empty value is missing."""
     found, amounts = fields(words, schema), {schema.outcome, schema.time, schema.salience}
     amounts |= {schema.confidence, schema.half_life}
-    if schema.reuse.get("type") not in ("categorical", "plan"):
-        amounts.update(schema.solution_fields)
+    for name in schema.solution_fields * (not schema.has_plans):
+        whole = re.fullmatch(r"-?\d+(\.0)?", str(found.get(name)))
+        if whole or schema.reuse.get("type") != "categorical":  # A class such as 1.10 is a code.
+            amounts.add(name)
     for name, value in found.items():
         if name not in known(schema):  # A typo would be stored for good, and never scored.
             raise unknown("field", name, schema.fields)

@@ -71,10 +71,15 @@ def with_roles(schema: Schema, arguments: Arguments) -> Schema:
     parts: list[Any] = [solution]
     if solution and solution not in schema.fields:
         parts = parsing.names(parts)
+    solution = tuple(parts) if len(parts) > 1 else solution or schema.solution
+    reuse = dict(schema.reuse)
+    if schema.solution not in (None, solution) and not schema.has_plans:
+        reuse.pop("type", None)  # It was that of another field.
     return attrs.evolve(
         schema,
+        reuse=reuse,
         features={name: x for name, x in schema.features.items() if name not in (*ignore, *parts)},
-        solution=tuple(parts) if len(parts) > 1 else solution or schema.solution,
+        solution=solution,
         ignore=tuple(dict.fromkeys([*schema.ignore, *ignore])),
     )
 

@@ -42,6 +42,8 @@ class Want(enum.Enum):
     EXACT = "exact"
     KEY = "key"
     """As EXACT, but a column of whole numbers may have them as 155.0."""
+    CLASSES = "classes"
+    """As EXACT, but a column of numbers is numbers, with its marks for missing ones."""
     NUMBERS = (NUMBER,)
     SHARES = (NUMBER, _SHARE)
     """Numbers that go no higher than 1, so that 51% is 0.51."""
@@ -229,7 +231,7 @@ class Typing:
             return self.typed(want.value)
         if want is Want.UNKNOWN:
             return self._unknown()
-        if want is Want.UNSCORED:
+        if want is Want.UNSCORED or (want is Want.CLASSES and self.survey.only(NUMBER)):
             return self._unscored()
         if self.survey.integers or (want is Want.KEY and self.survey.whole):
             return _as_whole

@@ -15,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from cbr import records, values
+from cbr import limits, records, values
 from cbr.errors import InputError, Misfit, show
 from cbr.files import cells, spreadsheets
 from cbr.files.column_types import Want
@@ -34,7 +34,7 @@ _PLAIN_NAME = re.compile(r"(\S+ )*\S*[^\s:]")
 # Cells cannot hold these, or not every reader gives them back. xlsxwriter takes <r> for markup.
 _UNFIT = re.compile("\0")
 _UNFIT_FOR_EXCEL = re.compile(r"[\0\ufffe\uffff]|_x[0-9a-fA-F]{4}|^<r>")
-_UNTYPED = {Want.UNKNOWN, Want.UNSCORED, Want.EXACT, Want.KEY}
+_UNTYPED = {Want.UNKNOWN, Want.UNSCORED, Want.EXACT, Want.KEY, Want.CLASSES}
 _WANTED = {
     "word": _UNTYPED,
     "code": _UNTYPED,
@@ -99,6 +99,7 @@ def survey(source: Iterable[Record], expected: Expectation, excel: bool) -> tupl
     widths, plain = set(), True
     for record in source:
         widths.add(len(record) - (RESERVED in record))
+        plain = plain and not records.unfit(record)
         for name, value in record.items():
             found = kinds[name]
             if plain and value is not None and name != RESERVED:
@@ -107,7 +108,7 @@ def survey(source: Iterable[Record], expected: Expectation, excel: bool) -> tupl
     names = list(kinds)
     full = widths <= {len(names) - (RESERVED in kinds)}
     distinct = len({name.casefold() for name in names}) == len(names)
-    plain = plain and full and distinct and bool(names)  # With no header it would be no table.
+    plain = plain and full and distinct and 0 < len(names) <= limits.FEATURES
     return names, plain and all(_comes_back(name, kinds[name], expected) for name in names)
 
 

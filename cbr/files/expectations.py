@@ -23,7 +23,7 @@ class Expectation:
 
     @classmethod
     def of(cls, schema: Schema, keys: Want = Want.KEY) -> "Expectation":
-        solution = {"categorical": Want.EXACT, "plan": Want.EXACT, "numeric": Want.NUMBERS}
+        solution = {"categorical": Want.CLASSES, "plan": Want.EXACT, "numeric": Want.NUMBERS}
         wants = dict.fromkeys((RESERVED, *sorted(schema.holders), *schema.ignore), Want.UNSCORED)
         wants |= dict.fromkeys(
             (*schema.search.names, *schema.reuse.get("distinct", ())), Want.EXACT

@@ -31,7 +31,7 @@ def delimiter_of(head: Sequence[str]) -> str:
 def delimited(lines: Iterable[str], name: str, delimiter: str) -> Iterator[Row]:
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f'The delimiter is {show(delimiter)}. Give one character, or "tab".')
-    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.EXPORTED_LINE))
     taken: list[str] = []
 
     def noted() -> Iterator[str]:

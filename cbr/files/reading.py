@@ -25,7 +25,6 @@ from cbr.schema.model import Schema, SchemaSource
 OpenFile = TableFile | RecordFile
 Warn = Callable[[str], None]
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_ANY_LENGTH = 1 << 40
 _QUOTED_NAMES = re.compile(r'(?:"(?:[^"]++|"")*+"(?:[,\t](?=")|(?=\n)))++\n')
 """With a byte-order mark before them, how an export begins."""
 _BARE_NUMBER = re.compile(r"(^|\t)-?[0-9]")
@@ -70,16 +69,19 @@ def _delimited_file(
     file: IO[bytes], name: str, encoding: str, options: Options, warn: Warn
 ) -> OpenFile:
     given = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
-    head = list(itertools.islice(text.lines(file, name, encoding), 100))
+    head = text.head(file, name, encoding)
     delimiter = given or grids.delimiter_of(head)
     file.seek(0)
     exported = file.read(3) == codecs.BOM_UTF8 and bool(_QUOTED_NAMES.match("".join(head)))
-    _, first = next(grids.delimited(text.lines(file, name, encoding), name, delimiter), (1, []))
+    most = limits.EXPORTED_LINE if exported else limits.RECORD_BYTES
+    _, first = next(
+        grids.delimited(text.lines(file, name, encoding, most), name, delimiter), (1, [])
+    )
     typed = TYPES in first
     as_written = exported and typed and options.header is not False
 
     def grid() -> Iterator[grids.Row]:
-        lines = text.lines(file, name, encoding, raw=as_written)
+        lines = text.lines(file, name, encoding, most, raw=as_written)
         for number, cells in grids.delimited(lines, name, delimiter):
             if exported or typed:
                 cells = list(map(formulas.unguarded, cells))
@@ -117,10 +119,10 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Open
     encoding = options.encoding or charsets.encoding_of(file, name, fix, warn)
     suffix = Path(name).suffix.lower()
 
-    def lines(most: int = limits.RECORD_BYTES) -> Iterator[str]:
-        return text.lines(file, name, encoding, most)
+    def lines(*, split: bool = False) -> Iterator[str]:
+        return text.lines(file, name, encoding, limits.EXPORTED_LINE, split=split)
 
-    head = list(itertools.islice(filter(str.strip, lines(_ANY_LENGTH)), 2))
+    head = list(itertools.islice(filter(str.strip, lines(split=True)), 2))
     opening = "" if suffix in (".csv", ".tsv") or options.delimiter else "".join(head).lstrip()
     lined = suffix in (".jsonl", ".ndjson") and not opening.startswith("[")
     several = opening and (head[1:] or opening.endswith(exact.MARK))
@@ -134,13 +136,13 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Open
             exact=marked,
         )
     if suffix == ".json" or opening.startswith(("{", "[")):
-        document = "".join(lines(_ANY_LENGTH))
+        document = "".join(lines(split=True))
         return RecordFile(
             lambda: record_formats.json_document(document, name, warn), options, warn, loose=True
         )
     if suffix == ".arff" or _ARFF.match(opening):
         return RecordFile(lambda: arff_files.read(lines(), name), options, warn)
-    uncommented = (x for x in lines(_ANY_LENGTH) if x.strip() and not x.startswith("#"))
+    uncommented = (x for x in lines(split=True) if x.strip() and not x.startswith("#"))
     _need_known_format(name, suffix, opening and "".join(itertools.islice(uncommented, 2)).lstrip())
     return _delimited_file(file, name, encoding, options, warn)
 

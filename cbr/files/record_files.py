@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from cbr import records, values
 from cbr.errors import InputError, Misfit, show
-from cbr.files import cells
+from cbr.files import cells, continuations
 from cbr.files.column_types import Convert, Typing, Want
 from cbr.files.expectations import Expectation
 from cbr.files.options import Options
@@ -37,14 +37,14 @@ class RecordFile:
     ) -> None:
         """Writers of a `loose` format put dates in quotes, and numbers too. Nothing is guessed of
         an `exact` file."""
-        self._source, self._options, self._warn = source, options, warn
+        self._rows, self._options, self._warn = source, options, warn
         self._loose, self.exact = loose and not exact, exact
         self._not_numbers: set[str] = set()
         self._not_dates: set[str] = set()
         self._blanks: dict[str, str] = {}
         self.count, digest = 0, hashlib.blake2b(digest_size=6)
         self._kinds: dict[str, set[type]] = collections.defaultdict(set)
-        for place, record in source():
+        for place, record in self._source():
             self.count += 1
             if not isinstance(record, InputError):
                 digest.update(records.encode(record).encode())
@@ -52,6 +52,9 @@ class RecordFile:
                     kind = self._see(name, value, place) if type(value) is str else type(value)
                     self._kinds[name].add(kind)
         self.digest, self.names = digest.hexdigest(), list(self._kinds)
+
+    def _source(self) -> Iterator[Placed]:
+        return continuations.joined(self._rows())
 
     def _see(self, name: str, text: str, place: str) -> type:
         if not text or text.lower() in values.BLANKS:
@@ -88,8 +91,8 @@ class RecordFile:
         surveys = {name: Survey(name, self._options) for name in names}
         for place, record in self._source() if names else ():
             for name, survey in surveys.items():
-                if isinstance(record, dict) and self._needs_reading(value := record.get(name)):
-                    survey.see([str(value).strip()], functools.partial("{}".format, place))
+                if isinstance(record, dict) and self._needs_reading(record, name):
+                    survey.see([record[name].strip()], functools.partial("{}".format, place))
         return surveys
 
     def _guessed(self, typing: Typing, want: Want) -> Convert | None:
@@ -129,9 +132,10 @@ class RecordFile:
                 found[name] = convert
         return found
 
-    def _needs_reading(self, value: object) -> bool:
+    def _needs_reading(self, record: records.Record, name: str) -> bool:
         """An ISO date is as a base would store it, and an export must come back unchanged."""
-        if not isinstance(value, str) or values.is_iso(value):
+        value = record.get(name)
+        if not isinstance(value, str) or values.is_iso(value) or name in records.unfit(record):
             return False
         if self.exact:
             with contextlib.suppress(Misfit):
@@ -149,7 +153,7 @@ class RecordFile:
         for place, record in self._source():
             if not isinstance(record, InputError):
                 for name, convert in converters.items():
-                    if self._needs_reading(record.get(name)):
+                    if self._needs_reading(record, name):
                         record[name] = convert(record[name].strip())
                 if renamed:
                     record = {names[name]: value for name, value in record.items()}

@@ -83,6 +83,8 @@ WRITERS: dict[str, Callable[[Source, IO[bytes], Expectation | None], None]] = {
     "xlsx": excel,
 }
 """With what a schema expects of the columns, each writes a file that reads back exactly."""
+LONGEST_HISTORY = dict.fromkeys(WRITERS, 1_000_000) | {"xlsx": 32_767}
+"""By format, the characters of a case's history that one row is given."""
 
 
 def format_of(output: object, given: object) -> str:

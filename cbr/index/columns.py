@@ -37,6 +37,8 @@ class Column:
         """For a feature with few labels, how alike each two are, once that has been asked."""
         self.similarities: dict[Any, Floats] = {}
         """The same, by the label that a query has asked for."""
+        self.witness: tuple[int, Floats, Floats] | None = None
+        """With a user's function: the table's size, some entries, and how alike they then were."""
 
     def one(self, value: Any) -> float:
         if value is None:

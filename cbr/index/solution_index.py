@@ -24,7 +24,10 @@ class SolutionIndex:
         """By code, how many experiences have the solution."""
         self.experiences = float(counts[:size].sum())
         self.unsolved = size - int(np.count_nonzero(solved))
-        self.solved_and_rated = int(np.count_nonzero(solved & self.rated[:size]))
+        tried = codes[:size][solved & self.rated[:size]].astype(np.intp)
+        self.tried: list[int] = np.bincount(tried, minlength=len(self.seen)).tolist()
+        """By code, how many cases with the solution have outcomes."""
+        self.solved_and_rated = len(tried)
 
     def cases(self, code: int) -> Mask:
         if (mask := self._masks.get(code)) is None:
@@ -51,5 +54,7 @@ class SolutionIndex:
             self.unsolved += sign
             return
         self.seen += [0.0] * (int(code) + 1 - len(self.seen))
+        self.tried += [0] * (int(code) + 1 - len(self.tried))
         self.seen[int(code)] += count
+        self.tried[int(code)] += sign * self.rated.item(row)
         self.solved_and_rated += sign * self.rated.item(row)

@@ -10,6 +10,7 @@ from cbr import paths, records
 from cbr.arrays import Floats, Rows
 from cbr.index import columns
 from cbr.index.columns import Column
+from cbr.index.frequencies import DocumentFrequencies
 from cbr.index.histories import Histories, History
 from cbr.index.listing import FEW, ROW_BYTES, Listing, Unread
 from cbr.index.sketch import Sketch
@@ -49,7 +50,7 @@ class Table(Listing):
         """Whether any column has a `misfit`."""
         self.references: dict[Hashable, Any] = {}
         """What novelty has worked out, by the shape of a query."""
-        self.terms = Terms()
+        self.terms, self.frequencies = Terms(), DocumentFrequencies()
         self.searches: dict[Hashable, Any] = {}
         """What has been made ready for the compiled search, by the shape of a query."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
@@ -95,6 +96,7 @@ class Table(Listing):
         table._share(other)
         table.fields, table.histories, table.terms = other.fields, other.histories, other.terms
         table.superseded, table._writes = other.superseded, other._writes
+        table.frequencies = other.frequencies
         table.values, table.facts = (
             np.empty((len(table.columns), size)),
             other.facts[:, :size].copy(),
@@ -159,7 +161,7 @@ class Table(Listing):
     def nbytes(self) -> int:
         distinct = sum([column.vocabulary.nbytes for column in self.columns])
         arrays = self.values.nbytes * 17 // 16 + self.facts.nbytes + self.histories.nbytes
-        arrays += ROW_BYTES * len(self.superseded) + self.terms.nbytes
+        arrays += ROW_BYTES * len(self.superseded) + self.terms.nbytes + self.frequencies.nbytes
         return arrays + self._bytes + distinct + _COLUMN_BYTES * len(self.columns)
 
     @property

@@ -11,7 +11,7 @@ from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
 from cbr.paths import value_at
 from cbr.protocols import BM25, Key
-from cbr.storage.export import exported
+from cbr.storage.export import Exporter
 from cbr.storage.store import EVERY_CASE, Store
 
 
@@ -30,10 +30,10 @@ def _encodes_alike(source: Store, target: Store, encoders: Encoders, leg: str) -
 def _entries(
     source: Store, target: Store, reusable: set[str], constants: records.Record
 ) -> Iterator[Entry]:
-    seen, checker = set[Key](), checking.Checker(target.schema)
+    seen, checker, exporter = set[Key](), checking.Checker(target.schema), Exporter(source, ())
     for page in source.pages((), kinds=EVERY_CASE):
         stored = source.backend.fetch([case.address for case in page], vectors=bool(reusable))
-        for case, record in zip(stored, exported(source, (), stored), strict=True):
+        for case, record in zip(stored, exporter.records(stored), strict=True):
             place = f"Case {show(case.id)}" + (f" of {show(case.partition)}" * bool(case.partition))
             record |= {
                 name: value for name, value in constants.items() if value_at(record, name) is None

@@ -71,6 +71,10 @@ class Spool:
                 yield pickle.load(self._file)
         yield from self._held
 
+    def entries(self) -> Iterator[Entry]:
+        for batch in self:
+            yield from batch
+
     def close(self) -> None:
         self._held = []
         if self._file:

@@ -12,6 +12,7 @@ from cbr.ingest import checking
 from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
 from cbr.ingest.reconciling import Reconciler
+from cbr.ingest.replacing import Replacer
 from cbr.ingest.spool import Spool, batches
 from cbr.protocols import Address, Key, Point, scope_of
 from cbr.schema.model import Schema
@@ -61,17 +62,20 @@ def _encoded(encoders: Encoders, source: Iterable[list[Entry]]) -> Iterator[list
         yield batch
 
 
-def _first_outcomes(store: Store, batch: Sequence[Entry]) -> Iterator[Point]:
+def _first_outcomes(
+    schema: Schema, batch: Sequence[Entry], replaced: Sequence[Point]
+) -> Iterator[Point]:
     """A record's outcome is an event, so it outlives a replacement that has none."""
-    if bare := [Address("case", *entry.key) for entry in batch if entry.may_lose_outcome]:
-        for old in store.backend.fetch(bare):
-            if event := events.first(store.schema, records.decode(old.body)):
-                yield event.point(old.key)
+    bare = {entry.key for entry in batch if entry.may_lose_outcome} if replaced else ()
+    for old in replaced:
+        if old.key in bare and (event := events.first(schema, records.decode(old.body))):
+            yield event.point(old.key)
 
 
-def points(store: Store, batch: Sequence[Entry]) -> list[Point]:
-    """Of those that share an address, the last alone."""
-    found: dict[Address | Key, Point] = {x.address: x for x in _first_outcomes(store, batch)}
+def points(schema: Schema, batch: Sequence[Entry], replaced: Sequence[Point]) -> list[Point]:
+    """Of those that share an address, the last alone. `replaced` are the stored ones."""
+    kept = _first_outcomes(schema, batch, replaced)
+    found: dict[Address | Key, Point] = {point.address: point for point in kept}
     for entry in batch:
         partition, id = entry.key
         case = Point("case", partition, id, "", 0, entry.body, entry.vectors or None)
@@ -110,12 +114,13 @@ def store_spool(
         with contextlib.closing(spool):
             encoded = measured(_encoded(encoders, spool))
             spool = Spool(with_progress(encoded, "Encoding", spool.count, progress))
-    ids, reconciler = list[str](), Reconciler(store)
+    ids, replacer, reconciler = list[str](), Replacer(store), Reconciler(store)
     try:
         with store.lock(Use.WRITE, set(map(scope_of, spool.partitions))):
             store.note_encoders(dimension, encoders.fingerprints())
             for batch in with_progress(spool, "Storing", spool.count, progress):
-                store.write(points(store, reconciler.settled(batch)))
+                replaced = replacer.make_way(batch)
+                store.write(points(store.schema, reconciler.settled(batch), replaced))
                 ids += [entry.key[1] for entry in batch]
     except (Unavailable, OSError) as error:
         raise Unavailable(
@@ -124,8 +129,8 @@ def store_spool(
         ) from error
     finally:
         spool.close()
-    if reconciler.warning:
-        warn(reconciler.warning)
+    for warning in filter(None, (replacer.warning, reconciler.warning)):
+        warn(warning)
     return ids
 
 
@@ -135,18 +140,13 @@ def store_entries(
     return store_spool(store, encoders, Spool(batches(entries)), progress)
 
 
-def add(
-    store: Store,
-    checker: checking.Checker,
-    encoders: Encoders,
-    given: Any,
-    progress: Progress | None,
-) -> list[str]:
+def spooled(
+    store: Store, checker: checking.Checker, given: Any, progress: Progress | None
+) -> Spool:
+    """Check records, and set them aside."""
     with store.lock():
         schema, dimension = checker.schema, store.header.dimension
     if isinstance(given, SelfChecking):
-        spool = given._spool(schema, dimension, progress, store)
-        return store_spool(store, encoders, spool, progress)
+        return given._spool(schema, dimension, progress, store)
     placed = records.placed(given, schema.fields, schema._typed_fields)
-    entries = checking.checked(checker, placed, dimension)
-    return store_entries(store, encoders, entries, progress)
+    return Spool(batches(checking.checked(checker, placed, dimension)))

@@ -20,6 +20,7 @@ from cbr.protocols import Point
 from cbr.retrieval import signals
 from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
+from cbr.schema.fitting import Fitting
 from cbr.schema.model import Schema
 
 FEWEST_CASES = 10
@@ -141,14 +142,15 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         placed: Iterable[tuple[str, Any]] = good_rows(given, Expectation.of(schema))
     else:
         placed = records.placed(given, schema.fields, schema._typed_fields)
+    if isinstance(given, records.Stored):
+        marked = Fitting(schema).marked
+        placed = ((place, marked(case)) for place, case in placed)
     checker = checking.Checker(schema)
     for number, (place, record) in enumerate(placed, 1):
         entry = checker.entry(record, place)
-        if (
-            entry.superseded
-            or value_at(case := records.decode(entry.body), schema.solution) is None
-        ):
+        if entry.superseded or entry.solution is None:
             continue
+        case = records.decode(entry.body)
         points.append(Point("case", entry.key[0], f"{len(points):09}", body=entry.body))
         pasts += entry.experience.points(points[-1].key) if entry.experience else ()
         places.append(number if entry.named else -number)

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import opening, records, values
+from cbr import opening, paths, records, values
 from cbr.arrays import Rows
 from cbr.ingest.writing import Progress
 from cbr.learning import tuning
@@ -22,6 +22,7 @@ from cbr.reuse import recommendation
 from cbr.reuse.advice import Advice
 from cbr.reuse.choice import Choice
 from cbr.schema.features import Reader
+from cbr.schema.fitting import Fitting
 from cbr.schema.model import Schema
 from cbr.storage import keys
 from cbr.storage.events import Experience, Ledger
@@ -53,7 +54,10 @@ def _stored(examples: Examples, row: int, fold: int) -> Record:
     if not examples.rewarded:
         past = Experience(ledger=Ledger(past.experiences) if past.experiences > 1 else None)
     case = table.case(row) | {table.schema.id: table.ids[row], str(_FOLD.field): fold}
-    return case | {records.RESERVED: past.to_dict()} if past != Experience() else case
+    if past != Experience():
+        case[records.RESERVED] = past.to_dict()
+    # The examples have been checked, and are taken as they are.
+    return records.with_unfit(case, [records.RESERVED, *table.schema.fields])
 
 
 @contextlib.contextmanager
@@ -91,13 +95,16 @@ def advice(examples: Examples, trial: Trial) -> Iterator[tuple[int, Advice, Engi
     warnings, done = dict[str, None](), itertools.count(1)
     with _in_memory(examples, trial) as engine:
         schema = engine.store.schema
+        fitting = Fitting(schema)
         for fold, tested in itertools.groupby(trial.rows.tolist(), lambda x: int(trial.folds[x])):
             if trial.tuning_seed is not None:
                 rest = examples.only(np.flatnonzero(trial.folds != fold))
                 tuned = tuning.from_examples(rest, schema, engine.functions, trial.tuning_seed)
                 engine.set_schema(tuned)
             for row in tested:
-                query = _query(engine, examples.table.case(row), fold, trial)
+                case = examples.table.case(row)
+                unfit = dict.fromkeys(x for x in fitting.unfit(case) if x in schema.features)
+                query = _query(engine, paths.replaced(case, unfit), fold, trial)
                 found = recommendation.recommend(engine, query, trial.choice, Trace())
                 # How unusual each case is has its column among the predictions.
                 doubts = (x for x in found.warnings if not x.startswith(recommendation.UNUSUAL))

@@ -7,6 +7,7 @@ import numpy as np
 from cbr import values
 from cbr.arrays import Floats, Mask
 from cbr.index.table import SEEN, STAMP, Table
+from cbr.index.times import latest_date
 from cbr.retrieval import signals
 
 _DAY_MICROSECONDS = 86_400e6
@@ -27,7 +28,8 @@ def times(table: Table) -> Floats:
 
 def latest(table: Table, rows: Sequence[int] = ()) -> float:
     """What ages count to, by default. Confirming one case must not make all the others old."""
-    return float(np.fmax.reduce(_activity(table)[list(rows) or slice(None)], initial=-np.inf))
+    found = _activity(table)[list(rows) or slice(None)]
+    return signals.latest(table, found) if table.schema.time else latest_date(found)
 
 
 def can_expire(table: Table) -> Mask:

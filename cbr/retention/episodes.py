@@ -8,20 +8,29 @@ from cbr import limits, records, shapes, values
 from cbr.claims import Use
 from cbr.errors import InputError, Unavailable, printable, show
 from cbr.ingest import checking, writing
-from cbr.ingest.checking import Entry
+from cbr.ingest.checking import Checker, Entry
 from cbr.paths import replaced, value_at
 from cbr.protocols import Address, Key, scope_of
 from cbr.retention import outcomes, receipts, retain
 from cbr.retention.receipts import Receipt
 from cbr.retention.retain import Limits
 from cbr.retrieval.pipeline import Engine
-from cbr.schema.model import Schema
 from cbr.storage.store import Store
 
 _ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
 
 
-def _with_returns(schema: Schema, steps: Any, discount: float) -> list[tuple[str, records.Record]]:
+def _need_spelled(checker: Checker, placed: list[tuple[str, records.Record]]) -> None:
+    """A misspelt reward would count as 0, and the steps before it would be stored as lost."""
+    for place, step in placed:
+        if (typo := checker.typo(step)) and typo[1] == checker.schema.outcome:
+            raise InputError(checking.misspelt_field(place, *typo))
+
+
+def _with_returns(
+    checker: Checker, steps: Any, discount: float
+) -> list[tuple[str, records.Record]]:
+    schema = checker.schema
     if not (field := schema.outcome):
         raise InputError(
             'The schema has no field for the rewards of an episode. Add outcome = "your_field".'
@@ -33,6 +42,7 @@ def _with_returns(schema: Schema, steps: Any, discount: float) -> list[tuple[str
     placed = [
         (f"Step {at}", records.plain_record(x, f"Step {at}")) for at, x in enumerate(listed, 1)
     ]
+    _need_spelled(checker, placed)
     units, ahead = schema.rewards, 0.0
     slack = _ROUNDING * (units.best - units.worst)
     for place, step in reversed(placed):
@@ -83,10 +93,12 @@ def retain_episode(
 ) -> list[Key]:
     store = engine.store
     with (claim := store.lock()):
-        placed, dimension = _with_returns(store.schema, steps, discount), store.header.dimension
+        placed, dimension = _with_returns(engine.checker, steps, discount), store.header.dimension
         entries = list(checking.checked(engine.checker, placed, dimension, distinct=True))
         slips = receipts.of(entries, store.schema.id, event_id)
-        claim.take(Use.WRITE, {scope_of(entry.key[0]) for entry in entries})
+        scopes = {scope_of(entry.key[0]) for entry in entries}
+        engine.admit(lambda: entries, scopes)
+        claim.take(Use.WRITE, scopes)
         if not receipts.redeemed(store, slips):
             _need_fresh_ids(store, entries)
         with retain.afforded(engine, entries, bounds):

@@ -18,7 +18,7 @@ from cbr.index.table import GAP, HOST, HOST_SERIAL, LOT, SERIAL, STAMP, Table
 from cbr.ingest import checking
 from cbr.retention import twins
 from cbr.retention.twins import Neighbour, Probe
-from cbr.retrieval import signals
+from cbr.retrieval import own_measures, signals
 from cbr.retrieval.pipeline import Engine
 from cbr.storage.events import Experience
 
@@ -137,6 +137,7 @@ def cheapest(
     engine: Engine, table: Table, capacity: int, excess: int = 0, below: float = math.inf
 ) -> Fold | None:
     """The fold that distorts least, if it costs less than `below`."""
+    own_measures.notice_changes(table, engine.functions)
     rows = _window(table, capacity, excess)
     found = _least_among(engine, table, rows, below)
     if found is None and below == math.inf and len(rows) < table.size:

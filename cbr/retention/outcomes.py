@@ -9,6 +9,7 @@ from cbr import records, shapes, values
 from cbr.errors import NotFound, show
 from cbr.index.cache import View, tables
 from cbr.index.table import Table
+from cbr.ingest.clocks import Timed
 from cbr.paths import value_at
 from cbr.protocols import Address, Key, scope_of
 from cbr.retrieval import signals
@@ -72,7 +73,7 @@ def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_i
         if case is None:
             return [], False
         if given is not None and schema.time:
-            signals.need_same_clock("at", given, value_at(case, schema.time))
+            engine.clocks.admit([Timed("at", key[0], given)])
         when = default_time(engine, host, case) if given is None else given
         return [Event(filed_as, earned, when).point(host)], True
 

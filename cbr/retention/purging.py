@@ -1,4 +1,4 @@
-"""Deleting the cases that meet a condition, or that are past an age."""
+"""Deleting cases: one, those that meet a condition, or those that are past an age."""
 
 import collections
 import functools
@@ -10,10 +10,13 @@ import numpy as np
 
 from cbr import shapes, values
 from cbr.errors import InputError
+from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.protocols import Key, Partition, Point, Scope, Selection, scope_of, tombstone
 from cbr.retention import ageing
+from cbr.retention.draft import Draft
 from cbr.retrieval import signals, where
+from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.where import Condition
 from cbr.schema.model import Schema
 from cbr.storage import events, keys, supersession
@@ -66,12 +69,18 @@ class Rule:
     def of(cls, schema: Schema, given: Any, max_age: Any, now: Any, superseded: Any) -> "Rule":
         if now is not None and max_age is None:
             raise InputError("now says what ages count from, and there is no max_age. Give one.")
-        return cls(
+        rule = cls(
             () if given is None else where.parse(schema, given),
             None if max_age is None else shapes.check(max_age, shapes.Weight, "max_age"),
             None if now is None else shapes.read(events.time_of, now, "now"),
             shapes.check(superseded, shapes.Flag, "superseded"),
         )
+        if not rule.conditions and rule.max_age is None and not rule.superseded:
+            raise InputError(
+                "purge has no condition. Give where, max_age or superseded; or to delete whole "
+                "partitions, use drop (`cbr delete --all` on the command line)."
+            )
+        return rule
 
     def met(self, table: Table, points: Iterable[Point], now: float) -> list[Key]:
         chosen = where.allowed(self.conditions, table)
@@ -97,14 +106,40 @@ def _survey(store: Store, partition: Partition, rule: Rule) -> tuple[list[Key], 
     return rule.met(table, points, now), now, set(where.unknown_fields(rule.conditions, table))
 
 
-def _plan(store: Store, batch: Sequence[Key], rule: Rule, now: float) -> Planned[list[Key]]:
+def _removal(engine: Engine, points: Sequence[Point]) -> list[Point]:
+    """What deletes these points of one partition's cases.
+
+    An earlier record with the id of one of them may have been merged into another case. The link to
+    that one goes too, or it would get the outcomes that come late for the deleted case.
+    """
+    gone, unlinking = {point.key for point in points}, list[Point]()
+    scope = scope_of(points[0].partition) if points else ()
+    if points and (engine.cache.holds(scope) or engine.store.count(scope, "outcome")):
+        for table in tables(engine.cache.view(scope)):
+            draft = Draft(table)
+            for key in sorted(gone):
+                draft.unlink(key)
+            unlinking += (point for point in draft.points() if point.key not in gone)
+    return [*(tombstone(point.address, point.stamp) for point in points), *unlinking]
+
+
+def delete(engine: Engine, key: Key) -> bool:
+    def plan() -> Planned[bool]:
+        points = engine.store.whole(key[0], [key[1]])
+        return _removal(engine, points), bool(points)
+
+    return engine.store.change(key[0], plan)
+
+
+def _plan(engine: Engine, batch: Sequence[Key], rule: Rule, now: float) -> Planned[list[Key]]:
     """The rule is tried again, for another handle may have changed a case since the survey."""
-    points = store.whole(batch[0][0], [id for _, id in batch])
-    gone = set(rule.met(_table(store, points), points, now))
-    return [tombstone(x.address, x.stamp) for x in points if x.key in gone], sorted(gone)
+    points = engine.store.whole(batch[0][0], [id for _, id in batch])
+    gone = set(rule.met(_table(engine.store, points), points, now))
+    return _removal(engine, [x for x in points if x.key in gone]), sorted(gone)
 
 
-def purge(store: Store, scope: Scope, rule: Rule, *, dry_run: bool) -> Purged:
+def purge(engine: Engine, scope: Scope, rule: Rule, *, dry_run: bool) -> Purged:
+    store = engine.store
     pages = store.pages(scope, bodies=False, kinds=EVERY_CASE)
     partitions = sorted({point.partition for page in pages for point in page})
     surveys = [_survey(store, partition, rule) for partition in partitions]
@@ -119,6 +154,6 @@ def purge(store: Store, scope: Scope, rule: Rule, *, dry_run: bool) -> Purged:
         for chosen, now, _ in surveys:
             for batch in (chosen[at : at + _BATCH] for at in range(0, len(chosen), _BATCH)):
                 found += store.change(
-                    batch[0][0], functools.partial(_plan, store, batch, rule, now)
+                    batch[0][0], functools.partial(_plan, engine, batch, rule, now)
                 )
     return Purged(keys.spelled(store.schema, key) for key in found)

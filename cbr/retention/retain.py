@@ -15,7 +15,7 @@ from cbr.arrays import Mask
 from cbr.claims import Use
 from cbr.index.cache import Stream, tables
 from cbr.index.table import Table
-from cbr.ingest import checking, writing
+from cbr.ingest import checking, replacing, writing
 from cbr.ingest.checking import Entry
 from cbr.protocols import Address, Key, Point, scope_of
 from cbr.retention import capacity, folding, outcomes, receipts, twins
@@ -27,6 +27,7 @@ from cbr.retrieval.pipeline import Engine
 from cbr.storage import events, supersession
 from cbr.storage.events import FOLDED, MERGED, MOVED, Event, Experience
 from cbr.storage.store import Planned
+from cbr.warning import warn
 
 _CAPACITY = shapes.integer(1, 2**62)
 
@@ -77,7 +78,7 @@ class _Placing:
     def _place(self) -> Key:
         table, entry, (threshold, most) = self._table, self._entry, self._limits
         if entry.named and (row := table.row(entry.key)) is not None:
-            if table.counts[row] > 1 and not twins.kin(table, self._case)[row]:
+            if self._would_inherit(row):
                 self._step_aside(row)
             return self._store()
         if entry.superseded:
@@ -99,6 +100,15 @@ class _Placing:
             elif near:
                 return self._merge(near.row)
         return self._store()
+
+    def _would_inherit(self, row: int) -> bool:
+        """Whether replacing this case would give the record what something else has earned."""
+        table, entry, old = self._table, self._entry, self._table.case(row)
+        if table.counts[row] > 1:
+            return not twins.kin(table, self._case)[row]
+        if not replacing.has_other_solution(table.schema, old, entry):
+            return False
+        return replacing.would_inherit(table.schema, old, table.experience(entry.key), entry)
 
     def _beside_superseded(self) -> Key | None:
         """A record with the id of a superseded case, or of one that such a case took in."""
@@ -181,7 +191,8 @@ class _Placing:
             key, body = self._numbered(self._case)
             entry = structs.replace(entry, key=key, body=body)
         writing.encode(store, self._engine.encoders, [entry])
-        for point in writing.points(store, [entry]):
+        old = store.point(entry.key) if entry.may_lose_outcome else None
+        for point in writing.points(store.schema, [entry], [old] if old else []):
             self._draft.put(point)
         return entry.key
 
@@ -209,7 +220,11 @@ def retain(engine: Engine, record: Any, limits: Limits, event_id: object) -> Key
         (receipt,) = receipts.of([entry], engine.store.schema.id, event_id)
         if entry.doubt:
             checking.warn_of_blank(entry)
-        claim.take(Use.WRITE, (scope_of(entry.key[0]),))
+        if entry.typo:
+            warn(entry.typo)
+        scopes = (scope_of(entry.key[0]),)
+        engine.admit(lambda: [entry], scopes)
+        claim.take(Use.WRITE, scopes)
         with afforded(engine, [entry], limits):
             return place(engine, entry, limits, receipt)
 

@@ -30,19 +30,37 @@ def _successor(store: Store, key: Key, by: object) -> Key:
     return found
 
 
-def supersede(store: Store, key: Key, by: object, reason: object) -> None:
-    said = supersession.note(
-        None if by is None else keys.spelled(store.schema, _successor(store, key, by)),
-        None
-        if reason is None
-        else shapes.read(
-            records.plain, shapes.check(reason, supersession.REASON, "reason"), "reason"
-        ),
-    )
+def _need_no_circle(store: Store, key: Key, successor: Key) -> None:
+    """Cases that take each other's place would all be out of use."""
+    at, seen = successor, set()
+    while at not in seen and (point := store.point(at)):
+        seen.add(at)
+        note = supersession.split(point)[1]
+        if (
+            not note
+            or not note["by"]
+            or note["by"].keys() != {*store.schema.identity, store.schema.id}
+        ):
+            return
+        if (at := keys.key(store.schema, note["by"])) == key:
+            raise InputError(
+                f"by is {show(successor[1])}, which is itself superseded by {show(key[1])}, so "
+                f"neither would be in use. Reinstate {show(successor[1])} first."
+            )
+
+
+def supersede(store: Store, key: Key, by: object, reason: str | None) -> None:
+    successor = None if by is None else _successor(store, key, by)
+    if reason is not None:
+        checked = shapes.check(reason, supersession.REASON, "reason")
+        reason = shapes.read(records.plain, checked, "reason")
+    said = supersession.note(successor and keys.spelled(store.schema, successor), reason)
 
     def plan() -> Planned[bool]:
         if (old := store.point(key)) is None:
             return [], False
+        if successor:
+            _need_no_circle(store, key, successor)
         return [supersession.point(key, supersession.split(old)[0], said, old.stamp)], True
 
     if not store.change(key[0], plan):

@@ -8,6 +8,7 @@ from cbr.claims import Use
 from cbr.errors import InputError, show
 from cbr.index.cache import tables
 from cbr.index.table import Table
+from cbr.ingest.clocks import Timed
 from cbr.protocols import Address, Key, scope_of
 from cbr.retention import outcomes
 from cbr.retrieval import signals
@@ -29,12 +30,13 @@ def _ledgers(store: Store, keys: list[Key]) -> dict[Key, Ledger]:
 
 def _time(engine: Engine, key: Key, given: str | float | None) -> str | float:
     """On the partition's clock, for the case itself may have no time."""
+    if given is not None:
+        if engine.store.schema.time:
+            engine.clocks.admit([Timed("at", key[0], given)])
+        return given
     view = engine.cache.view(scope_of(key[0]))
     samples = (table.derived(signals.sample_time) for table in tables(view))
     sample = next((each for each in samples if each is not None), None)
-    if given is not None:
-        signals.need_same_clock("at", given, sample)
-        return given
     if sample is None and (field := engine.store.schema.time):
         raise InputError(
             f"No case here has a {show(field)}, so the time may be a date or a tick. Give it as at."

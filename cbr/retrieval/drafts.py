@@ -30,7 +30,7 @@ def draft_of(schema: Schema, draft: SchemaSource) -> Schema:
     Raises:
         InputError: The draft is wrong, or differs in any other key.
     """
-    loaded = Schema.load(draft)
+    loaded = Schema.load(draft)._typed_like(schema)
     for name in attrs.fields_dict(Schema):
         fixed = name not in _MAY_DIFFER and not name.startswith("_")
         if fixed and getattr(loaded, name) != getattr(schema, name):

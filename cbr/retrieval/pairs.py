@@ -47,7 +47,8 @@ def _grid(table: Table, shape: Shape, at: int, functions: Mapping[str, Function]
     grid, codes = np.full((len(labels) + 1,) * 2, np.nan), column.vocabulary.entries
     for code, label in enumerate(labels):
         grid[code, :-1] = measure.against(label, column.vocabulary)(codes)
-    column.grid = grid
+    if measure is shape.features[at].measure:  # A user's own function may change its results.
+        column.grid = grid
     return grid
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -10,12 +10,15 @@ import numpy as np
 
 from cbr import allowance, records, values
 from cbr.arrays import Floats, Rows
+from cbr.claims import Use
 from cbr.errors import InputError, Unavailable, show
 from cbr.index.cache import Cache, View, tables
 from cbr.index.table import Table
-from cbr.ingest.checking import Checker
+from cbr.ingest.checking import Checker, Entry
+from cbr.ingest.clocks import Clocks
 from cbr.ingest.encoders import Encoders
-from cbr.protocols import CROSS_ENCODER, Address
+from cbr.ingest.settling import Settler
+from cbr.protocols import CROSS_ENCODER, Address, Scope
 from cbr.retrieval import (
     absolute,
     diversity,
@@ -30,6 +33,7 @@ from cbr.retrieval.explanation import Code
 from cbr.retrieval.oversights import Unseen
 from cbr.retrieval.parser import Parser
 from cbr.retrieval.query import Query
+from cbr.retrieval.repeats import Repeats
 from cbr.retrieval.result import Match, Plan, Result, matches
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.retrieval.text.route import Route
@@ -84,17 +88,34 @@ class Engine:
     functions: dict[str, Function]
     check_measures: bool = True
     adapters: dict[str, Function] = attrs.field(factory=dict)
+    repeats: Repeats = attrs.field(factory=Repeats)
     parser: Parser = attrs.field(init=False)
     checker: Checker = attrs.field(init=False)
+    clocks: Clocks = attrs.field(init=False)
+    settler: Settler = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
+        self._follow_schema()
+
+    def _follow_schema(self) -> None:
         self.parser, self.checker = Parser(self.store.schema), Checker(self.store.schema)
+        self.clocks, self.settler = Clocks(self.store, self.cache), Settler(self.store)
 
     def set_schema(self, schema: Schema) -> None:
         if self.check_measures:
             need_functions(schema, self.functions, self.adapters)
         self.store.set_schema(schema)
-        self.parser, self.checker = Parser(schema), Checker(schema)
+        self._follow_schema()
+
+    def admit(self, entries: Callable[[], Iterable[Entry]], scopes: Collection[Scope]) -> None:
+        """Hold checked entries to what the base has. Call it before the claim to write them."""
+        if self.store.schema.time:
+            with self.store.lock(Use.QUERY, scopes):
+                self.clocks.admit_entries(entries)
+        if self.settler.is_due and (kind := self.settler.kind(entries())):
+            with self.store.lock(Use.ALONE):
+                self.store.settle_type(kind)
+                self._follow_schema()
 
     def parse(
         self,

@@ -9,6 +9,7 @@ import numpy as np
 from cbr import values
 from cbr.arrays import Floats, Rows
 from cbr.errors import InputError, show, unknown
+from cbr.index import times
 from cbr.index.table import AGREEING, CONFIRMED, OUTCOMES, REWARDS, SEEN, VOTES, Table
 from cbr.paths import value_at
 from cbr.protocols import BM25, CROSS_ENCODER, DENSE, SPLADE, Key
@@ -22,13 +23,19 @@ _N = TypeVar("_N", float, Floats)
 
 def sightings(table: Table) -> Floats:
     """When each case last happened: its own time, a merged record's, or its confirmation's."""
-    times = table.role("time")
+    own = table.role("time")
     merged = table.histories and table.schema.time
-    return np.fmax(times, table.facts[SEEN, : table.size]) if merged else times
+    return np.fmax(own, table.facts[SEEN, : table.size]) if merged else own
+
+
+def latest(table: Table, found: Floats) -> float:
+    """Of some of a table's times. Among dates, a stray one far in the future is passed over."""
+    last, dated = times.latest(found), times.latest_date(found)
+    return dated if dated != last and values.is_date(table.derived(sample_time)) else last
 
 
 def latest_time(table: Table) -> float:
-    return float(np.fmax.reduce(table.derived(sightings), initial=-np.inf))
+    return latest(table, table.derived(sightings))
 
 
 def confirmations(table: Table) -> Floats:
@@ -37,24 +44,23 @@ def confirmations(table: Table) -> Floats:
 
 
 def latest_confirmation(table: Table) -> float:
-    return float(np.fmax.reduce(confirmations(table), initial=-np.inf))
+    return latest(table, confirmations(table))
 
 
 def sample_time(table: Table) -> object:
-    rows = np.flatnonzero(~np.isnan(table.role("time")))
-    return value_at(table.case(rows[0]), table.schema.time) if len(rows) else None
-
-
-def need_same_clock(name: str, given: object, stored: object) -> None:
-    if stored is not None and values.is_date(given) != values.is_date(stored):
-        raise InputError(
-            f"{name} is {show(given)}, and the cases have times such as {show(stored)}. "
-            "Use dates throughout, or ticks throughout."
-        )
+    """The time of a case, as it was given. Of three it is the middle one, for one may be a slip."""
+    own = table.role("time")
+    rows = sorted(np.flatnonzero(~np.isnan(own))[:3].tolist(), key=own.item)
+    return value_at(table.case(rows[len(rows) // 2]), table.schema.time) if rows else None
 
 
 def check_now(now: object, table: Table) -> None:
-    need_same_clock("now", now, table.derived(sample_time))
+    stored = table.derived(sample_time)
+    if stored is not None and values.is_date(now) != values.is_date(stored):
+        raise InputError(
+            f"now is {show(now)}, and the cases have times such as {show(stored)}. "
+            "Use dates throughout, or ticks throughout."
+        )
 
 
 def tallies(table: Table, rows: Rows | None = None) -> tuple[Floats, Floats]:
@@ -156,6 +162,8 @@ def warnings(table: Table, rerank: Mapping[str, float]) -> Iterator[str]:
             yield f"{unknown('signal', name, (RELEVANCE, *SIGNALS), 'rerank')} It was left out."
         elif weight and role and role not in table.schema.role_readers:
             yield f"The signal {name} is 0 for every case: the schema has no {role} field."
+        elif weight and name == "temporal" and table.size and table.derived(latest_time) == -np.inf:
+            yield f"The signal temporal is 0 for every case: none has a {show(table.schema.time)}."
         elif weight and name == "confidence" and not (table.derived(confidences) != 0.5).any():
             yield (
                 "The signal confidence is 0.5 for every case. It is fed by the schema's "

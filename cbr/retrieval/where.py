@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import records, shapes, values
+from cbr import limits, records, shapes, values
 from cbr.arrays import Floats, Mask
 from cbr.errors import InputError, Misfit, nearest, printable, show, unknown
 from cbr.index.table import Table
@@ -184,7 +184,7 @@ def _conditions(schema: Schema, field: str, given: Any) -> Iterator[Condition]:
 
 
 def parse(schema: Schema, where: object) -> tuple[Condition, ...]:
-    given = records.plain_record(keys.mapping(where, "where"), "where")
+    given = records.plain_record(keys.mapping(where, "where"), "where", limits.SETTING_BYTES)
     return tuple(each for field in given for each in _conditions(schema, field, given[field]))
 
 

@@ -1,6 +1,5 @@
 """What a caller allows advice to choose from, and how freely."""
 
-import itertools
 import random
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,10 +9,18 @@ import attrs
 from cbr import limits, records, shapes, values
 from cbr.errors import InputError, Misfit, show
 from cbr.retrieval.query import Query
+from cbr.retrieval.repeats import Repeats
 from cbr.reuse.costs import Costs
 from cbr.reuse.rewards import Belief
 from cbr.schema import solutions
 from cbr.schema.model import Schema
+
+
+def _listed(given: Iterable[Any], most: int) -> Any:
+    """A set has no order of its own, and `plain` gives it one."""
+    return records.plain(
+        given if isinstance(given, set | frozenset) else values.drained(given, most)
+    )
 
 
 def _legal(schema: Schema, among: Any) -> dict[str, Any]:
@@ -22,7 +29,7 @@ def _legal(schema: Schema, among: Any) -> dict[str, Any]:
     parse, legal = schema.role_readers["solution"].parse, dict[str, Any]()
     parse = solutions.label_of(schema.reuse) if schema.has_plans else parse
     exact = solutions.reader({"case_sensitive": True}, schema.solution)
-    for each in records.plain(among if isinstance(among, set | frozenset) else list(among)):
+    for each in _listed(among, limits.LIST_ITEMS):
         each = solutions.by_field(schema.solution, each)
         label = parse(each)
         if label in legal and exact(legal[label]) != exact(each):
@@ -41,12 +48,17 @@ def _done(schema: Schema, done: Any) -> tuple[str, ...]:
         raise Misfit('and the solution is no plan. Set type = "plan" under [reuse]')
     if isinstance(done, str | bytes | Mapping) or not isinstance(done, Iterable):
         raise Misfit("not a list of steps")
-    given = (
-        done
-        if isinstance(done, set | frozenset)
-        else list(itertools.islice(done, limits.SEQUENCE_ITEMS + 1))
-    )
-    return tuple(map(solutions.label_of(schema.reuse), solutions.steps_of(records.plain(given))))
+    steps = solutions.steps_of(_listed(done, limits.SEQUENCE_ITEMS))
+    return tuple(map(solutions.label_of(schema.reuse), steps))
+
+
+def _canonical(value: Any) -> Any:
+    """The same for 1 and 1.0, as Godot's JSON sends it."""
+    if isinstance(value, dict):
+        return {name: _canonical(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_canonical, value))
+    return int(value) if type(value) is float and value.is_integer() else value
 
 
 def _share(value: Any, name: str, default: float) -> float:
@@ -65,6 +77,7 @@ class Choice:
     max_novelty: float = 1.0
     done: tuple[str, ...] = ()
     """The labels of a plan's steps that have been taken, in order."""
+    repeats: Repeats = attrs.field(factory=Repeats, eq=False)
 
     @classmethod
     def of(
@@ -114,9 +127,13 @@ class Choice:
         return choice
 
     def dice(self, query: Query, beliefs: Mapping[str, Belief]) -> random.Random:
-        """The situation joins the seed, so that a game that keeps one seed still varies."""
+        """With a seed, the draws follow from the question, and from how often it was asked."""
+        if self.seed is None:
+            return random.Random()
         known = [round(each.wins + each.losses, 6) for each in beliefs.values()]
-        return random.Random(self.seed and f"{self.seed} {query.given} {query.text} {known}")
+        question = f"{self.seed} {_canonical(query.given)} {query.text} {known}"
+        before = self.repeats.count(f"{query.scope} {question}")
+        return random.Random(f"{question} {before}" if before else question)
 
 
 _FREE = Choice()

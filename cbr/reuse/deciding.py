@@ -34,8 +34,7 @@ def _listed(scorer: Scorer, choice: Choice, standings: Standings, rated: bool) -
     options = {x: y for x, y in standings.options.items() if among is None or x in among}
     unknown = table.schema.rewards.spelled(UNKNOWN.mean) if rated else None
     others = dict(among or {})
-    # A schema without a method lists only the solutions that got votes.
-    if among is None and not rated and (choice.costs or "method" in table.schema.reuse):
+    if among is None and not rated and len(options) < len(chances):
         likeliest = heapq.nsmallest(
             _MOST_WITHOUT_CASES, chances.keys() - options.keys(), lambda x: (-chances[x], x)
         )
@@ -43,12 +42,8 @@ def _listed(scorer: Scorer, choice: Choice, standings: Standings, rated: bool) -
     for label, solution in others.items():
         options.setdefault(label, Option(solution, standings.supports.get(label, 0.0), unknown, 0))
         options[label].solution = solution
-    # Under costs a truth need not be a legal advice, and its chance must not go to those that are.
-    total = sum(
-        chances.get(label, 0.0) for label in (chances if among and choice.costs else options)
-    )
     for label, option in options.items():
-        option.probability = chances.get(label, 0.0) / total if total else 1 / len(options)
+        option.probability = chances.get(label, 0.0) if chances else 1 / len(options)
     return options
 
 

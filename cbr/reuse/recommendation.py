@@ -3,16 +3,18 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import attrs
 import msgspec
 import numpy as np
 
 from cbr.arrays import Rows
+from cbr.errors import misspelt, show
 from cbr.index.cache import View, tables
 from cbr.index.table import Table
-from cbr.retrieval import absolute, novelty, signals, where
+from cbr.retrieval import absolute, novelty, own_measures, signals, where
 from cbr.retrieval.explanation import Code, Reason
 from cbr.retrieval.pipeline import Engine, Trace
 from cbr.retrieval.query import Query
@@ -37,6 +39,7 @@ from cbr.reuse.solutions import SolutionSummary
 UNUSUAL = "The query is unlike the cases"
 _WARN_FROM_NOVELTY = 0.99
 _WARN_FROM_CASES = 10
+_MOST_SPELLINGS = 200
 _verdict_fields = operator.attrgetter(*attrs.fields_dict(Verdict))
 _ANY_THREADS = contextlib.nullcontext()
 
@@ -50,8 +53,13 @@ class _Task(msgspec.Struct, frozen=True, eq=False):
     summary: SolutionSummary
     numeric: bool
     rated: bool
-    kriged: bool
+    """Whether advice follows outcomes."""
+    krigeable: bool
     now: float
+
+    @property
+    def kriged(self) -> bool:
+        return self.krigeable and not (self.numeric and self.rated)
 
     @property
     def legal(self) -> list[str] | None:
@@ -67,13 +75,15 @@ class _Task(msgspec.Struct, frozen=True, eq=False):
         """Of a page of a streamed scope, all the cases that the advice could need."""
         table, query = page.table, self.query
         count = max(query.ranking.k, estimation.NEIGHBOURHOOD * self.numeric)
-        count = max(count, kriging.neighbours(query) * self.kriged)
+        count = max(count, kriging.neighbours(query) * self.krigeable)
         rows = [page.top(count, solutions.among(table, self.legal), ties=True).rows]
         labelled = not self.numeric and not query.schema.has_plans
         if labelled:
             rows.append(np.array(list(solutions.first_rows(table).values()), np.intp))
         if self.rated and labelled:
             rows += [rewards.own_cases(page, x, self.kriged).rows for x in solutions.labels(table)]
+        if self.rated:
+            rows.append(rewards.deciding_rows(page, self.legal, self.summary))
         if query.schema.has_plans:
             rows.append(
                 precedents.nearest_cases(page, precedents.rules_of(table, self.choice)).rows
@@ -94,9 +104,34 @@ def _task(engine: Engine, query: Query, choice: Choice, trace: Trace) -> _Task:
         if fault:  # A schema serves every partition, and one of them may lack a solution.
             trace.warnings.append(f"The schema's costs do not fit these cases. {fault}")
     rated = summary.rated and (numeric or not choice.costs)
-    kriged = kriging.applies(query) and not (numeric and rated) and not query.schema.has_plans
+    krigeable = kriging.applies(query) and not query.schema.has_plans
     now = engine.now(query, view, signals.latest_confirmation) if query.fades else 0.0
-    return _Task(query, choice, view, summary, numeric, rated, kriged, now)
+    return _Task(query, choice, view, summary, numeric, rated, krigeable, now)
+
+
+@functools.lru_cache(1024)
+def _meant(label: str, known: frozenset[str]) -> str | None:
+    return misspelt(label, sorted(known))
+
+
+def _misspelt_options(among: Mapping[str, Any], summary: SolutionSummary) -> Iterator[str]:
+    """An option that no case has, and that is spelled nearly like one which `among` leaves out."""
+    untried = [label for label in among if label not in summary.seen and len(label) > 3]
+    left_out = frozenset(summary.labels - among.keys()) if untried else frozenset()
+    for label in untried[:_MOST_SPELLINGS] if left_out else ():
+        if meant := _meant(label, left_out):
+            yield (
+                f"No case here has the solution {show(among[label])}, which among lists. Did you "
+                f"mean {show(meant)}?"
+            )
+
+
+def _has_times(table: Table) -> bool:
+    """Without a time in their records, only outcomes that were recorded later have any."""
+    if not np.isnan(table.role("time")).all():
+        return True
+    later_only = np.isnan(table.role("outcome")).all()
+    return bool(later_only and table.derived(signals.latest_confirmation) > -np.inf)
 
 
 def _left_out(task: _Task) -> Iterator[str]:
@@ -105,7 +140,7 @@ def _left_out(task: _Task) -> Iterator[str]:
         yield "diversity was left out: advice weighs the nearest cases as they are."
     if task.numeric and choice.explore:
         yield "explore was left out: a number is estimated. List options in among."
-    if summary.rated and not task.rated:
+    if summary.rated and choice.costs and not task.numeric:
         yield "The outcomes were left out: with costs, each stored solution counts as a truth."
     if query.schema.reuse.get("method") == "kriging" and not task.kriged and not query.empty:
         cause = kriging.obstacle(query) or "the outcomes of amounts"
@@ -115,6 +150,12 @@ def _left_out(task: _Task) -> Iterator[str]:
         yield "max_novelty was left out: the query has no feature with a weight to measure it on."
     if query.schema.has_plans:
         yield from slips.warnings(task.view, choice)
+    elif choice.among:
+        yield from _misspelt_options(choice.among, summary)
+    if query.fades and summary.count and not any(x.derived(_has_times) for x in tables(task.view)):
+        field = query.schema.time
+        fix = f"Give them a {show(field)}" if field else 'Add time = "your_field" to the schema'
+        yield f"half_life cannot fade these cases, which have no times. {fix}."
     if task.numeric:
         low, high = intervals.bounds(query.schema, summary)
         if summary.lowest < low or summary.highest > high:
@@ -158,6 +199,8 @@ def _estimate(task: _Task, scorer: Scorer) -> intervals.Estimate | None:
 def _gauge(engine: Engine, task: _Task, scorer: Scorer) -> novelty.Gauge | None:
     """What novelty is measured by, if the query has anything that counts."""
     query = task.query
+    if isinstance(task.view, Table):
+        own_measures.notice_changes(task.view, engine.functions)
     if scorer.text and scorer.blend:
         from cbr.retrieval.text_novelty import TextGauge
 
@@ -204,9 +247,13 @@ def prepare(engine: Engine, table: Table) -> None:
 
 
 def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Advice:
+    if choice.seed is not None:
+        choice = attrs.evolve(choice, repeats=engine.repeats)
     task = _task(engine, query, choice, trace)
-    trace.warnings += _left_out(task)
     scorer, summary = engine.scorer(query, task.view, trace, task.keep), task.summary
+    if task.rated and not rewards.are_near(scorer, task.legal, summary):
+        task = msgspec.structs.replace(task, rated=False)
+    trace.warnings[:0] = _left_out(task)
     estimate = None
     with algebra.one_thread() if task.kriged else _ANY_THREADS:
         if task.numeric:

@@ -16,8 +16,9 @@ from cbr.errors import InputError, Misfit, unknown
 from cbr.index.table import Table
 from cbr.schema.features import Reader
 from cbr.schema.model import Schema
+from cbr.schema.solution_type import LARGEST_CLASS, look_like_classes
 
-_LARGEST_LABEL, _FEW_LEGAL = 32, 16
+_FEW_LEGAL = 16
 Part = tuple[Table, Mask]
 """A table, and some of its cases."""
 
@@ -26,6 +27,14 @@ def _true_number(value: object) -> float:
     if isinstance(value, str):
         raise Misfit("not a number")
     return values.number(value)
+
+
+def _is_number(label: str) -> bool:
+    try:
+        values.number(label)
+    except Misfit:
+        return False
+    return True
 
 
 def amounts(table: Table) -> Floats:
@@ -58,7 +67,9 @@ def first_rows(table: Table) -> dict[str, int]:
 
 
 def spelled(table: Table, label: str) -> Any:
-    return table.solution(table.derived(first_rows)[label])
+    if len(labels(table)) > _FEW_LEGAL:
+        return table.solution(table.derived(first_rows)[label])
+    return table.solution(int(table.by_solution().cases(table.labels().codes[label]).argmax()))
 
 
 def name(solution: Any) -> str:
@@ -101,6 +112,10 @@ class SolutionSummary:
     variance: float = 0.0
     lowest: float = math.inf
     highest: float = -math.inf
+    tried: Mapping[str, float] = attrs.field(factory=dict, kw_only=True)
+    """By label, how many cases have outcomes. Empty if none do."""
+    unrated: int = attrs.field(default=0, kw_only=True)
+    """How many cases have a solution and no outcome."""
 
     @property
     def labels(self) -> KeysView[str]:
@@ -109,15 +124,17 @@ class SolutionSummary:
     def is_numeric(self, schema: Schema) -> bool:
         """Numbers are amounts, but for whole ones that look like classes, ranks or actions."""
         if "type" in schema.reuse:
-            return bool(schema.reuse["type"] == "numeric")
-        if not self.numbers:
+            # A partition of words alone is voted on, whatever the others hold.
+            some = not self.count or any(map(_is_number, self.seen))
+            return bool(schema.reuse["type"] == "numeric" and some)
+        if not self.numbers or not self.count:
             return False
-        small, repeated = (
-            self.small_integers,
-            self.integers and self.count >= 1.5 * len(self.labels),
+        return not look_like_classes(
+            whole=self.integers,
+            small=self.small_integers,
+            repeats=self.count / len(self.labels),
+            rated=self.rated,
         )
-        classes = (small or repeated) if self.rated else (small and repeated)
-        return self.count > 0 and not classes
 
     def surely_amounts(self, schema: Schema) -> bool:
         """Whether they are amounts, and will not turn out to be classes once they repeat."""
@@ -144,22 +161,27 @@ def _of_table(table: Table) -> SolutionSummary:
     if not (count := int(sum(seen.values()))):
         return SolutionSummary()
     rated = index.solved_and_rated > 0
-    summary = SolutionSummary(count, seen, rated, numbers=False)
-    try:
-        values.number(next(iter(seen)))
-    except Misfit:
+    tried = (
+        {x: cases for x, cases in zip(labels(table), index.tried, strict=False) if cases}
+        if rated
+        else {}
+    )
+    unrated = table.size - index.unsolved - index.solved_and_rated
+    summary = SolutionSummary(count, seen, rated, numbers=False, tried=tried, unrated=unrated)
+    if not _is_number(next(iter(seen))):
         return summary  # Words need no second column to tell that they are not numbers.
     present: Mask | slice = index.solved[: table.size] if index.unsolved else slice(None)
     found = amounts(table)[present]
     if np.isnan(found).any():
         return summary
     whole, counts = bool((found == found.round()).all()), table.counts[present]
-    small = whole and bool((np.abs(found) <= _LARGEST_LABEL).all())
+    small = whole and bool((np.abs(found) <= LARGEST_CLASS).all())
     with np.errstate(all="ignore"):
         mean = float(np.average(found, weights=counts))
         variance = float(np.average((found - mean) ** 2, weights=counts))
     ends = float(found.min()), float(found.max())
-    return SolutionSummary(count, seen, rated, True, whole, small, mean, variance, *ends)
+    figures = True, whole, small, mean, variance, *ends
+    return SolutionSummary(count, seen, rated, *figures, tried=tried, unrated=unrated)
 
 
 def frequencies(parts: Iterable[Part]) -> dict[str, float]:
@@ -195,4 +217,6 @@ def summarise(tables: Iterable[Table]) -> SolutionSummary:
         spread / count,
         min(part.lowest for part in parts),
         max(part.highest for part in parts),
+        tried=_summed(part.tried for part in parts),
+        unrated=sum(part.unrated for part in parts),
     )

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import attrs
 from msgspec import Meta
 
-from cbr import records, shapes
+from cbr import limits, records, shapes, values
 from cbr.errors import InputError, nearest, printable, show, unknown
 from cbr.paths import Field
 from cbr.shapes import Shape
@@ -19,6 +19,7 @@ from cbr.similarity.registry import RECIPES
 
 TYPES = {recipe.type.name: recipe.type for recipe in RECIPES}
 _DEFAULTS: dict[str, Any] = {"type": None, "weight": 1, "missing": 0}
+_NEVER_FAILS: dict[type, object] = {float: values.number, str: values.category}
 _SHARED = {
     "weight": shapes.described(shapes.Weight, "The feature's share of the score; 1 by default."),
     "missing": Annotated[
@@ -39,6 +40,11 @@ class Reader:
     parse: Parse
     coded: bool
     """Whether the column holds codes into a vocabulary, as opposed to numbers."""
+
+    def check(self, value: object) -> None:
+        """Raises `Misfit` if a plain value cannot be read."""
+        if value is not None and self.parse is not _NEVER_FAILS.get(type(value)):
+            self.parse(value)
 
 
 @attrs.frozen
@@ -88,7 +94,7 @@ class Feature:
             for name, default in _DEFAULTS.items()
             if getattr(self, name) != self.keys.get(name, default)
         }
-        return dict(records.plain(self.keys, depth=-2)) | changed
+        return dict(records.plain(self.keys, -2, limits.SETTING_BYTES)) | changed
 
 
 def _recipes(kind: FeatureType) -> dict[str, Recipe]:

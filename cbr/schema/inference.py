@@ -1,16 +1,18 @@
 """A first schema, from the records themselves."""
 
 import abc
+import functools
 import itertools
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 import attrs
 
-from cbr import frames, limits, paths, records, values
+from cbr import frames, limits, paths, records, shapes, values
 from cbr.errors import InputError, unknown
 from cbr.schema.profile import id_like
 from cbr.schema.row_names import Repeats, row_counters
+from cbr.schema.solution_type import Tally
 from cbr.schema.structure import Structure
 from cbr.warning import warn
 
@@ -19,11 +21,11 @@ TEXT_HEAVY_WORDS = 20
 
 
 def _names(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+    return [given] if isinstance(given, str) else shapes.read(values.drained, given, "The list")
 
 
 def _solution(given: str | Iterable[str] | None) -> str | tuple[str, ...] | None:
-    return given if given is None or isinstance(given, str) else tuple(given)
+    return given if given is None or isinstance(given, str) else tuple(_names(given))
 
 
 @attrs.frozen
@@ -48,13 +50,15 @@ class Untyped(abc.ABC):
 
 
 def _profiles(
-    placed: Iterable[tuple[str, Any]], repeats: Repeats
+    placed: Iterable[tuple[str, Any]], repeats: Repeats, see: Callable[[records.Record], None]
 ) -> tuple[dict[str, Structure], int]:
     profiles: dict[str, Structure] = {}
     count = 0
     for place, record in placed:
         count += 1
         repeats.see(record := records.plain_record(record, place), place)
+        see(record)
+        record.pop(records.RESERVED, None)
         for name, value in record.items():
             if name not in profiles:
                 profiles[name] = Structure(name)
@@ -64,8 +68,15 @@ def _profiles(
             raise InputError(f"{place} has fields past the limit of {limits.FEATURES:,} features.")
     if not count:
         raise InputError("There are no records to infer a schema from. Give a schema instead.")
-    profiles.pop(records.RESERVED, None)
     return profiles, count
+
+
+def _see_solution(tally: Tally, field: paths.Field | None, record: records.Record) -> None:
+    """An exported case may stand for several experiences."""
+    if (solution := paths.value_at(record, field)) is not None:
+        history = values.structure(record.get(records.RESERVED))
+        history = history if isinstance(history, dict) else {}
+        tally.see(solution, count if type(count := history.get("count")) is int else 1)
 
 
 def _id_among(free: Mapping[str, Structure], whole: Container[str], repeats: Repeats) -> str | None:
@@ -101,7 +112,8 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     else:
         placed = records.placed(given, known=(), typed=None)
     solution, identity, id, ignore = roles.solution, roles.identity, roles.id, list(roles.ignore)
-    outermost, count = _profiles(placed, repeats := Repeats(identity))
+    tally, repeats = Tally(), Repeats(identity)
+    outermost, count = _profiles(placed, repeats, functools.partial(_see_solution, tally, solution))
     solved = solution if isinstance(solution, tuple) else (solution,)
     taken = [name for name in (*solved, id, *identity, *ignore) if name is not None]
     opened = (part for each in outermost.values() for part in each.opened(taken))
@@ -146,6 +158,9 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     keys["features"] = features
     if isinstance(solution, str) and solution in profiles and profiles[solution].listed:
         notes["solution"] = 'voted on whole; for steps to merge, set type = "plan" under [reuse]'
+    if tally.type:
+        keys["reuse"] = {"type": tally.type}
+        notes["reuse.type"] = '"categorical" chooses among the numbers; "numeric" estimates one'
     if texts:
         keys["search"] = {"fields": texts, "bm25": "english"}
         notes["search.bm25"] = 'keywords; add dense = "Xenova/all-MiniLM-L6-v2" for meaning'

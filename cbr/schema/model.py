@@ -44,8 +44,9 @@ _BLANK: dict[str, Any] = (
 )
 
 
-def _names(field: paths.Field | None) -> tuple[str, ...]:
-    return (field,) if isinstance(field, str) else field or ()
+def _plain(keys: Mapping[str, Any]) -> Any:
+    """A feature's own values lie four levels deep, and may be nested as a record's are."""
+    return records.plain(keys, depth=-4, most=limits.SETTING_BYTES)
 
 
 @attrs.frozen(slots=False, kw_only=True)
@@ -107,7 +108,7 @@ class Schema:
                 built[name] = attrs.evolve(feature, reader=reader)
         if built:
             keys["features"] = {name: feature.to_dict() for name, feature in built.items()}
-        keys = shapes.read(functools.partial(records.plain, depth=-4), keys, "The schema")
+        keys = shapes.read(_plain, keys, "The schema")
         settled = _BLANK | keys | {"_keys": keys, "features": built}
         settled |= {name: tuple(settled[name]) for name in ("identity", "ignore")}
         settled |= {name: dict(settled[name]) for name in ("ranking", "reuse")}
@@ -230,7 +231,7 @@ class Schema:
         Returns:
             A new mapping, which `load` takes and JSON can hold.
         """
-        return dict(records.plain(self._keys, depth=-4))
+        return dict(_plain(self._keys))
 
     def to_toml(self) -> str:
         """Give the schema as the text of a file.
@@ -303,23 +304,23 @@ class Schema:
     @functools.cached_property
     def fields(self) -> tuple[str, ...]:
         """Every field that the schema mentions."""
-        read = [name for reader in self.readers for name in _names(reader.field)]
+        read = [name for reader in self.readers for name in paths.names(reader.field)]
         names = [*read, *self.identity, self.id, *self.search.names, *self.ignore]
         return tuple(map(str, dict.fromkeys([*names, *self.reuse.get("distinct", ())])))
 
     @functools.cached_property
     def _typed_fields(self) -> dict[str, bool]:
         """Those that may hold numbers, dates or truths, and whether each is sure to."""
-        typed = {x for each in self.readers if not each.coded for x in _names(each.field)}
+        typed = {x for each in self.readers if not each.coded for x in paths.names(each.field)}
         typed |= {name for name, each in self.features.items() if each.type == "boolean"}
         kind = self.reuse.get("type")
-        solutions = dict.fromkeys(self.solution_fields * (kind in (None, "numeric")), bool(kind))
+        solutions = dict.fromkeys(self.solution_fields * (kind != "plan"), kind == "numeric")
         return solutions | dict.fromkeys(typed, True)
 
     @functools.cached_property
     def solution_fields(self) -> tuple[str, ...]:
         """The fields of the solution, whether there are none, one or several."""
-        return _names(self.solution)
+        return paths.names(self.solution)
 
     @property
     def has_plans(self) -> bool:
@@ -329,7 +330,9 @@ class Schema:
     @functools.cached_property
     def paths(self) -> tuple[str, ...]:
         """The fields in use whose names may lead into a nested record."""
-        unread = set(self.ignore) - {x for y in self.role_readers.values() for x in _names(y.field)}
+        unread = set(self.ignore) - {
+            x for y in self.role_readers.values() for x in paths.names(y.field)
+        }
         unread |= {x for x, each in self.features.items() if type(each.reader.field) is paths.Flat}
         return tuple(name for name in self.fields if "." in name and name not in unread)
 
@@ -337,6 +340,13 @@ class Schema:
     def holders(self) -> frozenset[str]:
         """What the paths lead through: "me" for "me.hp"."""
         return frozenset(prefix for name in self.fields for prefix in paths.prefixes(name))
+
+    def _typed_like(self, other: "Schema") -> "Schema":
+        """Without a type for its solution, it takes that of another with the same solution."""
+        kind = other.reuse.get("type")
+        if "type" in self.reuse or self.solution != other.solution or kind in (None, "plan"):
+            return self
+        return attrs.evolve(self, reuse={**self.reuse, "type": kind})
 
     def _check_roles(self) -> None:
         if not self.features and not self.search.names:
@@ -348,7 +358,7 @@ class Schema:
                 raise InputError(f"{role} is {show(names)}. List each field once.")
         solutions.check(self.reuse, self.solution)
         apart = {"identity": self.identity, "id": (self.id,), "ignore": self.ignore}
-        apart |= {"solution": self.solution_fields, "outcome": _names(self.outcome)}
+        apart |= {"solution": self.solution_fields, "outcome": paths.names(self.outcome)}
         clashes = [("features", tuple(self.features), role) for role in apart]
         clashes += [("search", self.search.names, "ignore"), ("identity", self.identity, "id")]
         for table, names, role in clashes:

@@ -98,6 +98,9 @@ class RewardRange:
         return self.worst + share * (self.best - self.worst)
 
 
+ANY_REWARD = RewardRange(-LARGEST_REWARD, LARGEST_REWARD)
+
+
 def cased_label(value: object) -> str:
     """A solution under `case_sensitive`. Outer spaces and Unicode form still make no difference."""
     return unicodedata.normalize("NFC", values.spelling(value)).strip()

@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager
 from typing import IO, Any, Literal, NamedTuple
 
 import attrs
-import msgspec
 
 import cbr
 from cbr import CaseBase, InputError, NotFound, Schema
@@ -292,9 +291,8 @@ def load(base: CaseBase, grant: Grant, body: Body) -> Any:
         raise InputError(f"file is {show(body['file'])}, not Base64.") from None
     # Only its records are used, so no model that the file's own schema names is ever loaded.
     with cbr.load(file, check_measures=False, max_bytes=MOST_LOADED_BYTES) as saved:
-        saved.export(lines := io.BytesIO())
-    numbered = enumerate(map(msgspec.json.decode, lines.getvalue().splitlines()), 1)
-    cases = [grant.confine(case, f"Record {at}") for at, case in numbered]
+        held = saved.cases(history=True) + saved.cases(history=True, superseded=True)
+    cases = [grant.confine(case, f"Record {at}") for at, case in enumerate(held, 1)]
     names = base.schema.identity
     partitions = [{name: value_at(case, name) for name in names} for case in cases]
     for identity in {repr(each): each for each in partitions}.values():

@@ -46,7 +46,13 @@ class Ballot:
     """`solutions` is how many there are, or None if the host may add some."""
 
     def __init__(
-        self, schema: Schema, known: Experience, legal: Tensor, solutions: int | None, rated: bool
+        self,
+        schema: Schema,
+        known: Experience,
+        legal: Tensor,
+        solutions: int | None,
+        rated: bool,
+        partly_rated: bool,
     ) -> None:
         self._schema, self._known, self._legal = schema, known, legal
         self._rated, self._learning = rated, solutions is None
@@ -59,6 +65,7 @@ class Ballot:
             padded = op("Pad", legal, whole([0, 0, 0, 1]))
             barred = (BARRED - padded * BARRED).take(index.integers(), 1)
         self.barred: Sequence[Tensor] = [barred]
+        self._partly_rated = partly_rated
         if rated:
             self.barred = [barred, where(self._own & (known.outcomes > 0), 0, BARRED)]
 
@@ -82,6 +89,8 @@ class Ballot:
         then = greater(support, tried * 1e-12)
         judged = _settled(expected, means, then, blur, gap)
         judged = where(legal & (tried.max(1) > 0), judged, units.worst)
+        if self._partly_rated:
+            judged = where(self._outcomes_are_near(leaders, k), judged, voted)
         if not self._learning:
             return judged
         return where(where(known.solution.is_nan(), 0, known.outcomes).max(1) > 0, judged, voted)
@@ -97,12 +106,28 @@ class Ballot:
         faint = (scores * outcomes).sum(2) < nearest * (FAINT - 8 * STEP)
         return where(faint, 0.5, means).narrowed(2)
 
-    def _tried(self, leaders: Leaders) -> Tensor:
-        """1 for a solution with any case like the query, which goes before one with none."""
+    def _outcomes_are_near(self, leaders: Leaders, k: int) -> Tensor:
+        """For each query, as `rewards.are_near`."""
+        scan, rated = leaders.scan, self._known.outcomes > 0
+        tried = (self._own & rated).floats().sum(1, keep=False)
+        two = (op("Pad", tried, whole([0, 2])) * -1).least(2)[0]
+        reach = greater(two.slice(1, 2, 0) * -1, k)
+        losses = scan.losses + self.barred[0]
+        nearest = lesser((losses + where(rated, 0, BARRED)).min(2), BARRED / 2)
+        nearer = (scan.tied_up_to(losses) < nearest) & self._alike(leaders)
+        return nearer.floats().sum(2, keep=False) < reach
+
+    @staticmethod
+    def _alike(leaders: Leaders) -> Tensor:
+        """Whether each of all the cases is like the query at all."""
         scan = leaders.scan
         scores = greater(scan.worst - scan.losses, scan.empty)
-        alike = (scores > 16 * STEP * scan.worst) & (scores >= leaders.floor)
-        return lesser(alike.floats().narrowed(1) @ self._own.floats().turned(1, 0), 1)
+        return (scores > 16 * STEP * scan.worst) & (scores >= leaders.floor)
+
+    def _tried(self, leaders: Leaders) -> Tensor:
+        """1 for a solution with any case like the query, which goes before one with none."""
+        alike = self._alike(leaders).floats().narrowed(1)
+        return lesser(alike @ self._own.floats().turned(1, 0), 1)
 
 
 def _settled(shown: Tensor, merit: Tensor, then: Tensor, blur: float, gap: float) -> Tensor:

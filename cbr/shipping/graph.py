@@ -67,7 +67,9 @@ def build(contents: Contents) -> tuple[Ends, Ends]:
         barred = [known.solution.is_nan().floats() * BARRED]
     elif advises:
         fixed = None if contents.learning else contents.solutions
-        ballot = Ballot(schema, known, inputs["legal"][0], fixed, advises == "reward")
+        solved, *_, outcomes = contents.experience
+        partly = contents.learning or np.count_nonzero(~np.isnan(solved) & (outcomes == 0)) >= k
+        ballot = Ballot(schema, known, inputs["legal"][0], fixed, advises == "reward", bool(partly))
         barred = ballot.barred
     leaders = Leaders(scan, depth, absent, barred, contents.least)
 

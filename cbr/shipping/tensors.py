@@ -130,8 +130,9 @@ class Tensor:
 
     def least(self, k: int) -> tuple["Tensor", "Tensor"]:
         """The k least along the last axis and their places. Of equal ones, the earlier is first."""
-        values = op("TopK", self, whole([k]), largest=0)
-        return values, Tensor("", (values,), output=1, sources=values.sources)
+        # On the CPU, Unity's Inference Engine 2.4 misorders negative numbers under largest=0.
+        negated = op("TopK", op("Neg", self), whole([k]), largest=1)
+        return op("Neg", negated), Tensor("", (negated,), output=1, sources=negated.sources)
 
 
 def _all(other: Any, value: float) -> bool:

@@ -10,6 +10,7 @@ from cbr.errors import Misfit
 from cbr.paths import value_at
 from cbr.protocols import Key, Point
 from cbr.schema.model import Schema
+from cbr.schema.reuse import RewardRange
 
 Time = str | float | None
 FIRST = ""
@@ -70,6 +71,11 @@ class Sum(NamedTuple):
     at: Time
     outcomes: int
     total: float
+
+    @property
+    def mean(self) -> float:
+        """Rounded, or that of rewards at the end of their range could lie past it."""
+        return float(f"{self.total / self.outcomes:.12g}")
 
 
 class Votes(NamedTuple):
@@ -158,6 +164,12 @@ class Experience(NamedTuple):
     @property
     def experiences(self) -> int:
         return self.ledger.experiences if self.ledger else 1
+
+    def is_within(self, units: RewardRange) -> bool:
+        """Whether its rewards fit a range. They were stored as given, under what it then was."""
+        single = [event.reward for event in self.events if event.reward is not None]
+        means = [each.mean for each in (self.ledger.sums if self.ledger else ())]
+        return all(units.worst <= reward <= units.best for reward in single + means)
 
     def rewards(self, schema: Schema, case: records.Record) -> list[Sum]:
         """All that the case has earned."""

@@ -4,44 +4,61 @@ import collections
 from collections.abc import Iterator
 from typing import Any
 
-from cbr import records
-from cbr.files import writing
+from cbr import records, values
+from cbr.files import continuations, writing
 from cbr.files.expectations import Expectation
-from cbr.protocols import Key, Point, Scope
+from cbr.paths import value_at
+from cbr.protocols import Key, Partition, Point, Scope
+from cbr.records import RESERVED, Record
+from cbr.schema.fitting import Fitting
 from cbr.storage.events import Experience
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
-from cbr.warning import warn
 
 _PAGE = 1000
 
 
-def exported(store: Store, scope: Scope, cases: list[Point]) -> Iterator[records.Record]:
-    """Each case, with its count and outcomes under the reserved field, as `add` takes them."""
-    held: dict[Key, list[Point]] = collections.defaultdict(list)
-    for point in with_outcomes(store.backend, scope, cases)[len(cases) :]:
-        held[point.key].append(point)
-    for case in cases:
-        record = records.decode(case.body)
-        if case.key in held:
-            past = Experience.of(held[case.key]).to_dict()
-            record[records.RESERVED] = past | record.get(records.RESERVED, {})
-        yield record
+class Exporter:
+    """Gives cases as `add` takes them: with their counts and outcomes under the reserved field."""
 
+    def __init__(self, store: Store, scope: Scope) -> None:
+        self._store, self._scope, self._schema = store, scope, store.schema
+        self._fitting = Fitting(self._schema)
+        self._dated: dict[Partition, bool] = {}
 
-def with_history(store: Store, scope: Scope, cases: list[Point]) -> list[records.Record]:
-    pages = (cases[at : at + _PAGE] for at in range(0, len(cases), _PAGE))
-    return [record for page in pages for record in exported(store, scope, page)]
+    def _has_other_clock(self, point: Point, time: object) -> bool:
+        """Whether a case in use has a tick where the first of its partition had a date, or so."""
+        dated = values.is_date(time)
+        return point.kind == "case" and dated != self._dated.setdefault(point.partition, dated)
+
+    def _record(self, point: Point, outcomes: list[Point] | None) -> Record:
+        schema, case = self._schema, records.decode(point.body)
+        unfit = list(self._fitting.unfit(case))
+        time = value_at(case, schema.time) if schema.time and schema.time not in unfit else None
+        if schema.time and time is not None and self._has_other_clock(point, time):
+            unfit.append(schema.time)
+        if outcomes:
+            past = Experience.of(outcomes)
+            case[RESERVED] = past.to_dict() | case.get(RESERVED, {})
+            if not past.is_within(schema.rewards):
+                unfit.append(RESERVED)
+        return records.with_unfit(case, unfit)
+
+    def records(self, cases: list[Point]) -> Iterator[Record]:
+        for start in range(0, len(cases), _PAGE):
+            page = cases[start : start + _PAGE]
+            held: dict[Key, list[Point]] = collections.defaultdict(list)
+            for point in with_outcomes(self._store.backend, self._scope, page)[len(page) :]:
+                held[point.key].append(point)
+            yield from (self._record(case, held.get(case.key)) for case in page)
 
 
 def export(store: Store, scope: Scope, output: Any, format: str | None) -> None:
-    def source() -> Iterator[records.Record]:
-        for page in store.pages(scope, kinds=EVERY_CASE):
-            # A table has room for the note of a superseded case, which must not come back to life.
-            plain = (records.decode(case.body) for case in page)
-            yield from exported(store, scope, page) if format == "jsonl" else plain
-
     format = writing.format_of(output, format)
+
+    def source() -> Iterator[Record]:
+        exporter = Exporter(store, scope)
+        cases = (x for page in store.pages(scope, kinds=EVERY_CASE) for x in exporter.records(page))
+        return continuations.split(cases, writing.LONGEST_HISTORY[format])
+
     expected = Expectation.of(store.schema)
     writing.write(output, lambda file: writing.WRITERS[format](source, file, expected))
-    if format != "jsonl" and store.count(scope, "outcome"):
-        warn("A table leaves out the outcomes recorded later, and counts. JSON Lines keeps them.")

@@ -1,14 +1,17 @@
 """A case's experience as a file holds it, checked on its way back in."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from cbr import shapes, values
-from cbr.records import Record
+from cbr.records import RESERVED, UNFIT, Record
+from cbr.schema.reuse import ANY_REWARD
 from cbr.similarity.measure import Parse
 from cbr.storage import supersession
 from cbr.storage.events import LEDGER, Event, Experience, Ledger, Sum, Votes, time_of
 
 _COUNT = shapes.integer(1, 10**12)
+_NAMES = shapes.many(shapes.Name)
 _EVENT = shapes.table({"event_id": shapes.Text, "reward": Any, "at": Any}, ("event_id",))
 _EXPORTED = shapes.table(
     {
@@ -40,7 +43,7 @@ def experience(value: object, place: str, reward: Parse) -> Experience:
         name = f"sums[{number}]"
         outcomes = shapes.check(outcomes, _COUNT, f"{place}.{name}[1]")
         total = shapes.check(total, shapes.Number, f"{place}.{name}[2]")
-        read(reward, float(f"{total / outcomes:.12g}"), f"{name}, its mean reward,")
+        read(reward, Sum(None, outcomes, total).mean, f"{name}, its mean reward,")
         sums.append(Sum(read(time_of, at, f"{name}[0]"), outcomes, total))
     times = [read(time_of, fields.get(name), name) for name in ("seen", "confirmed")]
     if (votes := fields.get("votes")) and votes[0] > votes[1]:
@@ -50,10 +53,25 @@ def experience(value: object, place: str, reward: Parse) -> Experience:
     return Experience(tuple(events), ledger if len(fields) > 1 else None)
 
 
-def reserved(value: object, place: str, reward: Parse) -> tuple[Experience | None, Record | None]:
-    """A case's experience, and its note if it is superseded. A table holds them as JSON text."""
-    if not isinstance(value := values.structure(value), dict) or supersession.NOTE not in value:
-        return experience(value, place, reward), None
-    rest = dict(value)
-    said = shapes.check(rest.pop(supersession.NOTE), supersession.SHAPE, f"{place}.superseded")
-    return experience(rest, place, reward) if rest else None, supersession.note(**said)
+class Reserved(NamedTuple):
+    """What an export says of a case beside its record."""
+
+    experience: Experience | None = None
+    note: Record | None = None
+    """Why it is superseded, if it is."""
+    unfit: Sequence[str] = ()
+
+
+def reserved(value: object, place: str, reward: Parse) -> Reserved:
+    """Check the reserved field. A table holds it as JSON text."""
+    if not isinstance(value := values.structure(value), dict):
+        raise shapes.refuse(place, value, "a table of names and values")
+    rest, note = dict(value), None
+    unfit = shapes.check(rest.pop(UNFIT, None) or [], _NAMES, f"{place}.{UNFIT}")
+    if (said := rest.pop(supersession.NOTE, None)) is not None:
+        note = supersession.note(**shapes.check(said, supersession.SHAPE, f"{place}.superseded"))
+    if not rest and (note or unfit):
+        return Reserved(None, note, unfit)
+    return Reserved(
+        experience(rest, place, ANY_REWARD if RESERVED in unfit else reward), note, unfit
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cbr import records, values
+from cbr import records, shapes, values
 from cbr.errors import InputError, Misfit, listing, nearest, printable, show, unknown
 from cbr.paths import leaves, value_at
 from cbr.protocols import Key, Partition, Scope
@@ -42,7 +42,7 @@ def _at_a_glance(value: object) -> str | None:
 
 def _exact(value: object, name: str, place: str) -> str:
     try:
-        return values.key(value.value if isinstance(value, enum.Enum) else records.plain(value))
+        return values.key(records.plain(value))
     except Misfit as misfit:
         raise misfit.at(f"{place}: {printable(name)}", value) from None
 
@@ -100,7 +100,8 @@ def scope(schema: Schema, query: Mapping[str, Any], place: str) -> Scope:
         if value is ANY or (type(value) is dict and value == {"any": True}):
             wanted.append(None)
         elif isinstance(value, list | tuple | AbstractSet | np.ndarray):
-            wanted.append(tuple(sorted({_exact(item, name, place) for item in value})))
+            listed = shapes.read(values.drained, value, f"{place}: {name}")
+            wanted.append(tuple(sorted({_exact(item, name, place) for item in listed})))
         else:
             wanted.append((_exact(value, name, place),))
     return tuple(wanted)

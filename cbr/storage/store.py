@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
+import attrs
 import msgspec
 
 from cbr import allowance, records
@@ -128,7 +129,7 @@ class Store:
         )
         """Without rivals, a change is not safe to finish twice. So none may be seen under way."""
         self._keeper = Keeper(backend, schema)
-        self.schema = schema or self.header.schema
+        self.schema = schema._typed_like(self.header.schema) if schema else self.header.schema
         self.header.admit(self.schema)
         self._claims = Claims() if self.schema.identity else OnePartition()
         self._process = os.getpid()
@@ -217,8 +218,18 @@ class Store:
 
     def set_schema(self, schema: Schema) -> None:
         self._need_open()
+        schema = schema._typed_like(self.refresh_header().schema)
         self._keeper.set_schema(schema)
         self.schema = schema
+        self.watcher.clear()
+
+    def settle_type(self, kind: str) -> None:
+        """Store whether the solutions are classes or amounts, unless another handle has by now."""
+        stored = self.refresh_header().schema
+        settled = attrs.evolve(self.schema, reuse={**self.schema.reuse, "type": kind})
+        if (completed := stored._typed_like(settled)) is not stored:
+            self._keeper.set_schema(completed)
+        self.schema = self.schema._typed_like(completed)._typed_like(settled)
         self.watcher.clear()
 
     def note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:
@@ -380,13 +391,6 @@ class Store:
         self.finish_changes(scope)
         pages = self.backend.scroll(Selection(("journal",), scope), bodies=False)
         return {x.partition: abs(x.stamp) for page in pages for x in page if not x.id}
-
-    def delete(self, key: Key) -> bool:
-        def plan() -> Planned[bool]:
-            gone = self.whole(key[0], [key[1]])
-            return [tombstone(point.address, point.stamp) for point in gone], bool(gone)
-
-        return self.change(key[0], plan)
 
     def _bury(self, points: Sequence[Point]) -> None:
         """Remove points through the journal. At a free address, a held-up write would come back."""

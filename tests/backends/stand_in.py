@@ -67,6 +67,7 @@ class Replica:
         info = json.loads(pydantic_core.to_json(self.client.get_collection(name)))
         settings = self.settings[name]
         info["config"]["params"]["replication_factor"] = settings.get("replication_factor", 1)
+        info["config"]["params"]["shard_number"] = settings.get("shard_number", 1)
         info["config"]["strict_mode_config"] = settings.get("strict_mode_config")
         return info | {"payload_schema": self.indexes.get(name, {})}
 
@@ -139,6 +140,7 @@ class StandIn(ThreadingHTTPServer):
         self.replica, self.requests = Replica(), []
         self.faults = []
         """What the next upserts are answered with, after they have been applied."""
+        self.version = "1.19.0"
         self.refusal, self.retry_after = None, "0"
         self.down = False
         """It hangs up on each request, and misses each write."""
@@ -210,6 +212,12 @@ class Handler(BaseHTTPRequestHandler):
         server, url = self.server, urlsplit(self.path)
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         body, query = json.loads(raw) if raw else None, dict(parse_qsl(url.query))
+        if url.path == "/":
+            return (
+                None
+                if server.down
+                else self.send(200, {"title": "qdrant", "version": server.version})
+            )
         name, route = re.fullmatch(r"/collections/([^/]+)(.*)", url.path).groups()
         # A careless proxy might quote the request, credentials and all.
         status, result, said = server.refusal or 200, None, f"refused {self.headers['api-key']}"
@@ -217,7 +225,7 @@ class Handler(BaseHTTPRequestHandler):
             request = {"method": self.command, "route": route, "query": query, "body": body}
             server.requests.append(request | {"bytes": len(raw), "headers": self.headers})
             if server.down:
-                return
+                return None
             try:
                 if not server.refusal:
                     result = server.result(self.headers, self.command, name, route, query, body)
@@ -232,10 +240,13 @@ class Handler(BaseHTTPRequestHandler):
         if status == "wait_timeout":
             result, status = DONE | {"status": status}, 200
         told = "ok" if status == 200 else {"error": said}
-        reply = pydantic_core.to_json({"result": result, "status": told, "time": 0})
+        return self.send(status, {"result": result, "status": told, "time": 0})
+
+    def send(self, status, content):
+        reply = pydantic_core.to_json(content)
         self.send_response(status)
         self.send_header("content-length", str(len(reply)))
-        self.send_header("retry-after", server.retry_after)
+        self.send_header("retry-after", self.server.retry_after)
         self.end_headers()
         self.wfile.write(reply)
 

@@ -1,21 +1,24 @@
 import itertools
 import random
 
+import pytest
+
 import cbr
 from cbr.index import cache
 from cbr_backends import EdgeBackend
 from tests import processes
 from tests.backends import writer
-from tests.samples import PLAIN, ids
+from tests.samples import PLAIN, ids, slow
 
 
-def test_twenty_kills_lose_no_write_that_returned(tmp_path):
+@pytest.mark.parametrize("kills", [20, slow(50)])
+def test_kills_lose_no_write_that_returned(tmp_path, kills):
     folder, dice = tmp_path / "base", random.Random(0)
     cbr.open(
         folder, PLAIN | {"search": {"fields": ["notes"], "bm25": "english", "vector": "v"}}
     ).close()
     kept, rated, unsure = set(), set(), set()
-    for start in range(0, 20_000_000, 1_000_000):
+    for start in range(0, kills * 1_000_000, 1_000_000):
         when = {"after": dice.randint(1, 45), "wait": dice.uniform(0, dice.choice([0.003, 0.05]))}
         last = processes.killed(writer.write, folder, start, **when)[-1]
         for action, id in map(writer.step, range(start, last + 1)):

@@ -13,7 +13,7 @@ import cbr
 from cbr.index import cache
 from cbr_backends import checksums, edge, manifest
 from tests import processes
-from tests.samples import PLAIN, ids, unpack
+from tests.samples import PLAIN, ids, slow, unpack
 
 SCHEMA = PLAIN | {
     "identity": ["tenant"],
@@ -287,7 +287,7 @@ def interrupted(call, lines):
     return False
 
 
-@pytest.mark.parametrize("step", [23, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("step", [23, slow(1)])
 def test_ctrl_c_during_close_lets_go_of_the_folder(tmp_path, monkeypatch, step):
     monkeypatch.setattr(cache, "SHELVED_FROM", 1)
     monkeypatch.setattr("cbr_backends.shelf.FolderShelf._listing", lambda _: "")

@@ -8,8 +8,9 @@ import pytest
 import cbr
 from cbr_backends import QdrantBackend
 from tests.backends import real
+from tests.backends.keywords import agree_in_keywords
 from tests.contract.test_text import CASES, TEXT, A
-from tests.samples import HYBRID, TOY, ids, scores
+from tests.samples import HYBRID, SKIRMISH, TOY, ids, scores
 
 NO_SERVER = pytest.mark.skip(reason="neither CBR_TEST_QDRANT_URL nor CBR_TEST_QDRANT_BIN is set")
 
@@ -62,7 +63,7 @@ def test_a_snapshot_and_a_copy_in_a_folder_each_restore_the_base(count, tmp_path
         base.add(CASES)
         base.record_outcome(base.retain(CASES[0] | {"id": None}), 1)
         settings = nodes[0].request("GET", "/collections/cbr").json()["result"]["config"]["params"]
-        assert settings["replication_factor"] == settings["shard_number"] == count
+        assert (settings["replication_factor"], settings["shard_number"]) == (count, 1)
         right = exported(base), ids(base.retrieve(A, text=TEXT, strategy="semantic"))
         with cbr.open(tmp_path / "copy", HYBRID, **TOY) as folder:
             base.migrate(folder)
@@ -78,3 +79,11 @@ def test_a_snapshot_and_a_copy_in_a_folder_each_restore_the_base(count, tmp_path
         for base in (opened("cbr"), opened(other)):
             assert (exported(base), ids(base.retrieve(A, text=TEXT, strategy="semantic"))) == right
             assert base._store.backend.replicated == (count > 1)
+
+
+@real.needs_binary
+def test_keyword_scores_do_not_depend_on_the_shards(servers):
+    urls = [node.url for node in servers.nodes("cluster")]
+    backend = QdrantBackend(urls, f"cbr-test-{uuid.uuid4().hex}", shards=3, replicas=3)
+    with cbr.open(backend, SKIRMISH) as base:
+        agree_in_keywords(base)

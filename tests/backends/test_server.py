@@ -16,6 +16,7 @@ from cbr.index import follower
 from cbr.storage import store
 from cbr_backends import QdrantBackend, failures, nodes
 from tests.backends import openapi, stand_in
+from tests.backends.keywords import agree_in_keywords
 from tests.samples import ACME, BATTLES, HYBRID, PLAIN, SKIRMISH, TENANTS, TOY, ids
 
 SECRET = "s3cr3t-key"
@@ -266,3 +267,28 @@ def test_migrating_a_folder_to_a_server_can_be_run_again(server, run, tmp_path):
     run("migrate", tmp_path / "base", server.url)
     assert sorted(run("export", server.url).splitlines()) == sorted(exported.splitlines())
     assert run("export", tmp_path / "base") == exported
+
+
+@pytest.mark.parametrize("version", ["1.18.3", "1.9.7", "0.20.0"])
+def test_an_older_server_is_refused_before_anything_is_made(server, version):
+    server.version = version
+    with pytest.raises(cbr.Unavailable, match=rf"has version {version}\. Upgrade it to 1\.19"):
+        opened(server)
+    assert {request["method"] for request in server.requests} == {"GET"}
+    server.version = "2.0.0-dev"
+    opened(server).close()
+
+
+def test_a_collection_has_one_shard_unless_more_are_asked_for(server):
+    opened(server).close()
+    assert sent(server, "PUT", "")[0]["body"]["shard_number"] == 1
+
+
+def test_with_shards_the_keyword_statistics_are_those_of_the_whole_partition(server):
+    with opened(server, SKIRMISH, shards=3) as base:
+        agree_in_keywords(base)
+    corpora = [
+        x["params"]["idf"]
+        for x in sent(server, "POST", "/points/query/batch")[0]["body"]["searches"]
+    ]
+    assert "header" in json.dumps(corpora)

@@ -136,7 +136,7 @@ def test_it_survives_a_copy(way, tmp_path):
         copy.add(cbr.read(tmp_path / f"all.{way}"))
     assert (ids(copy.retrieve(OLD)), copy.get(OLD), copy.supersession(OLD)) == (["new"], OLD, NOTE)
     copy.reinstate(OLD)
-    assert copy.retrieve(OLD)[0].count == (1 if way in ("csv", "xlsx") else 2)
+    assert copy.retrieve(OLD)[0].count == 2
 
 
 def test_tuning_leaves_it_out_even_from_an_export():

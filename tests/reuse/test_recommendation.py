@@ -1,5 +1,6 @@
 import collections
 import importlib
+import io
 import random
 
 import pytest
@@ -23,6 +24,7 @@ def test_votes_are_weighted_by_similarity_and_ties_all_count(make):
     assert [(x.support, len(x.evidence)) for x in advice.options] == [
         (pytest.approx(1.2 / 2.2), 2),
         (pytest.approx(1 / 2.2), 1),
+        (0, 0),
     ]
 
 
@@ -75,10 +77,10 @@ def test_old_outcomes_fade():
 
 
 def test_exploration_is_repeatable_labelled_and_tries_the_unknown():
-    base = memory(REWARD, [{"x": 5, "move": "a", "won": 1}, {"x": 5, "move": "a", "won": 0.2}])
+    cases = [{"x": 5, "move": "a", "won": 1}, {"x": 5, "move": "a", "won": 0.2}]
     tries = [
         [base.recommend({"x": 5}, among=["a", "b"], explore=1, seed=seed) for seed in range(30)]
-        for _ in range(2)
+        for base in (memory(REWARD, cases), memory(REWARD, cases))
     ]
     assert [x.solution for x in tries[0]] == [x.solution for x in tries[1]]
     labelled = collections.Counter((x.solution, *(r.code for r in x.reasons)) for x in tries[0])
@@ -173,7 +175,7 @@ def test_only_the_legal_options_vote():
 def test_a_case_that_scores_nothing_is_no_precedent():
     base = memory(VOTE, [{"colour": "red", "move": "go"}, {"colour": "blue", "move": "stay"}])
     assert base.recommend({"colour": "green"}).solution is None
-    assert [x.solution for x in base.recommend({"colour": "red"}).options] == ["go"]
+    assert [x.support for x in base.recommend({"colour": "red"}).options] == [1, 0]
 
 
 def test_an_even_vote_goes_to_the_nearest_case():
@@ -260,6 +262,8 @@ def test_sampled_advice_is_drawn_in_proportion_to_support(moves):
     advice = drawn()
     shares = [sum(x.solution == move for x in advice) / 400 for move in moves]
     assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.06)
+    base.save(slot := io.BytesIO())
+    base = cbr.load(io.BytesIO(slot.getvalue()))
     assert [x.solution for x in advice] == [x.solution for x in drawn()]
     assert {x.reasons[0].code for x in advice} == {"sampled"}
     assert {x.solution for x in drawn(among=among)} == set(moves[1:])

@@ -1,8 +1,10 @@
 """A model answers as the engine does: its matches in their order, their parts, and its advice."""
 
+import io
 import random
 
 import numpy as np
+import onnx
 import pytest
 
 from cbr.shipping import choosing, leaders, scoring
@@ -132,3 +134,23 @@ def test_rounding_in_a_filled_gap_does_not_move_the_engines_estimate():
             memory(schema, x).recommend({"x": 9, "kind": "a"}) for x in (whole, gapped)
         )
         assert first.solution == pytest.approx(second.solution, rel=1e-9)
+
+
+@pytest.mark.parametrize("learning", [False, True])
+@pytest.mark.parametrize("rated", [1, 6, 30])
+def test_a_few_outcomes_decide_just_where_they_do_in_the_engine(rated, learning):
+    dice = random.Random(rated)
+    cases = [{"x": at / 20, "move": dice.choice("abc")} for at in range(200)]
+    for case in dice.sample(cases, rated):
+        case["won"] = dice.random() < 0.7
+    base = memory({"features": {"x": X}, "solution": "move", "outcome": "won"}, cases)
+    host, queries = Host(base, k=3, learning=learning), [{"x": x / 7} for x in range(70)]
+    for query, answer in zip(queries, host.run(queries), strict=True):
+        check_advice(base, host.about, query, None, answer["advice"])
+
+
+def test_no_top_k_asks_for_the_smallest_which_unity_gets_wrong():
+    base = memory({"features": {"x": X}, "solution": "move"}, [{"x": 1, "move": "a"}])
+    base.to_onnx(file := io.BytesIO(), learning=True)
+    nodes = [x for x in onnx.load_from_string(file.getvalue()).graph.node if x.op_type == "TopK"]
+    assert {(each.name, each.i) for node in nodes for each in node.attribute} == {("largest", 1)}

@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 
@@ -25,12 +26,11 @@ def test_json_lines_restore_cases_and_outcomes(base, tmp_path):
     assert list(map(json.loads, reply.text.splitlines())) == CASES[1:]
 
 
-def test_a_table_says_that_it_leaves_outcomes_out(base):
-    with pytest.warns(UserWarning, match="leaves out the outcomes"):
-        base.export(file := io.BytesIO(), {"tenant": "a"}, format="csv")
-    assert file.getvalue().decode("utf-8-sig") == '"tenant","id","x"\r\n"a",0,0\r\n'
-    reply = client(base).post("/v1/export", json={"format": "csv"})
-    assert "leaves out the outcomes" in reply.headers["cbr-warning"]
+def test_a_table_has_the_outcomes_in_a_column_of_their_own(base):
+    base.export(file := io.BytesIO(), {"tenant": "a"}, format="csv")
+    header, row = csv.reader(file.getvalue().decode("utf-8-sig").splitlines())
+    assert (header, row[:3]) == (["tenant", "id", "x", "_cbr"], ["a", "0", "0"])
+    assert json.loads(row[3]) == {"outcomes": [{"event_id": "e", "reward": 0.5, "at": 3}]}
 
 
 def test_a_failed_export_leaves_the_earlier_file(base, tmp_path):

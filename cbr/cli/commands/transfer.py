@@ -37,15 +37,16 @@ def add(arguments: Arguments) -> None:
             schema = stored = given or sources.inferred_schema(file, arguments)
             file.check(schema, progress=progress)
         with sources.open_at(arguments.source, schema, arguments, collection=collection) as base:
+            differs = base.schema.digest != stored.digest
             count, total = len(base.add(file, progress=progress)), len(base)
-    if base.schema.digest != stored.digest:
+    if differs:
         terminal.warn("The base keeps its schema. `cbr migrate BASE --schema FILE` stores another.")
     skipped = f", skipped {len(file) - count:,}" * (count < len(file))
     print(f"Added {counted(count)}{skipped}. The base holds {total:,}.")
 
 
 def export(arguments: Arguments) -> None:
-    """Write out cases: as JSON Lines, which keeps everything; as a table; or as an ONNX model.
+    """Write out cases: as JSON Lines or a table, with their outcomes; or as an ONNX model.
 
     cbr export saves/cars > cars.jsonl
     cbr export saves/tactics tenant=acme -o acme.xlsx

@@ -8,8 +8,8 @@ from cbr.errors import Unavailable
 from cbr.index.cache import View
 from cbr.ingest.checking import need_dimension
 from cbr.ingest.encoders import Encoders
-from cbr.protocols import BM25, DENSE, Vector
-from cbr.retrieval.text import keywords, planner
+from cbr.protocols import BM25, DENSE, Sparse, Vector
+from cbr.retrieval.text import frequencies, keywords, planner
 from cbr.retrieval.text.mentions import Mentions
 from cbr.retrieval.text.route import Route
 from cbr.retrieval.text.scores import Blended, TextScores
@@ -77,6 +77,8 @@ def answer(
     encode(list(route.legs))
     if not legs:
         encode(sorted(available - failures.keys()))
+    if isinstance(terms := legs.get(BM25), Sparse) and store.backend.sharded:
+        legs[BM25] = frequencies.weighed(terms, view, encoders.load(BM25))
     lap("encode")
     searcher, scores = Searcher(store.backend, query, view), None
     while legs and scores is None:

@@ -77,22 +77,24 @@ def advise(scorer: Scorer, choice: Choice, now: float, summary: SolutionSummary)
     placed = _plan(left, backers[head], rules, drawn=head != next(iter(sides)) and why is not None)
     names = precedents.spellings(table, top, choice, rules)
     total = math.fsum(x.strength for x in sides.values())
+    says, counts = np.array([x.backing.say for x in whole]), table.counts[top.rows]
+    voters = voting.voters(says / counts, counts)
 
     def option(step: str | None, own: Rows) -> Option:
         plan = placed if step == head else rules.completed(left[own[0]].steps)
         support = sides[step].strength / total
         earned = query.schema.rewards.spelled(sides[step].mean) if summary.rated else None
         evidence = matches(scorer, top.part(own[: max(query.ranking.k, voting.EVIDENCE)]))
-        return Option([names[x.step] for x in plan], support, earned, len(own), evidence, support)
+        # Witten and Bell (1991): the more next steps were seen, the likelier one that was not.
+        chance = support * voters / (voters + len(sides))
+        return Option([names[x.step] for x in plan], support, earned, len(own), evidence, chance)
 
     options = [option(*each) for each in backers.items()]
-    says, counts = np.array([x.backing.say for x in whole]), table.counts[top.rows]
-    support, own, voters = options[0].support, backers[head], voting.voters(says / counts, counts)
+    support, own = options[0].support, backers[head]
     roll = StepRoll(whole, [table.ids[row] for row in top.rows], names, rules)
     return Verdict(
         list(options[0].solution),
-        # Witten and Bell (1991): the more next steps were seen, the likelier one that was not.
-        support * voters / (voters + len(sides)),
+        options[0].probability,
         options,
         _reason(options[0].solution, support, len(whole), why),
         [Reason(why, 0.0)] if why else [],

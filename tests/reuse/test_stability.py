@@ -1,0 +1,200 @@
+"""One case, one outcome or one seed does not turn the advice for a whole base."""
+
+import collections
+import random
+
+import numpy as np
+import pytest
+
+import cbr
+from cbr_backends import MemoryBackend
+from tests.samples import PLAIN, WORD, X, memory
+
+VOTE = PLAIN | {"solution": "move"}
+REWARD = VOTE | {"outcome": "won"}
+LINE = [{"id": at, "x": at / 20, "move": "good" if at % 50 < 40 else "bad"} for at in range(200)]
+QUERIES = [{"x": at / 20 + 0.01} for at in range(200)]
+
+
+def said(base):
+    return [(x.solution, round(x.confidence, 9)) for x in base.recommend_many(QUERIES)]
+
+
+@pytest.mark.parametrize("budget", [1, 10**9])
+@pytest.mark.parametrize("method", ["vote", "kriging"])
+@pytest.mark.parametrize(("at", "reward"), [(45, 1), (20, 0)])
+def test_one_outcome_moves_only_the_advice_near_it(at, reward, method, budget, monkeypatch):
+    monkeypatch.setitem(globals(), "QUERIES", QUERIES[: 200 if budget > 1 else 55])
+    base = memory(VOTE | {"reuse": {"method": method}}, LINE, memory_budget=budget)
+    before = said(base)
+    base.record_outcome({"id": at}, reward)
+    moved = [place for place, each in enumerate(said(base)) if each != before[place]]
+    assert moved == list(range(at - 2, at + 3))  # Where it is among the five nearest cases.
+
+
+def test_nor_does_one_change_how_amounts_are_estimated_elsewhere():
+    cases = [case | {"move": case["x"] ** 2 + 0.5} for case in LINE]
+    base = memory(VOTE | {"reuse": {"method": "kriging"}}, cases)
+    before = said(base)
+    base.record_outcome({"id": 0}, 1)
+    assert said(base)[5:] == before[5:]
+
+
+def test_on_credit_g(data):
+    cases = [x | {"id": at} for at, x in enumerate(cbr.read(data / "decisions" / "credit.g.arff"))]
+    base = memory(cbr.Schema.infer(cases, "class"), cases[:800])
+    before = [advice.solution for advice in base.recommend_many(cases[800:])]
+    base.record_outcome(next(case for case in cases if case["class"] == "bad"), 1)
+    after = [advice.solution for advice in base.recommend_many(cases[800:])]
+    assert sum(a != b for a, b in zip(before, after, strict=True)) <= 4
+
+
+def test_outcomes_on_a_tenth_of_the_cases_still_decide():
+    dice = random.Random(0)
+    cases = [{"x": dice.uniform(0, 10), "move": dice.choice("aaab")} for _ in range(2000)]
+    cases = [x | {"won": x["move"] == "b"} if at % 10 == 0 else x for at, x in enumerate(cases)]
+    assert collections.Counter(x for x, _ in said(memory(REWARD, cases)))["b"] >= 198
+
+
+ACTIONS = [{"id": at, "x": at / 3, "move": (0, 10, 20)[at % 3]} for at in range(30)]
+
+
+@pytest.mark.parametrize("inferred", [False, True])
+def test_numbers_that_were_classes_stay_classes(tmp_path, inferred):
+    schema = cbr.Schema.infer(ACTIONS, "move") if inferred else VOTE
+    with cbr.open(tmp_path / "base", schema) as base:
+        base.add(ACTIONS)
+        base.retain({"x": 10, "move": 40})
+        assert base.recommend({"x": 0}).solution == 0
+    for given in (None, schema):
+        with cbr.open(tmp_path / "base", given) as base:
+            base.set_schema(schema)
+            assert base.recommend({"x": 0}).solution == 0
+            assert base.recommend({"x": 0}, schema=schema).solution == 0
+            assert base.schema.reuse["type"] == "categorical"
+
+
+def test_inference_writes_the_type_down():
+    kinds = {"categorical": [1, 2, 1, 2], "numeric": [1, 2, 3.5], None: ["a", 1]}
+    for kind, moves in kinds.items():
+        schema = cbr.Schema.infer([{"x": at, "move": x} for at, x in enumerate(moves)], "move")
+        assert schema.reuse.get("type") == kind
+
+
+def test_amounts_stay_amounts_when_they_repeat_have_an_outcome_or_meet_a_word():
+    base = memory(VOTE, [{"id": at, "x": at, "move": 100 * (at % 3 + 1)} for at in range(9)])
+    base.record_outcome({"id": 8}, 1)
+    base.add({"x": 10, "move": "unsold"})
+    assert base.recommend({"x": 0.5}).interval is not None
+
+
+def test_a_game_settles_the_type_as_it_plays_and_other_handles_keep_to_it():
+    first, second = (cbr.open(backend, REWARD) for backend in [MemoryBackend()] * 2)
+    first.retain({"x": 0, "move": 0, "won": 1})
+    assert "type" not in first.schema.reuse
+    first.retain({"x": 1, "move": 10, "won": 0})
+    second.retain({"x": 9, "move": 40.5, "won": 0})
+    assert first.schema.reuse == second.schema.reuse == {"type": "categorical"}
+
+
+def test_a_base_without_a_stored_type_keeps_what_its_cases_gave():
+    base = memory(VOTE | {"reuse": {"type": "categorical"}}, ACTIONS)
+    backend = base._store.backend
+    backend.write_header(backend.read_header().replace('"type": "categorical"\n  }\n }', "}}"))
+    older = cbr.open(backend)
+    assert "type" not in older.schema.reuse
+    older.retain({"x": 10, "move": 40})
+    assert older.recommend({"x": 0}).solution == 0
+
+
+def test_classes_from_a_file_stay_numbers_and_its_gaps_stay_gaps(run, file, tmp_path):
+    path = file("x,move\n1,0.0\n2,1.0\n3,0.0\n4,1.0\n5,?\n")
+    run("add", tmp_path / "base", path, "--solution", "move")
+    run("retain", tmp_path / "base", "x=99", "move=1")
+    with cbr.open(tmp_path / "base") as base:
+        assert collections.Counter(x["move"] for x in base.cases()) == {0: 2, 1: 3, None: 1}
+
+
+def drawn(base, query, **keywords):
+    return [
+        base.recommend(query, among=["a", "b", "c"], seed=1, **keywords).solution
+        for _ in range(100)
+    ]
+
+
+@pytest.mark.parametrize("keywords", [{"explore": 0.5}, {"sample": True}])
+def test_a_seed_starts_a_sequence(keywords):
+    cases = [{"x": 1, "move": move, "won": 0.5} for move in "abc"]
+    first = drawn(memory(REWARD, cases), {"x": 1}, **keywords)
+    assert set(first) == set("abc")
+    assert first == drawn(memory(REWARD, cases), {"x": 1.0}, **keywords)
+    many = memory(REWARD, cases).recommend_many(
+        [{"x": 1}] * 100, among=["a", "b", "c"], seed=1, **keywords
+    )
+    assert [advice.solution for advice in many] == first
+
+
+def test_one_tenants_draws_do_not_move_anothers():
+    schema = REWARD | {"identity": ["tenant"]}
+    alone, shared = memory(schema), memory(schema)
+    drawn(shared, {"tenant": "b", "x": 1}, explore=1)
+    query = {"tenant": "a", "x": 1}
+    assert drawn(alone, query, explore=1) == drawn(shared, query, explore=1)
+
+
+def test_a_misspelt_option_is_named():
+    base = memory(VOTE, [{"x": 1, "move": x} for x in ("attack", "flee", "slot 1")])
+    (warning,) = base.recommend({"x": 1}, among=["atack", "flee"]).warnings
+    assert '"atack", which among lists. Did you mean "attack"?' in warning
+    assert not base.recommend({"x": 1}, among=["attack", "attach", "slot 2", "wait"]).warnings
+
+
+@pytest.mark.parametrize("schema", [REWARD, REWARD | {"time": "t"}])
+def test_a_half_life_without_times_is_named(schema):
+    base = memory(schema, [{"x": 1, "move": "a", "won": 1}])
+    base.retain({"x": 1, "move": "a", "won": 0})
+    assert "which have no times" in base.recommend({"x": 1}, half_life=5).warnings[0]
+    assert (
+        "temporal is 0" in base.retrieve({"x": 1}, half_life=5, rerank={"temporal": 1}).warnings[0]
+    )
+    timed = memory(schema, [{"id": 1, "x": 1, "move": "a", "t": 1}])
+    timed.record_outcome({"id": 1}, 1)
+    assert not timed.recommend({"x": 1}, half_life=5).warnings
+
+
+@pytest.mark.parametrize("kind", [WORD, X])
+def test_advice_follows_a_measure_that_changes_its_results(kind):
+    reach = [9]
+
+    def own(query, column):
+        return np.maximum(1 - abs(column.astype(float) - float(query)) / reach[0], 0)
+
+    def advice(base):
+        found = base.recommend({"size": 3, "x": 4.2})
+        return found.solution, found.confidence, found.novelty
+
+    dice, features = random.Random(0), {"size": kind | {"measure": "own"}, "x": X}
+    schema = {"features": features, "solution": "y", "reuse": {"method": "kriging"}}
+    cases = [
+        {"id": at, "size": at % 9, "x": dice.uniform(0, 10), "y": dice.random()} for at in range(40)
+    ]
+    before = advice(base := memory(schema, cases, measures={"own": own}))
+    reach[0] = 2
+    assert before != advice(base) == advice(memory(schema, cases, measures={"own": own}))
+
+
+@pytest.mark.parametrize("moves", ["aaaaabbb", "aaa", "aabbc"])
+@pytest.mark.parametrize("reuse", [{}, {"method": "kriging"}, {"type": "plan"}])
+def test_the_advised_options_probability_is_the_confidence(moves, reuse):
+    cases = [{"x": at, "move": move} for at, move in enumerate(moves)]
+    advice = memory(VOTE | {"reuse": reuse}, cases).recommend({"x": 0})
+    assert advice.options[0].probability == advice.confidence < 1
+
+
+def test_naming_the_default_method_changes_nothing():
+    cases = [{"id": at, "x": at, "move": move} for at, move in enumerate("aaaaabbb")]
+    plain, named = (
+        memory(VOTE | {"reuse": reuse}, cases).recommend({"x": 0}).to_dict()["options"]
+        for reuse in ({}, {"method": "vote"})
+    )
+    assert (plain, sum(option["probability"] for option in plain)) == (named, pytest.approx(1))
