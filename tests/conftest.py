@@ -9,7 +9,7 @@ import sys
 import uuid
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 from qdrant_client import QdrantClient
 
 import cbr
@@ -32,7 +32,23 @@ settings.register_profile(
     max_examples=12,
     suppress_health_check=list(HealthCheck),
 )
-settings.load_profile("seeded")
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=24)
+
+
+def is_slow_run(config):
+    return config.option.markexpr == "slow"
+
+
+def pytest_configure(config):
+    settings.load_profile("thorough" if is_slow_run(config) else "seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Under `-m slow`, the property tests run again with more examples."""
+    for item in items:
+        if is_slow_run(config) and is_hypothesis_test(getattr(item, "obj", None)):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import cbr
 from tests.contract import oracle
-from tests.samples import ids, memory, scores
+from tests.samples import ids, memory, scores, slow
 
 LEVELS = ["low", "mid", "high", "top"]
 KINDS = [
@@ -114,7 +114,7 @@ def test_ranking_scores_and_breakdowns_are_the_oracles(make, world):
                 assert all(row.value == row.similarity * row.weight for row in match.breakdown)
 
 
-@settings(max_examples=60)
+@settings(max_examples=5 * settings().max_examples)
 @given(worlds(most=700))
 def test_the_scan_loses_no_case_under_where_min_score_and_writes(scanned, world):
     schema, cases, queries, k = world
@@ -161,7 +161,7 @@ def test_the_best_case_may_be_the_last_of_20000(scanned):
     assert ids(base.retrieve({"x": 0}, k=4)) == ["z", "0", "10008", "10017"]
 
 
-@pytest.mark.parametrize("k", [1, 64, 5000])
+@pytest.mark.parametrize("k", [1, slow(10), 64, slow(700), 5000])
 def test_thousands_of_cases_that_drift_and_tie_are_ranked_as_a_loop_does(scanned, k):
     dice = random.Random(k)
     features = {name: {"type": "numeric", "range": [0, 50]} for name in "xyz"}

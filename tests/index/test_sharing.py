@@ -11,7 +11,7 @@ import cbr
 from cbr.index import follower
 from cbr.storage import store
 from cbr_backends import MemoryBackend, QdrantBackend
-from tests.samples import PLAIN, TENANTS, ids, scores
+from tests.samples import PLAIN, TENANTS, ids, scores, slow
 
 A = {"tenant": "a"}
 
@@ -81,15 +81,20 @@ def test_a_wrong_clock_delays_a_write_and_cannot_hide_it(
     assert ids(reader.retrieve({"x": 1})) == ["new"]
 
 
-def test_two_handles_that_each_record_60_outcomes_end_with_120(server):
+@pytest.mark.parametrize("count", [60, slow(200)])
+def test_two_handles_that_record_outcomes_at_once_lose_none(server, count):
     with (
         cbr.open(server.url, PLAIN) as one,
         cbr.open(server.url) as other,
         ThreadPoolExecutor(2) as pool,
     ):
         one.add(case := {"id": 1, "x": 1})
-        list(pool.map(lambda base: [base.record_outcome(case, 1) for _ in range(60)], (one, other)))
-        assert len(one.outcomes(case)) == len(other.outcomes(case)) == 120
+        list(
+            pool.map(
+                lambda base: [base.record_outcome(case, 1) for _ in range(count)], (one, other)
+            )
+        )
+        assert len(one.outcomes(case)) == len(other.outcomes(case)) == 2 * count
 
 
 def test_readers_never_see_half_a_write(tmp_path):

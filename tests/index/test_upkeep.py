@@ -8,6 +8,7 @@ import pytest
 
 import cbr
 from cbr_backends import MemoryBackend
+from tests.samples import slow
 
 NUMBER = {"type": "numeric", "range": [0, 1]}
 SCALE = {"type": "numeric", "knots": [0, 0.2, 1], "places": [0, 0.7, 1]}
@@ -15,7 +16,9 @@ SCALE = {"type": "numeric", "knots": [0, 0.2, 1], "places": [0, 0.7, 1]}
 
 @pytest.mark.parametrize("gaps", [0, 0.02])
 @pytest.mark.parametrize("y", [NUMBER, SCALE, NUMBER | {"measure": "gaussian"}])
-def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps):
+@pytest.mark.filterwarnings("ignore:.*The old version is superseded")
+@pytest.mark.parametrize("turns", [240, slow(400)])
+def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps, turns):
     dice, backend = random.Random(0), MemoryBackend(shared=False)
     features = {"x": NUMBER, "y": y, "c": {"type": "categorical"}}
     base = cbr.open(backend, {"solution": "move", "outcome": "won", "features": features})
@@ -34,7 +37,7 @@ def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps):
         return [(x.solution, x.novelty, x.confidence, [y.cases for y in x.options]) for x in found]
 
     ids = base.add([record() for _ in range(245)])
-    for turn in range(240):
+    for turn in range(turns):
         base.recommend(state())
         if (draw := dice.random()) < 0.8:
             base.retain(record(), threshold=0.99)
