@@ -72,8 +72,10 @@ class _Copier:
             if math.isfinite(value):
                 return value
             return None if math.isnan(value) else values.number(value)
-        if kind is int and value.bit_length() > values.LONGEST_INTEGER:
-            raise Misfit("too large a number")
+        if kind is int and (bits := value.bit_length()) > 64:
+            if bits > values.LONGEST_INTEGER:
+                raise Misfit("too large a number")
+            self._count(bits // 4)  # A decimal digit holds less than four bits.
         if kind is int or kind is bool or value is None:
             return value
         if isinstance(value, _CONTAINERS):
@@ -99,6 +101,8 @@ class _Copier:
         size = 2 * math.prod(length or 1 for length in array.shape)
         self._count(size)  # Before it is unpacked. Its items are then counted as any others.
         self._size -= size
+        if array.dtype.kind in "SU" and array.ndim:  # One by one, for a few may pass the limit.
+            return self._items(array, depth)
         return self.copy(array.tolist(), depth - 1)
 
     def _items(self, value: Any, depth: int) -> Any:
@@ -113,8 +117,8 @@ class _Copier:
             }
         if type(value) is list and values.are_finite_floats(value):
             return value.copy()
-        ordered = value if isinstance(value, (list, tuple)) else sorted(value, key=repr)
-        return [copy(item, depth) for item in ordered]
+        items = [copy(item, depth) for item in value]
+        return items if isinstance(value, (list, tuple, np.ndarray)) else sorted(items, key=repr)
 
 
 def plain(value: Any, depth: int = 0, most: int = limits.RECORD_BYTES) -> Any:
@@ -143,7 +147,7 @@ def _simpler(value: object) -> object:
         return values.iso(value)
     if isinstance(value, dt.timedelta | np.timedelta64):
         return _seconds(value)
-    if isinstance(value, Decimal) and value.is_finite() and 2**53 <= abs(value) < 10**300:
+    if isinstance(value, Decimal) and value.is_finite() and 2**53 <= value.copy_abs() < 10**300:
         return int(value)  # A float would round a long account number.
     if isinstance(value, Decimal | float | np.floating):
         return float(value)

@@ -59,8 +59,8 @@ def _schema(found: "Salvage", given: SchemaSource | None, name: str) -> Schema:
     except Unavailable as error:
         if given is None:
             raise InputError(
-                f"The schema of {name} cannot be read. Give the one that it was made with, as "
-                "schema (--schema on the command line)."
+                f"The schema of {name} is lost or has changed. Give the one that it was made with, "
+                "as schema (--schema on the command line)."
             ) from error
         return Schema.load(given)
     return stored if given is None else Schema.load(given)
@@ -135,11 +135,11 @@ def rescue(
     if source.resolve() in shapes.path(output).resolve().parents:
         raise InputError("The output is inside the damaged folder. Name a place beside it.")
     found = salvage.read(source)
-    loaded, read = _schema(found, schema, printable(str(folder))), len(found.points)
+    loaded = _schema(found, schema, printable(str(folder)))
     for copy in found.copies:
         for point in snapshots.points(loaded, copy):
             found.take(point)
-    expected = read + len(found.unreadable) if found.expected is None else found.expected
+    expected = found.stored if found.expected is None else found.expected
     lost = max(0, expected - len(found.points))
     cases = _settled(found)
     orphans = sorted(key for key, own in cases.items() if all(x.kind == "outcome" for x in own))

@@ -4,6 +4,7 @@ import functools
 import io
 import itertools
 import os
+import pathlib
 import resource
 
 import numpy as np
@@ -35,6 +36,10 @@ def doubled(depth):
     return functools.reduce(lambda inner, _: [inner, inner], range(depth), 1)
 
 
+def paired(inner, _):
+    return frozenset({(0, inner), (1, inner)})
+
+
 def endless():
     looped = []
     looped.append(looped)
@@ -46,6 +51,9 @@ VALUES = {
     "doubled list": ("other", lambda: doubled(30)),
     "doubled tags": ("tags", lambda: doubled(30)),
     "doubled solution": ("move", lambda: doubled(30)),
+    "long integers": ("other", lambda: [2**4000] * 10**6),
+    "array of texts": ("other", lambda: np.broadcast_to(np.array("x" * 10**5), 10**5)),
+    "doubled set": ("other", lambda: {functools.reduce(paired, range(28), frozenset())}),
     "circle": ("word", endless),
     "text": ("name", lambda: "x" * 10**8),
     "notes": ("notes", lambda: ["x " * 400_000] * 5000),
@@ -77,6 +85,12 @@ def sparse_file(start, name):
     return path
 
 
+def wide_table():
+    path = pathlib.Path(os.environ["CBR_TEST_FOLDER"], "wide.csv")
+    path.write_text(",".join(f"c{at}" for at in range(400_000)) + "\n" + "1," * 400_000)
+    return path
+
+
 def wide_model(_):
     schema = {"features": {"tags": {"type": "tags"}}}
     cases = [{"tags": [f"{at}-{n}" for n in range(9)]} for at in range(4000)]
@@ -86,6 +100,8 @@ def wide_model(_):
 CALLS = {
     "many fields": lambda base: base.add(A | dict.fromkeys(map(str, range(5000)), "x" * 10**6)),
     "history": lambda base: base.add(A | {"_cbr": {"outcomes": doubled(30)}}),
+    "event id": lambda base: base.add(A | {"_cbr": {"outcomes": [{"event_id": "e" * 10**7}]}}),
+    "columns": lambda _: cbr.read(wide_table()),
     "among": lambda base: base.recommend(A, among=itertools.count()),
     "doubled among": lambda base: base.recommend(A, among=[doubled(30)]),
     "done": lambda _: memory(SCHEMA | {"reuse": {"type": "plan"}}).recommend(

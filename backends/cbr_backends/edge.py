@@ -102,7 +102,7 @@ class EdgeBackend:
         self._folder.need_room_to_open()
         with self._folder.explained():
             listed = manifest.Manifest(shard := self._folder.current_shard())
-            if faults := inspection.faults(shard, listed, closed=not self._folder.left_open):
+            if faults := inspection.faults(shard, listed):
                 raise self._folder.damaged(listing(faults, 3))
             listed.withdraw()
         shelf.unseal()

@@ -16,7 +16,7 @@ from cbr.errors import InputError, Unavailable, printable
 from cbr_backends import checksums
 
 _HEADER, _LOCK, _HOLDER, _SHARD = "cbr.json", "cbr.lock", "cbr.holder", "shard"
-LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", "lost+found"}
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", "lost+found", "@eaDir"}
 _SCRATCH = {_LOCK, _HOLDER, f"{_HEADER}.new", f"{_SHARD}.new"}
 _REFUSALS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EROFS, errno.EMFILE}
 # Qdrant maps sparse files into memory, where a full disk kills the process instead of failing.

@@ -22,7 +22,7 @@ _KEY = "cbr_manifest"
 
 def _names(shard: Path) -> set[str]:
     paths = (Path(name.lstrip("/")) for name, _ in files_in(shard))
-    own = (x for x in paths if x.name not in LITTER and not x.name.startswith("."))
+    own = (x for x in paths if not any(y in LITTER or y.startswith(".") for y in x.parts))
     return {path.as_posix() for path in own if not path.name.startswith(CONFIG)}
 
 

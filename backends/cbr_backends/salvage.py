@@ -7,7 +7,7 @@ import attrs
 from cbr import own_vectors
 from cbr.errors import NotFound, Unavailable
 from cbr.protocols import Key, Point
-from cbr_backends import inspection, layout, shard_files, shelf
+from cbr_backends import inspection, layout, shard_files, shard_log, shelf
 from cbr_backends.folder import Folder
 from cbr_backends.manifest import Manifest
 
@@ -15,13 +15,15 @@ from cbr_backends.manifest import Manifest
 @attrs.define
 class Salvage:
     header: str | None = None
-    """As it stands, even if it fails its checksum."""
+    """None if it is missing, or fails its checksum."""
     points: dict[str, Point] = attrs.field(factory=dict)
     """By their ids in Qdrant, without vectors."""
     copies: list[memoryview] = attrs.field(factory=list)
     """The partitions' kept columns, where those are whole."""
     expected: int | None = None
     """How many points the folder was closed with."""
+    stored: int = 0
+    """How many places of the segments are in use, whether or not they can be read."""
     unreadable: list[Key | None] = attrs.field(factory=list)
     """For each harmed point, the key of its case, if that is still legible."""
     faults: list[str] = attrs.field(factory=list)
@@ -36,7 +38,7 @@ class Salvage:
 def _read_segments(shard: Path, found: Salvage) -> None:
     for segment in shard_files.segments(shard):
         for place, fields in segment.payloads():
-            point = None
+            point, found.stored = None, found.stored + 1
             if layout.is_intact(fields):
                 thin = fields[layout.BODY].startswith(own_vectors.THIN)
                 point = layout.checked_point(fields, segment.dense(place) if thin else None)
@@ -47,9 +49,9 @@ def _read_segments(shard: Path, found: Salvage) -> None:
 
 
 def _replay_log(shard: Path, found: Salvage) -> None:
-    for id, fields, dense in shard_files.logged(shard):
+    for id, fields, dense in shard_log.changes(shard):
         if fields is None:
-            found.points.pop(id, None)
+            found.stored -= found.points.pop(id, None) is not None
         elif point := layout.checked_point(fields, dense):
             found.take(point)
 
@@ -61,7 +63,6 @@ def _read_header(folder: Folder, found: Salvage) -> None:
     try:
         found.header = folder.read_header()
     except Unavailable:
-        found.header = folder.header.read_text("utf-8", errors="replace")
         found.faults.append(f"{folder.header.name} has changed")
 
 
@@ -76,7 +77,7 @@ def read(path: Path, wait: float = 3.0) -> Salvage:
             manifest = Manifest(shard)
             _read_header(folder, found)
             found.expected = manifest.points
-            found.faults += inspection.faults(shard, manifest, closed=not folder.left_open)
+            found.faults += inspection.faults(shard, manifest)
             _read_segments(shard, found)
             if folder.left_open and not manifest.exists:
                 _replay_log(shard, found)

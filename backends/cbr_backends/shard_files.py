@@ -9,8 +9,7 @@ import functools
 import json
 import mmap
 import struct
-import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,6 @@ from cbr_backends import layout
 Fields = dict[str, Any]
 _PAGE_BYTES, _BLOCK_BYTES = 32 << 20, 128
 _POINTER = struct.Struct("<4I")  # Whether it is set; and a payload's page, block and length.
-_LENGTH = struct.Struct("<Q")
 _ADDED_BYTES, _REMOVED_BYTES, _VERSION_BYTES = 21, 17, 8  # Entries of the id tracker.
 _LONGEST_PAYLOAD = 64 * limits.RECORD_BYTES  # A journal may hold several records.
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
@@ -101,11 +99,17 @@ class Segment:
         except (ValueError, LookupError, TypeError, ZeroDivisionError):
             return None
 
-    def fault(self, *, closed: bool) -> str | None:
+    @property
+    def version(self) -> int:
+        """The number of the log's last entry that was flushed, or -1."""
+        found = _fields(self._file("segment.json")[:]).get("version")
+        return found if type(found) is int else -1
+
+    def fault(self, changes_after: Callable[[int], int]) -> str | None:
         """What can be told without a manifest: whether the files agree with each other.
 
         A flush writes the ids, then the payloads, then the versions. After a crash the later ones
-        may lag behind, and the log makes up for that.
+        may lag behind, by no more than the changes that the log has to make up for that.
         """
         places = stored = 0
         for place, text in self._texts():
@@ -114,9 +118,10 @@ class Segment:
             places, stored = place + 1, stored + 1
         added = _size(self._path / "mutable_id_tracker.versions") // _VERSION_BYTES
         removals = _size(self._path / "mutable_id_tracker.mappings") - added * _ADDED_BYTES
-        if removals < 0 or (closed and places > added):
+        if removals < 0:
             return "its list of ids is cut short"
-        if closed and stored < added - removals // _REMOVED_BYTES:
+        lag = max(places - added, added - removals // _REMOVED_BYTES - stored)
+        if lag > 0 and lag > changes_after(self.version):
             return "its ids and its records do not agree"
         return None
 
@@ -125,34 +130,3 @@ def segments(shard: Path) -> Iterator[Segment]:
     for path in sorted(shard.glob("segments/*/")):
         with Segment(path) as segment:
             yield segment
-
-
-def _log_files(shard: Path) -> list[Path]:
-    """The oldest first: closed-N, and then open-N."""
-    named = [(path.name.partition("-"), path) for path in shard.glob("wal/*-*")]
-    return [path for *_, path in sorted((x, int(n), p) for (x, _, n), p in named if n.isdigit())]
-
-
-def _log_entries(shard: Path) -> Iterator[Any]:
-    """After eight bytes, each is a length, an operation in CBOR, padding and a CRC."""
-    import cbor2
-
-    for path in _log_files(shard):
-        data, at = path.read_bytes(), 8
-        while at + _LENGTH.size < len(data) and (length := _LENGTH.unpack_from(data, at)[0]):
-            at += _LENGTH.size
-            with contextlib.suppress(cbor2.CBORError):
-                yield cbor2.loads(data[at : at + length])
-            at += length + (4 - length) % 8 + 4
-
-
-def logged(shard: Path) -> Iterator[tuple[str, Fields | None, Singles | None]]:
-    """The log's changes in order: a point's id, its payload or None if it went, and its vector."""
-    for entry in _log_entries(shard):
-        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
-            for id in entry.get("delete_points", {}).get("ids", ()):
-                yield uuid.UUID(id).hex, None, None
-            for point in entry.get("upsert_points", {}).get("points", ()):
-                if layout.is_intact(point["payload"]):
-                    dense = point["vector"].get("dense")
-                    yield point["id"].hex(), point["payload"], dense and np.array(dense, np.float32)

@@ -85,7 +85,7 @@ ANY = flag(
     "--any", action="append", default=[], metavar="FIELD", help="every value of an identity field"
 )
 AT = flag("--at", metavar="TIME", help="a date or a tick; by default, now")
-SEED = flag("--seed", type=int, help="makes the random choices repeatable")
+SEED = flag("--seed", type=int, help="makes the random choices repeatable: each run draws alike")
 COSTS = flag(
     "--costs",
     action="append",

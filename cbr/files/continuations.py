@@ -27,7 +27,7 @@ def _portions(history: Record, most: int) -> Iterator[list[Any]]:
     portion: list[Any] = []
     size = _ROOM + len(records.encode(history | {_OUTCOMES: []}))
     for outcome in history[_OUTCOMES]:
-        length = len(records.encode(outcome)) + 1
+        length = len(records.encode(outcome).encode("utf-16-le")) // 2 + 1  # As Excel counts.
         if size + length > most:
             yield portion
             portion, size = [], _ROOM

@@ -74,10 +74,16 @@ def _is_data(row: list[Any], below: Sequence[list[Any]]) -> bool:
     return not (steps == {1} or all(1800 <= int(text) <= 2200 for text in texts))
 
 
+def _not_too_wide(row: Row, name: str) -> Row:
+    if len(row[1]) - row[1].count("") > 2 * limits.FEATURES:
+        raise InputError(
+            f"{name} line {row[0]} has columns past the limit of {limits.FEATURES:,} features."
+        )
+    return row
+
+
 def _names(row: list[Any], place: str, warn: Callable[[str], None]) -> list[str]:
     """Neighbours may share a name, as in Jira's exports, where each holds one item of a list."""
-    if len(_filled(row)) > 2 * limits.FEATURES:
-        raise InputError(f"{place} has columns past the limit of {limits.FEATURES:,} features.")
     names = [" ".join(str(cell).split()) for cell in row]
     seen: dict[str, int] = {}
     for at, name in enumerate(names, 1):
@@ -103,7 +109,7 @@ class Frame:
     ) -> None:
         self._name, self._warn = name, warn
         rows = (row for row in grid if row[1].count("") < len(row[1]))
-        head = list(itertools.islice(rows, _HEAD))
+        head = [_not_too_wide(row, name) for row in itertools.islice(rows, _HEAD)]
         if not head:
             raise InputError(f"{name} is empty. Give a file with a header and rows.")
         start = _start(head)

@@ -4,7 +4,7 @@ import collections
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from msgspec import structs
 
@@ -36,16 +36,29 @@ def has_other_solution(schema: Schema, old: records.Record, entry: Entry) -> boo
 
 def would_inherit(schema: Schema, old: records.Record, past: Experience, entry: Entry) -> bool:
     """Whether the record would take over a count or an outcome. Its own replaces the old one's."""
-    kept = past.rewards(schema, old)
-    replaced = entry.rated and past.own(schema, old) is not None
-    return past.experiences > 1 or len(kept) > replaced
+    outcomes = len(past.rewards(schema, old))
+    if entry.rated and past.own(schema, old) is not None:
+        outcomes -= 1
+    return past.experiences > 1 or outcomes > 0
+
+
+def in_turns(batch: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
+    """Parts of a batch, so that a case with a history is stored before a record replaces it."""
+    start, experienced = 0, set[Key]()
+    for at, entry in enumerate(batch):
+        if experienced and entry.key in experienced:
+            yield batch[start:at]
+            start, experienced = at, set()
+        if entry.experience:
+            experienced.add(entry.key)
+    yield batch[start:]
 
 
 class Replacer:
     """Looks at the cases that a batch replaces. `warning` tells of any that were superseded."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._schema = store, store.schema
+    def __init__(self, store: Store, reserved: Container[Key]) -> None:
+        self._store, self._schema, self._reserved = store, store.schema, reserved
         self._moved: list[tuple[Entry, Key]] = []
 
     @property
@@ -61,7 +74,7 @@ class Replacer:
 
     def _free_key(self, key: Key) -> Key:
         names = ((key[0], f"{key[1][:900]}~{number}") for number in itertools.count(1))
-        return next(name for name in names if self._store.point(name) is None)
+        return next(x for x in names if x not in self._reserved and self._store.point(x) is None)
 
     def _set_aside(self, stored: list[Point], to: Key) -> Iterator[Point]:
         """What supersedes a case under another id. `stored` is its point, then its outcomes."""

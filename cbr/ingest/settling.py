@@ -4,8 +4,8 @@ Otherwise one more case, or one outcome, could turn a choice among actions into 
 """
 
 import collections
-import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from cbr.claims import Use
 from cbr.index.cache import Stream
@@ -15,45 +15,62 @@ from cbr.schema.solution_type import Tally
 from cbr.storage.store import Store
 
 
+class _Census:
+    """The solutions of a whole base, and of each partition."""
+
+    def __init__(self, *, rated: bool) -> None:
+        self.whole = Tally(rated=rated)
+        self._parts: dict[Partition, Tally] = collections.defaultdict(lambda: Tally(rated=rated))
+
+    def see(self, partition: Partition, solution: Any, count: float, rated: bool) -> None:
+        self.whole.see(solution, count, rated=rated)
+        if partition:
+            self._parts[partition].see(solution, count, rated=rated)
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry.solution is not None:
+                past = entry.experience
+                rated = entry.rated or bool(past and past.events)
+                self.see(entry.key[0], entry.solution, past.experiences if past else 1, rated)
+
+    @property
+    def agreed_type(self) -> str | None:
+        """Partitions of different kinds go on each by its own."""
+        kinds = {part.type for part in self._parts.values() if part.is_sure}
+        return self.whole.type if kinds <= {self.whole.type} else None
+
+
 class Settler:
     def __init__(self, store: Store) -> None:
         self._store, schema = store, store.schema
         self.is_due = isinstance(schema.solution, str) and "type" not in schema.reuse
-        self._tally: Tally | None = None
+        self._running: _Census | None = None
 
-    def _stored(self) -> Tally:
-        """Partitions that have had different kinds all along go on each by its own."""
-        store, whole = self._store, Tally()
-        parts: dict[Partition, Tally] = collections.defaultdict(Tally)
-        for table in Stream(store.backend, store.schema, ()):
-            index = table.by_solution()
-            for row in index.solved[: table.size].nonzero()[0].tolist():
-                solution = table.solution(row)
-                for tally in (whole, parts[table.partitions[row]]):
-                    tally.see(solution, table.counts[row])
-                    tally.rated |= bool(index.rated[row])
-            if whole.has_words:
-                break
-        kinds = {x.type for x in parts.values() if x.is_sure(may_be_rated=True)}
-        self.is_due = kinds <= {whole.type}
-        return whole
+    def _stored(self) -> _Census:
+        store = self._store
+        census = _Census(rated=bool(store.schema.outcome))
+        with store.lock(Use.READ, [()]):
+            for table in Stream(store.backend, store.schema, ()):
+                index = table.by_solution()
+                for row in index.solved[: table.size].nonzero()[0].tolist():
+                    partition, rated = table.partitions[row], bool(index.rated[row])
+                    census.see(partition, table.solution(row), table.counts[row], rated)
+                if census.whole.stays_open:
+                    break
+        return census
 
-    def kind(self, entries: Iterable[Entry]) -> str | None:
+    def kind(self, entries: Callable[[], Iterable[Entry]]) -> str | None:
         """The type to store before these entries are, if there is now enough to go by."""
-        solved = (entry for entry in entries if entry.solution is not None)
-        if not self.is_due or (first := next(solved, None)) is None:
+        first = next((x.solution for x in entries() if x.solution is not None), None)
+        if type(first) not in (int, float):
+            self.is_due = first is None
             return None
-        if type(first.solution) not in (int, float):
-            self.is_due = False
-            return None
-        if self._tally is None:
-            with self._store.lock(Use.READ, [()]):
-                self._tally = self._stored()
-        tally, may_be_rated = self._tally, bool(self._store.schema.outcome)
-        if not tally.is_sure(may_be_rated=may_be_rated):
-            for entry in itertools.chain([first], solved):
-                past = entry.experience
-                tally.see(entry.solution, past.experiences if past else 1)
-                tally.rated |= entry.rated or bool(past and past.events)
-        self.is_due = self.is_due and not tally.has_words
-        return tally.type if self.is_due and tally.is_sure(may_be_rated=may_be_rated) else None
+        if census := self._running:
+            census.add(entries())
+        if not census or census.whole.is_sure:  # The running one misses outcomes and deletions.
+            census = self._running = self._stored()
+            if not census.whole.is_sure:
+                census.add(entries())
+        self.is_due = not (census.whole.is_sure or census.whole.stays_open)
+        return census.agreed_type if census.whole.is_sure else None

@@ -8,7 +8,7 @@ from typing import IO
 
 from cbr.errors import Unavailable
 from cbr.ingest.checking import Entry
-from cbr.protocols import Partition
+from cbr.protocols import Key, Partition
 
 _BATCH, _BATCH_BYTES = 1024, 8 << 20
 _HELD_BYTES = 96 << 20
@@ -38,6 +38,8 @@ class Spool:
     def __init__(self, source: Iterable[list[Entry]]) -> None:
         self.count = self._filed = size = 0
         self.partitions: set[Partition] = set()
+        self.numbered: set[Key] = set()
+        """The keys that are spelled as those under which a replaced case is kept."""
         self._held: list[list[Entry]] = []
         self._file: IO[bytes] | None = None
         try:
@@ -47,6 +49,7 @@ class Spool:
                 self._held.append(batch)
                 self.count += len(batch)
                 self.partitions.update([entry.key[0] for entry in batch])
+                self.numbered.update([entry.key for entry in batch if "~" in entry.key[1]])
                 size += sum(map(_size, batch))
         except BaseException:
             self.close()

@@ -12,7 +12,7 @@ from cbr.ingest import checking
 from cbr.ingest.checking import Entry
 from cbr.ingest.encoders import Encoders
 from cbr.ingest.reconciling import Reconciler
-from cbr.ingest.replacing import Replacer
+from cbr.ingest.replacing import Replacer, in_turns
 from cbr.ingest.spool import Spool, batches
 from cbr.protocols import Address, Key, Point, scope_of
 from cbr.schema.model import Schema
@@ -114,13 +114,14 @@ def store_spool(
         with contextlib.closing(spool):
             encoded = measured(_encoded(encoders, spool))
             spool = Spool(with_progress(encoded, "Encoding", spool.count, progress))
-    ids, replacer, reconciler = list[str](), Replacer(store), Reconciler(store)
+    ids, replacer, reconciler = list[str](), Replacer(store, spool.numbered), Reconciler(store)
     try:
         with store.lock(Use.WRITE, set(map(scope_of, spool.partitions))):
             store.note_encoders(dimension, encoders.fingerprints())
             for batch in with_progress(spool, "Storing", spool.count, progress):
-                replaced = replacer.make_way(batch)
-                store.write(points(store.schema, reconciler.settled(batch), replaced))
+                for part in in_turns(batch):
+                    replaced = replacer.make_way(part)
+                    store.write(points(store.schema, reconciler.settled(part), replaced))
                 ids += [entry.key[1] for entry in batch]
     except (Unavailable, OSError) as error:
         raise Unavailable(

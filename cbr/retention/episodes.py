@@ -16,15 +16,21 @@ from cbr.retention.receipts import Receipt
 from cbr.retention.retain import Limits
 from cbr.retrieval.pipeline import Engine
 from cbr.storage.store import Store
+from cbr.warning import warn
 
 _ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
 
 
 def _need_spelled(checker: Checker, placed: list[tuple[str, records.Record]]) -> None:
-    """A misspelt reward would count as 0, and the steps before it would be stored as lost."""
+    """A misspelt reward would count as 0. Beside steps that have one, it may be another field."""
+    field = checker.schema.outcome
     for place, step in placed:
-        if (typo := checker.typo(step)) and typo[1] == checker.schema.outcome:
-            raise InputError(checking.misspelt_field(place, *typo))
+        if (typo := checker.typo(step)) and typo[1] == field:
+            said = checking.misspelt_field(place, *typo)
+            if all(value_at(each, field) is None for _, each in placed):
+                raise InputError(said)
+            warn(said)
+            return
 
 
 def _with_returns(

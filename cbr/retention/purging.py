@@ -20,6 +20,7 @@ from cbr.retrieval.pipeline import Engine
 from cbr.retrieval.where import Condition
 from cbr.schema.model import Schema
 from cbr.storage import events, keys, supersession
+from cbr.storage.events import FOLDED, MERGED
 from cbr.storage.store import EVERY_CASE, Planned, Store
 from cbr.warning import warn
 
@@ -106,21 +107,30 @@ def _survey(store: Store, partition: Partition, rule: Rule) -> tuple[list[Key], 
     return rule.met(table, points, now), now, set(where.unknown_fields(rule.conditions, table))
 
 
+def _hosts(engine: Engine, partition: Partition, guests: set[Key]) -> set[Key]:
+    """The cases that have taken in an earlier record with one of these keys."""
+    scope = scope_of(partition)
+    if engine.cache.holds(scope):
+        links = (x.histories.host(key) for x in tables(engine.cache.view(scope)) for key in guests)
+        return {link[0] for link in links if link}
+    names = {prefix + id for _, id in guests for prefix in (MERGED, FOLDED)}
+    pages = engine.store.pages(scope, bodies=False, kinds=("outcome",))
+    return {point.key for page in pages for point in page if point.event in names}
+
+
 def _removal(engine: Engine, points: Sequence[Point]) -> list[Point]:
     """What deletes these points of one partition's cases.
 
-    An earlier record with the id of one of them may have been merged into another case. The link to
-    that one goes too, or it would get the outcomes that come late for the deleted case.
+    The links from their ids to other cases go too, or those would get outcomes that come late.
     """
-    gone, unlinking = {point.key for point in points}, list[Point]()
-    scope = scope_of(points[0].partition) if points else ()
-    if points and (engine.cache.holds(scope) or engine.store.count(scope, "outcome")):
-        for table in tables(engine.cache.view(scope)):
-            draft = Draft(table)
-            for key in sorted(gone):
-                draft.unlink(key)
-            unlinking += (point for point in draft.points() if point.key not in gone)
-    return [*(tombstone(point.address, point.stamp) for point in points), *unlinking]
+    gone, changes = {x.key for x in points}, [tombstone(x.address, x.stamp) for x in points]
+    if points and (hosts := _hosts(engine, points[0].partition, gone) - gone):
+        held = engine.store.whole(points[0].partition, sorted(id for _, id in hosts))
+        draft = Draft(_table(engine.store, held))
+        for key in sorted(gone):
+            draft.unlink(key)
+        changes += draft.points()
+    return changes
 
 
 def delete(engine: Engine, key: Key) -> bool:

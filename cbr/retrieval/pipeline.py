@@ -112,10 +112,14 @@ class Engine:
         if self.store.schema.time:
             with self.store.lock(Use.QUERY, scopes):
                 self.clocks.admit_entries(entries)
-        if self.settler.is_due and (kind := self.settler.kind(entries())):
+        if self.settler.is_due and (kind := self.settler.kind(entries)):
             with self.store.lock(Use.ALONE):
                 self.store.settle_type(kind)
                 self._follow_schema()
+
+    def stored_schema(self, table: Table) -> Schema:
+        """For `table.derived`: the solution's type is settled only before a write."""
+        return self.store.refresh_header().schema
 
     def parse(
         self,

@@ -1,5 +1,6 @@
 """The rerank signals, each over a whole table."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
@@ -28,10 +29,19 @@ def sightings(table: Table) -> Floats:
     return np.fmax(own, table.facts[SEEN, : table.size]) if merged else own
 
 
+def _counts_dates(table: Table) -> bool:
+    """Without a time field, only outcomes have times. Most of a few tell."""
+    if table.schema.time:
+        return values.is_date(table.derived(sample_time))
+    happened = (x for history in table.histories.values() for x in history.events.values())
+    dated = [values.is_date(x.at) for x in itertools.islice(happened, 32) if x.at is not None]
+    return 2 * sum(dated) >= len(dated)
+
+
 def latest(table: Table, found: Floats) -> float:
     """Of some of a table's times. Among dates, a stray one far in the future is passed over."""
     last, dated = times.latest(found), times.latest_date(found)
-    return dated if dated != last and values.is_date(table.derived(sample_time)) else last
+    return dated if dated != last and table.derived(_counts_dates) else last
 
 
 def latest_time(table: Table) -> float:

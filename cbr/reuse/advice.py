@@ -24,7 +24,7 @@ class Option:
         cases: How many cases stand behind it.
         evidence: The best hundred of them, or `k` if that is more.
         probability: The chance that it is the right solution; or with outcomes, that it is the
-            best one. The advised option's is the `confidence`, unless it is an amount or has no cases.
+            best one. The advised option's is the `confidence`, unless it is an amount.
         expected_cost: With `costs`, what it is expected to cost as the advice; else None.
     """
 

@@ -110,9 +110,10 @@ def decide(
     chosen, why = _pick(scorer.query, choice, options, beliefs, best)
     listed = [options.pop(chosen), *options.values()]
     blind = why is Code.EXPLORATION and not listed[0].cases
+    listed[0].probability = 0.0 if blind else standings.chances.get(chosen, 0.0)
     return Verdict(
         listed[0].solution,
-        0.0 if blind else standings.chances.get(chosen, 0.0),
+        listed[0].probability,
         listed,
         _reason(listed, why, beliefs[chosen] != UNKNOWN, standings.what),
         [Reason(why, 0.0)] if why else [],

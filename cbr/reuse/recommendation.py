@@ -33,8 +33,10 @@ from cbr.reuse import (
 )
 from cbr.reuse.advice import Advice, Verdict
 from cbr.reuse.choice import Choice
+from cbr.reuse.nearness import Nearness
 from cbr.reuse.plans import planning, precedents, slips
 from cbr.reuse.solutions import SolutionSummary
+from cbr.schema.model import Schema
 
 UNUSUAL = "The query is unlike the cases"
 _WARN_FROM_NOVELTY = 0.99
@@ -56,6 +58,8 @@ class _Task(msgspec.Struct, frozen=True, eq=False):
     """Whether advice follows outcomes."""
     krigeable: bool
     now: float
+    nearness: Nearness | None
+    """If only some cases have outcomes."""
 
     @property
     def kriged(self) -> bool:
@@ -82,8 +86,8 @@ class _Task(msgspec.Struct, frozen=True, eq=False):
             rows.append(np.array(list(solutions.first_rows(table).values()), np.intp))
         if self.rated and labelled:
             rows += [rewards.own_cases(page, x, self.kriged).rows for x in solutions.labels(table)]
-        if self.rated:
-            rows.append(rewards.deciding_rows(page, self.legal, self.summary))
+        if self.nearness:
+            self.nearness.see(page, self.legal, more=True)
         if query.schema.has_plans:
             rows.append(
                 precedents.nearest_cases(page, precedents.rules_of(table, self.choice)).rows
@@ -93,10 +97,20 @@ class _Task(msgspec.Struct, frozen=True, eq=False):
         return np.unique(np.concatenate(rows))
 
 
+def _are_amounts(engine: Engine, schema: Schema, view: View, summary: SolutionSummary) -> bool:
+    """Another handle may have settled them as classes since this one was opened."""
+    numeric = summary.is_numeric(schema)
+    if numeric and "type" not in schema.reuse and summary.count > len(summary.labels):
+        stored = next(iter(tables(view))).derived(engine.stored_schema)
+        return summary.is_numeric(schema._typed_like(stored))
+    return numeric
+
+
 def _task(engine: Engine, query: Query, choice: Choice, trace: Trace) -> _Task:
     view = engine.view(query, trace)
     summary = solutions.summarise(tables(view))
-    numeric = choice.among is None and not choice.sample and summary.is_numeric(query.schema)
+    estimates = choice.among is None and not choice.sample
+    numeric = estimates and _are_amounts(engine, query.schema, view, summary)
     if (costs := choice.costs) and summary.count:
         fault = costs.fault({*summary.labels, *(choice.among or ())}, numeric, view)
         if fault and costs.given:
@@ -106,7 +120,8 @@ def _task(engine: Engine, query: Query, choice: Choice, trace: Trace) -> _Task:
     rated = summary.rated and (numeric or not choice.costs)
     krigeable = kriging.applies(query) and not query.schema.has_plans
     now = engine.now(query, view, signals.latest_confirmation) if query.fades else 0.0
-    return _Task(query, choice, view, summary, numeric, rated, krigeable, now)
+    nearness = Nearness.of(query, summary) if rated else None
+    return _Task(query, choice, view, summary, numeric, rated, krigeable, now, nearness)
 
 
 @functools.lru_cache(1024)
@@ -114,15 +129,18 @@ def _meant(label: str, known: frozenset[str]) -> str | None:
     return misspelt(label, sorted(known))
 
 
-def _misspelt_options(among: Mapping[str, Any], summary: SolutionSummary) -> Iterator[str]:
+def _misspelt_options(
+    among: Mapping[str, Any], view: View, summary: SolutionSummary
+) -> Iterator[str]:
     """An option that no case has, and that is spelled nearly like one which `among` leaves out."""
     untried = [label for label in among if label not in summary.seen and len(label) > 3]
     left_out = frozenset(summary.labels - among.keys()) if untried else frozenset()
     for label in untried[:_MOST_SPELLINGS] if left_out else ():
         if meant := _meant(label, left_out):
+            table = next(x for x in tables(view) if meant in solutions.summarise([x]).seen)
             yield (
                 f"No case here has the solution {show(among[label])}, which among lists. Did you "
-                f"mean {show(meant)}?"
+                f"mean {show(solutions.spelled(table, meant))}?"
             )
 
 
@@ -151,11 +169,11 @@ def _left_out(task: _Task) -> Iterator[str]:
     if query.schema.has_plans:
         yield from slips.warnings(task.view, choice)
     elif choice.among:
-        yield from _misspelt_options(choice.among, summary)
+        yield from _misspelt_options(choice.among, task.view, summary)
     if query.fades and summary.count and not any(x.derived(_has_times) for x in tables(task.view)):
         field = query.schema.time
         fix = f"Give them a {show(field)}" if field else 'Add time = "your_field" to the schema'
-        yield f"half_life cannot fade these cases, which have no times. {fix}."
+        yield f"half_life cannot fade these cases' own outcomes, which have no times. {fix}."
     if task.numeric:
         low, high = intervals.bounds(query.schema, summary)
         if summary.lowest < low or summary.highest > high:
@@ -251,8 +269,10 @@ def recommend(engine: Engine, query: Query, choice: Choice, trace: Trace) -> Adv
         choice = attrs.evolve(choice, repeats=engine.repeats)
     task = _task(engine, query, choice, trace)
     scorer, summary = engine.scorer(query, task.view, trace, task.keep), task.summary
-    if task.rated and not rewards.are_near(scorer, task.legal, summary):
-        task = msgspec.structs.replace(task, rated=False)
+    if task.nearness:
+        if isinstance(task.view, Table):
+            task.nearness.see(scorer, task.legal, more=False)
+        task = msgspec.structs.replace(task, rated=task.nearness.holds)
     trace.warnings[:0] = _left_out(task)
     estimate = None
     with algebra.one_thread() if task.kriged else _ANY_THREADS:

@@ -1,6 +1,5 @@
 """What each option has earned in the cases most like the query."""
 
-import heapq
 import math
 import random
 from collections.abc import Iterable, Mapping
@@ -16,7 +15,6 @@ from cbr.retrieval.query import Query
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.reuse import kriging, solutions, voting
 from cbr.reuse.accounts import Account
-from cbr.reuse.solutions import SolutionSummary
 
 _T = TypeVar("_T")
 PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
@@ -127,38 +125,6 @@ def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
         count = kriging.neighbours(scorer.query)
     top = voting.nearest(scorer, count, cases & index.rated[: table.size])
     return top if len(top.rows) else voting.nearest(scorer, ranking.k, cases)
-
-
-def _reach(query: Query, summary: SolutionSummary) -> int:
-    """Behind how many nearer cases without outcomes an outcome has no say.
-
-    A stray one counts only where its case would vote. The more cases there are by which two options
-    can be compared, the farther their outcomes reach.
-    """
-    return int(max([query.ranking.k, *heapq.nlargest(2, summary.tried.values())[1:]]))
-
-
-def _rivals(scorer: Scorer, legal: Iterable[str] | None, reach: int) -> tuple[Top, Top]:
-    """The nearest legal case with outcomes, and the nearest ones without."""
-    table = scorer.table
-    rated, allowed = table.by_solution().rated[: table.size], solutions.among(table, legal)
-    allowed = np.ones(table.size, bool) if allowed is None else allowed
-    return scorer.top(1, allowed & rated), scorer.top(reach, allowed & ~rated)
-
-
-def deciding_rows(scorer: Scorer, legal: Iterable[str] | None, summary: SolutionSummary) -> Rows:
-    """Those that `are_near` looks at."""
-    rivals = _rivals(scorer, legal, _reach(scorer.query, summary))
-    return np.concatenate([top.rows for top in rivals])
-
-
-def are_near(scorer: Scorer, legal: Iterable[str] | None, summary: SolutionSummary) -> bool:
-    """Whether any outcome lies near enough to the query for advice to follow outcomes."""
-    reach = _reach(scorer.query, summary)
-    if summary.unrated < reach:
-        return True
-    rated, unrated = _rivals(scorer, legal, reach)
-    return int(np.count_nonzero(unrated.scores > rated.scores.max(initial=0) + 1e-12)) < reach
 
 
 def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:

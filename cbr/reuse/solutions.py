@@ -133,7 +133,7 @@ class SolutionSummary:
             whole=self.integers,
             small=self.small_integers,
             repeats=self.count / len(self.labels),
-            rated=self.rated,
+            rated=self.rated and (bool(schema.outcome) or sum(self.tried.values()) >= self.unrated),
         )
 
     def surely_amounts(self, schema: Schema) -> bool:

@@ -1,38 +1,41 @@
 """Whether solutions that are numbers are amounts, such as prices, or classes, such as actions."""
 
+import functools
 from typing import Any, Literal
 
 LARGEST_CLASS = 32
-_ENOUGH = 30  # So many experiences settle what fewer leave in doubt.
+_REPEATS = 1.5
+_FEW, _MANY = 6, 1000  # Experiences.
 
 
 def look_like_classes(*, whole: bool, small: bool, repeats: float, rated: bool) -> bool:
     """`small` numbers are whole too. `repeats` is how many experiences there are for each."""
-    repeated = whole and repeats >= 1.5
+    repeated = whole and repeats >= _REPEATS
     return (small or repeated) if rated else (small and repeated)
 
 
 class Tally:
-    """The solutions that have been seen.
+    """The solutions that have been seen. `rated` says that the schema has an outcome field.
 
     >>> tally = Tally()
     >>> for solution in (0, 10, 20, 0, 10, 20):
     ...     tally.see(solution)
-    >>> tally.type, tally.is_sure(may_be_rated=False)
+    >>> tally.type, tally.is_sure
     ('categorical', True)
     """
 
-    def __init__(self) -> None:
-        self.count = 0.0
-        self.rated = self.has_words = False
+    def __init__(self, *, rated: bool = False) -> None:
+        self._count = self._with_outcomes = 0.0
+        self._rated, self._has_words = rated, False
         self._whole = self._small = True
         self._distinct: set[float] = set()
 
-    def see(self, solution: Any, count: float = 1) -> None:
+    def see(self, solution: Any, count: float = 1, *, rated: bool = False) -> None:
         if type(solution) not in (int, float):
-            self.has_words = True
+            self._has_words = True
             return
-        self.count += count
+        self._count += count
+        self._with_outcomes += count * rated
         self._whole = self._whole and solution % 1 == 0
         self._small = self._small and self._whole and abs(solution) <= LARGEST_CLASS
         if self._whole:
@@ -40,18 +43,26 @@ class Tally:
 
     @property
     def type(self) -> Literal["categorical", "numeric"] | None:
-        """None unless they are all numbers."""
-        if self.has_words or not self.count:
+        """None unless they are all numbers, and for a few that outcomes would make classes."""
+        if self._has_words or not self._count:
             return None
-        repeats = self.count / max(1, len(self._distinct))
-        classes = look_like_classes(
-            whole=self._whole, small=self._small, repeats=repeats, rated=self.rated
+        repeats = self._count / max(1, len(self._distinct))
+        classes = functools.partial(
+            look_like_classes, whole=self._whole, small=self._small, repeats=repeats
         )
-        return "categorical" if classes else "numeric"
+        if classes(rated=self._rated or 2 * self._with_outcomes >= self._count):
+            return "categorical"
+        return None if len(self._distinct) <= LARGEST_CLASS and classes(rated=True) else "numeric"
 
-    def is_sure(self, *, may_be_rated: bool) -> bool:
-        """Whether there is enough to go by. Numbers that look like amounts may yet repeat."""
+    @property
+    def is_sure(self) -> bool:
+        """Whether more cases are unlikely to show otherwise. Whole numbers may yet repeat."""
         if self.type == "categorical":
-            return len(self._distinct) > 1
-        doubtful = self._small or (self._whole and (may_be_rated or self.rated))
-        return self.type == "numeric" and (not doubtful or self.count >= _ENOUGH)
+            distinct = len(self._distinct)
+            return distinct > 1 and self._count >= max(_FEW, _REPEATS * distinct)
+        return self.type == "numeric" and self._count >= (_MANY if self._whole else _FEW)
+
+    @property
+    def stays_open(self) -> bool:
+        """Whether it is no use waiting for more cases."""
+        return self._has_words or (self._count >= _MANY and not self.is_sure)

@@ -9,6 +9,7 @@ import base64
 import contextlib
 import ipaddress
 import json
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -37,7 +38,12 @@ _NO_SECRET = re.compile(
     r"|\b(ssh|ecdsa)-\S+ +AAAA|^AAAA[BCE][23]|(BEGIN|END) [A-Z0-9 ]*(KEY|CERTIFICATE)"
     r"|\bkty\b|<RSAKeyValue|^\W*(MI[IG][A-Za-z0-9+/_-]{2}[A-Za-z0-9+/_\s-]{150}|MFkwE|MHYwE|MCowB)"
 )
+# A path or an address, which Base64 is not: that has "/", or "-" and "_". Or a variable left as is.
+_A_NAME = re.compile(
+    r"(?=.*/)(?=.*[._-])[\w./:~-]+|/(run|etc|var|opt|mnt|home)/.*|\$[({].*[)}]|\$\w+"
+)
 _KEY_FAULTS = (ValueError, TypeError, UnsupportedAlgorithm)
+_SET_FAULTS = (ValueError, NotImplementedError, jwt.PyJWTError)
 
 
 class Key(NamedTuple):
@@ -100,7 +106,7 @@ class _Published:
         self._client = jwt.PyJWKClient(address, timeout=_FETCH_SECONDS)
         try:
             found = self._client.get_signing_keys()
-        except (jwt.PyJWTError, ValueError, OSError) as error:
+        except (*_SET_FAULTS, OSError) as error:
             cause = printable(str(error)[:200].rstrip("."))
             raise Unavailable(f"The JWT key set cannot be read: {cause}.") from None
         for jwk in found:
@@ -111,7 +117,7 @@ class _Published:
             return [_of_jwk(await asyncio.to_thread(self._client.get_signing_key_from_jwt, token))]
         except InputError as error:
             raise jwt.InvalidKeyError(str(error).partition(". ")[0]) from None
-        except (jwt.PyJWKClientConnectionError, ValueError, OSError):
+        except (jwt.PyJWKClientConnectionError, ValueError, NotImplementedError, OSError):
             raise Unavailable("The key set that tokens are checked with cannot be read.") from None
 
 
@@ -120,7 +126,7 @@ def _from_pem(text: str) -> Iterator[Key]:
     if len(blocks) != text.count("-----BEGIN"):
         raise InputError('The JWT key has a "BEGIN" line without its "END". Copy it whole.')
     for block in blocks:
-        pem = block[0].replace("\\n", "\n").encode()  # As a one-line variable holds it.
+        pem = re.sub(r"(\\r)?\\n", "\n", block[0]).encode()  # As a one-line variable holds it.
         try:
             if block[1] == "CERTIFICATE":
                 material: object = x509.load_pem_x509_certificate(pem).public_key()
@@ -137,11 +143,23 @@ def _from_json(text: str) -> list[Key]:
     try:
         given = json.loads(text)
         found = jwt.PyJWKSet(given.get("keys", [given])).keys
-    except (ValueError, jwt.PyJWTError):
+    except _SET_FAULTS:
         raise InputError("The JWT key is not a JSON Web Key, nor a set of them.") from None
     if keys := [_of_jwk(jwk) for jwk in found if jwk.public_key_use in ("sig", None)]:
         return keys
     raise InputError("The JWT key set has no key for signatures.")
+
+
+def _is_raw_key(data: bytes) -> bool:
+    """An RSA modulus, which has no small factor, or a point on one of the curves."""
+    if 8 * len(data) in (2048, 3072, 4096) and data[0] > 127:
+        return math.gcd(int.from_bytes(data), math.factorial(10_000)) == 1
+    for curve in (ec.SECP256R1(), ec.SECP384R1(), ec.SECP521R1(), ec.SECP256K1()):
+        with contextlib.suppress(*_KEY_FAULTS):
+            return data[:1] == b"\4" and bool(
+                ec.EllipticCurvePublicKey.from_encoded_point(curve, data)
+            )
+    return False
 
 
 def _holds_a_key(text: str) -> bool:
@@ -150,7 +168,7 @@ def _holds_a_key(text: str) -> bool:
     for decode in (lambda x: base64.urlsafe_b64decode(x + "=="), bytes.fromhex):
         with contextlib.suppress(*_KEY_FAULTS):
             data = decode(bare)
-            if b"-----BEGIN" in data or b'"kty"' in data:
+            if b"-----BEGIN" in data or b'"kty"' in data or _is_raw_key(data):
                 return True
             serialization.load_der_public_key(data)
             return True
@@ -160,7 +178,8 @@ def _holds_a_key(text: str) -> bool:
 def _secret(text: str) -> Key:
     if "\ufffd" in text or not "".join(text.split()).isprintable():
         raise InputError(f"The JWT key is not text in UTF-8, as DER and UTF-16 are not. {_FORMS}")
-    if _NO_SECRET.search(text) or _holds_a_key(text) or os.path.exists(text):  # noqa: PTH110
+    named = _A_NAME.fullmatch(text) or os.path.exists(text)  # noqa: PTH110
+    if named or _NO_SECRET.search(text) or _holds_a_key(text):
         raise InputError(
             "The JWT key looks like a key, a file's name or an address, and so is no secret. "
             f"{_FORMS} A file goes after --jwt-key."

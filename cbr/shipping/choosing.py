@@ -107,15 +107,16 @@ class Ballot:
         return where(faint, 0.5, means).narrowed(2)
 
     def _outcomes_are_near(self, leaders: Leaders, k: int) -> Tensor:
-        """For each query, as `rewards.are_near`."""
-        scan, rated = leaders.scan, self._known.outcomes > 0
-        tried = (self._own & rated).floats().sum(1, keep=False)
+        """For each query, as `Nearness`."""
+        scan, outcomes = leaders.scan, self._known.outcomes
+        tried = (self._own & (outcomes > 0)).floats().sum(1, keep=False)
         two = (op("Pad", tried, whole([0, 2])) * -1).least(2)[0]
-        reach = greater(two.slice(1, 2, 0) * -1, k)
+        worth = greater(two.slice(1, 2, 0) * -1, k)
         losses = scan.losses + self.barred[0]
-        nearest = lesser((losses + where(rated, 0, BARRED)).min(2), BARRED / 2)
-        nearer = (scan.tied_up_to(losses) < nearest) & self._alike(leaders)
-        return nearer.floats().sum(2, keep=False) < reach
+        nearest = lesser((losses + where(outcomes > 0, 0, BARRED)).min(2), BARRED / 2)
+        near = ((scan.tied_up_to(nearest) >= losses) & self._alike(leaders)).floats()
+        rivals = where(outcomes > 0, 0, near).sum(2, keep=False)
+        return rivals < greater((near * outcomes).sum(2, keep=False), 1) * worth
 
     @staticmethod
     def _alike(leaders: Leaders) -> Tensor:

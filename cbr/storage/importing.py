@@ -12,7 +12,9 @@ from cbr.storage.events import LEDGER, Event, Experience, Ledger, Sum, Votes, ti
 
 _COUNT = shapes.integer(1, 10**12)
 _NAMES = shapes.many(shapes.Name)
-_EVENT = shapes.table({"event_id": shapes.Text, "reward": Any, "at": Any}, ("event_id",))
+# Longer than a key, for a merge puts the id of its case before an event's own.
+_EVENT_ID = shapes.annotated(str, max_length=5_000, title="a text of up to 5,000 characters")
+_EVENT = shapes.table({"event_id": _EVENT_ID, "reward": Any, "at": Any}, ("event_id",))
 _EXPORTED = shapes.table(
     {
         "outcomes": shapes.many(_EVENT, most=10_000_000),

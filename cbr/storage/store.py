@@ -226,10 +226,10 @@ class Store:
     def settle_type(self, kind: str) -> None:
         """Store whether the solutions are classes or amounts, unless another handle has by now."""
         stored = self.refresh_header().schema
-        settled = attrs.evolve(self.schema, reuse={**self.schema.reuse, "type": kind})
-        if (completed := stored._typed_like(settled)) is not stored:
-            self._keeper.set_schema(completed)
-        self.schema = self.schema._typed_like(completed)._typed_like(settled)
+        self.schema = self.schema._typed_like(stored)
+        if "type" not in self.schema.reuse:
+            self.schema = attrs.evolve(self.schema, reuse={**self.schema.reuse, "type": kind})
+            self._keeper.set_schema(stored._typed_like(self.schema))
         self.watcher.clear()
 
     def note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:

@@ -148,7 +148,9 @@ def test_a_changed_header_is_damage(folder):
 def test_a_copy_without_holes_or_times_and_with_litter_is_not_damaged(written, folder):
     page = one(folder, "payload_storage/page_0.dat")
     page.write_bytes(page.read_bytes())
-    (page.parent / ".DS_Store").write_text("x")
+    (page.parent / "@eaDir").mkdir()
+    for name in (".DS_Store", "@eaDir/page_0.dat"):
+        (page.parent / name).write_text("x")
     with cbr.open(folder) as base:
         assert answers(base) == written[1]
 
@@ -192,8 +194,9 @@ def test_an_altered_record_is_named_and_left_out(folder, tmp_path, run):
         assert ids(base.retrieve(A, text="word12")) == ["12"]
 
 
-def test_a_lost_schema_is_asked_for(folder, tmp_path):
-    delete(folder / "cbr.json")
+@pytest.mark.parametrize("harm", [delete, lambda path: overwrite(path, b'"won"', b'"wom"')])
+def test_a_lost_or_changed_schema_is_asked_for(folder, tmp_path, harm):
+    harm(folder / "cbr.json")
     with pytest.raises(cbr.InputError, match="--schema"):
         cbr.rescue(folder, tmp_path / "new")
     with pytest.raises(cbr.InputError, match="the schema that the base was made with"):
@@ -224,6 +227,46 @@ def test_damage_after_a_crash_is_noticed_and_the_log_is_rescued(folder, tmp_path
     assert not cbr.rescue(folder, tmp_path / "new").complete
     with cbr.open(tmp_path / "new") as base:
         assert (base.get(case(99)), base.get(case(8)), len(base)) == (case(99), None, 59)
+
+
+def write_flush_and_die(folder):
+    base = cbr.open(folder)
+    base.add(case(100))
+    base.flush()
+    for at in (101, 102, 103):
+        base.add(case(at))
+    os._exit(0)
+
+
+def log(folder):
+    return min(folder.glob("shard/wal/open-*"))
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda folder: cut(one(folder, "mutable_id_tracker.versions")),
+        lambda folder: os.truncate(one(folder, "payload_storage/tracker.dat"), 500),
+        lambda folder: overwrite(log(folder), b"word100", b"ward100"),
+        lambda folder: overwrite(log(folder), b"word101", b"ward101"),
+        lambda folder: cut(log(folder)),
+        lambda folder: delete(log(folder)),
+    ],
+)
+def test_a_crash_explains_no_more_than_its_log_makes_up_for(folder, harm):
+    assert processes.status_of(write_flush_and_die, folder) == 0
+    harm(folder)
+    with pytest.raises(cbr.Unavailable, match="damaged"):
+        cbr.open(folder)
+
+
+def test_a_torn_end_of_the_log_is_no_damage(folder, tmp_path):
+    assert processes.status_of(write_flush_and_die, folder) == 0
+    overwrite(log(folder), b"word103", bytes(2000))
+    report = cbr.rescue(folder, tmp_path / "new")
+    assert (report.cases, report.lost, report.damage) == (63, 0, [])
+    with cbr.open(folder) as base:
+        assert (base.get(case(102)), base.get(case(103))) == (case(102), None)
 
 
 def zero_a_pointer(folder):

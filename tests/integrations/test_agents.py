@@ -205,6 +205,8 @@ def test_each_schema_has_one_type_and_each_array_its_items():
     shapes = [part for tool in tools.values() for part in parts(tool.input_schema)]
     kinds = [part["type"] for part in shapes if "type" in part]
     assert set(kinds) == {"object", "array", "string", "number", "integer", "boolean"}
+    fields = tools["retain"].input_schema["properties"]["record"]["properties"].values()
+    assert all(field.keys() & {"type", "anyOf"} for field in fields)
     assert all(part["items"] for part in shapes if part.get("type") == "array")
     query = {"cells": [[1, 2], [3, 4]], "tags": ["a"], "steps": ["b"]}
     jsonschema.validate({"query": query, "among": ["a", 1]}, tools["recommend"].input_schema)

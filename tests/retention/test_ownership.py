@@ -35,6 +35,16 @@ def test_a_record_with_another_solution_supersedes_the_case_whose_id_it_takes(ma
     assert (rewards(base, "a"), rewards(base, "a~2")) == ([], [0])
 
 
+@pytest.mark.filterwarnings("ignore:.*(superseded|repeats the id)")
+def test_the_other_records_of_the_same_call_take_over_nothing_either():
+    base = memory(SCHEMA, RUSH)
+    base.record_outcome(RUSH, 1)
+    copy = memory(SCHEMA, [*base.cases(history=True), TURTLE])
+    assert (rewards(copy, "a"), rewards(copy, "a~1")) == ([], [1, 1])
+    base.add([TURTLE, {"id": "a~1", "x": 3, "move": "flee"}])
+    assert [rewards(base, id) for id in ("a", "a~1", "a~2")] == [[], [], [1, 1]]
+
+
 def test_a_correction_that_takes_over_nothing_is_a_plain_replacement():
     base = memory(SCHEMA, [RUSH, {"id": "b", "x": 2}])
     base.record_outcome({"id": "b"}, 1)
@@ -74,6 +84,8 @@ def test_a_misspelt_outcome_is_named(slip):
     with pytest.raises(cbr.InputError, match=f'Step 2 has the field "{slip}".*"won"'):
         base.retain_episode([{"x": 5, "move": "turtle"}, record])
     assert {case["move"] for case in base.cases()} == {"rush"}
+    with pytest.warns(UserWarning, match=f'Step 1 has the field "{slip}"'):
+        assert len(base.retain_episode([record, {"x": 5, "move": "turtle", "won": 1}])) == 2
 
 
 def test_so_is_any_other_field_and_no_field_that_is_only_extra():

@@ -49,6 +49,28 @@ def test_on_credit_g(data):
     assert sum(a != b for a, b in zip(before, after, strict=True)) <= 4
 
 
+@pytest.mark.parametrize("budget", [1, 10**9])
+@pytest.mark.parametrize("query", [{}, {"kind": "a"}])
+def test_one_outcome_is_lost_among_many_cases_that_tie_with_it(query, budget):
+    cases = [case | {"kind": "a"} for case in LINE]
+    base = memory({"features": {"kind": WORD}, "solution": "move"}, cases, memory_budget=budget)
+    before = base.recommend(query)
+    base.record_outcome({"id": 45}, 1)
+    assert base.recommend(query).options[0].expected_reward is None
+    assert base.recommend(query).solution == before.solution
+
+
+@pytest.mark.parametrize("budget", [1, 10**9])
+def test_many_outcomes_of_few_cases_reach_far(budget):
+    cases = [{"id": at, "x": at / 20, "move": "rush"} for at in range(200)]
+    base = memory(VOTE, [*cases, {"id": "t", "x": 5, "move": "turtle"}], memory_budget=budget)
+    for _ in range(5):
+        base.record_outcome({"id": 100}, 0)
+        base.record_outcome({"id": "t"}, 1)
+    advised = [base.recommend({"x": x}).solution for x in (5.3, 6, 6.5)]
+    assert advised == ["turtle", "turtle", "rush"]  # Ten outcomes outweigh fifty cases.
+
+
 def test_outcomes_on_a_tenth_of_the_cases_still_decide():
     dice = random.Random(0)
     cases = [{"x": dice.uniform(0, 10), "move": dice.choice("aaab")} for _ in range(2000)]
@@ -74,27 +96,73 @@ def test_numbers_that_were_classes_stay_classes(tmp_path, inferred):
             assert base.schema.reuse["type"] == "categorical"
 
 
-def test_inference_writes_the_type_down():
-    kinds = {"categorical": [1, 2, 1, 2], "numeric": [1, 2, 3.5], None: ["a", 1]}
-    for kind, moves in kinds.items():
-        schema = cbr.Schema.infer([{"x": at, "move": x} for at, x in enumerate(moves)], "move")
-        assert schema.reuse.get("type") == kind
+@pytest.mark.parametrize(
+    ("moves", "kind"),
+    [
+        ([1, 2, 1, 2], "categorical"),
+        ([1, 2, 3.5], "numeric"),
+        ([100, 250, 300], "numeric"),
+        (["a", 1], None),
+        ([50, 100, 200] * 9, None),  # With outcomes, these would be actions.
+    ],
+)
+def test_inference_writes_the_type_down(moves, kind):
+    schema = cbr.Schema.infer([{"x": at, "move": x} for at, x in enumerate(moves)], "move")
+    assert schema.reuse.get("type") == kind
 
 
-def test_amounts_stay_amounts_when_they_repeat_have_an_outcome_or_meet_a_word():
-    base = memory(VOTE, [{"id": at, "x": at, "move": 100 * (at % 3 + 1)} for at in range(9)])
-    base.record_outcome({"id": 8}, 1)
+def estimates(base, **identity):
+    return base.recommend({"x": 0.5} | identity).interval is not None
+
+
+def test_amounts_stay_amounts_when_they_meet_a_word():
+    base = memory(VOTE, [{"x": at, "move": at + 0.5} for at in range(9)])
     base.add({"x": 10, "move": "unsold"})
-    assert base.recommend({"x": 0.5}).interval is not None
+    assert estimates(base)
 
 
-def test_a_game_settles_the_type_as_it_plays_and_other_handles_keep_to_it():
-    first, second = (cbr.open(backend, REWARD) for backend in [MemoryBackend()] * 2)
-    first.retain({"x": 0, "move": 0, "won": 1})
-    assert "type" not in first.schema.reuse
-    first.retain({"x": 1, "move": 10, "won": 0})
-    second.retain({"x": 9, "move": 40.5, "won": 0})
+def test_large_whole_numbers_are_actions_once_most_have_outcomes():
+    base = memory(VOTE, [{"id": at, "x": at, "move": 100 * (at % 3 + 1)} for at in range(9)])
+    base.record_outcome({"id": 0}, 1)
+    assert estimates(base)
+    for at in range(1, 9):
+        base.record_outcome({"id": at}, at % 3 == 2)
+    assert base.recommend({"x": 0.5}).solution == 300
+
+
+PRICES = [{"x": at / 10, "move": 100.5 + at} for at in range(100)]
+
+
+@pytest.mark.parametrize(("schema", "first"), [(VOTE, [3, 3, 4]), (REWARD, [10, 20])])
+def test_two_or_three_cases_settle_nothing(schema, first):
+    base = memory(schema)
+    for at, move in enumerate(first):
+        base.retain({"x": at, "move": move, "won": 1})
+    base.add(PRICES)
+    assert estimates(base)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_actions_that_come_one_by_one_are_not_taken_for_amounts(seed):
+    dice, base = random.Random(seed), memory(REWARD)
+    for _ in range(150):
+        base.retain({"x": dice.uniform(0, 10), "move": dice.randrange(64), "won": 1})
+    assert base.schema.reuse["type"] == "categorical"
+
+
+def test_partitions_of_different_kinds_keep_them():
+    cases = [x | {"g": "a"} for x in ACTIONS] + [x | {"g": "b"} for x in PRICES]
+    base = memory(VOTE | {"identity": ["g"]}, cases)
+    assert (estimates(base, g="a"), estimates(base, g="b")) == (False, True)
+
+
+def test_other_handles_keep_to_the_settled_type():
+    first, second, reader = (cbr.open(backend, VOTE) for backend in [MemoryBackend()] * 3)
+    for case in ACTIONS:
+        first.retain(case)
+    second.retain({"x": 9, "move": 40.5})
     assert first.schema.reuse == second.schema.reuse == {"type": "categorical"}
+    assert reader.recommend({"x": 0}).solution == 0
 
 
 def test_a_base_without_a_stored_type_keeps_what_its_cases_gave():
@@ -143,9 +211,9 @@ def test_one_tenants_draws_do_not_move_anothers():
 
 
 def test_a_misspelt_option_is_named():
-    base = memory(VOTE, [{"x": 1, "move": x} for x in ("attack", "flee", "slot 1")])
+    base = memory(VOTE, [{"x": 1, "move": x} for x in ("Attack", "flee", "slot 1")])
     (warning,) = base.recommend({"x": 1}, among=["atack", "flee"]).warnings
-    assert '"atack", which among lists. Did you mean "attack"?' in warning
+    assert '"atack", which among lists. Did you mean "Attack"?' in warning
     assert not base.recommend({"x": 1}, among=["attack", "attach", "slot 2", "wait"]).warnings
 
 
@@ -160,6 +228,16 @@ def test_a_half_life_without_times_is_named(schema):
     timed = memory(schema, [{"id": 1, "x": 1, "move": "a", "t": 1}])
     timed.record_outcome({"id": 1}, 1)
     assert not timed.recommend({"x": 1}, half_life=5).warnings
+
+
+@pytest.mark.parametrize("slip", ["2205-01-01", 20250331])
+def test_a_stray_time_of_an_outcome_does_not_fade_the_others(slip):
+    base = memory(VOTE, [{"id": at, "x": 9 * at, "move": "ab"[at]} for at in range(2)])
+    for _ in range(5):
+        base.record_outcome({"id": 0}, 1)
+    base.record_outcome({"id": 1}, 1, at=slip)
+    options = base.recommend({"x": 0}, among=["a"], half_life=30).options
+    assert options[0].expected_reward == pytest.approx(5.5 / 6)
 
 
 @pytest.mark.parametrize("kind", [WORD, X])
@@ -189,6 +267,11 @@ def test_the_advised_options_probability_is_the_confidence(moves, reuse):
     cases = [{"x": at, "move": move} for at, move in enumerate(moves)]
     advice = memory(VOTE | {"reuse": reuse}, cases).recommend({"x": 0})
     assert advice.options[0].probability == advice.confidence < 1
+
+
+def test_an_untried_option_has_no_more_probability_than_confidence():
+    advice = memory(VOTE, LINE).recommend({"x": 0}, among=["new"])
+    assert (advice.solution, advice.options[0].probability, advice.confidence) == ("new", 0, 0)
 
 
 def test_naming_the_default_method_changes_nothing():

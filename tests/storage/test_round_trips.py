@@ -127,7 +127,7 @@ def test_random_writes_and_schema_changes(seed, tmp_path, monkeypatch):
 @pytest.mark.parametrize("count", [1500, slow(55_000)])
 @pytest.mark.parametrize("format", FORMATS)
 def test_any_number_of_outcomes_on_one_case_comes_back(tmp_path, format, count):
-    outcomes = [{"event_id": f"{at:032}", "reward": at % 2, "at": at} for at in range(count)]
+    outcomes = [{"event_id": f"🎮🎮🎮{at:032}", "reward": at % 2, "at": at} for at in range(count)]
     cases = [{"tenant": "a", "id": id, "x": 1, "_cbr": {"outcomes": outcomes}} for id in (1, 2)]
     memory(START, cases).export(path := tmp_path / f"all.{format}")
     copy = memory(START, records := cbr.read(path))
