@@ -1,12 +1,20 @@
 """What can go wrong, and the wording that the messages share."""
 
 import difflib
+import itertools
 import json
 import re
 from collections.abc import Iterable
+from collections.abc import Set as AbstractSet
 
-_json_pieces = json.JSONEncoder(ensure_ascii=False, default=str).iterencode
 _SHOWN = 80
+
+
+def _simpler(value: object) -> object:
+    return list(itertools.islice(value, _SHOWN)) if isinstance(value, AbstractSet) else str(value)
+
+
+_json_pieces = json.JSONEncoder(ensure_ascii=False, default=_simpler).iterencode
 
 
 class Error(Exception):

@@ -134,7 +134,7 @@ CALLS = {
     "model's k": lambda base: base.to_onnx(io.BytesIO(), k=1001),
 }
 # These are refused for their form, before their size is known.
-MISSHAPEN = {"history", "weights", "costs", "holder", "seed", "reward", "identity"}
+MISSHAPEN = {"history", "event id", "weights", "costs", "holder", "seed", "reward", "identity"}
 
 
 def capped(folder, way, name):

@@ -15,6 +15,7 @@ from tests.samples import BATTLES, ROOT
 
 
 @pytest.mark.parametrize("compiler", [{}, {"CC": "no-such-compiler"}], ids=["compiled", "plain"])
+@pytest.mark.slow
 def test_the_wheel_runs_outside_the_checkout(tmp_path, compiler):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],

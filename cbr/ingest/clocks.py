@@ -72,8 +72,8 @@ class Clocks:
     @staticmethod
     def _latest(clock: _Clock, given: list[Timed]) -> float:
         """The latest date once these are stored, with a warning of any that is far past it."""
-        if max(str(each.time) for each in given)[:4] <= time.strftime("%Y"):
-            return max(clock.latest, times.today())  # ISO dates begin with their year.
+        if (last := max(str(each.time) for each in given))[:4] <= time.strftime("%Y"):
+            return max(clock.latest, values.instant(last))  # ISO dates sort as text.
         days = [values.instant(each.time) for each in given]
         before = [clock.latest] * len(days) if clock.latest > -np.inf else []
         latest = times.latest_date(np.array(before + days))

@@ -54,6 +54,7 @@ def test_a_base_whose_vectors_are_all_gone_takes_more_after_compacting(make):
     assert ids(base.retrieve({"tenant": "live"}, vector=case(2)["v"])) == ["2"]
 
 
+@pytest.mark.slow
 def test_a_base_that_churns_stays_the_size_of_its_live_cases(tmp_path, monkeypatch):
     monkeypatch.setattr(edge, "_FLUSH_BYTES", 1 << 20)
     monkeypatch.setattr(compaction, "_LEAST_WASTE", 1 << 20)
@@ -108,6 +109,7 @@ def test_without_room_for_a_copy_nothing_is_lost(tmp_path, monkeypatch):
         assert state(base) == before
 
 
+@pytest.mark.slow
 def test_a_base_whose_writers_are_always_killed_stays_small(tmp_path):
     cbr.open(folder := tmp_path / "base", SCHEMA).close()
     for _ in range(6):

@@ -36,6 +36,7 @@ def test_kills_lose_no_write_that_returned(tmp_path, kills):
             assert ids(base.retrieve(text=f"word{start}")) == [str(start)]
 
 
+@pytest.mark.slow
 def test_a_kill_before_any_step_of_compacting_or_closing_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "SHELVED_FROM", 1)
     cbr.open(folder := tmp_path / "base", PLAIN).close()

@@ -298,6 +298,16 @@ def test_an_older_folder_is_rescued_whole_and_gains_a_manifest(tmp_path, format)
     assert manifest.Manifest(tmp_path / "base" / "shard").exists
 
 
+def test_a_folder_that_was_closed_with_checksums_still_passes_them(tmp_path):
+    """Never make this archive anew."""
+    unpack("5-checked", tmp_path)
+    report = cbr.rescue(tmp_path / "base", tmp_path / "new")
+    assert (report.cases, report.complete, report.damage) == (4, True, [])
+    with cbr.open(tmp_path / "base") as base:
+        assert ids(base.retrieve(A, text="word1")) == ["1"]
+        assert (len(base), base.outcomes(A | {"id": 1})[0]["reward"]) == (3, 1)
+
+
 def test_a_record_that_spans_two_pages_is_rescued(tmp_path):
     dice = random.Random(0)
     cases = [{"id": at, "x": 1, "blob": dice.randbytes(450_000).hex()} for at in range(10, 55)]

@@ -162,6 +162,7 @@ def test_the_best_case_may_be_the_last_of_20000(scanned):
 
 
 @pytest.mark.parametrize("k", [1, slow(10), 64, slow(700), 5000])
+@pytest.mark.slow
 def test_thousands_of_cases_that_drift_and_tie_are_ranked_as_a_loop_does(scanned, k):
     dice = random.Random(k)
     features = {name: {"type": "numeric", "range": [0, 50]} for name in "xyz"}

@@ -114,6 +114,7 @@ def novelty(schema, query, cases):
 
 @EACH_SCALE
 @pytest.mark.parametrize("way", ["at once", "searched", "streamed"])
+@pytest.mark.slow
 def test_novelty_is_on_the_same_scale_and_follows_writes(monkeypatch, schema, way):
     monkeypatch.setattr(text_novelty, "_AT_ONCE", 0 if way == "searched" else 99)
     dice, schema = random.Random(1), schema | {"solution": "move"}

@@ -142,6 +142,7 @@ def test_two_adapters_that_ask_for_each_others_partition_do_not_hang():
 
 @pytest.mark.parametrize("budget", [1 << 30, 30_000])
 @pytest.mark.parametrize("place", [":memory:", "folder"])
+@pytest.mark.slow
 def test_threads_on_shared_and_separate_partitions_lose_nothing(place, budget, tmp_path, request):
     request.addfinalizer(functools.partial(sys.setswitchinterval, sys.getswitchinterval()))
     sys.setswitchinterval(1e-5)

@@ -18,6 +18,7 @@ SCALE = {"type": "numeric", "knots": [0, 0.2, 1], "places": [0, 0.7, 1]}
 @pytest.mark.parametrize("y", [NUMBER, SCALE, NUMBER | {"measure": "gaussian"}])
 @pytest.mark.filterwarnings("ignore:.*The old version is superseded")
 @pytest.mark.parametrize("turns", [240, slow(400)])
+@pytest.mark.slow
 def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps, turns):
     dice, backend = random.Random(0), MemoryBackend(shared=False)
     features = {"x": NUMBER, "y": y, "c": {"type": "categorical"}}
@@ -68,6 +69,7 @@ WEIGHED = {
 
 
 @pytest.mark.parametrize("kind", WEIGHED)
+@pytest.mark.slow
 def test_the_cache_knows_what_it_holds_to_within_a_fifth(kind, tmp_path):
     dice, draw = random.Random(0), WEIGHED[kind]
     schema = {"features": {"f": {"type": kind} | ({"reach": 5} if kind == "series" else {})}}

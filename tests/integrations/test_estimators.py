@@ -34,6 +34,7 @@ def battles(size=80):
 
 
 @pytest.mark.parametrize("estimator", [Classifier(), Regressor()], ids=repr)
+@pytest.mark.slow
 def test_scikit_learns_own_checks_pass(estimator):
     assert sum(each["status"] == "passed" for each in check_estimator(estimator, on_skip=None)) > 40
 

@@ -131,6 +131,7 @@ def test_the_estimated_reward_makes_up_for_where_the_advice_was_seldom_followed(
     assert cbr.evaluate(cases, keys, by="reward").reward == pytest.approx(0.75, abs=0.04)
 
 
+@pytest.mark.slow
 def test_costs_stay_in_the_tuned_schema_and_keep_a_rare_class_in_view():
     dice = random.Random(0)
     cases = [

@@ -1,5 +1,6 @@
 """Browsing, changing and auditing the cases."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.page.visitor import battles
@@ -59,10 +60,10 @@ def test_a_case_is_added_rated_corrected_superseded_and_reinstated(visit):
     page.shows("Merged into it: record twin")
     page.unfold("Correct")
     page.fill({"x": "4.5", "colour": ""})
-    page.base.add(record | {"move": "hide"})  # Another's correction, which must stand.
+    page.base.add(record | {"note": "seen"})  # Another's correction, which must stand.
     page.press("Save")
     page.shows("Corrected 2 fields.")
-    assert page.base.get(key) == key | {"x": 4.5, "move": "hide", "won": 1}
+    assert page.base.get(key) == key | {"x": 4.5, "move": "flee", "won": 1, "note": "seen"}
     assert [each["reward"] for each in page.base.outcomes(key)] == [1, 0]
 
     page.unfold("Supersede")
@@ -137,6 +138,7 @@ def test_each_finding_of_an_audit_is_settled_by_its_action(visit):
     expect(headings).to_have_text(["Contradictions: 0", "Duplicates: 0", "Stale cases: 0"])
 
 
+@pytest.mark.slow
 def test_100_000_cases_are_paged_found_asked_and_drawn(visit):
     tenants = [str(id) if id < 299 else "large" for id in range(100_000)]
     cases = [{"id": id, "x": id / 10_000, "tenant": tenant} for id, tenant in enumerate(tenants)]

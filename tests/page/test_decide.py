@@ -74,6 +74,7 @@ def test_the_query_and_the_weights_outlast_a_reload_and_back(visit):
     page.shows("120 cases here")
 
 
+@pytest.mark.slow
 def test_a_weight_leaves_what_is_open_in_its_place_and_can_be_typed_and_reset(visit):
     page = visit()
     page.fill(BATTLE)
@@ -147,7 +148,8 @@ def test_a_far_query_has_no_real_precedent_and_a_near_one_says_what_would_change
     page.press("Remove x from the query")
     page.part("Next question").get_by_role("button", name=re.compile(r"^0\.[1-4]$")).first.click()
     page.shows("Advice: a")
-    expect(page.rows("Options").locator("td")).to_have_count(3)  # No chance of 100% beside 92%.
+    chances = page.rows("Options").locator("td:nth-child(2)")
+    expect(chances).to_have_text(["95%", "5%"])
     page.unfold("What would change the advice?")
     page.press("Make it b")
     page.press("Try it")

@@ -2,6 +2,7 @@ import threading
 import tomllib
 
 import attrs
+import pytest
 from playwright.sync_api import expect
 
 import cbr
@@ -12,6 +13,7 @@ STORED = cbr.Schema.load(SKIRMISH)
 NARROW = {"type": "numeric", "range": [0, 200], "measure": "gaussian", "reach": 20}
 
 
+@pytest.mark.slow
 def test_a_curve_moves_the_ranking_and_is_stored_only_when_that_is_asked_for(visit):
     page = visit()
     page.fill(BATTLE)

@@ -47,6 +47,7 @@ def tour(page, values):
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1300, "light"), (390, "dark")])
+@pytest.mark.slow
 def test_no_view_overflows_or_has_a_serious_fault_of_accessibility(visit, width, scheme):
     page = visit(width=width)
     page.evaluate("(scheme) => (document.documentElement.style.colorScheme = scheme)", scheme)

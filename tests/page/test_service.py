@@ -122,6 +122,7 @@ def test_a_paused_service_is_waited_for_and_then_given_up_as_is_a_stopped_one(br
 
 
 @pytest.mark.parametrize("way", ["Sign out", "Change token"])
+@pytest.mark.slow
 def test_nothing_of_one_tenant_is_left_for_the_next(visit, way):
     cases = [CASES[0] | {"x": 7.125, "colour": "ochre"}, CASES[1]]
     page = visit(SCHEMA, cases, key=SECRET)

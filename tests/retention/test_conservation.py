@@ -78,6 +78,7 @@ def test_four_handles_at_once_lose_nothing():
     in_threads(Slow(), 4, 60)
 
 
+@pytest.mark.slow
 def test_two_handles_at_once_on_a_server_lose_nothing(server):
     in_threads(server.url, 2, 12)
 
@@ -174,6 +175,7 @@ def test_a_fold_that_is_cut_short_at_any_point_is_whole_or_absent(kind, reopen, 
     base.close()
 
 
+@pytest.mark.slow
 def test_kill_9_in_the_middle_of_folding_loses_nothing(tmp_path):
     cbr.open(tmp_path, SCHEMA).close()
     log, dice = Log(), random.Random(0)

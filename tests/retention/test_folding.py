@@ -139,6 +139,7 @@ def test_a_solutions_last_case_stays_whatever_the_capacity(moves):
 
 
 @pytest.mark.parametrize("order", [list, sorted])
+@pytest.mark.slow
 def test_amounts_that_never_repeat_stay_spread_and_true(make, order):
     base, dice = make(SCHEMA), random.Random(0)
     for x in order(dice.uniform(0, 10) for _ in range(120)):

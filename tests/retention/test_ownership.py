@@ -35,13 +35,14 @@ def test_a_record_with_another_solution_supersedes_the_case_whose_id_it_takes(ma
     assert (rewards(base, "a"), rewards(base, "a~2")) == ([], [0])
 
 
-@pytest.mark.filterwarnings("ignore:.*(superseded|repeats the id)")
 def test_the_other_records_of_the_same_call_take_over_nothing_either():
     base = memory(SCHEMA, RUSH)
     base.record_outcome(RUSH, 1)
-    copy = memory(SCHEMA, [*base.cases(history=True), TURTLE])
+    with pytest.warns(UserWarning, match="superseded|repeats the id"):
+        copy = memory(SCHEMA, [*base.cases(history=True), TURTLE])
     assert (rewards(copy, "a"), rewards(copy, "a~1")) == ([], [1, 1])
-    base.add([TURTLE, {"id": "a~1", "x": 3, "move": "flee"}])
+    with pytest.warns(UserWarning, match='as "a~2"'):
+        base.add([TURTLE, {"id": "a~1", "x": 3, "move": "flee"}])
     assert [rewards(base, id) for id in ("a", "a~1", "a~2")] == [[], [], [1, 1]]
 
 

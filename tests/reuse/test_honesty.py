@@ -94,6 +94,7 @@ def test_an_estimate_and_its_interval_keep_to_their_bounds(bounds, lowest):
     )
 
 
+@pytest.mark.slow
 def test_tuned_intervals_and_probabilities_come_true_as_often_as_they_say():
     dice = random.Random(0)
     cases = [{"x": dice.uniform(0, 10), "z": dice.uniform(0, 10)} for _ in range(1400)]

@@ -8,7 +8,7 @@ import pytest
 
 import cbr
 from cbr_backends import MemoryBackend
-from tests.samples import PLAIN, WORD, X, memory
+from tests.samples import PLAIN, WORD, X, memory, slow
 
 VOTE = PLAIN | {"solution": "move"}
 REWARD = VOTE | {"outcome": "won"}
@@ -20,7 +20,7 @@ def said(base):
     return [(x.solution, round(x.confidence, 9)) for x in base.recommend_many(QUERIES)]
 
 
-@pytest.mark.parametrize("budget", [1, 10**9])
+@pytest.mark.parametrize("budget", [slow(1), 10**9])
 @pytest.mark.parametrize("method", ["vote", "kriging"])
 @pytest.mark.parametrize(("at", "reward"), [(45, 1), (20, 0)])
 def test_one_outcome_moves_only_the_advice_near_it(at, reward, method, budget, monkeypatch):

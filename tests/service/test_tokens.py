@@ -92,16 +92,26 @@ def test_a_key_in_another_form_is_refused_at_the_start(run, file, form, algorith
         public(WEAK).decode(),
         (public(RSA) + public(WEAK)).decode(),
         json.dumps(jwk("RS256", WEAK)),
+        json.dumps(jwk("RS256") | {"alg": "none"}),
+        "login.example.invalid/common/discovery/v2.0/keys",
+        "/run/secrets/production_jwt_public_key",
+        "$(cat /run/secrets/jwt_public_key_prod)",
+        jwk("RS256")["n"],
+        public(CURVED, "X962", "UncompressedPoint").hex(),
     ],
-    ids=range(11),
+    ids=range(17),
 )
 def test_nor_does_a_name_an_address_or_a_weak_key_pass(text):
     with pytest.raises(cbr.InputError, match="The JWT key"):
         access.Verifier.of(text)
 
 
+def base64_secret(size):
+    return base64.b64encode(secrets.token_bytes(size)).decode()
+
+
 def test_secrets_as_people_make_them_are_taken():
-    for make in (secrets.token_hex, secrets.token_urlsafe):
+    for make in (secrets.token_hex, secrets.token_urlsafe, base64_secret):
         assert all(access.Verifier.of(make(32)) for _ in range(300))
     assert status(client(memory(SCHEMA), "é" * 32), bearer(key="é" * 32)) == 200
 

@@ -4,6 +4,7 @@ import os
 import signal
 
 import httpx
+import pytest
 
 import cbr
 from tests.backends.real import until
@@ -13,6 +14,7 @@ from tests.service.clients import CASES, SCHEMA, A
 PLUGIN = "import os\ndef pid(query, advice):\n    return os.getpid()\n"
 
 
+@pytest.mark.slow
 def test_workers_share_a_schema_and_metrics_are_replaced_and_end_with_their_supervisor(
     server, serve, file
 ):

@@ -143,11 +143,13 @@ def check(jobs, said):
             assert answer["solution"] == close(advice.solution)
 
 
+@pytest.mark.slow
 def test_javascript(jobs):
     need("node", path=WASM)
     check(jobs, output("node", RUNNERS / "run.mjs", jobs[0]))
 
 
+@pytest.mark.slow
 def test_java(jobs, tmp_path):
     need("javac", "java", path=JARS)
     sources = [*(CLIENTS / "java" / "cbr").glob("*.java"), RUNNERS / "Run.java"]

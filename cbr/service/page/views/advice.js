@@ -62,12 +62,10 @@ function Evidence({ name, matches, count = matches.length, solutions }) {
 }
 
 function Options({ of: advice }) {
-  const { options, confidence } = advice;
+  const { options } = advice;
   const [shown, pager] = usePage(options, 6, "options");
   const [rated, costed] = [isRated(advice), options[0].expected_cost != null];
-  // Some schemas share all the probability among the options that got votes, which overstates it.
-  const chanced = Math.abs(options[0].probability - confidence) < 0.005;
-  const columns = ["Option", chanced && (rated ? "Chance of being best" : "Chance"),
+  const columns = ["Option", rated ? "Chance of being best" : "Chance",
     rated && "Expected reward", costed && "Expected cost", "Share of the nearest cases", "Evidence"];
   return html`<${Table} label="Options" columns=${columns} rows=${shown.map((option) => [
     clipped(spelled(option.solution), 200), percent(option.probability),

@@ -106,7 +106,8 @@ export function Correction({ of: key, name, record, action }) {
   }
   const names = fieldsOf(bench, [record]).filter((field) => !Object.hasOwn(key, field));
   return html`<${Form} onSubmit=${() => action.run(correct)}>
-    <p class="quiet">The case keeps its count and its later outcomes. The old values are not kept.</p>
+    <p class="quiet">The old values are not kept. The case keeps its count and its outcomes, unless its
+      solution changes: those then stay with a superseded copy.</p>
     <${RecordFields} ...${{ names, record, form }} />
     <div class="row"><button class="primary">Save</button><${Button} onClick=${form.close}>Cancel<//></div>
   <//>`;
