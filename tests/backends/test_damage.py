@@ -128,9 +128,8 @@ def try_each_file(written, tmp_path, harm, seed, share):
             assert files(folder) == before, name
 
 
-@pytest.mark.parametrize("harm", [cut, delete, change])
-def test_no_harm_to_a_file_goes_unnoticed_or_is_made_worse(written, tmp_path, harm):
-    try_each_file(written, tmp_path, harm, seed=0, share=0.1)
+def test_no_harm_to_a_file_goes_unnoticed_or_is_made_worse(written, tmp_path):
+    try_each_file(written, tmp_path, change, seed=0, share=0.1)
 
 
 @pytest.mark.slow

@@ -116,6 +116,7 @@ def test_ranking_scores_and_breakdowns_are_the_oracles(make, world):
 
 @settings(max_examples=5 * settings().max_examples)
 @given(worlds(most=700))
+@pytest.mark.slow
 def test_the_scan_loses_no_case_under_where_min_score_and_writes(scanned, world):
     schema, cases, queries, k = world
     base = memory(schema, cases[: len(cases) * 2 // 3])

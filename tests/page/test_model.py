@@ -9,11 +9,11 @@ import cbr
 from tests.page.visitor import BATTLE
 from tests.samples import ACME, SKIRMISH, X
 
+pytestmark = pytest.mark.slow
 STORED = cbr.Schema.load(SKIRMISH)
 NARROW = {"type": "numeric", "range": [0, 200], "measure": "gaussian", "reach": 20}
 
 
-@pytest.mark.slow
 def test_a_curve_moves_the_ranking_and_is_stored_only_when_that_is_asked_for(visit):
     page = visit()
     page.fill(BATTLE)

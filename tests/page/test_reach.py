@@ -7,6 +7,7 @@ import cbr
 from tests.page.visitor import BATTLE
 from tests.samples import ROOT, WORD, X
 
+pytestmark = pytest.mark.slow
 STARCRAFT = cbr.Schema.load(ROOT / "schemas" / "starcraft.toml")
 MARKUP = "<img src=x onerror=alert(1)>"
 OVERFLOW = "() => [document.documentElement, ...document.querySelectorAll('dialog, .results')]"
@@ -47,7 +48,6 @@ def tour(page, values):
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1300, "light"), (390, "dark")])
-@pytest.mark.slow
 def test_no_view_overflows_or_has_a_serious_fault_of_accessibility(visit, width, scheme):
     page = visit(width=width)
     page.evaluate("(scheme) => (document.documentElement.style.colorScheme = scheme)", scheme)

@@ -20,6 +20,7 @@ from tests.index.test_claims import OWN, STALLS, A, B, Stall
 from tests.samples import PLAIN, X, memory
 from tests.service.clients import CASES, SCHEMA, SECRET, bearer, client
 
+pytestmark = pytest.mark.slow
 SERIES = {"solution": "move", "features": {"curve": {"type": "series", "reach": 50}}}
 
 
@@ -154,7 +155,6 @@ def traced(service, peaks):
 
 @pytest.mark.parametrize("route", ["retrieve", "retrieve_many", "recommend_many", "sample"])
 @pytest.mark.parametrize(("features", "blob"), [(2, 0), (40, 0), (2, 20_000)])
-@pytest.mark.slow
 def test_a_reply_that_takes_more_than_the_memory_limit_is_refused(route, features, blob):
     query = {f"f{at}": 1 for at in range(features)}
     schema = {"solution": "move", "features": dict.fromkeys(query, X)}

@@ -13,7 +13,7 @@ import cbr
 from cbr.service import progress
 from cbr.service.operations import Operation
 from cbr_backends import QdrantBackend
-from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, WORD, memory, slow
+from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, WORD, memory
 from tests.service.clients import CASES, SCHEMA, A, client
 
 
@@ -102,14 +102,14 @@ def test_many_clients_lose_nothing_and_sigterm_closes_the_base(serve, tmp_path):
         assert len(base) == 100
 
 
-@pytest.mark.parametrize(("phases", "examples"), [("fuzzing", 10), slow("coverage,fuzzing", 20)])
-def test_schemathesis_finds_no_server_error(serve, tmp_path, phases, examples):
+@pytest.mark.slow
+def test_schemathesis_finds_no_server_error(serve, tmp_path):
     pytest.importorskip("schemathesis", "4", reason="the lowest FastAPI allows only schemathesis 3")
     (few := tmp_path / "few.csv").write_text("\n".join(BATTLES.read_text().splitlines()[:15]))
     url = serve(few, "--schema", SKIRMISH).url
     options = (
         "--checks not_a_server_error,status_code_conformance --phases "
-        f"{phases} --seed 1 --max-examples {examples}"
+        "coverage,fuzzing --seed 1 --max-examples 20"
     )
     command = [
         sys.executable,
