@@ -130,9 +130,9 @@ def distribution_scores(scores: Mapping[_K, float]) -> dict[_K, float]:
     return {key: 0.5 + (x - mean) / (6 * deviation) for key, x in scores.items()}
 
 
-def idf(documents: int, holders: int) -> float:
-    """BM25's weight for a term that some of the documents have, as Qdrant works it out."""
-    return math.log(1 + (documents - holders + 0.5) / (holders + 0.5))
+def idf(documents: int, frequency: int) -> float:
+    """BM25's weight for a term that `frequency` of the documents have, as in Qdrant."""
+    return math.log(1 + (documents - frequency + 0.5) / (frequency + 0.5))
 
 
 def fused(legs: Iterable[Mapping[Key, float]], fusion: str | None) -> dict[Key, float]:

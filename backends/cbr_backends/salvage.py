@@ -38,7 +38,8 @@ class Salvage:
 def _read_segments(shard: Path, found: Salvage) -> None:
     for segment in shard_files.segments(shard):
         for place, fields in segment.payloads():
-            point, found.stored = None, found.stored + 1
+            found.stored += 1
+            point = None
             if layout.is_intact(fields):
                 thin = fields[layout.BODY].startswith(own_vectors.THIN)
                 point = layout.checked_point(fields, segment.dense(place) if thin else None)
@@ -51,7 +52,8 @@ def _read_segments(shard: Path, found: Salvage) -> None:
 def _replay_log(shard: Path, found: Salvage) -> None:
     for id, fields, dense in shard_log.changes(shard):
         if fields is None:
-            found.stored -= found.points.pop(id, None) is not None
+            if found.points.pop(id, None) is not None:
+                found.stored -= 1
         elif point := layout.checked_point(fields, dense):
             found.take(point)
 
@@ -66,8 +68,8 @@ def _read_header(folder: Folder, found: Salvage) -> None:
         found.faults.append(f"{folder.header.name} has changed")
 
 
-def read(path: Path, wait: float = 3.0) -> Salvage:
-    folder, found = Folder(path, wait), Salvage()
+def read(path: Path) -> Salvage:
+    folder, found = Folder(path, wait=3.0), Salvage()
     if not (folder.header.exists() or folder.shard.exists()):
         raise NotFound(f"There is no case base at {path}. Check the location.")
     folder.lock()

@@ -13,12 +13,12 @@ class DocumentFrequencies:
         self.version = (-1, -1)
         self.documents = 0
         """How many cases have any keyword."""
-        self.holders: collections.Counter[int] = collections.Counter()
+        self.by_term: collections.Counter[int] = collections.Counter()
         self._bodies: set[str] = set()
 
     @property
     def nbytes(self) -> int:
-        return _ENTRY_BYTES * (len(self._bodies) + len(self.holders))
+        return _ENTRY_BYTES * (len(self._bodies) + len(self.by_term))
 
     def follow(self, bodies: Sequence[str], terms: Callable[[str], Sequence[int]]) -> None:
         """No two bodies are equal, for each has its key."""
@@ -26,5 +26,5 @@ class DocumentFrequencies:
         for changed, sign in ((current - self._bodies, 1), (self._bodies - current, -1)):
             for found in filter(None, map(terms, changed)):
                 self.documents += sign
-                (self.holders.update if sign > 0 else self.holders.subtract)(found)
+                (self.by_term.update if sign > 0 else self.by_term.subtract)(found)
         self._bodies = current

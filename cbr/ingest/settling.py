@@ -4,6 +4,7 @@ Otherwise one more case, or one outcome, could turn a choice among actions into 
 """
 
 import collections
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,9 +19,10 @@ from cbr.storage.store import Store
 class _Census:
     """The solutions of a whole base, and of each partition."""
 
-    def __init__(self, *, rated: bool) -> None:
-        self.whole = Tally(rated=rated)
-        self._parts: dict[Partition, Tally] = collections.defaultdict(lambda: Tally(rated=rated))
+    def __init__(self, *, has_outcome_field: bool) -> None:
+        new = functools.partial(Tally, has_outcome_field=has_outcome_field)
+        self.whole = new()
+        self._parts: dict[Partition, Tally] = collections.defaultdict(new)
 
     def see(self, partition: Partition, solution: Any, count: float, rated: bool) -> None:
         self.whole.see(solution, count, rated=rated)
@@ -36,7 +38,7 @@ class _Census:
 
     @property
     def agreed_type(self) -> str | None:
-        """Partitions of different kinds go on each by its own."""
+        """None if partitions disagree. Each is then judged by its own cases."""
         kinds = {part.type for part in self._parts.values() if part.is_sure}
         return self.whole.type if kinds <= {self.whole.type} else None
 
@@ -49,7 +51,7 @@ class Settler:
 
     def _stored(self) -> _Census:
         store = self._store
-        census = _Census(rated=bool(store.schema.outcome))
+        census = _Census(has_outcome_field=bool(store.schema.outcome))
         with store.lock(Use.READ, [()]):
             for table in Stream(store.backend, store.schema, ()):
                 index = table.by_solution()

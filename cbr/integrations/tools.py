@@ -71,12 +71,12 @@ def _feature(feature: Feature, examples: list[Any], asking: bool) -> Shape:
     return {"type": kinds, "description": f"{hint}."} | ({"examples": known} if known else {})
 
 
-def _said(kinds: str | list[str], description: str) -> Shape:
+def _property(kinds: str | list[str], description: str) -> Shape:
     return {"type": kinds, "description": description}
 
 
 def _identity(grant: Grant, examples: dict[str, list[Any]]) -> Shape:
-    described = _said(_SINGLE, "An identity field: cases with other values of it are left out.")
+    described = _property(_SINGLE, "An identity field: cases with other values of it are left out.")
     return {
         name: described
         | ({"enum": list(grant.pins[name])} if name in grant.pins else {"examples": examples[name]})
@@ -85,17 +85,23 @@ def _identity(grant: Grant, examples: dict[str, list[Any]]) -> Shape:
 
 
 def _roles(schema: Schema, examples: dict[str, list[Any]]) -> Iterator[tuple[str, Shape]]:
-    yield schema.id, _said(["string", "integer"], "The case's id. Without one, it is given one.")
+    yield (
+        schema.id,
+        _property(["string", "integer"], "The case's id. Without one, it is given one."),
+    )
     for name in schema.solution_fields:
-        done = _said([*_SINGLE, "object", "array"], "What was done.")
+        done = _property([*_SINGLE, "object", "array"], "What was done.")
         yield name, done | {"examples": examples.get(name, [])}
     if schema.outcome:
         ends = f"{schema.rewards.worst:g} to {schema.rewards.best:g}"
-        yield schema.outcome, _said(_SINGLE, f"How well it went, from {ends}, if that is known.")
+        yield (
+            schema.outcome,
+            _property(_SINGLE, f"How well it went, from {ends}, if that is known."),
+        )
     if schema.time:
-        yield schema.time, _said(["string", "number"], "When it happened: a date or a tick.")
+        yield schema.time, _property(["string", "number"], "When it happened: a date or a tick.")
     for name in schema.search.fields:
-        yield name, _said("string", "Free text, which is searched.")
+        yield name, _property("string", "Free text, which is searched.")
 
 
 def _portable(shape: Shape) -> Shape:

@@ -33,7 +33,7 @@ from cbr.retrieval.explanation import Code
 from cbr.retrieval.oversights import Unseen
 from cbr.retrieval.parser import Parser
 from cbr.retrieval.query import Query
-from cbr.retrieval.repeats import Repeats
+from cbr.retrieval.repeats import QuestionCounts
 from cbr.retrieval.result import Match, Plan, Result, matches
 from cbr.retrieval.scorer import Scorer, Top
 from cbr.retrieval.text.route import Route
@@ -88,7 +88,7 @@ class Engine:
     functions: dict[str, Function]
     check_measures: bool = True
     adapters: dict[str, Function] = attrs.field(factory=dict)
-    repeats: Repeats = attrs.field(factory=Repeats)
+    repeats: QuestionCounts = attrs.field(factory=QuestionCounts)
     parser: Parser = attrs.field(init=False)
     checker: Checker = attrs.field(init=False)
     clocks: Clocks = attrs.field(init=False)
@@ -108,7 +108,7 @@ class Engine:
         self._follow_schema()
 
     def admit(self, entries: Callable[[], Iterable[Entry]], scopes: Collection[Scope]) -> None:
-        """Hold checked entries to what the base has. Call it before the claim to write them."""
+        """Check the entries' times, and settle the solution's type. Call it before writing them."""
         if self.store.schema.time:
             with self.store.lock(Use.QUERY, scopes):
                 self.clocks.admit_entries(entries)
@@ -118,7 +118,7 @@ class Engine:
                 self._follow_schema()
 
     def stored_schema(self, table: Table) -> Schema:
-        """For `table.derived`: the solution's type is settled only before a write."""
+        """Call it through `table.derived`, so that the header is read once after each write."""
         return self.store.refresh_header().schema
 
     def parse(

@@ -30,7 +30,7 @@ def sightings(table: Table) -> Floats:
 
 
 def _counts_dates(table: Table) -> bool:
-    """Without a time field, only outcomes have times. Most of a few tell."""
+    """Whether its times are dates. Without a time field, a sample of its outcomes decides."""
     if table.schema.time:
         return values.is_date(table.derived(sample_time))
     happened = (x for history in table.histories.values() for x in history.events.values())

@@ -9,7 +9,7 @@ import attrs
 from cbr import limits, records, shapes, values
 from cbr.errors import InputError, Misfit, show
 from cbr.retrieval.query import Query
-from cbr.retrieval.repeats import Repeats
+from cbr.retrieval.repeats import QuestionCounts
 from cbr.reuse.costs import Costs
 from cbr.reuse.rewards import Belief
 from cbr.schema import solutions
@@ -77,7 +77,7 @@ class Choice:
     max_novelty: float = 1.0
     done: tuple[str, ...] = ()
     """The labels of a plan's steps that have been taken, in order."""
-    repeats: Repeats = attrs.field(factory=Repeats, eq=False)
+    repeats: QuestionCounts = attrs.field(factory=QuestionCounts, eq=False)
 
     @classmethod
     def of(

@@ -23,13 +23,15 @@ _TIE = 1e-12
 class Nearness:
     def __init__(self, worth: int) -> None:
         self._worth = worth
+        """How many cases without an outcome one outcome outweighs."""
         self._score = self._outcomes = 0.0
         """The best score of a case with outcomes, and how many the cases with that score have."""
         self._unrated: list[Floats] = []
 
     @classmethod
     def of(cls, query: Query, summary: SolutionSummary) -> Self | None:
-        """None if outcomes decide everywhere. They are worth more as they let options compare."""
+        """None if so few cases lack an outcome that outcomes decide everywhere."""
+        # Once two options have many rated cases to be compared by, no outcome is a stray one.
         worth = int(max([query.ranking.k, *heapq.nlargest(2, summary.tried.values())[1:]]))
         return cls(worth) if summary.unrated >= worth else None
 

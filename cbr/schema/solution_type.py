@@ -15,7 +15,7 @@ def look_like_classes(*, whole: bool, small: bool, repeats: float, rated: bool) 
 
 
 class Tally:
-    """The solutions that have been seen. `rated` says that the schema has an outcome field.
+    """The solutions that have been seen, and the type that they suggest.
 
     >>> tally = Tally()
     >>> for solution in (0, 10, 20, 0, 10, 20):
@@ -24,9 +24,9 @@ class Tally:
     ('categorical', True)
     """
 
-    def __init__(self, *, rated: bool = False) -> None:
+    def __init__(self, *, has_outcome_field: bool = False) -> None:
         self._count = self._with_outcomes = 0.0
-        self._rated, self._has_words = rated, False
+        self._has_outcome_field, self._has_words = has_outcome_field, False
         self._whole = self._small = True
         self._distinct: set[float] = set()
 
@@ -43,14 +43,14 @@ class Tally:
 
     @property
     def type(self) -> Literal["categorical", "numeric"] | None:
-        """None unless they are all numbers, and for a few that outcomes would make classes."""
+        """None if any is a word, or if they are a few numbers that outcomes would make classes."""
         if self._has_words or not self._count:
             return None
         repeats = self._count / max(1, len(self._distinct))
         classes = functools.partial(
             look_like_classes, whole=self._whole, small=self._small, repeats=repeats
         )
-        if classes(rated=self._rated or 2 * self._with_outcomes >= self._count):
+        if classes(rated=self._has_outcome_field or 2 * self._with_outcomes >= self._count):
             return "categorical"
         return None if len(self._distinct) <= LARGEST_CLASS and classes(rated=True) else "numeric"
 

@@ -38,8 +38,9 @@ _NO_SECRET = re.compile(
     r"|\b(ssh|ecdsa)-\S+ +AAAA|^AAAA[BCE][23]|(BEGIN|END) [A-Z0-9 ]*(KEY|CERTIFICATE)"
     r"|\bkty\b|<RSAKeyValue|^\W*(MI[IG][A-Za-z0-9+/_-]{2}[A-Za-z0-9+/_\s-]{150}|MFkwE|MHYwE|MCowB)"
 )
-# A path or an address, which Base64 is not: that has "/", or "-" and "_". Or a variable left as is.
-_A_NAME = re.compile(
+# A path, an address, or a shell variable that was not expanded. A secret in Base64 never has "/"
+# together with ".", "-" or "_".
+_PATH_OR_VARIABLE = re.compile(
     r"(?=.*/)(?=.*[._-])[\w./:~-]+|/(run|etc|var|opt|mnt|home)/.*|\$[({].*[)}]|\$\w+"
 )
 _KEY_FAULTS = (ValueError, TypeError, UnsupportedAlgorithm)
@@ -154,11 +155,12 @@ def _is_raw_key(data: bytes) -> bool:
     """An RSA modulus, which has no small factor, or a point on one of the curves."""
     if 8 * len(data) in (2048, 3072, 4096) and data[0] > 127:
         return math.gcd(int.from_bytes(data), math.factorial(10_000)) == 1
+    if data[:1] != b"\4":  # An uncompressed point starts so.
+        return False
     for curve in (ec.SECP256R1(), ec.SECP384R1(), ec.SECP521R1(), ec.SECP256K1()):
         with contextlib.suppress(*_KEY_FAULTS):
-            return data[:1] == b"\4" and bool(
-                ec.EllipticCurvePublicKey.from_encoded_point(curve, data)
-            )
+            ec.EllipticCurvePublicKey.from_encoded_point(curve, data)
+            return True
     return False
 
 
@@ -178,7 +180,7 @@ def _holds_a_key(text: str) -> bool:
 def _secret(text: str) -> Key:
     if "\ufffd" in text or not "".join(text.split()).isprintable():
         raise InputError(f"The JWT key is not text in UTF-8, as DER and UTF-16 are not. {_FORMS}")
-    named = _A_NAME.fullmatch(text) or os.path.exists(text)  # noqa: PTH110
+    named = _PATH_OR_VARIABLE.fullmatch(text) or os.path.exists(text)  # noqa: PTH110
     if named or _NO_SECRET.search(text) or _holds_a_key(text):
         raise InputError(
             "The JWT key looks like a key, a file's name or an address, and so is no secret. "

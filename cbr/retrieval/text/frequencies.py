@@ -13,16 +13,17 @@ def _terms(search: SearchSettings, encoder: Encoder, body: str) -> list[int]:
     return vector.indices if isinstance(vector, Sparse) else []
 
 
-def weighed(query: Sparse, view: View, encoder: Encoder) -> Sparse:
-    documents, holders = 0, [0] * len(query.indices)
+def with_idf(query: Sparse, view: View, encoder: Encoder) -> Sparse:
+    documents, frequencies = 0, [0] * len(query.indices)
     for table in tables(view):
         known = table.frequencies
         if known.version != table.version:
             known.follow(table.all_bodies(), functools.partial(_terms, view.schema.search, encoder))
             known.version = table.version
         documents += known.documents
-        holders = [
-            count + known.holders[term] for count, term in zip(holders, query.indices, strict=True)
+        frequencies = [
+            count + known.by_term[term]
+            for count, term in zip(frequencies, query.indices, strict=True)
         ]
-    weights = zip(query.values, holders, strict=True)
+    weights = zip(query.values, frequencies, strict=True)
     return Sparse(query.indices, [weight * idf(documents, count) for weight, count in weights])

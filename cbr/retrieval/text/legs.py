@@ -78,7 +78,7 @@ def answer(
     if not legs:
         encode(sorted(available - failures.keys()))
     if isinstance(terms := legs.get(BM25), Sparse) and store.backend.sharded:
-        legs[BM25] = frequencies.weighed(terms, view, encoders.load(BM25))
+        legs[BM25] = frequencies.with_idf(terms, view, encoders.load(BM25))
     lap("encode")
     searcher, scores = Searcher(store.backend, query, view), None
     while legs and scores is None:
