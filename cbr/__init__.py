@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cbr import types as types
-    from cbr.base import CaseBase
+    from cbr.casebase import CaseBase
     from cbr.errors import Error, InputError, NotFound, Unavailable
-    from cbr.files.reading import read
-    from cbr.ingest.data_file import DataFile
+    from cbr.io.reading import read
     from cbr.learning.evaluation import evaluate
     from cbr.learning.report import Evaluation
     from cbr.learning.retrieval_evaluation import RetrievalEvaluation, evaluate_retrieval
     from cbr.learning.tuning import tune
     from cbr.opening import load, open
-    from cbr.rescuing import rescue
-    from cbr.retention.audit_report import Audit
+    from cbr.retention.rescue import rescue
     from cbr.retrieval.comparison import Comparison
     from cbr.retrieval.result import Match, Result
     from cbr.reuse.advice import Advice
-    from cbr.schema.model import Schema
+    from cbr.revision.audit_report import Audit
     from cbr.schema.ranking import RankingKeywords
+    from cbr.schema.schema import Schema
     from cbr.storage.info import Info
+    from cbr.storage.ingest.data_file import DataFile
     from cbr.storage.keys import ANY
 
 __version__ = "0.1.0"

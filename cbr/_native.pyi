@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cbr.arrays import Codes, Floats, Mask, Rows
+from cbr.core.arrays import Codes, Floats, Mask, Rows
 
 _Sketch = tuple[Codes, Floats, Floats]
 

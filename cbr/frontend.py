@@ -6,23 +6,23 @@ failed, `NESTING` is the most levels that a record may have, and a measure that 
 `BUILT_IN_MEASURES` is the user's own.
 """
 
-from cbr import shapes, values
-from cbr.allowance import TooCostly, allowing
+from cbr.core import validation, values
+from cbr.core.budget import TooCostly, allowing
+from cbr.core.extras import need_extra
+from cbr.core.limits import NESTING
+from cbr.core.paths import value_at
+from cbr.core.records import respelled
+from cbr.core.validation import check, json_schema, table
+from cbr.core.warnings import warnings_to
 from cbr.errors import listing, printable, show, unknown
-from cbr.extras import need_extra
-from cbr.files import cells
-from cbr.files.writing import format_of, write_records
-from cbr.limits import NESTING
-from cbr.paths import value_at
-from cbr.records import respelled
+from cbr.io import cells
+from cbr.io.writing import format_of, write_records
 from cbr.retrieval.drafts import draft_of
 from cbr.retrieval.text.legs import LEG_FAILED
 from cbr.schema.ranking import KEYS as RANKING_SHAPES
-from cbr.shapes import check, json_schema, table
 from cbr.similarity.registry import RECIPES
 from cbr.storage.loading import is_saved
 from cbr.storage.locations import is_address
-from cbr.warning import warnings_to
 
 __all__ = [
     "BUILT_IN_MEASURES",
@@ -67,7 +67,7 @@ def key_text(value: object, place: str) -> str:
     Raises:
         InputError: It is blank, too long, or not a single value.
     """
-    return shapes.read(values.key, value, place)
+    return validation.read(values.key, value, place)
 
 
 def number_or_text(text: str) -> int | float | str:
@@ -95,4 +95,4 @@ def split_list(text: str) -> list[str]:
     Raises:
         InputError: There are more than 10,000.
     """
-    return shapes.read(values.items, text, "The list")
+    return validation.read(values.items, text, "The list")

@@ -5,15 +5,15 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
-from cbr import limits, shapes
-from cbr.base import CaseBase
+from cbr.casebase import CaseBase
+from cbr.core import limits, validation
+from cbr.core.backend import BM25, Backend
 from cbr.index.cache import Cache
-from cbr.ingest.encoders import Encoders
-from cbr.protocols import BM25, Backend
-from cbr.retrieval.pipeline import Engine, need_functions
-from cbr.schema.model import Schema, SchemaSource
+from cbr.retrieval.retrieve import Engine, need_functions
+from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
 from cbr.storage import keys, locations
+from cbr.storage.encoders import Encoders
 from cbr.storage.header import Header
 from cbr.storage.store import Store, allowed
 
@@ -67,8 +67,8 @@ def open(
         ['first']
     """
     if max_staleness != float("inf"):
-        max_staleness = shapes.check(max_staleness, shapes.Weight, "max_staleness")
-    budget = int(shapes.check(memory_budget, shapes.Weight, "memory_budget"))
+        max_staleness = validation.check(max_staleness, validation.Weight, "max_staleness")
+    budget = int(validation.check(memory_budget, validation.Weight, "memory_budget"))
     own = keys.mapping(encoders or {}, "encoders")
     functions = dict(keys.mapping(measures or {}, "measures"))
     adapting = dict(keys.mapping(adapters or {}, "adapters"))
@@ -127,7 +127,9 @@ def load(
     from cbr.storage import loading
 
     backend = locations.open_backend(":memory:", None, None)
-    with loading.opened(path, shapes.check(max_bytes, shapes.integer(1), "max_bytes")) as saved:
+    with loading.opened(
+        path, validation.check(max_bytes, validation.integer(1), "max_bytes")
+    ) as saved:
         backend.write_header(saved.header.dumps())
         base = open(
             backend,

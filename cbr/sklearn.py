@@ -1,6 +1,6 @@
 """Estimators for scikit-learn, which predict from precedents and can show them."""
 
-from cbr.extras import need_extra
+from cbr.core.extras import need_extra
 
 need_extra("sklearn", "sklearn")
 

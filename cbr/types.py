@@ -1,28 +1,28 @@
 """Every type that cbr's calls take or return, for annotations."""
 
-from cbr.files.options import ReadKeywords
-from cbr.ingest.writing import Progress
+from cbr.core.records import Record
+from cbr.io.options import ReadKeywords
 from cbr.learning.report import Evaluation
 from cbr.learning.retrieval_evaluation import RetrievalEvaluation
 from cbr.learning.separation import Separation
-from cbr.records import Record
-from cbr.rescuing import Rescue
-from cbr.retention.audit_report import Audit, Pair, Standing
 from cbr.retention.purging import Purged
+from cbr.retention.rescue import Rescue
 from cbr.retrieval.browsing import Shortlist
 from cbr.retrieval.comparison import Comparison, Difference
-from cbr.retrieval.explanation import Code, Contribution, Pairing, Reason
+from cbr.retrieval.explain.breakdown import Code, Contribution, Pairing, Reason
+from cbr.retrieval.explain.excerpts import Excerpt
 from cbr.retrieval.feature_curves import Curve
 from cbr.retrieval.result import Match, Plan, Result
-from cbr.retrieval.text.excerpts import Excerpt
-from cbr.reuse.accounts import Term
 from cbr.reuse.advice import Advice, Option, Step
+from cbr.reuse.attributions import Term
 from cbr.reuse.conversation import Edit, Edits, Question
+from cbr.revision.audit_report import Audit, Pair, Standing
 from cbr.schema.features import Feature
-from cbr.schema.model import SchemaSource
 from cbr.schema.ranking import RankingKeywords
+from cbr.schema.schema import SchemaSource
 from cbr.schema.search import SearchSettings
 from cbr.storage.info import Info, PartitionSize
+from cbr.storage.ingest.writing import Progress
 
 __all__ = [
     "Advice",

@@ -10,7 +10,7 @@ import cbr
 import cbr.frontend
 import cbr.sklearn
 import cbr_backends
-from cbr.schema.model import json_schema
+from cbr.schema.schema import json_schema
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """# Reference

@@ -13,8 +13,9 @@ from hypothesis import HealthCheck, is_hypothesis_test, settings
 from qdrant_client import QdrantClient
 
 import cbr
-from cbr import cli, compiled
-from cbr.retrieval import direct, scorer
+from cbr import cli
+from cbr.core import compiled
+from cbr.retrieval.scoring import compiled_search, scorer
 from cbr_backends import QdrantBackend
 from tests.backends import real
 from tests.samples import DATA
@@ -94,7 +95,7 @@ SCANNERS = [
 def scanned(request, monkeypatch):
     """Sends even small partitions through each first pass that this processor can run."""
     monkeypatch.setattr(scorer, "SCAN_FROM_CELLS", 0)
-    monkeypatch.setattr(direct, "SKETCH_FROM_CELLS", 0)
+    monkeypatch.setattr(compiled_search, "SKETCH_FROM_CELLS", 0)
     monkeypatch.setattr(compiled, "in_use", request.param != "numpy")
     if SCANNERS:
         compiled.native.use_scanner(request.param)

@@ -8,7 +8,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         "cbr.opening",
-        "cbr.reuse.recommendation",
+        "cbr.reuse.recommend",
         "cbr.retention.episodes",
         "cbr_backends.edge",
         "cbr_models.bm25",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cbr import limits
+from cbr.core import limits
 from tests.samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 import cbr
-from cbr import compiled
+from cbr.core import compiled
 from tests.samples import BATTLES, ROOT
 
 
@@ -57,7 +57,7 @@ def test_the_engine_loads_no_heavy_library_until_it_is_needed():
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert not loaded & {"qdrant_client", "qdrant_edge", "onnxruntime", "rich", "scipy"}
-    assert not loaded & {"arro3", "tomlkit", "cbr.reuse.recommendation", "cbr.retention.retain"}
+    assert not loaded & {"arro3", "tomlkit", "cbr.reuse.recommend", "cbr.retention.retain"}
 
 
 def test_every_export_exists():

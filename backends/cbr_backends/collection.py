@@ -9,9 +9,9 @@ from typing import Any
 import attrs
 from qdrant_client import models
 
+from cbr.core.backend import BM25, DENSE, SPLADE
+from cbr.core.warnings import warn
 from cbr.errors import InputError, Unavailable, printable
-from cbr.protocols import BM25, DENSE, SPLADE
-from cbr.warning import warn
 from cbr_backends import layout
 from cbr_backends.calls import Caller
 from cbr_backends.failures import Denied

@@ -11,14 +11,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import qdrant_edge as edge
 
-from cbr.claims import Claim, Claims, Use
+from cbr.core.backend import BM25, DENSE, RRF_K, Address, Hits, Point, Search, Selection
+from cbr.core.locks import Claim, Claims, Use
 from cbr.errors import Unavailable, listing
-from cbr.protocols import BM25, DENSE, RRF_K, Address, Hits, Point, Search, Selection
 from cbr_backends import inspection, layout, manifest, shards
 from cbr_backends.compaction import Compaction
 from cbr_backends.folder import Folder, bytes_in
 from cbr_backends.shards import Operation
-from cbr_backends.shelf import FolderShelf
+from cbr_backends.snapshot_cache import FolderShelf
 
 _PAGE = 4096
 _FLUSH_BYTES = 16 << 20  # The write-ahead log grows until it is flushed.

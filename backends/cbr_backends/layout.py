@@ -14,9 +14,9 @@ import msgspec
 import numpy as np
 import xxhash
 
-from cbr import own_vectors
-from cbr.arrays import Singles
-from cbr.protocols import (
+from cbr.core import own_vectors
+from cbr.core.arrays import Singles
+from cbr.core.backend import (
     Address,
     Backend,
     Hits,

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 
-from cbr.protocols import (
+from cbr.core.backend import (
     Address,
     Hits,
     Kind,

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cbr.arrays import Floats, Rows
-from cbr.lazy import lazy
-from cbr.protocols import BM25, Hits, Key, Point, Search, Sparse, Vector, fused, idf
+from cbr.core.arrays import Floats, Rows
+from cbr.core.backend import BM25, Hits, Key, Point, Search, Sparse, Vector, fused, idf
+from cbr.core.lazy import lazy
 
 
 class _Leg:

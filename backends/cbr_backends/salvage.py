@@ -4,10 +4,10 @@ from pathlib import Path
 
 import attrs
 
-from cbr import own_vectors
+from cbr.core import own_vectors
+from cbr.core.backend import Key, Point
 from cbr.errors import NotFound, Unavailable
-from cbr.protocols import Key, Point
-from cbr_backends import inspection, layout, shard_files, shard_log, shelf
+from cbr_backends import inspection, layout, shard_files, shard_log, snapshot_cache
 from cbr_backends.folder import Folder
 from cbr_backends.manifest import Manifest
 
@@ -83,7 +83,7 @@ def read(path: Path) -> Salvage:
             _read_segments(shard, found)
             if folder.left_open and not manifest.exists:
                 _replay_log(shard, found)
-            found.copies = shelf.sealed_copies(folder)
+            found.copies = snapshot_cache.sealed_copies(folder)
     finally:
         folder.unlock()
     return found

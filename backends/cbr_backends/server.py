@@ -12,9 +12,9 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 import msgspec
 from qdrant_client import QdrantClient, models
 
-from cbr import shapes
+from cbr.core import validation
+from cbr.core.backend import Address, Hits, Point, Search, Selection
 from cbr.errors import InputError, show
-from cbr.protocols import Address, Hits, Point, Search, Selection
 from cbr_backends import layout, nodes
 from cbr_backends.calls import Caller
 from cbr_backends.collection import Collection, digest
@@ -33,19 +33,19 @@ class _Unset(int):
 
 _TIMEOUT = _Unset(30)
 _TIMEOUT_AMONG_NODES = 10  # About what Qdrant itself takes to give up on a silent peer.
-_COUNT = shapes.integer(1)
+_COUNT = validation.integer(1)
 _SETTINGS = {
-    "timeout": shapes.Positive,
-    "retries": shapes.integer(0),
-    "backoff": shapes.Weight,
+    "timeout": validation.Positive,
+    "retries": validation.integer(0),
+    "backoff": validation.Weight,
     "shards": _COUNT,
     "replicas": _COUNT,
     "write_consistency": _COUNT,
-    "read_consistency": shapes.annotated(
+    "read_consistency": validation.annotated(
         _COUNT | Literal["majority", "quorum", "all"],
         title='a count, "majority", "quorum" or "all"',
     ),
-    "write_ordering": shapes.choice("weak", "medium", "strong"),
+    "write_ordering": validation.choice("weak", "medium", "strong"),
 }
 _OWN_HEADER = Address("header", (), "")
 """Where a key that may not change the collection's metadata puts a header in place of that one."""
@@ -80,7 +80,7 @@ def _pages_ahead(page: Callable[[Any], tuple[list[Point], Any]]) -> Iterator[lis
 def _check(**settings: object) -> None:
     for name, value in settings.items():
         if value is not None or name in ("retries", "backoff"):
-            shapes.check(value, _SETTINGS[name], name)
+            validation.check(value, _SETTINGS[name], name)
 
 
 def _on_current_terms(

@@ -5,7 +5,7 @@ from typing import Any
 
 from qdrant_client import models
 
-from cbr.protocols import BM25, DENSE, RRF_K, Hits, Key, Search, Selection, Sparse, fused, idf
+from cbr.core.backend import BM25, DENSE, RRF_K, Hits, Key, Search, Selection, Sparse, fused, idf
 from cbr_backends import layout
 from cbr_backends.collection import Collection
 

@@ -17,8 +17,8 @@ import lz4.block
 import msgspec
 import numpy as np
 
-from cbr import limits
-from cbr.arrays import Singles
+from cbr.core import limits
+from cbr.core.arrays import Singles
 from cbr_backends import layout
 
 Fields = dict[str, Any]

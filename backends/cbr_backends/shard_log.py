@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr.arrays import Singles
+from cbr.core.arrays import Singles
 from cbr_backends import layout
 from cbr_backends.shard_files import Fields
 

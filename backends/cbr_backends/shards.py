@@ -7,7 +7,7 @@ from typing import Any
 
 import qdrant_edge as edge
 
-from cbr.protocols import BM25, DENSE, SPLADE
+from cbr.core.backend import BM25, DENSE, SPLADE
 from cbr_backends import layout
 
 Operation = edge.UpdateOperation

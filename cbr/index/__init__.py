@@ -1,1 +1,1 @@
-"""Cases in memory: a partition's columns, their byte copy, and the cache that holds them."""
+"""Cases in memory: a partition's columns, and the cache that holds them."""

@@ -7,10 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 
-from cbr.index import snapshots
-from cbr.index.follower import Follower
-from cbr.index.table import Table
-from cbr.protocols import (
+from cbr.core.backend import (
     Backend,
     Partition,
     Point,
@@ -21,7 +18,10 @@ from cbr.protocols import (
     scope_of,
     sole_partition,
 )
-from cbr.schema.model import Schema
+from cbr.index import snapshots
+from cbr.index.follower import Follower
+from cbr.index.table import Table
+from cbr.schema.schema import Schema
 from cbr.storage.journal import Turn
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cbr import records, values
-from cbr.arrays import Floats
+from cbr.core import records, values
+from cbr.core.arrays import Floats
+from cbr.core.paths import Field, value_at
 from cbr.errors import Misfit, show
-from cbr.paths import Field, value_at
 from cbr.schema.features import Reader
 from cbr.similarity.vocabulary import Vocabulary
 

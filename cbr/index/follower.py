@@ -2,8 +2,8 @@
 
 import time
 
+from cbr.core.backend import Address, Point, Scope, Selection, tombstone
 from cbr.index.table import Table
-from cbr.protocols import Address, Point, Scope, Selection, tombstone
 from cbr.storage.journal import Turn
 from cbr.storage.store import EVERY_CASE, LATE, Store, clock
 

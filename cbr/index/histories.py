@@ -6,7 +6,7 @@ import heapq
 import math
 from collections.abc import Iterator
 
-from cbr.protocols import Address, Key, Point
+from cbr.core.backend import Address, Key, Point
 from cbr.storage import events
 from cbr.storage.events import FIRST, FOLDED, LEDGER, MERGED, Event, Experience, Ledger, Sort, Sum
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from cbr import records
-from cbr.arrays import Floats
+from cbr.core import records
+from cbr.core.arrays import Floats
+from cbr.core.backend import Partition, Point
+from cbr.index.case_rows import Unread
 from cbr.index.columns import Column
-from cbr.index.listing import Unread
 from cbr.index.table import DRAW, STAMP, Table
-from cbr.protocols import Partition, Point
-from cbr.schema.model import Schema
+from cbr.schema.schema import Schema
 from cbr.storage import keys, packing
 
 _LAYOUT = 1

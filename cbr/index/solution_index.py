@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbr.arrays import Floats, Mask
+from cbr.core.arrays import Floats, Mask
 
 _MOST_MASKS = 16
 

@@ -6,19 +6,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cbr import paths, records
-from cbr.arrays import Floats, Rows
+from cbr.core import paths, records
+from cbr.core.arrays import Floats, Rows
+from cbr.core.backend import Address, Key, Partition, Point
 from cbr.index import columns
+from cbr.index.case_rows import FEW, ROW_BYTES, Listing, Unread
 from cbr.index.columns import Column
 from cbr.index.frequencies import DocumentFrequencies
 from cbr.index.histories import Histories, History
-from cbr.index.listing import FEW, ROW_BYTES, Listing, Unread
-from cbr.index.sketch import Sketch
+from cbr.index.quantised_codes import Sketch
 from cbr.index.solution_index import SolutionIndex
 from cbr.index.terms import Terms
-from cbr.protocols import Address, Key, Partition, Point
 from cbr.schema.features import Reader
-from cbr.schema.model import Schema
+from cbr.schema.schema import Schema
 from cbr.similarity.vocabulary import Vocabulary
 from cbr.storage.events import Experience, checksum
 

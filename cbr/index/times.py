@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 
 YEAR = 366.0
 

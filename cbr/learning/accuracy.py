@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr.arrays import Floats, Mask, Rows
+from cbr.core.arrays import Floats, Mask, Rows
+from cbr.core.records import Record
 from cbr.learning.examples import Examples
-from cbr.records import Record
 from cbr.reuse import solutions
 from cbr.reuse.advice import Advice
 from cbr.reuse.costs import Costs

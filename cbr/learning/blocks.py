@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbr.arrays import Floats, Mask, Rows
+from cbr.core.arrays import Floats, Mask, Rows
 from cbr.learning.metric import Point
 from cbr.reuse import kriging
 

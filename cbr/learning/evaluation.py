@@ -6,21 +6,21 @@ from typing import Any, Literal, Unpack
 import attrs
 import numpy as np
 
-from cbr import shapes
-from cbr.arrays import Rows
+from cbr.core import validation
+from cbr.core.arrays import Rows
+from cbr.core.paths import value_at
 from cbr.errors import InputError
-from cbr.ingest.writing import Progress, checked_progress
 from cbr.learning import accuracy, held_out, replay, tuning
 from cbr.learning.examples import gather
 from cbr.learning.held_out import Ask, Trial
 from cbr.learning.report import Evaluation
-from cbr.paths import value_at
-from cbr.reuse.choice import Choice
-from cbr.schema.model import Schema, SchemaSource
+from cbr.reuse.policy import Choice
 from cbr.schema.ranking import RankingKeywords
+from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
+from cbr.storage.ingest.writing import Progress, checked_progress
 
-_FOLDS = shapes.integer(2, 1_000_000)
+_FOLDS = validation.integer(2, 1_000_000)
 
 
 def _tested(folds: Rows, limit: int | None) -> Rows:
@@ -33,12 +33,12 @@ def _tested(folds: Rows, limit: int | None) -> Rows:
 
 def _asking(schema: Schema, query: Ask | None, only: Iterable[str] | None) -> Ask | None:
     if query is not None and not callable(query):
-        raise shapes.refuse("query", query, "a function from a case to a query")
+        raise validation.refuse("query", query, "a function from a case to a query")
     if only is None:
         return query
     if query is not None:
         raise InputError("query and only both say what a query holds. Give one of them.")
-    names = shapes.feature_names(only, "only", schema.scored, schema.fields, fewest=1)
+    names = validation.feature_names(only, "only", schema.scored, schema.fields, fewest=1)
     return lambda case: {name: value_at(case, name) for name in names}
 
 
@@ -102,16 +102,16 @@ def evaluate(
         (1.0, 0.5)
     """
     seed, loaded = (
-        shapes.check(seed, tuning.SEED, "seed"),
+        validation.check(seed, tuning.SEED, "seed"),
         tuning.with_costs(Schema.load(schema), costs),
     )
-    most = None if limit is None else shapes.check(limit, shapes.integer(1), "limit")
+    most = None if limit is None else validation.check(limit, validation.integer(1), "limit")
     ask, examples = _asking(loaded, query, only), gather(records, loaded, group)
     if (count := 5 if tune and folds is None else folds) is None:
         fold_of, method = examples.groups, "leave-one-out"
     else:
         fold_of, method = (
-            examples.folds(shapes.check(count, _FOLDS, "folds"), seed),
+            examples.folds(validation.check(count, _FOLDS, "folds"), seed),
             f"{count}-fold",
         )
     trial = Trial(

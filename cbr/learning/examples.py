@@ -8,23 +8,23 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import records, shapes, values
-from cbr.arrays import Floats, Rows, numbered
+from cbr.core import records, validation, values
+from cbr.core.arrays import Floats, Rows, numbered
+from cbr.core.backend import Point
+from cbr.core.paths import value_at
 from cbr.errors import InputError, Misfit, printable, unknown
-from cbr.files.expectations import Expectation
 from cbr.index.table import Table
-from cbr.ingest import checking
-from cbr.ingest.data_file import DataFile, good_rows
-from cbr.paths import value_at
-from cbr.protocols import Point
-from cbr.retrieval import signals
+from cbr.io.expectations import Expectation
+from cbr.retrieval.scoring import signals
 from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
-from cbr.schema.fitting import Fitting
-from cbr.schema.model import Schema
+from cbr.schema.record_check import Fitting
+from cbr.schema.schema import Schema
+from cbr.storage.ingest import checking
+from cbr.storage.ingest.data_file import DataFile, good_rows
 
 FEWEST_CASES = 10
-_BY = shapes.choice("solution", "reward")
+_BY = validation.choice("solution", "reward")
 
 
 @attrs.frozen(eq=False)
@@ -75,7 +75,7 @@ class Examples:
 
     def judged_by(self, by: object) -> "Examples":
         """By default by reward, wherever advice would follow outcomes that can tell anything."""
-        if by is not None and shapes.check(by, _BY, "by") == "solution":
+        if by is not None and validation.check(by, _BY, "by") == "solution":
             return self
         table, rewarded = self.table, attrs.evolve(self, rewarded=True, numeric=False)
         if not self.rated:
@@ -134,7 +134,7 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
             "(--solution on the command line)."
         )
     if group is not None:
-        shapes.check(group, shapes.Name, "group")
+        validation.check(group, validation.Name, "group")
     table, points, pasts, places = Table(schema), list[Point](), list[Point](), list[int]()
     texts: list[bytes] = []
     labels: list[str | None] = []

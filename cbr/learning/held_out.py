@@ -8,25 +8,26 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import opening, paths, records, values
-from cbr.arrays import Rows
-from cbr.ingest.writing import Progress
+from cbr import opening
+from cbr.core import paths, records, values
+from cbr.core.arrays import Rows
+from cbr.core.paths import value_at
+from cbr.core.records import Record
+from cbr.core.warnings import warn, warnings_to
 from cbr.learning import tuning
 from cbr.learning.examples import Examples
-from cbr.paths import value_at
-from cbr.records import Record
-from cbr.retrieval.pipeline import Engine, Trace
-from cbr.retrieval.query import Query
-from cbr.retrieval.where import Condition
-from cbr.reuse import recommendation
+from cbr.query.query import Query
+from cbr.query.where import Condition
+from cbr.retrieval.retrieve import Engine, Trace
+from cbr.reuse import recommend
 from cbr.reuse.advice import Advice
-from cbr.reuse.choice import Choice
+from cbr.reuse.policy import Choice
 from cbr.schema.features import Reader
-from cbr.schema.fitting import Fitting
-from cbr.schema.model import Schema
+from cbr.schema.record_check import Fitting
+from cbr.schema.schema import Schema
 from cbr.storage import keys
 from cbr.storage.events import Experience, Ledger
-from cbr.warning import warn, warnings_to
+from cbr.storage.ingest.writing import Progress
 
 _FOLD = Reader("_cbr_fold", values.number, coded=False)
 Ask = Callable[[Record], Mapping[str, Any]]
@@ -105,9 +106,9 @@ def advice(examples: Examples, trial: Trial) -> Iterator[tuple[int, Advice, Engi
                 case = examples.table.case(row)
                 unfit = dict.fromkeys(x for x in fitting.unfit(case) if x in schema.features)
                 query = _query(engine, paths.replaced(case, unfit), fold, trial)
-                found = recommendation.recommend(engine, query, trial.choice, Trace())
+                found = recommend.recommend(engine, query, trial.choice, Trace())
                 # How unusual each case is has its column among the predictions.
-                doubts = (x for x in found.warnings if not x.startswith(recommendation.UNUSUAL))
+                doubts = (x for x in found.warnings if not x.startswith(recommend.UNUSUAL))
                 warnings |= dict.fromkeys(doubts)
                 yield row, found, engine
                 if trial.progress:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cbr.arrays import Floats, Rows
+from cbr.core.arrays import Floats, Rows
 from cbr.learning import blocks
 from cbr.learning.metric import SHARED, Metric, Point
 from cbr.learning.sample import Sample

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr.arrays import Floats, Rows
+from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
 from cbr.learning import blocks
 from cbr.learning.sample import Sample
-from cbr.retrieval import pairs
-from cbr.retrieval.query import Shape
+from cbr.query.query import Shape
+from cbr.retrieval.scoring import pairwise
 from cbr.reuse import calibration, kriging, voting
-from cbr.reuse.estimation import SPREAD_OF_MEAN_ERROR
 from cbr.reuse.intervals import Z90
-from cbr.schema.model import Schema
+from cbr.reuse.regression import SPREAD_OF_MEAN_ERROR
+from cbr.schema.schema import Schema
 from cbr.similarity.measure import Function
 
 _KS = np.array([1, 3, 5, 8, 12, 20, 30, 50])
@@ -135,7 +135,7 @@ def choose(
     shape, measured = Shape.of(schema, weights), list[tuple[Rows, Floats]]()
     for rows in found:
         table = Table.of(schema, sample.table.points(rows.tolist()))
-        measured.append((rows, pairs.distances(table, shape, np.arange(len(rows)), functions)))
+        measured.append((rows, pairwise.distances(table, shape, np.arange(len(rows)), functions)))
     some, decay = measured[:: -(-len(measured) // _SOME_BLOCKS)], schema.reuse["decay"]
     # Where most problems recur, so will queries, and more noise would only blur what is known.
     fresh = float(sample.counts[sample.counts < _OFTEN].sum() / sample.counts.sum())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 from cbr.learning.terms import Entry, Terms
 
 _WEIGHT, _WIDTH, _LABEL, _SMOOTH = 0.7, 0.2, 0.7, 2.0

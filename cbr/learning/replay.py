@@ -10,12 +10,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats, Rows
+from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
 from cbr.learning.examples import Examples
-from cbr.retrieval import signals
-from cbr.retrieval.pipeline import Engine, Trace
-from cbr.retrieval.query import Query
+from cbr.query.query import Query
+from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.scoring import signals
 from cbr.reuse import solutions
 from cbr.reuse.advice import Advice
 

@@ -5,9 +5,9 @@ from typing import IO, Any, Literal
 
 import attrs
 
-from cbr import display
-from cbr.files import writing
-from cbr.records import Record
+from cbr.core import display
+from cbr.core.records import Record
+from cbr.io import writing
 
 
 @attrs.frozen(kw_only=True)

@@ -10,27 +10,27 @@ from typing import Any, Unpack
 
 import attrs
 
-from cbr import display, records, shapes, values
-from cbr.base import CaseBase
+from cbr.casebase import CaseBase
+from cbr.core import display, records, validation, values
+from cbr.core.paths import value_at
+from cbr.core.records import Record
+from cbr.core.warnings import warn
 from cbr.errors import InputError, Misfit, Unavailable, show
-from cbr.files.column_types import Want
-from cbr.files.expectations import Expectation
-from cbr.ingest.data_file import DataFile, good_rows
+from cbr.io.column_types import Want
+from cbr.io.expectations import Expectation
 from cbr.learning import metrics, separation
 from cbr.learning.separation import Separation
-from cbr.paths import value_at
-from cbr.records import Record
 from cbr.retrieval.text.legs import LEG_FAILED
-from cbr.schema.model import Schema
 from cbr.schema.ranking import FLOORS, RANKING, RankingKeywords
+from cbr.schema.schema import Schema
 from cbr.storage import keys
-from cbr.warning import warn
+from cbr.storage.ingest.data_file import DataFile, good_rows
 
 _File = DataFile | str | os.PathLike[str]
 _LEAST_UNLINKED, _LOOKED_AT = 100, 10
 _NO_FLOORS: dict[str, Any] = dict.fromkeys(FLOORS)
 """A threshold is sought among all the matches, not those that an earlier one lets through."""
-_GRADES = shapes.named(shapes.named(shapes.Number))
+_GRADES = validation.named(validation.named(validation.Number))
 
 
 @attrs.frozen(repr=False)
@@ -73,7 +73,7 @@ class RetrievalEvaluation:
             InputError: The two have different numbers of queries.
         """
         if not isinstance(other, RetrievalEvaluation):
-            raise shapes.refuse("other", other, "what evaluate_retrieval returns")
+            raise validation.refuse("other", other, "what evaluate_retrieval returns")
         if len(self.by_metric["mrr"]) != len(other.by_metric["mrr"]):
             raise InputError("The evaluations are of different queries. Use the same judgments.")
         return {
@@ -136,13 +136,15 @@ def _read_queries(file: DataFile, schema: Schema) -> dict[str, Record]:
         if id is None:
             raise InputError(f"{place} has no id. Give each query one, as the judgments name it.")
         # A query that carries the id field may have columns that the schema does not know.
-        found[shapes.read(values.spelling, id, place)] = record | {schema.id: id}
+        found[validation.read(values.spelling, id, place)] = record | {schema.id: id}
     return found
 
 
 def _by_id(given: Any, place: str) -> Record:
     """A mapping with its keys as text, for 7 and "7" are one id."""
-    spelled = {shapes.read(values.key, x, place): y for x, y in keys.mapping(given, place).items()}
+    spelled = {
+        validation.read(values.key, x, place): y for x, y in keys.mapping(given, place).items()
+    }
     return records.plain_record(spelled, place)
 
 
@@ -206,17 +208,17 @@ def evaluate_retrieval(
         Unavailable: A text leg failed, so that the figures would mislead.
     """
     if not isinstance(base, CaseBase):
-        raise shapes.refuse("base", base, "a handle from cbr.open")
+        raise validation.refuse("base", base, "a handle from cbr.open")
     with _opened(judgments) as given:
         if isinstance(given, DataFile):
             grades = _read_grades(given)
         else:
-            grades = shapes.check(_by_id(given, "judgments"), _GRADES, "judgments")
+            grades = validation.check(_by_id(given, "judgments"), _GRADES, "judgments")
     if not grades:
         raise InputError("There are no judgments. Give rows of a query id and a case id.")
     with _opened(queries) as given:
         asked = _queries(base, given, keys.mapping(constants or {}, "constants"))
-    shapes.check(ranking, RANKING, "")
+    validation.check(ranking, RANKING, "")
     figures, warnings = collections.defaultdict(list), dict[str, None]()
     real, others = list[float](), list[float]()
     for id, judged in grades.items():

@@ -5,10 +5,10 @@ import functools
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats, Mask, Rows, numbered, sums_by
+from cbr.core.arrays import Floats, Mask, Rows, numbered, sums_by
 from cbr.index.table import Table
 from cbr.learning.examples import Examples
-from cbr.retrieval import signals
+from cbr.retrieval.scoring import signals
 from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
 from cbr.reuse.plans import precedents

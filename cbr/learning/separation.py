@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 
 _Z95 = 1.96
 

@@ -6,11 +6,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import values
-from cbr.arrays import Floats, Rows
+from cbr.core import values
+from cbr.core.arrays import Floats, Rows
 from cbr.learning.sample import Sample
-from cbr.retrieval import pairs
-from cbr.retrieval.query import Shape
+from cbr.query.query import Shape
+from cbr.retrieval.scoring import pairwise
 from cbr.schema.features import Feature
 from cbr.schema.profile import sentinels
 from cbr.similarity.curves import never_margin
@@ -148,7 +148,7 @@ class Given:
     def _alike(self, rows: Rows) -> Floats:
         table = self.sample.table
         shape = Shape.of(table.schema, {self.feature.name: 1})
-        return pairs.local(table, shape, 0, (rows, rows), self.functions)
+        return pairwise.local(table, shape, 0, (rows, rows), self.functions)
 
     def entry(self) -> Entry:
         column = self.sample.table.column(self.feature.reader)[0]

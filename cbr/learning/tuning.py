@@ -7,19 +7,19 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
-from cbr import shapes
+from cbr.core import validation
 from cbr.errors import InputError
-from cbr.ingest.writing import Progress, checked_progress
 from cbr.learning import blocks, likelihood, method_choice, sample, terms
 from cbr.learning.examples import FEWEST_CASES, Examples, gather
 from cbr.learning.metric import Metric
-from cbr.reuse import algebra
 from cbr.reuse import costs as costing
-from cbr.schema.model import Schema, SchemaSource
+from cbr.reuse import linear_algebra
+from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
+from cbr.storage.ingest.writing import Progress, checked_progress
 
 MOST_PROBLEMS = 16_000
-SEED = shapes.integer(0)
+SEED = validation.integer(0)
 _MOST_CELLS = 300_000  # Problems times features. Each takes about a kilobyte.
 _USELESS = 0.02  # Of the largest weight, but never enough to move the kernel by over 1%.
 _TICKS = likelihood.STEPS + likelihood.LAST_STEPS
@@ -69,7 +69,7 @@ def from_examples(
         sample.draw(examples, costing.Costs.of(schema, None), most, seed),
         _ticker(progress),
     )
-    with np.errstate(all="ignore"), algebra.one_thread():
+    with np.errstate(all="ignore"), linear_algebra.one_thread():
         _need_variety(examples, drawn, found := terms.of(drawn, functions))
         metric = Metric(found, drawn.size)
         point = likelihood.fit(drawn, metric, tick)
@@ -138,6 +138,6 @@ def tune(
     Raises:
         InputError: A record or a keyword is wrong, the cases are fewer than 10, or nothing varies.
     """
-    loaded, seed = with_costs(Schema.load(schema), costs), shapes.check(seed, SEED, "seed")
+    loaded, seed = with_costs(Schema.load(schema), costs), validation.check(seed, SEED, "seed")
     examples = gather(records, loaded, group).judged_by(by)
     return from_examples(examples, loaded, measures or {}, seed, checked_progress(progress))

@@ -1,1 +1,1 @@
-"""From decisions back to cases: outcomes, retaining, folding, episodes and the audit."""
+"""Retain: learning new cases, condensing a partition to its capacity, and purging."""

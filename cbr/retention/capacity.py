@@ -1,13 +1,13 @@
 """Keeping a partition within its capacity: its cases, and the outcomes that it lists one by one."""
 
+from cbr.core.backend import Partition, scope_of
+from cbr.core.warnings import warn
 from cbr.index.table import Table
-from cbr.protocols import Partition, scope_of
-from cbr.retention import amounts, folding
-from cbr.retention.draft import Draft
-from cbr.retrieval.pipeline import Engine
+from cbr.retention import condensing, condensing_numbers
+from cbr.retention.change_set import Draft
+from cbr.retrieval.retrieve import Engine
 from cbr.storage.events import Sort
 from cbr.storage.store import Planned
-from cbr.warning import warn
 
 RECALLED: dict[Sort, int] = {"folded:": 1000, "merged:": 1000, "other": 250}
 """A partition with a capacity keeps at least its latest so many events of each sort unsummed."""
@@ -27,9 +27,9 @@ def _cut(engine: Engine, partition: Partition, capacity: int) -> None:
         table = _table(engine, partition)
         draft = Draft(table)
         if table.size > capacity:
-            fold = folding.cheapest(engine, table, capacity, excess) or amounts.cheapest(
-                engine, table
-            )
+            fold = condensing.cheapest(
+                engine, table, capacity, excess
+            ) or condensing_numbers.cheapest(engine, table)
             if fold is None:
                 return [], False
             draft.fold(*fold)

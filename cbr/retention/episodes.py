@@ -4,19 +4,20 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from cbr import limits, records, shapes, values
-from cbr.claims import Use
+from cbr.core import limits, records, validation, values
+from cbr.core.backend import Address, Key, scope_of
+from cbr.core.locks import Use
+from cbr.core.paths import replaced, value_at
+from cbr.core.warnings import warn
 from cbr.errors import InputError, Unavailable, printable, show
-from cbr.ingest import checking, writing
-from cbr.ingest.checking import Checker, Entry
-from cbr.paths import replaced, value_at
-from cbr.protocols import Address, Key, scope_of
-from cbr.retention import outcomes, receipts, retain
+from cbr.retention import receipts, retain
 from cbr.retention.receipts import Receipt
 from cbr.retention.retain import Limits
-from cbr.retrieval.pipeline import Engine
+from cbr.retrieval.retrieve import Engine
+from cbr.revision import outcomes
+from cbr.storage.ingest import checking, writing
+from cbr.storage.ingest.checking import Checker, Entry
 from cbr.storage.store import Store
-from cbr.warning import warn
 
 _ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
 
@@ -54,7 +55,7 @@ def _with_returns(
     for place, step in reversed(placed):
         ahead *= discount
         if not values.is_missing(reward := value_at(step, field)):
-            ahead += shapes.read(units.unbounded, reward, f"{place}: {printable(field)}")
+            ahead += validation.read(units.unbounded, reward, f"{place}: {printable(field)}")
         if not units.worst - slack <= ahead <= units.best + slack:
             raise InputError(
                 f"{place}: its return, the discounted sum of the rewards from there on, is "

@@ -8,21 +8,22 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from cbr import shapes, values
+from cbr.core import validation, values
+from cbr.core.backend import Key, Partition, Point, Scope, Selection, scope_of, tombstone
+from cbr.core.warnings import warn
 from cbr.errors import InputError
 from cbr.index.cache import tables
 from cbr.index.table import Table
-from cbr.protocols import Key, Partition, Point, Scope, Selection, scope_of, tombstone
-from cbr.retention import ageing
-from cbr.retention.draft import Draft
-from cbr.retrieval import signals, where
-from cbr.retrieval.pipeline import Engine
-from cbr.retrieval.where import Condition
-from cbr.schema.model import Schema
+from cbr.query import where
+from cbr.query.where import Condition
+from cbr.retention.change_set import Draft
+from cbr.retrieval.retrieve import Engine
+from cbr.retrieval.scoring import signals
+from cbr.revision import ageing
+from cbr.schema.schema import Schema
 from cbr.storage import events, keys, supersession
 from cbr.storage.events import FOLDED, MERGED
 from cbr.storage.store import EVERY_CASE, Planned, Store
-from cbr.warning import warn
 
 _BATCH = 256
 
@@ -72,9 +73,9 @@ class Rule:
             raise InputError("now says what ages count from, and there is no max_age. Give one.")
         rule = cls(
             () if given is None else where.parse(schema, given),
-            None if max_age is None else shapes.check(max_age, shapes.Weight, "max_age"),
-            None if now is None else shapes.read(events.time_of, now, "now"),
-            shapes.check(superseded, shapes.Flag, "superseded"),
+            None if max_age is None else validation.check(max_age, validation.Weight, "max_age"),
+            None if now is None else validation.read(events.time_of, now, "now"),
+            validation.check(superseded, validation.Flag, "superseded"),
         )
         if not rule.conditions and rule.max_age is None and not rule.superseded:
             raise InputError(

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cbr import records, shapes, values
+from cbr.core import records, validation, values
+from cbr.core.backend import Address, Key, Partition, Point
 from cbr.errors import InputError, show
-from cbr.ingest import checking
-from cbr.ingest.checking import Entry
-from cbr.protocols import Address, Key, Partition, Point
+from cbr.storage.ingest import checking
+from cbr.storage.ingest.checking import Entry
 from cbr.storage.store import Store
 
 
@@ -46,7 +46,10 @@ def redeemed(store: Store, receipts: Sequence[Receipt | None]) -> list[Key]:
 def of(entries: Sequence[Entry], id_field: str, event_id: object) -> Sequence[Receipt | None]:
     if event_id is None:
         return [None] * len(entries)
-    name, digest = shapes.read(values.key, event_id, "event_id"), hashlib.blake2b(digest_size=12)
+    name, digest = (
+        validation.read(values.key, event_id, "event_id"),
+        hashlib.blake2b(digest_size=12),
+    )
     for entry in entries:
         id = entry.key[1] if entry.named else None  # Else it is made up anew on each try.
         digest.update(checking.in_order(records.decode(entry.body) | {id_field: id}))

@@ -10,26 +10,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import structs
 
-from cbr import allowance, records, shapes
-from cbr.arrays import Mask
-from cbr.claims import Use
+from cbr.core import budget, records, validation
+from cbr.core.arrays import Mask
+from cbr.core.backend import Address, Key, Point, scope_of
+from cbr.core.locks import Use
+from cbr.core.warnings import warn
 from cbr.index.cache import Stream, tables
 from cbr.index.table import Table
-from cbr.ingest import checking, replacing, writing
-from cbr.ingest.checking import Entry
-from cbr.protocols import Address, Key, Point, scope_of
-from cbr.retention import capacity, folding, outcomes, receipts, twins
-from cbr.retention.draft import Draft
+from cbr.retention import capacity, condensing, receipts
+from cbr.retention.change_set import Draft
 from cbr.retention.receipts import Receipt
-from cbr.retention.twins import Probe
-from cbr.retrieval import effort
-from cbr.retrieval.pipeline import Engine
+from cbr.retrieval.retrieve import Engine
+from cbr.retrieval.scoring import work
+from cbr.revision import near_duplicates, outcomes
+from cbr.revision.near_duplicates import Probe
 from cbr.storage import events, supersession
 from cbr.storage.events import FOLDED, MERGED, MOVED, Event, Experience
+from cbr.storage.ingest import checking, replacing, writing
+from cbr.storage.ingest.checking import Entry
 from cbr.storage.store import Planned
-from cbr.warning import warn
 
-_CAPACITY = shapes.integer(1, 2**62)
+_CAPACITY = validation.integer(1, 2**62)
 
 
 class Limits(NamedTuple):
@@ -38,8 +39,8 @@ class Limits(NamedTuple):
 
     @classmethod
     def of(cls, threshold: object, capacity: object) -> "Limits":
-        most = None if capacity is None else shapes.check(capacity, _CAPACITY, "capacity")
-        return cls(shapes.check(threshold, shapes.Share, "threshold"), most)
+        most = None if capacity is None else validation.check(capacity, _CAPACITY, "capacity")
+        return cls(validation.check(threshold, validation.Share, "threshold"), most)
 
 
 class _Placing:
@@ -62,7 +63,7 @@ class _Placing:
         table, seen, key = Table(stream.schema), 0, self._entry.key
         for page in stream:
             probe, link = Probe(self._engine, page, self._case), page.histories.host(key)
-            near = probe.nearest(twins.kin(page, self._case), self._limits.threshold)
+            near = probe.nearest(near_duplicates.kin(page, self._case), self._limits.threshold)
             rows = {near.row if near else None, page.row(key), page.row(link[0]) if link else None}
             table.put(list(page.points(row for row in rows if row is not None)))
             for held in {key, link[0] if link else key} & page.superseded.keys():
@@ -85,17 +86,17 @@ class _Placing:
             return self._store()
         if entry.named and (key := self._beside_superseded()):
             return key
-        probe, kin = Probe(self._engine, table, self._case), twins.kin(table, self._case)
+        probe, kin = Probe(self._engine, table, self._case), near_duplicates.kin(table, self._case)
         if entry.named and (host := self._repeat(probe, kin)):
             return host
         full = most is not None and table.size >= most
         near = probe.nearest(kin, 0 if full else threshold)
-        if near and near.alike >= threshold - twins.SLACK:
+        if near and near.alike >= threshold - near_duplicates.SLACK:
             return self._merge(near.row)
         if most is not None and full:
             past = entry.experience or Experience()
-            cost = folding.cost_of_arrival(table, self._case, past, near) if near else math.inf
-            if fold := folding.cheapest(self._engine, table, most, below=cost):
+            cost = condensing.cost_of_arrival(table, self._case, past, near) if near else math.inf
+            if fold := condensing.cheapest(self._engine, table, most, below=cost):
                 self._draft.fold(*fold)
             elif near:
                 return self._merge(near.row)
@@ -105,7 +106,7 @@ class _Placing:
         """Whether replacing this case would give the record what something else has earned."""
         table, entry, old = self._table, self._entry, self._table.case(row)
         if table.counts[row] > 1:
-            return not twins.kin(table, self._case)[row]
+            return not near_duplicates.kin(table, self._case)[row]
         if not replacing.has_other_solution(table.schema, old, entry):
             return False
         return replacing.would_inherit(table.schema, old, table.experience(entry.key), entry)
@@ -119,7 +120,11 @@ class _Placing:
         found = self._engine.store.whole(key[0], [held[0][1]])
         aside = copy.copy(self)  # It plans as if that case were in use, and the only one.
         aside._table = alone = Table.of(table.schema, map(supersession.as_case, found))
-        aside._draft, aside._streamed, kin = Draft(alone), True, twins.kin(alone, self._case)
+        aside._draft, aside._streamed, kin = (
+            Draft(alone),
+            True,
+            near_duplicates.kin(alone, self._case),
+        )
         if held[0] != key:
             placed = aside._repeat(Probe(self._engine, alone, self._case), kin)
         else:
@@ -153,7 +158,7 @@ class _Placing:
             (host, event), least = link, self._limits.threshold
             folded = self._limits.capacity is not None or event.event_id.startswith(FOLDED)
             alike = probe.alike(row, probe.ceilings(np.array([row]))[0], least)
-            if folded or alike >= least - twins.SLACK:
+            if folded or alike >= least - near_duplicates.SLACK:
                 self._join(row, event, repeat=True)
                 return host
         self._draft.unlink(self._entry.key)
@@ -231,7 +236,7 @@ def retain(engine: Engine, record: Any, limits: Limits, event_id: object) -> Key
 
 def afforded(engine: Engine, entries: list[Entry], limits: Limits) -> AbstractContextManager[None]:
     """A write is not stopped halfway, so the most that it could cost must be allowed beforehand."""
-    features, limit = engine.store.schema.features.values(), allowance.current()
+    features, limit = engine.store.schema.features.values(), budget.current()
     if limit is None or not any(feature.measure.pair_work for feature in features):
         return contextlib.nullcontext()
     steps, parser = 0.0, engine.parser
@@ -239,7 +244,7 @@ def afforded(engine: Engine, entries: list[Entry], limits: Limits) -> AbstractCo
         asked = [parser.stored_case(records.decode(x.body), parser.likeness) for x in group]
         for table in tables(engine.cache.view(scope_of(partition))):
             folds = max(0, table.size + len(asked) - (limits.capacity or math.inf))
-            steps += sum(effort.for_lists(query, table) for query in asked)
-            steps += folds * effort.for_a_stored_case(table)
+            steps += sum(work.for_lists(query, table) for query in asked)
+            steps += folds * work.for_a_stored_case(table)
     limit.need(steps)
-    return allowance.allowing(work=math.inf)
+    return budget.allowing(work=math.inf)

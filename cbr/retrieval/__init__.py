@@ -1,1 +1,1 @@
-"""A query flows one way: parse, plan, score, rank, explain."""
+"""Retrieve: the cases most like a query. `retrieve.py` has the stages in order."""

@@ -5,12 +5,12 @@ import concurrent.futures
 import os
 from collections.abc import Iterator, Sequence
 
-from cbr import compiled
+from cbr.core import compiled
+from cbr.core.backend import Scope
 from cbr.index.table import Table
-from cbr.protocols import Scope
-from cbr.retrieval import direct
-from cbr.retrieval.pipeline import Engine
-from cbr.retrieval.query import Query, Shape
+from cbr.query.query import Query, Shape
+from cbr.retrieval.retrieve import Engine
+from cbr.retrieval.scoring import compiled_search
 
 _AHEAD = 1024
 _CELLS_A_THREAD = 10_000_000  # Below this, starting a thread costs more than it saves.
@@ -22,7 +22,7 @@ def _search(engine: Engine, table: Table, queries: list[Query], ties: bool) -> N
     parts = min(
         _CORES, len(queries), len(queries) * table.size * len(shape.features) // _CELLS_A_THREAD
     )
-    if parts < 2 or not (found := direct.of(table, shape)):
+    if parts < 2 or not (found := compiled_search.of(table, shape)):
         return
     asked = tuple(found.asked(query, engine.functions) for query in queries)
     own, *rest = (asked[at::parts] for at in range(parts))

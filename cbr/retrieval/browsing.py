@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from cbr import allowance, records, shapes, values
+from cbr.core import budget, records, validation, values
+from cbr.core.backend import Key, Partition, Scope
+from cbr.core.records import Record
+from cbr.core.warnings import warn
 from cbr.index.cache import tables
 from cbr.index.table import Table
-from cbr.protocols import Key, Partition, Scope
-from cbr.records import Record
-from cbr.retrieval import where
-from cbr.retrieval.pipeline import Engine
-from cbr.retrieval.where import Condition
-from cbr.schema.model import Schema
+from cbr.query import where
+from cbr.query.where import Condition
+from cbr.retrieval.retrieve import Engine
+from cbr.schema.schema import Schema
 from cbr.storage import supersession
-from cbr.warning import warn
 
-_SEARCH = shapes.annotated(str, max_length=1000, title="a text of up to 1,000 characters")
+_SEARCH = validation.annotated(str, max_length=1000, title="a text of up to 1,000 characters")
 
 
 @attrs.frozen
@@ -50,9 +50,11 @@ class Sought(NamedTuple):
 
     @classmethod
     def of(cls, schema: Schema, search: object, given: object, superseded: object) -> "Sought":
-        text = shapes.read(values.valid_text, shapes.check(search, _SEARCH, "search"), "search")
+        text = validation.read(
+            values.valid_text, validation.check(search, _SEARCH, "search"), "search"
+        )
         conditions = () if given is None else where.parse(schema, given)
-        retired = shapes.check(superseded, shapes.Flag, "superseded")
+        retired = validation.check(superseded, validation.Flag, "superseded")
         return cls(values.folded(text).split(), conditions, retired)
 
 
@@ -87,7 +89,7 @@ def _places(table: Table, sought: Sought) -> list[tuple[Partition, bool, int, st
     """Where each case that is found stands in the order. Whole numbers go by their size."""
     passing = where.allowed(sought.conditions, table)
     rows = range(table.size) if passing is None else passing.nonzero()[0].tolist()
-    allowance.spend(len(rows) * len(sought.words))
+    budget.spend(len(rows) * len(sought.words))
     partitions, ids = table.partitions, table.ids
     return [
         (partitions[row], not (whole := (id := ids[row]).isdigit()), whole * len(id), id)
@@ -100,7 +102,7 @@ def _fetched(held: Iterator[Table], keys: list[Key]) -> list[Record]:
     for table in held if keys else ():
         for key in keys:
             if (row := table.row(key)) is not None:
-                allowance.hold(allowance.weight(table.bodies[row]))
+                budget.hold(budget.weight(table.bodies[row]))
                 bodies[key] = table.bodies[row]
     return [records.decode(bodies[key]) for key in keys if key in bodies]
 

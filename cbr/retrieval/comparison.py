@@ -5,16 +5,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import display
-from cbr.arrays import Rows
+from cbr.core import display
+from cbr.core.arrays import Rows
+from cbr.core.backend import Key, covers
+from cbr.core.paths import value_at
 from cbr.errors import NotFound, show
-from cbr.paths import value_at
-from cbr.protocols import Key, covers
-from cbr.retrieval.explanation import Contribution
-from cbr.retrieval.pipeline import Engine, Trace
-from cbr.retrieval.query import Query
+from cbr.query.query import Query
+from cbr.retrieval.explain.breakdown import Contribution
 from cbr.retrieval.result import Match, matches
-from cbr.retrieval.scorer import Scorer
+from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.scoring.scorer import Scorer
 from cbr.schema.ranking import FLOORS
 from cbr.storage import keys
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import attrs
 
-from cbr import allowance
+from cbr.core import budget
+from cbr.core.backend import Scope
 from cbr.errors import InputError, show
 from cbr.index.cache import Cache, Stream, View
 from cbr.index.table import Table
-from cbr.protocols import Scope
-from cbr.retrieval.pipeline import Engine, need_functions
-from cbr.schema.model import Schema, SchemaSource
+from cbr.retrieval.retrieve import Engine, need_functions
+from cbr.schema.schema import Schema, SchemaSource
 
 _MAY_DIFFER = ("features", "ranking", "reuse")
 
@@ -65,7 +65,7 @@ class _Redrawn(Cache):
     def _redrawn(self, view: View) -> View:
         if isinstance(view, Stream):
             return attrs.evolve(view, schema=self._draft)
-        allowance.hold(view.values.itemsize * view.size * len(self._draft.readers))
+        budget.hold(view.values.itemsize * view.size * len(self._draft.readers))
         return Table.under(self._draft, view)
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import values
-from cbr.arrays import Floats, Rows
+from cbr.core import values
+from cbr.core.arrays import Floats, Rows
+from cbr.core.paths import value_at
+from cbr.core.records import Record
 from cbr.index.table import Table
-from cbr.paths import value_at
-from cbr.records import Record
-from cbr.retrieval.pipeline import Engine, Trace
-from cbr.retrieval.query import Query
+from cbr.query.query import Query
+from cbr.retrieval.retrieve import Engine, Trace
 from cbr.schema.features import Feature
 from cbr.similarity.measure import NEVER, Measure, Span
 

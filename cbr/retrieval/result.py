@@ -9,14 +9,14 @@ from typing import Any, overload
 import attrs
 import msgspec
 
-from cbr import allowance, display, records
-from cbr.arrays import picker
-from cbr.paths import value_at
-from cbr.protocols import Key, Partition
-from cbr.retrieval.explanation import Code, Contribution, Explanation, Reason, Tagged
-from cbr.retrieval.query import Query
-from cbr.retrieval.scorer import Scorer, Top
-from cbr.retrieval.text.excerpts import Excerpt, excerpt
+from cbr.core import budget, display, records
+from cbr.core.arrays import picker
+from cbr.core.backend import Key, Partition
+from cbr.core.paths import value_at
+from cbr.query.query import Query
+from cbr.retrieval.explain.breakdown import Code, Contribution, Explanation, Reason, Tagged
+from cbr.retrieval.explain.excerpts import Excerpt, excerpt
+from cbr.retrieval.scoring.scorer import Scorer, Top
 from cbr.retrieval.text.route import Route
 from cbr.schema.ranking import Ranking
 from cbr.storage import keys
@@ -136,9 +136,9 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 def matches(scorer: Scorer, top: Top) -> list[Match]:
     table, why, pick = scorer.table, Explanation(scorer, top), picker(top.rows.tolist())
     cases = pick(table.ids), top.scores.tolist(), pick(table.partitions), pick(table.bodies)
-    if limit := allowance.current():
+    if limit := budget.current():
         each = _MATCH_BYTES + _ROW_BYTES * len(scorer.query.asked)
-        limit.hold(each * len(top.rows) + sum(map(allowance.weight, cases[3])))
+        limit.hold(each * len(top.rows) + sum(map(budget.weight, cases[3])))
     found = list(map(Match, *cases, itertools.repeat(why), itertools.count()))
     if table.histories:
         for match, count in zip(found, table.counts[top.rows].tolist(), strict=True):

@@ -2,11 +2,11 @@
 
 import importlib
 
+from cbr.core.backend import DENSE, Scope
 from cbr.index.table import Table
-from cbr.protocols import DENSE, Scope
-from cbr.retrieval.direct import SKETCH_FROM_CELLS
-from cbr.retrieval.pipeline import Engine
-from cbr.retrieval.scorer import Scorer
+from cbr.retrieval.retrieve import Engine
+from cbr.retrieval.scoring.compiled_search import SKETCH_FROM_CELLS
+from cbr.retrieval.scoring.scorer import Scorer
 
 
 def warm(engine: Engine, scope: Scope) -> Table | None:

@@ -1,1 +1,1 @@
-"""From the nearest cases to a decision: votes, rewards and estimates."""
+"""Reuse: from the nearest cases to advice. `recommend.py` has the stages in order."""

@@ -7,16 +7,18 @@ from typing import Any
 
 import attrs
 
-from cbr import records, values
+from cbr.core import records, values
 from cbr.errors import Error, Misfit, Unavailable, printable, show
-from cbr.retrieval.pipeline import Engine, need_adapter
-from cbr.retrieval.query import Query
-from cbr.reuse.accounts import Term
+from cbr.query.query import Query
+from cbr.retrieval.retrieve import Engine, need_adapter
 from cbr.reuse.advice import Advice, Step
-from cbr.schema import solutions
+from cbr.reuse.attributions import Term
+from cbr.schema import solution_labels
 
 
-def _steps(advice: Advice, plan: list[Any], label: solutions.Label, who: str) -> Iterator[Step]:
+def _steps(
+    advice: Advice, plan: list[Any], label: solution_labels.Label, who: str
+) -> Iterator[Step]:
     planned: dict[str, list[Step]] = collections.defaultdict(list)
     for each in advice.steps:
         if each.action != "removed":
@@ -47,7 +49,7 @@ def _changes(advice: Advice, solution: Any, query: Query) -> dict[str, Any]:
     elif advice.interval:
         found["interval"] = None
     if query.schema.has_plans:
-        found["steps"] = list(_steps(advice, solution or [], solutions.label_of(reuse), who))
+        found["steps"] = list(_steps(advice, solution or [], solution_labels.label_of(reuse), who))
     return found
 
 
@@ -73,7 +75,7 @@ def adapted(engine: Engine, query: Query, advice: Advice) -> Advice:
         if query.schema.has_plans and solution is not None:
             if not isinstance(solution, list):
                 raise Misfit("not a list of steps")
-            solutions.steps_of(solution)
+            solution_labels.steps_of(solution)
         return attrs.evolve(advice, solution=solution, **_changes(advice, solution, query))
     except Misfit as misfit:
         raise misfit.at(f"What the adapter {show(name)} returned", answer) from None

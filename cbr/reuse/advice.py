@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import attrs
 
-from cbr import display
-from cbr.retrieval.explanation import Reason
+from cbr.core import display
+from cbr.retrieval.explain.breakdown import Reason
 from cbr.retrieval.result import Match, Plan, briefly
-from cbr.reuse.accounts import Account, Term
+from cbr.reuse.attributions import Account, Term
 
 _COLUMNS = ("solution", "probability", "support", "expected_reward", "expected_cost", "cases")
 Action = Literal["kept", "added", "removed"]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cbr import compiled
-from cbr.arrays import Floats
+from cbr.core import compiled
+from cbr.core.arrays import Floats
 
 TEMPERATURE = 0.7
 _TEMPERATURES = np.geomspace(0.1, 4, 20)

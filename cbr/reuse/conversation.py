@@ -5,8 +5,8 @@ from typing import Any
 
 import attrs
 
-from cbr import display
-from cbr.records import Record
+from cbr.core import display
+from cbr.core.records import Record
 
 
 @attrs.frozen(eq=False)

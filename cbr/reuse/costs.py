@@ -6,19 +6,19 @@ from typing import Any
 
 import attrs
 
-from cbr import shapes, values
+from cbr.core import validation, values
 from cbr.errors import InputError, show
 from cbr.index.cache import View, tables
 from cbr.reuse import solutions
-from cbr.schema.model import Schema
 from cbr.schema.reuse import COSTS
+from cbr.schema.schema import Schema
 
 
 def spelled(table: Any, place: str = "costs") -> Any:
     """With text for keys, as in a schema: Python's own may be numbers or truths."""
     if not isinstance(table, Mapping):
         return table
-    keys = [shapes.read(values.spelling, key, f"A key of {place}") for key in table]
+    keys = [validation.read(values.spelling, key, f"A key of {place}") for key in table]
     return {
         key: spelled(row, f"{place}.{key}") for key, row in zip(keys, table.values(), strict=True)
     }
@@ -37,13 +37,16 @@ class Costs:
     def of(cls, schema: Schema, given: Any) -> "Costs | None":
         table = schema.reuse.get("costs")
         if given is not None:
-            table = shapes.check(spelled(given), COSTS, "costs")
+            table = validation.check(spelled(given), COSTS, "costs")
         if not table:
             return None
         label, listed = schema.role_readers["solution"].parse, dict[tuple[str, str], float]()
         for truth, row in table.items():
             for advice, cost in row.items():
-                pair = shapes.read(label, truth, "costs"), shapes.read(label, advice, "costs")
+                pair = (
+                    validation.read(label, truth, "costs"),
+                    validation.read(label, advice, "costs"),
+                )
                 if listed.setdefault(pair, cost) != cost:
                     raise InputError(
                         f"costs has two entries for advising {show(advice)} when the truth is "

@@ -13,20 +13,20 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from cbr import paths, records, shapes, values
-from cbr.arrays import Floats, Mask, Rows
+from cbr.core import paths, records, validation, values
+from cbr.core.arrays import Floats, Mask, Rows
+from cbr.core.paths import value_at
 from cbr.errors import InputError, listing, show, unknown
 from cbr.index.table import Table
-from cbr.paths import value_at
-from cbr.retrieval import order
-from cbr.retrieval.pipeline import Engine, Trace
-from cbr.retrieval.query import Query
-from cbr.retrieval.scorer import Scorer
-from cbr.reuse import recommendation, solutions
-from cbr.reuse.choice import Choice
+from cbr.query.query import Query
+from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.scoring import top_k
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.reuse import recommend, solutions
 from cbr.reuse.conversation import Edit, Edits
 from cbr.reuse.plans import precedents
-from cbr.schema import solutions as reading
+from cbr.reuse.policy import Choice
+from cbr.schema import solution_labels as reading
 from cbr.similarity.curves import Curve
 from cbr.similarity.measure import Span
 
@@ -43,7 +43,7 @@ class _Answer(NamedTuple):
 
 
 def _amount_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
-    span = shapes.read(Curve("linear", 1, 1).parse_query, wanted, "solution")
+    span = validation.read(Curve("linear", 1, 1).parse_query, wanted, "solution")
     if not isinstance(span, Span):
         span = Span(span, math.inf) if now is None or span >= now else Span(-math.inf, span)
     amounts = solutions.amounts(table)
@@ -55,8 +55,8 @@ def _amount_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
 
 def _label_goal(table: Table, wanted: Any, among: Mapping[str, Any] | None) -> _Goal:
     parse = table.schema.role_readers["solution"].parse
-    wanted = shapes.read(records.plain, wanted, "solution")
-    if (label := shapes.read(parse, wanted, "solution")) not in (
+    wanted = validation.read(records.plain, wanted, "solution")
+    if (label := validation.read(parse, wanted, "solution")) not in (
         among or solutions.first_rows(table)
     ):
         if among:
@@ -72,9 +72,11 @@ def _plan_goal(table: Table, wanted: Any) -> _Goal:
     """A plan that includes these steps."""
     label, given = (
         reading.label_of(table.schema.reuse),
-        shapes.read(records.plain, wanted, "solution"),
+        validation.read(records.plain, wanted, "solution"),
     )
-    steps = shapes.read(reading.steps_of, given if isinstance(given, list) else [given], "solution")
+    steps = validation.read(
+        reading.steps_of, given if isinstance(given, list) else [given], "solution"
+    )
     sought, rows = set(map(label, steps)), np.flatnonzero(~np.isnan(table.role("solution")))
     known = precedents.known_steps(table).union(*reading.requirements(table.schema.reuse).values())
     for step in sorted(sought - known) if "adapt" not in table.schema.reuse else ():
@@ -88,7 +90,7 @@ def _mutable(query: Query, given: Any) -> list[str]:
     features, weights = query.schema.features, query.ranking.weights
     names: Iterable[str] = query.given
     if given is not None:
-        names = shapes.feature_names(given, "mutable", features, features)
+        names = validation.feature_names(given, "mutable", features, features)
     return [name for name in features if name in names and weights.get(name, features[name].weight)]
 
 
@@ -110,7 +112,7 @@ class _Search:
             np.ones(self.table.size) if scorer.allowed is None else scorer.allowed
         )
         scores = scorer.score(allowed).scores
-        rows = allowed[order.first(self.table, allowed, scores, len(allowed))]
+        rows = allowed[top_k.first(self.table, allowed, scores, len(allowed))]
         self.rows: Rows = np.concatenate([rows[own[rows]], rows[~own[rows]]])
         """The cases that may lend values: those with the wanted solution first, nearest first."""
         self.wanted = own
@@ -147,7 +149,7 @@ class _Search:
                 changed.source = paths.replaced(
                     query.source, {name: fields[name] for name, _ in key}
                 )
-            given = recommendation.recommend(self.engine, changed, self.choice, Trace())
+            given = recommend.recommend(self.engine, changed, self.choice, Trace())
             self.trials[key] = _Answer(given.solution, given.confidence)
         found = self.trials[key]
         return found if found.solution is not None and self.reached(found.solution) else None
@@ -241,7 +243,7 @@ def search(engine: Engine, query: Query, choice: Choice, wanted: Any, mutable: A
     if wanted is None:
         raise InputError("solution is null. Name the advice that you want.")
     with engine.cache.steady(query.scope, whole=True):
-        now = recommendation.recommend(engine, query, choice, Trace())
+        now = recommend.recommend(engine, query, choice, Trace())
         view = engine.view(query, trace := Trace())
         scorer = engine.scorer(query, view, trace, lambda page: np.arange(page.table.size))
         table, summary = scorer.table, solutions.summarise([scorer.table])

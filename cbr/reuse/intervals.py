@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbr.retrieval.novelty import Gauge
-from cbr.reuse.accounts import Account
 from cbr.reuse.advice import Option, Verdict
+from cbr.reuse.attributions import Account
+from cbr.reuse.novelty import Gauge
 from cbr.reuse.solutions import SolutionSummary
-from cbr.schema.model import Schema
+from cbr.schema.schema import Schema
 
 Z90 = 1.645
 _ENOUGH = 9  # So many equal amounts make a tenth like them nine times in ten.

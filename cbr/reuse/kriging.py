@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbr.arrays import Floats, Rows, numbered
-from cbr.retrieval import order, pairs, probes
-from cbr.retrieval.query import Query
-from cbr.retrieval.scorer import Scorer, Top
+from cbr.core.arrays import Floats, Rows, numbered
+from cbr.index import sampling
+from cbr.query.query import Query
+from cbr.retrieval.scoring import pairwise, top_k
+from cbr.retrieval.scoring.scorer import Scorer, Top
 from cbr.reuse import voting
 from cbr.similarity.measure import Span
 
@@ -110,11 +111,11 @@ class Kriging:
         from scipy.linalg import lapack
 
         query, table, reuse = scorer.query, scorer.table, scorer.table.schema.reuse
-        ranked = order.first(table, top.rows, top.scores, len(top.rows))
+        ranked = top_k.first(table, top.rows, top.scores, len(top.rows))
         first, site = _sites(scorer, top.part(ranked))
         if len(first) > (most := 2 * neighbours(query)):  # Too many tie, so lots are drawn.
-            lots = probes.draws(table)[top.rows[ranked[first]]]
-            drawn = np.sort(np.lexsort((lots, -order.rounded(top.scores[ranked[first]])))[:most])
+            lots = sampling.draws(table)[top.rows[ranked[first]]]
+            drawn = np.sort(np.lexsort((lots, -top_k.rounded(top.scores[ranked[first]])))[:most])
             ranked = ranked[np.isin(site, drawn)]
             first, site = _sites(scorer, top.part(ranked))
         self.top, self.site, self.kept = top.part(ranked), site, ranked
@@ -127,7 +128,7 @@ class Kriging:
         self.asked, decay = asked_share(query), reuse.get("decay", DECAY)
         unknown = -math.expm1(-decay * (1 - self.asked) * _UNASKED_DISTANCE)
         self.noise = reuse.get("noise", noise) + unknown
-        apart = pairs.distances(table, query.shape, top.rows[leaders], scorer.functions)
+        apart = pairwise.distances(table, query.shape, top.rows[leaders], scorer.functions)
         apart *= -decay * self.asked
         self._lower = factor(np.exp(apart, out=apart), self.noise / self.counts, sure=False)
         towards = np.exp(-decay * self.asked * self.distances)
@@ -136,7 +137,7 @@ class Kriging:
         """What is left unknown of the query's own mean, in the kernel's units."""
         self.influences: Floats = solved[self.site] * self._shares
         if blend := reuse.get("blend", 0):
-            voters = order.leaders(self.top.scores, query.ranking.k)
+            voters = top_k.leaders(self.top.scores, query.ranking.k)
             votes = voting.votes(table.schema, self.top.scores[voters]) * counts[voters]
             self.influences *= 1 - blend
             self.influences[voters] += blend * votes / votes.sum()

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr.arrays import Floats, Rows, sums_by
+from cbr.core.arrays import Floats, Rows, sums_by
+from cbr.core.paths import is_given, value_at
+from cbr.core.warnings import warn
 from cbr.index.table import Table
-from cbr.paths import is_given, value_at
-from cbr.retrieval import order, pairs, signals
-from cbr.retrieval.pipeline import Engine, Trace
-from cbr.retrieval.query import Query, Shape
-from cbr.retrieval.scorer import Scorer
+from cbr.query.query import Query, Shape
+from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.scoring import pairwise, signals, top_k
+from cbr.retrieval.scoring.scorer import Scorer
 from cbr.reuse import solutions, voting
-from cbr.reuse.choice import Choice
 from cbr.reuse.conversation import Question
 from cbr.reuse.plans import precedents
+from cbr.reuse.policy import Choice
 from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.features import Feature
-from cbr.warning import warn
 
 _IN_PLAY, _CORE = 400, 40
 _MOST_CASES, _MOST_CLASSES = 20_000, 64
@@ -41,7 +41,7 @@ def _in_play(scorer: Scorer, choice: Choice) -> tuple[Rows, Floats]:
     )
     if not len(top.rows):
         return top.rows, top.scores
-    top = top.part(order.first(table, top.rows, top.scores, _MOST_CASES))
+    top = top.part(top_k.first(table, top.rows, top.scores, _MOST_CASES))
     gaps = top.scores[0] - top.scores
     return top.rows, np.exp(-gaps / (gaps[: _CORE + 1][-1] + 1e-9))
 
@@ -78,7 +78,7 @@ def _bins(scorer: Scorer, feature: Feature, rows: Rows, says: Floats) -> tuple[R
         return cuts[bins], first[typical]
     # Values that lie on no line go to the most similar of the nearest cases' own.
     typical_rows, shape = np.sort(first)[:_BINS], Shape.of(table.schema, {feature.name: 1})
-    alike = pairs.local(table, shape, 0, (rows[typical_rows], rows), scorer.functions)
+    alike = pairwise.local(table, shape, 0, (rows[typical_rows], rows), scorer.functions)
     return alike.argmax(0), typical_rows
 
 
@@ -116,7 +116,7 @@ def _worth(
     if not weight or len(values) < 2:  # No answer could move the advice.
         return _Worth(values)
     shape = Shape.of(table.schema, {feature.name: 1})
-    alike = pairs.local(table, shape, 0, (examples, examples), scorer.functions)
+    alike = pairwise.local(table, shape, 0, (examples, examples), scorer.functions)
     before = says[known] @ ((truths - prior)[known] ** 2).sum(1)
     after = _error(truths[known], says[known], bins, prior[known])
     return _Worth(values, (before - after) / says.sum(), weight * (masses @ (1 - alike) @ masses))

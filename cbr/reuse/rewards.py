@@ -8,13 +8,13 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from cbr.arrays import Floats, Mask, Rows
+from cbr.core.arrays import Floats, Mask, Rows
 from cbr.index.table import OUTCOMES, Table
-from cbr.retrieval import order, signals
-from cbr.retrieval.query import Query
-from cbr.retrieval.scorer import Scorer, Top
+from cbr.query.query import Query
+from cbr.retrieval.scoring import signals, top_k
+from cbr.retrieval.scoring.scorer import Scorer, Top
 from cbr.reuse import kriging, solutions, voting
-from cbr.reuse.accounts import Account
+from cbr.reuse.attributions import Account
 
 _T = TypeVar("_T")
 PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
@@ -142,7 +142,7 @@ def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
     if fades and counts.any():
         # Otherwise old cases that are a little nearer would hide everything recent.
         freshness = counts / np.maximum(recorded, 1)
-        kept = order.leaders(weights * freshness, ranking.k)
+        kept = top_k.leaders(weights * freshness, ranking.k)
         top, weights, rewards, counts = (
             top.part(kept),
             weights[kept],

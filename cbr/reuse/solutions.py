@@ -10,12 +10,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import records, values
-from cbr.arrays import Floats, Mask, firsts
+from cbr.core import records, values
+from cbr.core.arrays import Floats, Mask, firsts
 from cbr.errors import InputError, Misfit, unknown
 from cbr.index.table import Table
 from cbr.schema.features import Reader
-from cbr.schema.model import Schema
+from cbr.schema.schema import Schema
 from cbr.schema.solution_type import LARGEST_CLASS, look_like_classes
 
 _FEW_LEGAL = 16

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from cbr.arrays import Floats, Mask, picker
-from cbr.retrieval import order
+from cbr.core.arrays import Floats, Mask, picker
 from cbr.retrieval.result import matches
-from cbr.retrieval.scorer import Scorer, Top
-from cbr.reuse.accounts import Account
+from cbr.retrieval.scoring import top_k
+from cbr.retrieval.scoring.scorer import Scorer, Top
 from cbr.reuse.advice import Option
-from cbr.schema.model import Schema
+from cbr.reuse.attributions import Account
+from cbr.schema.schema import Schema
 
 EVIDENCE = 100
 SMOOTHING = 0.5
@@ -58,7 +58,7 @@ def option(scorer: Scorer, top: Top, support: float, reward: float | None = None
     """The option that some cases share, in the spelling of the best of them."""
     table, most, best = scorer.table, max(scorer.query.ranking.k, EVIDENCE), top
     if not top.ordered or len(top.rows) > most:
-        best = top.part(order.first(table, top.rows, top.scores, most))
+        best = top.part(top_k.first(table, top.rows, top.scores, most))
     solution = table.solution(best.rows.item(0))
     return Option(solution, support, reward, len(top.rows), matches(scorer, best))
 

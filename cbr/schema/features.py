@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 import attrs
 from msgspec import Meta
 
-from cbr import limits, records, shapes, values
+from cbr.core import limits, records, validation, values
+from cbr.core.paths import Field
+from cbr.core.validation import Shape
 from cbr.errors import InputError, nearest, printable, show, unknown
-from cbr.paths import Field
-from cbr.shapes import Shape
 from cbr.similarity import custom
 from cbr.similarity.measure import Measure, Parse
 from cbr.similarity.recipe import FeatureType, Inner, Recipe, Settings
@@ -21,9 +21,11 @@ TYPES = {recipe.type.name: recipe.type for recipe in RECIPES}
 _DEFAULTS: dict[str, Any] = {"type": None, "weight": 1, "missing": 0}
 _NEVER_FAILS: dict[type, object] = {float: values.number, str: values.category}
 _SHARED = {
-    "weight": shapes.described(shapes.Weight, "The feature's share of the score; 1 by default."),
+    "weight": validation.described(
+        validation.Weight, "The feature's share of the score; 1 by default."
+    ),
     "missing": Annotated[
-        shapes.Share | Literal["ignore"],
+        validation.Share | Literal["ignore"],
         Meta(
             title='a number from 0 to 1, or "ignore"',
             description="The similarity of a case that lacks the feature; 0 by default.",
@@ -106,14 +108,14 @@ def entry_shape(kind: FeatureType) -> Shape:
     """All the keys that a feature of this type may have."""
     recipes = _recipes(kind)
     keys = {
-        "type": shapes.choice(kind.name),
-        "measure": shapes.annotated(shapes.Name, examples=list(recipes)),
+        "type": validation.choice(kind.name),
+        "measure": validation.annotated(validation.Name, examples=list(recipes)),
         **_SHARED,
         **kind.keys,
     }
     for recipe in recipes.values():
         keys |= recipe.keys
-    return shapes.table(keys, required=("type",))
+    return validation.table(keys, required=("type",))
 
 
 def _recipe(settings: Settings) -> Recipe:
@@ -138,9 +140,11 @@ def _inner(name: str, entry: Any, within: str) -> Inner:
 def build(name: str, entry: Any, within: str = "features") -> Feature:
     place = printable(f"{within}.{name}")
     if not isinstance(entry, Mapping) or "type" not in entry:
-        raise shapes.refuse(place, entry, 'a table with a type, such as { type = "categorical" }')
-    kind = TYPES[shapes.check(entry["type"], shapes.choice(*TYPES), f"{place}.type")]
-    checked = shapes.check(entry, entry_shape(kind), place)
+        raise validation.refuse(
+            place, entry, 'a table with a type, such as { type = "categorical" }'
+        )
+    kind = TYPES[validation.check(entry["type"], validation.choice(*TYPES), f"{place}.type")]
+    checked = validation.check(entry, entry_shape(kind), place)
     keys: dict[str, Any] = {
         key: tuple(value) if isinstance(value, list) else value
         for key, value in records.plain_record(checked, place).items()

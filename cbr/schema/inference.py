@@ -8,20 +8,20 @@ from typing import Any
 
 import attrs
 
-from cbr import frames, limits, paths, records, shapes, values
+from cbr.core import frames, limits, paths, records, validation, values
+from cbr.core.warnings import warn
 from cbr.errors import InputError, unknown
+from cbr.schema.id_fields import Repeats, row_counters
 from cbr.schema.profile import id_like
-from cbr.schema.row_names import Repeats, row_counters
 from cbr.schema.solution_type import Tally
 from cbr.schema.structure import Structure
-from cbr.warning import warn
 
 TEXT_HEAVY_WEIGHT = 0.9
 TEXT_HEAVY_WORDS = 20
 
 
 def _names(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else shapes.read(values.drained, given, "The list")
+    return [given] if isinstance(given, str) else validation.read(values.drained, given, "The list")
 
 
 def _solution(given: str | Iterable[str] | None) -> str | tuple[str, ...] | None:

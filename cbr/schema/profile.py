@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cbr import values
-from cbr.arrays import Floats
+from cbr.core import values
+from cbr.core.arrays import Floats
 from cbr.errors import InputError, Misfit, printable, show
 
 _SAMPLE = 10_000

@@ -7,9 +7,9 @@ from typing import Any, Literal, TypedDict
 
 import attrs
 
-from cbr import limits, records, shapes, values
+from cbr.core import limits, records, validation, values
+from cbr.core.backend import BM25, DENSE, SPLADE
 from cbr.errors import Misfit
-from cbr.protocols import BM25, DENSE, SPLADE
 
 Fusion = Literal["rrf", "dbsf", "convex"]
 Strategy = Literal["auto", "hybrid", "semantic", "lexical", "cascading"]
@@ -62,28 +62,34 @@ class RankingKeywords(TypedDict, total=False):
 
 FLOORS = ("min_score", "min_similarity")
 _CLEARED_BY_NONE = {"weights", *FLOORS, "leg_weights", "rerank", "half_life", "diversity"}
-_LEGS = shapes.table(dict.fromkeys((DENSE, BM25, SPLADE), shapes.Weight))
-KEYS = shapes.all_described(
-    k=(shapes.integer(1, limits.K), "How many cases to return."),
-    weights=(shapes.named(shapes.Weight), "Feature weights, overriding the schema's by name."),
-    min_score=(shapes.Number, "Leave out cases that score less."),
-    min_similarity=(shapes.Share, "Leave out cases that are less similar, on an absolute scale."),
-    vector_weight=(shapes.Share, "The text score's share of relevance."),
+_LEGS = validation.table(dict.fromkeys((DENSE, BM25, SPLADE), validation.Weight))
+KEYS = validation.all_described(
+    k=(validation.integer(1, limits.K), "How many cases to return."),
+    weights=(
+        validation.named(validation.Weight),
+        "Feature weights, overriding the schema's by name.",
+    ),
+    min_score=(validation.Number, "Leave out cases that score less."),
+    min_similarity=(
+        validation.Share,
+        "Leave out cases that are less similar, on an absolute scale.",
+    ),
+    vector_weight=(validation.Share, "The text score's share of relevance."),
     keyword_weight=(
-        shapes.Share,
+        validation.Share,
         "Beside a dense leg, the keywords' share of a text's similarity.",
     ),
     fusion=(Fusion, "How several text legs combine."),
     leg_weights=(_LEGS, "Each leg's weight in convex fusion."),
-    depth=(shapes.integer(1, limits.K), "How many cases each text leg brings."),
+    depth=(validation.integer(1, limits.K), "How many cases each text leg brings."),
     strategy=(Strategy, "Which text legs run."),
-    rerank=(shapes.named(shapes.Number), "The weight of each rerank signal."),
-    rerank_depth=(shapes.integer(1, 1000), "How many leading cases the cross-encoder reads."),
-    half_life=(shapes.Positive, "The age, in days or ticks, at which a case counts half."),
-    salience_decay=(shapes.Weight, "How fast salience fades with age."),
-    diversity=(shapes.Share, "How much to prefer cases unlike those already picked."),
+    rerank=(validation.named(validation.Number), "The weight of each rerank signal."),
+    rerank_depth=(validation.integer(1, 1000), "How many leading cases the cross-encoder reads."),
+    half_life=(validation.Positive, "The age, in days or ticks, at which a case counts half."),
+    salience_decay=(validation.Weight, "How fast salience fades with age."),
+    diversity=(validation.Share, "How much to prefer cases unlike those already picked."),
 )
-RANKING = shapes.table(KEYS)
+RANKING = validation.table(KEYS)
 
 
 def half_life(value: object) -> float:
@@ -128,7 +134,7 @@ class Ranking:
 
     @classmethod
     def of(cls, defaults: Mapping[str, Any], keywords: Mapping[str, Any]) -> "Ranking":
-        given = records.plain_record(shapes.check(keywords, RANKING, ""), "The ranking")
+        given = records.plain_record(validation.check(keywords, RANKING, ""), "The ranking")
         for name in ("weights", "leg_weights"):
             if name in given and name in defaults:
                 given[name] = defaults[name] | given[name]

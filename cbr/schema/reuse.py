@@ -9,11 +9,11 @@ import attrs
 import numpy as np
 from msgspec import Meta
 
-from cbr import records, shapes, values
+from cbr.core import records, validation, values
 from cbr.errors import Misfit
 
 LARGEST_REWARD = 1e15
-_END = shapes.annotated(
+_END = validation.annotated(
     float, ge=-LARGEST_REWARD, le=LARGEST_REWARD, title="a number from -1e15 to 1e15"
 )
 
@@ -23,42 +23,56 @@ def _bound(value: object) -> object:
 
 
 _BOUND = Annotated[
-    shapes.Number | Literal["inf", "-inf"],
+    validation.Number | Literal["inf", "-inf"],
     Meta(title='a number, "inf" or "-inf"', extra={"read": _bound}),
 ]
-_COST = shapes.annotated(float, ge=0, le=1e15, title="a cost from 0 to 1e15")
-COSTS = shapes.annotated(
-    shapes.named(shapes.annotated(shapes.named(_COST), title="a table of advice and its costs")),
+_COST = validation.annotated(float, ge=0, le=1e15, title="a cost from 0 to 1e15")
+COSTS = validation.annotated(
+    validation.named(
+        validation.annotated(validation.named(_COST), title="a table of advice and its costs")
+    ),
     title='a table of truths, such as {"bad": {"good": 5}}',
 )
 
 
-def _between(low: float, high: float) -> shapes.Shape:
-    return shapes.annotated(float, ge=low, le=high, title=f"a number from {low:g} to {high:g}")
+def _between(low: float, high: float) -> validation.Shape:
+    return validation.annotated(float, ge=low, le=high, title=f"a number from {low:g} to {high:g}")
 
 
-_TYPE = shapes.choice("categorical", "numeric", "plan")
-_STEP = shapes.annotated(shapes.Name | int, title="a step's name or number")
-_STEPS = shapes.annotated(shapes.many(_STEP) | shapes.Name, title="a list of steps")
-REUSE = shapes.table(
-    shapes.all_described(
-        method=(shapes.choice("vote", "kriging"), 'How cases get their say; "vote" by default.'),
-        bounds=(shapes.many(_BOUND, 2, 2), "[lowest, highest] of an estimate and its interval."),
+_TYPE = validation.choice("categorical", "numeric", "plan")
+_STEP = validation.annotated(validation.Name | int, title="a step's name or number")
+_STEPS = validation.annotated(validation.many(_STEP) | validation.Name, title="a list of steps")
+REUSE = validation.table(
+    validation.all_described(
+        method=(
+            validation.choice("vote", "kriging"),
+            'How cases get their say; "vote" by default.',
+        ),
+        bounds=(
+            validation.many(_BOUND, 2, 2),
+            "[lowest, highest] of an estimate and its interval.",
+        ),
         costs=(COSTS, "By truth and advice, a cost; 1 when wrong and 0 when right by default."),
         decay=(_between(1e-3, 1e4), "Kriging's kernel is exp(-decay * (1 - similarity))."),
         noise=(_between(1e-6, 1e4), "The variance of one case, where the kernel's is 1."),
-        neighbours=(shapes.integer(1, 1000), "How many cases kriging weighs; 64 by default."),
-        blend=(shapes.Share, "The vote's share in kriged advice; 0 by default."),
+        neighbours=(validation.integer(1, 1000), "How many cases kriging weighs; 64 by default."),
+        blend=(validation.Share, "The vote's share in kriged advice; 0 by default."),
         temperature=(_between(0.01, 100), "Below 1, kriged probabilities are bolder than support."),
         spread=(_between(0.01, 100), "A factor on the width of a kriged interval; 1 by default."),
         type=(_TYPE, "Vote on the solution whole, estimate it, or merge its steps."),
-        requires=(shapes.named(_STEPS), "By step of a plan, the steps that must come before it."),
-        adapt=(shapes.Name, "The name of your own function that has the last word on advice."),
-        sharpness=(shapes.Weight, "A case's vote is its score to this power; 1 by default."),
-        smoothing=(shapes.Positive, "How many cases' worth of doubt confidence starts with."),
-        reward_range=(shapes.many(_END, 2, 2), "[worst, best] of a reward; [0, 1] by default."),
-        case_sensitive=(shapes.Flag, "Whether solutions that differ in letter case are two."),
-        distinct=(shapes.many(shapes.Name), "Records that differ in these are never merged."),
+        requires=(
+            validation.named(_STEPS),
+            "By step of a plan, the steps that must come before it.",
+        ),
+        adapt=(validation.Name, "The name of your own function that has the last word on advice."),
+        sharpness=(validation.Weight, "A case's vote is its score to this power; 1 by default."),
+        smoothing=(validation.Positive, "How many cases' worth of doubt confidence starts with."),
+        reward_range=(validation.many(_END, 2, 2), "[worst, best] of a reward; [0, 1] by default."),
+        case_sensitive=(validation.Flag, "Whether solutions that differ in letter case are two."),
+        distinct=(
+            validation.many(validation.Name),
+            "Records that differ in these are never merged.",
+        ),
     )
 )
 

@@ -5,37 +5,39 @@ from typing import Any
 
 import attrs
 
-from cbr import records, shapes, values
+from cbr.core import records, validation, values
+from cbr.core.backend import BM25, CROSS_ENCODER, DENSE, SPLADE
+from cbr.core.paths import value_at
 from cbr.errors import InputError
-from cbr.paths import value_at
-from cbr.protocols import BM25, CROSS_ENCODER, DENSE, SPLADE
 
-_ROLES = shapes.choice("input_ids", "attention_mask", "token_type_ids", "position_ids")
-_MODEL = shapes.all_described(
-    model=(shapes.Name, "A hub name, a folder, or the name of an encoder object."),
-    file=(shapes.Name, "The ONNX file within the model."),
-    max_length=(shapes.integer(3, 1_000_000), "The most tokens read of a text."),
-    inputs=(shapes.named(_ROLES), "For each input with an unusual name, what it takes."),
+_ROLES = validation.choice("input_ids", "attention_mask", "token_type_ids", "position_ids")
+_MODEL = validation.all_described(
+    model=(validation.Name, "A hub name, a folder, or the name of an encoder object."),
+    file=(validation.Name, "The ONNX file within the model."),
+    max_length=(validation.integer(3, 1_000_000), "The most tokens read of a text."),
+    inputs=(validation.named(_ROLES), "For each input with an unusual name, what it takes."),
 )
 _DENSE = _MODEL | {
-    "pooling": shapes.choice("mean", "cls", "max", "lasttoken", "weightedmean"),
-    "query_prefix": shapes.Text,
-    "document_prefix": shapes.Text,
+    "pooling": validation.choice("mean", "cls", "max", "lasttoken", "weightedmean"),
+    "query_prefix": validation.Text,
+    "document_prefix": validation.Text,
 }
 
 
-def _model(keys: Mapping[str, shapes.Shape]) -> shapes.Shape:
-    return shapes.annotated(shapes.table(keys, ("model",)) | shapes.Name, title="a name")
+def _model(keys: Mapping[str, validation.Shape]) -> validation.Shape:
+    return validation.annotated(
+        validation.table(keys, ("model",)) | validation.Name, title="a name"
+    )
 
 
-SEARCH = shapes.table(
-    shapes.all_described(
-        fields=(shapes.many(shapes.Name), "The fields that hold free text."),
+SEARCH = validation.table(
+    validation.all_described(
+        fields=(validation.many(validation.Name), "The fields that hold free text."),
         dense=(_model(_DENSE), "The model that gives a text one vector for its meaning."),
         splade=(_model(_MODEL), "The model that gives a text learned keyword weights."),
-        bm25=(shapes.Name, 'The language of the keywords, such as "english", or "none".'),
+        bm25=(validation.Name, 'The language of the keywords, such as "english", or "none".'),
         cross_encoder=(_model(_MODEL), "The model behind the rerank signal of that name."),
-        vector=(shapes.Name, "The field that holds your own vector, in place of dense."),
+        vector=(validation.Name, "The field that holds your own vector, in place of dense."),
     )
 )
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cbr import limits, values
+from cbr.core import limits, values
 from cbr.errors import Misfit
 from cbr.schema.profile import ID_NAME, Profile, Proposal, id_like
 from cbr.similarity import grid

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 
 
 class Contributions(NamedTuple):

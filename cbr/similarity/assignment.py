@@ -5,7 +5,7 @@ A stack has the axes (rows, columns, matrices), and no entry below 0.
 
 import numpy as np
 
-from cbr.arrays import Floats, Rows
+from cbr.core.arrays import Floats, Rows
 
 
 def pairs(matrix: Floats) -> tuple[Rows, Rows]:

@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import limits, values
-from cbr.arrays import Floats
+from cbr.core import limits, values
+from cbr.core.arrays import Floats
 from cbr.errors import Misfit, show
 from cbr.similarity.feature_types import CASE_SENSITIVE
 from cbr.similarity.formula import Formula

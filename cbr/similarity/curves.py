@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 from msgspec import Meta
 
-from cbr import records, shapes
-from cbr.arrays import Floats
-from cbr.shapes import Shape
+from cbr.core import records, validation
+from cbr.core.arrays import Floats
+from cbr.core.validation import Shape
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula, Kind
 from cbr.similarity.measure import NEVER, NumberMeasure, Parse
@@ -155,27 +155,37 @@ def _finite_or_inf(value: object) -> object:
 
 
 _SIDE = Annotated[
-    shapes.Weight | Literal["inf"],
+    validation.Weight | Literal["inf"],
     Meta(title='a distance of 0 or more, or "inf"', extra={"read": _finite_or_inf}),
 ]
-REACH = shapes.annotated(
-    shapes.table({"below": _SIDE, "above": _SIDE}) | shapes.Weight,
+REACH = validation.annotated(
+    validation.table({"below": _SIDE, "above": _SIDE}) | validation.Weight,
     title="a number of 0 or more",
     description="The distance at which linear similarity reaches 0, or one a side.",
 )
-_STEEPNESS = shapes.described(shapes.Positive, "How sharply the sigmoid falls; 12 by default.")
-RADIUS = {"reach": shapes.described(shapes.Weight, "The distance at which linear similarity is 0.")}
+_STEEPNESS = validation.described(
+    validation.Positive, "How sharply the sigmoid falls; 12 by default."
+)
+RADIUS = {
+    "reach": validation.described(
+        validation.Weight, "The distance at which linear similarity is 0."
+    )
+}
 NEVER_KEY = {
-    kind: {"never": shapes.described(shapes.many(point), 'Values that mean "has not happened".')}
+    kind: {
+        "never": validation.described(
+            validation.many(point), 'Values that mean "has not happened".'
+        )
+    }
     for kind, point in POINTS.items()
 }
 
 
 def line_keys(kind: FeatureType) -> dict[str, Shape]:
     """The keys that every measure of numbers or dates has."""
-    ends = shapes.many(POINTS[kind], 2, 2)
+    ends = validation.many(POINTS[kind], 2, 2)
     return {
-        "range": shapes.described(ends, "[low, high]. Its width is the default reach."),
+        "range": validation.described(ends, "[low, high]. Its width is the default reach."),
         "reach": REACH,
     }
 

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 from cbr.errors import InputError, show
 from cbr.similarity.curves import line_keys
 from cbr.similarity.feature_types import POINTS

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from cbr import shapes
-from cbr.arrays import Floats
+from cbr.core import validation
+from cbr.core.arrays import Floats
 from cbr.similarity.curves import line_keys
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
@@ -55,7 +55,7 @@ def _build(settings: Settings) -> Cyclic:
     return Cyclic(period, reach_of(settings, period), number=settings.parse)
 
 
-_PERIOD = {"period": shapes.described(shapes.Positive, "The length of one cycle.")}
+_PERIOD = {"period": validation.described(validation.Positive, "The length of one cycle.")}
 RECIPES = [
     Recipe(kind, "cyclic", _build, line_keys(kind) | _PERIOD, implied_by="period")
     for kind in POINTS

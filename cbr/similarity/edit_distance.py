@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from cbr import allowance, shapes
-from cbr.arrays import Floats
+from cbr.core import budget, validation
+from cbr.core.arrays import Floats
 from cbr.similarity.feature_types import CASE_SENSITIVE, Labels
 from cbr.similarity.measure import ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe
@@ -37,14 +37,16 @@ class Edit(ValueMeasure):
         cases = vocabulary.values
         if self.prefix:
             cases = [steps[: len(query)] for steps in cases]
-        if allowance.current():
-            allowance.spend(self.pair_work * len(query) * sum(map(len, cases)))
+        if budget.current():
+            budget.spend(self.pair_work * len(query) * sum(map(len, cases)))
         scorer = distance.Levenshtein.normalized_similarity
         return np.ravel(process.cdist([query], cases, scorer=scorer, dtype=np.float64))
 
 
 _SEQUENCE = FeatureType("sequence", "labels", lambda s: Labels(tuple, s.label()), CASE_SENSITIVE)
-_PREFIX = {"prefix": shapes.described(shapes.Flag, "Cut each case to the query's length first.")}
+_PREFIX = {
+    "prefix": validation.described(validation.Flag, "Cut each case to the query's length first.")
+}
 RECIPES = [
     Recipe(_SEQUENCE, "edit", lambda s: Edit(s.keys.get("prefix", False), parse=s.parse), _PREFIX),
     Recipe(_SEQUENCE, "prefix", lambda s: Edit(prefix=True, parse=s.parse)),

@@ -2,7 +2,7 @@
 
 import attrs
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 from cbr.similarity.feature_types import BOOLEAN, CATEGORICAL, TEXT
 from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe

@@ -5,13 +5,13 @@ from typing import Any
 
 import attrs
 
-from cbr import shapes, values
+from cbr.core import validation, values
 from cbr.similarity.measure import Parse
 from cbr.similarity.recipe import FeatureType
 
 CASE_SENSITIVE = {
-    "case_sensitive": shapes.described(
-        shapes.Flag, "Compare letter case, spaces and Unicode form too."
+    "case_sensitive": validation.described(
+        validation.Flag, "Compare letter case, spaces and Unicode form too."
     )
 }
 
@@ -33,5 +33,8 @@ BOOLEAN = FeatureType("boolean", "truth", lambda _: values.boolean)
 NUMERIC = FeatureType("numeric", "number", lambda _: values.number)
 DATE = FeatureType("date", "date", lambda _: values.days)
 
-POINTS = {NUMERIC: shapes.Number, DATE: shapes.annotated(str, title="a date such as 2025-03-31")}
+POINTS = {
+    NUMERIC: validation.Number,
+    DATE: validation.annotated(str, title="a date such as 2025-03-31"),
+}
 """For each type that lies on a line, how a schema writes one of its values."""

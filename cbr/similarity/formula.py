@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 
 Kind = Literal[
     "ramp", "curve", "line", "cycle", "table", "distance", "jaccard", "overlap", "counts", "cells"

@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 from cbr.similarity.feature_types import TEXT
 from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe

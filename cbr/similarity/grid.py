@@ -10,8 +10,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from cbr import limits, shapes, values
-from cbr.arrays import Floats
+from cbr.core import limits, validation, values
+from cbr.core.arrays import Floats
 from cbr.errors import Misfit, show
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import Parse, ValueMeasure
@@ -155,11 +155,16 @@ _GRID = FeatureType(
     "grid",
     "other",
     _reader,
-    shapes.all_described(
-        case_sensitive=(shapes.Flag, "Compare letter case too; for a grid, true by default."),
-        shape=(shapes.many(shapes.integer(1), 1, 32), "The only size allowed, such as [8, 8]."),
-        letters=(shapes.Flag, "Read a text as a row, with a cell for each letter."),
+    validation.all_described(
+        case_sensitive=(validation.Flag, "Compare letter case too; for a grid, true by default."),
+        shape=(
+            validation.many(validation.integer(1), 1, 32),
+            "The only size allowed, such as [8, 8].",
+        ),
+        letters=(validation.Flag, "Read a text as a row, with a cell for each letter."),
     ),
 )
-_UNSEEN = {"unseen": shapes.described(shapes.Word, "The value of a cell that is not in view.")}
+_UNSEEN = {
+    "unseen": validation.described(validation.Word, "The value of a cell that is not in view.")
+}
 RECIPES = [Recipe(_GRID, "cells", _build, _UNSEEN)]

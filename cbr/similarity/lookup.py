@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import attrs
 
-from cbr import shapes
-from cbr.arrays import Floats
+from cbr.core import validation
+from cbr.core.arrays import Floats
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure
@@ -51,11 +51,11 @@ def _build(settings: Settings) -> Lookup:
 
 
 _KEYS = {
-    "table": shapes.described(
-        shapes.named(shapes.named(shapes.Share)), "Query value, case value, similarity."
+    "table": validation.described(
+        validation.named(validation.named(validation.Share)), "Query value, case value, similarity."
     ),
-    "symmetric": shapes.described(
-        shapes.Flag, "Whether the table also applies backwards; true by default."
+    "symmetric": validation.described(
+        validation.Flag, "Whether the table also applies backwards; true by default."
     ),
 }
 RECIPES = [Recipe(CATEGORICAL, "table", _build, _KEYS, implied_by="table")]

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import attrs
 import numpy as np
 
-from cbr import values
-from cbr.arrays import Floats
+from cbr.core import values
+from cbr.core.arrays import Floats
 from cbr.errors import Misfit, nearest, show
 from cbr.similarity import ramps
 from cbr.similarity.formula import Formula

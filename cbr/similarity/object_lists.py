@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import limits, paths, values
-from cbr.arrays import Floats, Rows
+from cbr.core import limits, paths, values
+from cbr.core.arrays import Floats, Rows
 from cbr.errors import InputError, Misfit, printable, show
 from cbr.similarity.measure import Parse
 from cbr.similarity.vocabulary import Vocabulary

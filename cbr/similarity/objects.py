@@ -9,8 +9,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import allowance, paths, shapes
-from cbr.arrays import Floats, Rows
+from cbr.core import budget, paths, validation
+from cbr.core.arrays import Floats, Rows
 from cbr.errors import InputError, listing, nearest, show
 from cbr.similarity import assignment
 from cbr.similarity.aggregation import contributions
@@ -104,7 +104,7 @@ class BestPairing(ValueMeasure):
 
     def _cells(self, objects: Objects, roster: Roster, stored: Rows, effort: Effort) -> Floats:
         """How alike each object is to each stored one."""
-        allowance.spend(self.pair_work * len(objects) * len(stored))
+        budget.spend(self.pair_work * len(objects) * len(stored))
         parts = (
             self._local(at, objects, roster, stored, effort) for at in range(len(self.features))
         )
@@ -209,6 +209,8 @@ def _build(settings: Settings) -> BestPairing:
     return BestPairing(features, parse=_reader(features))
 
 
-_FEATURES = shapes.described(shapes.named(Any), "Each object's own features, as a case has them.")
+_FEATURES = validation.described(
+    validation.named(Any), "Each object's own features, as a case has them."
+)
 _OBJECTS = FeatureType("objects", "other", lambda s: _reader(_features(s)), {"features": _FEATURES})
 RECIPES = [Recipe(_OBJECTS, "assignment", _build)]

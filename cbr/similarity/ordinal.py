@@ -3,8 +3,8 @@
 import attrs
 import numpy as np
 
-from cbr import shapes
-from cbr.arrays import Floats
+from cbr.core import validation
+from cbr.core.arrays import Floats
 from cbr.errors import Misfit, show
 from cbr.similarity import cyclic
 from cbr.similarity.curves import REACH, curve_of
@@ -80,7 +80,7 @@ def _circle(settings: Settings) -> Ordinal:
 
 
 _KEYS = {
-    "levels": shapes.described(shapes.many(shapes.Word, 2), "The levels, in order."),
+    "levels": validation.described(validation.many(validation.Word, 2), "The levels, in order."),
     "reach": REACH,
 }
 RECIPES = [

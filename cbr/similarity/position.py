@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from cbr import values
-from cbr.arrays import Floats
+from cbr.core import values
+from cbr.core.arrays import Floats
 from cbr.similarity import ramps
 from cbr.similarity.curves import CURVES, RADIUS, Curve, curve_keys, radius_of
 from cbr.similarity.formula import Formula

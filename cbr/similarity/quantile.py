@@ -3,8 +3,8 @@
 import attrs
 import numpy as np
 
-from cbr import shapes
-from cbr.arrays import Floats
+from cbr.core import validation
+from cbr.core.arrays import Floats
 from cbr.similarity.curves import Curve, curve_of, line_keys
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
@@ -62,7 +62,11 @@ RECIPES = [
         "quantile",
         _build,
         line_keys(kind)
-        | {"knots": shapes.described(shapes.many(point, 2), "Values at evenly spaced quantiles.")},
+        | {
+            "knots": validation.described(
+                validation.many(point, 2), "Values at evenly spaced quantiles."
+            )
+        },
         implied_by="knots",
     )
     for kind, point in POINTS.items()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 
 _WIDEST = 1e3  # In reaches. Queries that lie further apart leave single precision too few digits.
 

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 import attrs
 
-from cbr import shapes, values
+from cbr.core import validation, values
+from cbr.core.validation import Shape
 from cbr.errors import InputError, Misfit, show
-from cbr.shapes import Shape
 from cbr.similarity.measure import Measure, Parse
 
 Holds = Literal["number", "date", "truth", "label", "labels", "other"]
@@ -63,7 +63,9 @@ class Settings:
     def numbers(self, key: str) -> tuple[float, ...]:
         """A list of the type's own values, such as dates, as numbers."""
         listed = enumerate(self.keys.get(key, ()))
-        return tuple(shapes.read(self.parse, x, f"{self.place}.{key}[{at}]") for at, x in listed)
+        return tuple(
+            validation.read(self.parse, x, f"{self.place}.{key}[{at}]") for at, x in listed
+        )
 
     def range(self) -> tuple[float, float]:
         self.need("range", "[low, high]")

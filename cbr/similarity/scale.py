@@ -3,8 +3,8 @@
 import attrs
 import numpy as np
 
-from cbr import shapes
-from cbr.arrays import Floats
+from cbr.core import validation
+from cbr.core.arrays import Floats
 from cbr.similarity.curves import NEVER_KEY, OrNever
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
@@ -93,10 +93,10 @@ RECIPES = [
         "scale",
         _build,
         NEVER_KEY[kind]
-        | shapes.all_described(
-            knots=(shapes.many(point, 2), "Rising values; for quantile, at even quantiles."),
-            places=(shapes.many(shapes.Share, 2), "Where each knot stands, from 0 to 1."),
-            smooth=(shapes.Share, "From 0, a loss of the distance, to 1, of its square."),
+        | validation.all_described(
+            knots=(validation.many(point, 2), "Rising values; for quantile, at even quantiles."),
+            places=(validation.many(validation.Share, 2), "Where each knot stands, from 0 to 1."),
+            smooth=(validation.Share, "From 0, a loss of the distance, to 1, of its square."),
         ),
         implied_by="places",
     )

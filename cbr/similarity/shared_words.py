@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 from cbr.similarity import tags
 from cbr.similarity.feature_types import TEXT
 from cbr.similarity.measure import LabelMeasure

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import attrs
 import numpy as np
 
-from cbr.arrays import Floats, Rows
+from cbr.core.arrays import Floats, Rows
 from cbr.similarity.feature_types import CASE_SENSITIVE, Labels
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import ValueMeasure

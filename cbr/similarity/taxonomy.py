@@ -5,8 +5,8 @@ from typing import Any
 
 import attrs
 
-from cbr import shapes
-from cbr.arrays import Floats
+from cbr.core import validation
+from cbr.core.arrays import Floats
 from cbr.errors import Misfit, show
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
@@ -71,8 +71,8 @@ def _build(settings: Settings) -> Taxonomy:
     return Taxonomy(paths, parse=settings.parse)
 
 
-_GROUPS = shapes.annotated(
-    shapes.named(Any) | shapes.many(Any),
+_GROUPS = validation.annotated(
+    validation.named(Any) | validation.many(Any),
     title=f"nested groups. A schema reads no other file, so write them out, as in {_EXAMPLE}",
     description="Nested groups.",
 )

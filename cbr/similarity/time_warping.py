@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import allowance, limits, shapes, values
-from cbr.arrays import Floats, Rows
+from cbr.core import budget, limits, validation, values
+from cbr.core.arrays import Floats, Rows
 from cbr.errors import Misfit, listing
 from cbr.similarity.curves import RADIUS, Curve, radius_of
 from cbr.similarity.measure import Effort, ValueMeasure
@@ -152,7 +152,7 @@ class TimeWarp(ValueMeasure):
         if not len(fitting := np.flatnonzero(widths == asked.shape[1])):
             return distances
         exact = effort is Effort.EXACT
-        allowance.spend(
+        budget.spend(
             asked.size
             * (lengths[fitting].sum() if exact else len(fitting) * (effort is Effort.CLOSE))
         )
@@ -190,8 +190,8 @@ def _reader(settings: Settings) -> Readings:
     return Readings(tuple(channels), tuple(units))
 
 
-_CHANNELS = shapes.annotated(
-    shapes.many(shapes.Name, 1, 1000) | shapes.named(shapes.Positive),
+_CHANNELS = validation.annotated(
+    validation.many(validation.Name, 1, 1000) | validation.named(validation.Positive),
     title="a list of names, or names with their units",
     description="The channels' names in order; or for each, how much of it counts as 1.",
 )

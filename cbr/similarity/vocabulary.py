@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from cbr.arrays import Floats
+from cbr.core.arrays import Floats
 
 _VALUE_BYTES, _NESTED_BYTES = 70, 16  # Python's overheads.
 Packed = tuple[NDArray[Any], ...]

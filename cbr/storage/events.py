@@ -5,12 +5,12 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from cbr import records, values
+from cbr.core import records, values
+from cbr.core.backend import Key, Point
+from cbr.core.paths import value_at
 from cbr.errors import Misfit
-from cbr.paths import value_at
-from cbr.protocols import Key, Point
-from cbr.schema.model import Schema
 from cbr.schema.reuse import RewardRange
+from cbr.schema.schema import Schema
 
 Time = str | float | None
 FIRST = ""

@@ -4,13 +4,13 @@ import collections
 from collections.abc import Iterator
 from typing import Any
 
-from cbr import records, values
-from cbr.files import continuations, writing
-from cbr.files.expectations import Expectation
-from cbr.paths import value_at
-from cbr.protocols import Key, Partition, Point, Scope
-from cbr.records import RESERVED, Record
-from cbr.schema.fitting import Fitting
+from cbr.core import records, values
+from cbr.core.backend import Key, Partition, Point, Scope
+from cbr.core.paths import value_at
+from cbr.core.records import RESERVED, Record
+from cbr.io import continuations, writing
+from cbr.io.expectations import Expectation
+from cbr.schema.record_check import Fitting
 from cbr.storage.events import Experience
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
 

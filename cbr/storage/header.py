@@ -6,9 +6,9 @@ from typing import Any
 
 import attrs
 
+from cbr.core.backend import CROSS_ENCODER
 from cbr.errors import InputError, Unavailable, show
-from cbr.protocols import CROSS_ENCODER
-from cbr.schema.model import Schema
+from cbr.schema.schema import Schema
 
 FORMAT = 5
 TOKENISATION = 2

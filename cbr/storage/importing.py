@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from cbr import shapes, values
-from cbr.records import RESERVED, UNFIT, Record
+from cbr.core import validation, values
+from cbr.core.records import RESERVED, UNFIT, Record
 from cbr.schema.reuse import ANY_REWARD
 from cbr.similarity.measure import Parse
 from cbr.storage import supersession
 from cbr.storage.events import LEDGER, Event, Experience, Ledger, Sum, Votes, time_of
 
-_COUNT = shapes.integer(1, 10**12)
-_NAMES = shapes.many(shapes.Name)
+_COUNT = validation.integer(1, 10**12)
+_NAMES = validation.many(validation.Name)
 # Longer than a key, for a merge puts the id of its case before an event's own.
-_EVENT_ID = shapes.annotated(str, max_length=5_000, title="a text of up to 5,000 characters")
-_EVENT = shapes.table({"event_id": _EVENT_ID, "reward": Any, "at": Any}, ("event_id",))
-_EXPORTED = shapes.table(
+_EVENT_ID = validation.annotated(str, max_length=5_000, title="a text of up to 5,000 characters")
+_EVENT = validation.table({"event_id": _EVENT_ID, "reward": Any, "at": Any}, ("event_id",))
+_EXPORTED = validation.table(
     {
-        "outcomes": shapes.many(_EVENT, most=10_000_000),
+        "outcomes": validation.many(_EVENT, most=10_000_000),
         "count": _COUNT,
         "seen": Any,
         "confirmed": Any,
-        "sums": shapes.many(shapes.many(Any, 3, 3), most=1000),
-        "votes": shapes.many(shapes.Weight, 3, 3),
+        "sums": validation.many(validation.many(Any, 3, 3), most=1000),
+        "votes": validation.many(validation.Weight, 3, 3),
     },
     ("outcomes",),
 )
@@ -32,24 +32,26 @@ def experience(value: object, place: str, reward: Parse) -> Experience:
     """Check what `Experience.to_dict` wrote, and read it back."""
 
     def read(parse: Parse, given: object, name: str) -> Any:
-        return None if given is None else shapes.read(parse, given, f"{place}.{name}")
+        return None if given is None else validation.read(parse, given, f"{place}.{name}")
 
-    fields, events, sums = shapes.check(value, _EXPORTED, place), [], []
+    fields, events, sums = validation.check(value, _EXPORTED, place), [], []
     for number, each in enumerate(fields["outcomes"]):
         name = f"outcomes[{number}]"
         if each["event_id"] == LEDGER:
-            raise shapes.refuse(f"{place}.{name}.event_id", LEDGER, "a name")
+            raise validation.refuse(f"{place}.{name}.event_id", LEDGER, "a name")
         earned = read(reward, each.get("reward"), f"{name}.reward")
         events.append(Event(each["event_id"], earned, read(time_of, each.get("at"), f"{name}.at")))
     for number, (at, outcomes, total) in enumerate(fields.get("sums", ())):
         name = f"sums[{number}]"
-        outcomes = shapes.check(outcomes, _COUNT, f"{place}.{name}[1]")
-        total = shapes.check(total, shapes.Number, f"{place}.{name}[2]")
+        outcomes = validation.check(outcomes, _COUNT, f"{place}.{name}[1]")
+        total = validation.check(total, validation.Number, f"{place}.{name}[2]")
         read(reward, Sum(None, outcomes, total).mean, f"{name}, its mean reward,")
         sums.append(Sum(read(time_of, at, f"{name}[0]"), outcomes, total))
     times = [read(time_of, fields.get(name), name) for name in ("seen", "confirmed")]
     if (votes := fields.get("votes")) and votes[0] > votes[1]:
-        raise shapes.refuse(f"{place}.votes", votes, "[those that agree, all of them, a checksum]")
+        raise validation.refuse(
+            f"{place}.votes", votes, "[those that agree, all of them, a checksum]"
+        )
     audited = Votes(votes[0], votes[1], int(votes[2])) if votes else None
     ledger = Ledger(fields.get("count", 1), times[0], times[1], tuple(sums), votes=audited)
     return Experience(tuple(events), ledger if len(fields) > 1 else None)
@@ -67,11 +69,13 @@ class Reserved(NamedTuple):
 def reserved(value: object, place: str, reward: Parse) -> Reserved:
     """Check the reserved field. A table holds it as JSON text."""
     if not isinstance(value := values.structure(value), dict):
-        raise shapes.refuse(place, value, "a table of names and values")
+        raise validation.refuse(place, value, "a table of names and values")
     rest, note = dict(value), None
-    unfit = shapes.check(rest.pop(UNFIT, None) or [], _NAMES, f"{place}.{UNFIT}")
+    unfit = validation.check(rest.pop(UNFIT, None) or [], _NAMES, f"{place}.{UNFIT}")
     if (said := rest.pop(supersession.NOTE, None)) is not None:
-        note = supersession.note(**shapes.check(said, supersession.SHAPE, f"{place}.superseded"))
+        note = supersession.note(
+            **validation.check(said, supersession.SHAPE, f"{place}.superseded")
+        )
     if not rest and (note or unfit):
         return Reserved(None, note, unfit)
     return Reserved(

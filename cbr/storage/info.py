@@ -5,9 +5,9 @@ from typing import Any
 
 import attrs
 
-from cbr import display
-from cbr.protocols import Point, Scope, Selection
-from cbr.schema.model import Schema
+from cbr.core import display
+from cbr.core.backend import Point, Scope, Selection
+from cbr.schema.schema import Schema
 from cbr.storage.events import LEDGER, Event, Ledger
 from cbr.storage.store import Store
 

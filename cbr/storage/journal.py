@@ -22,9 +22,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from cbr import records
+from cbr.core import records
+from cbr.core.backend import Address, Backend, Partition, Point, Scope, Selection
 from cbr.errors import Unavailable
-from cbr.protocols import Address, Backend, Partition, Point, Scope, Selection
 from cbr.storage import packing
 
 _RECALLED = 128  # How many changes later a writer can still tell whether its own got in.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cbr import records, shapes, values
+from cbr.core import records, validation, values
+from cbr.core.backend import Key, Partition, Scope
+from cbr.core.paths import leaves, value_at
 from cbr.errors import InputError, Misfit, listing, nearest, printable, show, unknown
-from cbr.paths import leaves, value_at
-from cbr.protocols import Key, Partition, Scope
-from cbr.schema.model import Schema
+from cbr.schema.schema import Schema
 
 
 class _Any(enum.Enum):
@@ -100,7 +100,7 @@ def scope(schema: Schema, query: Mapping[str, Any], place: str) -> Scope:
         if value is ANY or (type(value) is dict and value == {"any": True}):
             wanted.append(None)
         elif isinstance(value, list | tuple | AbstractSet | np.ndarray):
-            listed = shapes.read(values.drained, value, f"{place}: {name}")
+            listed = validation.read(values.drained, value, f"{place}: {name}")
             wanted.append(tuple(sorted({_exact(item, name, place) for item in listed})))
         else:
             wanted.append((_exact(value, name, place),))

@@ -10,9 +10,9 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
-from cbr import limits, own_vectors, records, shapes, values
+from cbr.core import limits, own_vectors, records, validation, values
+from cbr.core.backend import BM25, DENSE, SPLADE, Address, Point, Sparse
 from cbr.errors import InputError, Misfit, NotFound, Unavailable, printable
-from cbr.protocols import BM25, DENSE, SPLADE, Address, Point, Sparse
 from cbr.schema.reuse import LARGEST_REWARD
 from cbr.storage import events, importing, packing, supersession
 from cbr.storage.header import FORMAT, Header
@@ -36,7 +36,7 @@ def is_saved(path: str | os.PathLike[str]) -> bool:
         Whether it is a plain file that starts as a saved base does.
     """
     with contextlib.suppress(OSError, ValueError, InputError):
-        if (place := shapes.path(path)).is_file():
+        if (place := validation.path(path)).is_file():
             with place.open("rb") as file:
                 return file.read(4) == MAGIC[:4]
     return False
@@ -127,7 +127,7 @@ class Saved:
             raise ValueError("a point is malformed")
         if point.kind in EVERY_CASE and len(point.partition) == len(schema.identity):
             if point.kind == "superseded":
-                shapes.check(supersession.split(point)[1], supersession.SHAPE, "a note")
+                validation.check(supersession.split(point)[1], supersession.SHAPE, "a note")
             for leg, vector in (point.vectors or {}).items():
                 sparse = isinstance(vector, Sparse)
                 size = len(vector[0]) if sparse else self.header.dimension
@@ -162,14 +162,14 @@ class Saved:
 @contextlib.contextmanager
 def opened(source: Any, most: int) -> Iterator[Saved]:
     if not isinstance(source, str | os.PathLike):
-        if not shapes.is_open(source, "read"):
+        if not validation.is_open(source, "read"):
             raise InputError('The source is neither a path nor a file that is open with "rb".')
         name = getattr(source, "name", None)
         yield Saved(source, printable(name) if isinstance(name, str) else "The file", most)
         return
     name = printable(str(source))
     try:
-        with shapes.path(source).open("rb") as file:
+        with validation.path(source).open("rb") as file:
             yield Saved(file, name, most)
     except FileNotFoundError:
         raise NotFound(f"There is no saved case base at {name}. Check the path.") from None

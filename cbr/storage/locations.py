@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
+from cbr.core.backend import Backend
 from cbr.errors import InputError, show
-from cbr.protocols import Backend
 
 
 def is_address(location: object) -> bool:

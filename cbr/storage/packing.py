@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from cbr.protocols import Kind, Partition, Point, Sparse, Vector
+from cbr.core.backend import Kind, Partition, Point, Sparse, Vector
 
 
 class Packed(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):

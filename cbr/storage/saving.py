@@ -8,14 +8,14 @@ from typing import Any
 import attrs
 import msgspec
 
-from cbr import allowance, limits
+from cbr.core import budget, limits
+from cbr.core.backend import Scope
+from cbr.core.warnings import warn
 from cbr.errors import InputError
-from cbr.files import writing
-from cbr.protocols import Scope
+from cbr.io import writing
 from cbr.storage import packing
 from cbr.storage.header import FORMAT
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
-from cbr.warning import warn
 
 MAGIC = b"\x89CBR\r\n\x1a\n"  # As in PNG, a transfer that treats it as text breaks this at once.
 PREFACE = struct.Struct("<8sIQ")  # The magic, the format, and the size of the contents.
@@ -43,7 +43,7 @@ def save(store: Store, scope: Scope, output: Any) -> None:
                 "before compression. Save its partitions one by one, or use export."
             )
         parts.append(packer.compress(line + b"\n"))
-        allowance.hold(2 * len(parts[-1]))
+        budget.hold(2 * len(parts[-1]))
     content = b"".join([PREFACE.pack(MAGIC, FORMAT, size), *parts, packer.flush()])
     writing.write(output, lambda file: file.write(content))
     if store.turns(scope) != before:

@@ -16,10 +16,8 @@ from typing import Protocol, TypeVar
 import attrs
 import msgspec
 
-from cbr import allowance, records
-from cbr.claims import Claim, Claims, OnePartition, Use
-from cbr.errors import Unavailable
-from cbr.protocols import (
+from cbr.core import budget, records
+from cbr.core.backend import (
     Address,
     Backend,
     Key,
@@ -31,12 +29,14 @@ from cbr.protocols import (
     scope_of,
     tombstone,
 )
-from cbr.schema.model import Schema
+from cbr.core.locks import Claim, Claims, OnePartition, Use
+from cbr.errors import Unavailable
+from cbr.schema.schema import Schema
 from cbr.storage import journal, supersession
 from cbr.storage.events import Experience
 from cbr.storage.header import Header
+from cbr.storage.header_cache import Keeper
 from cbr.storage.journal import Turn
-from cbr.storage.keeper import Keeper
 
 _T = TypeVar("_T")
 Planned = tuple[Sequence[Point], _T]
@@ -71,10 +71,10 @@ def with_outcomes(backend: Backend, scope: Scope, cases: Sequence[Point]) -> lis
 
 def allowed(points: Iterable[Point]) -> Iterator[Point]:
     """Points that a call is about to hold all at once."""
-    limit = allowance.current()
+    limit = budget.current()
     for point in points:
         if limit:
-            limit.hold(_POINT_BYTES + allowance.weight(point.body))
+            limit.hold(_POINT_BYTES + budget.weight(point.body))
         yield point
 
 

@@ -6,13 +6,13 @@ statistics, lets it through. Its note travels in its body, under the reserved fi
 
 from typing import Any
 
-from cbr import records, shapes
-from cbr.protocols import Key, Point
-from cbr.records import RESERVED, Record
+from cbr.core import records, validation
+from cbr.core.backend import Key, Point
+from cbr.core.records import RESERVED, Record
 
 NOTE = "superseded"
-REASON = shapes.annotated(str, max_length=10_000, title="a text of up to 10,000 characters")
-SHAPE = shapes.table({"by": shapes.named(shapes.Text), "reason": REASON})
+REASON = validation.annotated(str, max_length=10_000, title="a text of up to 10,000 characters")
+SHAPE = validation.table({"by": validation.named(validation.Text), "reason": REASON})
 
 
 def note(by: Any = None, reason: str | None = None) -> Record:

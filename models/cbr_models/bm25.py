@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import qdrant_edge as edge
 
-from cbr.protocols import Sparse
+from cbr.core.backend import Sparse
 from cbr_models import languages, words
 
 _K, _B, _USUAL_LENGTH = 1.2, 0.75, 256  # As Qdrant's own encoder has them.

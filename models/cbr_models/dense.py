@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from cbr.arrays import Singles
+from cbr.core.arrays import Singles
 from cbr_models.batching import Batcher
 from cbr_models.files import ModelFiles
 from cbr_models.pooling import declared, pool

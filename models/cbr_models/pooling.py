@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cbr.arrays import Singles
+from cbr.core.arrays import Singles
 from cbr.errors import InputError, show
 
 _Array = NDArray[Any]

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from cbr.core.backend import Sparse
 from cbr.errors import InputError, show
-from cbr.protocols import Sparse
 from cbr_models.batching import Batcher
 from cbr_models.files import ModelFiles
 from cbr_models.session import HIDDEN_STATES, Session

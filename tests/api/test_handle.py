@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import cbr
-from cbr.claims import Claim, Claims, Use
+from cbr.core.locks import Claim, Claims, Use
 from cbr_backends import MemoryBackend
 from tests.samples import HYBRID, PLAIN, TENANTS, TOY, memory
 

@@ -3,7 +3,7 @@
 import pytest
 
 import cbr
-from cbr.protocols import Address, Selection
+from cbr.core.backend import Address, Selection
 from cbr.storage import journal, store
 from cbr_backends import QdrantBackend, collection
 from tests.backends import history, stand_in

@@ -104,12 +104,12 @@ def add():
     """The peer is handed the same points, with their ids and their JSON made beforehand."""
     import qdrant_edge as edge
 
-    from cbr import protocols, records
+    from cbr.core import backend, records
     from cbr_backends import layout
 
     cases = synthetic(100_000).assign(id=range(100_000)).to_dict("records")
     points = [
-        protocols.Point("case", (), str(x["id"]), "", 10**15 + x["id"], records.encode(x))
+        backend.Point("case", (), str(x["id"]), "", 10**15 + x["id"], records.encode(x))
         for x in cases
     ]
     ready = [(layout.point_id(point.address), {}, layout.payload(point)) for point in points]

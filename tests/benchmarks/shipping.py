@@ -15,7 +15,7 @@ from bench import ROOT, read, times
 import cbr
 
 sys.path.insert(0, str(ROOT))
-from tests.shipping import host
+from tests.export import host
 
 K, ROUNDS, QUERIES = 10, 15, 200
 

@@ -7,7 +7,8 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import cbr
-from cbr.retrieval import probes, text_novelty
+from cbr.index import sampling
+from cbr.reuse import text_novelty
 from tests.contract import oracle
 from tests.contract.test_text import CASES, COSINES, KEYWORDS, TEXT, WORDS, A
 from tests.samples import HYBRID, TOY, ids, memory, toy
@@ -140,7 +141,7 @@ def test_novelty_is_on_the_same_scale_and_follows_writes(monkeypatch, schema, wa
 
 @EACH_SCALE
 def test_a_mended_sample_gives_what_a_fresh_base_gives(make, monkeypatch, schema):
-    monkeypatch.setattr(probes, "PROBES", 8)
+    monkeypatch.setattr(sampling, "PROBES", 8)
     monkeypatch.setattr(text_novelty, "_AT_ONCE", 0)
     schema, cases = schema | {"solution": "move"}, [case | {"move": "go"} for case in CASES[:40]]
     base = make(schema, cases[:20], **TOY)

@@ -8,8 +8,8 @@ import pytest
 
 import cbr
 from cbr.service.operations import OPERATIONS
+from tests.export.worlds import KINDS
 from tests.samples import ACME, BATTLES, SKIRMISH, X, memory
-from tests.shipping.worlds import KINDS
 
 mcp = pytest.importorskip("mcp")
 agents = pytest.importorskip("cbr.integrations.agents")

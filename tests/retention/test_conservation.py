@@ -10,7 +10,7 @@ import pytest
 from qdrant_client import QdrantClient
 
 import cbr
-from cbr.protocols import Selection
+from cbr.core.backend import Selection
 from cbr.storage import store
 from cbr_backends import EdgeBackend, MemoryBackend, QdrantBackend
 from tests import processes

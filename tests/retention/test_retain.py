@@ -1,7 +1,7 @@
 import pytest
 
 import cbr
-from cbr import values
+from cbr.core import values
 from tests.samples import TENANTS, WORD, X, memory
 
 SCHEMA = TENANTS | {"solution": "move", "outcome": "won", "time": "tick"}

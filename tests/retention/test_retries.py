@@ -3,7 +3,7 @@
 import pytest
 
 import cbr
-from cbr.protocols import Selection
+from cbr.core.backend import Selection
 from cbr.storage import store
 from cbr_backends import MemoryBackend
 from tests.retention.player import SCHEMA, stored

@@ -2,8 +2,8 @@ import pytest
 
 import cbr
 from cbr.frontend import allowing
+from tests.export.worlds import KINDS, World
 from tests.samples import BATTLES, PLAIN, TENANTS, WORD, X, memory
-from tests.shipping.worlds import KINDS, World
 
 
 @pytest.mark.parametrize("budget", [2**30, 0])

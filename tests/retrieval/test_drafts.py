@@ -2,8 +2,8 @@ import attrs
 import pytest
 
 import cbr
+from tests.export.worlds import KINDS, World
 from tests.samples import HYBRID, PLAIN, TOY, WORD, X, memory
-from tests.shipping.worlds import KINDS, World
 
 NUMBERS = ("whole", "tenths", "sided", "gaussian", "step", "never", "quantile", "scale", "hour")
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import cbr
-from cbr.schema.model import json_schema
+from cbr.schema.schema import json_schema
 from tests.samples import PLAIN, ROOT, SKIRMISH, WORD, X, memory
 
 SHIPPED = sorted((ROOT / "schemas").glob("*.toml"))

@@ -16,7 +16,7 @@ from fastapi.testclient import TestClient
 import cbr
 from cbr.service import app, lanes, server
 from cbr.similarity import time_warping
-from tests.index.test_claims import OWN, STALLS, A, B, Stall
+from tests.core.test_locks import OWN, STALLS, A, B, Stall
 from tests.samples import PLAIN, X, memory
 from tests.service.clients import CASES, SCHEMA, SECRET, bearer, client
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import cbr
-from cbr.retrieval import narrowing
+from cbr.retrieval.scoring import branch_and_bound
 from cbr.similarity import assignment
 from tests.samples import WORD, X, ids, memory, scores
 from tests.similarity.test_measures import TABLE, similarity
@@ -88,7 +88,7 @@ def drawn(keys, dice, gaps):
 @pytest.mark.parametrize("gaps", [0, 0.2])
 @pytest.mark.parametrize("keys", [BAG, GRID, UNITS, SQUADS, SERIES], ids=lambda x: x["type"])
 def test_the_top_k_are_those_of_a_plain_loop(keys, gaps, scanned, monkeypatch):
-    monkeypatch.setattr(narrowing, "_FIRST_BATCH", 16)
+    monkeypatch.setattr(branch_and_bound, "_FIRST_BATCH", 16)
     dice, features = random.Random(1), {"f": keys | {"weight": 4}, "x": X}
 
     def state(gaps):

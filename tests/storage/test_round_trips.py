@@ -8,8 +8,8 @@ import random
 import pytest
 
 import cbr
-from cbr.files import writing
-from cbr.protocols import Point
+from cbr.core.backend import Point
+from cbr.io import writing
 from cbr.retention.capacity import RECALLED
 from tests.samples import WORD, X, memory, slow
 from tests.service.clients import client

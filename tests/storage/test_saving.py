@@ -7,7 +7,7 @@ import os
 import pytest
 
 import cbr
-from cbr import limits
+from cbr.core import limits
 from cbr.retention.capacity import RECALLED
 from cbr.storage.saving import MAGIC, PREFACE
 from tests.retention import player

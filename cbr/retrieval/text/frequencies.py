@@ -2,9 +2,9 @@
 
 import functools
 
-from cbr import records
+from cbr.core import records
+from cbr.core.backend import Encoder, Sparse, idf
 from cbr.index.cache import View, tables
-from cbr.protocols import Encoder, Sparse, idf
 from cbr.schema.search import SearchSettings
 
 

@@ -6,7 +6,7 @@ Each function gives, by leg and case, a similarity and a weight. Their products 
 from collections.abc import Mapping
 from typing import TypeVar
 
-from cbr.protocols import RRF_K, Hits, Key, distribution_scores
+from cbr.core.backend import RRF_K, Hits, Key, distribution_scores
 
 _K = TypeVar("_K")
 Parts = dict[Key, tuple[tuple[float, float], ...]]

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cbr import records
-from cbr.arrays import Floats, Rows
+from cbr.core import records
+from cbr.core.arrays import Floats, Rows
+from cbr.index import sampling
 from cbr.index.cache import View
 from cbr.index.table import Table
 from cbr.index.terms import Terms
-from cbr.ingest.encoders import keywords_of
-from cbr.retrieval import probes
 from cbr.retrieval.text.scores import Computed
+from cbr.storage.encoders import keywords_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,7 +32,7 @@ class Keywords:
         if self._table is not None and len(self._table.terms) > 2 * self._table.size + _SPARE:
             self._table.terms = Terms()  # Most of what it holds is of bygone cases.
         self._terms = Terms() if self._table is None else self._table.terms
-        sample, rows = probes.sample(view)
+        sample, rows = sampling.sample(view)
         holders = np.bincount(_pairs(self._read(sample, rows.tolist()))[:, 0])
         # The last entry serves every term that no probe has.
         self._rarity = 1 + np.log((1 + len(rows)) / (1 + np.append(holders, 0)))

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 import attrs
 
+from cbr.core.backend import BM25, DENSE, Sparse, Vector
 from cbr.errors import Unavailable
 from cbr.index.cache import View
-from cbr.ingest.checking import need_dimension
-from cbr.ingest.encoders import Encoders
-from cbr.protocols import BM25, DENSE, Sparse, Vector
-from cbr.retrieval.text import frequencies, keywords, planner
+from cbr.retrieval.text import frequencies, keywords, routing
 from cbr.retrieval.text.mentions import Mentions
 from cbr.retrieval.text.route import Route
 from cbr.retrieval.text.scores import Blended, TextScores
 from cbr.retrieval.text.searching import Legs, Searcher, TextQuery
+from cbr.storage.encoders import Encoders
+from cbr.storage.ingest.checking import need_dimension
 from cbr.storage.store import Store
 
 LEG_FAILED = "leg failed"
@@ -62,7 +62,7 @@ def answer(
     store: Store, encoders: Encoders, query: TextQuery, view: View, lap: Callable[[str], None]
 ) -> Answer:
     available = {*(encoders.legs if query.text else ()), *([DENSE] * (query.vector is not None))}
-    route = planner.plan(query.text or "", query.ranking.strategy, available)
+    route = routing.plan(query.text or "", query.ranking.strategy, available)
     lap("plan")
     legs: dict[str, Vector | None] = {}
     failures: dict[str, Unavailable] = {}

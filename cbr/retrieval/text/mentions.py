@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cbr import values
+from cbr.core import values
+from cbr.core.backend import Key
+from cbr.core.records import Record
 from cbr.index.cache import View, tables
-from cbr.protocols import Key
-from cbr.records import Record
 from cbr.retrieval.text.route import Route
-from cbr.schema.model import Schema
+from cbr.schema.schema import Schema
 from cbr.storage import events
 from cbr_models import words
 

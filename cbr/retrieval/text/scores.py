@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from cbr.arrays import Floats, Mask, Rows
+from cbr.core.arrays import Floats, Mask, Rows
+from cbr.core.backend import Key
 from cbr.index.table import Table
-from cbr.protocols import Key
 from cbr.retrieval.text.fusion import Parts
 
 MENTIONS = "mentions"

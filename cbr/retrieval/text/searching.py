@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from cbr.arrays import Mask, Singles
+from cbr.core.arrays import Mask, Singles
+from cbr.core.backend import DENSE, Backend, Hits, Key, Scope, Search, Sparse, Vector
+from cbr.core.lazy import lazy
 from cbr.errors import InputError
 from cbr.index.cache import View, tables
 from cbr.index.table import Table
-from cbr.lazy import lazy
-from cbr.protocols import DENSE, Backend, Hits, Key, Scope, Search, Sparse, Vector
 from cbr.retrieval.text.fusion import FUSIONS, Parts
 from cbr.retrieval.text.scores import TextScores
 from cbr.schema.ranking import Ranking

@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from cbr.arrays import Rows
+from cbr.core.arrays import Rows
 from cbr.errors import show
-from cbr.retrieval.explanation import Code, Reason
-from cbr.retrieval.query import Query
+from cbr.query.query import Query
+from cbr.retrieval.explain.breakdown import Code, Reason
 from cbr.retrieval.result import matches
-from cbr.retrieval.scorer import Scorer
-from cbr.reuse import deciding, rewards, voting
-from cbr.reuse.accounts import Account
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.reuse import rewards, selection, voting
 from cbr.reuse.advice import Option, Verdict
-from cbr.reuse.choice import Choice
+from cbr.reuse.attributions import Account
 from cbr.reuse.plans import merging, precedents
 from cbr.reuse.plans.merging import Backing, Precedent
 from cbr.reuse.plans.prerequisites import Placed, Rules
 from cbr.reuse.plans.steps import StepRoll, the_nearest
+from cbr.reuse.policy import Choice
 from cbr.reuse.rewards import Belief
 from cbr.reuse.solutions import SolutionSummary
 
@@ -65,7 +65,7 @@ def advise(scorer: Scorer, choice: Choice, now: float, summary: SolutionSummary)
     if not len((top := precedents.nearest_cases(scorer, rules)).rows):
         if not summary.count:
             return Verdict(None, 0.0, [], "No case here has a plan to reuse. Add cases.")
-        return deciding.no_precedent(query, [], tried=True)
+        return selection.no_precedent(query, [], tried=True)
     top, whole = precedents.weighed(scorer, top, choice.done, now)
     left = [Precedent(rules.remaining(steps), backing) for steps, backing in whole]
     heads = [next(rules.completed(x.steps[:1])).step if x.steps else None for x in left]

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from cbr import records, values
-from cbr.arrays import Floats, Rows
+from cbr.core import records, values
+from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
-from cbr.retrieval import order
-from cbr.retrieval.scorer import Scorer, Top
+from cbr.retrieval.scoring import top_k
+from cbr.retrieval.scoring.scorer import Scorer, Top
 from cbr.reuse import rewards, solutions, voting
-from cbr.reuse.choice import Choice
 from cbr.reuse.plans.merging import Backing, Precedent
 from cbr.reuse.plans.prerequisites import Rules
-from cbr.schema import solutions as reading
+from cbr.reuse.policy import Choice
+from cbr.schema import solution_labels as reading
 
 MOST_PLANS = 1000
 _PER_EDIT = 0.25
@@ -93,15 +93,15 @@ def _agreement(plans: Sequence[Plan], done: Plan, units: Floats) -> Floats:
 def weighed(scorer: Scorer, top: Top, done: Plan, now: float) -> tuple[Top, list[Precedent]]:
     """The cases in the order of their say, and their whole plans."""
     table, ranking = scorer.table, scorer.query.ranking
-    top = top.part(order.first(table, top.rows, top.scores, len(top.rows)))
-    plans, units = of_rows(table, top.rows), order.rounded(top.scores)
+    top = top.part(top_k.first(table, top.rows, top.scores, len(top.rows)))
+    plans, units = of_rows(table, top.rows), top_k.rounded(top.scores)
     weights = voting.votes(table.schema, top.scores)
     if (over := len(units) - ranking.k) > 0:  # Or a crowd of ties would drown the nearer ones.
         weights[units == units[-1]] *= 1 - over / np.count_nonzero(units == units[-1])
     if done:
         weights *= _agreement(plans, done, units)
     weights /= weights.max()
-    kept = np.argsort(-order.rounded(weights), kind="stable")[: max(ranking.k, MOST_PLANS)]
+    kept = np.argsort(-top_k.rounded(weights), kind="stable")[: max(ranking.k, MOST_PLANS)]
     earned = rewards.faded(table, top.rows, now, scorer.query)
     backings = (np.array([table.counts[top.rows], *earned]) * weights).T.tolist()
     return top.part(kept), [Precedent(plans[at], Backing(*backings[at])) for at in kept]

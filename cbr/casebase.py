@@ -1,0 +1,1187 @@
+"""A handle on a case base: the public calls, each handed to the part that does the work.
+
+All but retrieval is imported by its first call, or by `warm`, to keep a program's start short.
+"""
+
+import contextlib
+import datetime as dt
+import importlib
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import IO, Any, Literal, Self, Unpack
+
+from cbr.core import records, validation
+from cbr.core.backend import Kind, scope_of
+from cbr.core.locks import Use
+from cbr.core.records import Record
+from cbr.retention import purging
+from cbr.retention.purging import Purged
+from cbr.retrieval import batches, browsing, comparison, drafts, feature_curves, warming
+from cbr.retrieval.browsing import Shortlist
+from cbr.retrieval.comparison import Comparison
+from cbr.retrieval.feature_curves import Curve
+from cbr.retrieval.result import Result
+from cbr.retrieval.retrieve import Engine, Trace
+from cbr.reuse.advice import Advice
+from cbr.reuse.conversation import Edits, Question
+from cbr.revision.audit_report import Audit
+from cbr.schema.ranking import RankingKeywords
+from cbr.schema.schema import Schema, SchemaSource
+from cbr.similarity.measure import Function
+from cbr.storage import events, info, keys
+from cbr.storage.info import Info
+from cbr.storage.ingest import writing
+from cbr.storage.ingest.writing import Progress
+from cbr.storage.store import allowed
+from cbr.storage.supersession import as_case
+
+Fields = Mapping[str, Any]
+Costs = Mapping[Any, Mapping[Any, float]]
+Time = dt.date | str | float
+_QUERY = Use.QUERY
+_COUNT = validation.integer(1, 2**62)
+
+
+class CaseBase:
+    """A handle on stored cases. Get one from `cbr.open`, and close it or use it in a `with`.
+
+    Threads may share a handle, and their calls on different partitions run at the same time.
+    Processes each open their own. `len(base)` counts the cases in use. Every call raises
+    `Unavailable` if the handle is closed or the backend fails.
+
+    A *key* is a mapping with the identity fields and the id, so a whole case is one. An *identity*
+    gives each identity field a value, a list of values or `cbr.ANY`, and holds nothing else.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._store = engine, engine.store
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<cbr.CaseBase {self._store.name}>"
+
+    def __len__(self) -> int:
+        return self.count()
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def schema(self) -> Schema:
+        """The schema that this handle scores with."""
+        return self._store.schema
+
+    @property
+    def measures(self) -> Mapping[str, Function]:
+        """Your own measures, as `cbr.open` was given them."""
+        return MappingProxyType(self._engine.functions)
+
+    @property
+    def encoders(self) -> Mapping[str, Any]:
+        """Your own encoders, as `cbr.open` was given them."""
+        return MappingProxyType(self._engine.encoders.given)
+
+    def _under(self, draft: SchemaSource | None) -> Engine:
+        return self._engine if draft is None else drafts.engine_for(self._engine, draft)
+
+    def retrieve(
+        self,
+        query: Fields | None = None,
+        *,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        schema: SchemaSource | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> Result:
+        """Find the cases most like a query, each with the reasons for its score.
+
+        Args:
+            query: A value for every identity field, and for any of the features. A number or date
+                may be an interval, `{"min": a, "max": b}`, and a category a list, for any of them.
+                A whole case will do, nested or not.
+            text: Free text to search for; by default the query's own search fields.
+            vector: Your own vector for the dense leg; by default the query's own.
+            where: Hard constraints by field, such as `{"price": {"lte": 9000}}`.
+            now: The date or tick that ages count from; by default the partition's latest.
+            schema: A draft to use for this call alone, with other `features`, `ranking` or
+                `reuse`. Nothing is stored. It is slower, for nothing is made ready ahead.
+            **ranking: `k`, `weights` and the other `RankingKeywords`.
+
+        Returns:
+            The best `k` matches, best first.
+
+        Raises:
+            InputError: A name is unknown, a value does not fit, or there is nothing to score.
+            Unavailable: Every text leg failed, and the query has no features.
+
+        Example:
+            >>> import cbr
+            >>> schema = {"features": {"hp": {"type": "numeric", "range": [0, 100]}}}
+            >>> base = cbr.open(":memory:", schema)
+            >>> base.add([{"id": "a", "hp": 10}, {"id": "b", "hp": 75}])
+            ['a', 'b']
+            >>> base.retrieve({"hp": 100}, k=1)[0]
+            Match(id='b', score=0.7500)
+        """
+        with (claim := self._store.lock()):
+            trace, engine = Trace(), self._under(schema)
+            parsed = engine.parse(query, (text, vector, where, now), ranking)
+            claim.take(_QUERY, (parsed.scope,))
+            return engine.retrieve(parsed, trace)
+
+    def retrieve_many(
+        self,
+        queries: Iterable[Fields],
+        *,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        schema: SchemaSource | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> list[Result]:
+        """Answer several queries, with the same keywords for all.
+
+        Args:
+            queries: Queries as `retrieve` takes them, or a pandas or Polars frame of them.
+            text: Free text to search for; by default each query's own search fields.
+            vector: Your own vector for the dense leg; by default each query's own.
+            where: Hard constraints by field.
+            now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
+            **ranking: `k`, `weights` and the other `RankingKeywords`.
+
+        Returns:
+            A result for each query, in order.
+
+        Raises:
+            InputError: A query is wrong. The message gives its number, and none is answered.
+        """
+        with (claim := self._store.lock()):
+            engine = self._under(schema)
+            parsed = engine.parse_many(queries, (text, vector, where, now), ranking)
+            claim.take(_QUERY, {query.scope for query in parsed})
+            ready = batches.searched(engine, parsed, ties=False)
+            return [engine.retrieve(query, Trace()) for query in ready]
+
+    def recommend(
+        self,
+        query: Fields | None = None,
+        *,
+        among: Iterable[Any] | None = None,
+        done: Iterable[Any] | None = None,
+        explore: float = 0,
+        sample: bool = False,
+        seed: int | str | None = None,
+        costs: Costs | None = None,
+        min_confidence: float | None = None,
+        max_novelty: float | None = None,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        schema: SchemaSource | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> Advice:
+        """Advise the solution that the nearest cases support, or with outcomes, that worked best.
+
+        Args:
+            query: The situation, as `retrieve` takes it. If it is empty, every case counts alike.
+            among: The legal options, or of a plan, the steps that are allowed. By default all are.
+            done: Of a plan, the steps that have been taken. Each uses up one occurrence.
+            explore: The chance, from 0 to 1, of giving uncertain options a try.
+            sample: Draw a stored solution in proportion to its support: a mixed strategy.
+            seed: Starts a repeatable sequence for exploration and sampling. Asking a handle the
+                same again gives the next draw.
+            costs: `costs[truth][advice]`, by default 1 when wrong and 0 when right. The least
+                expected cost wins. `{}` turns off the schema's.
+            min_confidence: Give no solution whose confidence is lower.
+            max_novelty: Give no solution for a query whose novelty is higher.
+            text: Free text to search for; by default the query's own search fields.
+            vector: Your own vector for the dense leg.
+            where: Hard constraints on the cases that have a say.
+            now: The date or tick that ages count from; by default the partition's latest.
+            schema: A draft, as for `retrieve`.
+            **ranking: The `RankingKeywords`. `k` cases vote, and `half_life` fades old outcomes.
+
+        Returns:
+            The advice, with its evidence. Its `solution` is None if there is no precedent, or
+            outside the limits; its `reason` then says why.
+
+        Raises:
+            InputError: The schema has no solution field, or the query or a keyword is wrong.
+
+        Example:
+            >>> import cbr
+            >>> cases = [{"hp": 10, "move": "flee"}, {"hp": 90, "move": "fight"}]
+            >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
+            >>> _ = base.add(cases)
+            >>> base.recommend({"hp": 30}).reason
+            '"flee" has 75% of the nearest cases\\' votes.'
+        """
+        from cbr.reuse import recommend
+        from cbr.reuse.policy import Choice
+
+        with (claim := self._store.lock()):
+            trace, engine = Trace(), self._under(schema)
+            parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
+            claim.take(_QUERY, (parsed.scope,))
+            limits = costs, min_confidence, max_novelty
+            choice = Choice.of(engine.store.schema, among, explore, sample, seed, *limits, done)
+            return recommend.recommend(engine, parsed, choice, trace)
+
+    def recommend_many(
+        self,
+        queries: Iterable[Fields],
+        *,
+        among: Iterable[Any] | None = None,
+        done: Iterable[Any] | None = None,
+        explore: float = 0,
+        sample: bool = False,
+        seed: int | str | None = None,
+        costs: Costs | None = None,
+        min_confidence: float | None = None,
+        max_novelty: float | None = None,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        schema: SchemaSource | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> list[Advice]:
+        """Advise on several queries, with the same keywords for all.
+
+        Args:
+            queries: Queries as `recommend` takes them, or a pandas or Polars frame of them.
+            among: The legal options, or steps.
+            done: Of a plan, the steps that have been taken.
+            explore: The chance of giving uncertain options a try.
+            sample: Draw each solution in proportion to its support.
+            seed: Makes exploration and sampling repeatable.
+            costs: `costs[truth][advice]`. The least expected cost wins.
+            min_confidence: Give no solution whose confidence is lower.
+            max_novelty: Give no solution for a query whose novelty is higher.
+            text: Free text to search for; by default each query's own search fields.
+            vector: Your own vector for the dense leg; by default each query's own.
+            where: Hard constraints on the cases that have a say.
+            now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
+            **ranking: `k`, `weights` and the other `RankingKeywords`.
+
+        Returns:
+            For each query in order, what `recommend` would give.
+
+        Raises:
+            InputError: A keyword or a query is wrong. The message gives the query's number.
+        """
+        from cbr.reuse import recommend
+        from cbr.reuse.policy import Choice
+
+        with (claim := self._store.lock()):
+            engine, limits = self._under(schema), (costs, min_confidence, max_novelty)
+            choice = Choice.of(engine.store.schema, among, explore, sample, seed, *limits, done)
+            context = text, vector, where, now
+            parsed = engine.parse_many(queries, context, ranking, may_be_empty=True)
+            claim.take(_QUERY, {query.scope for query in parsed})
+            # Kriging, and a vote among some options, ask for other cases than the best k.
+            votes = among is None and engine.store.schema.reuse.get("method") != "kriging"
+            ready = batches.searched(engine, parsed, ties=True) if votes else parsed
+            return [recommend.recommend(engine, query, choice, Trace()) for query in ready]
+
+    def next_question(
+        self,
+        query: Fields | None = None,
+        *,
+        among: Iterable[Any] | None = None,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        schema: SchemaSource | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> list[Question]:
+        """Say which feature to find out next: the one that best separates the cases still in play.
+
+        Args:
+            query: What is known so far. A feature given as None has been asked, to no avail.
+            among: The legal options.
+            text: Free text to search for.
+            vector: Your own vector for the dense leg.
+            where: Hard constraints on the cases.
+            now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
+            **ranking: `weights` and the other `RankingKeywords`.
+
+        Returns:
+            The features that the query does not name, best first.
+
+        Raises:
+            InputError: The schema has no solution field, or the query is wrong.
+
+        Example:
+            >>> import cbr
+            >>> cases = [{"id": n, "fog": n % 2, "hp": n // 4, "flee": n < 4} for n in range(8)]
+            >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="flee"))
+            >>> _ = base.add(cases)
+            >>> [question.feature for question in base.next_question()]
+            ['hp', 'fog']
+        """
+        from cbr.reuse import questions
+        from cbr.reuse.policy import Choice
+
+        with (claim := self._store.lock()):
+            engine = self._under(schema)
+            parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
+            claim.take(_QUERY, (parsed.scope,))
+            named = {} if query is None else keys.mapping(query, "The query")
+            return questions.ranked(engine, parsed, named, Choice.of(engine.store.schema, among))
+
+    def what_if(
+        self,
+        query: Fields | None,
+        solution: Any,
+        *,
+        mutable: Iterable[str] | None = None,
+        among: Iterable[Any] | None = None,
+        done: Iterable[Any] | None = None,
+        costs: Costs | None = None,
+        min_confidence: float | None = None,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        schema: SchemaSource | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> Edits:
+        """Find the smallest changes to a query under which `recommend` advises a given solution.
+
+        Args:
+            query: The situation, as `recommend` takes it.
+            solution: The advice that is wanted. For a number, the estimate to reach or pass, or an
+                interval, `{"min": a, "max": b}`. For a plan, a step or a list of steps to include.
+            mutable: The features that may change; by default all that the query gives.
+            among: The legal options, or steps.
+            done: Of a plan, the steps that have been taken.
+            costs: `costs[truth][advice]`, as for `recommend`.
+            min_confidence: How sure the changed advice must be.
+            text: Free text to search for.
+            vector: Your own vector for the dense leg.
+            where: Hard constraints on the cases that have a say, and that values come from.
+            now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
+            **ranking: `k`, `weights` and the other `RankingKeywords`.
+
+        Returns:
+            A list of up to five edits, the smallest first. Each has been tried. If the list is
+            empty, its `reason` says why.
+
+        Raises:
+            InputError: The query is wrong, or the solution or a mutable feature is unknown.
+
+        Example:
+            >>> import cbr
+            >>> cases = [{"hp": hp, "move": "flee" if hp < 40 else "fight"} for hp in (9, 45, 90)]
+            >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
+            >>> _ = base.add(cases)
+            >>> base.what_if({"hp": 10}, "fight", k=1)[0].changes
+            {'hp': 45}
+        """
+        from cbr.reuse import counterfactuals
+        from cbr.reuse.policy import Choice
+
+        with (claim := self._store.lock()):
+            engine, context = self._under(schema), (text, vector, where, now)
+            parsed = engine.parse(query, context, ranking, may_be_empty=True)
+            claim.take(_QUERY, (parsed.scope,))
+            choice = Choice.of(
+                engine.store.schema, among, costs=costs, min_confidence=min_confidence, done=done
+            )
+            return counterfactuals.search(engine, parsed, choice, solution, mutable)
+
+    def compare(
+        self,
+        query: Fields | None,
+        key_a: Fields,
+        key_b: Fields,
+        *,
+        text: str | None = None,
+        vector: Any = None,
+        now: Time | None = None,
+        schema: SchemaSource | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> Comparison:
+        """Say why one case scores above another for a query.
+
+        Args:
+            query: The query, as `retrieve` takes it.
+            key_a: The key of one case.
+            key_b: The key of the other.
+            text: Free text to search for.
+            vector: Your own vector for the dense leg.
+            now: The date or tick that ages count from.
+            schema: A draft, as for `retrieve`.
+            **ranking: `weights` and the other `RankingKeywords`.
+
+        Returns:
+            Both matches, and rows whose differences sum to that of the scores.
+
+        Raises:
+            InputError: The query or a key is wrong.
+            NotFound: One of the cases is not in the query's partition.
+        """
+        with (claim := self._store.lock()):
+            engine = self._under(schema)
+            parsed = engine.parse(query, (text, vector, None, now), ranking)
+            claim.take(_QUERY, (parsed.scope,))
+            pair = keys.key(self.schema, key_a, "key_a"), keys.key(self.schema, key_b, "key_b")
+            return comparison.compare(engine, parsed, pair)
+
+    def curves(
+        self, query: Fields | None = None, *, schema: SchemaSource | None = None
+    ) -> list[Curve]:
+        """Lay each feature's similarity over the values that the cases have, as for a plot.
+
+        Args:
+            query: A value for every identity field, and for any features the value to compare with.
+            schema: A draft, as for `retrieve`.
+
+        Returns:
+            A curve for each feature, in the schema's order.
+
+        Raises:
+            InputError: The query or the draft is wrong.
+
+        Example:
+            >>> import cbr
+            >>> base = cbr.open(":memory:", {"features": {"hp": {"type": "numeric", "reach": 4}}})
+            >>> _ = base.add([{"hp": 1}, {"hp": 1}, {"hp": 3}])
+            >>> [tuple(point.values()) for point in base.curves({"hp": 3})[0].points]
+            [(1, 0.5, 2), (2, 0.75, 0), (3, 1.0, 1)]
+        """
+        with (claim := self._store.lock()):
+            engine = self._under(schema)
+            parsed = engine.parse(query, (None,) * 4, {}, may_be_empty=True)
+            claim.take(_QUERY, (parsed.scope,))
+            return feature_curves.curves(engine, parsed)
+
+    def add(self, records: Any, *, progress: Progress | None = None) -> list[str]:
+        """Store cases: all of them, or if one is bad, none.
+
+        A case whose id is already in its partition is replaced, and keeps its outcomes. If the
+        record has another solution, the old version is superseded with them instead, and a warning
+        says so. A record with nothing that the schema scores is stored with a warning.
+
+        Args:
+            records: One mapping, an iterable of them, a pandas or Polars frame, or a `DataFile`.
+            progress: Called now and then with the stage, the records done, and the total.
+
+        Returns:
+            The ids, in order. A record without one is given one.
+
+        Raises:
+            InputError: A record lacks an identity field, or a value does not fit its feature.
+                Or its time is a tick among dates, or a date among ticks.
+            Unavailable: The backend or a model failed. The message says how many were stored.
+        """
+        engine = self._engine
+        spool = writing.spooled(self._store, engine.checker, records, progress)
+        with contextlib.closing(spool):
+            engine.admit(spool.entries, set(map(scope_of, spool.partitions)))
+            return writing.store_spool(self._store, engine.encoders, spool, progress)
+
+    def retain(
+        self,
+        record: Fields,
+        *,
+        threshold: float = 0.98,
+        capacity: int | None = None,
+        event_id: str | int | None = None,
+    ) -> Record:
+        """Learn from one experience: store it, or merge it into a twin with the same solution.
+
+        Args:
+            record: The case, with its solution and, if it is known, its outcome. One with the id
+                of a stored case replaces that case, as in `add`.
+            threshold: How alike a stored case must be, from 0 to 1, to take the record in.
+            capacity: The most cases that the partition keeps. Past it, one case folds into the
+                nearest with its solution, which takes over its count and outcomes; and old
+                outcomes are kept as sums.
+            event_id: Names the experience within its partition. Given again within a week, it
+                stores nothing more, so a retry is safe.
+
+        Returns:
+            The key of the case that now stands for the record, for `record_outcome`.
+
+        Raises:
+            InputError: The record does not fit the schema, or the event id was another record's.
+        """
+        from cbr.retention import retain
+
+        limits = retain.Limits.of(threshold, capacity)
+        return keys.spelled(self.schema, retain.retain(self._engine, record, limits, event_id))
+
+    def retain_episode(
+        self,
+        steps: Any,
+        *,
+        discount: float = 1,
+        threshold: float = 0.98,
+        capacity: int | None = None,
+        event_id: str | int | None = None,
+    ) -> list[Record]:
+        """Learn from a whole game: retain each step with the rewards that followed it.
+
+        Args:
+            steps: Records in the order of play, or a frame of them. The outcome field holds the
+                immediate reward, and counts as 0 where it is absent.
+            discount: From 0 to 1: how much a reward counts for each step that it lies ahead.
+            threshold: As for `retain`.
+            capacity: As for `retain`.
+            event_id: Names the episode. Given again within a week, it retains only the steps that
+                a failure left out, so a retry is safe.
+
+        Returns:
+            For each step, the key of the case that now stands for it.
+
+        Raises:
+            InputError: A step does not fit the schema, or its return lies outside `reward_range`.
+                Or the event id was another episode's. Nothing is stored.
+
+        Example:
+            >>> import cbr
+            >>> schema = {"outcome": "won", "features": {"turn": {"type": "categorical"}}}
+            >>> base = cbr.open(":memory:", schema)
+            >>> keys = base.retain_episode([{"turn": 1}, {"turn": 2, "won": 1}], discount=0.9)
+            >>> [base.get(key)["won"] for key in keys]
+            [0.9, 1.0]
+        """
+        from cbr.retention import episodes, retain
+
+        rate = validation.check(discount, validation.Share, "discount")
+        limits = retain.Limits.of(threshold, capacity)
+        found = episodes.retain_episode(self._engine, steps, rate, limits, event_id)
+        return [keys.spelled(self.schema, key) for key in found]
+
+    def record_outcome(
+        self,
+        key: Fields,
+        reward: float,
+        *,
+        at: Time | None = None,
+        event_id: str | int | None = None,
+    ) -> str:
+        """Store one more outcome of a case.
+
+        Args:
+            key: The case's key. If it was merged or folded, the outcome goes to its host.
+            reward: How well it went, from 0 to 1 or in the schema's `reward_range`. True and False
+                count as the ends of that range.
+            at: When; by default the clock, or with ticks, the partition's latest.
+            event_id: Names the outcome. Giving it again replaces the reward, so a retry is safe.
+
+        Returns:
+            The event id, made up if none was given.
+
+        Raises:
+            InputError: The reward or the time is wrong.
+            NotFound: There is no such case.
+        """
+        from cbr.revision import outcomes
+
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+            return outcomes.record_outcome(self._engine, case, reward, at, event_id)
+
+    def confirm(self, key: Fields, *, at: Time | None = None) -> str | float:
+        """Record that a case was used, or is still true. Its age then counts from that time.
+
+        The temporal signal, the audit's stale cases and `purge` all go by that age.
+
+        Args:
+            key: The case's key. If it was merged or folded, its host is confirmed.
+            at: When; by default the clock, or with ticks, the partition's latest. A time before
+                the last confirmation changes nothing.
+
+        Returns:
+            The time of its latest confirmation.
+
+        Raises:
+            InputError: The time is wrong.
+            NotFound: There is no such case.
+        """
+        from cbr.revision import confirming
+
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+            return confirming.confirm(self._engine, case, at)
+
+    def outcomes(self, key: Fields) -> list[Record]:
+        """List a case's outcomes.
+
+        Args:
+            key: The case's key.
+
+        Returns:
+            A mapping of `event_id`, `reward` and `at` for each, in the order of their writing. The
+            outcome in the record itself comes first, with an empty `event_id`. One that was summed
+            under a `capacity` has the `event_id` None, and the mean reward and time of its sum.
+
+        Raises:
+            InputError: The key lacks a field.
+            NotFound: There is no such case.
+        """
+        from cbr.revision import outcomes
+
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.QUERY, (scope_of(case[0]),)):
+            return outcomes.history(self._engine, case)
+
+    def get(self, key: Fields, *, history: bool = False) -> Record | None:
+        """Fetch one case, even a superseded one.
+
+        Args:
+            key: The case's key.
+            history: Add its count and later outcomes, if it has any, under `_cbr`.
+
+        Returns:
+            A copy of the stored record, or None if there is no such case.
+
+        Raises:
+            InputError: The key lacks a field.
+        """
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.READ, (scope := scope_of(case[0]),)):
+            if not validation.check(history, validation.Flag, "history"):
+                return self._store.get(case)
+            from cbr.storage import export
+
+            if (point := self._store.point(case)) is None:
+                return None
+            return next(export.Exporter(self._store, scope).records([as_case(point)]))
+
+    def cases(
+        self,
+        identity: Fields | None = None,
+        *,
+        limit: int | None = None,
+        history: bool = False,
+        superseded: bool = False,
+    ) -> list[Record]:
+        """Fetch the cases of some partitions.
+
+        Args:
+            identity: The partitions; by default the whole base.
+            limit: Read no more than this many. Which ones they are is up to the backend.
+            history: Add each case's count and later outcomes, as an export does. `tune`,
+                `evaluate` and `add` take them.
+            superseded: List the superseded cases in place of those in use, each with its note
+                under `_cbr`.
+
+        Returns:
+            Copies of the stored records, ordered by identity and id.
+
+        Raises:
+            InputError: The identity lacks an identity field, or has any other key.
+        """
+        most = None if limit is None else validation.check(limit, _COUNT, "limit")
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
+            kind: Kind = (
+                "superseded"
+                if validation.check(superseded, validation.Flag, "superseded")
+                else "case"
+            )
+            pages = self._store.pages(scope, kinds=(kind,))
+            points = itertools.islice(itertools.chain.from_iterable(pages), most)
+            found = sorted(allowed(points), key=lambda point: point.key)
+            if validation.check(history, validation.Flag, "history"):
+                from cbr.storage import export
+
+                return list(export.Exporter(self._store, scope).records(found))
+        return records.Stored(records.decode(point.body) for point in found)
+
+    def browse(
+        self,
+        identity: Fields | None = None,
+        *,
+        search: str = "",
+        where: Fields | None = None,
+        offset: int = 0,
+        limit: int = 20,
+        superseded: bool = False,
+    ) -> Shortlist:
+        """Go through cases a page at a time, by identity and id, with whole numbers by their size.
+
+        Args:
+            identity: The partitions; by default the whole base.
+            search: Words that must all stand among a case's values, in any letter case. A part of
+                a word will do.
+            where: Conditions by field, as `retrieve` takes them.
+            offset: How many cases to pass over.
+            limit: The most to give.
+            superseded: Go through the superseded cases in place of those in use.
+
+        Returns:
+            How many cases were found, and those of this page.
+
+        Raises:
+            InputError: The identity or a keyword is wrong.
+
+        Example:
+            >>> import cbr
+            >>> base = cbr.open(":memory:", {"features": {"map": {"type": "categorical"}}})
+            >>> _ = base.add([{"id": n, "map": "Dunes" if n else "Mesa"} for n in (10, 9, 0)])
+            >>> base.browse(search="dune", offset=1)
+            Shortlist(count=2, cases=[{'id': 10, 'map': 'Dunes'}])
+        """
+        with (claim := self._store.lock()):
+            scope = keys.named_scope(self.schema, identity)
+            sought = browsing.Sought.of(self.schema, search, where, superseded)
+            first = validation.check(offset, validation.integer(0, 2**61), "offset")
+            most = validation.check(limit, _COUNT, "limit")
+            claim.take(_QUERY, (scope,))
+            return browsing.browse(self._engine, scope, sought, first, most)
+
+    def count(self, identity: Fields | None = None) -> int:
+        """Count cases without reading them.
+
+        Args:
+            identity: The partitions; by default the whole base.
+
+        Returns:
+            How many cases they hold, but for superseded ones.
+
+        Raises:
+            InputError: The identity lacks an identity field, or has any other key.
+        """
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
+            return self._store.count(scope)
+
+    def info(self, identity: Fields | None = None) -> Info:
+        """Describe the base. It lists every id and outcome, so `count` is quicker.
+
+        Args:
+            identity: The partitions to describe; by default all.
+
+        Returns:
+            The counts of cases and outcomes, each partition's size, the format and the schema.
+
+        Raises:
+            InputError: The identity lacks an identity field, or has any other key.
+        """
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
+            return info.describe(self._store, scope)
+
+    def supersede(
+        self, key: Fields, by: Fields | str | int | None = None, reason: str | None = None
+    ) -> None:
+        """Take a case out of retrieval, advice and tuning, and keep it readable by `get`.
+
+        Args:
+            key: The case's key.
+            by: The case that takes its place: its key, or its id in the same partition.
+            reason: Why, in words.
+
+        Raises:
+            InputError: A key lacks a field, or `by` is the case itself or superseded by it.
+            NotFound: One of the two cases does not exist.
+
+        Example:
+            >>> import cbr
+            >>> base = cbr.open(":memory:", {"features": {"map": {"type": "categorical"}}})
+            >>> _ = base.add([{"id": "old", "map": "dunes"}, {"id": "new", "map": "dunes"}])
+            >>> base.supersede({"id": "old"}, by="new", reason="patch 1.2")
+            >>> [match.id for match in base.retrieve({"map": "dunes"})]
+            ['new']
+        """
+        from cbr.revision import superseding
+
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+            superseding.supersede(self._store, case, by, reason)
+
+    def reinstate(self, key: Fields) -> bool:
+        """Put a superseded case back into use, with its count and outcomes.
+
+        Args:
+            key: The case's key.
+
+        Returns:
+            Whether it was superseded.
+
+        Raises:
+            InputError: The key lacks a field.
+            NotFound: There is no such case.
+            Unavailable: A model failed. The case's text is encoded anew.
+        """
+        from cbr.revision import superseding
+
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+            return superseding.reinstate(self._engine, case)
+
+    def supersession(self, key: Fields) -> Record | None:
+        """Tell whether a case is superseded, and why.
+
+        Args:
+            key: The case's key.
+
+        Returns:
+            The key that it is superseded `by` and the `reason`, either of which may be None. For a
+            case in use, None.
+
+        Raises:
+            InputError: The key lacks a field.
+            NotFound: There is no such case.
+        """
+        from cbr.revision import superseding
+
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.READ, (scope_of(case[0]),)):
+            return superseding.note_of(self._store, case)
+
+    def purge(
+        self,
+        identity: Fields,
+        *,
+        where: Fields | None = None,
+        max_age: float | None = None,
+        now: Time | None = None,
+        superseded: bool = False,
+        dry_run: bool = False,
+    ) -> Purged:
+        """Delete the cases that meet all the conditions, superseded or not, with their outcomes.
+
+        Args:
+            identity: The partitions.
+            where: Conditions by field, as `retrieve` takes them.
+            max_age: Keep the cases that happened, had an outcome or were confirmed within so many
+                days or ticks, and those whose half-life is "never".
+            now: The date or tick that ages count from; by default each partition's latest.
+            superseded: Keep the cases that are in use.
+            dry_run: Delete nothing, and say what would be.
+
+        Returns:
+            How many cases. Its attribute `cases` has their keys.
+
+        Raises:
+            InputError: The identity or a condition is wrong, or there is no condition. Nothing is
+                deleted.
+
+        Example:
+            >>> import cbr
+            >>> base = cbr.open(":memory:", {"features": {"map": {"type": "categorical"}}})
+            >>> _ = base.add([{"id": n, "map": "dunes", "patch": n} for n in (1, 2, 3)])
+            >>> base.purge({}, where={"patch": {"lt": 3}}, dry_run=True).cases
+            [{'id': '1'}, {'id': '2'}]
+            >>> base.purge({}, where={"patch": {"lt": 3}}), len(base)
+            (2, 1)
+        """
+        with (claim := self._store.lock()):
+            scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
+            rule = purging.Rule.of(self.schema, where, max_age, now, superseded)
+            dry = validation.check(dry_run, validation.Flag, "dry_run")
+            claim.take(Use.READ if dry else Use.WRITE, (scope,))
+            return purging.purge(self._engine, scope, rule, dry_run=dry)
+
+    def delete(self, key: Fields) -> bool:
+        """Remove a case and its outcomes.
+
+        Args:
+            key: The case's key.
+
+        Returns:
+            Whether there was such a case.
+
+        Raises:
+            InputError: The key lacks a field.
+        """
+        case = keys.key(self.schema, key)
+        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+            return purging.delete(self._engine, case)
+
+    def drop(self, identity: Fields) -> int:
+        """Remove whole partitions, with their outcomes. For one case, use `delete`.
+
+        Args:
+            identity: The partitions.
+
+        Returns:
+            How many cases they had.
+
+        Raises:
+            InputError: The identity lacks an identity field, or has any other key, such as the
+                id. Nothing is removed.
+        """
+        scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
+        with self._store.lock(Use.WRITE, (scope,)):
+            return self._store.drop(scope)
+
+    def audit(
+        self,
+        identity: Fields | None = None,
+        *,
+        threshold: float = 0.98,
+        max_age: float | None = None,
+        now: Time | None = None,
+        progress: Progress | None = None,
+    ) -> Audit:
+        """Look for contradictions, duplicates and stale cases. Nothing is changed.
+
+        Args:
+            identity: The partitions, each examined on its own; by default all.
+            threshold: How alike two cases must be, from 0 to 1, to pose the same problem.
+            max_age: The days or ticks after which a case with no newer outcome is stale.
+            now: The date or tick that ages count from; by default each partition's latest.
+            progress: Called now and then with the stage, the cases done, and the total.
+
+        Returns:
+            What was found, and a confidence for each case.
+
+        Raises:
+            InputError: The identity or a keyword is wrong.
+        """
+        from cbr.revision import audit
+
+        return audit.audit(
+            self._engine,
+            keys.named_scope(self.schema, identity),
+            validation.check(threshold, validation.Share, "threshold"),
+            None if max_age is None else validation.check(max_age, validation.Weight, "max_age"),
+            None if now is None else validation.read(events.time_of, now, "now"),
+            progress=writing.checked_progress(progress),
+        )
+
+    def record_audit(self, identity: Fields | None = None, *, threshold: float = 0.98) -> Audit:
+        """Audit the cases, and store how far each one's neighbours agree with it.
+
+        For a case with no `confidence` field, that signal is then the report's figure, and goes
+        on to follow new outcomes. It lapses if the case's problem or solution is changed.
+
+        Args:
+            identity: The partitions, each examined on its own; by default all.
+            threshold: As for `audit`.
+
+        Returns:
+            What `audit` gives.
+
+        Raises:
+            InputError: The identity or the threshold is wrong.
+        """
+        from cbr.revision import audit
+
+        scope = keys.named_scope(self.schema, identity)
+        least = validation.check(threshold, validation.Share, "threshold")
+        return audit.audit(self._engine, scope, least, None, None, record=True)
+
+    def export(
+        self,
+        output: str | os.PathLike[str] | IO[bytes],
+        identity: Fields | None = None,
+        *,
+        format: Literal["jsonl", "csv", "tsv", "xlsx"] | None = None,
+    ) -> None:
+        """Write cases to a file. `add` restores them, with their counts and outcomes.
+
+        Args:
+            output: A path, or a file open for bytes. A failure leaves an earlier file as it was.
+            identity: The partitions; by default the whole base.
+            format: "jsonl", "csv", "tsv" or "xlsx"; by default the path's ending, or "jsonl".
+
+        Raises:
+            InputError: The format is unknown, the file cannot be written, or Excel cannot hold a
+                value.
+        """
+        from cbr.storage import export
+
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
+            export.export(self._store, scope, output, format)
+
+    def save(
+        self, path: str | os.PathLike[str] | IO[bytes], identity: Fields | None = None
+    ) -> None:
+        """Write the schema, cases, counts, outcomes and vectors as one small file, for `cbr.load`.
+
+        Args:
+            path: A path, or a file open for bytes. A failure leaves an earlier file as it was.
+            identity: The partitions; by default the whole base.
+
+        Raises:
+            InputError: The file cannot be written, or would expand past 1 GiB.
+        """
+        from cbr.storage import saving
+
+        scope = keys.named_scope(self.schema, identity)
+        with self._store.lock(Use.READ, (scope,)):
+            saving.save(self._store, scope, path)
+
+    def to_onnx(
+        self,
+        path: str | os.PathLike[str] | IO[bytes],
+        identity: Fields | None = None,
+        k: int | None = None,
+        *,
+        learning: bool = False,
+        leave_out: bool = False,
+    ) -> Record:
+        """Write one partition as an ONNX model, which finds, explains and advises without Python.
+
+        Args:
+            path: A path, or a file open for bytes. Beside a path such as tactics.onnx, the
+                metadata is written too, as tactics.onnx.json.
+            identity: The partition. It may be left out if the base has just one.
+            k: How many cases are returned, and vote; by default the schema's.
+            learning: Make the cases inputs of the model, so that its host can add to them.
+            leave_out: In place of refusing what plain operators cannot do, such as text or
+                kriging, do without it. A warning and the metadata name it.
+
+        Returns:
+            The metadata: the `features`, `ids` and `solutions` that the model's numbers stand for.
+
+        Raises:
+            InputError: The schema has something that the model cannot do, the identity gives
+                several partitions or no cases, or the file cannot be written.
+            Unavailable: The extra "onnx" is not installed.
+
+        Example:
+            >>> import cbr, io
+            >>> cases = [{"id": 1, "hp": 10, "move": "flee"}, {"id": 2, "hp": 90, "move": "fight"}]
+            >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
+            >>> _ = base.add(cases)
+            >>> base.to_onnx(io.BytesIO())["solutions"]
+            ['fight', 'flee']
+        """
+        from cbr.export import exporting
+
+        scope = keys.named_scope(self.schema, identity)
+        learning = validation.check(learning, validation.Flag, "learning")
+        leave_out = validation.check(leave_out, validation.Flag, "leave_out")
+        with self._store.lock(Use.QUERY, (scope,)):
+            return exporting.to_onnx(
+                self._engine, scope, path, k, learning=learning, leave_out=leave_out
+            )
+
+    def migrate(
+        self,
+        target: "CaseBase",
+        *,
+        constants: Fields | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Copy every case and outcome to a base with another backend, identity or encoder.
+
+        This base is left whole, and a copy that was cut short can be run again. Vectors are kept
+        where the encoder is the same. The target stores its handle's schema.
+
+        Args:
+            target: The open base to copy to.
+            constants: Values for the cases that lack them, such as a new identity field.
+            progress: Called now and then with the stage, the records done, and the total.
+
+        Returns:
+            How many cases were copied.
+
+        Raises:
+            InputError: A case does not fit the target's schema, or two would share an id there.
+        """
+        from cbr.storage.ingest import migration
+
+        if not isinstance(target, CaseBase) or target is self:
+            raise validation.refuse("target", target, "another base. Give a handle from cbr.open")
+        given = records.plain_record(constants or {}, "constants")
+        encoders = target._engine.encoders
+        count = migration.migrate(self._store, target._store, encoders, given, progress)
+        target.set_schema(target.schema._typed_like(self.schema))
+        return count
+
+    def set_schema(self, schema: SchemaSource | None = None) -> None:
+        """Store a schema in the base. It applies at once to all stored cases.
+
+        Args:
+            schema: A `Schema`, a path or a mapping; by default this handle's.
+
+        Raises:
+            InputError: The schema is wrong, names a measure that the handle lacks, or changes
+                the identity fields, the id field or `[search]`, which takes `migrate`.
+        """
+        with self._store.lock(Use.ALONE):
+            self._engine.set_schema(self.schema if schema is None else Schema.load(schema))
+
+    def warm(self, identity: Fields | None = None) -> None:
+        """Load a partition, the models and the compiled scan, so that no query waits for them.
+
+        Args:
+            identity: The identity values as queries will give them; a whole query will do. By
+                default, `cbr.ANY` for each.
+
+        Raises:
+            InputError: An identity field is lacking, or a measure that the schema names.
+            Unavailable: A model cannot be loaded.
+        """
+        from cbr.reuse import recommend
+
+        scope = keys.scope_in(self.schema, identity)
+        with self._store.lock(Use.QUERY, (scope,)):
+            importlib.import_module("cbr.retention.episodes")  # With all that a turn needs.
+            table = warming.warm(self._engine, scope)
+            if table is not None and self.schema.solution:
+                recommend.prepare(self._engine, table)
+
+    def is_warm(self, identity: Fields | None = None) -> bool:
+        """Tell, without waiting, whether a query on features would be answered from memory.
+
+        Args:
+            identity: As for `warm`.
+
+        Returns:
+            False if the cases must be loaded first, or a server asked for others' writes.
+
+        Raises:
+            InputError: An identity field is lacking.
+        """
+        held = self._engine.cache.holds(keys.scope_in(self.schema, identity))
+        return held and not self._store.backend.shared
+
+    def ping(self) -> None:
+        """Check that the base can be reached, without waiting for other calls.
+
+        Raises:
+            NotFound: The server no longer has the base.
+            Unavailable: The server does not answer, or the handle is closed.
+        """
+        self._store.ping()
+
+    def flush(self) -> None:
+        """Make what was written so far safe against a power cut."""
+        with self._store.lock():
+            self._store.backend.flush()
+
+    def compact(self) -> int:
+        """Give the disk back what deleted and replaced cases still take, and be rid of their bytes.
+
+        A folder does so by itself once most of it is waste, and a server always. No result changes.
+
+        Returns:
+            How many bytes were freed; 0 in memory and on a server.
+
+        Raises:
+            Unavailable: The disk has no room for a copy of the cases. Nothing is lost.
+        """
+        with self._store.lock():
+            return self._store.backend.compact()
+
+    def close(self) -> None:
+        """Flush, and let go of the folder or the connection. Closing twice does no harm."""
+        self._store.close()

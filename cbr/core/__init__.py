@@ -1,0 +1,1 @@
+"""What every other package stands on: values, records, validation, limits, locks and backends."""

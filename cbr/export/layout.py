@@ -1,0 +1,143 @@
+"""Which of a model's columns each feature takes, and how its values become numbers there.
+
+A feature's first column is NaN where it has no value. docs/shipping.md gives the rest, for hosts.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr.core.arrays import Floats, Rows, firsts
+from cbr.core.lazy import lazy
+from cbr.core.paths import value_at
+from cbr.errors import Misfit
+from cbr.index.table import Table
+from cbr.schema.features import Feature
+from cbr.similarity.formula import Formula
+from cbr.similarity.measure import NEVER
+
+SPARE = 32
+"""In a model that learns, how many new names each set of tags and each bag has room for."""
+
+
+@attrs.frozen
+class Encoding:
+    width: int = 1
+    row: Callable[[Any], Sequence[float | None]] | None = None
+    """From a value as its measure has read it. None where the column holds the numbers."""
+    facts: Mapping[str, Any] = attrs.field(factory=dict)
+    """What a host must know to encode a value."""
+
+
+@attrs.frozen(eq=False, slots=False)
+class Slot:
+    feature: Feature
+    formula: Formula
+    weight: float
+    at: int
+    encoding: Encoding
+    _entries: Floats
+    _values: Sequence[Any]
+
+    @property
+    def columns(self) -> range:
+        return range(self.at, self.at + self.encoding.width)
+
+    @lazy
+    def stored(self) -> Floats:
+        """A row for each of its columns, and a column for each case."""
+        if (row := self.encoding.row) is None:
+            never = self.formula.never[0] if self.formula.never else np.nan
+            return np.where(self._entries == NEVER, never, self._entries)[None]
+        codes, places = np.unique(self._entries, return_inverse=True)
+        blank = [None] * self.encoding.width
+        rows = [row(self._values[int(x)]) if x == x else blank for x in codes.tolist()]
+        return np.array(rows, np.float64).reshape(-1, self.encoding.width)[places].T
+
+    def to_dict(self) -> dict[str, Any]:
+        feature, facts = self.feature, dict(self.encoding.facts)
+        if "categories" in facts:
+            facts["case_sensitive"] = feature.keys.get("case_sensitive", feature.type == "grid")
+        place = {"at": self.at, "width": self.encoding.width}
+        return {"name": feature.name, "type": feature.type} | place | facts
+
+
+def _words(keys: Any) -> Iterator[Any]:
+    if isinstance(keys, Mapping):
+        keys = [*keys, *keys.values()]
+    if isinstance(keys, list | tuple):
+        yield from (word for each in keys for word in _words(each))
+    else:
+        yield keys
+
+
+def _categories(feature: Feature, formula: Formula, held: Mapping[str, Any]) -> Encoding:
+    """Those that a table relates come first. Each is spelled as a case has it, or the schema."""
+    spelled: dict[str, Any] = {"false": False, "true": True} if feature.type == "boolean" else {}
+    for word in _words([x for x in feature.keys.values() if not isinstance(x, str | float | int)]):
+        with contextlib.suppress(Misfit):
+            if (label := feature.measure.parse(word)) in formula.labels:
+                spelled.setdefault(label, word)
+    spelled = dict(held) | spelled if feature.type == "boolean" else spelled | dict(held)
+    labels = [*formula.labels, *sorted(spelled.keys() - set(formula.labels))]
+    index = {label: at for at, label in enumerate(labels)}
+    return Encoding(1, lambda label: [index[label]], {"categories": [spelled[x] for x in labels]})
+
+
+def _counts(bags: Sequence[Any], read: Callable[[Any], dict[str, Any]], spare: int) -> Encoding:
+    """The first column counts the names that have none of their own."""
+    names = sorted({name for bag in bags for name in read(bag)})
+    index, width = {name: at for at, name in enumerate(names, 1)}, 1 + len(names) + spare
+
+    def row(bag: Any) -> list[float | None]:
+        counts: list[float | None] = [0] * width
+        for name, count in read(bag).items():
+            counts[index[name]] = count
+        return counts
+
+    return Encoding(width, row, {"categories": names})
+
+
+def _grids(feature: Feature, formula: Formula, grids: Sequence[Any]) -> Encoding:
+    """The first column says which shape the grid has. Its cells follow, with NaN where unseen."""
+    declared = [tuple(feature.keys["shape"])] if "shape" in feature.keys else []
+    shapes = sorted({*declared, *(grid.shape for grid in grids)})
+    found = {cell for grid in grids for cell in grid.cells} - set(formula.labels)
+    cells = sorted(found, key=lambda cell: (cell is not None, cell))
+    index, width = {x: at for at, x in enumerate(cells)}, 1 + max(map(math.prod, shapes), default=1)
+
+    def row(grid: Any) -> list[float | None]:
+        unused = [None] * (width - 1 - len(grid.cells))
+        return [shapes.index(grid.shape), *map(index.get, grid.cells), *unused]
+
+    facts = {"categories": cells, "shapes": shapes, "letters": feature.keys.get("letters", False)}
+    return Encoding(width, row, facts | {"unseen": list(formula.labels)})
+
+
+def slot(
+    table: Table, rows: Rows, feature: Feature, weight: float, at: int, *, learning: bool
+) -> Slot:
+    """The feature's columns from `at` on, for the cases in these rows. It must have a formula."""
+    formula, (entries, column) = feature.measure.formula, table.column(feature.reader)
+    assert formula, "what has none was left out"
+    entries, values = entries[rows], column.vocabulary.values
+    held = firsts(entries, values) if feature.measure.coded else {}
+    if not feature.measure.coded:
+        encoding = Encoding()
+    elif feature.type == "position":
+        encoding = Encoding(3, list)
+    elif feature.type == "grid":
+        encoding = _grids(feature, formula, list(held))
+    elif feature.type == "bag":
+        encoding = _counts(list(held), dict, SPARE * learning)
+    elif feature.type == "tags":
+        encoding = _counts(list(held), lambda tags: dict.fromkeys(tags, 1), SPARE * learning)
+    else:
+        field = feature.reader.field
+        spelled = {label: value_at(table.case(rows[x]), field) for label, x in held.items()}
+        encoding = _categories(feature, formula, spelled)
+    return Slot(feature, formula, weight, at, encoding, entries, values)

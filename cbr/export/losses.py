@@ -1,0 +1,195 @@
+"""Each kind of `Formula` in operators. Features of one kind are worked out together.
+
+The axes are the batch, the columns and the cases. A query has one case, and the cases no batch.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr.core.arrays import Floats
+from cbr.export import float32
+from cbr.export.layout import Slot
+from cbr.export.tensors import Tensor, greater, lesser, op, packed, where
+from cbr.similarity.formula import Kind
+from cbr.similarity.vocabulary import Vocabulary
+
+STACKED = ("ramp", "curve", "line", "cycle")
+TAILED = ("exponential", "gaussian", "sigmoid")
+"""The curves that never quite reach 0."""
+_FAR, _LOG_2 = 3e38, math.log(2)
+
+
+class Loss(NamedTuple):
+    """A similarity is `(cap - raw) / span`. A plain difference is left unscaled, and so exact."""
+
+    raw: Tensor
+    cap: Any = 1.0
+    span: Any = 1.0
+
+
+@attrs.frozen
+class Block:
+    slots: Sequence[Slot]
+    asked: Tensor
+    """With 0 for NaN."""
+    blank: Tensor
+    given: Tensor
+    """The cases, with their NaN."""
+    rounding: Floats
+    """For each feature, how far float32 moves a stored value."""
+
+    def each(self, field: str) -> Floats:
+        return np.array([[getattr(slot.formula, field)] for slot in self.slots], np.float64)
+
+    def stored(self, blank: float = 0.0) -> Tensor:
+        return where(self.given.is_nan(), blank, self.given)
+
+    def is_never(self, numbers: Tensor) -> Tensor:
+        marks = [slot.formula.never for slot in self.slots]
+        found = numbers.equals([[each[0]] for each in marks])
+        for at in range(1, max(map(len, marks))):
+            found |= numbers.equals([[each[min(at, len(each) - 1)]] for each in marks])
+        return found
+
+
+def _interpolated(block: Block, numbers: Tensor) -> Tensor:
+    """`np.interp`, as the sum of how far a number has come along each stretch between knots."""
+    lines = [float32.single_points(slot.formula) for slot in block.slots]
+    most = max(2, *(len(knots) for knots, _ in lines))
+    knots, places = (
+        np.array([np.pad(x, (0, most - len(x)), "edge") for x in part])
+        for part in zip(*lines, strict=True)
+    )
+    lows, highs = knots[:, None, :-1], knots[:, None, 1:]
+    slopes = np.diff(places)[:, None] / np.where(highs > lows, highs - lows, np.inf)
+    # From the place nearest to 0, for a long stretch before it would swamp the sum.
+    origin = np.abs(places).argmin(1)[:, None]
+    starts = np.clip(np.take_along_axis(knots, origin, 1)[..., None], lows, highs)
+    along = lesser(greater(numbers.widened(-1), lows), highs) - starts
+    return op("Add", op("Mul", along, slopes).sum(-1, False), np.take_along_axis(places, origin, 1))
+
+
+def _places(block: Block, blank: float = 0.0) -> tuple[Tensor, Tensor]:
+    """Those of the query and of the cases; without points, the numbers themselves."""
+    formula, given = block.slots[0].formula, block.given
+    if formula.points is None:
+        return block.asked, block.stored(blank)
+    asked, stored = (_interpolated(block, x) for x in (block.asked, block.stored()))
+    if formula.never:
+        asked, stored = (
+            where(block.is_never(x), 1, place)
+            for x, place in ((block.asked, asked), (given, stored))
+        )
+    if given.value is not None:
+        rows = zip(block.slots, given.value, strict=True)
+        stored = packed(np.array([float32.single_places(x.formula, row) for x, row in rows]))
+    return asked, where(given.is_nan(), blank, stored)
+
+
+def _ramp(block: Block) -> Loss:
+    """A case without a value is put far away, and so needs no more work to score 0."""
+    (asked, stored), reach = _places(block, _FAR), block.each("below")
+    return Loss(lesser(abs(stored - asked), reach), reach, reach)
+
+
+def _line(block: Block) -> Loss:
+    (asked, stored), smooth = _places(block, _FAR), block.each("bend")
+    apart = lesser(abs(stored - asked), 1)
+    return Loss(apart * (apart * smooth + (1 - smooth)) if smooth.any() else apart)
+
+
+def _cycle(block: Block) -> Loss:
+    ahead, period, reach = block.stored() - block.asked, block.each("period"), block.each("below")
+    return Loss(lesser(abs(ahead - op("Round", ahead / period) * period), reach), reach, reach)
+
+
+def _per(reach: Floats) -> Floats:
+    return 1 / np.maximum(reach, 1e-30)
+
+
+def _faded(block: Block, reaches: Tensor) -> Loss:
+    curve = block.slots[0].formula.curve
+    if curve == "linear":
+        return Loss(lesser(reaches, 1))
+    if curve == "step":
+        slack = [[float32.slack(*x)] for x in zip(block.slots, block.rounding, strict=True)]
+        return Loss((reaches > 1 + np.array(slack)).floats())
+    if curve == "sigmoid":  # Runtimes approximate their Sigmoid, worst in its tail.
+        power = lesser((reaches - 0.5) * block.each("bend"), 80)
+        return Loss(op("Div", -1, op("Exp", power) + 1), 0.0)
+    power = reaches * (-2 * _LOG_2) if curve == "exponential" else reaches * reaches * (-4 * _LOG_2)
+    return Loss(-op("Exp", power), 0.0)
+
+
+def _curve(block: Block) -> Loss:
+    asked, stored = _places(block)
+    ahead = stored - asked
+    if block.slots[0].formula.never:
+        horizon, margin = block.each("horizon"), block.each("margin")
+        wait, waited = (greater(horizon - x, 0) + margin for x in (asked, stored))
+        never = block.is_never(block.given)
+        ahead = where(block.is_never(asked), where(never, 0, -waited), where(never, wait, ahead))
+    below, above = _per(block.each("below")), _per(block.each("above"))
+    return _faded(block, greater(ahead * above, ahead * -below))
+
+
+def _distance(block: Block) -> Loss:
+    return _faded(block, (block.stored() - block.asked).norm(1) * _per(block.each("below")))
+
+
+def _table(block: Block) -> Loss:
+    """The last row and column stand for the labels that the table lacks."""
+    (slot,), asked, stored = block.slots, block.asked, block.stored()
+    labels = Vocabulary(slot.formula.labels)
+    count = len(labels.values)
+    table = np.ones((count + 1, count + 1))
+    if count:
+        table[:-1, :-1] -= slot.feature.measure.between(labels.values, labels, labels.entries)
+    row, column = (where((x < 0) | (x > count), count, x).integers() for x in (asked, stored))
+    loss = op("Gather", table, row.narrowed(2)).take(column.narrowed(0), 2)
+    if block.given.value is not None and not (block.given.value >= count).any():
+        return Loss(loss)
+    return Loss(loss - where(asked < count, -1, asked).equals(stored).floats())
+
+
+def _tags(block: Block) -> Loss:
+    (slot,), asked, stored = block.slots, block.asked, block.stored()
+    own = np.arange(slot.encoding.width) > 0  # Two tags without a column may not be the same.
+    shared, sizes = (asked.turned(0, 2, 1) * own) @ stored, (asked.sum(1), stored.sum(0))
+    either = sizes[0] + sizes[1] - shared
+    divisor = lesser(*sizes) if slot.formula.kind == "overlap" else either
+    return Loss(where(either > 0, 1 - shared / greater(divisor, 1), 0))
+
+
+def _counts(block: Block) -> Loss:
+    own = np.arange(block.slots[0].encoding.width)[:, None] > 0
+    known = (~block.blank).floats().turned(0, 2, 1)
+    less = lesser(block.asked * own, block.stored()).sum(1)
+    more = known @ greater(block.asked, block.stored(1))
+    return Loss(where(more > 0, (more - less) / more, 0))
+
+
+def _cells(block: Block) -> Loss:
+    own = np.arange(block.slots[0].encoding.width) > 0
+    seen = (~block.blank).floats().turned(0, 2, 1) * own
+    equal = block.asked.equals(block.stored(-2)).floats()
+    missed = (seen.sum(2) - seen @ equal) / greater(seen.sum(2), 1)
+    return Loss(greater(missed, 1 - equal.slice(0, 1, 1)))
+
+
+LOSSES: dict[Kind, Callable[[Block], Loss]] = {
+    "ramp": _ramp,
+    "curve": _curve,
+    "line": _line,
+    "cycle": _cycle,
+    "table": _table,
+    "distance": _distance,
+    "jaccard": _tags,
+    "overlap": _tags,
+    "counts": _counts,
+    "cells": _cells,
+}

@@ -1,0 +1,60 @@
+"""What a schema may ask for that an exported model cannot do."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cbr.core.warnings import warn
+from cbr.errors import InputError, show
+from cbr.export.graph import Advises
+from cbr.schema.features import Feature
+from cbr.schema.ranking import Ranking
+from cbr.schema.schema import Schema
+
+
+class Obstacle(NamedTuple):
+    key: str
+    """Where it stands in the schema."""
+    what: str
+
+
+def of_feature(feature: Feature, why: str = "") -> Obstacle:
+    measure = (
+        f", by the measure {show(feature.keys['measure'])}" if "measure" in feature.keys else ""
+    )
+    what = f"the feature {show(feature.name)} ({why or feature.type + measure})"
+    return Obstacle(f"features.{feature.name}", what)
+
+
+def of_settings(schema: Schema, ranking: Ranking, advises: Advises | None) -> Iterator[Obstacle]:
+    reuse = schema.reuse if advises else {}
+    if schema.search.names:
+        yield Obstacle("search", f"the text search of {', '.join(map(show, schema.search.names))}")
+    for key in ("rerank", "diversity"):
+        if getattr(ranking, key):
+            yield Obstacle(f"ranking.{key}", f"ranking.{key}")
+    if advises in ("reward", "estimate") and (ranking.half_life or schema.half_life):
+        yield Obstacle("half_life", "the fading of outcomes by half_life")
+    if schema.has_plans:
+        yield Obstacle("solution", "advice as a plan")
+    if reuse.get("method") == "kriging":
+        yield Obstacle("reuse.method", "kriging (in its place the nearest cases vote)")
+    if reuse.get("costs") and advises != "estimate":
+        yield Obstacle("reuse.costs", "reuse.costs")
+    if "adapt" in reuse:
+        yield Obstacle("reuse.adapt", f"the adapter {show(reuse['adapt'])}")
+
+
+def named(found: list[Obstacle], most: int = 12) -> str:
+    more = [f"{len(found) - most} more"] * (len(found) > most)
+    return "; ".join([*(each.what for each in found[:most]), *more])
+
+
+def settle(found: list[Obstacle], leave_out: bool) -> None:
+    if not found:
+        return
+    if not leave_out:
+        raise InputError(
+            f"An ONNX model cannot hold {named(found)}. To export all the rest, set leave_out=True "
+            "(--leave-out on the command line)."
+        )
+    warn(f"The model leaves out {named(found)}. Its answers are those of a schema without that.")

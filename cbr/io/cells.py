@@ -1,0 +1,219 @@
+"""What the text in one cell could mean. Its column decides among the readings."""
+
+import contextlib
+import datetime as dt
+import functools
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from cbr.core import values
+
+POINT, COMMA, DAY_FIRST, MONTH_FIRST = ".", ",", "day first", "month first"
+Readings = dict[str, Any]
+"""The value under each convention that allows the text."""
+
+_SPACES = " \xa0\u202f'\u2019"
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,300}")
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}\.([0-9]{1,2}|[0-9]{4,})")
+_WHOLE = re.compile(rf"({_INTEGER.pattern})(?:[.,]00?)?")
+_WITH_UNIT = re.compile(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+( ?[$€£¥%]| [^\W\d]{1,4})")
+_CURRENCY = r"[A-Z]{0,2}\$|[¢-¥\u20a0-\u20c0]|USD|EUR|GBP|JPY|CHF|CNY|INR|CAD|AUD"
+_UNIT = re.compile(
+    rf"^(?P<sign>[-+\u2212]?)(?P<before>{_CURRENCY})\s?|\s?(?P<after>{_CURRENCY}|%)$"
+)
+_PADDED = re.compile(r"0[0-9]+|\+[0-9]{8,}")  # Codes and telephone numbers.
+_DURATION = re.compile(r"([0-9]{1,9}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
+ZERO_END, ONE_PLACE, BARE_E, NO, OTHER_TRUTH = "zero_end", "one_place", "bare_e", "no", "truth"
+SPACED, SHORT_DATE, DURATION, LONG_DURATION = "spaced", "short_date", "duration", "long_duration"
+DOTTED = "dotted"
+_LOOKS = re.compile(
+    rf"\d+(?:[.,](?:(?P<{ONE_PLACE}>\d)|(?P<{ZERO_END}>\d0))|(?P<{BARE_E}>e\d+))"
+    rf"|(?P<{NO}>no)|(?P<{OTHER_TRUTH}>yes|true|false)"
+    rf"|(?P<{SPACED}>(?:\+\d{{1,3}}|\d{{3}})(?: \d{{3}}){{2,}})"
+    rf"|(?P<{SHORT_DATE}>(?:\d-\d\d?|\d\d-\d)-\d\d)"
+    rf"|(?:(?P<{DURATION}>[01]?\d|2[0-3])|(?P<{LONG_DURATION}>\d+)):[0-5]\d:[0-5]\d(?:\.\d+)?"
+    rf"|(?P<{DOTTED}>\d+\.\d+\.\d\d?)",
+    re.I,
+)
+# Full-width digits and signs, and the digits and marks of Arabic, Persian, Hindi, Bengali and Thai.
+_TO_ASCII = {code: code - 0xFEE0 for code in (0xFF04, 0xFF05, *range(0xFF0B, 0xFF1B))}
+_TO_ASCII |= {
+    zero + n: ord("0") + n for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xE50) for n in range(10)
+}
+_TO_ASCII |= {0x66B: ord("."), 0x66C: ord(","), 0xFFE5: ord("¥")}
+_NUMBERS = {
+    mark: (
+        re.compile(
+            rf"[-+\u2212]?(?=[{mark}]?[0-9])([0-9]{{0,300}}|[1-9][0-9]{{0,2}}([{group}][0-9]{{3}}){{1,9}})"
+            rf"([{mark}][0-9]*)?([eE][-+]?[0-9]+)?"
+        ),
+        str.maketrans({mark: ".", "\u2212": "-"} | dict.fromkeys(group)),
+    )
+    for mark, group in ((POINT, COMMA + _SPACES), (COMMA, POINT + _SPACES))
+}
+_CLOCK = re.compile(
+    r"(?:,? +|T)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?([AP]M)? ?(Z|UTC|[-+][\d:]{4,5})?$", re.I
+)
+_DOTTED = re.compile(r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d")  # Stricter, as 3.1.10 is a version.
+_PARTS = re.compile(r"(?:[a-z]+day,? |[a-z]{3}, )?(\w+)[-/ .]+(\w+)[-/ .,]+(\d+)", re.I)
+_NAMED = [
+    f"{order} {year}" for year in ("%Y", "%y") for order in ("%d %b", "%d %B", "%b %d", "%B %d")
+]
+
+
+def _in_ascii(text: str) -> str:
+    return text if text.isascii() else text.translate(_TO_ASCII)
+
+
+def is_integer(text: str) -> bool:
+    """Whether the text is an integer that loses nothing by becoming one."""
+    return _INTEGER.fullmatch(text) is not None
+
+
+def whole(text: str) -> int | None:
+    """
+    >>> whole("155.0"), whole("155"), whole("1.10"), whole("007")
+    (155, 155, None, None)
+    """
+    return int(match[1]) if (match := _WHOLE.fullmatch(text)) else None
+
+
+def is_plain_decimal(text: str) -> bool:
+    """Whether the text has a point that can only be a decimal mark, and `float` reads it."""
+    return _PLAIN_DECIMAL.fullmatch(text) is not None
+
+
+def has_unit(text: str) -> bool:
+    """
+    >>> [has_unit(text) for text in ("$9,000", "15 %", "12 km", "A4")]
+    [True, True, True, False]
+    """
+    return _WITH_UNIT.fullmatch(text) is not None
+
+
+def is_padded(text: str) -> bool:
+    return _PADDED.fullmatch(_in_ascii(text)) is not None
+
+
+def look(text: str) -> str:
+    """A trait of the spelling that the value would not keep, or "".
+
+    >>> [look(text) for text in ("1.10", "1,9", "1E5", "1.25")]
+    ['zero_end', 'one_place', 'bare_e', '']
+    """
+    return str(match.lastgroup) if (match := _LOOKS.fullmatch(text)) else ""
+
+
+def numbers(text: str) -> Readings:
+    """
+    >>> numbers("1.234,5"), numbers("1,234")
+    ({',': 1234.5}, {'.': 1234, ',': 1.234})
+    """
+    found: Readings = {}
+    text = _in_ascii(text)
+    for mark, (pattern, plain) in _NUMBERS.items():
+        if match := pattern.fullmatch(text):
+            found[mark] = (float if match[3] or match[4] else int)(text.translate(plain))
+    return found
+
+
+def amount(text: str, shares: bool = False) -> tuple[str, Readings] | None:
+    """The unit and the number of money or a percentage. With `shares`, 51% is 0.51.
+
+    >>> amount("($1,200.50)"), amount("7,5 %", shares=True)
+    (('$', {'.': -1200.5}), ('%', {',': 0.075}))
+    """
+    if len(text) > 60:
+        return None
+    text = _in_ascii(text)
+    owed = text.startswith("(") and text.endswith(")")  # As accountants write a negative amount.
+    text = text[1:-1] if owed else text
+    if not (match := _UNIT.search(text)):
+        return None
+    unit = match["before"] or match["after"]
+    found = numbers("-" * owed + _UNIT.sub(r"\g<sign>", text, count=1))
+    if shares and unit == "%":
+        found = {mark: float(Decimal(repr(x)) / 100) for mark, x in found.items()}
+    return (unit, found) if found else None
+
+
+def duration(text: str) -> float | None:
+    """In seconds.
+
+    >>> duration("26:15:00")
+    94500
+    """
+    if not (match := _DURATION.fullmatch(text)):
+        return None
+    seconds = float(match[3]) if "." in match[3] else int(match[3])
+    return 3600 * int(match[1]) + 60 * int(match[2]) + seconds
+
+
+def _strptime(text: str, formats: Iterable[str]) -> dt.datetime | None:
+    for each in formats:
+        with contextlib.suppress(ValueError, re.error):
+            return dt.datetime.strptime(text, each)
+    return None
+
+
+@functools.lru_cache(1 << 14)
+def _days(text: str) -> dict[str, dt.datetime | None]:
+    if not (match := _PARTS.fullmatch(text)):
+        return {}
+    spaced = re.sub(r"(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", "", " ".join(match.groups()).lower())
+    if not spaced.replace(" ", "").isdigit():
+        found = _strptime(spaced, _NAMED)
+    elif " " in text:
+        return {}
+    elif len(match[1]) == 4:
+        found = _strptime(spaced, ["%Y %m %d"])
+    elif "." in text:
+        found = _strptime(spaced, ["%d %m %Y", "%d %m %y"]) if _DOTTED.fullmatch(text) else None
+    else:
+        orders = {DAY_FIRST: "%d %m", MONTH_FIRST: "%m %d"}
+        return {name: _strptime(spaced, [f"{x} %Y", f"{x} %y"]) for name, x in orders.items()}
+    return {DAY_FIRST: found, MONTH_FIRST: found}
+
+
+def _time(clock: re.Match[str]) -> str | None:
+    hour, rest = clock[1].split(":", 1)
+    hours = int(hour) % 12 + 12 * (clock[2].upper() == "PM") if clock[2] else int(hour)
+    zone = (clock[3] or "").upper().replace("UTC", "Z")
+    try:
+        return "T" + dt.time.fromisoformat(f"{hours:02}:{rest}{zone}").isoformat()
+    except ValueError:
+        return None
+
+
+def dates(text: str, date_format: str | None = None) -> Readings:
+    """As ISO text.
+
+    >>> dates("03/04/2025")
+    {'day first': '2025-04-03', 'month first': '2025-03-04'}
+    >>> dates("30/Sep/21 5:20 PM")[DAY_FIRST]
+    '2021-09-30T17:20:00'
+    """
+    text = _in_ascii(text) if len(text) <= 60 else text
+    if date_format and (moment := _strptime(text, [date_format])):
+        timed = re.search("%[HIXc]", date_format)
+        return dict.fromkeys(
+            (DAY_FIRST, MONTH_FIRST), (moment if timed else moment.date()).isoformat()
+        )
+    if not 6 <= len(text) <= 60:
+        return {}
+    clock = _CLOCK.search(text)
+    if (time := _time(clock) if clock else "") is None:
+        return {}
+    day = text[: clock.start()] if clock else text
+    if date_format and (moment := _strptime(day, [date_format])):
+        return dict.fromkeys((DAY_FIRST, MONTH_FIRST), moment.date().isoformat() + time)
+    return {order: found.date().isoformat() + time for order, found in _days(day).items() if found}
+
+
+def is_word(cell: object) -> bool:
+    """Whether a cell is text that could not be a value of another type."""
+    if not isinstance(cell, str) or cell.lower() in values.BLANKS or cell.lower() in values.TRUTHS:
+        return False
+    return not numbers(cell) and not dates(cell)

@@ -1,0 +1,238 @@
+"""A column's type, settled from all of its cells."""
+
+import enum
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import attrs
+
+from cbr.core import values
+from cbr.errors import InputError, Misfit, printable, show
+from cbr.io import cells
+from cbr.io.cells import COMMA, POINT
+from cbr.io.survey import (
+    BLANK,
+    CONVENTIONS,
+    DATE,
+    ERROR,
+    NUMBER,
+    PADDED,
+    TRUTH,
+    WORD,
+    Sighting,
+    Survey,
+)
+
+SEMICOLONS, _SHARE = "semicolons", "share"
+_FIXES = {
+    NUMBER: "Pass --decimal . or --decimal , to name the decimal mark",
+    DATE: "Pass --date-format %d/%m/%Y or %m/%d/%Y, or write dates as 2025-03-31",
+}
+_CLOCK_NAMES = {"hour", "hr", "minute", "min", "second", "sec", "day", "week", "month"}
+_DATE_NAMES = {"date", "day", "at", "on", "created", "updated", "opened", "closed", "resolved"}
+Convert = Callable[[Any], Any]
+
+
+class Want(enum.Enum):
+    """What is known of a column before its cells are: the kinds that a schema asks for."""
+
+    UNKNOWN = "unknown"
+    UNSCORED = "unscored"
+    EXACT = "exact"
+    KEY = "key"
+    """As EXACT, but a column of whole numbers may have them as 155.0."""
+    CLASSES = "classes"
+    """As EXACT, but a column of numbers is numbers, with its marks for missing ones."""
+    NUMBERS = (NUMBER,)
+    SHARES = (NUMBER, _SHARE)
+    """Numbers that go no higher than 1, so that 51% is 0.51."""
+    DATES = (DATE,)
+    TRUTHS = (TRUTH,)
+    REWARDS = (NUMBER, TRUTH)
+    FRACTIONS = (NUMBER, TRUTH, _SHARE)
+    TIMES = (DATE, NUMBER)
+
+
+def as_text(cell: Any) -> Any:
+    return None if cell == "" else values.spelling(cell)
+
+
+def _as_whole(cell: Any) -> Any:
+    return cells.whole(cell) if type(cell) is str else cell
+
+
+def _named(name: str, words: Collection[str]) -> bool:
+    parts = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
+    return any(part.lower().removesuffix("s") in words for part in parts)
+
+
+@attrs.frozen
+class Typing:
+    """Chooses how a surveyed column is converted. `customs` are those of the rest of its file."""
+
+    survey: Survey
+    customs: Collection[str]
+    warn: Callable[[str], None]
+
+    def _at(self, sighting: Sighting) -> str:
+        return f"{sighting[0]}: {printable(self.survey.name)} is {show(sighting[1])}"
+
+    def _two_ways(self, one: Sighting, other: Sighting, fix: str) -> InputError:
+        return InputError(
+            f"{printable(self.survey.name)} is {show(one[1])} at {one[0]}, and {show(other[1])} "
+            f"at {other[0]}. {fix}."
+        )
+
+    def _check_date_format(self, given: str) -> None:
+        """A date that fits the format gives both orders one reading, so what is left did not."""
+        swapped = re.sub("%[dm]", lambda code: "%m" if code[0] == "%d" else "%d", given)
+        for sighting in filter(None, map(self.survey.proof.get, CONVENTIONS[DATE])):
+            if len(cells.dates(sighting[1], swapped)) == 2:
+                raise InputError(
+                    f"{self._at(sighting)}, which does not fit the date format {show(given)}. "
+                    "Correct the date, or the format."
+                )
+
+    def _convention(self, kind: str) -> str:
+        """The column's own evidence decides, and after it that of the rest of the file."""
+        survey, options = self.survey, self.survey.options
+        if kind == NUMBER and options.decimal:
+            return options.decimal
+        if kind == DATE and options.date_format:
+            self._check_date_format(options.date_format)
+        choices = CONVENTIONS.get(kind, ("",))
+        proven = [each for each in choices if each in survey.proof]
+        if len(proven) == 2 and kind in survey.open:
+            one, other = (survey.proof[each] for each in proven)
+            raise self._two_ways(one, other, f"Write all its {kind}s one way")
+        likely = proven or [each for each in choices if each in self.customs]
+        if len(likely) == 1 or kind not in survey.open:
+            return (likely or choices)[0]
+        cell = survey.open[kind][1]
+        first, second = (cells.amount(cell) or survey.readings(cell))[1].values()
+        doubt = (
+            f"{self._at(survey.open[kind])}, which is ambiguous: it could be {first} or {second}, "
+            "and no other row tells."
+        )
+        if kind == NUMBER and COMMA not in cell and SEMICOLONS not in self.customs:
+            self.warn(f"{doubt} It is read as {first}. {_FIXES[kind]}.")
+            return POINT
+        raise InputError(f"{doubt} {_FIXES[kind]}.")
+
+    def _remark_on(self, kinds: Sequence[str]) -> None:
+        survey = self.survey
+        if error := survey.first.get(ERROR):
+            self.warn(f"{self._at(error)}, a formula's error. Such cells are read as missing.")
+        if cells.LONG_DURATION in survey.first and NUMBER in kinds:
+            self.warn(f"{show(survey.name)} has durations. They are read as seconds.")
+
+    def _doubt_serial_days(self) -> None:
+        survey = self.survey
+        if survey.serial_days and survey.only(NUMBER) and _named(survey.name, _DATE_NAMES):
+            self.warn(
+                f"{show(survey.name)} is read as numbers, which look like a spreadsheet's count of "
+                "days. If they are dates, format the column as dates and save the file again."
+            )
+
+    def typed(self, kinds: Sequence[str], strict: bool = False) -> Convert:
+        """With `strict`, a cell of another kind is an error. Without, it stays as it is."""
+        survey, forced = self.survey, self.survey.options.decimal
+        conventions = {kind: self._convention(kind) for kind in kinds}
+        plain = NUMBER in conventions and DATE not in conventions
+        pointed = plain and conventions[NUMBER] == POINT
+        if plain and not strict and len(survey.units) > 1:
+            one, other, *_ = survey.units.values()
+            raise self._two_ways(one, other, "Write all its amounts in one unit")
+        self._remark_on(kinds)
+
+        def convert(cell: Any) -> Any:
+            if type(cell) is not str:
+                return cell
+            if pointed and cells.is_plain_decimal(cell):
+                return float(cell)
+            if plain and cells.is_integer(cell):
+                return int(cell)
+            kind, readings = survey.readings(cell) if cell else (BLANK, {})
+            if kind == BLANK:
+                return None
+            if kind == WORD and plain and not strict:
+                if (seconds := cells.duration(cell)) is not None:
+                    return seconds
+                if amount := cells.amount(cell, shares=_SHARE in kinds):
+                    kind, readings = NUMBER, amount[1]
+            if kind in conventions and conventions[kind] in readings:
+                return readings[conventions[kind]]
+            if kind in conventions and not (forced and kind == NUMBER):
+                return next(iter(readings.values()))
+            if strict:
+                raise Misfit(
+                    f"not a {kinds[0]} like the rest of its column. Correct it, or leave it empty"
+                )
+            return cell
+
+        return convert
+
+    def _left_as_text(self, sighting: Sighting, why: str, kind: str = NUMBER) -> Convert:
+        fix = f"type = {show('numeric' if kind == NUMBER else kind)}"
+        self.warn(
+            f"{self._at(sighting)}{why}, so the column is read as text. If it holds {kind}s, "
+            f"correct such cells, or give it {fix} in a schema."
+        )
+        return as_text
+
+    def _unknown_words(self) -> Convert:
+        """For a column that no schema describes, and that is not plainly of one type."""
+        survey, kinds, looks = self.survey, self.survey.kinds, self.survey.looks
+        typed = max((NUMBER, DATE), key=kinds.__getitem__)
+        clocks = looks[cells.DURATION] + looks[cells.LONG_DURATION]
+        if looks[cells.LONG_DURATION] and survey.only(WORD) and clocks == kinds[WORD]:
+            return self.typed([NUMBER])
+        if survey.padded:
+            short = survey.only(NUMBER) and survey.two_digits and survey.widths == {2}
+            if short and _named(survey.name, _CLOCK_NAMES):
+                return self.typed([NUMBER])
+            if short or 2 * survey.padded < kinds[NUMBER] > kinds[WORD]:
+                return self._left_as_text(survey.first[PADDED], ", like a code")
+        elif kinds[WORD] and survey.words_are_amounts:
+            return self._left_as_text(survey.first[WORD], " with a unit")
+        elif kinds[typed] > kinds[WORD] > 0:
+            return self._left_as_text(survey.first[WORD], f" among {typed}s", typed)
+        return as_text
+
+    def _unknown(self) -> Convert:
+        survey, kind = self.survey, self.survey.kind
+        if kind == WORD:
+            return self._unknown_words()
+        if code := survey.code:
+            return self._left_as_text(code, ", like a code", kind)
+        if kind == NUMBER and survey.text_cells_only and survey.code_like:
+            self.warn(
+                f"{show(survey.name)} has numbers as text. They stay so unless a schema says "
+                "numeric."
+            )
+            return as_text
+        self._doubt_serial_days()
+        return self.typed([kind], strict=True)
+
+    def _unscored(self) -> Convert:
+        survey, kind = self.survey, self.survey.kind
+        if kind == WORD or not survey.only(kind) or survey.code_like or survey.code:
+            return as_text
+        try:
+            return self.typed([kind], strict=True)
+        except InputError:
+            return as_text
+
+    def converter(self, want: Want) -> Convert:
+        if want is Want.TIMES:
+            self._doubt_serial_days()
+        if isinstance(want.value, tuple):
+            return self.typed(want.value)
+        if want is Want.UNKNOWN:
+            return self._unknown()
+        if want is Want.UNSCORED or (want is Want.CLASSES and self.survey.only(NUMBER)):
+            return self._unscored()
+        if self.survey.integers or (want is Want.KEY and self.survey.whole):
+            return _as_whole
+        return as_text

@@ -1,0 +1,179 @@
+"""Exports that read back as they were written, with nothing guessed.
+
+A table of plain words, numbers, truths and dates needs no help. Any other gets one more column,
+`TYPES`. Its presence says that a cell is JSON where it parses as such, and text where it does not,
+and that an empty cell is a field left out. Each row lists its exceptions there.
+"""
+
+import collections
+import contextlib
+import functools
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from cbr.core import limits, records, values
+from cbr.core.records import RESERVED, TYPES, Record
+from cbr.errors import InputError, Misfit, show
+from cbr.io import cells, spreadsheets
+from cbr.io.column_types import Want
+from cbr.io.expectations import Expectation
+from cbr.io.grids import Row
+from cbr.io.record_formats import Placed, placed
+from cbr.schema.profile import is_stray
+
+MARK = "\t\n"
+"""Ends a line of JSON Lines whose text could be taken for something else. Parsers skip the tab."""
+_TEXT = "text"
+_JSON_START = re.compile(r'\s*[-0-9tfn"\[{]')
+_BREAK = re.compile("[\r\n]")  # Rows of several lines can make the header look like a title.
+_PLAIN_NAME = re.compile(r"(\S+ )*\S*[^\s:]")
+# Cells cannot hold these, or not every reader gives them back. xlsxwriter takes <r> for markup.
+_UNFIT = re.compile("\0")
+_UNFIT_FOR_EXCEL = re.compile(r"[\0\ufffe\uffff]|_x[0-9a-fA-F]{4}|^<r>")
+_UNTYPED = {Want.UNKNOWN, Want.UNSCORED, Want.EXACT, Want.KEY, Want.CLASSES}
+_WANTED = {
+    "word": _UNTYPED,
+    "code": _UNTYPED,
+    "date": set(Want),
+    "integer": set(Want) - {Want.TRUTHS},
+    "real": set(Want) - {Want.TRUTHS, Want.EXACT, Want.KEY},
+    "truth": {Want.UNKNOWN, Want.UNSCORED, Want.TRUTHS, Want.REWARDS, Want.FRACTIONS},
+}
+"""For each plain kind of value, the columns in which the usual reading gives it back."""
+
+
+def _parsed(text: str) -> Any:
+    if _JSON_START.match(text):
+        with contextlib.suppress(ValueError, RecursionError):
+            return msgspec.json.decode(text)
+    return text
+
+
+def _in_excel(number: float) -> float:
+    return float(f"{number:.16g}")
+
+
+def _unfit(text: str, excel: bool) -> bool:
+    return (_UNFIT_FOR_EXCEL if excel else _UNFIT).search(text) is not None
+
+
+def _kind(value: Any, excel: bool) -> str:
+    if type(value) is bool:
+        return "truth"
+    if type(value) is int:
+        return "integer" if abs(value) < 1e15 else "other"
+    if type(value) is float:
+        return "other" if excel and _in_excel(value) != value else "real"
+    if type(value) is not str or not value or value != value.strip() or _BREAK.search(value):
+        return "other"
+    if value[0] in "[{" or _unfit(value, excel) or cells.duration(value) is not None:
+        return "other"
+    if cells.is_word(value):
+        return "word"
+    if cells.is_padded(value) and len(value) > 2:
+        return "code"
+    return "date" if value in cells.dates(value).values() else "lookalike"
+
+
+def _comes_back(name: str, kinds: collections.Counter[str], expected: Expectation) -> bool:
+    """Whether the usual reading gives a column back, with this schema and without any."""
+    wants = {expected.want(name), Expectation({}).want(name)}
+    if not (_PLAIN_NAME.fullmatch(name) and cells.is_word(name)):
+        return False
+    if len(kinds) < 2 or kinds.keys() == {"integer", "real"}:
+        return all(wants <= _WANTED.get(kind, set()) for kind in kinds)
+    # Enough words, or one padded code, make text of all the cells.
+    words = kinds["word"]
+    worded = kinds["code"] > 0 or (words > 0 and not is_stray("", words, kinds.total() - words))
+    return worded and wants <= _UNTYPED and kinds.keys() <= {"word", "code", "date", "lookalike"}
+
+
+def survey(source: Iterable[Record], expected: Expectation, excel: bool) -> tuple[list[str], bool]:
+    """The names of the columns, and whether the usual reading gives every record back."""
+    kinds: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    kind_of = functools.lru_cache(1024, typed=True)(functools.partial(_kind, excel=excel))
+    widths, plain = set(), True
+    for record in source:
+        widths.add(len(record) - (RESERVED in record))
+        plain = plain and not records.unfit(record)
+        for name, value in record.items():
+            found = kinds[name]
+            if plain and value is not None and name != RESERVED:
+                plain = not isinstance(value, list | dict) and value != name
+                found[kind_of(value) if plain else "other"] += 1
+    names = list(kinds)
+    full = widths <= {len(names) - (RESERVED in kinds)}
+    distinct = len({name.casefold() for name in names}) == len(names)
+    plain = plain and full and distinct and 0 < len(names) <= limits.FEATURES
+    return names, plain and all(_comes_back(name, kinds[name], expected) for name in names)
+
+
+def row_of(record: Record, names: Sequence[str], excel: bool) -> list[Any]:
+    """A cell for each name, and then the one under `TYPES`."""
+    row, notes = [], dict[str, Any]()
+    for name in names:
+        value = record.get(name)
+        if type(value) is str and _unfit(value, excel):
+            value = json.dumps(value).replace("_x", "\\u005fx")
+        elif type(value) is str and (not value or _parsed(value) is not value):
+            notes[name] = _TEXT
+        elif (value is None and name in record) or (
+            excel and type(value) is float and _in_excel(value) != value
+        ):
+            notes[name] = value
+        row.append(value)
+    return [*row, notes or None]
+
+
+def _record(names: Sequence[str], row: Sequence[Any]) -> Record:
+    given = dict(zip(names, row, strict=True))
+    if not isinstance(notes := _parsed(str(given.pop(TYPES)) or "{}"), dict):
+        raise Misfit(f"has {show(notes)} under {TYPES}, not a mapping. Empty that cell")
+    record = {}
+    for name, cell in given.items():
+        note = notes.get(name, ...)
+        if type(cell) is not str:
+            # A cell that was edited since has the last word.
+            kept = type(note) is float and _in_excel(note) == cell
+            record[name] = note if kept else spreadsheets.tidy(cell)
+        elif note == _TEXT:
+            record[name] = cell
+        elif cell or note is None:
+            record[name] = _parsed(cell) if cell else None
+    return record
+
+
+def read(grid: Iterator[Row], name: str) -> Iterator[Placed]:
+    """The records of a table that has `TYPES`."""
+    names = [str(cell) for cell in next(grid)[1]]
+    for number, row in grid:
+        place = f"{name} line {number}"
+        if row.count("") == len(row):
+            continue
+        try:
+            if len(row) != len(names):
+                raise Misfit(f"has {len(row)} cells, and the table has {len(names)} columns")
+            yield placed(place, _record(names, row))
+        except Misfit as misfit:
+            yield place, InputError(f"{place} {misfit}.")
+
+
+def is_marked(line: str) -> bool:
+    """Whether a line is as an export writes a doubtful one, and not merely followed by a tab."""
+    return line.endswith(MARK) and records.encode(_parsed(line)) + MARK == line and '":"' in line
+
+
+def is_doubtful(record: Record, expected: Expectation) -> bool:
+    """Whether a reader of JSON could take some of its text for a number, a date or no value."""
+    return any(
+        not text
+        or text.lower() in values.BLANKS
+        or isinstance(expected.wants.get(name, Want.UNKNOWN).value, tuple)
+        or cells.dates(text.strip())
+        for name, text in record.items()
+        if type(text) is str and len(text) <= 60 and not values.is_iso(text)
+    )

@@ -1,0 +1,71 @@
+"""A file's columns as a schema knows them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cbr.core import paths, values
+from cbr.core.records import RESERVED
+from cbr.io.column_types import Want
+from cbr.schema.features import TYPES
+from cbr.schema.profile import ID_NAME
+from cbr.schema.schema import Schema
+
+_WANTS = {"number": Want.NUMBERS, "date": Want.DATES, "truth": Want.TRUTHS}
+
+
+class Expectation:
+    """What each field should hold. Without a schema, only some fields' roles are known."""
+
+    def __init__(self, wants: Mapping[str, Want], otherwise: Want = Want.UNKNOWN) -> None:
+        self.wants, self._otherwise = wants, otherwise
+        self._nested: list[str] = []
+        self._paths: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, schema: Schema, keys: Want = Want.KEY) -> "Expectation":
+        solution = {"categorical": Want.CLASSES, "plan": Want.EXACT, "numeric": Want.NUMBERS}
+        wants = dict.fromkeys((RESERVED, *sorted(schema.holders), *schema.ignore), Want.UNSCORED)
+        wants |= dict.fromkeys(
+            (*schema.search.names, *schema.reuse.get("distinct", ())), Want.EXACT
+        )
+        wants |= dict.fromkeys((schema.id, *schema.identity), keys)
+        wants |= dict.fromkeys(
+            schema.solution_fields, solution.get(schema.reuse.get("type", ""), Want.UNKNOWN)
+        )
+        roles = {
+            schema.outcome: Want.FRACTIONS if schema.rewards.best <= 1 else Want.REWARDS,
+            schema.salience: Want.FRACTIONS,
+            schema.confidence: Want.FRACTIONS,
+            schema.half_life: Want.NUMBERS,  # A word such as "never" stays as it is.
+            schema.time: Want.TIMES,
+        }
+        wants |= {name: want for name, want in roles.items() if name}
+        for name, feature in schema.features.items():
+            wants[name] = _WANTS.get(TYPES[feature.type].holds, Want.EXACT)
+            if wants[name] is Want.NUMBERS and feature.range and feature.range[1] <= 1:
+                wants[name] = Want.SHARES
+        expected = cls(wants, Want.UNSCORED)
+        # Any other field's JSON may be meant as text, and is left so.
+        structured = (
+            x.name for x in schema.features.values() if x.type in ("bag", "grid", "objects")
+        )
+        several = schema.has_plans or isinstance(schema.solution, tuple)
+        expected._nested = [
+            *structured,
+            *schema.holders.difference(schema.scored),
+            *schema.solution_fields * several,
+        ]
+        expected._paths = schema.paths
+        return expected
+
+    def unpack(self, row: dict[str, Any]) -> None:
+        """Give a table's row the lists and mappings that its cells hold as JSON."""
+        for name in self._nested:
+            if name in row:
+                row[name] = values.structure(row[name])
+        paths.unshadow(row, self._paths)
+
+    def want(self, name: str) -> Want:
+        if name in self.wants or not ID_NAME.search(name):
+            return self.wants.get(name, self._otherwise)
+        return Want.EXACT if self._otherwise is Want.UNSCORED else Want.KEY

@@ -1,0 +1,160 @@
+"""Records that come typed, made to agree with a schema's names and with the tables' blanks."""
+
+import collections
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable, Iterator
+
+from cbr.core import records, values
+from cbr.core.records import respelled
+from cbr.errors import InputError, Misfit, show
+from cbr.io import cells, continuations
+from cbr.io.column_types import Convert, Typing, Want
+from cbr.io.expectations import Expectation
+from cbr.io.options import Options
+from cbr.io.record_formats import Placed
+from cbr.io.survey import Survey
+
+
+class _Blank:
+    """The kind of a text that may stand for a missing value."""
+
+
+class RecordFile:
+    """Text stays as it is, except in a field of numbers or dates, or one that the schema types."""
+
+    spreadsheet = False
+
+    def __init__(
+        self,
+        source: Callable[[], Iterator[Placed]],
+        options: Options,
+        warn: Callable[[str], None],
+        *,
+        loose: bool = False,
+        exact: bool = False,
+    ) -> None:
+        """Writers of a `loose` format put dates in quotes, and numbers too. Nothing is guessed of
+        an `exact` file."""
+        self._rows, self._options, self._warn = source, options, warn
+        self._loose, self.exact = loose and not exact, exact
+        self._not_numbers: set[str] = set()
+        self._not_dates: set[str] = set()
+        self._blanks: dict[str, str] = {}
+        self.count, digest = 0, hashlib.blake2b(digest_size=6)
+        self._kinds: dict[str, set[type]] = collections.defaultdict(set)
+        for place, record in self._source():
+            self.count += 1
+            if not isinstance(record, InputError):
+                digest.update(records.encode(record).encode())
+                for name, value in record.items():
+                    kind = self._see(name, value, place) if type(value) is str else type(value)
+                    self._kinds[name].add(kind)
+        self.digest, self.names = digest.hexdigest(), list(self._kinds)
+
+    def _source(self) -> Iterator[Placed]:
+        return continuations.joined(self._rows())
+
+    def _see(self, name: str, text: str, place: str) -> type:
+        if not text or text.lower() in values.BLANKS:
+            if text and name not in self._blanks:
+                self._blanks[name] = f"{place}: {show(name)} is {show(text)}"
+            return _Blank
+        if name not in self._not_numbers and (cells.is_padded(text) or not cells.numbers(text)):
+            self._not_numbers.add(name)
+        if name not in self._not_dates and not self._is_date(text):
+            self._not_dates.add(name)
+        return str
+
+    def _is_date(self, text: str) -> bool:
+        """Plainly so: a program wrote this text, and 24.04.01 is more likely a version."""
+        given = self._options.date_format
+        if not given and cells.look(text) == cells.DOTTED:
+            return False
+        return values.is_iso(text) or bool(cells.dates(text.strip(), given))
+
+    def _guess(self, name: str) -> Want:
+        """For a field that no schema describes."""
+        kinds = self._kinds[name] - {_Blank, type(None)}
+        if kinds & {int, float} and str not in kinds:
+            return Want.NUMBERS
+        if self._loose and kinds == {str} and name not in self._not_dates:
+            return Want.DATES
+        if self._loose and str in kinds and name not in self._not_numbers:
+            self._warn(
+                f"{show(name)} has numbers in quotes. They are text unless a schema says numeric."
+            )
+        return Want.UNKNOWN
+
+    def _surveys(self, names: list[str]) -> dict[str, Survey]:
+        surveys = {name: Survey(name, self._options) for name in names}
+        for place, record in self._source() if names else ():
+            for name, survey in surveys.items():
+                if isinstance(record, dict) and self._needs_reading(record, name):
+                    survey.see([record[name].strip()], functools.partial("{}".format, place))
+        return surveys
+
+    def _guessed(self, typing: Typing, want: Want) -> Convert | None:
+        """Text that turns out to be ambiguous is left as it came."""
+        name = typing.survey.name
+        if want is Want.DATES and typing.survey.code:
+            return None
+        try:
+            convert = typing.converter(want)
+        except InputError as error:
+            self._warn(f"{error} As it is, {show(name)} stays text.")
+            return None
+        if name in self._blanks:
+            among = "dates" if want is Want.DATES else "numbers"
+            self._warn(f"{self._blanks[name]} among {among}. Such values are read as missing.")
+        return convert
+
+    def _converters(self, expected: Expectation, names: dict[str, str]) -> dict[str, Convert]:
+        given = {name: expected.want(names[name]) for name in self._kinds}
+        guessed = {
+            name: self._guess(name)
+            for name, want in given.items()
+            if want is Want.UNKNOWN and not self.exact
+        }
+        wants = {
+            name: want
+            for name, want in (given | guessed).items()
+            if isinstance(want.value, tuple) and self._kinds[name] & {str, _Blank}
+        }
+        surveys = self._surveys(list(wants))
+        customs = {convention for each in surveys.values() for convention in each.proof}
+        found = {}
+        for name, want in wants.items():
+            typing = Typing(surveys[name], customs, self._warn)
+            convert = self._guessed(typing, want) if name in guessed else typing.converter(want)
+            if convert:
+                found[name] = convert
+        return found
+
+    def _needs_reading(self, record: records.Record, name: str) -> bool:
+        """An ISO date is as a base would store it, and an export must come back unchanged."""
+        value = record.get(name)
+        if not isinstance(value, str) or values.is_iso(value) or name in records.unfit(record):
+            return False
+        if self.exact:
+            with contextlib.suppress(Misfit):
+                values.number(value)
+                return False
+        return not self.exact or values.truth(value) is None
+
+    def has_pointed_keys(self, expected: Expectation) -> bool:
+        return False
+
+    def placed(self, expected: Expectation) -> Iterator[Placed]:
+        names = respelled(self.names, expected.wants)
+        converters = self._converters(expected, names)
+        renamed = any(old != new for old, new in names.items())
+        for place, record in self._source():
+            if not isinstance(record, InputError):
+                for name, convert in converters.items():
+                    if self._needs_reading(record, name):
+                        record[name] = convert(record[name].strip())
+                if renamed:
+                    record = {names[name]: value for name, value in record.items()}
+            yield place, record

@@ -1,0 +1,179 @@
+"""Where the table is in a grid: under any titles, above any notes, and with which names."""
+
+import collections
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from cbr.core import limits, values
+from cbr.errors import InputError, show
+from cbr.io import cells
+from cbr.io.grids import Row
+
+_HEAD = 100
+_NOTE_CELLS = 2
+_TOTALS = ("total", "totals", "grand total", "sum")
+Framed = tuple[int, list[Any] | InputError]
+
+
+def _filled(row: Sequence[Any]) -> set[int]:
+    return {at for at, cell in enumerate(row) if cell != ""}
+
+
+def _wordy(row: Sequence[Any]) -> bool:
+    return all(cell == "" or cells.is_word(cell) for cell in row)
+
+
+def _heads(row: list[Any], below: Sequence[list[Any]]) -> bool:
+    """Whether a row has a word over a column that holds none."""
+    columns = (
+        [other[at] for other in below if other[at:] and other[at] != ""] for at in _filled(row)
+    )
+    return any(column and not any(map(cells.is_word, column)) for column in columns)
+
+
+def _start(numbered: Sequence[Row]) -> int:
+    """The first row that spans the table, unless it is a title over a better header."""
+    lines, head = zip(*numbered, strict=True)
+    width = collections.Counter(map(len, head)).most_common(1)[0][0]
+    tally = collections.Counter(at for row in head for at in _filled(row[:width]))
+    used = set(tally)
+    # An exported index leaves the first name empty.
+    spans = [_filled(row) | ({0} if len(row) == width else set()) for row in head]
+    first = next((at for at, span in enumerate(spans) if 2 * len(span) > len(used)), 0)
+    # A column of remarks may well lack a name. One that is mostly filled seldom does.
+    lacking = any(2 * tally[at] > len(head) - first - 1 for at in used - spans[first])
+    labelled = str(head[first][0]).endswith(":")
+    for at in range(first + 1, len(head) - 1):
+        if not _wordy(head[at]):
+            break
+        if used <= spans[at]:
+            apart = lines[at] - lines[at - 1] > lines[at + 1] - lines[at]
+            signs = lacking + labelled + apart + _heads(head[at], head[at + 1 :])
+            if signs > 1:
+                return at
+    return first
+
+
+def _is_data(row: list[Any], below: Sequence[list[Any]]) -> bool:
+    """Whether a row has numbers just where the others do, and they are not years or a count."""
+    typed = {at for at, cell in enumerate(row) if cell != "" and not cells.is_word(cell)}
+    expected = {
+        at
+        for at in _filled(row)
+        if not any(r[at:] and r[at] and cells.is_word(r[at]) for r in below)
+    }
+    if not below or not typed or typed != expected:
+        return False
+    texts = [str(row[at]) for at in sorted(typed)]
+    if any(row[at] == other[at] for at in _filled(row) - typed for other in below if other[at:]):
+        return True
+    if not all(map(cells.is_integer, texts)):
+        return any(cells.numbers(text) for text in texts)
+    steps = {int(later) - int(earlier) for earlier, later in itertools.pairwise(texts)}
+    return not (steps == {1} or all(1800 <= int(text) <= 2200 for text in texts))
+
+
+def _not_too_wide(row: Row, name: str) -> Row:
+    if len(row[1]) - row[1].count("") > 2 * limits.FEATURES:
+        raise InputError(
+            f"{name} line {row[0]} has columns past the limit of {limits.FEATURES:,} features."
+        )
+    return row
+
+
+def _names(row: list[Any], place: str, warn: Callable[[str], None]) -> list[str]:
+    """Neighbours may share a name, as in Jira's exports, where each holds one item of a list."""
+    names = [" ".join(str(cell).split()) for cell in row]
+    seen: dict[str, int] = {}
+    for at, name in enumerate(names, 1):
+        if not name or seen.setdefault(name.casefold(), at) == at:
+            continue
+        if name != names[at - 2] or not cells.is_word(name):
+            raise InputError(
+                f"{place}: the header {show(name)} is repeated, in columns {seen[name.casefold()]} "
+                f"and {at}. Rename one, or pass --no-header if this row is data."
+            )
+        warn(
+            f"{place}: the header {show(name)} is repeated, so its columns are read as one list. "
+            "If they are different fields, rename one."
+        )
+    return names
+
+
+class Frame:
+    """A grid's column names, with "" for an unnamed one, and then its rows."""
+
+    def __init__(
+        self, grid: Iterator[Row], name: str, header: bool | None, warn: Callable[[str], None]
+    ) -> None:
+        self._name, self._warn = name, warn
+        rows = (row for row in grid if row[1].count("") < len(row[1]))
+        head = [_not_too_wide(row, name) for row in itertools.islice(rows, _HEAD)]
+        if not head:
+            raise InputError(f"{name} is empty. Give a file with a header and rows.")
+        start = _start(head)
+        (number, first), below = head[start], head[start + 1 :]
+        self._titled = start > 0
+        if start:
+            warn(f"{name}: the table starts at line {number}. What is above it was left out.")
+        if header is None and _is_data(first, [row for _, row in below]):
+            warn(
+                f"{name}: line {number} looks like data, not names. If it is names, pass --header."
+            )
+            header = False
+        self.names = (
+            [""] * len(first) if header is False else _names(first, f"{name} line {number}", warn)
+        )
+        if below and all(str(cell).lower() in values.BLANKS for cell in below[0][1] if cell != ""):
+            warn(f"{name} line {below[0][0]} has no values. Remove it unless it is a case.")
+        self._header = None if header is False else first
+        # Some programs leave out empty cells at a row's end. Where the last columns hold values,
+        # a short row may as well have lost a cell in its middle.
+        self._fewest = 1 + max((max(_filled(row)) for _, row in below), default=0)
+        self._rows = itertools.chain(head[start:] if header is False else below, rows)
+
+    def _checked(self, number: int, row: list[Any]) -> Framed:
+        width, place = len(self.names), f"{self._name} line {number}"
+        if row == self._header:
+            return number, InputError(f"{place} repeats the header. Remove that line.")
+        if len(row) == width:
+            return number, row
+        if _filled(row[width:]) or len(row) < min(width, self._fewest):
+            fix = (
+                "Quote values that hold the delimiter"
+                if len(row) > width
+                else "Add the missing cells, empty if need be"
+            )
+            return number, InputError(
+                f"{place} has {len(row)} cells, and the table has {width} columns. {fix}."
+            )
+        return number, (row + [""] * width)[:width]
+
+    def __iter__(self) -> Iterator[Framed]:
+        """A few words at the very end are notes, if they are set apart or the table has a title."""
+        held: list[Row] = []
+        last, sparsest = 0, len(self.names)
+        for number, row in self._rows:
+            filled = len(row) - row.count("")
+            sparse = filled <= _NOTE_CELLS and 2 * filled < sparsest + (len(row) == 1)
+            if sparse and last and (held or self._titled or number > last + 1) and _wordy(row):
+                held.append((number, row))
+                if len(held) < _HEAD:
+                    continue
+                row = []
+            for each in held:
+                yield self._checked(*each)
+            held = []
+            if row:
+                yield self._checked(number, row)
+            last, sparsest = (
+                number + sum(c.count("\n") for c in row if type(c) is str),
+                min(sparsest, filled),
+            )
+        if last and str(row[0] if row else "").rstrip(":").lower() in _TOTALS:
+            self._warn(
+                f"{self._name} line {last} looks like totals. Remove it unless it is a case."
+            )
+        if held:
+            self._warn(f"{self._name}: the notes from line {held[0][0]} on were left out.")

@@ -1,0 +1,223 @@
+"""From what a caller asks to a query, checked once at the edge."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cbr.core import compiled, paths, records, validation, values
+from cbr.core.backend import CROSS_ENCODER, Scope
+from cbr.errors import InputError, Misfit, listing, printable, show, unknown
+from cbr.query import warnings
+from cbr.query import where as conditions
+from cbr.query.query import Query, Shape
+from cbr.schema.ranking import Ranking
+from cbr.schema.schema import Schema
+from cbr.similarity.measure import AnyOf, Span
+from cbr.storage import events, keys
+
+_SCALARS = (float, int, str, bool)
+_MOST_LABELS, _LONGEST_LABEL = 4096, 100
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise Misfit("not text")
+    return values.valid_text(value)
+
+
+class Parser:
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self._labels: dict[str, str] = {}
+        """Categories as they were given and as they were read. Queries repeat them."""
+        glances: dict[object, object] = {values.number: float, values.category: self._labels}
+        self._readers = {name: glances.get(x.reader.parse) for name, x in schema.features.items()}
+        self._known = {*schema.fields, *schema.holders, records.RESERVED}
+        self._usual = {*schema.features, *schema.identity}
+        costly = any(each.measure.costly for each in schema.features.values())
+        self._plain = not (costly or schema.paths or schema.search.names or "adapt" in schema.reuse)
+        self.likeness = Ranking(weights=schema.ranking.get("weights", {}))
+        """What compares two cases: the weights of a plain query, and none of its other keys."""
+        self._shape = functools.lru_cache(256)(self._make_shape)
+        self._plain_ranking = functools.lru_cache(64, typed=True)(self._make_ranking)
+
+    def _make_ranking(self, /, **keywords: Any) -> Ranking:
+        ranking = Ranking.of(self.schema.ranking, keywords)
+        for name in ranking.weights:
+            if name not in self.schema.features:
+                raise unknown("feature", name, self.schema.features, "weights")
+        if ranking.rerank.get("temporal") and not (ranking.half_life or self.schema.half_life):
+            raise InputError("rerank.temporal needs a half_life, in days or ticks. Give one.")
+        if ranking.rerank.get(CROSS_ENCODER) and not self.schema.search.cross_encoder:
+            raise InputError(
+                "rerank.cross_encoder needs a model. Name one in the schema, as cross_encoder "
+                "under [search]."
+            )
+        return ranking
+
+    def ranking(self, keywords: Mapping[str, Any]) -> Ranking:
+        for value in keywords.values():
+            if type(value) not in _SCALARS:
+                return self._make_ranking(**keywords)
+        return self._plain_ranking(**keywords)
+
+    def _make_shape(self, names: tuple[str, ...], weights: tuple[tuple[str, float], ...]) -> Shape:
+        features, overrides = self.schema.features, dict(weights)
+        chosen = {name: overrides.get(name, features[name].weight) for name in names}
+        return Shape.of(self.schema, {name: weight for name, weight in chosen.items() if weight})
+
+    def shape(self, names: tuple[str, ...], ranking: Ranking) -> Shape:
+        """That of a query with these features, in the schema's order."""
+        return self._shape(names, tuple(ranking.weights.items()) if ranking.weights else ())
+
+    def _flat(self, query: Mapping[str, Any]) -> Mapping[str, Any]:
+        """With a flat field for each path."""
+        if not (nested := [path for path in self.schema.paths if path not in query]):
+            return query
+        return {**query, **{path: paths.value_at(query, path) for path in nested}}
+
+    def _read(self, query: Mapping[str, Any]) -> tuple[list[Any], records.Record]:
+        """The features' values as their measures take them, and as they were given."""
+        asked, given = list[Any](), {}
+        for name, reader in self._readers.items():
+            value: Any = query.get(name)
+            if reader is float and type(value) in (float, int) and -1e300 < value < 1e300:
+                asked.append(float(value))
+            elif reader is self._labels and type(value) is str and value in self._labels:
+                asked.append(self._labels[value])
+            else:
+                try:
+                    if value is None or (value := records.plain(value)) is None:
+                        continue
+                    asked.append(self.schema.features[name].measure.parse_query(value))
+                except Misfit as misfit:
+                    raise misfit.at(f"The query: {printable(name)}", value) from None
+                if reader is self._labels and type(value) is str and len(value) < _LONGEST_LABEL:
+                    if len(self._labels) >= _MOST_LABELS:
+                        self._labels.clear()
+                    self._labels[value] = asked[-1]
+            given[name] = value
+        return asked, given
+
+    def features(self, query: Mapping[str, Any], ranking: Ranking, scope: Scope) -> Query:
+        """The features alone. Other fields are not looked at."""
+        if self.schema.paths:
+            query = self._flat(query)
+        plain = None
+        if compiled.in_use and type(query) is dict:
+            plain = compiled.native.read_query(query, self._readers)
+        asked, given = plain or self._read(query)
+        spans = not plain and any(type(value) in (Span, AnyOf) for value in asked)
+        shape = self.shape(tuple(given), ranking)
+        if len(shape.features) < len(asked):
+            by_name = dict(zip(given, asked, strict=True))
+            asked = [by_name[each.name] for each in shape.features]
+        return Query(self.schema, ranking, scope, shape, asked, spans, given, [])
+
+    def stored_case(self, case: records.Record, ranking: Ranking) -> Query:
+        """A stored case's features. Values from before a feature got its type count as missing."""
+        try:
+            return self.features(case, ranking, ())
+        except InputError:
+            fitting, case = {}, dict(self._flat(case))
+            for name in self.schema.features.keys() & case.keys():
+                try:
+                    self.features({name: case[name]}, ranking, ())
+                except InputError:
+                    continue
+                fitting[name] = case[name]
+            return self.features(fitting, ranking, ())
+
+    def parse(
+        self,
+        query: Any,
+        ranking: Ranking,
+        text: object = None,
+        vector: object = None,
+        where: object = None,
+        now: object = None,
+        *,
+        may_be_empty: bool = False,
+    ) -> Query:
+        schema, search = self.schema, self.schema.search
+        query = source = keys.mapping({} if query is None else query, "The query")
+        if self._plain and text is vector is where is now is None and query.keys() <= self._usual:
+            # The commonest call has nothing for the rest of this to look at.
+            parsed = self.features(query, ranking, keys.scope(schema, query, "The query"))
+            if parsed.asked:
+                return parsed
+        others = [name for name in query if name not in schema.features]
+        if others and values.is_missing(paths.value_at(query, schema.id)):
+            self._need_known(others)
+        if schema.paths:
+            others, query = self._parts(query, others), self._flat(query)
+        parsed = self.features(query, ranking, keys.scope(schema, query, "The query"))
+        used = set(schema.identity)
+        if text is None and search.fields:
+            used.update(search.fields)
+            text = self._own_text(query)
+        if vector is None and search.vector and not values.is_missing(query.get(search.vector)):
+            used.add(search.vector)
+            vector = query[search.vector]
+        parsed.ignored = [str(name) for name in others if name not in used]
+        if parsed.ignored:
+            parsed.warnings = tuple(warnings.passed_over(schema, source, parsed.ignored))
+        if parsed.shape.costly:
+            parsed.warnings += tuple(warnings.within_values(parsed))
+        if "adapt" in schema.reuse:
+            parsed.source = dict(source)
+        if text is not None and validation.read(_text, text, "text").strip():
+            parsed.text = str(text)
+        if vector is not None:
+            parsed.vector = validation.read(values.vector, vector, "vector")
+        if where is not None:
+            parsed.where = conditions.parse(schema, where)
+        if now is not None:
+            parsed.now = validation.read(events.time_of, now, "now")
+        self._need_something(parsed, may_be_empty)
+        return parsed
+
+    def _parts(self, query: Mapping[str, Any], others: list[str]) -> list[str]:
+        """The paths to what a nested query holds beside its features."""
+        schema = self.schema
+        for path in schema.paths:
+            paths.need_open(query, path, schema.fields, "The query")
+        found = (x for name in others for x in paths.leaves(query[name], name, schema.holders))
+        return [x for x in found if x not in schema.features and x not in schema.holders]
+
+    def _need_known(self, names: Iterable[str]) -> None:
+        schema = self.schema
+        for name in names:
+            if name not in self._known:
+                raise unknown(
+                    "feature", name, [*schema.features, *schema.identity, *schema.search.names]
+                )
+
+    def _own_text(self, query: Mapping[str, Any]) -> str:
+        try:
+            return self.schema.search.text(query)
+        except Misfit as misfit:
+            fields = {name: query.get(name) for name in self.schema.search.fields}
+            raise misfit.at("The query's text", fields) from None
+
+    def _need_something(self, query: Query, may_be_empty: bool) -> None:
+        search = self.schema.search
+        if query.text and not search.fields:
+            raise InputError(
+                f"text is {show(query.text)}, and the schema has no text to search. "
+                'Add [search] with fields = ["notes"] and bm25 = "english".'
+            )
+        if query.vector is not None and not (search.vector or "dense" in search.encoders):
+            raise InputError("The query has a vector, and the schema has none. Set search.vector.")
+        if query.asked or query.text or query.vector is not None:
+            return
+        if query.given:
+            weightless = f"The weights of all the queried features ({listing(query.given)}) are 0."
+            if not may_be_empty:
+                raise InputError(f"{weightless} Give one a weight above 0.")
+            query.warnings += (f"{weightless} Every case counts alike.",)
+        if may_be_empty:
+            query.empty = True
+            return
+        choices = listing(self.schema.scored)
+        raise InputError(f"The query has nothing to score. Give a value for one of: {choices}.")

@@ -1,0 +1,98 @@
+"""Warnings about the parts of a query that cannot do what the asker likely meant."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from cbr.core import values
+from cbr.core.paths import is_given, value_at
+from cbr.errors import nearest, printable, show
+from cbr.index.table import Table
+from cbr.query.query import Query
+from cbr.schema.schema import Schema
+from cbr.similarity.measure import choices
+
+_CLOSE = 70  # Out of 100.
+
+
+def has_unseen(query: Query, table: Table) -> bool:
+    """A quick look, for whether `Unseen` could have anything to say."""
+    asked, columns = query.asked, table.columns
+    for at, column in query.shape.labelled:
+        if asked[at] not in columns[column].vocabulary.codes:
+            return True
+    return False
+
+
+class Unseen:
+    """The queried categories that no case has, and the stored one that each is most like."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._closest: dict[tuple[int, str], tuple[float, str]] | None = None
+
+    def see(self, table: Table) -> Self:
+        query = self._query
+        if not table.size:
+            return self
+        if (sought := self._closest) is None:
+            asked = ((at, query.asked[at]) for at, _ in query.shape.labelled)
+            sought = {(at, x): (0.0, "") for at, value in asked for x in choices(value)}
+        self._closest = {}
+        for (at, label), before in sought.items():
+            vocabulary = table.columns[query.shape.columns[at]].vocabulary
+            if label in vocabulary.codes or query.shape.features[at].measure.knows(label):
+                continue
+            from rapidfuzz import fuzz, process
+
+            found = process.extract(
+                label, vocabulary.values, scorer=fuzz.ratio, score_cutoff=_CLOSE
+            )
+            ranked = [(-score, other) for other, score, _ in found]
+            self._closest[at, label] = min([*ranked, before])
+        return self
+
+    def warnings(self) -> Iterator[str]:
+        for (at, label), (_, close) in (self._closest or {}).items():
+            name = self._query.shape.features[at].name
+            hint = f" Did you mean {show(close)}?" if close else ""
+            given = self._query.given[name]
+            yield (
+                f"No case here has {printable(name)} "
+                f"{show(label if isinstance(given, list) else given)}.{hint}"
+            )
+
+
+def _sibling(path: str, absent: list[str]) -> str | None:
+    """The feature beside it that a path may be a slip for. A game's state holds much else."""
+    holder, _, leaf = path.rpartition(".")
+    beside = [x.rpartition(".")[2] for x in absent if x.startswith(f"{holder}.")]
+    close = nearest(leaf, beside, cutoff=0.75)
+    return close and f"{holder}.{close}"
+
+
+def within_values(query: Query) -> Iterator[str]:
+    for feature in query.shape.features:
+        for doubt in dict.fromkeys(feature.measure.doubts(query.given[feature.name])):
+            yield f"In {printable(feature.name)}, {doubt}"
+
+
+def passed_over(schema: Schema, query: Mapping[str, Any], ignored: list[str]) -> Iterator[str]:
+    """Fields that read like a constraint. Beside a whole case, its solution is no such thing."""
+    absent = [name for name in schema.features if name not in query and not is_given(query, name)]
+    named = value_at(query, schema.id) is not None
+    whole = named or not absent
+    roles = {schema.outcome: "the outcome"} | dict.fromkeys(schema.solution_fields, "the solution")
+    for name in ignored:
+        value = value_at(query, name)
+        if "." in name and name not in schema.fields and (meant := _sibling(name, absent)):
+            yield f"{printable(name)} is not a feature. Did you mean {show(meant)}?"
+        if isinstance(value, Mapping):
+            span = bool(value) and value.keys() <= {"min", "max"}
+        else:
+            span = isinstance(value, str) and ".." in value and not named
+        role = roles.get(name)
+        if span or (role and not whole and not values.is_missing(value)):
+            yield (
+                f"{printable(name)} was left out of the query: it is {role or 'not a feature'}. "
+                "To keep to cases by it, use where."
+            )

@@ -1,0 +1,47 @@
+"""Old outcomes as a few sums, which keep enough of their times for `half_life`."""
+
+import datetime as dt
+import math
+from collections.abc import Iterable
+
+from cbr.core import values
+from cbr.storage.events import Sum, instant
+
+MOST = 8
+"""A case keeps this many sums with a time, and one without."""
+
+
+def _joined(older: Sum, newer: Sum) -> Sum:
+    count, at = older.outcomes + newer.outcomes, newer.at
+    if at is not None and (span := instant(at) - instant(older.at)):
+        mean = instant(at) - span * older.outcomes / count
+        if values.is_date(at):
+            moment = values.EPOCH + dt.timedelta(seconds=round(mean * 86_400))
+            at = moment.isoformat().replace("+00:00", "Z")
+        else:
+            at = round(mean, 3 - math.floor(math.log10(span)))  # More digits only fill a save.
+    return Sum(at, count, older.total + newer.total)
+
+
+def condensed(sums: Iterable[Sum], now: float) -> tuple[Sum, ...]:
+    """Join the neighbours whose ages are nearest in ratio, as an exponential histogram does.
+
+    Fading depends on age over half-life, so this serves every half-life about equally well.
+
+    >>> ticks = [Sum(tick, 1, 1.0) for tick in (0, 10, 36, 68, 84, 92, 96, 98, 99)]
+    >>> condensed(ticks, now=100)[:2]
+    (Sum(at=5.0, outcomes=2, total=2.0), Sum(at=36, outcomes=1, total=1.0))
+    """
+    by_time: dict[float, Sum] = {}
+    for each in sums:
+        at = -math.inf if each.at is None else instant(each.at)
+        by_time[at] = _joined(by_time[at], each) if at in by_time else each
+    timeless = [by_time.pop(-math.inf)] if -math.inf in by_time else []
+    times = sorted(by_time)
+    kept, now = [by_time[at] for at in times], max(now, *times[-1:], -math.inf)
+    while len(kept) > MOST:
+        gaps = [(times[at + 1] - old) / (now - old or 1) for at, old in enumerate(times[:-1])]
+        at = gaps.index(min(gaps))
+        kept[at : at + 2] = [_joined(kept[at], kept[at + 1])]
+        times[at : at + 2] = [instant(kept[at].at)]
+    return (*timeless, *kept)

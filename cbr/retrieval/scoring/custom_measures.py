@@ -1,0 +1,56 @@
+"""A user's function may change its results, as when a game rebalances its units.
+
+Scores and kriging call it anew each time. What a table remembers of how its cases lie to each other
+would take a query for each case to renew, so that goes only when a sample of pairs shows a change.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from cbr.core.arrays import Floats
+from cbr.errors import InputError
+from cbr.index.columns import Column
+from cbr.index.table import GAP, HOST_SERIAL, Table
+from cbr.similarity.measure import Function, Measure
+
+_ASKING, _STORED = 16, 64
+
+
+def _sample(entries: Floats) -> Floats:
+    """Distinct entries, spread over the column."""
+    some = np.unique(entries[:: max(1, len(entries) // (4 * _STORED))])
+    some = some[~np.isnan(some)]
+    return some[:: max(1, len(some) // _STORED)]
+
+
+def _results(measure: Measure, column: Column, entries: Floats) -> Floats:
+    asking = entries[:: max(1, len(entries) // _ASKING)].tolist()
+    queries = [column.vocabulary.values[int(x)] for x in asking] if measure.coded else asking
+    with np.errstate(all="ignore"):
+        return measure.between(queries, column.vocabulary, entries) if queries else entries
+
+
+def _has_changed(measure: Measure, column: Column, entries: Floats) -> bool:
+    before, changed = column.witness, False
+    if before is not None:
+        changed = not np.array_equal(before[2], _results(measure, column, before[1]))
+    if before is None or changed or len(entries) > 2 * before[0]:
+        sample = _sample(entries)
+        column.witness = len(entries), sample, _results(measure, column, sample)
+    return changed
+
+
+def notice_changes(table: Table, functions: Mapping[str, Function]) -> None:
+    changed = False
+    for feature in table.schema.features.values() if functions else ():
+        try:
+            bound = feature.measure.using(functions)
+        except InputError:  # The handle lacks this function, so nothing has used it.
+            continue
+        if bound is not feature.measure:
+            entries, column = table.column(feature.reader)
+            changed |= _has_changed(bound, column, entries)
+    if changed:
+        table.references.clear()
+        table.facts[GAP, : table.size], table.facts[HOST_SERIAL, : table.size] = 0, np.nan

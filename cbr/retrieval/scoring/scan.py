@@ -1,0 +1,47 @@
+"""The scan of a sketch: for each case, the sum of what its cells lose."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbr.core import compiled
+from cbr.core.arrays import Costs, Floats, Rows
+from cbr.index.quantised_codes import CELLS, Sketch
+
+UNITS = 32_000
+"""A scan counts a loss of 1 as this many units, and rounds down."""
+_GROUPS = 1024
+_BLOCK = 1 << 16  # Keeps the work in a core's own cache.
+
+
+def least(entries: NDArray[Any], count: int) -> tuple[float, Rows]:
+    """A cut, and the positions at or under it: at least `count`, and not many more."""
+    groups, minima = max(_GROUPS, 4 * count), entries
+    if len(entries) > 4 * groups:
+        minima = np.minimum.reduce(entries[: len(entries) // groups * groups].reshape(-1, groups))
+    cut = np.partition(minima, count - 1)[count - 1]
+    return float(cut), (entries <= cut).nonzero()[0]
+
+
+def losses(sketch: Sketch, size: int, columns: Rows, floors: Floats) -> Costs:
+    """`floors` has a row for each of the columns, with what each cell loses."""
+    if compiled.in_use:
+        found = compiled.native.losses(sketch.arrays, size, columns, floors)
+        return np.frombuffer(found, np.uint16, size)
+    costs = np.zeros((2 * len(sketch.codes), CELLS))
+    costs[columns] = floors * UNITS
+    by_byte = (costs[1::2, :, None] + costs[::2, None]).reshape(len(sketch.codes), -1)
+    # `translate` looks bytes up twice as fast as NumPy does. Each pair has a factor to fit in one.
+    factors = np.ceil(by_byte.max(1) / 255)
+    tables = (by_byte / np.maximum(factors, 1)[:, None]).astype(np.uint8)
+    pairs = [(at, tables[at].tobytes(), np.uint16(factors[at])) for at in np.flatnonzero(factors)]
+    sums, spare = np.zeros(size, np.uint16), np.empty(min(size, _BLOCK), np.uint16)
+    for start in range(0, size, _BLOCK):
+        block, scaled = sums[start : start + _BLOCK], spare[: size - start]
+        for at, table, factor in pairs:
+            found = bytearray(sketch.codes[at, start : start + len(block)].data).translate(table)
+            scaled[:] = np.frombuffer(found, np.uint8)
+            scaled *= factor
+            block += scaled
+    return sums

@@ -1,0 +1,270 @@
+"""The exact top k of one table.
+
+A score is `feature_weight * F + extra`, where `extra` holds the text and the signals. The scan
+bounds F for every case, and only those whose bound can reach the top k are scored in full.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbr.core import compiled
+from cbr.core.arrays import Costs, Floats, Mask, Rows
+from cbr.core.lazy import lazy
+from cbr.index.table import Table
+from cbr.query import where
+from cbr.query.query import Query
+from cbr.retrieval.scoring import (
+    branch_and_bound,
+    compiled_search,
+    scan,
+    signals,
+    top_k,
+    upper_bounds,
+)
+from cbr.retrieval.scoring.local_similarity import LocalScorer
+from cbr.retrieval.scoring.scan import UNITS
+from cbr.retrieval.text.scores import TextScores
+from cbr.similarity.aggregation import contributions
+from cbr.similarity.measure import Effort, Function
+
+SCAN_FROM_CELLS = 12_000
+"""Up to this many values, scoring them all is quicker than a first pass."""
+_COSTLY_CELLS = 100  # How many plain values one of a costly measure counts for.
+_CHUNK_CELLS = 1 << 16
+_array, _ROW, _FLOAT = np.ndarray, np.dtype(np.intp), np.dtype(np.float64)
+
+
+class Top(NamedTuple):
+    rows: Rows
+    scores: Floats
+    local: Floats | None
+    """The local similarities behind the scores, if they are still at hand."""
+    ordered: bool = False
+
+    def part(self, chosen: Mask | Rows) -> "Top":
+        local = None if self.local is None else self.local[:, chosen]
+        ordered = self.ordered and chosen.dtype == bool
+        return Top(self.rows[chosen], self.scores[chosen], local, ordered)
+
+
+class Scorer:
+    # What a query of features alone has. Such a one must not pay for setting them.
+    allowed: Mask | None = None
+    eligible: Mask | None = None
+    """Those of the allowed cases that may be returned."""
+    signals: Sequence[tuple[str, float, Floats]] = ()
+    relevance = feature_weight = 1.0
+    text_weight = blend = 0.0
+    cut = 0.0, 0
+    """The last score of the latest top in order, and how many cases with it were left out."""
+    _best: float | None = None
+    _extra: Floats | None = None
+    _pending: Mask | None = None
+    _direct: compiled_search.Direct | None = None
+    _asked: list[Any] | None = None
+
+    def __init__(
+        self,
+        query: Query,
+        table: Table,
+        functions: Mapping[str, Function],
+        text: TextScores | None = None,
+        now: float = 0.0,
+    ) -> None:
+        self.query, self.table, self.functions, self.text = query, table, functions, text
+        self._least = query.ranking.min_score
+        if query.where:
+            self.allowed = self.eligible = where.allowed(query.where, table)
+        if text is not None or query.ranking.rerank or not query.asked:
+            self._blend(now)
+            return
+        if query.ranking.min_similarity is not None:  # Here the score is the similarity.
+            self._least = max(query.ranking.floors.values())
+        if compiled.in_use and not query.spans:
+            self._direct = compiled_search.of(table, query.shape)
+
+    def _blend(self, now: float) -> None:
+        query, table, text = self.query, self.table, self.text
+        if query.ranking.rerank:
+            shares = signals.shares(query.ranking.rerank)
+            self.relevance = shares.pop(signals.RELEVANCE, 0.0)
+            setting = signals.Setting(table, query.ranking, now, text)
+            self.signals = [(s, shares[s], signals.SIGNALS[s](setting)) for s in shares]
+        self.blend = blend = (
+            0.0 if text is None else query.ranking.vector_weight if query.asked else 1.0
+        )
+        self.feature_weight = self.relevance * (1 - blend) if query.asked else 0.0
+        self.text_weight = self.relevance * blend
+        if text or self.signals or query.empty:
+            self._gather()
+
+    @lazy
+    def local(self) -> LocalScorer:
+        return LocalScorer(self.query, self.table, self.functions)
+
+    @lazy
+    def _losses(self) -> Costs:
+        return upper_bounds.losses(self.local)
+
+    def keep_to(self, rows: Mask) -> None:
+        """Leave the other cases out of every top."""
+        self.allowed = self.eligible = rows
+
+    def _gather(self) -> None:
+        """Sum what is not features. A text score that is not yet known counts at its best."""
+        extra = np.full(self.table.size, self.relevance * self.query.empty)
+        if self.text:
+            totals, found, self._pending = self.text.over(self.table)
+            if self._pending is not None and self.text_weight > 0:
+                totals[self._pending] += self.text.ceiling
+            extra += self.text_weight * totals
+            if not self.query.asked:
+                found = found if self._pending is None else found | self._pending
+                self.eligible = found if self.allowed is None else found & self.allowed
+        for _, weight, signal in self.signals:
+            extra += weight * signal
+        self._extra = extra
+
+    def score(self, rows: Rows | None, effort: Effort = Effort.EXACT) -> Top:
+        """The given rows, or all for None. With less effort, a ceiling on each score."""
+        chosen = np.arange(self.table.size) if rows is None else rows
+        step = max(64, _CHUNK_CELLS // max(1, len(self.query.asked)))
+        if len(chosen) > step:
+            parts = [
+                self.score(chosen[at : at + step], effort).scores
+                for at in range(0, len(chosen), step)
+            ]
+            return Top(chosen, np.concatenate(parts), None)
+        local = self.local.similarities(rows, effort)
+        if len(local):
+            shape = self.query.shape
+            missing = shape.missing if self.table.gaps else None
+            scores = contributions(local, shape.weights, missing).mean
+        else:
+            scores = np.zeros(len(chosen))
+        if self.feature_weight != 1:
+            scores *= self.feature_weight
+        return Top(chosen, scores if self._extra is None else scores + self._extra[chosen], local)
+
+    def _shortfall(self) -> tuple[NDArray[Any], float]:
+        """An array and a peak, such that no score is above the peak less its entry.
+
+        Both count in the scan's units.
+        """
+        if not self.feature_weight:
+            return -UNITS * (
+                np.zeros(self.table.size) if self._extra is None else self._extra
+            ), 1e-4
+        losses, peak = self._losses, UNITS * self.feature_weight + 1e-4
+        if self._extra is None and self.feature_weight == 1:
+            return losses, peak
+        extra = 0 if self._extra is None else UNITS * self._extra
+        return self.feature_weight * losses.astype(np.float64) - extra, peak
+
+    def _mask(self, within: Mask | None) -> Mask | None:
+        if within is None or self.eligible is None:
+            return self.eligible if within is None else within
+        return self.eligible & within
+
+    def _contenders(self, k: int, within: Mask | None) -> Top:
+        """Scored rows that include the best k and all their ties."""
+        mask = self._mask(within)
+        rows = None if mask is None else mask.nonzero()[0]
+        count, seeds = self.table.size if rows is None else len(rows), 4 * k + 64
+        costly = self.query.shape.costly and self.feature_weight
+        cells = count * max(_COSTLY_CELLS if costly else 4, len(self.query.asked))
+        few = cells <= SCAN_FROM_CELLS or count <= seeds
+        if few or self.feature_weight < 0:
+            return self.score(rows)
+        shortfall, peak = self._shortfall()
+        if rows is not None:
+            shortfall = shortfall.take(rows)
+        if costly:
+            ceilings = (peak - shortfall.astype(np.float64)) / UNITS
+            rows = np.arange(count) if rows is None else rows
+            found = branch_and_bound.contenders(
+                rows, ceilings, k, lambda *how: self.score(*how).scores
+            )
+            return Top(*found, None)
+        cut, near = scan.least(shortfall, seeds)
+        top = self.score(near if rows is None else rows[near])
+        needed = peak - UNITS * top_k.kth_largest(top.scores, k)
+        if shortfall.dtype == np.uint16:
+            # A float would have NumPy convert the whole array.
+            needed = int(min(65_535, needed))
+        if needed > cut and len(wider := (shortfall <= needed).nonzero()[0]) > len(near):
+            top = self.score(wider if rows is None else rows[wider])
+        return top
+
+    def _pick(self, k: int, within: Mask | None, ties: bool) -> Top:
+        rows, scores, local, _ = self._contenders(k, within)
+        chosen = top_k.leaders(scores, k) if ties else top_k.first(self.table, rows, scores, k)
+        if within is None:
+            self._best = float(scores.max(initial=0)) if ties else None
+        if (least := self._least) is not None:
+            chosen = chosen[top_k.rounded(scores[chosen]) >= np.rint(least * 1e12)]
+        if not ties and len(chosen) == k < len(rows):
+            level = (units := top_k.rounded(scores)) == units[chosen[-1]]
+            if self._pending is not None:
+                level &= ~self._pending[rows]
+            level[chosen] = False
+            self.cut = float(scores[chosen[-1]]), int(np.count_nonzero(level))
+        local = None if local is None else local.take(chosen, 1)
+        return Top(rows[chosen], scores[chosen], local, not ties)
+
+    def _pick_directly(
+        self, found: compiled_search.Direct, k: int, within: Mask | None, ties: bool
+    ) -> Top:
+        mask, ahead = self._mask(within), self.query.ahead
+        if ahead and mask is None and ahead[0] == (found, self.table.version, k, ties):
+            rows, scores, local, left_out = ahead[1]
+        else:
+            self._asked = self._asked or found.asked(self.query, self.functions)
+            rows, scores, local, left_out = found.search.top(self._asked, k, mask, ties)
+        count = len(scores) >> 3
+        top = Top(
+            _array(count, _ROW, rows),
+            _array(count, _FLOAT, scores),
+            None if local is None else _array((len(self.query.asked), count), _FLOAT, local),
+            local is not None,
+        )
+        if within is None and count:
+            self._best = top.scores.item(0) if top.ordered else float(top.scores.max())
+        self.cut = (top.scores.item(-1), left_out) if left_out else (0.0, 0)
+        if (least := self._least) is not None:
+            top = top.part(top_k.rounded(top.scores) >= np.rint(least * 1e12))
+            self.cut = self.cut if len(top.rows) == count else (0.0, 0)
+        return top
+
+    def top(self, k: int, within: Mask | None = None, *, ties: bool = False) -> Top:
+        """The best k in order; or with `ties`, unordered and with all that tie for the last."""
+        if self._direct:
+            return self._pick_directly(self._direct, k, within, ties)
+        more = 2 * k + 16
+        with np.errstate(all="ignore"):
+            while True:
+                self.cut = 0.0, 0
+                top = self._pick(k, within, ties)
+                if not self.text or self._pending is None or not self._pending[top.rows].any():
+                    return top
+                rows = np.union1d(top.rows, self._pick(more, within, ties=False).rows)
+                self.settle(rows)
+                more *= 8
+
+    def best(self) -> float:
+        """The best score of any case that passes `where`, whatever `min_score` says."""
+        if self._best is None and self._direct:
+            self.top(1)
+        if self._best is None:
+            with np.errstate(all="ignore"):
+                self._best = float(self._contenders(1, None).scores.max(initial=0))
+        return self._best
+
+    def settle(self, rows: Rows) -> None:
+        """Ask the backend for the text scores of rows that its best hits left out."""
+        if self.text and self._pending is not None:
+            self.text.settle([self.table.key(row) for row in rows[self._pending[rows]].tolist()])
+            self._gather()

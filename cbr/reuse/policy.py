@@ -1,0 +1,139 @@
+"""What a caller allows advice to choose from, and how freely."""
+
+import random
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from cbr.core import limits, records, validation, values
+from cbr.core.repeat_counter import QuestionCounts
+from cbr.errors import InputError, Misfit, show
+from cbr.query.query import Query
+from cbr.reuse.costs import Costs
+from cbr.reuse.rewards import Belief
+from cbr.schema import solution_labels
+from cbr.schema.schema import Schema
+
+
+def _listed(given: Iterable[Any], most: int) -> Any:
+    """A set has no order of its own, and `plain` gives it one."""
+    return records.plain(
+        given if isinstance(given, set | frozenset) else values.drained(given, most)
+    )
+
+
+def _legal(schema: Schema, among: Any) -> dict[str, Any]:
+    if isinstance(among, str | bytes | Mapping) or not isinstance(among, Iterable):
+        raise Misfit("not a list of options")
+    parse, legal = schema.role_readers["solution"].parse, dict[str, Any]()
+    parse = solution_labels.label_of(schema.reuse) if schema.has_plans else parse
+    exact = solution_labels.reader({"case_sensitive": True}, schema.solution)
+    for each in _listed(among, limits.LIST_ITEMS):
+        each = solution_labels.by_field(schema.solution, each)
+        label = parse(each)
+        if label in legal and exact(legal[label]) != exact(each):
+            raise InputError(
+                f"among has {show(legal[label])} and {show(each)}, which this schema takes for one "
+                "solution. To tell them apart, set case_sensitive = true under [reuse]."
+            )
+        legal[label] = each
+    if not legal:
+        raise Misfit("which leaves nothing to choose. List the legal options")
+    return legal
+
+
+def _done(schema: Schema, done: Any) -> tuple[str, ...]:
+    if not schema.has_plans:
+        raise Misfit('and the solution is no plan. Set type = "plan" under [reuse]')
+    if isinstance(done, str | bytes | Mapping) or not isinstance(done, Iterable):
+        raise Misfit("not a list of steps")
+    steps = solution_labels.steps_of(_listed(done, limits.SEQUENCE_ITEMS))
+    return tuple(map(solution_labels.label_of(schema.reuse), steps))
+
+
+def _canonical(value: Any) -> Any:
+    """The same for 1 and 1.0, as Godot's JSON sends it."""
+    if isinstance(value, dict):
+        return {name: _canonical(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_canonical, value))
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
+def _share(value: Any, name: str, default: float) -> float:
+    return default if value is None else float(validation.check(value, validation.Share, name))
+
+
+@attrs.frozen
+class Choice:
+    among: Mapping[str, Any] | None = None
+    """The legal options, by label."""
+    explore: float = 0.0
+    sample: bool = False
+    seed: str | None = None
+    costs: Costs | None = None
+    min_confidence: float = 0.0
+    max_novelty: float = 1.0
+    done: tuple[str, ...] = ()
+    """The labels of a plan's steps that have been taken, in order."""
+    repeats: QuestionCounts = attrs.field(factory=QuestionCounts, eq=False)
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        among: Any = None,
+        explore: Any = 0,
+        sample: Any = False,
+        seed: Any = None,
+        costs: Any = None,
+        min_confidence: Any = None,
+        max_novelty: Any = None,
+        done: Any = None,
+    ) -> "Choice":
+        if not schema.solution:
+            raise InputError(
+                'The schema has no solution to recommend. Add solution = "your_field" to it '
+                "(--solution on the command line)."
+            )
+        plain = among is seed is costs is min_confidence is max_novelty is done is None
+        if (
+            plain
+            and type(explore) is int
+            and not explore
+            and sample is False
+            and "costs" not in schema.reuse
+        ):
+            return _FREE
+        choice = cls(
+            None if among is None else validation.read(lambda x: _legal(schema, x), among, "among"),
+            0.0 if explore is False else validation.check(explore, validation.Share, "explore"),
+            sample is not False and validation.check(sample, validation.Flag, "sample"),
+            None if seed is None else validation.read(values.spelling, seed, "seed"),
+            Costs.of(schema, costs),
+            _share(min_confidence, "min_confidence", 0.0),
+            _share(max_novelty, "max_novelty", 1.0),
+            () if done is None else validation.read(lambda x: _done(schema, x), done, "done"),
+        )
+        if choice.costs and schema.has_plans:
+            raise InputError(
+                "costs apply to categories, and the solution is a plan. Leave them out."
+            )
+        if choice.costs and (choice.explore or choice.sample):
+            if choice.costs.given:
+                raise InputError("costs leave nothing to chance. Leave out explore and sample.")
+            return attrs.evolve(choice, costs=None)
+        return choice
+
+    def dice(self, query: Query, beliefs: Mapping[str, Belief]) -> random.Random:
+        """With a seed, the draws follow from the question, and from how often it was asked."""
+        if self.seed is None:
+            return random.Random()
+        known = [round(each.wins + each.losses, 6) for each in beliefs.values()]
+        question = f"{self.seed} {_canonical(query.given)} {query.text} {known}"
+        before = self.repeats.count(f"{query.scope} {question}")
+        return random.Random(f"{question} {before}" if before else question)
+
+
+_FREE = Choice()

@@ -1,0 +1,121 @@
+"""From the standings to one option: the best, the cheapest, or a try."""
+
+import heapq
+
+from cbr.errors import show
+from cbr.query.query import Query
+from cbr.retrieval.explain.breakdown import Code, Reason
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.reuse import rewards, solutions
+from cbr.reuse.advice import Option, Verdict
+from cbr.reuse.option_scores import Standings
+from cbr.reuse.policy import Choice
+from cbr.reuse.rewards import UNKNOWN, Belief
+from cbr.reuse.solutions import SolutionSummary
+
+_MOST_WITHOUT_CASES = 100
+
+
+def no_precedent(query: Query, options: list[Option], tried: bool) -> Verdict:
+    if not tried:
+        why = "No case here has a solution to reuse. Add cases, or list the options in among."
+    elif floors := query.ranking.floors:
+        named = " and ".join(f"the {name} of {least:g}" for name, least in floors.items())
+        why = f"No precedent: no case reaches {named}."
+    else:
+        cases = "case that passes where" if query.where else "case"
+        why = f"No precedent: no {cases} is like the query in any way."
+    return Verdict(None, 0.0, options, why)
+
+
+def _listed(scorer: Scorer, choice: Choice, standings: Standings, rated: bool) -> dict[str, Option]:
+    """The options with cases, then those without, each with its probability."""
+    table, chances, among = scorer.table, standings.chances, choice.among
+    options = {x: y for x, y in standings.options.items() if among is None or x in among}
+    unknown = table.schema.rewards.spelled(UNKNOWN.mean) if rated else None
+    others = dict(among or {})
+    if among is None and not rated and len(options) < len(chances):
+        likeliest = heapq.nsmallest(
+            _MOST_WITHOUT_CASES, chances.keys() - options.keys(), lambda x: (-chances[x], x)
+        )
+        others = {label: solutions.spelled(table, label) for label in likeliest}
+    for label, solution in others.items():
+        options.setdefault(label, Option(solution, standings.supports.get(label, 0.0), unknown, 0))
+        options[label].solution = solution
+    for label, option in options.items():
+        option.probability = chances.get(label, 0.0) if chances else 1 / len(options)
+    return options
+
+
+def _pick(
+    query: Query,
+    choice: Choice,
+    options: dict[str, Option],
+    beliefs: dict[str, Belief],
+    best: str | None,
+) -> tuple[str, Code | None]:
+    """The label to advise; and if it is advised for any reason but being the best, that reason."""
+    if best is None and not choice.explore and not choice.sample and choice.seed is None:
+        return next(iter(options)), Code.EXPLORATION
+    if best is None or choice.explore or choice.sample:
+        dice = choice.dice(query, beliefs)
+        if best is None or dice.random() < choice.explore:
+            drawn = rewards.drawn(beliefs, dice)
+            return drawn, Code.EXPLORATION if drawn != best else None
+        if choice.sample:
+            supports = [option.support for option in options.values()]
+            return dice.choices(list(options), supports)[0], Code.SAMPLED
+    if options[best].expected_reward is not None and beliefs[best].mean < UNKNOWN.mean - 1e-12:
+        # All that was tried is expected to do worse than an option of which nothing is known.
+        for label in (label for label, option in options.items() if not option.cases):
+            return label, Code.EXPLORATION
+    return best, None
+
+
+def _reason(listed: list[Option], why: Code | None, rewarded: bool, what: str) -> str:
+    pick, name = listed[0], show(listed[0].solution)
+    if why is Code.EXPLORATION:
+        known = "is uncertain" if pick.cases else "has no cases here"
+        return f"Exploration: {name} {known}, and worth a try."
+    share = f"{name} has {pick.support:.0%} of the nearest cases' {what}"
+    if why is Code.SAMPLED:
+        return f"Sampled: {share}."
+    if pick.expected_cost is not None:
+        rival = [f", against {x.expected_cost:.3g} for {show(x.solution)}" for x in listed[1:2]]
+        return f"{name} has the least expected cost, {pick.expected_cost:.3g}{''.join(rival)}."
+    if pick.expected_reward is None:
+        return f"{share}."
+    if not rewarded:
+        return f"{share}, and no outcomes in cases like this."
+    reason = f"{name} has the best expected reward, {pick.expected_reward:.2f}, "
+    for untried in (show(option.solution) for option in listed if not option.cases):
+        return f"{reason}of the options with cases like this. Set explore to try {untried} too."
+    return f"{reason}in cases like this."
+
+
+def decide(
+    scorer: Scorer, choice: Choice, standings: Standings, summary: SolutionSummary, rated: bool
+) -> Verdict:
+    options, best = _listed(scorer, choice, standings, rated), next(iter(standings.options), None)
+    tried = bool(summary.labels & choice.among.keys() if choice.among else summary.labels)
+    if not options or (best is None and tried and not choice.explore):
+        return no_precedent(scorer.query, list(options.values()), tried)
+    if choice.costs and best is not None:
+        total = sum(standings.chances.values())
+        for label, option in options.items():
+            option.expected_cost = choice.costs.expected(standings.chances, label) / total
+        options = dict(sorted(options.items(), key=lambda x: round(x[1].expected_cost or 0, 12)))
+        best = next(iter(options))
+    beliefs = {label: standings.beliefs.get(label, UNKNOWN) for label in options}
+    chosen, why = _pick(scorer.query, choice, options, beliefs, best)
+    listed = [options.pop(chosen), *options.values()]
+    blind = why is Code.EXPLORATION and not listed[0].cases
+    listed[0].probability = 0.0 if blind else standings.chances.get(chosen, 0.0)
+    return Verdict(
+        listed[0].solution,
+        listed[0].probability,
+        listed,
+        _reason(listed, why, beliefs[chosen] != UNKNOWN, standings.what),
+        [Reason(why, 0.0)] if why else [],
+        account=standings.account(chosen),
+    )

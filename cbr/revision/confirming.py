@@ -1,0 +1,82 @@
+"""What is noted beside a case to say how far it still holds: a confirmation, an audit's votes."""
+
+import functools
+from collections.abc import Sequence
+
+from cbr.core import validation, values
+from cbr.core.backend import Address, Key, scope_of
+from cbr.core.locks import Use
+from cbr.errors import InputError, show
+from cbr.index.cache import tables
+from cbr.index.table import Table
+from cbr.index.time_units import Timed
+from cbr.retrieval.retrieve import Engine
+from cbr.retrieval.scoring import signals
+from cbr.revision import outcomes
+from cbr.storage import events
+from cbr.storage.events import LEDGER, Ledger, Votes
+from cbr.storage.store import Planned, Store
+
+_BATCH = 256
+
+
+def _ledgers(store: Store, keys: list[Key]) -> dict[Key, Ledger]:
+    """Of those of the cases that are stored."""
+    stored = store.backend.fetch([Address("case", *key) for key in keys])
+    held = store.backend.fetch([Address("outcome", *key, LEDGER) for key in keys])
+    ledgers = {point.key: Ledger.of(point) for point in held}
+    return {case.key: ledgers.get(case.key, Ledger()) for case in stored}
+
+
+def _time(engine: Engine, key: Key, given: str | float | None) -> str | float:
+    """On the partition's clock, for the case itself may have no time."""
+    if given is not None:
+        if engine.store.schema.time:
+            engine.clocks.admit([Timed("at", key[0], given)])
+        return given
+    view = engine.cache.view(scope_of(key[0]))
+    samples = (table.derived(signals.sample_time) for table in tables(view))
+    sample = next((each for each in samples if each is not None), None)
+    if sample is None and (field := engine.store.schema.time):
+        raise InputError(
+            f"No case here has a {show(field)}, so the time may be a date or a tick. Give it as at."
+        )
+    if sample is None or values.is_date(sample):
+        return outcomes.clock()
+    return max(outcomes.tick(view), *(table.derived(signals.latest_time) for table in tables(view)))
+
+
+def confirm(engine: Engine, key: Key, at: object) -> str | float:
+    store = engine.store
+    given = None if at is None else validation.read(events.time_of, at, "at")
+
+    def plan() -> Planned[str | float | None]:
+        host = outcomes.standing_for(engine, key) or key
+        if (ledger := _ledgers(store, [host]).get(host)) is None:
+            return [], None
+        ledger = ledger.at_least(_time(engine, host, given), None)
+        return [ledger.point(host)], ledger.seen
+
+    if (when := store.change(key[0], plan)) is None:
+        raise outcomes.absent(store.schema, key)
+    return when
+
+
+def record_votes(store: Store, table: Table, counted: Sequence[tuple[float, float]]) -> None:
+    """For each row of a partition's copy. A case that was deleted meanwhile is passed over."""
+    votes = {
+        table.key(row): Votes(*pair, events.checksum(table.schema, table.case(row)))
+        if pair[1]
+        else None
+        for row, pair in enumerate(counted)
+    }
+
+    def plan(keys: list[Key]) -> Planned[None]:
+        ledgers = _ledgers(store, keys).items()
+        changed = ((key, x) for key, x in ledgers if x.votes != votes[key])
+        return [ledger._replace(votes=votes[key]).point(key) for key, ledger in changed], None
+
+    keys = list(votes)
+    for batch in (keys[at : at + _BATCH] for at in range(0, len(keys), _BATCH)):
+        with store.lock(Use.WRITE, (scope_of(batch[0][0]),)):
+            store.change(batch[0][0], functools.partial(plan, batch))

@@ -1,0 +1,155 @@
+"""Whether two cases pose nearly the same problem, and may become one."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from cbr.core import records
+from cbr.core.arrays import Floats, Mask, Rows
+from cbr.core.backend import Point
+from cbr.core.lazy import lazy
+from cbr.core.paths import value_at
+from cbr.core.records import Record
+from cbr.index.columns import Column
+from cbr.index.table import Table
+from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.scoring.scorer import Scorer, Top
+from cbr.revision import text_duplicates
+from cbr.schema.features import Reader
+from cbr.schema.ranking import Ranking
+from cbr.similarity.aggregation import contributions
+
+CANDIDATES = 64
+"""Where the features alone do not settle which case is nearest, so many are examined."""
+SLACK = 1e-12
+
+
+def mutual(scorer: Scorer, top: Top) -> Floats:
+    """Feature scores in which a feature that just one of the two cases has counts as unlike."""
+    table, shape, overrides = scorer.table, scorer.query.shape, scorer.query.ranking.weights
+    features = table.schema.features.items()
+    weights = np.array([overrides.get(name, each.weight) for name, each in features], float)
+    if not table.gaps and 0 < len(shape.features) == np.count_nonzero(weights):
+        return top.scores
+    local = np.where(np.isnan(table.values[: len(weights), top.rows]), np.nan, 0)
+    local[shape.columns] = scorer.local.similarities(top.rows) if top.local is None else top.local
+    missing = np.full((len(weights), 1), np.nan)  # What both lack is left out.
+    missing[shape.columns] = np.fmax(shape.missing, 0)
+    parts = contributions(local, weights[:, None], missing)
+    return np.where(parts.weights.any(0), parts.mean, 1.0)
+
+
+def agreeing(table: Table, case: Record, readers: Iterable[Reader]) -> Mask:
+    """Which of the table's cases have this one's value in each of these fields, or lack it too."""
+    mask = np.ones(table.size, bool)
+    for reader in readers:
+        (stored, column), own = table.column(reader), Column(reader)
+        if np.isnan(entry := own.one(value_at(case, reader.field))):
+            mask &= np.isnan(stored)
+        elif reader.coded:
+            mask &= stored == column.vocabulary.codes.get(own.vocabulary.values[0], -1)
+        else:
+            mask &= stored == entry
+    return mask
+
+
+def kin_readers(table: Table) -> list[Reader]:
+    solution = table.schema.role_readers.get("solution")
+    return [*table.schema.separators, *([solution] if solution else [])]
+
+
+def kin(table: Table, case: Record) -> Mask:
+    """The cases that this one may merge with: the same solution, and the same `distinct` fields."""
+    reader = table.schema.role_readers.get("solution")
+    own = None if reader is None else value_at(case, reader.field)
+    if table.schema.separators or type(own) is not str or own not in table.labels().codes:
+        return agreeing(table, case, kin_readers(table))
+    return table.by_solution().cases(table.labels().codes[own])[: table.size].copy()
+
+
+class Neighbour(NamedTuple):
+    row: int
+    alike: float
+
+
+class Probe:
+    """Compares one case with those of a table. Two are as alike as their least alike side."""
+
+    def __init__(self, engine: Engine, table: Table, case: Record) -> None:
+        self._engine, self._table, self._case = engine, table, case
+        self.scorer = self._scorer(case, table)
+        self._one_way = all(each.measure.symmetric for each in self.scorer.query.shape.features)
+        schema = table.schema
+        self._wordy = bool(schema.search.names or text_duplicates.spelled_fields(schema))
+
+    def _scorer(self, case: Record, table: Table) -> Scorer:
+        parser = self._engine.parser
+        return Scorer(parser.stored_case(case, parser.likeness), table, self._engine.functions)
+
+    @lazy
+    def _alone(self) -> Table:
+        return Table.of(
+            self._table.schema, [Point("case", (), "", body=records.encode(self._case))]
+        )
+
+    def ceilings(self, rows: Rows) -> Floats:
+        """The most alike that each can be, from its features with this case as the query."""
+        with np.errstate(all="ignore"):
+            return mutual(self.scorer, self.scorer.score(rows))
+
+    def in_features(self, row: int, ceiling: float) -> float:
+        """A short game is a prefix of a long one, and not the other way round."""
+        if self._one_way:
+            return ceiling
+        with np.errstate(all="ignore"):
+            back = self._scorer(self._table.case(row), self._alone)
+            return min(ceiling, float(mutual(back, back.score(None))[0]))
+
+    def in_text(self, row: int, least: float = 0) -> float:
+        search = self._table.schema.search
+        if not search.names:
+            return 1.0
+        return text_duplicates.similarity(search, self._case, self._table.case(row), least)
+
+    def alike(self, row: int, ceiling: float, least: float) -> float:
+        """Anything below `least` may stand for less."""
+        alike = min(ceiling, self.in_text(row, least))
+        if alike >= least - SLACK:
+            alike = self.in_features(row, alike)
+        if self._wordy and alike >= least - SLACK:
+            other = self._table.case(row)
+            alike = text_duplicates.discounted(self._table.schema, self._case, other, alike)
+        return alike
+
+    def _by_text(self) -> list[int]:
+        """Features alone cannot single out a twin among cases that differ only in their text."""
+        table, engine, case = self._table, self._engine, self._case
+        search = table.schema.search
+        if not search.text(case).strip() and value_at(case, search.vector) is None:
+            return []
+        asked = {name: value_at(case, name) for name in (*search.names, *table.schema.identity)}
+        query = engine.parser.parse(asked, Ranking(k=CANDIDATES, strategy="hybrid"))
+        rows = (table.row(match._key) for match in engine.retrieve(query, Trace()))
+        return [row for row in rows if row is not None]
+
+    def nearest(self, within: Mask, least: float = 0) -> Neighbour | None:
+        """The most alike of some cases, if it reaches `least`. A tie goes to the first by id."""
+        if not within.any():
+            return None
+        table, shape = self._table, self.scorer.query.shape
+        settled = self._one_way and not self._wordy and not table.gaps and len(shape.features)
+        top = self.scorer.top(1 if settled else CANDIDATES, within)
+        with np.errstate(all="ignore"):
+            found = dict(zip(top.rows.tolist(), mutual(self.scorer, top).tolist(), strict=True))
+        if table.schema.search.names and np.count_nonzero(within) > CANDIDATES:
+            more = [row for row in self._by_text() if within[row] and row not in found]
+            found.update(zip(more, self.ceilings(np.array(more, np.intp)).tolist(), strict=True))
+        best = None
+        for row in sorted(found, key=lambda row: (-round(found[row], 12), table.ids[row])):
+            if found[row] < least - SLACK or (best and round(found[row], 12) <= best.alike):
+                break
+            alike = round(self.alike(row, found[row], least), 12)
+            if alike > best.alike if best else alike >= least - SLACK:
+                best, least = Neighbour(row, alike), alike
+        return best

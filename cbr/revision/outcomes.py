@@ -1,0 +1,103 @@
+"""Recording what came of a case."""
+
+import secrets
+import time
+
+import numpy as np
+
+from cbr.core import records, validation, values
+from cbr.core.backend import Address, Key, scope_of
+from cbr.core.paths import value_at
+from cbr.errors import NotFound, show
+from cbr.index.cache import View, tables
+from cbr.index.table import Table
+from cbr.index.time_units import Timed
+from cbr.retrieval.retrieve import Engine
+from cbr.retrieval.scoring import signals
+from cbr.schema.schema import Schema
+from cbr.storage import events, keys
+from cbr.storage.events import Event
+from cbr.storage.store import Planned
+
+
+def default_time(engine: Engine, key: Key, case: records.Record) -> str | float | None:
+    """The time of an event that was given none: the clock's, or the partition's latest tick."""
+    field = engine.store.schema.time
+    if field and value_at(case, field) is None:
+        return None
+    if field and not values.is_date(value_at(case, field)):
+        return latest if np.isfinite(latest := tick(engine.cache.view(scope_of(key[0])))) else None
+    return clock()
+
+
+def clock() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
+
+
+def tick(view: View) -> float:
+    return max((each.derived(signals.latest_confirmation) for each in tables(view)), default=0.0)
+
+
+def absent(schema: Schema, key: Key) -> NotFound:
+    return NotFound(
+        f"There is no case {show(keys.spelled(schema, key))}, and none of that key was merged "
+        "or folded lately. Check the key, or add the case first."
+    )
+
+
+def _link(engine: Engine, key: Key) -> Key | None:
+    """The case that took in the record or case with this key, if that is still remembered."""
+    for table in tables(engine.cache.view(scope_of(key[0]))):
+        if (link := table.histories.host(key)) and table.stamp(Address("case", *link[0])):
+            return link[0]
+    return None
+
+
+def standing_for(engine: Engine, key: Key) -> Key | None:
+    """The case with this key, or else the one that it is now part of."""
+    view = engine.cache.view(scope_of(key[0]))
+    stored = view.row(key) if isinstance(view, Table) else engine.store.get(key)
+    return _link(engine, key) if stored is None else key
+
+
+def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_id: object) -> str:
+    store, schema = engine.store, engine.store.schema
+    id = (
+        secrets.token_hex(8)
+        if event_id is None
+        else validation.read(values.key, event_id, "event_id")
+    )
+    earned = validation.read(schema.rewards, reward, "reward")
+    given = None if at is None else validation.read(events.time_of, at, "at")
+
+    def plan() -> Planned[bool]:
+        host, filed_as, case = key, id, store.get(key)
+        if case is None and (link := _link(engine, key)):
+            host, filed_as, case = link, events.moved_id(key[1], id), store.get(link)
+        if case is None:
+            return [], False
+        if given is not None and schema.time:
+            engine.clocks.admit([Timed("at", key[0], given)])
+        when = default_time(engine, host, case) if given is None else given
+        return [Event(filed_as, earned, when).point(host)], True
+
+    if not store.change(key[0], plan):
+        raise absent(schema, key)
+    return id
+
+
+def history(engine: Engine, key: Key) -> list[records.Record]:
+    store = engine.store
+    if (case := store.get(key)) is None:
+        host = _link(engine, key)
+        fix = f" It was merged into {show(host[1])}; use that id." if host else ""
+        raise NotFound(f"There is no case {show(keys.spelled(store.schema, key))}.{fix}")
+    past = store.experience(key)
+    own = [event.to_dict() for event in [past.own(store.schema, case)] if event]
+    summed = [
+        {"event_id": None, "reward": total / count, "at": at}
+        for at, count, total in (past.ledger.sums if past.ledger else ())
+        for _ in range(count)
+    ]
+    listed = [*own, *summed, *(event.to_dict() for event in past.later)]
+    return [each for each in listed if each["reward"] is not None]

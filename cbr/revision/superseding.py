@@ -1,0 +1,88 @@
+"""Taking a case out of use without losing it, and bringing it back."""
+
+from collections.abc import Mapping
+
+from cbr.core import records, validation
+from cbr.core.backend import Key, Point
+from cbr.core.records import Record
+from cbr.errors import InputError, NotFound, show
+from cbr.retrieval.retrieve import Engine
+from cbr.storage import keys, supersession
+from cbr.storage.ingest import checking, writing
+from cbr.storage.store import Planned, Store
+
+
+def _absent(store: Store, key: Key, what: str = "") -> NotFound:
+    return NotFound(
+        f"There is no case {show(keys.spelled(store.schema, key))}{what}. Check the key."
+    )
+
+
+def _successor(store: Store, key: Key, by: object) -> Key:
+    own = keys.spelled(store.schema, key)
+    found = keys.key(
+        store.schema, by if isinstance(by, Mapping) else own | {store.schema.id: by}, "by"
+    )
+    if found == key:
+        raise InputError(f"by is {show(own)}, the case itself. Name the one that takes its place.")
+    if store.point(found) is None:
+        raise _absent(store, found, ", which by names")
+    return found
+
+
+def _need_no_circle(store: Store, key: Key, successor: Key) -> None:
+    """Cases that take each other's place would all be out of use."""
+    at, seen = successor, set()
+    while at not in seen and (point := store.point(at)):
+        seen.add(at)
+        note = supersession.split(point)[1]
+        if (
+            not note
+            or not note["by"]
+            or note["by"].keys() != {*store.schema.identity, store.schema.id}
+        ):
+            return
+        if (at := keys.key(store.schema, note["by"])) == key:
+            raise InputError(
+                f"by is {show(successor[1])}, which is itself superseded by {show(key[1])}, so "
+                f"neither would be in use. Reinstate {show(successor[1])} first."
+            )
+
+
+def supersede(store: Store, key: Key, by: object, reason: str | None) -> None:
+    successor = None if by is None else _successor(store, key, by)
+    if reason is not None:
+        checked = validation.check(reason, supersession.REASON, "reason")
+        reason = validation.read(records.plain, checked, "reason")
+    said = supersession.note(successor and keys.spelled(store.schema, successor), reason)
+
+    def plan() -> Planned[bool]:
+        if (old := store.point(key)) is None:
+            return [], False
+        if successor:
+            _need_no_circle(store, key, successor)
+        return [supersession.point(key, supersession.split(old)[0], said, old.stamp)], True
+
+    if not store.change(key[0], plan):
+        raise _absent(store, key)
+
+
+def reinstate(engine: Engine, key: Key) -> bool:
+    store = engine.store
+
+    def plan() -> Planned[bool | None]:
+        if (old := store.point(key)) is None or old.kind == "case":
+            return [], None if old is None else False
+        entry = checking.searchable(store.schema, key, supersession.split(old)[0])
+        writing.encode(store, engine.encoders, [entry])
+        return [Point("case", *key, "", old.stamp, entry.body, entry.vectors or None)], True
+
+    if (changed := store.change(key[0], plan)) is None:
+        raise _absent(store, key)
+    return changed
+
+
+def note_of(store: Store, key: Key) -> Record | None:
+    if (found := store.point(key)) is None:
+        raise _absent(store, key)
+    return supersession.split(found)[1]

@@ -1,0 +1,53 @@
+"""Which of a record's values a schema cannot read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cbr.core import compiled, paths, records, values
+from cbr.core.paths import value_at
+from cbr.core.records import RESERVED, Record
+from cbr.errors import Misfit
+from cbr.schema import solution_labels
+from cbr.schema.schema import Schema
+
+_NUMBERS, _WORDS = 1, 2  # As in native/reading.c.
+
+
+class Fitting:
+    def __init__(self, schema: Schema) -> None:
+        self._schema, self._keys = schema, (schema.id, *schema.identity)
+        sure: dict[object, int] = {values.number: _NUMBERS, values.category: _NUMBERS | _WORDS}
+        sure[solution_labels.label_of(schema.reuse)] = _NUMBERS | _WORDS
+        self.doubted = tuple(
+            x for x in schema.readers if x.parse not in sure or not isinstance(x.field, str)
+        )
+        """The readers that may refuse even a plain value of the right kind."""
+        self._kinds = dict.fromkeys(schema.fields, _NUMBERS | _WORDS) | {RESERVED: 0}
+        for reader in schema.readers:
+            if reader not in self.doubted:
+                self._kinds[str(reader.field)] &= sure[reader.parse]
+
+    def is_plain(self, record: Any) -> bool:
+        """A quick look: whether only the `doubted` readers could find fault with it."""
+        if not compiled.in_use or self._schema.paths:
+            return False
+        return compiled.native.is_plain(record, self._kinds)
+
+    def unfit(self, case: Record) -> Iterator[str]:
+        """The fields of a stored case that `add` would refuse, for they came under other rules."""
+        schema = self._schema
+        for reader in self.doubted if self.is_plain(case) else schema.readers:
+            try:
+                reader.check(value_at(case, reader.field))
+            except Misfit:
+                yield from paths.names(reader.field)
+        for path in schema.paths:
+            if paths.obstacle(case, path, schema.fields):
+                yield path
+        for name in self._keys:
+            if values.is_rounded(value_at(case, name)):
+                yield name
+
+    def marked(self, case: Record, *more: str) -> Record:
+        """A stored case that lists such fields, so that `add` takes it as it is."""
+        return records.with_unfit(case, [*self.unfit(case), *more])

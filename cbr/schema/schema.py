@@ -1,0 +1,397 @@
+"""The schema of a case base. What reads, infers and writes one is imported on first use."""
+
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from cbr.core import limits, paths, records, validation, values
+from cbr.errors import InputError, NotFound, show, unknown
+from cbr.schema import features, solution_labels
+from cbr.schema.features import Feature, Reader
+from cbr.schema.ranking import RANKING, half_life
+from cbr.schema.reuse import REUSE, RewardRange, any_label
+from cbr.schema.search import SEARCH, SearchSettings
+
+_SOLUTION = validation.annotated(
+    validation.Name | validation.many(validation.Name, 1, 100), title="a name, or a list"
+)
+_KEYS = {"name": validation.Text} | validation.all_described(
+    identity=(validation.many(validation.Name, most=32), "The fields that partition the cases."),
+    id=(validation.Name, 'The field that names a case; "id" by default.'),
+    solution=(_SOLUTION, "The field that a recommendation reuses, or several."),
+    outcome=(validation.Name, "The field with a reward, from 0 to 1 or in reuse.reward_range."),
+    time=(validation.Name, "The field with a date, or a number such as a game tick."),
+    salience=(validation.Name, "The field with an importance from 0 to 1."),
+    confidence=(validation.Name, "The field that says how far a case is trusted, from 0 to 1."),
+    half_life=(validation.Name, 'The field with a case\'s own half-life: a number, or "never".'),
+    ignore=(validation.many(validation.Name), "Fields that are stored and never scored."),
+    features=(validation.named(Any), "The fields that give similarity."),  # Each by its type.
+    search=(SEARCH, "Free text and vectors."),
+    ranking=(RANKING, "Defaults that a query may override."),
+    reuse=(REUSE, "How matches become a recommendation."),
+)
+_SCHEMA = validation.table(_KEYS)
+_BLANK: dict[str, Any] = (
+    dict.fromkeys(_KEYS)
+    | {"name": "", "id": "id", "identity": (), "ignore": ()}
+    | {name: {} for name in ("features", "search", "ranking", "reuse")}
+)
+
+
+def _plain(keys: Mapping[str, Any]) -> Any:
+    """A feature's own values lie four levels deep, and may be nested as a record's are."""
+    return records.plain(keys, depth=-4, most=limits.SETTING_BYTES)
+
+
+@attrs.frozen(slots=False, kw_only=True)
+class Schema:
+    """The role of each field, and how each feature is compared.
+
+    Make one with `load` or `infer`. It never changes: `attrs.evolve(schema, solution="move")`
+    gives a checked copy, and takes values as the attributes or a schema file hold them.
+
+    Attributes:
+        name: A label for people.
+        identity: The fields that partition the cases.
+        id: The field that names a case within its partition.
+        solution: The field that a recommendation reuses, or a tuple of several.
+        outcome: The field with a reward.
+        time: The field with a date, or a number such as a game tick.
+        salience: The field with an importance from 0 to 1.
+        confidence: The field that says how far a case is trusted, from 0 to 1.
+        half_life: The field with a case's own half-life: days or ticks, or "never".
+        ignore: Fields that are stored and never scored.
+        features: The fields that give similarity, by name.
+        search: The fields of free text, and what encodes them.
+        ranking: Defaults for the ranking keys.
+        reuse: How matches become advice, and which records may be merged.
+    """
+
+    name: str = ""
+    identity: tuple[str, ...] = ()
+    id: str = "id"
+    solution: str | tuple[str, ...] | None = None
+    outcome: str | None = None
+    time: str | None = None
+    salience: str | None = None
+    confidence: str | None = None
+    half_life: str | None = None
+    ignore: tuple[str, ...] = ()
+    features: Mapping[str, Feature] = attrs.field(factory=dict)
+    search: SearchSettings = attrs.field(factory=SearchSettings)
+    ranking: Mapping[str, Any] = attrs.field(factory=dict)
+    reuse: Mapping[str, Any] = attrs.field(factory=dict)
+    _keys: Mapping[str, Any] = attrs.field(factory=dict, eq=False, repr=False)
+    """The keys in the order and spelling that they were given, on which the digest rests."""
+    _text: str = attrs.field(default="", eq=False, repr=False)
+    """The file that it was loaded from, for the sake of its comments."""
+    _notes: Mapping[str, str] = attrs.field(factory=dict, eq=False, repr=False)
+    """The remarks of `infer`, by dotted key."""
+
+    def __attrs_post_init__(self) -> None:
+        keys = dict(validation.check(self._stated(), _SCHEMA, ""))
+        if len(entries := keys.get("features", {})) > limits.FEATURES:
+            raise InputError(
+                f"The schema has {len(entries):,} features, past the limit of {limits.FEATURES:,}."
+            )
+        built = {name: features.build(name, entry) for name, entry in entries.items()}
+        for name, feature in built.items():
+            stem, _, number = name.rpartition(".")
+            if stem in built and number.isdigit():
+                reader = attrs.evolve(feature.reader, field=paths.Flat(name))
+                built[name] = attrs.evolve(feature, reader=reader)
+        if built:
+            keys["features"] = {name: feature.to_dict() for name, feature in built.items()}
+        keys = validation.read(_plain, keys, "The schema")
+        settled = _BLANK | keys | {"_keys": keys, "features": built}
+        settled |= {name: tuple(settled[name]) for name in ("identity", "ignore")}
+        settled |= {name: dict(settled[name]) for name in ("ranking", "reuse")}
+        if isinstance(settled["solution"], list):
+            settled["solution"] = tuple(settled["solution"])
+        settled["search"] = SearchSettings.of(settled["search"])
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)
+        self._check_roles()
+
+    def _stated(self) -> dict[str, Any]:
+        """The attributes as a file would give them. Defaults stay unsaid, if they were."""
+        given = {name: getattr(self, name) for name in (*self._keys, *_KEYS)}
+        if isinstance(self.features, Mapping):
+            given["features"] = {
+                name: each.to_dict() if isinstance(each, Feature) else each
+                for name, each in self.features.items()
+            }
+        if isinstance(self.search, SearchSettings):
+            written = self._keys.get("search", {})
+            same = SearchSettings.of(written) == self.search
+            given["search"] = written if same else self.search.to_dict()
+        return {
+            name: value
+            for name, value in given.items()
+            if name in self._keys
+            or not isinstance(value, type(_BLANK[name]))
+            or value != _BLANK[name]
+        }
+
+    @classmethod
+    def load(cls, source: "SchemaSource") -> "Schema":
+        """Read a schema, and check it.
+
+        Args:
+            source: The path of a TOML file, a mapping of the same shape, or a `Schema`.
+
+        Returns:
+            The schema. One from a file keeps its comments for `save`.
+
+        Raises:
+            InputError: A key is unknown or its value is wrong. The message names the key.
+            NotFound: There is no such file.
+
+        Example:
+            >>> Schema.load({"features": {"map": {"type": "categorical"}}}).fields
+            ('map', 'id')
+        """
+        if isinstance(source, Schema):
+            return source
+        if isinstance(source, str | os.PathLike):
+            return cls._from_file(Path(source))
+        return cls._from_keys(source)
+
+    @classmethod
+    def _from_keys(cls, source: object, **remarks: Any) -> "Schema":
+        keys = validation.check(source, _SCHEMA, "")
+        return cls(**keys, keys=keys, **remarks)
+
+    @classmethod
+    def _from_file(cls, path: Path) -> "Schema":
+        import tomllib
+
+        from cbr.core import charsets, warnings
+
+        try:
+            with path.open("rb") as file:
+                encoding = charsets.encoding_of(file, str(path), "save it as UTF-8", warnings.warn)
+            text = path.read_text(encoding)
+            return cls._from_keys(tomllib.loads(text), text=text)
+        except FileNotFoundError:
+            raise NotFound(f"There is no schema file at {path}. Check the path.") from None
+        except tomllib.TOMLDecodeError as error:
+            from cbr.schema import toml
+
+            raise InputError(f"{path}: {toml.explained(error, text)}") from None
+        except UnicodeError as error:
+            raise InputError(f"{path} is not text: {error}. Save it as UTF-8.") from None
+        except (OSError, ValueError, RecursionError) as error:
+            raise InputError(f"{path}: {error}") from None
+
+    @classmethod
+    def infer(
+        cls,
+        records: Any,
+        solution: str | Iterable[str] | None = None,
+        identity: Iterable[str] = (),
+        *,
+        id: str | None = None,
+        ignore: Iterable[str] = (),
+    ) -> "Schema":
+        """Derive a first schema from records: each field's type, and each number's range.
+
+        Args:
+            records: Mappings, which may be nested; a pandas or Polars frame; or a `DataFile`.
+            solution: The field to recommend, or several.
+            identity: The fields that partition the cases.
+            id: The field that names a case. By default it is "id" unless that repeats, or else a
+                unique column with a name such as "GameID".
+            ignore: Fields to store and never score.
+
+        Returns:
+            The schema. Saved, it has comments on likely sentinels and outliers.
+
+        Raises:
+            InputError: There are no records, one is malformed, or none has a named field.
+
+        Example:
+            >>> Schema.infer([{"hp": 10, "move": "flee"}, {"hp": 90}], "move").to_dict()
+            {'solution': 'move', 'features': {'hp': {'type': 'numeric', 'range': [10, 90]}}}
+        """
+        from cbr.schema import inference
+
+        keys, notes = inference.infer(records, inference.Roles(solution, identity, id, ignore))
+        return cls._from_keys(keys, notes=notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the schema as plain values.
+
+        Returns:
+            A new mapping, which `load` takes and JSON can hold.
+        """
+        return dict(_plain(self._keys))
+
+    def to_toml(self) -> str:
+        """Give the schema as the text of a file.
+
+        Returns:
+            TOML, with the comments and layout of the file that the schema came from.
+        """
+        from cbr.schema import toml
+
+        return toml.dumps(self.to_dict(), self._text, self._notes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_toml` to a file, in UTF-8.
+
+        Args:
+            path: The file, which is replaced if it exists.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
+        try:
+            validation.path(path).write_text(self.to_toml(), encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot write the schema to {path}: {error.strerror}.") from None
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """A short hash of the keys, by which a result names the schema that it was scored with."""
+        spelled = json.dumps(self.to_dict(), sort_keys=True)
+        return hashlib.blake2b(spelled.encode(), digest_size=8).hexdigest()
+
+    @functools.cached_property
+    def role_readers(self) -> dict[str, Reader]:
+        """The column of each role that the schema has: solution, outcome, time and so on."""
+        label = solution_labels.reader(self.reuse, self.solution)
+        readers = {
+            "solution": Reader(self.solution or "", label, coded=True),
+            "outcome": Reader(self.outcome or "", self.rewards, coded=False),
+            "time": Reader(self.time or "", values.instant, coded=False),
+            "salience": Reader(self.salience or "", values.fraction, coded=False),
+            "confidence": Reader(self.confidence or "", values.fraction, coded=False),
+            "half_life": Reader(self.half_life or "", half_life, coded=False),
+        }
+        return {role: reader for role, reader in readers.items() if reader.field}
+
+    @functools.cached_property
+    def rewards(self) -> RewardRange:
+        """The units of a reward: its `worst` and its `best`."""
+        return RewardRange(*self.reuse.get("reward_range", ()))
+
+    @functools.cached_property
+    def separators(self) -> tuple[Reader, ...]:
+        """The column of each field under `reuse.distinct`."""
+        return tuple(
+            self.features[name].reader if name in self.features else Reader(name, any_label, True)
+            for name in self.reuse.get("distinct", ())
+        )
+
+    @functools.cached_property
+    def readers(self) -> tuple[Reader, ...]:
+        """Every column that a partition needs, the features first and in order."""
+        readers = [feature.reader for feature in self.features.values()]
+        return tuple(dict.fromkeys([*readers, *self.role_readers.values()]))
+
+    @functools.cached_property
+    def scored(self) -> tuple[str, ...]:
+        """The fields that a query is compared with: the features and the search fields."""
+        return (*self.features, *self.search.names)
+
+    @functools.cached_property
+    def fields(self) -> tuple[str, ...]:
+        """Every field that the schema mentions."""
+        read = [name for reader in self.readers for name in paths.names(reader.field)]
+        names = [*read, *self.identity, self.id, *self.search.names, *self.ignore]
+        return tuple(map(str, dict.fromkeys([*names, *self.reuse.get("distinct", ())])))
+
+    @functools.cached_property
+    def _typed_fields(self) -> dict[str, bool]:
+        """Those that may hold numbers, dates or truths, and whether each is sure to."""
+        typed = {x for each in self.readers if not each.coded for x in paths.names(each.field)}
+        typed |= {name for name, each in self.features.items() if each.type == "boolean"}
+        kind = self.reuse.get("type")
+        solution_labels = dict.fromkeys(self.solution_fields * (kind != "plan"), kind == "numeric")
+        return solution_labels | dict.fromkeys(typed, True)
+
+    @functools.cached_property
+    def solution_fields(self) -> tuple[str, ...]:
+        """The fields of the solution, whether there are none, one or several."""
+        return paths.names(self.solution)
+
+    @property
+    def has_plans(self) -> bool:
+        """Whether a solution is a list of steps, which advice merges."""
+        return self.reuse.get("type") == "plan"
+
+    @functools.cached_property
+    def paths(self) -> tuple[str, ...]:
+        """The fields in use whose names may lead into a nested record."""
+        unread = set(self.ignore) - {
+            x for y in self.role_readers.values() for x in paths.names(y.field)
+        }
+        unread |= {x for x, each in self.features.items() if type(each.reader.field) is paths.Flat}
+        return tuple(name for name in self.fields if "." in name and name not in unread)
+
+    @functools.cached_property
+    def holders(self) -> frozenset[str]:
+        """What the paths lead through: "me" for "me.hp"."""
+        return frozenset(prefix for name in self.fields for prefix in paths.prefixes(name))
+
+    def _typed_like(self, other: "Schema") -> "Schema":
+        """Without a type for its solution, it takes that of another with the same solution."""
+        kind = other.reuse.get("type")
+        if "type" in self.reuse or self.solution != other.solution or kind in (None, "plan"):
+            return self
+        return attrs.evolve(self, reuse={**self.reuse, "type": kind})
+
+    def _check_roles(self) -> None:
+        if not self.features and not self.search.names:
+            raise InputError("The schema has nothing to score. Add [features] or [search].")
+        if records.RESERVED in self.fields:
+            raise InputError(f"The field name {show(records.RESERVED)} is reserved. Rename it.")
+        for role, names in (("identity", self.identity), ("solution", self.solution_fields)):
+            if len(set(names)) < len(names):
+                raise InputError(f"{role} is {show(names)}. List each field once.")
+        solution_labels.check(self.reuse, self.solution)
+        apart = {"identity": self.identity, "id": (self.id,), "ignore": self.ignore}
+        apart |= {"solution": self.solution_fields, "outcome": paths.names(self.outcome)}
+        clashes = [("features", tuple(self.features), role) for role in apart]
+        clashes += [("search", self.search.names, "ignore"), ("identity", self.identity, "id")]
+        for table, names, role in clashes:
+            for name in sorted(set(names) & set(apart[role])):
+                raise InputError(
+                    f"{show(name)} is under both {role} and {table}. Give the field one role."
+                )
+        for name in self.ranking.get("weights", {}):
+            if name not in self.features:
+                raise unknown("feature", name, self.features, "ranking.weights")
+        if not self.rewards.worst < self.rewards.best:
+            ends = self.reuse["reward_range"]
+            raise validation.refuse(
+                "reuse.reward_range", ends, "[worst, best]. Put the lower end first"
+            )
+        if (ends := self.reuse.get("bounds")) and not float(ends[0]) < float(ends[1]):
+            raise validation.refuse(
+                "reuse.bounds", ends, "[lowest, highest]. Put the lower end first"
+            )
+        weights = {name: each.weight for name, each in self.features.items()}
+        if not self.search.names and not any((weights | self.ranking.get("weights", {})).values()):
+            raise InputError("Every weight under features is 0. Give one a weight above 0.")
+
+
+SchemaSource = Schema | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def json_schema() -> dict[str, Any]:
+    """What editors check schema files with; schemas/schema.json holds a copy."""
+    draft = "http://json-schema.org/draft-07/schema#"
+    described = validation.json_schema(_SCHEMA)
+    entries = [
+        validation.json_schema(features.entry_shape(kind)) for kind in features.TYPES.values()
+    ]
+    described["properties"]["features"]["additionalProperties"] = {"oneOf": entries}
+    return {"$schema": draft, "title": "A cbr schema", **described}

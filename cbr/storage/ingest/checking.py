@@ -1,0 +1,276 @@
+"""Records on their way in, checked against the schema."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from cbr.core import limits, paths, records, values
+from cbr.core.backend import DENSE, Key, Partition, Vector
+from cbr.core.paths import value_at
+from cbr.core.warnings import warn
+from cbr.errors import InputError, Misfit, listing, misspelt, printable, show
+from cbr.schema.features import Reader
+from cbr.schema.record_check import Fitting
+from cbr.schema.schema import Schema
+from cbr.storage import importing, keys
+from cbr.storage.events import Experience, Time
+
+_NO_HISTORY = importing.Reserved()
+in_order = msgspec.json.Encoder(order="sorted").encode
+
+
+class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
+    place: str
+    key: Key
+    body: str
+    text: str
+    vectors: dict[str, Vector]
+    experience: Experience | None
+    named: bool
+    """Whether it came with its id."""
+    may_lose_outcome: bool
+    """Whether it could replace a case whose record has an outcome, and has none itself."""
+    doubt: str
+    """Why it has nothing to score, if that is so."""
+    superseded: records.Record | None = None
+    """The note of a case that comes superseded, as from an export."""
+    solution: Any = None
+    rated: bool = False
+    """Whether the record itself has an outcome."""
+    time: Time = None
+    """Its time, if that must be of the kind that its partition has."""
+    typo: str = ""
+    """A warning, if a field's name looks like a slip for one that the record lacks."""
+
+
+def _fresh_id(record: records.Record) -> str:
+    digest = hashlib.blake2b(in_order(record), digest_size=6)
+    return f"{digest.hexdigest()}-{os.urandom(6).hex()}"
+
+
+def stem(id: str) -> str:
+    """An id without the part that chance may have made up."""
+    return id[:12] if len(id) == 25 and id[12] == "-" else id
+
+
+def _doubt(schema: Schema, record: records.Record) -> str:
+    for name in schema.scored:
+        if value_at(record, name) is not None:
+            return ""
+    filled = [name for name in record if name != schema.id and record[name] is not None]
+    nested = not schema.holders.isdisjoint(filled)
+    if filled and not nested and all(isinstance(record[name], dict) for name in filled):
+        return (
+            f"Its fields ({listing(filled, 3)}) all hold mappings, and a mapping is taken for one "
+            "record. For several records, give a list: list(records.values())."
+        )
+    return (
+        f"It has values for: {listing(filled) or 'nothing'}. Scored are: {listing(schema.scored)}."
+    )
+
+
+def warn_of_blank(first: Entry, count: int = 1) -> None:
+    others = f", like {count - 1:,} more," if count > 1 else ""
+    warn(f"{first.place}{others} has nothing to score. {first.doubt}")
+
+
+class Checker:
+    """Checks records against one schema."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema, self._searched = schema, bool(schema.search.names)
+        self._fitting = Fitting(schema)
+        self._known = frozenset({*schema.fields, *schema.holders, records.RESERVED})
+        self._typo = functools.lru_cache(256)(self._find_typo)
+
+    def _find_typo(self, names: tuple[str, ...]) -> tuple[str, str] | None:
+        schema = self.schema
+        unused = {schema.id, *schema.ignore} - {schema.outcome, schema.time}
+        absent = [x for x in self._known if x not in names and x not in unused]
+        if schema.paths:  # What holds a given path is not absent.
+            absent = [x for x in absent if not any(name.startswith(f"{x}.") for name in names)]
+        for name in (x for x in names if x not in self._known):
+            holder, _, leaf = name.rpartition(".")
+            beside = {x.rpartition(".")[2]: x for x in absent if x.rpartition(".")[0] == holder}
+            if meant := misspelt(leaf, sorted(beside)):
+                return name, beside[meant]
+        return None
+
+    def typo(self, record: records.Record) -> tuple[str, str] | None:
+        """A field that the schema does not know, and the absent one that it is spelled like."""
+        if holders := self.schema.holders:
+            return self._typo(tuple(x for n in record for x in paths.leaves(record[n], n, holders)))
+        return None if self._known.issuperset(record) else self._typo(tuple(record))
+
+    def _tidied(self, given: Any, place: str) -> tuple[records.Record, importing.Reserved]:
+        """A plain copy, and what the reserved field held."""
+        schema, record, reserved = self.schema, records.plain_record(given, place), _NO_HISTORY
+        if (exported := record.pop(records.RESERVED, None)) not in (None, ""):
+            where = f"{place}: the reserved field {records.RESERVED}"
+            reserved = importing.reserved(exported, where, schema.rewards)
+        paths.unshadow(record, schema.paths)
+        for path in (x for x in schema.paths if x not in reserved.unfit):
+            paths.need_open(record, path, schema.fields, place)
+        return record, reserved
+
+    def _key(self, record: records.Record, unfit: Sequence[str], place: str) -> Key:
+        """An export may have a float for an id that `add` would not take as exact."""
+        rounded = {x: value_at(record, x) for x in unfit if values.is_rounded(value_at(record, x))}
+        exact = record | {name: int(x) for name, x in rounded.items()} if rounded else record
+        return keys.key(self.schema, exact, place)
+
+    def _read(
+        self, record: records.Record, readers: Iterable[Reader], place: str
+    ) -> dict[str, Vector]:
+        """Try each value. Gives the record's own vector, if it has one."""
+        search, vectors = self.schema.search, dict[str, Vector]()
+        try:
+            for reader in readers:
+                value = value_at(record, name := reader.field)
+                if value is not None:
+                    reader.check(value)
+            if (name := search.vector or "") and (value := value_at(record, name)) is not None:
+                vectors[DENSE] = values.vector(value)
+            for name in search.fields:
+                search.text({name: (value := value_at(record, name))})
+        except Misfit as misfit:
+            field = printable(name) if isinstance(name, str) else listing(name)
+            raise misfit.at(f"{place}: {field}", value) from None
+        return vectors
+
+    def entry(self, given: Any, place: str) -> Entry:
+        schema = self.schema
+        if self._fitting.is_plain(given):
+            record, reserved, readers = given, _NO_HISTORY, self._fitting.doubted
+        else:
+            (record, reserved), readers = self._tidied(given, place), schema.readers
+        past, note, unfit = reserved
+        if unfit:
+            readers = tuple(x for x in readers if set(paths.names(x.field)).isdisjoint(unfit))
+        if not (named := value_at(record, schema.id) is not None):
+            record = record | {schema.id: _fresh_id(record)}
+        key = self._key(record, unfit, place) if unfit else keys.key(schema, record, place)
+        vectors = self._read(record, readers, place) if readers or self._searched else {}
+        body = records.body_of(record, schema.search.vector) if vectors else records.encode(record)
+        if (len(body) if body.isascii() else len(body.encode())) > limits.RECORD_BYTES:
+            raise InputError(
+                f"{place} is past the limit of {limits.RECORD_BYTES:,} bytes for a record."
+            )
+        text = schema.search.text(record) if schema.search.fields and not note else ""
+        rated = schema.outcome is not None and value_at(record, schema.outcome) is not None
+        bare = named and schema.outcome is not None and not rated
+        entry = Entry(
+            place, key, body, text, vectors, past, named, bare, _doubt(schema, record), note
+        )
+        entry.rated = rated
+        if schema.solution:
+            entry.solution = value_at(record, schema.solution)
+        if schema.time and schema.time not in unfit and not note:
+            entry.time = value_at(record, schema.time)
+        if typo := self.typo(record):
+            entry.typo = misspelt_field(place, *typo)
+        return entry
+
+
+def misspelt_field(place: str, name: str, meant: str) -> str:
+    return (
+        f"{place} has the field {show(name)}, which the schema does not know, and lacks "
+        f"{show(meant)}. Did you mean that? If not, list {show(name)} under ignore."
+    )
+
+
+def searchable(schema: Schema, key: Key, case: records.Record) -> Entry:
+    """A stored case, to be encoded anew. Its features need not fit the schema as it is now."""
+    own = value_at(case, schema.search.vector)
+    vectors: dict[str, Vector] = {} if own is None else {DENSE: values.vector(own)}
+    text, place = schema.search.text(case), f"Case {show(key[1])}"
+    body = records.body_of(case, schema.search.vector)
+    return Entry(place, key, body, text, vectors, None, True, False, "")
+
+
+def need_dimension(vectors: Mapping[str, Vector], dimension: int | None, place: str) -> int | None:
+    """The dimension that all dense vectors share, once there is one."""
+    if DENSE not in vectors:
+        return dimension
+    if dimension not in (None, len(vectors[DENSE])):
+        raise InputError(
+            f"{place} has a vector of dimension {len(vectors[DENSE])}, and the others have "
+            f"dimension {dimension}. Use one model throughout, or see `cbr migrate`."
+        )
+    return len(vectors[DENSE])
+
+
+def mixed_times(place: str, time: Time, other: str) -> InputError:
+    """`other` tells of a time of the other kind."""
+    kind = "a date" if values.is_date(time) else "a tick"
+    return InputError(
+        f"{place} is {show(time)}, which is {kind}, and {other}. Use dates such as 2025-03-31 "
+        "throughout, or ticks throughout."
+    )
+
+
+def _need_same_clock(schema: Schema, entry: Entry, first: Entry) -> None:
+    if values.is_date(entry.time) != values.is_date(first.time):
+        place = f"{entry.place}: {printable(schema.time or '')}"
+        raise mixed_times(place, entry.time, f"{first.place} has {show(first.time)}")
+
+
+def checked(
+    checker: Checker,
+    placed: Iterable[tuple[str, Any]],
+    dimension: int | None,
+    skip: Callable[[InputError], object] | None = None,
+    *,
+    distinct: bool = False,
+) -> Iterator[Entry]:
+    """With `distinct`, a repeated id is an error, and not a replacement with a warning."""
+    seen: set[int | Key] = set()
+    first_repeat, repeats = None, 0
+    first_blank, blanks = None, 0
+    first_timed: dict[Partition, Entry] = {}
+    typo = ""
+    for place, record in placed:
+        try:
+            if isinstance(record, InputError):
+                raise record  # A file's reader leaves a bad row to whoever may skip it.
+            found = checker.entry(record, place)
+            if found.vectors:
+                dimension = need_dimension(found.vectors, dimension, place)
+            if found.time is not None:
+                _need_same_clock(checker.schema, found, first_timed.setdefault(found.key[0], found))
+            if distinct:
+                digest = hashlib.blake2b(records.encode(found.key).encode(), digest_size=12)
+                if (mark := int.from_bytes(digest.digest())) in seen:
+                    raise InputError(
+                        f"{place}: {printable(checker.schema.id)} is {show(found.key[1])}, as in "
+                        "an earlier row. Give each row its own id, or remove one of the two."
+                    )
+                seen.add(mark)
+        except InputError as error:
+            if skip is None:
+                raise
+            skip(error)
+        else:
+            typo = typo or found.typo
+            if found.doubt:
+                first_blank, blanks = first_blank or found, blanks + 1
+            if found.named and not distinct:
+                if found.key in seen:
+                    first_repeat, repeats = first_repeat or found, repeats + 1
+                seen.add(found.key)
+            yield found
+    if first_repeat:
+        others = f", and so do {repeats - 1:,} more" if repeats > 1 else ""
+        warn(
+            f"{first_repeat.place} repeats the {printable(checker.schema.id)} "
+            f"{show(first_repeat.key[1])} of an earlier record{others}. Of those that share an id, "
+            "only the last is stored. Give each its own id, or none."
+        )
+    if typo:
+        warn(typo)
+    if first_blank:
+        warn_of_blank(first_blank, blanks)

@@ -1,0 +1,220 @@
+"""A person's file on its way into a base, a row at a time."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self, Unpack
+
+from cbr.core import paths, records, values
+from cbr.core.records import Record, respelled
+from cbr.core.warnings import warn
+from cbr.errors import InputError, listing, printable, show
+from cbr.io import reading
+from cbr.io.column_types import Want
+from cbr.io.expectations import Expectation
+from cbr.io.options import Options, ReadKeywords
+from cbr.io.record_formats import Placed
+from cbr.schema.inference import Roles, Untyped
+from cbr.schema.schema import Schema, SchemaSource
+from cbr.storage.ingest import checking, pointed_keys, writing
+from cbr.storage.ingest.spool import Spool, batches
+from cbr.storage.ingest.writing import Progress
+from cbr.storage.keys import spelled
+from cbr.storage.store import Store
+
+
+class DataFile(Untyped, writing.SelfChecking):
+    """A file that stands wherever a call takes records. Close it, or use it in a `with`.
+
+    Unlike the list that `cbr.read` gives, it is never in memory whole, its errors give line
+    numbers, and a repeated id is an error. Rows without an id are numbered, with a digest of the
+    file, so adding it twice makes no duplicates. `len(file)` counts its rows.
+
+    Args:
+        path: A CSV, TSV, JSON, JSON Lines, Excel, ARFF or Parquet file; "-" is standard input.
+        constants: Values to give every record, such as a tenant. Like cells, they lose their
+            outer spaces. One that replaces a column's own values gets a warning.
+        on_invalid: Takes the error of each bad row, which is then skipped. By default a bad row
+            stops the call, and nothing is stored.
+        short_ids: Number the rows without the digest, for a base that holds this file alone.
+        **keywords: `sheet`, `encoding` and the other `ReadKeywords`.
+
+    Raises:
+        InputError: The file is malformed or ambiguous, or a keyword is unknown.
+        NotFound: There is no such file.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        constants: Mapping[str, Any] | None = None,
+        on_invalid: Callable[[InputError], object] | None = None,
+        short_ids: bool = False,
+        **keywords: Unpack[ReadKeywords],
+    ) -> None:
+        given = records.plain_record(constants or {}, "constants")
+        self._mark = sorted(f"{name}={value}" for name, value in given.items())  # Part of the ids.
+        self._constants = {n.strip(): x.strip() if type(x) is str else x for n, x in given.items()}
+        self._on_invalid, self._short_ids = on_invalid, short_ids
+        self._checked: tuple[tuple[str, int | None], Spool] | None = None
+        self._stack = contextlib.ExitStack()
+        self._file = self._stack.enter_context(reading.opened(path, Options.of(keywords), warn))
+        self._closed, self._exact = False, self._file.exact
+        self._overwritten: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self._file.count
+
+    def __iter__(self) -> Iterator[Record]:
+        return (record for _, record in good_rows(self, Expectation({})))
+
+    def __repr__(self) -> str:
+        return f"<cbr.DataFile of {len(self):,} rows>"
+
+    def check(self, schema: SchemaSource, *, progress: Progress | None = None) -> int:
+        """Check every row before any base exists. A later `add` to a new base reuses the work.
+
+        Args:
+            schema: The schema that the rows must fit.
+            progress: Called now and then with the stage, the rows done, and the total.
+
+        Returns:
+            How many rows are good.
+
+        Raises:
+            InputError: A row is bad, or the file has none of the schema's features.
+        """
+        loaded = Schema.load(schema)
+        spool = self._spool(loaded, None, progress, None)
+        self._stack.callback(spool.close)
+        self._checked = (loaded.digest, None), spool
+        return spool.count
+
+    def close(self) -> None:
+        """Let go of the file, and of any rows that were set aside."""
+        self._closed, self._checked = True, None
+        self._stack.close()
+
+    def _placed(self, expected: Expectation) -> Iterator[Placed]:
+        if self._closed:
+            raise InputError("This DataFile is closed. Use it inside its `with`.")
+        names = respelled(self._constants, [*expected.wants, *self._file.names])
+        constants = {names[name]: value for name, value in self._constants.items()}
+        for place, record in self._file.placed(expected):
+            if constants and not isinstance(record, InputError):
+                self._note_overwritten(record, constants, place)
+                record = record | constants
+            yield place, record
+
+    def _note_overwritten(self, record: Record, constants: Record, place: str) -> None:
+        for name in constants.keys() & record.keys() - self._overwritten:
+            own, given = record[name], constants[name]
+            if own not in (None, given) and show(own).strip('"') != show(given).strip('"'):
+                self._overwritten.add(name)
+                warn(
+                    f"{place}: {printable(name)} is {show(own)}, and is replaced by {show(given)}, "
+                    "as in every row. To keep the column, leave it out of --set or the constants."
+                )
+
+    def _typed_for(self, roles: Roles) -> tuple[Roles, Iterable[tuple[str, Any]]]:
+        known = [*self._file.names, *self._constants]
+
+        def spelled(*names: str | None) -> list[str]:
+            return list(respelled(filter(None, names), known).values())
+
+        def listed(names: list[str]) -> list[str]:
+            """A name that no column has may be several, with commas between."""
+            return spelled(*(x for n in names for x in ([n] if n in known else values.items(n))))
+
+        solution, id = roles.solution, next(iter(spelled(roles.id)), None)
+        if isinstance(solution, str):
+            names = listed([solution])
+            solution = tuple(names) if len(names) > 1 else next(iter(names), None)
+        elif solution:
+            solution = tuple(spelled(*solution))
+        roles = Roles(solution, listed(roles.identity), id, listed(roles.ignore))
+        wants = dict.fromkeys(roles.ignore, Want.UNSCORED)
+        wants |= dict.fromkeys([*roles.identity, id or "id"], Want.KEY)
+        return roles, good_rows(self, Expectation({x: wants[x] for x in wants if x in known}))
+
+    def _numbered(self, schema: Schema, keys: Want) -> Iterator[Placed]:
+        digest = hashlib.blake2b(
+            records.encode([self._file.digest, self._mark]).encode(), digest_size=6
+        )
+        suffix, width = "" if self._short_ids else f"-{digest.hexdigest()}", len(str(len(self)))
+        for number, (place, record) in enumerate(self._placed(Expectation.of(schema, keys)), 1):
+            if not isinstance(record, InputError) and paths.value_at(record, schema.id) in (
+                None,
+                "",
+            ):
+                record[schema.id] = f"{number:0{width}}{suffix}"
+            yield place, record
+
+    def _check_columns(self, schema: Schema) -> None:
+        names = self._file.names
+        known = [*schema.fields, *schema.holders]
+        present = set(respelled([*names, *self._constants], known).values())
+        present |= {x for x in schema.paths if present.intersection(paths.prefixes(x))}
+        if names and not present.intersection(schema.scored):
+            raise InputError(
+                f"The file has none of the schema's features. Its columns are: {listing(names)}. "
+                "Check the schema, and the file's header."
+            )
+        if absent := [x for x in (*schema.scored, *schema.solution_fields) if x not in present]:
+            warn(f"The file has no column for: {listing(absent)}.")
+
+    def _keys_wanted(self, schema: Schema, store: Store | None) -> Want:
+        """A base that has a case of this file under a key such as "155.0" goes on spelling it so.
+
+        Otherwise the file would add a second case, or partition, and not replace the first.
+        """
+        if not store or not self._file.has_pointed_keys(Expectation.of(schema)):
+            return Want.KEY
+        rows = (row for _, row in self._numbered(schema, Want.EXACT) if isinstance(row, dict))
+        if not pointed_keys.any_held(store, rows):
+            return Want.KEY
+        warn('The base has keys such as "155.0", with a point, so those of this file keep theirs.')
+        return Want.EXACT
+
+    def _doubt_padding(self, schema: Schema, store: Store) -> None:
+        rows = (row for _, row in self._numbered(schema, Want.KEY) if isinstance(row, dict))
+        if pair := pointed_keys.held_unpadded(store, rows):
+            new, old = (show(spelled(schema, key)) for key in pair)
+            warn(
+                f"The file has the case {new}, and the base has {old}, which it does not replace. "
+                "If they are one case, delete the old, or take the padding format off the cells."
+            )
+
+    def _spool(
+        self, schema: Schema, dimension: int | None, progress: Progress | None, store: Store | None
+    ) -> Spool:
+        checked, self._checked = self._checked, None
+        keys = self._keys_wanted(schema, store)
+        if store and self._file.spreadsheet:
+            self._doubt_padding(schema, store)
+        if keys is Want.KEY and checked and checked[0] == (schema.digest, dimension):
+            return checked[1]
+        if len(self):
+            self._check_columns(schema)
+        placed = self._numbered(schema, keys)
+        entries = checking.checked(
+            checking.Checker(schema), placed, dimension, self._on_invalid, distinct=True
+        )
+        return Spool(writing.with_progress(batches(entries), "Checking", len(self), progress))
+
+
+def good_rows(file: DataFile, expected: Expectation) -> Iterator[tuple[str, Record]]:
+    """Each row with its place. Bad rows raise, unless the file skips them."""
+    for place, record in file._placed(expected):
+        if not isinstance(record, InputError):
+            yield place, record
+        elif file._on_invalid is None:
+            raise record

@@ -1,0 +1,69 @@
+"""Copying one base's cases into another."""
+
+import contextlib
+from collections.abc import Iterator
+
+from cbr.core import records
+from cbr.core.backend import BM25, Key
+from cbr.core.locks import Use
+from cbr.core.paths import value_at
+from cbr.errors import InputError, Unavailable, show
+from cbr.storage.encoders import Encoders
+from cbr.storage.export import Exporter
+from cbr.storage.ingest import checking, writing
+from cbr.storage.ingest.checking import Entry
+from cbr.storage.store import EVERY_CASE, Store
+
+
+def _encodes_alike(source: Store, target: Store, encoders: Encoders, leg: str) -> bool:
+    old, new = source.schema.search, target.schema.search
+    if old.fields != new.fields or old.encoders.get(leg) != new.encoders[leg]:
+        return False
+    if leg == BM25:
+        return source.header.tokenisation == target.header.tokenisation
+    if known := source.header.fingerprints.get(leg):
+        with contextlib.suppress(Unavailable):  # A base can be moved where its model is not.
+            return encoders.load(leg).fingerprint in ("", known)
+    return True
+
+
+def _entries(
+    source: Store, target: Store, reusable: set[str], constants: records.Record
+) -> Iterator[Entry]:
+    seen, checker, exporter = set[Key](), checking.Checker(target.schema), Exporter(source, ())
+    for page in source.pages((), kinds=EVERY_CASE):
+        stored = source.backend.fetch([case.address for case in page], vectors=bool(reusable))
+        for case, record in zip(stored, exporter.records(stored), strict=True):
+            place = f"Case {show(case.id)}" + (f" of {show(case.partition)}" * bool(case.partition))
+            record |= {
+                name: value for name, value in constants.items() if value_at(record, name) is None
+            }
+            if value_at(record, target.schema.id) is None:
+                record[target.schema.id] = case.id  # A random id would differ on a second run.
+            entry = checker.entry(record, place)
+            if entry.key in seen:
+                raise InputError(
+                    f"{place} would share its id with another case under the new identity "
+                    "fields. Keep the field that tells them apart, or change one id."
+                )
+            seen.add(entry.key)
+            kept = {leg: vector for leg, vector in (case.vectors or {}).items() if leg in reusable}
+            entry.vectors |= kept
+            yield entry
+    dimension = source.header.dimension if "dense" in reusable else None
+    prints = source.header.fingerprints
+    target.note_encoders(dimension, {leg: prints[leg] for leg in reusable & prints.keys()})
+
+
+def migrate(
+    source: Store,
+    target: Store,
+    encoders: Encoders,
+    constants: records.Record,
+    progress: writing.Progress | None = None,
+) -> int:
+    """Copy every case and outcome. Vectors are kept where the encoder stays the same."""
+    with source.lock(Use.READ, [()]):
+        reusable = {x for x in encoders.legs if _encodes_alike(source, target, encoders, x)}
+        entries = _entries(source, target, reusable, constants)
+        return len(writing.store_entries(target, encoders, entries, progress))

@@ -1,0 +1,153 @@
+"""Adding cases: check all, encode all, and only then write."""
+
+import abc
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from cbr.core import records, validation
+from cbr.core.backend import Address, Key, Point, scope_of
+from cbr.core.locks import Use
+from cbr.core.warnings import warn
+from cbr.errors import Unavailable
+from cbr.schema.schema import Schema
+from cbr.storage import events, supersession
+from cbr.storage.encoders import Encoders
+from cbr.storage.ingest import checking
+from cbr.storage.ingest.checking import Entry
+from cbr.storage.ingest.reconciling import Reconciler
+from cbr.storage.ingest.replacing import Replacer, in_turns
+from cbr.storage.ingest.spool import Spool, batches
+from cbr.storage.store import Store
+
+Progress = Callable[[str, int, int | None], object]
+"""Takes the stage, the count of records done, and the total if it is known."""
+
+
+class SelfChecking(abc.ABC):
+    """Records that know best how to be read and checked under a schema, as a file's do."""
+
+    @abc.abstractmethod
+    def _spool(
+        self, schema: Schema, dimension: int | None, progress: Progress | None, store: Store | None
+    ) -> Spool: ...
+
+
+def checked_progress(progress: Progress | None) -> Progress | None:
+    if progress is not None and not callable(progress):
+        raise validation.refuse("progress", progress, "a function")
+    return progress
+
+
+def with_progress(
+    source: Iterable[list[Entry]], stage: str, total: int | None, progress: Progress | None
+) -> Iterator[list[Entry]]:
+    progress, done = checked_progress(progress), 0
+    for batch in source:
+        yield batch
+        done += len(batch)
+        if progress:
+            progress(stage, done, total)
+
+
+def _encoded(encoders: Encoders, source: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
+    for batch in source:
+        wanting = [entry for entry in batch if entry.text]
+        for leg in encoders.legs if wanting else ():
+            lacking = [entry for entry in wanting if leg not in entry.vectors]
+            vectors = encoders.documents(leg, [entry.text for entry in lacking])
+            for entry, vector in zip(lacking, vectors, strict=True):
+                if vector is not None:
+                    entry.vectors[leg] = vector
+        yield batch
+
+
+def _first_outcomes(
+    schema: Schema, batch: Sequence[Entry], replaced: Sequence[Point]
+) -> Iterator[Point]:
+    """A record's outcome is an event, so it outlives a replacement that has none."""
+    bare = {entry.key for entry in batch if entry.may_lose_outcome} if replaced else ()
+    for old in replaced:
+        if old.key in bare and (event := events.first(schema, records.decode(old.body))):
+            yield event.point(old.key)
+
+
+def points(schema: Schema, batch: Sequence[Entry], replaced: Sequence[Point]) -> list[Point]:
+    """Of those that share an address, the last alone. `replaced` are the stored ones."""
+    kept = _first_outcomes(schema, batch, replaced)
+    found: dict[Address | Key, Point] = {point.address: point for point in kept}
+    for entry in batch:
+        partition, id = entry.key
+        case = Point("case", partition, id, "", 0, entry.body, entry.vectors or None)
+        if entry.superseded:
+            case = supersession.point(entry.key, records.decode(entry.body), entry.superseded)
+        found[entry.key] = case
+        if entry.experience:
+            found.update((point.address, point) for point in entry.experience.points(entry.key))
+    return list(found.values())
+
+
+def encode(store: Store, encoders: Encoders, entries: list[Entry]) -> None:
+    """Give entries the vectors that they lack, and make the base ready for those."""
+    if store.schema.search.names:
+        dimension = store.header.dimension
+        for batch in _encoded(encoders, batches(entries)):
+            for entry in batch:
+                dimension = checking.need_dimension(entry.vectors, dimension, entry.place)
+        store.note_encoders(dimension, encoders.fingerprints())
+
+
+def store_spool(
+    store: Store, encoders: Encoders, spool: Spool, progress: Progress | None = None
+) -> list[str]:
+    """Encode and write the checked records, and close the spool."""
+    dimension = store.header.dimension
+
+    def measured(source: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
+        nonlocal dimension
+        for batch in source:
+            for entry in batch:
+                dimension = checking.need_dimension(entry.vectors, dimension, entry.place)
+            yield batch
+
+    if store.schema.search.names:
+        with contextlib.closing(spool):
+            encoded = measured(_encoded(encoders, spool))
+            spool = Spool(with_progress(encoded, "Encoding", spool.count, progress))
+    ids, replacer, reconciler = list[str](), Replacer(store, spool.numbered), Reconciler(store)
+    try:
+        with store.lock(Use.WRITE, set(map(scope_of, spool.partitions))):
+            store.note_encoders(dimension, encoders.fingerprints())
+            for batch in with_progress(spool, "Storing", spool.count, progress):
+                for part in in_turns(batch):
+                    replaced = replacer.make_way(part)
+                    store.write(points(store.schema, reconciler.settled(part), replaced))
+                ids += [entry.key[1] for entry in batch]
+    except (Unavailable, OSError) as error:
+        raise Unavailable(
+            f"{error} {len(ids):,} of {spool.count:,} records were stored for certain. "
+            "Adding records with the same ids again makes no duplicates."
+        ) from error
+    finally:
+        spool.close()
+    for warning in filter(None, (replacer.warning, reconciler.warning)):
+        warn(warning)
+    return ids
+
+
+def store_entries(
+    store: Store, encoders: Encoders, entries: Iterable[Entry], progress: Progress | None = None
+) -> list[str]:
+    return store_spool(store, encoders, Spool(batches(entries)), progress)
+
+
+def spooled(
+    store: Store, checker: checking.Checker, given: Any, progress: Progress | None
+) -> Spool:
+    """Check records, and set them aside."""
+    with store.lock():
+        schema, dimension = checker.schema, store.header.dimension
+    if isinstance(given, SelfChecking):
+        return given._spool(schema, dimension, progress, store)
+    placed = records.placed(given, schema.fields, schema._typed_fields)
+    return Spool(batches(checking.checked(checker, placed, dimension)))
