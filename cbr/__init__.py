@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cbr import types as types
-    from cbr.casebase import CaseBase
+    from cbr.casebase import CaseBase, load, open
     from cbr.errors import Error, InputError, NotFound, Unavailable
     from cbr.io.reading import read
     from cbr.learning.evaluation import evaluate
     from cbr.learning.report import Evaluation
     from cbr.learning.retrieval_evaluation import RetrievalEvaluation, evaluate_retrieval
     from cbr.learning.tuning import tune
-    from cbr.opening import load, open
     from cbr.retention.rescue import rescue
     from cbr.retrieval.comparison import Comparison
     from cbr.retrieval.result import Match, Result
@@ -57,23 +56,22 @@ __all__ = [
 ]
 
 _MODULES = {
-    "base": ["CaseBase"],
+    "casebase": ["CaseBase", "load", "open"],
     "errors": ["Error", "InputError", "NotFound", "Unavailable"],
-    "files.reading": ["read"],
-    "ingest.data_file": ["DataFile"],
-    "learning.report": ["Evaluation"],
+    "io.reading": ["read"],
     "learning.evaluation": ["evaluate"],
+    "learning.report": ["Evaluation"],
     "learning.retrieval_evaluation": ["RetrievalEvaluation", "evaluate_retrieval"],
     "learning.tuning": ["tune"],
-    "opening": ["load", "open"],
-    "rescuing": ["rescue"],
-    "retention.audit_report": ["Audit"],
+    "retention.rescue": ["rescue"],
     "retrieval.comparison": ["Comparison"],
     "retrieval.result": ["Match", "Result"],
     "reuse.advice": ["Advice"],
-    "schema.model": ["Schema"],
+    "revision.audit_report": ["Audit"],
     "schema.ranking": ["RankingKeywords"],
+    "schema.schema": ["Schema"],
     "storage.info": ["Info"],
+    "storage.ingest.data_file": ["DataFile"],
     "storage.keys": ["ANY"],
 }
 

@@ -4,14 +4,14 @@ from typing import Any
 
 from cbr.core.arrays import Codes, Floats, Mask, Rows
 
-_Sketch = tuple[Codes, Floats, Floats]
+_Quantised = tuple[Codes, Floats, Floats]
 
 class Search:
     def __init__(
         self,
         features: tuple[tuple[int, int, float, float, float, Any], ...],
         values: Floats,
-        sketch: _Sketch | None,
+        quantised: _Quantised | None,
         ids: list[str],
         partitions: list[tuple[str, ...]],
         /,
@@ -34,10 +34,10 @@ class Search:
     def scores(self, asked: list[Any], /) -> bytearray:
         """Those of all the cases that `values` has room for."""
 
-def encode(sketch: _Sketch, edges: Floats, values: Floats, start: int, stop: int, /) -> bool:
+def encode(quantised: _Quantised, edges: Floats, values: Floats, start: int, stop: int, /) -> bool:
     """Put some rows into their cells, and tell whether any cell had to widen."""
 
-def losses(sketch: _Sketch, size: int, columns: Rows, floors: Floats, /) -> bytearray:
+def losses(quantised: _Quantised, size: int, columns: Rows, lower_bounds: Floats, /) -> bytearray:
     """As `scan.losses`, and filled up to a whole block."""
 
 def read_query(

@@ -1,46 +1,49 @@
-"""A handle on a case base: the public calls, each handed to the part that does the work.
+"""`open`, `load`, and the handle that they give. Each call is handed to the package that does it.
 
 All but retrieval is imported by its first call, or by `warm`, to keep a program's start short.
 """
 
-import contextlib
 import datetime as dt
 import importlib
-import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from types import MappingProxyType
-from typing import IO, Any, Literal, Self, Unpack
+from typing import IO, Any, Literal, Self, TypeVar, Unpack
 
-from cbr.core import records, validation
-from cbr.core.backend import Kind, scope_of
+from cbr.core import limits, records, validation
+from cbr.core.backend import Backend, Key, Scope, scope_of
 from cbr.core.locks import Use
+from cbr.core.progress import Progress, checked_progress
 from cbr.core.records import Record
+from cbr.engine import MEMORY_BUDGET, Engine, Plugins
+from cbr.query.parser import Context
+from cbr.query.query import Query
 from cbr.retention import purging
+from cbr.retention.add import add
 from cbr.retention.purging import Purged
-from cbr.retrieval import batches, browsing, comparison, drafts, feature_curves, warming
+from cbr.retrieval import batches, browsing, comparison, feature_curves, warming
 from cbr.retrieval.browsing import Shortlist
 from cbr.retrieval.comparison import Comparison
 from cbr.retrieval.feature_curves import Curve
 from cbr.retrieval.result import Result
-from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.retrieve import retrieve
+from cbr.retrieval.trace import Trace
 from cbr.reuse.advice import Advice
 from cbr.reuse.conversation import Edits, Question
 from cbr.revision.audit_report import Audit
 from cbr.schema.ranking import RankingKeywords
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
-from cbr.storage import events, info, keys
+from cbr.storage import events, fetching, info, keys, locations
 from cbr.storage.info import Info
-from cbr.storage.ingest import writing
-from cbr.storage.ingest.writing import Progress
 from cbr.storage.store import allowed
-from cbr.storage.supersession import as_case
 
 Fields = Mapping[str, Any]
 Costs = Mapping[Any, Mapping[Any, float]]
 Time = dt.date | str | float
-_QUERY = Use.QUERY
+_T = TypeVar("_T")
+_QUERY = Use.QUERY  # Looking up an enum's member is slow.
 _COUNT = validation.integer(1, 2**62)
 
 
@@ -88,8 +91,45 @@ class CaseBase:
         """Your own encoders, as `cbr.open` was given them."""
         return MappingProxyType(self._engine.encoders.given)
 
-    def _under(self, draft: SchemaSource | None) -> Engine:
-        return self._engine if draft is None else drafts.engine_for(self._engine, draft)
+    def _ask(
+        self,
+        query: Fields | None,
+        context: Context,
+        draft: SchemaSource | None,
+        ranking: Mapping[str, Any],
+        answer: Callable[[Engine, Query, Trace], _T],
+    ) -> _T:
+        """Parse a query, lock its partitions, and answer it."""
+        lock = self._store.lock()  # So far it only keeps the schema from changing.
+        with lock:
+            trace = Trace()
+            engine = self._engine if draft is None else self._engine.with_draft(draft)
+            parsed = engine.parser.parse(query, engine.parser.ranking(ranking), context)
+            lock.take(_QUERY, (parsed.scope,))
+            return answer(engine, parsed, trace)
+
+    def _ask_many(
+        self,
+        queries: Iterable[Fields],
+        context: Context,
+        draft: SchemaSource | None,
+        ranking: Mapping[str, Any],
+        answer: Callable[[Engine, list[Query]], _T],
+    ) -> _T:
+        """As `_ask`. All are parsed before any is answered."""
+        lock = self._store.lock()
+        with lock:
+            engine = self._engine if draft is None else self._engine.with_draft(draft)
+            parsed = engine.parser.parse_many(queries, engine.parser.ranking(ranking), context)
+            lock.take(_QUERY, {query.scope for query in parsed})
+            return answer(engine, parsed)
+
+    def _lock(self, use: Use, scope: Scope) -> AbstractContextManager[object]:
+        return self._store.lock(use, (scope,))
+
+    def _lock_case(self, use: Use, key: Key) -> AbstractContextManager[object]:
+        partition, _ = key
+        return self._store.lock(use, (scope_of(partition),))
 
     def retrieve(
         self,
@@ -132,11 +172,7 @@ class CaseBase:
             >>> base.retrieve({"hp": 100}, k=1)[0]
             Match(id='b', score=0.7500)
         """
-        with (claim := self._store.lock()):
-            trace, engine = Trace(), self._under(schema)
-            parsed = engine.parse(query, (text, vector, where, now), ranking)
-            claim.take(_QUERY, (parsed.scope,))
-            return engine.retrieve(parsed, trace)
+        return self._ask(query, Context(text, vector, where, now), schema, ranking, retrieve)
 
     def retrieve_many(
         self,
@@ -166,12 +202,8 @@ class CaseBase:
         Raises:
             InputError: A query is wrong. The message gives its number, and none is answered.
         """
-        with (claim := self._store.lock()):
-            engine = self._under(schema)
-            parsed = engine.parse_many(queries, (text, vector, where, now), ranking)
-            claim.take(_QUERY, {query.scope for query in parsed})
-            ready = batches.searched(engine, parsed, ties=False)
-            return [engine.retrieve(query, Trace()) for query in ready]
+        context = Context(text, vector, where, now)
+        return self._ask_many(queries, context, schema, ranking, batches.retrieve_many)
 
     def recommend(
         self,
@@ -228,16 +260,25 @@ class CaseBase:
             >>> base.recommend({"hp": 30}).reason
             '"flee" has 75% of the nearest cases\\' votes.'
         """
-        from cbr.reuse import recommend
-        from cbr.reuse.policy import Choice
+        from cbr.reuse.policy import Policy
+        from cbr.reuse.recommend import recommend
 
-        with (claim := self._store.lock()):
-            trace, engine = Trace(), self._under(schema)
-            parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
-            claim.take(_QUERY, (parsed.scope,))
-            limits = costs, min_confidence, max_novelty
-            choice = Choice.of(engine.store.schema, among, explore, sample, seed, *limits, done)
-            return recommend.recommend(engine, parsed, choice, trace)
+        def answer(engine: Engine, parsed: Query, trace: Trace) -> Advice:
+            policy = Policy.of(
+                engine.store.schema,
+                among=among,
+                done=done,
+                explore=explore,
+                sample=sample,
+                seed=seed,
+                costs=costs,
+                min_confidence=min_confidence,
+                max_novelty=max_novelty,
+            )
+            return recommend(engine, parsed, policy, trace)
+
+        context = Context(text, vector, where, now, may_be_empty=True)
+        return self._ask(query, context, schema, ranking, answer)
 
     def recommend_many(
         self,
@@ -283,19 +324,25 @@ class CaseBase:
         Raises:
             InputError: A keyword or a query is wrong. The message gives the query's number.
         """
-        from cbr.reuse import recommend
-        from cbr.reuse.policy import Choice
+        from cbr.reuse.policy import Policy
+        from cbr.reuse.recommend import recommend_many
 
-        with (claim := self._store.lock()):
-            engine, limits = self._under(schema), (costs, min_confidence, max_novelty)
-            choice = Choice.of(engine.store.schema, among, explore, sample, seed, *limits, done)
-            context = text, vector, where, now
-            parsed = engine.parse_many(queries, context, ranking, may_be_empty=True)
-            claim.take(_QUERY, {query.scope for query in parsed})
-            # Kriging, and a vote among some options, ask for other cases than the best k.
-            votes = among is None and engine.store.schema.reuse.get("method") != "kriging"
-            ready = batches.searched(engine, parsed, ties=True) if votes else parsed
-            return [recommend.recommend(engine, query, choice, Trace()) for query in ready]
+        def answer(engine: Engine, parsed: list[Query]) -> list[Advice]:
+            policy = Policy.of(
+                engine.store.schema,
+                among=among,
+                done=done,
+                explore=explore,
+                sample=sample,
+                seed=seed,
+                costs=costs,
+                min_confidence=min_confidence,
+                max_novelty=max_novelty,
+            )
+            return recommend_many(engine, parsed, policy)
+
+        context = Context(text, vector, where, now, may_be_empty=True)
+        return self._ask_many(queries, context, schema, ranking, answer)
 
     def next_question(
         self,
@@ -336,14 +383,14 @@ class CaseBase:
             ['hp', 'fog']
         """
         from cbr.reuse import questions
-        from cbr.reuse.policy import Choice
+        from cbr.reuse.policy import Policy
 
-        with (claim := self._store.lock()):
-            engine = self._under(schema)
-            parsed = engine.parse(query, (text, vector, where, now), ranking, may_be_empty=True)
-            claim.take(_QUERY, (parsed.scope,))
+        def answer(engine: Engine, parsed: Query, trace: Trace) -> list[Question]:
             named = {} if query is None else keys.mapping(query, "The query")
-            return questions.ranked(engine, parsed, named, Choice.of(engine.store.schema, among))
+            return questions.ranked(engine, parsed, named, Policy.of(parsed.schema, among=among))
+
+        context = Context(text, vector, where, now, may_be_empty=True)
+        return self._ask(query, context, schema, ranking, answer)
 
     def what_if(
         self,
@@ -396,16 +443,16 @@ class CaseBase:
             {'hp': 45}
         """
         from cbr.reuse import counterfactuals
-        from cbr.reuse.policy import Choice
+        from cbr.reuse.policy import Policy
 
-        with (claim := self._store.lock()):
-            engine, context = self._under(schema), (text, vector, where, now)
-            parsed = engine.parse(query, context, ranking, may_be_empty=True)
-            claim.take(_QUERY, (parsed.scope,))
-            choice = Choice.of(
-                engine.store.schema, among, costs=costs, min_confidence=min_confidence, done=done
+        def answer(engine: Engine, parsed: Query, trace: Trace) -> Edits:
+            policy = Policy.of(
+                parsed.schema, among=among, done=done, costs=costs, min_confidence=min_confidence
             )
-            return counterfactuals.search(engine, parsed, choice, solution, mutable)
+            return counterfactuals.search(engine, parsed, policy, solution, mutable)
+
+        context = Context(text, vector, where, now, may_be_empty=True)
+        return self._ask(query, context, schema, ranking, answer)
 
     def compare(
         self,
@@ -438,12 +485,12 @@ class CaseBase:
             InputError: The query or a key is wrong.
             NotFound: One of the cases is not in the query's partition.
         """
-        with (claim := self._store.lock()):
-            engine = self._under(schema)
-            parsed = engine.parse(query, (text, vector, None, now), ranking)
-            claim.take(_QUERY, (parsed.scope,))
+
+        def answer(engine: Engine, parsed: Query, trace: Trace) -> Comparison:
             pair = keys.key(self.schema, key_a, "key_a"), keys.key(self.schema, key_b, "key_b")
-            return comparison.compare(engine, parsed, pair)
+            return comparison.compare(engine, parsed, pair, trace)
+
+        return self._ask(query, Context(text, vector, now=now), schema, ranking, answer)
 
     def curves(
         self, query: Fields | None = None, *, schema: SchemaSource | None = None
@@ -467,11 +514,7 @@ class CaseBase:
             >>> [tuple(point.values()) for point in base.curves({"hp": 3})[0].points]
             [(1, 0.5, 2), (2, 0.75, 0), (3, 1.0, 1)]
         """
-        with (claim := self._store.lock()):
-            engine = self._under(schema)
-            parsed = engine.parse(query, (None,) * 4, {}, may_be_empty=True)
-            claim.take(_QUERY, (parsed.scope,))
-            return feature_curves.curves(engine, parsed)
+        return self._ask(query, Context(may_be_empty=True), schema, {}, feature_curves.curves)
 
     def add(self, records: Any, *, progress: Progress | None = None) -> list[str]:
         """Store cases: all of them, or if one is bad, none.
@@ -492,11 +535,7 @@ class CaseBase:
                 Or its time is a tick among dates, or a date among ticks.
             Unavailable: The backend or a model failed. The message says how many were stored.
         """
-        engine = self._engine
-        spool = writing.spooled(self._store, engine.checker, records, progress)
-        with contextlib.closing(spool):
-            engine.admit(spool.entries, set(map(scope_of, spool.partitions)))
-            return writing.store_spool(self._store, engine.encoders, spool, progress)
+        return add(self._engine, records, progress)
 
     def retain(
         self,
@@ -526,8 +565,8 @@ class CaseBase:
         """
         from cbr.retention import retain
 
-        limits = retain.Limits.of(threshold, capacity)
-        return keys.spelled(self.schema, retain.retain(self._engine, record, limits, event_id))
+        merging = retain.Limits.of(threshold, capacity)
+        return keys.to_mapping(self.schema, retain.retain(self._engine, record, merging, event_id))
 
     def retain_episode(
         self,
@@ -567,9 +606,9 @@ class CaseBase:
         from cbr.retention import episodes, retain
 
         rate = validation.check(discount, validation.Share, "discount")
-        limits = retain.Limits.of(threshold, capacity)
-        found = episodes.retain_episode(self._engine, steps, rate, limits, event_id)
-        return [keys.spelled(self.schema, key) for key in found]
+        merging = retain.Limits.of(threshold, capacity)
+        found = episodes.retain_episode(self._engine, steps, rate, merging, event_id)
+        return [keys.to_mapping(self.schema, key) for key in found]
 
     def record_outcome(
         self,
@@ -598,7 +637,7 @@ class CaseBase:
         from cbr.revision import outcomes
 
         case = keys.key(self.schema, key)
-        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+        with self._lock_case(Use.WRITE, case):
             return outcomes.record_outcome(self._engine, case, reward, at, event_id)
 
     def confirm(self, key: Fields, *, at: Time | None = None) -> str | float:
@@ -621,7 +660,7 @@ class CaseBase:
         from cbr.revision import confirming
 
         case = keys.key(self.schema, key)
-        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+        with self._lock_case(Use.WRITE, case):
             return confirming.confirm(self._engine, case, at)
 
     def outcomes(self, key: Fields) -> list[Record]:
@@ -642,7 +681,7 @@ class CaseBase:
         from cbr.revision import outcomes
 
         case = keys.key(self.schema, key)
-        with self._store.lock(Use.QUERY, (scope_of(case[0]),)):
+        with self._lock_case(Use.QUERY, case):
             return outcomes.history(self._engine, case)
 
     def get(self, key: Fields, *, history: bool = False) -> Record | None:
@@ -659,14 +698,9 @@ class CaseBase:
             InputError: The key lacks a field.
         """
         case = keys.key(self.schema, key)
-        with self._store.lock(Use.READ, (scope := scope_of(case[0]),)):
-            if not validation.check(history, validation.Flag, "history"):
-                return self._store.get(case)
-            from cbr.storage import export
-
-            if (point := self._store.point(case)) is None:
-                return None
-            return next(export.Exporter(self._store, scope).records([as_case(point)]))
+        history = validation.check(history, validation.Flag, "history")
+        with self._lock_case(Use.READ, case):
+            return fetching.get(self._store, case, history=history)
 
     def cases(
         self,
@@ -692,22 +726,12 @@ class CaseBase:
         Raises:
             InputError: The identity lacks an identity field, or has any other key.
         """
-        most = None if limit is None else validation.check(limit, _COUNT, "limit")
+        limit = None if limit is None else validation.check(limit, _COUNT, "limit")
         scope = keys.named_scope(self.schema, identity)
-        with self._store.lock(Use.READ, (scope,)):
-            kind: Kind = (
-                "superseded"
-                if validation.check(superseded, validation.Flag, "superseded")
-                else "case"
-            )
-            pages = self._store.pages(scope, kinds=(kind,))
-            points = itertools.islice(itertools.chain.from_iterable(pages), most)
-            found = sorted(allowed(points), key=lambda point: point.key)
-            if validation.check(history, validation.Flag, "history"):
-                from cbr.storage import export
-
-                return list(export.Exporter(self._store, scope).records(found))
-        return records.Stored(records.decode(point.body) for point in found)
+        superseded = validation.check(superseded, validation.Flag, "superseded")
+        history = validation.check(history, validation.Flag, "history")
+        with self._lock(Use.READ, scope):
+            return fetching.cases(self._store, scope, limit, history=history, superseded=superseded)
 
     def browse(
         self,
@@ -743,13 +767,12 @@ class CaseBase:
             >>> base.browse(search="dune", offset=1)
             Shortlist(count=2, cases=[{'id': 10, 'map': 'Dunes'}])
         """
-        with (claim := self._store.lock()):
-            scope = keys.named_scope(self.schema, identity)
+        scope = keys.named_scope(self.schema, identity)
+        with self._lock(Use.QUERY, scope):
             sought = browsing.Sought.of(self.schema, search, where, superseded)
-            first = validation.check(offset, validation.integer(0, 2**61), "offset")
-            most = validation.check(limit, _COUNT, "limit")
-            claim.take(_QUERY, (scope,))
-            return browsing.browse(self._engine, scope, sought, first, most)
+            offset = validation.check(offset, validation.integer(0, 2**61), "offset")
+            limit = validation.check(limit, _COUNT, "limit")
+            return browsing.browse(self._engine, scope, sought, offset, limit)
 
     def count(self, identity: Fields | None = None) -> int:
         """Count cases without reading them.
@@ -764,7 +787,7 @@ class CaseBase:
             InputError: The identity lacks an identity field, or has any other key.
         """
         scope = keys.named_scope(self.schema, identity)
-        with self._store.lock(Use.READ, (scope,)):
+        with self._lock(Use.READ, scope):
             return self._store.count(scope)
 
     def info(self, identity: Fields | None = None) -> Info:
@@ -780,7 +803,7 @@ class CaseBase:
             InputError: The identity lacks an identity field, or has any other key.
         """
         scope = keys.named_scope(self.schema, identity)
-        with self._store.lock(Use.READ, (scope,)):
+        with self._lock(Use.READ, scope):
             return info.describe(self._store, scope)
 
     def supersede(
@@ -808,7 +831,7 @@ class CaseBase:
         from cbr.revision import superseding
 
         case = keys.key(self.schema, key)
-        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+        with self._lock_case(Use.WRITE, case):
             superseding.supersede(self._store, case, by, reason)
 
     def reinstate(self, key: Fields) -> bool:
@@ -828,7 +851,7 @@ class CaseBase:
         from cbr.revision import superseding
 
         case = keys.key(self.schema, key)
-        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+        with self._lock_case(Use.WRITE, case):
             return superseding.reinstate(self._engine, case)
 
     def supersession(self, key: Fields) -> Record | None:
@@ -848,7 +871,7 @@ class CaseBase:
         from cbr.revision import superseding
 
         case = keys.key(self.schema, key)
-        with self._store.lock(Use.READ, (scope_of(case[0]),)):
+        with self._lock_case(Use.READ, case):
             return superseding.note_of(self._store, case)
 
     def purge(
@@ -888,12 +911,11 @@ class CaseBase:
             >>> base.purge({}, where={"patch": {"lt": 3}}), len(base)
             (2, 1)
         """
-        with (claim := self._store.lock()):
-            scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
+        scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
+        dry_run = validation.check(dry_run, validation.Flag, "dry_run")
+        with self._lock(Use.READ if dry_run else Use.WRITE, scope):
             rule = purging.Rule.of(self.schema, where, max_age, now, superseded)
-            dry = validation.check(dry_run, validation.Flag, "dry_run")
-            claim.take(Use.READ if dry else Use.WRITE, (scope,))
-            return purging.purge(self._engine, scope, rule, dry_run=dry)
+            return purging.purge(self._engine, scope, rule, dry_run=dry_run)
 
     def delete(self, key: Fields) -> bool:
         """Remove a case and its outcomes.
@@ -908,7 +930,7 @@ class CaseBase:
             InputError: The key lacks a field.
         """
         case = keys.key(self.schema, key)
-        with self._store.lock(Use.WRITE, (scope_of(case[0]),)):
+        with self._lock_case(Use.WRITE, case):
             return purging.delete(self._engine, case)
 
     def drop(self, identity: Fields) -> int:
@@ -925,7 +947,7 @@ class CaseBase:
                 id. Nothing is removed.
         """
         scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
-        with self._store.lock(Use.WRITE, (scope,)):
+        with self._lock(Use.WRITE, scope):
             return self._store.drop(scope)
 
     def audit(
@@ -960,7 +982,7 @@ class CaseBase:
             validation.check(threshold, validation.Share, "threshold"),
             None if max_age is None else validation.check(max_age, validation.Weight, "max_age"),
             None if now is None else validation.read(events.time_of, now, "now"),
-            progress=writing.checked_progress(progress),
+            progress=checked_progress(progress),
         )
 
     def record_audit(self, identity: Fields | None = None, *, threshold: float = 0.98) -> Audit:
@@ -1006,7 +1028,7 @@ class CaseBase:
         from cbr.storage import export
 
         scope = keys.named_scope(self.schema, identity)
-        with self._store.lock(Use.READ, (scope,)):
+        with self._lock(Use.READ, scope):
             export.export(self._store, scope, output, format)
 
     def save(
@@ -1024,7 +1046,7 @@ class CaseBase:
         from cbr.storage import saving
 
         scope = keys.named_scope(self.schema, identity)
-        with self._store.lock(Use.READ, (scope,)):
+        with self._lock(Use.READ, scope):
             saving.save(self._store, scope, path)
 
     def to_onnx(
@@ -1068,7 +1090,7 @@ class CaseBase:
         scope = keys.named_scope(self.schema, identity)
         learning = validation.check(learning, validation.Flag, "learning")
         leave_out = validation.check(leave_out, validation.Flag, "leave_out")
-        with self._store.lock(Use.QUERY, (scope,)):
+        with self._lock(Use.QUERY, scope):
             return exporting.to_onnx(
                 self._engine, scope, path, k, learning=learning, leave_out=leave_out
             )
@@ -1130,14 +1152,14 @@ class CaseBase:
             InputError: An identity field is lacking, or a measure that the schema names.
             Unavailable: A model cannot be loaded.
         """
-        from cbr.reuse import recommend
+        from cbr.reuse.recommend import prepare
 
         scope = keys.scope_in(self.schema, identity)
-        with self._store.lock(Use.QUERY, (scope,)):
+        with self._lock(Use.QUERY, scope):
             importlib.import_module("cbr.retention.episodes")  # With all that a turn needs.
             table = warming.warm(self._engine, scope)
             if table is not None and self.schema.solution:
-                recommend.prepare(self._engine, table)
+                prepare(self._engine, table)
 
     def is_warm(self, identity: Fields | None = None) -> bool:
         """Tell, without waiting, whether a query on features would be answered from memory.
@@ -1185,3 +1207,123 @@ class CaseBase:
     def close(self) -> None:
         """Flush, and let go of the folder or the connection. Closing twice does no harm."""
         self._store.close()
+
+
+def open(
+    location: str | os.PathLike[str] | Sequence[str] | Backend,
+    schema: SchemaSource | None = None,
+    *,
+    collection: str | None = None,
+    api_key: str | None = None,
+    encoders: Mapping[str, Any] | None = None,
+    measures: Mapping[str, Function] | None = None,
+    adapters: Mapping[str, Function] | None = None,
+    check_measures: bool = True,
+    max_staleness: float = 1.0,
+    memory_budget: int = MEMORY_BUDGET,
+) -> CaseBase:
+    """Open a case base, or with a schema, create it if there is none.
+
+    Args:
+        location: ":memory:", a folder, the http(s):// address of a Qdrant server, or a backend
+            from `cbr_backends`. For a cluster, list its addresses, or put commas between them.
+        schema: A `Schema`, a path or a mapping. One that differs from the stored schema applies
+            to this handle alone, until `set_schema` stores it.
+        collection: The collection on a server; "cbr" by default.
+        api_key: A server's key; by default the variable QDRANT_API_KEY.
+        encoders: Your own text encoders, by the names that the schema gives them.
+        measures: Your own similarity functions, by the names that the schema gives them.
+        adapters: Your own functions of a query and its advice, which return the final solution,
+            by the name that `adapt` under `[reuse]` gives.
+        check_measures: Whether a schema that names a function absent from `measures` or
+            `adapters` is refused at once. If not, only a call that uses it fails.
+        max_staleness: On a server, the seconds within which other handles' writes are seen.
+        memory_budget: The bytes of cases that the handle may keep in memory; 2 GiB by default.
+
+    Returns:
+        The handle. Close it, or use it in a `with`.
+
+    Raises:
+        InputError: The schema is wrong, or files the cases differently from the stored one; or
+            the location holds something that is not a case base.
+        NotFound: There is no base there and no schema was given, or there is no schema file.
+        Unavailable: Another process holds the folder, the base is damaged or of a newer format,
+            or the server cannot be reached.
+
+    Example:
+        >>> with open(":memory:", {"features": {"map": {"type": "categorical"}}}) as base:
+        ...     base.add({"id": "first", "map": "dunes"})
+        ['first']
+    """
+    if max_staleness != float("inf"):
+        max_staleness = validation.check(max_staleness, validation.Weight, "max_staleness")
+    memory_budget = int(validation.check(memory_budget, validation.Weight, "memory_budget"))
+    plugins = Plugins(
+        encoders=keys.mapping(encoders or {}, "encoders"),
+        measures=dict(keys.mapping(measures or {}, "measures")),
+        adapters=dict(keys.mapping(adapters or {}, "adapters")),
+        required=check_measures,
+    )
+    engine = Engine.open(
+        lambda: locations.open_backend(location, collection, api_key),
+        None if schema is None else Schema.load(schema),
+        plugins,
+        memory_budget=memory_budget,
+        max_staleness=max_staleness,
+    )
+    return CaseBase(engine)
+
+
+def load(
+    path: str | os.PathLike[str] | IO[bytes],
+    *,
+    encoders: Mapping[str, Any] | None = None,
+    measures: Mapping[str, Function] | None = None,
+    adapters: Mapping[str, Function] | None = None,
+    check_measures: bool = True,
+    max_bytes: int = limits.SAVED_BYTES,
+) -> CaseBase:
+    """Read a file that `CaseBase.save` wrote, into a base in memory. The file is not changed.
+
+    Args:
+        path: A path, or a file open for bytes.
+        encoders: Your own text encoders, by the names that the schema gives them.
+        measures: Your own similarity functions, by the names that the schema gives them.
+        adapters: As for `open`.
+        check_measures: As for `open`.
+        max_bytes: The most that the file may expand to; 1 GiB by default.
+
+    Returns:
+        A handle that answers as the saved one did.
+
+    Raises:
+        InputError: The file is cut off, damaged, of another kind, of a newer format or too large.
+        NotFound: There is no such file.
+
+    Example:
+        >>> import io
+        >>> base = open(":memory:", {"features": {"map": {"type": "categorical"}}})
+        >>> _ = base.add({"id": "first", "map": "dunes"})
+        >>> base.save(slot := io.BytesIO())
+        >>> load(io.BytesIO(slot.getvalue())).cases()
+        [{'id': 'first', 'map': 'dunes'}]
+    """
+    from cbr.storage import loading
+
+    backend = locations.open_backend(":memory:", None, None)
+    with loading.opened(
+        path, validation.check(max_bytes, validation.integer(1), "max_bytes")
+    ) as saved:
+        backend.write_header(saved.header.dumps())
+        base = open(
+            backend,
+            encoders=encoders,
+            measures=measures,
+            adapters=adapters,
+            check_measures=check_measures,
+            memory_budget=1 << 60,
+        )
+        base._engine.plugins.check(base.schema)
+        for batch in saved.batches():
+            base._store.restore(list(allowed(batch)))
+    return base

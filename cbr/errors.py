@@ -33,7 +33,7 @@ class Unavailable(Error):
     """A backend or model cannot be used at the moment."""
 
 
-class Misfit(Exception):
+class ValidationError(Exception):
     """A value is wrong, and the caller knows where it came from."""
 
     def at(self, place: str, value: object) -> InputError:

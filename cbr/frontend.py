@@ -17,8 +17,8 @@ from cbr.core.warnings import warnings_to
 from cbr.errors import listing, printable, show, unknown
 from cbr.io import cells
 from cbr.io.writing import format_of, write_records
-from cbr.retrieval.drafts import draft_of
 from cbr.retrieval.text.legs import LEG_FAILED
+from cbr.schema.drafts import draft_of
 from cbr.schema.ranking import KEYS as RANKING_SHAPES
 from cbr.similarity.registry import RECIPES
 from cbr.storage.loading import is_saved

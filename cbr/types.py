@@ -1,5 +1,6 @@
 """Every type that cbr's calls take or return, for annotations."""
 
+from cbr.core.progress import Progress
 from cbr.core.records import Record
 from cbr.io.options import ReadKeywords
 from cbr.learning.report import Evaluation
@@ -22,7 +23,6 @@ from cbr.schema.ranking import RankingKeywords
 from cbr.schema.schema import SchemaSource
 from cbr.schema.search import SearchSettings
 from cbr.storage.info import Info, PartitionSize
-from cbr.storage.ingest.writing import Progress
 
 __all__ = [
     "Advice",

@@ -22,6 +22,8 @@ docstrings. For a first look, start with [the tutorial](tutorial.md).
 `cbr.types`, `Record` is a `dict` of fields, `SchemaSource` is a `Schema`, a path or a mapping, and
 `Progress` is a function of the stage, the count done and the total."""
 _FOR_THE_ENGINE = (
+    "reuse_settings",
+    "ranking_settings",
     "readers",
     "role_readers",
     "rewards",

@@ -23,18 +23,18 @@ void *hold(Holds *holds, PyObject *array, Row item_size, Row *count) {
     return need(view->itemsize == item_size, "an array has the wrong type") ? view->buf : NULL;
 }
 
-/* `arrays` has a sketch's codes, lows and highs. */
-bool hold_sketch(Holds *holds, PyObject *arrays, Sketch *sketch, Row *columns) {
+/* `arrays` has the quantised codes, lows and highs. */
+bool hold_quantised(Holds *holds, PyObject *arrays, Quantised *quantised, Row *columns) {
     PyObject *codes, *lows, *highs;
     Row bytes, low_count, high_count;
     if (!PyArg_ParseTuple(arrays, "OOO", &codes, &lows, &highs) ||
-        !(sketch->codes = hold(holds, codes, 1, &bytes)) ||
-        !(sketch->lows = hold(holds, lows, sizeof(double), &low_count)) ||
-        !(sketch->highs = hold(holds, highs, sizeof(double), &high_count)))
+        !(quantised->codes = hold(holds, codes, 1, &bytes)) ||
+        !(quantised->lows = hold(holds, lows, sizeof(double), &low_count)) ||
+        !(quantised->highs = hold(holds, highs, sizeof(double), &high_count)))
         return false;
     *columns = low_count / CELLS;
-    sketch->width = *columns ? bytes / ((*columns + 1) / 2) : 0;
-    return need(low_count == high_count && sketch->width % BLOCK == 0, "the sketch is misshapen");
+    quantised->width = *columns ? bytes / ((*columns + 1) / 2) : 0;
+    return need(low_count == high_count && quantised->width % BLOCK == 0, "the quantised is misshapen");
 }
 
 void let_go(Holds *holds) {

@@ -17,7 +17,7 @@ typedef struct {
 /* arrays.c. Each sets Python's error if it fails. */
 bool make_room(Holds *holds, Row room);
 void *hold(Holds *holds, PyObject *array, Row item_size, Row *count);
-bool hold_sketch(Holds *holds, PyObject *arrays, Sketch *sketch, Row *columns);
+bool hold_quantised(Holds *holds, PyObject *arrays, Quantised *quantised, Row *columns);
 void let_go(Holds *holds);
 bool need(bool condition, const char *message);
 

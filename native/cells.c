@@ -1,4 +1,4 @@
-/* From values to the cells of a sketch. */
+/* From values to quantised codes. */
 
 #include "native.h"
 
@@ -11,10 +11,10 @@ static int cell_of(double value, const double *edges) {
 }
 
 /* Without edges, the values are a vocabulary's codes. Tells whether a cell had to widen. */
-bool encode(Sketch sketch, Row column, const double *edges, const double *stored, Row start,
+bool encode(Quantised quantised, Row column, const double *edges, const double *stored, Row start,
             Row stop) {
-    uint8_t *codes = sketch.codes + column / 2 * sketch.width;
-    double *lows = sketch.lows + column * CELLS, *highs = sketch.highs + column * CELLS;
+    uint8_t *codes = quantised.codes + column / 2 * quantised.width;
+    double *lows = quantised.lows + column * CELLS, *highs = quantised.highs + column * CELLS;
     const int shift = column % 2 * 4;
     bool widened = false;
     for (Row row = start; row < stop; row++) {

@@ -1,4 +1,4 @@
-/* A match's breakdown and reasons as plain values, as cbr/retrieval/explanation.py gives them. */
+/* A match's breakdown and reasons as plain values, as cbr/retrieval/explain/breakdown.py gives them. */
 
 #include <math.h>
 #include <stdlib.h>

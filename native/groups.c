@@ -8,7 +8,7 @@
 
 /* `losses` has CELLS entries for each column, and the columns' largest sum to at most 1.
  * `groups` needs room for (count + 1) / 2. */
-Row make_groups(Sketch sketch, const Row *columns, const double *losses, Row count, Group *groups) {
+Row make_groups(Quantised quantised, const Row *columns, const double *losses, Row count, Group *groups) {
     Row made = 0;
     for (Row next = 0; next < count; made++) {
         Group *group = memset(groups + made, 0, sizeof *group);
@@ -16,7 +16,7 @@ Row make_groups(Sketch sketch, const Row *columns, const double *losses, Row cou
         double most = 0;
         for (int half = 0; half < 2; half++) {
             Row pair = columns[next < count ? next : count - 1] / 2;
-            group->codes[half] = sketch.codes + pair * sketch.width;
+            group->codes[half] = quantised.codes + pair * quantised.width;
             for (; next < count && columns[next] / 2 == pair; next++) {
                 const double *own = slots[2 * half + columns[next] % 2] = losses + next * CELLS;
                 double largest = 0;

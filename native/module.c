@@ -6,7 +6,7 @@ static PyObject *encode_rows(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *arrays, *all_edges, *array;
     Row start, stop, columns, edge_count, cells;
     const double *edges, *values;
-    Sketch sketch;
+    Quantised quantised;
     Holds holds;
     if (!PyArg_ParseTuple(args, "OOOnn", &arrays, &all_edges, &array, &start, &stop) ||
         !make_room(&holds, 5))
@@ -16,22 +16,22 @@ static PyObject *encode_rows(PyObject *Py_UNUSED(module), PyObject *args) {
     bool ready =
         (values = hold(&holds, array, sizeof(double), &cells)) &&
         (edges = hold(&holds, all_edges, sizeof(double), &edge_count)) &&
-        hold_sketch(&holds, arrays, &sketch, &columns) &&
+        hold_quantised(&holds, arrays, &quantised, &columns) &&
         need(view->ndim == 2 && view->shape[0] >= columns && start >= 0 && stop <= view->shape[1] &&
-                 stop <= sketch.width && edge_count == columns * (MISSING_CELL - 1),
-             "the rows do not fit the sketch");
+                 stop <= quantised.width && edge_count == columns * (MISSING_CELL - 1),
+             "the rows do not fit the quantised");
     for (Row at = 0; ready && at < columns; at++, edges += MISSING_CELL - 1)
-        widened |= encode(sketch, at, isnan(*edges) ? NULL : edges, values + at * view->shape[1],
+        widened |= encode(quantised, at, isnan(*edges) ? NULL : edges, values + at * view->shape[1],
                           start, stop);
     let_go(&holds);
     return ready ? PyBool_FromLong(widened) : NULL;
 }
 
-static PyObject *scan_all(Sketch sketch, const Row *columns, const double *floors, Row count,
+static PyObject *scan_all(Quantised quantised, const Row *columns, const double *floors, Row count,
                           Row size) {
     Group *groups = PyMem_New(Group, count / 2 + 1);
     if (!groups) return PyErr_NoMemory();
-    const Scan scan = {groups, make_groups(sketch, columns, floors, count, groups), NULL, size};
+    const Scan scan = {groups, make_groups(quantised, columns, floors, count, groups), NULL, size};
     PyObject *losses =
         PyByteArray_FromStringAndSize(NULL, blocks_of(size) * BLOCK * sizeof(uint16_t));
     for (Row first = 0; losses && first < size; first += BLOCK)
@@ -45,18 +45,18 @@ static PyObject *losses(PyObject *Py_UNUSED(module), PyObject *args) {
     Row size, sketched, count, cells;
     const Row *columns;
     const double *floors;
-    Sketch sketch;
+    Quantised quantised;
     Holds holds;
     if (!PyArg_ParseTuple(args, "OnOO", &arrays, &size, &chosen, &tables) || !make_room(&holds, 5))
         return NULL;
-    bool ready = hold_sketch(&holds, arrays, &sketch, &sketched) &&
+    bool ready = hold_quantised(&holds, arrays, &quantised, &sketched) &&
                  (columns = hold(&holds, chosen, sizeof(Row), &count)) &&
                  (floors = hold(&holds, tables, sizeof(double), &cells)) &&
-                 need(cells == count * CELLS && 0 <= size && size <= sketch.width, "a wrong size");
+                 need(cells == count * CELLS && 0 <= size && size <= quantised.width, "a wrong size");
     for (Row at = 0; ready && at < count; at++)
         ready = need(columns[at] > (at ? columns[at - 1] : -1) && columns[at] < sketched,
                      "a column is out of order");
-    PyObject *result = ready ? scan_all(sketch, columns, floors, count, size) : NULL;
+    PyObject *result = ready ? scan_all(quantised, columns, floors, count, size) : NULL;
     let_go(&holds);
     return result;
 }

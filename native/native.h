@@ -1,5 +1,5 @@
 /* The compiled search. It reads the arrays of cbr/index, and gives the answers that
- * cbr/retrieval/scorer.py gives with NumPy. What faces Python is in binding.h. */
+ * cbr/retrieval/scoring/scorer.py gives with NumPy. What faces Python is in binding.h. */
 
 #ifndef CBR_NATIVE_H
 #define CBR_NATIVE_H
@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* As in cbr/index/sketch.py and cbr/retrieval/scan.py. */
+/* As in cbr/index/quantised_codes.py and cbr/retrieval/scoring/scan.py. */
 enum { CELLS = 16, MISSING_CELL = 15, BLOCK = 64, UNITS = 32000 };
 /* The loss of a case that takes no part. */
 enum { EXCLUDED = UINT16_MAX };
@@ -20,7 +20,7 @@ typedef struct {
     uint8_t *codes;
     Row width;            /* A multiple of BLOCK. */
     double *lows, *highs; /* By column and cell, the ends of the values in it. */
-} Sketch;
+} Quantised;
 
 typedef enum { RAMP, EQUAL, LINE, LISTED } Kind;
 
@@ -29,7 +29,7 @@ typedef struct {
     Kind kind;
     Row column;
     const double *stored;
-    const uint8_t *cells; /* Its row of the sketch, if each cell holds one label at most. */
+    const uint8_t *cells; /* Its row of the quantised codes, if each cell holds one label at most. */
     double weight, share;
     double missing;               /* NaN for "ignore". */
     double centre;                /* The queried number, its place on a LINE, or a label's code. */
@@ -51,14 +51,14 @@ typedef struct {
 } Hit;
 
 /* cells.c */
-bool encode(Sketch sketch, Row column, const double *edges, const double *stored, Row start,
+bool encode(Quantised quantised, Row column, const double *edges, const double *stored, Row start,
             Row stop);
 
 /* scores.c */
 double place_of(const Feature *feature, double number);
 void similarities(const Feature *feature, const Row *rows, Row count, double *found);
 void score(Query query, const Row *rows, Row count, double *scores);
-void cell_losses(const Feature *feature, Sketch sketch, double *losses);
+void cell_losses(const Feature *feature, Quantised quantised, double *losses);
 
 /* groups.c */
 typedef struct {
@@ -67,7 +67,7 @@ typedef struct {
     uint8_t factor;
 } Group;
 
-Row make_groups(Sketch sketch, const Row *columns, const double *losses, Row count, Group *groups);
+Row make_groups(Quantised quantised, const Row *columns, const double *losses, Row count, Group *groups);
 
 /* scan.c */
 typedef struct {
@@ -93,7 +93,7 @@ const Scanner *const *scanners(void);
 extern const Scanner *scanner;
 
 /* search.c */
-Hit *search(Query query, const Sketch *sketch, const uint8_t *mask, Row size, Row k, Row *found);
+Hit *search(Query query, const Quantised *quantised, const uint8_t *mask, Row size, Row k, Row *found);
 double rounded(double score);
 
 static inline Row blocks_of(Row count) { return (count + BLOCK - 1) / BLOCK; }

@@ -15,7 +15,7 @@ typedef struct {
     PyObject **vocabularies;
     Feature *features;
     Row count, capacity;
-    Sketch sketch; /* Its codes are NULL if the table has none. */
+    Quantised quantised; /* Its codes are NULL if the table has none. */
 } Search;
 
 static void release(Search *self) {
@@ -49,10 +49,10 @@ static bool read_feature(Search *self, Row at, PyObject *given, const double *va
 }
 
 static bool prepare(Search *self, PyObject *args) {
-    PyObject *features, *array, *sketch;
+    PyObject *features, *array, *quantised;
     const double *values;
     Row cells, columns, sketched;
-    if (!PyArg_ParseTuple(args, "O!OOO!O!", &PyTuple_Type, &features, &array, &sketch, &PyList_Type,
+    if (!PyArg_ParseTuple(args, "O!OOO!O!", &PyTuple_Type, &features, &array, &quantised, &PyList_Type,
                           &self->ids, &PyList_Type, &self->partitions))
         return false;
     self->settings = Py_NewRef(args);
@@ -66,9 +66,9 @@ static bool prepare(Search *self, PyObject *args) {
         return false;
     sketched = columns = self->holds.views->shape[0];
     self->capacity = self->holds.views->shape[1];
-    if (sketch != Py_None &&
-        !(hold_sketch(&self->holds, sketch, &self->sketch, &sketched) &&
-          need(self->sketch.width >= self->capacity && sketched <= columns, "the sketch is small")))
+    if (quantised != Py_None &&
+        !(hold_quantised(&self->holds, quantised, &self->quantised, &sketched) &&
+          need(self->quantised.width >= self->capacity && sketched <= columns, "the quantised is small")))
         return false;
     for (Row at = 0; at < self->count; at++)
         if (!read_feature(self, at, PyTuple_GET_ITEM(features, at), values, sketched)) return false;
@@ -130,9 +130,9 @@ static void end_errand(Errand *errand) {
 
 /* It needs no interpreter. */
 static void run(const Search *self, Errand *errand, const uint8_t *mask, Row size, Row k) {
-    const Sketch *sketch = self->sketch.codes ? &self->sketch : NULL;
+    const Quantised *quantised = self->quantised.codes ? &self->quantised : NULL;
     errand->hits =
-        search((Query){errand->features, self->count}, sketch, mask, size, k, &errand->found);
+        search((Query){errand->features, self->count}, quantised, mask, size, k, &errand->found);
 }
 
 static PyObject *report(const Search *self, const Errand *errand, Row size, Row k, bool ties) {
@@ -158,8 +158,8 @@ static Feature *ask_all(Search *self, PyObject *asked, Holds *holds) {
     for (Row at = 0; at < self->count; at++) {
         PyObject *vocabulary = self->vocabularies[at];
         features[at] = self->features[at];
-        if (self->sketch.codes && vocabulary && PyDict_GET_SIZE(vocabulary) <= MISSING_CELL)
-            features[at].cells = self->sketch.codes + features[at].column / 2 * self->sketch.width;
+        if (self->quantised.codes && vocabulary && PyDict_GET_SIZE(vocabulary) <= MISSING_CELL)
+            features[at].cells = self->quantised.codes + features[at].column / 2 * self->quantised.width;
         if (!ask(features + at, PyList_GET_ITEM(asked, at), vocabulary, holds)) {
             PyMem_Free(features);
             return NULL;

@@ -1,4 +1,4 @@
-/* The commonest values, as cbr/retrieval/parser.py and cbr/ingest/checking.py would read them. */
+/* The commonest values, as cbr/query/parser.py and cbr/schema/record_check.py would read them. */
 
 #include <math.h>
 

@@ -87,9 +87,9 @@ static double distance(double centre, double low, double high) {
 }
 
 /* For each cell, the least that a case in it loses of the whole score. */
-void cell_losses(const Feature *feature, Sketch sketch, double *losses) {
-    const double *lows = sketch.lows + feature->column * CELLS, centre = feature->centre;
-    const double *highs = sketch.highs + feature->column * CELLS;
+void cell_losses(const Feature *feature, Quantised quantised, double *losses) {
+    const double *lows = quantised.lows + feature->column * CELLS, centre = feature->centre;
+    const double *highs = quantised.highs + feature->column * CELLS;
     double best[CELLS] = {0};
     switch (feature->kind) {
     case RAMP:

@@ -116,7 +116,7 @@ static int cut_of(const Scan *scan, const uint16_t *minima, Leaders leaders) {
     return cut < EXCLUDED ? cut : EXCLUDED - 1;
 }
 
-static bool race_scanned(Race *race, Sketch sketch, const uint8_t *mask, Row size) {
+static bool race_scanned(Race *race, Quantised quantised, const uint8_t *mask, Row size) {
     const Row count = race->query.count, blocks = blocks_of(size), room = blocks_of(blocks) * BLOCK;
     double *floors = malloc(count * CELLS * sizeof *floors);
     Row *columns = malloc(count * sizeof *columns);
@@ -128,9 +128,9 @@ static bool race_scanned(Race *race, Sketch sketch, const uint8_t *mask, Row siz
     if (done) {
         for (Row at = 0; at < count; at++) {
             columns[at] = race->query.features[at].column;
-            cell_losses(race->query.features + at, sketch, floors + at * CELLS);
+            cell_losses(race->query.features + at, quantised, floors + at * CELLS);
         }
-        const Scan scan = {groups, make_groups(sketch, columns, floors, count, groups), mask, size};
+        const Scan scan = {groups, make_groups(quantised, columns, floors, count, groups), mask, size};
         scanner->minima(&scan, minima);
         for (Row at = blocks; at < room; at++) minima[at] = EXCLUDED;
         const int cut = cut_of(&scan, minima, seeds);
@@ -143,13 +143,13 @@ static bool race_scanned(Race *race, Sketch sketch, const uint8_t *mask, Row siz
 
 /* The best k and all that tie with the last, in no order. The caller frees them. NULL if memory
  * ran out. */
-Hit *search(Query query, const Sketch *sketch, const uint8_t *mask, Row size, Row k, Row *found) {
+Hit *search(Query query, const Quantised *quantised, const uint8_t *mask, Row size, Row k, Row *found) {
     k = k <= size ? k : size + 1;
     Race race = {query, {malloc(k * sizeof(double)), k}, malloc(BLOCK * sizeof(Hit)), 0, BLOCK};
     bool done = race.leaders.heap && race.hits;
     if (done) {
         clear(race.leaders);
-        done = sketch && k < size ? race_scanned(&race, *sketch, mask, size)
+        done = quantised && k < size ? race_scanned(&race, *quantised, mask, size)
                                   : race_all(&race, mask, size);
     }
     *found = 0;

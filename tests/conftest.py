@@ -95,7 +95,7 @@ SCANNERS = [
 def scanned(request, monkeypatch):
     """Sends even small partitions through each first pass that this processor can run."""
     monkeypatch.setattr(scorer, "SCAN_FROM_CELLS", 0)
-    monkeypatch.setattr(compiled_search, "SKETCH_FROM_CELLS", 0)
+    monkeypatch.setattr(compiled_search, "QUANTISE_FROM_CELLS", 0)
     monkeypatch.setattr(compiled, "in_use", request.param != "numpy")
     if SCANNERS:
         compiled.native.use_scanner(request.param)

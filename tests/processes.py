@@ -7,7 +7,7 @@ import time
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
-        "cbr.opening",
+        "cbr.casebase",
         "cbr.reuse.recommend",
         "cbr.retention.episodes",
         "cbr_backends.edge",

@@ -26,8 +26,8 @@ def toy(texts):
     """A dense encoder: the sum of a fixed random vector for each word."""
 
     def vector(word):
-        dice = random.Random(word)
-        return [dice.gauss(0.2, 1) for _ in range(8)]
+        rng = random.Random(word)
+        return [rng.gauss(0.2, 1) for _ in range(8)]
 
     return [
         [sum(axis) for axis in zip(*map(vector, text.lower().split()), strict=True)]

@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import qdrant_edge as edge
 
 from cbr.core.backend import BM25, DENSE, RRF_K, Address, Hits, Point, Search, Selection
-from cbr.core.locks import Claim, Claims, Use
+from cbr.core.locks import LockTable, ScopeLock, Use
 from cbr.errors import Unavailable, listing
 from cbr_backends import inspection, layout, manifest, shards
 from cbr_backends.compaction import Compaction
@@ -78,34 +78,34 @@ class EdgeBackend:
         self.name = str(path)
         self._folder = Folder(Path(path).expanduser(), wait)
         self._loaded: edge.EdgeShard | None = None
-        self._shelf: FolderShelf | None = None
+        self._snapshot_cache: FolderShelf | None = None
         self._compaction = Compaction(self._folder)
         self._unflushed = self._written = 0
         self._used = self._closing = False
-        self._claims = Claims()
+        self._locks = LockTable()
         _open.add(self)
 
-    def _turn(self) -> Claim:
+    def _turn(self) -> ScopeLock:
         """A write may swap the shard for its copy. With a plain lock, one thread could hog it."""
-        return self._claims.claim(Use.ALONE, ())
+        return self._locks.lock(Use.ALONE, ())
 
     @property
-    def shelf(self) -> FolderShelf:
-        if self._shelf is None:
+    def snapshot_cache(self) -> FolderShelf:
+        if self._snapshot_cache is None:
             with self._turn():
                 self._folder.lock()
-                self._shelf = self._shelf or FolderShelf(self._folder)
-        return self._shelf
+                self._snapshot_cache = self._snapshot_cache or FolderShelf(self._folder)
+        return self._snapshot_cache
 
     def _load(self) -> edge.EdgeShard:
-        shelf = self.shelf
+        snapshot_cache = self.snapshot_cache
         self._folder.need_room_to_open()
         with self._folder.explained():
             listed = manifest.Manifest(shard := self._folder.current_shard())
             if faults := inspection.faults(shard, listed):
                 raise self._folder.damaged(listing(faults, 3))
             listed.withdraw()
-        shelf.unseal()
+        snapshot_cache.unseal()
         self._folder.ready_shard()
         try:
             loaded = edge.EdgeShard.load(str(self._folder.shard))
@@ -194,7 +194,7 @@ class EdgeBackend:
         with self._folder.explained():
             self._compaction.finish(shard)
         self._change_shards()
-        self.shelf.sweep()
+        self.snapshot_cache.sweep()
         return max(0, before - bytes_in(self._folder.path))
 
     def write(self, points: Sequence[Point]) -> None:
@@ -213,7 +213,7 @@ class EdgeBackend:
             )
             for point in points
         ]
-        self.shelf.note_writes([point.partition for point in points])
+        self.snapshot_cache.note_writes([point.partition for point in points])
         size = sum(map(layout.size, points))
         self._update(Operation.upsert_points(stored, condition), size, len(points))
 
@@ -226,13 +226,13 @@ class EdgeBackend:
     @_explained
     def remove(self, addresses: Sequence[Address]) -> None:
         ids: list[Any] = [layout.point_id(address) for address in addresses]
-        self.shelf.note_writes([address.partition for address in addresses])
+        self.snapshot_cache.note_writes([address.partition for address in addresses])
         self._update(Operation.delete_points(ids), layout.POINT_BYTES * len(ids), len(ids))
 
     @_explained
     def discard(self, selection: Selection) -> None:
         if not _UNSHELVED.issuperset(selection.kinds):
-            self.shelf.clear()
+            self.snapshot_cache.clear()
         self._update(
             Operation.delete_points_by_filter(_DIALECT.selecting(selection)), layout.POINT_BYTES
         )
@@ -300,7 +300,7 @@ class EdgeBackend:
                 self._loaded.close()
             self._loaded = None
 
-    def _settle(self, shelf: FolderShelf) -> None:
+    def _settle(self, snapshot_cache: FolderShelf) -> None:
         """Close the shard, and leave it tidy, with a record of what it holds."""
         finished = not self.count(Selection(("journal",), since=1))
         self.flush()
@@ -312,20 +312,20 @@ class EdgeBackend:
         with contextlib.suppress(OSError, Unavailable):  # The next opening reads each record.
             self._folder.sign_header()
             manifest.write(self._folder.current_shard(), points)
-        shelf.sweep()
+        snapshot_cache.sweep()
         if finished:
-            shelf.seal()
+            snapshot_cache.seal()
         self._folder.left_open = False
 
     @_explained
     def close(self) -> None:
         """If it is cut short, the next call lets go of the folder as after a crash."""
         try:
-            if self._shelf is not None and self._used and not self._closing:
+            if self._snapshot_cache is not None and self._used and not self._closing:
                 self._closing = True
-                self._settle(self._shelf)
+                self._settle(self._snapshot_cache)
         finally:
             self._compaction.give_up()
             self._close_shard()
-            self._shelf, self._used, self._closing = None, False, False
+            self._snapshot_cache, self._used, self._closing = None, False, False
             self._folder.unlock()

@@ -28,7 +28,7 @@ class MemoryBackend:
     """
 
     name = ":memory:"
-    shelf = None
+    snapshot_cache = None
     replicated = sharded = False
 
     def __init__(self, *, shared: bool = True) -> None:

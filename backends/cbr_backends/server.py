@@ -129,7 +129,7 @@ class QdrantBackend:
     """
 
     shared = True
-    shelf = None
+    snapshot_cache = None
 
     def __init__(
         self,

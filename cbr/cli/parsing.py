@@ -115,7 +115,7 @@ def record(words: Iterable[str], schema: Schema) -> dict[str, Any]:
     amounts |= {schema.confidence, schema.half_life}
     for name in schema.solution_fields * (not schema.has_plans):
         whole = re.fullmatch(r"-?\d+(\.0)?", str(found.get(name)))
-        if whole or schema.reuse.get("type") != "categorical":  # A class such as 1.10 is a code.
+        if whole or schema.reuse_settings.type != "categorical":  # A class such as 1.10 is a code.
             amounts.add(name)
     for name, value in found.items():
         if name not in known(schema):  # A typo would be stored for good, and never scored.

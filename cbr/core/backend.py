@@ -160,7 +160,7 @@ def sole_partition(scope: Scope) -> Partition | None:
     return partition if len(partition) == len(scope) else None
 
 
-class Shelf(Protocol):
+class SnapshotCache(Protocol):
     """Copies of partitions, in whatever form their reader likes. A write drops its partition's."""
 
     sealed: bool
@@ -197,7 +197,7 @@ class Backend(Protocol):
         """Whether it lacks a whole scope's keyword statistics. A query must then bring its IDF."""
 
     @property
-    def shelf(self) -> Shelf | None:
+    def snapshot_cache(self) -> SnapshotCache | None:
         """Where copies last from one opening to the next, if there is such a place."""
 
     def read_header(self) -> str | None:

@@ -16,7 +16,7 @@ class TooCostly(Error):
 
 
 @attrs.define
-class Allowance:
+class Budget:
     work: float
     memory: float
     calls: int
@@ -48,7 +48,7 @@ class Allowance:
             )
 
 
-_current: contextvars.ContextVar[Allowance | None] = contextvars.ContextVar("limit", default=None)
+_current: contextvars.ContextVar[Budget | None] = contextvars.ContextVar("limit", default=None)
 current = _current.get
 
 
@@ -85,9 +85,9 @@ def allowing(
     Returns:
         A context manager.
     """
-    outer = current() or Allowance(float("inf"), float("inf"), 1)
+    outer = current() or Budget(float("inf"), float("inf"), 1)
     work, memory = outer.work if work is None else work, outer.memory if memory is None else memory
-    token = _current.set(Allowance(work, memory, max(calls, 1)))
+    token = _current.set(Budget(work, memory, max(calls, 1)))
     try:
         yield
     finally:

@@ -66,19 +66,19 @@ def conflict(one: Need | None, other: Need | None) -> bool:
     return same and weaker is Use.QUERY
 
 
-class Claims:
+class LockTable:
     """Those of one handle."""
 
     def __init__(self) -> None:
         self.mutex = threading.Lock()
-        self.live: list[Claim] = []
+        self.live: list[ScopeLock] = []
 
     @property
     def idle(self) -> bool:
-        return not any(claim.lock.locked() for claim in self.live)
+        return not any(lock.alive.locked() for lock in self.live)
 
-    def claim(self, use: Use, scopes: Collection[Scope]) -> "Claim":
-        return Claim(self, (use, scopes))
+    def lock(self, use: Use, scopes: Collection[Scope]) -> "ScopeLock":
+        return ScopeLock(self, (use, scopes))
 
 
 class OnePartition:
@@ -98,43 +98,43 @@ class OnePartition:
             self._lock.release()
         return free
 
-    def claim(self, use: Use, scopes: Collection[Scope]) -> Self:
+    def lock(self, use: Use, scopes: Collection[Scope]) -> Self:
         return self
 
     def take(self, use: Use, scopes: Collection[Scope]) -> None:
         """It has all there is."""
 
 
-class Claim:
+class ScopeLock:
     """For one `with`. Inside it, `take` may ask for more, once the call knows what it needs."""
 
-    __slots__ = ("__exit__", "_all", "_awaits", "_holds", "_since", "_thread", "_wants", "lock")
+    __slots__ = ("__exit__", "_all", "_awaits", "_holds", "_since", "_thread", "_wants", "alive")
     __exit__: Callable[..., Any]
 
-    def __init__(self, claims: Claims, need: Need) -> None:
-        self._all, self._thread = claims, threading.get_ident()
-        self.lock = threading.Lock()
-        self.__exit__ = self.lock.__exit__
+    def __init__(self, locks: LockTable, need: Need) -> None:
+        self._all, self._thread = locks, threading.get_ident()
+        self.alive = threading.Lock()
+        self.__exit__ = self.alive.__exit__
         self._holds: Need | None = None
         self._wants: Need | None = need
-        self._awaits: Claim | None = None
+        self._awaits: ScopeLock | None = None
         self._since = time.monotonic()
 
     def __enter__(self) -> Self:
-        claims = self._all
+        locks = self._all
         try:
-            self.lock.acquire()
-            with claims.mutex:
-                live = claims.live
-                if not live or (len(live) == 1 and not live[0].lock.locked()):
-                    claims.live, self._holds, self._wants = [self], self._wants, None
+            self.alive.acquire()
+            with locks.mutex:
+                live = locks.live
+                if not live or (len(live) == 1 and not live[0].alive.locked()):
+                    locks.live, self._holds, self._wants = [self], self._wants, None
                     return self
-                claims.live = [*(claim for claim in live if claim.lock.locked()), self]
+                locks.live = [*(lock for lock in live if lock.alive.locked()), self]
             self._wait()
             return self
         except BaseException:
-            if self.lock.locked():
-                self.lock.release()
+            if self.alive.locked():
+                self.alive.release()
             raise
 
     def take(self, use: Use, scopes: Collection[Scope]) -> None:
@@ -148,28 +148,28 @@ class Claim:
     def _wait(self) -> None:
         while True:
             with self._all.mutex:
-                self._all.live = live = [x for x in self._all.live if x.lock.locked()]
+                self._all.live = live = [x for x in self._all.live if x.alive.locked()]
                 stalled = self._stalled(live)
-                others = [claim for claim in live if claim._thread not in stalled]
+                others = [lock for lock in live if lock._thread not in stalled]
                 earlier = [
                     x for x in others if x._since < self._since and conflict(x._wants, self._wants)
                 ]
-                alike = (claim for claim in reversed(earlier) if claim._wants == self._wants)
+                alike = (lock for lock in reversed(earlier) if lock._wants == self._wants)
                 self._awaits = ahead = next(alike, None) or self._rival(others)
-                if ahead is None and not any(self._yields_to(claim, live) for claim in earlier):
+                if ahead is None and not any(self._yields_to(lock, live) for lock in earlier):
                     self._holds, self._wants = self._wants, None
                     return
             if ahead is None:
                 time.sleep(_PAUSE)
             else:
-                with ahead.lock:
+                with ahead.alive:
                     pass
 
-    def _rival(self, claims: list["Claim"]) -> "Claim | None":
-        found = (x for x in claims if x is not self and conflict(x._holds, self._wants))
+    def _rival(self, locks: list["ScopeLock"]) -> "ScopeLock | None":
+        found = (x for x in locks if x is not self and conflict(x._holds, self._wants))
         return next(found, None)
 
-    def _stalled(self, live: list["Claim"]) -> set[int]:
+    def _stalled(self, live: list["ScopeLock"]) -> set[int]:
         """This thread, and those that wait for it: a user's function may call the handle again."""
         threads = {self._thread}
         waits = [(x._thread, x._awaits._thread) for x in live if x._awaits in live and x._awaits]
@@ -177,6 +177,6 @@ class Claim:
             threads |= more
         return threads
 
-    def _yields_to(self, earlier: "Claim", live: list["Claim"]) -> bool:
+    def _yields_to(self, earlier: "ScopeLock", live: list["ScopeLock"]) -> bool:
         now = time.monotonic()
         return not earlier._rival(live) or (now - self._since) * _COURTESY < now - earlier._since

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbr.core import limits, values
-from cbr.errors import InputError, Misfit, printable, show
+from cbr.errors import InputError, ValidationError, printable, show
 
 Field = str | tuple[str, ...]
 """One field, or several that are read together as a mapping."""
@@ -39,7 +39,7 @@ def prefixes(path: str) -> Iterator[str]:
 def _opened(holder: Any) -> Any:
     """A query's part as a stored record would have it, without a look at what it holds."""
     if isinstance(holder, Mapping) and not all(type(name) is str for name in holder):
-        with contextlib.suppress(Misfit):
+        with contextlib.suppress(ValidationError):
             return {values.spelling(name): inner for name, inner in holder.items()}
     if isinstance(holder, np.ndarray) and holder.size <= limits.RECORD_BYTES:
         return holder.tolist()

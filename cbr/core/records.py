@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from cbr.core import frames, limits, own_vectors, values
-from cbr.errors import InputError, Misfit, printable, show
+from cbr.errors import InputError, ValidationError, printable, show
 
 Record = dict[str, Any]
 RESERVED = "_cbr"
@@ -59,7 +59,7 @@ class _Copier:
     def _count(self, size: int) -> None:
         self._size += size
         if self._size > self._most:
-            raise Misfit(f"past the limit of {self._most:,} bytes")
+            raise ValidationError(f"past the limit of {self._most:,} bytes")
 
     def copy(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
@@ -74,7 +74,7 @@ class _Copier:
             return None if math.isnan(value) else values.number(value)
         if kind is int and (bits := value.bit_length()) > 64:
             if bits > values.LONGEST_INTEGER:
-                raise Misfit("too large a number")
+                raise ValidationError("too large a number")
             self._count(bits // 4)  # A decimal digit holds less than four bits.
         if kind is int or kind is bool or value is None:
             return value
@@ -87,7 +87,7 @@ class _Copier:
             self._count(known[2])
             return known[1]
         if depth > limits.NESTING:
-            raise Misfit(f"nested past the limit of {limits.NESTING} levels")
+            raise ValidationError(f"nested past the limit of {limits.NESTING} levels")
         before = self._size
         copy = (
             self._array(value, depth)
@@ -107,7 +107,7 @@ class _Copier:
 
     def _items(self, value: Any, depth: int) -> Any:
         if len(value) > limits.LIST_ITEMS:
-            raise Misfit(f"past the limit of {limits.LIST_ITEMS:,} items")
+            raise ValidationError(f"past the limit of {limits.LIST_ITEMS:,} items")
         self._count(2 * len(value))  # Each takes a character and a comma, at the least.
         copy = self.copy
         if type(value) is not list and isinstance(value, (dict, Mapping)):
@@ -134,7 +134,7 @@ def _seconds(duration: dt.timedelta | np.timedelta64) -> float:
     if isinstance(duration, dt.timedelta):
         return duration.total_seconds()
     if np.datetime_data(duration.dtype)[0] in ("Y", "M"):
-        raise Misfit("a duration in months or years, which vary. Give it in days")
+        raise ValidationError("a duration in months or years, which vary. Give it in days")
     return float(duration / np.timedelta64(1, "s"))
 
 
@@ -157,7 +157,9 @@ def _simpler(value: object) -> object:
         isinstance(value, uuid.UUID | str) or type(value).__name__ == "Interval"
     ):  # From `pandas.cut`.
         return str(value)
-    raise Misfit(f"a {type(value).__name__}, which JSON cannot hold. Convert it to text or numbers")
+    raise ValidationError(
+        f"a {type(value).__name__}, which JSON cannot hold. Convert it to text or numbers"
+    )
 
 
 def plain_record(record: Any, place: str, most: int = limits.RECORD_BYTES) -> Record:
@@ -180,13 +182,13 @@ def plain_record(record: Any, place: str, most: int = limits.RECORD_BYTES) -> Re
             continue
         try:
             if not isinstance(name, str):
-                raise Misfit("under a name that is not text. Name the field with a string")
+                raise ValidationError("under a name that is not text. Name the field with a string")
             known = name if type(name) is str and name.isascii() else plain(name)
             result[known] = (
                 value if name == RESERVED and type(value) in (dict, str) else copy(value)
             )
-        except Misfit as misfit:
-            raise misfit.at(f"{place}: {printable(str(name))}", value) from None
+        except ValidationError as invalid:
+            raise invalid.at(f"{place}: {printable(str(name))}", value) from None
     return result
 
 
@@ -207,7 +209,7 @@ def with_unfit(record: Record, names: list[str]) -> Record:
     return record | {RESERVED: record.get(RESERVED, {}) | {UNFIT: listed}}
 
 
-def _folded(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
@@ -227,10 +229,10 @@ def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """
     result = {name: name for name in names}
     exact = set(known)
-    free = {_folded(name): name for name in sorted(exact - result.keys())}
+    free = {_normalised(name): name for name in sorted(exact - result.keys())}
     for name in result if free else ():
         if name not in exact:
-            result[name] = free.pop(_folded(name), name)
+            result[name] = free.pop(_normalised(name), name)
     return result
 
 

@@ -8,7 +8,7 @@ import xxhash
 _MOST = 65_536
 
 
-class QuestionCounts:
+class RepeatCounter:
     """It remembers the latest so many questions, by their hashes."""
 
     def __init__(self) -> None:

@@ -18,7 +18,7 @@ import msgspec
 from msgspec import Meta
 
 from cbr.core import records, values
-from cbr.errors import InputError, Misfit, printable, show, unknown
+from cbr.errors import InputError, ValidationError, printable, show, unknown
 
 Shape = Any
 """A type. Its `title` says what is expected, and `extra["read"]` may convert other input."""
@@ -97,8 +97,8 @@ def read(parse: Callable[[Any], _T], value: Any, place: str) -> _T:
     """Parse a value, and say where it stands if that fails."""
     try:
         return parse(value)
-    except Misfit as misfit:
-        raise misfit.at(printable(place), value) from None
+    except ValidationError as invalid:
+        raise invalid.at(printable(place), value) from None
 
 
 def feature_names(
@@ -133,7 +133,7 @@ def is_open(file: Any, to: Literal["read", "write"]) -> bool:
 
 
 def refuse(place: str, value: object, expected: str) -> InputError:
-    return Misfit(f"not {expected}").at(printable(place or "The schema"), value)
+    return ValidationError(f"not {expected}").at(printable(place or "The schema"), value)
 
 
 def check(value: Any, shape: Shape, place: str) -> Any:
@@ -165,7 +165,7 @@ def check(value: Any, shape: Shape, place: str) -> Any:
     for option in get_args(kind) if get_origin(kind) in (Union, types.UnionType) else [shape]:
         if (parts := _check_parts(value, option, place)) is not None:
             return parts
-    with contextlib.suppress(Misfit):
+    with contextlib.suppress(ValidationError):
         if values.is_number(value) and _fits(number := values.number(value), shape):
             return number
     convert = meta.get("extra", {}).get("read", records.plain)
@@ -174,7 +174,7 @@ def check(value: Any, shape: Shape, place: str) -> Any:
     if get_origin(kind) is Literal:
         raise unknown("value", value, get_args(kind), printable(place))
     if kind is int and type(simple) is int and simple > meta.get("le", simple):
-        raise Misfit(f"past the limit of {meta['le']:,}").at(printable(place), value)
+        raise ValidationError(f"past the limit of {meta['le']:,}").at(printable(place), value)
     raise refuse(place, value, meta.get("title", "a table of names and values"))
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from cbr.core import limits
 from cbr.core.arrays import Singles
-from cbr.errors import Misfit
+from cbr.errors import ValidationError
 
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 DAY = dt.timedelta(days=1)
@@ -47,15 +47,15 @@ def is_missing(value: object) -> bool:
 def number(value: Any) -> float:
     kind = type(value)
     if not (kind is float or kind is int or kind is str or is_number(value)):
-        raise Misfit("not a number")
+        raise ValidationError("not a number")
     try:
         result = float(value)
     except ValueError:
-        raise Misfit("not a number") from None
+        raise ValidationError("not a number") from None
     except OverflowError:
         result = math.inf
     if not math.isfinite(result):
-        raise Misfit("not a finite number. Give a real value, or leave it out")
+        raise ValidationError("not a finite number. Give a real value, or leave it out")
     return result
 
 
@@ -72,7 +72,7 @@ def fraction(value: object) -> float:
     """An importance. True and false count as 1 and 0."""
     result = number(value) if (said := truth(value)) is None else float(said)
     if not 0 <= result <= 1:
-        raise Misfit("not a number from 0 to 1")
+        raise ValidationError("not a number from 0 to 1")
     return result
 
 
@@ -89,7 +89,7 @@ def days(value: object) -> float:
             raise ValueError
         moment = dt.datetime.fromisoformat(value.strip())
     except ValueError:
-        raise Misfit("not a date. Write it like 2025-03-31 or 2025-03-31T14:30") from None
+        raise ValidationError("not a date. Write it like 2025-03-31 or 2025-03-31T14:30") from None
     return (moment.replace(tzinfo=moment.tzinfo or dt.UTC) - EPOCH) / DAY
 
 
@@ -124,8 +124,10 @@ def instant(value: object) -> float:
         return days(value)
     try:
         return number(value)
-    except Misfit:
-        raise Misfit("not a date such as 2025-03-31, nor a number such as a game tick") from None
+    except ValidationError:
+        raise ValidationError(
+            "not a date such as 2025-03-31, nor a number such as a game tick"
+        ) from None
 
 
 def spelling(value: Any) -> str:
@@ -136,14 +138,14 @@ def spelling(value: Any) -> str:
         return "true" if value else "false"
     if isinstance(value, numbers.Integral):
         if int(value).bit_length() > LONGEST_INTEGER:
-            raise Misfit("too large a number")
+            raise ValidationError("too large a number")
         return str(int(value))
     if is_number(value):
         real = number(value)
         return str(int(real)) if real.is_integer() else repr(real)
     if isinstance(value, dt.date | np.datetime64):
         return iso(value)
-    raise Misfit("not a single value. Give a word or a number")
+    raise ValidationError("not a single value. Give a word or a number")
 
 
 def is_rounded(value: object) -> bool:
@@ -154,26 +156,26 @@ def is_rounded(value: object) -> bool:
 def key(value: object) -> str:
     """An id or an identity value."""
     if is_rounded(value):
-        raise Misfit("a float too large to be exact. Give it as text, or as an integer")
+        raise ValidationError("a float too large to be exact. Give it as text, or as an integer")
     text = value if type(value) is str else spelling(value)
     if not text.strip():
-        raise Misfit("which is blank. Give a word or a number")
+        raise ValidationError("which is blank. Give a word or a number")
     if len(text) > limits.KEY_CHARACTERS:
-        raise Misfit(f"past the limit of {limits.KEY_CHARACTERS:,} characters for a key")
+        raise ValidationError(f"past the limit of {limits.KEY_CHARACTERS:,} characters for a key")
     return text if text.isascii() else valid_text(text)
 
 
 def valid_text(text: str) -> str:
     if len(text) > limits.TEXT_CHARACTERS:
-        raise Misfit(f"past the limit of {limits.TEXT_CHARACTERS:,} characters for a text")
+        raise ValidationError(f"past the limit of {limits.TEXT_CHARACTERS:,} characters for a text")
     try:
         text.encode()
     except UnicodeEncodeError:
-        raise Misfit("not valid Unicode. Decode it with the right encoding") from None
+        raise ValidationError("not valid Unicode. Decode it with the right encoding") from None
     return text
 
 
-def folded(value: object) -> str:
+def normalised(value: object) -> str:
     """A scalar without its letter case, outer spaces and Unicode form."""
     text = value if type(value) is str else spelling(value)
     if not text.isascii():
@@ -187,7 +189,7 @@ def category(value: object) -> str:
     >>> category(" Café ") == category("CAFE\u0301"), category("Yes") == category(True)
     (True, True)
     """
-    text = folded(value)
+    text = normalised(value)
     return "true" if text == "yes" else "false" if text == "no" else text
 
 
@@ -195,7 +197,7 @@ def boolean(value: object) -> str:
     text = category(value)
     text = {"1": "true", "0": "false"}.get(text, text)
     if text not in ("true", "false"):
-        raise Misfit("not true or false")
+        raise ValidationError("not true or false")
     return text
 
 
@@ -215,9 +217,9 @@ def items(value: Any, most: int = limits.SEQUENCE_ITEMS) -> list[Any]:
     elif isinstance(value, np.ndarray) and value.ndim == 1:
         value = value[: most + 1].tolist()
     elif not isinstance(value, list | tuple | AbstractSet):
-        raise Misfit("not a list")
+        raise ValidationError("not a list")
     if len(value) > most:
-        raise Misfit(f"past the limit of {most:,} items")
+        raise ValidationError(f"past the limit of {most:,} items")
     return list(value)
 
 
@@ -235,22 +237,24 @@ def series(value: object, most: int = limits.SEQUENCE_ITEMS) -> tuple[float, ...
     entries = items(value, most)
     try:
         result = tuple(entries if are_finite_floats(entries) else map(number, entries))
-    except Misfit:
+    except ValidationError:
         result = ()
     if not result:
-        raise Misfit("not a list of finite numbers")
+        raise ValidationError("not a list of finite numbers")
     return result
 
 
 def position(value: object) -> tuple[float, ...]:
     if isinstance(value := structure(value), Mapping):
-        axes = {folded(name): x for name, x in value.items() if x is not None}
+        axes = {normalised(name): x for name, x in value.items() if x is not None}
         if "x" not in axes or not axes.keys() & {"y", "z"}:
-            raise Misfit("not a position. Give x and y, and perhaps z")
+            raise ValidationError("not a position. Give x and y, and perhaps z")
         value = [axes.get(name, 0) for name in "xyz"]
     point = series(value)
     if len(point) not in (2, 3):
-        raise Misfit("not a position. Give [x, y] or [x, y, z], or a mapping with those keys")
+        raise ValidationError(
+            "not a position. Give [x, y] or [x, y, z], or a mapping with those keys"
+        )
     return (*point, 0.0)[:3]
 
 
@@ -258,6 +262,6 @@ def vector(value: object) -> Singles:
     """A direction, at length 1."""
     entries = np.array(series(value, limits.VECTOR_DIMENSIONS))
     if not entries.any():
-        raise Misfit("all zeros, which has no direction. Leave it out instead")
+        raise ValidationError("all zeros, which has no direction. Leave it out instead")
     entries /= np.abs(entries).max()
     return np.asarray(entries / np.linalg.norm(entries), np.float32)

@@ -33,7 +33,7 @@ class Experience(NamedTuple):
 def says(schema: Schema, scores: Tensor, voters: Tensor) -> tuple[Tensor, Tensor]:
     """Each voter's say relative to the best one's, and the best one's score."""
     scores = where(voters, scores, 0)
-    best, sharpness = scores.max(2), schema.reuse.get("sharpness", 1)
+    best, sharpness = scores.max(2), schema.reuse_settings.sharpness
     return (scores / greater(best, TINY)) ** sharpness if sharpness else voters.floats(), best
 
 
@@ -77,7 +77,7 @@ class Ballot:
         votes = (counted(weights, leaders, known.seen) * own).sum(2, keep=False)
         support = votes / greater(votes.sum(1), TINY)
         bests = (where(voters, leaders.scores, 0) * own).max(2, keep=False)
-        blur = 8 * STEP * max(1, schema.reuse.get("sharpness", 1))
+        blur = 8 * STEP * max(1, schema.reuse_settings.sharpness)
         voted = _settled(support, support, bests, blur, 2 * STEP)
         if not self._rated:
             return voted
@@ -99,7 +99,7 @@ class Ballot:
         """Each solution's expected reward from 0 to 1, by its own nearest cases with outcomes."""
         schema, wins, outcomes = self._schema, *map(leaders.of, self._known[2:])
         voters = leaders.voters(range(2, np.iinfo(np.int32).max), k)
-        scores, sharpness = where(voters, leaders.scores, 0), schema.reuse.get("sharpness", 1)
+        scores, sharpness = where(voters, leaders.scores, 0), schema.reuse_settings.sharpness
         weights, best = says(schema, leaders.scores, voters)
         weights = weights * best ** min(sharpness, 1)
         means = ((weights * wins).sum(2) + PRIOR) / ((weights * outcomes).sum(2) + 2 * PRIOR)

@@ -14,18 +14,19 @@ from cbr.core.arrays import Floats, Rows, firsts
 from cbr.core.backend import Scope
 from cbr.core.extras import need_extra
 from cbr.core.warnings import warn
+from cbr.engine import Engine
 from cbr.errors import InputError, listing, show
 from cbr.export import float32, graph, layout, regression, tensors, unsupported
 from cbr.export.graph import Advises, Contents
 from cbr.export.layout import Slot
 from cbr.export.unsupported import Obstacle
+from cbr.index import case_outcomes
 from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.io import writing
-from cbr.retrieval.retrieve import Engine
-from cbr.retrieval.scoring import signals
 from cbr.reuse import solutions
 from cbr.schema.ranking import Ranking
+from cbr.similarity import abilities
 
 FORMAT = 1
 """Of the metadata, and of the encoding that it describes."""
@@ -64,7 +65,10 @@ def _slots(
     """A feature of weight 0 plays no part, whatever its measure."""
     slots, at = list[Slot](), 0
     for feature in table.schema.features.values():
-        weight, formula = ranking.weights.get(feature.name, feature.weight), feature.measure.formula
+        weight, formula = (
+            ranking.weight_of(feature),
+            abilities.formula(feature.measure),
+        )
         if formula is None:
             found += [unsupported.of_feature(feature)] * bool(weight)
             continue
@@ -98,14 +102,16 @@ def _experience(table: Table, rows: Rows, advises: Advises | None) -> tuple[Floa
     """With the solutions that it has indexes into, in the order that settles the engine's ties."""
     solution, spelled = np.full(len(rows), np.nan), []
     if advises == "estimate":
-        solution = solutions.amounts(table)[rows]
+        solution = solutions.as_numbers(table)[rows]
     elif advises:
         codes, labels = table.role("solution")[rows], table.labels()
         held = sorted(firsts(codes, labels.values).items())
         index = {labels.codes[label]: at for at, (label, _) in enumerate(held)}
         solution[:] = [index.get(code, np.nan) for code in codes.tolist()]
         spelled = [table.solution(rows[first]) for _, first in held]
-    return np.array([solution, table.counts[rows], *signals.tallies(table, rows)]), spelled
+    return np.array(
+        [solution, table.counts[rows], *case_outcomes.reward_totals(table, rows)]
+    ), spelled
 
 
 def _roundings(slots: list[Slot], *, learning: bool, sloped: bool) -> dict[Slot, float]:
@@ -133,7 +139,7 @@ def _metadata(contents: Contents, table: Table, rows: Rows) -> dict[str, Any]:
         "k": contents.k,
         "advice": contents.advises,
         "reward_range": [schema.rewards.worst, schema.rewards.best],
-        "case_sensitive": schema.reuse.get("case_sensitive", False),
+        "case_sensitive": schema.reuse_settings.case_sensitive,
         "ids": [table.ids[row] for row in rows.tolist()],
     }
     if contents.learning:
@@ -198,7 +204,7 @@ def to_onnx(
         len(spelled),
         advises,
         k if learning else min(k, table.size),
-        max(ranking.floors.values(), default=0),
+        max(ranking.minimums.values(), default=0),
         learning,
     )
     extra = {"solutions": spelled, "left_out": [each.key for each in found]}

@@ -14,9 +14,10 @@ import numpy as np
 from cbr.core.arrays import Floats, Rows, firsts
 from cbr.core.lazy import lazy
 from cbr.core.paths import value_at
-from cbr.errors import Misfit
+from cbr.errors import ValidationError
 from cbr.index.table import Table
 from cbr.schema.features import Feature
+from cbr.similarity import abilities
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import NEVER
 
@@ -79,7 +80,7 @@ def _categories(feature: Feature, formula: Formula, held: Mapping[str, Any]) -> 
     """Those that a table relates come first. Each is spelled as a case has it, or the schema."""
     spelled: dict[str, Any] = {"false": False, "true": True} if feature.type == "boolean" else {}
     for word in _words([x for x in feature.keys.values() if not isinstance(x, str | float | int)]):
-        with contextlib.suppress(Misfit):
+        with contextlib.suppress(ValidationError):
             if (label := feature.measure.parse(word)) in formula.labels:
                 spelled.setdefault(label, word)
     spelled = dict(held) | spelled if feature.type == "boolean" else spelled | dict(held)
@@ -122,7 +123,7 @@ def slot(
     table: Table, rows: Rows, feature: Feature, weight: float, at: int, *, learning: bool
 ) -> Slot:
     """The feature's columns from `at` on, for the cases in these rows. It must have a formula."""
-    formula, (entries, column) = feature.measure.formula, table.column(feature.reader)
+    formula, (entries, column) = abilities.formula(feature.measure), table.column(feature.reader)
     assert formula, "what has none was left out"
     entries, values = entries[rows], column.vocabulary.values
     held = firsts(entries, values) if feature.measure.coded else {}

@@ -14,6 +14,7 @@ from cbr.core.arrays import Floats
 from cbr.export import float32
 from cbr.export.layout import Slot
 from cbr.export.tensors import Tensor, greater, lesser, op, packed, where
+from cbr.similarity import abilities
 from cbr.similarity.formula import Kind
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -148,7 +149,9 @@ def _table(block: Block) -> Loss:
     count = len(labels.values)
     table = np.ones((count + 1, count + 1))
     if count:
-        table[:-1, :-1] -= slot.feature.measure.between(labels.values, labels, labels.entries)
+        table[:-1, :-1] -= abilities.between(
+            slot.feature.measure, labels.values, labels, labels.entries
+        )
     row, column = (where((x < 0) | (x > count), count, x).integers() for x in (asked, stored))
     loss = op("Gather", table, row.narrowed(2)).take(column.narrowed(0), 2)
     if block.given.value is not None and not (block.given.value >= count).any():

@@ -16,6 +16,7 @@ from cbr.export.tensors import Tensor, constant, greater, joined, lesser, op, wh
 from cbr.export.top_k import Leaders, picked
 from cbr.reuse.regression import CLEARLY_BETTER, MOST_LEVERAGE, PENALTIES
 from cbr.schema.schema import Schema
+from cbr.similarity import abilities
 
 _MOST_FEATURES = 256
 _NOTHING = 2e-5
@@ -26,7 +27,9 @@ _SOLVED_LANE = range(1, 2)
 def _differences(leaders: Leaders) -> tuple[Tensor, Tensor]:
     """A leader's numbers less the query's, and its dissimilarity in the rest; and which it has."""
     scan = leaders.scan
-    sloped = [[x.feature.measure.offsets(0.0, np.zeros(1)) is not None] for x in scan.slots]
+    sloped = [
+        [abilities.offsets(x.feature.measure, 0.0, np.zeros(1)) is not None] for x in scan.slots
+    ]
     known = (~leaders.of(scan.gaps)) & (scan.shares > 0)
     offsets = leaders.of(scan.cases.rows([slot.at for slot in scan.slots])) - scan.asked
     found = where(constant(sloped) > 0, offsets, 1 - leaders.gains / scan.spans)
@@ -55,7 +58,7 @@ def _held_out(schema: Schema, scan: Scan, found: Tensor, real: Tensor, k: int, n
     last = distances.least(k := min(k, n))[0].slice(k - 1, k, 2)
     near = others & (distances <= last * (1 + 2e-6) + scan.noise * 2)
     alike = where(near, op("Clip", 1 - distances, 1e-3, 1), 0)
-    sharpness = min(schema.reuse.get("sharpness", 1), 80)
+    sharpness = min(schema.reuse_settings.sharpness, 80)
     weights = (alike / greater(alike.max(2), TINY)) ** sharpness * near.floats()
     return op("Div", weights, greater(weights.sum(2), TINY))
 
@@ -157,7 +160,7 @@ def estimate(schema: Schema, leaders: Leaders, known: Experience, k: int, n: int
 
     value = (weights * leaders.of(amounts)).sum(2) - shifts.sum(1)
     low: Tensor | float = where(amounts.min(1) < 0, -math.inf, 0)
-    if "bounds" in schema.reuse:
-        low, high = map(float, schema.reuse["bounds"])
+    if schema.reuse_settings.bounds:
+        low, high = schema.reuse_settings.bounds
         value = lesser(value, high)
     return where(total > 0, greater(value, low), math.nan).narrowed(2)

@@ -8,6 +8,7 @@ from cbr.errors import InputError, show
 from cbr.export.graph import Advises
 from cbr.schema.features import Feature
 from cbr.schema.ranking import Ranking
+from cbr.schema.reuse import ReuseSettings
 from cbr.schema.schema import Schema
 
 
@@ -26,7 +27,7 @@ def of_feature(feature: Feature, why: str = "") -> Obstacle:
 
 
 def of_settings(schema: Schema, ranking: Ranking, advises: Advises | None) -> Iterator[Obstacle]:
-    reuse = schema.reuse if advises else {}
+    reuse = schema.reuse_settings if advises else ReuseSettings()
     if schema.search.names:
         yield Obstacle("search", f"the text search of {', '.join(map(show, schema.search.names))}")
     for key in ("rerank", "diversity"):
@@ -36,12 +37,12 @@ def of_settings(schema: Schema, ranking: Ranking, advises: Advises | None) -> It
         yield Obstacle("half_life", "the fading of outcomes by half_life")
     if schema.has_plans:
         yield Obstacle("solution", "advice as a plan")
-    if reuse.get("method") == "kriging":
+    if reuse.method == "kriging":
         yield Obstacle("reuse.method", "kriging (in its place the nearest cases vote)")
-    if reuse.get("costs") and advises != "estimate":
+    if reuse.costs and advises != "estimate":
         yield Obstacle("reuse.costs", "reuse.costs")
-    if "adapt" in reuse:
-        yield Obstacle("reuse.adapt", f"the adapter {show(reuse['adapt'])}")
+    if reuse.adapt:
+        yield Obstacle("reuse.adapt", f"the adapter {show(reuse.adapt)}")
 
 
 def named(found: list[Obstacle], most: int = 12) -> str:

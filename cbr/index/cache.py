@@ -13,7 +13,7 @@ from cbr.core.backend import (
     Point,
     Scope,
     Selection,
-    Shelf,
+    SnapshotCache,
     covers,
     scope_of,
     sole_partition,
@@ -25,7 +25,7 @@ from cbr.schema.schema import Schema
 from cbr.storage.journal import Turn
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
 
-SHELVED_FROM = 1000
+SNAPSHOT_FROM = 1000
 """Fewer cases load from the record in less time than the record takes to open."""
 _MOST_READ_BACK = 250_000  # A larger partition gets its copy from its first query.
 
@@ -115,7 +115,7 @@ class Cache:
             if backend.count(everything) >= self._too_large[scope]:
                 return stream
             del self._too_large[scope]
-        if (table := self._shelved(scope)) and (whole or table.nbytes <= self._budget):
+        if (table := self._from_snapshot(scope)) and (whole or table.nbytes <= self._budget):
             return self._hold(scope, _Held(table, None))
         table, count = Table(schema), 0
         follower = Follower(self._store, scope, table) if backend.shared else None
@@ -127,38 +127,46 @@ class Cache:
                 return stream
         return self._hold(scope, _Held(table, follower))
 
-    def _shelved(self, scope: Scope) -> Table | None:
-        shelf, partition = self._store.backend.shelf, sole_partition(scope)
-        if shelf is None or partition is None or (data := shelf.take(partition)) is None:
+    def _from_snapshot(self, scope: Scope) -> Table | None:
+        snapshot_cache, partition = self._store.backend.snapshot_cache, sole_partition(scope)
+        if (
+            snapshot_cache is None
+            or partition is None
+            or (data := snapshot_cache.take(partition)) is None
+        ):
             return None
         if len(data) > self._budget and not self._steady.get(scope):
             return None
         if (table := snapshots.load(self._store.schema, partition, data)) is None:
-            shelf.drop(partition)
+            snapshot_cache.drop(partition)
         return table
 
-    def shelve(self) -> None:
+    def save_snapshots(self) -> None:
         """Leave a copy of each large partition that is held, or that the handle largely wrote."""
         # With own vectors, it would be mostly a second copy of those.
-        if (shelf := self._store.backend.shelf) is None or self._store.schema.search.vector:
+        if (
+            snapshot_cache := self._store.backend.snapshot_cache
+        ) is None or self._store.schema.search.vector:
             return
-        written = [(x, count) for x, count in shelf.written.items() if count >= SHELVED_FROM]
+        written = [
+            (x, count) for x, count in snapshot_cache.written.items() if count >= SNAPSHOT_FROM
+        ]
         for scope in list(self._held):
-            self._shelve(shelf, scope, self._held[scope].table)
+            self._save_snapshot(snapshot_cache, scope, self._held[scope].table)
         for partition, count in written:
-            if not shelf.has(partition):
+            if not snapshot_cache.has(partition):
                 size = self._store.count(scope := scope_of(partition))
                 if size <= min(8 * count, _MOST_READ_BACK):
                     self.clear()
-                    self._shelve(shelf, scope, self.view(scope))
+                    self._save_snapshot(snapshot_cache, scope, self.view(scope))
 
     @staticmethod
-    def _shelve(shelf: Shelf, scope: Scope, view: View) -> None:
+    def _save_snapshot(snapshot_cache: SnapshotCache, scope: Scope, view: View) -> None:
         partition = sole_partition(scope)
-        if partition is None or shelf.has(partition):
+        if partition is None or snapshot_cache.has(partition):
             return
-        if isinstance(view, Table) and view.size >= SHELVED_FROM:
-            shelf.put(partition, snapshots.dump(view))
+        if isinstance(view, Table) and view.size >= SNAPSHOT_FROM:
+            snapshot_cache.put(partition, snapshots.dump(view))
 
     def _hold(self, scope: Scope, held: _Held) -> Table:
         with self._mutex:

@@ -33,7 +33,7 @@ class Unread(dict[int, str]):
         return [str(self.text[a:b], "utf-8") for a, b in itertools.pairwise(self._starts.tolist())]
 
 
-class Listing:
+class CaseRows:
     def __init__(self) -> None:
         self.size = 0
         self.ids: list[str] = []
@@ -46,7 +46,7 @@ class Listing:
         self.partitions = [partition] * len(ids)
         self._bytes = ROW_BYTES * len(ids) + len(bodies.text)
 
-    def _share(self, other: "Listing") -> None:
+    def _share(self, other: "CaseRows") -> None:
         self.size, self.ids, self.partitions = other.size, other.ids, other.partitions
         self.bodies, self._rows = other.all_bodies(), other._rows
 

@@ -10,7 +10,7 @@ import numpy as np
 from cbr.core import records, values
 from cbr.core.arrays import Floats
 from cbr.core.paths import Field, value_at
-from cbr.errors import Misfit, show
+from cbr.errors import ValidationError, show
 from cbr.schema.features import Reader
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -31,7 +31,7 @@ class Column:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.vocabulary = Vocabulary()
-        self.misfit: str | None = None
+        self.invalid_value: str | None = None
         """A stored value that does not fit the reader, as when a feature came after its cases."""
         self.grid: Floats | None = None
         """For a feature with few labels, how alike each two are, once that has been asked."""
@@ -49,8 +49,8 @@ class Column:
             return self.vocabulary.codes[value]  # Reading a label a second time leaves it as it is.
         try:
             parsed = self.reader.parse(value)
-        except Misfit:
-            self.misfit = show(value)
+        except ValidationError:
+            self.invalid_value = show(value)
             return math.nan
         number: float = self.vocabulary.add(parsed) if self.reader.coded else parsed
         return number

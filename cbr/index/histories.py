@@ -8,11 +8,21 @@ from collections.abc import Iterator
 
 from cbr.core.backend import Address, Key, Point
 from cbr.storage import events
-from cbr.storage.events import FIRST, FOLDED, LEDGER, MERGED, Event, Experience, Ledger, Sort, Sum
+from cbr.storage.events import (
+    CONDENSED,
+    FIRST,
+    LEDGER,
+    MERGED,
+    Event,
+    Experience,
+    Ledger,
+    Sort,
+    Sum,
+)
 
 _HISTORY_BYTES, _EVENT_BYTES, _SUM_BYTES = 450, 360, 180  # Python's overheads.
 _SCALE = 100  # Rewards are summed as whole multiples of 2**-100, so their order cannot matter.
-_SIGHTINGS = (MERGED, FOLDED, "confirmed")  # Format 1 has no other trace of a merge.
+_SIGHTINGS = (MERGED, CONDENSED, "confirmed")  # Format 1 has no other trace of a merge.
 
 
 def _latest(*times: float) -> float:
@@ -116,15 +126,15 @@ class Histories(dict[Key, History]):
         self.sizes: collections.Counter[Sort] = collections.Counter()
         """How many events there are of each sort, but for first outcomes."""
         self._eventful: set[Key] = set()
-        self._hosts: dict[Key, dict[Key, None]] = {}
+        self._absorbers: dict[Key, dict[Key, None]] = {}
 
-    def host(self, key: Key) -> tuple[Key, Event] | None:
+    def absorber(self, key: Key) -> tuple[Key, Event] | None:
         """The case that took in the record or case with this key, and the event that says so."""
         found = [
-            (host, event)
-            for host in self._hosts.get(key, ())
-            for prefix in (MERGED, FOLDED)
-            if (event := self[host].events.get(prefix + key[1]))
+            (absorber, event)
+            for absorber in self._absorbers.get(key, ())
+            for prefix in (MERGED, CONDENSED)
+            if (event := self[absorber].events.get(prefix + key[1]))
         ]
         return max(found, key=lambda pair: pair[1].stamp, default=None)
 
@@ -180,10 +190,10 @@ class Histories(dict[Key, History]):
         self.sizes[sort] += change * (id != FIRST)
         (self._eventful.add if held else self._eventful.discard)(key)
         if sort != "other":
-            guest = key[0], id.removeprefix(sort)
-            hosts = self._hosts.setdefault(guest, {})
-            hosts[key] = None
-            if MERGED + guest[1] not in held and FOLDED + guest[1] not in held:
-                del hosts[key]
-            if not hosts:
-                del self._hosts[guest]
+            absorbed = key[0], id.removeprefix(sort)
+            absorbers = self._absorbers.setdefault(absorbed, {})
+            absorbers[key] = None
+            if MERGED + absorbed[1] not in held and CONDENSED + absorbed[1] not in held:
+                del absorbers[key]
+            if not absorbers:
+                del self._absorbers[absorbed]

@@ -40,7 +40,7 @@ def _width(capacity: int) -> int:
     return -(-capacity // _BLOCK) * _BLOCK
 
 
-class Sketch:
+class QuantisedCodes:
     """Numbers fall between edges, and a vocabulary's codes take the cells in turn."""
 
     def __init__(self, features: Sequence[Feature], values: Floats, size: int) -> None:

@@ -9,7 +9,7 @@ from cbr.core.arrays import Floats, Rows
 from cbr.index.cache import View
 from cbr.index.table import DRAW, Table
 
-PROBES = 256
+SAMPLE_SIZE = 256
 
 
 def draw(table: Table, row: int) -> int:
@@ -25,23 +25,23 @@ def draws(table: Table) -> Floats:
     return found
 
 
-def probes(table: Table) -> Rows:
-    if table.size <= PROBES:
+def sample_rows(table: Table) -> Rows:
+    if table.size <= SAMPLE_SIZE:
         return np.arange(table.size)
     found = draws(table)
     # The draws are even, so those sought are almost surely among the lowest so many.
-    if len(rows := (found < 1.5 * PROBES / table.size * 2**32).nonzero()[0]) < PROBES:
+    if len(rows := (found < 1.5 * SAMPLE_SIZE / table.size * 2**32).nonzero()[0]) < SAMPLE_SIZE:
         rows = np.arange(table.size)
-    return np.sort(rows[found[rows].argpartition(PROBES - 1)[:PROBES]])
+    return np.sort(rows[found[rows].argpartition(SAMPLE_SIZE - 1)[:SAMPLE_SIZE]])
 
 
 def sample(view: View) -> tuple[Table, Rows]:
     """A table, and the probes in it."""
     if isinstance(view, Table):
-        return view, view.derived(probes)
+        return view, view.derived(sample_rows)
     held = Table(view.schema)
     for page in view:
-        points = [*held.points(range(held.size)), *page.points(probes(page).tolist())]
+        points = [*held.points(range(held.size)), *page.points(sample_rows(page).tolist())]
         joined = Table.of(view.schema, points)
-        held = Table.of(view.schema, joined.points(probes(joined).tolist()))
+        held = Table.of(view.schema, joined.points(sample_rows(joined).tolist()))
     return held, np.arange(held.size)

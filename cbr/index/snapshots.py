@@ -27,7 +27,7 @@ class _Head(msgspec.Struct):
     maker: str
     ids: list[str]
     fields: set[str]
-    gaps: bool
+    has_missing: bool = msgspec.field(name="gaps")
     labels: list[list[str] | None]
     """Each column's vocabulary. None for a column that must be read anew."""
     superseded: dict[str, int]
@@ -44,7 +44,7 @@ def _maker(schema: Schema) -> str:
 def _in_use(column: Column, entries: Floats) -> tuple[Floats, list[str] | None]:
     """A column and its vocabulary, without the values of bygone cases."""
     known = column.vocabulary.values
-    if column.misfit or not set(map(type, known)) <= {str}:
+    if column.invalid_value or not set(map(type, known)) <= {str}:
         return entries, None
     if not known:
         return entries, []
@@ -77,7 +77,8 @@ def dump(table: Table) -> Iterator[bytes | memoryview]:
         _maker(table.schema),
         table.ids,
         _fields_in_use(table),
-        table.gaps and any(np.isnan(row).any() for row in rows[: len(table.schema.features)]),
+        table.has_missing
+        and any(np.isnan(row).any() for row in rows[: len(table.schema.features)]),
         labels,
         superseded,
         outcomes,
@@ -118,7 +119,7 @@ def load(schema: Schema, partition: Partition, data: memoryview) -> Table | None
     head, rows, bodies = parts
     table = Table.laid_out(schema, partition, head.ids, bodies, rows[2:], head.labels)
     table.facts[STAMP], table.facts[DRAW] = rows[:2]
-    table.fields, table.gaps = head.fields, head.gaps
+    table.fields, table.has_missing = head.fields, head.has_missing
     table.superseded = {(partition, id): stamp for id, stamp in head.superseded.items()}
     table.put(list(map(packing.unpack, head.outcomes)))
     return table

@@ -43,10 +43,10 @@ class _Census:
         return self.whole.type if kinds <= {self.whole.type} else None
 
 
-class Settler:
+class SolutionTypeDetector:
     def __init__(self, store: Store) -> None:
         self._store, schema = store, store.schema
-        self.is_due = isinstance(schema.solution, str) and "type" not in schema.reuse
+        self.is_due = isinstance(schema.solution, str) and not schema.reuse_settings.type
         self._running: _Census | None = None
 
     def _stored(self) -> _Census:

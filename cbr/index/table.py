@@ -10,11 +10,11 @@ from cbr.core import paths, records
 from cbr.core.arrays import Floats, Rows
 from cbr.core.backend import Address, Key, Partition, Point
 from cbr.index import columns
-from cbr.index.case_rows import FEW, ROW_BYTES, Listing, Unread
+from cbr.index.case_rows import FEW, ROW_BYTES, CaseRows, Unread
 from cbr.index.columns import Column
 from cbr.index.frequencies import DocumentFrequencies
 from cbr.index.histories import Histories, History
-from cbr.index.quantised_codes import Sketch
+from cbr.index.quantised_codes import QuantisedCodes
 from cbr.index.solution_index import SolutionIndex
 from cbr.index.terms import Terms
 from cbr.schema.features import Reader
@@ -25,14 +25,14 @@ from cbr.storage.events import Experience, checksum
 _T = TypeVar("_T")
 _BLOCK, _MOST_SPARE = 4096, 16_384
 _COLUMN_BYTES = 400  # Python's overheads.
-STAMP, PLACE, SERIAL, LOT, GAP, HOST, HOST_SERIAL, DRAW = range(8)
+STAMP, PLACE, SERIAL, WINDOW_PLACE, NEAREST_DISTANCE, ABSORBER, ABSORBER_SERIAL, DRAW = range(8)
 """Rows of `Table.facts`. SERIAL tells writes apart, four serve folding, and DRAW picks probes."""
 REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT, AGREEING, VOTES = range(8, 15)
 """The rows that sum up a history."""
 _BLANK = np.array([0, -1, 0, np.nan, np.nan, 0, np.nan, np.nan, 0, 0, np.nan, np.nan, 1, 0, 0])
 
 
-class Table(Listing):
+class Table(CaseRows):
     def __init__(self, schema: Schema) -> None:
         super().__init__()
         self.schema = schema
@@ -44,10 +44,10 @@ class Table(Listing):
         self._distinct = [column.vocabulary.values for column in self.columns]
         self.values: Floats = np.empty((len(self.columns), 0))
         self.facts: Floats = np.empty((len(_BLANK), 0))
-        self.gaps = False
+        self.has_missing = False
         """Whether any case has ever lacked a feature."""
-        self.misfits = False
-        """Whether any column has a `misfit`."""
+        self.has_invalid_values = False
+        """Whether any column has a `invalid_value`."""
         self.references: dict[Hashable, Any] = {}
         """What novelty has worked out, by the shape of a query."""
         self.terms, self.frequencies = Terms(), DocumentFrequencies()
@@ -55,8 +55,8 @@ class Table(Listing):
         """What has been made ready for the compiled search, by the shape of a query."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
         self._roles = {role: self._at[reader] for role, reader in schema.role_readers.items()}
-        self._sketch: Sketch | None = None
-        self._sketch_lasts = 0
+        self._quantised: QuantisedCodes | None = None
+        self._quantised_until = 0
         self._by_solution: SolutionIndex | None = None
         self._derived: dict[Callable[[Table], Any], Any] = {}
         self._writes = 0
@@ -104,9 +104,12 @@ class Table(Listing):
         for at, column in enumerate(table.columns):
             if column.reader in other._at:
                 table.values[at], known = other.column(column.reader)
-                column.vocabulary, column.misfit = known.vocabulary.lent(), known.misfit
+                column.vocabulary, column.invalid_value = (
+                    known.vocabulary.lent(),
+                    known.invalid_value,
+                )
         table._complete([at for at, x in enumerate(table.columns) if x.reader not in other._at])
-        table.gaps = bool(np.isnan(table.values[: len(schema.features)]).any())
+        table.has_missing = bool(np.isnan(table.values[: len(schema.features)]).any())
         for key in table.histories:
             table._tally(key)
         return table
@@ -115,7 +118,7 @@ class Table(Listing):
         """Read from the records the columns that were not at hand."""
         if unread:
             self.values[unread] = self._read([self.columns[at] for at in unread])
-        self.misfits = any(column.misfit for column in self.columns)
+        self.has_invalid_values = any(column.invalid_value for column in self.columns)
 
     def prepare_for_writes(self) -> None:
         """Do now what the next few would wait for."""
@@ -206,12 +209,14 @@ class Table(Listing):
         value: _T = self._derived[compute]
         return value
 
-    def sketch(self) -> Sketch:
+    def quantised(self) -> QuantisedCodes:
         """Its cells are drawn anew once most of the cases may have come after them."""
-        if self._sketch is None:
-            self._sketch = Sketch(list(self.schema.features.values()), self.values, self.size)
-            self._sketch_lasts = self._writes + 2 * self.size
-        return self._sketch
+        if self._quantised is None:
+            self._quantised = QuantisedCodes(
+                list(self.schema.features.values()), self.values, self.size
+            )
+            self._quantised_until = self._writes + 2 * self.size
+        return self._quantised
 
     def by_solution(self) -> SolutionIndex:
         if self._by_solution is None:
@@ -242,7 +247,9 @@ class Table(Listing):
             for key in cases if self.superseded else ():
                 self.superseded.pop(key, None)
             self._put_cases(list(cases.values()))
-            self.misfits = self.gaps and any([column.misfit for column in self.columns])  # noqa: C419
+            self.has_invalid_values = self.has_missing and any(
+                [column.invalid_value for column in self.columns]
+            )  # noqa: C419
         touched = {key for key in cases if key in self.histories} if self.histories else set()
         for point in points if len(points) > len(cases) else ():
             if point.was == "case":
@@ -262,8 +269,8 @@ class Table(Listing):
         self.reserve(before + len(points))
         rows = self._list(points)
         first, self._writes = self._writes, self._writes + len(points)
-        if self._sketch and self._writes > self._sketch_lasts:
-            self._sketch = None
+        if self._quantised and self._writes > self._quantised_until:
+            self._quantised = None
             self.searches.clear()
         if len(points) <= FEW:
             for serial, (row, point) in enumerate(zip(rows, points, strict=True), first):
@@ -280,21 +287,25 @@ class Table(Listing):
         self.values[:, at] = block
         self.facts[STAMP, at] = [point.stamp for point in points]
         self.facts[SERIAL, at] = np.arange(first, self._writes)
-        self.facts[GAP, at] = self.facts[DRAW, at] = np.nan
-        self.gaps = self.gaps or bool(np.isnan(block[: len(self.schema.features)]).any())
-        if self._sketch:
-            self._sketch.encode(self.values, before, self.size)
+        self.facts[NEAREST_DISTANCE, at] = self.facts[DRAW, at] = np.nan
+        self.has_missing = self.has_missing or bool(
+            np.isnan(block[: len(self.schema.features)]).any()
+        )
+        if self._quantised:
+            self._quantised.encode(self.values, before, self.size)
             for row in (row for row in rows if row < before):
-                self._sketch.encode(self.values, row, row + 1)
+                self._quantised.encode(self.values, row, row + 1)
 
     def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
         self.fields.update(case)
         found = columns.row(self.columns, case)
         self.values[:, row], self.facts[STAMP, row] = found, stamp
-        self.facts[GAP, row] = self.facts[DRAW, row] = np.nan
-        self.gaps = self.gaps or any(map(math.isnan, found[: len(self.schema.features)]))
-        if self._sketch:
-            self._sketch.encode(self.values, row, row + 1)
+        self.facts[NEAREST_DISTANCE, row] = self.facts[DRAW, row] = np.nan
+        self.has_missing = self.has_missing or any(
+            map(math.isnan, found[: len(self.schema.features)])
+        )
+        if self._quantised:
+            self._quantised.encode(self.values, row, row + 1)
         if self._by_solution:
             self._by_solution.enter(row)
 
@@ -308,8 +319,8 @@ class Table(Listing):
             for held, blank in ((self.values, np.nan), (self.facts, _BLANK[:, None]))
         )
         self._let_go_of_arrays()
-        if self._sketch:
-            self._sketch.reserve(self.values.shape[1])
+        if self._quantised:
+            self._quantised.reserve(self.values.shape[1])
 
     def has_own_outcome(self, row: int) -> bool:
         return "outcome" in self._roles and not math.isnan(self.values[self._roles["outcome"], row])
@@ -341,7 +352,7 @@ class Table(Listing):
             self.by_solution().leave(each)
         self._unlist(row)
         arrays: list[Any] = [self.values, self.facts]
-        for array in [*arrays, self._sketch.codes] if self._sketch else arrays:
+        for array in [*arrays, self._quantised.codes] if self._quantised else arrays:
             array[:, row] = array[:, last]
         self.facts[:, last] = _BLANK
         if self._by_solution and row < last:

@@ -36,7 +36,7 @@ class _Clock(NamedTuple):
     latest: float
 
 
-class Clocks:
+class TimeUnits:
     """What a handle has seen of each partition's times. Use it under a claim on the partitions."""
 
     def __init__(self, store: Store, cache: Cache) -> None:

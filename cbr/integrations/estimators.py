@@ -207,7 +207,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
                 chances[self._places[option.solution]] = option.probability
             guesses += not chances.any()
             rows.append(chances := chances / chances.sum() if chances.any() else self._prior)
-            costed = advice.solution is not None and self.schema_.reuse.get("costs")
+            costed = advice.solution is not None and self.schema_.reuse_settings.costs
             picks.append(self._places[advice.solution] if costed else chances.argmax())
         _warn_of_guesses(guesses, "the classes' frequencies")
         return np.array(rows), np.array(picks)

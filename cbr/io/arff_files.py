@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from cbr.core import values
-from cbr.errors import InputError, Misfit, printable, show
+from cbr.errors import InputError, ValidationError, printable, show
 from cbr.io.record_formats import Placed, placed
 
 # liac-arff cuts the fraction off an integer attribute, and takes neither a range nor a date.
@@ -45,7 +45,7 @@ def _date(text: str, pattern: str) -> str:
     except (ValueError, re.error):
         if values.is_iso(text):
             return text
-        raise Misfit(f"not a date like {show(pattern)}. Correct it, or write ?") from None
+        raise ValidationError(f"not a date like {show(pattern)}. Correct it, or write ?") from None
     return (moment if re.search("%[HI]", codes) else moment.date()).isoformat()
 
 
@@ -54,8 +54,8 @@ def _row(place: str, names: list[str], row: list[Any], patterns: dict[int, str])
     for at, pattern in patterns.items():
         try:
             cells[at] = cells[at] and _date(cells[at], pattern)
-        except Misfit as misfit:
-            return place, misfit.at(f"{place}: {printable(names[at])}", cells[at])
+        except ValidationError as invalid:
+            return place, invalid.at(f"{place}: {printable(names[at])}", cells[at])
     return placed(place, dict(zip(names, cells, strict=True)))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from cbr.core import values
-from cbr.errors import InputError, Misfit, printable, show
+from cbr.errors import InputError, ValidationError, printable, show
 from cbr.io import cells
 from cbr.io.cells import COMMA, POINT
 from cbr.io.survey import (
@@ -166,7 +166,7 @@ class Typing:
             if kind in conventions and not (forced and kind == NUMBER):
                 return next(iter(readings.values()))
             if strict:
-                raise Misfit(
+                raise ValidationError(
                     f"not a {kinds[0]} like the rest of its column. Correct it, or leave it empty"
                 )
             return cell
@@ -185,8 +185,8 @@ class Typing:
         """For a column that no schema describes, and that is not plainly of one type."""
         survey, kinds, looks = self.survey, self.survey.kinds, self.survey.looks
         typed = max((NUMBER, DATE), key=kinds.__getitem__)
-        clocks = looks[cells.DURATION] + looks[cells.LONG_DURATION]
-        if looks[cells.LONG_DURATION] and survey.only(WORD) and clocks == kinds[WORD]:
+        time_units = looks[cells.DURATION] + looks[cells.LONG_DURATION]
+        if looks[cells.LONG_DURATION] and survey.only(WORD) and time_units == kinds[WORD]:
             return self.typed([NUMBER])
         if survey.padded:
             short = survey.only(NUMBER) and survey.two_digits and survey.widths == {2}

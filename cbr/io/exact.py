@@ -17,7 +17,7 @@ import msgspec
 
 from cbr.core import limits, records, values
 from cbr.core.records import RESERVED, TYPES, Record
-from cbr.errors import InputError, Misfit, show
+from cbr.errors import InputError, ValidationError, show
 from cbr.io import cells, spreadsheets
 from cbr.io.column_types import Want
 from cbr.io.expectations import Expectation
@@ -132,7 +132,7 @@ def row_of(record: Record, names: Sequence[str], excel: bool) -> list[Any]:
 def _record(names: Sequence[str], row: Sequence[Any]) -> Record:
     given = dict(zip(names, row, strict=True))
     if not isinstance(notes := _parsed(str(given.pop(TYPES)) or "{}"), dict):
-        raise Misfit(f"has {show(notes)} under {TYPES}, not a mapping. Empty that cell")
+        raise ValidationError(f"has {show(notes)} under {TYPES}, not a mapping. Empty that cell")
     record = {}
     for name, cell in given.items():
         note = notes.get(name, ...)
@@ -156,10 +156,12 @@ def read(grid: Iterator[Row], name: str) -> Iterator[Placed]:
             continue
         try:
             if len(row) != len(names):
-                raise Misfit(f"has {len(row)} cells, and the table has {len(names)} columns")
+                raise ValidationError(
+                    f"has {len(row)} cells, and the table has {len(names)} columns"
+                )
             yield placed(place, _record(names, row))
-        except Misfit as misfit:
-            yield place, InputError(f"{place} {misfit}.")
+        except ValidationError as invalid:
+            yield place, InputError(f"{place} {invalid}.")
 
 
 def is_marked(line: str) -> bool:

@@ -25,12 +25,10 @@ class Expectation:
     def of(cls, schema: Schema, keys: Want = Want.KEY) -> "Expectation":
         solution = {"categorical": Want.CLASSES, "plan": Want.EXACT, "numeric": Want.NUMBERS}
         wants = dict.fromkeys((RESERVED, *sorted(schema.holders), *schema.ignore), Want.UNSCORED)
-        wants |= dict.fromkeys(
-            (*schema.search.names, *schema.reuse.get("distinct", ())), Want.EXACT
-        )
+        wants |= dict.fromkeys((*schema.search.names, *schema.reuse_settings.distinct), Want.EXACT)
         wants |= dict.fromkeys((schema.id, *schema.identity), keys)
         wants |= dict.fromkeys(
-            schema.solution_fields, solution.get(schema.reuse.get("type", ""), Want.UNKNOWN)
+            schema.solution_fields, solution.get(schema.reuse_settings.type or "", Want.UNKNOWN)
         )
         roles = {
             schema.outcome: Want.FRACTIONS if schema.rewards.best <= 1 else Want.REWARDS,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from cbr.core import records, values
 from cbr.core.records import respelled
-from cbr.errors import InputError, Misfit, show
+from cbr.errors import InputError, ValidationError, show
 from cbr.io import cells, continuations
 from cbr.io.column_types import Convert, Typing, Want
 from cbr.io.expectations import Expectation
@@ -138,7 +138,7 @@ class RecordFile:
         if not isinstance(value, str) or values.is_iso(value) or name in records.unfit(record):
             return False
         if self.exact:
-            with contextlib.suppress(Misfit):
+            with contextlib.suppress(ValidationError):
                 values.number(value)
                 return False
         return not self.exact or values.truth(value) is None

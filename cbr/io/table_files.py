@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from cbr.core import records
 from cbr.core.records import TYPES, respelled
-from cbr.errors import InputError, Misfit, printable
+from cbr.errors import InputError, ValidationError, printable
 from cbr.io.cells import POINT
 from cbr.io.column_types import SEMICOLONS, Convert, Typing, Want, as_text
 from cbr.io.expectations import Expectation
@@ -114,8 +114,8 @@ class TableFile:
             try:
                 for at, name, convert in plan:
                     record[name] = convert(row[at])
-            except Misfit as misfit:
-                yield place, misfit.at(f"{place}: {printable(name)}", row[at])
+            except ValidationError as invalid:
+                yield place, invalid.at(f"{place}: {printable(name)}", row[at])
             else:
                 for name, places in lists.items():
                     record[name] = [as_text(row[at]) for at in places if row[at] != ""]

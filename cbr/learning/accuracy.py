@@ -163,7 +163,7 @@ def _of_amounts(tested: _Tested) -> dict[str, Any]:
 
 def _by_class(tested: _Tested) -> dict[str, Any]:
     table, counts = tested.examples.table, tested.counts
-    spelled = (solutions.spelled(table, label) for label in solutions.labels(table))
+    spelled = (solutions.display_value(table, label) for label in solutions.labels(table))
     names = [solutions.name(each) for each in spelled]
     confusion: dict[str, dict[str, int]] = {}
     recall, precision, areas = {}, {}, []

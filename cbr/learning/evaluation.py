@@ -9,16 +9,16 @@ import numpy as np
 from cbr.core import validation
 from cbr.core.arrays import Rows
 from cbr.core.paths import value_at
+from cbr.core.progress import Progress, checked_progress
 from cbr.errors import InputError
 from cbr.learning import accuracy, held_out, replay, tuning
 from cbr.learning.examples import gather
 from cbr.learning.held_out import Ask, Trial
 from cbr.learning.report import Evaluation
-from cbr.reuse.policy import Choice
+from cbr.reuse.policy import Policy
 from cbr.schema.ranking import RankingKeywords
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
-from cbr.storage.ingest.writing import Progress, checked_progress
 
 _FOLDS = validation.integer(2, 1_000_000)
 
@@ -119,7 +119,7 @@ def evaluate(
         rows=_tested(fold_of, most),
         ask=ask,
         ranking=ranking,
-        choice=Choice.of(loaded, min_confidence=min_confidence, max_novelty=max_novelty),
+        choice=Policy.of(loaded, min_confidence=min_confidence, max_novelty=max_novelty),
         tuning_seed=seed if tune else None,
         objects={"encoders": encoders, "measures": measures},
         progress=checked_progress(progress),

@@ -12,13 +12,13 @@ from cbr.core import records, validation, values
 from cbr.core.arrays import Floats, Rows, numbered
 from cbr.core.backend import Point
 from cbr.core.paths import value_at
-from cbr.errors import InputError, Misfit, printable, unknown
+from cbr.errors import InputError, ValidationError, printable, unknown
+from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.io.expectations import Expectation
-from cbr.retrieval.scoring import signals
 from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
-from cbr.schema.record_check import Fitting
+from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
 from cbr.storage.ingest import checking
 from cbr.storage.ingest.data_file import DataFile, good_rows
@@ -46,13 +46,15 @@ class Examples:
     @property
     def targets(self) -> Floats:
         """Amounts, or the codes of labels."""
-        return solutions.amounts(self.table) if self.numeric else self.table.role("solution")
+        return solutions.as_numbers(self.table) if self.numeric else self.table.role("solution")
 
     @property
     def usable(self) -> int:
         """How many experiences there are to learn from."""
         table = self.table
-        return int((table.derived(signals.tallies)[1] if self.rewarded else table.counts).sum())
+        return int(
+            (table.derived(case_outcomes.reward_totals)[1] if self.rewarded else table.counts).sum()
+        )
 
     def case(self, row: int) -> records.Record:
         """The record, without an id that was made up for it."""
@@ -84,10 +86,10 @@ class Examples:
             fault = 'the solutions are amounts. If they are actions, set reuse.type = "categorical"'
         elif table.schema.has_plans:
             fault = "the solutions are plans, which seldom recur whole. Go by the solution"
-        elif table.schema.reuse.get("costs"):
+        elif table.schema.reuse_settings.costs:
             fault = "costs judge advice by the stored solutions. Give one or the other"
         else:
-            wins, counts = table.derived(signals.tallies)
+            wins, counts = table.derived(case_outcomes.reward_totals)
             varied = np.ptp(wins[counts > 0] / counts[counts > 0]) > 1e-12
             return rewarded if by or (varied and rewarded.usable >= FEWEST_CASES) else self
         if by:
@@ -143,7 +145,7 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
     else:
         placed = records.placed(given, schema.fields, schema._typed_fields)
     if isinstance(given, records.Stored):
-        marked = Fitting(schema).marked
+        marked = RecordCheck(schema).marked
         placed = ((place, marked(case)) for place, case in placed)
     checker = checking.Checker(schema)
     for number, (place, record) in enumerate(placed, 1):
@@ -158,8 +160,8 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         texts.append(records.encode(searched).encode())
         try:
             labels.append(None if (x := value_at(case, group)) is None else values.spelling(x))
-        except Misfit as misfit:
-            raise misfit.at(f"{place}: {printable(group or '')}", x) from None
+        except ValidationError as invalid:
+            raise invalid.at(f"{place}: {printable(group or '')}", x) from None
     if len(points) < 2:
         raise InputError(f"{len(points)} of the records have a solution. At least 2 are needed.")
     for start in range(0, len(points), 4096):

@@ -8,26 +8,29 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import opening
+from cbr import casebase
 from cbr.core import paths, records, values
 from cbr.core.arrays import Rows
 from cbr.core.paths import value_at
+from cbr.core.progress import Progress
 from cbr.core.records import Record
 from cbr.core.warnings import warn, warnings_to
+from cbr.engine import Engine
 from cbr.learning import tuning
 from cbr.learning.examples import Examples
+from cbr.query.parser import Context
 from cbr.query.query import Query
 from cbr.query.where import Condition
-from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.trace import Trace
 from cbr.reuse import recommend
 from cbr.reuse.advice import Advice
-from cbr.reuse.policy import Choice
+from cbr.reuse.policy import Policy
+from cbr.reuse.warnings import UNUSUAL
 from cbr.schema.features import Reader
-from cbr.schema.record_check import Fitting
+from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
 from cbr.storage import keys
 from cbr.storage.events import Experience, Ledger
-from cbr.storage.ingest.writing import Progress
 
 _FOLD = Reader("_cbr_fold", values.number, coded=False)
 Ask = Callable[[Record], Mapping[str, Any]]
@@ -42,7 +45,7 @@ class Trial:
     """Those to test, fold by fold."""
     ask: Ask | None
     ranking: Mapping[str, Any]
-    choice: Choice
+    choice: Policy
     tuning_seed: int | None
     objects: Mapping[str, Any]
     """The user's encoders and measures."""
@@ -74,7 +77,7 @@ def _in_memory(examples: Examples, trial: Trial) -> Iterator[Engine]:
     plain["reuse"] = {x: reuse[x] for x in reuse if x not in ("requires", "adapt")} | {"type": kind}
     if not examples.rewarded and (outcome := plain.pop("outcome", None)):
         plain["ignore"] = [*plain.get("ignore", ()), outcome]
-    with opening.open(
+    with casebase.open(
         ":memory:", Schema.load(plain), memory_budget=1 << 60, **trial.objects
     ) as base:
         # A case with nothing to score is asked as an empty query.
@@ -86,7 +89,9 @@ def _in_memory(examples: Examples, trial: Trial) -> Iterator[Engine]:
 def _query(engine: Engine, case: Record, fold: int, trial: Trial) -> Query:
     asked = keys.mapping(trial.ask(dict(case)), "What query returned") if trial.ask else case
     query = {name: value_at(case, name) for name in engine.store.schema.identity} | dict(asked)
-    parsed = engine.parser.parse(query, engine.parser.ranking(trial.ranking), may_be_empty=True)
+    parsed = engine.parser.parse(
+        query, engine.parser.ranking(trial.ranking), Context(may_be_empty=True)
+    )
     parsed.where, parsed.warnings = (Condition(_FOLD, "ne", (fold,), False, fold),), ()
     return parsed
 
@@ -96,7 +101,7 @@ def advice(examples: Examples, trial: Trial) -> Iterator[tuple[int, Advice, Engi
     warnings, done = dict[str, None](), itertools.count(1)
     with _in_memory(examples, trial) as engine:
         schema = engine.store.schema
-        fitting = Fitting(schema)
+        fitting = RecordCheck(schema)
         for fold, tested in itertools.groupby(trial.rows.tolist(), lambda x: int(trial.folds[x])):
             if trial.tuning_seed is not None:
                 rest = examples.only(np.flatnonzero(trial.folds != fold))
@@ -108,7 +113,7 @@ def advice(examples: Examples, trial: Trial) -> Iterator[tuple[int, Advice, Engi
                 query = _query(engine, paths.replaced(case, unfit), fold, trial)
                 found = recommend.recommend(engine, query, trial.choice, Trace())
                 # How unusual each case is has its column among the predictions.
-                doubts = (x for x in found.warnings if not x.startswith(recommend.UNUSUAL))
+                doubts = (x for x in found.warnings if not x.startswith(UNUSUAL))
                 warnings |= dict.fromkeys(doubts)
                 yield row, found, engine
                 if trial.progress:

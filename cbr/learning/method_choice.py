@@ -13,7 +13,7 @@ from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
 from cbr.learning import blocks
 from cbr.learning.sample import Sample
-from cbr.query.query import Shape
+from cbr.query.query import FeatureSet
 from cbr.retrieval.scoring import pairwise
 from cbr.reuse import calibration, kriging, voting
 from cbr.reuse.intervals import Z90
@@ -132,11 +132,11 @@ def choose(
     """k and the keys of `[reuse]`. `schema` has the fitted features, decay and noise."""
     found = found[:: -(-sample.truths.size // _MOST_CELLS)]
     weights = {name: each.weight for name, each in schema.features.items() if each.weight}
-    shape, measured = Shape.of(schema, weights), list[tuple[Rows, Floats]]()
+    shape, measured = FeatureSet.of(schema, weights), list[tuple[Rows, Floats]]()
     for rows in found:
         table = Table.of(schema, sample.table.points(rows.tolist()))
         measured.append((rows, pairwise.distances(table, shape, np.arange(len(rows)), functions)))
-    some, decay = measured[:: -(-len(measured) // _SOME_BLOCKS)], schema.reuse["decay"]
+    some, decay = measured[:: -(-len(measured) // _SOME_BLOCKS)], schema.reuse_settings.decay
     # Where most problems recur, so will queries, and more noise would only blur what is known.
     fresh = float(sample.counts[sample.counts < _OFTEN].sum() / sample.counts.sum())
     least = max(schema.reuse["noise"], fresh * _least_noise(sample, some, schema.reuse))

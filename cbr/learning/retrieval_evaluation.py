@@ -15,20 +15,20 @@ from cbr.core import display, records, validation, values
 from cbr.core.paths import value_at
 from cbr.core.records import Record
 from cbr.core.warnings import warn
-from cbr.errors import InputError, Misfit, Unavailable, show
+from cbr.errors import InputError, Unavailable, ValidationError, show
 from cbr.io.column_types import Want
 from cbr.io.expectations import Expectation
 from cbr.learning import metrics, separation
 from cbr.learning.separation import Separation
 from cbr.retrieval.text.legs import LEG_FAILED
-from cbr.schema.ranking import FLOORS, RANKING, RankingKeywords
+from cbr.schema.ranking import MINIMUMS, RANKING, RankingKeywords
 from cbr.schema.schema import Schema
 from cbr.storage import keys
 from cbr.storage.ingest.data_file import DataFile, good_rows
 
 _File = DataFile | str | os.PathLike[str]
 _LEAST_UNLINKED, _LOOKED_AT = 100, 10
-_NO_FLOORS: dict[str, Any] = dict.fromkeys(FLOORS)
+_NO_FLOORS: dict[str, Any] = dict.fromkeys(MINIMUMS)
 """A threshold is sought among all the matches, not those that an earlier one lets through."""
 _GRADES = validation.named(validation.named(validation.Number))
 
@@ -119,12 +119,12 @@ def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
         row = list(record.values())
         try:
             if len(row) not in (2, 3):
-                raise Misfit("not a query id, a case id and perhaps a grade")
+                raise ValidationError("not a query id, a case id and perhaps a grade")
             listed = values.items(row[1]) if isinstance(row[1], str | list) else row[1:2]
             grade = values.number(row[2]) if row[2:] else 1.0
             grades[values.key(row[0])] |= dict.fromkeys(map(values.key, listed), grade)
-        except Misfit as misfit:
-            raise misfit.at(place, row) from None
+        except ValidationError as invalid:
+            raise invalid.at(place, row) from None
     return grades
 
 

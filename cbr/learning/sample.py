@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 
 from cbr.core.arrays import Floats, Mask, Rows, numbered, sums_by
+from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.learning.examples import Examples
-from cbr.retrieval.scoring import signals
 from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
 from cbr.reuse.plans import precedents
@@ -65,7 +65,7 @@ def draw(examples: Examples, costs: Costs | None, most: int, seed: int) -> Sampl
     table, problems = examples.table, examples.twins
     strata, counts, usable = numbered(table.partitions), table.counts, np.arange(table.size)
     if examples.rewarded:
-        wins, counts = table.derived(signals.tallies)
+        wins, counts = table.derived(case_outcomes.reward_totals)
         options, usable = examples.targets.tolist(), np.flatnonzero(counts)
         strata, problems = (
             numbered(zip(each.tolist(), options, strict=True)) for each in (strata, problems)

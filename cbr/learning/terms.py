@@ -9,12 +9,14 @@ import numpy as np
 from cbr.core import values
 from cbr.core.arrays import Floats, Rows
 from cbr.learning.sample import Sample
-from cbr.query.query import Shape
+from cbr.query.query import FeatureSet
 from cbr.retrieval.scoring import pairwise
 from cbr.schema.features import Feature
 from cbr.schema.profile import sentinels
+from cbr.similarity import abilities
+from cbr.similarity.abilities import Line
 from cbr.similarity.curves import never_margin
-from cbr.similarity.measure import NEVER, Function, Line
+from cbr.similarity.measure import NEVER, Function
 
 _STRETCHES = 8
 _MOST_LABELS, _PRIOR_CASES, _TRAITS = 24, 5, 3
@@ -147,7 +149,7 @@ class Given:
 
     def _alike(self, rows: Rows) -> Floats:
         table = self.sample.table
-        shape = Shape.of(table.schema, {self.feature.name: 1})
+        shape = FeatureSet.of(table.schema, {self.feature.name: 1})
         return pairwise.local(table, shape, 0, (rows, rows), self.functions)
 
     def entry(self) -> Entry:
@@ -187,8 +189,8 @@ def of(sample: Sample, functions: Mapping[str, Function]) -> Terms:
         if plain and len(labels) <= max(2, min(_MOST_LABELS, sample.size / _PRIOR_CASES)):
             terms.labels.append(_labels(feature, column, labels, sample))
         elif (
-            measure.single_peak
-            and measure.symmetric
+            isinstance(measure, abilities.SinglePeak)
+            and abilities.is_symmetric(measure)
             and (found := _numbers(feature, column, sample.counts))
         ):
             terms.numbers.append(found)

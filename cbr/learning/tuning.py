@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from cbr.core import validation
+from cbr.core.progress import Progress, checked_progress
 from cbr.errors import InputError
 from cbr.learning import blocks, likelihood, method_choice, sample, terms
 from cbr.learning.examples import FEWEST_CASES, Examples, gather
@@ -16,7 +17,6 @@ from cbr.reuse import costs as costing
 from cbr.reuse import linear_algebra
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
-from cbr.storage.ingest.writing import Progress, checked_progress
 
 MOST_PROBLEMS = 16_000
 SEED = validation.integer(0)
@@ -75,7 +75,7 @@ def from_examples(
         point = likelihood.fit(drawn, metric, tick)
         fitted = _with_features(schema, metric.entries(point))
         fitted = attrs.evolve(fitted, reuse={**fitted.reuse, "noise": float(point.noise)})
-        wordless = not schema.search.names and not schema.ranking.get("rerank")
+        wordless = not schema.search.names and not schema.ranking_settings.rerank
         k, learned = method_choice.choose(
             drawn,
             fitted,
@@ -103,7 +103,7 @@ def with_costs(schema: Schema, costs: Any) -> Schema:
     if costs is None or not schema.solution:
         return schema
     reuse = {name: value for name, value in schema.reuse.items() if name != "costs"}
-    given = {"costs": costing.spelled(costs)} if costing.Costs.of(schema, costs) else {}
+    given = {"costs": costing.with_text_keys(costs)} if costing.Costs.of(schema, costs) else {}
     return attrs.evolve(schema, reuse=reuse | given)
 
 

@@ -4,14 +4,16 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
+
 from cbr.core import compiled, paths, records, validation, values
 from cbr.core.backend import CROSS_ENCODER, Scope
-from cbr.errors import InputError, Misfit, listing, printable, show, unknown
-from cbr.query import warnings
-from cbr.query import where as conditions
-from cbr.query.query import Query, Shape
+from cbr.errors import InputError, ValidationError, listing, printable, show, unknown
+from cbr.query import warnings, where
+from cbr.query.query import FeatureSet, Query
 from cbr.schema.ranking import Ranking
 from cbr.schema.schema import Schema
+from cbr.similarity import abilities
 from cbr.similarity.measure import AnyOf, Span
 from cbr.storage import events, keys
 
@@ -19,9 +21,23 @@ _SCALARS = (float, int, str, bool)
 _MOST_LABELS, _LONGEST_LABEL = 4096, 100
 
 
+class Context(msgspec.Struct, frozen=True, gc=False):
+    """What a call may give beside the query's fields, not yet checked."""
+
+    text: object = None
+    vector: object = None
+    where: object = None
+    now: object = None
+    may_be_empty: bool = False
+    """Whether a query with nothing to score is allowed, as it is for advice."""
+
+
+NO_CONTEXT = Context()
+
+
 def _text(value: object) -> str:
     if not isinstance(value, str):
-        raise Misfit("not text")
+        raise ValidationError("not text")
     return values.valid_text(value)
 
 
@@ -34,11 +50,15 @@ class Parser:
         self._readers = {name: glances.get(x.reader.parse) for name, x in schema.features.items()}
         self._known = {*schema.fields, *schema.holders, records.RESERVED}
         self._usual = {*schema.features, *schema.identity}
-        costly = any(each.measure.costly for each in schema.features.values())
-        self._plain = not (costly or schema.paths or schema.search.names or "adapt" in schema.reuse)
-        self.likeness = Ranking(weights=schema.ranking.get("weights", {}))
+        costly = any(
+            isinstance(each.measure, abilities.Costly) for each in schema.features.values()
+        )
+        self._plain = not (
+            costly or schema.paths or schema.search.names or schema.reuse_settings.adapt
+        )
+        self.pair_ranking = Ranking(weights=schema.ranking_settings.weights)
         """What compares two cases: the weights of a plain query, and none of its other keys."""
-        self._shape = functools.lru_cache(256)(self._make_shape)
+        self._feature_set = functools.lru_cache(256)(self._make_feature_set)
         self._plain_ranking = functools.lru_cache(64, typed=True)(self._make_ranking)
 
     def _make_ranking(self, /, **keywords: Any) -> Ranking:
@@ -61,14 +81,18 @@ class Parser:
                 return self._make_ranking(**keywords)
         return self._plain_ranking(**keywords)
 
-    def _make_shape(self, names: tuple[str, ...], weights: tuple[tuple[str, float], ...]) -> Shape:
+    def _make_feature_set(
+        self, names: tuple[str, ...], weights: tuple[tuple[str, float], ...]
+    ) -> FeatureSet:
         features, overrides = self.schema.features, dict(weights)
         chosen = {name: overrides.get(name, features[name].weight) for name in names}
-        return Shape.of(self.schema, {name: weight for name, weight in chosen.items() if weight})
+        return FeatureSet.of(
+            self.schema, {name: weight for name, weight in chosen.items() if weight}
+        )
 
-    def shape(self, names: tuple[str, ...], ranking: Ranking) -> Shape:
+    def feature_set(self, names: tuple[str, ...], ranking: Ranking) -> FeatureSet:
         """That of a query with these features, in the schema's order."""
-        return self._shape(names, tuple(ranking.weights.items()) if ranking.weights else ())
+        return self._feature_set(names, tuple(ranking.weights.items()) if ranking.weights else ())
 
     def _flat(self, query: Mapping[str, Any]) -> Mapping[str, Any]:
         """With a flat field for each path."""
@@ -90,8 +114,8 @@ class Parser:
                     if value is None or (value := records.plain(value)) is None:
                         continue
                     asked.append(self.schema.features[name].measure.parse_query(value))
-                except Misfit as misfit:
-                    raise misfit.at(f"The query: {printable(name)}", value) from None
+                except ValidationError as invalid:
+                    raise invalid.at(f"The query: {printable(name)}", value) from None
                 if reader is self._labels and type(value) is str and len(value) < _LONGEST_LABEL:
                     if len(self._labels) >= _MOST_LABELS:
                         self._labels.clear()
@@ -108,11 +132,11 @@ class Parser:
             plain = compiled.native.read_query(query, self._readers)
         asked, given = plain or self._read(query)
         spans = not plain and any(type(value) in (Span, AnyOf) for value in asked)
-        shape = self.shape(tuple(given), ranking)
-        if len(shape.features) < len(asked):
+        feature_set = self.feature_set(tuple(given), ranking)
+        if len(feature_set.features) < len(asked):
             by_name = dict(zip(given, asked, strict=True))
-            asked = [by_name[each.name] for each in shape.features]
-        return Query(self.schema, ranking, scope, shape, asked, spans, given, [])
+            asked = [by_name[each.name] for each in feature_set.features]
+        return Query(self.schema, ranking, scope, feature_set, asked, spans, given, [])
 
     def stored_case(self, case: records.Record, ranking: Ranking) -> Query:
         """A stored case's features. Values from before a feature got its type count as missing."""
@@ -128,54 +152,73 @@ class Parser:
                 fitting[name] = case[name]
             return self.features(fitting, ranking, ())
 
-    def parse(
-        self,
-        query: Any,
-        ranking: Ranking,
-        text: object = None,
-        vector: object = None,
-        where: object = None,
-        now: object = None,
-        *,
-        may_be_empty: bool = False,
-    ) -> Query:
-        schema, search = self.schema, self.schema.search
-        query = source = keys.mapping({} if query is None else query, "The query")
-        if self._plain and text is vector is where is now is None and query.keys() <= self._usual:
-            # The commonest call has nothing for the rest of this to look at.
-            parsed = self.features(query, ranking, keys.scope(schema, query, "The query"))
+    def parse(self, query: Any, ranking: Ranking, context: Context = NO_CONTEXT) -> Query:
+        schema = self.schema
+        source = keys.mapping({} if query is None else query, "The query")
+        bare = context.text is None and context.vector is None and context.where is None
+        if bare and context.now is None and self._plain and source.keys() <= self._usual:
+            # The commonest call has nothing for the steps below to look at.
+            parsed = self.features(source, ranking, keys.scope(schema, source, "The query"))
             if parsed.asked:
                 return parsed
-        others = [name for name in query if name not in schema.features]
-        if others and values.is_missing(paths.value_at(query, schema.id)):
-            self._need_known(others)
-        if schema.paths:
-            others, query = self._parts(query, others), self._flat(query)
-        parsed = self.features(query, ranking, keys.scope(schema, query, "The query"))
-        used = set(schema.identity)
-        if text is None and search.fields:
-            used.update(search.fields)
-            text = self._own_text(query)
-        if vector is None and search.vector and not values.is_missing(query.get(search.vector)):
-            used.add(search.vector)
-            vector = query[search.vector]
+
+        others = self._other_fields(source)
+        flat = self._flat(source) if schema.paths else source
+        parsed = self.features(flat, ranking, keys.scope(schema, flat, "The query"))
+        context, used = self._with_own_text(flat, context)
         parsed.ignored = [str(name) for name in others if name not in used]
         if parsed.ignored:
             parsed.warnings = tuple(warnings.passed_over(schema, source, parsed.ignored))
-        if parsed.shape.costly:
+        if parsed.feature_set.costly:
             parsed.warnings += tuple(warnings.within_values(parsed))
-        if "adapt" in schema.reuse:
+        if schema.reuse_settings.adapt:
             parsed.source = dict(source)
-        if text is not None and validation.read(_text, text, "text").strip():
-            parsed.text = str(text)
-        if vector is not None:
-            parsed.vector = validation.read(values.vector, vector, "vector")
-        if where is not None:
-            parsed.where = conditions.parse(schema, where)
-        if now is not None:
-            parsed.now = validation.read(events.time_of, now, "now")
-        self._need_something(parsed, may_be_empty)
+        self._read_context(parsed, context)
+        self._need_something(parsed, context.may_be_empty)
         return parsed
+
+    def parse_many(self, queries: Any, ranking: Ranking, context: Context) -> list[Query]:
+        parsed = []
+        each = records.each(queries, self.schema.fields, self.schema._typed_fields)
+        for number, query in enumerate(each, 1):
+            try:
+                parsed.append(self.parse(query, ranking, context))
+            except InputError as error:
+                raise InputError(f"Query {number}: {error}") from None
+        return parsed
+
+    def _other_fields(self, query: Mapping[str, Any]) -> list[str]:
+        """Those that are not features. Only a whole case, with its id, may have unknown ones."""
+        schema = self.schema
+        others = [name for name in query if name not in schema.features]
+        if others and values.is_missing(paths.value_at(query, schema.id)):
+            self._need_known(others)
+        return self._parts(query, others) if schema.paths else others
+
+    def _with_own_text(
+        self, query: Mapping[str, Any], context: Context
+    ) -> tuple[Context, set[str]]:
+        """The query's own text and vector stand in for any not given. Also gives the fields used."""
+        search, used = self.schema.search, set(self.schema.identity)
+        if context.text is None and search.fields:
+            used.update(search.fields)
+            context = msgspec.structs.replace(context, text=self._own_text(query))
+        if context.vector is None and search.vector:
+            own = query.get(search.vector)
+            if not values.is_missing(own):
+                used.add(search.vector)
+                context = msgspec.structs.replace(context, vector=own)
+        return context, used
+
+    def _read_context(self, query: Query, context: Context) -> None:
+        if context.text is not None and validation.read(_text, context.text, "text").strip():
+            query.text = str(context.text)
+        if context.vector is not None:
+            query.vector = validation.read(values.vector, context.vector, "vector")
+        if context.where is not None:
+            query.where = where.parse(self.schema, context.where)
+        if context.now is not None:
+            query.now = validation.read(events.time_of, context.now, "now")
 
     def _parts(self, query: Mapping[str, Any], others: list[str]) -> list[str]:
         """The paths to what a nested query holds beside its features."""
@@ -196,9 +239,9 @@ class Parser:
     def _own_text(self, query: Mapping[str, Any]) -> str:
         try:
             return self.schema.search.text(query)
-        except Misfit as misfit:
+        except ValidationError as invalid:
             fields = {name: query.get(name) for name in self.schema.search.fields}
-            raise misfit.at("The query's text", fields) from None
+            raise invalid.at("The query's text", fields) from None
 
     def _need_something(self, query: Query, may_be_empty: bool) -> None:
         search = self.schema.search

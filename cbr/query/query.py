@@ -14,12 +14,13 @@ from cbr.query import where as conditions
 from cbr.schema.features import TYPES, Feature
 from cbr.schema.ranking import Ranking
 from cbr.schema.schema import Schema
+from cbr.similarity import abilities
 
 _BLANK_ROW = {"source": "feature"} | dict.fromkeys(("name", "similarity", "weight", "value"))
 
 
 @attrs.frozen(eq=False)
-class Shape:
+class FeatureSet:
     """Which features a query weighs, as arrays. Queries that name the same ones share it."""
 
     features: tuple[Feature, ...]
@@ -44,7 +45,7 @@ class Shape:
     "related", and whether a gap is ignored."""
 
     @classmethod
-    def of(cls, schema: Schema, weights: Mapping[str, float]) -> "Shape":
+    def of(cls, schema: Schema, weights: Mapping[str, float]) -> "FeatureSet":
         features = tuple(schema.features[name] for name in weights)
         scaled = np.array(list(weights.values()), np.float64) / max(weights.values(), default=1)
         missing = [math.nan if each.missing == "ignore" else each.missing for each in features]
@@ -59,7 +60,9 @@ class Shape:
             tuple(at for at, each in enumerate(features) if each.ramp and each.measure.coded),
             tuple(at for at, each in enumerate(features) if each.ramp is None),
             tuple((at, columns[at]) for at, x in enumerate(features) if x.type == "categorical"),
-            tuple(at for at, each in enumerate(features) if each.measure.costly),
+            tuple(
+                at for at, each in enumerate(features) if isinstance(each.measure, abilities.Costly)
+            ),
             tuple(
                 (
                     x.name,
@@ -77,7 +80,7 @@ class Query:
     schema: Schema
     ranking: Ranking
     scope: Scope
-    shape: Shape
+    feature_set: FeatureSet
     asked: list[Any]
     """For each feature of the shape, the value as its measure takes it."""
     spans: bool

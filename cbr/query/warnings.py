@@ -9,6 +9,7 @@ from cbr.errors import nearest, printable, show
 from cbr.index.table import Table
 from cbr.query.query import Query
 from cbr.schema.schema import Schema
+from cbr.similarity import abilities
 from cbr.similarity.measure import choices
 
 _CLOSE = 70  # Out of 100.
@@ -17,7 +18,7 @@ _CLOSE = 70  # Out of 100.
 def has_unseen(query: Query, table: Table) -> bool:
     """A quick look, for whether `Unseen` could have anything to say."""
     asked, columns = query.asked, table.columns
-    for at, column in query.shape.labelled:
+    for at, column in query.feature_set.labelled:
         if asked[at] not in columns[column].vocabulary.codes:
             return True
     return False
@@ -35,12 +36,14 @@ class Unseen:
         if not table.size:
             return self
         if (sought := self._closest) is None:
-            asked = ((at, query.asked[at]) for at, _ in query.shape.labelled)
+            asked = ((at, query.asked[at]) for at, _ in query.feature_set.labelled)
             sought = {(at, x): (0.0, "") for at, value in asked for x in choices(value)}
         self._closest = {}
         for (at, label), before in sought.items():
-            vocabulary = table.columns[query.shape.columns[at]].vocabulary
-            if label in vocabulary.codes or query.shape.features[at].measure.knows(label):
+            vocabulary = table.columns[query.feature_set.columns[at]].vocabulary
+            if label in vocabulary.codes or abilities.knows(
+                query.feature_set.features[at].measure, label
+            ):
                 continue
             from rapidfuzz import fuzz, process
 
@@ -53,7 +56,7 @@ class Unseen:
 
     def warnings(self) -> Iterator[str]:
         for (at, label), (_, close) in (self._closest or {}).items():
-            name = self._query.shape.features[at].name
+            name = self._query.feature_set.features[at].name
             hint = f" Did you mean {show(close)}?" if close else ""
             given = self._query.given[name]
             yield (
@@ -71,9 +74,10 @@ def _sibling(path: str, absent: list[str]) -> str | None:
 
 
 def within_values(query: Query) -> Iterator[str]:
-    for feature in query.shape.features:
-        for doubt in dict.fromkeys(feature.measure.doubts(query.given[feature.name])):
-            yield f"In {printable(feature.name)}, {doubt}"
+    for feature in query.feature_set.features:
+        if isinstance(feature.measure, abilities.Composite):
+            for warning in dict.fromkeys(feature.measure.query_warnings(query.given[feature.name])):
+                yield f"In {printable(feature.name)}, {warning}"
 
 
 def passed_over(schema: Schema, query: Mapping[str, Any], ignored: list[str]) -> Iterator[str]:
@@ -95,4 +99,31 @@ def passed_over(schema: Schema, query: Mapping[str, Any], ignored: list[str]) ->
             yield (
                 f"{printable(name)} was left out of the query: it is {role or 'not a feature'}. "
                 "To keep to cases by it, use where."
+            )
+
+
+def unused_rates(query: Query) -> Iterator[str]:
+    """A schema's own rates may be meant for other calls, so only a query's are named."""
+    ranking, defaults = query.ranking, query.schema.ranking_settings
+    for key, signal in (("half_life", "temporal"), ("salience_decay", "salience")):
+        rate = getattr(ranking, key)
+        if rate and rate != getattr(defaults, key) and signal not in ranking.rerank:
+            yield f"{key} was left out: here it applies only if rerank has a {signal} weight."
+
+
+def unused_leg_weights(query: Query) -> Iterator[str]:
+    if query.text and query.ranking.leg_weights and query.ranking.fusion != "convex":
+        yield (
+            f'leg_weights was left out: it applies to fusion "convex", not to '
+            f"{show(query.ranking.fusion)}."
+        )
+
+
+def invalid_stored_values(query: Query, table: Table) -> Iterator[str]:
+    feature_set = query.feature_set
+    for feature, at in zip(feature_set.features, feature_set.columns.tolist(), strict=True):
+        if example := table.columns[at].invalid_value:
+            yield (
+                f"Some stored values of {show(feature.name)}, such as {example}, are not "
+                f"{feature.type}. They count as missing."
             )

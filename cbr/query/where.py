@@ -13,11 +13,12 @@ import numpy as np
 from cbr.core import limits, records, validation, values
 from cbr.core.arrays import Floats, Mask
 from cbr.core.paths import value_at
-from cbr.errors import InputError, Misfit, nearest, printable, show, unknown
+from cbr.errors import InputError, ValidationError, nearest, printable, show, unknown
 from cbr.index.table import Table
 from cbr.schema import solution_labels
 from cbr.schema.features import TYPES, Reader
 from cbr.schema.schema import Schema
+from cbr.similarity import abilities
 from cbr.similarity.bag import Counts
 from cbr.similarity.tags import SharedTags
 from cbr.storage import keys
@@ -127,11 +128,12 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
     feature = schema.features.get(field)
     holds = TYPES[feature.type].holds if feature else None
     if feature and (feature.type in ("grid", "objects") or (feature.type == "bag" and ordered)):
-        raise Misfit(
+        raise ValidationError(
             f"and the field's type is {feature.type}. Give a path to one value inside it, such as "
             f"{show(field + ('.NAME' if feature.type == 'bag' else '.0.NAME'))}"
         )
-    if ordered and feature and (rank := feature.measure.rank):
+    if ordered and feature and isinstance(feature.measure, abilities.Ordered):
+        rank = feature.measure.rank
         return Reader(field, rank, False), rank
     if holds == "date" or (holds != "number" and ordered and values.is_date(sample)):
         return Reader(field, values.days, False), values.days
@@ -144,7 +146,7 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
     )
     label: Callable[[Any], str] = values.spelling if exact else values.category
     if field in schema.solution_fields:
-        label = solution_labels.label_of(schema.reuse)
+        label = solution_labels.label_of(schema.reuse_settings)
         holds = "labels" if schema.has_plans else holds
     if feature and feature.type == "bag":
         return Reader(field, _Names(label), True), label
@@ -169,20 +171,25 @@ def _conditions(schema: Schema, field: str, given: Any) -> Iterator[Condition]:
             raise unknown("operator", name, (*_OPERATORS, "or_missing"), place)
         try:
             if isinstance(operand, list) != (name in ("in", "not_in")):
-                raise Misfit("not one value" if isinstance(operand, list) else "not a list")
+                raise ValidationError(
+                    "not one value" if isinstance(operand, list) else "not a list"
+                )
             operands = operand if isinstance(operand, list) else [operand]
             if None in operands:
-                raise Misfit('which is missing. Give a value, and "or_missing": true if you like')
+                raise ValidationError(
+                    'which is missing. Give a value, and "or_missing": true if you like'
+                )
             reader, read = _readers(schema, field, name in _ORDERS, operand)
             wanted = tuple(map(read, operands))
-            if name not in _ORDERS and (feature := schema.features.get(field)):
+            feature = schema.features.get(field)
+            if name not in _ORDERS and feature and isinstance(feature.measure, abilities.Grouped):
                 wanted = tuple(x for each in wanted for x in feature.measure.members(each))
             days = read is values.days and any(map(_is_day, operands))
             long = read is values.number and any(abs(x) >= _LARGEST_EXACT for x in wanted)
             asked = tuple(operands) if days or long else ()
             yield Condition(reader, name, wanted, or_missing, given, asked)
-        except Misfit as misfit:
-            raise misfit.at(f"{place}.{name}", operand) from None
+        except ValidationError as invalid:
+            raise invalid.at(f"{place}.{name}", operand) from None
 
 
 def parse(schema: Schema, where: object) -> tuple[Condition, ...]:

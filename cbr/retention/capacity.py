@@ -2,12 +2,12 @@
 
 from cbr.core.backend import Partition, scope_of
 from cbr.core.warnings import warn
+from cbr.engine import Engine
 from cbr.index.table import Table
 from cbr.retention import condensing, condensing_numbers
-from cbr.retention.change_set import Draft
-from cbr.retrieval.retrieve import Engine
+from cbr.retention.change_set import ChangeSet
 from cbr.storage.events import Sort
-from cbr.storage.store import Planned
+from cbr.storage.store import Change
 
 RECALLED: dict[Sort, int] = {"folded:": 1000, "merged:": 1000, "other": 250}
 """A partition with a capacity keeps at least its latest so many events of each sort unsummed."""
@@ -23,20 +23,20 @@ def _table(engine: Engine, partition: Partition) -> Table:
 def _cut(engine: Engine, partition: Partition, capacity: int) -> None:
     excess = _table(engine, partition).size - capacity
 
-    def plan() -> Planned[bool]:
+    def prepare() -> Change[bool]:
         table = _table(engine, partition)
-        draft = Draft(table)
+        change_set = ChangeSet(table)
         if table.size > capacity:
-            fold = condensing.cheapest(
+            condense = condensing.cheapest(
                 engine, table, capacity, excess
             ) or condensing_numbers.cheapest(engine, table)
-            if fold is None:
+            if condense is None:
                 return [], False
-            draft.fold(*fold)
-        return draft.points(), True
+            change_set.condense(*condense)
+        return change_set.points(), True
 
     while _table(engine, partition).size > capacity:
-        if not engine.store.change(partition, plan):
+        if not engine.store.change(partition, prepare):
             warn(
                 f"The partition stays above its capacity of {capacity:,}: no two of its cases have "
                 "the same solution and distinct fields, so any fold would lose one. Raise the "
@@ -46,15 +46,15 @@ def _cut(engine: Engine, partition: Partition, capacity: int) -> None:
 
 
 def _sum_up(engine: Engine, partition: Partition, sort: Sort) -> None:
-    def plan() -> Planned[None]:
+    def prepare() -> Change[None]:
         table = _table(engine, partition)
-        draft, over = Draft(table), table.histories.sizes[sort] - RECALLED[sort]
+        change_set, over = ChangeSet(table), table.histories.sizes[sort] - RECALLED[sort]
         for key, event in table.histories.oldest(sort, min(over, _BATCH)):
-            draft.sum_up(key, event)
-        return draft.points(), None
+            change_set.sum_up(key, event)
+        return change_set.points(), None
 
     while _table(engine, partition).histories.sizes[sort] > RECALLED[sort] + _SPARE:
-        engine.store.change(partition, plan)
+        engine.store.change(partition, prepare)
 
 
 def keep(engine: Engine, partition: Partition, capacity: int) -> None:

@@ -5,14 +5,14 @@ import numpy as np
 
 from cbr.core.backend import Address, Key, Point, tombstone
 from cbr.core.lazy import lazy
+from cbr.index import case_times
 from cbr.index.table import Table
 from cbr.retention import outcome_sums
-from cbr.retrieval.scoring import signals
 from cbr.storage import events
-from cbr.storage.events import FOLDED, MERGED, MOVED, Event, Experience, Ledger, Sum, Time
+from cbr.storage.events import CONDENSED, MERGED, MOVED, Event, Experience, Ledger, Sum, Time
 
 
-class Draft:
+class ChangeSet:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._points: dict[Address, Point] = {}
@@ -20,14 +20,14 @@ class Draft:
 
     @lazy
     def _now(self) -> float:
-        return self._table.derived(signals.latest_confirmation)
+        return self._table.derived(case_times.latest_confirmation)
 
     def points(self) -> list[Point]:
         ledgers = []
         for key, ledger in self._ledgers.items():
             if ledger.sums:
                 now = self._now if len(ledger.sums) > outcome_sums.MOST else -np.inf
-                ledger = ledger._replace(sums=outcome_sums.condensed(ledger.sums, now))
+                ledger = ledger._replace(sums=outcome_sums.compressed(ledger.sums, now))
             ledgers.append(ledger.point(key))
         return [*self._points.values(), *ledgers]
 
@@ -51,47 +51,56 @@ class Draft:
             votes=old.votes,
         )
 
-    def _attach(self, host: Key, event: Event) -> None:
+    def _attach(self, absorber: Key, event: Event) -> None:
         """Add an event beside the host's own, under another id if its own is taken."""
         while True:
-            address = Address("outcome", *host, event.event_id)
+            address = Address("outcome", *absorber, event.event_id)
             held = self._points.get(address)
             if held.was if held else self._table.stamp(address) is None:
-                return self.put(event.point(host))
+                return self.put(event.point(absorber))
             event = event._replace(event_id=f"{MOVED}{event.event_id}")
 
     def take_in(
-        self, host: Key, guest: str, own: Event, past: Experience, seen: Time, *, repeat: bool
+        self,
+        absorber: Key,
+        absorbed: str,
+        own: Event,
+        past: Experience,
+        seen: Time,
+        *,
+        repeat: bool,
     ) -> None:
-        """Give the host the experience of a record or case with the id `guest`.
+        """Give the host the experience of a record or case with the id `absorbed`.
 
         `own` is the guest's own outcome, under the id that it is to have. For a `repeat`, the host
         has counted the guest before, and its events replace those of that time.
         """
         ledger = Ledger(0) if repeat else past.ledger or Ledger()
-        self._note(host, ledger.at_least(seen, own.at))
-        moved = [x._replace(event_id=events.moved_id(guest, x.event_id)) for x in past.later]
-        telling = own.reward is not None or own.event_id.startswith((MERGED, FOLDED))
+        self._note(absorber, ledger.at_least(seen, own.at))
+        moved = [x._replace(event_id=events.moved_id(absorbed, x.event_id)) for x in past.later]
+        telling = own.reward is not None or own.event_id.startswith((MERGED, CONDENSED))
         for event in [own] * telling + moved:
             if repeat:
-                self.put(event.point(host))
+                self.put(event.point(absorber))
             else:
-                self._attach(host, event)
+                self._attach(absorber, event)
 
     def unlink(self, key: Key) -> None:
         """Let an id that was merged name a new case. What it earned stays where it is."""
-        if found := self._table.histories.host(key):
-            host, event = found
-            self._remove(Address("outcome", *host, event.event_id))
+        if found := self._table.histories.absorber(key):
+            absorber, event = found
+            self._remove(Address("outcome", *absorber, event.event_id))
             if event.reward is not None:
-                self._attach(host, event._replace(event_id=MOVED + event.event_id))
+                self._attach(absorber, event._replace(event_id=MOVED + event.event_id))
 
-    def fold(self, row: int, into: int) -> None:
+    def condense(self, row: int, into: int) -> None:
         table, schema = self._table, self._table.schema
         key, case = table.key(row), table.case(row)
         self.unlink(key)  # An earlier case may have had this id.
         past, seen = self._experience(key), events.time_in(schema, case)
-        own = (past.own(schema, case) or Event("", None, seen))._replace(event_id=FOLDED + key[1])
+        own = (past.own(schema, case) or Event("", None, seen))._replace(
+            event_id=CONDENSED + key[1]
+        )
         self.take_in(table.key(into), key[1], own, past, seen, repeat=False)
         for point in past.points(key):
             self._remove(point.address)

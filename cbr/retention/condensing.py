@@ -14,11 +14,20 @@ import numpy as np
 
 from cbr.core import records
 from cbr.core.arrays import Floats, Rows
-from cbr.index.table import GAP, HOST, HOST_SERIAL, LOT, SERIAL, STAMP, Table
-from cbr.retrieval.retrieve import Engine
-from cbr.retrieval.scoring import custom_measures, signals
+from cbr.engine import Engine
+from cbr.index import case_outcomes
+from cbr.index.table import (
+    ABSORBER,
+    ABSORBER_SERIAL,
+    NEAREST_DISTANCE,
+    SERIAL,
+    STAMP,
+    WINDOW_PLACE,
+    Table,
+)
+from cbr.retrieval.scoring import custom_measures
 from cbr.revision import near_duplicates
-from cbr.revision.near_duplicates import Neighbour, Probe
+from cbr.revision.near_duplicates import CaseComparer, Neighbour
 from cbr.storage.events import Experience
 from cbr.storage.ingest import checking
 
@@ -29,7 +38,7 @@ _FEW_ARRIVALS = 8
 _AGREED = 0.05  # What a fold costs between cases that earn the same, beside 1 for opposites.
 
 
-class Fold(NamedTuple):
+class Condensation(NamedTuple):
     row: int
     into: int
 
@@ -41,7 +50,7 @@ def distortion(counts: Any, gaps: Any, apart: Any) -> Any:
 
 def mean_rewards(table: Table, rows: Rows) -> Floats:
     """Mean rewards on the scale of 0 to 1. NaN for a case without an outcome."""
-    wins, counts = signals.tallies(table, rows)
+    wins, counts = case_outcomes.reward_totals(table, rows)
     return wins / np.where(counts > 0, counts, np.nan)
 
 
@@ -59,7 +68,7 @@ def _window(table: Table, capacity: int, excess: int) -> Rows:
     size = (TEXT_WINDOW if table.schema.search.names else WINDOW) + 4 * excess
     if table.size <= size:
         return np.arange(table.size)
-    lots = table.facts[LOT, : table.size]
+    lots = table.facts[WINDOW_PLACE, : table.size]
     fresh = np.flatnonzero(lots != lots)
     stems = (checking.stem(table.ids[row]).encode() for row in fresh.tolist())
     # The product spreads the checksums of ids that differ in one digit.
@@ -70,61 +79,67 @@ def _window(table: Table, capacity: int, excess: int) -> Rows:
     return np.flatnonzero(inside)
 
 
-def _renew_floors(engine: Engine, table: Table, rows: Rows) -> None:
+def _renew_lower_bounds(engine: Engine, table: Table, rows: Rows) -> None:
     """Keep the floors of these rows alone, and lower them for cases that have come since."""
-    floors = table.facts[GAP, : table.size]
-    arrivals, known = np.flatnonzero(floors != floors), rows[floors[rows] > 0]
-    kept, serials = floors[known], table.facts[HOST_SERIAL, known]
-    floors[:], table.facts[HOST_SERIAL, : table.size] = 0, np.nan
+    lower_bounds = table.facts[NEAREST_DISTANCE, : table.size]
+    arrivals, known = np.flatnonzero(lower_bounds != lower_bounds), rows[lower_bounds[rows] > 0]
+    kept, serials = lower_bounds[known], table.facts[ABSORBER_SERIAL, known]
+    lower_bounds[:], table.facts[ABSORBER_SERIAL, : table.size] = 0, np.nan
     if len(arrivals) > _FEW_ARRIVALS:
         return
     for row in arrivals.tolist():
         case = table.case(row)
-        if len(near := np.flatnonzero(near_duplicates.kin(table, case)[known])):
-            probe = Probe(engine, table, case)
-            alike = probe.ceilings(known[near])
+        if len(near := np.flatnonzero(near_duplicates.mergeable(table, case)[known])):
+            comparer = CaseComparer(engine, table, case)
+            alike = comparer.upper_bounds(known[near])
             if table.schema.search.names:
-                alike = np.minimum(alike, [probe.in_text(x) for x in known[near].tolist()])
+                alike = np.minimum(alike, [comparer.in_text(x) for x in known[near].tolist()])
             gaps = np.maximum(1 - alike - 1e-6, 0)
             serials[near[gaps <= kept[near]]] = np.nan
             kept[near] = np.minimum(kept[near], gaps)
-    floors[known], table.facts[HOST_SERIAL, known] = kept, serials
+    lower_bounds[known], table.facts[ABSORBER_SERIAL, known] = kept, serials
 
 
-def _find_host(engine: Engine, table: Table, row: int) -> int:
-    others = near_duplicates.kin(table, case := table.case(row))
+def _find_absorber(engine: Engine, table: Table, row: int) -> int:
+    others = near_duplicates.mergeable(table, case := table.case(row))
     others[row] = False
-    near = Probe(engine, table, case).nearest(others)
-    host, gap = (near.row, 1 - near.alike) if near else (row, math.inf)
-    table.facts[[GAP, HOST, HOST_SERIAL], row] = gap, host, table.facts[SERIAL, host]
-    return host
+    near = CaseComparer(engine, table, case).nearest(others)
+    absorber, gap = (near.row, 1 - near.alike) if near else (row, math.inf)
+    table.facts[[NEAREST_DISTANCE, ABSORBER, ABSORBER_SERIAL], row] = (
+        gap,
+        absorber,
+        table.facts[SERIAL, absorber],
+    )
+    return absorber
 
 
-def _least_among(engine: Engine, table: Table, rows: Rows, below: float) -> Fold | None:
+def _least_among(engine: Engine, table: Table, rows: Rows, below: float) -> Condensation | None:
     """Of cases that cost the same, the newest folds."""
-    _renew_floors(engine, table, rows)
+    _renew_lower_bounds(engine, table, rows)
     facts, counts, means = table.facts, table.counts[rows], mean_rewards(table, rows)
-    hosts = np.minimum(facts[HOST, rows], table.size - 1).astype(np.intp)
-    sure = facts[SERIAL, hosts] == facts[HOST_SERIAL, rows]
+    absorbers = np.minimum(facts[ABSORBER, rows], table.size - 1).astype(np.intp)
+    sure = facts[SERIAL, absorbers] == facts[ABSORBER_SERIAL, rows]
     costs = distortion(
-        counts, facts[GAP, rows], np.where(sure, means - mean_rewards(table, hosts), 0)
+        counts,
+        facts[NEAREST_DISTANCE, rows],
+        np.where(sure, means - mean_rewards(table, absorbers), 0),
     )
     while len(rows) and (least := costs.min()) < below:
         tied = np.flatnonzero(costs == least)
         at = int(tied[facts[STAMP, rows[tied]].argmax()])
         row = int(rows[at])
         if sure[at]:
-            return Fold(row, int(hosts[at]))
-        hosts[at] = _find_host(engine, table, row)
-        apart = means[at] - mean_rewards(table, hosts[[at]])[0]
-        sure[at], costs[at] = True, distortion(counts[at], facts[GAP, row], apart)
+            return Condensation(row, int(absorbers[at]))
+        absorbers[at] = _find_absorber(engine, table, row)
+        apart = means[at] - mean_rewards(table, absorbers[[at]])[0]
+        sure[at], costs[at] = True, distortion(counts[at], facts[NEAREST_DISTANCE, row], apart)
     return None
 
 
-def _with_kin(table: Table) -> Rows:
+def _with_partners(table: Table) -> Rows:
     rows = np.arange(table.size)
     groups = np.zeros(table.size, np.intp)
-    for reader in near_duplicates.kin_readers(table):
+    for reader in near_duplicates.merge_readers(table):
         _, codes = np.unique(table.column(reader)[0][rows], return_inverse=True)
         _, groups, sizes = np.unique(
             groups * table.size + codes, return_inverse=True, return_counts=True
@@ -135,13 +150,13 @@ def _with_kin(table: Table) -> Rows:
 
 def cheapest(
     engine: Engine, table: Table, capacity: int, excess: int = 0, below: float = math.inf
-) -> Fold | None:
+) -> Condensation | None:
     """The fold that distorts least, if it costs less than `below`."""
     custom_measures.notice_changes(table, engine.functions)
     rows = _window(table, capacity, excess)
     found = _least_among(engine, table, rows, below)
     if found is None and below == math.inf and len(rows) < table.size:
-        rest = _with_kin(table)
+        rest = _with_partners(table)
         rows = rest[np.argsort(-table.facts[STAMP, rest])[:WINDOW]]
         return _least_among(engine, table, rows, below)
     return found

@@ -5,15 +5,18 @@ import math
 import numpy as np
 
 from cbr.core.arrays import Floats, Rows
+from cbr.engine import Engine
 from cbr.index.table import STAMP, Table
 from cbr.retention import condensing
-from cbr.retention.condensing import Fold
-from cbr.retrieval.retrieve import Engine
+from cbr.retention.condensing import Condensation
 from cbr.reuse import solutions
 from cbr.revision import near_duplicates
-from cbr.revision.near_duplicates import Probe
+from cbr.revision.near_duplicates import CaseComparer
 
-_GUESTS, _HOSTS = 12, 32  # How many cases are tried, and against how many of the nearest amounts.
+_CANDIDATES, _ABSORBERS = (
+    12,
+    32,
+)  # How many cases are tried, and against how many of the nearest amounts.
 
 
 def _crowded(table: Table, places: Floats, rows: Rows) -> Rows:
@@ -24,34 +27,41 @@ def _crowded(table: Table, places: Floats, rows: Rows) -> Rows:
     return rows[np.argsort(costs, kind="stable")]
 
 
-def _best_host(engine: Engine, table: Table, places: Floats, row: int) -> tuple[float, int] | None:
+def _best_absorber(
+    engine: Engine, table: Table, places: Floats, row: int
+) -> tuple[float, int] | None:
     within = near_duplicates.agreeing(table, case := table.case(row), table.schema.separators)
     within[row] = False
-    if not len(hosts := np.flatnonzero(within & (places == places))):
+    if not len(absorbers := np.flatnonzero(within & (places == places))):
         return None
     steps = np.abs(places - places[row])
-    hosts = hosts[np.lexsort((table.facts[STAMP, hosts], steps[hosts]))[:_HOSTS]]
-    probe, means = Probe(engine, table, case), condensing.mean_rewards(table, np.r_[row, hosts])
-    ceilings, apart = probe.ceilings(hosts), means[1:] - means[0]
-    at = int(condensing.distortion(1, np.hypot(1 - ceilings, steps[hosts]), apart).argmin())
-    host = int(hosts[at])
-    gap = math.hypot(1 - probe.alike(host, ceilings[at], 0), steps[host])
-    return float(condensing.distortion(table.counts[row], gap, apart[at])), host
+    absorbers = absorbers[
+        np.lexsort((table.facts[STAMP, absorbers], steps[absorbers]))[:_ABSORBERS]
+    ]
+    comparer, means = (
+        CaseComparer(engine, table, case),
+        condensing.mean_rewards(table, np.r_[row, absorbers]),
+    )
+    upper_bounds, apart = comparer.upper_bounds(absorbers), means[1:] - means[0]
+    at = int(condensing.distortion(1, np.hypot(1 - upper_bounds, steps[absorbers]), apart).argmin())
+    absorber = int(absorbers[at])
+    gap = math.hypot(1 - comparer.alike(absorber, upper_bounds[at], 0), steps[absorber])
+    return float(condensing.distortion(table.counts[row], gap, apart[at])), absorber
 
 
-def cheapest(engine: Engine, table: Table) -> Fold | None:
+def cheapest(engine: Engine, table: Table) -> Condensation | None:
     """A fold between cases that are near in their features and in their amounts."""
-    if not table.schema.solution or not solutions.summarise([table]).surely_amounts(table.schema):
+    if not table.schema.solution or not solutions.summarise([table]).surely_numeric(table.schema):
         return None
-    halves = solutions.amounts(table) / 2  # So that no difference overflows.
+    halves = solutions.as_numbers(table) / 2  # So that no difference overflows.
     if not len(rows := np.flatnonzero(halves == halves)):
         return None
     least = halves[rows].min()
     places = (halves - least) / (halves[rows].max() - least or 1)
     found: list[tuple[float, int, int]] = []
     for row in _crowded(table, places, rows)[: condensing.WINDOW].tolist():
-        if best := _best_host(engine, table, places, row):
+        if best := _best_absorber(engine, table, places, row):
             found.append((best[0], row, best[1]))
-        if len(found) == _GUESTS:
+        if len(found) == _CANDIDATES:
             break
-    return Fold(*min(found, key=lambda each: each[0])[1:]) if found else None
+    return Condensation(*min(found, key=lambda each: each[0])[1:]) if found else None

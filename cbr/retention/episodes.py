@@ -9,11 +9,11 @@ from cbr.core.backend import Address, Key, scope_of
 from cbr.core.locks import Use
 from cbr.core.paths import replaced, value_at
 from cbr.core.warnings import warn
+from cbr.engine import Engine
 from cbr.errors import InputError, Unavailable, printable, show
 from cbr.retention import receipts, retain
 from cbr.retention.receipts import Receipt
 from cbr.retention.retain import Limits
-from cbr.retrieval.retrieve import Engine
 from cbr.revision import outcomes
 from cbr.storage.ingest import checking, writing
 from cbr.storage.ingest.checking import Checker, Entry
@@ -80,11 +80,11 @@ def _need_fresh_ids(store: Store, entries: list[Entry]) -> None:
 
 
 def _place(
-    engine: Engine, entries: list[Entry], bounds: Limits, slips: Sequence[Receipt | None]
+    engine: Engine, entries: list[Entry], bounds: Limits, receipt_list: Sequence[Receipt | None]
 ) -> list[Key]:
     keys: list[Key] = []
     try:
-        for entry, receipt in zip(entries, slips, strict=True):
+        for entry, receipt in zip(entries, receipt_list, strict=True):
             keys.append(retain.place(engine, entry, bounds, receipt))
     except Unavailable as error:
         raise Unavailable(
@@ -99,15 +99,15 @@ def retain_episode(
     engine: Engine, steps: Any, discount: float, bounds: Limits, event_id: object
 ) -> list[Key]:
     store = engine.store
-    with (claim := store.lock()):
+    with (lock := store.lock()):
         placed, dimension = _with_returns(engine.checker, steps, discount), store.header.dimension
         entries = list(checking.checked(engine.checker, placed, dimension, distinct=True))
-        slips = receipts.of(entries, store.schema.id, event_id)
+        receipt_list = receipts.of(entries, store.schema.id, event_id)
         scopes = {scope_of(entry.key[0]) for entry in entries}
         engine.admit(lambda: entries, scopes)
-        claim.take(Use.WRITE, scopes)
-        if not receipts.redeemed(store, slips):
+        lock.take(Use.WRITE, scopes)
+        if not receipts.redeemed(store, receipt_list):
             _need_fresh_ids(store, entries)
         with retain.afforded(engine, entries, bounds):
             writing.encode(store, engine.encoders, entries)
-            return _place(engine, entries, bounds, slips)
+            return _place(engine, entries, bounds, receipt_list)

@@ -23,13 +23,13 @@ def _joined(older: Sum, newer: Sum) -> Sum:
     return Sum(at, count, older.total + newer.total)
 
 
-def condensed(sums: Iterable[Sum], now: float) -> tuple[Sum, ...]:
+def compressed(sums: Iterable[Sum], now: float) -> tuple[Sum, ...]:
     """Join the neighbours whose ages are nearest in ratio, as an exponential histogram does.
 
     Fading depends on age over half-life, so this serves every half-life about equally well.
 
     >>> ticks = [Sum(tick, 1, 1.0) for tick in (0, 10, 36, 68, 84, 92, 96, 98, 99)]
-    >>> condensed(ticks, now=100)[:2]
+    >>> compressed(ticks, now=100)[:2]
     (Sum(at=5.0, outcomes=2, total=2.0), Sum(at=36, outcomes=1, total=1.0))
     """
     by_time: dict[float, Sum] = {}

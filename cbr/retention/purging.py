@@ -11,19 +11,19 @@ import numpy as np
 from cbr.core import validation, values
 from cbr.core.backend import Key, Partition, Point, Scope, Selection, scope_of, tombstone
 from cbr.core.warnings import warn
+from cbr.engine import Engine
 from cbr.errors import InputError
+from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.query import where
 from cbr.query.where import Condition
-from cbr.retention.change_set import Draft
-from cbr.retrieval.retrieve import Engine
-from cbr.retrieval.scoring import signals
+from cbr.retention.change_set import ChangeSet
 from cbr.revision import ageing
 from cbr.schema.schema import Schema
 from cbr.storage import events, keys, supersession
-from cbr.storage.events import FOLDED, MERGED
-from cbr.storage.store import EVERY_CASE, Planned, Store
+from cbr.storage.events import CONDENSED, MERGED
+from cbr.storage.store import EVERY_CASE, Change, Store
 
 _BATCH = 256
 
@@ -101,20 +101,24 @@ def _survey(store: Store, partition: Partition, rule: Rule) -> tuple[list[Key], 
     points = [point for page in store.backend.scroll(everything) for point in page]
     table = _table(store, points)
     if rule.now is not None:
-        signals.check_now(rule.now, table)
+        case_times.check_now(rule.now, table)
     # A case may have been superseded for its wrong date, which must not age all the others.
     in_use = [row for x in points if x.kind == "case" and (row := table.row(x.key)) is not None]
     now = ageing.latest(table, in_use) if rule.now is None else values.instant(rule.now)
     return rule.met(table, points, now), now, set(where.unknown_fields(rule.conditions, table))
 
 
-def _hosts(engine: Engine, partition: Partition, guests: set[Key]) -> set[Key]:
+def _absorbers(engine: Engine, partition: Partition, absorbed_keys: set[Key]) -> set[Key]:
     """The cases that have taken in an earlier record with one of these keys."""
     scope = scope_of(partition)
     if engine.cache.holds(scope):
-        links = (x.histories.host(key) for x in tables(engine.cache.view(scope)) for key in guests)
+        links = (
+            x.histories.absorber(key)
+            for x in tables(engine.cache.view(scope))
+            for key in absorbed_keys
+        )
         return {link[0] for link in links if link}
-    names = {prefix + id for _, id in guests for prefix in (MERGED, FOLDED)}
+    names = {prefix + id for _, id in absorbed_keys for prefix in (MERGED, CONDENSED)}
     pages = engine.store.pages(scope, bodies=False, kinds=("outcome",))
     return {point.key for page in pages for point in page if point.event in names}
 
@@ -125,24 +129,24 @@ def _removal(engine: Engine, points: Sequence[Point]) -> list[Point]:
     The links from their ids to other cases go too, or those would get outcomes that come late.
     """
     gone, changes = {x.key for x in points}, [tombstone(x.address, x.stamp) for x in points]
-    if points and (hosts := _hosts(engine, points[0].partition, gone) - gone):
-        held = engine.store.whole(points[0].partition, sorted(id for _, id in hosts))
-        draft = Draft(_table(engine.store, held))
+    if points and (absorbers := _absorbers(engine, points[0].partition, gone) - gone):
+        held = engine.store.whole(points[0].partition, sorted(id for _, id in absorbers))
+        change_set = ChangeSet(_table(engine.store, held))
         for key in sorted(gone):
-            draft.unlink(key)
-        changes += draft.points()
+            change_set.unlink(key)
+        changes += change_set.points()
     return changes
 
 
 def delete(engine: Engine, key: Key) -> bool:
-    def plan() -> Planned[bool]:
+    def prepare() -> Change[bool]:
         points = engine.store.whole(key[0], [key[1]])
         return _removal(engine, points), bool(points)
 
-    return engine.store.change(key[0], plan)
+    return engine.store.change(key[0], prepare)
 
 
-def _plan(engine: Engine, batch: Sequence[Key], rule: Rule, now: float) -> Planned[list[Key]]:
+def _prepare(engine: Engine, batch: Sequence[Key], rule: Rule, now: float) -> Change[list[Key]]:
     """The rule is tried again, for another handle may have changed a case since the survey."""
     points = engine.store.whole(batch[0][0], [id for _, id in batch])
     gone = set(rule.met(_table(engine.store, points), points, now))
@@ -165,6 +169,6 @@ def purge(engine: Engine, scope: Scope, rule: Rule, *, dry_run: bool) -> Purged:
         for chosen, now, _ in surveys:
             for batch in (chosen[at : at + _BATCH] for at in range(0, len(chosen), _BATCH)):
                 found += store.change(
-                    batch[0][0], functools.partial(_plan, engine, batch, rule, now)
+                    batch[0][0], functools.partial(_prepare, engine, batch, rule, now)
                 )
-    return Purged(keys.spelled(store.schema, key) for key in found)
+    return Purged(keys.to_mapping(store.schema, key) for key in found)

@@ -1,6 +1,7 @@
 """Copying what can still be read from a damaged folder into a new one."""
 
 import collections
+import contextlib
 import itertools
 import os
 from collections.abc import Iterator, Mapping
@@ -8,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from cbr import opening
-from cbr.core import validation
+from cbr.core import progress, validation
 from cbr.core.backend import Key, Point
+from cbr.engine import Engine, Plugins
 from cbr.errors import InputError, Unavailable, listing, printable, show
 from cbr.index import snapshots
 from cbr.schema.schema import Schema, SchemaSource
-from cbr.storage import journal, keys, supersession
+from cbr.storage import journal, keys, locations, supersession
 from cbr.storage.events import Experience
 from cbr.storage.header import Header
 from cbr.storage.ingest import checking, writing
@@ -107,7 +108,7 @@ def rescue(
     *,
     schema: SchemaSource | None = None,
     encoders: Mapping[str, Any] | None = None,
-    progress: writing.Progress | None = None,
+    progress: progress.Progress | None = None,
 ) -> Rescue:
     """Copy what can still be read from a damaged folder into a new one, and report the rest.
 
@@ -145,12 +146,14 @@ def rescue(
     cases = _settled(found)
     orphans = sorted(key for key, own in cases.items() if all(x.kind == "outcome" for x in own))
     lost += sum(len(cases.pop(key)) for key in orphans)
-    with opening.open(
-        validation.path(output), loaded, encoders=encoders, check_measures=False
-    ) as base:
-        entries = _entries(loaded, cases)
-        writing.store_entries(base._store, base._engine.encoders, entries, progress)
+    plugins = Plugins(encoders=keys.mapping(encoders or {}, "encoders"), required=False)
+    target = validation.path(output)
+    engine = Engine.open(lambda: locations.open_backend(target, None, None), loaded, plugins)
+    with contextlib.closing(engine.store):
+        writing.store_entries(engine.store, engine.encoders, _entries(loaded, cases), progress)
     complete = False if lost else None if found.expected is None else True
     harmed = {key for key in found.unreadable if key and len(key[0]) == len(loaded.identity)}
-    lost_cases = [keys.spelled(loaded, key) for key in sorted({*orphans, *harmed} - cases.keys())]
+    lost_cases = [
+        keys.to_mapping(loaded, key) for key in sorted({*orphans, *harmed} - cases.keys())
+    ]
     return Rescue(len(cases), lost, complete, lost_cases, found.faults)

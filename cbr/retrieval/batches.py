@@ -7,22 +7,31 @@ from collections.abc import Iterator, Sequence
 
 from cbr.core import compiled
 from cbr.core.backend import Scope
+from cbr.engine import Engine
 from cbr.index.table import Table
-from cbr.query.query import Query, Shape
-from cbr.retrieval.retrieve import Engine
+from cbr.query.query import FeatureSet, Query
+from cbr.retrieval.result import Result
+from cbr.retrieval.retrieve import retrieve
 from cbr.retrieval.scoring import compiled_search
+from cbr.retrieval.trace import Trace
 
 _AHEAD = 1024
 _CELLS_A_THREAD = 10_000_000  # Below this, starting a thread costs more than it saves.
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def retrieve_many(engine: Engine, queries: Sequence[Query]) -> list[Result]:
+    return [retrieve(engine, query, Trace()) for query in searched(engine, queries, ties=False)]
+
+
 def _search(engine: Engine, table: Table, queries: list[Query], ties: bool) -> None:
-    shape, k = queries[0].shape, queries[0].ranking.k
+    feature_set, k = queries[0].feature_set, queries[0].ranking.k
     parts = min(
-        _CORES, len(queries), len(queries) * table.size * len(shape.features) // _CELLS_A_THREAD
+        _CORES,
+        len(queries),
+        len(queries) * table.size * len(feature_set.features) // _CELLS_A_THREAD,
     )
-    if parts < 2 or not (found := compiled_search.of(table, shape)):
+    if parts < 2 or not (found := compiled_search.of(table, feature_set)):
         return
     asked = tuple(found.asked(query, engine.functions) for query in queries)
     own, *rest = (asked[at::parts] for at in range(parts))
@@ -40,12 +49,12 @@ def searched(engine: Engine, queries: Sequence[Query], *, ties: bool) -> Iterato
     for start in range(0, len(queries), _AHEAD):
         some, alike = (
             queries[start : start + _AHEAD],
-            collections.defaultdict[tuple[Scope, Shape], list[Query]](list),
+            collections.defaultdict[tuple[Scope, FeatureSet], list[Query]](list),
         )
         for query in some if compiled.in_use else ():
             blended = query.text or query.vector is not None or query.ranking.rerank
             if not (blended or query.where or query.spans or query.ranking.diversity):
-                alike[query.scope, query.shape].append(query)
+                alike[query.scope, query.feature_set].append(query)
         for (scope, _), group in alike.items():
             if engine.cache.holds(scope) and isinstance(view := engine.cache.view(scope), Table):
                 _search(engine, view, group, ties)

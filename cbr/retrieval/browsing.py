@@ -10,11 +10,11 @@ from cbr.core import budget, records, validation, values
 from cbr.core.backend import Key, Partition, Scope
 from cbr.core.records import Record
 from cbr.core.warnings import warn
+from cbr.engine import Engine
 from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.query import where
 from cbr.query.where import Condition
-from cbr.retrieval.retrieve import Engine
 from cbr.schema.schema import Schema
 from cbr.storage import supersession
 
@@ -55,7 +55,7 @@ class Sought(NamedTuple):
         )
         conditions = () if given is None else where.parse(schema, given)
         retired = validation.check(superseded, validation.Flag, "superseded")
-        return cls(values.folded(text).split(), conditions, retired)
+        return cls(values.normalised(text).split(), conditions, retired)
 
 
 def _text(holder: Any) -> str:
@@ -71,9 +71,9 @@ def _holding(words: Sequence[str], bodies: list[str], rows: Sequence[int]) -> It
     """A look at the JSON rules out most cases. It has the fields' names too, which do not count."""
     plain = [word for word in words if records.encode(word)[1:-1] == word]
     for row in rows:
-        body = values.folded(bodies[row]) if plain else ""
+        body = values.normalised(bodies[row]) if plain else ""
         if all(word in body for word in plain):
-            text = values.folded(_text(records.decode(bodies[row])))
+            text = values.normalised(_text(records.decode(bodies[row])))
             if all(word in text for word in words):
                 yield row
 

@@ -9,13 +9,15 @@ from cbr.core import display
 from cbr.core.arrays import Rows
 from cbr.core.backend import Key, covers
 from cbr.core.paths import value_at
+from cbr.engine import Engine
 from cbr.errors import NotFound, show
 from cbr.query.query import Query
 from cbr.retrieval.explain.breakdown import Contribution
 from cbr.retrieval.result import Match, matches
-from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.retrieve import build_scorer, load
 from cbr.retrieval.scoring.scorer import Scorer
-from cbr.schema.ranking import FLOORS
+from cbr.retrieval.trace import Trace
+from cbr.schema.ranking import MINIMUMS
 from cbr.storage import keys
 
 
@@ -112,18 +114,21 @@ def _differences(query: Query, a: Match, b: Match) -> list[Difference]:
     return sorted(rows, key=lambda row: -abs(row.difference))
 
 
-def compare(engine: Engine, query: Query, pair: tuple[Key, Key]) -> Comparison:
+def compare(engine: Engine, query: Query, pair: tuple[Key, Key], trace: Trace) -> Comparison:
     def rows_of(scorer: Scorer) -> Rows:
         return np.array([row for row in map(scorer.table.row, pair) if row is not None], np.intp)
 
-    trace = Trace()
-    for name in (*FLOORS, "diversity"):
-        if getattr(query.ranking, name) not in (None, 0, query.schema.ranking.get(name)):
+    for name in (*MINIMUMS, "diversity"):
+        if getattr(query.ranking, name) not in (
+            None,
+            0,
+            getattr(query.schema.ranking_settings, name),
+        ):
             trace.warnings.append(f"{name} was left out: it chooses cases, and these are named.")
-    scorer = engine.scorer(query, engine.view(query, trace), trace, rows_of)
+    scorer = build_scorer(engine, query, load(engine, query, trace), trace, rows_of)
     for key in pair:
         if scorer.table.row(key) is None:
-            name = show(keys.spelled(query.schema, key))
+            name = show(keys.to_mapping(query.schema, key))
             if engine.store.get(key) is not None and covers(query.scope, key[0]):
                 raise NotFound(f"The case {name} is superseded. Reinstate it to compare it.")
             raise NotFound(f"There is no case {name} in the query's partition. Check the key.")

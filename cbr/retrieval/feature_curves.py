@@ -10,10 +10,13 @@ from cbr.core import values
 from cbr.core.arrays import Floats, Rows
 from cbr.core.paths import value_at
 from cbr.core.records import Record
+from cbr.engine import Engine
 from cbr.index.table import Table
 from cbr.query.query import Query
-from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.retrieve import load
+from cbr.retrieval.trace import Trace
 from cbr.schema.features import Feature
+from cbr.similarity import abilities
 from cbr.similarity.measure import NEVER, Measure, Span
 
 _STEPS, _LABELS = 100, 12
@@ -113,7 +116,7 @@ def _curve(table: Table, feature: Feature, measure: Measure, given: Any) -> Curv
         shown = [_spelled(feature, x) for x in entries.tolist()]
         if "never" in feature.keys:  # A step may fall on such a value.
             entries = np.array(list(map(measure.parse, shown)))
-    alike = measure.between([asked], column.vocabulary, entries)[0]
+    alike = abilities.between(measure, [asked], column.vocabulary, entries)[0]
     points = [
         {"value": value, "similarity": similarity, "cases": int(count)}
         for value, similarity, count in zip(shown, alike.tolist(), counts.tolist(), strict=True)
@@ -121,11 +124,16 @@ def _curve(table: Table, feature: Feature, measure: Measure, given: Any) -> Curv
     return Curve(feature.name, at, points, len(rows) - int(counts.sum()), never, missing)
 
 
-def curves(engine: Engine, query: Query) -> list[Curve]:
+def curves(engine: Engine, query: Query, trace: Trace) -> list[Curve]:
     with engine.cache.steady(query.scope, whole=True), np.errstate(all="ignore"):
-        table = engine.view(query, Trace())
+        table = load(engine, query, trace)
         assert isinstance(table, Table)
         return [
-            _curve(table, each, each.measure.using(engine.functions), query.given.get(name))
+            _curve(
+                table,
+                each,
+                abilities.with_functions(each.measure, engine.functions),
+                query.given.get(name),
+            )
             for name, each in query.schema.features.items()
         ]

@@ -1,19 +1,56 @@
-"""Maximal marginal relevance (Carbonell and Goldstein, 1998)."""
+"""`diversity`, by maximal marginal relevance (Carbonell and Goldstein, 1998)."""
 
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from cbr.core.arrays import Floats
-from cbr.core.backend import DENSE, Sparse, Vector
+from cbr.core.backend import DENSE, Address, Sparse, Vector
+from cbr.engine import Engine
+from cbr.index.table import Table
+from cbr.retrieval.explain.breakdown import Code
+from cbr.retrieval.result import Match
+from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.retrieval.scoring.top_k import rounded
+from cbr.schema.ranking import Ranking
+
+
+def diversify(engine: Engine, scorer: Scorer, top: TopK, found: list[Match]) -> list[Match]:
+    """The `k` of these matches that score well and are unlike each other."""
+    query, ranking = scorer.query, scorer.query.ranking
+    pool = Table.of(query.schema, scorer.table.points(top.rows.tolist()))
+    by_text = None
+    if scorer.text or not query.schema.features:
+        by_text = text_cosines(_stored_vectors(engine, pool))
+    text_share = ranking.vector_weight if query.asked else 1.0
+
+    def alike(row: int) -> Floats:
+        case = engine.parser.stored_case(pool.case(row), Ranking(weights=ranking.weights))
+        with np.errstate(all="ignore"):
+            by_features = Scorer(case, pool, engine.functions).score(None).scores
+        if by_text is None:
+            return by_features
+        return (1 - text_share) * by_features + text_share * by_text(row)
+
+    picked = pick(top.scores, alike, ranking.k, ranking.diversity)
+    for place, rank in enumerate(picked):
+        if rank > place:
+            found[rank]._tags = (Code.DIVERSITY,)
+    return [found[rank] for rank in picked]
+
+
+def _stored_vectors(engine: Engine, table: Table) -> list[Mapping[str, Vector]]:
+    keys = [table.key(row) for row in range(table.size)]
+    points = engine.store.backend.fetch([Address("case", *key) for key in keys], vectors=True)
+    by_key = {point.key: point.vectors for point in points}
+    return [by_key.get(key) or {} for key in keys]
 
 
 def pick(scores: Floats, alike: Callable[[int], Floats], k: int, diversity: float) -> list[int]:
     """Positions among scores that are in order. `alike` compares one of them with all.
 
-    >>> twins = np.array([[1.0, 1, 0], [1, 1, 0], [0, 0, 1]])
-    >>> pick(np.array([0.9, 0.9, 0.6]), twins.__getitem__, k=2, diversity=0.5)
+    >>> similarities = np.array([[1.0, 1, 0], [1, 1, 0], [0, 0, 1]])
+    >>> pick(np.array([0.9, 0.9, 0.6]), similarities.__getitem__, k=2, diversity=0.5)
     [0, 2]
     """
     picked: list[int] = []

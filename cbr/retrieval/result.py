@@ -16,7 +16,7 @@ from cbr.core.paths import value_at
 from cbr.query.query import Query
 from cbr.retrieval.explain.breakdown import Code, Contribution, Explanation, Reason, Tagged
 from cbr.retrieval.explain.excerpts import Excerpt, excerpt
-from cbr.retrieval.scoring.scorer import Scorer, Top
+from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.retrieval.text.route import Route
 from cbr.schema.ranking import Ranking
 from cbr.storage import keys
@@ -133,7 +133,7 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
         return f"Match(id={self.id!r}, score={self.score:.4f})"
 
 
-def matches(scorer: Scorer, top: Top) -> list[Match]:
+def matches(scorer: Scorer, top: TopK) -> list[Match]:
     table, why, pick = scorer.table, Explanation(scorer, top), picker(top.rows.tolist())
     cases = pick(table.ids), top.scores.tolist(), pick(table.partitions), pick(table.bodies)
     if limit := budget.current():

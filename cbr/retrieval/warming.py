@@ -3,9 +3,9 @@
 import importlib
 
 from cbr.core.backend import DENSE, Scope
+from cbr.engine import Engine
 from cbr.index.table import Table
-from cbr.retrieval.retrieve import Engine
-from cbr.retrieval.scoring.compiled_search import SKETCH_FROM_CELLS
+from cbr.retrieval.scoring.compiled_search import QUANTISE_FROM_CELLS
 from cbr.retrieval.scoring.scorer import Scorer
 
 
@@ -20,15 +20,15 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
     table = engine.cache.view(scope)
     if not isinstance(table, Table):
         return None
-    by_keywords = DENSE not in engine.encoders.legs or table.schema.ranking.get("keyword_weight")
+    by_keywords = DENSE not in engine.encoders.legs or table.schema.ranking_settings.keyword_weight
     if table.schema.search.fields and by_keywords:
         from cbr.retrieval.text.keywords import Keywords
 
         Keywords.of(table).cases(table, None)
     table.prepare_for_writes()
-    if table.size * len(table.schema.features) > SKETCH_FROM_CELLS:
-        table.sketch()
+    if table.size * len(table.schema.features) > QUANTISE_FROM_CELLS:
+        table.quantised()
     if table.size:
-        query = engine.parser.stored_case(table.case(0), engine.parser.likeness)
+        query = engine.parser.stored_case(table.case(0), engine.parser.pair_ranking)
         Scorer(query, table, engine.functions).top(1)
     return table

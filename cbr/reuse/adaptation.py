@@ -8,9 +8,9 @@ from typing import Any
 import attrs
 
 from cbr.core import records, values
-from cbr.errors import Error, Misfit, Unavailable, printable, show
+from cbr.engine import Engine
+from cbr.errors import Error, Unavailable, ValidationError, printable, show
 from cbr.query.query import Query
-from cbr.retrieval.retrieve import Engine, need_adapter
 from cbr.reuse.advice import Advice, Step
 from cbr.reuse.attributions import Term
 from cbr.schema import solution_labels
@@ -33,19 +33,18 @@ def _steps(
             yield attrs.evolve(each, action="removed", reason=f"Removed by {who}.")
 
 
-def _changes(advice: Advice, solution: Any, query: Query) -> dict[str, Any]:
+def _changes(advice: Advice, solution: Any, query: Query, name: str) -> dict[str, Any]:
     """The parts that must move with the solution, to go on describing it."""
-    name, reuse = query.schema.reuse["adapt"], query.schema.reuse
-    who = f"the adapter {show(name)}"
+    who, reuse = f"the adapter {show(name)}", query.schema.reuse_settings
     found: dict[str, Any] = {
         "reason": f"{advice.reason} Then {who} changed it from {show(advice.solution)}."
     }
     if solution is None:
         found["reason"] = f"No advice: {who} returned none, in place of {show(advice.solution)}."
-    if advice.interval and advice._account and values.is_number(solution):
+    if advice.interval and advice._attribution and values.is_number(solution):
         shift = values.number(solution) - advice.solution
         found["interval"] = advice.interval[0] + shift, advice.interval[1] + shift
-        found["account"] = advice._account.plus([Term("adjustment", name, shift)])
+        found["attribution"] = advice._attribution.plus([Term("adjustment", name, shift)])
     elif advice.interval:
         found["interval"] = None
     if query.schema.has_plans:
@@ -53,10 +52,10 @@ def _changes(advice: Advice, solution: Any, query: Query) -> dict[str, Any]:
     return found
 
 
-def adapted(engine: Engine, query: Query, advice: Advice) -> Advice:
-    """Advice that is withheld stays so: an adapter is not asked."""
-    adapter, name = need_adapter(query.schema, engine.adapters), query.schema.reuse["adapt"]
-    if adapter is None or advice.solution is None:
+def adapted(engine: Engine, query: Query, advice: Advice, name: str) -> Advice:
+    """Advice that is withheld stays so: the adapter is not asked."""
+    adapter = engine.plugins.adapter(name)
+    if advice.solution is None:
         return advice
     try:
         # It gets a copy of the solution, so that changing that in place shows as a change.
@@ -74,8 +73,8 @@ def adapted(engine: Engine, query: Query, advice: Advice) -> Advice:
             return advice
         if query.schema.has_plans and solution is not None:
             if not isinstance(solution, list):
-                raise Misfit("not a list of steps")
+                raise ValidationError("not a list of steps")
             solution_labels.steps_of(solution)
-        return attrs.evolve(advice, solution=solution, **_changes(advice, solution, query))
-    except Misfit as misfit:
-        raise misfit.at(f"What the adapter {show(name)} returned", answer) from None
+        return attrs.evolve(advice, solution=solution, **_changes(advice, solution, query, name))
+    except ValidationError as invalid:
+        raise invalid.at(f"What the adapter {show(name)} returned", answer) from None

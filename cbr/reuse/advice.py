@@ -7,7 +7,7 @@ import attrs
 from cbr.core import display
 from cbr.retrieval.explain.breakdown import Reason
 from cbr.retrieval.result import Match, Plan, briefly
-from cbr.reuse.attributions import Account, Term
+from cbr.reuse.attributions import Attribution, Term
 
 _COLUMNS = ("solution", "probability", "support", "expected_reward", "expected_cost", "cases")
 Action = Literal["kept", "added", "removed"]
@@ -92,7 +92,7 @@ class Verdict:
     reason: str
     reasons: list[Reason] = attrs.field(factory=list)
     interval: tuple[float, float] | None = None
-    _account: Account | None = attrs.field(default=None, repr=False)
+    _attribution: Attribution | None = attrs.field(default=None, repr=False)
     steps: list[Step] = attrs.field(factory=list, repr=False)
 
 
@@ -129,7 +129,7 @@ class Advice(Verdict):
     @property
     def contributions(self) -> list[Term]:
         """Rows that sum to an estimate, or to the first option's expected reward or support."""
-        return self._account.terms() if self._account else []
+        return self._attribution.terms() if self._attribution else []
 
     def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
         """Give the same as plain values.

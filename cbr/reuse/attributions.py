@@ -38,7 +38,7 @@ class Term:
         return {"source": self.source, "name": self.name, "value": self.value}
 
 
-class Account(msgspec.Struct, frozen=True, eq=False):
+class Attribution(msgspec.Struct, frozen=True, eq=False):
     ids: list[str]
     values: list[float]
     others: tuple[Term, ...] = ()
@@ -46,7 +46,7 @@ class Account(msgspec.Struct, frozen=True, eq=False):
     @classmethod
     def of(
         cls, table: Table, rows: Rows, values: Floats | list[float], prior: float = 0.0
-    ) -> "Account":
+    ) -> "Attribution":
         others = [Term("prior", "partition", float(prior))] if prior else []
         if len(rows) > MOST_NAMED:
             values = np.asarray(values)
@@ -57,10 +57,10 @@ class Account(msgspec.Struct, frozen=True, eq=False):
         ids, listed = table.ids, values if isinstance(values, list) else values.tolist()
         return cls([ids[row] for row in rows.tolist()], listed, tuple(others))
 
-    def plus(self, terms: Sequence[Term]) -> "Account":
-        return Account(self.ids, self.values, (*self.others, *terms))
+    def plus(self, terms: Sequence[Term]) -> "Attribution":
+        return Attribution(self.ids, self.values, (*self.others, *terms))
 
-    def bounded(self, raw: float, kept: float) -> "Account":
+    def bounded(self, raw: float, kept: float) -> "Attribution":
         """With the row that takes its sum from `raw` to `kept`."""
         moved = abs(kept - raw) > 1e-13 * abs(raw)
         return self.plus([Term("prior", "bounds", float(kept - raw))]) if moved else self

@@ -14,13 +14,14 @@ from cbr.schema.reuse import COSTS
 from cbr.schema.schema import Schema
 
 
-def spelled(table: Any, place: str = "costs") -> Any:
+def with_text_keys(table: Any, place: str = "costs") -> Any:
     """With text for keys, as in a schema: Python's own may be numbers or truths."""
     if not isinstance(table, Mapping):
         return table
     keys = [validation.read(values.spelling, key, f"A key of {place}") for key in table]
     return {
-        key: spelled(row, f"{place}.{key}") for key, row in zip(keys, table.values(), strict=True)
+        key: with_text_keys(row, f"{place}.{key}")
+        for key, row in zip(keys, table.values(), strict=True)
     }
 
 
@@ -35,9 +36,9 @@ class Costs:
 
     @classmethod
     def of(cls, schema: Schema, given: Any) -> "Costs | None":
-        table = schema.reuse.get("costs")
+        table = schema.reuse_settings.costs
         if given is not None:
-            table = validation.check(spelled(given), COSTS, "costs")
+            table = validation.check(with_text_keys(given), COSTS, "costs")
         if not table:
             return None
         label, listed = schema.role_readers["solution"].parse, dict[tuple[str, str], float]()

@@ -16,17 +16,20 @@ import numpy as np
 from cbr.core import paths, records, validation, values
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.core.paths import value_at
+from cbr.engine import Engine
 from cbr.errors import InputError, listing, show, unknown
 from cbr.index.table import Table
 from cbr.query.query import Query
-from cbr.retrieval.retrieve import Engine, Trace
+from cbr.retrieval.retrieve import load_whole
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.trace import Trace
 from cbr.reuse import recommend, solutions
 from cbr.reuse.conversation import Edit, Edits
 from cbr.reuse.plans import precedents
-from cbr.reuse.policy import Choice
-from cbr.schema import solution_labels as reading
+from cbr.reuse.policy import Policy
+from cbr.schema import solution_labels
+from cbr.similarity import abilities
 from cbr.similarity.curves import Curve
 from cbr.similarity.measure import Span
 
@@ -42,11 +45,11 @@ class _Answer(NamedTuple):
     confidence: float
 
 
-def _amount_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
+def _numeric_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
     span = validation.read(Curve("linear", 1, 1).parse_query, wanted, "solution")
     if not isinstance(span, Span):
         span = Span(span, math.inf) if now is None or span >= now else Span(-math.inf, span)
-    amounts = solutions.amounts(table)
+    amounts = solutions.as_numbers(table)
     lenders = (span.low <= amounts) & (amounts <= span.high)
     if not lenders.any():  # A case beyond the goal may still lend a value that leads into it.
         lenders = amounts > span.high if now is None or now < span.low else amounts < span.low
@@ -71,15 +74,17 @@ def _label_goal(table: Table, wanted: Any, among: Mapping[str, Any] | None) -> _
 def _plan_goal(table: Table, wanted: Any) -> _Goal:
     """A plan that includes these steps."""
     label, given = (
-        reading.label_of(table.schema.reuse),
+        solution_labels.label_of(table.schema.reuse_settings),
         validation.read(records.plain, wanted, "solution"),
     )
     steps = validation.read(
-        reading.steps_of, given if isinstance(given, list) else [given], "solution"
+        solution_labels.steps_of, given if isinstance(given, list) else [given], "solution"
     )
     sought, rows = set(map(label, steps)), np.flatnonzero(~np.isnan(table.role("solution")))
-    known = precedents.known_steps(table).union(*reading.requirements(table.schema.reuse).values())
-    for step in sorted(sought - known) if "adapt" not in table.schema.reuse else ():
+    known = precedents.known_steps(table).union(
+        *solution_labels.requirements(table.schema.reuse_settings).values()
+    )
+    for step in sorted(sought - known) if not table.schema.reuse_settings.adapt else ():
         raise unknown("step", step, sorted(known), "solution")
     own = np.zeros(table.size, bool)
     own[rows] = [sought <= set(plan) for plan in precedents.of_rows(table, rows)]
@@ -102,9 +107,9 @@ def _spread(items: Rows, count: int) -> list[int]:
 
 class _Search:
     def __init__(
-        self, engine: Engine, scorer: Scorer, choice: Choice, goal: _Goal, names: list[str]
+        self, engine: Engine, scorer: Scorer, policy: Policy, goal: _Goal, names: list[str]
     ) -> None:
-        self.engine, self.choice = engine, choice
+        self.engine, self.policy = engine, policy
         self.query, self.table = scorer.query, scorer.table
         self.reached, own = goal
         self.names, self.trials = names, dict[tuple[tuple[str, float], ...], _Answer]()
@@ -112,7 +117,7 @@ class _Search:
             np.ones(self.table.size) if scorer.allowed is None else scorer.allowed
         )
         scores = scorer.score(allowed).scores
-        rows = allowed[top_k.first(self.table, allowed, scores, len(allowed))]
+        rows = allowed[top_k.ordered(self.table, allowed, scores, len(allowed))]
         self.rows: Rows = np.concatenate([rows[own[rows]], rows[~own[rows]]])
         """The cases that may lend values: those with the wanted solution first, nearest first."""
         self.wanted = own
@@ -122,17 +127,17 @@ class _Search:
 
     def _costs(self, scorer: Scorer, name: str) -> Floats:
         """The similarity that each case's value gives up. NaN for a gap, or the query's own."""
-        shape, column = self.query.shape, self.columns[name]
-        asked = [each.name for each in shape.features]
+        feature_set, column = self.query.feature_set, self.columns[name]
+        asked = [each.name for each in feature_set.features]
         if name not in asked:
             return np.where(column == column, 1 / len(self.query.schema.features), np.nan)
         at = asked.index(name)
         own, costs = self.query.asked[at], 1 - scorer.local.of_feature(at, column)
-        if shape.features[at].measure.coded:
+        if feature_set.features[at].measure.coded:
             own = scorer.local.vocabulary(at).codes.get(own, -1)
         if not isinstance(own, Span):
             costs[column == own] = np.nan
-        return np.asarray(costs * shape.shares[at])
+        return np.asarray(costs * feature_set.shares[at])
 
     def advice(self, row: int, names: Iterable[str]) -> _Answer | None:
         """That for the query with some of a case's values, if it is the wanted one."""
@@ -149,7 +154,7 @@ class _Search:
                 changed.source = paths.replaced(
                     query.source, {name: fields[name] for name, _ in key}
                 )
-            given = recommend.recommend(self.engine, changed, self.choice, Trace())
+            given = recommend.recommend(self.engine, changed, self.policy, Trace())
             self.trials[key] = _Answer(given.solution, given.confidence)
         found = self.trials[key]
         return found if found.solution is not None and self.reached(found.solution) else None
@@ -167,7 +172,7 @@ class _Search:
         rows = self.rows[costs[self.rows] >= 0]
         rows = rows[np.sort(np.unique(self.columns[name][rows], return_index=True)[1])]
         sides = [rows]
-        if self.query.schema.features[name].measure.single_peak and len(rows):
+        if isinstance(self.query.schema.features[name].measure, abilities.SinglePeak) and len(rows):
             rows = rows[np.argsort(self.columns[name][rows])]
             nearest = self._split(name, rows)
             sides = [rows[:nearest][::-1], rows[nearest:]]
@@ -191,7 +196,7 @@ class _Search:
     def _split(self, name: str, rising: Rows) -> int:
         """How many of these cases have a value below the query's."""
         asked = dict(
-            zip((x.name for x in self.query.shape.features), self.query.asked, strict=True)
+            zip((x.name for x in self.query.feature_set.features), self.query.asked, strict=True)
         )
         value = asked.get(name, -math.inf)
         low = value.low if isinstance(value, Span) else value
@@ -238,30 +243,30 @@ def _said(solution: Any) -> str:
     return f"{solution:.6g}" if type(solution) is float else show(solution)
 
 
-def search(engine: Engine, query: Query, choice: Choice, wanted: Any, mutable: Any) -> Edits:
+def search(engine: Engine, query: Query, policy: Policy, wanted: Any, mutable: Any) -> Edits:
     names = _mutable(query, mutable)
     if wanted is None:
         raise InputError("solution is null. Name the advice that you want.")
     with engine.cache.steady(query.scope, whole=True):
-        now = recommend.recommend(engine, query, choice, Trace())
-        view = engine.view(query, trace := Trace())
-        scorer = engine.scorer(query, view, trace, lambda page: np.arange(page.table.size))
+        now = recommend.recommend(engine, query, policy, Trace())
+        trace = Trace()
+        scorer = load_whole(engine, query, trace)
         table, summary = scorer.table, solutions.summarise([scorer.table])
         if not summary.count:
             return Edits([], now.reason, now.warnings)
         if query.schema.has_plans:
             goal = _plan_goal(table, wanted)
-        elif choice.among is None and summary.is_numeric(query.schema):
-            goal = _amount_goal(table, wanted, now.solution if now.interval else None)
+        elif policy.among is None and summary.is_numeric(query.schema):
+            goal = _numeric_goal(table, wanted, now.solution if now.interval else None)
         else:
-            goal = _label_goal(table, wanted, choice.among)
+            goal = _label_goal(table, wanted, policy.among)
         if now.solution is not None and goal[0](now.solution):
             return Edits([], f"The advice is {_said(now.solution)} already.", now.warnings)
         if not names:
             why = "Nothing can change: no mutable feature has a weight. Name some in mutable."
             return Edits([], why, now.warnings)
         with np.errstate(all="ignore"):
-            trying = _Search(engine, scorer, choice, goal, names)
+            trying = _Search(engine, scorer, policy, goal, names)
             found = [edit for name in names for edit in trying.single(name)]
             edits = _smallest(found or (trying.several() if len(trying.rows) else ()))
     if edits:

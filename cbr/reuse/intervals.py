@@ -3,17 +3,13 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from cbr.reuse.advice import Option, Verdict
-from cbr.reuse.attributions import Account
-from cbr.reuse.novelty import Gauge
+from cbr.reuse.attributions import Attribution
 from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.schema import Schema
 
 Z90 = 1.645
 _ENOUGH = 9  # So many equal amounts make a tenth like them nine times in ten.
-_UNUSUAL = 0.01
 
 
 class Estimate(NamedTuple):
@@ -24,22 +20,12 @@ class Estimate(NamedTuple):
     """How many cases that was measured on."""
     options: list[Option]
     reason: str
-    account: Account
+    attribution: Attribution
 
 
 def bounds(schema: Schema, summary: SolutionSummary) -> tuple[float, float]:
     """The schema's, or else from 0 up if no solution is below 0."""
-    low, high = schema.reuse.get("bounds", (0 if summary.lowest >= 0 else -math.inf, math.inf))
-    return float(low), float(high)
-
-
-def remoteness(gauge: Gauge, best: float) -> float:
-    """How much farther out the query lies than nearly any case, in distances between two cases."""
-    usual = gauge.reference()
-    excess = (float(np.quantile(usual, _UNUSUAL)) if len(usual) > 1 else 1.0) - best
-    if excess <= gauge.tolerance:
-        return 0.0
-    return excess / (gauge.typical_distance() or excess)
+    return schema.reuse_settings.bounds or (0.0 if summary.lowest >= 0 else -math.inf, math.inf)
 
 
 def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote: float) -> Verdict:
@@ -67,5 +53,5 @@ def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote
         estimate.options,
         estimate.reason + held,
         interval=(max(value - margin, low), min(value + margin, high)),
-        account=estimate.account.bounded(estimate.value, value),
+        attribution=estimate.attribution.bounded(estimate.value, value),
     )

@@ -14,11 +14,11 @@ from cbr.core.arrays import Floats, Rows, numbered
 from cbr.index import sampling
 from cbr.query.query import Query
 from cbr.retrieval.scoring import pairwise, top_k
-from cbr.retrieval.scoring.scorer import Scorer, Top
+from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.reuse import voting
+from cbr.schema.reuse import DEFAULT_NOISE
 from cbr.similarity.measure import Span
 
-DECAY, NOISE, NEIGHBOURS = 4.0, 0.2, 64
 _UNASKED_DISTANCE = 0.3  # About that between two values of a feature.
 _NEARBY = 20
 
@@ -33,11 +33,11 @@ def obstacle(query: Query) -> str | None:
 
 
 def applies(query: Query) -> bool:
-    return query.schema.reuse.get("method") == "kriging" and not (query.empty or obstacle(query))
+    return query.schema.reuse_settings.method == "kriging" and not (query.empty or obstacle(query))
 
 
 def neighbours(query: Query) -> int:
-    return max(int(query.schema.reuse.get("neighbours", NEIGHBOURS)), min(query.ranking.k, 1000))
+    return max(query.schema.reuse_settings.neighbours, min(query.ranking.k, 1000))
 
 
 def asked_share(query: Query) -> float:
@@ -45,7 +45,7 @@ def asked_share(query: Query) -> float:
     features, overrides = query.schema.features, query.ranking.weights
     weights = {name: overrides.get(name, each.weight) for name, each in features.items()}
     top = max(weights.values())
-    asked = sum(weights[each.name] / top for each in query.shape.features)
+    asked = sum(weights[each.name] / top for each in query.feature_set.features)
     return asked / sum(weight / top for weight in weights.values())
 
 
@@ -81,12 +81,12 @@ def factor(kernel: Floats, noise: Floats, *, sure: bool) -> Floats:
     return lower
 
 
-def _sites(scorer: Scorer, top: Top) -> tuple[Rows, Rows]:
+def _sites(scorer: Scorer, top: TopK) -> tuple[Rows, Rows]:
     """The first case of each distinct problem, and for each case, which problem it has."""
     every = np.arange(len(top.rows))
     if (top.scores[1:] != top.scores[:-1]).all():
         return every, every
-    values = scorer.table.values.take(top.rows, 1).take(scorer.query.shape.columns, 0)
+    values = scorer.table.values.take(top.rows, 1).take(scorer.query.feature_set.columns, 0)
     problems = np.ascontiguousarray(values.T).view(f"V{8 * len(values)}").ravel().tolist()
     site = numbered(problems)
     return np.unique(site, return_index=True)[1], site
@@ -107,11 +107,13 @@ class Kriging:
     `noise` holds where the schema sets none.
     """
 
-    def __init__(self, scorer: Scorer, top: Top, counts: Floats, noise: float = NOISE) -> None:
+    def __init__(
+        self, scorer: Scorer, top: TopK, counts: Floats, noise: float = DEFAULT_NOISE
+    ) -> None:
         from scipy.linalg import lapack
 
-        query, table, reuse = scorer.query, scorer.table, scorer.table.schema.reuse
-        ranked = top_k.first(table, top.rows, top.scores, len(top.rows))
+        query, table, reuse = scorer.query, scorer.table, scorer.table.schema.reuse_settings
+        ranked = top_k.ordered(table, top.rows, top.scores, len(top.rows))
         first, site = _sites(scorer, top.part(ranked))
         if len(first) > (most := 2 * neighbours(query)):  # Too many tie, so lots are drawn.
             lots = sampling.draws(table)[top.rows[ranked[first]]]
@@ -125,10 +127,10 @@ class Kriging:
         self.distances = 1 - top.scores[leaders]
 
         # What the query leaves out still moves the solution, and so counts as noise.
-        self.asked, decay = asked_share(query), reuse.get("decay", DECAY)
+        self.asked, decay = asked_share(query), reuse.decay
         unknown = -math.expm1(-decay * (1 - self.asked) * _UNASKED_DISTANCE)
-        self.noise = reuse.get("noise", noise) + unknown
-        apart = pairwise.distances(table, query.shape, top.rows[leaders], scorer.functions)
+        self.noise = (reuse.noise or noise) + unknown
+        apart = pairwise.distances(table, query.feature_set, top.rows[leaders], scorer.functions)
         apart *= -decay * self.asked
         self._lower = factor(np.exp(apart, out=apart), self.noise / self.counts, sure=False)
         towards = np.exp(-decay * self.asked * self.distances)
@@ -136,8 +138,8 @@ class Kriging:
         self.variance = max(0.0, 1 - float(solved @ towards))
         """What is left unknown of the query's own mean, in the kernel's units."""
         self.influences: Floats = solved[self.site] * self._shares
-        if blend := reuse.get("blend", 0):
-            voters = top_k.leaders(self.top.scores, query.ranking.k)
+        if blend := reuse.blend:
+            voters = top_k.with_ties(self.top.scores, query.ranking.k)
             votes = voting.votes(table.schema, self.top.scores[voters]) * counts[voters]
             self.influences *= 1 - blend
             self.influences[voters] += blend * votes / votes.sum()

@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from cbr.core.arrays import Floats
+from cbr.index import case_outcomes
 from cbr.query.query import Query
-from cbr.retrieval.scoring import signals
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.reuse import solutions
 from cbr.reuse.solutions import SolutionSummary
@@ -20,7 +20,7 @@ from cbr.reuse.solutions import SolutionSummary
 _TIE = 1e-12
 
 
-class Nearness:
+class NearbyOutcomes:
     def __init__(self, worth: int) -> None:
         self._worth = worth
         """How many cases without an outcome one outcome outweighs."""
@@ -48,12 +48,12 @@ class Nearness:
         if (score := float(nearest.scores.max(initial=0))) > self._score + _TIE:
             self._score, self._outcomes = score, 0.0
         if score >= self._score - _TIE:
-            self._outcomes += float(signals.tallies(table, nearest.rows)[1].sum())
+            self._outcomes += float(case_outcomes.reward_totals(table, nearest.rows)[1].sum())
         count = table.size if more else min(self._limit, table.size)
         scores = scorer.top(count, allowed & ~rated).scores
         self._unrated.append(scores[scores >= self._score - _TIE])
 
     @property
-    def holds(self) -> bool:
+    def are_near(self) -> bool:
         rivals = sum(np.count_nonzero(scores >= self._score - _TIE) for scores in self._unrated)
         return bool(rivals < self._limit)

@@ -7,12 +7,13 @@ from typing import Any
 import attrs
 
 from cbr.core import limits, records, validation, values
-from cbr.core.repeat_counter import QuestionCounts
-from cbr.errors import InputError, Misfit, show
+from cbr.core.repeat_counter import RepeatCounter
+from cbr.errors import InputError, ValidationError, show
 from cbr.query.query import Query
 from cbr.reuse.costs import Costs
 from cbr.reuse.rewards import Belief
 from cbr.schema import solution_labels
+from cbr.schema.reuse import ReuseSettings
 from cbr.schema.schema import Schema
 
 
@@ -25,10 +26,10 @@ def _listed(given: Iterable[Any], most: int) -> Any:
 
 def _legal(schema: Schema, among: Any) -> dict[str, Any]:
     if isinstance(among, str | bytes | Mapping) or not isinstance(among, Iterable):
-        raise Misfit("not a list of options")
+        raise ValidationError("not a list of options")
     parse, legal = schema.role_readers["solution"].parse, dict[str, Any]()
-    parse = solution_labels.label_of(schema.reuse) if schema.has_plans else parse
-    exact = solution_labels.reader({"case_sensitive": True}, schema.solution)
+    parse = solution_labels.label_of(schema.reuse_settings) if schema.has_plans else parse
+    exact = solution_labels.reader(ReuseSettings(case_sensitive=True), schema.solution)
     for each in _listed(among, limits.LIST_ITEMS):
         each = solution_labels.by_field(schema.solution, each)
         label = parse(each)
@@ -39,17 +40,17 @@ def _legal(schema: Schema, among: Any) -> dict[str, Any]:
             )
         legal[label] = each
     if not legal:
-        raise Misfit("which leaves nothing to choose. List the legal options")
+        raise ValidationError("which leaves nothing to choose. List the legal options")
     return legal
 
 
 def _done(schema: Schema, done: Any) -> tuple[str, ...]:
     if not schema.has_plans:
-        raise Misfit('and the solution is no plan. Set type = "plan" under [reuse]')
+        raise ValidationError('and the solution is no plan. Set type = "plan" under [reuse]')
     if isinstance(done, str | bytes | Mapping) or not isinstance(done, Iterable):
-        raise Misfit("not a list of steps")
+        raise ValidationError("not a list of steps")
     steps = solution_labels.steps_of(_listed(done, limits.SEQUENCE_ITEMS))
-    return tuple(map(solution_labels.label_of(schema.reuse), steps))
+    return tuple(map(solution_labels.label_of(schema.reuse_settings), steps))
 
 
 def _canonical(value: Any) -> Any:
@@ -66,7 +67,7 @@ def _share(value: Any, name: str, default: float) -> float:
 
 
 @attrs.frozen
-class Choice:
+class Policy:
     among: Mapping[str, Any] | None = None
     """The legal options, by label."""
     explore: float = 0.0
@@ -77,7 +78,7 @@ class Choice:
     max_novelty: float = 1.0
     done: tuple[str, ...] = ()
     """The labels of a plan's steps that have been taken, in order."""
-    repeats: QuestionCounts = attrs.field(factory=QuestionCounts, eq=False)
+    repeats: RepeatCounter = attrs.field(factory=RepeatCounter, eq=False)
 
     @classmethod
     def of(
@@ -91,7 +92,7 @@ class Choice:
         min_confidence: Any = None,
         max_novelty: Any = None,
         done: Any = None,
-    ) -> "Choice":
+    ) -> "Policy":
         if not schema.solution:
             raise InputError(
                 'The schema has no solution to recommend. Add solution = "your_field" to it '
@@ -103,10 +104,10 @@ class Choice:
             and type(explore) is int
             and not explore
             and sample is False
-            and "costs" not in schema.reuse
+            and not schema.reuse_settings.costs
         ):
             return _FREE
-        choice = cls(
+        policy = cls(
             None if among is None else validation.read(lambda x: _legal(schema, x), among, "among"),
             0.0 if explore is False else validation.check(explore, validation.Share, "explore"),
             sample is not False and validation.check(sample, validation.Flag, "sample"),
@@ -116,17 +117,17 @@ class Choice:
             _share(max_novelty, "max_novelty", 1.0),
             () if done is None else validation.read(lambda x: _done(schema, x), done, "done"),
         )
-        if choice.costs and schema.has_plans:
+        if policy.costs and schema.has_plans:
             raise InputError(
                 "costs apply to categories, and the solution is a plan. Leave them out."
             )
-        if choice.costs and (choice.explore or choice.sample):
-            if choice.costs.given:
+        if policy.costs and (policy.explore or policy.sample):
+            if policy.costs.given:
                 raise InputError("costs leave nothing to chance. Leave out explore and sample.")
-            return attrs.evolve(choice, costs=None)
-        return choice
+            return attrs.evolve(policy, costs=None)
+        return policy
 
-    def dice(self, query: Query, beliefs: Mapping[str, Belief]) -> random.Random:
+    def rng(self, query: Query, beliefs: Mapping[str, Belief]) -> random.Random:
         """With a seed, the draws follow from the question, and from how often it was asked."""
         if self.seed is None:
             return random.Random()
@@ -136,4 +137,4 @@ class Choice:
         return random.Random(f"{question} {before}" if before else question)
 
 
-_FREE = Choice()
+_FREE = Policy()

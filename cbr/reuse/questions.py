@@ -14,15 +14,18 @@ import numpy as np
 from cbr.core.arrays import Floats, Rows, sums_by
 from cbr.core.paths import is_given, value_at
 from cbr.core.warnings import warn
+from cbr.engine import Engine
+from cbr.index import case_outcomes
 from cbr.index.table import Table
-from cbr.query.query import Query, Shape
-from cbr.retrieval.retrieve import Engine, Trace
-from cbr.retrieval.scoring import pairwise, signals, top_k
+from cbr.query.query import FeatureSet, Query
+from cbr.retrieval.retrieve import load_whole
+from cbr.retrieval.scoring import pairwise, top_k
 from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.trace import Trace
 from cbr.reuse import solutions, voting
 from cbr.reuse.conversation import Question
 from cbr.reuse.plans import precedents
-from cbr.reuse.policy import Choice
+from cbr.reuse.policy import Policy
 from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.features import Feature
 
@@ -33,15 +36,15 @@ _PRIOR_CASES = 2
 _HUNCH = 0.05
 
 
-def _in_play(scorer: Scorer, choice: Choice) -> tuple[Rows, Floats]:
+def _in_play(scorer: Scorer, policy: Policy) -> tuple[Rows, Floats]:
     """The cases, and the say of each: it falls to a third by about the fortieth."""
     table = scorer.table
     top = voting.nearest(
-        scorer, _IN_PLAY, solutions.among(table, None if table.schema.has_plans else choice.among)
+        scorer, _IN_PLAY, solutions.among(table, None if table.schema.has_plans else policy.among)
     )
     if not len(top.rows):
         return top.rows, top.scores
-    top = top.part(top_k.first(table, top.rows, top.scores, _MOST_CASES))
+    top = top.part(top_k.ordered(table, top.rows, top.scores, _MOST_CASES))
     gaps = top.scores[0] - top.scores
     return top.rows, np.exp(-gaps / (gaps[: _CORE + 1][-1] + 1e-9))
 
@@ -49,7 +52,7 @@ def _in_play(scorer: Scorer, choice: Choice) -> tuple[Rows, Floats]:
 def _truths(table: Table, rows: Rows, summary: SolutionSummary, numeric: bool) -> Floats:
     """Scaled so that a blind guess in the whole partition is off by about 1."""
     if numeric:
-        amounts = np.nan_to_num(solutions.amounts(table)[rows] - summary.mean)
+        amounts = np.nan_to_num(solutions.as_numbers(table)[rows] - summary.mean)
         return np.asarray(amounts[:, None] / (np.sqrt(summary.variance) or 1))
     if table.schema.has_plans:
         shares = precedents.profiles(table, rows)
@@ -77,8 +80,11 @@ def _bins(scorer: Scorer, feature: Feature, rows: Rows, says: Floats) -> tuple[R
         typical = [np.where(cuts == cut, off, np.inf).argmin() for cut in range(cuts[-1] + 1)]
         return cuts[bins], first[typical]
     # Values that lie on no line go to the most similar of the nearest cases' own.
-    typical_rows, shape = np.sort(first)[:_BINS], Shape.of(table.schema, {feature.name: 1})
-    alike = pairwise.local(table, shape, 0, (rows[typical_rows], rows), scorer.functions)
+    typical_rows, feature_set = (
+        np.sort(first)[:_BINS],
+        FeatureSet.of(table.schema, {feature.name: 1}),
+    )
+    alike = pairwise.local(table, feature_set, 0, (rows[typical_rows], rows), scorer.functions)
     return alike.argmax(0), typical_rows
 
 
@@ -112,27 +118,27 @@ def _worth(
     likeliest = np.lexsort((typical, -masses))[: min(_VALUES, np.count_nonzero(masses))]
     examples, masses = rows[known][typical[likeliest]], masses[likeliest]
     values = [value_at(table.case(row), feature.name) for row in examples.tolist()]
-    weight = scorer.query.ranking.weights.get(feature.name, feature.weight)
+    weight = scorer.query.ranking.weight_of(feature)
     if not weight or len(values) < 2:  # No answer could move the advice.
         return _Worth(values)
-    shape = Shape.of(table.schema, {feature.name: 1})
-    alike = pairwise.local(table, shape, 0, (examples, examples), scorer.functions)
+    feature_set = FeatureSet.of(table.schema, {feature.name: 1})
+    alike = pairwise.local(table, feature_set, 0, (examples, examples), scorer.functions)
     before = says[known] @ ((truths - prior)[known] ** 2).sum(1)
     after = _error(truths[known], says[known], bins, prior[known])
     return _Worth(values, (before - after) / says.sum(), weight * (masses @ (1 - alike) @ masses))
 
 
-def _ranked(scorer: Scorer, unasked: list[Feature], choice: Choice) -> list[Question]:
+def _ranked(scorer: Scorer, unasked: list[Feature], policy: Policy) -> list[Question]:
     table, summary = scorer.table, solutions.summarise([scorer.table])
-    rows, says = _in_play(scorer, choice)
+    rows, says = _in_play(scorer, policy)
     if not len(rows):
         warn("No case is like the query, so no question can separate any.")
         return [Question(feature.name, 0.0, []) for feature in unasked]
     says = says * table.counts[rows]
     if summary.rated:  # Advice follows what worked, so that is what must be told apart.
-        says *= np.maximum(table.derived(signals.mean_rewards)[rows], 1e-3)
+        says *= np.maximum(table.derived(case_outcomes.mean_rewards)[rows], 1e-3)
     truths = _truths(
-        table, rows, summary, choice.among is None and summary.is_numeric(table.schema)
+        table, rows, summary, policy.among is None and summary.is_numeric(table.schema)
     )
     weighted = truths * says[:, None]
     prior = (weighted.sum(0) - weighted) / np.maximum(says.sum() - says, 1e-12)[:, None]
@@ -144,12 +150,12 @@ def _ranked(scorer: Scorer, unasked: list[Feature], choice: Choice) -> list[Ques
 
 
 def ranked(
-    engine: Engine, query: Query, given: Mapping[str, Any], choice: Choice
+    engine: Engine, query: Query, given: Mapping[str, Any], policy: Policy
 ) -> list[Question]:
     unasked = [each for name, each in query.schema.features.items() if not is_given(given, name)]
     with engine.cache.steady(query.scope, whole=True), np.errstate(all="ignore"):
-        view = engine.view(query, trace := Trace())
-        scorer = engine.scorer(query, view, trace, lambda page: np.arange(page.table.size))
+        trace = Trace()
+        scorer = load_whole(engine, query, trace)
         for warning in trace.warnings:
             warn(warning)
-        return _ranked(scorer, unasked, choice)
+        return _ranked(scorer, unasked, policy)

@@ -3,13 +3,15 @@
 import numpy as np
 
 from cbr.core.arrays import Floats
-from cbr.retrieval.scoring import signals, top_k
-from cbr.retrieval.scoring.scorer import Scorer, Top
+from cbr.index import case_outcomes
+from cbr.retrieval.scoring import top_k
+from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.reuse import kriging, rewards, solutions, voting
 from cbr.reuse.advice import Option
-from cbr.reuse.attributions import Account, Term
+from cbr.reuse.attributions import Attribution, Term
 from cbr.reuse.intervals import Z90, Estimate
 from cbr.reuse.solutions import SolutionSummary
+from cbr.similarity import abilities
 from cbr.similarity.aggregation import contributions
 
 NEIGHBOURHOOD = 60
@@ -22,14 +24,16 @@ SPREAD_OF_MEAN_ERROR = 1.2533
 """A normal error's standard deviation over its mean size."""
 
 
-def _differences(scorer: Scorer, top: Top) -> Floats:
+def _differences(scorer: Scorer, top: TopK) -> Floats:
     """A row for each case: its numbers less the query's, and its dissimilarity in the rest."""
-    shape = scorer.query.shape
+    feature_set = scorer.query.feature_set
     local = scorer.local.similarities(top.rows)
     result = 1 - local
-    for at, (feature, asked) in enumerate(zip(shape.features, scorer.query.asked, strict=True)):
-        stored = scorer.table.values[shape.columns[at], top.rows]
-        if (offsets := feature.measure.offsets(asked, stored)) is not None:
+    for at, (feature, asked) in enumerate(
+        zip(feature_set.features, scorer.query.asked, strict=True)
+    ):
+        stored = scorer.table.values[feature_set.columns[at], top.rows]
+        if (offsets := abilities.offsets(feature.measure, asked, stored)) is not None:
             result[at] = offsets
     known = np.isfinite(result)
     means = np.where(known, result, 0).sum(1) / np.maximum(known.sum(1), 1)
@@ -38,17 +42,19 @@ def _differences(scorer: Scorer, top: Top) -> Floats:
 
 def _held_out_mean(scorer: Scorer, differences: Floats) -> Floats:
     """The matrix that predicts each case from its own k nearest among the others."""
-    shape, count = scorer.query.shape, len(differences)
+    feature_set, count = scorer.query.feature_set, len(differences)
     ranges = np.ptp(differences, axis=0)
     ranges[ranges < 1e-12 * np.abs(differences).max(0)] = 0  # Rounding must not pass for a range.
-    spans = np.where(np.isfinite(shape.reaches[:, 0]), shape.reaches[:, 0], ranges)
+    spans = np.where(np.isfinite(feature_set.reaches[:, 0]), feature_set.reaches[:, 0], ranges)
     scaled = (differences / np.where(spans, spans, 1)).T
-    apart = contributions(np.abs(scaled[:, None] - scaled[..., None]), shape.shares[:, None, None])
+    apart = contributions(
+        np.abs(scaled[:, None] - scaled[..., None]), feature_set.shares[:, None, None]
+    )
     distances = apart.total + np.diag(np.full(count, np.inf))
     k = min(scorer.query.ranking.k, count - 1)
     near = distances <= np.partition(distances, k - 1)[:, k - 1 : k] + 1e-12
     weights = near * np.clip(1 - distances, 1e-3, 1) ** min(
-        scorer.table.schema.reuse.get("sharpness", 1), 80
+        scorer.table.schema.reuse_settings.sharpness, 80
     )
     matrix: Floats = weights / weights.sum(1, keepdims=True)
     return matrix
@@ -76,29 +82,29 @@ def _slopes(differences: Floats, amounts: Floats, held_out: Floats) -> tuple[Flo
     return best, error
 
 
-def _options(scorer: Scorer, top: Top) -> list[Option]:
+def _options(scorer: Scorer, top: TopK) -> list[Option]:
     """The voters, by their amounts."""
 
     most = max(scorer.query.ranking.k, voting.EVIDENCE)
-    options = list(voting.Poll(scorer, top).options(most).values())
+    options = list(voting.Vote(scorer, top).options(most).values())
     total = sum(option.support for option in options)
     for option in options:
         option.probability = option.support / total
     return options
 
 
-def vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | None:
+def by_vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | None:
     table, query = scorer.table, scorer.query
-    amounts, known = solutions.amounts(table), table.derived(solutions.measured)
+    amounts, known = solutions.as_numbers(table), table.derived(solutions.with_number)
     top = voting.nearest(scorer, query.ranking.k, known)
     if not len(top.rows):
         return None
-    top = top.part(top_k.first(table, top.rows, top.scores, len(top.rows)))
+    top = top.part(top_k.ordered(table, top.rows, top.scores, len(top.rows)))
     weights = voting.votes(table.schema, top.scores) * table.counts[top.rows]
     if summary.rated:
         # As an outcome fades, its case is judged more and more like one without any.
         earned, left = rewards.faded(table, top.rows, now, query)
-        counts = table.derived(signals.tallies)[1][top.rows]
+        counts = table.derived(case_outcomes.reward_totals)[1][top.rows]
         merited = weights * np.maximum(0.5 + (earned - left / 2) / np.maximum(counts, 1), 0)
         weights = merited if merited.any() else weights
     weights = weights / weights.sum()
@@ -119,7 +125,7 @@ def vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | Non
     # No case vouches for the part of an adaptation that passes every amount seen nearby.
     seen = amounts[np.concatenate([around.rows, top.rows])]
     beyond = (value - float(np.clip(value, seen.min(), seen.max()))) / Z90
-    moves = zip(query.shape.features, shifts.tolist(), strict=True)
+    moves = zip(query.feature_set.features, shifts.tolist(), strict=True)
     adjustments = [Term("adjustment", each.name, shift) for each, shift in moves if shift]
     how = ", adapted to the query's differences" if slopes.any() else ""
     return Estimate(
@@ -128,23 +134,25 @@ def vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | Non
         len(around.rows),
         _options(scorer, top),
         f"The weighted mean of the {len(top.rows)} nearest cases{how}.",
-        Account.of(table, top.rows, weights * own).plus(adjustments),
+        Attribution.of(table, top.rows, weights * own).plus(adjustments),
     )
 
 
-def krige(scorer: Scorer, summary: SolutionSummary, mean: float) -> Estimate | None:
+def by_kriging(scorer: Scorer, summary: SolutionSummary, mean: float) -> Estimate | None:
     table, query = scorer.table, scorer.query
-    top = voting.nearest(scorer, kriging.neighbours(query), table.derived(solutions.measured))
+    top = voting.nearest(scorer, kriging.neighbours(query), table.derived(solutions.with_number))
     if not len(top.rows) or not 0 < summary.variance < np.inf:
-        return vote(scorer, summary, 0.0)
+        return by_vote(scorer, summary, 0.0)
     fit = kriging.Kriging(scorer, top, table.counts[top.rows])
     top, error = fit.top, summary.variance
-    centred = solutions.amounts(table)[top.rows] - mean
+    centred = solutions.as_numbers(table)[top.rows] - mean
     truths, guesses, deviations = fit.held_out(centred[:, None])
     if len(truths) > 1:
-        scale = kriging.closeness(fit.distances) @ (np.abs(truths - guesses)[:, 0] / deviations)
+        scale = float(
+            kriging.closeness(fit.distances) @ (np.abs(truths - guesses)[:, 0] / deviations)
+        )
         error = (SPREAD_OF_MEAN_ERROR * scale) ** 2 * (fit.variance + fit.noise)
-        error *= table.schema.reuse.get("spread", 1) ** 2
+        error *= table.schema.reuse_settings.spread**2
     terms = fit.influences * centred
     counts, own = table.counts[top.rows], fit.site == 0
     scatter, repeats = counts * (centred - truths[fit.site, 0]) ** 2, counts.sum() - len(truths)
@@ -160,7 +168,7 @@ def krige(scorer: Scorer, summary: SolutionSummary, mean: float) -> Estimate | N
         mean + float(terms.sum()),
         float(error),
         len(top.rows),
-        _options(scorer, top.part(top_k.leaders(top.scores, query.ranking.k))),
+        _options(scorer, top.part(top_k.with_ties(top.scores, query.ranking.k))),
         f"Kriged from the {len(top.rows)} nearest cases.",
-        Account.of(table, top.rows, terms, mean),
+        Attribution.of(table, top.rows, terms, mean),
     )

@@ -9,17 +9,18 @@ import msgspec
 import numpy as np
 
 from cbr.core.arrays import Floats, Mask, Rows
+from cbr.index import case_outcomes, case_times
 from cbr.index.table import OUTCOMES, Table
 from cbr.query.query import Query
-from cbr.retrieval.scoring import signals, top_k
-from cbr.retrieval.scoring.scorer import Scorer, Top
+from cbr.retrieval.scoring import top_k
+from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.reuse import kriging, solutions, voting
-from cbr.reuse.attributions import Account
+from cbr.reuse.attributions import Attribution
+from cbr.schema.reuse import DEFAULT_REWARD_NOISE
 
 _T = TypeVar("_T")
 PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
 FAINT = 0.25
-_NOISE = 4.0  # For kriging: one outcome is mostly luck.
 
 
 class Belief(msgspec.Struct, frozen=True, gc=False):
@@ -46,16 +47,16 @@ class Belief(msgspec.Struct, frozen=True, gc=False):
 UNKNOWN = Belief()
 
 
-def drawn(beliefs: Mapping[_T, Belief], dice: random.Random) -> _T:
+def drawn(beliefs: Mapping[_T, Belief], rng: random.Random) -> _T:
     """Thompson (1933): each option is picked as often as it is likely to be the best."""
-    return max(beliefs, key=lambda option: dice.betavariate(*beliefs[option].shape))
+    return max(beliefs, key=lambda option: rng.betavariate(*beliefs[option].shape))
 
 
-class Judgment(msgspec.Struct, frozen=True, eq=False):
+class RewardEstimate(msgspec.Struct, frozen=True, eq=False):
     """What is believed of one option, and the cases behind that."""
 
     belief: Belief
-    top: Top
+    top: TopK
     terms: list[float]
     """What each case adds to `prior`, on the scale of 0 to 1."""
     prior: float = UNKNOWN.mean
@@ -63,14 +64,14 @@ class Judgment(msgspec.Struct, frozen=True, eq=False):
     """The cases' squared distances from their mean reward, each times its count of outcomes."""
 
     @classmethod
-    def blank(cls, top: Top) -> "Judgment":
+    def blank(cls, top: TopK) -> "RewardEstimate":
         return cls(UNKNOWN, top, [0.0] * len(top.rows))
 
-    def account(self, table: Table) -> Account:
+    def attribution(self, table: Table) -> Attribution:
         units, raw = table.schema.rewards, self.prior + math.fsum(self.terms)
         terms = [term * (units.best - units.worst) for term in self.terms]
-        found = Account.of(table, self.top.rows, terms, units.spelled(self.prior))
-        return found.bounded(units.spelled(raw), units.spelled(self.belief.mean))
+        found = Attribution.of(table, self.top.rows, terms, units.in_units(self.prior))
+        return found.bounded(units.in_units(raw), units.in_units(self.belief.mean))
 
 
 def _scatter(rewards: Floats, counts: Floats) -> float:
@@ -79,9 +80,9 @@ def _scatter(rewards: Floats, counts: Floats) -> float:
     return math.fsum([(x - mean * n) ** 2 / (n or 1e-300) for x, n in zip(won, tried, strict=True)])
 
 
-def variance(judgments: Iterable[Judgment]) -> float:
+def variance(estimates: Iterable[RewardEstimate]) -> float:
     """That of one outcome: at most a coin's with the same mean, and less if the cases show it."""
-    tried = [each for each in judgments if each.belief != UNKNOWN]
+    tried = [each for each in estimates if each.belief != UNKNOWN]
     if not tried:
         return 0.25
     sizes = [(sum(each.belief.shape), each.belief.mean) for each in tried]
@@ -91,10 +92,10 @@ def variance(judgments: Iterable[Judgment]) -> float:
 
 
 def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, Floats]:
-    """As `signals.tallies`, with old outcomes faded. One without a time does not fade."""
+    """As `case_outcomes.reward_totals`, with old outcomes faded. One without a time does not fade."""
     if not query.fades:
-        return signals.tallies(table, rows)
-    lives = signals.half_lives(table, query.ranking, rows)
+        return case_outcomes.reward_totals(table, rows)
+    lives = case_times.half_lives(table, query.ranking, rows)
 
     def strength(times: Floats, half_life: Floats) -> Floats:
         return np.exp2(-np.fmax(now - times, 0) / half_life)
@@ -116,7 +117,7 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
     return table.schema.rewards.wins(rewards, counts), counts
 
 
-def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
+def own_cases(scorer: Scorer, label: str, *, kriged: bool) -> TopK:
     """An option's nearest cases that have outcomes; if none has, its nearest cases."""
     table, ranking, index = scorer.table, scorer.query.ranking, scorer.table.by_solution()
     cases = index.cases(table.labels().codes.get(label, -1))[: table.size]
@@ -127,22 +128,22 @@ def own_cases(scorer: Scorer, label: str, kriged: bool) -> Top:
     return top if len(top.rows) else voting.nearest(scorer, ranking.k, cases)
 
 
-def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
+def by_vote(scorer: Scorer, now: float, label: str, nearest: float) -> RewardEstimate:
     """`nearest` is the best score of any legal case."""
     table, ranking = scorer.table, scorer.query.ranking
     top = own_cases(scorer, label, kriged=False)
-    rewards, counts = signals.tallies(table, top.rows)
-    recorded, sharpness = counts, table.schema.reuse.get("sharpness", 1)
+    rewards, counts = case_outcomes.reward_totals(table, top.rows)
+    recorded, sharpness = counts, table.schema.reuse_settings.sharpness
     if top.scores.dot(recorded) < (FAINT - 1e-12) * nearest:
         # A stray outcome far from the query must not overrule close cases that have none.
-        return Judgment.blank(top)
+        return RewardEstimate.blank(top)
     if fades := scorer.query.fades:
         rewards, counts = faded(table, top.rows, now, scorer.query)
     weights = top.scores if sharpness == 1 else top.scores**sharpness
     if fades and counts.any():
         # Otherwise old cases that are a little nearer would hide everything recent.
         freshness = counts / np.maximum(recorded, 1)
-        kept = top_k.leaders(weights * freshness, ranking.k)
+        kept = top_k.with_ties(weights * freshness, ranking.k)
         top, weights, rewards, counts = (
             top.part(kept),
             weights[kept],
@@ -157,7 +158,7 @@ def judge(scorer: Scorer, now: float, label: str, nearest: float) -> Judgment:
     losses = math.fsum([weight * (count - won) for weight, won, count in cases])
     whole = wins + losses + 2 * PRIOR
     terms = [weight * (won - count / 2) / whole for weight, won, count in cases]
-    return Judgment(Belief(wins, losses), top, terms, scatter=_scatter(rewards, counts))
+    return RewardEstimate(Belief(wins, losses), top, terms, scatter=_scatter(rewards, counts))
 
 
 def _earned(table: Table, chosen: Mask | bool = True) -> dict[str, Belief]:
@@ -165,12 +166,12 @@ def _earned(table: Table, chosen: Mask | bool = True) -> dict[str, Belief]:
     solved = (codes == codes) & chosen
     wins, counts = (
         np.bincount(codes[solved].astype(np.intp), each[solved], len(labels)).tolist()
-        for each in table.derived(signals.tallies)
+        for each in table.derived(case_outcomes.reward_totals)
     )
     return {x: Belief(won, n - won) for x, won, n in zip(labels, wins, counts, strict=True)}
 
 
-def earnings(parts: Iterable[tuple[Table, Mask | None]]) -> dict[str, Belief]:
+def overall(parts: Iterable[tuple[Table, Mask | None]]) -> dict[str, Belief]:
     """By label, what is believed of an option from its outcomes in the chosen cases, or in all."""
     found: dict[str, Belief] = {}
     earned = (table.derived(_earned) if x is None else _earned(table, x) for table, x in parts)
@@ -180,17 +181,20 @@ def earnings(parts: Iterable[tuple[Table, Mask | None]]) -> dict[str, Belief]:
     return found
 
 
-def krige(
+def by_kriging(
     scorer: Scorer, earned: Mapping[str, Belief], now: float, label: str, nearest: float
-) -> Judgment:
-    """As `judge`: the option's mean reward, moved by how its nearest cases differ from that."""
+) -> RewardEstimate:
+    """As `by_vote`: the option's mean reward, moved by how its nearest cases differ from that."""
     table, top = scorer.table, own_cases(scorer, label, kriged=True)
-    rewards, counts = signals.tallies(table, top.rows)
+    rewards, counts = case_outcomes.reward_totals(table, top.rows)
     if top.scores @ counts <= FAINT * nearest:
-        return Judgment.blank(top)
+        return RewardEstimate.blank(top)
     if fades := scorer.query.fades:
         rewards, counts = faded(table, top.rows, now, scorer.query)
-    fit, overall = kriging.Kriging(scorer, top, np.maximum(counts, 1e-9), _NOISE), earned[label]
+    fit, overall = (
+        kriging.Kriging(scorer, top, np.maximum(counts, 1e-9), DEFAULT_REWARD_NOISE),
+        earned[label],
+    )
     if fades:  # The mean of all time would bring back what has faded.
         overall = Belief(voting.total(rewards), voting.total(counts - rewards))
     rewards, counts = rewards[fit.kept], counts[fit.kept]
@@ -200,4 +204,4 @@ def krige(
     size = 2 * PRIOR + min(1 / max(unknown, 1e-300), overall.wins + overall.losses)
     wins = min(max((overall.mean + terms.sum()) * size - PRIOR, 0), size - 2 * PRIOR)
     belief = Belief(float(wins), float(size - 2 * PRIOR - wins))
-    return Judgment(belief, fit.top, terms.tolist(), overall.mean, _scatter(rewards, counts))
+    return RewardEstimate(belief, fit.top, terms.tolist(), overall.mean, _scatter(rewards, counts))

@@ -8,8 +8,8 @@ from cbr.retrieval.explain.breakdown import Code, Reason
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.reuse import rewards, solutions
 from cbr.reuse.advice import Option, Verdict
-from cbr.reuse.option_scores import Standings
-from cbr.reuse.policy import Choice
+from cbr.reuse.option_scores import OptionScores
+from cbr.reuse.policy import Policy
 from cbr.reuse.rewards import UNKNOWN, Belief
 from cbr.reuse.solutions import SolutionSummary
 
@@ -19,8 +19,8 @@ _MOST_WITHOUT_CASES = 100
 def no_precedent(query: Query, options: list[Option], tried: bool) -> Verdict:
     if not tried:
         why = "No case here has a solution to reuse. Add cases, or list the options in among."
-    elif floors := query.ranking.floors:
-        named = " and ".join(f"the {name} of {least:g}" for name, least in floors.items())
+    elif minimums := query.ranking.minimums:
+        named = " and ".join(f"the {name} of {least:g}" for name, least in minimums.items())
         why = f"No precedent: no case reaches {named}."
     else:
         cases = "case that passes where" if query.where else "case"
@@ -28,19 +28,21 @@ def no_precedent(query: Query, options: list[Option], tried: bool) -> Verdict:
     return Verdict(None, 0.0, options, why)
 
 
-def _listed(scorer: Scorer, choice: Choice, standings: Standings, rated: bool) -> dict[str, Option]:
+def _listed(
+    scorer: Scorer, policy: Policy, scored: OptionScores, by_reward: bool
+) -> dict[str, Option]:
     """The options with cases, then those without, each with its probability."""
-    table, chances, among = scorer.table, standings.chances, choice.among
-    options = {x: y for x, y in standings.options.items() if among is None or x in among}
-    unknown = table.schema.rewards.spelled(UNKNOWN.mean) if rated else None
+    table, chances, among = scorer.table, scored.chances, policy.among
+    options = {x: y for x, y in scored.options.items() if among is None or x in among}
+    unknown = table.schema.rewards.in_units(UNKNOWN.mean) if by_reward else None
     others = dict(among or {})
-    if among is None and not rated and len(options) < len(chances):
+    if among is None and not by_reward and len(options) < len(chances):
         likeliest = heapq.nsmallest(
             _MOST_WITHOUT_CASES, chances.keys() - options.keys(), lambda x: (-chances[x], x)
         )
-        others = {label: solutions.spelled(table, label) for label in likeliest}
+        others = {label: solutions.display_value(table, label) for label in likeliest}
     for label, solution in others.items():
-        options.setdefault(label, Option(solution, standings.supports.get(label, 0.0), unknown, 0))
+        options.setdefault(label, Option(solution, scored.supports.get(label, 0.0), unknown, 0))
         options[label].solution = solution
     for label, option in options.items():
         option.probability = chances.get(label, 0.0) if chances else 1 / len(options)
@@ -49,22 +51,22 @@ def _listed(scorer: Scorer, choice: Choice, standings: Standings, rated: bool) -
 
 def _pick(
     query: Query,
-    choice: Choice,
+    policy: Policy,
     options: dict[str, Option],
     beliefs: dict[str, Belief],
     best: str | None,
 ) -> tuple[str, Code | None]:
     """The label to advise; and if it is advised for any reason but being the best, that reason."""
-    if best is None and not choice.explore and not choice.sample and choice.seed is None:
+    if best is None and not policy.explore and not policy.sample and policy.seed is None:
         return next(iter(options)), Code.EXPLORATION
-    if best is None or choice.explore or choice.sample:
-        dice = choice.dice(query, beliefs)
-        if best is None or dice.random() < choice.explore:
-            drawn = rewards.drawn(beliefs, dice)
+    if best is None or policy.explore or policy.sample:
+        rng = policy.rng(query, beliefs)
+        if best is None or rng.random() < policy.explore:
+            drawn = rewards.drawn(beliefs, rng)
             return drawn, Code.EXPLORATION if drawn != best else None
-        if choice.sample:
+        if policy.sample:
             supports = [option.support for option in options.values()]
-            return dice.choices(list(options), supports)[0], Code.SAMPLED
+            return rng.choices(list(options), supports)[0], Code.SAMPLED
     if options[best].expected_reward is not None and beliefs[best].mean < UNKNOWN.mean - 1e-12:
         # All that was tried is expected to do worse than an option of which nothing is known.
         for label in (label for label, option in options.items() if not option.cases):
@@ -93,29 +95,34 @@ def _reason(listed: list[Option], why: Code | None, rewarded: bool, what: str) -
     return f"{reason}in cases like this."
 
 
-def decide(
-    scorer: Scorer, choice: Choice, standings: Standings, summary: SolutionSummary, rated: bool
+def select(
+    scorer: Scorer,
+    policy: Policy,
+    scored: OptionScores,
+    summary: SolutionSummary,
+    *,
+    by_reward: bool,
 ) -> Verdict:
-    options, best = _listed(scorer, choice, standings, rated), next(iter(standings.options), None)
-    tried = bool(summary.labels & choice.among.keys() if choice.among else summary.labels)
-    if not options or (best is None and tried and not choice.explore):
+    options, best = _listed(scorer, policy, scored, by_reward), next(iter(scored.options), None)
+    tried = bool(summary.labels & policy.among.keys() if policy.among else summary.labels)
+    if not options or (best is None and tried and not policy.explore):
         return no_precedent(scorer.query, list(options.values()), tried)
-    if choice.costs and best is not None:
-        total = sum(standings.chances.values())
+    if policy.costs and best is not None:
+        total = sum(scored.chances.values())
         for label, option in options.items():
-            option.expected_cost = choice.costs.expected(standings.chances, label) / total
+            option.expected_cost = policy.costs.expected(scored.chances, label) / total
         options = dict(sorted(options.items(), key=lambda x: round(x[1].expected_cost or 0, 12)))
         best = next(iter(options))
-    beliefs = {label: standings.beliefs.get(label, UNKNOWN) for label in options}
-    chosen, why = _pick(scorer.query, choice, options, beliefs, best)
+    beliefs = {label: scored.beliefs.get(label, UNKNOWN) for label in options}
+    chosen, why = _pick(scorer.query, policy, options, beliefs, best)
     listed = [options.pop(chosen), *options.values()]
     blind = why is Code.EXPLORATION and not listed[0].cases
-    listed[0].probability = 0.0 if blind else standings.chances.get(chosen, 0.0)
+    listed[0].probability = 0.0 if blind else scored.chances.get(chosen, 0.0)
     return Verdict(
         listed[0].solution,
         listed[0].probability,
         listed,
-        _reason(listed, why, beliefs[chosen] != UNKNOWN, standings.what),
+        _reason(listed, why, beliefs[chosen] != UNKNOWN, scored.what),
         [Reason(why, 0.0)] if why else [],
-        account=standings.account(chosen),
+        attribution=scored.attribution(chosen),
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from cbr.core import records, values
 from cbr.core.arrays import Floats, Mask, firsts
-from cbr.errors import InputError, Misfit, unknown
+from cbr.errors import InputError, ValidationError, unknown
 from cbr.index.table import Table
 from cbr.schema.features import Reader
 from cbr.schema.schema import Schema
@@ -25,21 +25,21 @@ Part = tuple[Table, Mask]
 
 def _true_number(value: object) -> float:
     if isinstance(value, str):
-        raise Misfit("not a number")
+        raise ValidationError("not a number")
     return values.number(value)
 
 
 def _is_number(label: str) -> bool:
     try:
         values.number(label)
-    except Misfit:
+    except ValidationError:
         return False
     return True
 
 
-def amounts(table: Table) -> Floats:
+def as_numbers(table: Table) -> Floats:
     """The solutions as numbers."""
-    declared = table.schema.reuse.get("type") == "numeric"
+    declared = table.schema.reuse_settings.type == "numeric"
     parse = values.number if declared else _true_number
     return table.column(Reader(table.schema.solution or "", parse, coded=False))[0]
 
@@ -55,9 +55,9 @@ def solved(table: Table) -> Mask | None:
     return index.solved[: table.size] if index.unsolved else None
 
 
-def measured(table: Table) -> Mask | None:
+def with_number(table: Table) -> Mask | None:
     """Which cases have an amount, or None if all do."""
-    lacking = np.isnan(amounts(table))
+    lacking = np.isnan(as_numbers(table))
     return ~lacking if lacking.any() else None
 
 
@@ -66,7 +66,7 @@ def first_rows(table: Table) -> dict[str, int]:
     return firsts(table.role("solution"), labels(table))
 
 
-def spelled(table: Table, label: str) -> Any:
+def display_value(table: Table, label: str) -> Any:
     if len(labels(table)) > _FEW_LEGAL:
         return table.solution(table.derived(first_rows)[label])
     return table.solution(int(table.by_solution().cases(table.labels().codes[label]).argmax()))
@@ -80,7 +80,9 @@ def name(solution: Any) -> str:
 
 def unknown_label(label: str, tables: Iterable[Table], place: str = "") -> InputError:
     """Offers the solutions as the cases spell them."""
-    known = {x: name(spelled(table, x)) for table in tables for x in table.derived(first_rows)}
+    known = {
+        x: name(display_value(table, x)) for table in tables for x in table.derived(first_rows)
+    }
     return unknown("solution", label, sorted(known.values()), place)
 
 
@@ -123,10 +125,10 @@ class SolutionSummary:
 
     def is_numeric(self, schema: Schema) -> bool:
         """Numbers are amounts, but for whole ones that look like classes, ranks or actions."""
-        if "type" in schema.reuse:
+        if schema.reuse_settings.type:
             # A partition of words alone is voted on, whatever the others hold.
             some = not self.count or any(map(_is_number, self.seen))
-            return bool(schema.reuse["type"] == "numeric" and some)
+            return bool(schema.reuse_settings.type == "numeric" and some)
         if not self.numbers or not self.count:
             return False
         return not look_like_classes(
@@ -136,10 +138,10 @@ class SolutionSummary:
             rated=self.rated and (bool(schema.outcome) or sum(self.tried.values()) >= self.unrated),
         )
 
-    def surely_amounts(self, schema: Schema) -> bool:
+    def surely_numeric(self, schema: Schema) -> bool:
         """Whether they are amounts, and will not turn out to be classes once they repeat."""
         doubtful = self.small_integers or (self.integers and (self.rated or bool(schema.outcome)))
-        return self.is_numeric(schema) and ("type" in schema.reuse or not doubtful)
+        return self.is_numeric(schema) and (bool(schema.reuse_settings.type) or not doubtful)
 
 
 def _seen(table: Table, solved: Mask) -> dict[str, float]:
@@ -171,7 +173,7 @@ def _of_table(table: Table) -> SolutionSummary:
     if not _is_number(next(iter(seen))):
         return summary  # Words need no second column to tell that they are not numbers.
     present: Mask | slice = index.solved[: table.size] if index.unsolved else slice(None)
-    found = amounts(table)[present]
+    found = as_numbers(table)[present]
     if np.isnan(found).any():
         return summary
     whole, counts = bool((found == found.round()).all()), table.counts[present]
@@ -193,7 +195,7 @@ def mean(parts: Iterable[Part]) -> float:
     """The chosen cases' mean amount, or 0 if there is none."""
     total = count = 0.0
     for table, chosen in parts:
-        found = amounts(table)
+        found = as_numbers(table)
         kept = (found == found) & chosen
         total, count = total + table.counts[kept] @ found[kept], count + table.counts[kept].sum()
     return float(total / (count or 1))

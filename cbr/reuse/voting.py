@@ -11,14 +11,13 @@ import numpy as np
 from cbr.core.arrays import Floats, Mask, picker
 from cbr.retrieval.result import matches
 from cbr.retrieval.scoring import top_k
-from cbr.retrieval.scoring.scorer import Scorer, Top
+from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.reuse.advice import Option
-from cbr.reuse.attributions import Account
+from cbr.reuse.attributions import Attribution
 from cbr.schema.schema import Schema
 
 EVIDENCE = 100
-SMOOTHING = 0.5
-_Amount = TypeVar("_Amount", float, Floats)
+_Number = TypeVar("_Number", float, Floats)
 
 
 def total(terms: Floats) -> float:
@@ -26,7 +25,7 @@ def total(terms: Floats) -> float:
     return math.fsum(terms.tolist())
 
 
-def nearest(scorer: Scorer, k: int, within: Mask | None) -> Top:
+def nearest(scorer: Scorer, k: int, within: Mask | None) -> TopK:
     """The best k and their ties. A case that scores nothing is no precedent."""
     top = scorer.top(k, within, ties=True)
     if not len(top.rows) or (top.scores.item(-1) if top.ordered else top.scores.min()) > 1e-12:
@@ -36,7 +35,7 @@ def nearest(scorer: Scorer, k: int, within: Mask | None) -> Top:
 
 def votes(schema: Schema, scores: Floats) -> Floats:
     """The say of each of a case's experiences, relative to the best case's."""
-    weights: Floats = (scores / scores.max(initial=0)) ** schema.reuse.get("sharpness", 1)
+    weights: Floats = (scores / scores.max(initial=0)) ** schema.reuse_settings.sharpness
     return weights
 
 
@@ -45,7 +44,7 @@ def voters(weights: Floats, counts: Floats) -> float:
     return total(counts * weights) ** 2 / total(counts * weights**2)
 
 
-def confidence(support: _Amount, voters: _Amount, choices: int, smoothing: float) -> _Amount:
+def confidence(support: _Number, voters: _Number, choices: int, smoothing: float) -> _Number:
     """The winner's share, drawn towards an even split by as much as the voters are few.
 
     >>> confidence(1.0, voters=3, choices=2, smoothing=1)
@@ -54,21 +53,21 @@ def confidence(support: _Amount, voters: _Amount, choices: int, smoothing: float
     return (support * voters + smoothing / max(choices, 2)) / (voters + smoothing)
 
 
-def option(scorer: Scorer, top: Top, support: float, reward: float | None = None) -> Option:
+def option(scorer: Scorer, top: TopK, support: float, reward: float | None = None) -> Option:
     """The option that some cases share, in the spelling of the best of them."""
     table, most, best = scorer.table, max(scorer.query.ranking.k, EVIDENCE), top
     if not top.ordered or len(top.rows) > most:
-        best = top.part(top_k.first(table, top.rows, top.scores, most))
+        best = top.part(top_k.ordered(table, top.rows, top.scores, most))
     solution = table.solution(best.rows.item(0))
     return Option(solution, support, reward, len(top.rows), matches(scorer, best))
 
 
-class Poll:
+class Vote:
     """The vote of some cases. They are mostly so few that lists are quicker than arrays."""
 
-    def __init__(self, scorer: Scorer, top: Top) -> None:
+    def __init__(self, scorer: Scorer, top: TopK) -> None:
         self._scorer, self._top, table = scorer, top, scorer.table
-        scores, sharpness = top.scores.tolist(), table.schema.reuse.get("sharpness", 1)
+        scores, sharpness = top.scores.tolist(), table.schema.reuse_settings.sharpness
         self.best = best = float(max(scores, default=0))
         says = [score / best for score in scores]
         self._weights = says = says if sharpness == 1 else [say**sharpness for say in says]
@@ -105,13 +104,13 @@ class Poll:
             for label, (share, own) in shares
         }
 
-    def account(self, label: str) -> Account | None:
+    def attribution(self, label: str) -> Attribution | None:
         if label not in self.shares:
             return None
         own = self.shares[label][1]
         total, says = self.total, picker(own)(self.says)
         values = [say / total for say in says]
-        return Account.of(self._scorer.table, self._top.rows.take(own), values)
+        return Attribution.of(self._scorer.table, self._top.rows.take(own), values)
 
 
 def normal_below(z: float) -> float:

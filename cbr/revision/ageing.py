@@ -6,16 +6,16 @@ import numpy as np
 
 from cbr.core import values
 from cbr.core.arrays import Floats, Mask
+from cbr.index import case_times
 from cbr.index.table import SEEN, STAMP, Table
 from cbr.index.times import latest_date
-from cbr.retrieval.scoring import signals
 
 _DAY_MICROSECONDS = 86_400e6
 
 
 def _activity(table: Table) -> Floats:
     """When it last happened or had an outcome. Without a time field, or was written."""
-    found = signals.confirmations(table)
+    found = case_times.confirmations(table)
     if table.schema.time:
         return found
     return np.fmax(found, table.facts[STAMP, : table.size] / _DAY_MICROSECONDS)
@@ -29,7 +29,7 @@ def times(table: Table) -> Floats:
 def latest(table: Table, rows: Sequence[int] = ()) -> float:
     """What ages count to, by default. Confirming one case must not make all the others old."""
     found = _activity(table)[list(rows) or slice(None)]
-    return signals.latest(table, found) if table.schema.time else latest_date(found)
+    return case_times.latest(table, found) if table.schema.time else latest_date(found)
 
 
 def can_expire(table: Table) -> Mask:
@@ -38,5 +38,5 @@ def can_expire(table: Table) -> Mask:
 
 def ages(table: Table, now: object) -> Floats:
     if now is not None:
-        signals.check_now(now, table)
+        case_times.check_now(now, table)
     return np.maximum((latest(table) if now is None else values.instant(now)) - times(table), 0)

@@ -14,19 +14,20 @@ from cbr.core.arrays import Mask
 from cbr.core.backend import Partition, Point, Scope, Selection
 from cbr.core.locks import Use
 from cbr.core.paths import value_at
+from cbr.core.progress import Progress
+from cbr.engine import Engine
+from cbr.index import case_outcomes
 from cbr.index.table import Table
-from cbr.retrieval.retrieve import Engine
-from cbr.retrieval.scoring import signals, top_k, work
-from cbr.retrieval.scoring.scorer import Top
+from cbr.retrieval.scoring import top_k, work
+from cbr.retrieval.scoring.scorer import TopK
 from cbr.reuse import solutions, voting
 from cbr.revision import ageing, confirming, near_duplicates, text_duplicates
 from cbr.revision.audit_report import Audit, Pair, Standing
-from cbr.schema.ranking import Ranking
+from cbr.similarity import abilities
 from cbr.storage import keys
-from cbr.storage.ingest.writing import Progress
 from cbr.storage.store import allowed
 
-_SAME_AMOUNT = 0.05  # Of the span of a numeric solution.
+_SAME_NUMBER = 0.05  # Of the span of a numeric solution.
 
 
 class _Neighbours(NamedTuple):
@@ -41,15 +42,17 @@ class _Examiner:
         self._engine, self._table, self._threshold = engine, table, threshold
         self._least = threshold - 1e-12
         schema = table.schema
-        self._k = schema.ranking.get("k", Ranking().k)
+        self._k = schema.ranking_settings.k
         self._solutions, self._tolerance = table.role("solution"), 0.0
         if schema.solution and solutions.summarise([table]).is_numeric(schema):
-            self._solutions = solutions.amounts(table)
-            self._tolerance = _SAME_AMOUNT * (
+            self._solutions = solutions.as_numbers(table)
+            self._tolerance = _SAME_NUMBER * (
                 np.fmax.reduce(self._solutions) - np.fmin.reduce(self._solutions)
             )
         self._separators = [table.column(reader)[0] for reader in schema.separators]
-        self._symmetric = all(each.measure.symmetric for each in schema.features.values())
+        self._symmetric = all(
+            abilities.is_symmetric(each.measure) for each in schema.features.values()
+        )
         self._seen: dict[object, _Neighbours] = {}
         self._finder = None
         if schema.search.names:
@@ -72,13 +75,13 @@ class _Examiner:
 
     def _search(self, row: int) -> _Neighbours:
         table, engine = self._table, self._engine
-        scorer = near_duplicates.Probe(engine, table, case := table.case(row)).scorer
+        scorer = near_duplicates.CaseComparer(engine, table, case := table.case(row)).scorer
         query = scorer.query
         if self._separators:  # Cases that are kept apart neither repeat nor contradict each other.
             scorer.keep_to(near_duplicates.agreeing(table, case, table.schema.separators))
 
-        def both_ways(top: Top) -> Top:
-            return Top(top.rows, near_duplicates.mutual(scorer, top), None)
+        def both_ways(top: TopK) -> TopK:
+            return TopK(top.rows, near_duplicates.mutual(scorer, top), None)
 
         tops, crowded = [], True
         if query.asked:
@@ -101,16 +104,16 @@ class _Examiner:
         close = dict(pair for top in tops for pair in self._closest(row, top))
         return _Neighbours(close, *self._votes(row, tops[0]))
 
-    def _closest(self, row: int, top: Top) -> Iterator[tuple[int, float]]:
+    def _closest(self, row: int, top: TopK) -> Iterator[tuple[int, float]]:
         """The best rows that reach the threshold, from those that disagree and from the rest."""
         differing, reaching = self.differs(row, top.rows), top.scores >= self._least
         for side in (differing, ~differing):
             rows, scores, *_ = top.part(side & reaching)
             if len(rows):
-                best = top_k.first(self._table, rows, scores, self._k + 1)
+                best = top_k.ordered(self._table, rows, scores, self._k + 1)
                 yield from zip(rows[best].tolist(), scores[best].tolist(), strict=True)
 
-    def _votes(self, row: int, top: Top) -> tuple[float, float]:
+    def _votes(self, row: int, top: TopK) -> tuple[float, float]:
         voters, scores, *_ = top.part((top.rows != row) & (top.scores > 0))
         if not len(voters) or not self._table.schema.solution:
             return 0.0, 0.0
@@ -119,7 +122,7 @@ class _Examiner:
         weights[np.isnan(self._solutions[voters] + self._solutions[row])] = 0
         return voting.total(weights[~self.differs(row, voters)]), voting.total(weights)
 
-    def twin_similarity(self, row: int, other: int, alike: float) -> float | None:
+    def duplicate_similarity(self, row: int, other: int, alike: float) -> float | None:
         table, case = self._table, self._table.case(row)
         if self._finder:
             search, twin = table.schema.search, table.case(other)
@@ -127,7 +130,9 @@ class _Examiner:
                 alike, text_duplicates.similarity(search, case, twin, self._least, subjects=True)
             )
         if alike >= self._least and not self._symmetric:
-            alike = near_duplicates.Probe(self._engine, table, case).in_features(other, alike)
+            alike = near_duplicates.CaseComparer(self._engine, table, case).in_features(
+                other, alike
+            )
         unsolved = np.isnan(self._solutions[[row, other]])
         return alike if alike >= self._least and unsolved[0] == unsolved[1] else None
 
@@ -171,7 +176,7 @@ def audit(
             limit.calls = limit.begun + table.size
         schema, examiner = table.schema, _Examiner(engine, table, threshold)
         pairs: dict[tuple[int, int], float | None] = {}
-        (rewards, outcomes), votes = signals.tallies(table), list[tuple[float, float]]()
+        (rewards, outcomes), votes = case_outcomes.reward_totals(table), list[tuple[float, float]]()
         can_expire = ageing.can_expire(table)
         for row, age in enumerate(ageing.ages(table, now).tolist()):
             if limit:
@@ -179,10 +184,10 @@ def audit(
             near = examiner.neighbours(row)
             for other, alike in near.close.items():
                 if other != row and (pair := (min(row, other), max(row, other))) not in pairs:
-                    pairs[pair] = examiner.twin_similarity(row, other, alike)
-            key = keys.spelled(schema, table.key(row))
+                    pairs[pair] = examiner.duplicate_similarity(row, other, alike)
+            key = keys.to_mapping(schema, table.key(row))
             votes.append(around := examiner.votes(row, near))
-            trust = signals.confidence(*around, rewards.item(row), outcomes.item(row))
+            trust = case_outcomes.confidence(*around, rewards.item(row), outcomes.item(row))
             report.cases.append(Standing(key, trust, age if age == age else None))
             if progress:
                 progress("auditing", len(report.cases), total)
@@ -192,7 +197,7 @@ def audit(
             if similarity is not None:
                 cases = table.case(a), table.case(b)
                 shown = [value_at(case, schema.solution) for case in cases]
-                first, second = (keys.spelled(schema, table.key(row)) for row in (a, b))
+                first, second = (keys.to_mapping(schema, table.key(row)) for row in (a, b))
                 clash = examiner.differs(a, b) or text_duplicates.conflict(schema, *cases)
                 listed = report.contradictions if clash else report.duplicates
                 listed.append(Pair(first, second, similarity, shown))

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from cbr.core import validation, values
 from cbr.core.backend import Address, Key, scope_of
 from cbr.core.locks import Use
+from cbr.engine import Engine
 from cbr.errors import InputError, show
+from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.index.time_units import Timed
-from cbr.retrieval.retrieve import Engine
-from cbr.retrieval.scoring import signals
 from cbr.revision import outcomes
 from cbr.storage import events
 from cbr.storage.events import LEDGER, Ledger, Votes
-from cbr.storage.store import Planned, Store
+from cbr.storage.store import Change, Store
 
 _BATCH = 256
 
@@ -32,10 +32,10 @@ def _time(engine: Engine, key: Key, given: str | float | None) -> str | float:
     """On the partition's clock, for the case itself may have no time."""
     if given is not None:
         if engine.store.schema.time:
-            engine.clocks.admit([Timed("at", key[0], given)])
+            engine.time_units.admit([Timed("at", key[0], given)])
         return given
     view = engine.cache.view(scope_of(key[0]))
-    samples = (table.derived(signals.sample_time) for table in tables(view))
+    samples = (table.derived(case_times.sample_time) for table in tables(view))
     sample = next((each for each in samples if each is not None), None)
     if sample is None and (field := engine.store.schema.time):
         raise InputError(
@@ -43,21 +43,23 @@ def _time(engine: Engine, key: Key, given: str | float | None) -> str | float:
         )
     if sample is None or values.is_date(sample):
         return outcomes.clock()
-    return max(outcomes.tick(view), *(table.derived(signals.latest_time) for table in tables(view)))
+    return max(
+        outcomes.tick(view), *(table.derived(case_times.latest_time) for table in tables(view))
+    )
 
 
 def confirm(engine: Engine, key: Key, at: object) -> str | float:
     store = engine.store
     given = None if at is None else validation.read(events.time_of, at, "at")
 
-    def plan() -> Planned[str | float | None]:
-        host = outcomes.standing_for(engine, key) or key
-        if (ledger := _ledgers(store, [host]).get(host)) is None:
+    def prepare() -> Change[str | float | None]:
+        absorber = outcomes.standing_for(engine, key) or key
+        if (ledger := _ledgers(store, [absorber]).get(absorber)) is None:
             return [], None
-        ledger = ledger.at_least(_time(engine, host, given), None)
-        return [ledger.point(host)], ledger.seen
+        ledger = ledger.at_least(_time(engine, absorber, given), None)
+        return [ledger.point(absorber)], ledger.seen
 
-    if (when := store.change(key[0], plan)) is None:
+    if (when := store.change(key[0], prepare)) is None:
         raise outcomes.absent(store.schema, key)
     return when
 
@@ -71,7 +73,7 @@ def record_votes(store: Store, table: Table, counted: Sequence[tuple[float, floa
         for row, pair in enumerate(counted)
     }
 
-    def plan(keys: list[Key]) -> Planned[None]:
+    def prepare(keys: list[Key]) -> Change[None]:
         ledgers = _ledgers(store, keys).items()
         changed = ((key, x) for key, x in ledgers if x.votes != votes[key])
         return [ledger._replace(votes=votes[key]).point(key) for key, ledger in changed], None
@@ -79,4 +81,4 @@ def record_votes(store: Store, table: Table, counted: Sequence[tuple[float, floa
     keys = list(votes)
     for batch in (keys[at : at + _BATCH] for at in range(0, len(keys), _BATCH)):
         with store.lock(Use.WRITE, (scope_of(batch[0][0]),)):
-            store.change(batch[0][0], functools.partial(plan, batch))
+            store.change(batch[0][0], functools.partial(prepare, batch))

@@ -11,13 +11,16 @@ from cbr.core.backend import Point
 from cbr.core.lazy import lazy
 from cbr.core.paths import value_at
 from cbr.core.records import Record
+from cbr.engine import Engine
 from cbr.index.columns import Column
 from cbr.index.table import Table
-from cbr.retrieval.retrieve import Engine, Trace
-from cbr.retrieval.scoring.scorer import Scorer, Top
+from cbr.retrieval.retrieve import retrieve
+from cbr.retrieval.scoring.scorer import Scorer, TopK
+from cbr.retrieval.trace import Trace
 from cbr.revision import text_duplicates
 from cbr.schema.features import Reader
 from cbr.schema.ranking import Ranking
+from cbr.similarity import abilities
 from cbr.similarity.aggregation import contributions
 
 CANDIDATES = 64
@@ -25,17 +28,23 @@ CANDIDATES = 64
 SLACK = 1e-12
 
 
-def mutual(scorer: Scorer, top: Top) -> Floats:
+def mutual(scorer: Scorer, top: TopK) -> Floats:
     """Feature scores in which a feature that just one of the two cases has counts as unlike."""
-    table, shape, overrides = scorer.table, scorer.query.shape, scorer.query.ranking.weights
+    table, feature_set, overrides = (
+        scorer.table,
+        scorer.query.feature_set,
+        scorer.query.ranking.weights,
+    )
     features = table.schema.features.items()
     weights = np.array([overrides.get(name, each.weight) for name, each in features], float)
-    if not table.gaps and 0 < len(shape.features) == np.count_nonzero(weights):
+    if not table.has_missing and 0 < len(feature_set.features) == np.count_nonzero(weights):
         return top.scores
     local = np.where(np.isnan(table.values[: len(weights), top.rows]), np.nan, 0)
-    local[shape.columns] = scorer.local.similarities(top.rows) if top.local is None else top.local
+    local[feature_set.columns] = (
+        scorer.local.similarities(top.rows) if top.local is None else top.local
+    )
     missing = np.full((len(weights), 1), np.nan)  # What both lack is left out.
-    missing[shape.columns] = np.fmax(shape.missing, 0)
+    missing[feature_set.columns] = np.fmax(feature_set.missing, 0)
     parts = contributions(local, weights[:, None], missing)
     return np.where(parts.weights.any(0), parts.mean, 1.0)
 
@@ -54,17 +63,17 @@ def agreeing(table: Table, case: Record, readers: Iterable[Reader]) -> Mask:
     return mask
 
 
-def kin_readers(table: Table) -> list[Reader]:
+def merge_readers(table: Table) -> list[Reader]:
     solution = table.schema.role_readers.get("solution")
     return [*table.schema.separators, *([solution] if solution else [])]
 
 
-def kin(table: Table, case: Record) -> Mask:
+def mergeable(table: Table, case: Record) -> Mask:
     """The cases that this one may merge with: the same solution, and the same `distinct` fields."""
     reader = table.schema.role_readers.get("solution")
     own = None if reader is None else value_at(case, reader.field)
     if table.schema.separators or type(own) is not str or own not in table.labels().codes:
-        return agreeing(table, case, kin_readers(table))
+        return agreeing(table, case, merge_readers(table))
     return table.by_solution().cases(table.labels().codes[own])[: table.size].copy()
 
 
@@ -73,19 +82,21 @@ class Neighbour(NamedTuple):
     alike: float
 
 
-class Probe:
+class CaseComparer:
     """Compares one case with those of a table. Two are as alike as their least alike side."""
 
     def __init__(self, engine: Engine, table: Table, case: Record) -> None:
         self._engine, self._table, self._case = engine, table, case
         self.scorer = self._scorer(case, table)
-        self._one_way = all(each.measure.symmetric for each in self.scorer.query.shape.features)
+        self._one_way = all(
+            abilities.is_symmetric(each.measure) for each in self.scorer.query.feature_set.features
+        )
         schema = table.schema
-        self._wordy = bool(schema.search.names or text_duplicates.spelled_fields(schema))
+        self._wordy = bool(schema.search.names or text_duplicates.fuzzy_fields(schema))
 
     def _scorer(self, case: Record, table: Table) -> Scorer:
         parser = self._engine.parser
-        return Scorer(parser.stored_case(case, parser.likeness), table, self._engine.functions)
+        return Scorer(parser.stored_case(case, parser.pair_ranking), table, self._engine.functions)
 
     @lazy
     def _alone(self) -> Table:
@@ -93,18 +104,18 @@ class Probe:
             self._table.schema, [Point("case", (), "", body=records.encode(self._case))]
         )
 
-    def ceilings(self, rows: Rows) -> Floats:
+    def upper_bounds(self, rows: Rows) -> Floats:
         """The most alike that each can be, from its features with this case as the query."""
         with np.errstate(all="ignore"):
             return mutual(self.scorer, self.scorer.score(rows))
 
-    def in_features(self, row: int, ceiling: float) -> float:
+    def in_features(self, row: int, upper_bound: float) -> float:
         """A short game is a prefix of a long one, and not the other way round."""
         if self._one_way:
-            return ceiling
+            return upper_bound
         with np.errstate(all="ignore"):
             back = self._scorer(self._table.case(row), self._alone)
-            return min(ceiling, float(mutual(back, back.score(None))[0]))
+            return min(upper_bound, float(mutual(back, back.score(None))[0]))
 
     def in_text(self, row: int, least: float = 0) -> float:
         search = self._table.schema.search
@@ -112,9 +123,9 @@ class Probe:
             return 1.0
         return text_duplicates.similarity(search, self._case, self._table.case(row), least)
 
-    def alike(self, row: int, ceiling: float, least: float) -> float:
+    def alike(self, row: int, upper_bound: float, least: float) -> float:
         """Anything below `least` may stand for less."""
-        alike = min(ceiling, self.in_text(row, least))
+        alike = min(upper_bound, self.in_text(row, least))
         if alike >= least - SLACK:
             alike = self.in_features(row, alike)
         if self._wordy and alike >= least - SLACK:
@@ -130,21 +141,28 @@ class Probe:
             return []
         asked = {name: value_at(case, name) for name in (*search.names, *table.schema.identity)}
         query = engine.parser.parse(asked, Ranking(k=CANDIDATES, strategy="hybrid"))
-        rows = (table.row(match._key) for match in engine.retrieve(query, Trace()))
+        rows = (table.row(match._key) for match in retrieve(engine, query, Trace()))
         return [row for row in rows if row is not None]
 
     def nearest(self, within: Mask, least: float = 0) -> Neighbour | None:
         """The most alike of some cases, if it reaches `least`. A tie goes to the first by id."""
         if not within.any():
             return None
-        table, shape = self._table, self.scorer.query.shape
-        settled = self._one_way and not self._wordy and not table.gaps and len(shape.features)
+        table, feature_set = self._table, self.scorer.query.feature_set
+        settled = (
+            self._one_way
+            and not self._wordy
+            and not table.has_missing
+            and len(feature_set.features)
+        )
         top = self.scorer.top(1 if settled else CANDIDATES, within)
         with np.errstate(all="ignore"):
             found = dict(zip(top.rows.tolist(), mutual(self.scorer, top).tolist(), strict=True))
         if table.schema.search.names and np.count_nonzero(within) > CANDIDATES:
             more = [row for row in self._by_text() if within[row] and row not in found]
-            found.update(zip(more, self.ceilings(np.array(more, np.intp)).tolist(), strict=True))
+            found.update(
+                zip(more, self.upper_bounds(np.array(more, np.intp)).tolist(), strict=True)
+            )
         best = None
         for row in sorted(found, key=lambda row: (-round(found[row], 12), table.ids[row])):
             if found[row] < least - SLACK or (best and round(found[row], 12) <= best.alike):

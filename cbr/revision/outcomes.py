@@ -8,16 +8,16 @@ import numpy as np
 from cbr.core import records, validation, values
 from cbr.core.backend import Address, Key, scope_of
 from cbr.core.paths import value_at
+from cbr.engine import Engine
 from cbr.errors import NotFound, show
+from cbr.index import case_times
 from cbr.index.cache import View, tables
 from cbr.index.table import Table
 from cbr.index.time_units import Timed
-from cbr.retrieval.retrieve import Engine
-from cbr.retrieval.scoring import signals
 from cbr.schema.schema import Schema
 from cbr.storage import events, keys
 from cbr.storage.events import Event
-from cbr.storage.store import Planned
+from cbr.storage.store import Change
 
 
 def default_time(engine: Engine, key: Key, case: records.Record) -> str | float | None:
@@ -35,12 +35,12 @@ def clock() -> str:
 
 
 def tick(view: View) -> float:
-    return max((each.derived(signals.latest_confirmation) for each in tables(view)), default=0.0)
+    return max((each.derived(case_times.latest_confirmation) for each in tables(view)), default=0.0)
 
 
 def absent(schema: Schema, key: Key) -> NotFound:
     return NotFound(
-        f"There is no case {show(keys.spelled(schema, key))}, and none of that key was merged "
+        f"There is no case {show(keys.to_mapping(schema, key))}, and none of that key was merged "
         "or folded lately. Check the key, or add the case first."
     )
 
@@ -48,7 +48,7 @@ def absent(schema: Schema, key: Key) -> NotFound:
 def _link(engine: Engine, key: Key) -> Key | None:
     """The case that took in the record or case with this key, if that is still remembered."""
     for table in tables(engine.cache.view(scope_of(key[0]))):
-        if (link := table.histories.host(key)) and table.stamp(Address("case", *link[0])):
+        if (link := table.histories.absorber(key)) and table.stamp(Address("case", *link[0])):
             return link[0]
     return None
 
@@ -70,18 +70,18 @@ def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_i
     earned = validation.read(schema.rewards, reward, "reward")
     given = None if at is None else validation.read(events.time_of, at, "at")
 
-    def plan() -> Planned[bool]:
-        host, filed_as, case = key, id, store.get(key)
+    def prepare() -> Change[bool]:
+        absorber, filed_as, case = key, id, store.get(key)
         if case is None and (link := _link(engine, key)):
-            host, filed_as, case = link, events.moved_id(key[1], id), store.get(link)
+            absorber, filed_as, case = link, events.moved_id(key[1], id), store.get(link)
         if case is None:
             return [], False
         if given is not None and schema.time:
-            engine.clocks.admit([Timed("at", key[0], given)])
-        when = default_time(engine, host, case) if given is None else given
-        return [Event(filed_as, earned, when).point(host)], True
+            engine.time_units.admit([Timed("at", key[0], given)])
+        when = default_time(engine, absorber, case) if given is None else given
+        return [Event(filed_as, earned, when).point(absorber)], True
 
-    if not store.change(key[0], plan):
+    if not store.change(key[0], prepare):
         raise absent(schema, key)
     return id
 
@@ -89,9 +89,9 @@ def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_i
 def history(engine: Engine, key: Key) -> list[records.Record]:
     store = engine.store
     if (case := store.get(key)) is None:
-        host = _link(engine, key)
-        fix = f" It was merged into {show(host[1])}; use that id." if host else ""
-        raise NotFound(f"There is no case {show(keys.spelled(store.schema, key))}.{fix}")
+        absorber = _link(engine, key)
+        fix = f" It was merged into {show(absorber[1])}; use that id." if absorber else ""
+        raise NotFound(f"There is no case {show(keys.to_mapping(store.schema, key))}.{fix}")
     past = store.experience(key)
     own = [event.to_dict() for event in [past.own(store.schema, case)] if event]
     summed = [

@@ -5,21 +5,21 @@ from collections.abc import Mapping
 from cbr.core import records, validation
 from cbr.core.backend import Key, Point
 from cbr.core.records import Record
+from cbr.engine import Engine
 from cbr.errors import InputError, NotFound, show
-from cbr.retrieval.retrieve import Engine
 from cbr.storage import keys, supersession
 from cbr.storage.ingest import checking, writing
-from cbr.storage.store import Planned, Store
+from cbr.storage.store import Change, Store
 
 
 def _absent(store: Store, key: Key, what: str = "") -> NotFound:
     return NotFound(
-        f"There is no case {show(keys.spelled(store.schema, key))}{what}. Check the key."
+        f"There is no case {show(keys.to_mapping(store.schema, key))}{what}. Check the key."
     )
 
 
 def _successor(store: Store, key: Key, by: object) -> Key:
-    own = keys.spelled(store.schema, key)
+    own = keys.to_mapping(store.schema, key)
     found = keys.key(
         store.schema, by if isinstance(by, Mapping) else own | {store.schema.id: by}, "by"
     )
@@ -54,30 +54,30 @@ def supersede(store: Store, key: Key, by: object, reason: str | None) -> None:
     if reason is not None:
         checked = validation.check(reason, supersession.REASON, "reason")
         reason = validation.read(records.plain, checked, "reason")
-    said = supersession.note(successor and keys.spelled(store.schema, successor), reason)
+    said = supersession.note(successor and keys.to_mapping(store.schema, successor), reason)
 
-    def plan() -> Planned[bool]:
+    def prepare() -> Change[bool]:
         if (old := store.point(key)) is None:
             return [], False
         if successor:
             _need_no_circle(store, key, successor)
         return [supersession.point(key, supersession.split(old)[0], said, old.stamp)], True
 
-    if not store.change(key[0], plan):
+    if not store.change(key[0], prepare):
         raise _absent(store, key)
 
 
 def reinstate(engine: Engine, key: Key) -> bool:
     store = engine.store
 
-    def plan() -> Planned[bool | None]:
+    def prepare() -> Change[bool | None]:
         if (old := store.point(key)) is None or old.kind == "case":
             return [], None if old is None else False
         entry = checking.searchable(store.schema, key, supersession.split(old)[0])
         writing.encode(store, engine.encoders, [entry])
         return [Point("case", *key, "", old.stamp, entry.body, entry.vectors or None)], True
 
-    if (changed := store.change(key[0], plan)) is None:
+    if (changed := store.change(key[0], prepare)) is None:
         raise _absent(store, key)
     return changed
 

@@ -10,27 +10,29 @@ import numpy as np
 from cbr.core import values
 from cbr.core.paths import value_at
 from cbr.core.records import Record
-from cbr.errors import Misfit
+from cbr.errors import ValidationError
 from cbr.revision import text_conflicts
 from cbr.schema.schema import Schema
 from cbr.schema.search import SearchSettings
+from cbr.similarity import abilities
 
 
 def _plain(search: SearchSettings, case: Record) -> str:
     return " ".join(search.text(case).casefold().split())
 
 
-def spelled_fields(schema: Schema) -> list[str]:
+def fuzzy_fields(schema: Schema) -> list[str]:
     """The features that are compared letter by letter."""
-    weights = {name: each.weight for name, each in schema.features.items()}
-    weights |= schema.ranking.get("weights", {})
     return [
-        x.name for x in schema.features.values() if x.measure.counts_letters and weights[x.name]
+        name
+        for name, feature in schema.features.items()
+        if isinstance(feature.measure, abilities.CountsLetters)
+        and schema.ranking_settings.weight_of(feature)
     ]
 
 
 def _unequal(schema: Schema, first: Record, second: Record) -> list[tuple[str, str]]:
-    pairs = [(value_at(first, name), value_at(second, name)) for name in spelled_fields(schema)]
+    pairs = [(value_at(first, name), value_at(second, name)) for name in fuzzy_fields(schema)]
     pairs.append((_plain(schema.search, first), _plain(schema.search, second)))
     return [(str(a), str(b)) for a, b in pairs if None not in (a, b) and a != b]
 
@@ -67,7 +69,7 @@ def similarity(
     if search.vector and value_at(first, search.vector) != value_at(second, search.vector):
         try:
             one, other = (values.vector(value_at(case, search.vector)) for case in (first, second))
-        except Misfit:
+        except ValidationError:
             return 0.0
         alike = min(alike, max(float(one @ other), 0))
     return alike
@@ -85,7 +87,7 @@ class Finder:
         self._subjects: list[str] = []
         for row, case in enumerate(cases):
             vector = b""
-            with contextlib.suppress(Misfit):
+            with contextlib.suppress(ValidationError):
                 vector = values.vector(value_at(case, search.vector)).astype(np.float32).tobytes()
             self.marks.append((text := _plain(search, case), vector))
             self._subjects.append(text_conflicts.subject(text))

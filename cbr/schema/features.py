@@ -12,7 +12,7 @@ from cbr.core import limits, records, validation, values
 from cbr.core.paths import Field
 from cbr.core.validation import Shape
 from cbr.errors import InputError, nearest, printable, show, unknown
-from cbr.similarity import custom
+from cbr.similarity import abilities, custom
 from cbr.similarity.measure import Measure, Parse
 from cbr.similarity.recipe import FeatureType, Inner, Recipe, Settings
 from cbr.similarity.registry import RECIPES
@@ -44,7 +44,7 @@ class Reader:
     """Whether the column holds codes into a vocabulary, as opposed to numbers."""
 
     def check(self, value: object) -> None:
-        """Raises `Misfit` if a plain value cannot be read."""
+        """Raises `ValidationError` if a plain value cannot be read."""
         if value is not None and self.parse is not _NEVER_FAILS.get(type(value)):
             self.parse(value)
 
@@ -78,7 +78,7 @@ class Feature:
     @property
     def ramp(self) -> float | None:
         """The reach, if its similarity is `1 - |difference| / reach`; 1 for equal or not."""
-        return self.measure.ramp
+        return abilities.ramp(self.measure)
 
     @property
     def takes_intervals(self) -> bool:

@@ -40,7 +40,7 @@ class Repeats:
                     self.found[name] = f"{place}: {printable(name)} is {show(value)} again"
             seen.add(mark)
 
-    def are_slips(self, name: str) -> bool:
+    def are_accidental(self, name: str) -> bool:
         """Whether they are as few as rows that were entered twice would be."""
         repeats, distinct = self._counts[name], len(self._seen.get(name) or ())
         return 3 * repeats <= distinct and repeats <= max(1, distinct // 100)

@@ -127,7 +127,7 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
             ignore += [x for x in holders if x not in (*taken, *ignore)]
     free = {name: profile for name, profile in profiles.items() if name not in (*taken, *ignore)}
     unscored = row_counters(outermost)
-    if isinstance(given, Untyped) and repeats.are_slips("id"):
+    if isinstance(given, Untyped) and repeats.are_accidental("id"):
         repeats.found.pop("id", None)  # Adding a file stops at the row, which is the better help.
     if id is None:
         id = _id_among(free, [x for x, each in outermost.items() if each.count == count], repeats)

@@ -11,7 +11,7 @@ import numpy as np
 
 from cbr.core import values
 from cbr.core.arrays import Floats
-from cbr.errors import InputError, Misfit, printable, show
+from cbr.errors import InputError, ValidationError, printable, show
 
 _SAMPLE = 10_000
 _PROSE_WORDS, _TITLE_WORDS = 6, 3
@@ -87,7 +87,7 @@ def _kind(value: Any) -> str:
     if values.is_date(value):
         try:
             values.days(value)
-        except Misfit:
+        except ValidationError:
             return "word"
         return "date"
     return "word"
@@ -115,8 +115,8 @@ class Profile:
         elif kind in ("numeric", "date"):
             try:
                 at = values.days(value) if kind == "date" else values.number(value)
-            except Misfit as misfit:
-                raise misfit.at(f"{place}: {printable(self.name)}", value) from None
+            except ValidationError as invalid:
+                raise invalid.at(f"{place}: {printable(self.name)}", value) from None
             if at < self._ends[0][0]:
                 self._ends[0] = at, value
             if at > self._ends[1][0]:

@@ -9,7 +9,8 @@ import attrs
 
 from cbr.core import limits, records, validation, values
 from cbr.core.backend import BM25, DENSE, SPLADE
-from cbr.errors import Misfit
+from cbr.errors import ValidationError
+from cbr.schema.features import Feature
 
 Fusion = Literal["rrf", "dbsf", "convex"]
 Strategy = Literal["auto", "hybrid", "semantic", "lexical", "cascading"]
@@ -60,8 +61,8 @@ class RankingKeywords(TypedDict, total=False):
     diversity: float | None
 
 
-FLOORS = ("min_score", "min_similarity")
-_CLEARED_BY_NONE = {"weights", *FLOORS, "leg_weights", "rerank", "half_life", "diversity"}
+MINIMUMS = ("min_score", "min_similarity")
+_CLEARED_BY_NONE = {"weights", *MINIMUMS, "leg_weights", "rerank", "half_life", "diversity"}
 _LEGS = validation.table(dict.fromkeys((DENSE, BM25, SPLADE), validation.Weight))
 KEYS = validation.all_described(
     k=(validation.integer(1, limits.K), "How many cases to return."),
@@ -98,16 +99,18 @@ def half_life(value: object) -> float:
     >>> half_life(30), half_life("Never")
     (30.0, inf)
     """
-    if isinstance(value, str) and values.folded(value) in ("never", "none", "inf"):
+    if isinstance(value, str) and values.normalised(value) in ("never", "none", "inf"):
         return math.inf
-    with contextlib.suppress(Misfit):
+    with contextlib.suppress(ValidationError):
         if (length := values.number(value)) > 0:
             return length
-    raise Misfit('not a half-life. Give days or ticks above 0, or "never"')
+    raise ValidationError('not a half-life. Give days or ticks above 0, or "never"')
 
 
 @attrs.frozen
 class Ranking:
+    """The ranking keys as the engine reads them. Each default stands here and nowhere else."""
+
     k: int = 5
     weights: Mapping[str, float] = attrs.field(factory=dict)
     min_score: float | None = None
@@ -125,12 +128,17 @@ class Ranking:
     rerank_depth: int = 20
 
     @property
-    def floors(self) -> dict[str, float]:
-        return {name: least for name in FLOORS if (least := getattr(self, name)) is not None}
+    def minimums(self) -> dict[str, float]:
+        """Those of `min_score` and `min_similarity` that are set."""
+        both = {"min_score": self.min_score, "min_similarity": self.min_similarity}
+        return {name: least for name, least in both.items() if least is not None}
 
     @property
     def pool(self) -> int:
         return max(self.depth, self.k)
+
+    def weight_of(self, feature: Feature) -> float:
+        return self.weights.get(feature.name, feature.weight)
 
     @classmethod
     def of(cls, defaults: Mapping[str, Any], keywords: Mapping[str, Any]) -> "Ranking":

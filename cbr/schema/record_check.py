@@ -6,18 +6,18 @@ from typing import Any
 from cbr.core import compiled, paths, records, values
 from cbr.core.paths import value_at
 from cbr.core.records import RESERVED, Record
-from cbr.errors import Misfit
+from cbr.errors import ValidationError
 from cbr.schema import solution_labels
 from cbr.schema.schema import Schema
 
 _NUMBERS, _WORDS = 1, 2  # As in native/reading.c.
 
 
-class Fitting:
+class RecordCheck:
     def __init__(self, schema: Schema) -> None:
         self._schema, self._keys = schema, (schema.id, *schema.identity)
         sure: dict[object, int] = {values.number: _NUMBERS, values.category: _NUMBERS | _WORDS}
-        sure[solution_labels.label_of(schema.reuse)] = _NUMBERS | _WORDS
+        sure[solution_labels.label_of(schema.reuse_settings)] = _NUMBERS | _WORDS
         self.doubted = tuple(
             x for x in schema.readers if x.parse not in sure or not isinstance(x.field, str)
         )
@@ -39,7 +39,7 @@ class Fitting:
         for reader in self.doubted if self.is_plain(case) else schema.readers:
             try:
                 reader.check(value_at(case, reader.field))
-            except Misfit:
+            except ValidationError:
                 yield from paths.names(reader.field)
         for path in schema.paths:
             if paths.obstacle(case, path, schema.fields):

@@ -3,6 +3,7 @@
 import json
 import math
 import unicodedata
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import attrs
@@ -10,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 
 from cbr.core import records, validation, values
-from cbr.errors import Misfit
+from cbr.errors import ValidationError
 
 LARGEST_REWARD = 1e15
 _END = validation.annotated(
@@ -77,6 +78,48 @@ REUSE = validation.table(
 )
 
 
+SolutionType = Literal["categorical", "numeric", "plan"]
+
+
+def _as_bounds(ends: Sequence[float | str] | None) -> tuple[float, float] | None:
+    """A schema writes an open end as "inf" or "-inf"."""
+    return None if ends is None else (float(ends[0]), float(ends[1]))
+
+
+@attrs.frozen(kw_only=True)
+class ReuseSettings:
+    """The keys of `REUSE` as the engine reads them. Each default stands here and nowhere else."""
+
+    method: Literal["vote", "kriging"] = "vote"
+    type: SolutionType | None = None
+    """None until the first cases have settled it."""
+    case_sensitive: bool = False
+    distinct: Sequence[str] = ()
+    reward_range: Sequence[float] = (0, 1)
+    bounds: tuple[float, float] | None = attrs.field(default=None, converter=_as_bounds)
+    costs: Mapping[str, Mapping[str, float]] | None = None
+    requires: Mapping[str, Any] | None = None
+    adapt: str | None = None
+
+    # For a vote.
+    sharpness: float = 1
+    smoothing: float = 0.5
+
+    # For kriging.
+    decay: float = 4.0
+    noise: float | None = None
+    """None stands for `DEFAULT_NOISE`, or where rewards are kriged, `DEFAULT_REWARD_NOISE`."""
+    neighbours: int = 64
+    blend: float = 0
+    temperature: float | None = None
+    """None has it fitted for each query."""
+    spread: float = 1
+
+
+DEFAULT_NOISE = 0.2
+DEFAULT_REWARD_NOISE = 4.0  # One outcome is mostly luck.
+
+
 @attrs.frozen
 class RewardRange:
     """Reads a reward, in the user's own units. True is the best one, and false the worst.
@@ -85,12 +128,12 @@ class RewardRange:
     [-0.5, 1.0, -1.0]
     """
 
-    worst: float = attrs.field(default=0, converter=float)
-    best: float = attrs.field(default=1, converter=float)
+    worst: float = attrs.field(converter=float)
+    best: float = attrs.field(converter=float)
 
     def __call__(self, value: object) -> float:
         if not self.worst <= (reward := self.unbounded(value)) <= self.best:
-            raise Misfit(
+            raise ValidationError(
                 f"not a number from {self.worst:g} to {self.best:g}. "
                 "For other units, set reward_range under [reuse]"
             )
@@ -107,7 +150,7 @@ class RewardRange:
             totals = (totals - counts * self.worst) / (self.best - self.worst)
         return np.minimum(np.fmax(totals, 0), counts)
 
-    def spelled(self, share: float) -> float:
+    def in_units(self, share: float) -> float:
         """A point on the scale of 0 to 1, in the user's units."""
         return self.worst + share * (self.best - self.worst)
 

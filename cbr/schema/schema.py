@@ -14,8 +14,8 @@ from cbr.core import limits, paths, records, validation, values
 from cbr.errors import InputError, NotFound, show, unknown
 from cbr.schema import features, solution_labels
 from cbr.schema.features import Feature, Reader
-from cbr.schema.ranking import RANKING, half_life
-from cbr.schema.reuse import REUSE, RewardRange, any_label
+from cbr.schema.ranking import RANKING, Ranking, half_life
+from cbr.schema.reuse import REUSE, ReuseSettings, RewardRange, any_label
 from cbr.schema.search import SEARCH, SearchSettings
 
 _SOLUTION = validation.annotated(
@@ -264,9 +264,19 @@ class Schema:
         return hashlib.blake2b(spelled.encode(), digest_size=8).hexdigest()
 
     @functools.cached_property
+    def reuse_settings(self) -> ReuseSettings:
+        """`reuse` with its defaults filled in."""
+        return ReuseSettings(**self.reuse)
+
+    @functools.cached_property
+    def ranking_settings(self) -> Ranking:
+        """`ranking` with its defaults filled in."""
+        return Ranking(**self.ranking)
+
+    @functools.cached_property
     def role_readers(self) -> dict[str, Reader]:
         """The column of each role that the schema has: solution, outcome, time and so on."""
-        label = solution_labels.reader(self.reuse, self.solution)
+        label = solution_labels.reader(self.reuse_settings, self.solution)
         readers = {
             "solution": Reader(self.solution or "", label, coded=True),
             "outcome": Reader(self.outcome or "", self.rewards, coded=False),
@@ -280,14 +290,14 @@ class Schema:
     @functools.cached_property
     def rewards(self) -> RewardRange:
         """The units of a reward: its `worst` and its `best`."""
-        return RewardRange(*self.reuse.get("reward_range", ()))
+        return RewardRange(*self.reuse_settings.reward_range)
 
     @functools.cached_property
     def separators(self) -> tuple[Reader, ...]:
         """The column of each field under `reuse.distinct`."""
         return tuple(
             self.features[name].reader if name in self.features else Reader(name, any_label, True)
-            for name in self.reuse.get("distinct", ())
+            for name in self.reuse_settings.distinct
         )
 
     @functools.cached_property
@@ -306,14 +316,14 @@ class Schema:
         """Every field that the schema mentions."""
         read = [name for reader in self.readers for name in paths.names(reader.field)]
         names = [*read, *self.identity, self.id, *self.search.names, *self.ignore]
-        return tuple(map(str, dict.fromkeys([*names, *self.reuse.get("distinct", ())])))
+        return tuple(map(str, dict.fromkeys([*names, *self.reuse_settings.distinct])))
 
     @functools.cached_property
     def _typed_fields(self) -> dict[str, bool]:
         """Those that may hold numbers, dates or truths, and whether each is sure to."""
         typed = {x for each in self.readers if not each.coded for x in paths.names(each.field)}
         typed |= {name for name, each in self.features.items() if each.type == "boolean"}
-        kind = self.reuse.get("type")
+        kind = self.reuse_settings.type
         solution_labels = dict.fromkeys(self.solution_fields * (kind != "plan"), kind == "numeric")
         return solution_labels | dict.fromkeys(typed, True)
 
@@ -325,7 +335,7 @@ class Schema:
     @property
     def has_plans(self) -> bool:
         """Whether a solution is a list of steps, which advice merges."""
-        return self.reuse.get("type") == "plan"
+        return self.reuse_settings.type == "plan"
 
     @functools.cached_property
     def paths(self) -> tuple[str, ...]:
@@ -343,8 +353,8 @@ class Schema:
 
     def _typed_like(self, other: "Schema") -> "Schema":
         """Without a type for its solution, it takes that of another with the same solution."""
-        kind = other.reuse.get("type")
-        if "type" in self.reuse or self.solution != other.solution or kind in (None, "plan"):
+        kind = other.reuse_settings.type
+        if self.reuse_settings.type or self.solution != other.solution or kind in (None, "plan"):
             return self
         return attrs.evolve(self, reuse={**self.reuse, "type": kind})
 
@@ -356,7 +366,7 @@ class Schema:
         for role, names in (("identity", self.identity), ("solution", self.solution_fields)):
             if len(set(names)) < len(names):
                 raise InputError(f"{role} is {show(names)}. List each field once.")
-        solution_labels.check(self.reuse, self.solution)
+        solution_labels.check(self.reuse_settings, self.solution)
         apart = {"identity": self.identity, "id": (self.id,), "ignore": self.ignore}
         apart |= {"solution": self.solution_fields, "outcome": paths.names(self.outcome)}
         clashes = [("features", tuple(self.features), role) for role in apart]
@@ -366,20 +376,17 @@ class Schema:
                 raise InputError(
                     f"{show(name)} is under both {role} and {table}. Give the field one role."
                 )
-        for name in self.ranking.get("weights", {}):
+        ranking, bounds = self.ranking_settings, self.reuse_settings.bounds
+        for name in ranking.weights:
             if name not in self.features:
                 raise unknown("feature", name, self.features, "ranking.weights")
         if not self.rewards.worst < self.rewards.best:
-            ends = self.reuse["reward_range"]
-            raise validation.refuse(
-                "reuse.reward_range", ends, "[worst, best]. Put the lower end first"
-            )
-        if (ends := self.reuse.get("bounds")) and not float(ends[0]) < float(ends[1]):
-            raise validation.refuse(
-                "reuse.bounds", ends, "[lowest, highest]. Put the lower end first"
-            )
-        weights = {name: each.weight for name, each in self.features.items()}
-        if not self.search.names and not any((weights | self.ranking.get("weights", {})).values()):
+            expected = "[worst, best]. Put the lower end first"
+            raise validation.refuse("reuse.reward_range", self.reuse["reward_range"], expected)
+        if bounds and not bounds[0] < bounds[1]:
+            expected = "[lowest, highest]. Put the lower end first"
+            raise validation.refuse("reuse.bounds", self.reuse["bounds"], expected)
+        if not self.search.names and not any(map(ranking.weight_of, self.features.values())):
             raise InputError("Every weight under features is 0. Give one a weight above 0.")
 
 

@@ -2,15 +2,15 @@
 
 import graphlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 
 from cbr.core import records, values
 from cbr.core.paths import Field
-from cbr.errors import InputError, Misfit, listing, printable, show
-from cbr.schema.reuse import cased_label
+from cbr.errors import InputError, ValidationError, listing, printable, show
+from cbr.schema.reuse import ReuseSettings, cased_label
 
 
 @attrs.frozen
@@ -23,11 +23,13 @@ class Label:
 
     word: Callable[[Any], str] = values.category
 
-    def _folded(self, value: Any) -> Any:
+    def _normalised(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self.word(name): self._folded(x) for name, x in value.items() if x is not None}
+            return {
+                self.word(name): self._normalised(x) for name, x in value.items() if x is not None
+            }
         if isinstance(value, list):
-            return [self._folded(item) for item in value]
+            return [self._normalised(item) for item in value]
         return None if value is None else self.word(value)
 
     def __call__(self, value: Any) -> str:
@@ -39,7 +41,7 @@ class Label:
             nested is not value and records.encode(nested) != value
         ):
             return self.word(value)
-        folded = self._folded(records.plain(nested))
+        folded = self._normalised(records.plain(nested))
         return json.dumps(folded, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
@@ -47,10 +49,10 @@ def steps_of(plan: object) -> list[Any]:
     """A plan's steps as they are spelled."""
     try:
         steps = values.items(values.structure(plan))
-    except Misfit as misfit:
-        raise Misfit(f"{misfit}, as a plan of steps") from None
+    except ValidationError as invalid:
+        raise ValidationError(f"{invalid}, as a plan of steps") from None
     if None in steps:
-        raise Misfit(f"which has no step at place {steps.index(None)}. Leave out the null")
+        raise ValidationError(f"which has no step at place {steps.index(None)}. Leave out the null")
     return steps
 
 
@@ -80,45 +82,45 @@ def by_field(solution: Field | None, value: Any) -> Any:
     if isinstance(value := values.structure(value), list) and len(value) == len(solution):
         return dict(zip(solution, value, strict=True))
     if not isinstance(value, dict) or value.keys() - set(solution):
-        raise Misfit(
+        raise ValidationError(
             f"not made of the solution's fields, {listing(solution)}. Give each option as a list "
             "or a mapping of its own"
         )
     return {name: value.get(name) for name in solution}
 
 
-def label_of(reuse: Mapping[str, Any]) -> Label:
+def label_of(reuse: ReuseSettings) -> Label:
     """That of one value: a step of a plan, or one field of a solution."""
-    return Label(cased_label if reuse.get("case_sensitive") else values.category)
+    return Label(cased_label if reuse.case_sensitive else values.category)
 
 
-def reader(reuse: Mapping[str, Any], solution: Field | None) -> Callable[[Any], str]:
+def reader(reuse: ReuseSettings, solution: Field | None) -> Callable[[Any], str]:
     label = label_of(reuse)
     if isinstance(solution, tuple):
         return _FieldsLabel(label, solution)
-    return PlanLabel(label) if reuse.get("type") == "plan" else label
+    return PlanLabel(label) if reuse.type == "plan" else label
 
 
-def requirements(reuse: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def requirements(reuse: ReuseSettings) -> dict[str, dict[str, Any]]:
     """By the label of a step, those of its prerequisites, each with its spelling."""
     label, found = label_of(reuse), dict[str, dict[str, Any]]()
-    for step, needed in reuse.get("requires", {}).items():
+    for step, needed in (reuse.requires or {}).items():
         listed = [needed] if isinstance(needed, str) else needed
         own = found.setdefault(label(values.structure(step)), {})
         own |= {label(values.structure(each)): each for each in listed}
     return found
 
 
-def check(reuse: Mapping[str, Any], solution: Field | None) -> None:
-    kind = reuse.get("type")
+def check(reuse: ReuseSettings, solution: Field | None) -> None:
+    kind = reuse.type
     if isinstance(solution, tuple) and kind in ("numeric", "plan"):
         raise InputError(
             f"reuse.type is {show(kind)}, and the solution has several fields, which are voted on "
             "whole. Name one field, or remove the type."
         )
-    if "requires" in reuse and kind != "plan":
+    if reuse.requires is not None and kind != "plan":
         raise InputError('reuse.requires applies to plans. Add type = "plan" under [reuse].')
-    if reuse.get("costs") and kind == "plan":
+    if reuse.costs and kind == "plan":
         raise InputError(
             "reuse.costs apply to categories, and the solution is a plan. Remove them."
         )

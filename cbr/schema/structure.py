@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cbr.core import limits, values
-from cbr.errors import Misfit
+from cbr.errors import ValidationError
 from cbr.schema.profile import ID_NAME, Profile, Proposal, id_like
 from cbr.similarity import grid
 
@@ -121,7 +121,7 @@ class Structure(Profile):
     @staticmethod
     def _try_position(value: Any) -> bool:
         if isinstance(value, dict):
-            return set(map(values.folded, value)) in _AXES and _are_numbers(value.values())
+            return set(map(values.normalised, value)) in _AXES and _are_numbers(value.values())
         return len(value) in (2, 3) and _are_numbers(value)
 
     def _try_objects(self, value: Any) -> bool:
@@ -145,7 +145,7 @@ class Structure(Profile):
     def _try_grid(self, value: Any) -> bool:
         try:
             shape, cells = grid.flattened(value)
-        except Misfit:
+        except ValidationError:
             return False
         self._shapes.add(shape)
         if not cells or any(isinstance(cell, dict) for cell in cells):

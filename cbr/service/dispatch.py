@@ -84,7 +84,7 @@ class Dispatcher:
     def _is_plain(self, digest: str) -> bool:
         """Whether a query's time depends on which features it names, and little on their values."""
         schema = self.base.schema
-        if self.base.measures or schema.search.names or "adapt" in schema.reuse:
+        if self.base.measures or schema.search.names or schema.reuse_settings.adapt:
             return False
         features = schema.to_dict().get("features", {}).values()
         return all(_UNEVEN.isdisjoint((x.get("type"), x.get("measure"))) for x in features)

@@ -23,7 +23,9 @@ def _named(schema: Schema) -> set[tuple[str, str]]:
     """What a schema has read from the cases, and run from a plugin."""
     entries = {name: feature.keys for name, feature in schema.features.items()}
     found = {("feature", name) for name in entries} | {("measure", x) for x in _measures(entries)}
-    return found | ({("adapter", schema.reuse["adapt"])} if "adapt" in schema.reuse else set())
+    return found | (
+        {("adapter", schema.reuse_settings.adapt)} if schema.reuse_settings.adapt else set()
+    )
 
 
 def admitted(stored: Schema, given: Mapping[str, Any]) -> Schema:

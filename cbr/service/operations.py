@@ -118,9 +118,10 @@ def _named(grant: Grant, body: Body) -> dict[str, Any]:
 
 def _queries(base: CaseBase, grant: Grant, body: Body, *, advised: bool = False) -> list[Any]:
     schema = body.get("schema", base.schema)
-    least = schema.reuse.get("neighbours", 1) if advised else 1  # Of matches, whatever k is.
+    # Advice may hold as many matches as the schema asks neighbours for, whatever k is.
+    least = schema.reuse_settings.neighbours if advised and "neighbours" in schema.reuse else 1
     queries = [grant.confine(query, "The query") for query in body.pop("queries")]
-    k = check(body.get("k") or schema.ranking.get("k", 5), RANKING_SHAPES["k"], "k")
+    k = check(body.get("k") or schema.ranking_settings.k, RANKING_SHAPES["k"], "k")
     if len(queries) * max(k, least) > MOST_MATCHES:
         what = "k" if k >= least else "the schema's neighbours"
         raise TooCostly(f"The queries times {what} are past the limit of {MOST_MATCHES:,} matches.")
@@ -413,7 +414,7 @@ def preview(base: CaseBase, grant: Grant, body: Body) -> Any:
     ranking = dict(attrs.evolve(schema, ranking={**schema.ranking, **body}).ranking)
     weights = ranking.pop("weights", {})
     if body.get("weights") is not None:
-        weights = schema.ranking.get("weights", {}) | weights
+        weights = schema.ranking_settings.weights | weights
     features = {
         name: attrs.evolve(feature, weight=weights.get(name, feature.weight))
         for name, feature in schema.features.items()

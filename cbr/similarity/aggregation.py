@@ -15,7 +15,7 @@ class Contributions(NamedTuple):
     weights: NDArray[Any]
     """0 where a feature is left out for a case."""
     weighted: NDArray[Any]
-    gaps: bool
+    has_missing: bool
 
     @property
     def total(self) -> NDArray[Any]:
@@ -27,7 +27,7 @@ class Contributions(NamedTuple):
         """Each case's weighted mean, or 0 if nothing counts. A perfect match gives exactly 1."""
         gained = np.add.reduce(self.weighted)
         possible = gained + np.add.reduce(self.weights - self.weighted)
-        mean: Floats = gained / (np.where(possible, possible, 1) if self.gaps else possible)
+        mean: Floats = gained / (np.where(possible, possible, 1) if self.has_missing else possible)
         return mean
 
     @property

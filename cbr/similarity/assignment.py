@@ -31,13 +31,13 @@ def gains(stack: Floats) -> Floats:
     return np.asarray(0 - np.take_along_axis(costs, columns[:, :, None], 2)[:, :, 0].sum(1))
 
 
-def ceilings(stack: Floats) -> Floats:
+def upper_bounds(stack: Floats) -> Floats:
     """At least `gains`, by duality: any prices with row + column >= entry sum to no less.
 
     Each side in turn is priced at its best entries, and the other at what is then left to gain.
     That is the start of the Hungarian method, and it sees when two rows want one column.
 
-    >>> ceilings(np.array([[1.0, 0.0], [1.0, 0.0]])[:, :, None]).tolist()
+    >>> upper_bounds(np.array([[1.0, 0.0], [1.0, 0.0]])[:, :, None]).tolist()
     [1.0]
     """
     stack = stack if stack.shape[0] <= stack.shape[1] else stack.swapaxes(0, 1)

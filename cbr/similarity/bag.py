@@ -12,7 +12,8 @@ import numpy as np
 
 from cbr.core import limits, values
 from cbr.core.arrays import Floats
-from cbr.errors import Misfit, show
+from cbr.errors import ValidationError, show
+from cbr.similarity.abilities import Exportable
 from cbr.similarity.feature_types import CASE_SENSITIVE
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import Parse, ValueMeasure
@@ -28,20 +29,20 @@ _MOST = 1e15
 def _count(name: object, given: object) -> float | None:
     if given is None:
         return None
-    with contextlib.suppress(Misfit):
+    with contextlib.suppress(ValidationError):
         if 0 <= (count := float(given) if type(given) is bool else values.number(given)) <= _MOST:
             return count
-    raise Misfit(f"which has {show(given)} of {show(name)}. Give a count from 0 to 1e15")
+    raise ValidationError(f"which has {show(given)} of {show(name)}. Give a count from 0 to 1e15")
 
 
 def _entries(value: object) -> Iterator[tuple[object, float | None]]:
     if isinstance(value := values.structure(value), Mapping):
         if len(value) > limits.SEQUENCE_ITEMS:
-            raise Misfit(f"past the limit of {limits.SEQUENCE_ITEMS:,} items")
+            raise ValidationError(f"past the limit of {limits.SEQUENCE_ITEMS:,} items")
         yield from ((name, _count(name, count)) for name, count in value.items())
         return
     if isinstance(value, str) and value.lstrip().startswith("{"):
-        raise Misfit('not valid JSON. Write it like {"marine": 2}, or marine:2')
+        raise ValidationError('not valid JSON. Write it like {"marine": 2}, or marine:2')
     for item in values.items(value):
         typed = _COUNTED.fullmatch(item) if isinstance(value, str) else None
         yield (typed[1], _count(*typed.groups())) if typed else (item, 1)
@@ -71,7 +72,7 @@ def _pack(bags: Sequence[Bag]) -> Packed:
 
 
 @attrs.frozen
-class SharedCounts(ValueMeasure):
+class SharedCounts(ValueMeasure, Exportable):
     """The sum of the lesser counts over that of the greater.
 
     A count that the query does not know is in neither. One that the case does not know is unlike.

@@ -12,9 +12,10 @@ from msgspec import Meta
 from cbr.core import records, validation
 from cbr.core.arrays import Floats
 from cbr.core.validation import Shape
+from cbr.similarity.abilities import Exportable, Ramp, SinglePeak, Symmetric
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula, Kind
-from cbr.similarity.measure import NEVER, NumberMeasure, Parse
+from cbr.similarity.measure import NEVER, Parse
 from cbr.similarity.recipe import FeatureType, Recipe, Settings
 
 
@@ -39,7 +40,7 @@ def _in_reaches(distance: Floats, reach: float) -> Floats:
 
 
 @attrs.frozen
-class Curve(NumberMeasure):
+class Curve(SinglePeak, Symmetric, Ramp, Exportable):
     """Fade with the distance from the query, over one reach below it and one above.
 
     >>> Curve("linear", below=8, above=4)(10, 10, np.array([8.0, 12.0])).tolist()
@@ -50,7 +51,6 @@ class Curve(NumberMeasure):
     below: float
     above: float
     steepness: float = 12.0
-    single_peak = True
 
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
         reaches = _in_reaches(low - column, self.below) + _in_reaches(column - high, self.above)
@@ -81,7 +81,7 @@ class OrNever:
 
 
 @attrs.frozen
-class WithNever(NumberMeasure):
+class WithNever(SinglePeak, Symmetric, Exportable):
     """Place "never" a margin after both the horizon and the time that it is compared with.
 
     >>> measure = WithNever(Curve("linear", 10, 10), never=(-1,), horizon=10, margin=1)
@@ -93,7 +93,6 @@ class WithNever(NumberMeasure):
     never: tuple[float, ...]
     horizon: float
     margin: float
-    single_peak = True
 
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
         never = column == NEVER

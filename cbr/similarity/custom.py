@@ -8,6 +8,7 @@ import numpy as np
 
 from cbr.core.arrays import Floats
 from cbr.errors import InputError, show
+from cbr.similarity.abilities import NeedsFunctions
 from cbr.similarity.curves import line_keys
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.measure import (
@@ -29,7 +30,7 @@ class _Call:
     name: str
     function: Function | None = None
 
-    def using(self, functions: Mapping[str, Function]) -> "_Call":
+    def with_functions(self, functions: Mapping[str, Function]) -> "_Call":
         if not callable(functions.get(self.name)):
             raise InputError(
                 f"The schema names the measure {show(self.name)}, which is not built in. Pass "
@@ -39,7 +40,7 @@ class _Call:
         return _Call(self.name, functions[self.name])
 
     def __call__(self, query: object, column: Any) -> Floats:
-        assert self.function, "the engine calls `using` first"
+        assert self.function, "the engine calls `with_functions` first"
         answer = self.function(query, column)
         try:
             result = np.asarray(answer, np.float64)
@@ -54,22 +55,22 @@ class _Call:
 
 
 @attrs.frozen
-class CustomOfNumbers(NumberMeasure):
+class CustomOfNumbers(NumberMeasure, NeedsFunctions):
     call: _Call
 
-    def using(self, functions: Mapping[str, Function]) -> Measure:
-        return attrs.evolve(self, call=self.call.using(functions))
+    def with_functions(self, functions: Mapping[str, Function]) -> Measure:
+        return attrs.evolve(self, call=self.call.with_functions(functions))
 
     def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
         return lambda entries: self.call(query, entries) if len(entries) else entries
 
 
 @attrs.frozen
-class CustomOfValues(ValueMeasure):
+class CustomOfValues(ValueMeasure, NeedsFunctions):
     call: _Call
 
-    def using(self, functions: Mapping[str, Function]) -> Measure:
-        return attrs.evolve(self, call=self.call.using(functions))
+    def with_functions(self, functions: Mapping[str, Function]) -> Measure:
+        return attrs.evolve(self, call=self.call.with_functions(functions))
 
     def __call__(self, query: Any, vocabulary: Vocabulary) -> Floats:
         return self.call(query, np.fromiter(vocabulary.values, object, len(vocabulary.values)))

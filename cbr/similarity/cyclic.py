@@ -7,6 +7,7 @@ import numpy as np
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
+from cbr.similarity.abilities import Exportable, Symmetric
 from cbr.similarity.curves import line_keys
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
@@ -15,7 +16,7 @@ from cbr.similarity.recipe import Recipe, Settings
 
 
 @attrs.frozen
-class Cyclic(NumberMeasure):
+class Cyclic(NumberMeasure, Symmetric, Exportable):
     """Fade with the shorter way round. A span may wrap, as 22 to 2 o'clock does.
 
     >>> Cyclic(period=24, reach=12)(23, 23, np.array([2.0])).tolist()
@@ -25,7 +26,6 @@ class Cyclic(NumberMeasure):
     period: float
     reach: float
     wraps = True
-    symmetric = True
 
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
         if high - low >= self.period:

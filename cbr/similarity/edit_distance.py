@@ -7,6 +7,7 @@ import numpy as np
 
 from cbr.core import budget, validation
 from cbr.core.arrays import Floats
+from cbr.similarity.abilities import ComparesItems, Symmetric
 from cbr.similarity.feature_types import CASE_SENSITIVE, Labels
 from cbr.similarity.measure import ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe
@@ -14,7 +15,7 @@ from cbr.similarity.vocabulary import Vocabulary
 
 
 @attrs.frozen
-class Edit(ValueMeasure):
+class Edit(ValueMeasure, Symmetric, ComparesItems):
     """One minus the Levenshtein distance over the longer length.
 
     With `prefix`, a case is cut to the query's length first: the query is still in progress.

@@ -3,6 +3,7 @@
 import attrs
 
 from cbr.core.arrays import Floats
+from cbr.similarity.abilities import KnownLabels, Ramp, Symmetric
 from cbr.similarity.feature_types import BOOLEAN, CATEGORICAL, TEXT
 from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe
@@ -10,7 +11,7 @@ from cbr.similarity.vocabulary import Vocabulary
 
 
 @attrs.frozen
-class Equal(LabelMeasure):
+class Equal(LabelMeasure, Symmetric, Ramp, KnownLabels):
     """1 for the same label, and 0 for any other.
 
     >>> Equal()("van", Vocabulary(["bus", "van"])).tolist()
@@ -18,7 +19,6 @@ class Equal(LabelMeasure):
     """
 
     ramp = 1.0  # Two codes are equal, or at least 1 apart.
-    symmetric = True
 
     def knows(self, label: str) -> bool:
         return False

@@ -28,7 +28,7 @@ class Labels:
 
 
 CATEGORICAL = FeatureType("categorical", "label", lambda s: s.label(), CASE_SENSITIVE, related=True)
-TEXT = FeatureType("text", "label", lambda s: s.label(values.folded), CASE_SENSITIVE)
+TEXT = FeatureType("text", "label", lambda s: s.label(values.normalised), CASE_SENSITIVE)
 BOOLEAN = FeatureType("boolean", "truth", lambda _: values.boolean)
 NUMERIC = FeatureType("numeric", "number", lambda _: values.number)
 DATE = FeatureType("date", "date", lambda _: values.days)

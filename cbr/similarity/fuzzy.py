@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 from cbr.core.arrays import Floats
+from cbr.similarity.abilities import CountsLetters, Symmetric
 from cbr.similarity.feature_types import TEXT
 from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe
@@ -11,14 +12,12 @@ from cbr.similarity.vocabulary import Vocabulary
 
 
 @attrs.frozen
-class Fuzzy(LabelMeasure):
+class Fuzzy(LabelMeasure, Symmetric, CountsLetters):
     """RapidFuzz's ratio: the share of both texts' letters that they have in common, in order.
 
     >>> Fuzzy()("golf", Vocabulary(["wolf"])).tolist()
     [0.75]
     """
-
-    symmetric = counts_letters = True
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         from rapidfuzz import distance, process

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from cbr.core import limits, validation, values
 from cbr.core.arrays import Floats
-from cbr.errors import Misfit, show
+from cbr.errors import ValidationError, show
+from cbr.similarity.abilities import Exportable, Symmetric
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import Parse, ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe, Settings
@@ -44,14 +45,14 @@ def flattened(rows: Any, letters: bool = False) -> tuple[tuple[int, ...], list[A
             first, other = (
                 "one cell" if x is None else f"{x} long" for x in (sizes[0], sizes[odd])
             )
-            raise Misfit(
+            raise ValidationError(
                 f"a ragged grid: {_place(shape, 0)} is {first}, and {_place(shape, odd)} is "
                 f"{other}. Give every row the same length"
             )
         if not sizes or sizes[0] is None:
             return tuple(shape), level
         if len(level) * sizes[0] > limits.GRID_CELLS:
-            raise Misfit(f"past the limit of {limits.GRID_CELLS:,} cells")
+            raise ValidationError(f"past the limit of {limits.GRID_CELLS:,} cells")
         if isinstance(level[0], str):
             if sizes[0] == 1 and len(shape) > 1:  # The rows are split into letters already.
                 return tuple(shape), level
@@ -73,15 +74,19 @@ class Cells:
             self.letters and isinstance(rows, str)
         ):
             if isinstance(rows, str) and ("[" in rows.strip()[1:] or "," not in rows):
-                raise Misfit("not a grid. Give its rows in JSON, or for text, set letters = true")
+                raise ValidationError(
+                    "not a grid. Give its rows in JSON, or for text, set letters = true"
+                )
             rows = values.items(rows, limits.GRID_CELLS)
         shape, cells = flattened(rows, self.letters)
         if not cells:
-            raise Misfit("a grid without cells. Leave it out instead")
+            raise ValidationError("a grid without cells. Leave it out instead")
         if self.shape not in (None, shape):
-            raise Misfit(f"a grid of {_sized(shape)}, not {_sized(self.shape or ())}")
+            raise ValidationError(f"a grid of {_sized(shape)}, not {_sized(self.shape or ())}")
         if odd := next((cell for cell in cells if isinstance(cell, dict)), None):
-            raise Misfit(f"which has the cell {show(odd)}. Give each cell a word or a number")
+            raise ValidationError(
+                f"which has the cell {show(odd)}. Give each cell a word or a number"
+            )
         return Grid(shape, tuple([x if x is None else sys.intern(self.label(x)) for x in cells]))
 
 
@@ -108,7 +113,7 @@ class _Boards:
 
 
 @attrs.frozen
-class EqualCells(ValueMeasure):
+class EqualCells(ValueMeasure, Symmetric, Exportable):
     """The share of equal cells, among those that the query has seen. Other shapes score 0.
 
     >>> read = Cells(str, letters=True)
@@ -142,7 +147,7 @@ class EqualCells(ValueMeasure):
 
 def _reader(settings: Settings) -> Cells:
     keys = settings.keys  # On a chess board, K and k are enemies.
-    label = values.spelling if keys.get("case_sensitive", True) else values.folded
+    label = values.spelling if keys.get("case_sensitive", True) else values.normalised
     return Cells(label, keys.get("shape"), keys.get("letters", False))
 
 

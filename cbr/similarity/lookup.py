@@ -6,6 +6,7 @@ import attrs
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
+from cbr.similarity.abilities import Exportable, KnownLabels, Symmetric
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure
@@ -14,7 +15,7 @@ from cbr.similarity.vocabulary import Vocabulary
 
 
 @attrs.frozen
-class Lookup(LabelMeasure):
+class Lookup(LabelMeasure, Symmetric, KnownLabels, Exportable):
     """A table, from the query's value to the case's. Values that it lacks are equal or not.
 
     >>> Lookup({"van": {"bus": 0.5}})("van", Vocabulary(["bus", "van", "car"])).tolist()

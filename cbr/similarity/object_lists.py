@@ -8,7 +8,7 @@ import numpy as np
 
 from cbr.core import limits, paths, values
 from cbr.core.arrays import Floats, Rows
-from cbr.errors import InputError, Misfit, printable, show
+from cbr.errors import InputError, ValidationError, printable, show
 from cbr.similarity.measure import Parse
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -16,7 +16,7 @@ Objects = tuple[tuple[Any, ...], ...]
 """For each object, each feature's value as its measure takes it, or None."""
 
 
-class _Within(Misfit):
+class _Within(ValidationError):
     """A fault inside an object. Its place is the path there, and not the whole list."""
 
     def __init__(self, path: str, said: str) -> None:
@@ -34,7 +34,7 @@ def members(value: object) -> Sequence[Any]:
     if isinstance(listed, Mapping) and all(isinstance(x, Mapping) for x in listed.values()):
         return list(listed.values())
     if not isinstance(listed, list | tuple):
-        raise Misfit("not a list of mappings")
+        raise ValidationError("not a list of mappings")
     return listed
 
 
@@ -57,8 +57,8 @@ class ObjectReader:
                 found.append(None if value is None else parse(value))
             except _Within as inner:
                 raise _Within(f"[{at}].{printable(name)}{inner.path}", inner.said) from None
-            except Misfit as misfit:
-                said = f" is {show(value)}, {misfit}"
+            except ValidationError as invalid:
+                said = f" is {show(value)}, {invalid}"
                 raise _Within(f"[{at}].{printable(name)}", said) from None
             if value is None and "." in name and (why := paths.obstacle(given, name, self._names)):
                 raise _Within(f"[{at}]", f": {why}")
@@ -75,10 +75,12 @@ class ObjectReader:
 
     def __call__(self, value: object) -> Objects:
         if len(listed := members(value)) > limits.OBJECTS:
-            raise Misfit(f"past the limit of {limits.OBJECTS:,} objects")
+            raise ValidationError(f"past the limit of {limits.OBJECTS:,} objects")
         found = tuple([self._one(each, at) for at, each in enumerate(listed)])
         if self.count(found) > limits.SEQUENCE_ITEMS:
-            raise Misfit(f"past the limit of {limits.SEQUENCE_ITEMS:,} objects, with those inside")
+            raise ValidationError(
+                f"past the limit of {limits.SEQUENCE_ITEMS:,} objects, with those inside"
+            )
         return found
 
 
@@ -90,7 +92,7 @@ class Roster:
         self.entries: Floats = np.empty((len(coded), 0))
         self.sizes: Rows = np.empty(0, np.intp)
         self.starts: Rows = np.empty(0, np.intp)
-        self.gaps = False
+        self.has_missing = False
         self._coded = coded
 
     def extend(self, lists: Sequence[Objects]) -> None:
@@ -101,7 +103,7 @@ class Roster:
                 column = [x if x is None else vocabulary.code(x) for x in column]
             columns.append(column)
         fresh = np.array(columns, np.float64)
-        self.gaps = self.gaps or bool(np.isnan(fresh).any())
+        self.has_missing = self.has_missing or bool(np.isnan(fresh).any())
         self.entries = np.concatenate([self.entries, fresh], axis=1)
         self.sizes = np.append(self.sizes, np.array([len(x) for x in lists], np.intp))
         self.starts = self.sizes.cumsum() - self.sizes

@@ -5,8 +5,9 @@ import numpy as np
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
-from cbr.errors import Misfit, show
-from cbr.similarity import cyclic
+from cbr.errors import ValidationError, show
+from cbr.similarity import abilities, cyclic
+from cbr.similarity.abilities import Exportable, KnownLabels, Ordered, Symmetric
 from cbr.similarity.curves import REACH, curve_of
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
@@ -22,12 +23,12 @@ class _Level:
 
     def __call__(self, value: object) -> float:
         if (label := self.label(value)) not in self.levels:
-            raise Misfit(f"not one of the levels {show(self.levels)}")
+            raise ValidationError(f"not one of the levels {show(self.levels)}")
         return self.levels.index(label)
 
 
 @attrs.frozen
-class Ordinal(LabelMeasure):
+class Ordinal(LabelMeasure, Symmetric, KnownLabels, Ordered, Exportable):
     """Evenly spaced levels, compared as their numbers are. Any other value is equal or not.
 
     >>> compass = Ordinal(tuple("nesw"), cyclic.Cyclic(period=4, reach=2))
@@ -40,7 +41,7 @@ class Ordinal(LabelMeasure):
 
     @property
     def symmetric(self) -> bool:
-        return self.steps.symmetric
+        return abilities.is_symmetric(self.steps)
 
     def knows(self, label: str) -> bool:
         return label in self.levels

@@ -9,9 +9,10 @@ import numpy as np
 from cbr.core import values
 from cbr.core.arrays import Floats
 from cbr.similarity import ramps
+from cbr.similarity.abilities import Batched, Exportable, Precision, Symmetric
 from cbr.similarity.curves import CURVES, RADIUS, Curve, curve_keys, radius_of
 from cbr.similarity.formula import Formula
-from cbr.similarity.measure import Effort, ValueMeasure
+from cbr.similarity.measure import ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Packed, Vocabulary
 
@@ -22,7 +23,7 @@ def _pack(points: Sequence[tuple[float, ...]]) -> Packed:
 
 
 @attrs.frozen
-class Distance(ValueMeasure):
+class Distance(ValueMeasure, Symmetric, Batched, Exportable):
     """A curve over the straight-line distance.
 
     >>> Distance(Curve("linear", 10, 10))((0, 0, 0), Vocabulary([(3, 4, 0)])).tolist()
@@ -30,7 +31,6 @@ class Distance(ValueMeasure):
     """
 
     curve: Curve
-    symmetric = True
 
     @property
     def formula(self) -> Formula:
@@ -45,14 +45,14 @@ class Distance(ValueMeasure):
         queries: Sequence[tuple[float, ...]],
         vocabulary: Vocabulary,
         entries: Floats,
-        effort: Effort = Effort.EXACT,
+        precision: Precision = Precision.EXACT,
     ) -> Floats:
         asked, codes = _pack(queries), entries.astype(np.intp)
         axes = [axis.take(codes) for axis in vocabulary.packed(_pack)]
         count = 3 if asked[2].any() or axes[2].any() else 2
         points = np.array(asked[:count]), np.array(axes[:count])
         if reach := self.curve.ramp:
-            return ramps.similarities(*points, reach, exact=effort is Effort.EXACT)
+            return ramps.similarities(*points, reach, exact=precision is Precision.EXACT)
         return self.curve(0, 0, ramps.distances(*points))
 
 

@@ -5,10 +5,10 @@ import numpy as np
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
+from cbr.similarity.abilities import Exportable, SinglePeak, Symmetric
 from cbr.similarity.curves import Curve, curve_of, line_keys
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
-from cbr.similarity.measure import NumberMeasure
 from cbr.similarity.recipe import Recipe, Settings
 
 
@@ -19,7 +19,7 @@ def mid_ranks(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
 
 
 @attrs.frozen
-class Quantile(NumberMeasure):
+class Quantile(SinglePeak, Symmetric, Exportable):
     """Apply a curve to ranks, read off knots that stand at evenly spaced quantiles.
 
     >>> Quantile((0, 1, 1000), Curve("linear", 1, 1))(0, 0, np.array([1.0, 1000.0])).tolist()
@@ -29,7 +29,6 @@ class Quantile(NumberMeasure):
     knots: tuple[float, ...]
     curve: Curve
     _ranks: tuple[Floats, Floats] = attrs.field(init=False, eq=False, repr=False)
-    single_peak = True
 
     @_ranks.default
     def _mid_ranks(self) -> tuple[Floats, Floats]:

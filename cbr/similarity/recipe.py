@@ -8,7 +8,7 @@ import attrs
 
 from cbr.core import validation, values
 from cbr.core.validation import Shape
-from cbr.errors import InputError, Misfit, show
+from cbr.errors import InputError, ValidationError, show
 from cbr.similarity.measure import Measure, Parse
 
 Holds = Literal["number", "date", "truth", "label", "labels", "other"]
@@ -58,7 +58,7 @@ class Settings:
         return self.keys[key]
 
     def wrong(self, key: str, problem: str) -> InputError:
-        return Misfit(problem).at(f"{self.place}.{key}", self.keys[key])
+        return ValidationError(problem).at(f"{self.place}.{key}", self.keys[key])
 
     def numbers(self, key: str) -> tuple[float, ...]:
         """A list of the type's own values, such as dates, as numbers."""

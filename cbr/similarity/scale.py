@@ -5,10 +5,11 @@ import numpy as np
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
+from cbr.similarity.abilities import Exportable, Line, OnLine, SinglePeak, Symmetric
 from cbr.similarity.curves import NEVER_KEY, OrNever
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
-from cbr.similarity.measure import NEVER, Line, NumberMeasure, Parse
+from cbr.similarity.measure import NEVER, Parse
 from cbr.similarity.recipe import Recipe, Settings
 
 _BEYOND = 1024.0  # How many times the knots' span the scale goes on past either end.
@@ -16,7 +17,7 @@ _LARGEST = np.finfo(float).max
 
 
 @attrs.frozen
-class Scale(NumberMeasure):
+class Scale(SinglePeak, Symmetric, OnLine, Exportable):
     """Put each number at a place, read off the knots, and fade with the distance between places.
 
     Past the ends, a place moves by 1 for each span of the knots, so an outlier stays unlike them.
@@ -31,7 +32,6 @@ class Scale(NumberMeasure):
     smooth: float = 0.0
     never: tuple[float, ...] = ()
     _points: tuple[Floats, Floats] = attrs.field(init=False, eq=False, repr=False)
-    single_peak = symmetric = True
 
     @_points.default
     def _with_ends(self) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from cbr.core.arrays import Floats
 from cbr.similarity import tags
+from cbr.similarity.abilities import CountsLetters, Symmetric
 from cbr.similarity.feature_types import TEXT
 from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe
@@ -22,14 +23,12 @@ def _pack(texts: Sequence[str]) -> Packed:
 
 
 @attrs.frozen
-class SharedWords(LabelMeasure):
+class SharedWords(LabelMeasure, Symmetric, CountsLetters):
     """The cosine of two texts' sets of keywords, in any order.
 
     >>> SharedWords()("the disks", Vocabulary(["disk full on node 7", "cat"])).tolist()
     [0.5, 0.0]
     """
-
-    symmetric = counts_letters = True
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
         (asked, _), held = _pack([query]), vocabulary.packed(_pack)

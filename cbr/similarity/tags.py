@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from cbr.core.arrays import Floats, Rows
+from cbr.similarity.abilities import Exportable, Symmetric
 from cbr.similarity.feature_types import CASE_SENSITIVE, Labels
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import ValueMeasure
@@ -26,7 +27,7 @@ def shared(asked: Rows, held: Packed) -> Rows:
 
 
 @attrs.frozen
-class SharedTags(ValueMeasure):
+class SharedTags(ValueMeasure, Symmetric, Exportable):
     """Shared tags over all tags (Jaccard), or with `overlap`, over the smaller set.
 
     >>> cases = Vocabulary([frozenset("abcd")])
@@ -35,7 +36,6 @@ class SharedTags(ValueMeasure):
     """
 
     overlap: bool = False
-    symmetric = True
 
     @property
     def formula(self) -> Formula:

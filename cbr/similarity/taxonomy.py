@@ -7,7 +7,8 @@ import attrs
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
-from cbr.errors import Misfit, show
+from cbr.errors import ValidationError, show
+from cbr.similarity.abilities import Exportable, Grouped, KnownLabels, Symmetric
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure
@@ -18,7 +19,7 @@ _EXAMPLE = '{ fruit = ["apple", "pear"] }'
 
 
 @attrs.frozen
-class Taxonomy(LabelMeasure):
+class Taxonomy(LabelMeasure, Symmetric, KnownLabels, Grouped, Exportable):
     """Wu and Palmer (1994): twice the depth of the common ancestor over the sum of the depths.
 
     The root is at depth 0, so values that share only the root score 0.
@@ -29,7 +30,6 @@ class Taxonomy(LabelMeasure):
     """
 
     paths: Mapping[str, tuple[str, ...]]
-    symmetric = True
 
     def knows(self, label: str) -> bool:
         return label in self.paths
@@ -66,7 +66,7 @@ def _build(settings: Settings) -> Taxonomy:
 
     try:
         walk(settings.need("taxonomy", _EXAMPLE), ())
-    except Misfit:
+    except ValidationError:
         raise settings.wrong("taxonomy", "not made of tables, lists and names") from None
     return Taxonomy(paths, parse=settings.parse)
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from cbr.core import budget, limits, validation, values
 from cbr.core.arrays import Floats, Rows
-from cbr.errors import Misfit, listing
+from cbr.errors import ValidationError, listing
+from cbr.similarity.abilities import ComparesItems, Costly, Precision, Symmetric
 from cbr.similarity.curves import RADIUS, Curve, radius_of
-from cbr.similarity.measure import Effort, ValueMeasure
+from cbr.similarity.measure import ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -35,16 +36,20 @@ class Readings:
 
     def _named(self, given: Mapping[str, Any]) -> list[Any]:
         if not self.names:
-            raise Misfit("which names its channels. List them in the schema, as channels = [...]")
+            raise ValidationError(
+                "which names its channels. List them in the schema, as channels = [...]"
+            )
         if absent := [name for name in self.names if given.get(name) is None]:
-            raise Misfit(f"which lacks the channel {listing(absent)}")
+            raise ValidationError(f"which lacks the channel {listing(absent)}")
         return [given[name] for name in self.names]
 
     def __call__(self, value: object) -> Series:
         if isinstance(value := values.structure(value), Mapping):
             channels = [values.series(each) for each in self._named(value)]
             if len(set(map(len, channels))) > 1:
-                raise Misfit("whose channels differ in length. Give each a reading for every step")
+                raise ValidationError(
+                    "whose channels differ in length. Give each a reading for every step"
+                )
             value = list(zip(*channels, strict=True))
         steps = values.items(value)
         if not self.names and not (steps and isinstance(steps[0], list | tuple | Mapping)):
@@ -54,9 +59,11 @@ class Readings:
         width = len(self.names) or len(rows[0])
         for at, row in enumerate(rows):
             if len(row) != width:
-                raise Misfit(f"which has {len(row)} channels at step {at}, and not {width}")
+                raise ValidationError(
+                    f"which has {len(row)} channels at step {at}, and not {width}"
+                )
         if width * len(rows) > limits.GRID_CELLS:
-            raise Misfit(f"past the limit of {limits.GRID_CELLS:,} readings")
+            raise ValidationError(f"past the limit of {limits.GRID_CELLS:,} readings")
         if self.units:
             rows = [
                 values.series([x / y for x, y in zip(r, self.units, strict=True)]) for r in rows
@@ -116,21 +123,21 @@ class _Outlines:
         self.marks = marks
 
 
-def _floors(query: Floats, marks: Floats, effort: Effort) -> Floats:
+def _lower_bounds(query: Floats, marks: Floats, precision: Precision) -> Floats:
     """The ends pair with the ends, and each step between with something in the case's range."""
     first, last, lows, highs = marks
-    floors = _length(first - query[0])
+    lower_bounds = _length(first - query[0])
     if len(query) > 1:
-        floors += _length(last - query[-1])
+        lower_bounds += _length(last - query[-1])
     step = max(1, _BLOCK_CELLS // max(1, lows.size))
-    for start in range(1, len(query) - 1, step) if effort is Effort.CLOSE else ():
+    for start in range(1, len(query) - 1, step) if precision is Precision.CLOSE else ():
         some = query[start : min(start + step, len(query) - 1), None]
-        floors += _length(some - np.clip(some, lows, highs)).sum(0)
-    return floors * (1 - 1e-11)
+        lower_bounds += _length(some - np.clip(some, lows, highs)).sum(0)
+    return lower_bounds * (1 - 1e-11)
 
 
 @attrs.frozen
-class TimeWarp(ValueMeasure):
+class TimeWarp(ValueMeasure, Symmetric, Costly, ComparesItems):
     """A curve over the dynamic time warping distance: the least sum of distances between steps.
 
     Series with different counts of channels have nothing in common.
@@ -140,25 +147,26 @@ class TimeWarp(ValueMeasure):
     """
 
     curve: Curve
-    symmetric = costly = True
     pair_work = 1
 
     def __call__(self, query: Series, vocabulary: Vocabulary) -> Floats:
         return self.between([query], vocabulary, vocabulary.entries).ravel()
 
-    def _row(self, asked: Floats, vocabulary: Vocabulary, codes: Rows, effort: Effort) -> Floats:
+    def _row(
+        self, asked: Floats, vocabulary: Vocabulary, codes: Rows, precision: Precision
+    ) -> Floats:
         outlines, distances = vocabulary.indexed(_Outlines), np.full(len(codes), np.inf)
         widths, lengths = outlines.sizes[codes].T
         if not len(fitting := np.flatnonzero(widths == asked.shape[1])):
             return distances
-        exact = effort is Effort.EXACT
+        exact = precision is Precision.EXACT
         budget.spend(
             asked.size
-            * (lengths[fitting].sum() if exact else len(fitting) * (effort is Effort.CLOSE))
+            * (lengths[fitting].sum() if exact else len(fitting) * (precision is Precision.CLOSE))
         )
         if not exact:
             marks = outlines.marks[:, codes[fitting], : asked.shape[1]]
-            distances[fitting] = _floors(asked, marks, effort)
+            distances[fitting] = _lower_bounds(asked, marks, precision)
             return distances
         alike_in_length = collections.defaultdict(list)
         for at, length in zip(fitting.tolist(), lengths[fitting].tolist(), strict=True):
@@ -175,10 +183,10 @@ class TimeWarp(ValueMeasure):
         queries: Sequence[Series],
         vocabulary: Vocabulary,
         entries: Floats,
-        effort: Effort = Effort.EXACT,
+        precision: Precision = Precision.EXACT,
     ) -> Floats:
         codes, back = np.unique(entries.astype(np.intp), return_inverse=True)
-        distances = np.array([self._row(_steps(x), vocabulary, codes, effort) for x in queries])
+        distances = np.array([self._row(_steps(x), vocabulary, codes, precision) for x in queries])
         return self.curve(0, 0, distances[:, back])
 
 

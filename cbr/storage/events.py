@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from cbr.core import records, values
 from cbr.core.backend import Key, Point
 from cbr.core.paths import value_at
-from cbr.errors import Misfit
+from cbr.errors import ValidationError
 from cbr.schema.reuse import RewardRange
 from cbr.schema.schema import Schema
 
@@ -17,7 +17,7 @@ FIRST = ""
 """The event that a record's own outcome field stands for."""
 LEDGER = " "
 """The event under which a case's ledger is filed. No user's event has a blank id."""
-MERGED, FOLDED, MOVED = "merged:", "folded:", "merged-from:"
+MERGED, CONDENSED, MOVED = "merged:", "folded:", "merged-from:"
 """How event ids start. The first two go on with the id of a record or case that was taken in."""
 Sort = Literal["merged:", "folded:", "other"]
 
@@ -33,7 +33,7 @@ def latest(*times: Time) -> Time:
 def sort_of(event_id: str) -> Sort:
     if event_id.startswith(MERGED):
         return "merged:"
-    return "folded:" if event_id.startswith(FOLDED) else "other"
+    return "folded:" if event_id.startswith(CONDENSED) else "other"
 
 
 def moved_id(case_id: str, event_id: str) -> str:
@@ -42,7 +42,7 @@ def moved_id(case_id: str, event_id: str) -> str:
     >>> moved_id("a", "game-7"), moved_id("b", moved_id("a", "game-7"))
     ('merged-from:a:game-7', 'merged-from:a:game-7')
     """
-    moved = event_id.startswith((MERGED, FOLDED, MOVED))
+    moved = event_id.startswith((MERGED, CONDENSED, MOVED))
     return event_id if moved else f"{MOVED}{case_id}:{event_id}"
 
 
@@ -188,7 +188,7 @@ def time_in(schema: Schema, case: records.Record) -> Time:
     """The record's time, if it has a readable one."""
     try:
         return None if (at := value_at(case, schema.time)) is None else time_of(at)
-    except Misfit:
+    except ValidationError:
         return None
 
 
@@ -198,5 +198,5 @@ def first(schema: Schema, case: records.Record) -> Event | None:
         return None
     try:
         return Event(FIRST, schema.rewards(reward), time_in(schema, case))
-    except Misfit:
+    except ValidationError:
         return None

@@ -10,7 +10,7 @@ from cbr.core.paths import value_at
 from cbr.core.records import RESERVED, Record
 from cbr.io import continuations, writing
 from cbr.io.expectations import Expectation
-from cbr.schema.record_check import Fitting
+from cbr.schema.record_check import RecordCheck
 from cbr.storage.events import Experience
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
 
@@ -22,7 +22,7 @@ class Exporter:
 
     def __init__(self, store: Store, scope: Scope) -> None:
         self._store, self._scope, self._schema = store, scope, store.schema
-        self._fitting = Fitting(self._schema)
+        self._record_check = RecordCheck(self._schema)
         self._dated: dict[Partition, bool] = {}
 
     def _has_other_clock(self, point: Point, time: object) -> bool:
@@ -32,7 +32,7 @@ class Exporter:
 
     def _record(self, point: Point, outcomes: list[Point] | None) -> Record:
         schema, case = self._schema, records.decode(point.body)
-        unfit = list(self._fitting.unfit(case))
+        unfit = list(self._record_check.unfit(case))
         time = value_at(case, schema.time) if schema.time and schema.time not in unfit else None
         if schema.time and time is not None and self._has_other_clock(point, time):
             unfit.append(schema.time)

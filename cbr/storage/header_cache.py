@@ -24,7 +24,7 @@ def _format(points: Sequence[Point]) -> int:
     return 2 if any(point.was or point.event == LEDGER for point in points) else 1
 
 
-class Keeper:
+class HeaderCache:
     def __init__(self, backend: Backend, schema: Schema | None) -> None:
         """With a schema, the base is created if there is none."""
         self._backend, self._mutex = backend, threading.RLock()

@@ -10,7 +10,7 @@ import numpy as np
 from cbr.core import records, validation, values
 from cbr.core.backend import Key, Partition, Scope
 from cbr.core.paths import leaves, value_at
-from cbr.errors import InputError, Misfit, listing, nearest, printable, show, unknown
+from cbr.errors import InputError, ValidationError, listing, nearest, printable, show, unknown
 from cbr.schema.schema import Schema
 
 
@@ -43,8 +43,8 @@ def _at_a_glance(value: object) -> str | None:
 def _exact(value: object, name: str, place: str) -> str:
     try:
         return values.key(records.plain(value))
-    except Misfit as misfit:
-        raise misfit.at(f"{place}: {printable(name)}", value) from None
+    except ValidationError as invalid:
+        raise invalid.at(f"{place}: {printable(name)}", value) from None
 
 
 def _field(record: Mapping[str, Any], name: str, place: str, role: str, fix: str) -> Any:
@@ -82,7 +82,7 @@ def key(schema: Schema, record: Any, place: str = "The key") -> Key:
     return partition(schema, record, place), _exact(id, schema.id, place)
 
 
-def spelled(schema: Schema, key: Key) -> dict[str, str]:
+def to_mapping(schema: Schema, key: Key) -> dict[str, str]:
     """A key as the mapping that callers pass."""
     return dict(zip((*schema.identity, schema.id), (*key[0], key[1]), strict=True))
 

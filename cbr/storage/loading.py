@@ -12,7 +12,7 @@ import numpy as np
 
 from cbr.core import limits, own_vectors, records, validation, values
 from cbr.core.backend import BM25, DENSE, SPLADE, Address, Point, Sparse
-from cbr.errors import InputError, Misfit, NotFound, Unavailable, printable
+from cbr.errors import InputError, NotFound, Unavailable, ValidationError, printable
 from cbr.schema.reuse import LARGEST_REWARD
 from cbr.storage import events, importing, packing, supersession
 from cbr.storage.header import FORMAT, Header
@@ -23,7 +23,7 @@ _LONGEST_LINE = 4 * limits.RECORD_BYTES
 _BATCH = 4096
 _FIRST_FORMAT = 2
 _decode = msgspec.json.Decoder(packing.Packed).decode
-_FLAWS = (ValueError, LookupError, TypeError, RecursionError, Misfit, lzma.LZMAError)
+_FLAWS = (ValueError, LookupError, TypeError, RecursionError, ValidationError, lzma.LZMAError)
 
 
 def is_saved(path: str | os.PathLike[str]) -> bool:

@@ -29,17 +29,17 @@ from cbr.core.backend import (
     scope_of,
     tombstone,
 )
-from cbr.core.locks import Claim, Claims, OnePartition, Use
+from cbr.core.locks import LockTable, OnePartition, ScopeLock, Use
 from cbr.errors import Unavailable
 from cbr.schema.schema import Schema
 from cbr.storage import journal, supersession
 from cbr.storage.events import Experience
 from cbr.storage.header import Header
-from cbr.storage.header_cache import Keeper
+from cbr.storage.header_cache import HeaderCache
 from cbr.storage.journal import Turn
 
 _T = TypeVar("_T")
-Planned = tuple[Sequence[Point], _T]
+Change = tuple[Sequence[Point], _T]
 """The points of a change, with a tombstone for each removal; and what its caller is told.
 
 A tombstone, or a case that is written anew from what was read, has the stamp that was then seen.
@@ -92,7 +92,7 @@ class Watcher(Protocol):
 
     def clear(self) -> None: ...
 
-    def shelve(self) -> None:
+    def save_snapshots(self) -> None:
         """The handle is about to close."""
 
 
@@ -107,7 +107,7 @@ def _rest_all() -> None:
     """
     for store in list(_on_disk):
         # A daemon thread may be in the middle of a call.
-        if os.getpid() == store._process and store._claims.idle:
+        if os.getpid() == store._process and store._locks.idle:
             with contextlib.suppress(Unavailable), store.lock(Use.ALONE):
                 store._rest()
 
@@ -128,18 +128,18 @@ class Store:
             contextlib.nullcontext() if backend.shared else threading.RLock()
         )
         """Without rivals, a change is not safe to finish twice. So none may be seen under way."""
-        self._keeper = Keeper(backend, schema)
+        self._header_cache = HeaderCache(backend, schema)
         self.schema = schema._typed_like(self.header.schema) if schema else self.header.schema
         self.header.admit(self.schema)
-        self._claims = Claims() if self.schema.identity else OnePartition()
+        self._locks = LockTable() if self.schema.identity else OnePartition()
         self._process = os.getpid()
         self._stamp, self._swept = 0, dict[Partition, int]()
         self._contender = journal.Contender(self._landed)
-        if not (backend.shelf and backend.shelf.sealed):
+        if not (backend.snapshot_cache and backend.snapshot_cache.sealed):
             self.finish_changes(())
         self._alone = True
         """Whether no other handle has had this backend at the same time, and written unseen."""
-        if backend.shelf:
+        if backend.snapshot_cache:
             for other in (other for other in list(_on_disk) if other._backend is backend):
                 self._alone = other._alone = False
             _on_disk.add(self)
@@ -175,23 +175,23 @@ class Store:
             )
         self._need_open()
 
-    def lock(self, use: Use = Use.READ, scopes: Collection[Scope] = ()) -> Claim | OnePartition:
+    def lock(self, use: Use = Use.READ, scopes: Collection[Scope] = ()) -> ScopeLock | OnePartition:
         """With no scopes, it only keeps the handle open and its schema as it is."""
         self._need_usable()
-        return self._claims.claim(use, scopes)
+        return self._locks.lock(use, scopes)
 
     def _rest(self) -> None:
         try:
             with contextlib.suppress(Unavailable):  # The next handle can do without.
                 if self._alone:
-                    self.watcher.shelve()
+                    self.watcher.save_snapshots()
         finally:
             self.watcher.clear()
             self._backend.close()
 
     def close(self) -> None:
         if os.getpid() == self._process:
-            with self._claims.claim(Use.ALONE, ()):
+            with self._locks.lock(Use.ALONE, ()):
                 try:
                     if not self._closed:
                         self._rest()
@@ -204,22 +204,22 @@ class Store:
 
     @property
     def header(self) -> Header:
-        return self._keeper.header
+        return self._header_cache.header
 
     def refresh_header(self) -> Header:
         self._need_open()
-        return self._keeper.refresh()
+        return self._header_cache.refresh()
 
     def ping(self) -> None:
         """It waits for no other call, not even for one that has the handle to itself."""
         self._need_usable()
         if self._backend.shared:
-            self._keeper.read()
+            self._header_cache.read()
 
     def set_schema(self, schema: Schema) -> None:
         self._need_open()
         schema = schema._typed_like(self.refresh_header().schema)
-        self._keeper.set_schema(schema)
+        self._header_cache.set_schema(schema)
         self.schema = schema
         self.watcher.clear()
 
@@ -227,18 +227,18 @@ class Store:
         """Store whether the solutions are classes or amounts, unless another handle has by now."""
         stored = self.refresh_header().schema
         self.schema = self.schema._typed_like(stored)
-        if "type" not in self.schema.reuse:
+        if not self.schema.reuse_settings.type:
             self.schema = attrs.evolve(self.schema, reuse={**self.schema.reuse, "type": kind})
-            self._keeper.set_schema(stored._typed_like(self.schema))
+            self._header_cache.set_schema(stored._typed_like(self.schema))
         self.watcher.clear()
 
     def note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:
         self._need_open()
-        self._keeper.note_encoders(dimension, fingerprints)
+        self._header_cache.note_encoders(dimension, fingerprints)
 
     def _stamped(self, points: Sequence[Point], after: int = 0) -> list[Point]:
         self._need_open()
-        self._keeper.upgrade(points)
+        self._header_cache.upgrade(points)
         with self._stamping:
             first = max(clock(), self._stamp + 1, after + 1)
             self._stamp = first + len(points)
@@ -308,11 +308,11 @@ class Store:
         self._stamp = max([self._stamp, *(point.stamp for point in points)])
         self.backend.write(points)
 
-    def change(self, partition: Partition, plan: Callable[[], Planned[_T]]) -> _T:
+    def change(self, partition: Partition, prepare: Callable[[], Change[_T]]) -> _T:
         """Make a change whole or not at all. If another handle's comes first, plan it again."""
         if self.backend.shared:
-            return self._contend(partition, plan)
-        points, answer = plan()
+            return self._contend(partition, prepare)
+        points, answer = prepare()
         if points:
             stamped = self._stamped(points)
             with self._changing(points) as backend:
@@ -323,14 +323,14 @@ class Store:
                 self._sweep(partition)
         return answer
 
-    def _contend(self, partition: Partition, plan: Callable[[], Planned[_T]]) -> _T:
+    def _contend(self, partition: Partition, prepare: Callable[[], Change[_T]]) -> _T:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for tries in itertools.count():
             head, started = self._contender.head(self.backend, partition), time.monotonic()
             if started > deadline:
                 break
             self.watcher.align(partition, head.turn)
-            points, answer = plan()
+            points, answer = prepare()
             if self._commit(head, points):
                 return answer
             if tries:
@@ -398,11 +398,11 @@ class Store:
         for point in points:
             by_partition[point.partition].append(point.address)
 
-        def plan(addresses: list[Address]) -> Planned[None]:
+        def prepare(addresses: list[Address]) -> Change[None]:
             return [tombstone(x.address, x.stamp) for x in self.backend.fetch(addresses)], None
 
         for partition, addresses in by_partition.items():
-            self.change(partition, functools.partial(plan, addresses))
+            self.change(partition, functools.partial(prepare, addresses))
 
     def _remove(self, points: Sequence[Point]) -> None:
         for part in (points[at : at + _REMOVALS] for at in range(0, len(points), _REMOVALS)):

@@ -14,10 +14,10 @@ NOTES = {
 }
 
 
-def battle(dice, number):
-    race, tactic, place = (dice.choice(list(each)) for each in (COUNTERS, NOTES, MAPS))
-    ours, theirs = dice.randint(10, 150), dice.randint(10, 150)
-    won = dice.random() < 0.3 + 0.45 * (COUNTERS[race] == tactic) + (ours - theirs) / 400
+def battle(rng, number):
+    race, tactic, place = (rng.choice(list(each)) for each in (COUNTERS, NOTES, MAPS))
+    ours, theirs = rng.randint(10, 150), rng.randint(10, 150)
+    won = rng.random() < 0.3 + 0.45 * (COUNTERS[race] == tactic) + (ours - theirs) / 400
     return {
         "id": number,
         "tenant": "acme" if number % 4 else "globex",
@@ -31,14 +31,14 @@ def battle(dice, number):
         "tactic": tactic,
         "won": int(won),
         "played_at": dt.date(2025, 1, 1) + dt.timedelta(days=number),
-        "stakes": round(dice.random(), 1),
+        "stakes": round(rng.random(), 1),
         "notes": NOTES[tactic][not won],
     }
 
 
 if __name__ == "__main__":
-    dice = random.Random(1)
-    rows = [battle(dice, number) for number in range(1, 161)]
+    rng = random.Random(1)
+    rows = [battle(rng, number) for number in range(1, 161)]
     writer = csv.DictWriter(sys.stdout, rows[0], lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)

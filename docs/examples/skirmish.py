@@ -53,10 +53,10 @@ class Learner:
 
 class Scripted:
     def __init__(self, tactics, seed):
-        self.tactics, self.dice = tactics, random.Random(f"agent {seed}")
+        self.tactics, self.rng = tactics, random.Random(f"agent {seed}")
 
     def choose(self, scene):
-        return self.dice.choice(self.tactics)
+        return self.rng.choice(self.tactics)
 
     def learn(self, scene, tactic, won):
         pass
@@ -81,17 +81,17 @@ class Player(Learner):
 
 def campaign(agent, rounds, seed):
     """Whether the agent won each round. A seed gives every agent the same scenes and luck."""
-    dice, wins = random.Random(seed), []
+    rng, wins = random.Random(seed), []
     for number in range(rounds):
         scene = {
             "round": number,
-            "opponent": dice.choice(["raider", "warden", "trickster"]),
-            "terrain": dice.choice(["forest", "plains"]),
-            "enemy_size": dice.randint(10, 100),
+            "opponent": rng.choice(["raider", "warden", "trickster"]),
+            "terrain": rng.choice(["forest", "plains"]),
+            "enemy_size": rng.randint(10, 100),
         }
         ours, theirs = agent.choose(scene), enemy_tactic(scene, late=2 * number >= rounds)
         chance = 0.85 if BEATS[ours] == theirs else 0.5 if ours == theirs else 0.15
-        wins.append(dice.random() < chance)
+        wins.append(rng.random() < chance)
         agent.learn(scene, ours, wins[-1])
     return wins
 

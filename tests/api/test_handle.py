@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import cbr
-from cbr.core.locks import Claim, Claims, Use
+from cbr.core.locks import LockTable, ScopeLock, Use
 from cbr_backends import MemoryBackend
 from tests.samples import HYBRID, PLAIN, TENANTS, TOY, memory
 
@@ -18,12 +18,12 @@ A = {"tenant": "a"}
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there are no timer signals here")
 @pytest.mark.parametrize("identity", [[], ["tenant"]])
 def test_ctrl_c_at_any_moment_leaves_the_handle_free_for_other_threads(identity):
-    base, dice = memory(PLAIN | {"identity": identity}), random.Random(0)
+    base, rng = memory(PLAIN | {"identity": identity}), random.Random(0)
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         for _ in range(3000):
             try:
-                signal.setitimer(signal.ITIMER_REAL, dice.uniform(1e-5, 1e-4))
+                signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 1e-4))
                 while True:
                     base.flush()
             except KeyboardInterrupt:
@@ -39,7 +39,7 @@ def test_a_call_that_waited_for_a_handle_that_was_then_closed_says_so(monkeypatc
     base = memory(PLAIN, {"x": 1})
     base.warm()
     base.close()
-    monkeypatch.setattr(base._store, "lock", lambda *_: Claim(Claims(), (Use.READ, ())))
+    monkeypatch.setattr(base._store, "lock", lambda *_: ScopeLock(LockTable(), (Use.READ, ())))
     for call in (lambda: base.retrieve({"x": 1}), lambda: base.add({"x": 1}), base.count):
         with pytest.raises(cbr.Unavailable, match="closed"):
             call()

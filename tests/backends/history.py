@@ -61,13 +61,13 @@ class History:
                 self.longest = max(self.longest, time.monotonic() - started)
                 return answer
 
-    def _step(self, base, dice, number, name):
+    def _step(self, base, rng, number, name):
         tenant, kind = (
-            dice.choice(TENANTS),
-            dice.choice(["add", "retain", "fold", "game", "outcome"]),
+            rng.choice(TENANTS),
+            rng.choice(["add", "retain", "fold", "game", "outcome"]),
         )
         if kind == "add":
-            key = tenant, f"{number}-{dice.randrange(self.done[number] // 8 + 1)}"
+            key = tenant, f"{number}-{rng.randrange(self.done[number] // 8 + 1)}"
             version = self.versions.get(key, 0) + 1
             self._insist(base.add, self._case(*key, version))
             with self._mutex:
@@ -78,8 +78,8 @@ class History:
         else:
             tenant, places = (FOLDING, 90) if kind == "fold" else (tenant, 4)
             steps = [
-                {"tenant": tenant, "owner": tenant, "x": dice.randrange(places) * 90 / places}
-                | {"move": dice.choice(_MOVES), "won": dice.randrange(2)}
+                {"tenant": tenant, "owner": tenant, "x": rng.randrange(places) * 90 / places}
+                | {"move": rng.choice(_MOVES), "won": rng.randrange(2)}
                 for _ in range(1 + (kind == "game"))
             ]
             if kind == "game":
@@ -94,9 +94,9 @@ class History:
                     self.won[tenant, step["move"]] += step["won"]
 
     def _write(self, number):
-        dice = random.Random(f"{self._seed}/{number}")
+        rng = random.Random(f"{self._seed}/{number}")
         while not self._stop.is_set():
-            self._step(self.handles[number], dice, number, f"{number}/{self.done[number]}")
+            self._step(self.handles[number], rng, number, f"{number}/{self.done[number]}")
             self.done[number] += 1
 
     def _load_once(self, number, tenant):

@@ -74,10 +74,10 @@ def test_writes_during_a_compaction_reach_the_new_shard(tmp_path, monkeypatch):
     monkeypatch.setattr(compaction.Compaction, "is_due", lambda *_: True)
     monkeypatch.setattr(compaction, "_PACE", 2)
     monkeypatch.setattr(compaction, "_PAGE", 2)
-    dice, twin, busy = random.Random(0), cbr.open(":memory:", SCHEMA), 0
+    rng, twin, busy = random.Random(0), cbr.open(":memory:", SCHEMA), 0
     with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
         for turn in range(300):
-            at, draw = dice.randrange(120), dice.random()
+            at, draw = rng.randrange(120), rng.random()
             for each in (base, twin):
                 if draw < 0.3:
                     each.delete(case(at))

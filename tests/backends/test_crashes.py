@@ -13,13 +13,13 @@ from tests.samples import PLAIN, ids, slow
 
 @pytest.mark.parametrize("kills", [20, slow(50)])
 def test_kills_lose_no_write_that_returned(tmp_path, kills):
-    folder, dice = tmp_path / "base", random.Random(0)
+    folder, rng = tmp_path / "base", random.Random(0)
     cbr.open(
         folder, PLAIN | {"search": {"fields": ["notes"], "bm25": "english", "vector": "v"}}
     ).close()
     kept, rated, unsure = set(), set(), set()
     for start in range(0, kills * 1_000_000, 1_000_000):
-        when = {"after": dice.randint(1, 45), "wait": dice.uniform(0, dice.choice([0.003, 0.05]))}
+        when = {"after": rng.randint(1, 45), "wait": rng.uniform(0, rng.choice([0.003, 0.05]))}
         last = processes.killed(writer.write, folder, start, **when)[-1]
         for action, id in map(writer.step, range(start, last + 1)):
             {"add": kept.add, "outcome": rated.add, "delete": kept.remove}[action](id)
@@ -38,7 +38,7 @@ def test_kills_lose_no_write_that_returned(tmp_path, kills):
 
 @pytest.mark.slow
 def test_a_kill_before_any_step_of_compacting_or_closing_loses_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "SHELVED_FROM", 1)
+    monkeypatch.setattr(cache, "SNAPSHOT_FROM", 1)
     cbr.open(folder := tmp_path / "base", PLAIN).close()
     for steps in itertools.count():
         status = processes.status_of(writer.die_in_upkeep, folder, steps)

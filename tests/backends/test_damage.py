@@ -25,8 +25,8 @@ A = {"tenant": "a"}
 
 
 def case(at):
-    dice = random.Random(at)
-    vector = [round(dice.uniform(-1, 1), 4) for _ in range(32)]
+    rng = random.Random(at)
+    vector = [round(rng.uniform(-1, 1), 4) for _ in range(32)]
     drawn = {"x": at % 10, "move": "uv"[at % 2], "notes": f"word{at} zerg", "v": vector}
     return {"tenant": "ab"[at % 7 == 0], "id": at} | drawn
 
@@ -56,22 +56,22 @@ def one(folder, pattern):
     return path
 
 
-def cut(path, dice=None):
+def cut(path, rng=None):
     os.truncate(path, path.stat().st_size // 2)
 
 
-def delete(path, dice=None):
+def delete(path, rng=None):
     path.unlink()
 
 
-def change(path, dice):
+def change(path, rng):
     """One of the bytes in use. The time stays, as when a disk decays."""
     status = path.stat()
     with path.open("r+b") as file:
         head = file.read(1 << 16)
-        at = dice.choice([at for at, byte in enumerate(head) if byte] or [0])
+        at = rng.choice([at for at, byte in enumerate(head) if byte] or [0])
         file.seek(at)
-        file.write(bytes([(head[at] if head else 0) ^ 1 << dice.randrange(8)]))
+        file.write(bytes([(head[at] if head else 0) ^ 1 << rng.randrange(8)]))
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
@@ -103,12 +103,12 @@ def folder(written, tmp_path):
 
 
 def try_each_file(written, tmp_path, harm, seed, share):
-    (original, right), dice = written, random.Random(seed)
+    (original, right), rng = written, random.Random(seed)
     names = list(files(original))
     assert len(names) > 50
     vital = [x for x in names if x.parts[0] != "shard" or "payload_storage" in x.parts]
-    for at, name in enumerate(x for x in names if x in vital or dice.random() < share):
-        harm((folder := copy(original, tmp_path / f"{at}")) / name, dice)
+    for at, name in enumerate(x for x in names if x in vital or rng.random() < share):
+        harm((folder := copy(original, tmp_path / f"{at}")) / name, rng)
         before, new = files(folder), tmp_path / f"{at}-rescued"
         report = cbr.rescue(folder, new, schema=SCHEMA)
         with cbr.open(new) as rescued:
@@ -308,8 +308,8 @@ def test_a_folder_that_was_closed_with_checksums_still_passes_them(tmp_path):
 
 
 def test_a_record_that_spans_two_pages_is_rescued(tmp_path):
-    dice = random.Random(0)
-    cases = [{"id": at, "x": 1, "blob": dice.randbytes(450_000).hex()} for at in range(10, 55)]
+    rng = random.Random(0)
+    cases = [{"id": at, "x": 1, "blob": rng.randbytes(450_000).hex()} for at in range(10, 55)]
     with cbr.open(tmp_path / "base", PLAIN) as base:
         base.add(cases)
     assert one(tmp_path / "base", "payload_storage/page_1.dat")
@@ -341,7 +341,7 @@ def interrupted(call, lines):
 
 @pytest.mark.parametrize("step", [23, slow(1)])
 def test_ctrl_c_during_close_lets_go_of_the_folder(tmp_path, monkeypatch, step):
-    monkeypatch.setattr(cache, "SHELVED_FROM", 1)
+    monkeypatch.setattr(cache, "SNAPSHOT_FROM", 1)
     monkeypatch.setattr("cbr_backends.snapshot_cache.FolderShelf._listing", lambda _: "")
     monkeypatch.setattr(manifest, "_names", lambda _: set())
     for count, lines in enumerate(itertools.count(0, step), 1):

@@ -17,13 +17,13 @@ def heal(nodes, collection):
     real.until(lambda: all(node.is_whole(collection) for node in nodes))
 
 
-def kill(node, writers, dice):
+def kill(node, writers, rng):
     node.kill()
     writers.go_on()
     node.start()
 
 
-def pause(node, writers, dice):
+def pause(node, writers, rng):
     node.pause()
     try:
         writers.go_on()
@@ -31,22 +31,22 @@ def pause(node, writers, dice):
         node.resume()
 
 
-def restart(node, writers, dice):
+def restart(node, writers, rng):
     """So quickly that the others may not yet agree that it was gone."""
     node.kill()
-    time.sleep(dice.uniform(0, 0.5))
+    time.sleep(rng.uniform(0, 0.5))
     node.start()
 
 
-def stutter(node, writers, dice):
+def stutter(node, writers, rng):
     node.pause()
-    time.sleep(dice.uniform(0.5, 6))
+    time.sleep(rng.uniform(0.5, 6))
     node.resume()
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CBR_TEST_FAULT_RUNS", 2))))
 def test_four_writers_lose_nothing_while_nodes_fail(seed, tmp_path):
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     with real.started(tmp_path, 3) as nodes:
         urls = [node.url for node in nodes]
 
@@ -60,9 +60,9 @@ def test_four_writers_lose_nothing_while_nodes_fail(seed, tmp_path):
         writers = history.History(opened, seed, stock=1100)  # More than a page.
         with writers.running():
             writers.go_on()
-            for fault in dice.sample([kill, pause, restart, stutter], 4):
-                time.sleep(dice.random())
-                fault(dice.choice(nodes), writers, dice)
+            for fault in rng.sample([kill, pause, restart, stutter], 4):
+                time.sleep(rng.random())
+                fault(rng.choice(nodes), writers, rng)
                 heal(nodes, "cbr")
         heal(nodes, "cbr")
         writers.check()

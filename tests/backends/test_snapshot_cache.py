@@ -40,7 +40,7 @@ def from_the_record(folder, schema=None):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "SHELVED_FROM", 10)
+    monkeypatch.setattr(cache, "SNAPSHOT_FROM", 10)
     with cbr.open(tmp_path / "base", SCHEMA) as base:
         base.add(case(at, tenant) for at in range(40) for tenant in "ab")
         base.record_outcome(case(1), 1, at="2026-01-01")
@@ -223,7 +223,7 @@ def test_a_change_that_was_cut_short_is_finished_before_a_copy_is_trusted(folder
 
 
 def test_a_base_of_text_alone_has_no_columns_and_is_kept_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "SHELVED_FROM", 10)
+    monkeypatch.setattr(cache, "SNAPSHOT_FROM", 10)
     with cbr.open(tmp_path / "base", {"search": {"fields": ["notes"], "bm25": "none"}}) as base:
         base.add({"id": at, "notes": f"word w{at}"} for at in range(20))
     assert any((tmp_path / "base" / "columns").iterdir())

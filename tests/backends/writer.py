@@ -23,7 +23,7 @@ def case(id):
 
 
 def write(folder, start):
-    cache.SHELVED_FROM, compaction.Compaction.is_due = 1, lambda *_: True
+    cache.SNAPSHOT_FROM, compaction.Compaction.is_due = 1, lambda *_: True
     (base := cbr.open(folder)).warm()
     for number in itertools.count(start):
         action, id = step(number)
@@ -43,7 +43,7 @@ def write(folder, start):
 
 def die_in_upkeep(folder, steps):
     """Adds a case, compacts and closes, but ends before the next change to a file after so many."""
-    cache.SHELVED_FROM, left = 1, iter(range(steps))
+    cache.SNAPSHOT_FROM, left = 1, iter(range(steps))
 
     def mortal(call):
         return lambda *a, **k: os._exit(9) if next(left, None) is None else call(*a, **k)

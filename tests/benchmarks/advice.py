@@ -52,11 +52,11 @@ def costs():
         aware = cbr.evaluate(loans, schema, folds=5, tune=tune, costs=matrix)
         without = (5 * blind["bad"]["good"] + blind["good"]["bad"]) / len(loans)
         print(f"credit.g, tune={tune}: {without:.3f} a loan without costs, {aware.cost:.3f} with")
-    people, dice = (
+    people, rng = (
         sets.shuffled(read("decisions/adult-train.csv", header=False), 0),
         random.Random(0),
     )
-    rare = [x for x in people if x["column_15"] != ">50K" or dice.random() < 0.166][:5000]
+    rare = [x for x in people if x["column_15"] != ">50K" or rng.random() < 0.166][:5000]
     schema = cbr.Schema.infer(rare, "column_15")
     for tune, matrix in ((False, None), (True, None), (True, {">50K": {"<=50K": 19}})):
         found = cbr.evaluate(rare, schema, folds=5, tune=tune, costs=matrix)
@@ -124,21 +124,21 @@ def edits():
         print(f"{name}: {len(sizes)} of 20 found, {size:.1f} changes, {took:.2f} s")
 
 
-def world(dice, spread, options):
+def world(rng, spread, options):
     """Simulated: each option's chance of a win is a wave over x, and five features are noise."""
-    waves = {f"m{at}": (dice.uniform(0, 6.3), dice.uniform(2, 6)) for at in range(options)}
+    waves = {f"m{at}": (rng.uniform(0, 6.3), rng.uniform(2, 6)) for at in range(options)}
 
     def chances(case):
         return {x: 0.5 + spread * np.sin(a + b * case["x"]) for x, (a, b) in waves.items()}
 
     def situation():
-        return {name: dice.random() for name in ("x", *(f"noise{at}" for at in range(5)))}
+        return {name: rng.random() for name in ("x", *(f"noise{at}" for at in range(5)))}
 
     def played():
         case = situation()
         # The players' habit follows a feature that has no bearing on who wins.
-        move = "m0" if case["noise0"] > 0.5 and dice.random() < 0.6 else dice.choice(list(waves))
-        return case | {"move": move, "won": dice.random() < chances(case)[move]}
+        move = "m0" if case["noise0"] > 0.5 and rng.random() < 0.6 else rng.choice(list(waves))
+        return case | {"move": move, "won": rng.random() < chances(case)[move]}
 
     return chances, situation, played
 
@@ -149,14 +149,14 @@ def game_schema(names):
 
 
 def outcomes():
-    dice = random.Random(0)
+    rng = random.Random(0)
     for method, k in (("vote", 5), ("vote", 30), ("kriging", 5)):
         rows = []
         for _ in range(150):
-            spread, options = dice.uniform(0.05, 0.45), dice.randint(2, 5)
-            chances, situation, played = world(dice, spread, options)
+            spread, options = rng.uniform(0.05, 0.45), rng.randint(2, 5)
+            chances, situation, played = world(rng, spread, options)
             schema = game_schema("x") | {"reuse": {"method": method}}
-            base = filled(schema, [played() for _ in range(dice.choice([50, 200, 1000]))])
+            base = filled(schema, [played() for _ in range(rng.choice([50, 200, 1000]))])
             for case in (situation() for _ in range(20)):
                 advice, true = base.recommend({"x": case["x"]}, k=k), chances(case)
                 rows.append((advice.confidence, true[advice.solution] == max(true.values())))
@@ -167,9 +167,9 @@ def outcomes():
 
 
 def rewards():
-    dice, rows = random.Random(0), []
+    rng, rows = random.Random(0), []
     for _ in range(10):
-        chances, situation, played = world(dice, 0.35, 3)
+        chances, situation, played = world(rng, 0.35, 3)
         games, fresh = [played() for _ in range(1000)], [situation() for _ in range(300)]
         schema, row = game_schema(fresh[0]), {}
         for by in (None, "solution", "reward"):

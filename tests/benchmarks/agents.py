@@ -18,10 +18,10 @@ def with_returns(steps, discount):
 
 class Random:
     def __init__(self, game, seed, memory=None):
-        self.dice = random.Random(f"agent {seed}")
+        self.rng = random.Random(f"agent {seed}")
 
     def choose(self, state, legal, learning):
-        return self.dice.choice(legal)
+        return self.rng.choice(legal)
 
     def learn(self, steps):
         pass
@@ -67,14 +67,14 @@ class _Greedy:
 
     def __init__(self, game, seed, memory, epsilon):
         self.game, self.memory, self.epsilon = game, memory, epsilon
-        self.dice = random.Random(f"agent {seed}")
+        self.rng = random.Random(f"agent {seed}")
         self.entries = collections.OrderedDict()
 
     def choose(self, state, legal, learning):
-        if learning and self.dice.random() < self.epsilon:
-            return self.dice.choice(legal)
+        if learning and self.rng.random() < self.epsilon:
+            return self.rng.choice(legal)
         worths = [self.value(state, action) for action in legal]
-        return self.dice.choice([a for a, x in zip(legal, worths, strict=True) if x == max(worths)])
+        return self.rng.choice([a for a, x in zip(legal, worths, strict=True) if x == max(worths)])
 
     def keep(self, key, entry):
         """When memory is full, the entry that was updated longest ago goes."""

@@ -33,14 +33,14 @@ SCHEMA = {
 }
 
 
-def query(dice, tenant):
-    numbers = {name: round(dice.random(), 4) for name in NUMBERS}
-    return {"tenant": tenant} | numbers | {name: dice.choice("abcdefgh") for name in WORDS}
+def query(rng, tenant):
+    numbers = {name: round(rng.random(), 4) for name in NUMBERS}
+    return {"tenant": tenant} | numbers | {name: rng.choice("abcdefgh") for name in WORDS}
 
 
 def cases(tenant, count):
-    dice = random.Random(tenant)
-    return [query(dice, tenant) | {"id": at, "move": dice.choice("uvw")} for at in range(count)]
+    rng = random.Random(tenant)
+    return [query(rng, tenant) | {"id": at, "move": rng.choice("uvw")} for at in range(count)]
 
 
 def scroll(client):
@@ -78,12 +78,12 @@ def resident():
 
 def ask_tenants(url, budget):
     """In a process of its own, so that its memory can be read."""
-    dice = random.Random(0)
+    rng = random.Random(0)
     with cbr.open(url, memory_budget=budget) as base:
-        base.retrieve(query(dice, 0))
+        base.retrieve(query(rng, 0))
         before, peak, cold, warm = resident(), 0, [], []
         for tenant in range(1, 1000):
-            own = dice.choice(cases(tenant, 20))
+            own = rng.choice(cases(tenant, 20))
             cold.append(timed(base.retrieve, own))
             warm.append(timed(base.retrieve, own))
             assert base.retrieve(own, k=1)[0].case == own

@@ -56,8 +56,8 @@ def cross_fitted(truth, options):
 
 def compare(truth, signs):
     """The intervals are from 2,000 draws of the reports, the same for every sign."""
-    dice, count = np.random.default_rng(0), len(truth)
-    draws = [np.arange(count), *dice.integers(count, size=(2000, count))]
+    rng, count = np.random.default_rng(0), len(truth)
+    draws = [np.arange(count), *rng.integers(count, size=(2000, count))]
     areas = {
         name: np.array([roc_auc_score(truth[at], np.asarray(sign)[at]) for at in draws])
         for name, sign in signs.items()

@@ -20,20 +20,20 @@ import cbr
 CURVE = {"curve": {"type": "series", "reach": 500}}
 
 
-def slow_calls(dice):
+def slow_calls(rng):
     def of(tenant):
         return {"identity": {"tenant": tenant}}
 
-    series = {"tenant": "series", "curve": [dice.random() for _ in range(10_000)]}
+    series = {"tenant": "series", "curve": [rng.random() for _ in range(10_000)]}
     return [
         ("a series of 10,000", "retrieve", {"query": series}),
         ("add 20,000", "add", {"records": cases("new", 20_000)}),
-        ("a cold load of 100,000", "retrieve", {"query": query(dice, "large")}),
+        ("a cold load of 100,000", "retrieve", {"query": query(rng, "large")}),
         ("cut 2,000 to 1,000", "retain", {"record": cases("small", 1)[0], "capacity": 1000}),
         (
             "1,000 queries",
             "recommend_many",
-            {"queries": [query(dice, "large") for _ in range(1000)]},
+            {"queries": [query(rng, "large") for _ in range(1000)]},
         ),
         ("export 100,000", "export", of("large")),
         ("save 100,000", "save", of("large")),
@@ -57,12 +57,12 @@ def longest(call, slow):
 
 
 def main(folder):
-    dice, schema = random.Random(0), SCHEMA | {"features": SCHEMA["features"] | CURVE}
+    rng, schema = random.Random(0), SCHEMA | {"features": SCHEMA["features"] | CURVE}
     with cbr.open(folder, schema) as base:
         for tenant, count in (("other", 1000), ("small", 2000), ("medium", 10_000)):
             base.add(cases(tenant, count))
         base.add(
-            {"tenant": "series", "curve": [dice.random() for _ in range(200)]} for _ in range(400)
+            {"tenant": "series", "curve": [rng.random() for _ in range(200)]} for _ in range(400)
         )
         base.add(cases("large", 100_000))
     for copy in (folder / "columns").iterdir():  # So that the load reads the record.
@@ -71,8 +71,8 @@ def main(folder):
         other, watcher = connected(port), connected(port)
 
         def turn():
-            record = query(dice, "other") | {"move": "u"}
-            route, body = dice.choice(
+            record = query(rng, "other") | {"move": "u"}
+            route, body = rng.choice(
                 [("retrieve", {"query": record}), ("retain", {"record": record})]
             )
             assert post(other, route, body)[0] == 200
@@ -83,7 +83,7 @@ def main(folder):
 
         for _ in range(20):
             turn()
-        for name, route, body in slow_calls(dice):
+        for name, route, body in slow_calls(rng):
             encoded, connection = json.dumps(body), connected(port)
 
             def call(route=route, encoded=encoded, connection=connection):

@@ -137,9 +137,9 @@ def add():
 
 
 def turns():
-    cases, dice = synthetic(30_000), np.random.default_rng(0)
+    cases, rng = synthetic(30_000), np.random.default_rng(0)
     index, rows = flat_index(cases, synthetic(200, 1), SYNTHETIC)
-    moves, wins = dice.choice(MOVES, len(cases)).tolist(), dice.integers(0, 2, len(cases)).tolist()
+    moves, wins = rng.choice(MOVES, len(cases)).tolist(), rng.integers(0, 2, len(cases)).tolist()
     states = cases.to_dict("records")
     for rated in (False, True):
         schema = SYNTHETIC | {"solution": "move"} | ({"outcome": "won"} if rated else {})

@@ -45,14 +45,14 @@ class Spiel:
         self.world = pyspiel.load_game(name)
 
     def play(self, choose, seed):
-        steps, now, dice = [], self.world.new_initial_state(), random.Random(seed)
+        steps, now, rng = [], self.world.new_initial_state(), random.Random(seed)
         while not now.is_terminal():
             if now.current_player() == 0:
                 state = self.read(now)
                 steps.append(Step(state, choose(state, now.legal_actions()), 0.0))
                 now.apply_action(steps[-1].action)
             else:
-                now.apply_action(dice.choice(now.legal_actions()))
+                now.apply_action(rng.choice(now.legal_actions()))
         return [*steps[:-1], steps[-1]._replace(reward=now.returns()[0])]
 
 

@@ -17,7 +17,7 @@ import cbr
 FEATURES = {f"x{at}": {"type": "numeric", "range": [0, 1]} for at in range(14)}
 PROGRAM = """
 import os, sys, time
-import cbr, cbr.opening, cbr_backends.edge
+import cbr, cbr.casebase, cbr_backends.edge
 if sys.argv[2] == "unchecked":
     cbr_backends.edge.inspection.faults = lambda *_, **__: []
 start = time.perf_counter()

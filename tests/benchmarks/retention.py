@@ -24,8 +24,8 @@ LINE = {
 
 
 def played(size, seed):
-    dice = np.random.default_rng(seed)
-    moves, wins = dice.choice(list("uvwx"), size), dice.integers(0, 2, size)
+    rng = np.random.default_rng(seed)
+    moves, wins = rng.choice(list("uvwx"), size), rng.integers(0, 2, size)
     return synthetic(size, seed).assign(move=moves, won=wins)
 
 
@@ -62,10 +62,10 @@ def win_rates(seeds=20):
     truth, errors = {"u": 0.2, "v": 0.6}, {100: [], None: []}
     for seed in range(seeds):
         for capacity, found in errors.items():
-            base, dice = cbr.open(":memory:", LINE), random.Random(seed)
-            for move in dice.choices("uv", k=1500):
-                step = {"x": dice.random(), "y": dice.random(), "move": move}
-                base.retain(step | {"won": dice.random() < truth[move]}, capacity=capacity)
+            base, rng = cbr.open(":memory:", LINE), random.Random(seed)
+            for move in rng.choices("uv", k=1500):
+                step = {"x": rng.random(), "y": rng.random(), "move": move}
+                base.retain(step | {"won": rng.random() < truth[move]}, capacity=capacity)
             options = base.recommend({"x": 0.5, "y": 0.5}, k=50).options
             found += [x.expected_reward - truth[x.solution] for x in options]
     for capacity, found in errors.items():
@@ -74,12 +74,12 @@ def win_rates(seeds=20):
 
 
 def save_sizes(named):
-    base, dice, tick = cbr.open(":memory:", LINE), random.Random(0), 0
+    base, rng, tick = cbr.open(":memory:", LINE), random.Random(0), 0
     for end in (1000, 10_000, 50_000):
         for tick in range(tick, end):  # noqa: B020
-            step = {"x": dice.random(), "y": dice.random(), "move": dice.choice("uv"), "tick": tick}
-            id = {"id": str(uuid.UUID(int=dice.getrandbits(128)))} if named else {}
-            base.retain(step | id | {"won": dice.random()}, capacity=100)
+            step = {"x": rng.random(), "y": rng.random(), "move": rng.choice("uv"), "tick": tick}
+            id = {"id": str(uuid.UUID(int=rng.getrandbits(128)))} if named else {}
+            base.retain(step | id | {"won": rng.random()}, capacity=100)
         base.save(slot := io.BytesIO())
         print(f"save after {end:,}, {'UUIDs' if named else 'no ids'}: {slot.tell() / 1000:.1f} KB")
 

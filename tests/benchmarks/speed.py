@@ -30,10 +30,10 @@ ROUNDS = 5
 
 
 def synthetic(size, seed=0):
-    dice = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     words = np.array(list("abcdefgh"), object)
-    columns = {name: dice.random(size) for name in NUMBERS}
-    return pd.DataFrame(columns | {name: dice.choice(words, size) for name in WORDS})
+    columns = {name: rng.random(size) for name in NUMBERS}
+    return pd.DataFrame(columns | {name: rng.choice(words, size) for name in WORDS})
 
 
 def stored(folder, frame, schema=SYNTHETIC):

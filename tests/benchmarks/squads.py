@@ -20,14 +20,14 @@ UNIT = {
 SIZE, QUERIES, KINDS = 10_000, 30, 6
 
 
-def squad(dice, sizes):
+def squad(rng, sizes):
     return [
         {
-            "kind": dice.randrange(KINDS),
-            "at": [dice.uniform(0, 100), dice.uniform(0, 100)],
-            "hp": dice.uniform(0, 100),
+            "kind": rng.randrange(KINDS),
+            "at": [rng.uniform(0, 100), rng.uniform(0, 100)],
+            "hp": rng.uniform(0, 100),
         }
-        for _ in range(dice.choice(sizes))
+        for _ in range(rng.choice(sizes))
     ]
 
 
@@ -49,8 +49,8 @@ def best(matrices):
 
 
 def compare(names, sizes):
-    dice = random.Random(0)
-    squads, queries = ([squad(dice, sizes) for _ in range(n)] for n in (SIZE, QUERIES))
+    rng = random.Random(0)
+    squads, queries = ([squad(rng, sizes) for _ in range(n)] for n in (SIZE, QUERIES))
     units = {"type": "objects", "features": {name: UNIT[name] for name in names}}
     base = cbr.open(":memory:", {"features": {"units": units}})
     base.add({"units": each} for each in squads)

@@ -71,21 +71,21 @@ EXTRAS = st.fixed_dictionaries(
 def worlds(draw, most=120):
     choices = draw(st.sampled_from([KINDS, DIRECT]))
     kinds = draw(st.lists(st.tuples(st.sampled_from(choices), EXTRAS), min_size=1, max_size=7))
-    dice, gaps = random.Random(draw(st.integers())), draw(st.sampled_from([0, 0, 0.25]))
+    rng, gaps = random.Random(draw(st.integers())), draw(st.sampled_from([0, 0, 0.25]))
     features = {f"f{at}": keys | extra for at, ((keys, _), extra) in enumerate(kinds)}
 
     def record():
-        found = {f"f{at}": value(dice) for at, ((_, value), _) in enumerate(kinds)}
-        return {name: x for name, x in found.items() if dice.random() >= gaps} or found
+        found = {f"f{at}": value(rng) for at, ((_, value), _) in enumerate(kinds)}
+        return {name: x for name, x in found.items() if rng.random() >= gaps} or found
 
     size = draw(st.sampled_from([1, 9, most, most]))
     cases = [
-        record() | {"id": f"c{at}", "tenant": dice.choice("aab"), "n": at} for at in range(size)
+        record() | {"id": f"c{at}", "tenant": rng.choice("aab"), "n": at} for at in range(size)
     ]
     queries = [record() | {"tenant": "a"} for _ in range(4)]
     for name, value in queries[0].items():
         if "range" in features.get(name, ()) and "never" not in features[name]:
-            queries[0][name] = dice.choice(
+            queries[0][name] = rng.choice(
                 [{"min": value}, {"max": value}, {"min": value, "max": value + 2}]
             )
     return {"identity": ["tenant"], "features": features}, cases, queries, draw(st.integers(1, 12))
@@ -134,10 +134,10 @@ def test_the_scan_loses_no_case_under_where_min_score_and_writes(scanned, world)
 
 @settings(max_examples=8)
 @given(worlds(), st.randoms(use_true_random=True))
-def test_doubled_weights_and_another_insertion_order_change_nothing(make, world, dice):
+def test_doubled_weights_and_another_insertion_order_change_nothing(make, world, rng):
     schema, cases, queries, k = world
     doubled = {name: 2 * keys["weight"] for name, keys in schema["features"].items()}
-    with make(schema, cases) as first, make(schema, dice.sample(cases, len(cases))) as second:
+    with make(schema, cases) as first, make(schema, rng.sample(cases, len(cases))) as second:
         for query in queries:
             expected = first.retrieve(query, k=k)
             for result in (
@@ -165,13 +165,13 @@ def test_the_best_case_may_be_the_last_of_20000(scanned):
 @pytest.mark.parametrize("k", [1, slow(10), 64, slow(700), 5000])
 @pytest.mark.slow
 def test_thousands_of_cases_that_drift_and_tie_are_ranked_as_a_loop_does(scanned, k):
-    dice = random.Random(k)
+    rng = random.Random(k)
     features = {name: {"type": "numeric", "range": [0, 50]} for name in "xyz"}
     schema = {"features": features | {"c": {"type": "categorical", "weight": 0.3}}}
 
     def case(at):
-        numbers = {"x": dice.randint(0, 3), "y": at // 90, "z": round(dice.gauss(at / 100, 2))}
-        return numbers | {"c": dice.choice("abc"), "id": f"c{at}", "tenant": "a"}
+        numbers = {"x": rng.randint(0, 3), "y": at // 90, "z": round(rng.gauss(at / 100, 2))}
+        return numbers | {"c": rng.choice("abc"), "id": f"c{at}", "tenant": "a"}
 
     cases = list(map(case, range(4500)))
     base = memory(schema, cases[:2000])
@@ -207,10 +207,10 @@ def test_many_queries_find_what_numpy_finds_among_all_the_cases(scanned, k):
 
 
 def test_a_scan_of_301_features_agrees(scanned):
-    dice = random.Random(0)
+    rng = random.Random(0)
     schema = {"features": {f"f{at}": {"type": "numeric", "range": [0, 1]} for at in range(301)}}
     cases = [
-        {name: dice.random() for name in schema["features"]} | {"id": f"c{at}", "tenant": "a"}
+        {name: rng.random() for name in schema["features"]} | {"id": f"c{at}", "tenant": "a"}
         for at in range(300)
     ]
     agrees(memory(schema, cases).retrieve(cases[-1], k=7), schema, cases, cases[-1], 7)

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import cbr
 from cbr.index import sampling
-from cbr.reuse import text_novelty
+from cbr.reuse.novelty import text as text_novelty
 from tests.contract import oracle
 from tests.contract.test_text import CASES, COSINES, KEYWORDS, TEXT, WORDS, A
 from tests.samples import HYBRID, TOY, ids, memory, toy
@@ -118,15 +118,15 @@ def novelty(schema, query, cases):
 @pytest.mark.slow
 def test_novelty_is_on_the_same_scale_and_follows_writes(monkeypatch, schema, way):
     monkeypatch.setattr(text_novelty, "_AT_ONCE", 0 if way == "searched" else 99)
-    dice, schema = random.Random(1), schema | {"solution": "move"}
+    rng, schema = random.Random(1), schema | {"solution": "move"}
     cases = [
-        A | {"id": str(at), "x": dice.uniform(0, 10), "move": "go"}
-        | {"notes": " ".join(dice.choices(WORDS, k=5))}
+        A | {"id": str(at), "x": rng.uniform(0, 10), "move": "go"}
+        | {"notes": " ".join(rng.choices(WORDS, k=5))}
         for at in range(16)
     ]  # fmt: skip
     del cases[3]["x"]
     base = memory(schema, cases[:14], memory_budget=1 if way == "streamed" else 1 << 30, **TOY)
-    queries = [A | {"notes": " ".join(dice.choices(WORDS, k=5))} for _ in range(2)]
+    queries = [A | {"notes": " ".join(rng.choices(WORDS, k=5))} for _ in range(2)]
     queries += [query | {"x": 4} for query in queries]
     for held in (cases[:14], cases[2:]):
         found = [base.recommend(query).novelty for query in queries]
@@ -141,7 +141,7 @@ def test_novelty_is_on_the_same_scale_and_follows_writes(monkeypatch, schema, wa
 
 @EACH_SCALE
 def test_a_mended_sample_gives_what_a_fresh_base_gives(make, monkeypatch, schema):
-    monkeypatch.setattr(sampling, "PROBES", 8)
+    monkeypatch.setattr(sampling, "SAMPLE_SIZE", 8)
     monkeypatch.setattr(text_novelty, "_AT_ONCE", 0)
     schema, cases = schema | {"solution": "move"}, [case | {"move": "go"} for case in CASES[:40]]
     base = make(schema, cases[:20], **TOY)

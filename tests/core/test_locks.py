@@ -95,7 +95,7 @@ def test_calls_that_waited_together_for_a_schema_do_not_then_wait_for_each_other
                 for call in (stalled_write(base), lambda: base.retrieve(B | {"x": 1})):
                     jobs.append(pool.submit(call))
                     until(
-                        lambda: sum(bool(x._awaits) for x in base._store._claims.live) == len(jobs)
+                        lambda: sum(bool(x._awaits) for x in base._store._locks.live) == len(jobs)
                     )
             assert ids(jobs[1].result(30)) == ["1"]
         finally:
@@ -150,13 +150,13 @@ def test_threads_on_shared_and_separate_partitions_lose_nothing(place, budget, t
     with cbr.open(tmp_path if place == "folder" else place, schema, memory_budget=budget) as base:
 
         def play(seed):
-            log, dice = Log(), random.Random(seed)
+            log, rng = Log(), random.Random(seed)
             for step in map(record, range(seed * 1000, seed * 1000 + 60)):
-                key = base.retain(step | {"tenant": dice.choice("abcd")}, capacity=6)
+                key = base.retain(step | {"tenant": rng.choice("abcd")}, capacity=6)
                 base.record_outcome(key, 0.5)
                 log.note(step)
                 log.rate(step["move"], 0.5)
-                base.retrieve(dice.choice([EVERY, {"tenant": ["a", "b"]}, A]) | {"x": 1})
+                base.retrieve(rng.choice([EVERY, {"tenant": ["a", "b"]}, A]) | {"x": 1})
             return log
 
         with ThreadPoolExecutor(5) as pool:

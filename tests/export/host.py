@@ -20,7 +20,9 @@ def session(model):
 
 
 def _index(feature, value):
-    fold = {"boolean": values.boolean, "text": values.folded}.get(feature["type"], values.category)
+    fold = {"boolean": values.boolean, "text": values.normalised}.get(
+        feature["type"], values.category
+    )
     fold = values.spelling if feature["case_sensitive"] else fold
     labels = [None if x is None else fold(x) for x in feature["categories"]]
     label = None if value is None else fold(value)
@@ -112,10 +114,10 @@ def check_advice(base, about, query, among, found):
 
 def check(world, host, queries):
     """In one batch, so that each query is seen to be answered on its own."""
-    about, dice = host.about, world.dice
+    about, rng = host.about, world.rng
     solutions = about["solutions"]
     amongs = [
-        [x for x in solutions if dice.random() < 0.7] or solutions or None
+        [x for x in solutions if rng.random() < 0.7] or solutions or None
         for _ in range(len(queries))
     ]
     for query, among, answer in zip(queries, amongs, host.run(queries, amongs), strict=True):

@@ -126,9 +126,9 @@ def test_rounding_in_a_filled_gap_does_not_move_the_engines_estimate():
     table = {"type": "categorical", "table": {"a": {"b": 0.3}}, "missing": 0.3, "weight": 9}
     schema = {"features": {"x": X, "kind": table}, "solution": "y", "ranking": {"k": 2}}
     for size in range(6, 40):
-        dice = random.Random(size)
-        xs = [dice.uniform(0, 10) for _ in range(size)]
-        whole = [{"x": x, "y": x + dice.gauss(0, 2), "kind": "b"} for x in xs]
+        rng = random.Random(size)
+        xs = [rng.uniform(0, 10) for _ in range(size)]
+        whole = [{"x": x, "y": x + rng.gauss(0, 2), "kind": "b"} for x in xs]
         gapped = [case | {"kind": None} if at % 3 == 0 else case for at, case in enumerate(whole)]
         first, second = (
             memory(schema, x).recommend({"x": 9, "kind": "a"}) for x in (whole, gapped)
@@ -139,10 +139,10 @@ def test_rounding_in_a_filled_gap_does_not_move_the_engines_estimate():
 @pytest.mark.parametrize("learning", [False, True])
 @pytest.mark.parametrize("rated", [1, 6, 30])
 def test_a_few_outcomes_decide_just_where_they_do_in_the_engine(rated, learning):
-    dice = random.Random(rated)
-    cases = [{"x": at / 20, "move": dice.choice("abc")} for at in range(200)]
-    for case in dice.sample(cases, rated):
-        case["won"] = dice.random() < 0.7
+    rng = random.Random(rated)
+    cases = [{"x": at / 20, "move": rng.choice("abc")} for at in range(200)]
+    for case in rng.sample(cases, rated):
+        case["won"] = rng.random() < 0.7
     base = memory({"features": {"x": X}, "solution": "move", "outcome": "won"}, cases)
     host, queries = Host(base, k=3, learning=learning), [{"x": x / 7} for x in range(70)]
     for query, answer in zip(queries, host.run(queries), strict=True):

@@ -11,39 +11,39 @@ TABLE = {"Forest": {"hills": 0.5, "Forest": 0.9}, "plains": {"hills": 0.25, "swa
 
 
 def _one_of(*values):
-    return lambda dice: dice.choice(values)
+    return lambda rng: rng.choice(values)
 
 
-def _tenths(dice):
-    return dice.randrange(-10, 110, 3) / 10
+def _tenths(rng):
+    return rng.randrange(-10, 110, 3) / 10
 
 
-def _or_never(dice):
-    return dice.choice([-1, -2, _tenths(dice) + 3, _tenths(dice) + 3])
+def _or_never(rng):
+    return rng.choice([-1, -2, _tenths(rng) + 3, _tenths(rng) + 3])
 
 
-def _day(dice):
-    return str(dt.date(2025, 1, 1) + dt.timedelta(dice.randrange(40)))
+def _day(rng):
+    return str(dt.date(2025, 1, 1) + dt.timedelta(rng.randrange(40)))
 
 
-def _place(dice):
-    return [dice.randrange(8) for _ in range(dice.choice([2, 2, 3]))]
+def _place(rng):
+    return [rng.randrange(8) for _ in range(rng.choice([2, 2, 3]))]
 
 
-def _tags(dice):
-    return dice.sample(["fog", "Night", "rain", "siege"], dice.randrange(4))
+def _tags(rng):
+    return rng.sample(["fog", "Night", "rain", "siege"], rng.randrange(4))
 
 
-def _bag(dice):
-    return {x: dice.choice([0, 1, 2, 2.5, None]) for x in _tags(dice)}
+def _bag(rng):
+    return {x: rng.choice([0, 1, 2, 2.5, None]) for x in _tags(rng)}
 
 
-def _board(dice):
-    return ["".join(dice.choices("xXo.?", k=3)) for _ in range(dice.choice([2, 2, 2, 1]))]
+def _board(rng):
+    return ["".join(rng.choices("xXo.?", k=3)) for _ in range(rng.choice([2, 2, 2, 1]))]
 
 
-def _cells(dice):
-    return [[dice.choice([1, 2, None]) for _ in range(2)] for _ in range(2)]
+def _cells(rng):
+    return [[rng.choice([1, 2, None]) for _ in range(2)] for _ in range(2)]
 
 
 def _number(**keys):
@@ -56,7 +56,7 @@ def _word(**keys):
 
 _SCALE = {"type": "numeric", "knots": [0, 1, 4, 9], "places": [0, 0.3, 0.4, 0.8]}
 KINDS = {
-    "whole": (_number(), lambda dice: dice.randrange(11)),
+    "whole": (_number(), lambda rng: rng.randrange(11)),
     "tenths": (_number(reach=6), _tenths),
     "sided": (_number(reach={"below": 2, "above": "inf"}), _tenths),
     "strict": (_number(reach={"below": 0, "above": 5}), _tenths),
@@ -71,7 +71,7 @@ KINDS = {
     "scale": (_SCALE, _tenths),
     "smooth": (_SCALE | {"smooth": 0.5, "knots": [0, 8], "places": [0.1, 1]}, _tenths),
     "scaled_never": (_SCALE | {"never": [-1], "smooth": 1}, _or_never),
-    "hour": ({"type": "numeric", "period": 24, "reach": 8}, lambda dice: dice.randrange(-5, 30)),
+    "hour": ({"type": "numeric", "period": 24, "reach": 8}, lambda rng: rng.randrange(-5, 30)),
     "day": ({"type": "date", "range": ["2025-01-01", "2025-02-01"]}, _day),
     "word": (_word(), _one_of("Zerg", "zerg ", "terran", "Straße", 7, "yes")),
     "cased": (_word(case_sensitive=True), _one_of("K", "k", "q")),
@@ -96,42 +96,42 @@ class World:
     """`advises` is "support", "reward" or "estimate"."""
 
     def __init__(self, seed, advises, names=None, size=None):
-        self.dice = dice = random.Random(f"{seed} {advises}")
-        self.advises, self.gaps = advises, dice.choice([0, 0.2])
-        self.names = names or dice.sample(sorted(KINDS), dice.choice([1, 2, 3, 6]))
+        self.rng = rng = random.Random(f"{seed} {advises}")
+        self.advises, self.gaps = advises, rng.choice([0, 0.2])
+        self.names = names or rng.sample(sorted(KINDS), rng.choice([1, 2, 3, 6]))
         features = {
             name: KINDS[name][0]
-            | {"weight": dice.choice([1, 1, 2, 0.3]), "missing": dice.choice([0, 0.5, "ignore"])}
+            | {"weight": rng.choice([1, 1, 2, 0.3]), "missing": rng.choice([0, 0.5, "ignore"])}
             for name in self.names
         }
-        ranking = {"k": dice.choice([1, 2, 4, 9])} | dice.choice([{}, {}, {"min_score": 0.5}])
-        reuse = {"sharpness": dice.choice([1, 1, 0, 0.5, 6])}
+        ranking = {"k": rng.choice([1, 2, 4, 9])} | rng.choice([{}, {}, {"min_score": 0.5}])
+        reuse = {"sharpness": rng.choice([1, 1, 0, 0.5, 6])}
         self.schema = {"features": features, "solution": "move", "ranking": ranking, "reuse": reuse}
-        if advises == "reward" or (advises == "estimate" and dice.random() < 0.3):
-            self.schema["outcome"], reuse["reward_range"] = "won", dice.choice([[0, 1], [-1, 3]])
+        if advises == "reward" or (advises == "estimate" and rng.random() < 0.3):
+            self.schema["outcome"], reuse["reward_range"] = "won", rng.choice([[0, 1], [-1, 3]])
         if advises == "estimate":
             reuse["type"] = "numeric"
-        count = size or dice.choice([3, 20, 90])
-        self.cases = [self.case() | {"id": id} for id in dice.sample(range(10**6), count)]
+        count = size or rng.choice([3, 20, 90])
+        self.cases = [self.case() | {"id": id} for id in rng.sample(range(10**6), count)]
         self.cases[0]["move"] = self.cases[0].get("move") or self._move({})
         self.base = memory(self.schema, self.cases)
-        for case in dice.choices(self.cases, k=dice.choice([0, count // 2])):
+        for case in rng.choices(self.cases, k=rng.choice([0, count // 2])):
             self.base.retain({x: case[x] for x in case if x != "id"}, threshold=1)
         if "outcome" in self.schema:
             self.base.record_outcome(self.cases[0], True)
 
     def _move(self, case):
         if self.advises != "estimate":
-            return self.dice.choice(MOVES)
+            return self.rng.choice(MOVES)
         numbers = [x for x in case.values() if type(x) in (int, float)]
-        return round(sum(numbers) / 4 + self.dice.gauss(1, 0.3), 2)
+        return round(sum(numbers) / 4 + self.rng.gauss(1, 0.3), 2)
 
     def query(self, gaps=0.25):
-        return {x: KINDS[x][1](self.dice) for x in self.names if self.dice.random() >= gaps}
+        return {x: KINDS[x][1](self.rng) for x in self.names if self.rng.random() >= gaps}
 
     def case(self):
         case = self.query(self.gaps) or self.query(0)
-        case["move"] = self._move(case) if self.dice.random() < 0.9 else None
-        if "outcome" in self.schema and self.dice.random() < 0.7:
-            case["won"] = self.dice.choice([True, False, 0.25])
+        case["move"] = self._move(case) if self.rng.random() < 0.9 else None
+        if "outcome" in self.schema and self.rng.random() < 0.7:
+            case["won"] = self.rng.choice([True, False, 0.25])
         return case

@@ -20,16 +20,16 @@ SCALE = {"type": "numeric", "knots": [0, 0.2, 1], "places": [0, 0.7, 1]}
 @pytest.mark.parametrize("turns", [240, slow(400)])
 @pytest.mark.slow
 def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps, turns):
-    dice, backend = random.Random(0), MemoryBackend(shared=False)
+    rng, backend = random.Random(0), MemoryBackend(shared=False)
     features = {"x": NUMBER, "y": y, "c": {"type": "categorical"}}
     base = cbr.open(backend, {"solution": "move", "outcome": "won", "features": features})
 
     def state():
-        return {"x": dice.random(), "y": dice.random(), "c": dice.choice("ab")}
+        return {"x": rng.random(), "y": rng.random(), "c": rng.choice("ab")}
 
     def record():
-        move, won = dice.choice([*"uuvvw", None]), dice.choice([0, 1, None])
-        return state() | {"move": move, "won": won} | ({"y": None} if dice.random() < gaps else {})
+        move, won = rng.choice([*"uuvvw", None]), rng.choice([0, 1, None])
+        return state() | {"move": move, "won": won} | ({"y": None} if rng.random() < gaps else {})
 
     def advice(handle, queries):
         found = handle.recommend_many(queries) + handle.recommend_many(
@@ -40,12 +40,12 @@ def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps, turns):
     ids = base.add([record() for _ in range(245)])
     for turn in range(turns):
         base.recommend(state())
-        if (draw := dice.random()) < 0.8:
+        if (draw := rng.random()) < 0.8:
             base.retain(record(), threshold=0.99)
         elif draw < 0.87:
-            base.record_outcome({"id": dice.choice(ids)}, 1)
+            base.record_outcome({"id": rng.choice(ids)}, 1)
         elif draw < 0.94:
-            base.add(record() | {"id": dice.choice(ids)})
+            base.add(record() | {"id": rng.choice(ids)})
         else:
             base.delete({"id": ids.pop()})
         if turn % 20 == 0:
@@ -59,23 +59,23 @@ def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps, turns):
 
 WORDS = [f"word{at}" for at in range(300)]
 WEIGHED = {
-    "tags": lambda dice: dice.sample(WORDS, 12),
-    "sequence": lambda dice: dice.choices(WORDS[:20], k=40),
-    "series": lambda dice: [dice.random() for _ in range(50)],
-    "bag": lambda dice: dice.choices(WORDS[:20], k=20),
-    "grid": lambda dice: [dice.choices("xo.", k=8) for _ in range(8)],
-    "text": lambda dice: "".join(chr(0x4E00 + dice.randrange(999)) for _ in range(100)),
+    "tags": lambda rng: rng.sample(WORDS, 12),
+    "sequence": lambda rng: rng.choices(WORDS[:20], k=40),
+    "series": lambda rng: [rng.random() for _ in range(50)],
+    "bag": lambda rng: rng.choices(WORDS[:20], k=20),
+    "grid": lambda rng: [rng.choices("xo.", k=8) for _ in range(8)],
+    "text": lambda rng: "".join(chr(0x4E00 + rng.randrange(999)) for _ in range(100)),
 }
 
 
 @pytest.mark.parametrize("kind", WEIGHED)
 @pytest.mark.slow
 def test_the_cache_knows_what_it_holds_to_within_a_fifth(kind, tmp_path):
-    dice, draw = random.Random(0), WEIGHED[kind]
+    rng, draw = random.Random(0), WEIGHED[kind]
     schema = {"features": {"f": {"type": kind} | ({"reach": 5} if kind == "series" else {})}}
     with cbr.open(tmp_path / "base", schema) as base:
-        base.add({"id": at, "f": draw(dice)} for at in range(900))
-        base.retrieve(query := {"f": draw(dice)})  # What it imports is no part of the cache.
+        base.add({"id": at, "f": draw(rng)} for at in range(900))
+        base.retrieve(query := {"f": draw(rng)})  # What it imports is no part of the cache.
         base._engine.cache.clear()
         tracemalloc.start()
         base.retrieve(query)

@@ -19,13 +19,13 @@ SCHEMA = {"features": {"x": X}, "solution": "move"}
 
 
 def battles(size=80):
-    dice = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     frame = pd.DataFrame(
         {
-            "id": dice.integers(0, 100, size),
-            "race": dice.choice(["zerg", "terran"], size),
-            "rank": pd.Categorical(dice.choice([1, 2, 9], size), ordered=True),
-            "noise": np.where(dice.random(size) < 0.2, np.nan, dice.random(size)),
+            "id": rng.integers(0, 100, size),
+            "race": rng.choice(["zerg", "terran"], size),
+            "rank": pd.Categorical(rng.choice([1, 2, 9], size), ordered=True),
+            "noise": np.where(rng.random(size) < 0.2, np.nan, rng.random(size)),
         },
         index=[f"game {at}" for at in range(size)],
     )

@@ -31,22 +31,22 @@ NAMES = ["a", "b", "order_id", "hour", "=sum", "'=a", " A  b ", "2025", "A", "no
 SCHEMA = PLAIN | {"identity": ["tenant"], "features": PLAIN["features"] | {"t": {"type": "tags"}}}
 
 
-def awkward_cases(dice):
+def awkward_cases(rng):
     """Mostly few columns of one family each, since a single odd one makes a whole table exact."""
-    names = dice.sample(NAMES[: dice.choice([4, len(NAMES)])], dice.choice([1, 1, 3]))
-    pools = {name: dice.choice([*FAMILIES, sum(FAMILIES, [])]) for name in names}  # noqa: RUF017
-    pools = {name: dice.choices(pool, k=dice.choice([1, 2, 9])) for name, pool in pools.items()}
-    if dice.random() < 0.3:
-        pools["colour"] = dice.choice([["red", "NA"], [1, 2], [1.5], [True], ["1", "02"], ["=x"]])
-    if dice.random() < 0.1:
+    names = rng.sample(NAMES[: rng.choice([4, len(NAMES)])], rng.choice([1, 1, 3]))
+    pools = {name: rng.choice([*FAMILIES, sum(FAMILIES, [])]) for name in names}  # noqa: RUF017
+    pools = {name: rng.choices(pool, k=rng.choice([1, 2, 9])) for name, pool in pools.items()}
+    if rng.random() < 0.3:
+        pools["colour"] = rng.choice([["red", "NA"], [1, 2], [1.5], [True], ["1", "02"], ["=x"]])
+    if rng.random() < 0.1:
         pools["x"] = ["5", 6]
-    if dice.random() < 0.1:
+    if rng.random() < 0.1:
         pools["t"] = [["a", "b,c"], []]
-    ids = dice.choice([[1, 2, 3, 4]] * 4 + [["007", "7", "155.0", "155"], ["=1", "'=1", "a", "NA"]])
-    tenant, gaps = dice.choice(["acme"] * 4 + ["1.0", 7]), dice.choice([0, 0, 0, 0.3])
+    ids = rng.choice([[1, 2, 3, 4]] * 4 + [["007", "7", "155.0", "155"], ["=1", "'=1", "a", "NA"]])
+    tenant, gaps = rng.choice(["acme"] * 4 + ["1.0", 7]), rng.choice([0, 0, 0, 0.3])
     return [
-        {"tenant": tenant, "id": id, "x": dice.choice([1, 2.5, 1.234])}
-        | {name: dice.choice(pool) for name, pool in pools.items() if dice.random() >= gaps}
+        {"tenant": tenant, "id": id, "x": rng.choice([1, 2.5, 1.234])}
+        | {name: rng.choice(pool) for name, pool in pools.items() if rng.random() >= gaps}
         for id in ids
     ]
 

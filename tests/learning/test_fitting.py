@@ -14,17 +14,17 @@ FEATURES = {"x": X, "when": X, "flag": X, "kind": WORD, "tags": {"type": "tags"}
 
 
 def simulated(size, seed=0):
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     cases = [
         {
             "id": at,
-            "team": dice.choice("ab"),
+            "team": rng.choice("ab"),
             "match": at // 4,
-            "x": dice.uniform(0, 10),
-            "when": dice.choice([-1, dice.uniform(5, 10)]),
-            "flag": dice.choice([0, 10]),
-            "kind": dice.choice("abcd"),
-            "tags": dice.sample("pqrs", 2),
+            "x": rng.uniform(0, 10),
+            "when": rng.choice([-1, rng.uniform(5, 10)]),
+            "flag": rng.choice([0, 10]),
+            "kind": rng.choice("abcd"),
+            "tags": rng.sample("pqrs", 2),
         }
         for at in range(size)
     ]
@@ -63,10 +63,10 @@ def test_the_written_schema_gives_the_distance_that_was_fitted():
 
 
 def test_a_group_keeps_tuning_from_learning_what_only_names_it():
-    dice = random.Random(0)
-    games = [(at, dice.uniform(0, 10), dice.uniform(0, 10), dice.gauss(0, 2)) for at in range(60)]
+    rng = random.Random(0)
+    games = [(at, rng.uniform(0, 10), rng.uniform(0, 10), rng.gauss(0, 2)) for at in range(60)]
     cases = [
-        {"match": at, "x": x + dice.gauss(0, 1), "when": when + dice.gauss(0, 0.01), "y": x + luck}
+        {"match": at, "x": x + rng.gauss(0, 1), "when": when + rng.gauss(0, 0.01), "y": x + luck}
         for at, x, when, luck in games
         for _ in range(5)
     ]
@@ -82,11 +82,11 @@ def test_a_group_keeps_tuning_from_learning_what_only_names_it():
 
 def games(size):
     """The players follow `habit`, and what wins depends on `x`."""
-    dice = random.Random(0)
-    cases = [{"x": dice.uniform(0, 10), "habit": dice.uniform(0, 10)} for _ in range(size)]
+    rng = random.Random(0)
+    cases = [{"x": rng.uniform(0, 10), "habit": rng.uniform(0, 10)} for _ in range(size)]
     for case in cases:
-        case["move"] = "ab"[dice.random() < (0.8 if case["habit"] > 5 else 0.2)]
-        case["won"] = dice.random() < (0.9 if (case["x"] > 5) == (case["move"] == "a") else 0.1)
+        case["move"] = "ab"[rng.random() < (0.8 if case["habit"] > 5 else 0.2)]
+        case["won"] = rng.random() < (0.9 if (case["x"] > 5) == (case["move"] == "a") else 0.1)
     return cases, {"solution": "move", "outcome": "won", "features": {"x": X, "habit": X}}
 
 
@@ -121,11 +121,11 @@ def test_the_reward_of_following_advice_is_estimated_from_what_was_played():
 
 
 def test_the_estimated_reward_makes_up_for_where_the_advice_was_seldom_followed():
-    dice = random.Random(0)
-    cases = [{"x": dice.uniform(0, 2) + 8 * (at % 2)} for at in range(800)]
+    rng = random.Random(0)
+    cases = [{"x": rng.uniform(0, 2) + 8 * (at % 2)} for at in range(800)]
     for case in cases:
         easy = case["x"] < 5
-        case["move"] = "ab"[dice.random() > (0.9 if easy else 0.2)]
+        case["move"] = "ab"[rng.random() > (0.9 if easy else 0.2)]
         case["won"] = (1 if easy else 0.5) * (case["move"] == "a")
     keys = {"solution": "move", "outcome": "won", "features": {"x": X}}
     assert cbr.evaluate(cases, keys, by="reward").reward == pytest.approx(0.75, abs=0.04)
@@ -133,10 +133,8 @@ def test_the_estimated_reward_makes_up_for_where_the_advice_was_seldom_followed(
 
 @pytest.mark.slow
 def test_costs_stay_in_the_tuned_schema_and_keep_a_rare_class_in_view():
-    dice = random.Random(0)
-    cases = [
-        {"x": (x := dice.uniform(0, 10)), "y": dice.random() < x**3 / 4000} for _ in range(700)
-    ]
+    rng = random.Random(0)
+    cases = [{"x": (x := rng.uniform(0, 10)), "y": rng.random() < x**3 / 4000} for _ in range(700)]
     keys, costs = {"solution": "y", "features": {"x": X}}, {True: {False: 15}}
     assert cbr.tune(cases, keys, costs=costs).reuse["costs"] == {"true": {"false": 15}}
     blind, aware = (cbr.evaluate(cases, keys, tune=True, costs=x) for x in (None, costs))
@@ -155,8 +153,8 @@ def test_progress_rises_to_its_total():
 
 
 def test_solutions_that_nothing_predicts_are_taken_for_noise():
-    dice, names = random.Random(0), [f"x{at}" for at in range(12)]
-    cases = [{x: dice.uniform(0, 10) for x in names} | {"y": dice.choice("ab")} for _ in range(400)]
+    rng, names = random.Random(0), [f"x{at}" for at in range(12)]
+    cases = [{x: rng.uniform(0, 10) for x in names} | {"y": rng.choice("ab")} for _ in range(400)]
     tuned = cbr.tune(cases[:200], {"solution": "y", "features": dict.fromkeys(names, X)})
     assert (
         np.mean([x.confidence for x in memory(tuned, cases[:200]).recommend_many(cases[200:])])

@@ -13,12 +13,12 @@ LINE = {"solution": "y", "features": {"x": X}}
 
 
 def simulated(size, rule, seed=0):
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     cases = [
         {
-            "size": dice.lognormvariate(0, 3),
-            "kind": dice.choice("abcdef"),
-            **{f"noise{at}": dice.random() for at in range(5)},
+            "size": rng.lognormvariate(0, 3),
+            "kind": rng.choice("abcdef"),
+            **{f"noise{at}": rng.random() for at in range(5)},
         }
         for _ in range(size)
     ]
@@ -26,9 +26,9 @@ def simulated(size, rule, seed=0):
 
 
 def test_leave_one_out_agrees_with_scikit_learn():
-    dice = random.Random(0)
+    rng = random.Random(0)
     cases = [
-        {"x": (x := dice.uniform(0, 10)), "y": "high" if x + dice.gauss(0, 2) > 4 else "low"}
+        {"x": (x := rng.uniform(0, 10)), "y": "high" if x + rng.gauss(0, 2) > 4 else "low"}
         for _ in range(80)
     ]
     labels = [case["y"] for case in cases]
@@ -118,9 +118,9 @@ def test_what_cannot_be_learned_from_is_refused(call, message):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_metrics_agree_with_trec_eval(seed):
-    dice, ids = random.Random(seed), [f"d{at}" for at in range(130)]
-    grades = {id: dice.randint(0, 3) for id in dice.sample(ids, dice.randint(1, 40))}
-    ranked = dice.sample(ids, dice.randint(1, 100))
+    rng, ids = random.Random(seed), [f"d{at}" for at in range(130)]
+    grades = {id: rng.randint(0, 3) for id in rng.sample(ids, rng.randint(1, 40))}
+    ranked = rng.sample(ids, rng.randint(1, 100))
     names = ["ndcg_cut_10", "recip_rank", "P_5", "recall_100"]
     peer = pytrec_eval.RelevanceEvaluator({"q": grades}, names).evaluate(
         {"q": {id: -at for at, id in enumerate(ranked)}}

@@ -15,12 +15,12 @@ SCHEMA = PLAIN | {"solution": "move", "outcome": "won", "time": "tick"}
 
 def record(number):
     """Rewards are sixteenths, so that their sums are exact."""
-    dice = random.Random(number)
+    rng = random.Random(number)
     return {
-        "x": round(dice.uniform(0, 10), 1),
-        "colour": dice.choice(["red", "blue"]),
-        "move": dice.choice("uvw"),
-        "won": dice.choice([None, dice.randint(0, 16) / 16, dice.randint(0, 16) / 16]),
+        "x": round(rng.uniform(0, 10), 1),
+        "colour": rng.choice(["red", "blue"]),
+        "move": rng.choice("uvw"),
+        "won": rng.choice([None, rng.randint(0, 16) / 16, rng.randint(0, 16) / 16]),
         "tick": number % 1_000_000,
     }
 
@@ -52,12 +52,12 @@ def stored(base, identity=()):
 
 def play(handles, seed, calls):
     """Retains, episodes, repeats and late outcomes, each through any of the handles."""
-    dice, log, keys = random.Random(seed), Log(), []
+    rng, log, keys = random.Random(seed), Log(), []
     for number in range(seed * 1_000_000, seed * 1_000_000 + calls):
-        base, step, roll = dice.choice(handles), record(number), dice.random()
-        limits = {"capacity": dice.choice([4, 8, 8, 8, None]), "threshold": dice.choice([1, 0.9])}
+        base, step, roll = rng.choice(handles), record(number), rng.random()
+        limits = {"capacity": rng.choice([4, 8, 8, 8, None]), "threshold": rng.choice([1, 0.9])}
         if roll < 0.25 and keys:
-            (key, move), reward = dice.choice(keys), dice.randint(0, 4) / 4
+            (key, move), reward = rng.choice(keys), rng.randint(0, 4) / 4
             for each in (1 - reward, reward):
                 base.record_outcome(key, each, event_id=number)
             log.rate(move, reward)
@@ -68,7 +68,7 @@ def play(handles, seed, calls):
                 log.note(each | {"won": won})
                 keys.append((key, each["move"]))
         elif roll < 0.55:
-            for each in (base, dice.choice(handles)):
+            for each in (base, rng.choice(handles)):
                 each.retain(step | {"id": f"game-{number}"}, **limits)
             log.note(step)
         else:

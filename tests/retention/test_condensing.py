@@ -5,6 +5,7 @@ from statistics import fmean
 import pytest
 
 import cbr
+from cbr.core import values
 from cbr.retention import capacity, condensing
 from tests.retention.player import SCHEMA, record, stored
 from tests.samples import TENANTS, TOY, X, memory
@@ -15,10 +16,10 @@ def counts(base):
 
 
 def test_rated_win_rates_stay_true_in_a_full_base():
-    base, dice, truth = memory(SCHEMA), random.Random(0), {"u": 0.2, "v": 0.6}
-    for move in dice.choices("uv", k=1500):
-        won = dice.random() < truth[move]
-        base.retain({"x": dice.uniform(0, 10), "move": move, "won": won}, threshold=1, capacity=100)
+    base, rng, truth = memory(SCHEMA), random.Random(0), {"u": 0.2, "v": 0.6}
+    for move in rng.choices("uv", k=1500):
+        won = rng.random() < truth[move]
+        base.retain({"x": rng.uniform(0, 10), "move": move, "won": won}, threshold=1, capacity=100)
     rated = {x.solution: x.expected_reward for x in base.recommend({"x": 5}, k=50).options}
     assert (len(base), rated) == (100, pytest.approx(truth, abs=0.05))
 
@@ -28,7 +29,7 @@ def test_rated_win_rates_stay_true_in_a_full_base():
 def test_each_fold_is_the_one_that_a_plain_loop_finds_to_distort_least(above, rated):
     features = {"x": X | {"reach": {"below": 10, "above": above}}, "y": X}
     base = memory({"solution": "move", "outcome": "won", "features": features})
-    dice, model = random.Random(1), {}
+    rng, model = random.Random(1), {}
 
     def gap(a, b):
         return (min(abs(a["x"] - b["x"]) / above, 1) + abs(a["y"] - b["y"]) / 10) / 2
@@ -43,9 +44,9 @@ def test_each_fold_is_the_one_that_a_plain_loop_finds_to_distort_least(above, ra
                 yield round(cost, 12), -int(a["id"]), a["id"], b
 
     for number in range(200):
-        case = {"id": str(number), "move": dice.choice("uv")}
-        case |= {name: dice.uniform(0, 10) for name in "xy"}
-        rewards = [dice.random()] if dice.random() < rated else []
+        case = {"id": str(number), "move": rng.choice("uv")}
+        case |= {name: rng.uniform(0, 10) for name in "xy"}
+        rewards = [rng.random()] if rng.random() < rated else []
         model[case["id"]] = case | {"count": 1, "all": rewards}
         case["won"] = rewards[0] if rewards else None
         if number % 10 == 9:
@@ -141,8 +142,8 @@ def test_a_solutions_last_case_stays_whatever_the_capacity(moves):
 @pytest.mark.parametrize("order", [list, sorted])
 @pytest.mark.slow
 def test_amounts_that_never_repeat_stay_spread_and_true(make, order):
-    base, dice = make(SCHEMA), random.Random(0)
-    for x in order(dice.uniform(0, 10) for _ in range(120)):
+    base, rng = make(SCHEMA), random.Random(0)
+    for x in order(rng.uniform(0, 10) for _ in range(120)):
         base.retain({"x": x, "move": 100 * x}, capacity=15)
     asked = [0.5, 1, 3, 5, 7, 9]
     estimates = [base.recommend({"x": x}).solution for x in asked]
@@ -186,7 +187,7 @@ def test_sums_keep_enough_of_their_times_for_any_half_life(half_life, dated, mon
     monkeypatch.setitem(capacity.RECALLED, "other", 10)
     full, summed = memory(SCHEMA), memory(SCHEMA)
     for tick in range(0, 2000, 4):
-        at = f"{cbr.values.EPOCH + tick * cbr.values.DAY:%Y-%m-%d}" if dated else tick
+        at = f"{values.EPOCH + tick * values.DAY:%Y-%m-%d}" if dated else tick
         step = {"x": 1, "move": "u", "won": tick < 1500, "tick": at}
         full.retain(step)
         key = summed.retain(step, capacity=1)

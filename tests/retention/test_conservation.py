@@ -45,8 +45,8 @@ def test_the_same_calls_give_the_same_cases_and_advice(make):
 
 @pytest.mark.parametrize("behind", [0, 7200])
 def test_two_handles_that_never_look_for_news_lose_nothing(shared, monkeypatch, behind):
-    dice, clock = random.Random(0), store.clock
-    monkeypatch.setattr(store, "clock", lambda: clock() - dice.choice([0, behind]) * 1_000_000)
+    rng, clock = random.Random(0), store.clock
+    monkeypatch.setattr(store, "clock", lambda: clock() - rng.choice([0, behind]) * 1_000_000)
     handles = [cbr.open(shared, SCHEMA, max_staleness=float("inf")) for _ in range(2)]
     assert play(handles, 1, 80) == stored(cbr.open(shared))
 
@@ -178,9 +178,9 @@ def test_a_fold_that_is_cut_short_at_any_point_is_whole_or_absent(kind, reopen, 
 @pytest.mark.slow
 def test_kill_9_in_the_middle_of_folding_loses_nothing(tmp_path):
     cbr.open(tmp_path, SCHEMA).close()
-    log, dice = Log(), random.Random(0)
+    log, rng = Log(), random.Random(0)
     for start in range(0, 12_000_000, 1_000_000):
-        when = {"after": dice.randint(1, 60), "wait": dice.uniform(0, 0.004)}
+        when = {"after": rng.randint(1, 60), "wait": rng.uniform(0, 0.004)}
         done = len(processes.killed(player.retain_without_end, tmp_path, start, **when))
         *certain, doubtful = itertools.islice(map(record, itertools.count(start)), done + 1)
         for step in certain:

@@ -22,10 +22,10 @@ def answers(base, query, case, **keywords):
 @pytest.mark.parametrize(("seed", "advises"), [*enumerate(["support", "reward", "estimate"] * 2)])
 def test_a_draft_answers_as_a_stored_schema_would_and_leaves_no_trace(seed, advises, budget):
     world = World(seed, advises, ["tenths", "word", "tags", "day"], size=30)
-    dice, stored = world.dice, world.base.schema
-    features = stored.to_dict()["features"] | {"tenths": KINDS[dice.choice(NUMBERS)][0]}
+    rng, stored = world.rng, world.base.schema
+    features = stored.to_dict()["features"] | {"tenths": KINDS[rng.choice(NUMBERS)][0]}
     features |= {"word": WORD | {"case_sensitive": True}, "tags": KINDS["overlap"][0]}
-    reuse = stored.reuse | {"method": dice.choice(["vote", "kriging"]), "reward_range": [0.5, 3]}
+    reuse = stored.reuse | {"method": rng.choice(["vote", "kriging"]), "reward_range": [0.5, 3]}
     draft = attrs.evolve(stored, features=dict(reversed(features.items())), reuse=reuse)
     cases, query = world.base.cases(history=True), world.query(0)
     tried, other = (memory(stored, cases, memory_budget=budget) for _ in range(2))

@@ -13,9 +13,9 @@ LOANS = [{"x": 5, "move": move} for move in ["good"] * 3 + ["bad"]]
 SEVERAL = {"x": X, "y": X | {"measure": "gaussian", "missing": "ignore"}, "colour": WORD}
 
 
-def scattered(dice, at):
-    case = {"id": at, "x": dice.uniform(0, 10), "y": dice.choice([None, *range(10)])}
-    return case | {"colour": dice.choice("rgb"), "move": dice.choice("ab")}
+def scattered(rng, at):
+    case = {"id": at, "x": rng.uniform(0, 10), "y": rng.choice([None, *range(10)])}
+    return case | {"colour": rng.choice("rgb"), "move": rng.choice("ab")}
 
 
 def counted_novelty(base, query):
@@ -28,27 +28,25 @@ def counted_novelty(base, query):
 
 
 def test_novelty_is_the_share_of_cases_with_a_nearer_neighbour_through_every_write():
-    dice = random.Random(0)
-    base = memory(
-        {"solution": "move", "features": SEVERAL}, [scattered(dice, x) for x in range(40)]
-    )
+    rng = random.Random(0)
+    base = memory({"solution": "move", "features": SEVERAL}, [scattered(rng, x) for x in range(40)])
     for step in range(30):
-        base.add(scattered(dice, dice.randrange(60)))
+        base.add(scattered(rng, rng.randrange(60)))
         if step % 3:
-            base.delete({"id": dice.randrange(60)})
-        query = {"x": dice.uniform(0, 10), "y": 3.3} | ({"colour": "r"} if step % 2 else {})
+            base.delete({"id": rng.randrange(60)})
+        query = {"x": rng.uniform(0, 10), "y": 3.3} | ({"colour": "r"} if step % 2 else {})
         assert base.recommend(query).novelty == pytest.approx(counted_novelty(base, query))
 
 
 @pytest.mark.parametrize("size", [600, 9000])
 def test_a_sample_stands_for_a_large_partition_and_rests_on_its_cases_alone(size):
-    dice, keys = random.Random(1), {"solution": "move", "features": SEVERAL}
-    base = memory(keys, [scattered(dice, at) for at in range(size)])
-    queries = [{"x": dice.uniform(0, 10), "y": 4, "colour": "g"} for _ in range(200)]
+    rng, keys = random.Random(1), {"solution": "move", "features": SEVERAL}
+    base = memory(keys, [scattered(rng, at) for at in range(size)])
+    queries = [{"x": rng.uniform(0, 10), "y": 4, "colour": "g"} for _ in range(200)]
     for at in range(40):
         base.recommend(queries[at])
         base.delete({"id": at})
-        base.add(scattered(dice, size + at))
+        base.add(scattered(rng, size + at))
     found = [advice.novelty for advice in base.recommend_many(queries)]
     fresh = memory(keys, [case | {"id": None} for case in base.cases()[::-1]])
     assert np.mean(found) == pytest.approx(0.5, abs=0.12)
@@ -96,11 +94,11 @@ def test_an_estimate_and_its_interval_keep_to_their_bounds(bounds, lowest):
 
 @pytest.mark.slow
 def test_tuned_intervals_and_probabilities_come_true_as_often_as_they_say():
-    dice = random.Random(0)
-    cases = [{"x": dice.uniform(0, 10), "z": dice.uniform(0, 10)} for _ in range(1400)]
+    rng = random.Random(0)
+    cases = [{"x": rng.uniform(0, 10), "z": rng.uniform(0, 10)} for _ in range(1400)]
     for case in cases:
-        case["price"] = 50 + 5 * case["x"] + dice.gauss(0, 1 + case["z"])
-        case["move"] = "ab"[dice.random() < case["x"] / 10]
+        case["price"] = 50 + 5 * case["x"] + rng.gauss(0, 1 + case["z"])
+        case["move"] = "ab"[rng.random() < case["x"] / 10]
     train, test = cases[:600], cases[600:]
 
     def advised(solution):
@@ -116,12 +114,12 @@ def test_tuned_intervals_and_probabilities_come_true_as_often_as_they_say():
 
 
 def test_confidence_from_outcomes_is_as_high_as_the_advice_is_truly_the_best():
-    dice, rows = random.Random(0), []
+    rng, rows = random.Random(0), []
     for _ in range(800):
-        spread, games = dice.uniform(0.1, 0.45), dice.choice([3, 10, 30])
-        true = {move: dice.uniform(0.5 - spread, 0.5 + spread) for move in "abcd"}
+        spread, games = rng.uniform(0.1, 0.45), rng.choice([3, 10, 30])
+        true = {move: rng.uniform(0.5 - spread, 0.5 + spread) for move in "abcd"}
         cases = [
-            {"x": 5, "move": x, "won": dice.random() < true[x]} for x in true for _ in range(games)
+            {"x": 5, "move": x, "won": rng.random() < true[x]} for x in true for _ in range(games)
         ]
         advice = memory(VOTE | {"outcome": "won"}, cases).recommend({"x": 5})
         rows.append((advice.confidence, true[advice.solution] == max(true.values())))
@@ -230,11 +228,11 @@ def test_a_solution_in_a_query_points_to_where_unless_it_is_part_of_a_whole_case
 
 @pytest.mark.parametrize("deviation", [0, 10])
 def test_a_problem_that_recurs_gets_the_interval_of_its_own_scatter(deviation):
-    dice = random.Random(0)
-    cases = [{"x": dice.randrange(4), "colour": dice.choice("rgb")} for _ in range(700)]
+    rng = random.Random(0)
+    cases = [{"x": rng.randrange(4), "colour": rng.choice("rgb")} for _ in range(700)]
     for case in cases:
         case["price"] = (
-            500.5 + 300 * case["x"] * "rgb".index(case["colour"]) + dice.gauss(0, deviation)
+            500.5 + 300 * case["x"] * "rgb".index(case["colour"]) + rng.gauss(0, deviation)
         )
     base = memory(cbr.tune(cases[:400], PRICED), cases[:400])
     found = list(zip(base.recommend_many(cases[400:]), cases[400:], strict=True))

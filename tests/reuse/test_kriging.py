@@ -21,21 +21,21 @@ KEYS = {"method": "kriging", "decay": 3, "noise": 0.3}
 
 
 def simulated(size, seed=0):
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     cases = [
         {
             "id": f"c{at}",
-            **{name: round(dice.uniform(0, 10), 2) for name in ("x", "y", "near")},
-            "colour": dice.choice("rgb"),
-            "kind": dice.choice("abc"),
-            "tags": dice.sample("pqrstuvw", 3),
+            **{name: round(rng.uniform(0, 10), 2) for name in ("x", "y", "near")},
+            "colour": rng.choice("rgb"),
+            "kind": rng.choice("abc"),
+            "tags": rng.sample("pqrstuvw", 3),
         }
         for at in range(size)
     ]
     for case in cases:
-        case["price"] = 10.5 * case["x"] + dice.gauss(100, 5)
-        case["move"] = "abc"[int(case["x"] + dice.uniform(0, 2)) // 5]
-        case["won"] = dice.random() < case["y"] / 10
+        case["price"] = 10.5 * case["x"] + rng.gauss(100, 5)
+        case["move"] = "abc"[int(case["x"] + rng.uniform(0, 2)) // 5]
+        case["won"] = rng.random() < case["y"] / 10
     return cases
 
 

@@ -44,8 +44,8 @@ def test_an_estimate_is_adapted_and_the_stored_cases_are_not():
 
 
 def test_noise_is_not_adapted_to_and_its_interval_holds():
-    dice = random.Random(0)
-    cases = [{"x": dice.uniform(0, 10), "price": dice.gauss(0, 1)} for _ in range(300)]
+    rng = random.Random(0)
+    cases = [{"x": rng.uniform(0, 10), "price": rng.gauss(0, 1)} for _ in range(300)]
     report = cbr.evaluate(cases, {"solution": "price", "features": {"x": X}})
     assert report.error < 1.2 * report.baseline
     assert 0.84 < report.interval_coverage < 0.96

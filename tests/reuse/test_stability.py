@@ -72,8 +72,8 @@ def test_many_outcomes_of_few_cases_reach_far(budget):
 
 
 def test_outcomes_on_a_tenth_of_the_cases_still_decide():
-    dice = random.Random(0)
-    cases = [{"x": dice.uniform(0, 10), "move": dice.choice("aaab")} for _ in range(2000)]
+    rng = random.Random(0)
+    cases = [{"x": rng.uniform(0, 10), "move": rng.choice("aaab")} for _ in range(2000)]
     cases = [x | {"won": x["move"] == "b"} if at % 10 == 0 else x for at, x in enumerate(cases)]
     assert collections.Counter(x for x, _ in said(memory(REWARD, cases)))["b"] >= 198
 
@@ -144,9 +144,9 @@ def test_two_or_three_cases_settle_nothing(schema, first):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_many_actions_that_come_one_by_one_are_not_taken_for_amounts(seed):
-    dice, base = random.Random(seed), memory(REWARD)
+    rng, base = random.Random(seed), memory(REWARD)
     for _ in range(150):
-        base.retain({"x": dice.uniform(0, 10), "move": dice.randrange(64), "won": 1})
+        base.retain({"x": rng.uniform(0, 10), "move": rng.randrange(64), "won": 1})
     assert base.schema.reuse["type"] == "categorical"
 
 
@@ -251,10 +251,10 @@ def test_advice_follows_a_measure_that_changes_its_results(kind):
         found = base.recommend({"size": 3, "x": 4.2})
         return found.solution, found.confidence, found.novelty
 
-    dice, features = random.Random(0), {"size": kind | {"measure": "own"}, "x": X}
+    rng, features = random.Random(0), {"size": kind | {"measure": "own"}, "x": X}
     schema = {"features": features, "solution": "y", "reuse": {"method": "kriging"}}
     cases = [
-        {"id": at, "size": at % 9, "x": dice.uniform(0, 10), "y": dice.random()} for at in range(40)
+        {"id": at, "size": at % 9, "x": rng.uniform(0, 10), "y": rng.random()} for at in range(40)
     ]
     before = advice(base := memory(schema, cases, measures={"own": own}))
     reach[0] = 2

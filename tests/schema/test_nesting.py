@@ -15,19 +15,19 @@ NESTED = {"features": {"me.hp": X, "me.kind": WORD}, "solution": "move"}
 
 def games(count):
     """Simulated. Whether to attack follows from the units alone."""
-    dice = random.Random(0)
+    rng = random.Random(0)
     for at in range(count):
-        kind = dice.choice(["tank", "worker"])
+        kind = rng.choice(["tank", "worker"])
         yield {
             "id": at,
-            "me": {"hp": dice.randint(0, 99), "at": {"x": dice.random(), "y": dice.random()}},
-            "army": {x: dice.randint(1, 9) for x in dice.sample("abcde", 2)},
-            "queue": dice.choices("ab", k=dice.randint(1, 4)),
-            "board": [dice.choices([0, 1], k=3) for _ in range(3)],
-            "gold": [dice.random() for _ in range(dice.randint(4, 6))],
+            "me": {"hp": rng.randint(0, 99), "at": {"x": rng.random(), "y": rng.random()}},
+            "army": {x: rng.randint(1, 9) for x in rng.sample("abcde", 2)},
+            "queue": rng.choices("ab", k=rng.randint(1, 4)),
+            "board": [rng.choices([0, 1], k=3) for _ in range(3)],
+            "gold": [rng.random() for _ in range(rng.randint(4, 6))],
             "units": [
-                {"id": x, "kind": kind, "guns": [{"heat": dice.random()}]}
-                for x in range(dice.randint(2, 3))
+                {"id": x, "kind": kind, "guns": [{"heat": rng.random()}]}
+                for x in range(rng.randint(2, 3))
             ],
             "order": {"verb": "attack" if kind == "tank" else "mine", "count": 2},
         }

@@ -73,10 +73,8 @@ def test_a_query_of_long_series_never_runs_where_it_would_stop_the_service(monke
 
 
 def curves():
-    dice = random.Random(0)
-    cases = [
-        {"curve": [dice.random() for _ in range(20)], "move": "uv"[at % 2]} for at in range(20)
-    ]
+    rng = random.Random(0)
+    cases = [{"curve": [rng.random() for _ in range(20)], "move": "uv"[at % 2]} for at in range(20)]
     return memory(SERIES, cases)
 
 
@@ -179,8 +177,8 @@ def test_a_call_that_would_copy_too_large_a_partition_is_refused(route):
 
 
 def test_an_export_of_any_size_is_streamed_and_a_save_past_the_limit_is_refused():
-    dice = random.Random(0)
-    base = memory(PLAIN, [{"x": 1, "blob": dice.randbytes(500_000).hex()} for _ in range(9)])
+    rng = random.Random(0)
+    base = memory(PLAIN, [{"x": 1, "blob": rng.randbytes(500_000).hex()} for _ in range(9)])
     service = limited(base, max_memory=1_000_000)
     base.export(file := io.BytesIO())
     assert service.post("/v1/export").content == file.getvalue()

@@ -37,9 +37,9 @@ def test_knots_and_places_must_rise_together(keys):
 
 
 def test_the_scan_finds_the_true_top_as_labels_and_outliers_arrive():
-    dice, table = random.Random(0), {"a": {"b": 0.3, "new": 0.99}}
+    rng, table = random.Random(0), {"a": {"b": 0.3, "new": 0.99}}
     features = {"x": SCALE | {"smooth": 0.5, "never": [-1]}, "kind": WORD | {"table": table}}
-    cases = [{"x": dice.choice([-1, dice.uniform(0, 100)]), "kind": "b"} for _ in range(4000)]
+    cases = [{"x": rng.choice([-1, rng.uniform(0, 100)]), "kind": "b"} for _ in range(4000)]
     base = memory({"features": features}, cases)
     for x in (3, -1, 250, -40):
         for _ in range(2):

@@ -65,23 +65,23 @@ def weighed(features, asked, stored):
     return gained / total if total else 0
 
 
-def drawn(keys, dice, gaps):
+def drawn(keys, rng, gaps):
     def some(most):
-        return range(dice.randint(0, most))
+        return range(rng.randint(0, most))
 
     if keys["type"] == "objects":
         named = list(keys["features"].items())
         return [
-            {x: drawn(y, dice, gaps) for x, y in named[dice.random() < gaps :]}
+            {x: drawn(y, rng, gaps) for x, y in named[rng.random() < gaps :]}
             for _ in some(2 if keys is SQUADS else 4)
         ]
     return {
-        "bag": lambda: [dice.choice("abcd") for _ in some(9)],
-        "grid": lambda: [[dice.choice([0, 1, None]) for _ in range(3)] for _ in range(2)],
-        "series": lambda: [[dice.uniform(0, 9), dice.uniform(0, 5)] for _ in [0, *some(5)]],
-        "position": lambda: {"x": 1e9 + dice.uniform(0, 12), "y": dice.uniform(0, 12)},
-        "numeric": lambda: dice.randint(0, 10),
-        "categorical": lambda: dice.choice("abc"),
+        "bag": lambda: [rng.choice("abcd") for _ in some(9)],
+        "grid": lambda: [[rng.choice([0, 1, None]) for _ in range(3)] for _ in range(2)],
+        "series": lambda: [[rng.uniform(0, 9), rng.uniform(0, 5)] for _ in [0, *some(5)]],
+        "position": lambda: {"x": 1e9 + rng.uniform(0, 12), "y": rng.uniform(0, 12)},
+        "numeric": lambda: rng.randint(0, 10),
+        "categorical": lambda: rng.choice("abc"),
     }[keys["type"]]()
 
 
@@ -89,10 +89,10 @@ def drawn(keys, dice, gaps):
 @pytest.mark.parametrize("keys", [BAG, GRID, UNITS, SQUADS, SERIES], ids=lambda x: x["type"])
 def test_the_top_k_are_those_of_a_plain_loop(keys, gaps, scanned, monkeypatch):
     monkeypatch.setattr(branch_and_bound, "_FIRST_BATCH", 16)
-    dice, features = random.Random(1), {"f": keys | {"weight": 4}, "x": X}
+    rng, features = random.Random(1), {"f": keys | {"weight": 4}, "x": X}
 
     def state(gaps):
-        return {"f": drawn(keys, dice, gaps), "x": dice.randint(0, 10)}
+        return {"f": drawn(keys, rng, gaps), "x": rng.randint(0, 10)}
 
     cases = [state(gaps) | {"id": f"{at:03}"} for at in range(150)]
     cases += [cases[0] | {"id": "twin"}, *[{"id": "blank", "x": 3}] * bool(gaps)]
@@ -117,12 +117,12 @@ def test_squads_that_tie_come_in_the_order_of_their_ids(scanned):
 @pytest.mark.parametrize("shape", [(1, 4), (3, 3), (2, 5), (5, 3), (6, 6)])
 def test_no_pairing_gains_more_than_its_ceiling(shape):
     stack = np.random.default_rng(0).random((*shape, 300)).round(1) ** 3
-    assert (assignment.ceilings(stack) >= assignment.gains(stack) - 1e-12).all()
+    assert (assignment.upper_bounds(stack) >= assignment.gains(stack) - 1e-12).all()
 
 
 def test_few_squads_need_a_full_assignment(monkeypatch):
-    dice, solve, solved = random.Random(2), assignment.gains, []
-    base = memory({"features": {"f": UNITS}}, ({"f": drawn(UNITS, dice, 0)} for _ in range(2000)))
+    rng, solve, solved = random.Random(2), assignment.gains, []
+    base = memory({"features": {"f": UNITS}}, ({"f": drawn(UNITS, rng, 0)} for _ in range(2000)))
     monkeypatch.setattr(assignment, "gains", lambda x: solved.append(x.shape[2]) or solve(x))
     base.retrieve({"f": [{"kind": x, "hp": 5} for x in "abb"]})
     assert 5 <= sum(solved) < 100
@@ -229,9 +229,9 @@ def test_a_slip_inside_an_object_is_named():
 
 @pytest.mark.parametrize("keys", [BAG, GRID, UNITS, SERIES], ids=lambda x: x["type"])
 def test_the_cache_knows_what_structures_weigh(keys):
-    dice = random.Random(0)
-    base = memory({"features": {"f": keys}}, ({"f": drawn(keys, dice, 0)} for _ in range(600)))
-    memory({"features": {"f": keys}}, query := {"f": drawn(keys, dice, 0)}).retrieve(query)
+    rng = random.Random(0)
+    base = memory({"features": {"f": keys}}, ({"f": drawn(keys, rng, 0)} for _ in range(600)))
+    memory({"features": {"f": keys}}, query := {"f": drawn(keys, rng, 0)}).retrieve(query)
     tracemalloc.start()
     base.retrieve(query)
     gc.collect()

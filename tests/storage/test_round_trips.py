@@ -30,47 +30,45 @@ SIZES = [1, 2.5, "3", "many", "$5", "N/A", "1,234", True, "2025-03-31", "31/03/2
 
 class Player:
     def __init__(self, seed):
-        self.dice = dice = random.Random(seed)
+        self.rng = rng = random.Random(seed)
         self.base = memory(START)
-        self.moves = dice.choice(
-            [["u", "v", "w"], [0, 10, 20, 40], [0.5, 1.5, 7], ["007", "=1", 7]]
-        )
-        self.time = dice.choice([int, "2025-03-{:02}".format])
+        self.moves = rng.choice([["u", "v", "w"], [0, 10, 20, 40], [0.5, 1.5, 7], ["007", "=1", 7]])
+        self.time = rng.choice([int, "2025-03-{:02}".format])
 
     def record(self):
-        dice = self.dice
-        record = {"tenant": dice.choice("ab"), "x": dice.randrange(10), "size": dice.choice(SIZES)}
-        record |= {"move": dice.choice(self.moves), "me": dice.choice([{"hp": 3}, 4, None])}
-        optional = {"id": dice.randrange(12), "won": dice.randint(-5, 5), "at": self.at()}
-        optional |= {"when": dice.choice([3, "2025-01-01", "soon"])}
-        return record | {name: x for name, x in optional.items() if dice.random() < 0.7}
+        rng = self.rng
+        record = {"tenant": rng.choice("ab"), "x": rng.randrange(10), "size": rng.choice(SIZES)}
+        record |= {"move": rng.choice(self.moves), "me": rng.choice([{"hp": 3}, 4, None])}
+        optional = {"id": rng.randrange(12), "won": rng.randint(-5, 5), "at": self.at()}
+        optional |= {"when": rng.choice([3, "2025-01-01", "soon"])}
+        return record | {name: x for name, x in optional.items() if rng.random() < 0.7}
 
     def at(self):
-        return self.time(self.dice.randint(1, 28))
+        return self.time(self.rng.randint(1, 28))
 
     def key(self):
-        return {"tenant": self.dice.choice("ab"), "id": self.dice.randrange(12)}
+        return {"tenant": self.rng.choice("ab"), "id": self.rng.randrange(12)}
 
     def change_schema(self):
-        dice, keys = self.dice, self.base.schema.to_dict()
-        change = dice.choice(
+        rng, keys = self.rng, self.base.schema.to_dict()
+        change = rng.choice(
             [
-                {"features": keys["features"] | {"size": dice.choice(TYPES)}},
+                {"features": keys["features"] | {"size": rng.choice(TYPES)}},
                 {"features": keys["features"] | {"me.hp": X}},
                 {"features": START["features"]},
-                {"reuse": keys["reuse"] | {"reward_range": dice.choice([[0, 1], [-5, 5]])}},
-                {"time": dice.choice(["at", "when"])},
+                {"reuse": keys["reuse"] | {"reward_range": rng.choice([[0, 1], [-5, 5]])}},
+                {"time": rng.choice(["at", "when"])},
             ]
         )
         self.base.set_schema(keys | change)
 
     def play(self, turns):
-        base, dice = self.base, self.dice
+        base, rng = self.base, self.rng
         moves = [
-            lambda: base.add([self.record() for _ in range(dice.randint(1, 3))]),
-            lambda: base.retain(self.record(), threshold=dice.choice([0.5, 1])),
+            lambda: base.add([self.record() for _ in range(rng.randint(1, 3))]),
+            lambda: base.retain(self.record(), threshold=rng.choice([0.5, 1])),
             lambda: base.retain(self.record(), capacity=6),
-            lambda: base.record_outcome(self.key(), dice.randint(-5, 5), at=self.at()),
+            lambda: base.record_outcome(self.key(), rng.randint(-5, 5), at=self.at()),
         ] * 4 + [
             lambda: base.supersede(self.key(), reason="why"),
             lambda: base.reinstate(self.key()),
@@ -80,7 +78,7 @@ class Player:
         ]
         for turn in range(turns):
             with contextlib.suppress(cbr.InputError, cbr.NotFound):
-                dice.choice(moves + [self.change_schema] * 6 * (turn > 0.7 * turns))()
+                rng.choice(moves + [self.change_schema] * 6 * (turn > 0.7 * turns))()
 
 
 def answers(base):

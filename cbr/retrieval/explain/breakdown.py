@@ -11,10 +11,12 @@ import numpy as np
 from cbr.core import compiled
 from cbr.core.arrays import Floats, Rows
 from cbr.core.backend import DENSE, Key
-from cbr.retrieval.scoring.scorer import Scorer, Top
+from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.retrieval.text.scores import TextScores
+from cbr.similarity import abilities
+from cbr.similarity.abilities import Paired, Share
 from cbr.similarity.aggregation import contributions
-from cbr.similarity.measure import Measure, Paired, Share
+from cbr.similarity.measure import Measure
 
 _LEAST_REASON, _MOST_REASONS = 0.10, 3
 
@@ -155,9 +157,9 @@ class _Parts:
     """One feature's values in the query and in some cases, from which to work out their pairing."""
 
     def __init__(self, scorer: Scorer, at: int, rows: Rows) -> None:
-        shape, values = scorer.query.shape, scorer.local.vocabulary(at).values
-        codes = scorer.table.values[shape.columns[at], rows].tolist()
-        self._measure, self._asked = shape.features[at].measure, scorer.query.asked[at]
+        feature_set, values = scorer.query.feature_set, scorer.local.vocabulary(at).values
+        codes = scorer.table.values[feature_set.columns[at], rows].tolist()
+        self._measure, self._asked = feature_set.features[at].measure, scorer.query.asked[at]
         self._stored = [values[int(code)] if code == code else None for code in codes]
         self._found: list[list[Pairing] | None] | None = None
         if (bound := scorer.local.measure(at)) is not self._measure:
@@ -166,7 +168,11 @@ class _Parts:
 
     def _of(self, measure: Measure, stored: Any) -> list[Pairing] | None:
         with np.errstate(all="ignore"):
-            return None if stored is None else _pairing(measure.pairing(self._asked, stored))
+            return (
+                None
+                if stored is None
+                else _pairing(abilities.pairing(measure, self._asked, stored))
+            )
 
     def pairing(self, at: int) -> list[Pairing] | None:
         return self._found[at] if self._found else self._of(self._measure, self._stored[at])
@@ -178,11 +184,11 @@ class Explanation:
     text: TextScores | None = None
     _by_case: Floats | None = None
     _cosines: tuple[float, Floats] | None = None
-    _gaps = False
+    _has_missing = False
     _signals: Sequence[tuple[str, float, Floats]] = ()
     _parts: Mapping[str, _Parts] = {}
 
-    def __init__(self, scorer: Scorer, top: Top) -> None:
+    def __init__(self, scorer: Scorer, top: TopK) -> None:
         self.query = scorer.query
         if (local := top.local) is None:
             with np.errstate(all="ignore"):
@@ -194,8 +200,8 @@ class Explanation:
             self._cosines = scorer.blend, scorer.text.absolute.at(scorer.table, top.rows)
         if scorer.signals:
             self._signals = [(name, weight, all[top.rows]) for name, weight, all in scorer.signals]
-        if costly := self.query.shape.costly:
-            features = self.query.shape.features
+        if costly := self.query.feature_set.costly:
+            features = self.query.feature_set.features
             self._parts = {features[at].name: _Parts(scorer, at, top.rows) for at in costly}
 
     def pairings(self, at: int) -> dict[str, list[Pairing] | None]:
@@ -205,21 +211,25 @@ class Explanation:
     def _figures(self) -> Floats:
         """By feature and case: the local similarity, what it counts as, and its weight."""
         if self._by_case is None:  # One pass serves all the matches of a result.
-            shape, local, figures = self.query.shape, self._local, np.empty((3, *self._local.shape))
-            figures[:2], figures[2] = local, self._weights[1] * shape.shares[:, None]
-            if gaps := bool(np.count_nonzero(np.isnan(local))):
-                parts = contributions(local, shape.weights, shape.missing)
+            feature_set, local, figures = (
+                self.query.feature_set,
+                self._local,
+                np.empty((3, *self._local.shape)),
+            )
+            figures[:2], figures[2] = local, self._weights[1] * feature_set.shares[:, None]
+            if has_missing := bool(np.count_nonzero(np.isnan(local))):
+                parts = contributions(local, feature_set.weights, feature_set.missing)
                 figures[1], figures[2] = parts.similarities, self._weights[1] * parts.shares
-            self._gaps, self._by_case = gaps, figures
+            self._has_missing, self._by_case = has_missing, figures
         return self._by_case
 
     def similarity(self, at: int, score: float) -> float:
         if not (self.text or self._signals):
             return score
-        shape, features = self.query.shape, float(self.query.empty)
+        feature_set, features = self.query.feature_set, float(self.query.empty)
         if self.query.asked:
             local = self._local[:, at : at + 1].copy()
-            features = contributions(local, shape.weights, shape.missing).mean.item()
+            features = contributions(local, feature_set.weights, feature_set.missing).mean.item()
         if self._cosines is None:
             return features
         blend, cosines = self._cosines
@@ -227,13 +237,13 @@ class Explanation:
 
     def coverage(self, at: int) -> float:
         figures = self._figures()
-        if not self._gaps or (present := figures[0, :, at] == figures[0, :, at]).all():
+        if not self._has_missing or (present := figures[0, :, at] == figures[0, :, at]).all():
             return 1.0
-        return float(self.query.shape.shares[present].sum())
+        return float(self.query.feature_set.shares[present].sum())
 
     def _features(self, at: int) -> list[Tagged]:
         rows: list[Tagged] = []
-        listed = zip(self.query.shape.rows, *self._figures()[:, :, at].tolist(), strict=True)
+        listed = zip(self.query.feature_set.rows, *self._figures()[:, :, at].tolist(), strict=True)
         for (name, _, related, ignored), local, counted, weight in listed:
             code = None
             if local >= 0.5 - 1e-12:
@@ -248,7 +258,9 @@ class Explanation:
         plain = self.query.asked and self._weights[0] and not (self.text or self._signals)
         if not compiled.in_use or not plain or self._parts:
             return None
-        return compiled.native.describe(self.query.shape.rows, self._figures(), at, _LEAST_REASON)
+        return compiled.native.describe(
+            self.query.feature_set.rows, self._figures(), at, _LEAST_REASON
+        )
 
     def tagged(self, at: int, key: Key) -> list[Tagged]:
         relevance, _, text_weight = self._weights

@@ -29,7 +29,7 @@ def keep_to(scorer: Scorer, least: float) -> None:
     rows = np.arange(twin.table.size) if scorer.eligible is None else scorer.eligible.nonzero()[0]
     with np.errstate(all="ignore"):
         scores = twin.score(rows).scores  # A cosine that is not yet known counts at its ceiling.
-        if twin.text and (doubt := twin.text_weight * twin.text.ceiling):
+        if twin.text and (doubt := twin.text_weight * twin.text.upper_bound):
             hopeful = top_k.rounded(scores) >= units
             rows, scores = rows[hopeful], scores[hopeful]
             twin.settle(rows[scores - doubt <= least])

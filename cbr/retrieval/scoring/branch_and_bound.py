@@ -10,26 +10,28 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Rows
 from cbr.retrieval.scoring import top_k
-from cbr.similarity.measure import Effort
+from cbr.similarity.abilities import Precision
 
 _FIRST_BATCH, _GROWTH = 1024, 4
 _SLACK = 1e-9  # Far more than a ceiling's rounding, and than the twelve decimals of a tie.
 
 
-def _hopeful(rows: Rows, ceilings: Floats, size: int, floor: Callable[[], float]) -> Iterator[Rows]:
+def _hopeful(
+    rows: Rows, upper_bounds: Floats, size: int, floor: Callable[[], float]
+) -> Iterator[Rows]:
     """Ever larger batches of the highest, for as long as any reaches the floor."""
-    while len(rows := rows[kept := ceilings >= floor() - _SLACK]):
-        ceilings = ceilings[kept]
+    while len(rows := rows[kept := upper_bounds >= floor() - _SLACK]):
+        upper_bounds = upper_bounds[kept]
         if len(rows) <= size:
             yield np.sort(rows)
             return
-        ranked = np.argpartition(-ceilings, size)
+        ranked = np.argpartition(-upper_bounds, size)
         yield np.sort(rows[ranked[:size]])  # In the order of memory.
-        rows, ceilings, size = rows[ranked[size:]], ceilings[ranked[size:]], size * _GROWTH
+        rows, upper_bounds, size = rows[ranked[size:]], upper_bounds[ranked[size:]], size * _GROWTH
 
 
 def contenders(
-    rows: Rows, rough: Floats, k: int, score: Callable[[Rows, Effort], Floats]
+    rows: Rows, rough: Floats, k: int, score: Callable[[Rows, Precision], Floats]
 ) -> tuple[Rows, Floats]:
     """Rows that include the best k and all their ties, and their scores."""
     found, scores, least = rows[:0], np.zeros(0), -np.inf
@@ -38,8 +40,8 @@ def contenders(
         return least
 
     for batch in _hopeful(rows, rough, max(_FIRST_BATCH, 2 * k), floor):
-        for some in _hopeful(batch, score(batch, Effort.CLOSE), 2 * k + 8, floor):
-            found, scores = np.append(found, some), np.append(scores, score(some, Effort.EXACT))
+        for some in _hopeful(batch, score(batch, Precision.CLOSE), 2 * k + 8, floor):
+            found, scores = np.append(found, some), np.append(scores, score(some, Precision.EXACT))
             if len(scores) >= k:
                 least = top_k.kth_largest(scores, k)
     return found, scores

@@ -11,7 +11,8 @@ import numpy as np
 from cbr.core.arrays import Floats
 from cbr.errors import InputError
 from cbr.index.columns import Column
-from cbr.index.table import GAP, HOST_SERIAL, Table
+from cbr.index.table import ABSORBER_SERIAL, NEAREST_DISTANCE, Table
+from cbr.similarity import abilities
 from cbr.similarity.measure import Function, Measure
 
 _ASKING, _STORED = 16, 64
@@ -28,7 +29,9 @@ def _results(measure: Measure, column: Column, entries: Floats) -> Floats:
     asking = entries[:: max(1, len(entries) // _ASKING)].tolist()
     queries = [column.vocabulary.values[int(x)] for x in asking] if measure.coded else asking
     with np.errstate(all="ignore"):
-        return measure.between(queries, column.vocabulary, entries) if queries else entries
+        return (
+            abilities.between(measure, queries, column.vocabulary, entries) if queries else entries
+        )
 
 
 def _has_changed(measure: Measure, column: Column, entries: Floats) -> bool:
@@ -45,7 +48,7 @@ def notice_changes(table: Table, functions: Mapping[str, Function]) -> None:
     changed = False
     for feature in table.schema.features.values() if functions else ():
         try:
-            bound = feature.measure.using(functions)
+            bound = abilities.with_functions(feature.measure, functions)
         except InputError:  # The handle lacks this function, so nothing has used it.
             continue
         if bound is not feature.measure:
@@ -53,4 +56,7 @@ def notice_changes(table: Table, functions: Mapping[str, Function]) -> None:
             changed |= _has_changed(bound, column, entries)
     if changed:
         table.references.clear()
-        table.facts[GAP, : table.size], table.facts[HOST_SERIAL, : table.size] = 0, np.nan
+        table.facts[NEAREST_DISTANCE, : table.size], table.facts[ABSORBER_SERIAL, : table.size] = (
+            0,
+            np.nan,
+        )

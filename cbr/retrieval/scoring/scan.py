@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cbr.core import compiled
 from cbr.core.arrays import Costs, Floats, Rows
-from cbr.index.quantised_codes import CELLS, Sketch
+from cbr.index.quantised_codes import CELLS, QuantisedCodes
 
 UNITS = 32_000
 """A scan counts a loss of 1 as this many units, and rounds down."""
@@ -24,14 +24,14 @@ def least(entries: NDArray[Any], count: int) -> tuple[float, Rows]:
     return float(cut), (entries <= cut).nonzero()[0]
 
 
-def losses(sketch: Sketch, size: int, columns: Rows, floors: Floats) -> Costs:
-    """`floors` has a row for each of the columns, with what each cell loses."""
+def losses(quantised: QuantisedCodes, size: int, columns: Rows, lower_bounds: Floats) -> Costs:
+    """`lower_bounds` has a row for each of the columns, with what each cell loses."""
     if compiled.in_use:
-        found = compiled.native.losses(sketch.arrays, size, columns, floors)
+        found = compiled.native.losses(quantised.arrays, size, columns, lower_bounds)
         return np.frombuffer(found, np.uint16, size)
-    costs = np.zeros((2 * len(sketch.codes), CELLS))
-    costs[columns] = floors * UNITS
-    by_byte = (costs[1::2, :, None] + costs[::2, None]).reshape(len(sketch.codes), -1)
+    costs = np.zeros((2 * len(quantised.codes), CELLS))
+    costs[columns] = lower_bounds * UNITS
+    by_byte = (costs[1::2, :, None] + costs[::2, None]).reshape(len(quantised.codes), -1)
     # `translate` looks bytes up twice as fast as NumPy does. Each pair has a factor to fit in one.
     factors = np.ceil(by_byte.max(1) / 255)
     tables = (by_byte / np.maximum(factors, 1)[:, None]).astype(np.uint8)
@@ -40,7 +40,7 @@ def losses(sketch: Sketch, size: int, columns: Rows, floors: Floats) -> Costs:
     for start in range(0, size, _BLOCK):
         block, scaled = sums[start : start + _BLOCK], spare[: size - start]
         for at, table, factor in pairs:
-            found = bytearray(sketch.codes[at, start : start + len(block)].data).translate(table)
+            found = bytearray(quantised.codes[at, start : start + len(block)].data).translate(table)
             scaled[:] = np.frombuffer(found, np.uint8)
             scaled *= factor
             block += scaled

@@ -19,16 +19,17 @@ from cbr.query.query import Query
 from cbr.retrieval.scoring import (
     branch_and_bound,
     compiled_search,
+    first_pass,
     scan,
     signals,
     top_k,
-    upper_bounds,
 )
 from cbr.retrieval.scoring.local_similarity import LocalScorer
 from cbr.retrieval.scoring.scan import UNITS
 from cbr.retrieval.text.scores import TextScores
+from cbr.similarity.abilities import Precision
 from cbr.similarity.aggregation import contributions
-from cbr.similarity.measure import Effort, Function
+from cbr.similarity.measure import Function
 
 SCAN_FROM_CELLS = 12_000
 """Up to this many values, scoring them all is quicker than a first pass."""
@@ -37,17 +38,17 @@ _CHUNK_CELLS = 1 << 16
 _array, _ROW, _FLOAT = np.ndarray, np.dtype(np.intp), np.dtype(np.float64)
 
 
-class Top(NamedTuple):
+class TopK(NamedTuple):
     rows: Rows
     scores: Floats
     local: Floats | None
     """The local similarities behind the scores, if they are still at hand."""
     ordered: bool = False
 
-    def part(self, chosen: Mask | Rows) -> "Top":
+    def part(self, chosen: Mask | Rows) -> "TopK":
         local = None if self.local is None else self.local[:, chosen]
         ordered = self.ordered and chosen.dtype == bool
-        return Top(self.rows[chosen], self.scores[chosen], local, ordered)
+        return TopK(self.rows[chosen], self.scores[chosen], local, ordered)
 
 
 class Scorer:
@@ -63,7 +64,7 @@ class Scorer:
     _best: float | None = None
     _extra: Floats | None = None
     _pending: Mask | None = None
-    _direct: compiled_search.Direct | None = None
+    _direct: compiled_search.CompiledSearch | None = None
     _asked: list[Any] | None = None
 
     def __init__(
@@ -82,9 +83,9 @@ class Scorer:
             self._blend(now)
             return
         if query.ranking.min_similarity is not None:  # Here the score is the similarity.
-            self._least = max(query.ranking.floors.values())
+            self._least = max(query.ranking.minimums.values())
         if compiled.in_use and not query.spans:
-            self._direct = compiled_search.of(table, query.shape)
+            self._direct = compiled_search.of(table, query.feature_set)
 
     def _blend(self, now: float) -> None:
         query, table, text = self.query, self.table, self.text
@@ -107,7 +108,7 @@ class Scorer:
 
     @lazy
     def _losses(self) -> Costs:
-        return upper_bounds.losses(self.local)
+        return first_pass.losses(self.local)
 
     def keep_to(self, rows: Mask) -> None:
         """Leave the other cases out of every top."""
@@ -119,7 +120,7 @@ class Scorer:
         if self.text:
             totals, found, self._pending = self.text.over(self.table)
             if self._pending is not None and self.text_weight > 0:
-                totals[self._pending] += self.text.ceiling
+                totals[self._pending] += self.text.upper_bound
             extra += self.text_weight * totals
             if not self.query.asked:
                 found = found if self._pending is None else found | self._pending
@@ -128,26 +129,26 @@ class Scorer:
             extra += weight * signal
         self._extra = extra
 
-    def score(self, rows: Rows | None, effort: Effort = Effort.EXACT) -> Top:
+    def score(self, rows: Rows | None, precision: Precision = Precision.EXACT) -> TopK:
         """The given rows, or all for None. With less effort, a ceiling on each score."""
         chosen = np.arange(self.table.size) if rows is None else rows
         step = max(64, _CHUNK_CELLS // max(1, len(self.query.asked)))
         if len(chosen) > step:
             parts = [
-                self.score(chosen[at : at + step], effort).scores
+                self.score(chosen[at : at + step], precision).scores
                 for at in range(0, len(chosen), step)
             ]
-            return Top(chosen, np.concatenate(parts), None)
-        local = self.local.similarities(rows, effort)
+            return TopK(chosen, np.concatenate(parts), None)
+        local = self.local.similarities(rows, precision)
         if len(local):
-            shape = self.query.shape
-            missing = shape.missing if self.table.gaps else None
-            scores = contributions(local, shape.weights, missing).mean
+            feature_set = self.query.feature_set
+            missing = feature_set.missing if self.table.has_missing else None
+            scores = contributions(local, feature_set.weights, missing).mean
         else:
             scores = np.zeros(len(chosen))
         if self.feature_weight != 1:
             scores *= self.feature_weight
-        return Top(chosen, scores if self._extra is None else scores + self._extra[chosen], local)
+        return TopK(chosen, scores if self._extra is None else scores + self._extra[chosen], local)
 
     def _shortfall(self) -> tuple[NDArray[Any], float]:
         """An array and a peak, such that no score is above the peak less its entry.
@@ -169,12 +170,12 @@ class Scorer:
             return self.eligible if within is None else within
         return self.eligible & within
 
-    def _contenders(self, k: int, within: Mask | None) -> Top:
+    def _contenders(self, k: int, within: Mask | None) -> TopK:
         """Scored rows that include the best k and all their ties."""
         mask = self._mask(within)
         rows = None if mask is None else mask.nonzero()[0]
         count, seeds = self.table.size if rows is None else len(rows), 4 * k + 64
-        costly = self.query.shape.costly and self.feature_weight
+        costly = self.query.feature_set.costly and self.feature_weight
         cells = count * max(_COSTLY_CELLS if costly else 4, len(self.query.asked))
         few = cells <= SCAN_FROM_CELLS or count <= seeds
         if few or self.feature_weight < 0:
@@ -183,12 +184,12 @@ class Scorer:
         if rows is not None:
             shortfall = shortfall.take(rows)
         if costly:
-            ceilings = (peak - shortfall.astype(np.float64)) / UNITS
+            upper_bounds = (peak - shortfall.astype(np.float64)) / UNITS
             rows = np.arange(count) if rows is None else rows
             found = branch_and_bound.contenders(
-                rows, ceilings, k, lambda *how: self.score(*how).scores
+                rows, upper_bounds, k, lambda *how: self.score(*how).scores
             )
-            return Top(*found, None)
+            return TopK(*found, None)
         cut, near = scan.least(shortfall, seeds)
         top = self.score(near if rows is None else rows[near])
         needed = peak - UNITS * top_k.kth_largest(top.scores, k)
@@ -199,9 +200,9 @@ class Scorer:
             top = self.score(wider if rows is None else rows[wider])
         return top
 
-    def _pick(self, k: int, within: Mask | None, ties: bool) -> Top:
+    def _pick(self, k: int, within: Mask | None, ties: bool) -> TopK:
         rows, scores, local, _ = self._contenders(k, within)
-        chosen = top_k.leaders(scores, k) if ties else top_k.first(self.table, rows, scores, k)
+        chosen = top_k.with_ties(scores, k) if ties else top_k.ordered(self.table, rows, scores, k)
         if within is None:
             self._best = float(scores.max(initial=0)) if ties else None
         if (least := self._least) is not None:
@@ -213,11 +214,11 @@ class Scorer:
             level[chosen] = False
             self.cut = float(scores[chosen[-1]]), int(np.count_nonzero(level))
         local = None if local is None else local.take(chosen, 1)
-        return Top(rows[chosen], scores[chosen], local, not ties)
+        return TopK(rows[chosen], scores[chosen], local, not ties)
 
     def _pick_directly(
-        self, found: compiled_search.Direct, k: int, within: Mask | None, ties: bool
-    ) -> Top:
+        self, found: compiled_search.CompiledSearch, k: int, within: Mask | None, ties: bool
+    ) -> TopK:
         mask, ahead = self._mask(within), self.query.ahead
         if ahead and mask is None and ahead[0] == (found, self.table.version, k, ties):
             rows, scores, local, left_out = ahead[1]
@@ -225,7 +226,7 @@ class Scorer:
             self._asked = self._asked or found.asked(self.query, self.functions)
             rows, scores, local, left_out = found.search.top(self._asked, k, mask, ties)
         count = len(scores) >> 3
-        top = Top(
+        top = TopK(
             _array(count, _ROW, rows),
             _array(count, _FLOAT, scores),
             None if local is None else _array((len(self.query.asked), count), _FLOAT, local),
@@ -239,7 +240,7 @@ class Scorer:
             self.cut = self.cut if len(top.rows) == count else (0.0, 0)
         return top
 
-    def top(self, k: int, within: Mask | None = None, *, ties: bool = False) -> Top:
+    def top(self, k: int, within: Mask | None = None, *, ties: bool = False) -> TopK:
         """The best k in order; or with `ties`, unordered and with all that tie for the last."""
         if self._direct:
             return self._pick_directly(self._direct, k, within, ties)

@@ -36,7 +36,7 @@ def _leading(units: Floats, k: int) -> Rows:
     )
 
 
-def leaders(scores: Floats, k: int) -> Rows:
+def with_ties(scores: Floats, k: int) -> Rows:
     """The positions of the best k, and of all that tie with the last of them."""
     return _leading(rounded(scores), k)
 
@@ -54,7 +54,7 @@ def tied(scores: Floats, cuts: list[tuple[float, int]]) -> int:
     return more and more + units.count(units[-1])
 
 
-def first(table: Table, rows: Rows, scores: Floats, k: int) -> Rows:
+def ordered(table: Table, rows: Rows, scores: Floats, k: int) -> Rows:
     """The positions of the best k, best first."""
     units = rounded(scores)
     chosen = _leading(units, k)

@@ -6,24 +6,29 @@ Measures of lists also spend as they go, which bounds all that is not foreseen h
 from cbr.core import budget
 from cbr.index.table import Table
 from cbr.query.query import Query
+from cbr.similarity import abilities
 
 PLAIN_VALUES = 64  # The scan reads about so many in the time of one step.
 
 
 def for_lists(query: Query, table: Table) -> float:
     """If no case can be passed over."""
-    parts = zip(query.shape.features, query.shape.columns.tolist(), query.asked, strict=True)
+    parts = zip(
+        query.feature_set.features, query.feature_set.columns.tolist(), query.asked, strict=True
+    )
     return sum(
-        feature.measure.pair_work * len(asked) * table.columns[at].vocabulary.items
+        abilities.pair_work(feature.measure) * len(asked) * table.columns[at].vocabulary.items
         for feature, at, asked in parts
-        if feature.measure.pair_work
+        if abilities.pair_work(feature.measure)
     )
 
 
 def for_a_stored_case(table: Table) -> float:
     """The same, with a case of the mean length as the query."""
     pairs = zip(table.schema.features.values(), table.columns, strict=False)
-    return sum(x.measure.pair_work * y.vocabulary.items**2 for x, y in pairs) / (table.size or 1)
+    return sum(abilities.pair_work(x.measure) * y.vocabulary.items**2 for x, y in pairs) / (
+        table.size or 1
+    )
 
 
 def need(query: Query, table: Table) -> None:

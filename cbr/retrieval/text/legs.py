@@ -62,7 +62,7 @@ def answer(
     store: Store, encoders: Encoders, query: TextQuery, view: View, lap: Callable[[str], None]
 ) -> Answer:
     available = {*(encoders.legs if query.text else ()), *([DENSE] * (query.vector is not None))}
-    route = routing.plan(query.text or "", query.ranking.strategy, available)
+    route = routing.choose(query.text or "", query.ranking.strategy, available)
     lap("plan")
     legs: dict[str, Vector | None] = {}
     failures: dict[str, Unavailable] = {}

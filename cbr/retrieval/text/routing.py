@@ -120,7 +120,7 @@ def _fit(strategy: str, forced: bool, available: AbstractSet[str]) -> tuple[str,
     return "semantic" if dense else "lexical", dense + sparse
 
 
-def plan(text: str, strategy: str, available: AbstractSet[str]) -> Route:
+def choose(text: str, strategy: str, available: AbstractSet[str]) -> Route:
     """`auto` runs every leg: a narrower search would lose what only the other leg can find."""
     text = normalise(text)
     found = extract(tokenise(text))

@@ -15,7 +15,7 @@ MENTIONS = "mentions"
 class TextScores:
     """A case without parts scores 0, unless there is a `lookup`.
 
-    With one, such a case is pending: it scores at most `ceiling` more than is known, and
+    With one, such a case is pending: it scores at most `upper_bound` more than is known, and
     `settle` finds it out.
     """
 
@@ -33,10 +33,10 @@ class TextScores:
         legs: Sequence[str],
         parts: Parts,
         listed: Mapping[str, Iterable[Key]],
-        ceiling: float = 0.0,
+        upper_bound: float = 0.0,
         lookup: Callable[[Sequence[Key]], Parts] | None = None,
     ) -> None:
-        self.listed, self.ceiling = listed, ceiling
+        self.listed, self.upper_bound = listed, upper_bound
         self._legs, self._parts, self._lookup = legs, parts, lookup
         self._settled: set[Key] = set()
 
@@ -47,7 +47,7 @@ class TextScores:
     def add_mentions(self, shares: Mapping[Key, float], weight: float) -> None:
         """One more part, for which the legs make room. Only cases that a leg listed have it."""
         self._mentions, self._mention_weight = shares, weight
-        self.ceiling *= 1 - weight
+        self.upper_bound *= 1 - weight
 
     def parts(self, key: Key) -> Iterator[tuple[str, float, float]]:
         nothing = ((0.0, 1 / len(self._legs)),) * len(self._legs)
@@ -110,7 +110,7 @@ class Blended(TextScores):
     """The weighted mean of the vectors' cosines and the keywords'."""
 
     def __init__(self, vectors: TextScores, keywords: Computed, weight: float) -> None:
-        super().__init__((), {}, {}, (1 - weight) * vectors.ceiling)
+        super().__init__((), {}, {}, (1 - weight) * vectors.upper_bound)
         self._vectors, self._keywords, self.keyword_weight = vectors, keywords, weight
 
     def _mean(self, vectors: Floats, keywords: Floats) -> Floats:

@@ -52,7 +52,7 @@ def share(plans: Sequence[Precedent], places: Iterable[int]) -> float:
     return pro / (pro + contra) if pro else 0.0
 
 
-def standings(heads: Iterable[tuple[str | None, Backing]]) -> dict[str | None, Backing]:
+def next_step_votes(heads: Iterable[tuple[str | None, Backing]]) -> dict[str | None, Backing]:
     """By next step, or None for stopping, the strongest first. A tie goes to the nearest plan."""
     sides: dict[str | None, list[Backing]] = collections.defaultdict(list)
     for step, backing in heads:
@@ -122,11 +122,11 @@ def merged(plans: Sequence[Precedent], first: str | None = None) -> Iterator[str
             elif (own := head(whole[at])) or not common:
                 yield own[0] if own else None, plan.backing
 
-    step = next(iter(standings(votes()))) if first is None else first
+    step = next(iter(next_step_votes(votes()))) if first is None else first
     while step is not None:
         yield step
         for at in held[step, taken[step]]:
             advance(at, (step, taken[step]))
         common.discard((step, taken[step]))
         taken[step] += 1
-        step = next(iter(standings(votes())))
+        step = next(iter(next_step_votes(votes())))

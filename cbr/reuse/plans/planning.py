@@ -13,30 +13,30 @@ from cbr.retrieval.result import matches
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.reuse import rewards, selection, voting
 from cbr.reuse.advice import Option, Verdict
-from cbr.reuse.attributions import Account
+from cbr.reuse.attributions import Attribution
 from cbr.reuse.plans import merging, precedents
 from cbr.reuse.plans.merging import Backing, Precedent
 from cbr.reuse.plans.prerequisites import Placed, Rules
 from cbr.reuse.plans.steps import StepRoll, the_nearest
-from cbr.reuse.policy import Choice
+from cbr.reuse.policy import Policy
 from cbr.reuse.rewards import Belief
 from cbr.reuse.solutions import SolutionSummary
 
 
 def _pick(
-    query: Query, choice: Choice, sides: dict[str | None, Backing], may_stop: bool
+    query: Query, policy: Policy, sides: dict[str | None, Backing], may_stop: bool
 ) -> tuple[str | None, Code | None]:
     """The next step, and if it is taken for any reason but being the strongest, that reason."""
     best = next(step for step in sides if may_stop or step is not None)
-    if not choice.explore and not choice.sample:
+    if not policy.explore and not policy.sample:
         return best, None
     beliefs = {x: Belief(y.wins, y.outcomes - y.wins) for x, y in sides.items()}
-    dice = choice.dice(query, {str(step): belief for step, belief in beliefs.items()})
-    if dice.random() < choice.explore:
-        drawn = rewards.drawn(beliefs, dice)
+    rng = policy.rng(query, {str(step): belief for step, belief in beliefs.items()})
+    if rng.random() < policy.explore:
+        drawn = rewards.drawn(beliefs, rng)
         return drawn, Code.EXPLORATION if drawn != best else None
-    if choice.sample:
-        return dice.choices(list(sides), [x.strength for x in sides.values()])[0], Code.SAMPLED
+    if policy.sample:
+        return rng.choices(list(sides), [x.strength for x in sides.values()])[0], Code.SAMPLED
     return best, None
 
 
@@ -53,29 +53,29 @@ def _plan(left: list[Precedent], leading: Rows, rules: Rules, *, drawn: bool) ->
     """The merged plan that starts as the `leading` ones do. If they were `drawn`, of them alone."""
     if not left[leading[0]].steps:
         return []
-    firsts = merging.standings((left[at].steps[0], left[at].backing) for at in leading)
+    firsts = merging.next_step_votes((left[at].steps[0], left[at].backing) for at in leading)
     plans = [left[at] for at in leading] if drawn else left
     return list(rules.completed(list(merging.merged(plans, next(iter(firsts))))))
 
 
-def advise(scorer: Scorer, choice: Choice, now: float, summary: SolutionSummary) -> Verdict:
+def advise(scorer: Scorer, policy: Policy, now: float, summary: SolutionSummary) -> Verdict:
     """There is an option for each next step. Only the advised one is merged from several plans."""
     table, query = scorer.table, scorer.query
-    rules = precedents.rules_of(table, choice)
+    rules = precedents.rules_of(table, policy)
     if not len((top := precedents.nearest_cases(scorer, rules)).rows):
         if not summary.count:
             return Verdict(None, 0.0, [], "No case here has a plan to reuse. Add cases.")
         return selection.no_precedent(query, [], tried=True)
-    top, whole = precedents.weighed(scorer, top, choice.done, now)
+    top, whole = precedents.weighed(scorer, top, policy.done, now)
     left = [Precedent(rules.remaining(steps), backing) for steps, backing in whole]
     heads = [next(rules.completed(x.steps[:1])).step if x.steps else None for x in left]
-    sides = merging.standings(zip(heads, (x.backing for x in left), strict=True))
+    sides = merging.next_step_votes(zip(heads, (x.backing for x in left), strict=True))
     head, why = _pick(
-        query, choice, sides, may_stop=not merging.common_steps(left, merging.holders(left))
+        query, policy, sides, may_stop=not merging.common_steps(left, merging.holders(left))
     )
     backers = {step: np.flatnonzero([x == step for x in heads]) for step in (head, *sides)}
     placed = _plan(left, backers[head], rules, drawn=head != next(iter(sides)) and why is not None)
-    names = precedents.spellings(table, top, choice, rules)
+    names = precedents.spellings(table, top, policy, rules)
     total = math.fsum(x.strength for x in sides.values())
     says, counts = np.array([x.backing.say for x in whole]), table.counts[top.rows]
     voters = voting.voters(says / counts, counts)
@@ -83,7 +83,7 @@ def advise(scorer: Scorer, choice: Choice, now: float, summary: SolutionSummary)
     def option(step: str | None, own: Rows) -> Option:
         plan = placed if step == head else rules.completed(left[own[0]].steps)
         support = sides[step].strength / total
-        earned = query.schema.rewards.spelled(sides[step].mean) if summary.rated else None
+        earned = query.schema.rewards.in_units(sides[step].mean) if summary.rated else None
         evidence = matches(scorer, top.part(own[: max(query.ranking.k, voting.EVIDENCE)]))
         # Witten and Bell (1991): the more next steps were seen, the likelier one that was not.
         chance = support * voters / (voters + len(sides))
@@ -98,6 +98,8 @@ def advise(scorer: Scorer, choice: Choice, now: float, summary: SolutionSummary)
         options,
         _reason(options[0].solution, support, len(whole), why),
         [Reason(why, 0.0)] if why else [],
-        account=Account.of(table, top.rows[own], support * says[own] / (says[own].sum() or 1)),
+        attribution=Attribution.of(
+            table, top.rows[own], support * says[own] / (says[own].sum() or 1)
+        ),
         steps=list(roll.steps(placed)),
     )

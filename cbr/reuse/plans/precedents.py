@@ -10,24 +10,24 @@ from cbr.core import records, values
 from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
 from cbr.retrieval.scoring import top_k
-from cbr.retrieval.scoring.scorer import Scorer, Top
+from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.reuse import rewards, solutions, voting
 from cbr.reuse.plans.merging import Backing, Precedent
 from cbr.reuse.plans.prerequisites import Rules
-from cbr.reuse.policy import Choice
-from cbr.schema import solution_labels as reading
+from cbr.reuse.policy import Policy
+from cbr.schema import solution_labels
 
 MOST_PLANS = 1000
 _PER_EDIT = 0.25
 _EARLY, _MOST_STEPS = 0.9, 100
-Plan = tuple[str, ...]
+Steps = tuple[str, ...]
 
 
 class _Decoded:
     """The solutions' vocabulary, as the labels of each plan's steps."""
 
     def __init__(self) -> None:
-        self.plans: list[Plan] = []
+        self.plans: list[Steps] = []
         self.steps: frozenset[str] = frozenset()
 
     def extend(self, labels: Sequence[str]) -> None:
@@ -43,7 +43,7 @@ def known_steps(table: Table) -> frozenset[str]:
     return _decoded(table).steps
 
 
-def of_rows(table: Table, rows: Rows) -> list[Plan]:
+def of_rows(table: Table, rows: Rows) -> list[Steps]:
     plans = _decoded(table).plans
     return [plans[int(code)] for code in table.role("solution")[rows].tolist()]
 
@@ -60,11 +60,13 @@ def profiles(table: Table, rows: Rows) -> Floats:
     return np.asarray(found / found.sum(1, keepdims=True))
 
 
-def rules_of(table: Table, choice: Choice) -> Rules:
-    return Rules(reading.requirements(table.schema.reuse), choice.done, choice.among)
+def rules_of(table: Table, policy: Policy) -> Rules:
+    return Rules(
+        solution_labels.requirements(table.schema.reuse_settings), policy.done, policy.among
+    )
 
 
-def nearest_cases(scorer: Scorer, rules: Rules) -> Top:
+def nearest_cases(scorer: Scorer, rules: Rules) -> TopK:
     """A plan that is barred altogether takes no place among them, unless every plan is."""
     table, k = scorer.table, scorer.query.ranking.k
     top = voting.nearest(scorer, k, solutions.among(table, None))
@@ -75,7 +77,7 @@ def nearest_cases(scorer: Scorer, rules: Rules) -> Top:
     return others if len(others.rows) else top
 
 
-def _agreement(plans: Sequence[Plan], done: Plan, units: Floats) -> Floats:
+def _agreement(plans: Sequence[Steps], done: Steps, units: Floats) -> Floats:
     """A factor for how much less like `done` each plan begins than another that is as near.
 
     A step that came at another time is an edit, and one that did not come at all is two. The
@@ -90,10 +92,10 @@ def _agreement(plans: Sequence[Plan], done: Plan, units: Floats) -> Floats:
     return np.asarray(_PER_EDIT ** np.minimum(edits - least, 50))
 
 
-def weighed(scorer: Scorer, top: Top, done: Plan, now: float) -> tuple[Top, list[Precedent]]:
+def weighed(scorer: Scorer, top: TopK, done: Steps, now: float) -> tuple[TopK, list[Precedent]]:
     """The cases in the order of their say, and their whole plans."""
     table, ranking = scorer.table, scorer.query.ranking
-    top = top.part(top_k.first(table, top.rows, top.scores, len(top.rows)))
+    top = top.part(top_k.ordered(table, top.rows, top.scores, len(top.rows)))
     plans, units = of_rows(table, top.rows), top_k.rounded(top.scores)
     weights = voting.votes(table.schema, top.scores)
     if (over := len(units) - ranking.k) > 0:  # Or a crowd of ties would drown the nearer ones.
@@ -107,13 +109,15 @@ def weighed(scorer: Scorer, top: Top, done: Plan, now: float) -> tuple[Top, list
     return top.part(kept), [Precedent(plans[at], Backing(*backings[at])) for at in kept]
 
 
-def spellings(table: Table, top: Top, choice: Choice, rules: Rules) -> dict[str, Any]:
+def spellings(table: Table, top: TopK, policy: Policy, rules: Rules) -> dict[str, Any]:
     """By label, a step as `among` spells it, or else the nearest plan, or else `requires`."""
     found: dict[str, Any] = {}
     for row, plan in zip(top.rows.tolist(), of_rows(table, top.rows), strict=True):
         if not found.keys() >= set(plan):
-            for label, step in zip(plan, reading.steps_of(table.solution(row)), strict=True):
+            for label, step in zip(
+                plan, solution_labels.steps_of(table.solution(row)), strict=True
+            ):
                 found.setdefault(label, step)
     needs = rules.requires.values()
     required = {label: values.structure(step) for each in needs for label, step in each.items()}
-    return required | found | dict(choice.among or {})
+    return required | found | dict(policy.among or {})

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cbr.errors import nearest, show
 from cbr.index.cache import View, tables
 from cbr.reuse.plans import precedents
-from cbr.reuse.policy import Choice
+from cbr.reuse.policy import Policy
 from cbr.schema import solution_labels
 
 _MOST = 200
@@ -17,16 +17,16 @@ def _meant(step: str, known: frozenset[str]) -> str | None:
     return nearest(step, sorted(known), cutoff=0.8)
 
 
-def warnings(view: View, choice: Choice) -> Iterator[str]:
+def warnings(view: View, policy: Policy) -> Iterator[str]:
     """A tech tree may hold "armor 2" before any plan does, beside an "armor 1" that it names."""
     known = functools.reduce(
         frozenset.union, map(precedents.known_steps, tables(view)), frozenset[str]()
     )
-    requires = solution_labels.requirements(view.schema.reuse)
+    requires = solution_labels.requirements(view.schema.reuse_settings)
     named = set(requires).union(*requires.values())
     lists = {
-        "done": [x for x in choice.done if x not in named],
-        "among": [x for x in choice.among or () if x not in named],
+        "done": [x for x in policy.done if x not in named],
+        "among": [x for x in policy.among or () if x not in named],
         "requires": sorted(named),
     }
     for name, given in lists.items():

@@ -12,9 +12,9 @@ from cbr.core import limits, paths, records, values
 from cbr.core.backend import DENSE, Key, Partition, Vector
 from cbr.core.paths import value_at
 from cbr.core.warnings import warn
-from cbr.errors import InputError, Misfit, listing, misspelt, printable, show
+from cbr.errors import InputError, ValidationError, listing, misspelt, printable, show
 from cbr.schema.features import Reader
-from cbr.schema.record_check import Fitting
+from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
 from cbr.storage import importing, keys
 from cbr.storage.events import Experience, Time
@@ -83,7 +83,7 @@ class Checker:
 
     def __init__(self, schema: Schema) -> None:
         self.schema, self._searched = schema, bool(schema.search.names)
-        self._fitting = Fitting(schema)
+        self._record_check = RecordCheck(schema)
         self._known = frozenset({*schema.fields, *schema.holders, records.RESERVED})
         self._typo = functools.lru_cache(256)(self._find_typo)
 
@@ -137,15 +137,15 @@ class Checker:
                 vectors[DENSE] = values.vector(value)
             for name in search.fields:
                 search.text({name: (value := value_at(record, name))})
-        except Misfit as misfit:
+        except ValidationError as invalid:
             field = printable(name) if isinstance(name, str) else listing(name)
-            raise misfit.at(f"{place}: {field}", value) from None
+            raise invalid.at(f"{place}: {field}", value) from None
         return vectors
 
     def entry(self, given: Any, place: str) -> Entry:
         schema = self.schema
-        if self._fitting.is_plain(given):
-            record, reserved, readers = given, _NO_HISTORY, self._fitting.doubted
+        if self._record_check.is_plain(given):
+            record, reserved, readers = given, _NO_HISTORY, self._record_check.doubted
         else:
             (record, reserved), readers = self._tidied(given, place), schema.readers
         past, note, unfit = reserved

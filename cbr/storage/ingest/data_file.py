@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, Unpack
 
 from cbr.core import paths, records, values
+from cbr.core.progress import Progress
 from cbr.core.records import Record, respelled
 from cbr.core.warnings import warn
 from cbr.errors import InputError, listing, printable, show
@@ -19,8 +20,7 @@ from cbr.schema.inference import Roles, Untyped
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.storage.ingest import checking, pointed_keys, writing
 from cbr.storage.ingest.spool import Spool, batches
-from cbr.storage.ingest.writing import Progress
-from cbr.storage.keys import spelled
+from cbr.storage.keys import to_mapping
 from cbr.storage.store import Store
 
 
@@ -187,7 +187,7 @@ class DataFile(Untyped, writing.SelfChecking):
     def _doubt_padding(self, schema: Schema, store: Store) -> None:
         rows = (row for _, row in self._numbered(schema, Want.KEY) if isinstance(row, dict))
         if pair := pointed_keys.held_unpadded(store, rows):
-            new, old = (show(spelled(schema, key)) for key in pair)
+            new, old = (show(to_mapping(schema, key)) for key in pair)
             warn(
                 f"The file has the case {new}, and the base has {old}, which it does not replace. "
                 "If they are one case, delete the old, or take the padding format off the cells."

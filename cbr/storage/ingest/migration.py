@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from cbr.core import records
+from cbr.core import progress, records
 from cbr.core.backend import BM25, Key
 from cbr.core.locks import Use
 from cbr.core.paths import value_at
@@ -60,7 +60,7 @@ def migrate(
     target: Store,
     encoders: Encoders,
     constants: records.Record,
-    progress: writing.Progress | None = None,
+    progress: progress.Progress | None = None,
 ) -> int:
     """Copy every case and outcome. Vectors are kept where the encoder stays the same."""
     with source.lock(Use.READ, [()]):

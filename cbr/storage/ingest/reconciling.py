@@ -9,9 +9,9 @@ from msgspec import structs
 
 from cbr.core.backend import Address, Key, Point, tombstone
 from cbr.errors import show
-from cbr.storage.events import FOLDED, LEDGER, Experience
+from cbr.storage.events import CONDENSED, LEDGER, Experience
 from cbr.storage.ingest.checking import Entry
-from cbr.storage.store import Planned, Store
+from cbr.storage.store import Change, Store
 
 
 def _summed(past: Experience) -> int:
@@ -22,8 +22,8 @@ def _length(past: Experience) -> tuple[int, int]:
     return past.experiences, _summed(past) + sum(x.reward is not None for x in past.later)
 
 
-def _folds(past: Experience) -> set[str]:
-    return {event.event_id for event in past.events if event.event_id.startswith(FOLDED)}
+def _condensed_ids(past: Experience) -> set[str]:
+    return {event.event_id for event in past.events if event.event_id.startswith(CONDENSED)}
 
 
 class Reconciler:
@@ -32,18 +32,18 @@ class Reconciler:
         self.warning = ""
 
     def _replace(self, key: Key, given: Experience) -> None:
-        def plan() -> Planned[None]:
+        def prepare() -> Change[None]:
             stored = self._store.experience(key).points(key)
             points: dict[Address, Point] = {
                 x.address: tombstone(x.address, x.stamp) for x in stored
             }
             return list((points | {x.address: x for x in given.points(key)}).values()), None
 
-        self._store.change(key[0], plan)
+        self._store.change(key[0], prepare)
 
     def _one(self, entry: Entry, given: Experience) -> Entry:
         stored = self._store.experience(entry.key)
-        if _folds(stored) != _folds(given):
+        if _condensed_ids(stored) != _condensed_ids(given):
             self.warning = (
                 f"Case {show(entry.key[1])} was stored already, with other cases folded into it "
                 "than this copy has. Any that folded in between now count twice. For a true copy, "

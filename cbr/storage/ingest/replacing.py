@@ -10,19 +10,19 @@ from msgspec import structs
 
 from cbr.core import paths, records
 from cbr.core.backend import Address, Key, Point, tombstone
-from cbr.errors import Misfit, printable, show
+from cbr.errors import ValidationError, printable, show
 from cbr.schema.schema import Schema
 from cbr.storage import keys, supersession
 from cbr.storage.events import Experience
 from cbr.storage.ingest.checking import Entry
-from cbr.storage.store import Planned, Store
+from cbr.storage.store import Change, Store
 
 _BATCH = 64
 _REASON = "A record with another solution took its id."
 
 
 def _label(schema: Schema, solution: object) -> str | None:
-    with contextlib.suppress(Misfit):
+    with contextlib.suppress(ValidationError):
         return None if solution is None else str(schema.role_readers["solution"].parse(solution))
     return None
 
@@ -79,13 +79,13 @@ class Replacer:
     def _set_aside(self, stored: list[Point], to: Key) -> Iterator[Point]:
         """What supersedes a case under another id. `stored` is its point, then its outcomes."""
         old, note = supersession.split(stored[0])
-        note = note or supersession.note(keys.spelled(self._schema, stored[0].key), _REASON)
+        note = note or supersession.note(keys.to_mapping(self._schema, stored[0].key), _REASON)
         yield supersession.point(to, paths.replaced(old, {self._schema.id: to[1]}), note)
         outcomes = sorted(stored[1:], key=lambda point: point.stamp)
         yield from (structs.replace(point, id=to[1]) for point in outcomes)
         yield from (tombstone(point.address, point.stamp) for point in stored)
 
-    def _plan(self, entries: Mapping[Key, Entry]) -> Planned[list[tuple[Entry, Key]]]:
+    def _prepare(self, entries: Mapping[Key, Entry]) -> Change[list[tuple[Entry, Key]]]:
         held = collections.defaultdict(list)
         for point in self._store.whole(next(iter(entries))[0], [id for _, id in entries]):
             held[point.key].append(point)
@@ -115,6 +115,6 @@ class Replacer:
         for partition, found in differing.items():
             for start in range(0, len(found), _BATCH):
                 some = {key: named[key] for key in found[start : start + _BATCH]}
-                self._moved += self._store.change(partition, functools.partial(self._plan, some))
+                self._moved += self._store.change(partition, functools.partial(self._prepare, some))
         moved = {entry.key for entry, _ in self._moved[earlier:]}
         return [old for old in stored if old.key not in moved]

@@ -2,12 +2,13 @@
 
 import abc
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from cbr.core import records, validation
+from cbr.core import records
 from cbr.core.backend import Address, Key, Point, scope_of
 from cbr.core.locks import Use
+from cbr.core.progress import Progress, checked_progress
 from cbr.core.warnings import warn
 from cbr.errors import Unavailable
 from cbr.schema.schema import Schema
@@ -20,9 +21,6 @@ from cbr.storage.ingest.replacing import Replacer, in_turns
 from cbr.storage.ingest.spool import Spool, batches
 from cbr.storage.store import Store
 
-Progress = Callable[[str, int, int | None], object]
-"""Takes the stage, the count of records done, and the total if it is known."""
-
 
 class SelfChecking(abc.ABC):
     """Records that know best how to be read and checked under a schema, as a file's do."""
@@ -31,12 +29,6 @@ class SelfChecking(abc.ABC):
     def _spool(
         self, schema: Schema, dimension: int | None, progress: Progress | None, store: Store | None
     ) -> Spool: ...
-
-
-def checked_progress(progress: Progress | None) -> Progress | None:
-    if progress is not None and not callable(progress):
-        raise validation.refuse("progress", progress, "a function")
-    return progress
 
 
 def with_progress(

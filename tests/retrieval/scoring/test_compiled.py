@@ -120,10 +120,10 @@ def test_odd_values_are_read_or_refused_the_same_without_it(field):
 
 @needs_compiled
 def test_the_chances_of_options_are_the_same_without_it():
-    dice = random.Random(0)
+    rng = random.Random(0)
     for size in (2, 3, 5, 70) * 5:
-        counts = [dice.choice([0, 0, 1, 4.5, 1e6]) for _ in range(size)]
-        records = [(count * dice.choice([0, 1, dice.random()]), count) for count in counts]
+        counts = [rng.choice([0, 0, 1, 4.5, 1e6]) for _ in range(size)]
+        records = [(count * rng.choice([0, 1, rng.random()]), count) for count in counts]
         fast, plain = both_ways(lambda x=records: calibration.chances_of_best(x, 0.2))
         assert fast == pytest.approx(plain, abs=1e-9)
 

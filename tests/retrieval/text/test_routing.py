@@ -78,9 +78,9 @@ def test_a_lone_leg_stays_exact_past_its_depth_beside_mentions():
 
 
 def test_a_forced_strategy_needs_its_leg():
-    assert routing.plan("cat", "auto", {"bm25"}).strategy == "lexical"
+    assert routing.choose("cat", "auto", {"bm25"}).strategy == "lexical"
     with pytest.raises(cbr.InputError, match=r"search\.dense"):
-        routing.plan("cat", "semantic", {"bm25"})
+        routing.choose("cat", "semantic", {"bm25"})
 
 
 @pytest.mark.parametrize("flat", [[3], [5, 5], [-100, -100], [0, 0]])

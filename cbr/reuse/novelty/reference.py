@@ -1,7 +1,6 @@
-"""How unusual a query is: the share of cases that lie nearer to another than it does to any.
+"""What a query's novelty is measured against: how near each sampled case lies to another.
 
-The probes stand for them all. A table remembers each probe's nearest case, and mends that after
-a write.
+A table remembers the nearest case of each, and mends that after a write.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -9,23 +8,22 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from cbr.core import compiled
 from cbr.core.arrays import Floats, Rows
+from cbr.engine import Engine
 from cbr.index import sampling
 from cbr.index.cache import Stream, View
 from cbr.index.table import DRAW, SERIAL, Table
 from cbr.query.parser import Parser
-from cbr.query.query import Query, Shape
-from cbr.retrieval.retrieve import Engine
+from cbr.query.query import FeatureSet, Query
 from cbr.retrieval.scoring import compiled_search, pairwise
-from cbr.retrieval.scoring.scorer import SCAN_FROM_CELLS, Scorer
+from cbr.retrieval.scoring.scorer import Scorer
 from cbr.schema.ranking import Ranking
 
-_SHAPES = 16
-_FEW_FRESH, _FEW_COSTLY = 32, 200
+_FEATURE_SETS = 16
+_FEW_FRESH = 32
 
 
-class Gauge(Protocol):
+class CaseSimilarity(Protocol):
     """How similar a view's cases are to each other, on the scale that one query is measured on."""
 
     tolerance: float
@@ -47,19 +45,21 @@ class Gauge(Protocol):
         """The mean of 1 less the similarity, between any two cases."""
 
 
-def as_queries(parser: Parser, shape: Shape, table: Table, rows: Rows) -> Iterator[Query]:
+def as_queries(
+    parser: Parser, feature_set: FeatureSet, table: Table, rows: Rows
+) -> Iterator[Query]:
     """Each case as a query of those of the shape's features that it has."""
-    names = [each.name for each in shape.features]
-    ranking = Ranking(weights=dict(zip(names, shape.weights[:, 0].tolist(), strict=True)))
-    columns = [table.columns[at] for at in shape.columns.tolist()]
+    names = [each.name for each in feature_set.features]
+    ranking = Ranking(weights=dict(zip(names, feature_set.weights[:, 0].tolist(), strict=True)))
+    columns = [table.columns[at] for at in feature_set.columns.tolist()]
     labels = [each.vocabulary.values if each.reader.coded else None for each in columns]
-    for entries in pairwise.entries(table, shape, rows).T.tolist():
+    for entries in pairwise.entries(table, feature_set, rows).T.tolist():
         given = {
             name: entry if known is None else known[int(entry)]
             for name, known, entry in zip(names, labels, entries, strict=True)
             if entry == entry
         }
-        own = shape if len(given) == len(names) else parser.shape(tuple(given), ranking)
+        own = feature_set if len(given) == len(names) else parser.feature_set(tuple(given), ranking)
         asked = [given[each.name] for each in own.features]
         yield Query(table.schema, ranking, (), own, asked, False, given, [])
 
@@ -85,30 +85,30 @@ class _Reference:
         self._against: Callable[[Floats], Floats] | Literal[False] | None = None
         self._last_draw = np.inf
 
-    def extend(self, engine: Engine, table: Table, shape: Shape) -> bool:
+    def extend(self, engine: Engine, table: Table, feature_set: FeatureSet) -> bool:
         """Mend it, if all that has happened is one more case, and that is no probe."""
         (writes, row), facts = self.version, table.facts
-        if table.version != (writes + 1, row + 1) or len(self.scores) < sampling.PROBES:
+        if table.version != (writes + 1, row + 1) or len(self.scores) < sampling.SAMPLE_SIZE:
             return False
         if not (draw := sampling.draw(table, row)) > self._last_draw:
             return False
         facts[DRAW, row] = draw
-        if self._against is None and not table.gaps:
-            self._against = compiled_search.against(table, shape, self.rows[0]) or False
-        if self._against and not table.gaps:
+        if self._against is None and not table.has_missing:
+            self._against = compiled_search.against(table, feature_set, self.rows[0]) or False
+        if self._against and not table.has_missing:
             found = self._against(table.values[:, row])
         else:
-            found = pairwise.scores(table, shape, self.rows[0], np.array([row]), engine.functions)[
-                :, 0
-            ]
+            found = pairwise.scores(
+                table, feature_set, self.rows[0], np.array([row]), engine.functions
+            )[:, 0]
         if len(better := (found > self.scores).nonzero()[0]):
             self.scores[better], self.rows[1, better] = found[better], row
             self.serials[1, better] = facts[SERIAL, row]
         self.version = table.version
         return True
 
-    def renew(self, gauge: Gauge, table: Table) -> None:
-        serials, asking = table.facts[SERIAL], table.derived(sampling.probes)
+    def renew(self, cases: CaseSimilarity, table: Table) -> None:
+        serials, asking = table.facts[SERIAL], table.derived(sampling.sample_rows)
         fresh = (serials[: table.size] >= self.version[0]).nonzero()[0]
         best, nearest = np.full(len(asking), -1.0), asking.copy()
         stale = np.arange(len(asking))
@@ -120,13 +120,13 @@ class _Reference:
             known = holds[0] & holds[1] & (rows[0] == asking)
             best, nearest = np.where(known, self.scores[before], -1.0), rows[1]
             stale = (~known).nonzero()[0]
-            _improve(gauge, table, asking, fresh, best, nearest)
-        if gauge.is_small(table):
+            _improve(cases, table, asking, fresh, best, nearest)
+        if cases.is_small(table):
             found, rows = np.full(len(stale), -1.0), asking[stale]
-            _improve(gauge, table, asking[stale], np.arange(table.size), found, rows)
+            _improve(cases, table, asking[stale], np.arange(table.size), found, rows)
             best[stale], nearest[stale] = found, rows
         elif len(stale):
-            for at, pair in zip(stale.tolist(), gauge.nearest(table, asking[stale]), strict=True):
+            for at, pair in zip(stale.tolist(), cases.nearest(table, asking[stale]), strict=True):
                 best[at], nearest[at] = pair
         self.scores, self.rows = best, np.array([asking, nearest])
         self.serials, self.version = serials[self.rows], table.version
@@ -135,10 +135,15 @@ class _Reference:
 
 
 def _improve(
-    gauge: Gauge, table: Table, asking: Rows, stored: Rows, best: Floats, nearest: Rows
+    cases: CaseSimilarity,
+    table: Table,
+    asking: Rows,
+    stored: Rows,
+    best: Floats,
+    nearest: Rows,
 ) -> None:
     if len(asking) and len(stored):
-        scores = gauge.scores(table, asking, stored)
+        scores = cases.scores(table, asking, stored)
         scores[asking[:, None] == stored] = -1
         better = (top := scores.max(1)) > best
         best[better], nearest[better] = top[better], stored[scores.argmax(1)[better]]
@@ -146,7 +151,7 @@ def _improve(
 
 def remembered(table: Table, name: Hashable) -> _Reference:
     held: _Reference = table.references.pop(name, None) or _Reference()
-    if len(table.references) >= _SHAPES:
+    if len(table.references) >= _FEATURE_SETS:
         del table.references[next(iter(table.references))]
     table.references[name] = held
     return held
@@ -165,55 +170,3 @@ def few(view: View) -> tuple[Table, Rows]:
     """A table, and some of the probes in it."""
     table, rows = sampling.sample(view)
     return table, rows[np.argsort(sampling.draws(table)[rows])[:48]]
-
-
-class FeatureGauge:
-    tolerance = 1.5e-12
-
-    def __init__(self, engine: Engine, view: View, shape: Shape) -> None:
-        self._engine, self._view, self._shape = engine, view, shape
-
-    def is_small(self, table: Table) -> bool:
-        shape = self._shape
-        searched = compiled.in_use and compiled_search.of(
-            table, shape
-        )  # One search is then very quick.
-        cells = table.size * len(shape.features) <= SCAN_FROM_CELLS * (0.3 if searched else 2)
-        return cells and (table.size <= _FEW_COSTLY or not shape.costly)
-
-    def scores(self, table: Table, asking: Rows, stored: Rows) -> Floats:
-        return pairwise.scores(table, self._shape, asking, stored, self._engine.functions)
-
-    def nearest(self, table: Table, rows: Rows) -> Iterator[tuple[float, int]]:
-        queries = as_queries(self._engine.parser, self._shape, table, rows)
-        for row, query in zip(rows.tolist(), queries, strict=True):
-            yield nearest_other(Scorer(query, table, self._engine.functions), row)
-
-    def _streamed(self, view: Stream) -> Floats:
-        held, rows = sampling.sample(view)
-        queries = list(as_queries(self._engine.parser, self._shape, held, rows))
-        functions = self._engine.functions
-        return streamed(view, held, lambda page: (Scorer(x, page, functions) for x in queries))
-
-    def reference(self) -> Floats:
-        if not isinstance(view := self._view, Table):
-            return self._streamed(view)
-        held = remembered(view, self._shape)
-        if held.version != view.version and not held.extend(self._engine, view, self._shape):
-            held.renew(self, view)
-        return held.scores
-
-    def typical_distance(self) -> float:
-        table, rows = few(self._view)
-        total = pairwise.distances(table, self._shape, rows, self._engine.functions).sum()
-        return float(total) / max(1, len(rows) * (len(rows) - 1))
-
-
-def of(gauge: Gauge, best: float) -> float:
-    """`best` is the query's best similarity."""
-    if best > 1 - gauge.tolerance:
-        return 0.0
-    scores = gauge.reference()
-    if best <= 0 or len(scores) < 2:  # With nothing to compare, only a twin is familiar.
-        return 1.0
-    return int(np.count_nonzero(scores > best + gauge.tolerance)) / len(scores)

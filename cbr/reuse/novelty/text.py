@@ -8,17 +8,17 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Rows
 from cbr.core.backend import DENSE, Address
+from cbr.engine import Engine
 from cbr.index import sampling
 from cbr.index.cache import Stream, View
 from cbr.index.table import SERIAL, Table
 from cbr.query.query import Query
-from cbr.retrieval.retrieve import Engine
 from cbr.retrieval.scoring import pairwise
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.text.keywords import Keywords
 from cbr.retrieval.text.scores import Blended, Computed, TextScores
 from cbr.retrieval.text.searching import Searcher, TextQuery
-from cbr.reuse import novelty
+from cbr.reuse.novelty import reference
 from cbr.schema.ranking import Ranking
 
 _AT_ONCE = 2048  # Up to so many cases, reading all their texts is quicker than a search a probe.
@@ -34,7 +34,7 @@ class _Texts(NamedTuple):
         return _Texts(*(None if side is None else side[rows] for side in self))
 
 
-class TextGauge:
+class TextSimilarity:
     """How similar a view's cases are to each other, as one query is measured."""
 
     def __init__(
@@ -74,19 +74,23 @@ class TextGauge:
         return self._probes[1].part(self._probes[0].searchsorted(rows))
 
     def is_small(self, table: Table) -> bool:
-        return table.size <= (sampling.PROBES if self._query.shape.costly else _AT_ONCE)
+        return table.size <= (sampling.SAMPLE_SIZE if self._query.feature_set.costly else _AT_ONCE)
 
     def scores(self, table: Table, asking: Rows, stored: Rows) -> Floats:
         found = self._cosines(self._asking(table, asking), self._read(table, stored))
-        shape = self._query.shape
-        if not shape.features:
+        feature_set = self._query.feature_set
+        if not feature_set.features:
             return found
-        features = pairwise.scores(table, shape, asking, stored, self._engine.functions)
-        has_features = np.count_nonzero(~np.isnan(pairwise.entries(table, shape, asking)), axis=0)
+        features = pairwise.scores(table, feature_set, asking, stored, self._engine.functions)
+        has_features = np.count_nonzero(
+            ~np.isnan(pairwise.entries(table, feature_set, asking)), axis=0
+        )
         return np.where(has_features[:, None], features + self._blend * (found - features), found)
 
     def _queries(self, table: Table, rows: Rows) -> Iterator[Query]:
-        for query in novelty.as_queries(self._engine.parser, self._query.shape, table, rows):
+        for query in reference.as_queries(
+            self._engine.parser, self._query.feature_set, table, rows
+        ):
             query.ranking = attrs.evolve(query.ranking, vector_weight=self._blend)
             yield query
 
@@ -106,7 +110,7 @@ class TextGauge:
         own, functions = self._asking(table, rows), self._engine.functions
         for at, query in enumerate(self._queries(table, rows)):
             scorer = Scorer(query, table, functions, self._text(own.part(np.array([at])), table))
-            yield novelty.nearest_other(scorer, rows.item(at))
+            yield reference.nearest_other(scorer, rows.item(at))
 
     def _streamed(self, view: Stream) -> Floats:
         held, rows = sampling.sample(view)
@@ -117,16 +121,16 @@ class TextGauge:
             for query, cosines in zip(queries, found, strict=True):
                 yield Scorer(query, page, self._engine.functions, _given(cosines))
 
-        return novelty.streamed(view, held, scorers)
+        return reference.streamed(view, held, scorers)
 
     def reference(self) -> Floats:
         """Each probe's similarity with the nearest other case."""
         if not isinstance(table := self._view, Table):
             return self._streamed(table)
-        name = self._query.shape, self._blend, self._weight
-        held = novelty.remembered(table, name)
+        name = self._query.feature_set, self._blend, self._weight
+        held = reference.remembered(table, name)
         if held.version != table.version:
-            rows = table.derived(sampling.probes)
+            rows = table.derived(sampling.sample_rows)
             same = np.array_equal(table.facts[SERIAL].take(rows), held.serials[0])
             held.texts = self._read(
                 table, rows, held.texts.vectors if same and held.texts else None
@@ -138,7 +142,7 @@ class TextGauge:
         return held.scores
 
     def typical_distance(self) -> float:
-        table, rows = novelty.few(self._view)
+        table, rows = reference.few(self._view)
         self._probes = None
         apart = 1 - self.scores(table, rows, rows)
         return float(apart.sum() - apart.trace()) / max(1, len(rows) * (len(rows) - 1))

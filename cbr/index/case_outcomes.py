@@ -1,0 +1,42 @@
+"""What each of a table's cases has earned, and how far it is trusted."""
+
+from typing import TypeVar
+
+import numpy as np
+
+from cbr.core.arrays import Floats, Rows
+from cbr.index.table import AGREEING, OUTCOMES, REWARDS, VOTES, Table
+
+_N = TypeVar("_N", float, Floats)
+
+
+def reward_totals(table: Table, rows: Rows | None = None) -> tuple[Floats, Floats]:
+    """Each case's sum of rewards, each on the scale of 0 to 1, and its count of them."""
+    own = table.role("outcome") if rows is None else table.role("outcome").take(rows)
+    counts = np.equal(own, own, np.empty(len(own)))
+    if not table.histories:
+        return table.schema.rewards.wins(own, counts), counts  # It takes NaN for no wins.
+    at = slice(table.size) if rows is None else rows
+    totals = np.where(counts, own, 0) + table.facts[REWARDS][at]
+    counts += table.facts[OUTCOMES][at]
+    return table.schema.rewards.wins(totals, counts), counts
+
+
+def mean_rewards(table: Table) -> Floats:
+    rewards, counts = table.derived(reward_totals)
+    return np.where(counts > 0, rewards / np.maximum(counts, 1), 0.5)
+
+
+def confidence(agreeing: _N, votes: _N, rewards: _N, outcomes: _N) -> _N:
+    """The share of the votes around a case, and of its own outcomes, that speak for it."""
+    return (agreeing + rewards + 0.5) / (votes + outcomes + 1)
+
+
+def confidences(table: Table) -> Floats:
+    """Each case's own field; or else from its outcomes, and the votes of a recorded audit."""
+    agreeing, votes = table.facts[AGREEING : VOTES + 1, : table.size]
+    stated, earned = (
+        table.role("confidence"),
+        confidence(agreeing, votes, *table.derived(reward_totals)),
+    )
+    return np.where(stated == stated, stated, earned)

@@ -1,0 +1,83 @@
+"""When each of a table's cases happened, and the time that ages count from."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from cbr.core import values
+from cbr.core.arrays import Floats, Rows
+from cbr.core.paths import value_at
+from cbr.errors import InputError, show
+from cbr.index import times
+from cbr.index.cache import View, tables
+from cbr.index.table import CONFIRMED, SEEN, Table
+from cbr.schema.ranking import Ranking
+
+_ALL = slice(None)
+
+
+def sightings(table: Table) -> Floats:
+    """When each case last happened: its own time, a merged record's, or its confirmation's."""
+    own = table.role("time")
+    merged = table.histories and table.schema.time
+    return np.fmax(own, table.facts[SEEN, : table.size]) if merged else own
+
+
+def _counts_dates(table: Table) -> bool:
+    """Whether its times are dates. Without a time field, a sample of its outcomes decides."""
+    if table.schema.time:
+        return values.is_date(table.derived(sample_time))
+    happened = (x for history in table.histories.values() for x in history.events.values())
+    dated = [values.is_date(x.at) for x in itertools.islice(happened, 32) if x.at is not None]
+    return 2 * sum(dated) >= len(dated)
+
+
+def latest(table: Table, found: Floats) -> float:
+    """Of some of a table's times. Among dates, a stray one far in the future is passed over."""
+    last, dated = times.latest(found), times.latest_date(found)
+    return dated if dated != last and table.derived(_counts_dates) else last
+
+
+def latest_time(table: Table) -> float:
+    return latest(table, table.derived(sightings))
+
+
+def confirmations(table: Table) -> Floats:
+    """When each case last happened or had an outcome."""
+    return np.fmax(table.role("time"), table.facts[CONFIRMED, : table.size])
+
+
+def latest_confirmation(table: Table) -> float:
+    return latest(table, confirmations(table))
+
+
+def sample_time(table: Table) -> object:
+    """The time of a case, as it was given. Of three it is the middle one, for one may be a slip."""
+    own = table.role("time")
+    rows = sorted(np.flatnonzero(~np.isnan(own))[:3].tolist(), key=own.item)
+    return value_at(table.case(rows[len(rows) // 2]), table.schema.time) if rows else None
+
+
+def check_now(now: object, table: Table) -> None:
+    stored = table.derived(sample_time)
+    if stored is not None and values.is_date(now) != values.is_date(stored):
+        raise InputError(
+            f"now is {show(now)}, and the cases have times such as {show(stored)}. "
+            "Use dates throughout, or ticks throughout."
+        )
+
+
+def half_lives(table: Table, ranking: Ranking, rows: Rows | slice = _ALL) -> Floats:
+    """Each case's own, or else the query's. Infinite for a case that does not fade."""
+    own = table.role("half_life")[rows]
+    return np.where(own == own, own, ranking.half_life or np.inf)
+
+
+def now(given: str | float | None, view: View, latest_of: Callable[[Table], float]) -> float:
+    """The time that a query gave, or else the latest of its cases."""
+    if given is None:
+        return max((table.derived(latest_of) for table in tables(view)), default=0.0)
+    if isinstance(view, Table):
+        check_now(given, view)
+    return values.instant(given)

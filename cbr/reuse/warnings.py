@@ -1,0 +1,90 @@
+"""Warnings that go with advice: what was left out, likely typos, and a query unlike the cases."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from cbr.errors import misspelt, show
+from cbr.index import case_times
+from cbr.index.cache import tables
+from cbr.index.table import Table
+from cbr.reuse import intervals, kriging, solutions
+from cbr.reuse.novelty.assessment import Novelty
+from cbr.reuse.plans import typos
+from cbr.reuse.task import Task
+
+UNUSUAL = "The query is unlike the cases"
+_WARN_FROM_NOVELTY = 0.99
+_WARN_FROM_CASES = 10
+_MOST_SPELLINGS = 200
+
+
+def of_task(task: Task) -> Iterator[str]:
+    query, policy, summary = task.query, task.policy, task.summary
+    if query.ranking.diversity:
+        yield "diversity was left out: advice weighs the nearest cases as they are."
+    if task.numeric and policy.explore:
+        yield "explore was left out: a number is estimated. List options in among."
+    if summary.rated and policy.costs and not task.numeric:
+        yield "The outcomes were left out: with costs, each stored solution counts as a truth."
+    if query.schema.reuse_settings.method == "kriging" and not task.kriged and not query.empty:
+        if query.schema.has_plans:
+            cause = "plans"
+        else:
+            cause = kriging.obstacle(query) or "the outcomes of amounts"
+        yield f"The cases voted: kriging cannot take {cause} into account."
+    if policy.max_novelty < 1 and query.empty and query.given:
+        yield "max_novelty was left out: the query has no feature with a weight to measure it on."
+    if query.schema.has_plans:
+        yield from typos.warnings(task.view, policy)
+    elif policy.among:
+        yield from _misspelt_options(task, policy.among)
+    if query.fades and summary.count and not any(x.derived(_has_times) for x in tables(task.view)):
+        field = query.schema.time
+        fix = f"Give them a {show(field)}" if field else 'Add time = "your_field" to the schema'
+        yield f"half_life cannot fade these cases' own outcomes, which have no times. {fix}."
+    if task.numeric:
+        low, high = intervals.bounds(query.schema, summary)
+        if summary.lowest < low or summary.highest > high:
+            yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
+
+
+def of_novelty(task: Task, novelty: Novelty) -> list[str]:
+    if (novelty.value or 0) < _WARN_FROM_NOVELTY or task.summary.count < _WARN_FROM_CASES:
+        return []
+    return [
+        f"{UNUSUAL}: its novelty is {novelty.value:.2f}, and the best of them scores "
+        f"{novelty.best:.3g}. Treat the advice with care, or set max_novelty."
+    ]
+
+
+@functools.lru_cache(1024)
+def _meant(label: str, known: frozenset[str]) -> str | None:
+    return misspelt(label, sorted(known))
+
+
+def _misspelt_options(task: Task, among: Mapping[str, Any]) -> Iterator[str]:
+    """An option that no case has, and that is spelled nearly like one which `among` leaves out."""
+    untried = [label for label in among if label not in task.summary.seen and len(label) > 3]
+    if not untried:
+        return
+    left_out = frozenset(task.summary.labels - among.keys())
+    if not left_out:
+        return
+    for label in untried[:_MOST_SPELLINGS]:
+        if meant := _meant(label, left_out):
+            table = next(x for x in tables(task.view) if meant in solutions.summarise([x]).seen)
+            yield (
+                f"No case here has the solution {show(among[label])}, which among lists. Did you "
+                f"mean {show(solutions.display_value(table, meant))}?"
+            )
+
+
+def _has_times(table: Table) -> bool:
+    """Without a time in their records, only outcomes that were recorded later have any."""
+    if not np.isnan(table.role("time")).all():
+        return True
+    later_only = np.isnan(table.role("outcome")).all()
+    return bool(later_only and table.derived(case_times.latest_confirmation) > -np.inf)

@@ -1,0 +1,291 @@
+"""What a measure may offer beyond `Measure`. It does so by also extending one of these classes.
+
+None is needed. Without them a measure is only slower, or cannot be exported. Where the engine has a
+default for a measure that lacks an ability, the function beside the class applies it.
+"""
+
+import enum
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr.core.arrays import Floats
+from cbr.similarity import ramps
+from cbr.similarity.formula import Formula
+from cbr.similarity.measure import AnyOf, Function, Measure, NumberMeasure, Parse, Span, as_span
+from cbr.similarity.vocabulary import Vocabulary
+
+# For speed.
+
+
+class Symmetric:
+    """Two values are as alike whichever of them is the query, so one direction serves for both."""
+
+    __slots__ = ()
+
+    @property
+    def symmetric(self) -> bool:
+        """Override it if that holds under some settings only."""
+        return True
+
+
+def is_symmetric(measure: Measure) -> bool:
+    return isinstance(measure, Symmetric) and measure.symmetric
+
+
+class Ramp:
+    """Similarity is `max(0, 1 - |entry - query| / reach)`, which has the fastest scan."""
+
+    __slots__ = ()
+
+    @property
+    def ramp(self) -> float | None:
+        """The reach, or None if the measure's settings make it something else."""
+        raise NotImplementedError
+
+
+def ramp(measure: Measure) -> float | None:
+    return measure.ramp if isinstance(measure, Ramp) else None
+
+
+class Line(NamedTuple):
+    """Entries stand at places, and similarity falls to 0 as two places come to be 1 apart."""
+
+    place: Callable[[Floats], Floats]
+    smooth: float = 0.0
+    """How far the loss is the square of the distance, as opposed to the distance."""
+    points: tuple[Floats, Floats] | None = None
+    """Some entries and their places, if `place` is `np.interp` between those."""
+
+    def similarity(self, apart: Floats) -> Floats:
+        apart = np.minimum(apart, 1)
+        return 1 - apart * (1 - self.smooth * (1 - apart)) if self.smooth else 1 - apart
+
+
+class OnLine:
+    """Values have places on a line, by which many cases are compared with each other at once."""
+
+    __slots__ = ()
+
+    @property
+    def line(self) -> Line:
+        raise NotImplementedError
+
+
+def line(measure: Measure) -> Line | None:
+    if isinstance(measure, OnLine):
+        return measure.line
+    reach = ramp(measure)
+    return Line(lambda entries: entries / reach) if reach else None
+
+
+@attrs.frozen
+class SinglePeak(NumberMeasure):
+    """Extend it in place of `NumberMeasure` if similarity only falls with distance from the query.
+
+    The scan can then pass over cases, and estimates can follow a slope.
+    """
+
+    def upper_bounds(self, query: Any, lows: Floats, highs: Floats) -> Floats:
+        """The most similar that a number between each low and high can be."""
+        low, high = as_span(query)
+        nearest = np.clip(low if low > -math.inf else high, lows, highs)
+        return self(low, high, nearest)
+
+    def offsets(self, query: Any, entries: Floats) -> Floats | None:
+        """How far each entry lies above the query, or None if no estimate may follow that slope."""
+        return np.subtract(entries, np.clip(entries, *query) if isinstance(query, Span) else query)
+
+
+def offsets(measure: Measure, query: Any, entries: Floats) -> Floats | None:
+    return measure.offsets(query, entries) if isinstance(measure, SinglePeak) else None
+
+
+class Precision(enum.Enum):
+    """How closely a `Costly` measure is worked out. Short of exact, it gives an upper bound."""
+
+    ROUGH, CLOSE, EXACT = range(3)
+
+
+class Batched:
+    """It has a quicker way with several queries than to take them one by one."""
+
+    __slots__ = ()
+
+    def between(
+        self,
+        queries: Sequence[Any],
+        vocabulary: Vocabulary,
+        entries: Floats,
+        precision: Precision = Precision.EXACT,
+    ) -> Floats:
+        """A new array, with a row of similarities for each of one or more queries.
+
+        Short of an exact precision they may be upper bounds, and in float32.
+        """
+        raise NotImplementedError
+
+
+class Costly(Batched):
+    """It is slow, and gives upper bounds sooner. The top k is then found by branch and bound."""
+
+    __slots__ = ()
+
+
+def between(
+    measure: Measure,
+    queries: Sequence[Any],
+    vocabulary: Vocabulary,
+    entries: Floats,
+    precision: Precision = Precision.EXACT,
+) -> Floats:
+    """As `Batched.between`, for any measure."""
+    if isinstance(measure, Batched):
+        return measure.between(queries, vocabulary, entries, precision)
+    reach, exact = ramp(measure), precision is Precision.EXACT
+    if reach and not any(type(query) in (Span, AnyOf) for query in queries):
+        if measure.coded:
+            codes = np.array([vocabulary.codes.get(query, -1) for query in queries], np.float64)
+            return np.asarray(codes[:, None] == entries, np.float64 if exact else np.float32)
+        asked = np.array([queries], np.float64)
+        return ramps.similarities(asked, entries[None], reach, exact=exact)
+    if measure.coded and len(vocabulary.values) > 2 * len(entries):
+        # The measure looks at every value of its vocabulary, so give it those in use alone.
+        used, places = np.unique(entries.astype(np.intp), return_inverse=True)
+        vocabulary = Vocabulary([vocabulary.values[code] for code in used.tolist()])
+        entries = places.astype(np.float64)
+    distinct = dict.fromkeys(queries)
+    rows = {query: measure.against(query, vocabulary)(entries.copy()) for query in distinct}
+    return np.array([rows[query] for query in queries], np.float64)
+
+
+class ComparesItems:
+    """Each item of one list meets each of the other, which counts against a call's budget."""
+
+    __slots__ = ()
+
+    @property
+    def pair_work(self) -> float:
+        """The steps of work for one pair of items."""
+        raise NotImplementedError
+
+
+def pair_work(measure: Measure) -> float:
+    return measure.pair_work if isinstance(measure, ComparesItems) else 0
+
+
+# For queries, `where` and explanations.
+
+
+class KnownLabels:
+    """It can judge some labels only. A query for another gets a warning, unless a case has it."""
+
+    __slots__ = ()
+
+    def knows(self, label: Any) -> bool:
+        raise NotImplementedError
+
+
+def knows(measure: Measure, label: Any) -> bool:
+    return not isinstance(measure, KnownLabels) or measure.knows(label)
+
+
+class Grouped:
+    """A label may stand for a group of others in `where`."""
+
+    __slots__ = ()
+
+    def members(self, label: Any) -> Sequence[Any]:
+        """The label itself, and any that it is a group of."""
+        raise NotImplementedError
+
+
+class Ordered:
+    """Its labels have an order, so `where` can ask for those above or below one."""
+
+    __slots__ = ()
+
+    @property
+    def rank(self) -> Parse:
+        """Reads a label as a number."""
+        raise NotImplementedError
+
+
+class Share(NamedTuple):
+    """One feature's part in how alike two objects are."""
+
+    name: str
+    similarity: float
+    weight: float
+    pairing: "list[Paired] | None"
+
+
+class Paired(NamedTuple):
+    """Two objects, by their places in the query's list and the case's. Either may be lacking."""
+
+    query: int | None
+    case: int | None
+    similarity: float
+    shares: list[Share]
+
+
+class Composite(Costly):
+    """Its values are made of parts that have features of their own."""
+
+    __slots__ = ()
+
+    def pairing(self, query: Any, stored: Any) -> list[Paired]:
+        """Which part of one value went with which of the other."""
+        raise NotImplementedError
+
+    def query_warnings(self, given: Any) -> Iterable[str]:
+        """A sentence for each part of a query's value that looks like a typo."""
+        raise NotImplementedError
+
+
+def pairing(measure: Measure, query: Any, stored: Any) -> list[Paired] | None:
+    return measure.pairing(query, stored) if isinstance(measure, Composite) else None
+
+
+# For retaining, export and the user's own functions.
+
+
+class CountsLetters:
+    """It goes by spelling, blind to a digit or a "not". Near-duplicates get a second check."""
+
+    __slots__ = ()
+
+
+class Exportable:
+    """It can be written as arithmetic that an ONNX model can do."""
+
+    __slots__ = ()
+
+    @property
+    def formula(self) -> Formula:
+        raise NotImplementedError
+
+
+def formula(measure: Measure) -> Formula | None:
+    if isinstance(measure, Exportable):
+        return measure.formula
+    reach = ramp(measure)
+    return Formula("ramp", reach, reach) if reach else None
+
+
+class NeedsFunctions:
+    """It calls functions that the user gives to `cbr.open`, which a schema knows by name only."""
+
+    __slots__ = ()
+
+    def with_functions(self, functions: Mapping[str, Function]) -> Measure:
+        """A copy that holds them. Raises `InputError` if one is lacking."""
+        raise NotImplementedError
+
+
+def with_functions(measure: Measure, functions: Mapping[str, Function]) -> Measure:
+    """The measure, ready to be called. It is the same object if it needs no function."""
+    return measure.with_functions(functions) if isinstance(measure, NeedsFunctions) else measure
