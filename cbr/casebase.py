@@ -37,7 +37,6 @@ from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
 from cbr.storage import events, fetching, info, keys, locations
 from cbr.storage.info import Info
-from cbr.storage.store import allowed
 
 Fields = Mapping[str, Any]
 Costs = Mapping[Any, Mapping[Any, float]]
@@ -1258,12 +1257,7 @@ def open(
     if max_staleness != float("inf"):
         max_staleness = validation.check(max_staleness, validation.Weight, "max_staleness")
     memory_budget = int(validation.check(memory_budget, validation.Weight, "memory_budget"))
-    plugins = Plugins(
-        encoders=keys.mapping(encoders or {}, "encoders"),
-        measures=dict(keys.mapping(measures or {}, "measures")),
-        adapters=dict(keys.mapping(adapters or {}, "adapters")),
-        required=check_measures,
-    )
+    plugins = Plugins.of(encoders, measures, adapters, required=check_measures)
     engine = Engine.open(
         lambda: locations.open_backend(location, collection, api_key),
         None if schema is None else Schema.load(schema),
@@ -1310,20 +1304,13 @@ def load(
     """
     from cbr.storage import loading
 
-    backend = locations.open_backend(":memory:", None, None)
-    with loading.opened(
-        path, validation.check(max_bytes, validation.integer(1), "max_bytes")
-    ) as saved:
+    max_bytes = validation.check(max_bytes, validation.integer(1), "max_bytes")
+    with loading.opened(path, max_bytes) as saved:
+        plugins = Plugins.of(encoders, measures, adapters, required=check_measures)
+        plugins.check(saved.header.schema)
+        backend = locations.open_backend(":memory:", None, None)
         backend.write_header(saved.header.dumps())
-        base = open(
-            backend,
-            encoders=encoders,
-            measures=measures,
-            adapters=adapters,
-            check_measures=check_measures,
-            memory_budget=1 << 60,
+        engine = Engine.open(
+            lambda: backend, None, plugins, memory_budget=1 << 60, saved=saved.batches()
         )
-        base._engine.plugins.check(base.schema)
-        for batch in saved.batches():
-            base._store.restore(list(allowed(batch)))
-    return base
+    return CaseBase(engine)

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import attrs
 
-from cbr.core.backend import BM25, Backend, Scope
+from cbr.core.backend import BM25, Backend, Point, Scope
 from cbr.core.locks import Use
 from cbr.core.repeat_counter import RepeatCounter
 from cbr.errors import InputError, show
@@ -24,10 +24,11 @@ from cbr.schema.drafts import draft_of
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity import abilities
 from cbr.similarity.measure import Function
+from cbr.storage import keys, upgrading
 from cbr.storage.encoders import Encoders
 from cbr.storage.header import Header
 from cbr.storage.ingest.checking import Checker, Entry
-from cbr.storage.store import Store
+from cbr.storage.store import Store, allowed
 
 MEMORY_BUDGET = 2 << 30
 
@@ -36,11 +37,20 @@ MEMORY_BUDGET = 2 << 30
 class Plugins:
     """The user's own code, by the names that a schema gives it."""
 
-    encoders: Mapping[str, Any] = attrs.field(factory=dict)
-    measures: Mapping[str, Function] = attrs.field(factory=dict)
-    adapters: Mapping[str, Function] = attrs.field(factory=dict)
-    required: bool = True
+    encoders: Mapping[str, Any]
+    measures: Mapping[str, Function]
+    adapters: Mapping[str, Function]
+    required: bool
     """Whether a schema that names a missing function is refused at once, or only when used."""
+
+    @classmethod
+    def of(cls, encoders: object, measures: object, adapters: object, *, required: bool) -> Self:
+        return cls(
+            encoders=keys.mapping(encoders or {}, "encoders"),
+            measures=dict(keys.mapping(measures or {}, "measures")),
+            adapters=dict(keys.mapping(adapters or {}, "adapters")),
+            required=required,
+        )
 
     def check(self, schema: Schema) -> None:
         if self.required:
@@ -96,8 +106,12 @@ class Engine:
         *,
         memory_budget: int = MEMORY_BUDGET,
         max_staleness: float = 1.0,
+        saved: Iterable[list[Point]] = (),
     ) -> Self:
-        """Open a base, or with a schema, create it. A bad schema leaves nothing behind."""
+        """Open a base, or with a schema, create it. A bad schema leaves nothing behind.
+
+        `saved` are the points of a saved file, to fill a new backend with.
+        """
         if schema:
             plugins.check(schema)
             trial = Encoders(schema.search, plugins.encoders, functools.partial(Header, schema))
@@ -108,6 +122,9 @@ class Engine:
             store = Store(backend, schema)
             cache = Cache(store, memory_budget, max_staleness)
             encoders = Encoders(store.schema.search, plugins.encoders, lambda: store.header)
+            for batch in saved:
+                store.restore(list(allowed(batch)))
+            upgrading.upgrade(store, encoders)
             return cls(store, cache, encoders, plugins)
         except BaseException:
             backend.close()

@@ -22,11 +22,11 @@ class Expectation:
         self._paths: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema, keys: Want = Want.KEY) -> "Expectation":
+    def of(cls, schema: Schema) -> "Expectation":
         solution = {"categorical": Want.CLASSES, "plan": Want.EXACT, "numeric": Want.NUMBERS}
         wants = dict.fromkeys((RESERVED, *sorted(schema.holders), *schema.ignore), Want.UNSCORED)
         wants |= dict.fromkeys((*schema.search.names, *schema.reuse_settings.distinct), Want.EXACT)
-        wants |= dict.fromkeys((schema.id, *schema.identity), keys)
+        wants |= dict.fromkeys((schema.id, *schema.identity), Want.KEY)
         wants |= dict.fromkeys(
             schema.solution_fields, solution.get(schema.reuse_settings.type or "", Want.UNKNOWN)
         )

@@ -24,8 +24,6 @@ class _Blank:
 class RecordFile:
     """Text stays as it is, except in a field of numbers or dates, or one that the schema types."""
 
-    spreadsheet = False
-
     def __init__(
         self,
         source: Callable[[], Iterator[Placed]],
@@ -142,9 +140,6 @@ class RecordFile:
                 values.number(value)
                 return False
         return not self.exact or values.truth(value) is None
-
-    def has_pointed_keys(self, expected: Expectation) -> bool:
-        return False
 
     def placed(self, expected: Expectation) -> Iterator[Placed]:
         names = respelled(self.names, expected.wants)

@@ -41,7 +41,6 @@ class TableFile:
         """
         self._frame: Callable[[], Frame] = lambda: Frame(grid(), name, options.header, warn)
         self._name, self._warn, self._exported = name, warn, exported
-        self.spreadsheet = delimiter is None
         rows = self._frame()
         given, taken = rows.names, set(rows.names)
         surveys = []
@@ -89,11 +88,6 @@ class TableFile:
         for at, survey in self._surveys.items():
             want = expected.want(name := names[survey.name])
             yield at, name, Want.EXACT if want is Want.KEY and self._exported else want
-
-    def has_pointed_keys(self, expected: Expectation) -> bool:
-        """Whether an id or an identity value such as 155.0 will lose its point."""
-        surveys = (self._surveys[at] for at, _, want in self._wants(expected) if want is Want.KEY)
-        return any(survey.whole and not survey.integers for survey in surveys)
 
     def placed(self, expected: Expectation) -> Iterator[Placed]:
         plan: list[tuple[int, str, Convert]] = []

@@ -146,7 +146,7 @@ def rescue(
     cases = _settled(found)
     orphans = sorted(key for key, own in cases.items() if all(x.kind == "outcome" for x in own))
     lost += sum(len(cases.pop(key)) for key in orphans)
-    plugins = Plugins(encoders=keys.mapping(encoders or {}, "encoders"), required=False)
+    plugins = Plugins.of(encoders, None, None, required=False)
     target = validation.path(output)
     engine = Engine.open(lambda: locations.open_backend(target, None, None), loaded, plugins)
     with contextlib.closing(engine.store):

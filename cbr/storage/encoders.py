@@ -32,11 +32,9 @@ def keywords_of(settings: SearchSettings) -> "Bm25Encoder":
 
 def _load_model(leg: str, settings: Mapping[str, Any], header: Header) -> Encoder:
     if leg == BM25:
-        from cbr_models.bm25 import FirstBm25Encoder, keyword_encoder
+        from cbr_models.bm25 import keyword_encoder
 
-        return (FirstBm25Encoder if header.tokenisation == 1 else keyword_encoder)(
-            settings["model"]
-        )
+        return keyword_encoder(settings["model"])
     if leg == DENSE:
         from cbr_models.dense import DenseEncoder
 

@@ -12,7 +12,7 @@ from cbr.schema.schema import Schema
 
 FORMAT = 5
 TOKENISATION = 2
-"""How a new base splits its texts into keywords. A stored one keeps its own."""
+"""How texts are split into keywords. `upgrading.py` renews those of a base with another."""
 
 
 def _upgraded(keys: dict[str, Any]) -> dict[str, Any]:

@@ -1,27 +1,14 @@
 """A handle's copy of its base's header, and the changes that it makes to it."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import attrs
 
-from cbr.core import own_vectors
-from cbr.core.backend import Backend, Point
+from cbr.core.backend import Backend
 from cbr.errors import InputError, NotFound
 from cbr.schema.schema import Schema
-from cbr.storage.events import LEDGER, Ledger
-from cbr.storage.header import FORMAT, Header
-
-
-def _format(points: Sequence[Point]) -> int:
-    """The first format that could hold them."""
-    if any(point.event == LEDGER and not point.was and Ledger.of(point).votes for point in points):
-        return 5
-    if any(point.body.startswith(own_vectors.PACKED) for point in points):
-        return 4
-    if any(point.kind == "superseded" for point in points):
-        return 3
-    return 2 if any(point.was or point.event == LEDGER for point in points) else 1
+from cbr.storage.header import FORMAT, TOKENISATION, Header
 
 
 class HeaderCache:
@@ -53,7 +40,7 @@ class HeaderCache:
 
     def set_schema(self, schema: Schema) -> None:
         self.refresh().admit(schema)
-        self._write(attrs.evolve(self.header, schema=schema, format=FORMAT))
+        self._write(attrs.evolve(self.header, schema=schema))
 
     def note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:
         """Remember what made the vectors that are about to be written."""
@@ -73,9 +60,6 @@ class HeaderCache:
             dimension = header.dimension or dimension
             self._write(attrs.evolve(header, dimension=dimension, fingerprints=known))
 
-    def upgrade(self, points: Sequence[Point]) -> None:
-        """Releases that do not know these points must now keep out."""
-        if self.header.format < FORMAT and self.header.format < (needed := _format(points)):
-            with self._mutex:
-                header = self.refresh()
-                self._write(attrs.evolve(header, format=max(needed, header.format)))
+    def mark_upgraded(self) -> None:
+        """Releases that read only older formats refuse the base from now on."""
+        self._write(attrs.evolve(self.refresh(), format=FORMAT, tokenisation=TOKENISATION))

@@ -23,7 +23,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def _lines(store: Store, scope: Scope) -> Iterator[bytes]:
-    header = attrs.evolve(store.refresh_header(), schema=store.schema, format=FORMAT)
+    header = attrs.evolve(store.refresh_header(), schema=store.schema)
     yield msgspec.json.format(header.dumps().encode(), indent=-1)
     for page in store.pages(scope, kinds=EVERY_CASE):
         if store.schema.search.names:

@@ -232,13 +232,15 @@ class Store:
             self._header_cache.set_schema(stored._typed_like(self.schema))
         self.watcher.clear()
 
+    def mark_upgraded(self) -> None:
+        self._header_cache.mark_upgraded()
+
     def note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:
         self._need_open()
         self._header_cache.note_encoders(dimension, fingerprints)
 
     def _stamped(self, points: Sequence[Point], after: int = 0) -> list[Point]:
         self._need_open()
-        self._header_cache.upgrade(points)
         with self._stamping:
             first = max(clock(), self._stamp + 1, after + 1)
             self._stamp = first + len(points)

@@ -66,20 +66,3 @@ class Bm25Encoder:
 def keyword_encoder(language: str) -> Bm25Encoder:
     """One for the process, so that all share what it remembers of words."""
     return Bm25Encoder(language)
-
-
-class FirstBm25Encoder:
-    """For bases of tokenisation 1: Qdrant's word tokenizer, on the text as it is."""
-
-    fingerprint = ""
-
-    def __init__(self, language: str) -> None:
-        self._model = edge.Bm25(edge.Bm25Config(language=language))
-
-    def encode_documents(self, texts: Sequence[str]) -> list[Sparse]:
-        vectors = map(self._model.embed_document, texts)
-        return [Sparse(vector.indices, vector.values) for vector in vectors]
-
-    def encode_query(self, text: str) -> Sparse:
-        vector = self._model.embed_query(text)
-        return Sparse(vector.indices, vector.values)

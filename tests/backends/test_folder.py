@@ -5,13 +5,12 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 import cbr
 from cbr_backends import EdgeBackend, edge
 from cbr_backends.folder import Folder
-from tests.samples import PLAIN, ids, scores, unpack
+from tests.samples import PLAIN, ids, scores
 
 
 @pytest.fixture
@@ -199,111 +198,3 @@ def test_a_newer_format_is_refused_by_name(folder):
     header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 99}))
     with pytest.raises(cbr.Unavailable, match="has format 99"):
         cbr.open(folder)
-
-
-def test_a_base_of_format_1_opens_whole(tmp_path):
-    """The archive is never made anew: it stands for what users have stored."""
-    unpack(1, tmp_path)
-    first = {
-        "tenant": "a",
-        "id": "007",
-        "x": 0.1,
-        "move": "go",
-        "won": 1,
-        "notes": "café cat",
-        "v": [1, 0],
-    }
-    with cbr.open(tmp_path / "base") as base:
-        assert (len(base), base.get(first)) == (3, first)
-        assert base.outcomes(first)[1:] == [
-            {"event_id": "game", "reward": 0.25, "at": "2026-01-02"}
-        ]
-        assert scores(base.retrieve({"tenant": "a"}, vector=[1, 0])) == pytest.approx([1, 0.6])
-        assert ids(base.retrieve({"tenant": "a"}, text="dogs")) == ["2"]
-        assert base.recommend({"tenant": "a", "x": 0.1}).options[0].expected_reward == 1.75 / 3
-        base.add(first | {"x": 5})
-        assert (len(base), base.info().format) == (3, 1)
-        assert {x.count for x in base.retrieve({"tenant": cbr.ANY, "x": 1})} == {1}
-        base.retain(first | {"id": None, "x": 5, "won": 0})
-    with cbr.open(tmp_path / "base") as base:
-        assert (base.info().format, base.retrieve({"tenant": "a", "x": 5})[0].count) == (2, 2)
-        assert [x["reward"] for x in base.outcomes(first)] == [1, 0.25, 0]
-        base.supersede(first)
-        assert base.info().format == 3
-
-
-@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
-def test_a_base_of_format_2_opens_whole(tmp_path, opener, name):
-    """The folder was cut off in the middle of a fold. Never make this archive anew, either."""
-    unpack(2, tmp_path)
-    a = {"tenant": "a"}
-    with opener(tmp_path / name) as base:
-        found = base.retrieve(a, vector=[1, 0])
-        assert [(x.id, x.count, x.case["move"]) for x in found] == [
-            ("007", 404, "Go"),
-            ("2", 1, "go"),
-        ]
-        assert (len(base), scores(found)) == (3, pytest.approx([1, 0.6]))
-        assert ids(base.retrieve(a, text="dogs")) == ["2"]
-        base.record_outcome(a | {"id": "folded"}, 1, event_id="game")  # In place of 0.25.
-        base.record_outcome(a | {"id": "twin"}, -1)
-        outcomes = base.outcomes(a | {"id": "007"})
-        assert (len(outcomes), sum(x["reward"] for x in outcomes)) == (405, pytest.approx(201))
-        assert (outcomes[1]["event_id"], outcomes[1]["at"] < 100) == (None, True)
-
-
-@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
-def test_a_base_of_format_3_opens_whole(tmp_path, opener, name):
-    """Never make this archive anew, either."""
-    unpack(3, tmp_path)
-    old, query = {"tenant": "a", "id": "old"}, {"tenant": "a", "me": {"units": [{"hp": 1}]}}
-    with opener(tmp_path / name) as base:
-        assert (ids(base.retrieve(query, text="fox")), base.info().format) == (["new"], 3)
-        assert base.supersession(old) == {"by": old | {"id": "new"}, "reason": "patch"}
-        assert base.recommend(query).solution == ["gate", "core"]
-        base.reinstate(old)
-        assert [(x.id, x.count) for x in base.retrieve({"tenant": "a"}, text="red")] == [("old", 2)]
-        assert [x["reward"] for x in base.outcomes(old)] == [1, 0]
-
-
-@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
-def test_a_base_of_format_4_opens_whole(tmp_path, opener, name):
-    """Never make this archive anew, either."""
-    unpack(4, tmp_path)
-    singles, tenths = np.float32(range(1, 41)) / np.float32(7), [n / 10 for n in range(-20, 20)]
-    with opener(tmp_path / name) as base:
-        found = base.retrieve({"tenant": "a", "x": 2})
-        assert [match.case["v"] for match in found] == [singles.tolist(), tenths]
-        assert ids(base.retrieve({"tenant": "a"}, vector=tenths)) == ["tenths", "singles"]
-        assert base.info().format == 4
-
-
-@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
-def test_a_base_of_format_5_opens_whole(tmp_path, opener, name):
-    """Never make this archive anew, either."""
-    unpack(5, tmp_path)
-    a = {"tenant": "a"}
-    with opener(tmp_path / name) as base:
-        assert [ids(base.retrieve(a, text=x)) for x in ("reseau", "磁盘")] == [["fr"], ["zh"]]
-        found = [
-            base.retrieve(a | {"x": 1}, rerank={x: 1}, now=20) for x in ("temporal", "confidence")
-        ]
-        assert (list(map(scores, found)), base.info().format) == ([[1, 0.5], [0.75, 0.75]], 5)
-
-
-def test_an_older_base_takes_the_format_that_its_points_need(tmp_path):
-    cbr.open(
-        older := tmp_path / "older", PLAIN | {"search": {"vector": "v"}, "solution": "move"}
-    ).close()
-    header = older / "cbr.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 3}))
-    with cbr.open(older) as base:
-        base.add({"x": 1})
-        assert base.info().format == 3
-        base.add({"v": [1] * 32})
-        assert base.info().format == 4
-        base.confirm(base.cases()[0])
-        assert base.info().format == 4
-        base.add([{"x": 1, "move": "go"}] * 2)
-        base.record_audit()
-        assert base.info().format == 5

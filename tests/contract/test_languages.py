@@ -4,12 +4,13 @@ import os
 import unicodedata
 
 import pytest
+import qdrant_edge
 from hypothesis import given
 from hypothesis import strategies as st
 
 import cbr
-from cbr_models.bm25 import FirstBm25Encoder, keyword_encoder
-from tests.samples import ids, memory, unpack
+from cbr_models.bm25 import keyword_encoder
+from tests.samples import ids, memory
 
 # A case's text, a query that must find it alone, and what is then marked.
 HITS = [
@@ -75,29 +76,15 @@ def test_a_misspelt_language_is_refused():
 
 @given(st.lists(st.sampled_from([*"ab1_-.' \n", "the", "Running", "runs"])).map("".join))
 def test_ascii_has_qdrants_own_weights_beside_other_letters_too(text):
-    ours, theirs = keyword_encoder("english"), FirstBm25Encoder("english")
-    expected = theirs.encode_documents([text])[0]
+    ours, theirs = (
+        keyword_encoder("english"),
+        qdrant_edge.Bm25(qdrant_edge.Bm25Config(language="english")),
+    )
+    expected = theirs.embed_document(text)
     for found in ours.encode_documents([text, f"{text} —"]):
         assert (found.indices, found.values) == (expected.indices, pytest.approx(expected.values))
-    assert ours.encode_query(text) == theirs.encode_query(text)
-
-
-def test_a_stored_base_keeps_its_tokenisation_until_it_is_migrated(tmp_path, run):
-    unpack(3, tmp_path)
-    a = {"tenant": "a"}
-    with cbr.open(tmp_path / "base") as base:
-        base.add(a | {"id": "fr", base.schema.search.fields[0]: "réseau 磁盘已满"})
-        base.set_schema()
-        base.save(tmp_path / "slot.cbr")
-    for opened in (cbr.open(tmp_path / "base"), cbr.load(tmp_path / "slot.cbr")):
-        with opened as base:
-            found = [base.retrieve(a, text=x) for x in ("réseau", "reseau", "磁盘")]
-            assert list(map(ids, found)) == [["fr"], [], []]
-            assert "cbr migrate" in found[2].warnings[0]
-    run("migrate", tmp_path / "base", tmp_path / "new")
-    with cbr.open(tmp_path / "new") as base:
-        found = [base.retrieve(a, text=x) for x in ("réseau", "reseau", "磁盘", "fox")]
-        assert [(ids(x), x.warnings) for x in found] == [(["fr"], [])] * 3 + [(["new"], [])]
+    asked = theirs.embed_query(text)
+    assert ours.encode_query(text) == (asked.indices, asked.values)
 
 
 @pytest.mark.skipif(

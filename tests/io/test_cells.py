@@ -11,9 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import cbr
-from cbr.frontend import warnings_to
 from tests.io.listening import read
-from tests.samples import PLAIN, memory
 
 WIDE, SHARE = {"type": "numeric", "range": [0, 100]}, {"type": "numeric", "range": [0, 1]}
 
@@ -131,19 +129,13 @@ def test_excel_cells_are_read_as_they_are_shown(tmp_path):
         ('"kg "000', 7),
     ],
 )
-def test_padding_is_kept_and_a_base_that_has_the_bare_number_is_pointed_out(
-    tmp_path, format, shown
-):
+def test_a_cells_padding_is_kept(tmp_path, format, shown):
     book = openpyxl.Workbook()
     for row in (["id", "x"], [7, 1]):
         book.active.append(row)
     book.active["A2"].number_format = format
     book.save(tmp_path / "a.xlsx")
     assert read(tmp_path / "a.xlsx")[0][0]["id"] == shown
-    base, said = memory(PLAIN, {"id": 7, "x": 1}), []
-    with cbr.DataFile(tmp_path / "a.xlsx") as rows, warnings_to(said.append):
-        base.add(rows)
-    assert any("does not replace" in x for x in said) == (shown != 7)
 
 
 def test_another_programs_file_is_not_taken_for_an_export(file):

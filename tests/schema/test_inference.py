@@ -37,17 +37,10 @@ def test_keys_that_a_file_has_with_a_point_are_whole_numbers(file):
         assert memory(TENANTS, rows).get({"tenant": "7", "id": "155"})["x"] == 1
 
 
-@pytest.mark.parametrize(("tenant", "id"), [("a", "155.0"), ("7.0", "b")])
-def test_a_case_stored_under_a_key_with_a_point_can_be_reached_replaced_and_deleted(
-    make, file, tenant, id
-):
-    base = make(TENANTS, [(key := {"tenant": tenant, "id": id}) | {"x": 1}])
-    with (
-        cbr.DataFile(file(f"tenant,id,x,colour\n{tenant},{id},2,\n")) as rows,
-        pytest.warns(UserWarning, match="keep theirs"),
-    ):
-        base.add(rows)
-    assert base.cases() == [base.get(key)] == [key | {"x": 2, "colour": None}]
+def test_a_case_stored_under_a_key_with_a_point_can_be_reached_and_deleted(make):
+    key = {"tenant": "7.0", "id": "155.0"}
+    base = make(TENANTS, [key | {"x": 1}])
+    assert base.cases() == [base.get(key)] == [key | {"x": 1}]
     assert (base.delete(key), len(base)) == (True, 0)
 
 

@@ -32,10 +32,6 @@ def failure(leg: str, why: Unavailable) -> str:
     return f"The {leg} {LEG_FAILED}, and was left out: {why}"
 
 
-def _has_other_letters(text: str) -> bool:
-    return not text.isascii() and any(x.isalpha() and not x.isascii() for x in text)
-
-
 def _encode(store: Store, encoders: Encoders, query: TextQuery, leg: str) -> Vector | None:
     own = leg == DENSE and query.vector is not None
     vector = query.vector if own else encoders.query(leg, query.text or "")
@@ -100,11 +96,6 @@ def answer(
         if shares := mentions.among(view, {x for hits in scores.listed.values() for x in hits}):
             scores.add_mentions(shares, mentions.weight)
             route = route._replace(reason=f"{route.reason}; cases with what it names were raised")
-    if BM25 in legs and store.header.tokenisation == 1 and _has_other_letters(query.text or ""):
-        warnings.append(
-            "This base files its keywords as an earlier release did, which misses words with "
-            "accents or without spaces. Copy it with `cbr migrate` to find them."
-        )
     lap("search")
     return Answer(route, scores, not failures and route.strategy != "cascading", warnings)
 

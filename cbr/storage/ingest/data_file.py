@@ -18,10 +18,8 @@ from cbr.io.options import Options, ReadKeywords
 from cbr.io.record_formats import Placed
 from cbr.schema.inference import Roles, Untyped
 from cbr.schema.schema import Schema, SchemaSource
-from cbr.storage.ingest import checking, pointed_keys, writing
+from cbr.storage.ingest import checking, writing
 from cbr.storage.ingest.spool import Spool, batches
-from cbr.storage.keys import to_mapping
-from cbr.storage.store import Store
 
 
 class DataFile(Untyped, writing.SelfChecking):
@@ -93,7 +91,7 @@ class DataFile(Untyped, writing.SelfChecking):
             InputError: A row is bad, or the file has none of the schema's features.
         """
         loaded = Schema.load(schema)
-        spool = self._spool(loaded, None, progress, None)
+        spool = self._spool(loaded, None, progress)
         self._stack.callback(spool.close)
         self._checked = (loaded.digest, None), spool
         return spool.count
@@ -145,12 +143,12 @@ class DataFile(Untyped, writing.SelfChecking):
         wants |= dict.fromkeys([*roles.identity, id or "id"], Want.KEY)
         return roles, good_rows(self, Expectation({x: wants[x] for x in wants if x in known}))
 
-    def _numbered(self, schema: Schema, keys: Want) -> Iterator[Placed]:
+    def _numbered(self, schema: Schema) -> Iterator[Placed]:
         digest = hashlib.blake2b(
             records.encode([self._file.digest, self._mark]).encode(), digest_size=6
         )
         suffix, width = "" if self._short_ids else f"-{digest.hexdigest()}", len(str(len(self)))
-        for number, (place, record) in enumerate(self._placed(Expectation.of(schema, keys)), 1):
+        for number, (place, record) in enumerate(self._placed(Expectation.of(schema)), 1):
             if not isinstance(record, InputError) and paths.value_at(record, schema.id) in (
                 None,
                 "",
@@ -171,40 +169,13 @@ class DataFile(Untyped, writing.SelfChecking):
         if absent := [x for x in (*schema.scored, *schema.solution_fields) if x not in present]:
             warn(f"The file has no column for: {listing(absent)}.")
 
-    def _keys_wanted(self, schema: Schema, store: Store | None) -> Want:
-        """A base that has a case of this file under a key such as "155.0" goes on spelling it so.
-
-        Otherwise the file would add a second case, or partition, and not replace the first.
-        """
-        if not store or not self._file.has_pointed_keys(Expectation.of(schema)):
-            return Want.KEY
-        rows = (row for _, row in self._numbered(schema, Want.EXACT) if isinstance(row, dict))
-        if not pointed_keys.any_held(store, rows):
-            return Want.KEY
-        warn('The base has keys such as "155.0", with a point, so those of this file keep theirs.')
-        return Want.EXACT
-
-    def _doubt_padding(self, schema: Schema, store: Store) -> None:
-        rows = (row for _, row in self._numbered(schema, Want.KEY) if isinstance(row, dict))
-        if pair := pointed_keys.held_unpadded(store, rows):
-            new, old = (show(to_mapping(schema, key)) for key in pair)
-            warn(
-                f"The file has the case {new}, and the base has {old}, which it does not replace. "
-                "If they are one case, delete the old, or take the padding format off the cells."
-            )
-
-    def _spool(
-        self, schema: Schema, dimension: int | None, progress: Progress | None, store: Store | None
-    ) -> Spool:
+    def _spool(self, schema: Schema, dimension: int | None, progress: Progress | None) -> Spool:
         checked, self._checked = self._checked, None
-        keys = self._keys_wanted(schema, store)
-        if store and self._file.spreadsheet:
-            self._doubt_padding(schema, store)
-        if keys is Want.KEY and checked and checked[0] == (schema.digest, dimension):
+        if checked and checked[0] == (schema.digest, dimension):
             return checked[1]
         if len(self):
             self._check_columns(schema)
-        placed = self._numbered(schema, keys)
+        placed = self._numbered(schema)
         entries = checking.checked(
             checking.Checker(schema), placed, dimension, self._on_invalid, distinct=True
         )

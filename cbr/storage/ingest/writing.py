@@ -26,9 +26,7 @@ class SelfChecking(abc.ABC):
     """Records that know best how to be read and checked under a schema, as a file's do."""
 
     @abc.abstractmethod
-    def _spool(
-        self, schema: Schema, dimension: int | None, progress: Progress | None, store: Store | None
-    ) -> Spool: ...
+    def _spool(self, schema: Schema, dimension: int | None, progress: Progress | None) -> Spool: ...
 
 
 def with_progress(
@@ -140,6 +138,6 @@ def spooled(
     with store.lock():
         schema, dimension = checker.schema, store.header.dimension
     if isinstance(given, SelfChecking):
-        return given._spool(schema, dimension, progress, store)
+        return given._spool(schema, dimension, progress)
     placed = records.placed(given, schema.fields, schema._typed_fields)
     return Spool(batches(checking.checked(checker, placed, dimension)))

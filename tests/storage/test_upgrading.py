@@ -1,0 +1,202 @@
+"""What any release has stored opens whole, and is brought up to this release's format."""
+
+import io
+import json
+
+import msgspec
+import numpy as np
+import pytest
+import qdrant_edge
+
+import cbr
+from cbr.core.backend import Selection, Sparse
+from cbr_backends import EdgeBackend, MemoryBackend, QdrantBackend
+from tests.samples import HYBRID, TOY, ids, scores, unpack
+
+A = {"tenant": "a"}
+NOTES = {"fr": "réseau 磁盘已满", "en": "red fox", "blank": ""}
+
+
+def test_a_base_of_format_1_opens_whole(tmp_path):
+    """The archive is never made anew: it stands for what users have stored."""
+    unpack(1, tmp_path)
+    first = {
+        "tenant": "a",
+        "id": "007",
+        "x": 0.1,
+        "move": "go",
+        "won": 1,
+        "notes": "café cat",
+        "v": [1, 0],
+    }
+    with cbr.open(tmp_path / "base") as base:
+        assert (len(base), base.get(first)) == (3, first)
+        assert base.outcomes(first)[1:] == [
+            {"event_id": "game", "reward": 0.25, "at": "2026-01-02"}
+        ]
+        assert scores(base.retrieve({"tenant": "a"}, vector=[1, 0])) == pytest.approx([1, 0.6])
+        assert ids(base.retrieve({"tenant": "a"}, text="dogs")) == ["2"]
+        assert base.recommend({"tenant": "a", "x": 0.1}).options[0].expected_reward == 1.75 / 3
+        base.add(first | {"x": 5})
+        assert (len(base), base.info().format) == (3, 5)
+        assert {x.count for x in base.retrieve({"tenant": cbr.ANY, "x": 1})} == {1}
+        base.retain(first | {"id": None, "x": 5, "won": 0})
+    with cbr.open(tmp_path / "base") as base:
+        assert (base.info().format, base.retrieve({"tenant": "a", "x": 5})[0].count) == (5, 2)
+        assert [x["reward"] for x in base.outcomes(first)] == [1, 0.25, 0]
+
+
+@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
+def test_a_base_of_format_2_opens_whole(tmp_path, opener, name):
+    """The folder was cut off in the middle of condensing a case. Never make this archive anew, either."""
+    unpack(2, tmp_path)
+    a = {"tenant": "a"}
+    with opener(tmp_path / name) as base:
+        found = base.retrieve(a, vector=[1, 0])
+        assert [(x.id, x.count, x.case["move"]) for x in found] == [
+            ("007", 404, "Go"),
+            ("2", 1, "go"),
+        ]
+        assert (len(base), scores(found)) == (3, pytest.approx([1, 0.6]))
+        assert ids(base.retrieve(a, text="dogs")) == ["2"]
+        base.record_outcome(a | {"id": "folded"}, 1, event_id="game")  # In place of 0.25.
+        base.record_outcome(a | {"id": "twin"}, -1)
+        outcomes = base.outcomes(a | {"id": "007"})
+        assert (len(outcomes), sum(x["reward"] for x in outcomes)) == (405, pytest.approx(201))
+        assert (outcomes[1]["event_id"], outcomes[1]["at"] < 100) == (None, True)
+
+
+@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
+def test_a_base_of_format_3_opens_whole(tmp_path, opener, name):
+    """Never make this archive anew, either."""
+    unpack(3, tmp_path)
+    old, query = {"tenant": "a", "id": "old"}, {"tenant": "a", "me": {"units": [{"hp": 1}]}}
+    with opener(tmp_path / name) as base:
+        assert (ids(base.retrieve(query, text="fox")), base.info().format) == (["new"], 5)
+        assert base.supersession(old) == {"by": old | {"id": "new"}, "reason": "patch"}
+        assert base.recommend(query).solution == ["gate", "core"]
+        base.reinstate(old)
+        assert [(x.id, x.count) for x in base.retrieve({"tenant": "a"}, text="red")] == [("old", 2)]
+        assert [x["reward"] for x in base.outcomes(old)] == [1, 0]
+
+
+@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
+def test_a_base_of_format_4_opens_whole(tmp_path, opener, name):
+    """Never make this archive anew, either."""
+    unpack(4, tmp_path)
+    singles, tenths = np.float32(range(1, 41)) / np.float32(7), [n / 10 for n in range(-20, 20)]
+    with opener(tmp_path / name) as base:
+        found = base.retrieve({"tenant": "a", "x": 2})
+        assert [match.case["v"] for match in found] == [singles.tolist(), tenths]
+        assert ids(base.retrieve({"tenant": "a"}, vector=tenths)) == ["tenths", "singles"]
+        assert base.info().format == 5
+
+
+@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
+def test_a_base_of_format_5_opens_whole(tmp_path, opener, name):
+    """Never make this archive anew, either."""
+    unpack(5, tmp_path)
+    a = {"tenant": "a"}
+    with opener(tmp_path / name) as base:
+        assert [ids(base.retrieve(a, text=x)) for x in ("reseau", "磁盘")] == [["fr"], ["zh"]]
+        found = [
+            base.retrieve(a | {"x": 1}, rerank={x: 1}, now=20) for x in ("temporal", "confidence")
+        ]
+        assert (list(map(scores, found)), base.info().format) == ([[1, 0.5], [0.75, 0.75]], 5)
+
+
+def make_old(backend):
+    """A base as format 4 had it: keywords by Qdrant's word tokenizer, on the text as it is."""
+    model = qdrant_edge.Bm25(qdrant_edge.Bm25Config(language="english"))
+    with cbr.open(backend(), HYBRID, **TOY) as base:
+        base.add(A | {"id": id, "x": 1, "notes": notes} for id, notes in NOTES.items())
+        stored = base._store.backend
+        for case in points(base):
+            if case.vectors:
+                old = model.embed_document(NOTES[case.id])
+                vectors = {**case.vectors, "bm25": Sparse(old.indices, old.values)}
+                stored.write([msgspec.structs.replace(case, vectors=vectors)])
+        assert [ids(keywords(base, text)) for text in ("reseau", "fox")] == [[], ["en"]]
+        header = json.loads(stored.read_header())
+        del header["tokenisation"]
+        stored.write_header(json.dumps(header | {"format": 4}))
+        return points(base)
+
+
+def points(base):
+    backend = base._store.backend
+    listed = [point.address for page in backend.scroll(Selection(("case",))) for point in page]
+    return sorted(backend.fetch(listed, vectors=True), key=lambda point: point.id)
+
+
+def keywords(base, text):
+    return base.retrieve(A, text=text, strategy="lexical")
+
+
+@pytest.fixture(params=["memory", "edge", "server"])
+def backend(request, tmp_path):
+    """Connects to one place, again and again."""
+    if request.param == "edge":
+        return lambda: EdgeBackend(tmp_path / "base")
+    if request.param == "server":
+        url = request.getfixturevalue("server").url
+        return lambda: QdrantBackend(url)
+    shared = MemoryBackend()
+    return lambda: shared
+
+
+def test_old_keywords_are_encoded_anew_and_nothing_else_changes(backend):
+    before = make_old(backend)
+    with cbr.open(backend(), **TOY) as base:
+        found = [ids(keywords(base, text)) for text in ("réseau", "reseau", "磁盘", "fox")]
+        assert found == [["fr"], ["fr"], ["fr"], ["en"]]
+        after = points(base)
+        assert [(x.id, x.stamp, x.body) for x in after] == [(x.id, x.stamp, x.body) for x in before]
+        for old, new in zip(before[1:], after[1:], strict=True):
+            assert new.vectors["dense"] == pytest.approx(old.vectors["dense"], abs=1e-6)
+        header = json.loads(base._store.backend.read_header())
+        assert (header["format"], header["tokenisation"]) == (5, 2)
+
+
+def test_an_upgrade_that_is_cut_short_is_done_at_the_next_opening(backend, monkeypatch):
+    make_old(backend)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(backend()), "replace", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            cbr.open(backend(), **TOY)
+    with cbr.open(backend(), **TOY) as base:
+        assert (ids(keywords(base, "reseau")), len(base)) == (["fr"], 3)
+
+
+def test_an_upgrade_gives_way_to_what_another_handle_writes_meanwhile(monkeypatch):
+    shared = MemoryBackend()
+    make_old(lambda: shared)
+    replace = shared.replace
+
+    def after_a_rival(*arguments):
+        monkeypatch.undo()
+        cbr.open(shared, **TOY).add(A | {"id": "fr", "notes": "newer"})
+        replace(*arguments)
+
+    monkeypatch.setattr(shared, "replace", after_a_rival)
+    base = cbr.open(shared, **TOY)
+    assert [ids(keywords(base, text)) for text in ("newer", "reseau")] == [["fr"], []]
+
+
+def test_a_handle_that_may_only_read_gets_every_case_and_a_warning(monkeypatch):
+    shared = MemoryBackend()
+    make_old(lambda: shared)
+
+    def refuse(*_):
+        raise cbr.Unavailable("403 Forbidden.")
+
+    monkeypatch.setattr(shared, "replace", refuse)
+    with pytest.warns(UserWarning, match="could not be upgraded.*403"):
+        base = cbr.open(shared, **TOY)
+    assert (len(base), ids(keywords(base, "fox")), base.info().format) == (3, ["en"], 4)
+    base.save(slot := io.BytesIO())
+    assert ids(keywords(cbr.load(io.BytesIO(slot.getvalue()), **TOY), "reseau")) == ["fr"]
