@@ -1,0 +1,98 @@
+"""The estimate of a numeric solution, by vote or by kriging, and the error to expect of it."""
+
+import math
+from typing import NamedTuple
+
+from tests.contract.advice_oracle import kriging, rewards, slopes, voting
+from tests.contract.advice_oracle.algebra import dot, weighted_mean
+from tests.contract.advice_oracle.question import nearest
+
+Z90 = 1.645
+"""Nine tenths of a normal distribution lie within this many deviations of its mean."""
+
+
+class Estimate(NamedTuple):
+    value: float
+    squared_error: float
+    sample_size: int
+    """How many cases the error was measured on."""
+
+
+def mean_solution(cases):
+    return weighted_mean([case.solution for case in cases], [case.count for case in cases])
+
+
+def solution_variance(cases):
+    mean = mean_solution(cases)
+    return weighted_mean([(x.solution - mean) ** 2 for x in cases], [x.count for x in cases])
+
+
+def voter_weights(question, voters):
+    """A case's vote, times its mean reward. Without outcomes, or once they fade, that is 0.5."""
+    weight, tallies = voting.vote_weights(question, voters), rewards.tally(question, voters)
+    votes = [weight[case] * case.count for case in voters]
+    rewarded = []
+    for case, vote in zip(voters, votes, strict=True):
+        wins, trials = tallies[case]
+        rewarded.append(vote * (0.5 + (wins - trials / 2) / max(len(case.outcomes), 1)))
+    return rewarded if any(rewarded) else votes
+
+
+def vote(question):
+    """The weighted mean of the k nearest solutions, adapted by slopes from the 60 nearest."""
+    voters, sample = nearest(question.cases, question.k), question.cases[:60]
+    weights = voter_weights(question, voters)
+    found, error = {}, solution_variance(question.partition)
+    if len(sample) > 1:
+        found, error = slopes.fit(question, sample)
+    value = weighted_mean(
+        slopes.adapt(voters, slopes.differences(question, voters), found), weights
+    )
+    if len(voters) > 60 and not found:
+        # So many cases tie that the first 60 are no fair sample.
+        error = max(error, weighted_mean([(x.solution - value) ** 2 for x in voters], weights))
+
+    # The interval must reach back to the solutions nearby, if the slopes lead past them all.
+    seen = [case.solution for case in sample + voters]
+    beyond = max(value - max(seen), min(seen) - value, 0)
+    return Estimate(value, error + (beyond / Z90) ** 2, len(sample))
+
+
+def krige(question):
+    if len({case.solution for case in question.partition}) == 1:
+        return vote(question)
+    cases = nearest(question.cases, kriging.neighbours(question))
+    fit = kriging.Kriging(question, {case: case.count for case in cases})
+    solutions, mean = {case: case.solution for case in cases}, mean_solution(question.cases)
+    value = fit.estimate(solutions, mean)
+
+    # Where a problem repeats, its solutions show directly how much they vary.
+    squares = [size * solution_variance(x) for x, size in zip(fit.problems, fit.sizes, strict=True)]
+    repeats = sum(fit.sizes) - len(fit.problems)
+    own_problem, own_size = fit.problems[0], fit.sizes[0]
+    if own_problem[0].score > 1 - 1e-12 and own_size > 1 and repeats >= 8:
+        # The variance over all the problems counts as 8 more repeats of the query's own.
+        variance = (squares[0] + 8 * sum(squares) / repeats) / (own_size - 1 + 8)
+        error = variance * (1 + 1 / own_size) + (value - mean_solution(own_problem)) ** 2
+    else:
+        error = max(held_out_error(question, fit, mean), sum(squares) / (repeats + 8))
+    return Estimate(value, error, len(cases))
+
+
+def held_out_error(question, fit, mean):
+    """Kriging's own variance, scaled by how far off it is for each neighbour that is left out."""
+    if len(fit.problems) == 1:
+        return solution_variance(question.partition)
+    truths = [mean_solution(problem) - mean for problem in fit.problems]
+    errors = []
+    for i, truth in enumerate(truths):
+        influences, deviation = fit.leave_out(i)
+        errors.append(abs(truth - dot(influences, truths)) / deviation)
+
+    # Errors near the query count most. The bandwidth reaches to the 21st problem, or to the last.
+    scores = [problem[0].score for problem in fit.problems]
+    bandwidth = scores[0] - scores[min(20, len(scores) - 1)] + 1e-9
+    closeness = [math.exp(-(scores[0] - score) / bandwidth) for score in scores]
+    # A normal error's deviation is 1.2533 times its mean size.
+    scale = 1.2533 * weighted_mean(errors, closeness) * question.reuse.get("spread", 1)
+    return scale**2 * (fit.variance + fit.noise)

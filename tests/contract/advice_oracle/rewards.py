@@ -1,0 +1,156 @@
+"""What each option is expected to earn, from the outcomes of its own nearest cases."""
+
+import collections
+from typing import NamedTuple
+
+from tests.contract.advice_oracle import best_option, kriging, voting
+from tests.contract.advice_oracle.cases import reward_range
+from tests.contract.advice_oracle.option import UNTRIED, Belief, Option
+from tests.contract.advice_oracle.question import nearest, top_k, with_solution
+
+
+class Tally(NamedTuple):
+    """A case's outcomes. Both sums shrink as the outcomes fade."""
+
+    wins: float
+    trials: float
+
+
+class Evidence(NamedTuple):
+    """The belief about one option, and the tally of each case behind it."""
+
+    belief: Belief
+    tallies: dict
+
+
+def outcomes_decide(question):
+    """Whether the nearest outcomes outweigh the cases without one that are at least as near."""
+    rated = collections.Counter(case.solution for case in question.partition if case.outcomes)
+    if not rated:
+        return False
+    runner_up = sorted(rated.values())[-2] if len(rated) > 1 else 0
+    worth = max(question.k, runner_up)
+
+    rated_cases = [case for case in question.legal_cases if case.outcomes]
+    closest = top_k(rated_cases, 1, key=lambda case: case.score)
+    score = closest[0].score if closest else 0
+    outcomes = sum(len(case.outcomes) for case in closest)
+    rivals = [x for x in question.legal_cases if not x.outcomes and x.score >= score - 1e-12]
+    return len(rivals) < worth * max(outcomes, 1)
+
+
+def tally(question, cases):
+    """By case, its wins and trials, of which each counts for less as it ages."""
+    latest = question.latest_time()
+    tallies = {}
+    for case in cases:
+        wins = trials = 0.0
+        for outcome in case.outcomes:
+            strength = question.strength(case, outcome.time, latest)
+            wins += strength * outcome.reward
+            trials += strength
+        tallies[case] = Tally(wins, trials)
+    return tallies
+
+
+def own_cases(question, solution, how_many):
+    """An option's nearest cases that have outcomes, or if none has any, its k nearest cases."""
+    own = with_solution(question.cases, solution)
+    return nearest([case for case in own if case.outcomes], how_many) or nearest(own, question.k)
+
+
+def evidence_share(question, cases):
+    """The cases' outcomes, unfaded and weighted by score, over the score of the nearest case."""
+    return sum(case.score * len(case.outcomes) for case in cases) / question.legal_cases[0].score
+
+
+def weigh_outcomes(question, solution):
+    """Add up the outcomes of an option's k nearest cases, each weighted by its score."""
+    cases = own_cases(question, solution, max(question.k, 100) if question.fades else question.k)
+    tallies = tally(question, cases)
+    if round(evidence_share(question, cases), 12) < 0.25:
+        return Evidence(UNTRIED, tallies)
+
+    sharpness = question.reuse.get("sharpness", 1)
+    if question.fades:
+        # Otherwise old cases that are a little nearer would hide everything recent.
+        freshness = {case: tallies[case].trials / len(case.outcomes) for case in cases}
+        cases = top_k(cases, question.k, key=lambda case: case.score**sharpness * freshness[case])
+
+    # Above 1, sharpness only shifts weight between the cases: the nearest keeps its score.
+    best = cases[0].score
+    wins = losses = 0.0
+    for case in cases:
+        weight = best * (case.score / best) ** sharpness if sharpness > 1 else case.score**sharpness
+        wins += weight * tallies[case].wins
+        losses += weight * (tallies[case].trials - tallies[case].wins)
+    return Evidence(Belief(wins, losses), {case: tallies[case] for case in cases})
+
+
+def krige_outcomes(question, solution):
+    """Start from an option's mean reward, and move it by how its nearest cases differ from that."""
+    cases = own_cases(question, solution, kriging.neighbours(question))
+    tallies = tally(question, cases)
+    if evidence_share(question, cases) <= 0.25:
+        return Evidence(UNTRIED, tallies)
+
+    # Where outcomes fade, the mean is that of the nearest cases and not of all the option's cases.
+    everywhere = tally(question, with_solution(question.cases, solution))
+    counted = tallies.values() if question.fades else everywhere.values()
+    overall = Belief(sum(x.wins for x in counted), sum(x.trials - x.wins for x in counted))
+
+    fit = kriging.Kriging(question, {x: tallies[x].trials for x in cases}, default_noise=4)
+    reward = fit.estimate({x: tallies[x].wins / tallies[x].trials for x in cases}, overall.mean)
+
+    # The estimate is worth as many outcomes as would leave the same doubt, but no more than exist.
+    share_of_mean = 1 - sum(fit.influence.values())
+    doubt = fit.variance / fit.noise + share_of_mean**2 / overall.size
+    trials = min(1 / doubt, overall.wins + overall.losses)
+    wins = min(max(reward * (trials + 1) - 0.5, 0), trials)
+    return Evidence(Belief(wins, trials - wins), tallies)
+
+
+def outcome_variance(evidence):
+    """The variance of one outcome: that of a coin with the same mean, or less if the cases agree.
+
+    The coin counts as two more cases.
+    """
+    tried = [each for each in evidence if each.belief != UNTRIED]
+    if not tried:
+        return 0.25
+    beliefs = [each.belief for each in tried]
+    coin = sum(x.size * x.mean * (1 - x.mean) for x in beliefs) / sum(x.size for x in beliefs)
+    squares = degrees_of_freedom = 0
+    for each in tried:
+        tallies = each.tallies.values()
+        mean = sum(x.wins for x in tallies) / sum(x.trials for x in tallies)
+        squares += sum(x.trials * (x.wins / x.trials - mean) ** 2 for x in tallies)
+        degrees_of_freedom += len(tallies) - 1
+    return min(coin, (squares + 2 * coin) / (degrees_of_freedom + 2))
+
+
+def by_reward(question, judge):
+    """The options, the best expected reward first. `judge` gives the evidence on one option."""
+    support = {option.solution: option.support for option in voting.vote(question)}
+    if not support:
+        return []
+    worst, best = reward_range(question.schema)
+    options, evidence = [], []
+    for solution in question.solutions:
+        found = judge(question, solution)
+        if found.tallies or question.among:
+            option = Option(solution, support[solution], list(found.tallies), found.belief)
+            option.expected_reward = worst + found.belief.mean * (best - worst)
+            options.append(option)
+            evidence.append(found)
+
+    chances = best_option.chances([x.belief for x in options], outcome_variance(evidence))
+    for option, chance in zip(options, chances, strict=True):
+        option.probability = chance
+    return sorted(options, key=rank)
+
+
+def rank(option):
+    """Options with cases come first. Equal expected rewards are settled by the vote."""
+    reward, support = round(option.belief.mean, 12), round(option.support, 12)
+    return not option.cases, -reward, -support, option.solution
