@@ -129,8 +129,11 @@ class Partition:
         return self.standing_for(new.id)
 
     def first_step(self, new, capacity, threshold):
-        """A near-duplicate always merges. In a full partition the new record may be condensed,
-        and is if that costs no more than any other step, but it cannot absorb a case yet."""
+        """The step that the new record causes before it can absorb any case, or None.
+
+        A near-duplicate always merges. In a full partition, the new record is condensed unless
+        another step costs less.
+        """
         own = into_nearest(self.schema, new, self.cases)
         if own and likeness(self.schema, new, own.absorbing) >= threshold:
             return own

@@ -486,7 +486,7 @@ def test_fewer_than_nine_equal_solutions_give_a_margin_of_their_own_size(method,
 # Backends
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [slow("vote"), "kriging"])
 def test_every_backend_gives_the_oracles_advice(make, method):
     rng = random.Random(0)
     classes(rng, method, make=make).check(problem(rng))

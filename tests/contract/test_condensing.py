@@ -145,7 +145,7 @@ def test_the_last_case_of_a_class_stays():
     assert "stays above its capacity" in str(caught[0].message)
 
 
-@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize("numeric", [False, slow(True)])
 def test_every_backend_condenses_the_same_cases(make, numeric):
     rng = random.Random(0)
     schema, records = random_schema(rng), random_cases.records(rng, 12)

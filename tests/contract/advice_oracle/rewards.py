@@ -68,6 +68,7 @@ def weigh_outcomes(question, solution):
     """Add up the outcomes of an option's k nearest cases, each weighted by its score."""
     cases = own_cases(question, solution, max(question.k, 100) if question.fades else question.k)
     tallies = tally(question, cases)
+    # A stray outcome far from the query must not overrule near cases that have none.
     if round(evidence_share(question, cases), 12) < 0.25:
         return Evidence(UNTRIED, tallies)
 
@@ -91,6 +92,7 @@ def krige_outcomes(question, solution):
     """Start from an option's mean reward, and move it by how its nearest cases differ from that."""
     cases = own_cases(question, solution, kriging.neighbours(question))
     tallies = tally(question, cases)
+    # Unlike in a vote, exactly a quarter is too little.
     if evidence_share(question, cases) <= 0.25:
         return Evidence(UNTRIED, tallies)
 
