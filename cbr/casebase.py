@@ -239,7 +239,7 @@ class CaseBase:
             max_novelty: Give no solution for a query whose novelty is higher.
             text: Free text to search for; by default the query's own search fields.
             vector: Your own vector for the dense leg.
-            where: Hard constraints on the cases that have a say.
+            where: Hard constraints on the cases that are used.
             now: The date or tick that ages count from; by default the partition's latest.
             schema: A draft, as for `retrieve`.
             **ranking: The `RankingKeywords`. `k` cases vote, and `half_life` fades old outcomes.
@@ -312,7 +312,7 @@ class CaseBase:
             max_novelty: Give no solution for a query whose novelty is higher.
             text: Free text to search for; by default each query's own search fields.
             vector: Your own vector for the dense leg; by default each query's own.
-            where: Hard constraints on the cases that have a say.
+            where: Hard constraints on the cases that are used.
             now: The date or tick that ages count from.
             schema: A draft, as for `retrieve`.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
@@ -421,7 +421,7 @@ class CaseBase:
             min_confidence: How sure the changed advice must be.
             text: Free text to search for.
             vector: Your own vector for the dense leg.
-            where: Hard constraints on the cases that have a say, and that values come from.
+            where: Hard constraints on the cases that are used, and that values come from.
             now: The date or tick that ages count from.
             schema: A draft, as for `retrieve`.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
@@ -544,14 +544,14 @@ class CaseBase:
         capacity: int | None = None,
         event_id: str | int | None = None,
     ) -> Record:
-        """Learn from one experience: store it, or merge it into a twin with the same solution.
+        """Learn from one experience: store it, or merge it into a near-duplicate with its solution.
 
         Args:
             record: The case, with its solution and, if it is known, its outcome. One with the id
                 of a stored case replaces that case, as in `add`.
             threshold: How alike a stored case must be, from 0 to 1, to take the record in.
-            capacity: The most cases that the partition keeps. Past it, one case folds into the
-                nearest with its solution, which takes over its count and outcomes; and old
+            capacity: The most cases that the partition keeps. Past it, one case is condensed into
+                the nearest with its solution, which takes over its count and outcomes; and old
                 outcomes are kept as sums.
             event_id: Names the experience within its partition. Given again within a week, it
                 stores nothing more, so a retry is safe.
@@ -564,7 +564,7 @@ class CaseBase:
         """
         from cbr.retention import retain
 
-        merging = retain.Limits.of(threshold, capacity)
+        merging = retain.Merging.of(threshold, capacity)
         return keys.to_mapping(self.schema, retain.retain(self._engine, record, merging, event_id))
 
     def retain_episode(
@@ -605,7 +605,7 @@ class CaseBase:
         from cbr.retention import episodes, retain
 
         rate = validation.check(discount, validation.Share, "discount")
-        merging = retain.Limits.of(threshold, capacity)
+        merging = retain.Merging.of(threshold, capacity)
         found = episodes.retain_episode(self._engine, steps, rate, merging, event_id)
         return [keys.to_mapping(self.schema, key) for key in found]
 
@@ -620,7 +620,7 @@ class CaseBase:
         """Store one more outcome of a case.
 
         Args:
-            key: The case's key. If it was merged or folded, the outcome goes to its host.
+            key: The case's key. If it was merged or condensed, the absorbing case gets the outcome.
             reward: How well it went, from 0 to 1 or in the schema's `reward_range`. True and False
                 count as the ends of that range.
             at: When; by default the clock, or with ticks, the partition's latest.
@@ -645,7 +645,7 @@ class CaseBase:
         The temporal signal, the audit's stale cases and `purge` all go by that age.
 
         Args:
-            key: The case's key. If it was merged or folded, its host is confirmed.
+            key: The case's key. If it was merged or condensed, the absorbing case is confirmed.
             at: When; by default the clock, or with ticks, the partition's latest. A time before
                 the last confirmation changes nothing.
 
@@ -979,8 +979,10 @@ class CaseBase:
             self._engine,
             keys.named_scope(self.schema, identity),
             validation.check(threshold, validation.Share, "threshold"),
-            None if max_age is None else validation.check(max_age, validation.Weight, "max_age"),
-            None if now is None else validation.read(events.time_of, now, "now"),
+            max_age=None
+            if max_age is None
+            else validation.check(max_age, validation.Weight, "max_age"),
+            now=None if now is None else validation.read(events.time_of, now, "now"),
             progress=checked_progress(progress),
         )
 
@@ -1004,7 +1006,7 @@ class CaseBase:
 
         scope = keys.named_scope(self.schema, identity)
         least = validation.check(threshold, validation.Share, "threshold")
-        return audit.audit(self._engine, scope, least, None, None, record=True)
+        return audit.audit(self._engine, scope, least, record=True)
 
     def export(
         self,

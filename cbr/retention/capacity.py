@@ -20,27 +20,26 @@ def _table(engine: Engine, partition: Partition) -> Table:
     return view
 
 
-def _cut(engine: Engine, partition: Partition, capacity: int) -> None:
+def _condense(engine: Engine, partition: Partition, capacity: int) -> None:
     excess = _table(engine, partition).size - capacity
 
     def prepare() -> Change[bool]:
         table = _table(engine, partition)
         change_set = ChangeSet(table)
         if table.size > capacity:
-            condense = condensing.cheapest(
-                engine, table, capacity, excess
-            ) or condensing_numbers.cheapest(engine, table)
-            if condense is None:
+            cheapest = condensing.cheapest(engine, table, capacity, excess)
+            cheapest = cheapest or condensing_numbers.cheapest(engine, table)
+            if cheapest is None:
                 return [], False
-            change_set.condense(*condense)
+            change_set.condense(cheapest.row, cheapest.into)
         return change_set.points(), True
 
     while _table(engine, partition).size > capacity:
         if not engine.store.change(partition, prepare):
             warn(
                 f"The partition stays above its capacity of {capacity:,}: no two of its cases have "
-                "the same solution and distinct fields, so any fold would lose one. Raise the "
-                "capacity, or delete cases."
+                "the same solution and distinct fields, so condensing would lose one. Raise "
+                "the capacity, or delete cases."
             )
             return
 
@@ -48,7 +47,8 @@ def _cut(engine: Engine, partition: Partition, capacity: int) -> None:
 def _sum_up(engine: Engine, partition: Partition, sort: Sort) -> None:
     def prepare() -> Change[None]:
         table = _table(engine, partition)
-        change_set, over = ChangeSet(table), table.histories.sizes[sort] - RECALLED[sort]
+        change_set = ChangeSet(table)
+        over = table.histories.sizes[sort] - RECALLED[sort]
         for key, event in table.histories.oldest(sort, min(over, _BATCH)):
             change_set.sum_up(key, event)
         return change_set.points(), None
@@ -59,6 +59,6 @@ def _sum_up(engine: Engine, partition: Partition, sort: Sort) -> None:
 
 def keep(engine: Engine, partition: Partition, capacity: int) -> None:
     """Call it while the cache holds the partition whole."""
-    _cut(engine, partition, capacity)
+    _condense(engine, partition, capacity)
     for sort in RECALLED:
         _sum_up(engine, partition, sort)

@@ -40,7 +40,7 @@ class ChangeSet:
         else:
             self.put(tombstone(address, stamp))
 
-    def _note(self, key: Key, more: Ledger) -> None:
+    def _add_to_ledger(self, key: Key, more: Ledger) -> None:
         history = self._table.histories.get(key)
         old = self._ledgers.get(key) or (history and history.ledger) or Ledger()
         self._ledgers[key] = Ledger(
@@ -51,14 +51,15 @@ class ChangeSet:
             votes=old.votes,
         )
 
+    def _is_free(self, address: Address) -> bool:
+        pending = self._points.get(address)
+        return bool(pending.was) if pending else self._table.stamp(address) is None
+
     def _attach(self, absorber: Key, event: Event) -> None:
-        """Add an event beside the host's own, under another id if its own is taken."""
-        while True:
-            address = Address("outcome", *absorber, event.event_id)
-            held = self._points.get(address)
-            if held.was if held else self._table.stamp(address) is None:
-                return self.put(event.point(absorber))
-            event = event._replace(event_id=f"{MOVED}{event.event_id}")
+        """Add an event to a case, under another id if its own is taken."""
+        while not self._is_free(Address("outcome", *absorber, event.event_id)):
+            event = event._replace(event_id=MOVED + event.event_id)
+        self.put(event.point(absorber))
 
     def take_in(
         self,
@@ -70,16 +71,17 @@ class ChangeSet:
         *,
         repeat: bool,
     ) -> None:
-        """Give the host the experience of a record or case with the id `absorbed`.
+        """Give a case the experience of the record or case with the id `absorbed`.
 
-        `own` is the guest's own outcome, under the id that it is to have. For a `repeat`, the host
-        has counted the guest before, and its events replace those of that time.
+        `own` is the absorbed one's own outcome, under the id that it is to have. A `repeat` has been
+        counted before, and its events replace those of that time.
         """
-        ledger = Ledger(0) if repeat else past.ledger or Ledger()
-        self._note(absorber, ledger.at_least(seen, own.at))
+        ledger = Ledger(experiences=0) if repeat else past.ledger or Ledger()
+        self._add_to_ledger(absorber, ledger.at_least(seen, own.at))
         moved = [x._replace(event_id=events.moved_id(absorbed, x.event_id)) for x in past.later]
-        telling = own.reward is not None or own.event_id.startswith((MERGED, CONDENSED))
-        for event in [own] * telling + moved:
+        if own.reward is not None or own.event_id.startswith((MERGED, CONDENSED)):
+            moved.insert(0, own)  # Without a reward, it only links the id to its absorbing case.
+        for event in moved:
             if repeat:
                 self.put(event.point(absorber))
             else:
@@ -98,9 +100,8 @@ class ChangeSet:
         key, case = table.key(row), table.case(row)
         self.unlink(key)  # An earlier case may have had this id.
         past, seen = self._experience(key), events.time_in(schema, case)
-        own = (past.own(schema, case) or Event("", None, seen))._replace(
-            event_id=CONDENSED + key[1]
-        )
+        outcome = past.own(schema, case) or Event("", None, seen)
+        own = outcome._replace(event_id=CONDENSED + key[1])
         self.take_in(table.key(into), key[1], own, past, seen, repeat=False)
         for point in past.points(key):
             self._remove(point.address)
@@ -123,4 +124,4 @@ class ChangeSet:
         """Replace an event by its part in its case's sums."""
         self._remove(Address("outcome", *key, event.event_id))
         earned = () if event.reward is None else (Sum(event.at, 1, event.reward),)
-        self._note(key, Ledger(0, None, event.at, earned))
+        self._add_to_ledger(key, Ledger(experiences=0, confirmed=event.at, sums=earned))

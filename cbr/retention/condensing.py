@@ -1,9 +1,9 @@
-"""Which case of a full partition folds into which: the one whose fold distorts least.
+"""Which case of a full partition is condensed into which: the one whose loss distorts least.
 
-A case's gap is its distance to its nearest kin. Finding one takes a query, so the table keeps a
-floor under each gap, and the nearest kin while that cannot have changed. Only a case whose floor is
-low enough to win is looked at again. These save work and decide nothing: the choice follows from
-the stored cases alone.
+The cost rests on a case's distance to the nearest case that could absorb it. Finding that one takes
+a query, so the table keeps a lower bound on each distance, and the absorbing case while that cannot
+have changed. Only a case whose bound is low enough to win is looked at again. This saves work and
+decides nothing: the choice follows from the stored cases alone.
 """
 
 import math
@@ -32,10 +32,10 @@ from cbr.storage.events import Experience
 from cbr.storage.ingest import checking
 
 WINDOW, TEXT_WINDOW = 256, 32
-"""How many cases are weighed for a fold. With free text, each takes a search in the backend."""
+"""How many cases are weighed each time. With free text, each takes a search in the backend."""
 _PACE = 0.25  # How many cases the window moves on by, for each experience.
 _FEW_ARRIVALS = 8
-_AGREED = 0.05  # What a fold costs between cases that earn the same, beside 1 for opposites.
+_AGREED = 0.05  # The cost between cases that earn the same, beside 1 for opposites.
 
 
 class Condensation(NamedTuple):
@@ -43,9 +43,24 @@ class Condensation(NamedTuple):
     into: int
 
 
-def distortion(counts: Any, gaps: Any, apart: Any) -> Any:
-    """`apart` is how far the two mean rewards differ, or NaN. Places that earn alike fold first."""
-    return counts * gaps**2 * (_AGREED + np.fmax(apart**2, 0))
+def cheapest(
+    engine: Engine, table: Table, capacity: int, excess: int = 0, below: float = math.inf
+) -> Condensation | None:
+    """The one that distorts least, if it costs less than `below`."""
+    custom_measures.notice_changes(table, engine.functions)
+    rows = _window(table, capacity, excess)
+    best = _cheapest_among(engine, table, rows, below)
+    if best is None and below == math.inf and len(rows) < table.size:
+        # No case in the window can be absorbed, so try the newest of those that can.
+        rows = _with_partners(table)
+        newest = rows[np.argsort(-table.facts[STAMP, rows])[:WINDOW]]
+        return _cheapest_among(engine, table, newest, below)
+    return best
+
+
+def distortion(counts: Any, distances: Any, reward_differences: Any) -> Any:
+    """Cases that earn alike are condensed first. A difference is NaN if either has no outcome."""
+    return counts * distances**2 * (_AGREED + np.fmax(reward_differences**2, 0))
 
 
 def mean_rewards(table: Table, rows: Rows) -> Floats:
@@ -54,13 +69,17 @@ def mean_rewards(table: Table, rows: Rows) -> Floats:
     return wins / np.where(counts > 0, counts, np.nan)
 
 
-def cost_of_arrival(table: Table, case: records.Record, past: Experience, near: Neighbour) -> float:
-    """What it would distort to fold a record that is not stored yet."""
-    earned, mean = past.rewards(table.schema, case), math.nan
-    if count := sum(each.outcomes for each in earned):
+def cost_of_arrival(
+    table: Table, case: records.Record, past: Experience, nearest: Neighbour
+) -> float:
+    """What it would distort to condense a record that is not stored yet."""
+    earned = past.rewards(table.schema, case)
+    count = sum(each.outcomes for each in earned)
+    mean = math.nan
+    if count:
         mean = table.schema.rewards.wins(math.fsum(each.total for each in earned), count) / count
-    apart = mean - mean_rewards(table, np.array([near.row]))[0]
-    return float(distortion(past.experiences, 1 - near.alike, apart))
+    difference = mean - mean_rewards(table, np.array([nearest.row]))[0]
+    return float(distortion(past.experiences, 1 - nearest.alike, difference))
 
 
 def _window(table: Table, capacity: int, excess: int) -> Rows:
@@ -68,75 +87,80 @@ def _window(table: Table, capacity: int, excess: int) -> Rows:
     size = (TEXT_WINDOW if table.schema.search.names else WINDOW) + 4 * excess
     if table.size <= size:
         return np.arange(table.size)
-    lots = table.facts[WINDOW_PLACE, : table.size]
-    fresh = np.flatnonzero(lots != lots)
+    places = table.facts[WINDOW_PLACE, : table.size]
+    fresh = np.flatnonzero(np.isnan(places))
     stems = (checking.stem(table.ids[row]).encode() for row in fresh.tolist())
     # The product spreads the checksums of ids that differ in one digit.
-    lots[fresh] = [zlib.crc32(stem) * 0x9E3779B1 % 2**32 / 2**32 for stem in stems]
+    places[fresh] = [zlib.crc32(stem) * 0x9E3779B1 % 2**32 / 2**32 for stem in stems]
     start = table.counts.sum() * _PACE / capacity % 1
     end = start + size / table.size
-    inside = (lots >= start) & (lots < end) if end <= 1 else (lots >= start) | (lots < end - 1)
-    return np.flatnonzero(inside)
+    if end <= 1:
+        return np.flatnonzero((places >= start) & (places < end))
+    return np.flatnonzero((places >= start) | (places < end - 1))
+
+
+def _cheapest_among(engine: Engine, table: Table, rows: Rows, below: float) -> Condensation | None:
+    """Of cases that cost the same, the newest is condensed."""
+    _renew_lower_bounds(engine, table, rows)
+    facts = table.facts
+    counts, means = table.counts[rows], mean_rewards(table, rows)
+    absorbers = np.minimum(facts[ABSORBER, rows], table.size - 1).astype(np.intp)
+    exact = facts[SERIAL, absorbers] == facts[ABSORBER_SERIAL, rows]  # The rest are lower bounds.
+    differences = np.where(exact, means - mean_rewards(table, absorbers), 0)
+    costs = distortion(counts, facts[NEAREST_DISTANCE, rows], differences)
+    while (least := costs.min(initial=math.inf)) < below:
+        tied = np.flatnonzero(costs == least)
+        at = int(tied[facts[STAMP, rows[tied]].argmax()])
+        row = int(rows[at])
+        if exact[at]:
+            return Condensation(row, int(absorbers[at]))
+        absorbers[at] = _find_absorber(engine, table, row)
+        difference = means[at] - mean_rewards(table, absorbers[[at]])[0]
+        costs[at] = distortion(counts[at], facts[NEAREST_DISTANCE, row], difference)
+        exact[at] = True
+    return None
 
 
 def _renew_lower_bounds(engine: Engine, table: Table, rows: Rows) -> None:
-    """Keep the floors of these rows alone, and lower them for cases that have come since."""
-    lower_bounds = table.facts[NEAREST_DISTANCE, : table.size]
-    arrivals, known = np.flatnonzero(lower_bounds != lower_bounds), rows[lower_bounds[rows] > 0]
-    kept, serials = lower_bounds[known], table.facts[ABSORBER_SERIAL, known]
-    lower_bounds[:], table.facts[ABSORBER_SERIAL, : table.size] = 0, np.nan
+    """Keep the bounds of these rows alone, and lower them for the cases that have come since."""
+    all_bounds = table.facts[NEAREST_DISTANCE, : table.size]
+    all_serials = table.facts[ABSORBER_SERIAL, : table.size]
+    arrivals = np.flatnonzero(np.isnan(all_bounds))
+    known = rows[all_bounds[rows] > 0]
+    bounds, serials = all_bounds[known], all_serials[known]
+    all_bounds[:], all_serials[:] = 0, np.nan
     if len(arrivals) > _FEW_ARRIVALS:
         return
     for row in arrivals.tolist():
         case = table.case(row)
-        if len(near := np.flatnonzero(near_duplicates.mergeable(table, case)[known])):
-            comparer = CaseComparer(engine, table, case)
-            alike = comparer.upper_bounds(known[near])
-            if table.schema.search.names:
-                alike = np.minimum(alike, [comparer.in_text(x) for x in known[near].tolist()])
-            gaps = np.maximum(1 - alike - 1e-6, 0)
-            serials[near[gaps <= kept[near]]] = np.nan
-            kept[near] = np.minimum(kept[near], gaps)
-    lower_bounds[known], table.facts[ABSORBER_SERIAL, known] = kept, serials
+        affected = np.flatnonzero(near_duplicates.mergeable(table, case)[known])
+        if not len(affected):
+            continue
+        comparer = CaseComparer(engine, table, case)
+        alike = comparer.upper_bounds(known[affected])
+        if table.schema.search.names:
+            alike = np.minimum(alike, [comparer.in_text(x) for x in known[affected].tolist()])
+        distances = np.maximum(1 - alike - 1e-6, 0)
+        serials[affected[distances <= bounds[affected]]] = np.nan
+        bounds[affected] = np.minimum(bounds[affected], distances)
+    all_bounds[known], all_serials[known] = bounds, serials
 
 
 def _find_absorber(engine: Engine, table: Table, row: int) -> int:
-    others = near_duplicates.mergeable(table, case := table.case(row))
+    """Note the nearest case that could absorb this one, and give its row."""
+    case = table.case(row)
+    others = near_duplicates.mergeable(table, case)
     others[row] = False
-    near = CaseComparer(engine, table, case).nearest(others)
-    absorber, gap = (near.row, 1 - near.alike) if near else (row, math.inf)
-    table.facts[[NEAREST_DISTANCE, ABSORBER, ABSORBER_SERIAL], row] = (
-        gap,
-        absorber,
-        table.facts[SERIAL, absorber],
-    )
+    nearest = CaseComparer(engine, table, case).nearest(others)
+    absorber, distance = (nearest.row, 1 - nearest.alike) if nearest else (row, math.inf)
+    table.facts[NEAREST_DISTANCE, row] = distance
+    table.facts[ABSORBER, row] = absorber
+    table.facts[ABSORBER_SERIAL, row] = table.facts[SERIAL, absorber]
     return absorber
 
 
-def _least_among(engine: Engine, table: Table, rows: Rows, below: float) -> Condensation | None:
-    """Of cases that cost the same, the newest folds."""
-    _renew_lower_bounds(engine, table, rows)
-    facts, counts, means = table.facts, table.counts[rows], mean_rewards(table, rows)
-    absorbers = np.minimum(facts[ABSORBER, rows], table.size - 1).astype(np.intp)
-    sure = facts[SERIAL, absorbers] == facts[ABSORBER_SERIAL, rows]
-    costs = distortion(
-        counts,
-        facts[NEAREST_DISTANCE, rows],
-        np.where(sure, means - mean_rewards(table, absorbers), 0),
-    )
-    while len(rows) and (least := costs.min()) < below:
-        tied = np.flatnonzero(costs == least)
-        at = int(tied[facts[STAMP, rows[tied]].argmax()])
-        row = int(rows[at])
-        if sure[at]:
-            return Condensation(row, int(absorbers[at]))
-        absorbers[at] = _find_absorber(engine, table, row)
-        apart = means[at] - mean_rewards(table, absorbers[[at]])[0]
-        sure[at], costs[at] = True, distortion(counts[at], facts[NEAREST_DISTANCE, row], apart)
-    return None
-
-
 def _with_partners(table: Table) -> Rows:
+    """The cases that share their solution and `distinct` fields with some other."""
     rows = np.arange(table.size)
     groups = np.zeros(table.size, np.intp)
     for reader in near_duplicates.merge_readers(table):
@@ -144,19 +168,6 @@ def _with_partners(table: Table) -> Rows:
         _, groups, sizes = np.unique(
             groups * table.size + codes, return_inverse=True, return_counts=True
         )
-        rows, groups = rows[sizes[groups] > 1], groups[sizes[groups] > 1]
+        shared = sizes[groups] > 1
+        rows, groups = rows[shared], groups[shared]
     return rows if len(rows) > 1 else rows[:0]
-
-
-def cheapest(
-    engine: Engine, table: Table, capacity: int, excess: int = 0, below: float = math.inf
-) -> Condensation | None:
-    """The fold that distorts least, if it costs less than `below`."""
-    custom_measures.notice_changes(table, engine.functions)
-    rows = _window(table, capacity, excess)
-    found = _least_among(engine, table, rows, below)
-    if found is None and below == math.inf and len(rows) < table.size:
-        rest = _with_partners(table)
-        rows = rest[np.argsort(-table.facts[STAMP, rest])[:WINDOW]]
-        return _least_among(engine, table, rows, below)
-    return found

@@ -13,7 +13,7 @@ from cbr.engine import Engine
 from cbr.errors import InputError, Unavailable, printable, show
 from cbr.retention import receipts, retain
 from cbr.retention.receipts import Receipt
-from cbr.retention.retain import Limits
+from cbr.retention.retain import Merging
 from cbr.revision import outcomes
 from cbr.storage.ingest import checking, writing
 from cbr.storage.ingest.checking import Checker, Entry
@@ -22,21 +22,23 @@ from cbr.storage.store import Store
 _ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
 
 
-def _need_spelled(checker: Checker, placed: list[tuple[str, records.Record]]) -> None:
+def _check_reward_name(checker: Checker, placed: list[tuple[str, records.Record]]) -> None:
     """A misspelt reward would count as 0. Beside steps that have one, it may be another field."""
     field = checker.schema.outcome
     for place, step in placed:
-        if (typo := checker.typo(step)) and typo[1] == field:
-            said = checking.misspelt_field(place, *typo)
+        typo = checker.typo(step)
+        if typo and typo[1] == field:
+            message = checking.misspelt_field(place, *typo)
             if all(value_at(each, field) is None for _, each in placed):
-                raise InputError(said)
-            warn(said)
+                raise InputError(message)
+            warn(message)
             return
 
 
 def _with_returns(
     checker: Checker, steps: Any, discount: float
 ) -> list[tuple[str, records.Record]]:
+    """Each step with its place, and with its return in place of its reward."""
     schema = checker.schema
     if not (field := schema.outcome):
         raise InputError(
@@ -49,58 +51,64 @@ def _with_returns(
     placed = [
         (f"Step {at}", records.plain_record(x, f"Step {at}")) for at, x in enumerate(listed, 1)
     ]
-    _need_spelled(checker, placed)
-    units, ahead = schema.rewards, 0.0
+    _check_reward_name(checker, placed)
+    units, total = schema.rewards, 0.0
     slack = _ROUNDING * (units.best - units.worst)
     for place, step in reversed(placed):
-        ahead *= discount
-        if not values.is_missing(reward := value_at(step, field)):
-            ahead += validation.read(units.unbounded, reward, f"{place}: {printable(field)}")
-        if not units.worst - slack <= ahead <= units.best + slack:
+        total *= discount
+        reward = value_at(step, field)
+        if not values.is_missing(reward):
+            total += validation.read(units.unbounded, reward, f"{place}: {printable(field)}")
+        if not units.worst - slack <= total <= units.best + slack:
             raise InputError(
                 f"{place}: its return, the discounted sum of the rewards from there on, is "
-                f"{ahead:g}, not a number from {units.worst:g} to {units.best:g}. Set reward_range "
+                f"{total:g}, not a number from {units.worst:g} to {units.best:g}. Set reward_range "
                 "under [reuse] to span every return."
             )
-        step |= replaced(step, {field: min(max(ahead, units.worst), units.best)})
+        step |= replaced(step, {field: min(max(total, units.worst), units.best)})
     return placed
 
 
 def _need_fresh_ids(store: Store, entries: list[Entry]) -> None:
     """Steps that are numbered anew in each game would replace those of the game before."""
     named = {entry.key: entry for entry in entries if entry.named}
-    for old in store.backend.fetch([Address("case", *key) for key in named]) if named else ():
-        # An older release may have stored a vector with more digits than it would now have.
+    if not named:
+        return
+    for old in store.backend.fetch([Address("case", *key) for key in named]):
+        entry = named[old.key]
+        # Before format 4, a vector was stored with all its digits.
         stored = records.body_of(records.decode(old.body), store.schema.search.vector)
-        if records.decode(stored) != records.decode((entry := named[old.key]).body):
+        if records.decode(stored) != records.decode(entry.body):
             raise InputError(
                 f"{entry.place}: {printable(store.schema.id)} is {show(old.id)}, as in a stored "
                 "case that it would replace. Give steps ids that no other episode has, or none."
             )
 
 
-def _place(
-    engine: Engine, entries: list[Entry], bounds: Limits, receipt_list: Sequence[Receipt | None]
+def _store_entries(
+    engine: Engine, entries: list[Entry], merging: Merging, receipt_list: Sequence[Receipt | None]
 ) -> list[Key]:
     keys: list[Key] = []
     try:
         for entry, receipt in zip(entries, receipt_list, strict=True):
-            keys.append(retain.place(engine, entry, bounds, receipt))
+            keys.append(retain.store_entry(engine, entry, merging, receipt))
     except Unavailable as error:
         raise Unavailable(
             f"{error} The first {len(keys):,} of {len(entries):,} steps were retained for certain."
         ) from error
-    if bounds.capacity is None:
+    if merging.capacity is None:
         return keys
-    return [outcomes.standing_for(engine, key) or key for key in keys]
+    return [outcomes.current_key(engine, key) or key for key in keys]
 
 
 def retain_episode(
-    engine: Engine, steps: Any, discount: float, bounds: Limits, event_id: object
+    engine: Engine, steps: Any, discount: float, merging: Merging, event_id: object
 ) -> list[Key]:
     store = engine.store
-    with (lock := store.lock()):
-        placed, dimension = _with_returns(engine.checker, steps, discount), store.header.dimension
+    lock = store.lock()
+    with lock:
+        placed = _with_returns(engine.checker, steps, discount)
+        dimension = store.header.dimension
         entries = list(checking.checked(engine.checker, placed, dimension, distinct=True))
         receipt_list = receipts.of(entries, store.schema.id, event_id)
         scopes = {scope_of(entry.key[0]) for entry in entries}
@@ -108,6 +116,6 @@ def retain_episode(
         lock.take(Use.WRITE, scopes)
         if not receipts.redeemed(store, receipt_list):
             _need_fresh_ids(store, entries)
-        with retain.afforded(engine, entries, bounds):
+        with retain.within_budget(engine, entries, merging):
             writing.encode(store, engine.encoders, entries)
-            return _place(engine, entries, bounds, receipt_list)
+            return _store_entries(engine, entries, merging, receipt_list)

@@ -13,7 +13,8 @@ MOST = 8
 
 def _joined(older: Sum, newer: Sum) -> Sum:
     count, at = older.outcomes + newer.outcomes, newer.at
-    if at is not None and (span := instant(at) - instant(older.at)):
+    span = 0 if at is None else instant(at) - instant(older.at)
+    if span:
         mean = instant(at) - span * older.outcomes / count
         if values.is_date(at):
             moment = values.EPOCH + dt.timedelta(seconds=round(mean * 86_400))
@@ -38,10 +39,11 @@ def compressed(sums: Iterable[Sum], now: float) -> tuple[Sum, ...]:
         by_time[at] = _joined(by_time[at], each) if at in by_time else each
     timeless = [by_time.pop(-math.inf)] if -math.inf in by_time else []
     times = sorted(by_time)
-    kept, now = [by_time[at] for at in times], max(now, *times[-1:], -math.inf)
+    kept = [by_time[at] for at in times]
+    now = max([now, *times])
     while len(kept) > MOST:
-        gaps = [(times[at + 1] - old) / (now - old or 1) for at, old in enumerate(times[:-1])]
-        at = gaps.index(min(gaps))
+        ratios = [(times[at + 1] - old) / (now - old or 1) for at, old in enumerate(times[:-1])]
+        at = ratios.index(min(ratios))
         kept[at : at + 2] = [_joined(kept[at], kept[at + 1])]
         times[at : at + 2] = [instant(kept[at].at)]
     return (*timeless, *kept)

@@ -3,7 +3,7 @@
 import collections
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -38,7 +38,8 @@ class Purged(int):
     cases: list[dict[str, str]]
 
     def __new__(cls, cases: Iterable[dict[str, str]]) -> Self:
-        self = super().__new__(cls, len(listed := list(cases)))
+        listed = list(cases)
+        self = super().__new__(cls, len(listed))
         self.cases = listed
         return self
 
@@ -95,17 +96,28 @@ class Rule:
         return sorted(found)
 
 
-def _survey(store: Store, partition: Partition, rule: Rule) -> tuple[list[Key], float, set[str]]:
-    """The cases to delete, the time that ages count from, and the doubts about the rule."""
+class _Survey(NamedTuple):
+    """What a rule would do in one partition."""
+
+    keys: list[Key]
+    now: float
+    """The time that ages count from."""
+    warnings: set[str]
+
+
+def _survey(store: Store, partition: Partition, rule: Rule) -> _Survey:
     everything = Selection((*EVERY_CASE, "outcome"), scope_of(partition))
     points = [point for page in store.backend.scroll(everything) for point in page]
     table = _table(store, points)
     if rule.now is not None:
         case_times.check_now(rule.now, table)
     # A case may have been superseded for its wrong date, which must not age all the others.
-    in_use = [row for x in points if x.kind == "case" and (row := table.row(x.key)) is not None]
+    rows = (table.row(point.key) for point in points if point.kind == "case")
+    in_use = [row for row in rows if row is not None]
     now = ageing.latest(table, in_use) if rule.now is None else values.instant(rule.now)
-    return rule.met(table, points, now), now, set(where.unknown_fields(rule.conditions, table))
+    return _Survey(
+        rule.met(table, points, now), now, set(where.unknown_fields(rule.conditions, table))
+    )
 
 
 def _absorbers(engine: Engine, partition: Partition, absorbed_keys: set[Key]) -> set[Key]:
@@ -128,9 +140,12 @@ def _removal(engine: Engine, points: Sequence[Point]) -> list[Point]:
 
     The links from their ids to other cases go too, or those would get outcomes that come late.
     """
-    gone, changes = {x.key for x in points}, [tombstone(x.address, x.stamp) for x in points]
-    if points and (absorbers := _absorbers(engine, points[0].partition, gone) - gone):
-        held = engine.store.whole(points[0].partition, sorted(id for _, id in absorbers))
+    if not points:
+        return []
+    partition, gone = points[0].partition, {point.key for point in points}
+    changes = [tombstone(point.address, point.stamp) for point in points]
+    if absorbers := _absorbers(engine, partition, gone) - gone:
+        held = engine.store.whole(partition, sorted(id for _, id in absorbers))
         change_set = ChangeSet(_table(engine.store, held))
         for key in sorted(gone):
             change_set.unlink(key)
@@ -158,17 +173,22 @@ def purge(engine: Engine, scope: Scope, rule: Rule, *, dry_run: bool) -> Purged:
     pages = store.pages(scope, bodies=False, kinds=EVERY_CASE)
     partitions = sorted({point.partition for page in pages for point in page})
     surveys = [_survey(store, partition, rule) for partition in partitions]
-    doubts = collections.Counter(doubt for *_, own in surveys for doubt in own)
-    found = [key for chosen, *_ in surveys for key in chosen]
-    for doubt in sorted(x for x, count in doubts.items() if count == len(surveys)):
-        if found:  # With or_missing, a slip in a name would match every case.
-            raise InputError(f"{doubt} Nothing was deleted.")
-        warn(doubt)
+    chosen = [key for survey in surveys for key in survey.keys]
+    counts = collections.Counter(warning for survey in surveys for warning in survey.warnings)
+    for warning in sorted(each for each, count in counts.items() if count == len(surveys)):
+        if chosen:  # With or_missing, a typo in a name would match every case.
+            raise InputError(f"{warning} Nothing was deleted.")
+        warn(warning)
     if not dry_run:
-        found = []
-        for chosen, now, _ in surveys:
-            for batch in (chosen[at : at + _BATCH] for at in range(0, len(chosen), _BATCH)):
-                found += store.change(
-                    batch[0][0], functools.partial(_prepare, engine, batch, rule, now)
-                )
-    return Purged(keys.to_mapping(store.schema, key) for key in found)
+        chosen = [key for survey in surveys for key in _delete_surveyed(engine, survey, rule)]
+    return Purged(keys.to_mapping(store.schema, key) for key in chosen)
+
+
+def _delete_surveyed(engine: Engine, survey: _Survey, rule: Rule) -> list[Key]:
+    deleted = []
+    for start in range(0, len(survey.keys), _BATCH):
+        batch = survey.keys[start : start + _BATCH]
+        partition, _ = batch[0]
+        prepare = functools.partial(_prepare, engine, batch, rule, survey.now)
+        deleted += engine.store.change(partition, prepare)
+    return deleted

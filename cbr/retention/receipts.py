@@ -17,7 +17,7 @@ class Receipt(NamedTuple):
     event_id: str
     step: int
     digest: str
-    """Of all the call's records, which tells a retry from a slip in the event id."""
+    """Of all the call's records, which tells a retry from a mistake in the event id."""
 
     @property
     def address(self) -> Address:
@@ -46,10 +46,8 @@ def redeemed(store: Store, receipts: Sequence[Receipt | None]) -> list[Key]:
 def of(entries: Sequence[Entry], id_field: str, event_id: object) -> Sequence[Receipt | None]:
     if event_id is None:
         return [None] * len(entries)
-    name, digest = (
-        validation.read(values.key, event_id, "event_id"),
-        hashlib.blake2b(digest_size=12),
-    )
+    name = validation.read(values.key, event_id, "event_id")
+    digest = hashlib.blake2b(digest_size=12)
     for entry in entries:
         id = entry.key[1] if entry.named else None  # Else it is made up anew on each try.
         digest.update(checking.in_order(records.decode(entry.body) | {id_field: id}))

@@ -55,9 +55,9 @@ class Rescue:
         return attrs.asdict(self)
 
 
-def _schema(found: "Salvage", given: SchemaSource | None, name: str) -> Schema:
+def _schema(salvaged: "Salvage", given: SchemaSource | None, name: str) -> Schema:
     try:
-        stored = Header.loads(found.header or "", name).schema
+        stored = Header.loads(salvaged.header or "", name).schema
     except Unavailable as error:
         if given is None:
             raise InputError(
@@ -68,9 +68,9 @@ def _schema(found: "Salvage", given: SchemaSource | None, name: str) -> Schema:
     return stored if given is None else Schema.load(given)
 
 
-def _settled(found: "Salvage") -> dict[Key, list[Point]]:
+def _points_by_case(salvaged: "Salvage") -> dict[Key, list[Point]]:
     """Each case's points, once the changes that a crash cut short are carried out."""
-    points = {point.address: point for point in found.points.values()}
+    points = {point.address: point for point in salvaged.points.values()}
     for unfinished in [x for x in points.values() if x.kind == "journal" and x.stamp > 0]:
         points.update((point.address, point) for point in journal.points_in(unfinished))
     by_case = collections.defaultdict(list)
@@ -136,14 +136,14 @@ def rescue(
     _need_new(output)
     if source.resolve() in validation.path(output).resolve().parents:
         raise InputError("The output is inside the damaged folder. Name a place beside it.")
-    found = salvage.read(source)
-    loaded = _schema(found, schema, printable(str(folder)))
-    for copy in found.copies:
+    salvaged = salvage.read(source)
+    loaded = _schema(salvaged, schema, printable(str(folder)))
+    for copy in salvaged.copies:
         for point in snapshots.points(loaded, copy):
-            found.take(point)
-    expected = found.stored if found.expected is None else found.expected
-    lost = max(0, expected - len(found.points))
-    cases = _settled(found)
+            salvaged.take(point)
+    expected = salvaged.stored if salvaged.expected is None else salvaged.expected
+    lost = max(0, expected - len(salvaged.points))
+    cases = _points_by_case(salvaged)
     orphans = sorted(key for key, own in cases.items() if all(x.kind == "outcome" for x in own))
     lost += sum(len(cases.pop(key)) for key in orphans)
     plugins = Plugins.of(encoders, None, None, required=False)
@@ -151,9 +151,9 @@ def rescue(
     engine = Engine.open(lambda: locations.open_backend(target, None, None), loaded, plugins)
     with contextlib.closing(engine.store):
         writing.store_entries(engine.store, engine.encoders, _entries(loaded, cases), progress)
-    complete = False if lost else None if found.expected is None else True
-    harmed = {key for key in found.unreadable if key and len(key[0]) == len(loaded.identity)}
+    complete = None if salvaged.expected is None and not lost else not lost
+    harmed = {key for key in salvaged.unreadable if key and len(key[0]) == len(loaded.identity)}
     lost_cases = [
         keys.to_mapping(loaded, key) for key in sorted({*orphans, *harmed} - cases.keys())
     ]
-    return Rescue(len(cases), lost, complete, lost_cases, found.faults)
+    return Rescue(len(cases), lost, complete, lost_cases, salvaged.faults)

@@ -1,4 +1,4 @@
-"""The user's own last word on advice, and the account of what it changed."""
+"""The user's own last word on advice, and a record of what it changed."""
 
 import collections
 import copy

@@ -24,7 +24,7 @@ class Option:
         cases: How many cases stand behind it.
         evidence: The best hundred of them, or `k` if that is more.
         probability: The chance that it is the right solution; or with outcomes, that it is the
-            best one. The advised option's is the `confidence`, unless it is an amount.
+            best one. The advised option's is the `confidence`, unless it is an estimate.
         expected_cost: With `costs`, what it is expected to cost as the advice; else None.
     """
 
@@ -183,5 +183,5 @@ class Advice(Verdict):
 
     def _repr_html_(self) -> str:
         names = ("solution", "confidence", "novelty", "interval")
-        verdict = {name: x for name in names if (x := getattr(self, name)) is not None}
+        verdict = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         return display.page(self.reason, [verdict], self._rows(), warnings=self.warnings)

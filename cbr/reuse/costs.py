@@ -73,6 +73,7 @@ class Costs:
                 "costs apply to categories, and the solution is a number to estimate. If its "
                 'values are classes, set type = "categorical" under [reuse].'
             )
-        for label in (label for pair in self.listed for label in pair if label not in known):
-            return solutions.unknown_label(self.spellings[label], tables(view), "costs")
+        unknown = [label for pair in self.listed for label in pair if label not in known]
+        if unknown:
+            return solutions.unknown_label(self.spellings[unknown[0]], tables(view), "costs")
         return None

@@ -9,7 +9,7 @@ from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.schema import Schema
 
 Z90 = 1.645
-_ENOUGH = 9  # So many equal amounts make a tenth like them nine times in ten.
+_ENOUGH = 9  # So many equal solutions make a tenth like them nine times in ten.
 
 
 class Estimate(NamedTuple):
@@ -39,9 +39,9 @@ def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote
         explained = 1 - error / summary.variance
     elif summary.lowest < summary.highest:  # Their squares are past what a float holds.
         margin, explained = summary.highest - summary.lowest, 0.0
-    else:  # Equal amounts give no scale but their own size.
-        doubt = (summary.count < _ENOUGH) / summary.count + remote
-        margin, explained = (abs(estimate.value) or 1) * doubt, 1 - doubt
+    else:  # Equal solutions give no scale but their own size.
+        uncertainty = (summary.count < _ENOUGH) / summary.count + remote
+        margin, explained = (abs(estimate.value) or 1) * uncertainty, 1 - uncertainty
     low, high = bounds(schema, summary)
     value = min(max(estimate.value, low), high)
     held = (

@@ -1,7 +1,7 @@
 """Kriging: a Gaussian process among the nearest cases, with the schema's similarity as its kernel.
 
 The influences are `(K + noise)^-1 k`, where `K = exp(-decay * (1 - similarity))` among the cases
-and `k` is the same for the query. Cases that say the same thing share one say, and a trend carries
+and `k` is the same for the query. Cases that repeat each other share one weight, and a trend carries
 on past the last of them. Leaving one out has a closed form (Dubrule, 1983).
 """
 
@@ -42,8 +42,7 @@ def neighbours(query: Query) -> int:
 
 def asked_share(query: Query) -> float:
     """How much of the features' weight the query has values for."""
-    features, overrides = query.schema.features, query.ranking.weights
-    weights = {name: overrides.get(name, each.weight) for name, each in features.items()}
+    weights = {name: query.ranking.weight_of(x) for name, x in query.schema.features.items()}
     top = max(weights.values())
     asked = sum(weights[each.name] / top for each in query.feature_set.features)
     return asked / sum(weight / top for weight in weights.values())
@@ -51,10 +50,10 @@ def asked_share(query: Query) -> float:
 
 def closeness(distances: Floats) -> Floats:
     """Shares along the last axis, most of which go to the nearest twenty or so."""
-    gaps = distances - distances.min(-1, keepdims=True)
-    kth = min(_NEARBY, gaps.shape[-1] - 1)
-    reach = np.partition(gaps, kth)[..., kth, None]
-    weights = np.exp(-gaps / (np.minimum(reach, 1) + 1e-9))
+    beyond_nearest = distances - distances.min(-1, keepdims=True)
+    kth = min(_NEARBY, beyond_nearest.shape[-1] - 1)
+    reach = np.partition(beyond_nearest, kth)[..., kth, None]
+    weights = np.exp(-beyond_nearest / (np.minimum(reach, 1) + 1e-9))
     shares: Floats = weights / weights.sum(-1, keepdims=True)
     return shares
 
@@ -62,7 +61,7 @@ def closeness(distances: Floats) -> Floats:
 def factor(kernel: Floats, noise: Floats, *, sure: bool) -> Floats:
     """The lower Cholesky factor of the kernel plus its noise.
 
-    A table, a gap or a capped distance may give a kernel that is no covariance. Unless it is `sure`
+    A table, a missing value or a capped distance may give a kernel that is no covariance. Unless it is `sure`
     to be one, the noise is raised until half of it would do, so that no influence can run wild.
     """
     from scipy.linalg import lapack
@@ -74,11 +73,12 @@ def factor(kernel: Floats, noise: Floats, *, sure: bool) -> Floats:
         return None if failed else lower
 
     extra = 0.0
-    while (not sure and attempt((noise + extra) / 2) is None) or (
-        lower := attempt(noise + extra)
-    ) is None:
+    while True:
+        if sure or attempt((noise + extra) / 2) is not None:
+            lower = attempt(noise + extra)
+            if lower is not None:
+                return lower
         extra = 3 * extra or 0.01
-    return lower
 
 
 def _sites(scorer: Scorer, top: TopK) -> tuple[Rows, Rows]:
@@ -90,6 +90,22 @@ def _sites(scorer: Scorer, top: TopK) -> tuple[Rows, Rows]:
     problems = np.ascontiguousarray(values.T).view(f"V{8 * len(values)}").ravel().tolist()
     site = numbered(problems)
     return np.unique(site, return_index=True)[1], site
+
+
+def _choose_cases(scorer: Scorer, top: TopK) -> tuple[Rows, Rows, Rows]:
+    """The places in `top` of the cases to use, nearest first; and their `_sites`.
+
+    When many cases tie, at most twice `neighbours` different problems are sampled.
+    """
+    table, most = scorer.table, 2 * neighbours(scorer.query)
+    ranked = top_k.ordered(table, top.rows, top.scores, len(top.rows))
+    first, site = _sites(scorer, top.part(ranked))
+    if len(first) > most:
+        draws = sampling.draws(table)[top.rows[ranked[first]]]
+        sampled = np.sort(np.lexsort((draws, -top_k.rounded(top.scores[ranked[first]])))[:most])
+        ranked = ranked[np.isin(site, sampled)]
+        first, site = _sites(scorer, top.part(ranked))
+    return ranked, first, site
 
 
 class HeldOut(NamedTuple):
@@ -104,7 +120,8 @@ class HeldOut(NamedTuple):
 class Kriging:
     """The influences of some cases on one query. `counts` says how many observations each is.
 
-    `noise` holds where the schema sets none.
+    Cases with the same problem are pooled into one *site*. `counts` and `distances` are by site;
+    `top`, `site` and `influences` are by case. `noise` holds where the schema sets none.
     """
 
     def __init__(
@@ -112,25 +129,21 @@ class Kriging:
     ) -> None:
         from scipy.linalg import lapack
 
-        query, table, reuse = scorer.query, scorer.table, scorer.table.schema.reuse_settings
-        ranked = top_k.ordered(table, top.rows, top.scores, len(top.rows))
-        first, site = _sites(scorer, top.part(ranked))
-        if len(first) > (most := 2 * neighbours(query)):  # Too many tie, so lots are drawn.
-            lots = sampling.draws(table)[top.rows[ranked[first]]]
-            drawn = np.sort(np.lexsort((lots, -top_k.rounded(top.scores[ranked[first]])))[:most])
-            ranked = ranked[np.isin(site, drawn)]
-            first, site = _sites(scorer, top.part(ranked))
-        self.top, self.site, self.kept = top.part(ranked), site, ranked
-        counts, leaders = counts[ranked], ranked[first]
-        self.counts = np.bincount(site, counts)
-        self._shares = counts / self.counts[site]
-        self.distances = 1 - top.scores[leaders]
+        query, table = scorer.query, scorer.table
+        reuse = table.schema.reuse_settings
+        self.kept, first, self.site = _choose_cases(scorer, top)
+        self.top = top.part(self.kept)
+        counts, distinct = counts[self.kept], self.kept[first]
+        self.counts = np.bincount(self.site, counts)
+        self._shares = counts / self.counts[self.site]
+        self.distances = 1 - top.scores[distinct]
 
         # What the query leaves out still moves the solution, and so counts as noise.
         self.asked, decay = asked_share(query), reuse.decay
         unknown = -math.expm1(-decay * (1 - self.asked) * _UNASKED_DISTANCE)
         self.noise = (reuse.noise or noise) + unknown
-        apart = pairwise.distances(table, query.feature_set, top.rows[leaders], scorer.functions)
+
+        apart = pairwise.distances(table, query.feature_set, top.rows[distinct], scorer.functions)
         apart *= -decay * self.asked
         self._lower = factor(np.exp(apart, out=apart), self.noise / self.counts, sure=False)
         towards = np.exp(-decay * self.asked * self.distances)
@@ -140,7 +153,7 @@ class Kriging:
         self.influences: Floats = solved[self.site] * self._shares
         if blend := reuse.blend:
             voters = top_k.with_ties(self.top.scores, query.ranking.k)
-            votes = voting.votes(table.schema, self.top.scores[voters]) * counts[voters]
+            votes = voting.vote_weights(table.schema, self.top.scores[voters]) * counts[voters]
             self.influences *= 1 - blend
             self.influences[voters] += blend * votes / votes.sum()
 

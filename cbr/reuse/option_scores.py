@@ -5,14 +5,17 @@ from collections.abc import Callable, Collection, Mapping
 import msgspec
 import numpy as np
 
+from cbr.core.arrays import Floats, Rows
 from cbr.core.paths import value_at
-from cbr.retrieval.result import matches
-from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.result import Match, matches
+from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.reuse import calibration, kriging, rewards, solutions, voting
 from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution
 from cbr.reuse.rewards import UNKNOWN, Belief, RewardEstimate
 from cbr.reuse.solutions import SolutionSummary
+
+_WHOLE_QUERY = 0.8  # The share of the weight from which a query is like a whole case.
 
 
 class OptionScores(msgspec.Struct, frozen=True, eq=False):
@@ -25,8 +28,9 @@ class OptionScores(msgspec.Struct, frozen=True, eq=False):
     """Of every solution that might be the right one, or with rewards, the best."""
     attribution: Callable[[str], Attribution | None] = lambda _: None
     what: str = "votes"
+    """What an option's support is a share of, for the reason's sentence."""
     supports: dict[str, float] = msgspec.field(default_factory=dict)
-    """Where a solution may have some without a case nearby."""
+    """Set if a solution may have support without a case nearby."""
 
 
 def by_vote(
@@ -36,12 +40,9 @@ def by_vote(
     top = voting.nearest(scorer, scorer.query.ranking.k, solutions.among(table, legal))
     if not len(top.rows):
         return OptionScores()
-    vote, choices = voting.Vote(scorer, top), legal or summary.seen
-    voters, total, smoothing = (
-        vote.voters,
-        vote.total,
-        schema.reuse_settings.smoothing,
-    )
+    vote = voting.Vote(scorer, top)
+    voters, total = vote.voters, vote.total
+    choices, smoothing = legal or summary.seen, schema.reuse_settings.smoothing
     chances = dict.fromkeys(choices, voting.confidence(0.0, voters, len(choices), smoothing))
     beliefs = {}
     for label, (share, _) in vote.shares.items():
@@ -56,7 +57,7 @@ def by_kriging(
     summary: SolutionSummary,
     frequencies: Mapping[str, float],
 ) -> OptionScores:
-    """`frequencies` are those of the cases that have a say."""
+    """`frequencies` are those of the cases that pass `where`."""
     table, query = scorer.table, scorer.query
     labels = sorted(legal or summary.labels)
     seen = np.array([frequencies.get(label, 0) for label in labels])
@@ -66,29 +67,30 @@ def by_kriging(
     if not len(top.rows):
         return OptionScores()
     fit = kriging.Kriging(scorer, top, table.counts[top.rows])
-    top, prior = fit.top, seen / seen.sum()
-    places, names = {label: at for at, label in enumerate(labels)}, solutions.labels(table)
-    own = np.array([places[names[int(code)]] for code in table.role("solution")[top.rows].tolist()])
-    scores = prior * (1 - fit.influences.sum()) + np.bincount(own, fit.influences, len(labels))
+    prior = seen / seen.sum()
+    places = {label: at for at, label in enumerate(labels)}
+    names = solutions.labels(table)
+    codes = table.role("solution")[fit.top.rows].tolist()
+    classes = np.array([places[names[int(code)]] for code in codes])  # Each case's place in labels.
+
+    scores = prior * (1 - fit.influences.sum()) + np.bincount(classes, fit.influences, len(labels))
     support = calibration.supports(scores)
     temperature = table.schema.reuse_settings.temperature
-    if temperature is None or fit.asked < 0.8:  # A tuned one holds for queries like whole cases.
-        truths, guesses, _ = fit.held_out((own[:, None] == np.arange(len(labels))) - prior)
-        temperature = calibration.temperature(
-            calibration.supports(guesses + prior), truths + prior, seen.sum()
-        )
+    if temperature is None or fit.asked < _WHOLE_QUERY:  # A tuned one holds for whole cases only.
+        temperature = _fitted_temperature(fit, classes, prior, seen.sum())
     chances = calibration.probabilities(support, temperature, seen.sum()).tolist()
-    most, cases = max(query.ranking.k, voting.EVIDENCE), np.bincount(own, minlength=len(labels))
-    listed = np.argsort(own, kind="stable")
-    listed = listed[np.arange(len(own)) - (cases.cumsum() - cases)[own[listed]] < most]
-    evidence = matches(scorer, top.part(listed))
-    ends = [0, *np.minimum(cases, most).cumsum().tolist()]
+
     options: dict[str, Option] = {}
+    cases = np.bincount(classes, minlength=len(labels))
+    evidence = _evidence_by_class(scorer, fit.top, classes, cases)
     for at in np.lexsort((-cases, -support.round(12))).tolist():
+        # A class with no case nearby is listed only if it leads.
         if cases[at] or (support[at] and seen[at] and not options):
-            found = evidence[ends[at] : ends[at + 1]]
-            spelled = value_at(found[0].case, table.schema.solution) if found else None
-            solution = solutions.display_value(table, labels[at]) if spelled is None else spelled
+            found = evidence(at)
+            if found:
+                solution = value_at(found[0].case, table.schema.solution)
+            else:
+                solution = solutions.display_value(table, labels[at])
             options[labels[at]] = Option(solution, float(support[at]), None, int(cases[at]), found)
     voters = 1 / (fit.variance + fit.noise / fit.counts.sum())
     shares = dict(zip(labels, support.tolist(), strict=True))
@@ -97,27 +99,54 @@ def by_kriging(
     def attribution(label: str) -> Attribution | None:
         if (at := places.get(label)) is None:
             return None
-        terms = fit.influences * ((own == at) - prior[at])
-        return Attribution.of(table, top.rows, terms, prior[at]).bounded(scores[at], support[at])
+        terms = fit.influences * ((classes == at) - prior[at])
+        unbounded = Attribution.of(table, fit.top.rows, terms, prior[at])
+        return unbounded.bounded(scores[at], support[at])
 
-    found_chances = dict(zip(labels, chances, strict=True))
-    return OptionScores(options, beliefs, found_chances, attribution, "kriged influence", shares)
+    return OptionScores(
+        options=options,
+        beliefs=beliefs,
+        chances=dict(zip(labels, chances, strict=True)),
+        attribution=attribution,
+        what="kriged influence",
+        supports=shares,
+    )
+
+
+def _fitted_temperature(fit: kriging.Kriging, classes: Rows, prior: Floats, count: float) -> float:
+    """The temperature that best predicts each neighbour's class from the others."""
+    held_out = fit.held_out((classes[:, None] == np.arange(len(prior))) - prior)
+    support = calibration.supports(held_out.guesses + prior)
+    return calibration.temperature(support, held_out.truths + prior, count)
+
+
+def _evidence_by_class(
+    scorer: Scorer, top: TopK, classes: Rows, cases: Rows
+) -> Callable[[int], list[Match]]:
+    """From a class's place to its best matches. All are made in one call, which is quickest."""
+    most = voting.most_evidence(scorer.query)
+    by_class = np.argsort(classes, kind="stable")
+    ranks = np.arange(len(classes)) - (cases.cumsum() - cases)[classes[by_class]]
+    found = matches(scorer, top.part(by_class[ranks < most]))
+    ends = [0, *np.minimum(cases, most).cumsum().tolist()]
+    return lambda at: found[ends[at] : ends[at + 1]]
 
 
 def by_reward(
     scorer: Scorer,
     legal: Collection[str] | None,
     summary: SolutionSummary,
-    judge: Callable[[str, float], RewardEstimate],
+    estimate_of: Callable[[str, float], RewardEstimate],
 ) -> OptionScores:
-    """`judge` takes a label, and the best score of any legal case."""
+    """`estimate_of` takes a label, and the best score of any legal case."""
     table = scorer.table
     top = voting.nearest(scorer, scorer.query.ranking.k, solutions.among(table, legal))
     vote = voting.Vote(scorer, top)
-    shares, nearest = {label: share for label, (share, _) in vote.shares.items()}, vote.best
+    shares = {label: share for label, (share, _) in vote.shares.items()}
     options, estimates = {}, {}
     for label in sorted(summary.labels if legal is None else summary.labels & legal):
-        if len((estimate := judge(label, nearest)).top.rows):
+        estimate = estimate_of(label, vote.best_score)
+        if len(estimate.top.rows):
             estimates[label] = estimate
             expected = table.schema.rewards.in_units(estimate.belief.mean)
             options[label] = voting.option(scorer, estimate.top, shares.get(label, 0.0), expected)

@@ -1,5 +1,6 @@
 """What a caller allows advice to choose from, and how freely."""
 
+import functools
 import random
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -27,9 +28,11 @@ def _listed(given: Iterable[Any], most: int) -> Any:
 def _legal(schema: Schema, among: Any) -> dict[str, Any]:
     if isinstance(among, str | bytes | Mapping) or not isinstance(among, Iterable):
         raise ValidationError("not a list of options")
-    parse, legal = schema.role_readers["solution"].parse, dict[str, Any]()
-    parse = solution_labels.label_of(schema.reuse_settings) if schema.has_plans else parse
+    parse = schema.role_readers["solution"].parse
+    if schema.has_plans:
+        parse = solution_labels.label_of(schema.reuse_settings)
     exact = solution_labels.reader(ReuseSettings(case_sensitive=True), schema.solution)
+    legal: dict[str, Any] = {}
     for each in _listed(among, limits.LIST_ITEMS):
         each = solution_labels.by_field(schema.solution, each)
         label = parse(each)
@@ -79,11 +82,13 @@ class Policy:
     done: tuple[str, ...] = ()
     """The labels of a plan's steps that have been taken, in order."""
     repeats: RepeatCounter = attrs.field(factory=RepeatCounter, eq=False)
+    """With a seed, `Task.of` puts the handle's own counter here."""
 
     @classmethod
     def of(
         cls,
         schema: Schema,
+        *,
         among: Any = None,
         explore: Any = 0,
         sample: Any = False,
@@ -98,24 +103,25 @@ class Policy:
                 'The schema has no solution to recommend. Add solution = "your_field" to it '
                 "(--solution on the command line)."
             )
-        plain = among is seed is costs is min_confidence is max_novelty is done is None
-        if (
-            plain
-            and type(explore) is int
-            and not explore
-            and sample is False
-            and not schema.reuse_settings.costs
-        ):
-            return _FREE
+        # The commonest call gives none of these, and needs no checking.
+        any_option = among is None and done is None and costs is None
+        no_chance = seed is None and sample is False and type(explore) is int and explore == 0
+        no_limits = min_confidence is None and max_novelty is None
+        if any_option and no_chance and no_limits and not schema.reuse_settings.costs:
+            return _DEFAULT
+        if among is not None:
+            among = validation.read(functools.partial(_legal, schema), among, "among")
         policy = cls(
-            None if among is None else validation.read(lambda x: _legal(schema, x), among, "among"),
-            0.0 if explore is False else validation.check(explore, validation.Share, "explore"),
-            sample is not False and validation.check(sample, validation.Flag, "sample"),
-            None if seed is None else validation.read(values.spelling, seed, "seed"),
-            Costs.of(schema, costs),
-            _share(min_confidence, "min_confidence", 0.0),
-            _share(max_novelty, "max_novelty", 1.0),
-            () if done is None else validation.read(lambda x: _done(schema, x), done, "done"),
+            among=among,
+            explore=0.0
+            if explore is False
+            else validation.check(explore, validation.Share, "explore"),
+            sample=sample is not False and validation.check(sample, validation.Flag, "sample"),
+            seed=None if seed is None else validation.read(values.spelling, seed, "seed"),
+            costs=Costs.of(schema, costs),
+            min_confidence=_share(min_confidence, "min_confidence", 0.0),
+            max_novelty=_share(max_novelty, "max_novelty", 1.0),
+            done=() if done is None else validation.read(lambda x: _done(schema, x), done, "done"),
         )
         if policy.costs and schema.has_plans:
             raise InputError(
@@ -137,4 +143,4 @@ class Policy:
         return random.Random(f"{question} {before}" if before else question)
 
 
-_FREE = Policy()
+_DEFAULT = Policy()

@@ -94,7 +94,8 @@ def _estimate(task: Task, scorer: Scorer) -> Estimate | None:
 
 
 def _score_options(task: Task, scorer: Scorer) -> OptionScores:
-    legal, summary, filtered = task.legal, task.summary, bool(task.query.where)
+    legal, summary = task.legal, task.summary
+    filtered = bool(task.query.where)
     if task.by_reward and task.kriged:
         cases = task.allowed(scorer) if filtered else ((x, None) for x in tables(task.view))
         estimate = functools.partial(rewards.by_kriging, scorer, rewards.overall(cases), task.now)

@@ -4,6 +4,7 @@ import numpy as np
 
 from cbr.core.arrays import Floats
 from cbr.index import case_outcomes
+from cbr.index.table import Table
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.reuse import kriging, rewards, solutions, voting
@@ -60,32 +61,34 @@ def _held_out_mean(scorer: Scorer, differences: Floats) -> Floats:
     return matrix
 
 
-def _slopes(differences: Floats, amounts: Floats, held_out: Floats) -> tuple[Floats, float]:
+def _slopes(differences: Floats, numbers: Floats, held_out: Floats) -> tuple[Floats, float]:
     """Ridge slopes and their mean squared error, or no slopes if they do not clearly lower it."""
-    plain = float(np.mean((amounts - held_out @ amounts) ** 2))
-    best, least, error = np.zeros(differences.shape[1]), CLEARLY_BETTER * plain, plain
+    plain = float(np.mean((numbers - held_out @ numbers) ** 2))
+    best, error = np.zeros(differences.shape[1]), plain
+    to_beat = CLEARLY_BETTER * plain
     scales = differences.std(0)
     scales[~(scales > 1e-12 * np.abs(differences).max(0))] = np.inf
     centred = (differences - differences.mean(0)) / scales
-    if len(amounts) < 5 or not centred.size or not np.isfinite(centred).all():
+    if len(numbers) < 5 or not centred.size or not np.isfinite(centred).all():
         return best, error
     left, strengths, right = np.linalg.svd(centred, full_matrices=False)
     for penalty in PENALTIES:
         shrunk = strengths / (strengths**2 + penalty)
-        slopes = right.T @ (shrunk * (left.T @ (amounts - amounts.mean()))) / scales
-        rest = amounts - differences @ slopes
+        slopes = right.T @ (shrunk * (left.T @ (numbers - numbers.mean()))) / scales
+        rest = numbers - differences @ slopes
         # Dividing by one less the leverage undoes each case's own pull on the slopes.
-        leverage = left**2 @ (strengths * shrunk) + 1 / len(amounts)
+        leverage = left**2 @ (strengths * shrunk) + 1 / len(numbers)
         trial = float(np.mean(((rest - held_out @ rest) / (1 - leverage)) ** 2))
-        if trial < least and leverage.mean() < MOST_LEVERAGE:
-            best, least, error = slopes, trial, trial
+        if trial < to_beat and leverage.mean() < MOST_LEVERAGE:
+            best = slopes
+            to_beat = error = trial
     return best, error
 
 
 def _options(scorer: Scorer, top: TopK) -> list[Option]:
-    """The voters, by their amounts."""
+    """The voters, by their solutions."""
 
-    most = max(scorer.query.ranking.k, voting.EVIDENCE)
+    most = voting.most_evidence(scorer.query)
     options = list(voting.Vote(scorer, top).options(most).values())
     total = sum(option.support for option in options)
     for option in options:
@@ -93,48 +96,57 @@ def _options(scorer: Scorer, top: TopK) -> list[Option]:
     return options
 
 
+def _weights(scorer: Scorer, top: TopK, summary: SolutionSummary, now: float) -> Floats:
+    """Each case's share of the mean: by its score, its count, and how well it did."""
+    table = scorer.table
+    weights = voting.vote_weights(table.schema, top.scores) * table.counts[top.rows]
+    if summary.rated:
+        # As an outcome fades, its case is judged more and more like one without any.
+        earned, unfaded = rewards.faded(table, top.rows, now, scorer.query)
+        _, recorded = table.derived(case_outcomes.reward_totals)
+        mean_rewards = 0.5 + (earned - unfaded / 2) / np.maximum(recorded[top.rows], 1)
+        merited = weights * np.maximum(mean_rewards, 0)
+        weights = merited if merited.any() else weights
+    shares: Floats = weights / weights.sum()
+    return shares
+
+
 def by_vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | None:
     table, query = scorer.table, scorer.query
-    amounts, known = solutions.as_numbers(table), table.derived(solutions.with_number)
+    numbers = solutions.as_numbers(table)
+    known = table.derived(solutions.with_number)
     top = voting.nearest(scorer, query.ranking.k, known)
     if not len(top.rows):
         return None
     top = top.part(top_k.ordered(table, top.rows, top.scores, len(top.rows)))
-    weights = voting.votes(table.schema, top.scores) * table.counts[top.rows]
-    if summary.rated:
-        # As an outcome fades, its case is judged more and more like one without any.
-        earned, left = rewards.faded(table, top.rows, now, query)
-        counts = table.derived(case_outcomes.reward_totals)[1][top.rows]
-        merited = weights * np.maximum(0.5 + (earned - left / 2) / np.maximum(counts, 1), 0)
-        weights = merited if merited.any() else weights
-    weights = weights / weights.sum()
+    weights = _weights(scorer, top, summary, now)
     around = top if query.empty else scorer.top(NEIGHBOURHOOD, known)
     with np.errstate(all="ignore"):
         slopes, error = np.zeros(len(query.asked)), summary.variance
         if len(around.rows) > 1 and not query.empty:
             differences = _differences(scorer, around)
             held_out = _held_out_mean(scorer, differences)
-            slopes, error = _slopes(differences, amounts[around.rows], held_out)
+            slopes, error = _slopes(differences, numbers[around.rows], held_out)
         shifts = -slopes * (weights @ _differences(scorer, top)) if slopes.any() else slopes
-    own = amounts[top.rows]
-    anchor = own[weights.argmax()]  # So that equal amounts give exactly that amount.
+    own = numbers[top.rows]
+    anchor = own[weights.argmax()]  # So that equal solutions give exactly that number.
     value = float(anchor + weights @ (own - anchor) + shifts.sum())
     if len(own) > NEIGHBOURHOOD and not slopes.any():
         # So many tie that the nearest 60 are no sample.
         error = max(error, float(weights @ (own - value) ** 2))
-    # No case vouches for the part of an adaptation that passes every amount seen nearby.
-    seen = amounts[np.concatenate([around.rows, top.rows])]
+    # No case vouches for the part of an adaptation that passes every solution seen nearby.
+    seen = numbers[np.concatenate([around.rows, top.rows])]
     beyond = (value - float(np.clip(value, seen.min(), seen.max()))) / Z90
     moves = zip(query.feature_set.features, shifts.tolist(), strict=True)
     adjustments = [Term("adjustment", each.name, shift) for each, shift in moves if shift]
     how = ", adapted to the query's differences" if slopes.any() else ""
     return Estimate(
-        value,
-        error + beyond * beyond,
-        len(around.rows),
-        _options(scorer, top),
-        f"The weighted mean of the {len(top.rows)} nearest cases{how}.",
-        Attribution.of(table, top.rows, weights * own).plus(adjustments),
+        value=value,
+        error=error + beyond * beyond,
+        cases=len(around.rows),
+        options=_options(scorer, top),
+        reason=f"The weighted mean of the {len(top.rows)} nearest cases{how}.",
+        attribution=Attribution.of(table, top.rows, weights * own).plus(adjustments),
     )
 
 
@@ -144,31 +156,35 @@ def by_kriging(scorer: Scorer, summary: SolutionSummary, mean: float) -> Estimat
     if not len(top.rows) or not 0 < summary.variance < np.inf:
         return by_vote(scorer, summary, 0.0)
     fit = kriging.Kriging(scorer, top, table.counts[top.rows])
-    top, error = fit.top, summary.variance
+    top = fit.top
     centred = solutions.as_numbers(table)[top.rows] - mean
-    truths, guesses, deviations = fit.held_out(centred[:, None])
-    if len(truths) > 1:
-        scale = float(
-            kriging.closeness(fit.distances) @ (np.abs(truths - guesses)[:, 0] / deviations)
-        )
-        error = (SPREAD_OF_MEAN_ERROR * scale) ** 2 * (fit.variance + fit.noise)
-        error *= table.schema.reuse_settings.spread**2
     terms = fit.influences * centred
-    counts, own = table.counts[top.rows], fit.site == 0
-    scatter, repeats = counts * (centred - truths[fit.site, 0]) ** 2, counts.sum() - len(truths)
+    return Estimate(
+        value=mean + float(terms.sum()),
+        error=_kriging_error(table, fit, centred, terms.sum(), summary.variance),
+        cases=len(top.rows),
+        options=_options(scorer, top.part(top_k.with_ties(top.scores, query.ranking.k))),
+        reason=f"Kriged from the {len(top.rows)} nearest cases.",
+        attribution=Attribution.of(table, top.rows, terms, mean),
+    )
+
+
+def _kriging_error(
+    table: Table, fit: kriging.Kriging, centred: Floats, estimate: float, variance: float
+) -> float:
+    """The squared error to expect. `centred` and `estimate` are less the partition's mean."""
+    truths, guesses, deviations = fit.held_out(centred[:, None])
+    counts = table.counts[fit.top.rows]
+    scatter = counts * (centred - truths[fit.site, 0]) ** 2  # Among cases with the same problem.
+    repeats = counts.sum() - len(truths)
     if fit.distances[0] < 1e-12 and fit.counts[0] > 1 and repeats >= _ENOUGH_REPEATS:
         # The query's own problem has come up before, and shows directly how its solution varies.
-        variance = (scatter[own].sum() + _BORROWED * scatter.sum() / repeats) / (
-            fit.counts[0] - 1 + _BORROWED
-        )
-        error = variance * (1 + 1 / fit.counts[0]) + (terms.sum() - truths[0, 0]) ** 2
-    else:
-        error = max(error, scatter.sum() / (repeats + _ENOUGH_REPEATS))
-    return Estimate(
-        mean + float(terms.sum()),
-        float(error),
-        len(top.rows),
-        _options(scorer, top.part(top_k.with_ties(top.scores, query.ranking.k))),
-        f"Kriged from the {len(top.rows)} nearest cases.",
-        Attribution.of(table, top.rows, terms, mean),
-    )
+        pooled = scatter[fit.site == 0].sum() + _BORROWED * scatter.sum() / repeats
+        own_variance = pooled / (fit.counts[0] - 1 + _BORROWED)
+        return float(own_variance * (1 + 1 / fit.counts[0]) + (estimate - truths[0, 0]) ** 2)
+    error = variance
+    if len(truths) > 1:
+        scale = kriging.closeness(fit.distances) @ (np.abs(truths - guesses)[:, 0] / deviations)
+        error = float((SPREAD_OF_MEAN_ERROR * scale) ** 2) * (fit.variance + fit.noise)
+        error *= table.schema.reuse_settings.spread**2
+    return float(max(error, scatter.sum() / (repeats + _ENOUGH_REPEATS)))

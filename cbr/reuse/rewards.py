@@ -21,6 +21,7 @@ from cbr.schema.reuse import DEFAULT_REWARD_NOISE
 _T = TypeVar("_T")
 PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
 FAINT = 0.25
+"""Outcomes count only if they weigh this share of one outcome of the nearest legal case."""
 
 
 class Belief(msgspec.Struct, frozen=True, gc=False):
@@ -30,26 +31,26 @@ class Belief(msgspec.Struct, frozen=True, gc=False):
     losses: float = 0.0
 
     @property
-    def shape(self) -> tuple[float, float]:
+    def alpha_beta(self) -> tuple[float, float]:
         return self.wins + PRIOR, max(self.losses, 0) + PRIOR
 
     @property
     def mean(self) -> float:
-        wins, losses = self.shape
+        wins, losses = self.alpha_beta
         return wins / (wins + losses)
 
     def chance_above(self, other: "Belief") -> float:
         """By the normal approximation."""
-        spread = sum(x.mean * (1 - x.mean) / (sum(x.shape) + 1) for x in (self, other))
+        spread = sum(x.mean * (1 - x.mean) / (sum(x.alpha_beta) + 1) for x in (self, other))
         return voting.normal_below((self.mean - other.mean) / math.sqrt(spread))
 
 
 UNKNOWN = Belief()
 
 
-def drawn(beliefs: Mapping[_T, Belief], rng: random.Random) -> _T:
+def thompson_sample(beliefs: Mapping[_T, Belief], rng: random.Random) -> _T:
     """Thompson (1933): each option is picked as often as it is likely to be the best."""
-    return max(beliefs, key=lambda option: rng.betavariate(*beliefs[option].shape))
+    return max(beliefs, key=lambda option: rng.betavariate(*beliefs[option].alpha_beta))
 
 
 class RewardEstimate(msgspec.Struct, frozen=True, eq=False):
@@ -81,18 +82,18 @@ def _scatter(rewards: Floats, counts: Floats) -> float:
 
 
 def variance(estimates: Iterable[RewardEstimate]) -> float:
-    """That of one outcome: at most a coin's with the same mean, and less if the cases show it."""
+    """The variance of one outcome: at most a coin's with the same mean, or less if cases show it."""
     tried = [each for each in estimates if each.belief != UNKNOWN]
     if not tried:
         return 0.25
-    sizes = [(sum(each.belief.shape), each.belief.mean) for each in tried]
+    sizes = [(sum(each.belief.alpha_beta), each.belief.mean) for each in tried]
     coin = sum(size * mean * (1 - mean) for size, mean in sizes) / sum(size for size, _ in sizes)
     freedom = sum(len(each.top.rows) - 1 for each in tried)
     return min(coin, (sum(each.scatter for each in tried) + 2 * coin) / (freedom + 2))
 
 
 def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, Floats]:
-    """As `case_outcomes.reward_totals`, with old outcomes faded. One without a time does not fade."""
+    """As `case_outcomes.reward_totals`, with old outcomes faded. Those without a time stay."""
     if not query.fades:
         return case_outcomes.reward_totals(table, rows)
     lives = case_times.half_lives(table, query.ranking, rows)
@@ -101,11 +102,12 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
         return np.exp2(-np.fmax(now - times, 0) / half_life)
 
     own = table.role("outcome")[rows]
-    counts = strength(table.role("time")[rows], lives) * (own == own)
+    has_own = ~np.isnan(own)
+    counts = strength(table.role("time")[rows], lives) * has_own
     rewards = counts * np.nan_to_num(own)
     lines = {
-        at: table.histories[table.key(row)].timeline(has_own)
-        for at, (row, has_own) in enumerate(zip(rows.tolist(), (own == own).tolist(), strict=True))
+        at: table.histories[table.key(row)].timeline(rated)
+        for at, (row, rated) in enumerate(zip(rows.tolist(), has_own.tolist(), strict=True))
         if table.facts[OUTCOMES, row]
     }
     if lines:
@@ -119,7 +121,8 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
 
 def own_cases(scorer: Scorer, label: str, *, kriged: bool) -> TopK:
     """An option's nearest cases that have outcomes; if none has, its nearest cases."""
-    table, ranking, index = scorer.table, scorer.query.ranking, scorer.table.by_solution()
+    table, ranking = scorer.table, scorer.query.ranking
+    index = table.by_solution()
     cases = index.cases(table.labels().codes.get(label, -1))[: table.size]
     count = ranking.pool if scorer.query.fades else ranking.k
     if kriged:
@@ -128,31 +131,32 @@ def own_cases(scorer: Scorer, label: str, *, kriged: bool) -> TopK:
     return top if len(top.rows) else voting.nearest(scorer, ranking.k, cases)
 
 
+def _is_faint(top: TopK, counts: Floats, nearest: float) -> bool:
+    """A stray outcome far from the query must not overrule close cases that have none."""
+    return not len(top.rows) or top.scores.dot(counts) < (FAINT - 1e-12) * nearest
+
+
 def by_vote(scorer: Scorer, now: float, label: str, nearest: float) -> RewardEstimate:
-    """`nearest` is the best score of any legal case."""
-    table, ranking = scorer.table, scorer.query.ranking
+    """An option's outcomes, weighed by score. `nearest` is the best score of any legal case."""
+    table, query = scorer.table, scorer.query
     top = own_cases(scorer, label, kriged=False)
     rewards, counts = case_outcomes.reward_totals(table, top.rows)
-    recorded, sharpness = counts, table.schema.reuse_settings.sharpness
-    if top.scores.dot(recorded) < (FAINT - 1e-12) * nearest:
-        # A stray outcome far from the query must not overrule close cases that have none.
+    if _is_faint(top, counts, nearest):
         return RewardEstimate.blank(top)
-    if fades := scorer.query.fades:
-        rewards, counts = faded(table, top.rows, now, scorer.query)
+    sharpness = table.schema.reuse_settings.sharpness
     weights = top.scores if sharpness == 1 else top.scores**sharpness
-    if fades and counts.any():
-        # Otherwise old cases that are a little nearer would hide everything recent.
-        freshness = counts / np.maximum(recorded, 1)
-        kept = top_k.with_ties(weights * freshness, ranking.k)
-        top, weights, rewards, counts = (
-            top.part(kept),
-            weights[kept],
-            rewards[kept],
-            counts[kept],
-        )
-    if sharpness > 1 and len(weights):
-        # Sharpness shares the say among cases. It must not make all of them count for nothing.
-        weights = voting.votes(table.schema, top.scores) * top.scores.max()
+    if query.fades:
+        recorded = counts
+        rewards, counts = faded(table, top.rows, now, query)
+        if counts.any():
+            # Otherwise old cases that are a little nearer would hide everything recent.
+            freshness = counts / np.maximum(recorded, 1)
+            kept = top_k.with_ties(weights * freshness, query.ranking.k)
+            top, weights = top.part(kept), weights[kept]
+            rewards, counts = rewards[kept], counts[kept]
+    if sharpness > 1:
+        # Sharpness shares the weight among cases. It must not make all of them count for nothing.
+        weights = voting.vote_weights(table.schema, top.scores) * top.scores.max()
     cases = list(zip(weights.tolist(), rewards.tolist(), counts.tolist(), strict=True))
     wins = math.fsum([weight * won for weight, won, _ in cases])
     losses = math.fsum([weight * (count - won) for weight, won, count in cases])
@@ -163,7 +167,7 @@ def by_vote(scorer: Scorer, now: float, label: str, nearest: float) -> RewardEst
 
 def _earned(table: Table, chosen: Mask | bool = True) -> dict[str, Belief]:
     codes, labels = table.role("solution"), solutions.labels(table)
-    solved = (codes == codes) & chosen
+    solved = ~np.isnan(codes) & chosen
     wins, counts = (
         np.bincount(codes[solved].astype(np.intp), each[solved], len(labels)).tolist()
         for each in table.derived(case_outcomes.reward_totals)
@@ -173,35 +177,35 @@ def _earned(table: Table, chosen: Mask | bool = True) -> dict[str, Belief]:
 
 def overall(parts: Iterable[tuple[Table, Mask | None]]) -> dict[str, Belief]:
     """By label, what is believed of an option from its outcomes in the chosen cases, or in all."""
-    found: dict[str, Belief] = {}
-    earned = (table.derived(_earned) if x is None else _earned(table, x) for table, x in parts)
-    for label, belief in (item for each in earned for item in each.items()):
-        known = found.get(label, UNKNOWN)
-        found[label] = Belief(known.wins + belief.wins, known.losses + belief.losses)
-    return found
+    beliefs: dict[str, Belief] = {}
+    for table, chosen in parts:
+        earned = table.derived(_earned) if chosen is None else _earned(table, chosen)
+        for label, belief in earned.items():
+            before = beliefs.get(label, UNKNOWN)
+            beliefs[label] = Belief(before.wins + belief.wins, before.losses + belief.losses)
+    return beliefs
 
 
 def by_kriging(
     scorer: Scorer, earned: Mapping[str, Belief], now: float, label: str, nearest: float
 ) -> RewardEstimate:
-    """As `by_vote`: the option's mean reward, moved by how its nearest cases differ from that."""
-    table, top = scorer.table, own_cases(scorer, label, kriged=True)
+    """An option's mean reward, moved by how its nearest cases differ from that."""
+    table, query = scorer.table, scorer.query
+    top = own_cases(scorer, label, kriged=True)
     rewards, counts = case_outcomes.reward_totals(table, top.rows)
-    if top.scores @ counts <= FAINT * nearest:
+    if _is_faint(top, counts, nearest):
         return RewardEstimate.blank(top)
-    if fades := scorer.query.fades:
-        rewards, counts = faded(table, top.rows, now, scorer.query)
-    fit, overall = (
-        kriging.Kriging(scorer, top, np.maximum(counts, 1e-9), DEFAULT_REWARD_NOISE),
-        earned[label],
-    )
-    if fades:  # The mean of all time would bring back what has faded.
-        overall = Belief(voting.total(rewards), voting.total(counts - rewards))
+    prior = earned[label]
+    if query.fades:
+        rewards, counts = faded(table, top.rows, now, query)
+        # The mean of all time would bring back what has faded.
+        prior = Belief(voting.total(rewards), voting.total(counts - rewards))
+    fit = kriging.Kriging(scorer, top, np.maximum(counts, 1e-9), DEFAULT_REWARD_NOISE)
     rewards, counts = rewards[fit.kept], counts[fit.kept]
-    terms = fit.influences * (rewards - overall.mean * counts) / np.maximum(counts, 1e-9)
+    terms = fit.influences * (rewards - prior.mean * counts) / np.maximum(counts, 1e-9)
     # The unknown part, in outcomes: that of the query's own place, and of the option's mean.
-    unknown = fit.variance / fit.noise + (1 - fit.influences.sum()) ** 2 / sum(overall.shape)
-    size = 2 * PRIOR + min(1 / max(unknown, 1e-300), overall.wins + overall.losses)
-    wins = min(max((overall.mean + terms.sum()) * size - PRIOR, 0), size - 2 * PRIOR)
+    unknown = fit.variance / fit.noise + (1 - fit.influences.sum()) ** 2 / sum(prior.alpha_beta)
+    size = 2 * PRIOR + min(1 / max(unknown, 1e-300), prior.wins + prior.losses)
+    wins = min(max((prior.mean + terms.sum()) * size - PRIOR, 0), size - 2 * PRIOR)
     belief = Belief(float(wins), float(size - 2 * PRIOR - wins))
-    return RewardEstimate(belief, fit.top, terms.tolist(), overall.mean, _scatter(rewards, counts))
+    return RewardEstimate(belief, fit.top, terms.tolist(), prior.mean, _scatter(rewards, counts))

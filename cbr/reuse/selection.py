@@ -1,4 +1,4 @@
-"""From the standings to one option: the best, the cheapest, or a try."""
+"""From the options' scores to one option: the best, the cheapest, or a try."""
 
 import heapq
 
@@ -16,7 +16,7 @@ from cbr.reuse.solutions import SolutionSummary
 _MOST_WITHOUT_CASES = 100
 
 
-def no_precedent(query: Query, options: list[Option], tried: bool) -> Verdict:
+def no_precedent(query: Query, options: list[Option], *, tried: bool) -> Verdict:
     if not tried:
         why = "No case here has a solution to reuse. Add cases, or list the options in among."
     elif minimums := query.ranking.minimums:
@@ -29,11 +29,11 @@ def no_precedent(query: Query, options: list[Option], tried: bool) -> Verdict:
 
 
 def _listed(
-    scorer: Scorer, policy: Policy, scored: OptionScores, by_reward: bool
+    scorer: Scorer, policy: Policy, scores: OptionScores, by_reward: bool
 ) -> dict[str, Option]:
     """The options with cases, then those without, each with its probability."""
-    table, chances, among = scorer.table, scored.chances, policy.among
-    options = {x: y for x, y in scored.options.items() if among is None or x in among}
+    table, chances, among = scorer.table, scores.chances, policy.among
+    options = {x: y for x, y in scores.options.items() if among is None or x in among}
     unknown = table.schema.rewards.in_units(UNKNOWN.mean) if by_reward else None
     others = dict(among or {})
     if among is None and not by_reward and len(options) < len(chances):
@@ -42,7 +42,7 @@ def _listed(
         )
         others = {label: solutions.display_value(table, label) for label in likeliest}
     for label, solution in others.items():
-        options.setdefault(label, Option(solution, scored.supports.get(label, 0.0), unknown, 0))
+        options.setdefault(label, Option(solution, scores.supports.get(label, 0.0), unknown, 0))
         options[label].solution = solution
     for label, option in options.items():
         option.probability = chances.get(label, 0.0) if chances else 1 / len(options)
@@ -62,15 +62,16 @@ def _pick(
     if best is None or policy.explore or policy.sample:
         rng = policy.rng(query, beliefs)
         if best is None or rng.random() < policy.explore:
-            drawn = rewards.drawn(beliefs, rng)
+            drawn = rewards.thompson_sample(beliefs, rng)
             return drawn, Code.EXPLORATION if drawn != best else None
         if policy.sample:
             supports = [option.support for option in options.values()]
             return rng.choices(list(options), supports)[0], Code.SAMPLED
     if options[best].expected_reward is not None and beliefs[best].mean < UNKNOWN.mean - 1e-12:
         # All that was tried is expected to do worse than an option of which nothing is known.
-        for label in (label for label, option in options.items() if not option.cases):
-            return label, Code.EXPLORATION
+        untried = [label for label, option in options.items() if not option.cases]
+        if untried:
+            return untried[0], Code.EXPLORATION
     return best, None
 
 
@@ -83,46 +84,51 @@ def _reason(listed: list[Option], why: Code | None, rewarded: bool, what: str) -
     if why is Code.SAMPLED:
         return f"Sampled: {share}."
     if pick.expected_cost is not None:
-        rival = [f", against {x.expected_cost:.3g} for {show(x.solution)}" for x in listed[1:2]]
-        return f"{name} has the least expected cost, {pick.expected_cost:.3g}{''.join(rival)}."
+        reason = f"{name} has the least expected cost, {pick.expected_cost:.3g}"
+        if len(listed) == 1:
+            return f"{reason}."
+        return f"{reason}, against {listed[1].expected_cost:.3g} for {show(listed[1].solution)}."
     if pick.expected_reward is None:
         return f"{share}."
     if not rewarded:
         return f"{share}, and no outcomes in cases like this."
     reason = f"{name} has the best expected reward, {pick.expected_reward:.2f}, "
-    for untried in (show(option.solution) for option in listed if not option.cases):
-        return f"{reason}of the options with cases like this. Set explore to try {untried} too."
+    untried = [option for option in listed if not option.cases]
+    if untried:
+        first = show(untried[0].solution)
+        return f"{reason}of the options with cases like this. Set explore to try {first} too."
     return f"{reason}in cases like this."
 
 
 def select(
     scorer: Scorer,
     policy: Policy,
-    scored: OptionScores,
+    scores: OptionScores,
     summary: SolutionSummary,
     *,
     by_reward: bool,
 ) -> Verdict:
-    options, best = _listed(scorer, policy, scored, by_reward), next(iter(scored.options), None)
+    options = _listed(scorer, policy, scores, by_reward)
+    best = next(iter(scores.options), None)
     tried = bool(summary.labels & policy.among.keys() if policy.among else summary.labels)
     if not options or (best is None and tried and not policy.explore):
-        return no_precedent(scorer.query, list(options.values()), tried)
+        return no_precedent(scorer.query, list(options.values()), tried=tried)
     if policy.costs and best is not None:
-        total = sum(scored.chances.values())
+        total = sum(scores.chances.values())
         for label, option in options.items():
-            option.expected_cost = policy.costs.expected(scored.chances, label) / total
+            option.expected_cost = policy.costs.expected(scores.chances, label) / total
         options = dict(sorted(options.items(), key=lambda x: round(x[1].expected_cost or 0, 12)))
         best = next(iter(options))
-    beliefs = {label: scored.beliefs.get(label, UNKNOWN) for label in options}
+    beliefs = {label: scores.beliefs.get(label, UNKNOWN) for label in options}
     chosen, why = _pick(scorer.query, policy, options, beliefs, best)
     listed = [options.pop(chosen), *options.values()]
     blind = why is Code.EXPLORATION and not listed[0].cases
-    listed[0].probability = 0.0 if blind else scored.chances.get(chosen, 0.0)
+    listed[0].probability = 0.0 if blind else scores.chances.get(chosen, 0.0)
     return Verdict(
         listed[0].solution,
         listed[0].probability,
         listed,
-        _reason(listed, why, beliefs[chosen] != UNKNOWN, scored.what),
+        _reason(listed, why, beliefs[chosen] != UNKNOWN, scores.what),
         [Reason(why, 0.0)] if why else [],
-        attribution=scored.attribution(chosen),
+        attribution=scores.attribution(chosen),
     )

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from cbr.core.arrays import Floats, Mask, picker
+from cbr.query.query import Query
 from cbr.retrieval.result import matches
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer, TopK
@@ -28,13 +29,14 @@ def total(terms: Floats) -> float:
 def nearest(scorer: Scorer, k: int, within: Mask | None) -> TopK:
     """The best k and their ties. A case that scores nothing is no precedent."""
     top = scorer.top(k, within, ties=True)
-    if not len(top.rows) or (top.scores.item(-1) if top.ordered else top.scores.min()) > 1e-12:
+    if not len(top.rows):
         return top
-    return top.part(top.scores > 0)
+    lowest = top.scores.item(-1) if top.ordered else top.scores.min()
+    return top if lowest > 1e-12 else top.part(top.scores > 0)
 
 
-def votes(schema: Schema, scores: Floats) -> Floats:
-    """The say of each of a case's experiences, relative to the best case's."""
+def vote_weights(schema: Schema, scores: Floats) -> Floats:
+    """The weight of each of a case's experiences, relative to the best case's."""
     weights: Floats = (scores / scores.max(initial=0)) ** schema.reuse_settings.sharpness
     return weights
 
@@ -53,9 +55,15 @@ def confidence(support: _Number, voters: _Number, choices: int, smoothing: float
     return (support * voters + smoothing / max(choices, 2)) / (voters + smoothing)
 
 
+def most_evidence(query: Query) -> int:
+    """How many matches an option lists."""
+    return max(query.ranking.k, EVIDENCE)
+
+
 def option(scorer: Scorer, top: TopK, support: float, reward: float | None = None) -> Option:
     """The option that some cases share, in the spelling of the best of them."""
-    table, most, best = scorer.table, max(scorer.query.ranking.k, EVIDENCE), top
+    table, best = scorer.table, top
+    most = most_evidence(scorer.query)
     if not top.ordered or len(top.rows) > most:
         best = top.part(top_k.ordered(table, top.rows, top.scores, most))
     solution = table.solution(best.rows.item(0))
@@ -66,51 +74,62 @@ class Vote:
     """The vote of some cases. They are mostly so few that lists are quicker than arrays."""
 
     def __init__(self, scorer: Scorer, top: TopK) -> None:
-        self._scorer, self._top, table = scorer, top, scorer.table
-        scores, sharpness = top.scores.tolist(), table.schema.reuse_settings.sharpness
-        self.best = best = float(max(scores, default=0))
-        says = [score / best for score in scores]
-        self._weights = says = says if sharpness == 1 else [say**sharpness for say in says]
+        self._scorer, self._top = scorer, top
+        table, scores = scorer.table, top.scores.tolist()
+        self.best_score = best = float(max(scores, default=0))
+        weights = [score / best for score in scores]
+        sharpness = table.schema.reuse_settings.sharpness
+        if sharpness != 1:
+            weights = [weight**sharpness for weight in weights]
+        self._weights = weights
+        """For each case, the weight of one of its experiences."""
+        self._votes = weights
+        """For each case, the weight of all of them."""
         if table.histories:
-            says = list(map(operator.mul, says, table.counts.take(top.rows).tolist()))
-        self.says, self.total = says, math.fsum(says)
+            self._votes = list(map(operator.mul, weights, table.counts.take(top.rows).tolist()))
+        self.total = math.fsum(self._votes)
+
         places: dict[float, list[int]] = collections.defaultdict(list)
         for at, code in enumerate(table.role("solution").take(top.rows).tolist()):
             places[code].append(at)
-        entries, labels = [], table.labels().values
-        for code, own in places.items():
-            pick = picker(own)
-            share, best = math.fsum(pick(says)) / self.total, max(pick(scores))
-            entries.append(
-                (-round(share * 1e12), -round(best * 1e12), labels[int(code)], share, own)
-            )
-        entries.sort()
-        self.shares = {label: (share, own) for _, _, label, share, own in entries}
+        labels, ranked = table.labels().values, []
+        for code, voters in places.items():
+            pick = picker(voters)
+            share = math.fsum(pick(self._votes)) / self.total
+            # A tie goes to the solution with the nearest case, and then to the first label.
+            rank = -round(share * 1e12), -round(max(pick(scores)) * 1e12)
+            ranked.append((rank, labels[int(code)], share, voters))
+        ranked.sort()
+        self.shares = {label: (share, voters) for _, label, share, voters in ranked}
         """By label, a solution's share and the places of its voters. The winner comes first."""
 
     @property
     def voters(self) -> float:
         """As the function `voters`."""
-        return self.total**2 / math.fsum(map(operator.mul, self.says, self._weights))
+        return self.total**2 / math.fsum(map(operator.mul, self._votes, self._weights))
 
     def options(self, count: int | None = None) -> dict[str, Option]:
         """By label, the first so many."""
-        scorer, top, shares = self._scorer, self._top, itertools.islice(self.shares.items(), count)
+        scorer, top = self._scorer, self._top
+        shares = itertools.islice(self.shares.items(), count)
         if not top.ordered or len(top.rows) > EVIDENCE:
-            return {x: option(scorer, top.part(np.array(own)), share) for x, (share, own) in shares}
-        found, rows, spelled = matches(scorer, top), top.rows.tolist(), scorer.table.solution
-        return {
-            label: Option(spelled(rows[own[0]]), share, None, len(own), [found[at] for at in own])
-            for label, (share, own) in shares
-        }
+            return {
+                label: option(scorer, top.part(np.array(voters)), share)
+                for label, (share, voters) in shares
+            }
+        # The matches are made once, and shared out.
+        found, options = matches(scorer, top), {}
+        for label, (share, voters) in shares:
+            solution = scorer.table.solution(top.rows.item(voters[0]))
+            options[label] = Option(solution, share, None, len(voters), [found[x] for x in voters])
+        return options
 
     def attribution(self, label: str) -> Attribution | None:
         if label not in self.shares:
             return None
-        own = self.shares[label][1]
-        total, says = self.total, picker(own)(self.says)
-        values = [say / total for say in says]
-        return Attribution.of(self._scorer.table, self._top.rows.take(own), values)
+        _, voters = self.shares[label]
+        values = [self._votes[at] / self.total for at in voters]
+        return Attribution.of(self._scorer.table, self._top.rows.take(voters), values)
 
 
 def normal_below(z: float) -> float:

@@ -14,7 +14,7 @@ _DAY_MICROSECONDS = 86_400e6
 
 
 def _activity(table: Table) -> Floats:
-    """When it last happened or had an outcome. Without a time field, or was written."""
+    """When each case last happened or had an outcome; without a time field, also its writing."""
     found = case_times.confirmations(table)
     if table.schema.time:
         return found
@@ -22,7 +22,7 @@ def _activity(table: Table) -> Floats:
 
 
 def times(table: Table) -> Floats:
-    """What its age counts from: the same, or its confirmation."""
+    """What each case's age counts from: its last activity, or its confirmation."""
     return np.fmax(_activity(table), table.facts[SEEN, : table.size])
 
 

@@ -44,8 +44,8 @@ class Audit:
     """What `audit` gives back.
 
     Attributes:
-        contradictions: Twins whose solutions differ, or whose texts say different things.
-        duplicates: The other twins.
+        contradictions: Near-duplicates whose solutions differ, or whose texts say different things.
+        duplicates: The other near-duplicates.
         stale: The cases that are older than `max_age`, but for those whose half-life is "never".
         cases: Every case that was examined.
     """

@@ -13,6 +13,7 @@ from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.index.time_units import Timed
 from cbr.revision import outcomes
+from cbr.revision.examiner import Support
 from cbr.storage import events
 from cbr.storage.events import LEDGER, Ledger, Votes
 from cbr.storage.store import Change, Store
@@ -21,7 +22,7 @@ _BATCH = 256
 
 
 def _ledgers(store: Store, keys: list[Key]) -> dict[Key, Ledger]:
-    """Of those of the cases that are stored."""
+    """The ledger of each of these cases that is stored."""
     stored = store.backend.fetch([Address("case", *key) for key in keys])
     held = store.backend.fetch([Address("outcome", *key, LEDGER) for key in keys])
     ledgers = {point.key: Ledger.of(point) for point in held}
@@ -37,7 +38,8 @@ def _time(engine: Engine, key: Key, given: str | float | None) -> str | float:
     view = engine.cache.view(scope_of(key[0]))
     samples = (table.derived(case_times.sample_time) for table in tables(view))
     sample = next((each for each in samples if each is not None), None)
-    if sample is None and (field := engine.store.schema.time):
+    field = engine.store.schema.time
+    if sample is None and field:
         raise InputError(
             f"No case here has a {show(field)}, so the time may be a date or a tick. Give it as at."
         )
@@ -53,7 +55,7 @@ def confirm(engine: Engine, key: Key, at: object) -> str | float:
     given = None if at is None else validation.read(events.time_of, at, "at")
 
     def prepare() -> Change[str | float | None]:
-        absorber = outcomes.standing_for(engine, key) or key
+        absorber = outcomes.current_key(engine, key) or key
         if (ledger := _ledgers(store, [absorber]).get(absorber)) is None:
             return [], None
         ledger = ledger.at_least(_time(engine, absorber, given), None)
@@ -64,14 +66,13 @@ def confirm(engine: Engine, key: Key, at: object) -> str | float:
     return when
 
 
-def record_votes(store: Store, table: Table, counted: Sequence[tuple[float, float]]) -> None:
+def record_votes(store: Store, table: Table, support: Sequence[Support]) -> None:
     """For each row of a partition's copy. A case that was deleted meanwhile is passed over."""
-    votes = {
-        table.key(row): Votes(*pair, events.checksum(table.schema, table.case(row)))
-        if pair[1]
-        else None
-        for row, pair in enumerate(counted)
-    }
+    votes: dict[Key, Votes | None] = dict.fromkeys(map(table.key, range(len(support))))
+    for row, each in enumerate(support):
+        if each.total:
+            checksum = events.checksum(table.schema, table.case(row))
+            votes[table.key(row)] = Votes(each.agreeing, each.total, checksum)
 
     def prepare(keys: list[Key]) -> Change[None]:
         ledgers = _ledgers(store, keys).items()
@@ -79,6 +80,8 @@ def record_votes(store: Store, table: Table, counted: Sequence[tuple[float, floa
         return [ledger._replace(votes=votes[key]).point(key) for key, ledger in changed], None
 
     keys = list(votes)
-    for batch in (keys[at : at + _BATCH] for at in range(0, len(keys), _BATCH)):
-        with store.lock(Use.WRITE, (scope_of(batch[0][0]),)):
-            store.change(batch[0][0], functools.partial(prepare, batch))
+    for start in range(0, len(keys), _BATCH):
+        batch = keys[start : start + _BATCH]
+        partition, _ = batch[0]
+        with store.lock(Use.WRITE, (scope_of(partition),)):
+            store.change(partition, functools.partial(prepare, batch))

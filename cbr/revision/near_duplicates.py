@@ -1,4 +1,4 @@
-"""Whether two cases pose nearly the same problem, and may become one."""
+"""Near-duplicates: whether two cases pose nearly the same problem, and may become one."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -30,13 +30,10 @@ SLACK = 1e-12
 
 def mutual(scorer: Scorer, top: TopK) -> Floats:
     """Feature scores in which a feature that just one of the two cases has counts as unlike."""
-    table, feature_set, overrides = (
-        scorer.table,
-        scorer.query.feature_set,
-        scorer.query.ranking.weights,
+    table, feature_set = scorer.table, scorer.query.feature_set
+    weights = np.fromiter(
+        map(scorer.query.ranking.weight_of, table.schema.features.values()), float
     )
-    features = table.schema.features.items()
-    weights = np.array([overrides.get(name, each.weight) for name, each in features], float)
     if not table.has_missing and 0 < len(feature_set.features) == np.count_nonzero(weights):
         return top.scores
     local = np.where(np.isnan(table.values[: len(weights), top.rows]), np.nan, 0)
@@ -53,8 +50,10 @@ def agreeing(table: Table, case: Record, readers: Iterable[Reader]) -> Mask:
     """Which of the table's cases have this one's value in each of these fields, or lack it too."""
     mask = np.ones(table.size, bool)
     for reader in readers:
-        (stored, column), own = table.column(reader), Column(reader)
-        if np.isnan(entry := own.one(value_at(case, reader.field))):
+        stored, column = table.column(reader)
+        own = Column(reader)  # A column apart, so that the table's vocabulary gains no value.
+        entry = own.one(value_at(case, reader.field))
+        if np.isnan(entry):
             mask &= np.isnan(stored)
         elif reader.coded:
             mask &= stored == column.vocabulary.codes.get(own.vocabulary.values[0], -1)
@@ -88,11 +87,11 @@ class CaseComparer:
     def __init__(self, engine: Engine, table: Table, case: Record) -> None:
         self._engine, self._table, self._case = engine, table, case
         self.scorer = self._scorer(case, table)
-        self._one_way = all(
+        self._symmetric = all(
             abilities.is_symmetric(each.measure) for each in self.scorer.query.feature_set.features
         )
         schema = table.schema
-        self._wordy = bool(schema.search.names or text_duplicates.fuzzy_fields(schema))
+        self._has_text = bool(schema.search.names or text_duplicates.fuzzy_fields(schema))
 
     def _scorer(self, case: Record, table: Table) -> Scorer:
         parser = self._engine.parser
@@ -111,7 +110,7 @@ class CaseComparer:
 
     def in_features(self, row: int, upper_bound: float) -> float:
         """A short game is a prefix of a long one, and not the other way round."""
-        if self._one_way:
+        if self._symmetric:
             return upper_bound
         with np.errstate(all="ignore"):
             back = self._scorer(self._table.case(row), self._alone)
@@ -128,13 +127,13 @@ class CaseComparer:
         alike = min(upper_bound, self.in_text(row, least))
         if alike >= least - SLACK:
             alike = self.in_features(row, alike)
-        if self._wordy and alike >= least - SLACK:
+        if self._has_text and alike >= least - SLACK:
             other = self._table.case(row)
             alike = text_duplicates.discounted(self._table.schema, self._case, other, alike)
         return alike
 
     def _by_text(self) -> list[int]:
-        """Features alone cannot single out a twin among cases that differ only in their text."""
+        """Features alone cannot single out a near-duplicate among cases that differ only in their text."""
         table, engine, case = self._table, self._engine, self._case
         search = table.schema.search
         if not search.text(case).strip() and value_at(case, search.vector) is None:
@@ -149,13 +148,13 @@ class CaseComparer:
         if not within.any():
             return None
         table, feature_set = self._table, self.scorer.query.feature_set
-        settled = (
-            self._one_way
-            and not self._wordy
+        score_decides = (
+            self._symmetric
+            and not self._has_text
             and not table.has_missing
             and len(feature_set.features)
         )
-        top = self.scorer.top(1 if settled else CANDIDATES, within)
+        top = self.scorer.top(1 if score_decides else CANDIDATES, within)
         with np.errstate(all="ignore"):
             found = dict(zip(top.rows.tolist(), mutual(self.scorer, top).tolist(), strict=True))
         if table.schema.search.names and np.count_nonzero(within) > CANDIDATES:
@@ -163,11 +162,17 @@ class CaseComparer:
             found.update(
                 zip(more, self.upper_bounds(np.array(more, np.intp)).tolist(), strict=True)
             )
-        best = None
-        for row in sorted(found, key=lambda row: (-round(found[row], 12), table.ids[row])):
-            if found[row] < least - SLACK or (best and round(found[row], 12) <= best.alike):
+        return self._most_alike(found, least)
+
+    def _most_alike(self, upper_bounds: dict[int, float], least: float) -> Neighbour | None:
+        """Work out the most hopeful rows first, until no other can win."""
+        ids, best = self._table.ids, None
+        for row in sorted(upper_bounds, key=lambda row: (-round(upper_bounds[row], 12), ids[row])):
+            bound = upper_bounds[row]
+            if bound < least - SLACK or (best and round(bound, 12) <= best.alike):
                 break
-            alike = round(self.alike(row, found[row], least), 12)
-            if alike > best.alike if best else alike >= least - SLACK:
+            alike = round(self.alike(row, bound, least), 12)
+            wins = alike > best.alike if best else alike >= least - SLACK
+            if wins:
                 best, least = Neighbour(row, alike), alike
         return best

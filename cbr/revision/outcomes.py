@@ -1,4 +1,4 @@
-"""Recording what came of a case."""
+"""Recording what came of a case, and listing its outcomes."""
 
 import secrets
 import time
@@ -26,7 +26,8 @@ def default_time(engine: Engine, key: Key, case: records.Record) -> str | float 
     if field and value_at(case, field) is None:
         return None
     if field and not values.is_date(value_at(case, field)):
-        return latest if np.isfinite(latest := tick(engine.cache.view(scope_of(key[0])))) else None
+        latest = tick(engine.cache.view(scope_of(key[0])))
+        return latest if np.isfinite(latest) else None
     return clock()
 
 
@@ -41,45 +42,49 @@ def tick(view: View) -> float:
 def absent(schema: Schema, key: Key) -> NotFound:
     return NotFound(
         f"There is no case {show(keys.to_mapping(schema, key))}, and none of that key was merged "
-        "or folded lately. Check the key, or add the case first."
+        "or condensed lately. Check the key, or add the case first."
     )
 
 
-def _link(engine: Engine, key: Key) -> Key | None:
+def _absorber(engine: Engine, key: Key) -> Key | None:
     """The case that took in the record or case with this key, if that is still remembered."""
     for table in tables(engine.cache.view(scope_of(key[0]))):
-        if (link := table.histories.absorber(key)) and table.stamp(Address("case", *link[0])):
-            return link[0]
+        if link := table.histories.absorber(key):
+            absorber, _ = link
+            if table.stamp(Address("case", *absorber)):
+                return absorber
     return None
 
 
-def standing_for(engine: Engine, key: Key) -> Key | None:
+def current_key(engine: Engine, key: Key) -> Key | None:
     """The case with this key, or else the one that it is now part of."""
     view = engine.cache.view(scope_of(key[0]))
     stored = view.row(key) if isinstance(view, Table) else engine.store.get(key)
-    return _link(engine, key) if stored is None else key
+    return _absorber(engine, key) if stored is None else key
 
 
 def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_id: object) -> str:
     store, schema = engine.store, engine.store.schema
-    id = (
-        secrets.token_hex(8)
-        if event_id is None
-        else validation.read(values.key, event_id, "event_id")
-    )
+    if event_id is None:
+        id = secrets.token_hex(8)
+    else:
+        id = validation.read(values.key, event_id, "event_id")
     earned = validation.read(schema.rewards, reward, "reward")
     given = None if at is None else validation.read(events.time_of, at, "at")
 
     def prepare() -> Change[bool]:
-        absorber, filed_as, case = key, id, store.get(key)
-        if case is None and (link := _link(engine, key)):
-            absorber, filed_as, case = link, events.moved_id(key[1], id), store.get(link)
+        case = store.get(key)
+        owner, filed_as = key, id
+        absorber = _absorber(engine, key) if case is None else None
+        if absorber:
+            case = store.get(absorber)
+            owner, filed_as = absorber, events.moved_id(key[1], id)
         if case is None:
             return [], False
         if given is not None and schema.time:
             engine.time_units.admit([Timed("at", key[0], given)])
-        when = default_time(engine, absorber, case) if given is None else given
-        return [Event(filed_as, earned, when).point(absorber)], True
+        when = default_time(engine, owner, case) if given is None else given
+        return [Event(filed_as, earned, when).point(owner)], True
 
     if not store.change(key[0], prepare):
         raise absent(schema, key)
@@ -89,15 +94,14 @@ def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_i
 def history(engine: Engine, key: Key) -> list[records.Record]:
     store = engine.store
     if (case := store.get(key)) is None:
-        absorber = _link(engine, key)
+        absorber = _absorber(engine, key)
         fix = f" It was merged into {show(absorber[1])}; use that id." if absorber else ""
         raise NotFound(f"There is no case {show(keys.to_mapping(store.schema, key))}.{fix}")
     past = store.experience(key)
-    own = [event.to_dict() for event in [past.own(store.schema, case)] if event]
-    summed = [
-        {"event_id": None, "reward": total / count, "at": at}
-        for at, count, total in (past.ledger.sums if past.ledger else ())
-        for _ in range(count)
-    ]
-    listed = [*own, *summed, *(event.to_dict() for event in past.later)]
+    own = past.own(store.schema, case)
+    listed = [own.to_dict()] if own else []
+    if past.ledger:
+        for at, count, total in past.ledger.sums:
+            listed += [{"event_id": None, "reward": total / count, "at": at} for _ in range(count)]
+    listed += [event.to_dict() for event in past.later]
     return [each for each in listed if each["reward"] is not None]

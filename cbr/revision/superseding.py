@@ -32,17 +32,16 @@ def _successor(store: Store, key: Key, by: object) -> Key:
 
 def _need_no_circle(store: Store, key: Key, successor: Key) -> None:
     """Cases that take each other's place would all be out of use."""
+    key_fields = {*store.schema.identity, store.schema.id}
     at, seen = successor, set()
-    while at not in seen and (point := store.point(at)):
+    while at not in seen:
         seen.add(at)
-        note = supersession.split(point)[1]
-        if (
-            not note
-            or not note["by"]
-            or note["by"].keys() != {*store.schema.identity, store.schema.id}
-        ):
+        point = store.point(at)
+        note = supersession.split(point)[1] if point else None
+        if not note or not note["by"] or note["by"].keys() != key_fields:
             return
-        if (at := keys.key(store.schema, note["by"])) == key:
+        at = keys.key(store.schema, note["by"])
+        if at == key:
             raise InputError(
                 f"by is {show(successor[1])}, which is itself superseded by {show(key[1])}, so "
                 f"neither would be in use. Reinstate {show(successor[1])} first."
@@ -54,14 +53,14 @@ def supersede(store: Store, key: Key, by: object, reason: str | None) -> None:
     if reason is not None:
         checked = validation.check(reason, supersession.REASON, "reason")
         reason = validation.read(records.plain, checked, "reason")
-    said = supersession.note(successor and keys.to_mapping(store.schema, successor), reason)
+    note = supersession.note(successor and keys.to_mapping(store.schema, successor), reason)
 
     def prepare() -> Change[bool]:
         if (old := store.point(key)) is None:
             return [], False
         if successor:
             _need_no_circle(store, key, successor)
-        return [supersession.point(key, supersession.split(old)[0], said, old.stamp)], True
+        return [supersession.point(key, supersession.split(old)[0], note, old.stamp)], True
 
     if not store.change(key[0], prepare):
         raise _absent(store, key)
@@ -71,8 +70,11 @@ def reinstate(engine: Engine, key: Key) -> bool:
     store = engine.store
 
     def prepare() -> Change[bool | None]:
-        if (old := store.point(key)) is None or old.kind == "case":
-            return [], None if old is None else False
+        old = store.point(key)
+        if old is None:
+            return [], None
+        if old.kind == "case":
+            return [], False
         entry = checking.searchable(store.schema, key, supersession.split(old)[0])
         writing.encode(store, engine.encoders, [entry])
         return [Point("case", *key, "", old.stamp, entry.body, entry.vectors or None)], True

@@ -27,8 +27,8 @@ _SENTENCE = 4  # In fewer words, such as "room 12", the number is the subject an
 
 
 def _tokens(text: str) -> list[str]:
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
-    words = (token.strip("'") for token in _TOKEN.findall(folded.replace("\u2212", "-")))
+    normalised = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    words = (token.strip("'") for token in _TOKEN.findall(normalised.replace("\u2212", "-")))
     return [word for word in words if word]
 
 

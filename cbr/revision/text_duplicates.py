@@ -76,7 +76,7 @@ def similarity(
 
 
 class Finder:
-    """Finds the cases that may be twins by their text, or without text, by their own vectors."""
+    """Finds the cases that may be near-duplicates by their text, or else by their own vectors."""
 
     def __init__(self, search: SearchSettings, cases: Iterable[Record], least: float) -> None:
         self._least = least - 1e-6
@@ -89,7 +89,8 @@ class Finder:
             vector = b""
             with contextlib.suppress(ValidationError):
                 vector = values.vector(value_at(case, search.vector)).astype(np.float32).tobytes()
-            self.marks.append((text := _plain(search, case), vector))
+            text = _plain(search, case)
+            self.marks.append((text, vector))
             self._subjects.append(text_conflicts.subject(text))
             self._rows[self._subjects[-1]].append(row)
             self._copies[text].append(row)

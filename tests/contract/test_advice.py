@@ -282,7 +282,7 @@ def test_a_kriged_reward_returns_to_the_middle_as_its_outcomes_fade():
         ("vote", 0.25, True),
         ("vote", 0.251, True),
         ("kriging", 0.249, False),
-        ("kriging", 0.25, False),
+        ("kriging", 0.25, True),
         ("kriging", 0.251, True),
     ],
 )

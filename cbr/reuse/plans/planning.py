@@ -33,7 +33,7 @@ def _pick(
     beliefs = {x: Belief(y.wins, y.outcomes - y.wins) for x, y in sides.items()}
     rng = policy.rng(query, {str(step): belief for step, belief in beliefs.items()})
     if rng.random() < policy.explore:
-        drawn = rewards.drawn(beliefs, rng)
+        drawn = rewards.thompson_sample(beliefs, rng)
         return drawn, Code.EXPLORATION if drawn != best else None
     if policy.sample:
         return rng.choices(list(sides), [x.strength for x in sides.values()])[0], Code.SAMPLED

@@ -97,7 +97,7 @@ def weighed(scorer: Scorer, top: TopK, done: Steps, now: float) -> tuple[TopK, l
     table, ranking = scorer.table, scorer.query.ranking
     top = top.part(top_k.ordered(table, top.rows, top.scores, len(top.rows)))
     plans, units = of_rows(table, top.rows), top_k.rounded(top.scores)
-    weights = voting.votes(table.schema, top.scores)
+    weights = voting.vote_weights(table.schema, top.scores)
     if (over := len(units) - ranking.k) > 0:  # Or a crowd of ties would drown the nearer ones.
         weights[units == units[-1]] *= 1 - over / np.count_nonzero(units == units[-1])
     if done:

@@ -93,7 +93,7 @@ def krige_outcomes(question, solution):
     cases = own_cases(question, solution, kriging.neighbours(question))
     tallies = tally(question, cases)
     # Unlike in a vote, exactly a quarter is too little.
-    if evidence_share(question, cases) <= 0.25:
+    if not cases or round(evidence_share(question, cases), 12) < 0.25:
         return Evidence(UNTRIED, tallies)
 
     # Where outcomes fade, the mean is that of the nearest cases and not of all the option's cases.

@@ -1,0 +1,139 @@
+"""For the audit: each case's near-duplicates, and how far its neighbours agree with it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cbr.core.arrays import Mask
+from cbr.engine import Engine
+from cbr.index.table import Table
+from cbr.retrieval.scoring import top_k
+from cbr.retrieval.scoring.scorer import TopK
+from cbr.reuse import solutions, voting
+from cbr.revision import near_duplicates, text_duplicates
+from cbr.similarity import abilities
+
+_SAME_NUMBER = 0.05  # Of the span of a numeric solution.
+
+
+class Support(NamedTuple):
+    """The votes of a case's neighbours."""
+
+    agreeing: float = 0.0
+    total: float = 0.0
+
+
+class Neighbours(NamedTuple):
+    close: dict[int, float]
+    """By row, the nearest duplicates in features: some that agree, and some that do not."""
+    support: Support
+
+
+class Examiner:
+    def __init__(self, engine: Engine, table: Table, threshold: float) -> None:
+        self._engine, self._table, self._threshold = engine, table, threshold
+        self._least = threshold - 1e-12
+        schema = table.schema
+        self._k = schema.ranking_settings.k
+        self._solutions, self._tolerance = table.role("solution"), 0.0
+        if schema.solution and solutions.summarise([table]).is_numeric(schema):
+            self._solutions = solutions.as_numbers(table)
+            self._tolerance = _SAME_NUMBER * (
+                np.fmax.reduce(self._solutions) - np.fmin.reduce(self._solutions)
+            )
+        self._separators = [table.column(reader)[0] for reader in schema.separators]
+        self._symmetric = all(
+            abilities.is_symmetric(each.measure) for each in schema.features.values()
+        )
+        self._seen: dict[object, Neighbours] = {}
+        self._finder = None
+        if schema.search.names:
+            cases = map(table.case, range(table.size))
+            self._finder = text_duplicates.Finder(schema.search, cases, threshold)
+
+    def differs(self, row: int, others: Any) -> Mask:
+        return np.asarray(np.abs(self._solutions[others] - self._solutions[row]) > self._tolerance)
+
+    def neighbours(self, row: int) -> Neighbours:
+        """Cases that are equal in problem and solution share one search."""
+        table = self._table
+        problem = table.values[: len(table.schema.features), row].tobytes()
+        labels = np.array([each[row] for each in (self._solutions, *self._separators)]).tobytes()
+        mark = problem, labels, self._finder and self._finder.marks[row]
+        if mark not in self._seen:
+            with np.errstate(all="ignore"):
+                self._seen[mark] = self._search(row)
+        return self._seen[mark]
+
+    def _search(self, row: int) -> Neighbours:
+        table, engine = self._table, self._engine
+        case = table.case(row)
+        scorer = near_duplicates.CaseComparer(engine, table, case).scorer
+        query = scorer.query
+        if self._separators:  # Cases that are kept apart neither repeat nor contradict each other.
+            scorer.keep_to(near_duplicates.agreeing(table, case, table.schema.separators))
+
+        def both_ways(top: TopK) -> TopK:
+            return TopK(top.rows, near_duplicates.mutual(scorer, top), None)
+
+        tops, crowded = [], True
+        if query.asked:
+            nearest = scorer.top(self._k + 1, ties=True)
+            tops.append(both_ways(nearest))
+            crowded = nearest.scores.min() >= self._least  # More duplicates may lie beyond.
+        if crowded and self._finder:
+            # The features alone cannot single out the near-duplicates.
+            for listed_rows in (self._finder.near(row), self._finder.copies(row)):
+                rows = np.array(listed_rows, np.intp)
+                rows = rows if scorer.allowed is None else rows[scorer.allowed[rows]]
+                tops.append(both_ways(scorer.score(rows)))
+        elif crowded and query.asked:
+            differing = self.differs(row, slice(None))
+            listed = differing[nearest.rows]
+            if not listed.any():
+                tops.append(both_ways(scorer.top(1, differing)))
+            if np.count_nonzero(~listed) < 2:
+                tops.append(both_ways(scorer.top(2, ~differing)))
+        if not tops:
+            return Neighbours({}, Support())
+        close = dict(pair for top in tops for pair in self._closest(row, top))
+        return Neighbours(close, self._votes(row, tops[0]))
+
+    def _closest(self, row: int, top: TopK) -> Iterator[tuple[int, float]]:
+        """The best rows that reach the threshold, from those that disagree and from the rest."""
+        differing, reaching = self.differs(row, top.rows), top.scores >= self._least
+        for side in (differing, ~differing):
+            rows, scores, *_ = top.part(side & reaching)
+            if len(rows):
+                best = top_k.ordered(self._table, rows, scores, self._k + 1)
+                yield from zip(rows[best].tolist(), scores[best].tolist(), strict=True)
+
+    def _votes(self, row: int, top: TopK) -> Support:
+        voters, scores, *_ = top.part((top.rows != row) & (top.scores > 0))
+        if not len(voters) or not self._table.schema.solution:
+            return Support()
+        weights = voting.vote_weights(self._table.schema, scores) * scores.max()
+        weights *= self._table.counts[voters]
+        weights[np.isnan(self._solutions[voters] + self._solutions[row])] = 0
+        return Support(voting.total(weights[~self.differs(row, voters)]), voting.total(weights))
+
+    def duplicate_similarity(self, row: int, other: int, alike: float) -> float | None:
+        table, case = self._table, self._table.case(row)
+        if self._finder:
+            search, second = table.schema.search, table.case(other)
+            alike = min(
+                alike, text_duplicates.similarity(search, case, second, self._least, subjects=True)
+            )
+        if alike >= self._least and not self._symmetric:
+            alike = near_duplicates.CaseComparer(self._engine, table, case).in_features(
+                other, alike
+            )
+        unsolved = np.isnan(self._solutions[[row, other]])
+        return alike if alike >= self._least and unsolved[0] == unsolved[1] else None
+
+    def support(self, row: int, neighbours: Neighbours) -> Support:
+        """The records that were merged into a case vote for it too."""
+        merged = self._table.counts[row] - 1 if self._table.schema.solution else 0
+        agreeing, total = neighbours.support
+        return Support(float(agreeing + merged), float(total + merged))
