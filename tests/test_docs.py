@@ -5,12 +5,15 @@ what the block before it printed. One marked `not-run` needs a server or data th
 
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from cbr.core import limits
-from tests.samples import ROOT
+from tests.samples import BATTLES, ROOT, slow
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -42,3 +45,35 @@ def test_the_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch,
 def test_the_docs_state_every_limit():
     text = (ROOT / "docs" / "files.md").read_text()
     assert all(f"| {value:,} " in text for name, value in vars(limits).items() if name.isupper())
+
+
+def test_every_file_that_the_architecture_names_exists():
+    text = (ROOT / "docs" / "architecture.md").read_text()
+    paths = re.findall(r"`((?:cbr|backends|models|native|tests|docs)/[\w/.]*)`", text)
+    assert len(paths) > 30
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@pytest.fixture
+def example(tmp_path):
+    """Runs a script of docs/examples in a copy of the manual, and gives what it printed."""
+    for name in ("docs", "schemas"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    folder = tmp_path / "docs" / "examples"
+    return lambda name: subprocess.check_output([sys.executable, folder / name], text=True)
+
+
+@pytest.mark.parametrize(
+    ("script", "printed"), [slow("incidents.py", "space"), slow("skirmish.py", "%")]
+)
+def test_the_example_script_runs(example, script, printed):
+    assert printed in example(script)
+
+
+@pytest.mark.slow
+def test_the_sample_data_and_the_picture_come_from_their_scripts(example, tmp_path):
+    assert example("simulate_battles.py").splitlines() == BATTLES.read_text().splitlines()
+    picture = tmp_path / "docs" / "curves.png"
+    picture.unlink()
+    example("curves.py")
+    assert picture.read_bytes().startswith(b"\x89PNG")

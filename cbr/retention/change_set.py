@@ -73,8 +73,8 @@ class ChangeSet:
     ) -> None:
         """Give a case the experience of the record or case with the id `absorbed`.
 
-        `own` is the absorbed one's own outcome, under the id that it is to have. A `repeat` has been
-        counted before, and its events replace those of that time.
+        `own` is the absorbed one's own outcome, under the id that it is to have. A `repeat` has
+        been counted before, and its events replace those of that time.
         """
         ledger = Ledger(experiences=0) if repeat else past.ledger or Ledger()
         self._add_to_ledger(absorber, ledger.at_least(seen, own.at))

@@ -80,10 +80,8 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
 
     def merge(self, row: int) -> Key:
         """Add the record's count and outcome to a stored case."""
-        if self.entry.named:
-            event_id = MERGED + self.entry.key[1]
-        else:
-            event_id = f"{MOVED}{self.experiences}"
+        _, id = self.entry.key
+        event_id = MERGED + id if self.entry.named else f"{MOVED}{self.experiences}"
         self._join(row, Event(event_id, None, None), repeat=False)
         return self.table.key(row)
 

@@ -11,7 +11,7 @@ from cbr.core.arrays import Floats
 
 TEMPERATURE = 0.7
 _TEMPERATURES = np.geomspace(0.1, 4, 20)
-_DOUBT = 2.0  # Of the log temperature: one over twice its prior variance.
+_PRIOR_PRECISION = 2.0  # One over twice the prior variance of the log temperature.
 _MISLABELLED = 1e-3
 _SPREADS = np.array([0.04, 0.1, 0.17, 0.25, 0.35])[:, None]
 """How far the options' true rewards may lie from their mean, each as likely as the others."""
@@ -33,7 +33,7 @@ def _logits(support: Floats, cases: float) -> Floats:
 
 
 def probabilities(support: Floats, temperature: float, cases: float) -> Floats:
-    """A softmax of the log support. The floor under it stands for what the cases cannot show.
+    """A softmax of the log support. What is added to it stands for what the cases cannot show.
 
     >>> probabilities(np.array([1.0, 0.0]), 0.5, cases=1e9).round(3).tolist()
     [0.992, 0.008]
@@ -46,7 +46,7 @@ def temperature(support: Floats, truths: Floats, cases: float) -> float:
     """That under which held-out truths are likeliest. With few, it stays near the usual one."""
     logs, logits = np.log(_TEMPERATURES), _logits(support, cases).T.copy()
     classes, rows = (truths.T > 1e-9).nonzero()
-    losses = _DOUBT * (logs - np.log(TEMPERATURE)) ** 2
+    losses = _PRIOR_PRECISION * (logs - np.log(TEMPERATURE)) ** 2
     odds = np.exp(logits / _TEMPERATURES[:, None, None])
     chances = odds[:, classes, rows] / odds.sum(1)[:, rows]
     losses -= np.log(chances + _MISLABELLED) @ truths[rows, classes]

@@ -7,37 +7,32 @@ candidate is judged by asking for advice, so an edit that is listed works.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
-from cbr.core import paths, records, validation, values
-from cbr.core.arrays import Floats, Mask, Rows
+from cbr.core import paths, validation
+from cbr.core.arrays import Floats, Rows
 from cbr.core.paths import value_at
 from cbr.engine import Engine
-from cbr.errors import InputError, listing, show, unknown
-from cbr.index.table import Table
+from cbr.errors import InputError, listing, show
 from cbr.query.query import Query
 from cbr.retrieval.retrieve import load_whole
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.trace import Trace
-from cbr.reuse import recommend, solutions
+from cbr.reuse import goals, recommend, solutions
 from cbr.reuse.conversation import Edit, Edits
-from cbr.reuse.plans import precedents
+from cbr.reuse.goals import Goal
 from cbr.reuse.policy import Policy
-from cbr.schema import solution_labels
 from cbr.similarity import abilities
-from cbr.similarity.curves import Curve
 from cbr.similarity.measure import Span
 
 _EDITS, _DONORS, _TRIED_DONORS = 5, 5, 100
 _VALUES, _LIKELY = 20, 4
 _MOST_TRIALS = 3000
-_Goal = tuple[Callable[[Any], bool], Mask]
-"""Whether a solution is the wanted one, and which cases have such a one."""
 
 
 class _Answer(NamedTuple):
@@ -45,58 +40,12 @@ class _Answer(NamedTuple):
     confidence: float
 
 
-def _numeric_goal(table: Table, wanted: Any, now: float | None) -> _Goal:
-    span = validation.read(Curve("linear", 1, 1).parse_query, wanted, "solution")
-    if not isinstance(span, Span):
-        span = Span(span, math.inf) if now is None or span >= now else Span(-math.inf, span)
-    amounts = solutions.as_numbers(table)
-    lenders = (span.low <= amounts) & (amounts <= span.high)
-    if not lenders.any():  # A case beyond the goal may still lend a value that leads into it.
-        lenders = amounts > span.high if now is None or now < span.low else amounts < span.low
-    return lambda x: values.is_number(x) and span.low <= x <= span.high, lenders
-
-
-def _label_goal(table: Table, wanted: Any, among: Mapping[str, Any] | None) -> _Goal:
-    parse = table.schema.role_readers["solution"].parse
-    wanted = validation.read(records.plain, wanted, "solution")
-    if (label := validation.read(parse, wanted, "solution")) not in (
-        among or solutions.first_rows(table)
-    ):
-        if among:
-            raise InputError(
-                f"solution is {show(wanted)}, which among does not list. Add it there."
-            )
-        raise solutions.unknown_label(solutions.name(wanted), [table])
-    own = solutions.among(table, [label])
-    return lambda x: parse(x) == label, np.ones(table.size, bool) if own is None else own
-
-
-def _plan_goal(table: Table, wanted: Any) -> _Goal:
-    """A plan that includes these steps."""
-    label, given = (
-        solution_labels.label_of(table.schema.reuse_settings),
-        validation.read(records.plain, wanted, "solution"),
-    )
-    steps = validation.read(
-        solution_labels.steps_of, given if isinstance(given, list) else [given], "solution"
-    )
-    sought, rows = set(map(label, steps)), np.flatnonzero(~np.isnan(table.role("solution")))
-    known = precedents.known_steps(table).union(
-        *solution_labels.requirements(table.schema.reuse_settings).values()
-    )
-    for step in sorted(sought - known) if not table.schema.reuse_settings.adapt else ():
-        raise unknown("step", step, sorted(known), "solution")
-    own = np.zeros(table.size, bool)
-    own[rows] = [sought <= set(plan) for plan in precedents.of_rows(table, rows)]
-    return lambda plan: isinstance(plan, list) and sought <= set(map(label, plan)), own
-
-
 def _mutable(query: Query, given: Any) -> list[str]:
-    features, weights = query.schema.features, query.ranking.weights
+    features = query.schema.features
     names: Iterable[str] = query.given
     if given is not None:
         names = validation.feature_names(given, "mutable", features, features)
-    return [name for name in features if name in names and weights.get(name, features[name].weight)]
+    return [name for name, x in features.items() if name in names and query.ranking.weight_of(x)]
 
 
 def _spread(items: Rows, count: int) -> list[int]:
@@ -107,30 +56,30 @@ def _spread(items: Rows, count: int) -> list[int]:
 
 class _Search:
     def __init__(
-        self, engine: Engine, scorer: Scorer, policy: Policy, goal: _Goal, names: list[str]
+        self, engine: Engine, scorer: Scorer, policy: Policy, goal: Goal, names: list[str]
     ) -> None:
         self.engine, self.policy = engine, policy
         self.query, self.table = scorer.query, scorer.table
-        self.reached, own = goal
-        self.names, self.trials = names, dict[tuple[tuple[str, float], ...], _Answer]()
+        self.reached, self.wanted = goal.is_reached, goal.cases
+        self.names = names
+        self.trials: dict[tuple[tuple[str, float], ...], _Answer] = {}
         allowed = np.flatnonzero(
             np.ones(self.table.size) if scorer.allowed is None else scorer.allowed
         )
         scores = scorer.score(allowed).scores
         rows = allowed[top_k.ordered(self.table, allowed, scores, len(allowed))]
-        self.rows: Rows = np.concatenate([rows[own[rows]], rows[~own[rows]]])
+        self.rows: Rows = np.concatenate([rows[goal.cases[rows]], rows[~goal.cases[rows]]])
         """The cases that may lend values: those with the wanted solution first, nearest first."""
-        self.wanted = own
         features = self.query.schema.features
         self.columns = {name: self.table.column(features[name].reader)[0] for name in names}
         self.costs = {name: self._costs(scorer, name) for name in names}
 
     def _costs(self, scorer: Scorer, name: str) -> Floats:
-        """The similarity that each case's value gives up. NaN for a gap, or the query's own."""
+        """The similarity that each case's value gives up. NaN if it is missing, or the query's."""
         feature_set, column = self.query.feature_set, self.columns[name]
         asked = [each.name for each in feature_set.features]
         if name not in asked:
-            return np.where(column == column, 1 / len(self.query.schema.features), np.nan)
+            return np.where(np.isnan(column), np.nan, 1 / len(self.query.schema.features))
         at = asked.index(name)
         own, costs = self.query.asked[at], 1 - scorer.local.of_feature(at, column)
         if feature_set.features[at].measure.coded:
@@ -140,7 +89,7 @@ class _Search:
         return np.asarray(costs * feature_set.shares[at])
 
     def advice(self, row: int, names: Iterable[str]) -> _Answer | None:
-        """That for the query with some of a case's values, if it is the wanted one."""
+        """The advice for the query with some of a case's values, if it is the wanted one."""
         key = tuple((name, float(self.columns[name][row])) for name in sorted(names))
         if key not in self.trials:
             if len(self.trials) >= _MOST_TRIALS:
@@ -184,14 +133,20 @@ class _Search:
             steps = _spread(np.arange(len(side)), _VALUES // len(sides)) + _spread(likely, _LIKELY)
             for at in sorted(set(steps)):
                 if self.advice(side[at], [name]):
-                    while (middle := (failed + at) // 2) > failed:
-                        failed, at = (
-                            (failed, middle) if self.advice(side[middle], [name]) else (middle, at)
-                        )
-                    found.append(self.edit(side[at], [name]))
+                    found.append(self.edit(self._bisect(name, side, failed, at), [name]))
                     break
                 failed = at
         yield from sorted(found, key=lambda edit: edit.distance)[:1]
+
+    def _bisect(self, name: str, rows: list[int], fails: int, works: int) -> int:
+        """The first row whose value will do, between a place that `fails` and one that `works`."""
+        while works - fails > 1:
+            middle = (fails + works) // 2
+            if self.advice(rows[middle], [name]):
+                works = middle
+            else:
+                fails = middle
+        return rows[works]
 
     def _split(self, name: str, rising: Rows) -> int:
         """How many of these cases have a value below the query's."""
@@ -205,7 +160,8 @@ class _Search:
     def _pared(self, row: int, names: list[str]) -> list[str]:
         """Without any change that is not needed, the dearest going first."""
         for name in sorted(names, key=lambda name: -self.costs[name][row]):
-            if len(names) > 1 and self.advice(row, rest := [x for x in names if x != name]):
+            rest = [other for other in names if other != name]
+            if rest and self.advice(row, rest):
                 return self._pared(row, rest)
         return names
 
@@ -239,7 +195,7 @@ def _smallest(edits: Iterable[Edit]) -> list[Edit]:
     return list(found.values())[:_EDITS]
 
 
-def _said(solution: Any) -> str:
+def _display_value(solution: Any) -> str:
     return f"{solution:.6g}" if type(solution) is float else show(solution)
 
 
@@ -248,34 +204,36 @@ def search(engine: Engine, query: Query, policy: Policy, wanted: Any, mutable: A
     if wanted is None:
         raise InputError("solution is null. Name the advice that you want.")
     with engine.cache.steady(query.scope, whole=True):
-        now = recommend.recommend(engine, query, policy, Trace())
-        trace = Trace()
-        scorer = load_whole(engine, query, trace)
+        current = recommend.recommend(engine, query, policy, Trace())
+        scorer = load_whole(engine, query, Trace())
         table, summary = scorer.table, solutions.summarise([scorer.table])
         if not summary.count:
-            return Edits([], now.reason, now.warnings)
+            return Edits([], current.reason, current.warnings)
         if query.schema.has_plans:
-            goal = _plan_goal(table, wanted)
+            goal = goals.of_plan(table, wanted)
         elif policy.among is None and summary.is_numeric(query.schema):
-            goal = _numeric_goal(table, wanted, now.solution if now.interval else None)
+            goal = goals.of_number(table, wanted, current.solution if current.interval else None)
         else:
-            goal = _label_goal(table, wanted, policy.among)
-        if now.solution is not None and goal[0](now.solution):
-            return Edits([], f"The advice is {_said(now.solution)} already.", now.warnings)
+            goal = goals.of_label(table, wanted, policy.among)
+        if current.solution is not None and goal.is_reached(current.solution):
+            return Edits(
+                [], f"The advice is {_display_value(current.solution)} already.", current.warnings
+            )
         if not names:
             why = "Nothing can change: no mutable feature has a weight. Name some in mutable."
-            return Edits([], why, now.warnings)
+            return Edits([], why, current.warnings)
         with np.errstate(all="ignore"):
             trying = _Search(engine, scorer, policy, goal, names)
             found = [edit for name in names for edit in trying.single(name)]
             edits = _smallest(found or (trying.several() if len(trying.rows) else ()))
     if edits:
+        best = edits[0]
         reason = (
-            f"Changing {listing(edits[0].changes)} makes the advice {_said(edits[0].solution)}."
+            f"Changing {listing(best.changes)} makes the advice {_display_value(best.solution)}."
         )
     else:
         reason = (
             f"No change to {listing(names, 6)} was found that makes the advice {show(wanted)}, "
             f"among {len(trying.trials):,} with values from real cases."
         )
-    return Edits(edits, reason, now.warnings)
+    return Edits(edits, reason, current.warnings)

@@ -1,8 +1,8 @@
 """Kriging: a Gaussian process among the nearest cases, with the schema's similarity as its kernel.
 
 The influences are `(K + noise)^-1 k`, where `K = exp(-decay * (1 - similarity))` among the cases
-and `k` is the same for the query. Cases that repeat each other share one weight, and a trend carries
-on past the last of them. Leaving one out has a closed form (Dubrule, 1983).
+and `k` is the same for the query. Cases that repeat each other share one weight, and a trend
+carries on past the last of them. Leaving one out has a closed form (Dubrule, 1983).
 """
 
 import math
@@ -61,8 +61,9 @@ def closeness(distances: Floats) -> Floats:
 def factor(kernel: Floats, noise: Floats, *, sure: bool) -> Floats:
     """The lower Cholesky factor of the kernel plus its noise.
 
-    A table, a missing value or a capped distance may give a kernel that is no covariance. Unless it is `sure`
-    to be one, the noise is raised until half of it would do, so that no influence can run wild.
+    A table, a missing value or a capped distance may give a kernel that is no covariance. Unless it
+    is `sure` to be one, the noise is raised until half of it would do, so that no influence can run
+    wild.
     """
     from scipy.linalg import lapack
 

@@ -37,7 +37,7 @@ _HUNCH = 0.05
 
 
 def _in_play(scorer: Scorer, policy: Policy) -> tuple[Rows, Floats]:
-    """The cases, and the say of each: it falls to a third by about the fortieth."""
+    """The cases, and the weight of each: it falls to a third by about the fortieth."""
     table = scorer.table
     top = voting.nearest(
         scorer, _IN_PLAY, solutions.among(table, None if table.schema.has_plans else policy.among)
@@ -45,15 +45,15 @@ def _in_play(scorer: Scorer, policy: Policy) -> tuple[Rows, Floats]:
     if not len(top.rows):
         return top.rows, top.scores
     top = top.part(top_k.ordered(table, top.rows, top.scores, _MOST_CASES))
-    gaps = top.scores[0] - top.scores
-    return top.rows, np.exp(-gaps / (gaps[: _CORE + 1][-1] + 1e-9))
+    behind = top.scores[0] - top.scores
+    return top.rows, np.exp(-behind / (behind[: _CORE + 1][-1] + 1e-9))
 
 
 def _truths(table: Table, rows: Rows, summary: SolutionSummary, numeric: bool) -> Floats:
     """Scaled so that a blind guess in the whole partition is off by about 1."""
     if numeric:
-        amounts = np.nan_to_num(solutions.as_numbers(table)[rows] - summary.mean)
-        return np.asarray(amounts[:, None] / (np.sqrt(summary.variance) or 1))
+        numbers = np.nan_to_num(solutions.as_numbers(table)[rows] - summary.mean)
+        return np.asarray(numbers[:, None] / (np.sqrt(summary.variance) or 1))
     if table.schema.has_plans:
         shares = precedents.profiles(table, rows)
         return np.asarray(shares / np.sqrt(max(shares.var(0).sum(), 1e-9)))
@@ -66,55 +66,53 @@ def _truths(table: Table, rows: Rows, summary: SolutionSummary, numeric: bool) -
     )
 
 
-def _bins(scorer: Scorer, feature: Feature, rows: Rows, says: Floats) -> tuple[Rows, Rows]:
+def _bins(scorer: Scorer, feature: Feature, rows: Rows, weights: Floats) -> tuple[Rows, Rows]:
     """Each case's bin, and for each bin the position of a typical case. All have a value."""
     table, column = scorer.table, scorer.table.column(feature.reader)[0][rows]
     distinct, first, bins = np.unique(column, return_index=True, return_inverse=True)
     if len(distinct) <= _BINS or feature.type == "categorical":
         return bins, first
     if not feature.measure.coded:
-        masses = np.bincount(bins, says)
+        masses = np.bincount(bins, weights)
         middles = (masses.cumsum() - masses / 2) / masses.sum() * _BINS
         cuts = np.unique(middles.astype(np.intp), return_inverse=True)[1]
         off = np.abs(middles % 1 - 0.5)
         typical = [np.where(cuts == cut, off, np.inf).argmin() for cut in range(cuts[-1] + 1)]
         return cuts[bins], first[typical]
     # Values that lie on no line go to the most similar of the nearest cases' own.
-    typical_rows, feature_set = (
-        np.sort(first)[:_BINS],
-        FeatureSet.of(table.schema, {feature.name: 1}),
-    )
+    typical_rows = np.sort(first)[:_BINS]
+    feature_set = FeatureSet.of(table.schema, {feature.name: 1})
     alike = pairwise.local(table, feature_set, 0, (rows[typical_rows], rows), scorer.functions)
     return alike.argmax(0), typical_rows
 
 
-def _error(truths: Floats, says: Floats, bins: Rows, prior: Floats) -> float:
-    """That of each case's guess from the others in its bin, or if they are few, its `prior`."""
-    weighted = truths * says[:, None]
+def _error(truths: Floats, weights: Floats, bins: Rows, prior: Floats) -> float:
+    """The error of guessing each case from the others in its bin, or if few, from its `prior`."""
+    weighted = truths * weights[:, None]
     sums = sums_by(bins, weighted)
-    doubt = _PRIOR_CASES * (says @ says) / says.sum()
-    others = np.bincount(bins, says)[bins] - says + doubt
-    guesses = (sums[bins] - weighted + doubt * prior) / others[:, None]
-    return float(says @ ((guesses - truths) ** 2).sum(1))
+    prior_weight = _PRIOR_CASES * (weights @ weights) / weights.sum()
+    others = np.bincount(bins, weights)[bins] - weights + prior_weight
+    guesses = (sums[bins] - weighted + prior_weight * prior) / others[:, None]
+    return float(weights @ ((guesses - truths) ** 2).sum(1))
 
 
 class _Worth(NamedTuple):
     values: list[Any]
     removed: float = 0.0
-    """The share of the doubt that goes."""
+    """The share of the uncertainty that goes."""
     apart: float = 0.0
     """The feature's weight, times how unlike in it two cases in play are."""
 
 
 def _worth(
-    scorer: Scorer, feature: Feature, rows: Rows, says: Floats, truths: Floats, prior: Floats
+    scorer: Scorer, feature: Feature, rows: Rows, weights: Floats, truths: Floats, prior: Floats
 ) -> _Worth:
     table = scorer.table
-    known = ~np.isnan(table.column(feature.reader)[0][rows]) & (says > 0)
+    known = ~np.isnan(table.column(feature.reader)[0][rows]) & (weights > 0)
     if not known.any():
         return _Worth([])
-    bins, typical = _bins(scorer, feature, rows[known], says[known])
-    masses = (np.bincount(bins, says[known], len(typical)) / says.sum()).round(9)
+    bins, typical = _bins(scorer, feature, rows[known], weights[known])
+    masses = (np.bincount(bins, weights[known], len(typical)) / weights.sum()).round(9)
     likeliest = np.lexsort((typical, -masses))[: min(_VALUES, np.count_nonzero(masses))]
     examples, masses = rows[known][typical[likeliest]], masses[likeliest]
     values = [value_at(table.case(row), feature.name) for row in examples.tolist()]
@@ -123,26 +121,28 @@ def _worth(
         return _Worth(values)
     feature_set = FeatureSet.of(table.schema, {feature.name: 1})
     alike = pairwise.local(table, feature_set, 0, (examples, examples), scorer.functions)
-    before = says[known] @ ((truths - prior)[known] ** 2).sum(1)
-    after = _error(truths[known], says[known], bins, prior[known])
-    return _Worth(values, (before - after) / says.sum(), weight * (masses @ (1 - alike) @ masses))
+    before = weights[known] @ ((truths - prior)[known] ** 2).sum(1)
+    after = _error(truths[known], weights[known], bins, prior[known])
+    return _Worth(
+        values, (before - after) / weights.sum(), weight * (masses @ (1 - alike) @ masses)
+    )
 
 
 def _ranked(scorer: Scorer, unasked: list[Feature], policy: Policy) -> list[Question]:
     table, summary = scorer.table, solutions.summarise([scorer.table])
-    rows, says = _in_play(scorer, policy)
+    rows, weights = _in_play(scorer, policy)
     if not len(rows):
         warn("No case is like the query, so no question can separate any.")
         return [Question(feature.name, 0.0, []) for feature in unasked]
-    says = says * table.counts[rows]
+    weights = weights * table.counts[rows]
     if summary.rated:  # Advice follows what worked, so that is what must be told apart.
-        says *= np.maximum(table.derived(case_outcomes.mean_rewards)[rows], 1e-3)
+        weights *= np.maximum(table.derived(case_outcomes.mean_rewards)[rows], 1e-3)
     truths = _truths(
         table, rows, summary, policy.among is None and summary.is_numeric(table.schema)
     )
-    weighted = truths * says[:, None]
-    prior = (weighted.sum(0) - weighted) / np.maximum(says.sum() - says, 1e-12)[:, None]
-    found = [_worth(scorer, feature, rows, says, truths, prior) for feature in unasked]
+    weighted = truths * weights[:, None]
+    prior = (weighted.sum(0) - weighted) / np.maximum(weights.sum() - weights, 1e-12)[:, None]
+    found = [_worth(scorer, feature, rows, weights, truths, prior) for feature in unasked]
     widest = max((each.apart for each in found), default=0) or 1
     gains = [round(float(x.removed + _HUNCH * x.apart / widest), 12) for x in found]
     ranked = sorted(zip(unasked, gains, found, strict=True), key=lambda x: (not x[2].apart, -x[1]))

@@ -82,7 +82,7 @@ def _scatter(rewards: Floats, counts: Floats) -> float:
 
 
 def variance(estimates: Iterable[RewardEstimate]) -> float:
-    """The variance of one outcome: at most a coin's with the same mean, or less if cases show it."""
+    """One outcome's variance: at most a coin's with the same mean, or less if cases show it."""
     tried = [each for each in estimates if each.belief != UNKNOWN]
     if not tried:
         return 0.25

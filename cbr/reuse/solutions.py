@@ -56,7 +56,7 @@ def solved(table: Table) -> Mask | None:
 
 
 def with_number(table: Table) -> Mask | None:
-    """Which cases have an amount, or None if all do."""
+    """Which cases have a number as their solution, or None if all do."""
     lacking = np.isnan(as_numbers(table))
     return ~lacking if lacking.any() else None
 
@@ -67,6 +67,7 @@ def first_rows(table: Table) -> dict[str, int]:
 
 
 def display_value(table: Table, label: str) -> Any:
+    """A solution as some case spells it."""
     if len(labels(table)) > _FEW_LEGAL:
         return table.solution(table.derived(first_rows)[label])
     return table.solution(int(table.by_solution().cases(table.labels().codes[label]).argmax()))
@@ -91,7 +92,8 @@ def among(table: Table, wanted: Iterable[str] | None) -> Mask | None:
     if wanted is None:
         return solved(table)
     codes = table.labels().codes
-    if len(legal := [codes[x] for x in wanted if x in codes]) == len(codes):
+    legal = [codes[label] for label in wanted if label in codes]
+    if len(legal) == len(codes):
         return solved(table)
     if not 0 < len(legal) <= _FEW_LEGAL:
         return np.isin(table.role("solution"), legal)
@@ -99,7 +101,7 @@ def among(table: Table, wanted: Iterable[str] | None) -> Mask | None:
     return mask[: table.size]
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class SolutionSummary:
     count: int = 0
     """How many experiences have a solution."""
@@ -114,9 +116,9 @@ class SolutionSummary:
     variance: float = 0.0
     lowest: float = math.inf
     highest: float = -math.inf
-    tried: Mapping[str, float] = attrs.field(factory=dict, kw_only=True)
+    tried: Mapping[str, float] = attrs.field(factory=dict)
     """By label, how many cases have outcomes. Empty if none do."""
-    unrated: int = attrs.field(default=0, kw_only=True)
+    unrated: int = 0
     """How many cases have a solution and no outcome."""
 
     @property
@@ -124,7 +126,7 @@ class SolutionSummary:
         return self.seen.keys()
 
     def is_numeric(self, schema: Schema) -> bool:
-        """Numbers are amounts, but for whole ones that look like classes, ranks or actions."""
+        """Numbers are estimated, but for whole ones that look like classes, ranks or actions."""
         if schema.reuse_settings.type:
             # A partition of words alone is voted on, whatever the others hold.
             some = not self.count or any(map(_is_number, self.seen))
@@ -139,7 +141,7 @@ class SolutionSummary:
         )
 
     def surely_numeric(self, schema: Schema) -> bool:
-        """Whether they are amounts, and will not turn out to be classes once they repeat."""
+        """Whether they are numeric, and will not turn out to be classes once they repeat."""
         doubtful = self.small_integers or (self.integers and (self.rated or bool(schema.outcome)))
         return self.is_numeric(schema) and (bool(schema.reuse_settings.type) or not doubtful)
 
@@ -152,8 +154,9 @@ def _seen(table: Table, solved: Mask) -> dict[str, float]:
 
 def _summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
     seen: dict[str, float] = collections.defaultdict(float)
-    for label, total in (item for part in parts for item in part.items()):
-        seen[label] += total
+    for part in parts:
+        for label, total in part.items():
+            seen[label] += total
     return dict(seen)
 
 
@@ -163,13 +166,13 @@ def _of_table(table: Table) -> SolutionSummary:
     if not (count := int(sum(seen.values()))):
         return SolutionSummary()
     rated = index.solved_and_rated > 0
-    tried = (
-        {x: cases for x, cases in zip(labels(table), index.tried, strict=False) if cases}
-        if rated
-        else {}
-    )
+    tried = {}
+    if rated:
+        tried = {x: cases for x, cases in zip(labels(table), index.tried, strict=False) if cases}
     unrated = table.size - index.unsolved - index.solved_and_rated
-    summary = SolutionSummary(count, seen, rated, numbers=False, tried=tried, unrated=unrated)
+    summary = SolutionSummary(
+        count=count, seen=seen, rated=rated, numbers=False, tried=tried, unrated=unrated
+    )
     if not _is_number(next(iter(seen))):
         return summary  # Words need no second column to tell that they are not numbers.
     present: Mask | slice = index.solved[: table.size] if index.unsolved else slice(None)
@@ -181,9 +184,19 @@ def _of_table(table: Table) -> SolutionSummary:
     with np.errstate(all="ignore"):
         mean = float(np.average(found, weights=counts))
         variance = float(np.average((found - mean) ** 2, weights=counts))
-    ends = float(found.min()), float(found.max())
-    figures = True, whole, small, mean, variance, *ends
-    return SolutionSummary(count, seen, rated, *figures, tried=tried, unrated=unrated)
+    return SolutionSummary(
+        count=count,
+        seen=seen,
+        rated=rated,
+        integers=whole,
+        small_integers=small,
+        mean=mean,
+        variance=variance,
+        lowest=float(found.min()),
+        highest=float(found.max()),
+        tried=tried,
+        unrated=unrated,
+    )
 
 
 def frequencies(parts: Iterable[Part]) -> dict[str, float]:
@@ -192,33 +205,38 @@ def frequencies(parts: Iterable[Part]) -> dict[str, float]:
 
 
 def mean(parts: Iterable[Part]) -> float:
-    """The chosen cases' mean amount, or 0 if there is none."""
+    """The chosen cases' mean solution, or 0 if there is none."""
     total = count = 0.0
     for table, chosen in parts:
         found = as_numbers(table)
-        kept = (found == found) & chosen
-        total, count = total + table.counts[kept] @ found[kept], count + table.counts[kept].sum()
+        kept = ~np.isnan(found) & chosen
+        total += float(table.counts[kept] @ found[kept])
+        count += table.counts[kept].sum()
     return float(total / (count or 1))
 
 
 def summarise(tables: Iterable[Table]) -> SolutionSummary:
-    parts = [part for table in tables if (part := table.derived(_of_table)).count]
+    parts = []
+    for table in tables:
+        part = table.derived(_of_table)
+        if part.count:
+            parts.append(part)
     if len(parts) < 2:
         return parts[0] if parts else SolutionSummary()
     count = sum(part.count for part in parts)
     mean = math.fsum(part.mean * part.count for part in parts) / count
     spread = sum(p.count * (p.variance + (p.mean - mean) * (p.mean - mean)) for p in parts)
     return SolutionSummary(
-        count,
-        _summed(part.seen for part in parts),
-        any(part.rated for part in parts),
-        all(part.numbers for part in parts),
-        all(part.integers for part in parts),
-        all(part.small_integers for part in parts),
-        mean,
-        spread / count,
-        min(part.lowest for part in parts),
-        max(part.highest for part in parts),
+        count=count,
+        seen=_summed(part.seen for part in parts),
+        rated=any(part.rated for part in parts),
+        numbers=all(part.numbers for part in parts),
+        integers=all(part.integers for part in parts),
+        small_integers=all(part.small_integers for part in parts),
+        mean=mean,
+        variance=spread / count,
+        lowest=min(part.lowest for part in parts),
+        highest=max(part.highest for part in parts),
         tried=_summed(part.tried for part in parts),
         unrated=sum(part.unrated for part in parts),
     )

@@ -133,7 +133,7 @@ class CaseComparer:
         return alike
 
     def _by_text(self) -> list[int]:
-        """Features alone cannot single out a near-duplicate among cases that differ only in their text."""
+        """Features cannot single out a near-duplicate among cases that differ only in text."""
         table, engine, case = self._table, self._engine, self._case
         search = table.schema.search
         if not search.text(case).strip() and value_at(case, search.vector) is None:

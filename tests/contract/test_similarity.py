@@ -154,7 +154,7 @@ def test_a_mended_sample_gives_what_a_fresh_base_gives(make, monkeypatch, schema
             assert first.novelty == second.novelty
 
 
-def test_an_amount_asked_by_unlike_text_gets_a_wider_interval():
+def test_a_number_asked_by_unlike_text_gets_a_wider_interval():
     notes = [f"{a} {b} fish" for a in WORDS[:2] for b in WORDS[3:]]
     cases = [A | {"notes": x, "price": 10.5 + at} for at, x in enumerate(notes)]
     base = memory(LEXICAL | {"solution": "price"}, cases)

@@ -26,7 +26,7 @@ def test_rated_win_rates_stay_true_in_a_full_base():
 
 @pytest.mark.parametrize("rated", [0, 0.8])
 @pytest.mark.parametrize("above", [10, 4])
-def test_each_fold_is_the_one_that_a_plain_loop_finds_to_distort_least(above, rated):
+def test_each_condensing_is_the_one_that_a_plain_loop_finds_to_distort_least(above, rated):
     features = {"x": X | {"reach": {"below": 10, "above": above}}, "y": X}
     base = memory({"solution": "move", "outcome": "won", "features": features})
     rng, model = random.Random(1), {}
@@ -67,7 +67,7 @@ def test_each_fold_is_the_one_that_a_plain_loop_finds_to_distort_least(above, ra
         assert counts(base) == {id: each["count"] for id, each in model.items()}
 
 
-def test_what_a_handle_has_cached_never_changes_which_case_folds(monkeypatch):
+def test_what_a_handle_has_cached_never_changes_which_case_is_condensed(monkeypatch):
     monkeypatch.setattr(condensing, "WINDOW", 8)
     steady, reloaded = memory(SCHEMA), memory(SCHEMA)
     for number in range(150):
@@ -93,7 +93,7 @@ def test_the_only_two_cases_with_one_solution_are_found_outside_the_window(monke
     assert (len(base), counts(base)["0"]) == (60, 2)
 
 
-def test_late_outcomes_follow_their_cases_through_several_folds(make):
+def test_late_outcomes_follow_their_cases_through_being_condensed_several_times(make):
     base = make(SCHEMA)
     keys = [base.retain({"x": x, "move": "u"}) for x in (0, 1, 3, 9)]
     base.record_outcome(keys[1], 0.125, event_id="game")
@@ -109,7 +109,7 @@ def test_late_outcomes_follow_their_cases_through_several_folds(make):
             base.record_outcome(key, 1)
 
 
-def test_a_key_that_was_folded_long_ago_is_refused(monkeypatch):
+def test_a_key_that_was_condensed_long_ago_is_refused(monkeypatch):
     monkeypatch.setitem(capacity.RECALLED, "folded:", 3)
     base = memory(SCHEMA, cases := [{"id": at, "x": at / 9, "move": "u"} for at in range(60)])
     base.retain({"x": 0, "move": "u"}, capacity=1)
@@ -122,7 +122,7 @@ def test_a_key_that_was_folded_long_ago_is_refused(monkeypatch):
     assert (known, stored(base)["u", "count"]) == (1 + 3, 61)
 
 
-def test_a_fold_stays_in_its_partition(make):
+def test_condensing_stays_in_its_partition(make):
     other = {"tenant": "b", "id": "other", "x": 1}
     base = make(TENANTS, [other, {"tenant": "a", "id": "old", "x": 9}])
     assert base.retain({"tenant": "a", "x": 1}, capacity=1) == {"tenant": "a", "id": "old"}
@@ -141,7 +141,7 @@ def test_a_solutions_last_case_stays_whatever_the_capacity(moves):
 
 @pytest.mark.parametrize("order", [list, sorted])
 @pytest.mark.slow
-def test_amounts_that_never_repeat_stay_spread_and_true(make, order):
+def test_numbers_that_never_repeat_stay_spread_and_true(make, order):
     base, rng = make(SCHEMA), random.Random(0)
     for x in order(rng.uniform(0, 10) for _ in range(120)):
         base.retain({"x": x, "move": 100 * x}, capacity=15)
@@ -152,7 +152,7 @@ def test_amounts_that_never_repeat_stay_spread_and_true(make, order):
     assert max(counts(base).values()) < 20
 
 
-def test_an_amount_folds_into_a_near_amount_and_not_just_a_near_case():
+def test_a_number_is_condensed_into_a_near_number_and_not_just_a_near_case():
     base = memory(SCHEMA)
     for x, bet in ((1, 0.25), (1, 9.5), (2, 0.5)):
         base.retain({"x": x, "move": bet, "won": bet > 1}, capacity=2)
@@ -160,7 +160,7 @@ def test_an_amount_folds_into_a_near_amount_and_not_just_a_near_case():
     assert [(x.case["move"] > 1, x.count, x.score) for x in found] == [(True, 1, 1), (False, 2, 0)]
 
 
-def test_a_statement_does_not_fold_into_its_denial():
+def test_a_statement_is_not_condensed_into_its_denial():
     base = memory({"search": {"fields": ["notes"], "bm25": "english"}})
     notes = ["Bob is allergic to nuts", "the disk is full", "a queue is stuck"]
     for each in [*notes, "Bob is not allergic to nuts"]:
@@ -168,7 +168,7 @@ def test_a_statement_does_not_fold_into_its_denial():
     assert len(base.retrieve(text="allergic")) == 2
 
 
-def test_cases_fold_by_their_text(make, monkeypatch):
+def test_cases_are_condensed_by_their_text(make, monkeypatch):
     monkeypatch.setattr("cbr.revision.near_duplicates.CANDIDATES", 3)
     schema = {"search": {"fields": ["notes"], "bm25": "english", "dense": "toy"}}
     notes = ["login slow", "queue stuck", "mail bounces", "cache cold", "the disk is full"]

@@ -27,7 +27,7 @@ def shared(request):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_sequence_of_retains_merges_and_folds_agrees_with_the_log(make, seed):
+def test_any_sequence_of_retains_merges_and_condensing_agrees_with_the_log(make, seed):
     base = make(SCHEMA)
     assert play([base], seed, 120) == stored(base)
     assert any(x["event_id"] is None for case in base.cases() for x in base.outcomes(case))
@@ -83,7 +83,7 @@ def test_two_handles_at_once_on_a_server_lose_nothing(server):
     in_threads(server.url, 2, 12)
 
 
-def test_a_twin_that_another_handle_has_just_deleted_takes_in_nothing(shared):
+def test_a_near_duplicate_that_another_handle_has_just_deleted_takes_in_nothing(shared):
     one, other = cbr.open(shared, SCHEMA), cbr.open(shared, max_staleness=1000)
     for remove in (one.delete, lambda key: one.drop({})):
         one.add(case := {"id": "old", "x": 1, "move": "u"})
@@ -97,7 +97,7 @@ def test_a_twin_that_another_handle_has_just_deleted_takes_in_nothing(shared):
         one.delete(key)
 
 
-def test_a_case_that_another_handle_has_just_replaced_is_not_folded_as_it_was(shared):
+def test_a_case_that_another_handle_has_just_replaced_is_not_condensed_as_it_was(shared):
     one, other = cbr.open(shared, SCHEMA), cbr.open(shared, max_staleness=1000)
     for id, x in (("a", 0), ("b", 1)):
         other.retain({"id": id, "x": x, "move": "u"})
@@ -133,7 +133,7 @@ class Cut(BaseException):
 
 @pytest.mark.parametrize("reopen", [True, False])
 @pytest.mark.parametrize("kind", ["memory", "edge", "shared", "client"])
-def test_a_fold_that_is_cut_short_at_any_point_is_whole_or_absent(kind, reopen, tmp_path):
+def test_condensing_that_is_cut_short_at_any_point_is_whole_or_absent(kind, reopen, tmp_path):
     backend = {
         "memory": lambda: MemoryBackend(shared=False),
         "edge": lambda: EdgeBackend(tmp_path),
@@ -176,7 +176,7 @@ def test_a_fold_that_is_cut_short_at_any_point_is_whole_or_absent(kind, reopen, 
 
 
 @pytest.mark.slow
-def test_kill_9_in_the_middle_of_folding_loses_nothing(tmp_path):
+def test_kill_9_in_the_middle_of_condensing_loses_nothing(tmp_path):
     cbr.open(tmp_path, SCHEMA).close()
     log, rng = Log(), random.Random(0)
     for start in range(0, 12_000_000, 1_000_000):

@@ -77,15 +77,15 @@ def test_a_deleted_id_does_not_lead_to_where_its_namesake_was_merged(make, way, 
 
 
 @pytest.mark.parametrize("slip", ["wom", "Won", "wonn", "wno"])
-def test_a_misspelt_outcome_is_named(slip):
-    base, record = memory(SCHEMA), {"x": 1, "move": "rush", slip: 1}
+def test_a_misspelt_outcome_is_named(mistake):
+    base, record = memory(SCHEMA), {"x": 1, "move": "rush", mistake: 1}
     for call in (base.add, base.retain):
-        with pytest.warns(UserWarning, match=f'"{slip}", which the schema does not know.*"won"'):
+        with pytest.warns(UserWarning, match=f'"{mistake}", which the schema does not know.*"won"'):
             call(record)
-    with pytest.raises(cbr.InputError, match=f'Step 2 has the field "{slip}".*"won"'):
+    with pytest.raises(cbr.InputError, match=f'Step 2 has the field "{mistake}".*"won"'):
         base.retain_episode([{"x": 5, "move": "turtle"}, record])
     assert {case["move"] for case in base.cases()} == {"rush"}
-    with pytest.warns(UserWarning, match=f'Step 1 has the field "{slip}"'):
+    with pytest.warns(UserWarning, match=f'Step 1 has the field "{mistake}"'):
         assert len(base.retain_episode([record, {"x": 5, "move": "turtle", "won": 1}])) == 2
 
 
@@ -103,15 +103,15 @@ DATED = [{"id": day, "x": 1, "t": f"2025-03-{day:02}"} for day in range(1, 11)]
 
 
 @pytest.mark.parametrize("slip", ["20250331", 20250331, 17])
-def test_a_tick_among_dates_is_refused(make, slip):
-    base, record = make(SCHEMA, DATED), {"x": 1, "t": slip}
+def test_a_tick_among_dates_is_refused(make, mistake):
+    base, record = make(SCHEMA, DATED), {"x": 1, "t": mistake}
     base.add(untimed := {"id": "untimed", "x": 1})
     for call in (
         lambda: base.add(record),
         lambda: base.retain(record),
         lambda: base.retain_episode([record]),
-        lambda: base.record_outcome(untimed, 1, at=slip),
-        lambda: base.confirm(untimed, at=slip),
+        lambda: base.record_outcome(untimed, 1, at=mistake),
+        lambda: base.confirm(untimed, at=mistake),
         lambda: memory(SCHEMA, [*DATED, record]),
     ):
         with pytest.raises(cbr.InputError, match=r"which is a tick, and .*2025-03-"):
@@ -133,11 +133,11 @@ def test_the_clock_is_that_of_the_stored_cases_and_of_one_partition(tmp_path):
 
 @pytest.mark.parametrize("way", ["add", "retain", "outcome"])
 def test_a_date_far_in_the_future_is_questioned_and_ages_no_other_case(way):
-    base, slip = memory(SCHEMA, DATED), "2205-03-31"
+    base, mistake = memory(SCHEMA, DATED), "2205-03-31"
     calls = {
-        "add": lambda: base.add({"x": 9, "t": slip}),
-        "retain": lambda: base.retain({"x": 9, "t": slip}),
-        "outcome": lambda: base.record_outcome(DATED[4], 1, at=slip),
+        "add": lambda: base.add({"x": 9, "t": mistake}),
+        "retain": lambda: base.retain({"x": 9, "t": mistake}),
+        "outcome": lambda: base.record_outcome(DATED[4], 1, at=mistake),
     }
     with pytest.warns(UserWarning, match="far in the future"):
         calls[way]()

@@ -27,7 +27,7 @@ def test_outcomes_are_events_that_outlive_a_replacement_and_not_a_deletion(make)
         base.record_outcome(case, 2)
 
 
-def test_retain_merges_only_a_twin_with_the_same_solution(make):
+def test_retain_merges_only_a_near_duplicate_with_the_same_solution(make):
     base = make(SCHEMA)
     first = base.retain(A | {"x": 5, "colour": "red", "move": "go", "won": 1})
     for _ in range(2):
@@ -42,27 +42,13 @@ def test_retain_merges_only_a_twin_with_the_same_solution(make):
     assert len(base) == 5
 
 
-def test_cases_that_differ_in_their_text_are_no_twins():
+def test_cases_that_differ_in_their_text_are_no_near_duplicates():
     base = memory(SCHEMA | {"search": {"fields": ["notes"], "bm25": "english"}})
     keys = [
         base.retain(A | {"x": 1, "notes": notes})
         for notes in ("disk full", "login slow", "Disk  full")
     ]
     assert keys[0] == keys[2] != keys[1]
-
-
-def test_an_audit_finds_each_kind_within_partitions_and_changes_nothing(make):
-    rows = [("a", 1, "go", 0), ("b", 1.05, "stay", 90), ("c", 8, "go", 100), ("d", 8, "go", 0)]
-    cases = [A | dict(zip(("id", "x", "move", "tick"), row, strict=True)) for row in rows]
-    base = make(SCHEMA, [*cases, cases[0] | {"tenant": "b", "move": "flee"}])
-    base.record_outcome(cases[3], 1, at=95)
-    before = base.cases()
-    report = base.audit(max_age=50)
-    assert [(x.a["id"], x.b["id"]) for x in report.contradictions] == [("a", "b")]
-    assert [(x.a["id"], x.b["id"]) for x in report.duplicates] == [("c", "d")]
-    assert [(x.key, x.age) for x in report.stale] == [(A | {"id": "a"}, 100)]
-    assert min(report.cases, key=lambda x: x.confidence).key["id"] == "b"
-    assert base.cases() == before
 
 
 def test_an_id_that_was_merged_can_come_back_as_another_case():
@@ -75,31 +61,6 @@ def test_an_id_that_was_merged_can_come_back_as_another_case():
     assert base.retain(again | {"x": 9, "move": "b", "won": 1})["id"] == "g2"
     base.record_outcome(again, 0.25)
     assert (sorted(rewards(base, first)), rewards(base, again)) == ([0, 0.5, 1], [1, 0.25])
-
-
-def test_all_tied_neighbours_count_towards_a_confidence():
-    cases = [A | {"id": f"{at:02}", "x": 1, "move": "a" if at < 6 else "b"} for at in range(66)]
-    found = [case.confidence for case in memory(SCHEMA, cases).audit().cases]
-    assert found == pytest.approx([5.5 / 66] * 6 + [59.5 / 66] * 60)
-
-
-REPORT = "The name node runs out of memory when a large directory is listed twice in a row"
-
-
-@pytest.mark.parametrize("features", [{}, {"features": {"x": {"type": "categorical"}}}])
-@pytest.mark.parametrize(
-    ("search", "problems"),
-    [
-        ({"fields": ["p"], "bm25": "english"}, [*map(str, range(20)), REPORT, REPORT + "."]),
-        ({"vector": "p"}, [*([1, at, 0] for at in (-2, -1, 0, 1)), [0, 0, 1], [0, 0.01, 1]]),
-    ],
-)
-def test_an_audit_finds_twins_that_only_text_or_vectors_tell_apart(features, search, problems):
-    cases = [{"id": f"{at:02}", "x": 1, "p": p, "move": f"m{at}"} for at, p in enumerate(problems)]
-    report = memory({"solution": "move", "search": search} | features, cases).audit()
-    assert [[x.a["id"], x.b["id"]] for x in report.contradictions] == [
-        [case["id"] for case in cases[-2:]]
-    ]
 
 
 def test_ninety_nine_merged_shots_outvote_one_misclick(make):
@@ -172,13 +133,6 @@ def test_texts_that_say_different_things_stay_two_and_contradict(schema, solutio
     assert (len(base), len(report.contradictions), report.duplicates) == (2, 1, [])
 
 
-def test_the_audit_sees_a_contradiction_however_short_the_sentence():
-    notes = ["allergic", "not allergic", "the refund limit is 500 now", "the refund limit is 9 now"]
-    cases = [{"id": at, "notes": x} for at, x in enumerate([*notes, "room 1", "room 2"])]
-    found = memory(WORDED[0], cases).audit().contradictions
-    assert [(x.a["id"], x.b["id"]) for x in found] == [("0", "1"), ("2", "3")]
-
-
 @pytest.mark.parametrize("schema", WORDED)
 @pytest.mark.parametrize("other", ["Recieve the login.", "receive a login", "receive the log in"])
 def test_a_typo_or_punctuation_makes_no_new_case(schema, other):
@@ -197,7 +151,7 @@ def test_a_case_that_is_seen_again_is_recent_again(make, won):
 
 
 @pytest.mark.parametrize(("own", "ranked", "cases"), [(0, 5, 2), (5, 0, 1)])
-def test_twins_are_judged_by_the_weights_that_retrieve_uses(own, ranked, cases):
+def test_near_duplicates_are_judged_by_the_weights_that_retrieve_uses(own, ranked, cases):
     features = {"x": X, "colour": WORD | {"weight": own}}
     schema = {"features": features, "ranking": {"weights": {"colour": ranked}}}
     records = [{"x": 1, "colour": colour} for colour in ("red", "blue")]
@@ -217,7 +171,7 @@ def test_twins_are_judged_by_the_weights_that_retrieve_uses(own, ranked, cases):
         (WORD | {"table": {"a": {"b": 1}}, "symmetric": False}, ["b", "a"]),
     ],
 )
-def test_twins_are_alike_in_both_directions(feature, values, order):
+def test_near_duplicates_are_alike_in_both_directions(feature, values, order):
     schema, records = {"features": {"f": feature}}, [{"f": x} for x in values[::order]]
     base = memory(schema)
     for record in records * 2:

@@ -14,7 +14,7 @@ STEP = {"x": 1, "move": "u", "won": 1}
 GAME = [{"x": x, "move": "u", "won": 0.25} for x in (1, 5, 9)]
 
 
-def test_a_retain_counts_once_whether_it_was_stored_merged_or_since_folded(make):
+def test_a_retain_counts_once_whether_it_was_stored_merged_or_since_condensed(make):
     base = make(SCHEMA)
     steps = {"stored": STEP, "merged": STEP, 7: STEP | {"x": 2}, "folds": STEP | {"x": 9}}
     keys = {id: base.retain(step, event_id=id, capacity=2) for id, step in steps.items()}

@@ -45,7 +45,7 @@ def test_a_feature_that_was_asked_is_not_asked_again_even_without_an_answer():
     assert base.next_question(dict.fromkeys(FEATURES)) == []
 
 
-def test_questions_serve_amounts_and_values_that_lie_on_no_line():
+def test_questions_serve_numbers_and_values_that_lie_on_no_line():
     cases = [case | {"move": 100.5 * (case["side"] == "l")} for case in SIDES]
     for at, case in enumerate(cases):
         case["tags"] = [case["side"], case["side"] * 2, str(at % 9)]

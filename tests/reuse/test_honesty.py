@@ -242,7 +242,7 @@ def test_a_problem_that_recurs_gets_the_interval_of_its_own_scatter(deviation):
 
 @pytest.mark.parametrize("unit", [1e200, 1e-200])
 @METHODS
-def test_amounts_whose_squares_no_float_holds_still_get_an_interval(unit, reuse):
+def test_numbers_whose_squares_no_float_holds_still_get_an_interval(unit, reuse):
     base = memory(PRICED | {"reuse": reuse}, [{"x": x, "price": (x + 1) * unit} for x in range(10)])
     low, high = base.recommend({"x": 4.5}).interval
     assert 0 <= low < 5.5 * unit < high < 20 * unit

@@ -182,7 +182,7 @@ def test_what_kriging_cannot_weigh_is_voted_on_and_named():
     ]
 
 
-def test_one_class_and_one_amount_get_plain_answers():
+def test_one_class_and_one_number_get_plain_answers():
     cases = [{"x": x / 2, "move": "go", "price": 7.5} for x in range(20)]
     assert memory(schema("move", {"x": X}), cases).recommend({"x": 3}).solution == "go"
     advice = memory(schema("price", {"x": X}), cases).recommend({"x": 3})

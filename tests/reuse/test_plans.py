@@ -86,7 +86,7 @@ def test_a_drawn_strategy_is_followed_to_its_end():
     assert {plan(base, sample=True, seed=n) for n in range(30)} == {"pool lings", "expand tech"}
 
 
-def test_an_added_step_keeps_its_type_and_a_slip_in_requires_is_named():
+def test_an_added_step_keeps_its_type_and_a_typo_in_requires_is_named():
     base = memory(
         schema(requires={"3": [7], "dragon": ["core"]}), {"x": 0, "build": [3, "dragoon"]}
     )

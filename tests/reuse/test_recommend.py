@@ -196,7 +196,7 @@ def test_faint_voters_add_less_confidence_than_close_ones():
 
 
 @pytest.mark.parametrize(("low", "high", "advised"), [(1, 4, 1), (100, 400, 200)])
-def test_small_whole_numbers_that_repeat_are_classes_and_others_amounts(low, high, advised):
+def test_small_whole_numbers_that_repeat_are_classes_and_others_are_estimated(low, high, advised):
     cases = [{"x": 5, "move": move} for move in (low, low, high)]
     assert memory(VOTE, cases).recommend({"x": 5}).solution == pytest.approx(advised)
 

@@ -32,7 +32,7 @@ def test_one_outcome_moves_only_the_advice_near_it(at, reward, method, budget, m
     assert moved == list(range(at - 2, at + 3))  # Where it is among the five nearest cases.
 
 
-def test_nor_does_one_change_how_amounts_are_estimated_elsewhere():
+def test_nor_does_one_change_how_numbers_are_estimated_elsewhere():
     cases = [case | {"move": case["x"] ** 2 + 0.5} for case in LINE]
     base = memory(VOTE | {"reuse": {"method": "kriging"}}, cases)
     before = said(base)
@@ -115,7 +115,7 @@ def estimates(base, **identity):
     return base.recommend({"x": 0.5} | identity).interval is not None
 
 
-def test_amounts_stay_amounts_when_they_meet_a_word():
+def test_numbers_stay_numbers_when_they_meet_a_word():
     base = memory(VOTE, [{"x": at, "move": at + 0.5} for at in range(9)])
     base.add({"x": 10, "move": "unsold"})
     assert estimates(base)
@@ -143,7 +143,7 @@ def test_two_or_three_cases_settle_nothing(schema, first):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_many_actions_that_come_one_by_one_are_not_taken_for_amounts(seed):
+def test_many_actions_that_come_one_by_one_are_not_taken_for_numbers(seed):
     rng, base = random.Random(seed), memory(REWARD)
     for _ in range(150):
         base.retain({"x": rng.uniform(0, 10), "move": rng.randrange(64), "won": 1})
@@ -231,11 +231,11 @@ def test_a_half_life_without_times_is_named(schema):
 
 
 @pytest.mark.parametrize("slip", ["2205-01-01", 20250331])
-def test_a_stray_time_of_an_outcome_does_not_fade_the_others(slip):
+def test_a_stray_time_of_an_outcome_does_not_fade_the_others(mistake):
     base = memory(VOTE, [{"id": at, "x": 9 * at, "move": "ab"[at]} for at in range(2)])
     for _ in range(5):
         base.record_outcome({"id": 0}, 1)
-    base.record_outcome({"id": 1}, 1, at=slip)
+    base.record_outcome({"id": 1}, 1, at=mistake)
     options = base.recommend({"x": 0}, among=["a"], half_life=30).options
     assert options[0].expected_reward == pytest.approx(5.5 / 6)
 

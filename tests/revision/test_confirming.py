@@ -44,7 +44,7 @@ def test_confirming_one_case_expires_no_other():
         memory(TIMED, {"id": "a", "x": 1}).confirm({"id": "a"})
 
 
-def test_a_confirmation_outlasts_merges_folds_and_an_older_export():
+def test_a_confirmation_outlasts_merges_condensing_and_an_older_export():
     base = memory(TIMED, CASES)
     base.retain(CASES[0] | {"id": "twin", "at": 1})
     older = base.cases(history=True)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import msgspec
 import numpy as np
@@ -11,7 +12,7 @@ import qdrant_edge
 import cbr
 from cbr.core.backend import Selection, Sparse
 from cbr_backends import EdgeBackend, MemoryBackend, QdrantBackend
-from tests.samples import HYBRID, TOY, ids, scores, unpack
+from tests.samples import HYBRID, ROOT, TENANTS, TOY, ids, scores, unpack
 
 A = {"tenant": "a"}
 NOTES = {"fr": "réseau 磁盘已满", "en": "red fox", "blank": ""}
@@ -200,3 +201,19 @@ def test_a_handle_that_may_only_read_gets_every_case_and_a_warning(monkeypatch):
     assert (len(base), ids(keywords(base, "fox")), base.info().format) == (3, ["en"], 4)
     base.save(slot := io.BytesIO())
     assert ids(keywords(cbr.load(io.BytesIO(slot.getvalue()), **TOY), "reseau")) == ["fr"]
+
+
+def test_the_changelogs_step_lets_a_file_replace_cases_whose_ids_had_a_point(tmp_path, file):
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "CHANGELOG.md").read_text(), re.S)[1], names)
+    with cbr.open(tmp_path / "old", TENANTS) as old:
+        old.add({"tenant": "7.0", "id": id, "x": 1} for id in ("155.0", "1.05"))
+        old.record_outcome({"tenant": "7.0", "id": "155.0"}, 1)
+        old.supersede({"tenant": "7.0", "id": "1.05"})
+    names["copy_without_points"](tmp_path / "old", tmp_path / "new")
+    rows = cbr.DataFile(file("tenant,id,x,colour\n7.0,155.0,2,red\n"))
+    with rows, cbr.open(tmp_path / "new") as new:
+        new.add(rows)
+        assert [(case["id"], case["x"]) for case in new.cases()] == [(155, 2)]
+        assert [x["reward"] for x in new.outcomes({"tenant": 7, "id": 155})] == [1]
+        assert [case["id"] for case in new.cases(superseded=True)] == ["1.05"]

@@ -24,11 +24,12 @@ class FeatureSimilarity:
 
     def is_small(self, table: Table) -> bool:
         feature_set = self._feature_set
-        searched = compiled.in_use and compiled_search.of(
-            table, feature_set
-        )  # One search is then very quick.
-        cells = table.size * len(feature_set.features) <= SCAN_FROM_CELLS * (0.3 if searched else 2)
-        return cells and (table.size <= _FEW_COSTLY or not feature_set.costly)
+        # With the compiled search, one query is very quick.
+        compiled_query = compiled.in_use and compiled_search.of(table, feature_set)
+        most_cells = SCAN_FROM_CELLS * (0.3 if compiled_query else 2)
+        if feature_set.costly and table.size > _FEW_COSTLY:
+            return False
+        return table.size * len(feature_set.features) <= most_cells
 
     def scores(self, table: Table, asking: Rows, stored: Rows) -> Floats:
         return pairwise.scores(table, self._feature_set, asking, stored, self._engine.functions)
@@ -45,7 +46,8 @@ class FeatureSimilarity:
         return streamed(view, held, lambda page: (Scorer(x, page, functions) for x in queries))
 
     def reference(self) -> Floats:
-        if not isinstance(view := self._view, Table):
+        view = self._view
+        if not isinstance(view, Table):
             return self._streamed(view)
         held = remembered(view, self._feature_set)
         if held.version != view.version and not held.extend(self._engine, view, self._feature_set):

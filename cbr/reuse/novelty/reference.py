@@ -3,6 +3,7 @@
 A table remembers the nearest case of each, and mends that after a write.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Literal, Protocol
 
@@ -39,7 +40,7 @@ class CaseSimilarity(Protocol):
         """For each, the best similarity with another case, and that case's row."""
 
     def reference(self) -> Floats:
-        """Each probe's similarity with the nearest other case."""
+        """Each sampled case's similarity with the nearest other case."""
 
     def typical_distance(self) -> float:
         """The mean of 1 less the similarity, between any two cases."""
@@ -48,7 +49,7 @@ class CaseSimilarity(Protocol):
 def as_queries(
     parser: Parser, feature_set: FeatureSet, table: Table, rows: Rows
 ) -> Iterator[Query]:
-    """Each case as a query of those of the shape's features that it has."""
+    """Each case as a query of those features of the set that it has."""
     names = [each.name for each in feature_set.features]
     ranking = Ranking(weights=dict(zip(names, feature_set.weights[:, 0].tolist(), strict=True)))
     columns = [table.columns[at] for at in feature_set.columns.tolist()]
@@ -57,11 +58,11 @@ def as_queries(
         given = {
             name: entry if known is None else known[int(entry)]
             for name, known, entry in zip(names, labels, entries, strict=True)
-            if entry == entry
+            if not math.isnan(entry)
         }
         own = feature_set if len(given) == len(names) else parser.feature_set(tuple(given), ranking)
         asked = [given[each.name] for each in own.features]
-        yield Query(table.schema, ranking, (), own, asked, False, given, [])
+        yield Query(table.schema, ranking, (), own, asked, spans=False, given=given, ignored=[])
 
 
 def nearest_other(scorer: Scorer, own: int | None) -> tuple[float, int]:
@@ -72,25 +73,27 @@ def nearest_other(scorer: Scorer, own: int | None) -> tuple[float, int]:
 
 
 class _Reference:
-    """For one shape of query, each probe's best score, and the row that has it."""
+    """For one feature set, each sampled case's best score, and the row that has it."""
 
     def __init__(self) -> None:
         self.version = (-1, -1)
         self.scores = np.zeros(0)
         self.rows = np.zeros((2, 0), np.intp)
-        """The probes in order, and the nearest case of each."""
+        """The sampled cases in order, and the nearest case of each."""
         self.serials = np.zeros((2, 0))
         self.texts: Any = None
-        """The probes' vectors, if the query has text."""
+        """The sampled cases' vectors, if the query has text."""
         self._against: Callable[[Floats], Floats] | Literal[False] | None = None
         self._last_draw = np.inf
 
     def extend(self, engine: Engine, table: Table, feature_set: FeatureSet) -> bool:
-        """Mend it, if all that has happened is one more case, and that is no probe."""
-        (writes, row), facts = self.version, table.facts
+        """Mend it, if all that has happened is one more case, which is not in the sample."""
+        writes, row = self.version
+        facts = table.facts
         if table.version != (writes + 1, row + 1) or len(self.scores) < sampling.SAMPLE_SIZE:
             return False
-        if not (draw := sampling.draw(table, row)) > self._last_draw:
+        draw = sampling.draw(table, row)
+        if not draw > self._last_draw:
             return False
         facts[DRAW, row] = draw
         if self._against is None and not table.has_missing:
@@ -101,7 +104,8 @@ class _Reference:
             found = pairwise.scores(
                 table, feature_set, self.rows[0], np.array([row]), engine.functions
             )[:, 0]
-        if len(better := (found > self.scores).nonzero()[0]):
+        better = (found > self.scores).nonzero()[0]
+        if len(better):
             self.scores[better], self.rows[1, better] = found[better], row
             self.serials[1, better] = facts[SERIAL, row]
         self.version = table.version
@@ -113,7 +117,7 @@ class _Reference:
         best, nearest = np.full(len(asking), -1.0), asking.copy()
         stale = np.arange(len(asking))
         if len(fresh) <= _FEW_FRESH and len(self.scores):
-            # What is known of a probe holds if it and its nearest case are still in their rows.
+            # What is known of a case holds if it and its nearest are still in their rows.
             before = np.minimum(self.rows[0].searchsorted(asking), len(self.scores) - 1)
             rows = self.rows.take(before, 1)
             holds = (rows < table.size) & (serials[rows] == self.serials.take(before, 1))
@@ -142,10 +146,12 @@ def _improve(
     best: Floats,
     nearest: Rows,
 ) -> None:
+    """Update `best` and `nearest` wherever one of the `stored` cases is nearer."""
     if len(asking) and len(stored):
         scores = cases.scores(table, asking, stored)
         scores[asking[:, None] == stored] = -1
-        better = (top := scores.max(1)) > best
+        top = scores.max(1)
+        better = top > best
         best[better], nearest[better] = top[better], stored[scores.argmax(1)[better]]
 
 
@@ -158,7 +164,7 @@ def remembered(table: Table, name: Hashable) -> _Reference:
 
 
 def streamed(view: Stream, held: Table, scorers: Callable[[Table], Iterator[Scorer]]) -> Floats:
-    """Each held probe's best score with another case. `scorers` gives a page's, probe by probe."""
+    """Each `held` case's best score with another. `scorers` gives a page's scorer for each."""
     best = np.zeros(held.size)
     for page in view:
         for row, scorer in enumerate(scorers(page)):
@@ -167,6 +173,6 @@ def streamed(view: Stream, held: Table, scorers: Callable[[Table], Iterator[Scor
 
 
 def few(view: View) -> tuple[Table, Rows]:
-    """A table, and some of the probes in it."""
+    """A table, and a few of the sampled cases in it."""
     table, rows = sampling.sample(view)
     return table, rows[np.argsort(sampling.draws(table)[rows])[:48]]

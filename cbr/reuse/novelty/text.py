@@ -1,4 +1,4 @@
-"""Novelty for a query with text: each probe's best similarity, over its features and its text."""
+"""Novelty for a query with text: similarity over both the features and the text."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from cbr.retrieval.text.searching import Searcher, TextQuery
 from cbr.reuse.novelty import reference
 from cbr.schema.ranking import Ranking
 
-_AT_ONCE = 2048  # Up to so many cases, reading all their texts is quicker than a search a probe.
+_AT_ONCE = 2048  # Up to so many cases, reading all their texts beats a search for each.
 
 
 class _Texts(NamedTuple):
@@ -45,7 +45,7 @@ class TextSimilarity:
         self._weight = text.absolute.keyword_weight
         self._keywords = Keywords.of(view) if self._weight else None
         self.tolerance = 1e-6 if self._weight < 1 else 2e-12
-        self._probes: tuple[Rows, _Texts] | None = None
+        self._sample: tuple[Rows, _Texts] | None = None
 
     def _vectors(self, table: Table, rows: Rows) -> Floats | None:
         if self._weight == 1:
@@ -69,9 +69,9 @@ class TextSimilarity:
         return np.asarray(found)
 
     def _asking(self, table: Table, rows: Rows) -> _Texts:
-        if self._probes is None:
+        if self._sample is None:
             return self._read(table, rows)
-        return self._probes[1].part(self._probes[0].searchsorted(rows))
+        return self._sample[1].part(self._sample[0].searchsorted(rows))
 
     def is_small(self, table: Table) -> bool:
         return table.size <= (sampling.SAMPLE_SIZE if self._query.feature_set.costly else _AT_ONCE)
@@ -124,8 +124,9 @@ class TextSimilarity:
         return reference.streamed(view, held, scorers)
 
     def reference(self) -> Floats:
-        """Each probe's similarity with the nearest other case."""
-        if not isinstance(table := self._view, Table):
+        """Each sampled case's similarity with the nearest other case."""
+        table = self._view
+        if not isinstance(table, Table):
             return self._streamed(table)
         name = self._query.feature_set, self._blend, self._weight
         held = reference.remembered(table, name)
@@ -135,15 +136,15 @@ class TextSimilarity:
             held.texts = self._read(
                 table, rows, held.texts.vectors if same and held.texts else None
             )
-            if self._weight and not same:  # Other probes weigh every keyword anew.
+            if self._weight and not same:  # Another sample weighs every keyword anew.
                 held.scores = np.zeros(0)
-            self._probes = rows, held.texts
+            self._sample = rows, held.texts
             held.renew(self, table)
         return held.scores
 
     def typical_distance(self) -> float:
         table, rows = reference.few(self._view)
-        self._probes = None
+        self._sample = None
         apart = 1 - self.scores(table, rows, rows)
         return float(apart.sum() - apart.trace()) / max(1, len(rows) * (len(rows) - 1))
 

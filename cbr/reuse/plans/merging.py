@@ -21,7 +21,7 @@ _STAKES = 4  # A step that earns twice as much outvotes one that was taken sixte
 class Backing(NamedTuple):
     """What speaks for a plan, or for several."""
 
-    say: float = 0.0
+    weight: float = 0.0
     wins: float = 0.0
     outcomes: float = 0.0
 
@@ -36,7 +36,7 @@ class Backing(NamedTuple):
 
     @property
     def strength(self) -> float:
-        return self.say * self.mean**_STAKES
+        return self.weight * self.mean**_STAKES
 
 
 class Precedent(NamedTuple):
@@ -79,9 +79,11 @@ def holders(plans: Sequence[Precedent]) -> dict[Occurrence, list[int]]:
 
 
 def common_steps(plans: Sequence[Precedent], held: dict[Occurrence, list[int]]) -> set[Occurrence]:
-    """What most plans have, both by their say alone and with their outcomes. See `holders`."""
-    half = math.fsum(plan.backing.say for plan in plans) * _MAJORITY
-    usual = (x for x, own in held.items() if math.fsum(plans[at].backing.say for at in own) > half)
+    """What most plans have, both by their weight alone and with their outcomes. See `holders`."""
+    half = math.fsum(plan.backing.weight for plan in plans) * _MAJORITY
+    usual = (
+        x for x, own in held.items() if math.fsum(plans[at].backing.weight for at in own) > half
+    )
     return {each for each in usual if share(plans, held[each]) > _MAJORITY}
 
 
@@ -108,7 +110,8 @@ def merged(plans: Sequence[Precedent], first: str | None = None) -> Iterator[str
     def advance(at: int, reached: Occurrence) -> None:
         """The moment has passed for the plan's earlier steps, but for the common ones."""
         matched[at] += 1
-        if reached in (queue := whole[at]):
+        queue = whole[at]
+        if reached in queue:
             passed = [queue.popleft() for _ in range(queue.index(reached))]
             queue.extendleft(each for each in reversed(passed) if each in common)
 
@@ -117,10 +120,13 @@ def merged(plans: Sequence[Precedent], first: str | None = None) -> Iterator[str
         led = functools.cache(lambda each: any(matched[at] == most for at in held[each]))
         for at, plan in enumerate(plans):
             if matched[at] < most:
-                if (own := head(usual[at])) and not led(own):
-                    yield own[0], plan.backing
-            elif (own := head(whole[at])) or not common:
-                yield own[0] if own else None, plan.backing
+                next_common = head(usual[at])
+                if next_common and not led(next_common):
+                    yield next_common[0], plan.backing
+            elif next_step := head(whole[at]):
+                yield next_step[0], plan.backing
+            elif not common:
+                yield None, plan.backing
 
     step = next(iter(next_step_votes(votes()))) if first is None else first
     while step is not None:

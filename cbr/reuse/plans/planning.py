@@ -17,7 +17,7 @@ from cbr.reuse.attributions import Attribution
 from cbr.reuse.plans import merging, precedents
 from cbr.reuse.plans.merging import Backing, Precedent
 from cbr.reuse.plans.prerequisites import Placed, Rules
-from cbr.reuse.plans.steps import StepRoll, the_nearest
+from cbr.reuse.plans.steps import StepReasons, the_nearest
 from cbr.reuse.policy import Policy
 from cbr.reuse.rewards import Belief
 from cbr.reuse.solutions import SolutionSummary
@@ -45,7 +45,7 @@ def _reason(plan: list[Any], support: float, count: int, why: Code | None) -> st
     among = f"a support of {support:.0%} from {the_nearest(count)}"
     if not plan:
         return f"{start}Nothing is left to do: plans with no allowed step left have {among}."
-    steps = f"{len(plan):,} step{'s' * (len(plan) > 1)}"
+    steps = "1 step" if len(plan) == 1 else f"{len(plan):,} steps"
     return f"{start}{steps} to take. {show(plan[0])} comes first, with {among}."
 
 
@@ -62,7 +62,8 @@ def advise(scorer: Scorer, policy: Policy, now: float, summary: SolutionSummary)
     """There is an option for each next step. Only the advised one is merged from several plans."""
     table, query = scorer.table, scorer.query
     rules = precedents.rules_of(table, policy)
-    if not len((top := precedents.nearest_cases(scorer, rules)).rows):
+    top = precedents.nearest_cases(scorer, rules)
+    if not len(top.rows):
         if not summary.count:
             return Verdict(None, 0.0, [], "No case here has a plan to reuse. Add cases.")
         return selection.no_precedent(query, [], tried=True)
@@ -77,21 +78,22 @@ def advise(scorer: Scorer, policy: Policy, now: float, summary: SolutionSummary)
     placed = _plan(left, backers[head], rules, drawn=head != next(iter(sides)) and why is not None)
     names = precedents.spellings(table, top, policy, rules)
     total = math.fsum(x.strength for x in sides.values())
-    says, counts = np.array([x.backing.say for x in whole]), table.counts[top.rows]
-    voters = voting.voters(says / counts, counts)
+    weights = np.array([x.backing.weight for x in whole])
+    counts = table.counts[top.rows]
+    voters = voting.voters(weights / counts, counts)
 
     def option(step: str | None, own: Rows) -> Option:
         plan = placed if step == head else rules.completed(left[own[0]].steps)
         support = sides[step].strength / total
         earned = query.schema.rewards.in_units(sides[step].mean) if summary.rated else None
-        evidence = matches(scorer, top.part(own[: max(query.ranking.k, voting.EVIDENCE)]))
+        evidence = matches(scorer, top.part(own[: voting.most_evidence(query)]))
         # Witten and Bell (1991): the more next steps were seen, the likelier one that was not.
         chance = support * voters / (voters + len(sides))
         return Option([names[x.step] for x in plan], support, earned, len(own), evidence, chance)
 
     options = [option(*each) for each in backers.items()]
     support, own = options[0].support, backers[head]
-    roll = StepRoll(whole, [table.ids[row] for row in top.rows], names, rules)
+    reasons = StepReasons(whole, [table.ids[row] for row in top.rows], names, rules)
     return Verdict(
         list(options[0].solution),
         options[0].probability,
@@ -99,7 +101,7 @@ def advise(scorer: Scorer, policy: Policy, now: float, summary: SolutionSummary)
         _reason(options[0].solution, support, len(whole), why),
         [Reason(why, 0.0)] if why else [],
         attribution=Attribution.of(
-            table, top.rows[own], support * says[own] / (says[own].sum() or 1)
+            table, top.rows[own], support * weights[own] / (weights[own].sum() or 1)
         ),
-        steps=list(roll.steps(placed)),
+        steps=list(reasons.steps(placed)),
     )

@@ -1,4 +1,4 @@
-"""The stored plans: their steps, and the say that each has on a query."""
+"""The stored plans: their steps, and the weight that each has for a query."""
 
 import collections
 from collections.abc import Sequence
@@ -31,7 +31,8 @@ class _Decoded:
         self.steps: frozenset[str] = frozenset()
 
     def extend(self, labels: Sequence[str]) -> None:
-        self.plans += (fresh := [tuple(records.decode(label)) for label in labels])
+        fresh = [tuple(records.decode(label)) for label in labels]
+        self.plans += fresh
         self.steps = self.steps.union(*fresh)
 
 
@@ -93,7 +94,7 @@ def _agreement(plans: Sequence[Steps], done: Steps, units: Floats) -> Floats:
 
 
 def weighed(scorer: Scorer, top: TopK, done: Steps, now: float) -> tuple[TopK, list[Precedent]]:
-    """The cases in the order of their say, and their whole plans."""
+    """The cases in the order of their weight, and their whole plans."""
     table, ranking = scorer.table, scorer.query.ranking
     top = top.part(top_k.ordered(table, top.rows, top.scores, len(top.rows)))
     plans, units = of_rows(table, top.rows), top_k.rounded(top.scores)

@@ -21,13 +21,16 @@ class Rules:
         done: Iterable[str],
         among: Collection[str] | None,
     ) -> None:
-        self.done, self.requires, self._among = collections.Counter(done), requires, among
+        self.done = collections.Counter(done)
+        self.requires, self._among = requires, among
         self._lacking: dict[str, str] = {}
-        for step in (
-            graphlib.TopologicalSorter(requires).static_order() if among is not None else ()
-        ):
+        """By step, one that it needs and that is not allowed."""
+        if among is None:
+            return
+        for step in graphlib.TopologicalSorter(requires).static_order():
             for need in requires.get(step, ()):
-                if need not in self.done and (barred := self.obstacle(need)) is not None:
+                barred = None if need in self.done else self.obstacle(need)
+                if barred is not None:
                     self._lacking.setdefault(step, barred)
 
     def obstacle(self, step: str) -> str | None:
@@ -60,7 +63,8 @@ class Rules:
         >>> [(x.step, x.added) for x in rules.completed(["dragoon", "gateway"])]
         [('gateway', False), ('core', True), ('dragoon', False)]
         """
-        had, planned, moved = set(self.done), set(plan), set[str]()
+        had, planned = set(self.done), set(plan)
+        moved: set[str] = set()
         for step in plan:
             if step in moved:
                 moved.remove(step)
@@ -68,9 +72,8 @@ class Rules:
             waiting = [Placed(step)]
             while waiting:
                 last = waiting[-1].step
-                if (
-                    need := next((x for x in self.requires.get(last, ()) if x not in had), None)
-                ) is None:
+                need = next((x for x in self.requires.get(last, ()) if x not in had), None)
+                if need is None:
                     had.add(last)
                     yield waiting.pop()
                 else:

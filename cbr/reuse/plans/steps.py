@@ -17,8 +17,8 @@ def the_nearest(count: int) -> str:
     return f"the {count:,} nearest plans" if count > 1 else "the nearest plan"
 
 
-class StepRoll:
-    """The whole plans that had a say, by which each occurrence of a step is accounted for."""
+class StepReasons:
+    """The whole plans that voted, from which each occurrence of a step gets its reason."""
 
     def __init__(
         self,

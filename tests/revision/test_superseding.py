@@ -1,4 +1,4 @@
-"""Superseding, reinstating and purging."""
+"""Superseding and reinstating."""
 
 import io
 import json
@@ -8,10 +8,9 @@ from qdrant_client import QdrantClient
 
 import cbr
 from cbr.index import follower
-from cbr.retention import purging
 from cbr.storage.store import Store
 from cbr_backends import MemoryBackend, QdrantBackend
-from tests.samples import HYBRID, TENANTS, TOY, ids, memory, scores
+from tests.samples import HYBRID, TENANTS, TOY, ids, memory
 
 A = {"tenant": "a"}
 SCHEMA = TENANTS | {"solution": "move", "outcome": "won", "time": "tick"}
@@ -69,7 +68,7 @@ def test_retaining_neither_merges_into_it_nor_takes_its_id(budget):
 
 
 @pytest.mark.parametrize("budget", [0, 1 << 30])
-def test_a_late_outcome_and_a_retry_reach_a_superseded_host(budget):
+def test_a_late_outcome_and_a_retry_reach_a_superseded_absorbing_case(budget):
     base = memory(SCHEMA, OLD, memory_budget=budget)
     base.retain(twin := OLD | {"id": "twin"})
     base.supersede(OLD)
@@ -169,50 +168,6 @@ def test_deleting_and_dropping_reach_it(make):
         None,
         0,
     )
-
-
-def test_a_purge_deletes_what_its_dry_run_listed(make, monkeypatch):
-    monkeypatch.setattr(purging, "_BATCH", 1)
-    base = make(SCHEMA, AGED)
-    base.supersede(A | {"id": 0})
-    base.record_outcome(A | {"id": 0}, 1, at=0)
-    base.record_outcome(A | {"id": 1}, 1, at=35)
-    rule = {"max_age": 5, "where": {"x": {"lte": 2}}}
-    listed = base.purge(A, **rule, dry_run=True)
-    assert (listed, listed.cases, len(base)) == (2, [A | {"id": "0"}, A | {"id": "2"}], 9)
-    assert base.purge(A, **rule).cases == listed.cases
-    assert (base.get(A | {"id": 0}), base.info().outcomes, len(base)) == (None, 1, 8)
-    assert scores(base.retrieve(A | {"x": 1})) == pytest.approx([1, 0.8, 0.7])
-    assert base.purge({"tenant": cbr.ANY}, max_age=60, now=100) == 6
-
-
-def test_a_purge_spares_a_case_that_changed_since_its_survey(monkeypatch):
-    base, survey = memory(SCHEMA, AGED), purging._survey
-    monkeypatch.setattr(
-        purging, "_survey", lambda *x: (survey(*x), base.add(A | {"id": 0, "x": 9}))[0]
-    )
-    assert base.purge(A, where={"x": [0, 1]}).cases == [A | {"id": "1"}]
-
-
-@pytest.mark.parametrize(
-    ("identity", "rule"),
-    [
-        (None, {}),
-        ({}, {}),
-        (A | {"id": 1}, {}),
-        (A, {"where": {"tik": 1}}),
-        (A, {"where": {"season": {"lt": 2, "or_missing": True}}}),
-        (A, {"max_age": -1}),
-        (A, {"max_age": 1, "now": "2025-01-01"}),
-        (A, {"now": 5}),
-        (A, {"dry_run": "yes"}),
-    ],
-)
-def test_a_doubtful_purge_deletes_nothing(identity, rule):
-    base = memory(SCHEMA, AGED)
-    with pytest.raises(cbr.InputError):
-        base.purge(identity, **rule)
-    assert len(base) == 10
 
 
 def test_the_commands(run, tmp_path):
