@@ -59,12 +59,19 @@ def _row(place: str, names: list[str], row: list[Any], patterns: dict[int, str])
     return placed(place, dict(zip(names, cells, strict=True)))
 
 
+def _unquoted(pattern: str) -> str:
+    quoted = pattern[0] == pattern[-1] and pattern[0] in "'\""
+    return (pattern[1:-1] if quoted else pattern).replace("\\", "")
+
+
 def read(lines: Iterable[str], name: str) -> Iterator[Placed]:
     import arff as liac
 
-    number, patterns = 0, dict[int, str]()
+    number = 0
+    patterns: dict[int, str] = {}  # By column, the Java pattern of a date attribute.
 
-    def counted() -> Iterator[str]:
+    def rewritten() -> Iterator[str]:
+        """The lines as liac-arff can take them. It counts them, and notes the date patterns."""
         nonlocal number
         attributes = 0
         for line in lines:
@@ -74,16 +81,14 @@ def read(lines: Iterable[str], name: str) -> Iterator[Placed]:
                 if match := _RETYPED.match(line):
                     line = match[1] + ("string" if match["date"] else "numeric")
                     if pattern := match["pattern"]:
-                        quoted = pattern[0] == pattern[-1] and pattern[0] in "'\""
-                        patterns[attributes] = (pattern[1:-1] if quoted else pattern).replace(
-                            "\\", ""
-                        )
-                attributes += line.lower().startswith("@attribute")
+                        patterns[attributes] = _unquoted(pattern)
+                if line.lower().startswith("@attribute"):
+                    attributes += 1
                 line = re.sub(r"\s+", " ", line, count=1)
             yield line
 
     try:
-        loaded = liac.load(counted(), return_type=liac.DENSE_GEN)
+        loaded = liac.load(rewritten(), return_type=liac.DENSE_GEN)
         names = [attribute for attribute, _ in loaded["attributes"]]
         for row in loaded["data"]:
             yield _row(f"{name} line {number}", names, row, patterns)

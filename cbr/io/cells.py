@@ -10,7 +10,9 @@ from typing import Any
 
 from cbr.core import values
 
-POINT, COMMA, DAY_FIRST, MONTH_FIRST = ".", ",", "day first", "month first"
+# The conventions: two decimal marks, and two orders of a date.
+POINT, COMMA = ".", ","
+DAY_FIRST, MONTH_FIRST = "day first", "month first"
 Readings = dict[str, Any]
 """The value under each convention that allows the text."""
 
@@ -25,9 +27,17 @@ _UNIT = re.compile(
 )
 _PADDED = re.compile(r"0[0-9]+|\+[0-9]{8,}")  # Codes and telephone numbers.
 _DURATION = re.compile(r"([0-9]{1,9}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
-ZERO_END, ONE_PLACE, BARE_E, NO, OTHER_TRUTH = "zero_end", "one_place", "bare_e", "no", "truth"
-SPACED, SHORT_DATE, DURATION, LONG_DURATION = "spaced", "short_date", "duration", "long_duration"
-DOTTED = "dotted"
+# The traits that `look` tells.
+ZERO_END = "zero_end"  # 1.10
+ONE_PLACE = "one_place"  # 1.9
+BARE_E = "bare_e"  # 1E5
+NO = "no"  # A truth, or Norway's code.
+OTHER_TRUTH = "truth"  # yes, true or false
+SPACED = "spaced"  # 555 123 456
+SHORT_DATE = "short_date"  # 3-1-10
+DURATION = "duration"  # 12:30:00, which could be a time of day.
+LONG_DURATION = "long_duration"  # 26:15:00, which could not.
+DOTTED = "dotted"  # 24.04.01
 _LOOKS = re.compile(
     rf"\d+(?:[.,](?:(?P<{ONE_PLACE}>\d)|(?P<{ZERO_END}>\d0))|(?P<{BARE_E}>e\d+))"
     rf"|(?P<{NO}>no)|(?P<{OTHER_TRUTH}>yes|true|false)"
@@ -77,7 +87,8 @@ def whole(text: str) -> int | None:
     >>> whole("155.0"), whole("155"), whole("1.10"), whole("007")
     (155, 155, None, None)
     """
-    return int(match[1]) if (match := _WHOLE.fullmatch(text)) else None
+    match = _WHOLE.fullmatch(text)
+    return int(match[1]) if match else None
 
 
 def is_plain_decimal(text: str) -> bool:
@@ -94,6 +105,7 @@ def has_unit(text: str) -> bool:
 
 
 def is_padded(text: str) -> bool:
+    """Whether the text is digits that a number would spoil: 007, or a telephone number."""
     return _PADDED.fullmatch(_in_ascii(text)) is not None
 
 
@@ -103,7 +115,8 @@ def look(text: str) -> str:
     >>> [look(text) for text in ("1.10", "1,9", "1E5", "1.25")]
     ['zero_end', 'one_place', 'bare_e', '']
     """
-    return str(match.lastgroup) if (match := _LOOKS.fullmatch(text)) else ""
+    match = _LOOKS.fullmatch(text)
+    return str(match.lastgroup) if match else ""
 
 
 def numbers(text: str) -> Readings:
@@ -111,32 +124,33 @@ def numbers(text: str) -> Readings:
     >>> numbers("1.234,5"), numbers("1,234")
     ({',': 1234.5}, {'.': 1234, ',': 1.234})
     """
-    found: Readings = {}
+    readings: Readings = {}
     text = _in_ascii(text)
     for mark, (pattern, plain) in _NUMBERS.items():
         if match := pattern.fullmatch(text):
-            found[mark] = (float if match[3] or match[4] else int)(text.translate(plain))
-    return found
+            readings[mark] = (float if match[3] or match[4] else int)(text.translate(plain))
+    return readings
 
 
-def amount(text: str, shares: bool = False) -> tuple[str, Readings] | None:
+def quantity(text: str, shares: bool = False) -> tuple[str, Readings] | None:
     """The unit and the number of money or a percentage. With `shares`, 51% is 0.51.
 
-    >>> amount("($1,200.50)"), amount("7,5 %", shares=True)
+    >>> quantity("($1,200.50)"), quantity("7,5 %", shares=True)
     (('$', {'.': -1200.5}), ('%', {',': 0.075}))
     """
     if len(text) > 60:
         return None
     text = _in_ascii(text)
-    owed = text.startswith("(") and text.endswith(")")  # As accountants write a negative amount.
+    owed = text.startswith("(") and text.endswith(")")  # As accountants write a negative number.
     text = text[1:-1] if owed else text
     if not (match := _UNIT.search(text)):
         return None
     unit = match["before"] or match["after"]
-    found = numbers("-" * owed + _UNIT.sub(r"\g<sign>", text, count=1))
+    number = _UNIT.sub(r"\g<sign>", text, count=1)
+    readings = numbers("-" + number if owed else number)
     if shares and unit == "%":
-        found = {mark: float(Decimal(repr(x)) / 100) for mark, x in found.items()}
-    return (unit, found) if found else None
+        readings = {mark: float(Decimal(repr(x)) / 100) for mark, x in readings.items()}
+    return (unit, readings) if readings else None
 
 
 def duration(text: str) -> float | None:
@@ -160,26 +174,30 @@ def _strptime(text: str, formats: Iterable[str]) -> dt.datetime | None:
 
 @functools.lru_cache(1 << 14)
 def _days(text: str) -> dict[str, dt.datetime | None]:
+    """The date in a text without a time, by the order of day and month."""
     if not (match := _PARTS.fullmatch(text)):
         return {}
     spaced = re.sub(r"(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", "", " ".join(match.groups()).lower())
     if not spaced.replace(" ", "").isdigit():
-        found = _strptime(spaced, _NAMED)
+        moment = _strptime(spaced, _NAMED)
     elif " " in text:
         return {}
     elif len(match[1]) == 4:
-        found = _strptime(spaced, ["%Y %m %d"])
+        moment = _strptime(spaced, ["%Y %m %d"])
     elif "." in text:
-        found = _strptime(spaced, ["%d %m %Y", "%d %m %y"]) if _DOTTED.fullmatch(text) else None
+        moment = _strptime(spaced, ["%d %m %Y", "%d %m %y"]) if _DOTTED.fullmatch(text) else None
     else:
         orders = {DAY_FIRST: "%d %m", MONTH_FIRST: "%m %d"}
         return {name: _strptime(spaced, [f"{x} %Y", f"{x} %y"]) for name, x in orders.items()}
-    return {DAY_FIRST: found, MONTH_FIRST: found}
+    return {DAY_FIRST: moment, MONTH_FIRST: moment}
 
 
 def _time(clock: re.Match[str]) -> str | None:
+    """A match of `_CLOCK` as the ISO text that follows a date, or None if it is no valid time."""
     hour, rest = clock[1].split(":", 1)
-    hours = int(hour) % 12 + 12 * (clock[2].upper() == "PM") if clock[2] else int(hour)
+    hours = int(hour)
+    if clock[2]:
+        hours = hours % 12 + (12 if clock[2].upper() == "PM" else 0)
     zone = (clock[3] or "").upper().replace("UTC", "Z")
     try:
         return "T" + dt.time.fromisoformat(f"{hours:02}:{rest}{zone}").isoformat()
@@ -196,20 +214,23 @@ def dates(text: str, date_format: str | None = None) -> Readings:
     '2021-09-30T17:20:00'
     """
     text = _in_ascii(text) if len(text) <= 60 else text
-    if date_format and (moment := _strptime(text, [date_format])):
-        timed = re.search("%[HIXc]", date_format)
-        return dict.fromkeys(
-            (DAY_FIRST, MONTH_FIRST), (moment if timed else moment.date()).isoformat()
-        )
+    if date_format:
+        moment = _strptime(text, [date_format])
+        if moment:
+            timed = re.search("%[HIXc]", date_format)
+            iso = (moment if timed else moment.date()).isoformat()
+            return dict.fromkeys((DAY_FIRST, MONTH_FIRST), iso)
     if not 6 <= len(text) <= 60:
         return {}
     clock = _CLOCK.search(text)
-    if (time := _time(clock) if clock else "") is None:
+    time = _time(clock) if clock else ""
+    if time is None:
         return {}
     day = text[: clock.start()] if clock else text
-    if date_format and (moment := _strptime(day, [date_format])):
+    moment = _strptime(day, [date_format]) if date_format else None
+    if moment:
         return dict.fromkeys((DAY_FIRST, MONTH_FIRST), moment.date().isoformat() + time)
-    return {order: found.date().isoformat() + time for order, found in _days(day).items() if found}
+    return {order: each.date().isoformat() + time for order, each in _days(day).items() if each}
 
 
 def is_word(cell: object) -> bool:

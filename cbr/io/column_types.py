@@ -24,7 +24,9 @@ from cbr.io.survey import (
     Survey,
 )
 
-SEMICOLONS, _SHARE = "semicolons", "share"
+SEMICOLONS = "semicolons"
+"""Among a file's conventions: semicolons delimit it, as is usual beside decimal commas."""
+_SHARE = "share"
 _FIXES = {
     NUMBER: "Pass --decimal . or --decimal , to name the decimal mark",
     DATE: "Pass --date-format %d/%m/%Y or %m/%d/%Y, or write dates as 2025-03-31",
@@ -35,11 +37,14 @@ Convert = Callable[[Any], Any]
 
 
 class Want(enum.Enum):
-    """What is known of a column before its cells are: the kinds that a schema asks for."""
+    """What a schema asks of a column. A tuple lists the kinds that its cells are converted to."""
 
     UNKNOWN = "unknown"
+    """No schema describes the column, so its cells decide."""
     UNSCORED = "unscored"
+    """Converted only if all its cells are plainly of one kind."""
     EXACT = "exact"
+    """Text as it is spelt, unless every cell is an integer."""
     KEY = "key"
     """As EXACT, but a column of whole numbers may have them as 155.0."""
     CLASSES = "classes"
@@ -54,6 +59,10 @@ class Want(enum.Enum):
     TIMES = (DATE, NUMBER)
 
 
+UNTYPED = {Want.UNKNOWN, Want.UNSCORED, Want.EXACT, Want.KEY, Want.CLASSES}
+"""The wants that list no kinds."""
+
+
 def as_text(cell: Any) -> Any:
     return None if cell == "" else values.spelling(cell)
 
@@ -62,33 +71,37 @@ def _as_whole(cell: Any) -> Any:
     return cells.whole(cell) if type(cell) is str else cell
 
 
-def _named(name: str, words: Collection[str]) -> bool:
+def _name_has(name: str, words: Collection[str]) -> bool:
     parts = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
     return any(part.lower().removesuffix("s") in words for part in parts)
 
 
 @attrs.frozen
 class Typing:
-    """Chooses how a surveyed column is converted. `customs` are those of the rest of its file."""
+    """Chooses how a surveyed column is converted."""
 
     survey: Survey
-    customs: Collection[str]
+    file_conventions: Collection[str]
+    """The decimal marks and date orders that the rest of the file shows."""
     warn: Callable[[str], None]
 
     def _at(self, sighting: Sighting) -> str:
-        return f"{sighting[0]}: {printable(self.survey.name)} is {show(sighting[1])}"
+        return f"{sighting.place}: {printable(self.survey.name)} is {show(sighting.cell)}"
 
     def _two_ways(self, one: Sighting, other: Sighting, fix: str) -> InputError:
         return InputError(
-            f"{printable(self.survey.name)} is {show(one[1])} at {one[0]}, and {show(other[1])} "
-            f"at {other[0]}. {fix}."
+            f"{printable(self.survey.name)} is {show(one.cell)} at {one.place}, and "
+            f"{show(other.cell)} at {other.place}. {fix}."
         )
 
     def _check_date_format(self, given: str) -> None:
-        """A date that fits the format gives both orders one reading, so what is left did not."""
+        """Refuse a date that fits the format only with its day and month swapped.
+
+        A date that fits has one reading for both orders, so a date that proves an order did not.
+        """
         swapped = re.sub("%[dm]", lambda code: "%m" if code[0] == "%d" else "%d", given)
         for sighting in filter(None, map(self.survey.proof.get, CONVENTIONS[DATE])):
-            if len(cells.dates(sighting[1], swapped)) == 2:
+            if len(cells.dates(sighting.cell, swapped)) == 2:
                 raise InputError(
                     f"{self._at(sighting)}, which does not fit the date format {show(given)}. "
                     "Correct the date, or the format."
@@ -96,40 +109,43 @@ class Typing:
 
     def _convention(self, kind: str) -> str:
         """The column's own evidence decides, and after it that of the rest of the file."""
-        survey, options = self.survey, self.survey.options
+        survey = self.survey
+        options = survey.options
         if kind == NUMBER and options.decimal:
             return options.decimal
         if kind == DATE and options.date_format:
             self._check_date_format(options.date_format)
         choices = CONVENTIONS.get(kind, ("",))
         proven = [each for each in choices if each in survey.proof]
-        if len(proven) == 2 and kind in survey.open:
+        if len(proven) == 2 and kind in survey.ambiguous:
             one, other = (survey.proof[each] for each in proven)
             raise self._two_ways(one, other, f"Write all its {kind}s one way")
-        likely = proven or [each for each in choices if each in self.customs]
-        if len(likely) == 1 or kind not in survey.open:
+        likely = proven or [each for each in choices if each in self.file_conventions]
+        if len(likely) == 1 or kind not in survey.ambiguous:
             return (likely or choices)[0]
-        cell = survey.open[kind][1]
-        first, second = (cells.amount(cell) or survey.readings(cell))[1].values()
-        doubt = (
-            f"{self._at(survey.open[kind])}, which is ambiguous: it could be {first} or {second}, "
+        sighting = survey.ambiguous[kind]
+        _, readings = cells.quantity(sighting.cell) or survey.readings(sighting.cell)
+        first, second = readings.values()
+        ambiguity = (
+            f"{self._at(sighting)}, which is ambiguous: it could be {first} or {second}, "
             "and no other row tells."
         )
-        if kind == NUMBER and COMMA not in cell and SEMICOLONS not in self.customs:
-            self.warn(f"{doubt} It is read as {first}. {_FIXES[kind]}.")
+        may_be_comma = COMMA in sighting.cell or SEMICOLONS in self.file_conventions
+        if kind == NUMBER and not may_be_comma:
+            self.warn(f"{ambiguity} It is read as {first}. {_FIXES[kind]}.")
             return POINT
-        raise InputError(f"{doubt} {_FIXES[kind]}.")
+        raise InputError(f"{ambiguity} {_FIXES[kind]}.")
 
-    def _remark_on(self, kinds: Sequence[str]) -> None:
+    def _warn_of_errors_and_durations(self, kinds: Sequence[str]) -> None:
         survey = self.survey
         if error := survey.first.get(ERROR):
             self.warn(f"{self._at(error)}, a formula's error. Such cells are read as missing.")
         if cells.LONG_DURATION in survey.first and NUMBER in kinds:
             self.warn(f"{show(survey.name)} has durations. They are read as seconds.")
 
-    def _doubt_serial_days(self) -> None:
+    def _warn_of_serial_days(self) -> None:
         survey = self.survey
-        if survey.serial_days and survey.only(NUMBER) and _named(survey.name, _DATE_NAMES):
+        if survey.serial_days and survey.only(NUMBER) and _name_has(survey.name, _DATE_NAMES):
             self.warn(
                 f"{show(survey.name)} is read as numbers, which look like a spreadsheet's count of "
                 "days. If they are dates, format the column as dates and save the file again."
@@ -137,33 +153,35 @@ class Typing:
 
     def typed(self, kinds: Sequence[str], strict: bool = False) -> Convert:
         """With `strict`, a cell of another kind is an error. Without, it stays as it is."""
-        survey, forced = self.survey, self.survey.options.decimal
+        survey = self.survey
+        decimal_given = survey.options.decimal
         conventions = {kind: self._convention(kind) for kind in kinds}
-        plain = NUMBER in conventions and DATE not in conventions
-        pointed = plain and conventions[NUMBER] == POINT
-        if plain and not strict and len(survey.units) > 1:
+        numeric = NUMBER in conventions and DATE not in conventions
+        decimal_point = numeric and conventions[NUMBER] == POINT
+        if numeric and not strict and len(survey.units) > 1:
             one, other, *_ = survey.units.values()
             raise self._two_ways(one, other, "Write all its amounts in one unit")
-        self._remark_on(kinds)
+        self._warn_of_errors_and_durations(kinds)
 
         def convert(cell: Any) -> Any:
             if type(cell) is not str:
                 return cell
-            if pointed and cells.is_plain_decimal(cell):
+            if decimal_point and cells.is_plain_decimal(cell):
                 return float(cell)
-            if plain and cells.is_integer(cell):
+            if numeric and cells.is_integer(cell):
                 return int(cell)
             kind, readings = survey.readings(cell) if cell else (BLANK, {})
             if kind == BLANK:
                 return None
-            if kind == WORD and plain and not strict:
+            if kind == WORD and numeric and not strict:
                 if (seconds := cells.duration(cell)) is not None:
                     return seconds
-                if amount := cells.amount(cell, shares=_SHARE in kinds):
-                    kind, readings = NUMBER, amount[1]
+                if quantity := cells.quantity(cell, shares=_SHARE in kinds):
+                    kind = NUMBER
+                    _, readings = quantity
             if kind in conventions and conventions[kind] in readings:
                 return readings[conventions[kind]]
-            if kind in conventions and not (forced and kind == NUMBER):
+            if kind in conventions and not (decimal_given and kind == NUMBER):
                 return next(iter(readings.values()))
             if strict:
                 raise ValidationError(
@@ -183,25 +201,28 @@ class Typing:
 
     def _unknown_words(self) -> Convert:
         """For a column that no schema describes, and that is not plainly of one type."""
-        survey, kinds, looks = self.survey, self.survey.kinds, self.survey.looks
-        typed = max((NUMBER, DATE), key=kinds.__getitem__)
-        time_units = looks[cells.DURATION] + looks[cells.LONG_DURATION]
-        if looks[cells.LONG_DURATION] and survey.only(WORD) and time_units == kinds[WORD]:
+        survey = self.survey
+        kinds, looks = survey.kinds, survey.looks
+        commonest = max((NUMBER, DATE), key=kinds.__getitem__)
+        durations = looks[cells.DURATION] + looks[cells.LONG_DURATION]
+        if looks[cells.LONG_DURATION] and survey.only(WORD) and durations == kinds[WORD]:
             return self.typed([NUMBER])
         if survey.padded:
             short = survey.only(NUMBER) and survey.two_digits and survey.widths == {2}
-            if short and _named(survey.name, _CLOCK_NAMES):
+            if short and _name_has(survey.name, _CLOCK_NAMES):
                 return self.typed([NUMBER])
-            if short or 2 * survey.padded < kinds[NUMBER] > kinds[WORD]:
+            mostly_numbers = kinds[NUMBER] > max(2 * survey.padded, kinds[WORD])
+            if short or mostly_numbers:
                 return self._left_as_text(survey.first[PADDED], ", like a code")
-        elif kinds[WORD] and survey.words_are_amounts:
+        elif kinds[WORD] and survey.words_have_units:
             return self._left_as_text(survey.first[WORD], " with a unit")
-        elif kinds[typed] > kinds[WORD] > 0:
-            return self._left_as_text(survey.first[WORD], f" among {typed}s", typed)
+        elif kinds[commonest] > kinds[WORD] > 0:
+            return self._left_as_text(survey.first[WORD], f" among {commonest}s", commonest)
         return as_text
 
     def _unknown(self) -> Convert:
-        survey, kind = self.survey, self.survey.kind
+        survey = self.survey
+        kind = survey.kind
         if kind == WORD:
             return self._unknown_words()
         if code := survey.code:
@@ -212,11 +233,12 @@ class Typing:
                 "numeric."
             )
             return as_text
-        self._doubt_serial_days()
+        self._warn_of_serial_days()
         return self.typed([kind], strict=True)
 
     def _unscored(self) -> Convert:
-        survey, kind = self.survey, self.survey.kind
+        survey = self.survey
+        kind = survey.kind
         if kind == WORD or not survey.only(kind) or survey.code_like or survey.code:
             return as_text
         try:
@@ -226,7 +248,7 @@ class Typing:
 
     def converter(self, want: Want) -> Convert:
         if want is Want.TIMES:
-            self._doubt_serial_days()
+            self._warn_of_serial_days()
         if isinstance(want.value, tuple):
             return self.typed(want.value)
         if want is Want.UNKNOWN:

@@ -13,22 +13,24 @@ from cbr.core.records import RESERVED, Record
 from cbr.errors import InputError
 from cbr.io.record_formats import Placed
 
-_OUTCOMES, _NEXT, _CONTINUES = "outcomes", "next", "continues"
+_OUTCOMES = "outcomes"
+_NEXT = "next"
+_CONTINUES = "continues"
 _ROOM = 100  # For the keys above, and their numbers.
 
 
-def _part(record: Record | InputError, name: str) -> Any:
+def _history_entry(record: Record | InputError, name: str) -> Any:
     history = record.get(RESERVED) if isinstance(record, dict) else None
     return history.get(name) if isinstance(history, dict) else None
 
 
-def _portions(history: Record, most: int) -> Iterator[list[Any]]:
+def _portions(history: Record, max_characters: int) -> Iterator[list[Any]]:
     """The first portion shares its cell with the rest of the history."""
     portion: list[Any] = []
     size = _ROOM + len(records.encode(history | {_OUTCOMES: []}))
     for outcome in history[_OUTCOMES]:
         length = len(records.encode(outcome).encode("utf-16-le")) // 2 + 1  # As Excel counts.
-        if size + length > most:
+        if size + length > max_characters:
             yield portion
             portion, size = [], _ROOM
         portion.append(outcome)
@@ -36,15 +38,16 @@ def _portions(history: Record, most: int) -> Iterator[list[Any]]:
     yield portion
 
 
-def split(source: Iterable[Record], most: int) -> Iterator[Record]:
-    """Rows in which the reserved field has at most so many characters."""
+def split(source: Iterable[Record], max_characters: int) -> Iterator[Record]:
+    """Rows in which the reserved field has at most `max_characters`."""
     numbers = itertools.count(1)
     for row in source:
-        if _part(row, _OUTCOMES):
-            first, *others = _portions(row[RESERVED], most)
+        if _history_entry(row, _OUTCOMES):
+            first, *others = _portions(row[RESERVED], max_characters)
             row = row | {RESERVED: row[RESERVED] | {_OUTCOMES: first}}
             for portion in others:
-                number = row[RESERVED][_NEXT] = next(numbers)
+                number = next(numbers)
+                row[RESERVED][_NEXT] = number
                 yield row
                 row = {RESERVED: {_CONTINUES: number, _OUTCOMES: portion}}
         yield row
@@ -61,14 +64,19 @@ def joined(source: Iterable[Placed]) -> Iterator[Placed]:
     """One record for each case, with its whole history."""
     rows = iter(source)
     for place, record in rows:
-        if _part(record, _CONTINUES) is not None:
+        if _history_entry(record, _CONTINUES) is not None:
             raise _broken(place)
         last = record
-        while isinstance(record, dict) and (number := _part(last, _NEXT)) is not None:
+        while isinstance(record, dict):
+            number = _history_entry(last, _NEXT)
+            if number is None:
+                break
             _, last = next(rows, (place, {}))
-            own, more = _part(record, _OUTCOMES), _part(last, _OUTCOMES)
-            if _part(last, _CONTINUES) != number or not type(own) is type(more) is list:
+            outcomes = _history_entry(record, _OUTCOMES)
+            more = _history_entry(last, _OUTCOMES)
+            in_order = _history_entry(last, _CONTINUES) == number
+            if not in_order or type(outcomes) is not list or type(more) is not list:
                 raise _broken(place)
-            own += more
+            outcomes += more
             record[RESERVED].pop(_NEXT, None)
         yield place, record

@@ -19,7 +19,7 @@ from cbr.core import limits, records, values
 from cbr.core.records import RESERVED, TYPES, Record
 from cbr.errors import InputError, ValidationError, show
 from cbr.io import cells, spreadsheets
-from cbr.io.column_types import Want
+from cbr.io.column_types import UNTYPED, Want
 from cbr.io.expectations import Expectation
 from cbr.io.grids import Row
 from cbr.io.record_formats import Placed, placed
@@ -32,12 +32,11 @@ _JSON_START = re.compile(r'\s*[-0-9tfn"\[{]')
 _BREAK = re.compile("[\r\n]")  # Rows of several lines can make the header look like a title.
 _PLAIN_NAME = re.compile(r"(\S+ )*\S*[^\s:]")
 # Cells cannot hold these, or not every reader gives them back. xlsxwriter takes <r> for markup.
-_UNFIT = re.compile("\0")
-_UNFIT_FOR_EXCEL = re.compile(r"[\0\ufffe\uffff]|_x[0-9a-fA-F]{4}|^<r>")
-_UNTYPED = {Want.UNKNOWN, Want.UNSCORED, Want.EXACT, Want.KEY, Want.CLASSES}
+_UNWRITABLE = re.compile("\0")
+_UNWRITABLE_IN_EXCEL = re.compile(r"[\0\ufffe\uffff]|_x[0-9a-fA-F]{4}|^<r>")
 _WANTED = {
-    "word": _UNTYPED,
-    "code": _UNTYPED,
+    "word": UNTYPED,
+    "code": UNTYPED,
     "date": set(Want),
     "integer": set(Want) - {Want.TRUTHS},
     "real": set(Want) - {Want.TRUTHS, Want.EXACT, Want.KEY},
@@ -54,11 +53,12 @@ def _parsed(text: str) -> Any:
 
 
 def _in_excel(number: float) -> float:
+    """The number as Excel gives it back, with 16 digits."""
     return float(f"{number:.16g}")
 
 
-def _unfit(text: str, excel: bool) -> bool:
-    return (_UNFIT_FOR_EXCEL if excel else _UNFIT).search(text) is not None
+def _is_unwritable(text: str, excel: bool) -> bool:
+    return (_UNWRITABLE_IN_EXCEL if excel else _UNWRITABLE).search(text) is not None
 
 
 def _kind(value: Any, excel: bool) -> str:
@@ -70,7 +70,7 @@ def _kind(value: Any, excel: bool) -> str:
         return "other" if excel and _in_excel(value) != value else "real"
     if type(value) is not str or not value or value != value.strip() or _BREAK.search(value):
         return "other"
-    if value[0] in "[{" or _unfit(value, excel) or cells.duration(value) is not None:
+    if value[0] in "[{" or _is_unwritable(value, excel) or cells.duration(value) is not None:
         return "other"
     if cells.is_word(value):
         return "word"
@@ -89,22 +89,23 @@ def _comes_back(name: str, kinds: collections.Counter[str], expected: Expectatio
     # Enough words, or one padded code, make text of all the cells.
     words = kinds["word"]
     worded = kinds["code"] > 0 or (words > 0 and not is_stray("", words, kinds.total() - words))
-    return worded and wants <= _UNTYPED and kinds.keys() <= {"word", "code", "date", "lookalike"}
+    return worded and wants <= UNTYPED and kinds.keys() <= {"word", "code", "date", "lookalike"}
 
 
 def survey(source: Iterable[Record], expected: Expectation, excel: bool) -> tuple[list[str], bool]:
     """The names of the columns, and whether the usual reading gives every record back."""
     kinds: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     kind_of = functools.lru_cache(1024, typed=True)(functools.partial(_kind, excel=excel))
-    widths, plain = set(), True
+    widths = set()
+    plain = True
     for record in source:
         widths.add(len(record) - (RESERVED in record))
         plain = plain and not records.unfit(record)
         for name, value in record.items():
-            found = kinds[name]
+            counts = kinds[name]
             if plain and value is not None and name != RESERVED:
                 plain = not isinstance(value, list | dict) and value != name
-                found[kind_of(value) if plain else "other"] += 1
+                counts[kind_of(value) if plain else "other"] += 1
     names = list(kinds)
     full = widths <= {len(names) - (RESERVED in kinds)}
     distinct = len({name.casefold() for name in names}) == len(names)
@@ -114,10 +115,11 @@ def survey(source: Iterable[Record], expected: Expectation, excel: bool) -> tupl
 
 def row_of(record: Record, names: Sequence[str], excel: bool) -> list[Any]:
     """A cell for each name, and then the one under `TYPES`."""
-    row, notes = [], dict[str, Any]()
+    row = []
+    notes: dict[str, Any] = {}
     for name in names:
         value = record.get(name)
-        if type(value) is str and _unfit(value, excel):
+        if type(value) is str and _is_unwritable(value, excel):
             value = json.dumps(value).replace("_x", "\\u005fx")
         elif type(value) is str and (not value or _parsed(value) is not value):
             notes[name] = _TEXT
@@ -131,13 +133,14 @@ def row_of(record: Record, names: Sequence[str], excel: bool) -> list[Any]:
 
 def _record(names: Sequence[str], row: Sequence[Any]) -> Record:
     given = dict(zip(names, row, strict=True))
-    if not isinstance(notes := _parsed(str(given.pop(TYPES)) or "{}"), dict):
+    notes = _parsed(str(given.pop(TYPES)) or "{}")
+    if not isinstance(notes, dict):
         raise ValidationError(f"has {show(notes)} under {TYPES}, not a mapping. Empty that cell")
     record = {}
     for name, cell in given.items():
         note = notes.get(name, ...)
         if type(cell) is not str:
-            # A cell that was edited since has the last word.
+            # The note has the exact number, unless the cell was edited since the export.
             kept = type(note) is float and _in_excel(note) == cell
             record[name] = note if kept else spreadsheets.tidy(cell)
         elif note == _TEXT:
@@ -149,7 +152,8 @@ def _record(names: Sequence[str], row: Sequence[Any]) -> Record:
 
 def read(grid: Iterator[Row], name: str) -> Iterator[Placed]:
     """The records of a table that has `TYPES`."""
-    names = [str(cell) for cell in next(grid)[1]]
+    _, header = next(grid)
+    names = [str(cell) for cell in header]
     for number, row in grid:
         place = f"{name} line {number}"
         if row.count("") == len(row):
@@ -165,16 +169,16 @@ def read(grid: Iterator[Row], name: str) -> Iterator[Placed]:
 
 
 def is_marked(line: str) -> bool:
-    """Whether a line is as an export writes a doubtful one, and not merely followed by a tab."""
+    """Whether an export marked the line as ambiguous, and a tab does not merely follow it."""
     return line.endswith(MARK) and records.encode(_parsed(line)) + MARK == line and '":"' in line
 
 
-def is_doubtful(record: Record, expected: Expectation) -> bool:
+def is_ambiguous(record: Record, expected: Expectation) -> bool:
     """Whether a reader of JSON could take some of its text for a number, a date or no value."""
     return any(
         not text
         or text.lower() in values.BLANKS
-        or isinstance(expected.wants.get(name, Want.UNKNOWN).value, tuple)
+        or expected.wants.get(name, Want.UNKNOWN) not in UNTYPED
         or cells.dates(text.strip())
         for name, text in record.items()
         if type(text) is str and len(text) <= 60 and not values.is_iso(text)

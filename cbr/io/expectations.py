@@ -17,7 +17,8 @@ class Expectation:
     """What each field should hold. Without a schema, only some fields' roles are known."""
 
     def __init__(self, wants: Mapping[str, Want], otherwise: Want = Want.UNKNOWN) -> None:
-        self.wants, self._otherwise = wants, otherwise
+        self.wants = wants
+        self._otherwise = otherwise
         self._nested: list[str] = []
         self._paths: tuple[str, ...] = ()
 
@@ -47,12 +48,9 @@ class Expectation:
         structured = (
             x.name for x in schema.features.values() if x.type in ("bag", "grid", "objects")
         )
-        several = schema.has_plans or isinstance(schema.solution, tuple)
-        expected._nested = [
-            *structured,
-            *schema.holders.difference(schema.scored),
-            *schema.solution_fields * several,
-        ]
+        expected._nested = [*structured, *schema.holders.difference(schema.scored)]
+        if schema.has_plans or isinstance(schema.solution, tuple):
+            expected._nested += schema.solution_fields
         expected._paths = schema.paths
         return expected
 
@@ -64,6 +62,7 @@ class Expectation:
         paths.unshadow(row, self._paths)
 
     def want(self, name: str) -> Want:
+        """A column that is named like an id keeps its spelling, even if no schema names it."""
         if name in self.wants or not ID_NAME.search(name):
             return self.wants.get(name, self._otherwise)
         return Want.EXACT if self._otherwise is Want.UNSCORED else Want.KEY

@@ -17,7 +17,7 @@ _QUOTED = re.compile(rf'(^|[{_DELIMITERS}]) *+"(?:[^"]++|"")*+"?', re.M)
 
 
 def delimiter_of(head: Sequence[str]) -> str:
-    """The one that cuts the most rows into the same number of cells. None counts inside quotes."""
+    """The delimiter that cuts the most rows into the same number of cells, outside quotes."""
     rows = _QUOTED.sub(r"\1x", "".join(head)).split("\n")
 
     def regularity(delimiter: str) -> int:
@@ -32,23 +32,23 @@ def delimited(lines: Iterable[str], name: str, delimiter: str) -> Iterator[Row]:
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f'The delimiter is {show(delimiter)}. Give one character, or "tab".')
     csv.field_size_limit(max(csv.field_size_limit(), limits.EXPORTED_LINE))
-    taken: list[str] = []
+    row_lines: list[str] = []
 
-    def noted() -> Iterator[str]:
+    def recorded() -> Iterator[str]:
         for line in lines:
-            taken.append(line)
+            row_lines.append(line)
             yield line
 
     number = 1
     dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": delimiter != " "}
     try:
-        for cells in csv.reader(noted(), **dialect):
-            # A quote that is never closed would swallow the rows below it without a word.
-            if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
-                list(csv.reader(taken, strict=True, **dialect))
+        for cells in csv.reader(recorded(), **dialect):
+            # A quote that is never closed would silently swallow the rows below it.
+            if len(row_lines) > 1 or (cells and cells[-1].endswith("\n")):
+                list(csv.reader(row_lines, strict=True, **dialect))
             yield number, cells
-            number += len(taken)
-            taken.clear()
+            number += len(row_lines)
+            row_lines.clear()
     except csv.Error as error:
         raise InputError(
             f"{name} line {number}: a quote is not closed where it should be ({error}). Close it, "

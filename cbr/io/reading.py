@@ -26,10 +26,10 @@ OpenFile = TableFile | RecordFile
 Warn = Callable[[str], None]
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _QUOTED_NAMES = re.compile(r'(?:"(?:[^"]++|"")*+"(?:[,\t](?=")|(?=\n)))++\n')
-"""With a byte-order mark before them, how an export begins."""
+"""How an export begins, after its byte-order mark."""
 _BARE_NUMBER = re.compile(r"(^|\t)-?[0-9]")
 _ARFF = re.compile("@relation|%(?!YAML)", re.I)
-_UNREAD = {
+_UNSUPPORTED = {
     "YAML": (
         (".yaml", ".yml"),
         re.compile(r"(%YAML|---\s*\n|([\w ]+:\s*\n\s*)?- +[\w \"']+:\s)"),
@@ -39,7 +39,7 @@ _UNREAD = {
 
 
 def _seekable(path: str | os.PathLike[str], stack: contextlib.ExitStack) -> IO[bytes]:
-    """Every file is read more than once, so what comes through a pipe is set aside first."""
+    """Every file is read more than once, so a pipe's content is copied to a temporary file."""
     try:
         file = (
             sys.stdin.buffer
@@ -57,7 +57,7 @@ def _seekable(path: str | os.PathLike[str], stack: contextlib.ExitStack) -> IO[b
     return spool
 
 
-def _doubt_guards(cells: list[str], name: str, warn: Warn) -> None:
+def _warn_of_guards(cells: list[str], name: str, warn: Warn) -> None:
     if any(formulas.unguarded(cell) != cell for cell in cells):
         warn(
             f"{name} has cells that start with an apostrophe and then =, +, - or @. It may guard "
@@ -73,27 +73,29 @@ def _delimited_file(
     delimiter = given or grids.delimiter_of(head)
     file.seek(0)
     exported = file.read(3) == codecs.BOM_UTF8 and bool(_QUOTED_NAMES.match("".join(head)))
-    most = limits.EXPORTED_LINE if exported else limits.RECORD_BYTES
+    longest_line = limits.EXPORTED_LINE if exported else limits.RECORD_BYTES
     _, first = next(
-        grids.delimited(text.lines(file, name, encoding, most), name, delimiter), (1, [])
+        grids.delimited(text.lines(file, name, encoding, longest_line), name, delimiter), (1, [])
     )
-    typed = TYPES in first
-    as_written = exported and typed and options.header is not False
+    has_types = TYPES in first
+    as_written = exported and has_types and options.header is not False
 
     def grid() -> Iterator[grids.Row]:
-        lines = text.lines(file, name, encoding, most, raw=as_written)
+        lines = text.lines(file, name, encoding, longest_line, raw=as_written)
         for number, cells in grids.delimited(lines, name, delimiter):
-            if exported or typed:
+            if exported or has_types:
                 cells = list(map(formulas.unguarded, cells))
             elif "'" in "".join(cells):
-                _doubt_guards(cells, name, warn)
+                _warn_of_guards(cells, name, warn)
             yield number, cells if as_written else [cell.strip() for cell in cells]
 
     if as_written:
         return RecordFile(lambda: exact.read(grid(), name), options, warn, exact=True)
     # Some programs quote every cell, and an export never quotes a number.
-    pointed = exported and any(_BARE_NUMBER.search(line) for line in head)
-    return TableFile(grid, name, options, delimiter, warn, exported=exported, pointed=pointed)
+    decimal_point = exported and any(_BARE_NUMBER.search(line) for line in head)
+    return TableFile(
+        grid, name, options, delimiter, warn, exported=exported, decimal_point=decimal_point
+    )
 
 
 def _spreadsheet_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> OpenFile:
@@ -105,8 +107,8 @@ def _spreadsheet_file(file: IO[bytes], name: str, options: Options, warn: Warn) 
 
 
 def _need_known_format(name: str, suffix: str, opening: str) -> None:
-    """Read as a table, these would fail for a cause that is beside the point, or not at all."""
-    for format, (suffixes, start) in _UNREAD.items():
+    """Refuse YAML, XML and HTML. Read as a table, they would give a misleading error, or none."""
+    for format, (suffixes, start) in _UNSUPPORTED.items():
         if opening and (suffix in suffixes or start.match(opening)):
             raise InputError(
                 f"{name} is {format}, which is not read as cases. Convert it to JSON or CSV."
@@ -124,9 +126,9 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Open
 
     head = list(itertools.islice(filter(str.strip, lines(split=True)), 2))
     opening = "" if suffix in (".csv", ".tsv") or options.delimiter else "".join(head).lstrip()
-    lined = suffix in (".jsonl", ".ndjson") and not opening.startswith("[")
-    several = opening and (head[1:] or opening.endswith(exact.MARK))
-    if lined or (several and record_formats.is_json_line(head[0])):
+    named_json_lines = suffix in (".jsonl", ".ndjson") and not opening.startswith("[")
+    several_lines = opening and (head[1:] or opening.endswith(exact.MARK))
+    if named_json_lines or (several_lines and record_formats.is_json_line(head[0])):
         marked = any(map(exact.is_marked, lines()))
         return RecordFile(
             lambda: record_formats.json_lines(lines(), name),
@@ -151,11 +153,11 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Open
 def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterator[OpenFile]:
     """A file whose format is told by its content. "-" is standard input."""
     name = "standard input" if path == "-" else printable(validation.path(path).name)
-    said: set[str] = set()
+    warned: set[str] = set()
 
-    def once(message: str) -> None:
-        if message not in said:
-            said.add(message)
+    def warn_once(message: str) -> None:
+        if message not in warned:
+            warned.add(message)
             warn(message)
 
     with contextlib.ExitStack() as stack:
@@ -165,13 +167,13 @@ def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterat
         if magic.startswith(b"\x1f\x8b"):
             raise InputError(f"{name} is compressed. Unpack it, or pipe it in from gunzip -c.")
         if options.sheet is not None and magic not in _SPREADSHEETS:
-            once(f"{name} is not a spreadsheet, so it has no sheets to choose from.")
+            warn_once(f"{name} is not a spreadsheet, so it has no sheets to choose from.")
         if magic == b"PAR1":
-            yield RecordFile(lambda: record_formats.parquet(file, name), options, once)
+            yield RecordFile(lambda: record_formats.parquet(file, name), options, warn_once)
         elif magic in _SPREADSHEETS:
-            yield _spreadsheet_file(file, name, options, once)
+            yield _spreadsheet_file(file, name, options, warn_once)
         else:
-            yield _text_file(file, name, options, once)
+            yield _text_file(file, name, options, warn_once)
 
 
 def read(
@@ -197,13 +199,13 @@ def read(
         NotFound: There is no such file.
     """
     expected = Expectation({}) if schema is None else Expectation.of(Schema.load(schema))
-    found: list[Record] = []
-    remarks: list[str] = []
-    with opened(path, Options.of(keywords), remarks.append) as file:
+    records: list[Record] = []
+    messages: list[str] = []
+    with opened(path, Options.of(keywords), messages.append) as file:
         for _, record in file.placed(expected):
             if isinstance(record, InputError):
                 raise record
-            found.append(record)
-    for remark in remarks:
-        warnings.warn(remark)
-    return found
+            records.append(record)
+    for message in messages:
+        warnings.warn(message)
+    return records

@@ -1,4 +1,4 @@
-"""Records that come typed, made to agree with a schema's names and with the tables' blanks."""
+"""Files whose values have types. Their names follow the schema's, and their blanks a table's."""
 
 import collections
 import contextlib
@@ -10,7 +10,7 @@ from cbr.core import records, values
 from cbr.core.records import respelled
 from cbr.errors import InputError, ValidationError, show
 from cbr.io import cells, continuations
-from cbr.io.column_types import Convert, Typing, Want
+from cbr.io.column_types import UNTYPED, Convert, Typing, Want
 from cbr.io.expectations import Expectation
 from cbr.io.options import Options
 from cbr.io.record_formats import Placed
@@ -33,14 +33,20 @@ class RecordFile:
         loose: bool = False,
         exact: bool = False,
     ) -> None:
-        """Writers of a `loose` format put dates in quotes, and numbers too. Nothing is guessed of
-        an `exact` file."""
-        self._rows, self._options, self._warn = source, options, warn
-        self._loose, self.exact = loose and not exact, exact
+        """Writers of a `loose` format put dates in quotes, and numbers too.
+
+        Nothing is guessed about an `exact` file.
+        """
+        self._rows = source
+        self._options = options
+        self._warn = warn
+        self._loose = loose and not exact
+        self.exact = exact
         self._not_numbers: set[str] = set()
         self._not_dates: set[str] = set()
         self._blanks: dict[str, str] = {}
-        self.count, digest = 0, hashlib.blake2b(digest_size=6)
+        self.count = 0
+        digest = hashlib.blake2b(digest_size=6)
         self._kinds: dict[str, set[type]] = collections.defaultdict(set)
         for place, record in self._source():
             self.count += 1
@@ -49,12 +55,14 @@ class RecordFile:
                 for name, value in record.items():
                     kind = self._see(name, value, place) if type(value) is str else type(value)
                     self._kinds[name].add(kind)
-        self.digest, self.names = digest.hexdigest(), list(self._kinds)
+        self.digest = digest.hexdigest()
+        self.names = list(self._kinds)
 
     def _source(self) -> Iterator[Placed]:
         return continuations.joined(self._rows())
 
     def _see(self, name: str, text: str, place: str) -> type:
+        """Note what a text rules out for its field, and give its kind: `str` or `_Blank`."""
         if not text or text.lower() in values.BLANKS:
             if text and name not in self._blanks:
                 self._blanks[name] = f"{place}: {show(name)} is {show(text)}"
@@ -66,7 +74,7 @@ class RecordFile:
         return str
 
     def _is_date(self, text: str) -> bool:
-        """Plainly so: a program wrote this text, and 24.04.01 is more likely a version."""
+        """Whether it is plainly a date. A program wrote it, so 24.04.01 is likelier a version."""
         given = self._options.date_format
         if not given and cells.look(text) == cells.DOTTED:
             return False
@@ -86,8 +94,10 @@ class RecordFile:
         return Want.UNKNOWN
 
     def _surveys(self, names: list[str]) -> dict[str, Survey]:
+        if not names:
+            return {}
         surveys = {name: Survey(name, self._options) for name in names}
-        for place, record in self._source() if names else ():
+        for place, record in self._source():
             for name, survey in surveys.items():
                 if isinstance(record, dict) and self._needs_reading(record, name):
                     survey.see([record[name].strip()], functools.partial("{}".format, place))
@@ -118,20 +128,20 @@ class RecordFile:
         wants = {
             name: want
             for name, want in (given | guessed).items()
-            if isinstance(want.value, tuple) and self._kinds[name] & {str, _Blank}
+            if want not in UNTYPED and self._kinds[name] & {str, _Blank}
         }
         surveys = self._surveys(list(wants))
-        customs = {convention for each in surveys.values() for convention in each.proof}
-        found = {}
+        conventions = {convention for each in surveys.values() for convention in each.proof}
+        converters = {}
         for name, want in wants.items():
-            typing = Typing(surveys[name], customs, self._warn)
+            typing = Typing(surveys[name], conventions, self._warn)
             convert = self._guessed(typing, want) if name in guessed else typing.converter(want)
             if convert:
-                found[name] = convert
-        return found
+                converters[name] = convert
+        return converters
 
     def _needs_reading(self, record: records.Record, name: str) -> bool:
-        """An ISO date is as a base would store it, and an export must come back unchanged."""
+        """Whether a value is text to convert. ISO dates and an export's values stay unchanged."""
         value = record.get(name)
         if not isinstance(value, str) or values.is_iso(value) or name in records.unfit(record):
             return False

@@ -13,17 +13,21 @@ from cbr.core.records import Record
 from cbr.errors import InputError, listing, printable, show
 
 Placed = tuple[str, Record | InputError]
+"""A place in a file, such as "cars.csv line 7", and the record there or its error."""
 _ENVELOPES = {"result", "results", "data", "response", "payload", "body", "hits", "_embedded", "d"}
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Record:
-    if len(found := dict(pairs)) < len(pairs):
+    """A JSON object, unless it repeats a key."""
+    record = dict(pairs)
+    if len(record) < len(pairs):
         names = [name for name, _ in pairs]
+        # The keys keep their order, so the first that differs from the record's is a repeat.
         twice = next(
-            name for name, kept in zip(names, [*found, None], strict=False) if name != kept
+            name for name, kept in zip(names, [*record, None], strict=False) if name != kept
         )
         raise ValueError(f"the key {show(twice)} is repeated")
-    return found
+    return record
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
@@ -35,7 +39,7 @@ def _parsed(text: str, place: str) -> Any:
     except RecursionError:
         return InputError(f"{place} is nested past the limit of {limits.NESTING} levels.")
     except json.JSONDecodeError as error:
-        line = f"line {error.lineno} " * ("\n" in text.strip())
+        line = f"line {error.lineno} " if "\n" in text.strip() else ""
         return InputError(f"{place} is not valid JSON: {error.msg} at {line}column {error.colno}.")
     except ValueError as error:
         return InputError(f"{place}: {error}. Correct it.")
@@ -55,48 +59,56 @@ def is_json_line(line: str) -> bool:
 def json_lines(lines: Iterable[str], name: str) -> Iterator[Placed]:
     for number, line in enumerate(lines, 1):
         if line.strip():
-            yield placed(place := f"{name} line {number}", _parsed(line, place))
+            place = f"{name} line {number}"
+            yield placed(place, _parsed(line, place))
 
 
-def _lists(found: Record, path: tuple[str, ...] = ()) -> list[tuple[str, ...]]:
+def _lists(document: Record, path: tuple[str, ...] = ()) -> list[tuple[str, ...]]:
     """The paths to the outermost lists of records. A field's own mappings are not searched."""
-    own = [(*path, key) for key, x in found.items() if type(x) is list and x and type(x[0]) is dict]
-    if own or len(path) >= limits.NESTING:
-        return own
-    holders = {key: inner for key, inner in found.items() if type(inner) is dict}
+    direct = [
+        (*path, key)
+        for key, value in document.items()
+        if type(value) is list and value and type(value[0]) is dict
+    ]
+    if direct or len(path) >= limits.NESTING:
+        return direct
+    holders = {key: inner for key, inner in document.items() if type(inner) is dict}
     return [
         each
         for key, inner in holders.items()
-        if path or len(holders) == len(found) or key.lower() in _ENVELOPES
+        if path or len(holders) == len(document) or key.lower() in _ENVELOPES
         for each in _lists(inner, (*path, key))
     ]
 
 
-def _unwrapped(found: Record, name: str, warn: Callable[[str], None]) -> Any:
-    if len(lists := _lists(found)) == 1:
+def _unwrapped(document: Record, name: str, warn: Callable[[str], None]) -> Any:
+    """The one list of records in an object, or else the object as a single record."""
+    lists = _lists(document)
+    if len(lists) == 1:
         others: list[str] = []
         for step in lists[0]:
-            others += [key for key in found if key != step]
-            found = found[step]
+            others += [key for key in document if key != step]
+            document = document[step]
         if others:
             path = ".".join(lists[0])
             warn(f"{name}: the records are under {show(path)}. Left out: {listing(others)}.")
-        return found
-    if lists or (found and all(isinstance(inner, dict) for inner in found.values())):
+        return document
+    if lists or (document and all(isinstance(inner, dict) for inner in document.values())):
         raise InputError(
             f"{name} is one object, and its keys could be fields, columns or ids. Write a list of "
             'records: [{...}, {...}], or from pandas, to_json(orient="records").'
         )
-    return found
+    return document
 
 
 def json_document(text: str, name: str, warn: Callable[[str], None]) -> Iterator[Placed]:
     """A list of records, one record, or an object that holds the list."""
-    if isinstance(found := _parsed(text, name), InputError):
-        raise found
-    if isinstance(found, dict):
-        found = _unwrapped(found, name, warn)
-    for number, value in enumerate(found if isinstance(found, list) else [found], 1):
+    document = _parsed(text, name)
+    if isinstance(document, InputError):
+        raise document
+    if isinstance(document, dict):
+        document = _unwrapped(document, name, warn)
+    for number, value in enumerate(document if isinstance(document, list) else [document], 1):
         yield placed(f"{name} record {number}", value)
 
 

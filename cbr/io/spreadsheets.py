@@ -48,8 +48,8 @@ def _padded(number: int, format: str) -> str | None:
     return re.sub(r'["\\]', "", match["prefix"] or "") + shown
 
 
-def _may_hide_something(file: IO[bytes]) -> bool:
-    """A look at the raw XML, to spare most workbooks the slow second reading."""
+def _needs_formats(file: IO[bytes]) -> bool:
+    """Whether the raw XML has a padding format or an error cell. Only then is it read twice."""
     if not zipfile.is_zipfile(file):
         return False
     with zipfile.ZipFile(file) as archive:
@@ -60,7 +60,8 @@ def _may_hide_something(file: IO[bytes]) -> bool:
             with archive.open(name) as sheet:
                 block = b""
                 while more := sheet.read(_BLOCK):
-                    if _ERROR_CELL in (block := block[-len(_ERROR_CELL) :] + more):
+                    block = block[-len(_ERROR_CELL) :] + more
+                    if _ERROR_CELL in block:
                         return True
     return False
 
@@ -70,9 +71,9 @@ def _formatted_cells(file: IO[bytes], name: str, sheet: str, warn: Warn) -> Iter
 
     try:
         with warnings.catch_warnings(action="ignore"):  # They are about what saving would lose.
-            found = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet]
-        found.reset_dimensions()
-        yield from (cell for row in found.iter_rows() for cell in row if cell.value is not None)
+            worksheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet]
+        worksheet.reset_dimensions()
+        yield from (cell for row in worksheet.iter_rows() for cell in row if cell.value is not None)
     except Exception as error:  # openpyxl has no error class of its own for a workbook it dislikes.
         warn(
             f"{name}: the cell formats cannot be read ({printable(str(error))}), so codes that a "
@@ -80,14 +81,16 @@ def _formatted_cells(file: IO[bytes], name: str, sheet: str, warn: Warn) -> Iter
         )
 
 
-def _as_shown(rows: list[list[Any]], cells: Iterator[Any], name: str, warn: Warn) -> None:
-    """calamine tells neither a cell's format nor its error."""
+def _apply_formats(rows: list[list[Any]], cells: Iterator[Any], name: str, warn: Warn) -> None:
+    """Pad codes as the sheet shows them, and warn of errors. calamine tells neither."""
     errors = []
     for cell in cells:
         if cell.data_type == "e":
             if cell.value.lower() != "#n/a":
                 errors.append(f"{cell.coordinate} is {cell.value}")
-        elif type(number := tidy(cell.value)) is int and number >= 0:
+            continue
+        number = tidy(cell.value)
+        if type(number) is int and number >= 0:
             shown = _padded(number, cell.number_format)
             if shown and shown != values.spelling(number):
                 rows[cell.row - 1][cell.column - 1] = shown
@@ -96,7 +99,7 @@ def _as_shown(rows: list[list[Any]], cells: Iterator[Any], name: str, warn: Warn
 
 
 def rows_of(file: IO[bytes], name: str, wanted: str | int | None, warn: Warn) -> list[list[Any]]:
-    """From the sheet's first row and column. An empty cell is ""."""
+    """A sheet's cells, from its first row and column. An empty cell is ""."""
     import python_calamine as calamine
 
     file.seek(0)
@@ -115,8 +118,8 @@ def rows_of(file: IO[bytes], name: str, wanted: str | int | None, warn: Warn) ->
         if (sheet := known.get(str(wanted).casefold())) is None:
             raise unknown("sheet", wanted, names, name)
         rows: list[list[Any]] = book.get_sheet_by_name(sheet).to_python(False)
-        if _may_hide_something(file):
-            _as_shown(rows, _formatted_cells(file, name, sheet, warn), name, warn)
+        if _needs_formats(file):
+            _apply_formats(rows, _formatted_cells(file, name, sheet, warn), name, warn)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{name} cannot be read as a spreadsheet: {error}.") from None
     return rows

@@ -3,7 +3,7 @@
 import collections
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from cbr.core import values
 from cbr.io import cells
@@ -11,52 +11,76 @@ from cbr.io.cells import COMMA, DAY_FIRST, MONTH_FIRST, POINT
 from cbr.io.options import Options
 from cbr.schema.profile import is_stray
 
-NUMBER, DATE, TRUTH, WORD, BLANK = "number", "date", "truth", "word", "blank"
-PADDED, ERROR = "padded", "error"
+# The kinds of cell.
+NUMBER = "number"
+DATE = "date"
+TRUTH = "truth"
+WORD = "word"
+BLANK = "blank"
+# Further keys of `Survey.first`.
+PADDED = "padded"
+ERROR = "error"
+
 CONVENTIONS = {NUMBER: (POINT, COMMA), DATE: (DAY_FIRST, MONTH_FIRST)}
-Sighting = tuple[str, str]
-"""A place, and the cell there."""
 _VERSIONS = re.compile(r"(?i)(version|release|build|patch)s?$")
 _SERIAL_DAYS = range(25_569, 60_000)  # From 1970 to 2064, as spreadsheets count days.
 
 
+class Sighting(NamedTuple):
+    place: str
+    cell: str
+
+
 class Survey:
+    """Counts a column's cells by kind, and keeps the examples that warnings and errors quote."""
+
     def __init__(self, name: str, options: Options, spreadsheet: bool = False) -> None:
-        """In a spreadsheet, a cell that is text may have been made so."""
-        self.name, self.options = name, options
+        """In a spreadsheet, a number that is stored as text may be meant as text."""
+        self.name = name
+        self.options = options
         self.kinds: collections.Counter[str] = collections.Counter()
         self.looks: collections.Counter[str] = collections.Counter()
         self.first: dict[str, Sighting] = {}
         """The first word, padded number, error value and cell of each look."""
         self.proof: dict[str, Sighting] = {}
         """By convention, the first cell that allows no other."""
-        self.open: dict[str, Sighting] = {}
+        self.ambiguous: dict[str, Sighting] = {}
         """By kind, the first cell of two meanings."""
         self.units: dict[str, Sighting] = {}
         """By currency or percent sign, the first cell that has it."""
         self.widths: set[int] = set()
-        """Those of the numbers that are spelled in a way that a code could be."""
+        """The lengths of the numbers that are padded or spaced, as a code could be."""
         self.padded = 0
+        # Each of these holds until a cell contradicts it.
         self.text_cells_only = spreadsheet
-        self.integers = self.whole = self.words_are_amounts = self.serial_days = True
+        self.integers = True
+        self.whole = True
+        self.words_have_units = True
+        self.serial_days = True
         self.two_digits = True
 
     def readings(self, text: str) -> tuple[str, cells.Readings]:
+        """A cell's kind, and its value under each convention."""
         date_format = self.options.date_format
-        if date_format and (found := cells.dates(text, date_format)):
-            return DATE, found
-        if found := cells.numbers(text):
-            return NUMBER, found
+        readings = cells.dates(text, date_format) if date_format else None
+        if readings:
+            return DATE, readings
+        if readings := cells.numbers(text):
+            return NUMBER, readings
         if (lowered := text.lower()) in values.BLANKS:
             return BLANK, {}
         if lowered in values.TRUTHS:
             return TRUTH, {"": values.TRUTHS[lowered]}
-        return (DATE, found) if (found := cells.dates(text)) else (WORD, {})
+        if readings := cells.dates(text):
+            return DATE, readings
+        return WORD, {}
 
     def see(self, column: Sequence[Any], place: Callable[[int], str]) -> None:
+        """Take in a batch of cells. `place` names the line of the cell at an index."""
+
         def note(firsts: dict[str, Sighting], what: str, cell: str) -> None:
             if what not in firsts:
-                firsts[what] = place(column.index(cell)), cell
+                firsts[what] = Sighting(place(column.index(cell)), cell)
 
         counts = collections.Counter(column)
         del counts[""]
@@ -93,7 +117,8 @@ class Survey:
         read_as = kind
         if kind == NUMBER:
             self._see_size(next(iter(readings.values())))
-            if (padded := cells.is_padded(cell)) or look == cells.SPACED:
+            padded = cells.is_padded(cell)
+            if padded or look == cells.SPACED:
                 self.widths.add(len(cell))
             if padded:
                 self.padded += count
@@ -102,14 +127,15 @@ class Survey:
             note(self.first, ERROR, cell)
         elif kind == WORD:
             note(self.first, WORD, cell)
-            self.words_are_amounts = self.words_are_amounts and cells.has_unit(cell)
-            if amount := cells.amount(cell):
-                note(self.units, amount[0], cell)
-                read_as, readings = NUMBER, amount[1]
+            self.words_have_units = self.words_have_units and cells.has_unit(cell)
+            if quantity := cells.quantity(cell):
+                unit, readings = quantity
+                note(self.units, unit, cell)
+                read_as = NUMBER
         if read_as in CONVENTIONS and len(readings) == 1:
             note(self.proof, next(iter(readings)), cell)
         elif len(set(readings.values())) > 1:
-            note(self.open, read_as, cell)
+            note(self.ambiguous, read_as, cell)
         return kind
 
     @property
@@ -117,7 +143,7 @@ class Survey:
         """The type of all cells but the missing and a few strays."""
         best = max((NUMBER, DATE, TRUTH), key=self.kinds.__getitem__)
         others = self.kinds.total() - self.kinds[best] - self.kinds[BLANK]
-        word = self.first.get(WORD, ("", ""))[1]
+        word = self.first[WORD].cell if WORD in self.first else ""
         fits = not others or (best != TRUTH and is_stray(word, others, self.kinds[best]))
         return best if self.kinds[best] and fits and not self.padded else WORD
 

@@ -13,18 +13,20 @@ from cbr.io.grids import Row
 _HEAD = 100
 _NOTE_CELLS = 2
 _TOTALS = ("total", "totals", "grand total", "sum")
-Framed = tuple[int, list[Any] | InputError]
+CheckedRow = tuple[int, list[Any] | InputError]
+"""A line number, and a cell for each column or the row's error."""
 
 
 def _filled(row: Sequence[Any]) -> set[int]:
+    """The indices of the cells that are not empty."""
     return {at for at, cell in enumerate(row) if cell != ""}
 
 
-def _wordy(row: Sequence[Any]) -> bool:
+def _all_words(row: Sequence[Any]) -> bool:
     return all(cell == "" or cells.is_word(cell) for cell in row)
 
 
-def _heads(row: list[Any], below: Sequence[list[Any]]) -> bool:
+def _looks_like_header(row: list[Any], below: Sequence[list[Any]]) -> bool:
     """Whether a row has a word over a column that holds none."""
     columns = (
         [other[at] for other in below if other[at:] and other[at] != ""] for at in _filled(row)
@@ -32,7 +34,7 @@ def _heads(row: list[Any], below: Sequence[list[Any]]) -> bool:
     return any(column and not any(map(cells.is_word, column)) for column in columns)
 
 
-def _start(numbered: Sequence[Row]) -> int:
+def _first_row(numbered: Sequence[Row]) -> int:
     """The first row that spans the table, unless it is a title over a better header."""
     lines, head = zip(*numbered, strict=True)
     width = collections.Counter(map(len, head)).most_common(1)[0][0]
@@ -45,11 +47,12 @@ def _start(numbered: Sequence[Row]) -> int:
     lacking = any(2 * tally[at] > len(head) - first - 1 for at in used - spans[first])
     labelled = str(head[first][0]).endswith(":")
     for at in range(first + 1, len(head) - 1):
-        if not _wordy(head[at]):
+        if not _all_words(head[at]):
             break
         if used <= spans[at]:
             apart = lines[at] - lines[at - 1] > lines[at + 1] - lines[at]
-            signs = lacking + labelled + apart + _heads(head[at], head[at + 1 :])
+            # Each is a sign that this row is the header, and the first one a title.
+            signs = lacking + labelled + apart + _looks_like_header(head[at], head[at + 1 :])
             if signs > 1:
                 return at
     return first
@@ -75,9 +78,10 @@ def _is_data(row: list[Any], below: Sequence[list[Any]]) -> bool:
 
 
 def _not_too_wide(row: Row, name: str) -> Row:
-    if len(row[1]) - row[1].count("") > 2 * limits.FEATURES:
+    number, row_cells = row
+    if len(row_cells) - row_cells.count("") > 2 * limits.FEATURES:
         raise InputError(
-            f"{name} line {row[0]} has columns past the limit of {limits.FEATURES:,} features."
+            f"{name} line {number} has columns past the limit of {limits.FEATURES:,} features."
         )
     return row
 
@@ -101,19 +105,21 @@ def _names(row: list[Any], place: str, warn: Callable[[str], None]) -> list[str]
     return names
 
 
-class Frame:
+class TableRows:
     """A grid's column names, with "" for an unnamed one, and then its rows."""
 
     def __init__(
         self, grid: Iterator[Row], name: str, header: bool | None, warn: Callable[[str], None]
     ) -> None:
-        self._name, self._warn = name, warn
-        rows = (row for row in grid if row[1].count("") < len(row[1]))
+        self._name = name
+        self._warn = warn
+        rows = ((number, row) for number, row in grid if row.count("") < len(row))
         head = [_not_too_wide(row, name) for row in itertools.islice(rows, _HEAD)]
         if not head:
             raise InputError(f"{name} is empty. Give a file with a header and rows.")
-        start = _start(head)
-        (number, first), below = head[start], head[start + 1 :]
+        start = _first_row(head)
+        number, first = head[start]
+        below = head[start + 1 :]
         self._titled = start > 0
         if start:
             warn(f"{name}: the table starts at line {number}. What is above it was left out.")
@@ -122,19 +128,23 @@ class Frame:
                 f"{name}: line {number} looks like data, not names. If it is names, pass --header."
             )
             header = False
-        self.names = (
-            [""] * len(first) if header is False else _names(first, f"{name} line {number}", warn)
-        )
-        if below and all(str(cell).lower() in values.BLANKS for cell in below[0][1] if cell != ""):
-            warn(f"{name} line {below[0][0]} has no values. Remove it unless it is a case.")
+        if header is False:
+            self.names = [""] * len(first)
+        else:
+            self.names = _names(first, f"{name} line {number}", warn)
+        if below:
+            next_number, next_row = below[0]
+            if all(str(cell).lower() in values.BLANKS for cell in next_row if cell != ""):
+                warn(f"{name} line {next_number} has no values. Remove it unless it is a case.")
         self._header = None if header is False else first
         # Some programs leave out empty cells at a row's end. Where the last columns hold values,
         # a short row may as well have lost a cell in its middle.
         self._fewest = 1 + max((max(_filled(row)) for _, row in below), default=0)
         self._rows = itertools.chain(head[start:] if header is False else below, rows)
 
-    def _checked(self, number: int, row: list[Any]) -> Framed:
-        width, place = len(self.names), f"{self._name} line {number}"
+    def _checked(self, number: int, row: list[Any]) -> CheckedRow:
+        width = len(self.names)
+        place = f"{self._name} line {number}"
         if row == self._header:
             return number, InputError(f"{place} repeats the header. Remove that line.")
         if len(row) == width:
@@ -150,30 +160,29 @@ class Frame:
             )
         return number, (row + [""] * width)[:width]
 
-    def __iter__(self) -> Iterator[Framed]:
+    def __iter__(self) -> Iterator[CheckedRow]:
         """A few words at the very end are notes, if they are set apart or the table has a title."""
-        held: list[Row] = []
-        last, sparsest = 0, len(self.names)
+        notes: list[Row] = []  # Held back until a later row shows that they are part of the table.
+        last = 0  # The line on which the latest row of the table ends.
+        sparsest = len(self.names)
         for number, row in self._rows:
             filled = len(row) - row.count("")
             sparse = filled <= _NOTE_CELLS and 2 * filled < sparsest + (len(row) == 1)
-            if sparse and last and (held or self._titled or number > last + 1) and _wordy(row):
-                held.append((number, row))
-                if len(held) < _HEAD:
+            if sparse and last and (notes or self._titled or number > last + 1) and _all_words(row):
+                notes.append((number, row))
+                if len(notes) < _HEAD:
                     continue
                 row = []
-            for each in held:
+            for each in notes:
                 yield self._checked(*each)
-            held = []
+            notes = []
             if row:
                 yield self._checked(number, row)
-            last, sparsest = (
-                number + sum(c.count("\n") for c in row if type(c) is str),
-                min(sparsest, filled),
-            )
+            last = number + sum(cell.count("\n") for cell in row if type(cell) is str)
+            sparsest = min(sparsest, filled)
         if last and str(row[0] if row else "").rstrip(":").lower() in _TOTALS:
             self._warn(
                 f"{self._name} line {last} looks like totals. Remove it unless it is a case."
             )
-        if held:
-            self._warn(f"{self._name}: the notes from line {held[0][0]} on were left out.")
+        if notes:
+            self._warn(f"{self._name}: the notes from line {notes[0][0]} on were left out.")

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import itertools
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from cbr.core import records
 from cbr.core.records import TYPES, respelled
@@ -16,9 +17,23 @@ from cbr.io.grids import Row
 from cbr.io.options import Options
 from cbr.io.record_formats import Placed
 from cbr.io.survey import WORD, Survey
-from cbr.io.table_bounds import Frame
+from cbr.io.table_bounds import TableRows
 
 _BATCH_CELLS = 100_000
+
+
+class _Column(NamedTuple):
+    at: int
+    name: str
+    want: Want
+
+
+def _all_named(headers: list[str]) -> Iterator[str]:
+    """An unnamed column is column_1 or the like, with underscores if a header has that name."""
+    taken = set(headers)
+    for at, header in enumerate(headers, 1):
+        spare = (f"column_{at}" + "_" * count for count in itertools.count())
+        yield header or next(name for name in spare if name not in taken)
 
 
 class TableFile:
@@ -33,32 +48,22 @@ class TableFile:
         warn: Callable[[str], None],
         *,
         exported: bool = False,
-        pointed: bool = False,
+        decimal_point: bool = False,
     ) -> None:
-        """A spreadsheet has no `delimiter`. An `exported` file has its keys as a base did.
+        """A spreadsheet has no `delimiter`. An `exported` file spells its keys as a base did.
 
-        One that is `pointed` is known to have a point for its decimal mark.
+        With `decimal_point`, the file is known to have a point for its decimal mark.
         """
-        self._frame: Callable[[], Frame] = lambda: Frame(grid(), name, options.header, warn)
-        self._name, self._warn, self._exported = name, warn, exported
-        rows = self._frame()
-        given, taken = rows.names, set(rows.names)
-        surveys = []
-        for at, header in enumerate(given, 1):
-            spare = (f"column_{at}" + "_" * count for count in itertools.count())
-            called = header or next(x for x in spare if x not in taken)
-            surveys.append(Survey(called, options, spreadsheet=delimiter is None))
-        self.count, digest = 0, hashlib.blake2b(records.encode(given).encode(), digest_size=6)
-        remaining = iter(rows)
-        while batch := list(itertools.islice(remaining, _BATCH_CELLS // len(given) + 1)):
-            self.count += len(batch)
-            good = [(number, row) for number, row in batch if isinstance(row, list)]
-            digest.update(records.encode([row for _, row in good]).encode())
-            place = functools.partial(self._place, [number for number, _ in good])
-            columns = zip(*(row for _, row in good), strict=True)
-            for survey, column in zip(surveys, columns, strict=False):
-                survey.see(column, place)
-        self.digest = digest.hexdigest()
+        self._rows: Callable[[], TableRows] = lambda: TableRows(grid(), name, options.header, warn)
+        self._name = name
+        self._warn = warn
+        self._exported = exported
+        rows = self._rows()
+        given = rows.names
+        surveys = [
+            Survey(column, options, spreadsheet=delimiter is None) for column in _all_named(given)
+        ]
+        self.count, self.digest = self._survey(rows, surveys)
         self._surveys = {
             at: each
             for at, each in enumerate(surveys)
@@ -74,39 +79,58 @@ class TableFile:
         counts = collections.Counter(survey.name for survey in self._surveys.values())
         self.names = list(counts)
         self._lists = {name for name, count in counts.items() if count > 1}
-        self._customs = {mark for each in surveys if each.kind != WORD for mark in each.proof}
+        self._conventions = {mark for each in surveys if each.kind != WORD for mark in each.proof}
         if delimiter == ";":
-            self._customs.add(SEMICOLONS)
-        elif (delimiter == "," or pointed) and "," not in self._customs:
-            self._customs.add(POINT)
+            self._conventions.add(SEMICOLONS)
+        elif (delimiter == "," or decimal_point) and "," not in self._conventions:
+            self._conventions.add(POINT)
+
+    def _survey(self, rows: TableRows, surveys: list[Survey]) -> tuple[int, str]:
+        """Show each column's cells to its survey. Gives the number of rows, and their digest."""
+        count = 0
+        digest = hashlib.blake2b(records.encode(rows.names).encode(), digest_size=6)
+        remaining = iter(rows)
+        while batch := list(itertools.islice(remaining, _BATCH_CELLS // len(rows.names) + 1)):
+            count += len(batch)
+            good = [(number, row) for number, row in batch if isinstance(row, list)]
+            digest.update(records.encode([row for _, row in good]).encode())
+            place = functools.partial(self._place, [number for number, _ in good])
+            columns = zip(*(row for _, row in good), strict=True)
+            for survey, column in zip(surveys, columns, strict=False):
+                survey.see(column, place)
+        return count, digest.hexdigest()
 
     def _place(self, numbers: list[int], at: int) -> str:
         return f"{self._name} line {numbers[at]}"
 
-    def _wants(self, expected: Expectation) -> Iterator[tuple[int, str, Want]]:
+    def _columns(self, expected: Expectation) -> Iterator[_Column]:
         names = respelled(self.names, expected.wants)
         for at, survey in self._surveys.items():
-            want = expected.want(name := names[survey.name])
-            yield at, name, Want.EXACT if want is Want.KEY and self._exported else want
+            name = names[survey.name]
+            want = expected.want(name)
+            yield _Column(at, name, Want.EXACT if want is Want.KEY and self._exported else want)
 
     def placed(self, expected: Expectation) -> Iterator[Placed]:
-        plan: list[tuple[int, str, Convert]] = []
+        # Plain tuples, which unpack fastest in the loop over every cell.
+        converters: list[tuple[int, str, Convert]] = []
         lists: dict[str, list[int]] = collections.defaultdict(list)
-        for at, name, want in self._wants(expected):
-            if (survey := self._surveys[at]).name in self._lists:
-                lists[name].append(at)
+        for column in self._columns(expected):
+            survey = self._surveys[column.at]
+            if survey.name in self._lists:
+                lists[column.name].append(column.at)
                 convert: Convert = as_text
             else:
-                convert = Typing(survey, self._customs, self._warn).converter(want)
-            plan.append((at, name, functools.lru_cache(256, typed=True)(convert)))
-        for number, row in self._frame():
+                convert = Typing(survey, self._conventions, self._warn).converter(column.want)
+            cached = functools.lru_cache(256, typed=True)(convert)
+            converters.append((column.at, column.name, cached))
+        for number, row in self._rows():
             place = f"{self._name} line {number}"
             if isinstance(row, InputError):
                 yield place, row
                 continue
             record = {}
             try:
-                for at, name, convert in plan:
+                for at, name, convert in converters:
                     record[name] = convert(row[at])
             except ValidationError as invalid:
                 yield place, invalid.at(f"{place}: {printable(name)}", row[at])

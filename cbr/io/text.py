@@ -51,9 +51,11 @@ def lines(
 
 def head(file: IO[bytes], name: str, encoding: str) -> list[str]:
     """The first hundred lines, or as many as the size of one record allows."""
-    found, size = [], 0
+    first_lines = []
+    size = 0
     for line in itertools.islice(lines(file, name, encoding, split=True), 100):
-        found.append(line)
-        if (size := size + len(line)) > limits.RECORD_BYTES:
+        first_lines.append(line)
+        size += len(line)
+        if size > limits.RECORD_BYTES:
             break
-    return found
+    return first_lines

@@ -23,13 +23,14 @@ Source = Callable[[], Iterable[Record]]
 
 def json_lines(source: Source, file: IO[bytes], expected: Expectation | None) -> None:
     for record in source():
-        end = exact.MARK if expected and exact.is_doubtful(record, expected) else "\n"
+        end = exact.MARK if expected and exact.is_ambiguous(record, expected) else "\n"
         file.write((records.encode(record) + end).encode())
 
 
 def _rows(source: Source, expected: Expectation | None, excel: bool) -> Iterator[list[Any]]:
     if expected is None:
-        names, plain = list({name: None for record in source() for name in record}), True
+        names = list({name: None for record in source() for name in record})
+        plain = True
     else:
         names, plain = exact.survey(source(), expected, excel)
     yield names if plain else [*names, TYPES]
@@ -38,7 +39,7 @@ def _rows(source: Source, expected: Expectation | None, excel: bool) -> Iterator
         yield [records.encode(cell) if isinstance(cell, list | dict) else cell for cell in cells]
 
 
-def _inert(cell: Any) -> Any:
+def _csv_cell(cell: Any) -> Any:
     if isinstance(cell, bool):
         return "true" if cell else "false"
     return formulas.guarded(cell) if isinstance(cell, str) else cell
@@ -51,7 +52,7 @@ def delimited(
     # Quoted, so that a spreadsheet that splits at semicolons finds no formula after one.
     writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
     try:
-        writer.writerows(map(_inert, row) for row in _rows(source, expected, excel=False))
+        writer.writerows(map(_csv_cell, row) for row in _rows(source, expected, excel=False))
     finally:
         text.detach()  # The file is the caller's to close.
 
@@ -101,7 +102,9 @@ def format_of(output: object, given: object) -> str:
         InputError: It is none of these.
     """
     suffix = Path(output).suffix if isinstance(output, str | os.PathLike) else ""
-    format = suffix.lower().lstrip(".") or "jsonl" if given is None else given
+    format = given
+    if format is None:
+        format = suffix.lower().lstrip(".") or "jsonl"
     if not isinstance(format, str) or format not in WRITERS:
         raise unknown("format", format, WRITERS)
     return format
@@ -117,17 +120,17 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     if not path.parent.is_dir():
         raise InputError(f"There is no folder {show(str(path.parent))}. Create it first.")
     path = path.resolve()  # A link stays a link.
-    draft = path.with_name(f".{secrets.token_hex(6)}.partial")
+    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
-        with draft.open("xb") as file:
+        with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+            shutil.copymode(path, partial)
+        partial.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
 
 
 def write(output: Any, fill: Callable[[IO[bytes]], object]) -> None:

@@ -62,9 +62,7 @@ def column(file, name, cells, feature=None, delimiter="\t"):
         ("case_id", ["1.0", "1.1"], None, ["1.0", "1.1"], ""),
     ],
 )
-def test_a_column_is_read_as_meant_or_the_doubt_is_told(
-    file, name, cells, feature, expected, remark
-):
+def test_a_column_is_read_as_meant_or_gets_a_warning(file, name, cells, feature, expected, remark):
     found, said = column(file, name, cells, feature)
     assert (found, list(map(type, found))) == (expected, list(map(type, expected)))
     assert remark in said if remark else not said
@@ -73,7 +71,7 @@ def test_a_column_is_read_as_meant_or_the_doubt_is_told(
 @pytest.mark.parametrize(
     ("cells", "message"), [(["$5", "€6"], "in one unit"), (["$1,200"], "ambiguous.*--decimal")]
 )
-def test_amounts_that_cannot_be_compared_are_refused(file, cells, message):
+def test_quantities_that_cannot_be_compared_are_refused(file, cells, message):
     with pytest.raises(cbr.InputError, match=message):
         column(file, "x", cells, WIDE, ";")
 

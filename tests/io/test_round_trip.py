@@ -43,10 +43,10 @@ def awkward_cases(rng):
     if rng.random() < 0.1:
         pools["t"] = [["a", "b,c"], []]
     ids = rng.choice([[1, 2, 3, 4]] * 4 + [["007", "7", "155.0", "155"], ["=1", "'=1", "a", "NA"]])
-    tenant, gaps = rng.choice(["acme"] * 4 + ["1.0", 7]), rng.choice([0, 0, 0, 0.3])
+    tenant, missing_rate = rng.choice(["acme"] * 4 + ["1.0", 7]), rng.choice([0, 0, 0, 0.3])
     return [
         {"tenant": tenant, "id": id, "x": rng.choice([1, 2.5, 1.234])}
-        | {name: rng.choice(pool) for name, pool in pools.items() if rng.random() >= gaps}
+        | {name: rng.choice(pool) for name, pool in pools.items() if rng.random() >= missing_rate}
         for id in ids
     ]
 
