@@ -29,13 +29,16 @@ class Refusal(Error):
 
 @attrs.frozen
 class Grant:
+    """What a caller may do. `pins` has, by identity field, the only values that it may reach."""
+
     schema: Schema
     pins: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
     writes: bool = True
     giver: str = "the token"
+    """What set the pins, as an error names it."""
 
     def confine(self, given: Any, place: str) -> Any:
-        """A query, key or record within the pins. A field left out, or "any", takes its pin."""
+        """Keep a query, key or record within the pins. A field left out or "any" takes its pin."""
         if not self.pins:
             return given
         if not isinstance(given, dict | None):
@@ -45,13 +48,12 @@ class Grant:
             value = value_at(fields, name)
             if value is None or value == {"any": True}:
                 fields[name] = allowed[0] if len(allowed) == 1 else list(allowed)
-            elif any(
-                key_text(x, f"{place}: {name}") not in allowed
-                for x in (value if isinstance(value, list) else [value])
-            ):
-                raise Refusal(
-                    403, f"{place}: {name} is {show(value)}, which {self.giver} does not allow."
-                )
+                continue
+            for each in value if isinstance(value, list) else [value]:
+                if key_text(each, f"{place}: {name}") not in allowed:
+                    raise Refusal(
+                        403, f"{place}: {name} is {show(value)}, which {self.giver} does not allow."
+                    )
         return fields
 
     def need_no_pins(self) -> None:
@@ -60,7 +62,7 @@ class Grant:
 
 
 def pins_of(schema: Schema, identity: Mapping[str, Any], place: str) -> dict[str, tuple[str, ...]]:
-    """`place` goes before a field's name in an error."""
+    """Pins from identity values, or lists of them. `place` precedes a field's name in an error."""
     pins = {}
     for name, allowed in identity.items():
         if name not in schema.identity:  # A misspelt pin would pin nothing.
@@ -85,7 +87,7 @@ class Verifier:
     audience: str | None = None
     issuer: str | None = None
     admit: Callable[[str, Mapping[str, Any], Grant], None] | None = None
-    """Has the last word on a valid token, given the token, its claims and its grant."""
+    """May still refuse a valid token. It is given the token, its claims and its grant."""
 
     @classmethod
     def of(cls, text: str, audience: str | None = None, issuer: str | None = None) -> "Verifier":
@@ -94,9 +96,18 @@ class Verifier:
     def _decoded(self, token: str, keys: list[signing_keys.Key]) -> dict[str, Any]:
         options: Any = {"require": ["exp"], "verify_aud": False}
         algorithm = jwt.get_unverified_header(token).get("alg")
-        for key in (key for key in keys if algorithm in key.algorithms):
+        for key in keys:
+            if algorithm not in key.algorithms:
+                continue
             with contextlib.suppress(jwt.InvalidSignatureError):  # Another key may be the one.
-                return jwt.decode(token, *key, options, issuer=self.issuer, leeway=SKEW_SECONDS)
+                return jwt.decode(
+                    token,
+                    key.material,
+                    key.algorithms,
+                    options,
+                    issuer=self.issuer,
+                    leeway=SKEW_SECONDS,
+                )
         raise jwt.InvalidSignatureError("none of the service's keys has signed it")
 
     async def _claims(self, token: str) -> dict[str, Any]:
@@ -117,6 +128,7 @@ class Verifier:
         raise Refusal(401, f"The token was refused: {cause}.")
 
     def _fault(self, claims: Mapping[str, Any]) -> str:
+        """Why a correctly signed token is refused, or "" if it is not."""
         if int(claims["exp"]) <= time.time():  # The leeway must not lengthen a token's life.
             return "Signature has expired"
         if int(claims["exp"]) > _LATEST_EXPIRY:
@@ -126,16 +138,18 @@ class Verifier:
                 f"its iss is {show(claims['iss'])}, and the service has no issuer. Start it with "
                 "--jwt-issuer, or issue tokens without iss"
             )
-        given = claims.get("aud") or []
-        if given and not self.audience:
+        audience = claims.get("aud") or []
+        if audience and not self.audience:
             return (
-                f"its aud is {show(given)}, and the service has no audience. Start it with "
+                f"its aud is {show(audience)}, and the service has no audience. Start it with "
                 "--jwt-audience, or issue tokens without aud"
             )
-        if not self.audience or self.audience in (given if isinstance(given, list) else [given]):
+        if not self.audience or self.audience in (
+            audience if isinstance(audience, list) else [audience]
+        ):
             return ""
-        found = f"its aud is {show(given)}" if given else "it has no aud"
-        return f"{found}, and this service's audience is {show(self.audience)}"
+        described = f"its aud is {show(audience)}" if audience else "it has no aud"
+        return f"{described}, and this service's audience is {show(self.audience)}"
 
     async def grant(self, schema: Schema, authorization: str) -> Grant:
         scheme, _, token = authorization.partition(" ")
@@ -165,5 +179,6 @@ def need_own_site(headers: Mapping[str, str]) -> None:
         raise Refusal(
             403, f"The host is {show(host)}. Without a JWT key, use 127.0.0.1 or localhost."
         )
-    if headers.get("origin", own := f"http://{host}") != own:
+    own_origin = f"http://{host}"
+    if headers.get("origin", own_origin) != own_origin:
         raise Refusal(403, "A page from another site may not use this service.")

@@ -57,15 +57,16 @@ def _status(error: Error) -> int:
     return next((status for kind, status in _STATUSES if isinstance(error, kind)), 503)
 
 
-async def _body(request: Request, most: int) -> tuple[Any, int]:
-    """With its size."""
-    data, too_large = bytearray(), Refusal(413, f"The body is past the limit of {most:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > most:
+async def _body(request: Request, max_bytes: int) -> tuple[Any, int]:
+    """The decoded JSON, and its size in bytes."""
+    data = bytearray()
+    too_large = Refusal(413, f"The body is past the limit of {max_bytes:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
     try:
         async for chunk in request.stream():
             data += chunk
-            if len(data) > most:
+            if len(data) > max_bytes:
                 raise too_large
         if len(data) > MOST_CONTAINERS and data.count(b"[") + data.count(b"{") > MOST_CONTAINERS:
             raise Refusal(
@@ -100,9 +101,11 @@ def _streamed(download: Download) -> Response:
 
 class _Service:
     def __init__(
-        self, dispatcher: Dispatcher, verifier: Verifier | None, remarks: Sequence[str] | None
+        self, dispatcher: Dispatcher, verifier: Verifier | None, read_warnings: Sequence[str] | None
     ) -> None:
-        self._dispatcher, self._verifier, self._remarks = dispatcher, verifier, remarks
+        self._dispatcher = dispatcher
+        self._verifier = verifier
+        self._read_warnings = read_warnings
         self.metrics = Metrics()
 
     async def _grant(self, request: Request) -> Grant:
@@ -114,13 +117,16 @@ class _Service:
 
     def endpoint(self, route: str, answer: Answer) -> Endpoint:
         async def respond(request: Request) -> Response:
-            started, status = time.perf_counter(), 200
+            started = time.perf_counter()
+            status = 200
             try:
                 reply = await answer(request)
             except Error as error:
-                reply, status = Reply.of({"error": str(error)}), _status(error)
+                reply = Reply.of({"error": str(error)})
+                status = _status(error)
             if isinstance(reply, Download):
-                response, content = _streamed(reply), {}
+                response = _streamed(reply)
+                content = {}
             else:
                 response = Response(reply.json, status, _HEADERS.get(status), "application/json")
                 content = reply.content
@@ -128,8 +134,9 @@ class _Service:
             return response
 
         async def handle(request: Request) -> Response:
-            patient = progress.MEDIA_TYPE in request.headers.get("accept", "")
-            return await (progress.watched(respond(request)) if patient else respond(request))
+            if progress.MEDIA_TYPE in request.headers.get("accept", ""):
+                return await progress.watched(respond(request))
+            return await respond(request)
 
         return handle
 
@@ -144,11 +151,13 @@ class _Service:
             if not operation.may_give_file(given):
                 progress.allow()
             reply = await self._dispatcher.perform(operation, grant, given, size)
-            if self._remarks is None or operation is not OPERATIONS["info"]:
+            if self._read_warnings is None or operation is not OPERATIONS["info"]:
                 return reply
-            # They quote the file, which a caller who is confined to some partitions may not see.
-            said = {"warnings": list(self._remarks)} if self._remarks and not grant.pins else {}
-            return Reply.of(cast(Reply, reply).content | {"in_memory": True} | said)
+            content = cast(Reply, reply).content | {"in_memory": True}
+            # Warnings quote the file, which a caller who is pinned to some partitions may not see.
+            if self._read_warnings and not grant.pins:
+                content["warnings"] = list(self._read_warnings)
+            return Reply.of(content)
 
         return answer
 
@@ -190,7 +199,7 @@ async def _no_route(request: Request, error: Any) -> Response:
     return Response(content, error.status_code, error.headers, "application/json")
 
 
-def _files(folder: Traversable, path: str = "/") -> Iterator[tuple[str, Endpoint]]:
+def _page_routes(folder: Traversable, path: str = "/") -> Iterator[tuple[str, Endpoint]]:
     def sending(content: bytes, media_type: str) -> Endpoint:
         async def respond(request: Request) -> Response:
             return Response(content, 200, _PAGE_HEADERS, media_type)
@@ -199,7 +208,7 @@ def _files(folder: Traversable, path: str = "/") -> Iterator[tuple[str, Endpoint
 
     for file in folder.iterdir():
         if file.is_dir():
-            yield from _files(file, f"{path}{file.name}/")
+            yield from _page_routes(file, f"{path}{file.name}/")
         elif media_type := _MEDIA.get(file.name.rpartition(".")[2]):
             yield (
                 path + file.name.removesuffix("index.html"),
@@ -214,18 +223,19 @@ def create(
     max_work: float = DEFAULT.work,
     max_memory: float = DEFAULT.memory,
     siblings: Siblings | None = None,
-    remarks: Sequence[str] | None = None,
+    read_warnings: Sequence[str] | None = None,
 ) -> FastAPI:
     """`app.state.dispatcher` has the handle, and knows whether a call is under way.
 
-    If a file is served, `remarks` are the warnings from reading it. /v1/info repeats them.
+    If a file is served, `read_warnings` are the warnings from reading it. /v1/info repeats them.
     """
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="cbr", version=cbr.__version__, docs_url=None, redoc_url=None)
     for status in (404, 405):
         app.add_exception_handler(status, _no_route)
     dispatcher = Dispatcher(base, Limits(max_body, max_work, max_memory), siblings)
-    service, app.state.dispatcher = _Service(dispatcher, verifier, remarks), dispatcher
+    app.state.dispatcher = dispatcher
+    service = _Service(dispatcher, verifier, read_warnings)
     secured: dict[str, Any] = {"security": [{"token": []}]} if verifier else {}
 
     def route(method: str, path: str, answer: Any, summary: str, **extra: Any) -> None:
@@ -256,7 +266,7 @@ def create(
     def metrics() -> Response:
         return Response(service.metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
-    for path, file in _files(importlib.resources.files("cbr.service") / "page"):
+    for path, file in _page_routes(importlib.resources.files("cbr.service") / "page"):
         app.add_route(path, file, include_in_schema=False)
     if verifier:
         scheme = {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}

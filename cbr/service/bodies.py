@@ -6,11 +6,13 @@ from msgspec import Meta
 
 from cbr.frontend import RANKING_SHAPES, json_schema
 
-MOST_QUERIES, MOST_LISTED, MOST_RECORDS = 1000, 1000, 100_000
+MOST_QUERIES = 1000
+MOST_LISTED = 1000
+MOST_RECORDS = 100_000
 
 
-def passed(description: str, kind: str | list[str], **more: Any) -> Any:
-    """A value that goes to the library unchecked. The rest is for the OpenAPI file."""
+def unchecked(description: str, kind: str | list[str], **more: Any) -> Any:
+    """A value that goes to the library unchecked. The arguments are for the OpenAPI file."""
     return Annotated[Any, Meta(description=description, extra_json_schema={"type": kind, **more})]
 
 
@@ -23,35 +25,35 @@ def _listed(item: Any, most: int) -> Any:
     return Annotated[list[item], Meta(min_length=0, max_length=most, title="a list")]
 
 
-RECORD = passed("A case.", "object")
+RECORD = unchecked("A case.", "object")
 RECORDS = _listed(RECORD, MOST_RECORDS)
-QUERY = passed("Identity values and features.", "object")
+QUERY = unchecked("Identity values and features.", "object")
 QUERIES = _listed(QUERY, MOST_QUERIES)
-KEY = passed("The identity values and the id. A whole case will do.", "object")
-TIME = passed("A date or a tick.", ["string", "number"])
+KEY = unchecked("The identity values and the id. A whole case will do.", "object")
+TIME = unchecked("A date or a tick.", ["string", "number"])
 FIELD = Annotated[str, Meta(title="a field's name")]
 FIELDS = _listed(FIELD, MOST_RECORDS)
 FLAG = Annotated[bool, Meta(title="true or false")]
 LIMIT = Annotated[int, Meta(ge=1, le=MOST_LISTED, title="a whole number of 1 or more")]
 BRIEF = {"brief": Annotated[FLAG, Meta(description="Give only the ids, scores and advice.")]}
-MODEL = {"k": passed("How many cases it returns.", "integer", minimum=1)} | dict.fromkeys(
+MODEL = {"k": unchecked("How many cases it returns.", "integer", minimum=1)} | dict.fromkeys(
     ("learning", "leave_out", "metadata"), FLAG
 )
 IDENTITY = {"identity": mapping("Identity values. A field that is left out takes any value.")}
-THRESHOLD = {"threshold": passed("How alike twins are.", "number", minimum=0, maximum=1)}
-COSTS = {"costs": passed("By truth and advice, a cost.", "object")}
+THRESHOLD = {"threshold": unchecked("How alike twins are.", "number", minimum=0, maximum=1)}
+COSTS = {"costs": unchecked("By truth and advice, a cost.", "object")}
 CONFIDENCE = {
-    "min_confidence": passed("No advice that is less sure.", "number", minimum=0, maximum=1)
+    "min_confidence": unchecked("No advice that is less sure.", "number", minimum=0, maximum=1)
 }
 LIMITS = CONFIDENCE | {
-    "max_novelty": passed("No advice on a more novel query.", "number", minimum=0, maximum=1)
+    "max_novelty": unchecked("No advice on a more novel query.", "number", minimum=0, maximum=1)
 }
-AMONG = {"among": passed("The legal options, or steps.", "array")}
-_DONE = {"done": passed("The steps of a plan that have been taken.", "array")}
+AMONG = {"among": unchecked("The legal options, or steps.", "array")}
+_DONE = {"done": unchecked("The steps of a plan that have been taken.", "array")}
 SPLIT = COSTS | {
     "group": FIELD,
-    "by": passed("What to predict.", "string", enum=["solution", "reward"]),
-    "seed": passed("Makes it repeatable.", "integer", minimum=0),
+    "by": unchecked("What to predict.", "string", enum=["solution", "reward"]),
+    "seed": unchecked("Makes it repeatable.", "integer", minimum=0),
 }
 RANKING: dict[str, Any] = {
     name: Annotated[Any, Meta(extra_json_schema=json_schema(shape))]
@@ -62,16 +64,16 @@ CONTEXT = (
     RANKING
     | DRAFT
     | {
-        "text": passed("Free text to search for.", "string"),
-        "vector": passed("Your own vector.", "array", items={"type": "number"}),
+        "text": unchecked("Free text to search for.", "string"),
+        "vector": unchecked("Your own vector.", "array", items={"type": "number"}),
         "now": TIME,
     }
 )
-WHERE = {"where": passed('By field, a value, a list or bounds such as {"lte": 9000}.', "object")}
+WHERE = {"where": unchecked('By field, a value, a list or bounds such as {"lte": 9000}.', "object")}
 ASKING = CONTEXT | WHERE
 BROWSE = WHERE | {
-    "search": passed("Words that must all stand among a case's values.", "string"),
-    "offset": passed("How many cases to pass over.", "integer", minimum=0),
+    "search": unchecked("Words that must all stand among a case's values.", "string"),
+    "offset": unchecked("How many cases to pass over.", "integer", minimum=0),
     "limit": LIMIT,
     "superseded": FLAG,
 }
@@ -81,7 +83,7 @@ WHAT_IF = (
     | COSTS
     | CONFIDENCE
     | {
-        "solution": passed(
+        "solution": unchecked(
             "The advice that is wanted.", ["string", "number", "boolean", "object", "array"]
         ),
         "mutable": FIELDS,
@@ -93,47 +95,47 @@ CHOICE = (
     | COSTS
     | LIMITS
     | {
-        "explore": passed("The chance of trying the uncertain.", "number", minimum=0, maximum=1),
-        "sample": passed("Draw a solution in proportion to its support.", "boolean"),
-        "seed": passed("Makes exploration and sampling repeatable.", ["integer", "string"]),
+        "explore": unchecked("The chance of trying the uncertain.", "number", minimum=0, maximum=1),
+        "sample": unchecked("Draw a solution in proportion to its support.", "boolean"),
+        "seed": unchecked("Makes exploration and sampling repeatable.", ["integer", "string"]),
     }
 )
 _RETAINING = THRESHOLD | {
-    "capacity": passed("The most cases that the partition keeps.", "integer", minimum=1),
-    "event_id": passed("Repeating it stores nothing more.", ["string", "integer"]),
+    "capacity": unchecked("The most cases that the partition keeps.", "integer", minimum=1),
+    "event_id": unchecked("Repeating it stores nothing more.", ["string", "integer"]),
 }
 RETAIN = _RETAINING | {"record": RECORD}
 EPISODE = _RETAINING | {
     "steps": RECORDS,
-    "discount": passed("A reward's worth for each step ahead.", "number", minimum=0, maximum=1),
+    "discount": unchecked("A reward's worth for each step ahead.", "number", minimum=0, maximum=1),
 }
 SAVED = {"file": Annotated[str, Meta(title="text", description="A saved base, in Base64.")]}
 OUTCOME = {
     "key": KEY,
-    "reward": passed("From 0 to 1, or in the schema's reward_range.", ["number", "boolean"]),
+    "reward": unchecked("From 0 to 1, or in the schema's reward_range.", ["number", "boolean"]),
     "at": TIME,
-    "event_id": passed("Repeating it replaces the reward.", ["string", "integer"]),
+    "event_id": unchecked("Repeating it replaces the reward.", ["string", "integer"]),
 }
 AUDIT = {
-    "max_age": passed("The days or ticks after which a case is stale.", "number", minimum=0),
+    "max_age": unchecked("The days or ticks after which a case is stale.", "number", minimum=0),
     "now": TIME,
 }
 PURGE = AUDIT | {
-    "max_age": passed("Keep what is within so many days or ticks.", "number", minimum=0),
-    "where": passed("Conditions, by field.", "object"),
+    "max_age": unchecked("Keep what is within so many days or ticks.", "number", minimum=0),
+    "where": unchecked("Conditions, by field.", "object"),
     "superseded": FLAG,
     "dry_run": FLAG,
 }
 SUPERSEDE = {
     "key": KEY,
-    "by": passed("The key or the id of its successor.", ["object", "string", "integer"]),
-    "reason": passed("Why, in words.", "string"),
+    "by": unchecked("The key or the id of its successor.", ["object", "string", "integer"]),
+    "reason": unchecked("Why, in words.", "string"),
 }
 EVALUATE = LIMITS | {
-    "folds": passed("By default, leave one out.", "integer", minimum=2),
+    "folds": unchecked("By default, leave one out.", "integer", minimum=2),
     "only": FIELDS,
     "tune": FLAG,
-    "limit": passed("Test no further fold after this many cases.", "integer", minimum=1),
+    "limit": unchecked("Test no further fold after this many cases.", "integer", minimum=1),
 }
 JUDGED = {
     "judgments": mapping("By query id and case id, a grade."),

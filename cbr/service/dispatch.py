@@ -16,7 +16,9 @@ from cbr.service.limits import Limits
 from cbr.service.operations import OPERATIONS, Download, Operation
 
 _THREADS = 128
-_QUICK_SECONDS, _QUICK_BYTES, _QUICK_KINDS = 0.005, 4096, 10_000
+_QUICK_SECONDS = 0.005
+_QUICK_BYTES = 4096
+_MOST_QUICK_KINDS = 10_000
 _QUICK_KEYS = {
     "query",
     "k",
@@ -29,9 +31,10 @@ _QUICK_KEYS = {
     "seed",
     "brief",
 }
-_UNEVEN = {"series", "sequence", "objects", "text", "fuzzy"}
-_FIRST = ("query", "record", "key", "identity", "constants", "queries", "records", "steps")
-"""Where a body says whose cases it is about."""
+_UNEVEN_COST = {"series", "sequence", "objects", "text", "fuzzy"}
+"""The types and measures whose time depends on the query's values."""
+_TENANT_KEYS = ("query", "record", "key", "identity", "constants", "queries", "records", "steps")
+"""The keys of a body that may hold identity values, in the order in which they are tried."""
 
 
 class Reply(NamedTuple):
@@ -62,48 +65,56 @@ def _tenant(base: CaseBase, grant: Grant, given: Any) -> Hashable:
     name = base.schema.identity[0]
     if grant.pins:
         return grant.pins.get(name) or tuple(sorted(grant.pins.items()))
-    parts = given if isinstance(given, dict) else {}
-    about = next((parts[key] for key in _FIRST if parts.get(key)), None)
-    about = about[0] if isinstance(about, list) else about
+    body = given if isinstance(given, dict) else {}
+    fields = next((body[key] for key in _TENANT_KEYS if body.get(key)), None)
+    fields = fields[0] if isinstance(fields, list) else fields
     try:
-        return (key_text(value_at(about, name), name),) if isinstance(about, dict) else None
+        return (key_text(value_at(fields, name), name),) if isinstance(fields, dict) else None
     except InputError:
         return None
 
 
 class Dispatcher:
-    """A query like one that has just been quick runs at once: a thread would cost it more."""
+    """Runs calls in threads, by tenant.
+
+    A query like one that has just been quick runs on the event loop, since a thread would cost it
+    more than the query does.
+    """
 
     def __init__(self, base: CaseBase, limits: Limits, siblings: Siblings | None) -> None:
-        self.base, self.limits, self._siblings = base, limits, siblings
-        self.lanes, self._pings = lanes.Lanes(_THREADS), lanes.Lanes(lanes.USUAL.running)
+        self.base = base
+        self.limits = limits
+        self._siblings = siblings
+        self.lanes = lanes.Lanes(_THREADS)
+        self._pings = lanes.Lanes(lanes.USUAL.running)
         self._quick: set[Hashable] = set()
-        self._plain = functools.lru_cache(1)(self._is_plain)
-        self._unknown = 0  # Calls under way that may hold a partition for a while.
+        self._is_predictable = functools.lru_cache(1)(self._check_predictable)
+        self._maybe_slow = 0  # Calls under way that may hold a partition for a while.
 
-    def _is_plain(self, digest: str) -> bool:
+    def _check_predictable(self, digest: str) -> bool:
         """Whether a query's time depends on which features it names, and little on their values."""
         schema = self.base.schema
         if self.base.measures or schema.search.names or schema.reuse_settings.adapt:
             return False
         features = schema.to_dict().get("features", {}).values()
-        return all(_UNEVEN.isdisjoint((x.get("type"), x.get("measure"))) for x in features)
+        return all(_UNEVEN_COST.isdisjoint((x.get("type"), x.get("measure"))) for x in features)
 
     async def ping(self) -> None:
         await self._pings.run(None, lanes.USUAL, 0, self.base.ping)
 
     async def keep_up(self) -> None:
+        """Reopen the base if another worker has stored a schema."""
         if self._siblings and self._siblings.ahead:
             self.base = await self.lanes.run(self, lanes.ONE, 0, self._siblings.reopen)
             await self.lanes.run(self, lanes.ONE, 0, gc.collect)  # The old handle's cache.
 
     def _kind(self, operation: Operation, grant: Grant, given: Any, size: int) -> Hashable:
-        """The same for queries that take about as long; None for those that cannot be told."""
+        """A key that is equal for queries that take about as long; None if that cannot be told."""
         base = self.base
         if operation.name not in ("retrieve", "recommend") or size > _QUICK_BYTES:
             return None
         if (
-            not self._plain(base.schema.digest)
+            not self._is_predictable(base.schema.digest)
             or type(given) is not dict
             or not given.keys() <= _QUICK_KEYS
         ):
@@ -135,9 +146,10 @@ class Dispatcher:
         try:
             reply = work()
         finally:
-            if slow := time.thread_time() - started > _QUICK_SECONDS:
+            slow = time.thread_time() - started > _QUICK_SECONDS
+            if slow:
                 self._quick.discard(kind)
-        if not slow and len(self._quick) < _QUICK_KINDS:
+        if not slow and len(self._quick) < _MOST_QUICK_KINDS:
             self._quick.add(kind)
         return reply
 
@@ -147,13 +159,16 @@ class Dispatcher:
         work = functools.partial(self._work, operation, grant, given)
         if kind := self._kind(operation, grant, given, size):
             work = functools.partial(self._timed, kind, work)
-        if (quick := kind in self._quick) and not self._unknown:
+        quick = kind in self._quick
+        if quick and not self._maybe_slow:
             return work()
         width = lanes.LONG if operation.long else lanes.USUAL
-        self._unknown += not quick
+        if not quick:
+            self._maybe_slow += 1
         try:
             return await self.lanes.run(_tenant(self.base, grant, given), width, size, work)
         finally:
-            self._unknown -= not quick
-            if operation.writes or len(self._quick) >= _QUICK_KINDS:
+            if not quick:
+                self._maybe_slow -= 1
+            if operation.writes or len(self._quick) >= _MOST_QUICK_KINDS:
                 self._quick.clear()

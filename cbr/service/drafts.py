@@ -9,28 +9,30 @@ from cbr import InputError, Schema
 from cbr.frontend import BUILT_IN_MEASURES, TooCostly, draft_of, show
 
 MOST_CHANGED_BYTES = 200_000
-"""A query takes time for each label of a taxonomy or a table, which no allowance counts."""
+"""A query takes time for each label of a taxonomy or a table, which no budget counts."""
 
 
-def _measures(entries: Mapping[str, Any]) -> Iterator[str]:
+def _plugin_measures(entries: Mapping[str, Any]) -> Iterator[str]:
     for entry in entries.values():
         if "measure" in entry and entry["measure"] not in BUILT_IN_MEASURES:
             yield entry["measure"]
-        yield from _measures(entry.get("features", {}))
+        yield from _plugin_measures(entry.get("features", {}))
 
 
-def _named(schema: Schema) -> set[tuple[str, str]]:
-    """What a schema has read from the cases, and run from a plugin."""
+def _names_used(schema: Schema) -> set[tuple[str, str]]:
+    """The kind and name of each feature that a schema reads, and each plugin function it runs."""
     entries = {name: feature.keys for name, feature in schema.features.items()}
-    found = {("feature", name) for name in entries} | {("measure", x) for x in _measures(entries)}
-    return found | (
-        {("adapter", schema.reuse_settings.adapt)} if schema.reuse_settings.adapt else set()
-    )
+    used = {("feature", name) for name in entries}
+    used |= {("measure", name) for name in _plugin_measures(entries)}
+    if adapter := schema.reuse_settings.adapt:
+        used.add(("adapter", adapter))
+    return used
 
 
 def admitted(stored: Schema, given: Mapping[str, Any]) -> Schema:
     draft = draft_of(stored, given)
-    for kind, name in sorted(_named(draft) - _named(stored)):
+    if added := _names_used(draft) - _names_used(stored):
+        kind, name = min(added)
         raise InputError(
             f"The draft names the {kind} {show(name)}, and the stored schema does not. "
             "Here a draft may only change what is there."

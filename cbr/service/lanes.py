@@ -15,15 +15,19 @@ from cbr.service.access import Refusal
 
 _T = TypeVar("_T")
 MOST_BYTES = 64_000_000
-"""Of the bodies in one lane."""
+"""The most that the bodies in one lane may add up to."""
 
 
 class Width(NamedTuple):
+    """How many of one tenant's calls may run at once, and how many may wait."""
+
     running: int
     waiting: int
 
 
-USUAL, LONG, ONE = Width(4, 1024), Width(2, 16), Width(1, 100_000)
+USUAL = Width(running=4, waiting=1024)
+LONG = Width(running=2, waiting=16)
+ONE = Width(running=1, waiting=100_000)
 
 
 class _Job(NamedTuple):
@@ -40,7 +44,7 @@ class _Lane:
 
 
 class Lanes:
-    """Each tenant has a lane of each width."""
+    """A thread pool in which each tenant has its own queue, a lane, of each width."""
 
     def __init__(self, threads: int) -> None:
         self._pool = ThreadPoolExecutor(threads, "cbr")
@@ -54,11 +58,11 @@ class Lanes:
     async def run(self, tenant: Hashable, width: Width, size: int, work: Callable[[], _T]) -> _T:
         future: Future[_T] = Future()
         job = _Job(functools.partial(contextvars.copy_context().run, work), size, future)
+        name = (tenant, width)
         with self._mutex:
-            lane = self._lanes.setdefault(name := (tenant, width), _Lane())
-            if lane.running and (
-                len(lane.waiting) >= width.waiting or lane.bytes + size > MOST_BYTES
-            ):
+            lane = self._lanes.setdefault(name, _Lane())
+            full = len(lane.waiting) >= width.waiting or lane.bytes + size > MOST_BYTES
+            if lane.running and full:
                 raise Refusal(
                     429,
                     f"This tenant has {lane.running + len(lane.waiting):,} such calls under way, "

@@ -29,10 +29,8 @@ class Metrics:
             registry=registry,
             buckets=_BUCKETS,
         )
-        self._request, self._stage = (
-            functools.cache(requests.labels),
-            functools.cache(stages.labels),
-        )
+        self._request = functools.cache(requests.labels)
+        self._stage = functools.cache(stages.labels)
         self._fallbacks = prometheus.Counter(
             "cbr_fallbacks", "Text legs that failed and were left out.", registry=registry
         )

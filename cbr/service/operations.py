@@ -28,10 +28,13 @@ from cbr.service.bodies import ASKING, BRIEF, DRAFT, IDENTITY, KEY, QUERY, RANKI
 
 Body = dict[str, Any]
 Call = Callable[[CaseBase, Grant, Body], Any]
-MOST_MATCHES, MOST_TUNINGS = 100_000, 10
+MOST_MATCHES = 100_000
+MOST_TUNINGS = 10
 MOST_LOADED_BYTES = 64 << 20
-FILE_ROUTES, FILE_KEY = {"export", "save", "to_onnx"}, "predictions"
-_HELD_BYTES = 8 << 20
+FILE_ROUTES = {"export", "save", "to_onnx"}
+FILE_KEY = "predictions"
+"""The key that makes `evaluate` reply with a file."""
+_SPOOL_BYTES = 8 << 20
 _MEDIA = {
     "jsonl": "application/jsonl",
     "csv": "text/csv",
@@ -49,7 +52,7 @@ class Download(NamedTuple):
 
 
 def _download(media_type: str, write: Callable[[IO[bytes]], object]) -> Download:
-    file = tempfile.SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115 (the response closes it)
+    file = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 (the response closes it)
     write(file)
     return Download(file, media_type)
 
@@ -65,7 +68,7 @@ class Operation:
     """Whether it goes through whole partitions, or asks many queries of its own."""
 
     def read(self, given: Any) -> Body:
-        """A null is a key left out, but for a ranking key, where it may clear the schema's."""
+        """Check a body. A null is a key left out, but a null ranking key clears the schema's."""
         if not isinstance(given, dict):
             raise InputError(f"The body is {show(given)}, not a mapping of fields to values.")
         nulls = {name for name in self.keys if name in given and given[name] is None}
@@ -100,8 +103,8 @@ def _route(
     return register
 
 
-def _unreturned(calls: int = 1) -> AbstractContextManager[None]:
-    """For a call that asks so many queries of its own, and keeps none of their matches."""
+def _inner_query_budget(calls: int = 1) -> AbstractContextManager[None]:
+    """The budget of a call that asks `calls` queries of its own, and keeps none of the matches."""
     return allowing(memory=math.inf, calls=calls)
 
 
@@ -110,10 +113,15 @@ def _identity(base: CaseBase, grant: Grant, body: Body) -> dict[str, Any]:
     return {x: cbr.ANY for x in base.schema.identity if value_at(given, x) is None} | dict(given)
 
 
-def _named(grant: Grant, body: Body) -> dict[str, Any]:
-    """An identity to delete from. A pin must not stand in for a field left out by mistake."""
-    confined = grant.confine(given := body.pop("identity"), "The identity")
+def _identity_to_delete(grant: Grant, body: Body) -> dict[str, Any]:
+    """As `_identity`, but a pin must not stand in for a field that was left out by mistake."""
+    given = body.pop("identity")
+    confined = grant.confine(given, "The identity")
     return {name: None if given[name] is None else confined[name] for name in given}
+
+
+def _query(grant: Grant, body: Body) -> Any:
+    return grant.confine(body.pop("query", None), "The query")
 
 
 def _queries(base: CaseBase, grant: Grant, body: Body, *, advised: bool = False) -> list[Any]:
@@ -131,14 +139,16 @@ def _queries(base: CaseBase, grant: Grant, body: Body, *, advised: bool = False)
 @_route("retrieve", {"query": QUERY} | ASKING | BRIEF)
 def retrieve(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The most similar cases, each with its breakdown and reasons."""
-    query, brief = grant.confine(body.pop("query", None), "The query"), body.pop("brief", False)
+    query = _query(grant, body)
+    brief = body.pop("brief", False)
     return base.retrieve(query, **body).to_dict(brief=brief)
 
 
 @_route("retrieve_many", {"queries": bodies.QUERIES} | ASKING | BRIEF, "queries")
 def retrieve_many(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A result for each query."""
-    queries, brief = _queries(base, grant, body), body.pop("brief", False)
+    queries = _queries(base, grant, body)
+    brief = body.pop("brief", False)
     with allowing(calls=len(queries)):
         return {"results": [x.to_dict(brief=brief) for x in base.retrieve_many(queries, **body)]}
 
@@ -146,14 +156,16 @@ def retrieve_many(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("recommend", {"query": QUERY} | ASKING | bodies.CHOICE | BRIEF)
 def recommend(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A solution, and the cases behind it."""
-    query, brief = grant.confine(body.pop("query", None), "The query"), body.pop("brief", False)
+    query = _query(grant, body)
+    brief = body.pop("brief", False)
     return base.recommend(query, **body).to_dict(brief=brief)
 
 
 @_route("recommend_many", {"queries": bodies.QUERIES} | ASKING | bodies.CHOICE | BRIEF, "queries")
 def recommend_many(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Advice for each query."""
-    queries, brief = _queries(base, grant, body, advised=True), body.pop("brief", False)
+    queries = _queries(base, grant, body, advised=True)
+    brief = body.pop("brief", False)
     with allowing(calls=len(queries)):
         return {"results": [x.to_dict(brief=brief) for x in base.recommend_many(queries, **body)]}
 
@@ -161,31 +173,30 @@ def recommend_many(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("next_question", {"query": QUERY} | ASKING | bodies.AMONG)
 def next_question(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The features that the query lacks, the most telling first."""
-    found = base.next_question(grant.confine(body.pop("query", None), "The query"), **body)
-    return {"questions": [question.to_dict() for question in found]}
+    questions = base.next_question(_query(grant, body), **body)
+    return {"questions": [question.to_dict() for question in questions]}
 
 
 @_route("what_if", {"query": QUERY} | ASKING | bodies.WHAT_IF, "solution", long=True)
 def what_if(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The smallest changes to the query that give the wanted advice."""
-    with _unreturned():
-        return base.what_if(grant.confine(body.pop("query", None), "The query"), **body).to_dict()
+    with _inner_query_budget():
+        return base.what_if(_query(grant, body), **body).to_dict()
 
 
 @_route("compare", {"query": QUERY, "key_a": KEY, "key_b": KEY} | bodies.CONTEXT, "key_a", "key_b")
 def compare(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Why one case scores above another."""
-    query, a, b = (
-        grant.confine(body.pop(name, None), name) for name in ("query", "key_a", "key_b")
-    )
-    return base.compare(query, a, b, **body).to_dict()
+    query = grant.confine(body.pop("query", None), "query")
+    key_a = grant.confine(body.pop("key_a", None), "key_a")
+    key_b = grant.confine(body.pop("key_b", None), "key_b")
+    return base.compare(query, key_a, key_b, **body).to_dict()
 
 
 @_route("curves", {"query": QUERY} | DRAFT)
 def curves(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Each feature's similarity, over the values that the cases have."""
-    found = base.curves(grant.confine(body.pop("query", None), "The query"), **body)
-    return {"curves": [curve.to_dict() for curve in found]}
+    return {"curves": [curve.to_dict() for curve in base.curves(_query(grant, body), **body)]}
 
 
 @_route("add", {"records": bodies.RECORDS}, "records", writes=True)
@@ -223,11 +234,15 @@ def confirm(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("get", {"key": KEY, "history": bodies.FLAG}, "key")
 def get(base: CaseBase, grant: Grant, body: Body) -> Any:
     """One case, and its outcomes."""
-    key = grant.confine(given := body.pop("key"), "The key")
-    outcomes, note = base.outcomes(key), base.supersession(key)
+    given = body.pop("key")
+    key = grant.confine(given, "The key")
+    outcomes = base.outcomes(key)
+    supersession = base.supersession(key)
     if (case := base.get(key, **body)) is None:  # It was deleted meanwhile.
         raise NotFound(f"There is no case {show(given)}.")
-    return {"case": case, "outcomes": outcomes} | ({"superseded": note} if note else {})
+    return {"case": case, "outcomes": outcomes} | (
+        {"superseded": supersession} if supersession else {}
+    )
 
 
 @_route(
@@ -255,15 +270,13 @@ def info(base: CaseBase, grant: Grant, body: Body) -> Any:
 
 @_route(
     "export",
-    IDENTITY | {"format": bodies.passed("The file's.", "string", enum=[*_MEDIA])},
+    IDENTITY | {"format": bodies.unchecked("The file's.", "string", enum=[*_MEDIA])},
     long=True,
 )
 def export(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The cases as a file: JSON Lines, or the format that is asked for."""
-    identity, media = (
-        _identity(base, grant, body),
-        _MEDIA.get(str(body.get("format")), _MEDIA["jsonl"]),
-    )
+    identity = _identity(base, grant, body)
+    media = _MEDIA.get(str(body.get("format")), _MEDIA["jsonl"])
     return _download(media, lambda file: base.export(file, identity, **body))
 
 
@@ -292,8 +305,8 @@ def load(base: CaseBase, grant: Grant, body: Body) -> Any:
         raise InputError(f"file is {show(body['file'])}, not Base64.") from None
     # Only its records are used, so no model that the file's own schema names is ever loaded.
     with cbr.load(file, check_measures=False, max_bytes=MOST_LOADED_BYTES) as saved:
-        held = saved.cases(history=True) + saved.cases(history=True, superseded=True)
-    cases = [grant.confine(case, f"Record {at}") for at, case in enumerate(held, 1)]
+        records = saved.cases(history=True) + saved.cases(history=True, superseded=True)
+    cases = [grant.confine(case, f"Record {at}") for at, case in enumerate(records, 1)]
     names = base.schema.identity
     partitions = [{name: value_at(case, name) for name in names} for case in cases]
     for identity in {repr(each): each for each in partitions}.values():
@@ -316,13 +329,13 @@ def delete(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("drop", _EVERY_FIELD, "identity", writes=True)
 def drop(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Remove whole partitions."""
-    return {"deleted": base.drop(_named(grant, body))}
+    return {"deleted": base.drop(_identity_to_delete(grant, body))}
 
 
 @_route("purge", _EVERY_FIELD | bodies.PURGE, "identity", writes=True, long=True)
 def purge(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Delete the cases that meet the conditions; or in a dry run, list them."""
-    return base.purge(_named(grant, body), **body).to_dict()
+    return base.purge(_identity_to_delete(grant, body), **body).to_dict()
 
 
 @_route("supersede", bodies.SUPERSEDE, "key", writes=True)
@@ -330,7 +343,8 @@ def supersede(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Take a case out of retrieval, advice and tuning, and keep it readable."""
     if isinstance(body.get("by"), dict):
         body["by"] = grant.confine(body["by"], "by")
-    base.supersede(key := grant.confine(body.pop("key"), "The key"), **body)
+    key = grant.confine(body.pop("key"), "The key")
+    base.supersede(key, **body)
     return {"superseded": base.supersession(key)}
 
 
@@ -359,13 +373,14 @@ def record_audit(base: CaseBase, grant: Grant, body: Body) -> Any:
 )
 def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
     """How well the stored cases predict each other's solutions; or each prediction, as a file."""
-    if body.get("tune") and type(folds := body.get("folds")) is int and folds > MOST_TUNINGS:
+    folds = body.get("folds")
+    if body.get("tune") and type(folds) is int and folds > MOST_TUNINGS:
         raise InputError(f"folds is {folds}, past the limit of {MOST_TUNINGS} when each is tuned.")
     cases = base.cases(_identity(base, grant, body), history=True)
     format = body.pop(FILE_KEY, None)
     body = {"schema": base.schema, "progress": progress.current()} | body
     limit = body.get("limit")
-    with _unreturned(calls=min(len(cases), limit) if type(limit) is int else len(cases)):
+    with _inner_query_budget(calls=min(len(cases), limit) if type(limit) is int else len(cases)):
         report = cbr.evaluate(cases, encoders=base.encoders, measures=base.measures, **body)
     if format is None:
         return report.to_dict()
@@ -384,7 +399,7 @@ def evaluate_retrieval(base: CaseBase, grant: Grant, body: Body) -> Any:
     else:
         body["constants"] = grant.confine(constants, "constants")
     # Stored cases that no judgment names are asked too.
-    with _unreturned(calls=len(body["judgments"]) * (1 if "queries" in body else 2)):
+    with _inner_query_budget(calls=len(body["judgments"]) * (1 if "queries" in body else 2)):
         return cbr.evaluate_retrieval(base, **body).to_dict()
 
 
@@ -393,18 +408,18 @@ def tune(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A schema that is tuned on the stored cases. Nothing is stored."""
     cases = base.cases(_identity(base, grant, body), history=True)
     body = {"schema": base.schema, "progress": progress.current()} | body
-    with _unreturned():
-        return _spelled(cbr.tune(cases, measures=base.measures, **body))
+    with _inner_query_budget():
+        return _schema_reply(cbr.tune(cases, measures=base.measures, **body))
 
 
-def _spelled(schema: Schema) -> Body:
+def _schema_reply(schema: Schema) -> Body:
     return {"schema": schema.to_dict(), "toml": schema.to_toml()}
 
 
 @_route("schema/infer", bodies.INFER, "records")
 def infer(base: CaseBase, grant: Grant, body: Body) -> Any:
     """A first schema for some records. Nothing is stored."""
-    return _spelled(Schema.infer(**body))
+    return _schema_reply(Schema.infer(**body))
 
 
 @_route("schema/preview", RANKING | DRAFT)
@@ -419,7 +434,7 @@ def preview(base: CaseBase, grant: Grant, body: Body) -> Any:
         name: attrs.evolve(feature, weight=weights.get(name, feature.weight))
         for name, feature in schema.features.items()
     }
-    return _spelled(attrs.evolve(schema, features=features, ranking=ranking))
+    return _schema_reply(attrs.evolve(schema, features=features, ranking=ranking))
 
 
 @_route("schema/set", {"schema": bodies.mapping("The new schema.")}, "schema", writes=True)
@@ -439,7 +454,8 @@ def set_schema(base: CaseBase, grant: Grant, body: Body) -> Any:
 @_route("warm", IDENTITY)
 def warm(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Load a partition and the models, so that no query waits for them."""
-    base.warm(identity := _identity(base, grant, body))
+    identity = _identity(base, grant, body)
+    base.warm(identity)
     return {"is_warm": base.is_warm(identity)}
 
 

@@ -20,11 +20,12 @@ from cbr.service.lanes import Lanes
 KEEP_ALIVE_SECONDS = 900  # Some game engines do not notice that an idle connection was closed.
 _BACKLOG = 2048
 _YOUNG_OBJECTS = 20_000  # At Python's 700, a large body sets off one full collection after another.
-_LAST_SECONDS, _TICK = 10, 0.25
+_LAST_SECONDS = 10  # How long clients get to finish after a signal, once no call is running.
+_TICK = 0.25
 _SLICE_SECONDS = 0.001  # A short call needs the GIL several times, and waits this long for each.
 
 
-def named(bound: socket.socket) -> socket.socket:
+def as_tcp(bound: socket.socket) -> socket.socket:
     """asyncio turns off Nagle's delay only on a socket that names its protocol."""
     return socket.socket(bound.family, socket.SOCK_STREAM, socket.IPPROTO_TCP, bound.detach())
 
@@ -33,16 +34,16 @@ def listen(host: str, port: int, *, guarded: bool) -> socket.socket:
     if not 0 <= port <= 65535:
         raise InputError(f"--port is {port}. Give a number from 0 to 65535.")
     try:
-        found = socket.getaddrinfo(
+        addresses = socket.getaddrinfo(
             host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
         )
-        family, _, _, _, place = min(found)
+        family, _, _, _, place = min(addresses)
         if not guarded and not ipaddress.ip_address(place[0]).is_loopback:
             raise InputError(
                 f"--host {show(host)} is open to other machines, which needs authentication. "
                 "Give --jwt-key, or keep to 127.0.0.1."
             )
-        return named(socket.create_server(place, family=family, backlog=_BACKLOG))
+        return as_tcp(socket.create_server(place, family=family, backlog=_BACKLOG))
     except (OSError, UnicodeError) as error:
         raise Unavailable(f"Cannot listen on {show(host)}, port {port}: {error}.") from None
 
@@ -52,9 +53,10 @@ def address(bound: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def _see_out(server: uvicorn.Server, lanes: Lanes) -> None:
-    """A call is waited for however long it takes; a client that stalls is not."""
-    parent, idle = multiprocessing.parent_process(), 0.0
+def _watch_shutdown(server: uvicorn.Server, lanes: Lanes) -> None:
+    """Stop if the parent dies. Then wait for a call however long, but not for a stalled client."""
+    parent = multiprocessing.parent_process()
+    idle = 0.0
     while idle < _LAST_SECONDS:
         time.sleep(_TICK)
         if parent and not parent.is_alive():
@@ -73,7 +75,7 @@ def run(app: FastAPI, bound: socket.socket, ready: Callable[[], object]) -> None
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
     threading.Thread(
-        target=_see_out, args=(server, app.state.dispatcher.lanes), daemon=True
+        target=_watch_shutdown, args=(server, app.state.dispatcher.lanes), daemon=True
     ).start()
     sys.setswitchinterval(_SLICE_SECONDS)
     gc.set_threshold(_YOUNG_OBJECTS)

@@ -55,7 +55,7 @@ class Key(NamedTuple):
 
 class Keys(Protocol):
     async def for_token(self, token: str) -> list[Key]:
-        """Those that may have signed it."""
+        """The keys that may have signed the token."""
 
 
 def is_loopback(host: str) -> bool:
@@ -106,11 +106,11 @@ class _Published:
             raise InputError("The JWT key set's address must be https://, but for this machine.")
         self._client = jwt.PyJWKClient(address, timeout=_FETCH_SECONDS)
         try:
-            found = self._client.get_signing_keys()
+            jwks = self._client.get_signing_keys()
         except (*_SET_FAULTS, OSError) as error:
             cause = printable(str(error)[:200].rstrip("."))
             raise Unavailable(f"The JWT key set cannot be read: {cause}.") from None
-        for jwk in found:
+        for jwk in jwks:
             _of_jwk(jwk)
 
     async def for_token(self, token: str) -> list[Key]:
@@ -143,10 +143,10 @@ def _from_pem(text: str) -> Iterator[Key]:
 def _from_json(text: str) -> list[Key]:
     try:
         given = json.loads(text)
-        found = jwt.PyJWKSet(given.get("keys", [given])).keys
+        jwks = jwt.PyJWKSet(given.get("keys", [given])).keys
     except _SET_FAULTS:
         raise InputError("The JWT key is not a JSON Web Key, nor a set of them.") from None
-    if keys := [_of_jwk(jwk) for jwk in found if jwk.public_key_use in ("sig", None)]:
+    if keys := [_of_jwk(jwk) for jwk in jwks if jwk.public_key_use in ("sig", None)]:
         return keys
     raise InputError("The JWT key set has no key for signatures.")
 
@@ -165,7 +165,7 @@ def _is_raw_key(data: bytes) -> bool:
 
 
 def _holds_a_key(text: str) -> bool:
-    """Whether it is Base64 or hexadecimal for a key: for DER, or for one of the forms of text."""
+    """Whether the text is a key in Base64 or hexadecimal: as DER, PEM, JSON or raw bytes."""
     bare = re.sub(r"[\s\"':]|\\n", "", text)
     for decode in (lambda x: base64.urlsafe_b64decode(x + "=="), bytes.fromhex):
         with contextlib.suppress(*_KEY_FAULTS):
@@ -192,7 +192,7 @@ def _secret(text: str) -> Key:
 
 
 def read(given: str) -> Keys:
-    """From the text of a file or a variable."""
+    """The keys in the text of a file or of an environment variable."""
     text = given.strip()
     if text.lower().startswith(("https://", "http://")):
         return _Published(text)

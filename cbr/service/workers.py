@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -18,11 +18,12 @@ from cbr import CaseBase, Unavailable
 from cbr.service import server
 
 _SPAWN = multiprocessing.get_context("spawn")  # A handle cannot cross a fork.
-_RESTART_SECONDS, _TICK = 1, 0.1
+_RESTART_SECONDS = 1
+_TICK = 0.1
 
 
 @attrs.frozen
-class Post:
+class WorkerContext:
     """What a worker is given."""
 
     socket: socket.socket
@@ -38,8 +39,9 @@ class Post:
 class Siblings:
     """Keeps a worker up with the schemas that the others store."""
 
-    def __init__(self, post: Post, reopen: Callable[[], CaseBase]) -> None:
-        self._schemas, self._open = post.schemas, reopen
+    def __init__(self, context: WorkerContext, reopen: Callable[[], CaseBase]) -> None:
+        self._schemas = context.schemas
+        self._open = reopen
         self._seen = 0
         self._base: CaseBase | None = None
 
@@ -51,7 +53,8 @@ class Siblings:
         """Calls under way keep the old handle, which goes with the last of them."""
         if self._base is None or self.ahead:
             seen = self._schemas.get_obj().value
-            self._base, self._seen = self._open(), seen
+            self._base = self._open()
+            self._seen = seen
         return self._base
 
     def note_schema(self) -> None:
@@ -59,63 +62,81 @@ class Siblings:
             self._schemas.value += 1
 
 
-def _beside(place: Any, family: socket.AddressFamily) -> socket.socket:
+def _port_sharing_socket(place: Any, family: socket.AddressFamily) -> socket.socket:
     """One of several sockets on a port. It gets connections only while its worker listens."""
-    own = socket.socket(family)
+    sharing = socket.socket(family)
     for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
-        own.setsockopt(socket.SOL_SOCKET, option, 1)
-    own.bind(place)
-    return own
+        sharing.setsockopt(socket.SOL_SOCKET, option, 1)
+    sharing.bind(place)
+    return sharing
 
 
-class _Crew(contextlib.ExitStack):
-    def __init__(self, work: Callable[[Post], None], bound: socket.socket) -> None:
+class _Worker(NamedTuple):
+    process: Any
+    serving: Any
+    """The flag in its `WorkerContext`."""
+
+
+class _Launcher(contextlib.ExitStack):
+    def __init__(self, work: Callable[[WorkerContext], None], bound: socket.socket) -> None:
         super().__init__()
-        self._work, self._schemas = work, _SPAWN.Value("q")
+        self._work = work
+        self._schemas = _SPAWN.Value("q")
         self._socket: Callable[[], socket.socket] = bound.dup
         if sys.platform == "linux":  # It deals connections out evenly.
-            self._socket = functools.partial(_beside, bound.getsockname(), bound.family)
+            self._socket = functools.partial(
+                _port_sharing_socket, bound.getsockname(), bound.family
+            )
             bound.close()
             self.enter_context(self._socket())  # Keeps the port.
 
-    def start(self) -> tuple[Any, Any]:
-        """A worker, and its flag. Until it serves it ignores Ctrl-C, which is for this process."""
+    def start(self) -> _Worker:
+        """Until the worker serves it ignores Ctrl-C, which is meant for this process."""
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
-            with self._socket() as own:
-                post = Post(own, self._schemas, _SPAWN.RawValue("b"))
-                (process := _SPAWN.Process(target=self._work, args=(post,))).start()
+            with self._socket() as worker_socket:
+                context = WorkerContext(worker_socket, self._schemas, _SPAWN.RawValue("b"))
+                process = _SPAWN.Process(target=self._work, args=(context,))
+                process.start()
         finally:
             signal.signal(signal.SIGINT, handler)
-        return process, post.serving
+        return _Worker(process, context.serving)
 
 
 def supervise(
-    work: Callable[[Post], None], bound: socket.socket, count: int, tell: Callable[[str], None]
+    work: Callable[[WorkerContext], None],
+    bound: socket.socket,
+    count: int,
+    tell: Callable[[str], None],
 ) -> None:
-    """Keep so many workers running until a signal comes, and then until they have finished."""
+    """Keep `count` workers running until a signal comes, and then wait for them to finish."""
     stop: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: stop.append(number))
-    url, told = server.address(bound), False
-    with _Crew(work, bound) as crew, tempfile.TemporaryDirectory(prefix="cbr-metrics-") as figures:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = figures
-        running = [crew.start() for _ in range(count)]
+    url = server.address(bound)
+    announced = False
+    with (
+        _Launcher(work, bound) as launcher,
+        tempfile.TemporaryDirectory(prefix="cbr-metrics-") as metrics_folder,
+    ):
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
+        running = [launcher.start() for _ in range(count)]
         try:
             while not stop:
-                if not told and (told := all(serving.value for _, serving in running)):
+                if not announced and all(worker.serving.value for worker in running):
+                    announced = True
                     tell(f"Serving at {url}")
                 time.sleep(_TICK)
-                for at, (process, _) in enumerate(running):
-                    if process.is_alive() or stop:
+                for at, worker in enumerate(running):
+                    if worker.process.is_alive() or stop:
                         continue
-                    if not told:
+                    if not announced:
                         raise Unavailable("A worker could not start.")
-                    tell(f"A worker ended with status {process.exitcode}. Starting another.")
+                    tell(f"A worker ended with status {worker.process.exitcode}. Starting another.")
                     time.sleep(_RESTART_SECONDS)
-                    running[at] = crew.start()
+                    running[at] = launcher.start()
         finally:
-            for process, _ in running:
-                process.terminate()
-            for process, _ in running:
-                process.join()
+            for worker in running:
+                worker.process.terminate()
+            for worker in running:
+                worker.process.join()

@@ -47,7 +47,7 @@ def test_the_guess_reaches_schemas_the_command_line_and_the_service(file, run, s
 
 
 def test_a_confined_caller_is_not_shown_what_a_warning_quotes_of_the_file():
-    service = app.create(memory(TENANTS), access.Verifier.of(SECRET), remarks=["b's secret"])
+    service = app.create(memory(TENANTS), access.Verifier.of(SECRET), read_warnings=["b's secret"])
     post = TestClient(service, "http://127.0.0.1").post
     replies = [post("/v1/info", headers=bearer(pins)).json() for pins in ({}, {"tenant": "a"})]
     assert [(x["cases"], x.get("warnings")) for x in replies] == [(0, ["b's secret"]), (0, None)]

@@ -112,7 +112,9 @@ ROUTES = [
 def test_each_route_of_the_app_keeps_out_another_tenant_a_reader_and_a_stranger(path):
     service, name = client(base := filled(), SECRET), path.removeprefix("/v1/")
     before, method = contents(base), "GET" if name == "schema" else "POST"
-    requests = [body for route, body in bodies("a") if route == name] or [None] * (name == "schema")
+    requests = [body for route, body in bodies("a") if route == name]
+    if not requests and name == "schema":
+        requests = [None]
     assert requests, f"add a request for {path} to `bodies`"
     for body in requests:
         stranger, reader, other = (

@@ -206,10 +206,8 @@ def test_sigterm_waits_for_a_long_write_and_not_for_a_stalled_client(serve, tmp_
     )
     with cbr.open(tmp_path / "base", OWN, check_measures=False) as base:
         base.add(A | {"x": 1, "move": "go"})
-    process, body = (
-        serve(tmp_path / "base", "--plugin", plugin),
-        {"record": A | {"x": 2, "move": "go"}},
-    )
+    process = serve(tmp_path / "base", "--plugin", plugin)
+    body = {"record": A | {"x": 2, "move": "go"}}
     url = httpx.URL(process.url)
     with socket.create_connection((url.host, url.port)) as stalled, ThreadPoolExecutor() as pool:
         stalled.sendall(b"POST /v1/add HTTP/1.1\r\nhost: localhost\r\ncontent-length: 9\r\n\r\n{")

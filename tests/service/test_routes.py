@@ -227,7 +227,7 @@ def test_a_quick_query_that_waits_for_a_long_call_does_not_hold_up_the_service()
         assert all([*answered, long.result().is_success, brief.result().is_success])
 
 
-def test_slips_get_an_error_of_the_usual_shape_and_no_body_is_an_empty_one():
+def test_mistakes_get_an_error_of_the_usual_form_and_no_body_is_an_empty_one():
     service = client(memory(SCHEMA, CASES))
     assert 'Did you mean "/v1/outcomes"' in service.post("/v1/outcome").json()["error"]
     assert "takes POST" in service.get("/v1/info").json()["error"]

@@ -18,7 +18,7 @@ from cbr.service.limits import DEFAULT
 
 if TYPE_CHECKING:
     from cbr.service.access import Verifier
-    from cbr.service.workers import Post
+    from cbr.service.workers import WorkerContext
 
 _POSITIVE = ("workers", "max_body", "max_work", "max_memory")
 
@@ -30,19 +30,20 @@ class _Setup:
         from cbr.service import access
 
         self._arguments = arguments
-        self._remarks: list[str] | None = None
+        self._read_warnings: list[str] | None = None
         self._backend: Callable[[], Any] | None = None
-        claims = arguments.jwt_audience, arguments.jwt_issuer
-        if key is None and any(claims):
+        audience, issuer = arguments.jwt_audience, arguments.jwt_issuer
+        if key is None and (audience or issuer):
             raise InputError("--jwt-audience and --jwt-issuer need a key. Give --jwt-key.")
-        self.verifier = None if key is None else access.Verifier.of(key, *claims)
+        self.verifier = None if key is None else access.Verifier.of(key, audience, issuer)
         if arguments.forward_token:
             self.verifier = self._forwarding(self.verifier)
 
     def _forwarding(self, verifier: "Verifier | None") -> "Verifier":
         from cbr.service import forwarding
 
-        source, collection = self._arguments.source, self._arguments.collection or "cbr"
+        source = self._arguments.source
+        collection = self._arguments.collection or "cbr"
         if not verifier or not is_address(source):
             raise InputError("--forward-token needs a JWT key, and a Qdrant server as the source.")
         if not (api_key := os.environ.get("QDRANT_API_KEY", "").strip()):
@@ -56,12 +57,12 @@ class _Setup:
     def open(self, **changed: Any) -> CaseBase:
         arguments = Arguments(**vars(self._arguments) | changed)
         if not sources.is_base(arguments.source):
-            self._remarks = []
+            self._read_warnings = []
             try:
-                with warnings_to(self._remarks.append):
+                with warnings_to(self._read_warnings.append):
                     base = sources.open_source(arguments, scores=True)
             finally:
-                terminal.warn(*self._remarks)
+                terminal.warn(*self._read_warnings)
             terminal.warn("A file is served from memory: what clients write is lost at exit.")
             return base
         given = {name: getattr(arguments, name) for name in ("memory_budget", "max_staleness")}
@@ -71,8 +72,15 @@ class _Setup:
     def run(self, socket: Any, ready: Callable[[], None], siblings: Any = None) -> None:
         from cbr.service import app, server
 
-        limits = self._arguments.max_body, self._arguments.max_work, self._arguments.max_memory
-        service = app.create(self.open(), self.verifier, *limits, siblings, self._remarks)
+        service = app.create(
+            self.open(),
+            self.verifier,
+            max_body=self._arguments.max_body,
+            max_work=self._arguments.max_work,
+            max_memory=self._arguments.max_memory,
+            siblings=siblings,
+            read_warnings=self._read_warnings,
+        )
         dispatcher = service.state.dispatcher  # Its handle changes with another worker's schema.
         try:
             _warm(dispatcher.base)
@@ -89,14 +97,15 @@ def _warm(base: CaseBase) -> None:
             terminal.warn(str(error))
 
 
-def _work(arguments: Arguments, key: str | None, post: "Post") -> None:
+def _run_worker(arguments: Arguments, key: str | None, context: "WorkerContext") -> None:
     from cbr.service import server, workers
 
     setup = _Setup(arguments, key)
-    stored = functools.partial(setup.open, schema=None, solution=None, ignore=[])
+    open_with_stored_schema = functools.partial(setup.open, schema=None, solution=None, ignore=[])
+    siblings = workers.Siblings(context, open_with_stored_schema)
     try:
         with warnings_to(terminal.warn):
-            setup.run(server.named(post.socket), post.ready, workers.Siblings(post, stored))
+            setup.run(server.as_tcp(context.socket), context.ready, siblings)
     except Error as error:
         terminal.tell(f"error: {error}")
         sys.exit(2)
@@ -113,8 +122,9 @@ def serve(arguments: Arguments) -> None:
         need_extra("serve", f"cbr.service.{module}")
     from cbr.service import server, workers
 
-    for name in (name for name in _POSITIVE if not getattr(arguments, name) > 0):
-        raise InputError(f"--{name.replace('_', '-')} must be above 0.")
+    for name in _POSITIVE:
+        if not getattr(arguments, name) > 0:
+            raise InputError(f"--{name.replace('_', '-')} must be above 0.")
     if arguments.workers > 1 and not is_address(arguments.source):
         raise InputError(
             "--workers needs a Qdrant server as the source, for one process holds a folder or a "
@@ -128,8 +138,8 @@ def serve(arguments: Arguments) -> None:
         if arguments.workers == 1:
             setup.run(socket, lambda: terminal.tell(f"Serving at {server.address(socket)}"))
             return
-        setup.open().close()  # So that a fault is told once.
-        work = functools.partial(_work, arguments, key)
+        setup.open().close()  # So that an error is printed once, and not by every worker.
+        work = functools.partial(_run_worker, arguments, key)
         workers.supervise(work, socket, arguments.workers, terminal.tell)
 
 
