@@ -1,4 +1,4 @@
-"""For a front end, such as the command line: read people's words and word errors as cbr does.
+"""For a front end, such as the command line: parse input and phrase errors as cbr does.
 
 Nothing here touches a base. With what `cbr` exports, it is all that `cli` and `service` may use.
 `RANKING_SHAPES` has each ranking key's shape, `LEG_FAILED` is in the warning of a text leg that
@@ -55,7 +55,7 @@ BUILT_IN_MEASURES = frozenset(recipe.name for recipe in RECIPES)
 
 
 def key_text(value: object, place: str) -> str:
-    """Spell an id or an identity value as a base files it: 7, 7.0 and "7" are one.
+    """Give an id or an identity value as the text that a base stores: 7, 7.0 and "7" are one.
 
     Args:
         value: The value.

@@ -18,11 +18,13 @@ from cbr.frontend import (
 )
 
 _CONDITION = re.compile(r"(.+?)\s*(<=|>=|!=|==|=|<|>)\s*(.*)", re.S)
-_LABELS = ("categorical", "boolean", "text")
-_ORDERS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
+_LABEL_TYPES = ("categorical", "boolean", "text")
+_COMPARISONS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
+_BOUNDS = {"min": "gte", "max": "lte"}
 
 
 def pairs(words: Iterable[str], known: Iterable[str] = ()) -> list[tuple[str, str]]:
+    """Split each NAME=VALUE. A name takes the spelling that it has in `known`."""
     split = []
     for word in words:
         name, equals, value = word.partition("=")
@@ -33,10 +35,10 @@ def pairs(words: Iterable[str], known: Iterable[str] = ()) -> list[tuple[str, st
     return [(names[name], value) for name, value in split]
 
 
-def amount(text: str) -> Any:
+def number_or_interval(text: str) -> Any:
     """
-    >>> amount("5000..9000"), amount("..7"), amount("2025-03-31")
-    ({'min': 5000, 'max': 9000}, {'max': 7}, '2025-03-31')
+    >>> [number_or_interval(text) for text in ("5000..9000", "..7", "2025-03-31")]
+    [{'min': 5000, 'max': 9000}, {'max': 7}, '2025-03-31']
     """
     if ".." not in text:
         return number_or_text(text)
@@ -44,7 +46,7 @@ def amount(text: str) -> Any:
     return {side: number_or_text(end) for side, end in ends if end}
 
 
-def known(schema: Schema) -> list[str]:
+def known_fields(schema: Schema) -> list[str]:
     """The schema's fields, and those that its paths lead through."""
     return [*schema.fields, *sorted(schema.holders)]
 
@@ -62,27 +64,31 @@ def structure(text: str, place: str) -> Any:
 def _value(name: str, text: str, schema: Schema) -> Any:
     feature = schema.features.get(name)
     if feature and feature.takes_intervals:
-        return amount(text)
-    worded = name in (schema.id, *schema.identity, *schema.search.names)
-    return text if worded or (feature and feature.type in _LABELS) else structure(text, name)
+        return number_or_interval(text)
+    if name in (schema.id, *schema.identity, *schema.search.names):
+        return text
+    if feature and feature.type in _LABEL_TYPES:
+        return text
+    return structure(text, name)
 
 
-def fields(words: Iterable[str], schema: Schema, anything: Iterable[str] = ()) -> dict[str, Any]:
+def fields(words: Iterable[str], schema: Schema, any_fields: Iterable[str] = ()) -> dict[str, Any]:
     """An identity field or a category that is given several times asks for any of those."""
-    found: dict[str, Any] = {}
-    for name, text in pairs(words, known(schema)):
+    values: dict[str, Any] = {}
+    for name, text in pairs(words, known_fields(schema)):
         feature = schema.features.get(name)
-        if name not in found:
-            found[name] = _value(name, text, schema)
-        elif name in schema.identity or (feature and feature.type in _LABELS):
-            found[name] = [*(found[name] if isinstance(found[name], list) else [found[name]]), text]
+        if name not in values:
+            values[name] = _value(name, text, schema)
+        elif name in schema.identity or (feature and feature.type in _LABEL_TYPES):
+            earlier = values[name] if isinstance(values[name], list) else [values[name]]
+            values[name] = [*earlier, text]
         else:
             raise InputError(f"{show(name)} is given twice. Give it once.")
-    for name in respelled(anything, schema.identity).values():
+    for name in respelled(any_fields, schema.identity).values():
         if name not in schema.identity:
             raise unknown("identity field", name, schema.identity, "--any")
-        found[name] = ANY
-    return found
+        values[name] = ANY
+    return values
 
 
 def identity(words: Iterable[str], schema: Schema) -> dict[str, Any]:
@@ -95,34 +101,37 @@ def ids(arguments: Arguments, schema: Schema) -> tuple[dict[str, Any], list[str]
     """The identity values among the words, and the ids, bare or as id=17."""
     named = [word for word in arguments.fields if "=" in word]
     given = fields(named, schema, getattr(arguments, "any", ()))
-    found = [word for word in arguments.fields if "=" not in word]
-    found += [given.pop(schema.id)] if schema.id in given else []
-    for name in given.keys() - set(schema.identity):
-        raise unknown("key field", name, (*schema.identity, schema.id))
-    return given, found
+    case_ids = [word for word in arguments.fields if "=" not in word]
+    if schema.id in given:
+        case_ids.append(given.pop(schema.id))
+    if others := given.keys() - set(schema.identity):
+        raise unknown("key field", next(iter(others)), (*schema.identity, schema.id))
+    return given, case_ids
 
 
 def key(arguments: Arguments, schema: Schema) -> dict[str, Any]:
-    given, found = ids(arguments, schema)
-    if len(found) != 1:
-        raise InputError(f"Give the id of one case, not {len(found)}.")
-    return given | {schema.id: found[0]}
+    identity_values, case_ids = ids(arguments, schema)
+    if len(case_ids) != 1:
+        raise InputError(f"Give the id of one case, not {len(case_ids)}.")
+    return identity_values | {schema.id: case_ids[0]}
 
 
 def record(words: Iterable[str], schema: Schema) -> dict[str, Any]:
     """A case to store. Labels and codes such as 007 stay text, and an empty value is missing."""
-    found, amounts = fields(words, schema), {schema.outcome, schema.time, schema.salience}
-    amounts |= {schema.confidence, schema.half_life}
-    for name in schema.solution_fields * (not schema.has_plans):
-        whole = re.fullmatch(r"-?\d+(\.0)?", str(found.get(name)))
-        if whole or schema.reuse_settings.type != "categorical":  # A class such as 1.10 is a code.
-            amounts.add(name)
-    for name, value in found.items():
-        if name not in known(schema):  # A typo would be stored for good, and never scored.
+    values = fields(words, schema)
+    numeric = {schema.outcome, schema.time, schema.salience, schema.confidence, schema.half_life}
+    if not schema.has_plans:
+        for name in schema.solution_fields:
+            is_whole = re.fullmatch(r"-?\d+(\.0)?", str(values.get(name)))
+            # A class such as 1.10 is a code.
+            if is_whole or schema.reuse_settings.type != "categorical":
+                numeric.add(name)
+    for name, value in values.items():
+        if name not in known_fields(schema):  # A typo would be stored for good, and never scored.
             raise unknown("field", name, schema.fields)
-        if name in amounts and isinstance(value, str) and not re.match(r"0\d", value):
-            found[name] = number_or_text(value)
-    return {name: value for name, value in found.items() if value != ""}
+        if name in numeric and isinstance(value, str) and not re.match(r"0\d", value):
+            values[name] = number_or_text(value)
+    return {name: value for name, value in values.items() if value != ""}
 
 
 def _from_json(word: str, flag: str) -> dict[str, Any]:
@@ -138,13 +147,14 @@ def _conditions(word: str, schema: Schema) -> Iterator[tuple[str, Any]]:
         return
     if not (match := _CONDITION.fullmatch(word.strip())):
         raise InputError(f"--where {show(word)} is no condition. Write it like 'price<=9000'.")
-    (name,), sign, text = respelled([match[1]], schema.fields).values(), match[2], match[3]
+    (name,) = respelled([match[1]], schema.fields).values()
+    sign, text = match[2], match[3]
     feature = schema.features.get(name)
     labelled = feature and not feature.takes_intervals
-    if sign in _ORDERS:
-        yield name, {_ORDERS[sign]: text if labelled else number_or_text(text)}
+    if sign in _COMPARISONS:
+        yield name, {_COMPARISONS[sign]: text if labelled else number_or_text(text)}
     elif sign != "!=" and ".." in text and not labelled:
-        yield name, {{"min": "gte", "max": "lte"}[side]: x for side, x in amount(text).items()}
+        yield name, {_BOUNDS[side]: end for side, end in number_or_interval(text).items()}
     else:
         listed = [part.strip() for part in text.split(",")]
         if not feature and name not in (schema.id, *schema.identity):
@@ -171,26 +181,25 @@ def where(words: Iterable[str], schema: Schema) -> dict[str, Any] | None:
 
 
 def ranking_of(given: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+    """Ranking keywords, from the text that was typed for each."""
+    keywords: dict[str, Any] = {}
     for name, value in given.items():
         if name not in RANKING_SHAPES:
             raise unknown("ranking key", name, RANKING_SHAPES)
         if value in ("none", ["none"]):
-            found[name] = None
+            keywords[name] = None
         elif name in TABLES:
             parts = [part for word in value for part in re.split(r"(?<=\d),", word)]
             spellings = schema.features if name == "weights" else ()
-            found[name] = {key: number_or_text(text) for key, text in pairs(parts, spellings)}
+            keywords[name] = {key: number_or_text(text) for key, text in pairs(parts, spellings)}
         else:
-            found[name] = number_or_text(value)
-    return found
+            keywords[name] = number_or_text(value)
+    return keywords
 
 
 def ranking(arguments: Arguments, schema: Schema) -> dict[str, Any]:
-    given = {
-        name: value for name in RANKING_SHAPES if (value := getattr(arguments, name)) is not None
-    }
-    return ranking_of(given, schema)
+    flags = {name: getattr(arguments, name) for name in RANKING_SHAPES}
+    return ranking_of({name: text for name, text in flags.items() if text is not None}, schema)
 
 
 def costs(words: list[str] | None) -> Any:
@@ -198,10 +207,12 @@ def costs(words: list[str] | None) -> Any:
     >>> costs(["bad:good=5", ">50K:<=50K=2"]), costs(["none"])
     ({'bad': {'good': 5}, '>50K': {'<=50K': 2}}, {})
     """
-    found: dict[str, Any] = {}
-    for word in (word.strip() for word in words or () if word != "none"):
+    if words is None:
+        return None
+    matrix: dict[str, Any] = {}
+    for word in (word.strip() for word in words if word != "none"):
         if word.startswith("{"):
-            found |= _from_json(word, "--costs")
+            matrix |= _from_json(word, "--costs")
             continue
         pair, _, cost = word.rpartition("=")
         if pair.count(":") != 1 or re.search(r"=[\d.]+,", pair):
@@ -210,11 +221,10 @@ def costs(words: list[str] | None) -> Any:
                 """or give JSON, such as '{"bad": {"good": 5}}'."""
             )
         truth, advice = map(str.strip, pair.split(":"))
-        row = found.get(truth)
-        found[truth] = (row if isinstance(row, dict) else {}) | {
-            advice: number_or_text(cost.strip())
-        }
-    return None if words is None else found
+        if not isinstance(matrix.get(truth), dict):
+            matrix[truth] = {}
+        matrix[truth][advice] = number_or_text(cost.strip())
+    return matrix
 
 
 def options(words: Iterable[str], flag: str) -> list[Any]:
@@ -222,11 +232,11 @@ def options(words: Iterable[str], flag: str) -> list[Any]:
     >>> options(["rush,flank", '{"go": 1}', "[[0, 1], [2, 2]]"], "--among")
     ['rush', 'flank', {'go': 1}, [0, 1], [2, 2]]
     """
-    found: list[Any] = []
+    parsed: list[Any] = []
     for value in (structure(word.strip(), flag) for word in words):
         listed = split_list(value) if isinstance(value, str) else value
-        found += listed if isinstance(listed, list) else [listed]
-    return found
+        parsed += listed if isinstance(listed, list) else [listed]
+    return parsed
 
 
 def names(words: Iterable[str]) -> list[str]:

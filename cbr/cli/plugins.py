@@ -17,7 +17,8 @@ def _import(name: str) -> ModuleType:
     folder, module = (Path(name).parent, Path(name).stem) if is_path else (Path(), name)
     if is_path and not Path(name).is_file():
         raise InputError(f"There is no file at {show(name)} for --plugin. Check the path.")
-    sys.path.insert(0, entry := str(folder.resolve()))
+    entry = str(folder.resolve())
+    sys.path.insert(0, entry)
     try:
         importlib.invalidate_caches()
         loaded = importlib.import_module(module)
@@ -36,12 +37,12 @@ def load(names: Iterable[str]) -> dict[str, Any]:
 
     A function that a module only imports is not offered, so a schema cannot call for it.
     """
-    found: dict[str, dict[str, Any]] = {"measures": {}, "encoders": {}, "adapters": {}}
+    keywords: dict[str, dict[str, Any]] = {"measures": {}, "encoders": {}, "adapters": {}}
     for module in map(_import, names):
         for name, value in vars(module).items():
             if callable(value) and getattr(value, "__module__", None) == module.__name__:
-                found["measures"].setdefault(name, value)
-                found["adapters"].setdefault(name, value)
-            elif name.lower() in found and isinstance(value, Mapping):
-                found[name.lower()].update(value)
-    return found
+                keywords["measures"].setdefault(name, value)
+                keywords["adapters"].setdefault(name, value)
+            elif name.lower() in keywords and isinstance(value, Mapping):
+                keywords[name.lower()].update(value)
+    return keywords

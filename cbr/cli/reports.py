@@ -1,6 +1,7 @@
 """What the library returns, as tables."""
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,7 +10,11 @@ from cbr.cli.terminal import Page, brief, counted, figure
 from cbr.frontend import listing, value_at
 from cbr.types import Curve, Edits, Question, Record
 
-_DIFFERENCES, _LISTED, _COLUMNS, _TERMS, _STRETCHES = 2, 20, 10, 6, 12
+_MOST_DIFFERENCES = 2
+_MOST_ROWS = 20
+_MOST_COLUMNS = 10
+_MOST_TERMS = 6
+_CURVE_ROWS = 12
 
 
 def _asked(value: Any) -> str:
@@ -30,43 +35,50 @@ def _differences(match: Match, query: Mapping[str, Any]) -> list[str]:
     rows = [row for row in match.breakdown if row.source == "feature" and row.similarity < 1]
     return [
         f"{row.name} {brief(value_at(match.case, row.name), 30)} (asked {_asked(query[row.name])})"
-        for row in sorted(rows, key=lambda row: row.value - row.weight)[:_DIFFERENCES]
+        for row in sorted(rows, key=lambda row: row.value - row.weight)[:_MOST_DIFFERENCES]
     ]
 
 
-def result(page: Page, found: Result, schema: Schema) -> None:
-    if not found:
-        least = found.plan.ranking["min_similarity"]
+def _match_table(page: Page, matches: Result, schema: Schema) -> None:
+    query = matches.plan.query
+    varying = [name for name in schema.identity if not isinstance(query[name], str)]
+    fields = [*varying, *schema.solution_fields]
+    merged = any(match.count > 1 for match in matches)
+    with_similarity = bool(matches.plan.reason or matches.plan.ranking["rerank"])
+    optional: dict[str, list[Any]] = {
+        "count": [f"{match.count:,}" if merged else "" for match in matches],
+        "why": [_why(match) for match in matches],
+        "differs most": [_differences(match, query) for match in matches],
+        "excerpt": [match.excerpt.text if match.excerpt else "" for match in matches],
+    }
+    optional = {name: cells for name, cells in optional.items() if any(cells)}
+    rows = []
+    for at, match in enumerate(matches):
+        row = [str(at + 1), match.id, f"{match.score:.4f}"]
+        if with_similarity:
+            row.append(f"{match.similarity:.4f}")
+        row += [brief(value_at(match.case, name)) for name in fields]
+        row += [cells[at] for cells in optional.values()]
+        rows.append(row)
+    scores = ["score", "similarity"] if with_similarity else ["score"]
+    page.table(["#", "id", *scores, *fields, *optional], rows)
+
+
+def result(page: Page, matches: Result, schema: Schema) -> None:
+    plan = matches.plan
+    if not matches:
+        least = plan.ranking["min_similarity"]
         page.line(f"No cases match{f' with a similarity of {least:g} or more' if least else ''}.")
         return
-    query = found.plan.query
-    varying = [name for name in schema.identity if not isinstance(query[name], str)]
-    shown = [*varying, *schema.solution_fields]
-    merged = any(match.count > 1 for match in found)
-    relative = bool(found.plan.reason or found.plan.ranking["rerank"])
-    columns: dict[str, list[Any]] = {
-        "count": [f"{match.count:,}" if merged else "" for match in found],
-        "why": [_why(match) for match in found],
-        "differs most": [_differences(match, query) for match in found],
-        "excerpt": [match.excerpt.text if match.excerpt else "" for match in found],
-    }
-    columns = {name: cells for name, cells in columns.items() if any(cells)}
-    rows = [
-        [str(at + 1), match.id, f"{match.score:.4f}"]
-        + [f"{match.similarity:.4f}"] * relative
-        + [brief(value_at(match.case, name)) for name in shown]
-        + [cells[at] for cells in columns.values()]
-        for at, match in enumerate(found)
-    ]
-    page.table(["#", "id", "score", *["similarity"] * relative, *shown, *columns], rows)
-    if found.tied:
+    _match_table(page, matches, schema)
+    if matches.tied:
         page.line(
-            f"{found.tied:,} cases tie at {found[-1].score:.4f}, and their ids decided which are "
-            "listed. Ask with more features, or raise -k."
+            f"{matches.tied:,} cases tie at {matches[-1].score:.4f}, and their ids decided which "
+            "are listed. Ask with more features, or raise -k."
         )
-    if found.plan.reason:
-        page.line(f"Searched as {found.plan.strategy}: {found.plan.reason}.")
-    if named := [*found.plan.entities, *found.plan.times]:
+    if plan.reason:
+        page.line(f"Searched as {plan.strategy}: {plan.reason}.")
+    if named := [*plan.entities, *plan.times]:
         page.line(f"It names: {listing(named)}.")
 
 
@@ -86,6 +98,13 @@ def advice(page: Page, given: Advice) -> None:
         ]
         page.table(["step", "action", "support", "why", "precedents"], steps)
         return
+    if given.options:
+        _option_table(page, given)
+    if given.interval:
+        _contribution_table(page, given)
+
+
+def _option_table(page: Page, given: Advice) -> None:
     columns = {
         "support": [f"{x.support:.0%}" for x in given.options],
         "probability": ["" if given.interval else f"{x.probability:.0%}" for x in given.options],
@@ -98,73 +117,89 @@ def advice(page: Page, given: Advice) -> None:
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     rows = zip((brief(x.solution) for x in given.options), *columns.values(), strict=True)
-    if given.options:
-        page.table(["option", *columns], list(rows)[: _TERMS if given.interval else None])
-    if given.interval:
-        terms = sorted(given.contributions, key=lambda term: -abs(term.value))
-        page.records([term.to_dict() for term in terms[:_TERMS]])
-        if rest := terms[_TERMS:]:
-            page.line(f"The other {len(rest):,} add {figure(sum(x.value for x in rest))}.")
+    page.table(["option", *columns], list(rows)[: _MOST_TERMS if given.interval else None])
+
+
+def _contribution_table(page: Page, given: Advice) -> None:
+    """The largest terms of a numeric estimate, and the sum of the rest."""
+    terms = sorted(given.contributions, key=lambda term: -abs(term.value))
+    page.records([term.to_dict() for term in terms[:_MOST_TERMS]])
+    if rest := terms[_MOST_TERMS:]:
+        page.line(f"The other {len(rest):,} add {figure(sum(term.value for term in rest))}.")
 
 
 def _optional(number: float | None) -> str:
     return "" if number is None else f"{number:.2f}"
 
 
-def _stretches(curve: Curve) -> Iterable[list[str]]:
+def _curve_rows(curve: Curve) -> Iterable[list[str]]:
     """Neighbouring points are joined, to make a dozen rows at most."""
-    size = -(-len(curve.points) // _STRETCHES) or 1
+    size = math.ceil(len(curve.points) / _CURVE_ROWS) or 1
     for at in range(0, len(curve.points), size):
         part = curve.points[at : at + size]
         values = dict.fromkeys(brief(point["value"], 30) for point in (part[0], part[-1]))
-        alike = [point["similarity"] for point in part]
-        ends = dict.fromkeys(f"{each:.2f}" for each in (min(alike), max(alike)))
+        similarities = [point["similarity"] for point in part]
+        ends = dict.fromkeys(f"{each:.2f}" for each in (min(similarities), max(similarities)))
         yield [" to ".join(values), f"{sum(x['cases'] for x in part):,}", " to ".join(ends)]
 
 
-def curves(page: Page, found: list[Curve]) -> None:
-    for curve in found:
+def curves(page: Page, feature_curves: list[Curve]) -> None:
+    for curve in feature_curves:
         rest = {"other values": curve.others, "never": curve.never, "missing": curve.missing}
-        rows = [*_stretches(curve), *([f"({x})", f"{n:,}", ""] for x, n in rest.items() if n)]
-        alike = "similarity" if curve.at is None else f"similarity to {_asked(curve.at)}"
-        page.table([curve.feature, "cases", alike], rows)
+        rows = list(_curve_rows(curve))
+        rows += [[f"({name})", f"{count:,}", ""] for name, count in rest.items() if count]
+        heading = "similarity" if curve.at is None else f"similarity to {_asked(curve.at)}"
+        page.table([curve.feature, "cases", heading], rows)
 
 
-def questions(page: Page, found: list[Question]) -> None:
-    rows = [[x.feature, f"{x.gain:.3f}", listing(map(brief, x.values), 5)] for x in found]
+def questions(page: Page, ranked: list[Question]) -> None:
+    rows = [[x.feature, f"{x.gain:.3f}", listing(map(brief, x.values), 5)] for x in ranked]
     if rows:
-        page.table(["feature", "gain", "likely values"], rows[:_LISTED])
+        page.table(["feature", "gain", "likely values"], rows[:_MOST_ROWS])
     else:
         page.line("The query names every feature, so nothing is left to ask.")
 
 
-def edits(page: Page, found: Edits, query: Mapping[str, Any], schema: Schema) -> None:
-    page.line(found.reason)
-    rows: list[list[str | list[str]]] = [
-        [
-            [
-                f"{name}: {_asked(value_at(query, name))} to {brief(x)}"
-                for name, x in edit.changes.items()
-            ],
-            brief(value_at(edit.case, schema.id)),
-            figure(edit.solution) if type(edit.solution) is float else brief(edit.solution),
-            f"{edit.confidence:.2f}",
+def edits(page: Page, proposed: Edits, query: Mapping[str, Any], schema: Schema) -> None:
+    page.line(proposed.reason)
+    rows: list[list[str | list[str]]] = []
+    for edit in proposed:
+        changes = [
+            f"{name}: {_asked(value_at(query, name))} to {brief(value)}"
+            for name, value in edit.changes.items()
         ]
-        for edit in found
-    ]
+        case_id = brief(value_at(edit.case, schema.id))
+        solution = figure(edit.solution) if type(edit.solution) is float else brief(edit.solution)
+        rows.append([changes, case_id, solution, f"{edit.confidence:.2f}"])
     if rows:
         page.table(["changes", "as in case", "advice", "confidence"], rows)
 
 
-def evaluation(page: Page, found: Evaluation) -> None:
-    """All but the single figures."""
-    confusion, recall, precision = found.confusion or {}, found.recall or {}, found.precision or {}
+def variants(page: Page, by_label: Mapping[str, Mapping[str, Any]]) -> None:
+    """A row of single figures for each ranking that was evaluated."""
+
+    def cell(figures: Mapping[str, Any], name: str) -> str:
+        value = figures.get(name, "")
+        text = f"{value:.4f}" if isinstance(value, float) else str(value)
+        return text + (f" (p={figures['p'][name]:.2g})" if name in figures.get("p", ()) else "")
+
+    first = next(iter(by_label.values()))
+    names = [name for name, value in first.items() if not isinstance(value, list | dict)]
+    names = [name for name in names if name != "separation"]
+    rows = [[label, *(cell(each, name) for name in names)] for label, each in by_label.items()]
+    page.table(["ranking", *(name.replace("_", " ") for name in names)], rows)
+
+
+def _confusion_table(page: Page, report: Evaluation) -> None:
+    confusion = report.confusion or {}
+    recall = report.recall or {}
+    precision = report.precision or {}
     classes = list(dict.fromkeys([*confusion, *(x for row in confusion.values() for x in row)]))
-    shown = classes if len(classes) <= _COLUMNS else []
+    shown = classes if len(classes) <= _MOST_COLUMNS else []
     rows = [
         [
             brief(truth),
-            *(f"{row.get(x, 0):,}" for x in shown),
+            *(f"{row.get(advised, 0):,}" for advised in shown),
             f"{recall[truth]:.2f}",
             _optional(precision[truth]),
         ]
@@ -172,40 +207,41 @@ def evaluation(page: Page, found: Evaluation) -> None:
     ]
     if rows:
         page.line("By truth and advice:" if shown else f"By class, of {len(rows):,}:")
-        page.table(["truth", *map(brief, shown), "recall", "precision"], rows[:_LISTED])
-    if found.answered:
+        page.table(["truth", *map(brief, shown), "recall", "precision"], rows[:_MOST_ROWS])
+
+
+def _error_row(error: Mapping[str, Any]) -> dict[str, Any]:
+    row = {name: error[name] for name in ("id", "truth", "advice", "confidence")}
+    precedents = [f"{case['id']} ({brief(case['solution'], 20)})" for case in error["precedents"]]
+    return row | {"precedents": ", ".join(precedents)}
+
+
+def evaluation(page: Page, report: Evaluation) -> None:
+    """The tables of an evaluation. `variants` prints its single figures."""
+    _confusion_table(page, report)
+    if report.answered:
         page.line("If only the surest advice is given:")
-        page.records(found.answered)
-    if found.worst:
+        page.records(report.answered)
+    if report.worst:
         page.line("The worst errors:")
-        page.records(
-            [
-                {name: error[name] for name in ("id", "truth", "advice", "confidence")}
-                | {
-                    "precedents": ", ".join(
-                        f"{x['id']} ({brief(x['solution'], 20)})" for x in error["precedents"]
-                    )
-                }
-                for error in found.worst
-            ]
-        )
+        page.records([_error_row(error) for error in report.worst])
 
 
-def separation(page: Page, found: Mapping[str, Any]) -> None:
-    low, high = found["interval"]
+def separation(page: Page, figures: Mapping[str, Any]) -> None:
+    low, high = figures["interval"]
     page.line(
-        f"A min_similarity of {found['threshold']:.3g} keeps {found['kept']:.0%} of the known "
-        f"answers, and raises a false alarm for {found['false_alarms']:.0%} of queries with none. "
-        f"The AUC is {found['auc']:.2f} (95% interval {low:.2f} to {high:.2f})."
+        f"A min_similarity of {figures['threshold']:.3g} keeps {figures['kept']:.0%} of the known "
+        f"answers, and raises a false alarm for {figures['false_alarms']:.0%} of queries with "
+        f"none. The AUC is {figures['auc']:.2f} (95% interval {low:.2f} to {high:.2f})."
     )
 
 
-def comparison(page: Page, found: Comparison) -> None:
+def comparison(page: Page, compared: Comparison) -> None:
     def side(source: str, value: Any, similarity: float | None) -> str:
         alike = "not counted" if similarity is None else f"{similarity:.2f}"
         return f"{brief(value, 30)} ({alike})" if source == "feature" else alike
 
-    a, b = found.a, found.b
+    a, b = compared.a, compared.b
     page.line(f"Case {a.id} scores {a.score:.4f}, and case {b.id} scores {b.score:.4f}.")
     rows = [
         [
@@ -215,70 +251,73 @@ def comparison(page: Page, found: Comparison) -> None:
             side(row.source, row.b, row.similarity_b),
             f"{row.difference:+.4f}",
         ]
-        for row in found.rows
+        for row in compared.rows
     ]
     page.table(["feature", "query", a.id, b.id, "difference"], rows)
 
 
-def audit(page: Page, found: Audit) -> None:
+def audit(page: Page, report: Audit) -> None:
     def named(key: Mapping[str, str]) -> str:
         return "/".join(key.values())
 
     def section(title: str, names: list[str], rows: Iterable[list[str]]) -> None:
         listed = list(rows)
-        more = f" (the first {_LISTED}; --json has all)" * (len(listed) > _LISTED)
+        more = f" (the first {_MOST_ROWS}; --json has all)" if len(listed) > _MOST_ROWS else ""
         page.line(f"{title}: {len(listed):,}{more}")
         if listed:
-            page.table(names, listed[:_LISTED])
+            page.table(names, listed[:_MOST_ROWS])
 
     for title, pairs in (
-        ("Contradictions", found.contradictions),
-        ("Duplicates", found.duplicates),
+        ("Contradictions", report.contradictions),
+        ("Duplicates", report.duplicates),
     ):
         rows = (
             [named(x.a), named(x.b), f"{x.similarity:.4f}", " / ".join(map(brief, x.solutions))]
             for x in pairs
         )
         section(title, ["case", "twin", "similarity", "solutions"], rows)
-    if found.contradictions:
+    if report.contradictions:
         page.line("To settle a contradiction: cbr supersede BASE WRONG_ID --by RIGHT_ID")
-    section("Stale cases", ["case", "age"], ([named(x.key), f"{x.age:.1f}"] for x in found.stale))
-    doubted = sorted((x for x in found.cases if x.confidence < 0.5), key=lambda x: x.confidence)
-    title = f"Of {len(found.cases):,} cases, those with a confidence under 0.5"
-    section(title, ["case", "confidence"], ([named(x.key), f"{x.confidence:.2f}"] for x in doubted))
+    section("Stale cases", ["case", "age"], ([named(x.key), f"{x.age:.1f}"] for x in report.stale))
+    unsure = sorted((x for x in report.cases if x.confidence < 0.5), key=lambda x: x.confidence)
+    title = f"Of {len(report.cases):,} cases, those with a confidence under 0.5"
+    section(title, ["case", "confidence"], ([named(x.key), f"{x.confidence:.2f}"] for x in unsure))
 
 
-def info(page: Page, found: Info) -> None:
-    more = f" and {found.superseded:,} superseded" * bool(found.superseded)
-    page.line(
-        f"{counted(found.cases)}{more}, {found.outcomes:,} later outcomes, format {found.format}"
-    )
-    if identity := found.schema.identity:
-        count = len(found.partitions)
-        page.line(
-            f"Partitions: {count:,}" + f", the largest {_LISTED} of them:" * (count > _LISTED)
-        )
-        rows = [[*each.identity.values(), f"{each.cases:,}"] for each in found.partitions[:_LISTED]]
+def info(page: Page, summary: Info) -> None:
+    more = f" and {summary.superseded:,} superseded" if summary.superseded else ""
+    outcomes = f"{summary.outcomes:,} later outcomes"
+    page.line(f"{counted(summary.cases)}{more}, {outcomes}, format {summary.format}")
+    if identity := summary.schema.identity:
+        count = len(summary.partitions)
+        largest = f", the largest {_MOST_ROWS} of them:" if count > _MOST_ROWS else ""
+        page.line(f"Partitions: {count:,}{largest}")
+        partitions = summary.partitions[:_MOST_ROWS]
+        rows = [[*each.identity.values(), f"{each.cases:,}"] for each in partitions]
         page.table([*identity, "cases"], rows)
 
 
-def cases(page: Page, found: list[Record], count: int, schema: Schema) -> None:
+def cases(page: Page, records: list[Record], count: int, schema: Schema) -> None:
     roles = (schema.id, *schema.identity, *schema.solution_fields, schema.outcome, *schema.scored)
-    names = list(dict.fromkeys(filter(None, roles)))[:_COLUMNS]
-    if found:
-        page.table(names, [[brief(value_at(case, name), 30) for name in names] for case in found])
-    page.line(f"{len(found):,} of {counted(count)}. --json has every field.")
+    names = list(dict.fromkeys(filter(None, roles)))[:_MOST_COLUMNS]
+    if records:
+        page.table(names, [[brief(value_at(case, name), 30) for name in names] for case in records])
+    page.line(f"{len(records):,} of {counted(count)}. --json has every field.")
 
 
-def case(page: Page, found: Record, outcomes: list[Record], note: Record | None) -> None:
-    if note:
-        by = f" by case {'/'.join(note['by'].values())}" if note["by"] else ""
-        page.line(f"Superseded{by}" + (f": {note['reason']}" if note["reason"] else "."))
-    page.table(["field", "value"], [[name, brief(value)] for name, value in found.items()])
+def case(page: Page, record: Record, outcomes: list[Record], supersession: Record | None) -> None:
+    if supersession:
+        by = f" by case {'/'.join(supersession['by'].values())}" if supersession["by"] else ""
+        page.line(
+            f"Superseded{by}" + (f": {supersession['reason']}" if supersession["reason"] else ".")
+        )
+    page.table(["field", "value"], [[name, brief(value)] for name, value in record.items()])
     page.line(f"Outcomes: {len(outcomes):,}")
     if outcomes:
         rows = []
         for (id, reward, at), same in itertools.groupby(outcomes, lambda x: tuple(x.values())):
-            name = f"(the mean of {len(list(same)):,})" if id is None else id or "(its own)"
+            name = id or "(its own)"
+            if id is None:
+                name = f"(the mean of {len(list(same)):,})"
             rows.append([name, brief(reward), brief(at)])
         page.table(["event", "reward", "at"], rows)

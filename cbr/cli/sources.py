@@ -27,12 +27,13 @@ def need_no_save(path: Any) -> None:
 
 
 def need_writable(output: Path, *inputs: str) -> None:
-    """Refuse before the work, and not after it."""
+    """Check the output's format and place before the work, and not after it."""
     format_of(output, None)
     need_apart(output, *inputs)
 
 
 def need_apart(output: Path, *inputs: str) -> None:
+    """Refuse an output that is one of the inputs."""
     if any(output.expanduser().resolve() == Path(each).expanduser().resolve() for each in inputs):
         raise InputError(f"{printable(str(output))} is also read. Write to another file.")
 
@@ -42,7 +43,8 @@ def data_file(path: str, arguments: Arguments, *, short_ids: bool = False) -> Da
         terminal.tell(f"skipped: {error}")
 
     need_no_save(path)
-    parsing.pairs(arguments.set)  # Checked here, and passed as typed, for the rows' ids rest on it.
+    # Only checked here. The values are passed as typed, since the rows' ids depend on them.
+    parsing.pairs(arguments.set)
     return DataFile(
         path,
         constants=dict(word.split("=", 1) for word in arguments.set),
@@ -52,12 +54,14 @@ def data_file(path: str, arguments: Arguments, *, short_ids: bool = False) -> Da
     )
 
 
-def inferred_schema(file: DataFile, given: Arguments) -> Schema:
-    return Schema.infer(file, given.solution, given.identity, id=given.id, ignore=given.ignore)
+def inferred_schema(file: DataFile, arguments: Arguments) -> Schema:
+    return Schema.infer(
+        file, arguments.solution, arguments.identity, id=arguments.id, ignore=arguments.ignore
+    )
 
 
 def with_roles(schema: Schema, arguments: Arguments) -> Schema:
-    """The role flags, on a schema that was not inferred."""
+    """Apply the role flags, such as --solution, to a schema that was not inferred."""
     identity = tuple(parsing.names(getattr(arguments, "identity", ())))
     for name, given in (("id", getattr(arguments, "id", None)), ("identity", identity)):
         if given and given != getattr(schema, name):
@@ -71,10 +75,13 @@ def with_roles(schema: Schema, arguments: Arguments) -> Schema:
     parts: list[Any] = [solution]
     if solution and solution not in schema.fields:
         parts = parsing.names(parts)
-    solution = tuple(parts) if len(parts) > 1 else solution or schema.solution
+    if len(parts) > 1:
+        solution = tuple(parts)
+    elif not solution:
+        solution = schema.solution
     reuse = dict(schema.reuse)
     if schema.solution not in (None, solution) and not schema.has_plans:
-        reuse.pop("type", None)  # It was that of another field.
+        reuse.pop("type", None)  # It was the type of the earlier solution field.
     return attrs.evolve(
         schema,
         reuse=reuse,
@@ -93,8 +100,8 @@ def open_at(
     location: Any, schema: Schema, arguments: Arguments, *, scores: bool = False, **keywords: Any
 ) -> CaseBase:
     """Open or create a base. Only a command that `scores` needs the user's measures."""
-    own = plugins.load(arguments.plugin)
-    return cbr.open(location, schema, check_measures=scores, **own, **keywords)
+    user_code = plugins.load(arguments.plugin)
+    return cbr.open(location, schema, check_measures=scores, **user_code, **keywords)
 
 
 def stored_schema(location: Any, collection: str | None) -> Schema | None:
@@ -114,9 +121,11 @@ def open_base(
     **keywords: Any,
 ) -> CaseBase:
     """An existing base. Nothing is created, even with --schema."""
-    location, collection = backend or (lambda: arguments.source), arguments.collection
+    location = backend or (lambda: arguments.source)
+    collection = arguments.collection
     if (stored := stored_schema(location(), collection)) is None:
-        within = f", in the collection {collection or 'cbr'}" * is_address(arguments.source)
+        on_server = is_address(arguments.source)
+        within = f", in the collection {collection or 'cbr'}" if on_server else ""
         raise NotFound(
             f"There is no case base at {printable(arguments.source)}{within}. "
             "Check the location, or create one with `cbr add`."
@@ -145,6 +154,7 @@ def open_to_read(arguments: Arguments, *, scores: bool = False) -> CaseBase:
 
 
 def open_source(arguments: Arguments, *, scores: bool = False) -> CaseBase:
+    """A base, a saved base, or a data file that is read into memory."""
     source = arguments.source
     if is_base(source) or is_saved(source):
         return open_to_read(arguments, scores=scores)

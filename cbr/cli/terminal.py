@@ -28,17 +28,16 @@ def warn(*messages: str) -> None:
 
 
 def print_json(value: object) -> None:
+    def escaped(match: re.Match[str]) -> str:
+        return match[0] if match[0].isprintable() else json.dumps(match[0])[1:-1]
+
     text = json.dumps(value, ensure_ascii=False, indent=2)
     # JSON leaves some characters raw that would steer a terminal.
-    print(
-        re.sub(
-            r"[^\n -~]", lambda at: at[0] if at[0].isprintable() else json.dumps(at[0])[1:-1], text
-        )
-    )
+    print(re.sub(r"[^\n -~]", escaped, text))
 
 
 def counted(count: int, noun: str = "case") -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def figure(number: float) -> str:
@@ -54,9 +53,8 @@ def brief(value: Any, longest: int = _LONGEST) -> str:
         return "missing"
     if isinstance(value, float):
         return f"{value:.10g}"
-    text = " ".join(
-        (value if isinstance(value, str) else msgspec.json.encode(value).decode()).split()
-    )
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    text = " ".join(text.split())
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
@@ -125,7 +123,8 @@ def progress() -> Iterator[Progress]:
     """A bar for each stage, on a terminal. A log gets a line for each stage of a long job."""
     from rich import console, progress
 
-    out, tasks = console.Console(stderr=True), dict[str, progress.TaskID]()
+    out = console.Console(stderr=True)
+    tasks: dict[str, progress.TaskID] = {}
     columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
     bars = progress.Progress(*columns, console=out, transient=True, redirect_stdout=False)
 

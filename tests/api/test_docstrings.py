@@ -33,7 +33,8 @@ def test_a_call_documents_each_parameter_its_result_and_its_errors(name):
     (prose, sections), signature = reference.sections(call), inspect.signature(call)
     given = [x for x in signature.parameters.values() if x.name != "self"]
     assert prose
-    assert documented(call, "Args") == ["**" * (x.kind is x.VAR_KEYWORD) + x.name for x in given]
+    names = [f"**{x.name}" if x.kind is x.VAR_KEYWORD else x.name for x in given]
+    assert documented(call, "Args") == names
     assert ("Returns" in sections) == (name in CALLS and signature.return_annotation is not None)
     if given and not name.startswith(("cbr.frontend", "cbr_backends")) and "to_dict" not in name:
         assert documented(call, "Raises")

@@ -66,7 +66,7 @@ CALLS = {
 OBJECTS = {"self", "base", "progress", "encoders", "measures", "adapters"}
 # On the command line these are FIELD=VALUE words, or the flag that is named.
 WORDS = dict.fromkeys(("query", "key", "key_a", "key_b", "record", "identity"), "fields")
-SPELLED = {
+FLAG_NAMES = {
     B.add: {"records": "file"},
     B.what_if: {"solution": "want"},
     B.migrate: {"constants": "set"},
@@ -108,8 +108,8 @@ def test_the_three_offer_the_same_calls_with_the_same_keys():
     flags, bodies = {}, {}
     for call, (command, route) in CALLS.items():
         if " " not in command:
-            spelled = WORDS | SPELLED.get(call, {})
-            flags.setdefault(command, set()).update(spelled.get(x, x) for x in keys(call))
+            flag_names = WORDS | FLAG_NAMES.get(call, {})
+            flags.setdefault(command, set()).update(flag_names.get(x, x) for x in keys(call))
         if " " not in route:
             sent = {"file"} if call is cbr.load else keys(call) - {"output", "path"}
             bodies.setdefault(route, set()).update(sent)
@@ -124,7 +124,8 @@ def test_the_three_offer_the_same_calls_with_the_same_keys():
 
 
 ASK = [f"{name}={value}" for name, value in ACME.items()]
-QUERY, ONE, TWO = ACME | {"army_size": 40}, ACME | {"id": 1}, ACME | {"id": 2}
+QUERY = ACME | {"army_size": 40}
+ONE, TWO = ACME | {"id": 1}, ACME | {"id": 2}
 SAME = {
     "retrieve": (
         lambda base: base.retrieve(QUERY, text="choke", k=3).to_dict(),

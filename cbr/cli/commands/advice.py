@@ -11,35 +11,63 @@ from cbr.cli.commands import queries
 from cbr.cli.terminal import Page
 from cbr.frontend import write_records
 
+_MOST_WARNINGS = 10
+
 
 def _among(arguments: Arguments) -> list[Any] | None:
     return parsing.options(arguments.among, "--among") if arguments.among else None
 
 
-def _judging(arguments: Arguments) -> dict[str, Any]:
+def _advice_keywords(arguments: Arguments) -> dict[str, Any]:
+    """The keywords that `recommend` and `what_if` both take."""
     done = parsing.options(arguments.done, "--done") if arguments.done else None
     return {"among": _among(arguments), "done": done, "costs": parsing.costs(arguments.costs)}
 
 
 def _row(query: dict[str, Any], advice: Advice, shown: Iterable[str]) -> dict[str, Any]:
-    """Some of the query's fields, and then the advice. A name that the query has stays its own."""
-    found = {"advice": advice.solution, "confidence": advice.confidence, "novelty": advice.novelty}
-    found |= dict(zip(("low", "high"), advice.interval or (), strict=False))
+    """The query's `shown` fields, then the advice, whose columns get "cbr_" if a name is taken."""
+    columns = {
+        "advice": advice.solution,
+        "confidence": advice.confidence,
+        "novelty": advice.novelty,
+    }
+    if advice.interval:
+        columns["low"], columns["high"] = advice.interval
+    columns["reason"] = advice.reason
     row = {name: query.get(name) for name in shown}
-    for name, value in (found | {"reason": advice.reason}).items():
+    for name, value in columns.items():
         row[f"cbr_{name}" if name in row else name] = value
     return row
 
 
-def _warn(given: list[Advice]) -> None:
-    """A few rows' warnings stand for the rest."""
-    first: dict[str, int] = {}
-    for number, advice in enumerate(given, 1):
+def _warn(answers: list[Advice]) -> None:
+    """Print the first few distinct warnings, each with the first query that raised it."""
+    first_query: dict[str, int] = {}
+    for number, advice in enumerate(answers, 1):
         for warning in advice.warnings:
-            first.setdefault(warning, number)
-    terminal.warn(*[f"Query {number}: {warning}" for warning, number in first.items()][:10])
-    if len(first) > 10:
-        terminal.warn(f"There are {len(first) - 10:,} more warnings. --json has them all.")
+            first_query.setdefault(warning, number)
+    messages = [f"Query {number}: {warning}" for warning, number in first_query.items()]
+    terminal.warn(*messages[:_MOST_WARNINGS])
+    if (more := len(messages) - _MOST_WARNINGS) > 0:
+        terminal.warn(f"There are {more:,} more warnings. --json has them all.")
+
+
+def _report_many(
+    arguments: Arguments, asked: list[dict[str, Any]], answers: list[Advice], id_field: str
+) -> None:
+    """Write or print the advice for each row of --queries."""
+    _warn(answers)
+    fields = list({name: None for query in asked for name in query if query[name] is not ANY})
+    pairs = list(zip(asked, answers, strict=True))
+    if arguments.output:
+        write_records([_row(query, advice, fields) for query, advice in pairs], arguments.output)
+    if arguments.json or arguments.brief:
+        results = [advice.to_dict(brief=arguments.brief) for advice in answers]
+        terminal.print_json({"results": results})
+    elif not arguments.output:
+        shown = [id_field] if id_field in fields else []
+        rows = [_row(query, advice, shown) for query, advice in pairs]
+        Page(arguments).records([{"#": number} | row for number, row in enumerate(rows, 1)])
 
 
 def recommend(arguments: Arguments) -> None:
@@ -58,7 +86,7 @@ def recommend(arguments: Arguments) -> None:
         asked, keywords = queries.question(arguments, base)
         names = ("explore", "sample", "seed", "min_confidence", "max_novelty")
         keywords |= {name: getattr(arguments, name) for name in names}
-        keywords |= _judging(arguments)
+        keywords |= _advice_keywords(arguments)
         if not arguments.queries:
             advice = base.recommend(asked, **keywords)
             terminal.warn(*advice.warnings)
@@ -68,17 +96,8 @@ def recommend(arguments: Arguments) -> None:
                 reports.advice(Page(arguments), advice)
             return
         many = queries.from_file(arguments, base, asked)
-        given = base.recommend_many(many, **keywords)
-    _warn(given)
-    fields = list({name: None for query in many for name in query if query[name] is not ANY})
-    pairs = list(zip(many, given, strict=True))
-    if arguments.output:
-        write_records([_row(*pair, fields) for pair in pairs], arguments.output)
-    if arguments.json or arguments.brief:
-        terminal.print_json({"results": [x.to_dict(brief=arguments.brief) for x in given]})
-    elif not arguments.output:
-        shown = [name for name in fields if name == base.schema.id]
-        Page(arguments).records([{"#": at} | _row(*x, shown) for at, x in enumerate(pairs, 1)])
+        answers = base.recommend_many(many, **keywords)
+    _report_many(arguments, many, answers, base.schema.id)
 
 
 def next_question(arguments: Arguments) -> None:
@@ -92,11 +111,11 @@ def next_question(arguments: Arguments) -> None:
     with sources.open_source(arguments, scores=True) as base:
         asked, keywords = queries.question(arguments, base)
         asked |= {name: None for name, _ in parsing.pairs(unknown, base.schema.fields)}
-        found = base.next_question(asked, among=_among(arguments), **keywords)
+        questions = base.next_question(asked, among=_among(arguments), **keywords)
     if arguments.json:
-        terminal.print_json({"questions": [question.to_dict() for question in found]})
+        terminal.print_json({"questions": [question.to_dict() for question in questions]})
     else:
-        reports.questions(Page(arguments), found)
+        reports.questions(Page(arguments), questions)
 
 
 def what_if(arguments: Arguments) -> None:
@@ -107,12 +126,16 @@ def what_if(arguments: Arguments) -> None:
     """
     with sources.open_source(arguments, scores=True) as base:
         asked, keywords = queries.question(arguments, base)
-        keywords |= _judging(arguments)
+        keywords |= _advice_keywords(arguments)
         keywords["min_confidence"] = arguments.min_confidence
-        numeric = ".." in arguments.want and base.recommend(asked, **keywords).interval
-        wanted = parsing.amount(arguments.want) if numeric else arguments.want
-        wanted = parsing.options([wanted], "--want") if base.schema.has_plans else wanted
-        wanted = parsing.structure(wanted, "--want") if isinstance(wanted, str) else wanted
+        wanted = arguments.want
+        # Only numeric advice has an interval. Otherwise ".." is part of a label.
+        if ".." in wanted and base.recommend(asked, **keywords).interval:
+            wanted = parsing.number_or_interval(wanted)
+        if base.schema.has_plans:
+            wanted = parsing.options([wanted], "--want")
+        elif isinstance(wanted, str):
+            wanted = parsing.structure(wanted, "--want")
         mutable = parsing.names(arguments.mutable) if arguments.mutable else None
         edits = base.what_if(asked, wanted, mutable=mutable, **keywords)
     terminal.warn(*edits.warnings)
@@ -126,7 +149,7 @@ _AMONG = flag("--among", action="append", metavar="A,B,...", help="the legal opt
 _DONE = flag(
     "--done", action="append", metavar="A,B,...", help="the steps of a plan that are taken"
 )
-_JUDGING = (_AMONG, _DONE, command.COSTS, command.MIN_CONFIDENCE)
+_ADVICE = (_AMONG, _DONE, command.COSTS, command.MIN_CONFIDENCE)
 _RECOMMEND = (
     flag(
         "--explore", type=float, default=0, metavar="N", help="the chance of trying the uncertain"
@@ -143,7 +166,7 @@ _WHAT_IF = (
     flag("--mutable", action="append", metavar="FIELD,...", help="what may change; by default all"),
 )
 COMMANDS = (
-    Command("recommend", recommend, (*queries.FLAGS, *_JUDGING, *_RECOMMEND)),
+    Command("recommend", recommend, (*queries.FLAGS, *_ADVICE, *_RECOMMEND)),
     Command("next-question", next_question, (*queries.FLAGS, _AMONG)),
-    Command("what-if", what_if, (*queries.FLAGS, *_JUDGING, *_WHAT_IF)),
+    Command("what-if", what_if, (*queries.FLAGS, *_ADVICE, *_WHAT_IF)),
 )

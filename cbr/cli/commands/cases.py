@@ -16,14 +16,14 @@ def info(arguments: Arguments) -> None:
     cbr info saves/cars --print-schema > cars.toml
     """
     with sources.open_source(arguments) as base:
-        found = base.info(parsing.identity(arguments.fields, base.schema))
+        summary = base.info(parsing.identity(arguments.fields, base.schema))
     if arguments.json:
-        terminal.print_json(found.to_dict())
+        terminal.print_json(summary.to_dict())
         return
     if not arguments.print_schema:
-        reports.info(Page(arguments), found)
+        reports.info(Page(arguments), summary)
         print()
-    print(found.schema.to_toml(), end="")
+    print(summary.schema.to_toml(), end="")
 
 
 def cases(arguments: Arguments) -> None:
@@ -33,7 +33,7 @@ def cases(arguments: Arguments) -> None:
     """
     with sources.open_source(arguments) as base:
         identity = parsing.identity(arguments.fields, base.schema)
-        found = base.cases(
+        records = base.cases(
             identity,
             limit=arguments.limit,
             history=arguments.history,
@@ -41,9 +41,9 @@ def cases(arguments: Arguments) -> None:
         )
         count = base.info(identity).superseded if arguments.superseded else base.count(identity)
     if arguments.json:
-        terminal.print_json({"count": count, "cases": found})
+        terminal.print_json({"count": count, "cases": records})
     else:
-        reports.cases(Page(arguments), found, count, base.schema)
+        reports.cases(Page(arguments), records, count, base.schema)
 
 
 def browse(arguments: Arguments) -> None:
@@ -52,7 +52,7 @@ def browse(arguments: Arguments) -> None:
     cbr browse saves/battles tenant=acme --search "lost mesa" --where won=1 --offset 20
     """
     with sources.open_source(arguments) as base:
-        found = base.browse(
+        listed = base.browse(
             parsing.identity(arguments.fields, base.schema),
             search=arguments.search,
             where=parsing.where(arguments.where, base.schema),
@@ -61,9 +61,9 @@ def browse(arguments: Arguments) -> None:
             superseded=arguments.superseded,
         )
     if arguments.json:
-        terminal.print_json(found.to_dict())
+        terminal.print_json(listed.to_dict())
     else:
-        reports.cases(Page(arguments), found.cases, found.count, base.schema)
+        reports.cases(Page(arguments), listed.cases, listed.count, base.schema)
 
 
 def get(arguments: Arguments) -> None:
@@ -73,14 +73,14 @@ def get(arguments: Arguments) -> None:
     """
     with sources.open_to_read(arguments) as base:
         key = parsing.key(arguments, base.schema)
-        outcomes, note = base.outcomes(key), base.supersession(key)
+        outcomes = base.outcomes(key)
+        supersession = base.supersession(key)
         case = base.get(key, history=arguments.history)
     if arguments.json:
-        terminal.print_json(
-            {"case": case, "outcomes": outcomes} | ({"superseded": note} if note else {})
-        )
+        reply = {"case": case, "outcomes": outcomes}
+        terminal.print_json(reply | ({"superseded": supersession} if supersession else {}))
     else:
-        reports.case(Page(arguments), case or {}, outcomes, note)
+        reports.case(Page(arguments), case or {}, outcomes, supersession)
 
 
 def retain(arguments: Arguments) -> None:
@@ -128,7 +128,7 @@ def episode(arguments: Arguments) -> None:
         terminal.print_json({"keys": keys})
     else:
         cases = counted(len({tuple(key.values()) for key in keys}))
-        Page(arguments).line(f"Retained {len(keys):,} step{'s' * (len(keys) != 1)} in {cases}.")
+        Page(arguments).line(f"Retained {counted(len(keys), 'step')} in {cases}.")
 
 
 def outcome(arguments: Arguments) -> None:
@@ -149,17 +149,17 @@ def outcome(arguments: Arguments) -> None:
 _LISTING = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
 _PRINT_SCHEMA = flag("--print-schema", action="store_true", help="print the schema alone")
 _LIMIT = flag("--limit", type=int, metavar="N", help="read no more than this many")
-_LIMITS = (
+_RETAINING = (
     command.THRESHOLD,
     flag("--capacity", type=int, metavar="N", help="the most cases that the partition keeps"),
     flag("--event-id", metavar="ID", help="giving it again stores nothing more"),
     flag("--schema", metavar="FILE", help="by default the base's own; a new base is made with it"),
 )
-_RETAIN = (flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"), *_LIMITS)
+_RETAIN = (flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"), *_RETAINING)
 _EPISODE = (
     command.FILE,
     flag("--discount", type=float, default=1, metavar="N", help="a reward's worth a step ahead; 1"),
-    *_LIMITS,
+    *_RETAINING,
     command.SET,
     command.reading,
 )

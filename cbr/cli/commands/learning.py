@@ -13,7 +13,9 @@ from cbr.cli.terminal import Page
 from cbr.frontend import number_or_text, split_list, value_at
 
 # A few hundred unseen cases give a figure worth reading; a small set needs every fold.
-_FOLDS, _ENOUGH_TESTED, _MOST_TESTED = 5, 500, 2000
+_FOLDS = 5
+_ENOUGH_TESTED = 500
+_LARGEST_FOLD = 2000
 _BASELINES = {
     "reward": "baseline_reward",
     "cost": "baseline_cost",
@@ -41,7 +43,8 @@ def _variants(arguments: Arguments, base: CaseBase) -> dict[str, dict[str, Any]]
     return variants
 
 
-def _judged(arguments: Arguments, base: CaseBase) -> dict[str, dict[str, Any]]:
+def _evaluate_retrieval(arguments: Arguments, base: CaseBase) -> dict[str, dict[str, Any]]:
+    """The figures of each ranking variant, with p-values against the first."""
     constants = parsing.fields(arguments.fields, base.schema, arguments.any)
     with (
         DataFile(arguments.judgments) as judgments,
@@ -62,18 +65,18 @@ def _cases(arguments: Arguments, base: CaseBase) -> list[dict[str, Any]]:
     return base.cases(parsing.identity(arguments.fields, base.schema), history=True)
 
 
-def _shared(arguments: Arguments, base: CaseBase) -> dict[str, Any]:
+def _shared_keywords(arguments: Arguments, base: CaseBase) -> dict[str, Any]:
     """The keywords that `tune` and `evaluate` both take."""
     given = {"group": arguments.group, "by": arguments.by, "seed": arguments.seed or 0}
     return given | {"costs": parsing.costs(arguments.costs), "measures": base.measures}
 
 
-def _predicted(arguments: Arguments, base: CaseBase) -> dict[str, Evaluation]:
-    cases, names = (
-        _cases(arguments, base),
-        ("folds", "tune", "limit", "min_confidence", "max_novelty"),
-    )
-    keywords = _shared(arguments, base) | {name: getattr(arguments, name) for name in names}
+def _evaluate_predictions(arguments: Arguments, base: CaseBase) -> dict[str, Evaluation]:
+    cases = _cases(arguments, base)
+    names = ("folds", "tune", "limit", "min_confidence", "max_novelty")
+    keywords = _shared_keywords(arguments, base) | {
+        name: getattr(arguments, name) for name in names
+    }
     keywords |= {"only": parsing.names(arguments.only) or None, "encoders": base.encoders}
     with terminal.progress() as progress:
         return {
@@ -97,35 +100,41 @@ def evaluate(arguments: Arguments) -> None:
     if arguments.predictions:
         sources.need_writable(arguments.predictions, arguments.source)
     with sources.open_source(arguments, scores=True) as base:
-        runs = {} if arguments.judgments else _predicted(arguments, base)
-        report = {label: x.to_dict() for label, x in runs.items()} or _judged(arguments, base)
+        if arguments.judgments:
+            runs = {}
+            figures = _evaluate_retrieval(arguments, base)
+        else:
+            runs = _evaluate_predictions(arguments, base)
+            figures = {label: run.to_dict() for label, run in runs.items()}
     if arguments.predictions:
         runs["as given"].export(arguments.predictions)
-    (_, first), *others = report.items()
+    (_, first), *others = figures.items()
     if arguments.json:
         terminal.print_json(first | ({"others": dict(others)} if others else {}))
         return
-
-    def cell(figures: dict[str, Any], name: str) -> str:
-        value = figures.get(name, "")
-        text = f"{value:.4f}" if isinstance(value, float) else str(value)
-        return text + (f" (p={figures['p'][name]:.2g})" if name in figures.get("p", ()) else "")
-
-    names = [name for name, value in first.items() if not isinstance(value, list | dict)]
-    names = [name for name in names if name != "separation"]
-    rows = [[label, *(cell(each, name) for name in names)] for label, each in report.items()]
-    Page(arguments).table(["ranking", *(name.replace("_", " ") for name in names)], rows)
+    page = Page(arguments)
+    reports.variants(page, figures)
     if len(runs) == 1:
-        reports.evaluation(Page(arguments), runs["as given"])
+        reports.evaluation(page, runs["as given"])
     if first.get("separation"):
-        reports.separation(Page(arguments), first["separation"])
+        reports.separation(page, first["separation"])
 
 
-def _headed(toml: str, heading: str) -> str:
+def _with_heading(toml: str, heading: str) -> str:
     """The heading replaces that of an earlier tuning. An editor's directive stays first."""
     toml = _EARLIER_HEADING.sub("", toml)
     start = toml.index("\n") + 1 if toml.startswith("#:") else 0
     return toml[:start] + heading + toml[start:]
+
+
+def _tuning_summary(before: Evaluation, after: Evaluation) -> str:
+    """Compare the two on the first figure in `_BASELINES` that both have."""
+    name = next(x for x in _BASELINES if None not in (getattr(before, x), getattr(after, x)))
+    return (
+        f"On {before.cases:,} cases that the tuning did not see, {name} was "
+        f"{getattr(before, name):.4g} before and {getattr(after, name):.4g} after "
+        f"(baseline {getattr(before, _BASELINES[name]):.4g})."
+    )
 
 
 def tune(arguments: Arguments) -> None:
@@ -135,27 +144,21 @@ def tune(arguments: Arguments) -> None:
     cbr tune saves/games --group match_id -o tuned.toml
     """
     with sources.open_source(arguments, scores=True) as base:
-        schema, cases = base.schema, _cases(arguments, base)
+        schema = base.schema
+        cases = _cases(arguments, base)
     with terminal.progress() as progress:
-        shared: dict[str, Any] = {**_shared(arguments, base), "progress": progress}
+        shared: dict[str, Any] = {**_shared_keywords(arguments, base), "progress": progress}
         tuned = cbr.tune(cases, schema, **shared)
         # A fold is tested whole, so a large set gets more of them, unless groups might be too few.
         distinct = len({repr([value_at(case, name) for name in schema.scored]) for case in cases})
-        more = 0 if arguments.group else distinct // _MOST_TESTED
-        shared |= {"folds": max(_FOLDS, more), "limit": _ENOUGH_TESTED}
-        before, after = (
-            cbr.evaluate(cases, schema, tune=each, encoders=base.encoders, **shared)
-            for each in (False, True)
-        )
-    name = next(x for x in _BASELINES if None not in (getattr(before, x), getattr(after, x)))
-    summary = (
-        f"On {before.cases:,} cases that the tuning did not see, {name} was "
-        f"{getattr(before, name):.4g} before and {getattr(after, name):.4g} after "
-        f"(baseline {getattr(before, _BASELINES[name]):.4g})."
-    )
+        needed = 0 if arguments.group else distinct // _LARGEST_FOLD
+        shared |= {"folds": max(_FOLDS, needed), "limit": _ENOUGH_TESTED}
+        before = cbr.evaluate(cases, schema, tune=False, encoders=base.encoders, **shared)
+        after = cbr.evaluate(cases, schema, tune=True, encoders=base.encoders, **shared)
+    summary = _tuning_summary(before, after)
     terminal.tell(summary)
     solved = sum(value_at(case, schema.solution) is not None for case in cases)
-    text = _headed(tuned.to_toml(), f"# Tuned on {solved:,} cases.\n# {summary}\n")
+    text = _with_heading(tuned.to_toml(), f"# Tuned on {solved:,} cases.\n# {summary}\n")
     if arguments.output:
         arguments.output.write_text(text, encoding="utf-8")
     if arguments.json:
@@ -184,14 +187,19 @@ def audit(arguments: Arguments) -> None:
         )
     with sources.open_source(arguments, scores=True) as base:
         identity = parsing.identity(arguments.fields, base.schema)
-        keywords = {"threshold": arguments.threshold}
+        threshold = arguments.threshold
         if arguments.record:
-            report = base.record_audit(identity, **keywords)
+            report = base.record_audit(identity, threshold=threshold)
         else:
             now = arguments.now and number_or_text(arguments.now)
             with terminal.progress() as progress:
-                ageing = {"max_age": arguments.max_age, "now": now}
-                report = base.audit(identity, progress=progress, **ageing, **keywords)
+                report = base.audit(
+                    identity,
+                    threshold=threshold,
+                    max_age=arguments.max_age,
+                    now=now,
+                    progress=progress,
+                )
     if arguments.json:
         terminal.print_json(report.to_dict())
     else:

@@ -42,7 +42,8 @@ def reinstate(arguments: Arguments) -> None:
     cbr reinstate saves/battles 17 tenant=acme
     """
     with sources.open_base(arguments) as base:
-        changed = base.reinstate(key := parsing.key(arguments, base.schema))
+        key = parsing.key(arguments, base.schema)
+        changed = base.reinstate(key)
     id = key[base.schema.id]
     Page(arguments).line(f"Reinstated case {id}." if changed else f"Case {id} was in use already.")
 
@@ -76,7 +77,7 @@ def purge(arguments: Arguments) -> None:
             "Give --where, --max-age or --superseded. For a partition, use `cbr delete --all`."
         )
     with sources.open_base(arguments) as base:
-        found = base.purge(
+        purged = base.purge(
             parsing.fields(arguments.fields, base.schema, arguments.any),
             where=parsing.where(arguments.where, base.schema),
             max_age=arguments.max_age,
@@ -85,13 +86,13 @@ def purge(arguments: Arguments) -> None:
             dry_run=arguments.dry_run,
         )
     if arguments.json:
-        terminal.print_json(found.to_dict())
+        terminal.print_json(purged.to_dict())
     elif arguments.dry_run:
-        more = f" These are the first {_LISTED}; --json has all." * (found > _LISTED)
-        Page(arguments).line(f"Would delete {counted(found)}.{more}")
-        Page(arguments).records(found.cases[:_LISTED])
+        more = f" These are the first {_LISTED}; --json has all." if purged > _LISTED else ""
+        Page(arguments).line(f"Would delete {counted(purged)}.{more}")
+        Page(arguments).records(purged.cases[:_LISTED])
     else:
-        print(f"Deleted {counted(found)}.")
+        print(f"Deleted {counted(purged)}.")
 
 
 def compact(arguments: Arguments) -> None:

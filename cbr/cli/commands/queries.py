@@ -11,32 +11,32 @@ from cbr.frontend import listing, number_or_text, show, unknown, value_at
 
 
 def _case(base: CaseBase, query: dict[str, Any], id: str) -> dict[str, Any]:
-    """The case with this id among the query's partitions. A row's number needs no zeros."""
+    """The case with this id among the query's partitions. Leading zeros may be left out."""
     schema = base.schema
     identity = {name: query[name] for name in schema.identity if name in query}
-    if all(isinstance(value, str) for value in identity.values()) and (
-        case := base.get(identity | {schema.id: id})
-    ):
+    one_partition = all(isinstance(value, str) for value in identity.values())
+    case = base.get(identity | {schema.id: id}) if one_partition else None
+    if case:
         return case
     cases = base.cases(identity)
-    found = [case for case in cases if str(value_at(case, schema.id)) == id]
-    found = found or [
-        c for c in cases if id.isdigit() and str(value_at(c, schema.id)).lstrip("0") == id
-    ]
-    if len(found) > 1:
+    matching = [case for case in cases if str(value_at(case, schema.id)) == id]
+    if not matching and id.isdigit():
+        matching = [case for case in cases if str(value_at(case, schema.id)).lstrip("0") == id]
+    if len(matching) > 1:
         raise InputError(f"Several partitions have a case {show(id)}. Name just one partition.")
-    if not found:
+    if not matching:
         raise NotFound(f"There is no case {show(id)} in the query's partition. Check the id.")
-    return found[0]
+    return matching[0]
 
 
 def question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The query that the command gives, and the keywords to ask it with."""
     schema = base.schema
     query = parsing.fields(arguments.fields, schema, arguments.any)
     if arguments.like:
         # Beside a whole case, an unknown name would pass unseen.
-        for name in query.keys() - parsing.known(schema):
-            raise unknown("feature", name, [*schema.scored, *schema.identity])
+        if unknown_names := query.keys() - parsing.known_fields(schema):
+            raise unknown("feature", next(iter(unknown_names)), [*schema.scored, *schema.identity])
         query = _case(base, query, arguments.like) | query
     keywords = {
         "text": arguments.text,
@@ -51,10 +51,11 @@ def question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict
 
 def from_file(arguments: Arguments, base: CaseBase, shared: dict[str, Any]) -> list[dict[str, Any]]:
     """The rows of --queries, each with the fields that the command gives."""
-    rows, known = cbr.read(arguments.queries, schema=base.schema), set(parsing.known(base.schema))
-    if others := {x: None for row in rows for x in row if x not in known}:
+    rows = cbr.read(arguments.queries, schema=base.schema)
+    known = set(parsing.known_fields(base.schema))
+    if others := {name: None for row in rows for name in row if name not in known}:
         terminal.warn(f"The schema does not know the queries' columns {listing(others)}.")
-    return [{x: row[x] for x in row if x not in others} | shared for row in rows]
+    return [{name: row[name] for name in row if name in known} | shared for row in rows]
 
 
 def query(arguments: Arguments) -> None:
@@ -73,8 +74,8 @@ def query(arguments: Arguments) -> None:
             results = [base.retrieve(asked, **keywords)]
     terminal.warn(*dict.fromkeys(warning for result in results for warning in result.warnings))
     if arguments.json or arguments.brief:
-        spelled = [result.to_dict(brief=arguments.brief) for result in results]
-        terminal.print_json({"results": spelled} if arguments.queries else spelled[0])
+        dicts = [result.to_dict(brief=arguments.brief) for result in results]
+        terminal.print_json({"results": dicts} if arguments.queries else dicts[0])
         return
     for number, result in enumerate(results, 1):
         if arguments.queries:
@@ -112,11 +113,11 @@ def curves(arguments: Arguments) -> None:
     cbr curves saves/cars --schema draft.toml --json
     """
     with sources.open_source(arguments, scores=True) as base:
-        found = base.curves(parsing.fields(arguments.fields, base.schema, arguments.any))
+        feature_curves = base.curves(parsing.fields(arguments.fields, base.schema, arguments.any))
     if arguments.json:
-        terminal.print_json({"curves": [curve.to_dict() for curve in found]})
+        terminal.print_json({"curves": [curve.to_dict() for curve in feature_curves]})
     else:
-        reports.curves(Page(arguments), found)
+        reports.curves(Page(arguments), feature_curves)
 
 
 FLAGS = (
@@ -129,10 +130,17 @@ FLAGS = (
 )
 QUERIES = flag("--queries", metavar="FILE", help="ask once for each of its rows")
 BRIEF = flag("--brief", action="store_true", help="print JSON with little but ids and scores")
-_AT = flag(
+_CURVE_FIELDS = flag(
     "fields", nargs="*", metavar="FIELD=VALUE", help="identity values, and what to compare with"
 )
-_CURVES = (command.SOURCE, _AT, command.ANY, command.JSON, command.MARKDOWN, *command.OPENING)
+_CURVES = (
+    command.SOURCE,
+    _CURVE_FIELDS,
+    command.ANY,
+    command.JSON,
+    command.MARKDOWN,
+    *command.OPENING,
+)
 COMMANDS = (
     Command("query", query, (*FLAGS, QUERIES, BRIEF)),
     Command("compare", compare, FLAGS),

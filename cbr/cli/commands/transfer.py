@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import cbr
-from cbr import InputError, Schema
+from cbr import CaseBase, InputError, Schema
 from cbr.cli import command, parsing, plugins, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import counted
@@ -28,7 +28,8 @@ def add(arguments: Arguments) -> None:
     cbr add saves/tactics battles.xlsx --schema skirmish.toml --set tenant=acme
     cbr add http://localhost:6333 cases.jsonl --collection cars
     """
-    given, collection = sources.given_schema(arguments), arguments.collection
+    given = sources.given_schema(arguments)
+    collection = arguments.collection
     with sources.data_file(arguments.file, arguments) as file, terminal.progress() as progress:
         if stored := sources.stored_schema(arguments.source, collection):
             schema = given or sources.with_roles(stored, arguments)
@@ -38,10 +39,11 @@ def add(arguments: Arguments) -> None:
             file.check(schema, progress=progress)
         with sources.open_at(arguments.source, schema, arguments, collection=collection) as base:
             differs = base.schema.digest != stored.digest
-            count, total = len(base.add(file, progress=progress)), len(base)
+            count = len(base.add(file, progress=progress))
+            total = len(base)
     if differs:
         terminal.warn("The base keeps its schema. `cbr migrate BASE --schema FILE` stores another.")
-    skipped = f", skipped {len(file) - count:,}" * (count < len(file))
+    skipped = f", skipped {len(file) - count:,}" if count < len(file) else ""
     print(f"Added {counted(count)}{skipped}. The base holds {total:,}.")
 
 
@@ -68,7 +70,8 @@ def export(arguments: Arguments) -> None:
     if output and format == "onnx":
         sources.need_apart(Path(f"{output}.json"), *inputs)
     is_file = arguments.source == "-" or Path(arguments.source).expanduser().is_file()
-    with (sources.open_source if is_file else sources.open_to_read)(arguments) as base:
+    open_source = sources.open_source if is_file else sources.open_to_read
+    with open_source(arguments) as base:
         identity = parsing.identity(arguments.fields, base.schema)
         if format == "onnx":
             base.to_onnx(output or sys.stdout.buffer, identity, **model)
@@ -89,31 +92,37 @@ def save(arguments: Arguments) -> None:
         base.save(arguments.output or sys.stdout.buffer, identity)
 
 
+def _need_empty_partitions(base: CaseBase, saved: CaseBase) -> None:
+    """Refuse if the base has any case, even a superseded one, in a partition of the saved file."""
+    superseded = saved.cases(superseded=True)
+    names = saved.schema.identity
+    identities = [partition.identity for partition in saved.info().partitions]
+    identities += [{name: value_at(case, name) for name in names} for case in superseded]
+    for identity in {repr(each): each for each in identities}.values():
+        if base.count(identity) or base.cases(identity, limit=1, superseded=True):
+            raise InputError(
+                f"The base has cases in {show(identity) if identity else 'it'} "
+                "already, and a mix would count some experiences twice. Load into a new "
+                "folder, or first use `cbr delete --all`."
+            )
+
+
 def load(arguments: Arguments) -> None:
     """Restore a saved file into a base, which is created if need be. Nothing is overwritten.
 
     cbr load slot-1.cbr saves/tactics
     """
     file = sys.stdin.buffer if arguments.file == "-" else arguments.file
-    place, own = {"collection": arguments.collection}, plugins.load(arguments.plugin)
-    with cbr.load(file, check_measures=False, **own) as saved:
-        schema = sources.stored_schema(arguments.source, **place) or saved.schema
+    collection = arguments.collection
+    with cbr.load(file, check_measures=False, **plugins.load(arguments.plugin)) as saved:
+        schema = sources.stored_schema(arguments.source, collection) or saved.schema
         if schema.identity != saved.schema.identity:
             raise InputError(
                 f"The file has the identity fields {show(saved.schema.identity)}, and the base "
                 f"has {show(schema.identity)}. Load into a new folder, and then migrate that."
             )
-        with sources.open_at(arguments.source, schema, arguments, **place) as base:
-            retired = saved.cases(superseded=True)
-            identities = [each.identity for each in saved.info().partitions]
-            identities += [{x: value_at(case, x) for x in schema.identity} for case in retired]
-            for identity in {repr(each): each for each in identities}.values():
-                if base.count(identity) or base.cases(identity, limit=1, superseded=True):
-                    raise InputError(
-                        f"The base has cases in {show(identity) if identity else 'it'} "
-                        "already, and a mix would count some experiences twice. Load into a new "
-                        "folder, or first use `cbr delete --all`."
-                    )
+        with sources.open_at(arguments.source, schema, arguments, collection=collection) as base:
+            _need_empty_partitions(base, saved)
             with terminal.progress() as progress:
                 count = saved.migrate(base, progress=progress)
     print(f"Loaded {counted(count)}, with their counts and outcomes.")
@@ -133,8 +142,8 @@ def migrate(arguments: Arguments) -> None:
     cbr migrate saves/cars saves/cars-2 --schema by-dealer.toml --set dealer=north
     cbr migrate saves/cars --schema tuned.toml
     """
-    path, arguments.schema = arguments.schema, None
-    schema = Schema.load(path) if path else None
+    schema = Schema.load(arguments.schema) if arguments.schema else None
+    arguments.schema = None  # It is the new schema. The source opens with its stored one.
     if arguments.target is None and (schema is None or arguments.set):
         raise InputError("Give a TARGET to copy to, or just --schema to store one in the base.")
     if arguments.target is not None and _same_place(arguments):
@@ -144,7 +153,8 @@ def migrate(arguments: Arguments) -> None:
             source.set_schema(schema)
             print(f"Stored the schema. It applies to all {counted(len(source))}.")
             return
-        schema, collection = schema or source.schema, arguments.to_collection
+        schema = schema or source.schema
+        collection = arguments.to_collection
         constants = dict(parsing.pairs(arguments.set, schema.fields))
         with (
             sources.open_at(arguments.target, schema, arguments, collection=collection) as target,
