@@ -1,1 +1,1 @@
-"""Other programs' ways in, on the public API alone."""
+"""Adapters for agents and for scikit-learn, built on the public API alone."""

@@ -21,12 +21,16 @@ from cbr.integrations import replies, tools
 from cbr.service.access import Grant, pins_of
 from cbr.service.limits import DEFAULT
 
-_SAMPLED, _MOST_EXAMPLES, _LONGEST_EXAMPLE = 1000, 12, 60
+_SAMPLED_CASES = 1000
+_MOST_EXAMPLES = 12
+_LONGEST_EXAMPLE = 60
 
 
 class _Tools:
     def __init__(self, base: CaseBase, pins: Mapping[str, tuple[str, ...]], writes: bool) -> None:
-        self._base, self._pins, self._writes = base, pins, writes
+        self._base = base
+        self._pins = pins
+        self._writes = writes
 
     @property
     def grant(self) -> Grant:
@@ -36,19 +40,20 @@ class _Tools:
         """The commonest values of each category, among some of the cases that the pins allow."""
         schema = self._base.schema
         identity = {name: self._pins.get(name, cbr.ANY) for name in schema.identity}
-        cases = self._base.cases(identity, limit=_SAMPLED)
-        words = [name for name, each in schema.features.items() if each.type == "categorical"]
-        found = {}
-        for name in (*schema.identity, *words, *schema.solution_fields):
+        cases = self._base.cases(identity, limit=_SAMPLED_CASES)
+        categories = [name for name, each in schema.features.items() if each.type == "categorical"]
+        examples = {}
+        for name in (*schema.identity, *categories, *schema.solution_fields):
             values = (value_at(case, name) for case in cases)
             short = (
                 x for x in values if isinstance(x, str | int) and len(str(x)) <= _LONGEST_EXAMPLE
             )
-            found[name] = [x for x, _ in collections.Counter(short).most_common(_MOST_EXAMPLES)]
-        return found
+            examples[name] = [x for x, _ in collections.Counter(short).most_common(_MOST_EXAMPLES)]
+        return examples
 
     def listed(self) -> list[types.Tool]:
-        grant, examples = self.grant, self._examples()
+        grant = self.grant
+        examples = self._examples()
         return [
             types.Tool(
                 name=name,
@@ -70,8 +75,9 @@ class _Tools:
                 raise InputError(f"{name} writes, and this server was started without --write.")
             raise unknown("tool", name, tools.offered(grant))
         body = operation.read(arguments)
-        for key in body.keys() & tools.FILE_KEYS:
-            raise InputError(f"{key} asks for a file, which a tool cannot give. Leave it out.")
+        for key in tools.FILE_KEYS:
+            if key in body:
+                raise InputError(f"{key} asks for a file, which a tool cannot give. Leave it out.")
         brief = body.get("brief")
         with allowing(DEFAULT.work, DEFAULT.memory):
             reply: replies.Reply = operation.perform(self._base, grant, body)
@@ -102,7 +108,7 @@ def create(base: CaseBase, identity: Mapping[str, Any], *, writes: bool) -> Serv
 
 
 def run(server: Server[Any], close: Callable[[], None]) -> None:
-    """Until the client closes standard input, or a signal has the base closed."""
+    """Serve until the client closes standard input. A signal calls `close` and ends the process."""
 
     async def end_at_a_signal() -> None:
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:

@@ -35,7 +35,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self, schema: SchemaSource | None = None, tune: bool = True, *, k: int | None = None
     ) -> None:
-        self.schema, self.tune, self.k = schema, tune, k
+        self.schema = schema
+        self.tune = tune
+        self.k = k
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -48,7 +50,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if "base_" in state:
-            self.base_.save(file := io.BytesIO())
+            file = io.BytesIO()
+            self.base_.save(file)
             state["base_"] = file.getvalue()
         return state
 
@@ -69,15 +72,15 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return table, targets
 
     def _cases(self, table: Table, targets: list[Any]) -> tuple[Any, Schema]:
-        """With y as their solution, whatever else the schema says of solutions and outcomes."""
+        """The cases and their schema. y is the solution, whatever the given schema names."""
         given = None if self.schema is None else Schema.load(self.schema)
         solution = table.unused(given.solution_fields[0] if given and given.solution else "target")
         id = given.id if given else table.unused("row")
         rows = {} if id in table.names else {id: list(range(len(table)))}
         cases = table.records(table.names, rows | {solution: targets})
         schema = given or Schema.infer(cases, solution, id=id)
-        held = {*table.names, *(x for x in schema.paths if x.partition(".")[0] in table.names)}
-        if absent := [x for x in (*schema.identity, *schema.scored) if x not in held]:
+        available = {*table.names, *(x for x in schema.paths if x.partition(".")[0] in table.names)}
+        if absent := [x for x in (*schema.identity, *schema.scored) if x not in available]:
             raise InputError(
                 f"X lacks the schema's {listing(absent)}. It has {listing(table.names)}."
             )
@@ -97,15 +100,18 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             except InputError as error:  # The cases have been checked: they are too few or alike.
                 warnings.warn(f"The schema was not tuned. {error}", stacklevel=3)
         if self.k is not None:
-            ranking, reuse = {**schema.ranking, "k": self.k}, {**schema.reuse, "method": "vote"}
+            ranking = {**schema.ranking, "k": self.k}
+            reuse = {**schema.reuse, "method": "vote"}
             schema = attrs.evolve(schema, ranking=ranking, reuse=reuse)
         base.set_schema(schema)
-        self.base_, self.schema_ = base, schema
+        self.base_ = base
+        self.schema_ = schema
         return self
 
     def _queries(self, X: Any) -> Any:
         check_is_fitted(self)
-        table, schema = Table(self, X, fitting=False), self.schema_
+        table = Table(self, X, fitting=False)
+        schema = self.schema_
         asked = {*schema.identity, *schema.scored, *schema.holders}
         return table.records([name for name in table.names if name in asked], {})
 
@@ -155,7 +161,7 @@ def _warn_of_guesses(count: int, guess: str) -> None:
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Predicts a class from the most similar training rows. X may have words and gaps.
+    """Predicts a class from the most similar training rows. X may have text and missing values.
 
     Args:
         schema: A `Schema`, a path or a mapping; by default one is inferred from X.
@@ -193,22 +199,29 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """
         table, targets = self._training(X, y)
         check_classification_targets(targets)
-        self.classes_, places, counts = np.unique(targets, return_inverse=True, return_counts=True)
-        self._prior, labels = counts / counts.sum(), _distinct(self.classes_.tolist())
+        self.classes_, indices, counts = np.unique(targets, return_inverse=True, return_counts=True)
+        self._prior = counts / counts.sum()
+        labels = _distinct_labels(self.classes_.tolist())
         self._places = {label: at for at, label in enumerate(labels)}
-        return self._fit(table, [labels[at] for at in places.tolist()])
+        return self._fit(table, [labels[at] for at in indices.tolist()])
 
-    def _judged(self, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each class's chance, and the place of the class to predict."""
-        rows, picks, guesses = [], [], 0
+    def _classify(self, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+        """For each row, every class's probability, and the index of the class to predict."""
+        rows, picks = [], []
+        guesses = 0
         for advice in self._advice(X):
             chances = np.zeros(len(self.classes_))
-            for option in advice.options if advice.solution is not None else ():
-                chances[self._places[option.solution]] = option.probability
-            guesses += not chances.any()
-            rows.append(chances := chances / chances.sum() if chances.any() else self._prior)
-            costed = advice.solution is not None and self.schema_.reuse_settings.costs
-            picks.append(self._places[advice.solution] if costed else chances.argmax())
+            if advice.solution is not None:
+                for option in advice.options:
+                    chances[self._places[option.solution]] = option.probability
+            if chances.any():
+                chances = chances / chances.sum()
+            else:
+                chances = self._prior
+                guesses += 1
+            rows.append(chances)
+            by_cost = advice.solution is not None and self.schema_.reuse_settings.costs
+            picks.append(self._places[advice.solution] if by_cost else chances.argmax())
         _warn_of_guesses(guesses, "the classes' frequencies")
         return np.array(rows), np.array(picks)
 
@@ -224,7 +237,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         Raises:
             InputError: A value does not fit its feature.
         """
-        return self._judged(X)[0]
+        probabilities, _ = self._classify(X)
+        return probabilities
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give the likeliest class, or under the schema's `costs`, the cheapest.
@@ -238,19 +252,19 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         Raises:
             InputError: A value does not fit its feature.
         """
-        picks = self._judged(X)[1]
+        _, picks = self._classify(X)
         return np.asarray(self.classes_[picks])
 
 
-def _distinct(classes: list[Any]) -> list[Any]:
-    """As solutions that the engine tells apart, and gives back as they are."""
+def _distinct_labels(classes: list[Any]) -> list[Any]:
+    """A label for each class that the engine tells from the others, and gives back unchanged."""
     labels = [x if isinstance(x, str | int | float) else str(x) for x in classes]
     words = [unicodedata.normalize("NFC", x).strip() for x in labels if isinstance(x, str)]
     return labels if len(set(words)) == len(words) and all(words) else list(map(ascii, labels))
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """Estimates a number from the most similar training rows. X may have words and gaps.
+    """Estimates a number from the most similar training rows. X may have text and missing values.
 
     Args:
         schema: A `Schema`, a path or a mapping; by default one is inferred from X.
@@ -271,7 +285,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
         Args:
             X: An array, a list of rows, or a pandas or Polars frame.
-            y: Each row's amount.
+            y: Each row's number.
 
         Returns:
             The estimator.
@@ -280,10 +294,10 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             InputError: The schema is wrong, or a value does not fit its feature.
         """
         table, targets = self._training(X, y)
-        amounts = targets.astype(np.float64)
-        assert_all_finite(amounts, input_name="y")
-        self._mean = float(amounts.mean())
-        return self._fit(table, amounts.tolist())
+        numbers = targets.astype(np.float64)
+        assert_all_finite(numbers, input_name="y")
+        self._mean = float(numbers.mean())
+        return self._fit(table, numbers.tolist())
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give the estimates. `advise` has each one's interval.
@@ -297,6 +311,6 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         Raises:
             InputError: A value does not fit its feature.
         """
-        found = np.array([advice.solution for advice in self._advice(X)], np.float64)
-        _warn_of_guesses(int(np.isnan(found).sum()), "the mean")
-        return np.where(np.isnan(found), self._mean, found)
+        estimates = np.array([advice.solution for advice in self._advice(X)], np.float64)
+        _warn_of_guesses(int(np.isnan(estimates).sum()), "the mean")
+        return np.where(np.isnan(estimates), self._mean, estimates)

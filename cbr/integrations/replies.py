@@ -4,18 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 Reply = dict[str, Any]
-MOST_ITEMS, _MOST_EVIDENCE, _MOST_POINTS, _LONGEST_TEXT = 50, 5, 12, 500
+MOST_ITEMS = 50
+_MOST_EVIDENCE = 5
+_MOST_POINTS = 12
+_LONGEST_TEXT = 500
 
 
-def _figure(value: Any) -> Any:
-    """For what the engine worked out. A case's own values are never rounded."""
+def _rounded(value: Any) -> Any:
+    """Round a number that the engine worked out. A case's own values are never rounded."""
     if not isinstance(value, float):
         return value
     return round(value, 4) if abs(value) >= 0.01 else float(f"{value:.3g}")
 
 
-def _said(reply: Reply, *names: str) -> Reply:
-    return {name: _figure(reply[name]) for name in names if reply.get(name) not in (None, [])}
+def _pick(reply: Reply, *names: str) -> Reply:
+    """The named entries, rounded, without those that are None or an empty list."""
+    return {name: _rounded(reply[name]) for name in names if reply.get(name) not in (None, [])}
 
 
 def _cut(reply: Reply, *names: str) -> Reply:
@@ -27,48 +31,50 @@ def _cut(reply: Reply, *names: str) -> Reply:
     return kept
 
 
-def _case(value: Any) -> Any:
-    """With its long texts cut short."""
+def _short_texts(value: Any) -> Any:
+    """A case, or one of its values, with its long texts cut short."""
     if isinstance(value, dict):
-        return {name: _case(inner) for name, inner in value.items()}
-    if isinstance(value, str) and (more := len(value) - _LONGEST_TEXT) > 0:
+        return {name: _short_texts(inner) for name, inner in value.items()}
+    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+        more = len(value) - _LONGEST_TEXT
         return f"{value[:_LONGEST_TEXT]}… ({more:,} more characters; get has them all)"
     return value
 
 
-def _doubts(reply: Reply) -> Reply:
-    return _said(reply, "warnings") | ({} if reply.get("exact", True) else {"exact": False})
+def _warnings(reply: Reply) -> Reply:
+    return _pick(reply, "warnings") | ({} if reply.get("exact", True) else {"exact": False})
 
 
 def _match(match: Reply) -> Reply:
-    found = _said(match, "id", "score")
-    found |= _said(match, "similarity") if match["similarity"] != match["score"] else {}
-    found |= _said(match, "count") if match["count"] > 1 else {}
+    short = _pick(match, "id", "score")
+    if match["similarity"] != match["score"]:
+        short |= _pick(match, "similarity")
+    if match["count"] > 1:
+        short |= _pick(match, "count")
     why: dict[str, float] = {}
     for row in match["breakdown"]:
         name = row["name"] if row["source"] == "feature" else f"{row['source']} {row['name']}"
-        why[name] = _figure(row["value"])
-    return found | {"case": _case(match["case"]), "why": why}
+        why[name] = _rounded(row["value"])
+    return short | {"case": _short_texts(match["case"]), "why": why}
 
 
 def _result(result: Reply) -> Reply:
     tied = {"tied": result["tied"]} if result["tied"] else {}
-    return (
-        _cut({"matches": list(map(_match, result["matches"]))}, "matches") | tied | _doubts(result)
-    )
+    matches = {"matches": list(map(_match, result["matches"]))}
+    return _cut(matches, "matches") | tied | _warnings(result)
 
 
 def _option(option: Reply) -> Reply:
-    figures = _said(option, "probability", "expected_reward", "expected_cost", "cases")
-    evidence = [_said(match, "id", "score") for match in option["evidence"][:_MOST_EVIDENCE]]
+    figures = _pick(option, "probability", "expected_reward", "expected_cost", "cases")
+    evidence = [_pick(match, "id", "score") for match in option["evidence"][:_MOST_EVIDENCE]]
     return {"solution": option["solution"]} | figures | {"evidence": evidence}
 
 
 def _advice(advice: Reply) -> Reply:
-    found = {"solution": advice["solution"]}
-    found |= _said(advice, "confidence", "novelty", "interval", "reason", "steps")
-    found["options"] = list(map(_option, advice["options"]))
-    return _cut(found, "options") | _doubts(advice)
+    short = {"solution": advice["solution"]}
+    short |= _pick(advice, "confidence", "novelty", "interval", "reason", "steps")
+    short["options"] = list(map(_option, advice["options"]))
+    return _cut(short, "options") | _warnings(advice)
 
 
 def _each(shorten: Callable[[Reply], Reply]) -> Callable[[Reply], Reply]:
@@ -76,23 +82,24 @@ def _each(shorten: Callable[[Reply], Reply]) -> Callable[[Reply], Reply]:
 
 
 def _comparison(reply: Reply) -> Reply:
-    sides = {side: _said(reply[side], "id", "score") for side in "ab"}
+    sides = {side: _pick(reply[side], "id", "score") for side in "ab"}
     rows = [
-        {name: row[name] for name in ("name", "query", "a", "b")} | _said(row, "difference")
+        {name: row[name] for name in ("name", "query", "a", "b")} | _pick(row, "difference")
         for row in reply["rows"]
     ]
-    return sides | _said(reply, "difference") | {"rows": rows} | _doubts(reply)
+    return sides | _pick(reply, "difference") | {"rows": rows} | _warnings(reply)
 
 
 def _cases(reply: Reply) -> Reply:
-    return _cut(reply | {"cases": list(map(_case, reply["cases"]))}, "cases")
+    return _cut(reply | {"cases": list(map(_short_texts, reply["cases"]))}, "cases")
 
 
 def _curve(curve: Reply) -> Reply:
-    """With the points that most cases have."""
+    """The curve with only the points that have the most cases."""
     points = curve["points"]
-    kept = sorted(sorted(range(len(points)), key=lambda x: -points[x]["cases"])[:_MOST_POINTS])
-    shown = [_case(points[at]) | _said(points[at], "similarity") for at in kept]
+    by_cases = sorted(range(len(points)), key=lambda at: -points[at]["cases"])
+    kept = sorted(by_cases[:_MOST_POINTS])
+    shown = [_short_texts(points[at]) | _pick(points[at], "similarity") for at in kept]
     others = curve["others"] + sum(x["cases"] for x in points) - sum(x["cases"] for x in shown)
     return curve | {"points": shown, "others": others}
 
@@ -107,7 +114,10 @@ def _audit(reply: Reply) -> Reply:
 
 
 def _without(*names: str) -> Callable[[Reply], Reply]:
-    return lambda reply: {x: y for x, y in _cut(reply, "partitions").items() if x not in names}
+    def shorten(reply: Reply) -> Reply:
+        return {key: value for key, value in _cut(reply, "partitions").items() if key not in names}
+
+    return shorten
 
 
 _SHORTENERS: dict[str, Callable[[Reply], Reply]] = {

@@ -12,7 +12,7 @@ def _is_frame(given: Any) -> bool:
 
 
 class Table:
-    """Columns without names are x0, x1 and so on. After `fit`, they have the names from there."""
+    """The columns of X. Unnamed ones are x0, x1 and so on; after `fit`, they take its names."""
 
     def __init__(self, estimator: Any, given: Any, *, fitting: bool) -> None:
         if not _is_frame(given):
@@ -30,9 +30,10 @@ class Table:
         return len(self._given)
 
     def records(self, names: Sequence[str], more: Mapping[str, list[Any]]) -> Any:
-        """Some of the columns, and more beside them."""
-        given, kept = self._given, [name for name in names if name not in more]
-        if hasattr(given, "iter_rows"):
+        """The named columns with `more` beside them, as a frame or a list of records."""
+        given = self._given
+        kept = [name for name in names if name not in more]
+        if hasattr(given, "iter_rows"):  # Polars.
             renamed = given.rename(dict(zip(given.columns, self.names, strict=True)))
             return type(given)({name: renamed[name] for name in kept} | dict(more))
         if _is_frame(given):
@@ -42,6 +43,7 @@ class Table:
         return [{name: column[at] for name, column in columns.items()} for at in range(len(self))]
 
     def unused(self, name: str) -> str:
+        """The name, with underscores added until no column has it."""
         while name in self.names:
             name += "_"
         return name

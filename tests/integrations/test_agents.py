@@ -160,9 +160,9 @@ def test_a_pinned_server_reads_writes_and_names_its_own_partition_alone(base):
     assert not tools["retrieve"].input_schema["properties"]["query"]["required"]
 
 
-def test_every_reading_tool_answers_and_a_slip_is_explained(base):
+def test_every_reading_tool_answers_and_a_typo_is_explained(base):
     one, two = {"id": 1}, {"id": 2}
-    _, (*replies, audit, slip, file) = talk(
+    _, (*replies, audit, typo, file) = talk(
         agents.create(base, ACME, writes=False),
         ("retrieve", {"text": "choke", "brief": True}),
         ("retrieve_many", {"queries": [QUERY]}),
@@ -178,7 +178,7 @@ def test_every_reading_tool_answers_and_a_slip_is_explained(base):
     )
     assert all(isinstance(reply, dict) and reply for reply in replies)
     assert len(audit["stale"]) + audit["more_stale"] == len(base.audit(ACME, max_age=1).stale)
-    assert 'Did you mean "army_size"?' in slip
+    assert 'Did you mean "army_size"?' in typo
     assert "asks for a file" in file
 
 

@@ -39,7 +39,7 @@ def test_scikit_learns_own_checks_pass(estimator):
     assert sum(each["status"] == "passed" for each in check_estimator(estimator, on_skip=None)) > 40
 
 
-def test_a_frame_with_words_and_gaps_is_learned_in_a_pipeline_and_a_search():
+def test_a_frame_with_words_and_missing_values_is_learned_in_a_pipeline_and_a_search():
     frame, kills = battles()
     pipeline = make_pipeline(FunctionTransformer(), Classifier(tune=False))
     search = GridSearchCV(pipeline, {"classifier__k": [3, 60]}, cv=2)
@@ -99,5 +99,5 @@ def test_a_row_without_a_precedent_is_a_guess_that_is_named():
     with pytest.warns(UserWarning, match="no precedent for 1 of the rows"):
         chances = Classifier(schema, False).fit(rows, list("uvvv")).predict_proba([["z"]])
     with pytest.warns(UserWarning, match="They get the mean"):
-        amounts = Regressor(schema, False).fit(rows, [1, 2, 3, 6]).predict([["z"], ["a"]])
-    assert (chances.tolist(), amounts.tolist()) == ([[0.25, 0.75]], [3, 1])
+        estimates = Regressor(schema, False).fit(rows, [1, 2, 3, 6]).predict([["z"], ["a"]])
+    assert (chances.tolist(), estimates.tolist()) == ([[0.25, 0.75]], [3, 1])
