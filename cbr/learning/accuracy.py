@@ -13,36 +13,44 @@ from cbr.reuse import solutions
 from cbr.reuse.advice import Advice
 from cbr.reuse.costs import Costs
 
-_BINS, _WORST, _PRECEDENTS = 10, 10, 3
+_BINS = 10
+_WORST = 10  # How many of the worst errors are reported.
+_PRECEDENTS = 3  # How many precedents are reported with each.
 
 
-class Guess(NamedTuple):
-    """What is kept of one advice. An amount or a label's code is NaN where there is none."""
+class Prediction(NamedTuple):
+    """What is kept of the advice for one held-out case."""
 
     row: int
     value: float
+    """The estimate, or the code of the advised label. NaN if there was no advice."""
     confidence: float
-    chances: dict[int, float]
-    prediction: Record
+    probabilities: dict[int, float]
+    """By the label's code."""
+    record: Record
+    """Its entry in `Evaluation.predictions`."""
     precedents: list[tuple[int, float]]
+    """The rows and scores of the nearest cases behind the advice."""
 
 
-def guess(examples: Examples, row: int, advice: Advice) -> Guess:
+def prediction(examples: Examples, row: int, advice: Advice) -> Prediction:
     table = examples.table
-    prediction = examples.key(row) | {"truth": table.solution(row), "advice": advice.solution}
-    prediction |= {"confidence": advice.confidence, "novelty": advice.novelty}
-    behind = advice.options if examples.numeric else advice.options[:1]
-    nearest = sorted((-x.score, int(x.id)) for each in behind for x in each.evidence[:_PRECEDENTS])
+    record = examples.key(row) | {"truth": table.solution(row), "advice": advice.solution}
+    record |= {"confidence": advice.confidence, "novelty": advice.novelty}
+    options = advice.options if examples.numeric else advice.options[:1]
+    evidence = [match for option in options for match in option.evidence[:_PRECEDENTS]]
+    nearest = sorted((-match.score, int(match.id)) for match in evidence)
     precedents = [(at, -score) for score, at in nearest[:_PRECEDENTS]]
-    value, chances = advice.solution, {}
+    value = advice.solution
+    probabilities = {}
     if examples.numeric:
-        prediction["low"], prediction["high"] = advice.interval or (None, None)
+        record["low"], record["high"] = advice.interval or (None, None)
     else:
         column = table.column(table.schema.role_readers["solution"])[1]
-        chances = {int(column.one(x.solution)): x.probability for x in advice.options}
+        probabilities = {int(column.one(x.solution)): x.probability for x in advice.options}
         value = column.one(value)
     value = np.nan if value is None else value
-    return Guess(row, value, advice.confidence, chances, prediction, precedents)
+    return Prediction(row, value, advice.confidence, probabilities, record, precedents)
 
 
 def _tenths(confidence: Floats) -> Rows:
@@ -56,19 +64,21 @@ def calibration_error(confidence: Floats, right: Mask, counts: Floats | None = N
     0.125
     """
     counts = np.ones(len(right)) if counts is None else counts
-    gaps = np.bincount(_tenths(confidence), counts * (confidence - right))
-    return float(np.abs(gaps).sum() / counts.sum())
+    differences = np.bincount(_tenths(confidence), counts * (confidence - right))
+    return float(np.abs(differences).sum() / counts.sum())
 
 
-def auc(chances: Floats, own: Mask, counts: Floats) -> float:
-    """The chance that one of its own cases is above another case. A tie counts half.
+def auc(probabilities: Floats, positive: Mask, counts: Floats) -> float:
+    """The chance that a positive case has a higher probability than another. A tie counts half.
 
     >>> auc(np.array([0.9, 0.5, 0.5]), np.array([True, True, False]), np.ones(3))
     0.75
     """
-    levels = np.unique(chances, return_inverse=True)[1]
-    inside, outside = np.bincount(levels, counts * own), np.bincount(levels, counts * ~own)
-    return float(inside @ (outside.cumsum() - outside / 2) / (inside.sum() * outside.sum()))
+    levels = np.unique(probabilities, return_inverse=True)[1]
+    positives = np.bincount(levels, counts * positive)
+    negatives = np.bincount(levels, counts * ~positive)
+    beaten = negatives.cumsum() - negatives / 2
+    return float(positives @ beaten / (positives.sum() * negatives.sum()))
 
 
 def baseline_guesses(examples: Examples, folds: Rows) -> Iterator[float]:
@@ -83,29 +93,33 @@ def baseline_guesses(examples: Examples, folds: Rows) -> Iterator[float]:
         for counts in (seen[partition], seen[partition, fold]):
             counts.update({"sum": n * target, "count": n} if examples.numeric else {target: n})
     for partition, fold, _, _ in rows:
-        overall, own = seen[partition], seen[partition, fold]
+        overall, in_fold = seen[partition], seen[partition, fold]
         if not examples.numeric:
             yield max(overall, key=overall.__getitem__)
-        elif count := overall["count"] - own["count"]:
-            yield (overall["sum"] - own["sum"]) / count
+        elif count := overall["count"] - in_fold["count"]:
+            yield (overall["sum"] - in_fold["sum"]) / count
         else:
             yield float(examples.targets.mean())
 
 
 class _Tested:
-    def __init__(self, examples: Examples, guesses: list[Guess], folds: Rows) -> None:
-        self.examples, self.guesses = examples, guesses
-        rows = [each.row for each in guesses]
-        self.truth, self.counts = examples.targets[rows], examples.table.counts[rows]
+    """The tested cases, as arrays in the order of their predictions."""
+
+    def __init__(self, examples: Examples, predictions: list[Prediction], folds: Rows) -> None:
+        self.examples = examples
+        self.predictions = predictions
+        rows = [each.row for each in predictions]
+        self.truth = examples.targets[rows]
+        self.counts = examples.table.counts[rows]
         self.baseline = np.fromiter(baseline_guesses(examples, folds), float)[rows]
-        self.value, self.confidence = np.array([(x.value, x.confidence) for x in guesses]).T
-        self.answered: Mask = self.value == self.value
+        self.value, self.confidence = np.array([(x.value, x.confidence) for x in predictions]).T
+        self.answered: Mask = ~np.isnan(self.value)
 
     def mean(self, figures: Any, among: Mask | slice = slice(None)) -> float:
         return float(np.average(figures[among], weights=self.counts[among]))
 
     def by_confidence(self, name: str, figures: Any) -> list[Record]:
-        """About a tenth more of the cases at each step."""
+        """The mean figure for falling `min_confidence`. Each step adds about a tenth of cases."""
         if not self.answered.any():
             return []
         levels = np.quantile(self.confidence[self.answered], np.arange(10) / 10, method="lower")
@@ -128,26 +142,26 @@ class _Tested:
         ]
 
     def worst(self, badness: Floats) -> list[Record]:
-        examples = self.examples
         ranked = np.argsort(-np.where(self.answered, badness, 0), kind="stable")[:_WORST]
         return [
-            (found := self.guesses[at]).prediction
-            | {
-                "case": examples.case(found.row),
-                "precedents": [
-                    examples.key(row) | {"score": score, "solution": examples.table.solution(row)}
-                    for row, score in found.precedents
-                ],
-            }
+            self._with_precedents(self.predictions[at])
             for at in ranked.tolist()
             if self.answered[at] and badness[at] > 0
         ]
 
+    def _with_precedents(self, prediction: Prediction) -> Record:
+        examples = self.examples
+        precedents = [
+            examples.key(row) | {"score": score, "solution": examples.table.solution(row)}
+            for row, score in prediction.precedents
+        ]
+        return prediction.record | {"case": examples.case(prediction.row), "precedents": precedents}
 
-def _of_amounts(tested: _Tested) -> dict[str, Any]:
+
+def _regression_figures(tested: _Tested) -> dict[str, Any]:
     truth = tested.truth
     errors = np.abs(np.where(tested.answered, tested.value, tested.baseline) - truth)
-    ends = [(each.prediction["low"], each.prediction["high"]) for each in tested.guesses]
+    ends = [(each.record["low"], each.record["high"]) for each in tested.predictions]
     low, high = np.array(ends, float).T
     unit = np.ptp(truth) or 1
     variance = tested.mean(((truth - tested.mean(truth)) / unit) ** 2)
@@ -163,26 +177,30 @@ def _of_amounts(tested: _Tested) -> dict[str, Any]:
 
 def _by_class(tested: _Tested) -> dict[str, Any]:
     table, counts = tested.examples.table, tested.counts
-    spelled = (solutions.display_value(table, label) for label in solutions.labels(table))
-    names = [solutions.name(each) for each in spelled]
+    display_values = (solutions.display_value(table, label) for label in solutions.labels(table))
+    names = [solutions.name(value) for value in display_values]
     confusion: dict[str, dict[str, int]] = {}
-    recall, precision, areas = {}, {}, []
+    recall = {}
+    precision = {}
+    areas = []
     for code in sorted(np.unique(tested.truth).astype(int).tolist(), key=names.__getitem__):
-        own, advised = tested.truth == code, tested.value == code
-        given = own & tested.answered
-        totals = np.bincount(tested.value[given].astype(np.intp), counts[given]).tolist()
+        in_class = tested.truth == code
+        advised = tested.value == code
+        answered = in_class & tested.answered
+        totals = np.bincount(tested.value[answered].astype(np.intp), counts[answered]).tolist()
         confusion[names[code]] = {names[at]: int(n) for at, n in enumerate(totals) if n}
-        recall[names[code]] = tested.mean(advised, own)
-        precision[names[code]] = tested.mean(own, advised) if advised.any() else None
-        if not own.all():
-            chances = np.array([each.chances.get(code, 0.0) for each in tested.guesses])
-            areas.append(auc(chances, own, counts))
+        recall[names[code]] = tested.mean(advised, in_class)
+        precision[names[code]] = tested.mean(in_class, advised) if advised.any() else None
+        if not in_class.all():
+            probabilities = np.array([x.probabilities.get(code, 0.0) for x in tested.predictions])
+            areas.append(auc(probabilities, in_class, counts))
     area = float(np.mean(areas)) if areas else None
     return {"confusion": confusion, "recall": recall, "precision": precision, "auc": area}
 
 
-def _of_classes(tested: _Tested, costs: Costs | None) -> dict[str, Any]:
-    right, figures = tested.value == tested.truth, _by_class(tested)
+def _classification_figures(tested: _Tested, costs: Costs | None) -> dict[str, Any]:
+    right = tested.value == tested.truth
+    figures = _by_class(tested)
     badness = ~right * (1 + tested.confidence)
     if costs:
         labels = solutions.labels(tested.examples.table)
@@ -203,12 +221,15 @@ def _of_classes(tested: _Tested, costs: Costs | None) -> dict[str, Any]:
     }
 
 
-def figures(examples: Examples, guesses: list[Guess], folds: Rows) -> dict[str, Any]:
-    """The fields of an evaluation, but for its method and the rewards."""
-    tested = _Tested(examples, sorted(guesses, key=lambda each: each.row), folds)
+def figures(examples: Examples, predictions: list[Prediction], folds: Rows) -> dict[str, Any]:
+    """The fields of an `Evaluation`, except for its method and the rewards."""
+    tested = _Tested(examples, sorted(predictions, key=lambda each: each.row), folds)
     costs = Costs.of(examples.table.schema, None)
-    return {
-        "cases": len(guesses),
+    common = {
+        "cases": len(predictions),
         "unanswered": int(np.count_nonzero(~tested.answered)),
-        "predictions": [each.prediction for each in tested.guesses],
-    } | (_of_amounts(tested) if examples.numeric else _of_classes(tested, costs))
+        "predictions": [each.record for each in tested.predictions],
+    }
+    if examples.numeric:
+        return common | _regression_figures(tested)
+    return common | _classification_figures(tested, costs)

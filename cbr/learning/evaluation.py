@@ -11,9 +11,9 @@ from cbr.core.arrays import Rows
 from cbr.core.paths import value_at
 from cbr.core.progress import Progress, checked_progress
 from cbr.errors import InputError
-from cbr.learning import accuracy, held_out, replay, tuning
-from cbr.learning.examples import gather
-from cbr.learning.held_out import Ask, Trial
+from cbr.learning import accuracy, cross_validation, off_policy, tuning
+from cbr.learning.cross_validation import Ask, Trial
+from cbr.learning.examples import Examples, gather
 from cbr.learning.report import Evaluation
 from cbr.reuse.policy import Policy
 from cbr.schema.ranking import RankingKeywords
@@ -23,15 +23,17 @@ from cbr.similarity.measure import Function
 _FOLDS = validation.integer(2, 1_000_000)
 
 
-def _tested(folds: Rows, limit: int | None) -> Rows:
+def _tested_rows(folds: Rows, limit: int | None) -> Rows:
     """The rows fold by fold, up to the fold in which the limit is reached."""
     rows = np.argsort(folds, kind="stable")
-    return (
-        rows if limit is None or limit >= len(rows) else rows[folds[rows] <= folds[rows[limit - 1]]]
-    )
+    if limit is None or limit >= len(rows):
+        return rows
+    last_fold = folds[rows[limit - 1]]
+    tested: Rows = rows[folds[rows] <= last_fold]
+    return tested
 
 
-def _asking(schema: Schema, query: Ask | None, only: Iterable[str] | None) -> Ask | None:
+def _query_function(schema: Schema, query: Ask | None, only: Iterable[str] | None) -> Ask | None:
     if query is not None and not callable(query):
         raise validation.refuse("query", query, "a function from a case to a query")
     if only is None:
@@ -101,40 +103,51 @@ def evaluate(
         >>> report.accuracy, report.baseline
         (1.0, 0.5)
     """
-    seed, loaded = (
-        validation.check(seed, tuning.SEED, "seed"),
-        tuning.with_costs(Schema.load(schema), costs),
-    )
-    most = None if limit is None else validation.check(limit, validation.integer(1), "limit")
-    ask, examples = _asking(loaded, query, only), gather(records, loaded, group)
-    if (count := 5 if tune and folds is None else folds) is None:
-        fold_of, method = examples.groups, "leave-one-out"
+    seed = validation.check(seed, tuning.SEED, "seed")
+    loaded = tuning.with_costs(Schema.load(schema), costs)
+    if limit is not None:
+        limit = validation.check(limit, validation.integer(1), "limit")
+    ask = _query_function(loaded, query, only)
+    examples = gather(records, loaded, group)
+
+    if tune and folds is None:
+        folds = 5
+    if folds is None:
+        fold_of = examples.groups
+        method = "leave-one-out"
     else:
-        fold_of, method = (
-            examples.folds(validation.check(count, _FOLDS, "folds"), seed),
-            f"{count}-fold",
-        )
+        fold_of = examples.folds(validation.check(folds, _FOLDS, "folds"), seed)
+        method = f"{folds}-fold"
     trial = Trial(
         folds=fold_of,
-        rows=_tested(fold_of, most),
+        rows=_tested_rows(fold_of, limit),
         ask=ask,
         ranking=ranking,
-        choice=Policy.of(loaded, min_confidence=min_confidence, max_novelty=max_novelty),
+        policy=Policy.of(loaded, min_confidence=min_confidence, max_novelty=max_novelty),
         tuning_seed=seed if tune else None,
-        objects={"encoders": encoders, "measures": measures},
+        plugins={"encoders": encoders, "measures": measures},
         progress=checked_progress(progress),
     )
-    judged = examples.judged_by(by)
-    imitated = judged if by else examples
-    guesses, weights = [], np.zeros(examples.table.size)
-    for row, advice, engine in held_out.advice(imitated, trial):
-        guesses.append(accuracy.guess(imitated, row, advice))
-        if imitated.rewarded:
-            weights[row] = replay.weight(imitated, row, advice, engine)
-    rated = replay.rated_rows(judged, trial.rows)
-    if judged.rewarded and not imitated.rewarded and len(rated):
-        for row, advice, engine in held_out.advice(judged, attrs.evolve(trial, rows=rated)):
-            weights[row] = replay.weight(judged, row, advice, engine)
-    rewards = replay.figures(judged, rated, weights) if judged.rewarded else {}
-    method = method if most is None else "held-out"
-    return Evaluation(method=method, **accuracy.figures(imitated, guesses, fold_of), **rewards)
+    return Evaluation(
+        method=method if limit is None else "held-out", **_figures(examples, trial, by)
+    )
+
+
+def _figures(examples: Examples, trial: Trial, by: str | None) -> dict[str, Any]:
+    """Run the trial. Without `by`, accuracy and reward each need a pass of their own."""
+    for_reward = examples.judged_by(by)
+    for_accuracy = for_reward if by else examples
+    predictions = []
+    weights = np.zeros(examples.table.size)
+    for row, advice, engine in cross_validation.advice(for_accuracy, trial):
+        predictions.append(accuracy.prediction(for_accuracy, row, advice))
+        if for_accuracy.rewarded:
+            weights[row] = off_policy.weight(for_accuracy, row, advice, engine)
+
+    rated = off_policy.rated_rows(for_reward, trial.rows)
+    if for_reward.rewarded and not for_accuracy.rewarded and len(rated):
+        rated_trial = attrs.evolve(trial, rows=rated)
+        for row, advice, engine in cross_validation.advice(for_reward, rated_trial):
+            weights[row] = off_policy.weight(for_reward, row, advice, engine)
+    rewards = off_policy.figures(for_reward, rated, weights) if for_reward.rewarded else {}
+    return accuracy.figures(for_accuracy, predictions, trial.folds) | rewards

@@ -32,10 +32,10 @@ class Examples:
     table: Table
     groups: Rows
     """Equal for cases that share the group field's value, or that are exact duplicates."""
-    twins: Rows
-    """Equal for exact duplicates alone."""
+    problems: Rows
+    """A number for each case's problem, which is equal for exact duplicates alone."""
     numeric: bool
-    """Whether the solutions are amounts."""
+    """Whether the solutions are numbers."""
     rated: bool
     """Whether any case has an outcome."""
     places: Rows
@@ -45,16 +45,15 @@ class Examples:
 
     @property
     def targets(self) -> Floats:
-        """Amounts, or the codes of labels."""
+        """The numeric solutions, or the codes of the labels."""
         return solutions.as_numbers(self.table) if self.numeric else self.table.role("solution")
 
     @property
     def usable(self) -> int:
         """How many experiences there are to learn from."""
-        table = self.table
-        return int(
-            (table.derived(case_outcomes.reward_totals)[1] if self.rewarded else table.counts).sum()
-        )
+        if self.rewarded:
+            return int(self.table.derived(case_outcomes.reward_totals)[1].sum())
+        return int(self.table.counts.sum())
 
     def case(self, row: int) -> records.Record:
         """The record, without an id that was made up for it."""
@@ -63,23 +62,33 @@ class Examples:
 
     def key(self, row: int) -> records.Record:
         """How a report names a case."""
-        schema, case = self.table.schema, self.case(row)
-        identity = (
-            {"identity": {x: value_at(case, x) for x in schema.identity}} if schema.identity else {}
-        )
+        schema = self.table.schema
+        case = self.case(row)
+        key: records.Record = {}
+        if schema.identity:
+            key["identity"] = {name: value_at(case, name) for name in schema.identity}
         place = int(self.places[row])
-        return identity | ({"id": value_at(case, schema.id)} if place > 0 else {"row": -place})
+        return key | ({"id": value_at(case, schema.id)} if place > 0 else {"row": -place})
 
     def only(self, rows: Rows) -> "Examples":
         table = Table.of(self.table.schema, self.table.points(rows.tolist()))
-        parts = {name: getattr(self, name)[rows] for name in ("groups", "twins", "places")}
-        return attrs.evolve(self, table=table, **parts)
+        return attrs.evolve(
+            self,
+            table=table,
+            groups=self.groups[rows],
+            problems=self.problems[rows],
+            places=self.places[rows],
+        )
 
     def judged_by(self, by: object) -> "Examples":
-        """By default by reward, wherever advice would follow outcomes that can tell anything."""
+        """The same examples, set to predict what `by` names: the "solution" or the "reward".
+
+        The default is the reward, if advice would follow outcomes, and enough of them differ.
+        """
         if by is not None and validation.check(by, _BY, "by") == "solution":
             return self
-        table, rewarded = self.table, attrs.evolve(self, rewarded=True, numeric=False)
+        table = self.table
+        rewarded = attrs.evolve(self, rewarded=True, numeric=False)
         if not self.rated:
             fault = "no case has an outcome. Set outcome in the schema, or record some"
         elif solutions.summarise([table]).is_numeric(table.schema):
@@ -106,26 +115,93 @@ class Examples:
                 "Give more cases, or ask for fewer folds."
             )
         random.Random(seed).shuffle(order)
-        filled, fold_of = np.zeros(count), np.zeros(len(sizes), np.intp)
+        filled = np.zeros(count)
+        fold_of = np.zeros(len(sizes), np.intp)
         for group in sorted(order, key=lambda group: -sizes[group]):
             fold_of[group] = filled.argmin()
             filled[fold_of[group]] += sizes[group]
         return fold_of[self.groups]
 
 
-def _link(marks: Sequence[Sequence[object]]) -> Rows:
-    """Number the sets of cases that are joined by any mark. None joins nothing."""
+def _connected_groups(columns: Sequence[Sequence[object]]) -> Rows:
+    """Number the sets of cases that are joined by an equal value in any column, other than None."""
     from scipy.sparse import coo_array, csgraph
 
-    size, edges = len(marks[0]), []
-    for column in marks:
-        first: dict[object, int] = {}
-        edges += [
-            (row, row if x is None else first.setdefault(x, row)) for row, x in enumerate(column)
-        ]
+    size = len(columns[0])
+    edges = []
+    for column in columns:
+        first_row: dict[object, int] = {}
+        for row, value in enumerate(column):
+            edges.append((row, row if value is None else first_row.setdefault(value, row)))
     ends = np.array(edges).T
     graph = coo_array((np.ones(len(edges)), (ends[0], ends[1])), (size, size))
     return csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
+
+
+@attrs.define
+class _Cases:
+    """The usable records. Each list but `histories` has an item for each."""
+
+    points: list[Point] = attrs.field(factory=list)
+    histories: list[Point] = attrs.field(factory=list)
+    places: list[int] = attrs.field(factory=list)
+    """As in `Examples`."""
+    searched: list[bytes] = attrs.field(factory=list)
+    """What tells problems apart beside their features: the partition, the text and the vector."""
+    group_labels: list[str | None] = attrs.field(factory=list)
+
+
+def _placed_records(given: Any, schema: Schema) -> Iterable[tuple[str, Any]]:
+    """Each record, after the place by which an error would name it."""
+    if isinstance(given, DataFile):
+        return good_rows(given, Expectation.of(schema))
+    placed = records.placed(given, schema.fields, schema._typed_fields)
+    if isinstance(given, records.Stored):
+        marked = RecordCheck(schema).marked
+        return ((place, marked(case)) for place, case in placed)
+    return placed
+
+
+def _read(given: Any, schema: Schema, group: str | None) -> _Cases:
+    cases = _Cases()
+    placed = _placed_records(given, schema)
+    checker = checking.Checker(schema)
+    for number, (place, record) in enumerate(placed, 1):
+        entry = checker.entry(record, place)
+        if entry.superseded or entry.solution is None:
+            continue
+        case = records.decode(entry.body)
+        point = Point("case", entry.key[0], f"{len(cases.points):09}", body=entry.body)
+        cases.points.append(point)
+        if entry.experience:
+            cases.histories += entry.experience.points(point.key)
+        cases.places.append(number if entry.named else -number)
+        searched = [entry.key[0], entry.text, value_at(case, schema.search.vector)]
+        cases.searched.append(records.encode(searched).encode())
+        label = value_at(case, group)
+        try:
+            cases.group_labels.append(None if label is None else values.spelling(label))
+        except ValidationError as invalid:
+            raise invalid.at(f"{place}: {printable(group or '')}", label) from None
+    return cases
+
+
+def _check_group(group: str, labels: list[str | None], table: Table) -> None:
+    if group not in table.fields and not any(labels):
+        raise unknown("field", group, sorted(table.fields), "group")
+    if len(set(labels)) == 1 and labels[0] is not None:
+        raise InputError(
+            f"Every case has the same {printable(group)}, so none can be held out from the rest. "
+            "Group by a field that varies."
+        )
+
+
+def _problem_digests(table: Table, searched: list[bytes]) -> list[bytes]:
+    features = table.values[: len(table.schema.features), : table.size].T
+    return [
+        hashlib.blake2b(row.tobytes() + rest).digest()
+        for row, rest in zip(features, searched, strict=True)
+    ]
 
 
 def gather(given: Any, schema: Schema, group: str | None) -> Examples:
@@ -137,51 +213,29 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         )
     if group is not None:
         validation.check(group, validation.Name, "group")
-    table, points, pasts, places = Table(schema), list[Point](), list[Point](), list[int]()
-    texts: list[bytes] = []
-    labels: list[str | None] = []
-    if isinstance(given, DataFile):
-        placed: Iterable[tuple[str, Any]] = good_rows(given, Expectation.of(schema))
-    else:
-        placed = records.placed(given, schema.fields, schema._typed_fields)
-    if isinstance(given, records.Stored):
-        marked = RecordCheck(schema).marked
-        placed = ((place, marked(case)) for place, case in placed)
-    checker = checking.Checker(schema)
-    for number, (place, record) in enumerate(placed, 1):
-        entry = checker.entry(record, place)
-        if entry.superseded or entry.solution is None:
-            continue
-        case = records.decode(entry.body)
-        points.append(Point("case", entry.key[0], f"{len(points):09}", body=entry.body))
-        pasts += entry.experience.points(points[-1].key) if entry.experience else ()
-        places.append(number if entry.named else -number)
-        searched = [entry.key[0], entry.text, value_at(case, schema.search.vector)]
-        texts.append(records.encode(searched).encode())
-        try:
-            labels.append(None if (x := value_at(case, group)) is None else values.spelling(x))
-        except ValidationError as invalid:
-            raise invalid.at(f"{place}: {printable(group or '')}", x) from None
-    if len(points) < 2:
-        raise InputError(f"{len(points)} of the records have a solution. At least 2 are needed.")
-    for start in range(0, len(points), 4096):
-        table.put(points[start : start + 4096])
-    table.put(pasts)
-    if group and group not in table.fields and not any(labels):
-        raise unknown("field", group, sorted(table.fields), "group")
-    if group and len(set(labels)) == 1 and labels[0] is not None:
-        raise InputError(
-            f"Every case has the same {printable(group)}, so none can be held out from the rest. "
-            "Group by a field that varies."
-        )
-    problems = table.values[: len(schema.features), : table.size].T
-    twins = [
-        hashlib.blake2b(row.tobytes() + text).digest()
-        for row, text in zip(problems, texts, strict=True)
-    ]
+    table = Table(schema)
+    cases = _read(given, schema, group)
+    count = len(cases.points)
+    if count < 2:
+        raise InputError(f"{count} of the records have a solution. At least 2 are needed.")
+    for start in range(0, count, 4096):
+        table.put(cases.points[start : start + 4096])
+    table.put(cases.histories)
+    if group:
+        _check_group(group, cases.group_labels, table)
+
+    digests = _problem_digests(table, cases.searched)
     summary = solutions.summarise([table])
     numeric = attrs.evolve(summary, rated=False).is_numeric(schema)
-    if (costs := Costs.of(schema, None)) and (fault := costs.fault(summary.labels, numeric, table)):
+    costs = Costs.of(schema, None)
+    fault = costs.fault(summary.labels, numeric, table) if costs else None
+    if fault:
         raise fault
-    groups = _link([twins, labels])
-    return Examples(table, groups, numbered(twins), numeric, summary.rated, np.array(places))
+    return Examples(
+        table=table,
+        groups=_connected_groups([digests, cases.group_labels]),
+        problems=numbered(digests),
+        numeric=numeric,
+        rated=summary.rated,
+        places=np.array(cases.places),
+    )

@@ -4,6 +4,7 @@ This runs on the tuned schema's own measures, as they were rounded, so it judges
 """
 
 import itertools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,8 +12,8 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
-from cbr.learning import blocks
-from cbr.learning.sample import Sample
+from cbr.learning import kernel_blocks
+from cbr.learning.training_set import TrainingSet
 from cbr.query.query import FeatureSet
 from cbr.retrieval.scoring import pairwise
 from cbr.reuse import calibration, kriging, voting
@@ -24,34 +25,55 @@ from cbr.similarity.measure import Function
 _KS = np.array([1, 3, 5, 8, 12, 20, 30, 50])
 _SHARPNESS = (1, 4, 12, 32, 80)
 _SMOOTHING = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0)
-_NOISES, _BLENDS = (1, 3, 9), (0, 0.25, 0.5, 1)
+_NOISES = (1, 3, 9)  # As multiples of the least noise.
+_BLENDS = (0, 0.25, 0.5, 1)
 _NEIGHBOURS = 100  # More were no better, and cost with their square.
-_NEARLY, _CHANCE = 1.01, 0.3
+_NEARLY = 1.01  # A vote does about as well as the best if its error is within this factor.
+_CHANCE = 0.3  # Over the root of the number of problems, the share of an error that may be luck.
 _OFTEN = 5  # A problem seen so often is likely to be asked again, and not to be new.
-_MOST_CELLS, _SOME_BLOCKS = 100_000, 20
+_LEAST_ERROR_SHARE = 0.25  # Of such a problem's held-out error, the part that always counts.
+_MOST_CELLS = 100_000  # Problems times the columns of their truths.
+_NOISE_BLOCKS = 20  # The least noise is estimated from at most so many blocks.
 _MOST_MISSED = 0.85
-_LEAST_DOUBT = 0.25  # Of such a problem's held-out error, the part that counts however often.
+_Functions = Mapping[str, Function]
+
+
+class _Block(NamedTuple):
+    rows: Rows
+    distances: Floats
+    """Between each two of the rows."""
 
 
 class _HeldOut(NamedTuple):
-    """The last two axes of a guess are the problems and the columns of their truths."""
+    """Centred guesses. The last two axes are the problems and the columns of their truths."""
 
     kriged: Floats
     """For each noise."""
     widths: Floats
-    """For each noise, the standard deviation that advice would claim."""
+    """For each noise, the standard deviation that advice would report."""
     voted: Floats
     """For each sharpness and k."""
     voters: Floats
+    """For each sharpness and k, the effective number of voters."""
 
 
-def _voted(sample: Sample, rows: Rows, distances: Floats) -> tuple[Floats, Floats]:
-    """`distances` are infinite for those that have no say. With none, the guess is the mean."""
+class _Mix(NamedTuple):
+    noise_at: int
+    """An index into `_NOISES`."""
+    blend: float
+
+
+def _voted(training: TrainingSet, rows: Rows, distances: Floats) -> tuple[Floats, Floats]:
+    """`_HeldOut.voted` and `_HeldOut.voters` for one block.
+
+    The distance is infinite to a problem that may not vote. With no voter, the guess is the mean.
+    """
     nearest = np.argsort(distances, 1, kind="stable")[:, : _KS[-1]]
     scores = np.maximum(1 - np.take_along_axis(distances, nearest, 1), 0)
     scores /= np.maximum(scores[:, :1], 1e-300)
     within = np.arange(nearest.shape[1]) < _KS[:, None]
-    counts, centred = sample.counts[rows][nearest], sample.centred[rows][nearest]
+    counts = training.counts[rows][nearest]
+    centred = training.centred[rows][nearest]
     voted, voters = [], []
     for sharpness in _SHARPNESS:
         votes = scores**sharpness
@@ -62,125 +84,191 @@ def _voted(sample: Sample, rows: Rows, distances: Floats) -> tuple[Floats, Float
     return np.array(voted), np.array(voters)[..., None]
 
 
-def _kernel(sample: Sample, rows: Rows, distances: Floats, decay: float) -> Floats:
-    joined, kernel = sample.related(rows)[0], np.exp(np.maximum(-decay * distances, -25))
-    return kernel if joined is None else kernel * joined
+def _kernel(training: TrainingSet, block: _Block, decay: float) -> Floats:
+    kernel = np.exp(np.maximum(-decay * block.distances, -25))
+    same_stratum = training.same_stratum(block.rows)
+    return kernel if same_stratum is None else kernel * same_stratum
 
 
-def _least_noise(
-    sample: Sample, some: list[tuple[Rows, Floats]], reuse: Mapping[str, Any]
-) -> float:
-    """What the cases cannot predict of each other is mostly noise, the more so the more it is.
+def _least_noise(training: TrainingSet, blocks: list[_Block], decay: float, noise: float) -> float:
+    """A lower bound on the noise, which grows with what the cases cannot predict of each other.
 
-    On such data the fit is apt to take chance likenesses for signal, and the noise for too low.
+    That part is mostly noise. Where it is large, the fit is apt to take chance likenesses for
+    signal, and so to put the noise too low.
     """
-    missed, whole, alike = 1e-12, 1e-12, []
-    for rows, distances in some:
-        kernel, centred = _kernel(sample, rows, distances, reuse["decay"]), sample.centred[rows]
-        inverse, _ = blocks.inverse(kernel, reuse["noise"] / sample.counts[rows], sure=False)
-        errors = blocks.unshared(inverse, sample.related(rows)[1], inverse @ centred)
-        missed, whole = missed + np.sum(errors**2), whole + np.sum(centred**2)
-        alike.append(np.exp(-reuse["decay"] * distances).mean())
-    share = min(missed / whole, _MOST_MISSED)
-    return float(share**2 / (1 - share) * (1 - np.mean(alike)))
+    missed = total = 1e-12
+    mean_kernels = []
+    for block in blocks:
+        rows = block.rows
+        centred = training.centred[rows]
+        kernel = _kernel(training, block, decay)
+        inverse, _ = kernel_blocks.inverse(kernel, noise / training.counts[rows], sure=False)
+        same_group = training.same_group(rows)
+        errors = kernel_blocks.leave_group_out(inverse, same_group, inverse @ centred)
+        missed += np.sum(errors**2)
+        total += np.sum(centred**2)
+        mean_kernels.append(np.exp(-decay * block.distances).mean())
+    share = min(missed / total, _MOST_MISSED)
+    return float(share**2 / (1 - share) * (1 - np.mean(mean_kernels)))
 
 
-def _held_out(
-    sample: Sample, rows: Rows, distances: Floats, decay: float, noise: float
-) -> _HeldOut:
-    kernel, (joined, grouped) = _kernel(sample, rows, distances, decay), sample.related(rows)
-    barred = np.eye(len(rows), dtype=bool) if grouped is None else grouped
-    barred = barred if joined is None else barred | ~joined
-    distances, centred = np.where(barred, np.inf, distances), sample.centred[rows]
-    around = kriging.closeness(np.minimum(distances, 100))
+def _held_out(training: TrainingSet, block: _Block, decay: float, noise: float) -> _HeldOut:
+    rows = block.rows
+    kernel = _kernel(training, block, decay)
+    centred = training.centred[rows]
+    same_group = training.same_group(rows)
+    same_stratum = training.same_stratum(rows)
+    barred = np.eye(len(rows), dtype=bool) if same_group is None else same_group
+    if same_stratum is not None:
+        barred = barred | ~same_stratum
+    distances = np.where(barred, np.inf, block.distances)
+    closeness = kriging.closeness(np.minimum(distances, 100))
     kriged, widths = [], []
     for factor in _NOISES:
-        noises = factor * noise / sample.counts[rows]
-        inverse, _ = blocks.inverse(kernel, noises, sure=False)
-        errors = blocks.unshared(inverse, grouped, solved := inverse @ centred)
-        kriged.append(centred - errors)
+        noises = factor * noise / training.counts[rows]
+        inverse, _ = kernel_blocks.inverse(kernel, noises, sure=False)
+        solved = inverse @ centred
+        kriged.append(centred - kernel_blocks.leave_group_out(inverse, same_group, solved))
         roots = np.sqrt(inverse.diagonal())[:, None]
-        variances = roots**-2 if grouped is None else np.linalg.inv(inverse * grouped).diagonal()
-        scales = SPREAD_OF_MEAN_ERROR * around @ np.abs(solved[:, :1] / roots)
+        if same_group is None:
+            variances = roots**-2
+        else:
+            variances = np.linalg.inv(inverse * same_group).diagonal()
+        scales = SPREAD_OF_MEAN_ERROR * closeness @ np.abs(solved[:, :1] / roots)
         widths.append(scales * np.sqrt(variances).reshape(-1, 1))
-    return _HeldOut(np.array(kriged), np.array(widths), *_voted(sample, rows, distances))
+    voted, voters = _voted(training, rows, distances)
+    return _HeldOut(np.array(kriged), np.array(widths), voted, voters)
 
 
 def _smoothing(support: Floats, voters: Floats, truths: Floats) -> float:
+    """The smoothing under which a vote's confidence has the least log loss."""
     right = truths[np.arange(len(truths)), support.argmax(1)]
 
-    def surprise(smoothing: float) -> float:
+    def log_loss(smoothing: float) -> float:
         chance = voting.confidence(support.max(1), voters, support.shape[1], smoothing)
         return -float(np.mean(right * np.log(chance) + (1 - right) * np.log(1 - chance)))
 
-    return min(_SMOOTHING, key=surprise)
+    return min(_SMOOTHING, key=log_loss)
 
 
-def tidy(number: float) -> float:
+def three_digits(number: float) -> float:
     return float(f"{number:.3g}")
 
 
+def _measured(
+    training: TrainingSet, rows: Rows, features: FeatureSet, schema: Schema, functions: _Functions
+) -> _Block:
+    table = Table.of(schema, training.table.points(rows.tolist()))
+    return _Block(rows, pairwise.distances(table, features, np.arange(len(rows)), functions))
+
+
+class _Candidates:
+    """The held-out guesses of every candidate method, for the problems of some blocks."""
+
+    def __init__(
+        self, training: TrainingSet, blocks: list[_Block], decay: float, noise: float
+    ) -> None:
+        parts = [_held_out(training, block, decay, noise) for block in blocks]
+        self.held_out = _HeldOut(*(np.concatenate(each, -2) for each in zip(*parts, strict=True)))
+        self._training = training
+        self._rows = np.concatenate([block.rows for block in blocks])
+        self._centred = training.centred[self._rows]
+        self._weights = training.weights[self._rows]
+
+    def _error(self, guesses: Floats) -> Any:
+        return ((guesses - self._centred) ** 2).sum(-1) @ self._weights
+
+    def best_vote(self) -> tuple[int, int]:
+        """Indexes into `_SHARPNESS` and `_KS`."""
+        # Of the votes that do about equally well, that with the fewest cases is easiest to check.
+        errors = self._error(self.held_out.voted)
+        k_at = int((errors.min(0) <= _NEARLY * errors.min() + 1e-12).argmax())
+        return int(errors[:, k_at].argmin()), k_at
+
+    def mixed(self, mix: _Mix, voted: Floats) -> Any:
+        return (1 - mix.blend) * self.held_out.kriged[mix.noise_at] + mix.blend * voted
+
+    def best_mix(self, voted: Floats, *, may_raise_noise: bool) -> _Mix:
+        """The fitted kriging stands, unless something else does better by more than chance."""
+        noises = range(len(_NOISES) if may_raise_noise else 1)
+        mixes = [_Mix(noise_at, blend) for noise_at, blend in itertools.product(noises, _BLENDS)]
+        margin = 1 + _CHANCE / np.sqrt(len(self._rows))
+
+        def handicapped_error(mix: _Mix) -> Any:
+            return self._error(self.mixed(mix, voted)) * (1 if mix == mixes[0] else margin)
+
+        return min(mixes, key=handicapped_error)
+
+    def spread(self, guesses: Floats, mix: _Mix) -> Any:
+        """The factor on the intervals' widths under which 90% of them hold the truth."""
+        widths = np.maximum(self.held_out.widths[mix.noise_at], 1e-9)
+        misses = np.abs(guesses - self._centred) / widths
+        return np.quantile(misses, min(1, 0.9 * (1 + 1 / len(self._rows)))) / Z90
+
+    def temperature(self, guesses: Floats) -> float:
+        truths = self._training.truths[self._rows]
+        counts = self._training.counts[self._rows]
+        if_recurring = np.maximum(_LEAST_ERROR_SHARE, 1 / np.sqrt(counts))
+        error_shares = np.where(counts >= _OFTEN, if_recurring, 1)
+        support = calibration.supports(truths + error_shares[:, None] * (guesses - self._centred))
+        return calibration.temperature(support, truths, self._training.counts.sum())
+
+    def smoothing(self, sharpness_at: int, k_at: int) -> float:
+        voted = self.held_out.voted[sharpness_at, k_at]
+        voters = self.held_out.voters[sharpness_at, k_at, :, 0]
+        support = calibration.supports(voted + self._training.means[self._rows])
+        return _smoothing(support, voters, self._training.truths[self._rows])
+
+
 def choose(
-    sample: Sample,
+    training: TrainingSet,
     schema: Schema,
-    found: list[Rows],
-    functions: Mapping[str, Function],
+    block_rows: list[Rows],
+    functions: _Functions,
     tick: Callable[[], object],
     *,
     may_krige: bool,
 ) -> tuple[int, dict[str, Any]]:
     """k and the keys of `[reuse]`. `schema` has the fitted features, decay and noise."""
-    found = found[:: -(-sample.truths.size // _MOST_CELLS)]
+    settings = schema.reuse_settings
+    assert settings.noise is not None, "the noise has been fitted"
+
+    # Measure the distances within enough of the blocks.
     weights = {name: each.weight for name, each in schema.features.items() if each.weight}
-    shape, measured = FeatureSet.of(schema, weights), list[tuple[Rows, Floats]]()
-    for rows in found:
-        table = Table.of(schema, sample.table.points(rows.tolist()))
-        measured.append((rows, pairwise.distances(table, shape, np.arange(len(rows)), functions)))
-    some, decay = measured[:: -(-len(measured) // _SOME_BLOCKS)], schema.reuse_settings.decay
+    features = FeatureSet.of(schema, weights)
+    block_rows = block_rows[:: math.ceil(training.truths.size / _MOST_CELLS)]
+    blocks = [_measured(training, rows, features, schema, functions) for rows in block_rows]
+
     # Where most problems recur, so will queries, and more noise would only blur what is known.
-    fresh = float(sample.counts[sample.counts < _OFTEN].sum() / sample.counts.sum())
-    least = max(schema.reuse["noise"], fresh * _least_noise(sample, some, schema.reuse))
-    parts = [_held_out(sample, rows, distances, decay, least) for rows, distances in measured]
+    rare_share = float(training.counts[training.counts < _OFTEN].sum() / training.counts.sum())
+    sampled = blocks[:: math.ceil(len(blocks) / _NOISE_BLOCKS)]
+    least_noise = rare_share * _least_noise(training, sampled, settings.decay, settings.noise)
+    noise = max(settings.noise, least_noise)
+
+    # Choose the vote, and then how to mix it with kriging.
+    candidates = _Candidates(training, blocks, settings.decay, noise)
     tick()
-    held = _HeldOut(*(np.concatenate(each, -2) for each in zip(*parts, strict=True)))
-    rows = np.concatenate(found)
-    centred, stakes = sample.centred[rows], sample.weights[rows]
+    sharpness_at, k_at = candidates.best_vote()
+    voted = candidates.held_out.voted[sharpness_at, k_at]
+    mix = candidates.best_mix(voted, may_raise_noise=rare_share > 0.5)
+    kriged = may_krige and mix.blend < 1
+    if not kriged:
+        mix = mix._replace(blend=0)
+    keys = {
+        "method": "kriging" if kriged else "vote",
+        "decay": settings.decay,
+        "noise": three_digits(_NOISES[mix.noise_at] * noise),
+        "blend": mix.blend,
+        "neighbours": settings.neighbours if "neighbours" in schema.reuse else _NEIGHBOURS,
+        "sharpness": _SHARPNESS[sharpness_at],
+    }
 
-    def error(guesses: Floats) -> Any:
-        return ((guesses - centred) ** 2).sum(-1) @ stakes
-
-    # Of the votes that do about equally well, that with the fewest cases is easiest to check.
-    errors = error(held.voted)
-    k = int((errors.min(0) <= _NEARLY * errors.min() + 1e-12).argmax())
-    sharpness = int(errors[:, k].argmin())
-    voted, noises = held.voted[sharpness, k], range(len(_NOISES) if fresh > 0.5 else 1)
-    mixes = list(itertools.product(noises, _BLENDS))
-
-    def mixed(mix: tuple[int, float]) -> Any:
-        return (1 - mix[1]) * held.kriged[mix[0]] + mix[1] * voted
-
-    # The fitted kriging stands, unless something else does better by more than chance would.
-    margin = 1 + _CHANCE / np.sqrt(len(rows))
-    noise, blend = min(mixes, key=lambda x: error(mixed(x)) * (1 if x == mixes[0] else margin))
-    method = "kriging" if may_krige and blend < 1 else "vote"
-    blend = blend if method == "kriging" else 0
-    guesses = mixed((noise, blend))
-    keys = {"method": method, "decay": decay}
-    keys |= {"noise": tidy(_NOISES[noise] * least), "blend": blend}
-    keys["neighbours"] = schema.reuse.get("neighbours", _NEIGHBOURS)
-    keys["sharpness"] = _SHARPNESS[sharpness]
-    # The weights have seen these very cases, so new ones will be missed by a little more.
-    optimism = 1 + len(weights) / (sample.size + len(weights))
-    if centred.shape[1] == 1:
-        misses = np.abs(guesses - centred) / np.maximum(held.widths[noise], 1e-9)
-        ratio = np.quantile(misses, min(1, 0.9 * (1 + 1 / len(rows)))) / Z90
-        keys["spread"] = tidy(np.clip(ratio * optimism, 0.25, 4))
+    # Calibrate. The weights have seen these very cases, so new ones will be missed by a bit more.
+    optimism = 1 + len(weights) / (training.size + len(weights))
+    guesses = candidates.mixed(mix, voted)
+    if training.truths.shape[1] == 1:
+        keys["spread"] = three_digits(np.clip(candidates.spread(guesses, mix) * optimism, 0.25, 4))
     else:
-        truths, means, counts = sample.truths[rows], sample.means[rows], sample.counts[rows]
-        doubt = np.where(counts >= _OFTEN, np.maximum(_LEAST_DOUBT, 1 / np.sqrt(counts)), 1)
-        support = calibration.supports(truths + doubt[:, None] * (guesses - centred))
-        fitted = calibration.temperature(support, truths, sample.counts.sum())
-        keys["temperature"] = tidy(fitted * optimism)
-        shares = calibration.supports(voted + means)
-        keys["smoothing"] = _smoothing(shares, held.voters[sharpness, k, :, 0], truths)
-    return int(_KS[k]), keys
+        keys["temperature"] = three_digits(candidates.temperature(guesses) * optimism)
+        keys["smoothing"] = candidates.smoothing(sharpness_at, k_at)
+    return int(_KS[k_at]), keys

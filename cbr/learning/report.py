@@ -108,8 +108,7 @@ class Evaluation:
         return display.frame(self.predictions)
 
     def _repr_html_(self) -> str:
-        found = self.to_dict().items()
-        figures = {name: x for name, x in found if isinstance(x, int | float)}
+        figures = {name: x for name, x in self.to_dict().items() if isinstance(x, int | float)}
         confusion = [
             display.beside({"truth": truth}, counts, "advice")
             for truth, counts in (self.confusion or {}).items()

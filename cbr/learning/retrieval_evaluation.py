@@ -18,8 +18,9 @@ from cbr.core.warnings import warn
 from cbr.errors import InputError, Unavailable, ValidationError, show
 from cbr.io.column_types import Want
 from cbr.io.expectations import Expectation
-from cbr.learning import metrics, separation
+from cbr.learning import ranking_metrics, separation
 from cbr.learning.separation import Separation
+from cbr.retrieval.result import Result
 from cbr.retrieval.text.legs import LEG_FAILED
 from cbr.schema.ranking import MINIMUMS, RANKING, RankingKeywords
 from cbr.schema.schema import Schema
@@ -27,8 +28,9 @@ from cbr.storage import keys
 from cbr.storage.ingest.data_file import DataFile, good_rows
 
 _File = DataFile | str | os.PathLike[str]
-_LEAST_UNLINKED, _LOOKED_AT = 100, 10
-_NO_FLOORS: dict[str, Any] = dict.fromkeys(MINIMUMS)
+_FEWEST_UNJUDGED = 100  # How many unjudged cases are asked, unless the judged queries are more.
+_UNJUDGED_K = 10
+_NO_MINIMUMS: dict[str, Any] = dict.fromkeys(MINIMUMS)
 """A threshold is sought among all the matches, not those that an earlier one lets through."""
 _GRADES = validation.named(validation.named(validation.Number))
 
@@ -77,7 +79,7 @@ class RetrievalEvaluation:
         if len(self.by_metric["mrr"]) != len(other.by_metric["mrr"]):
             raise InputError("The evaluations are of different queries. Use the same judgments.")
         return {
-            name: metrics.p_value(each, other.by_metric[name])
+            name: ranking_metrics.p_value(each, other.by_metric[name])
             for name, each in self.by_metric.items()
         }
 
@@ -87,9 +89,9 @@ class RetrievalEvaluation:
         Returns:
             The count of `queries`, each metric's mean, the `threshold` and the `separation`.
         """
-        parted = self.separation and attrs.asdict(self.separation)
+        separated = self.separation and attrs.asdict(self.separation)
         figures = {"queries": len(self.by_metric["mrr"]), **self.means}
-        return figures | {"threshold": self.threshold, "separation": parted}
+        return figures | {"threshold": self.threshold, "separation": separated}
 
     def to_frame(self) -> Any:
         """Give the same as a pandas frame.
@@ -102,14 +104,14 @@ class RetrievalEvaluation:
         return display.frame(rows, list(self.by_metric))
 
     def _repr_html_(self) -> str:
-        figures = {x: y for x, y in self.to_dict().items() if x != "separation"}
+        figures = {name: value for name, value in self.to_dict().items() if name != "separation"}
         return display.page("Evaluation of retrieval.", [figures])
 
 
 def _opened(given: Any) -> contextlib.AbstractContextManager[Any]:
-    return (
-        DataFile(given) if isinstance(given, str | os.PathLike) else contextlib.nullcontext(given)
-    )
+    if isinstance(given, str | os.PathLike):
+        return DataFile(given)
+    return contextlib.nullcontext(given)
 
 
 def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
@@ -121,7 +123,7 @@ def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
             if len(row) not in (2, 3):
                 raise ValidationError("not a query id, a case id and perhaps a grade")
             listed = values.items(row[1]) if isinstance(row[1], str | list) else row[1:2]
-            grade = values.number(row[2]) if row[2:] else 1.0
+            grade = values.number(row[2]) if len(row) == 3 else 1.0
             grades[values.key(row[0])] |= dict.fromkeys(map(values.key, listed), grade)
         except ValidationError as invalid:
             raise invalid.at(place, row) from None
@@ -129,23 +131,24 @@ def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
 
 
 def _read_queries(file: DataFile, schema: Schema) -> dict[str, Record]:
-    found = {}
+    queries = {}
     for place, record in good_rows(file, Expectation.of(schema)):
         ids = (value_at(record, name) for name in (schema.id, "id", "_id"))
         id = next((each for each in ids if each is not None), None)
         if id is None:
             raise InputError(f"{place} has no id. Give each query one, as the judgments name it.")
         # A query that carries the id field may have columns that the schema does not know.
-        found[validation.read(values.spelling, id, place)] = record | {schema.id: id}
-    return found
+        queries[validation.read(values.spelling, id, place)] = record | {schema.id: id}
+    return queries
 
 
 def _by_id(given: Any, place: str) -> Record:
     """A mapping with its keys as text, for 7 and "7" are one id."""
-    spelled = {
-        validation.read(values.key, x, place): y for x, y in keys.mapping(given, place).items()
+    by_id = {
+        validation.read(values.key, id, place): value
+        for id, value in keys.mapping(given, place).items()
     }
-    return records.plain_record(spelled, place)
+    return records.plain_record(by_id, place)
 
 
 def _queries(base: CaseBase, given: Any, constants: Mapping[str, Any]) -> dict[str, Record]:
@@ -153,31 +156,57 @@ def _queries(base: CaseBase, given: Any, constants: Mapping[str, Any]) -> dict[s
     if given is None:
         cases = base.cases({name: constants.get(name, keys.ANY) for name in schema.identity})
         return {values.key(value_at(case, schema.id)): {**case, **constants} for case in cases}
-    found = (
-        _read_queries(given, schema) if isinstance(given, DataFile) else _by_id(given, "queries")
-    )
-    for id, query in found.items():
-        found[id] = query = {**keys.mapping(query, f"Query {show(id)}"), **constants}
+    if isinstance(given, DataFile):
+        queries = _read_queries(given, schema)
+    else:
+        queries = _by_id(given, "queries")
+    for id, given_query in queries.items():
+        query = {**keys.mapping(given_query, f"Query {show(id)}"), **constants}
+        queries[id] = query
         if "text" not in schema.fields and query.get("text") and schema.search.fields:
             query[schema.search.fields[0]] = query.pop("text")
-    return found
+    return queries
 
 
-def _unlinked(
+def _best_of_unjudged(
     base: CaseBase, cases: Mapping[str, Record], grades: Mapping[str, Any], ranking: Any
 ) -> list[float]:
-    """The best similarity of some cases that no judgment names. Empty if there are not two."""
+    """The best match's similarity for a sample of cases that no judgment names, if two or more."""
     named = {*grades, *(id for judged in grades.values() for id in judged)}
-    free = [id for id in cases if id not in named]
-    if len(free) < 2:
+    unjudged = [id for id in cases if id not in named]
+    if len(unjudged) < 2:
         return []
-    keywords: dict[str, Any] = {**ranking, **_NO_FLOORS, "k": _LOOKED_AT, "rerank": None}
-    found = []
-    for id in random.Random(0).sample(free, min(len(free), max(len(grades), _LEAST_UNLINKED))):
+    keywords: dict[str, Any] = {**ranking, **_NO_MINIMUMS, "k": _UNJUDGED_K, "rerank": None}
+    count = min(len(unjudged), max(len(grades), _FEWEST_UNJUDGED))
+    similarities = []
+    for id in random.Random(0).sample(unjudged, count):
         with contextlib.suppress(InputError):  # It has nothing to score.
             result = base.retrieve(cases[id], where={base.schema.id: {"ne": id}}, **keywords)
-            found.append(max((match.similarity for match in result), default=0.0))
-    return found
+            similarities.append(max((match.similarity for match in result), default=0.0))
+    return similarities
+
+
+def _grades(judgments: Any) -> dict[str, dict[str, float]]:
+    with _opened(judgments) as given:
+        if isinstance(given, DataFile):
+            grades = _read_grades(given)
+        else:
+            grades = validation.check(_by_id(given, "judgments"), _GRADES, "judgments")
+    if not grades:
+        raise InputError("There are no judgments. Give rows of a query id and a case id.")
+    return grades
+
+
+def _retrieve(base: CaseBase, id: str, query: Record, keywords: Mapping[str, Any]) -> Result:
+    """An error names the query, and a text leg that failed is an error here."""
+    try:
+        result = base.retrieve(query, **keywords)
+    except InputError as error:
+        raise InputError(f"Query {show(id)}: {error}") from None
+    for warning in result.warnings:
+        if LEG_FAILED in warning:
+            raise Unavailable(f"{warning} The figures would mislead.")
+    return result
 
 
 def evaluate_retrieval(
@@ -209,42 +238,35 @@ def evaluate_retrieval(
     """
     if not isinstance(base, CaseBase):
         raise validation.refuse("base", base, "a handle from cbr.open")
-    with _opened(judgments) as given:
-        if isinstance(given, DataFile):
-            grades = _read_grades(given)
-        else:
-            grades = validation.check(_by_id(given, "judgments"), _GRADES, "judgments")
-    if not grades:
-        raise InputError("There are no judgments. Give rows of a query id and a case id.")
+    grades = _grades(judgments)
     with _opened(queries) as given:
         asked = _queries(base, given, keys.mapping(constants or {}, "constants"))
     validation.check(ranking, RANKING, "")
-    figures, warnings = collections.defaultdict(list), dict[str, None]()
-    real, others = list[float](), list[float]()
+
+    figures = collections.defaultdict(list)
+    warnings: dict[str, None] = {}
+    # For each query, the similarity of its best known answer, and that of its best other match.
+    real: list[float] = []
+    others: list[float] = []
     for id, judged in grades.items():
         if id not in asked:
             raise InputError(f"The judgments name the query {show(id)}, and there is none.")
-        keywords: dict[str, Any] = {**ranking, "k": metrics.RECALL_DEPTH}
+        keywords: dict[str, Any] = {**ranking, "k": ranking_metrics.RECALL_DEPTH}
         if queries is None:
             keywords["where"] = {base.schema.id: {"ne": id}}
-        try:
-            result = base.retrieve(asked[id], **keywords)
-        except InputError as error:
-            raise InputError(f"Query {show(id)}: {error}") from None
-        for warning in result.warnings:
-            if LEG_FAILED in warning:
-                raise Unavailable(f"{warning} The figures would mislead.")
-            warnings[warning] = None
-        for name, figure in metrics.measure([match.id for match in result], judged).items():
+        result = _retrieve(base, id, asked[id], keywords)
+        warnings |= dict.fromkeys(result.warnings)
+        for name, figure in ranking_metrics.measure([match.id for match in result], judged).items():
             figures[name].append(figure)
-        if any(result.plan.ranking[name] is not None for name in _NO_FLOORS):
-            result = base.retrieve(asked[id], **keywords | _NO_FLOORS)
+        if any(result.plan.ranking[name] is not None for name in _NO_MINIMUMS):
+            result = base.retrieve(asked[id], **keywords | _NO_MINIMUMS)
         answers = {case for case, grade in judged.items() if grade > 0}
         if answers:  # One that was not found is missed at any threshold.
             real.append(max((x.similarity for x in result if x.id in answers), default=0.0))
         others.append(max((x.similarity for x in result if x.id not in answers), default=0.0))
+
     if queries is None:
-        others = _unlinked(base, asked, grades, ranking) or others
+        others = _best_of_unjudged(base, asked, grades, ranking) or others
     if result and not any(figures["mrr"]):
         example = show(result[0].id)
         warn(f"No query found a case that is judged relevant. Ids here look like {example}.")

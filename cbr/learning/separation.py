@@ -30,26 +30,31 @@ class Separation:
     interval: tuple[float, float]
 
 
-def _beaten(own: Floats, others: Floats) -> Floats:
-    """For each, the share of the sorted others below it. A tie counts half."""
-    return (others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others))
+def _share_below(scores: Floats, others: Floats) -> Floats:
+    """For each score, the share of the sorted others below it. A tie counts half."""
+    return (others.searchsorted(scores) + others.searchsorted(scores, "right")) / (2 * len(others))
 
 
 def of(real: Sequence[float], others: Sequence[float]) -> Separation | None:
-    """The cut is by Youden's index, and the interval by DeLong's variance. None with too few.
+    """The threshold is by Youden's index, and the interval by DeLong's variance.
+
+    None unless there are two scores of each kind.
 
     >>> of([0.9, 0.8, 0.3], [0.1, 0.2, 0.6, 0.4]).threshold
     0.7
     """
     if min(len(real), len(others)) < 2:
         return None
-    yes, no = np.sort(real), np.sort(others)
-    levels = np.unique(np.concatenate([[0], yes, no]))
+    positives, negatives = np.sort(real), np.sort(others)
+    levels = np.unique(np.concatenate([[0], positives, negatives]))
     cuts = np.append(0, (levels[1:] + levels[:-1]) / 2).round(6)
-    kept, alarms = (1 - each.searchsorted(cuts) / len(each) for each in (yes, no))
+    kept, alarms = (1 - each.searchsorted(cuts) / len(each) for each in (positives, negatives))
     best = int((kept - alarms).round(12).argmax())
-    wins, losses = _beaten(yes, no), _beaten(no, yes)
+    wins = _share_below(positives, negatives)
+    losses = _share_below(negatives, positives)
     auc = float(wins.mean())
-    margin = _Z95 * math.sqrt(wins.var(ddof=1) / len(yes) + losses.var(ddof=1) / len(no))
+    margin = _Z95 * math.sqrt(
+        wins.var(ddof=1) / len(positives) + losses.var(ddof=1) / len(negatives)
+    )
     interval = max(auc - margin, 0.0), min(auc + margin, 1.0)
     return Separation(cuts.item(best), kept.item(best), alarms.item(best), auc, interval)

@@ -10,9 +10,9 @@ import numpy as np
 from cbr.core import validation
 from cbr.core.progress import Progress, checked_progress
 from cbr.errors import InputError
-from cbr.learning import blocks, likelihood, method_choice, sample, terms
+from cbr.learning import feature_terms, kernel_blocks, likelihood, method_choice, training_set
+from cbr.learning.distance_model import DistanceModel
 from cbr.learning.examples import FEWEST_CASES, Examples, gather
-from cbr.learning.metric import Metric
 from cbr.reuse import costs as costing
 from cbr.reuse import linear_algebra
 from cbr.schema.schema import Schema, SchemaSource
@@ -26,14 +26,21 @@ _TICKS = likelihood.STEPS + likelihood.LAST_STEPS
 _LEARNED = ("method", "decay", "noise", "blend", "temperature", "spread", "sharpness", "smoothing")
 
 
-def _with_features(schema: Schema, entries: Mapping[str, tuple[terms.Entry, float]]) -> Schema:
-    keys, top = schema.to_dict(), max(weight for _, weight in entries.values())
-    features = {name: entry | {"weight": 0} for name, entry in keys["features"].items()}
-    useful = {name: each for name, each in entries.items() if each[1] >= _USELESS * min(top, 0.5)}
-    for name, (entry, weight) in useful.items():
-        features[name] = {"type": None, "weight": method_choice.tidy(10 * weight / top), **entry}
+def _with_features(
+    schema: Schema, entries: Mapping[str, tuple[feature_terms.Entry, float]]
+) -> Schema:
+    """The schema with the fitted features and decay. Useless features get a weight of 0."""
+    largest = max(weight for _, weight in entries.values())
+    least_useful = _USELESS * min(largest, 0.5)
+    features = {name: entry | {"weight": 0} for name, entry in schema.to_dict()["features"].items()}
+    useful_weights = []
+    for name, (entry, weight) in entries.items():
+        if weight >= least_useful:
+            scaled = method_choice.three_digits(10 * weight / largest)
+            features[name] = {"type": None, "weight": scaled, **entry}
+            useful_weights.append(weight)
     ranking = {name: value for name, value in schema.ranking.items() if name != "weights"}
-    decay = method_choice.tidy(min(max(sum(weight for _, weight in useful.values()), 1e-3), 1e4))
+    decay = method_choice.three_digits(min(max(sum(useful_weights), 1e-3), 1e4))
     # A person's comments stay. The remarks of `infer` were about the measures before tuning.
     return attrs.evolve(
         schema, features=features, ranking=ranking, reuse={**schema.reuse, "decay": decay}, notes={}
@@ -41,12 +48,26 @@ def _with_features(schema: Schema, entries: Mapping[str, tuple[terms.Entry, floa
 
 
 def _ticker(progress: Progress | None) -> Callable[[], object]:
+    """A function to call after each step. It stops short of the total, which marks the end."""
     steps = itertools.count(1)
-    return lambda: progress and progress("tuning", min(next(steps), _TICKS - 1), _TICKS)
+
+    def tick() -> None:
+        if progress:
+            progress("tuning", min(next(steps), _TICKS - 1), _TICKS)
+
+    return tick
 
 
-def _need_variety(examples: Examples, drawn: sample.Sample, found: terms.Terms) -> None:
-    if np.ptp(drawn.truths, axis=0).max() < 1e-12 or not found:
+def _may_krige(examples: Examples, schema: Schema) -> bool:
+    uses_text = schema.search.names or schema.ranking_settings.rerank
+    rated_numbers = examples.numeric and examples.rated
+    return not (uses_text or schema.has_plans or rated_numbers)
+
+
+def _need_variety(
+    examples: Examples, training: training_set.TrainingSet, terms: feature_terms.Terms
+) -> None:
+    if np.ptp(training.truths, axis=0).max() < 1e-12 or not terms:
         target = "rewards" if examples.rewarded else "solution"
         raise InputError(f"There is nothing to tune: the features or the {target} never vary.")
 
@@ -58,34 +79,31 @@ def from_examples(
     seed: int,
     progress: Progress | None = None,
 ) -> Schema:
-    if (size := examples.usable) < FEWEST_CASES:
+    size = examples.usable
+    if size < FEWEST_CASES:
         having = "an outcome" if examples.rewarded else "a solution"
         raise InputError(
             f"Tuning needs at least {FEWEST_CASES} cases with {having}, and has {size}."
         )
 
-    most = max(blocks.SIZE, min(MOST_PROBLEMS, _MOST_CELLS // max(1, len(schema.features))))
-    drawn, tick = (
-        sample.draw(examples, costing.Costs.of(schema, None), most, seed),
-        _ticker(progress),
-    )
+    most = max(kernel_blocks.SIZE, min(MOST_PROBLEMS, _MOST_CELLS // max(1, len(schema.features))))
+    training = training_set.draw(examples, costing.Costs.of(schema, None), most, seed)
+    tick = _ticker(progress)
     with np.errstate(all="ignore"), linear_algebra.one_thread():
-        _need_variety(examples, drawn, found := terms.of(drawn, functions))
-        metric = Metric(found, drawn.size)
-        point = likelihood.fit(drawn, metric, tick)
-        fitted = _with_features(schema, metric.entries(point))
-        fitted = attrs.evolve(fitted, reuse={**fitted.reuse, "noise": float(point.noise)})
-        wordless = not schema.search.names and not schema.ranking_settings.rerank
+        # Fit the distance.
+        terms = feature_terms.of(training, functions)
+        _need_variety(examples, training, terms)
+        model = DistanceModel(terms, training.size)
+        distance = likelihood.fit(training, model, tick)
+        fitted = _with_features(schema, model.entries(distance))
+        fitted = attrs.evolve(fitted, reuse={**fitted.reuse, "noise": float(distance.noise)})
+
+        # Choose the method that does best under it.
+        blocks = kernel_blocks.split(distance, training.strata, training.size)
         k, learned = method_choice.choose(
-            drawn,
-            fitted,
-            blocks.split(point, drawn.strata, drawn.size),
-            functions,
-            tick,
-            may_krige=wordless
-            and not schema.has_plans
-            and not (examples.numeric and examples.rated),
+            training, fitted, blocks, functions, tick, may_krige=_may_krige(examples, schema)
         )
+
     reuse = {name: value for name, value in schema.reuse.items() if name not in _LEARNED}
     if not schema.has_plans:
         reuse["type"] = "numeric" if examples.numeric else "categorical"
@@ -103,8 +121,9 @@ def with_costs(schema: Schema, costs: Any) -> Schema:
     if costs is None or not schema.solution:
         return schema
     reuse = {name: value for name, value in schema.reuse.items() if name != "costs"}
-    given = {"costs": costing.with_text_keys(costs)} if costing.Costs.of(schema, costs) else {}
-    return attrs.evolve(schema, reuse=reuse | given)
+    if costing.Costs.of(schema, costs):
+        reuse["costs"] = costing.with_text_keys(costs)
+    return attrs.evolve(schema, reuse=reuse)
 
 
 def tune(
@@ -138,6 +157,7 @@ def tune(
     Raises:
         InputError: A record or a keyword is wrong, the cases are fewer than 10, or nothing varies.
     """
-    loaded, seed = with_costs(Schema.load(schema), costs), validation.check(seed, SEED, "seed")
+    loaded = with_costs(Schema.load(schema), costs)
+    seed = validation.check(seed, SEED, "seed")
     examples = gather(records, loaded, group).judged_by(by)
     return from_examples(examples, loaded, measures or {}, seed, checked_progress(progress))

@@ -5,9 +5,9 @@ import pytest
 from scipy import optimize
 
 import cbr
-from cbr.learning import likelihood, sample, terms, tuning
+from cbr.learning import feature_terms, likelihood, training_set, tuning
+from cbr.learning.distance_model import DistanceModel
 from cbr.learning.examples import gather
-from cbr.learning.metric import Metric
 from tests.samples import WORD, X, memory
 
 FEATURES = {"x": X, "when": X, "flag": X, "kind": WORD, "tags": {"type": "tags"}}
@@ -33,31 +33,32 @@ def simulated(size, seed=0):
 
 def fitting(cases, group=None, **keys):
     schema = cbr.Schema.load({"solution": "y", "features": FEATURES} | keys)
-    drawn = sample.draw(gather(cases, schema, group), None, 1000, 0)
-    metric = Metric(terms.of(drawn, {}), drawn.size)
-    return schema, drawn, metric, np.random.default_rng(0).normal(0, 0.5, metric.size)
+    training = training_set.draw(gather(cases, schema, group), None, 1000, 0)
+    model = DistanceModel(feature_terms.of(training, {}), training.size)
+    return schema, training, model, np.random.default_rng(0).normal(0, 0.5, model.size)
 
 
 @pytest.mark.parametrize("group", [None, "match"])
 def test_the_gradient_is_that_of_the_loss(group, monkeypatch):
     monkeypatch.setattr(likelihood, "_EVEN_AT", 60)
     cases = simulated(60)
-    _, drawn, metric, start = fitting(cases + cases[:9], group, identity=["team"])
-    loss = likelihood.Loss(drawn, metric, start, drawn.size)
+    _, training, model, start = fitting(cases + cases[:9], group, identity=["team"])
+    loss = likelihood.Loss(training, model, start, training.size)
     slopes = optimize.approx_fprime(start, lambda x: loss(x)[0], 1e-4)
     assert loss(start)[1] == pytest.approx(slopes, abs=0.01)
 
 
 def test_the_written_schema_gives_the_distance_that_was_fitted():
-    schema, drawn, metric, start = fitting(cases := simulated(60))
-    point = metric.at(start)
-    written = tuning._with_features(schema, metric.entries(point))
+    cases = simulated(60)
+    schema, training, model, start = fitting(cases)
+    distance = model.at(start)
+    written = tuning._with_features(schema, model.entries(distance))
     assert written.features["when"].keys["never"] == (-1,)
-    ordered = [drawn.table.case(row) for row in range(drawn.size)]
+    ordered = [training.table.case(row) for row in range(training.size)]
     scores = {x.case["id"]: x.score for x in memory(written, cases).retrieve(ordered[0], k=99)}
-    fitted = np.abs(point.straight - point.straight[0]).sum(1)
-    fitted += ((point.square - point.square[0]) ** 2).sum(1)
-    fitted += point.given[0] * metric.terms.given[0].distances(np.arange(drawn.size))[0]
+    fitted = np.abs(distance.manhattan - distance.manhattan[0]).sum(1)
+    fitted += ((distance.euclidean - distance.euclidean[0]) ** 2).sum(1)
+    fitted += distance.fixed[0] * model.terms.fixed[0].distances(np.arange(training.size))[0]
     found = [written.reuse["decay"] * (1 - scores[case["id"]]) for case in ordered]
     assert found == pytest.approx(fitted, abs=0.03)
 

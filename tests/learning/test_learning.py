@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn import model_selection, neighbors
 
 import cbr
-from cbr.learning import metrics
+from cbr.learning import ranking_metrics
 from tests.samples import WORD, X, memory
 
 LINE = {"solution": "y", "features": {"x": X}}
@@ -86,7 +86,7 @@ def test_tuning_finds_the_measures_and_drops_the_noise(tmp_path):
     assert cbr.tune(train, before).digest == after.digest
 
 
-def test_tuning_lowers_a_numeric_error_with_gaps_and_other_types():
+def test_tuning_lowers_a_numeric_error_with_missing_values_and_other_types():
     cases = simulated(200, lambda case: 100 * case["noise0"] * (1 + (case["kind"] in "ab")))
     for at, case in enumerate(cases):
         case |= {
@@ -125,14 +125,16 @@ def test_metrics_agree_with_trec_eval(seed):
     peer = pytrec_eval.RelevanceEvaluator({"q": grades}, names).evaluate(
         {"q": {id: -at for at, id in enumerate(ranked)}}
     )["q"]
-    assert list(metrics.measure(ranked, grades).values()) == pytest.approx([peer[x] for x in names])
+    assert list(ranking_metrics.measure(ranked, grades).values()) == pytest.approx(
+        [peer[x] for x in names]
+    )
 
 
 def test_the_significance_test_is_paired():
-    assert metrics.p_value([11, 52, 93], [10, 50, 90]) == pytest.approx(
+    assert ranking_metrics.p_value([11, 52, 93], [10, 50, 90]) == pytest.approx(
         2 * stats.t.sf(2 * 3**0.5, 2)
     )
-    assert metrics.p_value([1, 2], [1, 2]) == 1
+    assert ranking_metrics.p_value([1, 2], [1, 2]) == 1
 
 
 def test_the_baseline_of_balanced_classes_is_a_half():

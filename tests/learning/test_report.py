@@ -80,11 +80,11 @@ def test_the_cost_is_that_of_the_confusion():
     assert report.cost == pytest.approx((wrong + 3 * report.confusion["h"].get("m", 0)) / 120)
 
 
-def test_one_class_and_one_amount_have_no_figures_that_would_divide_by_nothing():
-    classes, amounts = (
+def test_one_class_and_one_number_have_no_figures_that_would_divide_by_nothing():
+    classes, numbers = (
         cbr.evaluate([{"x": x, "y": y} for x in range(9)], LINE) for y in ("a", 0.5)
     )
-    assert (classes.accuracy, classes.auc, amounts.error, amounts.r2) == (1, None, 0, None)
+    assert (classes.accuracy, classes.auc, numbers.error, numbers.r2) == (1, None, 0, None)
 
 
 def test_commands_write_a_row_for_each_case_and_each_query(run, file, tmp_path):

@@ -41,48 +41,57 @@ class Trial:
     """How the cases are split, and how each is asked."""
 
     folds: Rows
+    """Each case's fold."""
     rows: Rows
-    """Those to test, fold by fold."""
+    """The rows to test, fold by fold."""
     ask: Ask | None
     ranking: Mapping[str, Any]
-    choice: Policy
+    policy: Policy
     tuning_seed: int | None
-    objects: Mapping[str, Any]
+    """Set if the schema is tuned anew for each fold."""
+    plugins: Mapping[str, Any]
     """The user's encoders and measures."""
     progress: Progress | None
 
 
 def _stored(examples: Examples, row: int, fold: int) -> Record:
     table = examples.table
-    past = table.experience(table.key(row))
+    experience = table.experience(table.key(row))
     if not examples.rewarded:
-        past = Experience(ledger=Ledger(past.experiences) if past.experiences > 1 else None)
+        count = experience.experiences
+        experience = Experience(ledger=Ledger(count) if count > 1 else None)
     case = table.case(row) | {table.schema.id: table.ids[row], str(_FOLD.field): fold}
-    if past != Experience():
-        case[records.RESERVED] = past.to_dict()
+    if experience != Experience():
+        case[records.RESERVED] = experience.to_dict()
     # The examples have been checked, and are taken as they are.
     return records.with_unfit(case, [records.RESERVED, *table.schema.fields])
 
 
+def _trial_schema(examples: Examples) -> Schema:
+    """The schema without plans or an adapter; and without outcomes, unless rewards are judged."""
+    schema = examples.table.schema
+    if schema.reuse_settings.type == "plan":
+        warn("Plans are judged whole here: advice is right only if it is the very same plan.")
+    if schema.reuse_settings.adapt:
+        warn("The adapter was left out: the figures are of the advice that it would be given.")
+    plain = schema.to_dict()
+    reuse = plain.get("reuse", {})
+    plain["reuse"] = {key: reuse[key] for key in reuse if key not in ("requires", "adapt")}
+    plain["reuse"]["type"] = "numeric" if examples.numeric else "categorical"
+    outcome = None if examples.rewarded else plain.pop("outcome", None)
+    if outcome:
+        plain["ignore"] = [*plain.get("ignore", ()), outcome]
+    return Schema.load(plain)
+
+
 @contextlib.contextmanager
 def _in_memory(examples: Examples, trial: Trial) -> Iterator[Engine]:
-    """A base of the examples, each marked with its fold. To imitate, it has no outcomes."""
-    plain = examples.table.schema.to_dict()
-    kind = "numeric" if examples.numeric else "categorical"
-    reuse = plain.get("reuse", {})
-    if reuse.get("type") == "plan":
-        warn("Plans are judged whole here: advice is right only if it is the very same plan.")
-    if "adapt" in reuse:
-        warn("The adapter was left out: the figures are of the advice that it would be given.")
-    plain["reuse"] = {x: reuse[x] for x in reuse if x not in ("requires", "adapt")} | {"type": kind}
-    if not examples.rewarded and (outcome := plain.pop("outcome", None)):
-        plain["ignore"] = [*plain.get("ignore", ()), outcome]
-    with casebase.open(
-        ":memory:", Schema.load(plain), memory_budget=1 << 60, **trial.objects
-    ) as base:
+    """A base of the examples, each marked with its fold."""
+    schema = _trial_schema(examples)
+    with casebase.open(":memory:", schema, memory_budget=1 << 60, **trial.plugins) as base:
         # A case with nothing to score is asked as an empty query.
         with warnings_to(lambda _: None):
-            base.add(_stored(examples, row, x) for row, x in enumerate(trial.folds.tolist()))
+            base.add(_stored(examples, row, fold) for row, fold in enumerate(trial.folds.tolist()))
         yield base._engine
 
 
@@ -92,16 +101,18 @@ def _query(engine: Engine, case: Record, fold: int, trial: Trial) -> Query:
     parsed = engine.parser.parse(
         query, engine.parser.ranking(trial.ranking), Context(may_be_empty=True)
     )
-    parsed.where, parsed.warnings = (Condition(_FOLD, "ne", (fold,), False, fold),), ()
+    parsed.where = (Condition(_FOLD, "ne", (fold,), False, fold),)
+    parsed.warnings = ()
     return parsed
 
 
 def advice(examples: Examples, trial: Trial) -> Iterator[tuple[int, Advice, Engine]]:
-    """For each tested row, with the engine that gave it."""
-    warnings, done = dict[str, None](), itertools.count(1)
+    """Each tested row, its advice from the other folds, and the engine that gave the advice."""
+    warnings: dict[str, None] = {}
+    done = itertools.count(1)
     with _in_memory(examples, trial) as engine:
         schema = engine.store.schema
-        fitting = RecordCheck(schema)
+        record_check = RecordCheck(schema)
         for fold, tested in itertools.groupby(trial.rows.tolist(), lambda x: int(trial.folds[x])):
             if trial.tuning_seed is not None:
                 rest = examples.only(np.flatnonzero(trial.folds != fold))
@@ -109,13 +120,13 @@ def advice(examples: Examples, trial: Trial) -> Iterator[tuple[int, Advice, Engi
                 engine.set_schema(tuned)
             for row in tested:
                 case = examples.table.case(row)
-                unfit = dict.fromkeys(x for x in fitting.unfit(case) if x in schema.features)
+                unfit = dict.fromkeys(x for x in record_check.unfit(case) if x in schema.features)
                 query = _query(engine, paths.replaced(case, unfit), fold, trial)
-                found = recommend.recommend(engine, query, trial.choice, Trace())
+                result = recommend.recommend(engine, query, trial.policy, Trace())
                 # How unusual each case is has its column among the predictions.
-                doubts = (x for x in found.warnings if not x.startswith(UNUSUAL))
-                warnings |= dict.fromkeys(doubts)
-                yield row, found, engine
+                reported = (x for x in result.warnings if not x.startswith(UNUSUAL))
+                warnings |= dict.fromkeys(reported)
+                yield row, result, engine
                 if trial.progress:
                     trial.progress("testing", next(done), len(trial.rows))
     for warning in warnings:

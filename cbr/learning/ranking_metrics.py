@@ -6,20 +6,23 @@ from collections.abc import Iterable, Mapping, Sequence
 RECALL_DEPTH = 100
 
 
-def _gain(grades: Iterable[float]) -> float:
+def _discounted_gain(grades: Iterable[float]) -> float:
     return sum(max(grade, 0) / math.log2(rank + 1) for rank, grade in enumerate(grades, 1))
 
 
 def measure(ranked: Sequence[str], grades: Mapping[str, float]) -> dict[str, float]:
-    """
+    """Each metric for one query, given the ids in ranked order and the grades by id.
+
     >>> measure(["x", "a"], {"a": 1, "b": 0})
     {'ndcg@10': 0.6309297535714575, 'mrr': 0.5, 'precision@5': 0.2, 'recall@100': 1.0}
     """
-    found = [grades.get(id, 0) for id in ranked[:RECALL_DEPTH]]
-    hits = [rank for rank, grade in enumerate(found, 1) if grade > 0]
+    retrieved = [grades.get(id, 0) for id in ranked[:RECALL_DEPTH]]
+    hits = [rank for rank, grade in enumerate(retrieved, 1) if grade > 0]
     ideal = sorted((grade for grade in grades.values() if grade > 0), reverse=True)
     return {
-        "ndcg@10": _gain(found[:10]) / _gain(ideal[:10]) if ideal else 0.0,
+        "ndcg@10": _discounted_gain(retrieved[:10]) / _discounted_gain(ideal[:10])
+        if ideal
+        else 0.0,
         "mrr": 1 / hits[0] if hits else 0.0,
         "precision@5": sum(rank <= 5 for rank in hits) / 5,
         f"recall@{RECALL_DEPTH}": len(hits) / len(ideal) if ideal else 0.0,
