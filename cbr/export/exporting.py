@@ -35,13 +35,16 @@ _CELL_BYTES = 40  # While the model is being made.
 
 
 def _partition(engine: Engine, scope: Scope) -> Table:
-    view, schema = engine.cache.view(scope), engine.store.schema
+    """The scope's cases in one table, even if they are too many for the cache."""
+    view = engine.cache.view(scope)
+    schema = engine.store.schema
     table = view if isinstance(view, Table) else Table(schema)
     for page in tables(view):
         if page is not table:
             table.put(list(page.points(range(page.size))))
-        if len(found := set(table.partitions)) > 1:
-            first = show(dict(zip(schema.identity, min(found), strict=True)))
+        partitions = set(table.partitions)
+        if len(partitions) > 1:
+            first = show(dict(zip(schema.identity, min(partitions), strict=True)))
             raise InputError(
                 f"A model holds one partition, and there are several here. Give a value for each "
                 f"of {listing(schema.identity)}, such as {first}."
@@ -50,8 +53,9 @@ def _partition(engine: Engine, scope: Scope) -> Table:
 
 
 def _need_room(cells: int, what: str, earlier: int = 0) -> None:
-    """For `cells` more, beside the `earlier` ones that were given room."""
-    if (total := earlier + cells) > limits.MODEL_CELLS:
+    """Reserve memory for `cells` more. With the `earlier` ones, they must be within the limit."""
+    total = earlier + cells
+    if total > limits.MODEL_CELLS:
         raise InputError(
             f"The model would have {total:,} {what}, past the limit of {limits.MODEL_CELLS:,}. "
             "Export fewer cases, or give the widest features a weight of 0."
@@ -60,30 +64,37 @@ def _need_room(cells: int, what: str, earlier: int = 0) -> None:
 
 
 def _slots(
-    table: Table, rows: Rows, ranking: Ranking, learning: bool, found: list[Obstacle]
-) -> list[Slot]:
-    """A feature of weight 0 plays no part, whatever its measure."""
-    slots, at = list[Slot](), 0
+    table: Table, rows: Rows, ranking: Ranking, learning: bool
+) -> tuple[list[Slot], list[Obstacle]]:
+    """A slot for each feature that a model can hold, and an obstacle for each other with weight."""
+    slots: list[Slot] = []
+    obstacles: list[Obstacle] = []
+    at = 0
     for feature in table.schema.features.values():
-        weight, formula = (
-            ranking.weight_of(feature),
-            abilities.formula(feature.measure),
-        )
+        weight = ranking.weight_of(feature)
+        formula = abilities.formula(feature.measure)
         if formula is None:
-            found += [unsupported.of_feature(feature)] * bool(weight)
+            if weight:
+                obstacles.append(unsupported.of_feature(feature))
             continue
         slot = layout.slot(table, rows, feature, weight, at, learning=learning)
-        name, cells = show(feature.name), slot.encoding.width * len(rows)
+        name = show(feature.name)
+        cells = slot.encoding.width * len(rows)
         _need_room(cells, f"numbers by the feature {name}", earlier=at * len(rows))
         _need_room(len(formula.labels) ** 2, f"pairs in the table of {name}")
-        if feature.type == "grid" and learning and not slot.encoding.facts["shapes"]:
-            found += [unsupported.of_feature(feature, "a grid with no shape yet")] * bool(weight)
-        elif float32.fits(slot):
+        why_not = _why_not_held(slot, learning)
+        if why_not is None:
             slots.append(slot)
             at = slot.columns.stop
         elif weight:
-            found.append(unsupported.of_feature(feature, "its numbers are past float32's range"))
-    return slots
+            obstacles.append(unsupported.of_feature(feature, why_not))
+    return slots, obstacles
+
+
+def _why_not_held(slot: Slot, learning: bool) -> str | None:
+    if slot.feature.type == "grid" and learning and not slot.encoding.facts["shapes"]:
+        return "a grid with no shape yet"
+    return None if float32.fits(slot) else "its numbers are past float32's range"
 
 
 def _advises(table: Table, learning: bool) -> Advises | None:
@@ -99,25 +110,30 @@ def _advises(table: Table, learning: bool) -> Advises | None:
 
 
 def _experience(table: Table, rows: Rows, advises: Advises | None) -> tuple[Floats, list[Any]]:
-    """With the solutions that it has indexes into, in the order that settles the engine's ties."""
-    solution, spelled = np.full(len(rows), np.nan), []
+    """A row for each field of `Experience`, and the solutions that its first row indexes.
+
+    The solutions are in the order that settles the engine's ties.
+    """
+    solution = np.full(len(rows), np.nan)
+    display_values = []
     if advises == "estimate":
         solution = solutions.as_numbers(table)[rows]
     elif advises:
-        codes, labels = table.role("solution")[rows], table.labels()
-        held = sorted(firsts(codes, labels.values).items())
-        index = {labels.codes[label]: at for at, (label, _) in enumerate(held)}
+        codes = table.role("solution")[rows]
+        labels = table.labels()
+        first_cases = sorted(firsts(codes, labels.values).items())
+        index = {labels.codes[label]: at for at, (label, _) in enumerate(first_cases)}
         solution[:] = [index.get(code, np.nan) for code in codes.tolist()]
-        spelled = [table.solution(rows[first]) for _, first in held]
-    return np.array(
-        [solution, table.counts[rows], *case_outcomes.reward_totals(table, rows)]
-    ), spelled
+        display_values = [table.solution(rows[first]) for _, first in first_cases]
+    wins, outcomes = case_outcomes.reward_totals(table, rows)
+    return np.array([solution, table.counts[rows], wins, outcomes]), display_values
 
 
 def _roundings(slots: list[Slot], *, learning: bool, sloped: bool) -> dict[Slot, float]:
-    found = {slot: float32.rounding(slot, learning=learning) for slot in slots}
+    """How far float32 moves each feature's numbers. It warns where that is too far."""
+    roundings = {slot: float32.rounding(slot, learning=learning) for slot in slots}
     errors = {
-        slot.feature.name: float32.error(slot, found[slot], sloped=sloped)
+        slot.feature.name: float32.error(slot, roundings[slot], sloped=sloped)
         for slot in slots
         if slot.weight
     }
@@ -127,7 +143,7 @@ def _roundings(slots: list[Slot], *, learning: bool, sloped: bool) -> dict[Slot,
             f"{min(1, max(errors.values())):.2g}. Whole days are exact, and so are whole numbers "
             "up to 16 million. Others do better when counted from a nearer zero."
         )
-    return found
+    return roundings
 
 
 def _metadata(contents: Contents, table: Table, rows: Rows) -> dict[str, Any]:
@@ -143,8 +159,8 @@ def _metadata(contents: Contents, table: Table, rows: Rows) -> dict[str, Any]:
         "ids": [table.ids[row] for row in rows.tolist()],
     }
     if contents.learning:
-        held = {"cases": contents.columns, "experience": contents.experience}
-        described |= {name: each.T.tolist() for name, each in held.items()}  # NaN becomes null.
+        inputs = {"cases": contents.columns, "experience": contents.experience}
+        described |= {name: x.T.tolist() for name, x in inputs.items()}  # NaN becomes null.
     return described
 
 
@@ -171,7 +187,8 @@ def to_onnx(
     engine: Engine, scope: Scope, output: Any, k: Any, *, learning: bool, leave_out: bool
 ) -> dict[str, Any]:
     need_extra("onnx", "onnx")
-    table, ranking = _partition(engine, scope), engine.parser.ranking({})
+    table = _partition(engine, scope)
+    ranking = engine.parser.ranking({})
     k = validation.check(ranking.k if k is None else k, _K, "k")
     if not (table.size or learning):
         raise InputError(
@@ -181,36 +198,43 @@ def to_onnx(
     if not table.size and engine.store.count((None,) * len(scope)):
         warn("This partition has no cases, though others have. The model starts with none.")
     rows = np.array(sorted(range(table.size), key=table.ids.__getitem__), np.intp)
-    found, advises = list[Obstacle](), _advises(table, learning)
-    slots = _slots(table, rows, ranking, learning, found)
-    experience, spelled = _experience(table, rows, advises)
-    if len(spelled) * table.size > limits.MODEL_CELLS:
-        found.append(Obstacle("solution", f"advice among {len(spelled):,} solutions"))
-        advises, spelled = None, []
-    if advises == "estimate" and (why := regression.obstacle(len(slots), experience[0])):
-        found.append(Obstacle("solution", why))
+
+    # Encode the cases, and settle what is left out.
+    advises = _advises(table, learning)
+    slots, obstacles = _slots(table, rows, ranking, learning)
+    experience, display_values = _experience(table, rows, advises)
+    if len(display_values) * table.size > limits.MODEL_CELLS:
+        obstacles.append(Obstacle("solution", f"advice among {len(display_values):,} solutions"))
         advises = None
-    found += unsupported.of_settings(table.schema, ranking, advises)
+        display_values = []
+    why_not = regression.obstacle(len(slots), experience[0]) if advises == "estimate" else None
+    if why_not:
+        obstacles.append(Obstacle("solution", why_not))
+        advises = None
+    obstacles += unsupported.of_settings(table.schema, ranking, advises)
     if not any(slot.weight for slot in slots):
-        named = unsupported.named(found)
+        named = unsupported.named(obstacles)
         raise InputError(f"An ONNX model cannot hold {named}, and nothing else has a weight.")
-    unsupported.settle(found, leave_out)
+    unsupported.refuse_or_warn(obstacles, leave_out)
+
+    # Write the graph and its metadata.
     contents = Contents(
-        table.schema,
-        slots,
-        np.concatenate([slot.stored for slot in slots]),
-        _roundings(slots, learning=learning, sloped=advises == "estimate"),
-        experience,
-        len(spelled),
-        advises,
-        k if learning else min(k, table.size),
-        max(ranking.minimums.values(), default=0),
-        learning,
+        schema=table.schema,
+        slots=slots,
+        columns=np.concatenate([slot.stored for slot in slots]),
+        roundings=_roundings(slots, learning=learning, sloped=advises == "estimate"),
+        experience=experience,
+        solutions=len(display_values),
+        advises=advises,
+        k=k if learning else min(k, table.size),
+        min_score=max(ranking.minimums.values(), default=0),
+        learning=learning,
     )
-    extra = {"solutions": spelled, "left_out": [each.key for each in found]}
+    extra = {"solutions": display_values, "left_out": [each.key for each in obstacles]}
     plain = msgspec.json.encode(_metadata(contents, table, rows) | extra)
     described: dict[str, Any] = json.loads(plain, parse_int=_portable)
     # In ASCII, for the Java runtime cuts metadata short where it has an emoji.
     metadata = json.dumps(described, separators=(",", ":"))
-    _write(output, tensors.model(*graph.build(contents), {"cbr": metadata}), metadata.encode())
+    inputs, outputs = graph.build(contents)
+    _write(output, tensors.model(inputs, outputs, {"cbr": metadata}), metadata.encode())
     return described

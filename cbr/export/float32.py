@@ -1,4 +1,4 @@
-"""What float32 does to a feature's similarity, which says how near two scores must be to tie."""
+"""What float32 does to a feature's similarity, and so how near two scores must be to tie."""
 
 import math
 
@@ -12,12 +12,14 @@ from cbr.similarity.formula import Formula
 STEP = 2.0**-23
 """From 1 to the next float32."""
 PROMISED = 1e-5
+"""How far off a model's similarity may be without a warning."""
 LARGEST, TINY = 1e30, 1e-37
 _USUAL_REACHES = 16  # How far from 0 numbers are taken to lie, where nothing else tells.
 _STEEPEST = {"linear": 1.0, "step": 1.0, "exponential": 1.4, "gaussian": 1.5}
 
 
 def single(numbers: Floats) -> Floats:
+    """The numbers rounded to float32."""
     return np.asarray(numbers, np.float32).astype(np.float64)
 
 
@@ -27,7 +29,7 @@ def single_points(formula: Formula) -> tuple[Floats, Floats]:
 
 
 def single_places(formula: Formula, numbers: NDArray[np.float32] | Floats) -> Floats:
-    """As a model finds them, so that a query with a case's number is at the case's place."""
+    """The numbers' places as a model finds them, so that a query equal to a case has its place."""
     places = np.interp(numbers, *single_points(formula))
     return np.where(np.isin(numbers, single(np.array(formula.never))), 1, places)
 
@@ -47,15 +49,18 @@ def fits(slot: Slot) -> bool:
 
 
 def _stored_rounding(formula: Formula, numbers: Floats) -> float:
-    exact, held = numbers, single(numbers)
+    """How far float32 moves these numbers at most, in reaches."""
+    exact, rounded = numbers, single(numbers)
     if formula.points:
-        exact, held = np.interp(numbers, *formula.points), single_places(formula, held)
-    return float(np.abs(exact - held).max(initial=0)) / _reach(formula)
+        exact = np.interp(numbers, *formula.points)
+        rounded = single_places(formula, rounded)
+    return float(np.abs(exact - rounded).max(initial=0)) / _reach(formula)
 
 
 def _any_rounding(slot: Slot, numbers: Floats) -> float:
-    """That of any number of the feature's usual size."""
-    formula, reach = slot.formula, _reach(slot.formula)
+    """How far float32 may move any number of the feature's usual size, in reaches."""
+    formula = slot.formula
+    reach = _reach(formula)
     if formula.points:
         knots, places = formula.points
         sizes = np.minimum(np.abs(knots[:-1]), np.abs(knots[1:]))
@@ -77,12 +82,15 @@ def _numbers(slot: Slot) -> Floats:
 
 
 def rounding(slot: Slot, *, learning: bool) -> float:
-    """How far float32 moves a case's number at most, in reaches. A host may add any."""
+    """How far float32 moves a case's number at most, in reaches.
+
+    To a model that is `learning`, the host may add a case with any number.
+    """
     if not _has_numbers(slot):
         return 0.0
     numbers = _numbers(slot)
-    found = _stored_rounding(slot.formula, numbers)
-    return max(found, _any_rounding(slot, numbers)) if learning else found
+    stored = _stored_rounding(slot.formula, numbers)
+    return max(stored, _any_rounding(slot, numbers)) if learning else stored
 
 
 def _steepness(formula: Formula) -> float:
@@ -90,15 +98,20 @@ def _steepness(formula: Formula) -> float:
 
 
 def error(slot: Slot, rounded: float, *, sloped: bool) -> float:
-    """How far off a similarity may be; or if `sloped`, a difference beside the cases' span."""
+    """How far off a similarity may be.
+
+    If `sloped`, an estimate uses the differences too, and their error counts as a share of the
+    span of the cases' numbers.
+    """
     if not _has_numbers(slot):
         return 0.0
-    formula, numbers = slot.formula, _numbers(slot)
+    numbers = _numbers(slot)
     # Even where the cases have whole numbers, a query need not.
-    found = (2 * rounded or _any_rounding(slot, numbers)) * _steepness(formula)
-    if sloped and len(numbers) and (span := float(np.ptp(numbers))):
-        return max(found, 2 * float(np.abs(numbers - single(numbers)).max()) / span)
-    return found
+    similarity_error = (2 * rounded or _any_rounding(slot, numbers)) * _steepness(slot.formula)
+    span = float(np.ptp(numbers)) if sloped and len(numbers) else 0
+    if span:
+        return max(similarity_error, 2 * float(np.abs(numbers - single(numbers)).max()) / span)
+    return similarity_error
 
 
 def noise(slot: Slot, rounded: float) -> float:

@@ -29,13 +29,15 @@ SPARE = 32
 class Encoding:
     width: int = 1
     row: Callable[[Any], Sequence[float | None]] | None = None
-    """From a value as its measure has read it. None where the column holds the numbers."""
+    """Gives the columns of a value that the measure has read. None if the table has the numbers."""
     facts: Mapping[str, Any] = attrs.field(factory=dict)
     """What a host must know to encode a value."""
 
 
 @attrs.frozen(eq=False, slots=False)
 class Slot:
+    """One feature's place in the model: `encoding.width` columns from `at` on."""
+
     feature: Feature
     formula: Formula
     weight: float
@@ -56,11 +58,12 @@ class Slot:
             return np.where(self._entries == NEVER, never, self._entries)[None]
         codes, places = np.unique(self._entries, return_inverse=True)
         blank = [None] * self.encoding.width
-        rows = [row(self._values[int(x)]) if x == x else blank for x in codes.tolist()]
+        rows = [blank if math.isnan(x) else row(self._values[int(x)]) for x in codes.tolist()]
         return np.array(rows, np.float64).reshape(-1, self.encoding.width)[places].T
 
     def to_dict(self) -> dict[str, Any]:
-        feature, facts = self.feature, dict(self.encoding.facts)
+        feature = self.feature
+        facts = dict(self.encoding.facts)
         if "categories" in facts:
             facts["case_sensitive"] = feature.keys.get("case_sensitive", feature.type == "grid")
         place = {"at": self.at, "width": self.encoding.width}
@@ -68,6 +71,7 @@ class Slot:
 
 
 def _words(keys: Any) -> Iterator[Any]:
+    """Every key and plain value within nested mappings and lists."""
     if isinstance(keys, Mapping):
         keys = [*keys, *keys.values()]
     if isinstance(keys, list | tuple):
@@ -76,23 +80,28 @@ def _words(keys: Any) -> Iterator[Any]:
         yield keys
 
 
-def _categories(feature: Feature, formula: Formula, held: Mapping[str, Any]) -> Encoding:
-    """Those that a table relates come first. Each is spelled as a case has it, or the schema."""
-    spelled: dict[str, Any] = {"false": False, "true": True} if feature.type == "boolean" else {}
+def _categories(feature: Feature, formula: Formula, in_cases: Mapping[str, Any]) -> Encoding:
+    """The labels that a table relates come first. Each is shown as a case has it, or the schema.
+
+    `in_cases` has the display value of each label that the cases have.
+    """
+    is_boolean = feature.type == "boolean"
+    in_schema: dict[str, Any] = {"false": False, "true": True} if is_boolean else {}
     for word in _words([x for x in feature.keys.values() if not isinstance(x, str | float | int)]):
         with contextlib.suppress(ValidationError):
             if (label := feature.measure.parse(word)) in formula.labels:
-                spelled.setdefault(label, word)
-    spelled = dict(held) | spelled if feature.type == "boolean" else spelled | dict(held)
-    labels = [*formula.labels, *sorted(spelled.keys() - set(formula.labels))]
+                in_schema.setdefault(label, word)
+    shown = {**in_cases, **in_schema} if is_boolean else {**in_schema, **in_cases}
+    labels = [*formula.labels, *sorted(shown.keys() - set(formula.labels))]
     index = {label: at for at, label in enumerate(labels)}
-    return Encoding(1, lambda label: [index[label]], {"categories": [spelled[x] for x in labels]})
+    return Encoding(1, lambda label: [index[label]], {"categories": [shown[x] for x in labels]})
 
 
 def _counts(bags: Sequence[Any], read: Callable[[Any], dict[str, Any]], spare: int) -> Encoding:
-    """The first column counts the names that have none of their own."""
+    """The first column counts the names that have no column of their own."""
     names = sorted({name for bag in bags for name in read(bag)})
-    index, width = {name: at for at, name in enumerate(names, 1)}, 1 + len(names) + spare
+    index = {name: at for at, name in enumerate(names, 1)}
+    width = 1 + len(names) + spare
 
     def row(bag: Any) -> list[float | None]:
         counts: list[float | None] = [0] * width
@@ -107,9 +116,10 @@ def _grids(feature: Feature, formula: Formula, grids: Sequence[Any]) -> Encoding
     """The first column says which shape the grid has. Its cells follow, with NaN where unseen."""
     declared = [tuple(feature.keys["shape"])] if "shape" in feature.keys else []
     shapes = sorted({*declared, *(grid.shape for grid in grids)})
-    found = {cell for grid in grids for cell in grid.cells} - set(formula.labels)
-    cells = sorted(found, key=lambda cell: (cell is not None, cell))
-    index, width = {x: at for at, x in enumerate(cells)}, 1 + max(map(math.prod, shapes), default=1)
+    seen = {cell for grid in grids for cell in grid.cells} - set(formula.labels)
+    cells = sorted(seen, key=lambda cell: (cell is not None, cell))
+    index = {cell: at for at, cell in enumerate(cells)}
+    width = 1 + max(map(math.prod, shapes), default=1)
 
     def row(grid: Any) -> list[float | None]:
         unused = [None] * (width - 1 - len(grid.cells))
@@ -123,22 +133,25 @@ def slot(
     table: Table, rows: Rows, feature: Feature, weight: float, at: int, *, learning: bool
 ) -> Slot:
     """The feature's columns from `at` on, for the cases in these rows. It must have a formula."""
-    formula, (entries, column) = abilities.formula(feature.measure), table.column(feature.reader)
+    formula = abilities.formula(feature.measure)
     assert formula, "what has none was left out"
-    entries, values = entries[rows], column.vocabulary.values
-    held = firsts(entries, values) if feature.measure.coded else {}
+    entries, column = table.column(feature.reader)
+    entries = entries[rows]
+    values = column.vocabulary.values
+    spare = SPARE if learning else 0
+    first_cases = firsts(entries, values) if feature.measure.coded else {}
     if not feature.measure.coded:
         encoding = Encoding()
     elif feature.type == "position":
         encoding = Encoding(3, list)
     elif feature.type == "grid":
-        encoding = _grids(feature, formula, list(held))
+        encoding = _grids(feature, formula, list(first_cases))
     elif feature.type == "bag":
-        encoding = _counts(list(held), dict, SPARE * learning)
+        encoding = _counts(list(first_cases), dict, spare)
     elif feature.type == "tags":
-        encoding = _counts(list(held), lambda tags: dict.fromkeys(tags, 1), SPARE * learning)
+        encoding = _counts(list(first_cases), lambda tags: dict.fromkeys(tags, 1), spare)
     else:
         field = feature.reader.field
-        spelled = {label: value_at(table.case(rows[x]), field) for label, x in held.items()}
-        encoding = _categories(feature, formula, spelled)
+        in_cases = {label: value_at(table.case(rows[x]), field) for label, x in first_cases.items()}
+        encoding = _categories(feature, formula, in_cases)
     return Slot(feature, formula, weight, at, encoding, entries, values)

@@ -13,15 +13,17 @@ import numpy as np
 from cbr.core.arrays import Floats
 from cbr.export import float32
 from cbr.export.layout import Slot
-from cbr.export.tensors import Tensor, greater, lesser, op, packed, where
+from cbr.export.tensors import Tensor, maximum, minimum, op, packed, where
 from cbr.similarity import abilities
 from cbr.similarity.formula import Kind
 from cbr.similarity.vocabulary import Vocabulary
 
 STACKED = ("ramp", "curve", "line", "cycle")
+"""The kinds of which several features can share a block."""
 TAILED = ("exponential", "gaussian", "sigmoid")
 """The curves that never quite reach 0."""
-_FAR, _LOG_2 = 3e38, math.log(2)
+_FAR = 3e38
+_LOG_2 = math.log(2)
 
 
 class Loss(NamedTuple):
@@ -32,18 +34,22 @@ class Loss(NamedTuple):
     span: Any = 1.0
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Block:
+    """Features that are worked out together, with their columns of the query and the cases."""
+
     slots: Sequence[Slot]
     asked: Tensor
-    """With 0 for NaN."""
+    """The query, with 0 for NaN."""
     blank: Tensor
+    """Where the query is NaN."""
     given: Tensor
     """The cases, with their NaN."""
     rounding: Floats
     """For each feature, how far float32 moves a stored value."""
 
     def each(self, field: str) -> Floats:
+        """A column with this field of each feature's formula."""
         return np.array([[getattr(slot.formula, field)] for slot in self.slots], np.float64)
 
     def stored(self, blank: float = 0.0) -> Tensor:
@@ -51,10 +57,10 @@ class Block:
 
     def is_never(self, numbers: Tensor) -> Tensor:
         marks = [slot.formula.never for slot in self.slots]
-        found = numbers.equals([[each[0]] for each in marks])
+        matched = numbers.equals([[each[0]] for each in marks])
         for at in range(1, max(map(len, marks))):
-            found |= numbers.equals([[each[min(at, len(each) - 1)]] for each in marks])
-        return found
+            matched |= numbers.equals([[each[min(at, len(each) - 1)]] for each in marks])
+        return matched
 
 
 def _interpolated(block: Block, numbers: Tensor) -> Tensor:
@@ -70,21 +76,20 @@ def _interpolated(block: Block, numbers: Tensor) -> Tensor:
     # From the place nearest to 0, for a long stretch before it would swamp the sum.
     origin = np.abs(places).argmin(1)[:, None]
     starts = np.clip(np.take_along_axis(knots, origin, 1)[..., None], lows, highs)
-    along = lesser(greater(numbers.widened(-1), lows), highs) - starts
+    along = minimum(maximum(numbers.unsqueeze(-1), lows), highs) - starts
     return op("Add", op("Mul", along, slopes).sum(-1, False), np.take_along_axis(places, origin, 1))
 
 
 def _places(block: Block, blank: float = 0.0) -> tuple[Tensor, Tensor]:
-    """Those of the query and of the cases; without points, the numbers themselves."""
-    formula, given = block.slots[0].formula, block.given
+    """The places of the query and of the cases. Without points, a number is its own place."""
+    formula = block.slots[0].formula
+    given = block.given
     if formula.points is None:
         return block.asked, block.stored(blank)
     asked, stored = (_interpolated(block, x) for x in (block.asked, block.stored()))
     if formula.never:
-        asked, stored = (
-            where(block.is_never(x), 1, place)
-            for x, place in ((block.asked, asked), (given, stored))
-        )
+        asked = where(block.is_never(block.asked), 1, asked)
+        stored = where(block.is_never(given), 1, stored)
     if given.value is not None:
         rows = zip(block.slots, given.value, strict=True)
         stored = packed(np.array([float32.single_places(x.formula, row) for x, row in rows]))
@@ -93,19 +98,23 @@ def _places(block: Block, blank: float = 0.0) -> tuple[Tensor, Tensor]:
 
 def _ramp(block: Block) -> Loss:
     """A case without a value is put far away, and so needs no more work to score 0."""
-    (asked, stored), reach = _places(block, _FAR), block.each("below")
-    return Loss(lesser(abs(stored - asked), reach), reach, reach)
+    asked, stored = _places(block, _FAR)
+    reach = block.each("below")
+    return Loss(minimum(abs(stored - asked), reach), reach, reach)
 
 
 def _line(block: Block) -> Loss:
-    (asked, stored), smooth = _places(block, _FAR), block.each("bend")
-    apart = lesser(abs(stored - asked), 1)
+    asked, stored = _places(block, _FAR)
+    smooth = block.each("bend")
+    apart = minimum(abs(stored - asked), 1)
     return Loss(apart * (apart * smooth + (1 - smooth)) if smooth.any() else apart)
 
 
 def _cycle(block: Block) -> Loss:
-    ahead, period, reach = block.stored() - block.asked, block.each("period"), block.each("below")
-    return Loss(lesser(abs(ahead - op("Round", ahead / period) * period), reach), reach, reach)
+    ahead = block.stored() - block.asked
+    period = block.each("period")
+    reach = block.each("below")
+    return Loss(minimum(abs(ahead - op("Round", ahead / period) * period), reach), reach, reach)
 
 
 def _per(reach: Floats) -> Floats:
@@ -113,14 +122,16 @@ def _per(reach: Floats) -> Floats:
 
 
 def _faded(block: Block, reaches: Tensor) -> Loss:
+    """The loss by the block's curve, at a distance of so many reaches."""
     curve = block.slots[0].formula.curve
     if curve == "linear":
-        return Loss(lesser(reaches, 1))
+        return Loss(minimum(reaches, 1))
     if curve == "step":
-        slack = [[float32.slack(*x)] for x in zip(block.slots, block.rounding, strict=True)]
+        roundings = zip(block.slots, block.rounding, strict=True)
+        slack = [[float32.slack(slot, rounded)] for slot, rounded in roundings]
         return Loss((reaches > 1 + np.array(slack)).floats())
     if curve == "sigmoid":  # Runtimes approximate their Sigmoid, worst in its tail.
-        power = lesser((reaches - 0.5) * block.each("bend"), 80)
+        power = minimum((reaches - 0.5) * block.each("bend"), 80)
         return Loss(op("Div", -1, op("Exp", power) + 1), 0.0)
     power = reaches * (-2 * _LOG_2) if curve == "exponential" else reaches * reaches * (-4 * _LOG_2)
     return Loss(-op("Exp", power), 0.0)
@@ -131,11 +142,11 @@ def _curve(block: Block) -> Loss:
     ahead = stored - asked
     if block.slots[0].formula.never:
         horizon, margin = block.each("horizon"), block.each("margin")
-        wait, waited = (greater(horizon - x, 0) + margin for x in (asked, stored))
+        wait, waited = (maximum(horizon - x, 0) + margin for x in (asked, stored))
         never = block.is_never(block.given)
         ahead = where(block.is_never(asked), where(never, 0, -waited), where(never, wait, ahead))
     below, above = _per(block.each("below")), _per(block.each("above"))
-    return _faded(block, greater(ahead * above, ahead * -below))
+    return _faded(block, maximum(ahead * above, ahead * -below))
 
 
 def _distance(block: Block) -> Loss:
@@ -144,7 +155,8 @@ def _distance(block: Block) -> Loss:
 
 def _table(block: Block) -> Loss:
     """The last row and column stand for the labels that the table lacks."""
-    (slot,), asked, stored = block.slots, block.asked, block.stored()
+    (slot,) = block.slots
+    asked, stored = block.asked, block.stored()
     labels = Vocabulary(slot.formula.labels)
     count = len(labels.values)
     table = np.ones((count + 1, count + 1))
@@ -153,35 +165,37 @@ def _table(block: Block) -> Loss:
             slot.feature.measure, labels.values, labels, labels.entries
         )
     row, column = (where((x < 0) | (x > count), count, x).integers() for x in (asked, stored))
-    loss = op("Gather", table, row.narrowed(2)).take(column.narrowed(0), 2)
+    loss = op("Gather", table, row.squeeze(2)).take(column.squeeze(0), 2)
     if block.given.value is not None and not (block.given.value >= count).any():
         return Loss(loss)
     return Loss(loss - where(asked < count, -1, asked).equals(stored).floats())
 
 
 def _tags(block: Block) -> Loss:
-    (slot,), asked, stored = block.slots, block.asked, block.stored()
-    own = np.arange(slot.encoding.width) > 0  # Two tags without a column may not be the same.
-    shared, sizes = (asked.turned(0, 2, 1) * own) @ stored, (asked.sum(1), stored.sum(0))
-    either = sizes[0] + sizes[1] - shared
-    divisor = lesser(*sizes) if slot.formula.kind == "overlap" else either
-    return Loss(where(either > 0, 1 - shared / greater(divisor, 1), 0))
+    (slot,) = block.slots
+    asked, stored = block.asked, block.stored()
+    named = np.arange(slot.encoding.width) > 0  # Two tags without a column may not be the same.
+    shared = (asked.transpose(0, 2, 1) * named) @ stored
+    asked_size, stored_size = asked.sum(1), stored.sum(0)
+    either = asked_size + stored_size - shared
+    divisor = minimum(asked_size, stored_size) if slot.formula.kind == "overlap" else either
+    return Loss(where(either > 0, 1 - shared / maximum(divisor, 1), 0))
 
 
 def _counts(block: Block) -> Loss:
-    own = np.arange(block.slots[0].encoding.width)[:, None] > 0
-    known = (~block.blank).floats().turned(0, 2, 1)
-    less = lesser(block.asked * own, block.stored()).sum(1)
-    more = known @ greater(block.asked, block.stored(1))
+    named = np.arange(block.slots[0].encoding.width)[:, None] > 0
+    known = (~block.blank).floats().transpose(0, 2, 1)
+    less = minimum(block.asked * named, block.stored()).sum(1)
+    more = known @ maximum(block.asked, block.stored(1))
     return Loss(where(more > 0, (more - less) / more, 0))
 
 
 def _cells(block: Block) -> Loss:
-    own = np.arange(block.slots[0].encoding.width) > 0
-    seen = (~block.blank).floats().turned(0, 2, 1) * own
+    is_cell = np.arange(block.slots[0].encoding.width) > 0  # The first column is the shape.
+    seen = (~block.blank).floats().transpose(0, 2, 1) * is_cell
     equal = block.asked.equals(block.stored(-2)).floats()
-    missed = (seen.sum(2) - seen @ equal) / greater(seen.sum(2), 1)
-    return Loss(greater(missed, 1 - equal.slice(0, 1, 1)))
+    missed = (seen.sum(2) - seen @ equal) / maximum(seen.sum(2), 1)
+    return Loss(maximum(missed, 1 - equal.slice(0, 1, 1)))
 
 
 LOSSES: dict[Kind, Callable[[Block], Loss]] = {

@@ -18,14 +18,15 @@ from cbr.core.arrays import Floats
 from cbr.export import float32
 from cbr.export.layout import Slot
 from cbr.export.losses import LOSSES, STACKED, TAILED, Block
-from cbr.export.tensors import Tensor, for_some, joined, lesser, op, packed, where
+from cbr.export.tensors import Tensor, concat, for_some, minimum, op, packed, where
 
-TILE_CELLS, _MOST_TILES = 1 << 16, 64
+TILE_CELLS = 1 << 16
+_MOST_TILES = 64
 
 
 @attrs.frozen
 class Cases:
-    """Their columns, as constants or from an input; each has a row, and each case a column."""
+    """The encoded cases, as constants or from an input. Each case is a column of `given`."""
 
     given: Floats | Tensor
     roundings: dict[Slot, float]
@@ -38,11 +39,13 @@ class Cases:
     def size(self) -> int | None:
         return None if isinstance(self.given, Tensor) else self.given.shape[1]
 
-    def lack(self, slot: Slot) -> bool:
+    def may_lack(self, slot: Slot) -> bool:
+        """Whether the feature may be missing from any case."""
         return isinstance(self.given, Tensor) or bool(np.isnan(self.given[slot.at]).any())
 
 
-def _kind(slot: Slot) -> Hashable:
+def _block_key(slot: Slot) -> Hashable:
+    """Equal for features that can share a block."""
     formula = slot.formula
     if formula.kind not in STACKED:
         return slot
@@ -57,11 +60,14 @@ def _tile_by_tile(losses: Tensor, size: int, width: int) -> Tensor:
     """Each operator passes over its whole input, so that had better stay in the CPU's cache."""
     step = max(TILE_CELLS // width, size // _MOST_TILES + 1)
     parts = (methodcaller("slice", start, start + step, -1) for start in range(0, size, step))
-    return joined([for_some(losses, part) for part in parts], 2)
+    return concat([for_some(losses, part) for part in parts], 2)
 
 
 class Scan:
-    """`slots` are in the order of their blocks, as the features' axis of each tensor is."""
+    """Every case's loss against each query.
+
+    `slots` are in the order of their blocks, as the features' axis of each tensor is.
+    """
 
     losses: Tensor
     """For each query and case: `worst` less the score."""
@@ -69,17 +75,20 @@ class Scan:
     def __init__(self, slots: Sequence[Slot], query: Tensor, cases: Cases) -> None:
         groups: dict[Hashable, list[Slot]] = collections.defaultdict(list)
         for slot in slots:
-            groups[_kind(slot)].append(slot)
-        self.slots, self.cases = [slot for group in groups.values() for slot in group], cases
+            groups[_block_key(slot)].append(slot)
+        self.slots = [slot for group in groups.values() for slot in group]
+        self.cases = cases
         self._width = sum(slot.encoding.width for slot in slots)
         # In a curve's tail it is the scores that are small, so the search is by their negatives.
         self.worst = 0.0 if any(slot.formula.curve in TAILED for slot in slots) else 1.0
-        blank = (query := query.widened(2)).is_nan()
-        asked, firsts = where(blank, 0, query), [slot.at for slot in self.slots]
+        query = query.unsqueeze(2)
+        blank = query.is_nan()
+        asked = where(blank, 0, query)
+        firsts = [slot.at for slot in self.slots]
         self.asked = self._columns(asked, firsts)
-        self.gaps = cases.rows(firsts).is_nan()
-        self._lose([self._block(group, asked, blank) for group in groups.values()])
-        self._weigh(self._columns(blank, firsts))
+        self.missing = cases.rows(firsts).is_nan()
+        self._add_feature_losses([self._block(group, asked, blank) for group in groups.values()])
+        self._add_weights(self._columns(blank, firsts))
         self.noise = self._noise(tailed=False)
         self.tiled = (cases.size or 0) * self._width > 2 * TILE_CELLS
         if self.tiled:
@@ -90,35 +99,43 @@ class Scan:
 
     def _block(self, slots: list[Slot], asked: Tensor, blank: Tensor) -> Block:
         columns = [column for slot in slots for column in slot.columns]
-        own = self._columns(asked, columns), self._columns(blank, columns)
-        rounding = np.array([self.cases.roundings[slot] for slot in slots])
-        return Block(slots, *own, self.cases.rows(columns), rounding)
+        return Block(
+            slots=slots,
+            asked=self._columns(asked, columns),
+            blank=self._columns(blank, columns),
+            given=self.cases.rows(columns),
+            rounding=np.array([self.cases.roundings[slot] for slot in slots]),
+        )
 
-    def _lose(self, blocks: list[Block]) -> None:
+    def _add_feature_losses(self, blocks: list[Block]) -> None:
+        """Set each feature's `raw` loss and span, and `counted` if any may be ignored."""
         raws, spans = [], []
         for block in blocks:
             raw, cap, span = LOSSES[block.slots[0].formula.kind](block)
             raws.append(raw + (self.worst * span - cap))
             spans += np.broadcast_to(span, (len(block.slots), 1)).ravel().tolist()
-        self.raw, self.spans = joined(raws, 1), _column(spans)
-        lacking = [slot for slot in self.slots if self.cases.lack(slot)]
+        self.raw = concat(raws, 1)
+        self.spans = _column(spans)
+        lacking = [slot for slot in self.slots if self.cases.may_lack(slot)]
         ignored = _column([x in lacking and x.feature.missing == "ignore" for x in self.slots])
-        self.counted = 1 - self.gaps.floats() * ignored if ignored.any() else None
+        self.counted = 1 - self.missing.floats() * ignored if ignored.any() else None
         if any(x.feature.missing or x.formula.kind not in ("ramp", "line") for x in lacking):
             stand_ins = [x.feature.missing for x in self.slots]
             losses = _column([0 if x == "ignore" else self.worst - x for x in stand_ins])
-            gaps = self.gaps.floats()
-            self.raw = self.raw * (1 - gaps) + gaps * (losses * self.spans)
+            missing = self.missing.floats()
+            self.raw = self.raw * (1 - missing) + missing * (losses * self.spans)
 
-    def _weigh(self, blank: Tensor) -> None:
+    def _add_weights(self, blank: Tensor) -> None:
+        """Set the weights' `shares` among the features that the query has, and the `losses`."""
         given = _column([slot.weight for slot in self.slots])
         weights = where(blank, 0, given / given.max())
-        self.empty = (total := weights.sum(1)).equals(0).floats()
+        total = weights.sum(1)
+        self.empty = total.equals(0).floats()
         self.shares = weights / (total + self.empty)
         self.rates = self.shares / self.spans
-        self.losses = self.rates.turned(0, 2, 1) @ self.raw
+        self.losses = self.rates.transpose(0, 2, 1) @ self.raw
         if self.counted:
-            self.possible = self.shares.turned(0, 2, 1) @ self.counted
+            self.possible = self.shares.transpose(0, 2, 1) @ self.counted
             self.losses = where(self.possible > 0, self.losses / self.possible, self.worst)
 
     def _noise(self, *, tailed: bool) -> Tensor:
@@ -134,5 +151,5 @@ class Scan:
         relative = (1.5 + math.sqrt(len(self.slots)) / 2) * float32.STEP
         if self.worst:
             return losses * (1 + relative) + self.noise
-        fading = lesser(self._noise(tailed=True), abs(losses) * 1e-4)
+        fading = minimum(self._noise(tailed=True), abs(losses) * 1e-4)
         return losses + abs(losses) * relative + self.noise + fading + 5e-13

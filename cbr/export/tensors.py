@@ -6,7 +6,7 @@ It keeps to float32, int64 and plain operators, which is what browsers and game 
 import functools
 import graphlib
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
@@ -24,6 +24,8 @@ Dimensions = Sequence[int | str]
 
 @attrs.frozen(eq=False)
 class Tensor:
+    """A node of the graph: an operator on other tensors, a constant, or with neither, an input."""
+
     operator: str = ""
     inputs: tuple["Tensor", ...] = ()
     attributes: Mapping[str, Any] = attrs.field(factory=dict)
@@ -32,19 +34,20 @@ class Tensor:
     output: int = 0
     """Which of its operator's outputs it is."""
     sources: frozenset[Source] = frozenset()
+    """Whether it depends on the query, the cases or both."""
     __array_ufunc__ = None  # So that an array on the left leaves the work to this class.
 
     def __add__(self, other: Any) -> "Tensor":
-        return self if _all(other, 0) else op("Add", self, other)
+        return self if _is_always(other, 0) else op("Add", self, other)
 
     def __sub__(self, other: Any) -> "Tensor":
-        return self if _all(other, 0) else op("Sub", self, other)
+        return self if _is_always(other, 0) else op("Sub", self, other)
 
     def __mul__(self, other: Any) -> "Tensor":
-        return self if _all(other, 1) else op("Mul", self, other)
+        return self if _is_always(other, 1) else op("Mul", self, other)
 
     def __truediv__(self, other: Any) -> "Tensor":
-        return self if _all(other, 1) else op("Div", self, other)
+        return self if _is_always(other, 1) else op("Div", self, other)
 
     def __pow__(self, other: float) -> "Tensor":
         return self if other == 1 else op("Pow", self, other)
@@ -97,7 +100,7 @@ class Tensor:
         return op("Cast", self, to=_INT64)
 
     def sum(self, axis: int, keep: bool = True) -> "Tensor":
-        return op("ReduceSum", self, whole([axis]), keepdims=int(keep))
+        return op("ReduceSum", self, int64([axis]), keepdims=int(keep))
 
     def max(self, axis: int, keep: bool = True) -> "Tensor":
         return op("ReduceMax", self, axes=[axis], keepdims=int(keep))
@@ -109,33 +112,33 @@ class Tensor:
         return op("ReduceL2", self, axes=[axis], keepdims=1)
 
     def take(self, at: Any, axis: int) -> "Tensor":
-        return op("Gather", self, at if isinstance(at, Tensor) else whole(at), axis=axis)
+        return op("Gather", self, at if isinstance(at, Tensor) else int64(at), axis=axis)
 
     def slice(self, start: int, stop: int, axis: int) -> "Tensor":
-        return op("Slice", self, whole([start]), whole([stop]), whole([axis]))
+        return op("Slice", self, int64([start]), int64([stop]), int64([axis]))
 
-    def reshaped(self, *shape: int) -> "Tensor":
+    def reshape(self, *shape: int) -> "Tensor":
         """0 keeps an axis as it is."""
-        return op("Reshape", self, whole(shape))
+        return op("Reshape", self, int64(shape))
 
-    def widened(self, axis: int) -> "Tensor":
+    def unsqueeze(self, axis: int) -> "Tensor":
         """With a new axis of length 1."""
-        return op("Unsqueeze", self, whole([axis]))
+        return op("Unsqueeze", self, int64([axis]))
 
-    def narrowed(self, axis: int) -> "Tensor":
-        return op("Squeeze", self, whole([axis]))
+    def squeeze(self, axis: int) -> "Tensor":
+        return op("Squeeze", self, int64([axis]))
 
-    def turned(self, *axes: int) -> "Tensor":
+    def transpose(self, *axes: int) -> "Tensor":
         return op("Transpose", self, perm=list(axes))
 
-    def least(self, k: int) -> tuple["Tensor", "Tensor"]:
-        """The k least along the last axis and their places. Of equal ones, the earlier is first."""
+    def smallest(self, k: int) -> tuple["Tensor", "Tensor"]:
+        """The k smallest along the last axis, and their places. Ties keep their order."""
         # On the CPU, Unity's Inference Engine 2.4 misorders negative numbers under largest=0.
-        negated = op("TopK", op("Neg", self), whole([k]), largest=1)
+        negated = op("TopK", op("Neg", self), int64([k]), largest=1)
         return op("Neg", negated), Tensor("", (negated,), output=1, sources=negated.sources)
 
 
-def _all(other: Any, value: float) -> bool:
+def _is_always(other: Any, value: float) -> bool:
     return not isinstance(other, Tensor) and bool(np.all(np.equal(other, value)))
 
 
@@ -143,7 +146,7 @@ def constant(value: Any) -> Tensor:
     return value if isinstance(value, Tensor) else Tensor(value=np.asarray(value, np.float32))
 
 
-def whole(value: Any) -> Tensor:
+def int64(value: Any) -> Tensor:
     return Tensor(value=np.asarray(value, np.int64))
 
 
@@ -155,6 +158,7 @@ def op(operator: str, *inputs: Any, **attributes: Any) -> Tensor:
 
 
 def marked(tensor: Tensor, source: Source) -> Tensor:
+    """The same tensor, recorded as coming from the query or from the cases."""
     return attrs.evolve(tensor, sources=frozenset([source]))
 
 
@@ -176,15 +180,15 @@ def where(condition: Tensor, then: Any, otherwise: Any) -> Tensor:
     return op("Where", condition, then, otherwise)
 
 
-def lesser(a: Any, b: Any) -> Tensor:
+def minimum(a: Any, b: Any) -> Tensor:
     return op("Min", a, b)
 
 
-def greater(a: Any, b: Any) -> Tensor:
+def maximum(a: Any, b: Any) -> Tensor:
     return op("Max", a, b)
 
 
-def joined(parts: Sequence[Any], axis: int) -> Tensor:
+def concat(parts: Sequence[Any], axis: int) -> Tensor:
     return constant(parts[0]) if len(parts) == 1 else op("Concat", *parts, axis=axis)
 
 
@@ -198,9 +202,22 @@ def packed(matrix: NDArray[Any]) -> Tensor:
         part = constant(rows)
         if fits:
             part = Tensor(value=np.nan_to_num(rows, nan=_BLANK_BYTE).astype(np.uint8)).floats()
-            part = where(part.equals(_BLANK_BYTE), np.nan, part) if np.isnan(rows).any() else part
+            if np.isnan(rows).any():
+                part = where(part.equals(_BLANK_BYTE), np.nan, part)
         parts.append(part)
-    return attrs.evolve(marked(joined(parts, 0), "cases"), value=matrix)
+    return attrs.evolve(marked(concat(parts, 0), "cases"), value=matrix)
+
+
+def _in_order(outputs: list[Tensor]) -> Iterable[Tensor]:
+    """The outputs and all that they depend on, each after its own inputs."""
+    graph: dict[Tensor, tuple[Tensor, ...]] = {}
+    waiting = list(outputs)
+    while waiting:
+        tensor = waiting.pop()
+        if tensor not in graph:
+            graph[tensor] = tensor.inputs
+            waiting += tensor.inputs
+    return graphlib.TopologicalSorter(graph).static_order()
 
 
 def model(
@@ -210,35 +227,32 @@ def model(
 ) -> bytes:
     """The file's bytes. The output "rows" is of integers, and all else of floats."""
     onnx = need_extra("onnx", "onnx")
-    helper, graph = onnx.helper, dict[Tensor, tuple[Tensor, ...]]()
-    waiting = [tensor for tensor, _ in outputs.values()]
-    while waiting:
-        if (tensor := waiting.pop()) not in graph:
-            graph[tensor] = tensor.inputs
-            waiting += tensor.inputs
+    helper = onnx.helper
     names = {tensor: name for name, (tensor, _) in {**inputs, **outputs}.items()}
-    nodes, constants = [], dict[Any, Any]()
-    for number, tensor in enumerate(graphlib.TopologicalSorter(graph).static_order()):
-        name, given = names.setdefault(tensor, f"t{number}"), [names[x] for x in tensor.inputs]
+    nodes = []
+    constants: dict[Any, Any] = {}
+    for number, tensor in enumerate(_in_order([tensor for tensor, _ in outputs.values()])):
+        name = names.setdefault(tensor, f"t{number}")
+        given = [names[each] for each in tensor.inputs]
+        value = tensor.value
         if tensor.output:
             names[tensor] = f"{given[0]}_places"
         elif tensor.operator:
             made = [name, f"{name}_places"] if tensor.operator == "TopK" else [name]
             nodes.append(helper.make_node(tensor.operator, given, made, name, **tensor.attributes))
-        elif (value := tensor.value) is not None:
+        elif value is not None:  # Equal constants are stored once.
             key = value.dtype, value.shape, value.tobytes()
-            names[tensor] = constants.setdefault(
-                key, onnx.numpy_helper.from_array(value, name)
-            ).name
-    ends = (
-        [
+            stored = constants.setdefault(key, onnx.numpy_helper.from_array(value, name))
+            names[tensor] = stored.name
+
+    def declared(ends: Mapping[str, tuple[Tensor, Dimensions]]) -> list[Any]:
+        return [
             helper.make_tensor_value_info(name, _INT64 if name == "rows" else _FLOAT, shape)
-            for name, (_, shape) in each.items()
+            for name, (_, shape) in ends.items()
         ]
-        for each in (inputs, outputs)
-    )
+
     written = helper.make_model(
-        helper.make_graph(nodes, "cbr", *ends, constants.values()),
+        helper.make_graph(nodes, "cbr", declared(inputs), declared(outputs), constants.values()),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=_IR_VERSION,
         producer_name="cbr",

@@ -19,9 +19,9 @@ class Obstacle(NamedTuple):
 
 
 def of_feature(feature: Feature, why: str = "") -> Obstacle:
-    measure = (
-        f", by the measure {show(feature.keys['measure'])}" if "measure" in feature.keys else ""
-    )
+    measure = ""
+    if "measure" in feature.keys:
+        measure = f", by the measure {show(feature.keys['measure'])}"
     what = f"the feature {show(feature.name)} ({why or feature.type + measure})"
     return Obstacle(f"features.{feature.name}", what)
 
@@ -45,17 +45,21 @@ def of_settings(schema: Schema, ranking: Ranking, advises: Advises | None) -> It
         yield Obstacle("reuse.adapt", f"the adapter {show(reuse.adapt)}")
 
 
-def named(found: list[Obstacle], most: int = 12) -> str:
-    more = [f"{len(found) - most} more"] * (len(found) > most)
-    return "; ".join([*(each.what for each in found[:most]), *more])
+def named(obstacles: list[Obstacle], most: int = 12) -> str:
+    listed = [each.what for each in obstacles[:most]]
+    if len(obstacles) > most:
+        listed.append(f"{len(obstacles) - most} more")
+    return "; ".join(listed)
 
 
-def settle(found: list[Obstacle], leave_out: bool) -> None:
-    if not found:
+def refuse_or_warn(obstacles: list[Obstacle], leave_out: bool) -> None:
+    if not obstacles:
         return
     if not leave_out:
         raise InputError(
-            f"An ONNX model cannot hold {named(found)}. To export all the rest, set leave_out=True "
-            "(--leave-out on the command line)."
+            f"An ONNX model cannot hold {named(obstacles)}. To export all the rest, set "
+            "leave_out=True (--leave-out on the command line)."
         )
-    warn(f"The model leaves out {named(found)}. Its answers are those of a schema without that.")
+    warn(
+        f"The model leaves out {named(obstacles)}. Its answers are those of a schema without that."
+    )

@@ -20,12 +20,12 @@ def session(model):
 
 
 def _index(feature, value):
-    fold = {"boolean": values.boolean, "text": values.normalised}.get(
+    normalise = {"boolean": values.boolean, "text": values.normalised}.get(
         feature["type"], values.category
     )
-    fold = values.spelling if feature["case_sensitive"] else fold
-    labels = [None if x is None else fold(x) for x in feature["categories"]]
-    label = None if value is None else fold(value)
+    normalise = values.spelling if feature["case_sensitive"] else normalise
+    labels = [None if x is None else normalise(x) for x in feature["categories"]]
+    label = None if value is None else normalise(value)
     return labels.index(label) if label in labels else -1
 
 

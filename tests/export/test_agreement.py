@@ -23,7 +23,7 @@ def test_each_measure_alone(name):
 
 @pytest.mark.parametrize("advises", ["support", "reward", "estimate"])
 @pytest.mark.parametrize("seed", range(18))
-def test_any_mix_of_measures_gaps_counts_and_legal_moves(seed, advises, monkeypatch):
+def test_any_mix_of_measures_missing_values_counts_and_legal_moves(seed, advises, monkeypatch):
     if seed % 2:  # The paths of a large base.
         monkeypatch.setattr(scoring, "TILE_CELLS", 40)
         monkeypatch.setattr(top_k, "RUN", 2)
@@ -121,8 +121,8 @@ def test_an_estimate_keeps_to_its_bounds(reuse, ends):
     assert [answer["advice"].item() for answer in answers] == pytest.approx(ends, rel=1e-5)
 
 
-def test_rounding_in_a_filled_gap_does_not_move_the_engines_estimate():
-    """The mean that fills a gap may differ from its equal terms in the last digit."""
+def test_rounding_in_a_filled_missing_value_does_not_move_the_engines_estimate():
+    """The mean that fills a missing value may differ from its equal terms in the last digit."""
     table = {"type": "categorical", "table": {"a": {"b": 0.3}}, "missing": 0.3, "weight": 9}
     schema = {"features": {"x": X, "kind": table}, "solution": "y", "ranking": {"k": 2}}
     for size in range(6, 40):

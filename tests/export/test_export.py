@@ -126,7 +126,7 @@ def test_a_full_disk_leaves_the_earlier_model_with_its_own_metadata(tmp_path):
     assert {x: x.read_bytes() for x in tmp_path.iterdir()} == before
 
 
-def test_a_model_that_learns_from_nothing_beside_other_partitions_may_be_a_slip():
+def test_a_model_that_learns_from_nothing_beside_other_partitions_may_be_a_mistake():
     with pytest.warns(UserWarning, match="no cases, though others have"):
         Host(memory(SCHEMA, CASES), identity={"tenant": "A"}, learning=True)
 

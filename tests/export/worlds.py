@@ -97,7 +97,7 @@ class World:
 
     def __init__(self, seed, advises, names=None, size=None):
         self.rng = rng = random.Random(f"{seed} {advises}")
-        self.advises, self.gaps = advises, rng.choice([0, 0.2])
+        self.advises, self.missing_share = advises, rng.choice([0, 0.2])
         self.names = names or rng.sample(sorted(KINDS), rng.choice([1, 2, 3, 6]))
         features = {
             name: KINDS[name][0]
@@ -126,11 +126,11 @@ class World:
         numbers = [x for x in case.values() if type(x) in (int, float)]
         return round(sum(numbers) / 4 + self.rng.gauss(1, 0.3), 2)
 
-    def query(self, gaps=0.25):
-        return {x: KINDS[x][1](self.rng) for x in self.names if self.rng.random() >= gaps}
+    def query(self, missing_share=0.25):
+        return {x: KINDS[x][1](self.rng) for x in self.names if self.rng.random() >= missing_share}
 
     def case(self):
-        case = self.query(self.gaps) or self.query(0)
+        case = self.query(self.missing_share) or self.query(0)
         case["move"] = self._move(case) if self.rng.random() < 0.9 else None
         if "outcome" in self.schema and self.rng.random() < 0.7:
             case["won"] = self.rng.choice([True, False, 0.25])
