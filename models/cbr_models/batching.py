@@ -21,7 +21,8 @@ class Batcher:
         except Exception as error:  # The library raises plain `Exception`.
             raise Unavailable(f"Cannot load {path}: {error}") from error
         if hasattr(tokenizer, "compile"):  # From tokenizers 1.0.
-            tokenizer.truncation, tokenizer.padding = library.Truncation(max_length), None
+            tokenizer.truncation = library.Truncation(max_length)
+            tokenizer.padding = None
             tokenizer = tokenizer.compile()
         else:
             tokenizer.enable_truncation(max_length)
@@ -30,7 +31,7 @@ class Batcher:
 
     @classmethod
     def of(cls, files: ModelFiles, max_length: int | None, budget: int) -> "Batcher":
-        """A model's own, which by default reads as much as the model was made for."""
+        """With a model's tokenizer. By default it reads as much as the model was made for."""
         return cls(files.folder / "tokenizer.json", max_length or files.max_length(), budget)
 
     @property
@@ -48,8 +49,10 @@ class Batcher:
             positions, order = order[:count], order[count:]
             tokens, mask, types = np.zeros((3, len(positions), width), np.int64)
             for row, at in enumerate(positions):
-                tokens[row, : len(ids[at])], mask[row, : len(ids[at])] = ids[at], 1
+                length = len(ids[at])
+                tokens[row, :length] = ids[at]
+                mask[row, :length] = 1
                 if isinstance(texts[at], tuple):
-                    types[row, : len(ids[at])] = encodings[at].type_ids
+                    types[row, :length] = encodings[at].type_ids
             feeds = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": types}
             yield positions, feeds | {"position_ids": np.arange(width) * mask}

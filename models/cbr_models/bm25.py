@@ -9,8 +9,13 @@ import qdrant_edge as edge
 from cbr.core.backend import Sparse
 from cbr_models import languages, words
 
-_K, _B, _USUAL_LENGTH = 1.2, 0.75, 256  # As Qdrant's own encoder has them.
-_CACHED, _LONGEST_CACHED = 50_000, 40
+# BM25's parameters, as Qdrant's own encoder has them.
+_K = 1.2
+_B = 0.75
+_USUAL_LENGTH = 256
+
+_CACHED_WORDS = 50_000
+_LONGEST_CACHED = 40
 
 
 class Bm25Encoder:
@@ -24,7 +29,7 @@ class Bm25Encoder:
         self._as_written = edge.Bm25(edge.Bm25Config(**keys))
         self._in_ascii = edge.Bm25(edge.Bm25Config(**keys, ascii_folding=True))
         self._stems_accents = keys.get("language", "english") != "english"
-        self._cached = functools.lru_cache(_CACHED)(self._terms)
+        self._cached = functools.lru_cache(_CACHED_WORDS)(self._terms)
 
     def _terms(self, word: str) -> tuple[int, ...]:
         written = self._as_written.embed_query(words.regular(word)).indices
@@ -32,18 +37,20 @@ class Bm25Encoder:
             return tuple(written)
         # A stemmer needs the accents, and whoever types without them must find the word too.
         typed = self._in_ascii.embed_query(words.bare(word)).indices
-        return tuple(dict.fromkeys(typed + written) if self._stems_accents else typed or written)
+        if self._stems_accents:
+            return tuple(dict.fromkeys(typed + written))
+        return tuple(typed or written)
 
     def terms(self, word: str) -> tuple[int, ...]:
         """The ids that one word is filed under; none for a stop word."""
         return self._cached(word) if len(word) <= _LONGEST_CACHED else self._terms(word)
 
     def counts(self, text: str, *, query: bool = False) -> dict[int, int]:
-        found: dict[int, int] = {}
+        counts: dict[int, int] = {}
         for word, count in collections.Counter(words.words(text, query=query)).items():
             for term in self.terms(word):
-                found[term] = found.get(term, 0) + count
-        return found
+                counts[term] = counts.get(term, 0) + count
+        return counts
 
     def _document(self, text: str) -> Sparse:
         if text.isascii():
@@ -64,5 +71,5 @@ class Bm25Encoder:
 
 @functools.cache
 def keyword_encoder(language: str) -> Bm25Encoder:
-    """One for the process, so that all share what it remembers of words."""
+    """One encoder for each language, so that all its users share its cache of words."""
     return Bm25Encoder(language)

@@ -34,7 +34,8 @@ class CrossEncoder:
 
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """From 0 to 1: the logistic of the one logit, or with two, the second class's chance."""
-        scores, output = np.zeros(len(pairs)), self.session.output("logits")
+        scores = np.zeros(len(pairs))
+        output = self.session.output("logits")
         for positions, tokens in self.batcher.batches(pairs):
             logits = self.session.run(tokens, output).astype(np.float64)
             if logits.shape[1:] not in ((), (1,), (2,)):
@@ -43,6 +44,6 @@ class CrossEncoder:
                     f"output {show(output)} has {logits[0].size:,} numbers for a pair of texts, "
                     "not one score. If it is a dense model, name it under search.dense."
                 )
-            odds = np.diff(logits) if logits.shape[1:] == (2,) else logits
-            scores[positions] = np.exp(-np.logaddexp(0, -odds.ravel()))
+            log_odds = np.diff(logits) if logits.shape[1:] == (2,) else logits
+            scores[positions] = np.exp(-np.logaddexp(0, -log_odds.ravel()))
         return scores.tolist()

@@ -37,19 +37,21 @@ class DenseEncoder:
     ) -> "DenseEncoder":
         """`known` is the fingerprint that a base remembers, if any."""
         files = ModelFiles.find(model, file)
-        # A graph's digest alone stands for the pooling that one flag of the config gives.
-        config, fingerprint = files.pooling(), files.fingerprint(known)
+        config = files.pooling()
+        fingerprint = files.fingerprint(known)
+        # A fingerprint without a suffix stands for the pooling that this one flag gives.
         by_flag = "cls" if config.get("pooling_mode_cls_token") else "mean"
         if pooling is None:
             pooling = by_flag if fingerprint == known else declared(config)
-            fingerprint += f"/{pooling}" * (pooling != by_flag)
+            if pooling != by_flag:
+                fingerprint += f"/{pooling}"
         return cls(
-            Session(files.graph, inputs),
-            Batcher.of(files, max_length, _BATCH_TOKENS),
-            pooling,
-            query_prefix,
-            document_prefix,
-            fingerprint,
+            session=Session(files.graph, inputs),
+            batcher=Batcher.of(files, max_length, _BATCH_TOKENS),
+            pooling=pooling,
+            query_prefix=query_prefix,
+            document_prefix=document_prefix,
+            fingerprint=fingerprint,
         )
 
     def _encode(self, texts: Sequence[str]) -> list[Singles]:

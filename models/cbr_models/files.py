@@ -17,7 +17,7 @@ _SETTINGS = ("config.json", "tokenizer_config.json", "sentence_bert_config.json"
 _POOLING = "1_Pooling/config.json"
 # In a graph's bytes: the key "location" of a tensor's external data, and the length of its value.
 _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
-# What sentence-transformers trained these to read. Their ONNX copies lack the file that says so.
+# The lengths that sentence-transformers trained these on. Their ONNX copies do not record them.
 _TRAINED_LENGTHS = {
     "all-MiniLM-L6-v2": 256,
     "all-MiniLM-L12-v2": 128,
@@ -37,9 +37,10 @@ def _weights(graph: Path) -> list[Path]:
 
 
 def _graph(folder: Path, names: tuple[str, ...]) -> Path | None:
-    has_tokenizer = (folder / "tokenizer.json").is_file()
-    graphs = (folder / name for name in names if (folder / name).is_file())
-    return next(graphs, None) if has_tokenizer else None
+    """The first of the named graphs that the folder has. None if it has none, or no tokenizer."""
+    if not (folder / "tokenizer.json").is_file():
+        return None
+    return next((folder / name for name in names if (folder / name).is_file()), None)
 
 
 def _fetch(model: str, name: str) -> bool:
@@ -64,12 +65,17 @@ def _download(model: str, names: tuple[str, ...]) -> Path:
     import huggingface_hub as hub
 
     cached = hub.try_to_load_from_cache(model, "tokenizer.json")
-    if not (isinstance(cached, str) and _graph(folder := Path(cached).parent, names)):
+    if isinstance(cached, str) and _graph(Path(cached).parent, names):
+        folder = Path(cached).parent
+    else:
         folder = Path(hub.hf_hub_download(model, "tokenizer.json")).parent
         for name in (*_SETTINGS, _POOLING, *names):  # A graph in the cache vouches for the rest.
             if _fetch(model, name) and name in names:
                 break
-    for path in _weights(graph) if (graph := _graph(folder, names)) else ():
+    graph = _graph(folder, names)
+    if graph is None:
+        return folder
+    for path in _weights(graph):
         if not path.is_file():
             hub.hf_hub_download(model, path.relative_to(folder).as_posix(), revision=folder.name)
     return folder
@@ -82,7 +88,8 @@ class ModelFiles:
 
     @classmethod
     def find(cls, model: str, file: str | None = None) -> "ModelFiles":
-        folder, names = Path(model).expanduser(), (file,) if file else _GRAPHS
+        folder = Path(model).expanduser()
+        names = (file,) if file else _GRAPHS
         if not folder.is_dir():
             try:
                 if model.count("/") != 1 or model[0] in "./~":
@@ -108,7 +115,7 @@ class ModelFiles:
             raise Unavailable(f"Cannot load {path}: {error}") from None
 
     def max_length(self) -> int:
-        """The length that the model was made for. That in tokenizer.json is often shorter."""
+        """The length that the model was made for. The one in tokenizer.json is often shorter."""
         model, tokenizer, sentences = map(self._settings, _SETTINGS)
         origin = str(model.get("_name_or_path", "")).rstrip("/").rpartition("/")[2]
         limits = [tokenizer.get("model_max_length"), model.get("max_position_embeddings")]
@@ -119,7 +126,11 @@ class ModelFiles:
         return self._settings(_POOLING)
 
     def fingerprint(self, known: str | None = None) -> str:
-        """Of the graph and its weights. A base that is `known` by the graph's alone keeps that."""
+        """The digests of the graph and its weights.
+
+        `known` is the fingerprint that a base remembers. If that is the graph's digest alone, it
+        stays so.
+        """
         graph = _digest(self.graph)
         if graph == known:
             return graph

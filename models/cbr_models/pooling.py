@@ -54,7 +54,7 @@ def declared(config: Mapping[str, Any]) -> str:
 
 
 def pool(states: _Array, mask: _Array, pooling: str) -> Singles:
-    """Vectors of length 1. A model that pools for itself is left to it.
+    """Vectors of length 1. The output of a model that pools for itself is only scaled.
 
     >>> pool(np.array([[[1.0, 0], [0, 1], [9, 9]]]), np.array([[1, 1, 0]]), "mean").round(4)
     array([[0.7071, 0.7071]], dtype=float32)

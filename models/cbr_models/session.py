@@ -36,10 +36,13 @@ class Session:
         except Exception as error:  # onnxruntime's errors share no base class.
             raise Unavailable(f"Cannot load {path}: {printable(str(error)[:300])}") from error
         declared = {each.name: each.type for each in self._session.get_inputs()}
-        for name in (inputs or {}).keys() - declared.keys():
-            raise unknown("model input", name, declared, "inputs")
+        undeclared = (inputs or {}).keys() - declared.keys()
+        if undeclared:
+            raise unknown("model input", next(iter(undeclared)), declared, "inputs")
         roles = ALIASES | dict(inputs or {})
-        for name in sorted(declared.keys() - roles.keys()):
+        without_role = declared.keys() - roles.keys()
+        if without_role:
+            name = min(without_role)
             raise InputError(
                 f"Cannot tell what the model's input {show(name)} takes. Its inputs are: "
                 f'{listing(declared)}. Add inputs = {{ {show(name)} = "input_ids" }} to the '

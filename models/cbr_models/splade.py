@@ -47,8 +47,10 @@ class SpladeEncoder:
         files = ModelFiles.find(model, file)
         batcher = Batcher.of(files, max_length, _BATCH_TOKENS)
         session = Session(files.graph, inputs)
-        output, (_, tokens) = session.output("logits"), next(batcher.batches(["a"]))
-        width, words = session.run(tokens, output).shape[-1], batcher.vocabulary_size
+        output = session.output("logits")
+        _, tokens = next(batcher.batches(["a"]))
+        width = session.run(tokens, output).shape[-1]
+        words = batcher.vocabulary_size
         # A SPLADE model may leave out some words, so only a far narrower output gives it away.
         dense_name = output in (*HIDDEN_STATES, "sentence_embedding")
         if width < (words if dense_name else words / 2):

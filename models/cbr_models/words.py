@@ -54,7 +54,8 @@ def spans(text: str, *, query: bool = False) -> Iterator[tuple[int, int]]:
             continue
         single = [each.span() for each in _CHARACTER.finditer(text, *token.span())]
         yield from ((first[0], second[1]) for first, second in itertools.pairwise(single))
-        if not (query and len(single) > 1) and not _PARTICLE.match(token[0]):
+        pairs_suffice = query and len(single) > 1
+        if not pairs_suffice and not _PARTICLE.match(token[0]):
             yield from single
 
 
@@ -63,8 +64,10 @@ def words(text: str, *, query: bool = False) -> list[str]:
         return _PLAIN.findall(text)
     found: list[str] = []
     for part in text.split():  # Most of a text with one odd character can still go the quick way.
-        plain = part.isascii()
-        found += _PLAIN.findall(part) if plain else [part[a:b] for a, b in spans(part, query=query)]
+        if part.isascii():
+            found += _PLAIN.findall(part)
+        else:
+            found += [part[start:end] for start, end in spans(part, query=query)]
     return found
 
 
@@ -96,16 +99,21 @@ def finder(phrase: str) -> Callable[[str], bool]:
     [True, False, False, False]
     """
     tokens = list(_TOKEN.finditer(bare(phrase)))
+    if not tokens:
+        return lambda text: False
     pattern = re.compile(r"[\W_]*".join(token[0] for token in tokens))
-    open_start, open_end = (bool(tokens and tokens[at]["run"]) for at in (0, -1))
+    # In a script without spaces, a phrase may start or end anywhere.
+    open_start = bool(tokens[0]["run"])
+    open_end = bool(tokens[-1]["run"])
 
     def is_in(text: str) -> bool:
-        start = 0
-        while tokens and (found := pattern.search(text, start)):
-            starts = open_start or not (found.start() and _INSIDE.match(text, found.start() - 1))
-            if starts and (open_end or not _INSIDE.match(text, found.end())):
+        position = 0
+        while match := pattern.search(text, position):
+            start, end = match.span()
+            starts_word = open_start or start == 0 or not _INSIDE.match(text, start - 1)
+            if starts_word and (open_end or not _INSIDE.match(text, end)):
                 return True
-            start = found.start() + 1
+            position = start + 1
         return False
 
     return is_in
