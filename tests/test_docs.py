@@ -64,7 +64,7 @@ def example(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("script", "printed"), [slow("incidents.py", "space"), slow("skirmish.py", "%")]
+    ("script", "printed"), [slow("incidents.py", "Disk full"), slow("skirmish.py", "%")]
 )
 def test_the_example_script_runs(example, script, printed):
     assert printed in example(script)

@@ -111,9 +111,10 @@ def test_commands_write_a_row_for_each_case_and_each_query(run, file, tmp_path):
     assert "2 cases tie" in run("query", cases, "x=1.5", "-k", 1)
 
 
-def test_a_command_does_not_write_over_what_it_reads(file, capsys):
+@pytest.mark.parametrize(("command", "flag"), [("eval", "--predictions"), ("tune", "-o")])
+def test_a_command_does_not_write_over_what_it_reads(file, capsys, command, flag):
     cases = file(text := "x,y\n1,a\n2,b\n")
-    assert main(["eval", str(cases), "--solution", "y", "--predictions", str(cases)]) == 2
+    assert main([command, str(cases), "--solution", "y", flag, str(cases)]) == 2
     assert (cases.read_text(), "is also read" in capsys.readouterr().err) == (text, True)
 
 

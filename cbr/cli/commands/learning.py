@@ -143,6 +143,8 @@ def tune(arguments: Arguments) -> None:
     cbr tune loans.csv --solution approved > tuned.toml
     cbr tune saves/games --group match_id -o tuned.toml
     """
+    if arguments.output:
+        sources.need_apart(arguments.output, arguments.source)
     with sources.open_source(arguments, scores=True) as base:
         schema = base.schema
         cases = _cases(arguments, base)
