@@ -119,7 +119,8 @@ def entry_shape(kind: FeatureType) -> Shape:
 
 
 def _recipe(settings: Settings) -> Recipe:
-    recipes, keys = _recipes(settings.type), settings.keys
+    recipes = _recipes(settings.type)
+    keys = settings.keys
     implied = [name for name, recipe in recipes.items() if recipe.implied_by in keys]
     name = keys.get("measure") or next(iter([*implied, *recipes]))
     if name in recipes:
@@ -151,20 +152,21 @@ def build(name: str, entry: Any, within: str = "features") -> Feature:
     }
     settings = Settings(place, kind, keys, _inner)
     recipe = _recipe(settings)
-    for key in sorted(keys.keys() - {"type", "measure", *_SHARED, *kind.keys, *recipe.keys}):
+    unused = keys.keys() - {"type", "measure", *_SHARED, *kind.keys, *recipe.keys}
+    if unused:
         raise InputError(
-            f"{place}.{key} has no effect on the measure {show(recipe.name)}. "
+            f"{place}.{min(unused)} has no effect on the measure {show(recipe.name)}. "
             "Remove the key, or choose another measure."
         )
     measure = recipe.build(settings)
     if "range" in keys:
         settings.range()  # Checked even where a reach makes the measure do without it.
     return Feature(
-        name,
-        kind.name,
-        keys.get("weight", _DEFAULTS["weight"]),
-        keys.get("missing", _DEFAULTS["missing"]),
-        keys,
-        Reader(name, measure.parse, measure.coded),
-        measure,
+        name=name,
+        type=kind.name,
+        weight=keys.get("weight", _DEFAULTS["weight"]),
+        missing=keys.get("missing", _DEFAULTS["missing"]),
+        keys=keys,
+        reader=Reader(name, measure.parse, measure.coded),
+        measure=measure,
     )

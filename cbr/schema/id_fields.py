@@ -13,7 +13,7 @@ _UNNAMED = re.compile(r"column_\d+")
 _PANDAS_COUNTER = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
-def _spelled(value: object) -> str:
+def _as_text(value: object) -> str:
     return values.spelling(value) if type(value) is float else str(value)
 
 
@@ -31,18 +31,21 @@ class Repeats:
         for name, value in record.items():
             if name not in self._seen:
                 self._seen[name] = set() if ID_NAME.search(name) else None
-            if (seen := self._seen[name]) is None or value is None:
+            seen = self._seen[name]
+            if seen is None or value is None:
                 continue
             parts = (value, *(paths.value_at(record, each) for each in self._identity))
-            if (mark := hash(tuple(map(_spelled, parts)))) in seen:
+            key_hash = hash(tuple(map(_as_text, parts)))
+            if key_hash in seen:
                 self._counts[name] += 1
                 if name not in self.found:
                     self.found[name] = f"{place}: {printable(name)} is {show(value)} again"
-            seen.add(mark)
+            seen.add(key_hash)
 
     def are_accidental(self, name: str) -> bool:
-        """Whether they are as few as rows that were entered twice would be."""
-        repeats, distinct = self._counts[name], len(self._seen.get(name) or ())
+        """Whether the field's repeats are as few as rows that were entered twice would be."""
+        repeats = self._counts[name]
+        distinct = len(self._seen.get(name) or ())
         return 3 * repeats <= distinct and repeats <= max(1, distinct // 100)
 
 

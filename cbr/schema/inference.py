@@ -2,9 +2,8 @@
 
 import abc
 import functools
-import itertools
 from collections.abc import Callable, Container, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -30,19 +29,29 @@ def _solution(given: str | Iterable[str] | None) -> str | tuple[str, ...] | None
 
 @attrs.frozen
 class Roles:
-    """What the caller says of some fields. All others are inferred."""
+    """The roles that the caller gives to some fields. All others are inferred."""
 
     solution: str | tuple[str, ...] | None = attrs.field(converter=_solution)
     identity: list[str] = attrs.field(converter=_names)
     id: str | None
     ignore: list[str] = attrs.field(converter=_names)
 
+    @property
+    def active(self) -> list[str]:
+        """The fields of the solution, the id and the identity."""
+        solution = self.solution if isinstance(self.solution, tuple) else (self.solution,)
+        return [name for name in (*solution, self.id, *self.identity) if name is not None]
+
+    @property
+    def named(self) -> list[str]:
+        return [*self.active, *(name for name in self.ignore if name is not None)]
+
 
 class Untyped(abc.ABC):
     """Records whose reading depends on their roles: in a file, an id of 007 is not the number 7."""
 
     _exact = False
-    """Whether they come from a base, so that a word among numbers is no slip."""
+    """Whether they come from a base, so that a word among numbers is no typo."""
 
     @abc.abstractmethod
     def _typed_for(self, roles: Roles) -> tuple[Roles, Iterable[tuple[str, Any]]]:
@@ -54,9 +63,10 @@ def _profiles(
 ) -> tuple[dict[str, Structure], int]:
     profiles: dict[str, Structure] = {}
     count = 0
-    for place, record in placed:
+    for place, given in placed:
         count += 1
-        repeats.see(record := records.plain_record(record, place), place)
+        record = records.plain_record(given, place)
+        repeats.see(record, place)
         see(record)
         record.pop(records.RESERVED, None)
         for name, value in record.items():
@@ -75,14 +85,16 @@ def _see_solution(tally: Tally, field: paths.Field | None, record: records.Recor
     """An exported case may stand for several experiences."""
     if (solution := paths.value_at(record, field)) is not None:
         history = values.structure(record.get(records.RESERVED))
-        history = history if isinstance(history, dict) else {}
-        tally.see(solution, count if type(count := history.get("count")) is int else 1)
+        count = history.get("count") if isinstance(history, dict) else None
+        tally.see(solution, count if type(count) is int else 1)
 
 
-def _id_among(free: Mapping[str, Structure], whole: Container[str], repeats: Repeats) -> str | None:
-    """A field called id, or else a like-named one among the `whole`, which have no gaps."""
+def _id_among(
+    free: Mapping[str, Structure], complete: Container[str], repeats: Repeats
+) -> str | None:
+    """A field called id, or else one with a like name that is `complete`: no record lacks it."""
     called_id = [name for name in free if name.casefold() == "id"]
-    spotted = [name for name, each in free.items() if id_like(each) and name in whole]
+    spotted = [name for name, each in free.items() if id_like(each) and name in complete]
     for name in called_id + spotted:
         if name not in repeats.found:
             return name
@@ -94,15 +106,78 @@ def _id_among(free: Mapping[str, Structure], whole: Container[str], repeats: Rep
     return None
 
 
-def _declared(given: Any) -> dict[str, Mapping[str, Any]]:
+def _declared_features(given: Any) -> dict[str, Mapping[str, Any]]:
     """The features that a frame's own column types call for."""
-    found: dict[str, Mapping[str, Any]] = {}
+    features: dict[str, Mapping[str, Any]] = {}
     columns = frames.categories(frames.with_labels(given)) if frames.is_frame(given) else {}
     for name, order in columns.items():
         levels = [records.plain(level) for level in order or ()]
         ordinal = len({values.category(level) for level in levels}) == len(levels) > 1
-        found[name] = {"type": "categorical"} | ({"levels": levels} if ordinal else {})
-    return found
+        features[name] = {"type": "categorical"} | ({"levels": levels} if ordinal else {})
+    return features
+
+
+def _opened(outermost: Mapping[str, Structure], roles: Roles) -> dict[str, Structure]:
+    """The profiles by path, with each mapping that only holds other fields replaced by those."""
+    named = roles.named
+    opened = (part for each in outermost.values() for part in each.opened(named))
+    # Where a path and a flat field share a name, the flat one is what is read.
+    profiles = {each.name: outermost.get(each.name, each) for each in opened}
+    for name in named:
+        is_held = any(prefix in profiles for prefix in paths.prefixes(name))
+        if name not in profiles and name not in outermost and not is_held:
+            raise unknown("field", name, profiles)
+    return profiles
+
+
+def _ignored(profiles: Container[str], roles: Roles) -> list[str]:
+    """The fields to ignore. One that holds a solution, an id or an identity must not be scored."""
+    named = roles.named
+    ignore = list(roles.ignore)
+    for name in roles.active:
+        holders = [prefix for prefix in paths.prefixes(name) if prefix in profiles]
+        ignore += [holder for holder in holders if holder not in (*named, *ignore)]
+    return ignore
+
+
+def _unused_id(profiles: Container[str]) -> str:
+    name = "case_id"
+    while name in profiles:
+        name += "_"
+    return name
+
+
+class _Uses(NamedTuple):
+    """What becomes of the fields that have no role."""
+
+    features: dict[str, Mapping[str, Any]]
+    texts: list[str]
+    ignored: list[str]
+    notes: dict[str, str]
+
+
+def _uses(given: Any, free: Mapping[str, Structure], unscored: Container[str]) -> _Uses:
+    uses = _Uses(features={}, texts=[], ignored=[], notes={})
+    declared = _declared_features(given)
+    strict = not (isinstance(given, Untyped) and given._exact)
+    for name, profile in free.items():
+        if name in declared and profile.count and name not in unscored:
+            uses.features[name] = declared[name]
+        elif profile.prose:
+            uses.texts.append(name)
+        elif name in unscored or id_like(profile):
+            uses.ignored.append(name)
+        elif proposal := profile.feature(strict=strict):
+            uses.features[name], uses.notes[f"features.{name}"] = proposal
+        else:
+            uses.ignored.append(name)
+        if profile.warning and name not in (*uses.ignored, *declared):
+            warn(profile.warning)
+    if uses.ignored:
+        uses.notes["ignore"] = (
+            "stored, but not scored: ids, row numbers, empty columns and values of mixed form"
+        )
+    return uses
 
 
 def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
@@ -111,51 +186,41 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
         roles, placed = given._typed_for(roles)
     else:
         placed = records.placed(given, known=(), typed=None)
-    solution, identity, id, ignore = roles.solution, roles.identity, roles.id, list(roles.ignore)
-    tally, repeats = Tally(), Repeats(identity)
+    solution = roles.solution
+
+    # Read the records.
+    tally = Tally()
+    repeats = Repeats(roles.identity)
     outermost, count = _profiles(placed, repeats, functools.partial(_see_solution, tally, solution))
-    solved = solution if isinstance(solution, tuple) else (solution,)
-    taken = [name for name in (*solved, id, *identity, *ignore) if name is not None]
-    opened = (part for each in outermost.values() for part in each.opened(taken))
-    # Where a path and a flat field share a name, the flat one is what is read.
-    profiles = {each.name: outermost.get(each.name, each) for each in opened}
-    for name in taken:
-        holders = [x for x in paths.prefixes(name) if x in profiles]
-        if name not in profiles and name not in outermost and not holders:
-            raise unknown("field", name, profiles)
-        if name in (*solved, id, *identity):  # What holds a solution must not be scored.
-            ignore += [x for x in holders if x not in (*taken, *ignore)]
-    free = {name: profile for name, profile in profiles.items() if name not in (*taken, *ignore)}
+    profiles = _opened(outermost, roles)
+    ignore = _ignored(profiles, roles)
+    taken = (*roles.named, *ignore)
+    free = {name: profile for name, profile in profiles.items() if name not in taken}
+
+    # Find the id.
+    id = roles.id
     unscored = row_counters(outermost)
     if isinstance(given, Untyped) and repeats.are_accidental("id"):
         repeats.found.pop("id", None)  # Adding a file stops at the row, which is the better help.
     if id is None:
-        id = _id_among(free, [x for x, each in outermost.items() if each.count == count], repeats)
+        complete = [name for name, profile in outermost.items() if profile.count == count]
+        id = _id_among(free, complete, repeats)
         unscored += [name for name in repeats.found if name.casefold() == "id"]
         if id is None and "id" in repeats.found and "id" in free:
-            id = next(x for n in itertools.count() if (x := "case_id" + "_" * n) not in profiles)
+            id = _unused_id(profiles)
     free.pop(id or "id", None)
 
-    notes = {"": f"Inferred from {count:,} records. A weight is 1 unless you add one."}
-    features, texts, declared = {}, [], _declared(given)
-    strict = not (isinstance(given, Untyped) and given._exact)
-    for name, profile in free.items():
-        if name in declared and profile.count and name not in unscored:
-            features[name] = declared[name]
-        elif profile.prose:
-            texts.append(name)
-        elif name in unscored or id_like(profile) or not (entry := profile.feature(strict=strict)):
-            ignore.append(name)
-            notes["ignore"] = (
-                "stored, but not scored: ids, row numbers, empty columns and values of mixed form"
-            )
-        else:
-            features[name], notes[f"features.{name}"] = entry
-        if profile.doubt and name not in (*ignore, *declared):
-            warn(profile.doubt)
-
-    keys: dict[str, Any] = {"identity": identity, "id": id, "solution": solution, "ignore": ignore}
-    keys["features"] = features
+    # Give each other field its use, and write the keys.
+    uses = _uses(given, free, unscored)
+    features, texts = uses.features, uses.texts
+    notes = {"": f"Inferred from {count:,} records. A weight is 1 unless you add one."} | uses.notes
+    keys: dict[str, Any] = {
+        "identity": roles.identity,
+        "id": id,
+        "solution": solution,
+        "ignore": ignore + uses.ignored,
+        "features": features,
+    }
     if isinstance(solution, str) and solution in profiles and profiles[solution].listed:
         notes["solution"] = 'voted on whole; for steps to merge, set type = "plan" under [reuse]'
     if tally.type:

@@ -26,9 +26,9 @@ Proposal = tuple[Mapping[str, Any], str]
 
 
 def is_stray(first: str, words: int, numbers: int) -> bool:
-    """Whether the words among a column's numbers look like slips, as opposed to its own values.
+    """Whether the words among a column's numbers look like typos, as opposed to its own values.
 
-    A sentence is no slip of the finger, unless there are many numbers to say that it is misplaced.
+    A sentence is no typo, unless there are so many numbers that it must be misplaced.
     """
     fewest = _NUMBERS_PER_SENTENCE if len(first.split()) > 1 else 2
     return words > 0 and numbers >= fewest * words and words <= max(1, numbers // 100)
@@ -55,7 +55,7 @@ def _lone_negative(column: Floats) -> list[float]:
     return [float(marks[0])] if -marks[0] > 5 * np.median(np.diff(rest)) else []
 
 
-def _far_marks(column: Floats) -> list[float]:
+def _far_sentinels(column: Floats) -> list[float]:
     """A common lowest or highest value that is much further from the rest than they are apart."""
     distinct, counts = np.unique(column, return_counts=True)
     common = counts >= max(2, len(column) // 100)
@@ -64,8 +64,8 @@ def _far_marks(column: Floats) -> list[float]:
     ends = [at for at in (0, len(distinct) - 1) if common[at] and distinct[at] % 1 == 0]
     for marked in (ends, ends[:1], ends[1:]):
         rest = np.delete(distinct, marked)
-        gaps = [np.abs(rest - distinct[at]).min() for at in marked]
-        if gaps and min(gaps) > 2 * np.ptp(rest):
+        distances = [np.abs(rest - distinct[at]).min() for at in marked]
+        if distances and min(distances) > 2 * np.ptp(rest):
             return [float(distinct[at]) for at in marked]
     return []
 
@@ -101,7 +101,9 @@ class Profile:
         self._first_word = ("", "")
         self._sample: list[Any] = []
         self._random = random.Random(0)
-        self._ends: list[tuple[float, Any]] = [(math.inf, None), (-math.inf, None)]
+        self._low, self._high = math.inf, -math.inf
+        self._range: list[Any] = [None, None]
+        """The lowest and the highest number or date, as they were written."""
 
     def see(self, value: Any, place: str) -> None:
         kind = _kind(value)
@@ -117,13 +119,15 @@ class Profile:
                 at = values.days(value) if kind == "date" else values.number(value)
             except ValidationError as invalid:
                 raise invalid.at(f"{place}: {printable(self.name)}", value) from None
-            if at < self._ends[0][0]:
-                self._ends[0] = at, value
-            if at > self._ends[1][0]:
-                self._ends[1] = at, value
+            if at < self._low:
+                self._low = at
+                self._range[0] = value
+            if at > self._high:
+                self._high = at
+                self._range[1] = value
         elif kind != "boolean":
             return
-        if len(self._sample) < _SAMPLE:
+        if len(self._sample) < _SAMPLE:  # Reservoir sampling.
             self._sample.append(value)
         elif (slot := int(self._random.random() * self.count)) < _SAMPLE:
             self._sample[slot] = value
@@ -159,12 +163,15 @@ class Profile:
         return titles and self._kinds.keys() == {"word"} and self.words >= fewest * self.count
 
     def feature(self, *, strict: bool = True) -> Proposal | None:
-        """None if it cannot be scored. Unless `strict`, a stray word makes numbers categories."""
+        """The feature to propose, or None if the field cannot be scored.
+
+        A stray word among numbers is an error if `strict`, and otherwise makes them categories.
+        """
         kinds = set(self._kinds)
         if not kinds or "nested" in kinds or ("tags" in kinds and len(kinds) > 1):
             return None
         if kinds in ({"numeric"}, {"date"}):
-            entry = {"type": kinds.pop(), "range": [value for _, value in self._ends]}
+            entry = {"type": kinds.pop(), "range": list(self._range)}
             return entry, self._remark() if entry["type"] == "numeric" else ""
         if kinds in ({"boolean"}, {"tags"}):
             note = 'type = "sequence" if the order matters' if "tags" in kinds else ""
@@ -180,8 +187,8 @@ class Profile:
         return {"type": "categorical"}, ""
 
     @property
-    def doubt(self) -> str:
-        """What to say of words among numbers that are too many to be slips."""
+    def warning(self) -> str:
+        """What to say of words among numbers that are too many to be typos."""
         if not self._kinds["numeric"] > self._kinds["word"] > 0:
             return ""
         place, word = self._first_word
@@ -190,20 +197,20 @@ class Profile:
     @property
     def counts_rows(self) -> bool:
         """Whether the values could be a data frame's own row numbers."""
-        return self._kinds.keys() == {"numeric"} and self.nameable and self._ends[0][0] >= 0
+        return self._kinds.keys() == {"numeric"} and self.nameable and self._low >= 0
 
     def _remark(self) -> str:
         column = np.array(self._sample, np.float64)
-        if marks := sentinels(column) or _far_marks(column) or _lone_negative(column):
-            spelled = ", ".join(map(values.spelling, marks))
+        if marks := sentinels(column) or _far_sentinels(column) or _lone_negative(column):
+            shown = ", ".join(map(values.spelling, marks))
             return (
-                f'likely a sentinel: if {spelled} means "never", add never = [{spelled}]; '
+                f'likely a sentinel: if {shown} means "never", add never = [{shown}]; '
                 "if it means unknown, leave those cells empty"
             )
         low, high = np.quantile(column, [0.05, 0.95], method="nearest")
         if 10 <= len(column) < 20:
             low, high = np.sort(column)[[1, -2]]
-        if 0 < 5 * (high - low) < self._ends[1][0] - self._ends[0][0]:
+        if 0 < 5 * (high - low) < self._high - self._low:
             return f"outliers flatten this range: most values lie in [{low:g}, {high:g}]"
         return ""
 

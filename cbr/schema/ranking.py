@@ -94,7 +94,7 @@ RANKING = validation.table(KEYS)
 
 
 def half_life(value: object) -> float:
-    """A case's own, as its record gives it.
+    """Read a case's own half-life from its record.
 
     >>> half_life(30), half_life("Never")
     (30.0, inf)
@@ -135,9 +135,11 @@ class Ranking:
 
     @property
     def pool(self) -> int:
+        """How many cases each text leg brings, and `diversity` picks among."""
         return max(self.depth, self.k)
 
     def weight_of(self, feature: Feature) -> float:
+        """The feature's weight, unless `weights` overrides it."""
         return self.weights.get(feature.name, feature.weight)
 
     @classmethod

@@ -15,17 +15,21 @@ _NUMBERS, _WORDS = 1, 2  # As in native/reading.c.
 
 class RecordCheck:
     def __init__(self, schema: Schema) -> None:
-        self._schema, self._keys = schema, (schema.id, *schema.identity)
-        sure: dict[object, int] = {values.number: _NUMBERS, values.category: _NUMBERS | _WORDS}
-        sure[solution_labels.label_of(schema.reuse_settings)] = _NUMBERS | _WORDS
+        self._schema = schema
+        self._keys = (schema.id, *schema.identity)
+        # By parser, the kinds of plain value that it always accepts.
+        accepted: dict[object, int] = {values.number: _NUMBERS, values.category: _NUMBERS | _WORDS}
+        accepted[solution_labels.label_of(schema.reuse_settings)] = _NUMBERS | _WORDS
         self.doubted = tuple(
-            x for x in schema.readers if x.parse not in sure or not isinstance(x.field, str)
+            reader
+            for reader in schema.readers
+            if reader.parse not in accepted or not isinstance(reader.field, str)
         )
         """The readers that may refuse even a plain value of the right kind."""
         self._kinds = dict.fromkeys(schema.fields, _NUMBERS | _WORDS) | {RESERVED: 0}
         for reader in schema.readers:
             if reader not in self.doubted:
-                self._kinds[str(reader.field)] &= sure[reader.parse]
+                self._kinds[str(reader.field)] &= accepted[reader.parse]
 
     def is_plain(self, record: Any) -> bool:
         """A quick look: whether only the `doubted` readers could find fault with it."""
@@ -49,5 +53,5 @@ class RecordCheck:
                 yield name
 
     def marked(self, case: Record, *more: str) -> Record:
-        """A stored case that lists such fields, so that `add` takes it as it is."""
+        """The stored case with its `unfit` fields listed, so that `add` takes it as it is."""
         return records.with_unfit(case, [*self.unfit(case), *more])

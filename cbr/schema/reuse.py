@@ -132,7 +132,8 @@ class RewardRange:
     best: float = attrs.field(converter=float)
 
     def __call__(self, value: object) -> float:
-        if not self.worst <= (reward := self.unbounded(value)) <= self.best:
+        reward = self.unbounded(value)
+        if not self.worst <= reward <= self.best:
             raise ValidationError(
                 f"not a number from {self.worst:g} to {self.best:g}. "
                 "For other units, set reward_range under [reuse]"

@@ -49,6 +49,20 @@ def _plain(keys: Mapping[str, Any]) -> Any:
     return records.plain(keys, depth=-4, most=limits.SETTING_BYTES)
 
 
+def _built_features(entries: Mapping[str, Any]) -> dict[str, Feature]:
+    if len(entries) > limits.FEATURES:
+        raise InputError(
+            f"The schema has {len(entries):,} features, past the limit of {limits.FEATURES:,}."
+        )
+    built = {name: features.build(name, entry) for name, entry in entries.items()}
+    for name, feature in built.items():
+        stem, _, number = name.rpartition(".")
+        if stem in built and number.isdigit():  # Beside a feature "hp", "hp.1" is not a path.
+            reader = attrs.evolve(feature.reader, field=paths.Flat(name))
+            built[name] = attrs.evolve(feature, reader=reader)
+    return built
+
+
 @attrs.frozen(slots=False, kw_only=True)
 class Schema:
     """The role of each field, and how each feature is compared.
@@ -95,17 +109,8 @@ class Schema:
     """The remarks of `infer`, by dotted key."""
 
     def __attrs_post_init__(self) -> None:
-        keys = dict(validation.check(self._stated(), _SCHEMA, ""))
-        if len(entries := keys.get("features", {})) > limits.FEATURES:
-            raise InputError(
-                f"The schema has {len(entries):,} features, past the limit of {limits.FEATURES:,}."
-            )
-        built = {name: features.build(name, entry) for name, entry in entries.items()}
-        for name, feature in built.items():
-            stem, _, number = name.rpartition(".")
-            if stem in built and number.isdigit():
-                reader = attrs.evolve(feature.reader, field=paths.Flat(name))
-                built[name] = attrs.evolve(feature, reader=reader)
+        keys = dict(validation.check(self._as_written(), _SCHEMA, ""))
+        built = _built_features(keys.get("features", {}))
         if built:
             keys["features"] = {name: feature.to_dict() for name, feature in built.items()}
         keys = validation.read(_plain, keys, "The schema")
@@ -118,9 +123,10 @@ class Schema:
         for name, value in settled.items():
             object.__setattr__(self, name, value)
         self._check_roles()
+        self._check_settings()
 
-    def _stated(self) -> dict[str, Any]:
-        """The attributes as a file would give them. Defaults stay unsaid, if they were."""
+    def _as_written(self) -> dict[str, Any]:
+        """The attributes as a file would give them. A default is left out, unless it was given."""
         given = {name: getattr(self, name) for name in (*self._keys, *_KEYS)}
         if isinstance(self.features, Mapping):
             given["features"] = {
@@ -144,7 +150,7 @@ class Schema:
         """Read a schema, and check it.
 
         Args:
-            source: The path of a TOML file, a mapping of the same shape, or a `Schema`.
+            source: The path of a TOML file, a mapping with the same keys, or a `Schema`.
 
         Returns:
             The schema. One from a file keeps its comments for `save`.
@@ -260,8 +266,8 @@ class Schema:
     @functools.cached_property
     def digest(self) -> str:
         """A short hash of the keys, by which a result names the schema that it was scored with."""
-        spelled = json.dumps(self.to_dict(), sort_keys=True)
-        return hashlib.blake2b(spelled.encode(), digest_size=8).hexdigest()
+        encoded = json.dumps(self.to_dict(), sort_keys=True)
+        return hashlib.blake2b(encoded.encode(), digest_size=8).hexdigest()
 
     @functools.cached_property
     def reuse_settings(self) -> ReuseSettings:
@@ -320,12 +326,14 @@ class Schema:
 
     @functools.cached_property
     def _typed_fields(self) -> dict[str, bool]:
-        """Those that may hold numbers, dates or truths, and whether each is sure to."""
-        typed = {x for each in self.readers if not each.coded for x in paths.names(each.field)}
+        """The fields that may hold numbers, dates or truths, and whether each is sure to."""
+        typed = {
+            name for each in self.readers if not each.coded for name in paths.names(each.field)
+        }
         typed |= {name for name, each in self.features.items() if each.type == "boolean"}
-        kind = self.reuse_settings.type
-        solution_labels = dict.fromkeys(self.solution_fields * (kind != "plan"), kind == "numeric")
-        return solution_labels | dict.fromkeys(typed, True)
+        solution_fields = () if self.has_plans else self.solution_fields
+        is_numeric = self.reuse_settings.type == "numeric"
+        return dict.fromkeys(solution_fields, is_numeric) | dict.fromkeys(typed, True)
 
     @functools.cached_property
     def solution_fields(self) -> tuple[str, ...]:
@@ -340,11 +348,14 @@ class Schema:
     @functools.cached_property
     def paths(self) -> tuple[str, ...]:
         """The fields in use whose names may lead into a nested record."""
-        unread = set(self.ignore) - {
-            x for y in self.role_readers.values() for x in paths.names(y.field)
+        with_roles = {
+            name for each in self.role_readers.values() for name in paths.names(each.field)
         }
-        unread |= {x for x, each in self.features.items() if type(each.reader.field) is paths.Flat}
-        return tuple(name for name in self.fields if "." in name and name not in unread)
+        flat = {
+            name for name, each in self.features.items() if type(each.reader.field) is paths.Flat
+        }
+        not_paths = (set(self.ignore) - with_roles) | flat
+        return tuple(name for name in self.fields if "." in name and name not in not_paths)
 
     @functools.cached_property
     def holders(self) -> frozenset[str]:
@@ -352,7 +363,7 @@ class Schema:
         return frozenset(prefix for name in self.fields for prefix in paths.prefixes(name))
 
     def _typed_like(self, other: "Schema") -> "Schema":
-        """Without a type for its solution, it takes that of another with the same solution."""
+        """This schema, with the other's solution type if it has none and the solutions agree."""
         kind = other.reuse_settings.type
         if self.reuse_settings.type or self.solution != other.solution or kind in (None, "plan"):
             return self
@@ -372,11 +383,14 @@ class Schema:
         clashes = [("features", tuple(self.features), role) for role in apart]
         clashes += [("search", self.search.names, "ignore"), ("identity", self.identity, "id")]
         for table, names, role in clashes:
-            for name in sorted(set(names) & set(apart[role])):
+            if both := set(names) & set(apart[role]):
                 raise InputError(
-                    f"{show(name)} is under both {role} and {table}. Give the field one role."
+                    f"{show(min(both))} is under both {role} and {table}. Give the field one role."
                 )
-        ranking, bounds = self.ranking_settings, self.reuse_settings.bounds
+
+    def _check_settings(self) -> None:
+        ranking = self.ranking_settings
+        bounds = self.reuse_settings.bounds
         for name in ranking.weights:
             if name not in self.features:
                 raise unknown("feature", name, self.features, "ranking.weights")
@@ -395,10 +409,10 @@ SchemaSource = Schema | Mapping[str, Any] | str | os.PathLike[str]
 
 def json_schema() -> dict[str, Any]:
     """What editors check schema files with; schemas/schema.json holds a copy."""
-    draft = "http://json-schema.org/draft-07/schema#"
+    dialect = "http://json-schema.org/draft-07/schema#"
     described = validation.json_schema(_SCHEMA)
     entries = [
         validation.json_schema(features.entry_shape(kind)) for kind in features.TYPES.values()
     ]
     described["properties"]["features"]["additionalProperties"] = {"oneOf": entries}
-    return {"$schema": draft, "title": "A cbr schema", **described}
+    return {"$schema": dialect, "title": "A cbr schema", **described}

@@ -69,10 +69,10 @@ class SearchSettings:
             raise InputError("search.dense and search.vector are both set. Keep one of them.")
         if encoders and not keys.get("fields"):
             raise InputError('search.fields is missing. Add fields = ["notes"], with your names.')
-        second = encoders.pop(CROSS_ENCODER, None)
+        cross_encoder = encoders.pop(CROSS_ENCODER, None)
         if keys.get("fields") and not encoders:
             raise InputError('search.fields has no encoder. Add bm25 = "english", or dense.')
-        return cls(tuple(keys.get("fields", ())), keys.get("vector"), encoders, second)
+        return cls(tuple(keys.get("fields", ())), keys.get("vector"), encoders, cross_encoder)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the table as a schema file would.
@@ -93,8 +93,8 @@ class SearchSettings:
         return (*self.fields, self.vector) if self.vector else self.fields
 
     def texts(self, record: Mapping[str, Any]) -> dict[str, str]:
-        found = {name: _words(records.plain(value_at(record, name))) for name in self.fields}
-        return {name: text for name, text in found.items() if text.strip()}
+        by_field = {name: _words(records.plain(value_at(record, name))) for name in self.fields}
+        return {name: text for name, text in by_field.items() if text.strip()}
 
     def text(self, record: Mapping[str, Any]) -> str:
         return "\n".join(self.texts(record).values())

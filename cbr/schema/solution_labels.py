@@ -36,17 +36,17 @@ class Label:
         if type(value) is str and value.isalnum():  # The commonest kind.
             return self.word(value)
         nested = values.structure(value)
-        # Text stands for a list or a mapping only as an export writes one into a cell.
-        if not isinstance(nested, list | dict) or (
-            nested is not value and records.encode(nested) != value
-        ):
+        if not isinstance(nested, list | dict):
             return self.word(value)
-        folded = self._normalised(records.plain(nested))
-        return json.dumps(folded, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+        # Text stands for a list or a mapping only as an export writes one into a cell.
+        if nested is not value and records.encode(nested) != value:
+            return self.word(value)
+        normalised = self._normalised(records.plain(nested))
+        return json.dumps(normalised, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
 def steps_of(plan: object) -> list[Any]:
-    """A plan's steps as they are spelled."""
+    """A plan's steps as they were written."""
     try:
         steps = values.items(values.structure(plan))
     except ValidationError as invalid:
@@ -58,7 +58,7 @@ def steps_of(plan: object) -> list[Any]:
 
 @attrs.frozen
 class PlanLabel:
-    """The list of its steps' labels, in JSON."""
+    """Reads a plan as the list of its steps' labels, in JSON."""
 
     step: Label
 
@@ -76,10 +76,11 @@ class _FieldsLabel:
 
 
 def by_field(solution: Field | None, value: Any) -> Any:
-    """Where the solution has several fields, one as a mapping. A list gives them in their order."""
+    """A solution of several fields as a mapping. A list gives the fields in their order."""
     if not isinstance(solution, tuple):
         return value
-    if isinstance(value := values.structure(value), list) and len(value) == len(solution):
+    value = values.structure(value)
+    if isinstance(value, list) and len(value) == len(solution):
         return dict(zip(solution, value, strict=True))
     if not isinstance(value, dict) or value.keys() - set(solution):
         raise ValidationError(
@@ -90,7 +91,7 @@ def by_field(solution: Field | None, value: Any) -> Any:
 
 
 def label_of(reuse: ReuseSettings) -> Label:
-    """That of one value: a step of a plan, or one field of a solution."""
+    """What labels one value: a step of a plan, or one field of a solution."""
     return Label(cased_label if reuse.case_sensitive else values.category)
 
 
@@ -102,13 +103,14 @@ def reader(reuse: ReuseSettings, solution: Field | None) -> Callable[[Any], str]
 
 
 def requirements(reuse: ReuseSettings) -> dict[str, dict[str, Any]]:
-    """By the label of a step, those of its prerequisites, each with its spelling."""
-    label, found = label_of(reuse), dict[str, dict[str, Any]]()
+    """By the label of a step, the labels of its prerequisites, each with its display value."""
+    label = label_of(reuse)
+    by_step: dict[str, dict[str, Any]] = {}
     for step, needed in (reuse.requires or {}).items():
         listed = [needed] if isinstance(needed, str) else needed
-        own = found.setdefault(label(values.structure(step)), {})
-        own |= {label(values.structure(each)): each for each in listed}
-    return found
+        prerequisites = by_step.setdefault(label(values.structure(step)), {})
+        prerequisites |= {label(values.structure(each)): each for each in listed}
+    return by_step
 
 
 def check(reuse: ReuseSettings, solution: Field | None) -> None:

@@ -1,4 +1,4 @@
-"""Whether solutions that are numbers are amounts, such as prices, or classes, such as actions."""
+"""Whether numbers as solutions are to be estimated, like prices, or are classes, like actions."""
 
 import functools
 from typing import Any, Literal
@@ -26,7 +26,8 @@ class Tally:
 
     def __init__(self, *, has_outcome_field: bool = False) -> None:
         self._count = self._with_outcomes = 0.0
-        self._has_outcome_field, self._has_words = has_outcome_field, False
+        self._has_outcome_field = has_outcome_field
+        self._has_words = False
         self._whole = self._small = True
         self._distinct: set[float] = set()
 
@@ -35,7 +36,8 @@ class Tally:
             self._has_words = True
             return
         self._count += count
-        self._with_outcomes += count * rated
+        if rated:
+            self._with_outcomes += count
         self._whole = self._whole and solution % 1 == 0
         self._small = self._small and self._whole and abs(solution) <= LARGEST_CLASS
         if self._whole:

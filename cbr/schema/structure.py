@@ -32,24 +32,25 @@ def _items(value: Any) -> Collection[Any]:
     return list(value.values()) if isinstance(value, dict) else list(value)
 
 
-def _tidy(number: float) -> float:
+def _rounded(number: float) -> float:
     rounded = float(f"{number:.3g}") or 1.0
     return int(rounded) if rounded.is_integer() and rounded < 1e15 else rounded
 
 
 def _readings(value: Any) -> dict[Any, list[Any]] | None:
-    """By channel, if the value can be read as a series."""
+    """The readings by channel, if the value can be read as a series."""
     if isinstance(value, dict):
-        found = value if all(isinstance(x, list) for x in value.values()) else {}
+        channels = value if all(isinstance(x, list) for x in value.values()) else {}
     elif value and all(isinstance(x, list) and len(x) == len(value[0]) for x in value):
-        found = dict(enumerate(map(list, zip(*value, strict=True))))
+        channels = dict(enumerate(map(list, zip(*value, strict=True))))
     else:
-        found = {0: value}
-    lengths = set(map(len, found.values()))
-    if len(lengths) != 1 or not 0 < (length := lengths.pop()) <= limits.SEQUENCE_ITEMS:
+        channels = {0: value}
+    lengths = set(map(len, channels.values()))
+    if len(lengths) != 1:
         return None
-    fits = length * len(found) <= limits.GRID_CELLS
-    return found if fits and all(map(_are_numbers, found.values())) else None
+    length = lengths.pop()
+    fits = 0 < length <= limits.SEQUENCE_ITEMS and length * len(channels) <= limits.GRID_CELLS
+    return channels if fits and all(map(_are_numbers, channels.values())) else None
 
 
 class Structure(Profile):
@@ -58,30 +59,32 @@ class Structure(Profile):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.fields: dict[str, Structure] = {}
-        """Those of its mappings."""
+        """The profiles of the fields inside its mappings."""
         self._members: Structure | None = None
+        """The profile of the objects inside its lists."""
         self._fits = {"position", "bag", "grid", "series", "objects"}
         self._shapes: set[object] = set()
         self._channels: set[frozenset[Any]] = set()
         self._cells: set[object] = set()
-        self._some: list[Any] = []
-        self._named = 0
+        self._examples: list[Any] = []
+        self._key_count = 0
         self._kinds_by_id: set[str] = set()
         """Fields such as "type_id" that repeat within a list, and so name no object."""
         self._letters: set[str] | None = set()
-        """Those of its words, while they could be the rows of a square board."""
-        self._repeats = self._fractions = self._crowded = False
-        self._forms: collections.Counter[type] = collections.Counter()
+        """The letters of its words, while the words could be the rows of a square board."""
+        self._repeats = self._fractions = self._too_many_keys = False
+        self._value_types: collections.Counter[type] = collections.Counter()
 
     def see(self, value: Any, place: str) -> None:
         super().see(value, place)
-        self._forms[type(value := values.structure(value))] += 1
+        value = values.structure(value)
+        self._value_types[type(value)] += 1
         if not isinstance(value, list | dict):
             return
-        if value and len(self._some) < _SAMPLE:
-            self._some.append(value)
-        readers = self._readers
-        self._fits = {kind for kind in self._fits if readers[kind](value)}
+        if value and len(self._examples) < _SAMPLE:
+            self._examples.append(value)
+        tests = self._fit_tests
+        self._fits = {kind for kind in self._fits if tests[kind](value)}
         if isinstance(value, dict):
             self._see_fields(value, place)
         if "objects" in self._fits:
@@ -97,10 +100,10 @@ class Structure(Profile):
                 self._kinds_by_id.add(f"{self._members.name}.{name}")
 
     def _see_fields(self, value: Mapping[str, Any], place: str) -> None:
-        self._named += len(value)
+        self._key_count += len(value)
         for name, inner in value.items():
             if name not in self.fields and len(self.fields) >= _MOST_KEYS:
-                self._crowded = True
+                self._too_many_keys = True
                 continue
             if name not in self.fields:
                 self.fields[name] = Structure(f"{self.name}.{name}")
@@ -108,8 +111,8 @@ class Structure(Profile):
                 self.fields[name].see(inner, place)
 
     @property
-    def _readers(self) -> dict[str, Callable[[Any], bool]]:
-        """Each notes what a proposal of its type needs to know, and says if the value fits."""
+    def _fit_tests(self) -> dict[str, Callable[[Any], bool]]:
+        """By type, a test of whether a value fits. It also notes what a proposal needs to know."""
         return {
             "position": self._try_position,
             "bag": self._try_bag,
@@ -136,11 +139,12 @@ class Structure(Profile):
     def _try_bag(self, value: Any) -> bool:
         if isinstance(value, dict):
             return len(value) <= limits.SEQUENCE_ITEMS and all(map(_is_count, value.values()))
-        if fits := len(value) <= limits.SEQUENCE_ITEMS and all(type(x) is str for x in value):
-            self._repeats = self._repeats or len(set(value)) < len(value)
-            square = self._letters is not None and all(len(row) == len(value) > 2 for row in value)
-            self._letters = (self._letters or set()).union(*value) if square else None
-        return fits
+        if len(value) > limits.SEQUENCE_ITEMS or not all(type(x) is str for x in value):
+            return False
+        self._repeats = self._repeats or len(set(value)) < len(value)
+        square = self._letters is not None and all(len(row) == len(value) > 2 for row in value)
+        self._letters = (self._letters or set()).union(*value) if square else None
+        return True
 
     def _try_grid(self, value: Any) -> bool:
         try:
@@ -160,31 +164,40 @@ class Structure(Profile):
         return len(self._channels) == 1 and frozenset() not in self._channels
 
     def _position(self) -> Proposal:
-        points = np.array([values.position(each) for each in self._some])
-        reach = _tidy(float(np.linalg.norm(np.ptp(points, axis=0))))
+        points = np.array([values.position(each) for each in self._examples])
+        reach = _rounded(float(np.linalg.norm(np.ptp(points, axis=0))))
         return {"type": "position", "reach": reach}, ""
 
     def _series(self) -> Proposal:
         """The reach is the distance of a series of the usual length that is a whole span off."""
-        found = [_readings(each) or {} for each in self._some]
-        spans = {x: _tidy(np.ptp(np.concatenate([y[x] for y in found]))) for x in found[0]}
-        length = statistics.median(len(each[next(iter(spans))]) for each in found)
-        if isinstance(self._some[0], dict):
-            reach = _tidy(length * len(spans) ** 0.5)
+        examples = [_readings(each) or {} for each in self._examples]
+        spans = {
+            channel: _rounded(np.ptp(np.concatenate([each[channel] for each in examples])))
+            for channel in examples[0]
+        }
+        length = statistics.median(len(each[next(iter(spans))]) for each in examples)
+        if isinstance(self._examples[0], dict):
+            reach = _rounded(length * len(spans) ** 0.5)
             return {"type": "series", "channels": spans, "reach": reach}, ""
-        reach = _tidy(length * float(np.linalg.norm(list(spans.values()))))
+        reach = _rounded(length * float(np.linalg.norm(list(spans.values()))))
         return {"type": "series", "reach": reach}, ""
 
     def _objects(self) -> Proposal | None:
         members = self._members.parts() if self._members else ()
         start = len(f"{self.name}[].")
-        usable = (x for x in members if not x.prose)
-        usable = (x for x in usable if x.name in self._kinds_by_id or not id_like(x, unique=False))
-        found = {x.name[start:]: entry[0] for x in usable if (entry := x.feature(strict=False))}
-        return ({"type": "objects", "features": found}, "") if found else None
+        features = {}
+        for member in members:
+            is_id = member.name not in self._kinds_by_id and id_like(member, unique=False)
+            if member.prose or is_id:
+                continue
+            if proposal := member.feature(strict=False):
+                entry, _ = proposal
+                features[member.name[start:]] = entry
+        return ({"type": "objects", "features": features}, "") if features else None
 
     def _of_lists(self) -> Proposal | None:
-        fits, words = self._fits, "bag" in self._fits
+        fits = self._fits
+        words = "bag" in fits
         shape: Any = next(iter(self._shapes)) if "grid" in fits else ()
         few = len(self._cells) <= _FEW_VALUES and not self._fractions
         if "position" in fits:
@@ -211,38 +224,36 @@ class Structure(Profile):
         if "position" in self._fits:
             return self._position()
         if "series" in self._fits and len(self.fields) > 1:
-            lengths = {len(each) for value in self._some for each in value.values()}
+            lengths = {len(each) for value in self._examples for each in value.values()}
             return self._series() if len(lengths) > 1 else None
-        sparse = self._crowded or self._named < _USUAL * len(self.fields) * self.count
+        sparse = self._too_many_keys or self._key_count < _USUAL * len(self.fields) * self.count
         if "bag" in self._fits and sparse and len(self.fields) > 1:
             return {"type": "bag"}, "a name that is absent counts as 0"
-        return (
-            self._objects() if "objects" in self._fits and sparse and len(self.fields) > 4 else None
-        )
+        if "objects" in self._fits and sparse and len(self.fields) > 4:
+            return self._objects()
+        return None
 
     def _proposal(self) -> Proposal | None:
-        if not self._some:
+        if not self._examples:
             return None
-        if self._forms.keys() == {list}:
+        if self._value_types.keys() == {list}:
             return self._of_lists()
-        if self._forms.keys() == {dict}:
+        if self._value_types.keys() == {dict}:
             return self._of_mappings()
-        return (
-            ({"type": "bag"}, "")
-            if self._forms.keys() == {list, dict} and "bag" in self._fits
-            else None
-        )
+        if self._value_types.keys() == {list, dict} and "bag" in self._fits:
+            return {"type": "bag"}, ""
+        return None
 
     def feature(self, *, strict: bool = True) -> Proposal | None:
         return self._proposal() or super().feature(strict=strict)
 
     @property
     def prose(self) -> bool:
-        return super().prose and not self._forms.keys() <= {list, dict}
+        return super().prose and not self._value_types.keys() <= {list, dict}
 
     @property
     def listed(self) -> bool:
-        return self._forms.keys() == {list}
+        return self._value_types.keys() == {list}
 
     def parts(self, named: Collection[str] = ()) -> Iterator["Structure"]:
         """Its fields, each opened."""
@@ -251,7 +262,7 @@ class Structure(Profile):
 
     def opened(self, named: Collection[str] = ()) -> Iterator["Structure"]:
         """Itself, or if it only holds other fields, those. One that is `named` stays whole."""
-        holds = self._forms.keys() == {dict} and self.fields and not self._crowded
+        holds = self._value_types.keys() == {dict} and self.fields and not self._too_many_keys
         wanted = self.fields and any(name.startswith(f"{self.name}.") for name in named)
         if self.name not in named and (wanted or (holds and not self._proposal())):
             yield from self.parts(named)

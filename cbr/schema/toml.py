@@ -40,7 +40,8 @@ def _inline(value: Any, old: Any = None) -> Item:
         return _array(value, old)
     if not isinstance(value, Mapping):
         return tomlkit.item(value)  # type: ignore[no-any-return]
-    table, before = tomlkit.inline_table(), old if isinstance(old, Mapping) else {}
+    table = tomlkit.inline_table()
+    before = old if isinstance(old, Mapping) else {}
     table.update({name: _inline(item, before.get(name)) for name, item in value.items()})
     return tomlkit.value(f"{{ {table.as_string()[1:-1]} }}") if value else table
 
@@ -70,17 +71,17 @@ def dumps(keys: Mapping[str, Any], written: str, notes: Mapping[str, str]) -> st
     """
     lifted: dict[str, str] = {}
 
-    def lift(found: re.Match[str]) -> str:
-        if not found.start():  # The file's own heading stays on top.
-            return found[0]
-        lifted.setdefault(found[2], found[1])
-        return found[2]
+    def lift(match: re.Match[str]) -> str:
+        if not match.start():  # The file's own heading stays on top.
+            return match[0]
+        lifted.setdefault(match[2], match[1])
+        return match[2]
 
     heading = f"# {printable(notes[''])}\n" if "" in notes else ""
     document = tomlkit.parse(_ABOVE_HEADER.sub(lift, f"{heading}{written}\n".lstrip()))
     _update(document, keys, notes)
     text = document.as_string().rstrip() + "\n"
-    restored = _ABOVE_HEADER.sub(lambda found: lifted.pop(found[2], found[1]) + found[2], text)
+    restored = _ABOVE_HEADER.sub(lambda match: lifted.pop(match[2], match[1]) + match[2], text)
     return restored.strip() + "\n"
 
 
@@ -89,7 +90,11 @@ def explained(error: ValueError, text: str) -> str:
     if not (at := re.search(r"at line (\d+), column (\d+)", str(error))):
         return str(error)
     line = text.split("\n")[int(at[1]) - 1]
-    found = f"{error}, in {show(line)}."
-    if not (letter := line[int(at[2]) - 1 :][:1]).isascii():
-        return f"{found} Replace its {unicodedata.name(letter, 'character there').lower()}."
-    return found + " Remove the Markdown fence." * line.startswith("```")
+    message = f"{error}, in {show(line)}."
+    column = int(at[2]) - 1
+    letter = line[column:][:1]
+    if not letter.isascii():
+        return f"{message} Replace its {unicodedata.name(letter, 'character there').lower()}."
+    if line.startswith("```"):
+        return f"{message} Remove the Markdown fence."
+    return message

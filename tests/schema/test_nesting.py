@@ -110,10 +110,8 @@ def test_a_header_in_capitals_still_holds_its_paths_and_notes(run, file, tmp_pat
 
 def test_a_nested_identity_names_its_partition_in_every_call():
     cases = [{"of": {"tenant": name}, "x": 1} for name in "ab"]
-    base, a = (
-        memory({"identity": ["of.tenant"], "features": {"x": X}}, cases),
-        {"of": {"tenant": "a"}},
-    )
+    base = memory({"identity": ["of.tenant"], "features": {"x": X}}, cases)
+    a = {"of": {"tenant": "a"}}
     assert client(base).post("/v1/sample", json={"identity": a}).json()["count"] == 1
     with pytest.raises(cbr.InputError, match=r"of\.id"):
         base.drop({"of": {"tenant": "a", "id": 1}})
@@ -125,7 +123,7 @@ def test_text_that_looks_like_json_stays_a_word():
     assert [x.cases for x in base.recommend({"me.hp": 1}).options] == [2, 1]
 
 
-def test_the_rest_of_a_state_is_passed_over_and_a_slip_is_named():
+def test_the_rest_of_a_state_is_passed_over_and_a_typo_is_named():
     base = memory(NESTED, {"me": {"hp": 1, "kind": "a"}, "move": "go"})
     found = base.retrieve({"me": {"hp": 1, "knid": "a", "name": "Red"}})
     assert found.plan.ignored == ["me.knid", "me.name"]
@@ -227,8 +225,11 @@ def test_structured_cases_are_tuned_evaluated_retained_audited_and_compared(tmp_
 @pytest.mark.parametrize("ending", ["jsonl", "csv", "xlsx"])
 def test_an_export_answers_alike_in_python_a_command_and_the_service(ending, tmp_path, run):
     *cases, state = games(20)
-    (schema := cbr.Schema.infer(cases, solution="order")).save(tmp_path / "s.toml")
-    (base := memory(schema, cases)).export(path := tmp_path / f"games.{ending}")
+    schema = cbr.Schema.infer(cases, solution="order")
+    schema.save(tmp_path / "s.toml")
+    base = memory(schema, cases)
+    path = tmp_path / f"games.{ending}"
+    base.export(path)
     query = {name: state[name] for name in ("me", "army", "board", "gold", "units")}
     words = [f"{name}={json.dumps(value)}" for name, value in query.items()]
     typed = json.loads(run("query", path, "--schema", tmp_path / "s.toml", *words, "--json"))
