@@ -145,7 +145,8 @@ def between(
     """As `Batched.between`, for any measure."""
     if isinstance(measure, Batched):
         return measure.between(queries, vocabulary, entries, precision)
-    reach, exact = ramp(measure), precision is Precision.EXACT
+    reach = ramp(measure)
+    exact = precision is Precision.EXACT
     if reach and not any(type(query) in (Span, AnyOf) for query in queries):
         if measure.coded:
             codes = np.array([vocabulary.codes.get(query, -1) for query in queries], np.float64)

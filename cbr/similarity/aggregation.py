@@ -53,5 +53,6 @@ def contributions(
     """
     if missing is not None:
         local = np.where(np.isnan(local), missing, local)
-        weights, local = weights * (local == local), np.fmax(local, 0)
+        weights = weights * ~np.isnan(local)
+        local = np.fmax(local, 0)
     return Contributions(local, weights, local * weights, missing is not None)

@@ -1,4 +1,4 @@
-"""The best one-to-one pairing, and a ceiling on what it can gain, for many matrices at once.
+"""The best one-to-one pairing, and an upper bound on what it can gain, for many matrices at once.
 
 A stack has the axes (rows, columns, matrices), and no entry below 0.
 """

@@ -30,13 +30,15 @@ def _count(name: object, given: object) -> float | None:
     if given is None:
         return None
     with contextlib.suppress(ValidationError):
-        if 0 <= (count := float(given) if type(given) is bool else values.number(given)) <= _MOST:
+        count = float(given) if type(given) is bool else values.number(given)
+        if 0 <= count <= _MOST:
             return count
     raise ValidationError(f"which has {show(given)} of {show(name)}. Give a count from 0 to 1e15")
 
 
 def _entries(value: object) -> Iterator[tuple[object, float | None]]:
-    if isinstance(value := values.structure(value), Mapping):
+    value = values.structure(value)
+    if isinstance(value, Mapping):
         if len(value) > limits.SEQUENCE_ITEMS:
             raise ValidationError(f"past the limit of {limits.SEQUENCE_ITEMS:,} items")
         yield from ((name, _count(name, count)) for name, count in value.items())
@@ -62,7 +64,11 @@ class Counts:
         totals: dict[str, float] = collections.defaultdict(float)
         for name, count in _entries(value):
             totals[self.label(name)] += math.nan if count is None else count
-        return tuple((name, x if x == x else None) for name, x in sorted(totals.items()) if x)
+        return tuple(
+            (name, None if math.isnan(total) else total)
+            for name, total in sorted(totals.items())
+            if total
+        )
 
 
 def _pack(bags: Sequence[Bag]) -> Packed:
@@ -85,8 +91,11 @@ class SharedCounts(ValueMeasure, Exportable):
     formula = Formula("counts")
 
     def __call__(self, query: Any, vocabulary: Vocabulary) -> Floats:
-        (names, counts, sizes), (sought, wanted, _) = vocabulary.packed(_pack), _pack([query])
-        owners, asked = np.repeat(np.arange(len(sizes)), sizes), np.zeros(len(names))
+        names, counts, sizes = vocabulary.packed(_pack)
+        sought, wanted, _ = _pack([query])
+        # For each name in each stored bag: which bag it is in, and the query's count of it.
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        asked = np.zeros(len(names))
         if len(sought):
             order = sought.argsort()
             at = order[np.minimum(sought.searchsorted(names, sorter=order), len(order) - 1)]

@@ -73,11 +73,14 @@ class Curve(SinglePeak, Symmetric, Ramp, Exportable):
 
 @attrs.frozen
 class OrNever:
+    """Reads a number, and gives `NEVER` for one that means "has not happened"."""
+
     number: Parse
     never: tuple[float, ...]
 
     def __call__(self, value: object) -> Any:
-        return NEVER if (number := self.number(value)) in self.never else number
+        number = self.number(value)
+        return NEVER if number in self.never else number
 
 
 @attrs.frozen

@@ -10,7 +10,7 @@ Kind = Literal[
 
 
 class Formula(NamedTuple):
-    """Each kind reads the fields that it needs. `shipping/losses.py` has their arithmetic."""
+    """Each kind reads the fields that it needs. `export/losses.py` has their arithmetic."""
 
     kind: Kind
     below: float = 1.0
@@ -26,4 +26,4 @@ class Formula(NamedTuple):
     horizon: float = 0.0
     margin: float = 0.0
     labels: tuple[str, ...] = ()
-    """Those that a table relates, any other being equal or not; or a grid's unseen cell."""
+    """The labels that a table relates, any other being equal or not; or a grid's unseen cell."""

@@ -36,7 +36,8 @@ def _place(shape: Sequence[int], at: int) -> str:
 
 def flattened(rows: Any, letters: bool = False) -> tuple[tuple[int, ...], list[Any]]:
     """A grid's shape, and its cells. With `letters`, a text is a row."""
-    level, shape = [rows], list[int]()
+    level = [rows]
+    shape: list[int] = []
     kinds = (list, tuple, str) if letters else (list, tuple)
     while True:
         sizes = [len(each) if isinstance(each, kinds) else None for each in level]
@@ -70,9 +71,9 @@ class Cells:
     letters: bool = False
 
     def __call__(self, value: object) -> Grid:
-        if not isinstance(rows := values.structure(value), list | tuple) and not (
-            self.letters and isinstance(rows, str)
-        ):
+        rows = values.structure(value)
+        is_row_of_letters = self.letters and isinstance(rows, str)
+        if not isinstance(rows, list | tuple) and not is_row_of_letters:
             if isinstance(rows, str) and ("[" in rows.strip()[1:] or "," not in rows):
                 raise ValidationError(
                     "not a grid. Give its rows in JSON, or for text, set letters = true"
@@ -104,7 +105,8 @@ class _Boards:
             fresh[grid.shape].append(code)
             for cell in set(grid.cells).difference(self.cells.codes):
                 self.cells.code(cell)
-        kind, code_of = np.min_scalar_type(len(self.cells.values)), self.cells.codes.__getitem__
+        kind = np.min_scalar_type(len(self.cells.values))
+        code_of = self.cells.codes.__getitem__
         for shape, codes in fresh.items():
             rows = np.array([list(map(code_of, grids[x - self._count].cells)) for x in codes], kind)
             before, matrix = self.by_shape.get(shape, ([], rows[:0]))
@@ -133,10 +135,12 @@ class EqualCells(ValueMeasure, Symmetric, Exportable):
         return Formula("cells", labels=self.unseen)
 
     def __call__(self, query: Grid, vocabulary: Vocabulary) -> Floats:
-        boards, result = vocabulary.indexed(_Boards), np.zeros(len(vocabulary.values))
+        boards = vocabulary.indexed(_Boards)
+        result = np.zeros(len(vocabulary.values))
         if query.shape not in boards.by_shape:
             return result
-        (codes, matrix), known = boards.by_shape[query.shape], boards.cells.codes
+        codes, matrix = boards.by_shape[query.shape]
+        known = boards.cells.codes
         asked = np.array([known.get(cell, len(known)) for cell in query.cells])
         equal = matrix == asked.astype(np.min_scalar_type(len(known)))
         if self.unseen:
@@ -146,14 +150,16 @@ class EqualCells(ValueMeasure, Symmetric, Exportable):
 
 
 def _reader(settings: Settings) -> Cells:
-    keys = settings.keys  # On a chess board, K and k are enemies.
+    keys = settings.keys
+    # Letter case counts by default: on a chess board, K and k are enemies.
     label = values.spelling if keys.get("case_sensitive", True) else values.normalised
     return Cells(label, keys.get("shape"), keys.get("letters", False))
 
 
 def _build(settings: Settings) -> EqualCells:
-    parse, given = _reader(settings), settings.keys.get("unseen")
-    return EqualCells(() if given is None else (parse.label(given),), parse=parse)
+    parse = _reader(settings)
+    unseen = settings.keys.get("unseen")
+    return EqualCells(() if unseen is None else (parse.label(unseen),), parse=parse)
 
 
 _GRID = FeatureType(

@@ -43,12 +43,17 @@ def _build(settings: Settings) -> Lookup:
         for asked, row in settings.need("table", "{ van = { bus = 0.5 } }").items()
         for stored, similarity in row.items()
     ]
-    mirrored = [(stored, asked, similarity) for asked, stored, similarity in pairs]
+    if settings.keys.get("symmetric", True):  # A pair that is written out overrides its mirror.
+        pairs = [(stored, asked, similarity) for asked, stored, similarity in pairs] + pairs
     rows: dict[str, dict[str, float]] = {}
-    for asked, stored, similarity in mirrored * settings.keys.get("symmetric", True) + pairs:
+    for asked, stored, similarity in pairs:
         rows.setdefault(asked, {})[stored] = similarity
-    even = all(rows.get(b, {}).get(a, 0) == x for a, row in rows.items() for b, x in row.items())
-    return Lookup(rows, even, parse=label)
+    symmetric = all(
+        rows.get(stored, {}).get(asked, 0) == similarity
+        for asked, row in rows.items()
+        for stored, similarity in row.items()
+    )
+    return Lookup(rows, symmetric, parse=label)
 
 
 _KEYS = {

@@ -16,17 +16,18 @@ Objects = tuple[tuple[Any, ...], ...]
 """For each object, each feature's value as its measure takes it, or None."""
 
 
-class _Within(ValidationError):
+class _InnerError(ValidationError):
     """A fault inside an object. Its place is the path there, and not the whole list."""
 
-    def __init__(self, path: str, said: str) -> None:
-        self.path, self.said = path, said
+    def __init__(self, path: str, problem: str) -> None:
+        self.path = path
+        self.problem = problem
 
     def __str__(self) -> str:
-        return f"in which {self.path}{self.said}"
+        return f"in which {self.path}{self.problem}"
 
     def at(self, place: str, value: object) -> InputError:
-        return InputError(f"{place}{self.path}{self.said}.")
+        return InputError(f"{place}{self.path}{self.problem}.")
 
 
 def members(value: object) -> Sequence[Any]:
@@ -49,42 +50,45 @@ class ObjectReader:
 
     def _one(self, given: Any, at: int) -> tuple[Any, ...]:
         if not isinstance(given, Mapping):
-            raise _Within(f"[{at}]", f" is {show(given)}, not a mapping of fields to values")
-        found = []
+            raise _InnerError(f"[{at}]", f" is {show(given)}, not a mapping of fields to values")
+        parsed = []
         for name, parse in self.parts:
             value = paths.value_at(given, name)
             try:
-                found.append(None if value is None else parse(value))
-            except _Within as inner:
-                raise _Within(f"[{at}].{printable(name)}{inner.path}", inner.said) from None
+                parsed.append(None if value is None else parse(value))
+            except _InnerError as inner:
+                raise _InnerError(f"[{at}].{printable(name)}{inner.path}", inner.problem) from None
             except ValidationError as invalid:
-                said = f" is {show(value)}, {invalid}"
-                raise _Within(f"[{at}].{printable(name)}", said) from None
-            if value is None and "." in name and (why := paths.obstacle(given, name, self._names)):
-                raise _Within(f"[{at}]", f": {why}")
-        return tuple(found)
+                problem = f" is {show(value)}, {invalid}"
+                raise _InnerError(f"[{at}].{printable(name)}", problem) from None
+            if value is None and "." in name:
+                obstacle = paths.obstacle(given, name, self._names)
+                if obstacle:
+                    raise _InnerError(f"[{at}]", f": {obstacle}")
+        return tuple(parsed)
 
     @property
     def _names(self) -> list[str]:
         return [name for name, _ in self.parts]
 
     def count(self, objects: Objects) -> int:
-        """With those inside them."""
+        """How many objects there are, counting those inside them."""
         inner = (read.count(each[at] or ()) for at, read in self.nested for each in objects)
         return len(objects) + sum(inner)
 
     def __call__(self, value: object) -> Objects:
-        if len(listed := members(value)) > limits.OBJECTS:
+        listed = members(value)
+        if len(listed) > limits.OBJECTS:
             raise ValidationError(f"past the limit of {limits.OBJECTS:,} objects")
-        found = tuple([self._one(each, at) for at, each in enumerate(listed)])
-        if self.count(found) > limits.SEQUENCE_ITEMS:
+        parsed = tuple([self._one(each, at) for at, each in enumerate(listed)])
+        if self.count(parsed) > limits.SEQUENCE_ITEMS:
             raise ValidationError(
                 f"past the limit of {limits.SEQUENCE_ITEMS:,} objects, with those inside"
             )
-        return found
+        return parsed
 
 
-class Roster:
+class ObjectColumns:
     """The objects of a vocabulary's lists, end to end, as a column for each of their features."""
 
     def __init__(self, coded: Sequence[bool]) -> None:
@@ -96,7 +100,8 @@ class Roster:
         self._coded = coded
 
     def extend(self, lists: Sequence[Objects]) -> None:
-        objects, columns = [each for listed in lists for each in listed], []
+        objects = [each for listed in lists for each in listed]
+        columns = []
         for at, vocabulary in enumerate(self.vocabularies):
             column = [each[at] for each in objects]
             if self._coded[at]:

@@ -23,7 +23,7 @@ from cbr.similarity.abilities import (
 )
 from cbr.similarity.aggregation import contributions
 from cbr.similarity.measure import Function, Measure, ValueMeasure
-from cbr.similarity.object_lists import ObjectReader, Objects, Roster, members
+from cbr.similarity.object_lists import ObjectColumns, ObjectReader, Objects, members
 from cbr.similarity.recipe import FeatureType, Inner, Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -59,7 +59,8 @@ class BestPairing(ValueMeasure, Composite, ComparesItems, NeedsFunctions):
         return ObjectReader(parts, _reader(self.features).nested)(value)
 
     def query_warnings(self, given: Any) -> Iterator[str]:
-        objects, names = members(given), [each.name for each in self.features]
+        objects = members(given)
+        names = [each.name for each in self.features]
         absent = [x for x in names if not all(paths.is_given(each, x) for each in objects)]
         others = {key for each in objects for key in each}.difference(names) if absent else ()
         for key in sorted(others):
@@ -85,23 +86,25 @@ class BestPairing(ValueMeasure, Composite, ComparesItems, NeedsFunctions):
     def __call__(self, query: Objects, vocabulary: Vocabulary) -> Floats:
         return self.between([query], vocabulary, vocabulary.entries).ravel()
 
-    def _roster(self, vocabulary: Vocabulary) -> Roster:
-        return vocabulary.indexed(Roster, tuple(x.measure.coded for x in self.features))
+    def _columns(self, vocabulary: Vocabulary) -> ObjectColumns:
+        return vocabulary.indexed(ObjectColumns, tuple(x.measure.coded for x in self.features))
 
     def _local(
-        self, at: int, objects: Objects, roster: Roster, stored: Rows, precision: Precision
+        self, at: int, objects: Objects, columns: ObjectColumns, stored: Rows, precision: Precision
     ) -> Floats:
         """One feature's similarity of each object to each stored one. NaN where either lacks it."""
-        measure, vocabulary = self.features[at].measure, roster.vocabularies[at]
-        asked, entries = [each[at] for each in objects], roster.entries[at].take(stored)
+        measure, vocabulary = self.features[at].measure, columns.vocabularies[at]
+        asked = [each[at] for each in objects]
+        entries = columns.entries[at].take(stored)
         given = [value is not None for value in asked]
-        if all(given) and not roster.has_missing:
+        if all(given) and not columns.has_missing:
             return abilities.between(measure, asked, vocabulary, entries, precision)
-        local, present = np.full((len(asked), len(entries)), np.nan), entries == entries
+        local = np.full((len(asked), len(entries)), np.nan)
+        present = ~np.isnan(entries)
         if any(given) and present.any():
             asked = list(itertools.compress(asked, given))
-            found = abilities.between(measure, asked, vocabulary, entries[present], precision)
-            local[np.ix_(np.array(given), present)] = found
+            alike = abilities.between(measure, asked, vocabulary, entries[present], precision)
+            local[np.ix_(np.array(given), present)] = alike
         return local
 
     def _weighed(self, objects: Objects, local: Floats, has_missing: bool) -> Any:
@@ -113,40 +116,49 @@ class BestPairing(ValueMeasure, Composite, ComparesItems, NeedsFunctions):
         return contributions(local, weights * given[:, :, None], missing)
 
     def _cells(
-        self, objects: Objects, roster: Roster, stored: Rows, precision: Precision
+        self, objects: Objects, columns: ObjectColumns, stored: Rows, precision: Precision
     ) -> Floats:
         """How alike each object is to each stored one."""
         budget.spend(self.pair_work * len(objects) * len(stored))
         parts = (
-            self._local(at, objects, roster, stored, precision) for at in range(len(self.features))
+            self._local(at, objects, columns, stored, precision) for at in range(len(self.features))
         )
-        has_missing = roster.has_missing or any(None in each for each in objects)
+        has_missing = columns.has_missing or any(None in each for each in objects)
         if precision is Precision.EXACT or has_missing:
             return np.asarray(self._weighed(objects, np.array(list(parts)), has_missing).mean)
-        # A ceiling has room for rounding, and this takes a third of the time.
-        whole, scaled = sum(x.weight for x in self.features), []
+        # An upper bound has room for rounding, and this takes a third of the time.
+        total_weight = sum(each.weight for each in self.features)
+        scaled = []
         for feature, local in zip(self.features, parts, strict=True):
-            scaled.append(np.multiply(local, feature.weight / whole, out=local))
+            scaled.append(np.multiply(local, feature.weight / total_weight, out=local))
         return functools.reduce(operator.iadd, scaled)
 
     def _gains(
-        self, queries: Sequence[Objects], roster: Roster, codes: Rows, precision: Precision
+        self, queries: Sequence[Objects], columns: ObjectColumns, codes: Rows, precision: Precision
     ) -> Floats:
-        """No list is empty, and both sides come in order of length."""
-        runs, lengths = list(_runs(roster.sizes[codes])), np.array([len(x) for x in queries])
+        """The sum over the best pairing of each query with each stored list.
+
+        No list is empty, and both sides come in order of length.
+        """
+        runs = list(_runs(columns.sizes[codes]))
+        lengths = np.array([len(query) for query in queries])
         # Of the lists of one size, all the first objects come together, then all the second.
-        stored = [(roster.starts[codes[a:b]] + np.arange(n)[:, None]).ravel() for n, a, b in runs]
+        stored = [
+            (columns.starts[codes[start:end]] + np.arange(size)[:, None]).ravel()
+            for size, start, end in runs
+        ]
         objects = tuple(itertools.chain.from_iterable(queries))
-        cells = self._cells(objects, roster, np.concatenate(stored), precision)
+        cells = self._cells(objects, columns, np.concatenate(stored), precision)
         solve = assignment.gains if precision is Precision.EXACT else assignment.upper_bounds
-        tops, lefts = (np.append(0, x.cumsum()) for x in (lengths, roster.sizes[codes]))
+        tops = np.append(0, lengths.cumsum())
+        lefts = np.append(0, columns.sizes[codes].cumsum())
         gains = np.empty((len(queries), len(codes)))
         for (length, first, last), (size, start, end) in itertools.product(_runs(lengths), runs):
             block = cells[tops[first] : tops[last], lefts[start] : lefts[end]]
             # From (query, its object, stored object, list) to a matrix for each query and list.
             stack = block.reshape(last - first, length, size, -1).transpose(1, 2, 0, 3)
-            found = solve(stack.reshape(length, size, -1))
-            gains[first:last, start:end] = found.reshape(last - first, -1)
+            solved = solve(stack.reshape(length, size, -1))
+            gains[first:last, start:end] = solved.reshape(last - first, -1)
         return gains if precision is Precision.EXACT else gains + _ROUNDING * lengths[:, None]
 
     def between(
@@ -156,52 +168,56 @@ class BestPairing(ValueMeasure, Composite, ComparesItems, NeedsFunctions):
         entries: Floats,
         precision: Precision = Precision.EXACT,
     ) -> Floats:
-        roster, codes = self._roster(vocabulary), entries.astype(np.intp)
+        columns = self._columns(vocabulary)
+        codes = entries.astype(np.intp)
         lengths = np.array([len(each) for each in queries], np.intp)
         back: Rows | slice = slice(None)  # From the distinct lists to the entries.
         if precision is not Precision.ROUGH and len(codes) > 1 and np.bincount(codes).max() > 1:
             codes, back = np.unique(codes, return_inverse=True)
-        sizes = roster.sizes[codes]
+        sizes = columns.sizes[codes]
         gains = np.minimum(lengths[:, None], sizes).astype(np.float64)  # If every pair is perfect.
         if precision is not Precision.ROUGH and gains.any():
             for asking in _blocks(lengths, _MOST_ASKED):
-                some = [queries[at] for at in asking.tolist()]
-                for held in _blocks(sizes, _BLOCK_CELLS // int(lengths[asking].sum())):
-                    gains[asking[:, None], held] = self._gains(some, roster, codes[held], precision)
+                batch = [queries[at] for at in asking.tolist()]
+                for block in _blocks(sizes, _BLOCK_CELLS // int(lengths[asking].sum())):
+                    gains[asking[:, None], block] = self._gains(
+                        batch, columns, codes[block], precision
+                    )
         longer = np.maximum(lengths[:, None], sizes)
         alike = np.divide(gains, longer, out=np.ones_like(gains), where=longer > 0)
         return np.asarray(alike[:, back])
 
     def pairing(self, query: Objects, stored: Objects) -> list[Paired]:
-        if not query or not stored:
-            partners, local, parts = {}, np.empty(0), None
-        else:
-            roster, every = self._roster(Vocabulary([stored])), np.arange(len(stored))
-            features = range(len(self.features))
-            local = np.array(
-                [self._local(x, query, roster, every, Precision.EXACT) for x in features]
-            )
-            parts = self._weighed(query, local, has_missing=True)
-            cells, shares = parts.mean, parts.shares
-            partners = dict(zip(*(x.tolist() for x in assignment.pairs(cells)), strict=True))
+        paired = self._pairs(query, stored) if query and stored else {}
+        in_query = [paired.get(row) or Paired(row, None, 0.0, []) for row in range(len(query))]
+        taken = {pair.case for pair in paired.values()}
+        left_over = [column for column in range(len(stored)) if column not in taken]
+        return in_query + [Paired(None, column, 0.0, []) for column in left_over]
+
+    def _pairs(self, query: Objects, stored: Objects) -> dict[int, Paired]:
+        """The best pairing of two lists that are not empty, by the place of the query's object."""
+        columns = self._columns(Vocabulary([stored]))
+        every = np.arange(len(stored))
+        features = range(len(self.features))
+        local = np.array(
+            [self._local(at, query, columns, every, Precision.EXACT) for at in features]
+        )
+        parts = self._weighed(query, local, has_missing=True)
+        cells, shares = parts.mean, parts.shares
 
         def explained(row: int, column: int) -> Iterator[Share]:
             for at, feature in enumerate(self.features):
-                if parts and (share := float(shares[at, row, column])):
+                if share := float(shares[at, row, column]):
                     both = query[row][at], stored[column][at]
                     inner = None if None in both else abilities.pairing(feature.measure, *both)
-                    yield Share(
-                        feature.name, float(parts.similarities[at, row, column]), share, inner
-                    )
+                    similarity = float(parts.similarities[at, row, column])
+                    yield Share(feature.name, similarity, share, inner)
 
-        found = [
-            Paired(row, None, 0.0, [])
-            if (column := partners.get(row)) is None
-            else Paired(row, column, float(cells[row, column]), list(explained(row, column)))
-            for row in range(len(query))
-        ]
-        left = sorted(set(range(len(stored))) - set(partners.values()))
-        return found + [Paired(None, column, 0.0, []) for column in left]
+        in_query, in_case = assignment.pairs(cells)
+        return {
+            row: Paired(row, column, float(cells[row, column]), list(explained(row, column)))
+            for row, column in zip(in_query.tolist(), in_case.tolist(), strict=True)
+        }
 
 
 def _reader(features: Sequence[Inner]) -> ObjectReader:

@@ -47,7 +47,8 @@ class Distance(ValueMeasure, Symmetric, Batched, Exportable):
         entries: Floats,
         precision: Precision = Precision.EXACT,
     ) -> Floats:
-        asked, codes = _pack(queries), entries.astype(np.intp)
+        asked = _pack(queries)
+        codes = entries.astype(np.intp)
         axes = [axis.take(codes) for axis in vocabulary.packed(_pack)]
         count = 3 if asked[2].any() or axes[2].any() else 2
         points = np.array(asked[:count]), np.array(axes[:count])

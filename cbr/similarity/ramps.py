@@ -15,26 +15,27 @@ def _fading(apart: NDArray[Any], peak: float) -> NDArray[Any]:
 
 
 def distances(asked: NDArray[Any], stored: NDArray[Any]) -> NDArray[Any]:
-    """Along a straight line, with a row for each that is asked."""
+    """Euclidean distances, with a row for each asked point. Both have a row for each axis."""
     apart = stored[0] - asked[0, :, None]
     if len(asked) == 1:
         return np.asarray(np.abs(apart, out=apart))
     apart *= apart
-    for own, others in zip(asked[1:], stored[1:], strict=True):
-        along = others - own[:, None]
+    for asked_axis, stored_axis in zip(asked[1:], stored[1:], strict=True):
+        along = stored_axis - asked_axis[:, None]
         apart += np.square(along, out=along)
     return np.asarray(np.sqrt(apart, out=apart))
 
 
 def similarities(asked: Floats, stored: Floats, reach: float, *, exact: bool) -> NDArray[Any]:
-    """Both have a row for each axis. Unless `exact`, a ceiling, in single precision for speed.
+    """Both have a row for each axis. Unless `exact`, upper bounds, in float32 for speed.
 
     >>> similarities(np.array([[0.0], [0.0]]), np.array([[3.0], [4.0]]), 10, exact=True).tolist()
     [[0.5]]
     """
     origin = asked[:, :1]
     near = (asked - origin) / reach
-    if exact or not (width := float(np.abs(near).max())) < _WIDEST:
+    width = 0.0 if exact else float(np.abs(near).max())
+    if exact or not width < _WIDEST:  # The width may be NaN.
         apart = distances(asked, stored)
         return _fading(np.divide(apart, reach, out=apart), 1)
     others = np.divide(stored - origin, reach, out=np.empty(stored.shape, np.float32))

@@ -39,7 +39,8 @@ class Scale(SinglePeak, Symmetric, OnLine, Exportable):
         span = knots[-1] - knots[0]
         # "Never" has place 1. Numbers stop halfway there, so that an outlier is neither.
         above = (1 - places[-1]) / 2 if self.never else _BEYOND
-        last, end = np.nextafter(knots[-1] + above * span, np.inf), places[-1] + above
+        last = np.nextafter(knots[-1] + above * span, np.inf)
+        end = places[-1] + above
         return (
             np.array([knots[0] - _BEYOND * span, *knots, last, _LARGEST, NEVER]),
             np.array([places[0] - _BEYOND, *places, end, end, 1 if self.never else end]),
@@ -59,7 +60,8 @@ class Scale(SinglePeak, Symmetric, OnLine, Exportable):
         return Formula("line", bend=self.smooth, points=points, never=self.never)
 
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
-        places, start = self.place(column), np.interp(low, *self._points)
+        places = self.place(column)
+        start = np.interp(low, *self._points)
         if low == high:
             apart = np.abs(places - start)
         else:
@@ -76,7 +78,8 @@ class Scale(SinglePeak, Symmetric, OnLine, Exportable):
 
 def _build(settings: Settings) -> Scale:
     settings.need("knots", "[lowest, ..., highest]")
-    knots, places = settings.numbers("knots"), settings.need("places", "[0, ..., 1]")
+    knots = settings.numbers("knots")
+    places = settings.need("places", "[0, ..., 1]")
     if list(knots) != sorted(set(knots)):
         raise settings.wrong("knots", "not in rising order. Sort them, and list each once")
     if max(map(abs, knots)) > 1e300:

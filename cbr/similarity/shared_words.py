@@ -31,8 +31,10 @@ class SharedWords(LabelMeasure, Symmetric, CountsLetters):
     """
 
     def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
-        (asked, _), held = _pack([query]), vocabulary.packed(_pack)
-        return np.asarray(tags.shared(asked, held) / np.sqrt(len(asked) * held[1]), np.float64)
+        asked, _ = _pack([query])
+        stored = vocabulary.packed(_pack)
+        _, sizes = stored
+        return np.asarray(tags.shared(asked, stored) / np.sqrt(len(asked) * sizes), np.float64)
 
 
 RECIPES = [Recipe(TEXT, "words", lambda settings: SharedWords(parse=settings.parse))]

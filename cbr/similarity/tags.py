@@ -15,13 +15,14 @@ from cbr.similarity.vocabulary import Packed, Vocabulary
 
 
 def pack(sets: Sequence[frozenset[Hashable]]) -> Packed:
+    """The hashes of all the sets' tags, end to end, and the size of each set."""
     tags = np.array([hash(tag) for tags in sets for tag in tags], np.int64)
     return tags, np.array([len(tags) for tags in sets], np.intp)
 
 
-def shared(asked: Rows, held: Packed) -> Rows:
+def shared(asked: Rows, stored: Packed) -> Rows:
     """How many of the asked tags each packed set has."""
-    tags, sizes = held
+    tags, sizes = stored
     running = np.concatenate([[0], np.cumsum(np.isin(tags, asked))])
     return np.asarray(np.diff(running[np.cumsum(sizes)], prepend=0))
 
@@ -42,10 +43,11 @@ class SharedTags(ValueMeasure, Symmetric, Exportable):
         return Formula("overlap" if self.overlap else "jaccard")
 
     def __call__(self, query: frozenset[str], vocabulary: Vocabulary) -> Floats:
-        _, sizes = held = vocabulary.packed(pack)
+        stored = vocabulary.packed(pack)
+        _, sizes = stored
         if not query:
             return np.asarray(sizes == 0, np.float64)
-        both = shared(pack([query])[0], held)
+        both = shared(pack([query])[0], stored)
         divisor = np.minimum(sizes, len(query)) if self.overlap else sizes + len(query) - both
         return np.asarray(both / np.maximum(divisor, 1), np.float64)
 

@@ -58,7 +58,8 @@ def _build(settings: Settings) -> Taxonomy:
             for child in branch:
                 walk(child, path)
             return
-        for name, children in branch.items() if isinstance(branch, Mapping) else [(branch, ())]:
+        groups = branch.items() if isinstance(branch, Mapping) else [(branch, ())]
+        for name, children in groups:
             if (label := settings.parse(name)) in paths:
                 raise settings.wrong("taxonomy", f"which has {show(name)} twice. Rename one")
             paths[label] = (*path, label)

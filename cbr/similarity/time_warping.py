@@ -18,7 +18,7 @@ from cbr.similarity.recipe import FeatureType, Recipe, Settings
 from cbr.similarity.vocabulary import Vocabulary
 
 _BLOCK_CELLS = 1 << 15  # Keeps the diagonals in a core's own cache.
-_HELD_CELLS = 1 << 20
+_MOST_CELLS_IN_MEMORY = 1 << 20
 Series = tuple[float, ...] | tuple[tuple[float, ...], ...]
 """For each step a reading, or with several channels, a reading of each."""
 
@@ -44,7 +44,8 @@ class Readings:
         return [given[name] for name in self.names]
 
     def __call__(self, value: object) -> Series:
-        if isinstance(value := values.structure(value), Mapping):
+        value = values.structure(value)
+        if isinstance(value, Mapping):
             channels = [values.series(each) for each in self._named(value)]
             if len(set(map(len, channels))) > 1:
                 raise ValidationError(
@@ -85,17 +86,21 @@ def _length(differences: Floats) -> Floats:
 
 def _distances(query: Floats, cases: Sequence[Series]) -> Floats:
     """Fill the tables of many cases at once, a diagonal at a time: its cells are independent."""
-    size, lengths = len(query), np.array([len(case) for case in cases])
+    size = len(query)
+    lengths = np.array([len(case) for case in cases])
     longest = int(lengths.max())
     backwards = np.zeros((longest, len(cases), query.shape[1]))
     for at, case in enumerate(cases):
         backwards[longest - len(case) :, at] = _steps(case)[::-1]
     # Row i + 1 of a diagonal pairs the query's item i. Row 0 is the table's border.
     older, old, new = np.full((3, size + 1, len(cases)), np.inf)
-    older[0], last_row = 0, np.empty((longest, len(cases)))
+    older[0] = 0
+    last_row = np.empty((longest, len(cases)))
     for diagonal in range(size + longest - 1):
-        first, end = max(0, diagonal - longest + 1), min(size, diagonal + 1)
-        cells, start = new[first + 1 : end + 1], longest - 1 - diagonal
+        first = max(0, diagonal - longest + 1)
+        end = min(size, diagonal + 1)
+        cells = new[first + 1 : end + 1]
+        start = longest - 1 - diagonal
         np.minimum(old[first:end], old[first + 1 : end + 1], out=cells)
         np.minimum(cells, older[first:end], out=cells)
         cells += _length(backwards[start + first : start + end] - query[first:end, None])
@@ -111,28 +116,30 @@ class _Outlines:
 
     def __init__(self) -> None:
         self.sizes: Rows = np.empty((0, 2), np.intp)
-        self.marks: Floats = np.empty((4, 0, 1))
+        self.landmarks: Floats = np.empty((4, 0, 1))
 
     def extend(self, listed: Sequence[Series]) -> None:
         arrays = [_steps(series) for series in listed]
         self.sizes = np.concatenate([self.sizes, [each.shape[::-1] for each in arrays]])
-        before, marks = self.marks, np.zeros((4, len(self.sizes), self.sizes[:, 0].max()))
-        marks[:, : before.shape[1], : before.shape[2]] = before
+        before = self.landmarks
+        landmarks = np.zeros((4, len(self.sizes), self.sizes[:, 0].max()))
+        landmarks[:, : before.shape[1], : before.shape[2]] = before
         for at, each in enumerate(arrays, before.shape[1]):
-            marks[:, at, : each.shape[1]] = each[0], each[-1], each.min(0), each.max(0)
-        self.marks = marks
+            landmarks[:, at, : each.shape[1]] = each[0], each[-1], each.min(0), each.max(0)
+        self.landmarks = landmarks
 
 
-def _lower_bounds(query: Floats, marks: Floats, precision: Precision) -> Floats:
+def _lower_bounds(query: Floats, landmarks: Floats, precision: Precision) -> Floats:
     """The ends pair with the ends, and each step between with something in the case's range."""
-    first, last, lows, highs = marks
+    first, last, lows, highs = landmarks
     lower_bounds = _length(first - query[0])
     if len(query) > 1:
         lower_bounds += _length(last - query[-1])
-    step = max(1, _BLOCK_CELLS // max(1, lows.size))
-    for start in range(1, len(query) - 1, step) if precision is Precision.CLOSE else ():
-        some = query[start : min(start + step, len(query) - 1), None]
-        lower_bounds += _length(some - np.clip(some, lows, highs)).sum(0)
+    if precision is Precision.CLOSE:
+        step = max(1, _BLOCK_CELLS // max(1, lows.size))
+        for start in range(1, len(query) - 1, step):
+            block = query[start : min(start + step, len(query) - 1), None]
+            lower_bounds += _length(block - np.clip(block, lows, highs)).sum(0)
     return lower_bounds * (1 - 1e-11)
 
 
@@ -152,29 +159,36 @@ class TimeWarp(ValueMeasure, Symmetric, Costly, ComparesItems):
     def __call__(self, query: Series, vocabulary: Vocabulary) -> Floats:
         return self.between([query], vocabulary, vocabulary.entries).ravel()
 
-    def _row(
+    def _distances_to(
         self, asked: Floats, vocabulary: Vocabulary, codes: Rows, precision: Precision
     ) -> Floats:
-        outlines, distances = vocabulary.indexed(_Outlines), np.full(len(codes), np.inf)
+        """The distance from the query to each series; short of exact precision, a lower bound."""
+        outlines = vocabulary.indexed(_Outlines)
+        distances = np.full(len(codes), np.inf)
         widths, lengths = outlines.sizes[codes].T
-        if not len(fitting := np.flatnonzero(widths == asked.shape[1])):
+        fitting = np.flatnonzero(widths == asked.shape[1])
+        if not len(fitting):
             return distances
         exact = precision is Precision.EXACT
-        budget.spend(
-            asked.size
-            * (lengths[fitting].sum() if exact else len(fitting) * (precision is Precision.CLOSE))
-        )
+        if exact:
+            steps_compared = lengths[fitting].sum()
+        else:
+            steps_compared = len(fitting) if precision is Precision.CLOSE else 0
+        budget.spend(asked.size * steps_compared)
         if not exact:
-            marks = outlines.marks[:, codes[fitting], : asked.shape[1]]
-            distances[fitting] = _lower_bounds(asked, marks, precision)
+            landmarks = outlines.landmarks[:, codes[fitting], : asked.shape[1]]
+            distances[fitting] = _lower_bounds(asked, landmarks, precision)
             return distances
         alike_in_length = collections.defaultdict(list)
         for at, length in zip(fitting.tolist(), lengths[fitting].tolist(), strict=True):
             alike_in_length[length.bit_length()].append(at)
         for bits, places in alike_in_length.items():
             short, long = sorted((len(asked), 1 << bits))  # A diagonal is as long as the shorter.
-            step = max(1, min(_BLOCK_CELLS // short, _HELD_CELLS // long) // asked.shape[1])
-            for block in (places[start : start + step] for start in range(0, len(places), step)):
+            step = max(
+                1, min(_BLOCK_CELLS // short, _MOST_CELLS_IN_MEMORY // long) // asked.shape[1]
+            )
+            for start in range(0, len(places), step):
+                block = places[start : start + step]
                 distances[block] = _distances(asked, [vocabulary.values[x] for x in codes[block]])
         return distances
 
@@ -186,7 +200,9 @@ class TimeWarp(ValueMeasure, Symmetric, Costly, ComparesItems):
         precision: Precision = Precision.EXACT,
     ) -> Floats:
         codes, back = np.unique(entries.astype(np.intp), return_inverse=True)
-        distances = np.array([self._row(_steps(x), vocabulary, codes, precision) for x in queries])
+        distances = np.array(
+            [self._distances_to(_steps(x), vocabulary, codes, precision) for x in queries]
+        )
         return self.curve(0, 0, distances[:, back])
 
 

@@ -25,14 +25,14 @@ class Index(Protocol):
 _I = TypeVar("_I", bound=Index)
 
 
-def _weight(value: Any) -> int:
+def _item_bytes(value: Any) -> int:
     """About the bytes of a list's or a set's items, with their copies in a measure's arrays."""
     if not isinstance(value, tuple | frozenset):
         return 0
     # The cells of a grid share their texts, with each other and with every other grid.
     repeats = collections.Counter(map(id, value))
     items = [item for item in value if repeats[id(item)] == 1]
-    nested = sum(_NESTED_BYTES + _weight(x) for x in items if isinstance(x, tuple))
+    nested = sum(_NESTED_BYTES + _item_bytes(x) for x in items if isinstance(x, tuple))
     return sum(map(sys.getsizeof, items)) + 2 * len(value) + nested
 
 
@@ -59,14 +59,15 @@ class Vocabulary:
         """As `code`, for a stored value, whose size counts against the memory budget."""
         known = len(self.values)
         if (code := self.code(value)) == known:
-            self.nbytes += _VALUE_BYTES + sys.getsizeof(value) + _weight(value)
+            self.nbytes += _VALUE_BYTES + sys.getsizeof(value) + _item_bytes(value)
             self.items += len(value) if isinstance(value, tuple) else 0
         return code
 
     def lent(self) -> "Vocabulary":
-        """The same values, to be read. What a measure keeps of them goes with the loan."""
+        """A view of the same values, only to be read. What a measure caches is dropped with it."""
         loan = copy.copy(self)
-        loan._packed, loan._indexes = {}, {}
+        loan._packed = {}
+        loan._indexes = {}
         return loan
 
     @property
@@ -93,8 +94,8 @@ class Vocabulary:
 
     def indexed(self, make: Callable[..., _I], *settings: Hashable) -> _I:
         """A measure's index, which has been given each value once."""
-        done, found = self._indexes.pop((make, settings), (0, None))
-        index: _I = make(*settings) if found is None else found
+        done, cached = self._indexes.pop((make, settings), (0, None))
+        index: _I = make(*settings) if cached is None else cached
         if done < len(self.values):
             index.extend(self.values[done:])
         self._indexes[make, settings] = len(self.values), index

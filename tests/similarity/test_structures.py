@@ -65,14 +65,14 @@ def weighed(features, asked, stored):
     return gained / total if total else 0
 
 
-def drawn(keys, rng, gaps):
+def drawn(keys, rng, missing_rate):
     def some(most):
         return range(rng.randint(0, most))
 
     if keys["type"] == "objects":
         named = list(keys["features"].items())
         return [
-            {x: drawn(y, rng, gaps) for x, y in named[rng.random() < gaps :]}
+            {x: drawn(y, rng, missing_rate) for x, y in named[rng.random() < missing_rate :]}
             for _ in some(2 if keys is SQUADS else 4)
         ]
     return {
@@ -85,21 +85,23 @@ def drawn(keys, rng, gaps):
     }[keys["type"]]()
 
 
-@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("missing_rate", [0, 0.2])
 @pytest.mark.parametrize("keys", [BAG, GRID, UNITS, SQUADS, SERIES], ids=lambda x: x["type"])
-def test_the_top_k_are_those_of_a_plain_loop(keys, gaps, scanned, monkeypatch):
+def test_the_top_k_are_those_of_a_plain_loop(keys, missing_rate, scanned, monkeypatch):
     monkeypatch.setattr(branch_and_bound, "_FIRST_BATCH", 16)
     rng, features = random.Random(1), {"f": keys | {"weight": 4}, "x": X}
 
-    def state(gaps):
-        return {"f": drawn(keys, rng, gaps), "x": rng.randint(0, 10)}
+    def state(missing_rate):
+        return {"f": drawn(keys, rng, missing_rate), "x": rng.randint(0, 10)}
 
-    cases = [state(gaps) | {"id": f"{at:03}"} for at in range(150)]
-    cases += [cases[0] | {"id": "twin"}, *[{"id": "blank", "x": 3}] * bool(gaps)]
+    cases = [state(missing_rate) | {"id": f"{at:03}"} for at in range(150)]
+    cases.append(cases[0] | {"id": "copy"})
+    if missing_rate:
+        cases.append({"id": "blank", "x": 3})
     base = memory({"features": features}, cases[:100])
     base.warm()
     base.add(cases[100:])
-    for query in [state(gaps), state(0), state(0), cases[0]]:
+    for query in [state(missing_rate), state(0), state(0), cases[0]]:
         ranked = sorted((-round(weighed(features, query, x), 12), x["id"]) for x in cases)[:3]
         found = base.retrieve(query, k=3)
         assert ids(found) == [id for _, id in ranked]
@@ -115,13 +117,15 @@ def test_squads_that_tie_come_in_the_order_of_their_ids(scanned):
 
 
 @pytest.mark.parametrize("shape", [(1, 4), (3, 3), (2, 5), (5, 3), (6, 6)])
-def test_no_pairing_gains_more_than_its_ceiling(shape):
+def test_no_pairing_gains_more_than_its_upper_bound(shape):
     stack = np.random.default_rng(0).random((*shape, 300)).round(1) ** 3
     assert (assignment.upper_bounds(stack) >= assignment.gains(stack) - 1e-12).all()
 
 
 def test_few_squads_need_a_full_assignment(monkeypatch):
-    rng, solve, solved = random.Random(2), assignment.gains, []
+    rng = random.Random(2)
+    solve = assignment.gains
+    solved = []
     base = memory({"features": {"f": UNITS}}, ({"f": drawn(UNITS, rng, 0)} for _ in range(2000)))
     monkeypatch.setattr(assignment, "gains", lambda x: solved.append(x.shape[2]) or solve(x))
     base.retrieve({"f": [{"kind": x, "hp": 5} for x in "abb"]})
@@ -211,14 +215,14 @@ def test_a_bad_value_is_refused_with_its_record_and_path(keys, value, message):
     ("keys", "unknown", "known"),
     [(GRID | {"unseen": "?"}, ["x", "?"], ["x", "o"]), (BAG, {"a": 1, "b": None}, {"a": 1})],
 )
-def test_what_is_unseen_is_no_twin_of_what_is_seen(keys, unknown, known):
+def test_what_is_unseen_is_no_near_duplicate_of_what_is_seen(keys, unknown, known):
     for first, second in ((unknown, known), (known, unknown)):
         base = memory({"features": {"f": keys}}, {"f": first})
         base.retain({"f": second})
         assert len(base) == 2
 
 
-def test_a_slip_inside_an_object_is_named():
+def test_a_typo_inside_an_object_is_named():
     base = memory({"features": {"f": SQUADS}}, {"f": []})
     found = base.retrieve({"f": [{"units": [{"knid": "a", "hp": 1, "name": "Bo"}]}]})
     assert found.warnings[0] == 'In f, "knid" is not a feature. Did you mean "kind"?'
@@ -271,7 +275,7 @@ def test_a_users_measure_works_inside_objects_and_its_result_pickles():
         memory({"features": {"f": keys}})
 
 
-def test_a_list_of_categories_is_scanned_exactly_and_its_slips_are_named(scanned):
+def test_a_list_of_categories_is_scanned_exactly_and_its_typos_are_named(scanned):
     cases = [{"id": at, "kind": f"k{at % 40}", "x": at % 7} for at in range(200)]
     base = memory({"features": {"kind": WORD, "x": X}}, cases)
     found = base.retrieve({"kind": ["k3", "k39", "kk17"], "x": 0}, k=3)
