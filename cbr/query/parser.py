@@ -46,14 +46,17 @@ class Parser:
         self.schema = schema
         self._labels: dict[str, str] = {}
         """Categories as they were given and as they were read. Queries repeat them."""
-        glances: dict[object, object] = {values.number: float, values.category: self._labels}
-        self._readers = {name: glances.get(x.reader.parse) for name, x in schema.features.items()}
-        self._known = {*schema.fields, *schema.holders, records.RESERVED}
-        self._usual = {*schema.features, *schema.identity}
+        shortcuts: dict[object, object] = {values.number: float, values.category: self._labels}
+        self._shortcuts = {
+            name: shortcuts.get(feature.reader.parse) for name, feature in schema.features.items()
+        }
+        """By feature, the quick way to read a value: `float`, the cached labels, or None."""
+        self._known_fields = {*schema.fields, *schema.holders, records.RESERVED}
+        self._usual_fields = {*schema.features, *schema.identity}
         costly = any(
             isinstance(each.measure, abilities.Costly) for each in schema.features.values()
         )
-        self._plain = not (
+        self._is_plain_schema = not (
             costly or schema.paths or schema.search.names or schema.reuse_settings.adapt
         )
         self.pair_ranking = Ranking(weights=schema.ranking_settings.weights)
@@ -84,58 +87,63 @@ class Parser:
     def _make_feature_set(
         self, names: tuple[str, ...], weights: tuple[tuple[str, float], ...]
     ) -> FeatureSet:
-        features, overrides = self.schema.features, dict(weights)
-        chosen = {name: overrides.get(name, features[name].weight) for name in names}
-        return FeatureSet.of(
-            self.schema, {name: weight for name, weight in chosen.items() if weight}
-        )
+        ranking = Ranking(weights=dict(weights))
+        by_name = {name: ranking.weight_of(self.schema.features[name]) for name in names}
+        weighted = {name: weight for name, weight in by_name.items() if weight}
+        return FeatureSet.of(self.schema, weighted)
 
     def feature_set(self, names: tuple[str, ...], ranking: Ranking) -> FeatureSet:
-        """That of a query with these features, in the schema's order."""
+        """The feature set of a query with these features, which are in the schema's order."""
         return self._feature_set(names, tuple(ranking.weights.items()) if ranking.weights else ())
 
     def _flat(self, query: Mapping[str, Any]) -> Mapping[str, Any]:
-        """With a flat field for each path."""
+        """The query, with a flat field for each path into it."""
         if not (nested := [path for path in self.schema.paths if path not in query]):
             return query
         return {**query, **{path: paths.value_at(query, path) for path in nested}}
 
     def _read(self, query: Mapping[str, Any]) -> tuple[list[Any], records.Record]:
         """The features' values as their measures take them, and as they were given."""
-        asked, given = list[Any](), {}
-        for name, reader in self._readers.items():
+        asked: list[Any] = []
+        given = {}
+        labels = self._labels
+        for name, shortcut in self._shortcuts.items():
             value: Any = query.get(name)
-            if reader is float and type(value) in (float, int) and -1e300 < value < 1e300:
+            if value is None:
+                continue
+            if shortcut is float and type(value) in (float, int) and -1e300 < value < 1e300:
                 asked.append(float(value))
-            elif reader is self._labels and type(value) is str and value in self._labels:
-                asked.append(self._labels[value])
+            elif shortcut is labels and type(value) is str and value in labels:
+                asked.append(labels[value])
             else:
                 try:
-                    if value is None or (value := records.plain(value)) is None:
+                    value = records.plain(value)
+                    if value is None:
                         continue
                     asked.append(self.schema.features[name].measure.parse_query(value))
                 except ValidationError as invalid:
                     raise invalid.at(f"The query: {printable(name)}", value) from None
-                if reader is self._labels and type(value) is str and len(value) < _LONGEST_LABEL:
-                    if len(self._labels) >= _MOST_LABELS:
-                        self._labels.clear()
-                    self._labels[value] = asked[-1]
+                if shortcut is labels and type(value) is str and len(value) < _LONGEST_LABEL:
+                    if len(labels) >= _MOST_LABELS:
+                        labels.clear()
+                    labels[value] = asked[-1]
             given[name] = value
         return asked, given
 
     def features(self, query: Mapping[str, Any], ranking: Ranking, scope: Scope) -> Query:
-        """The features alone. Other fields are not looked at."""
+        """A query of the features alone. Other fields are not looked at."""
         if self.schema.paths:
             query = self._flat(query)
         plain = None
         if compiled.in_use and type(query) is dict:
-            plain = compiled.native.read_query(query, self._readers)
+            plain = compiled.native.read_query(query, self._shortcuts)
         asked, given = plain or self._read(query)
         spans = not plain and any(type(value) in (Span, AnyOf) for value in asked)
         feature_set = self.feature_set(tuple(given), ranking)
         if len(feature_set.features) < len(asked):
             by_name = dict(zip(given, asked, strict=True))
             asked = [by_name[each.name] for each in feature_set.features]
+        # This runs for every query, and keyword arguments are slower.
         return Query(self.schema, ranking, scope, feature_set, asked, spans, given, [])
 
     def stored_case(self, case: records.Record, ranking: Ranking) -> Query:
@@ -143,20 +151,26 @@ class Parser:
         try:
             return self.features(case, ranking, ())
         except InputError:
-            fitting, case = {}, dict(self._flat(case))
+            case = dict(self._flat(case))
+            valid = {}
             for name in self.schema.features.keys() & case.keys():
                 try:
                     self.features({name: case[name]}, ranking, ())
                 except InputError:
                     continue
-                fitting[name] = case[name]
-            return self.features(fitting, ranking, ())
+                valid[name] = case[name]
+            return self.features(valid, ranking, ())
 
     def parse(self, query: Any, ranking: Ranking, context: Context = NO_CONTEXT) -> Query:
         schema = self.schema
         source = keys.mapping({} if query is None else query, "The query")
         bare = context.text is None and context.vector is None and context.where is None
-        if bare and context.now is None and self._plain and source.keys() <= self._usual:
+        if (
+            bare
+            and context.now is None
+            and self._is_plain_schema
+            and source.keys() <= self._usual_fields
+        ):
             # The commonest call has nothing for the steps below to look at.
             parsed = self.features(source, ranking, keys.scope(schema, source, "The query"))
             if parsed.asked:
@@ -188,26 +202,27 @@ class Parser:
         return parsed
 
     def _other_fields(self, query: Mapping[str, Any]) -> list[str]:
-        """Those that are not features. Only a whole case, with its id, may have unknown ones."""
+        """The fields that are not features. Only a case with its id may have unknown ones."""
         schema = self.schema
         others = [name for name in query if name not in schema.features]
         if others and values.is_missing(paths.value_at(query, schema.id)):
             self._need_known(others)
-        return self._parts(query, others) if schema.paths else others
+        return self._other_paths(query, others) if schema.paths else others
 
     def _with_own_text(
         self, query: Mapping[str, Any], context: Context
     ) -> tuple[Context, set[str]]:
-        """The query's own text and vector stand in for any not given. Also gives the fields used."""
-        search, used = self.schema.search, set(self.schema.identity)
+        """Fill in the context's text and vector from the query's fields. Also gives those used."""
+        search = self.schema.search
+        used = set(self.schema.identity)
         if context.text is None and search.fields:
             used.update(search.fields)
             context = msgspec.structs.replace(context, text=self._own_text(query))
         if context.vector is None and search.vector:
-            own = query.get(search.vector)
-            if not values.is_missing(own):
+            vector = query.get(search.vector)
+            if not values.is_missing(vector):
                 used.add(search.vector)
-                context = msgspec.structs.replace(context, vector=own)
+                context = msgspec.structs.replace(context, vector=vector)
         return context, used
 
     def _read_context(self, query: Query, context: Context) -> None:
@@ -220,18 +235,22 @@ class Parser:
         if context.now is not None:
             query.now = validation.read(events.time_of, context.now, "now")
 
-    def _parts(self, query: Mapping[str, Any], others: list[str]) -> list[str]:
+    def _other_paths(self, query: Mapping[str, Any], others: list[str]) -> list[str]:
         """The paths to what a nested query holds beside its features."""
         schema = self.schema
         for path in schema.paths:
             paths.need_open(query, path, schema.fields, "The query")
-        found = (x for name in others for x in paths.leaves(query[name], name, schema.holders))
-        return [x for x in found if x not in schema.features and x not in schema.holders]
+        return [
+            path
+            for name in others
+            for path in paths.leaves(query[name], name, schema.holders)
+            if path not in schema.features and path not in schema.holders
+        ]
 
     def _need_known(self, names: Iterable[str]) -> None:
         schema = self.schema
         for name in names:
-            if name not in self._known:
+            if name not in self._known_fields:
                 raise unknown(
                     "feature", name, [*schema.features, *schema.identity, *schema.search.names]
                 )

@@ -16,7 +16,7 @@ _CLOSE = 70  # Out of 100.
 
 
 def has_unseen(query: Query, table: Table) -> bool:
-    """A quick look, for whether `Unseen` could have anything to say."""
+    """A quick test of whether `Unseen` could give any warning."""
     asked, columns = query.asked, table.columns
     for at, column in query.feature_set.labelled:
         if asked[at] not in columns[column].vocabulary.codes:
@@ -30,6 +30,7 @@ class Unseen:
     def __init__(self, query: Query) -> None:
         self._query = query
         self._closest: dict[tuple[int, str], tuple[float, str]] | None = None
+        """By feature position and unseen label: a negated score, and the closest stored label."""
 
     def see(self, table: Table) -> Self:
         query = self._query
@@ -37,20 +38,19 @@ class Unseen:
             return self
         if (sought := self._closest) is None:
             asked = ((at, query.asked[at]) for at, _ in query.feature_set.labelled)
-            sought = {(at, x): (0.0, "") for at, value in asked for x in choices(value)}
+            sought = {(at, label): (0.0, "") for at, value in asked for label in choices(value)}
         self._closest = {}
         for (at, label), before in sought.items():
             vocabulary = table.columns[query.feature_set.columns[at]].vocabulary
-            if label in vocabulary.codes or abilities.knows(
-                query.feature_set.features[at].measure, label
-            ):
+            measure = query.feature_set.features[at].measure
+            if label in vocabulary.codes or abilities.knows(measure, label):
                 continue
             from rapidfuzz import fuzz, process
 
-            found = process.extract(
+            similar = process.extract(
                 label, vocabulary.values, scorer=fuzz.ratio, score_cutoff=_CLOSE
             )
-            ranked = [(-score, other) for other, score, _ in found]
+            ranked = [(-score, other) for other, score, _ in similar]
             self._closest[at, label] = min([*ranked, before])
         return self
 
@@ -66,7 +66,10 @@ class Unseen:
 
 
 def _sibling(path: str, absent: list[str]) -> str | None:
-    """The feature beside it that a path may be a slip for. A game's state holds much else."""
+    """The feature that a path may be a typo for.
+
+    Only features with the same parent count, for a game's state holds much that is no feature.
+    """
     holder, _, leaf = path.rpartition(".")
     beside = [x.rpartition(".")[2] for x in absent if x.startswith(f"{holder}.")]
     close = nearest(leaf, beside, cutoff=0.75)
@@ -74,6 +77,7 @@ def _sibling(path: str, absent: list[str]) -> str | None:
 
 
 def within_values(query: Query) -> Iterator[str]:
+    """Warn of likely typos inside the query's lists of objects."""
     for feature in query.feature_set.features:
         if isinstance(feature.measure, abilities.Composite):
             for warning in dict.fromkeys(feature.measure.query_warnings(query.given[feature.name])):
@@ -81,21 +85,26 @@ def within_values(query: Query) -> Iterator[str]:
 
 
 def passed_over(schema: Schema, query: Mapping[str, Any], ignored: list[str]) -> Iterator[str]:
-    """Fields that read like a constraint. Beside a whole case, its solution is no such thing."""
+    """Warn of ignored fields that look like a typo or a constraint.
+
+    If the query is a whole case, its solution and outcome are not taken for constraints.
+    """
     absent = [name for name in schema.features if name not in query and not is_given(query, name)]
-    named = value_at(query, schema.id) is not None
-    whole = named or not absent
+    has_id = value_at(query, schema.id) is not None
+    is_whole_case = has_id or not absent
     roles = {schema.outcome: "the outcome"} | dict.fromkeys(schema.solution_fields, "the solution")
     for name in ignored:
         value = value_at(query, name)
-        if "." in name and name not in schema.fields and (meant := _sibling(name, absent)):
+        is_unknown_path = "." in name and name not in schema.fields
+        meant = _sibling(name, absent) if is_unknown_path else None
+        if meant:
             yield f"{printable(name)} is not a feature. Did you mean {show(meant)}?"
         if isinstance(value, Mapping):
             span = bool(value) and value.keys() <= {"min", "max"}
         else:
-            span = isinstance(value, str) and ".." in value and not named
+            span = isinstance(value, str) and ".." in value and not has_id
         role = roles.get(name)
-        if span or (role and not whole and not values.is_missing(value)):
+        if span or (role and not is_whole_case and not values.is_missing(value)):
             yield (
                 f"{printable(name)} was left out of the query: it is {role or 'not a feature'}. "
                 "To keep to cases by it, use where."

@@ -54,7 +54,7 @@ class _Labels:
 
 @attrs.frozen
 class _Names(_Labels):
-    """A bag holds what it has any of."""
+    """Reads a bag as the names whose count is above 0."""
 
     def __call__(self, value: object) -> frozenset[str]:
         return frozenset(name for name, count in Counts(self.label)(value) if count)
@@ -78,6 +78,7 @@ class Condition:
     operands: tuple[Any, ...]
     or_missing: bool
     given: Any
+    """All that `where` gave for this field, as it was written."""
     asked: tuple[Any, ...] = ()
     """The operands as they were written, where a float does not say all that they mean."""
 
@@ -97,10 +98,11 @@ class Condition:
 
     def _holds_exactly(self, value: Any) -> bool:
         """For a case whose number rounds to the same float as an operand."""
-        own, asked = _unrounded(value), list(map(_unrounded, self.asked))
+        stored = _unrounded(value)
+        asked = list(map(_unrounded, self.asked))
         if self.operator in _ORDERS:
-            return bool(_ORDERS[self.operator](own, asked[0]))
-        return (own in asked) != (self.operator in _NEGATIONS)
+            return bool(_ORDERS[self.operator](stored, asked[0]))
+        return (stored in asked) != (self.operator in _NEGATIONS)
 
     def passes(self, table: Table) -> Mask:
         stored, column = table.column(self.reader)
@@ -141,24 +143,35 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
         return Reader(field, values.number, False), values.number
     if feature and holds in ("label", "truth"):
         return feature.reader, feature.reader.parse
-    exact = field in (schema.id, *schema.identity) or (
-        feature and feature.keys.get("case_sensitive")
-    )
+    is_key = field in (schema.id, *schema.identity)
+    exact = is_key or (feature and feature.keys.get("case_sensitive"))
     label: Callable[[Any], str] = values.spelling if exact else values.category
     if field in schema.solution_fields:
         label = solution_labels.label_of(schema.reuse_settings)
         holds = "labels" if schema.has_plans else holds
     if feature and feature.type == "bag":
         return Reader(field, _Names(label), True), label
-    free = not feature and field not in (schema.id, *schema.identity, *schema.solution_fields)
-    if free and any(map(_is_day, sample if isinstance(sample, list) else [sample])):
+    untyped = not feature and not is_key and field not in schema.solution_fields
+    if untyped and any(map(_is_day, sample if isinstance(sample, list) else [sample])):
         return Reader(field, _Days(label), True), label
     return Reader(field, _Labels(label, holds == "labels"), True), label
 
 
+def _operands(test: str, operand: Any) -> list[Any]:
+    if isinstance(operand, list) != (test in ("in", "not_in")):
+        raise ValidationError("not one value" if isinstance(operand, list) else "not a list")
+    operands = operand if isinstance(operand, list) else [operand]
+    if None in operands:
+        raise ValidationError('which is missing. Give a value, and "or_missing": true if you like')
+    return operands
+
+
 def _conditions(schema: Schema, field: str, given: Any) -> Iterator[Condition]:
     place = f"where.{printable(field)}"
-    tests = given if isinstance(given, dict) else {"in" if isinstance(given, list) else "eq": given}
+    if isinstance(given, dict):
+        tests = given
+    else:
+        tests = {"in": given} if isinstance(given, list) else {"eq": given}
     or_missing = validation.check(
         tests.get("or_missing", False), validation.Flag, f"{place}.or_missing"
     )
@@ -170,24 +183,22 @@ def _conditions(schema: Schema, field: str, given: Any) -> Iterator[Condition]:
         if name not in _OPERATORS:
             raise unknown("operator", name, (*_OPERATORS, "or_missing"), place)
         try:
-            if isinstance(operand, list) != (name in ("in", "not_in")):
-                raise ValidationError(
-                    "not one value" if isinstance(operand, list) else "not a list"
-                )
-            operands = operand if isinstance(operand, list) else [operand]
-            if None in operands:
-                raise ValidationError(
-                    'which is missing. Give a value, and "or_missing": true if you like'
-                )
+            operands = _operands(name, operand)
             reader, read = _readers(schema, field, name in _ORDERS, operand)
             wanted = tuple(map(read, operands))
             feature = schema.features.get(field)
             if name not in _ORDERS and feature and isinstance(feature.measure, abilities.Grouped):
                 wanted = tuple(x for each in wanted for x in feature.measure.members(each))
-            days = read is values.days and any(map(_is_day, operands))
-            long = read is values.number and any(abs(x) >= _LARGEST_EXACT for x in wanted)
-            asked = tuple(operands) if days or long else ()
-            yield Condition(reader, name, wanted, or_missing, given, asked)
+            has_day = read is values.days and any(map(_is_day, operands))
+            may_round = read is values.number and any(abs(x) >= _LARGEST_EXACT for x in wanted)
+            yield Condition(
+                reader=reader,
+                operator=name,
+                operands=wanted,
+                or_missing=or_missing,
+                given=given,
+                asked=tuple(operands) if has_day or may_round else (),
+            )
         except ValidationError as invalid:
             raise invalid.at(f"{place}.{name}", operand) from None
 
@@ -198,6 +209,7 @@ def parse(schema: Schema, where: object) -> tuple[Condition, ...]:
 
 
 def allowed(conditions: Sequence[Condition], table: Table) -> Mask | None:
+    """Which cases pass every condition, or None if there are no conditions."""
     mask = None
     for condition in conditions:
         mask = condition.passes(table) if mask is None else mask & condition.passes(table)

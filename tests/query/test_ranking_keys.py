@@ -39,10 +39,10 @@ def test_a_querys_weights_join_the_schemas():
 
 def test_a_key_that_a_call_cannot_use_is_named():
     base = memory(SCHEMA, CASES)
-    amounts = memory(SCHEMA | {"solution": "at", "reuse": {"type": "numeric"}}, CASES)
+    numeric = memory(SCHEMA | {"solution": "at", "reuse": {"type": "numeric"}}, CASES)
     for key, found in [
         ("diversity", base.recommend(QUERY, diversity=0.5)),
-        ("explore", amounts.recommend(QUERY, explore=0.5)),
+        ("explore", numeric.recommend(QUERY, explore=0.5)),
         ("min_score", base.compare(QUERY, *CASES[:2], min_score=0.5)),
         ("diversity", base.compare(QUERY, *CASES[:2], diversity=0.5)),
         ("half_life", base.retrieve(QUERY, half_life=3)),
