@@ -10,8 +10,9 @@ from cbr.retention.purging import Purged
 from cbr.retention.rescue import Rescue
 from cbr.retrieval.browsing import Shortlist
 from cbr.retrieval.comparison import Comparison, Difference
-from cbr.retrieval.explain.breakdown import Code, Contribution, Pairing, Reason
+from cbr.retrieval.explain.contributions import Contribution, Pairing
 from cbr.retrieval.explain.excerpts import Excerpt
+from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.feature_curves import Curve
 from cbr.retrieval.result import Match, Plan, Result
 from cbr.reuse.advice import Advice, Option, Step

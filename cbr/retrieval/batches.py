@@ -9,7 +9,7 @@ from cbr.core import compiled
 from cbr.core.backend import Scope
 from cbr.engine import Engine
 from cbr.index.table import Table
-from cbr.query.query import FeatureSet, Query
+from cbr.query.query import FeatureSet, Query, SearchedAhead
 from cbr.retrieval.result import Result
 from cbr.retrieval.retrieve import retrieve
 from cbr.retrieval.scoring import compiled_search
@@ -25,39 +25,46 @@ def retrieve_many(engine: Engine, queries: Sequence[Query]) -> list[Result]:
 
 
 def _search(engine: Engine, table: Table, queries: list[Query], ties: bool) -> None:
-    feature_set, k = queries[0].feature_set, queries[0].ranking.k
-    parts = min(
-        _CORES,
-        len(queries),
-        len(queries) * table.size * len(feature_set.features) // _CELLS_A_THREAD,
-    )
-    if parts < 2 or not (found := compiled_search.of(table, feature_set)):
+    """Set `ahead` on queries of one feature set, if there is enough work for several threads."""
+    feature_set = queries[0].feature_set
+    k = queries[0].ranking.k
+    cells = len(queries) * table.size * len(feature_set.features)
+    threads = min(_CORES, len(queries), cells // _CELLS_A_THREAD)
+    if threads < 2:
         return
-    asked = tuple(found.asked(query, engine.functions) for query in queries)
-    own, *rest = (asked[at::parts] for at in range(parts))
-    with concurrent.futures.ThreadPoolExecutor(parts - 1) as pool:
-        helpers = [pool.submit(found.search.tops, some, k, ties) for some in rest]
-        answers = [found.search.tops(own, k, ties), *(each.result() for each in helpers)]
-    question = found, table.version, k, ties
-    for at, some in enumerate(answers):
-        for query, answer in zip(queries[at::parts], some, strict=True):
-            query.ahead = answer and (question, answer)
+    prepared = compiled_search.of(table, feature_set)
+    if not prepared:
+        return
+    asked = tuple(prepared.asked(query, engine.functions) for query in queries)
+    first, *rest = (asked[at::threads] for at in range(threads))
+    with concurrent.futures.ThreadPoolExecutor(threads - 1) as pool:
+        futures = [pool.submit(prepared.search.tops, part, k, ties) for part in rest]
+        by_thread = [prepared.search.tops(first, k, ties), *(each.result() for each in futures)]
+    version = table.version
+    for at, answers in enumerate(by_thread):
+        for query, answer in zip(queries[at::threads], answers, strict=True):
+            query.ahead = SearchedAhead(prepared, version, k, ties, answer) if answer else None
+
+
+def _search_plain_queries(engine: Engine, queries: Sequence[Query], ties: bool) -> None:
+    groups: dict[tuple[Scope, FeatureSet], list[Query]] = collections.defaultdict(list)
+    for query in queries:
+        blended = query.text or query.vector is not None or query.ranking.rerank
+        if not (blended or query.where or query.spans or query.ranking.diversity):
+            groups[query.scope, query.feature_set].append(query)
+    for (scope, _), group in groups.items():
+        if engine.cache.holds(scope):
+            view = engine.cache.view(scope)
+            if isinstance(view, Table):
+                _search(engine, view, group, ties)
 
 
 def searched(engine: Engine, queries: Sequence[Query], *, ties: bool) -> Iterator[Query]:
     """Each query in turn; a plain one with its best k at hand. All have the same keywords."""
     for start in range(0, len(queries), _AHEAD):
-        some, alike = (
-            queries[start : start + _AHEAD],
-            collections.defaultdict[tuple[Scope, FeatureSet], list[Query]](list),
-        )
-        for query in some if compiled.in_use else ():
-            blended = query.text or query.vector is not None or query.ranking.rerank
-            if not (blended or query.where or query.spans or query.ranking.diversity):
-                alike[query.scope, query.feature_set].append(query)
-        for (scope, _), group in alike.items():
-            if engine.cache.holds(scope) and isinstance(view := engine.cache.view(scope), Table):
-                _search(engine, view, group, ties)
-        for query in some:
+        batch = queries[start : start + _AHEAD]
+        if compiled.in_use:
+            _search_plain_queries(engine, batch, ties)
+        for query in batch:
             yield query
             query.ahead = None  # A result keeps its query, and must not keep the table.

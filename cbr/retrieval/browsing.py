@@ -44,7 +44,7 @@ class Shortlist:
 
 class Sought(NamedTuple):
     words: Sequence[str]
-    """Folded."""
+    """The words to search for, normalised."""
     conditions: Sequence[Condition]
     superseded: bool
 
@@ -85,21 +85,26 @@ def _tables(engine: Engine, scope: Scope, superseded: bool) -> Iterator[Table]:
     return (Table.of(engine.store.schema, map(supersession.as_case, page)) for page in pages)
 
 
-def _places(table: Table, sought: Sought) -> list[tuple[Partition, bool, int, str]]:
-    """Where each case that is found stands in the order. Whole numbers go by their size."""
+def _sort_keys(table: Table, sought: Sought) -> list[tuple[Partition, bool, int, str]]:
+    """A key for each case that is found. Ids that are whole numbers come first, by their size."""
     passing = where.allowed(sought.conditions, table)
     rows = range(table.size) if passing is None else passing.nonzero()[0].tolist()
     budget.spend(len(rows) * len(sought.words))
+    matching = _holding(sought.words, table.all_bodies(), rows) if sought.words else rows
     partitions, ids = table.partitions, table.ids
-    return [
-        (partitions[row], not (whole := (id := ids[row]).isdigit()), whole * len(id), id)
-        for row in (_holding(sought.words, table.all_bodies(), rows) if sought.words else rows)
-    ]
+    sort_keys = []
+    for row in matching:
+        id = ids[row]
+        is_number = id.isdigit()
+        sort_keys.append((partitions[row], not is_number, len(id) if is_number else 0, id))
+    return sort_keys
 
 
-def _fetched(held: Iterator[Table], keys: list[Key]) -> list[Record]:
+def _fetched(pages: Iterator[Table], keys: list[Key]) -> list[Record]:
+    if not keys:
+        return []
     bodies = {}
-    for table in held if keys else ():
+    for table in pages:
         for key in keys:
             if (row := table.row(key)) is not None:
                 budget.hold(budget.weight(table.bodies[row]))
@@ -109,13 +114,18 @@ def _fetched(held: Iterator[Table], keys: list[Key]) -> list[Record]:
 
 def browse(engine: Engine, scope: Scope, sought: Sought, offset: int, limit: int) -> Shortlist:
     """Cases that are streamed are read twice, so that only one page of records is ever held."""
-    count, first, last = 0, list[Any](), Table(engine.store.schema)
+    count = 0
+    earliest: list[Any] = []
+    last_table = Table(engine.store.schema)
     for table in _tables(engine, scope, sought.superseded):
-        found = _places(table, sought)
-        count, first = count + len(found), heapq.nsmallest(offset + limit, first + found)
-        table.fields |= last.fields
-        last = table if table.size else last
-    for doubt in () if count else where.unknown_fields(sought.conditions, last):
-        warn(doubt)
-    keys = [(place[0], place[-1]) for place in first[offset:]]
+        sort_keys = _sort_keys(table, sought)
+        count += len(sort_keys)
+        earliest = heapq.nsmallest(offset + limit, earliest + sort_keys)
+        table.fields |= last_table.fields
+        if table.size:
+            last_table = table
+    if not count:
+        for warning in where.unknown_fields(sought.conditions, last_table):
+            warn(warning)
+    keys = [(partition, id) for partition, _, _, id in earliest[offset:]]
     return Shortlist(count, _fetched(_tables(engine, scope, sought.superseded), keys))

@@ -12,7 +12,6 @@ from cbr.core.paths import value_at
 from cbr.engine import Engine
 from cbr.errors import NotFound, show
 from cbr.query.query import Query
-from cbr.retrieval.explain.breakdown import Contribution
 from cbr.retrieval.result import Match, matches
 from cbr.retrieval.retrieve import build_scorer, load
 from cbr.retrieval.scoring.scorer import Scorer
@@ -98,18 +97,24 @@ class Comparison:
 
 
 def _differences(query: Query, a: Match, b: Match) -> list[Difference]:
-    sides = [{(row.source, row.name): row for row in match.breakdown} for match in (a, b)]
+    rows_a = {(row.source, row.name): row for row in a.breakdown}
+    rows_b = {(row.source, row.name): row for row in b.breakdown}
     rows = []
-    for source, name in sides[0] | sides[1]:
-        parts: list[Contribution | None] = [side.get((source, name)) for side in sides]
-        shown = [
-            value_at(each, name) if source == "feature" else None
-            for each in (query.given, a.case, b.case)
-        ]
-        first, second = (part.similarity if part else None for part in parts)
-        gained, lost = (part.value if part else 0.0 for part in parts)
+    for source, name in rows_a | rows_b:
+        row_a = rows_a.get((source, name))
+        row_b = rows_b.get((source, name))
+        is_feature = source == "feature"
         rows.append(
-            Difference(source, name, shown[0], shown[1], shown[2], first, second, gained - lost)
+            Difference(
+                source=source,
+                name=name,
+                query=value_at(query.given, name) if is_feature else None,
+                a=value_at(a.case, name) if is_feature else None,
+                b=value_at(b.case, name) if is_feature else None,
+                similarity_a=row_a.similarity if row_a else None,
+                similarity_b=row_b.similarity if row_b else None,
+                difference=(row_a.value if row_a else 0.0) - (row_b.value if row_b else 0.0),
+            )
         )
     return sorted(rows, key=lambda row: -abs(row.difference))
 
@@ -119,11 +124,8 @@ def compare(engine: Engine, query: Query, pair: tuple[Key, Key], trace: Trace) -
         return np.array([row for row in map(scorer.table.row, pair) if row is not None], np.intp)
 
     for name in (*MINIMUMS, "diversity"):
-        if getattr(query.ranking, name) not in (
-            None,
-            0,
-            getattr(query.schema.ranking_settings, name),
-        ):
+        default = getattr(query.schema.ranking_settings, name)
+        if getattr(query.ranking, name) not in (None, 0, default):
             trace.warnings.append(f"{name} was left out: it chooses cases, and these are named.")
     scorer = build_scorer(engine, query, load(engine, query, trace), trace, rows_of)
     for key in pair:

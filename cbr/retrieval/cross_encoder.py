@@ -15,12 +15,13 @@ _STEPS_A_CASE = 5_000_000
 
 
 def without(query: Query) -> Query:
-    rest = {name: x for name, x in query.ranking.rerank.items() if name != CROSS_ENCODER}
+    """The query without the cross-encoder's signal."""
+    rest = {name: weight for name, weight in query.ranking.rerank.items() if name != CROSS_ENCODER}
     return attrs.evolve(query, ranking=attrs.evolve(query.ranking, rerank=rest))
 
 
 def first_stage(query: Query) -> Query:
-    """What picks the cases to read. A least score is of the final one."""
+    """The query that picks the cases to read. `min_score` applies to the final score only."""
     return attrs.evolve(query, ranking=attrs.evolve(without(query).ranking, min_score=None))
 
 
@@ -31,14 +32,14 @@ def judge(
     depth, search = query.ranking.rerank_depth, query.schema.search
     if limit := budget.current():
         limit.need(_STEPS_A_CASE * depth * limit.calls)
-    leaders: list[tuple[float, str, Key, str]] = []
+    best: list[tuple[float, str, Key, str]] = []
     for scorer in first:
-        table, top = scorer.table, scorer.top(depth + 1)
+        table = scorer.table
+        top = scorer.top(depth + 1)
         for row, units in zip(top.rows.tolist(), top_k.rounded(top.scores).tolist(), strict=True):
-            leaders.append((-units, table.ids[row], table.key(row), search.text(table.case(row))))
-        leaders = sorted(leaders)[: depth + 1]
-    texts = {key: text for _, _, key, text in leaders[:depth] if text}
-    scores = encoders.cross(
-        search.cross_encoder or {}, [(query.text or "", x) for x in texts.values()]
-    )
-    return dict(zip(texts, scores, strict=True)), len(leaders) <= depth
+            best.append((-units, table.ids[row], table.key(row), search.text(table.case(row))))
+        best = sorted(best)[: depth + 1]
+    texts = {key: text for _, _, key, text in best[:depth] if text}
+    pairs = [(query.text or "", text) for text in texts.values()]
+    scores = encoders.cross(search.cross_encoder or {}, pairs)
+    return dict(zip(texts, scores, strict=True)), len(best) <= depth

@@ -55,7 +55,7 @@ class Curve:
 
 
 def _step(numbers: Floats, width: float) -> float:
-    """A round one, and for whole numbers a whole one, so that no step holds more of them.
+    """A round step. For whole numbers it is whole, so that every step spans as many of them.
 
     >>> _step(np.array([0.5]), 1.7), _step(np.array([0.0]), 1.7), _step(np.array([0.0]), 4100)
     (0.02, 1.0, 50.0)
@@ -70,20 +70,23 @@ def _line(numbers: Floats, asked: Any) -> tuple[Floats, Rows]:
     ends = [x for x in (asked if isinstance(asked, Span) else [asked]) if math.isfinite(x)]
     low, high = np.quantile(numbers, (0.01, 0.99), method="nearest").tolist()
     margin = high / 2 - low / 2  # Past it lie outliers, which would flatten the rest.
-    if not margin and len(apart := np.abs(numbers[numbers != low] - low)):
-        margin = 2 * float(np.quantile(apart, 0.5, method="lower"))
+    if not margin:
+        apart = np.abs(numbers[numbers != low] - low)
+        if len(apart):
+            margin = 2 * float(np.quantile(apart, 0.5, method="lower"))
     near = numbers[(numbers >= low - margin) & (numbers <= high + margin)]
     low, high = min([near.min(), *ends]), max([near.max(), *ends])
     if low == high or not math.isfinite(high - low):
         return np.array([low]), np.array([np.count_nonzero(numbers == low)])
-    origin, step = ends[0] if ends else low, _step(near, high - low)
+    origin = ends[0] if ends else low
+    step = _step(near, high - low)
     first, last = (math.floor((x - origin) / step + 0.5) for x in (low, high))
     places = np.floor((near - origin) / step + 0.5).astype(np.intp) - first
     counts = np.bincount(places, minlength=last - first + 1)
     return (origin + step * np.arange(first, last + 1)).clip(low, high), counts
 
 
-def _spelled(feature: Feature, number: float) -> Any:
+def _display_value(feature: Feature, number: float) -> Any:
     if feature.type == "date":
         moment = np.datetime64(round(number * 86_400), "s")
         return values.iso(moment.astype("datetime64[D]") if number.is_integer() else moment)
@@ -93,27 +96,32 @@ def _spelled(feature: Feature, number: float) -> Any:
 def _curve(table: Table, feature: Feature, measure: Measure, given: Any) -> Curve:
     stored, column = table.column(feature.reader)
     rows = np.isfinite(stored).nonzero()[0]
-    never, missing = int((stored == NEVER).sum()), int(np.isnan(stored).sum())
+    never = int((stored == NEVER).sum())
+    missing = int(np.isnan(stored).sum())
     if not len(rows):
-        return Curve(feature.name, given, [], 0, never, missing)
+        return Curve(feature.name, given, points=[], others=0, never=never, missing=missing)
 
-    def own(at: int) -> Any:
+    def stored_value(at: int) -> Any:
         return value_at(table.case(rows.item(at)), feature.reader.field)
 
     if measure.coded:
         codes, firsts, counts = np.unique(stored[rows], return_index=True, return_counts=True)
         labels = column.vocabulary.values
-        bar = np.sort(counts)[-_LABELS:][0]
-        common = np.flatnonzero(counts >= bar).tolist()
+        least_count = np.sort(counts)[-_LABELS:][0]
+        common = np.flatnonzero(counts >= least_count).tolist()
         common = sorted(common, key=lambda x: (-counts[x], str(labels[int(codes[x])])))[:_LABELS]
-        entries, counts, shown = codes[common], counts[common], list(map(own, firsts[common]))
+        entries, counts = codes[common], counts[common]
+        shown = list(map(stored_value, firsts[common]))
         at = shown[0] if given is None else given
         asked = measure.parse(at) if given is None else measure.parse_query(at)
     else:
-        middle = len(rows) // 2
-        at = own(stored[rows].argpartition(middle).item(middle)) if given is None else given
-        entries, counts = _line(stored[rows], asked := measure.parse_query(at))
-        shown = [_spelled(feature, x) for x in entries.tolist()]
+        at = given
+        if given is None:
+            middle = len(rows) // 2
+            at = stored_value(stored[rows].argpartition(middle).item(middle))
+        asked = measure.parse_query(at)
+        entries, counts = _line(stored[rows], asked)
+        shown = [_display_value(feature, x) for x in entries.tolist()]
         if "never" in feature.keys:  # A step may fall on such a value.
             entries = np.array(list(map(measure.parse, shown)))
     alike = abilities.between(measure, [asked], column.vocabulary, entries)[0]
@@ -121,7 +129,8 @@ def _curve(table: Table, feature: Feature, measure: Measure, given: Any) -> Curv
         {"value": value, "similarity": similarity, "cases": int(count)}
         for value, similarity, count in zip(shown, alike.tolist(), counts.tolist(), strict=True)
     ]
-    return Curve(feature.name, at, points, len(rows) - int(counts.sum()), never, missing)
+    others = len(rows) - int(counts.sum())
+    return Curve(feature.name, at, points, others=others, never=never, missing=missing)
 
 
 def curves(engine: Engine, query: Query, trace: Trace) -> list[Curve]:

@@ -8,14 +8,14 @@ from cbr.core.arrays import Floats
 from cbr.core.backend import DENSE, Address, Sparse, Vector
 from cbr.engine import Engine
 from cbr.index.table import Table
-from cbr.retrieval.explain.breakdown import Code
+from cbr.retrieval.explain.reasons import Code
 from cbr.retrieval.result import Match
 from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.retrieval.scoring.top_k import rounded
 from cbr.schema.ranking import Ranking
 
 
-def diversify(engine: Engine, scorer: Scorer, top: TopK, found: list[Match]) -> list[Match]:
+def diversify(engine: Engine, scorer: Scorer, top: TopK, matches: list[Match]) -> list[Match]:
     """The `k` of these matches that score well and are unlike each other."""
     query, ranking = scorer.query, scorer.query.ranking
     pool = Table.of(query.schema, scorer.table.points(top.rows.tolist()))
@@ -35,8 +35,8 @@ def diversify(engine: Engine, scorer: Scorer, top: TopK, found: list[Match]) -> 
     picked = pick(top.scores, alike, ranking.k, ranking.diversity)
     for place, rank in enumerate(picked):
         if rank > place:
-            found[rank]._tags = (Code.DIVERSITY,)
-    return [found[rank] for rank in picked]
+            matches[rank]._tags = (Code.DIVERSITY,)
+    return [matches[rank] for rank in picked]
 
 
 def _stored_vectors(engine: Engine, table: Table) -> list[Mapping[str, Vector]]:
@@ -73,15 +73,16 @@ def _unit_terms(vector: Vector | None) -> dict[int, float]:
 
 def text_cosines(vectors: Sequence[Mapping[str, Vector]]) -> Callable[[int], Floats] | None:
     """Compares one case's text with all: by dense vectors if there are any, or else by keywords."""
-    legs = sorted({leg for held in vectors for leg in held}, key=lambda leg: (leg != DENSE, leg))
+    present = {leg for by_leg in vectors for leg in by_leg}
+    legs = sorted(present, key=lambda leg: (leg != DENSE, leg))
     if not legs:
         return None
     if legs[0] == DENSE:
-        blank = np.zeros(max(len(held.get(DENSE, ())) for held in vectors))
-        matrix = np.array([held.get(DENSE, blank) for held in vectors], np.float64)
+        blank = np.zeros(max(len(by_leg.get(DENSE, ())) for by_leg in vectors))
+        matrix = np.array([by_leg.get(DENSE, blank) for by_leg in vectors], np.float64)
         # Backends agree on a vector to about seven digits, and ties must not hang on the rest.
         return lambda at: np.maximum(matrix @ matrix[at], 0).round(6)
-    terms = [_unit_terms(held.get(legs[0])) for held in vectors]
+    terms = [_unit_terms(by_leg.get(legs[0])) for by_leg in vectors]
     return lambda at: np.round(
         [sum(terms[at][t] * other[t] for t in terms[at].keys() & other.keys()) for other in terms],
         6,

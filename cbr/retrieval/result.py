@@ -14,8 +14,10 @@ from cbr.core.arrays import picker
 from cbr.core.backend import Key, Partition
 from cbr.core.paths import value_at
 from cbr.query.query import Query
-from cbr.retrieval.explain.breakdown import Code, Contribution, Explanation, Reason, Tagged
+from cbr.retrieval.explain.breakdown import Explanation
+from cbr.retrieval.explain.contributions import Contribution
 from cbr.retrieval.explain.excerpts import Excerpt, excerpt
+from cbr.retrieval.explain.reasons import Code, Reason, TaggedRow
 from cbr.retrieval.scoring.scorer import Scorer, TopK
 from cbr.retrieval.text.route import Route
 from cbr.schema.ranking import Ranking
@@ -55,9 +57,9 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
         return Match, msgspec.structs.astuple(self), self.__dict__
 
     def __copy__(self) -> "Match":
-        twin = msgspec.structs.replace(self)
-        twin.__dict__.update(self.__dict__)
-        return twin
+        copied = msgspec.structs.replace(self)
+        copied.__dict__.update(self.__dict__)
+        return copied
 
     @functools.cached_property
     def case(self) -> records.Record:
@@ -66,7 +68,7 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
         return case
 
     @functools.cached_property
-    def _rows(self) -> list[Tagged]:
+    def _rows(self) -> list[TaggedRow]:
         return self._why.tagged(self._at, self._key)
 
     @property
@@ -83,7 +85,14 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
         """A row for each feature, leg and signal that took part. The values sum to the score."""
         paired = self._why.pairings(self._at)
         return [
-            Contribution(*row[:5], paired.get(row[1]) if row[0] == "feature" else None)
+            Contribution(
+                row.source,
+                row.name,
+                row.similarity,
+                row.weight,
+                row.value,
+                paired.get(row.name) if row.source == "feature" else None,
+            )
             for row in self._rows
         ]
 
@@ -113,10 +122,12 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
             and `excerpt`.
         """
         why, at = self._why, self._at
-        breakdown, reasons = (not self._tags and why.described(at)) or (
-            [row.to_dict() for row in self.breakdown],
-            [reason.to_dict() for reason in self.reasons],
-        )
+        described = None if self._tags else why.described(at)
+        if described:
+            breakdown, reasons = described
+        else:
+            breakdown = [row.to_dict() for row in self.breakdown]
+            reasons = [reason.to_dict() for reason in self.reasons]
         return {
             "id": self.id,
             "score": self.score,
@@ -134,12 +145,19 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 
 
 def matches(scorer: Scorer, top: TopK) -> list[Match]:
-    table, why, pick = scorer.table, Explanation(scorer, top), picker(top.rows.tolist())
-    cases = pick(table.ids), top.scores.tolist(), pick(table.partitions), pick(table.bodies)
+    table = scorer.table
+    why = Explanation(scorer, top)
+    pick = picker(top.rows.tolist())
+    ids = pick(table.ids)
+    partitions = pick(table.partitions)
+    bodies = pick(table.bodies)
     if limit := budget.current():
         each = _MATCH_BYTES + _ROW_BYTES * len(scorer.query.asked)
-        limit.hold(each * len(top.rows) + sum(map(budget.weight, cases[3])))
-    found = list(map(Match, *cases, itertools.repeat(why), itertools.count()))
+        limit.hold(each * len(top.rows) + sum(map(budget.weight, bodies)))
+    scores = top.scores.tolist()
+    found = list(
+        map(Match, ids, scores, partitions, bodies, itertools.repeat(why), itertools.count())
+    )
     if table.histories:
         for match, count in zip(found, table.counts[top.rows].tolist(), strict=True):
             match.count = int(count)
@@ -174,7 +192,8 @@ class Plan:
         self.kind = route.kind if route else None
         self.confidence = route.confidence if route else None
         self.reason = route.reason if route else None
-        self.ignored, self._route = query.ignored, route
+        self.ignored = query.ignored
+        self._route = route
 
     @property
     def entities(self) -> list[str]:
@@ -298,7 +317,8 @@ class Result(Sequence[Match]):
             row = display.beside(row, {name: value_at(match.case, name) for name in roles}, "case")
             for source, name in names:
                 row = display.beside(row, {f"why.{name}": values.get((source, name), 0.0)}, source)
-            rest = {x: y for x, y in match.case.items() if x not in (schema.id, *roles)}
+            listed = (schema.id, *roles)
+            rest = {name: value for name, value in match.case.items() if name not in listed}
             yield display.beside(row, rest, "case")
 
     def to_frame(self) -> Any:
@@ -312,6 +332,9 @@ class Result(Sequence[Match]):
         return display.frame(list(self._rows()), _FIGURES)
 
     def _repr_html_(self) -> str:
-        heading = f"Matches: {len(self):,}." + " They may not be the true best." * (not self.exact)
-        tied = f" {self.tied:,} cases tie for the last place." * bool(self.tied)
-        return display.page(heading + tied, list(self._rows()), warnings=self.warnings)
+        heading = f"Matches: {len(self):,}."
+        if not self.exact:
+            heading += " They may not be the true best."
+        if self.tied:
+            heading += f" {self.tied:,} cases tie for the last place."
+        return display.page(heading, list(self._rows()), warnings=self.warnings)

@@ -72,7 +72,9 @@ def load(engine: Engine, query: Query, trace: Trace) -> View:
 
 def build_scorer(engine: Engine, query: Query, view: View, trace: Trace, keep: KeepRows) -> Scorer:
     """A scorer of all the cases; or of a stream, of those that `keep` takes from each page."""
-    rerank, now, text = query.ranking.rerank, 0.0, None
+    rerank = query.ranking.rerank
+    now = 0.0
+    text = None
     if rerank:
         now = case_times.now(query.now, view, case_times.latest_time)
     if query.text or query.vector is not None:
@@ -120,7 +122,8 @@ def _gather(
     trace: Trace,
 ) -> Table:
     """One table of the rows that are kept from each page."""
-    table, unseen = Table(query.schema), Unseen(query)
+    table = Table(query.schema)
+    unseen = Unseen(query)
     for page in stream:
         work.need(query, page)
         rows = keep(_scorer(engine, query, page, text, now))
@@ -136,12 +139,13 @@ def _search_text(engine: Engine, query: Query, view: View, trace: Trace) -> Text
 
     allowed = functools.partial(where.allowed, query.where) if query.where else None
     asked = searching.TextQuery(query.text, query.vector, query.scope, query.ranking, allowed)
-    found = legs.answer(engine.store, engine.encoders, asked, view, trace.lap)
-    if found.scores is None and not query.asked:
-        raise Unavailable(f"Nothing can answer the query. {' '.join(found.warnings)}")
-    trace.route, trace.exact = found.route, found.exact
-    trace.warnings += found.warnings
-    return found.scores
+    answer = legs.answer(engine.store, engine.encoders, asked, view, trace.lap)
+    if answer.scores is None and not query.asked:
+        raise Unavailable(f"Nothing can answer the query. {' '.join(answer.warnings)}")
+    trace.route = answer.route
+    trace.exact = answer.exact
+    trace.warnings += answer.warnings
+    return answer.scores
 
 
 def _run_cross_encoder(
@@ -159,7 +163,8 @@ def _run_cross_encoder(
         text.judged, read_all = cross_encoder.judge(engine.encoders, query, scorers)
     except Unavailable as error:
         trace.warnings.append(legs.failure(CROSS_ENCODER, error))
-        query, read_all = cross_encoder.without(query), False
+        query = cross_encoder.without(query)
+        read_all = False
     trace.exact = trace.exact and read_all
     trace.lap(CROSS_ENCODER)
     return query

@@ -16,5 +16,6 @@ class Trace:
 
     def lap(self, stage: str) -> None:
         """Note the milliseconds since the stage before."""
-        before, self._last = self._last, time.perf_counter()
+        before = self._last
+        self._last = time.perf_counter()
         self.timings[stage] = (self._last - before) * 1000

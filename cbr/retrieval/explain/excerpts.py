@@ -1,7 +1,7 @@
 """The part of a case's text that shows why it matched."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -37,12 +37,17 @@ class Excerpt:
 
 
 def _window(text: str, centre: int) -> tuple[int, int]:
+    """About `WIDTH` characters around the centre, cut at spaces if there are any nearby."""
     start = max(0, min(centre - WIDTH // 2, len(text) - WIDTH))
     end = min(len(text), start + WIDTH)
-    if start and (space := text.find(" ", start - 1, min(start + 20, centre))) >= 0:
-        start = space + 1
-    if end < len(text) and (space := text.rfind(" ", max(end - 20, centre), end + 1)) >= 0:
-        end = space
+    if start:
+        space = text.find(" ", start - 1, min(start + 20, centre))
+        if space >= 0:
+            start = space + 1
+    if end < len(text):
+        space = text.rfind(" ", max(end - 20, centre), end + 1)
+        if space >= 0:
+            end = space
     return start, end
 
 
@@ -54,9 +59,19 @@ def _merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     joined: list[tuple[int, int]] = []
     for start, end in sorted(spans):
         if joined and start < joined[-1][1]:
-            start, end = joined[-1][0], max(end, joined.pop()[1])
+            start, earlier_end = joined.pop()
+            end = max(end, earlier_end)
         joined.append((start, end))
     return joined
+
+
+class _Candidate(NamedTuple):
+    """One field's text, and where it has the query's terms."""
+
+    field: str
+    text: str
+    spans: list[tuple[int, int]]
+    distinct_terms: int
 
 
 def excerpt(settings: SearchSettings, case: Record, query: str) -> Excerpt | None:
@@ -65,22 +80,23 @@ def excerpt(settings: SearchSettings, case: Record, query: str) -> Excerpt | Non
 
     keywords = keywords_of(settings)
     sought = set(keywords.counts(query, query=True))
-    best: tuple[int, str, str, list[tuple[int, int]]] | None = None
+    best: _Candidate | None = None
     for field, raw in settings.texts(case).items():
         text = " ".join(raw.split())
-        hits = {
-            (start, end): shared
-            for start, end in words.spans(text)
-            if (shared := sought.intersection(keywords.terms(text[start:end])))
-        }
-        count = len(set[int]().union(*hits.values()))
-        if best is None or count > best[0]:
-            best = count, field, text, _merged(hits)
+        spans = []
+        matched: set[int] = set()
+        for start, end in words.spans(text):
+            if shared := sought.intersection(keywords.terms(text[start:end])):
+                spans.append((start, end))
+                matched |= shared
+        if best is None or len(matched) > best.distinct_terms:
+            best = _Candidate(field, text, _merged(spans), len(matched))
     if best is None:
         return None
-    _, field, text, spans = best
+    text, spans = best.text, best.spans
     start, end = _window(text, sum(spans[0]) // 2 if spans else 0)
-    before, after = "…" * (start > 0), "…" * (end < len(text))
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(text) else ""
     shift = len(before) - start
     inside = [(low + shift, high + shift) for low, high in spans if start <= low and high <= end]
-    return Excerpt(field, before + text[start:end] + after, inside)
+    return Excerpt(best.field, before + text[start:end] + after, inside)

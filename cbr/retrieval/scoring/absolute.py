@@ -23,17 +23,21 @@ def best(scorer: Scorer) -> float:
 def keep_to(scorer: Scorer, least: float) -> None:
     """Leave out the cases that are less similar, before any top is taken.
 
-    A scorer of features alone sees to that itself, for its score is the similarity.
+    A scorer of features alone does this itself, for its score is the similarity.
     """
-    twin, units = of(scorer), np.rint(least * 1e12)
-    rows = np.arange(twin.table.size) if scorer.eligible is None else scorer.eligible.nonzero()[0]
+    absolute = of(scorer)
+    units = np.rint(least * 1e12)
+    size = scorer.table.size
+    rows = np.arange(size) if scorer.eligible is None else scorer.eligible.nonzero()[0]
     with np.errstate(all="ignore"):
-        scores = twin.score(rows).scores  # A cosine that is not yet known counts at its ceiling.
-        if twin.text and (doubt := twin.text_weight * twin.text.upper_bound):
-            hopeful = top_k.rounded(scores) >= units
-            rows, scores = rows[hopeful], scores[hopeful]
-            twin.settle(rows[scores - doubt <= least])
-            scores = twin.score(rows).scores
-    kept = np.zeros(twin.table.size, bool)
+        # A cosine that is not yet known counts at its upper bound.
+        scores = absolute.score(rows).scores
+        uncertainty = absolute.text_weight * absolute.text.upper_bound if absolute.text else 0
+        if uncertainty:
+            may_pass = top_k.rounded(scores) >= units
+            rows, scores = rows[may_pass], scores[may_pass]
+            absolute.settle(rows[scores - uncertainty <= least])
+            scores = absolute.score(rows).scores
+    kept = np.zeros(size, bool)
     kept[rows[top_k.rounded(scores) >= units]] = True
     scorer.keep_to(kept)

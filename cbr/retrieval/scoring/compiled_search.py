@@ -16,7 +16,7 @@ from cbr.similarity.measure import Function, Measure
 
 QUANTISE_FROM_CELLS = 2000
 """Up to this many values, scoring them all is quicker than a first pass."""
-_FEATURE_SETS = 64
+_MOST_CACHED_SEARCHES = 64
 _FEW_LABELS = 128
 
 
@@ -30,31 +30,32 @@ def _form(measure: Measure, column: Column) -> tuple[_Kind, Any] | None:
     """How the compiled call is to work a measure out, if it can."""
     if reach := abilities.ramp(measure):
         return (_Kind.EQUAL, column.vocabulary.codes) if measure.coded else (_Kind.RAMP, reach)
-    if (line := abilities.line(measure)) and line.points:
+    line = abilities.line(measure)
+    if line and line.points:
         return _Kind.LINE, (*line.points, line.smooth)
-    return (
-        (_Kind.LISTED, None)
-        if measure.coded and not isinstance(measure, abilities.Costly)
-        else None
-    )
+    if measure.coded and not isinstance(measure, abilities.Costly):
+        return _Kind.LISTED, None
+    return None
 
 
 def _similarities(
     measure: Measure, asked: Any, column: Column, functions: Mapping[str, Function]
 ) -> Floats:
-    """That of each of the column's values. Queries repeat their labels, so these are kept."""
-    vocabulary, known = column.vocabulary, column.similarities
-    if (found := known.get(asked)) is None or len(found) != len(vocabulary.values):
+    """The similarity of each of the column's values. Queries repeat labels, so it is cached."""
+    vocabulary = column.vocabulary
+    by_code = column.similarities.get(asked)
+    if by_code is None or len(by_code) != len(vocabulary.values):
         bound = abilities.with_functions(measure, functions)
         with np.errstate(all="ignore"):
-            found = bound.against(asked, vocabulary)(vocabulary.entries).astype(float, order="C")
-        # A user's own function may change its mind.
-        if bound is measure and len(found) <= _FEW_LABELS and asked in vocabulary.codes:
-            known[asked] = found
-    return found
+            by_code = bound.against(asked, vocabulary)(vocabulary.entries).astype(float, order="C")
+        # A user's own function may change its results.
+        if bound is measure and len(by_code) <= _FEW_LABELS and asked in vocabulary.codes:
+            column.similarities[asked] = by_code
+    return by_code
 
 
 def _features(feature_set: FeatureSet, forms: list[Any]) -> tuple[Any, ...]:
+    """Each feature as `_native.Search` takes it."""
     settings = (
         feature_set.columns,
         feature_set.weights[:, 0],
@@ -66,10 +67,11 @@ def _features(feature_set: FeatureSet, forms: list[Any]) -> tuple[Any, ...]:
 
 
 class CompiledSearch:
-    """A table's arrays, made ready for queries of one shape."""
+    """A table's arrays, made ready for queries of one feature set."""
 
     def __init__(self, table: Table, feature_set: FeatureSet, forms: list[Any]) -> None:
-        large = table.values.shape[1] * len(forms) > QUANTISE_FROM_CELLS  # It may fill its room.
+        # The table's capacity counts, for it may fill up while this search is in use.
+        large = table.values.shape[1] * len(forms) > QUANTISE_FROM_CELLS
         self.search = compiled.native.Search(
             _features(feature_set, forms),
             table.values,
@@ -94,14 +96,15 @@ class CompiledSearch:
 
 
 def against(table: Table, feature_set: FeatureSet, rows: Rows) -> Callable[[Floats], Floats] | None:
-    """From one case's values to its scores with these rows, if it makes no odds which asks.
+    """A function from one case's values to its scores with these rows.
 
-    That also takes a table without gaps.
+    None unless the compiled search can give them, and they are the same whichever case is the
+    query. The caller must also make sure that the table has no missing values.
     """
-    forms = [
-        (_Kind.RAMP, reach) if (reach := each.ramp) else _form(each.measure, table.columns[at])
-        for each, at in zip(feature_set.features, feature_set.columns.tolist(), strict=True)
-    ]
+    forms: list[tuple[_Kind, Any] | None] = []
+    for feature, at in zip(feature_set.features, feature_set.columns.tolist(), strict=True):
+        reach = feature.ramp
+        forms.append((_Kind.RAMP, reach) if reach else _form(feature.measure, table.columns[at]))
     if not compiled.in_use or not all(form and form[0] is not _Kind.LISTED for form in forms):
         return None
     copied = compiled.native.Search(
@@ -111,13 +114,14 @@ def against(table: Table, feature_set: FeatureSet, rows: Rows) -> Callable[[Floa
 
 
 def of(table: Table, feature_set: FeatureSet) -> CompiledSearch | None:
+    """The table's search for this feature set, or None if a measure has no compiled form."""
     try:
-        found: CompiledSearch | None = table.searches[feature_set]
+        search: CompiledSearch | None = table.searches[feature_set]
     except KeyError:
         pairs = zip(feature_set.features, feature_set.columns.tolist(), strict=True)
         forms = [_form(feature.measure, table.columns[at]) for feature, at in pairs]
-        found = CompiledSearch(table, feature_set, forms) if forms and None not in forms else None
-        if len(table.searches) >= _FEATURE_SETS:
+        search = CompiledSearch(table, feature_set, forms) if forms and None not in forms else None
+        if len(table.searches) >= _MOST_CACHED_SEARCHES:
             del table.searches[next(iter(table.searches))]
-        table.searches[feature_set] = found
-    return found
+        table.searches[feature_set] = search
+    return search

@@ -1,7 +1,7 @@
 """A user's function may change its results, as when a game rebalances its units.
 
 Scores and kriging call it anew each time. What a table remembers of how its cases lie to each other
-would take a query for each case to renew, so that goes only when a sample of pairs shows a change.
+would take a query for each case to renew, so it is dropped only when sampled pairs show a change.
 """
 
 from collections.abc import Mapping
@@ -20,33 +20,38 @@ _ASKING, _STORED = 16, 64
 
 def _sample(entries: Floats) -> Floats:
     """Distinct entries, spread over the column."""
-    some = np.unique(entries[:: max(1, len(entries) // (4 * _STORED))])
-    some = some[~np.isnan(some)]
-    return some[:: max(1, len(some) // _STORED)]
+    distinct = np.unique(entries[:: max(1, len(entries) // (4 * _STORED))])
+    distinct = distinct[~np.isnan(distinct)]
+    return distinct[:: max(1, len(distinct) // _STORED)]
 
 
 def _results(measure: Measure, column: Column, entries: Floats) -> Floats:
     asking = entries[:: max(1, len(entries) // _ASKING)].tolist()
     queries = [column.vocabulary.values[int(x)] for x in asking] if measure.coded else asking
+    if not queries:
+        return entries
     with np.errstate(all="ignore"):
-        return (
-            abilities.between(measure, queries, column.vocabulary, entries) if queries else entries
-        )
+        return abilities.between(measure, queries, column.vocabulary, entries)
 
 
 def _has_changed(measure: Measure, column: Column, entries: Floats) -> bool:
-    before, changed = column.witness, False
-    if before is not None:
-        changed = not np.array_equal(before[2], _results(measure, column, before[1]))
-    if before is None or changed or len(entries) > 2 * before[0]:
+    changed = False
+    needs_sample = True
+    if column.witness is not None:
+        size_then, sample, results_then = column.witness
+        changed = not np.array_equal(results_then, _results(measure, column, sample))
+        needs_sample = changed or len(entries) > 2 * size_then
+    if needs_sample:
         sample = _sample(entries)
         column.witness = len(entries), sample, _results(measure, column, sample)
     return changed
 
 
 def notice_changes(table: Table, functions: Mapping[str, Function]) -> None:
+    if not functions:
+        return
     changed = False
-    for feature in table.schema.features.values() if functions else ():
+    for feature in table.schema.features.values():
         try:
             bound = abilities.with_functions(feature.measure, functions)
         except InputError:  # The handle lacks this function, so nothing has used it.
@@ -56,7 +61,5 @@ def notice_changes(table: Table, functions: Mapping[str, Function]) -> None:
             changed |= _has_changed(bound, column, entries)
     if changed:
         table.references.clear()
-        table.facts[NEAREST_DISTANCE, : table.size], table.facts[ABSORBER_SERIAL, : table.size] = (
-            0,
-            np.nan,
-        )
+        table.facts[NEAREST_DISTANCE, : table.size] = 0
+        table.facts[ABSORBER_SERIAL, : table.size] = np.nan

@@ -1,4 +1,4 @@
-"""The first pass: from a table's sketch, a floor under what each case's feature score loses."""
+"""The first pass: from the quantised codes, a lower bound on each case's loss of feature score."""
 
 import numpy as np
 
@@ -9,17 +9,17 @@ from cbr.retrieval.scoring.local_similarity import LocalScorer
 from cbr.similarity import abilities
 from cbr.similarity.abilities import Precision
 
-_MOST_KEPT, _CASES_PER_BOUND = 4096, 20  # Each takes a few percent of what 20 cases do.
-_MOST_LABELS = 4 * MISSING_CELL  # With more to a cell, its best one says little of the others.
+# Limits on the cache of lower bounds. An entry takes a few percent of the memory of 20 cases.
+_MOST_KEPT, _CASES_PER_BOUND = 4096, 20
+# With more labels to a cell, the most similar one is too loose a bound for the others.
+_MOST_LABELS = 4 * MISSING_CELL
 
 
 def _upper_bounds(scorer: LocalScorer, quantised: QuantisedCodes, at: int) -> Floats | None:
     """For each cell, the most similar that a value in it can be."""
-    feature, column, best = (
-        scorer.feature_set.features[at],
-        scorer.feature_set.columns[at],
-        np.zeros(CELLS),
-    )
+    feature = scorer.feature_set.features[at]
+    column = scorer.feature_set.columns[at]
+    best = np.zeros(CELLS)
     if feature.reader.coded:
         codes = np.arange(len(scorer.vocabulary(at).values))
         if len(codes) > _MOST_LABELS or isinstance(feature.measure, abilities.Costly):
@@ -47,21 +47,25 @@ def _lower_bounds(scorer: LocalScorer, quantised: QuantisedCodes, at: int) -> Fl
 
 
 def losses(scorer: LocalScorer) -> Costs:
-    """In the scan's units.
+    """A lower bound on each case's loss, in the scan's units.
 
     Where a missing value is ignored it loses nothing here, and the true divisor is only smaller.
     """
-    feature_set, table, centres = scorer.feature_set, scorer.table, scorer.centres[:, None]
-    quantised, columns, coded = table.quantised(), feature_set.columns, list(feature_set.coded)
+    feature_set, table = scorer.feature_set, scorer.table
+    quantised = table.quantised()
+    columns = feature_set.columns
+    centres = scorer.centres[:, None]
+    coded = list(feature_set.coded)
+
     apart = np.maximum(quantised.lows[columns] - centres, centres - quantised.highs[columns])
     lower_bounds = np.fmin(np.maximum(apart, 0) / feature_set.reaches, 1)
     lower_bounds[coded] = (centres[coded] % MISSING_CELL != np.arange(CELLS)) | (centres[coded] < 0)
-    direct = []
+    direct = []  # Features whose cells give no bound, so their values are scored directly.
     for at in scorer.curved:
-        if (found := _lower_bounds(scorer, quantised, at)) is None:
+        if (by_cell := _lower_bounds(scorer, quantised, at)) is None:
             direct.append(at)
         else:
-            lower_bounds[at] = found
+            lower_bounds[at] = by_cell
     lower_bounds[:, MISSING_CELL] = np.fmax(1 - feature_set.missing[:, 0], 0)
     lower_bounds[direct] = 0
     estimate = scan.losses(
@@ -70,7 +74,6 @@ def losses(scorer: LocalScorer) -> Costs:
     for at in direct:
         local = scorer.of_feature(at, table.values[columns[at], : table.size], Precision.ROUGH)
         local[np.isnan(local)] = feature_set.missing[at, 0]
-        estimate += (np.fmax(1 - local, 0) * (feature_set.shares[at] * scan.UNITS)).astype(
-            np.uint16
-        )
+        loss = np.fmax(1 - local, 0) * (feature_set.shares[at] * scan.UNITS)
+        estimate += loss.astype(np.uint16)
     return estimate

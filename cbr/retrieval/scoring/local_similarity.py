@@ -1,4 +1,4 @@
-"""Local similarities, in float64. The scan only says where to look."""
+"""Local similarities, in float64. The scan only picks the cases to work them out for."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,9 @@ from cbr.similarity.vocabulary import Vocabulary
 
 class LocalScorer:
     def __init__(self, query: Query, table: Table, functions: Mapping[str, Function]) -> None:
-        self.feature_set, self.table, self.asked = query.feature_set, table, query.asked
+        self.feature_set = query.feature_set
+        self.table = table
+        self.asked = query.asked
         self.functions = functions
         self._prepared: dict[int, Similarity] = {}
         self.curved: tuple[int, ...] = self.feature_set.curved
@@ -23,7 +25,8 @@ class LocalScorer:
         if query.spans:
             spans = [at for at, value in enumerate(self.asked) if type(value) in (Span, AnyOf)]
             self.curved = tuple({*self.curved, *spans})
-        centres, columns = self.asked.copy(), self.feature_set.columns.tolist()
+        centres = self.asked.copy()
+        columns = self.feature_set.columns.tolist()
         for at in self.feature_set.coded:
             centres[at] = table.columns[columns[at]].vocabulary.codes.get(centres[at], -1)
         for at in self.curved:
@@ -47,7 +50,8 @@ class LocalScorer:
 
     def of_feature(self, at: int, stored: Floats, precision: Precision = Precision.EXACT) -> Floats:
         """One feature's similarity to each stored entry, and NaN where there is none."""
-        if (present := stored == stored).all():
+        present = ~np.isnan(stored)
+        if present.all():
             return np.array(self._similarity(at, stored.copy(), precision), np.float64)
         local = np.full(len(stored), np.nan)
         local[present] = self._similarity(at, stored[present], precision)

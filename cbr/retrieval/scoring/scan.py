@@ -1,4 +1,4 @@
-"""The scan of a sketch: for each case, the sum of what its cells lose."""
+"""The scan of the quantised codes: for each case, the sum of what its cells lose."""
 
 from typing import Any
 
@@ -17,7 +17,8 @@ _BLOCK = 1 << 16  # Keeps the work in a core's own cache.
 
 def least(entries: NDArray[Any], count: int) -> tuple[float, Rows]:
     """A cut, and the positions at or under it: at least `count`, and not many more."""
-    groups, minima = max(_GROUPS, 4 * count), entries
+    groups = max(_GROUPS, 4 * count)
+    minima = entries
     if len(entries) > 4 * groups:
         minima = np.minimum.reduce(entries[: len(entries) // groups * groups].reshape(-1, groups))
     cut = np.partition(minima, count - 1)[count - 1]
@@ -27,8 +28,8 @@ def least(entries: NDArray[Any], count: int) -> tuple[float, Rows]:
 def losses(quantised: QuantisedCodes, size: int, columns: Rows, lower_bounds: Floats) -> Costs:
     """`lower_bounds` has a row for each of the columns, with what each cell loses."""
     if compiled.in_use:
-        found = compiled.native.losses(quantised.arrays, size, columns, lower_bounds)
-        return np.frombuffer(found, np.uint16, size)
+        buffer = compiled.native.losses(quantised.arrays, size, columns, lower_bounds)
+        return np.frombuffer(buffer, np.uint16, size)
     costs = np.zeros((2 * len(quantised.codes), CELLS))
     costs[columns] = lower_bounds * UNITS
     by_byte = (costs[1::2, :, None] + costs[::2, None]).reshape(len(quantised.codes), -1)
@@ -36,12 +37,14 @@ def losses(quantised: QuantisedCodes, size: int, columns: Rows, lower_bounds: Fl
     factors = np.ceil(by_byte.max(1) / 255)
     tables = (by_byte / np.maximum(factors, 1)[:, None]).astype(np.uint8)
     pairs = [(at, tables[at].tobytes(), np.uint16(factors[at])) for at in np.flatnonzero(factors)]
-    sums, spare = np.zeros(size, np.uint16), np.empty(min(size, _BLOCK), np.uint16)
+    sums = np.zeros(size, np.uint16)
+    spare = np.empty(min(size, _BLOCK), np.uint16)
     for start in range(0, size, _BLOCK):
-        block, scaled = sums[start : start + _BLOCK], spare[: size - start]
+        block = sums[start : start + _BLOCK]
+        scaled = spare[: size - start]
         for at, table, factor in pairs:
-            found = bytearray(quantised.codes[at, start : start + len(block)].data).translate(table)
-            scaled[:] = np.frombuffer(found, np.uint8)
+            codes = bytearray(quantised.codes[at, start : start + len(block)].data)
+            scaled[:] = np.frombuffer(codes.translate(table), np.uint8)
             scaled *= factor
             block += scaled
     return sums

@@ -35,7 +35,9 @@ SCAN_FROM_CELLS = 12_000
 """Up to this many values, scoring them all is quicker than a first pass."""
 _COSTLY_CELLS = 100  # How many plain values one of a costly measure counts for.
 _CHUNK_CELLS = 1 << 16
-_array, _ROW, _FLOAT = np.ndarray, np.dtype(np.intp), np.dtype(np.float64)
+_array = np.ndarray  # Saves looking up an attribute for each query.
+_ROW = np.dtype(np.intp)
+_FLOAT = np.dtype(np.float64)
 
 
 class TopK(NamedTuple):
@@ -52,19 +54,22 @@ class TopK(NamedTuple):
 
 
 class Scorer:
-    # What a query of features alone has. Such a one must not pay for setting them.
+    # The defaults suit a query of features alone, which then spends no time on setting them.
     allowed: Mask | None = None
+    """The cases that pass `where`, or None for all."""
     eligible: Mask | None = None
-    """Those of the allowed cases that may be returned."""
+    """The allowed cases that may be returned."""
     signals: Sequence[tuple[str, float, Floats]] = ()
     relevance = feature_weight = 1.0
     text_weight = blend = 0.0
     cut = 0.0, 0
-    """The last score of the latest top in order, and how many cases with it were left out."""
+    """Of the latest ordered top k: its last score, and how many cases with that were left out."""
     _best: float | None = None
     _extra: Floats | None = None
+    """For each case, the part of its score that comes from text and signals."""
     _pending: Mask | None = None
-    _direct: compiled_search.CompiledSearch | None = None
+    """The cases whose text score is not yet known."""
+    _compiled: compiled_search.CompiledSearch | None = None
     _asked: list[Any] | None = None
 
     def __init__(
@@ -75,32 +80,39 @@ class Scorer:
         text: TextScores | None = None,
         now: float = 0.0,
     ) -> None:
-        self.query, self.table, self.functions, self.text = query, table, functions, text
-        self._least = query.ranking.min_score
+        self.query = query
+        self.table = table
+        self.functions = functions
+        self.text = text
+        self._least_score = query.ranking.min_score
         if query.where:
             self.allowed = self.eligible = where.allowed(query.where, table)
         if text is not None or query.ranking.rerank or not query.asked:
             self._blend(now)
             return
         if query.ranking.min_similarity is not None:  # Here the score is the similarity.
-            self._least = max(query.ranking.minimums.values())
+            self._least_score = max(query.ranking.minimums.values())
         if compiled.in_use and not query.spans:
-            self._direct = compiled_search.of(table, query.feature_set)
+            self._compiled = compiled_search.of(table, query.feature_set)
 
     def _blend(self, now: float) -> None:
+        """Share the score among the features, the text and the signals."""
         query, table, text = self.query, self.table, self.text
         if query.ranking.rerank:
             shares = signals.shares(query.ranking.rerank)
             self.relevance = shares.pop(signals.RELEVANCE, 0.0)
-            setting = signals.Setting(table, query.ranking, now, text)
-            self.signals = [(s, shares[s], signals.SIGNALS[s](setting)) for s in shares]
-        self.blend = blend = (
-            0.0 if text is None else query.ranking.vector_weight if query.asked else 1.0
-        )
+            inputs = signals.Inputs(table, query.ranking, now, text)
+            self.signals = [
+                (name, share, signals.SIGNALS[name](inputs)) for name, share in shares.items()
+            ]
+        blend = 0.0
+        if text is not None:
+            blend = query.ranking.vector_weight if query.asked else 1.0
+        self.blend = blend
         self.feature_weight = self.relevance * (1 - blend) if query.asked else 0.0
         self.text_weight = self.relevance * blend
         if text or self.signals or query.empty:
-            self._gather()
+            self._sum_extra()
 
     @lazy
     def local(self) -> LocalScorer:
@@ -114,9 +126,9 @@ class Scorer:
         """Leave the other cases out of every top."""
         self.allowed = self.eligible = rows
 
-    def _gather(self) -> None:
-        """Sum what is not features. A text score that is not yet known counts at its best."""
-        extra = np.full(self.table.size, self.relevance * self.query.empty)
+    def _sum_extra(self) -> None:
+        """Sum the text and the signals. A text score that is not yet known counts at its best."""
+        extra = np.full(self.table.size, self.relevance if self.query.empty else 0.0)
         if self.text:
             totals, found, self._pending = self.text.over(self.table)
             if self._pending is not None and self.text_weight > 0:
@@ -130,7 +142,7 @@ class Scorer:
         self._extra = extra
 
     def score(self, rows: Rows | None, precision: Precision = Precision.EXACT) -> TopK:
-        """The given rows, or all for None. With less effort, a ceiling on each score."""
+        """Score the rows, or all for None. Short of exact precision, these are upper bounds."""
         chosen = np.arange(self.table.size) if rows is None else rows
         step = max(64, _CHUNK_CELLS // max(1, len(self.query.asked)))
         if len(chosen) > step:
@@ -156,10 +168,10 @@ class Scorer:
         Both count in the scan's units.
         """
         if not self.feature_weight:
-            return -UNITS * (
-                np.zeros(self.table.size) if self._extra is None else self._extra
-            ), 1e-4
-        losses, peak = self._losses, UNITS * self.feature_weight + 1e-4
+            scores = np.zeros(self.table.size) if self._extra is None else self._extra
+            return -UNITS * scores, 1e-4
+        losses = self._losses
+        peak = UNITS * self.feature_weight + 1e-4
         if self._extra is None and self.feature_weight == 1:
             return losses, peak
         extra = 0 if self._extra is None else UNITS * self._extra
@@ -174,7 +186,8 @@ class Scorer:
         """Scored rows that include the best k and all their ties."""
         mask = self._mask(within)
         rows = None if mask is None else mask.nonzero()[0]
-        count, seeds = self.table.size if rows is None else len(rows), 4 * k + 64
+        count = self.table.size if rows is None else len(rows)
+        seeds = 4 * k + 64  # How many cases are scored first, to learn what the top k must beat.
         costly = self.query.feature_set.costly and self.feature_weight
         cells = count * max(_COSTLY_CELLS if costly else 4, len(self.query.asked))
         few = cells <= SCAN_FROM_CELLS or count <= seeds
@@ -186,18 +199,20 @@ class Scorer:
         if costly:
             upper_bounds = (peak - shortfall.astype(np.float64)) / UNITS
             rows = np.arange(count) if rows is None else rows
-            found = branch_and_bound.contenders(
-                rows, upper_bounds, k, lambda *how: self.score(*how).scores
+            rows, scores = branch_and_bound.contenders(
+                rows, upper_bounds, k, lambda batch, precision: self.score(batch, precision).scores
             )
-            return TopK(*found, None)
+            return TopK(rows, scores, None)
         cut, near = scan.least(shortfall, seeds)
         top = self.score(near if rows is None else rows[near])
         needed = peak - UNITS * top_k.kth_largest(top.scores, k)
         if shortfall.dtype == np.uint16:
             # A float would have NumPy convert the whole array.
             needed = int(min(65_535, needed))
-        if needed > cut and len(wider := (shortfall <= needed).nonzero()[0]) > len(near):
-            top = self.score(wider if rows is None else rows[wider])
+        if needed > cut:
+            wider = (shortfall <= needed).nonzero()[0]
+            if len(wider) > len(near):
+                top = self.score(wider if rows is None else rows[wider])
         return top
 
     def _pick(self, k: int, within: Mask | None, ties: bool) -> TopK:
@@ -205,27 +220,36 @@ class Scorer:
         chosen = top_k.with_ties(scores, k) if ties else top_k.ordered(self.table, rows, scores, k)
         if within is None:
             self._best = float(scores.max(initial=0)) if ties else None
-        if (least := self._least) is not None:
+        if (least := self._least_score) is not None:
             chosen = chosen[top_k.rounded(scores[chosen]) >= np.rint(least * 1e12)]
         if not ties and len(chosen) == k < len(rows):
-            level = (units := top_k.rounded(scores)) == units[chosen[-1]]
+            units = top_k.rounded(scores)
+            left_out = units == units[chosen[-1]]
             if self._pending is not None:
-                level &= ~self._pending[rows]
-            level[chosen] = False
-            self.cut = float(scores[chosen[-1]]), int(np.count_nonzero(level))
+                left_out &= ~self._pending[rows]
+            left_out[chosen] = False
+            self.cut = float(scores[chosen[-1]]), int(np.count_nonzero(left_out))
         local = None if local is None else local.take(chosen, 1)
         return TopK(rows[chosen], scores[chosen], local, not ties)
 
-    def _pick_directly(
-        self, found: compiled_search.CompiledSearch, k: int, within: Mask | None, ties: bool
+    def _pick_compiled(
+        self, prepared: compiled_search.CompiledSearch, k: int, within: Mask | None, ties: bool
     ) -> TopK:
-        mask, ahead = self._mask(within), self.query.ahead
-        if ahead and mask is None and ahead[0] == (found, self.table.version, k, ties):
-            rows, scores, local, left_out = ahead[1]
+        mask = self._mask(within)
+        ahead = self.query.ahead
+        if (
+            ahead is not None
+            and mask is None
+            and ahead.search is prepared
+            and ahead.table_version == self.table.version
+            and ahead.k == k
+            and ahead.ties == ties
+        ):
+            rows, scores, local, left_out = ahead.answer
         else:
-            self._asked = self._asked or found.asked(self.query, self.functions)
-            rows, scores, local, left_out = found.search.top(self._asked, k, mask, ties)
-        count = len(scores) >> 3
+            self._asked = self._asked or prepared.asked(self.query, self.functions)
+            rows, scores, local, left_out = prepared.search.top(self._asked, k, mask, ties)
+        count = len(scores) // 8  # The search answers in bytes.
         top = TopK(
             _array(count, _ROW, rows),
             _array(count, _FLOAT, scores),
@@ -235,15 +259,16 @@ class Scorer:
         if within is None and count:
             self._best = top.scores.item(0) if top.ordered else float(top.scores.max())
         self.cut = (top.scores.item(-1), left_out) if left_out else (0.0, 0)
-        if (least := self._least) is not None:
+        if (least := self._least_score) is not None:
             top = top.part(top_k.rounded(top.scores) >= np.rint(least * 1e12))
-            self.cut = self.cut if len(top.rows) == count else (0.0, 0)
+            if len(top.rows) != count:
+                self.cut = 0.0, 0
         return top
 
     def top(self, k: int, within: Mask | None = None, *, ties: bool = False) -> TopK:
         """The best k in order; or with `ties`, unordered and with all that tie for the last."""
-        if self._direct:
-            return self._pick_directly(self._direct, k, within, ties)
+        if self._compiled:
+            return self._pick_compiled(self._compiled, k, within, ties)
         more = 2 * k + 16
         with np.errstate(all="ignore"):
             while True:
@@ -256,8 +281,8 @@ class Scorer:
                 more *= 8
 
     def best(self) -> float:
-        """The best score of any case that passes `where`, whatever `min_score` says."""
-        if self._best is None and self._direct:
+        """The best score of any case that passes `where`, even if it is below `min_score`."""
+        if self._best is None and self._compiled:
             self.top(1)
         if self._best is None:
             with np.errstate(all="ignore"):
@@ -268,4 +293,4 @@ class Scorer:
         """Ask the backend for the text scores of rows that its best hits left out."""
         if self.text and self._pending is not None:
             self.text.settle([self.table.key(row) for row in rows[self._pending[rows]].tolist()])
-            self._gather()
+            self._sum_extra()

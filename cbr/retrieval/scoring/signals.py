@@ -18,48 +18,50 @@ RELEVANCE = "relevance"
 
 
 @attrs.frozen
-class Setting:
+class Inputs:
+    """What the signals are worked out from."""
+
     table: Table
     ranking: Ranking
     now: float
     text: TextScores | None
 
     def faded(self, rate: float | Floats) -> Floats:
-        """NaN for a case without a time."""
+        """Each case's exponential decay with its age. NaN for a case without a time."""
         return np.exp(-rate * np.maximum(self.now - self.table.derived(sightings), 0))
 
     def spread(self, levels: Mapping[Key, float]) -> Floats:
-        found = np.zeros(self.table.size)
+        by_row = np.zeros(self.table.size)
         for key, level in levels.items():
             if (row := self.table.row(key)) is not None:
-                found[row] = level
-        return found
+                by_row[row] = level
+        return by_row
 
     def listed_by(self, *legs: str) -> Floats:
         listed = self.text.listed if self.text else {}
         return self.spread({key: 1 for leg in legs for key in listed.get(leg, ())})
 
 
-def _temporal(setting: Setting) -> Floats:
-    if not setting.table.schema.half_life:
-        return np.fmax(setting.faded(np.log(2) / (setting.ranking.half_life or 1)), 0)
-    faded = setting.faded(np.log(2) / half_lives(setting.table, setting.ranking))
-    return np.where(setting.table.role("half_life") == np.inf, 1.0, np.fmax(faded, 0))
+def _temporal(inputs: Inputs) -> Floats:
+    if not inputs.table.schema.half_life:
+        return np.fmax(inputs.faded(np.log(2) / (inputs.ranking.half_life or 1)), 0)
+    faded = inputs.faded(np.log(2) / half_lives(inputs.table, inputs.ranking))
+    return np.where(inputs.table.role("half_life") == np.inf, 1.0, np.fmax(faded, 0))
 
 
-def _salience(setting: Setting) -> Floats:
-    decay = setting.ranking.salience_decay
-    return np.fmax(setting.table.role("salience") * (setting.faded(decay) if decay else 1), 0)
+def _salience(inputs: Inputs) -> Floats:
+    decay = inputs.ranking.salience_decay
+    return np.fmax(inputs.table.role("salience") * (inputs.faded(decay) if decay else 1), 0)
 
 
-SIGNALS: dict[str, Callable[[Setting], Floats]] = {
+SIGNALS: dict[str, Callable[[Inputs], Floats]] = {
     "temporal": _temporal,
     "salience": _salience,
-    "text_match": lambda setting: setting.listed_by(BM25, SPLADE),
-    "vector_match": lambda setting: setting.listed_by(DENSE),
-    "outcome": lambda setting: setting.table.derived(mean_rewards),
-    "confidence": lambda setting: setting.table.derived(confidences),
-    CROSS_ENCODER: lambda setting: setting.spread(setting.text.judged if setting.text else {}),
+    "text_match": lambda inputs: inputs.listed_by(BM25, SPLADE),
+    "vector_match": lambda inputs: inputs.listed_by(DENSE),
+    "outcome": lambda inputs: inputs.table.derived(mean_rewards),
+    "confidence": lambda inputs: inputs.table.derived(confidences),
+    CROSS_ENCODER: lambda inputs: inputs.spread(inputs.text.judged if inputs.text else {}),
 }
 
 

@@ -31,9 +31,9 @@ def kth_largest(entries: Floats, k: int) -> float:
 
 
 def _leading(units: Floats, k: int) -> Rows:
-    return (
-        np.arange(len(units)) if len(units) <= k else (units >= kth_largest(units, k)).nonzero()[0]
-    )
+    if len(units) <= k:
+        return np.arange(len(units))
+    return (units >= kth_largest(units, k)).nonzero()[0]
 
 
 def with_ties(scores: Floats, k: int) -> Rows:
@@ -51,7 +51,7 @@ def tied(scores: Floats, cuts: list[tuple[float, int]]) -> int:
     """
     units = [round(score * 1e12) for score in scores.tolist()]
     more = sum([count for score, count in cuts if count and round(score * 1e12) == units[-1]])
-    return more and more + units.count(units[-1])
+    return more + units.count(units[-1]) if more else 0
 
 
 def ordered(table: Table, rows: Rows, scores: Floats, k: int) -> Rows:
@@ -61,10 +61,12 @@ def ordered(table: Table, rows: Rows, scores: Floats, k: int) -> Rows:
     units = units[chosen]
     if len(chosen) > k + _MANY_TIES:
         tied = units == units.min()
-        ahead, level = chosen[~tied], chosen[tied]
-        chosen = np.concatenate([ahead, level[_earliest(table, rows[level], k - len(ahead))]])
+        above, last_place = chosen[~tied], chosen[tied]
+        chosen = np.concatenate(
+            [above, last_place[_earliest(table, rows[last_place], k - len(above))]]
+        )
         units = rounded(scores[chosen])
     ids, partitions = table.ids, table.partitions
     entries = zip(units.tolist(), rows[chosen].tolist(), chosen.tolist(), strict=True)
     ranked = sorted([(-unit, ids[row], partitions[row], at) for unit, row, at in entries])
-    return np.array([entry[3] for entry in ranked[:k]], np.intp)
+    return np.array([at for _, _, _, at in ranked[:k]], np.intp)

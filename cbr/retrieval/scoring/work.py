@@ -1,4 +1,4 @@
-"""What scoring a table could cost, held against the caller's allowance before it starts.
+"""What scoring a table could cost, held against the caller's budget before it starts.
 
 Measures of lists also spend as they go, which bounds all that is not foreseen here.
 """
@@ -12,7 +12,7 @@ PLAIN_VALUES = 64  # The scan reads about so many in the time of one step.
 
 
 def for_lists(query: Query, table: Table) -> float:
-    """If no case can be passed over."""
+    """The steps that the measures of lists take, if no case can be passed over."""
     parts = zip(
         query.feature_set.features, query.feature_set.columns.tolist(), query.asked, strict=True
     )
@@ -24,11 +24,13 @@ def for_lists(query: Query, table: Table) -> float:
 
 
 def for_a_stored_case(table: Table) -> float:
-    """The same, with a case of the mean length as the query."""
+    """As `for_lists`, with a case of the mean length as the query."""
     pairs = zip(table.schema.features.values(), table.columns, strict=False)
-    return sum(abilities.pair_work(x.measure) * y.vocabulary.items**2 for x, y in pairs) / (
-        table.size or 1
+    all_pairs = sum(
+        abilities.pair_work(feature.measure) * column.vocabulary.items**2
+        for feature, column in pairs
     )
+    return all_pairs / (table.size or 1)
 
 
 def need(query: Query, table: Table) -> None:

@@ -14,7 +14,8 @@ def _terms(search: SearchSettings, encoder: Encoder, body: str) -> list[int]:
 
 
 def with_idf(query: Sparse, view: View, encoder: Encoder) -> Sparse:
-    documents, frequencies = 0, [0] * len(query.indices)
+    documents = 0
+    frequencies = [0] * len(query.indices)
     for table in tables(view):
         known = table.frequencies
         if known.version != table.version:

@@ -25,28 +25,31 @@ def min_max(scores: Mapping[_K, float]) -> dict[_K, float]:
 def convex(hits: Hits, weights: Mapping[str, float]) -> Parts:
     """Bruch, Gai and Ingber (2023): a weighted mean of min-max scores."""
     total = sum(weights.get(leg, 1) for leg in hits.legs)
-    legs = [(min_max(found), weights.get(leg, 1) / total) for leg, found in hits.legs.items()]
-    keys = {key for found in hits.legs.values() for key in found}
+    legs = [(min_max(leg_hits), weights.get(leg, 1) / total) for leg, leg_hits in hits.legs.items()]
+    keys = {key for leg_hits in hits.legs.values() for key in leg_hits}
     return {key: tuple([(scaled.get(key, 0.0), share) for scaled, share in legs]) for key in keys}
 
 
 def _in_proportion(score: float, shares: list[float]) -> tuple[tuple[float, float], ...]:
+    """Split a score among the legs in proportion to their shares, or evenly if all are 0."""
     total = sum(shares)
-    return tuple(
-        [(score * (x > 0), x / total) if total else (score, 1 / len(shares)) for x in shares]
-    )
+    if not total:
+        return ((score, 1 / len(shares)),) * len(shares)
+    return tuple([(score if share > 0 else 0.0, share / total) for share in shares])
 
 
 def reciprocal_rank(hits: Hits, weights: Mapping[str, float]) -> Parts:
     """Cormack, Clarke and Büttcher (2009), scaled so that first place in every leg is 1."""
-    best, count = RRF_K + 1, len(hits.legs)
+    best = RRF_K + 1
+    count = len(hits.legs)
     legs = [
-        {key: best / (RRF_K + rank) for rank, key in enumerate(found, 1)}
-        for found in hits.legs.values()
+        {key: best / (RRF_K + rank) for rank, key in enumerate(leg_hits, 1)}
+        for leg_hits in hits.legs.values()
     ]
     parts: Parts = {}
     for key, fused in hits.fused.items():
-        shares, score = [leg.get(key, 0.0) for leg in legs], min(fused * best / count, 1.0)
+        shares = [leg.get(key, 0.0) for leg in legs]
+        score = min(fused * best / count, 1.0)
         # Qdrant sums in float32. Where the ranks account for its sum, they give the other digits.
         if abs(sum(shares) / count - score) < 1e-6:
             parts[key] = tuple([(share, 1 / count) for share in shares])
@@ -57,7 +60,7 @@ def reciprocal_rank(hits: Hits, weights: Mapping[str, float]) -> Parts:
 
 def distribution_based(hits: Hits, weights: Mapping[str, float]) -> Parts:
     """Qdrant's DBSF sum, over the larger of the number of legs and the best sum."""
-    legs = [distribution_scores(found) for found in hits.legs.values()]
+    legs = [distribution_scores(leg_hits) for leg_hits in hits.legs.values()]
     divisor = max(len(legs), max(hits.fused.values(), default=0))
     return {
         key: _in_proportion(max(fused / divisor, 0.0), [max(leg.get(key, 0.0), 0) for leg in legs])

@@ -1,7 +1,7 @@
 """The TF-IDF cosine: how alike two texts are in their keywords, on an absolute scale.
 
-A term weighs its count times `1 + ln((1 + n) / (1 + cases that have it))`, over the n probes. A
-sample tells the common words from the rest, and spares a query the reading of every case.
+A term weighs its count times `1 + ln((1 + n) / (1 + cases that have it))`, over n sampled cases.
+A sample tells the common words from the rest, and spares a query the reading of every case.
 """
 
 import functools
@@ -27,15 +27,16 @@ _SPARE = 1024
 
 class Keywords:
     def __init__(self, view: View) -> None:
-        self._search, self._encoder = view.schema.search, keywords_of(view.schema.search)
+        self._search = view.schema.search
+        self._encoder = keywords_of(view.schema.search)
         self._table = view if isinstance(view, Table) else None
         if self._table is not None and len(self._table.terms) > 2 * self._table.size + _SPARE:
             self._table.terms = Terms()  # Most of what it holds is of bygone cases.
         self._terms = Terms() if self._table is None else self._table.terms
         sample, rows = sampling.sample(view)
-        holders = np.bincount(_pairs(self._read(sample, rows.tolist()))[:, 0])
-        # The last entry serves every term that no probe has.
-        self._rarity = 1 + np.log((1 + len(rows)) / (1 + np.append(holders, 0)))
+        frequencies = np.bincount(_pairs(self._read(sample, rows.tolist()))[:, 0])
+        # The last entry serves every term that no sampled case has.
+        self._idf = 1 + np.log((1 + len(rows)) / (1 + np.append(frequencies, 0)))
         self._all: csr_array[Any, Any] | None = None
 
     @classmethod
@@ -56,7 +57,7 @@ class Keywords:
 
         columns, counts = _pairs(texts).T
         sizes = np.fromiter(map(len, texts), np.intp, len(texts)) // 8
-        weights = counts * self._rarity.take(columns, mode="clip")
+        weights = counts * self._idf.take(columns, mode="clip")
         owners = np.repeat(np.arange(len(texts)), sizes)
         weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
         shape = len(texts), len(self._terms.columns) + 1
@@ -80,16 +81,19 @@ class Keywords:
         return np.asarray(np.minimum((stored @ asking.T).toarray().T, 1).round(12))
 
     def to(self, counts: Mapping[int, int], table: Table, rows: Rows | None) -> Floats:
-        """The cosines of a query. Its terms are not kept, for queries have no end."""
-        stored, columns = self.cases(table, rows), self._terms.columns
+        """The cosines of a query. Its terms are not kept, or they would pile up without limit."""
+        stored = self.cases(table, rows)
+        columns = self._terms.columns
         places = np.array([columns.get(term, len(columns)) for term in counts], np.intp)
-        weights = self._rarity.take(places, mode="clip") * list(counts.values())
+        weights = self._idf.take(places, mode="clip") * list(counts.values())
         asking = np.zeros(len(columns) + 1)
-        asking[places], asking[-1] = weights / (np.linalg.norm(weights) or 1), 0
+        asking[places] = weights / (np.linalg.norm(weights) or 1)
+        asking[-1] = 0  # The place of the terms that no case has.
         return np.asarray(np.minimum(stored @ asking[: stored.shape[1]], 1).round(12))
 
 
 def _pairs(texts: Sequence[bytes]) -> Any:
+    """Packed texts as one array, with a row of (column, count) for each term of each text."""
     return np.frombuffer(b"".join(texts), np.intc).reshape(-1, 2)
 
 

@@ -16,8 +16,10 @@ from cbr.schema.schema import Schema
 from cbr.storage import events
 from cbr_models import words
 
-_SHARE = 0.5  # Of a text that is all names. A case that holds them then leads any that holds none.
-_MOST = 32
+# The mentions' share of the score of a text that is all names. A case that holds the names then
+# ranks above any that holds none.
+_SHARE = 0.5
+_MOST_NAMES = 32
 _PERIOD = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?)?")
 
 
@@ -31,8 +33,10 @@ def _period(time: str) -> tuple[float, float] | None:
         year, month, day = (int(each or 0) for each in parts.groups())
         with contextlib.suppress(ValueError):
             start = dt.date(year, month or 1, day or 1)
-            later = start + dt.timedelta(1 if day else 31 if month else 366)
-            end = later if day else later.replace(day=1)
+            if day:
+                end = start + dt.timedelta(1)
+            else:
+                end = (start + dt.timedelta(31 if month else 366)).replace(day=1)
             return values.days(start.isoformat()), values.days(end.isoformat())
     return None
 
@@ -47,38 +51,47 @@ class _Name(NamedTuple):
     def of(cls, name: str, period: tuple[float, float] | None) -> "_Name":
         return cls(len(words.words(name, query=True)), words.finder(name), period)
 
-    def held(self, text: str, day: float) -> bool:
+    def is_mentioned(self, text: str, day: float) -> bool:
         return bool(self.period and self.period[0] <= day < self.period[1]) or self.is_in(text)
 
 
 class Mentions:
-    """`alone` says that keywords are the only leg. They see a single word for themselves."""
+    """The names in a query's text.
 
-    def __init__(self, route: Route, schema: Schema, *, alone: bool) -> None:
+    With `keywords_only`, a name of one word is left out, for the keyword leg already matches it.
+    """
+
+    def __init__(self, route: Route, schema: Schema, *, keywords_only: bool) -> None:
         dates = [time for time in route.times if time[0].isdigit()]
         names = [
             _Name.of(name, _period(name) if schema.time and name in dates else None)
-            for name in [*dates, *route.entities][:_MOST]
+            for name in [*dates, *route.entities][:_MOST_NAMES]
         ]
-        self._schema, shortest = schema, 2 if alone else 1
+        self._schema = schema
+        shortest = 2 if keywords_only else 1
         self._names = [name for name in names if name.size >= shortest or name.period]
         self._dated = any(name.period for name in names)
         self._size = sum(name.size for name in self._names)
         length = route.others + sum(name.size for name in names)
         self.weight = _SHARE * self._size / (length or 1)
-        """Their share of the text score: half of their share of the text's words."""
+        """The names' share of the text score: half of their share of the text's words."""
 
-    def _held(self, case: Record) -> float:
+    def _share_in(self, case: Record) -> float:
         time = events.time_in(self._schema, case) if self._dated else None
         day = values.instant(time) if time is not None and values.is_date(time) else math.nan
         text = words.bare(self._schema.search.text(case))
-        return sum([name.size for name in self._names if name.held(text, day)]) / self._size
+        return sum([name.size for name in self._names if name.is_mentioned(text, day)]) / self._size
 
     def among(self, view: View, hits: set[Key]) -> dict[Key, float]:
-        """For each hit that holds any of them, the share that it holds."""
-        return {
-            key: share
-            for table in (tables(view) if self._size else ())
-            for key in hits
-            if (row := table.row(key)) is not None and (share := self._held(table.case(row)))
-        }
+        """For each hit that holds any of the names, the share of their words that it holds."""
+        if not self._size:
+            return {}
+        shares = {}
+        for table in tables(view):
+            for key in hits:
+                row = table.row(key)
+                if row is None:
+                    continue
+                if share := self._share_in(table.case(row)):
+                    shares[key] = share
+        return shares

@@ -12,7 +12,7 @@ from cbr.errors import InputError
 from cbr.retrieval.text.route import Route
 from cbr_models import words
 
-_READ = 2_000  # Characters. A longer text is prose, whatever the rest holds.
+_MOST_READ = 2_000  # Characters. A longer text is prose, whatever the rest holds.
 _QUOTES = str.maketrans(dict.fromkeys("“”„«»「」『』", '"') | {"\u2019": "'"})
 _WORD = rf"[\w--{words.UNSPACED}]+"
 _TOKEN = regex.compile(rf'(?V1)"[^"]+"|[#@]?{_WORD}(?:[-_.:/\']+{_WORD})*|{words.UNSPACED}+')
@@ -55,7 +55,7 @@ class Traits:
 
 
 def normalise(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text[:_READ]).translate(_QUOTES).split())
+    return " ".join(unicodedata.normalize("NFKC", text[:_MOST_READ]).translate(_QUOTES).split())
 
 
 def tokenise(text: str) -> list[str]:
@@ -67,7 +67,7 @@ def tokenise(text: str) -> list[str]:
 
 
 def extract(tokens: list[str]) -> Entities:
-    found = Entities([], [], [], [], [])
+    found = Entities(years=[], phrases=[], tags=[], codes=[], words=[])
     for token in tokens:
         if token[0] == '"':
             found.phrases.append(token.strip('"'))
@@ -85,7 +85,8 @@ def extract(tokens: list[str]) -> Entities:
 def analyse(text: str, entities: Entities) -> Traits:
     plain = set(entities.words)
     negated = bool(plain & _NEGATIONS) or any(word.endswith("n't") for word in plain)
-    return Traits(bool(entities.years or plain & _RELATIVE), negated, bool(_SYNTAX.search(text)))
+    dated = bool(entities.years or plain & _RELATIVE)
+    return Traits(dated=dated, negated=negated, syntax=bool(_SYNTAX.search(text)))
 
 
 def classify(text: str, entities: Entities) -> tuple[str, float]:
@@ -109,8 +110,12 @@ def explain(entities: Entities, traits: Traits) -> str:
     return "; ".join([reason, *(remark for remark, due in remarks.items() if due)])
 
 
-def _fit(strategy: str, forced: bool, available: AbstractSet[str]) -> tuple[str, tuple[str, ...]]:
-    dense, sparse = tuple(available & {DENSE}), tuple(sorted(available - {DENSE}))
+def _legs_for(
+    strategy: str, forced: bool, available: AbstractSet[str]
+) -> tuple[str, tuple[str, ...]]:
+    """The strategy that the available legs allow, and the legs that it runs."""
+    dense = tuple(available & {DENSE})
+    sparse = tuple(sorted(available - {DENSE}))
     needs = {"semantic": [dense], "lexical": [sparse]}.get(strategy, [dense, sparse])
     if all(needs):
         return strategy, sum(needs, ())
@@ -125,10 +130,13 @@ def choose(text: str, strategy: str, available: AbstractSet[str]) -> Route:
     text = normalise(text)
     found = extract(tokenise(text))
     kind, confidence = classify(text, found)
-    wanted, reason = strategy, "the strategy was asked for"
     if strategy == "auto":
-        wanted, reason = "hybrid", explain(found, analyse(text, found))
-    chosen, legs = _fit(wanted, strategy != "auto", available)
+        wanted = "hybrid"
+        reason = explain(found, analyse(text, found))
+    else:
+        wanted = strategy
+        reason = "the strategy was asked for"
+    chosen, legs = _legs_for(wanted, strategy != "auto", available)
     if chosen != wanted:
         reason = f"only {'vectors' if chosen == 'semantic' else 'keywords'} can answer here"
     entities = tuple(dict.fromkeys([*found.phrases, *found.codes, *found.tags]))

@@ -22,7 +22,7 @@ class TextScores:
     cosines: "TextScores | None" = None
     """The same query on the absolute scale, where these scores are relative to the best hits."""
     judged: Mapping[Key, float] = {}
-    """What the second stage made of the leading cases."""
+    """The cross-encoder's scores of the cases that it read."""
     keyword_weight = 0.0
     """On the absolute scale, the share that is the keywords' cosine and not the vectors'."""
     _mentions: Mapping[Key, float] = {}
@@ -36,8 +36,11 @@ class TextScores:
         upper_bound: float = 0.0,
         lookup: Callable[[Sequence[Key]], Parts] | None = None,
     ) -> None:
-        self.listed, self.upper_bound = listed, upper_bound
-        self._legs, self._parts, self._lookup = legs, parts, lookup
+        self.listed = listed
+        self.upper_bound = upper_bound
+        self._legs = legs
+        self._parts = parts
+        self._lookup = lookup
         self._settled: set[Key] = set()
 
     @property
@@ -50,6 +53,7 @@ class TextScores:
         self.upper_bound *= 1 - weight
 
     def parts(self, key: Key) -> Iterator[tuple[str, float, float]]:
+        """The name, similarity and weight of each leg, and of the mentions."""
         nothing = ((0.0, 1 / len(self._legs)),) * len(self._legs)
         for leg, (alike, share) in zip(self._legs, self._parts.get(key, nothing), strict=True):
             yield leg, alike, share * (1 - self._mention_weight)
@@ -79,9 +83,14 @@ class TextScores:
 
     def over(self, table: Table) -> tuple[Floats, Mask, Mask | None]:
         """Each row's score, whether a leg found it, and whether it is pending."""
-        totals, found = np.zeros(table.size), np.zeros(table.size, bool)
-        known = {row: self._total(x) for x in self._parts if (row := table.row(x)) is not None}
-        totals[list(known)], found[list(known)] = list(known.values()), True
+        by_row = {}
+        for key in self._parts:
+            if (row := table.row(key)) is not None:
+                by_row[row] = self._total(key)
+        totals = np.zeros(table.size)
+        totals[list(by_row)] = list(by_row.values())
+        found = np.zeros(table.size, bool)
+        found[list(by_row)] = True
         if self._lookup is None:
             return totals, found, None
         pending = ~found
@@ -111,7 +120,9 @@ class Blended(TextScores):
 
     def __init__(self, vectors: TextScores, keywords: Computed, weight: float) -> None:
         super().__init__((), {}, {}, (1 - weight) * vectors.upper_bound)
-        self._vectors, self._keywords, self.keyword_weight = vectors, keywords, weight
+        self._vectors = vectors
+        self._keywords = keywords
+        self.keyword_weight = weight
 
     def _mean(self, vectors: Floats, keywords: Floats) -> Floats:
         return (1 - self.keyword_weight) * vectors + self.keyword_weight * keywords

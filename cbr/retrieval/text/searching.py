@@ -32,15 +32,18 @@ class TextQuery(NamedTuple):
 
 class Searcher:
     def __init__(self, backend: Backend, query: TextQuery, view: View) -> None:
-        self._backend, self._query, self._view = backend, query, view
+        self._backend = backend
+        self._query = query
+        self._view = view
 
     @lazy
-    def _sides(self) -> tuple[list[Key], list[Key]]:
+    def _split_by_where(self) -> tuple[list[Key], list[Key]]:
         """The cases that pass `where`, and those that do not."""
         passed: list[Key] = []
         failed: list[Key] = []
         for table in tables(self._view):
-            if self._query.where and (mask := self._query.where(table)) is not None:
+            mask = self._query.where(table) if self._query.where else None
+            if mask is not None:
                 passed += map(table.key, mask.nonzero()[0].tolist())
                 failed += map(table.key, (~mask).nonzero()[0].tolist())
         return passed, failed
@@ -57,7 +60,7 @@ class Searcher:
         return Hits({leg: hits.legs.get(leg, {}) for leg in legs}, hits.fused)
 
     def _page_until_enough(self, legs: Legs, search: Search, passed: set[Key]) -> list[Key]:
-        """Every case that is among some leg's best that pass."""
+        """Ask for ever more hits, until each leg has enough that pass `where`. Gives their keys."""
         limit = 4 * search.limit
         while True:
             found = self._send(legs, search._replace(limit=limit, fusion=None)).legs.values()
@@ -74,7 +77,7 @@ class Searcher:
         )
         if not self._query.where:
             return self._send(legs, search)
-        passed, failed = self._sides
+        passed, failed = self._split_by_where
         if min(len(passed), len(failed)) > MOST_IDS:
             search = search._replace(only=self._page_until_enough(legs, search, set(passed)))
         elif len(passed) <= len(failed):
@@ -100,10 +103,12 @@ class Searcher:
         def lookup(keys: Sequence[Key]) -> Parts:
             return _scaled(self._by_id(leg, vector, keys), top)
 
-        parts, listed = _scaled(hits, top), {leg: list(hits)[: self._query.ranking.pool]}
+        parts = _scaled(hits, top)
+        listed = {leg: list(hits)[: self._query.ranking.pool]}
         if len(hits) < limit:
             return TextScores([leg], parts, listed)
-        return TextScores([leg], parts, listed, min(part[0][0] for part in parts.values()), lookup)
+        lowest = min(similarity for ((similarity, _),) in parts.values())
+        return TextScores([leg], parts, listed, upper_bound=lowest, lookup=lookup)
 
     def single(self, leg: str, vector: Vector | None) -> TextScores:
         limit = self._query.ranking.pool + 1

@@ -136,9 +136,9 @@ def test_a_match_is_an_ordinary_object():
     assert {match: 1}[match] == 1
     assert match != copy.copy(match)
     assert b"secret" not in pickle.dumps(match)
-    for twin in (copy.copy(match), copy.deepcopy(match), pickle.loads(pickle.dumps(match))):
-        assert (twin.note, twin.case) == ("mine", {"id": "a", "x": 1, "note": "mine"})
-        assert twin.breakdown[0].value == 1
+    for copied in (copy.copy(match), copy.deepcopy(match), pickle.loads(pickle.dumps(match))):
+        assert (copied.note, copied.case) == ("mine", {"id": "a", "x": 1, "note": "mine"})
+        assert copied.breakdown[0].value == 1
 
 
 @pytest.mark.filterwarnings("error")

@@ -54,7 +54,7 @@ def test_match_signals_say_which_kind_of_leg_listed_the_case(make):
     assert scores(result) == [1, 0.25]
 
 
-def test_diversity_passes_over_a_twin_and_keeps_the_scores(make):
+def test_diversity_passes_over_a_near_duplicate_and_keeps_the_scores(make):
     cases = [{"id": "a", "x": 4}, {"id": "b", "x": 4}, {"id": "c", "x": 8}]
     result = make(PLAIN, cases).retrieve({"x": 5}, k=2, diversity=0.5)
     assert [(m.id, m.score) for m in result] == [("a", 0.9), ("c", 0.7)]
