@@ -32,7 +32,7 @@ class Search:
         """As `top` for each query, but None where hundreds tie. Other threads run meanwhile."""
 
     def scores(self, asked: list[Any], /) -> bytearray:
-        """Those of all the cases that `values` has room for."""
+        """The scores of all the cases that `values` has room for."""
 
 def encode(quantised: _Quantised, edges: Floats, values: Floats, start: int, stop: int, /) -> bool:
     """Put some rows into their cells, and tell whether any cell had to widen."""
@@ -71,7 +71,7 @@ def describe(
     least_reason: float,
     /,
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The breakdown and the reasons of one match, from `Shape.rows` and `Explanation`'s figures."""
+    """One match's breakdown and reasons, from `FeatureSet.rows` and `Explanation`'s figures."""
 
 def use_scanner(name: str | None, /) -> bool:
     """Scan with "avx512", "avx2", "neon" or "plain" if the processor can; for None, the fastest."""

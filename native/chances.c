@@ -1,5 +1,4 @@
-/* Each option's chance to be the best. `_chances` in cbr/reuse/calibration.py explains the model.
- */
+/* Each option's chance to be the best. See `_chances` in cbr/reuse/calibration.py for the model. */
 
 #include <math.h>
 

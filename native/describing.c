@@ -1,4 +1,4 @@
-/* A match's breakdown and reasons as plain values, as cbr/retrieval/explain/breakdown.py gives them. */
+/* A match's breakdown and reasons as plain values, as cbr/retrieval/explain gives them. */
 
 #include <math.h>
 #include <stdlib.h>
@@ -81,6 +81,7 @@ static void insert(Part *parts, Row count, Part part) {
     parts[count] = part;
 }
 
+/* `features` holds a RowTemplate of cbr/query/query.py for each feature. */
 PyObject *describe(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *features, *array;
     Row column, cells, listed = 0;

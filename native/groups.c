@@ -1,6 +1,6 @@
 /* From what each cell loses to the scan's tables. Four columns are summed in 8 bits, and then
- * scaled by their group's factor. Every cost is rounded down, so a sum is still a floor under the
- * loss. */
+ * scaled by their group's factor. Every cost is rounded down, so a sum is still a lower bound on
+ * the loss. */
 
 #include <string.h>
 

@@ -88,7 +88,7 @@ typedef struct {
     uint64_t (*between)(const uint16_t *entries, int least, int most);
 } Scanner;
 
-/* Those that this processor can run, the fastest first, and then NULL. */
+/* The scanners that this processor can run, the fastest first, and then NULL. */
 const Scanner *const *scanners(void);
 extern const Scanner *scanner;
 

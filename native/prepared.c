@@ -1,4 +1,4 @@
-/* The type Search: one table's arrays, made ready for queries of one shape. */
+/* The type Search: one table's arrays, made ready for queries of one feature set. */
 
 #include "binding.h"
 
@@ -128,7 +128,7 @@ static void end_errand(Errand *errand) {
     let_go(&errand->holds);
 }
 
-/* It needs no interpreter. */
+/* Touches no Python object, so it may run without the GIL. */
 static void run(const Search *self, Errand *errand, const uint8_t *mask, Row size, Row k) {
     const Quantised *quantised = self->quantised.codes ? &self->quantised : NULL;
     errand->hits =

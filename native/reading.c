@@ -4,8 +4,8 @@
 
 #include "binding.h"
 
-/* A new reference to the value as its measure takes it, or to None for a gap. NULL, without an
- * error, if it takes more than a glance. */
+/* A new reference to the value as its measure takes it, or to None for a missing value. NULL,
+ * without an error, if the value is not plain and Python must read it. */
 static PyObject *glance(PyObject *value, PyObject *reader) {
     if (!value || value == Py_None) return Py_NewRef(Py_None);
     if (PyFloat_CheckExact(value) && isnan(PyFloat_AS_DOUBLE(value))) return Py_NewRef(Py_None);

@@ -16,7 +16,7 @@ double place_of(const Feature *feature, double number) {
     return number == knots[low] ? places[low] : slope * (number - knots[low]) + places[low];
 }
 
-/* Both keep a NaN. */
+/* on_ramp and on_line both give NaN for NaN. */
 static inline double on_ramp(double apart, double reach) {
     double alike = 1 - apart / reach;
     return alike < 0 ? 0 : alike;
@@ -60,7 +60,7 @@ void similarities(const Feature *feature, const Row *rows, Row count, double *re
     }
 }
 
-/* Of at most BLOCK rows. */
+/* The scores of at most BLOCK rows. */
 void score(Query query, const Row *rows, Row count, double *scores) {
     double local[BLOCK], gained[BLOCK] = {0}, lost[BLOCK] = {0};
     for (const Feature *each = query.features; each < query.features + query.count; each++) {
@@ -111,7 +111,7 @@ void cell_losses(const Feature *feature, Quantised quantised, double *losses) {
             if (alike > best[code % MISSING_CELL]) best[code % MISSING_CELL] = alike;
         }
     }
-    /* What is ignored loses nothing here, and the true divisor is only smaller. */
+    /* An ignored missing value loses nothing here, and the true divisor is only smaller. */
     best[MISSING_CELL] = isnan(feature->missing) ? 1 : feature->missing;
     for (int cell = 0; cell < CELLS; cell++) losses[cell] = (1 - best[cell]) * feature->share;
 }

@@ -6,7 +6,7 @@
 
 #include "native.h"
 
-/* Far more than the rounding of a floor, and than the twelve decimals of a tie. */
+/* Far more than the rounding of a lower bound, and than the twelve decimals of a tie. */
 #define SLACK 1e-9
 
 double rounded(double score) { return rint(score * 1e12); }
@@ -36,7 +36,7 @@ static void offer(Leaders leaders, double number) {
 typedef struct {
     Query query;
     Leaders leaders;
-    Hit *hits; /* Those that were among the best k, or tied with them, when they were scored. */
+    Hit *hits; /* The cases that were among the best k, or tied with them, when scored. */
     Row count, room;
     Row waiting[BLOCK], waits;
 } Race;
@@ -76,7 +76,7 @@ static int allowance(const Race *race) {
     return most < EXCLUDED ? (int)most : EXCLUDED - 1;
 }
 
-/* A case's values lie far apart in memory. Asked for together, they also arrive together. */
+/* A case's values lie far apart in memory. Prefetching them overlaps the waits. */
 static void send_for(Query query, Row row) {
     for (const Feature *each = query.features; each < query.features + query.count; each++)
         if (!each->cells) __builtin_prefetch(each->stored + row);
@@ -100,7 +100,7 @@ static bool race_between(Race *race, const Scan *scan, const uint16_t *minima, i
     return settle(race);
 }
 
-/* A loss that as many cases do not pass as there are leaders, and not many more. */
+/* A loss such that at least `leaders.k` cases lose no more than it, and not many more cases do. */
 static int cut_of(const Scan *scan, const uint16_t *minima, Leaders leaders) {
     const bool many = blocks_of(scan->size) >= leaders.k + leaders.k / 2;
     uint16_t losses[BLOCK];
@@ -122,7 +122,7 @@ static bool race_scanned(Race *race, Quantised quantised, const uint8_t *mask, R
     Row *columns = malloc(count * sizeof *columns);
     Group *groups = malloc((count + 1) / 2 * sizeof *groups);
     uint16_t *minima = malloc(room * sizeof *minima);
-    /* With twice k seeds, the k-th of their scores is nearly the last word. */
+    /* With twice k seeds, the k-th of their scores is close to the final k-th score. */
     Leaders seeds = {malloc(2 * race->leaders.k * sizeof(double)), 2 * race->leaders.k};
     bool done = floors && columns && groups && minima && seeds.heap;
     if (done) {
