@@ -34,7 +34,8 @@ bool hold_quantised(Holds *holds, PyObject *arrays, Quantised *quantised, Row *c
         return false;
     *columns = low_count / CELLS;
     quantised->width = *columns ? bytes / ((*columns + 1) / 2) : 0;
-    return need(low_count == high_count && quantised->width % BLOCK == 0, "the quantised is misshapen");
+    return need(low_count == high_count && quantised->width % BLOCK == 0,
+                "the quantised codes are misshapen");
 }
 
 void let_go(Holds *holds) {

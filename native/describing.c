@@ -11,11 +11,11 @@ enum { SIMILARITY = CODES, WEIGHT, VALUE, CODE, CONTEXT, FIELDS, WORDS };
 static PyObject *words[WORDS];
 
 bool learn_words(void) {
-    const char *spelled[WORDS] = {"close_value", "exact_match", "related_category",
-                                  "similarity",  "weight",      "value",
-                                  "code",        "context",     "fields"};
+    const char *names[WORDS] = {"close_value", "exact_match", "related_category",
+                                "similarity",  "weight",      "value",
+                                "code",        "context",     "fields"};
     for (int at = 0; at < WORDS; at++)
-        if (!(words[at] = PyUnicode_InternFromString(spelled[at]))) return false;
+        if (!(words[at] = PyUnicode_InternFromString(names[at]))) return false;
     return true;
 }
 

@@ -8,7 +8,8 @@
 
 /* `losses` has CELLS entries for each column, and the columns' largest sum to at most 1.
  * `groups` needs room for (count + 1) / 2. */
-Row make_groups(Quantised quantised, const Row *columns, const double *losses, Row count, Group *groups) {
+Row make_groups(Quantised quantised, const Row *columns, const double *losses, Row count,
+                Group *groups) {
     Row made = 0;
     for (Row next = 0; next < count; made++) {
         Group *group = memset(groups + made, 0, sizeof *group);

@@ -19,7 +19,7 @@ static PyObject *encode_rows(PyObject *Py_UNUSED(module), PyObject *args) {
         hold_quantised(&holds, arrays, &quantised, &columns) &&
         need(view->ndim == 2 && view->shape[0] >= columns && start >= 0 && stop <= view->shape[1] &&
                  stop <= quantised.width && edge_count == columns * (MISSING_CELL - 1),
-             "the rows do not fit the quantised");
+             "the rows do not fit the quantised codes");
     for (Row at = 0; ready && at < columns; at++, edges += MISSING_CELL - 1)
         widened |= encode(quantised, at, isnan(*edges) ? NULL : edges, values + at * view->shape[1],
                           start, stop);
@@ -27,11 +27,12 @@ static PyObject *encode_rows(PyObject *Py_UNUSED(module), PyObject *args) {
     return ready ? PyBool_FromLong(widened) : NULL;
 }
 
-static PyObject *scan_all(Quantised quantised, const Row *columns, const double *floors, Row count,
-                          Row size) {
+static PyObject *scan_all(Quantised quantised, const Row *columns, const double *lower_bounds,
+                          Row count, Row size) {
     Group *groups = PyMem_New(Group, count / 2 + 1);
     if (!groups) return PyErr_NoMemory();
-    const Scan scan = {groups, make_groups(quantised, columns, floors, count, groups), NULL, size};
+    const Scan scan = {groups, make_groups(quantised, columns, lower_bounds, count, groups), NULL,
+                       size};
     PyObject *losses =
         PyByteArray_FromStringAndSize(NULL, blocks_of(size) * BLOCK * sizeof(uint16_t));
     for (Row first = 0; losses && first < size; first += BLOCK)
@@ -42,21 +43,22 @@ static PyObject *scan_all(Quantised quantised, const Row *columns, const double 
 
 static PyObject *losses(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *arrays, *chosen, *tables;
-    Row size, sketched, count, cells;
+    Row size, coded_columns, count, cells;
     const Row *columns;
-    const double *floors;
+    const double *lower_bounds;
     Quantised quantised;
     Holds holds;
     if (!PyArg_ParseTuple(args, "OnOO", &arrays, &size, &chosen, &tables) || !make_room(&holds, 5))
         return NULL;
-    bool ready = hold_quantised(&holds, arrays, &quantised, &sketched) &&
-                 (columns = hold(&holds, chosen, sizeof(Row), &count)) &&
-                 (floors = hold(&holds, tables, sizeof(double), &cells)) &&
-                 need(cells == count * CELLS && 0 <= size && size <= quantised.width, "a wrong size");
+    bool ready =
+        hold_quantised(&holds, arrays, &quantised, &coded_columns) &&
+        (columns = hold(&holds, chosen, sizeof(Row), &count)) &&
+        (lower_bounds = hold(&holds, tables, sizeof(double), &cells)) &&
+        need(cells == count * CELLS && 0 <= size && size <= quantised.width, "a wrong size");
     for (Row at = 0; ready && at < count; at++)
-        ready = need(columns[at] > (at ? columns[at - 1] : -1) && columns[at] < sketched,
+        ready = need(columns[at] > (at ? columns[at - 1] : -1) && columns[at] < coded_columns,
                      "a column is out of order");
-    PyObject *result = ready ? scan_all(quantised, columns, floors, count, size) : NULL;
+    PyObject *result = ready ? scan_all(quantised, columns, lower_bounds, count, size) : NULL;
     let_go(&holds);
     return result;
 }

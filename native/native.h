@@ -29,7 +29,8 @@ typedef struct {
     Kind kind;
     Row column;
     const double *stored;
-    const uint8_t *cells; /* Its row of the quantised codes, if each cell holds one label at most. */
+    const uint8_t
+        *cells; /* Its row of the quantised codes, if each cell holds one label at most. */
     double weight, share;
     double missing;               /* NaN for "ignore". */
     double centre;                /* The queried number, its place on a LINE, or a label's code. */
@@ -67,7 +68,8 @@ typedef struct {
     uint8_t factor;
 } Group;
 
-Row make_groups(Quantised quantised, const Row *columns, const double *losses, Row count, Group *groups);
+Row make_groups(Quantised quantised, const Row *columns, const double *losses, Row count,
+                Group *groups);
 
 /* scan.c */
 typedef struct {
@@ -93,7 +95,8 @@ const Scanner *const *scanners(void);
 extern const Scanner *scanner;
 
 /* search.c */
-Hit *search(Query query, const Quantised *quantised, const uint8_t *mask, Row size, Row k, Row *found);
+Hit *search(Query query, const Quantised *quantised, const uint8_t *mask, Row size, Row k,
+            Row *found);
 double rounded(double score);
 
 static inline Row blocks_of(Row count) { return (count + BLOCK - 1) / BLOCK; }

@@ -51,9 +51,9 @@ static bool read_feature(Search *self, Row at, PyObject *given, const double *va
 static bool prepare(Search *self, PyObject *args) {
     PyObject *features, *array, *quantised;
     const double *values;
-    Row cells, columns, sketched;
-    if (!PyArg_ParseTuple(args, "O!OOO!O!", &PyTuple_Type, &features, &array, &quantised, &PyList_Type,
-                          &self->ids, &PyList_Type, &self->partitions))
+    Row cells, columns, coded_columns;
+    if (!PyArg_ParseTuple(args, "O!OOO!O!", &PyTuple_Type, &features, &array, &quantised,
+                          &PyList_Type, &self->ids, &PyList_Type, &self->partitions))
         return false;
     self->settings = Py_NewRef(args);
     self->count = PyTuple_GET_SIZE(features);
@@ -64,14 +64,16 @@ static bool prepare(Search *self, PyObject *args) {
         !(values = hold(&self->holds, array, sizeof(double), &cells)) ||
         !need(self->holds.views->ndim == 2 && self->count, "there is nothing to search"))
         return false;
-    sketched = columns = self->holds.views->shape[0];
+    coded_columns = columns = self->holds.views->shape[0];
     self->capacity = self->holds.views->shape[1];
     if (quantised != Py_None &&
-        !(hold_quantised(&self->holds, quantised, &self->quantised, &sketched) &&
-          need(self->quantised.width >= self->capacity && sketched <= columns, "the quantised is small")))
+        !(hold_quantised(&self->holds, quantised, &self->quantised, &coded_columns) &&
+          need(self->quantised.width >= self->capacity && coded_columns <= columns,
+               "the quantised codes are too few")))
         return false;
     for (Row at = 0; at < self->count; at++)
-        if (!read_feature(self, at, PyTuple_GET_ITEM(features, at), values, sketched)) return false;
+        if (!read_feature(self, at, PyTuple_GET_ITEM(features, at), values, coded_columns))
+            return false;
     return true;
 }
 
@@ -121,30 +123,28 @@ typedef struct {
     Feature *features;
     Hit *hits;
     Row found;
-} Errand;
+} Job;
 
-static void end_errand(Errand *errand) {
-    PyMem_Free(errand->features), free(errand->hits);
-    let_go(&errand->holds);
+static void end_job(Job *job) {
+    PyMem_Free(job->features), free(job->hits);
+    let_go(&job->holds);
 }
 
 /* Touches no Python object, so it may run without the GIL. */
-static void run(const Search *self, Errand *errand, const uint8_t *mask, Row size, Row k) {
+static void run(const Search *self, Job *job, const uint8_t *mask, Row size, Row k) {
     const Quantised *quantised = self->quantised.codes ? &self->quantised : NULL;
-    errand->hits =
-        search((Query){errand->features, self->count}, quantised, mask, size, k, &errand->found);
+    job->hits = search((Query){job->features, self->count}, quantised, mask, size, k, &job->found);
 }
 
-static PyObject *report(const Search *self, const Errand *errand, Row size, Row k, bool ties) {
-    const Row found = errand->found, kept = ties || found < k ? found : k;
+static PyObject *report(const Search *self, const Job *job, Row size, Row k, bool ties) {
+    const Row found = job->found, kept = ties || found < k ? found : k;
     const bool ordered = !ties || found <= FEW;
-    if (!errand->hits) return PyErr_NoMemory();
+    if (!job->hits) return PyErr_NoMemory();
     if (!need(size == PyList_GET_SIZE(self->ids) && size == PyList_GET_SIZE(self->partitions),
               "the table changed during a search") ||
-        !put_in_order(errand->hits, found, ordered ? kept : 0, self->ids, self->partitions))
+        !put_in_order(job->hits, found, ordered ? kept : 0, self->ids, self->partitions))
         return NULL;
-    return answer((Query){errand->features, self->count}, errand->hits, kept, found - kept,
-                  ordered);
+    return answer((Query){job->features, self->count}, job->hits, kept, found - kept, ordered);
 }
 
 /* The features with a query's values. The caller frees them, and lets go of `holds`. */
@@ -159,7 +159,8 @@ static Feature *ask_all(Search *self, PyObject *asked, Holds *holds) {
         PyObject *vocabulary = self->vocabularies[at];
         features[at] = self->features[at];
         if (self->quantised.codes && vocabulary && PyDict_GET_SIZE(vocabulary) <= MISSING_CELL)
-            features[at].cells = self->quantised.codes + features[at].column / 2 * self->quantised.width;
+            features[at].cells =
+                self->quantised.codes + features[at].column / 2 * self->quantised.width;
         if (!ask(features + at, PyList_GET_ITEM(asked, at), vocabulary, holds)) {
             PyMem_Free(features);
             return NULL;
@@ -175,17 +176,17 @@ static PyObject *top(Search *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "OnOp", &asked, &k, &within, &ties) ||
         !need(k > 0 && size <= self->capacity, "the table has outgrown the search"))
         return NULL;
-    Errand errand = {0};
+    Job job = {0};
     const uint8_t *mask = NULL;
-    if ((errand.features = ask_all(self, asked, &errand.holds)) &&
-        (within == Py_None || ((mask = hold(&errand.holds, within, 1, &masked)) &&
+    if ((job.features = ask_all(self, asked, &job.holds)) &&
+        (within == Py_None || ((mask = hold(&job.holds, within, 1, &masked)) &&
                                need(masked == size, "the mask does not fit")))) {
         PyThreadState *thread = size * self->count >= SHARED_FROM ? PyEval_SaveThread() : NULL;
-        run(self, &errand, mask, size, k);
+        run(self, &job, mask, size, k);
         if (thread) PyEval_RestoreThread(thread);
-        result = report(self, &errand, size, k, ties);
+        result = report(self, &job, size, k, ties);
     }
-    end_errand(&errand);
+    end_job(&job);
     return result;
 }
 
@@ -197,26 +198,25 @@ static PyObject *tops(Search *self, PyObject *args) {
         !need(k > 0 && size <= self->capacity, "the table has outgrown the search"))
         return NULL;
     const Row count = PyTuple_GET_SIZE(batch);
-    Errand *errands = PyMem_Calloc(count, sizeof *errands);
-    PyObject *results = errands ? PyList_New(count) : PyErr_NoMemory();
+    Job *jobs = PyMem_Calloc(count, sizeof *jobs);
+    PyObject *results = jobs ? PyList_New(count) : PyErr_NoMemory();
     for (Row at = 0; results && at < count; at++)
-        if (!(errands[at].features =
-                  ask_all(self, PyTuple_GET_ITEM(batch, at), &errands[at].holds)))
+        if (!(jobs[at].features = ask_all(self, PyTuple_GET_ITEM(batch, at), &jobs[at].holds)))
             Py_CLEAR(results);
     PyThreadState *thread = PyEval_SaveThread();
-    for (Errand *each = errands; results && each < errands + count; each++) {
+    for (Job *each = jobs; results && each < jobs + count; each++) {
         run(self, each, NULL, size, k);
         if (each->found > k + FEW) free(each->hits), each->hits = NULL; /* Too many to keep. */
     }
     PyEval_RestoreThread(thread);
     for (Row at = 0; results && at < count; at++) {
         PyList_SET_ITEM(results, at,
-                        errands[at].hits ? report(self, errands + at, size, k, ties)
-                                         : Py_NewRef(Py_None));
+                        jobs[at].hits ? report(self, jobs + at, size, k, ties)
+                                      : Py_NewRef(Py_None));
         if (!PyList_GET_ITEM(results, at)) Py_CLEAR(results);
     }
-    for (Row at = 0; errands && at < count; at++) end_errand(errands + at);
-    PyMem_Free(errands);
+    for (Row at = 0; jobs && at < count; at++) end_job(jobs + at);
+    PyMem_Free(jobs);
     return results;
 }
 

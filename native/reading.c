@@ -6,7 +6,7 @@
 
 /* A new reference to the value as its measure takes it, or to None for a missing value. NULL,
  * without an error, if the value is not plain and Python must read it. */
-static PyObject *glance(PyObject *value, PyObject *reader) {
+static PyObject *read_plain(PyObject *value, PyObject *reader) {
     if (!value || value == Py_None) return Py_NewRef(Py_None);
     if (PyFloat_CheckExact(value) && isnan(PyFloat_AS_DOUBLE(value))) return Py_NewRef(Py_None);
     if (PyDict_CheckExact(reader) && PyUnicode_CheckExact(value))
@@ -24,7 +24,8 @@ PyObject *read_query(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *asked = PyList_New(0), *given = PyDict_New();
     bool plain = asked && given;
     for (Py_ssize_t at = 0; plain && PyDict_Next(readers, &at, &name, &reader);) {
-        PyObject *value = Py_XNewRef(PyDict_GetItem(query, name)), *read = glance(value, reader);
+        PyObject *value = Py_XNewRef(PyDict_GetItem(query, name)),
+                 *read = read_plain(value, reader);
         plain = read && (read == Py_None || (PyList_Append(asked, read) == 0 &&
                                              PyDict_SetItem(given, name, value) == 0));
         Py_XDECREF(read);

@@ -18,8 +18,7 @@ INLINE uint64_t plain_bits(const uint16_t *entries, int least, int most) {
 #define NAME "plain"
 #define TARGET
 #define WIDTH 2
-#define LOOKUP(costs, cells)                                                                       \
-    { (costs)[(cells)[0] & 15], (costs)[(cells)[1] & 15] }
+#define LOOKUP(costs, cells) {(costs)[(cells)[0] & 15], (costs)[(cells)[1] & 15]}
 #define BITS plain_bits
 #include "scanner.h"
 
@@ -32,7 +31,7 @@ INLINE uint64_t plain_bits(const uint16_t *entries, int least, int most) {
 #define WIDTH 32
 #define LOOKUP(costs, cells)                                                                       \
     _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(costs))),       \
-                        (__m256i)((cells)&15))
+                        (__m256i)((cells) & 15))
 #define SCALED(bytes, factors) _mm256_maddubs_epi16((__m256i)(bytes), _mm256_set1_epi16(factors))
 #define BITS avx2_bits
 
@@ -73,7 +72,7 @@ TARGET INLINE uint64_t avx2_bits(const uint16_t *entries, int least, int most) {
 #define NAME "neon"
 #define TARGET
 #define WIDTH 16
-#define LOOKUP(costs, cells) vqtbl1q_u8(vld1q_u8(costs), (uint8x16_t)((cells)&15))
+#define LOOKUP(costs, cells) vqtbl1q_u8(vld1q_u8(costs), (uint8x16_t)((cells) & 15))
 #define BITS plain_bits
 #include "scanner.h"
 

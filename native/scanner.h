@@ -15,7 +15,7 @@
 #define Words OWN(Words)
 #ifndef SCALED
 #define SCALED(bytes, factors)                                                                     \
-    (((Words)(bytes)&255) * (uint16_t)((factors)&255) +                                            \
+    (((Words)(bytes) & 255) * (uint16_t)((factors) & 255) +                                        \
      ((Words)(bytes) >> 8) * (uint16_t)((factors) >> 8))
 #endif
 

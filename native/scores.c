@@ -65,12 +65,12 @@ void score(Query query, const Row *rows, Row count, double *scores) {
     double local[BLOCK], gained[BLOCK] = {0}, lost[BLOCK] = {0};
     for (const Feature *each = query.features; each < query.features + query.count; each++) {
         const double weight = each->weight;
-        const double gap_weight = isnan(each->missing) ? 0 : weight;
-        const double gap = isnan(each->missing) ? 0 : each->missing;
+        const double missing_weight = isnan(each->missing) ? 0 : weight;
+        const double stand_in = isnan(each->missing) ? 0 : each->missing;
         similarities(each, rows, count, local);
         for (Row at = 0; at < count; at++) {
-            double counted = local[at] == local[at] ? weight : gap_weight;
-            double weighted = (local[at] == local[at] ? local[at] : gap) * counted;
+            double counted = local[at] == local[at] ? weight : missing_weight;
+            double weighted = (local[at] == local[at] ? local[at] : stand_in) * counted;
             gained[at] += weighted;
             lost[at] += counted - weighted;
         }

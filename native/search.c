@@ -15,18 +15,18 @@ double rounded(double score) { return rint(score * 1e12); }
 typedef struct {
     double *heap;
     Row k;
-} Leaders;
+} TopK;
 
-static void clear(Leaders leaders) {
-    for (Row at = 0; at < leaders.k; at++) leaders.heap[at] = -INFINITY;
+static void clear(TopK top_k) {
+    for (Row at = 0; at < top_k.k; at++) top_k.heap[at] = -INFINITY;
 }
 
-static void offer(Leaders leaders, double number) {
-    double *heap = leaders.heap;
+static void offer(TopK top_k, double number) {
+    double *heap = top_k.heap;
     if (!(number > heap[0])) return;
     Row at = 0;
-    for (Row child; (child = 2 * at + 1) < leaders.k; at = child) {
-        child += child + 1 < leaders.k && heap[child + 1] < heap[child];
+    for (Row child; (child = 2 * at + 1) < top_k.k; at = child) {
+        child += child + 1 < top_k.k && heap[child + 1] < heap[child];
         if (heap[child] >= number) break;
         heap[at] = heap[child];
     }
@@ -35,7 +35,7 @@ static void offer(Leaders leaders, double number) {
 
 typedef struct {
     Query query;
-    Leaders leaders;
+    TopK top_k;
     Hit *hits; /* The cases that were among the best k, or tied with them, when scored. */
     Row count, room;
     Row waiting[BLOCK], waits;
@@ -51,8 +51,8 @@ static bool settle(Race *race) {
     }
     score(race->query, race->waiting, race->waits, scores);
     for (Row at = 0; at < race->waits; at++)
-        if (scores[at] >= race->leaders.heap[0] - SLACK) {
-            offer(race->leaders, scores[at]);
+        if (scores[at] >= race->top_k.heap[0] - SLACK) {
+            offer(race->top_k, scores[at]);
             race->hits[race->count++] = (Hit){race->waiting[at], scores[at]};
         }
     race->waits = 0;
@@ -71,8 +71,8 @@ static bool race_all(Race *race, const uint8_t *mask, Row size) {
 }
 
 /* The most that a case may lose in the scan, and still reach the best k so far. */
-static int allowance(const Race *race) {
-    double most = (1 - race->leaders.heap[0] + SLACK) * UNITS;
+static int most_loss(const Race *race) {
+    double most = (1 - race->top_k.heap[0] + SLACK) * UNITS;
     return most < EXCLUDED ? (int)most : EXCLUDED - 1;
 }
 
@@ -87,7 +87,7 @@ static bool race_between(Race *race, const Scan *scan, const uint16_t *minima, i
                          int most) {
     uint16_t losses[BLOCK];
     for (Row first = 0; first < blocks_of(scan->size); first += BLOCK) {
-        if (allowance(race) < most) most = allowance(race);
+        if (most_loss(race) < most) most = most_loss(race);
         for (uint64_t some = scanner->between(minima + first, 0, most); some; some &= some - 1) {
             const Row start = (first + __builtin_ctzll(some)) * BLOCK;
             scanner->block(scan, start, losses);
@@ -100,63 +100,65 @@ static bool race_between(Race *race, const Scan *scan, const uint16_t *minima, i
     return settle(race);
 }
 
-/* A loss such that at least `leaders.k` cases lose no more than it, and not many more cases do. */
-static int cut_of(const Scan *scan, const uint16_t *minima, Leaders leaders) {
-    const bool many = blocks_of(scan->size) >= leaders.k + leaders.k / 2;
+/* A loss such that at least `top_k.k` cases lose no more than it, and not many more cases do. */
+static int cut_of(const Scan *scan, const uint16_t *minima, TopK top_k) {
+    const bool many = blocks_of(scan->size) >= top_k.k + top_k.k / 2;
     uint16_t losses[BLOCK];
     int cut = EXCLUDED;
-    clear(leaders);
+    clear(top_k);
     for (Row first = 0; first < (many ? blocks_of(scan->size) : scan->size); first += BLOCK) {
         if (!many) scanner->block(scan, first, losses);
         const uint16_t *entries = many ? minima + first : losses;
         for (uint64_t some = scanner->between(entries, 0, cut - 1); some; some &= some - 1)
-            offer(leaders, -entries[__builtin_ctzll(some)]);
-        if (leaders.heap[0] > -INFINITY) cut = (int)-leaders.heap[0];
+            offer(top_k, -entries[__builtin_ctzll(some)]);
+        if (top_k.heap[0] > -INFINITY) cut = (int)-top_k.heap[0];
     }
     return cut < EXCLUDED ? cut : EXCLUDED - 1;
 }
 
 static bool race_scanned(Race *race, Quantised quantised, const uint8_t *mask, Row size) {
     const Row count = race->query.count, blocks = blocks_of(size), room = blocks_of(blocks) * BLOCK;
-    double *floors = malloc(count * CELLS * sizeof *floors);
+    double *lower_bounds = malloc(count * CELLS * sizeof *lower_bounds);
     Row *columns = malloc(count * sizeof *columns);
     Group *groups = malloc((count + 1) / 2 * sizeof *groups);
     uint16_t *minima = malloc(room * sizeof *minima);
     /* With twice k seeds, the k-th of their scores is close to the final k-th score. */
-    Leaders seeds = {malloc(2 * race->leaders.k * sizeof(double)), 2 * race->leaders.k};
-    bool done = floors && columns && groups && minima && seeds.heap;
+    TopK seeds = {malloc(2 * race->top_k.k * sizeof(double)), 2 * race->top_k.k};
+    bool done = lower_bounds && columns && groups && minima && seeds.heap;
     if (done) {
         for (Row at = 0; at < count; at++) {
             columns[at] = race->query.features[at].column;
-            cell_losses(race->query.features + at, quantised, floors + at * CELLS);
+            cell_losses(race->query.features + at, quantised, lower_bounds + at * CELLS);
         }
-        const Scan scan = {groups, make_groups(quantised, columns, floors, count, groups), mask, size};
+        const Scan scan = {groups, make_groups(quantised, columns, lower_bounds, count, groups),
+                           mask, size};
         scanner->minima(&scan, minima);
         for (Row at = blocks; at < room; at++) minima[at] = EXCLUDED;
         const int cut = cut_of(&scan, minima, seeds);
         done = race_between(race, &scan, minima, 0, cut) &&
-               (allowance(race) <= cut || race_between(race, &scan, minima, cut + 1, EXCLUDED - 1));
+               (most_loss(race) <= cut || race_between(race, &scan, minima, cut + 1, EXCLUDED - 1));
     }
-    free(floors), free(columns), free(groups), free(minima), free(seeds.heap);
+    free(lower_bounds), free(columns), free(groups), free(minima), free(seeds.heap);
     return done;
 }
 
 /* The best k and all that tie with the last, in no order. The caller frees them. NULL if memory
  * ran out. */
-Hit *search(Query query, const Quantised *quantised, const uint8_t *mask, Row size, Row k, Row *found) {
+Hit *search(Query query, const Quantised *quantised, const uint8_t *mask, Row size, Row k,
+            Row *found) {
     k = k <= size ? k : size + 1;
     Race race = {query, {malloc(k * sizeof(double)), k}, malloc(BLOCK * sizeof(Hit)), 0, BLOCK};
-    bool done = race.leaders.heap && race.hits;
+    bool done = race.top_k.heap && race.hits;
     if (done) {
-        clear(race.leaders);
+        clear(race.top_k);
         done = quantised && k < size ? race_scanned(&race, *quantised, mask, size)
-                                  : race_all(&race, mask, size);
+                                     : race_all(&race, mask, size);
     }
     *found = 0;
     for (Row at = 0; done && at < race.count; at++)
-        if (rounded(race.hits[at].score) >= rounded(race.leaders.heap[0]))
+        if (rounded(race.hits[at].score) >= rounded(race.top_k.heap[0]))
             race.hits[(*found)++] = race.hits[at];
-    free(race.leaders.heap);
+    free(race.top_k.heap);
     if (!done) free(race.hits);
     return done ? race.hits : NULL;
 }

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import attrs
 
 from cbr.core import display
-from cbr.retrieval.explain.breakdown import Reason
+from cbr.retrieval.explain.reasons import Reason
 from cbr.retrieval.result import Match, Plan, briefly
 from cbr.reuse.attributions import Attribution, Term
 

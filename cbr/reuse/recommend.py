@@ -12,7 +12,7 @@ from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.query.query import Query
 from cbr.retrieval import batches
-from cbr.retrieval.explain.breakdown import Code, Reason
+from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.result import Plan
 from cbr.retrieval.retrieve import build_scorer, load
 from cbr.retrieval.scoring.scorer import Scorer

@@ -4,7 +4,7 @@ import heapq
 
 from cbr.errors import show
 from cbr.query.query import Query
-from cbr.retrieval.explain.breakdown import Code, Reason
+from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.reuse import rewards, solutions
 from cbr.reuse.advice import Option, Verdict

@@ -8,7 +8,7 @@ import numpy as np
 from cbr.core.arrays import Rows
 from cbr.errors import show
 from cbr.query.query import Query
-from cbr.retrieval.explain.breakdown import Code, Reason
+from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.result import matches
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.reuse import rewards, selection, voting
