@@ -34,7 +34,7 @@ class Unavailable(Error):
 
 
 class ValidationError(Exception):
-    """A value is wrong, and the caller knows where it came from."""
+    """A value is wrong. The caller knows where it came from, and adds that with `at`."""
 
     def at(self, place: str, value: object) -> InputError:
         return InputError(f"{place} is {show(value)}, {self}.")
@@ -101,9 +101,9 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 
 def nearest(name: object, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    folded = {option.casefold(): option for option in known}
-    close = difflib.get_close_matches(str(name)[:200].casefold(), folded, 1, cutoff)
-    return folded[close[0]] if close else None
+    by_lower_case = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(str(name)[:200].casefold(), by_lower_case, 1, cutoff)
+    return by_lower_case[close[0]] if close else None
 
 
 def misspelt(name: str, known: Iterable[str]) -> str | None:
@@ -140,4 +140,5 @@ def unknown(what: str, name: object, known: Iterable[str], place: str = "") -> I
         fix = f"Did you mean {show(close)}?"
     else:
         fix = f"Choose from: {listing(options)}." if options else "There are none to choose from."
-    return InputError(f"Unknown {what} {show(name)}{f' in {place}' if place else ''}. {fix}")
+    where = f" in {place}" if place else ""
+    return InputError(f"Unknown {what} {show(name)}{where}. {fix}")

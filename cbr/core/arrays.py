@@ -1,5 +1,6 @@
 """Names for the arrays that the engine passes around, and ways to pick and group their rows."""
 
+import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ Costs = NDArray[np.uint16]
 
 
 def picker(rows: list[int]) -> Callable[[Any], Sequence[Any]]:
-    """What takes some rows from a list. Unlike a loop, it waits for all their memory at once.
+    """A function that takes these rows from a list. Unlike a loop, it overlaps the cache misses.
 
     >>> [picker(rows)("abc") for rows in ([2, 0], [1], [])]
     [('c', 'a'), ['b'], []]
@@ -24,10 +25,10 @@ def picker(rows: list[int]) -> Callable[[Any], Sequence[Any]]:
     return operator.itemgetter(*rows) if len(rows) > 1 else lambda items: [items[x] for x in rows]
 
 
-def numbered(marks: Iterable[Hashable]) -> Rows:
-    """Equal numbers for equal marks, from 0."""
+def numbered(labels: Iterable[Hashable]) -> Rows:
+    """Number the distinct labels from 0, in order of appearance, and give each label's number."""
     seen: dict[Hashable, int] = {}
-    return np.array([seen.setdefault(mark, len(seen)) for mark in marks], np.intp)
+    return np.array([seen.setdefault(label, len(seen)) for label in labels], np.intp)
 
 
 def sums_by(owners: Rows, values: Floats) -> Floats:
@@ -36,11 +37,11 @@ def sums_by(owners: Rows, values: Floats) -> Floats:
 
 
 def firsts(codes: Floats, values: Sequence[Any]) -> dict[Any, int]:
-    """By value, where its code first stands. NaN is no code.
+    """By value, the first position of its code. NaN stands for a missing value, and is skipped.
 
     >>> firsts(np.array([1, np.nan, 0, 1]), ["a", "b"])
     {'a': 2, 'b': 0}
     """
     distinct, places = np.unique(codes, return_index=True)
-    found = zip(distinct.tolist(), places.tolist(), strict=True)
-    return {values[int(code)]: at for code, at in found if code == code}
+    pairs = zip(distinct.tolist(), places.tolist(), strict=True)
+    return {values[int(code)]: at for code, at in pairs if not math.isnan(code)}

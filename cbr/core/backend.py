@@ -65,13 +65,13 @@ class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for ever
 
     @property
     def thin_body(self) -> str:
-        """The body, for whoever keeps the vectors beside it."""
+        """The body without what the vectors hold, for storing beside them. See `own_vectors`."""
         if self.vectors and DENSE in self.vectors and self.body.startswith(own_vectors.PACKED):
             return own_vectors.thin(self.body, np.asarray(self.vectors[DENSE], np.float32))
         return self.body
 
     def filled(self) -> "Point":
-        """With its whole body again, if that is thin and the vectors are there."""
+        """The point with its thin body made whole again. Any other point stays as it is."""
         if not self.vectors or not self.body.startswith(own_vectors.THIN):
             return self
         body = own_vectors.filled(self.body, np.asarray(self.vectors[DENSE], np.float32))
@@ -136,11 +136,16 @@ def idf(documents: int, frequency: int) -> float:
 
 
 def fused(legs: Iterable[Mapping[Key, float]], fusion: str | None) -> dict[Key, float]:
-    """What Qdrant makes of legs whose hits are best first."""
+    """Fuse the legs' hits as Qdrant does. Each leg lists its best hit first."""
     totals: dict[Key, float] = {}
-    for hits in legs if fusion else ():
-        ranks = {key: 1 / (RRF_K + rank) for rank, key in enumerate(hits, 1)}
-        for key, part in (ranks if fusion == "rrf" else distribution_scores(hits)).items():
+    if not fusion:
+        return totals
+    for hits in legs:
+        if fusion == "rrf":
+            parts = {key: 1 / (RRF_K + rank) for rank, key in enumerate(hits, 1)}
+        else:
+            parts = distribution_scores(hits)
+        for key, part in parts.items():
             totals[key] = totals.get(key, 0.0) + part
     return totals
 
@@ -161,7 +166,7 @@ def sole_partition(scope: Scope) -> Partition | None:
 
 
 class SnapshotCache(Protocol):
-    """Copies of partitions, in whatever form their reader likes. A write drops its partition's."""
+    """Snapshots of partitions, as opaque bytes. A write to a partition drops its snapshot."""
 
     sealed: bool
     """Whether the base is as it was last closed, with no change left unfinished."""
@@ -173,10 +178,10 @@ class SnapshotCache(Protocol):
     def has(self, partition: Partition) -> bool: ...
 
     def take(self, partition: Partition) -> memoryview | None:
-        """The bytes that were put, to be changed at will; None if they are gone or harmed."""
+        """The bytes that were put, which the caller may change. None if gone or damaged."""
 
     def put(self, partition: Partition, parts: Iterable[bytes | memoryview]) -> None:
-        """Keep them, if that can be done."""
+        """Store a snapshot, if that can be done."""
 
     def drop(self, partition: Partition) -> None: ...
 
@@ -198,10 +203,10 @@ class Backend(Protocol):
 
     @property
     def snapshot_cache(self) -> SnapshotCache | None:
-        """Where copies last from one opening to the next, if there is such a place."""
+        """Where snapshots last from one opening to the next, if there is such a place."""
 
     def read_header(self) -> str | None:
-        """What the base says of itself, or None where there is no base."""
+        """The base's header as JSON, or None where there is no base."""
 
     def create(self, header: str, identity_fields: int) -> None: ...
 
@@ -215,7 +220,7 @@ class Backend(Protocol):
         """Write each point whose address is free, or holds a point with one of these stamps."""
 
     def latest(self, addresses: Sequence[Address]) -> int:
-        """The highest stamp at these addresses, be it a tombstone's; 0 if they are free."""
+        """The highest stamp at these addresses, tombstones included; 0 if they are free."""
 
     def remove(self, addresses: Sequence[Address]) -> None: ...
 
@@ -223,7 +228,7 @@ class Backend(Protocol):
         """Remove the points that fit the selection at the moment of their removal."""
 
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
-        """The points at these addresses, but for tombstones that took another's place."""
+        """The points at these addresses, except tombstones that took another point's place."""
 
     def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]: ...
 

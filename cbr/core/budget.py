@@ -8,7 +8,7 @@ import attrs
 
 from cbr.errors import Error
 
-_SAMPLED = 50  # A batch is judged by its pace once it has done this part of the work allowed.
+_SAMPLED = 50  # A batch is judged by its pace once it has done 1/50 of the work allowed.
 
 
 class TooCostly(Error):
@@ -23,8 +23,9 @@ class Budget:
     held: int = 0
     spent: int = 0
     begun: int = 0
-    first: int = 0
-    """The steps of the first query, which also did what later ones find ready."""
+    """How many of the call's queries have started."""
+    first_cost: int = 0
+    """The steps of the first query, which also prepared what later ones reuse."""
 
     def need(self, steps: float) -> None:
         if steps > self.work:
@@ -34,10 +35,14 @@ class Budget:
             )
 
     def begin(self) -> None:
-        """One more of the call's queries starts."""
-        self.first, self.begun = self.spent if self.begun == 1 else self.first, self.begun + 1
-        if (later := self.spent - self.first) * _SAMPLED > self.work and self.begun > 2:
-            self.need(self.first + later / (self.begun - 2) * (self.calls - 1))
+        """Start one more of the call's queries. Refuse a batch whose pace would pass the limit."""
+        if self.begun == 1:
+            self.first_cost = self.spent
+        self.begun += 1
+        later_cost = self.spent - self.first_cost
+        if later_cost * _SAMPLED > self.work and self.begun > 2:
+            cost_per_query = later_cost / (self.begun - 2)
+            self.need(self.first_cost + cost_per_query * (self.calls - 1))
 
     def hold(self, size: int) -> None:
         self.held += size
@@ -58,15 +63,15 @@ def weight(text: str) -> int:
 
 
 def spend(steps: float) -> None:
-    """Call it before the work."""
-    if allowed := current():
-        allowed.spent += int(steps)
-        allowed.need(allowed.spent)
+    """Charge steps to the current budget, if there is one. Call it before doing the work."""
+    if budget := current():
+        budget.spent += int(steps)
+        budget.need(budget.spent)
 
 
 def hold(size: int) -> None:
-    if allowed := current():
-        allowed.hold(size)
+    if budget := current():
+        budget.hold(size)
 
 
 @contextlib.contextmanager
@@ -86,7 +91,10 @@ def allowing(
         A context manager.
     """
     outer = current() or Budget(float("inf"), float("inf"), 1)
-    work, memory = outer.work if work is None else work, outer.memory if memory is None else memory
+    if work is None:
+        work = outer.work
+    if memory is None:
+        memory = outer.memory
     token = _current.set(Budget(work, memory, max(calls, 1)))
     try:
         yield

@@ -16,13 +16,14 @@ def encoding_of(file: IO[bytes], name: str, fix: str, warn: Callable[[str], None
     import chardet
 
     data = file.read(_EXAMINED)
-    found = chardet.detect(
+    encoding = chardet.detect(
         data, max_bytes=_EXAMINED, include_encodings=_CANDIDATES, compat_names=False
     )["encoding"]
-    if found == "cp1252" and (accent := re.search(rb"[\x80-\xff]", data)):
-        around = data[max(0, accent.start() - 12) : accent.end() + 12].decode(found, "replace")
+    accent = re.search(rb"[\x80-\xff]", data) if encoding == "cp1252" else None
+    if accent:
+        around = data[max(0, accent.start() - 12) : accent.end() + 12].decode("cp1252", "replace")
         warn(
             f"{name} is not UTF-8, or not all of it is. Its encoding was guessed to be "
             f"Windows-1252 (cp1252), which gives {show(around)}. If that is wrong, {fix}."
         )
-    return "utf-8" if found in (None, "ascii") else str(found)
+    return "utf-8" if encoding in (None, "ascii") else str(encoding)

@@ -8,7 +8,8 @@ from cbr.core import records
 from cbr.core.extras import need_extra
 
 Rows = Sequence[Mapping[str, Any]]
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST = 30, 30, 200
+_MOST_ROWS, _MOST_COLUMNS = 30, 30
+_LONGEST_CELL = 200
 
 
 def _names(rows: Rows, first: Sequence[str]) -> list[str]:
@@ -20,13 +21,13 @@ def frame(rows: Rows, columns: Sequence[str] = ()) -> Any:
     return need_extra("pandas", "pandas").DataFrame(list(rows), columns=_names(rows, columns))
 
 
-def beside(own: Mapping[str, Any], theirs: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+def beside(ours: Mapping[str, Any], theirs: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     """A row with a user's fields after ours. One whose name is taken gets the prefix.
 
     >>> beside({"score": 1}, {"score": 20, "hp": 3}, "case")
     {'score': 1, 'case.score': 20, 'hp': 3}
     """
-    row = dict(own)
+    row = dict(ours)
     for name, value in theirs.items():
         while name in row:
             name = f"{prefix}.{name}"
@@ -35,10 +36,12 @@ def beside(own: Mapping[str, Any], theirs: Mapping[str, Any], prefix: str) -> di
 
 
 def _text(value: Any) -> str:
+    if value is None:
+        return ""
     if isinstance(value, float):
         value = f"{value:.4g}" if abs(value) < 1 else f"{round(value, 4):.15g}"
-    text = value if isinstance(value, str) else "" if value is None else records.encode(value)
-    return html.escape(text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…")
+    text = value if isinstance(value, str) else records.encode(value)
+    return html.escape(text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 1]}…")
 
 
 def _table(rows: Rows) -> str:
@@ -48,13 +51,14 @@ def _table(rows: Rows) -> str:
         f"<tr>{''.join(f'<td>{_text(row.get(name))}</td>' for name in names[:_MOST_COLUMNS])}</tr>"
         for row in rows[:_MOST_ROWS]
     )
-    cut = len(rows) > _MOST_ROWS or len(names) > _MOST_COLUMNS
-    note = f"<p>Cut short: to_frame() has all {len(rows):,} rows, with every column.</p>" * cut
+    note = ""
+    if len(rows) > _MOST_ROWS or len(names) > _MOST_COLUMNS:
+        note = f"<p>Cut short: to_frame() has all {len(rows):,} rows, with every column.</p>"
     return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{note}"
 
 
 def page(heading: str, *tables: Rows, warnings: Iterable[str] = ()) -> str:
-    """The classes keep a notebook from typesetting what stands between two dollar signs."""
+    """A report as HTML. Its CSS classes stop a notebook from typesetting text between two $."""
     parts = [f"<p><b>{html.escape(heading)}</b></p>", *(_table(rows) for rows in tables if rows)]
     parts += [f"<p>Warning: {html.escape(warning)}</p>" for warning in warnings]
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

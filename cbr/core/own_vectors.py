@@ -18,7 +18,7 @@ from cbr.core.arrays import Singles
 PACKED, THIN = '{"_cbr":["', '{"_cbr":[{"length":'
 _SHORTEST = 32  # A shorter vector stays as it was written.
 _MOST_DECIMALS = 7
-_DRIFT = 3  # In the last place, of the seven that four bits allow. Qdrant may round once more.
+_DRIFT = 3  # Units in the last place. Four bits can correct seven, but Qdrant may round once more.
 
 
 def _text(data: bytes) -> str:
@@ -35,10 +35,10 @@ def _with_value(record: dict[str, Any], path: list[str], value: Any) -> dict[str
 
 
 def pack(record: dict[str, Any], field: str) -> dict[str, Any]:
-    """The record to encode in its place. One without a long list of numbers there stays as it is.
+    """The record as it is to be encoded, with its vector in binary.
 
-    So does one whose numbers have a few decimals, and more digits than a float32. Only those with
-    many decimals are rounded.
+    The record stays as it is if the field holds no long list of numbers, or if the numbers have few
+    decimals but more digits than a float32. Only numbers with many decimals are rounded.
 
     >>> packed = pack({"v": [0.1] * 32}, "v")
     >>> packed["v"], unpack(packed) == {"v": [0.1] * 32}
@@ -50,18 +50,21 @@ def pack(record: dict[str, Any], field: str) -> dict[str, Any]:
         numbers = numbers.get(name) if type(numbers) is dict else None
     if type(numbers) is not list or len(numbers) < _SHORTEST:
         return record
-    if not (kinds := set(map(type, numbers))) <= {float, int}:
+    kinds = set(map(type, numbers))
+    if not kinds <= {float, int}:
         return record
     with np.errstate(all="ignore"):
         given = np.array(numbers, np.float64)
-        kept = (singles := given.astype("<f4")).astype(np.float64)
+        singles = given.astype("<f4")
+        kept = singles.astype(np.float64)
     if not (np.abs(kept - given) <= np.abs(given) * 2**-23).all():  # Too large, or too small.
         return record
     if (kept == given).all():
         decimals = 0 if kinds == {int} else None
     else:
         fitting = (x for x in range(1, _MOST_DECIMALS + 1) if (kept.round(x) == given).all())
-        decimals, rounded = next(fitting, None), given.round(_MOST_DECIMALS)
+        decimals = next(fitting, None)
+        rounded = given.round(_MOST_DECIMALS)
         if decimals is None and np.allclose(rounded, given, rtol=2**-51, atol=0):
             return record
     reserved = [_text(singles.tobytes()), decimals, path]
@@ -79,8 +82,8 @@ def _length(vector: Singles) -> float:
     return math.sqrt(np.square(vector, dtype=np.float64).sum())
 
 
-def _near(unit: Singles, length: float) -> Any:
-    """The bits of each number's size, as far as a vector in the same direction tells them."""
+def _estimated_bits(unit: Singles, length: float) -> Any:
+    """The bits of each number's magnitude, estimated from the vector's direction and length."""
     with np.errstate(all="ignore"):
         sizes = np.abs(unit, dtype=np.float64) * np.divide(length, _length(unit))
         return sizes.astype(np.float32).view(np.int32)
@@ -90,11 +93,12 @@ def thin(body: str, unit: Singles) -> str:
     """A packed body without what `unit` holds. If that is some other vector, the body as it is."""
     end = body.index('"', len(PACKED))
     numbers = _singles(body[len(PACKED) : end])
-    bits, length = np.abs(numbers).view(np.int32), _length(numbers)
+    bits = np.abs(numbers).view(np.int32)
+    length = _length(numbers)
     if len(unit) != len(bits) or (np.signbit(unit) != np.signbit(numbers)).any():
         return body
     tiny = (np.abs(unit) < 1e-30) & (numbers != 0)
-    if tiny.any() or np.abs(_near(unit, length) - bits).max() > _DRIFT:
+    if tiny.any() or np.abs(_estimated_bits(unit, length) - bits).max() > _DRIFT:
         return body
     last = np.append(bits & 15, 0).astype(np.uint8)
     pairs = last[:-1:2] | last[1::2] << 4
@@ -102,11 +106,11 @@ def thin(body: str, unit: Singles) -> str:
 
 
 def filled(body: str, unit: Singles) -> str:
-    """The packed body that a thin one was."""
+    """Restore the packed body from a thin one and its unit vector."""
     end = body.index("}") + 1
-    said = msgspec.json.decode(body[len(PACKED) - 1 : end])
-    pairs = np.frombuffer(binascii.a2b_base64(said["bits"]), np.uint8)
+    stored = msgspec.json.decode(body[len(PACKED) - 1 : end])
+    pairs = np.frombuffer(binascii.a2b_base64(stored["bits"]), np.uint8)
     last = np.stack([pairs & 15, pairs >> 4], 1).ravel()[: len(unit)]
-    near = _near(unit, said["length"])
-    sizes = (near + (last - near + 8) % 16 - 8).astype(np.int32).view(np.float32)
+    estimate = _estimated_bits(unit, stored["length"])
+    sizes = (estimate + (last - estimate + 8) % 16 - 8).astype(np.int32).view(np.float32)
     return f'{PACKED}{_text(np.copysign(sizes, unit).astype("<f4").tobytes())}"{body[end:]}'

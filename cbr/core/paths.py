@@ -14,7 +14,7 @@ Field = str | tuple[str, ...]
 
 
 class Flat(str):
-    """A name whose dots lead nowhere, as "a.1" does beside a feature "a" in a table's header."""
+    """A name whose dots are not a path, such as the column "a.1" beside a feature "a"."""
 
 
 class _Blocked(NamedTuple):
@@ -37,7 +37,7 @@ def prefixes(path: str) -> Iterator[str]:
 
 
 def _opened(holder: Any) -> Any:
-    """A query's part as a stored record would have it, without a look at what it holds."""
+    """A part of a query in the form that a stored record would have. Its items are not read."""
     if isinstance(holder, Mapping) and not all(type(name) is str for name in holder):
         with contextlib.suppress(ValidationError):
             return {values.spelling(name): inner for name, inner in holder.items()}
@@ -80,33 +80,41 @@ def value_at(record: Mapping[str, Any], field: Field | None) -> Any:
         {'me.hp': 3, 'me.at.1': 6}
     """
     if isinstance(field, str):
-        if (value := record.get(field)) is not None or "." not in field or type(field) is Flat:
+        value = record.get(field)
+        if value is not None or "." not in field or type(field) is Flat:
             return value
-        return None if type(value := _walk(record, field)) is _Blocked else value
-    found = {name: value_at(record, name) for name in field or ()}
-    return found if any(value is not None for value in found.values()) else None
+        value = _walk(record, field)
+        return None if type(value) is _Blocked else value
+    by_name = {name: value_at(record, name) for name in field or ()}
+    return by_name if any(value is not None for value in by_name.values()) else None
 
 
 def is_given(record: Mapping[str, Any], path: str) -> bool:
-    """Whether the record names the field, if only to say None of it or of what holds it."""
+    """Whether the record names the field, even if it gives None for the field or for its holder."""
     if path in record:
         return True
-    held = ((_opened(record[x]), path[len(x) + 1 :]) for x in prefixes(path) if x in record)
-    return any(not isinstance(inner, Mapping) or is_given(inner, rest) for inner, rest in held)
+    for prefix in prefixes(path):
+        if prefix in record:
+            inner = _opened(record[prefix])
+            if not isinstance(inner, Mapping) or is_given(inner, path[len(prefix) + 1 :]):
+                return True
+    return False
 
 
 def obstacle(record: Mapping[str, Any], path: str, named: Container[str]) -> str | None:
-    """What keeps a path from its end. Beside a `named` field "a", "a.1" may be a flat name."""
-    if type(found := _walk(record, path)) is not _Blocked:
+    """Why a path cannot be followed, if so. Beside a `named` field "a", "a.1" may be flat."""
+    blocked = _walk(record, path)
+    if type(blocked) is not _Blocked:
         return None
-    if (prefix := path[: -len(found.rest) - 1]) in named:
+    prefix = path[: -len(blocked.rest) - 1]
+    if prefix in named:
         return None
     fix = "Make it a mapping, or leave it out"
-    if isinstance(found.value, list | tuple):
+    if isinstance(blocked.value, list | tuple):
         fix = 'Give a place in the list, such as 0, or make it a feature with type = "objects"'
     return (
-        f"{printable(path)} cannot be reached: {printable(prefix)} is {show(found.value)}, which "
-        f"has no field {show(found.rest)}. {fix}"
+        f"{printable(path)} cannot be reached: {printable(prefix)} is {show(blocked.value)}, which "
+        f"has no field {show(blocked.rest)}. {fix}"
     )
 
 
@@ -141,8 +149,10 @@ def replaced(record: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
 
 
 def leaves(value: Any, name: str, holders: Container[str]) -> Iterator[str]:
-    """The paths to a value's parts, going into those alone that are listed in `holders`."""
-    if name in holders and isinstance(value := _opened(value), Mapping):
+    """The paths to a value's parts. Only the mappings that `holders` lists are entered."""
+    if name in holders:
+        value = _opened(value)
+    if name in holders and isinstance(value, Mapping):
         for part, inner in value.items():
             yield from leaves(inner, f"{name}.{part}", holders)
     else:

@@ -52,9 +52,10 @@ class _Copier:
     """
 
     def __init__(self, most: int) -> None:
-        self._most, self._size = most, 0
+        self._most = most
+        self._size = 0
         self._copied: dict[tuple[int, int], tuple[Any, Any, int]] = {}
-        """By a container's id and depth: itself, so that the id stays its own; a copy; its size."""
+        """By id and depth: the container, kept so that its id is not reused; its copy; its size."""
 
     def _count(self, size: int) -> None:
         self._size += size
@@ -72,7 +73,8 @@ class _Copier:
             if math.isfinite(value):
                 return value
             return None if math.isnan(value) else values.number(value)
-        if kind is int and (bits := value.bit_length()) > 64:
+        if kind is int and value.bit_length() > 64:
+            bits = value.bit_length()
             if bits > values.LONGEST_INTEGER:
                 raise ValidationError("too large a number")
             self._count(bits // 4)  # A decimal digit holds less than four bits.
@@ -84,16 +86,16 @@ class _Copier:
 
     def _container(self, value: Any, depth: int) -> Any:
         if known := self._copied.get((id(value), depth)):
-            self._count(known[2])
-            return known[1]
+            _, copy, size = known
+            self._count(size)
+            return copy
         if depth > limits.NESTING:
             raise ValidationError(f"nested past the limit of {limits.NESTING} levels")
         before = self._size
-        copy = (
-            self._array(value, depth)
-            if isinstance(value, np.ndarray)
-            else self._items(value, depth)
-        )
+        if isinstance(value, np.ndarray):
+            copy = self._array(value, depth)
+        else:
+            copy = self._items(value, depth)
         self._copied[id(value), depth] = value, copy, self._size - before
         return copy
 
@@ -153,17 +155,15 @@ def _simpler(value: object) -> object:
         return float(value)
     if isinstance(value, np.generic):
         return value.tolist()
-    if (
-        isinstance(value, uuid.UUID | str) or type(value).__name__ == "Interval"
-    ):  # From `pandas.cut`.
-        return str(value)
+    if isinstance(value, uuid.UUID | str) or type(value).__name__ == "Interval":
+        return str(value)  # An Interval comes from `pandas.cut`.
     raise ValidationError(
         f"a {type(value).__name__}, which JSON cannot hold. Convert it to text or numbers"
     )
 
 
 def plain_record(record: Any, place: str, most: int = limits.RECORD_BYTES) -> Record:
-    """The reserved field stays as it is. A history is no part of a record's size."""
+    """A plain copy of a record. The reserved field is kept as it is, and its size is ignored."""
     if not hasattr(record, "items"):
         raise InputError(f"{place} is {show(record)}, not a mapping of fields to values.")
     result: Record = {}
@@ -230,7 +230,9 @@ def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     result = {name: name for name in names}
     exact = set(known)
     free = {_normalised(name): name for name in sorted(exact - result.keys())}
-    for name in result if free else ():
+    if not free:
+        return result
+    for name in result:
         if name not in exact:
             result[name] = free.pop(_normalised(name), name)
     return result
@@ -238,11 +240,12 @@ def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
 
 def _frame_rows(frame: Any, known: Iterable[str], typed: frames.Typed) -> Iterable[Any]:
     names = list(map(str, frame.columns))
-    if len(spelled := list(respelled(names, known).values())) < len(names):
+    columns = list(respelled(names, known).values())
+    if len(columns) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"The frame has two columns named {show(twice)}. Rename one.")
-    rows = (dict(zip(spelled, row, strict=True)) for row in frames.rows(frame, spelled, typed))
-    if TYPES in spelled:  # It is how an exported table reads back, and no part of a case.
+    rows = (dict(zip(columns, row, strict=True)) for row in frames.rows(frame, columns, typed))
+    if TYPES in columns:  # An exported table's note of its types is no part of a case.
         return ({name: row[name] for name in row if name != TYPES} for row in rows)
     return rows
 

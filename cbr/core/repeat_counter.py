@@ -9,14 +9,14 @@ _MOST = 65_536
 
 
 class RepeatCounter:
-    """It remembers the latest so many questions, by their hashes."""
+    """Counts the most recently asked questions, by their hashes."""
 
     def __init__(self) -> None:
         self._counts: collections.OrderedDict[int, int] = collections.OrderedDict()
         self._lock = threading.Lock()
 
     def count(self, question: str) -> int:
-        """How often it was asked before now."""
+        """Count one more asking, and give how often the question was asked before."""
         key = xxhash.xxh3_64_intdigest(question.encode(errors="surrogatepass"))
         with self._lock:
             before = self._counts.pop(key, 0)

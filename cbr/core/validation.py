@@ -66,7 +66,12 @@ def integer(low: int, high: int | None = None) -> Shape:
 
 
 def many(item: Shape, fewest: int = 0, most: int = 100_000) -> Shape:
-    size = f" of {fewest}" + ("" if fewest == most else f" to {most:,}") if fewest else ""
+    if not fewest:
+        size = ""
+    elif fewest == most:
+        size = f" of {fewest}"
+    else:
+        size = f" of {fewest} to {most:,}"
     return annotated(list[item], min_length=fewest, max_length=most, title=f"a list{size}")
 
 
@@ -106,9 +111,8 @@ def feature_names(
 ) -> list[str]:
     """One name or several, spelled as in `fields`. Each must be `known`."""
     several = isinstance(given, Iterable) and not isinstance(given, str)
-    listed = check(
-        read(values.drained, given, place) if several else [given], many(Name, fewest), place
-    )
+    items = read(values.drained, given, place) if several else [given]
+    listed = check(items, many(Name, fewest), place)
     names = list(records.respelled(listed, fields).values())
     for name in names:
         if name not in known:
@@ -129,7 +133,7 @@ def is_open(file: Any, to: Literal["read", "write"]) -> bool:
     if isinstance(file, io.TextIOBase) or file.closed:
         return False
     ways = {"read": file.readable(), "write": file.writable()}
-    return ways[to] or not any(ways.values())  # A subclass need not say.
+    return ways[to] or not any(ways.values())  # A subclass may report neither.
 
 
 def refuse(place: str, value: object, expected: str) -> InputError:
@@ -166,10 +170,13 @@ def check(value: Any, shape: Shape, place: str) -> Any:
         if (parts := _check_parts(value, option, place)) is not None:
             return parts
     with contextlib.suppress(ValidationError):
-        if values.is_number(value) and _fits(number := values.number(value), shape):
-            return number
+        if values.is_number(value):
+            number = values.number(value)
+            if _fits(number, shape):
+                return number
     convert = meta.get("extra", {}).get("read", records.plain)
-    if _fits(simple := read(convert, value, place), shape):
+    simple = read(convert, value, place)
+    if _fits(simple, shape):
         return simple
     if get_origin(kind) is Literal:
         raise unknown("value", value, get_args(kind), printable(place))
@@ -179,7 +186,7 @@ def check(value: Any, shape: Shape, place: str) -> Any:
 
 
 def _is_plain(value: Any, seen: set[int]) -> bool:
-    """A list that stands in many places is looked at once."""
+    """Whether a value is made of built-in types alone. A repeated container is checked once."""
     if type(value) not in (dict, list, tuple):
         return type(value) in _SCALARS
     if id(value) in seen:
@@ -189,7 +196,7 @@ def _is_plain(value: Any, seen: set[int]) -> bool:
 
 
 def _fits(value: Any, shape: Shape) -> bool:
-    """msgspec reads whatever has items as a table, without looking for unknown keys in it."""
+    """Only plain values can fit: msgspec takes any mapping for a table, ignoring unknown keys."""
     try:
         if plain := _is_plain(value, set()):
             msgspec.convert(value, shape)
@@ -199,9 +206,10 @@ def _fits(value: Any, shape: Shape) -> bool:
 
 
 def _unwrapped(shape: Shape) -> tuple[Any, dict[str, Any]]:
+    """A shape's bare type, and what its `Meta` annotations set."""
     kind, *metas = get_args(shape) if hasattr(shape, "__metadata__") else (shape,)
-    found = ((name, getattr(meta, name)) for meta in metas for name in _META)
-    return kind, {name: value for name, value in found if value is not None}
+    settings = ((name, getattr(meta, name)) for meta in metas for name in _META)
+    return kind, {name: value for name, value in settings if value is not None}
 
 
 def _check_parts(value: Any, shape: Shape, place: str) -> Any:
@@ -221,7 +229,8 @@ def _check_parts(value: Any, shape: Shape, place: str) -> Any:
 
 
 def _check_keys(value: Mapping[str, Any], shape: Shape, place: str) -> dict[str, Any]:
-    fields, result = {field.name: field for field in msgspec.structs.fields(shape)}, {}
+    fields = {field.name: field for field in msgspec.structs.fields(shape)}
+    result = {}
     for name, item in value.items():
         if name not in fields:
             raise unknown("key", name, fields, printable(place))

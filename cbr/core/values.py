@@ -39,8 +39,10 @@ def is_number(value: object) -> bool:
 
 def is_missing(value: object) -> bool:
     """None, NaN, and the markers of NumPy and pandas."""
-    if isinstance(value, float | np.floating | np.datetime64):
-        return bool(value != value)
+    if isinstance(value, (float, np.floating)):
+        return math.isnan(value)
+    if isinstance(value, np.datetime64):
+        return bool(np.isnat(value))
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
@@ -60,7 +62,7 @@ def number(value: Any) -> float:
 
 
 def truth(value: object) -> bool | None:
-    """What a value says, if it is true or false in one of their spellings."""
+    """True or False, if the value is one of their spellings. Otherwise None."""
     if type(value) is float or type(value) is int:
         return None
     if isinstance(value, bool | np.bool_):
@@ -70,7 +72,8 @@ def truth(value: object) -> bool | None:
 
 def fraction(value: object) -> float:
     """An importance. True and false count as 1 and 0."""
-    result = number(value) if (said := truth(value)) is None else float(said)
+    flag = truth(value)
+    result = number(value) if flag is None else float(flag)
     if not 0 <= result <= 1:
         raise ValidationError("not a number from 0 to 1")
     return result
@@ -184,13 +187,15 @@ def normalised(value: object) -> str:
 
 
 def category(value: object) -> str:
-    """A folded scalar. Files spell truth in several ways, so "yes" is true and "no" is false.
+    """A normalised scalar. Files spell truth in several ways, so "yes" is true and "no" is false.
 
     >>> category(" Café ") == category("CAFE\u0301"), category("Yes") == category(True)
     (True, True)
     """
     text = normalised(value)
-    return "true" if text == "yes" else "false" if text == "no" else text
+    if text == "yes":
+        return "true"
+    return "false" if text == "no" else text
 
 
 def boolean(value: object) -> str:
@@ -224,7 +229,7 @@ def items(value: Any, most: int = limits.SEQUENCE_ITEMS) -> list[Any]:
 
 
 def drained(given: Iterable[Any], most: int = limits.LIST_ITEMS) -> list[Any]:
-    """What an iterable gives, which may have no end."""
+    """An iterable's items as a list. An endless one is refused once it passes `most`."""
     return items(list(itertools.islice(given, most + 1)), most)
 
 
@@ -245,7 +250,8 @@ def series(value: object, most: int = limits.SEQUENCE_ITEMS) -> tuple[float, ...
 
 
 def position(value: object) -> tuple[float, ...]:
-    if isinstance(value := structure(value), Mapping):
+    value = structure(value)
+    if isinstance(value, Mapping):
         axes = {normalised(name): x for name, x in value.items() if x is not None}
         if "x" not in axes or not axes.keys() & {"y", "z"}:
             raise ValidationError("not a position. Give x and y, and perhaps z")

@@ -15,9 +15,12 @@ def warn(message: str) -> None:
     if listener := _listener.get():
         listener(message)
         return
-    level, frame = 1, sys._getframe()
+    # Skip cbr's frames, so that the warning points at the caller's own line.
+    level = 1
+    frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("cbr."):
-        level, frame = level + 1, frame.f_back  # The warning points at the caller's own line.
+        level += 1
+        frame = frame.f_back
     warnings.warn(message, stacklevel=level)
 
 
