@@ -24,7 +24,7 @@ _RETRY_SECONDS = 30
 
 
 def keywords_of(settings: SearchSettings) -> "Bm25Encoder":
-    """What reads a text's keywords, for a schema with or without that leg."""
+    """The encoder that reads a text's keywords, whether or not the schema has a BM25 leg."""
     from cbr_models.bm25 import keyword_encoder
 
     return keyword_encoder(settings.encoders.get(BM25, {}).get("model", "english"))
@@ -70,7 +70,8 @@ def _dense(vector: Any) -> Vector | None:
     entries = np.asarray(vector, np.float64)
     if entries.ndim != 1 or not 0 < len(entries) <= limits.VECTOR_DIMENSIONS:
         raise ValueError(f"a vector has the shape {entries.shape}")
-    if not np.isfinite(length := np.linalg.norm(entries)):
+    length = np.linalg.norm(entries)
+    if not np.isfinite(length):
         raise ValueError("a vector is not finite")
     return (entries / length).astype(np.float32) if length else None
 
@@ -89,6 +90,7 @@ def _sparse(vector: Any) -> Vector | None:
 
 @contextlib.contextmanager
 def _blamed(name: str) -> Iterator[None]:
+    """Report any foreign exception as a failure of the named encoder."""
     try:
         yield
     except Error:
@@ -102,21 +104,25 @@ class Encoders:
     def __init__(
         self,
         settings: SearchSettings,
-        own: Mapping[str, Any],
+        given: Mapping[str, Any],
         header: Callable[[], Header],
     ) -> None:
-        self.legs, self.given = tuple(settings.encoders), dict(own)
-        self._settings, self._header = settings.encoders, header
+        self.legs = tuple(settings.encoders)
+        self.given = dict(given)
+        self._settings = settings.encoders
+        self._header = header
         models = {leg: keys["model"] for leg, keys in self._settings.items() if leg != BM25}
-        if set(models.values()) - own.keys():
-            named = [*models.values(), *filter(None, [(settings.cross_encoder or {}).get("model")])]
-            for name in own.keys() - set(named):
-                raise unknown("encoder", name, named, "encoders")
+        if set(models.values()) - given.keys():
+            named = list(models.values())
+            if cross_encoder := (settings.cross_encoder or {}).get("model"):
+                named.append(cross_encoder)
+            if unused := given.keys() - set(named):
+                raise unknown("encoder", next(iter(unused)), named, "encoders")
         self._loaded: dict[str, Encoder] = {
-            leg: _UserEncoder(name, own[name]) for leg, name in models.items() if name in own
+            leg: _UserEncoder(name, given[name]) for leg, name in models.items() if name in given
         }
         self._failed: dict[str, tuple[float, Unavailable]] = {}
-        self._second: tuple[Mapping[str, Any], Any] | None = None
+        self._loaded_cross: tuple[Mapping[str, Any], Any] | None = None
         self._lock = threading.Lock()
         self._cached_query = functools.lru_cache(QUERY_CACHE)(self._query)
 
@@ -124,7 +130,9 @@ class Encoders:
         return show(self._settings[leg]["model"])
 
     def fingerprints(self) -> dict[str, str]:
-        return {leg: each.fingerprint for leg, each in self._loaded.items() if each.fingerprint}
+        return {
+            leg: encoder.fingerprint for leg, encoder in self._loaded.items() if encoder.fingerprint
+        }
 
     @contextlib.contextmanager
     def _trying(self, name: str) -> Iterator[None]:
@@ -162,14 +170,15 @@ class Encoders:
         return vectors
 
     def _cross_encoder(self, settings: Mapping[str, Any]) -> Any:
-        if (own := self.given.get(settings["model"])) is not None:
-            return getattr(own, "predict", own)
+        if (given := self.given.get(settings["model"])) is not None:
+            return getattr(given, "predict", given)
         from cbr_models.cross_encoder import CrossEncoder
 
         with self._lock, self._trying(repr(settings)):
-            if self._second is None or self._second[0] != settings:  # A schema may change it.
-                self._second = settings, CrossEncoder.load(**settings)
-            return self._second[1]
+            # A new schema may name another model.
+            if self._loaded_cross is None or self._loaded_cross[0] != settings:
+                self._loaded_cross = settings, CrossEncoder.load(**settings)
+            return self._loaded_cross[1]
 
     def cross(self, settings: Mapping[str, Any], pairs: Sequence[tuple[str, str]]) -> list[float]:
         """How well the second text of each pair answers the first, from 0 to 1."""
@@ -182,12 +191,14 @@ class Encoders:
 
     def documents(self, leg: str, texts: Sequence[str]) -> list[Vector | None]:
         """None for a text that has no direction or no keywords."""
-        return (
-            self._run(leg, len(texts), lambda each: each.encode_documents(texts)) if texts else []
-        )
+        if not texts:
+            return []
+        return self._run(leg, len(texts), lambda encoder: encoder.encode_documents(texts))
 
     def _query(self, leg: str, text: str) -> Vector | None:
         return self._run(leg, 1, lambda encoder: [encoder.encode_query(text)])[0]
 
     def query(self, leg: str, text: str) -> Vector | None:
-        return (self._cached_query if len(text) <= _LONGEST_CACHED else self._query)(leg, text)
+        if len(text) > _LONGEST_CACHED:
+            return self._query(leg, text)
+        return self._cached_query(leg, text)

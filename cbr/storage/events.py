@@ -18,7 +18,7 @@ FIRST = ""
 LEDGER = " "
 """The event under which a case's ledger is filed. No user's event has a blank id."""
 MERGED, CONDENSED, MOVED = "merged:", "folded:", "merged-from:"
-"""How event ids start. The first two go on with the id of a record or case that was taken in."""
+"""How event ids start. MERGED and CONDENSED are followed by the id of what was absorbed."""
 Sort = Literal["merged:", "folded:", "other"]
 
 
@@ -74,7 +74,7 @@ class Sum(NamedTuple):
 
     @property
     def mean(self) -> float:
-        """Rounded, or that of rewards at the end of their range could lie past it."""
+        """Rounded, or the mean of rewards at the end of their range could lie past it."""
         return float(f"{self.total / self.outcomes:.12g}")
 
 
@@ -87,7 +87,7 @@ class Votes(NamedTuple):
 
 
 def checksum(schema: Schema, case: records.Record) -> int:
-    """Of what an audit judges: the problem and its solution."""
+    """A checksum of what an audit judges: the problem and its solution."""
     names = sorted({*schema.features, *schema.search.fields, *schema.solution_fields})
     return zlib.crc32(records.encode({name: value_at(case, name) for name in names}).encode())
 
@@ -97,15 +97,15 @@ class Ledger(NamedTuple):
 
     experiences: int = 1
     seen: Time = None
-    """The latest time of a record that it took in, or at which it was confirmed."""
+    """The latest time of a record that it absorbed, or at which it was confirmed."""
     confirmed: Time = None
-    """The latest time of anything that it took in or summed."""
+    """The latest time of anything that it absorbed or summed."""
     sums: tuple[Sum, ...] = ()
     stamp: int = 0
     votes: Votes | None = None
 
     def at_least(self, seen: Time, confirmed: Time) -> "Ledger":
-        """As recent as these times, or as it was."""
+        """The ledger with each of its two times moved up to the given one, if that is later."""
         return self._replace(
             seen=latest(self.seen, seen), confirmed=latest(self.confirmed, confirmed)
         )
@@ -127,8 +127,15 @@ class Ledger(NamedTuple):
     def of(cls, point: Point) -> "Ledger":
         body = records.decode(point.body)
         sums = tuple(map(Sum._make, body.get("sums", ())))
-        times, votes = (body.get("seen"), body.get("confirmed")), body.get("votes")
-        return cls(body["count"], *times, sums, point.stamp, votes and Votes(*votes))
+        votes = body.get("votes")
+        return cls(
+            experiences=body["count"],
+            seen=body.get("seen"),
+            confirmed=body.get("confirmed"),
+            sums=sums,
+            stamp=point.stamp,
+            votes=votes and Votes(*votes),
+        )
 
 
 class Experience(NamedTuple):
@@ -166,9 +173,10 @@ class Experience(NamedTuple):
         return self.ledger.experiences if self.ledger else 1
 
     def is_within(self, units: RewardRange) -> bool:
-        """Whether its rewards fit a range. They were stored as given, under what it then was."""
+        """Whether its rewards fit a range. They may have been stored under another range."""
         single = [event.reward for event in self.events if event.reward is not None]
-        means = [each.mean for each in (self.ledger.sums if self.ledger else ())]
+        sums = self.ledger.sums if self.ledger else ()
+        means = [each.mean for each in sums]
         return all(units.worst <= reward <= units.best for reward in single + means)
 
     def rewards(self, schema: Schema, case: records.Record) -> list[Sum]:
@@ -187,7 +195,8 @@ def time_of(value: object) -> Any:
 def time_in(schema: Schema, case: records.Record) -> Time:
     """The record's time, if it has a readable one."""
     try:
-        return None if (at := value_at(case, schema.time)) is None else time_of(at)
+        at = value_at(case, schema.time)
+        return None if at is None else time_of(at)
     except ValidationError:
         return None
 

@@ -21,17 +21,20 @@ class Exporter:
     """Gives cases as `add` takes them: with their counts and outcomes under the reserved field."""
 
     def __init__(self, store: Store, scope: Scope) -> None:
-        self._store, self._scope, self._schema = store, scope, store.schema
+        self._store = store
+        self._scope = scope
+        self._schema = store.schema
         self._record_check = RecordCheck(self._schema)
         self._dated: dict[Partition, bool] = {}
 
     def _has_other_clock(self, point: Point, time: object) -> bool:
-        """Whether a case in use has a tick where the first of its partition had a date, or so."""
+        """Whether a case in use differs from its partition's first in having a date or a tick."""
         dated = values.is_date(time)
         return point.kind == "case" and dated != self._dated.setdefault(point.partition, dated)
 
     def _record(self, point: Point, outcomes: list[Point] | None) -> Record:
-        schema, case = self._schema, records.decode(point.body)
+        schema = self._schema
+        case = records.decode(point.body)
         unfit = list(self._record_check.unfit(case))
         time = value_at(case, schema.time) if schema.time and schema.time not in unfit else None
         if schema.time and time is not None and self._has_other_clock(point, time):
@@ -46,10 +49,10 @@ class Exporter:
     def records(self, cases: list[Point]) -> Iterator[Record]:
         for start in range(0, len(cases), _PAGE):
             page = cases[start : start + _PAGE]
-            held: dict[Key, list[Point]] = collections.defaultdict(list)
+            outcomes: dict[Key, list[Point]] = collections.defaultdict(list)
             for point in with_outcomes(self._store.backend, self._scope, page)[len(page) :]:
-                held[point.key].append(point)
-            yield from (self._record(case, held.get(case.key)) for case in page)
+                outcomes[point.key].append(point)
+            yield from (self._record(case, outcomes.get(case.key)) for case in page)
 
 
 def export(store: Store, scope: Scope, output: Any, format: str | None) -> None:
@@ -57,7 +60,9 @@ def export(store: Store, scope: Scope, output: Any, format: str | None) -> None:
 
     def source() -> Iterator[Record]:
         exporter = Exporter(store, scope)
-        cases = (x for page in store.pages(scope, kinds=EVERY_CASE) for x in exporter.records(page))
+        cases = (
+            case for page in store.pages(scope, kinds=EVERY_CASE) for case in exporter.records(page)
+        )
         return continuations.split(cases, writing.LONGEST_HISTORY[format])
 
     expected = Expectation.of(store.schema)

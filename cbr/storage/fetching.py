@@ -25,9 +25,9 @@ def cases(
 ) -> list[Record]:
     kind: Kind = "superseded" if superseded else "case"
     points = itertools.chain.from_iterable(store.pages(scope, kinds=(kind,)))
-    found = sorted(allowed(itertools.islice(points, limit)), key=lambda point: point.key)
+    ordered = sorted(allowed(itertools.islice(points, limit)), key=lambda point: point.key)
     if not history:
-        return records.Stored(records.decode(point.body) for point in found)
+        return records.Stored(records.decode(point.body) for point in ordered)
     from cbr.storage.export import Exporter
 
-    return list(Exporter(store, scope).records(found))
+    return list(Exporter(store, scope).records(ordered))

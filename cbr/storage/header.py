@@ -1,4 +1,4 @@
-"""What a base says of itself: its format, its schema and its encoders."""
+"""A base's header: its format, its schema and its encoders."""
 
 import json
 from collections.abc import Mapping
@@ -28,15 +28,19 @@ class Header:
     schema: Schema
     dimension: int | None = None
     fingerprints: Mapping[str, str] = attrs.field(factory=dict)
-    """By leg, what told the encoder apart when it first wrote."""
+    """By leg, the fingerprint of the encoder that first wrote its vectors."""
     format: int = FORMAT
     tokenisation: int = TOKENISATION
 
     def dumps(self) -> str:
-        fields = {"dimension": self.dimension, "fingerprints": self.fingerprints}
-        fields |= {"tokenisation": self.tokenisation}
-        keys = self.schema.to_dict()
-        return json.dumps({"format": self.format, "schema": keys, **fields}, indent=1)
+        fields = {
+            "format": self.format,
+            "schema": self.schema.to_dict(),
+            "dimension": self.dimension,
+            "fingerprints": self.fingerprints,
+            "tokenisation": self.tokenisation,
+        }
+        return json.dumps(fields, indent=1)
 
     @classmethod
     def loads(cls, text: str, name: str) -> "Header":
@@ -48,9 +52,13 @@ class Header:
                     f"reads up to format {FORMAT}. Upgrade cbr-engine. If no newer release wrote "
                     "it, the base is damaged."
                 )
-            schema = Schema.load(_upgraded(dict(fields["schema"])))
-            encoding = fields["dimension"], dict(fields["fingerprints"])
-            return cls(schema, *encoding, fields["format"], fields.get("tokenisation", 1))
+            return cls(
+                schema=Schema.load(_upgraded(dict(fields["schema"]))),
+                dimension=fields["dimension"],
+                fingerprints=dict(fields["fingerprints"]),
+                format=fields["format"],
+                tokenisation=fields.get("tokenisation", 1),
+            )
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Unavailable(
                 f"The case base at {name} is damaged: its header cannot be read ({error}). "
@@ -61,10 +69,11 @@ class Header:
         """Refuse a schema under which stored points would be filed or encoded differently."""
         stored = self.schema
         pairs = {"identity": (stored.identity, schema.identity), "id": (stored.id, schema.id)}
-        sides = [each.to_dict().get("search", {}) for each in (stored, schema)]
+        old_search = stored.to_dict().get("search", {})
+        new_search = schema.to_dict().get("search", {})
         if attrs.evolve(stored.search, cross_encoder=schema.search.cross_encoder) != schema.search:
-            names = sorted((sides[0].keys() | sides[1].keys()) - {CROSS_ENCODER})
-            pairs |= {f"search.{name}": (sides[0].get(name), sides[1].get(name)) for name in names}
+            for name in sorted((old_search.keys() | new_search.keys()) - {CROSS_ENCODER}):
+                pairs[f"search.{name}"] = old_search.get(name), new_search.get(name)
         for name, (old, new) in pairs.items():
             if old != new:
                 raise InputError(

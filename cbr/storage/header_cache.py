@@ -14,7 +14,8 @@ from cbr.storage.header import FORMAT, TOKENISATION, Header
 class HeaderCache:
     def __init__(self, backend: Backend, schema: Schema | None) -> None:
         """With a schema, the base is created if there is none."""
-        self._backend, self._mutex = backend, threading.RLock()
+        self._backend = backend
+        self._mutex = threading.RLock()
         if schema is not None and backend.read_header() is None:
             backend.create(Header(schema).dumps(), len(schema.identity))
         self.header = self.read()
@@ -44,8 +45,8 @@ class HeaderCache:
 
     def note_encoders(self, dimension: int | None, fingerprints: Mapping[str, str]) -> None:
         """Remember what made the vectors that are about to be written."""
-        news = fingerprints.keys() - self.header.fingerprints.keys()
-        if not news and dimension in (None, self.header.dimension):
+        new_legs = fingerprints.keys() - self.header.fingerprints.keys()
+        if not new_legs and dimension in (None, self.header.dimension):
             return
         with self._mutex:
             header = self.refresh()

@@ -28,37 +28,52 @@ _EXPORTED = validation.table(
 )
 
 
+def _votes(listed: Sequence[float] | None, place: str) -> Votes | None:
+    if not listed:
+        return None
+    agreeing, total, checksum = listed
+    if agreeing > total:
+        raise validation.refuse(place, listed, "[those that agree, all of them, a checksum]")
+    return Votes(agreeing, total, int(checksum))
+
+
 def experience(value: object, place: str, reward: Parse) -> Experience:
     """Check what `Experience.to_dict` wrote, and read it back."""
 
     def read(parse: Parse, given: object, name: str) -> Any:
         return None if given is None else validation.read(parse, given, f"{place}.{name}")
 
-    fields, events, sums = validation.check(value, _EXPORTED, place), [], []
+    fields = validation.check(value, _EXPORTED, place)
+    events = []
     for number, each in enumerate(fields["outcomes"]):
         name = f"outcomes[{number}]"
         if each["event_id"] == LEDGER:
             raise validation.refuse(f"{place}.{name}.event_id", LEDGER, "a name")
         earned = read(reward, each.get("reward"), f"{name}.reward")
         events.append(Event(each["event_id"], earned, read(time_of, each.get("at"), f"{name}.at")))
+    sums = []
     for number, (at, outcomes, total) in enumerate(fields.get("sums", ())):
         name = f"sums[{number}]"
         outcomes = validation.check(outcomes, _COUNT, f"{place}.{name}[1]")
         total = validation.check(total, validation.Number, f"{place}.{name}[2]")
         read(reward, Sum(None, outcomes, total).mean, f"{name}, its mean reward,")
         sums.append(Sum(read(time_of, at, f"{name}[0]"), outcomes, total))
-    times = [read(time_of, fields.get(name), name) for name in ("seen", "confirmed")]
-    if (votes := fields.get("votes")) and votes[0] > votes[1]:
-        raise validation.refuse(
-            f"{place}.votes", votes, "[those that agree, all of them, a checksum]"
-        )
-    audited = Votes(votes[0], votes[1], int(votes[2])) if votes else None
-    ledger = Ledger(fields.get("count", 1), times[0], times[1], tuple(sums), votes=audited)
-    return Experience(tuple(events), ledger if len(fields) > 1 else None)
+    seen = read(time_of, fields.get("seen"), "seen")
+    confirmed = read(time_of, fields.get("confirmed"), "confirmed")
+    votes = _votes(fields.get("votes"), f"{place}.votes")
+    ledger = Ledger(
+        experiences=fields.get("count", 1),
+        seen=seen,
+        confirmed=confirmed,
+        sums=tuple(sums),
+        votes=votes,
+    )
+    has_ledger = len(fields) > 1  # Every key but "outcomes" belongs to the ledger.
+    return Experience(tuple(events), ledger if has_ledger else None)
 
 
 class Reserved(NamedTuple):
-    """What an export says of a case beside its record."""
+    """What an export holds in a case's reserved field."""
 
     experience: Experience | None = None
     note: Record | None = None
@@ -68,16 +83,16 @@ class Reserved(NamedTuple):
 
 def reserved(value: object, place: str, reward: Parse) -> Reserved:
     """Check the reserved field. A table holds it as JSON text."""
-    if not isinstance(value := values.structure(value), dict):
+    value = values.structure(value)
+    if not isinstance(value, dict):
         raise validation.refuse(place, value, "a table of names and values")
-    rest, note = dict(value), None
+    rest = dict(value)
     unfit = validation.check(rest.pop(UNFIT, None) or [], _NAMES, f"{place}.{UNFIT}")
-    if (said := rest.pop(supersession.NOTE, None)) is not None:
-        note = supersession.note(
-            **validation.check(said, supersession.SHAPE, f"{place}.superseded")
-        )
+    note = None
+    if (given := rest.pop(supersession.NOTE, None)) is not None:
+        fields = validation.check(given, supersession.SHAPE, f"{place}.superseded")
+        note = supersession.note(**fields)
     if not rest and (note or unfit):
         return Reserved(None, note, unfit)
-    return Reserved(
-        experience(rest, place, ANY_REWARD if RESERVED in unfit else reward), note, unfit
-    )
+    read_reward = ANY_REWARD if RESERVED in unfit else reward
+    return Reserved(experience(rest, place, read_reward), note, unfit)

@@ -85,4 +85,11 @@ def describe(store: Store, scope: Scope) -> Info:
     attached = () if () in scope else store.backend.scroll(Selection(("outcome",), scope))
     outcomes = sum(_outcomes(point) for page in attached for point in page)
     superseded = store.count(scope, "superseded")
-    return Info(sizes.total(), outcomes, store.header.format, partitions, store.schema, superseded)
+    return Info(
+        cases=sizes.total(),
+        outcomes=outcomes,
+        format=store.header.format,
+        partitions=partitions,
+        schema=store.schema,
+        superseded=superseded,
+    )

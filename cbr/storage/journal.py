@@ -5,13 +5,13 @@ of the point that it replaces. So a change is first written into the partition's
 point, and from then on it counts as made: whoever finds it there unfinished carries it out.
 
 Where handles share a base, a change enters the journal only if the journal is still as its writer
-read it; otherwise the writer plans again. Each of its points replaces only an older one, and a
+read it; otherwise the writer starts over. Each of its points replaces only an older one, and a
 removal leaves a tombstone in the point's place. So carrying out a change twice, or late, changes
 nothing, and no handle holds a lock that it could die with.
 
 Each replica of a cluster tries the condition for itself, so after a fault two may hold rival
-changes. The backend reads the one that most of them hold. Finishing that leaves a copy in a second
-point, by which the other is known for the loser, should it ever be read.
+changes. The backend reads the one that most of them hold. Finishing that change leaves a copy in a
+second point, which shows that the rival change lost, should it ever be read.
 """
 
 import random
@@ -28,7 +28,8 @@ from cbr.errors import Unavailable
 from cbr.storage import packing
 
 _RECALLED = 128  # How many changes later a writer can still tell whether its own got in.
-_WAITING, _LAST = "waiting", "last"
+_WAITING = "waiting"  # The id of the point in which a handle asks the others to pause.
+_LAST = "last"  # With replicas, the id of the copy of the last finished journal.
 _LONGEST_YIELD = 0.5
 _READ_BACK_WAITS = (0.05, 0.2, 1, 2, 0)
 
@@ -41,10 +42,13 @@ class Turn(NamedTuple):
 
 
 class _Page(msgspec.Struct, omit_defaults=True):
+    """The body of a journal. It has points only while its change is unfinished."""
+
     era: str = ""
     number: int = 0
+    """How many changes the era has had."""
     writers: list[str] = []
-    """A mark for each of the latest changes."""
+    """A random mark for each of the latest changes, by which its writer recognises it."""
     points: list[packing.Packed] = []
     after: int | None = None
     """The stamp of the change before these points."""
@@ -93,12 +97,15 @@ def points_in(journal: Point) -> list[Point]:
 
 
 def _propose(backend: Backend, journal: Point, after: int) -> Point | None:
-    """Gives the journal as it then is, for Qdrant does not say whether the condition held."""
+    """Write a journal if the stored one is finished and has the stamp `after`.
+
+    Gives the journal that is then stored, for Qdrant does not say whether the condition held.
+    """
     backend.replace([journal], range(-after, 1 - after))
     return next(iter(backend.fetch([journal.address])), None)
 
 
-def _unknown() -> Unavailable:
+def _unconfirmed() -> Unavailable:
     return Unavailable(
         "The server was so slow to confirm a write that it is unknown whether it was stored. With "
         "an id or an event_id, it is safe to repeat."
@@ -109,7 +116,10 @@ class Contender:
     """One handle's part in the journals of a base. `landed` is told of points that it wrote."""
 
     def __init__(self, landed: Callable[[Backend, Sequence[Point]], None]) -> None:
-        self._name, self._heeded, self._landed = secrets.token_hex(4), "", landed
+        self._name = secrets.token_hex(4)
+        self._landed = landed
+        self._last_request = ""
+        """The latest request to pause that this handle has seen. Each is followed only once."""
 
     def _carry_out(self, backend: Backend, journal: Point, page: _Page) -> Head:
         points = [packing.unpack(each) for each in page.points]
@@ -118,7 +128,7 @@ class Contender:
             backend.replace(points, range(points[0].stamp))
             self._landed(backend, points)
             finished = _point(journal.partition, done, journal.stamp)
-            copies = [msgspec.structs.replace(finished, id=_LAST)] * backend.replicated
+            copies = [msgspec.structs.replace(finished, id=_LAST)] if backend.replicated else []
             backend.replace([finished, *copies], range(-journal.stamp, journal.stamp + 1))
         else:
             write_alone(backend, points)
@@ -126,58 +136,70 @@ class Contender:
         return Head(journal.partition, done, journal.stamp)
 
     def finish(self, backend: Backend, journal: Point) -> Head:
-        while (page := _read_page(journal.body)).points:
-            if backend.replicated and page.after is not None:
-                for last in backend.fetch([Address("journal", journal.partition, _LAST)]):
-                    if -last.stamp > page.after:
-                        winner = msgspec.structs.replace(last, id="")
-                        backend.replace([winner], range(journal.stamp, journal.stamp + 1))
-                        return self.finish(backend, winner)
-                # Its writer may have reached just one replica, and a rival may yet take the others.
-                if (stored := _propose(backend, journal, page.after)) is None:
-                    return Head(journal.partition, _Page(), 0)
-                if stored.stamp != journal.stamp:
-                    journal = stored
-                    continue
-            return self._carry_out(backend, journal, page)
-        return Head(journal.partition, page, -journal.stamp)
+        """Carry out the journal's change if it is unfinished, unless a rival change has won."""
+        while True:
+            page = _read_page(journal.body)
+            if not page.points:
+                return Head(journal.partition, page, -journal.stamp)
+            if not backend.replicated or page.after is None:
+                return self._carry_out(backend, journal, page)
+            for last in backend.fetch([Address("journal", journal.partition, _LAST)]):
+                if -last.stamp > page.after:
+                    winner = msgspec.structs.replace(last, id="")
+                    backend.replace([winner], range(journal.stamp, journal.stamp + 1))
+                    return self.finish(backend, winner)
+            # Its writer may have reached just one replica, and a rival may yet take the others.
+            stored = _propose(backend, journal, page.after)
+            if stored is None:
+                return Head(journal.partition, _Page(), 0)
+            if stored.stamp == journal.stamp:
+                return self._carry_out(backend, journal, page)
+            journal = stored
 
     def head(self, backend: Backend, partition: Partition) -> Head:
         """Read the journal. If another handle keeps losing its turn, let that one go first."""
         wanted = [Address("journal", partition, id) for id in ("", _WAITING)]
-        found = {point.id: point for point in backend.fetch(wanted)}
-        if (plea := found.get(_WAITING)) and plea.body != self._heeded:
-            self._heeded, (name, when, needs) = plea.body, records.decode(plea.body)
-            if name != self._name and abs(time.time() - when) < 1 + needs:
-                time.sleep(min(2 * needs, _LONGEST_YIELD))
-                found = {point.id: point for point in backend.fetch(wanted[:1])}
-        return self.finish(backend, found[""]) if "" in found else Head(partition, _Page(), 0)
+        by_id = {point.id: point for point in backend.fetch(wanted)}
+        request = by_id.get(_WAITING)
+        if request and request.body != self._last_request:
+            name, when, seconds = records.decode(request.body)
+            self._last_request = request.body
+            if name != self._name and abs(time.time() - when) < 1 + seconds:
+                time.sleep(min(2 * seconds, _LONGEST_YIELD))
+                by_id = {point.id: point for point in backend.fetch(wanted[:1])}
+        return self.finish(backend, by_id[""]) if "" in by_id else Head(partition, _Page(), 0)
 
-    def plead(self, backend: Backend, partition: Partition, needs: float) -> None:
-        """Ask for some seconds without rivals. A handle that has to catch up is always slower."""
-        body = records.encode([self._name, time.time(), needs])
+    def request_pause(self, backend: Backend, partition: Partition, seconds: float) -> None:
+        """Ask the other handles to pause. One that has to catch up first would always lose."""
+        body = records.encode([self._name, time.time(), seconds])
         backend.write([Point("journal", partition, _WAITING, body=body)])
-        time.sleep(random.SystemRandom().uniform(0, min(needs, _LONGEST_YIELD)))
+        time.sleep(random.SystemRandom().uniform(0, min(seconds, _LONGEST_YIELD)))
 
     def commit(self, backend: Backend, head: Head, points: Sequence[Point]) -> Turn | None:
         """Make a change, unless another came first. Its stamps must be later than the head's."""
-        mark, before, stamp = secrets.token_hex(4), head.page, points[-1].stamp
-        writers = [*before.writers[1 - _RECALLED :], mark]
-        packed = [packing.pack(point) for point in points]
-        page = _Page(before.era or mark, before.number + 1, writers, packed, head.stamp)
+        mark = secrets.token_hex(4)
+        before = head.page
+        stamp = points[-1].stamp
+        page = _Page(
+            era=before.era or mark,
+            number=before.number + 1,
+            writers=[*before.writers[1 - _RECALLED :], mark],
+            points=[packing.pack(point) for point in points],
+            after=head.stamp,
+        )
         journal = _point(head.partition, page, stamp)
         for wait in _READ_BACK_WAITS:
-            found = _propose(backend, journal, head.stamp)
-            stored = _read_page(found.body) if found else _Page()
+            read_back = _propose(backend, journal, head.stamp)
+            stored = _read_page(read_back.body) if read_back else _Page()
             # A journal that has not moved on came from a replica that is behind, and tells nothing.
             if stored.era != before.era or stored.number > before.number:
                 break
             time.sleep(wait)
         else:
-            raise _unknown()
+            raise _unconfirmed()
         if mark not in stored.writers:
             if stored.number - before.number > _RECALLED:
-                raise _unknown()
+                raise _unconfirmed()
             return None
         if stored.number == page.number and stored.points:
             self._carry_out(backend, journal, page)

@@ -33,8 +33,8 @@ def mapping(value: Any, place: str) -> Mapping[str, Any]:
     return dict(value.items())
 
 
-def _at_a_glance(value: object) -> str | None:
-    """The commonest ids and identity values need none of the checks below."""
+def _simple_key(value: object) -> str | None:
+    """A fast path: the text of a short ASCII key or an integer. None if it needs all checks."""
     if type(value) is str:
         return value if len(value) < 99 and value.isascii() and value.strip() else None
     return str(value) if type(value) is int and value.bit_length() < 99 else None
@@ -59,21 +59,22 @@ def _field(record: Mapping[str, Any], name: str, place: str, role: str, fix: str
 
 
 def partition(schema: Schema, record: Mapping[str, Any], place: str) -> Partition:
-    found = []
+    identity = []
     for name in schema.identity:
-        if plain := _at_a_glance(record.get(name)):
-            found.append(plain)
+        if plain := _simple_key(record.get(name)):
+            identity.append(plain)
             continue
         value = _field(record, name, place, "identity", "Give it a value.")
         if value is ANY:
             raise InputError(f"{place}: {printable(name)} is cbr.ANY. Give one value here.")
-        found.append(_exact(value, name, place))
-    return tuple(found)
+        identity.append(_exact(value, name, place))
+    return tuple(identity)
 
 
 def key(schema: Schema, record: Any, place: str = "The key") -> Key:
-    if type(record) is dict and (id := _at_a_glance(record.get(schema.id))):
-        return partition(schema, record, place) if schema.identity else (), id
+    id = _simple_key(record.get(schema.id)) if type(record) is dict else None
+    if id:
+        return (partition(schema, record, place) if schema.identity else ()), id
     if not hasattr(record, "items"):
         fields = listing([*schema.identity, schema.id])
         raise InputError(f"{place} is {show(record)}. Give a mapping with the fields {fields}.")
@@ -92,7 +93,7 @@ def scope(schema: Schema, query: Mapping[str, Any], place: str) -> Scope:
         return ()
     wanted: list[tuple[str, ...] | None] = []
     for name in schema.identity:
-        if plain := _at_a_glance(query.get(name)):
+        if plain := _simple_key(query.get(name)):
             wanted.append((plain,))
             continue
         fix = 'Give a value, a list, or cbr.ANY (--any on the command line, {"any": true} in JSON).'
@@ -113,9 +114,10 @@ def named_scope(schema: Schema, identity: Any) -> Scope:
         return (None,) * len(schema.identity)
     given = mapping(identity, "The identity")
     holders = schema.holders.difference(schema.identity)
-    for name in (path for x in given for path in leaves(given[x], x, holders)):
-        if name not in schema.identity:  # Passed over, it would leave more cases than were meant.
-            raise unknown("identity field", name, schema.identity)
+    for name, value in given.items():
+        for path in leaves(value, name, holders):
+            if path not in schema.identity:  # Ignoring it would select more cases than were meant.
+                raise unknown("identity field", path, schema.identity)
     return scope(schema, given, "The identity")
 
 
@@ -126,8 +128,13 @@ def scope_in(schema: Schema, query: Any) -> Scope:
     return scope(schema, mapping(query, "The identity"), "The identity")
 
 
+def _wanted_to_json(wanted: tuple[str, ...] | None) -> Any:
+    if wanted is None:
+        return {"any": True}
+    return wanted[0] if len(wanted) == 1 else list(wanted)
+
+
 def scope_to_json(schema: Schema, scope: Scope) -> dict[str, Any]:
     return {
-        name: {"any": True} if wanted is None else wanted[0] if len(wanted) == 1 else list(wanted)
-        for name, wanted in zip(schema.identity, scope, strict=True)
+        name: _wanted_to_json(wanted) for name, wanted in zip(schema.identity, scope, strict=True)
     }

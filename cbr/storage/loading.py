@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from cbr.core import limits, own_vectors, records, validation, values
-from cbr.core.backend import BM25, DENSE, SPLADE, Address, Point, Sparse
+from cbr.core.backend import BM25, DENSE, SPLADE, Address, Point, Sparse, Vector
 from cbr.errors import InputError, NotFound, Unavailable, ValidationError, printable
 from cbr.schema.reuse import LARGEST_REWARD
 from cbr.storage import events, importing, packing, supersession
@@ -36,7 +36,8 @@ def is_saved(path: str | os.PathLike[str]) -> bool:
         Whether it is a plain file that starts as a saved base does.
     """
     with contextlib.suppress(OSError, ValueError, InputError):
-        if (place := validation.path(path)).is_file():
+        place = validation.path(path)
+        if place.is_file():
             with place.open("rb") as file:
                 return file.read(4) == MAGIC[:4]
     return False
@@ -46,13 +47,15 @@ class _Unpacking(io.RawIOBase):
     """One XZ stream. `lzma.LZMAFile` would take whatever follows it for another."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._xz = file, lzma.LZMADecompressor(lzma.FORMAT_XZ)
+        self._file = file
+        self._xz = lzma.LZMADecompressor(lzma.FORMAT_XZ)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        xz, data = self._xz, b""
+        xz = self._xz
+        data = b""
         while not data and not xz.eof:
             packed = self._file.read(io.DEFAULT_BUFFER_SIZE) if xz.needs_input else b""
             if xz.needs_input and not packed:
@@ -116,12 +119,22 @@ class Saved:
     def _line(self) -> bytes:
         line = self._contents.readline(min(self._left + 1, _LONGEST_LINE))
         self._left -= len(line)
-        if self._left < 0 or not (line.endswith(b"\n") if line else self._left == 0):
+        complete = line.endswith(b"\n") if line else self._left == 0
+        if self._left < 0 or not complete:
             raise ValueError("it expands past the limit for a line, or not to its stated size")
         return line
 
+    def _is_valid_vector(self, leg: str, vector: Vector) -> bool:
+        if isinstance(vector, Sparse):
+            fits = leg in (BM25, SPLADE) and len(vector.values) == len(vector.indices)
+            return fits and bool(np.isfinite(vector.values).all())
+        fits = leg == DENSE and len(vector) == self.header.dimension
+        return fits and bool(np.isfinite(vector).all())
+
     def _check(self, point: Point, case: Address | None) -> None:
-        schema, body = self.header.schema, records.decode(point.body)
+        """`case` is the address of the case that was read last, to which an outcome must belong."""
+        schema = self.header.schema
+        body = records.decode(point.body)
         thin = point.body.startswith(own_vectors.THIN)
         if type(body) is not dict or thin or point.was or not 0 < point.stamp < 2**53:
             raise ValueError("a point is malformed")
@@ -129,11 +142,7 @@ class Saved:
             if point.kind == "superseded":
                 validation.check(supersession.split(point)[1], supersession.SHAPE, "a note")
             for leg, vector in (point.vectors or {}).items():
-                sparse = isinstance(vector, Sparse)
-                size = len(vector[0]) if sparse else self.header.dimension
-                entries = vector[1] if sparse else vector
-                known = point.kind == "case" and leg in ((BM25, SPLADE) if sparse else (DENSE,))
-                if not known or len(entries) != size or not np.isfinite(entries).all():
+                if point.kind != "case" or not self._is_valid_vector(leg, vector):
                     raise ValueError("a vector is malformed")
         elif point.kind != "outcome" or case != Address("case", *point.key):
             raise ValueError("a point is out of place")
@@ -147,10 +156,12 @@ class Saved:
                 raise ValueError("a reward is malformed")
 
     def batches(self) -> Iterator[list[Point]]:
-        batch, case = list[Point](), None
+        batch: list[Point] = []
+        case = None
         with self._reading():
             while line := self._line():
-                self._check(point := packing.unpack(_decode(line)), case)
+                point = packing.unpack(_decode(line))
+                self._check(point, case)
                 case = Address("case", *point.key)
                 batch.append(point)
                 if len(batch) == _BATCH:

@@ -41,5 +41,14 @@ def pack(point: Point) -> Packed:
 def unpack(packed: Packed) -> Point:
     vectors = {leg: _unpack(*each) for leg, each in (packed.vectors or {}).items()} or None
     body = "" if packed.was else bytes(packed.body).decode()
-    place = packed.partition, packed.id, packed.event
-    return Point(packed.kind, *place, packed.stamp, body, vectors, packed.was).filled()
+    point = Point(
+        packed.kind,
+        packed.partition,
+        packed.id,
+        packed.event,
+        packed.stamp,
+        body,
+        vectors,
+        packed.was,
+    )
+    return point.filled()

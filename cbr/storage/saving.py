@@ -34,10 +34,13 @@ def _lines(store: Store, scope: Scope) -> Iterator[bytes]:
 
 
 def save(store: Store, scope: Scope, output: Any) -> None:
-    packer, parts, size = lzma.LZMACompressor(preset=2), [], 0
+    packer = lzma.LZMACompressor(preset=2)
+    parts = []
+    size = 0
     before = store.turns(scope)
     for line in _lines(store, scope):
-        if (size := size + len(line) + 1) > limits.SAVED_BYTES:
+        size += len(line) + 1
+        if size > limits.SAVED_BYTES:
             raise InputError(
                 f"The base is past the limit of {limits.SAVED_BYTES:,} bytes for a saved file, "
                 "before compression. Save its partitions one by one, or use export."

@@ -1,4 +1,4 @@
-"""One handle's hold on a backend: its lock, its header, its reads and its writes."""
+"""One handle's access to a backend: its locks, its header, its reads and its writes."""
 
 import atexit
 import collections
@@ -49,11 +49,12 @@ _TRACES: tuple[Kind, ...] = ("tombstone", "journal")
 _PATIENCE_SECONDS = 60
 _POINT_BYTES = 400
 _REPEATS = 4
-_WITH_VECTORS, _REMOVALS = 128, 256  # Edge holds the GIL for as long as one call takes.
+# The most points in one call to the backend. Edge holds the GIL for as long as a call takes.
+_VECTOR_BATCH, _REMOVAL_BATCH = 128, 256
 LATE = 2_000_000
 """A write that lands so many microseconds after its stamp is announced to other handles."""
 _HOUR = 3600 * 1_000_000
-_LIVES: dict[Kind, int] = {"tombstone": _HOUR, "receipt": 7 * 24 * _HOUR}
+_LIFETIMES: dict[Kind, int] = {"tombstone": _HOUR, "receipt": 7 * 24 * _HOUR}
 """An hour is far longer than a follower goes without a full comparison."""
 
 
@@ -65,12 +66,12 @@ def clock() -> int:
 def with_outcomes(backend: Backend, scope: Scope, cases: Sequence[Point]) -> list[Point]:
     keys = {case.key for case in cases}
     wanted = Selection(("outcome",), scope, outcomes_of=tuple({case.id for case in cases}))
-    found = (point for page in backend.scroll(wanted) for point in page)
-    return [*cases, *(point for point in found if point.key in keys)]
+    outcomes = (point for page in backend.scroll(wanted) for point in page)
+    return [*cases, *(point for point in outcomes if point.key in keys)]
 
 
 def allowed(points: Iterable[Point]) -> Iterator[Point]:
-    """Points that a call is about to hold all at once."""
+    """Pass on points that a call is about to hold all at once, charging them to its budget."""
     limit = budget.current()
     for point in points:
         if limit:
@@ -86,7 +87,8 @@ class Watcher(Protocol):
     def align(self, partition: Partition, turn: Turn | None) -> None:
         """Take in others' changes up to this turn; or for None, compare every point anew."""
 
-    def aligned(self, partition: Partition, turn: Turn) -> None: ...
+    def aligned(self, partition: Partition, turn: Turn) -> None:
+        """The handle's own change has brought the partition's journal to this turn."""
 
     def release(self, partitions: Iterable[Partition]) -> None: ...
 
@@ -100,8 +102,8 @@ _on_disk: "weakref.WeakSet[Store]" = weakref.WeakSet()
 
 
 @atexit.register
-def _rest_all() -> None:
-    """So that a program which never closes its base still starts quickly the next time.
+def _shut_down_all() -> None:
+    """Save snapshots at exit, so that a program which never closes its base still starts quickly.
 
     The handles stay usable, for the program's own exit handlers may come later.
     """
@@ -109,7 +111,7 @@ def _rest_all() -> None:
         # A daemon thread may be in the middle of a call.
         if os.getpid() == store._process and store._locks.idle:
             with contextlib.suppress(Unavailable), store.lock(Use.ALONE):
-                store._rest()
+                store._shut_down()
 
 
 class Store:
@@ -120,48 +122,63 @@ class Store:
 
     def __init__(self, backend: Backend, schema: Schema | None) -> None:
         self.name = backend.name
-        self._backend, self._closed = backend, False
-        self._cut_short = self._made_good = 0
-        self._doubted: set[Partition] = set()
+        self._backend = backend
+        self._closed = False
+        self._failures = 0
+        """How many writes were cut short. The next use of the backend recovers from them."""
+        self._failures_recovered = 0
+        self._unannounced: set[Partition] = set()
+        """The partitions of failed writes that other handles have yet to be told of."""
         self._stamping = threading.Lock()
         self._journaling: AbstractContextManager[object] = (
             contextlib.nullcontext() if backend.shared else threading.RLock()
         )
-        """Without rivals, a change is not safe to finish twice. So none may be seen under way."""
+        """On an unshared backend, finishing a change twice is unsafe, so none is seen under way."""
         self._header_cache = HeaderCache(backend, schema)
         self.schema = schema._typed_like(self.header.schema) if schema else self.header.schema
         self.header.admit(self.schema)
         self._locks = LockTable() if self.schema.identity else OnePartition()
         self._process = os.getpid()
-        self._stamp, self._swept = 0, dict[Partition, int]()
+        self._stamp = 0
+        self._last_swept: dict[Partition, int] = {}
         self._contender = journal.Contender(self._landed)
         if not (backend.snapshot_cache and backend.snapshot_cache.sealed):
             self.finish_changes(())
         self._alone = True
         """Whether no other handle has had this backend at the same time, and written unseen."""
         if backend.snapshot_cache:
-            for other in (other for other in list(_on_disk) if other._backend is backend):
-                self._alone = other._alone = False
+            for other in list(_on_disk):
+                if other._backend is backend:
+                    self._alone = other._alone = False
             _on_disk.add(self)
 
     @property
     def backend(self) -> Backend:
         """Checked at each use, as another thread may close the handle while a call waits."""
         self._need_open()
-        if (cut_short := self._cut_short) > self._made_good:
-            self.finish_changes(())
-            if doubted := set(self._doubted):
-                self._announce(self._backend, doubted, again=False)  # It may lack the right.
-                self._doubted -= doubted
-            self._made_good = cut_short
+        if self._failures > self._failures_recovered:
+            self._recover()
         return self._backend
+
+    def _recover(self) -> None:
+        """Finish the changes that failed writes left, and tell other handles of those writes."""
+        failures = self._failures  # One that happens meanwhile needs another recovery.
+        self.finish_changes(())
+        if partitions := set(self._unannounced):
+            # No retry, for this handle may lack the right to write.
+            self._announce(self._backend, partitions, again=False)
+            self._unannounced -= partitions
+        self._failures_recovered = failures
 
     def finish_changes(self, scope: Scope) -> None:
         """Carry out what a writer left in a journal. On a server, a reader may lack the right."""
         with self._journaling:
             for point in journal.unfinished(self._backend, scope):
-                with contextlib.suppress(*[Unavailable] * self._backend.shared):
+                try:
                     self._contender.finish(self._backend, point)
+                except Unavailable:
+                    if not self._backend.shared:
+                        raise
 
     def _need_open(self) -> None:
         if self._closed:
@@ -180,7 +197,7 @@ class Store:
         self._need_usable()
         return self._locks.lock(use, scopes)
 
-    def _rest(self) -> None:
+    def _shut_down(self) -> None:
         try:
             with contextlib.suppress(Unavailable):  # The next handle can do without.
                 if self._alone:
@@ -194,7 +211,7 @@ class Store:
             with self._locks.lock(Use.ALONE, ()):
                 try:
                     if not self._closed:
-                        self._rest()
+                        self._shut_down()
                 except BaseException:
                     self._backend.close()  # Ctrl-C may have cut short the backend's own clean-up.
                     raise
@@ -211,7 +228,7 @@ class Store:
         return self._header_cache.refresh()
 
     def ping(self) -> None:
-        """It waits for no other call, not even for one that has the handle to itself."""
+        """Raise if the base cannot be used. It takes no lock, so it waits for no other call."""
         self._need_usable()
         if self._backend.shared:
             self._header_cache.read()
@@ -224,7 +241,7 @@ class Store:
         self.watcher.clear()
 
     def settle_type(self, kind: str) -> None:
-        """Store whether the solutions are classes or amounts, unless another handle has by now."""
+        """Store whether the solutions are classes or numbers, unless another handle already has."""
         stored = self.refresh_header().schema
         self.schema = self.schema._typed_like(stored)
         if not self.schema.reuse_settings.type:
@@ -240,17 +257,18 @@ class Store:
         self._header_cache.note_encoders(dimension, fingerprints)
 
     def _stamped(self, points: Sequence[Point], after: int = 0) -> list[Point]:
+        """The points with consecutive new stamps, all later than `after`."""
         self._need_open()
         with self._stamping:
             first = max(clock(), self._stamp + 1, after + 1)
             self._stamp = first + len(points)
-        return [msgspec.structs.replace(x, stamp=first + at) for at, x in enumerate(points)]
+        return [msgspec.structs.replace(point, stamp=first + at) for at, point in enumerate(points)]
 
-    def _doubt(self, partitions: Iterable[Partition]) -> None:
+    def _note_failure(self, partitions: Iterable[Partition]) -> None:
         """Have the next call finish what a failure left, and tell other handles of it."""
         if self._backend.shared:
-            self._doubted.update(partitions)
-        self._cut_short += 1
+            self._unannounced.update(partitions)
+        self._failures += 1
 
     @contextlib.contextmanager
     def _changing(self, points: Sequence[Point]) -> Iterator[Backend]:
@@ -258,8 +276,9 @@ class Store:
         try:
             yield backend
         except BaseException:
-            self.watcher.release(partitions := {point.partition for point in points})
-            self._doubt(partitions)  # Some of it may have been applied.
+            partitions = {point.partition for point in points}
+            self.watcher.release(partitions)
+            self._note_failure(partitions)  # Some of it may have been applied.
             raise
 
     def _put(self, backend: Backend, points: Sequence[Point]) -> list[Point]:
@@ -269,20 +288,26 @@ class Store:
         another. So with replicas a write replaces older points alone, and is repeated if overtaken.
         """
         if not backend.replicated:
-            backend.write(stamped := self._stamped(points))
+            stamped = self._stamped(points)
+            backend.write(stamped)
             return stamped
-        latest = backend.latest(addresses := [point.address for point in points])
+        addresses = [point.address for point in points]
+        latest = backend.latest(addresses)
         for _ in range(_REPEATS):
             stamped = self._stamped(points, latest)
             backend.replace(stamped, range(stamped[0].stamp))
-            if (latest := backend.latest(addresses)) <= stamped[-1].stamp:
+            latest = backend.latest(addresses)
+            if latest <= stamped[-1].stamp:
                 break
         return stamped
 
     def _announce(
         self, backend: Backend, partitions: Collection[Partition], again: bool = True
     ) -> None:
-        """Have other handles compare these partitions anew. The write that it is about stands."""
+        """Have other handles compare these partitions anew.
+
+        A failure here does not fail the announced write. With `again`, the next call retries.
+        """
         try:
             for _ in range(_REPEATS):
                 started = clock()
@@ -291,18 +316,20 @@ class Store:
                     return
         except Unavailable:
             if again:
-                self._doubt(partitions)
+                self._note_failure(partitions)
 
     def _landed(self, backend: Backend, points: Sequence[Point]) -> None:
-        """Other handles look at recent stamps alone, and retries may have made these old."""
+        """Announce a write that landed late, for other handles look only at recent stamps."""
         if backend.shared and points and clock() - points[0].stamp > LATE:
             self._announce(backend, {point.partition for point in points})
 
     def write(self, points: Sequence[Point]) -> None:
-        step = _WITH_VECTORS if any(point.vectors for point in points) else len(points) or 1
-        for part in (points[at : at + step] for at in range(0, len(points), step)):
+        step = _VECTOR_BATCH if any(point.vectors for point in points) else len(points) or 1
+        for start in range(0, len(points), step):
+            part = points[start : start + step]
             with self._changing(part) as backend:
-                self.watcher.put(stamped := self._put(backend, part))
+                stamped = self._put(backend, part)
+                self.watcher.put(stamped)
             self._landed(backend, stamped)
 
     def restore(self, points: Sequence[Point]) -> None:
@@ -311,7 +338,7 @@ class Store:
         self.backend.write(points)
 
     def change(self, partition: Partition, prepare: Callable[[], Change[_T]]) -> _T:
-        """Make a change whole or not at all. If another handle's comes first, plan it again."""
+        """Make a change whole or not at all. If another handle's comes first, prepare it again."""
         if self.backend.shared:
             return self._contend(partition, prepare)
         points, answer = prepare()
@@ -328,7 +355,8 @@ class Store:
     def _contend(self, partition: Partition, prepare: Callable[[], Change[_T]]) -> _T:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for tries in itertools.count():
-            head, started = self._contender.head(self.backend, partition), time.monotonic()
+            head = self._contender.head(self.backend, partition)
+            started = time.monotonic()
             if started > deadline:
                 break
             self.watcher.align(partition, head.turn)
@@ -336,21 +364,24 @@ class Store:
             if self._commit(head, points):
                 return answer
             if tries:
-                self._contender.plead(self.backend, partition, time.monotonic() - started)
+                self._contender.request_pause(self.backend, partition, time.monotonic() - started)
         raise Unavailable(
             f"Other handles kept changing the partition for {_PATIENCE_SECONDS} seconds, and this "
             "change was not made. Try again, or spread the writers over more partitions."
         )
 
     def _commit(self, head: journal.Head, points: Sequence[Point]) -> bool:
+        """Try to make a change on top of `head`. False if it must be prepared again."""
         if not points:  # Even "there is no such case" may rest on half of another's change.
             return self._contender.head(self.backend, head.partition).turn == head.turn
-        held = {x.address: x.stamp for x in self.backend.fetch([x.address for x in points])}
+        stored = self.backend.fetch([point.address for point in points])
+        stamps = {point.address: point.stamp for point in stored}
+        # These carry the stamp that `prepare` read, which must still be the stored one.
         read = (x for x in points if x.was or (x.stamp and x.address.kind == "case"))
-        if any(held.get(x.address) != x.stamp for x in read):
-            self.watcher.align(head.partition, None)  # `add` writes past the journal.
+        if any(stamps.get(point.address) != point.stamp for point in read):
+            self.watcher.align(head.partition, None)  # `add` bypasses the journal.
             return False
-        stamped = self._stamped(points, max([head.stamp, *held.values()]))
+        stamped = self._stamped(points, max([head.stamp, *stamps.values()]))
         with self._changing(points) as backend:
             if (turn := self._contender.commit(backend, head, stamped)) is None:
                 return False
@@ -361,16 +392,17 @@ class Store:
         return True
 
     def point(self, key: Key) -> Point | None:
-        """A case as it is stored, be it in use or superseded."""
+        """A case as it is stored, whether in use or superseded."""
         return next(iter(self.backend.fetch([Address("case", *key)])), None)
 
     def whole(self, partition: Partition, ids: Sequence[str]) -> list[Point]:
         """The points of those cases that are stored, with their outcomes."""
-        found = self.backend.fetch([Address("case", partition, id) for id in ids])
-        return with_outcomes(self.backend, scope_of(partition), found) if found else []
+        cases = self.backend.fetch([Address("case", partition, id) for id in ids])
+        return with_outcomes(self.backend, scope_of(partition), cases) if cases else []
 
     def get(self, key: Key) -> records.Record | None:
-        return None if (found := self.point(key)) is None else supersession.split(found)[0]
+        point = self.point(key)
+        return None if point is None else supersession.split(point)[0]
 
     def experience(self, key: Key) -> Experience:
         wanted = Selection(("outcome",), scope_of(key[0]), outcomes_of=(key[1],))
@@ -387,15 +419,17 @@ class Store:
         return 0 if () in scope else self.backend.count(Selection((kind,), scope))
 
     def turns(self, scope: Scope) -> dict[Partition, int]:
-        """How far each journal has come. Equal before and after a read, they show it whole."""
+        """How far each journal has come. If it is equal after a read, the read saw no change."""
         if () in scope or not self.backend.shared:
             return {}
         self.finish_changes(scope)
         pages = self.backend.scroll(Selection(("journal",), scope), bodies=False)
-        return {x.partition: abs(x.stamp) for page in pages for x in page if not x.id}
+        return {
+            point.partition: abs(point.stamp) for page in pages for point in page if not point.id
+        }
 
-    def _bury(self, points: Sequence[Point]) -> None:
-        """Remove points through the journal. At a free address, a held-up write would come back."""
+    def _remove_by_journal(self, points: Sequence[Point]) -> None:
+        """Leave tombstones in the points' places, or a delayed write could bring them back."""
         by_partition = collections.defaultdict(list)
         for point in points:
             by_partition[point.partition].append(point.address)
@@ -407,7 +441,8 @@ class Store:
             self.change(partition, functools.partial(prepare, addresses))
 
     def _remove(self, points: Sequence[Point]) -> None:
-        for part in (points[at : at + _REMOVALS] for at in range(0, len(points), _REMOVALS)):
+        for start in range(0, len(points), _REMOVAL_BATCH):
+            part = points[start : start + _REMOVAL_BATCH]
             with self._changing(part) as backend:
                 backend.remove([point.address for point in part])
 
@@ -415,30 +450,39 @@ class Store:
         if () in scope:
             return 0
         self.finish_changes(scope)
-        count, partitions, replicated = 0, set(), self.backend.replicated
+        replicated = self.backend.replicated
+        remove = self._remove_by_journal if replicated else self._remove
         # Outcomes go first: a drop that is cut short must leave none without their case.
         kinds: tuple[Kind, ...] = ("receipt", "outcome", *EVERY_CASE)
-        for kind in kinds if replicated else (*kinds, *_TRACES):
+        if not replicated:
+            kinds += _TRACES
+        count = 0
+        partitions: set[Partition] = set()
+        for kind in kinds:
             for page in self.backend.scroll(Selection((kind,), scope), bodies=False):
-                self.watcher.release(fresh := {point.partition for point in page})
-                (self._bury if replicated else self._remove)(page)
-                partitions |= fresh
-                count += len(page) * (kind in EVERY_CASE)
+                in_page = {point.partition for point in page}
+                self.watcher.release(in_page)
+                remove(page)
+                partitions |= in_page
+                if kind in EVERY_CASE:
+                    count += len(page)
         if replicated:
-            self._expire("tombstone", ())  # No later change may come to those of earlier drops.
+            # Partitions that were dropped earlier may never get a change that sweeps them.
+            self._expire("tombstone", ())
         elif self.backend.shared and partitions:
             self._announce(self.backend, partitions)
         return count
 
     def _expire(self, kind: Kind, scope: Scope) -> None:
-        """The change before it was made, so a failure here is no news."""
-        expired = Selection((kind,), scope, before=clock() - _LIVES[kind])
+        """Discard old points of a kind. The caller's change is made, so a failure is ignored."""
+        expired = Selection((kind,), scope, before=clock() - _LIFETIMES[kind])
         with contextlib.suppress(Unavailable):
             if self.backend.count(expired):
                 self.backend.discard(expired)
 
     def _sweep(self, partition: Partition) -> None:
-        if (now := clock()) - self._swept.get(partition, 0) > _HOUR // 10:
-            self._swept[partition] = now
-            for kind in _LIVES:
+        now = clock()
+        if now - self._last_swept.get(partition, 0) > _HOUR // 10:
+            self._last_swept[partition] = now
+            for kind in _LIFETIMES:
                 self._expire(kind, scope_of(partition))

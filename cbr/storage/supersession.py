@@ -19,10 +19,9 @@ def note(by: Any = None, reason: str | None = None) -> Record:
     return {"by": by, "reason": reason}
 
 
-def point(key: Key, case: Record, said: Record, stamp: int = 0) -> Point:
-    return Point(
-        "superseded", *key, stamp=stamp, body=records.encode(case | {RESERVED: {NOTE: said}})
-    )
+def point(key: Key, case: Record, note: Record, stamp: int = 0) -> Point:
+    body = records.encode(case | {RESERVED: {NOTE: note}})
+    return Point("superseded", *key, stamp=stamp, body=body)
 
 
 def as_case(stored: Point) -> Point:
@@ -35,4 +34,5 @@ def as_case(stored: Point) -> Point:
 def split(stored: Point) -> tuple[Record, Record | None]:
     """A case's record, and if it is superseded, its note."""
     case: Record = records.decode(stored.body)
-    return case, case.pop(RESERVED)[NOTE] if stored.kind == "superseded" else None
+    note = case.pop(RESERVED)[NOTE] if stored.kind == "superseded" else None
+    return case, note

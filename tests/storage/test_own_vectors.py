@@ -7,8 +7,8 @@ from cbr_backends.folder import bytes_in
 from tests.samples import PLAIN, ids
 
 SCHEMA = PLAIN | {"solution": "move", "search": {"vector": "v"}}
-DICE = np.random.default_rng(0)
-SINGLES = DICE.standard_normal(65).astype(np.float32)
+RNG = np.random.default_rng(0)
+SINGLES = RNG.standard_normal(65).astype(np.float32)
 KEPT = {
     "singles": SINGLES.tolist(),
     "unit": (SINGLES / np.linalg.norm(SINGLES)).tolist(),
@@ -42,7 +42,7 @@ def test_a_vector_comes_back_as_it_was_given(make, tmp_path):
 
 def test_long_doubles_come_back_in_single_precision_and_short_ones_whole(make):
     for size, kind in ((32, np.float32), (31, np.float64)):
-        vector = DICE.standard_normal(size)
+        vector = RNG.standard_normal(size)
         base = make(SCHEMA, [{"id": 1, "v": vector}])
         assert base.get({"id": 1})["v"] == vector.astype(kind).tolist()
 
@@ -59,7 +59,7 @@ def test_a_nested_vector_outlives_retaining_and_superseding(make):
 
 
 def test_vectors_are_kept_once(tmp_path):
-    vectors = DICE.standard_normal((1200, 1024))
+    vectors = RNG.standard_normal((1200, 1024))
     with cbr.open(tmp_path / "base", SCHEMA) as base:
         base.add({"id": at, "x": 1, "v": vector} for at, vector in enumerate(vectors))
         base.warm()

@@ -40,8 +40,8 @@ def played(base, calls=600):
 def answers(base):
     advice = [base.recommend({"x": x}, half_life=50, explore=0.5, seed=1) for x in range(10)]
     outcomes = [base.outcomes(case) for case in base.cases()]
-    spelled = [each.to_dict() | {"timings": None} for each in advice]
-    return base.schema, base.cases(), outcomes, spelled, base.audit().to_dict(), base.info()
+    replies = [each.to_dict() | {"timings": None} for each in advice]
+    return base.schema, base.cases(), outcomes, replies, base.audit().to_dict(), base.info()
 
 
 def test_a_loaded_base_answers_as_the_saved_one_and_goes_on_as_it_would(make, tmp_path):
@@ -196,7 +196,7 @@ def test_copies_of_one_case_from_two_times_count_nothing_twice(make, monkeypatch
     }
 
 
-def test_a_copy_onto_cases_that_have_since_folded_warns():
+def test_a_copy_onto_cases_that_have_since_been_condensed_warns():
     base = memory(player.SCHEMA, [{"x": x, "move": "u"} for x in (0, 1, 9)])
     base.migrate(copy := memory(player.SCHEMA))
     base.retain({"x": 9, "move": "v"}, capacity=3)

@@ -48,7 +48,7 @@ def test_a_base_of_format_1_opens_whole(tmp_path):
 
 @pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
 def test_a_base_of_format_2_opens_whole(tmp_path, opener, name):
-    """The folder was cut off in the middle of condensing a case. Never make this archive anew, either."""
+    """The folder was cut off while condensing a case. Never make this archive anew, either."""
     unpack(2, tmp_path)
     a = {"tenant": "a"}
     with opener(tmp_path / name) as base:

@@ -24,6 +24,8 @@ in_order = msgspec.json.Encoder(order="sorted").encode
 
 
 class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
+    """A checked record, ready to be encoded and written."""
+
     place: str
     key: Key
     body: str
@@ -35,7 +37,7 @@ class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
     may_lose_outcome: bool
     """Whether it could replace a case whose record has an outcome, and has none itself."""
     doubt: str
-    """Why it has nothing to score, if that is so."""
+    """For a warning: why it has nothing to score. Empty if it has something."""
     superseded: records.Record | None = None
     """The note of a case that comes superseded, as from an export."""
     solution: Any = None
@@ -44,7 +46,7 @@ class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
     time: Time = None
     """Its time, if that must be of the kind that its partition has."""
     typo: str = ""
-    """A warning, if a field's name looks like a slip for one that the record lacks."""
+    """A warning, if a field's name looks like a misspelling of one that the record lacks."""
 
 
 def _fresh_id(record: records.Record) -> str:
@@ -53,11 +55,12 @@ def _fresh_id(record: records.Record) -> str:
 
 
 def stem(id: str) -> str:
-    """An id without the part that chance may have made up."""
+    """An id without its random part, if `_fresh_id` may have made it."""
     return id[:12] if len(id) == 25 and id[12] == "-" else id
 
 
-def _doubt(schema: Schema, record: records.Record) -> str:
+def _why_blank(schema: Schema, record: records.Record) -> str:
+    """Why the record has nothing to score. Empty if it has something."""
     for name in schema.scored:
         if value_at(record, name) is not None:
             return ""
@@ -82,7 +85,8 @@ class Checker:
     """Checks records against one schema."""
 
     def __init__(self, schema: Schema) -> None:
-        self.schema, self._searched = schema, bool(schema.search.names)
+        self.schema = schema
+        self._searched = bool(schema.search.names)
         self._record_check = RecordCheck(schema)
         self._known = frozenset({*schema.fields, *schema.holders, records.RESERVED})
         self._typo = functools.lru_cache(256)(self._find_typo)
@@ -93,7 +97,9 @@ class Checker:
         absent = [x for x in self._known if x not in names and x not in unused]
         if schema.paths:  # What holds a given path is not absent.
             absent = [x for x in absent if not any(name.startswith(f"{x}.") for name in names)]
-        for name in (x for x in names if x not in self._known):
+        for name in names:
+            if name in self._known:
+                continue
             holder, _, leaf = name.rpartition(".")
             beside = {x.rpartition(".")[2]: x for x in absent if x.rpartition(".")[0] == holder}
             if meant := misspelt(leaf, sorted(beside)):
@@ -103,40 +109,54 @@ class Checker:
     def typo(self, record: records.Record) -> tuple[str, str] | None:
         """A field that the schema does not know, and the absent one that it is spelled like."""
         if holders := self.schema.holders:
-            return self._typo(tuple(x for n in record for x in paths.leaves(record[n], n, holders)))
+            leaves = (x for name in record for x in paths.leaves(record[name], name, holders))
+            return self._typo(tuple(leaves))
         return None if self._known.issuperset(record) else self._typo(tuple(record))
 
     def _tidied(self, given: Any, place: str) -> tuple[records.Record, importing.Reserved]:
         """A plain copy, and what the reserved field held."""
-        schema, record, reserved = self.schema, records.plain_record(given, place), _NO_HISTORY
-        if (exported := record.pop(records.RESERVED, None)) not in (None, ""):
+        schema = self.schema
+        record = records.plain_record(given, place)
+        reserved = _NO_HISTORY
+        exported = record.pop(records.RESERVED, None)
+        if exported not in (None, ""):
             where = f"{place}: the reserved field {records.RESERVED}"
             reserved = importing.reserved(exported, where, schema.rewards)
         paths.unshadow(record, schema.paths)
-        for path in (x for x in schema.paths if x not in reserved.unfit):
-            paths.need_open(record, path, schema.fields, place)
+        for path in schema.paths:
+            if path not in reserved.unfit:
+                paths.need_open(record, path, schema.fields, place)
         return record, reserved
 
     def _key(self, record: records.Record, unfit: Sequence[str], place: str) -> Key:
         """An export may have a float for an id that `add` would not take as exact."""
-        rounded = {x: value_at(record, x) for x in unfit if values.is_rounded(value_at(record, x))}
-        exact = record | {name: int(x) for name, x in rounded.items()} if rounded else record
+        exact = dict(record)
+        for name in unfit:
+            value = value_at(record, name)
+            if values.is_rounded(value):
+                exact[name] = int(value)
         return keys.key(self.schema, exact, place)
 
     def _read(
         self, record: records.Record, readers: Iterable[Reader], place: str
     ) -> dict[str, Vector]:
-        """Try each value. Gives the record's own vector, if it has one."""
-        search, vectors = self.schema.search, dict[str, Vector]()
-        try:
+        """Check each value. Gives the record's own vector, if it has one."""
+        search = self.schema.search
+        vectors: dict[str, Vector] = {}
+        try:  # Each step sets `name` and `value`, which the error below quotes.
             for reader in readers:
-                value = value_at(record, name := reader.field)
+                name = reader.field
+                value = value_at(record, name)
                 if value is not None:
                     reader.check(value)
-            if (name := search.vector or "") and (value := value_at(record, name)) is not None:
-                vectors[DENSE] = values.vector(value)
+            if search.vector:
+                name = search.vector
+                value = value_at(record, name)
+                if value is not None:
+                    vectors[DENSE] = values.vector(value)
             for name in search.fields:
-                search.text({name: (value := value_at(record, name))})
+                value = value_at(record, name)
+                search.text({name: value})
         except ValidationError as invalid:
             field = printable(name) if isinstance(name, str) else listing(name)
             raise invalid.at(f"{place}: {field}", value) from None
@@ -145,13 +165,16 @@ class Checker:
     def entry(self, given: Any, place: str) -> Entry:
         schema = self.schema
         if self._record_check.is_plain(given):
-            record, reserved, readers = given, _NO_HISTORY, self._record_check.doubted
+            record, reserved = given, _NO_HISTORY
+            readers = self._record_check.doubted
         else:
-            (record, reserved), readers = self._tidied(given, place), schema.readers
-        past, note, unfit = reserved
+            record, reserved = self._tidied(given, place)
+            readers = schema.readers
+        experience, note, unfit = reserved
         if unfit:
             readers = tuple(x for x in readers if set(paths.names(x.field)).isdisjoint(unfit))
-        if not (named := value_at(record, schema.id) is not None):
+        named = value_at(record, schema.id) is not None
+        if not named:
             record = record | {schema.id: _fresh_id(record)}
         key = self._key(record, unfit, place) if unfit else keys.key(schema, record, place)
         vectors = self._read(record, readers, place) if readers or self._searched else {}
@@ -162,18 +185,24 @@ class Checker:
             )
         text = schema.search.text(record) if schema.search.fields and not note else ""
         rated = schema.outcome is not None and value_at(record, schema.outcome) is not None
-        bare = named and schema.outcome is not None and not rated
-        entry = Entry(
-            place, key, body, text, vectors, past, named, bare, _doubt(schema, record), note
+        timed = schema.time and schema.time not in unfit and not note
+        typo = self.typo(record)
+        return Entry(
+            place=place,
+            key=key,
+            body=body,
+            text=text,
+            vectors=vectors,
+            experience=experience,
+            named=named,
+            may_lose_outcome=named and schema.outcome is not None and not rated,
+            doubt=_why_blank(schema, record),
+            superseded=note,
+            solution=value_at(record, schema.solution) if schema.solution else None,
+            rated=rated,
+            time=value_at(record, schema.time) if timed else None,
+            typo=misspelt_field(place, *typo) if typo else "",
         )
-        entry.rated = rated
-        if schema.solution:
-            entry.solution = value_at(record, schema.solution)
-        if schema.time and schema.time not in unfit and not note:
-            entry.time = value_at(record, schema.time)
-        if typo := self.typo(record):
-            entry.typo = misspelt_field(place, *typo)
-        return entry
 
 
 def misspelt_field(place: str, name: str, meant: str) -> str:
@@ -185,11 +214,19 @@ def misspelt_field(place: str, name: str, meant: str) -> str:
 
 def searchable(schema: Schema, key: Key, case: records.Record) -> Entry:
     """A stored case, to be encoded anew. Its features need not fit the schema as it is now."""
-    own = value_at(case, schema.search.vector)
-    vectors: dict[str, Vector] = {} if own is None else {DENSE: values.vector(own)}
-    text, place = schema.search.text(case), f"Case {show(key[1])}"
-    body = records.body_of(case, schema.search.vector)
-    return Entry(place, key, body, text, vectors, None, True, False, "")
+    vector = value_at(case, schema.search.vector)
+    vectors: dict[str, Vector] = {} if vector is None else {DENSE: values.vector(vector)}
+    return Entry(
+        place=f"Case {show(key[1])}",
+        key=key,
+        text=schema.search.text(case),
+        body=records.body_of(case, schema.search.vector),
+        vectors=vectors,
+        experience=None,
+        named=True,
+        may_lose_outcome=False,
+        doubt="",
+    )
 
 
 def need_dimension(vectors: Mapping[str, Vector], dimension: int | None, place: str) -> int | None:
@@ -205,7 +242,7 @@ def need_dimension(vectors: Mapping[str, Vector], dimension: int | None, place: 
 
 
 def mixed_times(place: str, time: Time, other: str) -> InputError:
-    """`other` tells of a time of the other kind."""
+    """The error for a date among ticks, or the reverse. `other` describes the other time."""
     kind = "a date" if values.is_date(time) else "a tick"
     return InputError(
         f"{place} is {show(time)}, which is {kind}, and {other}. Use dates such as 2025-03-31 "
@@ -219,6 +256,27 @@ def _need_same_clock(schema: Schema, entry: Entry, first: Entry) -> None:
         raise mixed_times(place, entry.time, f"{first.place} has {show(first.time)}")
 
 
+def _need_new_key(schema: Schema, entry: Entry, digests: set[int]) -> None:
+    """Refuse a key whose digest is among `digests`, and otherwise add the digest."""
+    hashed = hashlib.blake2b(records.encode(entry.key).encode(), digest_size=12)
+    digest = int.from_bytes(hashed.digest())
+    if digest in digests:
+        raise InputError(
+            f"{entry.place}: {printable(schema.id)} is {show(entry.key[1])}, as in "
+            "an earlier row. Give each row its own id, or remove one of the two."
+        )
+    digests.add(digest)
+
+
+def _warn_of_repeats(schema: Schema, first: Entry, count: int) -> None:
+    others = f", and so do {count - 1:,} more" if count > 1 else ""
+    warn(
+        f"{first.place} repeats the {printable(schema.id)} {show(first.key[1])} of an earlier "
+        f"record{others}. Of those that share an id, only the last is stored. Give each its own "
+        "id, or none."
+    )
+
+
 def checked(
     checker: Checker,
     placed: Iterable[tuple[str, Any]],
@@ -228,7 +286,8 @@ def checked(
     distinct: bool = False,
 ) -> Iterator[Entry]:
     """With `distinct`, a repeated id is an error, and not a replacement with a warning."""
-    seen: set[int | Key] = set()
+    digests: set[int] = set()
+    keys_seen: set[Key] = set()
     first_repeat, repeats = None, 0
     first_blank, blanks = None, 0
     first_timed: dict[Partition, Entry] = {}
@@ -237,39 +296,30 @@ def checked(
         try:
             if isinstance(record, InputError):
                 raise record  # A file's reader leaves a bad row to whoever may skip it.
-            found = checker.entry(record, place)
-            if found.vectors:
-                dimension = need_dimension(found.vectors, dimension, place)
-            if found.time is not None:
-                _need_same_clock(checker.schema, found, first_timed.setdefault(found.key[0], found))
+            entry = checker.entry(record, place)
+            if entry.vectors:
+                dimension = need_dimension(entry.vectors, dimension, place)
+            if entry.time is not None:
+                _need_same_clock(checker.schema, entry, first_timed.setdefault(entry.key[0], entry))
             if distinct:
-                digest = hashlib.blake2b(records.encode(found.key).encode(), digest_size=12)
-                if (mark := int.from_bytes(digest.digest())) in seen:
-                    raise InputError(
-                        f"{place}: {printable(checker.schema.id)} is {show(found.key[1])}, as in "
-                        "an earlier row. Give each row its own id, or remove one of the two."
-                    )
-                seen.add(mark)
+                _need_new_key(checker.schema, entry, digests)
         except InputError as error:
             if skip is None:
                 raise
             skip(error)
         else:
-            typo = typo or found.typo
-            if found.doubt:
-                first_blank, blanks = first_blank or found, blanks + 1
-            if found.named and not distinct:
-                if found.key in seen:
-                    first_repeat, repeats = first_repeat or found, repeats + 1
-                seen.add(found.key)
-            yield found
+            typo = typo or entry.typo
+            if entry.doubt:
+                first_blank = first_blank or entry
+                blanks += 1
+            if entry.named and not distinct:
+                if entry.key in keys_seen:
+                    first_repeat = first_repeat or entry
+                    repeats += 1
+                keys_seen.add(entry.key)
+            yield entry
     if first_repeat:
-        others = f", and so do {repeats - 1:,} more" if repeats > 1 else ""
-        warn(
-            f"{first_repeat.place} repeats the {printable(checker.schema.id)} "
-            f"{show(first_repeat.key[1])} of an earlier record{others}. Of those that share an id, "
-            "only the last is stored. Give each its own id, or none."
-        )
+        _warn_of_repeats(checker.schema, first_repeat, repeats)
     if typo:
         warn(typo)
     if first_blank:

@@ -54,12 +54,17 @@ class DataFile(Untyped, writing.SelfChecking):
     ) -> None:
         given = records.plain_record(constants or {}, "constants")
         self._mark = sorted(f"{name}={value}" for name, value in given.items())  # Part of the ids.
-        self._constants = {n.strip(): x.strip() if type(x) is str else x for n, x in given.items()}
-        self._on_invalid, self._short_ids = on_invalid, short_ids
+        self._constants = {
+            name.strip(): value.strip() if type(value) is str else value
+            for name, value in given.items()
+        }
+        self._on_invalid = on_invalid
+        self._short_ids = short_ids
         self._checked: tuple[tuple[str, int | None], Spool] | None = None
         self._stack = contextlib.ExitStack()
         self._file = self._stack.enter_context(reading.opened(path, Options.of(keywords), warn))
-        self._closed, self._exact = False, self._file.exact
+        self._closed = False
+        self._exact = self._file.exact
         self._overwritten: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -98,7 +103,8 @@ class DataFile(Untyped, writing.SelfChecking):
 
     def close(self) -> None:
         """Let go of the file, and of any rows that were set aside."""
-        self._closed, self._checked = True, None
+        self._closed = True
+        self._checked = None
         self._stack.close()
 
     def _placed(self, expected: Expectation) -> Iterator[Placed]:
@@ -114,31 +120,37 @@ class DataFile(Untyped, writing.SelfChecking):
 
     def _note_overwritten(self, record: Record, constants: Record, place: str) -> None:
         for name in constants.keys() & record.keys() - self._overwritten:
-            own, given = record[name], constants[name]
-            if own not in (None, given) and show(own).strip('"') != show(given).strip('"'):
+            old, new = record[name], constants[name]
+            if old not in (None, new) and show(old).strip('"') != show(new).strip('"'):
                 self._overwritten.add(name)
                 warn(
-                    f"{place}: {printable(name)} is {show(own)}, and is replaced by {show(given)}, "
+                    f"{place}: {printable(name)} is {show(old)}, and is replaced by {show(new)}, "
                     "as in every row. To keep the column, leave it out of --set or the constants."
                 )
 
     def _typed_for(self, roles: Roles) -> tuple[Roles, Iterable[tuple[str, Any]]]:
         known = [*self._file.names, *self._constants]
 
-        def spelled(*names: str | None) -> list[str]:
+        def as_columns(*names: str | None) -> list[str]:
             return list(respelled(filter(None, names), known).values())
 
         def listed(names: list[str]) -> list[str]:
             """A name that no column has may be several, with commas between."""
-            return spelled(*(x for n in names for x in ([n] if n in known else values.items(n))))
+            parts: list[str] = []
+            for name in names:
+                parts += [name] if name in known else values.items(name)
+            return as_columns(*parts)
 
-        solution, id = roles.solution, next(iter(spelled(roles.id)), None)
+        solution = roles.solution
+        id = next(iter(as_columns(roles.id)), None)
         if isinstance(solution, str):
             names = listed([solution])
             solution = tuple(names) if len(names) > 1 else next(iter(names), None)
         elif solution:
-            solution = tuple(spelled(*solution))
-        roles = Roles(solution, listed(roles.identity), id, listed(roles.ignore))
+            solution = tuple(as_columns(*solution))
+        roles = Roles(
+            solution=solution, identity=listed(roles.identity), id=id, ignore=listed(roles.ignore)
+        )
         wants = dict.fromkeys(roles.ignore, Want.UNSCORED)
         wants |= dict.fromkeys([*roles.identity, id or "id"], Want.KEY)
         return roles, good_rows(self, Expectation({x: wants[x] for x in wants if x in known}))
@@ -147,12 +159,13 @@ class DataFile(Untyped, writing.SelfChecking):
         digest = hashlib.blake2b(
             records.encode([self._file.digest, self._mark]).encode(), digest_size=6
         )
-        suffix, width = "" if self._short_ids else f"-{digest.hexdigest()}", len(str(len(self)))
+        suffix = "" if self._short_ids else f"-{digest.hexdigest()}"
+        width = len(str(len(self)))
         for number, (place, record) in enumerate(self._placed(Expectation.of(schema)), 1):
-            if not isinstance(record, InputError) and paths.value_at(record, schema.id) in (
-                None,
-                "",
-            ):
+            if isinstance(record, InputError):
+                yield place, record
+                continue
+            if paths.value_at(record, schema.id) in (None, ""):
                 record[schema.id] = f"{number:0{width}}{suffix}"
             yield place, record
 

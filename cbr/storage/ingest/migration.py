@@ -30,11 +30,15 @@ def _encodes_alike(source: Store, target: Store, encoders: Encoders, leg: str) -
 def _entries(
     source: Store, target: Store, reusable: set[str], constants: records.Record
 ) -> Iterator[Entry]:
-    seen, checker, exporter = set[Key](), checking.Checker(target.schema), Exporter(source, ())
+    seen: set[Key] = set()
+    checker = checking.Checker(target.schema)
+    exporter = Exporter(source, ())
     for page in source.pages((), kinds=EVERY_CASE):
         stored = source.backend.fetch([case.address for case in page], vectors=bool(reusable))
         for case, record in zip(stored, exporter.records(stored), strict=True):
-            place = f"Case {show(case.id)}" + (f" of {show(case.partition)}" * bool(case.partition))
+            place = f"Case {show(case.id)}"
+            if case.partition:
+                place += f" of {show(case.partition)}"
             record |= {
                 name: value for name, value in constants.items() if value_at(record, name) is None
             }
@@ -51,8 +55,10 @@ def _entries(
             entry.vectors |= kept
             yield entry
     dimension = source.header.dimension if "dense" in reusable else None
-    prints = source.header.fingerprints
-    target.note_encoders(dimension, {leg: prints[leg] for leg in reusable & prints.keys()})
+    fingerprints = source.header.fingerprints
+    target.note_encoders(
+        dimension, {leg: fingerprints[leg] for leg in reusable & fingerprints.keys()}
+    )
 
 
 def migrate(
@@ -64,6 +70,6 @@ def migrate(
 ) -> int:
     """Copy every case and outcome. Vectors are kept where the encoder stays the same."""
     with source.lock(Use.READ, [()]):
-        reusable = {x for x in encoders.legs if _encodes_alike(source, target, encoders, x)}
+        reusable = {leg for leg in encoders.legs if _encodes_alike(source, target, encoders, leg)}
         entries = _entries(source, target, reusable, constants)
         return len(writing.store_entries(target, encoders, entries, progress))

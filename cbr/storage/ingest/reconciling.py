@@ -1,13 +1,14 @@
-"""An imported case that is stored already: one history, as it stood at two times.
+"""Importing a case that is stored already: the two copies hold one history, from two times.
 
-Single outcomes have ids, so the two lists join. Counts and sums have none, so the longer stays.
+Single outcomes have ids, so the two lists are joined. Counts and sums have none, so the longer
+history is kept.
 """
 
 from collections.abc import Sequence
 
 from msgspec import structs
 
-from cbr.core.backend import Address, Key, Point, tombstone
+from cbr.core.backend import Address, Key, tombstone
 from cbr.errors import show
 from cbr.storage.events import CONDENSED, LEDGER, Experience
 from cbr.storage.ingest.checking import Entry
@@ -34,14 +35,13 @@ class Reconciler:
     def _replace(self, key: Key, given: Experience) -> None:
         def prepare() -> Change[None]:
             stored = self._store.experience(key).points(key)
-            points: dict[Address, Point] = {
-                x.address: tombstone(x.address, x.stamp) for x in stored
-            }
-            return list((points | {x.address: x for x in given.points(key)}).values()), None
+            removed = {point.address: tombstone(point.address, point.stamp) for point in stored}
+            written = {point.address: point for point in given.points(key)}
+            return list((removed | written).values()), None
 
         self._store.change(key[0], prepare)
 
-    def _one(self, entry: Entry, given: Experience) -> Entry:
+    def _reconciled(self, entry: Entry, given: Experience) -> Entry:
         stored = self._store.experience(entry.key)
         if _condensed_ids(stored) != _condensed_ids(given):
             self.warning = (
@@ -49,13 +49,13 @@ class Reconciler:
                 "than this copy has. Any that folded in between now count twice. For a true copy, "
                 "start from an empty base."
             )
-        if given.ledger and (old := stored.ledger):  # It may have been confirmed in between.
-            given = given._replace(ledger=given.ledger.at_least(old.seen, old.confirmed))
+        if given.ledger and stored.ledger:  # It may have been confirmed in between.
+            ledger = given.ledger.at_least(stored.ledger.seen, stored.ledger.confirmed)
+            given = given._replace(ledger=ledger)
         if not _summed(stored) and not _summed(given):
-            newer = given.experiences >= stored.experiences
-            return structs.replace(
-                entry, experience=given if newer else given._replace(ledger=None)
-            )
+            if given.experiences < stored.experiences:
+                given = given._replace(ledger=None)
+            return structs.replace(entry, experience=given)
         if _length(given) >= _length(stored):
             self._replace(entry.key, given)
         return structs.replace(entry, experience=None)
@@ -63,11 +63,18 @@ class Reconciler:
     def settled(self, batch: Sequence[Entry]) -> Sequence[Entry]:
         """The entries, each with that part of its experience which is still to be written."""
         wanted = [
-            Address("case", *x.key) if x.experience.ledger else Address("outcome", *x.key, LEDGER)
-            for x in batch
-            if x.experience
+            Address("case", *entry.key)
+            if entry.experience.ledger
+            else Address("outcome", *entry.key, LEDGER)
+            for entry in batch
+            if entry.experience
         ]
         if not wanted:
             return batch
         known = {point.key for point in self._store.backend.fetch(wanted)}
-        return [self._one(x, x.experience) if x.experience and x.key in known else x for x in batch]
+        return [
+            self._reconciled(entry, entry.experience)
+            if entry.experience and entry.key in known
+            else entry
+            for entry in batch
+        ]

@@ -29,7 +29,8 @@ def _label(schema: Schema, solution: object) -> str | None:
 
 def has_other_solution(schema: Schema, old: records.Record, entry: Entry) -> bool:
     """A case that had no solution has earned nothing with one."""
-    if not schema.solution or (before := paths.value_at(old, schema.solution)) is None:
+    before = paths.value_at(old, schema.solution) if schema.solution else None
+    if before is None:
         return False
     return _label(schema, before) != _label(schema, entry.solution)
 
@@ -44,11 +45,13 @@ def would_inherit(schema: Schema, old: records.Record, past: Experience, entry: 
 
 def in_turns(batch: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
     """Parts of a batch, so that a case with a history is stored before a record replaces it."""
-    start, experienced = 0, set[Key]()
+    start = 0
+    experienced: set[Key] = set()
     for at, entry in enumerate(batch):
         if experienced and entry.key in experienced:
             yield batch[start:at]
-            start, experienced = at, set()
+            start = at
+            experienced = set()
         if entry.experience:
             experienced.add(entry.key)
     yield batch[start:]
@@ -58,18 +61,22 @@ class Replacer:
     """Looks at the cases that a batch replaces. `warning` tells of any that were superseded."""
 
     def __init__(self, store: Store, reserved: Container[Key]) -> None:
-        self._store, self._schema, self._reserved = store, store.schema, reserved
+        self._store = store
+        self._schema = store.schema
+        self._reserved = reserved
         self._moved: list[tuple[Entry, Key]] = []
 
     @property
     def warning(self) -> str:
         if not self._moved:
             return ""
-        (entry, kept), others = self._moved[0], len(self._moved) - 1
+        entry, kept = self._moved[0]
+        others = len(self._moved) - 1
+        more = f" So are {others:,} more." if others else ""
         return (
             f"{entry.place} has another {printable(str(self._schema.solution))} than the case "
             f"{show(entry.key[1])}, which it replaces. The old version is superseded, with its "
-            f"outcomes, as {show(kept[1])}." + f" So are {others:,} more." * bool(others)
+            f"outcomes, as {show(kept[1])}.{more}"
         )
 
     def _free_key(self, key: Key) -> Key:
@@ -77,7 +84,7 @@ class Replacer:
         return next(x for x in names if x not in self._reserved and self._store.point(x) is None)
 
     def _set_aside(self, stored: list[Point], to: Key) -> Iterator[Point]:
-        """What supersedes a case under another id. `stored` is its point, then its outcomes."""
+        """The points that supersede a case under a new id. `stored` is it, then its outcomes."""
         old, note = supersession.split(stored[0])
         note = note or supersession.note(keys.to_mapping(self._schema, stored[0].key), _REASON)
         yield supersession.point(to, paths.replaced(old, {self._schema.id: to[1]}), note)
@@ -86,15 +93,18 @@ class Replacer:
         yield from (tombstone(point.address, point.stamp) for point in stored)
 
     def _prepare(self, entries: Mapping[Key, Entry]) -> Change[list[tuple[Entry, Key]]]:
-        held = collections.defaultdict(list)
-        for point in self._store.whole(next(iter(entries))[0], [id for _, id in entries]):
-            held[point.key].append(point)
-        points, moved = list[Point](), []
-        for key, stored in held.items():
-            old, past = supersession.split(stored[0])[0], Experience.of(stored[1:])
-            if would_inherit(self._schema, old, past, entries[key]):
-                moved.append((entries[key], self._free_key(key)))
-                points += self._set_aside(stored, moved[-1][1])
+        partition = next(iter(entries))[0]
+        by_case = collections.defaultdict(list)
+        for point in self._store.whole(partition, [id for _, id in entries]):
+            by_case[point.key].append(point)
+        points: list[Point] = []
+        moved = []
+        for key, stored in by_case.items():
+            old, _ = supersession.split(stored[0])
+            if would_inherit(self._schema, old, Experience.of(stored[1:]), entries[key]):
+                new_key = self._free_key(key)
+                moved.append((entries[key], new_key))
+                points += self._set_aside(stored, new_key)
         return points, moved
 
     def make_way(self, batch: Sequence[Entry]) -> list[Point]:
@@ -102,19 +112,24 @@ class Replacer:
 
         Gives the other stored cases that the batch replaces, where the schema makes those matter.
         """
-        schema, earlier = self._schema, len(self._moved)
-        named = {x.key: x for x in batch if x.named} if schema.solution or schema.outcome else {}
-        stored = self._store.backend.fetch([Address("case", *x) for x in named]) if named else []
+        schema = self._schema
+        if not (schema.solution or schema.outcome):
+            return []
+        named = {entry.key: entry for entry in batch if entry.named}
+        if not named:
+            return []
+        earlier = len(self._moved)
+        stored = self._store.backend.fetch([Address("case", *key) for key in named])
         differing: dict[tuple[str, ...], list[Key]] = collections.defaultdict(list)
         for old in stored:
             entry = named[old.key]
-            if old.body != entry.body and has_other_solution(
-                schema, records.decode(old.body), entry
-            ):
+            if old.body == entry.body:
+                continue
+            if has_other_solution(schema, records.decode(old.body), entry):
                 differing[old.partition].append(old.key)
-        for partition, found in differing.items():
-            for start in range(0, len(found), _BATCH):
-                some = {key: named[key] for key in found[start : start + _BATCH]}
-                self._moved += self._store.change(partition, functools.partial(self._prepare, some))
+        for partition, case_keys in differing.items():
+            for start in range(0, len(case_keys), _BATCH):
+                part = {key: named[key] for key in case_keys[start : start + _BATCH]}
+                self._moved += self._store.change(partition, functools.partial(self._prepare, part))
         moved = {entry.key for entry, _ in self._moved[earlier:]}
         return [old for old in stored if old.key not in moved]

@@ -22,9 +22,9 @@ def _size(entry: Entry) -> int:
 def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     batch: list[Entry] = []
     size = 0
-    for each in entries:
-        batch.append(each)
-        size += len(each.body)
+    for entry in entries:
+        batch.append(entry)
+        size += len(entry.body)
         if len(batch) == _BATCH or size > _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -36,12 +36,14 @@ class Spool:
     """Takes in every batch before giving any out. Past a size, they wait in a temporary file."""
 
     def __init__(self, source: Iterable[list[Entry]]) -> None:
-        self.count = self._filed = size = 0
+        self.count = 0
         self.partitions: set[Partition] = set()
         self.numbered: set[Key] = set()
-        """The keys that are spelled as those under which a replaced case is kept."""
+        """The keys with a "~". A replaced case is kept under such a key, and must avoid these."""
         self._held: list[list[Entry]] = []
         self._file: IO[bytes] | None = None
+        self._batches_in_file = 0
+        size = 0
         try:
             for batch in source:
                 while size > _HELD_BYTES and self._held:
@@ -65,12 +67,12 @@ class Spool:
                 f"Cannot write a temporary file: {error.strerror}. Nothing was stored. Free some "
                 "space, or point TMPDIR at another folder."
             ) from None
-        self._filed += 1
+        self._batches_in_file += 1
 
     def __iter__(self) -> Iterator[list[Entry]]:
         if self._file:
             self._file.seek(0)
-            for _ in range(self._filed):
+            for _ in range(self._batches_in_file):
                 yield pickle.load(self._file)
         yield from self._held
 

@@ -32,7 +32,8 @@ class SelfChecking(abc.ABC):
 def with_progress(
     source: Iterable[list[Entry]], stage: str, total: int | None, progress: Progress | None
 ) -> Iterator[list[Entry]]:
-    progress, done = checked_progress(progress), 0
+    progress = checked_progress(progress)
+    done = 0
     for batch in source:
         yield batch
         done += len(batch)
@@ -40,15 +41,19 @@ def with_progress(
             progress(stage, done, total)
 
 
+def _add_vectors(encoders: Encoders, leg: str, entries: list[Entry]) -> None:
+    lacking = [entry for entry in entries if leg not in entry.vectors]
+    vectors = encoders.documents(leg, [entry.text for entry in lacking])
+    for entry, vector in zip(lacking, vectors, strict=True):
+        if vector is not None:
+            entry.vectors[leg] = vector
+
+
 def _encoded(encoders: Encoders, source: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
     for batch in source:
-        wanting = [entry for entry in batch if entry.text]
-        for leg in encoders.legs if wanting else ():
-            lacking = [entry for entry in wanting if leg not in entry.vectors]
-            vectors = encoders.documents(leg, [entry.text for entry in lacking])
-            for entry, vector in zip(lacking, vectors, strict=True):
-                if vector is not None:
-                    entry.vectors[leg] = vector
+        if with_text := [entry for entry in batch if entry.text]:
+            for leg in encoders.legs:
+                _add_vectors(encoders, leg, with_text)
         yield batch
 
 
@@ -56,25 +61,31 @@ def _first_outcomes(
     schema: Schema, batch: Sequence[Entry], replaced: Sequence[Point]
 ) -> Iterator[Point]:
     """A record's outcome is an event, so it outlives a replacement that has none."""
-    bare = {entry.key for entry in batch if entry.may_lose_outcome} if replaced else ()
+    if not replaced:
+        return
+    unrated = {entry.key for entry in batch if entry.may_lose_outcome}
     for old in replaced:
-        if old.key in bare and (event := events.first(schema, records.decode(old.body))):
+        if old.key not in unrated:
+            continue
+        if event := events.first(schema, records.decode(old.body)):
             yield event.point(old.key)
 
 
 def points(schema: Schema, batch: Sequence[Entry], replaced: Sequence[Point]) -> list[Point]:
-    """Of those that share an address, the last alone. `replaced` are the stored ones."""
+    """The points to write, only the last for each address. `replaced` are the stored cases."""
     kept = _first_outcomes(schema, batch, replaced)
-    found: dict[Address | Key, Point] = {point.address: point for point in kept}
+    by_address: dict[Address | Key, Point] = {point.address: point for point in kept}
     for entry in batch:
         partition, id = entry.key
         case = Point("case", partition, id, "", 0, entry.body, entry.vectors or None)
         if entry.superseded:
             case = supersession.point(entry.key, records.decode(entry.body), entry.superseded)
-        found[entry.key] = case
+        by_address[entry.key] = case
         if entry.experience:
-            found.update((point.address, point) for point in entry.experience.points(entry.key))
-    return list(found.values())
+            by_address.update(
+                (point.address, point) for point in entry.experience.points(entry.key)
+            )
+    return list(by_address.values())
 
 
 def encode(store: Store, encoders: Encoders, entries: list[Entry]) -> None:
@@ -104,7 +115,9 @@ def store_spool(
         with contextlib.closing(spool):
             encoded = measured(_encoded(encoders, spool))
             spool = Spool(with_progress(encoded, "Encoding", spool.count, progress))
-    ids, replacer, reconciler = list[str](), Replacer(store, spool.numbered), Reconciler(store)
+    ids: list[str] = []
+    replacer = Replacer(store, spool.numbered)
+    reconciler = Reconciler(store)
     try:
         with store.lock(Use.WRITE, set(map(scope_of, spool.partitions))):
             store.note_encoders(dimension, encoders.fingerprints())
@@ -136,7 +149,8 @@ def spooled(
 ) -> Spool:
     """Check records, and set them aside."""
     with store.lock():
-        schema, dimension = checker.schema, store.header.dimension
+        dimension = store.header.dimension
+    schema = checker.schema
     if isinstance(given, SelfChecking):
         return given._spool(schema, dimension, progress)
     placed = records.placed(given, schema.fields, schema._typed_fields)
