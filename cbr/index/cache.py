@@ -26,8 +26,8 @@ from cbr.storage.journal import Turn
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
 
 SNAPSHOT_FROM = 1000
-"""Fewer cases load from the record in less time than the record takes to open."""
-_MOST_READ_BACK = 250_000  # A larger partition gets its copy from its first query.
+"""The fewest cases that get a snapshot. Fewer load from the backend faster than it opens."""
+_MOST_READ_BACK = 250_000  # A larger partition gets its snapshot from its first query.
 
 
 @attrs.frozen
@@ -51,34 +51,37 @@ def tables(view: View) -> Iterable[Table]:
 
 
 @attrs.define
-class _Held:
+class _Cached:
     table: Table
     follower: Follower | None
     bytes: int = 0
     width: int = 0
+    """How many columns the table had when its bytes were last counted."""
 
 
 class Cache:
-    """A table is its claimant's to use. The list of tables is every thread's, under a mutex."""
+    """A table may be used by the call that has locked its scope. A mutex guards their list."""
 
     def __init__(self, store: Store, budget: int, staleness: float) -> None:
         store.watcher = self
         self.bytes = 0
-        self._store, self._budget, self._staleness = store, budget, staleness
-        self._held: collections.OrderedDict[Scope, _Held] = collections.OrderedDict()
-        self._wide: set[Scope] = set()  # Those held that span several partitions.
+        self._store = store
+        self._budget = budget
+        self._staleness = staleness
+        self._cached: collections.OrderedDict[Scope, _Cached] = collections.OrderedDict()
+        self._wide: set[Scope] = set()  # The cached scopes that span several partitions.
         self._too_large: dict[Scope, int] = {}  # The count of points that passed the budget.
-        self._steady: dict[Scope, bool] = {}  # Whether it is held whole.
+        self._steady: dict[Scope, bool] = {}  # By scope in `steady`, that call's `whole`.
         self._mutex = threading.RLock()
-        self._widely = threading.Lock()  # Writers of different partitions meet in a wide table.
+        self._wide_lock = threading.Lock()  # Writers of different partitions meet in a wide table.
 
     @contextlib.contextmanager
     def steady(self, scope: Scope, *, whole: bool) -> Iterator[None]:
-        """Let a scope's table change with this handle's own changes alone, so that rows stay put.
+        """Keep other handles' changes out of a scope's table meanwhile, so that its rows stay put.
 
-        With `whole`, it is held meanwhile even if it is larger than the budget.
+        With `whole`, the table is cached meanwhile even if it is larger than the budget.
         """
-        if scope in self._held:
+        if scope in self._cached:
             self.view(scope)
         try:
             with self._mutex:
@@ -90,34 +93,37 @@ class Cache:
                 self._count_bytes(scope)
 
     def holds(self, scope: Scope) -> bool:
-        return scope in self._held
+        return scope in self._cached
 
     def view(self, scope: Scope) -> View:
         if () in scope:
             return Table(self._store.schema)
         with self._mutex:
-            if held := self._held.get(scope):
-                self._held.move_to_end(scope)
-        if held is None:
+            if cached := self._cached.get(scope):
+                self._cached.move_to_end(scope)
+        if cached is None:
             return self._load(scope)
-        follower = None if scope in self._steady else held.follower
+        follower = None if scope in self._steady else cached.follower
         changed = follower is not None and follower.catch_up(self._staleness)
-        if changed or held.width != len(held.table.columns):
+        if changed or cached.width != len(cached.table.columns):
             self._count_bytes(scope)
-        return held.table
+        return cached.table
 
     def _load(self, scope: Scope) -> View:
         everything = Selection((*EVERY_CASE, "outcome"), scope)
-        backend, schema = self._store.backend, self._store.schema
+        backend = self._store.backend
+        schema = self._store.schema
         stream = Stream(backend, schema, scope)
         whole = self._steady.get(scope)
         if scope in self._too_large and not whole:
             if backend.count(everything) >= self._too_large[scope]:
                 return stream
             del self._too_large[scope]
-        if (table := self._from_snapshot(scope)) and (whole or table.nbytes <= self._budget):
-            return self._hold(scope, _Held(table, None))
-        table, count = Table(schema), 0
+        table = self._from_snapshot(scope)
+        if table and (whole or table.nbytes <= self._budget):
+            return self._hold(scope, _Cached(table, None))
+        table = Table(schema)
+        count = 0
         follower = Follower(self._store, scope, table) if backend.shared else None
         for page in backend.scroll(everything):
             table.put(page)
@@ -125,15 +131,14 @@ class Cache:
             if table.nbytes > self._budget and not whole:
                 self._too_large[scope] = count
                 return stream
-        return self._hold(scope, _Held(table, follower))
+        return self._hold(scope, _Cached(table, follower))
 
     def _from_snapshot(self, scope: Scope) -> Table | None:
-        snapshot_cache, partition = self._store.backend.snapshot_cache, sole_partition(scope)
-        if (
-            snapshot_cache is None
-            or partition is None
-            or (data := snapshot_cache.take(partition)) is None
-        ):
+        snapshot_cache = self._store.backend.snapshot_cache
+        partition = sole_partition(scope)
+        if snapshot_cache is None or partition is None:
+            return None
+        if (data := snapshot_cache.take(partition)) is None:
             return None
         if len(data) > self._budget and not self._steady.get(scope):
             return None
@@ -142,21 +147,18 @@ class Cache:
         return table
 
     def save_snapshots(self) -> None:
-        """Leave a copy of each large partition that is held, or that the handle largely wrote."""
-        # With own vectors, it would be mostly a second copy of those.
-        if (
-            snapshot_cache := self._store.backend.snapshot_cache
-        ) is None or self._store.schema.search.vector:
+        """Snapshot each large partition that is cached, or that the handle largely wrote."""
+        snapshot_cache = self._store.backend.snapshot_cache
+        # With the records' own vectors, a snapshot would be mostly a second copy of those.
+        if snapshot_cache is None or self._store.schema.search.vector:
             return
-        written = [
-            (x, count) for x, count in snapshot_cache.written.items() if count >= SNAPSHOT_FROM
-        ]
-        for scope in list(self._held):
-            self._save_snapshot(snapshot_cache, scope, self._held[scope].table)
+        written = list(snapshot_cache.written.items())  # Saving a snapshot changes the mapping.
+        for scope in list(self._cached):
+            self._save_snapshot(snapshot_cache, scope, self._cached[scope].table)
         for partition, count in written:
-            if not snapshot_cache.has(partition):
-                size = self._store.count(scope := scope_of(partition))
-                if size <= min(8 * count, _MOST_READ_BACK):
+            if count >= SNAPSHOT_FROM and not snapshot_cache.has(partition):
+                scope = scope_of(partition)
+                if self._store.count(scope) <= min(8 * count, _MOST_READ_BACK):
                     self.clear()
                     self._save_snapshot(snapshot_cache, scope, self.view(scope))
 
@@ -168,38 +170,39 @@ class Cache:
         if isinstance(view, Table) and view.size >= SNAPSHOT_FROM:
             snapshot_cache.put(partition, snapshots.dump(view))
 
-    def _hold(self, scope: Scope, held: _Held) -> Table:
+    def _hold(self, scope: Scope, cached: _Cached) -> Table:
         with self._mutex:
-            self._held[scope] = held
+            self._cached[scope] = cached
             if sole_partition(scope) is None:
                 self._wide.add(scope)
             self._count_bytes(scope)
-        return held.table
+        return cached.table
 
     def _count_bytes(self, scope: Scope) -> None:
         with self._mutex:
-            if (held := self._held.get(scope)) is None:
+            if (cached := self._cached.get(scope)) is None:
                 return
-            weight = held.table.nbytes
-            self.bytes += weight - held.bytes
-            held.bytes, held.width = weight, len(held.table.columns)
+            size = cached.table.nbytes
+            self.bytes += size - cached.bytes
+            cached.bytes = size
+            cached.width = len(cached.table.columns)
             if self._steady.get(scope):
                 return
-            if held.table.needs_reload or weight > self._budget:
+            if cached.table.needs_reload or size > self._budget:
                 self._release(scope)
             if self.bytes > self._budget:
                 self._make_room()
 
     def _make_room(self) -> None:
-        """What another call holds steady stays, and counts only once that is over."""
-        busy = sum(self._held[scope].bytes for scope in self._steady if scope in self._held)
+        """Evict the least recently used tables. Steady ones stay, and do not count meanwhile."""
+        busy = sum(self._cached[scope].bytes for scope in self._steady if scope in self._cached)
         while self.bytes - busy > self._budget:
-            self._release(next(scope for scope in self._held if scope not in self._steady))
+            self._release(next(scope for scope in self._cached if scope not in self._steady))
 
     def _release(self, scope: Scope) -> None:
         with self._mutex:
-            if held := self._held.pop(scope, None):
-                self.bytes -= held.bytes
+            if cached := self._cached.pop(scope, None):
+                self.bytes -= cached.bytes
                 self._wide.discard(scope)
 
     def _wide_over(self, partition: Partition) -> list[Scope]:
@@ -207,28 +210,34 @@ class Cache:
             return [scope for scope in self._wide if covers(scope, partition)]
 
     def _put(self, scope: Scope, points: Sequence[Point]) -> None:
-        if held := self._held.get(scope):
-            held.table.put(points)
+        if cached := self._cached.get(scope):
+            cached.table.put(points)
             self._count_bytes(scope)
 
     def put(self, points: Sequence[Point]) -> None:
+        if not self._cached:
+            return
         grouped = collections.defaultdict(list)
-        for point in points if self._held else ():
+        for point in points:
             grouped[point.partition].append(point)
         for partition, group in grouped.items():
             self._put(scope_of(partition), group)
-            for scope in self._wide_over(partition) if self._wide else ():
-                with self._widely:
-                    self._put(scope, group)
+            if self._wide:
+                for scope in self._wide_over(partition):
+                    with self._wide_lock:
+                        self._put(scope, group)
 
     def align(self, partition: Partition, turn: Turn | None) -> None:
-        if (held := self._held.get(scope := scope_of(partition))) and held.follower:
-            held.follower.align(turn)
+        scope = scope_of(partition)
+        cached = self._cached.get(scope)
+        if cached and cached.follower:
+            cached.follower.align(turn)
             self._count_bytes(scope)
 
     def aligned(self, partition: Partition, turn: Turn) -> None:
-        if (held := self._held.get(scope_of(partition))) and held.follower:
-            held.follower.turn = turn
+        cached = self._cached.get(scope_of(partition))
+        if cached and cached.follower:
+            cached.follower.turn = turn
 
     def release(self, partitions: Iterable[Partition]) -> None:
         for partition in partitions:
@@ -236,5 +245,5 @@ class Cache:
                 self._release(scope)
 
     def clear(self) -> None:
-        for scope in list(self._held):
+        for scope in list(self._cached):
             self._release(scope)

@@ -12,12 +12,12 @@ _N = TypeVar("_N", float, Floats)
 
 def reward_totals(table: Table, rows: Rows | None = None) -> tuple[Floats, Floats]:
     """Each case's sum of rewards, each on the scale of 0 to 1, and its count of them."""
-    own = table.role("outcome") if rows is None else table.role("outcome").take(rows)
-    counts = np.equal(own, own, np.empty(len(own)))
+    in_record = table.role("outcome") if rows is None else table.role("outcome").take(rows)
+    counts = (~np.isnan(in_record)).astype(np.float64)
     if not table.histories:
-        return table.schema.rewards.wins(own, counts), counts  # It takes NaN for no wins.
+        return table.schema.rewards.wins(in_record, counts), counts  # It takes NaN for no wins.
     at = slice(table.size) if rows is None else rows
-    totals = np.where(counts, own, 0) + table.facts[REWARDS][at]
+    totals = np.where(counts, in_record, 0) + table.facts[REWARDS][at]
     counts += table.facts[OUTCOMES][at]
     return table.schema.rewards.wins(totals, counts), counts
 
@@ -33,10 +33,9 @@ def confidence(agreeing: _N, votes: _N, rewards: _N, outcomes: _N) -> _N:
 
 
 def confidences(table: Table) -> Floats:
-    """Each case's own field; or else from its outcomes, and the votes of a recorded audit."""
+    """Each case's stated confidence, or else one from its outcomes and a recorded audit's votes."""
     agreeing, votes = table.facts[AGREEING : VOTES + 1, : table.size]
-    stated, earned = (
-        table.role("confidence"),
-        confidence(agreeing, votes, *table.derived(reward_totals)),
-    )
-    return np.where(stated == stated, stated, earned)
+    stated = table.role("confidence")
+    rewards, outcomes = table.derived(reward_totals)
+    earned = confidence(agreeing, votes, rewards, outcomes)
+    return np.where(np.isnan(stated), earned, stated)

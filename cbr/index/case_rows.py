@@ -21,12 +21,12 @@ class Unread(dict[int, str]):
     """Bodies that lie end to end in some bytes, each read when it is first asked for."""
 
     def __init__(self, text: memoryview, starts: Rows) -> None:
-        self.text, self._starts = text, starts
+        self.text = text
+        self._starts = starts
 
     def __missing__(self, row: int) -> str:
-        body = self[row] = str(
-            self.text[self._starts.item(row) : self._starts.item(row + 1)], "utf-8"
-        )
+        start, stop = self._starts.item(row), self._starts.item(row + 1)
+        body = self[row] = str(self.text[start:stop], "utf-8")
         return body
 
     def read(self) -> list[str]:
@@ -42,17 +42,22 @@ class CaseRows:
         self._bytes = 0
 
     def _start_from(self, partition: Partition, ids: list[str], bodies: Unread) -> None:
-        self.size, self.ids, self.bodies = len(ids), ids, bodies
+        self.size = len(ids)
+        self.ids = ids
+        self.bodies = bodies
         self.partitions = [partition] * len(ids)
         self._bytes = ROW_BYTES * len(ids) + len(bodies.text)
 
     def _share(self, other: "CaseRows") -> None:
-        self.size, self.ids, self.partitions = other.size, other.ids, other.partitions
-        self.bodies, self._rows = other.all_bodies(), other._rows
+        self.size = other.size
+        self.ids = other.ids
+        self.partitions = other.partitions
+        self.bodies = other.all_bodies()
+        self._rows = other._rows
 
     @lazy
     def _rows(self) -> dict[Partition, tuple[Partition, dict[str, int]]]:
-        """By partition, the one tuple that serves all its cases, and their rows."""
+        """By partition: one tuple for all its cases to share, and their rows by id."""
         rows = dict(zip(self.ids, range(self.size), strict=True))
         return {partition: (partition, rows) for partition in self.partitions[:1]}
 
@@ -77,14 +82,16 @@ class CaseRows:
         return self._append(points) or [self._row_for(point) for point in points]
 
     def _append(self, points: Sequence[Point]) -> Sequence[int]:
-        """The quick way for new cases of one known partition, as a load has them. Else nothing."""
+        """A fast path for many new cases of one known partition. Empty if it does not apply."""
         if len(points) <= FEW or points[0].partition not in self._rows:
             return ()
-        partitions, ids = [point.partition for point in points], [point.id for point in points]
+        partitions = [point.partition for point in points]
+        ids = [point.id for point in points]
         partition, rows = self._rows[partitions[0]]
         if partitions.count(partition) < len(points) or not rows.keys().isdisjoint(ids):
             return ()
-        fresh, bodies = range(self.size, self.size + len(points)), [x.body for x in points]
+        fresh = range(self.size, self.size + len(points))
+        bodies = [point.body for point in points]
         rows.update(zip(ids, fresh, strict=True))
         self.size += len(points)
         self.ids += ids
@@ -96,7 +103,8 @@ class CaseRows:
     def _row_for(self, point: Point) -> int:
         if point.partition not in self._rows:
             self._rows[point.partition] = point.partition, {}
-        (partition, rows), bodies = self._rows[point.partition], self.all_bodies()
+        partition, rows = self._rows[point.partition]
+        bodies = self.all_bodies()
         row = rows.setdefault(point.id, self.size)
         if row == self.size:
             self.size += 1
@@ -110,11 +118,15 @@ class CaseRows:
         return row
 
     def _unlist(self, row: int) -> None:
-        """The last row fills the gap."""
-        bodies, (partition, id), last = self.all_bodies(), self.key(row), self.size - 1
+        """Remove a row. The last row moves into its place."""
+        bodies = self.all_bodies()
+        partition, id = self.key(row)
+        last = self.size - 1
         self._bytes -= ROW_BYTES + _size(bodies[row])
         self._rows[self.partitions[last]][1][self.ids[last]] = row
         del self._rows[partition][1][id]
-        self.ids[row], self.partitions[row] = self.ids[last], self.partitions[last]
-        bodies[row], self.size = bodies[last], last
+        self.ids[row] = self.ids[last]
+        self.partitions[row] = self.partitions[last]
+        bodies[row] = bodies[last]
+        self.size = last
         del self.ids[last], self.partitions[last], bodies[last]

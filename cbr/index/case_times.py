@@ -33,10 +33,11 @@ def _counts_dates(table: Table) -> bool:
     return 2 * sum(dated) >= len(dated)
 
 
-def latest(table: Table, found: Floats) -> float:
-    """Of some of a table's times. Among dates, a stray one far in the future is passed over."""
-    last, dated = times.latest(found), times.latest_date(found)
-    return dated if dated != last and table.derived(_counts_dates) else last
+def latest(table: Table, moments: Floats) -> float:
+    """The latest of some of a table's times. A stray date far in the future is ignored."""
+    last = times.latest(moments)
+    last_date = times.latest_date(moments)
+    return last_date if last_date != last and table.derived(_counts_dates) else last
 
 
 def latest_time(table: Table) -> float:
@@ -53,7 +54,7 @@ def latest_confirmation(table: Table) -> float:
 
 
 def sample_time(table: Table) -> object:
-    """The time of a case, as it was given. Of three it is the middle one, for one may be a slip."""
+    """One case's time, as it was given: the median of three, for one may be a typo."""
     own = table.role("time")
     rows = sorted(np.flatnonzero(~np.isnan(own))[:3].tolist(), key=own.item)
     return value_at(table.case(rows[len(rows) // 2]), table.schema.time) if rows else None
@@ -71,7 +72,7 @@ def check_now(now: object, table: Table) -> None:
 def half_lives(table: Table, ranking: Ranking, rows: Rows | slice = _ALL) -> Floats:
     """Each case's own, or else the query's. Infinite for a case that does not fade."""
     own = table.role("half_life")[rows]
-    return np.where(own == own, own, ranking.half_life or np.inf)
+    return np.where(np.isnan(own), ranking.half_life or np.inf, own)
 
 
 def now(given: str | float | None, view: View, latest_of: Callable[[Table], float]) -> float:

@@ -66,11 +66,13 @@ class Column:
 
 
 def row(columns: Sequence[Column], case: Mapping[Any, Any]) -> list[float]:
-    found = []
+    """One case's number for each column."""
+    numbers = []
     for column in columns:
-        value = case.get(field := column.reader.field)
-        found.append(column.one(value_at(case, field) if value is None else value))
-    return found
+        field = column.reader.field
+        value = case.get(field)
+        numbers.append(column.one(value_at(case, field) if value is None else value))
+    return numbers
 
 
 def block(columns: Sequence[Column], bodies: Sequence[str], names: set[str]) -> Floats:
@@ -78,17 +80,19 @@ def block(columns: Sequence[Column], bodies: Sequence[str], names: set[str]) -> 
 
     One case is decoded at a time, so that it is read and freed while still in the CPU's cache.
     """
-    fields, flat = [column.reader.field for column in columns], list[Any]()
+    fields = [column.reader.field for column in columns]
+    flat: list[Any] = []
     nested = [at for at, field in enumerate(fields) if not isinstance(field, str) or "." in field]
     order: list[str] = []
     for case in map(records.decode, bodies):
         flat += map(case.get, fields)
         for at in nested:
             flat[at - len(fields)] = value_at(case, fields[at])
-        if (own := list(case)) != order:
-            names.update(order := own)
+        if list(case) != order:
+            order = list(case)
+            names.update(order)
             # The decoder reuses its strings, and a dictionary finds its own keys the fastest.
-            spelled: dict[Field, str] = dict(zip(own, own, strict=True))
-            fields = [spelled.get(field, field) for field in fields]
+            decoded_names: dict[Field, str] = dict(zip(order, order, strict=True))
+            fields = [decoded_names.get(field, field) for field in fields]
     rows = [column.many(flat[at :: len(fields)]) for at, column in enumerate(columns)]
     return np.array(rows).reshape(len(columns), len(bodies))

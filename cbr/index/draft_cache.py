@@ -16,7 +16,8 @@ class DraftCache(Cache):
     """Another cache's tables under a draft. They do not follow writes, so they last one call."""
 
     def __init__(self, cache: Cache, draft: Schema) -> None:
-        self._cache, self._draft = cache, draft
+        self._cache = cache
+        self._draft = draft
         self._views: dict[Scope, View] = {}
 
     @contextlib.contextmanager

@@ -14,11 +14,14 @@ _RECONCILE_SHARE = 20  # Full comparisons take at most a twentieth of the time.
 
 
 class Follower:
-    """Make one just before the table is loaded."""
+    """Polls the backend for one table. Make it just before the table is loaded."""
 
     def __init__(self, store: Store, scope: Scope, table: Table) -> None:
-        self._store, self._scope, self._table = store, scope, table
-        self._cursor, self._checked = clock(), time.monotonic()
+        self._store = store
+        self._scope = scope
+        self._table = table
+        self._cursor = clock()
+        self._checked = time.monotonic()
         self._due = self._checked + RECONCILE_SECONDS
         self._drops: set[tuple[Address, int]] = set()
         self.turn: Turn | None = None
@@ -38,7 +41,7 @@ class Follower:
         return True
 
     def align(self, turn: Turn | None) -> None:
-        """A journal's stamps only rise, so this rests on no clock."""
+        """Catch up with the journal's turn. Its stamps only rise, so this depends on no clock."""
         known = self.turn
         if not turn or not known or turn.era != known.era or time.monotonic() >= self._due:
             self._reconcile()
@@ -57,12 +60,12 @@ class Follower:
             self._store.finish_changes(self._scope)
         return [point for point in listed if point.kind != "journal"]
 
-    def _refresh(self, doubted: list[Address]) -> None:
+    def _refresh(self, addresses: list[Address]) -> None:
         """Fetch these anew, and forget those that are gone. The table changes only at the end."""
-        if doubted:
-            found = self._store.backend.fetch(sorted(doubted))
-            gone = set(doubted) - {point.address for point in found}
-            self._table.put([*found, *map(tombstone, sorted(gone))])
+        if addresses:
+            fetched = self._store.backend.fetch(sorted(addresses))
+            gone = set(addresses) - {point.address for point in fetched}
+            self._table.put([*fetched, *map(tombstone, sorted(gone))])
 
     def _differing(self, listed: list[Point]) -> list[Address]:
         return [
@@ -74,7 +77,7 @@ class Follower:
 
     def _poll(self, since: int) -> set[tuple[Address, int]]:
         recent = self._listing(since)
-        # That of a drop or a late write takes no point's place, and nor does one of format 1.
+        # A tombstone without `was` announces a drop or a late write, or comes from format 1.
         drops = {(x.address, x.stamp) for x in recent if x.kind == "tombstone" and not x.was}
         if drops - self._drops:
             self._reconcile()
@@ -83,12 +86,15 @@ class Follower:
         return drops
 
     def _reconcile(self) -> None:
-        table, started = self._table, time.monotonic()
+        """Compare every stored point with the table."""
+        table = self._table
+        started = time.monotonic()
         listed = self._listing(1)
         stored = {point.address for point in listed}
-        held = [Address("case", *table.key(row)) for row in range(table.size)]
-        held += [Address("case", *key) for key in table.superseded]
-        held += table.histories.addresses()
-        self._refresh(self._differing(listed) + [each for each in held if each not in stored])
+        in_table = [Address("case", *table.key(row)) for row in range(table.size)]
+        in_table += [Address("case", *key) for key in table.superseded]
+        in_table += table.histories.addresses()
+        gone = [address for address in in_table if address not in stored]
+        self._refresh(self._differing(listed) + gone)
         took = time.monotonic() - started
         self._due = started + max(RECONCILE_SECONDS, _RECONCILE_SHARE * took)

@@ -7,7 +7,7 @@ _ENTRY_BYTES = 70  # Python's overheads.
 
 
 class DocumentFrequencies:
-    """It follows a table by its bodies, so a write costs only the reading of what changed."""
+    """Follows a table by comparing bodies, so that only the changed ones are read again."""
 
     def __init__(self) -> None:
         self.version = (-1, -1)
@@ -23,8 +23,10 @@ class DocumentFrequencies:
     def follow(self, bodies: Sequence[str], terms: Callable[[str], Sequence[int]]) -> None:
         """No two bodies are equal, for each has its key."""
         current = set(bodies)
-        for changed, sign in ((current - self._bodies, 1), (self._bodies - current, -1)):
-            for found in filter(None, map(terms, changed)):
-                self.documents += sign
-                (self.by_term.update if sign > 0 else self.by_term.subtract)(found)
+        for added in filter(None, map(terms, current - self._bodies)):
+            self.documents += 1
+            self.by_term.update(added)
+        for removed in filter(None, map(terms, self._bodies - current)):
+            self.documents -= 1
+            self.by_term.subtract(removed)
         self._bodies = current

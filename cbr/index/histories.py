@@ -5,6 +5,7 @@ import collections
 import heapq
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cbr.core.backend import Address, Key, Point
 from cbr.storage import events
@@ -26,7 +27,7 @@ _SIGHTINGS = (MERGED, CONDENSED, "confirmed")  # Format 1 has no other trace of 
 
 
 def _latest(*times: float) -> float:
-    return max((each for each in times if each == each), default=math.nan)
+    return max((at for at in times if not math.isnan(at)), default=math.nan)
 
 
 def _as_sum(event: Event) -> Sum:
@@ -35,6 +36,20 @@ def _as_sum(event: Event) -> Sum:
 
 def _triples(sums: list[Sum]) -> "array.array[float]":
     return array.array("d", [x for at, *rest in sums for x in (events.instant(at), *rest)])
+
+
+def _ledger_bytes(ledger: Ledger | None) -> int:
+    return _EVENT_BYTES + _SUM_BYTES * len(ledger.sums) if ledger else 0
+
+
+class Summary(NamedTuple):
+    """A history in figures, in the order of the rows REWARDS to COUNT of `Table.facts`."""
+
+    rewards: float
+    outcomes: int
+    confirmed: float
+    seen: float
+    experiences: int
 
 
 class History:
@@ -47,7 +62,9 @@ class History:
         self.ledger: Ledger | None = None
         self._total = self._count = 0
         self._times: tuple[float, float] | None = (math.nan, math.nan)
+        """When the events last confirmed the case, and last saw it. None until worked out anew."""
         self._timeline: tuple[array.array[float], int] | None = None
+        """The cached triples of `timeline`, and the stamp of the last event in them."""
 
     def _enter(self, event: Event, sign: int) -> None:
         if event.reward is not None and event.event_id != FIRST:
@@ -55,7 +72,8 @@ class History:
             self._count += sign
 
     def add(self, event: Event) -> None:
-        old, at = self.events.get(event.event_id), events.instant(event.at)
+        old = self.events.get(event.event_id)
+        at = events.instant(event.at)
         if old:
             times = self._times
             self.remove(event.event_id)
@@ -66,7 +84,8 @@ class History:
             return
         if self._times:
             sighting = at if event.event_id.startswith(_SIGHTINGS) else math.nan
-            self._times = _latest(self._times[0], at), _latest(self._times[1], sighting)
+            confirmed, seen = self._times
+            self._times = _latest(confirmed, at), _latest(seen, sighting)
         if self._timeline and event.reward is not None:
             line, last = self._timeline
             line.extend((at, 1, event.reward))
@@ -80,35 +99,38 @@ class History:
         ordered = sorted(self.events.values(), key=lambda event: (event.stamp, event.event_id))
         return Experience(tuple(ordered), self.ledger)
 
-    def _first(self, own: bool) -> Event | None:
-        return None if own else self.events.get(FIRST)
+    def _first(self, has_own_outcome: bool) -> Event | None:
+        """The outcome of a replaced record, unless the present record has one of its own."""
+        return None if has_own_outcome else self.events.get(FIRST)
 
-    def figures(self, own: bool) -> tuple[float, float, float, float, float]:
-        """The rewards' sum and count, when it was last confirmed and seen, and its experiences.
-
-        `own` says whether the record has an outcome, which then stands in for the first event.
-        """
+    def summary(self, has_own_outcome: bool) -> Summary:
+        """The outcome in the record itself is not counted."""
         if self._times is None:
             later = [(id, events.instant(x.at)) for id, x in self.events.items() if id != FIRST]
             sightings = [at for id, at in later if id.startswith(_SIGHTINGS)]
             self._times = _latest(*(at for _, at in later)), _latest(*sightings)
-        (confirmed, seen), ledger = self._times, self.ledger or Ledger()
+        confirmed, seen = self._times
+        ledger = self.ledger or Ledger()
         totals = [math.ldexp(self._total, -_SCALE), *(each.total for each in ledger.sums)]
         count = self._count + sum(each.outcomes for each in ledger.sums)
-        if (first := self._first(own)) and first.reward is not None:
+        first = self._first(has_own_outcome)
+        if first and first.reward is not None:
             totals.append(first.reward)
-            count, confirmed = count + 1, _latest(confirmed, events.instant(first.at))
+            count += 1
+            confirmed = _latest(confirmed, events.instant(first.at))
         confirmed = _latest(confirmed, events.instant(ledger.confirmed))
         seen = _latest(seen, events.instant(ledger.seen))
-        return math.fsum(totals), count, confirmed, seen, ledger.experiences
+        return Summary(math.fsum(totals), count, confirmed, seen, ledger.experiences)
 
-    def timeline(self, own: bool) -> "array.array[float]":
+    def timeline(self, has_own_outcome: bool) -> "array.array[float]":
         """Triples of a time, the count of outcomes at that time, and the sum of their rewards."""
         if self._timeline is None:
             rated = [event for event in self.experience().later if event.reward is not None]
-            sums = [*(self.ledger.sums if self.ledger else ()), *map(_as_sum, rated)]
-            self._timeline = _triples(sums), rated[-1].stamp if rated else 0
-        if (first := self._first(own)) and first.reward is not None:
+            summed = self.ledger.sums if self.ledger else ()
+            last_stamp = rated[-1].stamp if rated else 0
+            self._timeline = _triples([*summed, *map(_as_sum, rated)]), last_stamp
+        first = self._first(has_own_outcome)
+        if first and first.reward is not None:
             return _triples([_as_sum(first)]) + self._timeline[0]
         return self._timeline[0]
 
@@ -129,21 +151,20 @@ class Histories(dict[Key, History]):
         self._absorbers: dict[Key, dict[Key, None]] = {}
 
     def absorber(self, key: Key) -> tuple[Key, Event] | None:
-        """The case that took in the record or case with this key, and the event that says so."""
-        found = [
-            (absorber, event)
-            for absorber in self._absorbers.get(key, ())
-            for prefix in (MERGED, CONDENSED)
-            if (event := self[absorber].events.get(prefix + key[1]))
-        ]
-        return max(found, key=lambda pair: pair[1].stamp, default=None)
+        """The case that absorbed the record or case with this key, and the event that says so."""
+        candidates = []
+        for absorber in self._absorbers.get(key, ()):
+            for prefix in (MERGED, CONDENSED):
+                if event := self[absorber].events.get(prefix + key[1]):
+                    candidates.append((absorber, event))
+        return max(candidates, key=lambda pair: pair[1].stamp, default=None)
 
     def stamp(self, address: Address) -> int | None:
         history = self.get((address.partition, address.id))
         if history is None:
             return None
-        held = history.ledger if address.event == LEDGER else history.events.get(address.event)
-        return held.stamp if held else None
+        stored = history.ledger if address.event == LEDGER else history.events.get(address.event)
+        return stored.stamp if stored else None
 
     def addresses(self) -> Iterator[Address]:
         for key, history in self.items():
@@ -151,13 +172,13 @@ class Histories(dict[Key, History]):
             yield from (Address("outcome", *key, id) for id in ids)
 
     def oldest(self, sort: Sort, count: int) -> list[tuple[Key, Event]]:
-        found = (
+        candidates = (
             (key, event)
             for key in self._eventful
             for id, event in self[key].events.items()
             if id != FIRST and events.sort_of(id) == sort
         )
-        return heapq.nsmallest(count, found, key=lambda x: (x[1].stamp, x[0], x[1].event_id))
+        return heapq.nsmallest(count, candidates, key=lambda x: (x[1].stamp, x[0], x[1].event_id))
 
     def put(self, point: Point) -> None:
         """Take in an outcome, a ledger, or the tombstone of either."""
@@ -168,32 +189,35 @@ class Histories(dict[Key, History]):
         if id == LEDGER:
             old = history.ledger
             history.set_ledger(None if point.was else Ledger.of(point))
-            for ledger, sign in ((old, -1), (history.ledger, 1)):
-                self.nbytes += (
-                    sign * (_EVENT_BYTES + _SUM_BYTES * len(ledger.sums)) if ledger else 0
-                )
+            self.nbytes += _ledger_bytes(history.ledger) - _ledger_bytes(old)
         else:
             known = id in history.events
             if not point.was:
                 history.add(Event.of(point))
+                if not known:
+                    self._note(key, id, 1)
             elif known:
                 history.remove(id)
-            if known == bool(point.was):
-                self._note(key, id, -1 if known else 1)
+                self._note(key, id, -1)
         if not history.events and not history.ledger:
             del self[key]
             self.nbytes -= _HISTORY_BYTES
 
     def _note(self, key: Key, id: str, change: int) -> None:
-        held, sort = self[key].events, events.sort_of(id)
+        """Update the counts and indexes for an event that was added (1) or removed (-1)."""
+        remaining = self[key].events
+        sort = events.sort_of(id)
         self.nbytes += change * _EVENT_BYTES * (1 if sort == "other" else 2)
-        self.sizes[sort] += change * (id != FIRST)
-        (self._eventful.add if held else self._eventful.discard)(key)
+        self.sizes[sort] += 0 if id == FIRST else change
+        if remaining:
+            self._eventful.add(key)
+        else:
+            self._eventful.discard(key)
         if sort != "other":
             absorbed = key[0], id.removeprefix(sort)
             absorbers = self._absorbers.setdefault(absorbed, {})
             absorbers[key] = None
-            if MERGED + absorbed[1] not in held and CONDENSED + absorbed[1] not in held:
+            if MERGED + absorbed[1] not in remaining and CONDENSED + absorbed[1] not in remaining:
                 del absorbers[key]
             if not absorbers:
                 del self._absorbers[absorbed]

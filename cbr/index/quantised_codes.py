@@ -44,12 +44,14 @@ class QuantisedCodes:
     """Numbers fall between edges, and a vocabulary's codes take the cells in turn."""
 
     def __init__(self, features: Sequence[Feature], values: Floats, size: int) -> None:
-        sample, count = values[:, : size : size // _SAMPLE + 1], len(features)
+        sample = values[:, : size : size // _SAMPLE + 1]
+        count = len(features)
         self.edges: Floats = np.array([_edges(x, sample[at]) for at, x in enumerate(features)])
         self.codes: Codes = np.zeros(((count + 1) // 2, _width(values.shape[1])), np.uint8)
         """A row for each two columns, with the even one in the low bits."""
-        self.lows, self.highs = np.full((count, CELLS), np.inf), np.full((count, CELLS), -np.inf)
-        """By column and cell, the ends of the values that have been in it."""
+        self.lows = np.full((count, CELLS), np.inf)
+        self.highs = np.full((count, CELLS), -np.inf)
+        """By column and cell, the lowest and the highest value that has been in the cell."""
         self.losses: dict[Hashable, Floats | None] = {}
         """By column and queried value, the least that a case in each cell loses."""
         self.encode(values, 0, size)
@@ -72,15 +74,18 @@ class QuantisedCodes:
             self.losses.clear()
 
     def _encode(self, values: Floats, start: int, stop: int) -> bool:
-        block, coded = values[: len(self.edges), start:stop], np.isnan(self.edges[:, 0])
+        """Gives whether any cell's range of values grew."""
+        block = values[: len(self.edges), start:stop]
+        coded = np.isnan(self.edges[:, 0])
         cells = (block > self.edges.T[:, :, None]).sum(0, np.uint8)
         cells[coded] = np.nan_to_num(block[coded]) % MISSING_CELL
         cells[np.isnan(block)] = MISSING_CELL
         self.codes[:, start:stop] = cells[::2]
         self.codes[: len(cells) // 2, start:stop] |= cells[1::2] << 4
         places = (cells + CELLS * np.arange(len(cells))[:, None]).ravel()
-        lows, highs, found = self.lows.ravel(), self.highs.ravel(), block.ravel()
-        outside = (found < lows[places]) | (found > highs[places])
-        np.minimum.at(lows, places[outside], found[outside])
-        np.maximum.at(highs, places[outside], found[outside])
+        lows, highs = self.lows.ravel(), self.highs.ravel()
+        entries = block.ravel()
+        outside = (entries < lows[places]) | (entries > highs[places])
+        np.minimum.at(lows, places[outside], entries[outside])
+        np.maximum.at(highs, places[outside], entries[outside])
         return bool(outside.any())

@@ -1,5 +1,4 @@
-"""Some cases that stand for them all. Which they are depends on the cases alone, so that two
-copies of a base agree."""
+"""A sample of the cases. It depends on the cases alone, so that two copies of a base agree."""
 
 import zlib
 
@@ -18,30 +17,32 @@ def draw(table: Table, row: int) -> int:
 
 
 def draws(table: Table) -> Floats:
-    """A number for each case that looks random, and rests on its fields but for the id."""
-    found = table.facts[DRAW, : table.size]
-    if len(fresh := (found != found).nonzero()[0].tolist()):
-        found[fresh] = [draw(table, row) for row in fresh]
-    return found
+    """A pseudo-random number for each case: a hash of its fields, without the id."""
+    numbers = table.facts[DRAW, : table.size]
+    if fresh := np.isnan(numbers).nonzero()[0].tolist():
+        numbers[fresh] = [draw(table, row) for row in fresh]
+    return numbers
 
 
 def sample_rows(table: Table) -> Rows:
     if table.size <= SAMPLE_SIZE:
         return np.arange(table.size)
-    found = draws(table)
-    # The draws are even, so those sought are almost surely among the lowest so many.
-    if len(rows := (found < 1.5 * SAMPLE_SIZE / table.size * 2**32).nonzero()[0]) < SAMPLE_SIZE:
+    numbers = draws(table)
+    # The draws are uniform, so the lowest SAMPLE_SIZE are almost surely below this threshold.
+    threshold = 1.5 * SAMPLE_SIZE / table.size * 2**32
+    rows = (numbers < threshold).nonzero()[0]
+    if len(rows) < SAMPLE_SIZE:
         rows = np.arange(table.size)
-    return np.sort(rows[found[rows].argpartition(SAMPLE_SIZE - 1)[:SAMPLE_SIZE]])
+    return np.sort(rows[numbers[rows].argpartition(SAMPLE_SIZE - 1)[:SAMPLE_SIZE]])
 
 
 def sample(view: View) -> tuple[Table, Rows]:
-    """A table, and the probes in it."""
+    """A table, and the rows of the sampled cases in it."""
     if isinstance(view, Table):
         return view, view.derived(sample_rows)
-    held = Table(view.schema)
+    kept = Table(view.schema)
     for page in view:
-        points = [*held.points(range(held.size)), *page.points(sample_rows(page).tolist())]
+        points = [*kept.points(range(kept.size)), *page.points(sample_rows(page).tolist())]
         joined = Table.of(view.schema, points)
-        held = Table.of(view.schema, joined.points(sample_rows(joined).tolist()))
-    return held, np.arange(held.size)
+        kept = Table.of(view.schema, joined.points(sample_rows(joined).tolist()))
+    return kept, np.arange(kept.size)

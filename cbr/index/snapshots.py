@@ -1,9 +1,10 @@
-"""A table as bytes, whose columns are used where they lie."""
+"""A table as bytes. A loaded table uses the columns in place, without a copy."""
 
 import itertools
 import struct
 import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -25,6 +26,7 @@ _PAGE = 4096
 
 class _Head(msgspec.Struct):
     maker: str
+    """What the bytes depend on: the layout, the schema and the platform."""
     ids: list[str]
     fields: set[str]
     has_missing: bool = msgspec.field(name="gaps")
@@ -35,20 +37,20 @@ class _Head(msgspec.Struct):
 
 
 def _maker(schema: Schema) -> str:
-    """Python's release decides how text is folded. The digest leaves out the features' order."""
+    """Python's release decides how text is normalised. The digest omits the features' order."""
     return (
         f"{_LAYOUT} {schema.digest} {sys.version_info[:2]} {sys.byteorder} {list(schema.features)}"
     )
 
 
 def _in_use(column: Column, entries: Floats) -> tuple[Floats, list[str] | None]:
-    """A column and its vocabulary, without the values of bygone cases."""
+    """A column and its vocabulary, without the values of removed cases."""
     known = column.vocabulary.values
     if column.invalid_value or not set(map(type, known)) <= {str}:
         return entries, None
     if not known:
         return entries, []
-    codes = np.fmin(entries, len(known)).astype(np.intp)  # A gap comes after the last.
+    codes = np.fmin(entries, len(known)).astype(np.intp)  # NaN gets the code after the last.
     used = np.bincount(codes, minlength=len(known))[: len(known)] > 0
     return np.append(used.cumsum() - 1, np.nan)[codes], list(itertools.compress(known, used))
 
@@ -62,26 +64,21 @@ def _fields_in_use(table: Table) -> set[str]:
 
 def dump(table: Table) -> Iterator[bytes | memoryview]:
     """The head, rows of numbers, the bodies end to end, and where each body starts."""
-    columns, size, bodies = (
-        table.columns[: len(table.schema.readers)],
-        table.size,
-        table.all_bodies(),
-    )
+    size = table.size
+    bodies = table.all_bodies()
+    columns = table.columns[: len(table.schema.readers)]
     kept = list(map(_in_use, columns, table.values[:, :size]))  # Text alone has no columns.
-    rows, labels = [row for row, _ in kept], [known for _, known in kept]
-    outcomes = [
-        packing.pack(x) for key in table.histories for x in table.experience(key).points(key)
-    ]
-    superseded = {id: stamp for (_, id), stamp in table.superseded.items()}
+    rows = [row for row, _ in kept]
+    feature_rows = rows[: len(table.schema.features)]
+    outcomes = (point for key in table.histories for point in table.experience(key).points(key))
     head = _Head(
-        _maker(table.schema),
-        table.ids,
-        _fields_in_use(table),
-        table.has_missing
-        and any(np.isnan(row).any() for row in rows[: len(table.schema.features)]),
-        labels,
-        superseded,
-        outcomes,
+        maker=_maker(table.schema),
+        ids=table.ids,
+        fields=_fields_in_use(table),
+        has_missing=table.has_missing and any(np.isnan(row).any() for row in feature_rows),
+        labels=[labels for _, labels in kept],
+        superseded={id: stamp for (_, id), stamp in table.superseded.items()},
+        outcomes=list(map(packing.pack, outcomes)),
     )
     text = msgspec.json.encode(head)
     text += b" " * (-len(text) % _LENGTH.size)  # The numbers that follow must be aligned.
@@ -96,8 +93,15 @@ def dump(table: Table) -> Iterator[bytes | memoryview]:
     yield np.cumsum(lengths, dtype=np.int64).tobytes()
 
 
-def _parts(data: memoryview) -> tuple[_Head, Floats, Unread] | None:
-    """The head, the rows of numbers and the bodies. None if another release laid them out."""
+class _Parts(NamedTuple):
+    head: _Head
+    rows: Floats
+    """The stamps, the draws, and then a row for each column."""
+    bodies: Unread
+
+
+def _parts(data: memoryview) -> _Parts | None:
+    """None if another release laid the bytes out."""
     start = _LENGTH.size + _LENGTH.unpack_from(data)[0]
     try:
         head = msgspec.json.decode(data[_LENGTH.size : start], type=_Head)
@@ -108,25 +112,26 @@ def _parts(data: memoryview) -> tuple[_Head, Floats, Unread] | None:
     size = len(head.ids)
     rows = np.frombuffer(data, np.float64, (2 + len(head.labels)) * size, start).reshape(-1, size)
     starts = np.frombuffer(data[-8 * (size + 1) :], np.int64)
-    return head, rows, Unread(data[start + rows.nbytes : -starts.nbytes], starts)
+    return _Parts(head, rows, Unread(data[start + rows.nbytes : -starts.nbytes], starts))
 
 
 def load(schema: Schema, partition: Partition, data: memoryview) -> Table | None:
     """None if it was made under another schema, or by another release."""
     parts = _parts(data)
-    if parts is None or parts[0].maker != _maker(schema):
+    if parts is None or parts.head.maker != _maker(schema):
         return None
     head, rows, bodies = parts
     table = Table.laid_out(schema, partition, head.ids, bodies, rows[2:], head.labels)
     table.facts[STAMP], table.facts[DRAW] = rows[:2]
-    table.fields, table.has_missing = head.fields, head.has_missing
+    table.fields = head.fields
+    table.has_missing = head.has_missing
     table.superseded = {(partition, id): stamp for id, stamp in head.superseded.items()}
     table.put(list(map(packing.unpack, head.outcomes)))
     return table
 
 
 def points(schema: Schema, data: memoryview) -> Iterator[Point]:
-    """The cases in use and all outcomes, under whichever features the copy was made."""
+    """The cases in use and all outcomes, under whichever features the snapshot was made."""
     if (parts := _parts(data)) is None:
         return
     head, rows, bodies = parts

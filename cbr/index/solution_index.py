@@ -1,5 +1,7 @@
 """Which cases have each solution, and how often it was seen: kept up write by write."""
 
+import math
+
 import numpy as np
 
 from cbr.core.arrays import Floats, Mask
@@ -8,16 +10,19 @@ _MOST_MASKS = 16
 
 
 class SolutionIndex:
-    """It is given whole rows of a table's arrays, room and all, and sees them change."""
+    """Holds views of whole rows of a table's arrays, spare room included, so it sees writes."""
 
     def __init__(
         self, size: int, codes: Floats, counts: Floats, own: Floats, later: Floats
     ) -> None:
         """`own` is each record's outcome, and `later` its count of further ones."""
-        self._codes, self._counts, self._own, self._later = codes, counts, own, later
+        self._codes = codes
+        self._counts = counts
+        self._own = own
+        self._later = later
         self._masks: dict[int, Mask] = {}
-        self.solved: Mask = codes == codes
-        self.rated: Mask = (own == own) | (later > 0)
+        self.solved: Mask = ~np.isnan(codes)
+        self.rated: Mask = ~np.isnan(own) | (later > 0)
         solved = self.solved[:size]
         totals = np.bincount(codes[:size][solved].astype(np.intp), counts[:size][solved])
         self.seen: list[float] = totals.tolist()
@@ -37,8 +42,10 @@ class SolutionIndex:
         return mask
 
     def enter(self, row: int) -> None:
-        code, own = self._codes.item(row), self._own.item(row)
-        self.solved[row], self.rated[row] = code == code, own == own or self._later.item(row) > 0
+        """Call it after the row has changed."""
+        code = self._codes.item(row)
+        self.solved[row] = not math.isnan(code)
+        self.rated[row] = not math.isnan(self._own.item(row)) or self._later.item(row) > 0
         for known, mask in self._masks.items():
             mask[row] = known == code
         self._count(row, 1)
@@ -48,9 +55,10 @@ class SolutionIndex:
         self._count(row, -1)
 
     def _count(self, row: int, sign: int) -> None:
-        code, count = self._codes.item(row), sign * self._counts.item(row)
+        code = self._codes.item(row)
+        count = sign * self._counts.item(row)
         self.experiences += count
-        if code != code:
+        if math.isnan(code):
             self.unsolved += sign
             return
         self.seen += [0.0] * (int(code) + 1 - len(self.seen))

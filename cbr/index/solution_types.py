@@ -1,6 +1,7 @@
-"""Where a schema does not say whether its numbers are classes or amounts, the first cases do, once.
+"""Whether numeric solutions are classes or numbers, where the schema does not say.
 
-Otherwise one more case, or one outcome, could turn a choice among actions into their average.
+The first cases decide it, once. Otherwise one more case, or one outcome, could turn a choice among
+actions into their average.
 """
 
 import collections
@@ -45,7 +46,8 @@ class _Census:
 
 class SolutionTypeDetector:
     def __init__(self, store: Store) -> None:
-        self._store, schema = store, store.schema
+        self._store = store
+        schema = store.schema
         self.is_due = isinstance(schema.solution, str) and not schema.reuse_settings.type
         self._running: _Census | None = None
 
@@ -56,8 +58,8 @@ class SolutionTypeDetector:
             for table in Stream(store.backend, store.schema, ()):
                 index = table.by_solution()
                 for row in index.solved[: table.size].nonzero()[0].tolist():
-                    partition, rated = table.partitions[row], bool(index.rated[row])
-                    census.see(partition, table.solution(row), table.counts[row], rated)
+                    rated = bool(index.rated[row])
+                    census.see(table.partitions[row], table.solution(row), table.counts[row], rated)
                 if census.whole.stays_open:
                     break
         return census

@@ -23,13 +23,37 @@ from cbr.similarity.vocabulary import Vocabulary
 from cbr.storage.events import Experience, checksum
 
 _T = TypeVar("_T")
-_BLOCK, _MOST_SPARE = 4096, 16_384
+_BLOCK = 4096  # How many records are decoded at a time.
+_MOST_SPARE = 16_384
 _COLUMN_BYTES = 400  # Python's overheads.
-STAMP, PLACE, SERIAL, WINDOW_PLACE, NEAREST_DISTANCE, ABSORBER, ABSORBER_SERIAL, DRAW = range(8)
-"""Rows of `Table.facts`. SERIAL tells writes apart, four serve folding, and DRAW picks probes."""
-REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT, AGREEING, VOTES = range(8, 15)
-"""The rows that sum up a history."""
-_BLANK = np.array([0, -1, 0, np.nan, np.nan, 0, np.nan, np.nan, 0, 0, np.nan, np.nan, 1, 0, 0])
+
+# The rows of `Table.facts`, which has a column for each case.
+STAMP = 0  # When the case's point was written, in microseconds since 1970.
+PLACE = 1  # Its rank by id, which breaks ties. It is -1 until `sort_places` is called.
+SERIAL = 2  # The number of the write that put it in this table. No two writes share one.
+WINDOW_PLACE = 3  # A hash of its id, from 0 to 1, that places it in condensing's moving window.
+NEAREST_DISTANCE = 4  # A lower bound on the distance to its nearest mergeable case; NaN if new.
+ABSORBER = 5  # The row of that nearest case, which would absorb this one in condensing.
+ABSORBER_SERIAL = 6  # That case's SERIAL when it was found. ABSORBER holds while the two agree.
+DRAW = 7  # A hash of its fields. The cases with the lowest draws make up the sample.
+# The rows from here on sum up the case's history, and are written together by `_tally`.
+REWARDS = 8  # The sum of its rewards, without the outcome in the record itself.
+OUTCOMES = 9  # How many rewards that sum holds.
+CONFIRMED = 10  # The latest time of an outcome, a confirmation or anything that it absorbed.
+SEEN = 11  # The latest time of a confirmation or of a record that it absorbed.
+COUNT = 12  # How many experiences it stands for.
+AGREEING = 13  # Of the votes around it in a recorded audit, the weight of those that agree.
+VOTES = 14  # The weight of all those votes.
+
+_BLANK = np.zeros(VOTES + 1)
+"""The facts of a new case. NaN stands for no time, or for what is worked out on first use."""
+_BLANK[PLACE] = -1
+_BLANK[COUNT] = 1
+_BLANK[[WINDOW_PLACE, NEAREST_DISTANCE, ABSORBER_SERIAL, DRAW, CONFIRMED, SEEN]] = np.nan
+
+
+def _widened(array: Floats, blank: float | Floats, more: int) -> Floats:
+    return np.concatenate([array, np.broadcast_to(blank, (len(array), more))], axis=1)
 
 
 class Table(CaseRows):
@@ -43,16 +67,19 @@ class Table(CaseRows):
         self.columns = [Column(reader) for reader in schema.readers]
         self._distinct = [column.vocabulary.values for column in self.columns]
         self.values: Floats = np.empty((len(self.columns), 0))
+        """A row for each of `columns`, and a column for each case, with spare room at the end."""
         self.facts: Floats = np.empty((len(_BLANK), 0))
+        """What else is known of each case, laid out likewise. The rows are listed above."""
         self.has_missing = False
         """Whether any case has ever lacked a feature."""
         self.has_invalid_values = False
-        """Whether any column has a `invalid_value`."""
+        """Whether any column has an `invalid_value`."""
         self.references: dict[Hashable, Any] = {}
-        """What novelty has worked out, by the shape of a query."""
-        self.terms, self.frequencies = Terms(), DocumentFrequencies()
+        """What novelty has worked out, by a query's feature set."""
+        self.terms = Terms()
+        self.frequencies = DocumentFrequencies()
         self.searches: dict[Hashable, Any] = {}
-        """What has been made ready for the compiled search, by the shape of a query."""
+        """What has been made ready for the compiled search, by a query's feature set."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
         self._roles = {role: self._at[reader] for role, reader in schema.role_readers.items()}
         self._quantised: QuantisedCodes | None = None
@@ -78,10 +105,12 @@ class Table(CaseRows):
         labels: Sequence[list[str] | None],
     ) -> "Table":
         """From columns that are at hand. Those whose `labels` are None are read anew."""
-        table, size = cls(schema), len(ids)
+        table = cls(schema)
+        size = len(ids)
         table._start_from(partition, ids, bodies)
         table._writes = size
-        table.values, table.facts = values, np.repeat(_BLANK[:, None], size, axis=1)
+        table.values = values
+        table.facts = np.repeat(_BLANK[:, None], size, axis=1)
         table.facts[SERIAL] = np.arange(size)
         for column, known in zip(table.columns, labels, strict=True):
             for label in known or ():
@@ -92,22 +121,21 @@ class Table(CaseRows):
     @classmethod
     def under(cls, schema: Schema, other: "Table") -> "Table":
         """Another table's cases under this schema: to be read, and only until that one changes."""
-        table, size = cls(schema), other.size
+        table = cls(schema)
         table._share(other)
-        table.fields, table.histories, table.terms = other.fields, other.histories, other.terms
-        table.superseded, table._writes = other.superseded, other._writes
+        table.fields = other.fields
+        table.histories = other.histories
+        table.terms = other.terms
         table.frequencies = other.frequencies
-        table.values, table.facts = (
-            np.empty((len(table.columns), size)),
-            other.facts[:, :size].copy(),
-        )
+        table.superseded = other.superseded
+        table._writes = other._writes
+        table.values = np.empty((len(table.columns), other.size))
+        table.facts = other.facts[:, : other.size].copy()
         for at, column in enumerate(table.columns):
             if column.reader in other._at:
                 table.values[at], known = other.column(column.reader)
-                column.vocabulary, column.invalid_value = (
-                    known.vocabulary.lent(),
-                    known.invalid_value,
-                )
+                column.vocabulary = known.vocabulary.lent()
+                column.invalid_value = known.invalid_value
         table._complete([at for at, x in enumerate(table.columns) if x.reader not in other._at])
         table.has_missing = bool(np.isnan(table.values[: len(schema.features)]).any())
         for key in table.histories:
@@ -121,18 +149,18 @@ class Table(CaseRows):
         self.has_invalid_values = any(column.invalid_value for column in self.columns)
 
     def prepare_for_writes(self) -> None:
-        """Do now what the next few would wait for."""
+        """Do now the work that the next few writes would otherwise wait for."""
         self.reserve(self.size + self.size // 32)
         self.all_bodies()
         self.row(((), ""))  # The first look-up indexes the ids.
         self.by_solution()
 
     def _read(self, wanted: Sequence[Column]) -> Floats:
-        found = np.full((len(wanted), self.values.shape[1]), np.nan)
+        values = np.full((len(wanted), self.values.shape[1]), np.nan)
         for start in range(0, self.size, _BLOCK):
             bodies = self.all_bodies()[start : start + _BLOCK]
-            found[:, start : start + len(bodies)] = columns.block(wanted, bodies, set())
-        return found
+            values[:, start : start + len(bodies)] = columns.block(wanted, bodies, set())
+        return values
 
     def points(self, rows: Iterable[int]) -> Iterator[Point]:
         for row in rows:
@@ -144,10 +172,11 @@ class Table(CaseRows):
         return self.histories[key].experience() if key in self.histories else Experience()
 
     def stamp(self, address: Address) -> int | None:
-        """That of the point which the table holds for an address."""
+        """The stamp of the point that the table holds for an address."""
         if address.kind != "case":
             return self.histories.stamp(address)
-        row = self.row(key := (address.partition, address.id))
+        key = address.partition, address.id
+        row = self.row(key)
         return self.superseded.get(key) if row is None else int(self.facts[STAMP, row])
 
     @property
@@ -157,7 +186,7 @@ class Table(CaseRows):
 
     @property
     def version(self) -> tuple[int, int]:
-        """Changes when a case is written or removed. No case's serial reaches its first number."""
+        """Changes when a case is written or removed. Every SERIAL is below its first number."""
         return self._writes, self.size
 
     @property
@@ -169,7 +198,7 @@ class Table(CaseRows):
 
     @property
     def needs_reload(self) -> bool:
-        """Whether vocabularies hold so many values of bygone cases that a reload would pay."""
+        """Whether vocabularies hold so many values of removed cases that a reload would pay."""
         most = 2 * self.size + 4096
         return self._writes > most and any(len(each) > most for each in self._distinct)
 
@@ -199,7 +228,7 @@ class Table(CaseRows):
         return np.full(self.size, np.nan) if at is None else self.values[at, : self.size]
 
     def labels(self) -> Vocabulary:
-        """That of the solutions."""
+        """The vocabulary of the solutions."""
         return self.columns[self._roles["solution"]].vocabulary
 
     def derived(self, compute: Callable[["Table"], _T]) -> _T:
@@ -210,27 +239,32 @@ class Table(CaseRows):
         return value
 
     def quantised(self) -> QuantisedCodes:
-        """Its cells are drawn anew once most of the cases may have come after them."""
+        """The features' quantised codes, made anew once most cases may be newer than the cells."""
         if self._quantised is None:
-            self._quantised = QuantisedCodes(
-                list(self.schema.features.values()), self.values, self.size
-            )
+            features = list(self.schema.features.values())
+            self._quantised = QuantisedCodes(features, self.values, self.size)
             self._quantised_until = self._writes + 2 * self.size
         return self._quantised
 
     def by_solution(self) -> SolutionIndex:
         if self._by_solution is None:
-            none = np.broadcast_to(np.nan, self.values.shape[1])
-            codes, own = (
-                self.values[self._roles[role]] if role in self._roles else none
-                for role in ("solution", "outcome")
-            )
             self._by_solution = SolutionIndex(
-                self.size, codes, self.facts[COUNT], own, self.facts[OUTCOMES]
+                self.size,
+                codes=self._role_with_room("solution"),
+                counts=self.facts[COUNT],
+                own=self._role_with_room("outcome"),
+                later=self.facts[OUTCOMES],
             )
         return self._by_solution
 
+    def _role_with_room(self, name: str) -> Floats:
+        """As `role`, with the spare room that later cases will fill."""
+        if name in self._roles:
+            return self.values[self._roles[name], :]
+        return np.broadcast_to(np.nan, self.values.shape[1])
+
     def _let_go_of_arrays(self) -> None:
+        """Drop whatever holds a view of `values` or `facts`, which have been reallocated."""
         self.searches.clear()
         self._by_solution = None
 
@@ -244,66 +278,69 @@ class Table(CaseRows):
         self._derived.clear()
         cases = {(x.partition, x.id): x for x in points if x.kind == "case"}
         if cases:
-            for key in cases if self.superseded else ():
-                self.superseded.pop(key, None)
+            if self.superseded:
+                for key in cases:
+                    self.superseded.pop(key, None)
             self._put_cases(list(cases.values()))
             self.has_invalid_values = self.has_missing and any(
-                [column.invalid_value for column in self.columns]
-            )  # noqa: C419
+                [column.invalid_value for column in self.columns]  # noqa: C419 (a list is quicker)
+            )
         touched = {key for key in cases if key in self.histories} if self.histories else set()
-        for point in points if len(points) > len(cases) else ():
-            if point.was == "case":
-                self._forget(point.key)
-                self.superseded.pop(point.key, None)
-            elif point.kind == "superseded":
-                self._forget(point.key)
-                self.superseded[point.key] = point.stamp
-            elif (point.was or point.kind) == "outcome":
-                self.histories.put(point)
-                touched.add(point.key)
+        if len(points) > len(cases):  # Some points may be of other kinds.
+            for point in points:
+                if point.was == "case":
+                    self._forget(point.key)
+                    self.superseded.pop(point.key, None)
+                elif point.kind == "superseded":
+                    self._forget(point.key)
+                    self.superseded[point.key] = point.stamp
+                elif (point.was or point.kind) == "outcome":
+                    self.histories.put(point)
+                    touched.add(point.key)
         for key in touched:
             self._tally(key)
 
     def _put_cases(self, points: Sequence[Point]) -> None:
-        before = self.size
-        self.reserve(before + len(points))
+        old_size = self.size
+        self.reserve(old_size + len(points))
         rows = self._list(points)
-        first, self._writes = self._writes, self._writes + len(points)
+        first_serial = self._writes
+        self._writes += len(points)
         if self._quantised and self._writes > self._quantised_until:
             self._quantised = None
             self.searches.clear()
         if len(points) <= FEW:
-            for serial, (row, point) in enumerate(zip(rows, points, strict=True), first):
+            for serial, (row, point) in enumerate(zip(rows, points, strict=True), first_serial):
                 self.facts[SERIAL, row] = serial
-                if self._by_solution and row < before:
+                if self._by_solution and row < old_size:
                     self._by_solution.leave(row)
                 self._put_one(row, point.stamp, records.decode(point.body))
             return
         self._by_solution = None
         block = columns.block(self.columns, [point.body for point in points], self.fields)
-        at: slice | Rows = slice(before, self.size)
-        if self.size - before < len(points):
+        at: slice | Rows = slice(old_size, self.size)
+        if self.size - old_size < len(points):
             at = np.array(rows)
         self.values[:, at] = block
         self.facts[STAMP, at] = [point.stamp for point in points]
-        self.facts[SERIAL, at] = np.arange(first, self._writes)
+        self.facts[SERIAL, at] = np.arange(first_serial, self._writes)
         self.facts[NEAREST_DISTANCE, at] = self.facts[DRAW, at] = np.nan
-        self.has_missing = self.has_missing or bool(
-            np.isnan(block[: len(self.schema.features)]).any()
-        )
+        if not self.has_missing:
+            self.has_missing = bool(np.isnan(block[: len(self.schema.features)]).any())
         if self._quantised:
-            self._quantised.encode(self.values, before, self.size)
-            for row in (row for row in rows if row < before):
-                self._quantised.encode(self.values, row, row + 1)
+            self._quantised.encode(self.values, old_size, self.size)
+            for row in rows:
+                if row < old_size:
+                    self._quantised.encode(self.values, row, row + 1)
 
     def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
         self.fields.update(case)
-        found = columns.row(self.columns, case)
-        self.values[:, row], self.facts[STAMP, row] = found, stamp
+        numbers = columns.row(self.columns, case)
+        self.values[:, row] = numbers
+        self.facts[STAMP, row] = stamp
         self.facts[NEAREST_DISTANCE, row] = self.facts[DRAW, row] = np.nan
-        self.has_missing = self.has_missing or any(
-            map(math.isnan, found[: len(self.schema.features)])
-        )
+        if not self.has_missing:
+            self.has_missing = any(map(math.isnan, numbers[: len(self.schema.features)]))
         if self._quantised:
             self._quantised.encode(self.values, row, row + 1)
         if self._by_solution:
@@ -314,10 +351,9 @@ class Table(CaseRows):
         if size <= self.values.shape[1]:
             return
         more = size + max(min(size // 2, _MOST_SPARE), size // 16) - self.values.shape[1]
-        self.values, self.facts = (
-            np.concatenate([held, np.broadcast_to(blank, (len(held), more))], axis=1)
-            for held, blank in ((self.values, np.nan), (self.facts, _BLANK[:, None]))
-        )
+        values = _widened(self.values, np.nan, more)
+        facts = _widened(self.facts, _BLANK[:, None], more)
+        self.values, self.facts = values, facts  # Together, for their widths must agree.
         self._let_go_of_arrays()
         if self._quantised:
             self._quantised.reserve(self.values.shape[1])
@@ -332,28 +368,31 @@ class Table(CaseRows):
         return 0, 0
 
     def _tally(self, key: Key) -> None:
-        if (row := self.row(key)) is not None:
-            history = self.histories.get(key)
-            figures: Any = _BLANK[REWARDS:]
-            if history:
-                figures = *history.figures(self.has_own_outcome(row)), *self._votes(row, history)
-            if self._by_solution:
-                self._by_solution.leave(row)
-            self.facts[REWARDS:, row] = figures
-            if self._by_solution:
-                self._by_solution.enter(row)
+        """Write a case's history into its facts."""
+        if (row := self.row(key)) is None:
+            return
+        figures: Any = _BLANK[REWARDS:]
+        if history := self.histories.get(key):
+            figures = *history.summary(self.has_own_outcome(row)), *self._votes(row, history)
+        if self._by_solution:
+            self._by_solution.leave(row)
+        self.facts[REWARDS:, row] = figures
+        if self._by_solution:
+            self._by_solution.enter(row)
 
     def _forget(self, key: Key) -> None:
-        """Remove a case. The last row fills the gap."""
+        """Remove a case. The last row moves into its place."""
         if (row := self.row(key)) is None:
             return
         last = self.size - 1
-        for each in {row, last} if self._by_solution else ():
-            self.by_solution().leave(each)
+        if self._by_solution:
+            for changing in {row, last}:
+                self._by_solution.leave(changing)
         self._unlist(row)
-        arrays: list[Any] = [self.values, self.facts]
-        for array in [*arrays, self._quantised.codes] if self._quantised else arrays:
-            array[:, row] = array[:, last]
+        self.values[:, row] = self.values[:, last]
+        self.facts[:, row] = self.facts[:, last]
+        if self._quantised:
+            self._quantised.codes[:, row] = self._quantised.codes[:, last]
         self.facts[:, last] = _BLANK
         if self._by_solution and row < last:
             self._by_solution.enter(row)

@@ -18,15 +18,16 @@ class Terms:
 
     def packed(self, counts: Mapping[int, int]) -> bytes:
         """Pairs of a column and a count, as 32-bit integers."""
-        columns, known = self.columns, len(self.columns)
-        pairs = [
-            x for term, n in counts.items() for x in (columns.setdefault(term, len(columns)), n)
-        ]
+        columns = self.columns
+        known = len(columns)
+        pairs: list[int] = []
+        for term, count in counts.items():
+            pairs += columns.setdefault(term, len(columns)), count
         self.nbytes += _TERM_BYTES * (len(columns) - known)
         return array.array("i", pairs).tobytes()
 
     def of(self, body: str, count: Callable[[str], Mapping[int, int]]) -> bytes:
-        if (found := self._cases.get(body)) is None:
-            found = self._cases[body] = self.packed(count(body))
-            self.nbytes += _CASE_BYTES + len(found)
-        return found
+        if (pairs := self._cases.get(body)) is None:
+            pairs = self._cases[body] = self.packed(count(body))
+            self.nbytes += _CASE_BYTES + len(pairs)
+        return pairs

@@ -37,15 +37,17 @@ class _Clock(NamedTuple):
 
 
 class TimeUnits:
-    """What a handle has seen of each partition's times. Use it under a claim on the partitions."""
+    """What a handle has seen of each partition's times. Use it with the partitions locked."""
 
     def __init__(self, store: Store, cache: Cache) -> None:
-        self._store, self._cache = store, cache
+        self._store = store
+        self._cache = cache
         self._seen: dict[Partition, _Clock] = {}
 
     def _stored(self, partition: Partition) -> Iterator[tuple[str, str | float]]:
         """The id and the time of each case that has one."""
-        scope, schema = scope_of(partition), self._store.schema
+        scope = scope_of(partition)
+        schema = self._store.schema
         cases: Iterable[tuple[str, str]]
         if self._cache.holds(scope):
             rows = ((x, row) for x in tables(self._cache.view(scope)) for row in range(x.size))
@@ -57,8 +59,9 @@ class TimeUnits:
                 yield id, at
 
     def _read(self, first: Timed, replaced: Iterable[Key]) -> _Clock:
-        """Refuses the time if the cases that stay have times, and none of its kind."""
-        dated, stored = values.is_date(first.time), self._stored(first.partition)
+        """A partition's clock. Refuses `first` if all the cases that stay have the other kind."""
+        dated = values.is_date(first.time)
+        stored = self._stored(first.partition)
         sample = list(itertools.islice(stored, _SAMPLE))
         alike = [values.instant(at) for _, at in sample if values.is_date(at) == dated]
         if sample and not alike:
@@ -72,8 +75,9 @@ class TimeUnits:
     @staticmethod
     def _latest(clock: _Clock, given: list[Timed]) -> float:
         """The latest date once these are stored, with a warning of any that is far past it."""
-        if (last := max(str(each.time) for each in given))[:4] <= time.strftime("%Y"):
-            return max(clock.latest, values.instant(last))  # ISO dates sort as text.
+        last = max(str(each.time) for each in given)  # ISO dates sort as text.
+        if last[:4] <= time.strftime("%Y"):
+            return max(clock.latest, values.instant(last))
         days = [values.instant(each.time) for each in given]
         before = [clock.latest] * len(days) if clock.latest > -np.inf else []
         latest = times.latest_date(np.array(before + days))
@@ -86,7 +90,7 @@ class TimeUnits:
         return latest
 
     def admit(self, source: Iterable[Timed], replaced: Callable[[], Iterable[Key]] = list) -> None:
-        """Check times against those of their partitions. Those of one partition are of one kind."""
+        """Check new times against the stored ones. A partition's new times must be of one kind."""
         by_partition: dict[Partition, list[Timed]] = {}
         for each in source:
             by_partition.setdefault(each.partition, []).append(each)
@@ -94,7 +98,8 @@ class TimeUnits:
             self._seen.clear()
         empty = len(by_partition) > _MANY_PARTITIONS and not self._store.count()
         for partition, given in by_partition.items():
-            dated, clock = values.is_date(given[0].time), self._seen.get(partition)
+            dated = values.is_date(given[0].time)
+            clock = self._seen.get(partition)
             if empty:
                 clock = _Clock(dated, -np.inf)
             elif clock is None or clock.dated != dated:

@@ -15,7 +15,7 @@ def today() -> float:
 
 
 def latest(times: Floats) -> float:
-    """NaN is no time."""
+    """The latest of the times, ignoring NaN. Minus infinity if there are none."""
     return float(np.fmax.reduce(times, initial=-np.inf))
 
 
@@ -27,7 +27,8 @@ def latest_date(days: Floats) -> float:
     >>> latest_date(np.array([1, 2, 999_999.0])), latest_date(np.array([1, 999_998, 999_999.0]))
     (2.0, 999999.0)
     """
-    now, last = today(), latest(days)
+    now = today()
+    last = latest(days)
     if last <= now + YEAR:
         return last
     near, far = days[days <= now + YEAR], days[days > now + YEAR]

@@ -14,12 +14,12 @@ NUMBER = {"type": "numeric", "range": [0, 1]}
 SCALE = {"type": "numeric", "knots": [0, 0.2, 1], "places": [0, 0.7, 1]}
 
 
-@pytest.mark.parametrize("gaps", [0, 0.02])
+@pytest.mark.parametrize("missing_rate", [0, 0.02])
 @pytest.mark.parametrize("y", [NUMBER, SCALE, NUMBER | {"measure": "gaussian"}])
 @pytest.mark.filterwarnings("ignore:.*The old version is superseded")
 @pytest.mark.parametrize("turns", [240, slow(400)])
 @pytest.mark.slow
-def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps, turns):
+def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, missing_rate, turns):
     rng, backend = random.Random(0), MemoryBackend(shared=False)
     features = {"x": NUMBER, "y": y, "c": {"type": "categorical"}}
     base = cbr.open(backend, {"solution": "move", "outcome": "won", "features": features})
@@ -29,7 +29,11 @@ def test_advice_in_the_middle_of_play_is_that_of_a_new_handle(y, gaps, turns):
 
     def record():
         move, won = rng.choice([*"uuvvw", None]), rng.choice([0, 1, None])
-        return state() | {"move": move, "won": won} | ({"y": None} if rng.random() < gaps else {})
+        return (
+            state()
+            | {"move": move, "won": won}
+            | ({"y": None} if rng.random() < missing_rate else {})
+        )
 
     def advice(handle, queries):
         found = handle.recommend_many(queries) + handle.recommend_many(
