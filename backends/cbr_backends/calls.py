@@ -21,10 +21,12 @@ _REST_SECONDS = 5
 
 class _Failed(Exception):
     def __init__(self, node: Node, failure: Failure) -> None:
-        self.node, self.failure = node, failure
+        self.node = node
+        self.failure = failure
 
 
-def _standing(node: Node) -> tuple[float, float]:
+def _unreliability(node: Node) -> tuple[float, float]:
+    """A sort key: the nodes that were last silent, and then those that last failed, go last."""
     return node.silent, node.failed
 
 
@@ -39,13 +41,13 @@ class Caller:
 
     @property
     def first(self) -> Node:
-        return min(self.nodes, key=_standing)
+        return min(self.nodes, key=_unreliability)
 
     def __call__(self, request: Request[_T]) -> _T:
         return self.ask(request, ())[0]
 
     def ask(self, request: Request[_T], without: Collection[Node]) -> tuple[_T, Node]:
-        """The answer of any node but some, and the node that gave it."""
+        """The answer of any node that is not in `without`, and the node that gave it."""
         nodes = [node for node in self.nodes if node not in without]
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(
@@ -59,26 +61,28 @@ class Caller:
             return retrying(self._round, request, nodes)
         except _Failed as failed:
             failure = failed.failure
-            named = dict.fromkeys(x.name for x in (nodes if failure.may_pass else [failed.node]))
+            blamed = nodes if failure.may_pass else [failed.node]
+            named = dict.fromkeys(node.name for node in blamed)
             message = self.secrets.redacted(failure.explained(", ".join(named), self.retries + 1))
         # Raised out here, for the cause's text could hold a secret.
         raise failure.error(message)
 
     def try_once(self, request: Request[_T], without: Collection[Node]) -> list[tuple[_T, Node]]:
-        """The same or nothing. Nodes that fail here are left out of such calls for a moment."""
+        """As `ask` without retries: one answer or none. A silent node is then skipped a while."""
         now = time.monotonic()
         if nodes := [node for node in self.nodes if node not in without and node.resting < now]:
             try:
                 return [self._round(request, nodes)]
             except _Failed:
                 for node in nodes:
-                    node.resting = time.monotonic() + _REST_SECONDS * (node.silent >= now)
+                    rest = _REST_SECONDS if node.silent >= now else 0
+                    node.resting = time.monotonic() + rest
         return []
 
     def _round(self, request: Request[_T], nodes: list[Node]) -> tuple[_T, Node]:
-        """Each node once. One that has failed stays at the back, so a dead one costs one wait."""
-        worst = None
-        for node in sorted(nodes, key=_standing):
+        """Try each node once. Failed ones stay at the back, so a dead node costs only one wait."""
+        to_report = None
+        for node in sorted(nodes, key=_unreliability):
             try:
                 with node.turn:
                     answer = request(node.client)
@@ -87,15 +91,17 @@ class Caller:
                 node.silent = node.resting = -math.inf
                 return answer, node
             except failures.ERRORS as error:
-                failed = _Failed(node, failure := failures.of(error))
+                failure = failures.of(error)
+            failed = _Failed(node, failure)
             # A node that was replaced lacks the collection at first.
             if failure.status == 429 or not (failure.may_pass or failure.status == 404):
                 raise failed
             node.failed = time.monotonic()
             node.silent = node.failed if failure.status in (None, 408) else -math.inf
-            worst = failed if worst is None or failure.status else worst  # An answer says more.
-        assert worst is not None, "there is a node to ask"
-        raise worst
+            if to_report is None or failure.status:  # An error status tells more than silence.
+                to_report = failed
+        assert to_report is not None, "there is a node to ask"
+        raise to_report
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         failed: Any = state.outcome and state.outcome.exception()

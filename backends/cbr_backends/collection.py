@@ -23,21 +23,21 @@ _INDEXES: dict[layout.Index, Any] = {
     "tenant": models.KeywordIndexParams(type=_KEYWORD, is_tenant=True),
     "integer": models.IntegerIndexParams(type=_INTEGER, lookup=False, range=True),
 }
-_ANY = 1 << 62
+_UNLIMITED = 1 << 62
 _OLDEST = [1, 19]
 
 
 @attrs.frozen
 class Terms:
-    """What requests must keep to. Most of it is Qdrant's strict mode."""
+    """The limits that requests must keep to. Most come from Qdrant's strict mode."""
 
     timeout: int
     replicated: bool = False
     sharded: bool = False
-    hits: int = _ANY
-    upserts: int = _ANY
-    searches: int = _ANY
-    listed: int = _ANY
+    hits: int = _UNLIMITED
+    upserts: int = _UNLIMITED
+    searches: int = _UNLIMITED
+    listed: int = _UNLIMITED
     """The most values in one condition."""
     exact: bool = True
     """Whether searches and counts may ask to be exact."""
@@ -48,19 +48,20 @@ class Terms:
 
     @classmethod
     def of(cls, config: models.CollectionConfig, timeout: int) -> "Terms":
-        replicated, strict = (config.params.replication_factor or 1) > 1, config.strict_mode_config
+        replicated = (config.params.replication_factor or 1) > 1
         sharded = (config.params.shard_number or 1) > 1
+        strict = config.strict_mode_config
         if not strict or not strict.enabled:
             return cls(timeout, replicated, sharded)
         return cls(
-            min(timeout, strict.max_timeout or _ANY),
-            replicated,
-            sharded,
-            strict.max_query_limit or _ANY,
-            strict.upsert_max_batchsize or _ANY,
-            strict.search_max_batchsize or _ANY,
-            strict.condition_max_size or _ANY,
-            strict.search_allow_exact is not False,
+            timeout=min(timeout, strict.max_timeout or _UNLIMITED),
+            replicated=replicated,
+            sharded=sharded,
+            hits=strict.max_query_limit or _UNLIMITED,
+            upserts=strict.upsert_max_batchsize or _UNLIMITED,
+            searches=strict.search_max_batchsize or _UNLIMITED,
+            listed=strict.condition_max_size or _UNLIMITED,
+            exact=strict.search_allow_exact is not False,
         )
 
 
@@ -70,12 +71,14 @@ def digest(header: str) -> str:
 
 class Collection:
     def __init__(self, call: Caller, name: str, label: str, timeout: float) -> None:
-        self.call, self.name, self._label = call, name, label
+        self.call = call
+        self.name = name
+        self._label = label
         self._timeout = max(1, math.ceil(timeout))
         self.terms = Terms(self._timeout)
 
     def need_version(self) -> None:
-        """An older server passes over what it does not know, such as whose cases IDF counts."""
+        """Refuse an older server, which would ignore such settings as the corpus for IDF."""
         if all(node.local for node in self.call.nodes):
             return
         try:
@@ -102,8 +105,9 @@ class Collection:
         return self.terms
 
     def header(self) -> str:
-        """That in the collection's metadata."""
-        metadata = (info := self._info()).config.metadata or {}
+        """The header in the collection's metadata."""
+        info = self._info()
+        metadata = info.config.metadata or {}
         if _HEADER not in metadata:
             raise InputError(f"The {self._label} is not a case base. Choose another collection.")
         # A creation that was cut short leaves the header and not all the indexes.

@@ -34,38 +34,42 @@ class Compaction:
         return self._copy is not None
 
     def is_due(self, shard: edge.EdgeShard) -> bool:
-        """Of a flushed shard. Edge keeps a version, of eight bytes, for each point it ever had."""
+        """Whether most of a flushed shard's points have been removed.
+
+        Edge keeps a version, of eight bytes, for each point that it ever had.
+        """
         segments = self._folder.shard / "segments"
         ever = sum(each.stat().st_size for each in segments.glob("*/*.versions")) // 8
         return ever > 2 * shard.info().points_count and bytes_in(segments) > _LEAST_WASTE
 
     def is_worth_it(self, shard: edge.EdgeShard, written: int) -> bool:
-        """Where there is time for it. `written` counts the points since the shard was opened.
+        """A looser test, for when there is time. `written` counts points since the shard opened.
 
         However few points live, Edge keeps up to two files of its log, of 32 MiB each, and the
         pages that were filled and freed between two flushes.
         """
-        log, segments = (bytes_in(self._folder.shard / part) for part in ("wal", "segments"))
+        log = bytes_in(self._folder.shard / "wal")
+        segments = bytes_in(self._folder.shard / "segments")
         rewritten = written > 4 * shard.info().points_count and log + segments > _LEAST_WASTE
         return rewritten or log > _LEAST_WASTE + 4 * segments or self.is_due(shard)
 
     def _start(self, source: edge.EdgeShard) -> edge.EdgeShard:
         self._folder.need_room(bytes_in(self._folder.shard / "segments") // 4, "compacting")
-        self._folder.start_draft()
+        self._folder.start_staging()
         identity_fields = sum(key[1:].isdigit() for key in source.info().payload_schema)
-        self._copy = shards.create(self._folder.draft, layout.indexes(identity_fields))
-        self._offset, self._unflushed = None, 0
+        self._copy = shards.create(self._folder.staging, layout.indexes(identity_fields))
+        self._offset = None
+        self._unflushed = 0
         if dimension := shards.dimension(self._folder.shard):
             self._copy.update(shards.dense_vector(dimension))
         return self._copy
 
     def _copy_page(self, source: edge.EdgeShard, copy: edge.EdgeShard, count: int) -> bool:
-        """Tells whether it was the last."""
-        found: Any
-        found, self._offset = source.scroll(
-            edge.ScrollRequest(self._offset, count, None, True, True)
-        )
-        if points := [edge.Point(x.id, x.vector or {}, x.payload) for x in found]:
+        """Copy the next `count` points, and tell whether they were the last."""
+        request = edge.ScrollRequest(self._offset, count, with_payload=True, with_vector=True)
+        records: Any
+        records, self._offset = source.scroll(request)
+        if points := [edge.Point(x.id, x.vector or {}, x.payload) for x in records]:
             self._folder.need_room(_ROOM_A_POINT * len(points), "compacting")
             copy.update(Operation.upsert_points(points))
         self._unflushed += len(points)
@@ -80,7 +84,8 @@ class Compaction:
             if change is not None:
                 copy.update(change)
             while not self._copy_page(source, copy, int(min(left, _PAGE))):
-                if (left := left - _PAGE) <= 0:
+                left -= _PAGE
+                if left <= 0:
                     return False
             copy.close()
             self._copy = None
@@ -89,13 +94,13 @@ class Compaction:
             raise
         return True
 
-    # Each of the next three tells whether the folder's draft is now a whole copy, and closed.
+    # Each of the next three tells whether the staged shard is now a whole copy, and closed.
 
     def begin(self, source: edge.EdgeShard) -> bool:
         return self._go_on(source, None, _PAGE)
 
     def follow(self, source: edge.EdgeShard, change: Operation, count: int) -> bool:
-        """Take in a change to so many points, and keep ahead of it."""
+        """Apply a change of `count` points to the copy too, and copy `_PACE` times as many."""
         return self._go_on(source, change, _PACE * max(count, 1))
 
     def finish(self, source: edge.EdgeShard) -> bool:
@@ -105,4 +110,4 @@ class Compaction:
         copy, self._copy = self._copy, None
         if copy is not None:
             copy.close()
-            self._folder.drop_draft()
+            self._folder.drop_staging()

@@ -18,7 +18,7 @@ from cbr_backends import inspection, layout, manifest, shards
 from cbr_backends.compaction import Compaction
 from cbr_backends.folder import Folder, bytes_in
 from cbr_backends.shards import Operation
-from cbr_backends.snapshot_cache import FolderShelf
+from cbr_backends.snapshot_cache import FolderSnapshots
 
 _PAGE = 4096
 _FLUSH_BYTES = 16 << 20  # The write-ahead log grows until it is flushed.
@@ -26,7 +26,7 @@ _DIALECT = layout.Dialect(
     edge, range_class=edge.RangeFloat, has_id=lambda ids: edge.HasIdCondition(set(ids))
 )
 _NO_BODY = edge.PayloadSelector.Exclude([layout.BODY])
-_UNSHELVED = frozenset({"receipt", "tombstone"})
+_NOT_IN_SNAPSHOTS = frozenset({"receipt", "tombstone"})
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _open: "weakref.WeakSet[EdgeBackend]" = weakref.WeakSet()
@@ -78,7 +78,7 @@ class EdgeBackend:
         self.name = str(path)
         self._folder = Folder(Path(path).expanduser(), wait)
         self._loaded: edge.EdgeShard | None = None
-        self._snapshot_cache: FolderShelf | None = None
+        self._snapshot_cache: FolderSnapshots | None = None
         self._compaction = Compaction(self._folder)
         self._unflushed = self._written = 0
         self._used = self._closing = False
@@ -90,18 +90,19 @@ class EdgeBackend:
         return self._locks.lock(Use.ALONE, ())
 
     @property
-    def snapshot_cache(self) -> FolderShelf:
+    def snapshot_cache(self) -> FolderSnapshots:
         if self._snapshot_cache is None:
             with self._turn():
                 self._folder.lock()
-                self._snapshot_cache = self._snapshot_cache or FolderShelf(self._folder)
+                self._snapshot_cache = self._snapshot_cache or FolderSnapshots(self._folder)
         return self._snapshot_cache
 
     def _load(self) -> edge.EdgeShard:
         snapshot_cache = self.snapshot_cache
         self._folder.need_room_to_open()
         with self._folder.explained():
-            listed = manifest.Manifest(shard := self._folder.current_shard())
+            shard = self._folder.current_shard()
+            listed = manifest.Manifest(shard)
             if faults := inspection.faults(shard, listed):
                 raise self._folder.damaged(listing(faults, 3))
             listed.withdraw()
@@ -118,14 +119,15 @@ class EdgeBackend:
 
     @property
     def _shard(self) -> edge.EdgeShard:
-        """Loaded on first use, for a query may be answered from the shelf alone."""
+        """Loaded on first use, for a query may be answered from a snapshot alone."""
         if self._loaded is None:
             self._folder.lock()
-            crashed, self._loaded = self._folder.left_open and not self._used, self._load()
+            crashed = self._folder.left_open and not self._used
+            self._loaded = self._load()
             if crashed:  # Programs that are always killed would otherwise never tidy up.
                 self._loaded.flush()
                 if self._compaction.is_worth_it(self._loaded, 0):
-                    self._tidy(self._compaction.finish)
+                    self._try_compacting(self._compaction.finish)
                 return self._shard
         return self._loaded
 
@@ -141,8 +143,8 @@ class EdgeBackend:
         if self._folder.holds_base():
             return
         self._folder.need_room(0)
-        self._folder.start_draft()
-        shard = shards.create(self._folder.draft, layout.indexes(identity_fields))
+        self._folder.start_staging()
+        shard = shards.create(self._folder.staging, layout.indexes(identity_fields))
         shard.flush()
         shard.close()
         self._folder.write_header(header)
@@ -152,8 +154,8 @@ class EdgeBackend:
 
     @_explained
     def add_dense(self, dimension: int) -> None:
-        """The header has none yet. So one of another size is from a call that was cut short."""
-        self.count(Selection(("journal",)))  # The log may have more to say.
+        """The header has no dimension yet, so vectors of another size are from a call cut short."""
+        self.count(Selection(("journal",)))  # Loads the shard, which replays its log.
         if shards.dimension(self._folder.shard) not in (None, dimension):
             self._update(Operation.delete_vector_name(DENSE), layout.POINT_BYTES)
         self._update(shards.dense_vector(dimension), layout.POINT_BYTES)
@@ -163,37 +165,40 @@ class EdgeBackend:
         self._folder.need_room(size)
         try:
             self._shard.update(operation)
-            self._unflushed, self._written = self._unflushed + size, self._written + count
+            self._unflushed += size
+            self._written += count
             if self._compaction.under_way:
-                self._tidy(lambda shard: self._compaction.follow(shard, operation, count))
+                self._try_compacting(lambda shard: self._compaction.follow(shard, operation, count))
         except BaseException:
             self._compaction.give_up()  # The copy may lack some of it.
             raise
         if self._unflushed > _FLUSH_BYTES:
             self.flush()
 
-    def _tidy(self, step: Callable[[edge.EdgeShard], bool]) -> None:
+    def _try_compacting(self, step: Callable[[edge.EdgeShard], bool]) -> None:
         """A step of compaction. If it fails the base is as it was, so the caller's work stands."""
         try:
             if step(self._shard):
-                self._change_shards()
+                self._swap_shards()
         except BaseException as error:
             if not _is_failure(error) and not isinstance(error, Unavailable | OSError):
                 raise
 
-    def _change_shards(self) -> None:
+    def _swap_shards(self) -> None:
         self._shard.close()
-        self._loaded, self._unflushed, self._written = None, 0, 0
+        self._loaded = None
+        self._unflushed = self._written = 0
         self._folder.make_way()
         self._folder.ready_shard()
 
     @_explained
     def compact(self) -> int:
-        shard, before = self._shard, bytes_in(self._folder.path)
+        shard = self._shard
+        before = bytes_in(self._folder.path)
         self._compaction.give_up()  # It holds what was removed since it began.
         with self._folder.explained():
             self._compaction.finish(shard)
-        self._change_shards()
+        self._swap_shards()
         self.snapshot_cache.sweep()
         return max(0, before - bytes_in(self._folder.path))
 
@@ -231,7 +236,7 @@ class EdgeBackend:
 
     @_explained
     def discard(self, selection: Selection) -> None:
-        if not _UNSHELVED.issuperset(selection.kinds):
+        if not _NOT_IN_SNAPSHOTS.issuperset(selection.kinds):
             self.snapshot_cache.clear()
         self._update(
             Operation.delete_points_by_filter(_DIALECT.selecting(selection)), layout.POINT_BYTES
@@ -258,7 +263,8 @@ class EdgeBackend:
 
     @_explained
     def search(self, search: Search) -> Hits:
-        wanted, idf = _DIALECT.searching(search), edge.IdfParams(_DIALECT.corpus(search))
+        wanted = _DIALECT.searching(search)
+        idf = edge.IdfParams(_DIALECT.corpus(search))
         legs: list[dict[str, Any]] = [
             {
                 "query": edge.Query.Nearest(_DIALECT.vector(vector), name),
@@ -292,7 +298,7 @@ class EdgeBackend:
         self._shard.flush()
         self._unflushed = 0
         if not self._compaction.under_way and self._compaction.is_due(self._shard):
-            self._tidy(self._compaction.begin)
+            self._try_compacting(self._compaction.begin)
 
     def _close_shard(self) -> None:
         if self._loaded is not None:
@@ -300,13 +306,13 @@ class EdgeBackend:
                 self._loaded.close()
             self._loaded = None
 
-    def _settle(self, snapshot_cache: FolderShelf) -> None:
+    def _settle(self, snapshot_cache: FolderSnapshots) -> None:
         """Close the shard, and leave it tidy, with a record of what it holds."""
         finished = not self.count(Selection(("journal",), since=1))
         self.flush()
         points = self._shard.info().points_count
         if self._compaction.under_way or self._compaction.is_worth_it(self._shard, self._written):
-            self._tidy(self._compaction.finish)
+            self._try_compacting(self._compaction.finish)
         if self._loaded is not None:
             self._loaded.close()
         with contextlib.suppress(OSError, Unavailable):  # The next opening reads each record.
@@ -327,5 +333,6 @@ class EdgeBackend:
         finally:
             self._compaction.give_up()
             self._close_shard()
-            self._snapshot_cache, self._used, self._closing = None, False, False
+            self._snapshot_cache = None
+            self._used = self._closing = False
             self._folder.unlock()

@@ -52,11 +52,12 @@ ERRORS = (
 class Failure(NamedTuple):
     status: int | None
     """As HTTP has it; None where nothing answered."""
-    said: str
+    detail: str
     retry_after: float = 0
 
     @property
     def may_pass(self) -> bool:
+        """Whether the failure may be temporary, so that a retry is worth it."""
         return self.status is None or self.status in (408, 429) or self.status >= 500
 
     @property
@@ -64,17 +65,18 @@ class Failure(NamedTuple):
         return {400: Rejected, 403: Denied}.get(self.status or 0, Unavailable)
 
     def explained(self, address: str, tries: int) -> str:
-        server, after = f"The Qdrant server at {address}", f" after {tries} tries" * self.may_pass
+        server = f"The Qdrant server at {address}"
+        after = f" after {tries} tries" if self.may_pass else ""
         if self.status == 401:
             return (
                 f"{server} refused the credentials (401 Unauthorized). Check the API key or token."
             )
         if self.status == 403:
             fix = "Check what the API key or token allows."
-            return f"{server} denied access (403 Forbidden): {self.said}. {fix}"
+            return f"{server} denied access (403 Forbidden): {self.detail}. {fix}"
         if self.status is None:
-            return f"{server} is unreachable{after}: {self.said}. Check the address."
-        return f"{server} failed with {self.status}{after}: {self.said}."
+            return f"{server} is unreachable{after}: {self.detail}. Check the address."
+        return f"{server} failed with {self.status}{after}: {self.detail}."
 
 
 def _seconds(retry_after: str) -> float:
@@ -86,7 +88,7 @@ def _seconds(retry_after: str) -> float:
     return 0
 
 
-def _said(content: bytes) -> str:
+def _detail(content: bytes) -> str:
     try:
         return str(json.loads(content)["status"]["error"])
     except (ValueError, LookupError, TypeError):
@@ -96,7 +98,7 @@ def _said(content: bytes) -> str:
 def _read(error: Exception) -> Failure:
     if isinstance(error, UnexpectedResponse):
         wait = _seconds(error.headers.get("retry-after", ""))
-        return Failure(error.status_code, _said(error.content), wait)
+        return Failure(error.status_code, _detail(error.content), wait)
     if isinstance(error, ResponseHandlingException):
         return Failure(None, str(error.source) or type(error.source).__name__)
     if isinstance(error, grpc.RpcError):
@@ -113,4 +115,4 @@ def _read(error: Exception) -> Failure:
 
 def of(error: Exception) -> Failure:
     failure = _read(error)
-    return failure._replace(said=failure.said.strip().removeprefix("Forbidden: ").rstrip("."))
+    return failure._replace(detail=failure.detail.strip().removeprefix("Forbidden: ").rstrip("."))

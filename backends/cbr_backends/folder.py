@@ -62,12 +62,12 @@ def _sync_folder(path: Path) -> None:
 
 def replace_file(path: Path, text: str) -> None:
     """After a crash or a power cut, the file has either its old text or the new."""
-    draft = path.with_name(f"{path.name}.new")
-    with draft.open("w", encoding="utf-8") as file:
+    temporary = path.with_name(f"{path.name}.new")
+    with temporary.open("w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    temporary.replace(path)
     _sync_folder(path.parent)
 
 
@@ -76,7 +76,8 @@ class Folder:
         self.path = path.absolute()
         self.header = self.path / _HEADER
         self.shard = self.path / _SHARD
-        self.draft = self.path / f"{_SHARD}.new"
+        self.staging = self.path / f"{_SHARD}.new"
+        """Where a new shard is built, before it takes the place of `shard`."""
         self.columns = self.path / "columns"
         self._former = self.path / f"{_SHARD}.old"
         self.left_open = False
@@ -103,9 +104,11 @@ class Folder:
 
     def system_fault(self, failure: BaseException) -> Unavailable | None:
         """Edge gives the system's refusals as text alone. They are no sign of damage."""
-        found = re.search(r"\(os error (\d+)\)", str(failure))
-        code = int(found[1]) if found else 0
-        if (code := _ON_WINDOWS.get(code, 0) if sys.platform == "win32" else code) in _REFUSALS:
+        match = re.search(r"\(os error (\d+)\)", str(failure))
+        code = int(match[1]) if match else 0
+        if sys.platform == "win32":
+            code = _ON_WINDOWS.get(code, 0)
+        if code in _REFUSALS:
             return self._unusable(OSError(code, os.strerror(code)))
         return None
 
@@ -146,7 +149,8 @@ class Folder:
                     f"{self.path} is held by {printable(who)}. A folder takes one handle at a "
                     "time: close that one, or share the base with `cbr serve` or a Qdrant server."
                 ) from None
-            self._lock, self.left_open = lock, holder.exists()
+            self.left_open = holder.exists()  # First, for `unlock` reads it once the lock is set.
+            self._lock = lock
             program = Path(sys.argv[0]).name if sys.argv and sys.argv[0] else "python"
             holder.write_text(f"process {os.getpid()} ({program})", errors="replace")
 
@@ -171,36 +175,36 @@ class Folder:
             replace_file(self.header, json.dumps(checksums.signed(json.loads(header)), indent=1))
 
     def sign_header(self) -> None:
-        """Give a header that was written without a checksum one."""
+        """Add a checksum to a header that was written without one."""
         header = self.read_header()
         if not checksums.is_signed(json.loads(header)):
             self.write_header(header)
 
-    def start_draft(self) -> None:
+    def start_staging(self) -> None:
         """A shard is built aside, so that a crash leaves either no base or a whole one."""
         with self.explained():
-            self.drop_draft()
-            self.draft.mkdir()
+            self.drop_staging()
+            self.staging.mkdir()
 
-    def drop_draft(self) -> None:
-        shutil.rmtree(self.draft, ignore_errors=True)
+    def drop_staging(self) -> None:
+        shutil.rmtree(self.staging, ignore_errors=True)
 
     def make_way(self) -> None:
-        """For a draft that is whole. From here on, `ready_shard` puts it in the shard's place."""
+        """Move the shard aside for a whole staged one, which `ready_shard` then puts in place."""
         with self.explained():
             self.shard.rename(self._former)
 
     def current_shard(self) -> Path:
-        """Where the points are. A whole draft may not have taken the shard's place yet."""
-        return self.draft if self.draft.exists() and not self.shard.exists() else self.shard
+        """Where the points are. A whole staged shard may not have been put in place yet."""
+        return self.staging if self.staging.exists() and not self.shard.exists() else self.shard
 
     def ready_shard(self) -> None:
-        """Put a whole draft in its place, and clear away what a crash left."""
+        """Put a whole staged shard in place, and clear away what a crash left."""
         with self.explained():
-            if self.current_shard() == self.draft:
-                self.draft.rename(self.shard)
+            if self.current_shard() == self.staging:
+                self.staging.rename(self.shard)
                 _sync_folder(self.path)
-        self.drop_draft()
+        self.drop_staging()
         shutil.rmtree(self._former, ignore_errors=True)
 
     def need_room_to_open(self) -> None:
@@ -215,7 +219,8 @@ class Folder:
             free = shutil.disk_usage(self.path).free
         except OSError as error:
             raise self._unusable(error) from None
-        if free < (wanted := spare + 4 * size):
+        wanted = spare + 4 * size
+        if free < wanted:
             raise Unavailable(
                 f"The disk that holds {self.path} is full: {free >> 20} MiB are free, and "
                 f"{what} needs {wanted >> 20}. Free some space; what was stored is safe."

@@ -23,5 +23,7 @@ def faults(shard: Path, manifest: Manifest) -> list[str]:
     wrong = manifest.faults()
     if not wrong:
         wrong = {part: "is missing" for part in _NEEDED if not any(shard.glob(part))}
-    found = [f"{shard.name}/{name} {fault}" for name, fault in wrong.items()]
-    return found if manifest.exists else found + list(filter(None, _disagreements(shard)))
+    messages = [f"{shard.name}/{name} {fault}" for name, fault in wrong.items()]
+    if not manifest.exists:
+        messages += filter(None, _disagreements(shard))
+    return messages

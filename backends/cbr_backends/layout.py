@@ -35,7 +35,8 @@ BODY = "body"
 _CHECK, _VECTOR_CHECK = "check", "vector_check"
 POINT_BYTES = 256
 """What a point takes in a log beside its body and vectors."""
-_HASH, _encode = hashlib.blake2b(digest_size=16), msgspec.json.Encoder().encode
+_HASH = hashlib.blake2b(digest_size=16)
+_encode = msgspec.json.Encoder().encode
 _KEYS = tuple(f"p{at}" for at in range(32))
 Index = Literal["keyword", "tenant", "integer"]
 Scored = Sequence[tuple[Any, float]]
@@ -93,7 +94,7 @@ def _checksum(fields: Mapping[str, Any]) -> int:
 
 
 def checked_payload(point: Point) -> dict[str, Any]:
-    """With checksums, by which a harmed point can be told from its whole neighbours."""
+    """The payload with checksums, by which a damaged point can be told from intact ones."""
     fields = payload(point)
     if point.vectors and fields[BODY].startswith(own_vectors.THIN):
         fields[_VECTOR_CHECK] = xxhash.xxh32_intdigest(point.body.encode())
@@ -102,13 +103,13 @@ def checked_payload(point: Point) -> dict[str, Any]:
 
 
 def bears_its_checksum(text: bytes) -> bool:
-    """Of a payload's JSON, in which the checksum comes last. Quicker than decoding it."""
+    """Whether a payload's JSON ends in its own checksum. This is quicker than decoding it."""
     rest, _, check = text.rpartition(b',"check":')
     return check == b"%d}" % xxhash.xxh32_intdigest(rest + b"}")
 
 
 def is_intact(fields: Mapping[str, Any]) -> bool:
-    """A payload without a checksum can only be held to its form."""
+    """Whether a payload matches its checksum or, if it has none, is well formed."""
     rest = dict(fields)
     if (check := rest.pop(_CHECK, None)) is not None:
         return bool(check == _checksum(rest))
@@ -121,7 +122,7 @@ def is_intact(fields: Mapping[str, Any]) -> bool:
 
 
 def checked_point(fields: Mapping[str, Any], dense: Singles | None) -> Point | None:
-    """Of an intact payload, without vectors. None if it needs `dense`, and that is harmed."""
+    """An intact payload's point, without vectors. None if it needs `dense` and that is damaged."""
     point = _point(fields, None)
     if not point.body.startswith(own_vectors.THIN):
         return point
@@ -137,8 +138,9 @@ def checked_point(fields: Mapping[str, Any], dense: Singles | None) -> Point | N
 
 
 def legible_key(fields: Mapping[str, Any]) -> Key | None:
-    """That in a harmed payload, which may itself be what is harmed."""
-    partition, id = _partition(fields), fields.get("id")
+    """The key in a damaged payload, if it can be read. The key itself may be the damaged part."""
+    partition = _partition(fields)
+    id = fields.get("id")
     legible = isinstance(id, str) and all(isinstance(value, str) for value in partition)
     return (partition, str(id)) if legible else None
 
@@ -157,9 +159,9 @@ def pages(page: Callable[[Any], tuple[list[Point], Any]]) -> Iterator[list[Point
     """Follow a scroll's offsets to its end."""
     offset = None
     while True:
-        found, offset = page(offset)
-        if found:
-            yield found
+        points, offset = page(offset)
+        if points:
+            yield points
         if offset is None:
             return
 
@@ -192,22 +194,23 @@ def _point(fields: Mapping[str, Any], vectors: Mapping[str, Any] | None) -> Poin
     )
 
 
-def points(found: Iterable[Any], vectors: bool = False) -> list[Point]:
-    return [_point(record.payload, record.vector if vectors else None) for record in found]
+def points(records: Iterable[Any], vectors: bool = False) -> list[Point]:
+    return [_point(record.payload, record.vector if vectors else None) for record in records]
 
 
-def whole(found: list[Point], backend: Backend) -> list[Point]:
-    """Points that were read without their vectors. Those whose bodies need them are read again."""
-    if not (thin := [x.address for x in found if x.body.startswith(own_vectors.THIN)]):
-        return found
+def whole(points: list[Point], backend: Backend) -> list[Point]:
+    """Make thin bodies whole, by reading their points again with the vectors."""
+    thin = [point.address for point in points if point.body.startswith(own_vectors.THIN)]
+    if not thin:
+        return points
     again = {x.address: x for x in backend.fetch(thin, vectors=True)}
-    kept = (again.get(x.address) if x.body.startswith(own_vectors.THIN) else x for x in found)
+    kept = (again.get(x.address) if x.body.startswith(own_vectors.THIN) else x for x in points)
     return [msgspec.structs.replace(point, vectors=None) for point in kept if point]
 
 
-def fetched(found: Iterable[Any], vectors: bool, backend: Backend) -> list[Point]:
-    held = [point for point in points(found, vectors) if not point.was]
-    return [point.filled() for point in held] if vectors else whole(held, backend)
+def fetched(records: Iterable[Any], vectors: bool, backend: Backend) -> list[Point]:
+    live = [point for point in points(records, vectors) if not point.was]
+    return [point.filled() for point in live] if vectors else whole(live, backend)
 
 
 def key_of(point: Any) -> Key:
@@ -225,11 +228,13 @@ class Dialect:
     """Filters and vectors in the classes of Edge or of the client, which nearly agree."""
 
     def __init__(self, models: ModuleType, *, range_class: Any, has_id: Any) -> None:
-        self._models, self._range, self._has_id = models, range_class, has_id
+        self._models = models
+        self._range = range_class
+        self._has_id = has_id
         self._most = 1 << 62
 
     def listing(self, most: int) -> "Dialect":
-        """The same, with no more than so many values in one condition."""
+        """A copy of the dialect that lists at most `most` values in one condition."""
         other = copy.copy(self)
         other._most = most
         return other
@@ -281,8 +286,10 @@ class Dialect:
         def among(keys: Sequence[Key]) -> list[Any]:
             return [self._either([point_id(Address("case", *key)) for key in keys], self._has_id)]
 
-        must = self._scope(search.scope) + ([] if search.only is None else among(search.only))
+        must = self._scope(search.scope)
+        if search.only is not None:
+            must += among(search.only)
         must_not = among(search.without) if search.without else None
-        return (
-            self._models.Filter(must=must or None, must_not=must_not) if must or must_not else None
-        )
+        if not must and not must_not:
+            return None
+        return self._models.Filter(must=must or None, must_not=must_not)

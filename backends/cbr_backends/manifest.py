@@ -22,8 +22,8 @@ _KEY = "cbr_manifest"
 
 def _names(shard: Path) -> set[str]:
     paths = (Path(name.lstrip("/")) for name, _ in files_in(shard))
-    own = (x for x in paths if not any(y in LITTER or y.startswith(".") for y in x.parts))
-    return {path.as_posix() for path in own if not path.name.startswith(CONFIG)}
+    relevant = (x for x in paths if not any(y in LITTER or y.startswith(".") for y in x.parts))
+    return {path.as_posix() for path in relevant if not path.name.startswith(CONFIG)}
 
 
 def _config(shard: Path) -> dict[str, Any] | None:
@@ -48,10 +48,11 @@ def write(shard: Path, points: int) -> None:
 
 
 class Manifest:
-    """That of a shard which is not open. After a crash there is none, and `exists` is false."""
+    """The manifest of a shard that is not open. After a crash there is none: `exists` is false."""
 
     def __init__(self, shard: Path) -> None:
-        self._shard, self._config = shard, _config(shard)
+        self._shard = shard
+        self._config = _config(shard)
         self._listed = (self._config or {}).get(_KEY)
         self.exists = self._listed is not None
         self.points: int | None = self._listed["points"] if self._listed else None
@@ -62,17 +63,18 @@ class Manifest:
             return {CONFIG: "has changed" if (self._shard / CONFIG).exists() else "is missing"}
         if self._listed is None:
             return {}
-        expected, present = self._listed["files"], _names(self._shard)
-        found = dict.fromkeys(sorted(expected.keys() - present), "is missing")
+        expected = self._listed["files"]
+        present = _names(self._shard)
+        wrong = dict.fromkeys(sorted(expected.keys() - present), "is missing")
         for name in sorted(present):
             if name not in expected:
-                found[name] = "does not belong there"
+                wrong[name] = "does not belong there"
             elif checksums.of_file(self._shard / name) != expected[name]:
-                found[name] = "has changed"
-        return found
+                wrong[name] = "has changed"
+        return wrong
 
     def withdraw(self) -> None:
         """Call it before Edge opens the shard, which changes files even if nothing is written."""
         if self._config and self.exists:
-            own = {name: value for name, value in self._config.items() if name != _KEY}
-            replace_file(self._shard / CONFIG, json.dumps(checksums.signed(own)))
+            rest = {name: value for name, value in self._config.items() if name != _KEY}
+            replace_file(self._shard / CONFIG, json.dumps(checksums.signed(rest)))

@@ -18,6 +18,7 @@ from cbr.core.backend import (
 from cbr_backends.memory_search import VectorIndex
 
 _PAGE = 4096
+_MOST_INDEXES = 16
 
 
 class MemoryBackend:
@@ -63,8 +64,8 @@ class MemoryBackend:
 
     def replace(self, points: Sequence[Point], stamps: range) -> None:
         with self._lock:
-            held = [self._at(point.address) for point in points]
-            pairs = zip(points, held, strict=True)
+            stored = [self._at(point.address) for point in points]
+            pairs = zip(points, stored, strict=True)
             self.write([new for new, old in pairs if old is None or old.stamp in stamps])
 
     def latest(self, addresses: Sequence[Address]) -> int:
@@ -87,8 +88,11 @@ class MemoryBackend:
 
     def _unindex(self, partition: Partition) -> None:
         if self._indexes:
-            kept = (entry for entry in self._indexes.items() if not covers(entry[0], partition))
-            self._indexes = dict(kept)
+            self._indexes = {
+                scope: index
+                for scope, index in self._indexes.items()
+                if not covers(scope, partition)
+            }
 
     def _at(self, address: Address) -> Point | None:
         kind, partition, id, event = address
@@ -103,13 +107,15 @@ class MemoryBackend:
         kinds, scope, since, before, owners = selection
         sole = sole_partition(scope) if scope else None
         points: list[Point] = []
-        for partition in [sole] if sole else self._cases.keys() | self._attached.keys():
+        partitions = [sole] if sole else self._cases.keys() | self._attached.keys()
+        for partition in partitions:
             if not covers(scope, partition):
                 continue
             if not {"case", "superseded", "tombstone"}.isdisjoint(kinds):
                 points += [x for x in self._cases.get(partition, {}).values() if x.kind in kinds]
             attached = self._attached.get(partition, {})
-            for id in attached if owners is None else owners:
+            ids = attached if owners is None else owners
+            for id in ids:
                 points += [point for point in attached.get(id, {}).values() if point.kind in kinds]
         if since is not None:
             points = [point for point in points if point.stamp >= since]
@@ -128,7 +134,7 @@ class MemoryBackend:
         with self._lock:
             index = self._indexes.pop(search.scope, None)
             index = index or VectorIndex(self._select(Selection(("case",), search.scope)))
-            self._indexes = dict([*self._indexes.items(), (search.scope, index)][-16:])
+            self._indexes = dict([*self._indexes.items(), (search.scope, index)][-_MOST_INDEXES:])
         return index.search(search)
 
     def flush(self) -> None:

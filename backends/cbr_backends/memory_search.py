@@ -13,15 +13,15 @@ from cbr.core.lazy import lazy
 
 class _Leg:
     def __init__(self, name: str, points: Sequence[Point]) -> None:
-        held = {
+        by_key = {
             point.key: point.vectors[name]
             for point in points
             if point.vectors and name in point.vectors
         }
         self.name = name
-        self.keys = sorted(held, key=lambda key: (key[1], key[0]))
+        self.keys = sorted(by_key, key=lambda key: (key[1], key[0]))
         self.rows = {key: row for row, key in enumerate(self.keys)}
-        self._vectors = [held[key] for key in self.keys]
+        self._vectors = [by_key[key] for key in self.keys]
 
     @lazy
     def _matrix(self) -> Floats:
@@ -41,7 +41,8 @@ class _Leg:
         if not isinstance(query, Sparse):
             cosines = np.einsum("ij,j->i", self._matrix, query) if count else np.zeros(0)
             return cosines, np.arange(count)
-        scores, found = np.zeros(count), np.zeros(count, bool)
+        scores = np.zeros(count)
+        found = np.zeros(count, bool)
         for term, weight in zip(query.indices, query.values, strict=True):
             if posting := self._postings.get(term):
                 if self.name == BM25:

@@ -25,7 +25,9 @@ class Node:
     name: str
     client: QdrantClient
     owned: bool = False
+    """Whether cbr made the client, and so must close it."""
     rest: bool = True
+    """Whether the client speaks REST, as opposed to gRPC."""
     turn: AbstractContextManager[object] = attrs.field(factory=contextlib.nullcontext)
     local: bool = False
     """Whether it is the client's own stand-in for a server."""
@@ -34,7 +36,7 @@ class Node:
     silent: float = -math.inf
     """When it last gave no answer at all, if it has given none since."""
     resting: float = -math.inf
-    """Until then it is not asked what the caller can do without."""
+    """Until this time it gets no optional requests."""
 
 
 class Secrets:
@@ -57,7 +59,7 @@ class Secrets:
 
 
 def is_qdrant(url: str) -> bool:
-    """Asked without credentials, for something else may answer there."""
+    """Whether Qdrant answers at this address. No credentials are sent, in case it does not."""
     try:
         return "qdrant" in httpx.get(url, timeout=_PROBE_SECONDS).json()["title"]
     except (httpx.HTTPError, ValueError, LookupError, TypeError):
@@ -94,7 +96,8 @@ def _each(given: Source | Sequence[Source]) -> Iterator[Source]:
 
 
 def listed(given: Source | Sequence[Source]) -> list[Source]:
-    if not (sources := list(dict.fromkeys(_each(given)))):
+    sources = list(dict.fromkeys(_each(given)))
+    if not sources:
         raise InputError("There is no address. Give one such as http://localhost:6333.")
     return sources
 

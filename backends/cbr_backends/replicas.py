@@ -56,7 +56,9 @@ def _settled(versions: Sequence[models.Record | None]) -> models.Record | None:
 
 class Reader:
     def __init__(self, collection: Collection, consistency: Any) -> None:
-        self._collection, self._call, self._consistency = collection, collection.call, consistency
+        self._collection = collection
+        self._call = collection.call
+        self._consistency = consistency
 
     @property
     def _voting(self) -> bool:
@@ -67,6 +69,7 @@ class Reader:
         return self._call.ask(lambda client: ask(client, keywords), without)
 
     def _spare(self, ask: Ask[_T], *without: Node) -> list[tuple[_T, Node]]:
+        """An optional request, with a short time-out: one answer or none."""
         keywords = {"timeout": min(_SPARE_SECONDS, self._collection.terms.timeout)}
         return self._call.try_once(lambda client: ask(client, keywords), without)
 
@@ -84,21 +87,27 @@ class Reader:
             raise Unavailable(f"{error} Just one node answers, and it may be behind.") from None
 
     def _in_turn(self, ask: Ask[_T], check: Ask[_T]) -> tuple[_T, list[tuple[_T, Node]]]:
+        """The answer to `ask`, and then another node's answer to `check`, if there is one."""
         answer, node = self._ask(ask)
         return answer, self._second(check, node)
 
     def _at_once(self, ask: Ask[_T], check: Ask[_T]) -> tuple[_T, list[tuple[_T, Node]]]:
-        """The same, for requests that take long enough to be worth a thread."""
+        """As `_in_turn` but in parallel, for requests slow enough to be worth a thread."""
         with ThreadPoolExecutor(1) as pool:
             coming = pool.submit(copy_context().run, self._second, check, self._call.first)
             answer, node = self._ask(ask)
-            seconds = coming.result()
-        same = any(other is node for _, other in seconds)  # The first has failed over to it.
-        return answer, self._second(check, node) if same else seconds
+            second_opinions = coming.result()
+        same = any(
+            other is node for _, other in second_opinions
+        )  # The first has failed over to it.
+        return answer, self._second(check, node) if same else second_opinions
 
     def _opinions(self, ask: Ask[_T], differ: Callable[[_T, _T], object]) -> list[tuple[_T, Node]]:
-        opinions = [first := self._ask(ask), *self._second(ask, first[1])]
-        if self._voting and differ(first[0], opinions[-1][0]):
+        """The answers of up to two nodes, and of a third if those differ."""
+        answer, node = self._ask(ask)
+        opinions = [(answer, node), *self._second(ask, node)]
+        last_answer, _ = opinions[-1]
+        if self._voting and differ(answer, last_answer):
             opinions += self._spare(ask, *(node for _, node in opinions))
         return opinions
 
@@ -110,7 +119,8 @@ class Reader:
 
     def _vote(self, ids: list[Any], payload: Any, vectors: bool) -> Records:
         opinions = self._opinions(self._retrieving(ids, payload, vectors), _differing)
-        settled = _by_id(filter(None, (_settled([x.get(id) for x, _ in opinions]) for id in ids)))
+        winners = (_settled([answer.get(id) for answer, _ in opinions]) for id in ids)
+        settled = _by_id(filter(None, winners))
         for answer, node in opinions:
             if _differing(answer, settled):  # So that searches, which ask one node, avoid it.
                 node.failed = time.monotonic()
@@ -119,18 +129,19 @@ class Reader:
     def _corrected(self, found: Records, other: Records, payload: Any, vectors: bool) -> Records:
         """Take the disputed points out of those found, and give them as they are settled."""
         settled: Records = {}
-        disputed, step = _differing(found, other), self._collection.terms.page
-        for ids in (disputed[at : at + step] for at in range(0, len(disputed), step)):
-            settled |= self._vote(ids, payload, vectors)
+        disputed = _differing(found, other)
+        step = self._collection.terms.page
+        for start in range(0, len(disputed), step):
+            settled |= self._vote(disputed[start : start + step], payload, vectors)
         for id in disputed:
             found.pop(id, None)
         return settled
 
     def retrieve(self, ids: list[Any], payload: Any, vectors: bool = False) -> list[models.Record]:
-        found, seconds = self._in_turn(
+        found, second_opinions = self._in_turn(
             self._retrieving(ids, payload, vectors), self._retrieving(ids, STAMP)
         )
-        for other, _ in seconds:
+        for other, _ in second_opinions:
             found |= self._corrected(found, other, payload, vectors)
         return list(found.values())
 
@@ -138,7 +149,8 @@ class Reader:
         self, wanted: models.Filter, fits: Callable[[Any], bool], payload: Any, offset: Any
     ) -> tuple[list[models.Record], Any]:
         """`fits` is the filter, for a record that was read by its id."""
-        name, limit = self._collection.name, self._collection.terms.page
+        name = self._collection.name
+        limit = self._collection.terms.page
 
         def scrolling(payload: Any) -> Ask[tuple[list[models.Record], Any]]:
             return lambda client, keywords: client.scroll(
@@ -146,20 +158,19 @@ class Reader:
             )
 
         both = self._at_once if offset and self._voting else self._in_turn
-        (found, end), seconds = both(scrolling(payload), scrolling(STAMP))
-        for (listed, other_end), _ in seconds:
+        (found, end), second_opinions = both(scrolling(payload), scrolling(STAMP))
+        for (listed, other_end), _ in second_opinions:
             end = min(filter(None, (end, other_end)), default=None)
-            one, other = (
-                _by_id(x for x in each if end is None or str(x.id) < end)
-                for each in (found, listed)
-            )
+            one = _by_id(record for record in found if end is None or str(record.id) < end)
+            other = _by_id(record for record in listed if end is None or str(record.id) < end)
             settled = self._corrected(one, other, payload, False)
             found = [*one.values(), *filter(fits, settled.values())]
         return found, end
 
     def count(self, wanted: models.Filter) -> int | None:
         """None where only a listing can tell."""
-        name, request = self._collection.name, models.CountRequest(filter=wanted, exact=True)
+        name = self._collection.name
+        request = models.CountRequest(filter=wanted, exact=True)
 
         def counting(client: Any, keywords: dict[str, Any]) -> int:
             if "consistency" not in keywords:  # The client's own `count` does not take it.

@@ -19,7 +19,7 @@ class Salvage:
     points: dict[str, Point] = attrs.field(factory=dict)
     """By their ids in Qdrant, without vectors."""
     copies: list[memoryview] = attrs.field(factory=list)
-    """The partitions' kept columns, where those are whole."""
+    """The partitions' snapshots, where those are intact."""
     expected: int | None = None
     """How many points the folder was closed with."""
     stored: int = 0
@@ -35,41 +35,42 @@ class Salvage:
             self.points[id] = point
 
 
-def _read_segments(shard: Path, found: Salvage) -> None:
+def _read_segments(shard: Path, salvage: Salvage) -> None:
     for segment in shard_files.segments(shard):
         for place, fields in segment.payloads():
-            found.stored += 1
+            salvage.stored += 1
             point = None
             if layout.is_intact(fields):
                 thin = fields[layout.BODY].startswith(own_vectors.THIN)
                 point = layout.checked_point(fields, segment.dense(place) if thin else None)
             if point:
-                found.take(point)
+                salvage.take(point)
             else:
-                found.unreadable.append(layout.legible_key(fields))
+                salvage.unreadable.append(layout.legible_key(fields))
 
 
-def _replay_log(shard: Path, found: Salvage) -> None:
-    for id, fields, dense in shard_log.changes(shard):
-        if fields is None:
-            if found.points.pop(id, None) is not None:
-                found.stored -= 1
-        elif point := layout.checked_point(fields, dense):
-            found.take(point)
+def _replay_log(shard: Path, salvage: Salvage) -> None:
+    for change in shard_log.changes(shard):
+        if change.payload is None:
+            if salvage.points.pop(change.id, None) is not None:
+                salvage.stored -= 1
+        elif point := layout.checked_point(change.payload, change.dense):
+            salvage.take(point)
 
 
-def _read_header(folder: Folder, found: Salvage) -> None:
+def _read_header(folder: Folder, salvage: Salvage) -> None:
     if not folder.header.exists():
-        found.faults.append(f"{folder.header.name} is missing")
+        salvage.faults.append(f"{folder.header.name} is missing")
         return
     try:
-        found.header = folder.read_header()
+        salvage.header = folder.read_header()
     except Unavailable:
-        found.faults.append(f"{folder.header.name} has changed")
+        salvage.faults.append(f"{folder.header.name} has changed")
 
 
 def read(path: Path) -> Salvage:
-    folder, found = Folder(path, wait=3.0), Salvage()
+    folder = Folder(path, wait=3.0)
+    salvage = Salvage()
     if not (folder.header.exists() or folder.shard.exists()):
         raise NotFound(f"There is no case base at {path}. Check the location.")
     folder.lock()
@@ -77,13 +78,13 @@ def read(path: Path) -> Salvage:
         with folder.explained():
             shard = folder.current_shard()
             manifest = Manifest(shard)
-            _read_header(folder, found)
-            found.expected = manifest.points
-            found.faults += inspection.faults(shard, manifest)
-            _read_segments(shard, found)
+            _read_header(folder, salvage)
+            salvage.expected = manifest.points
+            salvage.faults += inspection.faults(shard, manifest)
+            _read_segments(shard, salvage)
             if folder.left_open and not manifest.exists:
-                _replay_log(shard, found)
-            found.copies = snapshot_cache.sealed_copies(folder)
+                _replay_log(shard, salvage)
+            salvage.copies = snapshot_cache.sealed_copies(folder)
     finally:
         folder.unlock()
-    return found
+    return salvage

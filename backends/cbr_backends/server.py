@@ -48,7 +48,7 @@ _SETTINGS = {
     "write_ordering": validation.choice("weak", "medium", "strong"),
 }
 _OWN_HEADER = Address("header", (), "")
-"""Where a key that may not change the collection's metadata puts a header in place of that one."""
+"""Where the header is stored by a key that may not change the collection's metadata."""
 
 
 def _batches(points: Sequence[Point], most: int) -> Iterator[list[Point]]:
@@ -67,14 +67,16 @@ def _batches(points: Sequence[Point], most: int) -> Iterator[list[Point]]:
 
 def _pages_ahead(page: Callable[[Any], tuple[list[Point], Any]]) -> Iterator[list[Point]]:
     """Follow a scroll. The server works on the next page while the caller takes in this one."""
-    found, offset = page(None)
+    points, offset = page(None)
     if offset is not None:
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             while offset is not None:
                 coming = pool.submit(contextvars.copy_context().run, page, offset)
-                yield from [found] if found else ()
-                found, offset = coming.result()
-    yield from [found] if found else ()
+                if points:
+                    yield points
+                points, offset = coming.result()
+    if points:
+        yield points
 
 
 def _check(**settings: object) -> None:
@@ -153,11 +155,13 @@ class QdrantBackend:
         if replicas and (write_consistency or 0) > replicas:
             raise InputError(f"write_consistency is above replicas. Give {replicas} or less.")
         sources = nodes.listed(client)
-        if timeout is _TIMEOUT or timeout is None:  # A request's replaces that of a given client.
-            own = getattr(sources[0], "init_options", {}).get("timeout")
-            timeout = own or (_TIMEOUT_AMONG_NODES if len(sources) > 1 else int(_TIMEOUT))
-        found = nodes.connect(sources, api_key, token, timeout, secrets := nodes.Secrets())
-        self._call, self._timeout = Caller(found, retries, backoff, secrets), timeout
+        if timeout is _TIMEOUT or timeout is None:  # A request's would override a given client's.
+            of_client = getattr(sources[0], "init_options", {}).get("timeout")
+            timeout = of_client or (_TIMEOUT_AMONG_NODES if len(sources) > 1 else int(_TIMEOUT))
+        secrets = nodes.Secrets()
+        connected = nodes.connect(sources, api_key, token, timeout, secrets)
+        self._call = Caller(connected, retries, backoff, secrets)
+        self._timeout = timeout
         majority = replicas // 2 + 1 if replicas and replicas > 2 else None
         self._creation: dict[str, Any] = {
             "shard_number": shards or 1,
@@ -168,7 +172,8 @@ class QdrantBackend:
         self._consistency = (
             models.ReadConsistencyType(read_consistency) if named else read_consistency
         )
-        self._ordering, self._version_checked = write_ordering, False
+        self._ordering = write_ordering
+        self._version_checked = False
         self._choose(collection)
 
     def _choose(self, collection: str) -> None:
@@ -207,9 +212,9 @@ class QdrantBackend:
             return None
         header = self._collection.header()
         for point in self.fetch([_OWN_HEADER]):
-            replaced, own = msgspec.json.decode(point.body)
+            replaced, newer = msgspec.json.decode(point.body)
             if replaced == digest(header):  # Or else the metadata was written later.
-                return str(own)
+                return str(newer)
         return header
 
     def create(self, header: str, identity_fields: int) -> None:
@@ -236,7 +241,8 @@ class QdrantBackend:
         self._call(lambda client: getattr(client, method)(self._collection.name, what, **keywords))
 
     def _pages(self, addresses: Sequence[Address]) -> Iterator[list[Any]]:
-        for start in range(0, len(addresses), step := self._collection.terms.page):
+        step = self._collection.terms.page
+        for start in range(0, len(addresses), step):
             yield [layout.point_id(address) for address in addresses[start : start + step]]
 
     @_on_current_terms
@@ -288,7 +294,8 @@ class QdrantBackend:
         return layout.whole(layout.points(found), self), offset
 
     def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]:
-        owners, step = selection.outcomes_of, self._collection.terms.listed
+        owners = selection.outcomes_of
+        step = self._collection.terms.listed
         for start in range(0, len(owners or ()) or 1, step):  # To stay within strict mode.
             part = selection._replace(outcomes_of=owners and owners[start : start + step])
             yield from _pages_ahead(functools.partial(self._page, part, bodies))

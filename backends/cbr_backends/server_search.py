@@ -19,13 +19,17 @@ NO_BODY = models.PayloadSelectorExclude(exclude=[layout.BODY])
 
 class Searcher:
     def __init__(self, collection: Collection, consistency: Any) -> None:
-        self._collection, self._consistency = collection, consistency
+        self._collection = collection
+        self._consistency = consistency
 
     def _legs(self, search: Search) -> list[dict[str, Any]]:
         terms = self._collection.terms
         dialect = DIALECT.listing(terms.listed)
-        wanted, corpus, legs = dialect.searching(search), dialect.corpus(search), dict(search.legs)
-        if terms.sharded and isinstance(keywords := legs.get(BM25), Sparse):
+        wanted = dialect.searching(search)
+        corpus = dialect.corpus(search)
+        legs = dict(search.legs)
+        keywords = legs.get(BM25)
+        if terms.sharded and isinstance(keywords, Sparse):
             # The query has its IDF already. With no corpus, every shard multiplies by one figure.
             corpus = dialect.selecting(_NOTHING)
             legs[BM25] = keywords._replace(values=[x / idf(0, 0) for x in keywords.values])
@@ -45,7 +49,8 @@ class Searcher:
         ]
 
     def _send(self, requests: list[models.QueryRequest]) -> list[list[models.ScoredPoint]]:
-        name, terms = self._collection.name, self._collection.terms
+        name = self._collection.name
+        terms = self._collection.terms
         answers = self._collection.call(
             lambda client: client.query_batch_points(
                 name, requests, consistency=self._consistency, timeout=terms.timeout
@@ -59,17 +64,18 @@ class Searcher:
                 "offset": offset,
                 "limit": min(leg["limit"], limit - offset),
             }
-            (found,) = self._send([models.QueryRequest(**asked, with_payload=NO_BODY)])
-            yield from ((layout.key_of(point), point.score) for point in found)
-            if len(found) < asked["limit"]:
+            (points,) = self._send([models.QueryRequest(**asked, with_payload=NO_BODY)])
+            yield from ((layout.key_of(point), point.score) for point in points)
+            if len(points) < asked["limit"]:
                 return
 
     def search(self, search: Search) -> Hits:
-        legs, terms = self._legs(search), self._collection.terms
+        legs = self._legs(search)
+        terms = self._collection.terms
         most = search.limit * (len(legs) if search.fusion else 1)
         if most > terms.hits or len(legs) + bool(search.fusion) > terms.searches:
-            found = {leg["using"]: dict(self._paged(leg, search.limit)) for leg in legs}
-            return Hits(found, fused(found.values(), search.fusion))
+            hits = {leg["using"]: dict(self._paged(leg, search.limit)) for leg in legs}
+            return Hits(hits, fused(hits.values(), search.fusion))
         requests = [models.QueryRequest(**leg, with_payload=NO_BODY) for leg in legs]
         if search.fusion:
             # Qdrant ranks from 0, so its k of 61 is the textbook 60.

@@ -44,7 +44,8 @@ class Segment:
     """Use it in a `with`. A point's *place* is its number within the segment."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._stack = path, contextlib.ExitStack()
+        self._path = path
+        self._stack = contextlib.ExitStack()
         self._mapped: dict[str, mmap.mmap | bytes] = {}
         self._page = functools.cache(lambda page: self._file(f"payload_storage/page_{page}.dat"))
 
@@ -68,7 +69,8 @@ class Segment:
         start = block * _BLOCK_BYTES
         packed = self._page(page)[start : start + length]
         while start + length > _PAGE_BYTES and len(packed) < length <= _LONGEST_PAYLOAD:
-            page, start = page + 1, start - _PAGE_BYTES  # It goes on in the next page.
+            page += 1  # The payload goes on in the next page.
+            start -= _PAGE_BYTES
             packed += self._page(page)[: length - len(packed)]
         if int.from_bytes(packed[:4], "little") > _LONGEST_PAYLOAD:
             return b""
@@ -93,7 +95,8 @@ class Segment:
         folder = "vector_storage-dense/vectors"
         try:
             config = json.loads(self._file(f"{folder}/config.json")[:])
-            (chunk, at), size = divmod(place, config["chunk_size_vectors"]), 4 * config["dim"]
+            chunk, at = divmod(place, config["chunk_size_vectors"])
+            size = 4 * config["dim"]
             data = self._file(f"{folder}/chunk_{chunk}.mmap")[at * size : (at + 1) * size]
             return np.frombuffer(data, "<f4", config["dim"])
         except (ValueError, LookupError, TypeError, ZeroDivisionError):
@@ -102,8 +105,8 @@ class Segment:
     @property
     def version(self) -> int:
         """The number of the log's last entry that was flushed, or -1."""
-        found = _fields(self._file("segment.json")[:]).get("version")
-        return found if type(found) is int else -1
+        version = _fields(self._file("segment.json")[:]).get("version")
+        return version if type(version) is int else -1
 
     def fault(self, changes_after: Callable[[int], int]) -> str | None:
         """What can be told without a manifest: whether the files agree with each other.
@@ -115,7 +118,8 @@ class Segment:
         for place, text in self._texts():
             if not layout.bears_its_checksum(text) and not layout.is_intact(_fields(text)):
                 return "a stored record cannot be read"
-            places, stored = place + 1, stored + 1
+            places = place + 1
+            stored += 1
         added = _size(self._path / "mutable_id_tracker.versions") // _VERSION_BYTES
         removals = _size(self._path / "mutable_id_tracker.mappings") - added * _ADDED_BYTES
         if removals < 0:

@@ -27,6 +27,14 @@ class _Entry(NamedTuple):
     number: int
     operation: bytes
     sound: bool
+    """Whether it matches its CRC."""
+
+
+class Change(NamedTuple):
+    id: str
+    payload: Fields | None = None
+    """None if the point was removed."""
+    dense: Singles | None = None
 
 
 def _files(shard: Path) -> list[tuple[int | None, Path]]:
@@ -37,15 +45,21 @@ def _files(shard: Path) -> list[tuple[int | None, Path]]:
 
 
 def _chain(data: mmap.mmap) -> Iterator[tuple[bytes, bool]]:
+    """Each operation in a file, and whether it matches its CRC."""
     from google_crc32c import extend
 
-    at, (crc,) = 8, _CRC.unpack_from(data, 4)
-    while at + _LENGTH.size < len(data) and (length := _LENGTH.unpack_from(data, at)[0]):
+    (crc,) = _CRC.unpack_from(data, 4)
+    at = 8
+    while at + _LENGTH.size < len(data):
+        (length,) = _LENGTH.unpack_from(data, at)
+        if not length:
+            return
         end = at + _LENGTH.size + length + (4 - length) % 8
         if end + _CRC.size > len(data):
             return
         seed = int(f"{crc:032b}"[::-1], 2) ^ 0xFFFFFFFF
-        entry, (crc,) = data[at:end], _CRC.unpack_from(data, end)
+        entry = data[at:end]
+        (crc,) = _CRC.unpack_from(data, end)
         yield entry[_LENGTH.size :][:length], extend(seed, entry) == crc
         at = end + _CRC.size
 
@@ -59,14 +73,16 @@ def _entries(shard: Path) -> Iterator[_Entry]:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             for operation, sound in _chain(data):
                 yield _Entry(number, operation, sound)
-                number += sound
+                if sound:
+                    number += 1
 
 
 def fault(shard: Path, flushed: int) -> str | None:
     """A crash may tear the last entry, and a power cut may leave later sectors blank."""
     if any(0 < path.stat().st_size < _FILE_BYTES for _, path in _files(shard)):
         return "its log is cut short"
-    last, torn = -1, None
+    last = -1
+    torn = None
     for entry in _entries(shard):
         if not entry.sound:
             torn = torn or entry
@@ -86,13 +102,14 @@ def _operations(shard: Path, after: int) -> Iterator[Any]:
                 yield cbor2.loads(entry.operation)
 
 
-def changes(shard: Path, after: int = -1) -> Iterator[tuple[str, Fields | None, Singles | None]]:
-    """In order: a point's id, its payload or None if it went, and its vector."""
+def changes(shard: Path, after: int = -1) -> Iterator[Change]:
+    """The changes to single points in the entries that are numbered above `after`, in order."""
     for entry in _operations(shard, after):
         with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
             for id in entry.get("delete_points", {}).get("ids", ()):
-                yield uuid.UUID(id).hex, None, None
+                yield Change(uuid.UUID(id).hex)
             for point in entry.get("upsert_points", {}).get("points", ()):
                 if layout.is_intact(point["payload"]):
                     dense = point["vector"].get("dense")
-                    yield point["id"].hex(), point["payload"], dense and np.array(dense, np.float32)
+                    vector = dense and np.array(dense, np.float32)
+                    yield Change(point["id"].hex(), point["payload"], vector)

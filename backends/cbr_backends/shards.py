@@ -36,6 +36,6 @@ def dense_vector(dimension: int) -> Operation:
 
 
 def dimension(path: Path) -> int | None:
-    """That of the shard's dense vectors. Edge has no call that tells it."""
+    """The dimension of the shard's dense vectors. Edge has no call that tells it."""
     dense = json.loads((path / "edge_config.json").read_bytes())["vectors"].get(DENSE)
     return dense and int(dense["size"])

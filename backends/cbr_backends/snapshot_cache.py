@@ -1,7 +1,7 @@
-"""Copies of partitions beside a shard, which open without it.
+"""Snapshots of partitions, which lie beside a shard and can be read without opening it.
 
 They are good only while the shard is as it was when they were made. So closing writes a *seal*: a
-hash of the shard's listing, with sizes and times, and a hash of each copy. Any opening of the
+hash of the shard's listing, with sizes and times, and a hash of each snapshot. Any opening of the
 shard, by whatever program, changes that listing.
 """
 
@@ -49,27 +49,31 @@ def _mapped(path: Path, expected: str) -> memoryview | None:
 
 
 def sealed_copies(folder: Folder) -> list[memoryview]:
-    """Those that are as they were when the folder was closed, whatever became of the shard."""
+    """The snapshots that are unchanged since the folder was closed, whatever the shard's state."""
     seal = _seal_in(folder.columns)
     named = seal.copies.items() if seal else ()
     return list(filter(None, (_mapped(folder.columns / name, hash) for name, hash in named)))
 
 
-class FolderShelf:
+class FolderSnapshots:
+    """The `SnapshotCache` of an embedded base."""
+
     def __init__(self, folder: Folder) -> None:
         """Make one with the folder's lock held, and before the shard is loaded."""
-        self._folder, self._path = folder, folder.columns
+        self._folder = folder
+        self._path = folder.columns
         self._copies: dict[str, str] = {}
         self.sealed = False
         self.written: collections.Counter[Partition] = collections.Counter()
         with contextlib.suppress(OSError):
             seal = _seal_in(self._path)
             if seal and seal.shard == self._listing():
-                self.sealed, self._copies = True, seal.copies
+                self.sealed = True
+                self._copies = seal.copies
 
     def _listing(self) -> str:
-        found = sorted((name, x.st_size, x.st_mtime_ns) for name, x in files_in(self._folder.shard))
-        return xxhash.xxh3_128_hexdigest(msgspec.json.encode(found))
+        files = sorted((name, x.st_size, x.st_mtime_ns) for name, x in files_in(self._folder.shard))
+        return xxhash.xxh3_128_hexdigest(msgspec.json.encode(files))
 
     def unseal(self) -> None:
         """Call it before the shard is loaded. Not every system notes the time of a mapped write."""
@@ -96,7 +100,8 @@ class FolderShelf:
         self._copies.clear()
 
     def take(self, partition: Partition) -> memoryview | None:
-        if expected := self._copies.get(name := _name(partition)):
+        name = _name(partition)
+        if expected := self._copies.get(name):
             if mapped := _mapped(self._path / name, expected):
                 return mapped
             self.drop(partition)
@@ -104,14 +109,15 @@ class FolderShelf:
 
     def _write(self, path: Path, parts: Iterable[bytes | memoryview]) -> str:
         """Nothing is synced: what a power cut harms fails its hash. The old file may be mapped."""
-        digest, draft = xxhash.xxh3_128(), path.with_suffix(".new")
+        digest = xxhash.xxh3_128()
+        temporary = path.with_suffix(".new")
         self._path.mkdir(exist_ok=True)
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             for part in parts:
                 self._folder.need_room(len(part))
                 digest.update(part)
                 file.write(part)
-        draft.replace(path)
+        temporary.replace(path)
         return digest.hexdigest()
 
     def put(self, partition: Partition, parts: Iterable[bytes | memoryview]) -> None:

@@ -17,7 +17,7 @@ SCHEMA = {
     "outcome": "won",
     "features": {"x": {"type": "numeric", "range": [0, 100]}},
 }
-TENANTS, FOLDING = ("a", "b"), "c"
+TENANTS, CONDENSING = ("a", "b"), "c"
 STALENESS = 0.5
 _MOVES = ("rush", "turtle")
 
@@ -40,7 +40,7 @@ class History:
         """The calls that each writer has had answered, and last, the reader's loads."""
         self.longest = 0
         self.handles[0].add(self._case(*key, 0) for key in self.versions)
-        for base, tenant in itertools.product(self.handles, (*TENANTS, FOLDING)):
+        for base, tenant in itertools.product(self.handles, (*TENANTS, CONDENSING)):
             base.warm({"tenant": tenant})
 
     @staticmethod
@@ -62,10 +62,8 @@ class History:
                 return answer
 
     def _step(self, base, rng, number, name):
-        tenant, kind = (
-            rng.choice(TENANTS),
-            rng.choice(["add", "retain", "fold", "game", "outcome"]),
-        )
+        tenant = rng.choice(TENANTS)
+        kind = rng.choice(["add", "retain", "condense", "game", "outcome"])
         if kind == "add":
             key = tenant, f"{number}-{rng.randrange(self.done[number] // 8 + 1)}"
             version = self.versions.get(key, 0) + 1
@@ -76,7 +74,7 @@ class History:
             self._insist(base.record_outcome, {"tenant": tenant, "id": "stock-0"}, 1, event_id=name)
             self.outcomes[tenant].add(name)
         else:
-            tenant, places = (FOLDING, 90) if kind == "fold" else (tenant, 4)
+            tenant, places = (CONDENSING, 90) if kind == "condense" else (tenant, 4)
             steps = [
                 {"tenant": tenant, "owner": tenant, "x": rng.randrange(places) * 90 / places}
                 | {"move": rng.choice(_MOVES), "won": rng.randrange(2)}
@@ -86,7 +84,7 @@ class History:
                 self._insist(base.retain_episode, steps, discount=0, event_id=name)
             else:
                 self._insist(
-                    base.retain, steps[0], capacity=4 if kind == "fold" else None, event_id=name
+                    base.retain, steps[0], capacity=4 if kind == "condense" else None, event_id=name
                 )
             with self._mutex:
                 for step in steps:
@@ -151,7 +149,7 @@ class History:
         for tenant in TENANTS:
             listed = base.outcomes({"tenant": tenant, "id": "stock-0"})
             assert sorted(each["event_id"] for each in listed) == sorted(self.outcomes[tenant])
-        for tenant in (*TENANTS, FOLDING):
+        for tenant in (*TENANTS, CONDENSING):
             for match in (match for match in _loaded(base, tenant) if "move" in match.case):
                 rewards = [each["reward"] for each in base.outcomes(match.case)]
                 assert len(rewards) == match.count
@@ -163,7 +161,7 @@ class History:
         """Call it once the writers have stopped, and the faults have healed."""
         time.sleep(STALENESS)
         with self._opened(0) as fresh:
-            for tenant in (*TENANTS, FOLDING):
+            for tenant in (*TENANTS, CONDENSING):
                 views = [
                     [(match.case, match.count) for match in _loaded(base, tenant)]
                     for base in (*self.handles, fresh)

@@ -30,9 +30,15 @@ STRICT = models.StrictModeConfig(
     condition_max_size=30,
 )
 needs_binary = pytest.mark.skipif(not BINARY, reason="CBR_TEST_QDRANT_BIN names no Qdrant program")
-_ACCESS = ("plain", "key", "jwt", "strict") if BINARY else ("given", "strict") if URL else ()
+if BINARY:
+    _ACCESS = ("plain", "key", "jwt", "strict")
+elif URL:
+    _ACCESS = ("given", "strict")
+else:
+    _ACCESS = ()
 SETUPS = [f"{wire}-{access}" for wire in ("rest", "grpc") for access in _ACCESS]
-SETUPS += ["rest-cluster"] * bool(BINARY)
+if BINARY:
+    SETUPS.append("rest-cluster")
 
 
 def until(holds, seconds=120):

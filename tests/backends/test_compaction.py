@@ -74,11 +74,13 @@ def test_writes_during_a_compaction_reach_the_new_shard(tmp_path, monkeypatch):
     monkeypatch.setattr(compaction.Compaction, "is_due", lambda *_: True)
     monkeypatch.setattr(compaction, "_PACE", 2)
     monkeypatch.setattr(compaction, "_PAGE", 2)
-    rng, twin, busy = random.Random(0), cbr.open(":memory:", SCHEMA), 0
+    rng = random.Random(0)
+    in_memory = cbr.open(":memory:", SCHEMA)
+    busy = 0
     with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
         for turn in range(300):
             at, draw = rng.randrange(120), rng.random()
-            for each in (base, twin):
+            for each in (base, in_memory):
                 if draw < 0.3:
                     each.delete(case(at))
                 elif draw < 0.5 and each.get(case(at)):
@@ -90,7 +92,7 @@ def test_writes_during_a_compaction_reach_the_new_shard(tmp_path, monkeypatch):
             busy += (folder / "shard.new").exists()
         assert 30 < busy < 240
     with cbr.open(folder) as base:
-        assert state(base) == state(twin)
+        assert state(base) == state(in_memory)
     assert {path.name for path in folder.glob("shard*")} == {"shard"}
 
 

@@ -342,7 +342,7 @@ def interrupted(call, lines):
 @pytest.mark.parametrize("step", [23, slow(1)])
 def test_ctrl_c_during_close_lets_go_of_the_folder(tmp_path, monkeypatch, step):
     monkeypatch.setattr(cache, "SNAPSHOT_FROM", 1)
-    monkeypatch.setattr("cbr_backends.snapshot_cache.FolderShelf._listing", lambda _: "")
+    monkeypatch.setattr("cbr_backends.snapshot_cache.FolderSnapshots._listing", lambda _: "")
     monkeypatch.setattr(manifest, "_names", lambda _: set())
     for count, lines in enumerate(itertools.count(0, step), 1):
         base = cbr.open(edge.EdgeBackend(tmp_path / "base", wait=0), PLAIN)
