@@ -768,10 +768,10 @@ class CaseBase:
         """
         scope = keys.named_scope(self.schema, identity)
         with self._lock(Use.QUERY, scope):
-            sought = browsing.Sought.of(self.schema, search, where, superseded)
+            wanted = browsing.Filter.of(self.schema, search, where, superseded)
             offset = validation.check(offset, validation.integer(0, 2**61), "offset")
             limit = validation.check(limit, _COUNT, "limit")
-            return browsing.browse(self._engine, scope, sought, offset, limit)
+            return browsing.browse(self._engine, scope, wanted, offset, limit)
 
     def count(self, identity: Fields | None = None) -> int:
         """Count cases without reading them.

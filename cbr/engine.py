@@ -28,7 +28,7 @@ from cbr.storage import keys, upgrading
 from cbr.storage.encoders import Encoders
 from cbr.storage.header import Header
 from cbr.storage.ingest.checking import Checker, Entry
-from cbr.storage.store import Store, allowed
+from cbr.storage.store import Store, within_budget
 
 MEMORY_BUDGET = 2 << 30
 
@@ -123,7 +123,7 @@ class Engine:
             cache = Cache(store, memory_budget, max_staleness)
             encoders = Encoders(store.schema.search, plugins.encoders, lambda: store.header)
             for batch in saved:
-                store.restore(list(allowed(batch)))
+                store.restore(list(within_budget(batch)))
             upgrading.upgrade(store, encoders)
             return cls(store, cache, encoders, plugins)
         except BaseException:

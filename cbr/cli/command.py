@@ -64,7 +64,7 @@ SET = flag(
 JSON = flag("--json", action="store_true", help="print JSON")
 MARKDOWN = flag("--markdown", action="store_true", help="print Markdown")
 THRESHOLD = flag(
-    "--threshold", type=float, default=0.98, metavar="N", help="how alike twins are; 0.98"
+    "--threshold", type=float, default=0.98, metavar="N", help="how alike near-duplicates are; 0.98"
 )
 PLUGIN = flag(
     "--plugin",

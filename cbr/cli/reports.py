@@ -275,7 +275,7 @@ def audit(page: Page, report: Audit) -> None:
             [named(x.a), named(x.b), f"{x.similarity:.4f}", " / ".join(map(brief, x.solutions))]
             for x in pairs
         )
-        section(title, ["case", "twin", "similarity", "solutions"], rows)
+        section(title, ["case", "other case", "similarity", "solutions"], rows)
     if report.contradictions:
         page.line("To settle a contradiction: cbr supersede BASE WRONG_ID --by RIGHT_ID")
     section("Stale cases", ["case", "age"], ([named(x.key), f"{x.age:.1f}"] for x in report.stale))

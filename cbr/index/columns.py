@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,14 @@ class _Memo(dict[Any, float]):
         return self[value]
 
 
+class SampledResults(NamedTuple):
+    """How alike a user's function found some entries, by which a change in it is noticed."""
+
+    table_size: int
+    entries: Floats
+    results: Floats
+
+
 class Column:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
@@ -37,8 +45,8 @@ class Column:
         """For a feature with few labels, how alike each two are, once that has been asked."""
         self.similarities: dict[Any, Floats] = {}
         """The same, by the label that a query has asked for."""
-        self.witness: tuple[int, Floats, Floats] | None = None
-        """With a user's function: the table's size, some entries, and how alike they then were."""
+        self.sampled: SampledResults | None = None
+        """Set if the feature's measure is the user's own function."""
 
     def one(self, value: Any) -> float:
         if value is None:

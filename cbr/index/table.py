@@ -74,7 +74,7 @@ class Table(CaseRows):
         """Whether any case has ever lacked a feature."""
         self.has_invalid_values = False
         """Whether any column has an `invalid_value`."""
-        self.references: dict[Hashable, Any] = {}
+        self.novelty_references: dict[Hashable, Any] = {}
         """What novelty has worked out, by a query's feature set."""
         self.terms = Terms()
         self.frequencies = DocumentFrequencies()

@@ -7,7 +7,7 @@ from typing import Any
 
 from cbr.core import values
 from cbr.errors import InputError, ValidationError, printable, show
-from cbr.io.record_formats import Placed, placed
+from cbr.io.record_formats import LocatedRecord, placed
 
 # liac-arff cuts the fraction off an integer attribute, and takes neither a range nor a date.
 _RETYPED = re.compile(
@@ -49,7 +49,7 @@ def _date(text: str, pattern: str) -> str:
     return (moment if re.search("%[HI]", codes) else moment.date()).isoformat()
 
 
-def _row(place: str, names: list[str], row: list[Any], patterns: dict[int, str]) -> Placed:
+def _row(place: str, names: list[str], row: list[Any], patterns: dict[int, str]) -> LocatedRecord:
     cells: list[Any] = [int(x) if isinstance(x, float) and x.is_integer() else x for x in row]
     for at, pattern in patterns.items():
         try:
@@ -64,7 +64,7 @@ def _unquoted(pattern: str) -> str:
     return (pattern[1:-1] if quoted else pattern).replace("\\", "")
 
 
-def read(lines: Iterable[str], name: str) -> Iterator[Placed]:
+def read(lines: Iterable[str], name: str) -> Iterator[LocatedRecord]:
     import arff as liac
 
     number = 0

@@ -36,7 +36,7 @@ _DATE_NAMES = {"date", "day", "at", "on", "created", "updated", "opened", "close
 Convert = Callable[[Any], Any]
 
 
-class Want(enum.Enum):
+class ColumnType(enum.Enum):
     """What a schema asks of a column. A tuple lists the kinds that its cells are converted to."""
 
     UNKNOWN = "unknown"
@@ -59,7 +59,13 @@ class Want(enum.Enum):
     TIMES = (DATE, NUMBER)
 
 
-UNTYPED = {Want.UNKNOWN, Want.UNSCORED, Want.EXACT, Want.KEY, Want.CLASSES}
+UNTYPED = {
+    ColumnType.UNKNOWN,
+    ColumnType.UNSCORED,
+    ColumnType.EXACT,
+    ColumnType.KEY,
+    ColumnType.CLASSES,
+}
 """The wants that list no kinds."""
 
 
@@ -246,15 +252,15 @@ class Typing:
         except InputError:
             return as_text
 
-    def converter(self, want: Want) -> Convert:
-        if want is Want.TIMES:
+    def converter(self, want: ColumnType) -> Convert:
+        if want is ColumnType.TIMES:
             self._warn_of_serial_days()
         if isinstance(want.value, tuple):
             return self.typed(want.value)
-        if want is Want.UNKNOWN:
+        if want is ColumnType.UNKNOWN:
             return self._unknown()
-        if want is Want.UNSCORED or (want is Want.CLASSES and self.survey.only(NUMBER)):
+        if want is ColumnType.UNSCORED or (want is ColumnType.CLASSES and self.survey.only(NUMBER)):
             return self._unscored()
-        if self.survey.integers or (want is Want.KEY and self.survey.whole):
+        if self.survey.integers or (want is ColumnType.KEY and self.survey.whole):
             return _as_whole
         return as_text

@@ -11,7 +11,7 @@ from typing import Any
 from cbr.core import records
 from cbr.core.records import RESERVED, Record
 from cbr.errors import InputError
-from cbr.io.record_formats import Placed
+from cbr.io.record_formats import LocatedRecord
 
 _OUTCOMES = "outcomes"
 _NEXT = "next"
@@ -60,7 +60,7 @@ def _broken(place: str) -> InputError:
     )
 
 
-def joined(source: Iterable[Placed]) -> Iterator[Placed]:
+def joined(source: Iterable[LocatedRecord]) -> Iterator[LocatedRecord]:
     """One record for each case, with its whole history."""
     rows = iter(source)
     for place, record in rows:

@@ -19,10 +19,10 @@ from cbr.core import limits, records, values
 from cbr.core.records import RESERVED, TYPES, Record
 from cbr.errors import InputError, ValidationError, show
 from cbr.io import cells, spreadsheets
-from cbr.io.column_types import UNTYPED, Want
-from cbr.io.expectations import Expectation
+from cbr.io.column_types import UNTYPED, ColumnType
+from cbr.io.expectations import ExpectedColumns
 from cbr.io.grids import Row
-from cbr.io.record_formats import Placed, placed
+from cbr.io.record_formats import LocatedRecord, placed
 from cbr.schema.profile import is_stray
 
 MARK = "\t\n"
@@ -37,10 +37,16 @@ _UNWRITABLE_IN_EXCEL = re.compile(r"[\0\ufffe\uffff]|_x[0-9a-fA-F]{4}|^<r>")
 _WANTED = {
     "word": UNTYPED,
     "code": UNTYPED,
-    "date": set(Want),
-    "integer": set(Want) - {Want.TRUTHS},
-    "real": set(Want) - {Want.TRUTHS, Want.EXACT, Want.KEY},
-    "truth": {Want.UNKNOWN, Want.UNSCORED, Want.TRUTHS, Want.REWARDS, Want.FRACTIONS},
+    "date": set(ColumnType),
+    "integer": set(ColumnType) - {ColumnType.TRUTHS},
+    "real": set(ColumnType) - {ColumnType.TRUTHS, ColumnType.EXACT, ColumnType.KEY},
+    "truth": {
+        ColumnType.UNKNOWN,
+        ColumnType.UNSCORED,
+        ColumnType.TRUTHS,
+        ColumnType.REWARDS,
+        ColumnType.FRACTIONS,
+    },
 }
 """For each plain kind of value, the columns in which the usual reading gives it back."""
 
@@ -79,9 +85,9 @@ def _kind(value: Any, excel: bool) -> str:
     return "date" if value in cells.dates(value).values() else "lookalike"
 
 
-def _comes_back(name: str, kinds: collections.Counter[str], expected: Expectation) -> bool:
+def _comes_back(name: str, kinds: collections.Counter[str], expected: ExpectedColumns) -> bool:
     """Whether the usual reading gives a column back, with this schema and without any."""
-    wants = {expected.want(name), Expectation({}).want(name)}
+    wants = {expected.want(name), ExpectedColumns({}).want(name)}
     if not (_PLAIN_NAME.fullmatch(name) and cells.is_word(name)):
         return False
     if len(kinds) < 2 or kinds.keys() == {"integer", "real"}:
@@ -92,7 +98,9 @@ def _comes_back(name: str, kinds: collections.Counter[str], expected: Expectatio
     return worded and wants <= UNTYPED and kinds.keys() <= {"word", "code", "date", "lookalike"}
 
 
-def survey(source: Iterable[Record], expected: Expectation, excel: bool) -> tuple[list[str], bool]:
+def survey(
+    source: Iterable[Record], expected: ExpectedColumns, excel: bool
+) -> tuple[list[str], bool]:
     """The names of the columns, and whether the usual reading gives every record back."""
     kinds: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     kind_of = functools.lru_cache(1024, typed=True)(functools.partial(_kind, excel=excel))
@@ -150,7 +158,7 @@ def _record(names: Sequence[str], row: Sequence[Any]) -> Record:
     return record
 
 
-def read(grid: Iterator[Row], name: str) -> Iterator[Placed]:
+def read(grid: Iterator[Row], name: str) -> Iterator[LocatedRecord]:
     """The records of a table that has `TYPES`."""
     _, header = next(grid)
     names = [str(cell) for cell in header]
@@ -173,12 +181,12 @@ def is_marked(line: str) -> bool:
     return line.endswith(MARK) and records.encode(_parsed(line)) + MARK == line and '":"' in line
 
 
-def is_ambiguous(record: Record, expected: Expectation) -> bool:
+def is_ambiguous(record: Record, expected: ExpectedColumns) -> bool:
     """Whether a reader of JSON could take some of its text for a number, a date or no value."""
     return any(
         not text
         or text.lower() in values.BLANKS
-        or expected.wants.get(name, Want.UNKNOWN) not in UNTYPED
+        or expected.wants.get(name, ColumnType.UNKNOWN) not in UNTYPED
         or cells.dates(text.strip())
         for name, text in record.items()
         if type(text) is str and len(text) <= 60 and not values.is_iso(text)

@@ -5,45 +5,58 @@ from typing import Any
 
 from cbr.core import paths, values
 from cbr.core.records import RESERVED
-from cbr.io.column_types import Want
+from cbr.io.column_types import ColumnType
 from cbr.schema.features import TYPES
 from cbr.schema.profile import ID_NAME
 from cbr.schema.schema import Schema
 
-_WANTS = {"number": Want.NUMBERS, "date": Want.DATES, "truth": Want.TRUTHS}
+_WANTS = {"number": ColumnType.NUMBERS, "date": ColumnType.DATES, "truth": ColumnType.TRUTHS}
 
 
-class Expectation:
+class ExpectedColumns:
     """What each field should hold. Without a schema, only some fields' roles are known."""
 
-    def __init__(self, wants: Mapping[str, Want], otherwise: Want = Want.UNKNOWN) -> None:
+    def __init__(
+        self, wants: Mapping[str, ColumnType], otherwise: ColumnType = ColumnType.UNKNOWN
+    ) -> None:
         self.wants = wants
         self._otherwise = otherwise
         self._nested: list[str] = []
         self._paths: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema) -> "Expectation":
-        solution = {"categorical": Want.CLASSES, "plan": Want.EXACT, "numeric": Want.NUMBERS}
-        wants = dict.fromkeys((RESERVED, *sorted(schema.holders), *schema.ignore), Want.UNSCORED)
-        wants |= dict.fromkeys((*schema.search.names, *schema.reuse_settings.distinct), Want.EXACT)
-        wants |= dict.fromkeys((schema.id, *schema.identity), Want.KEY)
+    def of(cls, schema: Schema) -> "ExpectedColumns":
+        solution = {
+            "categorical": ColumnType.CLASSES,
+            "plan": ColumnType.EXACT,
+            "numeric": ColumnType.NUMBERS,
+        }
+        wants = dict.fromkeys(
+            (RESERVED, *sorted(schema.holders), *schema.ignore), ColumnType.UNSCORED
+        )
         wants |= dict.fromkeys(
-            schema.solution_fields, solution.get(schema.reuse_settings.type or "", Want.UNKNOWN)
+            (*schema.search.names, *schema.reuse_settings.distinct), ColumnType.EXACT
+        )
+        wants |= dict.fromkeys((schema.id, *schema.identity), ColumnType.KEY)
+        wants |= dict.fromkeys(
+            schema.solution_fields,
+            solution.get(schema.reuse_settings.type or "", ColumnType.UNKNOWN),
         )
         roles = {
-            schema.outcome: Want.FRACTIONS if schema.rewards.best <= 1 else Want.REWARDS,
-            schema.salience: Want.FRACTIONS,
-            schema.confidence: Want.FRACTIONS,
-            schema.half_life: Want.NUMBERS,  # A word such as "never" stays as it is.
-            schema.time: Want.TIMES,
+            schema.outcome: ColumnType.FRACTIONS
+            if schema.rewards.best <= 1
+            else ColumnType.REWARDS,
+            schema.salience: ColumnType.FRACTIONS,
+            schema.confidence: ColumnType.FRACTIONS,
+            schema.half_life: ColumnType.NUMBERS,  # A word such as "never" stays as it is.
+            schema.time: ColumnType.TIMES,
         }
         wants |= {name: want for name, want in roles.items() if name}
         for name, feature in schema.features.items():
-            wants[name] = _WANTS.get(TYPES[feature.type].holds, Want.EXACT)
-            if wants[name] is Want.NUMBERS and feature.range and feature.range[1] <= 1:
-                wants[name] = Want.SHARES
-        expected = cls(wants, Want.UNSCORED)
+            wants[name] = _WANTS.get(TYPES[feature.type].holds, ColumnType.EXACT)
+            if wants[name] is ColumnType.NUMBERS and feature.range and feature.range[1] <= 1:
+                wants[name] = ColumnType.SHARES
+        expected = cls(wants, ColumnType.UNSCORED)
         # Any other field's JSON may be meant as text, and is left so.
         structured = (
             x.name for x in schema.features.values() if x.type in ("bag", "grid", "objects")
@@ -61,8 +74,8 @@ class Expectation:
                 row[name] = values.structure(row[name])
         paths.unshadow(row, self._paths)
 
-    def want(self, name: str) -> Want:
+    def want(self, name: str) -> ColumnType:
         """A column that is named like an id keeps its spelling, even if no schema names it."""
         if name in self.wants or not ID_NAME.search(name):
             return self.wants.get(name, self._otherwise)
-        return Want.EXACT if self._otherwise is Want.UNSCORED else Want.KEY
+        return ColumnType.EXACT if self._otherwise is ColumnType.UNSCORED else ColumnType.KEY

@@ -42,7 +42,7 @@ _KEYWORDS = validation.table(
 
 
 @attrs.frozen
-class Options:
+class ReadOptions:
     header: bool | None = None
     sheet: str | int | None = None
     encoding: str | None = None
@@ -51,7 +51,7 @@ class Options:
     decimal: Literal[".", ","] | None = None
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+    def of(cls, keywords: Mapping[str, Any]) -> "ReadOptions":
         for name in keywords:
             if name not in ReadKeywords.__annotations__:
                 raise unknown("keyword", name, ReadKeywords.__annotations__)

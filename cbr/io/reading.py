@@ -16,8 +16,8 @@ from cbr.core import charsets, limits, validation, warnings
 from cbr.core.records import TYPES, Record
 from cbr.errors import InputError, NotFound, printable
 from cbr.io import arff_files, exact, formulas, grids, record_formats, spreadsheets, text
-from cbr.io.expectations import Expectation
-from cbr.io.options import Options, ReadKeywords
+from cbr.io.expectations import ExpectedColumns
+from cbr.io.options import ReadKeywords, ReadOptions
 from cbr.io.record_files import RecordFile
 from cbr.io.table_files import TableFile
 from cbr.schema.schema import Schema, SchemaSource
@@ -66,7 +66,7 @@ def _warn_of_guards(cells: list[str], name: str, warn: Warn) -> None:
 
 
 def _delimited_file(
-    file: IO[bytes], name: str, encoding: str, options: Options, warn: Warn
+    file: IO[bytes], name: str, encoding: str, options: ReadOptions, warn: Warn
 ) -> OpenFile:
     given = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
     head = text.head(file, name, encoding)
@@ -98,7 +98,7 @@ def _delimited_file(
     )
 
 
-def _spreadsheet_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> OpenFile:
+def _spreadsheet_file(file: IO[bytes], name: str, options: ReadOptions, warn: Warn) -> OpenFile:
     rows = spreadsheets.rows_of(file, name, options.sheet, warn)
     if rows and TYPES in rows[0] and options.header is not False:
         return RecordFile(lambda: exact.read(enumerate(rows, 1), name), options, warn, exact=True)
@@ -115,7 +115,7 @@ def _need_known_format(name: str, suffix: str, opening: str) -> None:
             )
 
 
-def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> OpenFile:
+def _text_file(file: IO[bytes], name: str, options: ReadOptions, warn: Warn) -> OpenFile:
     file.seek(0)
     fix = "save it as UTF-8, or name its encoding with --encoding"
     encoding = options.encoding or charsets.encoding_of(file, name, fix, warn)
@@ -150,7 +150,7 @@ def _text_file(file: IO[bytes], name: str, options: Options, warn: Warn) -> Open
 
 
 @contextlib.contextmanager
-def opened(path: str | os.PathLike[str], options: Options, warn: Warn) -> Iterator[OpenFile]:
+def opened(path: str | os.PathLike[str], options: ReadOptions, warn: Warn) -> Iterator[OpenFile]:
     """A file whose format is told by its content. "-" is standard input."""
     name = "standard input" if path == "-" else printable(validation.path(path).name)
     warned: set[str] = set()
@@ -198,10 +198,10 @@ def read(
             the line and the fix.
         NotFound: There is no such file.
     """
-    expected = Expectation({}) if schema is None else Expectation.of(Schema.load(schema))
+    expected = ExpectedColumns({}) if schema is None else ExpectedColumns.of(Schema.load(schema))
     records: list[Record] = []
     messages: list[str] = []
-    with opened(path, Options.of(keywords), messages.append) as file:
+    with opened(path, ReadOptions.of(keywords), messages.append) as file:
         for _, record in file.placed(expected):
             if isinstance(record, InputError):
                 raise record

@@ -10,10 +10,10 @@ from cbr.core import records, values
 from cbr.core.records import respelled
 from cbr.errors import InputError, ValidationError, show
 from cbr.io import cells, continuations
-from cbr.io.column_types import UNTYPED, Convert, Typing, Want
-from cbr.io.expectations import Expectation
-from cbr.io.options import Options
-from cbr.io.record_formats import Placed
+from cbr.io.column_types import UNTYPED, ColumnType, Convert, Typing
+from cbr.io.expectations import ExpectedColumns
+from cbr.io.options import ReadOptions
+from cbr.io.record_formats import LocatedRecord
 from cbr.io.survey import Survey
 
 
@@ -26,8 +26,8 @@ class RecordFile:
 
     def __init__(
         self,
-        source: Callable[[], Iterator[Placed]],
-        options: Options,
+        source: Callable[[], Iterator[LocatedRecord]],
+        options: ReadOptions,
         warn: Callable[[str], None],
         *,
         loose: bool = False,
@@ -58,7 +58,7 @@ class RecordFile:
         self.digest = digest.hexdigest()
         self.names = list(self._kinds)
 
-    def _source(self) -> Iterator[Placed]:
+    def _source(self) -> Iterator[LocatedRecord]:
         return continuations.joined(self._rows())
 
     def _see(self, name: str, text: str, place: str) -> type:
@@ -80,18 +80,18 @@ class RecordFile:
             return False
         return values.is_iso(text) or bool(cells.dates(text.strip(), given))
 
-    def _guess(self, name: str) -> Want:
+    def _guess(self, name: str) -> ColumnType:
         """For a field that no schema describes."""
         kinds = self._kinds[name] - {_Blank, type(None)}
         if kinds & {int, float} and str not in kinds:
-            return Want.NUMBERS
+            return ColumnType.NUMBERS
         if self._loose and kinds == {str} and name not in self._not_dates:
-            return Want.DATES
+            return ColumnType.DATES
         if self._loose and str in kinds and name not in self._not_numbers:
             self._warn(
                 f"{show(name)} has numbers in quotes. They are text unless a schema says numeric."
             )
-        return Want.UNKNOWN
+        return ColumnType.UNKNOWN
 
     def _surveys(self, names: list[str]) -> dict[str, Survey]:
         if not names:
@@ -103,10 +103,10 @@ class RecordFile:
                     survey.see([record[name].strip()], functools.partial("{}".format, place))
         return surveys
 
-    def _guessed(self, typing: Typing, want: Want) -> Convert | None:
+    def _guessed(self, typing: Typing, want: ColumnType) -> Convert | None:
         """Text that turns out to be ambiguous is left as it came."""
         name = typing.survey.name
-        if want is Want.DATES and typing.survey.code:
+        if want is ColumnType.DATES and typing.survey.code:
             return None
         try:
             convert = typing.converter(want)
@@ -114,16 +114,16 @@ class RecordFile:
             self._warn(f"{error} As it is, {show(name)} stays text.")
             return None
         if name in self._blanks:
-            among = "dates" if want is Want.DATES else "numbers"
+            among = "dates" if want is ColumnType.DATES else "numbers"
             self._warn(f"{self._blanks[name]} among {among}. Such values are read as missing.")
         return convert
 
-    def _converters(self, expected: Expectation, names: dict[str, str]) -> dict[str, Convert]:
+    def _converters(self, expected: ExpectedColumns, names: dict[str, str]) -> dict[str, Convert]:
         given = {name: expected.want(names[name]) for name in self._kinds}
         guessed = {
             name: self._guess(name)
             for name, want in given.items()
-            if want is Want.UNKNOWN and not self.exact
+            if want is ColumnType.UNKNOWN and not self.exact
         }
         wants = {
             name: want
@@ -151,7 +151,7 @@ class RecordFile:
                 return False
         return not self.exact or values.truth(value) is None
 
-    def placed(self, expected: Expectation) -> Iterator[Placed]:
+    def placed(self, expected: ExpectedColumns) -> Iterator[LocatedRecord]:
         names = respelled(self.names, expected.wants)
         converters = self._converters(expected, names)
         renamed = any(old != new for old, new in names.items())

@@ -12,7 +12,7 @@ from cbr.core import limits, records
 from cbr.core.records import Record
 from cbr.errors import InputError, listing, printable, show
 
-Placed = tuple[str, Record | InputError]
+LocatedRecord = tuple[str, Record | InputError]
 """A place in a file, such as "cars.csv line 7", and the record there or its error."""
 _ENVELOPES = {"result", "results", "data", "response", "payload", "body", "hits", "_embedded", "d"}
 
@@ -45,7 +45,7 @@ def _parsed(text: str, place: str) -> Any:
         return InputError(f"{place}: {error}. Correct it.")
 
 
-def placed(place: str, value: Any) -> Placed:
+def placed(place: str, value: Any) -> LocatedRecord:
     try:
         return place, value if isinstance(value, InputError) else records.plain_record(value, place)
     except InputError as error:
@@ -56,7 +56,7 @@ def is_json_line(line: str) -> bool:
     return isinstance(_parsed(line, ""), dict)
 
 
-def json_lines(lines: Iterable[str], name: str) -> Iterator[Placed]:
+def json_lines(lines: Iterable[str], name: str) -> Iterator[LocatedRecord]:
     for number, line in enumerate(lines, 1):
         if line.strip():
             place = f"{name} line {number}"
@@ -101,7 +101,7 @@ def _unwrapped(document: Record, name: str, warn: Callable[[str], None]) -> Any:
     return document
 
 
-def json_document(text: str, name: str, warn: Callable[[str], None]) -> Iterator[Placed]:
+def json_document(text: str, name: str, warn: Callable[[str], None]) -> Iterator[LocatedRecord]:
     """A list of records, one record, or an object that holds the list."""
     document = _parsed(text, name)
     if isinstance(document, InputError):
@@ -141,7 +141,7 @@ def _parquet_rows(file: IO[bytes]) -> Iterator[Record]:
         yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
-def parquet(file: IO[bytes], name: str) -> Iterator[Placed]:
+def parquet(file: IO[bytes], name: str) -> Iterator[LocatedRecord]:
     try:
         for number, row in enumerate(_parquet_rows(file), 1):
             yield placed(f"{name} row {number}", row)

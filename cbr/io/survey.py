@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cbr.core import values
 from cbr.io import cells
 from cbr.io.cells import COMMA, DAY_FIRST, MONTH_FIRST, POINT
-from cbr.io.options import Options
+from cbr.io.options import ReadOptions
 from cbr.schema.profile import is_stray
 
 # The kinds of cell.
@@ -34,7 +34,7 @@ class Sighting(NamedTuple):
 class Survey:
     """Counts a column's cells by kind, and keeps the examples that warnings and errors quote."""
 
-    def __init__(self, name: str, options: Options, spreadsheet: bool = False) -> None:
+    def __init__(self, name: str, options: ReadOptions, spreadsheet: bool = False) -> None:
         """In a spreadsheet, a number that is stored as text may be meant as text."""
         self.name = name
         self.options = options

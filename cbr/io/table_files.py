@@ -11,11 +11,11 @@ from cbr.core import records
 from cbr.core.records import TYPES, respelled
 from cbr.errors import InputError, ValidationError, printable
 from cbr.io.cells import POINT
-from cbr.io.column_types import SEMICOLONS, Convert, Typing, Want, as_text
-from cbr.io.expectations import Expectation
+from cbr.io.column_types import SEMICOLONS, ColumnType, Convert, Typing, as_text
+from cbr.io.expectations import ExpectedColumns
 from cbr.io.grids import Row
-from cbr.io.options import Options
-from cbr.io.record_formats import Placed
+from cbr.io.options import ReadOptions
+from cbr.io.record_formats import LocatedRecord
 from cbr.io.survey import WORD, Survey
 from cbr.io.table_bounds import TableRows
 
@@ -25,7 +25,7 @@ _BATCH_CELLS = 100_000
 class _Column(NamedTuple):
     at: int
     name: str
-    want: Want
+    want: ColumnType
 
 
 def _all_named(headers: list[str]) -> Iterator[str]:
@@ -43,7 +43,7 @@ class TableFile:
         self,
         grid: Callable[[], Iterator[Row]],
         name: str,
-        options: Options,
+        options: ReadOptions,
         delimiter: str | None,
         warn: Callable[[str], None],
         *,
@@ -103,14 +103,16 @@ class TableFile:
     def _place(self, numbers: list[int], at: int) -> str:
         return f"{self._name} line {numbers[at]}"
 
-    def _columns(self, expected: Expectation) -> Iterator[_Column]:
+    def _columns(self, expected: ExpectedColumns) -> Iterator[_Column]:
         names = respelled(self.names, expected.wants)
         for at, survey in self._surveys.items():
             name = names[survey.name]
             want = expected.want(name)
-            yield _Column(at, name, Want.EXACT if want is Want.KEY and self._exported else want)
+            yield _Column(
+                at, name, ColumnType.EXACT if want is ColumnType.KEY and self._exported else want
+            )
 
-    def placed(self, expected: Expectation) -> Iterator[Placed]:
+    def placed(self, expected: ExpectedColumns) -> Iterator[LocatedRecord]:
         # Plain tuples, which unpack fastest in the loop over every cell.
         converters: list[tuple[int, str, Convert]] = []
         lists: dict[str, list[int]] = collections.defaultdict(list)

@@ -15,19 +15,19 @@ from cbr.core import records, validation
 from cbr.core.records import TYPES, Record
 from cbr.errors import InputError, printable, show, unknown
 from cbr.io import exact, formulas
-from cbr.io.expectations import Expectation
+from cbr.io.expectations import ExpectedColumns
 
 Source = Callable[[], Iterable[Record]]
 """A table reads it twice: for the names, then for the rows."""
 
 
-def json_lines(source: Source, file: IO[bytes], expected: Expectation | None) -> None:
+def json_lines(source: Source, file: IO[bytes], expected: ExpectedColumns | None) -> None:
     for record in source():
         end = exact.MARK if expected and exact.is_ambiguous(record, expected) else "\n"
         file.write((records.encode(record) + end).encode())
 
 
-def _rows(source: Source, expected: Expectation | None, excel: bool) -> Iterator[list[Any]]:
+def _rows(source: Source, expected: ExpectedColumns | None, excel: bool) -> Iterator[list[Any]]:
     if expected is None:
         names = list({name: None for record in source() for name in record})
         plain = True
@@ -46,7 +46,7 @@ def _csv_cell(cell: Any) -> Any:
 
 
 def delimited(
-    source: Source, file: IO[bytes], expected: Expectation | None, delimiter: str = ","
+    source: Source, file: IO[bytes], expected: ExpectedColumns | None, delimiter: str = ","
 ) -> None:
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # Excel needs the BOM to see UTF-8.
     # Quoted, so that a spreadsheet that splits at semicolons finds no formula after one.
@@ -57,7 +57,7 @@ def delimited(
         text.detach()  # The file is the caller's to close.
 
 
-def excel(source: Source, file: IO[bytes], expected: Expectation | None) -> None:
+def excel(source: Source, file: IO[bytes], expected: ExpectedColumns | None) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
@@ -77,7 +77,7 @@ def excel(source: Source, file: IO[bytes], expected: Expectation | None) -> None
                     )
 
 
-WRITERS: dict[str, Callable[[Source, IO[bytes], Expectation | None], None]] = {
+WRITERS: dict[str, Callable[[Source, IO[bytes], ExpectedColumns | None], None]] = {
     "jsonl": json_lines,
     "csv": delimited,
     "tsv": functools.partial(delimited, delimiter="\t"),

@@ -15,7 +15,7 @@ from cbr.core.paths import value_at
 from cbr.errors import InputError, ValidationError, printable, unknown
 from cbr.index import case_outcomes
 from cbr.index.table import Table
-from cbr.io.expectations import Expectation
+from cbr.io.expectations import ExpectedColumns
 from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
 from cbr.schema.record_check import RecordCheck
@@ -92,7 +92,7 @@ class Examples:
         if not self.rated:
             fault = "no case has an outcome. Set outcome in the schema, or record some"
         elif solutions.summarise([table]).is_numeric(table.schema):
-            fault = 'the solutions are amounts. If they are actions, set reuse.type = "categorical"'
+            fault = 'the solutions are numeric. If they are actions, set reuse.type = "categorical"'
         elif table.schema.has_plans:
             fault = "the solutions are plans, which seldom recur whole. Go by the solution"
         elif table.schema.reuse_settings.costs:
@@ -154,7 +154,7 @@ class _Cases:
 def _placed_records(given: Any, schema: Schema) -> Iterable[tuple[str, Any]]:
     """Each record, after the place by which an error would name it."""
     if isinstance(given, DataFile):
-        return good_rows(given, Expectation.of(schema))
+        return good_rows(given, ExpectedColumns.of(schema))
     placed = records.placed(given, schema.fields, schema._typed_fields)
     if isinstance(given, records.Stored):
         marked = RecordCheck(schema).marked

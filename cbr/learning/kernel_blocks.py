@@ -35,14 +35,14 @@ def split(distance: Distance, strata: Rows, size: int) -> list[Rows]:
     return _bisect(np.arange(size), math.ceil(size / SIZE), coordinates, strata)
 
 
-def inverse(kernel: Floats, noise: Floats, *, sure: bool) -> tuple[Floats, float]:
+def inverse(kernel: Floats, noise: Floats, *, is_covariance: bool) -> tuple[Floats, float]:
     """The inverse of the kernel plus its noise, and the log of that sum's determinant.
 
-    `sure` is as for `kriging.factor`: whether the kernel is known to be a covariance.
+    `is_covariance` is as for `kriging.factor`: whether the kernel is known to be a covariance.
     """
     from scipy.linalg import lapack
 
-    lower = kriging.factor(kernel, noise, sure=sure)
+    lower = kriging.factor(kernel, noise, is_covariance=is_covariance)
     log_determinant = 2 * float(np.log(lower.diagonal()).sum())
     triangle = lapack.dpotri(lower, lower=True, overwrite_c=True)[0]
     symmetric: Floats = triangle + triangle.T

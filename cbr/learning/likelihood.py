@@ -71,7 +71,9 @@ class _Block:
         if self.same_stratum is not None:
             self._kernel *= self.same_stratum
         noise = distance.noise / self.counts
-        self._inverse, log_determinant = kernel_blocks.inverse(self._kernel, noise, sure=True)
+        self._inverse, log_determinant = kernel_blocks.inverse(
+            self._kernel, noise, is_covariance=True
+        )
         self._solved = self._inverse @ self.truths
         self._errors = kernel_blocks.leave_group_out(self._inverse, self.same_group, self._solved)
         return _LossParts(

@@ -102,7 +102,9 @@ def _least_noise(training: TrainingSet, blocks: list[_Block], decay: float, nois
         rows = block.rows
         centred = training.centred[rows]
         kernel = _kernel(training, block, decay)
-        inverse, _ = kernel_blocks.inverse(kernel, noise / training.counts[rows], sure=False)
+        inverse, _ = kernel_blocks.inverse(
+            kernel, noise / training.counts[rows], is_covariance=False
+        )
         same_group = training.same_group(rows)
         errors = kernel_blocks.leave_group_out(inverse, same_group, inverse @ centred)
         missed += np.sum(errors**2)
@@ -126,7 +128,7 @@ def _held_out(training: TrainingSet, block: _Block, decay: float, noise: float) 
     kriged, widths = [], []
     for factor in _NOISES:
         noises = factor * noise / training.counts[rows]
-        inverse, _ = kernel_blocks.inverse(kernel, noises, sure=False)
+        inverse, _ = kernel_blocks.inverse(kernel, noises, is_covariance=False)
         solved = inverse @ centred
         kriged.append(centred - kernel_blocks.leave_group_out(inverse, same_group, solved))
         roots = np.sqrt(inverse.diagonal())[:, None]

@@ -16,8 +16,8 @@ from cbr.core.paths import value_at
 from cbr.core.records import Record
 from cbr.core.warnings import warn
 from cbr.errors import InputError, Unavailable, ValidationError, show
-from cbr.io.column_types import Want
-from cbr.io.expectations import Expectation
+from cbr.io.column_types import ColumnType
+from cbr.io.expectations import ExpectedColumns
 from cbr.learning import ranking_metrics, separation
 from cbr.learning.separation import Separation
 from cbr.retrieval.result import Result
@@ -117,7 +117,7 @@ def _opened(given: Any) -> contextlib.AbstractContextManager[Any]:
 def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
     """From rows of a query's id, the ids of cases, and optionally their grade."""
     grades: dict[str, dict[str, float]] = collections.defaultdict(dict)
-    for place, record in good_rows(file, Expectation({}, Want.KEY)):
+    for place, record in good_rows(file, ExpectedColumns({}, ColumnType.KEY)):
         row = list(record.values())
         try:
             if len(row) not in (2, 3):
@@ -132,7 +132,7 @@ def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
 
 def _read_queries(file: DataFile, schema: Schema) -> dict[str, Record]:
     queries = {}
-    for place, record in good_rows(file, Expectation.of(schema)):
+    for place, record in good_rows(file, ExpectedColumns.of(schema)):
         ids = (value_at(record, name) for name in (schema.id, "id", "_id"))
         id = next((each for each in ids if each is not None), None)
         if id is None:

@@ -43,7 +43,7 @@ def retain(engine: Engine, record: Any, merging: Merging, event_id: object) -> K
     with lock:
         entry = engine.checker.entry(record, "The record")
         (receipt,) = receipts.of([entry], engine.store.schema.id, event_id)
-        if entry.doubt:
+        if entry.why_blank:
             checking.warn_of_blank(entry)
         if entry.typo:
             warn(entry.typo)

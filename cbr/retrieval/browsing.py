@@ -42,14 +42,14 @@ class Shortlist:
         return {"count": self.count, "cases": list(self.cases)}
 
 
-class Sought(NamedTuple):
+class Filter(NamedTuple):
     words: Sequence[str]
     """The words to search for, normalised."""
     conditions: Sequence[Condition]
     superseded: bool
 
     @classmethod
-    def of(cls, schema: Schema, search: object, given: object, superseded: object) -> "Sought":
+    def of(cls, schema: Schema, search: object, given: object, superseded: object) -> "Filter":
         text = validation.read(
             values.valid_text, validation.check(search, _SEARCH, "search"), "search"
         )
@@ -85,12 +85,12 @@ def _tables(engine: Engine, scope: Scope, superseded: bool) -> Iterator[Table]:
     return (Table.of(engine.store.schema, map(supersession.as_case, page)) for page in pages)
 
 
-def _sort_keys(table: Table, sought: Sought) -> list[tuple[Partition, bool, int, str]]:
+def _sort_keys(table: Table, wanted: Filter) -> list[tuple[Partition, bool, int, str]]:
     """A key for each case that is found. Ids that are whole numbers come first, by their size."""
-    passing = where.allowed(sought.conditions, table)
+    passing = where.allowed(wanted.conditions, table)
     rows = range(table.size) if passing is None else passing.nonzero()[0].tolist()
-    budget.spend(len(rows) * len(sought.words))
-    matching = _holding(sought.words, table.all_bodies(), rows) if sought.words else rows
+    budget.spend(len(rows) * len(wanted.words))
+    matching = _holding(wanted.words, table.all_bodies(), rows) if wanted.words else rows
     partitions, ids = table.partitions, table.ids
     sort_keys = []
     for row in matching:
@@ -112,20 +112,20 @@ def _fetched(pages: Iterator[Table], keys: list[Key]) -> list[Record]:
     return [records.decode(bodies[key]) for key in keys if key in bodies]
 
 
-def browse(engine: Engine, scope: Scope, sought: Sought, offset: int, limit: int) -> Shortlist:
+def browse(engine: Engine, scope: Scope, wanted: Filter, offset: int, limit: int) -> Shortlist:
     """Cases that are streamed are read twice, so that only one page of records is ever held."""
     count = 0
     earliest: list[Any] = []
     last_table = Table(engine.store.schema)
-    for table in _tables(engine, scope, sought.superseded):
-        sort_keys = _sort_keys(table, sought)
+    for table in _tables(engine, scope, wanted.superseded):
+        sort_keys = _sort_keys(table, wanted)
         count += len(sort_keys)
         earliest = heapq.nsmallest(offset + limit, earliest + sort_keys)
         table.fields |= last_table.fields
         if table.size:
             last_table = table
     if not count:
-        for warning in where.unknown_fields(sought.conditions, last_table):
+        for warning in where.unknown_fields(wanted.conditions, last_table):
             warn(warning)
     keys = [(partition, id) for partition, _, _, id in earliest[offset:]]
-    return Shortlist(count, _fetched(_tables(engine, scope, sought.superseded), keys))
+    return Shortlist(count, _fetched(_tables(engine, scope, wanted.superseded), keys))

@@ -58,12 +58,12 @@ def closeness(distances: Floats) -> Floats:
     return shares
 
 
-def factor(kernel: Floats, noise: Floats, *, sure: bool) -> Floats:
+def factor(kernel: Floats, noise: Floats, *, is_covariance: bool) -> Floats:
     """The lower Cholesky factor of the kernel plus its noise.
 
-    A table, a missing value or a capped distance may give a kernel that is no covariance. Unless it
-    is `sure` to be one, the noise is raised until half of it would do, so that no influence can run
-    wild.
+    A table, a missing value or a capped distance may give a kernel that is no covariance. Unless
+    the caller knows that it `is_covariance`, the noise is raised until half of it would do, so that
+    no influence can run wild.
     """
     from scipy.linalg import lapack
 
@@ -75,7 +75,7 @@ def factor(kernel: Floats, noise: Floats, *, sure: bool) -> Floats:
 
     extra = 0.0
     while True:
-        if sure or attempt((noise + extra) / 2) is not None:
+        if is_covariance or attempt((noise + extra) / 2) is not None:
             lower = attempt(noise + extra)
             if lower is not None:
                 return lower
@@ -146,7 +146,9 @@ class Kriging:
 
         apart = pairwise.distances(table, query.feature_set, top.rows[distinct], scorer.functions)
         apart *= -decay * self.asked
-        self._lower = factor(np.exp(apart, out=apart), self.noise / self.counts, sure=False)
+        self._lower = factor(
+            np.exp(apart, out=apart), self.noise / self.counts, is_covariance=False
+        )
         towards = np.exp(-decay * self.asked * self.distances)
         solved = lapack.dpotrs(self._lower, towards, lower=True)[0]
         self.variance = max(0.0, 1 - float(solved @ towards))

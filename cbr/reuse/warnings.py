@@ -33,7 +33,7 @@ def of_task(task: Task) -> Iterator[str]:
         if query.schema.has_plans:
             cause = "plans"
         else:
-            cause = kriging.obstacle(query) or "the outcomes of amounts"
+            cause = kriging.obstacle(query) or "the outcomes of numeric solutions"
         yield f"The cases voted: kriging cannot take {cause} into account."
     if policy.max_novelty < 1 and query.empty and query.given:
         yield "max_novelty was left out: the query has no feature with a weight to measure it on."

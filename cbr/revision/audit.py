@@ -20,7 +20,7 @@ from cbr.revision import ageing, confirming, text_duplicates
 from cbr.revision.audit_report import Audit, Pair, Standing
 from cbr.revision.examiner import Examiner
 from cbr.storage import keys
-from cbr.storage.store import allowed
+from cbr.storage.store import within_budget
 
 _Pairs = dict[tuple[int, int], float | None]
 """By two rows, their similarity; or None if they turned out not to be near-duplicates."""
@@ -77,7 +77,7 @@ def _partitions(engine: Engine, scope: Scope) -> Iterator[Table]:
     grouped: dict[Partition, list[Point]] = collections.defaultdict(list)
     with engine.store.lock(Use.READ, (scope,)):
         for page in engine.store.pages(scope, kinds=("case", "outcome")):
-            for point in allowed(page):
+            for point in within_budget(page):
                 grouped[point.partition].append(point)
     for partition in sorted(grouped):
         table = Table.of(engine.parser.schema, sorted(grouped.pop(partition), key=lambda p: p.id))

@@ -20,7 +20,7 @@ class RecordCheck:
         # By parser, the kinds of plain value that it always accepts.
         accepted: dict[object, int] = {values.number: _NUMBERS, values.category: _NUMBERS | _WORDS}
         accepted[solution_labels.label_of(schema.reuse_settings)] = _NUMBERS | _WORDS
-        self.doubted = tuple(
+        self.strict_readers = tuple(
             reader
             for reader in schema.readers
             if reader.parse not in accepted or not isinstance(reader.field, str)
@@ -28,11 +28,11 @@ class RecordCheck:
         """The readers that may refuse even a plain value of the right kind."""
         self._kinds = dict.fromkeys(schema.fields, _NUMBERS | _WORDS) | {RESERVED: 0}
         for reader in schema.readers:
-            if reader not in self.doubted:
+            if reader not in self.strict_readers:
                 self._kinds[str(reader.field)] &= accepted[reader.parse]
 
     def is_plain(self, record: Any) -> bool:
-        """A quick look: whether only the `doubted` readers could find fault with it."""
+        """A quick look: whether only the `strict_readers` readers could find fault with it."""
         if not compiled.in_use or self._schema.paths:
             return False
         return compiled.native.is_plain(record, self._kinds)
@@ -40,7 +40,7 @@ class RecordCheck:
     def unfit(self, case: Record) -> Iterator[str]:
         """The fields of a stored case that `add` would refuse, for they came under other rules."""
         schema = self._schema
-        for reader in self.doubted if self.is_plain(case) else schema.readers:
+        for reader in self.strict_readers if self.is_plain(case) else schema.readers:
             try:
                 reader.check(value_at(case, reader.field))
             except ValidationError:

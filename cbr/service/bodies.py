@@ -40,7 +40,9 @@ MODEL = {"k": unchecked("How many cases it returns.", "integer", minimum=1)} | d
     ("learning", "leave_out", "metadata"), FLAG
 )
 IDENTITY = {"identity": mapping("Identity values. A field that is left out takes any value.")}
-THRESHOLD = {"threshold": unchecked("How alike twins are.", "number", minimum=0, maximum=1)}
+THRESHOLD = {
+    "threshold": unchecked("How alike near-duplicates are.", "number", minimum=0, maximum=1)
+}
 COSTS = {"costs": unchecked("By truth and advice, a cost.", "object")}
 CONFIDENCE = {
     "min_confidence": unchecked("No advice that is less sure.", "number", minimum=0, maximum=1)

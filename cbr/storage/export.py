@@ -9,7 +9,7 @@ from cbr.core.backend import Key, Partition, Point, Scope
 from cbr.core.paths import value_at
 from cbr.core.records import RESERVED, Record
 from cbr.io import continuations, writing
-from cbr.io.expectations import Expectation
+from cbr.io.expectations import ExpectedColumns
 from cbr.schema.record_check import RecordCheck
 from cbr.storage.events import Experience
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
@@ -65,5 +65,5 @@ def export(store: Store, scope: Scope, output: Any, format: str | None) -> None:
         )
         return continuations.split(cases, writing.LONGEST_HISTORY[format])
 
-    expected = Expectation.of(store.schema)
+    expected = ExpectedColumns.of(store.schema)
     writing.write(output, lambda file: writing.WRITERS[format](source, file, expected))

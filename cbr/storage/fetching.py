@@ -5,7 +5,7 @@ import itertools
 from cbr.core import records
 from cbr.core.backend import Key, Kind, Scope, scope_of
 from cbr.core.records import Record
-from cbr.storage.store import Store, allowed
+from cbr.storage.store import Store, within_budget
 from cbr.storage.supersession import as_case
 
 
@@ -25,7 +25,7 @@ def cases(
 ) -> list[Record]:
     kind: Kind = "superseded" if superseded else "case"
     points = itertools.chain.from_iterable(store.pages(scope, kinds=(kind,)))
-    ordered = sorted(allowed(itertools.islice(points, limit)), key=lambda point: point.key)
+    ordered = sorted(within_budget(itertools.islice(points, limit)), key=lambda point: point.key)
     if not history:
         return records.Stored(records.decode(point.body) for point in ordered)
     from cbr.storage.export import Exporter

@@ -70,7 +70,7 @@ def with_outcomes(backend: Backend, scope: Scope, cases: Sequence[Point]) -> lis
     return [*cases, *(point for point in outcomes if point.key in keys)]
 
 
-def allowed(points: Iterable[Point]) -> Iterator[Point]:
+def within_budget(points: Iterable[Point]) -> Iterator[Point]:
     """Pass on points that a call is about to hold all at once, charging them to its budget."""
     limit = budget.current()
     for point in points:

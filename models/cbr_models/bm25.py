@@ -36,7 +36,7 @@ class Bm25Encoder:
         if word.isascii() or not written:
             return tuple(written)
         # A stemmer needs the accents, and whoever types without them must find the word too.
-        typed = self._in_ascii.embed_query(words.bare(word)).indices
+        typed = self._in_ascii.embed_query(words.unaccented(word)).indices
         if self._stems_accents:
             return tuple(dict.fromkeys(typed + written))
         return tuple(typed or written)

@@ -81,10 +81,10 @@ def _unaccented(stretch: re.Match[str]) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", apart))
 
 
-def bare(text: str) -> str:
+def unaccented(text: str) -> str:
     """In lower case, and without the accents that people leave out when they type.
 
-    >>> bare("Réseau"), bare("ΔΊΣΚΟΣ") == bare("δισκος"), bare("डिस्क")
+    >>> unaccented("Réseau"), unaccented("ΔΊΣΚΟΣ") == unaccented("δισκος"), unaccented("डिस्क")
     ('reseau', True, 'डिस्क')
     """
     if text.isascii():
@@ -92,13 +92,14 @@ def bare(text: str) -> str:
     return _NOT_ASCII.sub(_unaccented, unicodedata.normalize("NFC", text)).lower()
 
 
-def finder(phrase: str) -> Callable[[str], bool]:
-    """Tells whether a `bare` text has the phrase's words in their order, with no other between.
+def phrase_matcher(phrase: str) -> Callable[[str], bool]:
+    """Tells whether an `unaccented` text has the phrase's words in order, with no other between.
 
-    >>> [finder("HDFS-12")(text) for text in ("见hdfs 12。", "hdfs-123", "webhdfs-12", "12 hdfs")]
+    >>> has_phrase = phrase_matcher("HDFS-12")
+    >>> [has_phrase(text) for text in ("见hdfs 12。", "hdfs-123", "webhdfs-12", "12 hdfs")]
     [True, False, False, False]
     """
-    tokens = list(_TOKEN.finditer(bare(phrase)))
+    tokens = list(_TOKEN.finditer(unaccented(phrase)))
     if not tokens:
         return lambda text: False
     pattern = re.compile(r"[\W_]*".join(token[0] for token in tokens))

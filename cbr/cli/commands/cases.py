@@ -84,7 +84,7 @@ def get(arguments: Arguments) -> None:
 
 
 def retain(arguments: Arguments) -> None:
-    """Learn from one experience: store it, or merge it into a twin with the same solution.
+    """Learn from one experience: store it, or merge it into a near-duplicate with its solution.
 
     cbr retain saves/battles tenant=acme army_size=40 tactic=rush won=1 --capacity 500
     """

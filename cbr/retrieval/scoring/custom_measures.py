@@ -10,7 +10,7 @@ import numpy as np
 
 from cbr.core.arrays import Floats
 from cbr.errors import InputError
-from cbr.index.columns import Column
+from cbr.index.columns import Column, SampledResults
 from cbr.index.table import ABSORBER_SERIAL, NEAREST_DISTANCE, Table
 from cbr.similarity import abilities
 from cbr.similarity.measure import Function, Measure
@@ -35,15 +35,12 @@ def _results(measure: Measure, column: Column, entries: Floats) -> Floats:
 
 
 def _has_changed(measure: Measure, column: Column, entries: Floats) -> bool:
-    changed = False
-    needs_sample = True
-    if column.witness is not None:
-        size_then, sample, results_then = column.witness
-        changed = not np.array_equal(results_then, _results(measure, column, sample))
-        needs_sample = changed or len(entries) > 2 * size_then
-    if needs_sample:
+    before, changed = column.sampled, False
+    if before is not None:
+        changed = not np.array_equal(before.results, _results(measure, column, before.entries))
+    if before is None or changed or len(entries) > 2 * before.table_size:
         sample = _sample(entries)
-        column.witness = len(entries), sample, _results(measure, column, sample)
+        column.sampled = SampledResults(len(entries), sample, _results(measure, column, sample))
     return changed
 
 
@@ -60,6 +57,6 @@ def notice_changes(table: Table, functions: Mapping[str, Function]) -> None:
             entries, column = table.column(feature.reader)
             changed |= _has_changed(bound, column, entries)
     if changed:
-        table.references.clear()
+        table.novelty_references.clear()
         table.facts[NEAREST_DISTANCE, : table.size] = 0
         table.facts[ABSORBER_SERIAL, : table.size] = np.nan

@@ -49,7 +49,7 @@ class _Name(NamedTuple):
 
     @classmethod
     def of(cls, name: str, period: tuple[float, float] | None) -> "_Name":
-        return cls(len(words.words(name, query=True)), words.finder(name), period)
+        return cls(len(words.words(name, query=True)), words.phrase_matcher(name), period)
 
     def is_mentioned(self, text: str, day: float) -> bool:
         return bool(self.period and self.period[0] <= day < self.period[1]) or self.is_in(text)
@@ -79,7 +79,7 @@ class Mentions:
     def _share_in(self, case: Record) -> float:
         time = events.time_in(self._schema, case) if self._dated else None
         day = values.instant(time) if time is not None and values.is_date(time) else math.nan
-        text = words.bare(self._schema.search.text(case))
+        text = words.unaccented(self._schema.search.text(case))
         return sum([name.size for name in self._names if name.is_mentioned(text, day)]) / self._size
 
     def among(self, view: View, hits: set[Key]) -> dict[Key, float]:

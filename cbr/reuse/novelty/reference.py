@@ -156,10 +156,10 @@ def _improve(
 
 
 def remembered(table: Table, name: Hashable) -> _Reference:
-    held: _Reference = table.references.pop(name, None) or _Reference()
-    if len(table.references) >= _FEATURE_SETS:
-        del table.references[next(iter(table.references))]
-    table.references[name] = held
+    held: _Reference = table.novelty_references.pop(name, None) or _Reference()
+    if len(table.novelty_references) >= _FEATURE_SETS:
+        del table.novelty_references[next(iter(table.novelty_references))]
+    table.novelty_references[name] = held
     return held
 
 

@@ -36,7 +36,7 @@ class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
     """Whether it came with its id."""
     may_lose_outcome: bool
     """Whether it could replace a case whose record has an outcome, and has none itself."""
-    doubt: str
+    why_blank: str
     """For a warning: why it has nothing to score. Empty if it has something."""
     superseded: records.Record | None = None
     """The note of a case that comes superseded, as from an export."""
@@ -78,7 +78,7 @@ def _why_blank(schema: Schema, record: records.Record) -> str:
 
 def warn_of_blank(first: Entry, count: int = 1) -> None:
     others = f", like {count - 1:,} more," if count > 1 else ""
-    warn(f"{first.place}{others} has nothing to score. {first.doubt}")
+    warn(f"{first.place}{others} has nothing to score. {first.why_blank}")
 
 
 class Checker:
@@ -166,7 +166,7 @@ class Checker:
         schema = self.schema
         if self._record_check.is_plain(given):
             record, reserved = given, _NO_HISTORY
-            readers = self._record_check.doubted
+            readers = self._record_check.strict_readers
         else:
             record, reserved = self._tidied(given, place)
             readers = schema.readers
@@ -196,7 +196,7 @@ class Checker:
             experience=experience,
             named=named,
             may_lose_outcome=named and schema.outcome is not None and not rated,
-            doubt=_why_blank(schema, record),
+            why_blank=_why_blank(schema, record),
             superseded=note,
             solution=value_at(record, schema.solution) if schema.solution else None,
             rated=rated,
@@ -225,7 +225,7 @@ def searchable(schema: Schema, key: Key, case: records.Record) -> Entry:
         experience=None,
         named=True,
         may_lose_outcome=False,
-        doubt="",
+        why_blank="",
     )
 
 
@@ -309,7 +309,7 @@ def checked(
             skip(error)
         else:
             typo = typo or entry.typo
-            if entry.doubt:
+            if entry.why_blank:
                 first_blank = first_blank or entry
                 blanks += 1
             if entry.named and not distinct:

@@ -12,10 +12,10 @@ from cbr.core.records import Record, respelled
 from cbr.core.warnings import warn
 from cbr.errors import InputError, listing, printable, show
 from cbr.io import reading
-from cbr.io.column_types import Want
-from cbr.io.expectations import Expectation
-from cbr.io.options import Options, ReadKeywords
-from cbr.io.record_formats import Placed
+from cbr.io.column_types import ColumnType
+from cbr.io.expectations import ExpectedColumns
+from cbr.io.options import ReadKeywords, ReadOptions
+from cbr.io.record_formats import LocatedRecord
 from cbr.schema.inference import Roles, Untyped
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.storage.ingest import checking, writing
@@ -62,7 +62,7 @@ class DataFile(Untyped, writing.SelfChecking):
         self._short_ids = short_ids
         self._checked: tuple[tuple[str, int | None], Spool] | None = None
         self._stack = contextlib.ExitStack()
-        self._file = self._stack.enter_context(reading.opened(path, Options.of(keywords), warn))
+        self._file = self._stack.enter_context(reading.opened(path, ReadOptions.of(keywords), warn))
         self._closed = False
         self._exact = self._file.exact
         self._overwritten: set[str] = set()
@@ -77,7 +77,7 @@ class DataFile(Untyped, writing.SelfChecking):
         return self._file.count
 
     def __iter__(self) -> Iterator[Record]:
-        return (record for _, record in good_rows(self, Expectation({})))
+        return (record for _, record in good_rows(self, ExpectedColumns({})))
 
     def __repr__(self) -> str:
         return f"<cbr.DataFile of {len(self):,} rows>"
@@ -107,7 +107,7 @@ class DataFile(Untyped, writing.SelfChecking):
         self._checked = None
         self._stack.close()
 
-    def _placed(self, expected: Expectation) -> Iterator[Placed]:
+    def _placed(self, expected: ExpectedColumns) -> Iterator[LocatedRecord]:
         if self._closed:
             raise InputError("This DataFile is closed. Use it inside its `with`.")
         names = respelled(self._constants, [*expected.wants, *self._file.names])
@@ -151,17 +151,17 @@ class DataFile(Untyped, writing.SelfChecking):
         roles = Roles(
             solution=solution, identity=listed(roles.identity), id=id, ignore=listed(roles.ignore)
         )
-        wants = dict.fromkeys(roles.ignore, Want.UNSCORED)
-        wants |= dict.fromkeys([*roles.identity, id or "id"], Want.KEY)
-        return roles, good_rows(self, Expectation({x: wants[x] for x in wants if x in known}))
+        wants = dict.fromkeys(roles.ignore, ColumnType.UNSCORED)
+        wants |= dict.fromkeys([*roles.identity, id or "id"], ColumnType.KEY)
+        return roles, good_rows(self, ExpectedColumns({x: wants[x] for x in wants if x in known}))
 
-    def _numbered(self, schema: Schema) -> Iterator[Placed]:
+    def _numbered(self, schema: Schema) -> Iterator[LocatedRecord]:
         digest = hashlib.blake2b(
             records.encode([self._file.digest, self._mark]).encode(), digest_size=6
         )
         suffix = "" if self._short_ids else f"-{digest.hexdigest()}"
         width = len(str(len(self)))
-        for number, (place, record) in enumerate(self._placed(Expectation.of(schema)), 1):
+        for number, (place, record) in enumerate(self._placed(ExpectedColumns.of(schema)), 1):
             if isinstance(record, InputError):
                 yield place, record
                 continue
@@ -195,7 +195,7 @@ class DataFile(Untyped, writing.SelfChecking):
         return Spool(writing.with_progress(batches(entries), "Checking", len(self), progress))
 
 
-def good_rows(file: DataFile, expected: Expectation) -> Iterator[tuple[str, Record]]:
+def good_rows(file: DataFile, expected: ExpectedColumns) -> Iterator[tuple[str, Record]]:
     """Each row with its place. Bad rows raise, unless the file skips them."""
     for place, record in file._placed(expected):
         if not isinstance(record, InputError):

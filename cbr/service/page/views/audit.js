@@ -118,7 +118,7 @@ export function Audit() {
   const setting = (key) => ({ value: body[key], onValue: (value) => set(entry("audit", key, value)) });
   return html`
     <${Form} class="card row" aria-label="Audit" onSubmit=${() => startJob("audit", body)}>
-      <${ValueField} label="Twins are this alike" inputmode="decimal" usual=${0.98} ...${setting("threshold")} />
+      <${ValueField} label="Near-duplicates are this alike" inputmode="decimal" usual=${0.98} ...${setting("threshold")} />
       <${ValueField} label="Stale after" inputmode="decimal" placeholder="days or ticks" ...${setting("max_age")} />
       <button class="primary">Run the audit</button>
     <//>

@@ -14,7 +14,7 @@ import { Correction, NewOutcome, Supersession } from "./case-forms.js";
 import { CaseLink, Rewards, Solution, Volatile } from "./case-parts.js";
 
 // The engine files a record that a case took in as an event of that case.
-const TAKEN_IN = { "merged:": "Merged into it: record ", "folded:": "Folded into it: case " };
+const TAKEN_IN = { "merged:": "Merged into it: record ", "folded:": "Condensed into it: case " };
 
 function happening({ event_id: id }) {
   if (id === null) return "An older outcome, kept as a mean";
