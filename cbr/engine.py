@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Self
 
 import attrs
+import msgspec
 
 from cbr.core.backend import BM25, Backend, Point, Scope
 from cbr.core.locks import Use
@@ -33,8 +34,7 @@ from cbr.storage.store import Store, within_budget
 MEMORY_BUDGET = 2 << 30
 
 
-@attrs.frozen(kw_only=True)
-class Plugins:
+class Plugins(msgspec.Struct, frozen=True, kw_only=True):
     """The user's own code, by the names that a schema gives it."""
 
     encoders: Mapping[str, Any]

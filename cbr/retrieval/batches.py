@@ -1,7 +1,6 @@
 """The searches of many queries, made ahead of their other stages and shared among the cores."""
 
 import collections
-import concurrent.futures
 import os
 from collections.abc import Iterator, Sequence
 
@@ -37,7 +36,9 @@ def _search(engine: Engine, table: Table, queries: list[Query], ties: bool) -> N
         return
     asked = tuple(prepared.asked(query, engine.functions) for query in queries)
     first, *rest = (asked[at::threads] for at in range(threads))
-    with concurrent.futures.ThreadPoolExecutor(threads - 1) as pool:
+    from concurrent.futures import ThreadPoolExecutor  # It would slow every program's start.
+
+    with ThreadPoolExecutor(threads - 1) as pool:
         futures = [pool.submit(prepared.search.tops, part, k, ties) for part in rest]
         by_thread = [prepared.search.tops(first, k, ties), *(each.result() for each in futures)]
     version = table.version

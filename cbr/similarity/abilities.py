@@ -9,7 +9,6 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 
 from cbr.core.arrays import Floats
@@ -82,12 +81,13 @@ def line(measure: Measure) -> Line | None:
     return Line(lambda entries: entries / reach) if reach else None
 
 
-@attrs.frozen
 class SinglePeak(NumberMeasure):
     """Extend it in place of `NumberMeasure` if similarity only falls with distance from the query.
 
     The scan can then pass over cases, and estimates can follow a slope.
     """
+
+    __slots__ = ()
 
     def upper_bounds(self, query: Any, lows: Floats, highs: Floats) -> Floats:
         """The most similar that a number between each low and high can be."""

@@ -50,11 +50,11 @@ class LocalScorer:
 
     def of_feature(self, at: int, stored: Floats, precision: Precision = Precision.EXACT) -> Floats:
         """One feature's similarity to each stored entry, and NaN where there is none."""
-        present = ~np.isnan(stored)
-        if present.all():
+        missing = np.isnan(stored)
+        if not np.count_nonzero(missing):
             return np.array(self._similarity(at, stored.copy(), precision), np.float64)
         local = np.full(len(stored), np.nan)
-        local[present] = self._similarity(at, stored[present], precision)
+        local[~missing] = self._similarity(at, stored[~missing], precision)
         return local
 
     def similarities(self, rows: Rows | None, precision: Precision = Precision.EXACT) -> Floats:
