@@ -1153,14 +1153,14 @@ class CaseBase:
             InputError: An identity field is lacking, or a measure that the schema names.
             Unavailable: A model cannot be loaded.
         """
-        from cbr.reuse.recommend import prepare
+        from cbr.reuse.recommend import warm_up
 
         scope = keys.scope_in(self.schema, identity)
         with self._lock(Use.QUERY, scope):
             importlib.import_module("cbr.retention.episodes")  # With all that a turn needs.
             table = warming.warm(self._engine, scope)
             if table is not None and self.schema.solution:
-                prepare(self._engine, table)
+                warm_up(self._engine, table)
 
     def is_warm(self, identity: Fields | None = None) -> bool:
         """Tell, without waiting, whether a query on features would be answered from memory.

@@ -149,7 +149,10 @@ class Engine:
         return attrs.evolve(self, store=store, cache=DraftCache(self.cache, schema))
 
     def admit(self, entries: Callable[[], Iterable[Entry]], scopes: Collection[Scope]) -> None:
-        """Check the entries' times, and settle the solution's type. Call it before writing them."""
+        """Check the entries' times, and settle the solution's type. Call it before writing them.
+
+        Settling the type stores it in the header. `entries` gives them anew for each pass.
+        """
         if self.store.schema.time:
             with self.store.lock(Use.QUERY, scopes):
                 self.time_units.admit_entries(entries)

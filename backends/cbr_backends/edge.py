@@ -205,11 +205,18 @@ class EdgeBackend:
     def write(self, points: Sequence[Point]) -> None:
         self._upsert(points, None)
 
-    def replace(self, points: Sequence[Point], stamps: range) -> None:
-        self._upsert(points, _DIALECT.stamped(stamps))
+    def replace(self, points: Sequence[Point], stamps: range, *, insert: bool = True) -> None:
+        self._upsert(
+            points, _DIALECT.stamped(stamps), None if insert else edge.UpdateMode.UpdateOnly
+        )
 
     @_explained
-    def _upsert(self, points: Sequence[Point], condition: edge.Filter | None) -> None:
+    def _upsert(
+        self,
+        points: Sequence[Point],
+        condition: edge.Filter | None,
+        mode: edge.UpdateMode | None = None,
+    ) -> None:
         stored = [
             edge.Point(
                 layout.plain_id(point.address),
@@ -220,7 +227,7 @@ class EdgeBackend:
         ]
         self.snapshot_cache.note_writes([point.partition for point in points])
         size = sum(map(layout.size, points))
-        self._update(Operation.upsert_points(stored, condition), size, len(points))
+        self._update(Operation.upsert_points(stored, condition, mode), size, len(points))
 
     @_explained
     def latest(self, addresses: Sequence[Address]) -> int:

@@ -62,11 +62,11 @@ class MemoryBackend:
                     attached = self._attached.setdefault(point.partition, {})
                     attached.setdefault(point.id, {})[kind, point.event] = point
 
-    def replace(self, points: Sequence[Point], stamps: range) -> None:
+    def replace(self, points: Sequence[Point], stamps: range, *, insert: bool = True) -> None:
         with self._lock:
             stored = [self._at(point.address) for point in points]
             pairs = zip(points, stored, strict=True)
-            self.write([new for new, old in pairs if old is None or old.stamp in stamps])
+            self.write([new for new, old in pairs if (old.stamp in stamps if old else insert)])
 
     def latest(self, addresses: Sequence[Address]) -> int:
         return max((point.stamp for point in map(self._at, addresses) if point), default=0)

@@ -253,8 +253,9 @@ class QdrantBackend:
     def write(self, points: Sequence[Point]) -> None:
         self._upsert(points)
 
-    def replace(self, points: Sequence[Point], stamps: range) -> None:
-        self._upsert(points, update_filter=DIALECT.stamped(stamps))
+    def replace(self, points: Sequence[Point], stamps: range, *, insert: bool = True) -> None:
+        mode = None if insert else models.UpdateMode.UPDATE_ONLY
+        self._upsert(points, update_filter=DIALECT.stamped(stamps), update_mode=mode)
 
     @_on_current_terms
     def _upsert(self, /, points: Sequence[Point], **condition: Any) -> None:

@@ -216,8 +216,8 @@ class Backend(Protocol):
 
     def write(self, points: Sequence[Point]) -> None: ...
 
-    def replace(self, points: Sequence[Point], stamps: range) -> None:
-        """Write each point whose address is free, or holds a point with one of these stamps."""
+    def replace(self, points: Sequence[Point], stamps: range, *, insert: bool = True) -> None:
+        """Write each point whose address holds one of these stamps, or with `insert`, is free."""
 
     def latest(self, addresses: Sequence[Address]) -> int:
         """The highest stamp at these addresses, tombstones included; 0 if they are free."""

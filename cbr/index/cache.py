@@ -71,12 +71,12 @@ class Cache:
         self._cached: collections.OrderedDict[Scope, _Cached] = collections.OrderedDict()
         self._wide: set[Scope] = set()  # The cached scopes that span several partitions.
         self._too_large: dict[Scope, int] = {}  # The count of points that passed the budget.
-        self._steady: dict[Scope, bool] = {}  # By scope in `steady`, that call's `whole`.
+        self._pinned: dict[Scope, bool] = {}  # By scope in `pinned`, that call's `whole`.
         self._mutex = threading.RLock()
         self._wide_lock = threading.Lock()  # Writers of different partitions meet in a wide table.
 
     @contextlib.contextmanager
-    def steady(self, scope: Scope, *, whole: bool) -> Iterator[None]:
+    def pinned(self, scope: Scope, *, whole: bool) -> Iterator[None]:
         """Keep other handles' changes out of a scope's table meanwhile, so that its rows stay put.
 
         With `whole`, the table is cached meanwhile even if it is larger than the budget.
@@ -85,11 +85,11 @@ class Cache:
             self.view(scope)
         try:
             with self._mutex:
-                self._steady[scope] = whole
+                self._pinned[scope] = whole
             yield
         finally:
             with self._mutex:
-                self._steady.pop(scope, None)
+                self._pinned.pop(scope, None)
                 self._count_bytes(scope)
 
     def holds(self, scope: Scope) -> bool:
@@ -103,7 +103,7 @@ class Cache:
                 self._cached.move_to_end(scope)
         if cached is None:
             return self._load(scope)
-        follower = None if scope in self._steady else cached.follower
+        follower = None if scope in self._pinned else cached.follower
         changed = follower is not None and follower.catch_up(self._staleness)
         if changed or cached.width != len(cached.table.columns):
             self._count_bytes(scope)
@@ -114,7 +114,7 @@ class Cache:
         backend = self._store.backend
         schema = self._store.schema
         stream = Stream(backend, schema, scope)
-        whole = self._steady.get(scope)
+        whole = self._pinned.get(scope)
         if scope in self._too_large and not whole:
             if backend.count(everything) >= self._too_large[scope]:
                 return stream
@@ -140,7 +140,7 @@ class Cache:
             return None
         if (data := snapshot_cache.take(partition)) is None:
             return None
-        if len(data) > self._budget and not self._steady.get(scope):
+        if len(data) > self._budget and not self._pinned.get(scope):
             return None
         if (table := snapshots.load(self._store.schema, partition, data)) is None:
             snapshot_cache.drop(partition)
@@ -186,7 +186,7 @@ class Cache:
             self.bytes += size - cached.bytes
             cached.bytes = size
             cached.width = len(cached.table.columns)
-            if self._steady.get(scope):
+            if self._pinned.get(scope):
                 return
             if cached.table.needs_reload or size > self._budget:
                 self._release(scope)
@@ -195,9 +195,9 @@ class Cache:
 
     def _make_room(self) -> None:
         """Evict the least recently used tables. Steady ones stay, and do not count meanwhile."""
-        busy = sum(self._cached[scope].bytes for scope in self._steady if scope in self._cached)
+        busy = sum(self._cached[scope].bytes for scope in self._pinned if scope in self._cached)
         while self.bytes - busy > self._budget:
-            self._release(next(scope for scope in self._cached if scope not in self._steady))
+            self._release(next(scope for scope in self._cached if scope not in self._pinned))
 
     def _release(self, scope: Scope) -> None:
         with self._mutex:

@@ -21,8 +21,8 @@ class DraftCache(Cache):
         self._views: dict[Scope, View] = {}
 
     @contextlib.contextmanager
-    def steady(self, scope: Scope, *, whole: bool) -> Iterator[None]:
-        with self._cache.steady(scope, whole=whole):
+    def pinned(self, scope: Scope, *, whole: bool) -> Iterator[None]:
+        with self._cache.pinned(scope, whole=whole):
             yield
 
     def holds(self, scope: Scope) -> bool:

@@ -175,7 +175,7 @@ def _read(given: Any, schema: Schema, group: str | None) -> _Cases:
         cases.points.append(point)
         if entry.experience:
             cases.histories += entry.experience.points(point.key)
-        cases.places.append(number if entry.named else -number)
+        cases.places.append(number if entry.has_id else -number)
         searched = [entry.key[0], entry.text, value_at(case, schema.search.vector)]
         cases.searched.append(records.encode(searched).encode())
         label = value_at(case, group)

@@ -220,8 +220,8 @@ def of(training: TrainingSet, functions: Mapping[str, Function]) -> Terms:
             terms.categorical.append(_categorical_term(feature, entries, labels, training))
             continue
         measure = feature.measure
-        on_a_line = isinstance(measure, abilities.SinglePeak) and abilities.is_symmetric(measure)
-        numeric = _numeric_term(feature, entries, training.counts) if on_a_line else None
+        rescalable = isinstance(measure, abilities.Rescalable) and abilities.is_symmetric(measure)
+        numeric = _numeric_term(feature, entries, training.counts) if rescalable else None
         if numeric:
             terms.numeric.append(numeric)
         else:

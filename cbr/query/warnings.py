@@ -121,7 +121,7 @@ def unused_rates(query: Query) -> Iterator[str]:
 
 
 def unused_leg_weights(query: Query) -> Iterator[str]:
-    if query.text and query.ranking.leg_weights and query.ranking.fusion != "convex":
+    if query.ranking.leg_weights and query.ranking.fusion != "convex":
         yield (
             f'leg_weights was left out: it applies to fusion "convex", not to '
             f"{show(query.ranking.fusion)}."

@@ -71,7 +71,7 @@ def _with_returns(
 
 def _need_fresh_ids(store: Store, entries: list[Entry]) -> None:
     """Steps that are numbered anew in each game would replace those of the game before."""
-    named = {entry.key: entry for entry in entries if entry.named}
+    named = {entry.key: entry for entry in entries if entry.has_id}
     if not named:
         return
     for old in store.backend.fetch([Address("case", *key) for key in named]):
@@ -114,7 +114,7 @@ def retain_episode(
         scopes = {scope_of(entry.key[0]) for entry in entries}
         engine.admit(lambda: entries, scopes)
         lock.take(Use.WRITE, scopes)
-        if not receipts.redeemed(store, receipt_list):
+        if not receipts.already_applied(store, receipt_list):
             _need_fresh_ids(store, entries)
         with retain.within_budget(engine, entries, merging):
             writing.encode(store, engine.encoders, entries)

@@ -56,14 +56,14 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
         )
 
     @property
-    def past(self) -> Experience:
+    def imported(self) -> Experience:
         """The count and outcomes that the record brings, as one from an export does."""
         return self.entry.experience or Experience()
 
     def store(self) -> Key:
         """Store the record as a case."""
         store, entry = self.engine.store, self.entry
-        if not entry.named:
+        if not entry.has_id:
             key, body = self._under_new_id(self.case)
             entry = msgspec.structs.replace(entry, key=key, body=body)
         writing.encode(store, self.engine.encoders, [entry])
@@ -79,13 +79,13 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
         return self.store()
 
     def merge(self, row: int) -> Key:
-        """Add the record's count and outcome to a stored case."""
+        """Add the record's count and outcome to a stored case, be it a near-duplicate or not."""
         _, id = self.entry.key
-        event_id = MERGED + id if self.entry.named else f"{MOVED}{self.experiences}"
+        event_id = MERGED + id if self.entry.has_id else f"{MOVED}{self.experiences}"
         self._join(row, Event(event_id, None, None), repeat=False)
         return self.table.key(row)
 
-    def repeat(self, has_capacity: bool) -> Key | None:
+    def try_repeat(self, has_capacity: bool) -> Key | None:
         """A record that was taken in before under its id counts once, as if it were still there.
 
         None if it was not, or if it no longer fits that case. Its id is then free again.
@@ -103,7 +103,7 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
         self.changes.unlink(self.entry.key)
         return None
 
-    def with_superseded(self, has_capacity: bool) -> Key | None:
+    def try_superseded(self, has_capacity: bool) -> Key | None:
         """Place a record with the id of a superseded case, or of one that such a case took in."""
         key, superseded = self.entry.key, self.table.superseded
         link = self.table.histories.absorber(key)
@@ -114,7 +114,7 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
             placed: Key | None = alone.store()
         elif link and link[0] in superseded:
             alone = self._with_only(link[0])
-            placed = alone.repeat(has_capacity)
+            placed = alone.try_repeat(has_capacity)
         else:
             return None
         if placed:
@@ -159,13 +159,13 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
 
     def _join(self, row: int, link: Event, *, repeat: bool) -> None:
         """`link` is the event by which the absorbing case remembers the record."""
-        table, past = self.table, self.past
+        table, past = self.table, self.imported
         absorber = table.key(row)
         at = seen = events.time_in(table.schema, self.case)
         if at is None:
             at = outcomes.default_time(self.engine, absorber, table.case(row))
         outcome = past.own(table.schema, self.case) or link
-        absorbed_id = self.entry.key[1] if self.entry.named else str(self.experiences)
+        absorbed_id = self.entry.key[1] if self.entry.has_id else str(self.experiences)
         event = Event(link.event_id, outcome.reward, at)
         self.changes.take_in(absorber, absorbed_id, event, past, seen, repeat=repeat)
 

@@ -36,7 +36,7 @@ class Receipt(NamedTuple):
         return self.partition, id
 
 
-def redeemed(store: Store, receipts: Sequence[Receipt | None]) -> list[Key]:
+def already_applied(store: Store, receipts: Sequence[Receipt | None]) -> list[Key]:
     """The keys that were given to those of the records that have been retained."""
     wanted = {receipt.address: receipt for receipt in receipts if receipt}
     stored = store.backend.fetch(list(wanted)) if wanted else ()
@@ -49,6 +49,6 @@ def of(entries: Sequence[Entry], id_field: str, event_id: object) -> Sequence[Re
     name = validation.read(values.key, event_id, "event_id")
     digest = hashlib.blake2b(digest_size=12)
     for entry in entries:
-        id = entry.key[1] if entry.named else None  # Else it is made up anew on each try.
+        id = entry.key[1] if entry.has_id else None  # Else it is made up anew on each try.
         digest.update(checking.in_order(records.decode(entry.body) | {id_field: id}))
     return [Receipt(x.key[0], name, at, digest.hexdigest()) for at, x in enumerate(entries)]

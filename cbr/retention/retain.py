@@ -1,4 +1,4 @@
-"""Learning from one experience. `retain` leads through the functions below it, in their order."""
+"""Learning from one experience. `retain` lists the stages, and `_place` the rules."""
 
 import contextlib
 import itertools
@@ -39,8 +39,10 @@ class Merging(NamedTuple):
 
 
 def retain(engine: Engine, record: Any, merging: Merging, event_id: object) -> Key:
-    lock = engine.store.lock()
+    """Gives the key of the case that stands for the record."""
+    lock = engine.store.lock()  # So far it only keeps the schema from changing.
     with lock:
+        # Check the record.
         entry = engine.checker.entry(record, "The record")
         (receipt,) = receipts.of([entry], engine.store.schema.id, event_id)
         if entry.why_blank:
@@ -49,6 +51,8 @@ def retain(engine: Engine, record: Any, merging: Merging, event_id: object) -> K
             warn(entry.typo)
         scopes = (scope_of(entry.key[0]),)
         engine.admit(lambda: [entry], scopes)
+
+        # Lock its partition, and write it.
         lock.take(Use.WRITE, scopes)
         with within_budget(engine, [entry], merging):
             return store_entry(engine, entry, merging, receipt)
@@ -57,7 +61,7 @@ def retain(engine: Engine, record: Any, merging: Merging, event_id: object) -> K
 def store_entry(engine: Engine, entry: Entry, merging: Merging, receipt: Receipt | None) -> Key:
     """Write a checked record as one change, and then keep its partition within the capacity."""
     partition = entry.key[0]
-    with engine.cache.steady(scope_of(partition), whole=merging.capacity is not None):
+    with engine.cache.pinned(scope_of(partition), whole=merging.capacity is not None):
         key = engine.store.change(partition, lambda: _prepare(engine, entry, merging, receipt))
         if merging.capacity is None:
             return key
@@ -69,7 +73,7 @@ def _prepare(
     engine: Engine, entry: Entry, merging: Merging, receipt: Receipt | None
 ) -> Change[Key]:
     """The points to write. It is called again if another handle's change comes first."""
-    earlier = receipts.redeemed(engine.store, [receipt]) if receipt else None
+    earlier = receipts.already_applied(engine.store, [receipt]) if receipt else None
     if earlier:  # A retry writes nothing.
         return [], outcomes.current_key(engine, earlier[0]) or earlier[0]
     placement = Placement.of(engine, entry, merging.threshold)
@@ -85,7 +89,7 @@ def _place(engine: Engine, placement: Placement, merging: Merging) -> Key:
     entry, table = placement.entry, placement.table
 
     # A record with the id of a stored case replaces that case.
-    row = table.row(entry.key) if entry.named else None
+    row = table.row(entry.key) if entry.has_id else None
     if row is not None:
         return placement.replace(row)
     if entry.superseded:  # It comes from an export, and stays out of use.
@@ -93,8 +97,8 @@ def _place(engine: Engine, placement: Placement, merging: Merging) -> Key:
 
     # A record with an id that has been seen before goes where it went then.
     has_capacity = merging.capacity is not None
-    if entry.named:
-        key = placement.with_superseded(has_capacity) or placement.repeat(has_capacity)
+    if entry.has_id:
+        key = placement.try_superseded(has_capacity) or placement.try_repeat(has_capacity)
         if key:
             return key
 
@@ -111,13 +115,13 @@ def _place(engine: Engine, placement: Placement, merging: Merging) -> Key:
 
 
 def _place_in_full(
-    engine: Engine, placement: Placement, nearest: Neighbour | None, capacity: int
+    engine: Engine, placement: Placement, nearest: Neighbour | None, most_cases: int
 ) -> Key:
     """Condense either the record or a stored case, whichever distorts less."""
     table, cost = placement.table, math.inf
     if nearest:
-        cost = condensing.cost_of_arrival(table, placement.case, placement.past, nearest)
-    cheaper = condensing.cheapest(engine, table, capacity, below=cost)
+        cost = condensing.cost_of_arrival(table, placement.case, placement.imported, nearest)
+    cheaper = condensing.cheapest(engine, table, most_cases, below=cost)
     if cheaper:
         placement.changes.condense(cheaper.row, cheaper.into)
     elif nearest:

@@ -134,7 +134,7 @@ def _curve(table: Table, feature: Feature, measure: Measure, given: Any) -> Curv
 
 
 def curves(engine: Engine, query: Query, trace: Trace) -> list[Curve]:
-    with engine.cache.steady(query.scope, whole=True), np.errstate(all="ignore"):
+    with engine.cache.pinned(query.scope, whole=True), np.errstate(all="ignore"):
         table = load(engine, query, trace)
         assert isinstance(table, Table)
         return [

@@ -4,7 +4,7 @@ Advice, comparisons and questions share the first two stages, `load` and `build_
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -91,8 +91,7 @@ def build_scorer(engine: Engine, query: Query, view: View, trace: Trace, keep: K
     else:
         table = _gather(engine, query, view, text, now, keep, trace)
 
-    if query.where or query.text or query.ranking.rerank or table.has_invalid_values:
-        trace.warnings += _table_warnings(query, table)
+    trace.warnings += _table_warnings(query, table)
     return _scorer(engine, query, table, text, now)
 
 
@@ -170,11 +169,15 @@ def _run_cross_encoder(
     return query
 
 
-def _table_warnings(query: Query, table: Table) -> Iterator[str]:
+def _table_warnings(query: Query, table: Table) -> list[str]:
+    """The warnings that take a look at the cases. It runs for every query."""
+    found: list[str] = []
     if query.where:
-        yield from where.unknown_fields(query.where, table)
-    yield from warnings.unused_leg_weights(query)
+        found += where.unknown_fields(query.where, table)
+    if query.text:
+        found += warnings.unused_leg_weights(query)
     if query.ranking.rerank:
-        yield from signals.warnings(table, query.ranking.rerank)
+        found += signals.warnings(table, query.ranking.rerank)
     if table.has_invalid_values:
-        yield from warnings.invalid_stored_values(query, table)
+        found += warnings.invalid_stored_values(query, table)
+    return found

@@ -5,8 +5,10 @@ from typing import Any, Literal
 import attrs
 
 from cbr.core import display
+from cbr.query.query import Query
 from cbr.retrieval.explain.reasons import Reason
 from cbr.retrieval.result import Match, Plan, briefly
+from cbr.retrieval.trace import Trace
 from cbr.reuse.attributions import Attribution, Term
 
 _COLUMNS = ("solution", "probability", "support", "expected_reward", "expected_cost", "cases")
@@ -125,6 +127,24 @@ class Advice(Verdict):
     timings: dict[str, float] = attrs.field(repr=False)
     warnings: list[str]
     novelty: float | None = None
+
+    @classmethod
+    def of(cls, verdict: Verdict, query: Query, trace: Trace, novelty: float | None) -> "Advice":
+        return cls(
+            solution=verdict.solution,
+            confidence=verdict.confidence,
+            options=verdict.options,
+            reason=verdict.reason,
+            reasons=verdict.reasons,
+            interval=verdict.interval,
+            attribution=verdict._attribution,
+            steps=verdict.steps,
+            exact=trace.exact,
+            plan=Plan(query, trace.route),
+            timings=trace.timings,
+            warnings=trace.warnings,
+            novelty=novelty,
+        )
 
     @property
     def contributions(self) -> list[Term]:

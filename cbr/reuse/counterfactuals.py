@@ -203,7 +203,7 @@ def search(engine: Engine, query: Query, policy: Policy, wanted: Any, mutable: A
     names = _mutable(query, mutable)
     if wanted is None:
         raise InputError("solution is null. Name the advice that you want.")
-    with engine.cache.steady(query.scope, whole=True):
+    with engine.cache.pinned(query.scope, whole=True):
         current = recommend.recommend(engine, query, policy, Trace())
         scorer = load_whole(engine, query, Trace())
         table, summary = scorer.table, solutions.summarise([scorer.table])

@@ -153,7 +153,7 @@ def ranked(
     engine: Engine, query: Query, given: Mapping[str, Any], policy: Policy
 ) -> list[Question]:
     unasked = [each for name, each in query.schema.features.items() if not is_given(given, name)]
-    with engine.cache.steady(query.scope, whole=True), np.errstate(all="ignore"):
+    with engine.cache.pinned(query.scope, whole=True), np.errstate(all="ignore"):
         trace = Trace()
         scorer = load_whole(engine, query, trace)
         for warning in trace.warnings:

@@ -2,10 +2,7 @@
 
 import contextlib
 import functools
-import operator
 from collections.abc import Iterable, Sequence
-
-import attrs
 
 from cbr.engine import Engine
 from cbr.index.cache import tables
@@ -13,7 +10,6 @@ from cbr.index.table import Table
 from cbr.query.query import Query
 from cbr.retrieval import batches
 from cbr.retrieval.explain.reasons import Code, Reason
-from cbr.retrieval.result import Plan
 from cbr.retrieval.retrieve import build_scorer, load
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.trace import Trace
@@ -37,9 +33,6 @@ from cbr.reuse.plans import planning
 from cbr.reuse.policy import Policy
 from cbr.reuse.task import Task
 
-_verdict_fields = operator.attrgetter(*attrs.fields_dict(Verdict))
-_ANY_THREADS = contextlib.nullcontext()
-
 
 def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Advice:
     # Retrieve the cases, and choose the method by the kind of solutions that they have.
@@ -47,29 +40,24 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
     task = Task.of(engine, query, policy, view, trace)
     scorer = build_scorer(engine, query, view, trace, task.rows_to_keep)
     task = task.with_nearby_outcomes(scorer)
-    trace.warnings[:0] = warnings.of_task(task)
+    trace.warnings = [*warnings.of_task(task), *trace.warnings]
 
     # Reuse them.
-    with linear_algebra.one_thread() if task.kriged else _ANY_THREADS:
+    with linear_algebra.one_thread() if task.kriged else contextlib.nullcontext():
         found = _reuse(task, scorer)
 
     # Say how far the result can be trusted.
     novelty = assessment.assess(engine, task, scorer)
     if isinstance(found, Estimate):
-        found = intervals.verdict(found, query.schema, task.summary, novelty.remoteness())
-    verdict = _within_limits(found, policy, novelty.value)
+        verdict = intervals.verdict(found, query.schema, task.summary, novelty.remoteness())
+    else:
+        verdict = found
+    verdict = _withhold_if_unsure(verdict, policy, novelty.value)
     if verdict.solution is not None:
         trace.warnings += warnings.of_novelty(task, novelty)
     trace.lap("score")
 
-    advice = Advice(
-        *_verdict_fields(verdict),
-        exact=trace.exact,
-        plan=Plan(query, trace.route),
-        timings=trace.timings,
-        warnings=trace.warnings,
-        novelty=novelty.value,
-    )
+    advice = Advice.of(verdict, query, trace, novelty.value)
     adapter = query.schema.reuse_settings.adapt
     return adaptation.adapted(engine, query, advice, adapter) if adapter else advice
 
@@ -89,7 +77,7 @@ def _estimate(task: Task, scorer: Scorer) -> Estimate | None:
     if not task.kriged:
         return regression.by_vote(scorer, task.summary, task.now)
     # Kriging starts from the mean of the cases that pass `where`.
-    mean = solutions.mean(task.allowed(scorer)) if task.query.where else task.summary.mean
+    mean = solutions.mean(task.passing_where(scorer)) if task.query.where else task.summary.mean
     return regression.by_kriging(scorer, task.summary, mean)
 
 
@@ -97,19 +85,21 @@ def _score_options(task: Task, scorer: Scorer) -> OptionScores:
     legal, summary = task.legal, task.summary
     filtered = bool(task.query.where)
     if task.by_reward and task.kriged:
-        cases = task.allowed(scorer) if filtered else ((x, None) for x in tables(task.view))
+        cases = task.passing_where(scorer) if filtered else ((x, None) for x in tables(task.view))
         estimate = functools.partial(rewards.by_kriging, scorer, rewards.overall(cases), task.now)
         return option_scores.by_reward(scorer, legal, summary, estimate)
     if task.by_reward:
         estimate = functools.partial(rewards.by_vote, scorer, task.now)
         return option_scores.by_reward(scorer, legal, summary, estimate)
     if task.kriged:
-        frequencies = solutions.frequencies(task.allowed(scorer)) if filtered else summary.seen
+        frequencies = (
+            solutions.frequencies(task.passing_where(scorer)) if filtered else summary.seen
+        )
         return option_scores.by_kriging(scorer, legal, summary, frequencies)
     return option_scores.by_vote(scorer, legal, summary)
 
 
-def _within_limits(verdict: Verdict, policy: Policy, novelty: float | None) -> Verdict:
+def _withhold_if_unsure(verdict: Verdict, policy: Policy, novelty: float | None) -> Verdict:
     """The verdict, without its solution if it is outside `max_novelty` or `min_confidence`."""
     faults = {}
     if novelty is not None and novelty > policy.max_novelty:
@@ -136,7 +126,7 @@ def recommend_many(engine: Engine, queries: Sequence[Query], policy: Policy) -> 
     return [recommend(engine, query, policy, Trace()) for query in ready]
 
 
-def prepare(engine: Engine, table: Table) -> None:
+def warm_up(engine: Engine, table: Table) -> None:
     """Work out ahead of time what the first advice on a whole case would wait for."""
     schema, summary = table.schema, solutions.summarise([table])
     feature_set = engine.parser.feature_set(tuple(schema.features), engine.parser.pair_ranking)

@@ -90,7 +90,7 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
             return None
         return list(self.policy.among)
 
-    def allowed(self, scorer: Scorer) -> Iterator[solutions.Part]:
+    def passing_where(self, scorer: Scorer) -> Iterator[solutions.Part]:
         """The cases that pass `where`."""
         for table in tables(self.view):
             if table is scorer.table:

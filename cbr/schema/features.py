@@ -14,7 +14,7 @@ from cbr.core.validation import Shape
 from cbr.errors import InputError, nearest, printable, show, unknown
 from cbr.similarity import abilities, custom
 from cbr.similarity.measure import Measure, Parse
-from cbr.similarity.recipe import FeatureType, Inner, Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, FeatureType, Inner, Recipe
 from cbr.similarity.registry import RECIPES
 
 TYPES = {recipe.type.name: recipe.type for recipe in RECIPES}
@@ -72,7 +72,7 @@ class Feature:
     @property
     def range(self) -> tuple[float, float] | None:
         """The ends of its range as numbers, dates in days since 1970; None without one."""
-        settings = Settings("", TYPES[self.type], self.keys, _inner)
+        settings = FeatureSettings("", TYPES[self.type], self.keys, _inner)
         return settings.range() if "range" in self.keys else None
 
     @property
@@ -118,7 +118,7 @@ def entry_shape(kind: FeatureType) -> Shape:
     return validation.table(keys, required=("type",))
 
 
-def _recipe(settings: Settings) -> Recipe:
+def _recipe(settings: FeatureSettings) -> Recipe:
     recipes = _recipes(settings.type)
     keys = settings.keys
     implied = [name for name, recipe in recipes.items() if recipe.implied_by in keys]
@@ -150,7 +150,7 @@ def build(name: str, entry: Any, within: str = "features") -> Feature:
         key: tuple(value) if isinstance(value, list) else value
         for key, value in records.plain_record(checked, place).items()
     }
-    settings = Settings(place, kind, keys, _inner)
+    settings = FeatureSettings(place, kind, keys, _inner)
     recipe = _recipe(settings)
     unused = keys.keys() - {"type", "measure", *_SHARED, *kind.keys, *recipe.keys}
     if unused:

@@ -215,7 +215,7 @@ class Ordered:
         raise NotImplementedError
 
 
-class Share(NamedTuple):
+class FeatureShare(NamedTuple):
     """One feature's part in how alike two objects are."""
 
     name: str
@@ -230,7 +230,7 @@ class Paired(NamedTuple):
     query: int | None
     case: int | None
     similarity: float
-    shares: list[Share]
+    shares: list[FeatureShare]
 
 
 class Composite(Costly):
@@ -251,7 +251,16 @@ def pairing(measure: Measure, query: Any, stored: Any) -> list[Paired] | None:
     return measure.pairing(query, stored) if isinstance(measure, Composite) else None
 
 
-# For retaining, export and the user's own functions.
+# For tuning, retaining, export and the user's own functions.
+
+
+class Rescalable:
+    """It is a plain curve over numbers, so `tune` may put a learned scale in its place.
+
+    Any other measure is kept by `tune`, which then learns its weight alone.
+    """
+
+    __slots__ = ()
 
 
 class CountsLetters:

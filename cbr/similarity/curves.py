@@ -12,11 +12,11 @@ from msgspec import Meta
 from cbr.core import records, validation
 from cbr.core.arrays import Floats
 from cbr.core.validation import Shape
-from cbr.similarity.abilities import Exportable, Ramp, SinglePeak, Symmetric
+from cbr.similarity.abilities import Exportable, Ramp, Rescalable, SinglePeak, Symmetric
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula, Kind
 from cbr.similarity.measure import NEVER, Parse
-from cbr.similarity.recipe import FeatureType, Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, FeatureType, Recipe
 
 
 def _sigmoid(reaches: Floats, steepness: float) -> Floats:
@@ -40,7 +40,7 @@ def _in_reaches(distance: Floats, reach: float) -> Floats:
 
 
 @attrs.frozen
-class Curve(SinglePeak, Symmetric, Ramp, Exportable):
+class Curve(SinglePeak, Symmetric, Rescalable, Ramp, Exportable):
     """Fade with the distance from the query, over one reach below it and one above.
 
     >>> Curve("linear", below=8, above=4)(10, 10, np.array([8.0, 12.0])).tolist()
@@ -84,7 +84,7 @@ class OrNever:
 
 
 @attrs.frozen
-class WithNever(SinglePeak, Symmetric, Exportable):
+class WithNever(SinglePeak, Symmetric, Rescalable, Exportable):
     """Place "never" a margin after both the horizon and the time that it is compared with.
 
     >>> measure = WithNever(Curve("linear", 10, 10), never=(-1,), horizon=10, margin=1)
@@ -127,7 +127,7 @@ def never_margin(low: float, high: float) -> float:
     return 0.1 * (high - low) or 1.0
 
 
-def curve_of(settings: Settings, name: str, default_reach: float | None = None) -> Curve:
+def curve_of(settings: FeatureSettings, name: str, default_reach: float | None = None) -> Curve:
     """The curve that a feature's keys give. A side without a reach takes the range's width."""
     reach = settings.keys.get("reach", {})
     sides = reach if isinstance(reach, Mapping) else {"below": reach, "above": reach}
@@ -138,13 +138,13 @@ def curve_of(settings: Settings, name: str, default_reach: float | None = None) 
     return Curve(name, below, above, settings.keys.get("steepness", 12.0))
 
 
-def radius_of(settings: Settings, name: str) -> Curve:
+def radius_of(settings: FeatureSettings, name: str) -> Curve:
     """A curve over a distance that has no sides."""
     settings.need("reach", "the distance at which two values have nothing in common")
     return curve_of(settings, name)
 
 
-def _build(name: str, settings: Settings) -> Curve | WithNever:
+def _build(name: str, settings: FeatureSettings) -> Curve | WithNever:
     curve = curve_of(settings, name)
     if not (never := settings.numbers("never")):
         return attrs.evolve(curve, number=settings.parse)

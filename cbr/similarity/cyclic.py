@@ -12,7 +12,7 @@ from cbr.similarity.curves import line_keys
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import NumberMeasure
-from cbr.similarity.recipe import Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, Recipe
 
 
 @attrs.frozen
@@ -39,14 +39,14 @@ class Cyclic(NumberMeasure, Symmetric, Exportable):
         return Formula("cycle", self.reach, self.reach, period=self.period)
 
 
-def reach_of(settings: Settings, period: float) -> float:
+def reach_of(settings: FeatureSettings, period: float) -> float:
     reach = settings.keys.get("reach", period / 2)
     if isinstance(reach, Mapping) or not reach:
         raise settings.wrong("reach", "not one number above 0, as a cyclic measure needs")
     return float(reach)
 
 
-def _build(settings: Settings) -> Cyclic:
+def _build(settings: FeatureSettings) -> Cyclic:
     period = settings.keys.get("period")
     if period is None and "range" in settings.keys:
         low, high = settings.range()

@@ -16,7 +16,7 @@ from cbr.errors import ValidationError, show
 from cbr.similarity.abilities import Exportable, Symmetric
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import Parse, ValueMeasure
-from cbr.similarity.recipe import FeatureType, Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, FeatureType, Recipe
 from cbr.similarity.vocabulary import Vocabulary
 
 
@@ -149,14 +149,14 @@ class EqualCells(ValueMeasure, Symmetric, Exportable):
         return result
 
 
-def _reader(settings: Settings) -> Cells:
+def _reader(settings: FeatureSettings) -> Cells:
     keys = settings.keys
     # Letter case counts by default: on a chess board, K and k are enemies.
     label = values.spelling if keys.get("case_sensitive", True) else values.normalised
     return Cells(label, keys.get("shape"), keys.get("letters", False))
 
 
-def _build(settings: Settings) -> EqualCells:
+def _build(settings: FeatureSettings) -> EqualCells:
     parse = _reader(settings)
     unseen = settings.keys.get("unseen")
     return EqualCells(() if unseen is None else (parse.label(unseen),), parse=parse)

@@ -10,7 +10,7 @@ from cbr.similarity.abilities import Exportable, KnownLabels, Symmetric
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure
-from cbr.similarity.recipe import Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, Recipe
 from cbr.similarity.vocabulary import Vocabulary
 
 
@@ -36,7 +36,7 @@ class Lookup(LabelMeasure, Symmetric, KnownLabels, Exportable):
         return vocabulary.spread({query: 1.0, **self.table.get(query, {})})
 
 
-def _build(settings: Settings) -> Lookup:
+def _build(settings: FeatureSettings) -> Lookup:
     label = settings.parse
     pairs = [
         (label(asked), label(stored), similarity)

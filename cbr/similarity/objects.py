@@ -16,15 +16,15 @@ from cbr.similarity import abilities, assignment
 from cbr.similarity.abilities import (
     ComparesItems,
     Composite,
+    FeatureShare,
     NeedsFunctions,
     Paired,
     Precision,
-    Share,
 )
 from cbr.similarity.aggregation import contributions
 from cbr.similarity.measure import Function, Measure, ValueMeasure
 from cbr.similarity.object_lists import ObjectColumns, ObjectReader, Objects, members
-from cbr.similarity.recipe import FeatureType, Inner, Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, FeatureType, Inner, Recipe
 from cbr.similarity.vocabulary import Vocabulary
 
 _BLOCK_CELLS = 1 << 17  # Keeps a block of pairs in a core's own cache.
@@ -205,13 +205,13 @@ class BestPairing(ValueMeasure, Composite, ComparesItems, NeedsFunctions):
         parts = self._weighed(query, local, has_missing=True)
         cells, shares = parts.mean, parts.shares
 
-        def explained(row: int, column: int) -> Iterator[Share]:
+        def explained(row: int, column: int) -> Iterator[FeatureShare]:
             for at, feature in enumerate(self.features):
                 if share := float(shares[at, row, column]):
                     both = query[row][at], stored[column][at]
                     inner = None if None in both else abilities.pairing(feature.measure, *both)
                     similarity = float(parts.similarities[at, row, column])
-                    yield Share(feature.name, similarity, share, inner)
+                    yield FeatureShare(feature.name, similarity, share, inner)
 
         in_query, in_case = assignment.pairs(cells)
         return {
@@ -226,7 +226,7 @@ def _reader(features: Sequence[Inner]) -> ObjectReader:
     return ObjectReader(parts, nested)
 
 
-def _features(settings: Settings) -> tuple[Inner, ...]:
+def _features(settings: FeatureSettings) -> tuple[Inner, ...]:
     entries = settings.need("features", '{ kind = { type = "categorical" } }')
     built = [settings.inner(name, x, f"{settings.place}.features") for name, x in entries.items()]
     if not (top := max((each.weight for each in built), default=0)):
@@ -234,7 +234,7 @@ def _features(settings: Settings) -> tuple[Inner, ...]:
     return tuple(each._replace(weight=each.weight / top) for each in built if each.weight)
 
 
-def _build(settings: Settings) -> BestPairing:
+def _build(settings: FeatureSettings) -> BestPairing:
     features = _features(settings)
     return BestPairing(features, parse=_reader(features))
 

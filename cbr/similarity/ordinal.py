@@ -12,7 +12,7 @@ from cbr.similarity.curves import REACH, curve_of
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure, NumberMeasure, Parse
-from cbr.similarity.recipe import Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, Recipe
 from cbr.similarity.vocabulary import Vocabulary
 
 
@@ -62,19 +62,19 @@ class Ordinal(LabelMeasure, Symmetric, KnownLabels, Ordered, Exportable):
         return _Level(self.parse, self.levels)
 
 
-def _levels(settings: Settings) -> tuple[str, ...]:
+def _levels(settings: FeatureSettings) -> tuple[str, ...]:
     levels = tuple(map(settings.parse, settings.need("levels", '["low", "middle", "high"]')))
     if len(set(levels)) < len(levels):
         raise settings.wrong("levels", "which repeats a level. List each once")
     return levels
 
 
-def _line(settings: Settings) -> Ordinal:
+def _line(settings: FeatureSettings) -> Ordinal:
     levels = _levels(settings)
     return Ordinal(levels, curve_of(settings, "linear", len(levels) - 1), parse=settings.parse)
 
 
-def _circle(settings: Settings) -> Ordinal:
+def _circle(settings: FeatureSettings) -> Ordinal:
     levels = _levels(settings)
     steps = cyclic.Cyclic(len(levels), cyclic.reach_of(settings, len(levels)))
     return Ordinal(levels, steps, parse=settings.parse)

@@ -13,7 +13,7 @@ from cbr.similarity.abilities import Batched, Exportable, Precision, Symmetric
 from cbr.similarity.curves import CURVES, RADIUS, Curve, curve_keys, radius_of
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import ValueMeasure
-from cbr.similarity.recipe import FeatureType, Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, FeatureType, Recipe
 from cbr.similarity.vocabulary import Packed, Vocabulary
 
 
@@ -57,7 +57,7 @@ class Distance(ValueMeasure, Symmetric, Batched, Exportable):
         return self.curve(0, 0, ramps.distances(*points))
 
 
-def _build(name: str, settings: Settings) -> Distance:
+def _build(name: str, settings: FeatureSettings) -> Distance:
     return Distance(radius_of(settings, name), parse=settings.parse)
 
 

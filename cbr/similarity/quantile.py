@@ -5,11 +5,11 @@ import numpy as np
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
-from cbr.similarity.abilities import Exportable, SinglePeak, Symmetric
+from cbr.similarity.abilities import Exportable, Rescalable, SinglePeak, Symmetric
 from cbr.similarity.curves import Curve, curve_of, line_keys
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
-from cbr.similarity.recipe import Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, Recipe
 
 
 def mid_ranks(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
@@ -19,7 +19,7 @@ def mid_ranks(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
 
 
 @attrs.frozen
-class Quantile(SinglePeak, Symmetric, Exportable):
+class Quantile(SinglePeak, Symmetric, Rescalable, Exportable):
     """Apply a curve to ranks, read off knots that stand at evenly spaced quantiles.
 
     >>> Quantile((0, 1, 1000), Curve("linear", 1, 1))(0, 0, np.array([1.0, 1000.0])).tolist()
@@ -47,7 +47,7 @@ class Quantile(SinglePeak, Symmetric, Exportable):
         return self.curve(low, high, np.interp(column, *self._ranks))
 
 
-def _build(settings: Settings) -> Quantile:
+def _build(settings: FeatureSettings) -> Quantile:
     settings.need("knots", "[lowest, ..., highest], at evenly spaced quantiles")
     knots = settings.numbers("knots")
     if list(knots) != sorted(knots):

@@ -21,7 +21,7 @@ class FeatureType:
     name: str
     holds: Holds
     """How files and `where` treat the values."""
-    parser: Callable[["Settings"], Parse]
+    parser: Callable[["FeatureSettings"], Parse]
     keys: Mapping[str, Shape] = attrs.field(factory=dict)
     """The keys that go with any of its measures."""
     related: bool = False
@@ -39,7 +39,7 @@ class Inner(NamedTuple):
 
 
 @attrs.frozen
-class Settings:
+class FeatureSettings:
     """One feature's keys, each already checked alone."""
 
     place: str
@@ -84,7 +84,7 @@ class Recipe:
 
     type: FeatureType
     name: str
-    build: Callable[[Settings], Measure]
+    build: Callable[[FeatureSettings], Measure]
     keys: Mapping[str, Shape] = attrs.field(factory=dict)
     implied_by: str | None = None
     """A key that chooses this measure where the feature names none."""

@@ -5,19 +5,19 @@ import numpy as np
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
-from cbr.similarity.abilities import Exportable, Line, OnLine, SinglePeak, Symmetric
+from cbr.similarity.abilities import Exportable, Line, OnLine, Rescalable, SinglePeak, Symmetric
 from cbr.similarity.curves import NEVER_KEY, OrNever
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import NEVER, Parse
-from cbr.similarity.recipe import Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, Recipe
 
 _BEYOND = 1024.0  # How many times the knots' span the scale goes on past either end.
 _LARGEST = np.finfo(float).max
 
 
 @attrs.frozen
-class Scale(SinglePeak, Symmetric, OnLine, Exportable):
+class Scale(SinglePeak, Symmetric, Rescalable, OnLine, Exportable):
     """Put each number at a place, read off the knots, and fade with the distance between places.
 
     Past the ends, a place moves by 1 for each span of the knots, so an outlier stays unlike them.
@@ -76,7 +76,7 @@ class Scale(SinglePeak, Symmetric, OnLine, Exportable):
         return None if self.never else super().offsets(query, entries)
 
 
-def _build(settings: Settings) -> Scale:
+def _build(settings: FeatureSettings) -> Scale:
     settings.need("knots", "[lowest, ..., highest]")
     knots = settings.numbers("knots")
     places = settings.need("places", "[0, ..., 1]")

@@ -12,7 +12,7 @@ from cbr.similarity.abilities import Exportable, Grouped, KnownLabels, Symmetric
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure
-from cbr.similarity.recipe import Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, Recipe
 from cbr.similarity.vocabulary import Vocabulary
 
 _EXAMPLE = '{ fruit = ["apple", "pear"] }'
@@ -50,7 +50,7 @@ class Taxonomy(LabelMeasure, Symmetric, KnownLabels, Grouped, Exportable):
         return vocabulary.spread(related | {query: 1.0})
 
 
-def _build(settings: Settings) -> Taxonomy:
+def _build(settings: FeatureSettings) -> Taxonomy:
     paths: dict[str, tuple[str, ...]] = {}
 
     def walk(branch: Any, path: tuple[str, ...]) -> None:

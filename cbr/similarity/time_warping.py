@@ -14,7 +14,7 @@ from cbr.errors import ValidationError, listing
 from cbr.similarity.abilities import ComparesItems, Costly, Precision, Symmetric
 from cbr.similarity.curves import RADIUS, Curve, radius_of
 from cbr.similarity.measure import ValueMeasure
-from cbr.similarity.recipe import FeatureType, Recipe, Settings
+from cbr.similarity.recipe import FeatureSettings, FeatureType, Recipe
 from cbr.similarity.vocabulary import Vocabulary
 
 _BLOCK_CELLS = 1 << 15  # Keeps the diagonals in a core's own cache.
@@ -206,7 +206,7 @@ class TimeWarp(ValueMeasure, Symmetric, Costly, ComparesItems):
         return self.curve(0, 0, distances[:, back])
 
 
-def _reader(settings: Settings) -> Readings:
+def _reader(settings: FeatureSettings) -> Readings:
     channels = settings.keys.get("channels", ())
     if len(set(channels)) < len(channels):
         raise settings.wrong("channels", "which repeats a name. List each once")

@@ -23,15 +23,22 @@ def upgrade(store: Store, encoders: Encoders) -> None:
     try:
         if old_keywords:
             _encode_keywords_anew(store, encoders)
+            store.backend.flush()  # After a power cut, the header must not be ahead of them.
         store.mark_upgraded()
     except Unavailable as error:
-        if not store.backend.shared:
-            raise
-        if old_keywords:  # A key that may only read still gets every case.
-            warn(
-                "The base could not be upgraded, so keyword search may miss words that are not "
-                f"ASCII. Open it once with a key that may write. {error}"
-            )
+        # With a key that may only read, or a full disk, every case can still be read.
+        if old_keywords:
+            warn(f"The base could not be upgraded. {error}")
+
+
+def keyword_warnings(store: Store, text: str) -> list[str]:
+    """For a query on a base that could not be upgraded. ASCII words are filed as they were."""
+    if store.header.tokenisation == TOKENISATION or text.isascii():
+        return []
+    return [
+        "This base's keywords are not upgraded yet, so words with accents or without spaces may be "
+        "missed. Open it once with a key that may write, and with room on the disk."
+    ]
 
 
 def _encode_keywords_anew(store: Store, encoders: Encoders) -> None:
@@ -48,5 +55,6 @@ def _encode_keywords_anew(store: Store, encoders: Encoders) -> None:
                 vectors[BM25] = keywords
             renewed.append(msgspec.structs.replace(case, vectors=vectors or None))
         if renewed:
-            # They keep their stamps, and give way to anything that was written since.
-            store.backend.replace(renewed, range(max(case.stamp for case in renewed) + 1))
+            # They keep their stamps, and give way to whatever was written or removed since.
+            stamps = range(max(case.stamp for case in renewed) + 1)
+            store.backend.replace(renewed, stamps, insert=False)

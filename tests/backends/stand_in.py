@@ -106,7 +106,12 @@ class Replica:
                 return self._add_vector(name, vector, body)
             case "PUT", ["points"]:
                 asked = models.PointsList(**body)
-                return client.upsert(name, asked.points, update_filter=asked.update_filter)
+                return client.upsert(
+                    name,
+                    asked.points,
+                    update_filter=asked.update_filter,
+                    update_mode=asked.update_mode,
+                )
             case "POST", ["points"]:
                 asked = models.PointRequest(**body)
                 return client.retrieve(name, asked.ids, asked.with_payload, asked.with_vector)

@@ -69,13 +69,13 @@ def test_each_condensing_is_the_one_that_a_plain_loop_finds_to_distort_least(abo
 
 def test_what_a_handle_has_cached_never_changes_which_case_is_condensed(monkeypatch):
     monkeypatch.setattr(condensing, "WINDOW", 8)
-    steady, reloaded = memory(SCHEMA), memory(SCHEMA)
+    pinned, reloaded = memory(SCHEMA), memory(SCHEMA)
     for number in range(150):
-        for base in (steady, reloaded):
+        for base in (pinned, reloaded):
             base.retain(record(number), threshold=1, capacity=30 if number < 120 else 14)
         reloaded.save(slot := io.BytesIO())
         reloaded = cbr.load(io.BytesIO(slot.getvalue()))
-    assert (steady.cases(), counts(steady)) == (reloaded.cases(), counts(reloaded))
+    assert (pinned.cases(), counts(pinned)) == (reloaded.cases(), counts(reloaded))
 
 
 def test_the_window_comes_round_to_old_duplicates(monkeypatch):
@@ -118,7 +118,7 @@ def test_a_key_that_was_condensed_long_ago_is_refused(monkeypatch):
         try:
             known += bool(base.record_outcome(case, 1))
         except cbr.NotFound as error:
-            assert "folded lately" in str(error)  # noqa: PT017
+            assert "condensed lately" in str(error)  # noqa: PT017
     assert (known, stored(base)["u", "count"]) == (1 + 3, 61)
 
 

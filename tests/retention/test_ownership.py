@@ -1,4 +1,4 @@
-"""An outcome stays with what earned it, and no slip in a record or a call loses any."""
+"""An outcome stays with what earned it, and no mistake in a record or a call loses any."""
 
 import datetime as dt
 
@@ -76,7 +76,7 @@ def test_a_deleted_id_does_not_lead_to_where_its_namesake_was_merged(make, way, 
     assert rewards(base, "a") == [1, 0]
 
 
-@pytest.mark.parametrize("slip", ["wom", "Won", "wonn", "wno"])
+@pytest.mark.parametrize("mistake", ["wom", "Won", "wonn", "wno"])
 def test_a_misspelt_outcome_is_named(mistake):
     base, record = memory(SCHEMA), {"x": 1, "move": "rush", mistake: 1}
     for call in (base.add, base.retain):
@@ -102,7 +102,7 @@ def test_so_is_any_other_field_and_no_field_that_is_only_extra():
 DATED = [{"id": day, "x": 1, "t": f"2025-03-{day:02}"} for day in range(1, 11)]
 
 
-@pytest.mark.parametrize("slip", ["20250331", 20250331, 17])
+@pytest.mark.parametrize("mistake", ["20250331", 20250331, 17])
 def test_a_tick_among_dates_is_refused(make, mistake):
     base, record = make(SCHEMA, DATED), {"x": 1, "t": mistake}
     base.add(untimed := {"id": "untimed", "x": 1})

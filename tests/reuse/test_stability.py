@@ -230,7 +230,7 @@ def test_a_half_life_without_times_is_named(schema):
     assert not timed.recommend({"x": 1}, half_life=5).warnings
 
 
-@pytest.mark.parametrize("slip", ["2205-01-01", 20250331])
+@pytest.mark.parametrize("mistake", ["2205-01-01", 20250331])
 def test_a_stray_time_of_an_outcome_does_not_fade_the_others(mistake):
     base = memory(VOTE, [{"id": at, "x": 9 * at, "move": "ab"[at]} for at in range(2)])
     for _ in range(5):

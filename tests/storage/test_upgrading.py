@@ -162,7 +162,7 @@ def test_old_keywords_are_encoded_anew_and_nothing_else_changes(backend):
 def test_an_upgrade_that_is_cut_short_is_done_at_the_next_opening(backend, monkeypatch):
     make_old(backend)
 
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
@@ -173,33 +173,56 @@ def test_an_upgrade_that_is_cut_short_is_done_at_the_next_opening(backend, monke
         assert (ids(keywords(base, "reseau")), len(base)) == (["fr"], 3)
 
 
-def test_an_upgrade_gives_way_to_what_another_handle_writes_meanwhile(monkeypatch):
-    shared = MemoryBackend()
-    make_old(lambda: shared)
-    replace = shared.replace
+@pytest.mark.parametrize("backend", ["memory", "server"], indirect=True)
+@pytest.mark.parametrize(
+    ("rival", "newer", "count"),
+    [
+        (lambda base: base.add(A | {"id": "fr", "notes": "newer"}), ["fr"], 3),
+        (lambda base: base.drop(A), [], 0),
+    ],
+    ids=["written", "dropped"],
+)
+def test_an_upgrade_gives_way_to_what_another_handle_does_meanwhile(
+    backend, monkeypatch, rival, newer, count
+):
+    make_old(backend)
 
-    def after_a_rival(*arguments):
+    def after_the_rival(self, *arguments, **keywords):
         monkeypatch.undo()
-        cbr.open(shared, **TOY).add(A | {"id": "fr", "notes": "newer"})
-        replace(*arguments)
+        rival(cbr.open(backend(), **TOY))
+        self.replace(*arguments, **keywords)
 
-    monkeypatch.setattr(shared, "replace", after_a_rival)
-    base = cbr.open(shared, **TOY)
-    assert [ids(keywords(base, text)) for text in ("newer", "reseau")] == [["fr"], []]
+    monkeypatch.setattr(type(backend()), "replace", after_the_rival)
+    base = cbr.open(backend(), **TOY)
+    assert [ids(keywords(base, text)) for text in ("newer", "reseau")] == [newer, []]
+    assert len(base) == count
 
 
-def test_a_handle_that_may_only_read_gets_every_case_and_a_warning(monkeypatch):
-    shared = MemoryBackend()
-    make_old(lambda: shared)
+def test_the_keywords_reach_the_disk_before_the_header_says_so(tmp_path, monkeypatch):
+    make_old(lambda: EdgeBackend(tmp_path / "base"))
+    calls = []
+    for name in ("replace", "flush", "write_header"):
+        monkeypatch.setattr(EdgeBackend, name, lambda *_, name=name, **__: calls.append(name))
+    with cbr.open(tmp_path / "base", **TOY):
+        assert calls == ["replace", "flush", "write_header"]
+        monkeypatch.undo()
 
-    def refuse(*_):
-        raise cbr.Unavailable("403 Forbidden.")
 
-    monkeypatch.setattr(shared, "replace", refuse)
-    with pytest.warns(UserWarning, match="could not be upgraded.*403"):
-        base = cbr.open(shared, **TOY)
-    assert (len(base), ids(keywords(base, "fox")), base.info().format) == (3, ["en"], 4)
-    base.save(slot := io.BytesIO())
+def test_a_base_that_cannot_be_written_gives_every_case_and_warnings(backend, monkeypatch):
+    make_old(backend)
+
+    def refuse(*_, **__):
+        raise cbr.Unavailable("No room, or no right.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(backend()), "replace", refuse)
+        with pytest.warns(UserWarning, match="could not be upgraded. No room"):
+            base = cbr.open(backend(), **TOY)
+    with base:
+        assert (len(base), base.info().format) == (3, 4)
+        assert (ids(keywords(base, "fox")), keywords(base, "fox").warnings) == (["en"], [])
+        assert "not upgraded yet" in keywords(base, "réseau").warnings[0]
+        base.save(slot := io.BytesIO())
     assert ids(keywords(cbr.load(io.BytesIO(slot.getvalue()), **TOY), "reseau")) == ["fr"]
 
 
@@ -209,7 +232,8 @@ def test_the_changelogs_step_lets_a_file_replace_cases_whose_ids_had_a_point(tmp
     with cbr.open(tmp_path / "old", TENANTS) as old:
         old.add({"tenant": "7.0", "id": id, "x": 1} for id in ("155.0", "1.05"))
         old.record_outcome({"tenant": "7.0", "id": "155.0"}, 1)
-        old.supersede({"tenant": "7.0", "id": "1.05"})
+        old.supersede({"tenant": "7.0", "id": "1.05"}, by="155.0")
+        old.retain({"tenant": "7.0", "id": "9.0", "x": 1})
     names["copy_without_points"](tmp_path / "old", tmp_path / "new")
     rows = cbr.DataFile(file("tenant,id,x,colour\n7.0,155.0,2,red\n"))
     with rows, cbr.open(tmp_path / "new") as new:
@@ -217,3 +241,6 @@ def test_the_changelogs_step_lets_a_file_replace_cases_whose_ids_had_a_point(tmp
         assert [(case["id"], case["x"]) for case in new.cases()] == [(155, 2)]
         assert [x["reward"] for x in new.outcomes({"tenant": 7, "id": 155})] == [1]
         assert [case["id"] for case in new.cases(superseded=True)] == ["1.05"]
+        assert new.supersession({"tenant": 7, "id": "1.05"})["by"] == {"tenant": "7", "id": "155"}
+        new.record_outcome({"tenant": 7, "id": 9}, 0)  # It was merged into 155.
+        assert [x["reward"] for x in new.outcomes({"tenant": 7, "id": 155})] == [1, 0]

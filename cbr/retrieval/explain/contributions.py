@@ -9,7 +9,7 @@ import numpy as np
 from cbr.core.arrays import Rows
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.similarity import abilities
-from cbr.similarity.abilities import Paired, Share
+from cbr.similarity.abilities import FeatureShare, Paired
 from cbr.similarity.measure import Measure
 
 
@@ -70,7 +70,7 @@ class Pairing:
     breakdown: list[Contribution]
 
 
-def _contribution(share: Share) -> Contribution:
+def _contribution(share: FeatureShare) -> Contribution:
     return Contribution(
         source="feature",
         name=share.name,

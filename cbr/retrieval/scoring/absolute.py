@@ -1,4 +1,4 @@
-"""A query's similarity: its relevance, with text on a scale that owes nothing to the other hits."""
+"""A query's similarity: its relevance, with text scores not normalised against the other hits."""
 
 import attrs
 import numpy as np

@@ -13,6 +13,7 @@ from cbr.retrieval.text.route import Route
 from cbr.retrieval.text.scores import Blended, TextScores
 from cbr.retrieval.text.searching import Legs, Searcher, TextQuery
 from cbr.schema.schema import Schema
+from cbr.storage import upgrading
 from cbr.storage.encoders import Encoders
 from cbr.storage.ingest.checking import need_dimension
 from cbr.storage.store import Store
@@ -90,7 +91,10 @@ def answer(
     lap("search")
 
     exact = not failures and route.strategy != "cascading"
-    return Answer(route, scores, exact, [failure(leg, why) for leg, why in failures.items()])
+    warnings = [failure(leg, why) for leg, why in failures.items()]
+    if BM25 in legs:
+        warnings += upgrading.keyword_warnings(store, query.text or "")
+    return Answer(route, scores, exact, warnings)
 
 
 def _encode_legs(

@@ -32,7 +32,7 @@ class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
     text: str
     vectors: dict[str, Vector]
     experience: Experience | None
-    named: bool
+    has_id: bool
     """Whether it came with its id."""
     may_lose_outcome: bool
     """Whether it could replace a case whose record has an outcome, and has none itself."""
@@ -173,8 +173,8 @@ class Checker:
         experience, note, unfit = reserved
         if unfit:
             readers = tuple(x for x in readers if set(paths.names(x.field)).isdisjoint(unfit))
-        named = value_at(record, schema.id) is not None
-        if not named:
+        has_id = value_at(record, schema.id) is not None
+        if not has_id:
             record = record | {schema.id: _fresh_id(record)}
         key = self._key(record, unfit, place) if unfit else keys.key(schema, record, place)
         vectors = self._read(record, readers, place) if readers or self._searched else {}
@@ -194,8 +194,8 @@ class Checker:
             text=text,
             vectors=vectors,
             experience=experience,
-            named=named,
-            may_lose_outcome=named and schema.outcome is not None and not rated,
+            has_id=has_id,
+            may_lose_outcome=has_id and schema.outcome is not None and not rated,
             why_blank=_why_blank(schema, record),
             superseded=note,
             solution=value_at(record, schema.solution) if schema.solution else None,
@@ -223,7 +223,7 @@ def searchable(schema: Schema, key: Key, case: records.Record) -> Entry:
         body=records.body_of(case, schema.search.vector),
         vectors=vectors,
         experience=None,
-        named=True,
+        has_id=True,
         may_lose_outcome=False,
         why_blank="",
     )
@@ -312,7 +312,7 @@ def checked(
             if entry.why_blank:
                 first_blank = first_blank or entry
                 blanks += 1
-            if entry.named and not distinct:
+            if entry.has_id and not distinct:
                 if entry.key in keys_seen:
                     first_repeat = first_repeat or entry
                     repeats += 1

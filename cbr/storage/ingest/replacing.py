@@ -115,7 +115,7 @@ class Replacer:
         schema = self._schema
         if not (schema.solution or schema.outcome):
             return []
-        named = {entry.key: entry for entry in batch if entry.named}
+        named = {entry.key: entry for entry in batch if entry.has_id}
         if not named:
             return []
         earlier = len(self._moved)
