@@ -227,7 +227,7 @@ def test_an_idle_connection_is_kept_and_no_deadline_cuts_a_call_off(monkeypatch)
         (server.signal, "signal"),
         (server.sys, "setswitchinterval"),
         (server.gc, "set_threshold"),
-        (server, "_see_out"),
+        (server, "_watch_shutdown"),
     ):
         monkeypatch.setattr(module, name, lambda *_: None)
     with server.listen("127.0.0.1", 0, guarded=False) as bound:
