@@ -71,6 +71,13 @@ class Replica:
         info["config"]["strict_mode_config"] = settings.get("strict_mode_config")
         return info | {"payload_schema": self.indexes.get(name, {})}
 
+    def _upsert(self, name, asked):
+        points = asked.points
+        if asked.update_mode == models.UpdateMode.UPDATE_ONLY:
+            # The local mode of qdrant-client 1.19 would take a deleted point for one that exists.
+            points = [point for point in points if self.client.retrieve(name, [point.id])]
+        return self.client.upsert(name, points, update_filter=asked.update_filter)
+
     def _add_vector(self, name, vector, body):
         held = self.client.get_collection(name).config.params.vectors.get(vector)
         if held is None:
@@ -105,13 +112,7 @@ class Replica:
             case "PUT", ["vectors", vector]:
                 return self._add_vector(name, vector, body)
             case "PUT", ["points"]:
-                asked = models.PointsList(**body)
-                return client.upsert(
-                    name,
-                    asked.points,
-                    update_filter=asked.update_filter,
-                    update_mode=asked.update_mode,
-                )
+                return self._upsert(name, models.PointsList(**body))
             case "POST", ["points"]:
                 asked = models.PointRequest(**body)
                 return client.retrieve(name, asked.ids, asked.with_payload, asked.with_vector)
