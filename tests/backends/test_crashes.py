@@ -8,10 +8,11 @@ from cbr.index import cache
 from cbr_backends import EdgeBackend
 from tests import processes
 from tests.backends import writer
-from tests.samples import PLAIN, ids, slow
+from tests.samples import PLAIN, ids
 
 
-@pytest.mark.parametrize("kills", [20, slow(50)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kills", [20, 50])
 def test_kills_lose_no_write_that_returned(tmp_path, kills):
     folder, rng = tmp_path / "base", random.Random(0)
     cbr.open(

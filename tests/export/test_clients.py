@@ -172,6 +172,7 @@ def test_the_csharp_encoder_makes_the_inputs_that_give_those_answers(jobs, tmp_p
         assert answer["legal"] == [Label()(x) in among for x in host.about["solutions"]]
 
 
+@pytest.mark.slow
 def test_the_browser_game_plays_shows_its_reasons_and_learns(browser, run, tmp_path):
     need("node", path=WASM)
     shutil.copytree(ROOT / "docs" / "examples" / "game", game := tmp_path / "docs/examples/game")

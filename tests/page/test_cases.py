@@ -10,6 +10,7 @@ MOVES = TENANTS | {"solution": "move", "outcome": "won", "time": "at"}
 A = {"tenant": "a"}
 
 
+@pytest.mark.slow
 def test_partitions_are_listed_with_their_sizes_and_cases_are_paged_and_found(visit):
     page = visit(at="#browse")
     sizes = ["All partitions160 cases", "acme · rts · battle120", "globex · rts · battle40"]
@@ -33,6 +34,7 @@ def test_partitions_are_listed_with_their_sizes_and_cases_are_paged_and_found(vi
     page.shows("1 to 25 of 40")
 
 
+@pytest.mark.slow
 def test_a_case_is_added_rated_corrected_superseded_and_reinstated(visit):
     page, key = visit(MOVES, [], at="#browse"), A | {"id": "007"}
     page.shows("There are no cases here yet.")
