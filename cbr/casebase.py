@@ -43,7 +43,6 @@ Costs = Mapping[Any, Mapping[Any, float]]
 Time = dt.date | str | float
 _T = TypeVar("_T")
 _QUERY = Use.QUERY  # Looking up an enum's member is slow.
-_COUNT = validation.integer(1, 2**62)
 
 
 class CaseBase:
@@ -725,7 +724,7 @@ class CaseBase:
         Raises:
             InputError: The identity lacks an identity field, or has any other key.
         """
-        limit = None if limit is None else validation.check(limit, _COUNT, "limit")
+        limit = None if limit is None else validation.check(limit, validation.Count, "limit")
         scope = keys.named_scope(self.schema, identity)
         superseded = validation.check(superseded, validation.Flag, "superseded")
         history = validation.check(history, validation.Flag, "history")
@@ -770,7 +769,7 @@ class CaseBase:
         with self._lock(Use.QUERY, scope):
             wanted = browsing.Filter.of(self.schema, search, where, superseded)
             offset = validation.check(offset, validation.integer(0, 2**61), "offset")
-            limit = validation.check(limit, _COUNT, "limit")
+            limit = validation.check(limit, validation.Count, "limit")
             return browsing.browse(self._engine, scope, wanted, offset, limit)
 
     def count(self, identity: Fields | None = None) -> int:

@@ -65,6 +65,9 @@ def integer(low: int, high: int | None = None) -> Shape:
     return annotated(int, ge=low, le=high, title=f"a whole number of {low} or more")
 
 
+Count = integer(1, 2**62)
+
+
 def many(item: Shape, fewest: int = 0, most: int = 100_000) -> Shape:
     if not fewest:
         size = ""

@@ -22,9 +22,14 @@ def reward_totals(table: Table, rows: Rows | None = None) -> tuple[Floats, Float
     return table.schema.rewards.wins(totals, counts), counts
 
 
-def mean_rewards(table: Table) -> Floats:
-    rewards, counts = table.derived(reward_totals)
-    return np.where(counts > 0, rewards / np.maximum(counts, 1), 0.5)
+def mean_rewards(table: Table, rows: Rows | None = None) -> Floats:
+    """Each case's mean reward on the scale of 0 to 1. NaN for a case without an outcome."""
+    rewards, counts = table.derived(reward_totals) if rows is None else reward_totals(table, rows)
+    return rewards / np.where(counts > 0, counts, np.nan)
+
+
+def mean_rewards_or_half(table: Table) -> Floats:
+    return np.nan_to_num(mean_rewards(table), nan=0.5)
 
 
 def confidence(agreeing: _N, votes: _N, rewards: _N, outcomes: _N) -> _N:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbr.core import records
-from cbr.core.arrays import Floats, Rows
+from cbr.core.arrays import Rows
 from cbr.engine import Engine
-from cbr.index import case_outcomes
+from cbr.index.case_outcomes import mean_rewards
 from cbr.index.table import (
     ABSORBER,
     ABSORBER_SERIAL,
@@ -61,12 +61,6 @@ def cheapest(
 def distortion(counts: Any, distances: Any, reward_differences: Any) -> Any:
     """Cases that earn alike are condensed first. A difference is NaN if either has no outcome."""
     return counts * distances**2 * (_AGREED + np.fmax(reward_differences**2, 0))
-
-
-def mean_rewards(table: Table, rows: Rows) -> Floats:
-    """Mean rewards on the scale of 0 to 1. NaN for a case without an outcome."""
-    wins, counts = case_outcomes.reward_totals(table, rows)
-    return wins / np.where(counts > 0, counts, np.nan)
 
 
 def cost_of_arrival(

@@ -7,6 +7,7 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Rows
 from cbr.engine import Engine
+from cbr.index.case_outcomes import mean_rewards
 from cbr.index.table import STAMP, Table
 from cbr.retention import condensing
 from cbr.retention.condensing import Condensation
@@ -63,7 +64,7 @@ def _with_best_absorber(
     absorbers = absorbers[
         np.lexsort((table.facts[STAMP, absorbers], steps[absorbers]))[:_ABSORBERS]
     ]
-    means = condensing.mean_rewards(table, np.r_[row, absorbers])
+    means = mean_rewards(table, np.r_[row, absorbers])
     reward_differences = means[1:] - means[0]
 
     # Choose by the features' upper bounds, and work out the distance of the best alone.

@@ -116,6 +116,6 @@ def retain_episode(
         lock.take(Use.WRITE, scopes)
         if not receipts.already_applied(store, receipt_list):
             _need_fresh_ids(store, entries)
-        with retain.within_budget(engine, entries, merging):
+        with retain.reserve_work(engine, entries, merging):
             writing.encode(store, engine.encoders, entries)
             return _store_entries(engine, entries, merging, receipt_list)

@@ -23,8 +23,6 @@ from cbr.storage.ingest import checking
 from cbr.storage.ingest.checking import Entry
 from cbr.storage.store import Change
 
-_CAPACITY = validation.integer(1, 2**62)
-
 
 class Merging(NamedTuple):
     """When two cases become one."""
@@ -34,7 +32,9 @@ class Merging(NamedTuple):
 
     @classmethod
     def of(cls, threshold: object, capacity: object) -> "Merging":
-        most = None if capacity is None else validation.check(capacity, _CAPACITY, "capacity")
+        most = None
+        if capacity is not None:
+            most = validation.check(capacity, validation.Count, "capacity")
         return cls(validation.check(threshold, validation.Share, "threshold"), most)
 
 
@@ -54,7 +54,7 @@ def retain(engine: Engine, record: Any, merging: Merging, event_id: object) -> K
 
         # Lock its partition, and write it.
         lock.take(Use.WRITE, scopes)
-        with within_budget(engine, [entry], merging):
+        with reserve_work(engine, [entry], merging):
             return store_entry(engine, entry, merging, receipt)
 
 
@@ -129,7 +129,7 @@ def _place_in_full(
     return placement.store()
 
 
-def within_budget(
+def reserve_work(
     engine: Engine, entries: list[Entry], merging: Merging
 ) -> AbstractContextManager[None]:
     """A write is not stopped halfway, so the most that it could cost must be allowed beforehand."""

@@ -136,7 +136,7 @@ def _ranked(scorer: Scorer, unasked: list[Feature], policy: Policy) -> list[Ques
         return [Question(feature.name, 0.0, []) for feature in unasked]
     weights = weights * table.counts[rows]
     if summary.rated:  # Advice follows what worked, so that is what must be told apart.
-        weights *= np.maximum(table.derived(case_outcomes.mean_rewards)[rows], 1e-3)
+        weights *= np.maximum(table.derived(case_outcomes.mean_rewards_or_half)[rows], 1e-3)
     truths = _truths(
         table, rows, summary, policy.among is None and summary.is_numeric(table.schema)
     )

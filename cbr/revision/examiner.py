@@ -32,8 +32,8 @@ class Neighbours(NamedTuple):
 
 class Examiner:
     def __init__(self, engine: Engine, table: Table, threshold: float) -> None:
-        self._engine, self._table, self._threshold = engine, table, threshold
-        self._least = threshold - 1e-12
+        self._engine, self._table = engine, table
+        self._least = threshold - near_duplicates.SLACK
         schema = table.schema
         self._k = schema.ranking_settings.k
         self._solutions, self._tolerance = table.role("solution"), 0.0

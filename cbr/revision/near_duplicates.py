@@ -26,6 +26,7 @@ from cbr.similarity.aggregation import contributions
 CANDIDATES = 64
 """Where the features alone do not settle which case is nearest, so many are examined."""
 SLACK = 1e-12
+"""A similarity that rounding has left this far below a threshold still reaches it."""
 
 
 def mutual(scorer: Scorer, top: TopK) -> Floats:

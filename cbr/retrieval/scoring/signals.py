@@ -8,7 +8,7 @@ import numpy as np
 from cbr.core.arrays import Floats
 from cbr.core.backend import BM25, CROSS_ENCODER, DENSE, SPLADE, Key
 from cbr.errors import InputError, show, unknown
-from cbr.index.case_outcomes import confidences, mean_rewards
+from cbr.index.case_outcomes import confidences, mean_rewards_or_half
 from cbr.index.case_times import half_lives, latest_time, sightings
 from cbr.index.table import Table
 from cbr.retrieval.text.scores import TextScores
@@ -59,7 +59,7 @@ SIGNALS: dict[str, Callable[[Inputs], Floats]] = {
     "salience": _salience,
     "text_match": lambda inputs: inputs.listed_by(BM25, SPLADE),
     "vector_match": lambda inputs: inputs.listed_by(DENSE),
-    "outcome": lambda inputs: inputs.table.derived(mean_rewards),
+    "outcome": lambda inputs: inputs.table.derived(mean_rewards_or_half),
     "confidence": lambda inputs: inputs.table.derived(confidences),
     CROSS_ENCODER: lambda inputs: inputs.spread(inputs.text.judged if inputs.text else {}),
 }
