@@ -29,6 +29,7 @@ def mean_rewards(table: Table, rows: Rows | None = None) -> Floats:
 
 
 def mean_rewards_or_half(table: Table) -> Floats:
+    """As `mean_rewards`, but a case without an outcome counts as halfway from worst to best."""
     return np.nan_to_num(mean_rewards(table), nan=0.5)
 
 

@@ -98,8 +98,8 @@ class Examples:
         elif table.schema.reuse_settings.costs:
             fault = "costs judge advice by the stored solutions. Give one or the other"
         else:
-            wins, counts = table.derived(case_outcomes.reward_totals)
-            varied = np.ptp(wins[counts > 0] / counts[counts > 0]) > 1e-12
+            means = case_outcomes.mean_rewards(table)
+            varied = np.ptp(means[~np.isnan(means)]) > 1e-12
             return rewarded if by or (varied and rewarded.usable >= FEWEST_CASES) else self
         if by:
             raise InputError(f'by is "reward", but {fault}.')

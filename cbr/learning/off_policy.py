@@ -65,7 +65,7 @@ def figures(examples: Examples, rated: Rows, weights: Floats) -> dict[str, Any]:
     fields = {"baseline_reward": units.in_units(float(wins[rated].sum() / counts[rated].sum()))}
     if len(followed):
         shares = weights[followed] / weights.sum()
-        means = wins[followed] / counts[followed]
+        means = case_outcomes.mean_rewards(table, followed)
         mean = float(shares @ means)
         # Half a win and half a loss keep a few equal outcomes from looking certain.
         variance = shares**2 @ ((means - mean) ** 2 + 0.25 / (len(followed) + 1))

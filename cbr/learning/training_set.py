@@ -74,8 +74,7 @@ def _truths(examples: Examples, rows: Rows, costs: Costs | None) -> tuple[Floats
     """For each case, what is to be predicted; and its stakes, which is what an error would cost."""
     table = examples.table
     if examples.rewarded:
-        wins, counts = table.derived(case_outcomes.reward_totals)
-        truths = _standardised(wins[rows] / counts[rows])
+        truths = _standardised(case_outcomes.mean_rewards(table, rows))
     elif examples.numeric:
         truths = _standardised(examples.targets[rows])
     elif table.schema.has_plans:
