@@ -22,12 +22,12 @@ from cbr.query.query import Query
 from cbr.retention import purging
 from cbr.retention.add import add
 from cbr.retention.purging import Purged
-from cbr.retrieval import batches, browsing, comparison, feature_curves, warming
+from cbr.retrieval import browsing, comparison, feature_curves, warming
 from cbr.retrieval.browsing import Shortlist
 from cbr.retrieval.comparison import Comparison
 from cbr.retrieval.feature_curves import Curve
 from cbr.retrieval.result import Result
-from cbr.retrieval.retrieve import retrieve
+from cbr.retrieval.retrieve import retrieve, retrieve_many
 from cbr.retrieval.trace import Trace
 from cbr.reuse.advice import Advice
 from cbr.reuse.conversation import Edits, Question
@@ -201,7 +201,7 @@ class CaseBase:
             InputError: A query is wrong. The message gives its number, and none is answered.
         """
         context = Context(text, vector, where, now)
-        return self._ask_many(queries, context, schema, ranking, batches.retrieve_many)
+        return self._ask_many(queries, context, schema, ranking, retrieve_many)
 
     def recommend(
         self,

@@ -14,8 +14,7 @@ from qdrant_client import QdrantClient
 
 import cbr
 from cbr import cli
-from cbr.core import compiled
-from cbr.retrieval.scoring import compiled_search, scorer
+from cbr.retrieval.scoring import scan, search
 from cbr_backends import QdrantBackend
 from tests.backends import real
 from tests.samples import DATA
@@ -83,25 +82,17 @@ def make(request, tmp_path, servers):
         yield make
 
 
-# The slowest first, so that the fastest stays in use.
-SCANNERS = [
-    x
-    for x in ("plain", "neon", "avx2", "avx512")
-    if compiled.in_use and compiled.native.use_scanner(x)
-]
+# The slowest first, so that the fastest stays in use. Uncompiled, there is one without a name.
+SCANNERS = [x for x in ("plain", "neon", "avx2", "avx512") if scan.use_scanner(x)] or [""]
 
 
-@pytest.fixture(params=["numpy", *SCANNERS])
+@pytest.fixture(params=SCANNERS)
 def scanned(request, monkeypatch):
     """Sends even small partitions through each first pass that this processor can run."""
-    monkeypatch.setattr(scorer, "SCAN_FROM_CELLS", 0)
-    monkeypatch.setattr(compiled_search, "QUANTISE_FROM_CELLS", 0)
-    monkeypatch.setattr(compiled, "in_use", request.param != "numpy")
-    if SCANNERS:
-        compiled.native.use_scanner(request.param)
+    monkeypatch.setattr(search, "SCAN_FROM_CELLS", 0)
+    scan.use_scanner(request.param)
     yield
-    if SCANNERS:
-        compiled.native.use_scanner(None)
+    scan.use_scanner()
 
 
 @pytest.fixture

@@ -69,6 +69,10 @@ def spend(steps: float) -> None:
         budget.need(budget.spent)
 
 
+def pause() -> None:
+    """Long compiled loops call this. Only in Python code do other threads and Ctrl-C get a turn."""
+
+
 def hold(size: int) -> None:
     if budget := current():
         budget.hold(size)

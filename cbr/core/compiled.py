@@ -1,12 +1,9 @@
-"""The compiled module, if the package was built with it. NumPy gives the same answers without."""
+"""Whether the package was compiled as it was installed. If not, the same source runs slowly."""
 
-import contextlib
-import os
+import cython
 
-in_use = False
-with contextlib.suppress(ImportError):
-    import cbr._native as native
-
-    in_use = os.environ.get("CBR_SCAN") != "numpy"
-
-__all__ = ["in_use", "native"]
+IS_COMPILED: bool = cython.compiled
+NOT_COMPILED = (
+    "cbr was installed without being compiled, so queries take about a hundred times as long. To "
+    "see why, install it again with pip install -v --force-reinstall --no-deps --no-cache-dir."
+)

@@ -18,8 +18,8 @@ from cbr.errors import ValidationError
 from cbr.index.table import Table
 from cbr.schema.features import Feature
 from cbr.similarity import abilities
+from cbr.similarity.asked import NEVER
 from cbr.similarity.formula import Formula
-from cbr.similarity.measure import NEVER
 
 SPARE = 32
 """In a model that learns, how many new names each set of tags and each bag has room for."""

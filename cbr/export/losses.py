@@ -14,7 +14,6 @@ from cbr.core.arrays import Floats
 from cbr.export import float32
 from cbr.export.layout import Slot
 from cbr.export.tensors import Tensor, maximum, minimum, op, packed, where
-from cbr.similarity import abilities
 from cbr.similarity.formula import Kind
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -157,13 +156,12 @@ def _table(block: Block) -> Loss:
     """The last row and column stand for the labels that the table lacks."""
     (slot,) = block.slots
     asked, stored = block.asked, block.stored()
-    labels = Vocabulary(slot.formula.labels)
-    count = len(labels.values)
+    labels = slot.formula.labels
+    count = len(labels)
     table = np.ones((count + 1, count + 1))
     if count:
-        table[:-1, :-1] -= abilities.between(
-            slot.feature.measure, labels.values, labels, labels.entries
-        )
+        kernel, codes = slot.feature.measure.kernel(Vocabulary(labels)), np.arange(float(count))
+        table[:-1, :-1] -= [kernel.similarities(label, codes) for label in labels]
     row, column = (where((x < 0) | (x > count), count, x).integers() for x in (asked, stored))
     loss = op("Gather", table, row.squeeze(2)).take(column.squeeze(0), 2)
     if block.given.value is not None and not (block.given.value >= count).any():

@@ -41,10 +41,6 @@ class Column:
         self.vocabulary = Vocabulary()
         self.invalid_value: str | None = None
         """A stored value that does not fit the reader, as when a feature came after its cases."""
-        self.grid: Floats | None = None
-        """For a feature with few labels, how alike each two are, once that has been asked."""
-        self.similarities: dict[Any, Floats] = {}
-        """The same, by the label that a query has asked for."""
         self.sampled: SampledResults | None = None
         """Set if the feature's measure is the user's own function."""
 

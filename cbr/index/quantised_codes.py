@@ -1,91 +1,193 @@
 """Four bits for each value, for the first pass of a query: which of sixteen cells it lies in."""
 
-from collections.abc import Hashable, Sequence
+import sys
+from collections.abc import Sequence
+from typing import Any
 
+import cython
 import numpy as np
+from cython.cimports.libc.math import isnan
 
-from cbr.core import compiled
-from cbr.core.arrays import Codes, Floats
+from cbr.core.arrays import Floats
+from cbr.core.buffers import BYTE, FLOAT, INT, Buffer
 from cbr.schema.features import Feature
-from cbr.similarity.measure import NEVER
+from cbr.similarity.abilities import SinglePeak
+from cbr.similarity.asked import NEVER
+from cbr.similarity.kernel import Kernel
+from cbr.similarity.vocabulary import Vocabulary
 
-CELLS, MISSING_CELL = 16, 15
-_BLOCK = 64  # The compiled scan reads so many cases at a time.
-_SAMPLE = 1024
+CELLS = 16
+BLOCK = 64
+"""The scan reads so many cases at a time."""
+AXES = 3
+"""The most coordinates that a value can have."""
+_CELLS = cython.declare(cython.int, CELLS)
+_MISSING_CELL = cython.declare(cython.int, CELLS - 1)
+_AXES = cython.declare(cython.int, AXES)
+_SAMPLE = cython.declare(cython.Py_ssize_t, 1024)
+_STRIPS = 3  # Of several axes, the second widest is cut in three, and the widest in five.
 
 
-def _edges(feature: Feature, sample: Floats) -> Floats:
+def edges(sample: Floats, cells: int, ends: Sequence[float] = (-np.inf, np.inf)) -> Floats:
     """Spaced half by rank and half by range, so that neither a crowd nor an outlier has them all.
 
-    >>> from cbr.schema.features import build
-    >>> _edges(build("x", {"type": "numeric", "range": [0, 9]}), np.array([1.0, 2, 2, 9]))[:3]
+    >>> edges(np.array([1.0, 2, 2, 9]), 15)[:3]
     array([1., 2., 9.])
     """
-    if feature.reader.coded:
-        return np.full(MISSING_CELL - 1, np.nan)
-    edges = np.full(MISSING_CELL - 1, np.finfo(float).max)  # What never happened lies above.
+    found = np.full(CELLS, np.inf)
+    found[: cells - 1] = sys.float_info.max  # What never happened lies above.
     distinct, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
-    cells = MISSING_CELL - (NEVER in sample)
+    cells -= int(NEVER in sample)
     if len(distinct) >= cells:
-        ranged = np.clip(distinct, *(feature.range or (-np.inf, np.inf))) / 2
+        ranged = np.clip(distinct, ends[0], ends[1]) / 2
         ranged -= ranged[0]
         places = (counts.cumsum() - counts / 2) / counts.sum() + ranged / (ranged[-1] or 1)
         spans = (places - places[0]) * (cells / (places[-1] - places[0]))
         distinct = distinct[spans.searchsorted(np.arange(1, cells)) - 1]
-    edges[: len(distinct)] = distinct
-    return edges
+    found[: len(distinct)] = distinct
+    return found
+
+
+def _grid(located: list[Floats]) -> tuple[list[int], list[int]]:
+    """For each axis of a sample, how many intervals it is cut in, and how many cells each spans."""
+    if len(located) < 2:
+        return [CELLS - 1] * len(located), [1] * len(located)
+    cuts, strides = [1] * len(located), [1] * len(located)
+    widths = [np.ptp(x[~np.isnan(x)] / 2) if not np.isnan(x).all() else 0 for x in located]
+    second, widest = np.argsort(widths)[-2:].tolist()
+    cuts[widest], cuts[second], strides[widest] = (CELLS - 1) // _STRIPS, _STRIPS, _STRIPS
+    return cuts, strides
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _edges_below(number: float, rising: cython.p_double) -> cython.int:
+    cell: cython.int = 8 * (number > rising[7])
+    cell += 4 * (number > rising[cell + 3])
+    cell += 2 * (number > rising[cell + 1])
+    return cell + (number > rising[cell])
+
+
+@cython.final
+@cython.cclass
+class Cells:
+    """One column's cells. The last is that of missing values."""
+
+    lows: Buffer
+    highs: Buffer
+    """By axis and cell, the ends of the coordinates that have been in it. NaN if none has."""
+    _kernel: Kernel
+    _edges: Buffer
+    """For each axis, CELLS rising edges."""
+    _strides: Buffer
+    """For each axis, how many cells one of its intervals spans."""
+
+    def __init__(self, feature: Feature, vocabulary: Vocabulary, sample: Floats) -> None:
+        self._kernel = feature.measure.kernel(vocabulary)
+        axes = self._kernel.axes
+        self.lows = Buffer(np.full((max(axes, 1), CELLS), np.nan), FLOAT)
+        self.highs = Buffer(self.lows.array.copy(), FLOAT)
+        located = [self._located(sample, axis) for axis in range(axes)]
+        cuts, strides = _grid(located)
+        ends: Any = (-np.inf, np.inf)
+        if feature.range and isinstance(feature.measure, SinglePeak):
+            ends = self._located(np.array(feature.range), 0)
+        self._edges = Buffer(
+            [edges(*pair, ends) for pair in zip(located, cuts, strict=True)], FLOAT
+        )
+        self._strides = Buffer(strides, INT)
+
+    def _located(self, entries: Floats, axis: int) -> Floats:
+        copy = Buffer(np.array(entries, np.float64), FLOAT)
+        self._kernel.locate(copy.floats, axis, copy.size)
+        return copy.array
+
+    @cython.cfunc
+    def take_in(
+        self,
+        entries: cython.p_double,
+        count: cython.Py_ssize_t,
+        spare: Buffer,
+        cells: cython.p_uchar,
+    ) -> None:
+        """Write each entry's cell, and widen that to hold it."""
+        for at in range(count):
+            cells[at] = _MISSING_CELL if isnan(entries[at]) else 0
+        for axis in range(self._kernel.axes):
+            coordinates, rising = (
+                spare.floats_from(axis * count),
+                self._edges.floats_from(axis * _CELLS),
+            )
+            for at in range(count):
+                coordinates[at] = entries[at]
+            self._kernel.locate(coordinates, axis, count)
+            stride = self._strides.ints[axis]
+            for at in range(count):
+                cells[at] += stride * _edges_below(coordinates[at], rising)
+        for axis in range(self._kernel.axes):
+            coordinates = spare.floats_from(axis * count)
+            lows, highs = (
+                self.lows.floats_from(axis * _CELLS),
+                self.highs.floats_from(axis * _CELLS),
+            )
+            for at in range(count):
+                if not coordinates[at] >= lows[cells[at]]:
+                    lows[cells[at]] = coordinates[at]
+                if not coordinates[at] <= highs[cells[at]]:
+                    highs[cells[at]] = coordinates[at]
 
 
 def _width(capacity: int) -> int:
-    return -(-capacity // _BLOCK) * _BLOCK
+    return -(-capacity // BLOCK) * BLOCK
 
 
+@cython.final
+@cython.cclass
 class QuantisedCodes:
-    """Numbers fall between edges, and a vocabulary's codes take the cells in turn."""
+    codes: Buffer
+    """A row for each two columns, with the even one in the low bits."""
+    width: cython.Py_ssize_t
+    columns: list[Cells]
 
-    def __init__(self, features: Sequence[Feature], values: Floats, size: int) -> None:
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        vocabularies: Sequence[Vocabulary],
+        values: Floats,
+        size: int,
+    ) -> None:
         sample = values[:, : size : size // _SAMPLE + 1]
-        count = len(features)
-        self.edges: Floats = np.array([_edges(x, sample[at]) for at, x in enumerate(features)])
-        self.codes: Codes = np.zeros(((count + 1) // 2, _width(values.shape[1])), np.uint8)
-        """A row for each two columns, with the even one in the low bits."""
-        self.lows = np.full((count, CELLS), np.inf)
-        self.highs = np.full((count, CELLS), -np.inf)
-        """By column and cell, the lowest and the highest value that has been in the cell."""
-        self.losses: dict[Hashable, Floats | None] = {}
-        """By column and queried value, the least that a case in each cell loses."""
+        self.columns = list(map(Cells, features, vocabularies, sample))
+        self.width = _width(values.shape[1])
+        self.codes = Buffer(np.zeros(((len(features) + 1) // 2, self.width), np.uint8), BYTE)
         self.encode(values, 0, size)
 
-    @property
-    def arrays(self) -> tuple[Codes, Floats, Floats]:
-        return self.codes, self.lows, self.highs
-
     def reserve(self, capacity: int) -> None:
-        self.codes = np.pad(self.codes, ((0, 0), (0, _width(capacity) - self.codes.shape[1])))
+        width = _width(capacity)
+        self.codes = Buffer(np.pad(self.codes.array, ((0, 0), (0, width - self.width))), BYTE)
+        self.width = width
 
-    def encode(self, values: Floats, start: int, stop: int) -> None:
+    def encode(self, values: Floats, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> None:
         """Take in some rows of a table's values."""
-        if compiled.in_use:
-            widened = compiled.native.encode(self.arrays, self.edges, values, start, stop)
-        else:
-            spans = [(at, min(at + _SAMPLE, stop)) for at in range(start, stop, _SAMPLE)]
-            widened = any([self._encode(values, *span) for span in spans])  # noqa: C419
-        if widened:
-            self.losses.clear()
-
-    def _encode(self, values: Floats, start: int, stop: int) -> bool:
-        """Gives whether any cell's range of values grew."""
-        block = values[: len(self.edges), start:stop]
-        coded = np.isnan(self.edges[:, 0])
-        cells = (block > self.edges.T[:, :, None]).sum(0, np.uint8)
-        cells[coded] = np.nan_to_num(block[coded]) % MISSING_CELL
-        cells[np.isnan(block)] = MISSING_CELL
-        self.codes[:, start:stop] = cells[::2]
-        self.codes[: len(cells) // 2, start:stop] |= cells[1::2] << 4
-        places = (cells + CELLS * np.arange(len(cells))[:, None]).ravel()
-        lows, highs = self.lows.ravel(), self.highs.ravel()
-        entries = block.ravel()
-        outside = (entries < lows[places]) | (entries > highs[places])
-        np.minimum.at(lows, places[outside], entries[outside])
-        np.maximum.at(highs, places[outside], entries[outside])
-        return bool(outside.any())
+        entries = Buffer(values, FLOAT)
+        capacity: cython.Py_ssize_t = values.shape[1]
+        assert 0 <= start <= stop <= min(capacity, self.width)
+        step = min(stop - start, _SAMPLE)
+        spare, found = Buffer(np.empty(_AXES * step), FLOAT), Buffer(np.empty(step, np.uint8), BYTE)
+        cells: Cells
+        for column in range(len(self.columns)):
+            cells = self.columns[column]
+            shift: cython.int = column % 2 * 4
+            codes, first = self.codes.bytes, start
+            while first < stop:
+                count = min(step, stop - first)
+                cells.take_in(
+                    entries.floats_from(column * capacity + first), count, spare, found.bytes
+                )
+                offset = column // 2 * self.width + first
+                for at in range(count):
+                    codes[offset + at] = (
+                        codes[offset + at] & (0xF0 >> shift) | found.bytes[at] << shift
+                    )
+                first += count

@@ -19,35 +19,34 @@ from cbr.index.solution_index import SolutionIndex
 from cbr.index.terms import Terms
 from cbr.schema.features import Reader
 from cbr.schema.schema import Schema
+from cbr.similarity.comparer import Comparer
 from cbr.similarity.vocabulary import Vocabulary
 from cbr.storage.events import Experience, checksum
 
 _T = TypeVar("_T")
-_BLOCK = 4096  # How many records are decoded at a time.
+_BLOCK = 4095  # How many records are decoded at a time.
 _MOST_SPARE = 16_384
-_COLUMN_BYTES = 400  # Python's overheads.
+_COLUMN_BYTES = 399  # Python's overheads.
 
 # The rows of `Table.facts`, which has a column for each case.
 STAMP = 0  # When the case's point was written, in microseconds since 1970.
-PLACE = 1  # Its rank by id, which breaks ties. It is -1 until `sort_places` is called.
-SERIAL = 2  # The number of the write that put it in this table. No two writes share one.
-WINDOW_PLACE = 3  # A hash of its id, from 0 to 1, that places it in condensing's moving window.
-NEAREST_DISTANCE = 4  # A lower bound on the distance to its nearest mergeable case; NaN if new.
-ABSORBER = 5  # The row of that nearest case, which would absorb this one in condensing.
-ABSORBER_SERIAL = 6  # That case's SERIAL when it was found. ABSORBER holds while the two agree.
-DRAW = 7  # A hash of its fields. The cases with the lowest draws make up the sample.
+SERIAL = 1  # The number of the write that put it in this table. No two writes share one.
+WINDOW_PLACE = 2  # A hash of its id, from 0 to 1, that places it in condensing's moving window.
+NEAREST_DISTANCE = 3  # A lower bound on the distance to its nearest mergeable case; NaN if new.
+ABSORBER = 4  # The row of that nearest case, which would absorb this one in condensing.
+ABSORBER_SERIAL = 5  # That case's SERIAL when it was found. ABSORBER holds while the two agree.
+DRAW = 6  # A hash of its fields. The cases with the lowest draws make up the sample.
 # The rows from here on sum up the case's history, and are written together by `_tally`.
-REWARDS = 8  # The sum of its rewards, without the outcome in the record itself.
-OUTCOMES = 9  # How many rewards that sum holds.
-CONFIRMED = 10  # The latest time of an outcome, a confirmation or anything that it absorbed.
-SEEN = 11  # The latest time of a confirmation or of a record that it absorbed.
-COUNT = 12  # How many experiences it stands for.
-AGREEING = 13  # Of the votes around it in a recorded audit, the weight of those that agree.
-VOTES = 14  # The weight of all those votes.
+REWARDS = 7  # The sum of its rewards, without the outcome in the record itself.
+OUTCOMES = 8  # How many rewards that sum holds.
+CONFIRMED = 9  # The latest time of an outcome, a confirmation or anything that it absorbed.
+SEEN = 10  # The latest time of a confirmation or of a record that it absorbed.
+COUNT = 11  # How many experiences it stands for.
+AGREEING = 12  # Of the votes around it in a recorded audit, the weight of those that agree.
+VOTES = 13  # The weight of all those votes.
 
 _BLANK = np.zeros(VOTES + 1)
 """The facts of a new case. NaN stands for no time, or for what is worked out on first use."""
-_BLANK[PLACE] = -1
 _BLANK[COUNT] = 1
 _BLANK[[WINDOW_PLACE, NEAREST_DISTANCE, ABSORBER_SERIAL, DRAW, CONFIRMED, SEEN]] = np.nan
 
@@ -78,8 +77,8 @@ class Table(CaseRows):
         """What novelty has worked out, by a query's feature set."""
         self.terms = Terms()
         self.frequencies = DocumentFrequencies()
-        self.searches: dict[Hashable, Any] = {}
-        """What has been made ready for the compiled search, by a query's feature set."""
+        self.comparers: dict[Hashable, Comparer] = {}
+        """The kernels that have been made ready, by a query's feature set."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
         self._roles = {role: self._at[reader] for role, reader in schema.role_readers.items()}
         self._quantised: QuantisedCodes | None = None
@@ -242,7 +241,8 @@ class Table(CaseRows):
         """The features' quantised codes, made anew once most cases may be newer than the cells."""
         if self._quantised is None:
             features = list(self.schema.features.values())
-            self._quantised = QuantisedCodes(features, self.values, self.size)
+            vocabularies = [column.vocabulary for column in self.columns]
+            self._quantised = QuantisedCodes(features, vocabularies, self.values, self.size)
             self._quantised_until = self._writes + 2 * self.size
         return self._quantised
 
@@ -265,14 +265,8 @@ class Table(CaseRows):
 
     def _let_go_of_arrays(self) -> None:
         """Drop whatever holds a view of `values` or `facts`, which have been reallocated."""
-        self.searches.clear()
+        self.comparers.clear()
         self._by_solution = None
-
-    def sort_places(self) -> None:
-        """Note each case's place in the order of ties. A case added later has place -1."""
-        rows = sorted(range(self.size), key=self.partitions.__getitem__)
-        rows.sort(key=self.ids.__getitem__)
-        self.facts[PLACE, rows] = np.arange(self.size)
 
     def put(self, points: Sequence[Point]) -> None:
         self._derived.clear()
@@ -308,7 +302,6 @@ class Table(CaseRows):
         self._writes += len(points)
         if self._quantised and self._writes > self._quantised_until:
             self._quantised = None
-            self.searches.clear()
         if len(points) <= FEW:
             for serial, (row, point) in enumerate(zip(rows, points, strict=True), first_serial):
                 self.facts[SERIAL, row] = serial
@@ -392,7 +385,8 @@ class Table(CaseRows):
         self.values[:, row] = self.values[:, last]
         self.facts[:, row] = self.facts[:, last]
         if self._quantised:
-            self._quantised.codes[:, row] = self._quantised.codes[:, last]
+            codes = self._quantised.codes.array
+            codes[:, row] = codes[:, last]
         self.facts[:, last] = _BLANK
         if self._by_solution and row < last:
             self._by_solution.enter(row)

@@ -10,13 +10,15 @@ from cbr.core import values
 from cbr.core.arrays import Floats, Rows
 from cbr.learning.training_set import TrainingSet
 from cbr.query.query import FeatureSet
-from cbr.retrieval.scoring import pairwise
+from cbr.retrieval.scoring import comparers, pairwise
 from cbr.schema.features import Feature
 from cbr.schema.profile import sentinels
 from cbr.similarity import abilities
-from cbr.similarity.abilities import Line
+from cbr.similarity.asked import NEVER
 from cbr.similarity.curves import never_margin
-from cbr.similarity.measure import NEVER, Function
+from cbr.similarity.measure import Function
+from cbr.similarity.scale import Scale
+from cbr.similarity.vocabulary import Vocabulary
 
 _STRETCHES = 8
 _MOST_LABELS = 24
@@ -62,7 +64,7 @@ class NumericTerm:
     def entry(self, widths: Floats, smooth: float) -> Entry:
         knots = self.knots
         places = np.append(0, widths.cumsum()).round(2)
-        line = Line(lambda x: x, round(smooth, 2))
+        smooth = round(smooth, 2)
         if self.never:
             knots, places = knots[:-1], places[:-1]
         keys: Entry = {"range": self._display_values(knots)}
@@ -72,12 +74,13 @@ class NumericTerm:
                 "knots": self._display_values(knots),
                 "places": places.tolist(),
             }
-            if line.smooth:
-                keys["smooth"] = line.smooth
+            if smooth:
+                keys["smooth"] = smooth
             if self.never:
                 keys["never"] = self.never
         sampled = self.filled[self.known[:_SAMPLED]] @ widths
-        alike = line.similarity(np.abs(sampled[:, None] - sampled))
+        by_place = Scale((0, 1), (0, 1), smooth).kernel(Vocabulary())
+        alike = np.array([by_place.similarities(place, sampled) for place in sampled.tolist()])
         has_missing = len(self.known) < len(self.filled)
         return _with_missing(_kept_keys(self.feature) | keys, has_missing, alike)
 
@@ -178,7 +181,7 @@ class FixedTerm:
     def _similarities(self, rows: Rows) -> Floats:
         table = self.training.table
         feature_set = FeatureSet.of(table.schema, {self.feature.name: 1})
-        return pairwise.local(table, feature_set, 0, (rows, rows), self.functions)
+        return pairwise.local(comparers.of(table, feature_set, self.functions), rows, rows)
 
     def entry(self) -> Entry:
         column = self.training.table.column(self.feature.reader)[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.learning.distance_model import Distance
-from cbr.reuse import kriging
+from cbr.reuse.cholesky import Cholesky
 
 SIZE = 200
 
@@ -38,11 +38,11 @@ def split(distance: Distance, strata: Rows, size: int) -> list[Rows]:
 def inverse(kernel: Floats, noise: Floats, *, is_covariance: bool) -> tuple[Floats, float]:
     """The inverse of the kernel plus its noise, and the log of that sum's determinant.
 
-    `is_covariance` is as for `kriging.factor`: whether the kernel is known to be a covariance.
+    `is_covariance` is as for `Cholesky`: whether the kernel is known to be a covariance.
     """
     from scipy.linalg import lapack
 
-    lower = kriging.factor(kernel, noise, is_covariance=is_covariance)
+    lower = Cholesky(kernel, noise, is_covariance).upper.array.T
     log_determinant = 2 * float(np.log(lower.diagonal()).sum())
     triangle = lapack.dpotri(lower, lower=True, overwrite_c=True)[0]
     symmetric: Floats = triangle + triangle.T

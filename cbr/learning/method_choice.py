@@ -15,7 +15,7 @@ from cbr.index.table import Table
 from cbr.learning import kernel_blocks
 from cbr.learning.training_set import TrainingSet
 from cbr.query.query import FeatureSet
-from cbr.retrieval.scoring import pairwise
+from cbr.retrieval.scoring import comparers, pairwise
 from cbr.reuse import calibration, kriging, voting
 from cbr.reuse.intervals import Z90
 from cbr.reuse.regression import SPREAD_OF_MEAN_ERROR
@@ -161,7 +161,8 @@ def _measured(
     training: TrainingSet, rows: Rows, features: FeatureSet, schema: Schema, functions: _Functions
 ) -> _Block:
     table = Table.of(schema, training.table.points(rows.tolist()))
-    return _Block(rows, pairwise.distances(table, features, np.arange(len(rows)), functions))
+    comparer = comparers.of(table, features, functions)
+    return _Block(rows, pairwise.distances(comparer, np.arange(len(rows))))
 
 
 class _Candidates:

@@ -10,11 +10,17 @@ import numpy as np
 from cbr.core import validation
 from cbr.core.progress import Progress, checked_progress
 from cbr.errors import InputError
-from cbr.learning import feature_terms, kernel_blocks, likelihood, method_choice, training_set
+from cbr.learning import (
+    feature_terms,
+    kernel_blocks,
+    likelihood,
+    linear_algebra,
+    method_choice,
+    training_set,
+)
 from cbr.learning.distance_model import DistanceModel
 from cbr.learning.examples import FEWEST_CASES, Examples, gather
 from cbr.reuse import costs as costing
-from cbr.reuse import linear_algebra
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
 

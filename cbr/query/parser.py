@@ -1,3 +1,4 @@
+# cython: annotation_typing=False
 """From what a caller asks to a query, checked once at the edge."""
 
 import functools
@@ -6,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from cbr.core import compiled, paths, records, validation, values
+from cbr.core import paths, records, validation, values
 from cbr.core.backend import CROSS_ENCODER, Scope
 from cbr.errors import InputError, ValidationError, listing, printable, show, unknown
 from cbr.query import warnings, where
@@ -14,10 +15,11 @@ from cbr.query.query import FeatureSet, Query
 from cbr.schema.ranking import Ranking
 from cbr.schema.schema import Schema
 from cbr.similarity import abilities
-from cbr.similarity.measure import AnyOf, Span
+from cbr.similarity.asked import AnyOf, Span
 from cbr.storage import events, keys
 
 _SCALARS = (float, int, str, bool)
+_SPANS = frozenset({Span, AnyOf})
 _MOST_LABELS, _LONGEST_LABEL = 4096, 100
 
 
@@ -53,11 +55,11 @@ class Parser:
         """By feature, the quick way to read a value: `float`, the cached labels, or None."""
         self._known_fields = {*schema.fields, *schema.holders, records.RESERVED}
         self._usual_fields = {*schema.features, *schema.identity}
-        costly = any(
-            isinstance(each.measure, abilities.Costly) for each in schema.features.values()
+        composite = any(
+            isinstance(each.measure, abilities.Composite) for each in schema.features.values()
         )
         self._is_plain_schema = not (
-            costly or schema.paths or schema.search.names or schema.reuse_settings.adapt
+            composite or schema.paths or schema.search.names or schema.reuse_settings.adapt
         )
         self.pair_ranking = Ranking(weights=schema.ranking_settings.weights)
         """What compares two cases: the weights of a plain query, and none of its other keys."""
@@ -111,7 +113,9 @@ class Parser:
             value: Any = query.get(name)
             if value is None:
                 continue
-            if shortcut is float and type(value) in (float, int) and -1e300 < value < 1e300:
+            if shortcut is float and type(value) is float and -1e300 < value < 1e300:
+                asked.append(value)
+            elif shortcut is float and type(value) is int and -(2**62) < value < 2**62:
                 asked.append(float(value))
             elif shortcut is labels and type(value) is str and value in labels:
                 asked.append(labels[value])
@@ -134,11 +138,8 @@ class Parser:
         """A query of the features alone. Other fields are not looked at."""
         if self.schema.paths:
             query = self._flat(query)
-        plain = None
-        if compiled.in_use and type(query) is dict:
-            plain = compiled.native.read_query(query, self._shortcuts)
-        asked, given = plain or self._read(query)
-        spans = not plain and any(type(value) in (Span, AnyOf) for value in asked)
+        asked, given = self._read(query)
+        spans = not _SPANS.isdisjoint(map(type, asked))
         feature_set = self.feature_set(tuple(given), ranking)
         if len(feature_set.features) < len(asked):
             by_name = dict(zip(given, asked, strict=True))
@@ -183,7 +184,7 @@ class Parser:
         parsed.ignored = [str(name) for name in others if name not in used]
         if parsed.ignored:
             parsed.warnings = tuple(warnings.passed_over(schema, source, parsed.ignored))
-        if parsed.feature_set.costly:
+        if parsed.feature_set.composite:
             parsed.warnings += tuple(warnings.within_values(parsed))
         if schema.reuse_settings.adapt:
             parsed.source = dict(source)

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
-import msgspec
 import numpy as np
 
 from cbr.core import records
@@ -17,56 +16,30 @@ from cbr.schema.ranking import Ranking
 from cbr.schema.schema import Schema
 from cbr.similarity import abilities
 
-_BLANK_ROW = {"source": "feature"} | dict.fromkeys(("name", "similarity", "weight", "value"))
-
-
-class RowTemplate(NamedTuple):
-    """What a feature's row of a breakdown needs. native/describing.c reads it by position."""
-
-    name: str
-    blank: dict[str, Any]
-    """The row as plain values, without its figures."""
-    related: bool
-    """Whether a near value is explained as a related category, as opposed to a close value."""
-    ignores_missing: bool
-
-    @classmethod
-    def of(cls, feature: Feature) -> "RowTemplate":
-        return cls(
-            name=feature.name,
-            blank=_BLANK_ROW | {"name": feature.name},
-            related=TYPES[feature.type].related,
-            ignores_missing=feature.missing == "ignore",
-        )
-
 
 @attrs.frozen(eq=False, kw_only=True)
 class FeatureSet:
     """Which features a query weighs, as arrays. Queries that name the same ones share it.
 
-    `coded`, `curved`, `labelled` and `costly` hold positions in `features`.
+    `labelled` and `composite` hold positions in `features`.
     """
 
     features: tuple[Feature, ...]
     columns: Rows
     """Each feature's column in a table."""
     weights: Floats
-    """A column vector, scaled so that the largest weight is 1."""
+    """Scaled so that the largest weight is 1."""
     shares: Floats
     """The weights, scaled to sum to 1."""
-    reaches: Floats
-    """A column vector. Infinite for a feature that is not a plain ramp."""
     missing: Floats
-    """A column vector of the similarities that missing values count as. NaN for "ignore"."""
-    coded: tuple[int, ...]
-    """The ramps over a vocabulary's codes."""
-    curved: tuple[int, ...]
-    """The features that are not ramps."""
+    """The similarities that missing values count as. NaN for "ignore"."""
     labelled: tuple[tuple[int, int], ...]
     """The categorical features, each with its column."""
-    costly: tuple[int, ...]
-    """The features that are bounded before they are worked out."""
-    rows: tuple[RowTemplate, ...]
+    composite: tuple[int, ...]
+    """The features whose values are lists of objects."""
+    explained: tuple[tuple[str, bool, bool], ...]
+    """For a breakdown: each one's name, whether a near value is a related category, and whether
+    it ignores missing values."""
 
     @classmethod
     def of(cls, schema: Schema, weights: Mapping[str, float]) -> "FeatureSet":
@@ -78,28 +51,19 @@ class FeatureSet:
         return cls(
             features=features,
             columns=np.array(columns, np.intp),
-            weights=scaled[:, None],
+            weights=scaled,
             shares=scaled / scaled.sum(),
-            reaches=np.array([each.ramp or math.inf for each in features])[:, None],
-            missing=np.array(missing, np.float64)[:, None],
-            coded=tuple(at for at, each in numbered if each.ramp and each.measure.coded),
-            curved=tuple(at for at, each in numbered if each.ramp is None),
+            missing=np.array(missing, np.float64),
             labelled=tuple(
                 (at, columns[at]) for at, each in numbered if each.type == "categorical"
             ),
-            costly=tuple(at for at, each in numbered if isinstance(each.measure, abilities.Costly)),
-            rows=tuple(map(RowTemplate.of, features)),
+            composite=tuple(
+                at for at, each in numbered if isinstance(each.measure, abilities.Composite)
+            ),
+            explained=tuple(
+                (x.name, TYPES[x.type].related, x.missing == "ignore") for x in features
+            ),
         )
-
-
-class SearchedAhead(msgspec.Struct, frozen=True):
-    """The answer of a compiled search. It holds only for the same search, table version and k."""
-
-    search: object
-    table_version: tuple[int, int]
-    k: int
-    ties: bool
-    answer: Any
 
 
 @attrs.define(eq=False)
@@ -125,8 +89,6 @@ class Query:
     """The query as it was given, if the schema has an adapter to hand that to."""
     empty: bool = False
     """Whether advice was asked with nothing to score. Every case is then a perfect match."""
-    ahead: SearchedAhead | None = None
-    """In a batch, the search that has already been made for this query."""
 
     @property
     def fades(self) -> bool:

@@ -10,7 +10,7 @@ from cbr.index.table import Table
 from cbr.query.query import Query
 from cbr.schema.schema import Schema
 from cbr.similarity import abilities
-from cbr.similarity.measure import choices
+from cbr.similarity.asked import choices
 
 _CLOSE = 70  # Out of 100.
 

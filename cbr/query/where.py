@@ -114,7 +114,8 @@ class Condition:
         else:
             wanted: Any = self.operands
             if isinstance(self.reader.parse, _Labels):
-                shared = SharedTags()(frozenset(wanted), column.vocabulary)
+                kernel = SharedTags().kernel(column.vocabulary)
+                shared = kernel.similarities(frozenset(wanted), column.vocabulary.entries)
                 wanted = np.flatnonzero(shared) if wanted else []
             elif self.reader.coded:
                 wanted = [column.vocabulary.codes.get(value, -1) for value in wanted]

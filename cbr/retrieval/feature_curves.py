@@ -17,7 +17,8 @@ from cbr.retrieval.retrieve import load
 from cbr.retrieval.trace import Trace
 from cbr.schema.features import Feature
 from cbr.similarity import abilities
-from cbr.similarity.measure import NEVER, Measure, Span
+from cbr.similarity.asked import NEVER, Span
+from cbr.similarity.measure import Measure
 
 _STEPS, _LABELS = 100, 12
 
@@ -124,7 +125,7 @@ def _curve(table: Table, feature: Feature, measure: Measure, given: Any) -> Curv
         shown = [_display_value(feature, x) for x in entries.tolist()]
         if "never" in feature.keys:  # A step may fall on such a value.
             entries = np.array(list(map(measure.parse, shown)))
-    alike = abilities.between(measure, [asked], column.vocabulary, entries)[0]
+    alike = measure.kernel(column.vocabulary).similarities(asked, entries)
     points = [
         {"value": value, "similarity": similarity, "cases": int(count)}
         for value, similarity, count in zip(shown, alike.tolist(), counts.tolist(), strict=True)

@@ -4,33 +4,32 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from cbr.core.arrays import Floats
+from cbr.core.arrays import Floats, Rows
 from cbr.core.backend import DENSE, Address, Sparse, Vector
 from cbr.engine import Engine
 from cbr.index.table import Table
 from cbr.retrieval.explain.reasons import Code
 from cbr.retrieval.result import Match
-from cbr.retrieval.scoring.scorer import Scorer, TopK
-from cbr.retrieval.scoring.top_k import rounded
-from cbr.schema.ranking import Ranking
+from cbr.retrieval.scoring import comparers, pairwise
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK, rounded
 
 
 def diversify(engine: Engine, scorer: Scorer, top: TopK, matches: list[Match]) -> list[Match]:
     """The `k` of these matches that score well and are unlike each other."""
     query, ranking = scorer.query, scorer.query.ranking
-    pool = Table.of(query.schema, scorer.table.points(top.rows.tolist()))
     by_text = None
     if scorer.text or not query.schema.features:
-        by_text = text_cosines(_stored_vectors(engine, pool))
+        by_text = text_cosines(_stored_vectors(engine, scorer.table, top.rows))
     text_share = ranking.vector_weight if query.asked else 1.0
+    every_feature = engine.parser.feature_set(tuple(query.schema.features), ranking)
+    comparer = comparers.of(scorer.table, every_feature, engine.functions)
 
-    def alike(row: int) -> Floats:
-        case = engine.parser.stored_case(pool.case(row), Ranking(weights=ranking.weights))
-        with np.errstate(all="ignore"):
-            by_features = Scorer(case, pool, engine.functions).score(None).scores
+    def alike(at: int) -> Floats:
+        by_features: Floats = pairwise.scores(comparer, top.rows[at : at + 1], top.rows)[0]
         if by_text is None:
             return by_features
-        return (1 - text_share) * by_features + text_share * by_text(row)
+        return (1 - text_share) * by_features + text_share * by_text(at)
 
     picked = pick(top.scores, alike, ranking.k, ranking.diversity)
     for place, rank in enumerate(picked):
@@ -39,8 +38,8 @@ def diversify(engine: Engine, scorer: Scorer, top: TopK, matches: list[Match]) -
     return [matches[rank] for rank in picked]
 
 
-def _stored_vectors(engine: Engine, table: Table) -> list[Mapping[str, Vector]]:
-    keys = [table.key(row) for row in range(table.size)]
+def _stored_vectors(engine: Engine, table: Table, rows: Rows) -> list[Mapping[str, Vector]]:
+    keys = [table.key(row) for row in rows.tolist()]
     points = engine.store.backend.fetch([Address("case", *key) for key in keys], vectors=True)
     by_key = {point.key: point.vectors for point in points}
     return [by_key.get(key) or {} for key in keys]

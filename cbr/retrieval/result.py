@@ -14,11 +14,13 @@ from cbr.core.arrays import picker
 from cbr.core.backend import Key, Partition
 from cbr.core.paths import value_at
 from cbr.query.query import Query
+from cbr.retrieval.explain import rows
 from cbr.retrieval.explain.breakdown import Explanation
 from cbr.retrieval.explain.contributions import Contribution
 from cbr.retrieval.explain.excerpts import Excerpt, excerpt
-from cbr.retrieval.explain.reasons import Code, Reason, TaggedRow
-from cbr.retrieval.scoring.scorer import Scorer, TopK
+from cbr.retrieval.explain.reasons import Code, Reason
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK
 from cbr.retrieval.text.route import Route
 from cbr.schema.ranking import Ranking
 from cbr.storage import keys
@@ -67,9 +69,9 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
         case: records.Record = records.decode(self._body)
         return case
 
-    @functools.cached_property
-    def _rows(self) -> list[TaggedRow]:
-        return self._why.tagged(self._at, self._key)
+    @property
+    def _rows(self) -> list[rows.Row]:
+        return self._why.rows(self._at, (self._partition, self.id))
 
     @property
     def similarity(self) -> float:
@@ -99,7 +101,9 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
     @property
     def reasons(self) -> list[Reason]:
         """The main causes of the score, the largest first."""
-        return self._why.reasons(self._rows) + [Reason(code, 0.0) for code in self._tags]
+        main = rows.main_reasons(self._rows)
+        found = [Reason(Code(each["code"]), each["weight"], each["context"]) for each in main]
+        return found + [Reason(code, 0.0) for code in self._tags]
 
     @property
     def coverage(self) -> float:
@@ -121,13 +125,12 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
             The `id`, `score`, `similarity`, `count`, `coverage`, `case`, `breakdown`, `reasons`
             and `excerpt`.
         """
-        why, at = self._why, self._at
-        described = None if self._tags else why.described(at)
-        if described:
-            breakdown, reasons = described
-        else:
+        why, at, own = self._why, self._at, self._rows
+        if why.query.feature_set.composite:
             breakdown = [row.to_dict() for row in self.breakdown]
-            reasons = [reason.to_dict() for reason in self.reasons]
+        else:
+            breakdown = rows.plain(own)
+        reasons = [x.to_dict() for x in self.reasons] if self._tags else rows.main_reasons(own)
         return {
             "id": self.id,
             "score": self.score,

@@ -4,7 +4,7 @@ Advice, comparisons and questions share the first two stages, `load` and `build_
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -33,21 +33,19 @@ KeepRows = Callable[[Scorer], Rows]
 def retrieve(engine: Engine, query: Query, trace: Trace) -> Result:
     ranking = query.ranking
     count = ranking.pool if ranking.diversity else ranking.k
-    page_cuts = []
+    page_tops = []
 
     def keep_best(page: Scorer) -> Rows:
-        rows = page.top(count).rows
-        page_cuts.append(page.cut)
-        return rows
+        page_tops.append(page.top(count))
+        return page_tops[-1].rows
 
     if ranking.half_life or ranking.salience_decay:
         trace.warnings += warnings.unused_rates(query)
     view = load(engine, query, trace)
     scorer = build_scorer(engine, query, view, trace, keep_best)
     top = scorer.top(count)
-    _, left_out = scorer.cut
-    may_tie = (page_cuts or left_out) and not ranking.diversity
-    tied = top_k.tied(top.scores, [*page_cuts, scorer.cut]) if may_tie else 0
+    may_tie = (page_tops or top.left_out) and not ranking.diversity
+    tied = top_k.tied(top, page_tops) if may_tie else 0
     trace.lap("score")
 
     found = matches(scorer, top)
@@ -58,6 +56,10 @@ def retrieve(engine: Engine, query: Query, trace: Trace) -> Result:
     if found and not found[0].score and not top.scores.any():
         trace.warnings.append("Every score is 0: no case is like the query in any way.")
     return Result(found, trace.exact, Plan(query, trace.route), trace.timings, trace.warnings, tied)
+
+
+def retrieve_many(engine: Engine, queries: Sequence[Query]) -> list[Result]:
+    return [retrieve(engine, query, Trace()) for query in queries]
 
 
 def load(engine: Engine, query: Query, trace: Trace) -> View:

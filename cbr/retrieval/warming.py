@@ -5,7 +5,6 @@ import importlib
 from cbr.core.backend import DENSE, Scope
 from cbr.engine import Engine
 from cbr.index.table import Table
-from cbr.retrieval.scoring.compiled_search import QUANTISE_FROM_CELLS
 from cbr.retrieval.scoring.scorer import Scorer
 
 
@@ -26,8 +25,6 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
 
         Keywords.of(table).cases(table, None)
     table.prepare_for_writes()
-    if table.size * len(table.schema.features) > QUANTISE_FROM_CELLS:
-        table.quantised()
     if table.size:
         query = engine.parser.stored_case(table.case(0), engine.parser.pair_ranking)
         Scorer(query, table, engine.functions).top(1)

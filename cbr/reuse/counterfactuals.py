@@ -28,7 +28,7 @@ from cbr.reuse.conversation import Edit, Edits
 from cbr.reuse.goals import Goal
 from cbr.reuse.policy import Policy
 from cbr.similarity import abilities
-from cbr.similarity.measure import Span
+from cbr.similarity.asked import Span
 
 _EDITS, _DONORS, _TRIED_DONORS = 5, 5, 100
 _VALUES, _LIKELY = 20, 4
@@ -81,9 +81,12 @@ class _Search:
         if name not in asked:
             return np.where(np.isnan(column), np.nan, 1 / len(self.query.schema.features))
         at = asked.index(name)
-        own, costs = self.query.asked[at], 1 - scorer.local.of_feature(at, column)
-        if feature_set.features[at].measure.coded:
-            own = scorer.local.vocabulary(at).codes.get(own, -1)
+        measure, own = feature_set.features[at].measure, self.query.asked[at]
+        vocabulary = self.table.columns[feature_set.columns[at]].vocabulary
+        kernel = abilities.with_functions(measure, scorer.functions).kernel(vocabulary)
+        costs = 1 - kernel.similarities(own, column)
+        if measure.coded:
+            own = vocabulary.codes.get(own, -1)
         if not isinstance(own, Span):
             costs[column == own] = np.nan
         return np.asarray(costs * feature_set.shares[at])

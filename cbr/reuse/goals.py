@@ -13,8 +13,8 @@ from cbr.index.table import Table
 from cbr.reuse import solutions
 from cbr.reuse.plans import precedents
 from cbr.schema import solution_labels
+from cbr.similarity.asked import Span
 from cbr.similarity.curves import Curve
-from cbr.similarity.measure import Span
 
 
 class Goal(NamedTuple):

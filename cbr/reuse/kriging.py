@@ -14,10 +14,12 @@ from cbr.core.arrays import Floats, Rows, numbered
 from cbr.index import sampling
 from cbr.query.query import Query
 from cbr.retrieval.scoring import pairwise, top_k
-from cbr.retrieval.scoring.scorer import Scorer, TopK
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import voting
+from cbr.reuse.cholesky import Cholesky
 from cbr.schema.reuse import DEFAULT_NOISE
-from cbr.similarity.measure import Span
+from cbr.similarity.asked import Span
 
 _UNASKED_DISTANCE = 0.3  # About that between two values of a feature.
 _NEARBY = 20
@@ -56,30 +58,6 @@ def closeness(distances: Floats) -> Floats:
     weights = np.exp(-beyond_nearest / (np.minimum(reach, 1) + 1e-9))
     shares: Floats = weights / weights.sum(-1, keepdims=True)
     return shares
-
-
-def factor(kernel: Floats, noise: Floats, *, is_covariance: bool) -> Floats:
-    """The lower Cholesky factor of the kernel plus its noise.
-
-    A table, a missing value or a capped distance may give a kernel that is no covariance. Unless
-    the caller knows that it `is_covariance`, the noise is raised until half of it would do, so that
-    no influence can run wild.
-    """
-    from scipy.linalg import lapack
-
-    def attempt(added: Floats) -> Floats | None:
-        matrix = kernel.copy()
-        matrix.flat[:: len(matrix) + 1] += added
-        lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-        return None if failed else lower
-
-    extra = 0.0
-    while True:
-        if is_covariance or attempt((noise + extra) / 2) is not None:
-            lower = attempt(noise + extra)
-            if lower is not None:
-                return lower
-        extra = 3 * extra or 0.01
 
 
 def _sites(scorer: Scorer, top: TopK) -> tuple[Rows, Rows]:
@@ -128,8 +106,6 @@ class Kriging:
     def __init__(
         self, scorer: Scorer, top: TopK, counts: Floats, noise: float = DEFAULT_NOISE
     ) -> None:
-        from scipy.linalg import lapack
-
         query, table = scorer.query, scorer.table
         reuse = table.schema.reuse_settings
         self.kept, first, self.site = _choose_cases(scorer, top)
@@ -144,13 +120,11 @@ class Kriging:
         unknown = -math.expm1(-decay * (1 - self.asked) * _UNASKED_DISTANCE)
         self.noise = (reuse.noise or noise) + unknown
 
-        apart = pairwise.distances(table, query.feature_set, top.rows[distinct], scorer.functions)
+        apart = pairwise.distances(scorer.comparer, top.rows[distinct])
         apart *= -decay * self.asked
-        self._lower = factor(
-            np.exp(apart, out=apart), self.noise / self.counts, is_covariance=False
-        )
+        self._factor = Cholesky(np.exp(apart, out=apart), self.noise / self.counts)
         towards = np.exp(-decay * self.asked * self.distances)
-        solved = lapack.dpotrs(self._lower, towards, lower=True)[0]
+        solved = self._factor.solve(towards)
         self.variance = max(0.0, 1 - float(solved @ towards))
         """What is left unknown of the query's own mean, in the kernel's units."""
         self.influences: Floats = solved[self.site] * self._shares
@@ -162,13 +136,11 @@ class Kriging:
 
     def held_out(self, centred: Floats) -> HeldOut:
         """`centred` has a row for each case: its solution less the partition's mean."""
-        from scipy.linalg import lapack
-
         truths = centred
         if len(self.counts) < len(centred):
             truths = np.zeros((len(self.counts), centred.shape[1]))
             np.add.at(truths, self.site, centred * self._shares[:, None])
-        root = lapack.dtrtri(self._lower, lower=True)[0]
-        precisions = np.einsum("ij,ij->j", root, root)
-        guesses = truths - root.T @ (root @ truths) / precisions[:, None]
+        precisions = self._factor.precisions()
+        solved = np.array([self._factor.solve(column) for column in truths.T])
+        guesses = truths - (solved / precisions).T
         return HeldOut(truths, guesses, 1 / np.sqrt(precisions))

@@ -8,8 +8,9 @@ import numpy as np
 from cbr.core.arrays import Floats, Rows
 from cbr.core.paths import value_at
 from cbr.retrieval.result import Match, matches
-from cbr.retrieval.scoring.scorer import Scorer, TopK
-from cbr.reuse import calibration, kriging, rewards, solutions, voting
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK
+from cbr.reuse import best_option, calibration, kriging, rewards, solutions, voting
 from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution
 from cbr.reuse.rewards import UNKNOWN, Belief, RewardEstimate
@@ -159,7 +160,7 @@ def by_reward(
         chances = {label: belief.chance_above(UNKNOWN) for label, belief in rivals.items()}
     else:
         records = [(x.wins, x.wins + max(x.losses, 0)) for x in rivals.values()]
-        found = calibration.chances_of_best(records, rewards.variance(estimates.values()))
+        found = best_option.chances(records, rewards.variance(estimates.values()))
         chances = dict(zip(rivals, found, strict=True))
     return OptionScores(
         {label: options[label] for label in ranked},

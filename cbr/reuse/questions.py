@@ -19,7 +19,7 @@ from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.query.query import FeatureSet, Query
 from cbr.retrieval.retrieve import load_whole
-from cbr.retrieval.scoring import pairwise, top_k
+from cbr.retrieval.scoring import comparers, pairwise, top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.trace import Trace
 from cbr.reuse import solutions, voting
@@ -82,7 +82,9 @@ def _bins(scorer: Scorer, feature: Feature, rows: Rows, weights: Floats) -> tupl
     # Values that lie on no line go to the most similar of the nearest cases' own.
     typical_rows = np.sort(first)[:_BINS]
     feature_set = FeatureSet.of(table.schema, {feature.name: 1})
-    alike = pairwise.local(table, feature_set, 0, (rows[typical_rows], rows), scorer.functions)
+    alike = pairwise.local(
+        comparers.of(table, feature_set, scorer.functions), rows[typical_rows], rows
+    )
     return alike.argmax(0), typical_rows
 
 
@@ -120,7 +122,7 @@ def _worth(
     if not weight or len(values) < 2:  # No answer could move the advice.
         return _Worth(values)
     feature_set = FeatureSet.of(table.schema, {feature.name: 1})
-    alike = pairwise.local(table, feature_set, 0, (examples, examples), scorer.functions)
+    alike = pairwise.local(comparers.of(table, feature_set, scorer.functions), examples, examples)
     before = weights[known] @ ((truths - prior)[known] ** 2).sum(1)
     after = _error(truths[known], weights[known], bins, prior[known])
     return _Worth(

@@ -1,14 +1,12 @@
 """From a parsed query to its advice. `recommend` lists the stages in order."""
 
-import contextlib
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from cbr.engine import Engine
 from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.query.query import Query
-from cbr.retrieval import batches
 from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.retrieve import build_scorer, load
 from cbr.retrieval.scoring.scorer import Scorer
@@ -16,7 +14,6 @@ from cbr.retrieval.trace import Trace
 from cbr.reuse import (
     adaptation,
     intervals,
-    linear_algebra,
     option_scores,
     regression,
     rewards,
@@ -43,8 +40,7 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
     trace.warnings = [*warnings.of_task(task), *trace.warnings]
 
     # Reuse them.
-    with linear_algebra.one_thread() if task.kriged else contextlib.nullcontext():
-        found = _reuse(task, scorer)
+    found = _reuse(task, scorer)
 
     # Say how far the result can be trusted.
     novelty = assessment.assess(engine, task, scorer)
@@ -119,18 +115,13 @@ def _withhold_if_unsure(verdict: Verdict, policy: Policy, novelty: float | None)
 
 
 def recommend_many(engine: Engine, queries: Sequence[Query], policy: Policy) -> list[Advice]:
-    ready: Iterable[Query] = queries
-    if policy.among is None and engine.store.schema.reuse_settings.method == "vote":
-        # Only a vote among all the options asks for the best k, which can be found ahead.
-        ready = batches.searched(engine, queries, ties=True)
-    return [recommend(engine, query, policy, Trace()) for query in ready]
+    return [recommend(engine, query, policy, Trace()) for query in queries]
 
 
 def warm_up(engine: Engine, table: Table) -> None:
     """Work out ahead of time what the first advice on a whole case would wait for."""
-    schema, summary = table.schema, solutions.summarise([table])
+    solutions.summarise([table])
+    schema = table.schema
     feature_set = engine.parser.feature_set(tuple(schema.features), engine.parser.pair_ranking)
     if table.size and feature_set.features:
         FeatureSimilarity(engine, table, feature_set).reference()
-    if schema.reuse_settings.method == "kriging" or summary.is_numeric(schema):
-        linear_algebra.libraries()

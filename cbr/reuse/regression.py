@@ -6,14 +6,14 @@ from cbr.core.arrays import Floats
 from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.retrieval.scoring import top_k
-from cbr.retrieval.scoring.scorer import Scorer, TopK
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import kriging, rewards, solutions, voting
 from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution, Term
 from cbr.reuse.intervals import Z90, Estimate
 from cbr.reuse.solutions import SolutionSummary
 from cbr.similarity import abilities
-from cbr.similarity.aggregation import contributions
 
 NEIGHBOURHOOD = 60
 """The cases from which slopes are learned and errors measured."""
@@ -28,7 +28,7 @@ SPREAD_OF_MEAN_ERROR = 1.2533
 def _differences(scorer: Scorer, top: TopK) -> Floats:
     """A row for each case: its numbers less the query's, and its dissimilarity in the rest."""
     feature_set = scorer.query.feature_set
-    local = scorer.local.similarities(top.rows)
+    local = scorer.similarities(top.rows) if top.local is None else top.local
     result = 1 - local
     for at, (feature, asked) in enumerate(
         zip(feature_set.features, scorer.query.asked, strict=True)
@@ -46,12 +46,12 @@ def _held_out_mean(scorer: Scorer, differences: Floats) -> Floats:
     feature_set, count = scorer.query.feature_set, len(differences)
     ranges = np.ptp(differences, axis=0)
     ranges[ranges < 1e-12 * np.abs(differences).max(0)] = 0  # Rounding must not pass for a range.
-    spans = np.where(np.isfinite(feature_set.reaches[:, 0]), feature_set.reaches[:, 0], ranges)
-    scaled = (differences / np.where(spans, spans, 1)).T
-    apart = contributions(
-        np.abs(scaled[:, None] - scaled[..., None]), feature_set.shares[:, None, None]
+    spans = np.array(
+        [each.ramp or span for each, span in zip(feature_set.features, ranges, strict=True)]
     )
-    distances = apart.total + np.diag(np.full(count, np.inf))
+    scaled = (differences / np.where(spans, spans, 1)).T
+    apart = np.einsum("f,fij", feature_set.shares, np.abs(scaled[:, None] - scaled[..., None]))
+    distances = apart + np.diag(np.full(count, np.inf))
     k = min(scorer.query.ranking.k, count - 1)
     near = distances <= np.partition(distances, k - 1)[:, k - 1 : k] + 1e-12
     weights = near * np.clip(1 - distances, 1e-3, 1) ** min(

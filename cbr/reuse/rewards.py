@@ -13,7 +13,8 @@ from cbr.index import case_outcomes, case_times
 from cbr.index.table import OUTCOMES, Table
 from cbr.query.query import Query
 from cbr.retrieval.scoring import top_k
-from cbr.retrieval.scoring.scorer import Scorer, TopK
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import kriging, solutions, voting
 from cbr.reuse.attributions import Attribution
 from cbr.schema.reuse import DEFAULT_REWARD_NOISE

@@ -12,7 +12,8 @@ from cbr.core.arrays import Floats, Mask, picker
 from cbr.query.query import Query
 from cbr.retrieval.result import matches
 from cbr.retrieval.scoring import top_k
-from cbr.retrieval.scoring.scorer import Scorer, TopK
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution
 from cbr.schema.schema import Schema

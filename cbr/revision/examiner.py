@@ -9,7 +9,7 @@ from cbr.core.arrays import Mask
 from cbr.engine import Engine
 from cbr.index.table import Table
 from cbr.retrieval.scoring import top_k
-from cbr.retrieval.scoring.scorer import TopK
+from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import solutions, voting
 from cbr.revision import near_duplicates, text_duplicates
 from cbr.similarity import abilities
@@ -104,13 +104,15 @@ class Examiner:
         """The best rows that reach the threshold, from those that disagree and from the rest."""
         differing, reaching = self.differs(row, top.rows), top.scores >= self._least
         for side in (differing, ~differing):
-            rows, scores, *_ = top.part(side & reaching)
+            chosen = side & reaching
+            rows, scores = top.rows[chosen], top.scores[chosen]
             if len(rows):
                 best = top_k.ordered(self._table, rows, scores, self._k + 1)
                 yield from zip(rows[best].tolist(), scores[best].tolist(), strict=True)
 
     def _votes(self, row: int, top: TopK) -> Support:
-        voters, scores, *_ = top.part((top.rows != row) & (top.scores > 0))
+        voting_cases = (top.rows != row) & (top.scores > 0)
+        voters, scores = top.rows[voting_cases], top.scores[voting_cases]
         if not len(voters) or not self._table.schema.solution:
             return Support()
         weights = voting.vote_weights(self._table.schema, scores) * scores.max()

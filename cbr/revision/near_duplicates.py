@@ -15,13 +15,14 @@ from cbr.engine import Engine
 from cbr.index.columns import Column
 from cbr.index.table import Table
 from cbr.retrieval.retrieve import retrieve
-from cbr.retrieval.scoring.scorer import Scorer, TopK
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK
 from cbr.retrieval.trace import Trace
 from cbr.revision import text_duplicates
 from cbr.schema.features import Reader
 from cbr.schema.ranking import Ranking
 from cbr.similarity import abilities
-from cbr.similarity.aggregation import contributions
+from cbr.similarity.aggregation import weighted_means
 
 CANDIDATES = 64
 """Where the features alone do not settle which case is nearest, so many are examined."""
@@ -38,13 +39,11 @@ def mutual(scorer: Scorer, top: TopK) -> Floats:
     if not table.has_missing and 0 < len(feature_set.features) == np.count_nonzero(weights):
         return top.scores
     local = np.where(np.isnan(table.values[: len(weights), top.rows]), np.nan, 0)
-    local[feature_set.columns] = (
-        scorer.local.similarities(top.rows) if top.local is None else top.local
-    )
-    missing = np.full((len(weights), 1), np.nan)  # What both lack is left out.
+    local[feature_set.columns] = scorer.similarities(top.rows) if top.local is None else top.local
+    missing = np.full(len(weights), np.nan)  # What both lack is left out.
     missing[feature_set.columns] = np.fmax(feature_set.missing, 0)
-    parts = contributions(local, weights[:, None], missing)
-    return np.where(parts.weights.any(0), parts.mean, 1.0)
+    counts = (~np.isnan(local) | ~np.isnan(missing)[:, None])[weights > 0].any(0)
+    return np.where(counts, weighted_means(local, weights, missing), 1.0)
 
 
 def agreeing(table: Table, case: Record, readers: Iterable[Reader]) -> Mask:
@@ -106,16 +105,14 @@ class CaseComparer:
 
     def upper_bounds(self, rows: Rows) -> Floats:
         """The most alike that each can be, from its features with this case as the query."""
-        with np.errstate(all="ignore"):
-            return mutual(self.scorer, self.scorer.score(rows))
+        return mutual(self.scorer, self.scorer.score(rows))
 
     def in_features(self, row: int, upper_bound: float) -> float:
         """A short game is a prefix of a long one, and not the other way round."""
         if self._symmetric:
             return upper_bound
-        with np.errstate(all="ignore"):
-            back = self._scorer(self._table.case(row), self._alone)
-            return min(upper_bound, float(mutual(back, back.score(None))[0]))
+        back = self._scorer(self._table.case(row), self._alone)
+        return min(upper_bound, float(mutual(back, back.score(np.arange(1)))[0]))
 
     def in_text(self, row: int, least: float = 0) -> float:
         search = self._table.schema.search
@@ -156,8 +153,7 @@ class CaseComparer:
             and len(feature_set.features)
         )
         top = self.scorer.top(1 if score_decides else CANDIDATES, within)
-        with np.errstate(all="ignore"):
-            found = dict(zip(top.rows.tolist(), mutual(self.scorer, top).tolist(), strict=True))
+        found = dict(zip(top.rows.tolist(), mutual(self.scorer, top).tolist(), strict=True))
         if table.schema.search.names and np.count_nonzero(within) > CANDIDATES:
             more = [row for row in self._by_text() if within[row] and row not in found]
             found.update(

@@ -4,18 +4,15 @@ None is needed. Without them a measure is only slower, or cannot be exported. Wh
 default for a measure that lacks an ability, the function beside the class applies it.
 """
 
-import enum
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbr.core.arrays import Floats
-from cbr.similarity import ramps
+from cbr.similarity.asked import Span
 from cbr.similarity.formula import Formula
-from cbr.similarity.measure import AnyOf, Function, Measure, NumberMeasure, Parse, Span, as_span
-from cbr.similarity.vocabulary import Vocabulary
+from cbr.similarity.measure import Function, Measure, NumberMeasure, Parse
 
 # For speed.
 
@@ -35,52 +32,6 @@ def is_symmetric(measure: Measure) -> bool:
     return isinstance(measure, Symmetric) and measure.symmetric
 
 
-class Ramp:
-    """Similarity is `max(0, 1 - |entry - query| / reach)`, which has the fastest scan."""
-
-    __slots__ = ()
-
-    @property
-    def ramp(self) -> float | None:
-        """The reach, or None if the measure's settings make it something else."""
-        raise NotImplementedError
-
-
-def ramp(measure: Measure) -> float | None:
-    return measure.ramp if isinstance(measure, Ramp) else None
-
-
-class Line(NamedTuple):
-    """Entries stand at places, and similarity falls to 0 as two places come to be 1 apart."""
-
-    place: Callable[[Floats], Floats]
-    smooth: float = 0.0
-    """How far the loss is the square of the distance, as opposed to the distance."""
-    points: tuple[Floats, Floats] | None = None
-    """Some entries and their places, if `place` is `np.interp` between those."""
-
-    def similarity(self, apart: Floats) -> Floats:
-        apart = np.minimum(apart, 1)
-        return 1 - apart * (1 - self.smooth * (1 - apart)) if self.smooth else 1 - apart
-
-
-class OnLine:
-    """Values have places on a line, by which many cases are compared with each other at once."""
-
-    __slots__ = ()
-
-    @property
-    def line(self) -> Line:
-        raise NotImplementedError
-
-
-def line(measure: Measure) -> Line | None:
-    if isinstance(measure, OnLine):
-        return measure.line
-    reach = ramp(measure)
-    return Line(lambda entries: entries / reach) if reach else None
-
-
 class SinglePeak(NumberMeasure):
     """Extend it in place of `NumberMeasure` if similarity only falls with distance from the query.
 
@@ -88,12 +39,7 @@ class SinglePeak(NumberMeasure):
     """
 
     __slots__ = ()
-
-    def upper_bounds(self, query: Any, lows: Floats, highs: Floats) -> Floats:
-        """The most similar that a number between each low and high can be."""
-        low, high = as_span(query)
-        nearest = np.clip(low if low > -math.inf else high, lows, highs)
-        return self(low, high, nearest)
+    single_peak = True
 
     def offsets(self, query: Any, entries: Floats) -> Floats | None:
         """How far each entry lies above the query, or None if no estimate may follow that slope."""
@@ -102,65 +48,6 @@ class SinglePeak(NumberMeasure):
 
 def offsets(measure: Measure, query: Any, entries: Floats) -> Floats | None:
     return measure.offsets(query, entries) if isinstance(measure, SinglePeak) else None
-
-
-class Precision(enum.Enum):
-    """How closely a `Costly` measure is worked out. Short of exact, it gives an upper bound."""
-
-    ROUGH, CLOSE, EXACT = range(3)
-
-
-class Batched:
-    """It has a quicker way with several queries than to take them one by one."""
-
-    __slots__ = ()
-
-    def between(
-        self,
-        queries: Sequence[Any],
-        vocabulary: Vocabulary,
-        entries: Floats,
-        precision: Precision = Precision.EXACT,
-    ) -> Floats:
-        """A new array, with a row of similarities for each of one or more queries.
-
-        Short of an exact precision they may be upper bounds, and in float32.
-        """
-        raise NotImplementedError
-
-
-class Costly(Batched):
-    """It is slow, and gives upper bounds sooner. The top k is then found by branch and bound."""
-
-    __slots__ = ()
-
-
-def between(
-    measure: Measure,
-    queries: Sequence[Any],
-    vocabulary: Vocabulary,
-    entries: Floats,
-    precision: Precision = Precision.EXACT,
-) -> Floats:
-    """As `Batched.between`, for any measure."""
-    if isinstance(measure, Batched):
-        return measure.between(queries, vocabulary, entries, precision)
-    reach = ramp(measure)
-    exact = precision is Precision.EXACT
-    if reach and not any(type(query) in (Span, AnyOf) for query in queries):
-        if measure.coded:
-            codes = np.array([vocabulary.codes.get(query, -1) for query in queries], np.float64)
-            return np.asarray(codes[:, None] == entries, np.float64 if exact else np.float32)
-        asked = np.array([queries], np.float64)
-        return ramps.similarities(asked, entries[None], reach, exact=exact)
-    if measure.coded and len(vocabulary.values) > 2 * len(entries):
-        # The measure looks at every value of its vocabulary, so give it those in use alone.
-        used, places = np.unique(entries.astype(np.intp), return_inverse=True)
-        vocabulary = Vocabulary([vocabulary.values[code] for code in used.tolist()])
-        entries = places.astype(np.float64)
-    distinct = dict.fromkeys(queries)
-    rows = {query: measure.against(query, vocabulary)(entries.copy()) for query in distinct}
-    return np.array([rows[query] for query in queries], np.float64)
 
 
 class ComparesItems:
@@ -233,7 +120,7 @@ class Paired(NamedTuple):
     shares: list[FeatureShare]
 
 
-class Composite(Costly):
+class Composite:
     """Its values are made of parts that have features of their own."""
 
     __slots__ = ()
@@ -251,7 +138,22 @@ def pairing(measure: Measure, query: Any, stored: Any) -> list[Paired] | None:
     return measure.pairing(query, stored) if isinstance(measure, Composite) else None
 
 
-# For tuning, retaining, export and the user's own functions.
+# For estimates, tuning, retaining, export and the user's own functions.
+
+
+class Ramp:
+    """Similarity is `max(0, 1 - |entry - query| / reach)`. Estimates count distance in reaches."""
+
+    __slots__ = ()
+
+    @property
+    def ramp(self) -> float | None:
+        """The reach, or None if the measure's settings make it something else."""
+        raise NotImplementedError
+
+
+def ramp(measure: Measure) -> float | None:
+    return measure.ramp if isinstance(measure, Ramp) else None
 
 
 class Rescalable:

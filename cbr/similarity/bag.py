@@ -4,22 +4,25 @@ import collections
 import contextlib
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
-import numpy as np
+import cython
+from cython.cimports.libc.math import isnan
 
 from cbr.core import limits, values
-from cbr.core.arrays import Floats
+from cbr.core.buffers import FLOAT, Buffer
 from cbr.errors import ValidationError, show
 from cbr.similarity.abilities import Exportable
 from cbr.similarity.feature_types import CASE_SENSITIVE
 from cbr.similarity.formula import Formula
+from cbr.similarity.item_lists import ItemKernel, NumberLists
 from cbr.similarity.measure import Parse, ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe
-from cbr.similarity.vocabulary import Packed, Vocabulary
+from cbr.similarity.vocabulary import Vocabulary
 
+_NAN = cython.declare(cython.double, math.nan)
 Bag = tuple[tuple[str, float | None], ...]
 """Names in order, each with its count, or None where that is not known."""
 _COUNTED = re.compile(r"(.+?)\s*[:=]\s*(-?[\d.]+(?:[eE][-+]?\d+)?)")
@@ -61,7 +64,7 @@ class Counts:
     label: Parse
 
     def __call__(self, value: object) -> Bag:
-        totals: dict[str, float] = collections.defaultdict(float)
+        totals: collections.defaultdict[str, float] = collections.defaultdict(float)
         for name, count in _entries(value):
             totals[self.label(name)] += math.nan if count is None else count
         return tuple(
@@ -71,10 +74,58 @@ class Counts:
         )
 
 
-def _pack(bags: Sequence[Bag]) -> Packed:
-    names = np.array([hash(name) for bag in bags for name, _ in bag], np.int64)
-    counts = np.array([count for bag in bags for _, count in bag], np.float64)
-    return names, counts, np.array([len(bag) for bag in bags], np.intp)
+def _names(bag: Bag) -> list[str]:
+    return [name for name, _ in bag]
+
+
+def _counts(bag: Bag) -> list[float | None]:
+    return [count for _, count in bag]
+
+
+@cython.cclass
+class BagKernel(ItemKernel):
+    """A count that is not known is NaN."""
+
+    _counts: Buffer
+    """That of each stored item."""
+    _total: float
+    """Of the query's known counts."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        ItemKernel.__init__(self, _names, vocabulary)
+        self._counts = Buffer([], FLOAT)
+        self._total = 0
+
+    @cython.cfunc
+    def extend(self, count: cython.Py_ssize_t) -> None:
+        ItemKernel.extend(self, count)
+        self._counts = self.vocabulary.indexed(NumberLists, _counts).numbers
+
+    @cython.cfunc
+    def ask(self, query: Any) -> None:
+        self.unmark()
+        self._total = 0
+        for name, count in query:
+            self.mark(self.lists.numbers.get(name), _NAN if count is None else count)
+            self._total += count or 0
+
+    @cython.cfunc
+    def ask_place(self, place: float) -> None:
+        self.ask(self.values[cython.cast(cython.Py_ssize_t, place)])
+
+    @cython.cfunc
+    def similarity(self, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> float:
+        items, wanted, counts = self.lists.items.int32s, self.wanted.floats, self._counts.floats
+        lesser = greater = met = 0.0
+        for at in range(start, end):
+            asked, stored = wanted[items[at]], counts[at]
+            if not isnan(asked):
+                lesser += 0.0 if isnan(stored) else min(asked, stored)
+                greater += max(asked, 1.0 if isnan(stored) else stored)
+                met += asked
+        # Both are summed in the order of the names, so equal bags leave exactly nothing unmet.
+        greater += max(self._total - met, 0.0)
+        return lesser / greater if greater > 0 else 1
 
 
 @attrs.frozen
@@ -83,32 +134,15 @@ class SharedCounts(ValueMeasure, Exportable):
 
     A count that the query does not know is in neither. One that the case does not know is unlike.
 
-    >>> cases = Vocabulary([(("marine", 4), ("tank", 4))])
-    >>> [SharedCounts()((("marine", 2), ("tank", n)), cases).item() for n in (0, None)]
+    >>> cases = [(("marine", 4), ("tank", 4))]
+    >>> [similarities(SharedCounts(), (("marine", 2), ("tank", n)), cases)[0] for n in (0, None)]
     [0.25, 0.5]
     """
 
     formula = Formula("counts")
 
-    def __call__(self, query: Any, vocabulary: Vocabulary) -> Floats:
-        names, counts, sizes = vocabulary.packed(_pack)
-        sought, wanted, _ = _pack([query])
-        # For each name in each stored bag: which bag it is in, and the query's count of it.
-        owners = np.repeat(np.arange(len(sizes)), sizes)
-        asked = np.zeros(len(names))
-        if len(sought):
-            order = sought.argsort()
-            at = order[np.minimum(sought.searchsorted(names, sorter=order), len(order) - 1)]
-            asked = np.where(sought[at] == names, wanted[at], 0)
-
-        def total(terms: Floats) -> Floats:
-            return np.bincount(owners, np.fmax(terms, 0), len(sizes)).astype(np.float64)
-
-        # Summed in the order that `total` takes, so that equal bags leave exactly nothing over.
-        unmet = np.fmax(wanted, 0).cumsum()[-1:].sum() - total(asked)
-        greater = total(np.maximum(asked, np.nan_to_num(counts, nan=1))) + np.maximum(unmet, 0)
-        lesser = total(np.minimum(asked, counts))
-        return np.asarray(np.divide(lesser, greater, out=np.ones(len(sizes)), where=greater > 0))
+    def kernel(self, vocabulary: Vocabulary) -> BagKernel:
+        return BagKernel(vocabulary)
 
 
 _BAG = FeatureType("bag", "labels", lambda s: Counts(s.label()), CASE_SENSITIVE)

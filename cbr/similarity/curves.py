@@ -2,48 +2,115 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import attrs
-import numpy as np
+import cython
+from cython.cimports.libc.math import exp, exp2, isnan
 from msgspec import Meta
 
 from cbr.core import records, validation
 from cbr.core.arrays import Floats
 from cbr.core.validation import Shape
 from cbr.similarity.abilities import Exportable, Ramp, Rescalable, SinglePeak, Symmetric
+from cbr.similarity.asked import NEVER
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula, Kind
-from cbr.similarity.measure import NEVER, Parse
+from cbr.similarity.kernel import NumberKernel
+from cbr.similarity.measure import Parse
 from cbr.similarity.recipe import FeatureSettings, FeatureType, Recipe
+from cbr.similarity.vocabulary import Vocabulary
+
+_INF = cython.declare(cython.double, math.inf)
+CURVES = ("linear", "exponential", "gaussian", "sigmoid", "step")
+_LINEAR = cython.declare(cython.int, CURVES.index("linear"))
+_EXPONENTIAL = cython.declare(cython.int, CURVES.index("exponential"))
+_GAUSSIAN = cython.declare(cython.int, CURVES.index("gaussian"))
+_SIGMOID = cython.declare(cython.int, CURVES.index("sigmoid"))
+_LARGEST = cython.declare(cython.double, sys.float_info.max)
+_SMALLEST = math.ulp(0)
 
 
-def _sigmoid(reaches: Floats, steepness: float) -> Floats:
-    return np.asarray((1 - np.tanh(steepness * (reaches - 0.5) / 2)) / 2)
+@cython.cclass
+class CurveKernel(NumberKernel):
+    _shape: cython.int
+    _below: float
+    _above: float
+    _steepness: float
+
+    def __init__(self, curve: "Curve") -> None:
+        NumberKernel.__init__(self)
+        self._shape = CURVES.index(curve.name)
+        self._below = curve.below or _SMALLEST  # With no reach, any distance is too far.
+        self._above = curve.above or _SMALLEST
+        self._steepness = curve.steepness
+
+    @cython.cfunc
+    def compare(self, places: cython.p_double, count: cython.Py_ssize_t) -> None:
+        self.fade(self.low, self.high, places, count)
+
+    @cython.cfunc
+    def fade(
+        self, low: float, high: float, places: cython.p_double, count: cython.Py_ssize_t
+    ) -> None:
+        """Distance is counted in reaches. Every curve but the step is at 0.5 halfway out."""
+        below, above, steepness = self._below, self._above, self._steepness
+        largest = _LARGEST  # An infinite distance over an infinite reach would be NaN.
+        for at in range(count):
+            distance = min(max(low - places[at], places[at] - high, 0.0), largest)
+            places[at] = distance / (below if places[at] < low else above)
+        if self._shape == _LINEAR:
+            for at in range(count):
+                places[at] = max(1 - places[at], 0.0)
+        elif self._shape == _EXPONENTIAL:
+            for at in range(count):
+                places[at] = exp2(-2 * places[at])
+        elif self._shape == _GAUSSIAN:
+            for at in range(count):
+                places[at] = exp2(-4 * places[at] * places[at])
+        elif self._shape == _SIGMOID:
+            for at in range(count):
+                places[at] = 1 - 1 / (1 + exp(min(steepness * (0.5 - places[at]), 700.0)))
+        else:
+            for at in range(count):
+                within = 1.0 if places[at] <= 1 + 1e-12 else 0.0
+                places[at] = places[at] if isnan(places[at]) else within
 
 
-# Distance is counted in reaches. Every curve but the step is at 0.5 halfway out.
-CURVES: dict[str, Callable[[Floats, float], Floats]] = {
-    "linear": lambda reaches, _: np.maximum(0, 1 - reaches),
-    "exponential": lambda reaches, _: np.exp2(-2 * reaches),
-    "gaussian": lambda reaches, _: np.exp2(-4 * reaches**2),
-    "sigmoid": _sigmoid,
-    "step": lambda reaches, _: (reaches <= 1 + 1e-12).astype(np.float64),
-}
+@cython.cclass
+class NeverKernel(CurveKernel):
+    _horizon: float
+    _margin: float
 
+    def __init__(self, curve: "Curve", horizon: float, margin: float) -> None:
+        CurveKernel.__init__(self, curve)
+        self.several_peaks = True  # "Never" is stored above all times, and may stand before some.
+        self._horizon = horizon
+        self._margin = margin
 
-def _in_reaches(distance: Floats, reach: float) -> Floats:
-    if reach == math.inf:
-        return np.zeros_like(distance)
-    return np.maximum(distance, 0) / reach if reach else np.where(distance > 0, np.inf, 0.0)
+    @cython.cfunc
+    def compare(self, places: cython.p_double, count: cython.Py_ssize_t) -> None:
+        horizon, margin = self._horizon, self._margin
+        never: float = _INF
+        if self.low == never:
+            for at in range(count):
+                wait = max(horizon - places[at], 0.0) + margin
+                places[at] = 0.0 if places[at] == never else -wait
+            self.fade(0, 0, places, count)
+        else:
+            stand_in = max(horizon, self.low if self.high == never else self.high) + margin
+            for at in range(count):
+                places[at] = stand_in if places[at] == never else places[at]
+            self.fade(self.low, self.high, places, count)
 
 
 @attrs.frozen
 class Curve(SinglePeak, Symmetric, Rescalable, Ramp, Exportable):
     """Fade with the distance from the query, over one reach below it and one above.
 
-    >>> Curve("linear", below=8, above=4)(10, 10, np.array([8.0, 12.0])).tolist()
+    >>> similarities(Curve("linear", below=8, above=4), 10, [8, 12])
     [0.75, 0.5]
     """
 
@@ -52,9 +119,8 @@ class Curve(SinglePeak, Symmetric, Rescalable, Ramp, Exportable):
     above: float
     steepness: float = 12.0
 
-    def __call__(self, low: float, high: float, column: Floats) -> Floats:
-        reaches = _in_reaches(low - column, self.below) + _in_reaches(column - high, self.above)
-        return CURVES[self.name](reaches, self.steepness)
+    def kernel(self, vocabulary: Vocabulary) -> CurveKernel:
+        return CurveKernel(self)
 
     @property
     def symmetric(self) -> bool:
@@ -88,7 +154,7 @@ class WithNever(SinglePeak, Symmetric, Rescalable, Exportable):
     """Place "never" a margin after both the horizon and the time that it is compared with.
 
     >>> measure = WithNever(Curve("linear", 10, 10), never=(-1,), horizon=10, margin=1)
-    >>> measure(NEVER, NEVER, np.array([NEVER, 50, 10, 6])).tolist()
+    >>> similarities(measure, NEVER, [NEVER, 50, 10, 6])
     [1.0, 0.9, 0.9, 0.5]
     """
 
@@ -97,13 +163,8 @@ class WithNever(SinglePeak, Symmetric, Rescalable, Exportable):
     horizon: float
     margin: float
 
-    def __call__(self, low: float, high: float, column: Floats) -> Floats:
-        never = column == NEVER
-        if low == NEVER:
-            wait = np.where(never, 0, np.maximum(self.horizon - column, 0) + self.margin)
-            return self.curve(0, 0, -wait)
-        stand_in = max(self.horizon, low if high == NEVER else high) + self.margin
-        return self.curve(low, high, np.where(never, stand_in, column))
+    def kernel(self, vocabulary: Vocabulary) -> NeverKernel:
+        return NeverKernel(self.curve, self.horizon, self.margin)
 
     @property
     def parse(self) -> Parse:

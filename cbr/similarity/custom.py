@@ -9,14 +9,15 @@ import numpy as np
 from cbr.core.arrays import Floats
 from cbr.errors import InputError, show
 from cbr.similarity.abilities import NeedsFunctions
+from cbr.similarity.array_kernels import NumberArrayKernel
 from cbr.similarity.curves import line_keys
 from cbr.similarity.feature_types import POINTS
+from cbr.similarity.kernel import Kernel
 from cbr.similarity.measure import (
     Function,
     LabelMeasure,
     Measure,
     NumberMeasure,
-    Similarity,
     ValueMeasure,
 )
 from cbr.similarity.recipe import FeatureType, Recipe
@@ -61,8 +62,8 @@ class CustomOfNumbers(NumberMeasure, NeedsFunctions):
     def with_functions(self, functions: Mapping[str, Function]) -> Measure:
         return attrs.evolve(self, call=self.call.with_functions(functions))
 
-    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
-        return lambda entries: self.call(query, entries) if len(entries) else entries
+    def kernel(self, vocabulary: Vocabulary) -> Kernel:
+        return NumberArrayKernel(self.call, single_peak=False)
 
 
 @attrs.frozen

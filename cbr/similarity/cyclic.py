@@ -1,25 +1,70 @@
 """Numbers that come round again, such as hours and angles."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import attrs
-import numpy as np
+import cython
+from cython.cimports.libc.math import fmod
 
 from cbr.core import validation
-from cbr.core.arrays import Floats
 from cbr.similarity.abilities import Exportable, Symmetric
+from cbr.similarity.asked import Span
 from cbr.similarity.curves import line_keys
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
+from cbr.similarity.kernel import NumberKernel
 from cbr.similarity.measure import NumberMeasure
 from cbr.similarity.recipe import FeatureSettings, Recipe
+from cbr.similarity.vocabulary import Vocabulary
+
+
+@cython.cclass
+class CyclicKernel(NumberKernel):
+    """A number's place is how far it is into its cycle."""
+
+    _period: float
+    _reach: float
+
+    def __init__(self, period: float, reach: float) -> None:
+        NumberKernel.__init__(self)
+        self.several_peaks = True
+        self._period = period
+        self._reach = reach
+
+    @cython.cfunc
+    def place_of(self, number: float) -> float:
+        if number < 0 or number >= self._period:
+            number = fmod(number, self._period)
+        return number + self._period if number < 0 else number
+
+    @cython.cfunc
+    def place(self, entries: cython.p_double, count: cython.Py_ssize_t) -> None:
+        for at in range(count):
+            entries[at] = CyclicKernel.place_of(self, entries[at])
+
+    @cython.cfunc
+    def ask(self, query: Any) -> None:
+        if type(query) is Span and query.high - query.low >= self._period:
+            self.low, self.high = 0, self._period
+        else:
+            NumberKernel.ask(self, query)
+
+    @cython.cfunc
+    def compare(self, places: cython.p_double, count: cython.Py_ssize_t) -> None:
+        low, period, reach = self.low, self._period, self._reach
+        width = self.high - low + (period if self.high < low else 0.0)
+        for at in range(count):
+            onward = places[at] - low + (period if places[at] < low else 0.0)
+            distance = max(min(onward - width, period - onward), 0.0)
+            places[at] = max(1 - distance / reach, 0.0)
 
 
 @attrs.frozen
 class Cyclic(NumberMeasure, Symmetric, Exportable):
     """Fade with the shorter way round. A span may wrap, as 22 to 2 o'clock does.
 
-    >>> Cyclic(period=24, reach=12)(23, 23, np.array([2.0])).tolist()
+    >>> similarities(Cyclic(period=24, reach=12), 23, [2])
     [0.75]
     """
 
@@ -27,12 +72,8 @@ class Cyclic(NumberMeasure, Symmetric, Exportable):
     reach: float
     wraps = True
 
-    def __call__(self, low: float, high: float, column: Floats) -> Floats:
-        if high - low >= self.period:
-            return np.ones_like(column)
-        onward = (column - low) % self.period
-        distance = np.minimum(onward - (high - low) % self.period, self.period - onward)
-        return np.maximum(0, 1 - np.maximum(distance, 0) / self.reach)
+    def kernel(self, vocabulary: Vocabulary) -> CyclicKernel:
+        return CyclicKernel(self.period, self.reach)
 
     @property
     def formula(self) -> Formula:

@@ -1,20 +1,22 @@
 """Boards and maps, compared cell by cell."""
 
-import collections
 import itertools
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import attrs
+import cython
 import numpy as np
-from numpy.typing import NDArray
+from cython.cimports.libc.math import isnan
 
 from cbr.core import limits, validation, values
-from cbr.core.arrays import Floats
+from cbr.core.buffers import INT32, Buffer
 from cbr.errors import ValidationError, show
 from cbr.similarity.abilities import Exportable, Symmetric
 from cbr.similarity.formula import Formula
+from cbr.similarity.item_lists import ItemLists
+from cbr.similarity.kernel import CodedKernel
 from cbr.similarity.measure import Parse, ValueMeasure
 from cbr.similarity.recipe import FeatureSettings, FeatureType, Recipe
 from cbr.similarity.vocabulary import Vocabulary
@@ -91,27 +93,55 @@ class Cells:
         return Grid(shape, tuple([x if x is None else sys.intern(self.label(x)) for x in cells]))
 
 
-class _Boards:
-    """A vocabulary's grids, as a matrix of cell codes for each shape."""
+def _items(grid: Any) -> tuple[Any, ...]:
+    """The shape comes first, and is numbered as a cell is."""
+    return grid.shape, *grid.cells
 
-    def __init__(self) -> None:
-        self.cells = Vocabulary()
-        self.by_shape: dict[tuple[int, ...], tuple[list[int], NDArray[Any]]] = {}
-        self._count = 0
 
-    def extend(self, grids: Sequence[Grid]) -> None:
-        fresh = collections.defaultdict(list)
-        for code, grid in enumerate(grids, self._count):
-            fresh[grid.shape].append(code)
-            for cell in set(grid.cells).difference(self.cells.codes):
-                self.cells.code(cell)
-        kind = np.min_scalar_type(len(self.cells.values))
-        code_of = self.cells.codes.__getitem__
-        for shape, codes in fresh.items():
-            rows = np.array([list(map(code_of, grids[x - self._count].cells)) for x in codes], kind)
-            before, matrix = self.by_shape.get(shape, ([], rows[:0]))
-            self.by_shape[shape] = before + codes, np.concatenate([matrix, rows])
-        self._count += len(grids)
+@cython.cclass
+class GridKernel(CodedKernel):
+    _lists: ItemLists
+    _unseen: tuple[str, ...]
+    _asked: Buffer
+    """The number of each of the query's items; or -1, which equals none."""
+    _seen: cython.Py_ssize_t
+
+    def __init__(self, unseen: tuple[str, ...], vocabulary: Vocabulary) -> None:
+        CodedKernel.__init__(self, vocabulary)
+        self._lists = ItemLists(_items)
+        self._unseen = unseen
+        self._asked = Buffer([-1], INT32)
+        self._seen = 0
+
+    @cython.cfunc
+    def extend(self, count: cython.Py_ssize_t) -> None:
+        self._lists = self.vocabulary.indexed(ItemLists, _items)
+
+    @cython.cfunc
+    def ask(self, query: Any) -> None:
+        items, numbers = _items(query), self._lists.numbers
+        self._asked.reserve(len(items))
+        self._seen = -1
+        for at in range(len(items)):
+            is_seen: cython.bint = items[at] not in self._unseen
+            self._asked.int32s[at] = numbers.get(items[at], -1) if is_seen else -1
+            self._seen += is_seen
+
+    @cython.cfunc
+    def compare(self, places: cython.p_double, count: cython.Py_ssize_t) -> None:
+        starts, items, asked = self._lists.starts.ints, self._lists.items.int32s, self._asked.int32s
+        seen: float = self._seen
+        for at in range(count):
+            if isnan(places[at]):
+                continue
+            code = cython.cast(cython.Py_ssize_t, places[at])
+            start = starts[code]
+            places[at] = 0
+            if items[start] == asked[0]:
+                equal: cython.int = 0
+                for cell in range(1, starts[code + 1] - start):
+                    equal += items[start + cell] == asked[cell]
+                places[at] = equal / seen if seen else 1
 
 
 @attrs.frozen
@@ -119,8 +149,8 @@ class EqualCells(ValueMeasure, Symmetric, Exportable):
     """The share of equal cells, among those that the query has seen. Other shapes score 0.
 
     >>> read = Cells(str, letters=True)
-    >>> cases = Vocabulary([read(["xo", ".."])])
-    >>> [EqualCells(unseen)(read(["xo", "x?"]), cases).item() for unseen in ((), ("?",))]
+    >>> cases = [read(["xo", ".."])]
+    >>> [similarities(EqualCells(x), read(["xo", "x?"]), cases)[0] for x in ((), ("?",))]
     [0.5, 0.6666666666666666]
     """
 
@@ -134,19 +164,8 @@ class EqualCells(ValueMeasure, Symmetric, Exportable):
     def formula(self) -> Formula:
         return Formula("cells", labels=self.unseen)
 
-    def __call__(self, query: Grid, vocabulary: Vocabulary) -> Floats:
-        boards = vocabulary.indexed(_Boards)
-        result = np.zeros(len(vocabulary.values))
-        if query.shape not in boards.by_shape:
-            return result
-        codes, matrix = boards.by_shape[query.shape]
-        known = boards.cells.codes
-        asked = np.array([known.get(cell, len(known)) for cell in query.cells])
-        equal = matrix == asked.astype(np.min_scalar_type(len(known)))
-        if self.unseen:
-            equal = equal[:, [cell not in self.unseen for cell in query.cells]]
-        result[codes] = np.count_nonzero(equal, axis=1) / equal.shape[1] if equal.size else 1
-        return result
+    def kernel(self, vocabulary: Vocabulary) -> GridKernel:
+        return GridKernel(self.unseen, vocabulary)
 
 
 def _reader(settings: FeatureSettings) -> Cells:

@@ -1,9 +1,8 @@
 """What a measure must provide, and the classes to extend: for any value, labels and numbers."""
 
-import functools
 import math
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Protocol
 
 import attrs
 import numpy as np
@@ -11,42 +10,22 @@ import numpy as np
 from cbr.core import values
 from cbr.core.arrays import Floats
 from cbr.errors import ValidationError, nearest, show
+from cbr.similarity.array_kernels import NumberArrayKernel, ValueArrayKernel
+from cbr.similarity.asked import AnyOf, Span
+from cbr.similarity.kernel import Kernel
 from cbr.similarity.vocabulary import Vocabulary
 
 Parse = Callable[[Any], Any]
 """Reads one value, or raises `ValidationError`."""
 Function = Callable[[Any, Any], Any]
 """The user's own measure: from a query's value and an array of stored ones to similarities."""
-Similarity = Callable[[Floats], Floats]
-"""From entries of a column, none of them missing, to their similarities to one query."""
-
-NEVER = math.inf
-"""How a column holds a value that means "has not happened"."""
-
-
-class Span(NamedTuple):
-    """A query for any number from `low` to `high`."""
-
-    low: float
-    high: float
-
-
-@attrs.frozen
-class AnyOf:
-    """A query for any of several categories."""
-
-    labels: tuple[str, ...]
-
-
-def choices(query: Any) -> tuple[Any, ...]:
-    return query.labels if isinstance(query, AnyOf) else (query,)
 
 
 class Measure(Protocol):
     """How one feature's values are read, and how alike they are.
 
-    The classes below provide all four members from one `__call__`, so a measure extends one of
-    them. `abilities.py` has what else it may offer.
+    The classes below provide all four members, so a measure extends one of them. It writes either
+    `__call__`, on whole arrays, or a compiled `kernel`. `abilities.py` has what else it may offer.
     """
 
     @property
@@ -60,8 +39,8 @@ class Measure(Protocol):
     def parse_query(self, value: Any) -> Any:
         """Reads a query's value, which may take forms that a stored one cannot."""
 
-    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
-        """The similarity to one parsed query. `vocabulary` is that of the column."""
+    def kernel(self, vocabulary: Vocabulary) -> Kernel:
+        """A new kernel, for the column that has this vocabulary."""
 
 
 @attrs.frozen
@@ -78,10 +57,8 @@ class ValueMeasure(Measure):
     def parse_query(self, value: Any) -> Any:
         return self.parse(value)
 
-    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
-        each = (self(choice, vocabulary) for choice in choices(query))
-        by_code = functools.reduce(np.maximum, each) if vocabulary.values else np.zeros(0)
-        return lambda entries: by_code[entries.astype(np.intp)]
+    def kernel(self, vocabulary: Vocabulary) -> Kernel:
+        return ValueArrayKernel(self, vocabulary)
 
 
 @attrs.frozen
@@ -106,6 +83,8 @@ class NumberMeasure(Measure):
     coded: ClassVar[bool] = False
     wraps: ClassVar[bool] = False
     """Whether a span's low end may lie above its high end."""
+    single_peak: ClassVar[bool] = False
+    """Set by `abilities.SinglePeak`."""
 
     def __call__(self, low: float, high: float, column: Floats) -> Floats:
         """The similarity of each number to the span."""
@@ -133,9 +112,17 @@ class NumberMeasure(Measure):
             raise ValidationError("an interval whose min is above its max. Swap them")
         return Span(low, high)
 
-    def against(self, query: Any, vocabulary: Vocabulary) -> Similarity:
-        return functools.partial(self, *as_span(query))
+    def kernel(self, vocabulary: Vocabulary) -> Kernel:
+        return NumberArrayKernel(self._of_query, self.single_peak)
+
+    def _of_query(self, query: Any, column: Floats) -> Floats:
+        low, high = query if isinstance(query, Span) else (query, query)
+        return self(low, high, column)
 
 
-def as_span(query: Any) -> Span:
-    return query if isinstance(query, Span) else Span(query, query)
+def similarities(measure: Measure, query: Any, stored: Sequence[Any]) -> list[float]:
+    """How similar some parsed values are to one."""
+    vocabulary = Vocabulary()
+    entries = list(map(vocabulary.code, stored)) if measure.coded else stored
+    alike: list[float] = measure.kernel(vocabulary).similarities(query, np.array(entries)).tolist()
+    return alike

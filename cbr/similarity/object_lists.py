@@ -1,16 +1,13 @@
-"""Lists of things with features of their own, such as a squad's units: as read, and as columns."""
+"""Lists of things with features of their own, such as a squad's units, as they are read."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 
 from cbr.core import limits, paths, values
-from cbr.core.arrays import Floats, Rows
 from cbr.errors import InputError, ValidationError, printable, show
 from cbr.similarity.measure import Parse
-from cbr.similarity.vocabulary import Vocabulary
 
 Objects = tuple[tuple[Any, ...], ...]
 """For each object, each feature's value as its measure takes it, or None."""
@@ -86,29 +83,3 @@ class ObjectReader:
                 f"past the limit of {limits.SEQUENCE_ITEMS:,} objects, with those inside"
             )
         return parsed
-
-
-class ObjectColumns:
-    """The objects of a vocabulary's lists, end to end, as a column for each of their features."""
-
-    def __init__(self, coded: Sequence[bool]) -> None:
-        self.vocabularies = [Vocabulary() for _ in coded]
-        self.entries: Floats = np.empty((len(coded), 0))
-        self.sizes: Rows = np.empty(0, np.intp)
-        self.starts: Rows = np.empty(0, np.intp)
-        self.has_missing = False
-        self._coded = coded
-
-    def extend(self, lists: Sequence[Objects]) -> None:
-        objects = [each for listed in lists for each in listed]
-        columns = []
-        for at, vocabulary in enumerate(self.vocabularies):
-            column = [each[at] for each in objects]
-            if self._coded[at]:
-                column = [x if x is None else vocabulary.code(x) for x in column]
-            columns.append(column)
-        fresh = np.array(columns, np.float64)
-        self.has_missing = self.has_missing or bool(np.isnan(fresh).any())
-        self.entries = np.concatenate([self.entries, fresh], axis=1)
-        self.sizes = np.append(self.sizes, np.array([len(x) for x in lists], np.intp))
-        self.starts = self.sizes.cumsum() - self.sizes

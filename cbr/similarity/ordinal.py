@@ -1,18 +1,19 @@
 """Categories in an order, along a line or round a circle."""
 
 import attrs
-import numpy as np
+import cython
 
 from cbr.core import validation
-from cbr.core.arrays import Floats
 from cbr.errors import ValidationError, show
 from cbr.similarity import abilities, cyclic
 from cbr.similarity.abilities import Exportable, KnownLabels, Ordered, Symmetric
 from cbr.similarity.curves import REACH, curve_of
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
+from cbr.similarity.kernel import Kernel
 from cbr.similarity.measure import LabelMeasure, NumberMeasure, Parse
 from cbr.similarity.recipe import FeatureSettings, Recipe
+from cbr.similarity.related_labels import RelatedKernel
 from cbr.similarity.vocabulary import Vocabulary
 
 
@@ -21,10 +22,26 @@ class _Level:
     label: Parse
     levels: tuple[str, ...]
 
-    def __call__(self, value: object) -> float:
+    def __call__(self, value: object) -> int:
         if (label := self.label(value)) not in self.levels:
             raise ValidationError(f"not one of the levels {show(self.levels)}")
         return self.levels.index(label)
+
+
+@cython.cclass
+class OrdinalKernel(RelatedKernel):
+    _steps: Kernel
+
+    def __init__(self, levels: tuple[str, ...], steps: Kernel, vocabulary: Vocabulary) -> None:
+        RelatedKernel.__init__(self, {level: at for at, level in enumerate(levels)}, vocabulary)
+        self._steps = steps
+
+    @cython.cfunc
+    def relate(self, asked: cython.Py_ssize_t, alike: cython.p_double) -> None:
+        for level in range(self.listed):
+            alike[level] = level
+        self._steps.ask_place(asked)
+        self._steps.compare(alike, self.listed)
 
 
 @attrs.frozen
@@ -32,7 +49,7 @@ class Ordinal(LabelMeasure, Symmetric, KnownLabels, Ordered, Exportable):
     """Evenly spaced levels, compared as their numbers are. Any other value is equal or not.
 
     >>> compass = Ordinal(tuple("nesw"), cyclic.Cyclic(period=4, reach=2))
-    >>> compass("n", Vocabulary(["w", "s"])).tolist()
+    >>> similarities(compass, "n", ["w", "s"])
     [0.5, 0.0]
     """
 
@@ -50,12 +67,8 @@ class Ordinal(LabelMeasure, Symmetric, KnownLabels, Ordered, Exportable):
     def formula(self) -> Formula:
         return Formula("table", labels=self.levels)
 
-    def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
-        if query not in self.levels:
-            return vocabulary.spread({query: 1.0})
-        asked = self.levels.index(query)
-        alike = self.steps(asked, asked, np.arange(float(len(self.levels))))
-        return vocabulary.spread(dict(zip(self.levels, alike.tolist(), strict=True)))
+    def kernel(self, vocabulary: Vocabulary) -> OrdinalKernel:
+        return OrdinalKernel(self.levels, self.steps.kernel(vocabulary), vocabulary)
 
     @property
     def rank(self) -> Parse:

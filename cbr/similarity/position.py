@@ -1,32 +1,109 @@
 """The measure of places on a map."""
 
 import functools
-from collections.abc import Sequence
+from typing import Any
 
 import attrs
-import numpy as np
+import cython
+from cython.cimports.libc.math import isnan, sqrt
 
 from cbr.core import values
-from cbr.core.arrays import Floats
-from cbr.similarity import ramps
-from cbr.similarity.abilities import Batched, Exportable, Precision, Symmetric
-from cbr.similarity.curves import CURVES, RADIUS, Curve, curve_keys, radius_of
+from cbr.core.buffers import FLOAT, Buffer
+from cbr.similarity.abilities import Exportable, Symmetric
+from cbr.similarity.curves import CURVES, RADIUS, Curve, CurveKernel, curve_keys, radius_of
 from cbr.similarity.formula import Formula
+from cbr.similarity.item_lists import NumberLists
+from cbr.similarity.kernel import CodedKernel
 from cbr.similarity.measure import ValueMeasure
 from cbr.similarity.recipe import FeatureSettings, FeatureType, Recipe
-from cbr.similarity.vocabulary import Packed, Vocabulary
+from cbr.similarity.vocabulary import Vocabulary
 
 
-def _pack(points: Sequence[tuple[float, ...]]) -> Packed:
-    """An array for each axis."""
-    return tuple(np.array(points, np.float64).reshape(-1, 3).T.copy())
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _square(x: float, y: float, z: float) -> float:
+    return x * x + y * y + z * z
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _outside(coordinate: float, low: float, high: float) -> float:
+    return max(low - coordinate, coordinate - high, 0.0)
+
+
+@cython.cclass
+class PositionKernel(CodedKernel):
+    _curve: CurveKernel
+    _points: Buffer
+    """By code: x, y and z."""
+    _x: float
+    _y: float
+    _z: float
+
+    def __init__(self, curve: Curve, vocabulary: Vocabulary) -> None:
+        CodedKernel.__init__(self, vocabulary)
+        self.axes = 3
+        self._curve = CurveKernel(curve)
+        self._points = Buffer([], FLOAT)
+        self._x = self._y = self._z = 0
+
+    @cython.cfunc
+    def extend(self, count: cython.Py_ssize_t) -> None:
+        self._points = self.vocabulary.indexed(NumberLists, iter).numbers
+
+    @cython.cfunc
+    def ask(self, query: Any) -> None:
+        self._x, self._y, self._z = query
+
+    @cython.cfunc
+    def compare(self, places: cython.p_double, count: cython.Py_ssize_t) -> None:
+        points, x, y, z = self._points.floats, self._x, self._y, self._z
+        for at in range(count):
+            if not isnan(places[at]):
+                first = 3 * cython.cast(cython.Py_ssize_t, places[at])
+                places[at] = _square(
+                    points[first] - x, points[first + 1] - y, points[first + 2] - z
+                )
+        self._fade(places, count)
+
+    @cython.cfunc
+    def _fade(self, squares: cython.p_double, count: cython.Py_ssize_t) -> None:
+        for at in range(count):
+            squares[at] = sqrt(squares[at])
+        self._curve.fade(0, 0, squares, count)
+
+    @cython.cfunc
+    def locate(self, entries: cython.p_double, axis: cython.int, count: cython.Py_ssize_t) -> None:
+        self.follow()
+        for at in range(count):
+            if not isnan(entries[at]):
+                code = cython.cast(cython.Py_ssize_t, entries[at])
+                entries[at] = self._points.floats[3 * code + axis]
+
+    @cython.cfunc
+    def upper_bounds(
+        self,
+        lows: cython.p_double,
+        highs: cython.p_double,
+        best: cython.p_double,
+        count: cython.Py_ssize_t,
+    ) -> None:
+        for box in range(count):
+            best[box] = _square(
+                _outside(self._x, lows[box], highs[box]),
+                _outside(self._y, lows[count + box], highs[count + box]),
+                _outside(self._z, lows[2 * count + box], highs[2 * count + box]),
+            )
+        self._fade(best, count)
 
 
 @attrs.frozen
-class Distance(ValueMeasure, Symmetric, Batched, Exportable):
+class Distance(ValueMeasure, Symmetric, Exportable):
     """A curve over the straight-line distance.
 
-    >>> Distance(Curve("linear", 10, 10))((0, 0, 0), Vocabulary([(3, 4, 0)])).tolist()
+    >>> similarities(Distance(Curve("linear", 10, 10)), (0, 0, 0), [(3, 4, 0)])
     [0.5]
     """
 
@@ -36,25 +113,8 @@ class Distance(ValueMeasure, Symmetric, Batched, Exportable):
     def formula(self) -> Formula:
         return self.curve.formula._replace(kind="distance")
 
-    def __call__(self, query: tuple[float, ...], vocabulary: Vocabulary) -> Floats:
-        points = np.array(vocabulary.packed(_pack))
-        return self.curve(0, 0, ramps.distances(np.array(query, float)[:, None], points).ravel())
-
-    def between(
-        self,
-        queries: Sequence[tuple[float, ...]],
-        vocabulary: Vocabulary,
-        entries: Floats,
-        precision: Precision = Precision.EXACT,
-    ) -> Floats:
-        asked = _pack(queries)
-        codes = entries.astype(np.intp)
-        axes = [axis.take(codes) for axis in vocabulary.packed(_pack)]
-        count = 3 if asked[2].any() or axes[2].any() else 2
-        points = np.array(asked[:count]), np.array(axes[:count])
-        if reach := self.curve.ramp:
-            return ramps.similarities(*points, reach, exact=precision is Precision.EXACT)
-        return self.curve(0, 0, ramps.distances(*points))
+    def kernel(self, vocabulary: Vocabulary) -> PositionKernel:
+        return PositionKernel(self.curve, vocabulary)
 
 
 def _build(name: str, settings: FeatureSettings) -> Distance:

@@ -1,15 +1,18 @@
 """Numbers compared by their rank, which outliers cannot flatten."""
 
 import attrs
+import cython
 import numpy as np
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
 from cbr.similarity.abilities import Exportable, Rescalable, SinglePeak, Symmetric
-from cbr.similarity.curves import Curve, curve_of, line_keys
+from cbr.similarity.curves import Curve, CurveKernel, curve_of, line_keys
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
+from cbr.similarity.interpolation import Interpolation
 from cbr.similarity.recipe import FeatureSettings, Recipe
+from cbr.similarity.vocabulary import Vocabulary
 
 
 def mid_ranks(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
@@ -18,11 +21,28 @@ def mid_ranks(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
     return distinct, (first + (repeats - 1) / 2) / (len(knots) - 1)
 
 
+@cython.cclass
+class QuantileKernel(CurveKernel):
+    _line: Interpolation
+
+    def __init__(self, curve: Curve, ranks: Interpolation) -> None:
+        CurveKernel.__init__(self, curve)
+        self._line = ranks
+
+    @cython.cfunc
+    def place_of(self, number: float) -> float:
+        return self._line.place_of(number)
+
+    @cython.cfunc
+    def place(self, entries: cython.p_double, count: cython.Py_ssize_t) -> None:
+        self._line.place(entries, count)
+
+
 @attrs.frozen
 class Quantile(SinglePeak, Symmetric, Rescalable, Exportable):
     """Apply a curve to ranks, read off knots that stand at evenly spaced quantiles.
 
-    >>> Quantile((0, 1, 1000), Curve("linear", 1, 1))(0, 0, np.array([1.0, 1000.0])).tolist()
+    >>> similarities(Quantile((0, 1, 1000), Curve("linear", 1, 1)), 0, [1, 1000])
     [0.5, 0.0]
     """
 
@@ -42,9 +62,8 @@ class Quantile(SinglePeak, Symmetric, Rescalable, Exportable):
     def formula(self) -> Formula:
         return self.curve.formula._replace(points=self._ranks)
 
-    def __call__(self, low: float, high: float, column: Floats) -> Floats:
-        low, high = np.interp([low, high], *self._ranks)
-        return self.curve(low, high, np.interp(column, *self._ranks))
+    def kernel(self, vocabulary: Vocabulary) -> QuantileKernel:
+        return QuantileKernel(self.curve, Interpolation(*self._ranks))
 
 
 def _build(settings: FeatureSettings) -> Quantile:

@@ -1,29 +1,60 @@
 """Numbers compared on a scale that is stretched where a difference matters."""
 
 import attrs
+import cython
 import numpy as np
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
-from cbr.similarity.abilities import Exportable, Line, OnLine, Rescalable, SinglePeak, Symmetric
+from cbr.similarity.abilities import Exportable, Rescalable, SinglePeak, Symmetric
+from cbr.similarity.asked import NEVER
 from cbr.similarity.curves import NEVER_KEY, OrNever
 from cbr.similarity.feature_types import POINTS
 from cbr.similarity.formula import Formula
-from cbr.similarity.measure import NEVER, Parse
+from cbr.similarity.interpolation import Interpolation
+from cbr.similarity.kernel import NumberKernel
+from cbr.similarity.measure import Parse
 from cbr.similarity.recipe import FeatureSettings, Recipe
+from cbr.similarity.vocabulary import Vocabulary
 
 _BEYOND = 1024.0  # How many times the knots' span the scale goes on past either end.
 _LARGEST = np.finfo(float).max
 
 
+@cython.cclass
+class ScaleKernel(NumberKernel):
+    _line: Interpolation
+    _smooth: float
+
+    def __init__(self, line: Interpolation, smooth: float) -> None:
+        NumberKernel.__init__(self)
+        self._line = line
+        self._smooth = smooth
+
+    @cython.cfunc
+    def place_of(self, number: float) -> float:
+        return self._line.place_of(number)
+
+    @cython.cfunc
+    def place(self, entries: cython.p_double, count: cython.Py_ssize_t) -> None:
+        self._line.place(entries, count)
+
+    @cython.cfunc
+    def compare(self, places: cython.p_double, count: cython.Py_ssize_t) -> None:
+        low, high, smooth = self.low, self.high, self._smooth
+        for at in range(count):
+            apart = min(max(low - places[at], places[at] - high, 0.0), 1.0)
+            places[at] = 1 - apart * (1 - smooth * (1 - apart))
+
+
 @attrs.frozen
-class Scale(SinglePeak, Symmetric, Rescalable, OnLine, Exportable):
+class Scale(SinglePeak, Symmetric, Rescalable, Exportable):
     """Put each number at a place, read off the knots, and fade with the distance between places.
 
     Past the ends, a place moves by 1 for each span of the knots, so an outlier stays unlike them.
 
     >>> scale = Scale(knots=(0, 10, 100), places=(0, 0.5, 1))
-    >>> scale(0, 0, np.array([5.0, 55.0, -50.0])).tolist()
+    >>> similarities(scale, 0, [5, 55, -50])
     [0.75, 0.25, 0.5]
     """
 
@@ -46,34 +77,21 @@ class Scale(SinglePeak, Symmetric, Rescalable, OnLine, Exportable):
             np.array([places[0] - _BEYOND, *places, end, end, 1 if self.never else end]),
         )
 
-    def place(self, numbers: Floats) -> Floats:
-        return np.interp(numbers, *self._points)
-
-    @property
-    def line(self) -> Line:
-        return Line(self.place, self.smooth, self._points)
-
     @property
     def formula(self) -> Formula:
         knots, places = self._points  # The last two are for "never".
         points = knots[:-2], places[:-2]
         return Formula("line", bend=self.smooth, points=points, never=self.never)
 
-    def __call__(self, low: float, high: float, column: Floats) -> Floats:
-        places = self.place(column)
-        start = np.interp(low, *self._points)
-        if low == high:
-            apart = np.abs(places - start)
-        else:
-            apart = np.abs(places - np.clip(places, start, np.interp(high, *self._points)))
-        return self.line.similarity(apart)
+    def kernel(self, vocabulary: Vocabulary) -> ScaleKernel:
+        return ScaleKernel(Interpolation(*self._points), self.smooth)
 
     @property
     def parse(self) -> Parse:
         return OrNever(self.number, self.never) if self.never else self.number
 
     def offsets(self, query: object, entries: Floats) -> Floats | None:
-        return None if self.never else super().offsets(query, entries)
+        return None if self.never else SinglePeak.offsets(self, query, entries)
 
 
 def _build(settings: FeatureSettings) -> Scale:

@@ -1,40 +1,44 @@
 """Short texts, such as titles, that have words in common."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import attrs
-import numpy as np
+import cython
+from cython.cimports.libc.math import sqrt
 
-from cbr.core.arrays import Floats
-from cbr.similarity import tags
 from cbr.similarity.abilities import CountsLetters, Symmetric
 from cbr.similarity.feature_types import TEXT
+from cbr.similarity.item_lists import ItemKernel
 from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import Recipe
-from cbr.similarity.vocabulary import Packed, Vocabulary
+from cbr.similarity.vocabulary import Vocabulary
 
 
-def _pack(texts: Sequence[str]) -> Packed:
+def _keywords(text: object) -> Iterable[Any]:
     """A text that has no keywords stands for itself."""
     from cbr_models.bm25 import keyword_encoder
 
-    counts = keyword_encoder("english").counts
-    return tags.pack([frozenset(counts(text)) or frozenset([text]) for text in texts])
+    return keyword_encoder("english").counts(str(text)) or [text]
+
+
+@cython.cclass
+class WordsKernel(ItemKernel):
+    @cython.cfunc
+    def similarity(self, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> float:
+        return ItemKernel.shared(self, start, end) / sqrt(self.size * (end - start))
 
 
 @attrs.frozen
 class SharedWords(LabelMeasure, Symmetric, CountsLetters):
     """The cosine of two texts' sets of keywords, in any order.
 
-    >>> SharedWords()("the disks", Vocabulary(["disk full on node 7", "cat"])).tolist()
+    >>> similarities(SharedWords(), "the disks", ["disk full on node 7", "cat"])
     [0.5, 0.0]
     """
 
-    def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
-        asked, _ = _pack([query])
-        stored = vocabulary.packed(_pack)
-        _, sizes = stored
-        return np.asarray(tags.shared(asked, stored) / np.sqrt(len(asked) * sizes), np.float64)
+    def kernel(self, vocabulary: Vocabulary) -> WordsKernel:
+        return WordsKernel(_keywords, vocabulary)
 
 
 RECIPES = [Recipe(TEXT, "words", lambda settings: SharedWords(parse=settings.parse))]

@@ -1,38 +1,40 @@
 """Measures of sets."""
 
-from collections.abc import Hashable, Sequence
-
 import attrs
-import numpy as np
+import cython
 
-from cbr.core.arrays import Floats, Rows
 from cbr.similarity.abilities import Exportable, Symmetric
 from cbr.similarity.feature_types import CASE_SENSITIVE, Labels
 from cbr.similarity.formula import Formula
+from cbr.similarity.item_lists import ItemKernel
 from cbr.similarity.measure import ValueMeasure
 from cbr.similarity.recipe import FeatureType, Recipe
-from cbr.similarity.vocabulary import Packed, Vocabulary
+from cbr.similarity.vocabulary import Vocabulary
 
 
-def pack(sets: Sequence[frozenset[Hashable]]) -> Packed:
-    """The hashes of all the sets' tags, end to end, and the size of each set."""
-    tags = np.array([hash(tag) for tags in sets for tag in tags], np.int64)
-    return tags, np.array([len(tags) for tags in sets], np.intp)
+@cython.cclass
+class TagsKernel(ItemKernel):
+    _overlap: cython.bint
 
+    def __init__(self, overlap: cython.bint, vocabulary: Vocabulary) -> None:
+        ItemKernel.__init__(self, iter, vocabulary)
+        self._overlap = overlap
 
-def shared(asked: Rows, stored: Packed) -> Rows:
-    """How many of the asked tags each packed set has."""
-    tags, sizes = stored
-    running = np.concatenate([[0], np.cumsum(np.isin(tags, asked))])
-    return np.asarray(np.diff(running[np.cumsum(sizes)], prepend=0))
+    @cython.cfunc
+    def similarity(self, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> float:
+        stored: float = end - start
+        if not self.size:
+            return 0 if stored else 1
+        both = ItemKernel.shared(self, start, end)
+        divisor = min(stored, self.size) if self._overlap else stored + self.size - both
+        return both / max(divisor, 1.0)
 
 
 @attrs.frozen
 class SharedTags(ValueMeasure, Symmetric, Exportable):
     """Shared tags over all tags (Jaccard), or with `overlap`, over the smaller set.
 
-    >>> cases = Vocabulary([frozenset("abcd")])
-    >>> [SharedTags(overlap)(frozenset("ab"), cases).item() for overlap in (False, True)]
+    >>> [similarities(SharedTags(x), {"a", "b"}, [frozenset("abcd")])[0] for x in (False, True)]
     [0.5, 1.0]
     """
 
@@ -42,14 +44,8 @@ class SharedTags(ValueMeasure, Symmetric, Exportable):
     def formula(self) -> Formula:
         return Formula("overlap" if self.overlap else "jaccard")
 
-    def __call__(self, query: frozenset[str], vocabulary: Vocabulary) -> Floats:
-        stored = vocabulary.packed(pack)
-        _, sizes = stored
-        if not query:
-            return np.asarray(sizes == 0, np.float64)
-        both = shared(pack([query])[0], stored)
-        divisor = np.minimum(sizes, len(query)) if self.overlap else sizes + len(query) - both
-        return np.asarray(both / np.maximum(divisor, 1), np.float64)
+    def kernel(self, vocabulary: Vocabulary) -> TagsKernel:
+        return TagsKernel(self.overlap, vocabulary)
 
 
 _TAGS = FeatureType(

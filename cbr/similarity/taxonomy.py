@@ -1,21 +1,54 @@
 """Categories in nested groups."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import cython
 
 from cbr.core import validation
-from cbr.core.arrays import Floats
+from cbr.core.buffers import FLOAT, Buffer
 from cbr.errors import ValidationError, show
 from cbr.similarity.abilities import Exportable, Grouped, KnownLabels, Symmetric
 from cbr.similarity.feature_types import CATEGORICAL
 from cbr.similarity.formula import Formula
 from cbr.similarity.measure import LabelMeasure
 from cbr.similarity.recipe import FeatureSettings, Recipe
+from cbr.similarity.related_labels import RelatedKernel
 from cbr.similarity.vocabulary import Vocabulary
 
 _EXAMPLE = '{ fruit = ["apple", "pear"] }'
+
+
+@cython.cclass
+class TaxonomyKernel(RelatedKernel):
+    """The labels are listed depth first, so a group lies together and comes before its members."""
+
+    _depths: Buffer
+
+    def __init__(self, paths: Mapping[str, tuple[str, ...]], vocabulary: Vocabulary) -> None:
+        RelatedKernel.__init__(self, dict(zip(paths, itertools.count())), vocabulary)
+        self._depths = Buffer(list(map(len, paths.values())), FLOAT)
+
+    @cython.cfunc
+    def relate(self, asked: cython.Py_ssize_t, alike: cython.p_double) -> None:
+        # From one label to the next, the walk climbs to the parent of the later one. The common
+        # ancestor of two labels is the highest point that it reaches between them.
+        depths = self._depths.floats
+        own = common = depths[asked]
+        alike[asked] = 1
+        for at in range(asked + 1, self.listed):
+            common = min(common, depths[at] - 1)
+            if common == 0:
+                break
+            alike[at] = 2 * common / (own + depths[at])
+        common = own
+        for at in range(asked - 1, -1, -1):
+            common = min(common, depths[at + 1] - 1)
+            if common == 0:
+                break
+            alike[at] = 2 * common / (own + depths[at])
 
 
 @attrs.frozen
@@ -24,12 +57,13 @@ class Taxonomy(LabelMeasure, Symmetric, KnownLabels, Grouped, Exportable):
 
     The root is at depth 0, so values that share only the root score 0.
 
-    >>> paths = {"audi": ("vag", "audi"), "vw": ("vag", "vw"), "kia": ("kia",)}
-    >>> Taxonomy(paths)("audi", Vocabulary(["vw", "kia"])).tolist()
+    >>> paths = {"vag": ("vag",), "audi": ("vag", "audi"), "vw": ("vag", "vw")}
+    >>> similarities(Taxonomy(paths), "audi", ["vw", "kia"])
     [0.5, 0.0]
     """
 
     paths: Mapping[str, tuple[str, ...]]
+    """Every group and member, depth first."""
 
     def knows(self, label: str) -> bool:
         return label in self.paths
@@ -41,13 +75,8 @@ class Taxonomy(LabelMeasure, Symmetric, KnownLabels, Grouped, Exportable):
     def formula(self) -> Formula:
         return Formula("table", labels=tuple(self.paths))
 
-    def __call__(self, query: str, vocabulary: Vocabulary) -> Floats:
-        ancestors = set(self.paths.get(query, ()))
-        related = {
-            value: 2 * len(ancestors.intersection(path)) / (len(ancestors) + len(path))
-            for value, path in self.paths.items()
-        }
-        return vocabulary.spread(related | {query: 1.0})
+    def kernel(self, vocabulary: Vocabulary) -> TaxonomyKernel:
+        return TaxonomyKernel(self.paths, vocabulary)
 
 
 def _build(settings: FeatureSettings) -> Taxonomy:

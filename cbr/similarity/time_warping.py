@@ -1,209 +1,194 @@
 """Series of readings that may run at different speeds."""
 
-import collections
-import itertools
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import cython
 import numpy as np
+from cython.cimports.libc.math import fabs, isnan, sqrt
 
-from cbr.core import budget, limits, validation, values
-from cbr.core.arrays import Floats, Rows
-from cbr.errors import ValidationError, listing
-from cbr.similarity.abilities import ComparesItems, Costly, Precision, Symmetric
-from cbr.similarity.curves import RADIUS, Curve, radius_of
+from cbr.core import validation
+from cbr.core.buffers import FLOAT, Buffer
+from cbr.similarity.abilities import ComparesItems, Symmetric
+from cbr.similarity.curves import RADIUS, Curve, CurveKernel, radius_of
+from cbr.similarity.item_lists import NumberLists
+from cbr.similarity.kernel import CostlyKernel
 from cbr.similarity.measure import ValueMeasure
 from cbr.similarity.recipe import FeatureSettings, FeatureType, Recipe
+from cbr.similarity.series import Readings, Series
 from cbr.similarity.vocabulary import Vocabulary
 
-_BLOCK_CELLS = 1 << 15  # Keeps the diagonals in a core's own cache.
-_MOST_CELLS_IN_MEMORY = 1 << 20
-Series = tuple[float, ...] | tuple[tuple[float, ...], ...]
-"""For each step a reading, or with several channels, a reading of each."""
+_INF = cython.declare(cython.double, math.inf)
+
+
+def _numbers(series: Series) -> list[float]:
+    """The count of channels, each one's lowest and then each one's highest, and the readings."""
+    steps = np.reshape(series, (len(series), -1))
+    return [steps.shape[1], *np.concatenate([steps.min(0), steps.max(0), steps.ravel()]).tolist()]
+
+
+@cython.final
+@cython.cclass
+class _Steps:
+    """One series, in the numbers of `_numbers`."""
+
+    channels: cython.Py_ssize_t
+    length: cython.Py_ssize_t
+    lows: cython.p_double
+    highs: cython.p_double
+    readings: cython.p_double
+    _numbers: Buffer
+
+    @cython.cfunc
+    def point_at(self, numbers: Buffer, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> None:
+        self._numbers = numbers
+        self.channels = channels = cython.cast(cython.Py_ssize_t, numbers.floats[start])
+        self.length = (end - start - 1) // channels - 2
+        self.lows = numbers.floats_from(start + 1)
+        self.highs = numbers.floats_from(start + 1 + channels)
+        self.readings = numbers.floats_from(start + 1 + 2 * channels)
+
+    @cython.cfunc
+    def distance(self, step: cython.Py_ssize_t, other: "_Steps", to: cython.Py_ssize_t) -> float:
+        channels = self.channels
+        if channels == 1:
+            return fabs(self.readings[step] - other.readings[to])
+        squares = 0.0
+        for at in range(channels):
+            apart = self.readings[step * channels + at] - other.readings[to * channels + at]
+            squares += apart * apart
+        return sqrt(squares)
+
+    @cython.cfunc
+    def least_distance(self, step: cython.Py_ssize_t, other: "_Steps") -> float:
+        """From one step to the other series, by its lowest and highest readings."""
+        squares = 0.0
+        for at in range(self.channels):
+            reading = self.readings[step * self.channels + at]
+            apart = max(other.lows[at] - reading, reading - other.highs[at], 0.0)
+            if self.channels == 1:
+                return apart
+            squares += apart * apart
+        return sqrt(squares)
+
+
+@cython.cclass
+class TimeWarpKernel(CostlyKernel):
+    """It gives up on a series once its distance is sure to pass a limit, as the UCR suite does."""
+
+    _curve: CurveKernel
+    _reach: float
+    _lists: NumberLists
+    _asked: _Steps
+    _stored: _Steps
+    _to_come: Buffer
+    """For each step of the query, the least that the later ones add to the distance."""
+    _row: Buffer
+
+    def __init__(self, curve: Curve, vocabulary: Vocabulary) -> None:
+        CostlyKernel.__init__(self, vocabulary)
+        self._curve = CurveKernel(curve)
+        self._reach = curve.above
+        self._lists = NumberLists(_numbers)
+        self._asked, self._stored = _Steps(), _Steps()
+        self._to_come, self._row = Buffer([0], FLOAT), Buffer([0], FLOAT)
+
+    @cython.cfunc
+    def extend(self, count: cython.Py_ssize_t) -> None:
+        CostlyKernel.extend(self, count)
+        self._lists = self.vocabulary.indexed(NumberLists, _numbers)
+
+    @cython.cfunc
+    def ask(self, query: Any) -> None:
+        self.forget()
+        numbers = Buffer(_numbers(query), FLOAT)
+        self._asked.point_at(numbers, 0, numbers.size)
+
+    @cython.cfunc
+    def work_out(
+        self, places: cython.p_double, floors: cython.p_double, count: cython.Py_ssize_t
+    ) -> None:
+        starts = self._lists.starts.ints
+        for at in range(count):
+            if isnan(places[at]):
+                continue
+            code = cython.cast(cython.Py_ssize_t, places[at])
+            if self.is_noted(code):
+                continue
+            self._stored.point_at(self._lists.numbers, starts[code], starts[code + 1])
+            distance = self._distance(self._reach * (1 + 1e-9 - max(floors[at], 0.0)))
+            if distance < _INF or floors[at] <= 0:
+                self._row.floats[0] = distance
+                self._curve.fade(0, 0, self._row.floats, 1)
+                self.note(code, self._row.floats[0])
+
+    @cython.cfunc
+    def _distance(self, limit: float) -> float:
+        """Infinite if it is sure to pass the limit."""
+        asked, stored = self._asked, self._stored
+        if asked.channels != stored.channels:
+            return _INF
+        # The ends pair with the ends, and each step between with something in the case's range.
+        last = asked.length - 1
+        first_pair = asked.distance(0, stored, 0)
+        least = asked.distance(last, stored, stored.length - 1) if last else 0.0
+        if first_pair + least > limit:
+            return _INF
+        self.spend(asked.length * asked.channels)
+        self._to_come.reserve(asked.length)
+        to_come = self._to_come.floats
+        to_come[last] = 0
+        for step in range(last - 1, -1, -1):
+            to_come[step] = least
+            least += asked.least_distance(step, stored) if step else first_pair
+        return _INF if least > limit else self._warp(limit)
+
+    @cython.cfunc
+    def _warp(self, limit: float) -> float:
+        """Fill the table row by row, but only from the first to the last cell with a chance."""
+        asked, stored = self._asked, self._stored
+        self._row.reserve(stored.length)
+        row = self._row.floats
+        far: float = _INF
+        start: cython.Py_ssize_t = 0
+        end: cython.Py_ssize_t = 0
+        for step in range(asked.length):
+            self.spend(asked.channels * max(end - start, 1))
+            most = limit - self._to_come.floats[step]
+            diagonal, left = (far if step else 0.0), far
+            column = start
+            while column < stored.length and (column <= end or left <= most):
+                above = row[column] if column < end else far
+                left = min(diagonal, above, left) + asked.distance(step, stored, column)
+                row[column], diagonal = left, above
+                column += 1
+            end = column
+            while start < end and not row[start] <= most:
+                start += 1
+            while start < end and not row[end - 1] <= most:
+                end -= 1
+            if start == end:
+                return far
+        return row[end - 1] if end == stored.length else far
 
 
 @attrs.frozen
-class Readings:
-    """Reads a list of steps, each a number, a list or a mapping; or a mapping of channels' lists.
-
-    >>> Readings(("gold", "army"), (100, 1))({"army": [1, 2], "gold": [50, 300]})
-    ((0.5, 1.0), (3.0, 2.0))
-    """
-
-    names: tuple[str, ...] = ()
-    units: tuple[float, ...] = ()
-
-    def _named(self, given: Mapping[str, Any]) -> list[Any]:
-        if not self.names:
-            raise ValidationError(
-                "which names its channels. List them in the schema, as channels = [...]"
-            )
-        if absent := [name for name in self.names if given.get(name) is None]:
-            raise ValidationError(f"which lacks the channel {listing(absent)}")
-        return [given[name] for name in self.names]
-
-    def __call__(self, value: object) -> Series:
-        value = values.structure(value)
-        if isinstance(value, Mapping):
-            channels = [values.series(each) for each in self._named(value)]
-            if len(set(map(len, channels))) > 1:
-                raise ValidationError(
-                    "whose channels differ in length. Give each a reading for every step"
-                )
-            value = list(zip(*channels, strict=True))
-        steps = values.items(value)
-        if not self.names and not (steps and isinstance(steps[0], list | tuple | Mapping)):
-            return values.series(steps)
-        steps = [self._named(x) if isinstance(x, Mapping) else x for x in steps]
-        rows = [values.series(x if isinstance(x, list | tuple) else [x]) for x in steps or [()]]
-        width = len(self.names) or len(rows[0])
-        for at, row in enumerate(rows):
-            if len(row) != width:
-                raise ValidationError(
-                    f"which has {len(row)} channels at step {at}, and not {width}"
-                )
-        if width * len(rows) > limits.GRID_CELLS:
-            raise ValidationError(f"past the limit of {limits.GRID_CELLS:,} readings")
-        if self.units:
-            rows = [
-                values.series([x / y for x, y in zip(r, self.units, strict=True)]) for r in rows
-            ]
-        return tuple(rows) if width > 1 else tuple(itertools.chain.from_iterable(rows))
-
-
-def _steps(series: Series) -> Floats:
-    """A row for each step."""
-    return np.array(series, np.float64).reshape(len(series), -1)
-
-
-def _length(differences: Floats) -> Floats:
-    """Along the last axis, which has the channels."""
-    if differences.shape[-1] == 1:
-        return np.abs(differences[..., 0])
-    return np.asarray(np.sqrt(np.einsum("...i,...i", differences, differences)))
-
-
-def _distances(query: Floats, cases: Sequence[Series]) -> Floats:
-    """Fill the tables of many cases at once, a diagonal at a time: its cells are independent."""
-    size = len(query)
-    lengths = np.array([len(case) for case in cases])
-    longest = int(lengths.max())
-    backwards = np.zeros((longest, len(cases), query.shape[1]))
-    for at, case in enumerate(cases):
-        backwards[longest - len(case) :, at] = _steps(case)[::-1]
-    # Row i + 1 of a diagonal pairs the query's item i. Row 0 is the table's border.
-    older, old, new = np.full((3, size + 1, len(cases)), np.inf)
-    older[0] = 0
-    last_row = np.empty((longest, len(cases)))
-    for diagonal in range(size + longest - 1):
-        first = max(0, diagonal - longest + 1)
-        end = min(size, diagonal + 1)
-        cells = new[first + 1 : end + 1]
-        start = longest - 1 - diagonal
-        np.minimum(old[first:end], old[first + 1 : end + 1], out=cells)
-        np.minimum(cells, older[first:end], out=cells)
-        cells += _length(backwards[start + first : start + end] - query[first:end, None])
-        if end == size:
-            last_row[diagonal - size + 1] = cells[-1]
-        older[0] = np.inf
-        older, old, new = old, new, older
-    return np.asarray(last_row[lengths - 1, np.arange(len(cases))])
-
-
-class _Outlines:
-    """Of each series: its count of channels and steps; and its ends, lows and highs."""
-
-    def __init__(self) -> None:
-        self.sizes: Rows = np.empty((0, 2), np.intp)
-        self.landmarks: Floats = np.empty((4, 0, 1))
-
-    def extend(self, listed: Sequence[Series]) -> None:
-        arrays = [_steps(series) for series in listed]
-        self.sizes = np.concatenate([self.sizes, [each.shape[::-1] for each in arrays]])
-        before = self.landmarks
-        landmarks = np.zeros((4, len(self.sizes), self.sizes[:, 0].max()))
-        landmarks[:, : before.shape[1], : before.shape[2]] = before
-        for at, each in enumerate(arrays, before.shape[1]):
-            landmarks[:, at, : each.shape[1]] = each[0], each[-1], each.min(0), each.max(0)
-        self.landmarks = landmarks
-
-
-def _lower_bounds(query: Floats, landmarks: Floats, precision: Precision) -> Floats:
-    """The ends pair with the ends, and each step between with something in the case's range."""
-    first, last, lows, highs = landmarks
-    lower_bounds = _length(first - query[0])
-    if len(query) > 1:
-        lower_bounds += _length(last - query[-1])
-    if precision is Precision.CLOSE:
-        step = max(1, _BLOCK_CELLS // max(1, lows.size))
-        for start in range(1, len(query) - 1, step):
-            block = query[start : min(start + step, len(query) - 1), None]
-            lower_bounds += _length(block - np.clip(block, lows, highs)).sum(0)
-    return lower_bounds * (1 - 1e-11)
-
-
-@attrs.frozen
-class TimeWarp(ValueMeasure, Symmetric, Costly, ComparesItems):
-    """A curve over the dynamic time warping distance: the least sum of distances between steps.
+class TimeWarp(ValueMeasure, Symmetric, ComparesItems):
+    """A line over the dynamic time warping distance: the least sum of distances between steps.
 
     Series with different counts of channels have nothing in common.
 
-    >>> TimeWarp(Curve("linear", 4, 4))((1, 2, 3), Vocabulary([(1, 1, 2, 4)])).tolist()
+    >>> similarities(TimeWarp(Curve("linear", 4, 4)), (1, 2, 3), [(1, 1, 2, 4)])
     [0.75]
     """
 
     curve: Curve
     pair_work = 1
 
-    def __call__(self, query: Series, vocabulary: Vocabulary) -> Floats:
-        return self.between([query], vocabulary, vocabulary.entries).ravel()
-
-    def _distances_to(
-        self, asked: Floats, vocabulary: Vocabulary, codes: Rows, precision: Precision
-    ) -> Floats:
-        """The distance from the query to each series; short of exact precision, a lower bound."""
-        outlines = vocabulary.indexed(_Outlines)
-        distances = np.full(len(codes), np.inf)
-        widths, lengths = outlines.sizes[codes].T
-        fitting = np.flatnonzero(widths == asked.shape[1])
-        if not len(fitting):
-            return distances
-        exact = precision is Precision.EXACT
-        if exact:
-            steps_compared = lengths[fitting].sum()
-        else:
-            steps_compared = len(fitting) if precision is Precision.CLOSE else 0
-        budget.spend(asked.size * steps_compared)
-        if not exact:
-            landmarks = outlines.landmarks[:, codes[fitting], : asked.shape[1]]
-            distances[fitting] = _lower_bounds(asked, landmarks, precision)
-            return distances
-        alike_in_length = collections.defaultdict(list)
-        for at, length in zip(fitting.tolist(), lengths[fitting].tolist(), strict=True):
-            alike_in_length[length.bit_length()].append(at)
-        for bits, places in alike_in_length.items():
-            short, long = sorted((len(asked), 1 << bits))  # A diagonal is as long as the shorter.
-            step = max(
-                1, min(_BLOCK_CELLS // short, _MOST_CELLS_IN_MEMORY // long) // asked.shape[1]
-            )
-            for start in range(0, len(places), step):
-                block = places[start : start + step]
-                distances[block] = _distances(asked, [vocabulary.values[x] for x in codes[block]])
-        return distances
-
-    def between(
-        self,
-        queries: Sequence[Series],
-        vocabulary: Vocabulary,
-        entries: Floats,
-        precision: Precision = Precision.EXACT,
-    ) -> Floats:
-        codes, back = np.unique(entries.astype(np.intp), return_inverse=True)
-        distances = np.array(
-            [self._distances_to(_steps(x), vocabulary, codes, precision) for x in queries]
-        )
-        return self.curve(0, 0, distances[:, back])
+    def kernel(self, vocabulary: Vocabulary) -> TimeWarpKernel:
+        return TimeWarpKernel(self.curve, vocabulary)
 
 
 def _reader(settings: FeatureSettings) -> Readings:

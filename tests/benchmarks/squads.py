@@ -70,10 +70,10 @@ def compare(names, sizes):
         whole = matrix(arrays(query), joined, names)
         return best(whole[:, ends[at] : ends[at + 1]] for at in range(SIZE))
 
-    solve, solved = assignment.gains, []
-    assignment.gains = lambda stack: solved.append(stack.shape[2]) or solve(stack)
+    solve, solved = assignment.best_pairs, []
+    assignment.best_pairs = lambda cells: solved.append(1) or solve(cells)
     assert all(np.allclose(ours(x), bare_loop(x), rtol=0, atol=1e-12) for x in queries)
-    assignment.gains = solve
+    assignment.best_pairs = solve
     mine, plain, bare = (times(call, queries).mean() for call in (ours, loop, bare_loop))
     print(
         f"{', '.join(names)}; {sizes[0]} to {sizes[-1]} units: {mine:.2f} ms, "

@@ -11,9 +11,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 import cbr
-from cbr.retrieval.scoring import branch_and_bound
 from cbr.similarity import assignment
 from tests.samples import WORD, X, ids, memory, scores
 from tests.similarity.test_measures import TABLE, similarity
@@ -87,8 +87,7 @@ def drawn(keys, rng, missing_rate):
 
 @pytest.mark.parametrize("missing_rate", [0, 0.2])
 @pytest.mark.parametrize("keys", [BAG, GRID, UNITS, SQUADS, SERIES], ids=lambda x: x["type"])
-def test_the_top_k_are_those_of_a_plain_loop(keys, missing_rate, scanned, monkeypatch):
-    monkeypatch.setattr(branch_and_bound, "_FIRST_BATCH", 16)
+def test_the_top_k_are_those_of_a_plain_loop(keys, missing_rate, scanned):
     rng, features = random.Random(1), {"f": keys | {"weight": 4}, "x": X}
 
     def state(missing_rate):
@@ -117,17 +116,23 @@ def test_squads_that_tie_come_in_the_order_of_their_ids(scanned):
 
 
 @pytest.mark.parametrize("shape", [(1, 4), (3, 3), (2, 5), (5, 3), (6, 6)])
-def test_no_pairing_gains_more_than_its_upper_bound(shape):
-    stack = np.random.default_rng(0).random((*shape, 300)).round(1) ** 3
-    assert (assignment.upper_bounds(stack) >= assignment.gains(stack) - 1e-12).all()
+def test_no_bound_on_a_pairing_loses_a_squad(shape):
+    rng = np.random.default_rng(0)
+    asked, squads = rng.integers(0, 11, shape[0]), rng.integers(0, 11, (300, shape[1]))
+    features = {"f": {"type": "objects", "features": {"hp": X}}}
+    base = memory({"features": features}, ({"f": [{"hp": x} for x in each]} for each in squads))
+    cells = 1 - np.abs(asked[:, None] - squads[:, None]) / 10
+    gains = [each[linear_sum_assignment(each, maximize=True)].sum() for each in cells]
+    found = base.retrieve({"f": [{"hp": x} for x in asked]}, k=20)
+    assert scores(found) == pytest.approx(np.sort(gains)[::-1][:20] / max(shape))
 
 
 def test_few_squads_need_a_full_assignment(monkeypatch):
     rng = random.Random(2)
-    solve = assignment.gains
+    solve = assignment.best_pairs
     solved = []
     base = memory({"features": {"f": UNITS}}, ({"f": drawn(UNITS, rng, 0)} for _ in range(2000)))
-    monkeypatch.setattr(assignment, "gains", lambda x: solved.append(x.shape[2]) or solve(x))
+    monkeypatch.setattr(assignment, "best_pairs", lambda x: solved.append(1) or solve(x))
     base.retrieve({"f": [{"kind": x, "hp": 5} for x in "abb"]})
     assert 5 <= sum(solved) < 100
 

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 from dtaidistance import dtw
 
-from cbr.similarity import time_warping
 from tests.samples import memory
 
 
 @pytest.mark.parametrize("length", [1, 2, 7, 40])
-def test_series_of_many_lengths_agree_with_dtaidistance(length, monkeypatch):
-    monkeypatch.setattr(time_warping, "_BLOCK_CELLS", 200)
+def test_series_of_many_lengths_agree_with_dtaidistance(length):
     rng = random.Random(length)
     query = [rng.uniform(-5, 5) for _ in range(length)]
     cases = [[rng.uniform(-5, 5) for _ in range(rng.randint(1, 50))] for _ in range(80)]

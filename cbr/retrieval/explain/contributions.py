@@ -4,7 +4,6 @@ import math
 from typing import Any, Literal
 
 import attrs
-import numpy as np
 
 from cbr.core.arrays import Rows
 from cbr.retrieval.scoring.scorer import Scorer
@@ -95,21 +94,21 @@ class LazyPairings:
 
     def __init__(self, scorer: Scorer, at: int, rows: Rows) -> None:
         feature_set = scorer.query.feature_set
-        values = scorer.local.vocabulary(at).values
+        values = scorer.table.columns[feature_set.columns[at]].vocabulary.values
         codes = scorer.table.values[feature_set.columns[at], rows].tolist()
         self._measure = feature_set.features[at].measure
         self._asked = scorer.query.asked[at]
         self._stored = [None if math.isnan(code) else values[int(code)] for code in codes]
         self._ready: list[list[Pairing] | None] | None = None
-        if (bound := scorer.local.measure(at)) is not self._measure:
+        bound = abilities.with_functions(self._measure, scorer.functions)
+        if bound is not self._measure:
             # The user's function cannot be kept for later, for a result must pickle.
             self._ready = [self._pair(bound, each) for each in self._stored]
 
     def _pair(self, measure: Measure, stored: Any) -> list[Pairing] | None:
         if stored is None:
             return None
-        with np.errstate(all="ignore"):
-            return _pairings(abilities.pairing(measure, self._asked, stored))
+        return _pairings(abilities.pairing(measure, self._asked, stored))
 
     def of_case(self, at: int) -> list[Pairing] | None:
         return self._ready[at] if self._ready else self._pair(self._measure, self._stored[at])

@@ -1,20 +1,13 @@
 """Reasons: the main causes of a score or of advice, as codes that a program can act on."""
 
 import enum
-import operator
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import attrs
-import msgspec
 
 from cbr.core.backend import DENSE
 from cbr.schema.schema import Schema
-
-LEAST_SHARE = 0.10
-"""A cause with a smaller share of the score is not given as a reason."""
-_MOST_REASONS = 3
-_BY_VALUE = operator.attrgetter("value")
 
 
 class Code(enum.StrEnum):
@@ -65,17 +58,6 @@ class Reason:
         return {"code": self.code.value, "weight": self.weight, "context": dict(self.context)}
 
 
-class TaggedRow(msgspec.Struct, gc=False):  # The quickest class to make.
-    """The figures of a `Contribution`, and the code of the reason that it supports, if any."""
-
-    source: Literal["feature", "leg", "signal"]
-    name: str
-    similarity: float
-    weight: float
-    value: float
-    code: Code | None
-
-
 _NEUTRAL_AT_A_HALF = ("outcome", "confidence")
 _SIGNAL_CODES = {
     "temporal": Code.RECENT,
@@ -97,8 +79,8 @@ def code_of_signal(name: str, level: float) -> Code | None:
     return _SIGNAL_CODES[name] if name not in _NEUTRAL_AT_A_HALF or level > 0.5 else None
 
 
-def _fields_read(schema: Schema, name: str) -> Sequence[str]:
-    """The fields that a leg or a signal reads."""
+def fields_read(schema: Schema, name: str) -> Sequence[str]:
+    """The fields that a signal reads."""
     by_signal = {
         "temporal": schema.time,
         "salience": schema.salience,
@@ -109,32 +91,3 @@ def _fields_read(schema: Schema, name: str) -> Sequence[str]:
         return schema.search.names
     field = by_signal[name]
     return [field] if field else []
-
-
-def main_reasons(schema: Schema, rows: list[TaggedRow]) -> list[Reason]:
-    """Sum the rows that add to the score by their codes, and give the largest sums."""
-    total = 0.0
-    sums: dict[Code, float] = {}
-    fields: dict[Code, dict[str, None]] = {}
-    for row in sorted(rows, key=_BY_VALUE, reverse=True):
-        if row.value <= 0:
-            break
-        total += row.value
-        code = row.code
-        if code is None:
-            continue
-        if code not in sums:
-            sums[code] = 0.0
-            fields[code] = {}
-        sums[code] += row.value
-        if row.source == "feature":
-            fields[code][row.name] = None
-        else:
-            fields[code] |= dict.fromkeys(_fields_read(schema, row.name))
-    # Shares are compared to twelve decimals, and the code settles a tie.
-    ranked = sorted([(-round(value / total * 1e12), code) for code, value in sums.items()])
-    return [
-        Reason(code, sums[code] / total, {"fields": list(fields[code])})
-        for negated_share, code in ranked[:_MOST_REASONS]
-        if -negated_share >= LEAST_SHARE * 1e12
-    ]

@@ -29,15 +29,15 @@ def keep_to(scorer: Scorer, least: float) -> None:
     units = np.rint(least * 1e12)
     size = scorer.table.size
     rows = np.arange(size) if scorer.eligible is None else scorer.eligible.nonzero()[0]
-    with np.errstate(all="ignore"):
-        # A cosine that is not yet known counts at its upper bound.
+    scores = absolute.score(
+        rows
+    ).scores  # A cosine that is not yet known counts at its upper bound.
+    uncertainty = absolute.text_weight * absolute.text.upper_bound if absolute.text else 0
+    if uncertainty:
+        may_pass = top_k.rounded(scores) >= units
+        rows, scores = rows[may_pass], scores[may_pass]
+        absolute.settle(rows[scores - uncertainty <= least])
         scores = absolute.score(rows).scores
-        uncertainty = absolute.text_weight * absolute.text.upper_bound if absolute.text else 0
-        if uncertainty:
-            may_pass = top_k.rounded(scores) >= units
-            rows, scores = rows[may_pass], scores[may_pass]
-            absolute.settle(rows[scores - uncertainty <= least])
-            scores = absolute.score(rows).scores
     kept = np.zeros(size, bool)
     kept[rows[top_k.rounded(scores) >= units]] = True
     scorer.keep_to(kept)

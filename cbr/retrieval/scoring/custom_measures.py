@@ -30,8 +30,8 @@ def _results(measure: Measure, column: Column, entries: Floats) -> Floats:
     queries = [column.vocabulary.values[int(x)] for x in asking] if measure.coded else asking
     if not queries:
         return entries
-    with np.errstate(all="ignore"):
-        return abilities.between(measure, queries, column.vocabulary, entries)
+    kernel = measure.kernel(column.vocabulary)
+    return np.array([kernel.similarities(query, entries) for query in queries])
 
 
 def _has_changed(measure: Measure, column: Column, entries: Floats) -> bool:

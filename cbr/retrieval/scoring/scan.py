@@ -1,50 +1,219 @@
-"""The scan of the quantised codes: for each case, the sum of what its cells lose."""
+"""The first pass: from the quantised codes, a lower bound on how far each case falls short.
 
-from typing import Any
+Each kernel bounds its similarity within each cell. The scan then only adds up what a case's cells
+cost. Four columns are summed in 8 bits, and scaled by their group's factor. Every cost is rounded
+down, so that a sum is still a lower bound.
+"""
 
+import cython
 import numpy as np
-from numpy.typing import NDArray
+from cython.cimports.libc.math import isnan
 
-from cbr.core import compiled
-from cbr.core.arrays import Costs, Floats, Rows
-from cbr.index.quantised_codes import CELLS, QuantisedCodes
+from cbr.core.buffers import BYTE, FLOAT, INT, INT32, SHORT, Buffer
+from cbr.index.quantised_codes import AXES, BLOCK, CELLS, Cells, QuantisedCodes
+from cbr.similarity.comparer import Comparer, WeightedKernel
 
-UNITS = 32_000
-"""A scan counts a loss of 1 as this many units, and rounds down."""
-_GROUPS = 1024
-_BLOCK = 1 << 16  # Keeps the work in a core's own cache.
+if cython.compiled:
+    from cython.cimports.simd import Job, choose_scanner, scan_cases
 
-
-def least(entries: NDArray[Any], count: int) -> tuple[float, Rows]:
-    """A cut, and the positions at or under it: at least `count`, and not many more."""
-    groups = max(_GROUPS, 4 * count)
-    minima = entries
-    if len(entries) > 4 * groups:
-        minima = np.minimum.reduce(entries[: len(entries) // groups * groups].reshape(-1, groups))
-    cut = np.partition(minima, count - 1)[count - 1]
-    return float(cut), (entries <= cut).nonzero()[0]
+_CELLS = cython.declare(cython.int, CELLS)
+_BLOCK = cython.declare(cython.int, BLOCK)
+_UNITS = cython.declare(cython.int, 32_000)  # What the largest possible loss counts as.
+_EXCLUDED = cython.declare(cython.int, 65_535)  # The loss of a case that takes no part.
+_BIN_BITS = cython.declare(cython.int, 4)
+# Below this many values, the scan is over before another thread could start.
+_SHARED_FROM = cython.declare(cython.Py_ssize_t, 4_000_000)
 
 
-def losses(quantised: QuantisedCodes, size: int, columns: Rows, lower_bounds: Floats) -> Costs:
-    """`lower_bounds` has a row for each of the columns, with what each cell loses."""
-    if compiled.in_use:
-        buffer = compiled.native.losses(quantised.arrays, size, columns, lower_bounds)
-        return np.frombuffer(buffer, np.uint16, size)
-    costs = np.zeros((2 * len(quantised.codes), CELLS))
-    costs[columns] = lower_bounds * UNITS
-    by_byte = (costs[1::2, :, None] + costs[::2, None]).reshape(len(quantised.codes), -1)
-    # `translate` looks bytes up twice as fast as NumPy does. Each pair has a factor to fit in one.
-    factors = np.ceil(by_byte.max(1) / 255)
-    tables = (by_byte / np.maximum(factors, 1)[:, None]).astype(np.uint8)
-    pairs = [(at, tables[at].tobytes(), np.uint16(factors[at])) for at in np.flatnonzero(factors)]
-    sums = np.zeros(size, np.uint16)
-    spare = np.empty(min(size, _BLOCK), np.uint16)
-    for start in range(0, size, _BLOCK):
-        block = sums[start : start + _BLOCK]
-        scaled = spare[: size - start]
-        for at, table, factor in pairs:
-            codes = bytearray(quantised.codes[at, start : start + len(block)].data)
-            scaled[:] = np.frombuffer(codes.translate(table), np.uint8)
-            scaled *= factor
-            block += scaled
-    return sums
+def use_scanner(name: str = "") -> bool:
+    """Scan with "avx512", "avx2", "neon" or "plain" if the processor can; by default, the best."""
+    if cython.compiled:
+        return choose_scanner(name.encode())
+    else:  # noqa: RET505 (Cython must see that this is not compiled.)
+        return not name
+
+
+use_scanner()
+
+
+@cython.final
+@cython.cclass
+class Scan:
+    losses: Buffer
+    """For each case, filled up to a whole block."""
+    minima: Buffer
+    """The least loss in each block."""
+    blocks: cython.Py_ssize_t
+    _peak: float
+    _unit: float
+    """No case scores more than the peak less so much for each unit of its loss."""
+    _groups: Buffer
+    _costs: Buffer
+    _count: cython.Py_ssize_t
+    """As in native/simd.h."""
+    _by_cell: Buffer
+    """What each cell of the latest group's four columns loses of the score."""
+    _lows: Buffer
+    _highs: Buffer
+    _bins: Buffer
+
+    def __init__(self) -> None:
+        self.losses, self.minima = Buffer([], SHORT), Buffer([], SHORT)
+        self._groups, self._costs = Buffer([], INT), Buffer([], BYTE)
+        self._by_cell = Buffer(np.zeros(5 * CELLS), FLOAT)
+        self._lows, self._highs = [Buffer(np.zeros(AXES * CELLS), FLOAT) for _ in range(2)]
+        self._bins = Buffer(np.zeros((_UNITS >> _BIN_BITS) + 1), INT32)
+
+    @cython.cfunc
+    def _bound(self, feature: WeightedKernel, cells: Cells, has_missing: cython.bint) -> float:
+        """Put the least that each cell loses at the end of `_by_cell`, and give the largest."""
+        kernel, best = feature.answering, self._by_cell.floats_from(4 * _CELLS)
+        assert kernel is not None
+        for at in range(cells.lows.size):  # The kernel may write over these.
+            self._lows.floats[at], self._highs.floats[at] = (
+                cells.lows.floats[at],
+                cells.highs.floats[at],
+            )
+        if kernel.axes:
+            kernel.upper_bounds(self._lows.floats, self._highs.floats, best, _CELLS)
+        largest = 0.0
+        for cell in range(_CELLS - 1):
+            is_empty = isnan(cells.lows.floats[cell])
+            best[cell] = 1 - best[cell] if best[cell] < 1 and not is_empty else 0.0
+            largest = max(largest, best[cell])
+        # A missing value that is ignored loses nothing here, and the true divisor is only smaller.
+        best[_CELLS - 1] = 1 - feature.missing if has_missing and feature.missing < 1 else 0.0
+        return max(largest, best[_CELLS - 1])
+
+    @cython.cfunc
+    def _make_groups(
+        self, comparer: Comparer, quantised: QuantisedCodes, has_missing: cython.bint
+    ) -> None:
+        """A group reads two rows of the codes, and so has slots for four columns."""
+        self._groups.reserve(3 * len(comparer.features))
+        self._costs.reserve(4 * _CELLS * len(comparer.features))
+        groups, by_cell = self._groups.ints, self._by_cell.floats
+        self._count = 0
+        half: cython.int = -1  # Which of the present group's rows is being filled, if any.
+        most = 0.0
+        feature: WeightedKernel
+        for feature in comparer.features:
+            largest = self._bound(feature, quantised.columns[feature.column], has_missing)
+            if not largest > 0:
+                continue
+            start = feature.column // 2 * quantised.width
+            if half < 0 or start != groups[3 * self._count + half]:
+                if half == 1:
+                    self._close_group(most)
+                half = 1 if half == 0 else 0
+                if half == 0:
+                    most = 0
+                    groups[3 * self._count] = start
+                    for at in range(4 * _CELLS):
+                        by_cell[at] = 0
+                groups[3 * self._count + 1] = start
+            share = feature.weight / comparer.weight
+            slot = 2 * half + feature.column % 2
+            for cell in range(_CELLS):
+                by_cell[slot * _CELLS + cell] = share * by_cell[4 * _CELLS + cell]
+            most += share * largest
+        if half >= 0:
+            self._close_group(most)
+
+    @cython.cfunc
+    def _close_group(self, most: float) -> None:
+        factor = cython.cast(cython.int, most * _UNITS / 255) + 1
+        self._groups.ints[3 * self._count + 2] = factor
+        costs, by_cell, first = self._costs.bytes, self._by_cell.floats, 4 * _CELLS * self._count
+        scale = 1.0 * _UNITS / factor
+        for at in range(4 * _CELLS):
+            costs[first + at] = cython.cast(cython.int, by_cell[at] * scale)
+        self._count += 1
+
+    @cython.cfunc
+    def run(
+        self,
+        comparer: Comparer,
+        quantised: QuantisedCodes | None,
+        has_missing: cython.bint,
+        mask: Buffer | None,
+        size: cython.Py_ssize_t,
+    ) -> None:
+        """Bound the features' score. Without quantised codes, no case is known to lose anything."""
+        self.blocks = (size + _BLOCK - 1) // _BLOCK
+        self.losses.reserve(self.blocks * _BLOCK)
+        self.minima.reserve(self.blocks)
+        self._peak, self._unit = 1, 1.0 / _UNITS
+        self._count = 0
+        codes = self._costs  # With no groups, it is not read.
+        if quantised is not None:
+            codes = quantised.codes
+            self._make_groups(comparer, quantised, has_missing)
+        if cython.compiled:
+            within = cython.cast(cython.p_uchar, cython.NULL) if mask is None else mask.bytes
+            scan = Job(codes.bytes, self._groups.ints, self._costs.bytes, self._count, within, size)
+            losses, minima = self.losses.shorts, self.minima.shorts
+            if 4 * self._count * size < _SHARED_FROM:
+                scan_cases(scan, losses, minima)
+            else:
+                with cython.nogil:
+                    scan_cases(scan, losses, minima)
+        else:
+            self._run_without_c(codes, mask, size)
+
+    def _run_without_c(self, codes: Buffer, mask: Buffer | None, size: int) -> None:
+        losses = self.losses.array[: self.blocks * BLOCK]
+        losses[:size], losses[size:] = 0, _EXCLUDED
+        for group in range(self._count):
+            *starts, factor = self._groups.array[3 * group : 3 * group + 3].tolist()
+            costs = self._costs.array[4 * CELLS * group :][: 4 * CELLS].astype(np.ushort)
+            for start, (low, high) in zip(starts, costs.reshape(2, 2, -1), strict=True):
+                by_byte = factor * (high[:, None] + low).ravel()
+                losses[:size] += by_byte[codes.array.ravel()[start : start + size]]
+        if mask is not None:
+            losses[:size][~mask.array] = _EXCLUDED
+        self.minima.array[: self.blocks] = losses.reshape(-1, BLOCK).min(1)
+
+    @cython.cfunc
+    def blend(self, feature_weight: float, extra: Buffer) -> None:
+        """Bound `feature_weight * features + extra` instead. That weight must not be negative."""
+        losses, others = self.losses.shorts, extra.floats
+        lowest = highest = others[0]
+        for row in range(extra.size):
+            lowest, highest = min(lowest, others[row]), max(highest, others[row])
+        self._peak = feature_weight + highest
+        self._unit = max(self._peak - lowest, 1e-6) / _UNITS
+        per_extra = 1 / self._unit
+        per_loss = feature_weight / _UNITS * per_extra
+        for block in range(self.blocks):
+            least = _EXCLUDED
+            for row in range(block * _BLOCK, min((block + 1) * _BLOCK, extra.size)):
+                if losses[row] != _EXCLUDED:
+                    loss = cython.cast(
+                        cython.int, per_loss * losses[row] + per_extra * (highest - others[row])
+                    )
+                    losses[row] = loss
+                    least = min(least, loss)
+            self.minima.shorts[block] = least
+
+    @cython.cfunc
+    def most_loss(self, score: float) -> cython.int:
+        """The most that a case can lose here, and still reach a score."""
+        return cython.cast(cython.int, max(min((self._peak - score) / self._unit, _UNITS), -1.0))
+
+    @cython.cfunc
+    def loss_of_best(self, count: cython.Py_ssize_t) -> cython.int:
+        """A loss that at least so many cases stay within, and not many more."""
+        enough_blocks = self.blocks >= count + count // 2
+        entries = self.minima.shorts if enough_blocks else self.losses.shorts
+        bins, units, shift = self._bins.int32s, _UNITS, _BIN_BITS
+        for at in range(self._bins.size):
+            bins[at] = 0
+        for at in range(self.blocks if enough_blocks else self.blocks * _BLOCK):
+            if entries[at] <= units:
+                bins[entries[at] >> shift] += 1
+        for at in range(self._bins.size):
+            count -= bins[at]
+            if count <= 0:
+                return ((at + 1) << shift) - 1
+        return units

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from cbr.core import compiled
 from cbr.core.arrays import Floats, Rows
 from cbr.engine import Engine
 from cbr.index import sampling
 from cbr.index.cache import Stream, View
 from cbr.index.table import Table
 from cbr.query.query import FeatureSet
-from cbr.retrieval.scoring import compiled_search, pairwise
-from cbr.retrieval.scoring.scorer import SCAN_FROM_CELLS, Scorer
+from cbr.retrieval.scoring import comparers, pairwise
+from cbr.retrieval.scoring.scorer import Scorer
 from cbr.reuse.novelty.reference import as_queries, few, nearest_other, remembered, streamed
+from cbr.similarity.comparer import Comparer
 
-_FEW_COSTLY = 200
+_FEW_CELLS = 8000
 
 
 class FeatureSimilarity:
@@ -23,16 +23,14 @@ class FeatureSimilarity:
         self._engine, self._view, self._feature_set = engine, view, feature_set
 
     def is_small(self, table: Table) -> bool:
-        feature_set = self._feature_set
-        # With the compiled search, one query is very quick.
-        compiled_query = compiled.in_use and compiled_search.of(table, feature_set)
-        most_cells = SCAN_FROM_CELLS * (0.3 if compiled_query else 2)
-        if feature_set.costly and table.size > _FEW_COSTLY:
-            return False
-        return table.size * len(feature_set.features) <= most_cells
+        has_costly = any(each.kernel.costly for each in self._comparer(table).features)
+        return not has_costly and table.size * len(self._feature_set.features) <= _FEW_CELLS
 
-    def scores(self, table: Table, asking: Rows, stored: Rows) -> Floats:
-        return pairwise.scores(table, self._feature_set, asking, stored, self._engine.functions)
+    def _comparer(self, table: Table) -> Comparer:
+        return comparers.of(table, self._feature_set, self._engine.functions)
+
+    def scores(self, table: Table, asking: Rows, stored: Rows, to_beat: Floats) -> Floats:
+        return pairwise.scores(self._comparer(table), asking, stored, to_beat)
 
     def nearest(self, table: Table, rows: Rows) -> Iterator[tuple[float, int]]:
         queries = as_queries(self._engine.parser, self._feature_set, table, rows)
@@ -50,11 +48,11 @@ class FeatureSimilarity:
         if not isinstance(view, Table):
             return self._streamed(view)
         held = remembered(view, self._feature_set)
-        if held.version != view.version and not held.extend(self._engine, view, self._feature_set):
+        if held.version != view.version and not held.extend(self, view):
             held.renew(self, view)
         return held.scores
 
     def typical_distance(self) -> float:
         table, rows = few(self._view)
-        total = pairwise.distances(table, self._feature_set, rows, self._engine.functions).sum()
+        total = pairwise.distances(self._comparer(table), rows).sum()
         return float(total) / max(1, len(rows) * (len(rows) - 1))

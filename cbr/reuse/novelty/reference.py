@@ -5,18 +5,16 @@ A table remembers the nearest case of each, and mends that after a write.
 
 import math
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from cbr.core.arrays import Floats, Rows
-from cbr.engine import Engine
 from cbr.index import sampling
 from cbr.index.cache import Stream, View
 from cbr.index.table import DRAW, SERIAL, Table
 from cbr.query.parser import Parser
 from cbr.query.query import FeatureSet, Query
-from cbr.retrieval.scoring import compiled_search, pairwise
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.schema.ranking import Ranking
 
@@ -33,8 +31,8 @@ class CaseSimilarity(Protocol):
     def is_small(self, table: Table) -> bool:
         """Whether `scores` with every case is quicker than `nearest`."""
 
-    def scores(self, table: Table, asking: Rows, stored: Rows) -> Floats:
-        """A row for each case that asks."""
+    def scores(self, table: Table, asking: Rows, stored: Rows, to_beat: Floats) -> Floats:
+        """A row for each asking case. A score below its entry of `to_beat` may come out lower."""
 
     def nearest(self, table: Table, rows: Rows) -> Iterator[tuple[float, int]]:
         """For each, the best similarity with another case, and that case's row."""
@@ -46,15 +44,20 @@ class CaseSimilarity(Protocol):
         """The mean of 1 less the similarity, between any two cases."""
 
 
+def entries_of(table: Table, feature_set: FeatureSet, rows: Rows) -> Floats:
+    """The cases' stored entries, with a row for each feature of the set."""
+    return table.values.take(rows, 1).take(feature_set.columns, 0)
+
+
 def as_queries(
     parser: Parser, feature_set: FeatureSet, table: Table, rows: Rows
 ) -> Iterator[Query]:
     """Each case as a query of those features of the set that it has."""
     names = [each.name for each in feature_set.features]
-    ranking = Ranking(weights=dict(zip(names, feature_set.weights[:, 0].tolist(), strict=True)))
+    ranking = Ranking(weights=dict(zip(names, feature_set.weights.tolist(), strict=True)))
     columns = [table.columns[at] for at in feature_set.columns.tolist()]
     labels = [each.vocabulary.values if each.reader.coded else None for each in columns]
-    for entries in pairwise.entries(table, feature_set, rows).T.tolist():
+    for entries in entries_of(table, feature_set, rows).T.tolist():
         given = {
             name: entry if known is None else known[int(entry)]
             for name, known, entry in zip(names, labels, entries, strict=True)
@@ -83,10 +86,9 @@ class _Reference:
         self.serials = np.zeros((2, 0))
         self.texts: Any = None
         """The sampled cases' vectors, if the query has text."""
-        self._against: Callable[[Floats], Floats] | Literal[False] | None = None
         self._last_draw = np.inf
 
-    def extend(self, engine: Engine, table: Table, feature_set: FeatureSet) -> bool:
+    def extend(self, cases: CaseSimilarity, table: Table) -> bool:
         """Mend it, if all that has happened is one more case, which is not in the sample."""
         writes, row = self.version
         facts = table.facts
@@ -96,14 +98,7 @@ class _Reference:
         if not draw > self._last_draw:
             return False
         facts[DRAW, row] = draw
-        if self._against is None and not table.has_missing:
-            self._against = compiled_search.against(table, feature_set, self.rows[0]) or False
-        if self._against and not table.has_missing:
-            found = self._against(table.values[:, row])
-        else:
-            found = pairwise.scores(
-                table, feature_set, self.rows[0], np.array([row]), engine.functions
-            )[:, 0]
+        found = cases.scores(table, self.rows[0], np.array([row]), self.scores)[:, 0]
         better = (found > self.scores).nonzero()[0]
         if len(better):
             self.scores[better], self.rows[1, better] = found[better], row
@@ -134,7 +129,6 @@ class _Reference:
                 best[at], nearest[at] = pair
         self.scores, self.rows = best, np.array([asking, nearest])
         self.serials, self.version = serials[self.rows], table.version
-        self._against = None
         self._last_draw = table.facts[DRAW].take(asking).max(initial=0)
 
 
@@ -148,7 +142,7 @@ def _improve(
 ) -> None:
     """Update `best` and `nearest` wherever one of the `stored` cases is nearer."""
     if len(asking) and len(stored):
-        scores = cases.scores(table, asking, stored)
+        scores = cases.scores(table, asking, stored, best)
         scores[asking[:, None] == stored] = -1
         top = scores.max(1)
         better = top > best

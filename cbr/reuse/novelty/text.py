@@ -13,7 +13,7 @@ from cbr.index import sampling
 from cbr.index.cache import Stream, View
 from cbr.index.table import SERIAL, Table
 from cbr.query.query import Query
-from cbr.retrieval.scoring import pairwise
+from cbr.retrieval.scoring import comparers, pairwise
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.text.keywords import Keywords
 from cbr.retrieval.text.scores import Blended, Computed, TextScores
@@ -74,16 +74,22 @@ class TextSimilarity:
         return self._sample[1].part(self._sample[0].searchsorted(rows))
 
     def is_small(self, table: Table) -> bool:
-        return table.size <= (sampling.SAMPLE_SIZE if self._query.feature_set.costly else _AT_ONCE)
+        comparer = comparers.of(table, self._query.feature_set, self._engine.functions)
+        has_costly = any(each.kernel.costly for each in comparer.features)
+        return table.size <= (sampling.SAMPLE_SIZE if has_costly else _AT_ONCE)
 
-    def scores(self, table: Table, asking: Rows, stored: Rows) -> Floats:
+    def scores(
+        self, table: Table, asking: Rows, stored: Rows, to_beat: Floats | None = None
+    ) -> Floats:
         found = self._cosines(self._asking(table, asking), self._read(table, stored))
         feature_set = self._query.feature_set
         if not feature_set.features:
             return found
-        features = pairwise.scores(table, feature_set, asking, stored, self._engine.functions)
+        features = pairwise.scores(
+            comparers.of(table, feature_set, self._engine.functions), asking, stored
+        )
         has_features = np.count_nonzero(
-            ~np.isnan(pairwise.entries(table, feature_set, asking)), axis=0
+            ~np.isnan(reference.entries_of(table, feature_set, asking)), axis=0
         )
         return np.where(has_features[:, None], features + self._blend * (found - features), found)
 

@@ -10,7 +10,8 @@ from cbr.core import records, values
 from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
 from cbr.retrieval.scoring import top_k
-from cbr.retrieval.scoring.scorer import Scorer, TopK
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import rewards, solutions, voting
 from cbr.reuse.plans.merging import Backing, Precedent
 from cbr.reuse.plans.prerequisites import Rules

@@ -1,4 +1,4 @@
-"""The linear algebra that kriging needs: loaded on first use, and kept to one thread."""
+"""The linear algebra that tuning needs: loaded on first use, and kept to one thread."""
 
 import contextlib
 import functools
@@ -10,10 +10,9 @@ _LOCK, _LIMITS = threading.Lock(), list[Any]()
 
 
 @functools.cache
-def libraries() -> Any:
+def _libraries() -> Any:
     """Load the linear algebra, which takes a few tenths of a second, and give its thread pools."""
-    import scipy.linalg
-    import scipy.spatial.distance  # noqa: F401
+    import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -26,7 +25,7 @@ def one_thread() -> Iterator[None]:
     The setting is the process's, so the first caller in makes it and the last one out undoes it.
     """
     with _LOCK:
-        _LIMITS.append(_LIMITS[0] if _LIMITS else libraries().limit(limits=1))
+        _LIMITS.append(_LIMITS[0] if _LIMITS else _libraries().limit(limits=1))
     try:
         yield
     finally:

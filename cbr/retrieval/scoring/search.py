@@ -1,0 +1,184 @@
+"""The exact best k: score the cases that lose least in the scan, and then any other that could
+still reach the k-th of those scores.
+"""
+
+import math
+from typing import Any
+
+import cython
+import numpy as np
+
+from cbr.core import budget
+from cbr.core.arrays import Floats, Mask
+from cbr.core.buffers import BOOL, FLOAT, INT, Buffer
+from cbr.index.quantised_codes import BLOCK, QuantisedCodes
+from cbr.index.table import Table
+from cbr.retrieval.scoring.scan import Scan
+from cbr.retrieval.scoring.top_k import Hits, TopK
+from cbr.similarity.comparer import Comparer
+
+SCAN_FROM_CELLS = 2000
+"""Up to this many values, scoring them all is quicker than making the scan's tables."""
+_BLOCK = cython.declare(cython.int, BLOCK)
+_MOST_WAITING = cython.declare(cython.Py_ssize_t, 4096)
+_FEW = cython.declare(cython.Py_ssize_t, 256)  # So many come in order even with their ties.
+# Far more than the rounding of a bound, and than the twelve decimals of a tie.
+_SLACK = cython.declare(cython.double, 1e-9)
+_spare_searches = cython.declare(list, [])
+
+
+@cython.final
+@cython.cclass
+class _Search:
+    """The room that one search needs. It is used again for the next, of whichever table."""
+
+    scan: Scan
+    hits: Hits
+    """The cases that were among the best k, or tied with them, when they were scored."""
+    comparer: Comparer | None
+    feature_weight: float
+    extra: Buffer | None
+    _best: Buffer
+    """The k best scores so far, as a heap with the least of them first."""
+    _k: cython.Py_ssize_t
+    _waiting: Buffer
+    _waits: cython.Py_ssize_t
+    _batch: cython.Py_ssize_t
+    """How many rows are scored together. The first few soon tell what the others must beat."""
+    _needed: Buffer
+    _scores: Buffer
+
+    def __init__(self) -> None:
+        self.scan, self.hits = Scan(), Hits()
+        self._waiting = Buffer(np.zeros(_MOST_WAITING + BLOCK), INT)
+        self._best, self._needed, self._scores = [
+            Buffer(np.zeros(_MOST_WAITING + BLOCK), FLOAT) for _ in range(3)
+        ]
+
+    @cython.cfunc
+    def run(self, k: cython.Py_ssize_t, least: float) -> None:
+        self._k = k
+        self._best.reserve(k)
+        for at in range(k):
+            self._best.floats[at] = least
+        self.hits.clear()
+        self._waits = 0
+        self._batch = min(2 * k + 8, _MOST_WAITING)
+        # With twice k cases first, the k-th of their scores is close to the final k-th score.
+        cut = self.scan.loss_of_best(2 * k)
+        self._score_between(0, cut)
+        self._score_between(cut + 1, self._most_loss())
+        self.hits.keep_from(self._best.floats[0])
+
+    @cython.cfunc
+    def _most_loss(self) -> cython.int:
+        return self.scan.most_loss(self._best.floats[0] - _SLACK)
+
+    @cython.cfunc
+    def _score_between(self, least: cython.int, most: cython.int) -> None:
+        """Score the cases whose losses lie between two limits, as long as they have a chance."""
+        losses, minima, waiting = (
+            self.scan.losses.shorts,
+            self.scan.minima.shorts,
+            self._waiting.ints,
+        )
+        most, size = min(most, self._most_loss()), _BLOCK
+        if least > most:
+            return
+        # The newest come first, for where cases drift, those are the most like the query.
+        for block in range(self.scan.blocks - 1, -1, -1):
+            if minima[block] > most:
+                continue
+            waits = self._waits
+            for row in range(block * size, (block + 1) * size):
+                if losses[row] <= most and losses[row] >= least:
+                    waiting[waits] = row
+                    waits += 1
+            self._waits = waits
+            if waits >= self._batch:
+                self._settle()
+                self._batch = min(2 * self._batch, _MOST_WAITING)
+                most = min(most, self._most_loss())
+        self._settle()
+
+    @cython.cfunc
+    def _settle(self) -> None:
+        """Score the rows that wait."""
+        count, self._waits = self._waits, 0
+        rows, scores, needed = self._waiting.ints, self._scores.floats, self._needed.floats
+        comparer, weight, extra = self.comparer, self.feature_weight, self.extra
+        assert comparer is not None
+        if not count:
+            return
+        if count >= _MOST_WAITING:
+            budget.pause()
+        for at in range(count):
+            needed[at] = self._best.floats[0] - _SLACK
+            if extra is not None and weight > 0:
+                needed[at] = (needed[at] - extra.floats[rows[at]]) / weight
+        comparer.score(rows, count, self._needed if weight > 0 else None, scores)
+        for at in range(count):
+            score = weight * scores[at] + (0.0 if extra is None else extra.floats[rows[at]])
+            if score >= self._best.floats[0] - _SLACK:
+                self._offer(score)
+                self.hits.add(rows[at], score)
+
+    @cython.cfunc
+    def _offer(self, score: float) -> None:
+        heap, k = self._best.floats, self._k
+        if not score > heap[0]:
+            return
+        at: cython.Py_ssize_t = 0
+        while 2 * at + 1 < k:
+            child = 2 * at + 1
+            child += child + 1 < k and heap[child + 1] < heap[child]
+            if heap[child] >= score:
+                break
+            heap[at], at = heap[child], child
+        heap[at] = score
+
+
+def top(
+    table: Table,
+    comparer: Comparer,
+    k: cython.Py_ssize_t,
+    mask: Mask | None,
+    ties: cython.bint,
+    least: float = -math.inf,
+    feature_weight: float = 1,
+    extra: Floats | None = None,
+) -> TopK:
+    """The best k that reach `least`, by `feature_weight * features + extra`.
+
+    They come in order. With `ties`, so do all that tie for the last, unless those are many.
+    """
+    size: cython.Py_ssize_t = table.size
+    count: cython.Py_ssize_t = min(k, size + 1)
+    within = None if mask is None else Buffer(mask, BOOL)
+    others = None if extra is None else Buffer(extra, FLOAT)
+    assert count > 0
+    assert size <= comparer.capacity()
+    assert within is None or within.size == size
+    assert others is None or others.size == size
+    quantised: QuantisedCodes | None = None
+    if feature_weight > 0 and count < size and size * len(comparer.features) > SCAN_FROM_CELLS:
+        quantised = table.quantised()
+
+    search: _Search = _spare_searches.pop() if _spare_searches else _Search()
+    search.comparer, search.feature_weight, search.extra = comparer, feature_weight, others
+    search.scan.run(comparer, quantised, table.has_missing, within, size)
+    if others is not None and size:
+        search.scan.blend(max(feature_weight, 0.0), others)
+    search.run(count, least)
+
+    hits = search.hits
+    kept = hits.count if ties else min(hits.count, count)
+    ordered = not ties or hits.count <= _FEW
+    hits.sort(kept if ordered else 0, table.ids, table.partitions)
+    rows, scores = hits.rows(kept), hits.scores(kept)
+    local: Any = comparer.local(rows.ints, kept) if ordered else None
+    found = TopK(rows.array, scores.array, local, ordered, hits.count - kept)
+    search.comparer = search.extra = None
+    if hits.count <= _MOST_WAITING:  # Or else it would keep much memory.
+        _spare_searches.append(search)
+    return found

@@ -1,0 +1,1 @@
+"""How the package is compiled, and the C of its scan. Start with `compiling.py`."""

@@ -1,0 +1,83 @@
+"""Compiles each module of cbr/ that imports `cython`, or starts with a `# cython:` directive."""
+
+import ast
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from native import declarations
+from native.compilers import Target
+
+ROOT = Path(__file__).parents[1]
+
+_MARK = re.compile(r"^(import cython$|# cython:)", re.MULTILINE)
+_SAID = 5000  # Characters of a compiler's complaint.
+_DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,auto_pickle=False"
+
+
+class CompileError(Exception):
+    pass
+
+
+def sources() -> list[Path]:
+    """Relative to the repository."""
+    every = sorted(ROOT.glob("cbr/**/*.py"))
+    return [x.relative_to(ROOT) for x in every if _MARK.search(x.read_text("utf-8"))]
+
+
+def _stage(folder: Path) -> None:
+    """Lay out the sources for Cython, each beside its declarations."""
+    texts = {path: (ROOT / path).read_text("utf-8") for path in sources()}
+    names = {path: ".".join(path.with_suffix("").parts) for path in texts}
+    modules = {names[path]: ast.parse(text) for path, text in texts.items()}
+    for path, text in texts.items():
+        staged = folder / path
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        for package in path.parents[:-1]:
+            (folder / package / "__init__.py").touch()
+        staged.write_text(declarations.without_attributes(text), "utf-8")
+        declared = declarations.declarations(names[path], modules)
+        staged.with_suffix(".pxd").write_text(declared, "utf-8")
+
+
+def build(target: Target, folder: Path, paths: list[Path]) -> list[Path]:
+    """Compile some sources in an empty folder. Gives the extension modules, relative to it."""
+    _stage(folder)
+    cython = [sys.executable, "-m", "cython", "-X", _DIRECTIVES, "-I", str(ROOT / "native")]
+    # Zig would otherwise leave a cache in the user's home.
+    environment = {"ZIG_GLOBAL_CACHE_DIR": str(folder / "zig"), **os.environ}
+
+    def complaint(path: Path) -> str:
+        link = target.command(path.with_suffix(".c"), path.with_suffix(target.suffix))
+        for command in ([*cython, str(path)], link):
+            done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
+            if done.returncode:
+                return f"{path}: {(done.stdout + done.stderr).decode(errors='replace')[:_SAID]}"
+        return ""
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        complaints = "".join(pool.map(complaint, paths))
+    if complaints:
+        raise CompileError(complaints)
+    return [path.with_suffix(target.suffix) for path in paths]
+
+
+def put_in_place(folder: Path, built: list[Path]) -> None:
+    """Put the modules beside their sources, where Python prefers them."""
+    for path in built:
+        (ROOT / path).unlink(missing_ok=True)  # A running program keeps the file that it has.
+        shutil.copy(folder / path, ROOT / path)
+
+
+def stale(suffix: str) -> list[Path]:
+    """The sources that have changed since they were compiled in place."""
+    pairs = ((path, ROOT / path.with_suffix(suffix)) for path in sources())
+    return [
+        path
+        for path, built in pairs
+        if built.exists() and built.stat().st_mtime < (ROOT / path).stat().st_mtime
+    ]

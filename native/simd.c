@@ -1,0 +1,74 @@
+/* The scan, for each kind of processor. The sixteen costs of a column fit in one register, where
+ * one instruction looks up as many cases as a register has bytes. */
+
+#include "simd.h"
+
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline))
+
+typedef uint16_t Loss __attribute__((may_alias)); /* One lane of a register. */
+
+#define OWN(name) plain_##name
+#define TARGET
+#define WIDTH 2
+#define LOOKUP(costs, cells) {(costs)[(cells)[0] & 15], (costs)[(cells)[1] & 15]}
+#include "scanner.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define OWN(name) avx2_##name
+#define TARGET __attribute__((target("avx2")))
+#define WIDTH 32
+#define LOOKUP(costs, cells)                                                                       \
+    _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(costs))),       \
+                        (__m256i)((cells) & 15))
+#define SCALED(bytes, factors) _mm256_maddubs_epi16((__m256i)(bytes), _mm256_set1_epi16(factors))
+#include "scanner.h"
+
+/* This lookup reads six bits of a cell. With the costs there four times, it needs no mask. */
+#define OWN(name) avx512_##name
+#define TARGET __attribute__((target("avx2,avx512f,avx512bw,avx512vbmi")))
+#define WIDTH 64
+#define LOOKUP(costs, cells)                                                                       \
+    _mm512_permutexvar_epi8((__m512i)(cells),                                                      \
+                            _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(costs))))
+#define SCALED(bytes, factors) _mm512_maddubs_epi16((__m512i)(bytes), _mm512_set1_epi16(factors))
+#include "scanner.h"
+
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+
+#define OWN(name) neon_##name
+#define TARGET
+#define WIDTH 16
+#define LOOKUP(costs, cells) vqtbl1q_u8(vld1q_u8(costs), (uint8x16_t)((cells) & 15))
+#include "scanner.h"
+
+#endif
+
+typedef void Scanner(Scan scan, uint16_t *losses, uint16_t *minima);
+
+static Scanner *scanner = plain_scan;
+
+void scan_cases(Scan scan, uint16_t *losses, uint16_t *minima) { scanner(scan, losses, minima); }
+
+static int take(const char *wanted, const char *name, Scanner *offered) {
+    if (*wanted && strcmp(wanted, name)) return 0;
+    scanner = offered;
+    return 1;
+}
+
+int choose_scanner(const char *name) {
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    if (__builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512bw") &&
+        take(name, "avx512", avx512_scan))
+        return 1;
+    if (__builtin_cpu_supports("avx2") && take(name, "avx2", avx2_scan)) return 1;
+#elif defined(__aarch64__)
+    if (take(name, "neon", neon_scan)) return 1;
+#endif
+    return take(name, "plain", plain_scan);
+}

@@ -1,0 +1,13 @@
+# simd.h, as Cython reads it.
+
+cdef extern from "simd.c" nogil:
+    ctypedef struct Job "Scan":
+        const unsigned char *codes
+        const Py_ssize_t *groups
+        const unsigned char *costs
+        Py_ssize_t count
+        const unsigned char *mask
+        Py_ssize_t size
+
+    void scan_cases(Job scan, unsigned short *losses, unsigned short *minima)
+    bint choose_scanner(const char *name)

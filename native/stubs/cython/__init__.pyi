@@ -1,0 +1,43 @@
+"""What mypy should make of the parts of Cython that cbr uses. A pointer is indexed as a list is."""
+
+import builtins
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeAlias, TypeVar, overload
+
+_T = TypeVar("_T")
+
+class _Pointer(Protocol[_T]):
+    def __getitem__(self, at: builtins.int, /) -> _T: ...
+    def __setitem__(self, at: builtins.int, value: _T, /) -> None: ...
+
+compiled: bool
+nogil: AbstractContextManager[None]
+NULL: Any
+
+bint: TypeAlias = bool
+int: TypeAlias = builtins.int
+uchar: TypeAlias = builtins.int
+ushort: TypeAlias = builtins.int
+Py_ssize_t: TypeAlias = builtins.int
+p_double: TypeAlias = _Pointer[float]
+p_int: TypeAlias = _Pointer[builtins.int]
+p_uchar: TypeAlias = _Pointer[builtins.int]
+p_ushort: TypeAlias = _Pointer[builtins.int]
+p_Py_ssize_t: TypeAlias = _Pointer[builtins.int]
+
+def cclass(defined: _T, /) -> _T: ...
+def cfunc(defined: _T, /) -> _T: ...
+def ccall(defined: _T, /) -> _T: ...
+def final(defined: _T, /) -> _T: ...
+def inline(defined: _T, /) -> _T: ...
+def exceptval(*, check: bool) -> Callable[[_T], _T]: ...
+def annotation_typing(enabled: bool, /) -> Callable[[_T], _T]: ...
+@overload
+def cast(kind: type[builtins.int], value: Any, /) -> builtins.int: ...
+@overload
+def cast(kind: Any, value: Any, /) -> Any: ...
+def address(value: Any, /) -> Any: ...
+def declare(kind: type[_T], value: Any, /) -> _T: ...
+
+double: TypeAlias = float
