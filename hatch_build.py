@@ -25,6 +25,8 @@ class CompileHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = tempfile.TemporaryDirectory()
         folder, target = Path(self._scratch.name), compilers.this_python()
+        if version == "editable":
+            compiling.remove_in_place(target.suffix)
         try:
             built = compiling.build(target, folder, compiling.sources())
         except compiling.CompileError as error:

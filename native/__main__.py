@@ -25,5 +25,7 @@ with tempfile.TemporaryDirectory() as folder:
     except compiling.CompileError as error:
         sys.exit(str(error))
     if not arguments.target:
+        if not arguments.files:
+            compiling.remove_in_place(target.suffix)
         compiling.put_in_place(Path(folder), built)
     print(f"Compiled {len(built)} modules for {target.system}.")

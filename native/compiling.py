@@ -73,11 +73,21 @@ def put_in_place(folder: Path, built: list[Path]) -> None:
         shutil.copy(folder / path, ROOT / path)
 
 
+def in_place(suffix: str) -> list[Path]:
+    return sorted(ROOT.glob(f"cbr/**/*{suffix}"))
+
+
+def remove_in_place(suffix: str) -> None:
+    """Python would go on preferring them, even to a source that is no longer compiled."""
+    for path in in_place(suffix):
+        path.unlink()
+
+
 def stale(suffix: str) -> list[Path]:
-    """The sources that have changed since they were compiled in place."""
-    pairs = ((path, ROOT / path.with_suffix(suffix)) for path in sources())
+    """The modules in place whose sources have changed since, or are gone."""
+    pairs = ((x, x.with_name(x.name.removesuffix(suffix) + ".py")) for x in in_place(suffix))
     return [
-        path
-        for path, built in pairs
-        if built.exists() and built.stat().st_mtime < (ROOT / path).stat().st_mtime
+        built.relative_to(ROOT)
+        for built, source in pairs
+        if not source.exists() or built.stat().st_mtime < source.stat().st_mtime
     ]

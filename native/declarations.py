@@ -29,12 +29,13 @@ def _type(annotation: ast.expr | None, class_names: set[str]) -> str:
 
 
 def _members(defined: ast.ClassDef, class_names: set[str]) -> Iterator[str]:
-    """An attribute that Python can hold is also readable from there."""
+    """Python code can use an attribute too, unless it is private or a pointer."""
     for node in defined.body:
         if isinstance(node, ast.AnnAssign):
             kind = _type(node.annotation, class_names)
-            access = "" if kind.startswith("cython.p_") else "readonly "
-            yield f"cdef {access}{kind} {ast.unparse(node.target)}"
+            name = ast.unparse(node.target)
+            is_hidden = name.startswith("_") or kind.startswith("cython.p_")
+            yield f"cdef {'' if is_hidden else 'public '}{kind} {name}"
         elif isinstance(node, ast.FunctionDef):
             for decorator in _decorators(node) & _KEYWORDS.keys():
                 typed = [f"{_type(x.annotation, class_names)} {x.arg}" for x in node.args.args[1:]]

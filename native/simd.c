@@ -54,6 +54,22 @@ static Scanner *scanner = plain_scan;
 
 void scan_cases(Scan scan, uint16_t *losses, uint16_t *minima) { scanner(scan, losses, minima); }
 
+typedef uint16_t Eight __attribute__((vector_size(16), aligned(2), may_alias));
+typedef int8_t Flags __attribute__((vector_size(8)));
+
+ptrdiff_t collect_rows(const uint16_t *losses, ptrdiff_t first, uint16_t least, uint16_t most,
+                       ptrdiff_t *rows, ptrdiff_t count) {
+    uint64_t bits = 0;
+    for (int at = 0; at < BLOCK; at += 8) {
+        const Eight above = *(const Eight *)(losses + first + at) - least;
+        const Flags within = __builtin_convertvector(above <= (uint16_t)(most - least), Flags);
+        /* The product gathers one bit of each byte in the highest. */
+        bits |= (((uint64_t)within & 0x0101010101010101) * 0x0102040810204080 >> 56) << at;
+    }
+    for (; bits; bits &= bits - 1) rows[count++] = first + __builtin_ctzll(bits);
+    return count;
+}
+
 static int take(const char *wanted, const char *name, Scanner *offered) {
     if (*wanted && strcmp(wanted, name)) return 0;
     scanner = offered;

@@ -21,6 +21,10 @@ typedef struct {
 /* Write each case's loss, filled up to a whole block, and each block's least loss. */
 void scan_cases(Scan scan, uint16_t *losses, uint16_t *minima);
 
+/* Add a block's rows whose losses lie between two limits to `count` others. Gives the new count. */
+ptrdiff_t collect_rows(const uint16_t *losses, ptrdiff_t first, uint16_t least, uint16_t most,
+                       ptrdiff_t *rows, ptrdiff_t count);
+
 /* Scan with "avx512", "avx2", "neon" or "plain" if this processor can; for "", the fastest. */
 int choose_scanner(const char *name);
 

@@ -10,4 +10,7 @@ cdef extern from "simd.c" nogil:
         Py_ssize_t size
 
     void scan_cases(Job scan, unsigned short *losses, unsigned short *minima)
+    Py_ssize_t collect_rows(
+        const unsigned short *losses, Py_ssize_t first, unsigned short least, unsigned short most,
+        Py_ssize_t *rows, Py_ssize_t count)
     bint choose_scanner(const char *name)

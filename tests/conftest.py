@@ -6,6 +6,7 @@ import shutil
 import ssl
 import subprocess
 import sys
+import sysconfig
 import uuid
 
 import pytest
@@ -16,6 +17,7 @@ import cbr
 from cbr import cli
 from cbr.retrieval.scoring import scan, search
 from cbr_backends import QdrantBackend
+from native import compiling
 from tests.backends import real
 from tests.samples import DATA
 
@@ -40,6 +42,9 @@ def is_slow_run(config):
 
 
 def pytest_configure(config):
+    stale = compiling.stale(sysconfig.get_config_var("EXT_SUFFIX"))
+    if stale:
+        raise pytest.UsageError(f"{stale[0]} is older than its source. Run python -m native.")
     settings.load_profile("thorough" if is_slow_run(config) else "seeded")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if cython.compiled:
-    from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
+    from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 
 _contiguous = np.ascontiguousarray
 FLOAT = np.dtype(np.float64)
@@ -43,14 +43,15 @@ class Buffer:
     def _hold(self, array: Any) -> None:
         self.array = array
         if cython.compiled:
-            self._view = memoryview(array)
-            held = PyMemoryView_GET_BUFFER(self._view)
+            held = cython.declare(Py_buffer)  # type: ignore[name-defined]  # noqa: F821
+            PyObject_GetBuffer(array, cython.address(held), PyBUF_SIMPLE)
             self.size = held.len // held.itemsize
             self.floats = cython.cast(cython.p_double, held.buf)
             self.ints = cython.cast(cython.p_Py_ssize_t, held.buf)
             self.int32s = cython.cast(cython.p_int, held.buf)
             self.shorts = cython.cast(cython.p_ushort, held.buf)
             self.bytes = cython.cast(cython.p_uchar, held.buf)
+            PyBuffer_Release(cython.address(held))  # NumPy never moves an array's entries.
         else:
             self._view = memoryview(array.reshape(-1))
             self.size = array.size

@@ -1,4 +1,3 @@
-# cython: annotation_typing=False
 """From what a caller asks to a query, checked once at the edge."""
 
 import functools
@@ -9,18 +8,17 @@ import msgspec
 
 from cbr.core import paths, records, validation, values
 from cbr.core.backend import CROSS_ENCODER, Scope
-from cbr.errors import InputError, ValidationError, listing, printable, show, unknown
+from cbr.core.lazy import lazy
+from cbr.errors import InputError, ValidationError, listing, show, unknown
 from cbr.query import warnings, where
 from cbr.query.query import FeatureSet, Query
+from cbr.query.reading import QueryReader
 from cbr.schema.ranking import Ranking
 from cbr.schema.schema import Schema
 from cbr.similarity import abilities
-from cbr.similarity.asked import AnyOf, Span
 from cbr.storage import events, keys
 
 _SCALARS = (float, int, str, bool)
-_SPANS = frozenset({Span, AnyOf})
-_MOST_LABELS, _LONGEST_LABEL = 4096, 100
 
 
 class Context(msgspec.Struct, frozen=True, gc=False):
@@ -46,13 +44,7 @@ def _text(value: object) -> str:
 class Parser:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self._labels: dict[str, str] = {}
-        """Categories as they were given and as they were read. Queries repeat them."""
-        shortcuts: dict[object, object] = {values.number: float, values.category: self._labels}
-        self._shortcuts = {
-            name: shortcuts.get(feature.reader.parse) for name, feature in schema.features.items()
-        }
-        """By feature, the quick way to read a value: `float`, the cached labels, or None."""
+        self._reader = QueryReader(schema.features)
         self._known_fields = {*schema.fields, *schema.holders, records.RESERVED}
         self._usual_fields = {*schema.features, *schema.identity}
         composite = any(
@@ -65,6 +57,11 @@ class Parser:
         """What compares two cases: the weights of a plain query, and none of its other keys."""
         self._feature_set = functools.lru_cache(256)(self._make_feature_set)
         self._plain_ranking = functools.lru_cache(64, typed=True)(self._make_ranking)
+
+    @lazy
+    def whole_feature_set(self) -> FeatureSet:
+        """That of a query with every feature, under the schema's own weights."""
+        return self.feature_set(tuple(self.schema.features), self.pair_ranking)
 
     def _make_ranking(self, /, **keywords: Any) -> Ranking:
         ranking = Ranking.of(self.schema.ranking, keywords)
@@ -104,43 +101,16 @@ class Parser:
             return query
         return {**query, **{path: paths.value_at(query, path) for path in nested}}
 
-    def _read(self, query: Mapping[str, Any]) -> tuple[list[Any], records.Record]:
-        """The features' values as their measures take them, and as they were given."""
-        asked: list[Any] = []
-        given = {}
-        labels = self._labels
-        for name, shortcut in self._shortcuts.items():
-            value: Any = query.get(name)
-            if value is None:
-                continue
-            if shortcut is float and type(value) is float and -1e300 < value < 1e300:
-                asked.append(value)
-            elif shortcut is float and type(value) is int and -(2**62) < value < 2**62:
-                asked.append(float(value))
-            elif shortcut is labels and type(value) is str and value in labels:
-                asked.append(labels[value])
-            else:
-                try:
-                    value = records.plain(value)
-                    if value is None:
-                        continue
-                    asked.append(self.schema.features[name].measure.parse_query(value))
-                except ValidationError as invalid:
-                    raise invalid.at(f"The query: {printable(name)}", value) from None
-                if shortcut is labels and type(value) is str and len(value) < _LONGEST_LABEL:
-                    if len(labels) >= _MOST_LABELS:
-                        labels.clear()
-                    labels[value] = asked[-1]
-            given[name] = value
-        return asked, given
-
     def features(self, query: Mapping[str, Any], ranking: Ranking, scope: Scope) -> Query:
         """A query of the features alone. Other fields are not looked at."""
         if self.schema.paths:
             query = self._flat(query)
-        asked, given = self._read(query)
-        spans = not _SPANS.isdisjoint(map(type, asked))
-        feature_set = self.feature_set(tuple(given), ranking)
+        asked, given, spans = self._reader.read(query)
+        is_whole = len(asked) == len(self.schema.features)
+        if is_whole and ranking.weights == self.pair_ranking.weights:
+            feature_set = self.whole_feature_set
+        else:
+            feature_set = self.feature_set(tuple(given), ranking)
         if len(feature_set.features) < len(asked):
             by_name = dict(zip(given, asked, strict=True))
             asked = [by_name[each.name] for each in feature_set.features]

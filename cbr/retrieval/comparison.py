@@ -12,7 +12,8 @@ from cbr.core.paths import value_at
 from cbr.engine import Engine
 from cbr.errors import NotFound, show
 from cbr.query.query import Query
-from cbr.retrieval.result import Match, matches
+from cbr.retrieval.matching import matches
+from cbr.retrieval.result import Match
 from cbr.retrieval.retrieve import build_scorer, load
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.trace import Trace

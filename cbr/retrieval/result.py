@@ -1,7 +1,6 @@
 """What a query gives back."""
 
 import functools
-import itertools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
@@ -9,8 +8,7 @@ from typing import Any, overload
 import attrs
 import msgspec
 
-from cbr.core import budget, display, records
-from cbr.core.arrays import picker
+from cbr.core import display, records
 from cbr.core.backend import Key, Partition
 from cbr.core.paths import value_at
 from cbr.query.query import Query
@@ -19,13 +17,10 @@ from cbr.retrieval.explain.breakdown import Explanation
 from cbr.retrieval.explain.contributions import Contribution
 from cbr.retrieval.explain.excerpts import Excerpt, excerpt
 from cbr.retrieval.explain.reasons import Code, Reason
-from cbr.retrieval.scoring.scorer import Scorer
-from cbr.retrieval.scoring.top_k import TopK
 from cbr.retrieval.text.route import Route
 from cbr.schema.ranking import Ranking
 from cbr.storage import keys
 
-_MATCH_BYTES, _ROW_BYTES = 1500, 400  # As plain values, and as JSON beside them.
 _FIGURES = ("id", "score", "similarity", "count")
 _RANKING_KEYS = tuple(attrs.fields_dict(Ranking))
 _ranking_values = operator.attrgetter(*_RANKING_KEYS)
@@ -145,26 +140,6 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 
     def __repr__(self) -> str:
         return f"Match(id={self.id!r}, score={self.score:.4f})"
-
-
-def matches(scorer: Scorer, top: TopK) -> list[Match]:
-    table = scorer.table
-    why = Explanation(scorer, top)
-    pick = picker(top.rows.tolist())
-    ids = pick(table.ids)
-    partitions = pick(table.partitions)
-    bodies = pick(table.bodies)
-    if limit := budget.current():
-        each = _MATCH_BYTES + _ROW_BYTES * len(scorer.query.asked)
-        limit.hold(each * len(top.rows) + sum(map(budget.weight, bodies)))
-    scores = top.scores.tolist()
-    found = list(
-        map(Match, ids, scores, partitions, bodies, itertools.repeat(why), itertools.count())
-    )
-    if table.histories:
-        for match, count in zip(found, table.counts[top.rows].tolist(), strict=True):
-            match.count = int(count)
-    return found
 
 
 def briefly(found: Iterable[Match], warnings: list[str]) -> dict[str, Any]:

@@ -20,7 +20,8 @@ from cbr.query import warnings, where
 from cbr.query.query import Query
 from cbr.query.warnings import Unseen
 from cbr.retrieval import cross_encoder, mmr
-from cbr.retrieval.result import Plan, Result, matches
+from cbr.retrieval.matching import matches
+from cbr.retrieval.result import Plan, Result
 from cbr.retrieval.scoring import absolute, signals, top_k, work
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.text.scores import TextScores

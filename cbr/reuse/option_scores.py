@@ -7,7 +7,8 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Rows
 from cbr.core.paths import value_at
-from cbr.retrieval.result import Match, matches
+from cbr.retrieval.matching import matches
+from cbr.retrieval.result import Match
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import best_option, calibration, kriging, rewards, solutions, voting

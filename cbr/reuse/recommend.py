@@ -121,7 +121,6 @@ def recommend_many(engine: Engine, queries: Sequence[Query], policy: Policy) -> 
 def warm_up(engine: Engine, table: Table) -> None:
     """Work out ahead of time what the first advice on a whole case would wait for."""
     solutions.summarise([table])
-    schema = table.schema
-    feature_set = engine.parser.feature_set(tuple(schema.features), engine.parser.pair_ranking)
+    feature_set = engine.parser.whole_feature_set
     if table.size and feature_set.features:
         FeatureSimilarity(engine, table, feature_set).reference()

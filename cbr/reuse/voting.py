@@ -10,7 +10,7 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Mask, picker
 from cbr.query.query import Query
-from cbr.retrieval.result import matches
+from cbr.retrieval.matching import matches
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK

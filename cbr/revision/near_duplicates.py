@@ -1,5 +1,6 @@
 """Near-duplicates: whether two cases pose nearly the same problem, and may become one."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -152,7 +153,13 @@ class CaseComparer:
             and not table.has_missing
             and len(feature_set.features)
         )
-        top = self.scorer.top(1 if score_decides else CANDIDATES, within)
+        # A case without features scores 0, and may yet be like another that has none.
+        score_bounds = len(feature_set.features) > 0
+        top = self.scorer.top(
+            1 if score_decides else CANDIDATES,
+            within,
+            least=least - 2 * SLACK if score_bounds else -math.inf,
+        )
         found = dict(zip(top.rows.tolist(), mutual(self.scorer, top).tolist(), strict=True))
         if table.schema.search.names and np.count_nonzero(within) > CANDIDATES:
             more = [row for row in self._by_text() if within[row] and row not in found]

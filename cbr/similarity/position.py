@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 import cython
-from cython.cimports.libc.math import isnan, sqrt
+from cython.cimports.libc.math import isfinite, isnan, sqrt
 
 from cbr.core import values
 from cbr.core.buffers import FLOAT, Buffer
@@ -56,6 +56,11 @@ class PositionKernel(CodedKernel):
     @cython.cfunc
     def ask(self, query: Any) -> None:
         self._x, self._y, self._z = query
+
+    @cython.cfunc
+    def ask_place(self, place: float) -> None:
+        point = self._points.floats_from(3 * cython.cast(cython.Py_ssize_t, place))
+        self._x, self._y, self._z = point[0], point[1], point[2]
 
     @cython.cfunc
     def compare(self, places: cython.p_double, count: cython.Py_ssize_t) -> None:
@@ -117,11 +122,20 @@ class Distance(ValueMeasure, Symmetric, Exportable):
         return PositionKernel(self.curve, vocabulary)
 
 
+def _read(value: Any) -> tuple[float, ...]:
+    """A game gives many positions a frame, so a list of floats is taken at a glance."""
+    if type(value) is list and 2 <= len(value) <= 3:
+        x, y, z = value[0], value[1], value[2] if len(value) == 3 else 0.0
+        if type(x) is float and type(y) is float and type(z) is float and isfinite(x + y + z):
+            return x, y, z
+    return values.position(value)
+
+
 def _build(name: str, settings: FeatureSettings) -> Distance:
     return Distance(radius_of(settings, name), parse=settings.parse)
 
 
-_POSITION = FeatureType("position", "other", lambda _: values.position)
+_POSITION = FeatureType("position", "other", lambda _: _read)
 RECIPES = [
     Recipe(_POSITION, name, functools.partial(_build, name), RADIUS | curve_keys(name))
     for name in CURVES

@@ -14,13 +14,14 @@ from cbr.index.quantised_codes import AXES, BLOCK, CELLS, Cells, QuantisedCodes
 from cbr.similarity.comparer import Comparer, WeightedKernel
 
 if cython.compiled:
-    from cython.cimports.simd import Job, choose_scanner, scan_cases
+    from cython.cimports.simd import Job, choose_scanner, collect_rows, scan_cases
 
 _CELLS = cython.declare(cython.int, CELLS)
 _BLOCK = cython.declare(cython.int, BLOCK)
 _UNITS = cython.declare(cython.int, 32_000)  # What the largest possible loss counts as.
 _EXCLUDED = cython.declare(cython.int, 65_535)  # The loss of a case that takes no part.
 _BIN_BITS = cython.declare(cython.int, 4)
+_PATIENCE = cython.declare(cython.int, 4)  # After so many features drop no row, the rest tie.
 # Below this many values, the scan is over before another thread could start.
 _SHARED_FROM = cython.declare(cython.Py_ssize_t, 4_000_000)
 
@@ -44,6 +45,8 @@ class Scan:
     minima: Buffer
     """The least loss in each block."""
     blocks: cython.Py_ssize_t
+    quantised: QuantisedCodes | None
+    _feature_weight: float
     _peak: float
     _unit: float
     """No case scores more than the peak less so much for each unit of its loss."""
@@ -53,6 +56,10 @@ class Scan:
     """As in native/simd.h."""
     _by_cell: Buffer
     """What each cell of the latest group's four columns loses of the score."""
+    _least: Buffer
+    """For each feature, the least that each cell loses of its similarity."""
+    _slack: Buffer
+    _local: Buffer
     _lows: Buffer
     _highs: Buffer
     _bins: Buffer
@@ -60,14 +67,17 @@ class Scan:
     def __init__(self) -> None:
         self.losses, self.minima = Buffer([], SHORT), Buffer([], SHORT)
         self._groups, self._costs = Buffer([], INT), Buffer([], BYTE)
-        self._by_cell = Buffer(np.zeros(5 * CELLS), FLOAT)
+        self._by_cell = Buffer(np.zeros(4 * CELLS), FLOAT)
+        self._least, self._slack, self._local = [Buffer([], FLOAT) for _ in range(3)]
         self._lows, self._highs = [Buffer(np.zeros(AXES * CELLS), FLOAT) for _ in range(2)]
         self._bins = Buffer(np.zeros((_UNITS >> _BIN_BITS) + 1), INT32)
 
     @cython.cfunc
-    def _bound(self, feature: WeightedKernel, cells: Cells, has_missing: cython.bint) -> float:
-        """Put the least that each cell loses at the end of `_by_cell`, and give the largest."""
-        kernel, best = feature.answering, self._by_cell.floats_from(4 * _CELLS)
+    def _bound(
+        self, feature: WeightedKernel, cells: Cells, has_missing: cython.bint, best: cython.p_double
+    ) -> float:
+        """Write the least that each cell loses, and give the largest."""
+        kernel = feature.answering
         assert kernel is not None
         for at in range(cells.lows.size):  # The kernel may write over these.
             self._lows.floats[at], self._highs.floats[at] = (
@@ -92,13 +102,15 @@ class Scan:
         """A group reads two rows of the codes, and so has slots for four columns."""
         self._groups.reserve(3 * len(comparer.features))
         self._costs.reserve(4 * _CELLS * len(comparer.features))
+        self._least.reserve(_CELLS * len(comparer.features))
         groups, by_cell = self._groups.ints, self._by_cell.floats
         self._count = 0
         half: cython.int = -1  # Which of the present group's rows is being filled, if any.
         most = 0.0
         feature: WeightedKernel
-        for feature in comparer.features:
-            largest = self._bound(feature, quantised.columns[feature.column], has_missing)
+        for number in range(len(comparer.features)):
+            feature, least = comparer.features[number], self._least.floats_from(number * _CELLS)
+            largest = self._bound(feature, quantised.columns[feature.column], has_missing, least)
             if not largest > 0:
                 continue
             start = feature.column // 2 * quantised.width
@@ -115,7 +127,7 @@ class Scan:
             share = feature.weight / comparer.weight
             slot = 2 * half + feature.column % 2
             for cell in range(_CELLS):
-                by_cell[slot * _CELLS + cell] = share * by_cell[4 * _CELLS + cell]
+                by_cell[slot * _CELLS + cell] = share * least[cell]
             most += share * largest
         if half >= 0:
             self._close_group(most)
@@ -143,7 +155,8 @@ class Scan:
         self.blocks = (size + _BLOCK - 1) // _BLOCK
         self.losses.reserve(self.blocks * _BLOCK)
         self.minima.reserve(self.blocks)
-        self._peak, self._unit = 1, 1.0 / _UNITS
+        self.quantised = quantised
+        self._feature_weight, self._peak, self._unit = 1, 1, 1.0 / _UNITS
         self._count = 0
         codes = self._costs  # With no groups, it is not read.
         if quantised is not None:
@@ -181,7 +194,7 @@ class Scan:
         lowest = highest = others[0]
         for row in range(extra.size):
             lowest, highest = min(lowest, others[row]), max(highest, others[row])
-        self._peak = feature_weight + highest
+        self._feature_weight, self._peak = feature_weight, feature_weight + highest
         self._unit = max(self._peak - lowest, 1e-6) / _UNITS
         per_extra = 1 / self._unit
         per_loss = feature_weight / _UNITS * per_extra
@@ -217,3 +230,60 @@ class Scan:
             if count <= 0:
                 return ((at + 1) << shift) - 1
         return units
+
+    @cython.cfunc
+    def collect(
+        self,
+        block: cython.Py_ssize_t,
+        least: cython.int,
+        most: cython.int,
+        rows: cython.p_Py_ssize_t,
+        count: cython.Py_ssize_t,
+    ) -> cython.Py_ssize_t:
+        """Add a block's rows whose losses lie between two limits to so many. Gives their count."""
+        if cython.compiled:
+            return collect_rows(self.losses.shorts, block * _BLOCK, least, most, rows, count)
+        else:  # noqa: RET505
+            losses = self.losses.array[block * BLOCK :][:BLOCK]
+            for at in np.flatnonzero((losses >= least) & (losses <= most)).tolist():
+                rows[count] = block * BLOCK + at
+                count += 1
+            return count
+
+    @cython.cfunc
+    def thin_out(
+        self, comparer: Comparer, rows: cython.p_Py_ssize_t, count: cython.Py_ssize_t, score: float
+    ) -> cython.Py_ssize_t:
+        """Keep the rows that may reach a score, and give their count.
+
+        Where cells bound loosely, as for positions, many rows pass the scan. Feature by feature,
+        the true similarity takes the place of the bound, and most rows soon drop out.
+        """
+        if self.quantised is None:
+            return count
+        self._slack.reserve(count)
+        self._local.reserve(count)
+        slack, local, codes = self._slack.floats, self._local.floats, self.quantised.codes.bytes
+        for at in range(count):
+            slack[at] = self._peak - self._unit * self.losses.shorts[rows[at]] - score
+        fruitless: cython.int = 0
+        feature: WeightedKernel
+        for number in range(len(comparer.features)):
+            feature = comparer.features[number]
+            if feature.answering is None or feature.answering.costly or fruitless >= _PATIENCE:
+                continue
+            feature.gather(rows, count, local)
+            feature.answering.compare(local, count)
+            least, share = (
+                self._least.floats_from(number * _CELLS),
+                self._feature_weight * feature.weight / comparer.weight,
+            )
+            first, shift = feature.column // 2 * self.quantised.width, feature.column % 2 * 4
+            kept: cython.Py_ssize_t = 0
+            for at in range(count):
+                more = 1 - local[at] - least[codes[first + rows[at]] >> shift & 15]
+                rows[kept], slack[kept] = rows[at], slack[at] - (share * more if more > 0 else 0.0)
+                kept += slack[kept] >= 0
+            fruitless = fruitless + 1 if kept == count else 0
+            count = kept
+        return count

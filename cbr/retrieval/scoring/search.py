@@ -19,11 +19,12 @@ from cbr.similarity.comparer import Comparer
 
 SCAN_FROM_CELLS = 2000
 """Up to this many values, scoring them all is quicker than making the scan's tables."""
-_BLOCK = cython.declare(cython.int, BLOCK)
 _MOST_WAITING = cython.declare(cython.Py_ssize_t, 4096)
 _FEW = cython.declare(cython.Py_ssize_t, 256)  # So many come in order even with their ties.
 # Far more than the rounding of a bound, and than the twelve decimals of a tie.
 _SLACK = cython.declare(cython.double, 1e-9)
+_FEW_TO_THIN = cython.declare(cython.Py_ssize_t, 100)
+_INF = cython.declare(cython.double, math.inf)
 _spare_searches = cython.declare(list, [])
 
 
@@ -77,28 +78,20 @@ class _Search:
     @cython.cfunc
     def _score_between(self, least: cython.int, most: cython.int) -> None:
         """Score the cases whose losses lie between two limits, as long as they have a chance."""
-        losses, minima, waiting = (
-            self.scan.losses.shorts,
-            self.scan.minima.shorts,
-            self._waiting.ints,
-        )
-        most, size = min(most, self._most_loss()), _BLOCK
+        most, minima = min(most, self._most_loss()), self.scan.minima.shorts
         if least > most:
             return
         # The newest come first, for where cases drift, those are the most like the query.
         for block in range(self.scan.blocks - 1, -1, -1):
             if minima[block] > most:
                 continue
-            waits = self._waits
-            for row in range(block * size, (block + 1) * size):
-                if losses[row] <= most and losses[row] >= least:
-                    waiting[waits] = row
-                    waits += 1
-            self._waits = waits
-            if waits >= self._batch:
+            self._waits = self.scan.collect(block, least, most, self._waiting.ints, self._waits)
+            if self._waits >= self._batch:
                 self._settle()
                 self._batch = min(2 * self._batch, _MOST_WAITING)
                 most = min(most, self._most_loss())
+                if least > most:
+                    return
         self._settle()
 
     @cython.cfunc
@@ -112,6 +105,8 @@ class _Search:
             return
         if count >= _MOST_WAITING:
             budget.pause()
+        if count > _FEW_TO_THIN and self._best.floats[0] > -_INF:
+            count = self.scan.thin_out(comparer, rows, count, self._best.floats[0] - _SLACK)
         for at in range(count):
             needed[at] = self._best.floats[0] - _SLACK
             if extra is not None and weight > 0:
@@ -130,7 +125,7 @@ class _Search:
             return
         at: cython.Py_ssize_t = 0
         while 2 * at + 1 < k:
-            child = 2 * at + 1
+            child: cython.Py_ssize_t = 2 * at + 1
             child += child + 1 < k and heap[child + 1] < heap[child]
             if heap[child] >= score:
                 break
@@ -178,7 +173,7 @@ def top(
     rows, scores = hits.rows(kept), hits.scores(kept)
     local: Any = comparer.local(rows.ints, kept) if ordered else None
     found = TopK(rows.array, scores.array, local, ordered, hits.count - kept)
-    search.comparer = search.extra = None
+    search.comparer = search.extra = search.scan.quantised = None
     if hits.count <= _MOST_WAITING:  # Or else it would keep much memory.
         _spare_searches.append(search)
     return found

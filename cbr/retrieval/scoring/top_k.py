@@ -109,7 +109,7 @@ class Hits:
             return self._units.floats[one] < self._units.floats[other]
         one, other = self._rows.ints[one], self._rows.ints[other]
         if partitions[one] is partitions[other]:
-            return ids[one] > ids[other]
+            return bool(ids[one] > ids[other])
         return (ids[one], partitions[one]) > (ids[other], partitions[other])
 
     @cython.cfunc
@@ -119,7 +119,7 @@ class Hits:
         """Mend a heap that has the last in order on top."""
         heap = self.order.ints
         while 2 * at + 1 < count:
-            child = 2 * at + 1
+            child: cython.Py_ssize_t = 2 * at + 1
             child += child + 1 < count and self._behind(
                 heap[child + 1], heap[child], ids, partitions
             )

@@ -9,7 +9,7 @@ from cbr.core.arrays import Rows
 from cbr.errors import show
 from cbr.query.query import Query
 from cbr.retrieval.explain.reasons import Code, Reason
-from cbr.retrieval.result import matches
+from cbr.retrieval.matching import matches
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.reuse import rewards, selection, voting
 from cbr.reuse.advice import Option, Verdict

@@ -1,3 +1,0 @@
-from typing import Any
-
-def PyMemoryView_GET_BUFFER(view: object, /) -> Any: ...
