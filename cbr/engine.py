@@ -16,12 +16,11 @@ from cbr.core.locks import Use
 from cbr.core.repeat_counter import RepeatCounter
 from cbr.errors import InputError, show
 from cbr.index.cache import Cache
-from cbr.index.draft_cache import DraftCache
+from cbr.index.draft_cache import Draft, DraftCache
 from cbr.index.solution_types import SolutionTypeDetector
 from cbr.index.table import Table
 from cbr.index.time_units import TimeUnits
 from cbr.query.parser import Parser
-from cbr.schema.drafts import draft_of
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity import abilities
 from cbr.similarity.measure import Function
@@ -87,12 +86,14 @@ class Engine:
     checker: Checker = attrs.field(init=False)
     time_units: TimeUnits = attrs.field(init=False)
     solution_type: SolutionTypeDetector = attrs.field(init=False)
+    _latest_draft: tuple[Draft, Parser] | None = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
         self._follow_schema()
 
     def _follow_schema(self) -> None:
         self.parser = Parser(self.store.schema)
+        self._latest_draft = None
         self.checker = Checker(self.store.schema)
         self.time_units = TimeUnits(self.store, self.cache)
         self.solution_type = SolutionTypeDetector(self.store)
@@ -140,13 +141,19 @@ class Engine:
         self.store.set_schema(schema)
         self._follow_schema()
 
-    def with_draft(self, draft: SchemaSource) -> "Engine":
+    def with_draft(self, source: SchemaSource) -> "Engine":
         """The same cases under another schema, for one call that only reads."""
-        schema = draft_of(self.store.schema, draft)
-        self.plugins.check(schema)
-        store = copy.copy(self.store)
-        store.schema = schema
-        return attrs.evolve(self, store=store, cache=DraftCache(self.cache, schema))
+        latest = self._latest_draft
+        if latest is None or not latest[0].is_of(source):
+            if latest is not None:
+                latest[0].let_go()
+            fresh = Draft(self.store.schema, source)
+            self.plugins.check(fresh.schema)
+            latest = self._latest_draft = fresh, Parser(fresh.schema)
+        engine, (draft, parser) = copy.copy(self), latest
+        engine.store, engine.cache = copy.copy(self.store), DraftCache(self.cache, draft)
+        engine.store.schema, engine.parser = draft.schema, parser
+        return engine
 
     def admit(self, entries: Callable[[], Iterable[Entry]], scopes: Collection[Scope]) -> None:
         """Check the entries' times, and settle the solution's type. Call it before writing them.

@@ -1,8 +1,7 @@
-"""Compiles each module of cbr/ that imports `cython`, or starts with a `# cython:` directive."""
+"""Compiles each module of cbr/ that imports `cython`. The same files also run as they are."""
 
 import ast
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +13,6 @@ from native.compilers import Target
 
 ROOT = Path(__file__).parents[1]
 
-_MARK = re.compile(r"^(import cython$|# cython:)", re.MULTILINE)
 _SAID = 5000  # Characters of a compiler's complaint.
 _DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,auto_pickle=False"
 
@@ -26,7 +24,7 @@ class CompileError(Exception):
 def sources() -> list[Path]:
     """Relative to the repository."""
     every = sorted(ROOT.glob("cbr/**/*.py"))
-    return [x.relative_to(ROOT) for x in every if _MARK.search(x.read_text("utf-8"))]
+    return [x.relative_to(ROOT) for x in every if "\nimport cython\n" in x.read_text("utf-8")]
 
 
 def _stage(folder: Path) -> None:

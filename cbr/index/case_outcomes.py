@@ -2,24 +2,49 @@
 
 from typing import TypeVar
 
+import cython
 import numpy as np
+from cython.cimports.libc.math import isnan
 
 from cbr.core.arrays import Floats, Rows
+from cbr.core.buffers import FLOAT, INT, Buffer
 from cbr.index.table import AGREEING, OUTCOMES, REWARDS, VOTES, Table
+from cbr.schema.reuse import RewardRange
 
 _N = TypeVar("_N", float, Floats)
 
 
+@cython.ccall
+def wins(total: float, count: float, worst: float, best: float) -> float:
+    """A sum of rewards on the scale of 0 to 1. Those from a wider range count as its ends."""
+    return min(max((total - count * worst) / (best - worst), 0.0), count)
+
+
 def reward_totals(table: Table, rows: Rows | None = None) -> tuple[Floats, Floats]:
     """Each case's sum of rewards, each on the scale of 0 to 1, and its count of them."""
-    in_record = table.role("outcome") if rows is None else table.role("outcome").take(rows)
-    counts = (~np.isnan(in_record)).astype(np.float64)
-    if not table.histories:
-        return table.schema.rewards.wins(in_record, counts), counts  # It takes NaN for no wins.
-    at = slice(table.size) if rows is None else rows
-    totals = np.where(counts, in_record, 0) + table.facts[REWARDS][at]
-    counts += table.facts[OUTCOMES][at]
-    return table.schema.rewards.wins(totals, counts), counts
+    chosen = Buffer(np.arange(table.size) if rows is None else rows, INT)
+    totals, counts = Buffer(np.empty(chosen.size), FLOAT), Buffer(np.empty(chosen.size), FLOAT)
+    own, facts = Buffer(table.role("outcome"), FLOAT), Buffer(table.facts, FLOAT)
+    width: cython.Py_ssize_t = table.facts.shape[1]
+    later, later_counts = facts.floats_from(REWARDS * width), facts.floats_from(OUTCOMES * width)
+    worst: float = table.schema.rewards.worst
+    best: float = table.schema.rewards.best
+    for at in range(chosen.size):
+        row = chosen.ints[at]
+        assert 0 <= row < own.size
+        total, count = later[row], later_counts[row]
+        if not isnan(own.floats[row]):
+            total, count = total + own.floats[row], count + 1
+        totals.floats[at], counts.floats[at] = wins(total, count, worst, best), count
+    return totals.array, counts.array
+
+
+def in_wins(scale: RewardRange, totals: Floats, counts: Floats) -> Floats:
+    """As `wins`, for arrays."""
+    found, tried = Buffer(totals.copy(), FLOAT), Buffer(counts, FLOAT)
+    for at in range(min(found.size, tried.size)):
+        found.floats[at] = wins(found.floats[at], tried.floats[at], scale.worst, scale.best)
+    return found.array
 
 
 def mean_rewards(table: Table, rows: Rows | None = None) -> Floats:

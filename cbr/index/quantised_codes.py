@@ -77,6 +77,8 @@ class Cells:
     lows: Buffer
     highs: Buffer
     """By axis and cell, the ends of the coordinates that have been in it. NaN if none has."""
+    mostly_single: cython.bint
+    """Whether most of the sampled cases had their cell to their own value alone."""
     _kernel: Kernel
     _edges: Buffer
     """For each axis, CELLS rising edges."""
@@ -97,6 +99,11 @@ class Cells:
             [edges(*pair, ends) for pair in zip(located, cuts, strict=True)], FLOAT
         )
         self._strides = Buffer(strides, INT)
+        self.mostly_single = False
+        if axes == 1:
+            distinct, counts = np.unique(located[0], return_counts=True)
+            cells = self._edges.array[0].searchsorted(distinct)
+            self.mostly_single = 2 * counts[np.bincount(cells)[cells] == 1].sum() > len(sample)
 
     def _located(self, entries: Floats, axis: int) -> Floats:
         copy = Buffer(np.array(entries, np.float64), FLOAT)

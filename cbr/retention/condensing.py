@@ -15,7 +15,7 @@ import numpy as np
 from cbr.core import records
 from cbr.core.arrays import Rows
 from cbr.engine import Engine
-from cbr.index.case_outcomes import mean_rewards
+from cbr.index.case_outcomes import mean_rewards, wins
 from cbr.index.table import (
     ABSORBER,
     ABSORBER_SERIAL,
@@ -71,7 +71,8 @@ def cost_of_arrival(
     count = sum(each.outcomes for each in earned)
     mean = math.nan
     if count:
-        mean = table.schema.rewards.wins(math.fsum(each.total for each in earned), count) / count
+        total, scale = math.fsum(each.total for each in earned), table.schema.rewards
+        mean = wins(total, count, scale.worst, scale.best) / count
     difference = mean - mean_rewards(table, np.array([nearest.row]))[0]
     return float(distortion(past.experiences, 1 - nearest.alike, difference))
 

@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Sequence
 
 import cython
-from cython.cimports.libc.math import exp, log, pow, sqrt
+from cython.cimports.libc.math import exp, exp2, log, log2, sqrt
 
 from cbr.core.buffers import FLOAT, Buffer
 
@@ -20,6 +20,8 @@ _MEAN_VARIANCE = cython.declare(cython.double, 0.25**2)
 _NODES = cython.declare(
     Buffer, Buffer([statistics.NormalDist().inv_cdf((at + 0.5) / 16) for at in range(16)], FLOAT)
 )
+# At this slope, in powers of 2, the logistic curve is within 0.01 of the normal one.
+_LOGISTIC = cython.declare(cython.double, 1.702 / math.log(2))
 _CONTENDERS = 64
 
 
@@ -36,13 +38,14 @@ class _Option:
     """Under the present spread, how much of the prior is left."""
     mean: float
     deviation: float
+    slope: float
     chance: float
 
     def __init__(self, wins: float, count: float, copies: float, variance: float) -> None:
         self.copies = copies
         self.precision = count / variance
         self.offset = wins / max(count, 1e-300) - 0.5
-        self.kept = self.mean = self.deviation = self.chance = 0
+        self.kept = self.mean = self.deviation = self.slope = self.chance = 0
 
 
 @cython.cfunc
@@ -60,6 +63,7 @@ def _fit(options: list[_Option], spread: float) -> float:
     for each in options:
         each.mean = each.offset + each.kept * (pulled / certainty - each.offset)
         each.deviation = spread * sqrt(each.kept)
+        each.slope = _LOGISTIC / each.deviation
     return evidence - log(certainty) + pulled * pulled / certainty
 
 
@@ -69,14 +73,14 @@ def _chance_to_lead(own: _Option, options: list[_Option]) -> float:
     total = 0.0
     other: _Option
     for node in range(_NODES.size):
-        draw, chance = own.mean + own.deviation * _NODES.floats[node], 1.0
+        draw, against = own.mean + own.deviation * _NODES.floats[node], 1.0
         for other in options:
-            rivals = other.copies - (other is own)
+            rivals = other.copies - 1 if other is own else other.copies
             if rivals:
-                # The logistic curve at this slope is within 0.01 of the normal one.
-                beats = 1 / (1 + exp(min(1.702 * (other.mean - draw) / other.deviation, 50.0)))
-                chance *= beats if rivals == 1 else pow(beats, rivals)
-        total += chance
+                doublings = min((other.mean - draw) * other.slope, 72.0)
+                odds = 1 + exp2(doublings)
+                against *= odds if rivals == 1 else exp2(min(rivals * log2(odds), 1000.0))
+        total += 1 / against
     return total
 
 

@@ -6,7 +6,7 @@ to one thread than these loops take to run.
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import sqrt
+from cython.cimports.libc.math import exp2, log, sqrt
 
 from cbr.core import budget
 from cbr.core.arrays import Floats
@@ -42,6 +42,16 @@ def _subtract_rows(
         multiple = multiples[row * size]
         for at in range(length):
             target[at] -= multiple * rows[row * size + at]
+
+
+def covariances(distances: Floats, decay: float) -> Floats:
+    """`exp(-decay * distances)`, in place of the upper triangle, which is all that is factored."""
+    matrix, rate = Buffer(distances, FLOAT), -decay / log(2)
+    size: cython.Py_ssize_t = len(distances)
+    for row in range(size):
+        for at in range(row * size + row, (row + 1) * size):
+            matrix.floats[at] = exp2(rate * matrix.floats[at])
+    return matrix.array
 
 
 @cython.final

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbr.core.arrays import Floats, Rows, numbered
+from cbr.core.arrays import Floats, Rows
 from cbr.index import sampling
 from cbr.query.query import Query
 from cbr.retrieval.scoring import pairwise, top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import voting
-from cbr.reuse.cholesky import Cholesky
+from cbr.reuse.cholesky import Cholesky, covariances
 from cbr.schema.reuse import DEFAULT_NOISE
 from cbr.similarity.asked import Span
 
@@ -44,6 +44,8 @@ def neighbours(query: Query) -> int:
 
 def asked_share(query: Query) -> float:
     """How much of the features' weight the query has values for."""
+    if len(query.given) == len(query.schema.features):
+        return 1.0
     weights = {name: query.ranking.weight_of(x) for name, x in query.schema.features.items()}
     top = max(weights.values())
     asked = sum(weights[each.name] / top for each in query.feature_set.features)
@@ -60,30 +62,21 @@ def closeness(distances: Floats) -> Floats:
     return shares
 
 
-def _sites(scorer: Scorer, top: TopK) -> tuple[Rows, Rows]:
-    """The first case of each distinct problem, and for each case, which problem it has."""
-    every = np.arange(len(top.rows))
-    if (top.scores[1:] != top.scores[:-1]).all():
-        return every, every
-    values = scorer.table.values.take(top.rows, 1).take(scorer.query.feature_set.columns, 0)
-    problems = np.ascontiguousarray(values.T).view(f"V{8 * len(values)}").ravel().tolist()
-    site = numbered(problems)
-    return np.unique(site, return_index=True)[1], site
-
-
 def _choose_cases(scorer: Scorer, top: TopK) -> tuple[Rows, Rows, Rows]:
-    """The places in `top` of the cases to use, nearest first; and their `_sites`.
+    """The places in `top` of the cases to use, nearest first; and their `pairwise.problems`.
 
     When many cases tie, at most twice `neighbours` different problems are sampled.
     """
     table, most = scorer.table, 2 * neighbours(scorer.query)
-    ranked = top_k.ordered(table, top.rows, top.scores, len(top.rows))
-    first, site = _sites(scorer, top.part(ranked))
+    ranked = np.arange(len(top.rows))
+    if not top.ordered:
+        ranked = top_k.ordered(table, top.rows, top.scores, len(top.rows))
+    first, site = pairwise.problems(scorer.comparer, top.rows[ranked])
     if len(first) > most:
         draws = sampling.draws(table)[top.rows[ranked[first]]]
         sampled = np.sort(np.lexsort((draws, -top_k.rounded(top.scores[ranked[first]])))[:most])
         ranked = ranked[np.isin(site, sampled)]
-        first, site = _sites(scorer, top.part(ranked))
+        first, site = pairwise.problems(scorer.comparer, top.rows[ranked])
     return ranked, first, site
 
 
@@ -109,7 +102,7 @@ class Kriging:
         query, table = scorer.query, scorer.table
         reuse = table.schema.reuse_settings
         self.kept, first, self.site = _choose_cases(scorer, top)
-        self.top = top.part(self.kept)
+        self.top = top if top.ordered and len(self.kept) == len(top.rows) else top.part(self.kept)
         counts, distinct = counts[self.kept], self.kept[first]
         self.counts = np.bincount(self.site, counts)
         self._shares = counts / self.counts[self.site]
@@ -121,8 +114,7 @@ class Kriging:
         self.noise = (reuse.noise or noise) + unknown
 
         apart = pairwise.distances(scorer.comparer, top.rows[distinct])
-        apart *= -decay * self.asked
-        self._factor = Cholesky(np.exp(apart, out=apart), self.noise / self.counts)
+        self._factor = Cholesky(covariances(apart, decay * self.asked), self.noise / self.counts)
         towards = np.exp(-decay * self.asked * self.distances)
         solved = self._factor.solve(towards)
         self.variance = max(0.0, 1 - float(solved @ towards))

@@ -1,5 +1,6 @@
 """The options for a categorical solution, from best to worst: by vote, by kriging or by reward."""
 
+import itertools
 from collections.abc import Callable, Collection, Mapping
 
 import msgspec
@@ -72,8 +73,8 @@ def by_kriging(
     prior = seen / seen.sum()
     places = {label: at for at, label in enumerate(labels)}
     names = solutions.labels(table)
-    codes = table.role("solution")[fit.top.rows].tolist()
-    classes = np.array([places[names[int(code)]] for code in codes])  # Each case's place in labels.
+    by_code = np.array([places.get(name, -1) for name in names])
+    classes = by_code[table.role("solution")[fit.top.rows].astype(np.intp)]  # As places in labels.
 
     scores = prior * (1 - fit.influences.sum()) + np.bincount(classes, fit.influences, len(labels))
     support = calibration.supports(scores)
@@ -128,9 +129,11 @@ def _evidence_by_class(
     """From a class's place to its best matches. All are made in one call, which is quickest."""
     most = voting.most_evidence(scorer.query)
     by_class = np.argsort(classes, kind="stable")
-    ranks = np.arange(len(classes)) - (cases.cumsum() - cases)[classes[by_class]]
-    found = matches(scorer, top.part(by_class[ranks < most]))
-    ends = [0, *np.minimum(cases, most).cumsum().tolist()]
+    if len(classes) > most:
+        ranks = np.arange(len(classes)) - (cases.cumsum() - cases)[classes[by_class]]
+        by_class = by_class[ranks < most]
+    found = matches(scorer, top.part(by_class))
+    ends = [0, *itertools.accumulate([min(count, most) for count in cases.tolist()])]
     return lambda at: found[ends[at] : ends[at + 1]]
 
 

@@ -15,7 +15,7 @@ from cbr.query.query import Query
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
-from cbr.reuse import kriging, solutions, voting
+from cbr.reuse import kriging, outcome_arithmetic, solutions, voting
 from cbr.reuse.attributions import Attribution
 from cbr.schema.reuse import DEFAULT_REWARD_NOISE
 
@@ -76,12 +76,6 @@ class RewardEstimate(msgspec.Struct, frozen=True, eq=False):
         return found.bounded(units.in_units(raw), units.in_units(self.belief.mean))
 
 
-def _scatter(rewards: Floats, counts: Floats) -> float:
-    won, tried = rewards.tolist(), counts.tolist()
-    mean = math.fsum(won) / (math.fsum(tried) or 1)
-    return math.fsum([(x - mean * n) ** 2 / (n or 1e-300) for x, n in zip(won, tried, strict=True)])
-
-
 def variance(estimates: Iterable[RewardEstimate]) -> float:
     """One outcome's variance: at most a coin's with the same mean, or less if cases show it."""
     tried = [each for each in estimates if each.belief != UNKNOWN]
@@ -117,7 +111,7 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
         weights = strength(times, lives[owners])
         rewards += np.bincount(owners, weights * totals, len(rows))
         counts += np.bincount(owners, weights * outcomes, len(rows))
-    return table.schema.rewards.wins(rewards, counts), counts
+    return case_outcomes.in_wins(table.schema.rewards, rewards, counts), counts
 
 
 def own_cases(scorer: Scorer, label: str, *, kriged: bool) -> TopK:
@@ -128,7 +122,8 @@ def own_cases(scorer: Scorer, label: str, *, kriged: bool) -> TopK:
     count = ranking.pool if scorer.query.fades else ranking.k
     if kriged:
         count = kriging.neighbours(scorer.query)
-    top = voting.nearest(scorer, count, cases & index.rated[: table.size])
+    all_rated = index.solved_and_rated + index.unsolved == table.size
+    top = voting.nearest(scorer, count, cases if all_rated else cases & index.rated[: table.size])
     return top if len(top.rows) else voting.nearest(scorer, ranking.k, cases)
 
 
@@ -158,12 +153,9 @@ def by_vote(scorer: Scorer, now: float, label: str, nearest: float) -> RewardEst
     if sharpness > 1:
         # Sharpness shares the weight among cases. It must not make all of them count for nothing.
         weights = voting.vote_weights(table.schema, top.scores) * top.scores.max()
-    cases = list(zip(weights.tolist(), rewards.tolist(), counts.tolist(), strict=True))
-    wins = math.fsum([weight * won for weight, won, _ in cases])
-    losses = math.fsum([weight * (count - won) for weight, won, count in cases])
-    whole = wins + losses + 2 * PRIOR
-    terms = [weight * (won - count / 2) / whole for weight, won, count in cases]
-    return RewardEstimate(Belief(wins, losses), top, terms, scatter=_scatter(rewards, counts))
+    wins, losses, terms = outcome_arithmetic.weighed(weights, rewards, counts, 2 * PRIOR)
+    scatter = outcome_arithmetic.scatter(rewards, counts)
+    return RewardEstimate(Belief(wins, losses), top, terms, scatter=scatter)
 
 
 def _earned(table: Table, chosen: Mask | bool = True) -> dict[str, Belief]:
@@ -209,4 +201,6 @@ def by_kriging(
     size = 2 * PRIOR + min(1 / max(unknown, 1e-300), prior.wins + prior.losses)
     wins = min(max((prior.mean + terms.sum()) * size - PRIOR, 0), size - 2 * PRIOR)
     belief = Belief(float(wins), float(size - 2 * PRIOR - wins))
-    return RewardEstimate(belief, fit.top, terms.tolist(), prior.mean, _scatter(rewards, counts))
+    return RewardEstimate(
+        belief, fit.top, terms.tolist(), prior.mean, outcome_arithmetic.scatter(rewards, counts)
+    )

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import attrs
-import numpy as np
 from msgspec import Meta
 
 from cbr.core import records, validation, values
@@ -144,12 +143,6 @@ class RewardRange:
         if (truth := values.truth(value)) is None:
             return values.number(value)
         return self.best if truth else self.worst
-
-    def wins(self, totals: Any, counts: Any) -> Any:
-        """Sums of rewards on the scale of 0 to 1. Those from a wider range count as its ends."""
-        if self.worst or self.best != 1:
-            totals = (totals - counts * self.worst) / (self.best - self.worst)
-        return np.minimum(np.fmax(totals, 0), counts)
 
     def in_units(self, share: float) -> float:
         """A point on the scale of 0 to 1, in the user's units."""

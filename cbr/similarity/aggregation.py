@@ -9,7 +9,7 @@ import numpy as np
 from cython.cimports.libc.math import isnan
 
 from cbr.core.arrays import Floats
-from cbr.core.buffers import FLOAT, Buffer
+from cbr.core.buffers import FLOAT, INT, Buffer
 
 LEFT_OUT = -1.0
 """In place of a local similarity, where it is the query that lacks the feature."""
@@ -31,6 +31,8 @@ class WeightedMean:
     local: Buffer
     """Where the caller puts a feature's similarities for `add`."""
     floors: Buffer
+    positions: Buffer
+    """These two also have room for each case."""
     _gained: Buffer
     _lost: Buffer
     _count: cython.Py_ssize_t
@@ -39,6 +41,7 @@ class WeightedMean:
         self.local, self.floors, self._gained, self._lost = [
             Buffer(np.zeros(1), FLOAT) for _ in range(4)
         ]
+        self.positions = Buffer(np.zeros(1), INT)
         self._count = 0
 
     @cython.cfunc
@@ -46,6 +49,7 @@ class WeightedMean:
         self._count = count
         self.local.reserve(count)
         self.floors.reserve(count)
+        self.positions.reserve(count)
         self._gained.reserve(count)
         self._lost.reserve(count)
         gained, lost = self._gained.floats, self._lost.floats

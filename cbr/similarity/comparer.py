@@ -35,6 +35,11 @@ class WeightedKernel:
     entries: Buffer
     later: float
     """The weight of the features that are added to the mean after this one."""
+    codes: Buffer | None
+    """The quantised codes, once the scan has found that most cells hold one value each."""
+    first_code: cython.Py_ssize_t
+    by_cell: Buffer | None
+    """The present query's similarity with each such cell's value, and -1 for any other cell."""
 
     def __init__(
         self,
@@ -52,7 +57,8 @@ class WeightedKernel:
         self.symmetric = symmetric
         self.column = column
         self.entries = entries
-        self.later = 0
+        self.later = self.first_code = 0
+        self.codes = self.by_cell = None
 
     @cython.cfunc
     def gather(
@@ -62,6 +68,40 @@ class WeightedKernel:
         for at in range(count):
             places[at] = entries[rows[at]]
         self.kernel.place(places, count)
+
+    @cython.cfunc
+    def compare(
+        self,
+        kernel: Kernel,
+        rows: cython.p_Py_ssize_t,
+        count: cython.Py_ssize_t,
+        local: cython.p_double,
+        spare: WeightedMean,
+    ) -> None:
+        """The codes are small and in the cache, so an entry is read only if its cell cannot tell."""
+        if self.codes is None or self.by_cell is None:
+            self.gather(rows, count, local)
+            kernel.compare(local, count)
+            return
+        codes, by_cell, entries = self.codes.bytes, self.by_cell.floats, self.entries.floats
+        first, shift, positions, others = (
+            self.first_code,
+            self.column % 2 * 4,
+            spare.positions.ints,
+            spare.floors.floats,
+        )
+        unknown: cython.Py_ssize_t = 0
+        for at in range(count):
+            local[at] = by_cell[codes[first + rows[at]] >> shift & 15]
+            positions[unknown] = at
+            unknown += local[at] < 0
+        if unknown:
+            for at in range(unknown):
+                others[at] = entries[rows[positions[at]]]
+            kernel.place(others, unknown)
+            kernel.compare(others, unknown)
+            for at in range(unknown):
+                local[positions[at]] = others[at]
 
     @cython.cfunc
     def compare_above(
@@ -86,11 +126,16 @@ class Comparer:
     """The same, with the costly ones last."""
     weight: float
     """That of them all."""
+    has_costly: cython.bint
+    usual_loss: float
+    """About the most that the k-th score of a recent search fell short of 1."""
     _asked: list[Any] | None
 
     def __init__(self, features: Sequence[WeightedKernel]) -> None:
         self.features = list(features)
         self.in_turn = sorted(features, key=lambda each: each.kernel.costly)
+        self.has_costly = any(each.kernel.costly for each in features)
+        self.usual_loss = 1
         self._asked = None
         self.weight = 0
         feature: WeightedKernel
@@ -112,6 +157,7 @@ class Comparer:
             for at in range(len(self.features)):
                 feature, value = self.features[at], values[at]
                 feature.answering = None if value is None else feature.kernel.asked(value)
+                feature.codes = None
             self._asked = values
 
     @cython.cfunc
@@ -140,12 +186,12 @@ class Comparer:
             kernel = feature.answering
             if kernel is None:
                 continue
-            feature.gather(rows, count, local)
             if kernel.costly and needed is not None:
+                feature.gather(rows, count, local)
                 mean.find_floors(needed.floats, feature.weight, feature.later)
                 feature.compare_above(kernel, local, mean.floors.floats, count)
             else:
-                kernel.compare(local, count)
+                feature.compare(kernel, rows, count, local, mean)
             mean.add(feature.weight, feature.missing)
         mean.finish(scores)
         self.give_back(mean)
@@ -179,6 +225,8 @@ class Comparer:
     @cython.cfunc
     def local(self, rows: cython.p_Py_ssize_t, count: cython.Py_ssize_t) -> Floats:
         local = Buffer(np.empty((len(self.features), count)), FLOAT)
+        spare = self.borrow_mean()
+        spare.start(count)
         feature: WeightedKernel
         for number in range(len(self.features) if count else 0):
             feature = self.features[number]
@@ -186,8 +234,8 @@ class Comparer:
             if feature.answering is None:
                 local.array[number] = LEFT_OUT
             else:
-                feature.gather(rows, count, alike)
-                feature.answering.compare(alike, count)
+                feature.compare(feature.answering, rows, count, alike, spare)
+        self.give_back(spare)
         return local.array
 
     def similarities(self, rows: Rows) -> Floats:

@@ -45,11 +45,12 @@ class EqualKernel(CodedKernel):
         highs: cython.p_double,
         best: cython.p_double,
         count: cython.Py_ssize_t,
-    ) -> None:
+    ) -> cython.bint:
         code = self._code
         for box in range(count):
             best[box] = min(max(lows[box], code), highs[box])
         self.compare(best, count)
+        return True
 
 
 @attrs.frozen

@@ -71,13 +71,15 @@ class Kernel:
         highs: cython.p_double,
         best: cython.p_double,
         count: cython.Py_ssize_t,
-    ) -> None:
+    ) -> cython.bint:
         """For each of some boxes of coordinates, the most similar that a value in it can be.
 
         `lows` and `highs` have `count` ends for each axis. An empty box has NaN, and any bound.
+        Tells whether the bounds are tight: for a box of one value, that value's similarity.
         """
         for box in range(count):
             best[box] = 1
+        return False
 
     def similarities(self, query: Any, entries: Floats) -> Floats:
         """A new array, with each entry's similarity to a parsed value."""
@@ -125,7 +127,7 @@ class NumberKernel(Kernel):
         highs: cython.p_double,
         best: cython.p_double,
         count: cython.Py_ssize_t,
-    ) -> None:
+    ) -> cython.bint:
         peak = self.low
         for box in range(count):
             best[box] = min(max(lows[box], peak), highs[box])
@@ -135,6 +137,7 @@ class NumberKernel(Kernel):
             self.compare(highs, count)
             for box in range(count):
                 best[box] = max(best[box], lows[box], highs[box])
+        return True
 
 
 @cython.cclass
@@ -205,11 +208,11 @@ class CodedKernel(Kernel):
         highs: cython.p_double,
         best: cython.p_double,
         count: cython.Py_ssize_t,
-    ) -> None:
+    ) -> cython.bint:
         if self.known > _FEW_VALUES:
-            Kernel.upper_bounds(self, lows, highs, best, count)
-        else:
-            _highest(self.tabulate(), lows, highs, best, count)
+            return Kernel.upper_bounds(self, lows, highs, best, count)
+        _highest(self.tabulate(), lows, highs, best, count)
+        return True
 
 
 @cython.cfunc
@@ -250,8 +253,9 @@ class TableKernel(CodedKernel):
         highs: cython.p_double,
         best: cython.p_double,
         count: cython.Py_ssize_t,
-    ) -> None:
+    ) -> cython.bint:
         _highest(self.table, lows, highs, best, count)
+        return True
 
 
 @cython.cclass

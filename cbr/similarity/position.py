@@ -94,7 +94,7 @@ class PositionKernel(CodedKernel):
         highs: cython.p_double,
         best: cython.p_double,
         count: cython.Py_ssize_t,
-    ) -> None:
+    ) -> cython.bint:
         for box in range(count):
             best[box] = _square(
                 _outside(self._x, lows[box], highs[box]),
@@ -102,6 +102,7 @@ class PositionKernel(CodedKernel):
                 _outside(self._z, lows[2 * count + box], highs[2 * count + box]),
             )
         self._fade(best, count)
+        return True
 
 
 @attrs.frozen

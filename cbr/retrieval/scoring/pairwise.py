@@ -1,6 +1,7 @@
 """How alike a table's own cases are to each other. Each function takes the table's comparer."""
 
 import math
+from typing import Any
 
 import cython
 import numpy as np
@@ -8,7 +9,7 @@ from cython.cimports.libc.math import isnan
 
 from cbr.core import budget
 from cbr.core.arrays import Floats, Rows
-from cbr.core.buffers import BYTE, FLOAT, Buffer
+from cbr.core.buffers import BYTE, FLOAT, INT, Buffer
 from cbr.similarity import aggregation
 from cbr.similarity.aggregation import WeightedMean
 from cbr.similarity.comparer import Comparer, WeightedKernel
@@ -18,73 +19,80 @@ _NAN = cython.declare(cython.double, math.nan)
 _LEFT_OUT = cython.declare(cython.double, aggregation.LEFT_OUT)
 
 
-@cython.cfunc
-def _places(feature: WeightedKernel, rows: Buffer) -> Buffer:
-    places = Buffer(np.empty(rows.size), FLOAT)
-    feature.gather(rows.ints, rows.size, places.floats)
-    return places
+@cython.final
+@cython.cclass
+class _Side:
+    """The cases that ask, or those that are stored, and their places in one feature at a time."""
 
+    size: cython.Py_ssize_t
+    places: cython.p_double
+    _rows: Buffer
+    _places: Buffer
 
-@cython.cfunc
-def _compare(
-    feature: WeightedKernel,
-    place: float,
-    stored: Buffer,
-    alike: cython.p_double,
-    floors: Buffer | None,
-    first_floor: cython.Py_ssize_t,
-) -> None:
-    """One place's similarity with each stored one. NaN where either is missing."""
-    places = stored.floats
-    if isnan(place):
-        for at in range(stored.size):
-            alike[at] = _NAN
-        return
-    for at in range(stored.size):
-        alike[at] = places[at]
-    feature.kernel.ask_place(place)
-    if floors is None:
-        feature.kernel.compare(alike, stored.size)
-    else:
-        feature.compare_above(feature.kernel, alike, floors.floats_from(first_floor), stored.size)
+    def __init__(self, comparer: Comparer, rows: Rows) -> None:
+        self._rows = comparer.checked(rows)
+        self._places = Buffer(np.empty(self._rows.size), FLOAT)
+        self.size = self._rows.size
+        self.places = self._places.floats
+
+    @cython.cfunc
+    def turn_to(self, feature: WeightedKernel) -> None:
+        feature.gather(self._rows.ints, self.size, self.places)
+
+    @cython.cfunc
+    def compare(
+        self,
+        feature: WeightedKernel,
+        place: float,
+        alike: cython.p_double,
+        floors: Buffer | None,
+        first_floor: cython.Py_ssize_t,
+    ) -> None:
+        """Each one's similarity to a place. NaN where either is missing."""
+        places = self.places
+        for at in range(self.size):
+            alike[at] = _NAN if isnan(place) else places[at]
+        if isnan(place):
+            return
+        feature.kernel.ask_place(place)
+        if floors is None:
+            feature.kernel.compare(alike, self.size)
+        else:
+            feature.compare_above(feature.kernel, alike, floors.floats_from(first_floor), self.size)
 
 
 def local(comparer: Comparer, asking: Rows, stored: Rows) -> Floats:
     """The first feature's similarities, a row for each asking case. NaN where either lacks it."""
     comparer.ask(None)
     feature: WeightedKernel = comparer.features[0]
-    asked, others = (
-        _places(feature, comparer.checked(asking)),
-        _places(feature, comparer.checked(stored)),
-    )
+    asked, others = _Side(comparer, asking), _Side(comparer, stored)
+    asked.turn_to(feature)
+    others.turn_to(feature)
     alike = Buffer(np.empty((asked.size, others.size)), FLOAT)
     for row in range(asked.size):
-        _compare(feature, asked.floats[row], others, alike.floats_from(row * others.size), None, 0)
+        others.compare(feature, asked.places[row], alike.floats_from(row * others.size), None, 0)
     return alike.array
 
 
 @cython.cfunc
 def _add_feature(
-    mean: WeightedMean,
-    feature: WeightedKernel,
-    asking: Buffer,
-    stored: Buffer,
-    needed: Buffer | None,
+    mean: WeightedMean, feature: WeightedKernel, asked: _Side, others: _Side, needed: Buffer | None
 ) -> None:
-    asked, others = _places(feature, asking), _places(feature, stored)
+    asked.turn_to(feature)
+    others.turn_to(feature)
     width = others.size
     floors = None
     if needed is not None and feature.kernel.costly:
         mean.find_floors(needed.floats, feature.weight, feature.later)
         floors = mean.floors
     if width == 1 and feature.symmetric:  # One query then serves for all.
-        _compare(feature, others.floats[0], asked, mean.local.floats, floors, 0)
+        asked.compare(feature, others.places[0], mean.local.floats, floors, 0)
     else:
         for row in range(asked.size):
             alike = mean.local.floats_from(row * width)
-            _compare(feature, asked.floats[row], others, alike, floors, row * width)
+            others.compare(feature, asked.places[row], alike, floors, row * width)
     for row in range(asked.size):
-        if isnan(asked.floats[row]):
+        if isnan(asked.places[row]):
             for at in range(row * width, (row + 1) * width):
                 mean.local.floats[at] = _LEFT_OUT
     mean.add(feature.weight, feature.missing)
@@ -96,25 +104,42 @@ def scores(comparer: Comparer, asking: Rows, stored: Rows, to_beat: Floats | Non
     A score that is below the asking case's entry of `to_beat` may come out as anything below that.
     """
     comparer.ask(None)
-    others, mean = comparer.checked(stored), comparer.borrow_mean()
+    others, mean = _Side(comparer, stored), comparer.borrow_mean()
     result = np.empty((len(asking), others.size))
     step = max(1, _PAIRS // max(1, others.size))
     for start in range(0, len(asking), step):
         if start:
             budget.pause()
-        batch, found = (
-            comparer.checked(asking[start : start + step]),
-            Buffer(result[start : start + step], FLOAT),
-        )
+        batch = slice(start, start + step)
+        asked, found = _Side(comparer, asking[batch]), Buffer(result[batch], FLOAT)
         needed = None
-        if to_beat is not None:
-            needed = Buffer(np.repeat(to_beat[start : start + step] - 1e-9, others.size), FLOAT)
+        if to_beat is not None and comparer.has_costly:
+            needed = Buffer(np.repeat(to_beat[batch] - 1e-9, others.size), FLOAT)
         mean.start(found.size)
         for feature in comparer.in_turn:
-            _add_feature(mean, feature, batch, others, needed)
+            _add_feature(mean, feature, asked, others, needed)
         mean.finish(found.floats)
     comparer.give_back(mean)
     return result
+
+
+def problems(comparer: Comparer, rows: Rows) -> tuple[Rows, Rows]:
+    """The first of these cases with each distinct problem, and for each case, which it has."""
+    cases, width = comparer.checked(rows), len(comparer.features)
+    entries, numbers = Buffer(np.empty((cases.size, width)), FLOAT), Buffer(rows.copy(), INT)
+    feature: WeightedKernel
+    for column in range(width):
+        feature = comparer.features[column]
+        for at in range(cases.size):
+            entries.floats[at * width + column] = feature.entries.floats[cases.ints[at]]
+    packed: bytes = entries.array.tobytes()
+    seen: dict[Any, Any] = {}
+    firsts: list[int] = []
+    for at in range(cases.size):
+        numbers.ints[at] = seen.setdefault(packed[8 * width * at : 8 * width * (at + 1)], len(seen))
+        if numbers.ints[at] == len(firsts):
+            firsts.append(at)
+    return np.array(firsts, np.intp), numbers.array
 
 
 def distances(comparer: Comparer, rows: Rows) -> Floats:

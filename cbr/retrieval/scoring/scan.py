@@ -11,6 +11,7 @@ from cython.cimports.libc.math import isnan
 
 from cbr.core.buffers import BYTE, FLOAT, INT, INT32, SHORT, Buffer
 from cbr.index.quantised_codes import AXES, BLOCK, CELLS, Cells, QuantisedCodes
+from cbr.similarity.aggregation import WeightedMean
 from cbr.similarity.comparer import Comparer, WeightedKernel
 
 if cython.compiled:
@@ -46,6 +47,8 @@ class Scan:
     """The least loss in each block."""
     blocks: cython.Py_ssize_t
     quantised: QuantisedCodes | None
+    is_capped: cython.bint
+    """Whether any cell was said to lose less than it is known to."""
     _feature_weight: float
     _peak: float
     _unit: float
@@ -57,9 +60,9 @@ class Scan:
     _by_cell: Buffer
     """What each cell of the latest group's four columns loses of the score."""
     _least: Buffer
-    """For each feature, the least that each cell loses of its similarity."""
+    """For each feature, the least that each cell loses of the score."""
+    _largest: Buffer
     _slack: Buffer
-    _local: Buffer
     _lows: Buffer
     _highs: Buffer
     _bins: Buffer
@@ -68,15 +71,15 @@ class Scan:
         self.losses, self.minima = Buffer([], SHORT), Buffer([], SHORT)
         self._groups, self._costs = Buffer([], INT), Buffer([], BYTE)
         self._by_cell = Buffer(np.zeros(4 * CELLS), FLOAT)
-        self._least, self._slack, self._local = [Buffer([], FLOAT) for _ in range(3)]
+        self._least, self._largest, self._slack = [Buffer([], FLOAT) for _ in range(3)]
         self._lows, self._highs = [Buffer(np.zeros(AXES * CELLS), FLOAT) for _ in range(2)]
         self._bins = Buffer(np.zeros((_UNITS >> _BIN_BITS) + 1), INT32)
 
     @cython.cfunc
     def _bound(
         self, feature: WeightedKernel, cells: Cells, has_missing: cython.bint, best: cython.p_double
-    ) -> float:
-        """Write the least that each cell loses, and give the largest."""
+    ) -> None:
+        """Write the least that each cell loses of its similarity."""
         kernel = feature.answering
         assert kernel is not None
         for at in range(cells.lows.size):  # The kernel may write over these.
@@ -84,25 +87,55 @@ class Scan:
                 cells.lows.floats[at],
                 cells.highs.floats[at],
             )
-        if kernel.axes:
-            kernel.upper_bounds(self._lows.floats, self._highs.floats, best, _CELLS)
-        largest = 0.0
+        lows, highs = self._lows.floats, self._highs.floats
+        if kernel.axes and kernel.upper_bounds(lows, highs, best, _CELLS) and cells.mostly_single:
+            self._note_single_values(feature, cells, best)
         for cell in range(_CELLS - 1):
             is_empty = isnan(cells.lows.floats[cell])
             best[cell] = 1 - best[cell] if best[cell] < 1 and not is_empty else 0.0
-            largest = max(largest, best[cell])
         # A missing value that is ignored loses nothing here, and the true divisor is only smaller.
         best[_CELLS - 1] = 1 - feature.missing if has_missing and feature.missing < 1 else 0.0
-        return max(largest, best[_CELLS - 1])
 
     @cython.cfunc
-    def _make_groups(
-        self, comparer: Comparer, quantised: QuantisedCodes, has_missing: cython.bint
+    def _note_single_values(
+        self, feature: WeightedKernel, cells: Cells, best: cython.p_double
     ) -> None:
+        """Where a cell holds one value, its bound is that value's similarity."""
+        assert self.quantised is not None
+        if feature.by_cell is None:
+            feature.by_cell = Buffer(np.full(CELLS, np.nan), FLOAT)
+        for cell in range(_CELLS - 1):
+            is_single = cells.lows.floats[cell] == cells.highs.floats[cell]
+            feature.by_cell.floats[cell] = best[cell] if is_single else -1
+        feature.codes = self.quantised.codes
+        feature.first_code = feature.column // 2 * self.quantised.width
+
+    @cython.cfunc
+    def _bound_all(self, comparer: Comparer, has_missing: cython.bint, cap: float) -> float:
+        """Fill `_least` and `_largest`, and give the most that a case can lose of its score."""
+        assert self.quantised is not None
+        self._least.reserve(_CELLS * len(comparer.features))
+        self._largest.reserve(len(comparer.features))
+        total = 0.0
+        feature: WeightedKernel
+        for number in range(len(comparer.features)):
+            feature, least = comparer.features[number], self._least.floats_from(number * _CELLS)
+            self._bound(feature, self.quantised.columns[feature.column], has_missing, least)
+            share, largest = feature.weight / comparer.weight, 0.0
+            for cell in range(_CELLS):
+                least[cell] *= share
+                self.is_capped = self.is_capped or least[cell] > cap
+                least[cell] = min(least[cell], cap)
+                largest = max(largest, least[cell])
+            self._largest.floats[number] = largest
+            total += largest
+        return total
+
+    @cython.cfunc
+    def _make_groups(self, comparer: Comparer, quantised: QuantisedCodes) -> None:
         """A group reads two rows of the codes, and so has slots for four columns."""
         self._groups.reserve(3 * len(comparer.features))
         self._costs.reserve(4 * _CELLS * len(comparer.features))
-        self._least.reserve(_CELLS * len(comparer.features))
         groups, by_cell = self._groups.ints, self._by_cell.floats
         self._count = 0
         half: cython.int = -1  # Which of the present group's rows is being filled, if any.
@@ -110,7 +143,7 @@ class Scan:
         feature: WeightedKernel
         for number in range(len(comparer.features)):
             feature, least = comparer.features[number], self._least.floats_from(number * _CELLS)
-            largest = self._bound(feature, quantised.columns[feature.column], has_missing, least)
+            largest = self._largest.floats[number]
             if not largest > 0:
                 continue
             start = feature.column // 2 * quantised.width
@@ -124,20 +157,19 @@ class Scan:
                     for at in range(4 * _CELLS):
                         by_cell[at] = 0
                 groups[3 * self._count + 1] = start
-            share = feature.weight / comparer.weight
             slot = 2 * half + feature.column % 2
             for cell in range(_CELLS):
-                by_cell[slot * _CELLS + cell] = share * least[cell]
-            most += share * largest
+                by_cell[slot * _CELLS + cell] = least[cell]
+            most += largest
         if half >= 0:
             self._close_group(most)
 
     @cython.cfunc
     def _close_group(self, most: float) -> None:
-        factor = cython.cast(cython.int, most * _UNITS / 255) + 1
+        factor = cython.cast(cython.int, most / self._unit / 255) + 1
         self._groups.ints[3 * self._count + 2] = factor
         costs, by_cell, first = self._costs.bytes, self._by_cell.floats, 4 * _CELLS * self._count
-        scale = 1.0 * _UNITS / factor
+        scale = 1 / (self._unit * factor)
         for at in range(4 * _CELLS):
             costs[first + at] = cython.cast(cython.int, by_cell[at] * scale)
         self._count += 1
@@ -150,18 +182,24 @@ class Scan:
         has_missing: cython.bint,
         mask: Buffer | None,
         size: cython.Py_ssize_t,
+        cap: float,
     ) -> None:
-        """Bound the features' score. Without quantised codes, no case is known to lose anything."""
+        """Bound the features' score. Without quantised codes, no case is known to lose anything.
+
+        No cell is said to lose more than `cap`, which leaves more digits for the small losses.
+        """
         self.blocks = (size + _BLOCK - 1) // _BLOCK
         self.losses.reserve(self.blocks * _BLOCK)
         self.minima.reserve(self.blocks)
         self.quantised = quantised
         self._feature_weight, self._peak, self._unit = 1, 1, 1.0 / _UNITS
         self._count = 0
+        self.is_capped = False
         codes = self._costs  # With no groups, it is not read.
         if quantised is not None:
             codes = quantised.codes
-            self._make_groups(comparer, quantised, has_missing)
+            self._unit = max(self._bound_all(comparer, has_missing, cap), 1e-6) / _UNITS
+            self._make_groups(comparer, quantised)
         if cython.compiled:
             within = cython.cast(cython.p_uchar, cython.NULL) if mask is None else mask.bytes
             scan = Job(codes.bytes, self._groups.ints, self._costs.bytes, self._count, within, size)
@@ -195,9 +233,10 @@ class Scan:
         for row in range(extra.size):
             lowest, highest = min(lowest, others[row]), max(highest, others[row])
         self._feature_weight, self._peak = feature_weight, feature_weight + highest
-        self._unit = max(self._peak - lowest, 1e-6) / _UNITS
+        per_loss = feature_weight * self._unit
+        self._unit = max(per_loss * _UNITS + highest - lowest, 1e-6) / _UNITS
         per_extra = 1 / self._unit
-        per_loss = feature_weight / _UNITS * per_extra
+        per_loss *= per_extra
         for block in range(self.blocks):
             least = _EXCLUDED
             for row in range(block * _BLOCK, min((block + 1) * _BLOCK, extra.size)):
@@ -262,28 +301,30 @@ class Scan:
         if self.quantised is None:
             return count
         self._slack.reserve(count)
-        self._local.reserve(count)
-        slack, local, codes = self._slack.floats, self._local.floats, self.quantised.codes.bytes
+        spare: WeightedMean = comparer.borrow_mean()
+        spare.start(count)
+        slack, local, codes = self._slack.floats, spare.local.floats, self.quantised.codes.bytes
         for at in range(count):
             slack[at] = self._peak - self._unit * self.losses.shorts[rows[at]] - score
+        weight = self._feature_weight
         fruitless: cython.int = 0
         feature: WeightedKernel
         for number in range(len(comparer.features)):
             feature = comparer.features[number]
             if feature.answering is None or feature.answering.costly or fruitless >= _PATIENCE:
                 continue
-            feature.gather(rows, count, local)
-            feature.answering.compare(local, count)
+            feature.compare(feature.answering, rows, count, local, spare)
             least, share = (
                 self._least.floats_from(number * _CELLS),
-                self._feature_weight * feature.weight / comparer.weight,
+                feature.weight / comparer.weight,
             )
             first, shift = feature.column // 2 * self.quantised.width, feature.column % 2 * 4
             kept: cython.Py_ssize_t = 0
             for at in range(count):
-                more = 1 - local[at] - least[codes[first + rows[at]] >> shift & 15]
-                rows[kept], slack[kept] = rows[at], slack[at] - (share * more if more > 0 else 0.0)
+                more = share * (1 - local[at]) - least[codes[first + rows[at]] >> shift & 15]
+                rows[kept], slack[kept] = rows[at], slack[at] - (weight * more if more > 0 else 0.0)
                 kept += slack[kept] >= 0
             fruitless = fruitless + 1 if kept == count else 0
             count = kept
+        comparer.give_back(spare)
         return count

@@ -23,6 +23,7 @@ _MOST_WAITING = cython.declare(cython.Py_ssize_t, 4096)
 _FEW = cython.declare(cython.Py_ssize_t, 256)  # So many come in order even with their ties.
 # Far more than the rounding of a bound, and than the twelve decimals of a tie.
 _SLACK = cython.declare(cython.double, 1e-9)
+_NO_CAP = cython.declare(cython.int, 1 << 20)
 _FEW_TO_THIN = cython.declare(cython.Py_ssize_t, 100)
 _INF = cython.declare(cython.double, math.inf)
 _spare_searches = cython.declare(list, [])
@@ -57,7 +58,8 @@ class _Search:
         ]
 
     @cython.cfunc
-    def run(self, k: cython.Py_ssize_t, least: float) -> None:
+    def run(self, k: cython.Py_ssize_t, least: float, cap: float) -> cython.bint:
+        """Gives up if the best cases lose as much as the scan's cap, for it then rules none out."""
         self._k = k
         self._best.reserve(k)
         for at in range(k):
@@ -67,9 +69,19 @@ class _Search:
         self._batch = min(2 * k + 8, _MOST_WAITING)
         # With twice k cases first, the k-th of their scores is close to the final k-th score.
         cut = self.scan.loss_of_best(2 * k)
+        at_cap = self.scan.most_loss(1 - cap) if self.scan.is_capped else _NO_CAP
+        if min(cut, self._most_loss()) >= at_cap - at_cap // 4:
+            return False
         self._score_between(0, cut)
+        if self._most_loss() >= at_cap - at_cap // 4:
+            return False
         self._score_between(cut + 1, self._most_loss())
         self.hits.keep_from(self._best.floats[0])
+        return True
+
+    @cython.cfunc
+    def kth_score(self) -> float:
+        return self._best.floats[0]
 
     @cython.cfunc
     def _most_loss(self) -> cython.int:
@@ -161,10 +173,19 @@ def top(
 
     search: _Search = _spare_searches.pop() if _spare_searches else _Search()
     search.comparer, search.feature_weight, search.extra = comparer, feature_weight, others
-    search.scan.run(comparer, quantised, table.has_missing, within, size)
-    if others is not None and size:
-        search.scan.blend(max(feature_weight, 0.0), others)
-    search.run(count, least)
+    # Where a few features have most of the weight, the others' losses are too small for the scan to
+    # tell apart, unless it is capped. What recent searches needed is a good guess at the cap.
+    cap = 4 * comparer.usual_loss if others is None else 1.0
+    while True:
+        search.scan.run(comparer, quantised, table.has_missing, within, size, cap)
+        if others is not None and size:
+            search.scan.blend(max(feature_weight, 0.0), others)
+        if search.run(count, least, cap):
+            break
+        cap = 1
+    if others is None:
+        loss = min(max(1 - search.kth_score(), 1e-6), 1.0)
+        comparer.usual_loss = max(loss, 0.9 * comparer.usual_loss if comparer.usual_loss < 1 else 0)
 
     hits = search.hits
     kept = hits.count if ties else min(hits.count, count)

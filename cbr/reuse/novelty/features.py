@@ -23,8 +23,8 @@ class FeatureSimilarity:
         self._engine, self._view, self._feature_set = engine, view, feature_set
 
     def is_small(self, table: Table) -> bool:
-        has_costly = any(each.kernel.costly for each in self._comparer(table).features)
-        return not has_costly and table.size * len(self._feature_set.features) <= _FEW_CELLS
+        cells = table.size * len(self._feature_set.features)
+        return cells <= _FEW_CELLS and not self._comparer(table).has_costly
 
     def _comparer(self, table: Table) -> Comparer:
         return comparers.of(table, self._feature_set, self._engine.functions)

@@ -75,8 +75,7 @@ class TextSimilarity:
 
     def is_small(self, table: Table) -> bool:
         comparer = comparers.of(table, self._query.feature_set, self._engine.functions)
-        has_costly = any(each.kernel.costly for each in comparer.features)
-        return table.size <= (sampling.SAMPLE_SIZE if has_costly else _AT_ONCE)
+        return table.size <= (sampling.SAMPLE_SIZE if comparer.has_costly else _AT_ONCE)
 
     def scores(
         self, table: Table, asking: Rows, stored: Rows, to_beat: Floats | None = None
