@@ -37,6 +37,10 @@ class FeatureSet:
     """The categorical features, each with its column."""
     composite: tuple[int, ...]
     """The features whose values are lists of objects."""
+    symmetric: bool
+    """Whether every measure is."""
+    fuzzy: tuple[str, ...]
+    """The names of the features that are compared letter by letter."""
     explained: tuple[tuple[str, bool, bool], ...]
     """For a breakdown: each one's name, whether a near value is a related category, and whether
     it ignores missing values."""
@@ -60,6 +64,8 @@ class FeatureSet:
             composite=tuple(
                 at for at, each in numbered if isinstance(each.measure, abilities.Composite)
             ),
+            symmetric=all(abilities.is_symmetric(each.measure) for each in features),
+            fuzzy=tuple(x.name for x in features if isinstance(x.measure, abilities.CountsLetters)),
             explained=tuple(
                 (x.name, TYPES[x.type].related, x.missing == "ignore") for x in features
             ),

@@ -133,8 +133,9 @@ def _renew_lower_bounds(engine: Engine, table: Table, rows: Rows) -> None:
             continue
         comparer = CaseComparer(engine, table, case)
         alike = comparer.upper_bounds(known[affected])
-        if table.schema.search.names:
-            alike = np.minimum(alike, [comparer.in_text(x) for x in known[affected].tolist()])
+        may_be_nearer = 1 - alike - 1e-6 <= bounds[affected]
+        affected = affected[may_be_nearer]
+        alike = comparer.lowered_by_text(known[affected], alike[may_be_nearer])
         distances = np.maximum(1 - alike - 1e-6, 0)
         serials[affected[distances <= bounds[affected]]] = np.nan
         bounds[affected] = np.minimum(bounds[affected], distances)

@@ -8,7 +8,7 @@ import attrs
 import msgspec
 import numpy as np
 
-from cbr.core.arrays import Floats, Rows
+from cbr.core.arrays import Floats, Rows, picker
 from cbr.index.table import Table
 
 MOST_NAMED = 1000
@@ -39,7 +39,7 @@ class Term:
 
 
 class Attribution(msgspec.Struct, frozen=True, eq=False):
-    ids: list[str]
+    ids: Sequence[str]
     values: list[float]
     others: tuple[Term, ...] = ()
 
@@ -54,8 +54,8 @@ class Attribution(msgspec.Struct, frozen=True, eq=False):
             named = np.abs(values) > np.partition(np.abs(values), -MOST_NAMED - 1)[-MOST_NAMED - 1]
             others.append(Term("prior", "other cases", math.fsum(values[~named].tolist())))
             rows, values = rows[named], values[named]
-        ids, listed = table.ids, values if isinstance(values, list) else values.tolist()
-        return cls([ids[row] for row in rows.tolist()], listed, tuple(others))
+        listed = values if isinstance(values, list) else values.tolist()
+        return cls(picker(rows.tolist())(table.ids), listed, tuple(others))
 
     def plus(self, terms: Sequence[Term]) -> "Attribution":
         return Attribution(self.ids, self.values, (*self.others, *terms))

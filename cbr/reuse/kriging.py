@@ -104,7 +104,7 @@ class Kriging:
         self.kept, first, self.site = _choose_cases(scorer, top)
         self.top = top if top.ordered and len(self.kept) == len(top.rows) else top.part(self.kept)
         counts, distinct = counts[self.kept], self.kept[first]
-        self.counts = np.bincount(self.site, counts)
+        self.counts: Floats = np.bincount(self.site, counts)  # type: ignore[assignment]
         self._shares = counts / self.counts[self.site]
         self.distances = 1 - top.scores[distinct]
 

@@ -63,40 +63,44 @@ def by_kriging(
     """`frequencies` are those of the cases that pass `where`."""
     table, query = scorer.table, scorer.query
     labels = sorted(legal or summary.labels)
-    seen = np.array([frequencies.get(label, 0) for label in labels])
-    if np.count_nonzero(seen) < 2:
+    seen = [frequencies.get(label, 0) for label in labels]
+    if len(seen) - seen.count(0) < 2:
         return by_vote(scorer, legal, summary)
     top = voting.nearest(scorer, kriging.neighbours(query), solutions.among(table, legal))
     if not len(top.rows):
         return OptionScores()
     fit = kriging.Kriging(scorer, top, table.counts[top.rows])
-    prior = seen / seen.sum()
+    experiences = sum(seen)
+    prior = np.array([count / experiences for count in seen])
     places = {label: at for at, label in enumerate(labels)}
     names = solutions.labels(table)
     by_code = np.array([places.get(name, -1) for name in names])
     classes = by_code[table.role("solution")[fit.top.rows].astype(np.intp)]  # As places in labels.
 
-    scores = prior * (1 - fit.influences.sum()) + np.bincount(classes, fit.influences, len(labels))
+    scores = prior * (1 - voting.total(fit.influences)) + np.bincount(
+        classes, fit.influences, len(labels)
+    )
     support = calibration.supports(scores)
     temperature = table.schema.reuse_settings.temperature
     if temperature is None or fit.asked < _WHOLE_QUERY:  # A tuned one holds for whole cases only.
-        temperature = _fitted_temperature(fit, classes, prior, seen.sum())
-    chances = calibration.probabilities(support, temperature, seen.sum()).tolist()
+        temperature = _fitted_temperature(fit, classes, prior, experiences)
+    chances = calibration.probabilities(support, temperature, experiences).tolist()
 
     options: dict[str, Option] = {}
     cases = np.bincount(classes, minlength=len(labels))
     evidence = _evidence_by_class(scorer, fit.top, classes, cases)
-    for at in np.lexsort((-cases, -support.round(12))).tolist():
+    listed, nearby = support.tolist(), cases.tolist()
+    for at in sorted(range(len(labels)), key=lambda at: (-round(listed[at] * 1e12), -nearby[at])):
         # A class with no case nearby is listed only if it leads.
-        if cases[at] or (support[at] and seen[at] and not options):
+        if nearby[at] or (listed[at] and seen[at] and not options):
             found = evidence(at)
             if found:
                 solution = value_at(found[0].case, table.schema.solution)
             else:
                 solution = solutions.display_value(table, labels[at])
-            options[labels[at]] = Option(solution, float(support[at]), None, int(cases[at]), found)
-    voters = 1 / (fit.variance + fit.noise / fit.counts.sum())
-    shares = dict(zip(labels, support.tolist(), strict=True))
+            options[labels[at]] = Option(solution, listed[at], None, nearby[at], found)
+    voters = 1 / (fit.variance + fit.noise / voting.total(fit.counts))
+    shares = dict(zip(labels, listed, strict=True))
     beliefs = {x: Belief(shares[x] * voters, (1 - shares[x]) * voters) for x in options}
 
     def attribution(label: str) -> Attribution | None:
@@ -128,7 +132,7 @@ def _evidence_by_class(
 ) -> Callable[[int], list[Match]]:
     """From a class's place to its best matches. All are made in one call, which is quickest."""
     most = voting.most_evidence(scorer.query)
-    by_class = np.argsort(classes, kind="stable")
+    by_class = classes.argsort(kind="stable")
     if len(classes) > most:
         ranks = np.arange(len(classes)) - (cases.cumsum() - cases)[classes[by_class]]
         by_class = by_class[ranks < most]

@@ -99,11 +99,10 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
     own = table.role("outcome")[rows]
     has_own = ~np.isnan(own)
     counts = strength(table.role("time")[rows], lives) * has_own
-    rewards = counts * np.nan_to_num(own)
+    rewards = counts * np.where(has_own, own, 0)
     lines = {
-        at: table.histories[table.key(row)].timeline(rated)
-        for at, (row, rated) in enumerate(zip(rows.tolist(), has_own.tolist(), strict=True))
-        if table.facts[OUTCOMES, row]
+        at: table.histories[table.key(rows.item(at))].timeline(has_own.item(at))
+        for at in table.facts[OUTCOMES].take(rows).nonzero()[0].tolist()
     }
     if lines:
         times, outcomes, totals = np.frombuffer(b"".join(lines.values())).reshape(-1, 3).T

@@ -4,19 +4,19 @@ Each case is one query, so memory grows with the cases and not with their pairs.
 """
 
 import collections
+import functools
 import math
 from collections.abc import Iterator
 
 from cbr.core import budget
 from cbr.core.backend import Partition, Point, Scope
 from cbr.core.locks import Use
-from cbr.core.paths import value_at
 from cbr.core.progress import Progress
 from cbr.engine import Engine
 from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.retrieval.scoring import work
-from cbr.revision import ageing, confirming, text_duplicates
+from cbr.revision import ageing, confirming
 from cbr.revision.audit_report import Audit, Pair, Standing
 from cbr.revision.examiner import Examiner
 from cbr.storage import keys
@@ -93,18 +93,17 @@ def _note_pairs(pairs: _Pairs, examiner: Examiner, row: int, close: dict[int, fl
 
 
 def _report_pairs(report: Audit, table: Table, examiner: Examiner, pairs: _Pairs) -> None:
-    schema = table.schema
+    schema, solution = table.schema, functools.cache(table.solution)
     for (a, b), similarity in sorted(pairs.items()):
         if similarity is None:
             continue
-        first, second = table.case(a), table.case(b)
         pair = Pair(
             a=keys.to_mapping(schema, table.key(a)),
             b=keys.to_mapping(schema, table.key(b)),
             similarity=similarity,
-            solutions=[value_at(first, schema.solution), value_at(second, schema.solution)],
+            solutions=[solution(a), solution(b)],
         )
-        if examiner.differs(a, b) or text_duplicates.conflict(schema, first, second):
+        if examiner.contradict(a, b):
             report.contradictions.append(pair)
         else:
             report.duplicates.append(pair)

@@ -1,20 +1,23 @@
 """For the audit: each case's near-duplicates, and how far its neighbours agree with it."""
 
+import functools
+import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cbr.core.arrays import Mask
+from cbr.core.arrays import Mask, Rows
 from cbr.engine import Engine
 from cbr.index.table import Table
 from cbr.retrieval.scoring import top_k
+from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import solutions, voting
 from cbr.revision import near_duplicates, text_duplicates
-from cbr.similarity import abilities
 
 _SAME_NUMBER = 0.05  # Of the span of a numeric solution.
+_MOST_SIDES = 32
 
 
 class Support(NamedTuple):
@@ -43,17 +46,21 @@ class Examiner:
                 np.fmax.reduce(self._solutions) - np.fmin.reduce(self._solutions)
             )
         self._separators = [table.column(reader)[0] for reader in schema.separators]
-        self._symmetric = all(
-            abilities.is_symmetric(each.measure) for each in schema.features.values()
-        )
+        self._whole = engine.parser.whole_feature_set
+        self._sides = functools.lru_cache(_MOST_SIDES)(self._make_sides)
         self._seen: dict[object, Neighbours] = {}
         self._finder = None
         if schema.search.names:
             cases = map(table.case, range(table.size))
             self._finder = text_duplicates.Finder(schema.search, cases, threshold)
 
-    def differs(self, row: int, others: Any) -> Mask:
+    def _differs(self, row: int, others: Rows) -> Mask:
         return np.asarray(np.abs(self._solutions[others] - self._solutions[row]) > self._tolerance)
+
+    def _make_sides(self, solution: float) -> tuple[Mask, Mask]:
+        """The cases that disagree with a solution, and the rest."""
+        differing = np.abs(self._solutions - solution) > self._tolerance
+        return differing, ~differing
 
     def neighbours(self, row: int) -> Neighbours:
         """Cases that are equal in problem and solution share one search."""
@@ -69,13 +76,13 @@ class Examiner:
     def _search(self, row: int) -> Neighbours:
         table, engine = self._table, self._engine
         case = table.case(row)
-        scorer = near_duplicates.CaseComparer(engine, table, case).scorer
-        query = scorer.query
+        query = engine.parser.stored_case(case, engine.parser.pair_ranking)
+        scorer = Scorer(query, table, engine.functions)
         if self._separators:  # Cases that are kept apart neither repeat nor contradict each other.
             scorer.keep_to(near_duplicates.agreeing(table, case, table.schema.separators))
 
         def both_ways(top: TopK) -> TopK:
-            return TopK(top.rows, near_duplicates.mutual(scorer, top), None)
+            return TopK(top.rows, near_duplicates.mutual(scorer, top, self._whole), None)
 
         tops, crowded = [], True
         if query.asked:
@@ -89,12 +96,16 @@ class Examiner:
                 rows = rows if scorer.allowed is None else rows[scorer.allowed[rows]]
                 tops.append(both_ways(scorer.score(rows)))
         elif crowded and query.asked:
-            differing = self.differs(row, slice(None))
+            differing, agreeing = self._sides(self._solutions.item(row))
             listed = differing[nearest.rows]
             if not listed.any():
-                tops.append(both_ways(scorer.top(1, differing)))
+                tops.append(
+                    both_ways(scorer.top(1, differing, least=self._least - near_duplicates.SLACK))
+                )
             if np.count_nonzero(~listed) < 2:
-                tops.append(both_ways(scorer.top(2, ~differing)))
+                tops.append(
+                    both_ways(scorer.top(2, agreeing, least=self._least - near_duplicates.SLACK))
+                )
         if not tops:
             return Neighbours({}, Support())
         close = dict(pair for top in tops for pair in self._closest(row, top))
@@ -102,37 +113,54 @@ class Examiner:
 
     def _closest(self, row: int, top: TopK) -> Iterator[tuple[int, float]]:
         """The best rows that reach the threshold, from those that disagree and from the rest."""
-        differing, reaching = self.differs(row, top.rows), top.scores >= self._least
+        reaching = (top.scores >= self._least).nonzero()[0]
+        rows, scores = top.rows[reaching], top.scores[reaching]
+        if len(rows) <= self._k + 1:  # None has to be left out.
+            yield from zip(rows.tolist(), scores.tolist(), strict=True)
+            return
+        differing = self._differs(row, rows)
         for side in (differing, ~differing):
-            chosen = side & reaching
-            rows, scores = top.rows[chosen], top.scores[chosen]
-            if len(rows):
-                best = top_k.ordered(self._table, rows, scores, self._k + 1)
-                yield from zip(rows[best].tolist(), scores[best].tolist(), strict=True)
+            best = top_k.ordered(self._table, rows[side], scores[side], self._k + 1)
+            yield from zip(rows[side][best].tolist(), scores[side][best].tolist(), strict=True)
 
     def _votes(self, row: int, top: TopK) -> Support:
-        voting_cases = (top.rows != row) & (top.scores > 0)
-        voters, scores = top.rows[voting_cases], top.scores[voting_cases]
-        if not len(voters) or not self._table.schema.solution:
+        voting_cases = ((top.rows != row) & (top.scores > 0)).nonzero()[0]
+        own = self._solutions.item(row)
+        if not len(voting_cases) or math.isnan(own):
             return Support()
+        voters, scores = top.rows[voting_cases], top.scores[voting_cases]
         weights = voting.vote_weights(self._table.schema, scores) * scores.max()
         weights *= self._table.counts[voters]
-        weights[np.isnan(self._solutions[voters] + self._solutions[row])] = 0
-        return Support(voting.total(weights[~self.differs(row, voters)]), voting.total(weights))
+        apart = np.abs(self._solutions[voters] - own)  # NaN for a case without a solution.
+        return Support(
+            voting.total(weights[apart <= self._tolerance]), voting.total(weights[apart >= 0])
+        )
 
     def duplicate_similarity(self, row: int, other: int, alike: float) -> float | None:
-        table, case = self._table, self._table.case(row)
+        table = self._table
         if self._finder:
-            search, second = table.schema.search, table.case(other)
+            search, case, second = table.schema.search, table.case(row), table.case(other)
             alike = min(
                 alike, text_duplicates.similarity(search, case, second, self._least, subjects=True)
             )
-        if alike >= self._least and not self._symmetric:
-            alike = near_duplicates.CaseComparer(self._engine, table, case).in_features(
+        if alike >= self._least and not self._whole.symmetric:
+            alike = near_duplicates.CaseComparer(self._engine, table, table.case(row)).in_features(
                 other, alike
             )
-        unsolved = np.isnan(self._solutions[[row, other]])
+        unsolved = math.isnan(self._solutions.item(row)), math.isnan(self._solutions.item(other))
         return alike if alike >= self._least and unsolved[0] == unsolved[1] else None
+
+    def contradict(self, row: int, other: int) -> bool:
+        """Whether two near-duplicates differ in their solutions, or in what their texts say."""
+        if abs(self._solutions.item(row) - self._solutions.item(other)) > self._tolerance:
+            return True
+        table, fuzzy = self._table, self._whole.fuzzy
+        if not fuzzy and not table.schema.search.fields:
+            return False
+        both = (
+            text_duplicates.texts(table.schema.search, fuzzy, table.case(x)) for x in (row, other)
+        )
+        return text_duplicates.conflict(*both)
 
     def support(self, row: int, neighbours: Neighbours) -> Support:
         """The records that were merged into a case vote for it too."""

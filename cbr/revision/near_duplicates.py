@@ -15,6 +15,7 @@ from cbr.core.records import Record
 from cbr.engine import Engine
 from cbr.index.columns import Column
 from cbr.index.table import Table
+from cbr.query.query import FeatureSet
 from cbr.retrieval.retrieve import retrieve
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
@@ -22,7 +23,6 @@ from cbr.retrieval.trace import Trace
 from cbr.revision import text_duplicates
 from cbr.schema.features import Reader
 from cbr.schema.ranking import Ranking
-from cbr.similarity import abilities
 from cbr.similarity.aggregation import weighted_means
 
 CANDIDATES = 64
@@ -31,20 +31,21 @@ SLACK = 1e-12
 """A similarity that rounding has left this far below a threshold still reaches it."""
 
 
-def mutual(scorer: Scorer, top: TopK) -> Floats:
-    """Feature scores in which a feature that just one of the two cases has counts as unlike."""
+def mutual(scorer: Scorer, top: TopK, whole: FeatureSet) -> Floats:
+    """Feature scores in which a feature that just one of the two cases has counts as unlike.
+
+    `whole` has every feature that has a weight.
+    """
     table, feature_set = scorer.table, scorer.query.feature_set
-    weights = np.fromiter(
-        map(scorer.query.ranking.weight_of, table.schema.features.values()), float
-    )
-    if not table.has_missing and 0 < len(feature_set.features) == np.count_nonzero(weights):
+    if not table.has_missing and 0 < len(feature_set.features) == len(whole.features):
         return top.scores
-    local = np.where(np.isnan(table.values[: len(weights), top.rows]), np.nan, 0)
-    local[feature_set.columns] = scorer.similarities(top.rows) if top.local is None else top.local
-    missing = np.full(len(weights), np.nan)  # What both lack is left out.
-    missing[feature_set.columns] = np.fmax(feature_set.missing, 0)
-    counts = (~np.isnan(local) | ~np.isnan(missing)[:, None])[weights > 0].any(0)
-    return np.where(counts, weighted_means(local, weights, missing), 1.0)
+    asked = whole.columns.searchsorted(feature_set.columns)
+    local = np.where(np.isnan(table.values.take(top.rows, 1).take(whole.columns, 0)), np.nan, 0)
+    local[asked] = scorer.similarities(top.rows) if top.local is None else top.local
+    missing = np.full(len(local), np.nan)  # What both lack is left out.
+    missing[asked] = np.fmax(feature_set.missing, 0)
+    means = weighted_means(local, whole.weights, missing)
+    return means if len(asked) else np.where(np.isnan(local).all(0), 1.0, means)
 
 
 def agreeing(table: Table, case: Record, readers: Iterable[Reader]) -> Mask:
@@ -88,11 +89,9 @@ class CaseComparer:
     def __init__(self, engine: Engine, table: Table, case: Record) -> None:
         self._engine, self._table, self._case = engine, table, case
         self.scorer = self._scorer(case, table)
-        self._symmetric = all(
-            abilities.is_symmetric(each.measure) for each in self.scorer.query.feature_set.features
-        )
-        schema = table.schema
-        self._has_text = bool(schema.search.names or text_duplicates.fuzzy_fields(schema))
+        self._whole = engine.parser.whole_feature_set
+        self._symmetric = self.scorer.query.feature_set.symmetric
+        self._has_text = bool(table.schema.search.names or self._whole.fuzzy)
 
     def _scorer(self, case: Record, table: Table) -> Scorer:
         parser = self._engine.parser
@@ -104,16 +103,26 @@ class CaseComparer:
             self._table.schema, [Point("case", (), "", body=records.encode(self._case))]
         )
 
+    def _texts(self, case: Record) -> text_duplicates.Texts:
+        return text_duplicates.texts(self._table.schema.search, self._whole.fuzzy, case)
+
+    @lazy
+    def _own_texts(self) -> text_duplicates.Texts:
+        return self._texts(self._case)
+
+    def both_ways(self, top: TopK) -> Floats:
+        return mutual(self.scorer, top, self._whole)
+
     def upper_bounds(self, rows: Rows) -> Floats:
         """The most alike that each can be, from its features with this case as the query."""
-        return mutual(self.scorer, self.scorer.score(rows))
+        return self.both_ways(self.scorer.score(rows))
 
     def in_features(self, row: int, upper_bound: float) -> float:
         """A short game is a prefix of a long one, and not the other way round."""
         if self._symmetric:
             return upper_bound
         back = self._scorer(self._table.case(row), self._alone)
-        return min(upper_bound, float(mutual(back, back.score(np.arange(1)))[0]))
+        return min(upper_bound, float(mutual(back, back.score(np.arange(1)), self._whole)[0]))
 
     def in_text(self, row: int, least: float = 0) -> float:
         search = self._table.schema.search
@@ -123,13 +132,25 @@ class CaseComparer:
 
     def alike(self, row: int, upper_bound: float, least: float) -> float:
         """Anything below `least` may stand for less."""
-        alike = min(upper_bound, self.in_text(row, least))
-        if alike >= least - SLACK:
+        alike, least = upper_bound, least - SLACK
+        if self._table.schema.search.names:
+            alike = min(alike, self.in_text(row, least))
+        if alike >= least and not self._symmetric:
             alike = self.in_features(row, alike)
-        if self._has_text and alike >= least - SLACK:
-            other = self._table.case(row)
-            alike = text_duplicates.discounted(self._table.schema, self._case, other, alike)
+        if alike >= least and self._has_text:
+            other = self._texts(self._table.case(row))
+            alike = text_duplicates.discounted(self._own_texts, other, alike, least)
         return alike
+
+    def lowered_by_text(self, rows: Rows, upper_bounds: Floats) -> Floats:
+        """Closer bounds on how alike each of those cases finds this one."""
+        if not self._has_text:
+            return upper_bounds
+        lowered = []
+        for row, bound in zip(rows.tolist(), upper_bounds.tolist(), strict=True):
+            differs = text_duplicates.conflict(self._texts(self._table.case(row)), self._own_texts)
+            lowered.append(min(bound, self.in_text(row)) / (2 if differs else 1))
+        return np.array(lowered)
 
     def _by_text(self) -> list[int]:
         """Features cannot single out a near-duplicate among cases that differ only in text."""
@@ -160,7 +181,7 @@ class CaseComparer:
             within,
             least=least - 2 * SLACK if score_bounds else -math.inf,
         )
-        found = dict(zip(top.rows.tolist(), mutual(self.scorer, top).tolist(), strict=True))
+        found = dict(zip(top.rows.tolist(), self.both_ways(top).tolist(), strict=True))
         if table.schema.search.names and np.count_nonzero(within) > CANDIDATES:
             more = [row for row in self._by_text() if within[row] and row not in found]
             found.update(
@@ -171,12 +192,15 @@ class CaseComparer:
     def _most_alike(self, upper_bounds: dict[int, float], least: float) -> Neighbour | None:
         """Work out the most hopeful rows first, until no other can win."""
         ids, best = self._table.ids, None
-        for row in sorted(upper_bounds, key=lambda row: (-round(upper_bounds[row], 12), ids[row])):
-            bound = upper_bounds[row]
-            if bound < least - SLACK or (best and round(bound, 12) <= best.alike):
+        bounds = [round(bound, 12) for bound in upper_bounds.values()]
+        for negated, _, row in sorted(
+            (-x, ids[row], row) for row, x in zip(upper_bounds, bounds, strict=True)
+        ):
+            if -negated < least - SLACK or (best and -negated <= best.alike):
                 break
-            alike = round(self.alike(row, bound, least), 12)
-            wins = alike > best.alike if best else alike >= least - SLACK
-            if wins:
-                best, least = Neighbour(row, alike), alike
+            alike = self.alike(row, upper_bounds[row], least)
+            if alike >= least - SLACK:
+                alike = round(alike, 12)
+                if best is None or alike > best.alike:
+                    best, least = Neighbour(row, alike), alike
         return best

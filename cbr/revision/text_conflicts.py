@@ -3,9 +3,12 @@
 Counting letters cannot tell: one digit or one "not" is a small edit and a large difference.
 """
 
+import functools
+import importlib
 import re
 import unicodedata
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 _SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Japanese, Chinese and Korean.
 _TOKEN = re.compile(
@@ -23,6 +26,7 @@ _NEGATIONS = frozenset(
     )
 )
 _ARTICLES = frozenset({"a", "an", "the"})
+_SHORT = 300
 _SENTENCE = 4  # In fewer words, such as "room 12", the number is the subject and not a detail.
 
 
@@ -48,27 +52,47 @@ def _facts(tokens: list[str]) -> list[str]:
     return [x if _is_figure(x) else "not" for x in tokens if _is_figure(x) or _is_negation(x)]
 
 
-def _is_typo(one: str, other: str) -> bool:
-    from rapidfuzz.distance import OSA
+@functools.cache
+def _distances() -> Any:
+    """Loaded on first use. An import in each function would take longer than the function."""
+    return importlib.import_module("rapidfuzz.distance")
 
+
+def _is_typo(one: str, other: str) -> bool:
     long_enough = min(len(one), len(other)) > 4 and one[0] == other[0]
     may_be = long_enough and one[:-1] != other[:-1]  # "Employer" is no typo of "employee".
-    return one == other or (may_be and OSA.distance(one, other, score_cutoff=1) <= 1)
+    return one == other or (may_be and _distances().OSA.distance(one, other, score_cutoff=1) <= 1)
 
 
 def _differences(one: list[str], other: list[str]) -> Iterator[tuple[str, list[str], list[str]]]:
     """Each stretch between the words that both have: the word before it, and its two forms."""
-    from rapidfuzz.distance import LCSseq
-
     start = end = 0
-    for shared in LCSseq.editops(one, other).as_matching_blocks():
+    for shared in _distances().LCSseq.editops(one, other).as_matching_blocks():
         yield one[start - 1] if start else " ", one[start : shared.a], other[end : shared.b]
         start, end = shared.a + shared.size, shared.b + shared.size
 
 
+class _Reading(NamedTuple):
+    tokens: list[str]
+    facts: list[str]
+
+
+def _read_anew(text: str) -> _Reading:
+    tokens = _tokens(text)
+    return _Reading(tokens, _facts(tokens))
+
+
+_read_again = functools.lru_cache(1024)(_read_anew)
+
+
+def _read(text: str) -> _Reading:
+    """A title is compared with many others, and is short enough to be remembered."""
+    return _read_again(text) if len(text) <= _SHORT else _read_anew(text)
+
+
 def denial(first: str, second: str) -> bool:
     """Whether one has a negation more than the other."""
-    return _facts(_tokens(first)).count("not") != _facts(_tokens(second)).count("not")
+    return _read(first).facts.count("not") != _read(second).facts.count("not")
 
 
 def conflict(first: str, second: str) -> bool:
@@ -79,11 +103,15 @@ def conflict(first: str, second: str) -> bool:
     >>> conflict("Raise the limit", "Lower the limit"), conflict("Recieve it!", "receive it now")
     (True, False)
     """
-    one, other = _tokens(first), _tokens(second)
-    if _facts(one) != _facts(other):
+    if first == second:
+        return False
+    (one, facts), (other, other_facts) = _read(first), _read(second)
+    if facts != other_facts:
         return True
     for before, old, new in _differences(one, other):
-        if any(map(_is_negation, old)) != any(map(_is_negation, new)):
+        if not old and not new:
+            continue
+        if facts and any(map(_is_negation, old)) != any(map(_is_negation, new)):
             return True  # The same negation, said of something else.
         if ["a"] in (old, new) and {*map(len, old), *map(len, new)} == {1} and old and new:
             return True  # "Vitamin A" has no article.

@@ -3,7 +3,7 @@
 import bisect
 import collections
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,45 +12,45 @@ from cbr.core.paths import value_at
 from cbr.core.records import Record
 from cbr.errors import ValidationError
 from cbr.revision import text_conflicts
-from cbr.schema.schema import Schema
 from cbr.schema.search import SearchSettings
-from cbr.similarity import abilities
+
+Texts = list[str | None]
+"""What a case says, in its fuzzy features and in its free text."""
 
 
 def _plain(search: SearchSettings, case: Record) -> str:
     return " ".join(search.text(case).casefold().split())
 
 
-def fuzzy_fields(schema: Schema) -> list[str]:
-    """The features that are compared letter by letter."""
-    return [
-        name
-        for name, feature in schema.features.items()
-        if isinstance(feature.measure, abilities.CountsLetters)
-        and schema.ranking_settings.weight_of(feature)
-    ]
+def texts(search: SearchSettings, fuzzy_fields: Sequence[str], case: Record) -> Texts:
+    found: Texts = []
+    for name in fuzzy_fields:
+        value = value_at(case, name)
+        found.append(None if value is None else str(value))
+    return [*found, _plain(search, case)] if search.fields else found
 
 
-def _unequal(schema: Schema, first: Record, second: Record) -> list[tuple[str, str]]:
-    pairs = [(value_at(first, name), value_at(second, name)) for name in fuzzy_fields(schema)]
-    pairs.append((_plain(schema.search, first), _plain(schema.search, second)))
-    return [(str(a), str(b)) for a, b in pairs if None not in (a, b) and a != b]
-
-
-def conflict(schema: Schema, first: Record, second: Record) -> bool:
+def conflict(first: Texts, second: Texts) -> bool:
     """Whether any of their texts say different things."""
-    return any(text_conflicts.conflict(*pair) for pair in _unequal(schema, first, second))
+    for one, other in zip(first, second):  # noqa: B905 (A keyword doubles the time of a call.)
+        if one is not None and other is not None and text_conflicts.conflict(one, other):
+            return True
+    return False
 
 
-def discounted(schema: Schema, first: Record, second: Record, alike: float) -> float:
+def discounted(first: Texts, second: Texts, alike: float, least: float) -> float:
     """Texts that say different things are half as alike as their letters are.
 
-    The closer a denial comes to a statement, the more surely it is its opposite.
+    The closer a denial comes to a statement, the more surely it is its opposite. Anything below
+    `least` may stand for less.
     """
-    if not conflict(schema, first, second):
+    if not conflict(first, second):
         return alike
-    denied = any(text_conflicts.denial(*pair) for pair in _unequal(schema, first, second))
-    return min(alike / 2, 1 - alike) if denied else alike / 2
+    if alike / 2 < least or alike / 2 <= 1 - alike:
+        return alike / 2
+    pairs = zip(first, second, strict=True)
+    denied = any(text_conflicts.denial(a, b) for a, b in pairs if a is not None and b is not None)
+    return 1 - alike if denied else alike / 2
 
 
 def similarity(
