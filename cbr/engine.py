@@ -80,6 +80,8 @@ class Engine:
     encoders: Encoders
     plugins: Plugins
     repeats: RepeatCounter = attrs.field(factory=RepeatCounter)
+    said: set[str] = attrs.field(factory=set)
+    """The warnings that are given only once, and have been."""
 
     # These follow the schema.
     parser: Parser = attrs.field(init=False)

@@ -8,6 +8,7 @@ failed, `NESTING` is the most levels that a record may have, and a measure that 
 
 from cbr.core import validation, values
 from cbr.core.budget import TooCostly, allowing
+from cbr.core.compiled import NOT_COMPILED
 from cbr.core.extras import need_extra
 from cbr.core.limits import NESTING
 from cbr.core.paths import value_at
@@ -28,6 +29,7 @@ __all__ = [
     "BUILT_IN_MEASURES",
     "LEG_FAILED",
     "NESTING",
+    "NOT_COMPILED",
     "RANKING_SHAPES",
     "TooCostly",
     "allowing",

@@ -49,19 +49,17 @@ def build(target: Target, folder: Path, paths: list[Path]) -> list[Path]:
     # Zig would otherwise leave a cache in the user's home.
     environment = {"ZIG_GLOBAL_CACHE_DIR": str(folder / "zig"), **os.environ}
 
-    def complaint(path: Path) -> str:
-        link = target.command(path.with_suffix(".c"), path.with_suffix(target.suffix))
-        for command in ([*cython, str(path)], link):
+    def compile_one(path: Path) -> Path:
+        built = path.with_suffix(target.suffix)
+        for command in ([*cython, str(path)], target.command(path.with_suffix(".c"), built)):
             done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
             if done.returncode:
-                return f"{path}: {(done.stdout + done.stderr).decode(errors='replace')[:_SAID]}"
-        return ""
+                said = (done.stdout + done.stderr).decode(errors="replace")
+                raise CompileError(f"{path}: {said[:_SAID]}")
+        return built
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        complaints = "".join(pool.map(complaint, paths))
-    if complaints:
-        raise CompileError(complaints)
-    return [path.with_suffix(target.suffix) for path in paths]
+        return list(pool.map(compile_one, paths))  # After a failure, it starts no more.
 
 
 def put_in_place(folder: Path, built: list[Path]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cbr import Advice, Audit, Comparison, Evaluation, Info, Match, Result, Schema
 from cbr.cli.terminal import Page, brief, counted, figure
-from cbr.frontend import listing, value_at
+from cbr.frontend import NOT_COMPILED, listing, value_at
 from cbr.types import Curve, Edits, Question, Record
 
 _MOST_DIFFERENCES = 2
@@ -288,6 +288,8 @@ def info(page: Page, summary: Info) -> None:
     more = f" and {summary.superseded:,} superseded" if summary.superseded else ""
     outcomes = f"{summary.outcomes:,} later outcomes"
     page.line(f"{counted(summary.cases)}{more}, {outcomes}, format {summary.format}")
+    if not summary.compiled:
+        page.line(NOT_COMPILED)
     if identity := summary.schema.identity:
         count = len(summary.partitions)
         largest = f", the largest {_MOST_ROWS} of them:" if count > _MOST_ROWS else ""

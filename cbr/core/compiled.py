@@ -4,6 +4,6 @@ import cython
 
 IS_COMPILED: bool = cython.compiled
 NOT_COMPILED = (
-    "cbr was installed without being compiled, so queries take about a hundred times as long. To "
-    "see why, install it again with pip install -v --force-reinstall --no-deps --no-cache-dir."
+    "cbr is not compiled, so queries take a hundred times as long. Its build failed, perhaps for "
+    "want of Python's header files. To see why, install it again with pip -v --no-cache-dir."
 )

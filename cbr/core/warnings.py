@@ -14,6 +14,13 @@ _listener: contextvars.ContextVar[Callable[[str], object] | None] = contextvars.
 def warn(message: str) -> None:
     if listener := _listener.get():
         listener(message)
+    else:
+        warn_directly(message)
+
+
+def warn_directly(message: str) -> None:
+    """Tell a Python program, which may never read a result's warnings. Front ends do show those."""
+    if _listener.get():
         return
     # Skip cbr's frames, so that the warning points at the caller's own line.
     level = 1

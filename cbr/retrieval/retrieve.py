@@ -11,6 +11,8 @@ import numpy as np
 from cbr.core import budget
 from cbr.core.arrays import Rows
 from cbr.core.backend import CROSS_ENCODER
+from cbr.core.compiled import IS_COMPILED, NOT_COMPILED
+from cbr.core.warnings import warn_directly
 from cbr.engine import Engine
 from cbr.errors import Unavailable
 from cbr.index import case_times
@@ -27,6 +29,7 @@ from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.text.scores import TextScores
 from cbr.retrieval.trace import Trace
 
+_MANY_VALUES = 10_000
 KeepRows = Callable[[Scorer], Rows]
 """From the scorer of one page of a streamed scope, to the rows that the call may need."""
 
@@ -70,7 +73,15 @@ def load(engine: Engine, query: Query, trace: Trace) -> View:
         limit.begin()
     view = engine.cache.view(query.scope)
     trace.lap("load")
+    if not IS_COMPILED and NOT_COMPILED not in engine.said and _is_large(view, query):
+        engine.said.add(NOT_COMPILED)
+        trace.warnings.append(NOT_COMPILED)
+        warn_directly(NOT_COMPILED)
     return view
+
+
+def _is_large(view: View, query: Query) -> bool:
+    return not isinstance(view, Table) or view.size * len(query.asked) >= _MANY_VALUES
 
 
 def build_scorer(engine: Engine, query: Query, view: View, trace: Trace, keep: KeepRows) -> Scorer:

@@ -136,14 +136,16 @@ class TimeWarpKernel(CostlyKernel):
         least = asked.distance(last, stored, stored.length - 1) if last else 0.0
         if first_pair + least > limit:
             return _INF
-        self.spend(asked.length * asked.channels)
         self._to_come.reserve(asked.length)
         to_come = self._to_come.floats
         to_come[last] = 0
         for step in range(last - 1, -1, -1):
             to_come[step] = least
             least += asked.least_distance(step, stored) if step else first_pair
-        return _INF if least > limit else self._warp(limit)
+        if least <= limit:
+            return self._warp(limit)
+        self.spend(asked.length * asked.channels)
+        return _INF
 
     @cython.cfunc
     def _warp(self, limit: float) -> float:
@@ -155,7 +157,7 @@ class TimeWarpKernel(CostlyKernel):
         start: cython.Py_ssize_t = 0
         end: cython.Py_ssize_t = 0
         for step in range(asked.length):
-            self.spend(asked.channels * max(end - start, 1))
+            self.spend(asked.channels * (stored.length - start))
             most = limit - self._to_come.floats[step]
             diagonal, left = (far if step else 0.0), far
             column = start

@@ -7,6 +7,7 @@ import attrs
 
 from cbr.core import display
 from cbr.core.backend import Point, Scope, Selection
+from cbr.core.compiled import IS_COMPILED
 from cbr.schema.schema import Schema
 from cbr.storage.events import LEDGER, Event, Ledger
 from cbr.storage.store import Store
@@ -36,6 +37,7 @@ class Info:
         partitions: The partitions that have cases, the largest first.
         schema: The handle's schema.
         superseded: How many more cases are superseded.
+        compiled: Whether cbr was compiled as it was installed. If not, it is far slower.
     """
 
     cases: int
@@ -44,6 +46,7 @@ class Info:
     partitions: list[PartitionSize]
     schema: Schema = attrs.field(repr=False)
     superseded: int = 0
+    compiled: bool = IS_COMPILED
 
     def to_dict(self) -> dict[str, Any]:
         """Give the same as plain values.

@@ -21,7 +21,43 @@ def place(keys, number):
     return places[end] + (number - knots[end]) / (knots[-1] - knots[0])
 
 
+def rank(knots, number):
+    for at in range(len(knots) - 1):
+        if number <= knots[at + 1]:
+            return (at + max(0, number - knots[at]) / (knots[at + 1] - knots[at])) / (
+                len(knots) - 1
+            )
+    return 1.0
+
+
+def path(groups, label):
+    for name, members in groups.items() if isinstance(groups, dict) else [(x, []) for x in groups]:
+        below = [] if name == label else path(members, label)
+        if name == label or below:
+            return [name, *below]
+    return []
+
+
+def edits(asked, stored):
+    row = list(range(len(stored) + 1))
+    for step in asked:
+        above, row = row, [row[0] + 1]
+        for at, other in enumerate(stored):
+            row.append(min(row[at] + 1, above[at + 1] + 1, above[at] + (step != other)))
+    return row[-1]
+
+
 def local(keys, asked, stored):
+    if keys["type"] == "position":
+        return CURVES[keys.get("measure", "linear")](math.dist(asked, stored) / keys["reach"])
+    if keys["type"] == "sequence":
+        stored = stored[: len(asked)] if keys.get("prefix") else stored
+        return 1 - edits(asked, stored) / max(len(asked), len(stored))
+    if "table" in keys:
+        return keys["table"].get(asked, {}).get(stored, float(asked == stored))
+    if "taxonomy" in keys and asked != stored:
+        one, other = path(keys["taxonomy"], asked), path(keys["taxonomy"], stored)
+        return 2 * len(set(one) & set(other)) / (len(one) + len(other) or 1)
     if keys["type"] == "tags":
         return len(set(asked) & set(stored)) / len(set(asked) | set(stored))
     if keys["type"] != "numeric":
@@ -33,6 +69,8 @@ def local(keys, asked, stored):
     if "places" in keys:
         apart = min(1, abs(place(keys, asked) - place(keys, stored)))
         return 1 - (1 - keys["smooth"]) * apart - keys["smooth"] * apart**2
+    if "knots" in keys:
+        return 1 - abs(rank(keys["knots"], asked) - rank(keys["knots"], stored))
     if "period" in keys:
         apart = abs(asked - stored) % keys["period"]
         return 1 - min(apart, keys["period"] - apart) / (keys["period"] / 2)

@@ -249,7 +249,7 @@ def test_the_best_expected_reward_wins_and_has_its_chance_to_be_best(rngs, metho
     assert against_the_vote >= 3
 
 
-def test_the_chance_to_be_best_is_the_same_with_and_without_compiled_code(scanned):
+def test_the_chance_to_be_best_counts_the_options_that_have_no_cases():
     for seed in range(3):
         rng = random.Random(seed)
         rated(rng, "vote").check(problem(rng), among=[*MOVES, "scout", "wait"])

@@ -12,6 +12,12 @@ from tests.contract import oracle
 from tests.samples import ids, memory, scores, slow
 
 LEVELS = ["low", "mid", "high", "top"]
+TAXONOMY = {a: {a + b: [a + b + c for c in "123"] for b in "xyz"} for a in "pqr"} | {"alone": []}
+TAXA = [a + b + c for a in "pqr" for b in "xyz" for c in ("", "1", "2", "3")] + [
+    "p",
+    "alone",
+    "new",
+]
 KINDS = [
     ({"type": "numeric", "range": [0, 100]}, lambda d: d.uniform(-20, 130)),
     ({"type": "numeric", "range": [0, 8]}, lambda d: d.randint(0, 8)),
@@ -52,13 +58,20 @@ KINDS = [
     ({"type": "text"}, lambda d: f"w{d.randint(0, 600)}"),
     ({"type": "categorical", "levels": LEVELS}, lambda d: d.choice([*LEVELS, "other"])),
     ({"type": "tags"}, lambda d: d.sample("abcde", d.randint(1, 3))),
+    ({"type": "numeric", "knots": [0, 1, 5, 40]}, lambda d: d.expovariate(0.2) - 1),
+    ({"type": "position", "reach": 9}, lambda d: [d.uniform(0, 9), d.randint(0, 9)]),
+    (
+        {"type": "position", "reach": 5, "measure": "gaussian"},
+        lambda d: [d.uniform(0, 9), 1, d.uniform(0, 9)],
+    ),
+    (
+        {"type": "categorical", "table": {"a": {"b": 0.7, "c": 0.2}}, "symmetric": False},
+        lambda d: d.choice("abcd"),
+    ),
+    ({"type": "categorical", "taxonomy": TAXONOMY}, lambda d: d.choice(TAXA)),
+    ({"type": "sequence"}, lambda d: d.choices("abc", k=d.randint(1, 6))),
+    ({"type": "sequence", "prefix": True}, lambda d: d.choices("abc", k=d.randint(1, 6))),
 ]
-DIRECT = [
-    (keys, value)
-    for keys, value in KINDS
-    if keys.get("measure", "linear") == "linear" and not {"never", "period"} & keys.keys()
-]
-"""Mostly what the compiled search works out itself."""
 EXTRAS = st.fixed_dictionaries(
     {
         "weight": st.sampled_from([0.01, 0.5, 1, 1, 3, 40]),
@@ -69,8 +82,7 @@ EXTRAS = st.fixed_dictionaries(
 
 @st.composite
 def worlds(draw, most=120):
-    choices = draw(st.sampled_from([KINDS, DIRECT]))
-    kinds = draw(st.lists(st.tuples(st.sampled_from(choices), EXTRAS), min_size=1, max_size=7))
+    kinds = draw(st.lists(st.tuples(st.sampled_from(KINDS), EXTRAS), min_size=1, max_size=7))
     rng, gaps = random.Random(draw(st.integers())), draw(st.sampled_from([0, 0, 0.25]))
     features = {f"f{at}": keys | extra for at, ((keys, _), extra) in enumerate(kinds)}
 
@@ -132,6 +144,24 @@ def test_the_scan_loses_no_case_under_where_min_score_and_writes(scanned, world)
     agrees(result, schema, [case for case in kept if case["n"] >= 5], queries[1], k, 0.625)
 
 
+@pytest.mark.parametrize(("keys", "value"), KINDS, ids=range(len(KINDS)))
+def test_the_search_is_exact_among_many_cases_of_one_kind(scanned, keys, value):
+    """Enough for candidates to be thinned out, and so skewed that the scan is capped."""
+    rng = random.Random(str(keys))
+    weights = {"f0": 1, "f1": 1, "f2": 1, "f3": rng.choice([1, 300])}
+    features = {name: keys | {"weight": weight} for name, weight in weights.items()}
+    schema = {"identity": ["tenant"], "features": features}
+
+    def record(gaps):
+        return {x: value(rng) for x in features if rng.random() >= gaps} | {"tenant": "a"}
+
+    cases = [record(0.02) | {"id": f"c{at}"} for at in range(700)]
+    base = memory(schema, cases)
+    for k in (1, 2, 1, 60):
+        query = record(0)
+        agrees(base.retrieve(query, k=k), schema, cases, query, k)
+
+
 @settings(max_examples=8)
 @given(worlds(), st.randoms(use_true_random=True))
 def test_doubled_weights_and_another_insertion_order_change_nothing(make, world, rng):
@@ -145,6 +175,24 @@ def test_doubled_weights_and_another_insertion_order_change_nothing(make, world,
                 second.retrieve(query, k=k),
             ):
                 assert (ids(result), scores(result)) == (ids(expected), scores(expected))
+
+
+@pytest.mark.parametrize(("keys", "value"), KINDS, ids=range(len(KINDS)))
+def test_the_search_is_exact_among_many_cases_of_one_kind(scanned, keys, value):
+    """Enough for candidates to be thinned out, and so skewed that the scan is capped."""
+    rng = random.Random(str(keys))
+    weights = {"f0": 1, "f1": 1, "f2": 1, "f3": rng.choice([1, 300])}
+    features = {name: keys | {"weight": weight} for name, weight in weights.items()}
+    schema = {"identity": ["tenant"], "features": features}
+
+    def record(gaps):
+        return {x: value(rng) for x in features if rng.random() >= gaps} | {"tenant": "a"}
+
+    cases = [record(0.02) | {"id": f"c{at}"} for at in range(700)]
+    base = memory(schema, cases)
+    for k in (1, 2, 1, 60):
+        query = record(0)
+        agrees(base.retrieve(query, k=k), schema, cases, query, k)
 
 
 @settings(max_examples=8)

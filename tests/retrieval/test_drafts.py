@@ -62,3 +62,17 @@ def test_an_audits_votes_lapse_under_a_draft_that_poses_another_problem():
 def test_a_draft_that_does_more_than_score_is_refused(change, message):
     with pytest.raises(cbr.InputError, match=message):
         memory(PLAIN).retrieve({"x": 1}, schema=PLAIN | change)
+
+
+def test_a_draft_that_is_asked_again_sees_writes_and_its_own_changes():
+    draft = {"features": {"x": {"type": "numeric", "range": [0, 100]}}}
+    base = memory({"features": {"x": {"type": "numeric", "range": [0, 10]}}}, [{"x": 5}])
+
+    def best():
+        return base.retrieve({"x": 0}, schema=draft)[0].score
+
+    assert [best(), best()] == [0.95, 0.95]
+    base.add({"x": 1})
+    assert best() == 0.99
+    draft["features"]["x"]["range"] = [0, 2]
+    assert best() == 0.5

@@ -14,8 +14,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 import cbr
+from cbr.core import budget
+from cbr.retrieval.scoring.scorer import Scorer
 from cbr.service import app, lanes, server
-from cbr.similarity import time_warping
 from tests.core.test_locks import OWN, STALLS, A, B, Stall
 from tests.samples import PLAIN, X, memory
 from tests.service.clients import CASES, SCHEMA, SECRET, bearer, client
@@ -89,7 +90,7 @@ def curves():
 def test_work_past_the_limit_is_refused_before_any_is_done(route, body, steps, monkeypatch):
     base = curves()
     with monkeypatch.context() as patch:
-        patch.delattr(time_warping, "_distances")
+        patch.delattr(Scorer, "_search")
         refused = limited(base, max_work=steps - 1).post(f"/v1/{route}", json=body)
     assert (refused.status_code, f"{steps:,} steps" in refused.text, len(base)) == (413, True, 20)
     assert limited(base, max_work=steps).post(f"/v1/{route}", json=body).is_success
@@ -105,16 +106,18 @@ def test_work_past_the_limit_is_refused_before_any_is_done(route, body, steps, m
     ],
 )
 def test_no_call_does_more_work_than_the_limit(route, body, monkeypatch):
-    done, distances = [], time_warping._distances
-
-    def counted(query, cases):
-        done.append(len(query) * sum(map(len, cases)))
-        return distances(query, cases)
-
-    monkeypatch.setattr(time_warping, "_distances", counted)
+    done, spend = [], budget.spend
+    monkeypatch.setattr(budget, "spend", lambda steps: (spend(steps), done.append(steps)))
     assert limited(curves(), max_work=60_000).post(f"/v1/{route}", json=body).status_code == 413
     assert sum(done) <= (6000 if route == "retrieve_many" else 60_000)
     assert limited(curves()).post(f"/v1/{route}", json=body).is_success
+
+
+def test_each_pair_of_steps_that_is_warped_is_charged():
+    base = curves()
+    with budget.allowing():
+        base.retrieve({"curve": [0] * 50}, k=20)
+        assert budget.current().spent == 50 * 400
 
 
 @pytest.mark.parametrize("route", ["retrieve_many", "recommend_many"])
