@@ -35,6 +35,8 @@ def edges(sample: Floats, cells: int, ends: Sequence[float] = (-np.inf, np.inf))
     array([1., 2., 9.])
     """
     found = np.full(CELLS, np.inf)
+    if cells == 1:
+        return found
     found[: cells - 1] = sys.float_info.max  # What never happened lies above.
     distinct, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
     cells -= int(NEVER in sample)

@@ -78,7 +78,7 @@ class WeightedKernel:
         local: cython.p_double,
         spare: WeightedMean,
     ) -> None:
-        """The codes are small and in the cache, so an entry is read only if its cell cannot tell."""
+        """The codes are in the cache already, so an entry is read only if its cell cannot tell."""
         if self.codes is None or self.by_cell is None:
             self.gather(rows, count, local)
             kernel.compare(local, count)

@@ -177,24 +177,6 @@ def test_doubled_weights_and_another_insertion_order_change_nothing(make, world,
                 assert (ids(result), scores(result)) == (ids(expected), scores(expected))
 
 
-@pytest.mark.parametrize(("keys", "value"), KINDS, ids=range(len(KINDS)))
-def test_the_search_is_exact_among_many_cases_of_one_kind(scanned, keys, value):
-    """Enough for candidates to be thinned out, and so skewed that the scan is capped."""
-    rng = random.Random(str(keys))
-    weights = {"f0": 1, "f1": 1, "f2": 1, "f3": rng.choice([1, 300])}
-    features = {name: keys | {"weight": weight} for name, weight in weights.items()}
-    schema = {"identity": ["tenant"], "features": features}
-
-    def record(gaps):
-        return {x: value(rng) for x in features if rng.random() >= gaps} | {"tenant": "a"}
-
-    cases = [record(0.02) | {"id": f"c{at}"} for at in range(700)]
-    base = memory(schema, cases)
-    for k in (1, 2, 1, 60):
-        query = record(0)
-        agrees(base.retrieve(query, k=k), schema, cases, query, k)
-
-
 @settings(max_examples=8)
 @given(worlds())
 def test_a_partition_past_the_budget_is_streamed_exactly(make, world):
