@@ -27,8 +27,8 @@ TARGET INLINE Bytes OWN(pair)(const uint8_t *codes, const uint8_t *costs) {
 }
 
 /* The losses of some whole registers of cases, those in even and in odd rows apart. */
-TARGET INLINE void OWN(sum)(const Scan *scan, const uint8_t *mask, ptrdiff_t first, int registers,
-                            Words *evens, Words *odds) {
+TARGET INLINE void OWN(sum)(const Scan *scan, ptrdiff_t first, int registers, Words *evens,
+                            Words *odds) {
     for (int at = 0; at < registers; at++) evens[at] = odds[at] = (Words){0};
     for (ptrdiff_t number = 0; number < scan->count; number++) {
         const ptrdiff_t *group = scan->groups + 3 * number;
@@ -40,11 +40,6 @@ TARGET INLINE void OWN(sum)(const Scan *scan, const uint8_t *mask, ptrdiff_t fir
             evens[at] += (Words)SCALED(sum, group[2]);
             odds[at] += (Words)SCALED(sum, group[2] << 8);
         }
-    }
-    for (int at = 0; mask && at < registers; at++) {
-        const Words both = (Words)((const Bytes *)(mask + first))[at];
-        evens[at] |= (Words)(both << 8 == 0);
-        odds[at] |= (Words)(both >> 8 == 0);
     }
 }
 
@@ -66,16 +61,16 @@ TARGET static void OWN(scan)(Scan scan, uint16_t *restrict losses, uint16_t *res
     Words evens[STRIDE * EACH], odds[STRIDE * EACH];
     ptrdiff_t first = 0;
     for (; first + STRIDE * BLOCK <= scan.size; first += STRIDE * BLOCK) {
-        OWN(sum)(&scan, scan.mask, first, STRIDE * EACH, evens, odds);
+        OWN(sum)(&scan, first, STRIDE * EACH, evens, odds);
         for (int at = 0; at < STRIDE; at++)
             *minima++ = OWN(store)(evens + at * EACH, odds + at * EACH, losses + first + at * BLOCK);
     }
-    for (; first < scan.size; first += BLOCK, minima++) { /* The mask may end within these. */
-        OWN(sum)(&scan, NULL, first, EACH, evens, odds);
+    for (; first < scan.size; first += BLOCK, minima++) { /* The cases end within these. */
+        OWN(sum)(&scan, first, EACH, evens, odds);
         OWN(store)(evens, odds, losses + first);
         *minima = EXCLUDED;
         for (ptrdiff_t row = first; row < first + BLOCK; row++) {
-            if (row >= scan.size || (scan.mask && !scan.mask[row])) losses[row] = EXCLUDED;
+            if (row >= scan.size) losses[row] = EXCLUDED;
             if (losses[row] < *minima) *minima = losses[row];
         }
     }

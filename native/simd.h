@@ -14,11 +14,10 @@ typedef struct {
     const ptrdiff_t *groups; /* For each group: where its two rows start, and its factor. */
     const uint8_t *costs;    /* For each group, CELLS costs for each of its four columns. */
     ptrdiff_t count;         /* Of the groups. */
-    const uint8_t *mask;     /* Which cases take part, or NULL for all. */
     ptrdiff_t size;          /* Of the cases. */
 } Scan;
 
-/* Write each case's loss, filled up to a whole block, and each block's least loss. */
+/* Write each case's loss, filled up to a whole block with EXCLUDED, and each block's least loss. */
 void scan_cases(Scan scan, uint16_t *losses, uint16_t *minima);
 
 /* Add a block's rows whose losses lie between two limits to `count` others. Gives the new count. */

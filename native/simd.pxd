@@ -6,7 +6,6 @@ cdef extern from "simd.c" nogil:
         const Py_ssize_t *groups
         const unsigned char *costs
         Py_ssize_t count
-        const unsigned char *mask
         Py_ssize_t size
 
     void scan_cases(Job scan, unsigned short *losses, unsigned short *minima)

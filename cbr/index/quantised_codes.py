@@ -1,5 +1,9 @@
-"""Four bits for each value, for the first pass of a query: which of sixteen cells it lies in."""
+"""Four bits for each value, for the first pass of a query: which of sixteen cells it lies in.
 
+Where those are too coarse, as for positions, a value also gets a byte for one of 256 *fine* cells.
+"""
+
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -16,25 +20,24 @@ from cbr.similarity.asked import NEVER
 from cbr.similarity.kernel import Kernel
 from cbr.similarity.vocabulary import Vocabulary
 
-CELLS = 16
+CELLS, FINE_CELLS = 16, 256
 BLOCK = 64
 """The scan reads so many cases at a time."""
 AXES = 3
 """The most coordinates that a value can have."""
-_CELLS = cython.declare(cython.int, CELLS)
-_MISSING_CELL = cython.declare(cython.int, CELLS - 1)
 _AXES = cython.declare(cython.int, AXES)
 _SAMPLE = cython.declare(cython.Py_ssize_t, 1024)
-_STRIPS = 3  # Of several axes, the second widest is cut in three, and the widest in five.
 
 
-def edges(sample: Floats, cells: int, ends: Sequence[float] = (-np.inf, np.inf)) -> Floats:
+def edges(
+    sample: Floats, cells: int, length: int, ends: Sequence[float] = (-np.inf, np.inf)
+) -> Floats:
     """Spaced half by rank and half by range, so that neither a crowd nor an outlier has them all.
 
-    >>> edges(np.array([1.0, 2, 2, 9]), 15)[:3]
+    >>> edges(np.array([1.0, 2, 2, 9]), 15, 16)[:3]
     array([1., 2., 9.])
     """
-    found = np.full(CELLS, np.inf)
+    found = np.full(length, np.inf)
     if cells == 1:
         return found
     found[: cells - 1] = sys.float_info.max  # What never happened lies above.
@@ -50,22 +53,32 @@ def edges(sample: Floats, cells: int, ends: Sequence[float] = (-np.inf, np.inf))
     return found
 
 
-def _grid(located: list[Floats]) -> tuple[list[int], list[int]]:
-    """For each axis of a sample, how many intervals it is cut in, and how many cells each spans."""
+def _grid(located: list[Floats], cells: int) -> tuple[list[int], list[int]]:
+    """For each axis of a sample, how many intervals it is cut in, and how many cells each spans.
+
+    Of several axes, the two widest are cut. 15 cells are 5 by 3, and 255 are 17 by 15.
+    """
     if len(located) < 2:
-        return [CELLS - 1] * len(located), [1] * len(located)
+        return [cells] * len(located), [1] * len(located)
     cuts, strides = [1] * len(located), [1] * len(located)
     widths = [np.ptp(x[~np.isnan(x)] / 2) if not np.isnan(x).all() else 0 for x in located]
     second, widest = np.argsort(widths)[-2:].tolist()
-    cuts[widest], cuts[second], strides[widest] = (CELLS - 1) // _STRIPS, _STRIPS, _STRIPS
+    cuts[second] = strides[widest] = math.isqrt(cells)
+    cuts[widest] = cells // cuts[second]
     return cuts, strides
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _edges_below(number: float, rising: cython.p_double) -> cython.int:
-    cell: cython.int = 8 * (number > rising[7])
+def _edges_below(number: float, rising: cython.p_double, count: cython.int) -> cython.int:
+    """A binary search among 16 or 256 edges, of which the last is infinite."""
+    cell: cython.int = 0
+    step: cython.int = count >> 1
+    while step > 8:
+        cell += step * (number > rising[cell + step - 1])
+        step >>= 1
+    cell += 8 * (number > rising[cell + 7])
     cell += 4 * (number > rising[cell + 3])
     cell += 2 * (number > rising[cell + 1])
     return cell + (number > rising[cell])
@@ -76,29 +89,38 @@ def _edges_below(number: float, rising: cython.p_double) -> cython.int:
 class Cells:
     """One column's cells. The last is that of missing values."""
 
+    count: cython.int
+    column: cython.Py_ssize_t
+    row: cython.Py_ssize_t
+    shift: cython.int
+    """Where in the codes they are noted."""
     lows: Buffer
     highs: Buffer
     """By axis and cell, the ends of the coordinates that have been in it. NaN if none has."""
     mostly_single: cython.bint
     """Whether most of the sampled cases had their cell to their own value alone."""
-    _kernel: Kernel
+    kernel: Kernel
     _edges: Buffer
-    """For each axis, CELLS rising edges."""
+    """For each axis, `count` rising edges."""
     _strides: Buffer
     """For each axis, how many cells one of its intervals spans."""
 
-    def __init__(self, feature: Feature, vocabulary: Vocabulary, sample: Floats) -> None:
-        self._kernel = feature.measure.kernel(vocabulary)
-        axes = self._kernel.axes
-        self.lows = Buffer(np.full((max(axes, 1), CELLS), np.nan), FLOAT)
+    def __init__(
+        self, feature: Feature, kernel: Kernel, sample: Floats, count: int, column: int, row: int
+    ) -> None:
+        self.kernel = kernel
+        self.count, self.column, self.row = count, column, row
+        self.shift = column % 2 * 4 if count == CELLS else 0
+        axes = self.kernel.axes
+        self.lows = Buffer(np.full((max(axes, 1), count), np.nan), FLOAT)
         self.highs = Buffer(self.lows.array.copy(), FLOAT)
         located = [self._located(sample, axis) for axis in range(axes)]
-        cuts, strides = _grid(located)
+        cuts, strides = _grid(located, count - 1)
         ends: Any = (-np.inf, np.inf)
         if feature.range and isinstance(feature.measure, SinglePeak):
             ends = self._located(np.array(feature.range), 0)
         self._edges = Buffer(
-            [edges(*pair, ends) for pair in zip(located, cuts, strict=True)], FLOAT
+            [edges(*pair, count, ends) for pair in zip(located, cuts, strict=True)], FLOAT
         )
         self._strides = Buffer(strides, INT)
         self.mostly_single = False
@@ -109,7 +131,7 @@ class Cells:
 
     def _located(self, entries: Floats, axis: int) -> Floats:
         copy = Buffer(np.array(entries, np.float64), FLOAT)
-        self._kernel.locate(copy.floats, axis, copy.size)
+        self.kernel.locate(copy.floats, axis, copy.size)
         return copy.array
 
     @cython.cfunc
@@ -122,23 +144,23 @@ class Cells:
     ) -> None:
         """Write each entry's cell, and widen that to hold it."""
         for at in range(count):
-            cells[at] = _MISSING_CELL if isnan(entries[at]) else 0
-        for axis in range(self._kernel.axes):
+            cells[at] = self.count - 1 if isnan(entries[at]) else 0
+        for axis in range(self.kernel.axes):
             coordinates, rising = (
                 spare.floats_from(axis * count),
-                self._edges.floats_from(axis * _CELLS),
+                self._edges.floats_from(axis * self.count),
             )
             for at in range(count):
                 coordinates[at] = entries[at]
-            self._kernel.locate(coordinates, axis, count)
+            self.kernel.locate(coordinates, axis, count)
             stride = self._strides.ints[axis]
             for at in range(count):
-                cells[at] += stride * _edges_below(coordinates[at], rising)
-        for axis in range(self._kernel.axes):
+                cells[at] += stride * _edges_below(coordinates[at], rising, self.count)
+        for axis in range(self.kernel.axes):
             coordinates = spare.floats_from(axis * count)
             lows, highs = (
-                self.lows.floats_from(axis * _CELLS),
-                self.highs.floats_from(axis * _CELLS),
+                self.lows.floats_from(axis * self.count),
+                self.highs.floats_from(axis * self.count),
             )
             for at in range(count):
                 if not coordinates[at] >= lows[cells[at]]:
@@ -155,9 +177,11 @@ def _width(capacity: int) -> int:
 @cython.cclass
 class QuantisedCodes:
     codes: Buffer
-    """A row for each two columns, with the even one in the low bits."""
+    """A row for each two columns, with the even one in the low bits. Fine cells follow."""
     width: cython.Py_ssize_t
     columns: list[Cells]
+    fine: list[Cells | None]
+    _all: list[Cells]
 
     def __init__(
         self,
@@ -167,9 +191,18 @@ class QuantisedCodes:
         size: int,
     ) -> None:
         sample = values[:, : size : size // _SAMPLE + 1]
-        self.columns = list(map(Cells, features, vocabularies, sample))
+        self.columns, self.fine = [], []
+        rows = (len(features) + 1) // 2
+        for column, feature in enumerate(features):
+            kernel, own = feature.measure.kernel(vocabularies[column]), sample[column]
+            self.columns.append(Cells(feature, kernel, own, CELLS, column, column // 2))
+            self.fine.append(None)
+            if kernel.needs_fine_cells:
+                self.fine[column] = Cells(feature, kernel, own, FINE_CELLS, column, rows)
+                rows += 1
+        self._all = [*self.columns, *filter(None, self.fine)]
         self.width = _width(values.shape[1])
-        self.codes = Buffer(np.zeros(((len(features) + 1) // 2, self.width), np.uint8), BYTE)
+        self.codes = Buffer(np.zeros((rows, self.width), np.uint8), BYTE)
         self.encode(values, 0, size)
 
     def reserve(self, capacity: int) -> None:
@@ -185,18 +218,14 @@ class QuantisedCodes:
         step = min(stop - start, _SAMPLE)
         spare, found = Buffer(np.empty(_AXES * step), FLOAT), Buffer(np.empty(step, np.uint8), BYTE)
         cells: Cells
-        for column in range(len(self.columns)):
-            cells = self.columns[column]
-            shift: cython.int = column % 2 * 4
-            codes, first = self.codes.bytes, start
+        for cells in self._all:
+            codes, shift, first = self.codes.bytes, cells.shift, start
+            others = ~((cells.count - 1) << shift)
             while first < stop:
                 count = min(step, stop - first)
-                cells.take_in(
-                    entries.floats_from(column * capacity + first), count, spare, found.bytes
-                )
-                offset = column // 2 * self.width + first
+                own = entries.floats_from(cells.column * capacity + first)
+                cells.take_in(own, count, spare, found.bytes)
+                offset, taken = cells.row * self.width + first, found.bytes
                 for at in range(count):
-                    codes[offset + at] = (
-                        codes[offset + at] & (0xF0 >> shift) | found.bytes[at] << shift
-                    )
+                    codes[offset + at] = codes[offset + at] & others | taken[at] << shift
                 first += count

@@ -1,5 +1,6 @@
 """Several features' kernels and their weighted mean: the score of a case, or of one object."""
 
+import itertools
 import math
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from cbr.similarity.kernel import Kernel
 
 _NAN = cython.declare(cython.double, math.nan)
 _BATCH = cython.declare(cython.Py_ssize_t, 4096)  # Its sums stay in a core's own cache.
+_query_numbers = itertools.count(1)
 _spare_means = cython.declare(list, [])
 
 
@@ -38,6 +40,7 @@ class WeightedKernel:
     codes: Buffer | None
     """The quantised codes, once the scan has found that most cells hold one value each."""
     first_code: cython.Py_ssize_t
+    shift: cython.int
     by_cell: Buffer | None
     """The present query's similarity with each such cell's value, and -1 for any other cell."""
 
@@ -57,7 +60,7 @@ class WeightedKernel:
         self.symmetric = symmetric
         self.column = column
         self.entries = entries
-        self.later = self.first_code = 0
+        self.later = self.first_code = self.shift = 0
         self.codes = self.by_cell = None
 
     @cython.cfunc
@@ -84,15 +87,11 @@ class WeightedKernel:
             kernel.compare(local, count)
             return
         codes, by_cell, entries = self.codes.bytes, self.by_cell.floats, self.entries.floats
-        first, shift, positions, others = (
-            self.first_code,
-            self.column % 2 * 4,
-            spare.positions.ints,
-            spare.floors.floats,
-        )
+        first, shift, bits = self.first_code, self.shift, self.by_cell.size - 1
+        positions, others = spare.positions.ints, spare.floors.floats
         unknown: cython.Py_ssize_t = 0
         for at in range(count):
-            local[at] = by_cell[codes[first + rows[at]] >> shift & 15]
+            local[at] = by_cell[codes[first + rows[at]] >> shift & bits]
             positions[unknown] = at
             unknown += local[at] < 0
         if unknown:
@@ -129,6 +128,8 @@ class Comparer:
     has_costly: cython.bint
     usual_loss: float
     """About the most that the k-th score of a recent search fell short of 1."""
+    query_number: cython.Py_ssize_t
+    """No two queries share one, even of different comparers."""
     _asked: list[Any] | None
 
     def __init__(self, features: Sequence[WeightedKernel]) -> None:
@@ -136,6 +137,7 @@ class Comparer:
         self.in_turn = sorted(features, key=lambda each: each.kernel.costly)
         self.has_costly = any(each.kernel.costly for each in features)
         self.usual_loss = 1
+        self.query_number = -1
         self._asked = None
         self.weight = 0
         feature: WeightedKernel
@@ -151,7 +153,7 @@ class Comparer:
         """
         if values is self._asked:
             return
-        self._asked = None
+        self._asked, self.query_number = None, next(_query_numbers)
         if values is not None:
             feature: WeightedKernel
             for at in range(len(self.features)):

@@ -27,6 +27,8 @@ class Kernel:
     """How many coordinates a value has in the quantised codes. With none, it is never bounded."""
     costly: cython.bint
     """Whether it comes last, so that it is spared the cases that other features rule out."""
+    needs_fine_cells: cython.bint
+    """Whether sixteen cells bound it loosely, so that it also gets 256."""
 
     @cython.cfunc
     def ask(self, query: Any) -> None:
@@ -74,7 +76,9 @@ class Kernel:
     ) -> cython.bint:
         """For each of some boxes of coordinates, the most similar that a value in it can be.
 
-        `lows` and `highs` have `count` ends for each axis. An empty box has NaN, and any bound.
+        `lows` and `highs` have `count` ends for each axis, and may be written over. An empty box
+        has NaN, and any bound.
+
         Tells whether the bounds are tight: for a box of one value, that value's similarity.
         """
         for box in range(count):
@@ -101,7 +105,7 @@ class NumberKernel(Kernel):
 
     def __init__(self) -> None:
         self.axes = 1
-        self.costly = self.several_peaks = False
+        self.costly = self.needs_fine_cells = self.several_peaks = False
         self.low = self.high = 0
 
     @cython.cfunc
@@ -152,7 +156,7 @@ class CodedKernel(Kernel):
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.axes = 1
-        self.costly = False
+        self.costly = self.needs_fine_cells = False
         self.vocabulary = vocabulary
         self.values = vocabulary.values
         self.known = 0

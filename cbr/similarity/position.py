@@ -45,6 +45,7 @@ class PositionKernel(CodedKernel):
     def __init__(self, curve: Curve, vocabulary: Vocabulary) -> None:
         CodedKernel.__init__(self, vocabulary)
         self.axes = 3
+        self.needs_fine_cells = True
         self._curve = CurveKernel(curve)
         self._points = Buffer([], FLOAT)
         self._x = self._y = self._z = 0

@@ -24,6 +24,7 @@ class RelatedKernel(TableKernel):
     def __init__(self, numbers: Mapping[str, int], vocabulary: Vocabulary) -> None:
         TableKernel.__init__(self, vocabulary)
         self.listed = len(numbers)
+        self.needs_fine_cells = self.listed >= 16
         self.table = Buffer(np.zeros(self.listed), FLOAT)
         self._numbers = numbers
         self._others = {}

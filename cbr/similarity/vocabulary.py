@@ -27,6 +27,8 @@ def _item_bytes(value: Any) -> int:
     """About the bytes of a list's or a set's items, with their copies in a measure's arrays."""
     if not isinstance(value, tuple | frozenset):
         return 0
+    if type(value) is tuple and value and type(value[0]) is float:  # A position or a series.
+        return (sys.getsizeof(0.0) + 8) * len(value)
     # The cells of a grid share their texts, with each other and with every other grid.
     repeats = collections.Counter(map(id, value))
     items = [item for item in value if repeats[id(item)] == 1]

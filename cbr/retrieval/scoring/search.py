@@ -13,6 +13,8 @@ from cbr.core.arrays import Floats, Mask
 from cbr.core.buffers import BOOL, FLOAT, INT, Buffer
 from cbr.index.quantised_codes import BLOCK, QuantisedCodes
 from cbr.index.table import Table
+from cbr.retrieval.scoring.candidates import Candidates
+from cbr.retrieval.scoring.cell_bounds import CellBounds
 from cbr.retrieval.scoring.scan import Scan
 from cbr.retrieval.scoring.top_k import Hits, TopK
 from cbr.similarity.comparer import Comparer
@@ -35,9 +37,11 @@ class _Search:
     """The room that one search needs. It is used again for the next, of whichever table."""
 
     scan: Scan
+    candidates: Candidates
     hits: Hits
     """The cases that were among the best k, or tied with them, when they were scored."""
     comparer: Comparer | None
+    quantised: QuantisedCodes | None
     feature_weight: float
     extra: Buffer | None
     _best: Buffer
@@ -52,13 +56,14 @@ class _Search:
 
     def __init__(self) -> None:
         self.scan, self.hits = Scan(), Hits()
+        self.candidates = Candidates()
         self._waiting = Buffer(np.zeros(_MOST_WAITING + BLOCK), INT)
         self._best, self._needed, self._scores = [
             Buffer(np.zeros(_MOST_WAITING + BLOCK), FLOAT) for _ in range(3)
         ]
 
     @cython.cfunc
-    def run(self, k: cython.Py_ssize_t, least: float, cap: float) -> cython.bint:
+    def run(self, k: cython.Py_ssize_t, least: float) -> cython.bint:
         """Gives up if the best cases lose as much as the scan's cap, for it then rules none out."""
         self._k = k
         self._best.reserve(k)
@@ -68,8 +73,9 @@ class _Search:
         self._waits = 0
         self._batch = min(2 * k + 8, _MOST_WAITING)
         # With twice k cases first, the k-th of their scores is close to the final k-th score.
-        cut = self.scan.loss_of_best(2 * k)
-        at_cap = self.scan.most_loss(1 - cap) if self.scan.is_capped else _NO_CAP
+        cut = self.candidates.loss_of_best(2 * k)
+        bounds: CellBounds = self.scan.bounds
+        at_cap = self.candidates.most_loss(1 - bounds.cap) if bounds.is_capped else _NO_CAP
         if min(cut, self._most_loss()) >= at_cap - at_cap // 4:
             return False
         self._score_between(0, cut)
@@ -85,19 +91,21 @@ class _Search:
 
     @cython.cfunc
     def _most_loss(self) -> cython.int:
-        return self.scan.most_loss(self._best.floats[0] - _SLACK)
+        return self.candidates.most_loss(self._best.floats[0] - _SLACK)
 
     @cython.cfunc
     def _score_between(self, least: cython.int, most: cython.int) -> None:
         """Score the cases whose losses lie between two limits, as long as they have a chance."""
-        most, minima = min(most, self._most_loss()), self.scan.minima.shorts
+        most, minima = min(most, self._most_loss()), self.candidates.minima.shorts
         if least > most:
             return
         # The newest come first, for where cases drift, those are the most like the query.
         for block in range(self.scan.blocks - 1, -1, -1):
             if minima[block] > most:
                 continue
-            self._waits = self.scan.collect(block, least, most, self._waiting.ints, self._waits)
+            self._waits = self.scan.collect(
+                self.candidates.losses, block, least, most, self._waiting.ints, self._waits
+            )
             if self._waits >= self._batch:
                 self._settle()
                 self._batch = min(2 * self._batch, _MOST_WAITING)
@@ -117,10 +125,13 @@ class _Search:
             return
         if count >= _MOST_WAITING:
             budget.pause()
-        if count > _FEW_TO_THIN and self._best.floats[0] > -_INF:
-            count = self.scan.thin_out(comparer, rows, count, self._best.floats[0] - _SLACK)
+        least = self._best.floats[0] - _SLACK
+        if count > _FEW_TO_THIN and least > -_INF and self.quantised is not None:
+            count = self.candidates.thin_out(
+                comparer, self.quantised, self.scan.bounds, rows, count, least
+            )
         for at in range(count):
-            needed[at] = self._best.floats[0] - _SLACK
+            needed[at] = least
             if extra is not None and weight > 0:
                 needed[at] = (needed[at] - extra.floats[rows[at]]) / weight
         comparer.score(rows, count, self._needed if weight > 0 else None, scores)
@@ -173,14 +184,14 @@ def top(
 
     search: _Search = _spare_searches.pop() if _spare_searches else _Search()
     search.comparer, search.feature_weight, search.extra = comparer, feature_weight, others
+    search.quantised = quantised
     # Where a few features have most of the weight, the others' losses are too small for the scan to
     # tell apart, unless it is capped. What recent searches needed is a good guess at the cap.
     cap = 4 * comparer.usual_loss if others is None else 1.0
     while True:
-        search.scan.run(comparer, quantised, table.has_missing, within, size, cap)
-        if others is not None and size:
-            search.scan.blend(max(feature_weight, 0.0), others)
-        if search.run(count, least, cap):
+        search.scan.run(comparer, quantised, table.has_missing, size, cap)
+        search.candidates.take(search.scan, within, max(feature_weight, 0.0), others)
+        if search.run(count, least):
             break
         cap = 1
     if others is None:
@@ -194,7 +205,7 @@ def top(
     rows, scores = hits.rows(kept), hits.scores(kept)
     local: Any = comparer.local(rows.ints, kept) if ordered else None
     found = TopK(rows.array, scores.array, local, ordered, hits.count - kept)
-    search.comparer = search.extra = search.scan.quantised = None
+    search.comparer = search.extra = search.quantised = None
     if hits.count <= _MOST_WAITING:  # Or else it would keep much memory.
         _spare_searches.append(search)
     return found
