@@ -1160,6 +1160,7 @@ class CaseBase:
             table = warming.warm(self._engine, scope)
             if table is not None and self.schema.solution:
                 warm_up(self._engine, table)
+            self._store.backend.flush()  # Or else an early write would wait for it.
 
     def is_warm(self, identity: Fields | None = None) -> bool:
         """Tell, without waiting, whether a query on features would be answered from memory.

@@ -14,7 +14,14 @@ def _simpler(value: object) -> object:
     return list(itertools.islice(value, _SHOWN)) if isinstance(value, AbstractSet) else str(value)
 
 
-_json_pieces = json.JSONEncoder(ensure_ascii=False, default=_simpler).iterencode
+_JSON = json.JSONEncoder(ensure_ascii=False, default=_simpler)
+
+
+def _json_pieces(value: object) -> Iterable[str]:
+    """Advice quotes a value each time, and `iterencode` leaves cycles for the garbage collector."""
+    if isinstance(value, str | int | float | None):
+        return [_JSON.encode(value)]
+    return _JSON.iterencode(value)
 
 
 class Error(Exception):

@@ -12,6 +12,7 @@ from typing import Any
 import qdrant_edge as edge
 
 from cbr_backends import layout, shards
+from cbr_backends.flushing import Flusher
 from cbr_backends.folder import Folder, bytes_in
 from cbr_backends.shards import Operation
 
@@ -19,7 +20,8 @@ _LEAST_WASTE = 4 << 20  # Fewer bytes are not worth a copy.
 _PACE = 8  # How many points are copied for each that is written.
 _PAGE = 256
 _ROOM_A_POINT = 16 << 10  # A generous guess.
-_FLUSH_POINTS = 16_384
+_FLUSH_WEIGHT = 1 << 10  # The bytes that a copied point counts for.
+_STEP = 64  # So many points take a few milliseconds.
 
 
 class Compaction:
@@ -27,14 +29,16 @@ class Compaction:
         self._folder = folder
         self._copy: edge.EdgeShard | None = None
         self._offset: Any = None
-        self._unflushed = 0
+        self._flusher = Flusher(folder.staging)
+        self._owed = 0
+        """How many points have yet to be copied to keep the pace."""
 
     @property
     def under_way(self) -> bool:
         return self._copy is not None
 
     def is_due(self, shard: edge.EdgeShard) -> bool:
-        """Whether most of a flushed shard's points have been removed.
+        """Whether most of a shard's points have been removed, as of its last flush.
 
         Edge keeps a version, of eight bytes, for each point that it ever had.
         """
@@ -59,7 +63,7 @@ class Compaction:
         identity_fields = sum(key[1:].isdigit() for key in source.info().payload_schema)
         self._copy = shards.create(self._folder.staging, layout.indexes(identity_fields))
         self._offset = None
-        self._unflushed = 0
+        self._owed = 0
         if dimension := shards.dimension(self._folder.shard):
             self._copy.update(shards.dense_vector(dimension))
         return self._copy
@@ -72,10 +76,7 @@ class Compaction:
         if points := [edge.Point(x.id, x.vector or {}, x.payload) for x in records]:
             self._folder.need_room(_ROOM_A_POINT * len(points), "compacting")
             copy.update(Operation.upsert_points(points))
-        self._unflushed += len(points)
-        if self._offset is None or self._unflushed > _FLUSH_POINTS:
-            copy.flush()
-            self._unflushed = 0
+            self._flusher.wrote(copy, _FLUSH_WEIGHT * len(points))
         return self._offset is None
 
     def _go_on(self, source: edge.EdgeShard, change: Operation | None, left: float) -> bool:
@@ -87,6 +88,8 @@ class Compaction:
                 left -= _PAGE
                 if left <= 0:
                     return False
+            self._flusher.reset()
+            copy.flush()
             copy.close()
             self._copy = None
         except BaseException:
@@ -97,11 +100,17 @@ class Compaction:
     # Each of the next three tells whether the staged shard is now a whole copy, and closed.
 
     def begin(self, source: edge.EdgeShard) -> bool:
-        return self._go_on(source, None, _PAGE)
+        return self._go_on(source, None, _STEP)
 
     def follow(self, source: edge.EdgeShard, change: Operation, count: int) -> bool:
-        """Apply a change of `count` points to the copy too, and copy `_PACE` times as many."""
-        return self._go_on(source, change, _PACE * max(count, 1))
+        """Apply a change of `count` points to the copy too, and copy `_PACE` times as many.
+
+        The share of a large change is spread over the writes that follow it.
+        """
+        self._owed += _PACE * max(count, 1)
+        step = min(self._owed, max(_STEP, self._owed // 4))
+        self._owed -= step
+        return self._go_on(source, change, step)
 
     def finish(self, source: edge.EdgeShard) -> bool:
         return self._go_on(source, None, math.inf)
@@ -109,5 +118,6 @@ class Compaction:
     def give_up(self) -> None:
         copy, self._copy = self._copy, None
         if copy is not None:
+            self._flusher.reset()
             copy.close()
             self._folder.drop_staging()

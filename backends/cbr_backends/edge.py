@@ -16,12 +16,13 @@ from cbr.core.locks import LockTable, ScopeLock, Use
 from cbr.errors import Unavailable, listing
 from cbr_backends import inspection, layout, manifest, shards
 from cbr_backends.compaction import Compaction
+from cbr_backends.flushing import Flusher
 from cbr_backends.folder import Folder, bytes_in
 from cbr_backends.shards import Operation
 from cbr_backends.snapshot_cache import FolderSnapshots
 
 _PAGE = 4096
-_FLUSH_BYTES = 16 << 20  # The write-ahead log grows until it is flushed.
+_REVIEW_BYTES = 16 << 20  # After each so many, it is asked whether a compaction is due.
 _DIALECT = layout.Dialect(
     edge, range_class=edge.RangeFloat, has_id=lambda ids: edge.HasIdCondition(set(ids))
 )
@@ -80,7 +81,8 @@ class EdgeBackend:
         self._loaded: edge.EdgeShard | None = None
         self._snapshot_cache: FolderSnapshots | None = None
         self._compaction = Compaction(self._folder)
-        self._unflushed = self._written = 0
+        self._flusher = Flusher(self._folder.shard)
+        self._unreviewed = self._written = 0
         self._used = self._closing = False
         self._locks = LockTable()
         _open.add(self)
@@ -103,7 +105,8 @@ class EdgeBackend:
         with self._folder.explained():
             shard = self._folder.current_shard()
             listed = manifest.Manifest(shard)
-            if faults := inspection.faults(shard, listed):
+            # A shard that this handle has used before is a copy that it has just made.
+            if not self._used and (faults := inspection.faults(shard, listed)):
                 raise self._folder.damaged(listing(faults, 3))
             listed.withdraw()
         snapshot_cache.unseal()
@@ -165,15 +168,22 @@ class EdgeBackend:
         self._folder.need_room(size)
         try:
             self._shard.update(operation)
-            self._unflushed += size
+            self._unreviewed += size
             self._written += count
             if self._compaction.under_way:
                 self._try_compacting(lambda shard: self._compaction.follow(shard, operation, count))
         except BaseException:
             self._compaction.give_up()  # The copy may lack some of it.
             raise
-        if self._unflushed > _FLUSH_BYTES:
-            self.flush()
+        if self._loaded is not None:  # Or else a flushed copy has just taken its place.
+            self._flusher.wrote(self._loaded, size)
+        if self._unreviewed > _REVIEW_BYTES:
+            self._compact_if_due()
+
+    def _compact_if_due(self) -> None:
+        self._unreviewed = 0
+        if not self._compaction.under_way and self._compaction.is_due(self._shard):
+            self._try_compacting(self._compaction.begin)
 
     def _try_compacting(self, step: Callable[[edge.EdgeShard], bool]) -> None:
         """A step of compaction. If it fails the base is as it was, so the caller's work stands."""
@@ -185,9 +195,10 @@ class EdgeBackend:
                 raise
 
     def _swap_shards(self) -> None:
+        self._flusher.reset()
         self._shard.close()
         self._loaded = None
-        self._unflushed = self._written = 0
+        self._unreviewed = self._written = 0
         self._folder.make_way()
         self._folder.ready_shard()
 
@@ -300,14 +311,13 @@ class EdgeBackend:
 
     @_explained
     def flush(self) -> None:
-        if not self._unflushed:
-            return
-        self._shard.flush()
-        self._unflushed = 0
-        if not self._compaction.under_way and self._compaction.is_due(self._shard):
-            self._try_compacting(self._compaction.begin)
+        if self._loaded is not None:
+            self._flusher.flush(self._loaded)
+        if self._unreviewed:
+            self._compact_if_due()
 
     def _close_shard(self) -> None:
+        self._flusher.reset()
         if self._loaded is not None:
             with contextlib.suppress(Exception):  # It is closed already, if Ctrl-C came between.
                 self._loaded.close()

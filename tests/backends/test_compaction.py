@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cbr
-from cbr_backends import compaction, edge
+from cbr_backends import compaction, edge, flushing
 from cbr_backends.folder import bytes_in
 from tests import processes
 from tests.backends import writer
@@ -56,7 +56,8 @@ def test_a_base_whose_vectors_are_all_gone_takes_more_after_compacting(make):
 
 @pytest.mark.slow
 def test_a_base_that_churns_stays_the_size_of_its_live_cases(tmp_path, monkeypatch):
-    monkeypatch.setattr(edge, "_FLUSH_BYTES", 1 << 20)
+    monkeypatch.setattr(flushing, "MOST_BYTES", 1 << 20)
+    monkeypatch.setattr(edge, "_REVIEW_BYTES", 1 << 20)
     monkeypatch.setattr(compaction, "_LEAST_WASTE", 1 << 20)
     sizes, gone = [], [case(at, "gone", 384) for at in range(200)]
     with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
@@ -74,6 +75,7 @@ def test_writes_during_a_compaction_reach_the_new_shard(tmp_path, monkeypatch):
     monkeypatch.setattr(compaction.Compaction, "is_due", lambda *_: True)
     monkeypatch.setattr(compaction, "_PACE", 2)
     monkeypatch.setattr(compaction, "_PAGE", 2)
+    monkeypatch.setattr(compaction, "_STEP", 2)
     rng = random.Random(0)
     in_memory = cbr.open(":memory:", SCHEMA)
     busy = 0

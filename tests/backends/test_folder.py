@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import cbr
-from cbr_backends import EdgeBackend, edge
+from cbr_backends import EdgeBackend, edge, flushing
 from cbr_backends.folder import Folder
 from tests.samples import PLAIN, ids, scores
 
@@ -185,7 +185,7 @@ print(len(base))
 
 
 def test_the_log_stays_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(edge, "_FLUSH_BYTES", 4 << 20)
+    monkeypatch.setattr(flushing, "MOST_BYTES", 4 << 20)
     with cbr.open(EdgeBackend(tmp_path / "base"), PLAIN) as base:
         for _ in range(400):
             base.add({"id": 1, "x": 1, "blob": "x" * 500_000})

@@ -16,6 +16,7 @@ from speed import SYNTHETIC, K, flat_index, stored, synthetic
 import cbr
 
 ROUNDS = 7
+NOTE_BYTES = 600
 MOVES = ["rush", "flank", "turtle", "tech"]
 
 
@@ -143,7 +144,10 @@ def turns():
     states = cases.to_dict("records")
     for rated in (False, True):
         schema = SYNTHETIC | {"solution": "move"} | ({"outcome": "won"} if rated else {})
-        played = [x | {"move": m, "won": w} for x, m, w in zip(states, moves, wins, strict=True)]
+        played = [
+            state | {"move": move, "won": won, "note": rng.bytes(NOTE_BYTES // 2).hex()}
+            for state, move, won in zip(states, moves, wins, strict=True)
+        ]
         with tempfile.TemporaryDirectory() as folder, cbr.open(folder, schema) as base:
 
             def turn(at, base=base, played=played):
