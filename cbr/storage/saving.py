@@ -19,6 +19,8 @@ from cbr.storage.store import EVERY_CASE, Store, with_outcomes
 
 MAGIC = b"\x89CBR\r\n\x1a\n"  # As in PNG, a transfer that treats it as text breaks this at once.
 PREFACE = struct.Struct("<8sIQ")  # The magic, the format, and the size of the contents.
+# A larger window saves a few per cent, and takes twice as long once it outgrows the CPU's cache.
+_XZ = {"id": lzma.FILTER_LZMA2, "preset": 0, "mf": lzma.MF_HC4, "dict_size": 256 << 10}
 _encode = msgspec.json.Encoder().encode
 
 
@@ -34,7 +36,7 @@ def _lines(store: Store, scope: Scope) -> Iterator[bytes]:
 
 
 def save(store: Store, scope: Scope, output: Any) -> None:
-    packer = lzma.LZMACompressor(preset=2)
+    packer = lzma.LZMACompressor(filters=[_XZ])
     parts = []
     size = 0
     before = store.turns(scope)
