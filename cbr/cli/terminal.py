@@ -103,19 +103,12 @@ class Page:
                 print(f"| {' | '.join(cells)} |")
             print()
             return
-        from rich import box, console, table, text
+        from rich.console import Console
 
-        head, *body = [[text.Text("\n".join(cell)) for cell in row] for row in grid]
-        tall = any(len(cell) > 1 for row in grid for cell in row)
-        shown = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, leading=tall)
-        for name in head:
-            shown.add_column(name, overflow="fold")
-        for row in body:
-            shown.add_row(*row)
-        out = console.Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
-        with out.capture() as captured:
-            out.print(shown)
-        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        from cbr.cli import tables
+
+        console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+        print("\n".join(tables.lines(console, grid[0], grid[1:])))
 
 
 @contextlib.contextmanager
