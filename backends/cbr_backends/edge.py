@@ -266,17 +266,31 @@ class EdgeBackend:
         return layout.fetched(self._shard.retrieve(ids, True, vectors), vectors, self)
 
     @_explained
-    def _page(self, selection: Selection, bodies: bool, offset: Any) -> tuple[list[Point], Any]:
+    def _page(
+        self, selection: Selection, bodies: bool, size: int, offset: Any
+    ) -> tuple[list[Point], Any]:
         wanted = _DIALECT.selecting(selection)
-        request = edge.ScrollRequest(offset, _PAGE, wanted, bodies or _NO_BODY, with_vector=False)
+        request = edge.ScrollRequest(offset, size, wanted, bodies or _NO_BODY, with_vector=False)
         found, offset = self._shard.scroll(request)
         return layout.whole(layout.points(found), self), offset
 
-    def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]:
-        return layout.pages(functools.partial(self._page, selection, bodies))
+    def scroll(
+        self, selection: Selection, *, bodies: bool = True, limit: int | None = None
+    ) -> Iterator[list[Point]]:
+        size = min(limit or _PAGE, _PAGE)
+        return layout.pages(functools.partial(self._page, selection, bodies, size))
+
+    def _kind_counts(self) -> dict[Any, int] | None:
+        """The index's own tally, which takes no time. None unless it adds up to the live points."""
+        hits = self._shard.facet(edge.FacetRequest("kind", exact=False)).hits
+        counts = {hit.value: hit.count for hit in hits}
+        return counts if sum(counts.values()) == self._shard.info().points_count else None
 
     @_explained
     def count(self, selection: Selection) -> int:
+        by_kind_alone = selection == Selection(selection.kinds, (None,) * len(selection.scope))
+        if by_kind_alone and (counts := self._kind_counts()):
+            return sum(counts.get(kind, 0) for kind in selection.kinds)
         return self._shard.count(edge.CountRequest(True, _DIALECT.selecting(selection)))
 
     @_explained

@@ -1,11 +1,13 @@
 """A backend in this process's memory."""
 
+import itertools
 import threading
 from collections.abc import Iterator, Sequence
 
 from cbr.core.backend import (
     Address,
     Hits,
+    Key,
     Kind,
     Partition,
     Point,
@@ -56,8 +58,7 @@ class MemoryBackend:
         with self._lock:
             for point in points:
                 if (kind := point.was or point.kind) in ("case", "superseded"):
-                    self._cases.setdefault(point.partition, {})[point.id] = point
-                    self._unindex(point.partition)
+                    self._put_case(point.key, point)
                 else:
                     attached = self._attached.setdefault(point.partition, {})
                     attached.setdefault(point.id, {})[kind, point.event] = point
@@ -79,20 +80,24 @@ class MemoryBackend:
         with self._lock:
             for kind, partition, id, event in addresses:
                 if kind == "case":
-                    self._cases.get(partition, {}).pop(id, None)
-                    self._unindex(partition)
+                    self._put_case((partition, id), None)
                 elif attached := self._attached.get(partition, {}).get(id):
                     attached.pop((kind, event), None)
                     if not attached:
                         del self._attached[partition][id]
 
-    def _unindex(self, partition: Partition) -> None:
-        if self._indexes:
-            self._indexes = {
-                scope: index
-                for scope, index in self._indexes.items()
-                if not covers(scope, partition)
-            }
+    def _put_case(self, key: Key, point: Point | None) -> None:
+        """The indexes are set aside meanwhile, so that Ctrl-C cannot leave one half changed."""
+        partition, id = key
+        indexes, self._indexes = self._indexes, {}
+        if point:
+            self._cases.setdefault(partition, {})[id] = point
+        else:
+            self._cases.get(partition, {}).pop(id, None)
+        for scope, index in indexes.items():
+            if covers(scope, partition):
+                index.put(key, point)
+        self._indexes = indexes
 
     def _at(self, address: Address) -> Point | None:
         kind, partition, id, event = address
@@ -103,27 +108,36 @@ class MemoryBackend:
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
         return [point for point in map(self._at, addresses) if point and not point.was]
 
-    def _select(self, selection: Selection) -> list[Point]:
-        kinds, scope, since, before, owners = selection
+    def _groups(self, selection: Selection) -> Iterator[Iterator[Point]]:
+        kinds, scope, _, _, owners = selection
         sole = sole_partition(scope) if scope else None
-        points: list[Point] = []
         partitions = [sole] if sole else self._cases.keys() | self._attached.keys()
         for partition in partitions:
             if not covers(scope, partition):
                 continue
             if not {"case", "superseded", "tombstone"}.isdisjoint(kinds):
-                points += [x for x in self._cases.get(partition, {}).values() if x.kind in kinds]
+                yield (x for x in self._cases.get(partition, {}).values() if x.kind in kinds)
+            if {"case", "superseded"}.issuperset(kinds):
+                continue
             attached = self._attached.get(partition, {})
-            ids = attached if owners is None else owners
-            for id in ids:
-                points += [point for point in attached.get(id, {}).values() if point.kind in kinds]
-        if since is not None:
-            points = [point for point in points if point.stamp >= since]
-        return points if before is None else [point for point in points if point.stamp < before]
+            for id in attached if owners is None else owners:
+                if id in attached:
+                    yield (point for point in attached[id].values() if point.kind in kinds)
 
-    def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]:
+    def _select(self, selection: Selection, limit: int | None = None) -> list[Point]:
+        points: Iterator[Point] = itertools.chain.from_iterable(self._groups(selection))
+        since, before = selection.since, selection.before
+        if since is not None:
+            points = (point for point in points if point.stamp >= since)
+        if before is not None:
+            points = (point for point in points if point.stamp < before)
+        return list(itertools.islice(points, limit))
+
+    def scroll(
+        self, selection: Selection, *, bodies: bool = True, limit: int | None = None
+    ) -> Iterator[list[Point]]:
         with self._lock:
-            points = self._select(selection)
+            points = self._select(selection, limit)
         return (points[start : start + _PAGE] for start in range(0, len(points), _PAGE))
 
     def count(self, selection: Selection) -> int:

@@ -1,75 +1,118 @@
 """Vector search and fusion in NumPy, to the same formulas as Qdrant's."""
 
+import array
 import collections
-import functools
-from collections.abc import Sequence
+import heapq
+import threading
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cbr.core.arrays import Floats, Rows
+from cbr.core.arrays import Floats, Mask
 from cbr.core.backend import BM25, Hits, Key, Point, Search, Sparse, Vector, fused, idf
-from cbr.core.lazy import lazy
+
+_SPARE_ROWS = 64
 
 
 class _Leg:
-    def __init__(self, name: str, points: Sequence[Point]) -> None:
-        by_key = {
-            point.key: point.vectors[name]
-            for point in points
-            if point.vectors and name in point.vectors
-        }
-        self.name = name
-        self.keys = sorted(by_key, key=lambda key: (key[1], key[0]))
-        self.rows = {key: row for row, key in enumerate(self.keys)}
-        self._vectors = [by_key[key] for key in self.keys]
+    """A row for each vector that was put in. One that is removed keeps its row, out of use."""
 
-    @lazy
-    def _matrix(self) -> Floats:
-        return np.array(self._vectors, np.float64)
+    def __init__(self, name: str, points: Iterable[Point]) -> None:
+        self._name = name
+        self._keys: list[Key] = []
+        self._rows: dict[Key, int] = {}
+        self._in_use = bytearray()
+        self._dense = array.array("d")
+        self._postings: dict[int, tuple[array.array[int], array.array[float]]] = (
+            collections.defaultdict(lambda: (array.array("q"), array.array("d")))
+        )
+        """By term, the rows that have it and its weight in each."""
+        for point in points:
+            self.add(point)
 
-    @lazy
-    def _postings(self) -> dict[int, list[tuple[int, float]]]:
-        postings = collections.defaultdict(list)
-        for row, (terms, weights) in enumerate(self._vectors):
-            for term, weight in zip(terms, weights, strict=True):
-                postings[term].append((row, weight))
-        return dict(postings)
+    @property
+    def is_mostly_waste(self) -> bool:
+        return len(self._keys) > 2 * len(self._rows) + _SPARE_ROWS
 
-    def scores(self, query: Vector) -> tuple[Floats, Rows]:
-        """Every case's score, and the rows that count as found."""
-        count = len(self.keys)
+    def add(self, point: Point) -> None:
+        vector = (point.vectors or {}).get(self._name)
+        if vector is None:
+            return
+        row = self._rows[point.key] = len(self._keys)
+        self._keys.append(point.key)
+        self._in_use.append(True)
+        if not isinstance(vector, Sparse):
+            self._dense.frombytes(vector.astype(np.float64).tobytes())
+            return
+        for term, weight in zip(vector.indices, vector.values, strict=True):
+            rows, weights = self._postings[term]
+            rows.append(row)
+            weights.append(weight)
+
+    def remove(self, key: Key) -> None:
+        if key in self._rows:
+            self._in_use[self._rows.pop(key)] = False
+
+    def _scores(self, query: Vector) -> tuple[Floats, Mask]:
+        """Every row's score, and which count as found."""
+        in_use = np.array(self._in_use, bool)
         if not isinstance(query, Sparse):
-            cosines = np.einsum("ij,j->i", self._matrix, query) if count else np.zeros(0)
-            return cosines, np.arange(count)
-        scores = np.zeros(count)
-        found = np.zeros(count, bool)
+            matrix = np.frombuffer(self._dense).reshape(len(in_use), len(query))
+            return np.einsum("ij,j->i", matrix, query), in_use
+        scores = np.zeros(len(in_use))
+        found = np.zeros(len(in_use), bool)
         for term, weight in zip(query.indices, query.values, strict=True):
             if posting := self._postings.get(term):
-                if self.name == BM25:
-                    weight *= idf(count, len(posting))
-                rows, weights = map(np.array, zip(*posting, strict=True))
+                rows, weights = map(np.array, posting)
+                if self._name == BM25:
+                    weight *= idf(len(self._rows), int(np.count_nonzero(in_use[rows])))
                 scores[rows] += weight * weights
                 found[rows] = True
-        return scores, np.flatnonzero(found)
+        return scores, found & in_use
 
-    def rows_of(self, keys: Sequence[Key]) -> list[int]:
-        return [self.rows[key] for key in keys if key in self.rows]
+    def _rows_of(self, keys: Sequence[Key]) -> list[int]:
+        return [self._rows[key] for key in keys if key in self._rows]
+
+    def best(self, query: Vector, search: Search) -> dict[Key, float]:
+        """Ties go to the first by id."""
+        scores, found = self._scores(query)
+        found[self._rows_of(search.without)] = False
+        rows = np.flatnonzero(found)
+        if search.only is not None:
+            rows = rows[np.isin(rows, self._rows_of(search.only))]
+        if len(rows) > search.limit:
+            least = np.partition(scores[rows], -search.limit)[-search.limit]
+            rows = rows[scores[rows] >= least]
+        hits = zip([self._keys[row] for row in rows.tolist()], scores[rows].tolist(), strict=True)
+        return dict(heapq.nsmallest(search.limit, hits, lambda hit: (-hit[1], hit[0][::-1])))
 
 
 class VectorIndex:
-    """The vectors of one scope, as they were when it was made."""
+    """The vectors of one scope's cases. Each leg is indexed by its first search."""
 
-    def __init__(self, points: Sequence[Point]) -> None:
-        self._leg = functools.cache(lambda name: _Leg(name, points))
+    def __init__(self, cases: Sequence[Point]) -> None:
+        self._cases = {case.key: case for case in cases}
+        self._legs: dict[str, _Leg] = {}
+        self._lock = threading.Lock()
+
+    def put(self, key: Key, point: Point | None) -> None:
+        """Take note of what is now at a case's address."""
+        with self._lock:
+            legs = self._legs
+            self._cases.pop(key, None)
+            for leg in legs.values():
+                leg.remove(key)
+            if point and point.kind == "case":
+                self._cases[key] = point
+                for leg in legs.values():
+                    leg.add(point)
+            self._legs = {name: leg for name, leg in legs.items() if not leg.is_mostly_waste}
 
     def search(self, search: Search) -> Hits:
-        legs = {}
-        for name, query in search.legs.items():
-            leg = self._leg(name)
-            scores, rows = leg.scores(query)
-            if search.only is not None:
-                rows = rows[np.isin(rows, leg.rows_of(search.only))]
-            rows = rows[~np.isin(rows, leg.rows_of(search.without))]
-            best = rows[np.argsort(-scores[rows], kind="stable")[: search.limit]]
-            legs[name] = {leg.keys[row]: float(scores[row]) for row in best}
-        return Hits(legs, fused(legs.values(), search.fusion))
+        hits = {}
+        with self._lock:
+            for name, query in search.legs.items():
+                if name not in self._legs:
+                    self._legs[name] = _Leg(name, self._cases.values())
+                hits[name] = self._legs[name].best(query, search)
+        return Hits(hits, fused(hits.values(), search.fusion))

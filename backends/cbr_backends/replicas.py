@@ -9,6 +9,7 @@ differ, a third settles it, or failing that, the later stamp.
 
 import collections
 import operator
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -146,11 +147,16 @@ class Reader:
         return list(found.values())
 
     def page(
-        self, wanted: models.Filter, fits: Callable[[Any], bool], payload: Any, offset: Any
+        self,
+        wanted: models.Filter,
+        fits: Callable[[Any], bool],
+        payload: Any,
+        offset: Any,
+        most: int | None,
     ) -> tuple[list[models.Record], Any]:
         """`fits` is the filter, for a record that was read by its id."""
         name = self._collection.name
-        limit = self._collection.terms.page
+        limit = min(self._collection.terms.page, most or sys.maxsize)
 
         def scrolling(payload: Any) -> Ask[tuple[list[models.Record], Any]]:
             return lambda client, keywords: client.scroll(

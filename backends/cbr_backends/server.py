@@ -285,21 +285,27 @@ class QdrantBackend:
         return layout.fetched([record for page in pages for record in page], vectors, self)
 
     @_on_current_terms
-    def _page(self, selection: Selection, bodies: bool, offset: Any) -> tuple[list[Point], Any]:
+    def _page(
+        self, selection: Selection, bodies: bool, limit: int | None, offset: Any
+    ) -> tuple[list[Point], Any]:
         found, offset = self._reader.page(
             self._dialect.selecting(selection),
             lambda record: selection.has(layout.points([record])[0]),
             bodies or NO_BODY,
             offset,
+            limit,
         )
         return layout.whole(layout.points(found), self), offset
 
-    def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]:
+    def scroll(
+        self, selection: Selection, *, bodies: bool = True, limit: int | None = None
+    ) -> Iterator[list[Point]]:
         owners = selection.outcomes_of
         step = self._collection.terms.listed
+        follow = layout.pages if limit else _pages_ahead
         for start in range(0, len(owners or ()) or 1, step):  # To stay within strict mode.
             part = selection._replace(outcomes_of=owners and owners[start : start + step])
-            yield from _pages_ahead(functools.partial(self._page, part, bodies))
+            yield from follow(functools.partial(self._page, part, bodies, limit))
 
     @_on_current_terms
     def count(self, selection: Selection) -> int:

@@ -230,7 +230,10 @@ class Backend(Protocol):
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
         """The points at these addresses, except tombstones that took another point's place."""
 
-    def scroll(self, selection: Selection, *, bodies: bool = True) -> Iterator[list[Point]]: ...
+    def scroll(
+        self, selection: Selection, *, bodies: bool = True, limit: int | None = None
+    ) -> Iterator[list[Point]]:
+        """The points, by the page. `limit` says how many the caller will read; more may come."""
 
     def count(self, selection: Selection) -> int: ...
 

@@ -24,7 +24,7 @@ def cases(
     store: Store, scope: Scope, limit: int | None, *, history: bool, superseded: bool
 ) -> list[Record]:
     kind: Kind = "superseded" if superseded else "case"
-    points = itertools.chain.from_iterable(store.pages(scope, kinds=(kind,)))
+    points = itertools.chain.from_iterable(store.pages(scope, kinds=(kind,), limit=limit))
     ordered = sorted(within_budget(itertools.islice(points, limit)), key=lambda point: point.key)
     if not history:
         return records.Stored(records.decode(point.body) for point in ordered)

@@ -31,6 +31,7 @@ _RECALLED = 128  # How many changes later a writer can still tell whether its ow
 _WAITING = "waiting"  # The id of the point in which a handle asks the others to pause.
 _LAST = "last"  # With replicas, the id of the copy of the last finished journal.
 _LONGEST_YIELD = 0.5
+_MOST_REMEMBERED = 256  # In partitions.
 _READ_BACK_WAITS = (0.05, 0.2, 1, 2, 0)
 
 
@@ -86,6 +87,11 @@ def write_alone(backend: Backend, points: Sequence[Point]) -> None:
     backend.remove([*(point.address for point in points if point.was), journal.address])
 
 
+def addresses(partition: Partition) -> list[Address]:
+    """Those of the journal, and of a request to pause."""
+    return [Address("journal", partition, id) for id in ("", _WAITING)]
+
+
 def unfinished(backend: Backend, scope: Scope) -> list[Point]:
     pages = backend.scroll(Selection(("journal",), scope, since=1))
     return [point for page in pages for point in page]
@@ -120,6 +126,8 @@ class Contender:
         self._landed = landed
         self._last_request = ""
         """The latest request to pause that this handle has seen. Each is followed only once."""
+        self._left: dict[Partition, tuple[Head, bool]] = {}
+        """Each journal as this handle left it, and whether it had found it so too."""
 
     def _carry_out(self, backend: Backend, journal: Point, page: _Page) -> Head:
         points = [packing.unpack(each) for each in page.points]
@@ -158,7 +166,7 @@ class Contender:
 
     def head(self, backend: Backend, partition: Partition) -> Head:
         """Read the journal. If another handle keeps losing its turn, let that one go first."""
-        wanted = [Address("journal", partition, id) for id in ("", _WAITING)]
+        wanted = addresses(partition)
         by_id = {point.id: point for point in backend.fetch(wanted)}
         request = by_id.get(_WAITING)
         if request and request.body != self._last_request:
@@ -168,6 +176,26 @@ class Contender:
                 time.sleep(min(2 * seconds, _LONGEST_YIELD))
                 by_id = {point.id: point for point in backend.fetch(wanted[:1])}
         return self.finish(backend, by_id[""]) if "" in by_id else Head(partition, _Page(), 0)
+
+    def likely_head(self, partition: Partition) -> Head | None:
+        """The journal as this handle left it, if no other handle seems to write there."""
+        head, undisturbed = self._left.get(partition, (None, False))
+        if head:
+            self._left[partition] = head, False  # Until a change has gone in on top of it.
+        return head if undisturbed else None
+
+    def bears_out(self, head: Head, stored: Sequence[Point]) -> bool:
+        """Whether points that were read at the journal's `addresses` show nothing new."""
+        by_id = {point.id: point for point in stored if point.kind == "journal"}
+        if _WAITING in by_id and by_id[_WAITING].body != self._last_request:
+            return False
+        return "" in by_id and by_id[""].stamp == -head.stamp
+
+    def _remember(self, found: Head, left: Head) -> None:
+        earlier, _ = self._left.get(found.partition, (None, False))
+        if len(self._left) > _MOST_REMEMBERED:
+            self._left.clear()
+        self._left[found.partition] = left, earlier is not None and earlier.turn == found.turn
 
     def request_pause(self, backend: Backend, partition: Partition, seconds: float) -> None:
         """Ask the other handles to pause. One that has to catch up first would always lose."""
@@ -202,5 +230,5 @@ class Contender:
                 raise _unconfirmed()
             return None
         if stored.number == page.number and stored.points:
-            self._carry_out(backend, journal, page)
+            self._remember(head, self._carry_out(backend, journal, page))
         return Turn(page.era, stamp)

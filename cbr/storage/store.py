@@ -30,7 +30,7 @@ from cbr.core.backend import (
     tombstone,
 )
 from cbr.core.locks import LockTable, OnePartition, ScopeLock, Use
-from cbr.errors import Unavailable
+from cbr.errors import InputError, NotFound, Unavailable
 from cbr.schema.schema import Schema
 from cbr.storage import journal, supersession
 from cbr.storage.events import Experience
@@ -353,6 +353,16 @@ class Store:
         return answer
 
     def _contend(self, partition: Partition, prepare: Callable[[], Change[_T]]) -> _T:
+        if likely := self._contender.likely_head(partition):
+            # This saves a request: the journal is read later, with the points that are to change.
+            self.watcher.align(partition, likely.turn)
+            try:
+                points, answer = prepare()
+            except (InputError, NotFound):
+                pass  # That may rest on what is out of date.
+            else:
+                if self._commit(likely, points, unread=True):
+                    return answer
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for tries in itertools.count():
             head = self._contender.head(self.backend, partition)
@@ -370,11 +380,14 @@ class Store:
             "change was not made. Try again, or spread the writers over more partitions."
         )
 
-    def _commit(self, head: journal.Head, points: Sequence[Point]) -> bool:
+    def _commit(self, head: journal.Head, points: Sequence[Point], *, unread: bool = False) -> bool:
         """Try to make a change on top of `head`. False if it must be prepared again."""
         if not points:  # Even "there is no such case" may rest on half of another's change.
             return self._contender.head(self.backend, head.partition).turn == head.turn
-        stored = self.backend.fetch([point.address for point in points])
+        also = journal.addresses(head.partition) if unread else []
+        stored = self.backend.fetch([*(point.address for point in points), *also])
+        if unread and not self._contender.bears_out(head, stored):
+            return False
         stamps = {point.address: point.stamp for point in stored}
         # These carry the stamp that `prepare` read, which must still be the stored one.
         read = (x for x in points if x.was or (x.stamp and x.address.kind == "case"))
@@ -409,11 +422,16 @@ class Store:
         return Experience.of(point for page in self.backend.scroll(wanted) for point in page)
 
     def pages(
-        self, scope: Scope, *, bodies: bool = True, kinds: tuple[Kind, ...] = ("case",)
+        self,
+        scope: Scope,
+        *,
+        bodies: bool = True,
+        kinds: tuple[Kind, ...] = ("case",),
+        limit: int | None = None,
     ) -> Iterator[list[Point]]:
         if () in scope:
             return iter(())
-        return self.backend.scroll(Selection(kinds, scope), bodies=bodies)
+        return self.backend.scroll(Selection(kinds, scope), bodies=bodies, limit=limit)
 
     def count(self, scope: Scope = (), kind: Kind = "case") -> int:
         return 0 if () in scope else self.backend.count(Selection((kind,), scope))
