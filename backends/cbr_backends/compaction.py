@@ -6,6 +6,7 @@ a few points at a time: both shards get every change meanwhile, and a point that
 change comes as it then is, so the two end up the same.
 """
 
+import contextlib
 import math
 from typing import Any
 
@@ -119,5 +120,6 @@ class Compaction:
         copy, self._copy = self._copy, None
         if copy is not None:
             self._flusher.reset()
-            copy.close()
+            with contextlib.suppress(Exception):  # It is closed already, if Ctrl-C came between.
+                copy.close()
             self._folder.drop_staging()

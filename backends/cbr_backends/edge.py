@@ -196,8 +196,10 @@ class EdgeBackend:
 
     def _swap_shards(self) -> None:
         self._flusher.reset()
-        self._shard.close()
-        self._loaded = None
+        try:
+            self._shard.close()
+        finally:  # Ctrl-C during a call of Edge's is raised as that returns.
+            self._loaded = None
         self._unreviewed = self._written = 0
         self._folder.make_way()
         self._folder.ready_shard()

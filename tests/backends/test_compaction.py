@@ -1,3 +1,4 @@
+import itertools
 import random
 import shutil
 
@@ -128,3 +129,24 @@ def test_a_few_cases_that_were_written_over_and_over_close_small(tmp_path):
                 {"id": at, "x": turn, "blob": random.randbytes(2000).hex()} for at in range(50)
             )
     assert bytes_in(folder) < 2 << 20
+
+
+@pytest.mark.parametrize("closings", [0, 1], ids=["the copy", "the old shard"])
+def test_ctrl_c_as_compacting_closes_a_shard_leaves_the_handle_usable(
+    tmp_path, monkeypatch, closings
+):
+    close, passed = edge.edge.EdgeShard.close, itertools.count()
+
+    def interrupted(shard):
+        close(shard)
+        if next(passed) == closings:
+            raise KeyboardInterrupt
+
+    with cbr.open(tmp_path, PLAIN) as base:
+        base.add({"x": 1})
+        monkeypatch.setattr(edge.edge.EdgeShard, "close", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            base.compact()
+        base.add({"x": 2})
+        assert len(base) == 2
+    assert not (tmp_path / "shard.new").exists()
