@@ -341,6 +341,21 @@ def gaps(cells, small):
                 yield took.seconds / cells[peer].seconds / needed, sort, cell, took, cells[peer]
 
 
+def report(cells, given):
+    worst = {}
+    for gap, sort, cell, took, peer in sorted(gaps(cells, min(given.sizes)), reverse=True):
+        name, kind, interface, size = cell
+        worst.setdefault(
+            (sort, cell if given.all else (name, interface)),
+            f"{'>' if took.cut_short else ' '}{gap:8.1f}  {sort:9}  {name:19} {kind:11} "
+            f"{interface:6} {size:7,} {1000 * took.seconds:9.2f} {1000 * peer.seconds:9.2f}",
+        )
+    print(f"{'gap':>9}  {'of':9}  {'call':19} {'kind':11} {'by':6}   cases        ms   against")
+    print(*list(worst.values())[: given.top], sep="\n")
+    cut = sorted({name for (name, *_), took in cells.items() if took.cut_short})
+    print(f"At the time limit with some kind: {', '.join(cut) or 'nothing'}.")
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -353,8 +368,8 @@ def main():
         choices=["python", "cli", "http"],
         help="by default Python for each kind, and all three for linear, objects and bm25",
     )
-    parser.add_argument("--sizes", nargs="+", type=int, default=[300, 3000])
-    parser.add_argument("--limit", type=float, default=1, help="seconds for one run of a call")
+    parser.add_argument("--sizes", nargs="+", type=int, default=[200, 2000])
+    parser.add_argument("--limit", type=float, default=0.8, help="seconds for one run of a call")
     parser.add_argument("--top", type=int, default=60, help="how many gaps to print")
     parser.add_argument("--all", action="store_true", help="not only a call's worst of each sort")
     given = parser.parse_args()
@@ -368,24 +383,14 @@ def main():
     time_all(cells, [x for x in names if x == "retrieve"], "bm25", cli, 50, 0)
     gc.freeze()
     cells.clear()
-    for kind, size in itertools.product(dict.fromkeys(["linear", *given.kinds]), given.sizes):
-        asked = given.interfaces or ["cli", "http"] * (kind in ("linear", "objects", "bm25"))
-        for each in [python, *[reopening, cli] * ("cli" in asked), *[http] * ("http" in asked)]:
-            print(f"{kind}, {size:,} cases, {each.__name__}", file=sys.stderr)
-            time_all(cells, names, kind, each, size, given.limit)
-
-    worst = {}
-    for gap, sort, cell, took, peer in sorted(gaps(cells, min(given.sizes)), reverse=True):
-        name, kind, interface, size = cell
-        worst.setdefault(
-            (sort, cell if given.all else (name, interface)),
-            f"{'>' if took.cut_short else ' '}{gap:8.1f}  {sort:9}  {name:19} {kind:11} "
-            f"{interface:6} {size:7,} {1000 * took.seconds:9.2f} {1000 * peer.seconds:9.2f}",
-        )
-    print(f"{'gap':>9}  {'of':9}  {'call':19} {'kind':11} {'by':6}   cases        ms   against")
-    print(*list(worst.values())[: given.top], sep="\n")
-    cut = sorted({name for (name, *_), took in cells.items() if took.cut_short})
-    print(f"At the time limit with some kind: {', '.join(cut) or 'nothing'}.")
+    try:
+        for kind, size in itertools.product(dict.fromkeys(["linear", *given.kinds]), given.sizes):
+            asked = given.interfaces or ["cli", "http"] * (kind in ("linear", "objects", "bm25"))
+            for each in [python, *[reopening, cli] * ("cli" in asked), *[http] * ("http" in asked)]:
+                print(f"{kind}, {size:,} cases, {each.__name__}", file=sys.stderr)
+                time_all(cells, names, kind, each, size, given.limit)
+    finally:
+        report(cells, given)
 
 
 if __name__ == "__main__":
