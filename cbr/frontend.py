@@ -1,6 +1,6 @@
 """For a front end, such as the command line: parse input and phrase errors as cbr does.
 
-Nothing here touches a base. With what `cbr` exports, it is all that `cli` and `service` may use.
+Nothing here changes a base. With what `cbr` exports, it is all that `cli` and `service` may use.
 `RANKING_SHAPES` has each ranking key's shape, `LEG_FAILED` is in the warning of a text leg that
 failed, `NESTING` is the most levels that a record may have, and a measure that is not among
 `BUILT_IN_MEASURES` is the user's own.
@@ -22,7 +22,7 @@ from cbr.schema.drafts import draft_of
 from cbr.schema.ranking import KEYS as RANKING_SHAPES
 from cbr.similarity.registry import RECIPES
 from cbr.storage.loading import is_saved
-from cbr.storage.locations import is_address
+from cbr.storage.locations import is_address, stored_schema
 
 __all__ = [
     "BUILT_IN_MEASURES",
@@ -45,6 +45,7 @@ __all__ = [
     "respelled",
     "show",
     "split_list",
+    "stored_schema",
     "table",
     "unknown",
     "value_at",

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 import cbr
-from cbr import CaseBase, DataFile, InputError, NotFound, Schema
+from cbr import CaseBase, DataFile, InputError, NotFound, Schema, frontend
 from cbr.cli import parsing, plugins, terminal
 from cbr.cli.command import Arguments
 from cbr.frontend import format_of, is_address, is_saved, printable
@@ -106,11 +106,7 @@ def open_at(
 
 def stored_schema(location: Any, collection: str | None) -> Schema | None:
     need_no_save(location)
-    try:
-        with cbr.open(location, collection=collection) as base:
-            return base.schema
-    except NotFound:
-        return None
+    return frontend.stored_schema(location, collection)
 
 
 def open_base(

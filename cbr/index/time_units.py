@@ -44,8 +44,10 @@ class TimeUnits:
         self._cache = cache
         self._seen: dict[Partition, _Clock] = {}
 
-    def _stored(self, partition: Partition) -> Iterator[tuple[str, str | float]]:
-        """The id and the time of each case that has one."""
+    def _stored(
+        self, partition: Partition, limit: int | None = None
+    ) -> Iterator[tuple[str, str | float]]:
+        """The id and the time of each case that has one, among the first `limit`."""
         scope = scope_of(partition)
         schema = self._store.schema
         cases: Iterable[tuple[str, str]]
@@ -53,20 +55,21 @@ class TimeUnits:
             rows = ((x, row) for x in tables(self._cache.view(scope)) for row in range(x.size))
             cases = ((table.ids[row], table.bodies[row]) for table, row in rows)
         else:
-            cases = ((x.id, x.body) for page in self._store.pages(scope) for x in page)
-        for id, body in cases:
+            cases = ((x.id, x.body) for page in self._store.pages(scope, limit=limit) for x in page)
+        for id, body in itertools.islice(cases, limit):
             if (at := events.time_in(schema, records.decode(body))) is not None:
                 yield id, at
 
     def _read(self, first: Timed, replaced: Iterable[Key]) -> _Clock:
         """A partition's clock. Refuses `first` if all the cases that stay have the other kind."""
         dated = values.is_date(first.time)
-        stored = self._stored(first.partition)
-        sample = list(itertools.islice(stored, _SAMPLE))
+        sample = list(self._stored(first.partition, _SAMPLE))
+        if len(sample) < _SAMPLE:  # Some of the first cases may have no time.
+            sample = list(itertools.islice(self._stored(first.partition), _SAMPLE))
         alike = [values.instant(at) for _, at in sample if values.is_date(at) == dated]
         if sample and not alike:
             leaving = {id for partition, id in replaced if partition == first.partition}
-            staying = [at for id, at in itertools.chain(sample, stored) if id not in leaving]
+            staying = [at for id, at in self._stored(first.partition) if id not in leaving]
             if staying and all(values.is_date(at) != dated for at in staying):
                 others = f"the cases have times such as {show(staying[0])}"
                 raise checking.mixed_times(first.place, first.time, others)

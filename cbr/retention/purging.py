@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +10,16 @@ import attrs
 import numpy as np
 
 from cbr.core import validation, values
-from cbr.core.backend import Key, Partition, Point, Scope, Selection, scope_of, tombstone
+from cbr.core.backend import (
+    Key,
+    Partition,
+    Point,
+    Scope,
+    Selection,
+    scope_of,
+    sole_partition,
+    tombstone,
+)
 from cbr.core.warnings import warn
 from cbr.engine import Engine
 from cbr.errors import InputError
@@ -170,7 +180,10 @@ def _prepare(engine: Engine, batch: Sequence[Key], rule: Rule, now: float) -> Ch
 
 def purge(engine: Engine, scope: Scope, rule: Rule, *, dry_run: bool) -> Purged:
     store = engine.store
-    pages = store.pages(scope, bodies=False, kinds=EVERY_CASE)
+    enough = None if sole_partition(scope) is None else 1
+    pages = itertools.islice(
+        store.pages(scope, bodies=False, kinds=EVERY_CASE, limit=enough), enough
+    )
     partitions = sorted({point.partition for page in pages for point in page})
     surveys = [_survey(store, partition, rule) for partition in partitions]
     chosen = [key for survey in surveys for key in survey.keys]

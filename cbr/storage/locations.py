@@ -1,10 +1,13 @@
 """From a location to its backend, which loads when it is asked for."""
 
+import contextlib
 import os
 from typing import Any
 
 from cbr.core.backend import Backend
 from cbr.errors import InputError, show
+from cbr.schema.schema import Schema
+from cbr.storage.header import Header
 
 
 def is_address(location: object) -> bool:
@@ -43,3 +46,22 @@ def open_backend(location: Any, collection: str | None, api_key: str | None) -> 
         )
     given: Backend = location
     return given
+
+
+def stored_schema(location: Any, collection: str | None = None) -> Schema | None:
+    """Read a base's schema alone, which is quicker than opening the base.
+
+    Args:
+        location: As `cbr.open` takes it.
+        collection: On a server, the collection.
+
+    Returns:
+        The schema, or None where there is no base.
+
+    Raises:
+        InputError: The location is malformed, or holds something else.
+        Unavailable: The base cannot be reached or read.
+    """
+    with contextlib.closing(open_backend(location, collection, None)) as backend:
+        text = backend.read_header()
+    return None if text is None else Header.loads(text, backend.name).schema

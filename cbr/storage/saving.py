@@ -15,7 +15,7 @@ from cbr.errors import InputError
 from cbr.io import writing
 from cbr.storage import packing
 from cbr.storage.header import FORMAT
-from cbr.storage.store import EVERY_CASE, Store, with_outcomes
+from cbr.storage.store import Store, with_outcomes
 
 MAGIC = b"\x89CBR\r\n\x1a\n"  # As in PNG, a transfer that treats it as text breaks this at once.
 PREFACE = struct.Struct("<8sIQ")  # The magic, the format, and the size of the contents.
@@ -27,9 +27,7 @@ _encode = msgspec.json.Encoder().encode
 def _lines(store: Store, scope: Scope) -> Iterator[bytes]:
     header = attrs.evolve(store.refresh_header(), schema=store.schema)
     yield msgspec.json.format(header.dumps().encode(), indent=-1)
-    for page in store.pages(scope, kinds=EVERY_CASE):
-        if store.schema.search.names:
-            page = store.backend.fetch([case.address for case in page], vectors=True)
+    for page in store.case_pages(vectors=bool(store.schema.search.names), scope=scope):
         points = with_outcomes(store.backend, scope, page)
         for point in sorted(points, key=lambda x: (x.key, x.address.kind, x.stamp)):
             yield _encode(packing.pack(point))

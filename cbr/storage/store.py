@@ -433,6 +433,11 @@ class Store:
             return iter(())
         return self.backend.scroll(Selection(kinds, scope), bodies=bodies, limit=limit)
 
+    def case_pages(self, *, vectors: bool, scope: Scope = ()) -> Iterator[list[Point]]:
+        """Every case, in use or superseded. A scroll gives no vectors, so those take a fetch."""
+        for page in self.pages(scope, bodies=not vectors, kinds=EVERY_CASE):
+            yield self.backend.fetch([x.address for x in page], vectors=True) if vectors else page
+
     def count(self, scope: Scope = (), kind: Kind = "case") -> int:
         return 0 if () in scope else self.backend.count(Selection((kind,), scope))
 

@@ -6,7 +6,7 @@ import pytest
 
 import cbr
 from cbr.storage import journal
-from cbr_backends import QdrantBackend, layout, memory_search
+from cbr_backends import EdgeBackend, QdrantBackend, layout, memory_search
 from tests.samples import PLAIN, TENANTS
 
 TEXTS = TENANTS | {"search": {"fields": ["notes"], "bm25": "english", "vector": "v"}}
@@ -111,3 +111,34 @@ def test_a_handle_that_wrote_alone_pauses_when_it_is_asked_to(alone, monkeypatch
     pauses = noted(monkeypatch, journal.time, "sleep")
     base.retain({"x": 8})
     assert (0.00123,) in pauses
+
+
+def test_a_handles_first_add_reads_few_cases_to_learn_their_kind_of_time(make, monkeypatch):
+    base = make(PLAIN | {"time": "turn"}, [{"x": 1, "turn": at} for at in range(50)])
+    base.set_schema()  # It forgets what it knew.
+    read = noted(monkeypatch, layout, "_point")
+    base.add({"x": 1, "turn": 50})
+    assert len(read) < 40
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda base: base.migrate(cbr.open(":memory:", PLAIN)),
+        lambda base: base.purge({}, where={"x": 2}),
+    ],
+    ids=["migrate", "purge"],
+)
+def test_a_call_on_all_cases_reads_each_once(tmp_path, monkeypatch, call):
+    with cbr.open(tmp_path, PLAIN) as base:
+        base.add([{"x": 1}] * 20)
+        read = noted(monkeypatch, layout, "_point")
+        call(base)
+        assert len(read) <= 21
+
+
+def test_a_command_loads_the_shard_once(tmp_path, monkeypatch, run):
+    cbr.open(tmp_path, PLAIN).close()
+    loads = noted(monkeypatch, EdgeBackend, "_load")
+    run("cases", tmp_path)
+    assert len(loads) == 1

@@ -12,7 +12,7 @@ from cbr.storage.encoders import Encoders
 from cbr.storage.export import Exporter
 from cbr.storage.ingest import checking, writing
 from cbr.storage.ingest.checking import Entry
-from cbr.storage.store import EVERY_CASE, Store
+from cbr.storage.store import Store
 
 
 def _encodes_alike(source: Store, target: Store, encoders: Encoders, leg: str) -> bool:
@@ -33,9 +33,8 @@ def _entries(
     seen: set[Key] = set()
     checker = checking.Checker(target.schema)
     exporter = Exporter(source, ())
-    for page in source.pages((), kinds=EVERY_CASE):
-        stored = source.backend.fetch([case.address for case in page], vectors=bool(reusable))
-        for case, record in zip(stored, exporter.records(stored), strict=True):
+    for page in source.case_pages(vectors=bool(reusable)):
+        for case, record in zip(page, exporter.records(page), strict=True):
             place = f"Case {show(case.id)}"
             if case.partition:
                 place += f" of {show(case.partition)}"
