@@ -5,6 +5,9 @@ import random
 import pytest
 
 import cbr
+from cbr.core.backend import Point
+from cbr.index.table import Table
+from cbr.retrieval.text.scores import TextScores
 from cbr.storage import journal
 from cbr_backends import EdgeBackend, QdrantBackend, layout, memory_search
 from tests.samples import PLAIN, TENANTS
@@ -142,3 +145,18 @@ def test_a_command_loads_the_shard_once(tmp_path, monkeypatch, run):
     loads = noted(monkeypatch, EdgeBackend, "_load")
     run("cases", tmp_path)
     assert len(loads) == 1
+
+
+def test_text_scores_enter_each_case_once_however_often_they_are_laid_out(monkeypatch):
+    keys = [((), id) for id in "abcd"]
+    table = Table.of(cbr.Schema.load(PLAIN), [Point("case", *key, body="{}") for key in keys])
+    scores = TextScores(
+        ["bm25"], {keys[0]: ((1.0, 1.0),)}, {}, 0.5, lambda _: {keys[1]: ((0.5, 1.0),)}
+    )
+    entered = noted(monkeypatch, TextScores, "_total")
+    first, _, _ = scores.over(table)
+    scores.settle(keys[1:3])
+    totals, found, pending = (each.tolist() for each in scores.over(table))
+    assert (first.tolist(), totals) == ([1, 0, 0, 0], [1, 0.5, 0, 0])
+    assert (found, pending) == ([True, True, False, False], [False, False, False, True])
+    assert len(entered) == 2

@@ -12,6 +12,18 @@ from cbr.retrieval.text.fusion import Parts
 MENTIONS = "mentions"
 
 
+class _ByRow:
+    """Scores in one table's order. A query asks for them anew after each round of settling."""
+
+    def __init__(self, table: Table, keys: list[Key]) -> None:
+        self.table, self.version = table, table.version
+        self.new_keys = keys
+        """The cases that have yet to be entered."""
+        self.totals = np.zeros(table.size)
+        self.found = np.zeros(table.size, bool)
+        self.known = np.zeros(table.size, bool)
+
+
 class TextScores:
     """A case without parts scores 0, unless there is a `lookup`.
 
@@ -27,6 +39,7 @@ class TextScores:
     """On the absolute scale, the share that is the keywords' cosine and not the vectors'."""
     _mentions: Mapping[Key, float] = {}
     _mention_weight = 0.0
+    _laid_out: _ByRow | None = None
 
     def __init__(
         self,
@@ -51,6 +64,7 @@ class TextScores:
         """One more part, for which the legs make room. Only cases that a leg listed have it."""
         self._mentions, self._mention_weight = shares, weight
         self.upper_bound *= 1 - weight
+        self._laid_out = None
 
     def parts(self, key: Key) -> Iterator[tuple[str, float, float]]:
         """The name, similarity and weight of each leg, and of the mentions."""
@@ -74,6 +88,8 @@ class TextScores:
         if self._lookup and keys:
             self._parts |= self._lookup(keys)
             self._settled.update(keys)
+            if self._laid_out:
+                self._laid_out.new_keys += keys
 
     def at(self, table: Table, rows: Rows) -> Floats:
         """The exact scores of a few rows."""
@@ -83,19 +99,16 @@ class TextScores:
 
     def over(self, table: Table) -> tuple[Floats, Mask, Mask | None]:
         """Each row's score, whether a leg found it, and whether it is pending."""
-        by_row = {}
-        for key in self._parts:
-            if (row := table.row(key)) is not None:
-                by_row[row] = self._total(key)
-        totals = np.zeros(table.size)
-        totals[list(by_row)] = list(by_row.values())
-        found = np.zeros(table.size, bool)
-        found[list(by_row)] = True
-        if self._lookup is None:
-            return totals, found, None
-        pending = ~found
-        pending[[row for row in map(table.row, self._settled) if row is not None]] = False
-        return totals, found, pending
+        laid = self._laid_out
+        if laid is None or laid.table is not table or laid.version != table.version:
+            laid = self._laid_out = _ByRow(table, [*self._parts, *self._settled])
+        rows = {key: row for key in laid.new_keys if (row := table.row(key)) is not None}
+        hits = {row: self._total(key) for key, row in rows.items() if key in self._parts}
+        laid.totals[list(hits)] = list(hits.values())
+        laid.found[list(hits)] = True
+        laid.known[list(rows.values())] = True
+        laid.new_keys = []
+        return laid.totals.copy(), laid.found.copy(), ~laid.known if self._lookup else None
 
 
 class Computed(TextScores):
