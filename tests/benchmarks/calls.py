@@ -143,12 +143,12 @@ CALLS = {
     "compare": asking("compare BASE 1 2 QUERY", key_a={"id": 1}, key_b={"id": 2}),
     "curves": Call(1, "curves BASE"),
     "get": on_key("get BASE {id}"),
-    "outcomes": on_key("get BASE {id}"),
-    "supersession": on_key("get BASE {id}"),
+    "outcomes": on_key(""),
+    "supersession": on_key(""),
     "cases": Call(1, "cases BASE", lambda t: {"limit": t.size}),
     "cases limit": Call(0, "cases BASE --limit 5", lambda t: {"limit": 5}),
     "browse": Call(1, "browse BASE"),
-    "count": Call(0, "cases BASE --limit 1"),
+    "count": Call(0),
     "info": Call(1, "info BASE"),
     "warm": Call(1),
     "is_warm": Call(0),
@@ -196,6 +196,8 @@ UNOPENED = {
 }
 CALLS = {"open": Call(0), "rescue": Call(1, "rescue BASE -o {new}")} | CALLS
 ONCE = {"drop", "load"}  # A second run would find the base emptied, or filled.
+# These are only a part of another call's command and route, which are timed with that call.
+ROUTES |= dict.fromkeys(["outcomes", "supersession", "count", "is_warm"], "no route")
 assert ROUTES.keys() - CALLS.keys() == {"close"}
 
 
@@ -312,9 +314,9 @@ def time_all(cells, names, kind, interface, size, limit):
         t = Trial(kinds.KINDS[kind], size, Path(scratch))
         with interface(t) as (ready, fixed):
             for name in names:
-                in_process = cells.get((name, kind, "python", size))
-                if interface is not python and (in_process is None or in_process.cut_short):
-                    continue
+                earlier = [x for cell, x in cells.items() if cell[:3] == (name, kind, "python")]
+                if any(x.cut_short for x in earlier) or not (earlier or interface is python):
+                    continue  # It is too slow already, or Python has refused it.
                 try:  # The service's threads cannot be interrupted.
                     took = measured(t, ready, name, 0 if interface is http else limit)
                 except cbr.Error as error:
@@ -384,7 +386,9 @@ def main():
     gc.freeze()
     cells.clear()
     try:
-        for kind, size in itertools.product(dict.fromkeys(["linear", *given.kinds]), given.sizes):
+        for kind, size in itertools.product(
+            dict.fromkeys(["linear", *given.kinds]), sorted(given.sizes)
+        ):
             asked = given.interfaces or ["cli", "http"] * (kind in ("linear", "objects", "bm25"))
             for each in [python, *[reopening, cli] * ("cli" in asked), *[http] * ("http" in asked)]:
                 print(f"{kind}, {size:,} cases, {each.__name__}", file=sys.stderr)
