@@ -6,11 +6,10 @@ Edge holds the interpreter while it flushes. That time has three parts:
   lets go of the interpreter;
 - Edge's own work for each changed point, which only flushing more often keeps small;
 - some sixty syncs of small files, however little has changed. Where those are slow, flushing often
-  would bring more pauses and hardly shorter ones, so the interval follows their measured time.
+  would bring more pauses and hardly shorter ones, so the interval follows the last one's time.
 """
 
 import contextlib
-import math
 import os
 import sys
 import threading
@@ -24,8 +23,8 @@ from cbr_backends.folder import files_in
 MOST_BYTES = 16 << 20
 """A write that leaves more than this unflushed waits for a flush. It bounds the log."""
 _SYNC_FROM_BYTES = 4 << 20
-_FIRST_INTERVAL = 400  # In writes. It holds until a flush has been timed.
-_SECONDS_A_WRITE = 30e-6  # What flushing may add to the average write.
+_FIRST_INTERVAL = 800  # In writes. It holds until a flush has been timed.
+_SECONDS_A_WRITE = 15e-6  # What flushing may add to the average write.
 
 
 def sync_files(folder: Path) -> None:
@@ -42,12 +41,8 @@ class Flusher:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._bytes = self._writes = 0
-        self._quickest = math.inf
+        self._interval: float = _FIRST_INTERVAL
         self._syncing: threading.Thread | None = None
-
-    @property
-    def _interval(self) -> float:
-        return _FIRST_INTERVAL if self._quickest == math.inf else self._quickest / _SECONDS_A_WRITE
 
     def _start_syncing(self) -> threading.Thread:
         thread = threading.Thread(target=sync_files, args=[self._folder], name="cbr-sync")
@@ -66,11 +61,9 @@ class Flusher:
         if not self._syncing and (self._writes >= self._interval or self._bytes > _SYNC_FROM_BYTES):
             self._syncing = self._start_syncing()
         if self._syncing and not self._syncing.is_alive():
-            timed = self._writes >= self._interval  # A few large writes tell nothing of the syncs.
             start = time.perf_counter()
             self.flush(shard)
-            if timed:
-                self._quickest = min(self._quickest, time.perf_counter() - start)
+            self._interval = (time.perf_counter() - start) / _SECONDS_A_WRITE
 
     def flush(self, shard: edge.EdgeShard) -> None:
         if self._writes:

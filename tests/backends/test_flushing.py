@@ -34,7 +34,8 @@ def syncing():
 
 
 def test_small_writes_are_flushed_as_they_go_and_warming_flushes_the_rest(tmp_path, monkeypatch):
-    monkeypatch.setattr(flushing.Flusher, "_interval", 10)
+    monkeypatch.setattr(flushing, "_FIRST_INTERVAL", 20)
+    monkeypatch.setattr(flushing, "_SECONDS_A_WRITE", 1e-12)
     with cbr.open(tmp_path, PLAIN) as base:
         for at in range(25):
             base.add({"id": at, "x": 1})
@@ -45,7 +46,7 @@ def test_small_writes_are_flushed_as_they_go_and_warming_flushes_the_rest(tmp_pa
         assert flushed(tmp_path) == 25
 
 
-@pytest.mark.parametrize(("seconds", "flushes"), [(0.009, 19), (0.09, 2)])
+@pytest.mark.parametrize(("seconds", "flushes"), [(0.01, 8), (0.06, 2)])
 def test_a_disk_that_is_slow_to_sync_is_flushed_less_often(tmp_path, monkeypatch, seconds, flushes):
     shard, flusher = Shard(seconds), flushing.Flusher(tmp_path)
     monkeypatch.setattr(flushing.time, "perf_counter", shard.clock)
