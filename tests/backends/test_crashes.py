@@ -29,6 +29,7 @@ def test_kills_lose_no_write_that_returned(tmp_path, kills):
             found = ids(base.retrieve({"x": 1}, k=9999))
             stored = {case["id"]: case for case in base.cases()}
             assert sorted(found) == sorted(map(str, stored))
+            assert len(base) == len(stored)
             assert stored.keys() - unsure == kept - unsure
             assert all(case == writer.case(id) for id, case in stored.items())
             assert all(
