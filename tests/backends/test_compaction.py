@@ -1,3 +1,4 @@
+import itertools
 import random
 import shutil
 
@@ -5,7 +6,7 @@ import numpy as np
 import pytest
 
 import cbr
-from cbr_backends import compaction, edge
+from cbr_backends import compaction, edge, flushing
 from cbr_backends.folder import bytes_in
 from tests import processes
 from tests.backends import writer
@@ -56,7 +57,8 @@ def test_a_base_whose_vectors_are_all_gone_takes_more_after_compacting(make):
 
 @pytest.mark.slow
 def test_a_base_that_churns_stays_the_size_of_its_live_cases(tmp_path, monkeypatch):
-    monkeypatch.setattr(edge, "_FLUSH_BYTES", 1 << 20)
+    monkeypatch.setattr(flushing, "MOST_BYTES", 1 << 20)
+    monkeypatch.setattr(edge, "_REVIEW_BYTES", 1 << 20)
     monkeypatch.setattr(compaction, "_LEAST_WASTE", 1 << 20)
     sizes, gone = [], [case(at, "gone", 384) for at in range(200)]
     with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
@@ -74,6 +76,7 @@ def test_writes_during_a_compaction_reach_the_new_shard(tmp_path, monkeypatch):
     monkeypatch.setattr(compaction.Compaction, "is_due", lambda *_: True)
     monkeypatch.setattr(compaction, "_PACE", 2)
     monkeypatch.setattr(compaction, "_PAGE", 2)
+    monkeypatch.setattr(compaction, "_STEP", 2)
     rng = random.Random(0)
     in_memory = cbr.open(":memory:", SCHEMA)
     busy = 0
@@ -126,3 +129,24 @@ def test_a_few_cases_that_were_written_over_and_over_close_small(tmp_path):
                 {"id": at, "x": turn, "blob": random.randbytes(2000).hex()} for at in range(50)
             )
     assert bytes_in(folder) < 2 << 20
+
+
+@pytest.mark.parametrize("closings", [0, 1], ids=["the copy", "the old shard"])
+def test_ctrl_c_as_compacting_closes_a_shard_leaves_the_handle_usable(
+    tmp_path, monkeypatch, closings
+):
+    close, passed = edge.edge.EdgeShard.close, itertools.count()
+
+    def interrupted(shard):
+        close(shard)
+        if next(passed) == closings:
+            raise KeyboardInterrupt
+
+    with cbr.open(tmp_path, PLAIN) as base:
+        base.add({"x": 1})
+        monkeypatch.setattr(edge.edge.EdgeShard, "close", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            base.compact()
+        base.add({"x": 2})
+        assert len(base) == 2
+    assert not (tmp_path / "shard.new").exists()
