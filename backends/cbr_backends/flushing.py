@@ -25,6 +25,9 @@ MOST_BYTES = 16 << 20
 _SYNC_FROM_BYTES = 4 << 20
 _FIRST_INTERVAL = 800  # In writes. It holds until a flush has been timed.
 _SECONDS_A_WRITE = 15e-6  # What flushing may add to the average write.
+_LONG_SECONDS = 0.08
+_MOST_BYTES_IF_SLOW = 64 << 20
+"""Once a flush of small writes has taken long, the disk is at fault. The next waits for so many."""
 
 
 def sync_files(folder: Path) -> None:
@@ -43,6 +46,7 @@ class Flusher:
         self._bytes = self._writes = 0
         self._interval: float = _FIRST_INTERVAL
         self._syncing: threading.Thread | None = None
+        self._is_slow = False
 
     def _start_syncing(self) -> threading.Thread:
         thread = threading.Thread(target=sync_files, args=[self._folder], name="cbr-sync")
@@ -55,15 +59,19 @@ class Flusher:
     def wrote(self, shard: edge.EdgeShard, size: int) -> None:
         self._bytes += size
         self._writes += 1
-        if self._bytes > MOST_BYTES:
+        if self._bytes > (_MOST_BYTES_IF_SLOW if self._is_slow else MOST_BYTES):
             self.flush(shard)
+            return
+        if self._is_slow:
             return
         if not self._syncing and (self._writes >= self._interval or self._bytes > _SYNC_FROM_BYTES):
             self._syncing = self._start_syncing()
         if self._syncing and not self._syncing.is_alive():
-            start = time.perf_counter()
+            start, were_small = time.perf_counter(), self._writes >= _FIRST_INTERVAL / 2
             self.flush(shard)
-            self._interval = (time.perf_counter() - start) / _SECONDS_A_WRITE
+            took = time.perf_counter() - start
+            self._is_slow = were_small and took > _LONG_SECONDS
+            self._interval = took / _SECONDS_A_WRITE
 
     def flush(self, shard: edge.EdgeShard) -> None:
         if self._writes:
@@ -75,4 +83,5 @@ class Flusher:
         if self._syncing and self._syncing.is_alive():
             self._syncing.join()
         self._syncing = None
+        self._is_slow = False
         self._bytes = self._writes = 0

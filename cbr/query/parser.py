@@ -18,7 +18,7 @@ from cbr.schema.schema import Schema
 from cbr.similarity import abilities
 from cbr.storage import events, keys
 
-_SCALARS = (float, int, str, bool)
+_SCALARS = {float, int, str, bool}
 
 
 class Context(msgspec.Struct, frozen=True, gc=False):

@@ -105,7 +105,8 @@ def build_scorer(engine: Engine, query: Query, view: View, trace: Trace, keep: K
     else:
         table = _gather(engine, query, view, text, now, keep, trace)
 
-    trace.warnings += _table_warnings(query, table)
+    if query.where or query.text or rerank or table.has_invalid_values:
+        trace.warnings += _table_warnings(query, table)
     return _scorer(engine, query, table, text, now)
 
 
@@ -184,7 +185,7 @@ def _run_cross_encoder(
 
 
 def _table_warnings(query: Query, table: Table) -> list[str]:
-    """The warnings that take a look at the cases. It runs for every query."""
+    """The warnings that take a look at the cases."""
     found: list[str] = []
     if query.where:
         found += where.unknown_fields(query.where, table)

@@ -56,6 +56,17 @@ def test_a_disk_that_is_slow_to_sync_is_flushed_less_often(tmp_path, monkeypatch
     assert shard.flushes == flushes
 
 
+def test_after_one_long_pause_the_next_waits_for_64_mib(tmp_path, monkeypatch):
+    shard, flusher = Shard(0.2), flushing.Flusher(tmp_path)
+    monkeypatch.setattr(flushing.time, "perf_counter", shard.clock)
+    monkeypatch.setattr(threading.Thread, "start", lambda _: None)
+    for _ in range(800 + 32 * 1024):
+        flusher.wrote(shard, 2048)
+    assert shard.flushes == 1
+    flusher.wrote(shard, 1)
+    assert shard.flushes == 2
+
+
 @with_syncing
 def test_writes_go_on_during_a_slow_sync_but_the_log_stays_bounded(tmp_path, monkeypatch):
     (tmp_path / "log").touch()

@@ -15,7 +15,7 @@ from fastapi.testclient import TestClient
 
 import cbr
 from cbr.core import budget
-from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring import search
 from cbr.service import app, lanes, server
 from tests.core.test_locks import OWN, STALLS, A, B, Stall
 from tests.samples import PLAIN, X, memory
@@ -90,7 +90,7 @@ def curves():
 def test_work_past_the_limit_is_refused_before_any_is_done(route, body, steps, monkeypatch):
     base = curves()
     with monkeypatch.context() as patch:
-        patch.delattr(Scorer, "_search")
+        patch.delattr(search, "top")
         refused = limited(base, max_work=steps - 1).post(f"/v1/{route}", json=body)
     assert (refused.status_code, f"{steps:,} steps" in refused.text, len(base)) == (413, True, 20)
     assert limited(base, max_work=steps).post(f"/v1/{route}", json=body).is_success

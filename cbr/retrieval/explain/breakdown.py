@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from cbr.core.arrays import Floats
 from cbr.core.backend import Key
 from cbr.retrieval.explain import reasons
 from cbr.retrieval.explain.contributions import LazyPairings, Pairing
-from cbr.retrieval.explain.rows import Row, feature_rows
+from cbr.retrieval.explain.rows import Row, coverages, feature_rows, other_row
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
 from cbr.retrieval.text.scores import TextScores
@@ -68,9 +66,7 @@ class Explanation:
 
     def coverage(self, at: int) -> float:
         if self._coverages is None:
-            missing = np.isnan(self._local)
-            shares = self.query.feature_set.shares @ ~missing
-            self._coverages = np.where(missing.any(0), shares, 1.0).tolist()
+            self._coverages = coverages(self.query.feature_set, self._local)
         return self._coverages[at]
 
     def rows(self, at: int, key: Key) -> list[Row]:
@@ -82,12 +78,14 @@ class Explanation:
         schema = self.query.schema
         if self.text and self._relevance:
             for leg, similarity, share in self.text.parts(key):
-                code, fields = reasons.code_of_leg(leg).value, schema.search.names
-                rows.append(Row("leg", leg, similarity, share * self._text_weight, code, fields))
+                code, fields = reasons.code_of_leg(leg), schema.search.names
+                rows.append(
+                    other_row("leg", leg, similarity, share * self._text_weight, code, fields)
+                )
         for name, weight, levels in self._signals:
             level = levels.item(at)
             reason, read = reasons.code_of_signal(name, level), reasons.fields_read(schema, name)
-            rows.append(Row("signal", name, level, weight, reason and reason.value, read))
+            rows.append(other_row("signal", name, level, weight, reason, read))
         return rows
 
     def __getstate__(self) -> dict[str, Any]:

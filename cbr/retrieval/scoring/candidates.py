@@ -89,12 +89,14 @@ class Candidates:
         enough_blocks = self.blocks >= count + count // 2
         entries = self.minima.shorts if enough_blocks else self.losses.shorts
         bins, units, shift = self._bins.int32s, _UNITS, _BIN_BITS
-        for at in range(self._bins.size):
+        size, lowest = self._bins.size, units
+        for at in range(size):
             bins[at] = 0
         for at in range(self.blocks if enough_blocks else self.blocks * _BLOCK):
             if entries[at] <= units:
                 bins[entries[at] >> shift] += 1
-        for at in range(self._bins.size):
+                lowest = min(lowest, entries[at])
+        for at in range(lowest >> shift, size):
             count -= bins[at]
             if count <= 0:
                 return ((at + 1) << shift) - 1

@@ -6,7 +6,9 @@ the text and the signals.
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+import cython
 import numpy as np
 
 from cbr.core.arrays import Floats, Mask, Rows
@@ -16,24 +18,36 @@ from cbr.query.query import Query
 from cbr.retrieval.scoring import comparers, search, signals
 from cbr.retrieval.scoring.top_k import TopK
 from cbr.retrieval.text.scores import TextScores
+from cbr.similarity.comparer import Comparer
 from cbr.similarity.measure import Function
 
+_ANY_SCORE = cython.declare(cython.double, -math.inf)
 
+
+@cython.final
+@cython.cclass
 class Scorer:
-    # The defaults suit a query of features alone, which then spends no time on setting them.
-    allowed: Mask | None = None
+    query: Query
+    table: Table
+    functions: Mapping[str, Function]
+    text: TextScores | None
+    comparer: Comparer
+    allowed: Mask | None
     """The cases that pass `where`, or None for all."""
-    eligible: Mask | None = None
+    eligible: Mask | None
     """The allowed cases that may be returned."""
-    signals: Sequence[tuple[str, float, Floats]] = ()
-    relevance = feature_weight = 1.0
-    text_weight = blend = 0.0
-    _best: float | None = None
-    _extra: Floats | None = None
+    signals: Sequence[tuple[str, float, Floats]]
+    relevance: float
+    feature_weight: float
+    text_weight: float
+    blend: float
+    _asked: list[Any]
+    _least_score: float
+    _best: Any
+    _extra: Floats | None
     """For each case, the part of its score that comes from text and signals."""
-    _pending: Mask | None = None
+    _pending: Mask | None
     """The cases whose text score is not yet known."""
-    _least_score = -math.inf
 
     def __init__(
         self,
@@ -49,15 +63,19 @@ class Scorer:
         self.text = text
         self.comparer = comparers.of(table, query.feature_set, functions)
         self._asked = query.asked.copy()  # The comparer knows a query by its list.
-        if query.ranking.min_score is not None:
-            self._least_score = query.ranking.min_score
+        self.allowed = self.eligible = self._best = self._extra = self._pending = None
+        self.signals = ()
+        self.relevance = self.feature_weight = 1
+        self.text_weight = self.blend = 0
+        ranking = query.ranking
+        self._least_score = _ANY_SCORE if ranking.min_score is None else ranking.min_score
         if query.where:
             self.allowed = self.eligible = where.allowed(query.where, table)
-        if text is not None or query.ranking.rerank or not query.asked:
+        if text is not None or ranking.rerank or not query.asked:
             self._blend(now)
             return
-        if query.ranking.min_similarity is not None:  # Here the score is the similarity.
-            self._least_score = max(query.ranking.minimums.values())
+        if ranking.min_similarity is not None:  # Here the score is the similarity.
+            self._least_score = max(ranking.minimums.values())
 
     def _blend(self, now: float) -> None:
         """Share the score among the features, the text and the signals."""
@@ -107,7 +125,8 @@ class Scorer:
         scores = self.feature_weight * self.comparer.scores(rows)
         return TopK(rows, scores if self._extra is None else scores + self._extra[rows], None)
 
-    def _search(self, k: int, within: Mask | None, ties: bool, least: float) -> TopK:
+    @cython.cfunc
+    def _search(self, k: Any, within: Any, ties: cython.bint, least: float) -> TopK:
         if self.eligible is not None:
             within = self.eligible if within is None else self.eligible & within
         self.comparer.ask(self._asked)
@@ -116,7 +135,12 @@ class Scorer:
         )
 
     def top(
-        self, k: int, within: Mask | None = None, *, ties: bool = False, least: float = -math.inf
+        self,
+        k: cython.Py_ssize_t,
+        within: Mask | None = None,
+        *,
+        ties: cython.bint = False,
+        least: float = -math.inf,
     ) -> TopK:
         """The best k that reach `least`. With `ties`, also all that tie for the last."""
         if least < self._least_score:
@@ -143,8 +167,9 @@ class Scorer:
     def best(self) -> float:
         """The best score of any case that passes `where`, even if it is below `min_score`."""
         if self._best is None:
-            self._best = float(self._search(1, None, False, -math.inf).scores.max(initial=0))
-        return self._best
+            self._best = float(self._search(1, None, False, _ANY_SCORE).scores.max(initial=0))
+        best: float = self._best
+        return best
 
     def settle(self, rows: Rows) -> None:
         """Ask the backend for the text scores of rows that its best hits left out."""

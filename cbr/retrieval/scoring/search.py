@@ -26,7 +26,7 @@ _FEW = cython.declare(cython.Py_ssize_t, 256)  # So many come in order even with
 # Far more than the rounding of a bound, and than the twelve decimals of a tie.
 _SLACK = cython.declare(cython.double, 1e-9)
 _NO_CAP = cython.declare(cython.int, 1 << 20)
-_FEW_TO_THIN = cython.declare(cython.Py_ssize_t, 100)
+_FEW_TO_THIN = cython.declare(cython.Py_ssize_t, 32)
 _INF = cython.declare(cython.double, math.inf)
 _spare_searches = cython.declare(list, [])
 
