@@ -12,7 +12,7 @@ from types import MappingProxyType
 from typing import IO, Any, Literal, Self, TypeVar, Unpack
 
 from cbr.core import limits, records, validation
-from cbr.core.backend import Backend, Key, Scope, scope_of
+from cbr.core.backend import Backend, Key, Scope, scope_of, sole_partition
 from cbr.core.locks import Use
 from cbr.core.progress import Progress, checked_progress
 from cbr.core.records import Record
@@ -1142,7 +1142,7 @@ class CaseBase:
             self._engine.set_schema(self.schema if schema is None else Schema.load(schema))
 
     def warm(self, identity: Fields | None = None) -> None:
-        """Load a partition, the models and the compiled scan, so that no query waits for them.
+        """Load a partition and the models, so that no query or `retain` waits for them.
 
         Args:
             identity: The identity values as queries will give them; a whole query will do. By
@@ -1152,6 +1152,7 @@ class CaseBase:
             InputError: An identity field is lacking, or a measure that the schema names.
             Unavailable: A model cannot be loaded.
         """
+        from cbr.retention import condensing
         from cbr.reuse.recommend import warm_up
 
         scope = keys.scope_in(self.schema, identity)
@@ -1160,6 +1161,8 @@ class CaseBase:
             table = warming.warm(self._engine, scope)
             if table is not None and self.schema.solution:
                 warm_up(self._engine, table)
+                if sole_partition(scope) is not None:  # It may be at its capacity.
+                    condensing.look_ahead(self._engine, table, table.size)
             self._store.backend.flush()  # Or else an early write would wait for it.
 
     def is_warm(self, identity: Fields | None = None) -> bool:

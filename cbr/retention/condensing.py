@@ -58,6 +58,19 @@ def cheapest(
     return best
 
 
+def look_ahead(engine: Engine, table: Table, capacity: int) -> None:
+    """Make the searches that the first condensing needs, shared among the cases that still fit."""
+    room = capacity - table.size
+    if room >= min(WINDOW, table.size):
+        return
+    custom_measures.notice_changes(table, engine.functions)
+    rows = _window(table, capacity, 0)
+    _renew_lower_bounds(engine, table, rows)
+    unknown = rows[table.facts[NEAREST_DISTANCE, rows] == 0]
+    for row in unknown[: len(unknown) // (room + 1)].tolist():
+        _find_absorber(engine, table, row)
+
+
 def distortion(counts: Any, distances: Any, reward_differences: Any) -> Any:
     """Cases that earn alike are condensed first. A difference is NaN if either has no outcome."""
     return counts * distances**2 * (_AGREED + np.fmax(reward_differences**2, 0))

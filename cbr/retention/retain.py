@@ -109,8 +109,10 @@ def _place(engine: Engine, placement: Placement, merging: Merging) -> Key:
     nearest = comparer.nearest(mergeable, 0 if full else merging.threshold)
     if nearest and nearest.alike >= merging.threshold - near_duplicates.SLACK:
         return placement.merge(nearest.row)
-    if merging.capacity is not None and full:
-        return _place_in_full(engine, placement, nearest, merging.capacity)
+    if merging.capacity is not None:
+        if full:
+            return _place_in_full(engine, placement, nearest, merging.capacity)
+        condensing.look_ahead(engine, table, merging.capacity)
     return placement.store()
 
 

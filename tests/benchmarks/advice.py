@@ -12,7 +12,8 @@ import attrs
 import numpy as np
 import pandas as pd
 import sets
-from bench import median, read
+from bench import in_turns, median, read, report
+from learning import peers
 from sklearn import ensemble
 
 import cbr
@@ -36,12 +37,18 @@ def speed():
     cases = read("decisions/adult-train.csv", header=False)
     train, queries = cases[:-500], cases[-500:]
     untuned = cbr.Schema.infer(train, "column_15")
+    frame = pd.DataFrame(cases)
+    truth = frame.pop("column_15")
+    rows = pd.get_dummies(frame).to_numpy(float)
+    peer = peers(numeric=False)["CatBoost"].fit(rows[:-500], truth[:-500])
     for name, schema in (("untuned", untuned), ("tuned", cbr.tune(train, untuned))):
-        voted, kriged = (
-            median(filled(with_method(schema, method), train).recommend, queries)
-            for method in ("vote", "kriging")
-        )
-        print(f"adult, {name}: vote {voted:.2f} ms, kriging {kriged:.2f} ms, {kriged / voted:.1f}x")
+        for method in ("vote", "kriging"):
+            base = filled(with_method(schema, method), train)
+            took = in_turns(
+                own=lambda base=base: median(lambda x: base.recommend(x).confidence, queries),
+                peer=lambda: median(peer.predict_proba, rows[-500:]),
+            )
+            report(f"adult, {name}, {method}", took.own, took.peer, name="CatBoost")
 
 
 def costs():

@@ -7,11 +7,13 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import cbr
 
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("CBR_DATA", ROOT.parent / "shared" / "data"))
+ROUNDS = 7
 
 
 def read(name, **options):
@@ -36,6 +38,18 @@ def times(call, inputs):
 
 def median(call, inputs):
     return float(np.median(times(call, inputs)))
+
+
+def in_turns(**contestants):
+    """The median of each one's figures. They take turns, so that a busy moment slows them alike."""
+    return pd.DataFrame(
+        [{x: run() for x, run in contestants.items()} for _ in range(ROUNDS)]
+    ).median()
+
+
+def report(label, own, peer, unit="ms", name="FAISS"):
+    ratio = f"{peer / own:.2f} times as fast" if own < peer else f"{own / peer:.2f} times its time"
+    print(f"{label}: {own:.3g} {unit}; {name} {peer:.3g} {unit}; {ratio}")
 
 
 def remembering(cross_encoder):

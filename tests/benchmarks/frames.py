@@ -10,26 +10,13 @@ import tempfile
 import faiss
 import numpy as np
 import pandas as pd
-from bench import median, read, timed
+from bench import in_turns, median, read, report, timed
 from speed import SYNTHETIC, K, flat_index, stored, synthetic
 
 import cbr
 
-ROUNDS = 7
 NOTE_BYTES = 600
 MOVES = ["rush", "flank", "turtle", "tech"]
-
-
-def in_turns(**contestants):
-    """The median of each one's figures. They take turns, so that a busy moment slows them alike."""
-    return pd.DataFrame(
-        [{x: run() for x, run in contestants.items()} for _ in range(ROUNDS)]
-    ).median()
-
-
-def report(label, own, peer, unit="ms", name="FAISS"):
-    ratio = f"{peer / own:.2f} times as fast" if own < peer else f"{own / peer:.2f} times its time"
-    print(f"{label}: {own:.3g} {unit}; {name} {peer:.3g} {unit}; {ratio}")
 
 
 def listed(result):

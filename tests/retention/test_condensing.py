@@ -78,6 +78,27 @@ def test_what_a_handle_has_cached_never_changes_which_case_is_condensed(monkeypa
     assert (pinned.cases(), counts(pinned)) == (reloaded.cases(), counts(reloaded))
 
 
+@pytest.mark.parametrize("way", ["filling", "warm"])
+def test_no_retain_makes_all_the_searches_for_the_first_condensing(way, monkeypatch):
+    rng, searches, find = random.Random(0), [], condensing._find_absorber
+    cases = [{"id": at, "x": rng.uniform(0, 10), "move": rng.choice("uv")} for at in range(620)]
+    stored_first = 600 if way == "warm" else 300
+    base = memory(SCHEMA, cases[:stored_first])
+    if way == "warm":
+        base.warm()
+
+    def counted(*arguments):
+        searches[-1] += 1
+        return find(*arguments)
+
+    monkeypatch.setattr(condensing, "_find_absorber", counted)
+    for case in cases[stored_first:]:
+        searches.append(0)
+        base.retain(case, threshold=1, capacity=600)
+    assert len(base) == 600
+    assert max(searches) <= 12
+
+
 def test_the_window_comes_round_to_old_duplicates(monkeypatch):
     monkeypatch.setattr(condensing, "WINDOW", 8)
     base = memory(SCHEMA, [{"id": at, "x": 0, "move": "u"} for at in range(40)])
