@@ -151,7 +151,7 @@ class CaseBase:
             where: Hard constraints by field, such as `{"price": {"lte": 9000}}`.
             now: The date or tick that ages count from; by default the partition's latest.
             schema: A draft to use for this call alone, with other `features`, `ranking` or
-                `reuse`. Nothing is stored. It is slower, for nothing is made ready ahead.
+                `reuse`. Nothing is stored. The first call with it is slower.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
 
         Returns:

@@ -26,6 +26,7 @@ def warm(engine: Engine, scope: Scope) -> Table | None:
         Keywords.of(table).cases(table, None)
     table.prepare_for_writes()
     if table.size:
+        table.quantised()
         query = engine.parser.stored_case(table.case(0), engine.parser.pair_ranking)
         Scorer(query, table, engine.functions).top(1)
     return table

@@ -8,6 +8,7 @@ from cbr.core import display
 from cbr.query.query import Query
 from cbr.retrieval.explain.reasons import Reason
 from cbr.retrieval.result import Match, Plan, briefly
+from cbr.retrieval.scoring.top_k import TIE_SCALE
 from cbr.retrieval.trace import Trace
 from cbr.reuse.attributions import Attribution, Term
 
@@ -171,7 +172,7 @@ class Advice(Verdict):
         if brief:
             options = self.options if self.interval or self.steps else self.options[:1]
             cases = {match._key: match for x in options for match in x.evidence}.values()
-            ranked = sorted(cases, key=lambda match: (-round(match.score * 1e12), match.id))
+            ranked = sorted(cases, key=lambda match: (-round(match.score * TIE_SCALE), match.id))
             return verdict | briefly(ranked[: self.plan._query.ranking.k], self.warnings)
         return verdict | {
             "reasons": [reason.to_dict() for reason in self.reasons],

@@ -11,7 +11,7 @@ from cbr.core.paths import value_at
 from cbr.retrieval.matching import matches
 from cbr.retrieval.result import Match
 from cbr.retrieval.scoring.scorer import Scorer
-from cbr.retrieval.scoring.top_k import TopK
+from cbr.retrieval.scoring.top_k import TIE_SCALE, TopK
 from cbr.reuse import best_option, calibration, kriging, rewards, solutions, voting
 from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution
@@ -90,7 +90,9 @@ def by_kriging(
     cases = np.bincount(classes, minlength=len(labels))
     evidence = _evidence_by_class(scorer, fit.top, classes, cases)
     listed, nearby = support.tolist(), cases.tolist()
-    for at in sorted(range(len(labels)), key=lambda at: (-round(listed[at] * 1e12), -nearby[at])):
+    for at in sorted(
+        range(len(labels)), key=lambda at: (-round(listed[at] * TIE_SCALE), -nearby[at])
+    ):
         # A class with no case nearby is listed only if it leads.
         if nearby[at] or (listed[at] and seen[at] and not options):
             found = evidence(at)

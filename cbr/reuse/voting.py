@@ -13,7 +13,7 @@ from cbr.query.query import Query
 from cbr.retrieval.matching import matches
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
-from cbr.retrieval.scoring.top_k import TopK
+from cbr.retrieval.scoring.top_k import TIE_SCALE, TopK
 from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution
 from cbr.schema.schema import Schema
@@ -98,7 +98,7 @@ class Vote:
             pick = picker(voters)
             share = math.fsum(pick(self._votes)) / self.total
             # A tie goes to the solution with the nearest case, and then to the first label.
-            rank = -round(share * 1e12), -round(max(pick(scores)) * 1e12)
+            rank = -round(share * TIE_SCALE), -round(max(pick(scores)) * TIE_SCALE)
             ranked.append((rank, labels[int(code)], share, voters))
         ranked.sort()
         self.shares = {label: (share, voters) for _, label, share, voters in ranked}

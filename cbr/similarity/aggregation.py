@@ -75,7 +75,8 @@ class WeightedMean:
         floors, gained, lost = self.floors.floats, self._gained.floats, self._lost.floats
         for at in range(self._count):
             possible = gained[at] + lost[at] + weight + later
-            floors[at] = (needed[at] * possible - gained[at] - later) / weight
+            floor = (needed[at] * possible - gained[at] - later) / weight
+            floors[at] = floor if floor > 0 else 0.0  # Kernels multiply it, so it is never -inf.
 
     @cython.cfunc
     def finish(self, means: cython.p_double) -> None:

@@ -127,7 +127,7 @@ class Comparer:
     """That of them all."""
     has_costly: cython.bint
     usual_loss: float
-    """About the most that the k-th score of a recent search fell short of 1."""
+    """About the most that the k-th score of a recent search fell short of 1; 0 before any."""
     query_number: cython.Py_ssize_t
     """No two queries share one, even of different comparers."""
     _asked: list[Any] | None
@@ -136,7 +136,7 @@ class Comparer:
         self.features = list(features)
         self.in_turn = sorted(features, key=lambda each: each.kernel.costly)
         self.has_costly = any(each.kernel.costly for each in features)
-        self.usual_loss = 1
+        self.usual_loss = 0
         self.query_number = -1
         self._asked = None
         self.weight = 0

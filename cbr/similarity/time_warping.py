@@ -118,7 +118,7 @@ class TimeWarpKernel(CostlyKernel):
             if self.is_noted(code):
                 continue
             self._stored.point_at(self._lists.numbers, starts[code], starts[code + 1])
-            distance = self._distance(self._reach * (1 + 1e-9 - max(floors[at], 0.0)))
+            distance = self._distance(self._reach * (1 + 1e-9 - floors[at]))
             if distance < _INF or floors[at] <= 0:
                 self._row.floats[0] = distance
                 self._curve.fade(0, 0, self._row.floats, 1)

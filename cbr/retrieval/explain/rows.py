@@ -15,6 +15,9 @@ from cbr.similarity.aggregation import contributions
 
 Source = Literal["feature", "leg", "signal"]
 _LEAST_SHARE = cython.declare(cython.double, 0.10)  # Of the score, for a cause to be a reason.
+# Each allows for rounding, as between 0.1 and 24.1 o'clock.
+_SAME = cython.declare(cython.double, 1 - 1e-14)
+_NEAR = cython.declare(cython.double, 0.5 - 1e-12)
 _MOST_REASONS = 3
 _FEW_ROWS = 64  # So few are sorted by insertion in less time than `sorted` takes.
 _BY_VALUE = operator.attrgetter("value")
@@ -71,7 +74,7 @@ def feature_rows(feature_set: FeatureSet, local: Floats, weight: float) -> list[
         for case in range(cases):
             similarity = given.floats[at]
             if not (isnan(similarity) and ignores_missing):
-                code = _EXACT if similarity >= 1 else near if similarity >= 0.5 - 1e-12 else None
+                code = _EXACT if similarity >= _SAME else near if similarity >= _NEAR else None
                 row: Row = Row.__new__(Row)
                 row.fill("feature", name, alike.floats[at], weight * share.floats[at], code)
                 rows[case].append(row)

@@ -5,6 +5,7 @@ import numpy as np
 
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TIE_SCALE
 
 
 def of(scorer: Scorer) -> Scorer:
@@ -26,7 +27,7 @@ def keep_to(scorer: Scorer, least: float) -> None:
     A scorer of features alone does this itself, for its score is the similarity.
     """
     absolute = of(scorer)
-    units = np.rint(least * 1e12)
+    units = np.rint(least * TIE_SCALE)
     size = scorer.table.size
     rows = np.arange(size) if scorer.eligible is None else scorer.eligible.nonzero()[0]
     scores = absolute.score(

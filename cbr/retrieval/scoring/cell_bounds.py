@@ -18,6 +18,8 @@ FINE_FROM_CASES = 500
 @cython.final
 @cython.cclass
 class CellBounds:
+    """A table of losses, by feature and cell. The scan adds up those of each case's cells."""
+
     has_fine: cython.bint
     largest: Buffer
     """For each feature, the most that any of its cells loses."""

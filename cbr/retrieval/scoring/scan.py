@@ -79,6 +79,7 @@ class Scan:
     ) -> None:
         """Without quantised codes, no case is known to lose anything. `cap` is for `CellBounds`."""
         is_same = quantised is not None and self._query == comparer.query_number
+        # Any scan's bounds hold, but a cap of 1 asks for better ones than a capped scan gave.
         if is_same and self.size == size and (cap < 1 or not self.bounds.is_capped):
             return
         self._query = self._count = 0

@@ -27,6 +27,9 @@ _FEW = cython.declare(cython.Py_ssize_t, 256)  # So many come in order even with
 _SLACK = cython.declare(cython.double, 1e-9)
 _NO_CAP = cython.declare(cython.int, 1 << 20)
 _FEW_TO_THIN = cython.declare(cython.Py_ssize_t, 32)
+# A scan is capped at so many times the usual loss, which fades by a tenth with each search.
+_CAP_MARGIN = cython.declare(cython.double, 4)
+_FADING = cython.declare(cython.double, 0.9)
 _INF = cython.declare(cython.double, math.inf)
 _spare_searches = cython.declare(list, [])
 
@@ -76,10 +79,11 @@ class _Search:
         cut = self.candidates.loss_of_best(2 * k)
         bounds: CellBounds = self.scan.bounds
         at_cap = self.candidates.most_loss(1 - bounds.cap) if bounds.is_capped else _NO_CAP
-        if min(cut, self._most_loss()) >= at_cap - at_cap // 4:
+        near_cap = at_cap - at_cap // 4
+        if min(cut, self._most_loss()) >= near_cap:
             return False
         self._score_between(0, cut)
-        if self._most_loss() >= at_cap - at_cap // 4:
+        if self._most_loss() >= near_cap:
             return False
         self._score_between(cut + 1, self._most_loss())
         self.hits.keep_from(self._best.floats[0])
@@ -187,7 +191,7 @@ def top(
     search.quantised = quantised
     # Where a few features have most of the weight, the others' losses are too small for the scan to
     # tell apart, unless it is capped. What recent searches needed is a good guess at the cap.
-    cap = 4 * comparer.usual_loss if others is None else 1.0
+    cap = _CAP_MARGIN * comparer.usual_loss if comparer.usual_loss and others is None else 1.0
     while True:
         search.scan.run(comparer, quantised, table.has_missing, size, cap)
         search.candidates.take(search.scan, within, max(feature_weight, 0.0), others)
@@ -196,7 +200,7 @@ def top(
         cap = 1
     if others is None:
         loss = min(max(1 - search.kth_score(), 1e-6), 1.0)
-        comparer.usual_loss = max(loss, 0.9 * comparer.usual_loss if comparer.usual_loss < 1 else 0)
+        comparer.usual_loss = max(loss, _FADING * comparer.usual_loss)
 
     hits = search.hits
     kept = hits.count if ties else min(hits.count, count)

@@ -14,6 +14,9 @@ if cython.compiled:
 else:
     rint = np.rint
 
+TIE_SCALE = 1e12
+"""Two scores tie if they round to the same whole number when multiplied by this."""
+_TIE_SCALE = cython.declare(cython.double, TIE_SCALE)
 _empty = np.empty
 
 
@@ -83,14 +86,14 @@ class Hits:
         if at >= self.order.size:
             self.reserve(2 * at + 64)
         self._rows.ints[at], self._scores.floats[at] = row, score
-        self._units.floats[at] = rint(score * 1e12)
+        self._units.floats[at] = rint(score * _TIE_SCALE)
         self.order.ints[at] = at
         self.count += 1
 
     @cython.cfunc
     def keep_from(self, least: float) -> None:
         """Forget those below a score. None may be added after this."""
-        units: float = rint(least * 1e12)
+        units: float = rint(least * _TIE_SCALE)
         count, self.count = self.count, 0
         for at in range(count):
             if self._units.floats[at] >= units:
@@ -170,7 +173,7 @@ def ordered(table: Table, rows: Rows, scores: Floats, k: cython.Py_ssize_t) -> R
 
 def rounded(scores: Floats) -> Floats:
     """Scores in units of the twelfth decimal."""
-    return np.rint(scores * 1e12)
+    return np.rint(scores * _TIE_SCALE)
 
 
 def with_ties(scores: Floats, k: cython.Py_ssize_t) -> Rows:

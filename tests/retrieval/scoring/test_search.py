@@ -118,3 +118,30 @@ def test_a_result_keeps_the_query_as_it_was_asked():
     found = base.retrieve(query)
     query["at"][0] = 9.0
     assert found.plan.query == {"at": [3.0, 4.0]}
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        {"type": "sequence"},
+        {"type": "sequence", "prefix": True},
+        {"type": "objects", "features": {"x": X}},
+        {"type": "tags"},
+    ],
+)
+def test_two_empty_lists_score_as_their_breakdown_says(feature):
+    base = memory({"features": {"items": feature}}, [{"id": "empty", "items": []}])
+    (match,) = base.retrieve({"items": []})
+    assert (match.score, match.breakdown[0].similarity) == (1, 1)
+
+
+def test_a_value_one_period_on_is_an_exact_match():
+    base = memory({"features": {"hour": {"type": "numeric", "period": 24}}}, [{"hour": 24.1}])
+    assert base.retrieve({"hour": 0.1})[0].reasons[0].code == "exact_match"
+
+
+@pytest.mark.filterwarnings("ignore:Record 1 has nothing")
+def test_warming_quantises_the_columns_though_the_first_case_has_no_features():
+    base = memory(PLAIN, [{"id": "blank"}, *({"x": at / 300} for at in range(3000))])
+    base.warm()
+    assert base._engine.cache.view(())._quantised is not None
