@@ -1,6 +1,7 @@
 """The whole public call, warm and with k=10, beside cbrkit, scikit-learn and FAISS.
 
 python tests/benchmarks/speed.py [adult] [growth] [batch] [writes] [ties] [cold] [tenants] [start]
+                                 [audit]
 """
 
 import gc
@@ -256,9 +257,20 @@ def start():
         print(f"{code[:20]}: {run(code) / numpy:.2f}x import numpy ({numpy:.0f} ms)")
 
 
+def audit():
+    """On 56 numbers, of which most are 0, as the times of a game's events are."""
+    rng, shape = np.random.default_rng(0), (100_000, 56)
+    frame = pd.DataFrame((rng.random(shape) < 0.4) * rng.integers(1, 900, shape)).add_prefix("n")
+    asked = frame[:2000].to_dict("records")
+    frame["move"] = rng.choice(list("abcd"), len(frame))
+    with stored(":memory:", frame, cbr.Schema.infer(frame, "move")) as base:
+        batched = timed(base.retrieve_many, asked) * len(frame) / len(asked)
+        own = timed(base.audit)
+    print(f"audit: {own:.0f} s, {own / batched:.1f}x as many batched queries as it has cases")
+
+
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (adult, growth, batch, writes, ties, cold, tenants, start)
-    }
+    listed = adult, growth, batch, writes, ties, cold, tenants, start, audit
+    parts = {part.__name__: part for part in listed}
     for name in sys.argv[1:] or parts:
         parts[name]()
