@@ -15,6 +15,8 @@ ZIG = [sys.executable, "-m", "ziglang", "cc"]
 # processor's flags for floating point, and saying so lets the compiler vectorise.
 _FLAGS = ["-O3", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fwrapv"]
 _FLAGS += ["-shared", "-fPIC", "-fvisibility=hidden", "-g0", "-w", "-DNDEBUG"]
+# Cython leaves out a cast in `a = self.b = c`, which newer compilers would refuse.
+_FLAGS += ["-Wno-incompatible-pointer-types"]
 
 
 class Target(NamedTuple):
