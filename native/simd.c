@@ -16,6 +16,7 @@ typedef uint16_t Loss __attribute__((may_alias)); /* One lane of a register. */
 #include "scanner.h"
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
 
 #define OWN(name) avx2_##name
@@ -36,6 +37,17 @@ typedef uint16_t Loss __attribute__((may_alias)); /* One lane of a register. */
                             _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(costs))))
 #define SCALED(bytes, factors) _mm512_maddubs_epi16((__m512i)(bytes), _mm512_set1_epi16(factors))
 #include "scanner.h"
+
+enum { YMM_STATE = 0x06, ZMM_STATE = 0xE6 }; /* The registers that the system must save. */
+
+/* The flags are those of CPUID's leaf 7. Under Zig, __builtin_cpu_supports misses AVX2. */
+static int supports(unsigned state, unsigned ebx_flags, unsigned ecx_flags) {
+    unsigned a, b, c, d;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE)) return 0;
+    __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    if ((a & state) != state || !__get_cpuid_count(7, 0, &a, &b, &c, &d)) return 0;
+    return (b & ebx_flags) == ebx_flags && (c & ecx_flags) == ecx_flags;
+}
 
 #elif defined(__aarch64__)
 #include <arm_neon.h>
@@ -78,11 +90,10 @@ static int take(const char *wanted, const char *name, Scanner *offered) {
 
 int choose_scanner(const char *name) {
 #if defined(__x86_64__)
-    __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512bw") &&
+    if (supports(ZMM_STATE, bit_AVX512F | bit_AVX512BW, bit_AVX512VBMI) &&
         take(name, "avx512", avx512_scan))
         return 1;
-    if (__builtin_cpu_supports("avx2") && take(name, "avx2", avx2_scan)) return 1;
+    if (supports(YMM_STATE, bit_AVX2, 0) && take(name, "avx2", avx2_scan)) return 1;
 #elif defined(__aarch64__)
     if (take(name, "neon", neon_scan)) return 1;
 #endif
