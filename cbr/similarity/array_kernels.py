@@ -93,10 +93,8 @@ class ValueArrayKernel(CostlyKernel):
     ) -> None:
         needed: dict[Any, None] = {}
         for at in range(count):
-            if not isnan(places[at]):
-                code = cython.cast(cython.Py_ssize_t, places[at])
-                if not self.is_noted(code):
-                    needed[code] = None
+            if self.is_pending(places[at]):
+                needed[cython.cast(cython.Py_ssize_t, places[at])] = None
         if not needed:
             return
         self._work += _VALUES_A_CALL + len(needed)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import cython
-from cython.cimports.libc.math import isnan
 
 from cbr.core.arrays import Floats, Rows
 from cbr.core.buffers import FLOAT, INT, Buffer
@@ -115,11 +114,11 @@ class AssignmentKernel(CostlyKernel):
         batch: dict[Any, Any] = {}  # By code, the lowest of its floors.
         width: cython.Py_ssize_t = 0
         for at in range(count):
-            if isnan(places[at]):
+            if not self.is_pending(places[at]):
                 continue
             code = cython.cast(cython.Py_ssize_t, places[at])
             size = self._columns.starts.ints[code + 1] - self._columns.starts.ints[code]
-            if self.is_noted(code) or min(asked, size) < floors[at] * max(asked, size) - _ROUNDING:
+            if min(asked, size) < floors[at] * max(asked, size) - _ROUNDING:
                 continue
             if not asked or not size:
                 self.note(code, asked == size)

@@ -7,7 +7,6 @@ from typing import Any
 import attrs
 import cython
 import numpy as np
-from cython.cimports.libc.math import isnan
 
 from cbr.core import validation
 from cbr.core.arrays import Floats
@@ -74,11 +73,9 @@ class EditKernel(CostlyKernel):
         by_code, asked = self._spellings.by_code, len(self._query)
         cases: dict[Any, Any] = {}
         for at in range(count):
-            if isnan(places[at]):
+            if not self.is_pending(places[at]):
                 continue
             code = cython.cast(cython.Py_ssize_t, places[at])
-            if self.is_noted(code):
-                continue
             case = by_code[code][:asked] if self._prefix else by_code[code]
             # What one has more than the other takes an edit each.
             if min(asked, len(case)) >= floors[at] * max(asked, len(case)) - 1e-9:

@@ -115,6 +115,7 @@ class NumberKernel(Kernel):
 
     @cython.cfunc
     def ask(self, query: Any) -> None:
+        # The first test spares a plain number the lookup of `Span`.
         if type(query) is not float and type(query) is Span:
             self.low, self.high = self.place_of(query[0]), self.place_of(query[1])
         else:
@@ -189,6 +190,7 @@ class CodedKernel(Kernel):
     @cython.cfunc
     def asked(self, query: Any) -> Kernel:
         self.follow()
+        # The first test spares a plain label the lookup of `AnyOf`.
         if type(query) is not str and type(query) is AnyOf:
             return AnyOfKernel(self, query.labels)
         self.ask(query)
@@ -316,6 +318,11 @@ class CostlyKernel(CodedKernel):
     @cython.cfunc
     def is_noted(self, code: cython.Py_ssize_t) -> cython.bint:
         return self._rounds.ints[code] == self._round
+
+    @cython.cfunc
+    def is_pending(self, place: float) -> cython.bint:
+        """Whether a value is there, and has yet to be worked out for this query."""
+        return not isnan(place) and not self.is_noted(cython.cast(cython.Py_ssize_t, place))
 
     @cython.cfunc
     def note(self, code: cython.Py_ssize_t, similarity: float) -> None:

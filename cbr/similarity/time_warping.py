@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import cython
 import numpy as np
-from cython.cimports.libc.math import fabs, isnan, sqrt
+from cython.cimports.libc.math import fabs, sqrt
 
 from cbr.core import validation
 from cbr.core.buffers import FLOAT, Buffer
@@ -112,11 +112,9 @@ class TimeWarpKernel(CostlyKernel):
     ) -> None:
         starts = self._lists.starts.ints
         for at in range(count):
-            if isnan(places[at]):
+            if not self.is_pending(places[at]):
                 continue
             code = cython.cast(cython.Py_ssize_t, places[at])
-            if self.is_noted(code):
-                continue
             self._stored.point_at(self._lists.numbers, starts[code], starts[code + 1])
             distance = self._distance(self._reach * (1 + 1e-9 - floors[at]))
             if distance < _INF or floors[at] <= 0:
