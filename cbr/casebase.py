@@ -16,7 +16,10 @@ from cbr.core.backend import Backend, Key, Scope, scope_of, sole_partition
 from cbr.core.locks import Use
 from cbr.core.progress import Progress, checked_progress
 from cbr.core.records import Record
+from cbr.decisions import monitoring, reading
+from cbr.decisions.monitoring import Monitor
 from cbr.engine import MEMORY_BUDGET, Engine, Plugins
+from cbr.errors import InputError
 from cbr.query.parser import Context
 from cbr.query.query import Query
 from cbr.retention import purging
@@ -31,6 +34,7 @@ from cbr.retrieval.retrieve import retrieve, retrieve_many
 from cbr.retrieval.trace import Trace
 from cbr.reuse.advice import Advice
 from cbr.reuse.conversation import Edits, Question
+from cbr.revision import locating
 from cbr.revision.audit_report import Audit
 from cbr.schema.ranking import RankingKeywords
 from cbr.schema.schema import Schema, SchemaSource
@@ -137,6 +141,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        as_of: Time | None = None,
         schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Result:
@@ -150,6 +155,7 @@ class CaseBase:
             vector: Your own vector for the dense leg; by default the query's own.
             where: Hard constraints by field, such as `{"price": {"lte": 9000}}`.
             now: The date or tick that ages count from; by default the partition's latest.
+            as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft to use for this call alone, with other `features`, `ranking` or
                 `reuse`. Nothing is stored. The first call with it is slower.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
@@ -170,7 +176,7 @@ class CaseBase:
             >>> base.retrieve({"hp": 100}, k=1)[0]
             Match(id='b', score=0.7500)
         """
-        return self._ask(query, Context(text, vector, where, now), schema, ranking, retrieve)
+        return self._ask(query, Context(text, vector, where, now, as_of), schema, ranking, retrieve)
 
     def retrieve_many(
         self,
@@ -180,6 +186,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        as_of: Time | None = None,
         schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> list[Result]:
@@ -191,6 +198,7 @@ class CaseBase:
             vector: Your own vector for the dense leg; by default each query's own.
             where: Hard constraints by field.
             now: The date or tick that ages count from.
+            as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft, as for `retrieve`.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
 
@@ -200,7 +208,7 @@ class CaseBase:
         Raises:
             InputError: A query is wrong. The message gives its number, and none is answered.
         """
-        context = Context(text, vector, where, now)
+        context = Context(text, vector, where, now, as_of)
         return self._ask_many(queries, context, schema, ranking, retrieve_many)
 
     def recommend(
@@ -215,10 +223,12 @@ class CaseBase:
         costs: Costs | None = None,
         min_confidence: float | None = None,
         max_novelty: float | None = None,
+        log: bool = False,
         text: str | None = None,
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        as_of: Time | None = None,
         schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Advice:
@@ -236,10 +246,12 @@ class CaseBase:
                 expected cost wins. `{}` turns off the schema's.
             min_confidence: Give no solution whose confidence is lower.
             max_novelty: Give no solution for a query whose novelty is higher.
+            log: Also store the decision, with its evidence. The advice's `key` then names it.
             text: Free text to search for; by default the query's own search fields.
             vector: Your own vector for the dense leg.
             where: Hard constraints on the cases that are used.
             now: The date or tick that ages count from; by default the partition's latest.
+            as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft, as for `retrieve`.
             **ranking: The `RankingKeywords`. `k` cases vote, and `half_life` fades old outcomes.
 
@@ -261,21 +273,15 @@ class CaseBase:
         from cbr.reuse.policy import Policy
         from cbr.reuse.recommend import recommend
 
-        def answer(engine: Engine, parsed: Query, trace: Trace) -> Advice:
-            policy = Policy.of(
-                engine.store.schema,
-                among=among,
-                done=done,
-                explore=explore,
-                sample=sample,
-                seed=seed,
-                costs=costs,
-                min_confidence=min_confidence,
-                max_novelty=max_novelty,
-            )
-            return recommend(engine, parsed, policy, trace)
+        choice = {"among": among, "done": done, "explore": explore, "sample": sample, "seed": seed}
+        choice |= {"costs": costs, "min_confidence": min_confidence, "max_novelty": max_novelty}
+        context = Context(text, vector, where, now, as_of, may_be_empty=True)
+        if log is not False and validation.check(log, validation.Flag, "log"):
+            return self._decide([query], context, schema, ranking, choice, numbered=False)[0]
 
-        context = Context(text, vector, where, now, may_be_empty=True)
+        def answer(engine: Engine, parsed: Query, trace: Trace) -> Advice:
+            return recommend(engine, parsed, Policy.of(engine.store.schema, **choice), trace)
+
         return self._ask(query, context, schema, ranking, answer)
 
     def recommend_many(
@@ -290,10 +296,12 @@ class CaseBase:
         costs: Costs | None = None,
         min_confidence: float | None = None,
         max_novelty: float | None = None,
+        log: bool = False,
         text: str | None = None,
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        as_of: Time | None = None,
         schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> list[Advice]:
@@ -309,10 +317,12 @@ class CaseBase:
             costs: `costs[truth][advice]`. The least expected cost wins.
             min_confidence: Give no solution whose confidence is lower.
             max_novelty: Give no solution for a query whose novelty is higher.
+            log: Also store the decision, with its evidence. The advice's `key` then names it.
             text: Free text to search for; by default each query's own search fields.
             vector: Your own vector for the dense leg; by default each query's own.
             where: Hard constraints on the cases that are used.
             now: The date or tick that ages count from.
+            as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft, as for `retrieve`.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
 
@@ -325,22 +335,134 @@ class CaseBase:
         from cbr.reuse.policy import Policy
         from cbr.reuse.recommend import recommend_many
 
-        def answer(engine: Engine, parsed: list[Query]) -> list[Advice]:
-            policy = Policy.of(
-                engine.store.schema,
-                among=among,
-                done=done,
-                explore=explore,
-                sample=sample,
-                seed=seed,
-                costs=costs,
-                min_confidence=min_confidence,
-                max_novelty=max_novelty,
-            )
-            return recommend_many(engine, parsed, policy)
+        choice = {"among": among, "done": done, "explore": explore, "sample": sample, "seed": seed}
+        choice |= {"costs": costs, "min_confidence": min_confidence, "max_novelty": max_novelty}
+        context = Context(text, vector, where, now, as_of, may_be_empty=True)
+        if validation.check(log, validation.Flag, "log"):
+            listed = list(records.each(queries, self.schema.fields, self.schema._typed_fields))
+            return self._decide(listed, context, schema, ranking, choice, numbered=True)
 
-        context = Context(text, vector, where, now, may_be_empty=True)
+        def answer(engine: Engine, parsed: list[Query]) -> list[Advice]:
+            return recommend_many(engine, parsed, Policy.of(engine.store.schema, **choice))
+
         return self._ask_many(queries, context, schema, ranking, answer)
+
+    def _decide(
+        self,
+        queries: Sequence[Any],
+        context: Context,
+        draft: SchemaSource | None,
+        ranking: Mapping[str, Any],
+        choice: Mapping[str, Any],
+        *,
+        numbered: bool,
+    ) -> list[Advice]:
+        """Advise, and log the decisions. `numbered` has an error say which query is wrong."""
+        from cbr.decisions import log
+
+        lock = self._store.lock()
+        with lock:
+            engine = self._engine if draft is None else self._engine.with_draft(draft)
+            parser, settings = engine.parser, engine.parser.ranking(ranking)
+            if numbered:
+                parsed = parser.parse_many(queries, settings, context)
+            else:
+                parsed = [parser.parse(queries[0], settings, context)]
+            lock.take(Use.WRITE, {query.scope for query in parsed})
+            return log.decide(self._engine, engine, queries, parsed, choice, ranking)
+
+    def decisions(
+        self,
+        identity: Fields | None = None,
+        *,
+        id: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        limit: int | None = None,
+    ) -> list[Record]:
+        """Read the decisions that `recommend` logged, each as it was then.
+
+        Args:
+            identity: The partitions; by default the whole base.
+            id: Only the decision with this id.
+            since: Only those from this date or tick on.
+            until: Only those up to this date or tick.
+            limit: Only the latest so many.
+
+        Returns:
+            In the order of their logging, mappings of: `id` and `key`; `at`, its time; the `query`
+            and the call's other `arguments`; the `schema`'s digest; the `advice`, as its `to_dict`
+            gave it; the `solution` that was taken and its `reward`, which is None until there is
+            feedback; and whether a purge has `erased` the query and the evidence.
+
+        Raises:
+            InputError: The identity or a keyword is wrong, or a time is of the wrong kind.
+        """
+        scope, span = keys.named_scope(self.schema, identity), reading.Span.of(since, until)
+        limit = None if limit is None else validation.check(limit, validation.Count, "limit")
+        with self._lock(Use.READ, scope):
+            return reading.read(self._store, scope, span, id, limit)
+
+    def feedback(
+        self,
+        key: Fields,
+        reward: float,
+        *,
+        solution: Any = None,
+        threshold: float = 1,
+        capacity: int | None = None,
+    ) -> Record:
+        """Say how a logged decision went, and retain it as an experience, with its propensity.
+
+        Args:
+            key: The advice's `key`. Giving it again replaces the reward, so a retry is safe.
+            reward: How well it went, as for `record_outcome`.
+            solution: What was really done, if that was not the advice.
+            threshold: As for `retain`.
+            capacity: As for `retain`.
+
+        Returns:
+            What `retain` gives. The experience has the decision's id.
+
+        Raises:
+            InputError: The reward is out of range, the query is no valid case or was purged, or
+                there was no advice and `solution` is not given.
+            NotFound: There is no such decision.
+
+        Example:
+            >>> import cbr
+            >>> features = {"foe": {"type": "categorical"}}
+            >>> base = cbr.open(":memory:", {"solution": "move", "features": features})
+            >>> advice = base.recommend({"foe": "orc"}, among=["fight", "flee"], log=True)
+            >>> _ = base.feedback(advice.key, 1)
+            >>> [(each["solution"], each["reward"]) for each in base.decisions()], len(base)
+            ([('fight', 1.0)], 1)
+        """
+        from cbr.decisions import feedback
+        from cbr.retention import retain
+
+        if key is None:
+            raise InputError("The key is None. Advice has a key if it is asked for with log=True.")
+        decision, merging = keys.key(self.schema, key), retain.Merging.of(threshold, capacity)
+        found = feedback.feedback(self._engine, decision, reward, solution, merging)
+        return keys.to_mapping(self.schema, found)
+
+    def monitor(self, identity: Fields | None = None, *, since: Time | None = None) -> Monitor:
+        """Sum up the logged decisions by period, and say which features' queries have drifted.
+
+        Args:
+            identity: The partitions; by default the whole base.
+            since: Only the decisions from this date or tick on.
+
+        Returns:
+            The figures of each period and of all together, and each feature's drift.
+
+        Raises:
+            InputError: The identity is wrong, or the time is of the wrong kind.
+        """
+        scope = keys.named_scope(self.schema, identity)
+        with self._lock(Use.QUERY, scope):
+            return monitoring.monitor(self._engine, scope, since)
 
     def next_question(
         self,
@@ -351,6 +473,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        as_of: Time | None = None,
         schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> list[Question]:
@@ -363,6 +486,7 @@ class CaseBase:
             vector: Your own vector for the dense leg.
             where: Hard constraints on the cases.
             now: The date or tick that ages count from.
+            as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft, as for `retrieve`.
             **ranking: `weights` and the other `RankingKeywords`.
 
@@ -387,7 +511,7 @@ class CaseBase:
             named = {} if query is None else keys.mapping(query, "The query")
             return questions.ranked(engine, parsed, named, Policy.of(parsed.schema, among=among))
 
-        context = Context(text, vector, where, now, may_be_empty=True)
+        context = Context(text, vector, where, now, as_of, may_be_empty=True)
         return self._ask(query, context, schema, ranking, answer)
 
     def what_if(
@@ -404,6 +528,7 @@ class CaseBase:
         vector: Any = None,
         where: Fields | None = None,
         now: Time | None = None,
+        as_of: Time | None = None,
         schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Edits:
@@ -422,6 +547,7 @@ class CaseBase:
             vector: Your own vector for the dense leg.
             where: Hard constraints on the cases that are used, and that values come from.
             now: The date or tick that ages count from.
+            as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft, as for `retrieve`.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
 
@@ -449,7 +575,7 @@ class CaseBase:
             )
             return counterfactuals.search(engine, parsed, policy, solution, mutable)
 
-        context = Context(text, vector, where, now, may_be_empty=True)
+        context = Context(text, vector, where, now, as_of, may_be_empty=True)
         return self._ask(query, context, schema, ranking, answer)
 
     def compare(
@@ -461,6 +587,7 @@ class CaseBase:
         text: str | None = None,
         vector: Any = None,
         now: Time | None = None,
+        as_of: Time | None = None,
         schema: SchemaSource | None = None,
         **ranking: Unpack[RankingKeywords],
     ) -> Comparison:
@@ -473,6 +600,7 @@ class CaseBase:
             text: Free text to search for.
             vector: Your own vector for the dense leg.
             now: The date or tick that ages count from.
+            as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft, as for `retrieve`.
             **ranking: `weights` and the other `RankingKeywords`.
 
@@ -488,7 +616,7 @@ class CaseBase:
             pair = keys.key(self.schema, key_a, "key_a"), keys.key(self.schema, key_b, "key_b")
             return comparison.compare(engine, parsed, pair, trace)
 
-        return self._ask(query, Context(text, vector, now=now), schema, ranking, answer)
+        return self._ask(query, Context(text, vector, None, now, as_of), schema, ranking, answer)
 
     def curves(
         self, query: Fields | None = None, *, schema: SchemaSource | None = None
@@ -522,7 +650,8 @@ class CaseBase:
         says so. A record with nothing that the schema scores is stored with a warning.
 
         Args:
-            records: One mapping, an iterable of them, a pandas or Polars frame, or a `DataFile`.
+            records: One mapping, an iterable of them, a pandas or Polars frame, a `DataFile`, or a
+                database cursor that has run a query.
             progress: Called now and then with the stage, the records done, and the total.
 
         Returns:
@@ -539,24 +668,28 @@ class CaseBase:
         self,
         record: Fields,
         *,
-        threshold: float = 0.98,
+        threshold: float = 1,
         capacity: int | None = None,
         event_id: str | int | None = None,
     ) -> Record:
-        """Learn from one experience: store it, or merge it into a near-duplicate with its solution.
+        """Learn from one experience. By default nothing of it is lost.
+
+        A record that equals a stored case but for its id, time and outcome is kept as a repeat of
+        that case, in a few bytes. Any other is stored as a case.
 
         Args:
             record: The case, with its solution and, if it is known, its outcome. One with the id
                 of a stored case replaces that case, as in `add`.
-            threshold: How alike a stored case must be, from 0 to 1, to take the record in.
+            threshold: Below 1, a stored case that is this alike and has the same solution takes
+                in the record's count and outcome, and its other fields are given up.
             capacity: The most cases that the partition keeps. Past it, one case is condensed into
                 the nearest with its solution, which takes over its count and outcomes; and old
                 outcomes are kept as sums.
-            event_id: Names the experience within its partition. Given again within a week, it
-                stores nothing more, so a retry is safe.
+            event_id: Names the experience within its partition. Given again, it stores nothing
+                more, so a retry is safe. A full partition remembers it for at least a week.
 
         Returns:
-            The key of the case that now stands for the record, for `record_outcome`.
+            The record's key, for `record_outcome`; or if it was merged, that of its case.
 
         Raises:
             InputError: The record does not fit the schema, or the event id was another record's.
@@ -571,7 +704,7 @@ class CaseBase:
         steps: Any,
         *,
         discount: float = 1,
-        threshold: float = 0.98,
+        threshold: float = 1,
         capacity: int | None = None,
         event_id: str | int | None = None,
     ) -> list[Record]:
@@ -583,11 +716,11 @@ class CaseBase:
             discount: From 0 to 1: how much a reward counts for each step that it lies ahead.
             threshold: As for `retain`.
             capacity: As for `retain`.
-            event_id: Names the episode. Given again within a week, it retains only the steps that
+            event_id: Names the episode. Given again, it retains only the steps that
                 a failure left out, so a retry is safe.
 
         Returns:
-            For each step, the key of the case that now stands for it.
+            For each step, the key that `retain` would give.
 
         Raises:
             InputError: A step does not fit the schema, or its return lies outside `reward_range`.
@@ -616,10 +749,10 @@ class CaseBase:
         at: Time | None = None,
         event_id: str | int | None = None,
     ) -> str:
-        """Store one more outcome of a case.
+        """Store one more outcome of an experience.
 
         Args:
-            key: The case's key. If it was merged or condensed, the absorbing case gets the outcome.
+            key: Its key. If it was merged or condensed, the absorbing case gets the outcome.
             reward: How well it went, from 0 to 1 or in the schema's `reward_range`. True and False
                 count as the ends of that range.
             at: When; by default the clock, or with ticks, the partition's latest.
@@ -637,6 +770,26 @@ class CaseBase:
         case = keys.key(self.schema, key)
         with self._lock_case(Use.WRITE, case):
             return outcomes.record_outcome(self._engine, case, reward, at, event_id)
+
+    def delete_outcome(self, key: Fields, event_id: str | int) -> bool:
+        """Take back one outcome that was a mistake.
+
+        Args:
+            key: The key that it was recorded under.
+            event_id: As `outcomes` lists it. The empty one is the outcome in the record itself.
+
+        Returns:
+            Whether there was such an outcome.
+
+        Raises:
+            InputError: The key lacks a field.
+            NotFound: There is no such case.
+        """
+        from cbr.revision import outcomes
+
+        case = keys.key(self.schema, key)
+        with self._lock_case(Use.WRITE, case):
+            return outcomes.delete_outcome(self._engine, case, event_id)
 
     def confirm(self, key: Fields, *, at: Time | None = None) -> str | float:
         """Record that a case was used, or is still true. Its age then counts from that time.
@@ -662,15 +815,16 @@ class CaseBase:
             return confirming.confirm(self._engine, case, at)
 
     def outcomes(self, key: Fields) -> list[Record]:
-        """List a case's outcomes.
+        """List a case's outcomes with those of its repeats, or a repeat's own.
 
         Args:
-            key: The case's key.
+            key: The key of the case or the repeat.
 
         Returns:
             A mapping of `event_id`, `reward` and `at` for each, in the order of their writing. The
             outcome in the record itself comes first, with an empty `event_id`. One that was summed
             under a `capacity` has the `event_id` None, and the mean reward and time of its sum.
+            Among a case's, those of a repeat also have its `id`.
 
         Raises:
             InputError: The key lacks a field.
@@ -683,11 +837,11 @@ class CaseBase:
             return outcomes.history(self._engine, case)
 
     def get(self, key: Fields, *, history: bool = False) -> Record | None:
-        """Fetch one case, even a superseded one.
+        """Fetch one case or one of its repeats, even a superseded one.
 
         Args:
             key: The case's key.
-            history: Add its count and later outcomes, if it has any, under `_cbr`.
+            history: Add its count, repeats and later outcomes, if it has any, under `_cbr`.
 
         Returns:
             A copy of the stored record, or None if there is no such case.
@@ -698,7 +852,11 @@ class CaseBase:
         case = keys.key(self.schema, key)
         history = validation.check(history, validation.Flag, "history")
         with self._lock_case(Use.READ, case):
-            return fetching.get(self._store, case, history=history)
+            found = fetching.get(self._store, case, history=history)
+        if found is not None:
+            return found
+        with self._lock_case(Use.QUERY, case):
+            return locating.repeat(self._engine, case, history=history)
 
     def cases(
         self,
@@ -810,7 +968,7 @@ class CaseBase:
         """Take a case out of retrieval, advice and tuning, and keep it readable by `get`.
 
         Args:
-            key: The case's key.
+            key: The case's key, or that of one of its repeats. They all go with it.
             by: The case that takes its place: its key, or its id in the same partition.
             reason: Why, in words.
 
@@ -830,7 +988,7 @@ class CaseBase:
 
         case = keys.key(self.schema, key)
         with self._lock_case(Use.WRITE, case):
-            superseding.supersede(self._store, case, by, reason)
+            superseding.supersede(self._engine, case, by, reason)
 
     def reinstate(self, key: Fields) -> bool:
         """Put a superseded case back into use, with its count and outcomes.
@@ -869,8 +1027,8 @@ class CaseBase:
         from cbr.revision import superseding
 
         case = keys.key(self.schema, key)
-        with self._lock_case(Use.READ, case):
-            return superseding.note_of(self._store, case)
+        with self._lock_case(Use.QUERY, case):
+            return superseding.note_of(self._engine, case)
 
     def purge(
         self,
@@ -880,21 +1038,26 @@ class CaseBase:
         max_age: float | None = None,
         now: Time | None = None,
         superseded: bool = False,
+        decisions: bool = False,
         dry_run: bool = False,
     ) -> Purged:
-        """Delete the cases that meet all the conditions, superseded or not, with their outcomes.
+        """Delete the experiences that meet all the conditions, superseded or not.
+
+        Their outcomes go too, and their values in logged queries and evidence. `max_age` also
+        deletes the decisions that are older.
 
         Args:
             identity: The partitions.
             where: Conditions by field, as `retrieve` takes them.
-            max_age: Keep the cases that happened, had an outcome or were confirmed within so many
+            max_age: Keep those that happened, had an outcome or were confirmed within so many
                 days or ticks, and those whose half-life is "never".
             now: The date or tick that ages count from; by default each partition's latest.
             superseded: Keep the cases that are in use.
+            decisions: Keep the cases, and delete the logged decisions that meet the conditions.
             dry_run: Delete nothing, and say what would be.
 
         Returns:
-            How many cases. Its attribute `cases` has their keys.
+            How many experiences. Its attribute `cases` has their keys.
 
         Raises:
             InputError: The identity or a condition is wrong, or there is no condition. Nothing is
@@ -912,17 +1075,19 @@ class CaseBase:
         scope = keys.named_scope(self.schema, keys.mapping(identity, "The identity"))
         dry_run = validation.check(dry_run, validation.Flag, "dry_run")
         with self._lock(Use.READ if dry_run else Use.WRITE, scope):
-            rule = purging.Rule.of(self.schema, where, max_age, now, superseded)
+            rule = purging.Rule.of(self.schema, where, max_age, now, superseded, decisions)
             return purging.purge(self._engine, scope, rule, dry_run=dry_run)
 
     def delete(self, key: Fields) -> bool:
-        """Remove a case and its outcomes.
+        """Remove one experience, with its outcomes and its values in the decision log.
+
+        If it is a case with repeats, the first of those becomes the case.
 
         Args:
-            key: The case's key.
+            key: Its key.
 
         Returns:
-            Whether there was such a case.
+            Whether there was such an experience.
 
         Raises:
             InputError: The key lacks a field.
@@ -932,7 +1097,7 @@ class CaseBase:
             return purging.delete(self._engine, case)
 
     def drop(self, identity: Fields) -> int:
-        """Remove whole partitions, with their outcomes. For one case, use `delete`.
+        """Remove whole partitions, with their outcomes and decisions. For one case, use `delete`.
 
         Args:
             identity: The partitions.
@@ -1034,7 +1199,7 @@ class CaseBase:
     def save(
         self, path: str | os.PathLike[str] | IO[bytes], identity: Fields | None = None
     ) -> None:
-        """Write the schema, cases, counts, outcomes and vectors as one small file, for `cbr.load`.
+        """Write the schema, cases, outcomes, vectors and decisions as one file, for `cbr.load`.
 
         Args:
             path: A path, or a file open for bytes. A failure leaves an earlier file as it was.
@@ -1102,7 +1267,7 @@ class CaseBase:
         constants: Fields | None = None,
         progress: Progress | None = None,
     ) -> int:
-        """Copy every case and outcome to a base with another backend, identity or encoder.
+        """Copy cases, outcomes and decisions to a base with another backend, identity or encoder.
 
         This base is left whole, and a copy that was cut short can be run again. Vectors are kept
         where the encoder is the same. The target stores its handle's schema.
@@ -1118,13 +1283,12 @@ class CaseBase:
         Raises:
             InputError: A case does not fit the target's schema, or two would share an id there.
         """
-        from cbr.storage.ingest import migration
+        from cbr.retention import migration
 
         if not isinstance(target, CaseBase) or target is self:
             raise validation.refuse("target", target, "another base. Give a handle from cbr.open")
         given = records.plain_record(constants or {}, "constants")
-        encoders = target._engine.encoders
-        count = migration.migrate(self._store, target._store, encoders, given, progress)
+        count = migration.migrate(self._store, target._engine, given, progress)
         target.set_schema(target.schema._typed_like(self.schema))
         return count
 
@@ -1138,8 +1302,13 @@ class CaseBase:
             InputError: The schema is wrong, names a measure that the handle lacks, or changes
                 the identity fields, the id field or `[search]`, which takes `migrate`.
         """
+        from cbr.retention import regrouping
+
         with self._store.lock(Use.ALONE):
-            self._engine.set_schema(self.schema if schema is None else Schema.load(schema))
+            loaded = self.schema if schema is None else Schema.load(schema)
+            self._engine.plugins.check(loaded)
+            regrouping.regroup(self._store, loaded)
+            self._engine.set_schema(loaded)
 
     def warm(self, identity: Fields | None = None) -> None:
         """Load a partition and the models, so that no query or `retain` waits for them.
@@ -1157,7 +1326,12 @@ class CaseBase:
 
         scope = keys.scope_in(self.schema, identity)
         with self._lock(Use.QUERY, scope):
-            importlib.import_module("cbr.retention.episodes")  # With all that a turn needs.
+            for module in (
+                "retention.episodes",
+                "decisions.feedback",
+                "decisions.log",
+            ):
+                importlib.import_module(f"cbr.{module}")
             table = warming.warm(self._engine, scope)
             if table is not None and self.schema.solution:
                 warm_up(self._engine, table)

@@ -24,7 +24,7 @@ from cbr.query.parser import Parser
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity import abilities
 from cbr.similarity.measure import Function
-from cbr.storage import keys, upgrading
+from cbr.storage import experiences, keys, upgrading
 from cbr.storage.encoders import Encoders
 from cbr.storage.header import Header
 from cbr.storage.ingest.checking import Checker, Entry
@@ -86,6 +86,8 @@ class Engine:
     # These follow the schema.
     parser: Parser = attrs.field(init=False)
     checker: Checker = attrs.field(init=False)
+    free_fields: set[str] = attrs.field(init=False)
+    """The fields in which a case's repeats may differ."""
     time_units: TimeUnits = attrs.field(init=False)
     solution_type: SolutionTypeDetector = attrs.field(init=False)
     _latest_draft: tuple[Draft, Parser] | None = attrs.field(init=False)
@@ -97,6 +99,7 @@ class Engine:
         self.parser = Parser(self.store.schema)
         self._latest_draft = None
         self.checker = Checker(self.store.schema)
+        self.free_fields = experiences.free_fields(self.store.schema)
         self.time_units = TimeUnits(self.store, self.cache)
         self.solution_type = SolutionTypeDetector(self.store)
 
@@ -139,7 +142,6 @@ class Engine:
         return self.plugins.measures
 
     def set_schema(self, schema: Schema) -> None:
-        self.plugins.check(schema)
         self.store.set_schema(schema)
         self._follow_schema()
 

@@ -1,11 +1,15 @@
 """For a front end, such as the command line: parse input and phrase errors as cbr does.
 
-Nothing here changes a base. With what `cbr` exports, it is all that `cli` and `service` may use.
+With what `cbr` exports, it is all that `cli` and `service` may use.
 `RANKING_SHAPES` has each ranking key's shape, `LEG_FAILED` is in the warning of a text leg that
 failed, `NESTING` is the most levels that a record may have, and a measure that is not among
 `BUILT_IN_MEASURES` is the user's own.
 """
 
+from collections.abc import Callable
+from typing import Any
+
+from cbr.casebase import CaseBase
 from cbr.core import validation, values
 from cbr.core.budget import TooCostly, allowing
 from cbr.core.compiled import NOT_COMPILED
@@ -41,6 +45,7 @@ __all__ = [
     "json_schema",
     "key_text",
     "listing",
+    "log_copier",
     "need_extra",
     "number_or_text",
     "printable",
@@ -71,6 +76,29 @@ def key_text(value: object, place: str) -> str:
         InputError: It is blank, too long, or not a single value.
     """
     return validation.read(values.key, value, place)
+
+
+def log_copier(
+    source: CaseBase, target: CaseBase, admit: Callable[[dict[str, Any]], dict[str, Any]]
+) -> Callable[[], None]:
+    """Read one base's logged decisions, to copy them to another without the rest of `migrate`.
+
+    Args:
+        source: The base to read, which may be closed afterwards.
+        target: The base to copy to.
+        admit: Takes each decision's identity values, and gives those to file it under, or raises.
+
+    Returns:
+        A function that writes them.
+
+    Raises:
+        InputError: A decision lacks one of the target's identity fields.
+    """
+    from cbr.retention import migration
+
+    with source._store.lock():
+        pages = list(migration.log_pages(source._store, target._store, admit))
+    return lambda: migration.write_log(target._store, pages)
 
 
 def number_or_text(text: str) -> int | float | str:

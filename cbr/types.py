@@ -2,6 +2,8 @@
 
 from cbr.core.progress import Progress
 from cbr.core.records import Record
+from cbr.decisions.drift import Drift
+from cbr.decisions.monitoring import Monitor, Period
 from cbr.io.options import ReadKeywords
 from cbr.learning.report import Evaluation
 from cbr.learning.retrieval_evaluation import RetrievalEvaluation
@@ -33,6 +35,7 @@ __all__ = [
     "Contribution",
     "Curve",
     "Difference",
+    "Drift",
     "Edit",
     "Edits",
     "Evaluation",
@@ -40,10 +43,12 @@ __all__ = [
     "Feature",
     "Info",
     "Match",
+    "Monitor",
     "Option",
     "Pair",
     "Pairing",
     "PartitionSize",
+    "Period",
     "Plan",
     "Progress",
     "Purged",

@@ -27,7 +27,7 @@ _DIALECT = layout.Dialect(
     edge, range_class=edge.RangeFloat, has_id=lambda ids: edge.HasIdCondition(set(ids))
 )
 _NO_BODY = edge.PayloadSelector.Exclude([layout.BODY])
-_NOT_IN_SNAPSHOTS = frozenset({"receipt", "tombstone"})
+_NOT_IN_SNAPSHOTS = frozenset({"decision", "evidence", "receipt", "tombstone"})
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _open: "weakref.WeakSet[EdgeBackend]" = weakref.WeakSet()

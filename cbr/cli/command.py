@@ -66,6 +66,11 @@ MARKDOWN = flag("--markdown", action="store_true", help="print Markdown")
 THRESHOLD = flag(
     "--threshold", type=float, default=0.98, metavar="N", help="how alike near-duplicates are; 0.98"
 )
+MERGING = (
+    flag("--threshold", type=float, default=1, metavar="N", help="below 1, merge cases this alike"),
+    flag("--capacity", type=int, metavar="N", help="the most cases that the partition keeps"),
+)
+REWARD = flag("--reward", required=True, metavar="N", help="from 0 to 1, or in reward_range")
 PLUGIN = flag(
     "--plugin",
     action="append",
@@ -152,6 +157,7 @@ def question(parser: argparse.ArgumentParser) -> None:
     ANY(parser)
     WHERE(parser)
     parser.add_argument("--now", help="the date or tick that ages are counted from")
+    parser.add_argument("--as-of", metavar="TIME", help="use only what had happened by then")
 
 
 STORED = (BASE, COLLECTION, PLUGIN)

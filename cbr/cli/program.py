@@ -8,12 +8,22 @@ from collections.abc import Sequence
 
 from cbr import Error, __version__
 from cbr.cli import terminal
-from cbr.cli.commands import advice, agents, cases, learning, lifecycle, queries, serve, transfer
+from cbr.cli.commands import (
+    advice,
+    agents,
+    cases,
+    decisions,
+    learning,
+    lifecycle,
+    queries,
+    serve,
+    transfer,
+)
 from cbr.frontend import unknown, warnings_to
 
 COMMANDS = [
     each
-    for group in (queries, advice, transfer, cases, lifecycle, learning, serve, agents)
+    for group in (queries, advice, decisions, transfer, cases, lifecycle, learning, serve, agents)
     for each in group.COMMANDS
 ]
 _EXAMPLES = """examples:

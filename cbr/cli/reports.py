@@ -91,6 +91,9 @@ def advice(page: Page, given: Advice) -> None:
     page.line(given.reason)
     if given.novelty is not None and given.options:
         page.line(f"Novelty {given.novelty:.2f}, where 0 is a known case and 1 is unlike them all.")
+    if given.key:
+        *_, id = given.key.values()
+        page.line(f"Logged as decision {id}.")
     if given.steps:
         steps = [
             [brief(x.step), x.action, f"{x.support:.0%}", x.reason, listing(x.precedents, 3)]
@@ -287,7 +290,8 @@ def audit(page: Page, report: Audit) -> None:
 def info(page: Page, summary: Info) -> None:
     more = f" and {summary.superseded:,} superseded" if summary.superseded else ""
     outcomes = f"{summary.outcomes:,} later outcomes"
-    page.line(f"{counted(summary.cases)}{more}, {outcomes}, format {summary.format}")
+    logged = f", {counted(summary.decisions, 'logged decision')}" if summary.decisions else ""
+    page.line(f"{counted(summary.cases)}{more}, {outcomes}{logged}, format {summary.format}")
     if not summary.compiled:
         page.line(NOT_COMPILED)
     if identity := summary.schema.identity:
@@ -317,8 +321,10 @@ def case(page: Page, record: Record, outcomes: list[Record], supersession: Recor
     page.line(f"Outcomes: {len(outcomes):,}")
     if outcomes:
         rows = []
-        for (id, reward, at), same in itertools.groupby(outcomes, lambda x: tuple(x.values())):
-            name = id or "(its own)"
+        for (id, reward, at, *repeat), same in itertools.groupby(
+            outcomes, lambda x: tuple(x.values())
+        ):
+            name = f"{id or 'that'} of the repeat {repeat[0]}" if repeat else id or "(its own)"
             if id is None:
                 name = f"(the mean of {len(list(same)):,})"
             rows.append([name, brief(reward), brief(at)])

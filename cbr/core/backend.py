@@ -15,7 +15,18 @@ Partition = tuple[str, ...]
 Scope = tuple[tuple[str, ...] | None, ...]
 """For each identity field, the values asked for, or None for any."""
 Key = tuple[Partition, str]
-Kind = Literal["case", "superseded", "outcome", "tombstone", "journal", "receipt", "header"]
+Kind = Literal[
+    "case",
+    "superseded",
+    "outcome",
+    "decision",
+    "evidence",
+    "tombstone",
+    "journal",
+    "receipt",
+    "header",
+]
+"""An "outcome" is a page of a case's history. A "receipt" is that of a deleted experience."""
 
 DENSE, BM25, SPLADE = "dense", "bm25", "splade"
 CROSS_ENCODER = "cross_encoder"
@@ -39,7 +50,7 @@ class Address(NamedTuple):
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):  # A load makes one for every case.
-    """A case, an outcome of the case with this id, the trace of a removal, a journal or a receipt.
+    """A case, a page of the history of the case with this id, a decision, a removal or a journal.
 
     A superseded case has the address of a case.
     """

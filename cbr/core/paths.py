@@ -148,6 +148,23 @@ def replaced(record: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     return result
 
 
+def without(record: Mapping[str, Any], fields: Iterable[str]) -> dict[str, Any]:
+    """A copy that lacks some fields.
+
+    >>> without({"me": {"hp": 1, "mp": 2}, "at": 3}, ["me.hp", "at"])
+    {'me': {'mp': 2}}
+    """
+    result = dict(record)
+    for path in fields:
+        if path in result:
+            del result[path]
+        elif "." in path:
+            for holder in prefixes(path):
+                if isinstance(result.get(holder), Mapping):
+                    result[holder] = without(result[holder], [path[len(holder) + 1 :]])
+    return result
+
+
 def leaves(value: Any, name: str, holders: Container[str]) -> Iterator[str]:
     """The paths to a value's parts. Only the mappings that `holders` lists are entered."""
     if name in holders:

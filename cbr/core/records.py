@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cbr.core import frames, limits, own_vectors, values
+from cbr.core import database_rows, frames, limits, own_vectors, values
 from cbr.errors import InputError, ValidationError, printable, show
 
 Record = dict[str, Any]
@@ -24,6 +24,7 @@ UNFIT = "unfit"
 _CONTAINERS = (dict, list, tuple, np.ndarray, Mapping, AbstractSet)  # The quickest checks first.
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
+in_order = msgspec.json.Encoder(order="sorted").encode
 
 
 class Stored(list[Record]):
@@ -165,7 +166,9 @@ def _simpler(value: object) -> object:
 def plain_record(record: Any, place: str, most: int = limits.RECORD_BYTES) -> Record:
     """A plain copy of a record. The reserved field is kept as it is, and its size is ignored."""
     if not hasattr(record, "items"):
-        raise InputError(f"{place} is {show(record)}, not a mapping of fields to values.")
+        if not database_rows.is_row(record):
+            raise InputError(f"{place} is {show(record)}, not a mapping of fields to values.")
+        record = database_rows.as_record(record)
     result: Record = {}
     copy = _Copier(most).copy
     for name, value in record.items():
@@ -251,7 +254,7 @@ def _frame_rows(frame: Any, known: Iterable[str], typed: frames.Typed) -> Iterab
 
 
 def each(records: Any, known: Iterable[str], typed: frames.Typed) -> Iterable[Any]:
-    """The records in one mapping, an iterable of them, or a pandas or Polars frame.
+    """The records in one mapping, an iterable of them, a pandas or Polars frame, or a cursor.
 
     As a file's do, a frame's columns take the spelling of the `known` names, and "?" is missing in
     the `typed` ones. Before there is a schema to list those, give None.
@@ -260,6 +263,8 @@ def each(records: Any, known: Iterable[str], typed: frames.Typed) -> Iterable[An
         return [records]
     if frames.is_frame(records):
         return _frame_rows(frames.with_labels(records), known, typed)
+    if database_rows.are_given(records):
+        return database_rows.as_records(records, lambda names: respelled(names, known))
     if hasattr(records, "items"):
         return [records]
     if isinstance(records, str | bytes) or not isinstance(records, Iterable):

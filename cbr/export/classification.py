@@ -11,7 +11,8 @@ import numpy as np
 from cbr.export.float32 import STEP, TINY
 from cbr.export.tensors import Tensor, int64, maximum, minimum, op, where
 from cbr.export.top_k import BARRED, TopK
-from cbr.reuse.rewards import FAINT, PRIOR
+from cbr.reuse.beliefs import PRIOR
+from cbr.reuse.rewards import FAINT
 from cbr.schema.schema import Schema
 
 FEW_SOLUTIONS = 32

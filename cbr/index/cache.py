@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import attrs
 
@@ -23,7 +23,7 @@ from cbr.index.follower import Follower
 from cbr.index.table import Table
 from cbr.schema.schema import Schema
 from cbr.storage.journal import Turn
-from cbr.storage.store import EVERY_CASE, Store, with_outcomes
+from cbr.storage.store import EVERY_CASE, LOG, Store, with_outcomes
 
 SNAPSHOT_FROM = 1000
 """The fewest cases that get a snapshot. Fewer load from the backend faster than it opens."""
@@ -37,13 +37,21 @@ class Stream:
     backend: Backend
     schema: Schema
     scope: Scope
+    window: Callable[[Table], Table] | None = None
+    """Narrows each page to some of its experiences."""
 
     def __iter__(self) -> Iterator[Table]:
         for page in self.backend.scroll(Selection(EVERY_CASE, self.scope)):
-            yield Table.of(self.schema, with_outcomes(self.backend, self.scope, page))
+            table = Table.of(self.schema, with_outcomes(self.backend, self.scope, page))
+            yield self.window(table) if self.window else table
 
 
 View = Table | Stream
+
+
+def whole(view: View) -> View:
+    """The same cases, with all their experiences."""
+    return view.whole if isinstance(view, Table) else attrs.evolve(view, window=None)
 
 
 def tables(view: View) -> Iterable[Table]:
@@ -94,6 +102,12 @@ class Cache:
 
     def holds(self, scope: Scope) -> bool:
         return scope in self._cached
+
+    def catch_up(self, scope: Scope) -> None:
+        """Take in other handles' writes now, and not within the allowed staleness."""
+        cached = self._cached.get(scope)
+        if cached and cached.follower and cached.follower.catch_up(0):
+            self._count_bytes(scope)
 
     def view(self, scope: Scope) -> View:
         if () in scope:
@@ -219,7 +233,8 @@ class Cache:
             return
         grouped = collections.defaultdict(list)
         for point in points:
-            grouped[point.partition].append(point)
+            if point.kind not in LOG and point.was not in LOG:
+                grouped[point.partition].append(point)
         for partition, group in grouped.items():
             self._put(scope_of(partition), group)
             if self._wide:

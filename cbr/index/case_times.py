@@ -13,6 +13,7 @@ from cbr.index import times
 from cbr.index.cache import View, tables
 from cbr.index.table import CONFIRMED, SEEN, Table
 from cbr.schema.ranking import Ranking
+from cbr.storage import history_fields
 
 _ALL = slice(None)
 
@@ -28,8 +29,9 @@ def _counts_dates(table: Table) -> bool:
     """Whether its times are dates. Without a time field, a sample of its outcomes decides."""
     if table.schema.time:
         return values.is_date(table.derived(sample_time))
-    happened = (x for history in table.histories.values() for x in history.events.values())
-    dated = [values.is_date(x.at) for x in itertools.islice(happened, 32) if x.at is not None]
+    pages = itertools.islice(table.histories.points(), 32)
+    happened = (getattr(x, "at", None) for page in pages for x in history_fields.stored([page]))
+    dated = [values.is_date(at) for at in itertools.islice(happened, 32) if at is not None]
     return 2 * sum(dated) >= len(dated)
 
 
@@ -60,11 +62,11 @@ def sample_time(table: Table) -> object:
     return value_at(table.case(rows[len(rows) // 2]), table.schema.time) if rows else None
 
 
-def check_now(now: object, table: Table) -> None:
-    stored = table.derived(sample_time)
+def check_now(now: object, table: Table, name: str = "now") -> None:
+    stored = table.whole.derived(sample_time)
     if stored is not None and values.is_date(now) != values.is_date(stored):
         raise InputError(
-            f"now is {show(now)}, and the cases have times such as {show(stored)}. "
+            f"{name} is {show(now)}, and the cases have times such as {show(stored)}. "
             "Use dates throughout, or ticks throughout."
         )
 
@@ -78,7 +80,7 @@ def half_lives(table: Table, ranking: Ranking, rows: Rows | slice = _ALL) -> Flo
 def now(given: str | float | None, view: View, latest_of: Callable[[Table], float]) -> float:
     """The time that a query gave, or else the latest of its cases."""
     if given is None:
-        return max((table.derived(latest_of) for table in tables(view)), default=0.0)
+        return max((table.whole.derived(latest_of) for table in tables(view)), default=0.0)
     if isinstance(view, Table):
         check_now(given, view)
     return values.instant(given)

@@ -93,7 +93,7 @@ class Follower:
         stored = {point.address for point in listed}
         in_table = [Address("case", *table.key(row)) for row in range(table.size)]
         in_table += [Address("case", *key) for key in table.superseded]
-        in_table += table.histories.addresses()
+        in_table += (point.address for point in table.histories.points())
         gone = [address for address in in_table if address not in stored]
         self._refresh(self._differing(listed) + gone)
         took = time.monotonic() - started

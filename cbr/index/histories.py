@@ -1,223 +1,293 @@
 """What each case of a table has been through, summed up as it arrives."""
 
-import array
-import collections
 import heapq
+import itertools
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
-from cbr.core.backend import Address, Key, Point
-from cbr.storage import events
-from cbr.storage.events import (
-    CONDENSED,
-    FIRST,
-    LEDGER,
-    MERGED,
-    Event,
-    Experience,
-    Ledger,
-    Sort,
-    Sum,
-)
+from cbr.core import records
+from cbr.core.backend import Address, Key, Partition, Point
+from cbr.index.name_index import NameIndex
+from cbr.index.pages import SCALE, SORTS, Page, sort_of
+from cbr.schema.reuse import RewardRange
+from cbr.storage import events, history_fields
+from cbr.storage.events import Confirmation, Event, Merged, Outcome, Receipt, Repeat
 
-_HISTORY_BYTES, _EVENT_BYTES, _SUM_BYTES = 450, 360, 180  # Python's overheads.
-_SCALE = 100  # Rewards are summed as whole multiples of 2**-100, so their order cannot matter.
-_SIGHTINGS = (MERGED, CONDENSED, "confirmed")  # Format 1 has no other trace of a merge.
+_E = TypeVar("_E", bound=Event)
 
+# Python's overheads. An event's are those of its name and, once a period cuts its page, its row.
+_HISTORY_BYTES, _PAGE_BYTES, _EVENT_BYTES = 450, 600, 48
 
-def _latest(*times: float) -> float:
-    return max((at for at in times if not math.isnan(at)), default=math.nan)
-
-
-def _as_sum(event: Event) -> Sum:
-    return Sum(event.at, 1, event.reward or 0)
-
-
-def _triples(sums: list[Sum]) -> "array.array[float]":
-    return array.array("d", [x for at, *rest in sums for x in (events.instant(at), *rest)])
-
-
-def _ledger_bytes(ledger: Ledger | None) -> int:
-    return _EVENT_BYTES + _SUM_BYTES * len(ledger.sums) if ledger else 0
+OLD = ""
+"""The name of the page that stands for all of a case's points of formats 1 to 5."""
 
 
 class Summary(NamedTuple):
-    """A history in figures, in the order of the rows REWARDS to COUNT of `Table.facts`."""
+    """A history in figures, in the order of the rows REWARDS to EARLIEST of `Table.facts`."""
 
     rewards: float
-    outcomes: int
+    outcomes: float
     confirmed: float
     seen: float
-    experiences: int
+    experiences: float
+    earliest: float
+
+
+class Found(NamedTuple):
+    """An event, with its case and the name of its page."""
+
+    case: Key
+    page: str
+    event: Any
+
+
+def _time(latest: float) -> float:
+    return latest if math.isfinite(latest) else math.nan
 
 
 class History:
-    """One case's events and ledger. A new outcome takes the same time, however many there are."""
+    """One case's pages. One more event takes the same time, however many there are."""
 
-    __slots__ = ("_count", "_timeline", "_times", "_total", "events", "ledger")
+    __slots__ = ("_sums", "notes", "old", "open", "pages", "passing")
 
     def __init__(self) -> None:
-        self.events: dict[str, Event] = {}
-        self.ledger: Ledger | None = None
-        self._total = self._count = 0
-        self._times: tuple[float, float] | None = (math.nan, math.nan)
-        """When the events last confirmed the case, and last saw it. None until worked out anew."""
-        self._timeline: tuple[array.array[float], int] | None = None
-        """The cached triples of `timeline`, and the stamp of the last event in them."""
+        self.pages: dict[str, Page] = {}
+        self.old: dict[str, Point] | None = None
+        self.open: str | None = None
+        """The name of a page with room."""
+        self.notes: tuple[Event, ...] = ()
+        """Its events that are no experience or later outcome, and belong to none."""
+        self.passing: tuple[Hashable, History] | None = None
+        """Some conditions, and the history of the experiences that pass them."""
+        self._sums = 0, 0.0, 0.0, -math.inf, -math.inf, math.inf
 
-    def _enter(self, event: Event, sign: int) -> None:
-        if event.reward is not None and event.event_id != FIRST:
-            self._total += sign * int(math.ldexp(event.reward, _SCALE))
-            self._count += sign
+    def _count(self, page: Page, before: tuple[int, float, float] = (0, 0, 0)) -> None:
+        """Add what a page has gained since it had these figures."""
+        total, outcomes, experiences, latest, seen, earliest = self._sums
+        self._sums = (
+            total + page.exact_total - before[0],
+            outcomes + page.outcomes - before[1],
+            experiences + page.experiences - before[2],
+            max(latest, page.latest),
+            max(seen, page.seen),
+            min(earliest, page.earliest),
+        )
 
-    def add(self, event: Event) -> None:
-        old = self.events.get(event.event_id)
-        at = events.instant(event.at)
-        if old:
-            times = self._times
-            self.remove(event.event_id)
-            self._times = times if at >= events.instant(old.at) else None
-        self.events[event.event_id] = event
-        self._enter(event, 1)
-        if event.event_id == FIRST:
-            return
-        if self._times:
-            sighting = at if event.event_id.startswith(_SIGHTINGS) else math.nan
-            confirmed, seen = self._times
-            self._times = _latest(confirmed, at), _latest(seen, sighting)
-        if self._timeline and event.reward is not None:
-            line, last = self._timeline
-            line.extend((at, 1, event.reward))
-            self._timeline = (line, event.stamp) if event.stamp > last else None
+    def extend(self, page: Page, point: Point, more: list[Event]) -> None:
+        """`point` has the page's events so far, and then `more`."""
+        before, notes = (page.exact_total, page.outcomes, page.experiences), len(page.notes)
+        page.point = point
+        page.take_in(more)
+        self.pages[point.event], self.passing = page, None
+        self._count(page, before)
+        self.notes += page.notes[notes:]
+        if page.size < events.PAGE and point.event != OLD:
+            self.open = max(self.open or "", point.event)
+        elif self.open == point.event:
+            self.open = None
 
-    def remove(self, event_id: str) -> None:
-        self._enter(self.events.pop(event_id), -1)
-        self._times = self._timeline = None
+    def remove(self, name: str) -> None:
+        del self.pages[name]
+        pages, old, still_open = self.pages, self.old, self.open if self.open != name else None
+        History.__init__(self)
+        self.pages, self.old, self.open = pages, old, still_open
+        for page in pages.values():
+            self._count(page)
+            self.notes += page.notes
 
-    def experience(self) -> Experience:
-        ordered = sorted(self.events.values(), key=lambda event: (event.stamp, event.event_id))
-        return Experience(tuple(ordered), self.ledger)
+    def note(self, kind: type[_E]) -> _E | None:
+        """Its `Varying`, `Confirmation` or `Votes`; or the `Outcome` of a replaced record."""
+        return next((note for note in self.notes if isinstance(note, kind)), None)
 
-    def _first(self, has_own_outcome: bool) -> Event | None:
+    def events(self) -> list[Event]:
+        return events.in_order(page.point for page in self.pages.values())
+
+    def events_of_first(self) -> list[Event]:
+        """The later outcomes of the case's own record."""
+        near = events.in_order(page.point for page in self.pages.values() if page.has_first)
+        return [x for x in near if isinstance(x, Outcome) and x.of is None]
+
+    def points(self) -> Iterator[Point]:
+        yield from (self.old or {}).values()
+        yield from (page.point for name, page in self.pages.items() if name != OLD)
+
+    def first(self, has_own_outcome: bool) -> Outcome | None:
         """The outcome of a replaced record, unless the present record has one of its own."""
-        return None if has_own_outcome else self.events.get(FIRST)
+        found = None if has_own_outcome or not self.notes else self.note(Outcome)
+        return found if found and found.reward is not None else None
+
+    @property
+    def has_timed_notes(self) -> bool:
+        return any(isinstance(note, Outcome | Confirmation) for note in self.notes)
+
+    def confirmed_at(self) -> float:
+        found = self.note(Confirmation) if self.notes else None
+        return events.instant(found.at) if found else math.nan
 
     def summary(self, has_own_outcome: bool) -> Summary:
         """The outcome in the record itself is not counted."""
-        if self._times is None:
-            later = [(id, events.instant(x.at)) for id, x in self.events.items() if id != FIRST]
-            sightings = [at for id, at in later if id.startswith(_SIGHTINGS)]
-            self._times = _latest(*(at for _, at in later)), _latest(*sightings)
-        confirmed, seen = self._times
-        ledger = self.ledger or Ledger()
-        totals = [math.ldexp(self._total, -_SCALE), *(each.total for each in ledger.sums)]
-        count = self._count + sum(each.outcomes for each in ledger.sums)
-        first = self._first(has_own_outcome)
-        if first and first.reward is not None:
-            totals.append(first.reward)
-            count += 1
-            confirmed = _latest(confirmed, events.instant(first.at))
-        confirmed = _latest(confirmed, events.instant(ledger.confirmed))
-        seen = _latest(seen, events.instant(ledger.seen))
-        return Summary(math.fsum(totals), count, confirmed, seen, ledger.experiences)
+        total, outcomes, experiences, latest, seen, earliest = self._sums
+        rewards = math.ldexp(total, -SCALE)
+        if first := self.first(has_own_outcome):
+            rewards, outcomes = rewards + (first.reward or 0), outcomes + 1
+            latest = max(latest, events.instant(first.at))  # `max` passes over a NaN in this place.
+        seen = max(seen, self.confirmed_at())
+        return Summary(rewards, outcomes, _time(latest), _time(seen), 1 + experiences, earliest)
 
-    def timeline(self, has_own_outcome: bool) -> "array.array[float]":
-        """Triples of a time, the count of outcomes at that time, and the sum of their rewards."""
-        if self._timeline is None:
-            rated = [event for event in self.experience().later if event.reward is not None]
-            summed = self.ledger.sums if self.ledger else ()
-            last_stamp = rated[-1].stamp if rated else 0
-            self._timeline = _triples([*summed, *map(_as_sum, rated)]), last_stamp
-        first = self._first(has_own_outcome)
-        if first and first.reward is not None:
-            return _triples([_as_sum(first)]) + self._timeline[0]
-        return self._timeline[0]
 
-    def set_ledger(self, ledger: Ledger | None) -> None:
-        if (ledger and ledger.sums) or (self.ledger and self.ledger.sums):
-            self._timeline = None
-        self.ledger = ledger
+def _name(case: Key, event: Event) -> Hashable | None:
+    """What an event is looked up by."""
+    if isinstance(event, Repeat | Merged):
+        return case[0], events.owner(event)
+    if isinstance(event, Outcome):
+        return case, event.of, event.event_id
+    return (case[0], event.name, None, None) if isinstance(event, Receipt) else None
 
 
 class Histories(dict[Key, History]):
-    """By case. An outcome may arrive before its case does."""
+    """By case. A page may arrive before its case does."""
 
-    def __init__(self) -> None:
+    def __init__(self, rewards: RewardRange) -> None:
         self.nbytes = 0
-        self.sizes: collections.Counter[Sort] = collections.Counter()
-        """How many events there are of each sort, but for first outcomes."""
-        self._eventful: set[Key] = set()
-        self._absorbers: dict[Key, dict[Key, None]] = {}
+        self.sizes = [0] * len(SORTS)
+        """How many events there are of each of the `SORTS`."""
+        self.condensed = self.summed = 0
+        """How many pages have merged or summed experiences, and how many have summed ones."""
+        self._rewards = rewards
+        self._index: NameIndex | None = None
+        self._numbers: dict[Page, int] = {}
+        self._numbered: dict[int, Page] = {}
+        self._counter = itertools.count()
 
-    def absorber(self, key: Key) -> tuple[Key, Event] | None:
-        """The case that absorbed the record or case with this key, and the event that says so."""
-        candidates = []
-        for absorber in self._absorbers.get(key, ()):
-            for prefix in (MERGED, CONDENSED):
-                if event := self[absorber].events.get(prefix + key[1]):
-                    candidates.append((absorber, event))
-        return max(candidates, key=lambda pair: pair[1].stamp, default=None)
+    @classmethod
+    def of(cls, rewards: RewardRange, points: Iterable[Point]) -> "Histories":
+        histories = cls(rewards)
+        histories.put([point for point in points if point.kind == "outcome"])
+        return histories
+
+    def index(self) -> NameIndex:
+        """It is made on first use, for queries need none."""
+        if self._index is None:
+            index = NameIndex()
+            self._numbers, self._numbered = {}, {}
+            for history in self.values():
+                for page in history.pages.values():
+                    self._enter(index, page, events.decode(page.point.body))
+            self._index = index
+        return self._index
+
+    def _enter(self, index: NameIndex, page: Page, more: list[Event]) -> None:
+        if page not in self._numbers:
+            self._numbers[page] = number = next(self._counter) % 2**32
+            self._numbered[number] = page
+        case, number = page.point.key, self._numbers[page]
+        for event in more:
+            if (name := _name(case, event)) is not None:
+                index.add(name, number)
+
+    def _find(self, name: Hashable) -> Found | None:
+        if not self:
+            return None
+        for number in self.index().numbers(name):
+            point = self._numbered[number].point
+            for event in reversed(events.decode(point.body)):
+                if _name(point.key, event) == name:
+                    return Found(point.key, point.event, event)
+        return None
+
+    def experience(self, key: Key) -> Found | None:
+        """The repeat, or the merged record, that has this key."""
+        return self._find(key) if self.sizes[0] or self.sizes[1] else None
+
+    def outcome(self, case: Key, of: str | None, event_id: str) -> Found | None:
+        return self._find((case, of, event_id))
+
+    def receipt(self, partition: Partition, name: str) -> Found | None:
+        return self._find((partition, name, None, None))
+
+    def oldest(self, sort: int, count: int) -> list[Found]:
+        """The first written of one of the `SORTS`."""
+        pages = [x for history in self.values() for x in history.pages.values() if x.sizes[sort]]
+        found: list[Found] = []
+        for page in heapq.nsmallest(count, pages, key=lambda page: page.oldest[sort]):
+            if len(found) == count and page.oldest[sort] > found[-1].event.stamp:
+                break
+            point = page.point
+            listed = (event for event in events.decode(point.body) if sort_of(event) == sort)
+            found += (Found(point.key, point.event, event) for event in listed)
+            found = sorted(found, key=lambda each: each.event.stamp)[:count]
+        return found
 
     def stamp(self, address: Address) -> int | None:
         history = self.get((address.partition, address.id))
-        if history is None:
+        if history is None or address.kind != "outcome":
             return None
-        stored = history.ledger if address.event == LEDGER else history.events.get(address.event)
-        return stored.stamp if stored else None
+        if history.old and address.event in history.old:
+            return history.old[address.event].stamp
+        page = history.pages.get(address.event)
+        return page.point.stamp if page and address.event != OLD else None
 
-    def addresses(self) -> Iterator[Address]:
-        for key, history in self.items():
-            ids = [*history.events, LEDGER] if history.ledger else history.events
-            yield from (Address("outcome", *key, id) for id in ids)
+    def points(self) -> Iterator[Point]:
+        return (point for history in self.values() for point in history.points())
 
-    def oldest(self, sort: Sort, count: int) -> list[tuple[Key, Event]]:
-        candidates = (
-            (key, event)
-            for key in self._eventful
-            for id, event in self[key].events.items()
-            if id != FIRST and events.sort_of(id) == sort
-        )
-        return heapq.nsmallest(count, candidates, key=lambda x: (x[1].stamp, x[0], x[1].event_id))
+    def put(self, points: Iterable[Point]) -> set[Key]:
+        """Take in pages, and their tombstones. Gives the cases whose histories they are."""
+        touched, with_old = set(), set()
+        for point in points:
+            key = point.key
+            touched.add(key)
+            if (history := self.get(key)) is None:
+                history = self[key] = History()
+                self.nbytes += _HISTORY_BYTES
+            if history.old and history.old.pop(point.event, None):
+                with_old.add(key)
+            if history_fields.is_old(point):
+                history.old = history.old or {}
+                history.old[point.event] = point
+                with_old.add(key)
+            elif point.event != OLD:
+                self._put_page(history, point)
+        for key in with_old:
+            old = history_fields.stored(list((self[key].old or {}).values()))
+            body = records.encode(old) if old else ""
+            self._put_page(self[key], Point("outcome", *key, OLD, body=body))
+        for key in touched:
+            if not self[key].pages and not self[key].old:
+                del self[key]
+                self.nbytes -= _HISTORY_BYTES
+        return touched
 
-    def put(self, point: Point) -> None:
-        """Take in an outcome, a ledger, or the tombstone of either."""
-        key, id = point.key, point.event
-        if (history := self.get(key)) is None:
-            history = self[key] = History()
-            self.nbytes += _HISTORY_BYTES
-        if id == LEDGER:
-            old = history.ledger
-            history.set_ledger(None if point.was else Ledger.of(point))
-            self.nbytes += _ledger_bytes(history.ledger) - _ledger_bytes(old)
-        else:
-            known = id in history.events
-            if not point.was:
-                history.add(Event.of(point))
-                if not known:
-                    self._note(key, id, 1)
-            elif known:
-                history.remove(id)
-                self._note(key, id, -1)
-        if not history.events and not history.ledger:
-            del self[key]
-            self.nbytes -= _HISTORY_BYTES
+    def _put_page(self, history: History, point: Point) -> None:
+        """A point without a body removes its page."""
+        page = history.pages.get(point.event)
+        if page:
+            self._weigh(page, -1)
+            kept = page.point.body[:-1]
+            if not (point.body.startswith(kept) and point.body[len(kept)] in ",]"):
+                self._forget(page)
+                history.remove(point.event)
+                page = None
+        if not point.body:
+            return
+        rest = point.body[len(page.point.body) :] if page else point.body[1:]
+        more = events.decode(f"[{rest or ']'}")
+        page = page or Page(point, self._rewards)
+        history.extend(page, point, more)
+        self._weigh(page, 1)
+        if self._index is not None:
+            self._enter(self._index, page, more)
 
-    def _note(self, key: Key, id: str, change: int) -> None:
-        """Update the counts and indexes for an event that was added (1) or removed (-1)."""
-        remaining = self[key].events
-        sort = events.sort_of(id)
-        self.nbytes += change * _EVENT_BYTES * (1 if sort == "other" else 2)
-        self.sizes[sort] += 0 if id == FIRST else change
-        if remaining:
-            self._eventful.add(key)
-        else:
-            self._eventful.discard(key)
-        if sort != "other":
-            absorbed = key[0], id.removeprefix(sort)
-            absorbers = self._absorbers.setdefault(absorbed, {})
-            absorbers[key] = None
-            if MERGED + absorbed[1] not in remaining and CONDENSED + absorbed[1] not in remaining:
-                del absorbers[key]
-            if not absorbers:
-                del self._absorbers[absorbed]
+    def _weigh(self, page: Page, sign: int) -> None:
+        self.nbytes += sign * (_PAGE_BYTES + _EVENT_BYTES * page.size + len(page.point.body))
+        self.condensed += sign * (page.has_merged or page.has_sums)
+        self.summed += sign * page.has_sums
+        self.sizes = [x + sign * y for x, y in zip(self.sizes, page.sizes, strict=True)]
+
+    def _forget(self, page: Page) -> None:
+        if self._index is not None:
+            number = self._numbers.pop(page)
+            del self._numbered[number]
+            for event in events.decode(page.point.body):
+                if (name := _name(page.point.key, event)) is not None:
+                    self._index.remove(name, number)

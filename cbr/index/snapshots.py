@@ -70,7 +70,6 @@ def dump(table: Table) -> Iterator[bytes | memoryview]:
     kept = list(map(_in_use, columns, table.values[:, :size]))  # Text alone has no columns.
     rows = [row for row, _ in kept]
     feature_rows = rows[: len(table.schema.features)]
-    outcomes = (point for key in table.histories for point in table.experience(key).points(key))
     head = _Head(
         maker=_maker(table.schema),
         ids=table.ids,
@@ -78,7 +77,7 @@ def dump(table: Table) -> Iterator[bytes | memoryview]:
         has_missing=table.has_missing and any(np.isnan(row).any() for row in feature_rows),
         labels=[labels for _, labels in kept],
         superseded={id: stamp for (_, id), stamp in table.superseded.items()},
-        outcomes=list(map(packing.pack, outcomes)),
+        outcomes=list(map(packing.pack, table.histories.points())),
     )
     text = msgspec.json.encode(head)
     text += b" " * (-len(text) % _LENGTH.size)  # The numbers that follow must be aligned.

@@ -22,7 +22,7 @@ class SolutionIndex:
         self._later = later
         self._masks: dict[int, Mask] = {}
         self.solved: Mask = ~np.isnan(codes)
-        self.rated: Mask = ~np.isnan(own) | (later > 0)
+        self.rated: Mask = ~np.isnan(own) | (later[: len(own)] > 0)
         solved = self.solved[:size]
         totals = np.bincount(codes[:size][solved].astype(np.intp), counts[:size][solved])
         self.seen: list[float] = totals.tolist()

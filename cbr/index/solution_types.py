@@ -13,6 +13,7 @@ from cbr.core.backend import Partition
 from cbr.core.locks import Use
 from cbr.index.cache import Stream
 from cbr.schema.solution_type import Tally
+from cbr.storage import events
 from cbr.storage.ingest.checking import Entry
 from cbr.storage.store import Store
 
@@ -33,9 +34,9 @@ class _Census:
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
             if entry.solution is not None:
-                past = entry.experience
-                rated = entry.rated or bool(past and past.events)
-                self.see(entry.key[0], entry.solution, past.experiences if past else 1, rated)
+                history = entry.history or ()
+                rated = entry.rated or any(getattr(x, "reward", None) is not None for x in history)
+                self.see(entry.key[0], entry.solution, events.count(history), rated)
 
     @property
     def agreed_type(self) -> str | None:

@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cbr.core import paths, records
-from cbr.core.arrays import Floats, Rows
+from cbr.core.arrays import Floats, Rows, picker
 from cbr.core.backend import Address, Key, Partition, Point
 from cbr.index import columns
 from cbr.index.case_rows import FEW, ROW_BYTES, CaseRows, Unread
 from cbr.index.columns import Column
 from cbr.index.frequencies import DocumentFrequencies
 from cbr.index.histories import Histories, History
+from cbr.index.pages import Period
 from cbr.index.quantised_codes import QuantisedCodes
 from cbr.index.solution_index import SolutionIndex
 from cbr.index.terms import Terms
@@ -21,7 +22,7 @@ from cbr.schema.features import Reader
 from cbr.schema.schema import Schema
 from cbr.similarity.comparer import Comparer
 from cbr.similarity.vocabulary import Vocabulary
-from cbr.storage.events import Experience, checksum
+from cbr.storage.events import Event, Votes, checksum
 
 _T = TypeVar("_T")
 _BLOCK = 4095  # How many records are decoded at a time.
@@ -36,19 +37,21 @@ NEAREST_DISTANCE = 3  # A lower bound on the distance to its nearest mergeable c
 ABSORBER = 4  # The row of that nearest case, which would absorb this one in condensing.
 ABSORBER_SERIAL = 5  # That case's SERIAL when it was found. ABSORBER holds while the two agree.
 DRAW = 6  # A hash of its fields. The cases with the lowest draws make up the sample.
+STATE = 7  # A hash of all that its repeats have in common with it.
 # The rows from here on sum up the case's history, and are written together by `_tally`.
-REWARDS = 7  # The sum of its rewards, without the outcome in the record itself.
-OUTCOMES = 8  # How many rewards that sum holds.
-CONFIRMED = 9  # The latest time of an outcome, a confirmation or anything that it absorbed.
-SEEN = 10  # The latest time of a confirmation or of a record that it absorbed.
-COUNT = 11  # How many experiences it stands for.
-AGREEING = 12  # Of the votes around it in a recorded audit, the weight of those that agree.
-VOTES = 13  # The weight of all those votes.
+REWARDS = 8  # The sum of its rewards, without the outcome in the record itself.
+OUTCOMES = 9  # How many rewards that sum holds.
+CONFIRMED = 10  # The latest time of a later experience or outcome.
+SEEN = 11  # The latest time of a later experience, or of a confirmation.
+COUNT = 12  # How many experiences it stands for.
+EARLIEST = 13  # The time of the earliest experience in its history; infinity for none.
+AGREEING = 14  # Of the votes around it in a recorded audit, the weight of those that agree.
+VOTES = 15  # The weight of all those votes.
 
 _BLANK = np.zeros(VOTES + 1)
 """The facts of a new case. NaN stands for no time, or for what is worked out on first use."""
-_BLANK[COUNT] = 1
-_BLANK[[WINDOW_PLACE, NEAREST_DISTANCE, ABSORBER_SERIAL, DRAW, CONFIRMED, SEEN]] = np.nan
+_BLANK[[COUNT, EARLIEST]] = 1, np.inf
+_BLANK[[WINDOW_PLACE, NEAREST_DISTANCE, ABSORBER_SERIAL, DRAW, STATE, CONFIRMED, SEEN]] = np.nan
 
 
 def _widened(array: Floats, blank: float | Floats, more: int) -> Floats:
@@ -56,11 +59,14 @@ def _widened(array: Floats, blank: float | Floats, more: int) -> Floats:
 
 
 class Table(CaseRows):
+    period = Period()
+    """The experiences that it stands for: all, unless it is a `Window`."""
+
     def __init__(self, schema: Schema) -> None:
         super().__init__()
         self.schema = schema
         self.fields: set[str] = set()
-        self.histories = Histories()
+        self.histories = Histories(schema.rewards)
         self.superseded: dict[Key, int] = {}
         """The stamps of the cases out of use. They have no row, but their ids are taken."""
         self.columns = [Column(reader) for reader in schema.readers]
@@ -124,6 +130,8 @@ class Table(CaseRows):
         table._share(other)
         table.fields = other.fields
         table.histories = other.histories
+        if schema.rewards != other.schema.rewards:  # True and False stand for the range's ends.
+            table.histories = Histories.of(schema.rewards, other.histories.points())
         table.terms = other.terms
         table.frequencies = other.frequencies
         table.superseded = other.superseded
@@ -153,6 +161,7 @@ class Table(CaseRows):
         self.all_bodies()
         self.row(((), ""))  # The first look-up indexes the ids.
         self.by_solution()
+        self.histories.index()
 
     def _read(self, wanted: Sequence[Column]) -> Floats:
         values = np.full((len(wanted), self.values.shape[1]), np.nan)
@@ -165,10 +174,31 @@ class Table(CaseRows):
         for row in rows:
             key = self.key(row)
             yield Point("case", *key, "", int(self.facts[STAMP, row]), self.bodies[row])
-            yield from self.experience(key).points(key)
+            if key in self.histories:
+                yield from self.histories[key].points()
 
-    def experience(self, key: Key) -> Experience:
-        return self.histories[key].experience() if key in self.histories else Experience()
+    def history(self, key: Key) -> list[Event]:
+        return self.histories[key].events() if key in self.histories else []
+
+    def history_at(self, row: int) -> History:
+        return self.histories[self.key(row)]
+
+    @property
+    def whole(self) -> "Table":
+        """The table that it is a `Window` on, or itself."""
+        return self
+
+    def counts_of(self, rows: Rows) -> Floats:
+        counts: Floats = self.facts[COUNT].take(rows)
+        return counts
+
+    def shown_ids(self, rows: Rows) -> Sequence[str]:
+        """The ids by which results name these cases."""
+        return picker(rows.tolist())(self.ids)
+
+    def has_first(self, row: int) -> bool:
+        """Whether the case's own record is among the experiences that the table stands for."""
+        return True
 
     def stamp(self, address: Address) -> int | None:
         """The stamp of the point that the table holds for an address."""
@@ -288,9 +318,7 @@ class Table(CaseRows):
                 elif point.kind == "superseded":
                     self._forget(point.key)
                     self.superseded[point.key] = point.stamp
-                elif (point.was or point.kind) == "outcome":
-                    self.histories.put(point)
-                    touched.add(point.key)
+            touched |= self.histories.put(x for x in points if (x.was or x.kind) == "outcome")
         for key in touched:
             self._tally(key)
 
@@ -317,7 +345,7 @@ class Table(CaseRows):
         self.values[:, at] = block
         self.facts[STAMP, at] = [point.stamp for point in points]
         self.facts[SERIAL, at] = np.arange(first_serial, self._writes)
-        self.facts[NEAREST_DISTANCE, at] = self.facts[DRAW, at] = np.nan
+        self.facts[NEAREST_DISTANCE, at] = self.facts[DRAW : STATE + 1, at] = np.nan
         if not self.has_missing:
             self.has_missing = bool(np.isnan(block[: len(self.schema.features)]).any())
         if self._quantised:
@@ -332,6 +360,7 @@ class Table(CaseRows):
         self.values[:, row] = numbers
         self.facts[STAMP, row] = stamp
         self.facts[NEAREST_DISTANCE, row] = self.facts[DRAW, row] = np.nan
+        self.facts[STATE, row] = np.nan
         if not self.has_missing:
             self.has_missing = any(map(math.isnan, numbers[: len(self.schema.features)]))
         if self._quantised:
@@ -355,7 +384,7 @@ class Table(CaseRows):
         return "outcome" in self._roles and not math.isnan(self.values[self._roles["outcome"], row])
 
     def _votes(self, row: int, history: History) -> tuple[float, float]:
-        votes = history.ledger.votes if history.ledger else None
+        votes = history.note(Votes) if history.notes else None
         if votes and votes.checksum == checksum(self.schema, self.case(row)):
             return votes.agreeing, votes.total
         return 0, 0

@@ -60,7 +60,9 @@ class _Tools:
                 description=operation.call.__doc__,
                 input_schema=tools.arguments(operation, grant, examples),
                 annotations=types.ToolAnnotations(
-                    read_only_hint=not operation.writes,
+                    read_only_hint=not (
+                        operation.writes or (grant.writes and "log" in operation.keys)
+                    ),
                     destructive_hint=operation.name in tools.DESTRUCTIVE,
                     open_world_hint=False,
                 ),

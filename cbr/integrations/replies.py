@@ -72,9 +72,17 @@ def _option(option: Reply) -> Reply:
 
 def _advice(advice: Reply) -> Reply:
     short = {"solution": advice["solution"]}
-    short |= _pick(advice, "confidence", "novelty", "interval", "reason", "steps")
+    short |= _pick(advice, "confidence", "novelty", "interval", "reason", "steps", "key")
     short["options"] = list(map(_option, advice["options"]))
     return _cut(short, "options") | _warnings(advice)
+
+
+def _decisions(reply: Reply) -> Reply:
+    listed = [
+        each | {"query": _short_texts(each["query"]), "advice": _advice(each["advice"])}
+        for each in reply["decisions"][::-1]
+    ]
+    return _cut({"decisions": listed}, "decisions")
 
 
 def _each(shorten: Callable[[Reply], Reply]) -> Callable[[Reply], Reply]:
@@ -125,6 +133,7 @@ _SHORTENERS: dict[str, Callable[[Reply], Reply]] = {
     "retrieve_many": _each(_result),
     "recommend": _advice,
     "recommend_many": _each(_advice),
+    "decisions": _decisions,
     "sample": _cases,
     "browse": _cases,
     "curves": _curves,

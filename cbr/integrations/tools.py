@@ -14,7 +14,9 @@ FILE_KEYS = (FILE_KEY,)
 _FILES = {*FILE_ROUTES, "load"}
 _WHOLE_BASE = {"schema/set", "compact"}
 _ADVICE = {"recommend", "recommend_many", "next_question", "what_if", "evaluate", "tune"}
+_ADVICE |= {"decisions", "feedback", "monitor"}
 DESTRUCTIVE = {"add", "retain", "retain_episode", "delete", "drop", "purge", "schema/set"}
+DESTRUCTIVE |= {"feedback", "delete_outcome"}
 _TEXT_SEARCH_KEYS = {"text", "vector", "vector_weight", "keyword_weight", "fusion", "leg_weights"}
 _TEXT_SEARCH_KEYS |= {"strategy", "rerank_depth"}
 _HINTS = {
@@ -159,6 +161,10 @@ def arguments(operation: Operation, grant: Grant, examples: dict[str, list[Any]]
     specific = {"query": query, "record": record, "key": key, "key_a": key, "key_b": key}
     items = {"queries": query, "records": record, "steps": record}
     hidden = set(FILE_KEYS)
+    if not grant.writes:
+        hidden.add("log")
+    if not schema.time:
+        hidden.add("as_of")
     if not schema.search.names:
         hidden |= _TEXT_SEARCH_KEYS
     properties = {

@@ -1,7 +1,7 @@
 """A history that is too long for one line or one cell goes on in the rows below its case.
 
-Such a row holds the reserved field alone, with more `outcomes`. The number under `next` in one row
-stands under `continues` in the following one, so that a lost or moved row is noticed.
+Such a row holds the reserved field alone, with more of its lists. The number under `next` in one
+row stands under `continues` in the following one, so that a lost or moved row is noticed.
 """
 
 import itertools
@@ -13,10 +13,10 @@ from cbr.core.records import RESERVED, Record
 from cbr.errors import InputError
 from cbr.io.record_formats import LocatedRecord
 
-_OUTCOMES = "outcomes"
+_LISTS = ("repeats", "outcomes", "receipts", "propensities")
 _NEXT = "next"
 _CONTINUES = "continues"
-_ROOM = 100  # For the keys above, and their numbers.
+_ROOM = 150  # For the keys above, and their numbers.
 
 
 def _history_entry(record: Record | InputError, name: str) -> Any:
@@ -24,17 +24,18 @@ def _history_entry(record: Record | InputError, name: str) -> Any:
     return history.get(name) if isinstance(history, dict) else None
 
 
-def _portions(history: Record, max_characters: int) -> Iterator[list[Any]]:
-    """The first portion shares its cell with the rest of the history."""
-    portion: list[Any] = []
-    size = _ROOM + len(records.encode(history | {_OUTCOMES: []}))
-    for outcome in history[_OUTCOMES]:
-        length = len(records.encode(outcome).encode("utf-16-le")) // 2 + 1  # As Excel counts.
-        if size + length > max_characters:
-            yield portion
-            portion, size = [], _ROOM
-        portion.append(outcome)
-        size += length
+def _portions(history: Record, max_characters: int) -> Iterator[Record]:
+    """The first portion also has what is no list."""
+    portion: Record = {name: [] if name in _LISTS else value for name, value in history.items()}
+    size = _ROOM + len(records.encode(portion))
+    for name in _LISTS:
+        for item in history.get(name, ()):
+            length = len(records.encode(item).encode("utf-16-le")) // 2 + 1  # As Excel counts.
+            if size + length > max_characters:
+                yield portion
+                portion, size = {}, _ROOM
+            portion.setdefault(name, []).append(item)
+            size += length
     yield portion
 
 
@@ -42,14 +43,14 @@ def split(source: Iterable[Record], max_characters: int) -> Iterator[Record]:
     """Rows in which the reserved field has at most `max_characters`."""
     numbers = itertools.count(1)
     for row in source:
-        if _history_entry(row, _OUTCOMES):
+        if any(_history_entry(row, name) for name in _LISTS):
             first, *others = _portions(row[RESERVED], max_characters)
-            row = row | {RESERVED: row[RESERVED] | {_OUTCOMES: first}}
+            row = row | {RESERVED: first}
             for portion in others:
                 number = next(numbers)
                 row[RESERVED][_NEXT] = number
                 yield row
-                row = {RESERVED: {_CONTINUES: number, _OUTCOMES: portion}}
+                row = {RESERVED: {_CONTINUES: number} | portion}
         yield row
 
 
@@ -72,11 +73,14 @@ def joined(source: Iterable[LocatedRecord]) -> Iterator[LocatedRecord]:
             if number is None:
                 break
             _, last = next(rows, (place, {}))
-            outcomes = _history_entry(record, _OUTCOMES)
-            more = _history_entry(last, _OUTCOMES)
-            in_order = _history_entry(last, _CONTINUES) == number
-            if not in_order or type(outcomes) is not list or type(more) is not list:
+            if _history_entry(last, _CONTINUES) != number:
                 raise _broken(place)
-            outcomes += more
+            for name in _LISTS:
+                listed, more = record[RESERVED].get(name, []), _history_entry(last, name)
+                if more is not None:
+                    if type(listed) is not list or type(more) is not list:
+                        raise _broken(place)
+                    listed += more
+                    record[RESERVED][name] = listed
             record[RESERVED].pop(_NEXT, None)
         yield place, record

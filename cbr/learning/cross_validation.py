@@ -29,8 +29,8 @@ from cbr.reuse.warnings import UNUSUAL
 from cbr.schema.features import Reader
 from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
-from cbr.storage import keys
-from cbr.storage.events import Experience, Ledger
+from cbr.storage import experiences, history_fields, keys
+from cbr.storage.events import Event, Sum
 
 _FOLD = Reader("_cbr_fold", values.number, coded=False)
 Ask = Callable[[Record], Mapping[str, Any]]
@@ -54,15 +54,20 @@ class Trial:
     progress: Progress | None
 
 
+def _anonymous(schema: Schema, history: list[Event]) -> Iterator[Event]:
+    """A history as sums. The ids of its experiences could be those that the examples are given."""
+    return (experiences.as_sum(schema, event) for event in history if experiences.counts(event))
+
+
 def _stored(examples: Examples, row: int, fold: int) -> Record:
     table = examples.table
-    experience = table.experience(table.key(row))
+    history = table.history(table.key(row))
     if not examples.rewarded:
-        count = experience.experiences
-        experience = Experience(ledger=Ledger(count) if count > 1 else None)
+        more = int(table.counts[row]) - 1
+        history = [Sum(None, 0, 0.0, more)] if more else []
     case = table.case(row) | {table.schema.id: table.ids[row], str(_FOLD.field): fold}
-    if experience != Experience():
-        case[records.RESERVED] = experience.to_dict()
+    if history:
+        case[records.RESERVED] = history_fields.to_dict(list(_anonymous(table.schema, history)))
     # The examples have been checked, and are taken as they are.
     return records.with_unfit(case, [records.RESERVED, *table.schema.fields])
 

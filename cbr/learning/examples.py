@@ -20,6 +20,7 @@ from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
 from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
+from cbr.storage import events
 from cbr.storage.ingest import checking
 from cbr.storage.ingest.data_file import DataFile, good_rows
 
@@ -173,8 +174,8 @@ def _read(given: Any, schema: Schema, group: str | None) -> _Cases:
         case = records.decode(entry.body)
         point = Point("case", entry.key[0], f"{len(cases.points):09}", body=entry.body)
         cases.points.append(point)
-        if entry.experience:
-            cases.histories += entry.experience.points(point.key)
+        if entry.history:
+            cases.histories += events.pages(point.key, entry.history)
         cases.places.append(number if entry.has_id else -number)
         searched = [entry.key[0], entry.text, value_at(case, schema.search.vector)]
         cases.searched.append(records.encode(searched).encode())

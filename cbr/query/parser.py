@@ -28,6 +28,7 @@ class Context(msgspec.Struct, frozen=True, gc=False):
     vector: object = None
     where: object = None
     now: object = None
+    as_of: object = None
     may_be_empty: bool = False
     """Whether a query with nothing to score is allowed, as it is for advice."""
 
@@ -139,6 +140,7 @@ class Parser:
         if (
             bare
             and context.now is None
+            and context.as_of is None
             and self._is_plain_schema
             and source.keys() <= self._usual_fields
         ):
@@ -203,6 +205,9 @@ class Parser:
             query.vector = validation.read(values.vector, context.vector, "vector")
         if context.where is not None:
             query.where = where.parse(self.schema, context.where)
+        if context.as_of is not None:
+            query.now = time = validation.read(events.time_of, context.as_of, "as_of")
+            query.where += (where.as_of(self.schema, time),)
         if context.now is not None:
             query.now = validation.read(events.time_of, context.now, "now")
 

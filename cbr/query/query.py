@@ -87,6 +87,7 @@ class Query:
     ignored: list[str]
     """The query's other fields, which are not scored."""
     where: tuple[conditions.Condition, ...] = ()
+    """The last may stand for `as_of`."""
     text: str | None = None
     vector: Singles | None = None
     now: str | float | None = None
@@ -95,6 +96,10 @@ class Query:
     """The query as it was given, if the schema has an adapter to hand that to."""
     empty: bool = False
     """Whether advice was asked with nothing to score. Every case is then a perfect match."""
+
+    @property
+    def as_of(self) -> str | float | None:
+        return self.where[-1].given if self.where and self.where[-1].is_as_of else None
 
     @property
     def fades(self) -> bool:

@@ -15,6 +15,7 @@ from cbr.core.arrays import Floats, Mask
 from cbr.core.paths import value_at
 from cbr.errors import InputError, ValidationError, nearest, printable, show, unknown
 from cbr.index.table import Table
+from cbr.index.window import Window
 from cbr.schema import solution_labels
 from cbr.schema.features import TYPES, Reader
 from cbr.schema.schema import Schema
@@ -82,9 +83,30 @@ class Condition:
     asked: tuple[Any, ...] = ()
     """The operands as they were written, where a float does not say all that they mean."""
 
+    is_as_of: bool = False
+    """Whether it stands for `as_of`, which also leaves out later outcomes."""
+
     @property
     def field(self) -> str:
         return str(self.reader.field)
+
+    def is_own(self, schema: Schema) -> bool:
+        """Whether it is on a field in which the experiences of one case may differ."""
+        return self.field in (schema.id, schema.time, schema.outcome)
+
+    def span(self) -> tuple[float, float] | None:
+        """The least and the greatest value that pass, if it bounds a number or a date."""
+        is_day = bool(self.asked) and self.reader.parse is values.days
+        if self.operator not in _ORDERS or self.reader.parse not in (values.days, values.number):
+            return None
+        if self.asked and not is_day:
+            return None
+        first = float(self.operands[0])
+        after = first + 1 if is_day else math.nextafter(first, math.inf)
+        edge = after if self.operator in ("lte", "gt") else first
+        if self.operator in ("gt", "gte"):
+            return edge, math.inf
+        return -math.inf, math.nextafter(edge, -math.inf)
 
     def _by_day(self, stored: Floats) -> Mask:
         """A date without a time stands for its whole day."""
@@ -209,9 +231,28 @@ def parse(schema: Schema, where: object) -> tuple[Condition, ...]:
     return tuple(each for field in given for each in _conditions(schema, field, given[field]))
 
 
+def last_instant(time: str | float) -> float:
+    """A date without a time stands for its whole day."""
+    first = values.instant(time)
+    return math.nextafter(first + 1, -math.inf) if _is_day(time) else first
+
+
+def as_of(schema: Schema, time: str | float) -> Condition:
+    if not schema.time:
+        raise InputError(
+            'as_of needs to know when each case happened. Add time = "your_field" to the schema.'
+        )
+    reader = Reader(schema.time, values.days if values.is_date(time) else values.number, False)
+    asked = (time,) if _is_day(time) else ()
+    return Condition(reader, "lte", (values.instant(time),), True, time, asked, is_as_of=True)
+
+
 def allowed(conditions: Sequence[Condition], table: Table) -> Mask | None:
     """Which cases pass every condition, or None if there are no conditions."""
     mask = None
+    if isinstance(table, Window):
+        mask = table.present
+        conditions = [each for each in conditions if not each.is_own(table.schema)]
     for condition in conditions:
         mask = condition.passes(table) if mask is None else mask & condition.passes(table)
     return mask
@@ -220,7 +261,9 @@ def allowed(conditions: Sequence[Condition], table: Table) -> Mask | None:
 def unknown_fields(conditions: Sequence[Condition], table: Table) -> Iterator[str]:
     """Warn of fields that no case has, and refuse those that look like typos."""
     known: Mapping[str, None] = dict.fromkeys([*table.schema.fields, *sorted(table.fields)])
-    for field, reader in {each.field: each.reader for each in conditions}.items():
+    for field, reader in {
+        each.field: each.reader for each in conditions if not each.is_as_of
+    }.items():
         if table.size and field not in known and np.isnan(table.column(reader)[0]).all():
             if nearest(field, known, cutoff=0.8):
                 raise unknown("field", field, known, "where")

@@ -1,17 +1,41 @@
-"""Keeping a partition within its capacity: its cases, and the outcomes that it lists one by one."""
+"""Keeping a partition within its capacity: its cases, and the events that it lists one by one."""
 
-from cbr.core.backend import Partition, scope_of
+import collections
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from cbr.core.backend import Key, Partition, scope_of
 from cbr.core.warnings import warn
 from cbr.engine import Engine
-from cbr.index.table import Table
+from cbr.index import case_times
+from cbr.index.histories import Found
+from cbr.index.pages import SORTS
+from cbr.index.table import STAMP, Table
 from cbr.retention import condensing, condensing_numbers
 from cbr.retention.change_set import ChangeSet
-from cbr.storage.events import Sort
-from cbr.storage.store import Change
+from cbr.retention.condensing import Condensation
+from cbr.storage import events, experiences
+from cbr.storage.events import Event, Outcome, Receipt
+from cbr.storage.store import WEEK, Change, clock
 
-RECALLED: dict[Sort, int] = {"folded:": 1000, "merged:": 1000, "other": 250}
-"""A partition with a capacity keeps at least its latest so many events of each sort unsummed."""
+RECALLED = {"folded": 1000, "retained": 1000, "outcome": 250}
+"""A full partition keeps at least its latest so many events of each sort unsummed."""
 _SPARE, _BATCH = 32, 1000  # Summing a few at a time spares most calls the search for the oldest.
+
+
+def now_in(table: Table) -> Callable[[], float]:
+    return lambda: table.derived(case_times.latest_confirmation)
+
+
+def condense(changes: ChangeSet, table: Table, which: Condensation) -> None:
+    key, into = table.key(which.row), table.key(which.into)
+    changes.take_as_read(next(table.points([which.row])))
+    changes.rely_on(into, int(table.facts[STAMP, which.into]))
+    case = changes.case(key)
+    at = events.time_in(table.schema, case.record)
+    changes.merge(into, key[1], at, case, "folded", now_in(table))
+    changes.remove(key)
 
 
 def _table(engine: Engine, partition: Partition) -> Table:
@@ -25,13 +49,13 @@ def _condense(engine: Engine, partition: Partition, capacity: int) -> None:
 
     def prepare() -> Change[bool]:
         table = _table(engine, partition)
-        change_set = ChangeSet(table)
+        change_set = ChangeSet(engine.store, table.histories)
         if table.size > capacity:
             cheapest = condensing.cheapest(engine, table, capacity, excess)
             cheapest = cheapest or condensing_numbers.cheapest(engine, table)
             if cheapest is None:
                 return [], False
-            change_set.condense(cheapest.row, cheapest.into)
+            condense(change_set, table, cheapest)
         return change_set.points(), True
 
     while _table(engine, partition).size > capacity:
@@ -44,21 +68,56 @@ def _condense(engine: Engine, partition: Partition, capacity: int) -> None:
             return
 
 
-def _sum_up(engine: Engine, partition: Partition, sort: Sort) -> None:
-    def prepare() -> Change[None]:
-        table = _table(engine, partition)
-        change_set = ChangeSet(table)
-        over = table.histories.sizes[sort] - RECALLED[sort]
-        for key, event in table.histories.oldest(sort, min(over, _BATCH)):
-            change_set.sum_up(key, event)
-        return change_set.points(), None
+def _sum_up(changes: ChangeSet, table: Table, key: Key, old: list[Found]) -> None:
+    """Replace some events of a case by sums. An experience takes its later outcomes with it."""
+    stamps = {each.event.stamp for each in old}
+    ids = {events.owner(x.event) for x in old if not isinstance(x.event, Outcome | Receipt)}
+    sums = []
 
-    while _table(engine, partition).histories.sizes[sort] > RECALLED[sort] + _SPARE:
-        engine.store.change(partition, prepare)
+    def change(event: Event) -> Event | None:
+        is_old = event.stamp in stamps
+        if not is_old and events.owner(event) not in ids:
+            return event
+        if experiences.counts(event):
+            sums.append(experiences.as_sum(table.schema, event))
+        return replace(event, of=None) if isinstance(event, Receipt) and not is_old else None
+
+    if len(ids) > 1 or (ids and len(old) > 1):
+        changes.edits.edit(key, change)
+    elif ids:
+        changes.edits.edit(key, change, events.mention(next(iter(ids)) or ""))
+    else:
+        changes.edits.edit(key, change, pages=[each.page for each in old])
+    changes.add_sums(key, sums, now_in(table))
+
+
+def _shorten_histories(engine: Engine, partition: Partition) -> Change[None]:
+    table = _table(engine, partition)
+    histories, old = table.histories, []
+    for sort in _overlong(table):
+        over = histories.sizes[sort] - RECALLED[SORTS[sort]]
+        old += histories.oldest(sort, min(over, _BATCH))
+    if histories.sizes[-1]:
+        old += (
+            x for x in histories.oldest(len(SORTS) - 1, len(old)) if x.event.stamp < clock() - WEEK
+        )
+    by_case = collections.defaultdict(list)
+    for each in old:
+        by_case[each.case].append(each)
+    changes = ChangeSet(engine.store, histories)
+    for key, found in by_case.items():
+        _sum_up(changes, table, key, found)
+    return changes.points(), None
+
+
+def _overlong(table: Table) -> list[int]:
+    sizes = table.histories.sizes
+    return [at for at, most in enumerate(RECALLED.values()) if sizes[at] > most + _SPARE]
 
 
 def keep(engine: Engine, partition: Partition, capacity: int) -> None:
-    """Call it while the cache holds the partition whole."""
+    """Call it while the cache holds the partition whole. A long history takes several calls."""
     _condense(engine, partition, capacity)
-    for sort in RECALLED:
-        _sum_up(engine, partition, sort)
+    table = _table(engine, partition)
+    if table.size >= capacity and _overlong(table):
+        engine.store.change(partition, lambda: _shorten_histories(engine, partition))

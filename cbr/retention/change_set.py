@@ -1,127 +1,196 @@
-"""One change to a partition, point by point, in which no count and no reward is lost."""
+"""One change to a partition's cases and histories, in which no count and no reward is lost."""
 
-import msgspec
-import numpy as np
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-from cbr.core.backend import Address, Key, Point, tombstone
-from cbr.core.lazy import lazy
-from cbr.index import case_times
-from cbr.index.table import Table
+from msgspec.structs import replace
+
+from cbr.core import paths, records
+from cbr.core.backend import Address, Key, Partition, Point, tombstone
+from cbr.index.histories import Found, Histories
+from cbr.index.history_edits import HistoryEdits
 from cbr.retention import outcome_sums
-from cbr.storage import events
-from cbr.storage.events import CONDENSED, MERGED, MOVED, Event, Experience, Ledger, Sum, Time
+from cbr.storage import events, experiences, supersession
+from cbr.storage.events import Event, Experience, How, Merged, Receipt, Repeat, Sum, Time, Varying
+from cbr.storage.experiences import Case
+from cbr.storage.store import Outdated, Store
 
 
 class ChangeSet:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._points: dict[Address, Point] = {}
-        self._ledgers: dict[Key, Ledger] = {}
+    """Each method sees what the earlier ones did."""
 
-    @lazy
-    def _now(self) -> float:
-        return self._table.derived(case_times.latest_confirmation)
+    def __init__(self, store: Store, histories: Histories) -> None:
+        self.store, self.schema, self.histories = store, store.schema, histories
+        self.edits = HistoryEdits(histories, store.stamp)
+        self._written: dict[Key, Point | None] = {}
+        """None for a case that is removed."""
+        self._read: dict[Key, Point | None] = {}
+        self._relied_on: dict[Key, int] = {}
+        self._receipts: list[Point] = []
+        self._moved: dict[Key, Key] = {}
 
     def points(self) -> list[Point]:
-        ledgers = []
-        for key, ledger in self._ledgers.items():
-            if ledger.sums:
-                now = self._now if len(ledger.sums) > outcome_sums.MOST else -np.inf
-                ledger = ledger._replace(sums=outcome_sums.compressed(ledger.sums, now))
-            ledgers.append(ledger.point(key))
-        return [*self._points.values(), *ledgers]
+        found = self.edits.points()
+        for key, point in self._written.items():
+            old = self._read.get(key)
+            if point:
+                found.append(replace(point, stamp=old.stamp) if old else point)
+            elif old:
+                found.append(tombstone(old.address, old.stamp))
+        if found and self._relied_on:
+            unwritten = self._relied_on.keys() - self._written.keys()
+            found += (Point("case", *key, stamp=self._relied_on[key]) for key in unwritten)
+        return found + self._receipts
+
+    def leave_behind(self, partition: Partition, receipts: Iterable[Receipt]) -> None:
+        """So that a retry does not bring back what is deleted."""
+        self._receipts += (receipt.left_behind(partition) for receipt in receipts)
+
+    def touches(self, key: Key) -> bool:
+        return key in self._written or self.edits.touches(key)
+
+    def rely_on(self, key: Key, stamp: int) -> None:
+        """Have the change prepared again if another handle has replaced this case."""
+        if self.store.backend.shared:
+            self._relied_on[key] = stamp
+
+    def take_as_read(self, point: Point) -> None:
+        """A case as a table has it. The change fails if it is no longer so."""
+        self._read.setdefault(point.key, point)
+
+    def read(self, keys: Collection[Key]) -> None:
+        """Fetch at once the cases that will be needed."""
+        if unread := [key for key in keys if key not in self._read]:
+            vectors = bool(self.schema.search.names)
+            stored = self.store.backend.fetch(
+                [Address("case", *x) for x in unread], vectors=vectors
+            )
+            self._read |= dict.fromkeys(unread) | {point.key: point for point in stored}
+
+    def point(self, key: Key) -> Point | None:
+        if key in self._written:
+            return self._written[key]
+        self.read([key])
+        return self._read[key]
+
+    def experience(self, key: Key) -> Found | None:
+        """The event of a repeat or a merged record that is stored, in the case that has it now."""
+        found = self.histories.experience(key)
+        if found is None or not self.touches(found.case):
+            return found
+        case = found.case
+        while case in self._moved:
+            case = self._moved[case]
+        near = self.edits.events(case, events.mention(key[1]))
+        listed = (x for x in near if isinstance(x, Repeat | Merged) and events.owner(x) == key[1])
+        return next((Found(case, "", event) for event in listed), None)
+
+    def notes(self, key: Key) -> Sequence[Event]:
+        """At least the events that speak of the case as a whole."""
+        if key in self._written:
+            return self.edits.events(key)
+        return self.histories[key].notes if key in self.histories else ()
+
+    def case(self, key: Key) -> Case:
+        if (point := self.point(key)) is None:
+            raise Outdated
+        return Case(supersession.split(point)[0], self.edits.events(key))
 
     def put(self, point: Point) -> None:
-        self._points[point.address] = point
+        self._written[point.key] = point
 
-    def _remove(self, address: Address) -> None:
-        if (stamp := self._table.stamp(address)) is None:
-            self._points.pop(address, None)
+    def copy(self, source: Key, id: str, case: Case) -> None:
+        """Store a case that has the vectors of another, and is superseded if that one is."""
+        point, key = self.point(source), (source[0], id)
+        assert point
+        if note := supersession.split(point)[1]:
+            self.put(supersession.point(key, case.record, note))
         else:
-            self.put(tombstone(address, stamp))
+            body = records.body_of(case.record, self.schema.search.vector)
+            self.put(Point("case", *key, body=body, vectors=point.vectors))
+        self.edits.set(key, case.history)
+        self._moved[source] = key
 
-    def _add_to_ledger(self, key: Key, more: Ledger) -> None:
-        history = self._table.histories.get(key)
-        old = self._ledgers.get(key) or (history and history.ledger) or Ledger()
-        self._ledgers[key] = Ledger(
-            old.experiences + more.experiences,
-            events.latest(old.seen, more.seen),
-            events.latest(old.confirmed, more.confirmed),
-            old.sums + more.sums,
-            votes=old.votes,
-        )
+    def remove(self, key: Key) -> None:
+        self.read([key])
+        self._written[key] = None
+        self.edits.set(key, [])
 
-    def _is_free(self, address: Address) -> bool:
-        pending = self._points.get(address)
-        return bool(pending.was) if pending else self._table.stamp(address) is None
+    def rename(self, key: Key, id: str) -> None:
+        record, history = self.case(key)
+        self.copy(key, id, Case(paths.replaced(record, {self.schema.id: id}), history))
+        self.remove(key)
 
-    def _attach(self, absorber: Key, event: Event) -> None:
-        """Add an event to a case, under another id if its own is taken."""
-        while not self._is_free(Address("outcome", *absorber, event.event_id)):
-            event = event._replace(event_id=MOVED + event.event_id)
-        self.put(event.point(absorber))
+    def repeat(self, key: Key, repeat: Repeat, belongings: Sequence[Event] = ()) -> None:
+        """Add an experience to a case that it equals."""
+        added: list[Event] = [repeat]
+        if not any(isinstance(note, Varying) for note in self.notes(key)):
+            added.insert(0, experiences.varying(self.schema))
+        if belongings:
+            added += experiences.filed_under(events.owner(repeat), repeat.at, belongings)
+        self.edits.append(key, added)
 
-    def take_in(
-        self,
-        absorber: Key,
-        absorbed: str,
-        own: Event,
-        past: Experience,
-        seen: Time,
-        *,
-        repeat: bool,
+    def merge(
+        self, key: Key, id: str, at: Time, case: Case, how: How, now: Callable[[], float]
     ) -> None:
-        """Give a case the experience of the record or case with the id `absorbed`.
+        """Let a case stand for another, whose fields are given up."""
+        added = list(experiences.as_merged(self.schema, id, at, case, how))
+        sums = [event for event in added if isinstance(event, Sum)]
+        self.edits.append(key, [event for event in added if not isinstance(event, Sum)])
+        if sums:
+            self.add_sums(key, sums, now)
 
-        `own` is the absorbed one's own outcome, under the id that it is to have. A `repeat` has
-        been counted before, and its events replace those of that time.
-        """
-        ledger = Ledger(experiences=0) if repeat else past.ledger or Ledger()
-        self._add_to_ledger(absorber, ledger.at_least(seen, own.at))
-        moved = [x._replace(event_id=events.moved_id(absorbed, x.event_id)) for x in past.later]
-        if own.reward is not None or own.event_id.startswith((MERGED, CONDENSED)):
-            moved.insert(0, own)  # Without a reward, it only links the id to its absorbing case.
-        for event in moved:
-            if repeat:
-                self.put(event.point(absorber))
-            else:
-                self._attach(absorber, event)
+    def add_sums(self, key: Key, more: Sequence[Sum], now: Callable[[], float]) -> None:
+        sums = list(more)
 
-    def unlink(self, key: Key) -> None:
-        """Let an id that was merged name a new case. What it earned stays where it is."""
-        if found := self._table.histories.absorber(key):
-            absorber, event = found
-            self._remove(Address("outcome", *absorber, event.event_id))
-            if event.reward is not None:
-                self._attach(absorber, event._replace(event_id=MOVED + event.event_id))
+        def gathered(event: Event) -> Event | None:
+            if isinstance(event, Sum):
+                sums.append(event)
+                return None
+            return event
 
-    def condense(self, row: int, into: int) -> None:
-        table, schema = self._table, self._table.schema
-        key, case = table.key(row), table.case(row)
-        self.unlink(key)  # An earlier case may have had this id.
-        past, seen = self._experience(key), events.time_in(schema, case)
-        outcome = past.own(schema, case) or Event("", None, seen)
-        own = outcome._replace(event_id=CONDENSED + key[1])
-        self.take_in(table.key(into), key[1], own, past, seen, repeat=False)
-        for point in past.points(key):
-            self._remove(point.address)
-        self._remove(Address("case", *key))
+        self.edits.edit(key, gathered, events.SUM_MENTION)
+        self.edits.append(key, outcome_sums.compressed(sums, now))
 
-    def refile(self, key: Key, case: Point) -> None:
-        """Move a case's experience to its copy under another id."""
-        self.put(case)
-        for point in self._experience(key).points(key):
-            self._remove(point.address)
-            self.put(msgspec.structs.replace(point, id=case.id))
+    def take_out(self, key: Key, experience: Experience) -> list[Event]:
+        """Remove an experience that a case lists. Gives its events, as if it were a case."""
+        id, taken = events.owner(experience), []
 
-    def _experience(self, key: Key) -> Experience:
-        """A case's experience, with what this change has done to its events so far."""
-        held = {point.address: point for point in self._table.experience(key).points(key)}
-        held |= {x: y for x, y in self._points.items() if x.kind == "outcome" and y.key == key}
-        return Experience.of(point for point in held.values() if not point.was)
+        def unless_own(event: Event) -> Event | None:
+            if events.owner(event) != id:
+                return event
+            taken.append(event)
+            return None
 
-    def sum_up(self, key: Key, event: Event) -> None:
-        """Replace an event by its part in its case's sums."""
-        self._remove(Address("outcome", *key, event.event_id))
-        earned = () if event.reward is None else (Sum(event.at, 1, event.reward),)
-        self._add_to_ledger(key, Ledger(experiences=0, confirmed=event.at, sums=earned))
+        self.edits.edit(key, unless_own, events.mention(id or ""))
+        return list(experiences.filed_under(None, None, sorted(taken, key=lambda x: x.stamp)))
+
+    def take_out_first(self, key: Key) -> Case:
+        """Remove a case's own record. Its first repeat takes over; without one, all goes."""
+        case = self.case(key)
+        heir = next((event for event in case.history if isinstance(event, Repeat)), None)
+        if heir is None:
+            self.remove(key)
+            return case
+        own = [event for event in case.history if events.is_of_first(event)]
+        self.hand_over(key, heir, [x for x in case.history if not events.is_of_first(x)])
+        return Case(case.record, own)
+
+    def hand_over(self, key: Key, heir: Repeat | Merged, history: Sequence[Event]) -> None:
+        """Replace a case by one whose own record is an experience in this history."""
+        id = events.owner(heir)
+        assert id
+        fields = experiences.varying_in(self.schema, history)
+        record = experiences.record_of(self.case(key).record, fields, heir)
+        kept: list[Event] = []
+        for event in history:
+            kept += (
+                experiences.filed_under(None, None, [event])
+                if events.owner(event) == id
+                else [event]
+            )
+        if heir.reward is not None and not fields.outcome:
+            kept.insert(0, events.Outcome(events.FIRST, heir.at, heir.reward))
+        if not any(isinstance(event, Repeat) for event in kept):
+            kept = [event for event in kept if not isinstance(event, Varying)]
+        self.copy(key, id, Case(record, kept))
+        self.remove(key)

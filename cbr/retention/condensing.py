@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr.core import records
 from cbr.core.arrays import Rows
 from cbr.engine import Engine
 from cbr.index.case_outcomes import mean_rewards, wins
@@ -28,7 +27,8 @@ from cbr.index.table import (
 from cbr.retrieval.scoring import custom_measures
 from cbr.revision import near_duplicates
 from cbr.revision.near_duplicates import CaseComparer, Neighbour
-from cbr.storage.events import Experience
+from cbr.storage import events, experiences
+from cbr.storage.experiences import Case
 from cbr.storage.ingest import checking
 
 WINDOW, TEXT_WINDOW = 256, 32
@@ -76,18 +76,15 @@ def distortion(counts: Any, distances: Any, reward_differences: Any) -> Any:
     return counts * distances**2 * (_AGREED + np.fmax(reward_differences**2, 0))
 
 
-def cost_of_arrival(
-    table: Table, case: records.Record, past: Experience, nearest: Neighbour
-) -> float:
+def cost_of_arrival(table: Table, case: Case, nearest: Neighbour) -> float:
     """What it would distort to condense a record that is not stored yet."""
-    earned = past.rewards(table.schema, case)
-    count = sum(each.outcomes for each in earned)
+    count, total = experiences.earnings(table.schema, *case)
     mean = math.nan
     if count:
-        total, scale = math.fsum(each.total for each in earned), table.schema.rewards
+        scale = table.schema.rewards
         mean = wins(total, count, scale.worst, scale.best) / count
     difference = mean - mean_rewards(table, np.array([nearest.row]))[0]
-    return float(distortion(past.experiences, 1 - nearest.alike, difference))
+    return float(distortion(events.count(case.history), 1 - nearest.alike, difference))
 
 
 def _window(table: Table, capacity: int, excess: int) -> Rows:

@@ -1,23 +1,24 @@
 """Learning from a whole game: each step is retained with the rewards that followed it."""
 
+import collections
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from cbr.core import limits, records, validation, values
-from cbr.core.backend import Address, Key, scope_of
+from cbr.core.backend import Key, scope_of
 from cbr.core.locks import Use
 from cbr.core.paths import replaced, value_at
 from cbr.core.warnings import warn
 from cbr.engine import Engine
 from cbr.errors import InputError, Unavailable, printable, show
 from cbr.retention import receipts, retain
-from cbr.retention.receipts import Receipt
 from cbr.retention.retain import Merging
-from cbr.revision import outcomes
+from cbr.revision import locating
+from cbr.storage import experiences
+from cbr.storage.events import Receipt
 from cbr.storage.ingest import checking, writing
 from cbr.storage.ingest.checking import Checker, Entry
-from cbr.storage.store import Store
 
 _ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
 
@@ -69,20 +70,34 @@ def _with_returns(
     return placed
 
 
-def _need_fresh_ids(store: Store, entries: list[Entry]) -> None:
+def _need_fresh_ids(engine: Engine, entries: list[Entry]) -> None:
     """Steps that are numbered anew in each game would replace those of the game before."""
-    named = {entry.key: entry for entry in entries if entry.has_id}
-    if not named:
-        return
-    for old in store.backend.fetch([Address("case", *key) for key in named]):
-        entry = named[old.key]
+    schema = engine.store.schema
+    for entry in entries:
+        old = locating.look_up(engine, entry.key) if entry.has_id else None
+        if old is None or old.is_merged:
+            continue
         # Before format 4, a vector was stored with all its digits.
-        stored = records.body_of(records.decode(old.body), store.schema.search.vector)
-        if records.decode(stored) != records.decode(entry.body):
+        stored = records.decode(records.body_of(old.record(schema), schema.search.vector))
+        if experiences.state(stored, ()) != experiences.state(records.decode(entry.body), ()):
             raise InputError(
-                f"{entry.place}: {printable(store.schema.id)} is {show(old.id)}, as in a stored "
+                f"{entry.place}: {printable(schema.id)} is {show(entry.key[1])}, as in a stored "
                 "case that it would replace. Give steps ids that no other episode has, or none."
             )
+
+
+def _is_retry(engine: Engine, entries: list[Entry], given: Sequence[Receipt | None]) -> bool:
+    """Refuses an event id that was another episode's."""
+    by_partition = collections.defaultdict(list)
+    for entry, receipt in zip(entries, given, strict=True):
+        if receipt:
+            by_partition[entry.key[0]].append((entry.key, receipt))
+    earlier = []
+    for partition, own in by_partition.items():
+        engine.cache.catch_up(scope_of(partition))
+        known = locating.histories(engine, partition, (), [receipt.name for _, receipt in own])
+        earlier += [receipts.earlier_key(engine.store, known, *each) for each in own]
+    return any(earlier)
 
 
 def _store_entries(
@@ -91,14 +106,14 @@ def _store_entries(
     keys: list[Key] = []
     try:
         for entry, receipt in zip(entries, receipt_list, strict=True):
-            keys.append(retain.store_entry(engine, entry, merging, receipt))
+            keys.append(retain.store_entry(engine, entry, merging, [receipt] if receipt else ()))
     except Unavailable as error:
         raise Unavailable(
             f"{error} The first {len(keys):,} of {len(entries):,} steps were retained for certain."
         ) from error
     if merging.capacity is None:
         return keys
-    return [outcomes.current_key(engine, key) or key for key in keys]
+    return [locating.current_key(engine, key) for key in keys]
 
 
 def retain_episode(
@@ -114,8 +129,8 @@ def retain_episode(
         scopes = {scope_of(entry.key[0]) for entry in entries}
         engine.admit(lambda: entries, scopes)
         lock.take(Use.WRITE, scopes)
-        if not receipts.already_applied(store, receipt_list):
-            _need_fresh_ids(store, entries)
+        if not _is_retry(engine, entries, receipt_list):
+            _need_fresh_ids(engine, entries)
         with retain.reserve_work(engine, entries, merging):
             writing.encode(store, engine.encoders, entries)
             return _store_entries(engine, entries, merging, receipt_list)

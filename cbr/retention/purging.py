@@ -1,8 +1,9 @@
-"""Deleting cases: one, those that meet a condition, or those that are past an age."""
+"""Deleting experiences: one, those that meet a condition, or those that are past an age."""
 
 import collections
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -18,51 +19,58 @@ from cbr.core.backend import (
     Selection,
     scope_of,
     sole_partition,
-    tombstone,
 )
+from cbr.core.records import Record
 from cbr.core.warnings import warn
 from cbr.engine import Engine
-from cbr.errors import InputError
+from cbr.errors import InputError, show
 from cbr.index import case_times
-from cbr.index.cache import tables
 from cbr.index.table import Table
-from cbr.query import where
+from cbr.index.times import latest_date
+from cbr.query import where, windows
 from cbr.query.where import Condition
+from cbr.retention import removing
 from cbr.retention.change_set import ChangeSet
-from cbr.revision import ageing
+from cbr.retention.erasing import Eraser, Erasure
+from cbr.retention.removing import Gone, Removal
+from cbr.revision import ageing, locating
 from cbr.schema.schema import Schema
-from cbr.storage import events, keys, supersession
-from cbr.storage.events import CONDENSED, MERGED
+from cbr.storage import decisions, events, keys, supersession
+from cbr.storage.decisions import Decision
+from cbr.storage.experiences import Case
+from cbr.storage.ingest import checking
 from cbr.storage.store import EVERY_CASE, Change, Store
 
 _BATCH = 256
 
 
 class Purged(int):
-    """What `purge` gives back: how many cases were deleted, or in a dry run, would be.
+    """What `purge` gives back: how many experiences were deleted, or in a dry run, would be.
 
     Attributes:
         cases: The key of each, ordered by identity and id.
+        decisions: How many logged decisions were deleted, or had their queries erased.
     """
 
     cases: list[dict[str, str]]
+    decisions: int
 
-    def __new__(cls, cases: Iterable[dict[str, str]]) -> Self:
+    def __new__(cls, cases: Iterable[dict[str, str]], decisions: int = 0) -> Self:
         listed = list(cases)
         self = super().__new__(cls, len(listed))
-        self.cases = listed
+        self.cases, self.decisions = listed, decisions
         return self
 
     def to_dict(self) -> dict[str, Any]:
         """Give the same as plain values.
 
         Returns:
-            The `count` and the `cases`.
+            The `count`, the `cases` and the `decisions`.
         """
-        return {"count": int(self), "cases": list(self.cases)}
+        return {"count": int(self), "cases": list(self.cases), "decisions": self.decisions}
 
     def __getnewargs__(self) -> tuple[Any, ...]:
-        return (self.cases,)
+        return self.cases, self.decisions
 
 
 def _table(store: Store, points: Iterable[Point]) -> Table:
@@ -77,9 +85,13 @@ class Rule:
     now: Any
     superseded: bool
     """Whether only superseded cases are meant."""
+    decisions: bool
+    """Whether only logged decisions are meant."""
 
     @classmethod
-    def of(cls, schema: Schema, given: Any, max_age: Any, now: Any, superseded: Any) -> "Rule":
+    def of(
+        cls, schema: Schema, given: Any, max_age: Any, now: Any, superseded: Any, decisions: Any
+    ) -> "Rule":
         if now is not None and max_age is None:
             raise InputError("now says what ages count from, and there is no max_age. Give one.")
         rule = cls(
@@ -87,32 +99,92 @@ class Rule:
             None if max_age is None else validation.check(max_age, validation.Weight, "max_age"),
             None if now is None else validation.read(events.time_of, now, "now"),
             validation.check(superseded, validation.Flag, "superseded"),
+            validation.check(decisions, validation.Flag, "decisions"),
         )
-        if not rule.conditions and rule.max_age is None and not rule.superseded:
+        if rule.superseded and rule.decisions:
+            raise InputError("A decision is never superseded. Give superseded or decisions.")
+        if not rule.conditions and rule.max_age is None and not (rule.superseded or rule.decisions):
             raise InputError(
                 "purge has no condition. Give where, max_age or superseded; or to delete whole "
                 "partitions, use drop (`cbr delete --all` on the command line)."
             )
         return rule
 
-    def met(self, table: Table, points: Iterable[Point], now: float) -> list[Key]:
-        chosen = where.allowed(self.conditions, table)
-        chosen = np.ones(table.size, bool) if chosen is None else chosen
+    def removals(self, table: Table, points: Iterable[Point], now: float) -> list[Removal]:
+        """By case, in order."""
+        if self.decisions or not table.size:
+            return []
+        schema, everything = table.schema, np.ones(table.size, bool)
+        own = [each for each in self.conditions if each.is_own(schema)]
+        shared = where.allowed([x for x in self.conditions if not x.is_own(schema)], table)
+        chosen = everything if shared is None else shared
         if self.max_age is not None:
-            chosen &= (now - ageing.times(table) > self.max_age) & ageing.can_expire(table)
-        found = set(map(table.key, np.flatnonzero(chosen).tolist()))
+            chosen = chosen & ageing.can_expire(table)
         if self.superseded:
-            found &= {point.key for point in points if point.kind == "superseded"}
-        return sorted(found)
+            retired = {point.key for point in points if point.kind == "superseded"}
+            chosen = chosen & [table.key(row) in retired for row in range(table.size)]
+        firsts = where.allowed(own, table) if own else everything
+        assert firsts is not None
+        oldest = math.inf if self.max_age is None else now - self.max_age
+        old = everything if self.max_age is None else ageing.times(table) < oldest
+        found = []
+        for row in np.flatnonzero(chosen & ((firsts & old) | (table.counts > 1))).tolist():
+            if table.counts[row] == 1 or (not own and self.max_age is None):
+                found.append(Removal(table.key(row), whole=True))
+            elif removal := _partial(table, row, own, bool(firsts[row]), oldest):
+                found.append(removal)
+        return sorted(found, key=lambda removal: removal.case)
+
+    def erasure(self, ids: set[str], cases: list[Record], now: float) -> Erasure:
+        """`now` is the time that decisions' ages count from."""
+        if self.superseded:
+            return Erasure(ids)
+        if self.max_age is None and not self.decisions:
+            return Erasure(ids, cases, self.conditions)
+        oldest = math.inf if self.max_age is None else now - self.max_age
+
+        def is_old(decision: Decision) -> bool:
+            return self.max_age is None or values.instant(decision.at) < oldest
+
+        return Erasure(ids, (), self.conditions, is_old)
+
+
+def _partial(
+    table: Table, row: int, conditions: list[Condition], first: bool, oldest: float
+) -> Removal | None:
+    """Those of a case's experiences that pass conditions on their own fields, and are old."""
+    schema, history = table.schema, table.history_at(row)
+    near = windows.likely_events(conditions, schema, history)
+    passed = windows.passing_events(conditions, schema, near)
+    if oldest < math.inf:
+        times = ageing.by_experience(table, row)
+        first = first and times(None) < oldest
+        passed = [event for event in passed if times(event) < oldest]
+    if not first and not passed:
+        return None
+    by_id = any(each.field == schema.id for each in conditions)
+    return Removal(table.key(row), first=first, listed=passed, erases_fields=by_id)
 
 
 class _Survey(NamedTuple):
     """What a rule would do in one partition."""
 
-    keys: list[Key]
+    partition: Partition
+    removals: list[Removal]
+    gone: Gone
     now: float
     """The time that ages count from."""
-    warnings: set[str]
+    unknown: set[str]
+    """Warnings of fields that no case has."""
+    approximate: list[str]
+
+
+def _carried_out(store: Store, table: Table, removals: Sequence[Removal]) -> tuple[ChangeSet, Gone]:
+    changes, gone = ChangeSet(store, table.histories), Gone()
+    changes.read([removal.case for removal in removals])
+    for removal in removals:
+        removing.remove(changes, removal, gone)
+    return changes, gone
 
 
 def _survey(store: Store, partition: Partition, rule: Rule) -> _Survey:
@@ -125,83 +197,94 @@ def _survey(store: Store, partition: Partition, rule: Rule) -> _Survey:
     rows = (table.row(point.key) for point in points if point.kind == "case")
     in_use = [row for row in rows if row is not None]
     now = ageing.latest(table, in_use) if rule.now is None else values.instant(rule.now)
-    return _Survey(
-        rule.met(table, points, now), now, set(where.unknown_fields(rule.conditions, table))
-    )
+    removals, gone = rule.removals(table, points, now), Gone()
+    for removal in removals:
+        if (row := table.row(removal.case)) is not None:
+            gone.note(removal, Case(table.case(row), table.history(removal.case)))
+    unknown = set(where.unknown_fields(rule.conditions, table))
+    approximate = [] if rule.decisions else list(windows.approximations(rule.conditions, table))
+    return _Survey(partition, removals, gone, now, unknown, approximate)
 
 
-def _absorbers(engine: Engine, partition: Partition, absorbed_keys: set[Key]) -> set[Key]:
-    """The cases that have taken in an earlier record with one of these keys."""
-    scope = scope_of(partition)
-    if engine.cache.holds(scope):
-        links = (
-            x.histories.absorber(key)
-            for x in tables(engine.cache.view(scope))
-            for key in absorbed_keys
+def _latest_decision(store: Store, survey: _Survey, rule: Rule) -> float:
+    """The time that decisions' ages count from."""
+    if rule.max_age is None:
+        return survey.now
+    pages = store.pages(scope_of(survey.partition), kinds=("decision",))
+    logged = (decisions.read(point) for page in pages for point in page)
+    times = [each.at for each in logged if each.timed or rule.now is not None]
+    if rule.now is None:
+        moments = np.array([survey.now, *map(values.instant, times)])
+        return latest_date(moments) if times and values.is_date(times[0]) else float(moments.max())
+    if times and all(values.is_date(at) != values.is_date(rule.now) for at in times):
+        raise checking.mixed_times(
+            "now", rule.now, f"the decisions have times such as {show(times[0])}"
         )
-        return {link[0] for link in links if link}
-    names = {prefix + id for _, id in absorbed_keys for prefix in (MERGED, CONDENSED)}
-    pages = engine.store.pages(scope, bodies=False, kinds=("outcome",))
-    return {point.key for page in pages for point in page if point.event in names}
-
-
-def _removal(engine: Engine, points: Sequence[Point]) -> list[Point]:
-    """What deletes these points of one partition's cases.
-
-    The links from their ids to other cases go too, or those would get outcomes that come late.
-    """
-    if not points:
-        return []
-    partition, gone = points[0].partition, {point.key for point in points}
-    changes = [tombstone(point.address, point.stamp) for point in points]
-    if absorbers := _absorbers(engine, partition, gone) - gone:
-        held = engine.store.whole(partition, sorted(id for _, id in absorbers))
-        change_set = ChangeSet(_table(engine.store, held))
-        for key in sorted(gone):
-            change_set.unlink(key)
-        changes += change_set.points()
-    return changes
+    return survey.now
 
 
 def delete(engine: Engine, key: Key) -> bool:
-    def prepare() -> Change[bool]:
-        points = engine.store.whole(key[0], [key[1]])
-        return _removal(engine, points), bool(points)
+    """The log is erased first: once the record is gone, a second try cannot tell what to erase."""
+    store, partition = engine.store, key[0]
 
-    return engine.store.change(key[0], prepare)
+    def prepare() -> Change[Gone]:
+        changes = ChangeSet(store, locating.histories(engine, partition, [key[1]]))
+        gone = Gone()
+        if changes.point(key):
+            removing.remove(changes, Removal(key, first=True, erases_fields=True), gone)
+        if listed := changes.experience(key):
+            removing.remove(changes, Removal(listed.case, listed=[listed.event]), gone)
+        return changes.points(), gone
+
+    if store.has_any(scope_of(partition), "decision"):
+        engine.cache.catch_up(scope_of(partition))
+        _, gone = prepare()
+        Eraser(store, partition, Erasure(gone.ids | {key[1]}, gone.cases)).erase()
+    return bool(store.change(partition, prepare).ids)
 
 
-def _prepare(engine: Engine, batch: Sequence[Key], rule: Rule, now: float) -> Change[list[Key]]:
+def _prepare(store: Store, batch: Sequence[Key], rule: Rule, now: float) -> Change[set[str]]:
     """The rule is tried again, for another handle may have changed a case since the survey."""
-    points = engine.store.whole(batch[0][0], [id for _, id in batch])
-    gone = set(rule.met(_table(engine.store, points), points, now))
-    return _removal(engine, [x for x in points if x.key in gone]), sorted(gone)
+    points = store.whole(batch[0][0], [id for _, id in batch])
+    table = _table(store, points)
+    changes, gone = _carried_out(store, table, rule.removals(table, points, now))
+    return changes.points(), gone.ids
+
+
+def _delete_surveyed(store: Store, survey: _Survey, rule: Rule) -> set[str]:
+    deleted: set[str] = set()
+    for start in range(0, len(survey.removals), _BATCH):
+        batch = [removal.case for removal in survey.removals[start : start + _BATCH]]
+        prepare = functools.partial(_prepare, store, batch, rule, survey.now)
+        deleted |= store.change(survey.partition, prepare)
+    return deleted
+
+
+def _warn(surveys: Sequence[_Survey]) -> None:
+    counts = collections.Counter(warning for survey in surveys for warning in survey.unknown)
+    for warning in sorted(each for each, count in counts.items() if count == len(surveys)):
+        if any(
+            survey.removals for survey in surveys
+        ):  # With or_missing, a typo matches every case.
+            raise InputError(f"{warning} Nothing was deleted.")
+        warn(warning)
+    for warning in sorted({each for survey in surveys for each in survey.approximate}):
+        warn(warning)
 
 
 def purge(engine: Engine, scope: Scope, rule: Rule, *, dry_run: bool) -> Purged:
     store = engine.store
     enough = None if sole_partition(scope) is None else 1
-    pages = itertools.islice(
-        store.pages(scope, bodies=False, kinds=EVERY_CASE, limit=enough), enough
-    )
-    partitions = sorted({point.partition for page in pages for point in page})
+    listing = store.pages(scope, bodies=False, kinds=(*EVERY_CASE, "decision"), limit=enough)
+    partitions = sorted({x.partition for page in itertools.islice(listing, enough) for x in page})
     surveys = [_survey(store, partition, rule) for partition in partitions]
-    chosen = [key for survey in surveys for key in survey.keys]
-    counts = collections.Counter(warning for survey in surveys for warning in survey.warnings)
-    for warning in sorted(each for each, count in counts.items() if count == len(surveys)):
-        if chosen:  # With or_missing, a typo in a name would match every case.
-            raise InputError(f"{warning} Nothing was deleted.")
-        warn(warning)
-    if not dry_run:
-        chosen = [key for survey in surveys for key in _delete_surveyed(engine, survey, rule)]
-    return Purged(keys.to_mapping(store.schema, key) for key in chosen)
-
-
-def _delete_surveyed(engine: Engine, survey: _Survey, rule: Rule) -> list[Key]:
-    deleted = []
-    for start in range(0, len(survey.keys), _BATCH):
-        batch = survey.keys[start : start + _BATCH]
-        partition, _ = batch[0]
-        prepare = functools.partial(_prepare, engine, batch, rule, survey.now)
-        deleted += engine.store.change(partition, prepare)
-    return deleted
+    _warn(surveys)
+    erasures = [
+        rule.erasure(x.gone.ids, x.gone.cases, _latest_decision(store, x, rule)) for x in surveys
+    ]
+    deleted, erased = [], 0
+    for survey, erasure in zip(surveys, erasures, strict=True):
+        erased += Eraser(store, survey.partition, erasure).erase(dry_run=dry_run)
+        ids = survey.gone.ids if dry_run else _delete_surveyed(store, survey, rule)
+        deleted += [keys.to_mapping(store.schema, (survey.partition, id)) for id in sorted(ids)]
+    return Purged(deleted, erased)

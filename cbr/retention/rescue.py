@@ -14,13 +14,13 @@ from cbr.core.backend import Key, Point
 from cbr.engine import Engine, Plugins
 from cbr.errors import InputError, Unavailable, listing, printable, show
 from cbr.index import snapshots
+from cbr.retention import add
 from cbr.schema.schema import Schema, SchemaSource
-from cbr.storage import journal, keys, locations, supersession
-from cbr.storage.events import Experience
+from cbr.storage import history_fields, journal, keys, locations, supersession
 from cbr.storage.header import Header
-from cbr.storage.ingest import checking, writing
+from cbr.storage.ingest import checking
 from cbr.storage.ingest.checking import Entry
-from cbr.storage.store import EVERY_CASE
+from cbr.storage.store import EVERY_CASE, LOG
 
 if TYPE_CHECKING:
     from cbr_backends.salvage import Salvage
@@ -68,13 +68,17 @@ def _schema(salvaged: "Salvage", given: SchemaSource | None, name: str) -> Schem
     return stored if given is None else Schema.load(given)
 
 
-def _points_by_case(salvaged: "Salvage") -> dict[Key, list[Point]]:
-    """Each case's points, once the changes that a crash cut short are carried out."""
+def _points(salvaged: "Salvage") -> list[Point]:
+    """What is stored, once the changes that a crash cut short are carried out."""
     points = {point.address: point for point in salvaged.points.values()}
     for unfinished in [x for x in points.values() if x.kind == "journal" and x.stamp > 0]:
         points.update((point.address, point) for point in journal.points_in(unfinished))
+    return list(points.values())
+
+
+def _by_case(points: list[Point]) -> dict[Key, list[Point]]:
     by_case = collections.defaultdict(list)
-    for point in points.values():
+    for point in points:
         if point.kind in (*EVERY_CASE, "outcome"):
             by_case[point.key].append(point)
     return by_case
@@ -89,7 +93,7 @@ def _entries(schema: Schema, cases: Mapping[Key, list[Point]]) -> Iterator[Entry
                 f"{show(schema.identity)}. Give the schema that the base was made with."
             )
         entry = checking.searchable(schema, key, case)
-        entry.experience = Experience.of(x for x in points if x.kind == "outcome")
+        entry.history = history_fields.stored([x for x in points if x.kind == "outcome"])
         if note:
             entry.superseded, entry.text = note, ""
         yield entry
@@ -143,14 +147,16 @@ def rescue(
             salvaged.take(point)
     expected = salvaged.stored if salvaged.expected is None else salvaged.expected
     lost = max(0, expected - len(salvaged.points))
-    cases = _points_by_case(salvaged)
+    points = _points(salvaged)
+    cases = _by_case(points)
     orphans = sorted(key for key, own in cases.items() if all(x.kind == "outcome" for x in own))
     lost += sum(len(cases.pop(key)) for key in orphans)
     plugins = Plugins.of(encoders, None, None, required=False)
     target = validation.path(output)
     engine = Engine.open(lambda: locations.open_backend(target, None, None), loaded, plugins)
     with contextlib.closing(engine.store):
-        writing.store_entries(engine.store, engine.encoders, _entries(loaded, cases), progress)
+        add.store_entries(engine, _entries(loaded, cases), progress)
+        engine.store.write([point for point in points if point.kind in LOG])
     complete = None if salvaged.expected is None and not lost else not lost
     harmed = {key for key in salvaged.unreadable if key and len(key[0]) == len(loaded.identity)}
     lost_cases = [

@@ -3,29 +3,31 @@
 import contextlib
 import itertools
 import math
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from cbr.core import budget, records, validation
-from cbr.core.backend import Key, scope_of
+from cbr.core.backend import Key, Point, scope_of
 from cbr.core.locks import Use
 from cbr.core.warnings import warn
 from cbr.engine import Engine
 from cbr.index.cache import tables
 from cbr.retention import capacity, condensing, receipts
 from cbr.retention.placement import Placement
-from cbr.retention.receipts import Receipt
 from cbr.retrieval.scoring import work
-from cbr.revision import near_duplicates, outcomes
+from cbr.revision import locating, near_duplicates
 from cbr.revision.near_duplicates import CaseComparer, Neighbour
 from cbr.similarity import abilities
+from cbr.storage.events import Event, Receipt
+from cbr.storage.experiences import Case
 from cbr.storage.ingest import checking
 from cbr.storage.ingest.checking import Entry
 from cbr.storage.store import Change
 
 
 class Merging(NamedTuple):
-    """When two cases become one."""
+    """When a case may stand for a record that differs from it."""
 
     threshold: float
     capacity: int | None
@@ -39,7 +41,7 @@ class Merging(NamedTuple):
 
 
 def retain(engine: Engine, record: Any, merging: Merging, event_id: object) -> Key:
-    """Gives the key of the case that stands for the record."""
+    """Gives the record's key, or if it is merged, that of the case which stands for it."""
     lock = engine.store.lock()  # So far it only keeps the schema from changing.
     with lock:
         # Check the record.
@@ -55,58 +57,64 @@ def retain(engine: Engine, record: Any, merging: Merging, event_id: object) -> K
         # Lock its partition, and write it.
         lock.take(Use.WRITE, scopes)
         with reserve_work(engine, [entry], merging):
-            return store_entry(engine, entry, merging, receipt)
+            return store_entry(engine, entry, merging, [receipt] if receipt else ())
 
 
-def store_entry(engine: Engine, entry: Entry, merging: Merging, receipt: Receipt | None) -> Key:
-    """Write a checked record as one change, and then keep its partition within the capacity."""
+def store_entry(
+    engine: Engine,
+    entry: Entry,
+    merging: Merging,
+    notes: Sequence[Event],
+    decision: Callable[[], Sequence[Point]] | None = None,
+) -> Key:
+    """Write a checked record as one change, and then keep its partition within the capacity.
+
+    `notes` are events of the record's own. For feedback, `decision` gives the log's points.
+    """
     partition = entry.key[0]
+
+    def prepare() -> Change[Key]:
+        placement = Placement.of(engine, entry, merging.threshold, notes)
+        for note in notes:
+            if isinstance(note, Receipt):
+                known = placement.table.histories
+                if key := receipts.earlier_key(engine.store, known, entry.key, note):
+                    return [], key  # A retry writes nothing.
+        placement.is_feedback = decision is not None
+        key = _place(engine, placement, merging)
+        return [*placement.changes.points(), *(decision() if decision else ())], key
+
     with engine.cache.pinned(scope_of(partition), whole=merging.capacity is not None):
-        key = engine.store.change(partition, lambda: _prepare(engine, entry, merging, receipt))
+        key = engine.store.change(partition, prepare)
         if merging.capacity is None:
             return key
         capacity.keep(engine, partition, merging.capacity)
-        return outcomes.current_key(engine, key) or key
-
-
-def _prepare(
-    engine: Engine, entry: Entry, merging: Merging, receipt: Receipt | None
-) -> Change[Key]:
-    """The points to write. It is called again if another handle's change comes first."""
-    earlier = receipts.already_applied(engine.store, [receipt]) if receipt else None
-    if earlier:  # A retry writes nothing.
-        return [], outcomes.current_key(engine, earlier[0]) or earlier[0]
-    placement = Placement.of(engine, entry, merging.threshold)
-    key = _place(engine, placement, merging)
-    points = placement.changes.points()
-    if receipt:
-        points.append(receipt.point(key))
-    return points, key
+        return locating.current_key(engine, key)
 
 
 def _place(engine: Engine, placement: Placement, merging: Merging) -> Key:
     """Decide what becomes of the record. The first rule that applies wins."""
     entry, table = placement.entry, placement.table
+    full = merging.capacity is not None and table.size >= merging.capacity
 
-    # A record with the id of a stored case replaces that case.
-    row = table.row(entry.key) if entry.has_id else None
-    if row is not None:
-        return placement.replace(row)
+    # A record with the id of a stored experience replaces that one.
+    if entry.has_id and (key := placement.replace()):
+        return key
     if entry.superseded:  # It comes from an export, and stays out of use.
         return placement.store()
 
-    # A record with an id that has been seen before goes where it went then.
-    has_capacity = merging.capacity is not None
-    if entry.has_id:
-        key = placement.try_superseded(has_capacity) or placement.try_repeat(has_capacity)
-        if key:
-            return key
+    # One that equals a case is listed there. A full partition soon forgets an id that it made up.
+    if (row := placement.repeated()) is not None:
+        return placement.merge(row) if full and not entry.has_id else placement.repeat(row)
 
-    # Any other record merges into a near-duplicate with the same solution, or is stored.
-    full = merging.capacity is not None and table.size >= merging.capacity
-    mergeable = near_duplicates.mergeable(table, placement.case)
-    comparer = CaseComparer(engine, table, placement.case)
-    nearest = comparer.nearest(mergeable, 0 if full else merging.threshold)
+    # On request, any other merges into a near-duplicate with the same solution.
+    nearest = None
+    if full or merging.threshold < 1:
+        mergeable = near_duplicates.mergeable(table, placement.record)
+        if (replaced := table.row(entry.key)) is not None:
+            mergeable[replaced] = False
+        comparer = CaseComparer(engine, table, placement.record)
+        nearest = comparer.nearest(mergeable, 0 if full else merging.threshold)
     if nearest and nearest.alike >= merging.threshold - near_duplicates.SLACK:
         return placement.merge(nearest.row)
     if merging.capacity is not None:
@@ -122,10 +130,10 @@ def _place_in_full(
     """Condense either the record or a stored case, whichever distorts less."""
     table, cost = placement.table, math.inf
     if nearest:
-        cost = condensing.cost_of_arrival(table, placement.case, placement.imported, nearest)
+        cost = condensing.cost_of_arrival(table, Case(placement.record, placement.history), nearest)
     cheaper = condensing.cheapest(engine, table, most_cases, below=cost)
-    if cheaper:
-        placement.changes.condense(cheaper.row, cheaper.into)
+    if cheaper and all(map(placement.is_still_there, cheaper)):
+        capacity.condense(placement.changes, table, cheaper)
     elif nearest:
         return placement.merge(nearest.row)
     return placement.store()
@@ -136,7 +144,12 @@ def reserve_work(
 ) -> AbstractContextManager[None]:
     """A write is not stopped halfway, so the most that it could cost must be allowed beforehand."""
     limit, features = budget.current(), engine.store.schema.features.values()
-    if limit is None or not any(abilities.pair_work(feature.measure) for feature in features):
+    is_lossless = merging.threshold == 1 and merging.capacity is None
+    if (
+        limit is None
+        or is_lossless
+        or not any(abilities.pair_work(feature.measure) for feature in features)
+    ):
         return contextlib.nullcontext()
     steps, parser = 0.0, engine.parser
     for partition, group in itertools.groupby(entries, lambda entry: entry.key[0]):

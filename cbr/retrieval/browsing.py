@@ -13,7 +13,8 @@ from cbr.core.warnings import warn
 from cbr.engine import Engine
 from cbr.index.cache import tables
 from cbr.index.table import Table
-from cbr.query import where
+from cbr.index.window import Window
+from cbr.query import where, windows
 from cbr.query.where import Condition
 from cbr.schema.schema import Schema
 from cbr.storage import supersession
@@ -78,9 +79,9 @@ def _holding(words: Sequence[str], bodies: list[str], rows: Sequence[int]) -> It
                 yield row
 
 
-def _tables(engine: Engine, scope: Scope, superseded: bool) -> Iterator[Table]:
-    if not superseded:
-        return iter(tables(engine.cache.view(scope)))
+def _tables(engine: Engine, scope: Scope, wanted: Filter) -> Iterator[Table]:
+    if not wanted.superseded:
+        return iter(tables(windows.of(wanted.conditions, engine.cache.view(scope))))
     pages = engine.store.pages(scope, kinds=("superseded",))
     return (Table.of(engine.store.schema, map(supersession.as_case, page)) for page in pages)
 
@@ -108,7 +109,8 @@ def _fetched(pages: Iterator[Table], keys: list[Key]) -> list[Record]:
         for key in keys:
             if (row := table.row(key)) is not None:
                 budget.hold(budget.weight(table.bodies[row]))
-                bodies[key] = table.bodies[row]
+                shown = table.shown(row) if isinstance(table, Window) else None
+                bodies[key] = shown[1] if shown else table.bodies[row]
     return [records.decode(bodies[key]) for key in keys if key in bodies]
 
 
@@ -117,7 +119,7 @@ def browse(engine: Engine, scope: Scope, wanted: Filter, offset: int, limit: int
     count = 0
     earliest: list[Any] = []
     last_table = Table(engine.store.schema)
-    for table in _tables(engine, scope, wanted.superseded):
+    for table in _tables(engine, scope, wanted):
         sort_keys = _sort_keys(table, wanted)
         count += len(sort_keys)
         earliest = heapq.nsmallest(offset + limit, earliest + sort_keys)
@@ -128,4 +130,4 @@ def browse(engine: Engine, scope: Scope, wanted: Filter, offset: int, limit: int
         for warning in where.unknown_fields(wanted.conditions, last_table):
             warn(warning)
     keys = [(partition, id) for partition, _, _, id in earliest[offset:]]
-    return Shortlist(count, _fetched(_tables(engine, scope, wanted.superseded), keys))
+    return Shortlist(count, _fetched(_tables(engine, scope, wanted), keys))

@@ -11,6 +11,8 @@ from cbr.core.backend import Key, covers
 from cbr.core.paths import value_at
 from cbr.engine import Engine
 from cbr.errors import NotFound, show
+from cbr.index.cache import View, tables
+from cbr.index.window import Window
 from cbr.query.query import Query
 from cbr.retrieval.matching import matches
 from cbr.retrieval.result import Match
@@ -19,6 +21,7 @@ from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.trace import Trace
 from cbr.schema.ranking import MINIMUMS
 from cbr.storage import keys
+from cbr.storage.events import Repeat
 
 
 @attrs.frozen
@@ -120,7 +123,18 @@ def _differences(query: Query, a: Match, b: Match) -> list[Difference]:
     return sorted(rows, key=lambda row: -abs(row.difference))
 
 
+def _case_of(view: View, key: Key) -> Key:
+    """A repeat's key stands for its case."""
+    for table in tables(view):
+        if table.row(key) is None and (listed := table.histories.experience(key)):
+            return listed.case if isinstance(listed.event, Repeat) else key
+    return key
+
+
 def compare(engine: Engine, query: Query, pair: tuple[Key, Key], trace: Trace) -> Comparison:
+    view = load(engine, query, trace)
+    pair = _case_of(view, pair[0]), _case_of(view, pair[1])
+
     def rows_of(scorer: Scorer) -> Rows:
         return np.array([row for row in map(scorer.table.row, pair) if row is not None], np.intp)
 
@@ -128,7 +142,7 @@ def compare(engine: Engine, query: Query, pair: tuple[Key, Key], trace: Trace) -
         default = getattr(query.schema.ranking_settings, name)
         if getattr(query.ranking, name) not in (None, 0, default):
             trace.warnings.append(f"{name} was left out: it chooses cases, and these are named.")
-    scorer = build_scorer(engine, query, load(engine, query, trace), trace, rows_of)
+    scorer = build_scorer(engine, query, view, trace, rows_of)
     for key in pair:
         if scorer.table.row(key) is None:
             name = show(keys.to_mapping(query.schema, key))
@@ -136,6 +150,9 @@ def compare(engine: Engine, query: Query, pair: tuple[Key, Key], trace: Trace) -
                 raise NotFound(f"The case {name} is superseded. Reinstate it to compare it.")
             raise NotFound(f"There is no case {name} in the query's partition. Check the key.")
     rows = rows_of(scorer)
+    if isinstance(scorer.table, Window) and not (known := scorer.table.present[rows]).all():
+        name = show(keys.to_mapping(query.schema, pair[int(known.argmin())]))
+        raise NotFound(f"The case {name} had not happened as of {query.as_of}. Give a later time.")
     scorer.settle(rows)
     with np.errstate(all="ignore"):
         a, b = matches(scorer, scorer.score(rows))

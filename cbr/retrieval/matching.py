@@ -4,6 +4,7 @@ import cython
 
 from cbr.core import budget
 from cbr.core.buffers import FLOAT, INT, Buffer
+from cbr.index.window import Window
 from cbr.retrieval.explain.breakdown import Explanation
 from cbr.retrieval.result import Match
 from cbr.retrieval.scoring.scorer import Scorer
@@ -25,7 +26,13 @@ def matches(scorer: Scorer, top: TopK) -> list[Match]:
         row: cython.Py_ssize_t = rows.ints[at]
         found.append(Match(ids[row], scores.floats[at], partitions[row], bodies[row], why, at))
     if table.histories:
-        counts = Buffer(table.counts, FLOAT)
+        counts = Buffer(table.counts_of(top.rows), FLOAT)
         for at in range(rows.size):
-            found[at].count = int(counts.floats[rows.ints[at]])
+            found[at].count = int(counts.floats[at])
+        if isinstance(table, Window):
+            for at in range(rows.size):
+                if shown := table.shown(rows.ints[at]):
+                    match = found[at]
+                    match._case_id = match.id
+                    match.id, match._body = shown
     return found

@@ -33,7 +33,7 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
         id: The case's id, as text.
         score: What it is ranked by, from 0 to 1 unless a rerank weight is negative. A text's part
             in it is relative to the other hits.
-        count: How many experiences it stands for: 1 until others merge into it.
+        count: How many experiences it stands for: its own, and any repeats or merged ones.
     """
 
     id: str
@@ -44,10 +44,12 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
     _at: int
     count: int = 1
     _tags: tuple[Code, ...] = ()
+    _case_id: str | None = None
+    """If the match shows one of a case's repeats, the id of that case."""
 
     @property
     def _key(self) -> Key:
-        return self._partition, self.id
+        return self._partition, self._case_id or self.id
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A struct would leave out what was set on it, or read from it and then changed."""
@@ -66,7 +68,7 @@ class Match(msgspec.Struct, eq=False, dict=True, weakref=True):  # The quickest 
 
     @property
     def _rows(self) -> list[rows.Row]:
-        return self._why.rows(self._at, (self._partition, self.id))
+        return self._why.rows(self._at, self._key)
 
     @property
     def similarity(self) -> float:
@@ -203,7 +205,7 @@ class Plan:
         """Give the same as plain values.
 
         Returns:
-            The attributes, and the query's `text`, `vector`, `where` and `now` if it had them.
+            The attributes, and any `text`, `vector`, `where`, `now` and `as_of` of the query.
         """
         asked = self._query
         optional = {
@@ -214,8 +216,9 @@ class Plan:
             "times": self.times if self._route else None,
             "text": asked.text,
             "vector": None if asked.vector is None else asked.vector.tolist(),
-            "where": {each.field: each.given for each in asked.where} or None,
+            "where": {each.field: each.given for each in asked.where if not each.is_as_of} or None,
             "now": asked.now,
+            "as_of": asked.as_of,
         }
         return {
             "strategy": self.strategy,

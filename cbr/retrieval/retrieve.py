@@ -18,7 +18,7 @@ from cbr.errors import Unavailable
 from cbr.index import case_times
 from cbr.index.cache import Stream, View, tables
 from cbr.index.table import Table
-from cbr.query import warnings, where
+from cbr.query import warnings, where, windows
 from cbr.query.query import Query
 from cbr.query.warnings import Unseen
 from cbr.retrieval import cross_encoder, mmr
@@ -72,6 +72,8 @@ def load(engine: Engine, query: Query, trace: Trace) -> View:
     if limit := budget.current():
         limit.begin()
     view = engine.cache.view(query.scope)
+    if query.where:
+        view = windows.of(query.where, view)
     trace.lap("load")
     if not IS_COMPILED and NOT_COMPILED not in engine.said and _is_large(view, query):
         engine.said.add(NOT_COMPILED)
@@ -145,7 +147,7 @@ def _gather(
         table.fields |= page.fields
         unseen.see(page)
     trace.warnings += unseen.warnings()
-    return table
+    return windows.of_table(query.where, table)
 
 
 def _search_text(engine: Engine, query: Query, view: View, trace: Trace) -> TextScores | None:
@@ -189,6 +191,7 @@ def _table_warnings(query: Query, table: Table) -> list[str]:
     found: list[str] = []
     if query.where:
         found += where.unknown_fields(query.where, table)
+        found += windows.warnings(query.where, table)
     if query.text:
         found += warnings.unused_leg_weights(query)
     if query.ranking.rerank:

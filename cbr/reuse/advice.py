@@ -1,5 +1,6 @@
 """What a recommendation gives back."""
 
+import functools
 from typing import Any, Literal
 
 import attrs
@@ -11,6 +12,7 @@ from cbr.retrieval.result import Match, Plan, briefly
 from cbr.retrieval.scoring.top_k import TIE_SCALE
 from cbr.retrieval.trace import Trace
 from cbr.reuse.attributions import Attribution, Term
+from cbr.reuse.beliefs import CERTAIN, Draw
 
 _COLUMNS = ("solution", "probability", "support", "expected_reward", "expected_cost", "cases")
 Action = Literal["kept", "added", "removed"]
@@ -97,6 +99,7 @@ class Verdict:
     interval: tuple[float, float] | None = None
     _attribution: Attribution | None = attrs.field(default=None, repr=False)
     steps: list[Step] = attrs.field(factory=list, repr=False)
+    _draw: Draw = attrs.field(default=CERTAIN, repr=False)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -121,6 +124,7 @@ class Advice(Verdict):
         warnings: What was left out or is doubtful, in sentences.
         novelty: From 0 to 1: the share of the partition's cases that lie nearer to another case
             than the query does to any. None if it has only text, or features of weight 0.
+        key: With `log=True`, the key of the logged decision, for `feedback`; else None.
     """
 
     exact: bool
@@ -128,6 +132,7 @@ class Advice(Verdict):
     timings: dict[str, float] = attrs.field(repr=False)
     warnings: list[str]
     novelty: float | None = None
+    key: dict[str, str] | None = attrs.field(default=None, repr=False)
 
     @classmethod
     def of(cls, verdict: Verdict, query: Query, trace: Trace, novelty: float | None) -> "Advice":
@@ -140,12 +145,21 @@ class Advice(Verdict):
             interval=verdict.interval,
             attribution=verdict._attribution,
             steps=verdict.steps,
+            draw=verdict._draw,
             exact=trace.exact,
             plan=Plan(query, trace.route),
             timings=trace.timings,
             warnings=trace.warnings,
             novelty=novelty,
         )
+
+    @functools.cached_property
+    def propensity(self) -> float | None:
+        """The probability with which this solution was chosen, or of a plan, its first step.
+
+        It is 1 unless the advice explores or samples, and None if there is no solution.
+        """
+        return None if self.solution is None else self._draw.propensity
 
     @property
     def contributions(self) -> list[Term]:
@@ -157,7 +171,7 @@ class Advice(Verdict):
 
         Args:
             brief: Stop after the `reason`, but for the `id` and `score` of the best `k` cases
-                behind the advice, as `matches`, and the `warnings` if there are any.
+                behind the advice, as `matches`, and any `key` and `warnings`.
 
         Returns:
             The JSON of `cbr recommend --json` and of the service.
@@ -169,12 +183,15 @@ class Advice(Verdict):
             "interval": self.interval and list(self.interval),
             "reason": self.reason,
         }
+        if self.key:
+            verdict["key"] = dict(self.key)
         if brief:
             options = self.options if self.interval or self.steps else self.options[:1]
             cases = {match._key: match for x in options for match in x.evidence}.values()
             ranked = sorted(cases, key=lambda match: (-round(match.score * TIE_SCALE), match.id))
             return verdict | briefly(ranked[: self.plan._query.ranking.k], self.warnings)
         return verdict | {
+            "propensity": self.propensity,
             "reasons": [reason.to_dict() for reason in self.reasons],
             "options": [option.to_dict() for option in self.options],
             "steps": [step.to_dict() for step in self.steps],

@@ -8,7 +8,7 @@ import attrs
 import msgspec
 import numpy as np
 
-from cbr.core.arrays import Floats, Rows, picker
+from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
 
 MOST_NAMED = 1000
@@ -55,7 +55,7 @@ class Attribution(msgspec.Struct, frozen=True, eq=False):
             others.append(Term("prior", "other cases", math.fsum(values[~named].tolist())))
             rows, values = rows[named], values[named]
         listed = values if isinstance(values, list) else values.tolist()
-        return cls(picker(rows.tolist())(table.ids), listed, tuple(others))
+        return cls(table.shown_ids(rows), listed, tuple(others))
 
     def plus(self, terms: Sequence[Term]) -> "Attribution":
         return Attribution(self.ids, self.values, (*self.others, *terms))

@@ -15,7 +15,8 @@ from cbr.retrieval.scoring.top_k import TIE_SCALE, TopK
 from cbr.reuse import best_option, calibration, kriging, rewards, solutions, voting
 from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution
-from cbr.reuse.rewards import UNKNOWN, Belief, RewardEstimate
+from cbr.reuse.beliefs import UNKNOWN, Belief
+from cbr.reuse.rewards import RewardEstimate
 from cbr.reuse.solutions import SolutionSummary
 
 _WHOLE_QUERY = 0.8  # The share of the weight from which a query is like a whole case.

@@ -11,8 +11,8 @@ from cbr.core import limits, records, validation, values
 from cbr.core.repeat_counter import RepeatCounter
 from cbr.errors import InputError, ValidationError, show
 from cbr.query.query import Query
+from cbr.reuse.beliefs import Belief
 from cbr.reuse.costs import Costs
-from cbr.reuse.rewards import Belief
 from cbr.schema import solution_labels
 from cbr.schema.reuse import ReuseSettings
 from cbr.schema.schema import Schema

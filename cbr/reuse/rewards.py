@@ -1,15 +1,14 @@
 """What each option has earned in the cases most like the query."""
 
 import math
-import random
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
 
 import msgspec
 import numpy as np
 
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.index import case_outcomes, case_times
+from cbr.index.pages import Tally
 from cbr.index.table import OUTCOMES, Table
 from cbr.query.query import Query
 from cbr.retrieval.scoring import top_k
@@ -17,41 +16,12 @@ from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import kriging, outcome_arithmetic, solutions, voting
 from cbr.reuse.attributions import Attribution
+from cbr.reuse.beliefs import PRIOR, UNKNOWN, Belief
 from cbr.schema.reuse import DEFAULT_REWARD_NOISE
+from cbr.storage import events
 
-_T = TypeVar("_T")
-PRIOR = 0.5  # Half a win and half a loss: Jeffreys' prior.
 FAINT = 0.25
 """Outcomes count only if they weigh this share of one outcome of the nearest legal case."""
-
-
-class Belief(msgspec.Struct, frozen=True, gc=False):
-    """A beta distribution over an option's reward."""
-
-    wins: float = 0.0
-    losses: float = 0.0
-
-    @property
-    def alpha_beta(self) -> tuple[float, float]:
-        return self.wins + PRIOR, max(self.losses, 0) + PRIOR
-
-    @property
-    def mean(self) -> float:
-        wins, losses = self.alpha_beta
-        return wins / (wins + losses)
-
-    def chance_above(self, other: "Belief") -> float:
-        """By the normal approximation."""
-        spread = sum(x.mean * (1 - x.mean) / (sum(x.alpha_beta) + 1) for x in (self, other))
-        return voting.normal_below((self.mean - other.mean) / math.sqrt(spread))
-
-
-UNKNOWN = Belief()
-
-
-def thompson_sample(beliefs: Mapping[_T, Belief], rng: random.Random) -> _T:
-    """Thompson (1933): each option is picked as often as it is likely to be the best."""
-    return max(beliefs, key=lambda option: rng.betavariate(*beliefs[option].alpha_beta))
 
 
 class RewardEstimate(msgspec.Struct, frozen=True, eq=False):
@@ -93,23 +63,24 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
         return case_outcomes.reward_totals(table, rows)
     lives = case_times.half_lives(table, query.ranking, rows)
 
-    def strength(times: Floats, half_life: Floats) -> Floats:
+    def strength(times: Floats | np.float64, half_life: Floats) -> Floats:
         return np.exp2(-np.fmax(now - times, 0) / half_life)
 
     own = table.role("outcome")[rows]
     has_own = ~np.isnan(own)
     counts = strength(table.role("time")[rows], lives) * has_own
     rewards = counts * np.where(has_own, own, 0)
-    lines = {
-        at: table.histories[table.key(rows.item(at))].timeline(has_own.item(at))
-        for at in table.facts[OUTCOMES].take(rows).nonzero()[0].tolist()
-    }
-    if lines:
-        times, outcomes, totals = np.frombuffer(b"".join(lines.values())).reshape(-1, 3).T
-        owners = np.repeat(list(lines), [len(line) // 3 for line in lines.values()])
-        weights = strength(times, lives[owners])
-        rewards += np.bincount(owners, weights * totals, len(rows))
-        counts += np.bincount(owners, weights * outcomes, len(rows))
+    tally = Tally(table.period, now)
+    for at in table.facts[OUTCOMES].take(rows).nonzero()[0].tolist():
+        row = rows.item(at)
+        history = table.history_at(row)
+        tally.over(history.pages.values(), table.has_first(row), lives.item(at))
+        rewards[at] += tally.total
+        counts[at] += tally.outcomes
+        if table.has_first(row) and (first := history.first(has_own.item(at))):
+            weight = strength(np.float64(events.instant(first.at)), lives[at])
+            rewards[at] += weight * (first.reward or 0)
+            counts[at] += weight
     return case_outcomes.in_wins(table.schema.rewards, rewards, counts), counts
 
 

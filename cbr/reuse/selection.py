@@ -6,11 +6,11 @@ from cbr.errors import show
 from cbr.query.query import Query
 from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.scoring.scorer import Scorer
-from cbr.reuse import rewards, solutions
+from cbr.reuse import solutions
 from cbr.reuse.advice import Option, Verdict
+from cbr.reuse.beliefs import CERTAIN, UNKNOWN, Belief, Draw, pick
 from cbr.reuse.option_scores import OptionScores
 from cbr.reuse.policy import Policy
-from cbr.reuse.rewards import UNKNOWN, Belief
 from cbr.reuse.solutions import SolutionSummary
 
 _MOST_WITHOUT_CASES = 100
@@ -23,7 +23,8 @@ def no_precedent(query: Query, options: list[Option], *, tried: bool) -> Verdict
         named = " and ".join(f"the {name} of {least:g}" for name, least in minimums.items())
         why = f"No precedent: no case reaches {named}."
     else:
-        cases = "case that passes where" if query.where else "case"
+        cases = "case that passes where" if query.where and not query.where[0].is_as_of else "case"
+        cases += "" if query.as_of is None else f" up to {query.as_of}"
         why = f"No precedent: no {cases} is like the query in any way."
     return Verdict(None, 0.0, options, why)
 
@@ -49,30 +50,39 @@ def _listed(
     return options
 
 
+def _greedy(options: dict[str, Option], beliefs: dict[str, Belief], best: str) -> str:
+    if options[best].expected_reward is not None and beliefs[best].mean < UNKNOWN.mean - 1e-12:
+        # All that was tried is expected to do worse than an option of which nothing is known.
+        return next((label for label, option in options.items() if not option.cases), best)
+    return best
+
+
 def _pick(
     query: Query,
     policy: Policy,
     options: dict[str, Option],
     beliefs: dict[str, Belief],
     best: str | None,
-) -> tuple[str, Code | None]:
-    """The label to advise; and if it is advised for any reason but being the best, that reason."""
-    if best is None and not policy.explore and not policy.sample and policy.seed is None:
-        return next(iter(options)), Code.EXPLORATION
-    if best is None or policy.explore or policy.sample:
+) -> tuple[str, Code | None, Draw]:
+    """The label to advise, the reason if that is any but being the best, and how it was drawn."""
+    by_chance = policy.explore or policy.sample
+    if best is None and not by_chance and policy.seed is None:
+        return next(iter(options)), Code.EXPLORATION, CERTAIN
+    unexplored: dict[str, float] = {}
+    if best is not None and policy.sample:
+        unexplored = {label: option.support for label, option in options.items()}
+    elif best is not None:
+        unexplored = {_greedy(options, beliefs, best): 1.0}
+    if unexplored and not by_chance:
+        chosen, explored, draw = next(iter(unexplored)), False, CERTAIN
+    else:
         rng = policy.rng(query, beliefs)
-        if best is None or rng.random() < policy.explore:
-            drawn = rewards.thompson_sample(beliefs, rng)
-            return drawn, Code.EXPLORATION if drawn != best else None
-        if policy.sample:
-            supports = [option.support for option in options.values()]
-            return rng.choices(list(options), supports)[0], Code.SAMPLED
-    if options[best].expected_reward is not None and beliefs[best].mean < UNKNOWN.mean - 1e-12:
-        # All that was tried is expected to do worse than an option of which nothing is known.
-        untried = [label for label, option in options.items() if not option.cases]
-        if untried:
-            return untried[0], Code.EXPLORATION
-    return best, None
+        chosen, explored, draw = pick(
+            beliefs, unexplored, policy.explore, rng, sample=policy.sample
+        )
+    if policy.sample and not explored:
+        return chosen, Code.SAMPLED, draw
+    return chosen, Code.EXPLORATION if chosen != best else None, draw
 
 
 def _reason(listed: list[Option], why: Code | None, rewarded: bool, what: str) -> str:
@@ -120,7 +130,7 @@ def select(
         options = dict(sorted(options.items(), key=lambda x: round(x[1].expected_cost or 0, 12)))
         best = next(iter(options))
     beliefs = {label: scores.beliefs.get(label, UNKNOWN) for label in options}
-    chosen, why = _pick(scorer.query, policy, options, beliefs, best)
+    chosen, why, draw = _pick(scorer.query, policy, options, beliefs, best)
     listed = [options.pop(chosen), *options.values()]
     blind = why is Code.EXPLORATION and not listed[0].cases
     listed[0].probability = 0.0 if blind else scores.chances.get(chosen, 0.0)
@@ -131,4 +141,5 @@ def select(
         _reason(listed, why, beliefs[chosen] != UNKNOWN, scores.what),
         [Reason(why, 0.0)] if why else [],
         attribution=scores.attribution(chosen),
+        draw=draw,
     )

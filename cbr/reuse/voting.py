@@ -131,7 +131,3 @@ class Vote:
         _, voters = self.shares[label]
         values = [self._votes[at] / self.total for at in voters]
         return Attribution.of(self._scorer.table, self._top.rows.take(voters), values)
-
-
-def normal_below(z: float) -> float:
-    return (1 + math.erf(z / math.sqrt(2))) / 2

@@ -1,6 +1,7 @@
 """How old each case is, for the audit and for a purge."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from cbr.core.arrays import Floats, Mask
 from cbr.index import case_times
 from cbr.index.table import SEEN, STAMP, Table
 from cbr.index.times import latest_date
+from cbr.storage import events
+from cbr.storage.events import Merged, Outcome, Repeat, Sum
 
 _DAY_MICROSECONDS = 86_400e6
 
@@ -24,6 +27,30 @@ def _activity(table: Table) -> Floats:
 def times(table: Table) -> Floats:
     """What each case's age counts from: its last activity, or its confirmation."""
     return np.fmax(_activity(table), table.facts[SEEN, : table.size])
+
+
+def by_experience(table: Table, row: int) -> Callable[[Repeat | Merged | Sum | None], float]:
+    """As `times`, for each experience of a case that has a history. None stands for its record."""
+    history, has_times = table.history_at(row), bool(table.schema.time)
+    rated: dict[str | None, float] = {}
+    for event in history.events():
+        if isinstance(event, Outcome) and event.at is not None:
+            rated[event.of] = max(rated.get(event.of, -np.inf), values.instant(event.at))
+
+    def time(event: Repeat | Merged | Sum | None) -> float:
+        if isinstance(event, Sum):
+            own = [events.instant(events.latest(event.at, event.seen, event.confirmed))]
+        elif event is None:
+            own = [table.role("time").item(row), rated.get(None, np.nan)]
+        else:
+            own = [events.instant(event.at), rated.get(events.owner(event), np.nan)]
+        if not has_times:
+            own.append((event.stamp if event else table.facts[STAMP, row]) / _DAY_MICROSECONDS)
+        return max(
+            (x for x in (*own, history.confirmed_at()) if not math.isnan(x)), default=math.nan
+        )
+
+    return time
 
 
 def latest(table: Table, rows: Sequence[int] = ()) -> float:

@@ -3,30 +3,26 @@
 import functools
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from cbr.core import validation, values
-from cbr.core.backend import Address, Key, scope_of
+from cbr.core.backend import Key, scope_of
 from cbr.core.locks import Use
 from cbr.engine import Engine
 from cbr.errors import InputError, show
 from cbr.index import case_times
 from cbr.index.cache import tables
+from cbr.index.histories import Histories
+from cbr.index.history_edits import HistoryEdits
 from cbr.index.table import Table
 from cbr.index.time_units import Timed
-from cbr.revision import outcomes
+from cbr.revision import locating, outcomes
 from cbr.revision.examiner import Support
 from cbr.storage import events
-from cbr.storage.events import LEDGER, Ledger, Votes
+from cbr.storage.events import Confirmation, Event, Votes
 from cbr.storage.store import Change, Store
 
 _BATCH = 256
-
-
-def _ledgers(store: Store, keys: list[Key]) -> dict[Key, Ledger]:
-    """The ledger of each of these cases that is stored."""
-    stored = store.backend.fetch([Address("case", *key) for key in keys])
-    held = store.backend.fetch([Address("outcome", *key, LEDGER) for key in keys])
-    ledgers = {point.key: Ledger.of(point) for point in held}
-    return {case.key: ledgers.get(case.key, Ledger()) for case in stored}
 
 
 def _time(engine: Engine, key: Key, given: str | float | None) -> str | float:
@@ -50,19 +46,32 @@ def _time(engine: Engine, key: Key, given: str | float | None) -> str | float:
     )
 
 
+def _note(edits: HistoryEdits, key: Key, kind: type[Event], note: Event | None) -> None:
+    """Replace a case's one event of a kind."""
+    history = edits.histories.get(key)
+    old = history.note(kind) if history else None
+    if (old and replace(old, stamp=0)) != note:
+        if old:
+            edits.edit(key, lambda x: None if isinstance(x, kind) else x, str(old.stamp))
+        edits.append(key, [note] if note else [])
+
+
 def confirm(engine: Engine, key: Key, at: object) -> str | float:
     store = engine.store
     given = None if at is None else validation.read(events.time_of, at, "at")
 
     def prepare() -> Change[str | float | None]:
-        absorber = outcomes.current_key(engine, key) or key
-        if (ledger := _ledgers(store, [absorber]).get(absorber)) is None:
+        if (found := locating.locate(engine, key)) is None:
             return [], None
-        ledger = ledger.at_least(_time(engine, absorber, given), None)
-        return [ledger.point(absorber)], ledger.seen
+        history = found.histories.get(found.case)
+        before = history.note(Confirmation) if history else None
+        when = events.latest(before.at if before else None, _time(engine, found.case, given))
+        edits = HistoryEdits(found.histories, store.stamp)
+        _note(edits, found.case, Confirmation, Confirmation(when))
+        return edits.points(), when
 
     if (when := store.change(key[0], prepare)) is None:
-        raise outcomes.absent(store.schema, key)
+        raise locating.absent(store.schema, key)
     return when
 
 
@@ -75,9 +84,12 @@ def record_votes(store: Store, table: Table, support: Sequence[Support]) -> None
             votes[table.key(row)] = Votes(each.agreeing, each.total, checksum)
 
     def prepare(keys: list[Key]) -> Change[None]:
-        ledgers = _ledgers(store, keys).items()
-        changed = ((key, x) for key, x in ledgers if x.votes != votes[key])
-        return [ledger._replace(votes=votes[key]).point(key) for key, ledger in changed], None
+        points = store.whole(keys[0][0], [id for _, id in keys])
+        edits = HistoryEdits(Histories.of(store.schema.rewards, points), store.stamp)
+        for case in points:
+            if case.kind != "outcome":
+                _note(edits, case.key, Votes, votes[case.key])
+        return edits.points(), None
 
     keys = list(votes)
     for start in range(0, len(keys), _BATCH):

@@ -48,11 +48,14 @@ def mutual(scorer: Scorer, top: TopK, whole: FeatureSet) -> Floats:
     return means if len(asked) else np.where(np.isnan(local).all(0), 1.0, means)
 
 
-def agreeing(table: Table, case: Record, readers: Iterable[Reader]) -> Mask:
+def agreeing(
+    table: Table, case: Record, readers: Iterable[Reader], rows: Rows | None = None
+) -> Mask:
     """Which of the table's cases have this one's value in each of these fields, or lack it too."""
-    mask = np.ones(table.size, bool)
+    mask = np.ones(table.size if rows is None else len(rows), bool)
     for reader in readers:
         stored, column = table.column(reader)
+        stored = stored if rows is None else stored.take(rows)
         own = Column(reader)  # A column apart, so that the table's vocabulary gains no value.
         entry = own.one(value_at(case, reader.field))
         if np.isnan(entry):

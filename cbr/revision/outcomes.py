@@ -1,22 +1,28 @@
-"""Recording what came of a case, and listing its outcomes."""
+"""Recording what came of an experience, listing its outcomes, and taking one back."""
 
+import functools
 import secrets
 import time
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
-from cbr.core import records, validation, values
-from cbr.core.backend import Address, Key, scope_of
+from cbr.core import paths, records, validation, values
+from cbr.core.backend import Key, Point, scope_of
 from cbr.core.paths import value_at
 from cbr.engine import Engine
 from cbr.errors import NotFound, show
 from cbr.index import case_times
 from cbr.index.cache import View, tables
-from cbr.index.table import Table
+from cbr.index.history_edits import HistoryEdits
 from cbr.index.time_units import Timed
+from cbr.revision import locating
+from cbr.revision.locating import Located
 from cbr.schema.schema import Schema
-from cbr.storage import events, keys
-from cbr.storage.events import Event
+from cbr.storage import events, experiences, history_fields, keys, supersession
+from cbr.storage.events import FIRST, Event, Merged, Outcome, Repeat, Sum
+from cbr.storage.experiences import Case
 from cbr.storage.store import Change
 
 
@@ -39,30 +45,6 @@ def tick(view: View) -> float:
     return max((each.derived(case_times.latest_confirmation) for each in tables(view)), default=0.0)
 
 
-def absent(schema: Schema, key: Key) -> NotFound:
-    return NotFound(
-        f"There is no case {show(keys.to_mapping(schema, key))}, and none of that key was merged "
-        "or condensed lately. Check the key, or add the case first."
-    )
-
-
-def _absorber(engine: Engine, key: Key) -> Key | None:
-    """The case that took in the record or case with this key, if that is still remembered."""
-    for table in tables(engine.cache.view(scope_of(key[0]))):
-        if link := table.histories.absorber(key):
-            absorber, _ = link
-            if table.stamp(Address("case", *absorber)):
-                return absorber
-    return None
-
-
-def current_key(engine: Engine, key: Key) -> Key | None:
-    """The case with this key, or else the one that it is now part of."""
-    view = engine.cache.view(scope_of(key[0]))
-    stored = view.row(key) if isinstance(view, Table) else engine.store.get(key)
-    return _absorber(engine, key) if stored is None else key
-
-
 def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_id: object) -> str:
     store, schema = engine.store, engine.store.schema
     if event_id is None:
@@ -73,35 +55,100 @@ def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_i
     given = None if at is None else validation.read(events.time_of, at, "at")
 
     def prepare() -> Change[bool]:
-        case = store.get(key)
-        owner, filed_as = key, id
-        absorber = _absorber(engine, key) if case is None else None
-        if absorber:
-            case = store.get(absorber)
-            owner, filed_as = absorber, events.moved_id(key[1], id)
-        if case is None:
+        if (found := locating.locate(engine, key)) is None:
             return [], False
         if given is not None and schema.time:
             engine.time_units.admit([Timed("at", key[0], given)])
-        when = default_time(engine, owner, case) if given is None else given
-        return [Event(filed_as, earned, when).point(owner)], True
+        when = default_time(engine, key, found.record(schema)) if given is None else given
+        since = found.time(schema) if found.listed else None
+        outcome = Outcome(id, when, earned, found.id, since)
+        edits = HistoryEdits(found.histories, store.stamp)
+        if event_id is not None:
+            _remove(edits, found, id)
+        edits.append(found.case, [outcome])
+        return edits.points(), True
 
     if not store.change(key[0], prepare):
-        raise absent(schema, key)
+        raise locating.absent(schema, key, ", and none of that key was merged or condensed lately")
     return id
 
 
-def history(engine: Engine, key: Key) -> list[records.Record]:
+def _remove(edits: HistoryEdits, found: Located, event_id: str) -> None:
+    if old := found.histories.outcome(found.case, found.id, event_id):
+        edits.edit(found.case, lambda x: None if x == old.event else x, pages=[old.page])
+
+
+def _without_reward(schema: Schema, edits: HistoryEdits, found: Located) -> list[Point]:
+    """Take the outcome out of the record itself. Gives the case's point, if that changes."""
+    _remove(edits, found, FIRST)
+    if (listed := found.listed) is not None:
+        blank = replace(listed.event, reward=None)
+        edits.edit(found.case, lambda x: blank if x == listed.event else x, pages=[listed.page])
+        return []
+    case, note = supersession.split(found.point)
+    if not schema.outcome or value_at(case, schema.outcome) is None:
+        return []
+    case = paths.without(case, [schema.outcome])
+    if note:
+        return [supersession.point(found.case, case, note, found.point.stamp)]
+    return [replace(found.point, body=records.body_of(case, schema.search.vector))]
+
+
+def delete_outcome(engine: Engine, key: Key, event_id: object) -> bool:
     store = engine.store
-    if (case := store.get(key)) is None:
-        absorber = _absorber(engine, key)
-        fix = f" It was merged into {show(absorber[1])}; use that id." if absorber else ""
-        raise NotFound(f"There is no case {show(keys.to_mapping(store.schema, key))}.{fix}")
-    past = store.experience(key)
-    own = past.own(store.schema, case)
-    listed = [own.to_dict()] if own else []
-    if past.ledger:
-        for at, count, total in past.ledger.sums:
-            listed += [{"event_id": None, "reward": total / count, "at": at} for _ in range(count)]
-    listed += [event.to_dict() for event in past.later]
-    return [each for each in listed if each["reward"] is not None]
+    name = FIRST if event_id == FIRST else validation.read(values.key, event_id, "event_id")
+
+    def prepare() -> Change[bool | None]:
+        if (found := locating.locate(engine, key)) is None:
+            return [], None
+        edits, changed = HistoryEdits(found.histories, store.stamp), []
+        if name == FIRST:
+            (point,) = store.backend.fetch([found.point.address], vectors=True)
+            changed = _without_reward(store.schema, edits, found._replace(point=point))
+        elif found.listed:
+            _remove(edits, found, name)
+        else:
+            repeats = history_fields.repeats_in(edits.events(found.case))
+            edits.edit(found.case, functools.partial(_unless_listed_as, name, repeats))
+        changed += edits.points()
+        return changed, bool(changed)
+
+    if (removed := store.change(key[0], prepare)) is None:
+        raise locating.absent(store.schema, key)
+    return removed
+
+
+def _unless_listed_as(
+    name: str, repeats: Mapping[str | None, Repeat], event: Event
+) -> Event | None:
+    """A case lists the outcomes of what was merged into it as its own, but not its repeats'."""
+    if not isinstance(event, Merged | Outcome) or events.owner(event) in repeats:
+        return event
+    if history_fields.listed(event, repeats)["event_id"] != name:
+        return event
+    return replace(event, reward=None) if isinstance(event, Merged) else None
+
+
+def _listed(schema: Schema, case: Case) -> Iterator[records.Record]:
+    if own := experiences.own_outcome(schema, *case):
+        yield history_fields.listed(own, {})
+    for event in case.history:
+        if isinstance(event, Sum):
+            for _ in range(event.outcomes):
+                yield {"event_id": None, "reward": event.total / event.outcomes, "at": event.at}
+    repeats = history_fields.repeats_in(case.history)
+    for event in case.history:
+        if isinstance(event, Repeat | Merged | Outcome) and not experiences.is_first(event):
+            yield history_fields.listed(event, repeats) | {
+                "reward": experiences.reward_of(schema, event)
+            }
+
+
+def history(engine: Engine, key: Key) -> list[records.Record]:
+    schema = engine.store.schema
+    found = locating.look_up(engine, key)
+    if found is None or found.is_merged:
+        fix = f" It was merged into {show(found.case[1])}; use that id." if found else ""
+        raise NotFound(f"There is no case {show(keys.to_mapping(schema, key))}.{fix}")
+    case = Case(found.record(schema), found.events())
+    return [each for each in _listed(schema, case) if each["reward"] is not None]

@@ -6,27 +6,32 @@ from cbr.core import records, validation
 from cbr.core.backend import Key, Point
 from cbr.core.records import Record
 from cbr.engine import Engine
-from cbr.errors import InputError, NotFound, show
+from cbr.errors import InputError, show
+from cbr.revision import locating
 from cbr.storage import keys, supersession
 from cbr.storage.ingest import checking, writing
 from cbr.storage.store import Change, Store
 
 
-def _absent(store: Store, key: Key, what: str = "") -> NotFound:
-    return NotFound(
-        f"There is no case {show(keys.to_mapping(store.schema, key))}{what}. Check the key."
-    )
+def _case_of(engine: Engine, key: Key, what: str = "") -> Key:
+    """A repeat's key stands for its case."""
+    if engine.store.point(key):
+        return key
+    found = locating.look_up(engine, key)
+    if found is None or found.is_merged:
+        raise locating.absent(engine.store.schema, key, what)
+    return found.case
 
 
-def _successor(store: Store, key: Key, by: object) -> Key:
+def _successor(engine: Engine, key: Key, by: object) -> Key:
+    store = engine.store
     own = keys.to_mapping(store.schema, key)
     found = keys.key(
         store.schema, by if isinstance(by, Mapping) else own | {store.schema.id: by}, "by"
     )
+    found = _case_of(engine, found, ", which by names")
     if found == key:
         raise InputError(f"by is {show(own)}, the case itself. Name the one that takes its place.")
-    if store.point(found) is None:
-        raise _absent(store, found, ", which by names")
     return found
 
 
@@ -48,8 +53,9 @@ def _need_no_circle(store: Store, key: Key, successor: Key) -> None:
             )
 
 
-def supersede(store: Store, key: Key, by: object, reason: str | None) -> None:
-    successor = None if by is None else _successor(store, key, by)
+def supersede(engine: Engine, key: Key, by: object, reason: str | None) -> None:
+    store, key = engine.store, _case_of(engine, key)
+    successor = None if by is None else _successor(engine, key, by)
     if reason is not None:
         checked = validation.check(reason, supersession.REASON, "reason")
         reason = validation.read(records.plain, checked, "reason")
@@ -63,11 +69,11 @@ def supersede(store: Store, key: Key, by: object, reason: str | None) -> None:
         return [supersession.point(key, supersession.split(old)[0], note, old.stamp)], True
 
     if not store.change(key[0], prepare):
-        raise _absent(store, key)
+        raise locating.absent(store.schema, key)
 
 
 def reinstate(engine: Engine, key: Key) -> bool:
-    store = engine.store
+    store, key = engine.store, _case_of(engine, key)
 
     def prepare() -> Change[bool | None]:
         old = store.point(key)
@@ -80,11 +86,12 @@ def reinstate(engine: Engine, key: Key) -> bool:
         return [Point("case", *key, "", old.stamp, entry.body, entry.vectors or None)], True
 
     if (changed := store.change(key[0], prepare)) is None:
-        raise _absent(store, key)
+        raise locating.absent(store.schema, key)
     return changed
 
 
-def note_of(store: Store, key: Key) -> Record | None:
-    if (found := store.point(key)) is None:
-        raise _absent(store, key)
+def note_of(engine: Engine, key: Key) -> Record | None:
+    store = engine.store
+    if (found := store.point(_case_of(engine, key))) is None:
+        raise locating.absent(store.schema, key)
     return supersession.split(found)[1]

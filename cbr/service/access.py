@@ -56,6 +56,10 @@ class Grant:
                     )
         return fields
 
+    def need_writes(self, why: str) -> None:
+        if not self.writes:
+            raise Refusal(403, f"{self.giver.capitalize()} allows reading, and {why}.")
+
     def need_no_pins(self) -> None:
         if self.pins:
             raise Refusal(403, "The token is pinned to some partitions, and this changes them all.")

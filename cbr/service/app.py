@@ -37,7 +37,7 @@ _FAILURES = {
     400: "Bad input.",
     401: "No valid token.",
     403: "The token, or the calling site, does not allow this.",
-    404: "No such case.",
+    404: "No such case or decision.",
     413: "The body is too large, or the call would take too much work or memory.",
     429: "The tenant has too many calls under way.",
     503: "The backend or a model is unavailable.",
@@ -143,10 +143,10 @@ class _Service:
     def performing(self, operation: Operation) -> Answer:
         async def answer(request: Request) -> Reply | Download:
             grant = await self._grant(request)
-            if operation.writes and not grant.writes:
-                raise Refusal(403, "The token allows reading, and this route writes.")
+            if operation.writes:
+                grant.need_writes("this route writes")
             given, size = await _body(request, self._dispatcher.limits.body)
-            if "event_id" in operation.keys:
+            if "event_id" in operation.keys and operation.name != "delete_outcome":
                 given = _with_event_id(given, request.headers.get("idempotency-key"))
             if not operation.may_give_file(given):
                 progress.allow()

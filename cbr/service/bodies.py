@@ -25,6 +25,7 @@ def _listed(item: Any, most: int) -> Any:
     return Annotated[list[item], Meta(min_length=0, max_length=most, title="a list")]
 
 
+_SOLUTION = ["string", "number", "boolean", "object", "array"]
 RECORD = unchecked("A case.", "object")
 RECORDS = _listed(RECORD, MOST_RECORDS)
 QUERY = unchecked("Identity values and features.", "object")
@@ -69,6 +70,7 @@ CONTEXT = (
         "text": unchecked("Free text to search for.", "string"),
         "vector": unchecked("Your own vector.", "array", items={"type": "number"}),
         "now": TIME,
+        "as_of": TIME,
     }
 )
 WHERE = {"where": unchecked('By field, a value, a list or bounds such as {"lte": 9000}.', "object")}
@@ -85,9 +87,7 @@ WHAT_IF = (
     | COSTS
     | CONFIDENCE
     | {
-        "solution": unchecked(
-            "The advice that is wanted.", ["string", "number", "boolean", "object", "array"]
-        ),
+        "solution": unchecked("The advice that is wanted.", _SOLUTION),
         "mutable": FIELDS,
     }
 )
@@ -100,10 +100,18 @@ CHOICE = (
         "explore": unchecked("The chance of trying the uncertain.", "number", minimum=0, maximum=1),
         "sample": unchecked("Draw a solution in proportion to its support.", "boolean"),
         "seed": unchecked("Makes exploration and sampling repeatable.", ["integer", "string"]),
+        "log": Annotated[
+            FLAG, Meta(description="Store the decision. It takes the right to write.")
+        ],
     }
 )
-_RETAINING = THRESHOLD | {
+_MERGING = {
+    "threshold": unchecked(
+        "Below 1, merge into a case this alike.", "number", minimum=0, maximum=1
+    ),
     "capacity": unchecked("The most cases that the partition keeps.", "integer", minimum=1),
+}
+_RETAINING = _MERGING | {
     "event_id": unchecked("Repeating it stores nothing more.", ["string", "integer"]),
 }
 RETAIN = _RETAINING | {"record": RECORD}
@@ -112,9 +120,22 @@ EPISODE = _RETAINING | {
     "discount": unchecked("A reward's worth for each step ahead.", "number", minimum=0, maximum=1),
 }
 SAVED = {"file": Annotated[str, Meta(title="text", description="A saved base, in Base64.")]}
+_REWARD = unchecked("From 0 to 1, or in the schema's reward_range.", ["number", "boolean"])
+FEEDBACK = _MERGING | {
+    "key": unchecked("The key of the logged advice.", "object"),
+    "reward": _REWARD,
+    "solution": unchecked("What was really done, if that was not the advice.", _SOLUTION),
+}
+DECISIONS = {
+    "id": unchecked("Only this decision.", "string"),
+    "since": TIME,
+    "until": TIME,
+    "limit": Annotated[LIMIT, Meta(description="The latest so many; 20 by default.")],
+}
+EVENT = {"key": KEY, "event_id": unchecked("As /v1/get lists it.", ["string", "integer"])}
 OUTCOME = {
     "key": KEY,
-    "reward": unchecked("From 0 to 1, or in the schema's reward_range.", ["number", "boolean"]),
+    "reward": _REWARD,
     "at": TIME,
     "event_id": unchecked("Repeating it replaces the reward.", ["string", "integer"]),
 }
@@ -126,6 +147,7 @@ PURGE = AUDIT | {
     "max_age": unchecked("Keep what is within so many days or ticks.", "number", minimum=0),
     "where": unchecked("Conditions, by field.", "object"),
     "superseded": FLAG,
+    "decisions": FLAG,
     "dry_run": FLAG,
 }
 SUPERSEDE = {

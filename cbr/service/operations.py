@@ -17,6 +17,7 @@ from cbr.frontend import (
     TooCostly,
     allowing,
     check,
+    log_copier,
     show,
     table,
     value_at,
@@ -79,6 +80,8 @@ class Operation:
         return self.name in FILE_ROUTES or (isinstance(given, dict) and FILE_KEY in given)
 
     def perform(self, base: CaseBase, grant: Grant, body: Body) -> Any:
+        if body.get("log"):
+            grant.need_writes("log stores the decision")
         if "schema" in body and not self.writes:
             body["schema"] = drafts.admitted(base.schema, body["schema"])
         warnings: list[str] = []
@@ -170,6 +173,27 @@ def recommend_many(base: CaseBase, grant: Grant, body: Body) -> Any:
         return {"results": [x.to_dict(brief=brief) for x in base.recommend_many(queries, **body)]}
 
 
+@_route("decisions", IDENTITY | bodies.DECISIONS)
+def decisions(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """The latest logged decisions, each with its evidence as it was."""
+    identity = _identity(base, grant, body)
+    body.setdefault("limit", 20)
+    return {"decisions": base.decisions(identity, **body)}
+
+
+@_route("feedback", bodies.FEEDBACK, "key", "reward", writes=True)
+def feedback(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Say how a logged decision went, and learn from it."""
+    key = base.feedback(grant.confine(body.pop("key"), "The key"), **body)
+    return {"key": key, "reward": base.schema.rewards(body["reward"])}
+
+
+@_route("monitor", IDENTITY | {"since": bodies.TIME}, long=True)
+def monitor(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """The logged decisions by period, and the features whose queries have drifted."""
+    return base.monitor(_identity(base, grant, body), **body).to_dict()
+
+
 @_route("next_question", {"query": QUERY} | ASKING | bodies.AMONG)
 def next_question(base: CaseBase, grant: Grant, body: Body) -> Any:
     """The features that the query lacks, the most telling first."""
@@ -208,7 +232,7 @@ def add(base: CaseBase, grant: Grant, body: Body) -> Any:
 
 @_route("retain", bodies.RETAIN, "record", writes=True)
 def retain(base: CaseBase, grant: Grant, body: Body) -> Any:
-    """Store a case, or merge it into a near-duplicate."""
+    """Learn from one experience."""
     return {"key": base.retain(grant.confine(body.pop("record"), "The record"), **body)}
 
 
@@ -223,6 +247,14 @@ def retain_episode(base: CaseBase, grant: Grant, body: Body) -> Any:
 def outcomes(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Record one more outcome of a case."""
     return {"event_id": base.record_outcome(grant.confine(body.pop("key"), "The key"), **body)}
+
+
+@_route("delete_outcome", bodies.EVENT, "key", "event_id", writes=True)
+def delete_outcome(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Take back one outcome that was a mistake."""
+    if not base.delete_outcome(grant.confine(body["key"], "The key"), body["event_id"]):
+        raise NotFound(f"The case {show(body['key'])} has no outcome {show(body['event_id'])}.")
+    return {"deleted": True}
 
 
 @_route("confirm", {"key": KEY, "at": bodies.TIME}, "key", writes=True)
@@ -306,6 +338,7 @@ def load(base: CaseBase, grant: Grant, body: Body) -> Any:
     # Only its records are used, so no model that the file's own schema names is ever loaded.
     with cbr.load(file, check_measures=False, max_bytes=MOST_LOADED_BYTES) as saved:
         records = saved.cases(history=True) + saved.cases(history=True, superseded=True)
+        restore_log = log_copier(saved, base, lambda fields: grant.confine(fields, "A decision"))
     cases = [grant.confine(case, f"Record {at}") for at, case in enumerate(records, 1)]
     names = base.schema.identity
     partitions = [{name: value_at(case, name) for name in names} for case in cases]
@@ -315,12 +348,14 @@ def load(base: CaseBase, grant: Grant, body: Body) -> Any:
                 f"The base has cases in {show(identity) if identity else 'it'} already, and a mix "
                 "would count some experiences twice. Use /v1/drop first."
             )
-    return {"loaded": len(base.add(cases))}
+    count = len(base.add(cases))
+    restore_log()
+    return {"loaded": count}
 
 
 @_route("delete", {"key": KEY}, "key", writes=True)
 def delete(base: CaseBase, grant: Grant, body: Body) -> Any:
-    """Remove a case and its outcomes."""
+    """Remove one experience and its outcomes."""
     if not base.delete(grant.confine(body["key"], "The key")):
         raise NotFound(f"There is no case {show(body['key'])}.")
     return {"deleted": True}
@@ -334,7 +369,7 @@ def drop(base: CaseBase, grant: Grant, body: Body) -> Any:
 
 @_route("purge", _EVERY_FIELD | bodies.PURGE, "identity", writes=True, long=True)
 def purge(base: CaseBase, grant: Grant, body: Body) -> Any:
-    """Delete the cases that meet the conditions; or in a dry run, list them."""
+    """Delete the experiences that meet the conditions; or in a dry run, list them."""
     return base.purge(_identity_to_delete(grant, body), **body).to_dict()
 
 

@@ -11,7 +11,7 @@ from cbr.core.records import RESERVED, Record
 from cbr.io import continuations, writing
 from cbr.io.expectations import ExpectedColumns
 from cbr.schema.record_check import RecordCheck
-from cbr.storage.events import Experience
+from cbr.storage import events, history_fields
 from cbr.storage.store import EVERY_CASE, Store, with_outcomes
 
 _PAGE = 1000
@@ -40,9 +40,9 @@ class Exporter:
         if schema.time and time is not None and self._has_other_clock(point, time):
             unfit.append(schema.time)
         if outcomes:
-            past = Experience.of(outcomes)
-            case[RESERVED] = past.to_dict() | case.get(RESERVED, {})
-            if not past.is_within(schema.rewards):
+            history = history_fields.stored(outcomes)
+            case[RESERVED] = history_fields.to_dict(history) | case.get(RESERVED, {})
+            if not events.is_within(schema.rewards, history):
                 unfit.append(RESERVED)
         return records.with_unfit(case, unfit)
 

@@ -10,7 +10,7 @@ from cbr.core.backend import CROSS_ENCODER
 from cbr.errors import InputError, Unavailable, show
 from cbr.schema.schema import Schema
 
-FORMAT = 5
+FORMAT = 6
 TOKENISATION = 2
 """How texts are split into keywords. `upgrading.py` renews those of a base with another."""
 

@@ -9,7 +9,8 @@ from cbr.core import display
 from cbr.core.backend import Point, Scope, Selection
 from cbr.core.compiled import IS_COMPILED
 from cbr.schema.schema import Schema
-from cbr.storage.events import LEDGER, Event, Ledger
+from cbr.storage import history_fields
+from cbr.storage.events import Sum
 from cbr.storage.store import Store
 
 
@@ -37,6 +38,7 @@ class Info:
         partitions: The partitions that have cases, the largest first.
         schema: The handle's schema.
         superseded: How many more cases are superseded.
+        decisions: How many decisions are logged.
         compiled: Whether cbr was compiled as it was installed. If not, it is far slower.
     """
 
@@ -46,6 +48,7 @@ class Info:
     partitions: list[PartitionSize]
     schema: Schema = attrs.field(repr=False)
     superseded: int = 0
+    decisions: int = 0
     compiled: bool = IS_COMPILED
 
     def to_dict(self) -> dict[str, Any]:
@@ -73,9 +76,10 @@ class Info:
 
 
 def _outcomes(point: Point) -> int:
-    if point.event == LEDGER:
-        return sum(each.outcomes for each in Ledger.of(point).sums)
-    return Event.of(point).reward is not None
+    return sum(
+        x.outcomes if isinstance(x, Sum) else getattr(x, "reward", None) is not None
+        for x in history_fields.stored([point])
+    )
 
 
 def describe(store: Store, scope: Scope) -> Info:
@@ -95,4 +99,5 @@ def describe(store: Store, scope: Scope) -> Info:
         partitions=partitions,
         schema=store.schema,
         superseded=superseded,
+        decisions=store.count(scope, "decision"),
     )

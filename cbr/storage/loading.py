@@ -10,14 +10,14 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
-from cbr.core import limits, own_vectors, records, validation, values
+from cbr.core import limits, own_vectors, records, validation
 from cbr.core.backend import BM25, DENSE, SPLADE, Address, Point, Sparse, Vector
 from cbr.errors import InputError, NotFound, Unavailable, ValidationError, printable
-from cbr.schema.reuse import LARGEST_REWARD
-from cbr.storage import events, importing, packing, supersession
+from cbr.schema.reuse import ANY_REWARD
+from cbr.storage import decisions, events, history_fields, importing, packing, supersession
 from cbr.storage.header import FORMAT, Header
 from cbr.storage.saving import MAGIC, PREFACE
-from cbr.storage.store import EVERY_CASE
+from cbr.storage.store import EVERY_CASE, LOG
 
 _LONGEST_LINE = 4 * limits.RECORD_BYTES
 _BATCH = 4096
@@ -136,7 +136,8 @@ class Saved:
         schema = self.header.schema
         body = records.decode(point.body)
         thin = point.body.startswith(own_vectors.THIN)
-        if type(body) is not dict or thin or point.was or not 0 < point.stamp < 2**53:
+        is_page = point.kind == "outcome" and type(body) is list
+        if not (is_page or type(body) is dict) or thin or point.was or not 0 < point.stamp < 2**53:
             raise ValueError("a point is malformed")
         if point.kind in EVERY_CASE and len(point.partition) == len(schema.identity):
             if point.kind == "superseded":
@@ -144,16 +145,16 @@ class Saved:
             for leg, vector in (point.vectors or {}).items():
                 if point.kind != "case" or not self._is_valid_vector(leg, vector):
                     raise ValueError("a vector is malformed")
+        elif point.kind in LOG and len(point.partition) == len(schema.identity):
+            decisions.check(point)
         elif point.kind != "outcome" or case != Address("case", *point.key):
             raise ValueError("a point is out of place")
-        elif point.event == events.LEDGER:
-            importing.experience({"outcomes": []} | body, "a ledger", values.number)
-            events.Ledger.of(point)
+        elif is_page:
+            importing.history(
+                history_fields.to_dict(events.decode(point.body)), "a page", ANY_REWARD
+            )
         else:
-            event = events.Event.of(point)
-            events.instant(event.at)
-            if not (event.reward is None or abs(event.reward) <= LARGEST_REWARD):
-                raise ValueError("a reward is malformed")
+            importing.history(history_fields.of_old([point]), "an outcome", ANY_REWARD)
 
     def batches(self) -> Iterator[list[Point]]:
         batch: list[Point] = []

@@ -15,7 +15,7 @@ from cbr.errors import InputError
 from cbr.io import writing
 from cbr.storage import packing
 from cbr.storage.header import FORMAT
-from cbr.storage.store import Store, with_outcomes
+from cbr.storage.store import LOG, Store, with_outcomes
 
 MAGIC = b"\x89CBR\r\n\x1a\n"  # As in PNG, a transfer that treats it as text breaks this at once.
 PREFACE = struct.Struct("<8sIQ")  # The magic, the format, and the size of the contents.
@@ -31,6 +31,8 @@ def _lines(store: Store, scope: Scope) -> Iterator[bytes]:
         points = with_outcomes(store.backend, scope, page)
         for point in sorted(points, key=lambda x: (x.key, x.address.kind, x.stamp)):
             yield _encode(packing.pack(point))
+    for page in store.pages(scope, kinds=LOG):
+        yield from (_encode(packing.pack(point)) for point in page)
 
 
 def save(store: Store, scope: Scope, output: Any) -> None:

@@ -33,7 +33,6 @@ from cbr.core.locks import LockTable, OnePartition, ScopeLock, Use
 from cbr.errors import InputError, NotFound, Unavailable
 from cbr.schema.schema import Schema
 from cbr.storage import journal, supersession
-from cbr.storage.events import Experience
 from cbr.storage.header import Header
 from cbr.storage.header_cache import HeaderCache
 from cbr.storage.journal import Turn
@@ -42,9 +41,11 @@ _T = TypeVar("_T")
 Change = tuple[Sequence[Point], _T]
 """The points of a change, with a tombstone for each removal; and what its caller is told.
 
-A tombstone, or a case that is written anew from what was read, has the stamp that was then seen.
+A point that rests on what was read has the stamp that was then seen, and a new page of a history
+has 0. A case without a body is not written: the change only depends on its stamp.
 """
 EVERY_CASE: tuple[Kind, ...] = ("case", "superseded")
+LOG: tuple[Kind, ...] = ("evidence", "decision")
 _TRACES: tuple[Kind, ...] = ("tombstone", "journal")
 _PATIENCE_SECONDS = 60
 _POINT_BYTES = 400
@@ -54,7 +55,8 @@ _VECTOR_BATCH, _REMOVAL_BATCH = 128, 256
 LATE = 2_000_000
 """A write that lands so many microseconds after its stamp is announced to other handles."""
 _HOUR = 3600 * 1_000_000
-_LIFETIMES: dict[Kind, int] = {"tombstone": _HOUR, "receipt": 7 * 24 * _HOUR}
+WEEK = 7 * 24 * _HOUR
+_LIFETIMES: dict[Kind, int] = {"tombstone": _HOUR, "receipt": WEEK}
 """An hour is far longer than a follower goes without a full comparison."""
 
 
@@ -77,6 +79,10 @@ def within_budget(points: Iterable[Point]) -> Iterator[Point]:
         if limit:
             limit.hold(_POINT_BYTES + budget.weight(point.body))
         yield point
+
+
+class Outdated(Exception):
+    """From the `prepare` of a change: another handle has removed a case that a table still has."""
 
 
 class Watcher(Protocol):
@@ -256,6 +262,12 @@ class Store:
         self._need_open()
         self._header_cache.note_encoders(dimension, fingerprints)
 
+    def stamp(self) -> int:
+        """A stamp for an event, later than any that this handle has given."""
+        with self._stamping:
+            self._stamp = max(clock(), self._stamp + 1)
+            return self._stamp
+
     def _stamped(self, points: Sequence[Point], after: int = 0) -> list[Point]:
         """The points with consecutive new stamps, all later than `after`."""
         self._need_open()
@@ -358,7 +370,7 @@ class Store:
             self.watcher.align(partition, likely.turn)
             try:
                 points, answer = prepare()
-            except (InputError, NotFound):
+            except (InputError, NotFound, Outdated):
                 pass  # That may rest on what is out of date.
             else:
                 if self._commit(likely, points, unread=True):
@@ -370,7 +382,11 @@ class Store:
             if started > deadline:
                 break
             self.watcher.align(partition, head.turn)
-            points, answer = prepare()
+            try:
+                points, answer = prepare()
+            except Outdated:
+                self.watcher.align(partition, None)
+                continue
             if self._commit(head, points):
                 return answer
             if tries:
@@ -390,17 +406,18 @@ class Store:
             return False
         stamps = {point.address: point.stamp for point in stored}
         # These carry the stamp that `prepare` read, which must still be the stored one.
-        read = (x for x in points if x.was or (x.stamp and x.address.kind == "case"))
-        if any(stamps.get(point.address) != point.stamp for point in read):
+        read = (x for x in points if x.stamp or x.kind in ("outcome", "decision"))
+        if any(stamps.get(point.address, 0) != point.stamp for point in read):
             self.watcher.align(head.partition, None)  # `add` bypasses the journal.
             return False
+        points = [point for point in points if point.body or point.was]
         stamped = self._stamped(points, max([head.stamp, *stamps.values()]))
         with self._changing(points) as backend:
             if (turn := self._contender.commit(backend, head, stamped)) is None:
                 return False
             self.watcher.put(stamped)
             self.watcher.aligned(head.partition, turn)
-        if any(point.was or point.kind == "receipt" for point in points):
+        if any(point.was for point in points):
             self._sweep(head.partition)
         return True
 
@@ -416,10 +433,6 @@ class Store:
     def get(self, key: Key) -> records.Record | None:
         point = self.point(key)
         return None if point is None else supersession.split(point)[0]
-
-    def experience(self, key: Key) -> Experience:
-        wanted = Selection(("outcome",), scope_of(key[0]), outcomes_of=(key[1],))
-        return Experience.of(point for page in self.backend.scroll(wanted) for point in page)
 
     def pages(
         self,
@@ -440,6 +453,9 @@ class Store:
 
     def count(self, scope: Scope = (), kind: Kind = "case") -> int:
         return 0 if () in scope else self.backend.count(Selection((kind,), scope))
+
+    def has_any(self, scope: Scope, kind: Kind) -> bool:
+        return any(self.pages(scope, bodies=False, kinds=(kind,), limit=1))
 
     def turns(self, scope: Scope) -> dict[Partition, int]:
         """How far each journal has come. If it is equal after a read, the read saw no change."""
@@ -476,7 +492,7 @@ class Store:
         replicated = self.backend.replicated
         remove = self._remove_by_journal if replicated else self._remove
         # Outcomes go first: a drop that is cut short must leave none without their case.
-        kinds: tuple[Kind, ...] = ("receipt", "outcome", *EVERY_CASE)
+        kinds: tuple[Kind, ...] = (*LOG, "receipt", "outcome", *EVERY_CASE)
         if not replicated:
             kinds += _TRACES
         count = 0

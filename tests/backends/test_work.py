@@ -96,13 +96,13 @@ def test_a_handle_that_wrote_alone_still_sees_what_another_has_retained(server, 
     base, other = alone
     other.retain({"id": "new", "x": 8})
     server.requests.clear()
-    assert base.retain({"x": 8}) == {"id": "new"}
+    assert base.retain({"x": 8.1}, threshold=0.98) == {"id": "new"}
     assert sum(request["method"] == "PUT" for request in server.requests) == 3
 
 
 def test_a_handle_that_wrote_alone_finds_a_record_that_another_has_merged(alone):
     base, other = alone
-    assert other.retain({"id": "merged", "x": 4}) == {"id": "4"}
+    assert other.retain({"id": "merged", "x": 4.1}, threshold=0.98) == {"id": "4"}
     base.record_outcome({"id": "merged"}, 1)
     assert [outcome["reward"] for outcome in other.outcomes({"id": 4})] == [1]
 

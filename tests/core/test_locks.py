@@ -60,7 +60,7 @@ def base(make, stall):
 
 
 def stalled_write(base):
-    return lambda: base.retain(A | {"id": "new", "x": STALLS, "move": "go"})
+    return lambda: base.retain(A | {"id": "new", "x": STALLS, "move": "go"}, threshold=0.9)
 
 
 def whole_life(base):

@@ -121,7 +121,7 @@ def test_the_tools_are_the_routes_described_from_the_schema(base):
         if tool := tools.get(name.replace("/", "_")):
             jsonschema.Draft202012Validator.check_schema(tool.input_schema)
             assert tool.input_schema["properties"].keys() == operation.keys.keys() - {"predictions"}
-            assert tool.annotations.read_only_hint != operation.writes
+            assert tool.annotations.read_only_hint != (operation.writes or "log" in operation.keys)
     query = tools["retrieve"].input_schema["properties"]["query"]
     assert query["required"] == list(ACME)
     assert set(query["properties"]["opponent_race"]["examples"]) == {"zerg", "terran", "protoss"}

@@ -58,6 +58,8 @@ def play(handles, seed, calls):
         limits = {"capacity": rng.choice([4, 8, 8, 8, None]), "threshold": rng.choice([1, 0.9])}
         if roll < 0.25 and keys:
             (key, move), reward = rng.choice(keys), rng.randint(0, 4) / 4
+            if len(key["id"]) < 12 and base.get(key) is None:
+                continue  # A repeat, which has been merged or summed since.
             for each in (1 - reward, reward):
                 base.record_outcome(key, each, event_id=number)
             log.rate(move, reward)

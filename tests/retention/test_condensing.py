@@ -131,7 +131,7 @@ def test_late_outcomes_follow_their_cases_through_being_condensed_several_times(
 
 
 def test_a_key_that_was_condensed_long_ago_is_refused(monkeypatch):
-    monkeypatch.setitem(capacity.RECALLED, "folded:", 3)
+    monkeypatch.setitem(capacity.RECALLED, "folded", 3)
     base = memory(SCHEMA, cases := [{"id": at, "x": at / 9, "move": "u"} for at in range(60)])
     base.retain({"x": 0, "move": "u"}, capacity=1)
     known = 0
@@ -205,7 +205,7 @@ def test_cases_are_condensed_by_their_text(make, monkeypatch):
 @pytest.mark.parametrize("dated", [False, True])
 @pytest.mark.parametrize("half_life", [30, 300, 3000])
 def test_sums_keep_enough_of_their_times_for_any_half_life(half_life, dated, monkeypatch):
-    monkeypatch.setitem(capacity.RECALLED, "other", 10)
+    monkeypatch.setitem(capacity.RECALLED, "retained", 10)
     full, summed = memory(SCHEMA), memory(SCHEMA)
     for tick in range(0, 2000, 4):
         at = f"{values.EPOCH + tick * values.DAY:%Y-%m-%d}" if dated else tick
@@ -221,5 +221,5 @@ def test_sums_keep_enough_of_their_times_for_any_half_life(half_life, dated, mon
 def test_without_a_capacity_every_outcome_keeps_its_id(forgetful):
     base = memory(SCHEMA)
     for at in range(30):
-        base.record_outcome(key := base.retain({"x": 1}), 1, event_id=at)
-    assert [x["event_id"] for x in base.outcomes(key)] == [str(at) for at in range(30)]
+        base.record_outcome(base.retain({"x": 1}), 1, event_id=at)
+    assert [x["event_id"] for x in base.outcomes(*base.cases())] == [str(at) for at in range(30)]

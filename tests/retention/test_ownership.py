@@ -68,12 +68,13 @@ def test_retaining_under_a_taken_id_leaves_the_outcomes_with_their_solution(late
 @pytest.mark.parametrize("budget", [1, 10**9])
 def test_a_deleted_id_does_not_lead_to_where_its_namesake_was_merged(make, way, budget):
     base = make(SCHEMA, RUSH, memory_budget=budget)
-    assert base.retain(RUSH | {"id": "y", "won": 0}) == {"id": "a"}
-    base.add({"id": "y", "x": 9, "move": "turtle"})
+    assert base.retain(RUSH | {"id": "y", "x": 1.5, "won": 0}, threshold=0.5) == {"id": "a"}
+    with pytest.warns(UserWarning, match="superseded"):
+        base.add({"id": "y", "x": 9, "move": "turtle"})
     assert base.delete({"id": "y"}) if way == "delete" else base.purge({}, where={"x": 9})
     with pytest.raises(cbr.NotFound):
         base.record_outcome({"id": "y"}, 1)
-    assert rewards(base, "a") == [1, 0]
+    assert (rewards(base, "a"), rewards(base, "y~1")) == ([1], [0])
 
 
 @pytest.mark.parametrize("mistake", ["wom", "Won", "wonn", "wno"])

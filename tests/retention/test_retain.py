@@ -27,25 +27,26 @@ def test_outcomes_are_events_that_outlive_a_replacement_and_not_a_deletion(make)
         base.record_outcome(case, 2)
 
 
-def test_retain_merges_only_a_near_duplicate_with_the_same_solution(make):
+def test_a_threshold_merges_only_a_near_duplicate_with_the_same_solution(make):
     base = make(SCHEMA)
     first = base.retain(A | {"x": 5, "colour": "red", "move": "go", "won": 1})
     for _ in range(2):
-        assert (
-            base.retain(A | {"id": "game", "x": 5.1, "colour": "red", "move": "go", "won": 0})
-            == first
-        )
+        near = A | {"id": "game", "x": 5.1, "colour": "red", "move": "go", "won": 0}
+        assert base.retain(near, threshold=0.98) == first
     assert rewards(base, first) == [1, 0]
     assert base.retrieve(A | {"x": 5})[0].to_dict()["count"] == 2
     for other in ({"move": "stay"}, {"x": 7}, {"colour": None}, {"tenant": "b"}):
-        assert base.retain(A | {"x": 5, "colour": "red", "move": "go"} | other) != first
+        assert (
+            base.retain(A | {"x": 5, "colour": "red", "move": "go"} | other, threshold=0.98)
+            != first
+        )
     assert len(base) == 5
 
 
 def test_cases_that_differ_in_their_text_are_no_near_duplicates():
     base = memory(SCHEMA | {"search": {"fields": ["notes"], "bm25": "english"}})
     keys = [
-        base.retain(A | {"x": 1, "notes": notes})
+        base.retain(A | {"x": 1, "notes": notes}, threshold=0.98)
         for notes in ("disk full", "login slow", "Disk  full")
     ]
     assert keys[0] == keys[2] != keys[1]
@@ -54,7 +55,7 @@ def test_cases_that_differ_in_their_text_are_no_near_duplicates():
 def test_an_id_that_was_merged_can_come_back_as_another_case():
     base = memory(SCHEMA)
     first = base.retain(A | {"id": "g1", "x": 1, "move": "a", "won": 1})
-    base.retain(again := A | {"id": "g2", "x": 1, "move": "a", "won": 0})
+    base.retain(again := A | {"id": "g2", "x": 1.1, "move": "a", "won": 0}, threshold=0.98)
     with pytest.raises(cbr.NotFound, match=r"merged into .g1"):
         base.outcomes(again)
     base.record_outcome(again, 0.5)
@@ -66,7 +67,7 @@ def test_an_id_that_was_merged_can_come_back_as_another_case():
 def test_ninety_nine_merged_shots_outvote_one_misclick(make):
     base = make(SCHEMA)
     for move in ["shoot"] * 99 + ["misclick"]:
-        base.retain(A | {"x": 5, "move": move})
+        base.retain(A | {"x": 5, "move": move}, threshold=0.98)
     advice = base.recommend(A | {"x": 5})
     assert [(x.solution, x.support) for x in advice.options] == [
         ("shoot", 0.99),
@@ -80,7 +81,7 @@ def test_ninety_nine_merged_shots_outvote_one_misclick(make):
 def test_an_estimate_weighs_counts():
     base = memory(SCHEMA)
     for amount in [10.5] * 3 + [50.5]:
-        base.retain(A | {"x": 5, "move": amount})
+        base.retain(A | {"x": 5, "move": amount}, threshold=0.98)
     assert base.recommend(A | {"x": 5}).solution == pytest.approx(20.5)
 
 
@@ -128,7 +129,7 @@ WORDED = [
 def test_texts_that_say_different_things_stay_two_and_contradict(schema, solution, one, other):
     base = memory(schema | solution)
     for notes in (one, other):
-        base.retain({"notes": LONG * 3 + notes, "move": "go"})
+        base.retain({"notes": LONG * 3 + notes, "move": "go"}, threshold=0.98)
     report = base.audit()
     assert (len(base), len(report.contradictions), report.duplicates) == (2, 1, [])
 
@@ -137,7 +138,10 @@ def test_texts_that_say_different_things_stay_two_and_contradict(schema, solutio
 @pytest.mark.parametrize("other", ["Recieve the login.", "receive a login", "receive the log in"])
 def test_a_typo_or_punctuation_makes_no_new_case(schema, other):
     base = memory(schema)
-    keys = [base.retain({"notes": LONG * 3 + notes}) for notes in ("receive the login", other)]
+    keys = [
+        base.retain({"notes": LONG * 3 + notes}, threshold=0.98)
+        for notes in ("receive the login", other)
+    ]
     assert keys[0] == keys[1]
 
 
@@ -157,7 +161,7 @@ def test_near_duplicates_are_judged_by_the_weights_that_retrieve_uses(own, ranke
     records = [{"x": 1, "colour": colour} for colour in ("red", "blue")]
     base = memory(schema)
     for record in records:
-        base.retain(record)
+        base.retain(record, threshold=0.98)
     assert len(base) == cases
     assert len(memory(schema, records).audit().duplicates) == 2 - cases
 
@@ -175,7 +179,7 @@ def test_near_duplicates_are_alike_in_both_directions(feature, values, order):
     schema, records = {"features": {"f": feature}}, [{"f": x} for x in values[::order]]
     base = memory(schema)
     for record in records * 2:
-        base.retain(record)
+        base.retain(record, threshold=0.98)
     assert [match.count for match in base.retrieve(records[0])] == [2, 2]
     cases = [record | {"id": at} for at, record in enumerate(records)]
     assert memory(schema, cases).audit().duplicates == []
@@ -187,7 +191,7 @@ def test_a_partition_past_the_memory_budget_retains_alike():
         for at in range(40):
             named = {"id": at % 25} if at % 2 else {}
             record = A | named | {"x": at % 7, "move": at % 2, "won": at % 3 / 2, "tick": at}
-            base.retain(record, capacity=8 if at > 30 else None)
+            base.retain(record, threshold=0.98, capacity=8 if at > 30 else None)
         return [(x.case, x.count, base.outcomes(x.case)) for x in base.retrieve(A | {"x": 1}, k=99)]
 
     assert played(memory_budget=1) == played()

@@ -3,7 +3,6 @@
 import pytest
 
 import cbr
-from cbr.core.backend import Selection
 from cbr.storage import store
 from cbr_backends import MemoryBackend
 from tests.retention.player import SCHEMA, stored
@@ -28,8 +27,8 @@ def test_a_retain_counts_once_whether_it_was_stored_merged_or_since_condensed(ma
 
 def test_a_retry_does_not_bring_a_deleted_case_back_and_a_drop_forgets_the_event(make):
     base = make(SCHEMA)
-    base.delete(key := base.retain(STEP, event_id="e"))
-    assert (base.retain(STEP, event_id="e"), len(base)) == (key, 0)
+    base.delete(base.retain(STEP, event_id="e"))
+    assert (base.get(base.retain(STEP, event_id="e")), len(base)) == (None, 0)
     base.drop({})
     assert base.get(base.retain(STEP, event_id="e"))["move"] == "u"
 
@@ -77,16 +76,15 @@ def test_an_episode_that_failed_midway_is_completed_by_another_handle(writes):
     assert (base.retain_episode(GAME, event_id="e"), stored(other)) == (keys, stored(whole))
 
 
-def test_receipts_outlast_a_reopening_and_go_after_a_week(tmp_path, monkeypatch):
+def test_the_receipt_of_a_deleted_experience_outlasts_a_reopening_and_goes_after_a_week(
+    tmp_path, monkeypatch
+):
     clock, kept = store.clock, []
-    for days, id in ((0, "old"), (6, "old"), (6, "later"), (8, "new")):
+    for days, id in ((0, "old"), (6, "old"), (8, "later"), (8, "old")):
         monkeypatch.setattr(store, "clock", lambda days=days: clock() + days * 86_400 * 10**6)
         with cbr.open(tmp_path, SCHEMA) as base:
-            base.retain(STEP, event_id=id)
-            kept.append(
-                (base._store.backend.count(Selection(("receipt",))), stored(base)["u", "count"])
-            )
-    assert kept == [(1, 1), (1, 1), (2, 2), (2, 3)]
+            kept.append(base.delete(base.retain(STEP, event_id=id)))
+    assert kept == [True, False, True, True]
 
 
 def test_the_command_line_and_http_take_it_too(run, tmp_path, file):

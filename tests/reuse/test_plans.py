@@ -57,7 +57,7 @@ def test_nearer_plans_and_repeated_ones_have_more_say():
     base = base_of("near")
     base.add([{"x": 7, "build": ["far"]}] * 3)
     assert plan(base) == "near"
-    base.retain({"x": 7, "build": "FAR"})
+    base.retain({"x": 7, "build": "FAR"}, threshold=0.98)
     assert (len(base), plan(base).lower()) == (4, "far")
 
 

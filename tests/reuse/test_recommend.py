@@ -234,7 +234,7 @@ def test_rewards_go_in_and_come_out_in_the_schemas_units(make, half_life):
     for won in (-60, True, 20):
         key = base.retain({"x": 5, "move": "u", "won": won, "tick": 0})
     base.record_outcome(key, False)
-    assert [x["reward"] for x in base.outcomes(key)] == [-60, 300, 20, -100]
+    assert [x["reward"] for x in base.outcomes(*base.cases())] == [-60, 300, 20, -100]
     advice = base.recommend({"x": 5}, among=["u", "v"], half_life=half_life)
     expected = {x.solution: x.expected_reward for x in advice.options}
     assert expected == pytest.approx({"u": (160 + 100) / 5, "v": 100})

@@ -73,7 +73,7 @@ def test_a_late_outcome_and_a_retry_reach_a_superseded_absorbing_case(budget):
     base.retain(twin := OLD | {"id": "twin"})
     base.supersede(OLD)
     base.record_outcome(twin, 0.5)
-    assert (base.retain(twin)["id"], len(base), base.outcomes(OLD)[0]["reward"]) == ("old", 0, 0.5)
+    assert (base.retain(twin)["id"], len(base), base.outcomes(OLD)[0]["reward"]) == ("twin", 0, 0.5)
     base.reinstate(OLD)
     assert [match.count for match in base.retrieve(OLD)] == [2]
 
@@ -83,8 +83,8 @@ def test_another_solution_under_its_id_does_not_inherit_its_experience(make, bud
     base = retired(make, memory_budget=budget)
     base.retain(OLD | {"move": "turtle", "won": 0})
     assert ([x["reward"] for x in base.outcomes(OLD)], base.retrieve(OLD)[0].count) == ([0], 1)
-    (aside,) = base.cases(superseded=True, history=True)
-    assert (aside["move"], aside["_cbr"]["count"], base.supersession(aside)) == ("rush", 2, NOTE)
+    (aside,) = base.cases(superseded=True)
+    assert (aside["move"], aside["won"], base.supersession(aside)) == ("rush", 1, NOTE)
 
 
 def test_a_superseded_date_does_not_age_the_rest():
@@ -164,7 +164,7 @@ def test_deleting_and_dropping_reach_it(make):
     base.supersede(NEW)
     assert (base.delete(OLD), base.drop(A), base.get(NEW), base.info().outcomes) == (
         True,
-        1,
+        2,  # Its repeat has taken its place.
         None,
         0,
     )

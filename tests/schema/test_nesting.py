@@ -212,7 +212,7 @@ def test_structured_cases_are_tuned_evaluated_retained_audited_and_compared(tmp_
     assert cbr.evaluate(cases, tuned, folds=2, limit=20).accuracy == 1
     base = memory(tmp_path / "s.toml", cases)
     shuffled = cases[7] | {"id": None, "units": cases[7]["units"][::-1]}
-    assert base.retain(shuffled) == {"id": "7"}
+    assert base.retain(shuffled, threshold=0.98) == {"id": "7"}
     base.add(shuffled | {"id": "rival", "order": "flee"})
     assert [(x.a["id"], x.b["id"]) for x in base.audit().contradictions] == [("7", "rival")]
     found = base.compare(cases[0], cases[1], cases[2])

@@ -14,11 +14,11 @@ from tests.service.clients import CASES, SCHEMA, SECRET, A, bearer, client
 
 WRITING = {"add", "retain", "outcomes", "delete", "drop", "schema/set", "flush"}
 WRITING |= {"retain_episode", "load", "supersede", "reinstate", "purge", "compact"}
-WRITING |= {"confirm", "record_audit"}
+WRITING |= {"confirm", "record_audit", "feedback", "delete_outcome"}
 OF_NO_PARTITION = {"schema/preview", "schema/infer", "schema/set", "flush", "compact"}
 
 
-def bodies(tenant):
+def bodies(tenant, decision="unknown"):
     """A good request for every route, about one tenant. A new route must be added here."""
     case, identity = {"tenant": tenant, "id": 1, "x": 1}, {"identity": {"tenant": tenant}}
     judged = {"judgments": {"1": {"2": 1}}}
@@ -46,7 +46,11 @@ def bodies(tenant):
         ("record_audit", identity),
         ("confirm", {"key": case}),
         ("get", {"key": case}),
-        ("outcomes", {"key": case, "reward": 1}),
+        ("outcomes", {"key": case, "reward": 1, "event_id": "e"}),
+        ("delete_outcome", {"key": case, "event_id": "e"}),
+        ("feedback", {"key": {"tenant": tenant, "id": decision}, "reward": 1}),
+        ("decisions", identity),
+        ("monitor", identity),
         ("supersede", {"key": A | {"id": 2}, "by": case}),
         ("retain", {"record": case, "capacity": 1}),
         ("retain_episode", {"steps": [case | {"id": "step"}]}),
@@ -74,7 +78,12 @@ def filled():
 
 
 def contents(base):
-    return base.schema, base.cases(), [base.outcomes(case) for case in base.cases()]
+    return (
+        base.schema,
+        base.decisions(),
+        base.cases(),
+        [base.outcomes(case) for case in base.cases()],
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,7 +93,8 @@ def test_no_route_reaches_past_the_pins(tenant):
     service = client(base := filled(), SECRET)
     base.warm()
     base.warm({"tenant": "b"})
-    for route, body in bodies(tenant):
+    own, other = (base.recommend({"tenant": x, "x": 1}, log=True).key for x in "ab")
+    for route, body in bodies(tenant, own["id"]):
         if route == "load":
             base.drop(A)
         if route not in OF_NO_PARTITION:
@@ -98,6 +108,7 @@ def test_no_route_reaches_past_the_pins(tenant):
             assert "move-b" not in response.text
             assert '"tenant":"b"' not in response.text
     assert (base.cases({"tenant": "b"}), base.outcomes(CASES[1])) == (CASES[1:], [])
+    assert [(x["key"], x["reward"]) for x in base.decisions({"tenant": "b"})] == [(other, None)]
 
 
 OPEN = {"/health", "/metrics", "/openapi.json", "/"}
@@ -242,3 +253,14 @@ def test_a_public_key_accepts_only_its_own_signatures():
 
 def test_another_address_needs_authentication(run):
     assert "needs authentication" in run("serve", BATTLES, "--host", "0.0.0.0", fails=True)
+
+
+@pytest.mark.parametrize("route", ["recommend", "recommend_many"])
+def test_logging_takes_the_right_to_write(route):
+    service, query = client(base := filled(), SECRET), A | {"x": 1}
+    body = {"log": True} | ({"query": query} if route == "recommend" else {"queries": [query]})
+    refused = service.post(f"/v1/{route}", json=body, headers=bearer(A, "read"))
+    assert (refused.status_code, base.decisions()) == (403, [])
+    assert "log stores the decision" in refused.text
+    service.post(f"/v1/{route}", json=body, headers=bearer(A)).raise_for_status()
+    assert [x["query"] for x in base.decisions()] == [query]

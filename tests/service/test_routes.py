@@ -34,7 +34,9 @@ def test_routes_give_the_librarys_json():
         "case": CASES[0],
         "outcomes": [{"event_id": "e", "reward": 1, "at": 5}],
     }
-    assert post("retain", record=CASES[0] | {"id": None}) == {"key": A | {"id": "1"}}
+    assert post(
+        "retain", record=CASES[0] | {"id": None, "x": CASES[0]["x"] + 0.1}, threshold=0.9
+    ) == {"key": A | {"id": "1"}}
     assert post("delete", key=CASES[0]) == {"deleted": True}
     assert post("sample") == {"count": 1, "cases": CASES[1:]}
     assert (
@@ -219,7 +221,7 @@ def test_a_quick_query_that_waits_for_a_long_call_does_not_hold_up_the_service()
     schema = {"features": {"x": {"type": "numeric", "measure": "slow"}}}
     (base := memory(schema, {"x": 1}, measures={"slow": slow})).warm()
     with client(base) as service, ThreadPoolExecutor(2) as pool:
-        long = pool.submit(service.post, "/v1/retain", json={"record": {"x": 2}})
+        long = pool.submit(service.post, "/v1/retain", json={"record": {"x": 2}, "threshold": 0.9})
         started.wait(20)
         brief = pool.submit(service.post, "/v1/retrieve", json={"query": {"x": 1}})
         answered = [service.get("/v1/schema").is_success and not long.done() for _ in range(50)]

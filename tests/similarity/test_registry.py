@@ -17,7 +17,8 @@ cases = [{"id": unit, "unit": unit, "move": unit[:2]} for unit in units]
 base = cbr.open(":memory:", schema)
 base.add(cases)
 print([match.breakdown[0].similarity for match in base.retrieve({"unit": "Zealot"}, k=6)])
-print(base.retain({"unit": "marine", "move": "ma"})["id"], len(base.audit().duplicates))
+key = base.retain({"unit": "marine", "move": "ma"}, threshold=0.98)
+print(key["id"], len(base.audit().duplicates))
 print(cbr.tune(cases, schema).features["unit"].keys["measure"])
 """
 

@@ -51,7 +51,8 @@ def test_a_nested_vector_outlives_retaining_and_superseding(make):
     record = {"x": 1, "me": {"v": KEPT["singles"], "hp": 2}, "move": "go"}
     base = make(SCHEMA | {"search": {"vector": "me.v"}})
     key = base.retain(record)
-    assert base.retain(record) == key
+    repeat = base.retain(record)
+    assert (len(base), base.get(repeat)) == (1, record | repeat)
     base.supersede(key)
     assert base.get(key) == record | key
     base.reinstate(key)

@@ -43,6 +43,11 @@ class Player:
         optional |= {"when": rng.choice([3, "2025-01-01", "soon"])}
         return record | {name: x for name, x in optional.items() if rng.random() < 0.7}
 
+    def repeat(self):
+        own = {name: x for name, x in self.record().items() if name in ("id", "won", "at")}
+        case = self.rng.choice(self.base.cases() or [self.record()])
+        return case | dict.fromkeys(("id", "won", "at")) | own
+
     def at(self):
         return self.time(self.rng.randint(1, 28))
 
@@ -68,6 +73,7 @@ class Player:
             lambda: base.add([self.record() for _ in range(rng.randint(1, 3))]),
             lambda: base.retain(self.record(), threshold=rng.choice([0.5, 1])),
             lambda: base.retain(self.record(), capacity=6),
+            lambda: base.retain(self.repeat()),
             lambda: base.record_outcome(self.key(), rng.randint(-5, 5), at=self.at()),
         ] * 4 + [
             lambda: base.supersede(self.key(), reason="why"),
@@ -113,7 +119,8 @@ def test_random_writes_and_schema_changes(seed, tmp_path, monkeypatch):
     if seed % 2:
         monkeypatch.setattr(writing, "LONGEST_HISTORY", dict.fromkeys(FORMATS, 200))
     else:
-        monkeypatch.setitem(RECALLED, "other", 1)
+        monkeypatch.setitem(RECALLED, "outcome", 1)
+        monkeypatch.setitem(RECALLED, "retained", 2)
         monkeypatch.setattr("cbr.retention.capacity._SPARE", 1)
     (player := Player(seed)).play(150)
     right = answers(player.base)

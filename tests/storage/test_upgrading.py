@@ -39,11 +39,11 @@ def test_a_base_of_format_1_opens_whole(tmp_path):
         assert ids(base.retrieve({"tenant": "a"}, text="dogs")) == ["2"]
         assert base.recommend({"tenant": "a", "x": 0.1}).options[0].expected_reward == 1.75 / 3
         base.add(first | {"x": 5})
-        assert (len(base), base.info().format) == (3, 5)
+        assert (len(base), base.info().format) == (3, 6)
         assert {x.count for x in base.retrieve({"tenant": cbr.ANY, "x": 1})} == {1}
         base.retain(first | {"id": None, "x": 5, "won": 0})
     with cbr.open(tmp_path / "base") as base:
-        assert (base.info().format, base.retrieve({"tenant": "a", "x": 5})[0].count) == (5, 2)
+        assert (base.info().format, base.retrieve({"tenant": "a", "x": 5})[0].count) == (6, 2)
         assert [x["reward"] for x in base.outcomes(first)] == [1, 0.25, 0]
 
 
@@ -73,7 +73,7 @@ def test_a_base_of_format_3_opens_whole(tmp_path, opener, name):
     unpack(3, tmp_path)
     old, query = {"tenant": "a", "id": "old"}, {"tenant": "a", "me": {"units": [{"hp": 1}]}}
     with opener(tmp_path / name) as base:
-        assert (ids(base.retrieve(query, text="fox")), base.info().format) == (["new"], 5)
+        assert (ids(base.retrieve(query, text="fox")), base.info().format) == (["new"], 6)
         assert base.supersession(old) == {"by": old | {"id": "new"}, "reason": "patch"}
         assert base.recommend(query).solution == ["gate", "core"]
         base.reinstate(old)
@@ -90,7 +90,7 @@ def test_a_base_of_format_4_opens_whole(tmp_path, opener, name):
         found = base.retrieve({"tenant": "a", "x": 2})
         assert [match.case["v"] for match in found] == [singles.tolist(), tenths]
         assert ids(base.retrieve({"tenant": "a"}, vector=tenths)) == ["tenths", "singles"]
-        assert base.info().format == 5
+        assert base.info().format == 6
 
 
 @pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
@@ -103,7 +103,7 @@ def test_a_base_of_format_5_opens_whole(tmp_path, opener, name):
         found = [
             base.retrieve(a | {"x": 1}, rerank={x: 1}, now=20) for x in ("temporal", "confidence")
         ]
-        assert (list(map(scores, found)), base.info().format) == ([[1, 0.5], [0.75, 0.75]], 5)
+        assert (list(map(scores, found)), base.info().format) == ([[1, 0.5], [0.75, 0.75]], 6)
 
 
 def make_old(backend):
@@ -156,7 +156,7 @@ def test_old_keywords_are_encoded_anew_and_nothing_else_changes(backend):
         for old, new in zip(before[1:], after[1:], strict=True):
             assert new.vectors["dense"] == pytest.approx(old.vectors["dense"], abs=1e-6)
         header = json.loads(base._store.backend.read_header())
-        assert (header["format"], header["tokenisation"]) == (5, 2)
+        assert (header["format"], header["tokenisation"]) == (6, 2)
 
 
 def test_an_upgrade_that_is_cut_short_is_done_at_the_next_opening(backend, monkeypatch):
@@ -233,7 +233,7 @@ def test_the_changelogs_step_lets_a_file_replace_cases_whose_ids_had_a_point(tmp
         old.add({"tenant": "7.0", "id": id, "x": 1} for id in ("155.0", "1.05"))
         old.record_outcome({"tenant": "7.0", "id": "155.0"}, 1)
         old.supersede({"tenant": "7.0", "id": "1.05"}, by="155.0")
-        old.retain({"tenant": "7.0", "id": "9.0", "x": 1})
+        old.retain({"tenant": "7.0", "id": "9.0", "x": 1.1}, threshold=0.9)
     names["copy_without_points"](tmp_path / "old", tmp_path / "new")
     rows = cbr.DataFile(file("tenant,id,x,colour\n7.0,155.0,2,red\n"))
     with rows, cbr.open(tmp_path / "new") as new:

@@ -34,6 +34,8 @@ def _row(query: dict[str, Any], advice: Advice, shown: Iterable[str]) -> dict[st
     if advice.interval:
         columns["low"], columns["high"] = advice.interval
     columns["reason"] = advice.reason
+    if advice.key:
+        *_, columns["decision"] = advice.key.values()
     row = {name: query.get(name) for name in shown}
     for name, value in columns.items():
         row[f"cbr_{name}" if name in row else name] = value
@@ -82,9 +84,13 @@ def recommend(arguments: Arguments) -> None:
         raise InputError("-o writes a row for each of --queries. Give that file too.")
     if arguments.output:
         sources.need_writable(arguments.output, arguments.source, arguments.queries)
-    with sources.open_source(arguments, scores=True) as base:
+    if arguments.log:  # A file is read into a base that does not last.
+        opened = sources.open_to_learn(arguments)
+    else:
+        opened = sources.open_source(arguments, scores=True)
+    with opened as base:
         asked, keywords = queries.question(arguments, base)
-        names = ("explore", "sample", "seed", "min_confidence", "max_novelty")
+        names = ("explore", "sample", "seed", "min_confidence", "max_novelty", "log")
         keywords |= {name: getattr(arguments, name) for name in names}
         keywords |= _advice_keywords(arguments)
         if not arguments.queries:
@@ -157,6 +163,7 @@ _RECOMMEND = (
     flag("--sample", action="store_true", help="draw a solution in proportion to its support"),
     command.SEED,
     command.MAX_NOVELTY,
+    flag("--log", action="store_true", help="store the decision in the base, for `cbr feedback`"),
     queries.QUERIES,
     queries.BRIEF,
     flag("-o", "--output", type=Path, metavar="FILE", help="write a row for each query there"),

@@ -1,7 +1,7 @@
 """The commands that show the cases of a base, and learn from them."""
 
 import cbr
-from cbr import InputError
+from cbr import InputError, NotFound
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import Page, counted
@@ -84,7 +84,7 @@ def get(arguments: Arguments) -> None:
 
 
 def retain(arguments: Arguments) -> None:
-    """Learn from one experience: store it, or merge it into a near-duplicate with its solution.
+    """Learn from one experience.
 
     cbr retain saves/battles tenant=acme army_size=40 tactic=rush won=1 --capacity 500
     """
@@ -127,8 +127,7 @@ def episode(arguments: Arguments) -> None:
     if arguments.json:
         terminal.print_json({"keys": keys})
     else:
-        cases = counted(len({tuple(key.values()) for key in keys}))
-        Page(arguments).line(f"Retained {counted(len(keys), 'step')} in {cases}.")
+        Page(arguments).line(f"Retained {counted(len(keys), 'step')}.")
 
 
 def outcome(arguments: Arguments) -> None:
@@ -146,12 +145,23 @@ def outcome(arguments: Arguments) -> None:
         Page(arguments).line(f"Recorded as event {event_id}.")
 
 
+def delete_outcome(arguments: Arguments) -> None:
+    """Take back one outcome that was a mistake.
+
+    cbr delete-outcome saves/battles 17 tenant=acme --event-id match-204
+    """
+    with sources.open_base(arguments) as base:
+        key = parsing.key(arguments, base.schema)
+        if not base.delete_outcome(key, arguments.event_id):
+            raise NotFound(f"The case has no outcome {show(arguments.event_id)}. See `cbr get`.")
+    print("Deleted the outcome.")
+
+
 _LISTING = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
 _PRINT_SCHEMA = flag("--print-schema", action="store_true", help="print the schema alone")
 _LIMIT = flag("--limit", type=int, metavar="N", help="read no more than this many")
 _RETAINING = (
-    command.THRESHOLD,
-    flag("--capacity", type=int, metavar="N", help="the most cases that the partition keeps"),
+    *command.MERGING,
     flag("--event-id", metavar="ID", help="giving it again stores nothing more"),
     flag("--schema", metavar="FILE", help="by default the base's own; a new base is made with it"),
 )
@@ -164,10 +174,11 @@ _EPISODE = (
     command.reading,
 )
 _OUTCOME = (
-    flag("--reward", required=True, metavar="N", help="from 0 to 1, or in reward_range"),
+    command.REWARD,
     command.AT,
     flag("--event-id", metavar="ID", help="giving it again replaces the reward"),
 )
+_EVENT_ID = flag("--event-id", required=True, metavar="ID", help="'' for the record's own")
 _SUPERSEDED = flag("--superseded", action="store_true", help="list those that are superseded")
 _HISTORY = flag("--history", action="store_true", help="with --json, add counts and outcomes")
 _BROWSE = (
@@ -184,4 +195,5 @@ COMMANDS = (
     Command("retain", retain, (*command.STORED, *_RETAIN, command.JSON)),
     Command("episode", episode, (*command.STORED, *_EPISODE, command.JSON)),
     Command("outcome", outcome, (*command.STORED, command.KEY, *_OUTCOME, command.JSON)),
+    Command("delete-outcome", delete_outcome, (*command.STORED, command.KEY, _EVENT_ID)),
 )

@@ -72,7 +72,8 @@ def purge(arguments: Arguments) -> None:
     cbr purge saves/battles tenant=acme --where 'patch<3' --dry-run
     cbr purge saves/battles --any tenant --max-age 365
     """
-    if not arguments.where and arguments.max_age is None and not arguments.superseded:
+    kinds = arguments.superseded or arguments.decisions
+    if not arguments.where and arguments.max_age is None and not kinds:
         raise InputError(
             "Give --where, --max-age or --superseded. For a partition, use `cbr delete --all`."
         )
@@ -83,6 +84,7 @@ def purge(arguments: Arguments) -> None:
             max_age=arguments.max_age,
             now=arguments.now and number_or_text(arguments.now),
             superseded=arguments.superseded,
+            decisions=arguments.decisions,
             dry_run=arguments.dry_run,
         )
     if arguments.json:
@@ -93,6 +95,9 @@ def purge(arguments: Arguments) -> None:
         Page(arguments).records(purged.cases[:_LISTED])
     else:
         print(f"Deleted {counted(purged)}.")
+    if purged.decisions and not arguments.json:
+        verb = "Would erase" if arguments.dry_run else "Erased"
+        print(f"{verb} {counted(purged.decisions, 'logged decision')}.")
 
 
 def compact(arguments: Arguments) -> None:
@@ -126,6 +131,7 @@ _PURGE = (
     flag("--max-age", type=float, metavar="N", help="those older than so many days or ticks"),
     flag("--now", help="by default, the partition's latest time"),
     flag("--superseded", action="store_true", help="only those that are superseded"),
+    flag("--decisions", action="store_true", help="only logged decisions"),
     flag("--dry-run", action="store_true", help="list them, and delete nothing"),
 )
 COMMANDS = (

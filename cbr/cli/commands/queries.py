@@ -44,6 +44,7 @@ def question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict
         **parsing.ranking(arguments, schema),
     }
     keywords["now"] = arguments.now and number_or_text(arguments.now)
+    keywords["as_of"] = arguments.as_of and number_or_text(arguments.as_of)
     if where := parsing.where(arguments.where, schema):
         keywords["where"] = where
     return query, keywords

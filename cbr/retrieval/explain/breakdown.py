@@ -47,6 +47,16 @@ class Explanation:
                 features[at].name: LazyPairings(scorer, at, top.rows) for at in composite
             }
 
+    @property
+    def is_of_features_alone(self) -> bool:
+        """Whether each case's breakdown follows from its `similarities`."""
+        return self._feature_weight == 1 and not (self.text or self._signals or self._pairings)
+
+    def similarities(self) -> list[list[float | None]]:
+        """For each case, that of each feature."""
+        listed: list[list[float | None]] = self._local.T.tolist()
+        return listed
+
     def pairings(self, at: int) -> dict[str, list[Pairing] | None]:
         """The pairing of each feature that may have one."""
         return {name: pairings.of_case(at) for name, pairings in self._pairings.items()}

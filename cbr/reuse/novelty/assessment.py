@@ -4,10 +4,12 @@ import msgspec
 import numpy as np
 
 from cbr.engine import Engine
+from cbr.index import cache
 from cbr.index.table import Table
 from cbr.retrieval.scoring import absolute, custom_measures
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.reuse import kriging
+from cbr.reuse.novelty import past
 from cbr.reuse.novelty.features import FeatureSimilarity
 from cbr.reuse.novelty.reference import CaseSimilarity
 from cbr.reuse.task import Task
@@ -36,16 +38,18 @@ class Novelty(msgspec.Struct, frozen=True, eq=False):
 
 
 def assess(engine: Engine, task: Task, scorer: Scorer) -> Novelty:
-    query = task.query
-    if isinstance(task.view, Table):
-        custom_measures.notice_changes(task.view, engine.functions)
+    query, view = task.query, cache.whole(task.view)
+    if isinstance(view, Table):
+        custom_measures.notice_changes(view, engine.functions)
     cases: CaseSimilarity
     if scorer.text and scorer.blend:
         from cbr.reuse.novelty.text import TextSimilarity
 
-        cases = TextSimilarity(engine, task.view, query, scorer.text, scorer.blend)
+        cases = TextSimilarity(engine, view, query, scorer.text, scorer.blend)
+    elif query.asked and query.as_of is not None:
+        cases = past.similarity(engine, task.view, query.feature_set)
     elif query.asked:
-        cases = FeatureSimilarity(engine, task.view, query.feature_set)
+        cases = FeatureSimilarity(engine, view, query.feature_set)
     elif query.empty and not query.given:
         return Novelty(0.0 if task.summary.count else 1.0)
     else:

@@ -52,7 +52,10 @@ class FeatureSimilarity:
             held.renew(self, view)
         return held.scores
 
+    def _few(self) -> tuple[Table, Rows]:
+        return few(self._view)
+
     def typical_distance(self) -> float:
-        table, rows = few(self._view)
+        table, rows = self._few()
         total = pairwise.distances(self._comparer(table), rows).sum()
         return float(total) / max(1, len(rows) * (len(rows) - 1))

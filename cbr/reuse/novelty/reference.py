@@ -20,6 +20,7 @@ from cbr.schema.ranking import Ranking
 
 _FEATURE_SETS = 16
 _FEW_FRESH = 32
+FEW = 48
 
 
 class CaseSimilarity(Protocol):
@@ -169,4 +170,4 @@ def streamed(view: Stream, held: Table, scorers: Callable[[Table], Iterator[Scor
 def few(view: View) -> tuple[Table, Rows]:
     """A table, and a few of the sampled cases in it."""
     table, rows = sampling.sample(view)
-    return table, rows[np.argsort(sampling.draws(table)[rows])[:48]]
+    return table, rows[np.argsort(sampling.draws(table)[rows])[:FEW]]

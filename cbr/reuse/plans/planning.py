@@ -11,33 +11,32 @@ from cbr.query.query import Query
 from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.matching import matches
 from cbr.retrieval.scoring.scorer import Scorer
-from cbr.reuse import rewards, selection, voting
+from cbr.reuse import selection, voting
 from cbr.reuse.advice import Option, Verdict
 from cbr.reuse.attributions import Attribution
+from cbr.reuse.beliefs import CERTAIN, Belief, Draw, pick
 from cbr.reuse.plans import merging, precedents
 from cbr.reuse.plans.merging import Backing, Precedent
 from cbr.reuse.plans.prerequisites import Placed, Rules
 from cbr.reuse.plans.steps import StepReasons, the_nearest
 from cbr.reuse.policy import Policy
-from cbr.reuse.rewards import Belief
 from cbr.reuse.solutions import SolutionSummary
 
 
 def _pick(
     query: Query, policy: Policy, sides: dict[str | None, Backing], may_stop: bool
-) -> tuple[str | None, Code | None]:
-    """The next step, and if it is taken for any reason but being the strongest, that reason."""
+) -> tuple[str | None, Code | None, Draw]:
+    """The next step, the reason if that is any but being the strongest, and how it was drawn."""
     best = next(step for step in sides if may_stop or step is not None)
     if not policy.explore and not policy.sample:
-        return best, None
+        return best, None, CERTAIN
     beliefs = {x: Belief(y.wins, y.outcomes - y.wins) for x, y in sides.items()}
     rng = policy.rng(query, {str(step): belief for step, belief in beliefs.items()})
-    if rng.random() < policy.explore:
-        drawn = rewards.thompson_sample(beliefs, rng)
-        return drawn, Code.EXPLORATION if drawn != best else None
-    if policy.sample:
-        return rng.choices(list(sides), [x.strength for x in sides.values()])[0], Code.SAMPLED
-    return best, None
+    unexplored = {x: y.strength for x, y in sides.items()} if policy.sample else {best: 1.0}
+    step, explored, draw = pick(beliefs, unexplored, policy.explore, rng, sample=policy.sample)
+    if policy.sample and not explored:
+        return step, Code.SAMPLED, draw
+    return step, Code.EXPLORATION if step != best else None, draw
 
 
 def _reason(plan: list[Any], support: float, count: int, why: Code | None) -> str:
@@ -71,7 +70,7 @@ def advise(scorer: Scorer, policy: Policy, now: float, summary: SolutionSummary)
     left = [Precedent(rules.remaining(steps), backing) for steps, backing in whole]
     heads = [next(rules.completed(x.steps[:1])).step if x.steps else None for x in left]
     sides = merging.next_step_votes(zip(heads, (x.backing for x in left), strict=True))
-    head, why = _pick(
+    head, why, draw = _pick(
         query, policy, sides, may_stop=not merging.common_steps(left, merging.holders(left))
     )
     backers = {step: np.flatnonzero([x == step for x in heads]) for step in (head, *sides)}
@@ -93,7 +92,7 @@ def advise(scorer: Scorer, policy: Policy, now: float, summary: SolutionSummary)
 
     options = [option(*each) for each in backers.items()]
     support, own = options[0].support, backers[head]
-    reasons = StepReasons(whole, [table.ids[row] for row in top.rows], names, rules)
+    reasons = StepReasons(whole, list(table.shown_ids(top.rows)), names, rules)
     return Verdict(
         list(options[0].solution),
         options[0].probability,
@@ -104,4 +103,5 @@ def advise(scorer: Scorer, policy: Policy, now: float, summary: SolutionSummary)
             table, top.rows[own], support * weights[own] / (weights[own].sum() or 1)
         ),
         steps=list(reasons.steps(placed)),
+        draw=draw,
     )

@@ -1,1 +1,1 @@
-"""Cases on their way in: check, encode, write and migrate."""
+"""Cases on their way in: checked, set aside and encoded."""

@@ -17,10 +17,9 @@ from cbr.schema.features import Reader
 from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
 from cbr.storage import importing, keys
-from cbr.storage.events import Experience, Time
+from cbr.storage.events import Event, Time
 
 _NO_HISTORY = importing.Reserved()
-in_order = msgspec.json.Encoder(order="sorted").encode
 
 
 class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
@@ -31,7 +30,8 @@ class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
     body: str
     text: str
     vectors: dict[str, Vector]
-    experience: Experience | None
+    history: list[Event] | None
+    """What it brings with it, as a record from an export does."""
     has_id: bool
     """Whether it came with its id."""
     may_lose_outcome: bool
@@ -49,13 +49,13 @@ class Entry(msgspec.Struct, gc=False):  # An add makes one for every record.
     """A warning, if a field's name looks like a misspelling of one that the record lacks."""
 
 
-def _fresh_id(record: records.Record) -> str:
-    digest = hashlib.blake2b(in_order(record), digest_size=6)
+def fresh_id(record: records.Record) -> str:
+    digest = hashlib.blake2b(records.in_order(record), digest_size=6)
     return f"{digest.hexdigest()}-{os.urandom(6).hex()}"
 
 
 def stem(id: str) -> str:
-    """An id without its random part, if `_fresh_id` may have made it."""
+    """An id without its random part, if `fresh_id` may have made it."""
     return id[:12] if len(id) == 25 and id[12] == "-" else id
 
 
@@ -170,12 +170,12 @@ class Checker:
         else:
             record, reserved = self._tidied(given, place)
             readers = schema.readers
-        experience, note, unfit = reserved
+        history, note, unfit = reserved
         if unfit:
             readers = tuple(x for x in readers if set(paths.names(x.field)).isdisjoint(unfit))
         has_id = value_at(record, schema.id) is not None
         if not has_id:
-            record = record | {schema.id: _fresh_id(record)}
+            record = record | {schema.id: fresh_id(record)}
         key = self._key(record, unfit, place) if unfit else keys.key(schema, record, place)
         vectors = self._read(record, readers, place) if readers or self._searched else {}
         body = records.body_of(record, schema.search.vector) if vectors else records.encode(record)
@@ -193,7 +193,7 @@ class Checker:
             body=body,
             text=text,
             vectors=vectors,
-            experience=experience,
+            history=history,
             has_id=has_id,
             may_lose_outcome=has_id and schema.outcome is not None and not rated,
             why_blank=_why_blank(schema, record),
@@ -222,7 +222,7 @@ def searchable(schema: Schema, key: Key, case: records.Record) -> Entry:
         text=schema.search.text(case),
         body=records.body_of(case, schema.search.vector),
         vectors=vectors,
-        experience=None,
+        history=None,
         has_id=True,
         may_lose_outcome=False,
         why_blank="",

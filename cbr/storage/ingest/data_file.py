@@ -1,7 +1,6 @@
 """A person's file on its way into a base, a row at a time."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, Unpack
@@ -18,7 +17,7 @@ from cbr.io.options import ReadKeywords, ReadOptions
 from cbr.io.record_formats import LocatedRecord
 from cbr.schema.inference import Roles, Untyped
 from cbr.schema.schema import Schema, SchemaSource
-from cbr.storage.ingest import checking, writing
+from cbr.storage.ingest import checking, numbering, writing
 from cbr.storage.ingest.spool import Spool, batches
 
 
@@ -156,17 +155,14 @@ class DataFile(Untyped, writing.SelfChecking):
         return roles, good_rows(self, ExpectedColumns({x: wants[x] for x in wants if x in known}))
 
     def _numbered(self, schema: Schema) -> Iterator[LocatedRecord]:
-        digest = hashlib.blake2b(
-            records.encode([self._file.digest, self._mark]).encode(), digest_size=6
-        )
-        suffix = "" if self._short_ids else f"-{digest.hexdigest()}"
-        width = len(str(len(self)))
+        mark = "" if self._short_ids else numbering.digest([self._file.digest, self._mark])
+        count = len(self)
         for number, (place, record) in enumerate(self._placed(ExpectedColumns.of(schema)), 1):
             if isinstance(record, InputError):
                 yield place, record
                 continue
             if paths.value_at(record, schema.id) in (None, ""):
-                record[schema.id] = f"{number:0{width}}{suffix}"
+                record[schema.id] = numbering.id_of(number, count, mark)
             yield place, record
 
     def _check_columns(self, schema: Schema) -> None:

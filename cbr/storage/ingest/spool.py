@@ -40,12 +40,15 @@ class Spool:
         self.partitions: set[Partition] = set()
         self.numbered: set[Key] = set()
         """The keys with a "~". A replaced case is kept under such a key, and must avoid these."""
+        self.arriving: set[Key] = set()
+        """Every key, if any record has a history."""
         self._held: list[list[Entry]] = []
         self._file: IO[bytes] | None = None
         self._batches_in_file = 0
-        size = 0
+        size, has_histories = 0, False
         try:
             for batch in source:
+                has_histories = has_histories or any([entry.history for entry in batch])  # noqa: C419
                 while size > _HELD_BYTES and self._held:
                     self._set_aside(self._held.pop(0))
                 self._held.append(batch)
@@ -53,6 +56,8 @@ class Spool:
                 self.partitions.update([entry.key[0] for entry in batch])
                 self.numbered.update([entry.key for entry in batch if "~" in entry.key[1]])
                 size += sum(map(_size, batch))
+            if has_histories:
+                self.arriving = {entry.key for entry in self.entries()}
         except BaseException:
             self.close()
             raise

@@ -1,23 +1,18 @@
-"""Adding cases: check all, encode all, and only then write."""
+"""Getting records ready to be written: all are checked, and all encoded, before any is."""
 
 import abc
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cbr.core import records
-from cbr.core.backend import Address, Key, Point, scope_of
-from cbr.core.locks import Use
+from cbr.core import database_rows, records
+from cbr.core.backend import Point
 from cbr.core.progress import Progress, checked_progress
-from cbr.core.warnings import warn
-from cbr.errors import Unavailable
 from cbr.schema.schema import Schema
-from cbr.storage import events, supersession
+from cbr.storage import supersession
 from cbr.storage.encoders import Encoders
-from cbr.storage.ingest import checking
+from cbr.storage.ingest import checking, numbering
 from cbr.storage.ingest.checking import Entry
-from cbr.storage.ingest.reconciling import Reconciler
-from cbr.storage.ingest.replacing import Replacer, in_turns
 from cbr.storage.ingest.spool import Spool, batches
 from cbr.storage.store import Store
 
@@ -57,35 +52,11 @@ def _encoded(encoders: Encoders, source: Iterable[list[Entry]]) -> Iterator[list
         yield batch
 
 
-def _first_outcomes(
-    schema: Schema, batch: Sequence[Entry], replaced: Sequence[Point]
-) -> Iterator[Point]:
-    """A record's outcome is an event, so it outlives a replacement that has none."""
-    if not replaced:
-        return
-    unrated = {entry.key for entry in batch if entry.may_lose_outcome}
-    for old in replaced:
-        if old.key not in unrated:
-            continue
-        if event := events.first(schema, records.decode(old.body)):
-            yield event.point(old.key)
-
-
-def points(schema: Schema, batch: Sequence[Entry], replaced: Sequence[Point]) -> list[Point]:
-    """The points to write, only the last for each address. `replaced` are the stored cases."""
-    kept = _first_outcomes(schema, batch, replaced)
-    by_address: dict[Address | Key, Point] = {point.address: point for point in kept}
-    for entry in batch:
-        partition, id = entry.key
-        case = Point("case", partition, id, "", 0, entry.body, entry.vectors or None)
-        if entry.superseded:
-            case = supersession.point(entry.key, records.decode(entry.body), entry.superseded)
-        by_address[entry.key] = case
-        if entry.experience:
-            by_address.update(
-                (point.address, point) for point in entry.experience.points(entry.key)
-            )
-    return list(by_address.values())
+def case_point(entry: Entry) -> Point:
+    if entry.superseded:
+        return supersession.point(entry.key, records.decode(entry.body), entry.superseded)
+    partition, id = entry.key
+    return Point("case", partition, id, "", 0, entry.body, entry.vectors or None)
 
 
 def encode(store: Store, encoders: Encoders, entries: list[Entry]) -> None:
@@ -98,10 +69,8 @@ def encode(store: Store, encoders: Encoders, entries: list[Entry]) -> None:
         store.note_encoders(dimension, encoders.fingerprints())
 
 
-def store_spool(
-    store: Store, encoders: Encoders, spool: Spool, progress: Progress | None = None
-) -> list[str]:
-    """Encode and write the checked records, and close the spool."""
+def encoded(store: Store, encoders: Encoders, spool: Spool, progress: Progress | None) -> Spool:
+    """The same records with their vectors, for which the base is made ready."""
     dimension = store.header.dimension
 
     def measured(source: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
@@ -113,35 +82,11 @@ def store_spool(
 
     if store.schema.search.names:
         with contextlib.closing(spool):
-            encoded = measured(_encoded(encoders, spool))
-            spool = Spool(with_progress(encoded, "Encoding", spool.count, progress))
-    ids: list[str] = []
-    replacer = Replacer(store, spool.numbered)
-    reconciler = Reconciler(store)
-    try:
-        with store.lock(Use.WRITE, set(map(scope_of, spool.partitions))):
-            store.note_encoders(dimension, encoders.fingerprints())
-            for batch in with_progress(spool, "Storing", spool.count, progress):
-                for part in in_turns(batch):
-                    replaced = replacer.make_way(part)
-                    store.write(points(store.schema, reconciler.settled(part), replaced))
-                ids += [entry.key[1] for entry in batch]
-    except (Unavailable, OSError) as error:
-        raise Unavailable(
-            f"{error} {len(ids):,} of {spool.count:,} records were stored for certain. "
-            "Adding records with the same ids again makes no duplicates."
-        ) from error
-    finally:
-        spool.close()
-    for warning in filter(None, (replacer.warning, reconciler.warning)):
-        warn(warning)
-    return ids
-
-
-def store_entries(
-    store: Store, encoders: Encoders, entries: Iterable[Entry], progress: Progress | None = None
-) -> list[str]:
-    return store_spool(store, encoders, Spool(batches(entries)), progress)
+            source = measured(_encoded(encoders, spool))
+            spool = Spool(with_progress(source, "Encoding", spool.count, progress))
+    with store.lock():
+        store.note_encoders(dimension, encoders.fingerprints())
+    return spool
 
 
 def spooled(
@@ -154,4 +99,6 @@ def spooled(
     if isinstance(given, SelfChecking):
         return given._spool(schema, dimension, progress)
     placed = records.placed(given, schema.fields, schema._typed_fields)
+    if database_rows.are_given(given):
+        placed = numbering.numbered_rows(schema, placed)
     return Spool(batches(checking.checked(checker, placed, dimension)))

@@ -1,18 +1,23 @@
 """Copying one base's cases into another."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec.structs import replace
 
 from cbr.core import progress, records
-from cbr.core.backend import BM25, Key
+from cbr.core.backend import BM25, Address, Key, Point, scope_of
 from cbr.core.locks import Use
 from cbr.core.paths import value_at
+from cbr.engine import Engine
 from cbr.errors import InputError, Unavailable, show
+from cbr.retention import add
+from cbr.storage import decisions, keys
 from cbr.storage.encoders import Encoders
 from cbr.storage.export import Exporter
-from cbr.storage.ingest import checking, writing
+from cbr.storage.ingest import checking
 from cbr.storage.ingest.checking import Entry
-from cbr.storage.store import Store
+from cbr.storage.store import LOG, Store
 
 
 def _encodes_alike(source: Store, target: Store, encoders: Encoders, leg: str) -> bool:
@@ -60,15 +65,35 @@ def _entries(
     )
 
 
+def log_pages(
+    source: Store, target: Store, complete: Callable[[records.Record], records.Record]
+) -> Iterator[list[Point]]:
+    """The source's decisions, in the target's partitions. `complete` adds identity values."""
+    for page in source.pages((), kinds=LOG):
+        moved = []
+        for point in page:
+            known: records.Record = dict(zip(source.schema.identity, point.partition, strict=True))
+            if not known.keys() >= set(target.schema.identity):  # Its query may have the rest.
+                for own in source.backend.fetch([Address("decision", *point.key)]):
+                    known = decisions.read(own).query | known
+            partition = keys.partition(target.schema, complete(known), f"Decision {show(point.id)}")
+            moved.append(replace(point, partition=partition))
+        yield moved
+
+
+def write_log(target: Store, pages: Iterable[list[Point]]) -> None:
+    for page in pages:
+        with target.lock(Use.WRITE, {scope_of(point.partition) for point in page}):
+            target.write(page)
+
+
 def migrate(
-    source: Store,
-    target: Store,
-    encoders: Encoders,
-    constants: records.Record,
-    progress: progress.Progress | None = None,
+    source: Store, engine: Engine, constants: records.Record, progress: progress.Progress | None
 ) -> int:
-    """Copy every case and outcome. Vectors are kept where the encoder stays the same."""
+    """Copy every case, history and decision. Vectors are kept where the encoder stays the same."""
+    target, encoders = engine.store, engine.encoders
     with source.lock(Use.READ, [()]):
         reusable = {leg for leg in encoders.legs if _encodes_alike(source, target, encoders, leg)}
-        entries = _entries(source, target, reusable, constants)
-        return len(writing.store_entries(target, encoders, entries, progress))
+        ids = add.store_entries(engine, _entries(source, target, reusable, constants), progress)
+        write_log(target, log_pages(source, target, lambda known: constants | known))
+    return len(ids)

@@ -1,0 +1,1 @@
+"""The decision log: logging advice, reading it back, feedback and monitoring."""

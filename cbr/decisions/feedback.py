@@ -1,0 +1,105 @@
+"""Learning from a logged decision: it becomes an experience, under the decision's id."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from cbr.core import paths, records, validation
+from cbr.core.backend import Address, Key, Point, scope_of
+from cbr.core.locks import Use
+from cbr.core.records import Record
+from cbr.decisions import reading
+from cbr.engine import Engine
+from cbr.errors import InputError, show
+from cbr.retention import replacing, retain
+from cbr.retention.retain import Merging
+from cbr.revision import locating
+from cbr.schema import solution_labels
+from cbr.schema.schema import Schema
+from cbr.storage import decisions
+from cbr.storage.decisions import Decision
+from cbr.storage.events import Event, Outcome, Propensity
+from cbr.storage.ingest.checking import Entry
+
+_EVENT_ID = "feedback"  # Where the schema has no outcome field.
+
+
+def _stored(engine: Engine, key: Key) -> tuple[Decision, int]:
+    for point in engine.store.backend.fetch([Address("decision", *key)]):
+        decision = decisions.read(point)
+        if decision.erased:
+            raise InputError(
+                f"The query of the decision {show(key[1])} was purged, so there is nothing to "
+                "learn from. Use retain for a new record."
+            )
+        return decision, point.stamp
+    raise reading.unknown(key[1])
+
+
+def _record(schema: Schema, key: Key, decision: Decision, solution: Any) -> Record:
+    own: Record = {schema.id: key[1]}
+    if isinstance(schema.solution, str):
+        own[schema.solution] = solution
+    else:
+        parts = solution_labels.by_field(schema.solution, solution)
+        if not isinstance(parts, dict):
+            raise validation.refuse("solution", solution, f"a mapping of {show(schema.solution)}")
+        own |= parts
+    if schema.outcome:
+        own[schema.outcome] = decision.reward
+    if schema.time and decision.timed:
+        own[schema.time] = decision.at
+    search, asked = schema.search, decision.arguments
+    if "text" in asked and search.fields and not search.text(decision.query).strip():
+        own[search.fields[0]] = asked["text"]
+    if "vector" in asked and search.vector:
+        own[search.vector] = asked["vector"]
+    for name, value in zip(schema.identity, key[0], strict=True):
+        if paths.value_at(decision.query, name) is None:  # A migration added the field.
+            own[name] = value
+    return paths.replaced(decision.query, own)
+
+
+def _follows_advice(engine: Engine, decision: Decision, entry: Entry) -> bool:
+    schema, advised = engine.store.schema, decision.verdict["solution"]
+    if decision.done is None or advised is None:
+        return decision.done is None
+    return replacing.label(schema, advised) == replacing.label(schema, entry.solution)
+
+
+def feedback(engine: Engine, key: Key, reward: object, solution: Any, merging: Merging) -> Key:
+    lock = engine.store.lock()
+    with lock:
+        schema, scopes = engine.store.schema, (scope_of(key[0]),)
+        earned = validation.read(schema.rewards, reward, "reward")
+        before, _ = _stored(engine, key)
+        done = (
+            before.done
+            if solution is None
+            else validation.read(records.plain, solution, "solution")
+        )
+        decision = replace(before, reward=earned, done=done)
+        taken = decision.verdict["solution"] if done is None else done
+        if taken is None or not schema.solution:
+            raise InputError(
+                f"The decision {show(key[1])} gave no advice. Say what was done, as solution."
+            )
+        entry = engine.checker.entry(_record(schema, key, decision, taken), "The decision")
+        notes: list[Event] = [] if schema.outcome else [Outcome(_EVENT_ID, decision.at, earned)]
+        if _follows_advice(engine, decision, entry):
+            decision.done = None
+            notes.append(Propensity(decision.verdict["propensity"]))
+        engine.admit(lambda: [entry], scopes)
+        lock.take(Use.WRITE, scopes)
+
+        def rewritten() -> list[Point]:
+            stored, stamp = _stored(engine, key)
+            if stored.reward is not None and locating.locate(engine, key) is None:
+                raise InputError(
+                    f"The decision {show(key[1])} has had its feedback, which a full partition has "
+                    "since summed with others. It can no longer be replaced."
+                )
+            return [decision.point(key, stamp)]
+
+        with retain.reserve_work(engine, [entry], merging):
+            return retain.store_entry(engine, entry, merging, notes, rewritten)

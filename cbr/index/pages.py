@@ -1,0 +1,310 @@
+"""A page of a history in figures, and the sum of those of its events that lie in a period."""
+
+import array
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import exp2, isnan
+
+from cbr.core import values
+from cbr.core.arrays import Floats, Mask
+from cbr.core.backend import Point
+from cbr.core.buffers import FLOAT, Buffer
+from cbr.schema.reuse import RewardRange
+from cbr.storage import events
+from cbr.storage.events import Merged, Outcome, Receipt, Repeat, Sum
+
+SCALE = 100
+"""Rewards are summed as whole multiples of 2**-100, so their order cannot matter."""
+
+SORTS = ("folded", "retained", "outcome", "receipt")
+"""The events that a full partition lists only so many of."""
+
+_NAN = cython.declare(cython.double, math.nan)
+_INF = cython.declare(cython.double, math.inf)
+_WITH_FIRST = cython.declare(cython.double, -math.inf)
+"""In place of an experience's time: the event goes with the case's first experience."""
+
+
+@cython.ccall
+def sort_of(event: Any) -> cython.int:
+    """Its place in `SORTS`, or -1."""
+    kind = type(event)
+    if kind is Repeat or kind is Merged:
+        return 0 if kind is Merged and event.how == "folded" else 1
+    if kind is Outcome:
+        return 2 if event.event_id else -1
+    return 3 if kind is Receipt else -1
+
+
+@cython.cfunc
+def _instant(at: Any) -> float:
+    if at is None:
+        return _NAN
+    return at if type(at) is int or type(at) is float else values.instant(at)
+
+
+@cython.final
+@cython.cclass
+class _Row:
+    """What one event adds to its case."""
+
+    born: float
+    """The time of its experience."""
+    at: float
+    experiences: float
+    outcomes: float
+    total: float
+
+    @cython.cfunc
+    def read(self, event: Any, rewards: Any) -> cython.bint:
+        """False if it adds nothing."""
+        kind = type(event)
+        if kind is Sum:
+            self.at = _instant(event.at)
+            self.born = _WITH_FIRST if event.at is None else self.at
+            self.experiences, self.outcomes = event.experiences, event.outcomes
+            self.total = event.total
+            return True
+        if kind is Repeat or kind is Merged:
+            self.born = self.at = _instant(event.at)
+            self.experiences = 1
+        elif kind is Outcome and event.event_id:
+            self.born = _WITH_FIRST if event.of is None else _instant(event.since)
+            self.at, self.experiences = _instant(event.at), 0
+        else:
+            return False
+        reward = event.reward
+        self.outcomes, self.total = reward is not None, 0
+        if reward is not None:
+            is_plain = type(reward) is float or type(reward) is int
+            self.total = reward if is_plain else rewards.unbounded(reward)
+        return True
+
+
+@cython.final
+@cython.cclass
+class Page:
+    """Times are minus infinity where there is none, and `earliest` is then infinity."""
+
+    point: Point
+    size: cython.Py_ssize_t
+    sizes: list[int]
+    """How many events it has of each of the `SORTS`."""
+    oldest: list[float]
+    """The lowest stamp of each."""
+    notes: tuple[Any, ...]
+    """Its events that add nothing, but for receipts and propensities."""
+    experiences: float
+    outcomes: float
+    total: float
+    exact_total: int
+    earliest: float
+    """Of the experiences that its events belong to. Minus infinity if one has no time."""
+    newest: float
+    seen: float
+    """The time of its latest experience."""
+    latest: float
+    """The time of its latest event."""
+    is_mixed: cython.bint
+    """Whether some event lacks a time."""
+    has_first: cython.bint
+    """Whether some event goes with the first experience."""
+    has_sums: cython.bint
+    has_merged: cython.bint
+    _rewards: Any
+    _rows: Buffer | None
+    _half_life: float
+    _faded_outcomes: float
+    _faded_total: float
+
+    def __init__(self, point: Point, rewards: RewardRange) -> None:
+        self.point, self._rewards, self._rows = point, rewards, None
+        self.size, self.sizes, self.notes, self.exact_total = 0, [0] * len(SORTS), (), 0
+        self.experiences = self.outcomes = self.total = self._half_life = 0
+        self._faded_outcomes = self._faded_total = 0
+        self.earliest, self.newest, self.seen, self.latest = _INF, -_INF, -_INF, -_INF
+        self.is_mixed = self.has_first = self.has_sums = self.has_merged = False
+        self.oldest = [_INF] * len(SORTS)
+
+    def take_in(self, more: list[Any]) -> None:
+        """Count these events too. Its point must have them by now."""
+        self.size += len(more)
+        self._rows, self._half_life = None, 0
+        row = _Row()
+        for event in more:
+            sort = sort_of(event)
+            if sort >= 0:
+                self.sizes[sort] += 1
+                self.oldest[sort] = min(self.oldest[sort], event.stamp)
+            if row.read(event, self._rewards):
+                self._count(row, event)
+            elif sort < 0 and type(event) is not events.Propensity:
+                self.notes += (event,)
+
+    @cython.cfunc
+    def _count(self, row: _Row, event: Any) -> None:
+        self.experiences += row.experiences
+        self.outcomes += row.outcomes
+        self.total += row.total
+        if row.total:
+            self.exact_total += int(math.ldexp(row.total, SCALE))
+        if row.born == _WITH_FIRST:
+            self.has_first = True
+        elif isnan(row.born):
+            self.earliest = -_INF
+        else:
+            self.earliest, self.newest = min(self.earliest, row.born), max(self.newest, row.born)
+        self.is_mixed = self.is_mixed or isnan(row.at) or isnan(row.born)
+        seen = row.at if row.experiences else _NAN
+        if row.at > self.latest:
+            self.latest = row.at
+        self.has_merged = self.has_merged or type(event) is Merged
+        if type(event) is Sum:
+            self.has_sums = self.has_sums or bool(event.experiences or event.outcomes)
+            seen, confirmed = _instant(event.seen), _instant(event.confirmed)
+            if confirmed > self.latest:
+                self.latest = confirmed
+        if seen > self.seen:
+            self.seen = seen
+
+    def _figures(self) -> Iterator[tuple[float, ...]]:
+        row = _Row()
+        for event in events.decode(self.point.body):
+            if row.read(event, self._rewards):
+                yield row.born, row.at, row.experiences, row.outcomes, row.total
+
+    @cython.cfunc
+    def rows(self, keep: cython.bint) -> Buffer:
+        """The five figures of each event's `_Row`."""
+        if self._rows is not None:
+            return self._rows
+        flat = array.array("d", [figure for row in self._figures() for figure in row])
+        rows = Buffer(flat, FLOAT)
+        if keep:
+            self._rows = rows
+        return rows
+
+    @cython.cfunc
+    def fade(self, half_life: float) -> None:
+        """Work out what its outcomes weigh at the time of the latest."""
+        if half_life == self._half_life:
+            return
+        rows = self.rows(False)
+        self._half_life, self._faded_outcomes, self._faded_total = half_life, 0, 0
+        for at in range(0, rows.size, 5):
+            weight = exp2((rows.floats[at + 1] - self.latest) / half_life)
+            self._faded_outcomes += weight * rows.floats[at + 3]
+            self._faded_total += weight * rows.floats[at + 4]
+
+
+@cython.final
+@cython.cclass
+class Period:
+    """The experiences from `start` to `end`, and of their outcomes, those up to `until`."""
+
+    start: float
+    end: float
+    until: float
+    undated: cython.bint
+    """Whether experiences without a time are in it."""
+
+    def __init__(
+        self,
+        start: float = -math.inf,
+        end: float = math.inf,
+        until: float = math.inf,
+        undated: cython.bint = True,
+    ) -> None:
+        self.start, self.end, self.until, self.undated = start, min(end, until), until, undated
+
+    @cython.ccall
+    def has(self, born: float) -> cython.bint:
+        return self.undated if isnan(born) else self.start <= born <= self.end
+
+
+@cython.final
+@cython.cclass
+class Tally:
+    """Sums pages up. Those that lie wholly in the period, or outside it, are not read."""
+
+    period: Period
+    now: float
+    experiences: float
+    outcomes: float
+    total: float
+    seen: float
+    latest: float
+
+    def __init__(self, period: Period, now: float = 0.0) -> None:
+        self.period, self.now = period, now
+        self.experiences = self.outcomes = self.total = self.seen = self.latest = 0
+
+    @cython.ccall
+    def over(self, pages: Iterable[Page], with_first: cython.bint, half_life: float) -> None:
+        """Start anew. `with_first` says if the first experience is in the period."""
+        period = self.period
+        self.experiences = self.outcomes = self.total = 0
+        self.seen = self.latest = -_INF
+        page: Page
+        for page in pages:
+            if page.is_mixed:
+                self._read(page, with_first, half_life)
+            elif page.earliest > period.end or page.newest < period.start:
+                if page.has_first and with_first:
+                    self._read(page, with_first, half_life)
+            elif self._holds(page, with_first, half_life):
+                self._add(page, half_life)
+            else:
+                self._read(page, with_first, half_life)
+
+    def of_each(self, histories: list[Any], with_first: Mask) -> Floats:
+        """For each history, its `total`, `outcomes`, `latest`, `seen` and `experiences`."""
+        found, firsts = Buffer(np.empty((len(histories), 5)), FLOAT), with_first.tolist()
+        for at in range(len(histories)):
+            self.over(histories[at].pages.values(), firsts[at], _INF)
+            row = found.floats_from(5 * at)
+            row[0], row[1], row[2] = self.total, self.outcomes, self.latest
+            row[3], row[4] = self.seen, self.experiences
+        return found.array
+
+    @cython.cfunc
+    def _holds(self, page: Page, with_first: cython.bint, half_life: float) -> cython.bint:
+        period = self.period
+        inside = period.start <= page.earliest and page.newest <= period.end
+        past = page.latest <= period.until and (half_life == _INF or page.latest <= self.now)
+        return inside and past and (with_first or not page.has_first)
+
+    @cython.cfunc
+    def _add(self, page: Page, half_life: float) -> None:
+        self.experiences += page.experiences
+        self.seen, self.latest = max(self.seen, page.seen), max(self.latest, page.latest)
+        if half_life == _INF:
+            self.outcomes += page.outcomes
+            self.total += page.total
+            return
+        page.fade(half_life)
+        weight = exp2((page.latest - self.now) / half_life)
+        self.outcomes += weight * page._faded_outcomes
+        self.total += weight * page._faded_total
+
+    @cython.cfunc
+    def _read(self, page: Page, with_first: cython.bint, half_life: float) -> None:
+        rows, period = page.rows(True), self.period
+        for at in range(0, rows.size, 5):
+            born, time = rows.floats[at], rows.floats[at + 1]
+            if time > period.until or not (with_first if born == _WITH_FIRST else period.has(born)):
+                continue
+            weight = 1.0
+            if half_life != _INF and time < self.now:
+                weight = exp2((time - self.now) / half_life)
+            self.experiences += rows.floats[at + 2]
+            self.outcomes += weight * rows.floats[at + 3]
+            self.total += weight * rows.floats[at + 4]
+            if time > self.latest:
+                self.latest = time
+            if rows.floats[at + 2] and time > self.seen:
+                self.seen = time

@@ -1,0 +1,209 @@
+"""A table as it would be with only some of its experiences: those of a period, or that pass a test.
+
+A window keeps every row, so that it shares the table's columns and kernels. What it changes is
+worked out when it is first asked for, and only for the cases that lie partly in it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cbr.core import records, values
+from cbr.core.arrays import Floats, Mask, Rows
+from cbr.core.backend import Key
+from cbr.core.lazy import lazy
+from cbr.index.columns import Column
+from cbr.index.histories import History
+from cbr.index.pages import Period, Tally
+from cbr.index.quantised_codes import QuantisedCodes
+from cbr.index.table import CONFIRMED, COUNT, EARLIEST, OUTCOMES, REWARDS, SEEN, Table
+from cbr.schema.features import Reader
+from cbr.storage import events, experiences
+from cbr.storage.events import Repeat, Varying
+
+_TALLIED = [REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT]
+
+
+def births(table: Table) -> Floats:
+    """When each case first happened. Minus infinity if one of its experiences has no time."""
+    own = np.nan_to_num(table.role("time"), nan=-np.inf)
+    return np.minimum(own, table.facts[EARLIEST, : table.size])
+
+
+class _Histories:
+    """The cases that have a history, and the span of each."""
+
+    def __init__(self, table: Table) -> None:
+        listed = [
+            (row, x) for key, x in table.histories.items() if (row := table.row(key)) is not None
+        ]
+        self.rows = np.array([row for row, _ in listed], np.intp)
+        self.histories = np.fromiter((history for _, history in listed), object, len(listed))
+        self.notes_matter = np.array([x.has_timed_notes for _, x in listed], bool)
+        self.earliest = table.facts[EARLIEST].take(self.rows)
+        self.latest = np.fmax(table.facts[CONFIRMED], table.facts[SEEN]).take(self.rows)
+        self._whole = table.facts
+
+    @lazy
+    def spare(self) -> Floats:
+        """A copy of the table's facts, which each window in turn writes its own into."""
+        return self._whole.copy()
+
+
+class Window(Table):
+    """To be read, and only until the table is written or another window is opened on it."""
+
+    def __init__(
+        self,
+        table: Table,
+        period: Period,
+        firsts: Mask | None = None,
+        narrowed: Callable[[Key, History], History] | None = None,
+    ) -> None:
+        """`firsts` and `narrowed` give the records and the events that pass some further test."""
+        self.__dict__.update(table.__dict__)
+        del self.__dict__["facts"]
+        self._derived, self._by_solution = {}, None
+        self._whole, self.period, self._passing, self._narrowed = table, period, firsts, narrowed
+        self._role_rows: dict[str, Floats] = {}
+
+    @property
+    def whole(self) -> Table:
+        return self._whole
+
+    @lazy
+    def known(self) -> Mask:
+        """The cases that had happened by `until`, whatever else is asked of them."""
+        return self._whole.derived(births) <= self.period.until
+
+    @lazy
+    def _firsts(self) -> Mask:
+        period, own = self.period, self._whole.role("time")
+        inside = (own >= period.start) & (own <= period.end)
+        if period.undated:
+            inside |= np.isnan(own)
+        return inside if self._passing is None else inside & self._passing
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether it leaves out nothing but the future."""
+        period = self.period
+        to_the_end = period.start == -math.inf and period.end == period.until
+        return to_the_end and period.undated and self._passing is None
+
+    @lazy
+    def present(self) -> Mask:
+        """The cases that have an experience in it."""
+        if self._is_plain:
+            return self.known
+        found = self._firsts.copy()
+        rows, figures = self._cut
+        found[rows[figures[:, -1] > 0]] = True
+        return found
+
+    def has_first(self, row: int) -> bool:
+        return bool(self._firsts[row])
+
+    def history_at(self, row: int) -> History:
+        history = super().history_at(row)
+        return self._narrowed(self.key(row), history) if self._narrowed else history
+
+    def row(self, key: Key) -> int | None:
+        return self._whole.row(key)
+
+    @lazy
+    def _cut(self) -> tuple[Rows, Floats]:
+        """The cases whose histories are not wholly in it, each with its `_TALLIED` facts."""
+        listed, period = self._whole.derived(_Histories), self.period
+        firsts = self._firsts.take(listed.rows)
+        if self._narrowed:
+            cut = np.arange(len(listed.rows))
+            histories = [self.history_at(row) for row in listed.rows.tolist()]
+        else:
+            starts_inside = listed.earliest > period.start
+            if period.undated and period.start == -math.inf:
+                starts_inside[:] = True
+            inside = firsts & starts_inside & ~(listed.latest > period.end)
+            cut = (~inside & (firsts | (listed.earliest <= period.end))).nonzero()[0]
+            histories = listed.histories.take(cut).tolist()
+        rows, firsts = listed.rows.take(cut), firsts.take(cut)
+        figures = Tally(period).of_each(histories, firsts)
+        figures[:, -1] += firsts
+        for at in listed.notes_matter.take(cut).nonzero()[0].tolist():
+            self._add_notes(rows.item(at), histories[at], figures[at])
+        figures[figures == -np.inf] = np.nan
+        return rows, figures
+
+    def _add_notes(self, row: int, history: History, figures: Floats) -> None:
+        if self.has_first(row) and (first := history.first(self._whole.has_own_outcome(row))):
+            figures[:2] += first.reward or 0, 1
+        if history.confirmed_at() <= self.period.until:
+            figures[3] = max(figures[3], history.confirmed_at())
+
+    @lazy
+    def facts(self) -> Floats:
+        """A case that is not `present` keeps the table's."""
+        rows, figures = self._cut
+        if not len(rows):
+            return self._whole.facts
+        listed, kept = self._whole.derived(_Histories), figures[:, -1] > 0
+        facts = listed.spare
+        for fact, column in zip(_TALLIED, figures[kept].T, strict=True):
+            facts[fact, listed.rows] = self._whole.facts[fact].take(listed.rows)
+            facts[fact, rows[kept]] = column
+        return facts
+
+    def counts_of(self, rows: Rows) -> Floats:
+        counts = self._whole.counts_of(rows)
+        if len(several := (counts > 1).nonzero()[0]):
+            rows = rows.take(several)
+            firsts = self._firsts.take(rows)
+            histories = [self.history_at(row) for row in rows.tolist()]
+            counts[several] = Tally(self.period).of_each(histories, firsts)[:, -1] + firsts
+        return counts
+
+    def role(self, name: str) -> Floats:
+        if name not in ("time", "outcome", "solution"):
+            return self._whole.role(name)
+        if name not in self._role_rows:
+            kept = self.known if name == "solution" else self._firsts | (self.known & ~self.present)
+            self._role_rows[name] = np.where(kept, self._whole.role(name), np.nan)
+        return self._role_rows[name]
+
+    def _role_with_room(self, name: str) -> Floats:
+        return self.role(name)
+
+    def column(self, reader: Reader) -> tuple[Floats, Column]:
+        stored, column = self._whole.column(reader)
+        self.values = self._whole.values
+        if reader.field == self.schema.solution:
+            stored = np.where(self.known, stored, np.nan)
+        return stored, column
+
+    def quantised(self) -> QuantisedCodes:
+        return self._whole.quantised()
+
+    def _stand_in(self, row: int) -> Repeat | None:
+        """The first of a case's repeats that is in the window, if its own record is not."""
+        if self.has_first(row) or self.key(row) not in self.histories:
+            return None
+        period = self.period
+        for _, page in sorted(self.history_at(row).pages.items()):
+            if page.earliest <= period.end and (page.is_mixed or page.newest >= period.start):
+                for event in events.decode(page.point.body):
+                    if isinstance(event, Repeat) and period.has(events.instant(event.at)):
+                        return event
+        return None
+
+    def shown_ids(self, rows: Rows) -> Sequence[str]:
+        found = ((row, self._stand_in(row)) for row in rows.tolist())
+        return [values.spelling(x.id) if x else self.ids[row] for row, x in found]
+
+    def shown(self, row: int) -> tuple[str, str] | None:
+        """The id and the body of the repeat that results give in place of the case's record."""
+        if (repeat := self._stand_in(row)) is None:
+            return None
+        fields = self.histories[self.key(row)].note(Varying) or experiences.varying(self.schema)
+        record = experiences.record_of(self.case(row), fields, repeat)
+        return values.spelling(repeat.id), records.body_of(record, self.schema.search.vector)
