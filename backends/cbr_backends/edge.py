@@ -238,7 +238,9 @@ class EdgeBackend:
             )
             for point in points
         ]
-        self.snapshot_cache.note_writes([point.partition for point in points])
+        self.snapshot_cache.note_writes(
+            [x.partition for x in points if x.kind not in _NOT_IN_SNAPSHOTS]
+        )
         size = sum(map(layout.size, points))
         self._update(Operation.upsert_points(stored, condition, mode), size, len(points))
 

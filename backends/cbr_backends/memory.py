@@ -38,7 +38,8 @@ class MemoryBackend:
         self.shared = shared
         self._header: str | None = None
         self._cases: dict[Partition, dict[str, Point]] = {}
-        self._attached: dict[Partition, dict[str, dict[tuple[Kind, str], Point]]] = {}
+        self._attached: dict[Partition, dict[Kind, dict[str, dict[str, Point]]]] = {}
+        """All other points, by their addresses' kind, id and event."""
         self._indexes: dict[Scope, VectorIndex] = {}
         self._lock = threading.RLock()
 
@@ -60,8 +61,8 @@ class MemoryBackend:
                 if (kind := point.was or point.kind) in ("case", "superseded"):
                     self._put_case(point.key, point)
                 else:
-                    attached = self._attached.setdefault(point.partition, {})
-                    attached.setdefault(point.id, {})[kind, point.event] = point
+                    attached = self._attached.setdefault(point.partition, {}).setdefault(kind, {})
+                    attached.setdefault(point.id, {})[point.event] = point
 
     def replace(self, points: Sequence[Point], stamps: range, *, insert: bool = True) -> None:
         with self._lock:
@@ -81,10 +82,10 @@ class MemoryBackend:
             for kind, partition, id, event in addresses:
                 if kind == "case":
                     self._put_case((partition, id), None)
-                elif attached := self._attached.get(partition, {}).get(id):
-                    attached.pop((kind, event), None)
+                elif attached := self._attached.get(partition, {}).get(kind, {}).get(id):
+                    attached.pop(event, None)
                     if not attached:
-                        del self._attached[partition][id]
+                        del self._attached[partition][kind][id]
 
     def _put_case(self, key: Key, point: Point | None) -> None:
         """The indexes are set aside meanwhile, so that Ctrl-C cannot leave one half changed."""
@@ -103,7 +104,7 @@ class MemoryBackend:
         kind, partition, id, event = address
         if kind == "case":
             return self._cases.get(partition, {}).get(id)
-        return self._attached.get(partition, {}).get(id, {}).get((kind, event))
+        return self._attached.get(partition, {}).get(kind, {}).get(id, {}).get(event)
 
     def fetch(self, addresses: Sequence[Address], *, vectors: bool = False) -> list[Point]:
         return [point for point in map(self._at, addresses) if point and not point.was]
@@ -117,12 +118,10 @@ class MemoryBackend:
                 continue
             if not {"case", "superseded", "tombstone"}.isdisjoint(kinds):
                 yield (x for x in self._cases.get(partition, {}).values() if x.kind in kinds)
-            if {"case", "superseded"}.issuperset(kinds):
-                continue
-            attached = self._attached.get(partition, {})
-            for id in attached if owners is None else owners:
-                if id in attached:
-                    yield (point for point in attached[id].values() if point.kind in kinds)
+            for kind, attached in self._attached.get(partition, {}).items():
+                if kind in kinds or "tombstone" in kinds:
+                    ids = attached if owners is None else filter(attached.__contains__, owners)
+                    yield (x for id in ids for x in attached[id].values() if x.kind in kinds)
 
     def _select(self, selection: Selection, limit: int | None = None) -> list[Point]:
         points: Iterator[Point] = itertools.chain.from_iterable(self._groups(selection))

@@ -38,8 +38,8 @@ def _cited(matches: Sequence[Match], vector_field: str | None) -> list[Cited]:
     why = matches[0]._why
     if vector_field or not why.is_of_features_alone:
         return [_in_full(match, vector_field) for match in matches]
-    local, raw = why.similarities(), msgspec.Raw
-    return [Cited(x.id, x.score, x.count, raw(x._body), local[x._at]) for x in matches]
+    local, raw = why.similarities.astype("<f8", "C"), msgspec.Raw
+    return [Cited(x.id, x.score, x.count, raw(x._body), local[x._at].tobytes()) for x in matches]
 
 
 def of(advice: Advice) -> Evidence:
@@ -93,8 +93,8 @@ def _match(cited: Cited, feature_set: FeatureSet) -> Record:
         "breakdown": [],
         "reasons": [],
     }
-    if isinstance(details, list):
-        local = np.array(details, np.float64)[:, None]
+    if isinstance(details, bytes):
+        local = np.frombuffer(details, "<f8").astype(np.float64)[:, None]
         (own,) = rows.feature_rows(feature_set, local, 1.0)
         (coverage,) = rows.coverages(feature_set, local)
         details = {"similarity": cited.score, "coverage": coverage}

@@ -1,6 +1,6 @@
 """Learning from a logged decision: it becomes an experience, under the decision's id."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -67,33 +67,47 @@ def _follows_advice(engine: Engine, decision: Decision, entry: Entry) -> bool:
     return replacing.label(schema, advised) == replacing.label(schema, entry.solution)
 
 
-def feedback(engine: Engine, key: Key, reward: object, solution: Any, merging: Merging) -> Key:
-    lock = engine.store.lock()
-    with lock:
-        schema, scopes = engine.store.schema, (scope_of(key[0]),)
-        earned = validation.read(schema.rewards, reward, "reward")
-        before, _ = _stored(engine, key)
-        done = (
-            before.done
-            if solution is None
-            else validation.read(records.plain, solution, "solution")
+class _Lesson(NamedTuple):
+    """What one feedback writes."""
+
+    entry: Entry
+    notes: list[Event]
+    decision: Decision
+
+
+def _lesson(engine: Engine, key: Key, before: Decision, reward: float, solution: Any) -> _Lesson:
+    schema = engine.store.schema
+    decision = replace(before, reward=reward, done=before.done if solution is None else solution)
+    taken = decision.verdict["solution"] if decision.done is None else decision.done
+    if taken is None or not schema.solution:
+        raise InputError(
+            f"The decision {show(key[1])} gave no advice. Say what was done, as solution."
         )
-        decision = replace(before, reward=earned, done=done)
-        taken = decision.verdict["solution"] if done is None else done
-        if taken is None or not schema.solution:
-            raise InputError(
-                f"The decision {show(key[1])} gave no advice. Say what was done, as solution."
-            )
-        entry = engine.checker.entry(_record(schema, key, decision, taken), "The decision")
-        notes: list[Event] = [] if schema.outcome else [Outcome(_EVENT_ID, decision.at, earned)]
-        if _follows_advice(engine, decision, entry):
-            decision.done = None
-            notes.append(Propensity(decision.verdict["propensity"]))
-        engine.admit(lambda: [entry], scopes)
+    entry = engine.checker.entry(_record(schema, key, decision, taken), "The decision")
+    notes: list[Event] = [] if schema.outcome else [Outcome(_EVENT_ID, decision.at, reward)]
+    if _follows_advice(engine, decision, entry):
+        decision.done = None
+        notes.append(Propensity(decision.verdict["propensity"]))
+    return _Lesson(entry, notes, decision)
+
+
+def feedback(engine: Engine, key: Key, reward: object, solution: Any, merging: Merging) -> Key:
+    store, scopes = engine.store, (scope_of(key[0]),)
+    lock = store.lock()
+    with lock:
+        earned = validation.read(store.schema.rewards, reward, "reward")
+        done = None if solution is None else validation.read(records.plain, solution, "solution")
+        if engine.solution_type.is_due:  # Settling it takes the handle alone, so that comes first.
+            first = _lesson(engine, key, _stored(engine, key)[0], earned, done)
+            engine.admit(lambda: [first.entry], scopes)
         lock.take(Use.WRITE, scopes)
+        unwritten = [_stored(engine, key)]
+        entry, notes, decision = _lesson(engine, key, unwritten[0][0], earned, done)
+        engine.time_units.admit_entries(lambda: [entry])
 
         def rewritten() -> list[Point]:
-            stored, stamp = _stored(engine, key)
+            """If another handle comes first, the decision is read again."""
+            stored, stamp = unwritten.pop() if unwritten else _stored(engine, key)
             if stored.reward is not None and locating.locate(engine, key) is None:
                 raise InputError(
                     f"The decision {show(key[1])} has had its feedback, which a full partition has "

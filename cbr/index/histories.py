@@ -49,7 +49,7 @@ def _time(latest: float) -> float:
 class History:
     """One case's pages. One more event takes the same time, however many there are."""
 
-    __slots__ = ("_sums", "notes", "old", "open", "pages", "passing")
+    __slots__ = ("_sums", "has_timed_notes", "notes", "old", "open", "pages", "passing")
 
     def __init__(self) -> None:
         self.pages: dict[str, Page] = {}
@@ -58,6 +58,8 @@ class History:
         """The name of a page with room."""
         self.notes: tuple[Event, ...] = ()
         """Its events that are no experience or later outcome, and belong to none."""
+        self.has_timed_notes = False
+        """Whether one is an outcome or a confirmation."""
         self.passing: tuple[Hashable, History] | None = None
         """Some conditions, and the history of the experiences that pass them."""
         self._sums = 0, 0.0, 0.0, -math.inf, -math.inf, math.inf
@@ -74,6 +76,10 @@ class History:
             min(earliest, page.earliest),
         )
 
+    def _note(self, more: tuple[Event, ...]) -> None:
+        self.notes += more
+        self.has_timed_notes |= any(isinstance(note, Outcome | Confirmation) for note in more)
+
     def extend(self, page: Page, point: Point, more: list[Event]) -> None:
         """`point` has the page's events so far, and then `more`."""
         before, notes = (page.exact_total, page.outcomes, page.experiences), len(page.notes)
@@ -81,7 +87,8 @@ class History:
         page.take_in(more)
         self.pages[point.event], self.passing = page, None
         self._count(page, before)
-        self.notes += page.notes[notes:]
+        if len(page.notes) > notes:
+            self._note(page.notes[notes:])
         if page.size < events.PAGE and point.event != OLD:
             self.open = max(self.open or "", point.event)
         elif self.open == point.event:
@@ -94,7 +101,7 @@ class History:
         self.pages, self.old, self.open = pages, old, still_open
         for page in pages.values():
             self._count(page)
-            self.notes += page.notes
+            self._note(page.notes)
 
     def note(self, kind: type[_E]) -> _E | None:
         """Its `Varying`, `Confirmation` or `Votes`; or the `Outcome` of a replaced record."""
@@ -116,10 +123,6 @@ class History:
         """The outcome of a replaced record, unless the present record has one of its own."""
         found = None if has_own_outcome or not self.notes else self.note(Outcome)
         return found if found and found.reward is not None else None
-
-    @property
-    def has_timed_notes(self) -> bool:
-        return any(isinstance(note, Outcome | Confirmation) for note in self.notes)
 
     def confirmed_at(self) -> float:
         found = self.note(Confirmation) if self.notes else None

@@ -1,8 +1,7 @@
 """A page of a history in figures, and the sum of those of its events that lie in a period."""
 
-import array
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import cython
@@ -115,6 +114,8 @@ class Page:
     """Whether some event goes with the first experience."""
     has_sums: cython.bint
     has_merged: cython.bint
+    _counting: cython.Py_ssize_t
+    """How many of its events add something."""
     _rewards: Any
     _rows: Buffer | None
     _half_life: float
@@ -128,7 +129,7 @@ class Page:
         self._faded_outcomes = self._faded_total = 0
         self.earliest, self.newest, self.seen, self.latest = _INF, -_INF, -_INF, -_INF
         self.is_mixed = self.has_first = self.has_sums = self.has_merged = False
-        self.oldest = [_INF] * len(SORTS)
+        self.oldest, self._counting = [_INF] * len(SORTS), 0
 
     def take_in(self, more: list[Any]) -> None:
         """Count these events too. Its point must have them by now."""
@@ -147,6 +148,7 @@ class Page:
 
     @cython.cfunc
     def _count(self, row: _Row, event: Any) -> None:
+        self._counting += 1
         self.experiences += row.experiences
         self.outcomes += row.outcomes
         self.total += row.total
@@ -171,19 +173,19 @@ class Page:
         if seen > self.seen:
             self.seen = seen
 
-    def _figures(self) -> Iterator[tuple[float, ...]]:
-        row = _Row()
-        for event in events.decode(self.point.body):
-            if row.read(event, self._rewards):
-                yield row.born, row.at, row.experiences, row.outcomes, row.total
-
     @cython.cfunc
     def rows(self, keep: cython.bint) -> Buffer:
-        """The five figures of each event's `_Row`."""
+        """The five figures of each event's `_Row`. One that adds nothing has no row."""
         if self._rows is not None:
             return self._rows
-        flat = array.array("d", [figure for row in self._figures() for figure in row])
-        rows = Buffer(flat, FLOAT)
+        rows, row = Buffer(np.empty(5 * self._counting), FLOAT), _Row()
+        at: cython.Py_ssize_t = 0
+        for event in events.decode(self.point.body):
+            if row.read(event, self._rewards):
+                own = rows.floats_from(at)
+                own[0], own[1], own[2] = row.born, row.at, row.experiences
+                own[3], own[4] = row.outcomes, row.total
+                at += 5
         if keep:
             self._rows = rows
         return rows

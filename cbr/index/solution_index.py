@@ -23,16 +23,17 @@ class SolutionIndex:
         self._masks: dict[int, Mask] = {}
         self.solved: Mask = ~np.isnan(codes)
         self.rated: Mask = ~np.isnan(own) | (later[: len(own)] > 0)
-        solved = self.solved[:size]
-        totals = np.bincount(codes[:size][solved].astype(np.intp), counts[:size][solved])
-        self.seen: list[float] = totals.tolist()
+        places = np.fmax(codes[:size], -1).astype(np.intp) + 1  # The first is for no solution.
+        totals = np.bincount(places, counts[:size])
+        self.seen: list[float] = totals[1:].tolist()
         """By code, how many experiences have the solution."""
-        self.experiences = float(counts[:size].sum())
-        self.unsolved = size - int(np.count_nonzero(solved))
-        tried = codes[:size][solved & self.rated[:size]].astype(np.intp)
-        self.tried: list[int] = np.bincount(tried, minlength=len(self.seen)).tolist()
+        self.experiences = float(totals.sum())
+        self.unsolved = size - int(np.count_nonzero(self.solved[:size]))
+        self.tried: list[int] = np.bincount(places * self.rated[:size], minlength=len(totals))[
+            1:
+        ].tolist()
         """By code, how many cases with the solution have outcomes."""
-        self.solved_and_rated = len(tried)
+        self.solved_and_rated = sum(self.tried)
 
     def cases(self, code: int) -> Mask:
         if (mask := self._masks.get(code)) is None:

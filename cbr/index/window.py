@@ -27,28 +27,28 @@ _TALLIED = [REWARDS, OUTCOMES, CONFIRMED, SEEN, COUNT]
 
 def births(table: Table) -> Floats:
     """When each case first happened. Minus infinity if one of its experiences has no time."""
-    own = np.nan_to_num(table.role("time"), nan=-np.inf)
+    own = np.fmax(table.role("time"), -np.inf)
     return np.minimum(own, table.facts[EARLIEST, : table.size])
 
 
-class _Histories:
-    """The cases that have a history, and the span of each."""
+class _Scratch:
+    """A copy of a table's facts, which each window in turn writes its own into."""
 
     def __init__(self, table: Table) -> None:
-        listed = [
-            (row, x) for key, x in table.histories.items() if (row := table.row(key)) is not None
-        ]
-        self.rows = np.array([row for row, _ in listed], np.intp)
-        self.histories = np.fromiter((history for _, history in listed), object, len(listed))
-        self.notes_matter = np.array([x.has_timed_notes for _, x in listed], bool)
-        self.earliest = table.facts[EARLIEST].take(self.rows)
-        self.latest = np.fmax(table.facts[CONFIRMED], table.facts[SEEN]).take(self.rows)
-        self._whole = table.facts
+        self._table, self._facts = table, table.facts.copy()
+        self._changed = np.zeros(0, np.intp)
 
-    @lazy
-    def spare(self) -> Floats:
-        """A copy of the table's facts, which each window in turn writes its own into."""
-        return self._whole.copy()
+    def with_figures(self, rows: Rows, figures: Floats) -> Floats:
+        for fact, column in zip(_TALLIED, figures.T, strict=True):
+            self._facts[fact, self._changed] = self._table.facts[fact].take(self._changed)
+            self._facts[fact, rows] = column
+        self._changed = rows
+        return self._facts
+
+
+def _with_histories(table: Table) -> Rows:
+    facts = table.facts[:, : table.size]
+    return np.flatnonzero((facts[COUNT] > 1) | (facts[OUTCOMES] > 0) | (facts[SEEN] > -np.inf))
 
 
 class Window(Table):
@@ -59,7 +59,7 @@ class Window(Table):
         table: Table,
         period: Period,
         firsts: Mask | None = None,
-        narrowed: Callable[[Key, History], History] | None = None,
+        narrowed: Callable[[list[History]], list[History]] | None = None,
     ) -> None:
         """`firsts` and `narrowed` give the records and the events that pass some further test."""
         self.__dict__.update(table.__dict__)
@@ -67,6 +67,7 @@ class Window(Table):
         self._derived, self._by_solution = {}, None
         self._whole, self.period, self._passing, self._narrowed = table, period, firsts, narrowed
         self._role_rows: dict[str, Floats] = {}
+        self._counts: dict[int, float] = {}
 
     @property
     def whole(self) -> Table:
@@ -80,6 +81,8 @@ class Window(Table):
     @lazy
     def _firsts(self) -> Mask:
         period, own = self.period, self._whole.role("time")
+        if self._is_plain:
+            return ~(own > period.end)
         inside = (own >= period.start) & (own <= period.end)
         if period.undated:
             inside |= np.isnan(own)
@@ -106,8 +109,18 @@ class Window(Table):
         return bool(self._firsts[row])
 
     def history_at(self, row: int) -> History:
-        history = super().history_at(row)
-        return self._narrowed(self.key(row), history) if self._narrowed else history
+        return self._histories([row])[0]
+
+    def _histories(self, rows: list[int]) -> list[History]:
+        partitions, ids = self.partitions, self.ids
+        found = [self.histories[partitions[row], ids[row]] for row in rows]
+        if self._narrowed:
+            several = np.flatnonzero(self._whole.facts[COUNT].take(rows) > 1).tolist()
+            for at, history in zip(
+                several, self._narrowed([found[at] for at in several]), strict=True
+            ):
+                found[at] = history
+        return found
 
     def row(self, key: Key) -> int | None:
         return self._whole.row(key)
@@ -115,23 +128,24 @@ class Window(Table):
     @lazy
     def _cut(self) -> tuple[Rows, Floats]:
         """The cases whose histories are not wholly in it, each with its `_TALLIED` facts."""
-        listed, period = self._whole.derived(_Histories), self.period
-        firsts = self._firsts.take(listed.rows)
-        if self._narrowed:
-            cut = np.arange(len(listed.rows))
-            histories = [self.history_at(row) for row in listed.rows.tolist()]
-        else:
-            starts_inside = listed.earliest > period.start
-            if period.undated and period.start == -math.inf:
-                starts_inside[:] = True
-            inside = firsts & starts_inside & ~(listed.latest > period.end)
-            cut = (~inside & (firsts | (listed.earliest <= period.end))).nonzero()[0]
-            histories = listed.histories.take(cut).tolist()
-        rows, firsts = listed.rows.take(cut), firsts.take(cut)
+        rows, period = self._whole.derived(_with_histories), self.period
+        confirmed, seen, count, earliest = self._whole.facts[CONFIRMED : EARLIEST + 1].take(rows, 1)
+        firsts = self._firsts.take(rows)
+        latest = np.fmax(confirmed, seen)
+        overlaps = (earliest <= period.end) & ~(latest < period.start)
+        is_inside = firsts & ~(latest > period.end)
+        if period.start > -math.inf or not period.undated:
+            is_inside &= earliest > period.start
+        has_later = firsts & (latest > period.until)
+        is_cut = (firsts | overlaps | (earliest == -np.inf)) & (~is_inside | bool(self._narrowed))
+        cut = np.where(count > 1, is_cut, has_later)
+        rows, firsts = rows[cut], firsts[cut]
+        histories = self._histories(rows.tolist())
         figures = Tally(period).of_each(histories, firsts)
         figures[:, -1] += firsts
-        for at in listed.notes_matter.take(cut).nonzero()[0].tolist():
-            self._add_notes(rows.item(at), histories[at], figures[at])
+        for at, history in enumerate(histories):
+            if history.has_timed_notes:
+                self._add_notes(rows.item(at), history, figures[at])
         figures[figures == -np.inf] = np.nan
         return rows, figures
 
@@ -147,27 +161,27 @@ class Window(Table):
         rows, figures = self._cut
         if not len(rows):
             return self._whole.facts
-        listed, kept = self._whole.derived(_Histories), figures[:, -1] > 0
-        facts = listed.spare
-        for fact, column in zip(_TALLIED, figures[kept].T, strict=True):
-            facts[fact, listed.rows] = self._whole.facts[fact].take(listed.rows)
-            facts[fact, rows[kept]] = column
-        return facts
+        kept = figures[:, -1] > 0
+        return self._whole.derived(_Scratch).with_figures(rows[kept], figures[kept])
 
     def counts_of(self, rows: Rows) -> Floats:
-        counts = self._whole.counts_of(rows)
-        if len(several := (counts > 1).nonzero()[0]):
-            rows = rows.take(several)
-            firsts = self._firsts.take(rows)
-            histories = [self.history_at(row) for row in rows.tolist()]
-            counts[several] = Tally(self.period).of_each(histories, firsts)[:, -1] + firsts
-        return counts
+        counts, known = self._whole.counts_of(rows).tolist(), self._counts
+        listed = rows.tolist()
+        if fresh := [
+            row for row, count in zip(listed, counts, strict=True) if count > 1 and row not in known
+        ]:
+            firsts = self._firsts.take(fresh)
+            tallied = Tally(self.period).of_each(self._histories(fresh), firsts)
+            known.update(zip(fresh, (tallied[:, -1] + firsts).tolist(), strict=True))
+        return np.array([known.get(row, 1.0) for row in listed])
 
     def role(self, name: str) -> Floats:
         if name not in ("time", "outcome", "solution"):
             return self._whole.role(name)
         if name not in self._role_rows:
-            kept = self.known if name == "solution" else self._firsts | (self.known & ~self.present)
+            kept = self.known if name == "solution" else self._firsts
+            if name != "solution" and not self._is_plain:
+                kept = kept | (self.known & ~self.present)
             self._role_rows[name] = np.where(kept, self._whole.role(name), np.nan)
         return self._role_rows[name]
 
@@ -197,6 +211,8 @@ class Window(Table):
         return None
 
     def shown_ids(self, rows: Rows) -> Sequence[str]:
+        if not self.histories:
+            return super().shown_ids(rows)
         found = ((row, self._stand_in(row)) for row in rows.tolist())
         return [values.spelling(x.id) if x else self.ids[row] for row, x in found]
 

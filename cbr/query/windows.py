@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -26,6 +26,7 @@ from cbr.storage.events import Event, Merged, Repeat, Sum
 
 _BLOCK = 4096
 _FEW_IDS = 64
+_NO_KEY: Key = (), ""
 
 
 def passing(conditions: Sequence[Condition], schema: Schema, given: Sequence[Record]) -> Mask:
@@ -49,15 +50,37 @@ def _own_fields(schema: Schema, event: Repeat | Merged | Sum) -> Record:
 
 
 def passing_events(
-    conditions: Sequence[Condition], schema: Schema, history: Sequence[Event]
-) -> list[Repeat | Merged | Sum]:
-    """The experiences that pass. A sum is judged by its mean time and reward, and has no id."""
-    listed = [event for event in history if isinstance(event, Repeat | Merged | Sum)]
-    passed = passing(conditions, schema, [_own_fields(schema, event) for event in listed])
-    return [event for event, passes in zip(listed, passed.tolist(), strict=True) if passes]
+    conditions: Sequence[Condition], schema: Schema, histories: Iterable[History]
+) -> Iterator[tuple[list[Event], list[Repeat | Merged | Sum]]]:
+    """For each history, its `_likely_events`, and the experiences among those that pass.
+
+    A sum is judged by its mean time and reward, and has no id.
+    """
+    remaining = iter(histories)
+    while block := _next_block(conditions, schema, remaining):
+        listed = [[x for x in each if isinstance(x, Repeat | Merged | Sum)] for each in block]
+        fields = [_own_fields(schema, event) for each in listed for event in each]
+        passed = iter(passing(conditions, schema, fields).tolist())
+        for history, own in zip(block, listed, strict=True):
+            yield history, [event for event in own if next(passed)]
 
 
-def likely_events(conditions: Sequence[Condition], schema: Schema, history: History) -> list[Event]:
+def _next_block(
+    conditions: Sequence[Condition], schema: Schema, histories: Iterator[History]
+) -> list[list[Event]]:
+    """Short histories are judged together, for a table takes a while to make."""
+    block, size = [], 0
+    for history in histories:
+        block.append(_likely_events(conditions, schema, history))
+        size += len(block[-1])
+        if size >= _BLOCK:
+            break
+    return block
+
+
+def _likely_events(
+    conditions: Sequence[Condition], schema: Schema, history: History
+) -> list[Event]:
     """A history without the pages that cannot have any of the ids that a condition asks for."""
     pages = [page.point for page in history.pages.values()]
     for each in conditions:
@@ -70,21 +93,19 @@ def likely_events(conditions: Sequence[Condition], schema: Schema, history: Hist
 
 
 def _narrowed(
-    conditions: tuple[Condition, ...], schema: Schema, key: Key, whole: History
-) -> History:
-    """The experiences that pass with their events, and those of the case's own record."""
+    conditions: tuple[Condition, ...], schema: Schema, histories: list[History]
+) -> list[History]:
+    """Each with the experiences that pass and their events, and those of the case's own record."""
     mark = _mark(conditions)
-    if whole.passing is None or whole.passing[0] != mark:
-        history = likely_events(conditions, schema, whole)
-        passed = passing_events(conditions, schema, history)
+    stale = [each for each in histories if each.passing is None or each.passing[0] != mark]
+    for whole, (near, passed) in zip(stale, passing_events(conditions, schema, stale), strict=True):
         ids = set(map(events.owner, passed)) - {None}
-        kept = [x for x in history if events.owner(x) in ids]
+        kept = [x for x in near if events.owner(x) in ids]
         kept += (x for x in passed if isinstance(x, Sum))
         kept += (x for x in whole.events_of_first() if x not in whole.notes)
-        kept += whole.notes
-        found = Histories.of(schema.rewards, events.pages(key, kept)).get(key)
-        whole.passing = mark, found or History()
-    return whole.passing[1]
+        pages = events.pages(_NO_KEY, [*kept, *whole.notes])
+        whole.passing = mark, Histories.of(schema.rewards, pages).get(_NO_KEY) or History()
+    return [each.passing[1] for each in histories if each.passing]
 
 
 def _mark(conditions: Sequence[Condition]) -> tuple[object, ...]:

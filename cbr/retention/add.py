@@ -118,7 +118,7 @@ class _Adder:
         if self._spool.arriving:
             return True
         scope = tuple(tuple(sorted(set(x))) for x in zip(*self._spool.partitions, strict=True))
-        return self._store.has_any(scope, "outcome")
+        return locating.may_have_histories(self._engine, scope)
 
     def store(self, batch: Sequence[Entry]) -> None:
         last = {entry.key: entry for entry in batch}

@@ -54,7 +54,7 @@ class ChangeSet:
             self._relied_on[key] = stamp
 
     def take_as_read(self, point: Point) -> None:
-        """A case as a table has it. The change fails if it is no longer so."""
+        """A case that is at hand, without its vectors. The change fails if it is no longer so."""
         self._read.setdefault(point.key, point)
 
     def read(self, keys: Collection[Key]) -> None:

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from cbr.core import paths
+from cbr.core import paths, records
 from cbr.core.backend import Address, Partition, Point, scope_of, tombstone
+from cbr.core.lazy import lazy
 from cbr.core.records import Record
 from cbr.query import windows
 from cbr.query.where import Condition
 from cbr.schema.schema import Schema
 from cbr.storage import decisions, events, experiences
 from cbr.storage.decisions import Cited, Decision
-from cbr.storage.store import LOG, Change, Store
+from cbr.storage.store import EVERY_CASE, LOG, Change, Store
 
 _BATCH = 64
 _PERSONAL = ("text", "vector", "where")  # Of a decision's arguments.
@@ -76,10 +77,18 @@ class Eraser:
         self._problems = {_problem(self._schema, case) for case in erasure.cases}
         self._problems.discard(_problem(self._schema, {}))
 
+    @lazy
+    def _still_held(self) -> set[bytes]:
+        """The purged problems that another case has too. A query of one may be anybody's."""
+        pages = self._store.pages(scope_of(self._partition), kinds=EVERY_CASE)
+        kept = (x for page in pages for x in page if x.id not in self._erasure.ids)
+        return self._problems & {_problem(self._schema, records.decode(x.body)) for x in kept}
+
     def _is_of_the_purged(self, id: str, record: Record) -> bool:
         ids, own = self._erasure.ids, paths.value_at(record, self._schema.id)
         named = id in ids or (own is not None and experiences.id_in(self._schema, record) in ids)
-        return named or _problem(self._schema, record) in self._problems
+        problem = _problem(self._schema, record)
+        return named or (problem in self._problems and problem not in self._still_held)
 
     def _judged(self, points: Sequence[Point]) -> Iterable[tuple[Point, Decision | None]]:
         """The decisions that change, each with what is left of it."""

@@ -127,12 +127,24 @@ class Rule:
         assert firsts is not None
         oldest = math.inf if self.max_age is None else now - self.max_age
         old = everything if self.max_age is None else ageing.times(table) < oldest
-        found = []
-        for row in np.flatnonzero(chosen & ((firsts & old) | (table.counts > 1))).tolist():
-            if table.counts[row] == 1 or (not own and self.max_age is None):
-                found.append(Removal(table.key(row), whole=True))
-            elif removal := _partial(table, row, own, bool(firsts[row]), oldest):
-                found.append(removal)
+        divisible = (table.counts > 1) & bool(own or self.max_age is not None)
+        whole = np.flatnonzero(chosen & firsts & old & ~divisible).tolist()
+        found = [Removal(table.key(row), whole=True) for row in whole]
+        rows = np.flatnonzero(chosen & divisible).tolist()
+        by_id = any(each.field == schema.id for each in own)
+        judged = windows.passing_events(own, schema, map(table.history_at, rows))
+        for row, (_, passed) in zip(rows, judged, strict=True):
+            first = bool(firsts[row])
+            if self.max_age is not None:
+                time = ageing.by_experience(table, row)
+                first, passed = (
+                    first and time(None) < oldest,
+                    [x for x in passed if time(x) < oldest],
+                )
+            if first or passed:
+                found.append(
+                    Removal(table.key(row), first=first, listed=passed, erases_fields=by_id)
+                )
         return sorted(found, key=lambda removal: removal.case)
 
     def erasure(self, ids: set[str], cases: list[Record], now: float) -> Erasure:
@@ -149,23 +161,6 @@ class Rule:
         return Erasure(ids, (), self.conditions, is_old)
 
 
-def _partial(
-    table: Table, row: int, conditions: list[Condition], first: bool, oldest: float
-) -> Removal | None:
-    """Those of a case's experiences that pass conditions on their own fields, and are old."""
-    schema, history = table.schema, table.history_at(row)
-    near = windows.likely_events(conditions, schema, history)
-    passed = windows.passing_events(conditions, schema, near)
-    if oldest < math.inf:
-        times = ageing.by_experience(table, row)
-        first = first and times(None) < oldest
-        passed = [event for event in passed if times(event) < oldest]
-    if not first and not passed:
-        return None
-    by_id = any(each.field == schema.id for each in conditions)
-    return Removal(table.key(row), first=first, listed=passed, erases_fields=by_id)
-
-
 class _Survey(NamedTuple):
     """What a rule would do in one partition."""
 
@@ -177,14 +172,6 @@ class _Survey(NamedTuple):
     unknown: set[str]
     """Warnings of fields that no case has."""
     approximate: list[str]
-
-
-def _carried_out(store: Store, table: Table, removals: Sequence[Removal]) -> tuple[ChangeSet, Gone]:
-    changes, gone = ChangeSet(store, table.histories), Gone()
-    changes.read([removal.case for removal in removals])
-    for removal in removals:
-        removing.remove(changes, removal, gone)
-    return changes, gone
 
 
 def _survey(store: Store, partition: Partition, rule: Rule) -> _Survey:
@@ -247,7 +234,15 @@ def _prepare(store: Store, batch: Sequence[Key], rule: Rule, now: float) -> Chan
     """The rule is tried again, for another handle may have changed a case since the survey."""
     points = store.whole(batch[0][0], [id for _, id in batch])
     table = _table(store, points)
-    changes, gone = _carried_out(store, table, rule.removals(table, points, now))
+    changes, gone = ChangeSet(store, table.histories), Gone()
+    removals = rule.removals(table, points, now)
+    heirs = {removal.case for removal in removals if removal.first}  # An heir needs the vectors.
+    for point in points:
+        if point.kind != "outcome" and point.key not in heirs:
+            changes.take_as_read(point)
+    changes.read(heirs)
+    for removal in removals:
+        removing.remove(changes, removal, gone)
     return changes.points(), gone.ids
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from cbr.core.backend import Key, Partition, Point, scope_of
+from cbr.core.backend import Key, Partition, Point, Scope, scope_of
 from cbr.core.records import RESERVED, Record
 from cbr.engine import Engine
 from cbr.errors import NotFound, show
+from cbr.index.cache import tables
 from cbr.index.histories import Found, Histories
 from cbr.index.table import Table
 from cbr.schema.schema import Schema
@@ -31,6 +32,13 @@ def histories(
         for key in holders(table.histories, partition, ids, receipts):
             found.put(table.histories[key].points())
     return found
+
+
+def may_have_histories(engine: Engine, scope: Scope) -> bool:
+    """As they stand now, whatever other handles have written."""
+    if engine.cache.holds(scope) and not engine.store.backend.shared:
+        return any(table.histories for table in tables(engine.cache.view(scope)))
+    return engine.store.has_any(scope, "outcome")
 
 
 def holders(

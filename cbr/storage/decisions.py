@@ -43,8 +43,9 @@ class Cited(msgspec.Struct, array_like=True, gc=False):
     score: float
     count: int
     case: msgspec.Raw
-    details: list[float | None] | Record | None
-    """Each feature's similarity, from which the rest follows; or else the rest itself."""
+    details: bytes | Record | None
+    """Each feature's similarity as a little-endian float64, from which the rest follows; or else
+    the rest itself."""
 
 
 class Evidence(msgspec.Struct):

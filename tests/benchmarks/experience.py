@@ -75,11 +75,9 @@ def repeats(few=10_000, many=1_000_000):
                 calls = (asking(getattr(base, name), **keywords) for base in (long, short))
                 ratio(f"{name} {keywords or ''} after {many:,} against {few:,}", *calls)
             for call in (long.retrieve, long.recommend):
-                ratio(
-                    f"{call.__name__} as_of, {many:,} repeats",
-                    at_any_time(call, many),
-                    asking(call),
-                )
+                label = f"{call.__name__} as_of, {many:,} repeats"
+                ratio(f"{label}, one time", asking(call, as_of=many // 2), asking(call))
+                ratio(f"{label}, any time", at_any_time(call, many), asking(call))
             before = on_disk(b) - on_disk(a)
             for base in (short, long):
                 base.compact()

@@ -84,3 +84,10 @@ def test_decisions_are_purged_by_age(make, only_decisions):
     assert len(base) == 2 - purged == (2 if only_decisions else 0)
     with pytest.raises(cbr.InputError, match="now is 5"):
         base.purge({}, max_age=10, now=5)
+
+
+def test_a_query_that_may_be_anybodys_stays():
+    base = memory(SCHEMA, [ANN, ANN | {"id": "twin", "name": "Zebedee"}])
+    base.recommend(query := {"x": 8.0, "street": "Elm"}, log=True)
+    assert base.purge({}, where={"name": "Zebedee"}).decisions == 0
+    assert base.decisions()[0]["query"] == query

@@ -54,11 +54,13 @@ def test_a_case_is_added_rated_corrected_superseded_and_reinstated(visit):
     record = key | {"x": 3, "colour": "red", "move": "flee", "won": 1}
     assert page.base.cases() == [record]
 
-    page.base.retain(record | {"id": "twin", "won": None})
+    page.base.retain(record | {"id": "twin", "x": 3.1, "won": None}, threshold=0.9)
+    page.base.retain(record | {"id": "again", "won": None})
     page.unfold("Record an outcome")
     page.fill({"Reward": 0})
     page.press("Record")
-    page.shows("It stands for 2 experiences, with 2 outcomes.")
+    page.shows("It stands for 3 experiences, with 2 outcomes.")
+    page.shows("Repeated as again")
     page.shows("Merged into it: record twin")
     page.unfold("Correct")
     page.fill({"x": "4.5", "colour": ""})

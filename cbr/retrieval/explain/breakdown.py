@@ -52,10 +52,10 @@ class Explanation:
         """Whether each case's breakdown follows from its `similarities`."""
         return self._feature_weight == 1 and not (self.text or self._signals or self._pairings)
 
-    def similarities(self) -> list[list[float | None]]:
-        """For each case, that of each feature."""
-        listed: list[list[float | None]] = self._local.T.tolist()
-        return listed
+    @property
+    def similarities(self) -> Floats:
+        """A row for each case, and a column for each feature."""
+        return self._local.T
 
     def pairings(self, at: int) -> dict[str, list[Pairing] | None]:
         """The pairing of each feature that may have one."""

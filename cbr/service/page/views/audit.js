@@ -77,7 +77,7 @@ function Stale({ of: { key, age } }) {
   const found = useCase(key, { history: true });
   const seen = found.reply?.case._cbr?.seen;
   return html`<li>
-    <span class="quiet">Age ${figure(age)} at the audit.${seen != null && ` Last confirmed or seen: ${seen}.`}</span>
+    <span class="quiet">Age ${figure(age)} at the audit.${seen != null && ` Last confirmed: ${seen}.`}</span>
     <${Party} of=${found}>${found.reply?.superseded ? undo(key) : html`
       ${button("Still true", "confirm", { key }, "confirmed, and ages from now")}
       ${button("Supersede", "supersede", { key, reason: "stale, found by an audit" }, "superseded")}`}

@@ -16,7 +16,8 @@ import { CaseLink, Rewards, Solution, Volatile } from "./case-parts.js";
 // The engine files a record that a case took in as an event of that case.
 const TAKEN_IN = { "merged:": "Merged into it: record ", "folded:": "Condensed into it: case " };
 
-function happening({ event_id: id }) {
+function happening({ event_id: id, id: repeat }) {
+  if (repeat !== undefined) return id ? `Outcome ${id} of the repeat ${repeat}` : `Repeated as ${repeat}`;
   if (id === null) return "An older outcome, kept as a mean";
   const prefix = Object.keys(TAKEN_IN).find((each) => id.startsWith(each));
   if (prefix) return TAKEN_IN[prefix] + id.slice(prefix.length);
@@ -25,10 +26,10 @@ function happening({ event_id: id }) {
 
 function History({ record, outcomes, past }) {
   const { schema } = useBench();
-  const unrated = (past.outcomes ?? []).filter((event) => event.reward === null);
+  const unrated = [...(past.outcomes ?? []), ...(past.repeats ?? [])].filter((event) => event.reward === null);
   const events = [...outcomes, ...unrated].reverse();
   const [shown, pager] = usePage(events, 10, "history");
-  const times = { Happened: valueAt(record, schema.time), "Last confirmed or seen again": past.seen };
+  const times = { Happened: valueAt(record, schema.time), "Last confirmed": past.seen };
   return html`
     <h3>Outcomes and history</h3>
     <p>
