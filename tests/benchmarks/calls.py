@@ -65,6 +65,8 @@ class Trial:
         with cbr.open(self.folder, self.schema, **MEASURES) as base:
             base.add(self.cases)
             base.save(self.saved)
+            asked = [kind.problem(self.rng)[0] for _ in range(BATCH)]
+            self.logged = [advice.key["id"] for advice in base.recommend_many(asked, log=True)]
         self.names = itertools.count()
 
     def written(self, name, records):
@@ -78,6 +80,7 @@ class Trial:
         self.records = [self.kind.case(self.rng, self.size) for _ in range(BATCH)]
         self.query, self.record = self.queries[0], self.records[0]
         self.id, self.key, self.other = run, {"id": run}, {"id": run + MOST_RUNS}
+        self.decision = self.logged[run]
         self.new = self.scratch / f"new{next(self.names)}"
 
     def words(self, command):
@@ -124,6 +127,7 @@ def with_options(name, command):
         " diversity": ("--diversity 0.5", {"diversity": 0.5}),
         " half_life": ("--half-life 500", {"half_life": 500}),
         " where": ("--where turn>=50", {"where": {"turn": {"gte": 50}}}),
+        " as_of": ("--as-of 100", {"as_of": 100}),
     }
     calls = {name + x: asking(f"{command} {flag}", **keys) for x, (flag, keys) in flags.items()}
     drafted = f"{command} --schema {{scratch}}/draft.toml"
@@ -171,6 +175,12 @@ CALLS = {
     "retain_episode": Call(0, "episode BASE RECORDS --discount 0",
         lambda t: {"steps": t.records, "discount": 0}),
     "record_outcome": on_key("outcome BASE {id} --reward 1", reward=1),
+    "delete_outcome": on_key("delete-outcome BASE {id} --event-id=", event_id=""),
+    "recommend log": asking("recommend BASE QUERY --log", log=True),
+    "feedback": Call(0, "feedback BASE {decision} --reward 1",
+        lambda t: {"key": {"id": t.decision}, "reward": 1}),
+    "decisions": Call(0, "decisions BASE --limit 5", lambda t: {"limit": 5}),
+    "monitor": Call(1, "monitor BASE"),
     "confirm": on_key("confirm BASE {id}"),
     "supersede": on_key("supersede BASE {id}"),
     "reinstate": on_key("reinstate BASE {id}"),

@@ -61,6 +61,7 @@ def test_a_case_is_added_rated_corrected_superseded_and_reinstated(visit):
     page.press("Record")
     page.shows("It stands for 3 experiences, with 2 outcomes.")
     page.shows("Repeated as again")
+    page.base.delete(key | {"id": "again"})
     page.shows("Merged into it: record twin")
     page.unfold("Correct")
     page.fill({"x": "4.5", "colour": ""})

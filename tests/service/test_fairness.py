@@ -40,7 +40,9 @@ def test_a_tenant_with_more_slow_calls_than_there_are_threads_gets_429_and_holds
 
         def retain(tenant, x):
             record = {"x": x, "move": "go"} | ({} if tokens else tenant)
-            return service.post("/v1/retain", json={"record": record}, headers=bearer(tenant))
+            return service.post(
+                "/v1/retain", json={"record": record, "threshold": 0.9}, headers=bearer(tenant)
+            )
 
         try:
             slow = [pool.submit(retain, A, STALLS) for _ in range(145)]
@@ -83,7 +85,7 @@ def curves():
     ("route", "body", "steps"),
     [
         ("retrieve", {"query": {"curve": [0] * 50}}, 50 * 400),
-        ("retain", {"record": {"curve": [0] * 50, "move": "u"}}, 50 * 400),
+        ("retain", {"record": {"curve": [0] * 50, "move": "u"}, "threshold": 0.9}, 50 * 400),
         ("retain", {"record": {"curve": [0], "move": "u"}, "capacity": 18}, 400 + 3 * 20 * 400),
     ],
 )
