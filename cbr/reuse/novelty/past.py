@@ -22,27 +22,36 @@ _DEPTH = 24  # A case has about as many such neighbours as the log of the number
 _CANDIDATES = 16
 
 
-def _by_draw(table: Table) -> Rows:
-    return sampling.draws(table).argsort(kind="stable")
-
-
 def _sample(table: Table, known: Mask) -> Rows:
     """As `sampling.sample_rows` would choose among the known cases, the lowest draw first."""
-    order, count = table.derived(_by_draw), 4 * sampling.SAMPLE_SIZE
-    while True:
-        rows = order[:count][known.take(order[:count])]
-        if len(rows) >= sampling.SAMPLE_SIZE or count >= len(order):
-            return rows[: sampling.SAMPLE_SIZE]
-        count *= 4
+    draws, count = table.derived(sampling.draws), int(np.count_nonzero(known))
+    rows = np.flatnonzero(known & (draws < 1.5 * sampling.SAMPLE_SIZE / max(count, 1) * 2**32))
+    if len(rows) < min(count, sampling.SAMPLE_SIZE):
+        rows = np.flatnonzero(known)
+    return rows[draws.take(rows).argsort()[: sampling.SAMPLE_SIZE]]
 
 
 class _Neighbours:
     """For each case sampled so far, ever older neighbours, each the nearest from its birth."""
 
-    def __init__(self, size: int) -> None:
-        self.places = np.full(size, -1)
+    def __init__(self, table: Table) -> None:
+        self.places = np.full(table.size, -1)
         self.births = np.empty((0, _DEPTH))
         self.scores = np.empty((0, _DEPTH))
+        self._born, self._version = table.derived(births), table.version
+        self._valid_before = np.inf
+
+    def holds(self, table: Table, until: float) -> bool:
+        """Whether the table has only gained cases since, and all of them happened after `until`."""
+        born, (writes, size) = table.derived(births), self._version
+        if born is not self._born:
+            only_grew = table.version[0] - writes == table.size - size >= 0
+            if not only_grew or not np.array_equal(born[:size], self._born):
+                return False
+            self._valid_before = born[size:].min(initial=self._valid_before)
+            self.places = np.pad(self.places, (0, table.size - size), constant_values=-1)
+            self._born, self._version = born, table.version
+        return until < self._valid_before
 
     def places_of(self, rows: Rows) -> Rows:
         if len(fresh := rows[self.places.take(rows) < 0]):
@@ -53,8 +62,14 @@ class _Neighbours:
         return self.places.take(rows)
 
 
-def _remembered(table: Table) -> dict[FeatureSet, _Neighbours]:
-    return {}
+def _remembered(table: Table, feature_set: FeatureSet, until: float) -> _Neighbours:
+    """For the last feature set alone."""
+    named, known = table.novelty_references.get(_Neighbours, (None, None))
+    if named is not feature_set or not known.holds(table, until):
+        known = _Neighbours(table)
+        table.novelty_references[_Neighbours] = feature_set, known
+    held: _Neighbours = known
+    return held
 
 
 class _PastSimilarity(FeatureSimilarity):
@@ -81,10 +96,7 @@ class _PastSimilarity(FeatureSimilarity):
                     before, at = birth, min(at + 1, _DEPTH - 1)
 
     def reference(self) -> Floats:
-        by_feature_set = self._table.derived(_remembered)
-        if self._feature_set not in by_feature_set:
-            by_feature_set[self._feature_set] = _Neighbours(self._table.size)
-        known = by_feature_set[self._feature_set]
+        known = _remembered(self._table, self._feature_set, self._until)
         places = known.places_of(self._rows)
         known.births[places, -1] = np.inf  # It holds for one time alone.
         happened = known.births.take(places, 0) <= self._until
@@ -103,6 +115,8 @@ def similarity(engine: Engine, view: View, feature_set: FeatureSet) -> FeatureSi
     """`view` is a window, or a stream of them."""
     if not isinstance(view, Stream):
         assert isinstance(view, Window)
+        if view.known.all():
+            return FeatureSimilarity(engine, view.whole, feature_set)
         return _PastSimilarity(engine, view, feature_set)
     opened = view.window
 
