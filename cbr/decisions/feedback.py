@@ -78,12 +78,11 @@ class _Lesson(NamedTuple):
 def _lesson(engine: Engine, key: Key, before: Decision, reward: float, solution: Any) -> _Lesson:
     schema = engine.store.schema
     decision = replace(before, reward=reward, done=before.done if solution is None else solution)
-    taken = decision.verdict["solution"] if decision.done is None else decision.done
-    if taken is None or not schema.solution:
+    if decision.taken is None or not schema.solution:
         raise InputError(
             f"The decision {show(key[1])} gave no advice. Say what was done, as solution."
         )
-    entry = engine.checker.entry(_record(schema, key, decision, taken), "The decision")
+    entry = engine.checker.entry(_record(schema, key, decision, decision.taken), "The decision")
     notes: list[Event] = [] if schema.outcome else [Outcome(_EVENT_ID, decision.at, reward)]
     if _follows_advice(engine, decision, entry):
         decision.done = None

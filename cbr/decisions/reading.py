@@ -76,7 +76,7 @@ def _listed(store: Store, key: Key, decision: Decision, grounds: Point | None) -
         "schema": decision.schema,
         "advice": advice,
         "reward": decision.reward,
-        "solution": decision.verdict["solution"] if decision.done is None else decision.done,
+        "solution": decision.taken,
         "erased": decision.erased,
     }
 

@@ -12,7 +12,7 @@ from cbr.index.name_index import NameIndex
 from cbr.index.pages import SCALE, SORTS, Page, sort_of
 from cbr.schema.reuse import RewardRange
 from cbr.storage import events, history_fields
-from cbr.storage.events import Confirmation, Event, Merged, Outcome, Receipt, Repeat
+from cbr.storage.events import Confirmation, Event, Merged, Outcome, Propensity, Receipt, Repeat
 
 _E = TypeVar("_E", bound=Event)
 
@@ -148,6 +148,14 @@ def _name(case: Key, event: Event) -> Hashable | None:
     return (case[0], event.name, None, None) if isinstance(event, Receipt) else None
 
 
+def _names(case: Key, event: Event) -> Iterator[Hashable]:
+    """An event that belongs to a listed experience is also found by that one's key."""
+    if (name := _name(case, event)) is not None:
+        yield name
+    if isinstance(event, Outcome | Receipt | Propensity) and event.of is not None:
+        yield case[0], event.of
+
+
 class Histories(dict[Key, History]):
     """By case. A page may arrive before its case does."""
 
@@ -186,18 +194,23 @@ class Histories(dict[Key, History]):
             self._numbered[number] = page
         case, number = page.point.key, self._numbers[page]
         for event in more:
-            if (name := _name(case, event)) is not None:
+            for name in _names(case, event):
                 index.add(name, number)
 
     def _find(self, name: Hashable) -> Found | None:
         if not self:
             return None
-        for number in self.index().numbers(name):
+        for number in dict.fromkeys(self.index().numbers(name)):
             point = self._numbered[number].point
             for event in reversed(events.decode(point.body)):
                 if _name(point.key, event) == name:
                     return Found(point.key, point.event, event)
         return None
+
+    def pages_of(self, case: Key, id: str) -> list[Point]:
+        """At least those of a case's pages that have an experience, or its events."""
+        numbers = set(self.index().numbers((case[0], id)))
+        return [x for number in numbers if (x := self._numbered[number].point).key == case]
 
     def experience(self, key: Key) -> Found | None:
         """The repeat, or the merged record, that has this key."""
@@ -292,5 +305,5 @@ class Histories(dict[Key, History]):
             number = self._numbers.pop(page)
             del self._numbered[number]
             for event in events.decode(page.point.body):
-                if (name := _name(page.point.key, event)) is not None:
+                for name in _names(page.point.key, event):
                     self._index.remove(name, number)

@@ -9,7 +9,7 @@ from cbr.core import records
 from cbr.core.backend import Address, Key, Point, tombstone
 from cbr.index.histories import OLD, Histories
 from cbr.storage import events
-from cbr.storage.events import PAGE, Event
+from cbr.storage.events import ANY_PAGE, PAGE, Event, Marks
 
 
 class HistoryEdits:
@@ -34,9 +34,13 @@ class HistoryEdits:
                     self.append(key, events.decode(history.pages[OLD].point.body))
         return self._changed[key]
 
-    def _bodies(self, key: Key) -> dict[str, str]:
+    def _bodies(self, key: Key, of: str | None = None) -> dict[str, str]:
+        """By name. With `of`, only the pages that may have that experience's events."""
         history = self.histories.get(key)
-        stored = {name: page.point.body for name, page in history.pages.items()} if history else {}
+        points: Iterable[Point] = (page.point for page in history.pages.values()) if history else ()
+        if history and of is not None:
+            points = self.histories.pages_of(key, of)
+        stored = {point.event: point.body for point in points}
         return {name: x for name, x in (stored | self._changed.get(key, {})).items() if x}
 
     def _body(self, key: Key, name: str) -> str:
@@ -48,10 +52,11 @@ class HistoryEdits:
     def touches(self, key: Key) -> bool:
         return bool(self._changed.get(key))
 
-    def events(self, key: Key, holding: str = "") -> list[Event]:
-        """A case's history, or those of its pages whose JSON has some text."""
-        bodies = self._bodies(key).items()
-        return events.in_order(Point("outcome", *key, x, body=y) for x, y in bodies if holding in y)
+    def events(self, key: Key, marks: Marks = ANY_PAGE, of: str | None = None) -> list[Event]:
+        """A case's history, or just the pages with one of some marks, or `of` an experience."""
+        marks = marks if of is None else events.marks_of(of)
+        marked = (x for x in self._bodies(key, of).items() if events.is_marked(x[1], marks))
+        return events.in_order(Point("outcome", *key, name, body=body) for name, body in marked)
 
     def _page_with_room(self, key: Key) -> tuple[str, int]:
         history, changed = self.histories.get(key), self._changed[key]
@@ -83,15 +88,19 @@ class HistoryEdits:
         self,
         key: Key,
         change: Callable[[Event], Event | None],
-        holding: str = "",
+        marks: Marks = ANY_PAGE,
         pages: Sequence[str] = (),
+        of: str | None = None,
     ) -> None:
-        """Replace events, or for None remove them: in some `pages`, or those that hold a text."""
+        """Replace events, or for None remove them: in some `pages`, or as `events` finds them."""
+        marks = marks if of is None else events.marks_of(of)
         is_paged = key not in self._changed and OLD not in pages
         changed = self._changes(key)
-        bodies = {x: self._body(key, x) for x in pages} if pages and is_paged else self._bodies(key)
+        bodies = (
+            {x: self._body(key, x) for x in pages} if pages and is_paged else self._bodies(key, of)
+        )
         for name, body in bodies.items():
-            if holding in body:
+            if events.is_marked(body, marks):
                 kept = [x for x in map(change, events.decode(body)) if x is not None]
                 if (text := records.encode(kept) if kept else "") != body:
                     changed[name] = text

@@ -160,6 +160,8 @@ def _readers(schema: Schema, field: str, ordered: bool, sample: object) -> tuple
     if ordered and feature and isinstance(feature.measure, abilities.Ordered):
         rank = feature.measure.rank
         return Reader(field, rank, False), rank
+    if field == schema.outcome and not feature:  # True is the best reward, and False the worst.
+        return Reader(field, schema.rewards.unbounded, False), schema.rewards.unbounded
     if holds == "date" or (holds != "number" and ordered and values.is_date(sample)):
         return Reader(field, values.days, False), values.days
     if holds == "number" or ordered:

@@ -87,8 +87,8 @@ def _likely_events(
         names_ids = each.field == schema.id and each.operator in ("eq", "in")
         are_few = len(each.operands) <= _FEW_IDS and all(type(x) is str for x in each.operands)
         if names_ids and are_few and not each.or_missing:
-            mentions = list(map(events.mention, each.operands))
-            pages = [page for page in pages if any(x in page.body for x in mentions)]
+            marks = tuple(mark for id in each.operands for mark in events.marks_of(id))
+            pages = [page for page in pages if events.is_marked(page.body, marks)]
     return events.in_order(pages)
 
 

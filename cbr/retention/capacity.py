@@ -70,24 +70,19 @@ def _condense(engine: Engine, partition: Partition, capacity: int) -> None:
 
 def _sum_up(changes: ChangeSet, table: Table, key: Key, old: list[Found]) -> None:
     """Replace some events of a case by sums. An experience takes its later outcomes with it."""
-    stamps = {each.event.stamp for each in old}
+    chosen = {each.event for each in old}
     ids = {events.owner(x.event) for x in old if not isinstance(x.event, Outcome | Receipt)}
     sums = []
 
     def change(event: Event) -> Event | None:
-        is_old = event.stamp in stamps
+        is_old = event in chosen
         if not is_old and events.owner(event) not in ids:
             return event
         if experiences.counts(event):
             sums.append(experiences.as_sum(table.schema, event))
         return replace(event, of=None) if isinstance(event, Receipt) and not is_old else None
 
-    if len(ids) > 1 or (ids and len(old) > 1):
-        changes.edits.edit(key, change)
-    elif ids:
-        changes.edits.edit(key, change, events.mention(next(iter(ids)) or ""))
-    else:
-        changes.edits.edit(key, change, pages=[each.page for each in old])
+    changes.edits.edit(key, change, pages=[] if ids else [each.page for each in old])
     changes.add_sums(key, sums, now_in(table))
 
 

@@ -12,7 +12,21 @@ from cbr.retention import outcome_sums
 from cbr.storage import events, experiences, supersession
 from cbr.storage.events import Event, Experience, How, Merged, Receipt, Repeat, Sum, Time, Varying
 from cbr.storage.experiences import Case
+from cbr.storage.ingest import checking
 from cbr.storage.store import Outdated, Store
+
+
+def _first_heir(key: Key, history: list[Event]) -> Repeat | Merged:
+    """A repeat, a merged record, or else an experience that is taken out of a sum."""
+    for kind in (Repeat, Merged):
+        for event in history:
+            if isinstance(event, kind):
+                return event
+    at, summed = next(
+        (at, x) for at, x in enumerate(history) if isinstance(x, Sum) and x.experiences
+    )
+    history[at] = replace(summed, experiences=summed.experiences - 1)
+    return Merged(checking.fresh_id({"after": key[1]}), summed.at, None)
 
 
 class ChangeSet:
@@ -80,14 +94,14 @@ class ChangeSet:
         case = found.case
         while case in self._moved:
             case = self._moved[case]
-        near = self.edits.events(case, events.mention(key[1]))
+        near = self.edits.events(case, of=key[1])
         listed = (x for x in near if isinstance(x, Repeat | Merged) and events.owner(x) == key[1])
         return next((Found(case, "", event) for event in listed), None)
 
     def notes(self, key: Key) -> Sequence[Event]:
-        """At least the events that speak of the case as a whole."""
+        """Some of its events, among them any `Varying`."""
         if key in self._written:
-            return self.edits.events(key)
+            return self.edits.events(key, events.VARYING_MARKS)
         return self.histories[key].notes if key in self.histories else ()
 
     def case(self, key: Key) -> Case:
@@ -148,7 +162,7 @@ class ChangeSet:
                 return None
             return event
 
-        self.edits.edit(key, gathered, events.SUM_MENTION)
+        self.edits.edit(key, gathered, events.SUM_MARKS)
         self.edits.append(key, outcome_sums.compressed(sums, now))
 
     def take_out(self, key: Key, experience: Experience) -> list[Event]:
@@ -161,22 +175,27 @@ class ChangeSet:
             taken.append(event)
             return None
 
-        self.edits.edit(key, unless_own, events.mention(id or ""))
+        self.edits.edit(key, unless_own, of=id)
         return list(experiences.filed_under(None, None, sorted(taken, key=lambda x: x.stamp)))
 
-    def take_out_first(self, key: Key) -> Case:
-        """Remove a case's own record. Its first repeat takes over; without one, all goes."""
+    def take_out_first(self, key: Key, *, alone: bool) -> Case:
+        """Remove a case's own record, for another to replace it. One of its repeats takes over.
+
+        Without a repeat, and unless it goes `alone`, it takes its whole history.
+        """
         case = self.case(key)
-        heir = next((event for event in case.history if isinstance(event, Repeat)), None)
-        if heir is None:
+        repeats = [event for event in case.history if isinstance(event, Repeat)]
+        if not repeats and not (alone and events.count(case.history) > 1):
             self.remove(key)
             return case
-        own = [event for event in case.history if events.is_of_first(event)]
-        self.hand_over(key, heir, [x for x in case.history if not events.is_of_first(x)])
-        return Case(case.record, own)
+        # The others may well be replaced next, in order, and each heir costs the whole history.
+        heir = repeats[len(repeats) // 2] if repeats else None
+        self.hand_over(key, [x for x in case.history if not events.is_of_first(x)], heir)
+        return Case(case.record, list(filter(events.is_of_first, case.history)))
 
-    def hand_over(self, key: Key, heir: Repeat | Merged, history: Sequence[Event]) -> None:
-        """Replace a case by one whose own record is an experience in this history."""
+    def hand_over(self, key: Key, history: list[Event], heir: Experience | None = None) -> None:
+        """Replace a case by one whose own record is in this history: by default, its first."""
+        heir = heir or _first_heir(key, history)
         id = events.owner(heir)
         assert id
         fields = experiences.varying_in(self.schema, history)

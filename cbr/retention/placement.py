@@ -15,7 +15,7 @@ from cbr.retention.change_set import ChangeSet
 from cbr.retention.replacing import Predecessor
 from cbr.revision import locating, near_duplicates, outcomes
 from cbr.revision.near_duplicates import CaseComparer
-from cbr.storage import events, experiences
+from cbr.storage import events, experiences, supersession
 from cbr.storage.events import Event, Merged, Outcome, Propensity, Receipt, Repeat, Sum, Time
 from cbr.storage.experiences import Case
 from cbr.storage.ingest import checking, writing
@@ -94,11 +94,11 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
             return None
         if not self.is_feedback and old.must_stay(entry, corrects=False):
             old.rename(self._new_key(checking.stem(key[1]), 12)[1])
-            return None if old.listed else self.store()
+            return None
         if self.is_feedback:
             self._forget_feedback(old)
-        if old.listed and entry.history:
-            inherited: list[Event] | None = old.legacy(entry, old.take_out().history)
+        if self._must_move(old):
+            inherited: list[Event] | None = old.legacy(entry, old.take_out(alone=True).history)
         else:
             inherited = old.give_way(entry, self.record)
         if inherited is not None:
@@ -110,7 +110,21 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
         self.changes.edits.append(old.listed.case, notes)
         return key
 
+    def _must_move(self, old: Predecessor) -> bool:
+        """Whether the record cannot simply take the old one's place."""
+        if old.listed:
+            return bool(self.entry.history)
+        if self.entry.superseded or old.has_state_of(self.record):
+            return False
+        if events.count(old.history()) > 1:
+            return old.has_other_solution(self.entry)  # What was merged in had the old one.
+        return self.repeated() is not None
+
     def _forget_feedback(self, old: Predecessor) -> None:
+        """Also keeps it out of use, if it has been superseded since."""
+        if (point := self.changes.point(old.key)) and point.kind == "superseded":
+            note = supersession.split(point)[1]
+            self.entry = msgspec.structs.replace(self.entry, superseded=note, text="")
         of = old.key[1] if old.listed else None
         names = {event.event_id for event in self.history if isinstance(event, Outcome)}
 
@@ -120,7 +134,7 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
             return None if replaced and events.owner(event) == of else event
 
         case = old.listed.case if old.listed else old.key
-        self.changes.edits.edit(case, unless_replaced, events.mention(of or ""))
+        self.changes.edits.edit(case, unless_replaced, of=of)
 
     def repeated(self) -> int | None:
         """The row of a case that the record equals but for its id, time and outcome."""
@@ -136,7 +150,7 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
         key, schema = self._listed_key(), self.table.schema
         record = self.record if self.entry.has_id else self._under(key)
         repeat = replacing.repeat_of(schema, record, self.history, self._time())
-        later = [event for event in self.history if not experiences.is_first(event)]
+        later = [event for event in self.history if not experiences.is_inherited(event)]
         self.changes.repeat(self._relied_on(row), repeat, later)
         return key
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import attrs
 import numpy as np
 
-from cbr.core import validation, values
+from cbr.core import paths, records, validation, values
 from cbr.core.backend import (
     Key,
     Partition,
@@ -20,7 +20,6 @@ from cbr.core.backend import (
     scope_of,
     sole_partition,
 )
-from cbr.core.records import Record
 from cbr.core.warnings import warn
 from cbr.engine import Engine
 from cbr.errors import InputError, show
@@ -29,9 +28,9 @@ from cbr.index.table import Table
 from cbr.index.times import latest_date
 from cbr.query import where, windows
 from cbr.query.where import Condition
-from cbr.retention import removing
+from cbr.retention import erasing, removing
 from cbr.retention.change_set import ChangeSet
-from cbr.retention.erasing import Eraser, Erasure
+from cbr.retention.erasure import Erasure
 from cbr.retention.removing import Gone, Removal
 from cbr.revision import ageing, locating
 from cbr.schema.schema import Schema
@@ -48,16 +47,16 @@ class Purged(int):
     """What `purge` gives back: how many experiences were deleted, or in a dry run, would be.
 
     Attributes:
-        cases: The key of each, ordered by identity and id.
+        cases: The key of each, ordered by identity and id. Summed experiences have none.
         decisions: How many logged decisions were deleted, or had their queries erased.
     """
 
     cases: list[dict[str, str]]
     decisions: int
 
-    def __new__(cls, cases: Iterable[dict[str, str]], decisions: int = 0) -> Self:
+    def __new__(cls, cases: Iterable[dict[str, str]], decisions: int = 0, summed: int = 0) -> Self:
         listed = list(cases)
-        self = super().__new__(cls, len(listed))
+        self = super().__new__(cls, len(listed) + summed)
         self.cases, self.decisions = listed, decisions
         return self
 
@@ -70,7 +69,7 @@ class Purged(int):
         return {"count": int(self), "cases": list(self.cases), "decisions": self.decisions}
 
     def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.cases, self.decisions
+        return self.cases, self.decisions, self - len(self.cases)
 
 
 def _table(store: Store, points: Iterable[Point]) -> Table:
@@ -147,18 +146,18 @@ class Rule:
                 )
         return sorted(found, key=lambda removal: removal.case)
 
-    def erasure(self, ids: set[str], cases: list[Record], now: float) -> Erasure:
+    def erasure(self, store: Store, partition: Partition, gone: Gone, now: float) -> Erasure:
         """`now` is the time that decisions' ages count from."""
         if self.superseded:
-            return Erasure(ids)
+            return Erasure(store, partition, gone, is_personal=False)
         if self.max_age is None and not self.decisions:
-            return Erasure(ids, cases, self.conditions)
+            return Erasure(store, partition, gone, self.conditions)
         oldest = math.inf if self.max_age is None else now - self.max_age
 
         def is_old(decision: Decision) -> bool:
             return self.max_age is None or values.instant(decision.at) < oldest
 
-        return Erasure(ids, (), self.conditions, is_old)
+        return Erasure(store, partition, gone, self.conditions, is_old, is_personal=False)
 
 
 class _Survey(NamedTuple):
@@ -216,21 +215,18 @@ def delete(engine: Engine, key: Key) -> bool:
 
     def prepare() -> Change[Gone]:
         changes = ChangeSet(store, locating.histories(engine, partition, [key[1]]))
-        gone = Gone()
-        if changes.point(key):
-            removing.remove(changes, Removal(key, first=True, erases_fields=True), gone)
-        if listed := changes.experience(key):
-            removing.remove(changes, Removal(listed.case, listed=[listed.event]), gone)
+        gone = removing.remove_one(changes, key)
         return changes.points(), gone
 
     if store.has_any(scope_of(partition), "decision"):
         engine.cache.catch_up(scope_of(partition))
         _, gone = prepare()
-        Eraser(store, partition, Erasure(gone.ids | {key[1]}, gone.cases)).erase()
+        gone.ids.add(key[1])
+        erasing.erase(Erasure(store, partition, gone))
     return bool(store.change(partition, prepare).ids)
 
 
-def _prepare(store: Store, batch: Sequence[Key], rule: Rule, now: float) -> Change[set[str]]:
+def _prepare(store: Store, batch: Sequence[Key], rule: Rule, now: float) -> Change[Gone]:
     """The rule is tried again, for another handle may have changed a case since the survey."""
     points = store.whole(batch[0][0], [id for _, id in batch])
     table = _table(store, points)
@@ -243,24 +239,58 @@ def _prepare(store: Store, batch: Sequence[Key], rule: Rule, now: float) -> Chan
     changes.read(heirs)
     for removal in removals:
         removing.remove(changes, removal, gone)
-    return changes.points(), gone.ids
+    return changes.points(), gone
 
 
-def _delete_surveyed(store: Store, survey: _Survey, rule: Rule) -> set[str]:
-    deleted: set[str] = set()
+def _delete_surveyed(store: Store, survey: _Survey, rule: Rule) -> Gone:
+    deleted = Gone()
     for start in range(0, len(survey.removals), _BATCH):
         batch = [removal.case for removal in survey.removals[start : start + _BATCH]]
-        prepare = functools.partial(_prepare, store, batch, rule, survey.now)
-        deleted |= store.change(survey.partition, prepare)
+        gone = store.change(
+            survey.partition, functools.partial(_prepare, store, batch, rule, survey.now)
+        )
+        deleted.ids |= gone.ids
+        deleted.summed += gone.summed
     return deleted
+
+
+def _learned_from(erasure: Erasure) -> list[str]:
+    """A query may have its own id, and the experience that feedback made of it has another."""
+    store, partition = erasure.store, erasure.partition
+    if erasure.deletes or all(each.field != store.schema.id for each in erasure.conditions):
+        return []
+    pages = store.pages(scope_of(partition), kinds=("decision",))
+    logged = ((point.id, decisions.read(point)) for page in pages for point in page)
+    fed_back = [
+        (id, x.query) for id, x in logged if x.reward is not None and id not in erasure.gone.ids
+    ]
+    met = erasure.verdicts([query for _, query in fed_back])
+    return [
+        id
+        for (id, query), meets in zip(fed_back, met, strict=True)
+        if meets and paths.value_at(query, store.schema.id) is not None
+    ]
+
+
+def _forget_successors(store: Store, partition: Partition, ids: set[str]) -> Change[None]:
+    """Take purged ids out of the notes of superseded cases."""
+    gone = [keys.to_mapping(store.schema, (partition, id)) for id in ids]
+    named, changed = {records.in_order(key) for key in gone}, []
+    for page in store.pages(scope_of(partition), kinds=("superseded",)):
+        for point in page:
+            case, note = supersession.split(point)
+            if note and records.in_order(note["by"]) in named:
+                changed.append(
+                    supersession.point(point.key, case, note | {"by": None}, point.stamp)
+                )
+    return changed, None
 
 
 def _warn(surveys: Sequence[_Survey]) -> None:
     counts = collections.Counter(warning for survey in surveys for warning in survey.unknown)
     for warning in sorted(each for each, count in counts.items() if count == len(surveys)):
-        if any(
-            survey.removals for survey in surveys
-        ):  # With or_missing, a typo matches every case.
+        # With or_missing, a typo in a name would match every case.
+        if any(survey.removals for survey in surveys):
             raise InputError(f"{warning} Nothing was deleted.")
         warn(warning)
     for warning in sorted({each for survey in surveys for each in survey.approximate}):
@@ -275,11 +305,19 @@ def purge(engine: Engine, scope: Scope, rule: Rule, *, dry_run: bool) -> Purged:
     surveys = [_survey(store, partition, rule) for partition in partitions]
     _warn(surveys)
     erasures = [
-        rule.erasure(x.gone.ids, x.gone.cases, _latest_decision(store, x, rule)) for x in surveys
+        rule.erasure(store, x.partition, x.gone, _latest_decision(store, x, rule)) for x in surveys
     ]
-    deleted, erased = [], 0
+    deleted, erased, summed = [], 0, 0
     for survey, erasure in zip(surveys, erasures, strict=True):
-        erased += Eraser(store, survey.partition, erasure).erase(dry_run=dry_run)
-        ids = survey.gone.ids if dry_run else _delete_surveyed(store, survey, rule)
-        deleted += [keys.to_mapping(store.schema, (survey.partition, id)) for id in sorted(ids)]
-    return Purged(deleted, erased)
+        partition, learned = survey.partition, _learned_from(erasure)
+        if not dry_run:
+            learned = [id for id in learned if delete(engine, (partition, id))]
+            erased += len(learned)  # Each took its decision's query with it.
+        erased += len(erasing.erase(erasure, dry_run=dry_run))
+        gone = survey.gone if dry_run else _delete_surveyed(store, survey, rule)
+        ids = gone.ids.union(learned)
+        if ids and not dry_run:
+            store.change(partition, functools.partial(_forget_successors, store, partition, ids))
+        deleted += [keys.to_mapping(store.schema, (partition, id)) for id in sorted(ids)]
+        summed += gone.summed
+    return Purged(deleted, erased, summed)

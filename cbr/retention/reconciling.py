@@ -63,14 +63,15 @@ def gathered(
     Up to format 5, a merged id could also be a case's. So a case that is `arriving` stays.
     """
     listed = {events.owner(x): x for x in given if isinstance(x, Repeat | Merged)}
+    in_place = set(listed_keys(key, changes.edits.events(key)))
     for other in listed_keys(key, given):
-        experience, old = listed[other[1]], Predecessor.of(changes, other)
-        if old is None or (old.listed and old.listed.case == key):
+        experience = listed[other[1]]
+        if other in in_place or (old := Predecessor.of(changes, other)) is None:
             continue
         if isinstance(experience, Merged) and other in arriving:
             continue
         for event in old.take_out().history:
-            if events.is_of_first(event) and not experiences.is_first(event):
+            if events.is_of_first(event) and not experiences.is_inherited(event):
                 yield from experiences.filed_under(other[1], experience.at, [event])
             elif events.owner(event) is not None:
                 yield event

@@ -29,5 +29,7 @@ def regroup(store: Store, schema: Schema) -> None:
         return
     store.header.admit(schema)
     pages = store.pages((), kinds=("outcome",))
-    for key in sorted({x.key for page in pages for x in page if events.REPEAT_MENTION in x.body}):
+    for key in sorted(
+        {x.key for page in pages for x in page if events.is_marked(x.body, events.REPEAT_MARKS)}
+    ):
         store.change(key[0], functools.partial(_unfold, store, schema, key))

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Sequence
 
 import attrs
-from msgspec.structs import replace
 
 from cbr.core.backend import Key
 from cbr.core.records import Record
@@ -12,7 +11,6 @@ from cbr.retention.change_set import ChangeSet
 from cbr.storage import events
 from cbr.storage.events import Event, Merged, Receipt, Repeat, Sum
 from cbr.storage.experiences import Case
-from cbr.storage.ingest import checking
 
 
 @attrs.frozen(slots=False)
@@ -52,6 +50,8 @@ class Gone:
     """What some removals took."""
 
     ids: set[str] = attrs.field(factory=set)
+    summed: int = 0
+    """How many more experiences there were, which had no ids."""
     cases: list[Record] = attrs.field(factory=list)
     """The records of the cases of which nothing is left."""
 
@@ -62,20 +62,8 @@ class Gone:
             listed = case.history
         if removal.whole or removal.first:
             self.ids.add(removal.case[1])
+        self.summed += sum(x.experiences for x in listed if isinstance(x, Sum))
         self.ids.update(events.owner(x) or "" for x in listed if isinstance(x, Repeat | Merged))
-
-
-def _heir(key: Key, history: list[Event]) -> Repeat | Merged:
-    """The experience that becomes the case's own record. One from a sum is put into the history."""
-    for kind in (Repeat, Merged):
-        for event in history:
-            if isinstance(event, kind):
-                return event
-    at, summed = next(
-        (at, x) for at, x in enumerate(history) if isinstance(x, Sum) and x.experiences
-    )
-    history[at] = replace(summed, experiences=summed.experiences - 1)
-    return Merged(checking.fresh_id({"after": key[1]}), summed.at, None)
 
 
 def remove(changes: ChangeSet, removal: Removal, gone: Gone) -> None:
@@ -89,6 +77,18 @@ def remove(changes: ChangeSet, removal: Removal, gone: Gone) -> None:
     if kept is None:
         changes.remove(key)
     elif removal.first:
-        changes.hand_over(key, _heir(key, kept), kept)
+        changes.hand_over(key, kept)
     else:
         changes.edits.edit(key, lambda event: None if removal.takes(event) else event)
+
+
+def remove_one(changes: ChangeSet, key: Key) -> Gone:
+    """Remove the experience with this key. Of a repeat's case, only its own pages are read."""
+    gone = Gone()
+    if changes.point(key):
+        remove(changes, Removal(key, first=True, erases_fields=True), gone)
+    if listed := changes.experience(key):
+        taken = changes.take_out(listed.case, listed.event)
+        changes.leave_behind(key[0], (event for event in taken if isinstance(event, Receipt)))
+        gone.ids.add(key[1])
+    return gone

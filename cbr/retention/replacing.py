@@ -14,7 +14,7 @@ from cbr.index.histories import Found
 from cbr.retention.change_set import ChangeSet
 from cbr.schema.schema import Schema
 from cbr.storage import events, experiences, supersession
-from cbr.storage.events import Event, Merged, Outcome, Repeat, Time
+from cbr.storage.events import Event, Merged, Outcome, Repeat, Time, Varying
 from cbr.storage.experiences import Case
 from cbr.storage.ingest.checking import Entry
 
@@ -60,16 +60,18 @@ class Predecessor(NamedTuple):
 
     @property
     def has_repeats(self) -> bool:
-        near = () if self.listed else self.changes.edits.events(self.key, events.REPEAT_MENTION)
+        notes = () if self.listed else self.changes.notes(self.key)
+        if not any(isinstance(note, Varying) for note in notes):
+            return False
+        near = self.changes.edits.events(self.key, events.REPEAT_MARKS)
         return any(isinstance(event, Repeat) for event in near)
 
     def history(self) -> list[Event]:
         """The events that go where it goes. A case without repeats takes all of its own."""
         edits = self.changes.edits
         if self.listed:
-            near = edits.events(self.listed.case, events.mention(self.key[1]))
-            own = [event for event in near if events.owner(event) == self.key[1]]
-            return list(experiences.filed_under(None, None, own))
+            near = edits.events(self.listed.case, of=self.key[1])
+            return experiences.events_of(self.key[1], near)
         history = edits.events(self.key)
         return [x for x in history if events.is_of_first(x)] if self.has_repeats else history
 
@@ -109,11 +111,12 @@ class Predecessor(NamedTuple):
             is_itself = isinstance(event, Repeat | Merged)
             return replace(event, id=id) if is_itself else replace(event, of=id)
 
-        self.changes.edits.edit(self.listed.case, renamed, events.mention(self.key[1]))
+        self.changes.edits.edit(self.listed.case, renamed, of=self.key[1])
 
-    def take_out(self) -> Case:
+    def take_out(self, *, alone: bool = False) -> Case:
+        """With `alone`, what was merged into it stays behind, as it would beside repeats."""
         if self.listed is None:
-            return self.changes.take_out_first(self.key)
+            return self.changes.take_out_first(self.key, alone=alone)
         history = self.changes.take_out(self.listed.case, self.listed.event)
         event = self.listed.event
         if event.reward is not None and not self.changes.schema.outcome:
@@ -123,7 +126,7 @@ class Predecessor(NamedTuple):
     def legacy(self, entry: Entry, history: Sequence[Event]) -> list[Event]:
         """The events for a record that replaces it. Its outcome outlives one that has none."""
         own = experiences.own_outcome(self.changes.schema, self.record, history)
-        rest = [event for event in history if not experiences.is_first(event)]
+        rest = [event for event in history if not experiences.is_inherited(event)]
         return [own, *rest] if own and not entry.rated else rest
 
     def update_repeat(self, record: Record) -> None:
@@ -144,7 +147,7 @@ class Predecessor(NamedTuple):
                 return new
             return replace(event, since=at) if isinstance(event, Outcome) else event
 
-        self.changes.edits.edit(self.listed.case, updated, events.mention(self.key[1]))
+        self.changes.edits.edit(self.listed.case, updated, of=self.key[1])
 
     def give_way(self, entry: Entry, record: Record) -> list[Event] | None:
         """Make room for a record that may have what it earned. Gives the events to store it with.
@@ -162,7 +165,9 @@ class Predecessor(NamedTuple):
             first = Outcome(events.FIRST, events.time_in(self.changes.schema, self.record), own)
             edits = self.changes.edits
             edits.edit(
-                self.key, lambda x: None if experiences.is_first(x) else x, events.FIRST_MENTION
+                self.key,
+                lambda x: None if experiences.is_inherited(x) else x,
+                events.INHERITED_MARKS,
             )
             edits.append(self.key, [first])
         return None

@@ -52,7 +52,7 @@ def _note(edits: HistoryEdits, key: Key, kind: type[Event], note: Event | None) 
     old = history.note(kind) if history else None
     if (old and replace(old, stamp=0)) != note:
         if old:
-            edits.edit(key, lambda x: None if isinstance(x, kind) else x, str(old.stamp))
+            edits.edit(key, lambda x: None if isinstance(x, kind) else x, (str(old.stamp),))
         edits.append(key, [note] if note else [])
 
 

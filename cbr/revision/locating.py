@@ -83,11 +83,8 @@ class Located(NamedTuple):
         history = self.histories.get(self.case)
         if history is None or self.id is None:
             return history.events() if history else []
-        pages = (page.point for page in history.pages.values())
-        mention = events.mention(self.id)
-        near = events.in_order(page for page in pages if mention in page.body)
-        own = (event for event in near if events.owner(event) == self.id)
-        return list(experiences.filed_under(None, None, own))
+        near = events.in_order(self.histories.pages_of(self.case, self.id))
+        return experiences.events_of(self.id, near)
 
     def time(self, schema: Schema) -> Time:
         if self.listed is None:

@@ -138,7 +138,7 @@ def _listed(schema: Schema, case: Case) -> Iterator[records.Record]:
                 yield {"event_id": None, "reward": event.total / event.outcomes, "at": event.at}
     repeats = history_fields.repeats_in(case.history)
     for event in case.history:
-        if isinstance(event, Repeat | Merged | Outcome) and not experiences.is_first(event):
+        if isinstance(event, Repeat | Merged | Outcome) and not experiences.is_inherited(event):
             yield history_fields.listed(event, repeats) | {
                 "reward": experiences.reward_of(schema, event)
             }

@@ -32,6 +32,11 @@ class Decision(msgspec.Struct, kw_only=True, omit_defaults=True):
     erased: bool = False
     """Whether a purge took its query and its evidence."""
 
+    @property
+    def taken(self) -> Any:
+        """The solution that was carried out."""
+        return self.verdict["solution"] if self.done is None else self.done
+
     def point(self, key: Key, stamp: int = 0) -> Point:
         return Point("decision", *key, stamp=stamp, body=records.encode(self))
 

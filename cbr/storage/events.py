@@ -125,8 +125,10 @@ Experience = Repeat | Merged
 Belonging = Outcome | Receipt | Propensity
 Event = Experience | Belonging | Varying | Sum | Confirmation | Votes
 
-# Text that is in the body of every page with such an event. Pages without it need not be decoded.
-SUM_MENTION, REPEAT_MENTION, FIRST_MENTION = '["s",', '["r",', '["o","",'
+Marks = tuple[str, ...]
+"""Texts, one of which is in every page that has some event. Other pages need not be decoded."""
+SUM_MARKS, REPEAT_MARKS, INHERITED_MARKS = ('["s",',), ('["r",',), ('["o","",',)
+VARYING_MARKS, ANY_PAGE = ('["f",',), ("",)
 
 decode = msgspec.json.Decoder(list[Event]).decode
 
@@ -151,7 +153,7 @@ def in_order(pages: Iterable[Point]) -> list[Event]:
 def owner(event: Event) -> str | None:
     """The id of the experience that an event is, or belongs to. None for the case's first."""
     if isinstance(event, Repeat | Merged):
-        return values.spelling(event.id)
+        return str(event.id) if type(event.id) in (str, int) else values.spelling(event.id)
     return event.of if isinstance(event, Outcome | Receipt | Propensity) else None
 
 
@@ -160,9 +162,14 @@ def is_of_first(event: Event) -> bool:
     return isinstance(event, Outcome | Receipt | Propensity) and event.of is None
 
 
-def mention(id: str) -> str:
-    """Text that is in the body of every page with an event of this experience."""
-    return records.encode(id)[1:-1] if id.isascii() else ""
+def marks_of(id: str) -> Marks:
+    """Those of an experience's events. A repeat's id may be a number."""
+    may_be_bare = id.lstrip("-")[:1].isdigit() or id in ("true", "false")
+    return (records.encode(id), f'",{id},', f'",{id}.0,') if may_be_bare else (records.encode(id),)
+
+
+def is_marked(body: str, marks: Marks) -> bool:
+    return any(map(body.__contains__, marks))
 
 
 def count(history: Iterable[Event]) -> int:

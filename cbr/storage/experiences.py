@@ -70,7 +70,12 @@ def filed_under(id: str | None, at: Time, history: Iterable[Event]) -> Iterator[
             yield replace(event, of=id)
 
 
-def is_first(event: Event) -> bool:
+def events_of(id: str, history: Iterable[Event]) -> list[Event]:
+    """The events that belong to a listed experience, as if that were a case."""
+    return list(filed_under(None, None, (x for x in history if events.owner(x) == id)))
+
+
+def is_inherited(event: Event) -> bool:
     """Whether it is the outcome of a record that was replaced by one without."""
     return isinstance(event, Outcome) and event.event_id == FIRST
 
@@ -80,7 +85,7 @@ def own_outcome(schema: Schema, case: Record, history: Iterable[Event]) -> Outco
     reward = events.reward_in(schema, case)
     if reward is not None:
         return Outcome(FIRST, events.time_in(schema, case), reward)
-    return next((x for x in history if isinstance(x, Outcome) and is_first(x)), None)
+    return next((x for x in history if isinstance(x, Outcome) and is_inherited(x)), None)
 
 
 def as_merged(schema: Schema, id: str, at: Time, case: "Case", how: How) -> Iterator[Event]:
@@ -95,7 +100,7 @@ def as_merged(schema: Schema, id: str, at: Time, case: "Case", how: How) -> Iter
             yield event
         elif isinstance(event, Confirmation):
             yield Sum(None, 0, 0.0, seen=event.at)
-        elif not is_first(event):
+        elif not is_inherited(event):
             yield from filed_under(id, at, [event])
 
 
@@ -124,7 +129,9 @@ def earnings(schema: Schema, case: Record, history: Sequence[Event]) -> tuple[in
     """How many outcomes a case has, and the sum of their rewards."""
     own = own_outcome(schema, case, history)
     single = [own] if own else []
-    rewards = [reward_of(schema, x) for x in (*single, *(x for x in history if not is_first(x)))]
+    rewards = [
+        reward_of(schema, x) for x in (*single, *(x for x in history if not is_inherited(x)))
+    ]
     earned = [reward for reward in rewards if reward is not None]
     sums = [event for event in history if isinstance(event, Sum)]
     return len(earned) + sum(x.outcomes for x in sums), sum(earned) + sum(x.total for x in sums)

@@ -133,11 +133,8 @@ class Player:
         """Another state, time and outcome, with the same solution."""
         old, later = self.listed[id := self.some_id()]
         record = self.record() | {"id": id, "move": old["move"], "won": self.reward()}
-        others = self.listed.passing(lambda x: x["id"] != id)
-        alone = state(old) not in others.totals()
-        if not (alone and state(record) in others.totals()):  # Two cases would have one state.
-            self.base.retain(record)
-            self.listed[id] = record, later
+        self.base.retain(record)
+        self.listed[id] = record, later
 
     def decide(self):
         query = self.situation()
@@ -150,8 +147,9 @@ class Player:
             (logged,) = self.base.decisions(A, id=key["id"])
             if not logged["erased"]:
                 done = self.rng.choice([None, *MOVES])
-                for reward in (self.reward(), last := self.reward()):
-                    assert self.base.feedback(key, reward, solution=done) == key
+                self.base.feedback(key, self.reward(), solution=done and self.rng.choice(MOVES))
+                last = self.reward()
+                assert self.base.feedback(key, last, solution=done) == key
                 self.listed.keep(query | key | {"move": done or solution, "won": last})
 
     def outcome(self):

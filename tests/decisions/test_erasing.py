@@ -1,6 +1,7 @@
 """What is purged leaves the decision log, and the folder."""
 
 import json
+import warnings
 
 import pytest
 
@@ -91,3 +92,44 @@ def test_a_query_that_may_be_anybodys_stays():
     base.recommend(query := {"x": 8.0, "street": "Elm"}, log=True)
     assert base.purge({}, where={"name": "Zebedee"}).decisions == 0
     assert base.decisions()[0]["query"] == query
+
+
+def test_other_peoples_and_later_decisions_stay():
+    base, values = memory(SCHEMA, [ANN, BOB]), {x: BOB[x] for x in ("x", "street", "notes")}
+    base.recommend(values | {"name": "Carl", "at": "2026-01-01"}, log=True)
+    base.recommend({"x": 1, "at": "2026-01-01"}, where={"id": ["a", "b"]}, log=True)
+    base.recommend({"x": 8.0, "street": "Elm", "at": "2026-01-01"}, log=True)
+    assert base.delete(BOB)
+    assert base.purge({}, where={"at": {"lt": "2025-06-01"}}) == 1
+    assert [each["erased"] for each in base.decisions()] == [False] * 3
+
+
+@pytest.mark.parametrize("way", ["add", "retain"])
+def test_a_case_that_was_moved_aside_is_erased_under_its_old_id(way):
+    base = memory(SCHEMA, [ANN, BOB | {"id": 1}])
+    base.recommend({"x": 8.1}, log=True)
+    with warnings.catch_warnings(action="ignore"):
+        getattr(base, way)({"id": 1, "x": 0, "move": "stay"})
+    (moved,) = [x for x in base.cases() + base.cases(superseded=True) if x.get("name") == "Zebedee"]
+    assert base.purge({}, superseded=True) if way == "add" else base.delete(moved)
+    assert "Zebedee" not in json.dumps(base.decisions())
+
+
+def test_a_solution_an_exclusion_and_a_note_do_not_keep_a_purged_name():
+    base = memory(SCHEMA, [ANN, ANN | {"id": "old"}, BOB | {"move": "Dear Zebedee", "won": None}])
+    base.supersede({"id": "old"}, by=BOB["id"])
+    base.recommend({"x": 8, "street": "Elm"}, k=1, log=True)
+    base.recommend({"x": 1}, where={"name": {"ne": "Zebedee"}}, log=True)
+    base.purge({}, where={"name": "Zebedee"})
+    assert "zebedee" not in json.dumps([base.decisions(), base.cases(superseded=True)]).lower()
+    assert [each["erased"] for each in base.decisions()] == [False, True]
+
+
+def test_a_purge_by_a_querys_own_id_takes_what_was_learned_from_it():
+    base = memory(SCHEMA, ANN)
+    key = base.feedback(base.recommend(BOB | {"x": 1}, log=True).key, 1)
+    for dry_run in (True, False):
+        purged = base.purge({}, where={"id": BOB["id"]}, dry_run=dry_run)
+        assert (purged.cases, purged.decisions) == ([key], 1)
+    assert base.cases() == [ANN]
+    assert base.purge({}, where=key, decisions=True).decisions == 1

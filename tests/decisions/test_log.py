@@ -153,7 +153,7 @@ def test_a_decisions_life_on_the_command_line(run, tmp_path, file):
     assert (
         run("delete-outcome", folder, id, "tenant=a", "--event-id", "") == "Deleted the outcome.\n"
     )
-    assert "Erased 1 logged decision." in run("purge", folder, "tenant=a", "--decisions")
+    assert "Deleted 1 logged decision." in run("purge", folder, "tenant=a", "--decisions")
     assert "no decision" in run("decisions", folder, "--id", id, fails=True)
     assert "base" in run("recommend", file("x,move\n1,u\n"), "x=1", "--log", fails=True)
 
@@ -166,3 +166,26 @@ def test_the_services_metrics_count_abstentions_novelty_and_reward():
     lines = set(service.get("/metrics").text.splitlines())
     assert lines >= {"cbr_advice_total 3.0", "cbr_abstentions_total 2.0", "cbr_novelty_count 3.0"}
     assert lines >= {"cbr_reward_count 1.0", "cbr_reward_sum 0.25"}
+
+
+@pytest.mark.parametrize("merging", [{"capacity": 2}, {"threshold": 0.9}])
+def test_a_correction_takes_nothing_that_was_merged_into_its_experience(merging):
+    base = memory(SCHEMA, A | {"x": 9, "move": "u", "won": 1})
+    key = base.recommend(A | {"x": 1}, log=True).key
+    base.feedback(key, 1, **merging)
+    for _ in range(5):
+        base.retain(A | {"x": 1.1, "move": "u", "won": 1}, **merging)
+    base.feedback(key, 0, solution="z", **merging)
+    counts = collections.Counter()
+    for match in base.retrieve(QUERY):
+        counts[match.case["move"]] += match.count
+    assert counts == {"u": 6, "z": 1}
+
+
+def test_feedback_counts_as_a_win_for_where_and_stays_superseded_on_a_retry():
+    base = memory(SCHEMA, CASES)
+    key = base.feedback(base.recommend(QUERY, log=True).key, True)
+    assert base.browse(A, where={"won": True}).count == base.browse(A, where={"won": 1}).count == 4
+    base.supersede(key, reason="why")
+    base.feedback(key, False)
+    assert (base.supersession(key)["reason"], base.get(key)["won"]) == ("why", 0)

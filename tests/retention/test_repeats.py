@@ -134,8 +134,9 @@ def test_a_purge_by_age_keeps_the_newer_sums(forgetful):
     for t in range(100):
         base.retain(STATE | {"t": t, "won": int(t >= 50)}, capacity=1)
     with pytest.warns(UserWarning, match="summed ones"):
-        base.purge({}, where={"t": {"lt": 50}})
+        purged = base.purge({}, where={"t": {"lt": 50}})
     kept = rewards(base, *base.cases())
+    assert purged == 100 - base.retrieve({"x": 1})[0].count
     assert 35 < len(kept) < 65
     assert sum(kept) / len(kept) > 0.8
 
@@ -155,7 +156,7 @@ def database():
         yield connection
 
 
-@pytest.mark.parametrize("columns", ["*", "X, move, won"])
+@pytest.mark.parametrize("columns", ["*", "X, move, won", "nullif(id, 2) AS id, X"])
 @pytest.mark.parametrize("rows", ["cursor", "cursor of rows", "rows"])
 def test_adding_a_querys_rows_again_changes_nothing(database, columns, rows):
     database.row_factory = None if rows == "cursor" else sqlite3.Row
@@ -166,7 +167,7 @@ def test_adding_a_querys_rows_again_changes_nothing(database, columns, rows):
             base.add(cursor.fetchall() if rows == "rows" else cursor)
         base.save(slot := io.BytesIO())
         saves.append(slot.getvalue())
-    assert (saves[0], [case["x"] for case in base.cases()]) == (saves[1], [1, 5, 5])
+    assert (saves[0], sorted(case["x"] for case in base.cases())) == (saves[1], [1, 5, 5])
 
 
 def test_a_cursor_that_cannot_be_read_says_why(database):

@@ -10,7 +10,9 @@ import pytest
 import qdrant_edge
 
 import cbr
-from cbr.core.backend import Selection, Sparse
+from cbr.core.backend import Point, Selection, Sparse
+from cbr.retention import receipts
+from cbr.storage import store
 from cbr_backends import EdgeBackend, MemoryBackend, QdrantBackend
 from tests.samples import HYBRID, ROOT, TENANTS, TOY, ids, scores, unpack
 
@@ -104,6 +106,44 @@ def test_a_base_of_format_5_opens_whole(tmp_path, opener, name):
             base.retrieve(a | {"x": 1}, rerank={x: 1}, now=20) for x in ("temporal", "confidence")
         ]
         assert (list(map(scores, found)), base.info().format) == ([[1, 0.5], [0.75, 0.75]], 6)
+
+
+@pytest.mark.parametrize(("opener", "name"), [(cbr.open, "base"), (cbr.load, "slot.cbr")])
+def test_a_base_of_format_6_opens_whole(tmp_path, opener, name):
+    """Never make this archive anew, either."""
+    unpack(6, tmp_path)
+    step = A | {"x": 1, "move": "go"}
+    with opener(tmp_path / name) as base:
+        counts = [[x.count for x in base.retrieve(A | {"x": 1}, as_of=at)] for at in (9, 500)]
+        assert (counts, base.info().format) == ([[10], [72, 1]], 6)
+        assert base.get(A | {"id": 69}) == step | {"id": 69, "tick": 69, "won": True}
+        assert [x["reward"] for x in base.outcomes(A | {"id": 69})] == [1, 0.25]
+        assert base.retain(step | {"id": 7, "tick": 7, "won": True}, event_id="e7")["id"] == "7"
+        assert (len(base.outcomes(A | {"id": 0})), base.confirm(A | {"id": 0}, at=0)) == (73, 80)
+        fed_back, pending = base.decisions()
+        assert (fed_back["reward"], fed_back["advice"]["solution"]) == (0.5, "go")
+        assert fed_back["advice"]["options"][0]["evidence"][0]["breakdown"][0]["similarity"] == 0.5
+        assert base.get(base.feedback(pending["key"], 1))["x"] == 2
+        assert base.count({"tenant": "full"}) == 1
+        assert len(base.outcomes(*base.cases({"tenant": "full"}))) == 1100
+
+
+def test_the_receipts_of_format_5_still_stop_a_retry():
+    backend, schema = MemoryBackend(), TENANTS | {"outcome": "won"}
+    records = [A | {"id": id, "x": 1, "won": 1} for id in ("kept", "deleted")]
+    with cbr.open(backend, schema) as base:
+        base.add(records[0])
+        for record in records:
+            (receipt,) = receipts.of([base._engine.checker.entry(record, "")], "id", record["id"])
+            body = json.dumps([receipt.digest, record["id"]])
+            backend.write([Point("receipt", ("a",), receipt.name, stamp=store.clock(), body=body)])
+        backend.write_header(json.dumps(json.loads(backend.read_header()) | {"format": 5}))
+    with cbr.open(backend) as base:
+        for record in records:
+            base.retain(record, event_id=record["id"])
+            with pytest.raises(cbr.InputError, match="something else was retained"):
+                base.retain(record | {"x": 2}, event_id=record["id"])
+        assert base.cases() == records[:1]
 
 
 def make_old(backend):

@@ -18,7 +18,7 @@ def _time(text: str | None) -> Any:
 
 def _row(decision: Record) -> Record:
     advice = decision["advice"]
-    row = {name: decision[name] for name in ("id", "at")} | {"advice": advice["solution"]}
+    row: Record = decision["key"] | {"at": decision["at"], "advice": advice["solution"]}
     row |= {name: advice[name] for name in ("confidence", "propensity")}
     return row | {"reward": decision["reward"]}
 

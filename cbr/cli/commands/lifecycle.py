@@ -96,7 +96,8 @@ def purge(arguments: Arguments) -> None:
     else:
         print(f"Deleted {counted(purged)}.")
     if purged.decisions and not arguments.json:
-        verb = "Would erase" if arguments.dry_run else "Erased"
+        verb = "erase" if arguments.max_age is None and not arguments.decisions else "delete"
+        verb = f"Would {verb}" if arguments.dry_run else f"{verb.capitalize()}d"
         print(f"{verb} {counted(purged.decisions, 'logged decision')}.")
 
 

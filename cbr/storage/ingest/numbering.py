@@ -5,7 +5,6 @@ would take the equal rows of two days' logs for one.
 """
 
 import hashlib
-import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -32,16 +31,17 @@ def id_of(number: int, count: int, mark: str) -> str:
 
 
 def numbered_rows(schema: Schema, placed: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    """A query's rows. Without an id column, all are read before the first is given."""
+    """A query's rows. From the first that has no id, all are read before the next is given."""
     rows = ((place, records.plain_record(row, place)) for place, row in placed)
-    first = list(itertools.islice(rows, 1))
-    if not first or paths.is_given(first[0][1], schema.id):
-        yield from itertools.chain(first, rows)
-        return
-    listed = [*first, *rows]
-    mark = digest([row for _, row in listed])
-    for number, (place, row) in enumerate(listed, 1):
-        yield place, row | {schema.id: id_of(number, len(listed), mark)}
+    for first in rows:
+        if paths.value_at(first[1], schema.id) is not None:
+            yield first
+            continue
+        listed = [first, *rows]
+        mark = digest([row for _, row in listed])
+        for number, (place, row) in enumerate(listed, 1):
+            has_id = paths.value_at(row, schema.id) is not None
+            yield place, row if has_id else row | {schema.id: id_of(number, len(listed), mark)}
 
 
 def warn_if_added_before(store: Store, first: Entry) -> None:
