@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from cbr.core import records
 from cbr.core.backend import Address, Key, Partition, Point
 from cbr.index.name_index import NameIndex
-from cbr.index.pages import SCALE, SORTS, Page, sort_of
+from cbr.index.pages import SCALE, SORTS, Contents, Page, sort_of
 from cbr.schema.reuse import RewardRange
 from cbr.storage import events, history_fields
 from cbr.storage.events import Confirmation, Event, Merged, Outcome, Propensity, Receipt, Repeat
@@ -49,7 +49,16 @@ def _time(latest: float) -> float:
 class History:
     """One case's pages. One more event takes the same time, however many there are."""
 
-    __slots__ = ("_sums", "has_timed_notes", "notes", "old", "open", "pages", "passing")
+    __slots__ = (
+        "_contents",
+        "_sums",
+        "has_timed_notes",
+        "notes",
+        "old",
+        "open",
+        "pages",
+        "passing",
+    )
 
     def __init__(self) -> None:
         self.pages: dict[str, Page] = {}
@@ -62,6 +71,7 @@ class History:
         """Whether one is an outcome or a confirmation."""
         self.passing: tuple[Hashable, History] | None = None
         """Some conditions, and the history of the experiences that pass them."""
+        self._contents: Contents | None = None
         self._sums = 0, 0.0, 0.0, -math.inf, -math.inf, math.inf
 
     def _count(self, page: Page, before: tuple[int, float, float] = (0, 0, 0)) -> None:
@@ -85,7 +95,7 @@ class History:
         before, notes = (page.exact_total, page.outcomes, page.experiences), len(page.notes)
         page.point = point
         page.take_in(more)
-        self.pages[point.event], self.passing = page, None
+        self.pages[point.event], self.passing, self._contents = page, None, None
         self._count(page, before)
         if len(page.notes) > notes:
             self._note(page.notes[notes:])
@@ -102,6 +112,11 @@ class History:
         for page in pages.values():
             self._count(page)
             self._note(page.notes)
+
+    def contents(self) -> Contents:
+        if self._contents is None:
+            self._contents = Contents(self.pages.values())
+        return self._contents
 
     def note(self, kind: type[_E]) -> _E | None:
         """Its `Varying`, `Confirmation` or `Votes`; or the `Outcome` of a replaced record."""

@@ -203,6 +203,52 @@ class Page:
             self._faded_total += weight * rows.floats[at + 4]
 
 
+# The columns of `Contents.figures`.
+_EARLIEST = cython.declare(cython.int, 0)
+_NEWEST = cython.declare(cython.int, 1)
+_LATEST = cython.declare(cython.int, 2)
+_SEEN = cython.declare(cython.int, 3)
+_EXPERIENCES = cython.declare(cython.int, 4)
+_OUTCOMES = cython.declare(cython.int, 5)
+_TOTAL = cython.declare(cython.int, 6)
+_IS_MIXED = cython.declare(cython.int, 7)
+_HAS_FIRST = cython.declare(cython.int, 8)
+_FADED_OUTCOMES = cython.declare(cython.int, 9)
+_FADED_TOTAL = cython.declare(cython.int, 10)
+_WIDTH = cython.declare(cython.int, 11)
+
+
+@cython.final
+@cython.cclass
+class Contents:
+    """The figures of a history's pages, side by side, which is far quicker to go through."""
+
+    pages: list[Page]
+    figures: Buffer
+    _half_life: float
+
+    def __init__(self, pages: Iterable[Page]) -> None:
+        self.pages, self._half_life = list(pages), 0
+        self.figures = Buffer(np.zeros(_WIDTH * len(self.pages)), FLOAT)
+        for at in range(len(self.pages)):
+            page: Page = self.pages[at]
+            row = self.figures.floats_from(at * _WIDTH)
+            row[_EARLIEST], row[_NEWEST] = page.earliest, page.newest
+            row[_LATEST], row[_SEEN], row[_EXPERIENCES] = page.latest, page.seen, page.experiences
+            row[_OUTCOMES], row[_TOTAL] = page.outcomes, page.total
+            row[_IS_MIXED], row[_HAS_FIRST] = page.is_mixed, page.has_first
+
+    @cython.cfunc
+    def fade(self, half_life: float) -> None:
+        if half_life != self._half_life:
+            self._half_life = half_life
+            for at in range(len(self.pages)):
+                page: Page = self.pages[at]
+                page.fade(half_life)
+                row = self.figures.floats_from(at * _WIDTH)
+                row[_FADED_OUTCOMES], row[_FADED_TOTAL] = page._faded_outcomes, page._faded_total
+
+
 @cython.final
 @cython.cclass
 class Period:
@@ -246,52 +292,47 @@ class Tally:
         self.experiences = self.outcomes = self.total = self.seen = self.latest = 0
 
     @cython.ccall
-    def over(self, pages: Iterable[Page], with_first: cython.bint, half_life: float) -> None:
+    def over(self, contents: Contents, with_first: cython.bint, half_life: float) -> None:
         """Start anew. `with_first` says if the first experience is in the period."""
-        period = self.period
+        period, fades = self.period, half_life != _INF
         self.experiences = self.outcomes = self.total = 0
         self.seen = self.latest = -_INF
-        page: Page
-        for page in pages:
-            if page.is_mixed:
-                self._read(page, with_first, half_life)
-            elif page.earliest > period.end or page.newest < period.start:
-                if page.has_first and with_first:
-                    self._read(page, with_first, half_life)
-            elif self._holds(page, with_first, half_life):
+        if fades:
+            contents.fade(half_life)
+        for at in range(len(contents.pages)):
+            page = contents.figures.floats_from(at * _WIDTH)
+            has_first: cython.bint = page[_HAS_FIRST] > 0
+            is_apart = page[_EARLIEST] > period.end or page[_NEWEST] < period.start
+            is_inside = period.start <= page[_EARLIEST] and page[_NEWEST] <= period.end
+            is_past = page[_LATEST] <= (min(period.until, self.now) if fades else period.until)
+            if page[_IS_MIXED]:
+                self._read(contents.pages[at], with_first, half_life)
+            elif is_inside and is_past and (with_first or not has_first):
                 self._add(page, half_life)
-            else:
-                self._read(page, with_first, half_life)
+            elif not is_apart or (has_first and with_first):
+                self._read(contents.pages[at], with_first, half_life)
 
     def of_each(self, histories: list[Any], with_first: Mask) -> Floats:
         """For each history, its `total`, `outcomes`, `latest`, `seen` and `experiences`."""
         found, firsts = Buffer(np.empty((len(histories), 5)), FLOAT), with_first.tolist()
         for at in range(len(histories)):
-            self.over(histories[at].pages.values(), firsts[at], _INF)
+            self.over(histories[at].contents(), firsts[at], _INF)
             row = found.floats_from(5 * at)
             row[0], row[1], row[2] = self.total, self.outcomes, self.latest
             row[3], row[4] = self.seen, self.experiences
         return found.array
 
     @cython.cfunc
-    def _holds(self, page: Page, with_first: cython.bint, half_life: float) -> cython.bint:
-        period = self.period
-        inside = period.start <= page.earliest and page.newest <= period.end
-        past = page.latest <= period.until and (half_life == _INF or page.latest <= self.now)
-        return inside and past and (with_first or not page.has_first)
-
-    @cython.cfunc
-    def _add(self, page: Page, half_life: float) -> None:
-        self.experiences += page.experiences
-        self.seen, self.latest = max(self.seen, page.seen), max(self.latest, page.latest)
+    def _add(self, page: cython.p_double, half_life: float) -> None:
+        self.experiences += page[_EXPERIENCES]
+        self.seen, self.latest = max(self.seen, page[_SEEN]), max(self.latest, page[_LATEST])
         if half_life == _INF:
-            self.outcomes += page.outcomes
-            self.total += page.total
-            return
-        page.fade(half_life)
-        weight = exp2((page.latest - self.now) / half_life)
-        self.outcomes += weight * page._faded_outcomes
-        self.total += weight * page._faded_total
+            self.outcomes += page[_OUTCOMES]
+            self.total += page[_TOTAL]
+        else:
+            weight = exp2((page[_LATEST] - self.now) / half_life)
+            self.outcomes += weight * page[_FADED_OUTCOMES]
+            self.total += weight * page[_FADED_TOTAL]
 
     @cython.cfunc
     def _read(self, page: Page, with_first: cython.bint, half_life: float) -> None:

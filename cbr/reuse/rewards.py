@@ -74,7 +74,7 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
     for at in table.facts[OUTCOMES].take(rows).nonzero()[0].tolist():
         row = rows.item(at)
         history = table.history_at(row)
-        tally.over(history.pages.values(), table.has_first(row), lives.item(at))
+        tally.over(history.contents(), table.has_first(row), lives.item(at))
         rewards[at] += tally.total
         counts[at] += tally.outcomes
         if table.has_first(row) and (first := history.first(has_own.item(at))):
