@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cbr.core.arrays import Floats, Mask
+from cbr.index.solution_counts import by_code
 
 _MOST_MASKS = 16
 
@@ -23,15 +24,11 @@ class SolutionIndex:
         self._masks: dict[int, Mask] = {}
         self.solved: Mask = ~np.isnan(codes)
         self.rated: Mask = ~np.isnan(own) | (later[: len(own)] > 0)
-        places = np.fmax(codes[:size], -1).astype(np.intp) + 1  # The first is for no solution.
-        totals = np.bincount(places, counts[:size])
-        self.seen: list[float] = totals[1:].tolist()
+        seen, tried, self.experiences = by_code(codes[:size], counts[:size], self.rated[:size])
+        self.seen: list[float] = seen.tolist()
         """By code, how many experiences have the solution."""
-        self.experiences = float(totals.sum())
         self.unsolved = size - int(np.count_nonzero(self.solved[:size]))
-        self.tried: list[int] = np.bincount(places * self.rated[:size], minlength=len(totals))[
-            1:
-        ].tolist()
+        self.tried: list[int] = tried.astype(np.intp).tolist()
         """By code, how many cases with the solution have outcomes."""
         self.solved_and_rated = sum(self.tried)
 

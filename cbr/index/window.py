@@ -158,9 +158,9 @@ class Window(Table):
     @lazy
     def facts(self) -> Floats:
         """A case that is not `present` keeps the table's."""
-        rows, figures = self._cut
-        if not len(rows):
+        if not self.histories or not len(self._cut[0]):
             return self._whole.facts
+        rows, figures = self._cut
         kept = figures[:, -1] > 0
         return self._whole.derived(_Scratch).with_figures(rows[kept], figures[kept])
 
@@ -176,7 +176,9 @@ class Window(Table):
         return np.array([known.get(row, 1.0) for row in listed])
 
     def role(self, name: str) -> Floats:
-        if name not in ("time", "outcome", "solution"):
+        """A case that is yet to happen has no solution. A record that is left out has no time and
+        no outcome, which matters only if its case is in the window by another experience."""
+        if name not in (("time", "outcome", "solution") if self.histories else ("solution",)):
             return self._whole.role(name)
         if name not in self._role_rows:
             kept = self.known if name == "solution" else self._firsts

@@ -56,7 +56,8 @@ class Cases:
 
     def learn(self, steps):
         records = [self._named(x.state) | {"action": x.action, "reward": x.reward} for x in steps]
-        self.base.retain_episode(records, discount=self.game.discount, capacity=self.memory)
+        merging = {"threshold": 0.98, "capacity": self.memory}
+        self.base.retain_episode(records, discount=self.game.discount, **merging)
 
     def __len__(self):
         return len(self.base)

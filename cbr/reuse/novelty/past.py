@@ -22,13 +22,18 @@ _DEPTH = 24  # A case has about as many such neighbours as the log of the number
 _CANDIDATES = 16
 
 
+def _by_draw(table: Table) -> Rows:
+    return sampling.draws(table).argsort()
+
+
 def _sample(table: Table, known: Mask) -> Rows:
     """As `sampling.sample_rows` would choose among the known cases, the lowest draw first."""
-    draws, count = table.derived(sampling.draws), int(np.count_nonzero(known))
-    rows = np.flatnonzero(known & (draws < 1.5 * sampling.SAMPLE_SIZE / max(count, 1) * 2**32))
-    if len(rows) < min(count, sampling.SAMPLE_SIZE):
-        rows = np.flatnonzero(known)
-    return rows[draws.take(rows).argsort()[: sampling.SAMPLE_SIZE]]
+    order, count = table.derived(_by_draw), 4 * sampling.SAMPLE_SIZE
+    while True:
+        rows = order[:count][known.take(order[:count])]
+        if len(rows) >= sampling.SAMPLE_SIZE or count >= len(order):
+            return rows[: sampling.SAMPLE_SIZE]
+        count *= 4
 
 
 class _Neighbours:
