@@ -63,11 +63,20 @@ def test_advice_is_that_of_a_base_of_the_earlier_cases(solution, method):
         kind = "late" if at > 500 and x > 5 else "ab"[x > y]
         cases.append({"id": at, "x": x, "y": y, "at": at, "price": x * y + at / 9, "kind": kind})
     base = memory(schema, cases)
-    for tick, more in ((450, []), (30, []), (699, []), (300, [400]), (450, []), (450, [100, 800])):
-        cases += (added := [cases[at % 700] | {"id": -at, "x": at / 90, "at": at} for at in more])
+    for tick, more in (
+        (450, []),
+        (30, []),
+        (699, []),
+        (300, [400]),
+        (450, []),
+        (450, range(1, 900, 9)),
+    ):
+        cases += (
+            added := [cases[at % 700] | {"id": -at, "x": at / 90, "at": at + 0.5} for at in more]
+        )
         base.add(added)
         earlier = memory(schema, [case for case in cases if case["at"] <= tick])
-        for query in ({"x": 7, "y": 2}, {"x": 14, "y": 13}):
+        for query in ({"x": 7, "y": 2}, {"x": 3, "y": 8}, {"x": 14, "y": 13}):
             found, right = base.recommend(query, as_of=tick), earlier.recommend(query)
             figures = [
                 [x.solution, x.confidence, x.novelty, *(x.interval or ())] for x in (found, right)
