@@ -1326,11 +1326,8 @@ class CaseBase:
 
         scope = keys.scope_in(self.schema, identity)
         with self._lock(Use.QUERY, scope):
-            for module in (
-                "retention.episodes",
-                "decisions.feedback",
-                "decisions.log",
-            ):
+            # With all that a turn needs.
+            for module in ("retention.episodes", "decisions.feedback", "decisions.log"):
                 importlib.import_module(f"cbr.{module}")
             table = warming.warm(self._engine, scope)
             if table is not None and self.schema.solution:

@@ -12,7 +12,6 @@ from cbr.decisions import evidence
 from cbr.engine import Engine
 from cbr.errors import InputError, printable
 from cbr.index import case_times
-from cbr.index.cache import tables
 from cbr.index.time_units import Timed
 from cbr.query.query import Query
 from cbr.retrieval.trace import Trace
@@ -58,8 +57,7 @@ def _time(engine: Engine, query: Query, source: Record) -> tuple[Any, bool]:
     if not field:
         return outcomes.clock(), True
     view = engine.cache.view(query.scope)
-    samples = (table.derived(case_times.sample_time) for table in tables(view))
-    sample = next((each for each in samples if each is not None), None)
+    sample = case_times.sample_time_in(view)
     if sample is None or values.is_date(sample):
         return outcomes.clock(), sample is not None
     tick = outcomes.tick(view)

@@ -62,6 +62,12 @@ def sample_time(table: Table) -> object:
     return value_at(table.case(rows[len(rows) // 2]), table.schema.time) if rows else None
 
 
+def sample_time_in(view: View) -> object:
+    """The `sample_time` of its first table that has one."""
+    samples = (table.derived(sample_time) for table in tables(view))
+    return next((each for each in samples if each is not None), None)
+
+
 def check_now(now: object, table: Table, name: str = "now") -> None:
     stored = table.whole.derived(sample_time)
     if stored is not None and values.is_date(now) != values.is_date(stored):

@@ -193,7 +193,7 @@ class _Adder:
             if warning := self._counted_twice(old, entry, record):
                 yield "twice", warning
             if old.listed and (given or entry.superseded):
-                inherited = old.legacy(entry, old.take_out().history)
+                inherited = old.inherited_by(entry, old.take_out().history)
             elif (inherited := old.give_way(entry, record)) is None and old.listed:
                 return
         changes.put(writing.case_point(entry))

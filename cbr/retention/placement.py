@@ -98,7 +98,8 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
         if self.is_feedback:
             self._forget_feedback(old)
         if self._must_move(old):
-            inherited: list[Event] | None = old.legacy(entry, old.take_out(alone=True).history)
+            taken = old.take_out(alone=True)
+            inherited: list[Event] | None = old.inherited_by(entry, taken.history)
         else:
             inherited = old.give_way(entry, self.record)
         if inherited is not None:

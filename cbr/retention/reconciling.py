@@ -24,11 +24,7 @@ def _name(event: Event) -> Hashable:
 
 
 def _length(history: Sequence[Event]) -> tuple[int, int]:
-    outcomes = (
-        x.outcomes if isinstance(x, Sum) else getattr(x, "reward", None) is not None
-        for x in history
-    )
-    return events.count(history), sum(outcomes)
+    return events.count(history), events.count_outcomes(history)
 
 
 def joined(stored: Sequence[Event], given: Sequence[Event]) -> list[Event]:

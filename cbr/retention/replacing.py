@@ -123,7 +123,7 @@ class Predecessor(NamedTuple):
             history.insert(0, Outcome(events.FIRST, event.at, event.reward))
         return Case(self.record, history)
 
-    def legacy(self, entry: Entry, history: Sequence[Event]) -> list[Event]:
+    def inherited_by(self, entry: Entry, history: Sequence[Event]) -> list[Event]:
         """The events for a record that replaces it. Its outcome outlives one that has none."""
         own = experiences.own_outcome(self.changes.schema, self.record, history)
         rest = [event for event in history if not experiences.is_inherited(event)]
@@ -159,7 +159,7 @@ class Predecessor(NamedTuple):
             self.update_repeat(record)
             return None
         if self.listed or (self.has_repeats and not self.has_state_of(record)):
-            return self.legacy(entry, self.take_out().history)
+            return self.inherited_by(entry, self.take_out().history)
         own = events.reward_in(self.changes.schema, self.record)
         if own is not None and not entry.rated:
             first = Outcome(events.FIRST, events.time_in(self.changes.schema, self.record), own)

@@ -32,8 +32,7 @@ def _time(engine: Engine, key: Key, given: str | float | None) -> str | float:
             engine.time_units.admit([Timed("at", key[0], given)])
         return given
     view = engine.cache.view(scope_of(key[0]))
-    samples = (table.derived(case_times.sample_time) for table in tables(view))
-    sample = next((each for each in samples if each is not None), None)
+    sample = case_times.sample_time_in(view)
     field = engine.store.schema.time
     if sample is None and field:
         raise InputError(

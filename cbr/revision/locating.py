@@ -12,7 +12,7 @@ from cbr.index.histories import Found, Histories
 from cbr.index.table import Table
 from cbr.schema.schema import Schema
 from cbr.storage import events, experiences, history_fields, keys, supersession
-from cbr.storage.events import Event, Merged, Repeat, Time, Varying
+from cbr.storage.events import Event, Merged, Varying
 
 _FEW_PAGES = 8
 
@@ -85,12 +85,6 @@ class Located(NamedTuple):
             return history.events() if history else []
         near = events.in_order(self.histories.pages_of(self.case, self.id))
         return experiences.events_of(self.id, near)
-
-    def time(self, schema: Schema) -> Time:
-        if self.listed is None:
-            return events.time_in(schema, self.record(schema))
-        event: Repeat | Merged = self.listed.event
-        return event.at
 
 
 def locate(engine: Engine, key: Key) -> Located | None:

@@ -60,7 +60,7 @@ def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_i
         if given is not None and schema.time:
             engine.time_units.admit([Timed("at", key[0], given)])
         when = default_time(engine, key, found.record(schema)) if given is None else given
-        since = found.time(schema) if found.listed else None
+        since = found.listed.event.at if found.listed else None
         outcome = Outcome(id, when, earned, found.id, since)
         edits = HistoryEdits(found.histories, store.stamp)
         if event_id is not None:

@@ -180,6 +180,13 @@ def count(history: Iterable[Event]) -> int:
     return 1 + sum(more)
 
 
+def count_outcomes(history: Iterable[Event]) -> int:
+    return sum(
+        x.outcomes if isinstance(x, Sum) else getattr(x, "reward", None) is not None
+        for x in history
+    )
+
+
 def instant(at: Time) -> float:
     return math.nan if at is None else values.instant(at)
 

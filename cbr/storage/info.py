@@ -6,11 +6,10 @@ from typing import Any
 import attrs
 
 from cbr.core import display
-from cbr.core.backend import Point, Scope, Selection
+from cbr.core.backend import Scope, Selection
 from cbr.core.compiled import IS_COMPILED
 from cbr.schema.schema import Schema
-from cbr.storage import history_fields
-from cbr.storage.events import Sum
+from cbr.storage import events, history_fields
 from cbr.storage.store import Store
 
 
@@ -75,13 +74,6 @@ class Info:
         return display.page(f"Cases: {self.cases:,}. Outcomes: {self.outcomes:,}.", self._rows())
 
 
-def _outcomes(point: Point) -> int:
-    return sum(
-        x.outcomes if isinstance(x, Sum) else getattr(x, "reward", None) is not None
-        for x in history_fields.stored([point])
-    )
-
-
 def describe(store: Store, scope: Scope) -> Info:
     pages = store.pages(scope, bodies=False)
     sizes = collections.Counter(point.partition for page in pages for point in page)
@@ -90,7 +82,9 @@ def describe(store: Store, scope: Scope) -> Info:
         for partition, size in sorted(sizes.items(), key=lambda entry: (-entry[1], entry[0]))
     ]
     attached = () if () in scope else store.backend.scroll(Selection(("outcome",), scope))
-    outcomes = sum(_outcomes(point) for page in attached for point in page)
+    outcomes = events.count_outcomes(
+        x for page in attached for point in page for x in history_fields.stored([point])
+    )
     superseded = store.count(scope, "superseded")
     return Info(
         cases=sizes.total(),

@@ -11,6 +11,8 @@ from cbr.cli.terminal import Page, brief
 from cbr.frontend import listing, number_or_text, show
 from cbr.types import Record
 
+_NONE_LOGGED = "No decisions are logged there. `cbr recommend --log` logs one."
+
 
 def _time(text: str | None) -> Any:
     return text and number_or_text(text)
@@ -63,7 +65,7 @@ def decisions(arguments: Arguments) -> None:
     elif found:
         Page(arguments).records(list(map(_row, found)))
     else:
-        Page(arguments).line("No decisions are logged there. `cbr recommend --log` logs one.")
+        Page(arguments).line(_NONE_LOGGED)
 
 
 def _solution(text: str, schema: Schema) -> Any:
@@ -109,7 +111,7 @@ def monitor(arguments: Arguments) -> None:
         return
     page = Page(arguments)
     if not report.periods:
-        page.line("No decisions are logged there. `cbr recommend --log` logs one.")
+        page.line(_NONE_LOGGED)
         return
     rows = [*map(attrs.asdict, report.periods), attrs.asdict(report.total) | {"start": "all"}]
     page.records(rows)
