@@ -253,7 +253,8 @@ class CaseBase:
             now: The date or tick that ages count from; by default the partition's latest.
             as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft, as for `retrieve`.
-            **ranking: The `RankingKeywords`. `k` cases vote, and `half_life` fades old outcomes.
+            **ranking: The `RankingKeywords`. With `k`, so many cases vote in place of the default
+                method. `half_life` fades old outcomes.
 
         Returns:
             The advice, with its evidence. Its `solution` is None if there is no precedent, or
@@ -267,8 +268,8 @@ class CaseBase:
             >>> cases = [{"hp": 10, "move": "flee"}, {"hp": 90, "move": "fight"}]
             >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
             >>> _ = base.add(cases)
-            >>> base.recommend({"hp": 30}).reason
-            '"flee" has 75% of the nearest cases\\' votes.'
+            >>> base.recommend({"hp": 30}).solution
+            'flee'
         """
         from cbr.reuse.policy import Policy
         from cbr.reuse.recommend import recommend
@@ -1247,7 +1248,7 @@ class CaseBase:
             >>> cases = [{"id": 1, "hp": 10, "move": "flee"}, {"id": 2, "hp": 90, "move": "fight"}]
             >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
             >>> _ = base.add(cases)
-            >>> base.to_onnx(io.BytesIO())["solutions"]
+            >>> base.to_onnx(io.BytesIO(), k=1)["solutions"]
             ['fight', 'flee']
         """
         from cbr.export import exporting

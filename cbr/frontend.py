@@ -23,6 +23,8 @@ from cbr.errors import listing, printable, show, unknown
 from cbr.io import cells
 from cbr.io.writing import format_of, write_records
 from cbr.retrieval.text.legs import LEG_FAILED
+from cbr.reuse.attributions import leading
+from cbr.reuse.comparables import laid_out
 from cbr.schema.drafts import draft_of
 from cbr.schema.ranking import KEYS as RANKING_SHAPES
 from cbr.similarity.registry import RECIPES
@@ -44,6 +46,8 @@ __all__ = [
     "is_saved",
     "json_schema",
     "key_text",
+    "laid_out",
+    "leading",
     "listing",
     "log_copier",
     "need_extra",

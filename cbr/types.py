@@ -19,6 +19,7 @@ from cbr.retrieval.feature_curves import Curve
 from cbr.retrieval.result import Match, Plan, Result
 from cbr.reuse.advice import Advice, Option, Step
 from cbr.reuse.attributions import Term
+from cbr.reuse.comparables import Comparable
 from cbr.reuse.conversation import Edit, Edits, Question
 from cbr.revision.audit_report import Audit, Pair, Standing
 from cbr.schema.features import Feature
@@ -31,6 +32,7 @@ __all__ = [
     "Advice",
     "Audit",
     "Code",
+    "Comparable",
     "Comparison",
     "Contribution",
     "Curve",

@@ -7,13 +7,13 @@ from typing import Any
 
 from cbr import Advice, Audit, Comparison, Evaluation, Info, Match, Result, Schema
 from cbr.cli.terminal import Page, brief, counted, figure
-from cbr.frontend import NOT_COMPILED, listing, value_at
+from cbr.frontend import NOT_COMPILED, laid_out, leading, listing, value_at
 from cbr.types import Curve, Edits, Question, Record
 
 _MOST_DIFFERENCES = 2
 _MOST_ROWS = 20
 _MOST_COLUMNS = 10
-_MOST_TERMS = 6
+_MOST_ADJUSTMENTS = 4
 _CURVE_ROWS = 12
 
 
@@ -101,16 +101,17 @@ def advice(page: Page, given: Advice) -> None:
         ]
         page.table(["step", "action", "support", "why", "precedents"], steps)
         return
-    if given.options:
-        _option_table(page, given)
     if given.interval:
-        _contribution_table(page, given)
+        _comparables(page, given)
+    elif given.options:
+        _option_table(page, given)
+        _contributions(page, given)
 
 
 def _option_table(page: Page, given: Advice) -> None:
     columns = {
         "support": [f"{x.support:.0%}" for x in given.options],
-        "probability": ["" if given.interval else f"{x.probability:.0%}" for x in given.options],
+        "probability": [f"{x.probability:.0%}" for x in given.options],
         "expected reward": [_optional(x.expected_reward) for x in given.options],
         "expected cost": [_optional(x.expected_cost) for x in given.options],
         "cases": [str(x.cases) for x in given.options],
@@ -120,15 +121,38 @@ def _option_table(page: Page, given: Advice) -> None:
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     rows = zip((brief(x.solution) for x in given.options), *columns.values(), strict=True)
-    page.table(["option", *columns], list(rows)[: _MOST_TERMS if given.interval else None])
+    page.table(["option", *columns], rows)
 
 
-def _contribution_table(page: Page, given: Advice) -> None:
-    """The largest terms of a numeric estimate, and the sum of the rest."""
-    terms = sorted(given.contributions, key=lambda term: -abs(term.value))
-    page.records([term.to_dict() for term in terms[:_MOST_TERMS]])
-    if rest := terms[_MOST_TERMS:]:
-        page.line(f"The other {len(rest):,} add {figure(sum(term.value for term in rest))}.")
+def _contributions(page: Page, given: Advice) -> None:
+    if terms := leading(given.contributions):
+        first = given.options[0]
+        what = "support" if first.expected_reward is None else "expected reward"
+        page.line(f"The {what} of {brief(first.solution)} is the sum of:")
+        page.table(
+            ["source", "name", "adds"], [[x.source, x.name, f"{x.value:+.3g}"] for x in terms]
+        )
+
+
+def _comparables(page: Page, given: Advice) -> None:
+    """Each case's values that differ from the query's, beside what they change."""
+    rows, query = given.comparables, given.plan.query
+    table = laid_out(rows, _MOST_ADJUSTMENTS)
+    if not table:
+        return
+    names = [name.removeprefix("± ") for name in list(table[0])[2:-2]]
+    asked = [brief(query[name], 16) if name in query else "" for name in names]
+    lines = [["(query)", "", *asked, figure(given.solution), ""]]
+    for row, cells in zip(rows, table, strict=True):
+        moves = []
+        for name, move in zip(names, list(cells.values())[2:-2], strict=True):
+            own = f"{brief(value_at(row.case, name), 16)}: " if name in query else ""
+            moves.append("" if move is None else f"{own}{'+' * (move > 0)}{figure(move)}")
+        lines.append([row.id, figure(row.value), *moves, figure(row.adjusted), f"{row.weight:.0%}"])
+    page.table(["case", "value", *names, "adjusted", "weight"], lines)
+    page.line(
+        "Each case's value is adjusted for how it differs. Their weighted mean is the estimate."
+    )
 
 
 def _optional(number: float | None) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 if cython.compiled:
     from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 
-_contiguous = np.ascontiguousarray
+_contiguous, _zeros = np.ascontiguousarray, np.zeros
 FLOAT = np.dtype(np.float64)
 INT = np.dtype(np.intp)
 INT32 = np.dtype(np.intc)
@@ -36,8 +36,11 @@ class Buffer:
     _view: Any
 
     def __init__(self, array: Any, dtype: Any) -> None:
-        """It is the same array if that has the type and lies in one piece, or else a copy."""
-        self._hold(_contiguous(array, dtype))
+        """It is the same array if that has the type and lies in one piece, or else a copy.
+
+        A number in place of the array gives so many zeros.
+        """
+        self._hold(_zeros(array, dtype) if type(array) is int else _contiguous(array, dtype))
 
     @cython.cfunc
     def _hold(self, array: Any) -> None:

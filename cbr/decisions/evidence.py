@@ -6,7 +6,6 @@ than the advice did. So where only features took part, it is made when the log i
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,6 +17,7 @@ from cbr.retrieval.explain import rows
 from cbr.retrieval.result import Match
 from cbr.reuse.advice import Advice
 from cbr.reuse.attributions import Attribution, Term
+from cbr.reuse.comparables import Comparable
 from cbr.storage.decisions import Cited, Evidence
 
 _DETAILS = ("similarity", "coverage", "breakdown", "reasons", "excerpt")
@@ -44,23 +44,22 @@ def _cited(matches: Sequence[Match], vector_field: str | None) -> list[Cited]:
 
 def of(advice: Advice) -> Evidence:
     query = advice.plan._query
-    feature_set, attribution = query.feature_set, advice._attribution or Attribution((), [])
+    feature_set = advice._feature_set
     settings = feature_set.explained, feature_set.weights.tolist(), feature_set.missing.tolist()
     plan = advice.plan.to_dict()
     plan.pop("vector", None)
-    terms: list[Any] = [
-        ("case", *each) for each in zip(attribution.ids, attribution.values, strict=True)
-    ]
     return Evidence(
         cited=[_cited(option.evidence, query.schema.search.vector) for option in advice.options],
         features=[
             (x[0], x[1], weight, missing) for x, weight, missing in zip(*settings, strict=True)
         ],
-        terms=terms + [(x.source, x.name, x.value) for x in attribution.others],
+        terms=advice._attribution.rows() if advice._attribution else [],
+        comparables=[(x.id, x.value, x.adjustments, x.weight) for x in advice.comparables],
         rest={
             "reasons": [reason.to_dict() for reason in advice.reasons],
             "options": [{name: getattr(x, name) for name in _OPTION} for x in advice.options],
             "steps": [step.to_dict() for step in advice.steps],
+            "weights": advice.weights,
             "exact": advice.exact,
             "plan": plan,
             "timings": advice.timings,
@@ -114,4 +113,7 @@ def to_dict(evidence: Evidence) -> Record:
     others = (Term(*term) for term in evidence.terms if term[0] != "case")
     attribution = Attribution([id for id, _ in cases], [x for _, x in cases], tuple(others))
     terms = [term.to_dict() for term in attribution.terms()]
-    return evidence.rest | {"options": options, "contributions": terms}
+    stored = {match["id"]: match["case"] for option in options for match in option["evidence"]}
+    grid = [Comparable(x[0], stored.get(x[0], {}), *x[1:]).to_dict() for x in evidence.comparables]
+    found = {"options": options, "contributions": terms, "comparables": grid}
+    return {"weights": {}} | evidence.rest | found

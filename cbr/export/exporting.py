@@ -216,6 +216,8 @@ def to_onnx(
         named = unsupported.named(obstacles)
         raise InputError(f"An ONNX model cannot hold {named}, and nothing else has a weight.")
     unsupported.refuse_or_warn(obstacles, leave_out)
+    if advises and table.schema.reuse_settings.method == "auto" and not ranking.is_k_given:
+        warn(unsupported.VOTES_INSTEAD)
 
     # Write the graph and its metadata.
     contents = Contents(

@@ -11,6 +11,11 @@ from cbr.schema.ranking import Ranking
 from cbr.schema.reuse import ReuseSettings
 from cbr.schema.schema import Schema
 
+VOTES_INSTEAD = (
+    "In the model the nearest cases vote, so its advice may differ from the base's own. To have "
+    'both vote, give k, or set method = "vote" under [reuse].'
+)
+
 
 class Obstacle(NamedTuple):
     key: str

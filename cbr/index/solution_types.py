@@ -9,9 +9,11 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from cbr.core import records
 from cbr.core.backend import Partition
 from cbr.core.locks import Use
 from cbr.index.cache import Stream
+from cbr.schema.schema import Schema
 from cbr.schema.solution_type import Tally
 from cbr.storage import events
 from cbr.storage.ingest.checking import Entry
@@ -21,22 +23,27 @@ from cbr.storage.store import Store
 class _Census:
     """The solutions of a whole base, and of each partition."""
 
-    def __init__(self, *, has_outcome_field: bool) -> None:
-        new = functools.partial(Tally, has_outcome_field=has_outcome_field)
+    def __init__(self, schema: Schema) -> None:
+        new = functools.partial(
+            Tally, has_outcome_field=bool(schema.outcome), features=schema.features
+        )
         self.whole = new()
         self._parts: dict[Partition, Tally] = collections.defaultdict(new)
 
-    def see(self, partition: Partition, solution: Any, count: float, rated: bool) -> None:
-        self.whole.see(solution, count, rated=rated)
+    def see(
+        self, partition: Partition, solution: Any, count: float, rated: bool, body: str
+    ) -> None:
+        case = functools.partial(records.decode, body)
+        self.whole.see(solution, count, rated=rated, case=case)
         if partition:
-            self._parts[partition].see(solution, count, rated=rated)
+            self._parts[partition].see(solution, count, rated=rated, case=case)
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
             if entry.solution is not None:
                 history = entry.history or ()
                 rated = entry.rated or any(getattr(x, "reward", None) is not None for x in history)
-                self.see(entry.key[0], entry.solution, events.count(history), rated)
+                self.see(entry.key[0], entry.solution, events.count(history), rated, entry.body)
 
     @property
     def agreed_type(self) -> str | None:
@@ -54,13 +61,15 @@ class SolutionTypeDetector:
 
     def _stored(self) -> _Census:
         store = self._store
-        census = _Census(has_outcome_field=bool(store.schema.outcome))
+        census = _Census(store.schema)
         with store.lock(Use.READ, [()]):
             for table in Stream(store.backend, store.schema, ()):
                 index = table.by_solution()
                 for row in index.solved[: table.size].nonzero()[0].tolist():
-                    rated = bool(index.rated[row])
-                    census.see(table.partitions[row], table.solution(row), table.counts[row], rated)
+                    rated, count = bool(index.rated[row]), table.counts[row]
+                    census.see(
+                        table.partitions[row], table.solution(row), count, rated, table.bodies[row]
+                    )
                 if census.whole.stays_open:
                     break
         return census

@@ -85,6 +85,8 @@ class Table(CaseRows):
         self.frequencies = DocumentFrequencies()
         self.comparers: dict[Hashable, Comparer] = {}
         """The kernels that have been made ready, by a query's feature set."""
+        self.statistics: list[Any] = []
+        """The sums that advice keeps over the cases. Each is told before a row changes."""
         self._at = {reader: at for at, reader in enumerate(schema.readers)}
         self._roles = {role: self._at[reader] for role, reader in schema.role_readers.items()}
         self._quantised: QuantisedCodes | None = None
@@ -188,6 +190,10 @@ class Table(CaseRows):
         """The table that it is a `Window` on, or itself."""
         return self
 
+    def partial_rows(self) -> Rows:
+        """The cases that it stands for only some of the experiences or outcomes of."""
+        return np.zeros(0, np.intp)
+
     def counts_of(self, rows: Rows) -> Floats:
         counts: Floats = self.facts[COUNT].take(rows)
         return counts
@@ -223,6 +229,7 @@ class Table(CaseRows):
         distinct = sum([column.vocabulary.nbytes for column in self.columns])
         arrays = self.values.nbytes * 17 // 16 + self.facts.nbytes + self.histories.nbytes
         arrays += ROW_BYTES * len(self.superseded) + self.terms.nbytes + self.frequencies.nbytes
+        arrays += sum([each.nbytes for each in self.statistics])
         return arrays + self._bytes + distinct + _COLUMN_BYTES * len(self.columns)
 
     @property
@@ -326,6 +333,8 @@ class Table(CaseRows):
         old_size = self.size
         self.reserve(old_size + len(points))
         rows = self._list(points)
+        if self.statistics:
+            self._release([row for row in rows if row < old_size])
         first_serial = self._writes
         self._writes += len(points)
         if self._quantised and self._writes > self._quantised_until:
@@ -353,6 +362,11 @@ class Table(CaseRows):
             for row in rows:
                 if row < old_size:
                     self._quantised.encode(self.values, row, row + 1)
+
+    def _release(self, rows: Iterable[int]) -> None:
+        for row in rows:
+            for each in self.statistics:
+                each.release(self, row)
 
     def _put_one(self, row: int, stamp: int, case: records.Record) -> None:
         self.fields.update(case)
@@ -396,6 +410,7 @@ class Table(CaseRows):
         figures: Any = _BLANK[REWARDS:]
         if history := self.histories.get(key):
             figures = *history.summary(self.has_own_outcome(row)), *self._votes(row, history)
+        self._release([row])
         if self._by_solution:
             self._by_solution.leave(row)
         self.facts[REWARDS:, row] = figures
@@ -407,6 +422,7 @@ class Table(CaseRows):
         if (row := self.row(key)) is None:
             return
         last = self.size - 1
+        self._release([row, last])
         if self._by_solution:
             for changing in {row, last}:
                 self._by_solution.leave(changing)

@@ -164,6 +164,9 @@ class Window(Table):
         kept = figures[:, -1] > 0
         return self._whole.derived(_Scratch).with_figures(rows[kept], figures[kept])
 
+    def partial_rows(self) -> Rows:
+        return self._cut[0] if self.histories else super().partial_rows()
+
     def counts_of(self, rows: Rows) -> Floats:
         counts, known = self._whole.counts_of(rows).tolist(), self._counts
         listed = rows.tolist()

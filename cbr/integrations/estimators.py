@@ -84,7 +84,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"X lacks the schema's {listing(absent)}. It has {listing(table.names)}."
             )
-        reuse = {"method": "vote", **schema.reuse, "type": self._type, "case_sensitive": True}
+        reuse = {**schema.reuse, "type": self._type, "case_sensitive": True}
         ignore = tuple(dict.fromkeys([*schema.ignore, *filter(None, [schema.outcome])]))
         return cases, attrs.evolve(
             schema, solution=solution, outcome=None, ignore=ignore, reuse=reuse

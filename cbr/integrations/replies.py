@@ -73,6 +73,8 @@ def _option(option: Reply) -> Reply:
 def _advice(advice: Reply) -> Reply:
     short = {"solution": advice["solution"]}
     short |= _pick(advice, "confidence", "novelty", "interval", "reason", "steps", "key")
+    if rows := advice["comparables"][:_MOST_EVIDENCE]:
+        short["comparables"] = [_pick(x, "id", "value", "adjusted", "weight") for x in rows]
     short["options"] = list(map(_option, advice["options"]))
     return _cut(short, "options") | _warnings(advice)
 

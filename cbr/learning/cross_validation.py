@@ -25,7 +25,7 @@ from cbr.retrieval.trace import Trace
 from cbr.reuse import recommend
 from cbr.reuse.advice import Advice
 from cbr.reuse.policy import Policy
-from cbr.reuse.warnings import UNUSUAL
+from cbr.reuse.warnings import REMOTE, UNUSUAL
 from cbr.schema.features import Reader
 from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
@@ -129,7 +129,7 @@ def advice(examples: Examples, trial: Trial) -> Iterator[tuple[int, Advice, Engi
                 query = _query(engine, paths.replaced(case, unfit), fold, trial)
                 result = recommend.recommend(engine, query, trial.policy, Trace())
                 # How unusual each case is has its column among the predictions.
-                reported = (x for x in result.warnings if not x.startswith(UNUSUAL))
+                reported = (x for x in result.warnings if not x.startswith((UNUSUAL, REMOTE)))
                 warnings |= dict.fromkeys(reported)
                 yield row, result, engine
                 if trial.progress:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.learning.distance_model import Distance
-from cbr.reuse.cholesky import Cholesky
+from cbr.reuse.kriging.cholesky import Cholesky
 
 SIZE = 200
 

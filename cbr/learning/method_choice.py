@@ -16,9 +16,9 @@ from cbr.learning import kernel_blocks
 from cbr.learning.training_set import TrainingSet
 from cbr.query.query import FeatureSet
 from cbr.retrieval.scoring import comparers, pairwise
-from cbr.reuse import calibration, kriging, voting
+from cbr.reuse import calibration, voting
 from cbr.reuse.intervals import Z90
-from cbr.reuse.regression import SPREAD_OF_MEAN_ERROR
+from cbr.reuse.kriging import numbers
 from cbr.schema.schema import Schema
 from cbr.similarity.measure import Function
 
@@ -124,7 +124,7 @@ def _held_out(training: TrainingSet, block: _Block, decay: float, noise: float) 
     if same_stratum is not None:
         barred = barred | ~same_stratum
     distances = np.where(barred, np.inf, block.distances)
-    closeness = kriging.closeness(np.minimum(distances, 100))
+    closeness = numbers.closeness(np.minimum(distances, 100))
     kriged, widths = [], []
     for factor in _NOISES:
         noises = factor * noise / training.counts[rows]
@@ -136,7 +136,7 @@ def _held_out(training: TrainingSet, block: _Block, decay: float, noise: float) 
             variances = roots**-2
         else:
             variances = np.linalg.inv(inverse * same_group).diagonal()
-        scales = SPREAD_OF_MEAN_ERROR * closeness @ np.abs(solved[:, :1] / roots)
+        scales = numbers.SPREAD_OF_MEAN_ERROR * closeness @ np.abs(solved[:, :1] / roots)
         widths.append(scales * np.sqrt(variances).reshape(-1, 1))
     voted, voters = _voted(training, rows, distances)
     return _HeldOut(np.array(kriged), np.array(widths), voted, voters)
@@ -214,7 +214,7 @@ class _Candidates:
         if_recurring = np.maximum(_LEAST_ERROR_SHARE, 1 / np.sqrt(counts))
         error_shares = np.where(counts >= _OFTEN, if_recurring, 1)
         support = calibration.supports(truths + error_shares[:, None] * (guesses - self._centred))
-        return calibration.temperature(support, truths, self._training.counts.sum())
+        return calibration.temperature(support, truths, self._training.counts.sum(), steps=4)
 
     def smoothing(self, sharpness_at: int, k_at: int) -> float:
         voted = self.held_out.voted[sharpness_at, k_at]
@@ -235,6 +235,7 @@ def choose(
     """k and the keys of `[reuse]`. `schema` has the fitted features, decay and noise."""
     settings = schema.reuse_settings
     assert settings.noise is not None, "the noise has been fitted"
+    assert settings.decay is not None, "and so has the decay"
 
     # Measure the distances within enough of the blocks.
     weights = {name: each.weight for name, each in schema.features.items() if each.weight}
@@ -262,7 +263,7 @@ def choose(
         "decay": settings.decay,
         "noise": three_digits(_NOISES[mix.noise_at] * noise),
         "blend": mix.blend,
-        "neighbours": settings.neighbours if "neighbours" in schema.reuse else _NEIGHBOURS,
+        "neighbours": settings.neighbours or _NEIGHBOURS,
         "sharpness": _SHARPNESS[sharpness_at],
     }
 

@@ -1,7 +1,7 @@
 """A query, as the stages after parsing see it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import attrs
@@ -44,6 +44,11 @@ class FeatureSet:
     explained: tuple[tuple[str, bool, bool], ...]
     """For a breakdown: each one's name, whether a near value is a related category, and whether
     it ignores missing values."""
+    names: tuple[str, ...] = ()
+    has_ramps: bool = False
+    """Whether each measure is a straight ramp or equality, and gives a missing value 0."""
+    origin: Hashable = None
+    """If advice has learned its weights, what stays the same as they change."""
 
     @classmethod
     def of(cls, schema: Schema, weights: Mapping[str, float]) -> "FeatureSet":
@@ -54,6 +59,8 @@ class FeatureSet:
         numbered = list(enumerate(features))
         return cls(
             features=features,
+            names=tuple(weights),
+            has_ramps=all(each.ramp and not each.missing for each in features),
             columns=np.array(columns, np.intp),
             weights=scaled,
             shares=scaled / scaled.sum(),

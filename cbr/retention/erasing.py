@@ -74,6 +74,7 @@ def _scrub(erasure: Erasure, evidence: Evidence) -> None:
         (source, "" if source == "case" and is_gone(name) else name, value)
         for source, name, value in evidence.terms
     ]
+    evidence.comparables = [row for row in evidence.comparables if not is_gone(row[0])]
     for step in evidence.rest["steps"]:
         step["precedents"] = [id for id in step["precedents"] if not is_gone(id)]
 

@@ -18,11 +18,11 @@ from cbr.retrieval.explain.contributions import Contribution
 from cbr.retrieval.explain.excerpts import Excerpt, excerpt
 from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.text.route import Route
-from cbr.schema.ranking import Ranking
+from cbr.schema.ranking import KEYS, Ranking
 from cbr.storage import keys
 
 _FIGURES = ("id", "score", "similarity", "count")
-_RANKING_KEYS = tuple(attrs.fields_dict(Ranking))
+_RANKING_KEYS = tuple(name for name in attrs.fields_dict(Ranking) if name in KEYS)
 _ranking_values = operator.attrgetter(*_RANKING_KEYS)
 
 

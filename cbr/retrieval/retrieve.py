@@ -124,7 +124,8 @@ def _scorer(
     scorer = Scorer(query, table, engine.plugins.measures, text, now)
     least = query.ranking.min_similarity
     if least and (text or query.ranking.rerank):
-        absolute.keep_to(scorer, least)
+        # A scorer of features alone does this itself, for its score is the similarity.
+        scorer.keep_to(absolute.reaching(scorer, least))
     return scorer
 
 

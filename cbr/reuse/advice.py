@@ -6,13 +6,15 @@ from typing import Any, Literal
 import attrs
 
 from cbr.core import display
-from cbr.query.query import Query
+from cbr.query.query import FeatureSet, Query
 from cbr.retrieval.explain.reasons import Reason
 from cbr.retrieval.result import Match, Plan, briefly
 from cbr.retrieval.scoring.top_k import TIE_SCALE
 from cbr.retrieval.trace import Trace
-from cbr.reuse.attributions import Attribution, Term
+from cbr.reuse import comparables
+from cbr.reuse.attributions import Attribution, Term, leading
 from cbr.reuse.beliefs import CERTAIN, Draw
+from cbr.reuse.comparables import Comparable, Grid
 
 _COLUMNS = ("solution", "probability", "support", "expected_reward", "expected_cost", "cases")
 Action = Literal["kept", "added", "removed"]
@@ -27,7 +29,7 @@ class Option:
         support: Its share of the nearest cases' votes, or of their kriged influence.
         expected_reward: The reward that it is expected to earn here; None if no case has one.
         cases: How many cases stand behind it.
-        evidence: The best hundred of them, or `k` if that is more.
+        evidence: The nearest of them: ten under "auto" and otherwise a hundred, or `k` if more.
         probability: The chance that it is the right solution; or with outcomes, that it is the
             best one. The advised option's is the `confidence`, unless it is an estimate.
         expected_cost: With `costs`, what it is expected to cost as the advice; else None.
@@ -100,6 +102,7 @@ class Verdict:
     _attribution: Attribution | None = attrs.field(default=None, repr=False)
     steps: list[Step] = attrs.field(factory=list, repr=False)
     _draw: Draw = attrs.field(default=CERTAIN, repr=False)
+    _grid: Grid | None = attrs.field(default=None, repr=False)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -133,9 +136,17 @@ class Advice(Verdict):
     warnings: list[str]
     novelty: float | None = None
     key: dict[str, str] | None = attrs.field(default=None, repr=False)
+    _feature_set: FeatureSet = attrs.field(repr=False)
 
     @classmethod
-    def of(cls, verdict: Verdict, query: Query, trace: Trace, novelty: float | None) -> "Advice":
+    def of(
+        cls,
+        verdict: Verdict,
+        query: Query,
+        weighed: FeatureSet,
+        trace: Trace,
+        novelty: float | None,
+    ) -> "Advice":
         return cls(
             solution=verdict.solution,
             confidence=verdict.confidence,
@@ -146,6 +157,8 @@ class Advice(Verdict):
             attribution=verdict._attribution,
             steps=verdict.steps,
             draw=verdict._draw,
+            grid=verdict._grid,
+            feature_set=weighed,
             exact=trace.exact,
             plan=Plan(query, trace.route),
             timings=trace.timings,
@@ -165,6 +178,19 @@ class Advice(Verdict):
     def contributions(self) -> list[Term]:
         """Rows that sum to an estimate, or to the first option's expected reward or support."""
         return self._attribution.terms() if self._attribution else []
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each queried feature's share in how alike the cases were found. They sum to 1.
+
+        Under "auto" they are learned from the cases, unless the schema or the call has weights.
+        """
+        return dict(zip(self._feature_set.names, self._feature_set.shares.tolist(), strict=True))
+
+    @property
+    def comparables(self) -> list[Comparable]:
+        """For a number, up to ten near cases with their adjustments, the heaviest first."""
+        return self._grid.rows(self.solution) if self._grid and self.interval else []
 
     def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
         """Give the same as plain values.
@@ -196,6 +222,8 @@ class Advice(Verdict):
             "options": [option.to_dict() for option in self.options],
             "steps": [step.to_dict() for step in self.steps],
             "contributions": [term.to_dict() for term in self.contributions],
+            "weights": self.weights,
+            "comparables": [row.to_dict() for row in self.comparables],
             "exact": self.exact,
             "plan": self.plan.to_dict(),
             "timings": dict(self.timings),
@@ -222,4 +250,8 @@ class Advice(Verdict):
     def _repr_html_(self) -> str:
         names = ("solution", "confidence", "novelty", "interval")
         verdict = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-        return display.page(self.reason, [verdict], self._rows(), warnings=self.warnings)
+        if self.interval:
+            tables = [comparables.laid_out(self.comparables)]
+        else:
+            tables = [self._rows(), [term.to_dict() for term in leading(self.contributions)]]
+        return display.page(self.reason, [verdict], *tables, warnings=self.warnings)

@@ -12,6 +12,7 @@ from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
 
 MOST_NAMED = 1000
+_OTHERS = "other cases"
 
 
 @attrs.frozen
@@ -19,9 +20,9 @@ class Term:
     """One row of an advice's contributions.
 
     Attributes:
-        source: "case", "adjustment" for a feature's slope, or "prior" for all else.
+        source: "case", "adjustment" for a feature's part in a trend, or "prior" for all else.
         name: The case's id, or the feature. A prior is the "partition", "bounds" for what keeps
-            the sum in its range, or "other cases" for those past the largest thousand.
+            the sum in its range, or "other cases" for those that matter too little to be named.
         value: What it adds.
     """
 
@@ -38,35 +39,85 @@ class Term:
         return {"source": self.source, "name": self.name, "value": self.value}
 
 
+def leading(terms: Sequence[Term], count: int = 5) -> list[Term]:
+    """Shorten an advice's contributions for a reader. They keep their sum.
+
+    Args:
+        terms: The contributions.
+        count: How many cases keep rows of their own. So do half as many adjustments.
+
+    Returns:
+        The cases that matter most, the other cases as one row, and then the rest likewise.
+    """
+    cases = [x for x in terms if x.source == "case" or (x.source, x.name) == ("prior", _OTHERS)]
+    named = [x for x in cases if x.source == "case"][:count]
+    moves = [x for x in terms if x.source == "adjustment"]
+    rest = {
+        Term("prior", _OTHERS, 0): [x for x in cases if x not in named],
+        Term("adjustment", "other features", 0): moves[(count + 1) // 2 :],
+    }
+    sums = [
+        [attrs.evolve(term, value=math.fsum(x.value for x in each))] if each else []
+        for term, each in rest.items()
+    ]
+    priors = [x for x in terms if x.source == "prior" and x.name != _OTHERS]
+    return [*named, *sums[0], *moves[: (count + 1) // 2], *sums[1], *priors]
+
+
 class Attribution(msgspec.Struct, frozen=True, eq=False):
     ids: Sequence[str]
     values: list[float]
     others: tuple[Term, ...] = ()
+    features: Sequence[str] = ()
+    adjustments: Sequence[float] = ()
+    """One for each of the features."""
+    named: int = MOST_NAMED
+    """How many cases have rows of their own."""
 
     @classmethod
     def of(
-        cls, table: Table, rows: Rows, values: Floats | list[float], prior: float = 0.0
+        cls,
+        table: Table,
+        rows: Rows,
+        values: Floats | list[float],
+        prior: float = 0.0,
+        features: Sequence[str] = (),
+        adjustments: Sequence[float] = (),
+        named: int = MOST_NAMED,
     ) -> "Attribution":
         others = [Term("prior", "partition", float(prior))] if prior else []
         if len(rows) > MOST_NAMED:
             values = np.asarray(values)
             # Cases that weigh the same are all named or all summed, so no order can matter.
-            named = np.abs(values) > np.partition(np.abs(values), -MOST_NAMED - 1)[-MOST_NAMED - 1]
-            others.append(Term("prior", "other cases", math.fsum(values[~named].tolist())))
-            rows, values = rows[named], values[named]
+            largest = (
+                np.abs(values) > np.partition(np.abs(values), -MOST_NAMED - 1)[-MOST_NAMED - 1]
+            )
+            others.append(Term("prior", _OTHERS, math.fsum(values[~largest].tolist())))
+            rows, values = rows[largest], values[largest]
         listed = values if isinstance(values, list) else values.tolist()
-        return cls(table.shown_ids(rows), listed, tuple(others))
+        return cls(table.shown_ids(rows), listed, tuple(others), features, adjustments, named)
 
     def plus(self, terms: Sequence[Term]) -> "Attribution":
-        return Attribution(self.ids, self.values, (*self.others, *terms))
+        return msgspec.structs.replace(self, others=(*self.others, *terms))
 
     def bounded(self, raw: float, kept: float) -> "Attribution":
         """With the row that takes its sum from `raw` to `kept`."""
         moved = abs(kept - raw) > 1e-13 * abs(raw)
         return self.plus([Term("prior", "bounds", float(kept - raw))]) if moved else self
 
-    def terms(self) -> list[Term]:
-        """The cases, the largest first, and then the rest."""
+    def rows(self) -> list[tuple[Any, str, float]]:
+        """The fields of each term: the cases, the largest first, and then the rest."""
         cases = sorted(zip(self.ids, self.values, strict=True))
         cases.sort(key=lambda case: -abs(case[1]))
-        return [*(Term("case", id, value) for id, value in cases if value), *self.others]
+        rows = [("case", id, value) for id, value in cases[: self.named] if value]
+        others = [(each.source, each.name, each.value) for each in self.others]
+        unnamed = [value for _, value in cases[self.named :]]
+        unnamed += [value for *what, value in others if what == ["prior", _OTHERS]]
+        if any(unnamed):
+            rows.append(("prior", _OTHERS, math.fsum(unnamed)))
+        moves = sorted(zip(self.features, self.adjustments, strict=True), key=lambda x: -abs(x[1]))
+        rows += [("adjustment", name, value) for name, value in moves if value]
+        return rows + [row for row in others if row[:2] != ("prior", _OTHERS)]
+
+    def terms(self) -> list[Term]:
+        return [Term(*row) for row in self.rows()]

@@ -3,18 +3,15 @@
 import math
 
 import cython
-import numpy as np
-from cython.cimports.libc.math import exp2, log, log2
+from cython.cimports.libc.math import exp, exp2, log, log2
 
 from cbr.core.arrays import Floats
 from cbr.core.buffers import FLOAT, Buffer
 
-TEMPERATURE = 0.7
-_TEMPERATURES = np.geomspace(0.1, 4, 20)
-_PRIOR_PRECISION = 2.0  # One over twice the prior variance of the log temperature.
-_LOGS = np.log(_TEMPERATURES)
-_PRIOR_LOSSES = _PRIOR_PRECISION * (_LOGS - math.log(TEMPERATURE)) ** 2
-_TRIED = cython.declare(Buffer, Buffer(_TEMPERATURES, FLOAT))
+_USUAL = cython.declare(cython.double, 0.7)
+_PRIOR_PRECISION = cython.declare(cython.double, 2)  # One over twice the log's prior variance.
+_HALVINGS = cython.declare(cython.int, 7)  # The temperatures 4, 2, 1 and so on.
+_HOTTEST = cython.declare(cython.double, 4)
 _MISLABELLED = cython.declare(cython.double, 1e-3)
 
 
@@ -60,6 +57,7 @@ def supports(scores: Floats) -> Floats:
 def probabilities(support: Floats, temperature: float, cases: float) -> Floats:
     """A softmax of the log support.
 
+    >>> import numpy as np
     >>> probabilities(np.array([1.0, 0.0]), 0.5, cases=1e9).round(3).tolist()
     [0.992, 0.008]
     """
@@ -69,22 +67,53 @@ def probabilities(support: Floats, temperature: float, cases: float) -> Floats:
     return chances.array
 
 
-def temperature(support: Floats, truths: Floats, cases: float) -> float:
+@cython.cfunc
+def _add_losses(
+    odds: cython.p_double,
+    truth: cython.p_double,
+    classes: cython.Py_ssize_t,
+    losses: cython.p_double,
+) -> None:
+    """One problem's log loss under a temperature, and under each halving of that."""
+    for trial in range(_HALVINGS):
+        total = 0.0
+        for at in range(classes):
+            if truth[at] > 1e-9:
+                losses[trial] -= truth[at] * log(odds[at] + _MISLABELLED)
+            odds[at] *= odds[at]
+            total += odds[at]
+        for at in range(classes):
+            odds[at] /= total
+
+
+def temperature(support: Floats, truths: Floats, cases: float, steps: cython.int = 1) -> float:
     """That under which held-out truths are likeliest. With few, it stays near the usual one.
 
-    Both arrays have a row for each held-out problem, and a column for each class.
+    Both arrays have a row for each held-out problem, and a column for each class. So many `steps`
+    are tried to each halving of the temperature: more problems can tell finer ones apart.
     """
     classes: cython.Py_ssize_t = support.shape[1]
     logits, true = Buffer(support.copy(), FLOAT), Buffer(truths, FLOAT)
-    chances, losses = Buffer(np.empty(classes), FLOAT), Buffer(_PRIOR_LOSSES.copy(), FLOAT)
+    odds, losses = Buffer(classes, FLOAT), Buffer(steps * _HALVINGS, FLOAT)
     assert logits.size == true.size
     for row in range(logits.size // classes):
         own, truth = logits.floats_from(row * classes), true.floats_from(row * classes)
         _to_logits(own, classes, cases)
-        for trial in range(losses.size):
-            _softmax(own, classes, _TRIED.floats[trial], chances.floats)
-            for at in range(classes):
-                if truth[at] > 1e-9:
-                    losses.floats[trial] -= truth[at] * log(chances.floats[at] + _MISLABELLED)
-    likelihoods = np.exp(losses.array.min() - losses.array)
-    return math.exp(likelihoods.dot(_LOGS) / likelihoods.sum())
+        for step in range(steps):
+            _softmax(own, classes, _tried(step * _HALVINGS, steps), odds.floats)
+            _add_losses(odds.floats, truth, classes, losses.floats_from(step * _HALVINGS))
+
+    least: float = math.inf
+    for trial in range(losses.size):
+        losses.floats[trial] += _PRIOR_PRECISION * log(_tried(trial, steps) / _USUAL) ** 2
+        least = min(least, losses.floats[trial])
+    total = weighed = 0.0
+    for trial in range(losses.size):
+        likelihood = exp(least - losses.floats[trial])
+        total, weighed = total + likelihood, weighed + likelihood * log(_tried(trial, steps))
+    return exp(weighed / total)
+
+
+@cython.cfunc
+def _tried(trial: cython.Py_ssize_t, steps: float) -> float:
+    return _HOTTEST / exp2(trial % _HALVINGS + (trial // _HALVINGS) / steps)

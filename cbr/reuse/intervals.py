@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cbr.reuse.advice import Option, Verdict
 from cbr.reuse.attributions import Attribution
+from cbr.reuse.comparables import Grid
 from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.schema import Schema
 
@@ -21,11 +22,35 @@ class Estimate(NamedTuple):
     options: list[Option]
     reason: str
     attribution: Attribution
+    grid: Grid
+    may_skew: bool = False
 
 
 def bounds(schema: Schema, summary: SolutionSummary) -> tuple[float, float]:
     """The schema's, or else from 0 up if no solution is below 0."""
     return schema.reuse_settings.bounds or (0.0 if summary.lowest >= 0 else -math.inf, math.inf)
+
+
+def _is_skewed(summary: SolutionSummary) -> bool:
+    """Whether the solutions are amounts above 0 with a long upper tail, as prices are."""
+    return summary.lowest > 0 and summary.highest - summary.mean > 2 * (
+        summary.mean - summary.lowest
+    )
+
+
+def _log_normal_margins(mean: float, margin: float) -> tuple[float, float]:
+    """Below and above the mean, for a log-normal truth with the variance of a normal one's margin.
+
+    >>> [round(x, 1) for x in _log_normal_margins(100, 1) + _log_normal_margins(100, 120)]
+    [1.0, 1.0, 72.4, 136.6]
+    """
+    deviation = math.sqrt(math.log1p(min(margin / Z90 / mean, 1e9) ** 2))
+    median = mean * math.exp(-(deviation**2) / 2)
+    below, above = (
+        mean - median / math.exp(Z90 * deviation),
+        median * math.exp(Z90 * deviation) - mean,
+    )
+    return below, max(above, margin)
 
 
 def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote: float) -> Verdict:
@@ -44,6 +69,9 @@ def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote
         margin, explained = (abs(estimate.value) or 1) * uncertainty, 1 - uncertainty
     low, high = bounds(schema, summary)
     value = min(max(estimate.value, low), high)
+    below = above = margin
+    if estimate.may_skew and value > 0 and _is_skewed(summary):
+        below, above = _log_normal_margins(value, margin)
     held = (
         "" if value == estimate.value else f" It is held at the bound, from {estimate.value:.5g}."
     )
@@ -52,6 +80,7 @@ def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote
         max(0.0, explained),
         estimate.options,
         estimate.reason + held,
-        interval=(max(value - margin, low), min(value + margin, high)),
+        interval=(max(value - below, low), min(value + above, high)),
         attribution=estimate.attribution.bounded(estimate.value, value),
+        grid=estimate.grid,
     )

@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Sequence
 
+import attrs
+
 from cbr.engine import Engine
-from cbr.index.cache import tables
 from cbr.index.table import Table
-from cbr.query.query import Query
+from cbr.query.query import FeatureSet, Query
 from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.retrieve import build_scorer, load
 from cbr.retrieval.scoring.scorer import Scorer
@@ -23,6 +24,8 @@ from cbr.reuse import (
 )
 from cbr.reuse.advice import Advice, Verdict
 from cbr.reuse.intervals import Estimate
+from cbr.reuse.kriging import classes, fitting, numbers, options
+from cbr.reuse.kriging.model import Model
 from cbr.reuse.novelty import assessment
 from cbr.reuse.novelty.features import FeatureSimilarity
 from cbr.reuse.option_scores import OptionScores
@@ -40,7 +43,8 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
     trace.warnings = [*warnings.of_task(task), *trace.warnings]
 
     # Reuse them.
-    found = _reuse(task, scorer)
+    model = task.model(scorer, task.target) if task.kriged else None
+    found = _reuse(engine, task, scorer, model, trace)
 
     # Say how far the result can be trusted.
     novelty = assessment.assess(engine, task, scorer)
@@ -53,46 +57,68 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
         trace.warnings += warnings.of_novelty(task, novelty)
     trace.lap("score")
 
-    advice = Advice.of(verdict, query, trace, novelty.value)
+    advice = Advice.of(verdict, query, (model or query).feature_set, trace, novelty.value)
     adapter = query.schema.reuse_settings.adapt
     return adaptation.adapted(engine, query, advice, adapter) if adapter else advice
 
 
-def _reuse(task: Task, scorer: Scorer) -> Verdict | Estimate:
+def _reuse(
+    engine: Engine, task: Task, scorer: Scorer, model: Model | None, trace: Trace
+) -> Verdict | Estimate:
     """A number is estimated, plans are merged, and any other solution is chosen among options."""
+    query, policy, summary = task.query, task.policy, task.summary
     if task.numeric:
-        estimate = _estimate(task, scorer)
-        return estimate or selection.no_precedent(task.query, [], tried=task.summary.count > 0)
-    if task.query.schema.has_plans:
-        return planning.advise(scorer, task.policy, task.now, task.summary)
-    scores = _score_options(task, scorer)
-    return selection.select(scorer, task.policy, scores, task.summary, by_reward=task.by_reward)
+        if model:
+            estimate = numbers.estimate(fitting.weighed(scorer, model), model, summary)
+        else:
+            estimate = regression.by_vote(scorer, summary, task.now)
+        return estimate or selection.no_precedent(query, [], tried=summary.count > 0)
+    if query.schema.has_plans:
+        return planning.advise(scorer, policy, task.now, summary)
+    scores = _score_options(task, scorer, model)
+    if model and policy.among and not (scores.options or query.ranking.minimums):
+        tried = summary.labels & (task.legal or summary.labels)
+        if tried:
+            return _by_overall_record(engine, task)
+    if scores.options and scores.remote:
+        trace.warnings.append(warnings.of_remote_options(task, scores.remote))
+    return selection.select(scorer, policy, scores, summary, by_reward=task.by_reward)
 
 
-def _estimate(task: Task, scorer: Scorer) -> Estimate | None:
-    if not task.kriged:
-        return regression.by_vote(scorer, task.summary, task.now)
-    # Kriging starts from the mean of the cases that pass `where`.
-    mean = solutions.mean(task.passing_where(scorer)) if task.query.where else task.summary.mean
-    return regression.by_kriging(scorer, task.summary, mean)
-
-
-def _score_options(task: Task, scorer: Scorer) -> OptionScores:
+def _score_options(task: Task, scorer: Scorer, model: Model | None) -> OptionScores:
     legal, summary = task.legal, task.summary
-    filtered = bool(task.query.where)
-    if task.by_reward and task.kriged:
-        cases = task.passing_where(scorer) if filtered else ((x, None) for x in tables(task.view))
-        estimate = functools.partial(rewards.by_kriging, scorer, rewards.overall(cases), task.now)
-        return option_scores.by_reward(scorer, legal, summary, estimate)
+    if model:
+        scorer = fitting.weighed(scorer, model)
+    if model and task.by_reward:
+        estimate = functools.partial(options.estimate, scorer, model, task.now)
+        return option_scores.by_reward(scorer, legal, summary, estimate, kriged=True)
     if task.by_reward:
         estimate = functools.partial(rewards.by_vote, scorer, task.now)
         return option_scores.by_reward(scorer, legal, summary, estimate)
-    if task.kriged:
-        frequencies = (
-            solutions.frequencies(task.passing_where(scorer)) if filtered else summary.seen
-        )
-        return option_scores.by_kriging(scorer, legal, summary, frequencies)
+    if model:
+        return classes.score(scorer, model, legal, summary)
     return option_scores.by_vote(scorer, legal, summary)
+
+
+def _by_overall_record(engine: Engine, task: Task) -> Verdict:
+    """No case is like the query, and yet one of `among` must be taken. So all count alike."""
+    query = attrs.evolve(
+        task.query,
+        feature_set=FeatureSet.of(task.query.schema, {}),
+        asked=[],
+        empty=True,
+    )
+    trace = Trace()
+    task = Task.of(engine, query, task.policy, task.view, trace)
+    scorer = build_scorer(engine, query, task.view, trace, task.rows_to_keep)
+    verdict = _reuse(engine, task.with_nearby_outcomes(scorer), scorer, None, trace)
+    assert isinstance(verdict, Verdict)
+    if not any(option.cases for option in verdict.options):
+        return verdict
+    why = "No case is like the query in any way, so the options' overall record decides."
+    return attrs.evolve(
+        verdict, reason=f"{why} {verdict.reason.replace('in cases like this', 'over all cases')}"
+    )
 
 
 def _withhold_if_unsure(verdict: Verdict, policy: Policy, novelty: float | None) -> Verdict:
@@ -124,3 +150,8 @@ def warm_up(engine: Engine, table: Table) -> None:
     feature_set = engine.parser.whole_feature_set
     if table.size and feature_set.features:
         FeatureSimilarity(engine, table, feature_set).reference()
+        if table.schema.solution:
+            query = engine.parser.stored_case(table.case(0), engine.parser.ranking({}))
+            task = Task.of(engine, query, Policy(), table, Trace())
+            if task.kriged and query.asked:
+                fitting.model(query, table, task.target, None)

@@ -1,16 +1,17 @@
-"""A numeric solution: kriged, or the neighbours' weighted mean, adapted where that helps."""
+"""A numeric solution by vote: the neighbours' weighted mean, adapted where that helps."""
 
 import numpy as np
 
 from cbr.core.arrays import Floats
 from cbr.index import case_outcomes
-from cbr.index.table import Table
+from cbr.retrieval.matching import matches
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
-from cbr.reuse import kriging, rewards, solutions, voting
+from cbr.reuse import comparables, rewards, solutions, voting
 from cbr.reuse.advice import Option
-from cbr.reuse.attributions import Attribution, Term
+from cbr.reuse.attributions import Attribution
+from cbr.reuse.comparables import Grid
 from cbr.reuse.intervals import Z90, Estimate
 from cbr.reuse.solutions import SolutionSummary
 from cbr.similarity import abilities
@@ -19,10 +20,6 @@ NEIGHBOURHOOD = 60
 """The cases from which slopes are learned and errors measured."""
 PENALTIES = (1e-6, 1.0, 5.0, 25.0)
 CLEARLY_BETTER, MOST_LEVERAGE = 0.9, 0.7
-_ENOUGH_REPEATS = 8  # Fewer cannot show how far the solutions of one problem vary.
-_BORROWED = 8  # How many repeats the other problems' scatter counts for, beside the query's own.
-SPREAD_OF_MEAN_ERROR = 1.2533
-"""A normal error's standard deviation over its mean size."""
 
 
 def _differences(scorer: Scorer, top: TopK) -> Floats:
@@ -85,15 +82,14 @@ def _slopes(differences: Floats, numbers: Floats, held_out: Floats) -> tuple[Flo
     return best, error
 
 
-def _options(scorer: Scorer, top: TopK) -> list[Option]:
+def options(scorer: Scorer, top: TopK) -> list[Option]:
     """The voters, by their solutions."""
-
-    most = voting.most_evidence(scorer.query)
-    options = list(voting.Vote(scorer, top).options(most).values())
-    total = sum(option.support for option in options)
-    for option in options:
+    most = max(scorer.query.ranking.k, voting.EVIDENCE)
+    listed = list(voting.Vote(scorer, top).options(most).values())
+    total = sum(option.support for option in listed)
+    for option in listed:
         option.probability = option.support / total
-    return options
+    return listed
 
 
 def _weights(scorer: Scorer, top: TopK, summary: SolutionSummary, now: float) -> Floats:
@@ -127,7 +123,10 @@ def by_vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | 
             differences = _differences(scorer, around)
             held_out = _held_out_mean(scorer, differences)
             slopes, error = _slopes(differences, numbers[around.rows], held_out)
-        shifts = -slopes * (weights @ _differences(scorer, top)) if slopes.any() else slopes
+        moves = np.zeros((len(top.rows), len(slopes)))
+        if slopes.any():
+            moves = -slopes * _differences(scorer, top)
+        shifts = weights @ moves
     own = numbers[top.rows]
     anchor = own[weights.argmax()]  # So that equal solutions give exactly that number.
     value = float(anchor + weights @ (own - anchor) + shifts.sum())
@@ -137,54 +136,16 @@ def by_vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | 
     # No case vouches for the part of an adaptation that passes every solution seen nearby.
     seen = numbers[np.concatenate([around.rows, top.rows])]
     beyond = (value - float(np.clip(value, seen.min(), seen.max()))) / Z90
-    moves = zip(query.feature_set.features, shifts.tolist(), strict=True)
-    adjustments = [Term("adjustment", each.name, shift) for each, shift in moves if shift]
+    names, few = query.feature_set.names, np.arange(min(len(own), comparables.MOST))
     how = ", adapted to the query's differences" if slopes.any() else ""
     return Estimate(
         value=value,
         error=error + beyond * beyond,
         cases=len(around.rows),
-        options=_options(scorer, top),
+        options=options(scorer, top),
         reason=f"The weighted mean of the {len(top.rows)} nearest cases{how}.",
-        attribution=Attribution.of(table, top.rows, weights * own).plus(adjustments),
+        attribution=Attribution.of(
+            table, top.rows, weights * own, features=names, adjustments=shifts.tolist()
+        ),
+        grid=Grid(matches(scorer, top.part(few)), own[few], weights[few], names, moves[few]),
     )
-
-
-def by_kriging(scorer: Scorer, summary: SolutionSummary, mean: float) -> Estimate | None:
-    table, query = scorer.table, scorer.query
-    top = voting.nearest(scorer, kriging.neighbours(query), table.derived(solutions.with_number))
-    if not len(top.rows) or not 0 < summary.variance < np.inf:
-        return by_vote(scorer, summary, 0.0)
-    fit = kriging.Kriging(scorer, top, table.counts[top.rows])
-    top = fit.top
-    centred = solutions.as_numbers(table)[top.rows] - mean
-    terms = fit.influences * centred
-    return Estimate(
-        value=mean + float(terms.sum()),
-        error=_kriging_error(table, fit, centred, terms.sum(), summary.variance),
-        cases=len(top.rows),
-        options=_options(scorer, top.part(top_k.with_ties(top.scores, query.ranking.k))),
-        reason=f"Kriged from the {len(top.rows)} nearest cases.",
-        attribution=Attribution.of(table, top.rows, terms, mean),
-    )
-
-
-def _kriging_error(
-    table: Table, fit: kriging.Kriging, centred: Floats, estimate: float, variance: float
-) -> float:
-    """The squared error to expect. `centred` and `estimate` are less the partition's mean."""
-    truths, guesses, deviations = fit.held_out(centred[:, None])
-    counts = table.counts[fit.top.rows]
-    scatter = counts * (centred - truths[fit.site, 0]) ** 2  # Among cases with the same problem.
-    repeats = counts.sum() - len(truths)
-    if fit.distances[0] < 1e-12 and fit.counts[0] > 1 and repeats >= _ENOUGH_REPEATS:
-        # The query's own problem has come up before, and shows directly how its solution varies.
-        pooled = scatter[fit.site == 0].sum() + _BORROWED * scatter.sum() / repeats
-        own_variance = pooled / (fit.counts[0] - 1 + _BORROWED)
-        return float(own_variance * (1 + 1 / fit.counts[0]) + (estimate - truths[0, 0]) ** 2)
-    error = variance
-    if len(truths) > 1:
-        scale = kriging.closeness(fit.distances) @ (np.abs(truths - guesses)[:, 0] / deviations)
-        error = float((SPREAD_OF_MEAN_ERROR * scale) ** 2) * (fit.variance + fit.noise)
-        error *= table.schema.reuse_settings.spread**2
-    return float(max(error, scatter.sum() / (repeats + _ENOUGH_REPEATS)))

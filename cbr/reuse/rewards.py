@@ -1,12 +1,13 @@
 """What each option has earned in the cases most like the query."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
+from typing import Self
 
 import msgspec
 import numpy as np
 
-from cbr.core.arrays import Floats, Mask, Rows
+from cbr.core.arrays import Floats, Rows
 from cbr.index import case_outcomes, case_times
 from cbr.index.pages import Tally
 from cbr.index.table import OUTCOMES, Table
@@ -14,10 +15,9 @@ from cbr.query.query import Query
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
-from cbr.reuse import kriging, outcome_arithmetic, solutions, voting
+from cbr.reuse import outcome_arithmetic, voting
 from cbr.reuse.attributions import Attribution
 from cbr.reuse.beliefs import PRIOR, UNKNOWN, Belief
-from cbr.schema.reuse import DEFAULT_REWARD_NOISE
 from cbr.storage import events
 
 FAINT = 0.25
@@ -25,25 +25,33 @@ FAINT = 0.25
 
 
 class RewardEstimate(msgspec.Struct, frozen=True, eq=False):
-    """What is believed of one option, and the cases behind that."""
+    """What is believed of one option, and the cases behind that. Rewards are from 0 to 1."""
 
+    mean: float
     belief: Belief
     top: TopK
-    terms: list[float]
-    """What each case adds to `prior`, on the scale of 0 to 1."""
-    prior: float = UNKNOWN.mean
+    attribution: Callable[[Table], Attribution]
+    """The mean as a sum, in the user's units."""
     scatter: float = 0.0
     """The cases' squared distances from their mean reward, each times its count of outcomes."""
+    is_remote: bool = False
+    """Whether its outcomes all lie far from the query."""
 
     @classmethod
-    def blank(cls, top: TopK) -> "RewardEstimate":
-        return cls(UNKNOWN, top, [0.0] * len(top.rows))
+    def of_vote(cls, belief: Belief, top: TopK, terms: list[float], scatter: float) -> Self:
+        """`terms` is what each case adds to the middle of the range."""
 
-    def attribution(self, table: Table) -> Attribution:
-        units, raw = table.schema.rewards, self.prior + math.fsum(self.terms)
-        terms = [term * (units.best - units.worst) for term in self.terms]
-        found = Attribution.of(table, self.top.rows, terms, units.in_units(self.prior))
-        return found.bounded(units.in_units(raw), units.in_units(self.belief.mean))
+        def attribution(table: Table) -> Attribution:
+            units, raw = table.schema.rewards, UNKNOWN.mean + math.fsum(terms)
+            scaled = [term * (units.best - units.worst) for term in terms]
+            found = Attribution.of(table, top.rows, scaled, units.in_units(UNKNOWN.mean))
+            return found.bounded(units.in_units(raw), units.in_units(belief.mean))
+
+        return cls(belief.mean, belief, top, attribution, scatter, belief == UNKNOWN)
+
+    @classmethod
+    def blank(cls, top: TopK) -> Self:
+        return cls.of_vote(UNKNOWN, top, [0.0] * len(top.rows), 0.0)
 
 
 def variance(estimates: Iterable[RewardEstimate]) -> float:
@@ -84,20 +92,22 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
     return case_outcomes.in_wins(table.schema.rewards, rewards, counts), counts
 
 
-def own_cases(scorer: Scorer, label: str, *, kriged: bool) -> TopK:
-    """An option's nearest cases that have outcomes; if none has, its nearest cases."""
+def own_cases(scorer: Scorer, label: str, count: int) -> TopK:
+    """So many of an option's nearest cases that have outcomes; if none has, its nearest cases.
+
+    Where outcomes fade there are more, from which the fresh ones can be picked.
+    """
     table, ranking = scorer.table, scorer.query.ranking
     index = table.by_solution()
     cases = index.cases(table.labels().codes.get(label, -1))[: table.size]
-    count = ranking.pool if scorer.query.fades else ranking.k
-    if kriged:
-        count = kriging.neighbours(scorer.query)
+    if scorer.query.fades:
+        count = max(count, ranking.pool)
     all_rated = index.solved_and_rated + index.unsolved == table.size
     top = voting.nearest(scorer, count, cases if all_rated else cases & index.rated[: table.size])
     return top if len(top.rows) else voting.nearest(scorer, ranking.k, cases)
 
 
-def _is_faint(top: TopK, counts: Floats, nearest: float) -> bool:
+def is_faint(top: TopK, counts: Floats, nearest: float) -> bool:
     """A stray outcome far from the query must not overrule close cases that have none."""
     return not len(top.rows) or top.scores.dot(counts) < (FAINT - 1e-12) * nearest
 
@@ -105,9 +115,9 @@ def _is_faint(top: TopK, counts: Floats, nearest: float) -> bool:
 def by_vote(scorer: Scorer, now: float, label: str, nearest: float) -> RewardEstimate:
     """An option's outcomes, weighed by score. `nearest` is the best score of any legal case."""
     table, query = scorer.table, scorer.query
-    top = own_cases(scorer, label, kriged=False)
+    top = own_cases(scorer, label, query.ranking.k)
     rewards, counts = case_outcomes.reward_totals(table, top.rows)
-    if _is_faint(top, counts, nearest):
+    if is_faint(top, counts, nearest):
         return RewardEstimate.blank(top)
     sharpness = table.schema.reuse_settings.sharpness
     weights = top.scores if sharpness == 1 else top.scores**sharpness
@@ -125,52 +135,4 @@ def by_vote(scorer: Scorer, now: float, label: str, nearest: float) -> RewardEst
         weights = voting.vote_weights(table.schema, top.scores) * top.scores.max()
     wins, losses, terms = outcome_arithmetic.weighed(weights, rewards, counts, 2 * PRIOR)
     scatter = outcome_arithmetic.scatter(rewards, counts)
-    return RewardEstimate(Belief(wins, losses), top, terms, scatter=scatter)
-
-
-def _earned(table: Table, chosen: Mask | bool = True) -> dict[str, Belief]:
-    codes, labels = table.role("solution"), solutions.labels(table)
-    solved = ~np.isnan(codes) & chosen
-    wins, counts = (
-        np.bincount(codes[solved].astype(np.intp), each[solved], len(labels)).tolist()
-        for each in table.derived(case_outcomes.reward_totals)
-    )
-    return {x: Belief(won, n - won) for x, won, n in zip(labels, wins, counts, strict=True)}
-
-
-def overall(parts: Iterable[tuple[Table, Mask | None]]) -> dict[str, Belief]:
-    """By label, what is believed of an option from its outcomes in the chosen cases, or in all."""
-    beliefs: dict[str, Belief] = {}
-    for table, chosen in parts:
-        earned = table.derived(_earned) if chosen is None else _earned(table, chosen)
-        for label, belief in earned.items():
-            before = beliefs.get(label, UNKNOWN)
-            beliefs[label] = Belief(before.wins + belief.wins, before.losses + belief.losses)
-    return beliefs
-
-
-def by_kriging(
-    scorer: Scorer, earned: Mapping[str, Belief], now: float, label: str, nearest: float
-) -> RewardEstimate:
-    """An option's mean reward, moved by how its nearest cases differ from that."""
-    table, query = scorer.table, scorer.query
-    top = own_cases(scorer, label, kriged=True)
-    rewards, counts = case_outcomes.reward_totals(table, top.rows)
-    if _is_faint(top, counts, nearest):
-        return RewardEstimate.blank(top)
-    prior = earned[label]
-    if query.fades:
-        rewards, counts = faded(table, top.rows, now, query)
-        # The mean of all time would bring back what has faded.
-        prior = Belief(voting.total(rewards), voting.total(counts - rewards))
-    fit = kriging.Kriging(scorer, top, np.maximum(counts, 1e-9), DEFAULT_REWARD_NOISE)
-    rewards, counts = rewards[fit.kept], counts[fit.kept]
-    terms = fit.influences * (rewards - prior.mean * counts) / np.maximum(counts, 1e-9)
-    # The unknown part, in outcomes: that of the query's own place, and of the option's mean.
-    unknown = fit.variance / fit.noise + (1 - fit.influences.sum()) ** 2 / sum(prior.alpha_beta)
-    size = 2 * PRIOR + min(1 / max(unknown, 1e-300), prior.wins + prior.losses)
-    wins = min(max((prior.mean + terms.sum()) * size - PRIOR, 0), size - 2 * PRIOR)
-    belief = Belief(float(wins), float(size - 2 * PRIOR - wins))
-    return RewardEstimate(
-        belief, fit.top, terms.tolist(), prior.mean, outcome_arithmetic.scatter(rewards, counts)
-    )
+    return RewardEstimate.of_vote(Belief(wins, losses), top, terms, scatter)

@@ -19,8 +19,6 @@ from cbr.schema.schema import Schema
 from cbr.schema.solution_type import LARGEST_CLASS, look_like_classes
 
 _FEW_LEGAL = 16
-Part = tuple[Table, Mask]
-"""A table, and some of its cases."""
 
 
 def _true_number(value: object) -> float:
@@ -146,12 +144,6 @@ class SolutionSummary:
         return self.is_numeric(schema) and (bool(schema.reuse_settings.type) or not doubtful)
 
 
-def _seen(table: Table, solved: Mask) -> dict[str, float]:
-    codes = table.role("solution")[solved].astype(np.intp)
-    totals = np.bincount(codes, table.counts[solved]).tolist()
-    return {label: x for label, x in zip(labels(table), totals, strict=False) if x}
-
-
 def _summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
     seen: dict[str, float] = collections.defaultdict(float)
     for part in parts:
@@ -197,22 +189,6 @@ def _of_table(table: Table) -> SolutionSummary:
         tried=tried,
         unrated=unrated,
     )
-
-
-def frequencies(parts: Iterable[Part]) -> dict[str, float]:
-    """By label, how many experiences the chosen cases are."""
-    return _summed(_seen(table, own & ~np.isnan(table.role("solution"))) for table, own in parts)
-
-
-def mean(parts: Iterable[Part]) -> float:
-    """The chosen cases' mean solution, or 0 if there is none."""
-    total = count = 0.0
-    for table, chosen in parts:
-        found = as_numbers(table)
-        kept = ~np.isnan(found) & chosen
-        total += float(table.counts[kept] @ found[kept])
-        count += table.counts[kept].sum()
-    return float(total / (count or 1))
 
 
 def summarise(tables: Iterable[Table]) -> SolutionSummary:

@@ -1,7 +1,5 @@
 """One request for advice: what is asked, what the cases hold, and so which method answers it."""
 
-from collections.abc import Iterator
-
 import attrs
 import msgspec
 import numpy as np
@@ -11,12 +9,14 @@ from cbr.engine import Engine
 from cbr.index import case_times
 from cbr.index.cache import View, tables
 from cbr.index.table import Table
-from cbr.query import where
 from cbr.query.query import Query
 from cbr.retrieval.scoring import absolute
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.trace import Trace
-from cbr.reuse import kriging, regression, rewards, solutions
+from cbr.reuse import regression, rewards, solutions
+from cbr.reuse.kriging import fitting
+from cbr.reuse.kriging.model import Model
+from cbr.reuse.kriging.statistics import Target
 from cbr.reuse.nearby_outcomes import NearbyOutcomes
 from cbr.reuse.plans import precedents
 from cbr.reuse.policy import Policy
@@ -33,11 +33,13 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     by_reward: bool
     """Whether advice follows the outcomes."""
     may_krige: bool
-    """Whether the schema asks for kriging, and the query allows it."""
+    """Whether no vote is asked for, and the query and the solutions allow kriging."""
     now: float
     """The time that outcomes fade from."""
     nearby: NearbyOutcomes | None
     """Set if only some cases have outcomes."""
+    models: dict[Target, Model] = msgspec.field(default_factory=dict)
+    """Those that have been needed. Of a stream, each takes a pass over the cases."""
 
     @classmethod
     def of(cls, engine: Engine, query: Query, policy: Policy, view: View, trace: Trace) -> "Task":
@@ -63,7 +65,7 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
             summary=summary,
             numeric=numeric,
             by_reward=by_reward,
-            may_krige=kriging.applies(query) and not query.schema.has_plans,
+            may_krige=fitting.applies(query) and (not numeric or 0 < summary.variance < np.inf),
             now=now,
             nearby=NearbyOutcomes.of(query, summary) if by_reward else None,
         )
@@ -90,14 +92,24 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
             return None
         return list(self.policy.among)
 
-    def passing_where(self, scorer: Scorer) -> Iterator[solutions.Part]:
-        """The cases that pass `where`."""
-        for table in tables(self.view):
-            if table is scorer.table:
-                passing = scorer.allowed
-            else:
-                passing = where.allowed(self.query.where, table)
-            yield table, np.ones(table.size, bool) if passing is None else passing
+    @property
+    def target(self) -> Target:
+        return "numbers" if self.numeric else "rewards" if self.by_reward else "classes"
+
+    def model(self, scorer: Scorer, target: Target) -> Model:
+        if target not in self.models:
+            self.models[target] = fitting.model(self.query, self.view, target, scorer.allowed)
+        return self.models[target]
+
+    def _rows_to_krige(self, page: Scorer, target: Target) -> list[Rows]:
+        scorer, count = (
+            fitting.weighed(page, self.model(page, target)),
+            fitting.neighbours(self.query, target),
+        )
+        rows = [scorer.top(count, solutions.among(page.table, self.legal), ties=True).rows]
+        if target == "rewards":
+            rows += [rewards.own_cases(scorer, x, count).rows for x in solutions.labels(page.table)]
+        return rows
 
     def rows_to_keep(self, page: Scorer) -> Rows:
         """Of a page of a streamed scope, all the cases that the advice could need."""
@@ -105,17 +117,18 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
         count = query.ranking.k
         if self.numeric:
             count = max(count, regression.NEIGHBOURHOOD)
-        if self.may_krige:
-            count = max(count, kriging.neighbours(query))
         rows = [page.top(count, solutions.among(table, self.legal), ties=True).rows]
+        if self.may_krige:
+            rows += self._rows_to_krige(page, self.target)
+            if self.nearby and not self.numeric:  # The outcomes may yet prove to be too far off.
+                rows += self._rows_to_krige(page, "classes")
         if query.schema.has_plans:
             rules = precedents.rules_of(table, self.policy)
             rows.append(precedents.nearest_cases(page, rules).rows)
         elif not self.numeric:
             rows.append(np.array(list(solutions.first_rows(table).values()), np.intp))
-            if self.by_reward:
-                for label in solutions.labels(table):
-                    rows.append(rewards.own_cases(page, label, kriged=self.kriged).rows)
+            if self.by_reward and not self.may_krige:
+                rows += [rewards.own_cases(page, x, count).rows for x in solutions.labels(table)]
         if self.nearby:
             self.nearby.see(page, self.legal, more=True)
         if not query.empty:

@@ -18,7 +18,7 @@ from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution
 from cbr.schema.schema import Schema
 
-EVIDENCE = 100
+EVIDENCE, AUTO_EVIDENCE = 100, 10
 _Number = TypeVar("_Number", float, Floats)
 
 
@@ -58,7 +58,9 @@ def confidence(support: _Number, voters: _Number, choices: int, smoothing: float
 
 def most_evidence(query: Query) -> int:
     """How many matches an option lists."""
-    return max(query.ranking.k, EVIDENCE)
+    ranking = query.ranking
+    is_auto = query.schema.reuse_settings.method == "auto" and not ranking.is_k_given
+    return max(ranking.k, AUTO_EVIDENCE if is_auto else EVIDENCE)
 
 
 def option(scorer: Scorer, top: TopK, support: float, reward: float | None = None) -> Option:
@@ -113,7 +115,7 @@ class Vote:
         """By label, the first so many."""
         scorer, top = self._scorer, self._top
         shares = itertools.islice(self.shares.items(), count)
-        if not top.ordered or len(top.rows) > EVIDENCE:
+        if not top.ordered or len(top.rows) > most_evidence(scorer.query):
             return {
                 label: option(scorer, top.part(np.array(voters)), share)
                 for label, (share, voters) in shares

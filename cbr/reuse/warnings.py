@@ -1,7 +1,7 @@
 """Warnings that go with advice: what was left out, likely typos, and a query unlike the cases."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,15 @@ from cbr.errors import misspelt, show
 from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
-from cbr.reuse import intervals, kriging, solutions
+from cbr.reuse import intervals, solutions
+from cbr.reuse.kriging import fitting
 from cbr.reuse.novelty.assessment import Novelty
 from cbr.reuse.plans import typos
 from cbr.reuse.task import Task
 
 UNUSUAL = "The query is unlike the cases"
+REMOTE = "Never tried in a case like this"
+_MOST_NAMED = 5
 _WARN_FROM_NOVELTY = 0.99
 _WARN_FROM_CASES = 10
 _MOST_SPELLINGS = 200
@@ -29,12 +32,11 @@ def of_task(task: Task) -> Iterator[str]:
         yield "explore was left out: a number is estimated. List options in among."
     if summary.rated and policy.costs and not task.numeric:
         yield "The outcomes were left out: with costs, each stored solution counts as a truth."
-    if query.schema.reuse_settings.method == "kriging" and not task.kriged and not query.empty:
-        if query.schema.has_plans:
-            cause = "plans"
-        else:
-            cause = kriging.obstacle(query) or "the outcomes of numeric solutions"
-        yield f"The cases voted: kriging cannot take {cause} into account."
+    if query.schema.reuse_settings.method == "kriging" and not query.empty:
+        cause = "plans" if query.schema.has_plans else fitting.obstacle(query)
+        if cause or (task.numeric and task.by_reward):
+            cause = cause or "the outcomes of numeric solutions"
+            yield f"The cases voted: kriging cannot take {cause} into account."
     if policy.max_novelty < 1 and query.empty and query.given:
         yield "max_novelty was left out: the query has no feature with a weight to measure it on."
     if query.schema.has_plans:
@@ -58,6 +60,20 @@ def of_novelty(task: Task, novelty: Novelty) -> list[str]:
         f"{UNUSUAL}: its novelty is {novelty.value:.2f}, and the best of them scores "
         f"{novelty.best:.3g}. Treat the advice with care, or set max_novelty."
     ]
+
+
+def of_remote_options(task: Task, labels: Sequence[str]) -> str:
+    spelled = dict(task.policy.among or {})
+    for table in tables(task.view) if not spelled else ():
+        known = solutions.summarise([table]).seen
+        shown = (x for x in labels[:_MOST_NAMED] if x in known and x not in spelled)
+        spelled |= {x: solutions.display_value(table, x) for x in shown}
+    names = [show(spelled[label]) for label in labels[:_MOST_NAMED]]
+    more = f" and {len(labels) - len(names):,} more" if len(labels) > len(names) else ""
+    return (
+        f"{REMOTE}: {', '.join(names)}{more}. How well that would do here is a guess, which lowers "
+        "the confidence."
+    )
 
 
 @functools.lru_cache(1024)

@@ -86,7 +86,7 @@ def _see_solution(tally: Tally, field: paths.Field | None, record: records.Recor
     if (solution := paths.value_at(record, field)) is not None:
         history = values.structure(record.get(records.RESERVED))
         count = history.get("count") if isinstance(history, dict) else None
-        tally.see(solution, count if type(count) is int else 1)
+        tally.see(solution, count if type(count) is int else 1, case=record.copy)
 
 
 def _id_among(
@@ -223,8 +223,9 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     }
     if isinstance(solution, str) and solution in profiles and profiles[solution].listed:
         notes["solution"] = 'voted on whole; for steps to merge, set type = "plan" under [reuse]'
-    if tally.type:
-        keys["reuse"] = {"type": tally.type}
+    tally.features = features
+    if kind := tally.type:
+        keys["reuse"] = {"type": kind}
         notes["reuse.type"] = '"categorical" chooses among the numbers; "numeric" estimates one'
     if texts:
         keys["search"] = {"fields": texts, "bm25": "english"}

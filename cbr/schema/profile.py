@@ -14,6 +14,7 @@ from cbr.core.arrays import Floats
 from cbr.errors import InputError, ValidationError, printable, show
 
 _SAMPLE = 10_000
+_FLATTENED, _KNOTS = 5, 11
 _PROSE_WORDS, _TITLE_WORDS = 6, 3
 _NUMBERS_PER_SENTENCE = 10
 _TITLE_NAME = re.compile(
@@ -68,6 +69,28 @@ def _far_sentinels(column: Floats) -> list[float]:
         if distances and min(distances) > 2 * np.ptp(rest):
             return [float(distinct[at]) for at in marked]
     return []
+
+
+def _has_outliers(column: Floats, span: float) -> bool:
+    """Whether nine in ten of the values, or of the distinct ones, take up little of the span."""
+    for sample in (column, np.unique(column)):
+        low, high = np.quantile(sample, [0.05, 0.95], method="nearest")
+        if 10 <= len(sample) < 20:
+            low, high = np.sort(sample)[[1, -2]]
+        if high > low:
+            return bool(high / 2 - low / 2 < span / 2 / _FLATTENED)
+    return False
+
+
+def _knots(column: Floats) -> list[int]:
+    """The places of values at even quantiles. A common value counts by the root of its count.
+
+    Otherwise a column that is mostly 0 would have no knots among the rest.
+    """
+    _, first, counts = np.unique(column, return_index=True, return_counts=True)
+    ranks = np.sqrt(counts).cumsum()
+    at = ranks.searchsorted(np.linspace(0, ranks[-1], _KNOTS))
+    return list(first[np.minimum(at, len(first) - 1)].tolist())
 
 
 def _words(text: str) -> int:
@@ -171,8 +194,7 @@ class Profile:
         if not kinds or "nested" in kinds or ("tags" in kinds and len(kinds) > 1):
             return None
         if kinds in ({"numeric"}, {"date"}):
-            entry = {"type": kinds.pop(), "range": list(self._range)}
-            return entry, self._remark() if entry["type"] == "numeric" else ""
+            return self._on_a_line(kinds.pop())
         if kinds in ({"boolean"}, {"tags"}):
             note = 'type = "sequence" if the order matters' if "tags" in kinds else ""
             return {"type": kinds.pop()}, note
@@ -199,20 +221,25 @@ class Profile:
         """Whether the values could be a data frame's own row numbers."""
         return self._kinds.keys() == {"numeric"} and self.nameable and self._low >= 0
 
-    def _remark(self) -> str:
-        column = np.array(self._sample, np.float64)
-        if marks := sentinels(column) or _far_sentinels(column) or _lone_negative(column):
+    def _on_a_line(self, kind: str) -> Proposal:
+        """Numbers or dates. Where outliers would flatten the range, they are compared by rank."""
+        entry: dict[str, Any] = {"type": kind, "range": list(self._range)}
+        read = values.days if kind == "date" else values.number
+        column, remarks = np.array(list(map(read, self._sample)), np.float64), []
+        if _has_outliers(column, self._high - self._low):
+            inner = [self._sample[at] for at in _knots(column)[1:-1]]
+            entry["knots"] = [self._range[0], *inner, self._range[1]]
+            remarks.append("outliers would flatten the range, so values are compared by rank")
+        if kind == "numeric" and (
+            marks := sentinels(column) or _far_sentinels(column) or _lone_negative(column)
+        ):
             shown = ", ".join(map(values.spelling, marks))
-            return (
-                f'likely a sentinel: if {shown} means "never", add never = [{shown}]; '
+            remarks.append(
+                f'likely a sentinel: if {shown} means "never", add never = [{shown}]'
+                f"{' in place of the knots' * ('knots' in entry)}; "
                 "if it means unknown, leave those cells empty"
             )
-        low, high = np.quantile(column, [0.05, 0.95], method="nearest")
-        if 10 <= len(column) < 20:
-            low, high = np.sort(column)[[1, -2]]
-        if 0 < 5 * (high - low) < self._high - self._low:
-            return f"outliers flatten this range: most values lie in [{low:g}, {high:g}]"
-        return ""
+        return entry, "; ".join(remarks)
 
 
 def id_like(profile: Profile, *, unique: bool = True) -> bool:

@@ -23,7 +23,7 @@ class RankingKeywords(TypedDict, total=False):
     `half_life` or `diversity`. For the other keys it is the same as leaving them out.
 
     Attributes:
-        k: How many cases to return; 5 by default.
+        k: How many cases to return; 5 by default. Given to `recommend`, so many cases vote.
         weights: Feature weights by name. Features that are not named keep the schema's.
         min_score: Leave out cases that score less.
         min_similarity: Leave out cases whose `similarity` is less. With text, this is the one that
@@ -126,6 +126,8 @@ class Ranking:
     min_similarity: float | None = None
     keyword_weight: float = 0.0
     rerank_depth: int = 20
+    is_k_given: bool = False
+    """Whether the call names `k`, as opposed to the schema. That asks advice for a vote."""
 
     @property
     def minimums(self) -> dict[str, float]:
@@ -149,4 +151,5 @@ class Ranking:
             if name in given and name in defaults:
                 given[name] = defaults[name] | given[name]
         cleared = _CLEARED_BY_NONE & keywords.keys() - given.keys()
-        return cls(**{name: defaults[name] for name in defaults.keys() - cleared} | given)
+        kept = {name: defaults[name] for name in defaults.keys() - cleared}
+        return cls(**kept | given, is_k_given="k" in given)

@@ -45,8 +45,8 @@ _STEPS = validation.annotated(validation.many(_STEP) | validation.Name, title="a
 REUSE = validation.table(
     validation.all_described(
         method=(
-            validation.choice("vote", "kriging"),
-            'How cases get their say; "vote" by default.',
+            validation.choice("auto", "vote", "kriging"),
+            'How cases get their say; "auto" by default, or "vote" if sharpness is set.',
         ),
         bounds=(
             validation.many(_BOUND, 2, 2),
@@ -55,7 +55,10 @@ REUSE = validation.table(
         costs=(COSTS, "By truth and advice, a cost; 1 when wrong and 0 when right by default."),
         decay=(_between(1e-3, 1e4), "Kriging's kernel is exp(-decay * (1 - similarity))."),
         noise=(_between(1e-6, 1e4), "The variance of one case, where the kernel's is 1."),
-        neighbours=(validation.integer(1, 1000), "How many cases kriging weighs; 64 by default."),
+        neighbours=(
+            validation.integer(1, 1000),
+            "How many cases kriging weighs; by default as the method says.",
+        ),
         blend=(validation.Share, "The vote's share in kriged advice; 0 by default."),
         temperature=(_between(0.01, 100), "Below 1, kriged probabilities are bolder than support."),
         spread=(_between(0.01, 100), "A factor on the width of a kriged interval; 1 by default."),
@@ -89,7 +92,7 @@ def _as_bounds(ends: Sequence[float | str] | None) -> tuple[float, float] | None
 class ReuseSettings:
     """The keys of `REUSE` as the engine reads them. Each default stands here and nowhere else."""
 
-    method: Literal["vote", "kriging"] = "vote"
+    method: Literal["auto", "vote", "kriging"] = "auto"
     type: SolutionType | None = None
     """None until the first cases have settled it."""
     case_sensitive: bool = False
@@ -104,17 +107,25 @@ class ReuseSettings:
     sharpness: float = 1
     smoothing: float = 0.5
 
-    # For kriging.
-    decay: float = 4.0
+    # For kriging. Where a key is None, "auto" learns it and "kriging" takes the default below.
+    decay: float | None = None
     noise: float | None = None
-    """None stands for `DEFAULT_NOISE`, or where rewards are kriged, `DEFAULT_REWARD_NOISE`."""
-    neighbours: int = 64
+    neighbours: int | None = None
     blend: float = 0
     temperature: float | None = None
     """None has it fitted for each query."""
     spread: float = 1
 
+    @classmethod
+    def of(cls, keys: Mapping[str, Any]) -> "ReuseSettings":
+        implied: dict[str, Any] = {"method": "vote"} if "sharpness" in keys else {}
+        return cls(**implied | dict(keys))
 
+
+AUTO_NEIGHBOURS = 48
+AUTO_REWARD_NEIGHBOURS = 24  # For each option.
+DEFAULT_NEIGHBOURS = 64
+DEFAULT_DECAY = 4.0
 DEFAULT_NOISE = 0.2
 DEFAULT_REWARD_NOISE = 4.0  # One outcome is mostly luck.
 

@@ -272,7 +272,12 @@ class Schema:
     @functools.cached_property
     def reuse_settings(self) -> ReuseSettings:
         """`reuse` with its defaults filled in."""
-        return ReuseSettings(**self.reuse)
+        return ReuseSettings.of(self.reuse)
+
+    @functools.cached_property
+    def _has_weights(self) -> bool:
+        """Whether it gives some feature a weight above 0, if only the usual 1."""
+        return any(each.to_dict().get("weight") for each in self.features.values())
 
     @functools.cached_property
     def ranking_settings(self) -> Ranking:

@@ -1,17 +1,57 @@
 """Whether numbers as solutions are to be estimated, like prices, or are classes, like actions."""
 
+import collections
 import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Literal
+
+import numpy as np
+
+from cbr.core.arrays import Floats
+from cbr.core.paths import value_at
+from cbr.core.records import Record
 
 LARGEST_CLASS = 32
 _REPEATS = 1.5
 _FEW, _MANY = 6, 1000  # Experiences.
+_FEW_CLASSES = 10  # So many whole numbers are classes, even if they come in an order.
+_EXAMPLES, _LABELS = 50, 8
+_STRAIGHT, _SIGNIFICANT = 0.6, 16
 
 
 def look_like_classes(*, whole: bool, small: bool, repeats: float, rated: bool) -> bool:
     """`small` numbers are whole too. `repeats` is how many experiences there are for each."""
     repeated = whole and repeats >= _REPEATS
     return (small or repeated) if rated else (small and repeated)
+
+
+def _columns(cases: Sequence[Record], features: Collection[str]) -> Iterator[Floats]:
+    """Each numeric feature, and for the commonest words of the others, whether a case has it."""
+    for name in features:
+        found = [value_at(case, name) for case in cases]
+        numbers = [x if type(x) in (int, float, bool) and abs(x) < 1e100 else None for x in found]
+        yield np.array(numbers, np.float64)
+        for word, _ in collections.Counter(x for x in found if type(x) is str).most_common(_LABELS):
+            yield np.array([x == word for x in found], np.float64)
+
+
+def _rises_with(column: Floats, solutions: Floats) -> bool:
+    """Whether a straight line explains most of how a feature differs from solution to solution.
+
+    That is so for amounts, and not for the arbitrary numbers of classes.
+
+    >>> numbers = np.repeat(np.arange(12.0), 3)
+    >>> _rises_with(numbers // 2, numbers), _rises_with(numbers * 5 % 12, numbers)
+    (True, False)
+    """
+    known = ~np.isnan(column)
+    column, solutions = column[known], solutions[known]
+    if not known.any() or not np.ptp(column) or len(np.unique(solutions)) <= _FEW_CLASSES:
+        return False
+    centred, which = column - column.mean(), np.unique(solutions, return_inverse=True)[1]
+    between = np.sum(np.bincount(which, centred) ** 2 / np.bincount(which)) / (centred @ centred)
+    straight = np.corrcoef(column, solutions)[0, 1] ** 2
+    return bool(straight >= _STRAIGHT * between and straight * len(column) >= _SIGNIFICANT)
 
 
 class Tally:
@@ -24,14 +64,23 @@ class Tally:
     ('categorical', True)
     """
 
-    def __init__(self, *, has_outcome_field: bool = False) -> None:
+    def __init__(self, *, has_outcome_field: bool = False, features: Collection[str] = ()) -> None:
+        self.features = features
+        self._examples: dict[float, list[Record]] = collections.defaultdict(list)
         self._count = self._with_outcomes = 0.0
         self._has_outcome_field = has_outcome_field
         self._has_words = False
         self._whole = self._small = True
         self._distinct: set[float] = set()
 
-    def see(self, solution: Any, count: float = 1, *, rated: bool = False) -> None:
+    def see(
+        self,
+        solution: Any,
+        count: float = 1,
+        *,
+        rated: bool = False,
+        case: Callable[[], Record] = dict,
+    ) -> None:
         if type(solution) not in (int, float):
             self._has_words = True
             return
@@ -42,6 +91,17 @@ class Tally:
         self._small = self._small and self._whole and abs(solution) <= LARGEST_CLASS
         if self._whole:
             self._distinct.add(solution)
+        if self._small and len(self._examples[solution]) < _EXAMPLES:
+            self._examples[solution].append(case())
+
+    @property
+    def _are_amounts(self) -> bool:
+        """Whether many small whole numbers follow some feature, as a bonus follows a level."""
+        if len(self._distinct) <= _FEW_CLASSES:
+            return False
+        solutions = np.array([x for x, cases in self._examples.items() for _ in cases], np.float64)
+        cases = [case for each in self._examples.values() for case in each]
+        return any(_rises_with(column, solutions) for column in _columns(cases, self.features))
 
     @property
     def type(self) -> Literal["categorical", "numeric"] | None:
@@ -52,8 +112,9 @@ class Tally:
         classes = functools.partial(
             look_like_classes, whole=self._whole, small=self._small, repeats=repeats
         )
-        if classes(rated=self._has_outcome_field or 2 * self._with_outcomes >= self._count):
-            return "categorical"
+        rated = self._has_outcome_field or 2 * self._with_outcomes >= self._count
+        if classes(rated=rated):
+            return "numeric" if not rated and self._are_amounts else "categorical"
         return None if len(self._distinct) <= LARGEST_CLASS and classes(rated=True) else "numeric"
 
     @property
@@ -62,7 +123,10 @@ class Tally:
         if self.type == "categorical":
             distinct = len(self._distinct)
             return distinct > 1 and self._count >= max(_FEW, _REPEATS * distinct)
-        return self.type == "numeric" and self._count >= (_MANY if self._whole else _FEW)
+        may_yet_repeat = self._whole and self._count < _MANY
+        if self._small and self._count >= _REPEATS * len(self._distinct):
+            may_yet_repeat = False
+        return self.type == "numeric" and self._count >= _FEW and not may_yet_repeat
 
     @property
     def stays_open(self) -> bool:

@@ -138,9 +138,17 @@ class Comparer:
         self.has_costly = any(each.kernel.costly for each in features)
         self.usual_loss = 0
         self.query_number = -1
+        self.weigh(Buffer([each.weight for each in features], FLOAT))
+
+    @cython.ccall
+    def weigh(self, weights: Buffer) -> None:
+        """Give the features these weights. Ask it again after that."""
         self._asked = None
         self.weight = 0
         feature: WeightedKernel
+        for at in range(len(self.features)):
+            feature = self.features[at]
+            feature.weight = weights.floats[at]
         for feature in reversed(self.in_turn):
             feature.later = self.weight
             self.weight += feature.weight

@@ -62,6 +62,8 @@ class Evidence(msgspec.Struct):
     """Each one's name, whether a near value is a related category, its weight and its `missing`."""
     terms: list[tuple[Literal["prior", "case", "adjustment"], str, float]]
     rest: Record
+    comparables: list[tuple[str, float, dict[str, float], float]] = []
+    """Each one's id, value, adjustments and weight. Its case is among the cited."""
 
     def point(self, key: Key, stamp: int = 0) -> Point:
         return Point("evidence", *key, stamp=stamp, body=records.encode(self))

@@ -41,8 +41,9 @@ def speed():
     truth = frame.pop("column_15")
     rows = pd.get_dummies(frame).to_numpy(float)
     peer = peers(numeric=False)["CatBoost"].fit(rows[:-500], truth[:-500])
-    for name, schema in (("untuned", untuned), ("tuned", cbr.tune(train, untuned))):
-        for method in ("vote", "kriging"):
+    tuned = cbr.tune(train, untuned)
+    for name, schema, kriged in (("untuned", untuned, "auto"), ("tuned", tuned, "kriging")):
+        for method in ("vote", kriged):
             base = filled(with_method(schema, method), train)
             took = in_turns(
                 own=lambda base=base: median(lambda x: base.recommend(x).confidence, queries),
@@ -157,7 +158,7 @@ def game_schema(names):
 
 def outcomes():
     rng = random.Random(0)
-    for method, k in (("vote", 5), ("vote", 30), ("kriging", 5)):
+    for method, k in (("auto", None), ("vote", 5), ("vote", 30), ("kriging", 5)):
         rows = []
         for _ in range(150):
             spread, options = rng.uniform(0.05, 0.45), rng.randint(2, 5)

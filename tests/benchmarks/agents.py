@@ -39,8 +39,7 @@ class Cases:
             "solution": "action",
             "outcome": "reward",
             "features": game.features,
-            "ranking": {"k": 3},
-            "reuse": {"reward_range": game.returns, "sharpness": 50},
+            "reuse": {"reward_range": game.returns},
         }
         self.base = cbr.open(":memory:", schema)
 
@@ -56,8 +55,7 @@ class Cases:
 
     def learn(self, steps):
         records = [self._named(x.state) | {"action": x.action, "reward": x.reward} for x in steps]
-        merging = {"threshold": 0.98, "capacity": self.memory}
-        self.base.retain_episode(records, discount=self.game.discount, **merging)
+        self.base.retain_episode(records, discount=self.game.discount, capacity=self.memory)
 
     def __len__(self):
         return len(self.base)

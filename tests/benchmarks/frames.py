@@ -59,6 +59,8 @@ def queries():
     for size in (1000, len(frame)):
         part = frame[:size]
         schema = cbr.Schema.infer(part).to_dict()
+        for keys in schema["features"].values():
+            keys.pop("knots", None)  # The peer compares values, and not their ranks.
         race(f"adult {size:,}", part, solutions, part.sample(1000, random_state=0), schema)
     moves = np.random.default_rng(0).choice(MOVES, 100_000)
     race("synthetic 100,000", synthetic(100_000), moves, synthetic(1000, 1), SYNTHETIC)
@@ -138,7 +140,7 @@ def turns():
         with tempfile.TemporaryDirectory() as folder, cbr.open(folder, schema) as base:
 
             def turn(at, base=base, played=played):
-                base.recommend(states[at], k=K)
+                base.recommend(states[at])
                 base.retain(played[at])
 
             base.add(played[:500])

@@ -41,13 +41,13 @@ def measure(name, folds, alone):
     guesses, seconds, truth, kriged = {}, {}, [], []
     for train, test in folds:
         schema = cbr.Schema.infer(train, solution)
-        if numeric:  # Or abalone's rings would be taken for classes.
+        if numeric:
             schema = attrs.evolve(schema, reuse={"type": "numeric"})
         start = time.perf_counter()
         tuned = cbr.tune(train, schema)
         seconds.setdefault("tuned", []).append(time.perf_counter() - start)
         kriged.append(tuned.reuse["method"] == "kriging")
-        for label, each in (("untuned", schema), ("tuned", tuned))[alone:]:
+        for label, each in (("default", schema), ("tuned", tuned)):
             guesses.setdefault(label, []).extend(advised(each, train, test))
         truth += [case[solution] for case in test]
         frame = pd.DataFrame(train + test)
@@ -62,12 +62,14 @@ def measure(name, folds, alone):
     for label, found in guesses.items():
         first = np.array([each[0] for each in found], float if numeric else str)
         row[label] = (metrics.r2_score if numeric else metrics.accuracy_score)(truth, first)
-    advice, *figures = zip(*guesses["tuned"], strict=True)
-    confidence, low, high = np.array(figures)
-    if numeric:
-        row["coverage"] = np.mean((low <= truth) & (truth <= high))
-    else:
-        row["calibration"] = calibration_error(confidence, np.array(advice, str) == truth)
+    for label in ("default", "tuned"):
+        advice, *figures = zip(*guesses[label], strict=True)
+        confidence, low, high = np.array(figures)
+        if numeric:
+            row[f"{label} coverage"] = np.mean((low <= truth) & (truth <= high))
+        else:
+            right = np.array(advice, str) == truth
+            row[f"{label} calibration"] = calibration_error(confidence, right)
     row |= {"kriged": np.mean(kriged), "seconds": np.median(seconds["tuned"])}
     return row if alone else row | {"x CatBoost": row["seconds"] / np.median(seconds["CatBoost"])}
 
@@ -89,7 +91,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=["small", "large"])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--alone", action="store_true", help="only the tuned advice")
+    parser.add_argument("--alone", action="store_true", help="without the peers")
     parser.add_argument("--half", choices=["first", "second"], help="every other set")
     given = parser.parse_args()
     warnings.filterwarnings("ignore", "Record .* has nothing to score")

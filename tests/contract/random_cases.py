@@ -20,6 +20,10 @@ def schema(rng, **reuse):
         "y": rng.choice(MEASURES) | some_of(rng, missing=[None, 0.3, "ignore"]),
         "colour": WORD | some_of(rng, weight=[None, 0.5]),
     }
+    if reuse.get("method") == "auto" and rng.random() < 0.8:  # The weights are then learned.
+        features = {
+            x: {k: v for k, v in keys.items() if k != "weight"} for x, keys in features.items()
+        }
     roles = {"solution": "move", "outcome": "won", "time": "at"}
     return roles | {"features": features, "reuse": {"type": "categorical"} | reuse}
 

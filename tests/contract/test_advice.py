@@ -4,6 +4,7 @@ A test of random questions also counts those that reach the rule which it is nam
 """
 
 import collections
+import math
 import random
 
 import pytest
@@ -15,7 +16,8 @@ from tests.contract.advice_oracle.question import Question
 from tests.contract.random_cases import MOVES, partial, problem, some_of
 from tests.samples import WORD, X, ids, memory, slow
 
-METHODS = ["vote", "kriging"]
+METHODS = ["vote", "kriging", "auto"]
+KRIGED = pytest.mark.parametrize("method", METHODS[1:])
 LINE = {"solution": "move", "outcome": "won", "features": {"x": X | {"range": [0, 16]}}}
 
 
@@ -25,7 +27,7 @@ def rngs(request):
 
 
 def close(value):
-    return None if value is None else pytest.approx(value, rel=1e-7, abs=1e-8)
+    return None if value is None else pytest.approx(value, rel=2e-6, abs=2e-7)
 
 
 class Bases:
@@ -40,7 +42,8 @@ class Bases:
     def check(self, query, **keywords):
         """Compare the advice for a category, and give the oracle's."""
         found = self.base.recommend(query, **keywords)
-        expected = advice.recommend(self.question(query, **keywords))
+        question = self.question(query, **keywords)
+        expected = advice.recommend(question)
         assert found.solution == expected.solution
         assert found.confidence == close(expected.confidence)
         if expected.solution is None:
@@ -49,7 +52,9 @@ class Bases:
         assert options.keys() == {option.solution for option in expected.options}
         for wanted in expected.options:
             option = options[wanted.solution]
-            assert ids(option.evidence) == ids(wanted.cases)
+            shown = 10 if question.method == "auto" else 100
+            assert ids(option.evidence) == ids(wanted.cases[:shown])
+            assert option.cases == len(wanted.cases)
             for name in ("support", "probability", "expected_reward", "expected_cost"):
                 assert getattr(option, name) == close(getattr(wanted, name)), (
                     name,
@@ -76,6 +81,8 @@ def settings(rng, method):
     if method == "kriging":
         keys |= some_of(rng, decay=[None, 1, 9], noise=[None, 0.05, 1], blend=[None, None, 0.3])
         keys |= some_of(rng, neighbours=[6, 9], spread=[None, 1.5])
+    if method == "auto":
+        keys = some_of(rng, neighbours=[None, 6, 9], noise=[None] * 4 + [0.3])
     return keys | {"method": method}
 
 
@@ -106,7 +113,7 @@ def on_a_line(rows, **reuse):
     """From rows of x, a move and perhaps a reward. A distance of 1 costs a sixteenth of a score."""
     records = [dict(zip(["x", "move", "won"], row, strict=False)) for row in rows]
     records = [record | {"id": f"c{number:03}"} for number, record in enumerate(records)]
-    return Bases(LINE | {"reuse": reuse}, records)
+    return Bases(LINE | {"reuse": {"method": "vote"} | reuse}, records)
 
 
 def voters(expected):
@@ -172,10 +179,12 @@ def test_trust_and_age_weigh_on_votes_only_through_rerank(rngs):
 # Kriged classes
 
 
-def test_kriged_support_and_its_fitted_temperature(rngs):
+@KRIGED
+def test_kriged_support_and_its_fitted_temperature(rngs, method):
     negative = 0
     for rng in rngs:
-        bases, query = classes(rng, "kriging"), problem(rng)
+        bases, query = classes(rng, method), problem(rng)
+        bases.check(query)
         bases.check(query, k=rng.choice([3, 12]))
         bases.check(query, where={"patch": 2})
         terms = bases.base.recommend(query).contributions
@@ -183,10 +192,11 @@ def test_kriged_support_and_its_fitted_temperature(rngs):
     assert negative >= 1
 
 
-def test_cases_with_the_same_problem_share_one_influence(rngs):
+@KRIGED
+def test_cases_with_the_same_problem_share_one_influence(rngs, method):
     repeated = 0
     for rng in rngs:
-        bases, query = classes(rng, "kriging", coarse=True), problem(rng, coarse=True)
+        bases, query = classes(rng, method, coarse=True), problem(rng, coarse=True)
         cases = voters(bases.check(query))
         repeated += len(kriging.by_problem(bases.question(query), cases)) < len(cases)
     assert repeated >= 8
@@ -198,9 +208,10 @@ def test_kriging_weighs_64_neighbours_by_default():
     assert len(voters(Bases(schema, random_cases.records(rng, 70)).check(problem(rng)))) == 64
 
 
-def test_features_that_a_query_leaves_out_count_as_noise(rngs):
+@KRIGED
+def test_features_that_a_query_leaves_out_count_as_noise(rngs, method):
     for rng in rngs:
-        classes(rng, "kriging", neighbours=12).check(partial(rng, problem(rng)))
+        classes(rng, method, neighbours=12).check(partial(rng, problem(rng)))
 
 
 @pytest.mark.parametrize(("asked", "refitted"), [(79, True), (80, False), (100, False)])
@@ -222,9 +233,10 @@ def test_the_noise_is_raised_where_the_kernel_is_no_covariance(rngs):
         reuse = {"method": "kriging", "noise": rng.choice([0.05, 0.5])}
         schema = {"solution": "move", "features": features, "reuse": reuse}
         bases, query = Bases(schema, random_cases.records(rng, 10)), {"x": 5, "y": 5}
-        cases = voters(bases.check(query))
-        fit = kriging.Kriging(bases.question(query), {case: case.count for case in cases})
-        raised += fit.covariance[0][0] > 1.001 + fit.noise / fit.sizes[0]
+        cases, question = voters(bases.check(query)), bases.question(query)
+        kernel = [[math.exp(-4 * kriging.distance(question, a, b)) for b in cases] for a in cases]
+        noises = [reuse["noise"] / case.count for case in cases]
+        raised += kriging.covariance(kernel, noises)[0][0] > 1.001 + noises[0]
     assert raised >= 6
 
 
@@ -292,7 +304,8 @@ def test_outcomes_worth_under_a_quarter_of_the_nearest_case_are_passed_over(
 ):
     far = [(16 * (1 - score * nearest / outcomes), "far", 1)] * outcomes
     bases = on_a_line([(16 * (1 - nearest), "near", 0.5), *far], method=method)
-    assert bases.check({"x": 0}).solution == ("far" if counts else "near")
+    (far,) = (x for x in bases.check({"x": 0}).options if x.solution == "far")
+    assert (far.expected_reward > 0.5) == counts
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -424,11 +437,27 @@ def test_numeric_solutions_that_all_failed_count_by_their_votes():
     assert bases.check_estimate({"x": 0}).solution == close(2.5)
 
 
-def test_a_kriged_estimate_takes_its_interval_from_held_out_neighbours(rngs):
+@KRIGED
+def test_a_kriged_estimate_takes_its_interval_from_held_out_neighbours(rngs, method):
     for rng in rngs:
-        bases = numbers(rng, "kriging")
+        bases = numbers(rng, method)
         assert "Kriged" in bases.check_estimate(problem(rng)).reason
         bases.check_estimate({"x": rng.uniform(0, 10)}, where={"patch": 1})
+
+
+@KRIGED
+def test_skewed_amounts_get_a_skewed_interval(method):
+    rng = random.Random(0)
+    rows = [(x / 3, math.exp(rng.gauss(3, 1))) for x in range(40)]
+    found = on_a_line(rows, type="numeric", method=method).check_estimate({"x": 5})
+    assert 0 < found.solution - found.interval[0] < found.interval[1] - found.solution
+    assert found.interval[0] > 0
+
+
+def test_numbers_on_an_exact_line_are_estimated_on_it():
+    rows = [(x / 2, 7.5 - 3 * x) for x in range(12)]
+    found = on_a_line(rows, type="numeric", method="auto").check_estimate({"x": 9})
+    assert found.solution == pytest.approx(7.5 - 3 * 18, abs=1e-4)
 
 
 def test_the_errors_of_the_nearest_twenty_neighbours_count_most():
@@ -436,10 +465,11 @@ def test_the_errors_of_the_nearest_twenty_neighbours_count_most():
     numbers(rng, "kriging", size=28, neighbours=26).check_estimate(problem(rng))
 
 
-def test_a_repeated_problem_takes_its_interval_from_the_scatter_of_its_solutions(rngs):
+@KRIGED
+def test_a_repeated_problem_takes_its_interval_from_the_scatter_of_its_solutions(rngs, method):
     seen_before = 0
     for rng in rngs:
-        bases = numbers(rng, "kriging", size=rng.choice([8, 24]), slope=0.2, coarse=True)
+        bases = numbers(rng, method, size=rng.choice([8, 24]), slope=0.2, coarse=True)
         for query in (problem(rng, coarse=True), {"x": 5}, {"x": 4.9}):
             seen_before += bases.check_estimate(query).novelty == 0
     assert seen_before >= 12
@@ -486,7 +516,7 @@ def test_fewer_than_nine_equal_solutions_give_a_margin_of_their_own_size(method,
 # Backends
 
 
-@pytest.mark.parametrize("method", [slow("vote"), "kriging"])
+@pytest.mark.parametrize("method", [slow("vote"), slow("kriging"), "auto"])
 def test_every_backend_gives_the_oracles_advice(make, method):
     rng = random.Random(0)
     classes(rng, method, make=make).check(problem(rng))

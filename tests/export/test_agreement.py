@@ -131,7 +131,7 @@ def test_rounding_in_a_filled_missing_value_does_not_move_the_engines_estimate()
         whole = [{"x": x, "y": x + rng.gauss(0, 2), "kind": "b"} for x in xs]
         gapped = [case | {"kind": None} if at % 3 == 0 else case for at, case in enumerate(whole)]
         first, second = (
-            memory(schema, x).recommend({"x": 9, "kind": "a"}) for x in (whole, gapped)
+            memory(schema, x).recommend({"x": 9, "kind": "a"}, k=2) for x in (whole, gapped)
         )
         assert first.solution == pytest.approx(second.solution, rel=1e-9)
 

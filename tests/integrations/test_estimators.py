@@ -99,5 +99,5 @@ def test_a_row_without_a_precedent_is_a_guess_that_is_named():
     with pytest.warns(UserWarning, match="no precedent for 1 of the rows"):
         chances = Classifier(schema, False).fit(rows, list("uvvv")).predict_proba([["z"]])
     with pytest.warns(UserWarning, match="They get the mean"):
-        estimates = Regressor(schema, False).fit(rows, [1, 2, 3, 6]).predict([["z"], ["a"]])
+        estimates = Regressor(schema, False, k=5).fit(rows, [1, 2, 3, 6]).predict([["z"], ["a"]])
     assert (chances.tolist(), estimates.tolist()) == ([[0.25, 0.75]], [3, 1])

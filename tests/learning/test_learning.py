@@ -75,11 +75,11 @@ def test_tuning_finds_the_measures_and_drops_the_noise(tmp_path):
     cbr.tune(train, before).save(tmp_path / "tuned.toml")
     after = cbr.Schema.load(tmp_path / "tuned.toml")
 
-    def accuracy(schema):
+    def accuracy(schema, **vote):
         base = memory(schema, train)
-        return sum(base.recommend(case).solution == case["y"] for case in test) / len(test)
+        return sum(base.recommend(x, **vote).solution == x["y"] for x in test) / len(test)
 
-    assert accuracy(before) < 0.7 < 0.93 < accuracy(after)
+    assert accuracy(before, k=5) < 0.7 < 0.93 < accuracy(after)
     assert after.features["size"].keys["knots"][2] < 2
     assert after.features["kind"].keys["table"]
     assert max(after.features[f"noise{at}"].weight for at in range(5)) < 0.5

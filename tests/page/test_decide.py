@@ -18,7 +18,12 @@ def test_the_advice_comes_first_and_its_evidence_opens_with_what_worked(visit):
     expect(page.locator(".results h2").first).to_have_text(f"Advice: {advice.solution}")
     page.shows(f"The chance that it is the best option is {advice.confidence:.0%}.")
     page.shows(f"Novelty {advice.novelty:.2f}")
-    expect(page.rows("Options")).to_contain_text([f"{x.probability:.0%}" for x in advice.options])
+    shown = [
+        f"{x.probability:.0%}" if x.probability >= 0.005 else "under 1%" for x in advice.options
+    ]
+    expect(page.rows("Options")).to_contain_text(shown)
+    page.unfold("What its expected reward is made of")
+    expect(page.rows("Contributions").first).to_contain_text(f"Case {advice.contributions[0].name}")
     assert (best.case["tactic"], best.case["won"]) == ("flank", 0)
     expect(page.cards.first).to_contain_text(re.compile(r"flank\s*did not work"))
     expect(page.cards.first).to_contain_text(f"enemy_size {best.case['enemy_size']} (asked 90)")
@@ -150,7 +155,7 @@ def test_a_far_query_has_no_real_precedent_and_a_near_one_says_what_would_change
     page.part("Next question").get_by_role("button", name=re.compile(r"^0\.[1-4]$")).first.click()
     page.shows("Advice: a")
     chances = page.rows("Options").locator("td:nth-child(2)")
-    expect(chances).to_have_text(["95%", "5%"])
+    expect(chances).to_have_text(["99%", "1%"])
     page.unfold("What would change the advice?")
     page.press("Make it b")
     page.press("Try it")

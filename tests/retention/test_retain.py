@@ -68,7 +68,8 @@ def test_ninety_nine_merged_shots_outvote_one_misclick(make):
     base = make(SCHEMA)
     for move in ["shoot"] * 99 + ["misclick"]:
         base.retain(A | {"x": 5, "move": move}, threshold=0.98)
-    advice = base.recommend(A | {"x": 5})
+    assert base.recommend(A | {"x": 5}).options[0].support == pytest.approx(0.99)
+    advice = base.recommend(A | {"x": 5}, k=5)
     assert [(x.solution, x.support) for x in advice.options] == [
         ("shoot", 0.99),
         ("misclick", 0.01),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cbr.reuse.cholesky import Cholesky
+from cbr.reuse.kriging.cholesky import Cholesky
 
 
 @pytest.mark.parametrize("size", [1, 2, 5, 18, 37])

@@ -27,6 +27,7 @@ GRID = [
     for debt in range(11)
 ]
 LOANS = {"solution": "ok", "features": {"pay": X, "debt": X, "age": X}, "ranking": {"k": 1}}
+LOANS |= {"reuse": {"method": "vote"}}
 
 
 @pytest.mark.parametrize("budget", [1, 10**9])

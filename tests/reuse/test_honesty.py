@@ -7,8 +7,9 @@ import pytest
 import cbr
 from tests.samples import PLAIN, WORD, X, memory
 
-VOTE, PRICED = PLAIN | {"solution": "move"}, PLAIN | {"solution": "price"}
-METHODS = pytest.mark.parametrize("reuse", [{}, {"method": "kriging"}])
+VOTE = PLAIN | {"solution": "move", "reuse": {"method": "vote"}}
+PRICED = PLAIN | {"solution": "price"}
+METHODS = pytest.mark.parametrize("reuse", [{}, {"method": "vote"}, {"method": "kriging"}])
 LOANS = [{"x": 5, "move": move} for move in ["good"] * 3 + ["bad"]]
 SEVERAL = {"x": X, "y": X | {"measure": "gaussian", "missing": "ignore"}, "colour": WORD}
 

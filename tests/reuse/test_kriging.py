@@ -68,9 +68,13 @@ def test_an_estimate_is_the_mean_plus_each_influence_times_its_difference(budget
     terms = influences(base, cases, query) * (prices - prices.mean())
     advice = base.recommend(query)
     assert advice.solution == pytest.approx(prices.mean() + terms.sum(), abs=1e-9)
+    ranked = np.argsort(-np.abs(terms))
     assert {(x.source, x.name): x.value for x in advice.contributions} == pytest.approx(
-        {("case", case["id"]): term for case, term in zip(cases, terms, strict=True)}
-        | {("prior", "partition"): prices.mean()},
+        {("case", cases[at]["id"]): terms[at] for at in ranked[:10]}
+        | {
+            ("prior", "other cases"): terms[ranked[10:]].sum(),
+            ("prior", "partition"): prices.mean(),
+        },
         abs=1e-9,
     )
 

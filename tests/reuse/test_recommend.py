@@ -8,7 +8,7 @@ import pytest
 import cbr
 from tests.samples import PLAIN, X, memory
 
-VOTE = PLAIN | {"solution": "move"}
+VOTE = PLAIN | {"solution": "move", "reuse": {"method": "vote"}}
 REWARD = VOTE | {"outcome": "won", "time": "tick"}
 
 
@@ -230,7 +230,7 @@ def test_solutions_that_differ_in_letter_case_are_two_only_if_the_schema_says_so
 
 @pytest.mark.parametrize("half_life", [None, 10])
 def test_rewards_go_in_and_come_out_in_the_schemas_units(make, half_life):
-    base = make(REWARD | {"reuse": {"reward_range": [-100, 300]}})
+    base = make(REWARD | {"reuse": {"reward_range": [-100, 300], "method": "vote"}})
     for won in (-60, True, 20):
         key = base.retain({"x": 5, "move": "u", "won": won, "tick": 0})
     base.record_outcome(key, False)

@@ -278,6 +278,6 @@ def test_naming_the_default_method_changes_nothing():
     cases = [{"id": at, "x": at, "move": move} for at, move in enumerate("aaaaabbb")]
     plain, named = (
         memory(VOTE | {"reuse": reuse}, cases).recommend({"x": 0}).to_dict()["options"]
-        for reuse in ({}, {"method": "vote"})
+        for reuse in ({}, {"method": "auto"})
     )
     assert (plain, sum(option["probability"] for option in plain)) == (named, pytest.approx(1))

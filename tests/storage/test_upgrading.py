@@ -39,7 +39,7 @@ def test_a_base_of_format_1_opens_whole(tmp_path):
         ]
         assert scores(base.retrieve({"tenant": "a"}, vector=[1, 0])) == pytest.approx([1, 0.6])
         assert ids(base.retrieve({"tenant": "a"}, text="dogs")) == ["2"]
-        assert base.recommend({"tenant": "a", "x": 0.1}).options[0].expected_reward == 1.75 / 3
+        assert base.recommend({"tenant": "a", "x": 0.1}, k=5).options[0].expected_reward == 1.75 / 3
         base.add(first | {"x": 5})
         assert (len(base), base.info().format) == (3, 6)
         assert {x.count for x in base.retrieve({"tenant": cbr.ANY, "x": 1})} == {1}

@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from cbr.core.arrays import Mask
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TIE_SCALE
@@ -21,11 +22,8 @@ def best(scorer: Scorer) -> float:
     return float(of(scorer).top(1).scores.max(initial=0))
 
 
-def keep_to(scorer: Scorer, least: float) -> None:
-    """Leave out the cases that are less similar, before any top is taken.
-
-    A scorer of features alone does this itself, for its score is the similarity.
-    """
+def reaching(scorer: Scorer, least: float) -> Mask:
+    """Which of the scorer's cases are at least so similar."""
     absolute = of(scorer)
     units = np.rint(least * TIE_SCALE)
     size = scorer.table.size
@@ -41,4 +39,4 @@ def keep_to(scorer: Scorer, least: float) -> None:
         scores = absolute.score(rows).scores
     kept = np.zeros(size, bool)
     kept[rows[top_k.rounded(scores) >= units]] = True
-    scorer.keep_to(kept)
+    return kept

@@ -17,8 +17,11 @@ def of(table: Table, feature_set: FeatureSet, functions: Mapping[str, Function])
 
     With a user's function it is new each time, for that may change its results or ask the base.
     """
-    comparer = table.comparers.get(feature_set)
+    key = feature_set.origin or feature_set
+    comparer = table.comparers.get(key)
     if comparer is not None:
+        if feature_set.origin:
+            comparer.weigh(Buffer(feature_set.weights, FLOAT))
         return comparer
     kernels, shared = [], True
     settings = feature_set.columns, feature_set.weights, feature_set.missing
@@ -33,5 +36,5 @@ def of(table: Table, feature_set: FeatureSet, functions: Mapping[str, Function])
     if shared:
         if len(table.comparers) >= _MOST_KEPT:
             del table.comparers[next(iter(table.comparers))]
-        table.comparers[feature_set] = comparer
+        table.comparers[key] = comparer
     return comparer

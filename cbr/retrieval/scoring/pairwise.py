@@ -147,30 +147,43 @@ def distances(comparer: Comparer, rows: Rows) -> Floats:
 
     A value that either case lacks counts as the feature's `missing`, or for "ignore", as 0.5.
     """
+    found: Floats = _distances(comparer, rows, False)[0]
+    return found
+
+
+def distances_by_feature(comparer: Comparer, rows: Rows) -> Floats:
+    """Each feature's part in the `distances`. Only the upper triangles are to be read."""
+    return _distances(comparer, rows, True)
+
+
+@cython.cfunc
+def _distances(comparer: Comparer, rows: Rows, apart: cython.bint) -> Floats:
     comparer.ask(None)
     cases = comparer.checked(rows)
-    size = cases.size
-    result = Buffer(np.zeros((size, size)), FLOAT)
-    places, losses = Buffer(np.empty(size), FLOAT), Buffer(np.empty(size), FLOAT)
-    done = Buffer(np.empty(size, np.uint8), BYTE)
+    size, layers = cases.size, len(comparer.features) if apart else 1
+    result = Buffer(np.zeros((layers, size, size)), FLOAT)
+    places, losses, done = Buffer(size, FLOAT), Buffer(size, FLOAT), Buffer(size, BYTE)
     symmetric = True
     feature: WeightedKernel
     for feature in comparer.features:
         symmetric = symmetric and feature.symmetric
-    for feature in comparer.features:
+    for number in range(len(comparer.features) if size else 0):
         if size * size > 64 * _PAIRS:
             budget.pause()
+        feature = comparer.features[number]
         feature.gather(cases.ints, size, places.floats)
+        matrix = result.floats_from(number * size * size if apart else 0)
         _add_losses(
-            feature, feature.weight / comparer.weight, places, losses, done, result, symmetric
+            feature, feature.weight / comparer.weight, places, losses, done, matrix, symmetric
         )
-    matrix = result.floats
-    for row in range(size):
-        matrix[row * size + row] = 0
-        for column in range(row + 1, size):
-            upper, lower = row * size + column, column * size + row
-            mean = matrix[upper] if symmetric else (matrix[upper] + matrix[lower]) / 2
-            matrix[upper] = matrix[lower] = mean
+    for layer in range(0 if (apart and symmetric) or not size else layers):
+        matrix = result.floats_from(layer * size * size)
+        for row in range(size):
+            matrix[row * size + row] = 0
+            for column in range(row + 1, size):
+                upper, lower = row * size + column, column * size + row
+                mean = matrix[upper] if symmetric else (matrix[upper] + matrix[lower]) / 2
+                matrix[upper] = matrix[lower] = mean
     return result.array
 
 
@@ -181,7 +194,7 @@ def _add_losses(
     cases: Buffer,
     spare: Buffer,
     marks: Buffer,
-    result: Buffer,
+    result: cython.p_double,
     upper_only: cython.bint,
 ) -> None:
     """Near cases often have the same value, and then share one row of losses."""
@@ -203,6 +216,5 @@ def _add_losses(
         for row in range(first, size):
             if row == first or places[row] == place:
                 done[row] = 1
-                sums = result.floats_from(row * size)
                 for at in range(row + 1 if upper_only else 0, size):
-                    sums[at] += losses[at]
+                    result[row * size + at] += losses[at]

@@ -14,7 +14,7 @@ import numpy as np
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.index.table import Table
 from cbr.query import where
-from cbr.query.query import Query
+from cbr.query.query import FeatureSet, Query
 from cbr.retrieval.scoring import comparers, search, signals
 from cbr.retrieval.scoring.top_k import TopK
 from cbr.retrieval.text.scores import TextScores
@@ -95,6 +95,24 @@ class Scorer:
         self.text_weight = self.relevance * blend
         if text or self.signals or query.empty:
             self._sum_extra()
+
+    def under(self, feature_set: FeatureSet, allowed: Mask | None) -> "Scorer":
+        """A scorer of these cases under other weights, with no least score."""
+        query = self.query
+        plain = Query(
+            query.schema,
+            query.ranking,
+            query.scope,
+            feature_set,
+            query.asked,
+            False,
+            query.given,
+            [],
+        )
+        other = Scorer(plain, self.table, self.functions)
+        other.allowed = other.eligible = allowed
+        other._least_score = _ANY_SCORE
+        return other
 
     def keep_to(self, rows: Mask) -> None:
         """Leave the other cases out of every top."""

@@ -8,7 +8,7 @@ from cbr.index import cache
 from cbr.index.table import Table
 from cbr.retrieval.scoring import absolute, custom_measures
 from cbr.retrieval.scoring.scorer import Scorer
-from cbr.reuse import kriging
+from cbr.reuse.kriging import fitting
 from cbr.reuse.novelty import past
 from cbr.reuse.novelty.features import FeatureSimilarity
 from cbr.reuse.novelty.reference import CaseSimilarity
@@ -54,7 +54,7 @@ def assess(engine: Engine, task: Task, scorer: Scorer) -> Novelty:
         return Novelty(0.0 if task.summary.count else 1.0)
     else:
         return Novelty(None)
-    score_is_similarity = kriging.obstacle(query) is None
+    score_is_similarity = fitting.obstacle(query) is None
     best = scorer.best() if score_is_similarity else absolute.best(scorer)
     return Novelty(_share_nearer(cases, best), best, cases)
 

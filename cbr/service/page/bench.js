@@ -168,7 +168,10 @@ export class Bench {
   // The keys of a request for advice.
   get choice() {
     const steps = this.isPlan && state.done.trim() && jsonOrText(state.done);
-    if (!steps) return {};
+    // The number of matches to list must not turn the default advice into a vote.
+    const { method, sharpness } = this.schema.reuse ?? {};
+    const isAuto = method ? method === "auto" : sharpness == null;
+    if (!steps) return isAuto && !this.isPlan ? { k: undefined } : {};
     return { done: Array.isArray(steps) ? steps : state.done.split(",").filter((x) => x.trim()) };
   }
 

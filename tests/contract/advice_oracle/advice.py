@@ -1,6 +1,7 @@
 """Which method answers a question, and which option is then advised."""
 
 import collections
+import functools
 from typing import NamedTuple
 
 from tests.contract.advice_oracle import intervals, kriged_classes, regression, rewards, voting
@@ -15,7 +16,7 @@ class Advice(NamedTuple):
 
 
 def uses_kriging(question):
-    return question.reuse.get("method") == "kriging" and not question.rerank
+    return question.method != "vote"
 
 
 def estimate(question):
@@ -46,8 +47,10 @@ def recommend(question):
 def ranked_options(question):
     kriged = uses_kriging(question)
     if not question.costs and rewards.outcomes_decide(question):
-        judge = rewards.krige_outcomes if kriged else rewards.weigh_outcomes
-        return rewards.by_reward(question, judge)
+        if not kriged:
+            return rewards.by_reward(question, rewards.weigh_outcomes)
+        learned, question = rewards.learn(question)
+        return rewards.by_reward(question, functools.partial(rewards.krige_outcomes, learned))
     return kriged_classes.krige(question) if kriged else voting.vote(question)
 
 

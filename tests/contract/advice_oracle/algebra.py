@@ -40,3 +40,8 @@ def solve(matrix, right_side):
     for i in reversed(range(size)):
         x[i] = (rows[i][size] - dot(rows[i][:size], x)) / rows[i][i]
     return x
+
+
+def inverse(matrix):
+    size = len(matrix)
+    return [solve(matrix, [float(i == j) for j in range(size)]) for i in range(size)]

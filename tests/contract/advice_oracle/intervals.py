@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tests.contract import oracle
 from tests.contract.advice_oracle import kriging
-from tests.contract.advice_oracle.regression import Z90, solution_variance
+from tests.contract.advice_oracle.regression import Z90, mean_solution, solution_variance
 
 
 class NumericAdvice(NamedTuple):
@@ -74,5 +74,13 @@ def with_interval(question, estimate):
     default_bounds = [0 if min(solutions) >= 0 else -math.inf, math.inf]
     low, high = question.reuse.get("bounds", default_bounds)
     value = min(max(estimate.value, low), high)
-    interval = max(value - margin, low), min(value + margin, high)
+    ends = value - margin, value + margin
+    mean = mean_solution(question.partition)
+    is_skewed = min(solutions) > 0 and max(solutions) - mean > 2 * (mean - min(solutions))
+    if estimate.may_skew and value > 0 and is_skewed:
+        # A log-normal truth with the same mean and variance, but no less room above.
+        variance = math.log(1 + (margin / Z90 / value) ** 2)
+        centre, reach = math.log(value) - variance / 2, Z90 * math.sqrt(variance)
+        ends = math.exp(centre - reach), max(math.exp(centre + reach), ends[1])
+    interval = max(ends[0], low), min(ends[1], high)
     return NumericAdvice(value, max(confidence, 0), interval, unusual)

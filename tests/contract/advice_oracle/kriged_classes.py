@@ -2,32 +2,36 @@
 
 import math
 
-from tests.contract.advice_oracle import algebra, kriging, voting
+from tests.contract.advice_oracle import algebra, kriging, learning, voting
 from tests.contract.advice_oracle.option import Belief, Option
 from tests.contract.advice_oracle.question import nearest, with_solution
 
 
 def krige(question):
     """An option for each solution, the best first. Empty if there is no precedent."""
+    seen = [learning.Observation(x.record, None, x.count, {x.solution: 1}) for x in question.cases]
+    learned, question = kriging.learn(question, seen)
     if len({case.solution for case in question.legal_cases}) < 2:
         return voting.vote(question)
     cases = nearest(question.legal_cases, kriging.neighbours(question))
     if not cases:
         return []
-    fit = kriging.Kriging(question, {case: case.count for case in cases})
     experiences = sum(case.count for case in question.legal_cases)
 
-    columns, priors = [], []
+    columns, trends = [], []
     for solution in question.solutions:
         columns.append({case: float(case.solution == solution) for case in cases})
-        own = with_solution(question.legal_cases, solution)
-        priors.append(sum(case.count for case in own) / experiences)
-    supports = as_shares(map(fit.estimate, columns, priors))
+        prior = sum(x.count for x in with_solution(question.legal_cases, solution)) / experiences
+        # A regression over all the classes says nothing of a choice among some of them.
+        all_legal = len(question.legal_cases) == len(question.cases)
+        trends.append((learned.trend if all_legal else learning.Trend)(seen, solution, prior))
+    fit = kriging.Kriging(question, learned, {x: x.count for x in cases}, columns, trends)
+    supports = as_shares(fit.estimates)
 
     # A schema's temperature was tuned on whole cases, so a partial query needs one of its own.
     temperature = question.reuse.get("temperature")
     if temperature is None or kriging.asked_share(question) < 0.8:
-        temperature = fit_temperature(held_out_trials(fit, columns, priors), experiences)
+        temperature = fit_temperature(held_out_trials(fit), experiences)
     chances = probabilities(supports, temperature, experiences)
 
     sample_size = 1 / (fit.variance + fit.noise / sum(fit.sizes))
@@ -53,27 +57,21 @@ def probabilities(supports, temperature, experiences):
     return [each / sum(odds) for each in odds]
 
 
-def held_out_trials(fit, columns, priors):
+def held_out_trials(fit):
     """For each problem, the classes' true shares and the supports that the others give them."""
-    true_shares = [fit.problem_means(column) for column in columns]
-    trials = []
-    for i in range(len(fit.problems)):
-        influences = fit.leave_out(i).influences
-        estimates = [
-            prior + algebra.dot(influences, [share - prior for share in shares])
-            for shares, prior in zip(true_shares, priors, strict=True)
-        ]
-        trials.append(([shares[i] for shares in true_shares], as_shares(estimates)))
-    return trials
+    return [
+        ([shares[i] for shares in fit.truths], as_shares(fit.leave_out(i).guesses))
+        for i in range(len(fit.problems))
+    ]
 
 
 def fit_temperature(trials, experiences):
-    """The posterior mean of the log temperature, over 20 temperatures from 0.1 to 4.
+    """The posterior mean of the log temperature, over the seven temperatures 4, 2, 1 and so on.
 
     The prior is normal, about the log of 0.7 with a deviation of 0.5. Adding 0.001 to each
     probability keeps one mislabelled case from deciding the result.
     """
-    logs = [math.log(0.1) + step / 19 * math.log(4 / 0.1) for step in range(20)]
+    logs = [math.log(4 / 2**step) for step in range(7)]
     log_posteriors = []
     for log in logs:
         log_posterior = -0.5 * ((log - math.log(0.7)) / 0.5) ** 2

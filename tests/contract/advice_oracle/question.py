@@ -14,7 +14,7 @@ class Question:
     schema: dict
     records: list[dict]
     query: dict
-    k: int = 5
+    k: int | None = None
     among: list | None = None
     costs: dict | None = None
     where: dict = field(default_factory=dict)
@@ -24,6 +24,10 @@ class Question:
 
     def __post_init__(self):
         self.reuse = self.schema["reuse"]
+        self.method = self.reuse.get("method", "vote" if "sharpness" in self.reuse else "auto")
+        if self.rerank or (self.method == "auto" and self.k):
+            self.method = "vote"
+        self.k = self.k or 5
         self.fades = bool(self.half_life or self.schema.get("half_life"))
         self.partition = [read_case(self.schema, record) for record in self.records]
         self.partition = [replace(case, score=self.score(case)) for case in self.partition]
@@ -35,6 +39,16 @@ class Question:
         self.legal = None if self.costs else self.among
         self.solutions = self.legal or sorted({case.solution for case in self.partition})
         self.legal_cases = [case for case in self.cases if case.solution in self.solutions]
+
+    def under(self, weights):
+        """The same question, with the cases scored under other weights."""
+        features = {
+            name: keys | {"weight": weights.get(name, 1)}
+            for name, keys in self.schema["features"].items()
+        }
+        other = replace(self, schema=self.schema | {"features": features})
+        other.method = self.method
+        return other
 
     def passes_where(self, case):
         return all(case.record.get(name) == value for name, value in self.where.items())

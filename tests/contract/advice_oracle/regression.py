@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from tests.contract.advice_oracle import kriging, rewards, slopes, voting
-from tests.contract.advice_oracle.algebra import dot, weighted_mean
+from tests.contract.advice_oracle import kriging, learning, rewards, slopes, voting
+from tests.contract.advice_oracle.algebra import weighted_mean
 from tests.contract.advice_oracle.question import nearest
 
 Z90 = 1.645
@@ -16,6 +16,7 @@ class Estimate(NamedTuple):
     squared_error: float
     sample_size: int
     """How many cases the error was measured on."""
+    may_skew: bool = False
 
 
 def mean_solution(cases):
@@ -61,10 +62,16 @@ def vote(question):
 def krige(question):
     if len({case.solution for case in question.partition}) == 1:
         return vote(question)
+    seen = [
+        learning.Observation(x.record, None, x.count, {"number": x.solution})
+        for x in question.cases
+    ]
+    learned, question = kriging.learn(question, seen)
     cases = nearest(question.cases, kriging.neighbours(question))
-    fit = kriging.Kriging(question, {case: case.count for case in cases})
-    solutions, mean = {case: case.solution for case in cases}, mean_solution(question.cases)
-    value = fit.estimate(solutions, mean)
+    trend = learned.trend(seen, "number", mean_solution(question.cases))
+    counts, solutions = {x: x.count for x in cases}, {x: x.solution for x in cases}
+    fit = kriging.Kriging(question, learned, counts, [solutions], [trend])
+    (value,) = fit.estimates
 
     # Where a problem repeats, its solutions show directly how much they vary.
     squares = [size * solution_variance(x) for x, size in zip(fit.problems, fit.sizes, strict=True)]
@@ -75,19 +82,18 @@ def krige(question):
         variance = (squares[0] + 8 * sum(squares) / repeats) / (own_size - 1 + 8)
         error = variance * (1 + 1 / own_size) + (value - mean_solution(own_problem)) ** 2
     else:
-        error = max(held_out_error(question, fit, mean), sum(squares) / (repeats + 8))
-    return Estimate(value, error, len(cases))
+        error = max(held_out_error(question, fit), sum(squares) / (repeats + 8))
+    return Estimate(value, error, len(cases), may_skew=True)
 
 
-def held_out_error(question, fit, mean):
+def held_out_error(question, fit):
     """Kriging's own variance, scaled by how far off it is for each neighbour that is left out."""
     if len(fit.problems) == 1:
         return solution_variance(question.partition)
-    truths = [mean_solution(problem) - mean for problem in fit.problems]
     errors = []
-    for i, truth in enumerate(truths):
-        influences, deviation = fit.leave_out(i)
-        errors.append(abs(truth - dot(influences, truths)) / deviation)
+    for i, truth in enumerate(fit.truths[0]):
+        (guess,), deviation = fit.leave_out(i)
+        errors.append(abs(truth - guess) / deviation)
 
     # Errors near the query count most. The bandwidth reaches to the 21st problem, or to the last.
     scores = [problem[0].score for problem in fit.problems]
@@ -95,4 +101,7 @@ def held_out_error(question, fit, mean):
     closeness = [math.exp(-(scores[0] - score) / bandwidth) for score in scores]
     # A normal error's deviation is 1.2533 times its mean size.
     scale = 1.2533 * weighted_mean(errors, closeness) * question.reuse.get("spread", 1)
-    return scale**2 * (fit.variance + fit.noise)
+    # The trend and refined weights have seen the neighbours, and fit them better than a new case.
+    count, freedom = sum(case.count for case in question.cases), fit.trends[0].freedom
+    optimism = (count + freedom) / max(count - freedom, 1) * (1.15 if fit.is_refined else 1)
+    return scale**2 * (fit.variance + fit.noise) * optimism

@@ -1,9 +1,10 @@
 """What each option is expected to earn, from the outcomes of its own nearest cases."""
 
 import collections
+import math
 from typing import NamedTuple
 
-from tests.contract.advice_oracle import best_option, kriging, voting
+from tests.contract.advice_oracle import best_option, kriging, learning, voting
 from tests.contract.advice_oracle.cases import reward_range
 from tests.contract.advice_oracle.option import UNTRIED, Belief, Option
 from tests.contract.advice_oracle.question import nearest, top_k, with_solution
@@ -21,6 +22,8 @@ class Evidence(NamedTuple):
 
     belief: Belief
     tallies: dict
+    reward: float | None = None
+    """If it is kriged, the estimate. The belief's mean is drawn further towards a half."""
 
 
 def outcomes_decide(question):
@@ -88,28 +91,78 @@ def weigh_outcomes(question, solution):
     return Evidence(Belief(wins, losses), {case: tallies[case] for case in cases})
 
 
-def krige_outcomes(question, solution):
-    """Start from an option's mean reward, and move it by how its nearest cases differ from that."""
-    cases = own_cases(question, solution, kriging.neighbours(question))
+def is_binary(case):
+    """Only the total of a case's rewards is kept. A whole one is taken for wins and losses."""
+    return len(case.outcomes) > 1 and abs(case.wins - round(case.wins)) < 1e-9
+
+
+def as_known(case):
+    """Its outcomes as counts with their mean rewards."""
+    count, wins = len(case.outcomes), round(case.wins)
+    if is_binary(case):
+        return [(1, 1)] * wins + [(1, 0)] * (count - wins)
+    return [(count, case.wins / count)] if count else []
+
+
+def learn(question):
+    seen = [
+        learning.Observation(case.record, case.solution, count, {"reward": reward})
+        for case in question.cases
+        for count, reward in as_known(case)
+    ]
+    return kriging.learn(question, seen) if seen else (None, question)
+
+
+def krige_outcomes(learned, question, solution):
+    """Start from an option's trend, and move it by how its nearest cases differ from that."""
+    how_many = kriging.neighbours(question, of_option=True)
+    cases = own_cases(question, solution, max(how_many, 100) if question.fades else how_many)
     tallies = tally(question, cases)
-    # Unlike in a vote, exactly a quarter is too little.
     if not cases or round(evidence_share(question, cases), 12) < 0.25:
         return Evidence(UNTRIED, tallies)
 
-    # Where outcomes fade, the mean is that of the nearest cases and not of all the option's cases.
+    # Where outcomes fade, there is only the mean of the nearest cases, and fresh ones come first.
     everywhere = tally(question, with_solution(question.cases, solution))
     counted = tallies.values() if question.fades else everywhere.values()
     overall = Belief(sum(x.wins for x in counted), sum(x.trials - x.wins for x in counted))
+    own = [each for each in learned.analysis.observations if each.group == solution]
+    trend = (learning.Trend if question.fades else learned.trend)(own, "reward", overall.mean)
+    if question.fades:
+        usual = 1 / learned.distance if learned.is_auto else 4
+        decay = question.reuse.get("decay", usual) * kriging.asked_share(question)
+        cases = top_k(
+            cases, how_many, lambda x: math.log(min(tallies[x].trials, 1)) + decay * x.score
+        )
+        tallies = {case: tallies[case] for case in cases}
 
-    fit = kriging.Kriging(question, {x: tallies[x].trials for x in cases}, default_noise=4)
-    reward = fit.estimate({x: tallies[x].wins / tallies[x].trials for x in cases}, overall.mean)
+    surprisal = -sum(
+        x.wins * math.log(overall.mean) + (x.trials - x.wins) * math.log(1 - overall.mean)
+        for x in tallies.values()
+    )
+    counts, means = (
+        {x: tallies[x].trials for x in cases},
+        {x: y.wins / y.trials for x, y in tallies.items()},
+    )
+    binary = [case for case in cases if is_binary(case) and counts[case] > 1]
+    fit = kriging.Kriging(question, learned, counts, [means], [trend], surprisal / 2, binary)
+    reward = min(max(fit.estimates[0], 0.5 / overall.size), 1 - 0.5 / overall.size)
+    gap = (question.legal_cases[0].score - cases[0].score) / learned.distance
+    return Evidence(kriged_belief(question, fit, overall, reward, gap), tallies, reward)
 
-    # The estimate is worth as many outcomes as would leave the same doubt, but no more than exist.
-    share_of_mean = 1 - sum(fit.influence.values())
-    doubt = fit.variance / fit.noise + share_of_mean**2 / overall.size
-    trials = min(1 / doubt, overall.wins + overall.losses)
+
+def kriged_belief(question, fit, overall, reward, gap):
+    """It is worth as many outcomes as would leave the same variance, but no more than exist."""
+    noise = min(fit.scale(fit.covariance, fit.noise) * fit.noise, overall.mean * (1 - overall.mean))
+    of_mean = (1 - sum(fit.influence.values())) ** 2 / overall.size
+    of_trend = fit.trends[0].leverage(question.query, fit.influence)
+    variance = noise * (fit.variance / fit.noise + of_mean + of_trend)
+    inner = min(max(reward, min(overall.mean, 0.5) / 2), 1 - min(1 - overall.mean, 0.5) / 2)
+    shares = [sum(fit.influence[case] for case in problem) for problem in fit.problems]
+    of_outcomes = sum(x**2 / size for x, size in zip(shares, fit.sizes, strict=True))
+    variance = max(variance, inner * (1 - inner) * of_outcomes) + 0.25 * min(gap / 0.8, 1) ** 4
+    trials = round(min(inner * (1 - inner) / variance, overall.wins + overall.losses), 6)
     wins = min(max(reward * (trials + 1) - 0.5, 0), trials)
-    return Evidence(Belief(wins, trials - wins), tallies)
+    return Belief(wins, trials - wins)
 
 
 def outcome_variance(evidence):
@@ -122,6 +175,8 @@ def outcome_variance(evidence):
         return 0.25
     beliefs = [each.belief for each in tried]
     coin = sum(x.size * x.mean * (1 - x.mean) for x in beliefs) / sum(x.size for x in beliefs)
+    if any(each.reward is not None for each in tried):
+        return coin  # A kriged belief has already been sized by the variance.
     squares = degrees_of_freedom = 0
     for each in tried:
         tallies = each.tallies.values()
@@ -140,19 +195,20 @@ def by_reward(question, judge):
     options, evidence = [], []
     for solution in question.solutions:
         found = judge(question, solution)
-        if found.tallies or question.among:
+        if found.tallies or question.among or question.method != "vote":
             option = Option(solution, support[solution], list(found.tallies), found.belief)
-            option.expected_reward = worst + found.belief.mean * (best - worst)
+            reward = found.belief.mean if found.reward is None else found.reward
+            option.expected_reward = worst + reward * (best - worst)
             options.append(option)
             evidence.append(found)
 
     chances = best_option.chances([x.belief for x in options], outcome_variance(evidence))
     for option, chance in zip(options, chances, strict=True):
         option.probability = chance
-    return sorted(options, key=rank)
+    return sorted((x for x in options if x.cases or question.among), key=rank)
 
 
 def rank(option):
     """Options with cases come first. Equal expected rewards are settled by the vote."""
-    reward, support = round(option.belief.mean, 12), round(option.support, 12)
+    reward, support = round(option.expected_reward, 11), round(option.support, 12)
     return not option.cases, -reward, -support, option.solution

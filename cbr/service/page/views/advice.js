@@ -3,10 +3,11 @@ import { useBench } from "../bench.js";
 import { html } from "../html.js";
 import { Disclosure } from "../parts/frames.js";
 import { Table, usePage } from "../parts/tables.js";
-import { clipped, counted, distinct, figure, percent, same, spelled } from "../values.js";
+import { clipped, counted, distinct, figure, own, percent, same, spelled, valueAt } from "../values.js";
 import { CaseLink, RewardsOf, Solution } from "./case-parts.js";
 
 const UNPRECEDENTED = 0.99; // The novelty from which the engine warns.
+const [MOST_CASES, MOST_ADJUSTMENTS] = [5, 4];
 const ACTIONS = { kept: "Do", added: "Added", removed: "Left out" };
 
 const lacksPrecedent = (advice) => advice.solution == null || advice.novelty >= UNPRECEDENTED;
@@ -66,7 +67,7 @@ function Options({ of: advice }) {
   const [shown, pager] = usePage(options, 6, "options");
   const [rated, costed] = [isRated(advice), options[0].expected_cost != null];
   const columns = ["Option", rated ? "Chance of being best" : "Chance",
-    rated && "Expected reward", costed && "Expected cost", "Share of the nearest cases", "Evidence"];
+    rated && "Expected reward", costed && "Expected cost", "Support", "Evidence"];
   return html`<${Table} label="Options" columns=${columns} rows=${shown.map((option) => [
     clipped(spelled(option.solution), 200), percent(option.probability),
     figure(option.expected_reward), figure(option.expected_cost), percent(option.support),
@@ -85,13 +86,64 @@ function Steps({ steps, matches }) {
     columns=${["No.", "Step", "Verdict", "Weighted share of the plans", "Why", "Evidence"]} />`;
 }
 
+const signed = (number) => (number > 0 ? "+" : "") + figure(number);
+const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+
+// An appraiser's grid. The features that move the values most have a column each.
+function Comparables({ rows }) {
+  const bench = useBench();
+  const sizes = new Map();
+  for (const row of rows) {
+    for (const [name, move] of Object.entries(row.adjustments)) {
+      if (name !== "other") sizes.set(name, (sizes.get(name) ?? 0) + row.weight * Math.abs(move));
+    }
+  }
+  const names = [...sizes.keys()].sort((a, b) => sizes.get(b) - sizes.get(a)).slice(0, MOST_ADJUSTMENTS);
+  const cells = (row) => {
+    const moves = names.map((name) => own(row.adjustments, name));
+    const rest = Object.entries(row.adjustments).filter(([name]) => !names.includes(name));
+    return [
+      html`<${CaseLink} of=${bench.keyOf(row.case)} bare />`, figure(row.value),
+      ...moves.map((move, at) => move != null && html`${signed(move)}${" "}
+        <bdi class="quiet">${clipped(spelled(valueAt(row.case, names[at])), 30)}</bdi>`),
+      rest.length > 0 && signed(sum(rest.map(([, move]) => move))), figure(row.adjusted), percent(row.weight),
+    ];
+  };
+  return html`<h3>Comparables</h3>
+    <p class="quiet">Each case's value is adjusted for how it differs. Their weighted mean is the estimate.</p>
+    <${Table} label="Comparables" wide rows=${rows.map(cells)}
+      columns=${["Case", "Value", ...names, "Other", "Adjusted", "Weight"]} />`;
+}
+
+function Contributions({ of: { contributions, options: [first] } }) {
+  const leading = contributions.filter((term) => term.source === "case").slice(0, MOST_CASES);
+  if (!leading.length) return null;
+  const rest = contributions.filter((term) => !leading.includes(term));
+  const parts = {
+    "The other cases": rest.filter((term) => term.source === "case" || term.name === "other cases"),
+    "How the query differs from them": rest.filter((term) => term.source === "adjustment"),
+    "What holds overall": rest.filter((term) => term.source === "prior" && term.name !== "other cases"),
+  };
+  const rows = [
+    ...leading.map((term) => [html`Case <bdi>${term.name}</bdi>`, signed(term.value)]),
+    ...Object.entries(parts).map(([name, terms]) => terms.length > 0 && [name, signed(sum(terms.map((x) => x.value)))]),
+  ];
+  const what = first.expected_reward == null ? "support" : "expected reward";
+  return html`<${Disclosure} name="contributions" summary=${`What its ${what} is made of`}>
+    <${Table} label="Contributions" columns=${["Part", "Adds"]} rows=${rows} />
+  <//>`;
+}
+
 function Grounds({ of: advice }) {
   const bench = useBench();
-  if (!advice.steps.length && !advice.interval) return advice.options.length > 0 && html`<${Options} of=${advice} />`;
+  if (!advice.steps.length && !advice.interval) {
+    return advice.options.length > 0 && html`<${Options} of=${advice} /><${Contributions} of=${advice} />`;
+  }
   const all = advice.options.flatMap((option) => option.evidence).sort((a, b) => b.score - a.score);
   const matches = distinct(all, (match) => JSON.stringify(bench.keyOf(match.case)));
   if (advice.steps.length) return html`<${Steps} steps=${advice.steps} matches=${matches} />`;
-  return html`<h3>Evidence</h3><${Evidence} name="estimate" matches=${matches} solutions />`;
+  return html`<${Comparables} rows=${advice.comparables} />
+    <h3>Evidence</h3><${Evidence} name="estimate" matches=${matches} solutions />`;
 }
 
 export function Advice({ of: advice, nearest, children }) {

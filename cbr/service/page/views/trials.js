@@ -58,7 +58,7 @@ function Tuned({ schema }) {
   const tried = same(state.draft, draft);
   return html`
     <p>
-      It advises by ${schema.reuse.method === "kriging" ? "kriging" : "a vote"}, lists ${counted(schema.ranking.k)},
+      It advises by ${schema.reuse.method === "vote" ? "a vote" : "kriging"}, lists ${counted(schema.ranking.k)},
       ${" "}and drops ${counted(names.filter((name) => !weight(name)).length, "feature")}. Nothing is stored.
     </p>
     <${Table} label="Tuned weights" columns=${["Feature", "Stored weight", "Tuned weight"]}

@@ -104,24 +104,43 @@ class Cholesky:
                 own[at] *= scale
         return True
 
-    def solve(self, vector: Floats) -> Floats:
-        solved, size, upper = Buffer(vector.copy(), FLOAT), self._size, self.upper.floats
-        assert solved.size == size
+    @cython.cfunc
+    def _forward(self, vector: Buffer) -> Buffer:
+        """Solve for `upper.T` alone. Entries past the matrix's size are passed over."""
+        size, upper = self._size, self.upper.floats
+        assert vector.size >= size
+        solved = Buffer(size, FLOAT)
         found = solved.floats
+        for row in range(size):
+            found[row] = vector.floats[row]
         for row in range(size):
             found[row] = own = found[row] / upper[row * size + row]
             for at in range(row + 1, size):
                 found[at] -= own * upper[row * size + at]
+        return solved
+
+    @cython.cfunc
+    def norm(self, vector: Buffer) -> float:
+        """The vector times the inverse times the vector."""
+        solved, total = self._forward(vector), 0.0
+        for at in range(solved.size):
+            total += solved.floats[at] * solved.floats[at]
+        return total
+
+    def solve(self, vector: Floats) -> Floats:
+        solved, size, upper = self._forward(Buffer(vector, FLOAT)), self._size, self.upper.floats
+        found = solved.floats
         for row in range(size - 1, -1, -1):
             found[row] = own = found[row] / upper[row * size + row]
             for at in range(row):
                 found[at] -= own * upper[at * size + row]
         return solved.array
 
-    def precisions(self) -> Floats:
-        """The diagonal of the inverse: the column sums of the squares of `inv(upper.T)`."""
+    @cython.cfunc
+    def _inverse_root(self) -> Buffer:
+        """`inv(upper.T)`, which is lower triangular."""
         size = self._size
-        root, sums = Buffer(np.zeros((size, size)), FLOAT), Buffer(np.zeros(size), FLOAT)
+        root = Buffer(size * size, FLOAT)
         for row in range(size):
             own = root.floats_from(row * size)
             own[row] = 1
@@ -134,5 +153,25 @@ class Cholesky:
             scale = 1 / self.upper.floats[row * size + row]
             for at in range(row + 1):
                 own[at] *= scale
-                sums.floats[at] += own[at] * own[at]
+        return root
+
+    def precisions(self) -> Floats:
+        """The diagonal of the inverse."""
+        size, root = self._size, self._inverse_root()
+        sums = Buffer(size, FLOAT)
+        for row in range(size):
+            for at in range(row + 1):
+                sums.floats[at] += root.floats[row * size + at] * root.floats[row * size + at]
         return sums.array
+
+    @cython.cfunc
+    def negated_inverse(self) -> Buffer:
+        """Its lower triangle."""
+        size, root = self._size, self._inverse_root()
+        found = Buffer(size * size, FLOAT)
+        for row in range(size):
+            later, multiples = root.floats_from(row * size), root.floats_from(row * size + row)
+            _subtract_rows(
+                found.floats_from(row * size), row + 1, later, multiples, size - row, size
+            )
+        return found

@@ -1,0 +1,1 @@
+"""Kriging: one estimator for classes, numbers and rewards. Start reading at `estimator.py`."""

@@ -1,0 +1,80 @@
+"""A numeric solution by kriging: its estimate, the error to expect, and its comparables."""
+
+import numpy as np
+
+from cbr.core.arrays import Floats
+from cbr.retrieval.matching import matches
+from cbr.retrieval.scoring import top_k
+from cbr.retrieval.scoring.scorer import Scorer
+from cbr.reuse import comparables, regression, solutions, voting
+from cbr.reuse.comparables import Grid
+from cbr.reuse.intervals import Estimate
+from cbr.reuse.kriging import fitting
+from cbr.reuse.kriging.estimator import Kriging, Observed
+from cbr.reuse.kriging.model import Model
+from cbr.reuse.kriging.sites import Sites
+from cbr.reuse.solutions import SolutionSummary
+
+SPREAD_OF_MEAN_ERROR = 1.2533
+"""A normal error's standard deviation over its mean size."""
+_ENOUGH_REPEATS = 8  # Fewer cannot show how far the solutions of one problem vary.
+_BORROWED = 8  # How many repeats the other problems' scatter counts for, beside the query's own.
+_NEARBY = 20
+
+
+def closeness(distances: Floats) -> Floats:
+    """Shares along the last axis, most of which go to the nearest twenty or so."""
+    beyond_nearest = distances - distances.min(-1, keepdims=True)
+    kth = min(_NEARBY, beyond_nearest.shape[-1] - 1)
+    reach = np.partition(beyond_nearest, kth)[..., kth, None]
+    weights = np.exp(-beyond_nearest / (np.minimum(reach, 1) + 1e-9))
+    shares: Floats = weights / weights.sum(-1, keepdims=True)
+    return shares
+
+
+def _error(scorer: Scorer, sites: Sites, seen: Observed, fit: Kriging, variance: float) -> float:
+    """The squared error to expect. `variance` is that of all the solutions."""
+    truths, guesses, deviations = fit.held_out()
+    distances, at_query = sites.distances.array, sites.site.array == 0
+    if distances[0] < 1e-12 and fit.counts[0] > 1 and fit.repeats >= _ENOUGH_REPEATS:
+        # The query's own problem has come up before, and shows directly how its solution varies.
+        own = (seen.counts * (seen.values - truths[0, 0]) ** 2)[at_query].sum()
+        pooled = (own + _BORROWED * fit.scatter / fit.repeats) / (fit.counts[0] - 1 + _BORROWED)
+        return float(pooled * (1 + 1 / fit.counts[0]) + (fit.estimates[0] - truths[0, 0]) ** 2)
+    error = variance
+    if len(truths) > 1:
+        scale = closeness(distances) @ (np.abs(truths - guesses)[:, 0] / deviations)
+        error = float((SPREAD_OF_MEAN_ERROR * scale) ** 2) * (fit.variance + fit.noise)
+        error *= scorer.table.schema.reuse_settings.spread**2 * fit.optimism()
+    return max(error, fit.scatter / (fit.repeats + _ENOUGH_REPEATS))
+
+
+def estimate(scorer: Scorer, model: Model, summary: SolutionSummary) -> Estimate | None:
+    table, query = scorer.table, scorer.query
+    count = fitting.neighbours(query, "numbers")
+    top = voting.nearest(scorer, count, table.derived(solutions.with_number))
+    if not len(top.rows):
+        return None
+    sites = Sites(scorer, top, count)
+    top = sites.top
+    numbers = solutions.as_numbers(table).take(top.rows)
+    seen = Observed(table.counts_of(top.rows), numbers)
+    fit = Kriging(scorer, sites, seen, model.trend(("",)), model)
+    few = np.arange(min(len(numbers), comparables.MOST))
+    listed = top_k.with_ties(top.scores, max(query.ranking.k, comparables.MOST))
+    return Estimate(
+        value=fit.estimates.item(0),
+        error=_error(scorer, sites, seen, fit, summary.variance),
+        cases=len(numbers),
+        options=regression.options(scorer, top.part(listed)),
+        reason=f"Kriged from the {len(numbers)} nearest cases.",
+        attribution=fit.attribution(0),
+        grid=Grid(
+            matches(scorer, top.part(few)),
+            numbers[few],
+            fit.influences[few],
+            query.feature_set.names,
+            model.trend(("",), sloped=True).differences(table, top.rows[few], query.asked),
+        ),
+        may_skew=True,
+    )

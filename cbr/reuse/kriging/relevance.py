@@ -1,0 +1,207 @@
+"""How much of the target's variance each feature explains, alone or together with one other.
+
+It is an analysis of variance over the feature's bins. What chance would explain is taken off, as in
+Kelley's epsilon squared (1935).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import log, sqrt
+
+from cbr.core.buffers import FLOAT, INT, Buffer
+from cbr.reuse.kriging.axes import Axis
+from cbr.reuse.kriging.statistics import Statistics
+
+_UNKNOWN_DISTANCE = cython.declare(cython.double, 0.5)
+_MEAN_DIFFERENCE = cython.declare(cython.double, 2 / math.sqrt(math.pi))  # In normal deviations.
+
+
+@cython.final
+@cython.cclass
+class Relevance:
+    """Of some features. Each list has an entry for each of them."""
+
+    variance: float
+    """That of one case's target, summed over the classes."""
+    shares: list[float]
+    """NaN for a feature that has no bins."""
+    error: float
+    """The standard error of a share."""
+    distances: list[float]
+    """About the similarity that two cases lose in the feature, on average."""
+    size_variances: list[float]
+    _statistics: Statistics
+    _groups: cython.Py_ssize_t
+    _channels: cython.Py_ssize_t
+    _total: float
+    """The squares about the groups' means."""
+    _freedom: float
+    _of_means: float
+    _filled_groups: float
+    _columns: float
+    """How many of the channels can vary freely."""
+
+    def __init__(self, statistics: Statistics, axes: list[Axis]) -> None:
+        self._statistics, self._channels = statistics, len(statistics.channels)
+        self._groups = self._channels if statistics.by_option else 1
+        slots = len(statistics.owners)
+        statistics.counts.row(max(self._groups - 1, 0), slots)
+        statistics.sums.row(max(self._channels - 1, 0), slots)
+        self._of_means, self._filled_groups = self._between([0])
+        self._total = statistics.squares - self._of_means
+        if not self._total > 1e-12 * statistics.squares:
+            self._total = 0
+        self._freedom = statistics.cases - self._filled_groups
+        self._columns = 1
+        if statistics.target == "classes":
+            self._columns = max(1, int(np.count_nonzero(statistics.sums.cells.array[:, 0])) - 1)
+        self.variance = self._total / (self._count(0) or 1)
+        self.error = sqrt(6 * self._filled_groups / self._columns) / max(self._freedom, 1)
+        self.size_variances = [self._size_variance(axis) for axis in axes]
+        self.distances = [self._distance(axes[at], at) for at in range(len(axes))]
+        self.shares = [0.0 if axis.slots else math.nan for axis in axes]
+        if statistics.learns and self._total and self._freedom > 0:
+            self._measure(axes)
+
+    @cython.cfunc
+    def _count(self, slot: cython.Py_ssize_t) -> float:
+        total = 0.0
+        for group in range(self._groups):
+            total += self._statistics.counts.row(group, 0)[slot]
+        return total
+
+    @cython.cfunc
+    def _size_variance(self, axis: Axis) -> float:
+        count = self._count(0) - self._count(axis.slots[0]) if axis.slope >= 0 else 0.0
+        if not count:
+            return 0
+        mean, square = self._count(axis.slope) / count, self._count(axis.slope + 1) / count
+        return square - mean * mean if square - mean * mean > 1e-12 * square + 1e-15 else 0.0
+
+    @cython.cfunc
+    def _distance(self, axis: Axis, at: cython.Py_ssize_t) -> float:
+        if axis.slope >= 0:
+            return min(_MEAN_DIFFERENCE * axis.stretch * sqrt(self.size_variances[at]), 1.0)
+        if axis.slots is not axis.indicators:
+            return _UNKNOWN_DISTANCE
+        same, count = 0.0, self._count(0) or 1
+        slot: cython.Py_ssize_t
+        for slot in axis.slots[1:]:
+            same += (self._count(slot) / count) ** 2
+        return max(1 - same, 0.0)
+
+    @cython.cfunc
+    def _between(self, slots: list[Any]) -> Sequence[float]:
+        """Over some bins: the squares of their mean targets times their counts, and how many."""
+        statistics = self._statistics
+        squares: float = 0
+        filled: float = 0
+        slot: cython.Py_ssize_t
+        for channel in range(self._channels):
+            group = statistics.group(channel)
+            counts, sums = statistics.counts.row(group, 0), statistics.sums.row(channel, 0)
+            for slot in slots:
+                if counts[slot] > 0:
+                    squares += sums[slot] * sums[slot] / counts[slot]
+                    filled += 1.0 if group == channel else 0.0
+        return squares, filled
+
+    @cython.cfunc
+    def _along_slope(self, axis: Axis) -> float:
+        """The squares that a straight line explains. It needs no range that fits the values."""
+        statistics, squares = self._statistics, 0.0
+        missing: cython.Py_ssize_t = axis.slots[0]
+        for channel in range(self._channels):
+            counts = statistics.counts.row(statistics.group(channel), 0)
+            sums = statistics.sums.row(channel, 0)
+            count = counts[0] - counts[missing]
+            if count > 0:
+                mean = counts[axis.slope] / count
+                spread = counts[axis.slope + 1] - count * mean * mean
+                if spread > 1e-9 * counts[axis.slope + 1] + 1e-15 * count:
+                    squares += (sums[axis.slope] - mean * (sums[0] - sums[missing])) ** 2 / spread
+        return squares
+
+    @cython.cfunc
+    def _beyond_chance(self, squares: float, freedom: float, errors: float) -> float:
+        """The share of the variance in these squares, less so many standard errors."""
+        if not 0 < freedom < self._freedom:
+            return 0
+        chance = (freedom + errors * sqrt(2 * freedom / self._columns)) / self._freedom
+        return max(squares / self._total - chance, 0.0) / (1 - freedom / self._freedom)
+
+    @cython.cfunc
+    def _measure(self, axes: list[Any]) -> None:
+        count = len(axes)
+        squares, filled = Buffer(count, FLOAT), Buffer(count, FLOAT)
+        axis: Axis
+        own: float
+        bins: float
+        for at in range(count):
+            axis = axes[at]
+            if axis.slots:
+                own, bins = self._between(axis.slots)
+                squares.floats[at], filled.floats[at] = own, bins
+                share = self._beyond_chance(own - self._of_means, bins - self._filled_groups, 0)
+                if axis.slope >= 0:
+                    line = self._beyond_chance(self._along_slope(axis), self._filled_groups, 0)
+                    share = max(share, line)
+                self.shares[at] = share
+        if self._statistics.has_pairs and count > 1:
+            self._add_interactions(axes, squares, filled)
+
+    @cython.cfunc
+    def _add_interactions(self, axes: list[Any], squares: Buffer, filled: Buffer) -> None:
+        """To each share, the most that the feature and one other explain beyond their own parts."""
+        count = len(axes)
+        both = self._pair_squares(axes)
+        most = Buffer(count, FLOAT)
+        errors = sqrt(2 * log(count + 1))  # About the largest of so many draws by chance.
+        for one in range(count):
+            for other in range(one):
+                first, second = 2 * (one * count + other), 2 * (other * count + one)
+                joint = both.floats[first] + both.floats[second]
+                bins = both.floats[first + 1] + both.floats[second + 1]
+                share = self._beyond_chance(
+                    joint - squares.floats[one] - squares.floats[other] + self._of_means,
+                    bins - filled.floats[one] - filled.floats[other] + self._filled_groups,
+                    errors,
+                )
+                most.floats[one] = max(most.floats[one], share)
+                most.floats[other] = max(most.floats[other], share)
+        for at in range(count):
+            self.shares[at] = min(self.shares[at] + most.floats[at], 1.0)
+
+    @cython.cfunc
+    def _pair_squares(self, axes: list[Any]) -> Buffer:
+        """As `_between`, for the bins of each two features. A pair is split over its two orders."""
+        statistics, count = self._statistics, len(axes)
+        places = len(statistics.paired)
+        owners = Buffer(np.full(places, -1), INT)
+        axis: Axis
+        slot: cython.Py_ssize_t
+        for at in range(count):
+            axis = axes[at]
+            for slot in axis.slots:
+                if axis.is_paired and statistics.place(slot) >= 0:
+                    owners.ints[statistics.place(slot)] = at
+        both, cells = Buffer(2 * count * count, FLOAT), places * (places + 1) // 2
+        for channel in range(self._channels):
+            group = statistics.group(channel)
+            counts = statistics.pair_counts.row(group, cells)
+            sums = statistics.pair_sums.row(channel, cells)
+            once: float = 1 if group == channel else 0  # Classes share their cells.
+            for one in range(places):
+                if owners.ints[one] < 0:
+                    continue
+                found, start = both.floats_from(2 * count * owners.ints[one]), one * (one + 1) // 2
+                for other in range(one):
+                    owner, cell = owners.ints[other], start + other
+                    if owner >= 0:  # Counts are whole numbers.
+                        found[2 * owner] += sums[cell] * sums[cell] / max(counts[cell], 1.0)
+                        found[2 * owner + 1] += once * min(counts[cell], 1.0)
+        return both
