@@ -140,12 +140,13 @@ def _comparables(page: Page, given: Advice) -> None:
     table = laid_out(rows, _MOST_ADJUSTMENTS)
     if not table:
         return
-    names = [name.removeprefix("± ") for name in list(table[0])[2:-2]]
+    names = [name.removeprefix("± ") for name in table[0] if name.startswith("± ")]
     asked = [brief(query[name], 16) if name in query else "" for name in names]
     lines = [["(query)", "", *asked, figure(given.solution), ""]]
     for row, cells in zip(rows, table, strict=True):
         moves = []
-        for name, move in zip(names, list(cells.values())[2:-2], strict=True):
+        for name in names:
+            move = cells[f"± {name}"]
             own = f"{brief(value_at(row.case, name), 16)}: " if name in query else ""
             moves.append("" if move is None else f"{own}{'+' * (move > 0)}{figure(move)}")
         lines.append([row.id, figure(row.value), *moves, figure(row.adjusted), f"{row.weight:.0%}"])

@@ -61,17 +61,27 @@ class Grid(msgspec.Struct, frozen=True, eq=False):
     adjustments: Floats
     """A row for each match, and a column for each feature."""
 
+    def _rest(self, estimate: float, weights: Floats, moves: Floats) -> Floats:
+        """What no feature accounts for: the same for all, unless it would take a price below 0."""
+        adjusted = self.values + moves
+        wanted = adjusted + (estimate - math.fsum((weights * adjusted).tolist()))
+        if estimate >= 0 and self.values.min() >= 0 and wanted.min() < 0:
+            wanted = np.maximum(wanted, 0)
+            wanted *= estimate / (weights @ wanted or 1)
+        rest: Floats = wanted - adjusted
+        return rest
+
     def rows(self, estimate: float) -> list[Comparable]:
         """The heaviest first. Those without any weight are left out."""
         weights = np.maximum(self.weights, 0)
         weights = weights / weights.sum() if weights.any() else np.ones(len(weights)) / len(weights)
         adjustments = np.nan_to_num(self.adjustments, posinf=0, neginf=0)
-        other = estimate - math.fsum((weights * (self.values + adjustments.sum(1))).tolist())
+        others = self._rest(estimate, weights, adjustments.sum(1))
         negligible = 1e-12 * max(abs(estimate), np.abs(self.values).max())
         found = []
         for at in np.argsort(-weights.round(12), kind="stable")[: np.count_nonzero(weights)]:
             moves = dict(zip(self.features, adjustments[at].tolist(), strict=True))
-            moves[OTHER] = moves.get(OTHER, 0.0) + other
+            moves[OTHER] = moves.get(OTHER, 0.0) + others.item(at)
             moves = {name: move for name, move in moves.items() if abs(move) > negligible}
             match, value = self.matches[at], self.values.item(at)
             found.append(Comparable(match.id, match.case, value, moves, weights.item(at)))

@@ -41,8 +41,10 @@ def _is_skewed(summary: SolutionSummary) -> bool:
 def _log_normal_margins(mean: float, margin: float) -> tuple[float, float]:
     """Below and above the mean, for a log-normal truth with the variance of a normal one's margin.
 
+    Real amounts stray low more often than that, so the lower end goes halfway to the normal one.
+
     >>> [round(x, 1) for x in _log_normal_margins(100, 1) + _log_normal_margins(100, 120)]
-    [1.0, 1.0, 72.4, 136.6]
+    [1.0, 1.0, 86.2, 136.6]
     """
     deviation = math.sqrt(math.log1p(min(margin / Z90 / mean, 1e9) ** 2))
     median = mean * math.exp(-(deviation**2) / 2)
@@ -50,7 +52,7 @@ def _log_normal_margins(mean: float, margin: float) -> tuple[float, float]:
         mean - median / math.exp(Z90 * deviation),
         median * math.exp(Z90 * deviation) - mean,
     )
-    return below, max(above, margin)
+    return (below + min(margin, mean)) / 2, max(above, margin)
 
 
 def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote: float) -> Verdict:

@@ -76,7 +76,8 @@ def _reuse(
     if query.schema.has_plans:
         return planning.advise(scorer, policy, task.now, summary)
     scores = _score_options(task, scorer, model)
-    if model and policy.among and not (scores.options or query.ranking.minimums):
+    lacks_precedent = policy.among and not (scores.options or query.ranking.minimums)
+    if lacks_precedent and fitting.applies(query):
         tried = summary.labels & (task.legal or summary.labels)
         if tried:
             return _by_overall_record(engine, task)
@@ -116,9 +117,7 @@ def _by_overall_record(engine: Engine, task: Task) -> Verdict:
     if not any(option.cases for option in verdict.options):
         return verdict
     why = "No case is like the query in any way, so the options' overall record decides."
-    return attrs.evolve(
-        verdict, reason=f"{why} {verdict.reason.replace('in cases like this', 'over all cases')}"
-    )
+    return attrs.evolve(verdict, reason=f"{why} {verdict.reason}")
 
 
 def _withhold_if_unsure(verdict: Verdict, policy: Policy, novelty: float | None) -> Verdict:

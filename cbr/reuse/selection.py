@@ -85,7 +85,7 @@ def _pick(
     return chosen, Code.EXPLORATION if chosen != best else None, draw
 
 
-def _reason(listed: list[Option], why: Code | None, rewarded: bool, what: str) -> str:
+def _reason(listed: list[Option], why: Code | None, rewarded: bool, what: str, where: str) -> str:
     pick, name = listed[0], show(listed[0].solution)
     if why is Code.EXPLORATION:
         known = "is uncertain" if pick.cases else "has no cases here"
@@ -107,7 +107,7 @@ def _reason(listed: list[Option], why: Code | None, rewarded: bool, what: str) -
     if untried:
         first = show(untried[0].solution)
         return f"{reason}of the options with cases like this. Set explore to try {first} too."
-    return f"{reason}in cases like this."
+    return f"{reason}{where}."
 
 
 def select(
@@ -134,11 +134,12 @@ def select(
     listed = [options.pop(chosen), *options.values()]
     blind = why is Code.EXPLORATION and not listed[0].cases
     listed[0].probability = 0.0 if blind else scores.chances.get(chosen, 0.0)
+    where = "over all the cases" if scorer.query.empty else "in cases like this"
     return Verdict(
         listed[0].solution,
         listed[0].probability,
         listed,
-        _reason(listed, why, beliefs[chosen] != UNKNOWN, scores.what),
+        _reason(listed, why, beliefs[chosen] != UNKNOWN, scores.what, where),
         [Reason(why, 0.0)] if why else [],
         attribution=scores.attribution(chosen),
         draw=draw,

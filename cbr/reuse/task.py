@@ -22,6 +22,8 @@ from cbr.reuse.plans import precedents
 from cbr.reuse.policy import Policy
 from cbr.reuse.solutions import SolutionSummary
 
+_MANY_OPTIONS = 256
+
 
 class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     query: Query
@@ -65,7 +67,7 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
             summary=summary,
             numeric=numeric,
             by_reward=by_reward,
-            may_krige=fitting.applies(query) and (not numeric or 0 < summary.variance < np.inf),
+            may_krige=fitting.applies(query) and _suits_kriging(query, summary, numeric),
             now=now,
             nearby=NearbyOutcomes.of(query, summary) if by_reward else None,
         )
@@ -134,6 +136,15 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
         if not query.empty:
             rows.append(absolute.of(page).top(1).rows)  # For novelty.
         return np.unique(np.concatenate(rows))
+
+
+def _suits_kriging(query: Query, summary: SolutionSummary, numeric: bool) -> bool:
+    """Where most cases have a solution of their own, as at a help desk, only nearness can tell."""
+    if numeric:
+        return 0 < summary.variance < np.inf
+    is_auto, kinds = query.schema.reuse_settings.method == "auto", len(summary.labels)
+    are_unique = 2 * kinds > summary.count and (not summary.rated or kinds > _MANY_OPTIONS)
+    return not (is_auto and are_unique)
 
 
 def _is_numeric(engine: Engine, view: View, summary: SolutionSummary) -> bool:

@@ -16,7 +16,7 @@ _REPEATS = 1.5
 _FEW, _MANY = 6, 1000  # Experiences.
 _FEW_CLASSES = 10  # So many whole numbers are classes, even if they come in an order.
 _EXAMPLES, _LABELS = 50, 8
-_STRAIGHT, _SIGNIFICANT = 0.6, 16
+_SIGNIFICANT, _UNLIKELY = 16, 0.005
 
 
 def look_like_classes(*, whole: bool, small: bool, repeats: float, rated: bool) -> bool:
@@ -35,10 +35,11 @@ def _columns(cases: Sequence[Record], features: Collection[str]) -> Iterator[Flo
             yield np.array([x == word for x in found], np.float64)
 
 
-def _rises_with(column: Floats, solutions: Floats) -> bool:
+def _rises_with(column: Floats, solutions: Floats, tried: int = 1) -> bool:
     """Whether a straight line explains most of how a feature differs from solution to solution.
 
-    That is so for amounts, and not for the arbitrary numbers of classes.
+    That is so for amounts, and not for the arbitrary numbers of classes. Those may line up with
+    one of the `tried` columns by chance, the more easily the fewer they are.
 
     >>> numbers = np.repeat(np.arange(12.0), 3)
     >>> _rises_with(numbers // 2, numbers), _rises_with(numbers * 5 % 12, numbers)
@@ -51,7 +52,10 @@ def _rises_with(column: Floats, solutions: Floats) -> bool:
     centred, which = column - column.mean(), np.unique(solutions, return_inverse=True)[1]
     between = np.sum(np.bincount(which, centred) ** 2 / np.bincount(which)) / (centred @ centred)
     straight = np.corrcoef(column, solutions)[0, 1] ** 2
-    return bool(straight >= _STRAIGHT * between and straight * len(column) >= _SIGNIFICANT)
+    if straight * len(column) < _SIGNIFICANT or straight < between / 2:
+        return False
+    by_chance = max(1 - straight / between, 0) ** ((which.max() - 1) / 2)
+    return bool(tried * by_chance < _UNLIKELY)
 
 
 class Tally:
@@ -101,7 +105,8 @@ class Tally:
             return False
         solutions = np.array([x for x, cases in self._examples.items() for _ in cases], np.float64)
         cases = [case for each in self._examples.values() for case in each]
-        return any(_rises_with(column, solutions) for column in _columns(cases, self.features))
+        columns = [x for x in _columns(cases, self.features) if not np.isnan(x).all()]
+        return any(_rises_with(column, solutions, len(columns)) for column in columns)
 
     @property
     def type(self) -> Literal["categorical", "numeric"] | None:

@@ -11,7 +11,7 @@ import faiss
 import numpy as np
 import pandas as pd
 from bench import in_turns, median, read, report, timed
-from speed import SYNTHETIC, K, flat_index, stored, synthetic
+from speed import SYNTHETIC, K, by_range, flat_index, stored, synthetic
 
 import cbr
 
@@ -58,9 +58,7 @@ def queries():
     solutions = frame.pop("column_15")
     for size in (1000, len(frame)):
         part = frame[:size]
-        schema = cbr.Schema.infer(part).to_dict()
-        for keys in schema["features"].values():
-            keys.pop("knots", None)  # The peer compares values, and not their ranks.
+        schema = by_range(part)
         race(f"adult {size:,}", part, solutions, part.sample(1000, random_state=0), schema)
     moves = np.random.default_rng(0).choice(MOVES, 100_000)
     race("synthetic 100,000", synthetic(100_000), moves, synthetic(1000, 1), SYNTHETIC)

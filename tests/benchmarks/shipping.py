@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import sets
 from bench import ROOT, read, times
+from speed import by_range
 
 import cbr
 
@@ -55,8 +56,7 @@ def speed():
     solutions = frame.pop("column_15")
     for size in (1000, len(frame)):
         part = frame[:size]
-        cases, schema = part.assign(income=solutions).to_dict("records"), cbr.Schema.infer(part)
-        schema = schema.to_dict()
+        cases, schema = part.assign(income=solutions).to_dict("records"), by_range(part)
         race(f"{size:,}, matches alone", filled(schema, cases), part, schema)
         base = filled(schema | {"solution": "income"}, cases)
         race(f"{size:,}, with advice", base, part, schema)

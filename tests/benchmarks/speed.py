@@ -119,12 +119,20 @@ def race(label, base, frame, queries, schema=SYNTHETIC):
     return row
 
 
+def by_range(frame):
+    """An inferred schema without knots, for the peers compare values and not their ranks."""
+    schema = cbr.Schema.infer(frame).to_dict()
+    for keys in schema["features"].values():
+        keys.pop("knots", None)
+    return schema
+
+
 def adult():
     frame = pd.DataFrame(read("decisions/adult-train.csv", header=False))
     solutions = frame.pop("column_15")
     for size in (len(frame), 1000):
         part = frame[:size]
-        schema = cbr.Schema.infer(part).to_dict() | {"solution": "income"}
+        schema = by_range(part) | {"solution": "income"}
         with (
             tempfile.TemporaryDirectory() as folder,
             stored(folder, part.assign(income=solutions), schema) as base,

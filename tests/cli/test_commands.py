@@ -42,6 +42,14 @@ def test_query(run, file, words, expected):
     assert found(run("query", file(CARS), *words, "--json")) == expected
 
 
+def test_an_estimate_is_shown_as_a_grid_of_comparables(run, file):
+    rows = "".join(f"{at},{at * 10},{at * 25 + 0.5}\n" for at in range(12))
+    text = run("recommend", file("id,area,rent\n" + rows), "--solution", "rent", "area=52")
+    lines = [line.split() for line in text.splitlines()]
+    assert ["case", "value", "area"] in [line[:3] for line in lines]
+    assert ["5", "125.5", "50:", "+5"] in [line[:4] for line in lines]
+
+
 def test_the_table_says_why_and_what_differs_most(run, file):
     table = run("query", file(CARS), "price=8000", "fuel=gas", "-k", "1")
     assert all(part in table for part in ("0.9375", "exact match: fuel", "price 9000 (asked 8000)"))

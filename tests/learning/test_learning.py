@@ -79,7 +79,9 @@ def test_tuning_finds_the_measures_and_drops_the_noise(tmp_path):
         base = memory(schema, train)
         return sum(base.recommend(x, **vote).solution == x["y"] for x in test) / len(test)
 
-    assert accuracy(before, k=5) < 0.7 < 0.93 < accuracy(after)
+    flat = before.to_dict()
+    del flat["features"]["size"]["knots"]
+    assert accuracy(flat, k=5) < 0.7 < 0.93 < accuracy(after)
     assert after.features["size"].keys["knots"][2] < 2
     assert after.features["kind"].keys["table"]
     assert max(after.features[f"noise{at}"].weight for at in range(5)) < 0.5

@@ -29,7 +29,7 @@ def test_the_advice_comes_first_and_its_evidence_opens_with_what_worked(visit):
     expect(page.cards.first).to_contain_text(f"enemy_size {best.case['enemy_size']} (asked 90)")
     assert not re.search(r"\b(exact|support|leg)\b", page.locator(".results").inner_text())
 
-    page.unfold("5 cases")
+    page.unfold("24 cases")
     listed = [f"Case {match.id}" for match in advice.options[0].evidence]
     expect(page.locator(".evidence a")).to_have_text(listed)
     expect(page.locator(".evidence li", has_text="Case 34")).to_contain_text("worked 1 of 2 times")
@@ -166,7 +166,11 @@ def test_a_far_query_has_no_real_precedent_and_a_near_one_says_what_would_change
 def test_an_estimate_has_its_interval_and_a_plan_its_steps(visit):
     page = visit(LINE, [dot | {"move": dot["id"] ** 2 + 0.5} for dot in DOTS])
     page.fill({"x": 1.2})
-    low, high = (round(end, 2) for end in page.base.recommend({"x": 1.2}).interval)
+    advice = page.base.recommend({"x": 1.2})
+    low, high = (round(end, 2) for end in advice.interval)
+    weights = [f"{row.weight:.0%}" for row in advice.comparables[:1]]
+    expect(page.rows("Comparables")).to_have_count(len(advice.comparables))
+    expect(page.rows("Comparables").first.locator("td").last).to_have_text(weights)
     page.shows(f"the truth should lie from {low:g} to {high:g}.")
     page.unfold("What would change the advice?")
     page.fill({"An estimate to reach, or low..high": "200..300"})

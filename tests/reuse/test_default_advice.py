@@ -298,6 +298,34 @@ def test_constant_rewards_leave_the_options_even(reward):
     assert advice.options[0].expected_reward == pytest.approx(reward, abs=0.02)
 
 
+def test_where_each_case_has_its_own_solution_or_label_the_exact_precedent_decides():
+    desk = [{"id": at, "x": at / 10, "y": at * 37 % 100 / 10, "a": f"s{at}"} for at in range(100)]
+    assert accuracy(memory(schema("x", "y"), desk), desk) == 1
+    prices = [{"c": f"k{at}", "a": at * 10.5} for at in range(100)]
+    base = memory({"solution": "a", "features": {"c": WORD}}, prices)
+    assert base.recommend({"c": "k7"}).solution == pytest.approx(73.5, abs=15)
+
+
+def test_one_outlying_number_does_not_spoil_the_estimates_far_from_it():
+    cases = [{"x": at / 20, "a": 100 + 1.5 * at + at * 7 % 5 - 2} for at in range(200)]
+    advice = memory(schema("x"), [*cases, {"x": 9.9, "a": 1e9}]).recommend({"x": 2})
+    assert advice.solution == pytest.approx(160, abs=3)
+    assert [row.adjusted for row in advice.comparables] == pytest.approx(
+        [160] * len(advice.comparables), abs=20
+    )
+
+
+def test_no_comparable_is_adjusted_to_a_price_below_zero():
+    rng = random.Random(0)
+    cases = solved(rng, 60, "xy", lambda x: math.exp(x["x"] / 2 + x["y"] / 4 + rng.gauss(0, 1)))
+    base = memory(schema("x", "y"), cases)
+    for advice in base.recommend_many([situation(rng, "xy") for _ in range(30)]):
+        assert min(row.adjusted for row in advice.comparables) > -1e-9
+        assert sum(x.weight * x.adjusted for x in advice.comparables) == pytest.approx(
+            advice.solution
+        )
+
+
 def test_a_feature_that_no_case_has_does_no_harm():
     base = memory(schema("x", "y"), solved(random.Random(0), 80, "x", lambda x: "uv"[x["x"] > 5]))
     assert [base.recommend({"x": x, "y": 3}).solution for x in (3, 7)] == ["u", "v"]
@@ -394,3 +422,11 @@ def test_many_small_whole_numbers_are_estimated_if_they_follow_a_feature(bonus, 
     cases = [{"level": x, "rank": y, "a": bonus(x, y)} for x in range(10) for y in range(6)]
     assert cbr.Schema.infer(cases, "a").reuse["type"] == kind
     assert memory(schema("level", "rank"), cases).schema.reuse["type"] == kind
+
+
+def test_class_numbers_do_not_line_up_with_one_of_many_features_by_chance():
+    for seed in range(30):
+        rng = random.Random(seed)
+        centres = [situation(rng, [f"x{at}" for at in range(30)]) for _ in range(11)]
+        cases = [centre | {"a": at} for at, centre in enumerate(centres)] * 3
+        assert cbr.Schema.infer(cases, "a").reuse["type"] == "categorical"

@@ -18,6 +18,7 @@ from cbr.similarity.interpolation import Interpolation
 from cbr.similarity.vocabulary import Vocabulary
 
 _BINS = cython.declare(cython.int, 4)  # More bins gave no better weights.
+_NAN = cython.declare(cython.double, math.nan)
 _BEYOND = cython.declare(cython.double, 1)  # How many ranges a size goes on past either end.
 
 
@@ -77,7 +78,7 @@ class NumberAxis(Axis):
     @cython.cfunc
     def read(self, entry: float) -> None:
         if not isfinite(entry):
-            self.slot, self.size = self._first, entry - entry
+            self.slot, self.size = self._first, _NAN
             return
         if self._period:
             place = entry / self._period - floor(entry / self._period)

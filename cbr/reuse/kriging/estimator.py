@@ -24,7 +24,7 @@ from cbr.reuse.attributions import Attribution
 from cbr.reuse.kriging import local_weights
 from cbr.reuse.kriging.cholesky import Cholesky, covariances
 from cbr.reuse.kriging.model import Model
-from cbr.reuse.kriging.noise import Beliefs
+from cbr.reuse.kriging.noise import NoisePrior
 from cbr.reuse.kriging.sites import Sites
 from cbr.reuse.kriging.trend import Design, Trend
 
@@ -77,7 +77,7 @@ class Kriging:
     _scorer: Scorer
     _sites: Sites
     _trend: Trend
-    _beliefs: Beliefs
+    _prior: NoisePrior
     _decay: float
     _distances: Buffer
     """From each site to the query, under the weights that the kernel has."""
@@ -94,10 +94,20 @@ class Kriging:
     """The sites' influences."""
 
     def __init__(
-        self, scorer: Scorer, sites: Sites, observed: Observed, trend: Trend, model: Model
+        self,
+        scorer: Scorer,
+        sites: Sites,
+        observed: Observed,
+        trend: Trend,
+        model: Model,
+        prior: NoisePrior | None = None,
     ) -> None:
         self._scorer, self._sites, self._trend = scorer, sites, trend
-        self._beliefs, self._decay, self._channels = model.beliefs, model.decay, trend.means.size
+        self._prior, self._decay, self._channels = (
+            prior or model.noise_prior,
+            model.decay,
+            trend.means.size,
+        )
         self._design = trend.design(scorer.table, sites.rows, scorer.query.asked)
         own = Buffer(observed.counts, FLOAT)
         counts = self._pool(observed, own)
@@ -108,7 +118,7 @@ class Kriging:
         else:
             parts, apart = None, pairwise.distances(scorer.comparer, sites.rows.array)
         kernel = Buffer(covariances(apart, self._decay), FLOAT)
-        self.noise = self._beliefs.likeliest_noise(
+        self.noise = self._prior.likeliest_noise(
             kernel, counts, self._residuals, self.scatter, self.repeats, observed.most_evidence
         )
         noises = self.noise / self.counts
@@ -200,7 +210,7 @@ class Kriging:
     def scale(self) -> float:
         """The kernel's unit of variance, as the neighbours show it."""
         squares = self._factor.norm(self._residuals) + self.scatter / self.noise
-        return self._beliefs.scale(self.noise, squares, self._sites.size + self.repeats)
+        return self._prior.scale(self.noise, squares, self._sites.size + self.repeats)
 
     def optimism(self) -> float:
         """How much larger a new case's squared error is than a held-out neighbour's.

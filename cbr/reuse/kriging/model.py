@@ -14,7 +14,7 @@ from cbr.core.arrays import Floats
 from cbr.query.query import FeatureSet, Query
 from cbr.reuse.beliefs import PRIOR
 from cbr.reuse.kriging.axes import Axis
-from cbr.reuse.kriging.noise import Beliefs
+from cbr.reuse.kriging.noise import NoisePrior
 from cbr.reuse.kriging.relevance import Relevance
 from cbr.reuse.kriging.statistics import Statistics
 from cbr.reuse.kriging.trend import Trend, steady
@@ -68,7 +68,7 @@ def _learn_weights(relevance: Relevance) -> tuple[list[float], Floats]:
 def _likely_noise(relevance: Relevance) -> float:
     """From how much of the variance the features may explain. One without bins may explain half."""
     rest = [0.5 if math.isnan(x) else 1 - min(x + relevance.error, 1) for x in relevance.shares]
-    unexplained = math.prod(rest)
+    unexplained = math.prod(rest) if relevance.can_tell else 0.0
     return round(_NOISE_FACTOR * (unexplained + _NEGLIGIBLE) / (1 - unexplained + _NEGLIGIBLE), 9)
 
 
@@ -113,13 +113,13 @@ class Model:
     distance: float
     """That between two cases, on average."""
     decay: float
-    beliefs: Beliefs
+    noise_prior: NoisePrior
     asked: float
     """The query's share of the weight that the parameters are meant for."""
 
     def __init__(self, statistics: Statistics, query: Query) -> None:
         reuse, given = query.schema.reuse_settings, query.feature_set
-        self._statistics, self._is_auto = statistics, reuse.method == "auto"
+        self._statistics, self.is_auto = statistics, reuse.method == "auto"
         self._axes = [statistics.axes[column] for column in given.columns.tolist()]
         self._trends: dict[tuple[Sequence[str], bool], Trend] = {}
         relevance = Relevance(statistics, self._axes)
@@ -129,7 +129,7 @@ class Model:
         """Whether the kernel is sure to be a covariance."""
 
         self.feature_set, importance = given, given.shares.tolist()
-        if self._is_auto and not _is_weighted(query):
+        if self.is_auto and not _is_weighted(query):
             importance, weights = _learn_weights(relevance)
             shares, origin = weights / weights.sum(), (given, statistics.target)
             self.feature_set = attrs.evolve(given, weights=weights, shares=shares, origin=origin)
@@ -139,7 +139,7 @@ class Model:
 
         self._penalties = _penalties(relevance, importance, by_option=statistics.by_option)
 
-        if self._is_auto:
+        if self.is_auto:
             self.asked, self.decay = 1.0, reuse.decay or 1 / self.distance
             noise = reuse.noise or _likely_noise(relevance)
             doubt = 0.0 if reuse.noise else _NOISE_DOUBT
@@ -154,14 +154,14 @@ class Model:
         if statistics.by_option:  # A few equal rewards do not show that all are.
             variance = (variance * statistics.cases + 0.25 * 2) / (statistics.cases + 2)
         varying = -math.expm1(-self.decay * self.distance)
-        self.beliefs = Beliefs(noise, doubt, variance, varying, _VARIANCE_WORTH)
+        self.noise_prior = NoisePrior(noise, doubt, variance, varying, _VARIANCE_WORTH)
 
     def trend(self, labels: tuple[str, ...], *, sloped: bool = False) -> Trend:
         """That of some classes, or of one option's rewards. Numbers have the one label "".
 
         Under "kriging" it is only the mean, unless it is asked to be `sloped`.
         """
-        key = labels, sloped or self._is_auto
+        key = labels, sloped or self.is_auto
         if key not in self._trends:
             self._trends[key] = self._fitted(*key)
         return self._trends[key]

@@ -19,7 +19,7 @@ _NEVER = cython.declare(cython.double, math.inf)
 
 @cython.final
 @cython.cclass
-class Beliefs:
+class NoisePrior:
     """What is believed before the neighbours are seen."""
 
     noise: float
@@ -38,6 +38,9 @@ class Beliefs:
     ) -> None:
         self.noise, self.doubt, self.variance = noise, doubt, max(variance, 1e-300)
         self.varying, self.worth = varying, worth
+
+    def with_variance(self, variance: float) -> "NoisePrior":
+        return NoisePrior(self.noise, self.doubt, variance, self.varying, self.worth)
 
     @cython.cfunc
     def scale(self, noise: float, squares: float, observations: float) -> float:

@@ -6,6 +6,7 @@ from cbr.core.arrays import Floats
 from cbr.retrieval.matching import matches
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import comparables, regression, solutions, voting
 from cbr.reuse.comparables import Grid
 from cbr.reuse.intervals import Estimate
@@ -13,6 +14,7 @@ from cbr.reuse.kriging import fitting
 from cbr.reuse.kriging.estimator import Kriging, Observed
 from cbr.reuse.kriging.model import Model
 from cbr.reuse.kriging.sites import Sites
+from cbr.reuse.kriging.trend import Trend
 from cbr.reuse.solutions import SolutionSummary
 
 SPREAD_OF_MEAN_ERROR = 1.2533
@@ -20,6 +22,7 @@ SPREAD_OF_MEAN_ERROR = 1.2533
 _ENOUGH_REPEATS = 8  # Fewer cannot show how far the solutions of one problem vary.
 _BORROWED = 8  # How many repeats the other problems' scatter counts for, beside the query's own.
 _NEARBY = 20
+_FAR_OFF, _FEWEST_TO_JUDGE = 3, 8
 
 
 def closeness(distances: Floats) -> Floats:
@@ -49,6 +52,26 @@ def _error(scorer: Scorer, sites: Sites, seen: Observed, fit: Kriging, variance:
     return max(error, fit.scatter / (fit.repeats + _ENOUGH_REPEATS))
 
 
+def _fit(scorer: Scorer, sites: Sites, seen: Observed, numbers: Floats, model: Model) -> Kriging:
+    """The neighbours' own mean replaces a trend that is far off here, as an outlier makes it."""
+    trend = model.trend(("",))
+    if model.is_auto and sites.size >= _FEWEST_TO_JUDGE:
+        count = seen.counts.sum()
+        mean = numbers[0] + seen.counts @ (numbers - numbers[0]) / count
+        variance = seen.counts @ (numbers - mean) ** 2 / count
+        misses = numbers - trend.levels(scorer.table, sites.top.rows, scorer.query.asked)
+        if seen.counts @ misses**2 / count > _FAR_OFF * variance:
+            prior = model.noise_prior.with_variance(variance)
+            return Kriging(scorer, sites, seen, Trend([mean], count), model, prior)
+    return Kriging(scorer, sites, seen, trend, model)
+
+
+def _adjustments(scorer: Scorer, top: TopK, numbers: Floats, model: Model) -> Floats:
+    """For each case, by feature. There are none if the trend would spread the cases far apart."""
+    found = model.trend(("",), sloped=True).differences(scorer.table, top.rows, scorer.query.asked)
+    return 0 * found if np.var(numbers + found.sum(1)) > _FAR_OFF * np.var(numbers) else found
+
+
 def estimate(scorer: Scorer, model: Model, summary: SolutionSummary) -> Estimate | None:
     table, query = scorer.table, scorer.query
     count = fitting.neighbours(query, "numbers")
@@ -59,7 +82,7 @@ def estimate(scorer: Scorer, model: Model, summary: SolutionSummary) -> Estimate
     top = sites.top
     numbers = solutions.as_numbers(table).take(top.rows)
     seen = Observed(table.counts_of(top.rows), numbers)
-    fit = Kriging(scorer, sites, seen, model.trend(("",)), model)
+    fit = _fit(scorer, sites, seen, numbers, model)
     few = np.arange(min(len(numbers), comparables.MOST))
     listed = top_k.with_ties(top.scores, max(query.ranking.k, comparables.MOST))
     return Estimate(
@@ -74,7 +97,7 @@ def estimate(scorer: Scorer, model: Model, summary: SolutionSummary) -> Estimate
             numbers[few],
             fit.influences[few],
             query.feature_set.names,
-            model.trend(("",), sloped=True).differences(table, top.rows[few], query.asked),
+            _adjustments(scorer, top, numbers, model)[few],
         ),
         may_skew=True,
     )

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from cbr.core.arrays import Floats, Rows
 from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.retrieval.scoring import top_k
@@ -16,11 +17,13 @@ from cbr.reuse.kriging import fitting
 from cbr.reuse.kriging.estimator import Kriging, Observed
 from cbr.reuse.kriging.model import Model
 from cbr.reuse.kriging.sites import Sites
+from cbr.reuse.kriging.statistics import is_whole
 from cbr.reuse.kriging.trend import Trend
 from cbr.reuse.rewards import RewardEstimate
 
 # Gaps are counted in distances between two cases. See `_gap`.
 _REMOTE, _UNKNOWN_FROM = 1 / 3, 0.8
+_ENOUGH_OUTCOMES, _FEWEST_CASES = 40, 3
 _COIN = 0.25  # The most that a reward's variance can be.
 
 
@@ -34,11 +37,30 @@ def _freshest(scorer: Scorer, model: Model, top: TopK, now: float) -> tuple[TopK
     mean = (voting.total(wins) + PRIOR) / (count + 2 * PRIOR)
     worth = np.log(np.clip(counts, 1e-300, 1)) + model.decay * top.scores
     kept = top_k.with_ties(worth, fitting.neighbours(scorer.query, "rewards"))
-    return top.part(np.isin(np.arange(len(worth)), kept)), Trend([mean], count)
+    return _only(top, kept), Trend([mean], count)
+
+
+def _enough(top: TopK, counts: Floats) -> TopK:
+    """The nearest cases that have enough outcomes between them.
+
+    A case with many is already an average. If it has taken in others, as under a capacity, it also
+    speaks for the states around it, and farther cases would only blur that.
+    """
+    if counts.sum() <= _ENOUGH_OUTCOMES:
+        return top
+    nearest_first = np.argsort(-top.scores)
+    needed = int(counts[nearest_first].cumsum().searchsorted(_ENOUGH_OUTCOMES)) + 1
+    return _only(top, top_k.with_ties(top.scores, max(needed, _FEWEST_CASES)))
+
+
+def _only(top: TopK, places: Rows) -> TopK:
+    """Those of the cases, still in their order."""
+    kept = np.zeros(len(top.rows), bool)
+    kept[places] = True
+    return top.part(kept)
 
 
 def _observed(scorer: Scorer, top: TopK, now: float, overall: float) -> Observed:
-    """A case keeps only the total of its rewards. A whole one is taken for wins and losses."""
     totals, counts = recorded = case_outcomes.reward_totals(scorer.table, top.rows)
     if scorer.query.fades:
         totals, counts = rewards.faded(scorer.table, top.rows, now, scorer.query)
@@ -48,7 +70,7 @@ def _observed(scorer: Scorer, top: TopK, now: float, overall: float) -> Observed
         totals.tolist(), counts.tolist(), recorded[0].tolist(), strict=True
     ):
         won, tried = won + total, tried + count
-        is_binary = count > 1 and abs(unfaded - round(unfaded)) < 1e-9
+        is_binary = count > 1 and is_whole(unfaded)
         scatter += total * max(1 - total / count, 0) if is_binary else 0
         known += count if is_binary else 1
     # To a normal model, a run of losses from an option that seldom wins looks like no noise. So
@@ -85,12 +107,13 @@ def estimate(
     """`nearest` is the best score of any legal case."""
     neighbours = fitting.neighbours(scorer.query, "rewards")
     top = rewards.own_cases(scorer, label, neighbours)
-    if rewards.is_faint(top, case_outcomes.reward_totals(scorer.table, top.rows)[1], nearest):
+    counts = case_outcomes.reward_totals(scorer.table, top.rows)[1]
+    if rewards.is_faint(top, counts, nearest):
         return RewardEstimate.blank(top)
     if scorer.query.fades:
         top, trend = _freshest(scorer, model, top, now)
     else:
-        trend = model.trend((label,))
+        top, trend = _enough(top, counts), model.trend((label,))
     sites = Sites(scorer, top, neighbours)
     observed = _observed(scorer, sites.top, now, trend.means.array.item(0))
     fit = Kriging(scorer, sites, observed, trend, model)

@@ -13,7 +13,7 @@ import numpy as np
 from cython.cimports.libc.math import log, sqrt
 
 from cbr.core.buffers import FLOAT, INT, Buffer
-from cbr.reuse.kriging.axes import Axis
+from cbr.reuse.kriging.axes import Axis, LabelAxis
 from cbr.reuse.kriging.statistics import Statistics
 
 _UNKNOWN_DISTANCE = cython.declare(cython.double, 0.5)
@@ -31,6 +31,8 @@ class Relevance:
     """NaN for a feature that has no bins."""
     error: float
     """The standard error of a share."""
+    can_tell: cython.bint
+    """False if every case has a bin to itself in each feature, so that no share means anything."""
     distances: list[float]
     """About the similarity that two cases lose in the feature, on average."""
     size_variances: list[float]
@@ -64,6 +66,7 @@ class Relevance:
         self.size_variances = [self._size_variance(axis) for axis in axes]
         self.distances = [self._distance(axes[at], at) for at in range(len(axes))]
         self.shares = [0.0 if axis.slots else math.nan for axis in axes]
+        self.can_tell = True
         if statistics.learns and self._total and self._freedom > 0:
             self._measure(axes)
 
@@ -86,7 +89,7 @@ class Relevance:
     def _distance(self, axis: Axis, at: cython.Py_ssize_t) -> float:
         if axis.slope >= 0:
             return min(_MEAN_DIFFERENCE * axis.stretch * sqrt(self.size_variances[at]), 1.0)
-        if axis.slots is not axis.indicators:
+        if not isinstance(axis, LabelAxis):
             return _UNKNOWN_DISTANCE
         same, count = 0.0, self._count(0) or 1
         slot: cython.Py_ssize_t
@@ -141,11 +144,14 @@ class Relevance:
         axis: Axis
         own: float
         bins: float
+        self.can_tell = False
         for at in range(count):
             axis = axes[at]
+            self.can_tell |= not axis.slots
             if axis.slots:
                 own, bins = self._between(axis.slots)
                 squares.floats[at], filled.floats[at] = own, bins
+                self.can_tell |= bins < self._statistics.cases or axis.slope >= 0
                 share = self._beyond_chance(own - self._of_means, bins - self._filled_groups, 0)
                 if axis.slope >= 0:
                     line = self._beyond_chance(self._along_slope(axis), self._filled_groups, 0)

@@ -20,7 +20,7 @@ from cbr.core.buffers import BOOL, FLOAT, INT, Buffer
 from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.reuse import solutions
-from cbr.reuse.kriging.axes import Axis, axis_of
+from cbr.reuse.kriging.axes import Axis, LabelAxis, axis_of
 from cbr.schema.schema import Schema
 
 Target = Literal["classes", "numbers", "rewards"]
@@ -30,6 +30,12 @@ _MOST_LABELS = cython.declare(cython.Py_ssize_t, 16)
 _MOST_FEATURES = 100
 _MOST_CELLS = 2_000_000
 _PRECISION_LOST = 1e9
+
+
+@cython.ccall
+def is_whole(total: float) -> cython.bint:
+    """A case keeps only the total of its rewards. A whole one is taken for wins and losses."""
+    return fabs(total - floor(total + 0.5)) < 1e-9
 
 
 @cython.final
@@ -125,7 +131,7 @@ class Statistics:
 
     def _has_room(self, channels: int) -> bool:
         """It judges by the most labels that features may have, so that no later one can matter."""
-        terms = sum([_MOST_LABELS if x.slots is x.indicators else len(x.slots) for x in self.axes])
+        terms = sum([_MOST_LABELS if isinstance(x, LabelAxis) else len(x.slots) for x in self.axes])
         fits = len(self.axes) <= _MOST_FEATURES and channels * terms * terms <= 2 * _MOST_CELLS
         return self.learns and fits
 
@@ -260,8 +266,7 @@ class Statistics:
 
     @cython.cfunc
     def _add_squares(self, sign: float, count: float, total: float) -> None:
-        """A case keeps only the total of its rewards. A whole one is taken for wins and losses."""
-        if self.by_option and fabs(total - floor(total + 0.5)) < 1e-9:
+        if self.by_option and is_whole(total):
             self.cases, self.squares = self.cases + sign * count, self.squares + sign * total
         else:
             self.cases, self.squares = (

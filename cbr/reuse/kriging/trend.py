@@ -193,6 +193,14 @@ class Trend:
                 found.sizes.floats[cell + feature] = 1.0 if isnan(axis.size) else axis.size
         return found
 
+    def levels(self, table: Table, rows: Rows, asked: list[Any]) -> Floats:
+        """What it expects of some cases, in its first channel."""
+        listed = Buffer(rows, INT)
+        design, found = self.design(table, listed, asked), Buffer(listed.size, FLOAT)
+        for case in range(listed.size):
+            found.floats[case] = self.at(design, case, 0)
+        return found.array
+
     def differences(self, table: Table, rows: Rows, asked: list[Any]) -> Floats:
         """For each of some cases, what each feature adds on the way from it to the query."""
         if not self.features:

@@ -78,9 +78,12 @@ def with_interval(question, estimate):
     mean = mean_solution(question.partition)
     is_skewed = min(solutions) > 0 and max(solutions) - mean > 2 * (mean - min(solutions))
     if estimate.may_skew and value > 0 and is_skewed:
-        # A log-normal truth with the same mean and variance, but no less room above.
+        # A log-normal truth of the same mean and variance, with no less room above, and less below.
         variance = math.log(1 + (margin / Z90 / value) ** 2)
         centre, reach = math.log(value) - variance / 2, Z90 * math.sqrt(variance)
-        ends = math.exp(centre - reach), max(math.exp(centre + reach), ends[1])
+        ends = (
+            (math.exp(centre - reach) + max(ends[0], 0)) / 2,
+            max(math.exp(centre + reach), ends[1]),
+        )
     interval = max(ends[0], low), min(ends[1], high)
     return NumericAdvice(value, max(confidence, 0), interval, unusual)

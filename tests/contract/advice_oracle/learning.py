@@ -168,6 +168,16 @@ class Learned:
 
     def likely_noise(self):
         rest = math.prod(1 - min(x + self.analysis.error, 1) for x in self.shares.values())
+        analysis = self.analysis
+        if (
+            analysis.total
+            and analysis.freedom
+            and all(
+                keys["type"] != "numeric" and analysis.explained(name)[1] >= analysis.freedom
+                for name, keys in analysis.features.items()
+            )
+        ):
+            rest = 0  # No label repeats, so nothing shows that there is any noise.
         return 1.6 * (rest + 0.003) / (1 - rest + 0.003)
 
     def terms(self, cell):

@@ -32,6 +32,13 @@ class Question:
         self.partition = [read_case(self.schema, record) for record in self.records]
         self.partition = [replace(case, score=self.score(case)) for case in self.partition]
         self.partition.sort(key=lambda case: (-round(case.score, 12), case.id))
+        kinds = {case.solution for case in self.partition}
+        are_unique = 2 * len(kinds) > sum(case.count for case in self.partition)
+        are_classes = self.reuse.get("type") != "numeric" and not any(
+            x.outcomes for x in self.partition
+        )
+        if self.method == "auto" and are_classes and are_unique:
+            self.method = "vote"
         # From here on, every list of cases has the nearest first.
         self.cases = [case for case in self.partition if self.passes_where(case)]
 

@@ -70,6 +70,11 @@ def krige(question):
     cases = nearest(question.cases, kriging.neighbours(question))
     trend = learned.trend(seen, "number", mean_solution(question.cases))
     counts, solutions = {x: x.count for x in cases}, {x: x.solution for x in cases}
+    misses = weighted_mean([(x.solution - trend(x.record)) ** 2 for x in cases], counts.values())
+    can_judge = learned.is_auto and len(kriging.by_problem(question, cases)) >= 8
+    if can_judge and misses > 3 * solution_variance(cases):
+        trend = learning.Trend(seen, "number", mean_solution(cases))
+        learned.analysis.variance = solution_variance(cases)
     fit = kriging.Kriging(question, learned, counts, [solutions], [trend])
     (value,) = fit.estimates
 

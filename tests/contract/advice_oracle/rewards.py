@@ -1,6 +1,7 @@
 """What each option is expected to earn, from the outcomes of its own nearest cases."""
 
 import collections
+import itertools
 import math
 from typing import NamedTuple
 
@@ -133,7 +134,10 @@ def krige_outcomes(learned, question, solution):
         cases = top_k(
             cases, how_many, lambda x: math.log(min(tallies[x].trials, 1)) + decay * x.score
         )
-        tallies = {case: tallies[case] for case in cases}
+    else:  # Only so many are asked as have 40 outcomes between them, but at least three.
+        so_far = itertools.accumulate(len(case.outcomes) for case in cases)
+        cases = nearest(cases, max(3, 1 + sum(count < 40 for count in so_far)))
+    tallies = {case: tallies[case] for case in cases}
 
     surprisal = -sum(
         x.wins * math.log(overall.mean) + (x.trials - x.wins) * math.log(1 - overall.mean)

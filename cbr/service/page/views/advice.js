@@ -67,7 +67,7 @@ function Options({ of: advice }) {
   const [shown, pager] = usePage(options, 6, "options");
   const [rated, costed] = [isRated(advice), options[0].expected_cost != null];
   const columns = ["Option", rated ? "Chance of being best" : "Chance",
-    rated && "Expected reward", costed && "Expected cost", "Support", "Evidence"];
+    rated && "Expected reward", costed && "Expected cost", "Share of the nearest cases", "Evidence"];
   return html`<${Table} label="Options" columns=${columns} rows=${shown.map((option) => [
     clipped(spelled(option.solution), 200), percent(option.probability),
     figure(option.expected_reward), figure(option.expected_cost), percent(option.support),
@@ -128,7 +128,7 @@ function Contributions({ of: { contributions, options: [first] } }) {
     ...leading.map((term) => [html`Case <bdi>${term.name}</bdi>`, signed(term.value)]),
     ...Object.entries(parts).map(([name, terms]) => terms.length > 0 && [name, signed(sum(terms.map((x) => x.value)))]),
   ];
-  const what = first.expected_reward == null ? "support" : "expected reward";
+  const what = first.expected_reward == null ? "share" : "expected reward";
   return html`<${Disclosure} name="contributions" summary=${`What its ${what} is made of`}>
     <${Table} label="Contributions" columns=${["Part", "Adds"]} rows=${rows} />
   <//>`;
