@@ -60,6 +60,7 @@ class CartPole(Gym):
     """Continuous state. A point for each step that the pole stays up, to at most 200."""
 
     episodes, tests, discount, returns, continuous = 150, 20, 0.98, [0, 50], True
+    memory = 702
 
     def __init__(self):
         super().__init__("CartPole-v1", max_episode_steps=200)
@@ -71,6 +72,7 @@ class Blackjack(Gym):
     """Mostly luck, and a reward at the end of the hand."""
 
     episodes, tests, discount, returns, continuous = 3000, 4000, 1, [-1, 1], False
+    memory = 43
 
     def __init__(self):
         super().__init__("Blackjack-v1")
@@ -81,6 +83,7 @@ class TicTacToe(Spiel):
     """Against a random opponent. The reward comes at the end of the game."""
 
     episodes, tests, discount, returns, continuous = 2000, 1000, 1, [-1, 1], False
+    memory = 287
 
     def __init__(self):
         super().__init__("tic_tac_toe")
@@ -94,6 +97,7 @@ class Catch(Spiel):
     """A paddle must be under a falling ball. The reward comes nine moves after the first."""
 
     episodes, tests, discount, returns, continuous = 300, 100, 1, [-1, 1], False
+    memory = 70
 
     def __init__(self):
         super().__init__("catch")

@@ -1,8 +1,8 @@
 """Learning from play, beside a Monte Carlo table and episodic control. Draws docs/playing.png.
 
-Every agent plays the same episodes, first with no limit and then with memory for a fifth of the
-cases that the unlimited base kept. It is then tested on other episodes, without exploring. A peer
-gets the best of a grid of settings for each game and limit, chosen on seeds of its own.
+Every agent plays the same episodes, first with no limit and then with the game's small `memory`.
+It is then tested on other episodes, without exploring. A peer gets the best of a grid of settings
+for each game and limit, chosen on seeds of its own.
 """
 
 import functools
@@ -74,9 +74,9 @@ def compare(pool, name, game, panels):
             panel.plot(episodes, mean, label=label, linewidth=2.5 if label == "cbr" else 1.2)
             panel.fill_between(episodes, mean - spread, mean + spread, alpha=0.15)
         panel.set_title(f"{name}, " + (f"memory for {memory:,}" if memory else "no limit"))
-        returns, size = found["cbr"]
-        memory, gains = round(size / 5), [*gains, returns[:, -1].mean() - chance]
-    print(f"  a fifth of the cases keeps {gains[1] / gains[0]:.1%} of the gain", flush=True)
+        returns, _ = found["cbr"]
+        memory, gains = game.memory, [*gains, returns[:, -1].mean() - chance]
+    print(f"  the small memory keeps {gains[1] / gains[0]:.1%} of the gain", flush=True)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ def neighbours(query: Query, target: Target) -> int:
     reuse = query.schema.reuse_settings
     usual = DEFAULT_NEIGHBOURS
     if reuse.method == "auto":
-        usual = AUTO_REWARD_NEIGHBOURS if target == "rewards" else AUTO_NEIGHBOURS
+        # Outcomes that fade have no trend to lean on, and so need as many as classes do.
+        is_few = target == "rewards" and not query.fades
+        usual = AUTO_REWARD_NEIGHBOURS if is_few else AUTO_NEIGHBOURS
     return max(reuse.neighbours or usual, min(query.ranking.k, 1000))
 
 

@@ -22,13 +22,15 @@ from cbr.schema.reuse import DEFAULT_DECAY, DEFAULT_NOISE, DEFAULT_REWARD_NOISE
 
 _USUAL_DISTANCE = 0.3  # About that between two values of a feature.
 _POWER = 0.75  # It keeps the most telling feature from taking all the weight.
-_ERROR_SHARE, _UNEXPLAINED_SHARE = 0.3, 0.2
+_ERROR_SHARE, _UNEXPLAINED_SHARE = 0.3, 0.2  # The parts of the floor under each share.
 _LEAST_DISTANCE = 0.002
 _RIDGE = 2.5  # In observations, on a feature that has all the importance.
-_USUALLY_UNEXPLAINED, _LEAST_DOUBT = 0.2, 1e-6
-_NEGLIGIBLE, _SURE_ERROR = 0.003, 0.1
-_NOISE_FACTOR, _NOISE_DOUBT = 1.6, 2.0
-_VARIANCE_WORTH = 4.0
+_USUALLY_UNEXPLAINED, _LEAST_DOUBT = 0.2, 1e-6  # The ridge shrinks where a line leaves less.
+_NEGLIGIBLE = 0.003  # A share of the variance.
+_SURE_ERROR = 0.1  # With a larger standard error, a share says too little to drop a feature by.
+_NOISE_FACTOR = 1.6  # The likely noise, over the ratio of unexplained to explained variance.
+_NOISE_DOUBT = 2.0  # The standard deviation of its logarithm.
+_VARIANCE_WORTH = 4.0  # How many neighbours the variance of all the cases counts for.
 
 
 def asked_share(query: Query) -> float:
@@ -80,8 +82,8 @@ def _penalties(
     Rewards are mostly luck. So once there are enough to tell, a feature that explains next to none
     of them gets 0, which leaves it out of the trend: its slope would be mere chance.
     """
-    can_tell = by_option and relevance.error < _SURE_ERROR
-    least = min(2 * relevance.error, _NEGLIGIBLE) if can_tell else -1
+    may_drop = by_option and relevance.error < _SURE_ERROR
+    least = min(2 * relevance.error, _NEGLIGIBLE) if may_drop else -1
     ridges = [
         _RIDGE / max(weight, 1e-9) if share > least else 0.0
         for weight, share in zip(importance, relevance.shares, strict=True)

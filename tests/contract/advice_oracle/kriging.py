@@ -13,7 +13,7 @@ NOISES = [0.01 * 10 ** (5 * step / 7) for step in range(8)]
 
 
 def neighbours(question, of_option=False):
-    usual = 64 if question.method == "kriging" else 24 if of_option else 48
+    usual = 64 if question.method == "kriging" else 24 if of_option and not question.fades else 48
     return max(question.reuse.get("neighbours", usual), question.k)
 
 
