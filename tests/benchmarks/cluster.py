@@ -112,7 +112,7 @@ def workers(folder):
         with cbr.open(node.url, SCHEMA) as base:
             base.add(cases(0, 10_000))
         time.sleep(10)
-        body = json.dumps({"query": query(random.Random(0), 0)})
+        body = json.dumps({"query": query(random.Random(0), 0), "k": 5})
         (script := folder / "post.lua").write_text(f'wrk.method = "POST"\nwrk.body = [[{body}]]')
         serve = "-m", "cbr", "serve", node.url, "--workers"
         with started(*serve, "1", "--port") as one, started(*serve, "2", "--port") as two:

@@ -5,6 +5,7 @@ python tests/benchmarks/experience.py [repeats] [log] [as_of]
 All cases are simulated. Run it alone on the machine.
 """
 
+import functools
 import gc
 import itertools
 import random
@@ -69,15 +70,16 @@ def repeats(few=10_000, many=1_000_000):
             play(long, range(many))
             for name, keywords in (
                 ("retrieve", {}),
-                ("recommend", {}),
-                ("recommend", {"half_life": 1000}),
+                ("recommend", {"k": 5}),
+                ("recommend", {"k": 5, "half_life": 1000}),
             ):
                 calls = (asking(getattr(base, name), **keywords) for base in (long, short))
                 ratio(f"{name} {keywords or ''} after {many:,} against {few:,}", *calls)
             for call in (long.retrieve, long.recommend):
                 label = f"{call.__name__} as_of, {many:,} repeats"
-                ratio(f"{label}, one time", asking(call, as_of=many // 2), asking(call))
-                ratio(f"{label}, any time", at_any_time(call, many), asking(call))
+                vote = functools.partial(call, k=5)
+                ratio(f"{label}, one time", asking(vote, as_of=many // 2), asking(vote))
+                ratio(f"{label}, any time", at_any_time(vote, many), asking(vote))
             before = on_disk(b) - on_disk(a)
             for base in (short, long):
                 base.compact()

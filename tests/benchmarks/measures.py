@@ -41,7 +41,7 @@ class Game:
         return [(match.id, match.score) for match in self.base.retrieve(state, k=10)]
 
     def turn(self, state):
-        self.base.recommend(state)
+        self.base.recommend(state, k=5)
         self.base.retain(self.played(state))
 
 

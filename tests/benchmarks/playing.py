@@ -1,4 +1,4 @@
-"""Learning from play, beside a Monte Carlo table and episodic control. Draws docs/playing.png.
+"""Learning from play, beside a Monte Carlo table and episodic control. Draws playing.png.
 
 Every agent plays the same episodes, first with no limit and then with the game's small `memory`.
 It is then tested on other episodes, without exploring. A peer gets the best of a grid of settings
@@ -11,7 +11,6 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from agents import Cases, EpisodicControl, Random, Table
-from bench import ROOT
 from games import GAMES
 from matplotlib.figure import Figure
 
@@ -88,4 +87,4 @@ if __name__ == "__main__":
     figure.supxlabel("episodes played")
     figure.supylabel("mean test return, with its standard error")
     rows[0, 0].legend()
-    figure.savefig(ROOT / "docs" / "playing.png", dpi=80)
+    figure.savefig("playing.png", dpi=80)

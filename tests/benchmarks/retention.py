@@ -49,7 +49,7 @@ def outcomes():
 
     def turn(_):
         base.record_outcome(key, 1)
-        base.recommend({"x": 0})
+        base.recommend({"x": 0}, k=5)
 
     for more in (1000, 8800):
         for _ in range(more):

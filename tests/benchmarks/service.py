@@ -76,7 +76,7 @@ def mixed(port, cases, number):
         calls = {
             "add": {"records": [case]},
             "retrieve": {"query": case},
-            "recommend": {"query": case},
+            "recommend": {"query": case, "k": 5},
             "outcomes": {"key": {"id": 0}, "reward": 1},
         }
         for route, body in calls.items():
