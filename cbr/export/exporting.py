@@ -189,6 +189,7 @@ def to_onnx(
     need_extra("onnx", "onnx")
     table = _partition(engine, scope)
     ranking = engine.parser.ranking({})
+    votes_unasked = k is None and table.schema.reuse_settings.method == "auto"
     k = validation.check(ranking.k if k is None else k, _K, "k")
     if not (table.size or learning):
         raise InputError(
@@ -216,7 +217,7 @@ def to_onnx(
         named = unsupported.named(obstacles)
         raise InputError(f"An ONNX model cannot hold {named}, and nothing else has a weight.")
     unsupported.refuse_or_warn(obstacles, leave_out)
-    if advises and table.schema.reuse_settings.method == "auto" and not ranking.is_k_given:
+    if advises and votes_unasked:
         warn(unsupported.VOTES_INSTEAD)
 
     # Write the graph and its metadata.

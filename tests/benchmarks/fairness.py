@@ -33,7 +33,7 @@ def slow_calls(rng):
         (
             "1,000 queries",
             "recommend_many",
-            {"queries": [query(rng, "large") for _ in range(1000)]},
+            {"queries": [query(rng, "large") for _ in range(1000)], "k": 5},
         ),
         ("export 100,000", "export", of("large")),
         ("save 100,000", "save", of("large")),

@@ -136,7 +136,7 @@ def check(jobs, said):
                 x.name: x.value for x in match.breakdown
             }
             assert (found["score"], found["contributions"]) == (close(match.score), close(parts))
-        advice = base.recommend(**question)
+        advice = base.recommend(**question, k=base.schema.ranking_settings.k)
         if question["among"]:
             assert Label()(answer["solution"] or "") == Label()(advice.solution or ""), question
         else:
@@ -196,7 +196,7 @@ def test_the_browser_game_plays_shows_its_reasons_and_learns(browser, run, tmp_p
     base = memory(SKIRMISH, cbr.read(BATTLES))
     battle = ACME | {"opponent_race": "zerg", "army_size": 24, "enemy_size": 24}
     battle |= {"terrain": "hills", "map": "Lost Mesa"}
-    assert f"The general chose {base.recommend(battle).solution} " in result
+    assert f"The general chose {base.recommend(battle, k=5).solution} " in result
     best = base.retrieve(battle)[0]
     assert (cells[0], cells[3], cells[4]) == (
         best.id,

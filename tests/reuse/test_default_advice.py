@@ -4,6 +4,7 @@ import io
 import math
 import pickle
 import random
+import warnings
 
 import pytest
 
@@ -69,6 +70,8 @@ def test_a_default_schema_is_exported_as_a_vote_with_a_warning():
     base = memory(schema("x"), solved(random.Random(0), 30, ["x"], lambda x: "uv"[x["x"] > 5]))
     with pytest.warns(UserWarning, match="In the model the nearest cases vote"):
         assert base.to_onnx(io.BytesIO())["solutions"] == ["u", "v"]
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        base.to_onnx(io.BytesIO(), k=3)
 
 
 # Weights

@@ -105,7 +105,7 @@ function Comparables({ rows }) {
     return [
       html`<${CaseLink} of=${bench.keyOf(row.case)} bare />`, figure(row.value),
       ...moves.map((move, at) => move != null && html`${signed(move)}${" "}
-        <bdi class="quiet">${clipped(spelled(valueAt(row.case, names[at])), 30)}</bdi>`),
+        <span class="quiet">(has <bdi>${clipped(spelled(valueAt(row.case, names[at])), 30)}</bdi>)</span>`),
       rest.length > 0 && signed(sum(rest.map(([, move]) => move))), figure(row.adjusted), percent(row.weight),
     ];
   };
