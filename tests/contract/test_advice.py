@@ -27,7 +27,7 @@ def rngs(request):
 
 
 def close(value):
-    return None if value is None else pytest.approx(value, rel=2e-6, abs=2e-7)
+    return None if value is None else pytest.approx(value, rel=1e-7, abs=1e-8)
 
 
 class Bases:

@@ -107,6 +107,6 @@ def held_out_error(question, fit):
     # A normal error's deviation is 1.2533 times its mean size.
     scale = 1.2533 * weighted_mean(errors, closeness) * question.reuse.get("spread", 1)
     # The trend and refined weights have seen the neighbours, and fit them better than a new case.
-    count, freedom = sum(case.count for case in question.cases), fit.trends[0].freedom
+    count, freedom = sum(case.count for case in question.cases), round(fit.trends[0].freedom, 6)
     optimism = (count + freedom) / max(count - freedom, 1) * (1.15 if fit.is_refined else 1)
     return scale**2 * (fit.variance + fit.noise) * optimism
