@@ -191,7 +191,7 @@ class Table(CaseRows):
         return self
 
     def partial_rows(self) -> Rows:
-        """The cases that it stands for only some of the experiences or outcomes of."""
+        """The cases of which a `Window` leaves out some experiences or outcomes."""
         return np.zeros(0, np.intp)
 
     def counts_of(self, rows: Rows) -> Floats:

@@ -143,7 +143,7 @@ class Advice(Verdict):
         cls,
         verdict: Verdict,
         query: Query,
-        weighed: FeatureSet,
+        feature_set: FeatureSet,
         trace: Trace,
         novelty: float | None,
     ) -> "Advice":
@@ -158,7 +158,7 @@ class Advice(Verdict):
             steps=verdict.steps,
             draw=verdict._draw,
             grid=verdict._grid,
-            feature_set=weighed,
+            feature_set=feature_set,
             exact=trace.exact,
             plan=Plan(query, trace.route),
             timings=trace.timings,

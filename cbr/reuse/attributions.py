@@ -13,6 +13,7 @@ from cbr.index.table import Table
 
 MOST_NAMED = 1000
 _OTHERS = "other cases"
+_LEADING_CASES, _LEADING_ADJUSTMENTS = 5, 3
 
 
 @attrs.frozen
@@ -39,29 +40,31 @@ class Term:
         return {"source": self.source, "name": self.name, "value": self.value}
 
 
-def leading(terms: Sequence[Term], count: int = 5) -> list[Term]:
+def _summed(name: str, terms: Sequence[Term], source: Literal["prior", "adjustment"]) -> list[Term]:
+    return [Term(source, name, math.fsum(each.value for each in terms))] if terms else []
+
+
+def leading(terms: Sequence[Term]) -> list[Term]:
     """Shorten an advice's contributions for a reader. They keep their sum.
 
     Args:
         terms: The contributions.
-        count: How many cases keep rows of their own. So do half as many adjustments.
 
     Returns:
-        The cases that matter most, the other cases as one row, and then the rest likewise.
+        The five cases that matter most and the sum of the others; the three largest adjustments
+        and the sum of the others; and the priors.
     """
-    cases = [x for x in terms if x.source == "case" or (x.source, x.name) == ("prior", _OTHERS)]
-    named = [x for x in cases if x.source == "case"][:count]
-    moves = [x for x in terms if x.source == "adjustment"]
-    rest = {
-        Term("prior", _OTHERS, 0): [x for x in cases if x not in named],
-        Term("adjustment", "other features", 0): moves[(count + 1) // 2 :],
-    }
-    sums = [
-        [attrs.evolve(term, value=math.fsum(x.value for x in each))] if each else []
-        for term, each in rest.items()
-    ]
+    cases = [x for x in terms if x.source == "case"]
+    unnamed = [x for x in terms if x.source == "prior" and x.name == _OTHERS]
+    adjustments = [x for x in terms if x.source == "adjustment"]
     priors = [x for x in terms if x.source == "prior" and x.name != _OTHERS]
-    return [*named, *sums[0], *moves[: (count + 1) // 2], *sums[1], *priors]
+    return [
+        *cases[:_LEADING_CASES],
+        *_summed(_OTHERS, cases[_LEADING_CASES:] + unnamed, "prior"),
+        *adjustments[:_LEADING_ADJUSTMENTS],
+        *_summed("other features", adjustments[_LEADING_ADJUSTMENTS:], "adjustment"),
+        *priors,
+    ]
 
 
 class Attribution(msgspec.Struct, frozen=True, eq=False):

@@ -19,7 +19,7 @@ OTHER = "other"
 
 @attrs.frozen
 class Comparable:
-    """One row of an estimate's grid. The weighted `adjusted` values sum to it.
+    """One row of an estimate's grid. The estimate is the weighted mean of the `adjusted` values.
 
     Attributes:
         id: The case's id.

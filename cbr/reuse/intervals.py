@@ -33,9 +33,8 @@ def bounds(schema: Schema, summary: SolutionSummary) -> tuple[float, float]:
 
 def _is_skewed(summary: SolutionSummary) -> bool:
     """Whether the solutions are amounts above 0 with a long upper tail, as prices are."""
-    return summary.lowest > 0 and summary.highest - summary.mean > 2 * (
-        summary.mean - summary.lowest
-    )
+    above, below = summary.highest - summary.mean, summary.mean - summary.lowest
+    return summary.lowest > 0 and above > 2 * below
 
 
 def _log_normal_margins(mean: float, margin: float) -> tuple[float, float]:

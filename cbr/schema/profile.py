@@ -194,7 +194,7 @@ class Profile:
         if not kinds or "nested" in kinds or ("tags" in kinds and len(kinds) > 1):
             return None
         if kinds in ({"numeric"}, {"date"}):
-            return self._on_a_line(kinds.pop())
+            return self._number_or_date(kinds.pop())
         if kinds in ({"boolean"}, {"tags"}):
             note = 'type = "sequence" if the order matters' if "tags" in kinds else ""
             return {"type": kinds.pop()}, note
@@ -221,7 +221,7 @@ class Profile:
         """Whether the values could be a data frame's own row numbers."""
         return self._kinds.keys() == {"numeric"} and self.nameable and self._low >= 0
 
-    def _on_a_line(self, kind: str) -> Proposal:
+    def _number_or_date(self, kind: str) -> Proposal:
         """Numbers or dates. Where outliers would flatten the range, they are compared by rank."""
         entry: dict[str, Any] = {"type": kind, "range": list(self._range)}
         read = values.days if kind == "date" else values.number

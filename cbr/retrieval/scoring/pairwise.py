@@ -157,10 +157,10 @@ def distances_by_feature(comparer: Comparer, rows: Rows) -> Floats:
 
 
 @cython.cfunc
-def _distances(comparer: Comparer, rows: Rows, apart: cython.bint) -> Floats:
+def _distances(comparer: Comparer, rows: Rows, by_feature: cython.bint) -> Floats:
     comparer.ask(None)
     cases = comparer.checked(rows)
-    size, layers = cases.size, len(comparer.features) if apart else 1
+    size, layers = cases.size, len(comparer.features) if by_feature else 1
     result = Buffer(np.zeros((layers, size, size)), FLOAT)
     places, losses, done = Buffer(size, FLOAT), Buffer(size, FLOAT), Buffer(size, BYTE)
     symmetric = True
@@ -172,11 +172,11 @@ def _distances(comparer: Comparer, rows: Rows, apart: cython.bint) -> Floats:
             budget.pause()
         feature = comparer.features[number]
         feature.gather(cases.ints, size, places.floats)
-        matrix = result.floats_from(number * size * size if apart else 0)
+        matrix = result.floats_from(number * size * size if by_feature else 0)
         _add_losses(
             feature, feature.weight / comparer.weight, places, losses, done, matrix, symmetric
         )
-    for layer in range(0 if (apart and symmetric) or not size else layers):
+    for layer in range(0 if (by_feature and symmetric) or not size else layers):
         matrix = result.floats_from(layer * size * size)
         for row in range(size):
             matrix[row * size + row] = 0

@@ -44,9 +44,9 @@ class Observed(NamedTuple):
     scatter: float = 0.0
     """The squares of the observations about their cases' means."""
     known: float | None = None
-    """How many observations that tells of, with one for a case of which only the mean is known."""
+    """How many observations `scatter` covers. A case with only a mean counts as one."""
     most_evidence: float = math.inf
-    """The most that they can tell for a low noise, as the log of a likelihood ratio."""
+    """A cap on the log likelihood ratio by which they may favour a low noise."""
 
 
 class HeldOut(NamedTuple):
@@ -81,6 +81,7 @@ class Kriging:
     _decay: float
     _distances: Buffer
     """From each site to the query, under the weights that the kernel has."""
+    _is_refined: cython.bint
     _design: Design
     _channels: cython.Py_ssize_t
     _channel: Buffer
@@ -103,16 +104,15 @@ class Kriging:
         prior: NoisePrior | None = None,
     ) -> None:
         self._scorer, self._sites, self._trend = scorer, sites, trend
-        self._prior, self._decay, self._channels = (
-            prior or model.noise_prior,
-            model.decay,
-            trend.means.size,
-        )
+        self._prior = prior or model.noise_prior
+        self._decay, self._channels = model.decay, trend.means.size
         self._design = trend.design(scorer.table, sites.rows, scorer.query.asked)
         own = Buffer(observed.counts, FLOAT)
         counts = self._pool(observed, own)
         self._distances, features = sites.distances, len(scorer.query.asked)
-        if model.refines and features > 1 and 4 < sites.size**2 <= _MOST_CELLS // features:
+        has_room = sites.size**2 * features <= _MOST_CELLS
+        self._is_refined = model.refines and features > 1 and sites.size > 2 and has_room
+        if self._is_refined:
             parts = pairwise.distances_by_feature(scorer.comparer, sites.rows.array)
             apart = local_weights.combined(parts, np.ones(features))
         else:
@@ -215,12 +215,12 @@ class Kriging:
     def optimism(self) -> float:
         """How much larger a new case's squared error is than a held-out neighbour's.
 
-        The trend has seen the neighbours, which costs Akaike's final prediction error (1969). So
-        have refined weights.
+        The trend was fitted to the neighbours too, which Akaike's final prediction error (1969)
+        corrects for. Refined weights were also fitted to them, and add a fixed factor.
         """
         count, freedom = self._trend.count, self._trend.freedom()
         of_trend = (count + freedom) / max(count - freedom, 1.0) if freedom else 1.0
-        return of_trend * (1.0 if self._distances is self._sites.distances else _REFINED_OPTIMISM)
+        return of_trend * (_REFINED_OPTIMISM if self._is_refined else 1.0)
 
     def sampling_variance(self) -> float:
         """What the neighbours' own noise adds, where one observation has a variance of 1."""

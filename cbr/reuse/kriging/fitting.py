@@ -75,7 +75,7 @@ def _of_table(query: Query, table: Table, target: Target, allowed: Mask | None) 
         found.follow(table, allowed)
     elif len(kept) >= _MOST_KEPT:
         table.statistics.remove(kept[0])
-    if not found or found.is_spoilt():
+    if not found or found.needs_rebuild():
         found = Statistics(query.schema, target)
         found.follow(table, allowed)
     table.statistics.append(found)
@@ -102,9 +102,6 @@ def weighed(scorer: Scorer, fitted: Model) -> Scorer:
     """The same cases under the model's weights. A least score still goes by the schema's."""
     if fitted.feature_set is scorer.query.feature_set:
         return scorer
-    ranking = scorer.query.ranking
-    if ranking.min_score is None and ranking.min_similarity is None:
-        return scorer.under(fitted.feature_set, scorer.allowed)
-    return scorer.under(
-        fitted.feature_set, absolute.reaching(scorer, max(ranking.minimums.values()))
-    )
+    minimums = scorer.query.ranking.minimums
+    allowed = absolute.reaching(scorer, max(minimums.values())) if minimums else scorer.allowed
+    return scorer.under(fitted.feature_set, allowed)

@@ -32,7 +32,10 @@ def combined(parts: Floats, factors: Floats) -> Floats:
 
 
 def to_query(feature_set: FeatureSet, factors: Floats, similarities: Floats) -> Floats:
-    """The same from each site to the query. `similarities` has a row for each feature."""
+    """Each site's distance to the query, under those factors.
+
+    `similarities` has a row for each feature.
+    """
     alike, missing = Buffer(similarities, FLOAT), Buffer(feature_set.missing, FLOAT)
     weights = Buffer(feature_set.shares * factors, FLOAT)
     found = Buffer(alike.size // weights.size, FLOAT)
@@ -47,13 +50,13 @@ def to_query(feature_set: FeatureSet, factors: Floats, similarities: Floats) -> 
 
 
 def factors(
-    parts: Floats, kernel: Buffer, factor: Cholesky, residuals: Floats, decay: float
+    parts: Floats, kernel: Buffer, cholesky: Cholesky, residuals: Floats, decay: float
 ) -> Floats:
     """What to multiply each weight by. `parts` has each feature's distances among the sites."""
     size: cython.Py_ssize_t = parts.shape[1]
     pulls, squares = Buffer(size * size, FLOAT), 0.0
     for channel in residuals:
-        given, solved = Buffer(channel, FLOAT), Buffer(factor.solve(channel), FLOAT)
+        given, solved = Buffer(channel, FLOAT), Buffer(cholesky.solve(channel), FLOAT)
         for row in range(size):
             own, pull = solved.floats[row], pulls.floats_from(row * size)
             squares += own * given.floats[row]
@@ -63,7 +66,7 @@ def factors(
     if not 1e-200 < squares < 1e200:
         return found.array
 
-    negated, by_feature = factor.negated_inverse(), Buffer(parts, FLOAT)
+    negated, by_feature = cholesky.negated_inverse(), Buffer(parts, FLOAT)
     for row in range(size):
         for column in range(row + 1, size):
             at = row * size + column

@@ -17,7 +17,7 @@ from cbr.reuse.kriging.axes import Axis
 from cbr.reuse.kriging.noise import NoisePrior
 from cbr.reuse.kriging.relevance import Relevance
 from cbr.reuse.kriging.statistics import Statistics
-from cbr.reuse.kriging.trend import Trend, steady
+from cbr.reuse.kriging.trend import Trend, round_off
 from cbr.schema.reuse import DEFAULT_DECAY, DEFAULT_NOISE, DEFAULT_REWARD_NOISE
 
 _USUAL_DISTANCE = 0.3  # About that between two values of a feature.
@@ -25,12 +25,12 @@ _POWER = 0.75  # It keeps the most telling feature from taking all the weight.
 _ERROR_SHARE, _UNEXPLAINED_SHARE = 0.3, 0.2  # The parts of the floor under each share.
 _LEAST_DISTANCE = 0.002
 _RIDGE = 2.5  # In observations, on a feature that has all the importance.
-_USUALLY_UNEXPLAINED, _LEAST_DOUBT = 0.2, 1e-6  # The ridge shrinks where a line leaves less.
+_USUALLY_UNEXPLAINED, _LEAST_RIDGE_FACTOR = 0.2, 1e-6  # See `_ridge_factor`.
 _NEGLIGIBLE = 0.003  # A share of the variance.
 _SURE_ERROR = 0.1  # With a larger standard error, a share says too little to drop a feature by.
 _NOISE_FACTOR = 1.6  # The likely noise, over the ratio of unexplained to explained variance.
-_NOISE_DOUBT = 2.0  # The standard deviation of its logarithm.
-_VARIANCE_WORTH = 4.0  # How many neighbours the variance of all the cases counts for.
+_NOISE_LOG_DEVIATION = 2.0  # The standard deviation of its logarithm.
+_VARIANCE_PRIOR_COUNT = 4.0  # How many neighbours the variance of all the cases counts for.
 
 
 def asked_share(query: Query) -> float:
@@ -91,7 +91,7 @@ def _penalties(
     return [(x, x * y) for x, y in zip(ridges, relevance.size_variances, strict=True)]
 
 
-def _doubt(
+def _ridge_factor(
     statistics: Statistics,
     axes: list[Axis],
     penalties: list[tuple[float, float]],
@@ -100,13 +100,13 @@ def _doubt(
 ) -> float:
     """A factor on the penalties: below 1 where numbers follow a straight line almost exactly."""
     free = Trend([0.0], count)
-    least = [(_LEAST_DOUBT * x, _LEAST_DOUBT * y) for x, y in penalties]
+    least = [(_LEAST_RIDGE_FACTOR * x, _LEAST_RIDGE_FACTOR * y) for x, y in penalties]
     free.fit(statistics, [0], axes, least, math.sqrt(variance))
     spare = statistics.cases - 1 - round(free.freedom(), 2)
     if spare < 2 or not 0 < variance < math.inf:
         return 1.0
     unexplained = (1 - free.explained / (variance * count)) * (statistics.cases - 1) / spare
-    return float(f"{min(max(unexplained / _USUALLY_UNEXPLAINED, _LEAST_DOUBT), 1):.3g}")
+    return float(f"{min(max(unexplained / _USUALLY_UNEXPLAINED, _LEAST_RIDGE_FACTOR), 1):.3g}")
 
 
 class Model:
@@ -125,7 +125,7 @@ class Model:
         self._axes = [statistics.axes[column] for column in given.columns.tolist()]
         self._trends: dict[tuple[Sequence[str], bool], Trend] = {}
         relevance = Relevance(statistics, self._axes)
-        self._variance = steady(relevance.variance, relevance.variance)
+        self._variance = round_off(relevance.variance, relevance.variance)
         self.blend = reuse.blend
         self.is_covariance = given.has_ramps
         """Whether the kernel is sure to be a covariance."""
@@ -144,19 +144,21 @@ class Model:
         if self.is_auto:
             self.asked, self.decay = 1.0, reuse.decay or 1 / self.distance
             noise = reuse.noise or _likely_noise(relevance)
-            doubt = 0.0 if reuse.noise else _NOISE_DOUBT
+            log_deviation = 0.0 if reuse.noise else _NOISE_LOG_DEVIATION
         else:
             self.asked, decay = asked_share(query), reuse.decay or DEFAULT_DECAY
             self.decay = decay * self.asked
             default = DEFAULT_REWARD_NOISE if statistics.by_option else DEFAULT_NOISE
             # What the query leaves out still moves the solution, and so counts as noise.
             unknown = -math.expm1(-decay * (1 - self.asked) * _USUAL_DISTANCE)
-            noise, doubt = (reuse.noise or default) + unknown, 0.0
+            noise, log_deviation = (reuse.noise or default) + unknown, 0.0
         variance = self._variance
         if statistics.by_option:  # A few equal rewards do not show that all are.
             variance = (variance * statistics.cases + 0.25 * 2) / (statistics.cases + 2)
-        varying = -math.expm1(-self.decay * self.distance)
-        self.noise_prior = NoisePrior(noise, doubt, variance, varying, _VARIANCE_WORTH)
+        signal_variance = -math.expm1(-self.decay * self.distance)
+        self.noise_prior = NoisePrior(
+            noise, log_deviation, variance, signal_variance, _VARIANCE_PRIOR_COUNT
+        )
 
     def trend(self, labels: tuple[str, ...], *, sloped: bool = False) -> Trend:
         """That of some classes, or of one option's rewards. Numbers have the one label "".
@@ -180,16 +182,16 @@ class Model:
             count = sum(totals)
             means = [total / (count or 1) for total in totals]
         elif statistics.target == "rewards":
-            means = [steady((totals[0] + PRIOR) / (count + 2 * PRIOR), scale)]
+            means = [round_off((totals[0] + PRIOR) / (count + 2 * PRIOR), scale)]
         else:
             scale = math.sqrt(self._variance)
-            means = [steady(statistics.origin + totals[0] / (count or 1), scale)]
+            means = [round_off(statistics.origin + totals[0] / (count or 1), scale)]
         trend = Trend(means, count)
         # A regression over all the classes says nothing of a choice among some of them.
         if sloped and statistics.has_pairs and count == whole > 0:
             penalties = self._penalties
             if statistics.target == "numbers":
-                doubt = _doubt(statistics, self._axes, penalties, count, self._variance)
-                penalties = [(doubt * x, doubt * y) for x, y in penalties]
+                factor = _ridge_factor(statistics, self._axes, penalties, count, self._variance)
+                penalties = [(factor * x, factor * y) for x, y in penalties]
             trend.fit(statistics, channels, self._axes, penalties, scale)
         return trend

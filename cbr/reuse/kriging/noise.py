@@ -14,7 +14,7 @@ from cbr.core import budget
 from cbr.core.buffers import FLOAT, Buffer
 
 _NOISES = cython.declare(Buffer, Buffer(np.geomspace(0.01, 1000, 8), FLOAT))
-_NEVER = cython.declare(cython.double, math.inf)
+_INF = cython.declare(cython.double, math.inf)
 
 
 @cython.final
@@ -23,30 +23,37 @@ class NoisePrior:
     """What is believed before the neighbours are seen."""
 
     noise: float
-    """The likeliest. If `doubt` is 0, it is certain."""
-    doubt: float
+    """The likeliest. If `log_deviation` is 0, it is certain."""
+    log_deviation: float
     """The standard deviation of its logarithm."""
     variance: float
     """That of one observation."""
-    varying: float
+    signal_variance: float
     """How much the kernel's surface varies among the cases, in the kernel's units."""
-    worth: float
+    prior_count: float
     """How many observations the belief in that variance counts for."""
 
     def __init__(
-        self, noise: float, doubt: float, variance: float, varying: float, worth: float
+        self,
+        noise: float,
+        log_deviation: float,
+        variance: float,
+        signal_variance: float,
+        prior_count: float,
     ) -> None:
-        self.noise, self.doubt, self.variance = noise, doubt, max(variance, 1e-300)
-        self.varying, self.worth = varying, worth
+        self.noise, self.log_deviation, self.variance = noise, log_deviation, max(variance, 1e-300)
+        self.signal_variance, self.prior_count = signal_variance, prior_count
 
     def with_variance(self, variance: float) -> "NoisePrior":
-        return NoisePrior(self.noise, self.doubt, variance, self.varying, self.worth)
+        return NoisePrior(
+            self.noise, self.log_deviation, variance, self.signal_variance, self.prior_count
+        )
 
     @cython.cfunc
     def scale(self, noise: float, squares: float, observations: float) -> float:
         """The kernel's unit of variance, from the observations' squares in those units."""
-        expected = self.variance / (noise + self.varying)
-        return (squares + self.worth * expected) / (observations + self.worth)
+        expected = self.variance / (noise + self.signal_variance)
+        return (squares + self.prior_count * expected) / (observations + self.prior_count)
 
     @cython.cfunc
     def likeliest_noise(
@@ -63,22 +70,22 @@ class NoisePrior:
         `residuals` has a row for each channel. `scatter` is the squares of so many `repeats` about
         their sites' means.
         """
-        if not self.doubt:
+        if not self.log_deviation:
             return self.noise
         found = _factor(kernel, counts, residuals)
-        losses, least = found.floats, _NEVER
+        losses, least = found.floats, _INF
         for lane in range(8):
             noise, observations = _NOISES.floats[lane], counts.size + repeats
             scale = self.scale(noise, found.floats[8 + lane] + scatter / noise, observations)
-            losses[lane] += repeats * log(noise) + (observations + self.worth) * log(scale)
-            losses[lane] = (losses[lane] + self.worth * log(noise + self.varying)) / 2
+            losses[lane] += repeats * log(noise) + (observations + self.prior_count) * log(scale)
+            losses[lane] = (losses[lane] + self.prior_count * log(noise + self.signal_variance)) / 2
             least = min(least, losses[lane])
         evidence = losses[7] - least
-        heeded = most_evidence / evidence if most_evidence < evidence < _NEVER else 1.0
-        least = _NEVER
+        damping = most_evidence / evidence if most_evidence < evidence < _INF else 1.0
+        least = _INF
         for lane in range(8):
-            prior = log(_NOISES.floats[lane] / self.noise) / self.doubt
-            losses[lane] = heeded * losses[lane] + prior * prior / 2
+            prior = log(_NOISES.floats[lane] / self.noise) / self.log_deviation
+            losses[lane] = damping * losses[lane] + prior * prior / 2
             least = min(least, losses[lane])
         total = weighed = 0.0
         for lane in range(8):
@@ -123,7 +130,7 @@ def _factor(kernel: Buffer, counts: Buffer, residuals: Buffer) -> Buffer:
                 pivots[lane] *= max(pivot, 0.0)
         if row < size and (row % 8 == 7 or row == size - 1):  # Before the products can overflow.
             for lane in range(8):
-                found.floats[lane] += log(pivots[lane]) if pivots[lane] else _NEVER
+                found.floats[lane] += log(pivots[lane]) if pivots[lane] else _INF
                 pivots[lane] = 1
         for at in range(8 * size if row >= size else 0):
             found.floats[8 + at % 8] += own[at] * own[at]

@@ -22,7 +22,8 @@ SPREAD_OF_MEAN_ERROR = 1.2533
 _ENOUGH_REPEATS = 8  # Fewer cannot show how far the solutions of one problem vary.
 _BORROWED = 8  # How many repeats the other problems' scatter counts for, beside the query's own.
 _NEARBY = 20
-_FAR_OFF, _FEWEST_TO_JUDGE = 3, 8
+_FAR_OFF = 3  # A trend is not used where its errors are so many times the neighbours' variance.
+_FEWEST_TO_JUDGE = 8  # With fewer sites, that variance is too uncertain.
 
 
 def closeness(distances: Floats) -> Floats:

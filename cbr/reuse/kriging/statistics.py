@@ -1,7 +1,7 @@
 """Running sums over the cases, from which kriging takes its weights, its means and its trend.
 
 A case is taken in or out in constant time, and sums do not depend on the order of their terms. So
-a new case counts at once, and nothing is ever refitted from the cases themselves.
+a new case counts at once, with no pass over the others.
 
 What is summed is a case's *target*: 1 for its class, its number, or its rewards. Each class has a
 *channel* of sums, and so has each option with rewards. A *group* is the cases that are estimated
@@ -68,7 +68,7 @@ class Statistics:
     by_option: cython.bint
     """Whether each channel is a group of its own."""
     learns: cython.bint
-    """Whether a trend is wanted, if only for comparables. It needs products."""
+    """Whether a trend is needed: under "auto", and for the comparables of any estimate."""
     axes: list[Axis]
     owners: list[int]
     """For each slot, the feature that it is a bin of, or -1. Slot 0 is the whole of the cases."""
@@ -85,8 +85,9 @@ class Statistics:
     """The slots that have a place in that triangle, in its order."""
     has_pairs: cython.bint
     cases: float
+    """How many there are. One with several wins and losses counts once for each of them."""
     squares: float
-    """The sum of the targets' squares. Both take a case of wins and losses as one case for each."""
+    """The sum of the squared targets."""
     origin: float
     """What is taken from each number, so that large ones keep their precision."""
     models: dict[Any, Any]
@@ -101,7 +102,7 @@ class Statistics:
     _sizes: Buffer
     _most_squares: float
     _version: Any
-    """The table's, if it holds all of that."""
+    """The table's version, if the sums cover all its cases; otherwise None."""
     _partial: Any
     """The rows that were taken in with only some of their experiences."""
 
@@ -135,8 +136,8 @@ class Statistics:
         fits = len(self.axes) <= _MOST_FEATURES and channels * terms * terms <= 2 * _MOST_CELLS
         return self.learns and fits
 
-    def is_spoilt(self) -> bool:
-        """Whether cases that have left still make a difference, so that it must start anew."""
+    def needs_rebuild(self) -> bool:
+        """Whether removed cases have cost the sums their precision, or their pairs."""
         whole = self.sums.row(0, 1)[0]
         spread = self.squares - whole * whole / (self.counts.row(0, 1)[0] or 1)
         if self.target == "numbers" and not self._most_squares <= _PRECISION_LOST * spread:
@@ -267,12 +268,11 @@ class Statistics:
     @cython.cfunc
     def _add_squares(self, sign: float, count: float, total: float) -> None:
         if self.by_option and is_whole(total):
-            self.cases, self.squares = self.cases + sign * count, self.squares + sign * total
+            self.cases += sign * count
+            self.squares += sign * total
         else:
-            self.cases, self.squares = (
-                self.cases + sign,
-                self.squares + sign * total * total / count,
-            )
+            self.cases += sign
+            self.squares += sign * total * total / count
 
     @cython.cfunc
     def group(self, channel: cython.Py_ssize_t) -> cython.Py_ssize_t:

@@ -20,7 +20,7 @@ from cbr.reuse.kriging.statistics import Statistics
 
 
 @cython.ccall
-def steady(number: float, scale: float) -> float:
+def round_off(number: float, scale: float) -> float:
     """Rounded to about eleven digits of the scale, so that the order of a sum leaves no trace."""
     step = exp2(floor(log2(scale)) - 36) if 1e-290 < scale < 1e290 else 0.0
     return floor(number / step + 0.5) * step if step and fabs(number) < 1e15 * step else number
@@ -90,7 +90,7 @@ class Trend:
         counts = statistics.counts.row(group, 0)
         self._centres, towards = Buffer(size, FLOAT), Buffer(size, FLOAT)
         for term in range(size):
-            self._centres.floats[term] = steady(counts[slots.ints[term]] / counts[0], 1)
+            self._centres.floats[term] = round_off(counts[slots.ints[term]] / counts[0], 1)
         self._coefficients = Buffer(len(channels) * (size + 1), FLOAT)
         self._intercepts = Buffer(self.means.array.copy(), FLOAT)
         for at in range(len(channels)):
@@ -102,11 +102,11 @@ class Trend:
                 towards.floats[term] = sums[slot] - sums[0] * counts[slot] / counts[0]
             solved, at_centre = Buffer(factor.solve(towards.array), FLOAT), 0.0
             for term in range(size):
-                coefficient = steady(solved.floats[term], scale)
+                coefficient = round_off(solved.floats[term], scale)
                 self._coefficients.floats[at * (size + 1) + term] = coefficient
                 self.explained += solved.floats[term] * towards.floats[term]
                 at_centre += coefficient * self._centres.floats[term]
-            self._intercepts.floats[at] -= steady(at_centre, scale)
+            self._intercepts.floats[at] -= round_off(at_centre, scale)
 
     @cython.cfunc
     def _choose_terms(
