@@ -246,6 +246,9 @@ def _error_row(error: Mapping[str, Any]) -> dict[str, Any]:
 
 def evaluation(page: Page, report: Evaluation) -> None:
     """The tables of an evaluation. `variants` prints its single figures."""
+    if report.periods:
+        page.line("By period:")
+        page.records(report.periods)
     _confusion_table(page, report)
     if report.answered:
         page.line("If only the surest advice is given:")

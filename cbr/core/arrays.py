@@ -1,5 +1,6 @@
 """Names for the arrays that the engine passes around, and ways to pick and group their rows."""
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -29,6 +30,18 @@ def numbered(labels: Iterable[Hashable]) -> Rows:
     """Number the distinct labels from 0, in order of appearance, and give each label's number."""
     seen: dict[Hashable, int] = {}
     return np.array([seen.setdefault(label, len(seen)) for label in labels], np.intp)
+
+
+def by_label(labels: Rows, items: Rows) -> Iterable[tuple[int, Rows]]:
+    """Each distinct label, from the lowest, with its items in their order.
+
+    >>> [(x, y.tolist()) for x, y in by_label(np.array([5, 2, 5]), np.array([7, 8, 9]))]
+    [(2, [8]), (5, [7, 9])]
+    """
+    order = np.argsort(labels, kind="stable")
+    distinct, starts = np.unique(labels[order], return_index=True)
+    ordered, spans = items[order], itertools.pairwise([*starts.tolist(), len(order)])
+    return zip(distinct.tolist(), (ordered[start:end] for start, end in spans), strict=True)
 
 
 def sums_by(owners: Rows, values: Floats) -> Floats:

@@ -59,6 +59,7 @@ def _table(rows: Rows) -> str:
 
 def page(heading: str, *tables: Rows, warnings: Iterable[str] = ()) -> str:
     """A report as HTML. Its CSS classes stop a notebook from typesetting text between two $."""
-    parts = [f"<p><b>{html.escape(heading)}</b></p>", *(_table(rows) for rows in tables if rows)]
+    parts = [f"<p><b>{html.escape(heading)}</b></p>"]
     parts += [f"<p>Warning: {html.escape(warning)}</p>" for warning in warnings]
+    parts += [_table(rows) for rows in tables if rows]
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -79,6 +79,17 @@ def fraction(value: object) -> float:
     return result
 
 
+def propensity(value: object) -> float:
+    """The chance with which a solution was chosen. It was chosen, so that cannot be 0."""
+    result = number(value)
+    if not 0 < result <= 1:
+        raise ValidationError(
+            "not a probability above 0 and at most 1. Give the chance with which the solution was "
+            "chosen, or leave it empty"
+        )
+    return result
+
+
 def days(value: object) -> float:
     """A date as days since 1970, in UTC unless it is zoned.
 
@@ -94,6 +105,15 @@ def days(value: object) -> float:
     except ValueError:
         raise ValidationError("not a date. Write it like 2025-03-31 or 2025-03-31T14:30") from None
     return (moment.replace(tzinfo=moment.tzinfo or dt.UTC) - EPOCH) / DAY
+
+
+def date_text(day: float) -> str:
+    """The reverse of `days`.
+
+    >>> date_text(1), date_text(1.5)
+    ('1970-01-02', '1970-01-02T12:00:00')
+    """
+    return (EPOCH + day * DAY).isoformat().removesuffix("+00:00").removesuffix("T00:00:00")
 
 
 def iso(value: dt.date | dt.time | np.datetime64) -> str:

@@ -46,6 +46,8 @@ def of_settings(schema: Schema, ranking: Ranking, advises: Advises | None) -> It
         yield Obstacle("reuse.method", "kriging (in its place the nearest cases vote)")
     if reuse.costs and advises != "estimate":
         yield Obstacle("reuse.costs", "reuse.costs")
+    if reuse.balance and advises == "support":
+        yield Obstacle("reuse.balance", "reuse.balance")
     if reuse.adapt:
         yield Obstacle("reuse.adapt", f"the adapter {show(reuse.adapt)}")
 

@@ -119,6 +119,7 @@ class Page:
     _rewards: Any
     _rows: Buffer | None
     _half_life: float
+    _faded_experiences: float
     _faded_outcomes: float
     _faded_total: float
 
@@ -126,7 +127,7 @@ class Page:
         self.point, self._rewards, self._rows = point, rewards, None
         self.size, self.sizes, self.notes, self.exact_total = 0, [0] * len(SORTS), (), 0
         self.experiences = self.outcomes = self.total = self._half_life = 0
-        self._faded_outcomes = self._faded_total = 0
+        self._faded_experiences = self._faded_outcomes = self._faded_total = 0
         self.earliest, self.newest, self.seen, self.latest = _INF, -_INF, -_INF, -_INF
         self.is_mixed = self.has_first = self.has_sums = self.has_merged = False
         self.oldest, self._counting = [_INF] * len(SORTS), 0
@@ -192,13 +193,15 @@ class Page:
 
     @cython.cfunc
     def fade(self, half_life: float) -> None:
-        """Work out what its outcomes weigh at the time of the latest."""
+        """Work out what its events weigh at the time of the latest."""
         if half_life == self._half_life:
             return
         rows = self.rows(False)
-        self._half_life, self._faded_outcomes, self._faded_total = half_life, 0, 0
+        self._half_life = half_life
+        self._faded_experiences = self._faded_outcomes = self._faded_total = 0
         for at in range(0, rows.size, 5):
             weight = exp2((rows.floats[at + 1] - self.latest) / half_life)
+            self._faded_experiences += weight * rows.floats[at + 2]
             self._faded_outcomes += weight * rows.floats[at + 3]
             self._faded_total += weight * rows.floats[at + 4]
 
@@ -215,7 +218,8 @@ _IS_MIXED = cython.declare(cython.int, 7)
 _HAS_FIRST = cython.declare(cython.int, 8)
 _FADED_OUTCOMES = cython.declare(cython.int, 9)
 _FADED_TOTAL = cython.declare(cython.int, 10)
-_WIDTH = cython.declare(cython.int, 11)
+_FADED_EXPERIENCES = cython.declare(cython.int, 11)
+_WIDTH = cython.declare(cython.int, 12)
 
 
 @cython.final
@@ -247,6 +251,7 @@ class Contents:
                 page.fade(half_life)
                 row = self.figures.floats_from(at * _WIDTH)
                 row[_FADED_OUTCOMES], row[_FADED_TOTAL] = page._faded_outcomes, page._faded_total
+                row[_FADED_EXPERIENCES] = page._faded_experiences
 
 
 @cython.final
@@ -324,13 +329,14 @@ class Tally:
 
     @cython.cfunc
     def _add(self, page: cython.p_double, half_life: float) -> None:
-        self.experiences += page[_EXPERIENCES]
         self.seen, self.latest = max(self.seen, page[_SEEN]), max(self.latest, page[_LATEST])
         if half_life == _INF:
+            self.experiences += page[_EXPERIENCES]
             self.outcomes += page[_OUTCOMES]
             self.total += page[_TOTAL]
         else:
             weight = exp2((page[_LATEST] - self.now) / half_life)
+            self.experiences += weight * page[_FADED_EXPERIENCES]
             self.outcomes += weight * page[_FADED_OUTCOMES]
             self.total += weight * page[_FADED_TOTAL]
 
@@ -344,7 +350,7 @@ class Tally:
             weight = 1.0
             if half_life != _INF and time < self.now:
                 weight = exp2((time - self.now) / half_life)
-            self.experiences += rows.floats[at + 2]
+            self.experiences += weight * rows.floats[at + 2]
             self.outcomes += weight * rows.floats[at + 3]
             self.total += weight * rows.floats[at + 4]
             if time > self.latest:

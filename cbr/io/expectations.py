@@ -46,6 +46,7 @@ class ExpectedColumns:
             schema.outcome: ColumnType.FRACTIONS
             if schema.rewards.best <= 1
             else ColumnType.REWARDS,
+            schema.propensity: ColumnType.FRACTIONS,
             schema.salience: ColumnType.FRACTIONS,
             schema.confidence: ColumnType.FRACTIONS,
             schema.half_life: ColumnType.NUMBERS,  # A word such as "never" stays as it is.

@@ -2,55 +2,21 @@
 
 import collections
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.core.records import Record
+from cbr.learning.cross_validation import Question
 from cbr.learning.examples import Examples
+from cbr.learning.predictions import Prediction
+from cbr.learning.splits import Split
 from cbr.reuse import solutions
-from cbr.reuse.advice import Advice
 from cbr.reuse.costs import Costs
 
 _BINS = 10
 _WORST = 10  # How many of the worst errors are reported.
-_PRECEDENTS = 3  # How many precedents are reported with each.
-
-
-class Prediction(NamedTuple):
-    """What is kept of the advice for one held-out case."""
-
-    row: int
-    value: float
-    """The estimate, or the code of the advised label. NaN if there was no advice."""
-    confidence: float
-    probabilities: dict[int, float]
-    """By the label's code."""
-    record: Record
-    """Its entry in `Evaluation.predictions`."""
-    precedents: list[tuple[int, float]]
-    """The rows and scores of the nearest cases behind the advice."""
-
-
-def prediction(examples: Examples, row: int, advice: Advice) -> Prediction:
-    table = examples.table
-    record = examples.key(row) | {"truth": table.solution(row), "advice": advice.solution}
-    record |= {"confidence": advice.confidence, "novelty": advice.novelty}
-    options = advice.options if examples.numeric else advice.options[:1]
-    evidence = [match for option in options for match in option.evidence[:_PRECEDENTS]]
-    nearest = sorted((-match.score, int(match.id)) for match in evidence)
-    precedents = [(at, -score) for score, at in nearest[:_PRECEDENTS]]
-    value = advice.solution
-    probabilities = {}
-    if examples.numeric:
-        record["low"], record["high"] = advice.interval or (None, None)
-    else:
-        column = table.column(table.schema.role_readers["solution"])[1]
-        probabilities = {int(column.one(x.solution)): x.probability for x in advice.options}
-        value = column.one(value)
-    value = np.nan if value is None else value
-    return Prediction(row, value, advice.confidence, probabilities, record, precedents)
 
 
 def _tenths(confidence: Floats) -> Rows:
@@ -81,39 +47,69 @@ def auc(probabilities: Floats, positive: Mask, counts: Floats) -> float:
     return float(positives @ beaten / (positives.sum() * negatives.sum()))
 
 
-def baseline_guesses(examples: Examples, folds: Rows) -> Iterator[float]:
-    """For each case, the mean of its partition's other folds, or its partition's commonest label.
+class _Guess:
+    """The mean of the numbers seen so far, or the commonest of the labels."""
 
-    Leaving the case out of the count would make that label always wrong on balanced classes.
+    def __init__(self) -> None:
+        self.total = self.count = 0.0
+        self.seen: collections.Counter[float] = collections.Counter()
+        self.commonest = np.nan
+
+    def see(self, target: float, count: int) -> None:
+        self.total, self.count = self.total + count * target, self.count + count
+        self.seen[target] += count
+        if self.seen[target] > self.seen[self.commonest]:
+            self.commonest = target
+
+
+def baseline_guesses(
+    examples: Examples, split: Split, questions: list[Question]
+) -> Iterator[float]:
+    """The mean or the commonest label of what may answer each question, within its partition.
+
+    At random, a label is counted with the tested fold. Leaving that out would make the commonest
+    label always wrong on balanced classes.
     """
-    columns = (each.tolist() for each in (folds, examples.targets, examples.table.counts))
-    rows = list(zip(examples.table.partitions, *columns, strict=True))
-    seen: dict[object, collections.Counter[Any]] = collections.defaultdict(collections.Counter)
-    for partition, fold, target, n in rows:
-        for counts in (seen[partition], seen[partition, fold]):
-            counts.update({"sum": n * target, "count": n} if examples.numeric else {target: n})
-    for partition, fold, _, _ in rows:
-        overall, in_fold = seen[partition], seen[partition, fold]
+    timeline, partitions, targets = examples.timeline, examples.table.partitions, examples.targets
+    known_from = np.zeros(len(timeline)) if split.known_from is None else split.known_from
+    waiting = np.argsort(known_from, kind="stable").tolist()[::-1]
+    guesses: dict[object, _Guess] = collections.defaultdict(_Guess)
+    for fold, row, _ in questions:
+        while waiting and known_from[waiting[-1]] <= fold:
+            entry = waiting.pop()
+            own, count = timeline.rows.item(entry), int(timeline.counts[entry])
+            guesses[partitions[own]].see(targets.item(own), count)
+            if split.known_from is None and examples.numeric:
+                guesses[partitions[own], split.folds.item(entry)].see(targets.item(own), count)
+        overall, in_fold = guesses[partitions[row]], guesses.get((partitions[row], fold), _Guess())
         if not examples.numeric:
-            yield max(overall, key=overall.__getitem__)
-        elif count := overall["count"] - in_fold["count"]:
-            yield (overall["sum"] - in_fold["sum"]) / count
+            yield overall.commonest
+        elif count_left := overall.count - in_fold.count:
+            yield (overall.total - in_fold.total) / count_left
         else:
-            yield float(examples.targets.mean())
+            yield float(targets.mean())
 
 
-class _Tested:
+class Tested:
     """The tested cases, as arrays in the order of their predictions."""
 
-    def __init__(self, examples: Examples, predictions: list[Prediction], folds: Rows) -> None:
+    def __init__(self, examples: Examples, predictions: list[Prediction], split: Split) -> None:
         self.examples = examples
         self.predictions = predictions
-        rows = [each.row for each in predictions]
-        self.truth = examples.targets[rows]
-        self.counts = examples.table.counts[rows]
-        self.baseline = np.fromiter(baseline_guesses(examples, folds), float)[rows]
+        questions = [each.question for each in predictions]
+        self.truth = examples.targets[[each.row for each in questions]]
+        self.counts = np.array([examples.timeline.counts[x.entries].sum() for x in questions])
+        self.counts = np.maximum(self.counts, 1)  # A sum may hold outcomes alone.
+        self.baseline = np.fromiter(baseline_guesses(examples, split, questions), float)
         self.value, self.confidence = np.array([(x.value, x.confidence) for x in predictions]).T
         self.answered: Mask = ~np.isnan(self.value)
+
+    @property
+    def scores(self) -> Floats:
+        """For a number each absolute error, and otherwise 1 for right advice and 0 for wrong."""
+        if self.examples.numeric:
+            return np.abs(np.where(self.answered, self.value, self.baseline) - self.truth)
+        return np.where(self.value == self.truth, 1.0, 0.0)
 
     def mean(self, figures: Any, among: Mask | slice = slice(None)) -> float:
         return float(np.average(figures[among], weights=self.counts[among]))
@@ -142,7 +138,8 @@ class _Tested:
         ]
 
     def worst(self, badness: Floats) -> list[Record]:
-        ranked = np.argsort(-np.where(self.answered, badness, 0), kind="stable")[:_WORST]
+        rows = np.array([each.question.row for each in self.predictions])
+        ranked = np.lexsort((rows, -np.where(self.answered, badness, 0)))[:_WORST]
         return [
             self._with_precedents(self.predictions[at])
             for at in ranked.tolist()
@@ -155,12 +152,12 @@ class _Tested:
             examples.key(row) | {"score": score, "solution": examples.table.solution(row)}
             for row, score in prediction.precedents
         ]
-        return prediction.record | {"case": examples.case(prediction.row), "precedents": precedents}
+        case = examples.case(prediction.question.row)
+        return prediction.record | {"case": case, "precedents": precedents}
 
 
-def _regression_figures(tested: _Tested) -> dict[str, Any]:
-    truth = tested.truth
-    errors = np.abs(np.where(tested.answered, tested.value, tested.baseline) - truth)
+def _regression_figures(tested: Tested) -> dict[str, Any]:
+    truth, errors = tested.truth, tested.scores
     ends = [(each.record["low"], each.record["high"]) for each in tested.predictions]
     low, high = np.array(ends, float).T
     unit = np.ptp(truth) or 1
@@ -175,7 +172,7 @@ def _regression_figures(tested: _Tested) -> dict[str, Any]:
     }
 
 
-def _by_class(tested: _Tested) -> dict[str, Any]:
+def _by_class(tested: Tested) -> dict[str, Any]:
     table, counts = tested.examples.table, tested.counts
     display_values = (solutions.display_value(table, label) for label in solutions.labels(table))
     names = [solutions.name(value) for value in display_values]
@@ -198,7 +195,7 @@ def _by_class(tested: _Tested) -> dict[str, Any]:
     return {"confusion": confusion, "recall": recall, "precision": precision, "auc": area}
 
 
-def _classification_figures(tested: _Tested, costs: Costs | None) -> dict[str, Any]:
+def _classification_figures(tested: Tested, costs: Costs | None) -> dict[str, Any]:
     right = tested.value == tested.truth
     figures = _by_class(tested)
     badness = ~right * (1 + tested.confidence)
@@ -221,14 +218,15 @@ def _classification_figures(tested: _Tested, costs: Costs | None) -> dict[str, A
     }
 
 
-def figures(examples: Examples, predictions: list[Prediction], folds: Rows) -> dict[str, Any]:
-    """The fields of an `Evaluation`, except for its method and the rewards."""
-    tested = _Tested(examples, sorted(predictions, key=lambda each: each.row), folds)
+def figures(tested: Tested) -> dict[str, Any]:
+    """The fields of an `Evaluation` that concern the solutions."""
+    examples = tested.examples
     costs = Costs.of(examples.table.schema, None)
+    in_order = sorted(tested.predictions, key=lambda each: each.question.row)
     common = {
-        "cases": len(predictions),
+        "cases": len(in_order),
         "unanswered": int(np.count_nonzero(~tested.answered)),
-        "predictions": [each.record for each in tested.predictions],
+        "predictions": [each.record for each in in_order],
     }
     if examples.numeric:
         return common | _regression_figures(tested)

@@ -1,38 +1,40 @@
-"""Advice for each case from the others, through the same code that answers a live query."""
+"""Asking about each case in a base that lacks it, through the same code that answers a live query.
+
+At random, the base has every case, and a condition hides the tested fold. By time, the base starts
+empty and is written to as the cases happened.
+"""
 
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
+import msgspec
 import numpy as np
 
 from cbr import casebase
 from cbr.core import paths, records, values
-from cbr.core.arrays import Rows
+from cbr.core.arrays import Rows, by_label
+from cbr.core.backend import Point
 from cbr.core.paths import value_at
 from cbr.core.progress import Progress
 from cbr.core.records import Record
-from cbr.core.warnings import warn, warnings_to
 from cbr.engine import Engine
-from cbr.learning import tuning
 from cbr.learning.examples import Examples
+from cbr.learning.splits import Split
 from cbr.query.parser import Context
 from cbr.query.query import Query
 from cbr.query.where import Condition
-from cbr.retrieval.trace import Trace
-from cbr.reuse import recommend
-from cbr.reuse.advice import Advice
-from cbr.reuse.policy import Policy
-from cbr.reuse.warnings import REMOTE, UNUSUAL
 from cbr.schema.features import Reader
 from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
-from cbr.storage import experiences, history_fields, keys
-from cbr.storage.events import Event, Sum
+from cbr.storage import events, keys
+from cbr.storage.events import Sum
+from cbr.storage.ingest import writing
 
 _FOLD = Reader("_cbr_fold", values.number, coded=False)
+_FOR_ADVICE = Context(may_be_empty=True)
 Ask = Callable[[Record], Mapping[str, Any]]
 
 
@@ -40,45 +42,39 @@ Ask = Callable[[Record], Mapping[str, Any]]
 class Trial:
     """How the cases are split, and how each is asked."""
 
-    folds: Rows
-    """Each case's fold."""
-    rows: Rows
-    """The rows to test, fold by fold."""
-    ask: Ask | None
-    ranking: Mapping[str, Any]
-    policy: Policy
-    tuning_seed: int | None
-    """Set if the schema is tuned anew for each fold."""
+    schema: Schema
+    split: Split
     plugins: Mapping[str, Any]
     """The user's encoders and measures."""
     progress: Progress | None
+    ask: Ask | None = None
+    ranking: Mapping[str, Any] = attrs.field(factory=dict)
+    retune: Callable[[Examples], Schema] | None = None
+    """Set if the schema is tuned anew for each stage, on what may answer it."""
 
 
-def _anonymous(schema: Schema, history: list[Event]) -> Iterator[Event]:
-    """A history as sums. The ids of its experiences could be those that the examples are given."""
-    return (experiences.as_sum(schema, event) for event in history if experiences.counts(event))
+class Question(NamedTuple):
+    """The tested entries of one case in one fold. They get the same advice."""
+
+    fold: int
+    row: int
+    entries: Rows
 
 
-def _stored(examples: Examples, row: int, fold: int) -> Record:
-    table = examples.table
-    history = table.history(table.key(row))
-    if not examples.rewarded:
-        more = int(table.counts[row]) - 1
-        history = [Sum(None, 0, 0.0, more)] if more else []
-    case = table.case(row) | {table.schema.id: table.ids[row], str(_FOLD.field): fold}
-    if history:
-        case[records.RESERVED] = history_fields.to_dict(list(_anonymous(table.schema, history)))
-    # The examples have been checked, and are taken as they are.
-    return records.with_unfit(case, [records.RESERVED, *table.schema.fields])
+def row_of(id: str) -> int:
+    """The row among the examples of a case in the trial's base."""
+    return int(id.partition("/")[0])
 
 
-def _trial_schema(examples: Examples) -> Schema:
+def _pieces(examples: Examples, folds: Rows, entries: Rows) -> list[Question]:
+    """The entries by fold, and within that by case."""
+    size = examples.table.size
+    labels = folds[entries] * size + examples.timeline.rows[entries]
+    return [Question(*divmod(label, size), own) for label, own in by_label(labels, entries)]
+
+
+def _trial_schema(examples: Examples, schema: Schema) -> Schema:
     """The schema without plans or an adapter; and without outcomes, unless rewards are judged."""
-    schema = examples.table.schema
-    if schema.reuse_settings.type == "plan":
-        warn("Plans are judged whole here: advice is right only if it is the very same plan.")
-    if schema.reuse_settings.adapt:
-        warn("The adapter was left out: the figures are of the advice that it would be given.")
     plain = schema.to_dict()
     reuse = plain.get("reuse", {})
     plain["reuse"] = {key: reuse[key] for key in reuse if key not in ("requires", "adapt")}
@@ -89,50 +85,108 @@ def _trial_schema(examples: Examples) -> Schema:
     return Schema.load(plain)
 
 
-@contextlib.contextmanager
-def _in_memory(examples: Examples, trial: Trial) -> Iterator[Engine]:
-    """A base of the examples, each marked with its fold."""
-    schema = _trial_schema(examples)
-    with casebase.open(":memory:", schema, memory_budget=1 << 60, **trial.plugins) as base:
-        # A case with nothing to score is asked as an empty query.
-        with warnings_to(lambda _: None):
-            base.add(_stored(examples, row, fold) for row, fold in enumerate(trial.folds.tolist()))
-        yield base._engine
+def _case_points(engine: Engine, cases: list[Record]) -> list[Point]:
+    """The examples have been checked, and are taken as they are."""
+    fields = [records.RESERVED, *engine.store.schema.fields]
+    check = RecordCheck(engine.store.schema)
+    marked = (records.with_unfit(x, fields) if any(check.unfit(x)) else x for x in cases)
+    entries = [engine.checker.entry(case, "A case") for case in marked]
+    writing.encode(engine.store, engine.encoders, entries)
+    return list(map(writing.case_point, entries))
 
 
-def _query(engine: Engine, case: Record, fold: int, trial: Trial) -> Query:
-    asked = keys.mapping(trial.ask(dict(case)), "What query returned") if trial.ask else case
-    query = {name: value_at(case, name) for name in engine.store.schema.identity} | dict(asked)
-    parsed = engine.parser.parse(
-        query, engine.parser.ranking(trial.ranking), Context(may_be_empty=True)
-    )
-    parsed.where = (Condition(_FOLD, "ne", (fold,), False, fold),)
+def _heeded(examples: Examples, history: list[Sum]) -> list[Sum]:
+    if examples.rewarded:
+        return history
+    return [msgspec.structs.replace(x, outcomes=0, total=0.0) for x in history if x.experiences]
+
+
+def _write_folds(engine: Engine, examples: Examples, split: Split) -> None:
+    """Store every case, marked with its fold. One with entries in several is stored for each."""
+    pieces = _pieces(examples, split.folds, np.arange(len(split.folds)))
+    cases, histories = [], []
+    for fold, row, entries in sorted(pieces, key=lambda piece: piece.row):
+        case, history = examples.stored(row, entries.tolist())
+        cases.append(case | {engine.store.schema.id: f"{row:09}/{fold}", str(_FOLD.field): fold})
+        histories.append(_heeded(examples, history))
+    points = _case_points(engine, cases)
+    for point, history in zip(points.copy(), histories, strict=True):
+        points += events.pages(point.key, history)
+    engine.store.write(points)
+
+
+class _Replay:
+    """Writes each entry once it is known."""
+
+    def __init__(self, engine: Engine, examples: Examples, known_from: Rows) -> None:
+        self._engine, self._examples = engine, examples
+        table, id = examples.table, engine.store.schema.id
+        cases = [table.case(row) | {id: f"{row:09}"} for row in range(table.size)]
+        self._cases = _case_points(engine, cases)
+        self._histories: dict[int, list[Sum]] = {}
+        self._order = np.argsort(known_from, kind="stable")
+        self._known_from = known_from[self._order]
+        self._written = 0
+
+    def advance(self, fold: int) -> None:
+        timeline, end = self._examples.timeline, int(self._known_from.searchsorted(fold, "right"))
+        points: list[Point] = []
+        lengths: dict[int, int] = {}
+        for entry in self._order[self._written : end].tolist():
+            row, event = timeline.rows.item(entry), timeline.sums[entry]
+            if event is None:
+                points.append(self._cases[row])
+            else:
+                history = self._histories.setdefault(row, [])
+                lengths.setdefault(row, len(history))
+                history += _heeded(self._examples, [event])
+        for row, before in lengths.items():
+            points += events.pages(self._cases[row].key, self._histories[row], before)
+        self._engine.store.write(points)
+        self._written = end
+
+
+def _query(engine: Engine, check: RecordCheck, case: Record, trial: Trial) -> Query:
+    schema = engine.store.schema
+    unfit = dict.fromkeys(x for x in check.unfit(case) if x in schema.features)
+    case = paths.replaced(case, unfit) if unfit else case
+    if trial.ask:
+        asked = dict(keys.mapping(trial.ask(dict(case)), "What query returned"))
+    else:
+        asked = {name: value_at(case, name) for name in schema.scored}
+    query = {name: value_at(case, name) for name in schema.identity} | asked
+    parsed = engine.parser.parse(query, engine.parser.ranking(trial.ranking), _FOR_ADVICE)
     parsed.warnings = ()
     return parsed
 
 
-def advice(examples: Examples, trial: Trial) -> Iterator[tuple[int, Advice, Engine]]:
-    """Each tested row, its advice from the other folds, and the engine that gave the advice."""
-    warnings: dict[str, None] = {}
-    done = itertools.count(1)
-    with _in_memory(examples, trial) as engine:
-        schema = engine.store.schema
-        record_check = RecordCheck(schema)
-        for fold, tested in itertools.groupby(trial.rows.tolist(), lambda x: int(trial.folds[x])):
-            if trial.tuning_seed is not None:
-                rest = examples.only(np.flatnonzero(trial.folds != fold))
-                tuned = tuning.from_examples(rest, schema, engine.functions, trial.tuning_seed)
-                engine.set_schema(tuned)
-            for row in tested:
-                case = examples.table.case(row)
-                unfit = dict.fromkeys(x for x in record_check.unfit(case) if x in schema.features)
-                query = _query(engine, paths.replaced(case, unfit), fold, trial)
-                result = recommend.recommend(engine, query, trial.policy, Trace())
-                # How unusual each case is has its column among the predictions.
-                reported = (x for x in result.warnings if not x.startswith((UNUSUAL, REMOTE)))
-                warnings |= dict.fromkeys(reported)
-                yield row, result, engine
-                if trial.progress:
-                    trial.progress("testing", next(done), len(trial.rows))
-    for warning in warnings:
-        warn(warning)
+@contextlib.contextmanager
+def _in_memory(schema: Schema, plugins: Mapping[str, Any]) -> Iterator[Engine]:
+    with casebase.open(":memory:", schema, memory_budget=1 << 60, **plugins) as base:
+        yield base._engine
+
+
+def questions(examples: Examples, trial: Trial) -> Iterator[tuple[Question, Engine, Query]]:
+    """Each tested case as a query, with an engine that has just what may answer it."""
+    split, stage, done = trial.split, None, itertools.count(1)
+    tested = _pieces(examples, split.folds, np.flatnonzero(split.tested))
+    with _in_memory(_trial_schema(examples, trial.schema), trial.plugins) as engine:
+        check, replay = RecordCheck(engine.store.schema), None
+        if split.known_from is None:
+            _write_folds(engine, examples, split)
+        else:
+            replay = _Replay(engine, examples, split.known_from)
+        for question in tested:
+            fold = question.fold
+            if trial.retune and stage != split.stages[question.entries[0]]:
+                stage = split.stages[question.entries[0]]
+                tuned = trial.retune(examples.only(split.answering(fold)))
+                engine.set_schema(_trial_schema(examples, tuned))
+            query = _query(engine, check, examples.table.case(question.row), trial)
+            if replay:
+                replay.advance(fold)
+            else:
+                query.where = (Condition(_FOLD, "ne", (fold,), False, fold),)
+            yield question, engine, query
+            if trial.progress:
+                trial.progress("testing", next(done), len(tested))

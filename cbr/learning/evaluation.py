@@ -1,36 +1,36 @@
 """How well a schema advises on cases that it has not seen."""
 
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Unpack
 
 import attrs
 import numpy as np
 
 from cbr.core import validation
-from cbr.core.arrays import Rows
 from cbr.core.paths import value_at
 from cbr.core.progress import Progress, checked_progress
-from cbr.errors import InputError
-from cbr.learning import accuracy, cross_validation, off_policy, tuning
+from cbr.core.warnings import warn, warn_directly, warnings_to
+from cbr.errors import InputError, show
+from cbr.learning import accuracy, off_policy, periods, predictions, splits, tuning
 from cbr.learning.cross_validation import Ask, Trial
 from cbr.learning.examples import Examples, gather
+from cbr.learning.leaks import detection, provenance
+from cbr.learning.periods import Scores
+from cbr.learning.predictions import Prediction
 from cbr.learning.report import Evaluation
+from cbr.learning.splits import Split
+from cbr.learning.tuning import Tuner
 from cbr.reuse.policy import Policy
-from cbr.schema.ranking import RankingKeywords
+from cbr.schema.ranking import Ranking, RankingKeywords
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
+from cbr.storage import keys
 
 _FOLDS = validation.integer(2, 1_000_000)
-
-
-def _tested_rows(folds: Rows, limit: int | None) -> Rows:
-    """The rows fold by fold, up to the fold in which the limit is reached."""
-    rows = np.argsort(folds, kind="stable")
-    if limit is None or limit >= len(rows):
-        return rows
-    last_fold = folds[rows[limit - 1]]
-    tested: Rows = rows[folds[rows] <= last_fold]
-    return tested
+_TUNED_FOLDS = 5
+_FEW_TESTED = 20
+_LOOKED_AT = 100  # So many queries show which fields a query function gives.
 
 
 def _query_function(schema: Schema, query: Ask | None, only: Iterable[str] | None) -> Ask | None:
@@ -48,11 +48,13 @@ def evaluate(
     records: Any,
     schema: SchemaSource,
     *,
+    split: Literal["time", "random"] | None = None,
     folds: int | None = None,
     group: str | None = None,
     query: Ask | None = None,
     only: Iterable[str] | None = None,
     tune: bool = False,
+    as_given: bool = False,
     limit: int | None = None,
     by: Literal["solution", "reward"] | None = None,
     costs: Mapping[Any, Mapping[Any, float]] | None = None,
@@ -66,18 +68,24 @@ def evaluate(
 ) -> Evaluation:
     """Measure a schema by recommending a solution for each case from the others.
 
-    Exact duplicates always share a fold.
+    It looks for leaks that would flatter the figures. Read the report's `warnings` first.
 
     Args:
         records: Cases with their solutions: mappings, a pandas or Polars frame, or a `DataFile`.
             Those of an export bring their counts and later outcomes.
         schema: The schema to measure. It needs a `solution`.
-        folds: Split the cases into this many folds. By default each is left out in turn.
-        group: A field whose cases share a fold, such as a match's id.
+        split: With "time", each case is answered from the earlier ones, which is the default
+            where the schema has a `time`. With "random", it is answered from the other folds.
+        folds: At random, how many folds; by default each case is left out in turn, with its exact
+            duplicates. By time, in how many periods the schema is tuned anew.
+        group: A field whose cases must not answer for each other, such as a match's id. By
+            default one is looked for.
         query: A function from a case to what a live system would know of it.
         only: In place of `query`, the features that a live system would know.
         tune: Whether to tune the schema inside each fold, of which there are then 5 by default.
-        limit: Test no further fold once this many cases have been tested.
+            That is also done if the schema was tuned on these very cases.
+        as_given: Only warn of such a schema and of a likely `group`, and change nothing.
+        limit: Test no further fold once this many cases have been tested; by time, the latest.
         by: With "solution", advice imitates the cases and outcomes play no part. With "reward", it
             follows outcomes, and what it would earn is estimated. By default the accuracy is that
             of the first, and the reward is added where `tune` would go by it.
@@ -91,11 +99,11 @@ def evaluate(
         **ranking: `k`, `weights` and the other `RankingKeywords`.
 
     Returns:
-        The accuracy, or for a numeric solution the error, beside that of a plain guess; the
-        figures by class and by confidence; the worst errors; and every prediction.
+        The warnings; the accuracy, or for a numeric solution the error, beside that of a plain
+        guess; the figures by class, confidence and period; the worst errors; and every prediction.
 
     Raises:
-        InputError: A record or a keyword is wrong, or the cases are too few for the folds.
+        InputError: A record or a keyword is wrong, or the cases are too few for the split.
 
     Example:
         >>> cases = [{"hp": hp, "move": "flee" if hp < 40 else "fight"} for hp in (1, 9, 80, 90)]
@@ -107,47 +115,127 @@ def evaluate(
     loaded = tuning.with_costs(Schema.load(schema), costs)
     if limit is not None:
         limit = validation.check(limit, validation.integer(1), "limit")
+    if folds is not None:
+        folds = validation.check(folds, _FOLDS, "folds")
+    as_given = validation.check(as_given, validation.Flag, "as_given")
     ask = _query_function(loaded, query, only)
+    policy = Policy.of(loaded, min_confidence=min_confidence, max_novelty=max_novelty)
+    plugins, progress = {"encoders": encoders, "measures": measures}, checked_progress(progress)
     examples = gather(records, loaded, group)
 
-    if tune and folds is None:
-        folds = 5
-    if folds is None:
-        fold_of = examples.groups
-        method = "leave-one-out"
-    else:
-        fold_of = examples.folds(validation.check(folds, _FOLDS, "folds"), seed)
-        method = f"{folds}-fold"
-    trial = Trial(
-        folds=fold_of,
-        rows=_tested_rows(fold_of, limit),
-        ask=ask,
-        ranking=ranking,
-        policy=Policy.of(loaded, min_confidence=min_confidence, max_novelty=max_novelty),
-        tuning_seed=seed if tune else None,
-        plugins={"encoders": encoders, "measures": measures},
-        progress=checked_progress(progress),
-    )
-    return Evaluation(
-        method=method if limit is None else "held-out", **_figures(examples, trial, by)
-    )
+    found: dict[str, None] = {}
+    with warnings_to(found.setdefault):
+        # Look for leaks, and stop those that can be stopped.
+        is_by_time = splits.is_by_time(examples, split)
+        tuner = Tuner(loaded, plugins, seed, is_by_time) if tune else None
+        if not tune and provenance.has_seen(examples):
+            warn(provenance.warning(retuned=not as_given))
+            tuner = None if as_given else Tuner(loaded, plugins, seed, is_by_time, may_fade=False)
+        asked = _asked_fields(examples, ask, ranking.get("weights") or {}, is_tuned=bool(tuner))
+        examples = detection.guarded(examples, by, asked, group, as_given=as_given)
+
+        # Ask about each case.
+        folds = folds or (_TUNED_FOLDS if tuner else None)
+        if is_by_time:
+            chosen = _by_time(examples, folds, is_tuned=bool(tuner))
+        else:
+            chosen = splits.at_random(examples, folds, seed)
+        trial = Trial(
+            schema=loaded,
+            split=chosen.limited(examples, limit),
+            plugins=plugins,
+            progress=progress,
+            ask=ask,
+            ranking=ranking,
+            retune=tuner.within_fold if tuner else None,
+        )
+        of_leaks = len(found)
+        _warn_of_left_out(loaded)
+        recurring = None if is_by_time else functools.partial(_recurring, folds, seed, limit)
+        figures = _figures(examples, trial, policy, by, recurring)
+    for warning in list(found)[of_leaks:]:
+        if "left out" in warning:
+            warn_directly(warning)
+    method = chosen.method if limit is None or is_by_time else "held-out"
+    return Evaluation(method=method, warnings=list(found), **figures)
 
 
-def _figures(examples: Examples, trial: Trial, by: str | None) -> dict[str, Any]:
-    """Run the trial. Without `by`, accuracy and reward each need a pass of their own."""
+def _asked_fields(
+    examples: Examples, ask: Ask | None, weights: Any, *, is_tuned: bool
+) -> list[str]:
+    """The fields that the advice can go by."""
+    schema = examples.table.schema
+    ranking = Ranking.of(schema.ranking, {"weights": weights})
+    unused = {x for x, y in schema.features.items() if not (is_tuned or ranking.weight_of(y))}
+    names = [name for name in schema.scored if name not in unused]
+    if ask is None:
+        return names
+    rows = np.linspace(0, examples.table.size - 1, _LOOKED_AT).astype(np.intp)
+    given = [ask(dict(examples.table.case(row))) for row in np.unique(rows).tolist()]
+    queries = [keys.mapping(each, "What query returned") for each in given]
+    return [name for name in names if any(value_at(x, name) is not None for x in queries)]
+
+
+def _by_time(examples: Examples, folds: int | None, *, is_tuned: bool) -> Split:
+    if folds and not is_tuned:
+        warn(
+            "folds has no effect: each case is answered from all the earlier ones. For random "
+            'folds, give split="random" (--split random).'
+        )
+    if undated := np.count_nonzero(np.isnan(examples.table.role("time"))):
+        field = show(examples.table.schema.time)
+        warn(f"Cases without a {field} are not tested, and count as the earliest: {undated:,}.")
+    if splits.is_backfilled(examples):
+        warn(
+            "Most outcomes were recorded after the last case. They count as known at once, which "
+            "flatters the advice if they take time to come in. Give record_outcome their times."
+        )
+    return splits.by_time(examples, folds if folds and is_tuned else 1)
+
+
+def _warn_of_left_out(schema: Schema) -> None:
+    if schema.has_plans:
+        warn("The merging of plans was left out: advice is right only if it is the very same plan.")
+    if schema.reuse_settings.adapt:
+        warn("The adapter was left out: the figures are of the advice that it would be given.")
+
+
+def _recurring(folds: int | None, seed: int, limit: int | None, examples: Examples) -> Split | None:
+    found = splits.of_recurring(examples, folds, seed)
+    return found and found.limited(examples, limit)
+
+
+def _figures(
+    examples: Examples,
+    trial: Trial,
+    policy: Policy,
+    by: str | None,
+    recurring: Callable[[Examples], Split | None] | None,
+) -> dict[str, Any]:
+    """Run the trial. A reward needs two runs: one by the outcomes, and one by what was done."""
     for_reward = examples.judged_by(by)
-    for_accuracy = for_reward if by else examples
-    predictions = []
-    weights = np.zeros(examples.table.size)
-    for row, advice, engine in cross_validation.advice(for_accuracy, trial):
-        predictions.append(accuracy.prediction(for_accuracy, row, advice))
-        if for_accuracy.rewarded:
-            weights[row] = off_policy.weight(for_accuracy, row, advice, engine)
 
-    rated = off_policy.rated_rows(for_reward, trial.rows)
-    if for_reward.rewarded and not for_accuracy.rewarded and len(rated):
-        rated_trial = attrs.evolve(trial, rows=rated)
-        for row, advice, engine in cross_validation.advice(for_reward, rated_trial):
-            weights[row] = off_policy.weight(for_reward, row, advice, engine)
-    rewards = off_policy.figures(for_reward, rated, weights) if for_reward.rewarded else {}
-    return accuracy.figures(for_accuracy, predictions, trial.folds) | rewards
+    @functools.cache
+    def run(judged: Examples, split: Split) -> list[Prediction]:
+        return predictions.of_trial(judged, attrs.evolve(trial, split=split), policy)
+
+    shown = for_reward if by else examples
+    tested = accuracy.Tested(shown, run(shown, trial.split), trial.split)
+    figures = accuracy.figures(tested)
+    if figures["cases"] < _FEW_TESTED:
+        warn(f"Too few cases were tested for the figures to be trusted: {figures['cases']}.")
+    entries = np.array([each.question.entries[0] for each in tested.predictions])
+    scores = [
+        Scores("error" if shown.numeric else "accuracy", entries, tested.scores, tested.counts)
+    ]
+    if for_reward.rewarded:
+        split = (recurring and recurring(examples)) or trial.split
+        imitating = attrs.evolve(examples, numeric=False) if examples.numeric else examples
+        reward = off_policy.estimate(for_reward, run(for_reward, split), run(imitating, split))
+        figures |= reward.fields
+        if reward.scores is not None:
+            outcomes = examples.timeline.outcomes[reward.entries]
+            scores.append(Scores("reward", reward.entries, reward.scores, outcomes))
+    if trial.split.known_from is not None:
+        figures["periods"] = periods.of(examples, scores)
+    return figures

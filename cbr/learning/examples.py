@@ -1,26 +1,28 @@
 """Cases with known solutions, and the groups that a split must not tear apart."""
 
 import hashlib
-import random
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
+import msgspec
 import numpy as np
 
-from cbr.core import records, validation, values
-from cbr.core.arrays import Floats, Rows, numbered
+from cbr.core import paths, records, validation, values
+from cbr.core.arrays import Floats, Mask, Rows, by_label, numbered
 from cbr.core.backend import Point
 from cbr.core.paths import value_at
 from cbr.errors import InputError, ValidationError, printable, unknown
 from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.io.expectations import ExpectedColumns
+from cbr.learning.timeline import Timeline
 from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
 from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
 from cbr.storage import events
+from cbr.storage.events import Sum
 from cbr.storage.ingest import checking
 from cbr.storage.ingest.data_file import DataFile, good_rows
 
@@ -31,8 +33,11 @@ _BY = validation.choice("solution", "reward")
 @attrs.frozen(eq=False)
 class Examples:
     table: Table
+    timeline: Timeline
+    entities: Rows
+    """Equal for cases that share the group field's value."""
     groups: Rows
-    """Equal for cases that share the group field's value, or that are exact duplicates."""
+    """Equal for cases of one entity, and for exact duplicates."""
     problems: Rows
     """A number for each case's problem, which is equal for exact duplicates alone."""
     numeric: bool
@@ -71,15 +76,45 @@ class Examples:
         place = int(self.places[row])
         return key | ({"id": value_at(case, schema.id)} if place > 0 else {"row": -place})
 
-    def only(self, rows: Rows) -> "Examples":
-        table = Table.of(self.table.schema, self.table.points(rows.tolist()))
+    def stored(self, row: int, entries: Iterable[int]) -> tuple[records.Record, list[Sum]]:
+        """The record and the history of a case that has only some of its entries."""
+        first, *history = (self.timeline.sums[entry] for entry in entries)
+        case = self.table.case(row)
+        if first is None:
+            return case, history
+        # The record stands for one of the experiences, and has lost its own outcome.
+        first = msgspec.structs.replace(first, experiences=max(first.experiences - 1, 0))
+        return paths.without(case, paths.names(self.table.schema.outcome)), [first, *history]
+
+    def only(self, entries: Mask) -> "Examples":
+        """What would be known with only these entries of the timeline."""
+        table, timeline = self.table, self.timeline.only(entries)
+        points = []
+        for row, own in by_label(timeline.rows, np.flatnonzero(entries)):
+            case, history = self.stored(row, own.tolist())
+            body = records.body_of(case, table.schema.search.vector)
+            points.append(Point("case", *table.key(row), body=body))
+            points += events.pages(table.key(row), history)
+        rows, renumbered = np.unique(timeline.rows, return_inverse=True)
         return attrs.evolve(
             self,
-            table=table,
+            table=Table.of(table.schema, points),
+            timeline=attrs.evolve(timeline, rows=renumbered),
+            entities=self.entities[rows],
             groups=self.groups[rows],
             problems=self.problems[rows],
             places=self.places[rows],
         )
+
+    def under(self, schema: Schema) -> "Examples":
+        """The same cases, with features that are compared in another way."""
+        return attrs.evolve(self, table=Table.under(schema, self.table))
+
+    def grouped_by(self, labels: Sequence[object]) -> "Examples":
+        """Cases with the same label are one entity. None is a case's own label."""
+        entities = _connected_groups([labels])
+        groups = _connected_groups([labels, self.problems.tolist()])
+        return attrs.evolve(self, entities=entities, groups=groups)
 
     def judged_by(self, by: object) -> "Examples":
         """The same examples, set to predict what `by` names: the "solution" or the "reward".
@@ -105,23 +140,6 @@ class Examples:
         if by:
             raise InputError(f'by is "reward", but {fault}.')
         return self
-
-    def folds(self, count: int, seed: int) -> Rows:
-        """Each case's fold: the largest groups first, each to the fold that is then smallest."""
-        sizes = np.bincount(self.groups)
-        order = np.flatnonzero(sizes).tolist()
-        if len(order) < count:
-            raise InputError(
-                f"There are {len(order)} distinct cases or groups, too few for {count} folds. "
-                "Give more cases, or ask for fewer folds."
-            )
-        random.Random(seed).shuffle(order)
-        filled = np.zeros(count)
-        fold_of = np.zeros(len(sizes), np.intp)
-        for group in sorted(order, key=lambda group: -sizes[group]):
-            fold_of[group] = filled.argmin()
-            filled[fold_of[group]] += sizes[group]
-        return fold_of[self.groups]
 
 
 def _connected_groups(columns: Sequence[Sequence[object]]) -> Rows:
@@ -225,18 +243,21 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
     if group:
         _check_group(group, cases.group_labels, table)
 
-    digests = _problem_digests(table, cases.searched)
+    problems = numbered(_problem_digests(table, cases.searched))
     summary = solutions.summarise([table])
     numeric = attrs.evolve(summary, rated=False).is_numeric(schema)
     costs = Costs.of(schema, None)
     fault = costs.fault(summary.labels, numeric, table) if costs else None
     if fault:
         raise fault
-    return Examples(
+    examples = Examples(
         table=table,
-        groups=_connected_groups([digests, cases.group_labels]),
-        problems=numbered(digests),
+        timeline=Timeline.of(table),
+        entities=np.arange(count),
+        groups=problems,
+        problems=problems,
         numeric=numeric,
         rated=summary.rated,
         places=np.array(cases.places),
     )
+    return examples.grouped_by(cases.group_labels) if group else examples

@@ -57,8 +57,7 @@ class NumericTerm:
 
     def _display_values(self, numbers: Floats) -> list[Any]:
         if self.feature.type == "date":
-            times = ((values.EPOCH + x * values.DAY).isoformat() for x in numbers.tolist())
-            return [x.removesuffix("+00:00").removesuffix("T00:00:00") for x in times]
+            return list(map(values.date_text, numbers.tolist()))
         return [int(x) if x.is_integer() and abs(x) < 1e15 else x for x in numbers.tolist()]
 
     def entry(self, widths: Floats, smooth: float) -> Entry:

@@ -12,11 +12,12 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Rows
 from cbr.index.table import Table
-from cbr.learning import kernel_blocks
+from cbr.learning import kernel_blocks, vote_choice
+from cbr.learning.splits import OFTEN
 from cbr.learning.training_set import TrainingSet
 from cbr.query.query import FeatureSet
 from cbr.retrieval.scoring import comparers, pairwise
-from cbr.reuse import calibration, voting
+from cbr.reuse import calibration
 from cbr.reuse.intervals import Z90
 from cbr.reuse.kriging import numbers
 from cbr.schema.schema import Schema
@@ -24,21 +25,18 @@ from cbr.similarity.measure import Function
 
 _KS = np.array([1, 3, 5, 8, 12, 20, 30, 50])
 _SHARPNESS = (1, 4, 12, 32, 80)
-_SMOOTHING = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0)
 _NOISES = (1, 3, 9)  # As multiples of the least noise.
 _BLENDS = (0, 0.25, 0.5, 1)
 _NEIGHBOURS = 100  # More were no better, and cost with their square.
 _NEARLY = 1.01  # A vote does about as well as the best if its error is within this factor.
 _CHANCE = 0.3  # Over the root of the number of problems, the share of an error that may be luck.
-_OFTEN = 5  # A problem seen so often is likely to be asked again, and not to be new.
 _LEAST_ERROR_SHARE = 0.25  # Of such a problem's held-out error, the part that always counts.
 _MOST_CELLS = 100_000  # Problems times the columns of their truths.
 _NOISE_BLOCKS = 20  # The least noise is estimated from at most so many blocks.
 _MOST_MISSED = 0.85
-_Functions = Mapping[str, Function]
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     rows: Rows
     distances: Floats
     """Between each two of the rows."""
@@ -70,27 +68,17 @@ def _voted(training: TrainingSet, rows: Rows, distances: Floats) -> tuple[Floats
     """
     nearest = np.argsort(distances, 1, kind="stable")[:, : _KS[-1]]
     scores = np.maximum(1 - np.take_along_axis(distances, nearest, 1), 0)
-    scores /= np.maximum(scores[:, :1], 1e-300)
-    within = np.arange(nearest.shape[1]) < _KS[:, None]
-    counts = training.counts[rows][nearest]
-    centred = training.centred[rows][nearest]
-    voted, voters = [], []
-    for sharpness in _SHARPNESS:
-        votes = scores**sharpness
-        weights = (votes * counts)[:, None] * within
-        totals = np.maximum(weights.sum(2), 1e-100)
-        voted.append((weights @ centred / totals[:, :, None]).swapaxes(0, 1))
-        voters.append((totals**2 / np.maximum((weights @ votes[:, :, None])[..., 0], 1e-100)).T)
-    return np.array(voted), np.array(voters)[..., None]
+    counts, centred = training.counts[rows][nearest], training.centred[rows][nearest]
+    return vote_choice.votes(scores, counts, centred, _SHARPNESS, _KS)
 
 
-def _kernel(training: TrainingSet, block: _Block, decay: float) -> Floats:
+def kernel_of(training: TrainingSet, block: Block, decay: float) -> Floats:
     kernel = np.exp(np.maximum(-decay * block.distances, -25))
     same_stratum = training.same_stratum(block.rows)
     return kernel if same_stratum is None else kernel * same_stratum
 
 
-def _least_noise(training: TrainingSet, blocks: list[_Block], decay: float, noise: float) -> float:
+def _least_noise(training: TrainingSet, blocks: list[Block], decay: float, noise: float) -> float:
     """A lower bound on the noise, which grows with what the cases cannot predict of each other.
 
     That part is mostly noise. Where it is large, the fit is apt to take chance likenesses for
@@ -101,7 +89,7 @@ def _least_noise(training: TrainingSet, blocks: list[_Block], decay: float, nois
     for block in blocks:
         rows = block.rows
         centred = training.centred[rows]
-        kernel = _kernel(training, block, decay)
+        kernel = kernel_of(training, block, decay)
         inverse, _ = kernel_blocks.inverse(
             kernel, noise / training.counts[rows], is_covariance=False
         )
@@ -114,9 +102,9 @@ def _least_noise(training: TrainingSet, blocks: list[_Block], decay: float, nois
     return float(share**2 / (1 - share) * (1 - np.mean(mean_kernels)))
 
 
-def _held_out(training: TrainingSet, block: _Block, decay: float, noise: float) -> _HeldOut:
+def _held_out(training: TrainingSet, block: Block, decay: float, noise: float) -> _HeldOut:
     rows = block.rows
-    kernel = _kernel(training, block, decay)
+    kernel = kernel_of(training, block, decay)
     centred = training.centred[rows]
     same_group = training.same_group(rows)
     same_stratum = training.same_stratum(rows)
@@ -142,34 +130,28 @@ def _held_out(training: TrainingSet, block: _Block, decay: float, noise: float) 
     return _HeldOut(np.array(kriged), np.array(widths), voted, voters)
 
 
-def _smoothing(support: Floats, voters: Floats, truths: Floats) -> float:
-    """The smoothing under which a vote's confidence has the least log loss."""
-    right = truths[np.arange(len(truths)), support.argmax(1)]
-
-    def log_loss(smoothing: float) -> float:
-        chance = voting.confidence(support.max(1), voters, support.shape[1], smoothing)
-        return -float(np.mean(right * np.log(chance) + (1 - right) * np.log(1 - chance)))
-
-    return min(_SMOOTHING, key=log_loss)
-
-
 def three_digits(number: float) -> float:
     return float(f"{number:.3g}")
 
 
-def _measured(
-    training: TrainingSet, rows: Rows, features: FeatureSet, schema: Schema, functions: _Functions
-) -> _Block:
-    table = Table.of(schema, training.table.points(rows.tolist()))
-    comparer = comparers.of(table, features, functions)
-    return _Block(rows, pairwise.distances(comparer, np.arange(len(rows))))
+def measured(
+    training: TrainingSet, schema: Schema, block_rows: list[Rows], functions: Mapping[str, Function]
+) -> list[Block]:
+    """The distances under the schema, within enough of the blocks."""
+    weights = {name: each.weight for name, each in schema.features.items() if each.weight}
+    features, blocks = FeatureSet.of(schema, weights), []
+    for rows in block_rows[:: math.ceil(training.truths.size / _MOST_CELLS)]:
+        table = Table.of(schema, training.table.points(rows.tolist()))
+        comparer = comparers.of(table, features, functions)
+        blocks.append(Block(rows, pairwise.distances(comparer, np.arange(len(rows)))))
+    return blocks
 
 
 class _Candidates:
     """The held-out guesses of every candidate method, for the problems of some blocks."""
 
     def __init__(
-        self, training: TrainingSet, blocks: list[_Block], decay: float, noise: float
+        self, training: TrainingSet, blocks: list[Block], decay: float, noise: float
     ) -> None:
         parts = [_held_out(training, block, decay, noise) for block in blocks]
         self.held_out = _HeldOut(*(np.concatenate(each, -2) for each in zip(*parts, strict=True)))
@@ -212,7 +194,7 @@ class _Candidates:
         truths = self._training.truths[self._rows]
         counts = self._training.counts[self._rows]
         if_recurring = np.maximum(_LEAST_ERROR_SHARE, 1 / np.sqrt(counts))
-        error_shares = np.where(counts >= _OFTEN, if_recurring, 1)
+        error_shares = np.where(counts >= OFTEN, if_recurring, 1)
         support = calibration.supports(truths + error_shares[:, None] * (guesses - self._centred))
         return calibration.temperature(support, truths, self._training.counts.sum(), steps=4)
 
@@ -220,31 +202,25 @@ class _Candidates:
         voted = self.held_out.voted[sharpness_at, k_at]
         voters = self.held_out.voters[sharpness_at, k_at, :, 0]
         support = calibration.supports(voted + self._training.means[self._rows])
-        return _smoothing(support, voters, self._training.truths[self._rows])
+        return vote_choice.smoothing(support, voters, self._training.truths[self._rows])
 
 
 def choose(
     training: TrainingSet,
     schema: Schema,
-    block_rows: list[Rows],
-    functions: _Functions,
+    blocks: list[Block],
     tick: Callable[[], object],
     *,
     may_krige: bool,
+    may_vote: bool,
 ) -> tuple[int, dict[str, Any]]:
     """k and the keys of `[reuse]`. `schema` has the fitted features, decay and noise."""
     settings = schema.reuse_settings
     assert settings.noise is not None, "the noise has been fitted"
     assert settings.decay is not None, "and so has the decay"
 
-    # Measure the distances within enough of the blocks.
-    weights = {name: each.weight for name, each in schema.features.items() if each.weight}
-    features = FeatureSet.of(schema, weights)
-    block_rows = block_rows[:: math.ceil(training.truths.size / _MOST_CELLS)]
-    blocks = [_measured(training, rows, features, schema, functions) for rows in block_rows]
-
     # Where most problems recur, so will queries, and more noise would only blur what is known.
-    rare_share = float(training.counts[training.counts < _OFTEN].sum() / training.counts.sum())
+    rare_share = float(training.counts[training.counts < OFTEN].sum() / training.counts.sum())
     sampled = blocks[:: math.ceil(len(blocks) / _NOISE_BLOCKS)]
     least_noise = rare_share * _least_noise(training, sampled, settings.decay, settings.noise)
     noise = max(settings.noise, least_noise)
@@ -255,7 +231,7 @@ def choose(
     sharpness_at, k_at = candidates.best_vote()
     voted = candidates.held_out.voted[sharpness_at, k_at]
     mix = candidates.best_mix(voted, may_raise_noise=rare_share > 0.5)
-    kriged = may_krige and mix.blend < 1
+    kriged = may_krige and (mix.blend < 1 or not may_vote)
     if not kriged:
         mix = mix._replace(blend=0)
     keys = {
@@ -268,7 +244,8 @@ def choose(
     }
 
     # Calibrate. The weights have seen these very cases, so new ones will be missed by a bit more.
-    optimism = 1 + len(weights) / (training.size + len(weights))
+    weighted = sum(bool(each.weight) for each in schema.features.values())
+    optimism = 1 + weighted / (training.size + weighted)
     guesses = candidates.mixed(mix, voted)
     if training.truths.shape[1] == 1:
         keys["spread"] = three_digits(np.clip(candidates.spread(guesses, mix) * optimism, 0.25, 4))

@@ -17,11 +17,13 @@ class Evaluation:
     In the figures, a case weighs as many experiences as it stands for.
 
     Attributes:
-        method: "leave-one-out", a count such as "5-fold", or with a `limit`, "held-out".
+        warnings: Why the figures may mislead, and what was done about it, in sentences.
+        method: "by time", "leave-one-out", a count such as "5-fold", or at random with a `limit`,
+            "held-out".
         cases: How many cases were tested.
         unanswered: Cases with no precedent, or outside `min_confidence` or `max_novelty`. They
             count as wrong, or as the baseline's guess.
-        baseline: The accuracy of the commonest solution, or the error of the other folds' mean.
+        baseline: The accuracy of the commonest solution, or the error of the answering cases' mean.
         accuracy: For a categorical solution, the share of cases that were advised their own.
         calibration_error: For a categorical one, the mean gap between confidence and accuracy.
         auc: The chance that a case of a class gets a higher probability of it than another case
@@ -32,9 +34,13 @@ class Evaluation:
         r2: For a numeric one, the share of its variance that the estimates explain.
         interval_coverage: For a numeric one, the share of truths inside their 90% interval.
         reward: With outcomes, the mean reward that following the advice is estimated to earn.
-        reward_error: The standard error of that.
+            None if the cases cannot show it, and a warning then says why.
+        reward_error: The standard error of that. A 95% interval is twice as much to either side.
         baseline_reward: The mean reward that the cases did earn.
         followed: The cases in which the advice from outcomes was what was done.
+        unsupported: The share of cases whose advice was almost never tried near them.
+        periods: By time, for each fifth of the cases: `from`, `to`, how many `cases`, their
+            `accuracy` or `error`, and any `reward`.
         confusion: By truth and then advice, how many experiences there were.
         recall: By class, the share of its cases that were advised it.
         precision: By class, the share of such advice that was right; None if there was none.
@@ -45,9 +51,10 @@ class Evaluation:
         worst: The ten worst errors, as in `predictions`, each with its `case` and `precedents`.
         predictions: For each tested case in order: its `id` and `identity`, or without an id its
             `row` from 1; `truth`, `advice`, `confidence` and `novelty`; and for a number, the `low`
-            and `high` of its interval.
+            and `high` of its interval. A repeat that is tested at its own time has that as `at`.
     """
 
+    warnings: list[str] = attrs.field(factory=list, hash=False)
     method: str
     cases: int
     unanswered: int
@@ -64,6 +71,8 @@ class Evaluation:
     reward_error: float | None = None
     baseline_reward: float | None = None
     followed: int | None = None
+    unsupported: float | None = None
+    periods: list[Record] | None = attrs.field(default=None, repr=False, hash=False)
     confusion: dict[str, dict[str, int]] | None = attrs.field(default=None, repr=False, hash=False)
     recall: dict[str, float] | None = attrs.field(default=None, repr=False, hash=False)
     precision: dict[str, float | None] | None = attrs.field(default=None, repr=False, hash=False)
@@ -113,4 +122,5 @@ class Evaluation:
             display.beside({"truth": truth}, counts, "advice")
             for truth, counts in (self.confusion or {}).items()
         ]
-        return display.page(f"Evaluation, {self.method}.", [figures], confusion)
+        tables = [figures], self.periods or [], confusion
+        return display.page(f"Evaluation, {self.method}.", *tables, warnings=self.warnings)

@@ -11,6 +11,7 @@ from cbr.index.table import Table
 from cbr.learning.examples import Examples
 from cbr.reuse import solutions
 from cbr.reuse.costs import Costs
+from cbr.reuse.kriging import log_scale
 from cbr.reuse.plans import precedents
 
 _MOST_CLASSES = 100
@@ -52,48 +53,59 @@ class TrainingSet:
         return None if len(np.unique(groups)) == len(rows) else groups[:, None] == groups
 
 
-def _classes(examples: Examples, rows: Rows, costs: Costs | None) -> tuple[Floats, Floats]:
-    """One-hot columns, the last of which may stand for all the rarest; and each case's stakes."""
-    codes = examples.targets[rows].astype(np.intp)
-    labels = solutions.labels(examples.table)
-    counts = np.bincount(codes, minlength=len(labels))
-    ranks = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _MOST_CLASSES - 1)[codes]
-    stakes = np.ones(len(labels))
-    if costs:
-        stakes[:] = [max(costs(truth, x) for x in labels) - costs(truth, truth) for truth in labels]
-    return np.eye(ranks.max() + 1)[ranks], np.maximum(stakes / (stakes.max() or 1), 1e-3)[codes]
-
-
-def _standardised(numbers: Floats) -> Floats:
-    numbers = numbers / (np.abs(numbers).max() or 1)  # Or squares could overflow.
-    column: Floats = (numbers - numbers.mean())[:, None] / (numbers.std() or 1)
-    return column
-
-
-def _truths(examples: Examples, rows: Rows, costs: Costs | None) -> tuple[Floats, Floats]:
-    """For each case, what is to be predicted; and its stakes, which is what an error would cost."""
-    table = examples.table
+def usable_rows(examples: Examples) -> Rows:
+    """The cases that have what is to be predicted."""
     if examples.rewarded:
-        truths = _standardised(case_outcomes.mean_rewards(table, rows))
-    elif examples.numeric:
-        truths = _standardised(examples.targets[rows])
-    elif table.schema.has_plans:
-        truths = precedents.profiles(table, rows)
-    else:
-        return _classes(examples, rows, costs)
-    return truths, np.ones(len(rows))
+        return np.flatnonzero(examples.table.derived(case_outcomes.reward_totals)[1])
+    return np.arange(examples.table.size)
 
 
-def draw(examples: Examples, costs: Costs | None, most: int, seed: int) -> TrainingSet:
+def truths(examples: Examples, rows: Rows) -> Floats:
+    """A row for each case: its reward, its number, its plan's profile, or a 1 for its class.
+
+    The classes are in order of frequency, and the last column may stand for all the rarest.
+    """
+    if examples.rewarded:
+        return case_outcomes.mean_rewards(examples.table, rows)[:, None]
+    if examples.numeric:
+        return examples.targets[rows, None]
+    if examples.table.schema.has_plans:
+        return precedents.profiles(examples.table, rows)
+    codes = examples.targets[rows].astype(np.intp)
+    ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    ranks = np.minimum(ranks, _MOST_CLASSES - 1)[codes]
+    return np.eye(ranks.max() + 1)[ranks]
+
+
+def _stakes(examples: Examples, rows: Rows, costs: Costs | None) -> Floats:
+    """What an error would cost in each case, where the most is 1."""
+    if not costs:
+        return np.ones(len(rows))
+    labels = solutions.labels(examples.table)
+    stakes = np.array(
+        [max(costs(truth, x) for x in labels) - costs(truth, truth) for truth in labels]
+    )
+    shares: Floats = np.maximum(stakes / (stakes.max() or 1), 1e-3)
+    return shares[examples.targets[rows].astype(np.intp)]
+
+
+def _standardised(column: Floats) -> Floats:
+    column = column / (np.abs(column).max() or 1)  # Or squares could overflow.
+    scaled: Floats = (column - column.mean()) / (column.std() or 1)
+    return scaled
+
+
+def draw(
+    examples: Examples, costs: Costs | None, most: int, seed: int, log_offset: float | None = None
+) -> TrainingSet:
     """A training set of at most `most` problems, in a random order."""
     table = examples.table
     problems = examples.problems
     strata = numbered(table.partitions)
     counts = table.counts
-    usable = np.arange(table.size)
+    usable = usable_rows(examples)
     if examples.rewarded:  # Each option's rewards are learned apart from the others'.
         counts = table.derived(case_outcomes.reward_totals)[1]
-        usable = np.flatnonzero(counts)
         options = examples.targets.tolist()
         strata = numbered(zip(strata.tolist(), options, strict=True))
         problems = numbered(zip(problems.tolist(), options, strict=True))
@@ -106,8 +118,10 @@ def draw(examples: Examples, costs: Costs | None, most: int, seed: int) -> Train
     rows = usable[kept]
 
     # Sum the cases of each problem.
-    truths, stakes = _truths(examples, rows, costs)
-    columns = np.column_stack([np.ones(len(rows)), stakes, truths])
+    found = truths(examples, rows)
+    if examples.numeric or examples.rewarded:
+        found = _standardised(log_scale.logs(found, log_offset) if log_offset else found)
+    columns = np.column_stack([np.ones(len(rows)), _stakes(examples, rows, costs), found])
     sums = sums_by(problem_of[kept], counts[rows, None] * columns)
     totals = sums[:, :1]
     stake_sums = sums[:, 1]

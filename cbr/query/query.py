@@ -17,11 +17,17 @@ from cbr.schema.schema import Schema
 from cbr.similarity import abilities
 
 
+def _is_dated(schema: Schema, feature: Feature) -> bool:
+    is_time = feature.type == "date" or (feature.type == "numeric" and feature.name == schema.time)
+    formula = abilities.formula(feature.measure) if is_time else None
+    return is_time and not (feature.measure.coded or (formula and formula.period))
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class FeatureSet:
     """Which features a query weighs, as arrays. Queries that name the same ones share it.
 
-    `labelled` and `composite` hold positions in `features`.
+    `labelled`, `composite` and `dated` hold positions in `features`.
     """
 
     features: tuple[Feature, ...]
@@ -45,6 +51,8 @@ class FeatureSet:
     """For a breakdown: each one's name, whether a near value is a related category, and whether
     it ignores missing values."""
     names: tuple[str, ...] = ()
+    dated: tuple[int, ...] = ()
+    """The features that are dates or the schema's time, unless they are compared as a cycle."""
     has_ramps: bool = False
     """Whether each measure is a straight ramp or equality, and gives a missing value 0."""
     origin: Hashable = None
@@ -60,6 +68,7 @@ class FeatureSet:
         return cls(
             features=features,
             names=tuple(weights),
+            dated=tuple(at for at, each in numbered if _is_dated(schema, each)),
             has_ramps=all(each.ramp and not each.missing for each in features),
             columns=np.array(columns, np.intp),
             weights=scaled,

@@ -23,7 +23,8 @@ class Term:
     Attributes:
         source: "case", "adjustment" for a feature's part in a trend, or "prior" for all else.
         name: The case's id, or the feature. A prior is the "partition", "bounds" for what keeps
-            the sum in its range, or "other cases" for those that matter too little to be named.
+            the sum in its range, "other cases" for those that matter too little to be named, or on
+            a log scale, "skew" for how far the mean lies above the median.
         value: What it adds.
     """
 

@@ -24,6 +24,8 @@ class Estimate(NamedTuple):
     attribution: Attribution
     grid: Grid
     may_skew: bool = False
+    log_offset: float | None = None
+    """Set if it was made on a log scale."""
 
 
 def bounds(schema: Schema, summary: SolutionSummary) -> tuple[float, float]:
@@ -40,18 +42,12 @@ def _is_skewed(summary: SolutionSummary) -> bool:
 def _log_normal_margins(mean: float, margin: float) -> tuple[float, float]:
     """Below and above the mean, for a log-normal truth with the variance of a normal one's margin.
 
-    Real amounts stray low more often than that, so the lower end goes halfway to the normal one.
-
     >>> [round(x, 1) for x in _log_normal_margins(100, 1) + _log_normal_margins(100, 120)]
-    [1.0, 1.0, 86.2, 136.6]
+    [1.0, 1.0, 72.4, 136.6]
     """
     deviation = math.sqrt(math.log1p(min(margin / Z90 / mean, 1e9) ** 2))
     median = mean * math.exp(-(deviation**2) / 2)
-    below, above = (
-        mean - median / math.exp(Z90 * deviation),
-        median * math.exp(Z90 * deviation) - mean,
-    )
-    return (below + min(margin, mean)) / 2, max(above, margin)
+    return mean - median / math.exp(Z90 * deviation), median * math.exp(Z90 * deviation) - mean
 
 
 def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote: float) -> Verdict:
@@ -71,8 +67,13 @@ def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote
     low, high = bounds(schema, summary)
     value = min(max(estimate.value, low), high)
     below = above = margin
-    if estimate.may_skew and value > 0 and _is_skewed(summary):
+    if estimate.log_offset and value + estimate.log_offset > 0:
+        below, above = _log_normal_margins(value + estimate.log_offset, margin)
+        above = max(above, below)
+    elif estimate.may_skew and value > 0 and _is_skewed(summary):
+        # Real amounts stray low more often than a log-normal, so that end goes only halfway.
         below, above = _log_normal_margins(value, margin)
+        below, above = (below + min(margin, value)) / 2, max(above, margin)
     held = (
         "" if value == estimate.value else f" It is held at the bound, from {estimate.value:.5g}."
     )

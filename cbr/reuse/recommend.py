@@ -38,7 +38,7 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
     # Retrieve the cases, and choose the method by the kind of solutions that they have.
     view = load(engine, query, trace)
     task = Task.of(engine, query, policy, view, trace)
-    scorer = build_scorer(engine, query, view, trace, task.rows_to_keep)
+    scorer = build_scorer(engine, task.query, view, trace, task.rows_to_keep)
     task = task.with_nearby_outcomes(scorer)
     trace.warnings = [*warnings.of_task(task), *trace.warnings]
 
@@ -69,7 +69,7 @@ def _reuse(
     query, policy, summary = task.query, task.policy, task.summary
     if task.numeric:
         if model:
-            estimate = numbers.estimate(fitting.weighed(scorer, model), model, summary)
+            estimate = numbers.estimate(fitting.weighed(scorer, model), model, summary, task.now)
         else:
             estimate = regression.by_vote(scorer, summary, task.now)
         return estimate or selection.no_precedent(query, [], tried=summary.count > 0)
@@ -97,7 +97,7 @@ def _score_options(task: Task, scorer: Scorer, model: Model | None) -> OptionSco
         estimate = functools.partial(rewards.by_vote, scorer, task.now)
         return option_scores.by_reward(scorer, legal, summary, estimate)
     if model:
-        return classes.score(scorer, model, legal, summary)
+        return classes.score(scorer, model, legal, summary, task.now)
     return option_scores.by_vote(scorer, legal, summary)
 
 
@@ -111,7 +111,7 @@ def _by_overall_record(engine: Engine, task: Task) -> Verdict:
     )
     trace = Trace()
     task = Task.of(engine, query, task.policy, task.view, trace)
-    scorer = build_scorer(engine, query, task.view, trace, task.rows_to_keep)
+    scorer = build_scorer(engine, task.query, task.view, trace, task.rows_to_keep)
     verdict = _reuse(engine, task.with_nearby_outcomes(scorer), scorer, None, trace)
     assert isinstance(verdict, Verdict)
     if not any(option.cases for option in verdict.options):

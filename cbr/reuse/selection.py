@@ -50,6 +50,20 @@ def _listed(
     return options
 
 
+def _balanced(
+    options: dict[str, Option], summary: SolutionSummary, balance: float
+) -> dict[str, Option]:
+    """The options by their support, over a power of how common they are among all the cases."""
+
+    def lift(label: str) -> float:
+        rarity = summary.count / summary.seen.get(label, summary.count)
+        return round(float(options[label].support * rarity**balance), 12) * bool(
+            options[label].cases
+        )
+
+    return {label: options[label] for label in sorted(options, key=lift, reverse=True)}
+
+
 def _greedy(options: dict[str, Option], beliefs: dict[str, Belief], best: str) -> str:
     if options[best].expected_reward is not None and beliefs[best].mean < UNKNOWN.mean - 1e-12:
         # All that was tried is expected to do worse than an option of which nothing is known.
@@ -99,7 +113,8 @@ def _reason(listed: list[Option], why: Code | None, rewarded: bool, what: str, w
             return f"{reason}."
         return f"{reason}, against {listed[1].expected_cost:.3g} for {show(listed[1].solution)}."
     if pick.expected_reward is None:
-        return f"{share}."
+        is_outvoted = any(option.support > pick.support + 1e-12 for option in listed)
+        return f"{share}, which is much for how rare it is." if is_outvoted else f"{share}."
     if not rewarded:
         return f"{share}, and no outcomes in cases like this."
     reason = f"{name} has the best expected reward, {pick.expected_reward:.2f}, "
@@ -119,7 +134,7 @@ def select(
     by_reward: bool,
 ) -> Verdict:
     options = _listed(scorer, policy, scores, by_reward)
-    best = next(iter(scores.options), None)
+    best, schema = next(iter(scores.options), None), scorer.query.schema
     tried = bool(summary.labels & policy.among.keys() if policy.among else summary.labels)
     if not options or (best is None and tried and not policy.explore):
         return no_precedent(scorer.query, list(options.values()), tried=tried)
@@ -128,6 +143,9 @@ def select(
         for label, option in options.items():
             option.expected_cost = policy.costs.expected(scores.chances, label) / total
         options = dict(sorted(options.items(), key=lambda x: round(x[1].expected_cost or 0, 12)))
+        best = next(iter(options))
+    elif best is not None and not by_reward and (balance := schema.reuse_settings.balance):
+        options = _balanced(options, summary, balance)
         best = next(iter(options))
     beliefs = {label: scores.beliefs.get(label, UNKNOWN) for label in options}
     chosen, why, draw = _pick(scorer.query, policy, options, beliefs, best)

@@ -14,7 +14,7 @@ from cbr.retrieval.scoring import absolute
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.trace import Trace
 from cbr.reuse import regression, rewards, solutions
-from cbr.reuse.kriging import fitting
+from cbr.reuse.kriging import fading, fitting, late_dates
 from cbr.reuse.kriging.model import Model
 from cbr.reuse.kriging.statistics import Target
 from cbr.reuse.nearby_outcomes import NearbyOutcomes
@@ -57,6 +57,12 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
             if fault:  # A schema serves every partition, and one of them may lack a solution.
                 trace.warnings.append(f"The schema's costs do not fit these cases. {fault}")
         by_reward = summary.rated and (numeric or not policy.costs)
+        may_krige = fitting.applies(query) and _suits_kriging(query, summary, numeric)
+        voters = query.schema.reuse_settings.voters
+        if may_krige and query.feature_set.dated:
+            query = late_dates.held(query, view, trace.warnings)
+        elif voters and not (may_krige or query.ranking.is_k_given):
+            query = attrs.evolve(query, ranking=attrs.evolve(query.ranking, k=voters))
         now = 0.0
         if query.fades:
             now = case_times.now(query.now, view, case_times.latest_confirmation)
@@ -67,7 +73,7 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
             summary=summary,
             numeric=numeric,
             by_reward=by_reward,
-            may_krige=fitting.applies(query) and _suits_kriging(query, summary, numeric),
+            may_krige=may_krige,
             now=now,
             nearby=NearbyOutcomes.of(query, summary) if by_reward else None,
         )
@@ -104,10 +110,8 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
         return self.models[target]
 
     def _rows_to_krige(self, page: Scorer, target: Target) -> list[Rows]:
-        scorer, count = (
-            fitting.weighed(page, self.model(page, target)),
-            fitting.neighbours(self.query, target),
-        )
+        scorer = fitting.weighed(page, self.model(page, target))
+        count = fading.candidates(self.query, target)
         rows = [scorer.top(count, solutions.among(page.table, self.legal), ties=True).rows]
         if target == "rewards":
             rows += [rewards.own_cases(scorer, x, count).rows for x in solutions.labels(page.table)]

@@ -11,13 +11,15 @@ from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.reuse import intervals, solutions
-from cbr.reuse.kriging import fitting
+from cbr.reuse.kriging import fitting, late_dates
 from cbr.reuse.novelty.assessment import Novelty
 from cbr.reuse.plans import typos
 from cbr.reuse.task import Task
 
 UNUSUAL = "The query is unlike the cases"
 REMOTE = "Never tried in a case like this"
+OF_ONE_QUERY = UNUSUAL, REMOTE, late_dates.LATE
+"""How the warnings start that are about a query's own values."""
 _MOST_NAMED = 5
 _WARN_FROM_NOVELTY = 0.99
 _WARN_FROM_CASES = 10

@@ -42,6 +42,9 @@ def _between(low: float, high: float) -> validation.Shape:
 _TYPE = validation.choice("categorical", "numeric", "plan")
 _STEP = validation.annotated(validation.Name | int, title="a step's name or number")
 _STEPS = validation.annotated(validation.many(_STEP) | validation.Name, title="a list of steps")
+_NAMES = validation.many(validation.Name)
+_HASHES = validation.annotated(str, pattern="^([0-9a-f]{8})+$", title="hashes as tune wrote them")
+_TUNED_ON = validation.table({"cases": _HASHES, "tables": _NAMES}, ("cases",))
 REUSE = validation.table(
     validation.all_described(
         method=(
@@ -62,6 +65,11 @@ REUSE = validation.table(
         blend=(validation.Share, "The vote's share in kriged advice; 0 by default."),
         temperature=(_between(0.01, 100), "Below 1, kriged probabilities are bolder than support."),
         spread=(_between(0.01, 100), "A factor on the width of a kriged interval; 1 by default."),
+        trend=(validation.Flag, 'Whether "kriging" fits a trend to numbers, as "auto" does.'),
+        log_offset=(validation.Positive, "If set, kriging estimates log(solution + log_offset)."),
+        balance=(validation.Share, "How far a class's rarity counts in its favour; 0 by default."),
+        voters=(validation.integer(1, 1000), "How many cases vote unless a call gives k."),
+        tuned_on=(_TUNED_ON, "Written by tune: hashes of some of its cases, and its own tables."),
         type=(_TYPE, "Vote on the solution whole, estimate it, or merge its steps."),
         requires=(
             validation.named(_STEPS),
@@ -72,10 +80,7 @@ REUSE = validation.table(
         smoothing=(validation.Positive, "How many cases' worth of doubt confidence starts with."),
         reward_range=(validation.many(_END, 2, 2), "[worst, best] of a reward; [0, 1] by default."),
         case_sensitive=(validation.Flag, "Whether solutions that differ in letter case are two."),
-        distinct=(
-            validation.many(validation.Name),
-            "Records that differ in these are never merged.",
-        ),
+        distinct=(_NAMES, "Records that differ in these are never merged."),
     )
 )
 
@@ -102,8 +107,12 @@ class ReuseSettings:
     costs: Mapping[str, Mapping[str, float]] | None = None
     requires: Mapping[str, Any] | None = None
     adapt: str | None = None
+    balance: float = 0
+    tuned_on: Mapping[str, Any] | None = None
 
     # For a vote.
+    voters: int | None = None
+    """None for the ranking's k."""
     sharpness: float = 1
     smoothing: float = 0.5
 
@@ -115,6 +124,8 @@ class ReuseSettings:
     temperature: float | None = None
     """None has it fitted for each query."""
     spread: float = 1
+    trend: bool = False
+    log_offset: float | None = None
 
     @classmethod
     def of(cls, keys: Mapping[str, Any]) -> "ReuseSettings":

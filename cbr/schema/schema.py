@@ -26,6 +26,7 @@ _KEYS = {"name": validation.Text} | validation.all_described(
     id=(validation.Name, 'The field that names a case; "id" by default.'),
     solution=(_SOLUTION, "The field that a recommendation reuses, or several."),
     outcome=(validation.Name, "The field with a reward, from 0 to 1 or in reuse.reward_range."),
+    propensity=(validation.Name, "The field with the chance with which the solution was chosen."),
     time=(validation.Name, "The field with a date, or a number such as a game tick."),
     salience=(validation.Name, "The field with an importance from 0 to 1."),
     confidence=(validation.Name, "The field that says how far a case is trusted, from 0 to 1."),
@@ -76,6 +77,7 @@ class Schema:
         id: The field that names a case within its partition.
         solution: The field that a recommendation reuses, or a tuple of several.
         outcome: The field with a reward.
+        propensity: The field with the chance with which the solution was chosen, for `evaluate`.
         time: The field with a date, or a number such as a game tick.
         salience: The field with an importance from 0 to 1.
         confidence: The field that says how far a case is trusted, from 0 to 1.
@@ -92,6 +94,7 @@ class Schema:
     id: str = "id"
     solution: str | tuple[str, ...] | None = None
     outcome: str | None = None
+    propensity: str | None = None
     time: str | None = None
     salience: str | None = None
     confidence: str | None = None
@@ -291,6 +294,7 @@ class Schema:
         readers = {
             "solution": Reader(self.solution or "", label, coded=True),
             "outcome": Reader(self.outcome or "", self.rewards, coded=False),
+            "propensity": Reader(self.propensity or "", values.propensity, coded=False),
             "time": Reader(self.time or "", values.instant, coded=False),
             "salience": Reader(self.salience or "", values.fraction, coded=False),
             "confidence": Reader(self.confidence or "", values.fraction, coded=False),
@@ -385,6 +389,7 @@ class Schema:
         solution_labels.check(self.reuse_settings, self.solution)
         apart = {"identity": self.identity, "id": (self.id,), "ignore": self.ignore}
         apart |= {"solution": self.solution_fields, "outcome": paths.names(self.outcome)}
+        apart |= {"propensity": paths.names(self.propensity)}
         clashes = [("features", tuple(self.features), role) for role in apart]
         clashes += [("search", self.search.names, "ignore"), ("identity", self.identity, "id")]
         for table, names, role in clashes:

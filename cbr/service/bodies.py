@@ -54,7 +54,9 @@ LIMITS = CONFIDENCE | {
 AMONG = {"among": unchecked("The legal options, or steps.", "array")}
 _DONE = {"done": unchecked("The steps of a plan that have been taken.", "array")}
 SPLIT = COSTS | {
+    "split": unchecked("By time where the schema has one.", "string", enum=["time", "random"]),
     "group": FIELD,
+    "as_given": FLAG,
     "by": unchecked("What to predict.", "string", enum=["solution", "reward"]),
     "seed": unchecked("Makes it repeatable.", "integer", minimum=0),
 }

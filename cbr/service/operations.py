@@ -444,7 +444,9 @@ def tune(base: CaseBase, grant: Grant, body: Body) -> Any:
     cases = base.cases(_identity(base, grant, body), history=True)
     body = {"schema": base.schema, "progress": progress.current()} | body
     with _inner_query_budget():
-        return _schema_reply(cbr.tune(cases, measures=base.measures, **body))
+        return _schema_reply(
+            cbr.tune(cases, encoders=base.encoders, measures=base.measures, **body)
+        )
 
 
 def _schema_reply(schema: Schema) -> Body:

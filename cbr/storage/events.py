@@ -133,11 +133,11 @@ VARYING_MARKS, ANY_PAGE = ('["f",',), ("",)
 decode = msgspec.json.Decoder(list[Event]).decode
 
 
-def pages(key: Key, history: Sequence[Event]) -> Iterator[Point]:
-    """The points of a case's whole history."""
-    for number, start in enumerate(range(0, len(history), PAGE)):
+def pages(key: Key, history: Sequence[Event], written: int = 0) -> Iterator[Point]:
+    """The points of a case's history, but for those that the first `written` events fill."""
+    for start in range(written - written % PAGE, len(history), PAGE):
         body = records.encode(history[start : start + PAGE])
-        yield Point("outcome", *key, page_name(number), body=body)
+        yield Point("outcome", *key, page_name(start // PAGE), body=body)
 
 
 def page_name(number: int) -> str:

@@ -68,7 +68,9 @@ def _cases(arguments: Arguments, base: CaseBase) -> list[dict[str, Any]]:
 def _shared_keywords(arguments: Arguments, base: CaseBase) -> dict[str, Any]:
     """The keywords that `tune` and `evaluate` both take."""
     given = {"group": arguments.group, "by": arguments.by, "seed": arguments.seed or 0}
-    return given | {"costs": parsing.costs(arguments.costs), "measures": base.measures}
+    given |= {"split": arguments.split, "as_given": arguments.as_given}
+    given |= {"encoders": base.encoders, "measures": base.measures}
+    return given | {"costs": parsing.costs(arguments.costs)}
 
 
 def _evaluate_predictions(arguments: Arguments, base: CaseBase) -> dict[str, Evaluation]:
@@ -77,7 +79,7 @@ def _evaluate_predictions(arguments: Arguments, base: CaseBase) -> dict[str, Eva
     keywords = _shared_keywords(arguments, base) | {
         name: getattr(arguments, name) for name in names
     }
-    keywords |= {"only": parsing.names(arguments.only) or None, "encoders": base.encoders}
+    keywords["only"] = parsing.names(arguments.only) or None
     with terminal.progress() as progress:
         return {
             label: cbr.evaluate(cases, base.schema, progress=progress, **keywords, **ranking)
@@ -113,6 +115,8 @@ def evaluate(arguments: Arguments) -> None:
         terminal.print_json(first | ({"others": dict(others)} if others else {}))
         return
     page = Page(arguments)
+    for warning in dict.fromkeys(x for run in runs.values() for x in run.warnings):
+        page.line(f"Warning: {warning}")
     reports.variants(page, figures)
     if len(runs) == 1:
         reports.evaluation(page, runs["as given"])
@@ -155,8 +159,8 @@ def tune(arguments: Arguments) -> None:
         distinct = len({repr([value_at(case, name) for name in schema.scored]) for case in cases})
         needed = 0 if arguments.group else distinct // _LARGEST_FOLD
         shared |= {"folds": max(_FOLDS, needed), "limit": _ENOUGH_TESTED}
-        before = cbr.evaluate(cases, schema, tune=False, encoders=base.encoders, **shared)
-        after = cbr.evaluate(cases, schema, tune=True, encoders=base.encoders, **shared)
+        before = cbr.evaluate(cases, schema, tune=False, **shared)
+        after = cbr.evaluate(cases, schema, tune=True, **shared)
     summary = _tuning_summary(before, after)
     terminal.tell(summary)
     solved = sum(value_at(case, schema.solution) is not None for case in cases)
@@ -210,6 +214,8 @@ def audit(arguments: Arguments) -> None:
 
 _SHARED = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
 _SPLIT = (
+    flag("--split", choices=["time", "random"], help="by time if the schema has one"),
+    flag("--as-given", action="store_true", help="warn of leaks, but do not correct for them"),
     flag("--group", metavar="FIELD", help="keep cases that share it in one fold"),
     flag(
         "--by", choices=["solution", "reward"], help="imitate the cases, or follow their outcomes"

@@ -51,6 +51,12 @@ class TopK:
         local = None if self.local is None else self.local.take(places, 1)
         return TopK(self.rows[places], self.scores[places], local, self.ordered and is_mask)
 
+    def only(self, places: Rows) -> "TopK":
+        """Those of the cases, still in their order."""
+        kept = np.zeros(len(self.rows), bool)
+        kept[places] = True
+        return self.part(kept)
+
 
 @cython.final
 @cython.cclass

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import cython
+import numpy as np
 
 from cbr.core.buffers import FLOAT, INT, Buffer
 from cbr.retrieval.matching import matches
@@ -13,7 +14,7 @@ from cbr.reuse import calibration, option_scores, solutions, voting
 from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution
 from cbr.reuse.beliefs import Belief
-from cbr.reuse.kriging import fitting
+from cbr.reuse.kriging import fading
 from cbr.reuse.kriging.estimator import Kriging, Observed
 from cbr.reuse.kriging.model import Model
 from cbr.reuse.kriging.sites import Sites
@@ -66,21 +67,29 @@ def _temperature(scorer: Scorer, model: Model, fit: Kriging, count: float) -> fl
 
 
 def score(
-    scorer: Scorer, model: Model, legal: Collection[str] | None, summary: SolutionSummary
+    scorer: Scorer,
+    model: Model,
+    legal: Collection[str] | None,
+    summary: SolutionSummary,
+    now: float,
 ) -> OptionScores:
     table, labels = scorer.table, tuple(sorted(legal or summary.labels))
     trend: Trend = model.trend(labels)
     seen: list[float] = trend.means.array.tolist()
     if len(seen) - seen.count(0) < 2:
         return option_scores.by_vote(scorer, legal, summary)
-    count = fitting.neighbours(scorer.query, "classes")
-    top: TopK = voting.nearest(scorer, count, solutions.among(table, legal))
-    if not len(top.rows):
+    found = fading.sites(scorer, model, "classes", solutions.among(table, legal), now)
+    if found is None:
         return OptionScores()
-    sites = Sites(scorer, top, count)
+    sites: Sites = found[0]
+    counts = found[1]
     places = {label: at for at, label in enumerate(labels)}
     classes = _classes(scorer, sites.top, places)
-    observed = Observed(table.counts_of(sites.top.rows), None, classes.array)
+    observed = Observed(counts, None, classes.array)
+    if fading.of_solutions(scorer.query):  # The trend of all time would bring back what has faded.
+        totals = np.bincount(classes.array, counts, len(labels)) + trend.means.array
+        trend = Trend(totals / totals.sum(), totals.sum())
+        observed = observed._replace(known=np.maximum(counts, 1).sum())
     fit = Kriging(scorer, sites, observed, trend, model)
 
     support = calibration.supports(fit.estimates)

@@ -21,7 +21,8 @@ _FEW_ROWS = 64
 
 def obstacle(query: Query) -> str | None:
     """What the query has that the kernel cannot compare two cases by."""
-    if query.text or query.vector is not None:
+    has_text = query.text or query.vector is not None
+    if has_text and (query.ranking.vector_weight or not query.asked):
         return "text"
     if query.spans:
         return "an interval" if Span in map(type, query.asked) else "a list of categories"

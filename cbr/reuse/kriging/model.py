@@ -1,7 +1,7 @@
 """Kriging's parameters for one set of features: what the schema gives, and the rest from the sums.
 
 With `method = "kriging"`, the weights, the decay and the noise are the schema's or their defaults,
-and there is no trend. With "auto", whatever the schema leaves out is learned.
+and there is no trend unless it asks. With "auto", whatever the schema leaves out is learned.
 """
 
 import math
@@ -122,6 +122,7 @@ class Model:
     def __init__(self, statistics: Statistics, query: Query) -> None:
         reuse, given = query.schema.reuse_settings, query.feature_set
         self._statistics, self.is_auto = statistics, reuse.method == "auto"
+        self.has_trend = self.is_auto or (reuse.trend and statistics.target == "numbers")
         self._axes = [statistics.axes[column] for column in given.columns.tolist()]
         self._trends: dict[tuple[Sequence[str], bool], Trend] = {}
         relevance = Relevance(statistics, self._axes)
@@ -163,9 +164,9 @@ class Model:
     def trend(self, labels: tuple[str, ...], *, sloped: bool = False) -> Trend:
         """That of some classes, or of one option's rewards. Numbers have the one label "".
 
-        Under "kriging" it is only the mean, unless it is asked to be `sloped`.
+        Without `has_trend` it is only the mean, unless it is asked to be `sloped`.
         """
-        key = labels, sloped or self.is_auto
+        key = labels, sloped or self.has_trend
         if key not in self._trends:
             self._trends[key] = self._fitted(*key)
         return self._trends[key]

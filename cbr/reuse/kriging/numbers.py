@@ -7,10 +7,10 @@ from cbr.retrieval.matching import matches
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
-from cbr.reuse import comparables, regression, solutions, voting
+from cbr.reuse import comparables, regression, solutions
 from cbr.reuse.comparables import Grid
 from cbr.reuse.intervals import Estimate
-from cbr.reuse.kriging import fitting
+from cbr.reuse.kriging import fading, log_scale
 from cbr.reuse.kriging.estimator import Kriging, Observed
 from cbr.reuse.kriging.model import Model
 from cbr.reuse.kriging.sites import Sites
@@ -54,16 +54,20 @@ def _error(scorer: Scorer, sites: Sites, seen: Observed, fit: Kriging, variance:
 
 
 def _fit(scorer: Scorer, sites: Sites, seen: Observed, numbers: Floats, model: Model) -> Kriging:
-    """The neighbours' own mean replaces a trend that is far off here, as an outlier makes it."""
-    trend = model.trend(("",))
-    if model.is_auto and sites.size >= _FEWEST_TO_JUDGE:
-        count = seen.counts.sum()
-        mean = numbers[0] + seen.counts @ (numbers - numbers[0]) / count
+    """The neighbours' own mean replaces a trend that is far off here, as an outlier makes it.
+
+    It also replaces the mean of all time, where cases fade.
+    """
+    trend, count = model.trend(("",)), seen.counts.sum()
+    mean = numbers[0] + seen.counts @ (numbers - numbers[0]) / count
+    if model.has_trend and sites.size >= _FEWEST_TO_JUDGE:
         variance = seen.counts @ (numbers - mean) ** 2 / count
         misses = numbers - trend.levels(scorer.table, sites.top.rows, scorer.query.asked)
         if seen.counts @ misses**2 / count > _FAR_OFF * variance:
             prior = model.noise_prior.with_variance(variance)
             return Kriging(scorer, sites, seen, Trend([mean], count), model, prior)
+    if not model.has_trend and fading.of_solutions(scorer.query):
+        trend = Trend([mean], count)
     return Kriging(scorer, sites, seen, trend, model)
 
 
@@ -73,22 +77,22 @@ def _adjustments(scorer: Scorer, top: TopK, numbers: Floats, model: Model) -> Fl
     return 0 * found if np.var(numbers + found.sum(1)) > _FAR_OFF * np.var(numbers) else found
 
 
-def estimate(scorer: Scorer, model: Model, summary: SolutionSummary) -> Estimate | None:
+def estimate(scorer: Scorer, model: Model, summary: SolutionSummary, now: float) -> Estimate | None:
     table, query = scorer.table, scorer.query
-    count = fitting.neighbours(query, "numbers")
-    top = voting.nearest(scorer, count, table.derived(solutions.with_number))
-    if not len(top.rows):
+    found = fading.sites(scorer, model, "numbers", table.derived(solutions.with_number), now)
+    if found is None:
         return None
-    sites = Sites(scorer, top, count)
-    top = sites.top
-    numbers = solutions.as_numbers(table).take(top.rows)
-    seen = Observed(table.counts_of(top.rows), numbers)
+    sites, counts = found
+    top, offset = sites.top, query.schema.reuse_settings.log_offset
+    numbers = table.derived(log_scale.targets).take(top.rows)
+    seen = Observed(counts, numbers, known=np.maximum(counts, 1).sum())
     fit = _fit(scorer, sites, seen, numbers, model)
+    variance = model.noise_prior.variance if offset else summary.variance
     few = np.arange(min(len(numbers), comparables.MOST))
     listed = top_k.with_ties(top.scores, max(query.ranking.k, comparables.MOST))
-    return Estimate(
+    kriged = Estimate(
         value=fit.estimates.item(0),
-        error=_error(scorer, sites, seen, fit, summary.variance),
+        error=_error(scorer, sites, seen, fit, variance),
         cases=len(numbers),
         options=regression.options(scorer, top.part(listed)),
         reason=f"Kriged from the {len(numbers)} nearest cases.",
@@ -102,3 +106,6 @@ def estimate(scorer: Scorer, model: Model, summary: SolutionSummary) -> Estimate
         ),
         may_skew=True,
     )
+    if not offset:
+        return kriged
+    return log_scale.undone(kriged, solutions.as_numbers(table).take(top.rows[few]), offset)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cbr.core.arrays import Floats, Rows
+from cbr.core.arrays import Floats
 from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.retrieval.scoring import top_k
@@ -13,7 +13,7 @@ from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import rewards, voting
 from cbr.reuse.attributions import Attribution
 from cbr.reuse.beliefs import PRIOR, Belief
-from cbr.reuse.kriging import fitting
+from cbr.reuse.kriging import fading, fitting
 from cbr.reuse.kriging.estimator import Kriging, Observed
 from cbr.reuse.kriging.model import Model
 from cbr.reuse.kriging.sites import Sites
@@ -35,9 +35,8 @@ def _freshest(scorer: Scorer, model: Model, top: TopK, now: float) -> tuple[TopK
     wins, counts = rewards.faded(scorer.table, top.rows, now, scorer.query)
     count = voting.total(counts)
     mean = (voting.total(wins) + PRIOR) / (count + 2 * PRIOR)
-    worth = np.log(np.clip(counts, 1e-300, 1)) + model.decay * top.scores
-    kept = top_k.with_ties(worth, fitting.neighbours(scorer.query, "rewards"))
-    return _only(top, kept), Trend([mean], count)
+    neighbours = fitting.neighbours(scorer.query, "rewards")
+    return fading.freshest(top, counts, model, neighbours), Trend([mean], count)
 
 
 def _enough(top: TopK, counts: Floats) -> TopK:
@@ -50,21 +49,14 @@ def _enough(top: TopK, counts: Floats) -> TopK:
         return top
     nearest_first = np.argsort(-top.scores)
     needed = int(counts[nearest_first].cumsum().searchsorted(_ENOUGH_OUTCOMES)) + 1
-    return _only(top, top_k.with_ties(top.scores, max(needed, _FEWEST_CASES)))
-
-
-def _only(top: TopK, places: Rows) -> TopK:
-    """Those of the cases, still in their order."""
-    kept = np.zeros(len(top.rows), bool)
-    kept[places] = True
-    return top.part(kept)
+    return top.only(top_k.with_ties(top.scores, max(needed, _FEWEST_CASES)))
 
 
 def _observed(scorer: Scorer, top: TopK, now: float, overall: float) -> Observed:
     totals, counts = recorded = case_outcomes.reward_totals(scorer.table, top.rows)
     if scorer.query.fades:
         totals, counts = rewards.faded(scorer.table, top.rows, now, scorer.query)
-        counts = np.maximum(counts, 1e-9)
+        counts = np.maximum(counts, fading.LEAST)
     won = tried = scatter = known = 0.0
     for total, count, unfaded in zip(
         totals.tolist(), counts.tolist(), recorded[0].tolist(), strict=True

@@ -20,6 +20,7 @@ from cbr.core.buffers import BOOL, FLOAT, INT, Buffer
 from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.reuse import solutions
+from cbr.reuse.kriging import log_scale
 from cbr.reuse.kriging.axes import Axis, LabelAxis, axis_of
 from cbr.schema.schema import Schema
 
@@ -199,7 +200,7 @@ class Statistics:
         counts = table.counts.take(rows)
         if self.target == "classes":
             return counts, counts
-        numbers = solutions.as_numbers(table).take(rows)
+        numbers = table.derived(log_scale.targets).take(rows)
         if isnan(self.origin):
             self.origin = next(iter(numbers[~np.isnan(numbers)]), np.nan)
         with np.errstate(over="ignore"):

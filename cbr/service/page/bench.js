@@ -79,9 +79,9 @@ export class Bench {
 
   // Every field that the schema names, what was done and how it went before the problem.
   get fields() {
-    const { outcome, time, salience, confidence, half_life, ignore = [] } = this.schema;
+    const { outcome, propensity, time, salience, confidence, half_life, ignore = [] } = this.schema;
     const names = [this.id, ...this.identity, ...this.solution, outcome, ...this.scored];
-    return [...new Set([...names, time, salience, confidence, half_life, ...ignore])].filter(Boolean);
+    return [...new Set([...names, propensity, time, salience, confidence, half_life, ...ignore])].filter(Boolean);
   }
 
   feature(name) {

@@ -1,0 +1,174 @@
+"""Which experiences are tested, and which may answer for them: at random, or by time."""
+
+import random
+from typing import Self
+
+import attrs
+import numpy as np
+
+from cbr.core import validation
+from cbr.core.arrays import Mask, Rows
+from cbr.core.warnings import warn
+from cbr.errors import InputError, show
+from cbr.learning.examples import Examples
+
+OFTEN = 5
+"""A problem seen so often is likely to be asked again, and not to be new."""
+_SPLIT = validation.choice("time", "random")
+_RECURRING_FOLDS = 10
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Split:
+    """Each array has an item for each entry of the timeline."""
+
+    method: str
+    folds: Rows
+    """By time, each distinct time is a fold."""
+    stages: Rows
+    """The folds of one stage share a tuning."""
+    tested: Mask
+    known_from: Rows | None = None
+    """By time, the first fold that may use the entry. At random, every other fold may."""
+
+    def answering(self, fold: int) -> Mask:
+        """The entries from which a fold is answered."""
+        found: Mask = self.folds != fold if self.known_from is None else self.known_from <= fold
+        return found
+
+    def limited(self, examples: Examples, limit: int | None) -> Self:
+        """Only the folds that it takes to test so many cases: by time, the latest."""
+        ranks = self.folds if self.known_from is None else -self.folds
+        asked = np.unique(np.stack([ranks, examples.timeline.rows])[:, self.tested], axis=1)[0]
+        if limit is None or limit >= len(asked):
+            return self
+        return attrs.evolve(self, tested=self.tested & (ranks <= asked[limit - 1]))
+
+    def sampled(self, among: Mask, most: int, seed: int) -> Self:
+        """Only so many entries, drawn from those."""
+        chosen = np.random.default_rng(seed).permutation(np.flatnonzero(self.tested & among))[:most]
+        return attrs.evolve(self, tested=np.isin(np.arange(len(among)), chosen))
+
+
+def _time_fault(examples: Examples) -> str | None:
+    field, times = examples.table.schema.time, examples.timeline.times
+    if not field:
+        return 'the schema has no time. Add time = "your_field" to it'
+    distinct = len(np.unique(times[~np.isnan(times)]))
+    if distinct == 1:
+        return f"every case has the same {show(field)}, so none is earlier than another"
+    return None if distinct else f"no case has a {show(field)}"
+
+
+def is_by_time(examples: Examples, split: object) -> bool:
+    """By default it is, wherever the cases have times that differ."""
+    if split is not None and validation.check(split, _SPLIT, "split") == "random":
+        return False
+    fault = _time_fault(examples)
+    if fault and split:
+        raise InputError(f'split is "time", but {fault}.')
+    if fault and examples.table.schema.time:
+        warn(f"The cases were split at random and not by time, because {fault}.")
+    return not fault
+
+
+def _balanced_folds(groups: Rows, count: int, seed: int) -> Rows:
+    """The largest groups go first, each to the fold that is then smallest."""
+    sizes = np.bincount(groups)
+    order = np.flatnonzero(sizes).tolist()
+    if len(order) < count:
+        raise InputError(
+            f"There are {len(order)} distinct cases or groups, too few for {count} folds. "
+            "Give more cases, or ask for fewer folds."
+        )
+    random.Random(seed).shuffle(order)
+    filled = np.zeros(count)
+    fold_of = np.zeros(len(sizes), np.intp)
+    for group in sorted(order, key=lambda group: -sizes[group]):
+        fold_of[group] = filled.argmin()
+        filled[fold_of[group]] += sizes[group]
+    return fold_of[groups]
+
+
+def at_random(examples: Examples, count: int | None, seed: int) -> Split:
+    """Into so many folds, or with None, a fold for each group."""
+    by_row = examples.groups if count is None else _balanced_folds(examples.groups, count, seed)
+    folds = by_row[examples.timeline.rows]
+    method = "leave-one-out" if count is None else f"{count}-fold"
+    return Split(method=method, folds=folds, stages=folds, tested=np.ones(len(folds), bool))
+
+
+def independent_parts(examples: Examples) -> Rows:
+    """For each entry its entity if some cases share one, or else its experience."""
+    timeline, entities = examples.timeline, examples.entities
+    are_shared = len(np.unique(entities)) < len(entities)
+    return entities[timeline.rows] if are_shared else timeline.experiences
+
+
+def of_recurring(examples: Examples, count: int | None, seed: int) -> Split | None:
+    """Where most problems come up again and again, so will queries. Each try is then held out
+    apart from the other tries of its problem, from which live advice would learn as well."""
+    timeline, parts = examples.timeline, independent_parts(examples)
+    seen = np.bincount(examples.problems[timeline.rows], timeline.counts)
+    if 2 * seen[seen >= OFTEN].sum() <= seen.sum():
+        return None
+    count = min(count or _RECURRING_FOLDS, len(np.unique(parts)))
+    folds = _balanced_folds(parts, count, seed)
+    return Split(method=f"{count}-fold", folds=folds, stages=folds, tested=folds >= 0)
+
+
+def by_time(examples: Examples, stages: int = 1) -> Split:
+    """Each experience is answered from what was known before it. One without a time is not tested.
+
+    An entity's cases become known together, with the last of them.
+    """
+    timeline = examples.timeline
+    has_time = ~np.isnan(timeline.times)
+    moments = np.unique(timeline.times[has_time])
+    if len(moments) < stages:
+        raise InputError(
+            f"The cases have {len(moments)} distinct times, too few for {stages} folds. "
+            "Give more cases, or ask for fewer folds."
+        )
+    folds = np.where(has_time, moments.searchsorted(timeline.times), -1)
+    recorded = timeline.times if is_backfilled(examples) else timeline.recorded
+    known_from = np.where(has_time, moments.searchsorted(recorded, "right"), 0)
+    parts = independent_parts(examples)
+    last_of_part = np.zeros(parts.max() + 1, np.intp)
+    np.maximum.at(last_of_part, parts, folds + 1)
+    known_from = np.maximum(known_from, last_of_part[parts])
+    tested = has_time & (folds >= known_from.min())
+    if not tested.any():
+        raise InputError(
+            "Every group goes on until the last time, so none can answer for a later one. "
+            'Give split="random" (--split random).'
+        )
+    earlier = np.sort(folds[has_time]).searchsorted(folds)
+    return Split(
+        method="by time",
+        folds=folds,
+        stages=earlier * stages // np.count_nonzero(has_time),
+        tested=tested,
+        known_from=known_from,
+    )
+
+
+def if_possible_by_time(examples: Examples) -> Split | None:
+    try:
+        return by_time(examples)
+    except InputError:
+        return None
+
+
+def is_backfilled(examples: Examples) -> bool:
+    """Whether most outcomes were recorded after the last case, which tells nothing of delays."""
+    timeline = examples.timeline
+    late = timeline.outcomes @ (timeline.recorded > np.fmax.reduce(timeline.times))
+    return bool(2 * late > timeline.outcomes.sum())
+
+
+def newest(examples: Examples, share: float) -> Mask:
+    """The entries of the latest experiences, which are about this share of them."""
+    times = examples.timeline.times
+    found: Mask = times >= np.nanquantile(times, 1 - share, method="higher")
+    return found
