@@ -189,9 +189,8 @@ def to_onnx(
     need_extra("onnx", "onnx")
     table = _partition(engine, scope)
     ranking = engine.parser.ranking({})
-    usual_k = table.schema.reuse_settings.voters or ranking.k
     votes_unasked = k is None and table.schema.reuse_settings.method == "auto"
-    k = validation.check(usual_k if k is None else k, _K, "k")
+    k = validation.check(ranking.k if k is None else k, _K, "k")
     if not (table.size or learning):
         raise InputError(
             "There are no cases to export. Check the identity; or for a model that starts with "

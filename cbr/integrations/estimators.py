@@ -11,17 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    assert_all_finite,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-)
+from sklearn.utils.validation import assert_all_finite, check_is_fitted
 
 import cbr
 from cbr import Advice, CaseBase, InputError, RankingKeywords, Result, Schema
 from cbr.frontend import check, listing
-from cbr.integrations.tabular import Table
+from cbr.integrations.tabular import Table, Training
 from cbr.types import SchemaSource
 
 _BATCH = 1000  # Advice holds its evidence, so only so much of it is kept at once.
@@ -59,26 +54,26 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         loaded = {"base_": cbr.load(io.BytesIO(state["base_"]))} if "base_" in state else {}
         super().__setstate__(state | loaded)
 
-    def _training(self, X: Any, y: Any) -> tuple[Table, NDArray[Any]]:
+    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
         self.__dict__.pop("base_", None)  # A fit that fails must not leave half of the last one.
         table = Table(self, X, fitting=True)
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        targets: NDArray[Any] = column_or_1d(y, warn=True)
-        assert_all_finite(targets, input_name="y")
-        check_consistent_length(range(len(table)), targets)
-        return table, targets
+        return Training.of(table, y, sample_weight, groups)
 
-    def _cases(self, table: Table, targets: list[Any]) -> tuple[Any, Schema]:
+    def _cases(self, training: Training, targets: list[Any]) -> tuple[Any, Schema]:
         """The cases and their schema. y is the solution, whatever the given schema names."""
+        table = training.table
         given = None if self.schema is None else Schema.load(self.schema)
         solution = table.unused(given.solution_fields[0] if given and given.solution else "target")
         id = given.id if given else table.unused("row")
         rows = {} if id in table.names else {id: list(range(len(table)))}
-        cases = table.records(table.names, rows | {solution: targets})
-        schema = given or Schema.infer(cases, solution, id=id)
+        cases = training.records(rows | {solution: targets})
+        schema = given or Schema.infer(
+            cases, solution, id=id, ignore=filter(None, [training.group])
+        )
         available = {*table.names, *(x for x in schema.paths if x.partition(".")[0] in table.names)}
         if absent := [x for x in (*schema.identity, *schema.scored) if x not in available]:
             raise InputError(
@@ -90,13 +85,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             schema, solution=solution, outcome=None, ignore=ignore, reuse=reuse
         )
 
-    def _fit(self, table: Table, targets: list[Any]) -> Self:
-        cases, schema = self._cases(table, targets)
+    def _fit(self, training: Training, targets: list[Any]) -> Self:
+        cases, schema = self._cases(training, targets)
         base = cbr.open(":memory:", schema, memory_budget=1 << 60)
         base.add(cases)
         if check(self.tune, bool, "tune"):
             try:
-                schema = cbr.tune(cases, schema)
+                schema = cbr.tune(cases, schema, group=training.group)
             except InputError as error:  # The cases have been checked: they are too few or alike.
                 warnings.warn(f"The schema was not tuned. {error}", stacklevel=3)
         if self.k is not None:
@@ -184,12 +179,15 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     classes_: NDArray[Any]
     _type = "categorical"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Store the rows as cases.
 
         Args:
             X: An array, a list of rows, or a pandas or Polars frame.
             y: Each row's class.
+            sample_weight: How many experiences each row counts for. One of weight 0 is left out.
+                Weights that are not whole are scaled and rounded.
+            groups: Rows with the same label do not count as each other's neighbours in tuning.
 
         Returns:
             The estimator.
@@ -197,19 +195,20 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         Raises:
             InputError: The schema is wrong, or a value does not fit its feature.
         """
-        table, targets = self._training(X, y)
-        check_classification_targets(targets)
-        self.classes_, indices, counts = np.unique(targets, return_inverse=True, return_counts=True)
-        self._prior = counts / counts.sum()
+        training = self._training(X, y, sample_weight, groups)
+        check_classification_targets(training.targets)
+        self.classes_, indices = np.unique(training.targets, return_inverse=True)
+        self._prior = np.bincount(indices, training.counts) / training.counts.sum()
         labels = _distinct_labels(self.classes_.tolist())
         self._places = {label: at for at, label in enumerate(labels)}
-        return self._fit(table, [labels[at] for at in indices.tolist()])
+        return self._fit(training, [labels[at] for at in indices.tolist()])
 
     def _classify(self, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         """For each row, every class's probability, and the index of the class to predict."""
         rows, picks = [], []
         guesses = 0
         for advice in self._advice(X):
+            reuse = self.schema_.reuse_settings
             chances = np.zeros(len(self.classes_))
             if advice.solution is not None:
                 for option in advice.options:
@@ -220,8 +219,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
                 chances = self._prior
                 guesses += 1
             rows.append(chances)
-            by_cost = advice.solution is not None and self.schema_.reuse_settings.costs
-            picks.append(self._places[advice.solution] if by_cost else chances.argmax())
+            is_weighed = advice.solution is not None and (reuse.costs or reuse.balance)
+            picks.append(self._places[advice.solution] if is_weighed else chances.argmax())
         _warn_of_guesses(guesses, "the classes' frequencies")
         return np.array(rows), np.array(picks)
 
@@ -241,7 +240,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return probabilities
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Give the likeliest class, or under the schema's `costs`, the cheapest.
+        """Give the likeliest class, or under the schema's `costs` or `balance`, the advised one.
 
         Args:
             X: Rows like those of `fit`.
@@ -280,12 +279,15 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     schema_: Schema
     _type = "numeric"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Store the rows as cases.
 
         Args:
             X: An array, a list of rows, or a pandas or Polars frame.
             y: Each row's number.
+            sample_weight: How many experiences each row counts for. One of weight 0 is left out.
+                Weights that are not whole are scaled and rounded.
+            groups: Rows with the same label do not count as each other's neighbours in tuning.
 
         Returns:
             The estimator.
@@ -293,11 +295,11 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         Raises:
             InputError: The schema is wrong, or a value does not fit its feature.
         """
-        table, targets = self._training(X, y)
-        numbers = targets.astype(np.float64)
+        training = self._training(X, y, sample_weight, groups)
+        numbers = training.targets.astype(np.float64)
         assert_all_finite(numbers, input_name="y")
-        self._mean = float(numbers.mean())
-        return self._fit(table, numbers.tolist())
+        self._mean = float(np.average(numbers, weights=training.counts))
+        return self._fit(training, numbers.tolist())
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give the estimates. `advise` has each one's interval.

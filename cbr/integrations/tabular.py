@@ -1,10 +1,23 @@
 """scikit-learn's X as cases and queries. A frame stays a frame, for the sake of its dtypes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_array, validate_data
+from numpy.typing import NDArray
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_array,
+    check_consistent_length,
+    check_non_negative,
+    column_or_1d,
+    validate_data,
+)
+
+_FINEST = 4  # Where weights are not whole, a row of the median weight counts at most so often.
+_MOST_COUNT = 10**9
+_HISTORY = '{"count": %d, "outcomes": []}'  # As an export has it.
 
 
 def _is_frame(given: Any) -> bool:
@@ -47,3 +60,52 @@ class Table:
         while name in self.names:
             name += "_"
         return name
+
+
+def _counts(weights: Any) -> NDArray[np.int64]:
+    """Weights as whole numbers of experiences."""
+    given = check_array(weights, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    if given.ndim != 1:
+        raise ValueError("sample_weight must have one number for each row.")
+    check_non_negative(given, "sample_weight")
+    positive = given[given > 0]
+    if not len(positive):
+        raise ValueError("Every sample_weight is zero. Give some row a weight above zero.")
+    if (given != given.round()).any():
+        unit = max(positive.min(), np.median(positive) / _FINEST)
+        given = np.maximum(given / unit, 1).round() * (given > 0)
+    counts: NDArray[np.int64] = np.minimum(given, _MOST_COUNT).astype(np.int64)
+    return counts
+
+
+class Training(NamedTuple):
+    """What `fit` was given. Each array has an item for each row of X."""
+
+    table: Table
+    targets: NDArray[Any]
+    counts: NDArray[np.int64]
+    groups: NDArray[Any] | None
+
+    @classmethod
+    def of(cls, table: Table, y: Any, sample_weight: Any, groups: Any) -> "Training":
+        targets = column_or_1d(y, warn=True)
+        assert_all_finite(targets, input_name="y")
+        counts = np.ones(len(table), np.int64) if sample_weight is None else _counts(sample_weight)
+        groups = None if groups is None else column_or_1d(groups)
+        check_consistent_length(range(len(table)), targets, counts, groups)
+        return cls(table, targets, counts, groups)
+
+    @property
+    def group(self) -> str | None:
+        """The field that holds the groups."""
+        return None if self.groups is None else self.table.unused("group")
+
+    def records(self, more: Mapping[str, list[Any]]) -> Any:
+        """The rows that count, with `more` beside them."""
+        columns = dict(more)
+        if self.group and self.groups is not None:
+            columns[self.group] = list(map(str, self.groups.tolist()))
+        if self.counts.max() > 1:
+            columns["_cbr"] = [_HISTORY % max(count, 1) for count in self.counts.tolist()]
+        cases = self.table.records(self.table.names, columns)
+        return cases if self.counts.all() else _safe_indexing(cases, self.counts.nonzero()[0])

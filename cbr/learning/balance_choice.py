@@ -32,5 +32,5 @@ def best(support: Floats, truths: Floats, shares: Floats) -> float:
     rarities = 1 / np.maximum(shares, 1e-9)
     scores = np.array([_macro_f1(support * rarities**each, truths) for each in _BALANCES])
     # The rarest classes have few cases, so each score is evened out with its neighbours'.
-    evened = np.convolve(np.pad(scores, 1, "edge"), [1, 1, 1], "valid")
+    evened = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 2, 2, 1], "valid")
     return round(float(_BALANCES[evened.argmax()]), 1)

@@ -91,7 +91,9 @@ def tuned(
     schema, may_krige = examples.table.schema, _may_krige(examples)
     with np.errstate(all="ignore"), linear_algebra.one_thread():
         # Fit the distance. For skewed amounts, that is first done on the likeliest scale.
-        offsets = scale_choice.offsets(examples.targets) if examples.numeric and may_krige else []
+        offsets = []
+        if examples.numeric and may_krige:
+            offsets = scale_choice.offsets(examples.targets, examples.table.counts)
         offset = next(iter(offsets), None)
         fit = _fit(examples, functions, seed, tick, offset)
         if fit and offsets:

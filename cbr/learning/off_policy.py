@@ -25,6 +25,11 @@ _UNDER_A_RULE = 0.3  # Where a rule chose, a lesser chance is only doubt about w
 _SUREST_SHARE, _FEW_EXCEPTIONS = 0.25, 0.02
 _MOST_UNSUPPORTED = 0.1
 _UNKNOWN_ERROR = 0.35  # The standard error of an expected reward that nothing corrects.
+# Factors on the variance. Each case's advice rests on the other cases' rewards, and a propensity
+# that is estimated adds an error of its own.
+_DEPENDENT, _ESTIMATED = 1.3, 1.3
+_LINE_TRIES = 50
+_UNCORRECTED = 0.2  # Estimated propensities may miss this share of the bias that they correct.
 _FEWEST_FOLLOWED = 10
 _RIDGE = 2.0  # In cases, on each term that adjusts the expected rewards.
 _MOST_OPTIONS = 30
@@ -102,6 +107,18 @@ def _calibrated(log: _Log) -> tuple[Floats, Floats]:
     return fit.x[levels], (fit.x * np.repeat(fit.weights, np.diff(fit.blocks)))[levels]
 
 
+def _smoothed(log: _Log, chances: Floats, tries: Floats) -> Floats:
+    """Raised towards a straight line in the likelihood. A low step with few tries is mostly chance,
+    and would give those few a great weight."""
+    root = np.sqrt(log.outcomes)
+    design = np.column_stack([np.ones(len(chances)), log.likelihood])
+    line = design @ np.linalg.lstsq(root[:, None] * design, root * log.followed)[0]
+    found: Floats = chances + np.maximum(np.minimum(line, 1) - chances, 0) * _LINE_TRIES / (
+        _LINE_TRIES + tries
+    )
+    return found
+
+
 def _follows_a_rule(log: _Log) -> bool:
     """Whether nothing seems to have been left to chance: where a choice was clear, it was made."""
     surest = log.predictability >= np.quantile(log.predictability, 1 - _SUREST_SHARE)
@@ -160,6 +177,15 @@ def _doubly_robust(log: _Log, chances: Floats, parts: Rows) -> tuple[Floats, flo
     return scores, float(max(seen, least))
 
 
+def _standard_error(log: _Log, scores: Floats, variance: float, unsupported: float) -> float:
+    """With an allowance for bias, which no number of cases would remove."""
+    followed = log.outcomes * log.followed
+    unlogged = np.average(np.isnan(log.logged), weights=followed)
+    corrected = np.average(scores, weights=log.outcomes) - np.average(log.rewards, weights=followed)
+    bias = _UNKNOWN_ERROR * unsupported + _UNCORRECTED * unlogged * abs(corrected)
+    return float(np.sqrt(_DEPENDENT * _ESTIMATED**unlogged * variance + bias**2))
+
+
 def _why_no_estimate(log: _Log, unsupported: float) -> str | None:
     if unsupported > _MOST_UNSUPPORTED:
         return (
@@ -193,10 +219,10 @@ def estimate(examples: Examples, advised: list[Prediction], imitated: list[Predi
 
     scores = whole.rewards.copy()
     parts = splits.independent_parts(examples)[log.entries]
-    scores[answered], variance = _doubly_robust(log, chances, parts)
+    scores[answered], variance = _doubly_robust(log, _smoothed(log, chances, tries), parts)
     reward = float(np.clip(whole.outcomes @ scores / total, 0, 1))
     variance += np.square(whole.outcomes * (scores - reward))[~answered].sum()
-    error = np.sqrt(variance / total**2 + (_UNKNOWN_ERROR * unsupported) ** 2)
+    error = _standard_error(log, scores[answered], variance / total**2, unsupported)
     span = units.best - units.worst
-    fields |= {"reward": units.in_units(reward), "reward_error": float(error) * span}
+    fields |= {"reward": units.in_units(reward), "reward_error": error * span}
     return Estimate(fields, whole.entries, units.worst + scores * span)

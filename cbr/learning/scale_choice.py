@@ -12,16 +12,19 @@ from cbr.schema.reuse import ReuseSettings
 
 _LEAST_SKEWNESS = 0.5
 _OFFSETS = (1, 0.1)  # As shares of the median. The first is halfway to a linear scale.
+_CLEARLY_BETTER = 0.9  # A few outliers decide the loss, so the likeliest offset gets this factor.
 _LARGEST = 1e100
 
 
-def offsets(amounts: Floats) -> list[float]:
+def offsets(amounts: Floats, counts: Floats) -> list[float]:
     """Those worth trying, the likeliest first. There are none unless the amounts are skewed."""
-    median = float(np.median(amounts))
+    median = float(np.quantile(amounts, 0.5, method="inverted_cdf", weights=counts))
     if amounts.min() < 0 or not 1 / _LARGEST < median <= amounts.max() < _LARGEST:
         return []
-    skewness = np.mean((amounts - amounts.mean()) ** 3) / (amounts.std() ** 3 or 1)
-    return [three_digits(share * median) for share in _OFFSETS if skewness > _LEAST_SKEWNESS]
+    centred = (amounts - np.average(amounts, weights=counts)) / median
+    variance, third = (np.average(centred**power, weights=counts) for power in (2, 3))
+    is_skewed = third > _LEAST_SKEWNESS * variance**1.5
+    return [three_digits(share * median) for share in _OFFSETS] if is_skewed else []
 
 
 def best(
@@ -49,4 +52,5 @@ def best(
     guesses = np.exp(scaled[rows, 1:] - errors[:, 1:] + variances / 2) - tried
     errors[:, 1:] = amounts[rows, None] - guesses
     losses = np.abs(errors).mean(0) * np.sqrt(np.square(errors).mean(0))
+    losses[1] *= _CLEARLY_BETTER
     return [None, *tried][int(losses.argmin())]

@@ -31,7 +31,7 @@ _KS = np.array([1, 3, 5, 8, 12, 20, 30, 50, 100, _DEPTH])
 _SHARPNESS = (1, 2, 4, 8, 16, 32)
 _SHARES = (1, 0.95, 0.85, 0.7, 0.5, 0.3, 0.1)
 _LEG_STEPS = 4
-_OF_KRIGING = ("decay", "noise", "blend", "temperature", "spread", "trend", "log_offset")
+_DOUBT = 0.02  # The part of its share that a class keeps without any vote.
 _SEARCH = {"fusion": "convex", "depth": _DEPTH, "leg_weights": None, "rerank": None}
 
 
@@ -48,7 +48,10 @@ class _Hits(NamedTuple):
 
 
 class _Vote(NamedTuple):
+    loss: float
+    """What it was chosen by. For classes it is the log loss, which heeds the rare ones."""
     error: float
+    """The mean squared error."""
     sharpness: float
     k: int
     guesses: Floats
@@ -111,6 +114,8 @@ class _Votes:
         self._centred = np.zeros((len(self._counts), known.shape[1]))
         self._centred[rows] = known - self.means
         self.truths = self._centred[hits.asked] + self.means
+        is_plan = examples.table.schema.has_plans
+        self.are_classes = not (examples.numeric or examples.rewarded or is_plan)
         self._may_vote = self._counts[hits.voters] > 0
         if examples.rewarded:  # Only an option's own cases tell what it earns.
             self._may_vote &= examples.targets[hits.voters] == examples.targets[hits.asked, None]
@@ -131,9 +136,19 @@ class _Votes:
             _KS,
         )
         errors = np.square(guesses - self._centred[hits.asked]).sum(-1).mean(-1)
-        k_at, at = divmod(int(errors.T.round(12).argmin()), len(_SHARPNESS))
-        found = guesses[at, k_at] + self.means, voters[at, k_at, :, 0]
-        return _Vote(errors.item(at, k_at), _SHARPNESS[at], int(_KS[k_at]), *found)
+        losses, guesses = errors, guesses + self.means
+        if self.are_classes:
+            chances = np.maximum(guesses, 0) + _DOUBT * self.means
+            losses = -np.log((chances * self.truths).sum(-1)).mean(-1)
+        k_at, at = divmod(int(losses.T.round(12).argmin()), len(_SHARPNESS))
+        return _Vote(
+            loss=losses.item(at, k_at),
+            error=errors.item(at, k_at),
+            sharpness=_SHARPNESS[at],
+            k=int(_KS[k_at]),
+            guesses=guesses[at, k_at],
+            voters=voters[at, k_at, :, 0],
+        )
 
 
 def _mixes(legs: int) -> Iterator[tuple[float, ...]]:
@@ -144,15 +159,18 @@ def _mixes(legs: int) -> Iterator[tuple[float, ...]]:
 
 
 def tuned(examples: Examples, trial: Trial) -> Schema:
-    """The trial's schema, which has been tuned on its features, with settings for its text."""
+    """The trial's schema, which has been tuned on its features, with settings for its text.
+
+    A query without text still gets the method that was chosen for the features.
+    """
     schema, legs = trial.schema, _leg_names(trial.schema)
     hits, error_without_text = _gather(examples, trial, legs)
     votes = _Votes(examples, hits)
-    weights = min(_mixes(len(legs)), key=lambda each: votes.best(each, 1).error)
+    weights = min(_mixes(len(legs)), key=lambda each: votes.best(each, 1).loss)
     by_share = {
         share: votes.best(weights, share) for share in _SHARES[: None if schema.features else 1]
     }
-    share, vote = min(by_share.items(), key=lambda each: each[1].error)
+    share, vote = min(by_share.items(), key=lambda each: each[1].loss)
     if error_without_text <= vote.error:
         return attrs.evolve(schema, ranking={**schema.ranking, "vector_weight": 0})
 
@@ -160,9 +178,8 @@ def tuned(examples: Examples, trial: Trial) -> Schema:
     if len(legs) > 1:
         by_leg = dict(zip(legs, weights, strict=True))
         ranking |= {"fusion": "convex", "leg_weights": by_leg, "depth": _DEPTH}
-    reuse = {name: value for name, value in schema.reuse.items() if name not in _OF_KRIGING}
-    reuse |= {"method": "vote", "voters": vote.k, "sharpness": vote.sharpness}
-    if not (examples.numeric or examples.rewarded or schema.has_plans):
+    reuse = {**schema.reuse, "voters": vote.k, "sharpness": vote.sharpness}
+    if votes.are_classes:
         support = calibration.supports(vote.guesses)
         reuse["smoothing"] = vote_choice.smoothing(support, vote.voters, votes.truths)
         reuse.pop("balance", None)

@@ -146,7 +146,8 @@ class Tuner:
         # Ask the engine about held-out cases, for what the features' kernel cannot show.
         if schema.search.names:
             schema = self._with_text(recent, schema, is_by_time=bool(by_time))
-        if by_time and examples.numeric and schema.reuse_settings.method == "kriging":
+        is_kriged = schema.reuse_settings.method == "kriging" and not schema.reuse_settings.voters
+        if by_time and examples.numeric and is_kriged:
             with _asking("The intervals were"):
                 spread = drift.spread(examples, self._trial(schema, by_time), self.seed)
                 schema = _with(schema, "reuse", spread=spread)

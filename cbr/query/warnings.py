@@ -12,6 +12,7 @@ from cbr.schema.schema import Schema
 from cbr.similarity import abilities
 from cbr.similarity.asked import choices
 
+UNSEEN = "No case here has"
 _CLOSE = 70  # Out of 100.
 
 
@@ -60,7 +61,7 @@ class Unseen:
             hint = f" Did you mean {show(close)}?" if close else ""
             given = self._query.given[name]
             yield (
-                f"No case here has {printable(name)} "
+                f"{UNSEEN} {printable(name)} "
                 f"{show(label if isinstance(given, list) else given)}.{hint}"
             )
 

@@ -22,6 +22,7 @@ from cbr.reuse.plans import precedents
 from cbr.reuse.policy import Policy
 from cbr.reuse.solutions import SolutionSummary
 
+UNFIT_COSTS = "The schema's costs do not fit these cases."
 _MANY_OPTIONS = 256
 
 
@@ -55,13 +56,13 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
             if fault and policy.costs.given:
                 raise fault
             if fault:  # A schema serves every partition, and one of them may lack a solution.
-                trace.warnings.append(f"The schema's costs do not fit these cases. {fault}")
+                trace.warnings.append(f"{UNFIT_COSTS} {fault}")
         by_reward = summary.rated and (numeric or not policy.costs)
         may_krige = fitting.applies(query) and _suits_kriging(query, summary, numeric)
         voters = query.schema.reuse_settings.voters
         if may_krige and query.feature_set.dated:
             query = late_dates.held(query, view, trace.warnings)
-        elif voters and not (may_krige or query.ranking.is_k_given):
+        elif voters and fitting.obstacle(query) == "text" and not query.ranking.is_k_given:
             query = attrs.evolve(query, ranking=attrs.evolve(query.ranking, k=voters))
         now = 0.0
         if query.fades:

@@ -10,16 +10,17 @@ from cbr.errors import misspelt, show
 from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
+from cbr.query.warnings import UNSEEN
 from cbr.reuse import intervals, solutions
 from cbr.reuse.kriging import fitting, late_dates
 from cbr.reuse.novelty.assessment import Novelty
 from cbr.reuse.plans import typos
-from cbr.reuse.task import Task
+from cbr.reuse.task import UNFIT_COSTS, Task
 
 UNUSUAL = "The query is unlike the cases"
 REMOTE = "Never tried in a case like this"
-OF_ONE_QUERY = UNUSUAL, REMOTE, late_dates.LATE
-"""How the warnings start that are about a query's own values."""
+OF_ONE_QUERY = UNUSUAL, REMOTE, late_dates.LATE, UNSEEN, UNFIT_COSTS
+"""How the warnings start that depend on a query's values, or on which cases there are so far."""
 _MOST_NAMED = 5
 _WARN_FROM_NOVELTY = 0.99
 _WARN_FROM_CASES = 10
@@ -36,7 +37,8 @@ def of_task(task: Task) -> Iterator[str]:
         yield "The outcomes were left out: with costs, each stored solution counts as a truth."
     if query.schema.reuse_settings.method == "kriging" and not query.empty:
         cause = "plans" if query.schema.has_plans else fitting.obstacle(query)
-        if cause or (task.numeric and task.by_reward):
+        is_meant = cause == "text" and query.schema.reuse_settings.voters
+        if (cause and not is_meant) or (task.numeric and task.by_reward):
             cause = cause or "the outcomes of numeric solutions"
             yield f"The cases voted: kriging cannot take {cause} into account."
     if policy.max_novelty < 1 and query.empty and query.given:

@@ -68,7 +68,7 @@ REUSE = validation.table(
         trend=(validation.Flag, 'Whether "kriging" fits a trend to numbers, as "auto" does.'),
         log_offset=(validation.Positive, "If set, kriging estimates log(solution + log_offset)."),
         balance=(validation.Share, "How far a class's rarity counts in its favour; 0 by default."),
-        voters=(validation.integer(1, 1000), "How many cases vote unless a call gives k."),
+        voters=(validation.integer(1, 1000), "How many cases vote on text, unless a call gives k."),
         tuned_on=(_TUNED_ON, "Written by tune: hashes of some of its cases, and its own tables."),
         type=(_TYPE, "Vote on the solution whole, estimate it, or merge its steps."),
         requires=(
@@ -112,7 +112,7 @@ class ReuseSettings:
 
     # For a vote.
     voters: int | None = None
-    """None for the ranking's k."""
+    """For a query with text. None for the ranking's k."""
     sharpness: float = 1
     smoothing: float = 0.5
 

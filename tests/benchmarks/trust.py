@@ -69,12 +69,12 @@ def bandit_logs(path, seed):
     schema = attrs.evolve(cbr.Schema.infer(queries), reuse={"type": "categorical"}, **LOGGED)
     for policy, chances in logging_policies(table, labels, rng).items():
         actions = (chances[:size].cumsum(1) < rng.random((size, 1))).sum(1)
-        taken, rewards = chances[np.arange(size), actions], actions == labels[:size]
+        taken, rewards = chances[np.arange(size), actions], (actions == labels[:size]) * 1
         log = [
             query | {"action": int(action), "reward": int(reward), "chance": float(chance)}
             for query, action, reward, chance in zip(queries, actions, rewards, taken, strict=False)
         ]
-        if not np.ptp(rewards * 1):
+        if not np.ptp(rewards):
             continue
         advised = [each.solution for each in filled(schema, log).recommend_many(queries[size:])]
         truth = np.mean(np.array(advised) == labels[size:])
@@ -150,7 +150,7 @@ def text(_):
 
 
 def beside_catboost(train, test, solution, **roles):
-    """Tuned advice and CatBoost's, as rows of the truth, the estimate, its interval and the peer's."""
+    """A row for each test case: the truth, the tuned estimate, its interval, and the peer's."""
     import catboost
 
     schema = attrs.evolve(cbr.Schema.infer(train, solution), reuse={"type": "numeric"}, **roles)
@@ -193,7 +193,7 @@ def sales(rng, months):
 
 
 def flipping_log(rng, days, per_day, flip=300):
-    """Simulated: the better action wins 80% of the time and the other 30%, until they change places."""
+    """Simulated: one action wins 80% of the time and the other 30%, until they change places."""
     for day, _ in itertools.product(days, range(per_day)):
         x, action = rng.uniform(0, 10), rng.choice("ab")
         is_better = ((x > 5) == (action == "a")) == (day < flip)

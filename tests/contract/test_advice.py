@@ -438,6 +438,16 @@ def test_numeric_solutions_that_all_failed_count_by_their_votes():
 
 
 @KRIGED
+def test_kriged_classes_and_numbers_fade_with_their_cases(rngs, method):
+    for rng in rngs:
+        bases, query = rated(rng, method, share=0, half_lives=rng.random() < 0.5), problem(rng)
+        faded = bases.check(query, half_life=8, **some_of(rng, now=[None, 30, 70]))
+        if "half_life" not in bases.schema:
+            assert faded.confidence != bases.check(query, half_life=800).confidence
+        numbers(rng, method).check_estimate(query, half_life=8)
+
+
+@KRIGED
 def test_a_kriged_estimate_takes_its_interval_from_held_out_neighbours(rngs, method):
     for rng in rngs:
         bases = numbers(rng, method)

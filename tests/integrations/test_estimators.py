@@ -101,3 +101,25 @@ def test_a_row_without_a_precedent_is_a_guess_that_is_named():
     with pytest.warns(UserWarning, match="They get the mean"):
         estimates = Regressor(schema, False, k=5).fit(rows, [1, 2, 3, 6]).predict([["z"], ["a"]])
     assert (chances.tolist(), estimates.tolist()) == ([[0.25, 0.75]], [3, 1])
+
+
+def test_a_rows_weight_is_how_many_experiences_it_counts_for():
+    rows, classes = [[1], [1], [9]], ["a", "b", "c"]
+    for weights, advised in (([3, 1, 1], "a"), ([0.2, 0.55, 0.2], "b"), ([0, 0, 1], "c")):
+        model = Classifier(SCHEMA | {"features": {"x0": X}}, tune=False, k=1)
+        assert model.fit(rows, classes, sample_weight=weights).predict([[2]]).tolist() == [advised]
+    frame = pl.DataFrame({"x": [1, 1, 2]})
+    model = Regressor(SCHEMA, tune=False, k=1).fit(frame, [10, 20, 99], sample_weight=[3, 1, 0])
+    assert (model.predict(frame)[2], len(model.base_.cases())) == (pytest.approx(12.5), 2)
+    with pytest.raises(ValueError, match="Negative values"):
+        model.fit(frame, [1, 2, 3], sample_weight=[1, -1, 1])
+
+
+def test_groups_reach_tuning_and_are_no_feature():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(12), 6)
+    x, mark, luck = rng.uniform(0, 10, (3, 12))[:, groups]
+    rows = np.column_stack([x + rng.normal(0, 1, 72), mark + rng.normal(0, 0.01, 72)])
+    naive, grouped = (Regressor().fit(rows, x + luck / 3, groups=each) for each in (None, groups))
+    assert list(grouped.schema_.features) == ["x0", "x1"]
+    assert naive.schema_.features["x0"].weight < 3 < grouped.schema_.features["x0"].weight

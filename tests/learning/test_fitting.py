@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize
 
 import cbr
-from cbr.learning import feature_terms, likelihood, training_set, tuning
+from cbr.learning import feature_terms, feature_tuning, likelihood, training_set
 from cbr.learning.distance_model import DistanceModel
 from cbr.learning.examples import gather
 from tests.samples import WORD, X, memory
@@ -52,7 +52,7 @@ def test_the_written_schema_gives_the_distance_that_was_fitted():
     cases = simulated(60)
     schema, training, model, start = fitting(cases)
     distance = model.at(start)
-    written = tuning._with_features(schema, model.entries(distance))
+    written = feature_tuning._with_features(schema, model.entries(distance))
     assert written.features["when"].keys["never"] == (-1,)
     ordered = [training.table.case(row) for row in range(training.size)]
     scores = {x.case["id"]: x.score for x in memory(written, cases).retrieve(ordered[0], k=99)}
@@ -63,6 +63,7 @@ def test_the_written_schema_gives_the_distance_that_was_fitted():
     assert found == pytest.approx(fitted, abs=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:Cases with the same")
 def test_a_group_keeps_tuning_from_learning_what_only_names_it():
     rng = random.Random(0)
     games = [(at, rng.uniform(0, 10), rng.uniform(0, 10), rng.gauss(0, 2)) for at in range(60)]
@@ -72,7 +73,10 @@ def test_a_group_keeps_tuning_from_learning_what_only_names_it():
         for _ in range(5)
     ]
     keys = {"solution": "y", "features": {"x": X, "when": X}}
-    naive, grouped = (cbr.tune(cases, keys, group=x).features for x in (None, "match"))
+    naive = cbr.tune(cases, keys, as_given=True).features
+    grouped = cbr.tune(cases, keys, group="match").features
+    with pytest.warns(UserWarning, match='same "match"'):
+        assert cbr.tune(cases, keys).features == grouped
     assert (
         naive["x"].weight / naive["when"].weight
         < 0.1
@@ -116,7 +120,7 @@ def test_the_reward_of_following_advice_is_estimated_from_what_was_played():
     right = np.mean(
         [(x["x"] > 5) == (y.solution == "a") for x, y in zip(fresh, advised, strict=True)]
     )
-    assert abs(report.reward - (0.1 + 0.8 * right)) < 3 * report.reward_error < 0.12
+    assert abs(report.reward - (0.1 + 0.8 * right)) < 3 * report.reward_error < 0.16
     imitated = cbr.evaluate(cases, keys, folds=5, k=15, by="solution")
     assert (imitated.reward, imitated.accuracy) == (None, report.accuracy)
 

@@ -80,6 +80,16 @@ def test_a_wrong_entry_is_named_and_can_be_taken_back(visit):
     expect(page.get_by_text("They are not stored.")).to_be_hidden()
 
 
+def test_an_evaluations_warnings_stand_before_its_figures(visit):
+    page = visit(at="#model")
+    page.field("Partition").select_option(label="globex · rts · battle (40 cases)")
+    page.get_by_label("Ask with each case's text too").check()
+    page.press("Evaluate")
+    warning = page.get_by_text('"notes" may give the answer away')
+    expect(page.rows("By period")).to_have_count(5)
+    assert warning.bounding_box()["y"] < page.rows("Figures").first.bounding_box()["y"]
+
+
 def test_an_evaluation_is_the_engines_and_a_tuned_schema_is_only_tried(visit):
     page = visit(at="#model")
     page.field("Partition").select_option(label="globex · rts · battle (40 cases)")
@@ -99,7 +109,8 @@ def test_an_evaluation_is_the_engines_and_a_tuned_schema_is_only_tried(visit):
     weight = cbr.tune(cases, STORED).features["army_size"].weight
     expect(page.field("Type the weight of army_size")).to_have_value(f"{weight:g}")
     page.shows("The settings have changed since this was run.")
-    page.shows("the figures flatter it")
+    page.press("Evaluate")
+    page.shows("The schema was tuned on these very cases")
     page.settle()
     expect(page.get_by_role("alert")).to_have_count(0)
     assert page.base.schema == STORED

@@ -91,6 +91,7 @@ def evaluate(arguments: Arguments) -> None:
     """Measure how well solutions are predicted, or how well judged queries are answered.
 
     cbr eval loans.csv --solution approved --folds 5 --sweep k=1,5,15
+    cbr eval saves/games --split time --by reward
     cbr eval loans.csv --solution approved --costs no:yes=5 --predictions rows.csv
     cbr eval saves/papers --queries queries.jsonl --judgments qrels.tsv --against fusion=dbsf
     cbr eval bugs.csv --judgments duplicates.csv --sweep vector_weight=0.3,0.6,0.9
@@ -158,7 +159,8 @@ def tune(arguments: Arguments) -> None:
         # A fold is tested whole, so a large set gets more of them, unless groups might be too few.
         distinct = len({repr([value_at(case, name) for name in schema.scored]) for case in cases})
         needed = 0 if arguments.group else distinct // _LARGEST_FOLD
-        shared |= {"folds": max(_FOLDS, needed), "limit": _ENOUGH_TESTED}
+        is_by_time = schema.time and arguments.split != "random"
+        shared |= {"folds": _FOLDS if is_by_time else max(_FOLDS, needed), "limit": _ENOUGH_TESTED}
         before = cbr.evaluate(cases, schema, tune=False, **shared)
         after = cbr.evaluate(cases, schema, tune=True, **shared)
     summary = _tuning_summary(before, after)
@@ -224,7 +226,7 @@ _SPLIT = (
     command.SEED,
 )
 _EVAL = (
-    flag("--folds", type=int, metavar="N", help="by default, leave one out"),
+    flag("--folds", type=int, metavar="N", help="at random; by default, leave one out"),
     flag("--tune", action="store_true", help="tune inside each fold"),
     flag("--only", action="append", default=[], metavar="FIELD,...", help="query with these alone"),
     flag("--limit", type=int, metavar="N", help="test no further fold after this many cases"),

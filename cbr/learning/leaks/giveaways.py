@@ -12,7 +12,8 @@ from cbr.learning.leaks import association
 
 _FEWEST_CASES = 30
 _NEARLY_ALL = 0.95  # Of the answer's variance.
-_MOST, _FAR_AHEAD = 0.7, 3  # A lesser share stands out if it is so many times any other field's.
+# Labels and words are suspect from a lesser share, if it is so many times any other field's.
+_MOST, _FAR_AHEAD = 0.75, 3
 _BINS = 32
 _MOST_TEXTS, _MOST_LETTERS, _FEWEST_WITH_WORD = 2000, 2000, 4
 _WORD = re.compile(r"\w+")
@@ -61,4 +62,5 @@ def find(table: Table, asked: Collection[str], rows: Rows, answers: Floats) -> d
         return {}
     runner_up = sorted(shares.values())[-2]
     least = min(_NEARLY_ALL, max(_MOST, _FAR_AHEAD * runner_up))
-    return {name: share for name, share in shares.items() if share >= least}
+    numbers = {name for name, each in schema.features.items() if not each.reader.coded}
+    return {x: y for x, y in shares.items() if y >= (_NEARLY_ALL if x in numbers else least)}

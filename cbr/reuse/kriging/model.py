@@ -191,7 +191,7 @@ class Model:
         # A regression over all the classes says nothing of a choice among some of them.
         if sloped and statistics.has_pairs and count == whole > 0:
             penalties = self._penalties
-            if statistics.target == "numbers":
+            if statistics.target == "numbers" and (self.is_auto or not self.has_trend):
                 factor = _ridge_factor(statistics, self._axes, penalties, count, self._variance)
                 penalties = [(factor * x, factor * y) for x, y in penalties]
             trend.fit(statistics, channels, self._axes, penalties, scale)

@@ -4,7 +4,7 @@ import math
 
 from tests.contract.advice_oracle import algebra, kriging, learning, voting
 from tests.contract.advice_oracle.option import Belief, Option
-from tests.contract.advice_oracle.question import nearest, with_solution
+from tests.contract.advice_oracle.question import with_solution
 
 
 def krige(question):
@@ -13,7 +13,8 @@ def krige(question):
     learned, question = kriging.learn(question, seen)
     if len({case.solution for case in question.legal_cases}) < 2:
         return voting.vote(question)
-    cases = nearest(question.legal_cases, kriging.neighbours(question))
+    counts = kriging.counted(question, learned, question.legal_cases)
+    cases = list(counts)
     if not cases:
         return []
     experiences = sum(case.count for case in question.legal_cases)
@@ -24,8 +25,15 @@ def krige(question):
         prior = sum(x.count for x in with_solution(question.legal_cases, solution)) / experiences
         # A regression over all the classes says nothing of a choice among some of them.
         all_legal = len(question.legal_cases) == len(question.cases)
-        trends.append((learned.trend if all_legal else learning.Trend)(seen, solution, prior))
-    fit = kriging.Kriging(question, learned, {x: x.count for x in cases}, columns, trends)
+        fades = kriging.solutions_fade(question)
+        if fades:  # There is only the share among these cases, with the old one as one more.
+            own = sum(counts[case] for case in with_solution(cases, solution))
+            prior = (own + prior) / (sum(counts.values()) + 1)
+        has_trend = all_legal and not fades
+        trends.append((learned.trend if has_trend else learning.Trend)(seen, solution, prior))
+    if kriging.solutions_fade(question):
+        experiences = sum(counts.values()) + 1
+    fit = kriging.Kriging(question, learned, counts, columns, trends)
     supports = as_shares(fit.estimates)
 
     # A schema's temperature was tuned on whole cases, so a partial query needs one of its own.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tests.contract import oracle
 from tests.contract.advice_oracle import algebra, learning
-from tests.contract.advice_oracle.question import nearest
+from tests.contract.advice_oracle.question import nearest, top_k
 from tests.contract.advice_oracle.voting import vote_weights
 
 NOISES = [0.01 * 10 ** (5 * step / 7) for step in range(8)]
@@ -15,6 +15,28 @@ NOISES = [0.01 * 10 ** (5 * step / 7) for step in range(8)]
 def neighbours(question, of_option=False):
     usual = 64 if question.method == "kriging" else 24 if of_option and not question.fades else 48
     return max(question.reuse.get("neighbours", usual), question.k)
+
+
+def solutions_fade(question):
+    return question.fades and "time" in question.schema
+
+
+def counted(question, learned, cases):
+    """The cases from which a class or a number is kriged, and what each counts for.
+
+    Under a half-life, they are the best by nearness and freshness together. A repeat without a
+    time does not fade, and the freshest case counts as at least one.
+    """
+    if not solutions_fade(question):
+        return {case: case.count for case in nearest(cases, neighbours(question))}
+    cases, latest = nearest(cases, max(neighbours(question), 100)), question.latest_time()
+    counts = {x: question.strength(x, x.time, latest) + x.count - 1 for x in cases}
+    usual = 1 / learned.distance if learned.is_auto else 4
+    decay = question.reuse.get("decay", usual) * asked_share(question)
+    kept = top_k(
+        cases, neighbours(question), lambda x: math.log(min(counts[x], 1)) + decay * x.score
+    )
+    return {case: counts[case] / min(max(counts.values()), 1) for case in kept}
 
 
 def learn(question, observations):
@@ -152,7 +174,8 @@ class Kriging:
         )
         self.scatter += sum(self.counts[x] * columns[0][x] * (1 - columns[0][x]) for x in binary)
         analysis, cases = self.learned.analysis, len(self.learned.analysis.observations)
-        self.repeats = (len(self.counts) if are_rewards else sum(self.sizes)) - len(self.problems)
+        known = sum(1 if are_rewards else max(count, 1) for count in self.counts.values())
+        self.repeats = known - len(self.problems)
         self.repeats += sum(self.counts[case] - 1 for case in binary)
         self.usual_variance = analysis.variance
         if are_rewards:  # Two more cases with a coin's variance are assumed.

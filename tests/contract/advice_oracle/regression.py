@@ -67,25 +67,31 @@ def krige(question):
         for x in question.cases
     ]
     learned, question = kriging.learn(question, seen)
-    cases = nearest(question.cases, kriging.neighbours(question))
+    counts = kriging.counted(question, learned, question.cases)
+    cases, solutions = list(counts), {x: x.solution for x in counts}
     trend = learned.trend(seen, "number", mean_solution(question.cases))
-    counts, solutions = {x: x.count for x in cases}, {x: x.solution for x in cases}
+    mean = weighted_mean(solutions.values(), counts.values())
+    variance = weighted_mean([(x.solution - mean) ** 2 for x in cases], counts.values())
     misses = weighted_mean([(x.solution - trend(x.record)) ** 2 for x in cases], counts.values())
     can_judge = learned.is_auto and len(kriging.by_problem(question, cases)) >= 8
-    if can_judge and misses > 3 * solution_variance(cases):
-        trend = learning.Trend(seen, "number", mean_solution(cases))
-        learned.analysis.variance = solution_variance(cases)
+    if can_judge and misses > 3 * variance:
+        trend, learned.analysis.variance = learning.Trend(seen, "number", mean), variance
+    if not learned.is_auto and kriging.solutions_fade(question):
+        trend = learning.Trend(seen, "number", mean)
     fit = kriging.Kriging(question, learned, counts, [solutions], [trend])
     (value,) = fit.estimates
 
     # Where a problem repeats, its solutions show directly how much they vary.
-    squares = [size * solution_variance(x) for x, size in zip(fit.problems, fit.sizes, strict=True)]
-    repeats = sum(fit.sizes) - len(fit.problems)
+    squares = [
+        sum(counts[x] * (x.solution - truth) ** 2 for x in problem)
+        for problem, truth in zip(fit.problems, fit.truths[0], strict=True)
+    ]
+    repeats = fit.repeats
     own_problem, own_size = fit.problems[0], fit.sizes[0]
     if own_problem[0].score > 1 - 1e-12 and own_size > 1 and repeats >= 8:
         # The variance over all the problems counts as 8 more repeats of the query's own.
         variance = (squares[0] + 8 * sum(squares) / repeats) / (own_size - 1 + 8)
-        error = variance * (1 + 1 / own_size) + (value - mean_solution(own_problem)) ** 2
+        error = variance * (1 + 1 / own_size) + (value - fit.truths[0][0]) ** 2
     else:
         error = max(held_out_error(question, fit), sum(squares) / (repeats + 8))
     return Estimate(value, error, len(cases), may_skew=True)

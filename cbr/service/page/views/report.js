@@ -19,6 +19,7 @@ const FIGURES = {
   calibration_error: ["Mean gap between confidence and accuracy", null, fine],
   cost: ["Mean cost", "baseline_cost", figure],
   reward: ["Estimated reward, against what was earned", "baseline_reward", figure],
+  unsupported: ["Advice that was almost never tried in such cases", null, fine],
 };
 
 function Figures({ of: report }) {
@@ -27,6 +28,16 @@ function Figures({ of: report }) {
     plain ? show(report[plain]) : "",
   ]);
   return html`<${Table} label="Figures" columns=${["Figure", "This schema", "Baseline"]} rows=${rows} />`;
+}
+
+function Periods({ of: periods }) {
+  const keys = ["accuracy", "error", "reward"].filter((key) => key in periods[0]);
+  const row = (period) => [
+    `${period.from} to ${period.to}`, whole(period.cases),
+    ...keys.map((key) => (period[key] === null ? "" : FIGURES[key][2](period[key]))),
+  ];
+  const columns = ["Period", "Cases", ...keys.map((key) => key[0].toUpperCase() + key.slice(1))];
+  return html`<h3>By period</h3><${Table} label="By period" columns=${columns} rows=${periods.map(row)} />`;
 }
 
 function Confusion({ of: confusion }) {
@@ -84,10 +95,11 @@ export const Report = ({ of: report }) => html`
   <p>
     ${counted(report.cases)} tested, ${report.method}.
     ${report.unanswered > 0 && ` ${whole(report.unanswered)} got no advice.`}
-    ${"reward" in report && " Advice here follows outcomes, so judge it by the reward. " +
+    ${"followed" in report && " Advice here follows outcomes, so judge it by the reward. " +
       "The other figures are of imitating what was done."}
   </p>
   <${Figures} of=${report} />
+  ${report.periods && html`<${Periods} of=${report.periods} />`}
   ${report.confusion && html`<${Confusion} of=${report.confusion} />`}
   ${report.calibration && html`<${Calibration} of=${report.calibration} />`}
   <${Worst} of=${report.worst} />`;

@@ -11,18 +11,21 @@ import { Report } from "./report.js";
 
 const ENOUGH = 2000; // Tested cases give an accuracy to within about two points.
 
-function methods(count) {
+function methods({ count, schema }) {
   const folds = Math.ceil(count / ENOUGH);
+  const limit = folds > 1 ? ENOUGH : undefined;
+  const split = "random";
   return {
-    ...(folds > 1 && { some: [`about ${whole(ENOUGH)} cases, held out`, { folds, limit: ENOUGH }] }),
-    each: ["each case, left out in turn", {}],
-    tuned: ["five folds, tuned inside each", { tune: true, ...(folds > 1 && { limit: ENOUGH }) }],
+    ...(schema.time && { time: [limit ? `the latest ${whole(limit)} cases, by time` : "by time", { limit }] }),
+    ...(limit && { some: [`about ${whole(limit)} cases, held out`, { split, folds, limit }] }),
+    each: ["each case, left out in turn", { split }],
+    tuned: [schema.time ? "by time, tuned as it goes" : "five folds, tuned inside each", { tune: true, limit }],
   };
 }
 
 function Evaluation() {
   const bench = useBench();
-  const offered = methods(bench.count);
+  const offered = methods(bench);
   const { method: chosen, text = false } = state.evaluation;
   const method = Object.hasOwn(offered, chosen) ? chosen : Object.keys(offered)[0];
   // Notes are often written afterwards, and give the answer away.
@@ -42,9 +45,6 @@ function Evaluation() {
       <input type="checkbox" checked=${text} onChange=${() => set(entry("evaluation", "text", !text))} />
       ${" "}Ask with each case's text too. Tick this only if it is known before the decision.
     </label>`}
-    ${"decay" in (bench.schema.reuse ?? {}) && method !== "tuned" && html`<p class="warning">
-      If this schema was tuned on these cases, the figures flatter it. For fair ones, tune inside each fold.
-    </p>`}
     <${Job} route="evaluate" body=${body} show=${(reply) => html`<${Report} of=${reply} />`} />
   </section>`;
 }
