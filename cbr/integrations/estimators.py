@@ -91,7 +91,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         base.add(cases)
         if check(self.tune, bool, "tune"):
             try:
-                schema = cbr.tune(cases, schema, group=training.group)
+                schema = cbr.tune(cases, schema, group=training.group, as_given=True)
             except InputError as error:  # The cases have been checked: they are too few or alike.
                 warnings.warn(f"The schema was not tuned. {error}", stacklevel=3)
         if self.k is not None:
@@ -186,7 +186,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             X: An array, a list of rows, or a pandas or Polars frame.
             y: Each row's class.
             sample_weight: How many experiences each row counts for. One of weight 0 is left out.
-                Weights that are not whole are scaled and rounded.
+                Weights that are large or not whole are scaled and rounded.
             groups: Rows with the same label do not count as each other's neighbours in tuning.
 
         Returns:
@@ -286,7 +286,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             X: An array, a list of rows, or a pandas or Polars frame.
             y: Each row's number.
             sample_weight: How many experiences each row counts for. One of weight 0 is left out.
-                Weights that are not whole are scaled and rounded.
+                Weights that are large or not whole are scaled and rounded.
             groups: Rows with the same label do not count as each other's neighbours in tuning.
 
         Returns:

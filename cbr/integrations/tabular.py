@@ -15,7 +15,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-_FINEST = 4  # Where weights are not whole, a row of the median weight counts at most so often.
+_FINEST = 4  # A row of the median weight counts at most so often.
 _MOST_COUNT = 10**9
 _HISTORY = '{"count": %d, "outcomes": []}'  # As an export has it.
 
@@ -71,9 +71,12 @@ def _counts(weights: Any) -> NDArray[np.int64]:
     positive = given[given > 0]
     if not len(positive):
         raise ValueError("Every sample_weight is zero. Give some row a weight above zero.")
-    if (given != given.round()).any():
+    if (given != given.round()).any() or np.median(positive) > _FINEST:
         unit = max(positive.min(), np.median(positive) / _FINEST)
-        given = np.maximum(given / unit, 1).round() * (given > 0)
+        order = np.argsort(given, kind="stable")
+        scaled = np.maximum(given[order] / unit, 1) * (given[order] > 0)
+        # Each row passes on what rounding leaves over, so that like weights are right on average.
+        given = np.diff(np.floor(scaled.cumsum() + 0.5), prepend=0)[order.argsort()]
     counts: NDArray[np.int64] = np.minimum(given, _MOST_COUNT).astype(np.int64)
     return counts
 

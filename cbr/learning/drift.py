@@ -19,6 +19,7 @@ _FEWEST_FRESH = 10  # A half-life must span so many experiences.
 _CLEAR = 2  # In standard errors, by how much fading must do better.
 _KEPT_HALF_LIVES, _FEWEST_KEPT = 4, 300
 _MOST_SPREAD = 100
+_HELD = 0.92  # A little over nine in ten, for the measures were fitted to the tested cases too.
 
 
 def _newest(examples: Examples, split: Split, seed: int) -> Split | None:
@@ -76,5 +77,5 @@ def spread(examples: Examples, trial: Trial, seed: int) -> float:
             misses.append(off / margin if margin else 0.0)
     if len(misses) < _FEWEST_TESTED:
         return given
-    needed = float(np.quantile(misses, 0.9 * (1 + 1 / len(misses))))
+    needed = float(np.quantile(misses, _HELD * (1 + 1 / len(misses))))
     return three_digits(min(given * max(needed, 1), _MOST_SPREAD))

@@ -126,18 +126,19 @@ def evaluate(
     found: dict[str, None] = {}
     with warnings_to(found.setdefault):
         # Look for leaks, and stop those that can be stopped.
-        is_by_time = splits.is_by_time(examples, split)
-        tuner = Tuner(loaded, plugins, seed, is_by_time) if tune else None
-        if not tune and provenance.has_seen(examples):
+        was_seen = not tune and provenance.has_seen(examples)
+        if was_seen:
             warn(provenance.warning(retuned=not as_given))
-            tuner = None if as_given else Tuner(loaded, plugins, seed, is_by_time, may_fade=False)
-        asked = _asked_fields(examples, ask, ranking.get("weights") or {}, is_tuned=bool(tuner))
-        examples = detection.guarded(examples, by, asked, group, as_given=as_given)
+        is_tuned = tune or (was_seen and not as_given)
+        asked = _asked_fields(examples, ask, ranking.get("weights") or {}, is_tuned=is_tuned)
+        examples = detection.guarded(examples, by, asked, as_given=as_given)
+        is_by_time = splits.is_by_time(examples, split)
+        tuner = Tuner(loaded, plugins, seed, is_by_time, may_fade=tune) if is_tuned else None
 
         # Ask about each case.
         folds = folds or (_TUNED_FOLDS if tuner else None)
         if is_by_time:
-            chosen = _by_time(examples, folds, is_tuned=bool(tuner))
+            chosen = _by_time(examples, folds, is_tuned=is_tuned)
         else:
             chosen = splits.at_random(examples, folds, seed)
         trial = Trial(
@@ -149,12 +150,11 @@ def evaluate(
             ranking=ranking,
             retune=tuner.within_fold if tuner else None,
         )
-        of_leaks = len(found)
         _warn_of_left_out(loaded)
         recurring = None if is_by_time else functools.partial(_recurring, folds, seed, limit)
         figures = _figures(examples, trial, policy, by, recurring)
-    for warning in list(found)[of_leaks:]:
-        if "left out" in warning:
+    for warning in found:
+        if " left out:" in warning:
             warn_directly(warning)
     method = chosen.method if limit is None or is_by_time else "held-out"
     return Evaluation(method=method, warnings=list(found), **figures)
@@ -231,7 +231,8 @@ def _figures(
     if for_reward.rewarded:
         split = (recurring and recurring(examples)) or trial.split
         imitating = attrs.evolve(examples, numeric=False) if examples.numeric else examples
-        reward = off_policy.estimate(for_reward, run(for_reward, split), run(imitating, split))
+        runs = run(for_reward, split), run(imitating, split)
+        reward = off_policy.estimate(for_reward, *runs, is_by_time=split.known_from is not None)
         figures |= reward.fields
         if reward.scores is not None:
             outcomes = examples.timeline.outcomes[reward.entries]

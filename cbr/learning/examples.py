@@ -46,6 +46,8 @@ class Examples:
     """Whether any case has an outcome."""
     places: Rows
     """Each case's number among the records, from 1; negative if it came without an id."""
+    group: str | None = None
+    """The field that names the entities."""
     rewarded: bool = False
     """Whether rewards are to be predicted, as opposed to solutions."""
 
@@ -110,11 +112,11 @@ class Examples:
         """The same cases, with features that are compared in another way."""
         return attrs.evolve(self, table=Table.under(schema, self.table))
 
-    def grouped_by(self, labels: Sequence[object]) -> "Examples":
+    def grouped_by(self, field: str, labels: Sequence[object]) -> "Examples":
         """Cases with the same label are one entity. None is a case's own label."""
         entities = _connected_groups([labels])
         groups = _connected_groups([labels, self.problems.tolist()])
-        return attrs.evolve(self, entities=entities, groups=groups)
+        return attrs.evolve(self, entities=entities, groups=groups, group=field)
 
     def judged_by(self, by: object) -> "Examples":
         """The same examples, set to predict what `by` names: the "solution" or the "reward".
@@ -260,4 +262,4 @@ def gather(given: Any, schema: Schema, group: str | None) -> Examples:
         rated=summary.rated,
         places=np.array(cases.places),
     )
-    return examples.grouped_by(cases.group_labels) if group else examples
+    return examples.grouped_by(group, cases.group_labels) if group else examples

@@ -15,6 +15,7 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.core.warnings import warn
+from cbr.errors import show
 from cbr.learning import splits
 from cbr.learning.examples import Examples
 from cbr.learning.predictions import Prediction
@@ -25,9 +26,7 @@ _UNDER_A_RULE = 0.3  # Where a rule chose, a lesser chance is only doubt about w
 _SUREST_SHARE, _FEW_EXCEPTIONS = 0.25, 0.02
 _MOST_UNSUPPORTED = 0.1
 _UNKNOWN_ERROR = 0.35  # The standard error of an expected reward that nothing corrects.
-# Factors on the variance. Each case's advice rests on the other cases' rewards, and a propensity
-# that is estimated adds an error of its own.
-_DEPENDENT, _ESTIMATED = 1.3, 1.3
+_ESTIMATED = 0.3  # The share of the variance that estimated propensities add.
 _LINE_TRIES = 50
 _UNCORRECTED = 0.2  # Estimated propensities may miss this share of the bias that they correct.
 _FEWEST_FOLLOWED = 10
@@ -177,34 +176,43 @@ def _doubly_robust(log: _Log, chances: Floats, parts: Rows) -> tuple[Floats, flo
     return scores, float(max(seen, least))
 
 
-def _standard_error(log: _Log, scores: Floats, variance: float, unsupported: float) -> float:
-    """With an allowance for bias, which no number of cases would remove."""
+def _standard_error(
+    log: _Log, scores: Floats, variance: float, unsupported: float, *, is_by_time: bool
+) -> float:
+    """With an allowance for bias, which no number of cases would remove.
+
+    At random, two cases' rewards each sway the other's advice, which can double the variance.
+    """
     followed = log.outcomes * log.followed
     unlogged = np.average(np.isnan(log.logged), weights=followed)
     corrected = np.average(scores, weights=log.outcomes) - np.average(log.rewards, weights=followed)
     bias = _UNKNOWN_ERROR * unsupported + _UNCORRECTED * unlogged * abs(corrected)
-    return float(np.sqrt(_DEPENDENT * _ESTIMATED**unlogged * variance + bias**2))
+    return float(np.sqrt(((1 if is_by_time else 2) + _ESTIMATED * unlogged) * variance + bias**2))
 
 
 def _why_no_estimate(log: _Log, unsupported: float) -> str | None:
     if unsupported > _MOST_UNSUPPORTED:
         return (
             f"in {unsupported:.0%} of the cases, the advice was almost never tried in a case like "
-            "that one. The log cannot show what it would earn there. Try the other options now and "
-            "then, as explore does, and log their propensities"
+            "that one. The log cannot show what it would earn there. Gather more cases in which "
+            "the other options are tried, as they are with explore"
         )
     if (followed := int(log.outcomes @ log.followed)) < _FEWEST_FOLLOWED:
         return f"the advice was what was done in only {followed} cases with outcomes. Gather more"
     return None
 
 
-def estimate(examples: Examples, advised: list[Prediction], imitated: list[Prediction]) -> Estimate:
+def estimate(
+    examples: Examples, advised: list[Prediction], imitated: list[Prediction], *, is_by_time: bool
+) -> Estimate:
     """Both lists are of the same questions: one by the outcomes, and one by what was done."""
     whole, units = _log(examples, advised, imitated), examples.table.schema.rewards
     fields: dict[str, Any] = {"followed": int(np.count_nonzero(whole.followed))}
     answered, total = ~np.isnan(whole.advice), whole.outcomes.sum()
     if total:
         fields["baseline_reward"] = units.in_units(float(whole.outcomes @ whole.rewards / total))
+    if (field := examples.table.schema.propensity) and np.isnan(whole.logged).all():
+        warn(f"No tested case has a {show(field)}, so the propensities were estimated.")
     if not answered.any():
         warn("No reward is estimated: no tested case has both advice and an outcome.")
         return Estimate(fields, whole.entries, None)
@@ -222,7 +230,9 @@ def estimate(examples: Examples, advised: list[Prediction], imitated: list[Predi
     scores[answered], variance = _doubly_robust(log, _smoothed(log, chances, tries), parts)
     reward = float(np.clip(whole.outcomes @ scores / total, 0, 1))
     variance += np.square(whole.outcomes * (scores - reward))[~answered].sum()
-    error = _standard_error(log, scores[answered], variance / total**2, unsupported)
+    error = _standard_error(
+        log, scores[answered], variance / total**2, unsupported, is_by_time=is_by_time
+    )
     span = units.best - units.worst
     fields |= {"reward": units.in_units(reward), "reward_error": error * span}
     return Estimate(fields, whole.entries, units.worst + scores * span)

@@ -11,6 +11,7 @@ from cbr.learning import cross_validation
 from cbr.learning.cross_validation import Question, Trial
 from cbr.learning.examples import Examples
 from cbr.query.query import Query
+from cbr.query.windows import APPROXIMATE
 from cbr.retrieval.trace import Trace
 from cbr.reuse import recommend, warnings
 from cbr.reuse.advice import Advice
@@ -71,7 +72,7 @@ def one(
 ) -> Prediction:
     advice = recommend.recommend(engine, query, policy, Trace())
     for warning in advice.warnings:
-        if not warning.startswith(warnings.OF_ONE_QUERY):
+        if not warning.startswith((*warnings.OF_ONE_QUERY, APPROXIMATE)):
             warn(warning)
     return _kept(examples, question, advice)
 

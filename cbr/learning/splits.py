@@ -16,6 +16,7 @@ OFTEN = 5
 """A problem seen so often is likely to be asked again, and not to be new."""
 _SPLIT = validation.choice("time", "random")
 _RECURRING_FOLDS = 10
+_LEAST_TESTED = 0.25
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -57,7 +58,13 @@ def _time_fault(examples: Examples) -> str | None:
     distinct = len(np.unique(times[~np.isnan(times)]))
     if distinct == 1:
         return f"every case has the same {show(field)}, so none is earlier than another"
-    return None if distinct else f"no case has a {show(field)}"
+    if not distinct:
+        return f"no case has a {show(field)}"
+    try:
+        _by_time(examples, 1)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def is_by_time(examples: Examples, split: object) -> bool:
@@ -117,19 +124,15 @@ def of_recurring(examples: Examples, count: int | None, seed: int) -> Split | No
     return Split(method=f"{count}-fold", folds=folds, stages=folds, tested=folds >= 0)
 
 
-def by_time(examples: Examples, stages: int = 1) -> Split:
+def _by_time(examples: Examples, stages: int) -> Split:
     """Each experience is answered from what was known before it. One without a time is not tested.
 
-    An entity's cases become known together, with the last of them.
+    Nor is one that was merged: it would be asked with the features of the case that took it in,
+    which was chosen for having its solution. An entity's cases become known with the last of them.
     """
     timeline = examples.timeline
     has_time = ~np.isnan(timeline.times)
     moments = np.unique(timeline.times[has_time])
-    if len(moments) < stages:
-        raise InputError(
-            f"The cases have {len(moments)} distinct times, too few for {stages} folds. "
-            "Give more cases, or ask for fewer folds."
-        )
     folds = np.where(has_time, moments.searchsorted(timeline.times), -1)
     recorded = timeline.times if is_backfilled(examples) else timeline.recorded
     known_from = np.where(has_time, moments.searchsorted(recorded, "right"), 0)
@@ -137,12 +140,14 @@ def by_time(examples: Examples, stages: int = 1) -> Split:
     last_of_part = np.zeros(parts.max() + 1, np.intp)
     np.maximum.at(last_of_part, parts, folds + 1)
     known_from = np.maximum(known_from, last_of_part[parts])
-    tested = has_time & (folds >= known_from.min())
-    if not tested.any():
+    tested = has_time & ~timeline.merged & (folds >= known_from.min())
+    if examples.group and np.count_nonzero(tested) < _LEAST_TESTED * np.count_nonzero(has_time):
         raise InputError(
-            "Every group goes on until the last time, so none can answer for a later one. "
-            'Give split="random" (--split random).'
+            f"nearly every {show(examples.group)} goes on until the last cases, so few can answer "
+            "for a later one"
         )
+    if not tested.any():
+        raise InputError("no case is later than another, but for those that were merged")
     earlier = np.sort(folds[has_time]).searchsorted(folds)
     return Split(
         method="by time",
@@ -153,11 +158,19 @@ def by_time(examples: Examples, stages: int = 1) -> Split:
     )
 
 
+def by_time(examples: Examples, stages: int = 1) -> Split:
+    """For examples of which `is_by_time` holds."""
+    split = _by_time(examples, stages)
+    if (times := split.folds.max() + 1) < stages:
+        raise InputError(
+            f"The cases have {times} distinct times, too few for {stages} folds. "
+            "Give more cases, or ask for fewer folds."
+        )
+    return split
+
+
 def if_possible_by_time(examples: Examples) -> Split | None:
-    try:
-        return by_time(examples)
-    except InputError:
-        return None
+    return None if _time_fault(examples) else by_time(examples)
 
 
 def is_backfilled(examples: Examples) -> bool:

@@ -12,7 +12,7 @@ from cbr.core.arrays import Floats, Mask, Rows
 from cbr.index import case_outcomes
 from cbr.index.table import Table
 from cbr.storage import events, experiences
-from cbr.storage.events import Outcome, Propensity, Sum
+from cbr.storage.events import Merged, Outcome, Propensity, Sum
 
 
 @attrs.frozen(eq=False)
@@ -37,6 +37,8 @@ class Timeline:
     """The sum of its rewards, each on the scale of 0 to 1."""
     propensities: Floats
     """The chance with which its solution was chosen, or NaN."""
+    merged: Mask
+    """Whether its own features were given up, so that it has those of a case that took it in."""
     sums: NDArray[Any]
     """The entry as an event without an id. None for a case's own record."""
 
@@ -50,7 +52,7 @@ class Timeline:
     def of(cls, table: Table) -> "Timeline":
         rows, times, rewards = np.arange(table.size), table.role("time"), table.role("outcome")
         own = [rows, rows, times, times, np.ones(table.size), ~np.isnan(rewards)]
-        own += [np.nan_to_num(rewards), table.role("propensity")]
+        own += [np.nan_to_num(rewards), np.zeros(table.size), table.role("propensity")]
         columns, sums = np.array(own, np.float64), [None] * table.size
         later: list[tuple[Any, ...]] = []
         for key in table.histories:
@@ -63,10 +65,10 @@ class Timeline:
             columns = np.hstack([columns, np.array([each[:-1] for each in later]).T])
             sums += [each[-1] for each in later]
         rows, numbers = columns[:2].astype(np.intp)
-        times, recorded, counts, outcomes, totals, propensities = columns[2:]
+        times, recorded, counts, outcomes, totals, merged, propensities = columns[2:]
         wins = case_outcomes.in_wins(table.schema.rewards, totals, outcomes)
-        listed = np.fromiter(sums, object)
-        return cls(rows, numbers, times, recorded, counts, outcomes, wins, propensities, listed)
+        figures = counts, outcomes, wins, propensities
+        return cls(rows, numbers, times, recorded, *figures, merged > 0, np.fromiter(sums, object))
 
 
 def _later_entries(
@@ -81,16 +83,17 @@ def _later_entries(
     counting = filter(experiences.counts, history)
     if table.has_own_outcome(row):
         counting = filter(lambda event: not experiences.is_inherited(event), counting)
-    owners: dict[str | None, tuple[int, float]] = {None: (row, own_time)}
+    owners: dict[str | None, tuple[int, float, bool]] = {None: (row, own_time, False)}
     for number, event in enumerate(counting, first_number):
         summed, owner = experiences.as_sum(table.schema, event), events.owner(event)
         at = events.instant(summed.at)
         at = own_time if math.isnan(at) else max(at, own_time)
         experience, time = number, at
+        merged = isinstance(event, Merged) or (isinstance(event, Sum) and event.at is not None)
         if isinstance(event, Outcome):
-            experience, time = owners.get(owner, owners[None])
+            experience, time, merged = owners.get(owner, owners[None])
         elif not isinstance(event, Sum):
-            owners[owner] = experience, time
+            owners[owner] = experience, time, merged
         chance = by_field if isinstance(event, Sum) else logged.get(owner, by_field)
         figures = summed.experiences, summed.outcomes, summed.total
-        yield row, experience, time, max(at, time), *figures, chance, summed
+        yield row, experience, time, max(at, time), *figures, merged, chance, summed

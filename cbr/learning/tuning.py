@@ -219,8 +219,8 @@ def tune(
     as_given = validation.check(as_given, validation.Flag, "as_given")
     plugins, progress = {"encoders": encoders, "measures": measures}, checked_progress(progress)
     examples = gather(records, loaded, group)
+    examples = detection.guarded(examples, by, loaded.scored, as_given=as_given)
     is_by_time = splits.is_by_time(examples, split)
-    examples = detection.guarded(examples, by, loaded.scored, group, as_given=as_given)
     tuned = Tuner(loaded, plugins, seed, is_by_time, progress=progress).tuned(
         examples.judged_by(by)
     )

@@ -24,6 +24,7 @@ from cbr.schema.schema import Schema
 from cbr.storage import events
 from cbr.storage.events import Event, Merged, Repeat, Sum
 
+APPROXIMATE = "where is approximate"
 _BLOCK = 4096
 _FEW_IDS = 64
 _NO_KEY: Key = (), ""
@@ -170,8 +171,8 @@ def approximations(conditions: Sequence[Condition], table: Table) -> Iterator[st
     exact = {*schema.identity, *schema.solution_fields, *schema.reuse_settings.distinct}
     if any(not each.is_own(schema) and each.field not in exact for each in conditions):
         yield (
-            "where is approximate: some experiences here were merged, and are judged by the fields "
-            "of the case that took them in."
+            f"{APPROXIMATE}: some experiences here were merged, and are judged by the fields of "
+            "the case that took them in."
         )
     own = [each for each in conditions if each.is_own(schema)]
     if own and (own[-1].is_as_of or table.histories.summed):

@@ -29,8 +29,9 @@ class Estimate(NamedTuple):
 
 
 def bounds(schema: Schema, summary: SolutionSummary) -> tuple[float, float]:
-    """The schema's, or else from 0 up if no solution is below 0."""
-    return schema.reuse_settings.bounds or (0.0 if summary.lowest >= 0 else -math.inf, math.inf)
+    """The schema's, or else from 0 up if no solution is below 0, or the scale is a log."""
+    reuse = schema.reuse_settings
+    return reuse.bounds or (0.0 if summary.lowest >= 0 or reuse.log_offset else -math.inf, math.inf)
 
 
 def _is_skewed(summary: SolutionSummary) -> bool:

@@ -43,8 +43,10 @@ _TYPE = validation.choice("categorical", "numeric", "plan")
 _STEP = validation.annotated(validation.Name | int, title="a step's name or number")
 _STEPS = validation.annotated(validation.many(_STEP) | validation.Name, title="a list of steps")
 _NAMES = validation.many(validation.Name)
-_HASHES = validation.annotated(str, pattern="^([0-9a-f]{8})+$", title="hashes as tune wrote them")
-_TUNED_ON = validation.table({"cases": _HASHES, "tables": _NAMES}, ("cases",))
+_HASHES = validation.annotated(str, pattern="^([0-9a-f]{8})*$", title="hashes as tune wrote them")
+_TUNED_ON = validation.table(
+    {"cases": _HASHES, "fields": _NAMES, "tables": _NAMES}, ("cases", "fields")
+)
 REUSE = validation.table(
     validation.all_described(
         method=(

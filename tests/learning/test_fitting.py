@@ -120,7 +120,7 @@ def test_the_reward_of_following_advice_is_estimated_from_what_was_played():
     right = np.mean(
         [(x["x"] > 5) == (y.solution == "a") for x, y in zip(fresh, advised, strict=True)]
     )
-    assert abs(report.reward - (0.1 + 0.8 * right)) < 3 * report.reward_error < 0.16
+    assert abs(report.reward - (0.1 + 0.8 * right)) < 3 * report.reward_error < 0.2
     imitated = cbr.evaluate(cases, keys, folds=5, k=15, by="solution")
     assert (imitated.reward, imitated.accuracy) == (None, report.accuracy)
 

@@ -18,19 +18,20 @@ def noise(size, seed=0):
     return [{x: rng.uniform(0, 10) for x in NAMES} | {"y": rng.choice("ab")} for _ in range(size)]
 
 
-def customers(name):
+def customers(name, count=80, rows=5):
     rng = random.Random(0)
     return [
         {x: own[x] + rng.gauss(0, 0.1) for x in NAMES} | {"y": own["y"], "customer": name(at)}
-        for at, own in enumerate(noise(80))
-        for _ in range(5)
+        for at, own in enumerate(noise(count))
+        for _ in range(rows)
     ]
 
 
 @pytest.mark.parametrize("name", [int, "c{}".format])
 @pytest.mark.parametrize("inferred", [False, True])
-def test_rows_about_one_customer_do_not_answer_for_each_other(name, inferred):
-    cases = customers(name)
+@pytest.mark.parametrize("shape", [(80, 5), (36, 15)])
+def test_rows_about_one_customer_do_not_answer_for_each_other(name, inferred, shape):
+    cases = customers(name, *shape)
     schema = cbr.Schema.infer(cases, "y") if inferred else KEYS
     found, given = cbr.evaluate(cases, schema), cbr.evaluate(cases, schema, group="customer")
     assert (found.predictions, found.accuracy < 0.65) == (given.predictions, True)
@@ -52,6 +53,26 @@ def test_a_real_predictor_with_repeated_values_is_no_group():
     for cases in (kinds, whole, codes):
         found = cbr.evaluate(cases, cbr.Schema.infer(cases, "y"), limit=30).warnings
         assert not [each for each in found if "group" in each]
+
+
+def test_a_feature_that_may_be_a_group_or_a_predictor_is_only_named():
+    prices = [100 * case["x0"] for case in noise(100, seed=1)]
+    cases = [
+        x | {"model": f"m{at % 100}", "y": prices[at % 100] + x["x0"]}
+        for at, x in enumerate(noise(500))
+    ]
+    report = cbr.evaluate(cases, cbr.Schema.infer(cases, "y"), limit=100)
+    assert (report.r2 > 0.9, "give it as group" in report.warnings[0]) == (True, True)
+
+
+def test_leaks_do_not_hide_each_other():
+    rng = random.Random(0)
+    cases = [
+        x | {name: int((x["y"] == "a") != (rng.random() < 0.03)) for name in ("p", "q")}
+        for x in noise(300)
+    ]
+    found = cbr.evaluate(cases, cbr.Schema.infer(cases, "y"), limit=30).warnings
+    assert [each[:3] for each in found] == ['"p"', '"q"']
 
 
 def test_the_notes_of_the_shipped_example_are_named(run):
@@ -125,7 +146,10 @@ def test_a_schema_is_tuned_again_for_the_cases_that_it_was_tuned_on(tmp_path):
     assert is_noticed(cases[::-3])
     assert is_noticed([case | {"id": at} for at, case in enumerate(cases + others)])
     assert is_noticed(cases, attrs.evolve(tuned, features=kept, ignore=["w0"]))
+    assert is_noticed(cases, attrs.evolve(tuned, features=kept, ignore=["notes"]))
     assert not is_noticed(others)
+    few = {"solution": "y", "features": {"w0": WORD, "w1": WORD}}
+    assert not is_noticed(labelled_noise(500, 1), cbr.tune(labelled_noise(500, 2), few))
 
 
 def test_a_persons_table_is_kept_where_a_learned_one_is_learned_again():

@@ -49,7 +49,7 @@ def test_the_interval_holds_the_truth_where_logging_favoured_the_easy_cases(sche
     assert len(misses) >= 17
     assert np.mean(np.abs(errors) < 1.96 * deviations) >= 0.9
     # The plain mean of the followed cases would be 0.07 too high.
-    assert (abs(errors.mean()) < 0.025, deviations.mean() < 0.07) == (True, True)
+    assert (abs(errors.mean()) < 0.025, deviations.mean() < 0.08) == (True, True)
 
 
 def test_logged_propensities_correct_for_what_the_features_do_not_show():

@@ -91,7 +91,7 @@ def test_a_groups_cases_answer_only_once_it_is_over():
         ([5] * 6, {"split": "time"}, 'every case has the same "t"'),
         ([None] * 6, {"split": "time"}, 'no case has a "t"'),
         ([1, 1, 2, 2, 3, 3], {"tune": True}, "3 distinct times, too few for 5 folds"),
-        ([1, 2, 3, 3, 3, 3], {"group": "match"}, "Every group goes on until the last time"),
+        ([1, 2, 3, 3, 3, 3], {"group": "match", "split": "time"}, 'every "match" goes on'),
         ([1], {}, "At least 2 are needed"),
         ([1, 2], {"split": "date"}, "Choose from: time, random"),
     ],
@@ -196,3 +196,41 @@ def test_intervals_are_widened_by_how_later_cases_behave():
         return np.mean([y.interval[0] <= x["y"] <= y.interval[1] for x, y in pairs])
 
     assert coverage("random") < 0.7 < 0.86 < coverage("time")
+
+
+def test_customers_that_all_stay_to_the_end_are_split_at_random():
+    cases = [
+        {"t": t, "who": who, "x": who / 3, "y": "ab"[who % 2]}
+        for who in range(30)
+        for t in range(4)
+    ]
+    report = cbr.evaluate(cases, TIMED, group="who")
+    assert (report.method, 'every "who" goes on' in report.warnings[0]) == ("leave-one-out", True)
+
+
+@pytest.mark.parametrize("lossy", [{"capacity": 40}, {"threshold": 0.95}])
+def test_merged_experiences_are_not_tested_as_the_case_that_took_them_in(lossy):
+    base, rng = memory(TIMED), random.Random(0)
+    for t in range(300):
+        base.retain({"t": t, "x": rng.uniform(0, 10), "y": rng.choice("ab")}, **lossy)
+    cases = base.cases(history=True)
+    by_time, at_random = (cbr.evaluate(cases, TIMED, split=x) for x in ("time", "random"))
+    assert (by_time.cases, by_time.accuracy < 0.6) == (len(cases) - 1, True)
+    for report in (by_time, at_random):
+        assert ("no fair sample" in report.warnings[0], "where" in " ".join(report.warnings)) == (
+            True,
+            False,
+        )
+
+
+@pytest.mark.parametrize("half_life", [30, 5])
+def test_intervals_hold_under_a_half_life(half_life):
+    rng = random.Random(0)
+    cases = [{"t": at // 5, "x": rng.uniform(0, 10)} for at in range(1300)]
+    cases = [case | {"y": 10 + 5 * case["x"] + rng.gauss(0, 1)} for case in cases]
+    later = cases[1000:]
+    advice = memory(TIMED, cases[:1000]).recommend_many(
+        [{"x": x["x"]} for x in later], half_life=half_life
+    )
+    held = [y.interval[0] <= x["y"] <= y.interval[1] for x, y in zip(later, advice, strict=True)]
+    assert 0.85 < np.mean(held) < 0.98

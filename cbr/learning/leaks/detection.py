@@ -11,6 +11,7 @@ from cbr.errors import show
 from cbr.learning import training_set
 from cbr.learning.examples import Examples
 from cbr.learning.leaks import association, entities, giveaways, late_fields
+from cbr.learning.leaks.entities import Entity
 
 _MOST_CELLS = 40_000_000  # Cases times classes times fields.
 _FIX = "list it under ignore in the schema (--ignore on the command line)"
@@ -37,30 +38,35 @@ def _warn_of_fields(
         )
 
 
-def guarded(
-    examples: Examples, by: object, asked: Collection[str], group: str | None, *, as_given: bool
-) -> Examples:
+def _grouped(examples: Examples, entity: Entity, what: str, *, as_given: bool) -> Examples:
+    sign = f"Cases with the same {show(entity.field)} have like {what}, as rows about one thing do."
+    if as_given or not entity.is_sure:
+        warn(f"{sign} If queries will be about new ones, give it as group (--group).")
+        return examples
+    warn(
+        f"{sign} So it was taken as the group, and they did not answer for each other. If queries "
+        "will be about those that are stored, give as_given (--as-given)."
+    )
+    labels = [x if math.isfinite(x) else None for x in entity.entries.tolist()]
+    return examples.grouped_by(entity.field, labels)
+
+
+def guarded(examples: Examples, by: object, asked: Collection[str], *, as_given: bool) -> Examples:
     """Warn of each leak. Gives the examples, grouped by any entity that was found.
 
     `asked` are the fields that advice can go by.
     """
-    judged, table = examples.judged_by(by), examples.table
+    judged, table, group = examples.judged_by(by), examples.table, examples.group
+    if examples.timeline.merged.any():
+        warn(
+            "Some experiences were merged into like cases, by a capacity or a threshold. The cases "
+            "that are left are no fair sample, and the figures may be far off either way. Use the "
+            "records as they came."
+        )
     rows, answers = _answers(judged)
     distinct = np.unique(examples.problems[rows], return_index=True)[1]
-    found = None if group else entities.find(table, asked, rows[distinct], answers[distinct])
-    if found:
-        name, entries = found
+    if not group and (entity := entities.find(table, asked, rows[distinct], answers[distinct])):
         what = "rewards" if judged.rewarded else "solutions"
-        sign = f"Cases with the same {show(name)} have like {what}, as rows about one thing do."
-        if as_given:
-            warn(f"{sign} If queries will be about new ones, give it as group (--group).")
-        else:
-            warn(
-                f"{sign} So it was taken as the group, and they did not answer for each other. If "
-                "queries will be about those that are stored, give as_given (--as-given)."
-            )
-            labels = [x if math.isfinite(x) else None for x in entries.tolist()]
-            examples = examples.grouped_by(labels)
-        group = name
+        examples, group = _grouped(examples, entity, what, as_given=as_given), entity.field
     _warn_of_fields(judged, [name for name in asked if name != group], rows, answers)
     return examples

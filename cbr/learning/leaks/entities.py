@@ -5,6 +5,7 @@ from the others of its entity is only being recognised.
 """
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,20 @@ from cbr.schema.reuse import any_label
 
 _FEWEST = 15  # Entities with several rows.
 _LEAST_REPEATED = 0.3  # The share of the rows that those have.
-_FEW_ROWS = 12  # A value with more rows, on average, is a kind and not one thing.
+_FEW_ROWS = 12  # A value with more rows, on average, is more likely a kind than one thing.
 _SAME, _ALIKE = 0.9, 0.3  # Of the answers within an entity.
 _COPIED, _RELATED = 0.8, 0.5  # Of a feature within an entity.
-_PER_CLASS = 3  # With fewer values for each class, the field only stands for the class.
+_PER_CLASS = 1.5  # With fewer values for each class, the field only stands for the class.
 _MOST_LOOKED_AT = 40
+
+
+class Entity(NamedTuple):
+    field: str
+    entries: Floats
+    """For each case."""
+    agreement: float
+    is_sure: bool
+    """False if it might as well be a real predictor, such as a product's model."""
 
 
 def _candidates(table: Table) -> Iterator[tuple[str, Floats]]:
@@ -62,41 +72,45 @@ def _is_a_quantity(levels: Rows, answers: Floats) -> bool:
     return bool(abs(correlation) > max(_ALIKE, 3 / np.sqrt(len(means))))
 
 
-def _evidence(
+def _judged(
     table: Table, name: str, asked: Collection[str], entries: Floats, rows: Rows, answers: Floats
-) -> float:
-    """How far the answers of one value agree, or 0 if the field does not look like an entity."""
-    known = np.isfinite(entries)
-    _, levels, sizes = np.unique(entries[known], return_inverse=True, return_counts=True)
-    repeated = sizes[sizes > 1]
-    if len(repeated) < _FEWEST or repeated.sum() < _LEAST_REPEATED * len(entries):
-        return 0
-    agreement = association.agreement(levels, answers[known])
+) -> Entity | None:
+    known = np.isfinite(entries[rows])
+    _, levels, sizes = np.unique(entries[rows[known]], return_inverse=True, return_counts=True)
+    repeated, answers = sizes[sizes > 1], answers[known]
+    if len(repeated) < _FEWEST or repeated.sum() < _LEAST_REPEATED * len(rows):
+        return None
+    agreement = association.agreement(levels, answers)
     by_chance = 3 * np.sqrt(2 / (repeated.sum() - len(repeated)))
     if agreement < max(_ALIKE, min(by_chance, _SAME)) or len(sizes) < _PER_CLASS * answers.shape[1]:
-        return 0
-    feature, are_few = table.schema.features.get(name), repeated.mean() <= _FEW_ROWS
-    if name in asked and feature and not feature.reader.coded:
-        are_few = are_few and not _is_a_quantity(levels, answers[known])
-    if name in asked and agreement >= _SAME:
-        return agreement if are_few else 0
+        return None
+    is_asked, are_few = name in asked, repeated.mean() <= _FEW_ROWS
+    if (
+        is_asked
+        and not table.schema.features[name].reader.coded
+        and _is_a_quantity(levels, answers)
+    ):
+        return None
 
-    # Otherwise the rows of one entity must find each other through the other features.
+    # The rows of an entity find each other by this field, or by the other features.
     others = [x for x in table.schema.features if x in asked and x != name]
     alike = _feature_agreement(table, others, rows[known], levels)
-    if not len(alike):
-        return agreement if are_few and name not in asked else 0
-    if agreement >= _SAME:
-        return agreement if alike.max() >= _RELATED else 0
-    return agreement if are_few and np.mean(alike >= _COPIED) >= 0.5 else 0
+    are_copies = len(alike) and np.mean(alike >= _COPIED) >= (0.5 if are_few else 0.75)
+    if is_asked:
+        is_entity = agreement >= _SAME and are_few
+    elif len(alike):
+        is_entity = agreement >= _SAME and alike.max() >= _RELATED
+    else:  # The cases have only text.
+        is_entity = are_few
+    is_sure = bool(are_copies or not is_asked)
+    return Entity(name, entries.copy(), agreement, is_sure) if are_copies or is_entity else None
 
 
-def find(
-    table: Table, asked: Collection[str], rows: Rows, answers: Floats
-) -> tuple[str, Floats] | None:
-    """The likeliest field, and every case's entry in it. `rows` has no exact duplicates."""
-    best, found = 0.0, None
+def find(table: Table, asked: Collection[str], rows: Rows, answers: Floats) -> Entity | None:
+    """The likeliest. `rows` has no exact duplicates, and `answers` has a row for each."""
+    best = None
     for name, entries in _candidates(table):
-        if (evidence := _evidence(table, name, asked, entries[rows], rows, answers)) > best + 0.05:
-            best, found = evidence, (name, entries.copy())
-    return found
+        found = _judged(table, name, asked, entries, rows, answers)
+        if found and (best is None or found.agreement > best.agreement + 0.05):
+            best = found
+    return best

@@ -12,9 +12,9 @@ from cbr.learning.leaks import association
 
 _FEWEST_CASES = 30
 _NEARLY_ALL = 0.95  # Of the answer's variance.
-# Labels and words are suspect from a lesser share, if it is so many times any other field's.
+# Labels and words are suspect from a lesser share, if it is so many times an innocent field's.
 _MOST, _FAR_AHEAD = 0.75, 3
-_BINS = 32
+_BINS, _MOST_CODES = 32, 8
 _MOST_TEXTS, _MOST_LETTERS, _FEWEST_WITH_WORD = 2000, 2000, 4
 _WORD = re.compile(r"\w+")
 
@@ -26,6 +26,14 @@ def _of_feature(table: Table, name: str, rows: Rows, answers: Floats) -> float:
     if not reader.coded:
         entries = np.floor(association.ranks(entries) * min(_BINS, len(rows) // 5))
     return association.by_level(np.unique(entries, return_inverse=True)[1], answers)
+
+
+def _is_amount(table: Table, name: str) -> bool:
+    """Whether it is a number with more values than a flag or a code has."""
+    feature = table.schema.features.get(name)
+    if feature is None or feature.reader.coded:
+        return False
+    return len(np.unique(table.column(feature.reader)[0])) > _MOST_CODES
 
 
 def _of_text(table: Table, name: str, rows: Rows, answers: Floats) -> float:
@@ -56,11 +64,10 @@ def find(table: Table, asked: Collection[str], rows: Rows, answers: Floats) -> d
     if len(rows) < _FEWEST_CASES:
         return {}
     shares = {x: _of_feature(table, x, rows, answers) for x in schema.features if x in asked}
-    if shares:  # With no feature beside it, text is what the cases are about.
-        shares |= {x: _of_text(table, x, rows, answers) for x in schema.search.fields if x in asked}
+    shares |= {x: _of_text(table, x, rows, answers) for x in schema.search.fields if x in asked}
     if len(shares) < 2:
         return {}
-    runner_up = sorted(shares.values())[-2]
-    least = min(_NEARLY_ALL, max(_MOST, _FAR_AHEAD * runner_up))
-    numbers = {name for name, each in schema.features.items() if not each.reader.coded}
-    return {x: y for x, y in shares.items() if y >= (_NEARLY_ALL if x in numbers else least)}
+    best_of_rest = max((share for share in shares.values() if share < _MOST), default=1)
+    least = min(_NEARLY_ALL, max(_MOST, _FAR_AHEAD * best_of_rest))
+    high = {name: share for name, share in shares.items() if share >= least}
+    return {x: y for x, y in high.items() if y >= _NEARLY_ALL or not _is_amount(table, x)}

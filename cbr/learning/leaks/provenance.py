@@ -5,6 +5,7 @@ as low are a fair sample of that set, and show how much of it was seen (Broder, 
 """
 
 import hashlib
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -21,7 +22,7 @@ LEARNED = (
 )
 """The keys of `[reuse]` that each tuning writes anew."""
 _KEPT = 32
-_MUCH = 0.25  # A smaller share may be problems that recur by themselves, and flatters little.
+_MUCH = 0.25  # A smaller share flatters little.
 
 
 def _text(value: object) -> str:
@@ -30,21 +31,23 @@ def _text(value: object) -> str:
     return records.encode(value) if is_nested else values.spelling(value)
 
 
-def _hashes(examples: Examples) -> NDArray[np.uint32]:
-    """Distinct and in order. They go by the fields that stay with a case as a schema is edited."""
-    table, schema = examples.table, examples.table.schema
-    names = sorted(set(schema.fields) - {schema.id, schema.search.vector})
-    digests = []
+def _hashes(examples: Examples, fields: Sequence[str]) -> NDArray[np.uint32]:
+    """In order, those that only one case has. A problem that recurs may turn up in any set."""
+    table, digests = examples.table, []
     for row in range(table.size):
         case = table.case(row)
-        text = "\0".join([_text(value_at(case, name)) for name in names])
+        text = "\0".join([_text(value_at(case, name)) for name in fields])
         digests.append(hashlib.blake2b(text.encode(), digest_size=4).digest())
-    return np.unique(np.frombuffer(b"".join(digests), ">u4"))
+    distinct, counts = np.unique(np.frombuffer(b"".join(digests), ">u4"), return_counts=True)
+    single: NDArray[np.uint32] = distinct[counts == 1]
+    return single
 
 
 def marked(tuned: Schema, start: Schema, examples: Examples) -> Schema:
     """`start` is what the tuning began from, so that its own tables can be told from a person's."""
-    mark: dict[str, object] = {"cases": _hashes(examples)[:_KEPT].astype(">u4").tobytes().hex()}
+    fields = [*start.features, *start.search.fields, *start.solution_fields]
+    lowest = _hashes(examples, fields)[:_KEPT].astype(">u4")
+    mark = {"cases": lowest.tobytes().hex(), "fields": fields}
     with_table = [name for name, each in tuned.features.items() if "table" in each.keys]
     if tables := [name for name in with_table if "table" not in start.features[name].keys]:
         mark["tables"] = tables
@@ -68,9 +71,14 @@ def has_seen(examples: Examples) -> bool:
     mark = examples.table.schema.reuse_settings.tuned_on
     if mark is None:
         return False
-    kept, own = np.frombuffer(bytes.fromhex(mark["cases"]), ">u4"), _hashes(examples)
+    kept, own = (
+        np.frombuffer(bytes.fromhex(mark["cases"]), ">u4"),
+        _hashes(examples, mark["fields"]),
+    )
     sample = own if len(kept) < _KEPT else own[own <= kept.max()]
-    return bool(len(sample) and np.isin(sample, kept).mean() >= _MUCH)
+    # As far as the cases recur among themselves, they would among any others too.
+    recurring = 1 - len(own) / examples.table.size
+    return bool(len(sample) and np.isin(sample, kept).mean() >= _MUCH + (1 - _MUCH) * recurring)
 
 
 def warning(*, retuned: bool) -> str:

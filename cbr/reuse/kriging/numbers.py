@@ -47,7 +47,16 @@ def _error(scorer: Scorer, sites: Sites, seen: Observed, fit: Kriging, variance:
         return float(pooled * (1 + 1 / fit.counts[0]) + (fit.estimates[0] - truths[0, 0]) ** 2)
     error = variance
     if len(truths) > 1:
-        scale = closeness(distances) @ (np.abs(truths - guesses)[:, 0] / deviations)
+        shares = closeness(distances)
+        if fading.of_solutions(scorer.query):
+            # A faded case is trusted less, but its own miss is still that of one observation.
+            fresh = np.minimum(fit.counts, 1)
+            excess = fit.noise * (1 / fresh - 1)
+            deviations = np.sqrt(
+                np.maximum(deviations**2 - excess, fit.noise / np.ceil(fit.counts))
+            )
+            shares = shares * np.sqrt(fresh) / (shares @ np.sqrt(fresh))
+        scale = shares @ (np.abs(truths - guesses)[:, 0] / deviations)
         error = float((SPREAD_OF_MEAN_ERROR * scale) ** 2) * (fit.variance + fit.noise)
         error *= scorer.table.schema.reuse_settings.spread**2 * fit.optimism()
     return max(error, fit.scatter / (fit.repeats + _ENOUGH_REPEATS))

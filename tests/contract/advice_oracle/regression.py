@@ -104,12 +104,15 @@ def held_out_error(question, fit):
     errors = []
     for i, truth in enumerate(fit.truths[0]):
         (guess,), deviation = fit.leave_out(i)
+        if fit.sizes[i] < 1:  # A faded case misses by as much as a whole one would.
+            deviation = math.sqrt(deviation**2 - fit.noise / fit.sizes[i] + fit.noise)
         errors.append(abs(truth - guess) / deviation)
 
     # Errors near the query count most. The bandwidth reaches to the 21st problem, or to the last.
     scores = [problem[0].score for problem in fit.problems]
     bandwidth = scores[0] - scores[min(20, len(scores) - 1)] + 1e-9
     closeness = [math.exp(-(scores[0] - score) / bandwidth) for score in scores]
+    closeness = [x * math.sqrt(min(size, 1)) for x, size in zip(closeness, fit.sizes, strict=True)]
     # A normal error's deviation is 1.2533 times its mean size.
     scale = 1.2533 * weighted_mean(errors, closeness) * question.reuse.get("spread", 1)
     # The trend and refined weights have seen the neighbours, and fit them better than a new case.
