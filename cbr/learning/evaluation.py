@@ -127,9 +127,10 @@ def evaluate(
     with warnings_to(found.setdefault):
         # Look for leaks, and stop those that can be stopped.
         was_seen = not tune and provenance.has_seen(examples)
+        retunes = was_seen and not as_given and len(np.unique(examples.groups)) >= _FEW_TESTED
         if was_seen:
-            warn(provenance.warning(retuned=not as_given))
-        is_tuned = tune or (was_seen and not as_given)
+            warn(provenance.warning(retuned=retunes))
+        is_tuned = tune or retunes
         asked = _asked_fields(examples, ask, ranking.get("weights") or {}, is_tuned=is_tuned)
         examples = detection.guarded(examples, by, asked, as_given=as_given)
         is_by_time = splits.is_by_time(examples, split)

@@ -30,6 +30,7 @@ _ESTIMATED = 0.3  # The share of the variance that estimated propensities add.
 _LINE_TRIES = 50
 _UNCORRECTED = 0.2  # Estimated propensities may miss this share of the bias that they correct.
 _FEWEST_FOLLOWED = 10
+_MOST_ERROR = 0.3  # With more, the interval would span every possible reward.
 _RIDGE = 2.0  # In cases, on each term that adjusts the expected rewards.
 _MOST_OPTIONS = 30
 
@@ -233,6 +234,9 @@ def estimate(
     error = _standard_error(
         log, scores[answered], variance / total**2, unsupported, is_by_time=is_by_time
     )
+    if error > _MOST_ERROR:
+        warn("No reward is estimated: it would rest on a few cases with very low propensities.")
+        return Estimate(fields, whole.entries, None)
     span = units.best - units.worst
     fields |= {"reward": units.in_units(reward), "reward_error": error * span}
     return Estimate(fields, whole.entries, units.worst + scores * span)

@@ -17,8 +17,8 @@ class Estimate(NamedTuple):
     value: float
     error: float
     """The squared error to expect of a query that is like the cases."""
-    cases: int
-    """How many cases that was measured on."""
+    cases: float
+    """How many cases that was measured on. One that has faded counts in part."""
     options: list[Option]
     reason: str
     attribution: Attribution

@@ -148,6 +148,7 @@ def test_a_schema_is_tuned_again_for_the_cases_that_it_was_tuned_on(tmp_path):
     assert is_noticed(cases, attrs.evolve(tuned, features=kept, ignore=["w0"]))
     assert is_noticed(cases, attrs.evolve(tuned, features=kept, ignore=["notes"]))
     assert not is_noticed(others)
+    assert "flatter" in cbr.evaluate(cases[:12], path).warnings[0]  # Too few to tune on.
     few = {"solution": "y", "features": {"w0": WORD, "w1": WORD}}
     assert not is_noticed(labelled_noise(500, 1), cbr.tune(labelled_noise(500, 2), few))
 

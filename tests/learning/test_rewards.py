@@ -107,6 +107,13 @@ def test_a_treatment_that_only_severe_cases_got_has_no_estimate(chance, tuned):
     assert report.baseline_reward == pytest.approx(np.mean([case["r"] for case in cases]))
 
 
+def test_an_estimate_that_rests_on_one_case_is_not_given():
+    cases = played(300, lambda _: 0.5)
+    next(x for x in cases if x["x"] > 8 and x["a"] == "a")["p"] = 1e-9
+    report = cbr.evaluate(cases, LOGGED)
+    assert (report.reward, "very low propensities" in report.warnings[0]) == (None, True)
+
+
 def test_advice_that_differs_from_a_certain_choice_is_unsupported():
     cases = [case | {"p": 1} for case in played(300, lambda _: 0.5)]
     report = cbr.evaluate(cases, LOGGED)

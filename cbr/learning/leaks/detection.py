@@ -31,6 +31,7 @@ def _warn_of_fields(
         warn(f"{show(name)} seems to be filled in later: {why}. If a query will lack it, {_FIX}.")
     step = answers.size * len(asked) // _MOST_CELLS + 1
     what = "reward" if examples.rewarded else "solution"
+    asked = [name for name in asked if name != examples.table.schema.time]
     for name, share in giveaways.find(examples.table, asked, rows[::step], answers[::step]).items():
         warn(
             f"{show(name)} may give the answer away: by itself it explains {share:.0%} of the "

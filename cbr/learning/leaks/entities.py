@@ -16,7 +16,7 @@ from cbr.learning.leaks import association
 from cbr.schema.features import Reader
 from cbr.schema.reuse import any_label
 
-_FEWEST = 15  # Entities with several rows.
+_FEWEST = 10  # Entities with several rows.
 _LEAST_REPEATED = 0.3  # The share of the rows that those have.
 _FEW_ROWS = 12  # A value with more rows, on average, is more likely a kind than one thing.
 _SAME, _ALIKE = 0.9, 0.3  # Of the answers within an entity.

@@ -102,7 +102,7 @@ def estimate(scorer: Scorer, model: Model, summary: SolutionSummary, now: float)
     kriged = Estimate(
         value=fit.estimates.item(0),
         error=_error(scorer, sites, seen, fit, variance),
-        cases=len(numbers),
+        cases=float(np.sqrt(np.minimum(counts, 1)).sum()),
         options=regression.options(scorer, top.part(listed)),
         reason=f"Kriged from the {len(numbers)} nearest cases.",
         attribution=fit.attribution(0),

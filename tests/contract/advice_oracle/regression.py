@@ -14,7 +14,7 @@ Z90 = 1.645
 class Estimate(NamedTuple):
     value: float
     squared_error: float
-    sample_size: int
+    sample_size: float
     """How many cases the error was measured on."""
     may_skew: bool = False
 
@@ -94,7 +94,8 @@ def krige(question):
         error = variance * (1 + 1 / own_size) + (value - fit.truths[0][0]) ** 2
     else:
         error = max(held_out_error(question, fit), sum(squares) / (repeats + 8))
-    return Estimate(value, error, len(cases), may_skew=True)
+    size = sum(math.sqrt(min(count, 1)) for count in counts.values())
+    return Estimate(value, error, size, may_skew=True)
 
 
 def held_out_error(question, fit):
