@@ -1,7 +1,7 @@
 """How well a schema advises on cases that it has not seen."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Unpack
 
 import attrs
@@ -152,8 +152,11 @@ def evaluate(
             retune=tuner.within_fold if tuner else None,
         )
         _warn_of_left_out(loaded)
-        recurring = None if is_by_time else functools.partial(_recurring, folds, seed, limit)
-        figures = _figures(examples, trial, policy, by, recurring)
+        for_rewards = None
+        if not is_by_time and examples.judged_by(by).rewarded:
+            for_rewards = splits.for_rewards(examples, folds, seed)
+        reward_split = for_rewards.limited(examples, limit) if for_rewards else trial.split
+        figures = _figures(examples, trial, reward_split, policy, by)
     for warning in found:
         if " left out:" in warning:
             warn_directly(warning)
@@ -201,20 +204,11 @@ def _warn_of_left_out(schema: Schema) -> None:
         warn("The adapter was left out: the figures are of the advice that it would be given.")
 
 
-def _recurring(folds: int | None, seed: int, limit: int | None, examples: Examples) -> Split | None:
-    found = splits.of_recurring(examples, folds, seed)
-    return found and found.limited(examples, limit)
-
-
 def _figures(
-    examples: Examples,
-    trial: Trial,
-    policy: Policy,
-    by: str | None,
-    recurring: Callable[[Examples], Split | None] | None,
+    examples: Examples, trial: Trial, reward_split: Split, policy: Policy, by: str | None
 ) -> dict[str, Any]:
     """Run the trial. A reward needs two runs: one by the outcomes, and one by what was done."""
-    for_reward = examples.judged_by(by)
+    for_reward, is_by_time = examples.judged_by(by), trial.split.known_from is not None
 
     @functools.cache
     def run(judged: Examples, split: Split) -> list[Prediction]:
@@ -230,14 +224,13 @@ def _figures(
         Scores("error" if shown.numeric else "accuracy", entries, tested.scores, tested.counts)
     ]
     if for_reward.rewarded:
-        split = (recurring and recurring(examples)) or trial.split
         imitating = attrs.evolve(examples, numeric=False) if examples.numeric else examples
-        runs = run(for_reward, split), run(imitating, split)
-        reward = off_policy.estimate(for_reward, *runs, is_by_time=split.known_from is not None)
+        runs = run(for_reward, reward_split), run(imitating, reward_split)
+        reward = off_policy.estimate(for_reward, *runs, is_by_time=is_by_time)
         figures |= reward.fields
         if reward.scores is not None:
             outcomes = examples.timeline.outcomes[reward.entries]
             scores.append(Scores("reward", reward.entries, reward.scores, outcomes))
-    if trial.split.known_from is not None:
+    if is_by_time:
         figures["periods"] = periods.of(examples, scores)
     return figures

@@ -28,7 +28,7 @@ _MOST_UNSUPPORTED = 0.1
 _UNKNOWN_ERROR = 0.35  # The standard error of an expected reward that nothing corrects.
 _ESTIMATED = 0.3  # The share of the variance that estimated propensities add.
 _LINE_TRIES = 50
-_UNCORRECTED = 0.2  # Estimated propensities may miss this share of the bias that they correct.
+_UNCORRECTED = 0.07  # The bias that estimated propensities may leave, by how much they vary.
 _FEWEST_FOLLOWED = 10
 _MOST_ERROR = 0.3  # With more, the interval would span every possible reward.
 _RIDGE = 2.0  # In cases, on each term that adjusts the expected rewards.
@@ -122,7 +122,8 @@ def _smoothed(log: _Log, chances: Floats, tries: Floats) -> Floats:
 def _follows_a_rule(log: _Log) -> bool:
     """Whether nothing seems to have been left to chance: where a choice was clear, it was made."""
     surest = log.predictability >= np.quantile(log.predictability, 1 - _SUREST_SHARE)
-    return bool(np.average(log.surprising[surest], weights=log.outcomes[surest]) < _FEW_EXCEPTIONS)
+    exceptions, choices = log.outcomes[surest] @ log.surprising[surest], log.outcomes[surest].sum()
+    return bool(exceptions <= 1 + _FEW_EXCEPTIONS * choices)
 
 
 def _unsupported(log: _Log, chances: Floats, tries: Floats) -> Mask:
@@ -178,16 +179,14 @@ def _doubly_robust(log: _Log, chances: Floats, parts: Rows) -> tuple[Floats, flo
 
 
 def _standard_error(
-    log: _Log, scores: Floats, variance: float, unsupported: float, *, is_by_time: bool
+    log: _Log, chances: Floats, variance: float, unsupported: float, *, is_by_time: bool
 ) -> float:
     """With an allowance for bias, which no number of cases would remove.
 
     At random, two cases' rewards each sway the other's advice, which can double the variance.
     """
-    followed = log.outcomes * log.followed
-    unlogged = np.average(np.isnan(log.logged), weights=followed)
-    corrected = np.average(scores, weights=log.outcomes) - np.average(log.rewards, weights=followed)
-    bias = _UNKNOWN_ERROR * unsupported + _UNCORRECTED * unlogged * abs(corrected)
+    unlogged = np.average(np.isnan(log.logged), weights=log.outcomes * log.followed)
+    bias = _UNKNOWN_ERROR * unsupported + _UNCORRECTED * unlogged * chances.std()
     return float(np.sqrt(((1 if is_by_time else 2) + _ESTIMATED * unlogged) * variance + bias**2))
 
 
@@ -231,9 +230,7 @@ def estimate(
     scores[answered], variance = _doubly_robust(log, _smoothed(log, chances, tries), parts)
     reward = float(np.clip(whole.outcomes @ scores / total, 0, 1))
     variance += np.square(whole.outcomes * (scores - reward))[~answered].sum()
-    error = _standard_error(
-        log, scores[answered], variance / total**2, unsupported, is_by_time=is_by_time
-    )
+    error = _standard_error(log, chances, variance / total**2, unsupported, is_by_time=is_by_time)
     if error > _MOST_ERROR:
         warn("No reward is estimated: it would rest on a few cases with very low propensities.")
         return Estimate(fields, whole.entries, None)

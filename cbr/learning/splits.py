@@ -15,7 +15,7 @@ from cbr.learning.examples import Examples
 OFTEN = 5
 """A problem seen so often is likely to be asked again, and not to be new."""
 _SPLIT = validation.choice("time", "random")
-_RECURRING_FOLDS = 10
+_REWARD_FOLDS = 20
 _LEAST_TESTED = 0.25
 
 
@@ -112,14 +112,22 @@ def independent_parts(examples: Examples) -> Rows:
     return entities[timeline.rows] if are_shared else timeline.experiences
 
 
-def of_recurring(examples: Examples, count: int | None, seed: int) -> Split | None:
-    """Where most problems come up again and again, so will queries. Each try is then held out
-    apart from the other tries of its problem, from which live advice would learn as well."""
-    timeline, parts = examples.timeline, independent_parts(examples)
+def for_rewards(examples: Examples, count: int | None, seed: int) -> Split | None:
+    """The random split on which a reward is estimated, or None if that of the accuracy will do.
+
+    Leaving one out will not: between close options, taking out a win turns the advice against it.
+    And where most problems recur, so will queries. Each try is then held out apart from the other
+    tries of its problem, from which live advice would learn as well.
+    """
+    timeline = examples.timeline
     seen = np.bincount(examples.problems[timeline.rows], timeline.counts)
-    if 2 * seen[seen >= OFTEN].sum() <= seen.sum():
+    if 2 * seen[seen >= OFTEN].sum() > seen.sum():
+        parts = independent_parts(examples)
+    elif count is None:
+        parts = examples.groups[timeline.rows]
+    else:
         return None
-    count = min(count or _RECURRING_FOLDS, len(np.unique(parts)))
+    count = min(count or _REWARD_FOLDS, len(np.unique(parts)))
     folds = _balanced_folds(parts, count, seed)
     return Split(method=f"{count}-fold", folds=folds, stages=folds, tested=folds >= 0)
 

@@ -60,7 +60,8 @@ def peer_estimate(table, actions, rewards, chances, advice):
 
 def bandit_logs(path, seed):
     """A class is an action that earns 1 if it is the row's own. The truth is what the advice earns
-    on rows that are not in the log."""
+    on rows that are not in the log. The folds are the default's, so that the peer gets its advice.
+    """
     rng, rows = np.random.default_rng(seed), sets.shuffled(read(path), seed)[:3000]
     frame = pd.DataFrame(rows)
     labels = np.unique(frame.pop(frame.columns[-1]).astype(str), return_inverse=True)[1]
@@ -80,7 +81,7 @@ def bandit_logs(path, seed):
         truth = np.mean(np.array(advised) == labels[size:])
         for known in (True, False):
             given = log if known else [case | {"chance": None} for case in log]
-            report = cbr.evaluate(given, schema, by="reward")
+            report = cbr.evaluate(given, schema, by="reward", folds=20)
             advice = np.array([each["advice"] or 0 for each in report.predictions])
             row = {"set": path.stem, "logging": policy, "propensities": known}
             row |= {"unsupported": report.unsupported, "given": report.reward is not None}

@@ -107,6 +107,31 @@ def test_a_treatment_that_only_severe_cases_got_has_no_estimate(chance, tuned):
     assert report.baseline_reward == pytest.approx(np.mean([case["r"] for case in cases]))
 
 
+def test_choices_that_follow_a_rule_do_not_pass_for_trials_near_its_border():
+    rng, names = random.Random(0), [f"x{at}" for at in range(8)]
+    keys, given = LOG | {"features": dict.fromkeys(names, X)}, []
+    for _ in range(6):
+        cases = [{name: rng.uniform(0, 10) for name in names} for _ in range(200)]
+        for case in cases:
+            case["a"] = "ab"[sum(case[name] for name in names) > 40]
+            case["r"] = rng.random() < (0.7 if case["a"] == "a" else 0.62)
+        report = cbr.evaluate(cases, keys, folds=5)
+        given.append(report.unsupported / (1 - report.followed / 200))
+    assert min(given) > 0.6
+
+
+@pytest.mark.slow
+def test_the_error_is_that_of_the_estimate_where_no_option_is_better():
+    rng, scores = random.Random(0), []
+    for _ in range(120):
+        cases = [x | {"r": rng.random() < 0.3} for x in played(150, lambda _: 0.5, rng.random())]
+        report = cbr.evaluate(cases, LOGGED)
+        if report.reward is not None:
+            scores.append((report.reward - 0.3) / report.reward_error)
+    assert len(scores) > 100
+    assert 0.75 < np.sqrt(np.mean(np.square(scores))) < 1.1
+
+
 def test_an_estimate_that_rests_on_one_case_is_not_given():
     cases = played(300, lambda _: 0.5)
     next(x for x in cases if x["x"] > 8 and x["a"] == "a")["p"] = 1e-9

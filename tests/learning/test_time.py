@@ -68,6 +68,16 @@ def test_an_outcome_answers_only_once_it_has_come_in():
     )
 
 
+def test_an_outcome_is_not_known_to_the_cases_of_its_own_time():
+    base = memory(
+        PLAYED, [{"id": t, "t": t, "x": 1, "a": "b" if t == 1 else "a"} for t in range(6)]
+    )
+    base.record_outcome({"id": 1}, 1, at=4)
+    base.record_outcome({"id": 0}, 0, at=4)
+    report = cbr.evaluate(base.cases(history=True), PLAYED, by="reward")
+    assert [row["advice"] for row in report.predictions[-2:]] == ["a", "b"]
+
+
 def test_outcomes_that_were_all_recorded_afterwards_count_from_their_cases():
     cases = [{"id": t, "t": f"2025-01-{t + 1:02}", "x": 1, "a": "ab"[t % 2]} for t in range(30)]
     base = memory(PLAYED, cases)
@@ -139,6 +149,14 @@ def test_classes_that_change_get_a_half_life_too():
     cases[400:] = [case | {"y": "ba"[case["y"] == "b"]} for case in cases[400:]]
     advice = memory(cbr.tune(cases, TIMED), cases).recommend_many([{"x": 1}, {"x": 9}])
     assert [each.solution for each in advice] == ["b", "a"]
+
+
+def test_weights_are_learned_from_the_cases_that_are_still_true():
+    rng = random.Random(0)
+    cases = [{"t": t, "x": rng.uniform(0, 10), "z": rng.uniform(0, 10)} for t in range(1400)]
+    cases = [x | {"y": "ab"[x["x" if x["t"] < 1050 else "z"] > 5]} for x in cases]
+    features = cbr.tune(cases, TIMED | {"features": {"x": X, "z": X}}).features
+    assert features["z"].weight > 3 * features["x"].weight
 
 
 def test_a_case_fades_repeat_by_repeat():
