@@ -233,13 +233,16 @@ def drift(seeds):
 
 
 def speed(_):
-    """Every case has a time of its own, so the base is written to between any two queries."""
+    """But for the last, every case has a time of its own, so a write comes before each query."""
     adult = read("decisions/adult-train.csv", header=False)[:10_000]
     houses = read("amounts/cal.housing.arff")[:10_000]
-    log = list(flipping_log(random.Random(0), range(10_000), 1))
-    for name, cases in (("adult", adult), ("cal.housing", houses), ("a log of rewards", log)):
+    logs = {"adult": adult, "cal.housing": houses}
+    for per_day in (1, 25):
+        log = flipping_log(random.Random(0), range(10_000 // per_day), per_day)
+        logs[f"rewards, {per_day} a day"] = list(log)
+    for name, cases in logs.items():
         schema = FLIPPING
-        if cases is not log:
+        if "reward" not in cases[0]:
             schema = attrs.evolve(cbr.Schema.infer(cases, list(cases[0])[-1]), time="tick")
             cases = [case | {"tick": at} for at, case in enumerate(cases)]
         base = filled(schema, cases)
