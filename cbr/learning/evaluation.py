@@ -137,10 +137,10 @@ def evaluate(
         tuner = Tuner(loaded, plugins, seed, is_by_time, may_fade=tune) if is_tuned else None
 
         # Ask about each case.
-        folds = folds or (_TUNED_FOLDS if tuner else None)
         if is_by_time:
             chosen = _by_time(examples, folds, is_tuned=is_tuned)
         else:
+            folds = folds or (_TUNED_FOLDS if is_tuned else None)
             chosen = splits.at_random(examples, folds, seed)
         trial = Trial(
             schema=loaded,
@@ -194,7 +194,13 @@ def _by_time(examples: Examples, folds: int | None, *, is_tuned: bool) -> Split:
             "Most outcomes were recorded after the last case. They count as known at once, which "
             "flatters the advice if they take time to come in. Give record_outcome their times."
         )
-    return splits.by_time(examples, folds if folds and is_tuned else 1)
+    split = splits.by_time(examples, (folds or _TUNED_FOLDS) if is_tuned else 1)
+    if is_tuned and folds and (times := split.folds.max() + 1) < folds:
+        raise InputError(
+            f"The cases have {times} distinct times, too few for {folds} folds. "
+            "Give more cases, or ask for fewer folds."
+        )
+    return split
 
 
 def _warn_of_left_out(schema: Schema) -> None:

@@ -61,7 +61,7 @@ def _time_fault(examples: Examples) -> str | None:
     if not distinct:
         return f"no case has a {show(field)}"
     try:
-        _by_time(examples, 1)
+        by_time(examples)
     except InputError as error:
         return str(error)
     return None
@@ -132,7 +132,7 @@ def for_rewards(examples: Examples, count: int | None, seed: int) -> Split | Non
     return Split(method=f"{count}-fold", folds=folds, stages=folds, tested=folds >= 0)
 
 
-def _by_time(examples: Examples, stages: int) -> Split:
+def by_time(examples: Examples, stages: int = 1) -> Split:
     """Each experience is answered from what was known before it. One without a time is not tested.
 
     Nor is one that was merged: it would be asked with the features of the case that took it in,
@@ -164,17 +164,6 @@ def _by_time(examples: Examples, stages: int) -> Split:
         tested=tested,
         known_from=known_from,
     )
-
-
-def by_time(examples: Examples, stages: int = 1) -> Split:
-    """For examples of which `is_by_time` holds."""
-    split = _by_time(examples, stages)
-    if (times := split.folds.max() + 1) < stages:
-        raise InputError(
-            f"The cases have {times} distinct times, too few for {stages} folds. "
-            "Give more cases, or ask for fewer folds."
-        )
-    return split
 
 
 def if_possible_by_time(examples: Examples) -> Split | None:

@@ -100,7 +100,7 @@ def test_a_groups_cases_answer_only_once_it_is_over():
     [
         ([5] * 6, {"split": "time"}, 'every case has the same "t"'),
         ([None] * 6, {"split": "time"}, 'no case has a "t"'),
-        ([1, 1, 2, 2, 3, 3], {"tune": True}, "3 distinct times, too few for 5 folds"),
+        ([1, 1, 2, 2, 3, 3], {"tune": True, "folds": 5}, "3 distinct times, too few for 5 folds"),
         ([1, 2, 3, 3, 3, 3], {"group": "match", "split": "time"}, 'every "match" goes on'),
         ([1], {}, "At least 2 are needed"),
         ([1, 2], {"split": "date"}, "Choose from: time, random"),
@@ -252,3 +252,10 @@ def test_intervals_hold_under_a_half_life(half_life):
     )
     held = [y.interval[0] <= x["y"] <= y.interval[1] for x, y in zip(later, advice, strict=True)]
     assert 0.85 < np.mean(held) < 0.98
+
+
+def test_the_command_tunes_cases_that_have_few_times(run, file):
+    rows = "".join(f"{x['t']},{x['x']},{x['y']}\n" for x in line(60, per_tick=20))
+    keys = 'solution = "y"\ntime = "t"\n[features]\nx = { type = "numeric", range = [0, 10] }\n'
+    said = run("tune", file("t,x,y\n" + rows), "--schema", file(keys, "timed.toml"))
+    assert "On 40 cases that the tuning did not see" in said

@@ -160,7 +160,7 @@ def tune(arguments: Arguments) -> None:
         distinct = len({repr([value_at(case, name) for name in schema.scored]) for case in cases})
         needed = 0 if arguments.group else distinct // _LARGEST_FOLD
         is_by_time = schema.time and arguments.split != "random"
-        shared |= {"folds": _FOLDS if is_by_time else max(_FOLDS, needed), "limit": _ENOUGH_TESTED}
+        shared |= {"folds": None if is_by_time else max(_FOLDS, needed), "limit": _ENOUGH_TESTED}
         before = cbr.evaluate(cases, schema, tune=False, **shared)
         after = cbr.evaluate(cases, schema, tune=True, **shared)
     summary = _tuning_summary(before, after)
