@@ -108,10 +108,10 @@ def test_a_rows_weight_is_how_many_experiences_it_counts_for():
     for weights, advised in (([3, 1, 1], "a"), ([0.2, 0.55, 0.2], "b"), ([0, 0, 1], "c")):
         model = Classifier(SCHEMA | {"features": {"x0": X}}, tune=False, k=1)
         assert model.fit(rows, classes, sample_weight=weights).predict([[2]]).tolist() == [advised]
-    frame = pl.DataFrame({"x": [1, 1, 2]})
+    frame = pd.DataFrame({"x": [1, 1, 2]})
     model = Regressor(SCHEMA, tune=False, k=1).fit(frame, [10, 20, 99], sample_weight=[3, 1, 0])
     assert (model.predict(frame)[2], len(model.base_.cases())) == (pytest.approx(12.5), 2)
-    many = pl.DataFrame({"x": [1] * 20})
+    many = pd.DataFrame({"x": [1] * 20})
     for weights in ([1.4, 1] * 10, [1400, 1000] * 10):
         assert model.fit(many, [24, 0] * 10, sample_weight=weights).predict(frame)[
             0
