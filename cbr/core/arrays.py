@@ -44,6 +44,16 @@ def by_label(labels: Rows, items: Rows) -> Iterable[tuple[int, Rows]]:
     return zip(distinct.tolist(), (ordered[start:end] for start, end in spans), strict=True)
 
 
+def share_below(numbers: Floats, others: Floats) -> Floats:
+    """For each number, the share of the sorted others below it. A tie counts half.
+
+    >>> share_below(np.array([2.0, 9.0]), np.array([1.0, 2.0])).tolist()
+    [0.75, 1.0]
+    """
+    below = others.searchsorted(numbers) + others.searchsorted(numbers, "right")
+    return below / (2 * max(len(others), 1))
+
+
 def sums_by(owners: Rows, values: Floats) -> Floats:
     """For each owner, the sum of its rows."""
     return np.stack([np.bincount(owners, column) for column in values.T], 1).astype(np.float64)

@@ -83,6 +83,11 @@ def half_lives(table: Table, ranking: Ranking, rows: Rows | slice = _ALL) -> Flo
     return np.where(np.isnan(own), ranking.half_life or np.inf, own)
 
 
+def strength(times: Floats | np.float64, half_life: Floats, now: float) -> Floats:
+    """What is left of something from each time, from 1 to 0. Without a time, it does not fade."""
+    return np.exp2(-np.fmax(now - times, 0) / half_life)
+
+
 def now(given: str | float | None, view: View, latest_of: Callable[[Table], float]) -> float:
     """The time that a query gave, or else the latest of its cases."""
     if given is None:

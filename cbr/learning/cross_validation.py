@@ -4,7 +4,6 @@ At random, the base has every case, and a condition hides the tested fold. By ti
 empty and is written to as the cases happened.
 """
 
-import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -146,12 +145,17 @@ class _Replay:
         self._written = end
 
 
+def asked_by(ask: Ask, case: Record) -> Record:
+    """What the user's function says that a live system would know of a case."""
+    return dict(keys.mapping(ask(dict(case)), "What query returned"))
+
+
 def _query(engine: Engine, check: RecordCheck, case: Record, trial: Trial) -> Query:
     schema = engine.store.schema
     unfit = dict.fromkeys(x for x in check.unfit(case) if x in schema.features)
     case = paths.replaced(case, unfit) if unfit else case
     if trial.ask:
-        asked = dict(keys.mapping(trial.ask(dict(case)), "What query returned"))
+        asked = asked_by(trial.ask, case)
     else:
         asked = {name: value_at(case, name) for name in schema.scored}
     query = {name: value_at(case, name) for name in schema.identity} | asked
@@ -160,18 +164,13 @@ def _query(engine: Engine, check: RecordCheck, case: Record, trial: Trial) -> Qu
     return parsed
 
 
-@contextlib.contextmanager
-def _in_memory(schema: Schema, plugins: Mapping[str, Any]) -> Iterator[Engine]:
-    with casebase.open(":memory:", schema, memory_budget=1 << 60, **plugins) as base:
-        yield base._engine
-
-
 def questions(examples: Examples, trial: Trial) -> Iterator[tuple[Question, Engine, Query]]:
     """Each tested case as a query, with an engine that has just what may answer it."""
     split, stage, done = trial.split, None, itertools.count(1)
     tested = _pieces(examples, split.folds, np.flatnonzero(split.tested))
-    with _in_memory(_trial_schema(examples, trial.schema), trial.plugins) as engine:
-        check, replay = RecordCheck(engine.store.schema), None
+    schema = _trial_schema(examples, trial.schema)
+    with casebase.open(":memory:", schema, memory_budget=1 << 60, **trial.plugins) as base:
+        engine, check, replay = base._engine, RecordCheck(schema), None
         if split.known_from is None:
             _write_folds(engine, examples, split)
         else:

@@ -23,8 +23,8 @@ _HELD = 0.92  # A little over nine in ten, for the measures were fitted to the t
 
 
 def _newest(examples: Examples, split: Split, seed: int) -> Split | None:
-    usable = examples.timeline.outcomes > 0 if examples.rewarded else examples.timeline.counts > 0
-    found = split.sampled(usable & splits.newest(examples, _NEWEST), _MOST_TESTED, seed)
+    candidates = examples.usable_entries & splits.newest(examples, _NEWEST)
+    found = split.sampled(candidates, _MOST_TESTED, seed)
     return found if np.count_nonzero(found.tested) >= _FEWEST_TESTED else None
 
 

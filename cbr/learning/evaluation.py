@@ -13,7 +13,7 @@ from cbr.core.progress import Progress, checked_progress
 from cbr.core.warnings import warn, warn_directly, warnings_to
 from cbr.errors import InputError, show
 from cbr.learning import accuracy, off_policy, periods, predictions, splits, tuning
-from cbr.learning.cross_validation import Ask, Trial
+from cbr.learning.cross_validation import Ask, Trial, asked_by
 from cbr.learning.examples import Examples, gather
 from cbr.learning.leaks import detection, provenance
 from cbr.learning.periods import Scores
@@ -25,7 +25,6 @@ from cbr.reuse.policy import Policy
 from cbr.schema.ranking import Ranking, RankingKeywords
 from cbr.schema.schema import Schema, SchemaSource
 from cbr.similarity.measure import Function
-from cbr.storage import keys
 
 _FOLDS = validation.integer(2, 1_000_000)
 _TUNED_FOLDS = 5
@@ -175,8 +174,7 @@ def _asked_fields(
     if ask is None:
         return names
     rows = np.linspace(0, examples.table.size - 1, _LOOKED_AT).astype(np.intp)
-    given = [ask(dict(examples.table.case(row))) for row in np.unique(rows).tolist()]
-    queries = [keys.mapping(each, "What query returned") for each in given]
+    queries = [asked_by(ask, examples.table.case(row)) for row in np.unique(rows).tolist()]
     return [name for name in names if any(value_at(x, name) is not None for x in queries)]
 
 
@@ -195,6 +193,7 @@ def _by_time(examples: Examples, folds: int | None, *, is_tuned: bool) -> Split:
             "flatters the advice if they take time to come in. Give record_outcome their times."
         )
     split = splits.by_time(examples, (folds or _TUNED_FOLDS) if is_tuned else 1)
+    assert split, "is_by_time has found that there is one"
     if is_tuned and folds and (times := split.folds.max() + 1) < folds:
         raise InputError(
             f"The cases have {times} distinct times, too few for {folds} folds. "

@@ -63,6 +63,11 @@ class Examples:
             return int(self.table.derived(case_outcomes.reward_totals)[1].sum())
         return int(self.table.counts.sum())
 
+    @property
+    def usable_entries(self) -> Mask:
+        """The entries of the timeline that have what is to be predicted."""
+        return (self.timeline.outcomes if self.rewarded else self.timeline.counts) > 0
+
     def case(self, row: int) -> records.Record:
         """The record, without an id that was made up for it."""
         made_up = self.table.schema.id if self.places[row] < 0 else None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from cbr.core.arrays import Floats
+from cbr.core.arrays import share_below
 
 _Z95 = 1.96
 
@@ -30,11 +30,6 @@ class Separation:
     interval: tuple[float, float]
 
 
-def _share_below(scores: Floats, others: Floats) -> Floats:
-    """For each score, the share of the sorted others below it. A tie counts half."""
-    return (others.searchsorted(scores) + others.searchsorted(scores, "right")) / (2 * len(others))
-
-
 def of(real: Sequence[float], others: Sequence[float]) -> Separation | None:
     """The threshold is by Youden's index, and the interval by DeLong's variance.
 
@@ -50,8 +45,8 @@ def of(real: Sequence[float], others: Sequence[float]) -> Separation | None:
     cuts = np.append(0, (levels[1:] + levels[:-1]) / 2).round(6)
     kept, alarms = (1 - each.searchsorted(cuts) / len(each) for each in (positives, negatives))
     best = int((kept - alarms).round(12).argmax())
-    wins = _share_below(positives, negatives)
-    losses = _share_below(negatives, positives)
+    wins = share_below(positives, negatives)
+    losses = share_below(negatives, positives)
     auc = float(wins.mean())
     margin = _Z95 * math.sqrt(
         wins.var(ddof=1) / len(positives) + losses.var(ddof=1) / len(negatives)

@@ -39,9 +39,11 @@ class Split:
 
     def limited(self, examples: Examples, limit: int | None) -> Self:
         """Only the folds that it takes to test so many cases: by time, the latest."""
+        if limit is None:
+            return self
         ranks = self.folds if self.known_from is None else -self.folds
         asked = np.unique(np.stack([ranks, examples.timeline.rows])[:, self.tested], axis=1)[0]
-        if limit is None or limit >= len(asked):
+        if limit >= len(asked):
             return self
         return attrs.evolve(self, tested=self.tested & (ranks <= asked[limit - 1]))
 
@@ -51,27 +53,12 @@ class Split:
         return attrs.evolve(self, tested=np.isin(np.arange(len(among)), chosen))
 
 
-def _time_fault(examples: Examples) -> str | None:
-    field, times = examples.table.schema.time, examples.timeline.times
-    if not field:
-        return 'the schema has no time. Add time = "your_field" to it'
-    distinct = len(np.unique(times[~np.isnan(times)]))
-    if distinct == 1:
-        return f"every case has the same {show(field)}, so none is earlier than another"
-    if not distinct:
-        return f"no case has a {show(field)}"
-    try:
-        by_time(examples)
-    except InputError as error:
-        return str(error)
-    return None
-
-
 def is_by_time(examples: Examples, split: object) -> bool:
     """By default it is, wherever the cases have times that differ."""
     if split is not None and validation.check(split, _SPLIT, "split") == "random":
         return False
-    fault = _time_fault(examples)
+    found = _by_time(examples, 1)
+    fault = found if isinstance(found, str) else None
     if fault and split:
         raise InputError(f'split is "time", but {fault}.')
     if fault and examples.table.schema.time:
@@ -132,30 +119,35 @@ def for_rewards(examples: Examples, count: int | None, seed: int) -> Split | Non
     return Split(method=f"{count}-fold", folds=folds, stages=folds, tested=folds >= 0)
 
 
-def by_time(examples: Examples, stages: int = 1) -> Split:
-    """Each experience is answered from what was known before it. One without a time is not tested.
-
-    Nor is one that was merged: it would be asked with the features of the case that took it in,
-    which was chosen for having its solution. An entity's cases become known with the last of them.
-    """
-    timeline = examples.timeline
+def _by_time(examples: Examples, stages: int) -> Split | str:
+    """The split, or else why there can be none."""
+    field, timeline = examples.table.schema.time, examples.timeline
+    if not field:
+        return 'the schema has no time. Add time = "your_field" to it'
     has_time = ~np.isnan(timeline.times)
     moments = np.unique(timeline.times[has_time])
+    if not len(moments):
+        return f"no case has a {show(field)}"
+    if len(moments) == 1:
+        return f"every case has the same {show(field)}, so none is earlier than another"
     folds = np.where(has_time, moments.searchsorted(timeline.times), -1)
     recorded = timeline.times if is_backfilled(examples) else timeline.recorded
     known_from = np.where(has_time, moments.searchsorted(recorded, "right"), 0)
+    # An entity's cases become known together, with the last of them.
     parts = independent_parts(examples)
     last_of_part = np.zeros(parts.max() + 1, np.intp)
     np.maximum.at(last_of_part, parts, folds + 1)
     known_from = np.maximum(known_from, last_of_part[parts])
+    # A merged experience would be asked with the features of the case that took it in, and that
+    # case was chosen for having the same solution.
     tested = has_time & ~timeline.merged & (folds >= known_from.min())
     if examples.group and np.count_nonzero(tested) < _LEAST_TESTED * np.count_nonzero(has_time):
-        raise InputError(
+        return (
             f"nearly every {show(examples.group)} goes on until the last cases, so few can answer "
             "for a later one"
         )
     if not tested.any():
-        raise InputError("no case is later than another, but for those that were merged")
+        return "no case is later than another, but for those that were merged"
     earlier = np.sort(folds[has_time]).searchsorted(folds)
     return Split(
         method="by time",
@@ -166,8 +158,10 @@ def by_time(examples: Examples, stages: int = 1) -> Split:
     )
 
 
-def if_possible_by_time(examples: Examples) -> Split | None:
-    return None if _time_fault(examples) else by_time(examples)
+def by_time(examples: Examples, stages: int = 1) -> Split | None:
+    """Each experience is answered from what was known before it. None if that cannot be done."""
+    found = _by_time(examples, stages)
+    return None if isinstance(found, str) else found
 
 
 def is_backfilled(examples: Examples) -> bool:

@@ -111,9 +111,8 @@ class Tuner:
         if (share := text_choice.MOST_CASES / len(examples.timeline)) < 1:
             drawn = np.random.default_rng(self.seed).random(examples.table.size) < share
             examples = examples.only(drawn[examples.timeline.rows])
-        timeline = examples.timeline
-        usable = (timeline.outcomes if examples.rewarded else timeline.counts) > 0
-        if is_by_time and (split := splits.if_possible_by_time(examples)):
+        usable = examples.usable_entries
+        if is_by_time and (split := splits.by_time(examples)):
             usable &= splits.newest(examples, _TEXT_NEWEST)
         else:
             groups = len(np.unique(examples.groups))
@@ -128,7 +127,7 @@ class Tuner:
         if fault := _fault(examples):
             raise InputError(fault)
         schema = self._start(examples)
-        by_time = splits.if_possible_by_time(examples) if self.is_by_time else None
+        by_time = splits.by_time(examples) if self.is_by_time else None
 
         # Settle how fast cases fade, and then learn from those that have not.
         if by_time and self.may_fade:
@@ -160,7 +159,7 @@ class Tuner:
         except InputError:
             if not self.is_by_time:
                 raise
-            return _with(provenance.untuned(self.given), "reuse", tuned_on=None)
+            return provenance.untuned(self.given)
 
 
 def with_costs(schema: Schema, costs: Any) -> Schema:

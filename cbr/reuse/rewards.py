@@ -70,13 +70,9 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
     if not query.fades:
         return case_outcomes.reward_totals(table, rows)
     lives = case_times.half_lives(table, query.ranking, rows)
-
-    def strength(times: Floats | np.float64, half_life: Floats) -> Floats:
-        return np.exp2(-np.fmax(now - times, 0) / half_life)
-
     own = table.role("outcome")[rows]
     has_own = ~np.isnan(own)
-    counts = strength(table.role("time")[rows], lives) * has_own
+    counts = case_times.strength(table.role("time")[rows], lives, now) * has_own
     rewards = counts * np.where(has_own, own, 0)
     tally = Tally(table.period, now)
     for at in table.facts[OUTCOMES].take(rows).nonzero()[0].tolist():
@@ -86,7 +82,7 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
         rewards[at] += tally.total
         counts[at] += tally.outcomes
         if table.has_first(row) and (first := history.first(has_own.item(at))):
-            weight = strength(np.float64(events.instant(first.at)), lives[at])
+            weight = case_times.strength(np.float64(events.instant(first.at)), lives[at], now)
             rewards[at] += weight * (first.reward or 0)
             counts[at] += weight
     return case_outcomes.in_wins(table.schema.rewards, rewards, counts), counts

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from cbr.core.arrays import Floats, Rows, sums_by
+from cbr.core.arrays import Floats, Rows, share_below, sums_by
 
 
 def ranks(numbers: Floats) -> Floats:
     """From 0 to 1, the same for equal numbers. NaN stays."""
     known = np.sort(numbers[~np.isnan(numbers)])
-    found = known.searchsorted(numbers) + known.searchsorted(numbers, "right")
-    return np.where(np.isnan(numbers), np.nan, found / (2 * max(len(known), 1)))
+    return np.where(np.isnan(numbers), np.nan, share_below(numbers, known))
 
 
 def explained(guesses: Floats, answers: Floats) -> float:

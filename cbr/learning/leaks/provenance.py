@@ -11,9 +11,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from cbr.core import records, values
 from cbr.core.paths import value_at
 from cbr.learning.examples import Examples
+from cbr.reuse import solutions
 from cbr.schema.schema import Schema
 
 LEARNED = (
@@ -27,8 +27,7 @@ _MUCH = 0.25  # A smaller share flatters little.
 
 def _text(value: object) -> str:
     """The same however a file's cell was typed: as 7, 7.0 or "7"."""
-    is_nested = value is None or isinstance(value, list | dict)
-    return records.encode(value) if is_nested else values.spelling(value)
+    return "null" if value is None else solutions.name(value)
 
 
 def _hashes(examples: Examples, fields: Sequence[str]) -> NDArray[np.uint32]:

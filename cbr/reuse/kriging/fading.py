@@ -41,7 +41,7 @@ def _experiences(scorer: Scorer, rows: Rows, now: float) -> Floats:
     """What is left of each case's count."""
     table = scorer.table
     lives = case_times.half_lives(table, scorer.query.ranking, rows)
-    counts: Floats = np.exp2(-np.fmax(now - table.role("time")[rows], 0) / lives)
+    counts = case_times.strength(table.role("time")[rows], lives, now)
     tally = Tally(table.period, now)
     for at in (table.whole.counts_of(rows) > 1).nonzero()[0].tolist():
         row = rows.item(at)

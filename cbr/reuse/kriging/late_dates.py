@@ -9,26 +9,47 @@ import math
 import attrs
 import numpy as np
 
+from cbr.core.arrays import Floats
 from cbr.errors import show
 from cbr.index import times
 from cbr.index.cache import View, tables
+from cbr.index.table import Table
 from cbr.query import where
 from cbr.query.query import Query
 
 LATE = "The query is from long after the last case"
 _FAR = 0.5  # From this share of the cases' own span, a gap is worth a warning.
+_Span = tuple[float, float]
 
 
-def _stored(query: Query, view: View, at: int) -> tuple[float, float]:
+def _span(numbers: Floats, *, is_date: bool) -> _Span:
+    known = numbers[np.isfinite(numbers)]
+    return known.min(initial=math.inf), times.latest_date(known) if is_date else times.latest(known)
+
+
+def _remembered(table: Table) -> dict[int, _Span]:
+    """Through `Table.derived`: the span of each column that has been asked about."""
+    return {}
+
+
+def _span_in(table: Table, query: Query, at: int) -> _Span:
+    column = query.feature_set.columns.item(at)
+    numbers = table.values[column, : table.size]
+    is_date = query.feature_set.features[at].type == "date"
+    if query.where:
+        return _span(numbers[where.allowed(query.where, table)], is_date=is_date)
+    spans = table.derived(_remembered)
+    if column not in spans:
+        spans[column] = _span(numbers, is_date=is_date)
+    return spans[column]
+
+
+def _stored(query: Query, view: View, at: int) -> _Span:
     """A feature's first and last value among the cases that pass `where`."""
     first, last = math.inf, -math.inf
-    is_date = query.feature_set.features[at].type == "date"
     for table in tables(view):
-        column = table.values[query.feature_set.columns[at], : table.size]
-        allowed = where.allowed(query.where, table) if query.where else None
-        known = column[np.isfinite(column) if allowed is None else np.isfinite(column) & allowed]
-        first = known.min(initial=first)
-        last = max(last, times.latest_date(known) if is_date else times.latest(known))
+        own_first, own_last = _span_in(table, query, at)
+        first, last = min(first, own_first), max(last, own_last)
     return first, last
 
 
