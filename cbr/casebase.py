@@ -254,7 +254,7 @@ class CaseBase:
             as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft, as for `retrieve`.
             **ranking: The `RankingKeywords`. With `k`, so many cases vote in place of the default
-                method. `half_life` fades old outcomes.
+                method. `half_life` fades old outcomes, and in kriging old cases too.
 
         Returns:
             The advice, with its evidence. Its `solution` is None if there is no precedent, or

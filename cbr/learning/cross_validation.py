@@ -65,8 +65,7 @@ def row_of(id: str) -> int:
     return int(id.partition("/")[0])
 
 
-def _pieces(examples: Examples, folds: Rows, entries: Rows) -> list[Question]:
-    """The entries by fold, and within that by case."""
+def _by_fold_and_case(examples: Examples, folds: Rows, entries: Rows) -> list[Question]:
     size = examples.table.size
     labels = folds[entries] * size + examples.timeline.rows[entries]
     return [Question(*divmod(label, size), own) for label, own in by_label(labels, entries)]
@@ -94,7 +93,8 @@ def _case_points(engine: Engine, cases: list[Record]) -> list[Point]:
     return list(map(writing.case_point, entries))
 
 
-def _heeded(examples: Examples, history: list[Sum]) -> list[Sum]:
+def _trial_history(examples: Examples, history: list[Sum]) -> list[Sum]:
+    """Outcomes are left out unless rewards are judged, or the advice would follow them."""
     if examples.rewarded:
         return history
     return [msgspec.structs.replace(x, outcomes=0, total=0.0) for x in history if x.experiences]
@@ -102,12 +102,12 @@ def _heeded(examples: Examples, history: list[Sum]) -> list[Sum]:
 
 def _write_folds(engine: Engine, examples: Examples, split: Split) -> None:
     """Store every case, marked with its fold. One with entries in several is stored for each."""
-    pieces = _pieces(examples, split.folds, np.arange(len(split.folds)))
+    pieces = _by_fold_and_case(examples, split.folds, np.arange(len(split.folds)))
     cases, histories = [], []
     for fold, row, entries in sorted(pieces, key=lambda piece: piece.row):
         case, history = examples.stored(row, entries.tolist())
         cases.append(case | {engine.store.schema.id: f"{row:09}/{fold}", str(_FOLD.field): fold})
-        histories.append(_heeded(examples, history))
+        histories.append(_trial_history(examples, history))
     points = _case_points(engine, cases)
     for point, history in zip(points.copy(), histories, strict=True):
         points += events.pages(point.key, history)
@@ -138,7 +138,7 @@ class _Replay:
             else:
                 history = self._histories.setdefault(row, [])
                 lengths.setdefault(row, len(history))
-                history += _heeded(self._examples, [event])
+                history += _trial_history(self._examples, [event])
         for row, before in lengths.items():
             points += events.pages(self._cases[row].key, self._histories[row], before)
         self._engine.store.write(points)
@@ -167,7 +167,7 @@ def _query(engine: Engine, check: RecordCheck, case: Record, trial: Trial) -> Qu
 def questions(examples: Examples, trial: Trial) -> Iterator[tuple[Question, Engine, Query]]:
     """Each tested case as a query, with an engine that has just what may answer it."""
     split, stage, done = trial.split, None, itertools.count(1)
-    tested = _pieces(examples, split.folds, np.flatnonzero(split.tested))
+    tested = _by_fold_and_case(examples, split.folds, np.flatnonzero(split.tested))
     schema = _trial_schema(examples, trial.schema)
     with casebase.open(":memory:", schema, memory_budget=1 << 60, **trial.plugins) as base:
         engine, check, replay = base._engine, RecordCheck(schema), None

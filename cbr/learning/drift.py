@@ -19,7 +19,7 @@ _FEWEST_FRESH = 10  # A half-life must span so many experiences.
 _CLEAR = 2  # In standard errors, by how much fading must do better.
 _KEPT_HALF_LIVES, _FEWEST_KEPT = 4, 300
 _MOST_SPREAD = 100
-_HELD = 0.92  # A little over nine in ten, for the measures were fitted to the tested cases too.
+_COVERAGE = 0.92  # Over nine in ten, for the measures were fitted to the tested cases too.
 
 
 def _newest(examples: Examples, split: Split, seed: int) -> Split | None:
@@ -42,7 +42,7 @@ def half_life(examples: Examples, trial: Trial, seed: int) -> float | None:
     ):
         for each in tried:
             faded = attrs.evolve(query, ranking=attrs.evolve(query.ranking, half_life=each))
-            prediction = predictions.one(examples, question, engine, faded, Policy())
+            prediction = predictions.predict(examples, question, engine, faded, Policy())
             losses.append(predictions.squared_error(examples, prediction))
     by_question = np.reshape(losses, (-1, len(tried)))
     gains = by_question[:, :1] - by_question
@@ -77,5 +77,5 @@ def spread(examples: Examples, trial: Trial, seed: int) -> float:
             misses.append(off / margin if margin else 0.0)
     if len(misses) < _FEWEST_TESTED:
         return given
-    needed = float(np.quantile(misses, _HELD * (1 + 1 / len(misses))))
+    needed = float(np.quantile(misses, _COVERAGE * (1 + 1 / len(misses))))
     return three_digits(min(given * max(needed, 1), _MOST_SPREAD))

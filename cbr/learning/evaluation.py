@@ -131,9 +131,11 @@ def evaluate(
             warn(provenance.warning(retuned=retunes))
         is_tuned = tune or retunes
         asked = _asked_fields(examples, ask, ranking.get("weights") or {}, is_tuned=is_tuned)
-        examples = detection.guarded(examples, by, asked, as_given=as_given)
+        examples = detection.check_for_leaks(examples, by, asked, as_given=as_given)
         is_by_time = splits.is_by_time(examples, split)
-        tuner = Tuner(loaded, plugins, seed, is_by_time, may_fade=tune) if is_tuned else None
+        tuner = (
+            Tuner(loaded, plugins, seed, is_by_time, chooses_half_life=tune) if is_tuned else None
+        )
 
         # Ask about each case.
         if is_by_time:
@@ -229,6 +231,7 @@ def _figures(
         Scores("error" if shown.numeric else "accuracy", entries, tested.scores, tested.counts)
     ]
     if for_reward.rewarded:
+        # Numbers that are chosen among by reward are classes when imitated, too.
         imitating = attrs.evolve(examples, numeric=False) if examples.numeric else examples
         runs = run(for_reward, reward_split), run(imitating, reward_split)
         reward = off_policy.estimate(for_reward, *runs, is_by_time=is_by_time)

@@ -20,14 +20,16 @@ from cbr.learning import splits
 from cbr.learning.examples import Examples
 from cbr.learning.predictions import Prediction
 
-_ALMOST_NEVER = 0.02
+_ALMOST_NEVER = 0.02  # A propensity.
 _ENOUGH_TRIES = 20  # So many support the advice, however small their share is.
-_UNDER_A_RULE = 0.3  # Where a rule chose, a lesser chance is only doubt about where it switches.
+# If a rule made the choices, an estimated propensity below this is really 0. It only looks higher
+# because the rule's border is not known exactly.
+_UNDER_A_RULE = 0.3
 _SUREST_SHARE, _FEW_EXCEPTIONS = 0.25, 0.02
 _MOST_UNSUPPORTED = 0.1
 _UNKNOWN_ERROR = 0.35  # The standard error of an expected reward that nothing corrects.
 _ESTIMATED = 0.3  # The share of the variance that estimated propensities add.
-_LINE_TRIES = 50
+_LINE_TRIES = 50  # How many tries the straight line of `_smoothed` counts for.
 _UNCORRECTED = 0.07  # The bias that estimated propensities may leave, by how much they vary.
 _FEWEST_FOLLOWED = 10
 _MOST_ERROR = 0.3  # With more, the interval would span every possible reward.
@@ -51,8 +53,9 @@ class _Log(NamedTuple):
     likelihood: Floats
     """How likely the advice was to be what was done, going by the other cases."""
     predictability: Floats
+    """The probability of the solution that was likeliest to be chosen."""
     surprising: Mask
-    """The same for the likeliest solution, and whether another was chosen."""
+    """Whether another was chosen."""
 
 
 class Estimate(NamedTuple):
@@ -95,8 +98,10 @@ def _log(examples: Examples, advised: list[Prediction], imitated: list[Predictio
 
 
 def _calibrated(log: _Log) -> tuple[Floats, Floats]:
-    """How often advice of each likelihood was really followed, by isotonic regression: as a share,
-    and as the count that the share rests on."""
+    """Estimated propensities: how often advice of each likelihood was really followed.
+
+    They come from an isotonic regression. Also gives how many tries each one rests on.
+    """
     from scipy.optimize import isotonic_regression
 
     levels = np.unique(log.likelihood.round(3), return_inverse=True)[1]
@@ -108,14 +113,15 @@ def _calibrated(log: _Log) -> tuple[Floats, Floats]:
 
 
 def _smoothed(log: _Log, chances: Floats, tries: Floats) -> Floats:
-    """Raised towards a straight line in the likelihood. A low step with few tries is mostly chance,
-    and would give those few a great weight."""
+    """The estimated propensities, with the low ones raised towards a straight line.
+
+    A low one that rests on few tries is mostly chance, and would give those tries a great weight.
+    """
     root = np.sqrt(log.outcomes)
     design = np.column_stack([np.ones(len(chances)), log.likelihood])
     line = design @ np.linalg.lstsq(root[:, None] * design, root * log.followed)[0]
-    found: Floats = chances + np.maximum(np.minimum(line, 1) - chances, 0) * _LINE_TRIES / (
-        _LINE_TRIES + tries
-    )
+    shortfall = np.maximum(np.minimum(line, 1) - chances, 0)
+    found: Floats = chances + shortfall * _LINE_TRIES / (_LINE_TRIES + tries)
     return found
 
 
@@ -150,9 +156,8 @@ def _adjusted(log: _Log, chances: Floats, weights: Floats) -> tuple[Floats, Floa
     shares = weights * weights.sum() / (weights @ weights)  # They sum to the effective count.
     ridge = np.diag([1e-9, *[_RIDGE / 16] * 3, *[_RIDGE * 4] * len(commonest)])
     inverse = np.linalg.inv(design.T @ (shares[:, None] * design) + ridge)
-    fitted = log.expected + design @ (
-        inverse @ (design.T @ (shares * (log.rewards - log.expected)))
-    )
+    coefficients = inverse @ (design.T @ (shares * (log.rewards - log.expected)))
+    fitted = log.expected + design @ coefficients
     leverages = shares * np.einsum("ij,jk,ik->i", design, inverse, design)
     fitted = np.clip(fitted, 0, 1)
     return fitted, (log.rewards - fitted) / (1 - np.minimum(leverages, 0.9))
@@ -170,10 +175,8 @@ def _doubly_robust(log: _Log, chances: Floats, parts: Rows) -> tuple[Floats, flo
     seen = np.square(np.bincount(parts, about_mean + weights * residuals)).sum()
     # A few heavy entries that happen to agree must not look certain. So the variance is at least
     # that of such weights on usual residuals, to which a coin's is added as one more.
-    followed = np.count_nonzero(log.followed)
-    usual = (np.square(residuals[log.followed]) @ log.outcomes[log.followed] + 0.25) / (
-        followed + 1
-    )
+    squares = np.square(residuals[log.followed]) @ log.outcomes[log.followed]
+    usual = (squares + 0.25) / (np.count_nonzero(log.followed) + 1)
     least = about_mean @ about_mean + usual * (weights**2 / log.outcomes).sum()
     return scores, float(max(seen, least))
 

@@ -41,7 +41,7 @@ def _name(examples: Examples, question: Question) -> Record:
     return examples.key(question.row) | at
 
 
-def _kept(examples: Examples, question: Question, advice: Advice) -> Prediction:
+def _from_advice(examples: Examples, question: Question, advice: Advice) -> Prediction:
     table, units = examples.table, examples.table.schema.rewards
     record = _name(examples, question) | {"truth": table.solution(question.row)}
     record |= {"advice": advice.solution, "confidence": advice.confidence}
@@ -67,19 +67,19 @@ def _kept(examples: Examples, question: Question, advice: Advice) -> Prediction:
     )
 
 
-def one(
+def predict(
     examples: Examples, question: Question, engine: Engine, query: Query, policy: Policy
 ) -> Prediction:
     advice = recommend.recommend(engine, query, policy, Trace())
     for warning in advice.warnings:
         if not warning.startswith((*warnings.OF_ONE_QUERY, APPROXIMATE)):
             warn(warning)
-    return _kept(examples, question, advice)
+    return _from_advice(examples, question, advice)
 
 
 def of_trial(examples: Examples, trial: Trial, policy: Policy) -> list[Prediction]:
     asked = cross_validation.questions(examples, trial)
-    return [one(examples, question, engine, query, policy) for question, engine, query in asked]
+    return [predict(examples, question, engine, query, policy) for question, engine, query in asked]
 
 
 def squared_error(examples: Examples, prediction: Prediction) -> float:

@@ -16,7 +16,7 @@ OFTEN = 5
 """A problem seen so often is likely to be asked again, and not to be new."""
 _SPLIT = validation.choice("time", "random")
 _REWARD_FOLDS = 20
-_LEAST_TESTED = 0.25
+_LEAST_TESTED = 0.25  # With groups, a split by time must leave this share of the cases to test.
 
 
 @attrs.frozen(eq=False, kw_only=True)

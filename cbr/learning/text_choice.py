@@ -91,7 +91,7 @@ def _gather(examples: Examples, trial: Trial, legs: list[str]) -> tuple[_Hits, f
         found.append(_search(engine, query, legs))
         if query.asked:
             plain = attrs.evolve(query, text=None, vector=None)
-            prediction = predictions.one(examples, question, engine, plain, Policy())
+            prediction = predictions.predict(examples, question, engine, plain, Policy())
             errors.append(predictions.squared_error(examples, prediction))
     width = max(1, *(len(rows) for rows, _ in found))
     voters, scores = np.full((len(found), width), -1), np.zeros((1 + len(legs), len(found), width))

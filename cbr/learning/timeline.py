@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -31,8 +31,9 @@ class Timeline:
     recorded: Floats
     """When the entry became known. That is later for an outcome that was waited for."""
     counts: Floats
+    """How many experiences it adds."""
     outcomes: Floats
-    """How many experiences it adds, and how many outcomes."""
+    """How many outcomes it adds."""
     wins: Floats
     """The sum of its rewards, each on the scale of 0 to 1."""
     propensities: Floats
@@ -50,25 +51,49 @@ class Timeline:
 
     @classmethod
     def of(cls, table: Table) -> "Timeline":
-        rows, times, rewards = np.arange(table.size), table.role("time"), table.role("outcome")
-        own = [rows, rows, times, times, np.ones(table.size), ~np.isnan(rewards)]
-        own += [np.nan_to_num(rewards), np.zeros(table.size), table.role("propensity")]
-        columns, sums = np.array(own, np.float64), [None] * table.size
-        later: list[tuple[Any, ...]] = []
+        propensities = table.role("propensity").copy()
+        later: list[_Entry] = []
         for key in table.histories:
             if (row := table.row(key)) is not None:
-                history, first = table.history(key), table.size + len(later)
+                history = table.history(key)
                 logged = {x.of: x.value for x in history if isinstance(x, Propensity)}
-                columns[-1, row] = logged.setdefault(None, columns[-1, row])
-                later += _later_entries(table, row, history, logged, first)
-        if later:
-            columns = np.hstack([columns, np.array([each[:-1] for each in later]).T])
-            sums += [each[-1] for each in later]
-        rows, numbers = columns[:2].astype(np.intp)
-        times, recorded, counts, outcomes, totals, merged, propensities = columns[2:]
-        wins = case_outcomes.in_wins(table.schema.rewards, totals, outcomes)
-        figures = counts, outcomes, wins, propensities
-        return cls(rows, numbers, times, recorded, *figures, merged > 0, np.fromiter(sums, object))
+                propensities[row] = logged.setdefault(None, propensities[row])
+                later += _later_entries(table, row, history, logged, table.size + len(later))
+
+        def joined(of_records: NDArray[Any], of_later: list[Any]) -> NDArray[Any]:
+            return np.concatenate([of_records, np.fromiter(of_later, of_records.dtype)])
+
+        rows, times, rewards = np.arange(table.size), table.role("time"), table.role("outcome")
+        outcomes = joined(1.0 - np.isnan(rewards), [x.event.outcomes for x in later])
+        totals = joined(np.nan_to_num(rewards), [x.event.total for x in later])
+        return cls(
+            rows=joined(rows, [x.row for x in later]),
+            experiences=joined(rows, [x.experience.number for x in later]),
+            times=joined(times, [x.experience.time for x in later]),
+            recorded=joined(times, [x.recorded for x in later]),
+            counts=joined(np.ones(table.size), [x.event.experiences for x in later]),
+            outcomes=outcomes,
+            wins=case_outcomes.in_wins(table.schema.rewards, totals, outcomes),
+            propensities=joined(propensities, [x.propensity for x in later]),
+            merged=joined(np.zeros(table.size, bool), [x.experience.is_merged for x in later]),
+            sums=joined(np.full(table.size, None), [x.event for x in later]),
+        )
+
+
+class _Experience(NamedTuple):
+    number: int
+    time: float
+    is_merged: bool
+
+
+class _Entry(NamedTuple):
+    """One that comes from a case's history."""
+
+    row: int
+    experience: _Experience
+    recorded: float
+    propensity: float
+    event: Sum
 
 
 def _later_entries(
@@ -77,23 +102,25 @@ def _later_entries(
     history: list[events.Event],
     logged: dict[str | None, float],
     first_number: int,
-) -> Iterator[tuple[Any, ...]]:
-    """The fields of a `Timeline` for each event that counts. None is dated before its case."""
+) -> Iterator[_Entry]:
+    """An entry for each event that counts. An event from before its case gets the case's time.
+
+    `logged` has the propensities by their experiences' ids. The case's own record has the id None.
+    """
     own_time, by_field = table.role("time").item(row), table.role("propensity").item(row)
     counting = filter(experiences.counts, history)
     if table.has_own_outcome(row):
         counting = filter(lambda event: not experiences.is_inherited(event), counting)
-    owners: dict[str | None, tuple[int, float, bool]] = {None: (row, own_time, False)}
+    by_id: dict[str | None, _Experience] = {None: _Experience(row, own_time, is_merged=False)}
     for number, event in enumerate(counting, first_number):
         summed, owner = experiences.as_sum(table.schema, event), events.owner(event)
         at = events.instant(summed.at)
         at = own_time if math.isnan(at) else max(at, own_time)
-        experience, time = number, at
-        merged = isinstance(event, Merged) or (isinstance(event, Sum) and event.at is not None)
         if isinstance(event, Outcome):
-            experience, time, merged = owners.get(owner, owners[None])
-        elif not isinstance(event, Sum):
-            owners[owner] = experience, time, merged
-        chance = by_field if isinstance(event, Sum) else logged.get(owner, by_field)
-        figures = summed.experiences, summed.outcomes, summed.total
-        yield row, experience, time, max(at, time), *figures, merged, chance, summed
+            experience = by_id.get(owner, by_id[None])
+        elif isinstance(event, Sum):  # One without a time is a mere count of repeats.
+            experience = _Experience(number, at, is_merged=event.at is not None)
+        else:
+            experience = by_id[owner] = _Experience(number, at, isinstance(event, Merged))
+        propensity = by_field if isinstance(event, Sum) else logged.get(owner, by_field)
+        yield _Entry(row, experience, max(at, experience.time), propensity, summed)

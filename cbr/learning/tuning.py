@@ -67,8 +67,8 @@ class Tuner:
     """The user's encoders and measures."""
     seed: int
     is_by_time: bool
-    may_fade: bool = True
-    """Whether the half-life is chosen, as opposed to kept."""
+    chooses_half_life: bool = True
+    """If not, the schema's own is kept."""
     progress: Progress | None = None
     _steps: int = attrs.field(default=0, init=False)
 
@@ -130,7 +130,7 @@ class Tuner:
         by_time = splits.by_time(examples) if self.is_by_time else None
 
         # Settle how fast cases fade, and then learn from those that have not.
-        if by_time and self.may_fade:
+        if by_time and self.chooses_half_life:
             schema = self._with_half_life(examples, schema, by_time)
         recent, half_life = examples, schema.ranking_settings.half_life
         if by_time and half_life and not schema.ranking_settings.rerank:
@@ -218,7 +218,7 @@ def tune(
     as_given = validation.check(as_given, validation.Flag, "as_given")
     plugins, progress = {"encoders": encoders, "measures": measures}, checked_progress(progress)
     examples = gather(records, loaded, group)
-    examples = detection.guarded(examples, by, loaded.scored, as_given=as_given)
+    examples = detection.check_for_leaks(examples, by, loaded.scored, as_given=as_given)
     is_by_time = splits.is_by_time(examples, split)
     tuned = Tuner(loaded, plugins, seed, is_by_time, progress=progress).tuned(
         examples.judged_by(by)

@@ -56,10 +56,10 @@ def _balanced(
     """The options by their support, over a power of how common they are among all the cases."""
 
     def lift(label: str) -> float:
+        if not options[label].cases:
+            return 0
         rarity = summary.count / summary.seen.get(label, summary.count)
-        return round(float(options[label].support * rarity**balance), 12) * bool(
-            options[label].cases
-        )
+        return round(float(options[label].support * rarity**balance), 12)
 
     return {label: options[label] for label in sorted(options, key=lift, reverse=True)}
 

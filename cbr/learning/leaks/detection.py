@@ -52,7 +52,9 @@ def _grouped(examples: Examples, entity: Entity, what: str, *, as_given: bool) -
     return examples.grouped_by(entity.field, labels)
 
 
-def guarded(examples: Examples, by: object, asked: Collection[str], *, as_given: bool) -> Examples:
+def check_for_leaks(
+    examples: Examples, by: object, asked: Collection[str], *, as_given: bool
+) -> Examples:
     """Warn of each leak. Gives the examples, grouped by any entity that was found.
 
     `asked` are the fields that advice can go by.

@@ -19,8 +19,9 @@ from cbr.schema.reuse import any_label
 _FEWEST = 10  # Entities with several rows.
 _LEAST_REPEATED = 0.3  # The share of the rows that those have.
 _FEW_ROWS = 12  # A value with more rows, on average, is more likely a kind than one thing.
-_SAME, _ALIKE = 0.9, 0.3  # Of the answers within an entity.
-_COPIED, _RELATED = 0.8, 0.5  # Of a feature within an entity.
+# Intraclass correlations within an entity: of the answers, and of a feature.
+_SAME, _ALIKE = 0.9, 0.3
+_COPIED, _RELATED = 0.8, 0.5
 _PER_CLASS = 1.5  # With fewer values for each class, the field only stands for the class.
 _MOST_LOOKED_AT = 40
 
@@ -72,7 +73,7 @@ def _is_a_quantity(levels: Rows, answers: Floats) -> bool:
     return bool(abs(correlation) > max(_ALIKE, 3 / np.sqrt(len(means))))
 
 
-def _judged(
+def _as_entity(
     table: Table, name: str, asked: Collection[str], entries: Floats, rows: Rows, answers: Floats
 ) -> Entity | None:
     known = np.isfinite(entries[rows])
@@ -110,7 +111,7 @@ def find(table: Table, asked: Collection[str], rows: Rows, answers: Floats) -> E
     """The likeliest. `rows` has no exact duplicates, and `answers` has a row for each."""
     best = None
     for name, entries in _candidates(table):
-        found = _judged(table, name, asked, entries, rows, answers)
+        found = _as_entity(table, name, asked, entries, rows, answers)
         if found and (best is None or found.agreement > best.agreement + 0.05):
             best = found
     return best

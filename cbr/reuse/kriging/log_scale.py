@@ -52,7 +52,7 @@ def _in_amounts(attribution: Attribution, log: float, value: float, offset: floa
     )
 
 
-def undone(estimate: Estimate, amounts: Floats, offset: float) -> Estimate:
+def back_transformed(estimate: Estimate, amounts: Floats, offset: float) -> Estimate:
     """An estimate of the logarithm as one of the amount. `amounts` are those of its grid's cases.
 
     The value is the mean of a log-normal truth, which lies above its median.

@@ -191,6 +191,8 @@ class Model:
         # A regression over all the classes says nothing of a choice among some of them.
         if sloped and statistics.has_pairs and count == whole > 0:
             penalties = self._penalties
+            # A trend that the schema asks for keeps its full penalties, as repeated rows can make a
+            # line look exact.
             if statistics.target == "numbers" and (self.is_auto or not self.has_trend):
                 factor = _ridge_factor(statistics, self._axes, penalties, count, self._variance)
                 penalties = [(factor * x, factor * y) for x, y in penalties]

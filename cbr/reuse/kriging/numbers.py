@@ -117,4 +117,6 @@ def estimate(scorer: Scorer, model: Model, summary: SolutionSummary, now: float)
     )
     if not offset:
         return kriged
-    return log_scale.undone(kriged, solutions.as_numbers(table).take(top.rows[few]), offset)
+    return log_scale.back_transformed(
+        kriged, solutions.as_numbers(table).take(top.rows[few]), offset
+    )
