@@ -8,7 +8,7 @@ import importlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from types import MappingProxyType
+from types import EllipsisType, MappingProxyType
 from typing import IO, Any, Literal, Self, TypeVar, Unpack
 
 from cbr.core import limits, records, validation
@@ -238,7 +238,8 @@ class CaseBase:
             query: The situation, as `retrieve` takes it. If it is empty, every case counts alike.
             among: The legal options, or of a plan, the steps that are allowed. By default all are.
             done: Of a plan, the steps that have been taken. Each uses up one occurrence.
-            explore: The chance, from 0 to 1, of giving uncertain options a try.
+            explore: The chance, from 0 to 1, of giving uncertain options a try. In a planned game,
+                anything above 0 steers towards what is unknown, for as long as that may pay.
             sample: Draw a stored solution in proportion to its support: a mixed strategy.
             seed: Starts a repeatable sequence for exploration and sampling. Asking a handle the
                 same again gives the next draw.
@@ -669,6 +670,8 @@ class CaseBase:
         self,
         record: Fields,
         *,
+        next: Fields | EllipsisType | None = ...,
+        discount: float = 1,
         threshold: float = 1,
         capacity: int | None = None,
         event_id: str | int | None = None,
@@ -681,6 +684,9 @@ class CaseBase:
         Args:
             record: The case, with its solution and, if it is known, its outcome. One with the id
                 of a stored case replaces that case, as in `add`.
+            next: For a step of a game, the state that followed, or None if the game ended. The
+                outcome is then the immediate reward, and may lie outside `reward_range`.
+            discount: From 0 to 1: how much the rewards from `next` on count.
             threshold: Below 1, a stored case that is this alike and has the same solution takes
                 in the record's count and outcome, and its other fields are given up.
             capacity: The most cases that the partition keeps. Past it, one case is condensed into
@@ -693,28 +699,33 @@ class CaseBase:
             The record's key, for `record_outcome`; or if it was merged, that of its case.
 
         Raises:
-            InputError: The record does not fit the schema, or the event id was another record's.
+            InputError: The record or `next` does not fit the schema, or the event id was another
+                record's. Nothing is stored.
         """
         from cbr.retention import retain
 
         merging = retain.Merging.of(threshold, capacity)
-        return keys.to_mapping(self.schema, retain.retain(self._engine, record, merging, event_id))
+        rate = validation.check(discount, validation.Share, "discount")
+        key = retain.retain(self._engine, record, merging, event_id, next, rate)
+        return keys.to_mapping(self.schema, key)
 
     def retain_episode(
         self,
         steps: Any,
         *,
         discount: float = 1,
+        final: Fields | None = None,
         threshold: float = 1,
         capacity: int | None = None,
         event_id: str | int | None = None,
     ) -> list[Record]:
-        """Learn from a whole game: retain each step with the rewards that followed it.
+        """Learn from a whole game: retain each step with the state and rewards that followed.
 
         Args:
             steps: Records in the order of play, or a frame of them. The outcome field holds the
-                immediate reward, and counts as 0 where it is absent.
+                immediate reward, and counts as 0 where it is absent. It is stored as the return.
             discount: From 0 to 1: how much a reward counts for each step that it lies ahead.
+            final: If the episode was cut off, as by a time limit, the state that it had reached.
             threshold: As for `retain`.
             capacity: As for `retain`.
             event_id: Names the episode. Given again, it retains only the steps that
@@ -724,8 +735,8 @@ class CaseBase:
             For each step, the key that `retain` would give.
 
         Raises:
-            InputError: A step does not fit the schema, or its return lies outside `reward_range`.
-                Or the event id was another episode's. Nothing is stored.
+            InputError: A step or `final` does not fit the schema, or the event id was another
+                episode's. Nothing is stored.
 
         Example:
             >>> import cbr
@@ -739,7 +750,7 @@ class CaseBase:
 
         rate = validation.check(discount, validation.Share, "discount")
         merging = retain.Merging.of(threshold, capacity)
-        found = episodes.retain_episode(self._engine, steps, rate, merging, event_id)
+        found = episodes.retain_episode(self._engine, steps, rate, final, merging, event_id)
         return [keys.to_mapping(self.schema, key) for key in found]
 
     def record_outcome(

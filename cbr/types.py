@@ -17,7 +17,7 @@ from cbr.retrieval.explain.excerpts import Excerpt
 from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.feature_curves import Curve
 from cbr.retrieval.result import Match, Plan, Result
-from cbr.reuse.advice import Advice, Option, Step
+from cbr.reuse.advice import Advice, Move, Option, Step
 from cbr.reuse.attributions import Term
 from cbr.reuse.comparables import Comparable
 from cbr.reuse.conversation import Edit, Edits, Question
@@ -46,6 +46,7 @@ __all__ = [
     "Info",
     "Match",
     "Monitor",
+    "Move",
     "Option",
     "Pair",
     "Pairing",

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Iterator, Mapping
 
 _KEYWORDS = {"cython.cfunc": "cdef", "cython.ccall": "cpdef"}
-_C_TYPES = {"float": "double", "list": "list", "dict": "dict"}
+_C_TYPES = {"float": "double", "list": "list", "dict": "dict", "tuple": "tuple"}
 
 
 def _decorators(node: ast.ClassDef | ast.FunctionDef) -> set[str]:

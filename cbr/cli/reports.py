@@ -106,6 +106,7 @@ def advice(page: Page, given: Advice) -> None:
     elif given.options:
         _option_table(page, given)
         _contributions(page, given)
+        _outlook(page, given)
 
 
 def _option_table(page: Page, given: Advice) -> None:
@@ -129,9 +130,22 @@ def _contributions(page: Page, given: Advice) -> None:
         first = given.options[0]
         what = "support" if first.expected_reward is None else "expected reward"
         page.line(f"The {what} of {brief(first.solution)} is the sum of:")
-        page.table(
-            ["source", "name", "adds"], [[x.source, x.name, f"{x.value:+.3g}"] for x in terms]
-        )
+        parts = ["weight", "reward", "followed"] * any(x.weight is not None for x in terms)
+        rows = [
+            [x.source, x.name, *(_optional(getattr(x, part)) for part in parts), f"{x.value:+.3g}"]
+            for x in terms
+        ]
+        page.table(["source", "name", *parts, "adds"], rows)
+
+
+def _outlook(page: Page, given: Advice) -> None:
+    rows = []
+    for move in given.outlook:
+        state = " ".join(f"{name}={brief(value)}" for name, value in (move.next or {}).items())
+        rows.append([brief(move.solution), figure(move.reward), state or "the end", move.id])
+    if rows:
+        page.line("The game would likely go on like this:")
+        page.table(["option", "reward", "leads to", "as in case"], rows)
 
 
 def _comparables(page: Page, given: Advice) -> None:

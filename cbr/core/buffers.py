@@ -22,6 +22,7 @@ BOOL = np.dtype(np.bool_)
 
 
 @cython.final
+@cython.no_gc  # It holds only an array, and planning has several for each stored state.
 @cython.cclass
 class Buffer:
     """An array of any shape, row after row. Use the one pointer that fits its type."""

@@ -19,6 +19,8 @@ from cbr.errors import InputError, ValidationError, printable, show
 Record = dict[str, Any]
 RESERVED = "_cbr"
 TYPES = f"{RESERVED}_types"
+STEP = f"{RESERVED}_step"
+"""The field in which a step of a game says what followed it."""
 UNFIT = "unfit"
 
 _CONTAINERS = (dict, list, tuple, np.ndarray, Mapping, AbstractSet)  # The quickest checks first.

@@ -64,8 +64,18 @@ def of(advice: Advice) -> Evidence:
             "plan": plan,
             "timings": advice.timings,
             "warnings": advice.warnings,
-        },
+        }
+        | _of_planning(advice),
     )
+
+
+def _of_planning(advice: Advice) -> Record:
+    if not advice._attribution or not advice._attribution.parts:
+        return {}
+    return {
+        "contributions": [term.to_dict() for term in advice.contributions],
+        "outlook": [move.to_dict() for move in advice.outlook],
+    }
 
 
 def _feature_set(evidence: Evidence) -> FeatureSet:
@@ -115,5 +125,5 @@ def to_dict(evidence: Evidence) -> Record:
     terms = [term.to_dict() for term in attribution.terms()]
     stored = {match["id"]: match["case"] for option in options for match in option["evidence"]}
     grid = [Comparable(x[0], stored.get(x[0], {}), *x[1:]).to_dict() for x in evidence.comparables]
-    found = {"options": options, "contributions": terms, "comparables": grid}
-    return {"weights": {}} | evidence.rest | found
+    found = {"options": options, "comparables": grid}
+    return {"weights": {}, "outlook": [], "contributions": terms} | evidence.rest | found

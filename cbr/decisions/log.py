@@ -70,6 +70,7 @@ def _prepared(
     """The advice with its key, and the points that log it."""
     schema, source = query.schema, records.plain_record({} if given is None else given, "The query")
     source.pop(records.RESERVED, None)
+    source.pop(records.STEP, None)
     partition = sole_partition(query.scope) or ()
     for name, value in zip(schema.identity, partition, strict=True):
         if isinstance(paths.value_at(source, name), list):

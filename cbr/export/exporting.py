@@ -20,7 +20,7 @@ from cbr.export import float32, graph, layout, regression, tensors, unsupported
 from cbr.export.graph import Advises, Contents
 from cbr.export.layout import Slot
 from cbr.export.unsupported import Obstacle
-from cbr.index import case_outcomes
+from cbr.index import case_outcomes, games
 from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.io import writing
@@ -213,10 +213,15 @@ def to_onnx(
         obstacles.append(Obstacle("solution", why_not))
         advises = None
     obstacles += unsupported.of_settings(table.schema, ranking, advises)
+    game = games.of(table) if advises and games.allows_planning(table.schema) else None
+    if game and not game.has_returns:
+        obstacles.append(Obstacle("reuse.backup", "planning over steps that have no returns"))
     if not any(slot.weight for slot in slots):
         named = unsupported.named(obstacles)
         raise InputError(f"An ONNX model cannot hold {named}, and nothing else has a weight.")
     unsupported.refuse_or_warn(obstacles, leave_out)
+    if game and game.has_returns:
+        warn(unsupported.RETURNS_INSTEAD)
     if advises and votes_unasked:
         warn(unsupported.VOTES_INSTEAD)
 

@@ -15,6 +15,10 @@ VOTES_INSTEAD = (
     "In the model the nearest cases vote, so its advice may differ from the base's own. To have "
     'both vote, give k, or set method = "vote" under [reuse].'
 )
+RETURNS_INSTEAD = (
+    "The model does not plan. It goes by the steps' observed returns, so it may play worse than "
+    "the base does."
+)
 
 
 class Obstacle(NamedTuple):

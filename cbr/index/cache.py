@@ -103,6 +103,10 @@ class Cache:
     def holds(self, scope: Scope) -> bool:
         return scope in self._cached
 
+    def held(self, scope: Scope) -> Table | None:
+        cached = self._cached.get(scope)
+        return cached.table if cached else None
+
     def catch_up(self, scope: Scope) -> None:
         """Take in other handles' writes now, and not within the allowed staleness."""
         cached = self._cached.get(scope)

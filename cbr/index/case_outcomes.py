@@ -27,8 +27,8 @@ def reward_totals(table: Table, rows: Rows | None = None) -> tuple[Floats, Float
     own, facts = Buffer(table.role("outcome"), FLOAT), Buffer(table.facts, FLOAT)
     width: cython.Py_ssize_t = table.facts.shape[1]
     later, later_counts = facts.floats_from(REWARDS * width), facts.floats_from(OUTCOMES * width)
-    worst: float = table.schema.rewards.worst
-    best: float = table.schema.rewards.best
+    worst: float = table.rewards.worst
+    best: float = table.rewards.best
     for at in range(chosen.size):
         row = chosen.ints[at]
         assert 0 <= row < own.size

@@ -65,6 +65,8 @@ class DraftCache(Cache):
     @contextlib.contextmanager
     def pinned(self, scope: Scope, *, whole: bool) -> Iterator[None]:
         with self._cache.pinned(scope, whole=whole):
+            if whole:
+                self._views.pop(scope, None)
             yield
 
     def holds(self, scope: Scope) -> bool:

@@ -113,6 +113,11 @@ class History:
             self._count(page)
             self._note(page.notes)
 
+    @property
+    def is_condensed(self) -> bool:
+        """Whether it stands for experiences that may differ from its case."""
+        return any(page.has_merged or page.has_sums for page in self.pages.values())
+
     def contents(self) -> Contents:
         if self._contents is None:
             self._contents = Contents(self.pages.values())

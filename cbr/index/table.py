@@ -19,6 +19,7 @@ from cbr.index.quantised_codes import QuantisedCodes
 from cbr.index.solution_index import SolutionIndex
 from cbr.index.terms import Terms
 from cbr.schema.features import Reader
+from cbr.schema.reuse import RewardRange
 from cbr.schema.schema import Schema
 from cbr.similarity.comparer import Comparer
 from cbr.similarity.vocabulary import Vocabulary
@@ -58,6 +59,16 @@ def _widened(array: Floats, blank: float | Floats, more: int) -> Floats:
     return np.concatenate([array, np.broadcast_to(blank, (len(array), more))], axis=1)
 
 
+def _reward_range(table: "Table") -> RewardRange:
+    totals, counts = table.facts[REWARDS : OUTCOMES + 1, : table.size]
+    later = np.divide(totals, counts, out=np.full(table.size, np.nan), where=counts > 0)
+    declared, seen = table.schema.rewards, np.concatenate([table.role("outcome"), later.round(9)])
+    least, most = np.fmin.reduce(seen, initial=np.inf), np.fmax.reduce(seen, initial=-np.inf)
+    found = declared.widened(float(least), float(most))
+    table._may_exceed = found != declared
+    return found
+
+
 class Table(CaseRows):
     period = Period()
     """The experiences that it stands for: all, unless it is a `Window`."""
@@ -79,6 +90,8 @@ class Table(CaseRows):
         """Whether any case has ever lacked a feature."""
         self.has_invalid_values = False
         """Whether any column has an `invalid_value`."""
+        self._may_exceed = True
+        """False if every outcome is known to lie in the schema's range."""
         self.novelty_references: dict[Hashable, Any] = {}
         """What novelty has worked out, by a query's feature set."""
         self.terms = Terms()
@@ -220,6 +233,12 @@ class Table(CaseRows):
         return self.facts[COUNT, : self.size]
 
     @property
+    def rewards(self) -> RewardRange:
+        """The schema's range of rewards, widened to hold each case's mean outcome."""
+        table = self.whole
+        return table.derived(_reward_range) if table._may_exceed else self.schema.rewards
+
+    @property
     def version(self) -> tuple[int, int]:
         """Changes when a case is written or removed. Every SERIAL is below its first number."""
         return self._writes, self.size
@@ -346,7 +365,7 @@ class Table(CaseRows):
                     self._by_solution.leave(row)
                 self._put_one(row, point.stamp, records.decode(point.body))
             return
-        self._by_solution = None
+        self._by_solution, self._may_exceed = None, True
         block = columns.block(self.columns, [point.body for point in points], self.fields)
         at: slice | Rows = slice(old_size, self.size)
         if self.size - old_size < len(points):
@@ -372,6 +391,8 @@ class Table(CaseRows):
         self.fields.update(case)
         numbers = columns.row(self.columns, case)
         self.values[:, row] = numbers
+        if "outcome" in self._roles:
+            self._notice_reward(numbers[self._roles["outcome"]])
         self.facts[STAMP, row] = stamp
         self.facts[NEAREST_DISTANCE, row] = self.facts[DRAW, row] = np.nan
         self.facts[STATE, row] = np.nan
@@ -381,6 +402,10 @@ class Table(CaseRows):
             self._quantised.encode(self.values, row, row + 1)
         if self._by_solution:
             self._by_solution.enter(row)
+
+    def _notice_reward(self, reward: float) -> None:
+        if reward < self.schema.rewards.worst or reward > self.schema.rewards.best:
+            self._may_exceed = True
 
     def reserve(self, size: int) -> None:
         """Make room for so many cases, and if that takes a copy, for some more."""
@@ -410,6 +435,7 @@ class Table(CaseRows):
         figures: Any = _BLANK[REWARDS:]
         if history := self.histories.get(key):
             figures = *history.summary(self.has_own_outcome(row)), *self._votes(row, history)
+            self._notice_reward(figures[0] / figures[1] if figures[1] else math.nan)
         self._release([row])
         if self._by_solution:
             self._by_solution.leave(row)

@@ -159,6 +159,8 @@ def arguments(operation: Operation, grant: Grant, examples: dict[str, list[Any]]
     record = fields(dict(_roles(schema, examples)) | features(in_query=False), *identity)
     key = fields({schema.id: {"type": ["string", "integer"]}}, *identity, schema.id)
     specific = {"query": query, "record": record, "key": key, "key_a": key, "key_b": key}
+    for name in {"next", "final"} & body["properties"].keys():
+        specific[name] = body["properties"][name] | {"properties": features(in_query=False)}
     items = {"queries": query, "records": record, "steps": record}
     hidden = set(FILE_KEYS)
     if not grant.writes:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cbr.core import paths, values
-from cbr.core.records import RESERVED
+from cbr.core.records import RESERVED, STEP
 from cbr.io.column_types import ColumnType
 from cbr.schema.features import TYPES
 from cbr.schema.profile import ID_NAME
@@ -32,7 +32,7 @@ class ExpectedColumns:
             "numeric": ColumnType.NUMBERS,
         }
         wants = dict.fromkeys(
-            (RESERVED, *sorted(schema.holders), *schema.ignore), ColumnType.UNSCORED
+            (RESERVED, STEP, *sorted(schema.holders), *schema.ignore), ColumnType.UNSCORED
         )
         wants |= dict.fromkeys(
             (*schema.search.names, *schema.reuse_settings.distinct), ColumnType.EXACT

@@ -72,11 +72,13 @@ def _by_fold_and_case(examples: Examples, folds: Rows, entries: Rows) -> list[Qu
 
 
 def _trial_schema(examples: Examples, schema: Schema) -> Schema:
-    """The schema without plans or an adapter; and without outcomes, unless rewards are judged."""
+    """The schema without plans, planning or an adapter; and without outcomes, unless those are
+    judged."""
     plain = schema.to_dict()
     reuse = plain.get("reuse", {})
     plain["reuse"] = {key: reuse[key] for key in reuse if key not in ("requires", "adapt")}
     plain["reuse"]["type"] = "numeric" if examples.numeric else "categorical"
+    plain["reuse"]["backup"] = "monte_carlo"
     outcome = None if examples.rewarded else plain.pop("outcome", None)
     if outcome:
         plain["ignore"] = [*plain.get("ignore", ()), outcome]

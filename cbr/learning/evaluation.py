@@ -12,6 +12,8 @@ from cbr.core.paths import value_at
 from cbr.core.progress import Progress, checked_progress
 from cbr.core.warnings import warn, warn_directly, warnings_to
 from cbr.errors import InputError, show
+from cbr.index import games
+from cbr.index.table import Table
 from cbr.learning import accuracy, off_policy, periods, predictions, splits, tuning
 from cbr.learning.cross_validation import Ask, Trial, asked_by
 from cbr.learning.examples import Examples, gather
@@ -152,7 +154,7 @@ def evaluate(
             ranking=ranking,
             retune=tuner.within_fold if tuner else None,
         )
-        _warn_of_left_out(loaded)
+        _warn_of_left_out(loaded, examples.table)
         for_rewards = None
         if not is_by_time and examples.judged_by(by).rewarded:
             for_rewards = splits.for_rewards(examples, folds, seed)
@@ -204,7 +206,12 @@ def _by_time(examples: Examples, folds: int | None, *, is_tuned: bool) -> Split:
     return split
 
 
-def _warn_of_left_out(schema: Schema) -> None:
+def _warn_of_left_out(schema: Schema, table: Table) -> None:
+    if games.of(table) and games.allows_planning(schema):
+        warn(
+            "Planning was left out: the figures are of advice by the steps' stored outcomes. To "
+            "judge planned advice, play some games with it."
+        )
     if schema.has_plans:
         warn("The merging of plans was left out: advice is right only if it is the very same plan.")
     if schema.reuse_settings.adapt:

@@ -209,7 +209,7 @@ def estimate(
     examples: Examples, advised: list[Prediction], imitated: list[Prediction], *, is_by_time: bool
 ) -> Estimate:
     """Both lists are of the same questions: one by the outcomes, and one by what was done."""
-    whole, units = _log(examples, advised, imitated), examples.table.schema.rewards
+    whole, units = _log(examples, advised, imitated), examples.table.rewards
     fields: dict[str, Any] = {"followed": int(np.count_nonzero(whole.followed))}
     answered, total = ~np.isnan(whole.advice), whole.outcomes.sum()
     if total:

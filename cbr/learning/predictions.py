@@ -42,7 +42,7 @@ def _name(examples: Examples, question: Question) -> Record:
 
 
 def _from_advice(examples: Examples, question: Question, advice: Advice) -> Prediction:
-    table, units = examples.table, examples.table.schema.rewards
+    table, units = examples.table, examples.table.rewards
     record = _name(examples, question) | {"truth": table.solution(question.row)}
     record |= {"advice": advice.solution, "confidence": advice.confidence}
     record["novelty"] = advice.novelty

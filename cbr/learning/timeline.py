@@ -73,7 +73,7 @@ class Timeline:
             recorded=joined(times, [x.recorded for x in later]),
             counts=joined(np.ones(table.size), [x.event.experiences for x in later]),
             outcomes=outcomes,
-            wins=case_outcomes.in_wins(table.schema.rewards, totals, outcomes),
+            wins=case_outcomes.in_wins(table.rewards, totals, outcomes),
             propensities=joined(propensities, [x.propensity for x in later]),
             merged=joined(np.zeros(table.size, bool), [x.experience.is_merged for x in later]),
             sums=joined(np.full(table.size, None), [x.event for x in later]),

@@ -46,7 +46,7 @@ class Parser:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self._reader = QueryReader(schema.features)
-        self._known_fields = {*schema.fields, *schema.holders, records.RESERVED}
+        self._known_fields = {*schema.fields, *schema.holders, records.RESERVED, records.STEP}
         self._usual_fields = {*schema.features, *schema.identity}
         composite = any(
             isinstance(each.measure, abilities.Composite) for each in schema.features.values()

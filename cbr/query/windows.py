@@ -97,7 +97,7 @@ def _narrowed(
     conditions: tuple[Condition, ...], schema: Schema, histories: list[History]
 ) -> list[History]:
     """Each with the experiences that pass and their events, and those of the case's own record."""
-    mark = _mark(conditions)
+    mark = mark_of(conditions)
     stale = [each for each in histories if each.passing is None or each.passing[0] != mark]
     for whole, (near, passed) in zip(stale, passing_events(conditions, schema, stale), strict=True):
         ids = set(map(events.owner, passed)) - {None}
@@ -109,7 +109,7 @@ def _narrowed(
     return [each.passing[1] for each in histories if each.passing]
 
 
-def _mark(conditions: Sequence[Condition]) -> tuple[object, ...]:
+def mark_of(conditions: Sequence[Condition]) -> tuple[object, ...]:
     return tuple(
         [(x.reader, x.operator, x.operands, x.or_missing, x.asked, x.is_as_of) for x in conditions]
     )
@@ -145,7 +145,7 @@ def of_table(conditions: Sequence[Condition], table: Table) -> Table:
     own = [each for each in conditions if each.is_own(table.schema)]
     if not own or not (table.histories or own[-1].is_as_of):
         return table
-    place, mark = table.derived(_latest), _mark(own)
+    place, mark = table.derived(_latest), mark_of(own)
     if mark not in place:
         place.clear()
         place[mark] = _opened(own, table)

@@ -5,14 +5,15 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from cbr.core import records
 from cbr.core.backend import Key, Partition, scope_of
 from cbr.core.warnings import warn
 from cbr.engine import Engine
-from cbr.index import case_times
+from cbr.index import case_times, games
 from cbr.index.histories import Found
 from cbr.index.pages import SORTS
 from cbr.index.table import STAMP, Table
-from cbr.retention import condensing, condensing_numbers
+from cbr.retention import condensing, condensing_numbers, condensing_steps
 from cbr.retention.change_set import ChangeSet
 from cbr.retention.condensing import Condensation
 from cbr.storage import events, experiences
@@ -28,10 +29,17 @@ def now_in(table: Table) -> Callable[[], float]:
     return lambda: table.derived(case_times.latest_confirmation)
 
 
+def prepare_absorber(changes: ChangeSet, table: Table, row: int) -> None:
+    """Where returns will do, a case takes in steps that led anywhere, and so gives up its own."""
+    if games.of(table) and not games.keeps_links(table) and records.STEP in table.case(row):
+        changes.unlink(table.key(row))
+
+
 def condense(changes: ChangeSet, table: Table, which: Condensation) -> None:
     key, into = table.key(which.row), table.key(which.into)
     changes.take_as_read(next(table.points([which.row])))
     changes.rely_on(into, int(table.facts[STAMP, which.into]))
+    prepare_absorber(changes, table, which.into)
     case = changes.case(key)
     at = events.time_in(table.schema, case.record)
     changes.merge(into, key[1], at, case, "folded", now_in(table))
@@ -51,7 +59,8 @@ def _condense(engine: Engine, partition: Partition, capacity: int) -> None:
         table = _table(engine, partition)
         change_set = ChangeSet(engine.store, table.histories)
         if table.size > capacity:
-            cheapest = condensing.cheapest(engine, table, capacity, excess)
+            cheapest = condensing_steps.cheapest(engine, table)
+            cheapest = cheapest or condensing.cheapest(engine, table, capacity, excess)
             cheapest = cheapest or condensing_numbers.cheapest(engine, table)
             if cheapest is None:
                 return [], False

@@ -153,6 +153,13 @@ class ChangeSet:
         if sums:
             self.add_sums(key, sums, now)
 
+    def unlink(self, key: Key) -> None:
+        """Leave a step of a game with its return alone."""
+        if point := self.point(key):
+            record = records.decode(point.body)
+            if record.pop(records.STEP, None):
+                self.put(replace(point, body=records.body_of(record, self.schema.search.vector)))
+
     def add_sums(self, key: Key, more: Sequence[Sum], now: Callable[[], float]) -> None:
         sums = list(more)
 

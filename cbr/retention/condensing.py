@@ -81,7 +81,7 @@ def cost_of_arrival(table: Table, case: Case, nearest: Neighbour) -> float:
     count, total = experiences.earnings(table.schema, *case)
     mean = math.nan
     if count:
-        scale = table.schema.rewards
+        scale = table.rewards
         mean = wins(total, count, scale.worst, scale.best) / count
     difference = mean - mean_rewards(table, np.array([nearest.row]))[0]
     return float(distortion(events.count(case.history), 1 - nearest.alike, difference))

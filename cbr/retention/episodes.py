@@ -1,26 +1,30 @@
-"""Learning from a whole game: each step is retained with the rewards that followed it."""
+"""Learning from a whole game: each step is retained with its return and its next state."""
 
 import collections
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from cbr.core import limits, records, validation, values
+from cbr.core import limits, records, validation
 from cbr.core.backend import Key, scope_of
 from cbr.core.locks import Use
 from cbr.core.paths import replaced, value_at
 from cbr.core.warnings import warn
 from cbr.engine import Engine
 from cbr.errors import InputError, Unavailable, printable, show
-from cbr.retention import receipts, retain
+from cbr.index import games
+from cbr.retention import receipts, retain, steps
 from cbr.retention.retain import Merging
 from cbr.revision import locating
+from cbr.schema.schema import Schema
 from cbr.storage import experiences
 from cbr.storage.events import Receipt
 from cbr.storage.ingest import checking, writing
 from cbr.storage.ingest.checking import Checker, Entry
+from cbr.storage.steps import Link
 
-_ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must fit a range that ends at 1.
+_LINK = (records.STEP,)
+_ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must not widen one that ends at 1.
 
 
 def _check_reward_name(checker: Checker, placed: list[tuple[str, records.Record]]) -> None:
@@ -36,16 +40,11 @@ def _check_reward_name(checker: Checker, placed: list[tuple[str, records.Record]
             return
 
 
-def _with_returns(
-    checker: Checker, steps: Any, discount: float
-) -> list[tuple[str, records.Record]]:
-    """Each step with its place, and with its return in place of its reward."""
+def _placed(checker: Checker, episode: Any) -> list[tuple[str, records.Record]]:
+    """Each step, with the words that locate it in a message."""
     schema = checker.schema
-    if not (field := schema.outcome):
-        raise InputError(
-            'The schema has no field for the rewards of an episode. Add outcome = "your_field".'
-        )
-    given = records.each(steps, schema.fields, schema._typed_fields)
+    steps.outcome_field(schema)
+    given = records.each(episode, schema.fields, schema._typed_fields)
     listed = list(itertools.islice(given, limits.EPISODE_STEPS + 1))
     if len(listed) > limits.EPISODE_STEPS:
         raise InputError(f"The episode is past the limit of {limits.EPISODE_STEPS:,} steps.")
@@ -53,21 +52,36 @@ def _with_returns(
         (f"Step {at}", records.plain_record(x, f"Step {at}")) for at, x in enumerate(listed, 1)
     ]
     _check_reward_name(checker, placed)
-    units, total = schema.rewards, 0.0
-    slack = _ROUNDING * (units.best - units.worst)
-    for place, step in reversed(placed):
-        total *= discount
-        reward = value_at(step, field)
-        if not values.is_missing(reward):
-            total += validation.read(units.unbounded, reward, f"{place}: {printable(field)}")
-        if not units.worst - slack <= total <= units.best + slack:
-            raise InputError(
-                f"{place}: its return, the discounted sum of the rewards from there on, is "
-                f"{total:g}, not a number from {units.worst:g} to {units.best:g}. Set reward_range "
-                "under [reuse] to span every return."
-            )
-        step |= replaced(step, {field: min(max(total, units.worst), units.best)})
     return placed
+
+
+def _linked(
+    schema: Schema, placed: list[tuple[str, records.Record]], discount: float, final: Any
+) -> list[tuple[str, records.Record]]:
+    """Each step with its return in place of its reward, and for planning, with what followed it.
+
+    A step that leaves its partition has only its return, as one that ended the game.
+    """
+    following = None
+    if final is not None and placed:
+        following = records.plain_record(final, "final")
+        steps.state_after(schema, placed[-1][1], following, "final")
+    units, total, linked = schema.rewards, 0.0, []
+    slack, plans = _ROUNDING * (units.best - units.worst), games.allows_planning(schema)
+    for place, step in reversed(placed):
+        reward = steps.reward_of(schema, step, place) or 0.0
+        total = reward + discount * total
+        validation.read(units.any_reward, total, f"{place}: its return")
+        fitted = min(max(total, units.worst), units.best)
+        outcome = {steps.outcome_field(schema): fitted if abs(fitted - total) <= slack else total}
+        stored = replaced(step, outcome)
+        stored.pop(records.STEP, None)
+        if plans and following and steps.stays_in_partition(schema, step, following):
+            link = Link(steps.features_of(schema, following), discount, reward)
+            stored[records.STEP] = link.to_dict()
+        linked.append((place, steps.with_any_reward(schema, stored)))
+        following = step
+    return linked[::-1]
 
 
 def _need_fresh_ids(engine: Engine, entries: list[Entry]) -> None:
@@ -79,7 +93,7 @@ def _need_fresh_ids(engine: Engine, entries: list[Entry]) -> None:
             continue
         # Before format 4, a vector was stored with all its digits.
         stored = records.decode(records.body_of(old.record(schema), schema.search.vector))
-        if experiences.state(stored, ()) != experiences.state(records.decode(entry.body), ()):
+        if experiences.state(stored, _LINK) != experiences.state(records.decode(entry.body), _LINK):
             raise InputError(
                 f"{entry.place}: {printable(schema.id)} is {show(entry.key[1])}, as in a stored "
                 "case that it would replace. Give steps ids that no other episode has, or none."
@@ -117,12 +131,12 @@ def _store_entries(
 
 
 def retain_episode(
-    engine: Engine, steps: Any, discount: float, merging: Merging, event_id: object
+    engine: Engine, episode: Any, discount: float, final: Any, merging: Merging, event_id: object
 ) -> list[Key]:
     store = engine.store
     lock = store.lock()
     with lock:
-        placed = _with_returns(engine.checker, steps, discount)
+        placed = _linked(store.schema, _placed(engine.checker, episode), discount, final)
         dimension = store.header.dimension
         entries = list(checking.checked(engine.checker, placed, dimension, distinct=True))
         receipt_list = receipts.of(entries, store.schema.id, event_id)
@@ -133,4 +147,6 @@ def retain_episode(
             _need_fresh_ids(engine, entries)
         with retain.reserve_work(engine, entries, merging):
             writing.encode(store, engine.encoders, entries)
-            return _store_entries(engine, entries, merging, receipt_list)
+            keys = _store_entries(engine, entries, merging, receipt_list)
+        retain.plan_ahead(engine, scopes)
+        return keys

@@ -162,6 +162,7 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
         if at is None:
             at = outcomes.default_time(self.engine, absorber, self.table.case(row))
         now = capacity.now_in(self.table)
+        capacity.prepare_absorber(self.changes, self.table, row)
         self.changes.merge(absorber, self._listed_key()[1], at, case, "merged", now)
         return absorber
 

@@ -3,19 +3,21 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from cbr.core import budget, records, validation
-from cbr.core.backend import Key, Point, scope_of
+from cbr.core.backend import Key, Point, Scope, scope_of
 from cbr.core.locks import Use
 from cbr.core.warnings import warn
 from cbr.engine import Engine
+from cbr.errors import InputError
 from cbr.index.cache import tables
-from cbr.retention import capacity, condensing, receipts
+from cbr.retention import capacity, condensing, condensing_steps, receipts, steps
 from cbr.retention.placement import Placement
 from cbr.retrieval.scoring import work
+from cbr.reuse.bellman import planner
 from cbr.revision import locating, near_duplicates
 from cbr.revision.near_duplicates import CaseComparer, Neighbour
 from cbr.similarity import abilities
@@ -40,12 +42,19 @@ class Merging(NamedTuple):
         return cls(validation.check(threshold, validation.Share, "threshold"), most)
 
 
-def retain(engine: Engine, record: Any, merging: Merging, event_id: object) -> Key:
+def retain(
+    engine: Engine,
+    record: Any,
+    merging: Merging,
+    event_id: object,
+    following: Any = ...,
+    discount: float = 1,
+) -> Key:
     """Gives the record's key, or if it is merged, that of the case which stands for it."""
     lock = engine.store.lock()  # So far it only keeps the schema from changing.
     with lock:
         # Check the record.
-        entry = engine.checker.entry(record, "The record")
+        entry = _entry(engine, record, following, discount)
         (receipt,) = receipts.of([entry], engine.store.schema.id, event_id)
         if entry.why_blank:
             checking.warn_of_blank(entry)
@@ -57,7 +66,28 @@ def retain(engine: Engine, record: Any, merging: Merging, event_id: object) -> K
         # Lock its partition, and write it.
         lock.take(Use.WRITE, scopes)
         with reserve_work(engine, [entry], merging):
-            return store_entry(engine, entry, merging, [receipt] if receipt else ())
+            key = store_entry(engine, entry, merging, [receipt] if receipt else ())
+        plan_ahead(engine, scopes)
+        return key
+
+
+def _entry(engine: Engine, record: Any, following: Any, discount: float) -> Entry:
+    """`following` is an ellipsis if the call does not say that the record is a step of a game."""
+    if following is ... and discount == 1:
+        try:
+            return engine.checker.entry(record, "The record")
+        except InputError:
+            if not steps.may_end_a_game(engine, record):
+                raise
+    following = None if following is ... else following
+    step = steps.single(engine.store.schema, record, following, discount)
+    return engine.checker.entry(step, "The record")
+
+
+def plan_ahead(engine: Engine, scopes: Iterable[Scope]) -> None:
+    for scope in scopes:
+        if table := engine.cache.held(scope):
+            planner.catch_up(table)
 
 
 def store_entry(
@@ -107,6 +137,9 @@ def _place(engine: Engine, placement: Placement, merging: Merging) -> Key:
     if (row := placement.repeated()) is not None:
         return placement.merge(row) if full and not entry.has_id else placement.repeat(row)
 
+    if full and condensing_steps.planner_of(engine, table):  # Its worth shows once it is stored.
+        return placement.store()
+
     # On request, any other merges into a near-duplicate with the same solution.
     nearest = None
     if full or merging.threshold < 1:
@@ -151,12 +184,12 @@ def reserve_work(
         or not any(abilities.pair_work(feature.measure) for feature in features)
     ):
         return contextlib.nullcontext()
-    steps, parser = 0.0, engine.parser
+    most, parser = 0.0, engine.parser
     for partition, group in itertools.groupby(entries, lambda entry: entry.key[0]):
         queries = [parser.stored_case(records.decode(x.body), parser.pair_ranking) for x in group]
         for table in tables(engine.cache.view(scope_of(partition))):
             excess = max(0, table.size + len(queries) - (merging.capacity or math.inf))
-            steps += sum(work.for_lists(query, table) for query in queries)
-            steps += excess * work.for_a_stored_case(table)
-    limit.need(steps)
+            most += sum(work.for_lists(query, table) for query in queries)
+            most += excess * work.for_a_stored_case(table)
+    limit.need(most)
     return budget.allowing(work=math.inf)

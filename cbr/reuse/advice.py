@@ -1,11 +1,13 @@
 """What a recommendation gives back."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, Literal
 
 import attrs
 
 from cbr.core import display
+from cbr.core.records import Record
 from cbr.query.query import FeatureSet, Query
 from cbr.retrieval.explain.reasons import Reason
 from cbr.retrieval.result import Match, Plan, briefly
@@ -27,7 +29,8 @@ class Option:
     Attributes:
         solution: The solution.
         support: Its share of the nearest cases' votes, or of their kriged influence.
-        expected_reward: The reward that it is expected to earn here; None if no case has one.
+        expected_reward: The reward that it is expected to earn here, and in a game, from here on.
+            None if no case has one.
         cases: How many cases stand behind it.
         evidence: The nearest of them: ten under "auto" and otherwise a hundred, or `k` if more.
         probability: The chance that it is the right solution; or with outcomes, that it is the
@@ -89,6 +92,37 @@ class Step:
         return attrs.asdict(self)
 
 
+@attrs.frozen
+class Move:
+    """One step of an outlook: what would be done in a state, and what would likely come of it.
+
+    Attributes:
+        id: The id of the case that it rests on.
+        case: That case's stored record.
+        state: The features of the state. The first is the query.
+        solution: The option that would be taken there.
+        reward: Its immediate reward.
+        next: The features of the likeliest state to follow, or None if the game ends.
+        value: The reward that is expected from this step on.
+    """
+
+    id: str
+    case: Record = attrs.field(repr=False)
+    state: Record
+    solution: Any
+    reward: float
+    next: Record | None
+    value: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values.
+
+        Returns:
+            The attributes.
+        """
+        return attrs.asdict(self, recurse=False)
+
+
 @attrs.frozen(eq=False)
 class Verdict:
     """What a method of reuse decides. `Advice` adds how the query went."""
@@ -103,6 +137,7 @@ class Verdict:
     steps: list[Step] = attrs.field(factory=list, repr=False)
     _draw: Draw = attrs.field(default=CERTAIN, repr=False)
     _grid: Grid | None = attrs.field(default=None, repr=False)
+    _course: Callable[[], list[Move]] = attrs.field(default=list, repr=False)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -158,6 +193,7 @@ class Advice(Verdict):
             steps=verdict.steps,
             draw=verdict._draw,
             grid=verdict._grid,
+            course=verdict._course,
             feature_set=feature_set,
             exact=trace.exact,
             plan=Plan(query, trace.route),
@@ -192,6 +228,11 @@ class Advice(Verdict):
         """For a number, up to ten near cases with their adjustments, the heaviest first."""
         return self._grid.rows(self.solution) if self._grid and self.interval else []
 
+    @property
+    def outlook(self) -> list[Move]:
+        """In a game, up to five likely steps from here on. Empty unless the advice is planned."""
+        return self._course()
+
     def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
         """Give the same as plain values.
 
@@ -224,6 +265,7 @@ class Advice(Verdict):
             "contributions": [term.to_dict() for term in self.contributions],
             "weights": self.weights,
             "comparables": [row.to_dict() for row in self.comparables],
+            "outlook": [move.to_dict() for move in self.outlook],
             "exact": self.exact,
             "plan": self.plan.to_dict(),
             "timings": dict(self.timings),

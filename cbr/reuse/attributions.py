@@ -1,7 +1,7 @@
 """Advice as a sum over named cases. The rows are made only when someone reads them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
@@ -24,21 +24,28 @@ class Term:
         source: "case", "adjustment" for a feature's part in a trend, or "prior" for all else.
         name: The case's id, or the feature. A prior is the "partition", "bounds" for what keeps
             the sum in its range, "other cases" for those that matter too little to be named, or on
-            a log scale, "skew" for how far the mean lies above the median.
-        value: What it adds.
+            a log scale, "skew" for how far the mean lies above the median. In planning it may be
+            "unknown" for the caution about far cases, or "returns" for what those have shown.
+        value: What it adds. For a step of a game, that is `weight * (reward + followed)`.
+        weight: For a step of a game, its share in the option; else None.
+        reward: For a step of a game, its immediate reward.
+        followed: For a step of a game, the discounted value of the state that it leads to.
     """
 
     source: Literal["prior", "case", "adjustment"]
     name: str
     value: float
+    weight: float | None = None
+    reward: float | None = None
+    followed: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Give the same as plain values.
 
         Returns:
-            The attributes.
+            The attributes that are not None.
         """
-        return {"source": self.source, "name": self.name, "value": self.value}
+        return {name: value for name, value in attrs.asdict(self).items() if value is not None}
 
 
 def _summed(name: str, terms: Sequence[Term], source: Literal["prior", "adjustment"]) -> list[Term]:
@@ -77,6 +84,8 @@ class Attribution(msgspec.Struct, frozen=True, eq=False):
     """One for each of the features."""
     named: int = MOST_NAMED
     """How many cases have rows of their own."""
+    parts: Mapping[str, Sequence[float]] = {}
+    """For steps of a game, by id: the weight, the reward and the value of what followed."""
 
     @classmethod
     def of(
@@ -101,6 +110,9 @@ class Attribution(msgspec.Struct, frozen=True, eq=False):
         listed = values if isinstance(values, list) else values.tolist()
         return cls(table.shown_ids(rows), listed, tuple(others), features, adjustments, named)
 
+    def of_steps(self, ids: Sequence[str], parts: Sequence[Sequence[float]]) -> "Attribution":
+        return msgspec.structs.replace(self, parts=dict(zip(ids, parts, strict=True)))
+
     def plus(self, terms: Sequence[Term]) -> "Attribution":
         return msgspec.structs.replace(self, others=(*self.others, *terms))
 
@@ -124,4 +136,5 @@ class Attribution(msgspec.Struct, frozen=True, eq=False):
         return rows + [row for row in others if row[:2] != ("prior", _OTHERS)]
 
     def terms(self) -> list[Term]:
-        return [Term(*row) for row in self.rows()]
+        rows, parts = self.rows(), self.parts
+        return [Term(*row, *(parts.get(row[1], ()) if row[0] == "case" else ())) for row in rows]

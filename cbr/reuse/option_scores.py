@@ -66,7 +66,7 @@ def by_reward(
         estimate = estimate_of(label, vote.best_score)
         if len(estimate.top.rows):
             estimates[label] = estimate
-            expected = table.schema.rewards.in_units(estimate.mean)
+            expected = table.rewards.in_units(estimate.mean)
             options[label] = voting.option(scorer, estimate.top, shares.get(label, 0.0), expected)
     beliefs = {label: each.belief for label, each in estimates.items()}
     ranked = sorted(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from cbr.engine import Engine
+from cbr.index import games
 from cbr.index.table import Table
 from cbr.query.query import FeatureSet, Query
 from cbr.retrieval.explain.reasons import Code, Reason
@@ -23,6 +24,9 @@ from cbr.reuse import (
     warnings,
 )
 from cbr.reuse.advice import Advice, Verdict
+from cbr.reuse.bellman import advising
+from cbr.reuse.bellman import planner as planners
+from cbr.reuse.bellman.planner import Planner
 from cbr.reuse.intervals import Estimate
 from cbr.reuse.kriging import classes, fitting, numbers, options
 from cbr.reuse.kriging.model import Model
@@ -38,13 +42,21 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
     # Retrieve the cases, and choose the method by the kind of solutions that they have.
     view = load(engine, query, trace)
     task = Task.of(engine, query, policy, view, trace)
+    if task.summary.is_of_a_game and not isinstance(view, Table):
+        trace.warnings[:] = [warnings.LOADED_WHOLE]
+        with engine.cache.pinned(query.scope, whole=True):
+            return recommend(engine, query, policy, trace)
     scorer = build_scorer(engine, task.query, view, trace, task.rows_to_keep)
     task = task.with_nearby_outcomes(scorer)
     trace.warnings = [*warnings.of_task(task), *trace.warnings]
 
     # Reuse them.
-    model = task.model(scorer, task.target) if task.kriged else None
-    found = _reuse(engine, task, scorer, model, trace)
+    planner, model = _planner(engine, task, trace), None
+    if planner:
+        found: Verdict | Estimate = advising.advise(planner, scorer, task.policy)
+    else:
+        model = task.model(scorer, task.target) if task.kriged else None
+        found = _reuse(engine, task, scorer, model, trace)
 
     # Say how far the result can be trusted.
     novelty = assessment.assess(engine, task, scorer)
@@ -60,6 +72,21 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
     advice = Advice.of(verdict, query, (model or query).feature_set, trace, novelty.value)
     adapter = query.schema.reuse_settings.adapt
     return adaptation.adapted(engine, query, advice, adapter) if adapter else advice
+
+
+def _planner(engine: Engine, task: Task, trace: Trace) -> Planner | None:
+    """For the steps of a game, unless their outcomes are to be taken as they are."""
+    query, view = task.query, task.view
+    if not isinstance(view, Table) or not games.of(view) or task.policy.sample:
+        return None
+    if not games.allows_planning(query.schema) or task.numeric:
+        return None
+    if obstacle := advising.obstacle(query, task.policy):
+        trace.warnings.append(warnings.of_unplanned(obstacle))
+        return None
+    features = engine.parser.feature_set(tuple(query.schema.features), query.ranking)
+    found = planners.of(query, features, view, task.now)
+    return found if found.suits(view) else None
 
 
 def _reuse(
@@ -152,5 +179,7 @@ def warm_up(engine: Engine, table: Table) -> None:
         if table.schema.solution:
             query = engine.parser.stored_case(table.case(0), engine.parser.ranking({}))
             task = Task.of(engine, query, Policy(), table, Trace())
-            if task.kriged and query.asked:
+            if planner := _planner(engine, task, Trace()):
+                planner.plan(table)
+            elif task.kriged and query.asked:
                 fitting.model(query, table, task.target, None)

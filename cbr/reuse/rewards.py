@@ -42,7 +42,7 @@ class RewardEstimate(msgspec.Struct, frozen=True, eq=False):
         """`terms` is what each case adds to the middle of the range."""
 
         def attribution(table: Table) -> Attribution:
-            units, raw = table.schema.rewards, UNKNOWN.mean + math.fsum(terms)
+            units, raw = table.rewards, UNKNOWN.mean + math.fsum(terms)
             scaled = [term * (units.best - units.worst) for term in terms]
             found = Attribution.of(table, top.rows, scaled, units.in_units(UNKNOWN.mean))
             return found.bounded(units.in_units(raw), units.in_units(belief.mean))
@@ -85,7 +85,7 @@ def faded(table: Table, rows: Rows, now: float, query: Query) -> tuple[Floats, F
             weight = case_times.strength(np.float64(events.instant(first.at)), lives[at], now)
             rewards[at] += weight * (first.reward or 0)
             counts[at] += weight
-    return case_outcomes.in_wins(table.schema.rewards, rewards, counts), counts
+    return case_outcomes.in_wins(table.rewards, rewards, counts), counts
 
 
 def own_cases(scorer: Scorer, label: str, count: int) -> TopK:

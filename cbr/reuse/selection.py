@@ -35,7 +35,7 @@ def _listed(
     """The options with cases, then those without, each with its probability."""
     table, chances, among = scorer.table, scores.chances, policy.among
     options = {x: y for x, y in scores.options.items() if among is None or x in among}
-    unknown = table.schema.rewards.in_units(UNKNOWN.mean) if by_reward else None
+    unknown = table.rewards.in_units(UNKNOWN.mean) if by_reward else None
     others = dict(among or {})
     if among is None and not by_reward and len(options) < len(chances):
         likeliest = heapq.nsmallest(

@@ -12,6 +12,7 @@ import numpy as np
 
 from cbr.core import records, values
 from cbr.core.arrays import Floats, Mask, firsts
+from cbr.core.records import STEP
 from cbr.errors import InputError, ValidationError, unknown
 from cbr.index.table import Table
 from cbr.schema.features import Reader
@@ -118,6 +119,8 @@ class SolutionSummary:
     """By label, how many cases have outcomes. Empty if none do."""
     unrated: int = 0
     """How many cases have a solution and no outcome."""
+    is_of_a_game: bool = False
+    """Whether some cases have a next state, or rewards beyond the schema's range."""
 
     @property
     def labels(self) -> KeysView[str]:
@@ -163,7 +166,13 @@ def _of_table(table: Table) -> SolutionSummary:
         tried = {x: cases for x, cases in zip(labels(table), index.tried, strict=False) if cases}
     unrated = table.size - index.unsolved - index.solved_and_rated
     summary = SolutionSummary(
-        count=count, seen=seen, rated=rated, numbers=False, tried=tried, unrated=unrated
+        count=count,
+        seen=seen,
+        rated=rated,
+        numbers=False,
+        tried=tried,
+        unrated=unrated,
+        is_of_a_game=STEP in table.fields or table.rewards != table.schema.rewards,
     )
     if not _is_number(next(iter(seen))):
         return summary  # Words need no second column to tell that they are not numbers.
@@ -188,6 +197,7 @@ def _of_table(table: Table) -> SolutionSummary:
         highest=float(found.max()),
         tried=tried,
         unrated=unrated,
+        is_of_a_game=summary.is_of_a_game,
     )
 
 
@@ -215,4 +225,5 @@ def summarise(tables: Iterable[Table]) -> SolutionSummary:
         highest=max(part.highest for part in parts),
         tried=_summed(part.tried for part in parts),
         unrated=sum(part.unrated for part in parts),
+        is_of_a_game=any(part.is_of_a_game for part in parts),
     )

@@ -21,6 +21,10 @@ UNUSUAL = "The query is unlike the cases"
 REMOTE = "Never tried in a case like this"
 OF_ONE_QUERY = UNUSUAL, REMOTE, late_dates.LATE, UNSEEN, UNFIT_COSTS
 """How the warnings start that depend on a query's values, or on which cases there are so far."""
+LOADED_WHOLE = (
+    "A game's steps are needed all at once, and these are past the memory budget. So they are "
+    "loaded anew for each query, which is slow. Raise memory_budget, or retain with a capacity."
+)
 _MOST_NAMED = 5
 _WARN_FROM_NOVELTY = 0.99
 _WARN_FROM_CASES = 10
@@ -55,6 +59,10 @@ def of_task(task: Task) -> Iterator[str]:
         low, high = intervals.bounds(query.schema, summary)
         if summary.lowest < low or summary.highest > high:
             yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
+
+
+def of_unplanned(obstacle: str) -> str:
+    return f"Nothing was planned, because of {obstacle}. The steps count by their stored outcomes."
 
 
 def of_novelty(task: Task, novelty: Novelty) -> list[str]:

@@ -13,6 +13,7 @@ from cbr.core.lazy import lazy
 from cbr.core.paths import value_at
 from cbr.core.records import Record
 from cbr.engine import Engine
+from cbr.index import games
 from cbr.index.columns import Column
 from cbr.index.table import Table
 from cbr.query.query import FeatureSet
@@ -24,6 +25,7 @@ from cbr.revision import text_duplicates
 from cbr.schema.features import Reader
 from cbr.schema.ranking import Ranking
 from cbr.similarity.aggregation import weighted_means
+from cbr.storage import steps
 
 CANDIDATES = 64
 """Where the features alone do not settle which case is nearest, so many are examined."""
@@ -69,15 +71,17 @@ def agreeing(
 
 def merge_readers(table: Table) -> list[Reader]:
     solution = table.schema.role_readers.get("solution")
-    return [*table.schema.separators, *([solution] if solution else [])]
+    kind = [steps.kind_reader(table.schema)] if games.keeps_links(table) else []
+    return [*table.schema.separators, *([solution] if solution else []), *kind]
 
 
 def mergeable(table: Table, case: Record) -> Mask:
-    """The cases that this one may merge with: the same solution, and the same `distinct` fields."""
+    """The cases with this one's solution and `distinct` fields; in a game, steps of its kind."""
     reader = table.schema.role_readers.get("solution")
     own = None if reader is None else value_at(case, reader.field)
-    if table.schema.separators or type(own) is not str or own not in table.labels().codes:
-        return agreeing(table, case, merge_readers(table))
+    readers = merge_readers(table)
+    if len(readers) > 1 or type(own) is not str or own not in table.labels().codes:
+        return agreeing(table, case, readers)
     return table.by_solution().cases(table.labels().codes[own])[: table.size].copy()
 
 

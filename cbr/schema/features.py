@@ -42,11 +42,13 @@ class Reader:
     parse: Parse
     coded: bool
     """Whether the column holds codes into a vocabulary, as opposed to numbers."""
+    admit: Parse | None = attrs.field(default=None, eq=False)
+    """Reads a new value, if that is held to more than a stored one."""
 
     def check(self, value: object) -> None:
         """Raises `ValidationError` if a plain value cannot be read."""
         if value is not None and self.parse is not _NEVER_FAILS.get(type(value)):
-            self.parse(value)
+            (self.admit or self.parse)(value)
 
 
 @attrs.frozen

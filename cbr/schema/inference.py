@@ -69,6 +69,7 @@ def _profiles(
         repeats.see(record, place)
         see(record)
         record.pop(records.RESERVED, None)
+        record.pop(records.STEP, None)
         for name, value in record.items():
             if name not in profiles:
                 profiles[name] = Structure(name)

@@ -6,7 +6,7 @@ from typing import Any
 from cbr.core import paths, plain_values, records, values
 from cbr.core.paths import value_at
 from cbr.core.plain_values import LIST, NUMBER, WORD
-from cbr.core.records import RESERVED, Record
+from cbr.core.records import RESERVED, STEP, Record
 from cbr.errors import ValidationError
 from cbr.schema import solution_labels
 from cbr.schema.schema import Schema
@@ -25,7 +25,7 @@ class RecordCheck:
             if reader.parse not in accepted or not isinstance(reader.field, str)
         )
         """The readers that may refuse even a plain value of the right kind."""
-        self._kinds = dict.fromkeys(schema.fields, NUMBER | WORD) | {RESERVED: 0}
+        self._kinds = dict.fromkeys(schema.fields, NUMBER | WORD) | {RESERVED: 0, STEP: 0}
         for name, feature in schema.features.items():
             if feature.reader in self.strict_readers and name not in self._keys:
                 self._kinds[name] |= LIST

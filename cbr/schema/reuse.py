@@ -81,6 +81,10 @@ REUSE = validation.table(
         sharpness=(validation.Weight, "A case's vote is its score to this power; 1 by default."),
         smoothing=(validation.Positive, "How many cases' worth of doubt confidence starts with."),
         reward_range=(validation.many(_END, 2, 2), "[worst, best] of a reward; [0, 1] by default."),
+        backup=(
+            validation.choice("bellman", "monte_carlo"),
+            "Whether a game's steps are valued by planning, or by their observed returns.",
+        ),
         case_sensitive=(validation.Flag, "Whether solutions that differ in letter case are two."),
         distinct=(_NAMES, "Records that differ in these are never merged."),
     )
@@ -105,6 +109,8 @@ class ReuseSettings:
     case_sensitive: bool = False
     distinct: Sequence[str] = ()
     reward_range: Sequence[float] = (0, 1)
+    backup: Literal["bellman", "monte_carlo"] | None = None
+    """None for planning, except in the games where observed returns do better."""
     bounds: tuple[float, float] | None = attrs.field(default=None, converter=_as_bounds)
     costs: Mapping[str, Mapping[str, float]] | None = None
     requires: Mapping[str, Any] | None = None
@@ -143,6 +149,14 @@ DEFAULT_NOISE = 0.2
 DEFAULT_REWARD_NOISE = 4.0  # One outcome is mostly luck.
 
 
+def _round_up(number: float) -> float:
+    """To a power of the square root of 2."""
+    if not number:
+        return 0
+    doublings = math.copysign(1, number) * 2 * math.log2(abs(number))
+    return math.copysign(2 ** (math.copysign(1, number) * math.ceil(doublings - 1e-9) / 2), number)
+
+
 @attrs.frozen
 class RewardRange:
     """Reads a reward, in the user's own units. True is the best one, and false the worst.
@@ -163,10 +177,26 @@ class RewardRange:
             )
         return reward
 
+    def any_reward(self, value: object) -> float:
+        """A reward that is stored, or that a game gave. It may lie outside the range."""
+        reward = self.unbounded(value)
+        if abs(reward) > LARGEST_REWARD:
+            raise ValidationError("not a number from -1e15 to 1e15")
+        return reward
+
     def unbounded(self, value: object) -> float:
         if (truth := values.truth(value)) is None:
             return values.number(value)
         return self.best if truth else self.worst
+
+    def widened(self, least: float, most: float) -> "RewardRange":
+        """With room for these rewards. An end moves in large steps, so that it seldom moves.
+
+        >>> RewardRange(0, 1).widened(-1, 3)
+        RewardRange(worst=-1.0, best=4.0)
+        """
+        worst = self.worst if least >= self.worst else -_round_up(-least)
+        return RewardRange(worst, self.best if most <= self.best else _round_up(most))
 
     def in_units(self, share: float) -> float:
         """A point on the scale of 0 to 1, in the user's units."""

@@ -293,7 +293,7 @@ class Schema:
         label = solution_labels.reader(self.reuse_settings, self.solution)
         readers = {
             "solution": Reader(self.solution or "", label, coded=True),
-            "outcome": Reader(self.outcome or "", self.rewards, coded=False),
+            "outcome": Reader(self.outcome or "", self.rewards.any_reward, False, self.rewards),
             "propensity": Reader(self.propensity or "", values.propensity, coded=False),
             "time": Reader(self.time or "", values.instant, coded=False),
             "salience": Reader(self.salience or "", values.fraction, coded=False),
@@ -381,8 +381,8 @@ class Schema:
     def _check_roles(self) -> None:
         if not self.features and not self.search.names:
             raise InputError("The schema has nothing to score. Add [features] or [search].")
-        if records.RESERVED in self.fields:
-            raise InputError(f"The field name {show(records.RESERVED)} is reserved. Rename it.")
+        if reserved := {records.RESERVED, records.STEP}.intersection(self.fields):
+            raise InputError(f"The field name {show(min(reserved))} is reserved. Rename it.")
         for role, names in (("identity", self.identity), ("solution", self.solution_fields)):
             if len(set(names)) < len(names):
                 raise InputError(f"{role} is {show(names)}. List each field once.")

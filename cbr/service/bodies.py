@@ -116,10 +116,16 @@ _MERGING = {
 _RETAINING = _MERGING | {
     "event_id": unchecked("Repeating it stores nothing more.", ["string", "integer"]),
 }
-RETAIN = _RETAINING | {"record": RECORD}
+_DISCOUNT = unchecked("A reward's worth for each step ahead.", "number", minimum=0, maximum=1)
+RETAIN = _RETAINING | {
+    "record": RECORD,
+    "next": unchecked("In a game, the state that followed; null if it ended.", ["object", "null"]),
+    "discount": _DISCOUNT,
+}
 EPISODE = _RETAINING | {
     "steps": RECORDS,
-    "discount": unchecked("A reward's worth for each step ahead.", "number", minimum=0, maximum=1),
+    "discount": _DISCOUNT,
+    "final": unchecked("If the episode was cut off, the state that it had reached.", "object"),
 }
 SAVED = {"file": Annotated[str, Meta(title="text", description="A saved base, in Base64.")]}
 _REWARD = unchecked("From 0 to 1, or in the schema's reward_range.", ["number", "boolean"])

@@ -69,12 +69,13 @@ class Operation:
     """Whether it goes through whole partitions, or asks many queries of its own."""
 
     def read(self, given: Any) -> Body:
-        """Check a body. A null is a key left out, but a null ranking key clears the schema's."""
+        """Check a body. A null is a key left out, but a null ranking key clears the schema's, and
+        a null `next` ends a game."""
         if not isinstance(given, dict):
             raise InputError(f"The body is {show(given)}, not a mapping of fields to values.")
         nulls = {name for name in self.keys if name in given and given[name] is None}
         body = check({name: given[name] for name in given if name not in nulls}, self.shape, "body")
-        return dict(body) | dict.fromkeys(nulls & RANKING.keys())
+        return dict(body) | dict.fromkeys(nulls & {*RANKING, "next"})
 
     def may_give_file(self, given: Any) -> bool:
         return self.name in FILE_ROUTES or (isinstance(given, dict) and FILE_KEY in given)
@@ -238,7 +239,7 @@ def retain(base: CaseBase, grant: Grant, body: Body) -> Any:
 
 @_route("retain_episode", bodies.EPISODE, "steps", writes=True)
 def retain_episode(base: CaseBase, grant: Grant, body: Body) -> Any:
-    """Retain each step of a game with the rewards that followed it."""
+    """Retain each step of a game with the state and the rewards that followed it."""
     steps = [grant.confine(step, f"Step {at}") for at, step in enumerate(body.pop("steps"), 1)]
     return {"keys": base.retain_episode(steps, **body)}
 

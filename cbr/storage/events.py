@@ -220,7 +220,7 @@ def reward_in(schema: Schema, case: records.Record) -> float | None:
     """The outcome in the record itself, if it has a readable one."""
     try:
         reward = value_at(case, schema.outcome)
-        return None if reward is None else schema.rewards(reward)
+        return None if reward is None else schema.rewards.any_reward(reward)
     except ValidationError:
         return None
 

@@ -1,6 +1,7 @@
 """The case-based agent and its peers. `memory` is the most entries that one may keep, or None."""
 
 import collections
+import functools
 import random
 
 import numpy as np
@@ -31,20 +32,24 @@ class Random:
 
 
 class Cases:
-    """One recipe for every game, as docs/playing.md gives it."""
+    """One recipe for every game, as docs/playing.md gives it. It does not see `hidden` features."""
 
-    def __init__(self, game, seed, memory):
-        self.game, self.seed, self.memory = game, seed, memory
+    def __init__(self, game, seed, memory=None, hidden=(), **reuse):
+        self.game, self.seed, self.memory, self.hidden = game, seed, memory, hidden
         schema = {
             "solution": "action",
             "outcome": "reward",
-            "features": game.features,
-            "reuse": {"reward_range": game.returns},
+            "features": {x: y for x, y in game.features.items() if x not in hidden},
+            "reuse": ({"reward_range": game.returns} if game.returns else {}) | reuse,
         }
         self.base = cbr.open(":memory:", schema)
 
     def _named(self, state):
-        return dict(zip(self.game.features, state, strict=True))
+        named = zip(self.game.features, state or (), strict=bool(state))
+        return {name: value for name, value in named if name not in self.hidden} or None
+
+    def _record(self, step):
+        return self._named(step.state) | {"action": step.action, "reward": step.reward}
 
     def choose(self, state, legal, learning):
         explore = 0.5 if learning else 0
@@ -54,8 +59,12 @@ class Cases:
         return legal[0] if advice.solution is None else advice.solution
 
     def learn(self, steps):
-        records = [self._named(x.state) | {"action": x.action, "reward": x.reward} for x in steps]
-        self.base.retain_episode(records, discount=self.game.discount, capacity=self.memory)
+        final, keywords = steps[-1].next, {"discount": self.game.discount, "capacity": self.memory}
+        self.base.retain_episode(map(self._record, steps), final=self._named(final), **keywords)
+
+    def learn_step(self, step):
+        keywords = {"discount": self.game.discount, "capacity": self.memory}
+        self.base.retain(self._record(step), next=self._named(step.next), **keywords)
 
     def __len__(self):
         return len(self.base)
@@ -84,6 +93,39 @@ class _Greedy:
 
     def __len__(self):
         return len(self.entries)
+
+
+class QLearning(_Greedy):
+    """Watkins's Q-learning after each step. In a continuous game, on `tiles` to a side in each of
+    eight tilings. Values start at `start`, which explores by itself if it is above the truth.
+    """
+
+    TILINGS = 8
+
+    def __init__(self, game, seed, memory=None, epsilon=0.1, rate=0.5, start=0, tiles=None):
+        super().__init__(game, seed, memory, epsilon)
+        self.rate, self.tiles, share = rate, tiles, self.TILINGS if tiles else 1
+        self.entries = collections.defaultdict(lambda: start / share)
+        self._cells = functools.lru_cache(4)(self._find_cells)
+        if tiles:
+            self.low, high = np.array([x["range"] for x in game.features.values()]).T
+            self.scale, odd = tiles / (high - self.low), 2 * np.arange(len(high)) + 1
+            self.shifts = np.outer(np.arange(self.TILINGS), odd) / self.TILINGS % 1
+
+    def _find_cells(self, state):
+        if not self.tiles:
+            return [state]
+        places = ((state - self.low) * self.scale + self.shifts).astype(int).tolist()
+        return [(at, *place) for at, place in enumerate(places)]
+
+    def value(self, state, action):
+        return sum(self.entries[cell, action] for cell in self._cells(state))
+
+    def learn_step(self, step):
+        ahead = max(self.value(step.next, x) for x in self.game.actions) if step.next else 0
+        error = step.reward + self.game.discount * ahead - self.value(step.state, step.action)
+        for cell in (cells := self._cells(step.state)):
+            self.entries[cell, step.action] += self.rate * error / len(cells)
 
 
 class Table(_Greedy):

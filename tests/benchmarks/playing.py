@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from agents import Cases, EpisodicControl, Random, Table
-from games import GAMES
+from games import SHORT
 from matplotlib.figure import Figure
 
 SEEDS, TRIAL_SEEDS, CHECKS = range(5), range(100, 103), 5
@@ -80,9 +80,9 @@ def compare(pool, name, game, panels):
 
 if __name__ == "__main__":
     figure = Figure(figsize=(13, 6), layout="constrained")
-    rows = figure.subplots(2, len(GAMES), sharex="col", sharey="col")
+    rows = figure.subplots(2, len(SHORT), sharex="col", sharey="col")
     with ProcessPoolExecutor() as pool:
-        for (name, game), panels in zip(GAMES.items(), rows.T, strict=True):
+        for (name, game), panels in zip(SHORT.items(), rows.T, strict=True):
             compare(pool, name, game, panels)
     figure.supxlabel("episodes played")
     figure.supylabel("mean test return, with its standard error")

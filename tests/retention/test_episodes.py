@@ -30,7 +30,7 @@ def test_every_key_names_a_case_that_is_still_there():
     [
         ({"x": "many"}, 'Step 4: x is "many"'),
         ({"x": 1, "r": "lots"}, 'Step 4: r is "lots"'),
-        ({"x": 1, "r": 3}, "Step 3: its return.* is 11, .*reward_range"),
+        ({"x": 1, "r": 1e16}, "Step 4: r is 1e.16, not a number from -1e15"),
         ({"x": 1, "v": [1, 2, 3]}, "Step 4 has a vector of dimension 3"),
         ({"x": 1, "id": "first"}, 'Step 4: id is "first", as in an earlier row'),
         (7, "Step 4 is 7, not a mapping"),

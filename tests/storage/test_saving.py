@@ -142,10 +142,10 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch, cause):
 def test_commands_read_a_save_and_restore_it(tmp_path, run, file):
     base, slot, copy = (tmp_path / name for name in ("base", "slot.cbr", "copy"))
     cbr.open(base, player.SCHEMA).close()
-    steps = file("x;move;won\n1;u;\n1;u;\n9;v;0,5\n")
-    assert "3 steps" in run("episode", base, steps, "--set", "colour=red")
+    steps = file("x;move;won\n1;u;\n1;u;\n1;u;\n9;v;0,5\n")
+    assert "4 steps" in run("episode", base, steps, "--set", "colour=red")
     run("save", base, "-o", slot)
-    assert "Loaded 2 cases" in run("load", slot, copy)
+    assert "Loaded 3 cases" in run("load", slot, copy)
     tables = [run("query", source, "x=1") for source in (base, slot, copy)]
     assert tables[0] == tables[1] == tables[2]
     assert "count" in tables[0]

@@ -1,5 +1,7 @@
 """The commands that show the cases of a base, and learn from them."""
 
+from typing import Any
+
 import cbr
 from cbr import InputError, NotFound
 from cbr.cli import command, parsing, reports, sources, terminal
@@ -83,15 +85,23 @@ def get(arguments: Arguments) -> None:
         reports.case(Page(arguments), case or {}, outcomes, supersession)
 
 
+def _state(words: list[str] | None, schema: cbr.Schema) -> dict[str, Any] | None:
+    return parsing.record(words, schema) if words else None
+
+
 def retain(arguments: Arguments) -> None:
     """Learn from one experience.
 
     cbr retain saves/battles tenant=acme army_size=40 tactic=rush won=1 --capacity 500
+    cbr retain saves/maze row=2 column=0 move=up reward=-1 --next row=1 column=0
     """
     with sources.open_to_learn(arguments) as base:
         record = parsing.record(arguments.fields, base.schema)
+        words = arguments.next
         key = base.retain(
             record,
+            next=... if words is None else _state(words, base.schema),
+            discount=arguments.discount,
             threshold=arguments.threshold,
             capacity=arguments.capacity,
             event_id=arguments.event_id,
@@ -103,7 +113,7 @@ def retain(arguments: Arguments) -> None:
 
 
 def episode(arguments: Arguments) -> None:
-    """Learn from a whole game: retain each row of a file with the rewards that followed it.
+    """Learn from a whole game: retain each row of a file with what followed it.
 
     cbr episode saves/battles game-204.csv --set tenant=acme --discount 0.95 --capacity 500
     """
@@ -120,6 +130,7 @@ def episode(arguments: Arguments) -> None:
         keys = base.retain_episode(
             [row | constants for row in rows],
             discount=arguments.discount,
+            final=_state(arguments.final, base.schema),
             threshold=arguments.threshold,
             capacity=arguments.capacity,
             event_id=arguments.event_id,
@@ -161,14 +172,19 @@ _LISTING = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
 _PRINT_SCHEMA = flag("--print-schema", action="store_true", help="print the schema alone")
 _LIMIT = flag("--limit", type=int, metavar="N", help="read no more than this many")
 _RETAINING = (
+    flag("--discount", type=float, default=1, metavar="N", help="a reward's worth a step ahead; 1"),
     *command.MERGING,
     flag("--event-id", metavar="ID", help="giving it again stores nothing more"),
     flag("--schema", metavar="FILE", help="by default the base's own; a new base is made with it"),
 )
-_RETAIN = (flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"), *_RETAINING)
+_RETAIN = (
+    flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"),
+    flag("--next", nargs="*", metavar="FIELD=VALUE", help="the next state; none if the game ended"),
+    *_RETAINING,
+)
 _EPISODE = (
     command.FILE,
-    flag("--discount", type=float, default=1, metavar="N", help="a reward's worth a step ahead; 1"),
+    flag("--final", nargs="+", metavar="FIELD=VALUE", help="the state at which it was cut off"),
     *_RETAINING,
     command.SET,
     command.reading,

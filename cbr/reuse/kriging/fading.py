@@ -5,6 +5,7 @@ import numpy as np
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.index import case_times
 from cbr.index.pages import Tally
+from cbr.index.table import Table
 from cbr.query.query import Query
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
@@ -37,10 +38,9 @@ def freshest(top: TopK, counts: Floats, model: Model, neighbours: int) -> TopK:
     return top.only(top_k.with_ties(worth, neighbours))
 
 
-def _experiences(scorer: Scorer, rows: Rows, now: float) -> Floats:
+def experiences(table: Table, query: Query, rows: Rows, now: float) -> Floats:
     """What is left of each case's count."""
-    table = scorer.table
-    lives = case_times.half_lives(table, scorer.query.ranking, rows)
+    lives = case_times.half_lives(table, query.ranking, rows)
     counts = case_times.strength(table.role("time")[rows], lives, now)
     tally = Tally(table.period, now)
     for at in (table.whole.counts_of(rows) > 1).nonzero()[0].tolist():
@@ -61,8 +61,8 @@ def sites(
     if not of_solutions(query):
         found = Sites(scorer, top, neighbours)
         return found, scorer.table.counts_of(found.top.rows)
-    counts = _experiences(scorer, top.rows, now)
+    counts = experiences(scorer.table, query, top.rows, now)
     found = Sites(scorer, freshest(top, counts, model, neighbours), neighbours)
     # However long ago the freshest case was, it is the best that is known, and counts in full.
     unit = np.clip(counts.max(), 1e-300, 1)
-    return found, np.maximum(_experiences(scorer, found.top.rows, now) / unit, LEAST)
+    return found, np.maximum(experiences(scorer.table, query, found.top.rows, now) / unit, LEAST)

@@ -68,6 +68,8 @@ def _closest(kept: list[Statistics], table: Table, allowed: Mask | None) -> Stat
 
 def _of_table(query: Query, table: Table, target: Target, allowed: Mask | None) -> Statistics:
     kept: list[Statistics] = [each for each in table.statistics if each.target == target]
+    if target == "rewards" and kept and kept[-1].rewards != table.rewards:
+        table.statistics[:], kept = [each for each in table.statistics if each not in kept], []
     if allowed is None and kept and kept[-1].holds(table):
         return kept[-1]
     found = _closest(kept, table, allowed)

@@ -115,7 +115,7 @@ def estimate(
     mean, gap = min(max(raw, least), 1 - least), _gap(model, sites.top, nearest)
 
     def attribution(table: Table) -> Attribution:
-        units = table.schema.rewards
+        units = table.rewards
         found = fit.attribution(0, units.worst, units.best - units.worst)
         return found.bounded(units.in_units(raw), units.in_units(mean))
 

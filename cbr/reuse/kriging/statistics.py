@@ -89,6 +89,8 @@ class Statistics:
     """How many there are. One with several wins and losses counts once for each of them."""
     squares: float
     """The sum of the squared targets."""
+    rewards: Any
+    """The range of which rewards are summed as shares."""
     origin: float
     """What is taken from each number, so that large ones keep their precision."""
     models: dict[Any, Any]
@@ -119,7 +121,7 @@ class Statistics:
         for axis in self.axes:
             axis.is_paired = self.has_pairs and bool(axis.slots)
         self.cases, self.squares, self.origin, self._most_squares = 0, 0, np.nan, 0
-        self.models = {}
+        self.models, self.rewards = {}, None
         self.included, self._entered = Buffer([], BOOL), Buffer([], FLOAT)
         self._places = Buffer([], INT)
         self._terms = Buffer(3 * len(self.axes), INT)
@@ -159,6 +161,7 @@ class Statistics:
 
     def follow(self, table: Table, allowed: Mask | None) -> None:
         """Come to hold the allowed cases of a table, or all."""
+        self.rewards = table.rewards if self.by_option else None
         self.included.reserve(table.size)
         self._entered.reserve(3 * table.size)
         included = self.included.array[: table.size]

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from cbr.core import limits, paths, records, values
+from cbr.core import limits, paths, records, validation, values
 from cbr.core.backend import DENSE, Key, Partition, Vector
 from cbr.core.paths import value_at
 from cbr.core.warnings import warn
@@ -16,7 +16,7 @@ from cbr.errors import InputError, ValidationError, listing, misspelt, printable
 from cbr.schema.features import Reader
 from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
-from cbr.storage import importing, keys
+from cbr.storage import importing, keys, steps
 from cbr.storage.events import Event, Time
 
 _NO_HISTORY = importing.Reserved()
@@ -88,7 +88,7 @@ class Checker:
         self.schema = schema
         self._searched = bool(schema.search.names)
         self._record_check = RecordCheck(schema)
-        self._known = frozenset({*schema.fields, *schema.holders, records.RESERVED})
+        self._known = frozenset({*schema.fields, *schema.holders, records.RESERVED, records.STEP})
         self._typo = functools.lru_cache(256)(self._find_typo)
 
     def _find_typo(self, names: tuple[str, ...]) -> tuple[str, str] | None:
@@ -122,6 +122,11 @@ class Checker:
         if exported not in (None, ""):
             where = f"{place}: the reserved field {records.RESERVED}"
             reserved = importing.reserved(exported, where, schema.rewards)
+        if record.get(records.STEP) is not None:
+            link = validation.read(
+                steps.read_link, record[records.STEP], f"{place}: {records.STEP}"
+            )
+            record[records.STEP] = link.to_dict()
         paths.unshadow(record, schema.paths)
         for path in schema.paths:
             if path not in reserved.unfit:

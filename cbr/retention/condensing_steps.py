@@ -1,0 +1,45 @@
+"""Condensing in a planned game whose states recur, as on a board.
+
+There a near step is a poor stand-in, for it may be the one beside a wall. So the partition keeps
+the best option of each state that leads somewhere, and spends the rest of its room on the latest
+steps, from which exploration knows what it has just tried.
+"""
+
+import numpy as np
+
+from cbr.engine import Engine
+from cbr.index import games
+from cbr.index.table import STAMP, Table
+from cbr.retention.condensing import Condensation
+from cbr.reuse.bellman import planner as planners
+from cbr.reuse.bellman.planner import Planner
+from cbr.revision import near_duplicates
+from cbr.revision.near_duplicates import CaseComparer
+
+_CANDIDATES = 32
+
+
+def planner_of(engine: Engine, table: Table) -> Planner | None:
+    """None for any other partition."""
+    if not games.keeps_links(table):
+        return None
+    parser = engine.parser
+    query = parser.stored_case({}, parser.ranking({}))
+    features = parser.feature_set(tuple(table.schema.features), query.ranking)
+    planner = planners.of(query, features, table, planners.latest(query, table))
+    return planner if planner.states_recur else None
+
+
+def cheapest(engine: Engine, table: Table) -> Condensation | None:
+    if (planner := planner_of(engine, table)) is None:
+        return None
+    planner.plan(table)
+    worths = planner.worths(table)
+    for row in np.lexsort((table.facts[STAMP, : table.size], worths))[:_CANDIDATES].tolist():
+        case = table.case(row)
+        others = near_duplicates.mergeable(table, case)
+        others[row] = False
+        spare = others & (worths == 0)  # A case's count is also how likely its result is.
+        if nearest := CaseComparer(engine, table, case).nearest(spare if spare.any() else others):
+            return Condensation(row, nearest.row)
+    return None

@@ -1,0 +1,1 @@
+"""Advice in games: values by planning over the stored steps."""
