@@ -411,6 +411,8 @@ class CaseBase:
         reward: float,
         *,
         solution: Any = None,
+        next: Fields | EllipsisType | None = ...,
+        discount: float = 1,
         threshold: float = 1,
         capacity: int | None = None,
     ) -> Record:
@@ -420,6 +422,8 @@ class CaseBase:
             key: The advice's `key`. Giving it again replaces the reward, so a retry is safe.
             reward: How well it went, as for `record_outcome`.
             solution: What was really done, if that was not the advice.
+            next: As for `retain`. It is needed in a game whose steps are retained one by one.
+            discount: As for `retain`.
             threshold: As for `retain`.
             capacity: As for `retain`.
 
@@ -442,11 +446,13 @@ class CaseBase:
         """
         from cbr.decisions import feedback
         from cbr.retention import retain
+        from cbr.retention.steps import Sequel
 
         if key is None:
             raise InputError("The key is None. Advice has a key if it is asked for with log=True.")
         decision, merging = keys.key(self.schema, key), retain.Merging.of(threshold, capacity)
-        found = feedback.feedback(self._engine, decision, reward, solution, merging)
+        sequel = Sequel.of(next, discount)
+        found = feedback.feedback(self._engine, decision, reward, solution, sequel, merging)
         return keys.to_mapping(self.schema, found)
 
     def monitor(self, identity: Fields | None = None, *, since: Time | None = None) -> Monitor:
@@ -703,10 +709,10 @@ class CaseBase:
                 record's. Nothing is stored.
         """
         from cbr.retention import retain
+        from cbr.retention.steps import Sequel
 
         merging = retain.Merging.of(threshold, capacity)
-        rate = validation.check(discount, validation.Share, "discount")
-        key = retain.retain(self._engine, record, merging, event_id, next, rate)
+        key = retain.retain(self._engine, record, Sequel.of(next, discount), merging, event_id)
         return keys.to_mapping(self.schema, key)
 
     def retain_episode(

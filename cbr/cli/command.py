@@ -61,6 +61,10 @@ IDENTITY = flag("fields", nargs="*", metavar="FIELD=VALUE", help="identity value
 SET = flag(
     "--set", action="append", default=[], metavar="FIELD=VALUE", help="give every record this value"
 )
+NEXT = flag("--next", nargs="*", metavar="FIELD=VALUE", help="the next state; none if a game ended")
+DISCOUNT = flag(
+    "--discount", type=float, default=1, metavar="N", help="a reward's worth a step ahead; 1"
+)
 JSON = flag("--json", action="store_true", help="print JSON")
 MARKDOWN = flag("--markdown", action="store_true", help="print Markdown")
 THRESHOLD = flag(

@@ -134,6 +134,11 @@ def record(words: Iterable[str], schema: Schema) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value != ""}
 
 
+def next_state(words: list[str] | None, schema: Schema) -> Any:
+    """As `retain` takes it. The flag with no words says that the game ended."""
+    return ... if words is None else record(words, schema) or None
+
+
 def _from_json(word: str, flag: str) -> dict[str, Any]:
     try:
         return dict(json.loads(word))

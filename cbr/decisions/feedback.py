@@ -5,21 +5,25 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from cbr.core import paths, records, validation
-from cbr.core.backend import Address, Key, Point, scope_of
+from cbr.core.backend import Address, Key, Partition, Point, scope_of
 from cbr.core.locks import Use
 from cbr.core.records import Record
 from cbr.decisions import reading
 from cbr.engine import Engine
 from cbr.errors import InputError, show
-from cbr.retention import replacing, retain
+from cbr.index import games
+from cbr.index.table import Table
+from cbr.retention import replacing, retain, steps
 from cbr.retention.retain import Merging
-from cbr.revision import locating
+from cbr.retention.steps import Sequel
+from cbr.revision import locating, outcomes
 from cbr.schema import solution_labels
 from cbr.schema.schema import Schema
 from cbr.storage import decisions
 from cbr.storage.decisions import Decision
 from cbr.storage.events import Event, Outcome, Propensity
 from cbr.storage.ingest.checking import Entry
+from cbr.storage.steps import ending
 
 _EVENT_ID = "feedback"  # Where the schema has no outcome field.
 
@@ -75,14 +79,33 @@ class _Lesson(NamedTuple):
     decision: Decision
 
 
-def _lesson(engine: Engine, key: Key, before: Decision, reward: float, solution: Any) -> _Lesson:
+def _as_step(engine: Engine, partition: Partition, record: Record, sequel: Sequel) -> Record:
+    """Among steps that came alone, a decision without `next` would pass for the end of a game."""
+    schema = engine.store.schema
+    if sequel.next is not ...:
+        return steps.single(schema, record, sequel.next, sequel.discount)
+    with engine.store.lock(Use.QUERY, (scope_of(partition),)):
+        view = engine.cache.view(scope_of(partition)) if games.allows_planning(schema) else None
+        game = games.of(view) if isinstance(view, Table) else None
+    if game and not game.has_returns:
+        raise InputError(
+            "These cases are steps of a game. Give the state that followed the decision as next, "
+            "or None if the game ended."
+        )
+    return ending(schema, record)
+
+
+def _lesson(
+    engine: Engine, key: Key, before: Decision, reward: float, solution: Any, sequel: Sequel
+) -> _Lesson:
     schema = engine.store.schema
     decision = replace(before, reward=reward, done=before.done if solution is None else solution)
     if decision.taken is None or not schema.solution:
         raise InputError(
             f"The decision {show(key[1])} gave no advice. Say what was done, as solution."
         )
-    entry = engine.checker.entry(_record(schema, key, decision, decision.taken), "The decision")
+    record = _as_step(engine, key[0], _record(schema, key, decision, decision.taken), sequel)
+    entry = engine.checker.entry(record, "The decision")
     notes: list[Event] = [] if schema.outcome else [Outcome(_EVENT_ID, decision.at, reward)]
     if _follows_advice(engine, decision, entry):
         decision.done = None
@@ -90,18 +113,24 @@ def _lesson(engine: Engine, key: Key, before: Decision, reward: float, solution:
     return _Lesson(entry, notes, decision)
 
 
-def feedback(engine: Engine, key: Key, reward: object, solution: Any, merging: Merging) -> Key:
+def feedback(
+    engine: Engine, key: Key, reward: object, solution: Any, sequel: Sequel, merging: Merging
+) -> Key:
     store, scopes = engine.store, (scope_of(key[0]),)
     lock = store.lock()
     with lock:
-        earned = validation.read(store.schema.rewards, reward, "reward")
+        with store.lock(Use.QUERY, scopes):
+            if sequel.next is ...:
+                earned = outcomes.read_reward(engine, key[0], reward)
+            else:
+                earned = validation.read(store.schema.rewards.any_reward, reward, "reward")
         done = None if solution is None else validation.read(records.plain, solution, "solution")
         if engine.solution_type.is_due:  # Settling it takes the handle alone, so that comes first.
-            first = _lesson(engine, key, _stored(engine, key)[0], earned, done)
+            first = _lesson(engine, key, _stored(engine, key)[0], earned, done, sequel)
             engine.admit(lambda: [first.entry], scopes)
         lock.take(Use.WRITE, scopes)
         unwritten = [_stored(engine, key)]
-        entry, notes, decision = _lesson(engine, key, unwritten[0][0], earned, done)
+        entry, notes, decision = _lesson(engine, key, unwritten[0][0], earned, done, sequel)
         engine.time_units.admit_entries(lambda: [entry])
 
         def rewritten() -> list[Point]:

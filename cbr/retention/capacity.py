@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from cbr.core import records
+from cbr.core import records, values
 from cbr.core.backend import Key, Partition, scope_of
 from cbr.core.warnings import warn
 from cbr.engine import Engine
@@ -17,7 +17,8 @@ from cbr.retention import condensing, condensing_numbers, condensing_steps
 from cbr.retention.change_set import ChangeSet
 from cbr.retention.condensing import Condensation
 from cbr.storage import events, experiences
-from cbr.storage.events import Event, Outcome, Receipt
+from cbr.storage.events import Event, Merged, Outcome, Receipt, Repeat
+from cbr.storage.experiences import Case
 from cbr.storage.store import WEEK, Change, clock
 
 RECALLED = {"folded": 1000, "retained": 1000, "outcome": 250}
@@ -31,8 +32,15 @@ def now_in(table: Table) -> Callable[[], float]:
 
 def prepare_absorber(changes: ChangeSet, table: Table, row: int) -> None:
     """Where returns will do, a case takes in steps that led anywhere, and so gives up its own."""
-    if games.of(table) and not games.keeps_links(table) and records.STEP in table.case(row):
+    if games.of(table) and not games.keeps_links(table) and table.case(row).get(records.STEP):
         changes.unlink(table.key(row))
+
+
+def _as_folded(table: Table, event: Event) -> Event:
+    if not isinstance(event, Repeat | Merged):
+        return event
+    id, reward = values.spelling(event.id), experiences.reward_of(table.schema, event)
+    return Merged(id, event.at, reward, "folded", stamp=event.stamp)
 
 
 def condense(changes: ChangeSet, table: Table, which: Condensation) -> None:
@@ -42,6 +50,8 @@ def condense(changes: ChangeSet, table: Table, which: Condensation) -> None:
     prepare_absorber(changes, table, which.into)
     case = changes.case(key)
     at = events.time_in(table.schema, case.record)
+    if games.keeps_links(table):  # Planning must be able to tell the absorbing case's own repeats.
+        case = Case(case.record, [_as_folded(table, event) for event in case.history])
     changes.merge(into, key[1], at, case, "folded", now_in(table))
     changes.remove(key)
 
@@ -59,12 +69,15 @@ def _condense(engine: Engine, partition: Partition, capacity: int) -> None:
         table = _table(engine, partition)
         change_set = ChangeSet(engine.store, table.histories)
         if table.size > capacity:
-            cheapest = condensing_steps.cheapest(engine, table)
-            cheapest = cheapest or condensing.cheapest(engine, table, capacity, excess)
-            cheapest = cheapest or condensing_numbers.cheapest(engine, table)
-            if cheapest is None:
-                return [], False
-            condense(change_set, table, cheapest)
+            chosen = condensing_steps.cheapest(engine, table)
+            if not chosen:
+                cheapest = condensing.cheapest(engine, table, capacity, excess)
+                cheapest = cheapest or condensing_numbers.cheapest(engine, table)
+                if cheapest is None:
+                    return [], False
+                chosen = [cheapest]
+            for each in chosen:
+                condense(change_set, table, each)
         return change_set.points(), True
 
     while _table(engine, partition).size > capacity:

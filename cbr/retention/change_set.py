@@ -9,7 +9,7 @@ from cbr.core.backend import Address, Key, Partition, Point, tombstone
 from cbr.index.histories import Found, Histories
 from cbr.index.history_edits import HistoryEdits
 from cbr.retention import outcome_sums
-from cbr.storage import events, experiences, supersession
+from cbr.storage import events, experiences, steps, supersession
 from cbr.storage.events import Event, Experience, How, Merged, Receipt, Repeat, Sum, Time, Varying
 from cbr.storage.experiences import Case
 from cbr.storage.ingest import checking
@@ -156,9 +156,8 @@ class ChangeSet:
     def unlink(self, key: Key) -> None:
         """Leave a step of a game with its return alone."""
         if point := self.point(key):
-            record = records.decode(point.body)
-            if record.pop(records.STEP, None):
-                self.put(replace(point, body=records.body_of(record, self.schema.search.vector)))
+            record = steps.ending(self.schema, records.decode(point.body))
+            self.put(replace(point, body=records.body_of(record, self.schema.search.vector)))
 
     def add_sums(self, key: Key, more: Sequence[Sum], now: Callable[[], float]) -> None:
         sums = list(more)

@@ -16,7 +16,7 @@ from cbr.reuse.bellman.planner import Planner
 from cbr.revision import near_duplicates
 from cbr.revision.near_duplicates import CaseComparer
 
-_CANDIDATES = 32
+_CANDIDATES = _MOST_AT_ONCE = 32
 
 
 def planner_of(engine: Engine, table: Table) -> Planner | None:
@@ -30,16 +30,20 @@ def planner_of(engine: Engine, table: Table) -> Planner | None:
     return planner if planner.states_recur else None
 
 
-def cheapest(engine: Engine, table: Table) -> Condensation | None:
+def cheapest(engine: Engine, table: Table) -> list[Condensation]:
+    """All the results of an option in a state go together, or the rest would have false odds."""
     if (planner := planner_of(engine, table)) is None:
-        return None
+        return []
     planner.plan(table)
     worths = planner.worths(table)
-    for row in np.lexsort((table.facts[STAMP, : table.size], worths))[:_CANDIDATES].tolist():
-        case = table.case(row)
-        others = near_duplicates.mergeable(table, case)
-        others[row] = False
-        spare = others & (worths == 0)  # A case's count is also how likely its result is.
-        if nearest := CaseComparer(engine, table, case).nearest(spare if spare.any() else others):
-            return Condensation(row, nearest.row)
-    return None
+    for first in np.lexsort((table.facts[STAMP, : table.size], worths))[:_CANDIDATES].tolist():
+        rows, found = planner.beside(table, first)[:_MOST_AT_ONCE], []
+        for row in rows:
+            case = table.case(row)
+            others = near_duplicates.mergeable(table, case)
+            others[rows] = False
+            if nearest := CaseComparer(engine, table, case).nearest(others):
+                found.append(Condensation(row, nearest.row))
+        if len(found) == len(rows):
+            return found
+    return []

@@ -21,7 +21,7 @@ from cbr.storage import experiences
 from cbr.storage.events import Receipt
 from cbr.storage.ingest import checking, writing
 from cbr.storage.ingest.checking import Checker, Entry
-from cbr.storage.steps import Link
+from cbr.storage.steps import Link, ending
 
 _LINK = (records.STEP,)
 _ROUNDING = 1e-9  # Of the range: ten rewards of 0.1 must not widen one that ends at 1.
@@ -74,12 +74,11 @@ def _linked(
         validation.read(units.any_reward, total, f"{place}: its return")
         fitted = min(max(total, units.worst), units.best)
         outcome = {steps.outcome_field(schema): fitted if abs(fitted - total) <= slack else total}
-        stored = replaced(step, outcome)
-        stored.pop(records.STEP, None)
+        stored = ending(schema, replaced(step, outcome))
         if plans and following and steps.stays_in_partition(schema, step, following):
             link = Link(steps.features_of(schema, following), discount, reward)
             stored[records.STEP] = link.to_dict()
-        linked.append((place, steps.with_any_reward(schema, stored)))
+        linked.append((place, stored))
         following = step
     return linked[::-1]
 

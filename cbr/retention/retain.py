@@ -16,6 +16,7 @@ from cbr.errors import InputError
 from cbr.index.cache import tables
 from cbr.retention import capacity, condensing, condensing_steps, receipts, steps
 from cbr.retention.placement import Placement
+from cbr.retention.steps import Sequel
 from cbr.retrieval.scoring import work
 from cbr.reuse.bellman import planner
 from cbr.revision import locating, near_duplicates
@@ -42,19 +43,12 @@ class Merging(NamedTuple):
         return cls(validation.check(threshold, validation.Share, "threshold"), most)
 
 
-def retain(
-    engine: Engine,
-    record: Any,
-    merging: Merging,
-    event_id: object,
-    following: Any = ...,
-    discount: float = 1,
-) -> Key:
+def retain(engine: Engine, record: Any, sequel: Sequel, merging: Merging, event_id: object) -> Key:
     """Gives the record's key, or if it is merged, that of the case which stands for it."""
     lock = engine.store.lock()  # So far it only keeps the schema from changing.
     with lock:
         # Check the record.
-        entry = _entry(engine, record, following, discount)
+        entry = _entry(engine, record, sequel)
         (receipt,) = receipts.of([entry], engine.store.schema.id, event_id)
         if entry.why_blank:
             checking.warn_of_blank(entry)
@@ -71,16 +65,15 @@ def retain(
         return key
 
 
-def _entry(engine: Engine, record: Any, following: Any, discount: float) -> Entry:
-    """`following` is an ellipsis if the call does not say that the record is a step of a game."""
-    if following is ... and discount == 1:
+def _entry(engine: Engine, record: Any, sequel: Sequel) -> Entry:
+    if sequel.next is ...:
         try:
             return engine.checker.entry(record, "The record")
         except InputError:
             if not steps.may_end_a_game(engine, record):
                 raise
-    following = None if following is ... else following
-    step = steps.single(engine.store.schema, record, following, discount)
+    following = None if sequel.next is ... else sequel.next
+    step = steps.single(engine.store.schema, record, following, sequel.discount)
     return engine.checker.entry(step, "The record")
 
 

@@ -1,19 +1,32 @@
 """Making a record into a step of a game: its reward, and the state that followed it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from cbr.core import records, validation, values
 from cbr.core.backend import scope_of
 from cbr.core.locks import Use
-from cbr.core.paths import replaced, value_at
+from cbr.core.paths import leaves, replaced, value_at
 from cbr.core.records import STEP, Record
 from cbr.engine import Engine
 from cbr.errors import InputError, ValidationError, listing, printable, show, unknown
 from cbr.index import games
-from cbr.index.cache import tables
+from cbr.revision import outcomes
 from cbr.schema.schema import Schema
 from cbr.storage import keys
-from cbr.storage.steps import Link
+from cbr.storage.steps import Link, ending
+
+
+class Sequel(NamedTuple):
+    """What a call says followed a record."""
+
+    next: Any
+    """None if the game ended, and an ellipsis if the call does not say that there is a game."""
+    discount: float
+
+    @classmethod
+    def of(cls, following: Any, discount: object) -> "Sequel":
+        rate = validation.check(discount, validation.Share, "discount")
+        return cls(None if following is ... and rate != 1 else following, rate)
 
 
 def outcome_field(schema: Schema) -> str:
@@ -31,14 +44,13 @@ def reward_of(schema: Schema, step: Record, place: str) -> float | None:
     return validation.read(schema.rewards.any_reward, reward, f"{place}: {printable(field)}")
 
 
-def with_any_reward(schema: Schema, step: Record) -> Record:
-    """A game's rewards need not be known beforehand, so `reward_range` refuses none."""
-    return records.with_unfit(step, [outcome_field(schema)])
-
-
 def features_of(schema: Schema, state: Record) -> Record:
     found = {name: value_at(state, each.reader.field) for name, each in schema.features.items()}
     return {name: value for name, value in found.items() if value is not None}
+
+
+def _paths(schema: Schema, record: Record) -> list[str]:
+    return [path for name in record for path in leaves(record[name], name, schema.holders)]
 
 
 def state_after(schema: Schema, step: Record, given: Any, place: str) -> Record:
@@ -47,8 +59,9 @@ def state_after(schema: Schema, step: Record, given: Any, place: str) -> Record:
     It may have any field that the schema or the step has, for a game often passes its whole state.
     """
     state = records.plain_record(given, place)
-    for name in state:
-        if name not in step and name not in schema.fields and name not in schema.holders:
+    known = {*schema.fields, *schema.holders, *_paths(schema, step)}
+    for name in _paths(schema, state):
+        if name not in known:
             raise unknown("feature", name, schema.features, place)
     features = features_of(schema, state)
     if not features:
@@ -79,7 +92,7 @@ def single(schema: Schema, record: Any, following: Any, discount: float) -> Reco
     step = records.plain_record(record, "The record")
     reward_of(schema, step, "The record")
     if following is None:
-        return with_any_reward(schema, step)
+        return ending(schema, step)
     if not games.allows_planning(schema):
         raise InputError(
             "next is for planning, which needs features, a solution that is one of several "
@@ -92,7 +105,7 @@ def single(schema: Schema, record: Any, following: Any, discount: float) -> Reco
             f"next has other values of {show(list(schema.identity))} than the record. Planning "
             "stays within a partition, so make a field that changes in a game a feature."
         )
-    return with_any_reward(schema, step | {STEP: Link(features, discount).to_dict()})
+    return step | {STEP: Link(features, discount).to_dict()}
 
 
 def may_end_a_game(engine: Engine, record: Any) -> bool:
@@ -103,8 +116,6 @@ def may_end_a_game(engine: Engine, record: Any) -> bool:
         return False
     if schema.rewards.worst <= reward <= schema.rewards.best:
         return False
-    if schema.reuse_settings.backup:
-        return True
-    scope = scope_of(keys.partition(schema, step, "The record"))
-    with engine.store.lock(Use.QUERY, (scope,)):
-        return any(map(games.of, tables(engine.cache.view(scope))))
+    partition = keys.partition(schema, step, "The record")
+    with engine.store.lock(Use.QUERY, (scope_of(partition),)):
+        return outcomes.is_of_a_game(engine, partition)

@@ -185,19 +185,15 @@ def _of_table(table: Table) -> SolutionSummary:
     with np.errstate(all="ignore"):
         mean = float(np.average(found, weights=counts))
         variance = float(np.average((found - mean) ** 2, weights=counts))
-    return SolutionSummary(
-        count=count,
-        seen=seen,
-        rated=rated,
+    return attrs.evolve(
+        summary,
+        numbers=True,
         integers=whole,
         small_integers=small,
         mean=mean,
         variance=variance,
         lowest=float(found.min()),
         highest=float(found.max()),
-        tried=tried,
-        unrated=unrated,
-        is_of_a_game=summary.is_of_a_game,
     )
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from cbr.core import paths, records, validation, values
-from cbr.core.backend import Key, Point, scope_of
+from cbr.core.backend import Key, Partition, Point, scope_of
 from cbr.core.paths import value_at
+from cbr.core.records import STEP
 from cbr.engine import Engine
 from cbr.errors import NotFound, show
 from cbr.index import case_times
@@ -45,13 +46,28 @@ def tick(view: View) -> float:
     return max((each.derived(case_times.latest_confirmation) for each in tables(view)), default=0.0)
 
 
+def is_of_a_game(engine: Engine, partition: Partition) -> bool:
+    if engine.store.schema.reuse_settings.backup:
+        return True
+    return any(STEP in table.fields for table in tables(engine.cache.view(scope_of(partition))))
+
+
+def read_reward(engine: Engine, partition: Partition, reward: object) -> float:
+    """In a game, it may lie outside `reward_range`."""
+    rewards = engine.store.schema.rewards
+    earned: float = validation.read(rewards.any_reward, reward, "reward")
+    if not rewards.worst <= earned <= rewards.best and not is_of_a_game(engine, partition):
+        validation.read(rewards, reward, "reward")
+    return earned
+
+
 def record_outcome(engine: Engine, key: Key, reward: object, at: object, event_id: object) -> str:
     store, schema = engine.store, engine.store.schema
     if event_id is None:
         id = secrets.token_hex(8)
     else:
         id = validation.read(values.key, event_id, "event_id")
-    earned = validation.read(schema.rewards, reward, "reward")
+    earned = read_reward(engine, key[0], reward)
     given = None if at is None else validation.read(events.time_of, at, "at")
 
     def prepare() -> Change[bool]:

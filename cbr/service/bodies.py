@@ -117,11 +117,11 @@ _RETAINING = _MERGING | {
     "event_id": unchecked("Repeating it stores nothing more.", ["string", "integer"]),
 }
 _DISCOUNT = unchecked("A reward's worth for each step ahead.", "number", minimum=0, maximum=1)
-RETAIN = _RETAINING | {
-    "record": RECORD,
+_SEQUEL = {
     "next": unchecked("In a game, the state that followed; null if it ended.", ["object", "null"]),
     "discount": _DISCOUNT,
 }
+RETAIN = _RETAINING | _SEQUEL | {"record": RECORD}
 EPISODE = _RETAINING | {
     "steps": RECORDS,
     "discount": _DISCOUNT,
@@ -129,11 +129,15 @@ EPISODE = _RETAINING | {
 }
 SAVED = {"file": Annotated[str, Meta(title="text", description="A saved base, in Base64.")]}
 _REWARD = unchecked("From 0 to 1, or in the schema's reward_range.", ["number", "boolean"])
-FEEDBACK = _MERGING | {
-    "key": unchecked("The key of the logged advice.", "object"),
-    "reward": _REWARD,
-    "solution": unchecked("What was really done, if that was not the advice.", _SOLUTION),
-}
+FEEDBACK = (
+    _MERGING
+    | _SEQUEL
+    | {
+        "key": unchecked("The key of the logged advice.", "object"),
+        "reward": _REWARD,
+        "solution": unchecked("What was really done, if that was not the advice.", _SOLUTION),
+    }
+)
 DECISIONS = {
     "id": unchecked("Only this decision.", "string"),
     "since": TIME,

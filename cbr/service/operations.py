@@ -186,7 +186,7 @@ def decisions(base: CaseBase, grant: Grant, body: Body) -> Any:
 def feedback(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Say how a logged decision went, and learn from it."""
     key = base.feedback(grant.confine(body.pop("key"), "The key"), **body)
-    return {"key": key, "reward": base.schema.rewards(body["reward"])}
+    return {"key": key, "reward": base.schema.rewards.any_reward(body["reward"])}
 
 
 @_route("monitor", IDENTITY | {"since": bodies.TIME}, long=True)

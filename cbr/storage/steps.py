@@ -2,6 +2,7 @@
 
 A step's outcome is all the reward that is known to have followed. For a step of an episode that is
 its return, and the field also holds its own reward. A case without the field ended the game.
+So did one in which it is empty: that only marks a reward outside `reward_range` as a game's.
 """
 
 import math
@@ -15,6 +16,7 @@ from cbr.errors import ValidationError
 from cbr.schema.features import Reader
 from cbr.schema.reuse import ANY_REWARD, RewardRange
 from cbr.schema.schema import Schema
+from cbr.storage import events
 
 
 class Link(NamedTuple):
@@ -28,8 +30,10 @@ class Link(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value is not None}
 
 
-def read_link(value: Any) -> Link:
+def read_link(value: Any) -> Link | None:
     fields = values.structure(value)
+    if fields == {}:
+        return None
     if not isinstance(fields, dict) or not isinstance(fields.get("next"), dict):
         raise ValidationError("not a step as retain stores it. Leave the field out")
     reward = None if fields.get("reward") is None else ANY_REWARD(fields["reward"])
@@ -43,8 +47,17 @@ def link_in(case: Record) -> Link | None:
         return None
 
 
+def ending(schema: Schema, step: Record) -> Record:
+    """The step as one that ended the game."""
+    plain = {name: value for name, value in step.items() if name != STEP}
+    reward = events.reward_in(schema, step)
+    fits = reward is None or schema.rewards.worst <= reward <= schema.rewards.best
+    return plain if fits else plain | {STEP: {}}
+
+
 def _has_return(value: Any) -> float:
-    return float(read_link(value).reward is not None)
+    link = read_link(value)
+    return math.nan if link is None else float(link.reward is not None)
 
 
 HAS_RETURN = Reader(STEP, _has_return, coded=False)

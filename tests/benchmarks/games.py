@@ -5,6 +5,7 @@ and the legal actions to an action, and gives each step as it happens.
 """
 
 import functools
+import math
 import random
 from typing import NamedTuple
 
@@ -235,6 +236,28 @@ class Pendulum(Box):
         world = gymnasium.make("Pendulum-v1")
         self.world = gymnasium.wrappers.TransformAction(world, lambda x: [2.0 * x - 2], choices)
         self.describe("cos", "sin", "spin")
+
+
+class Puddle(Game):
+    """Simulated: cross a square by noisy steps of 0.08. Each costs 1, and 10 more in the puddle."""
+
+    episodes, tests, goal, continuous, actions = 25, 50, -28, True, (0, 1, 2, 3)
+
+    def __init__(self):
+        self.features = {"x": number(0, 1), "y": number(0, 1)}
+
+    def steps(self, choose, seed):
+        rng = random.Random(seed)
+        state = rng.uniform(0, 0.1), rng.uniform(0, 0.1)
+        for _ in range(100):
+            move = [(-1, 0), (1, 0), (0, 1), (0, -1)][action := choose(state, self.actions)]
+            ends = (x + 0.08 * way + rng.gauss(0, 0.03) for x, way in zip(state, move, strict=True))
+            end = tuple(min(max(x, 0), 1) for x in ends)
+            is_wet, is_over = math.dist(end, (0.5, 0.5)) < 0.2, sum(end) > 1.75
+            yield Step(state, action, -1 - 10 * is_wet, None if is_over else end)
+            if is_over:
+                return
+            state = end
 
 
 SHORT = {"CartPole": CartPole, "Blackjack": Blackjack, "tic-tac-toe": TicTacToe, "Catch": Catch}

@@ -21,7 +21,7 @@ from playing import grid
 
 SEEDS, TRIAL_SEEDS, PEER_STEPS = range(5), range(100, 102), 150_000
 NAMES = ["CliffWalking", "Taxi", "MountainCar", "Acrobot", "FrozenLake", "SlipperyCliff"]
-NAMES += ["CartPole", "RainyTaxi", "Pendulum"]
+NAMES += ["CartPole", "Puddle", "RainyTaxi", "Pendulum"]
 
 
 def curve(kind, make, episodes, steps, seed, until_goal=False):
@@ -140,8 +140,8 @@ if __name__ == "__main__":
             with_hidden(pool, games.FrozenLake, "row")
             with_hidden(pool, games.Catch, "row")
         else:
-            figure = Figure(figsize=(11, 8), layout="constrained")
-            for name, panel in zip(NAMES, figure.subplots(3, 3).flat, strict=True):
+            figure = Figure(figsize=(15, 6), layout="constrained")
+            for name, panel in zip(NAMES, figure.subplots(2, 5).flat, strict=True):
                 compare(pool, getattr(games, name), panel)
             figure.supxlabel("steps played")
             figure.supylabel("test return, the median of five seeds")

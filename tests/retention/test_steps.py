@@ -76,6 +76,29 @@ def test_a_last_step_may_earn_anything_and_a_plain_record_may_not():
     assert values(base, {"x": 0}) == {"a": 499}
 
 
+def test_a_games_rewards_are_taken_by_every_call():
+    base = memory(LINE)
+    step(base, 0, "a", -1, 1)
+    base.record_outcome(step(base, 1, "a", -10), -50)
+    assert values(memory(LINE, base.cases()), {"x": 0}) == {"a": -11}
+    assert values(memory(LINE, base.cases(history=True)), {"x": 0}) == {"a": -31}
+
+
+def test_feedback_in_a_game_needs_the_state_that_followed():
+    base = line([(0, "a", -1, 1), (1, "a", 9)])
+    key = base.recommend({"x": 0}, log=True).key
+    with pytest.raises(cbr.InputError, match="Give the state that followed"):
+        base.feedback(key, -3)
+    base.feedback(key, -3, next={"x": 1})
+    assert (values(base, {"x": 0}), base.monitor().total.decisions) == ({"a": 7}, 1)
+
+
+def test_a_typo_in_a_nested_state_is_refused():
+    base = memory(LINE | {"features": dict.fromkeys(["p.x", "p.y"], LINE["features"]["x"])})
+    with pytest.raises(cbr.InputError, match=r'"p.yy" in next'):
+        base.retain({"p": {"x": 0, "y": 0}, "move": "a"}, next={"p": {"x": 1, "yy": 0}})
+
+
 def test_equal_steps_are_repeats_and_an_event_id_makes_a_retry_safe():
     base = memory(LINE)
     for event_id in (1, 2, 2):

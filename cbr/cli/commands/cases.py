@@ -1,7 +1,5 @@
 """The commands that show the cases of a base, and learn from them."""
 
-from typing import Any
-
 import cbr
 from cbr import InputError, NotFound
 from cbr.cli import command, parsing, reports, sources, terminal
@@ -85,10 +83,6 @@ def get(arguments: Arguments) -> None:
         reports.case(Page(arguments), case or {}, outcomes, supersession)
 
 
-def _state(words: list[str] | None, schema: cbr.Schema) -> dict[str, Any] | None:
-    return parsing.record(words, schema) if words else None
-
-
 def retain(arguments: Arguments) -> None:
     """Learn from one experience.
 
@@ -97,10 +91,9 @@ def retain(arguments: Arguments) -> None:
     """
     with sources.open_to_learn(arguments) as base:
         record = parsing.record(arguments.fields, base.schema)
-        words = arguments.next
         key = base.retain(
             record,
-            next=... if words is None else _state(words, base.schema),
+            next=parsing.next_state(arguments.next, base.schema),
             discount=arguments.discount,
             threshold=arguments.threshold,
             capacity=arguments.capacity,
@@ -130,7 +123,7 @@ def episode(arguments: Arguments) -> None:
         keys = base.retain_episode(
             [row | constants for row in rows],
             discount=arguments.discount,
-            final=_state(arguments.final, base.schema),
+            final=arguments.final and parsing.record(arguments.final, base.schema),
             threshold=arguments.threshold,
             capacity=arguments.capacity,
             event_id=arguments.event_id,
@@ -172,14 +165,14 @@ _LISTING = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)
 _PRINT_SCHEMA = flag("--print-schema", action="store_true", help="print the schema alone")
 _LIMIT = flag("--limit", type=int, metavar="N", help="read no more than this many")
 _RETAINING = (
-    flag("--discount", type=float, default=1, metavar="N", help="a reward's worth a step ahead; 1"),
+    command.DISCOUNT,
     *command.MERGING,
     flag("--event-id", metavar="ID", help="giving it again stores nothing more"),
     flag("--schema", metavar="FILE", help="by default the base's own; a new base is made with it"),
 )
 _RETAIN = (
     flag("fields", nargs="+", metavar="FIELD=VALUE", help="the record"),
-    flag("--next", nargs="*", metavar="FIELD=VALUE", help="the next state; none if the game ended"),
+    command.NEXT,
     *_RETAINING,
 )
 _EPISODE = (

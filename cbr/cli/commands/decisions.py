@@ -89,11 +89,13 @@ def feedback(arguments: Arguments) -> None:
             parsing.key(arguments, schema),
             arguments.reward,
             solution=None if done is None else _solution(done, schema),
+            next=parsing.next_state(arguments.next, schema),
+            discount=arguments.discount,
             threshold=arguments.threshold,
             capacity=arguments.capacity,
         )
     if arguments.json:
-        terminal.print_json({"key": key, "reward": schema.rewards(arguments.reward)})
+        terminal.print_json({"key": key, "reward": schema.rewards.any_reward(arguments.reward)})
     else:
         Page(arguments).line(f"Retained as case {key[schema.id]}.")
 
@@ -130,7 +132,15 @@ _DECISIONS = (
     flag("--limit", type=int, default=20, metavar="N", help="the latest so many; 20"),
 )
 _SOLUTION = flag("--solution", help="what was really done, if that was not the advice")
-_FEEDBACK = (command.KEY, command.REWARD, _SOLUTION, *command.MERGING, command.JSON)
+_FEEDBACK = (
+    command.KEY,
+    command.REWARD,
+    _SOLUTION,
+    command.NEXT,
+    command.DISCOUNT,
+    *command.MERGING,
+    command.JSON,
+)
 COMMANDS = (
     Command("decisions", decisions, (*_READING, *_DECISIONS)),
     Command("feedback", feedback, (*command.STORED, *_FEEDBACK)),

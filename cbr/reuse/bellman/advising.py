@@ -21,8 +21,13 @@ from cbr.reuse.bellman.states import State
 from cbr.reuse.bellman.value_iteration import Consequence, OptionValue
 from cbr.reuse.policy import Policy
 
-_DIGITS = 7  # Values tie if they agree in so many digits of the priors' span.
+_CONTENDERS = 64  # The other options get no chance to be the best.
 _LEVELS = (np.arange(16) + 0.5) / 16
+
+
+def _rounded(value: float) -> float:
+    """Values tie if they differ by no more than value iteration may leave."""
+    return float(f"{value:.7g}")
 
 
 def obstacle(query: Query, policy: Policy) -> str | None:
@@ -46,12 +51,9 @@ def advise(planner: Planner, scorer: Scorer, policy: Policy) -> Verdict:
     state = graph.query(planner.coordinates.of(query.given), legal, _space(planner, query.given))
     values = planner.values.of_options(state)
     consequences = {label: planner.values.consequences(state, x) for label, x in values.items()}
-    lowest, highest, _ = planner.values.priors
-    cautious = {x: round(y.cautious / (highest - lowest), _DIGITS) for x, y in values.items()}
+    lowest = planner.values.priors.lowest
+    cautious = {x: _rounded(y.cautious) for x, y in values.items()}
     ranked = sorted(legal, key=lambda label: (-cautious.get(label, -math.inf), label))
-    stored = graph.by_point.get(state.point.array.tobytes())
-    if stored and table.histories.condensed and planner.states_recur:
-        ranked.sort(key=stored.has_taken, reverse=True)  # The others were condensed as worse.
     chosen, draw = ranked[0], CERTAIN
     if policy.explore:
         hopeful = _most_hopeful(planner, state, ranked, values)
@@ -60,7 +62,8 @@ def advise(planner: Planner, scorer: Scorer, policy: Policy) -> Verdict:
 
     # Explain it.
     shares, options = voting.Vote(scorer, nearest).shares, {}
-    chances = dict(zip(values, _chances(list(values.values())).tolist(), strict=True))
+    contenders = [label for label in ranked if label in values][:_CONTENDERS]
+    chances = dict(zip(contenders, _chances([values[x] for x in contenders]).tolist(), strict=True))
     for label in dict.fromkeys([chosen, *ranked]):
         support = shares[label][0] if label in shares else 0.0
         option = Option(None, support, None, 0)
@@ -110,7 +113,7 @@ def _most_hopeful(
     same advice would lead into the same wall until then. Where there is chance, states recur as a
     matter of course, and the tries count once they outnumber the stored ones.
     """
-    origin, (lowest, highest, _) = state.point.array.tobytes(), planner.values.priors
+    origin, highest = state.point.array.tobytes(), planner.values.priors.highest
     stored = planner.graph.by_point.get(origin)
 
     def hope(label: str) -> tuple[float, float]:
@@ -120,7 +123,7 @@ def _most_hopeful(
         hopeful = highest if value is None else value.hopeful
         if stored and not stored.has_taken(label):
             hopeful = max(hopeful, highest)
-        return -tries, round(hopeful / (highest - lowest), _DIGITS)
+        return -tries, _rounded(hopeful)
 
     hopes = {label: hope(label) for label in sorted(legal)}
     most = max(hopes.values())

@@ -30,6 +30,8 @@ _MOST_DISCOUNT = cython.declare(cython.double, MOST_DISCOUNT)
 _MOST_DOUBT = cython.declare(cython.double, 0.05)  # For each of a step's start and its end.
 _MOST_HOPE = cython.declare(cython.double, 0.02)  # More would look only a few steps ahead.
 _DOUBT_WIDTH = cython.declare(cython.double, 2)  # Doubt sets in this much farther out than hope.
+_FAR = cython.declare(cython.double, 25)  # Five steps, squared.
+_MOST_LEAP = cython.declare(cython.double, 0.9)  # Less than all, so that guesses still differ.
 _EDGES = cython.declare(cython.int, EDGES)
 _REWARD = cython.declare(cython.int, REWARD)
 _DOUBT = cython.declare(cython.int, DOUBT)
@@ -49,6 +51,8 @@ class Constants(NamedTuple):
     """From the worst return to the best."""
     options: int = 0
     now: float = 0.0
+    borrows: bool = False
+    """Whether what holds in a stored state is taken to hold in near ones too."""
 
 
 @cython.final
@@ -63,12 +67,16 @@ class EquationWriter:
     _span: float
     _options: cython.Py_ssize_t
     _now: float
+    _borrows: cython.bint
+    _nearest: float
+    """The distance to the present state's nearest precedent, of any option."""
     _cells: Buffer
     _edges: Buffer
     """By slot, the edge that last led there."""
 
     def __init__(self, constants: Constants) -> None:
-        self._step, self._chance, self._span, self._options, self._now = constants
+        self._step, self._chance, self._span, self._options, self._now, self._borrows = constants
+        self._nearest = 0
         self.shares, self.weights = Buffer(1, FLOAT), Buffer(_TARGETS, FLOAT)
         self._cells, self._edges = Buffer(1, FLOAT), Buffer(1, INT)
 
@@ -78,6 +86,9 @@ class EquationWriter:
         size: cython.Py_ssize_t = len(state.precedents)
         self._cells.reserve(1 + size * (_HEAD + 2 * _TARGETS))
         self.shares.reserve(size)
+        self._nearest = _INF
+        for at in range(size):
+            self._nearest = min(self._nearest, state.gap(at))
         length: cython.Py_ssize_t = 1
         first: cython.Py_ssize_t = 0
         options: cython.Py_ssize_t = 0
@@ -110,6 +121,17 @@ class EquationWriter:
         return steps * steps / (1 + steps * steps)
 
     @cython.cfunc
+    def _leap(self, distance: float, is_exact: cython.bint) -> float:
+        """The doubt that what holds so far away holds here, or is even legal.
+
+        On a board, the next cell may have other rules. So where something `is_exact`, the rest is
+        doubted at once.
+        """
+        if is_exact and not self._borrows:
+            return _MOST_LEAP if distance else 0
+        return _MOST_LEAP * self._unknown(distance / _FAR)
+
+    @cython.cfunc
     def _strength(self, transition: Transition) -> float:
         if transition.half_life == _INF:
             return transition.strength
@@ -132,13 +154,16 @@ class EquationWriter:
         precedent: Transition
         for at in range(first, stop):
             precedent = state.precedents[at]
-            shares[at] = self._strength(precedent) * (
-                nearest / state.gap(at) if state.gap(at) else 1
+            shares[at] = (
+                self._strength(precedent)
+                * precedent.boost
+                * (nearest / state.gap(at) if state.gap(at) else 1)
             )
             tries += shares[at]
 
         equation[_EDGES] = equation[_REWARD] = equation[_LOOP] = 0
         hope, doubt = self._unknown(nearest), self._unknown(nearest / _DOUBT_WIDTH)
+        astray = 0.0
         for at in range(first, stop):
             precedent = state.precedents[at]
             shares[at] /= tries
@@ -147,12 +172,14 @@ class EquationWriter:
                 targets = state.targets(state.forecast_of(at))
                 hope += shares[at] * self._unknown(targets[0])
                 doubt += shares[at] * self._unknown(targets[0] / _DOUBT_WIDTH)
+                astray += shares[at] * self._leap(targets[0], not nearest)
                 self._add_edges(state, targets, shares[at] * self.discount(precedent), equation)
 
         # An option is also unknown while its tries have faded, or are too few to show its luck.
         known = min(tries, 1.0) * tries / (tries + self._chance)
         equation[_HOPE] = 1 - known * (1 - _MOST_HOPE * hope)
-        equation[_DOUBT] = _MOST_DOUBT * doubt
+        leap = self._leap(nearest - self._nearest, not self._nearest)
+        equation[_DOUBT] = 1 - (1 - _MOST_DOUBT * doubt) * (1 - leap) * (1 - astray)
         equation[_FLOOR] = -_INF if nearest or not self._chance else self._floor(state, first, stop)
 
     @cython.cfunc

@@ -24,6 +24,7 @@ from cbr.reuse.bellman.states import State, Transition
 _TARGETS = cython.declare(cython.Py_ssize_t, states.TARGETS)
 _BORROWED = cython.declare(cython.Py_ssize_t, 12)  # By a stored state, for all its options.
 _PER_OPTION = cython.declare(cython.Py_ssize_t, 6)  # States that lend to a query.
+_WITNESSES = 8  # The nearest steps, which decide what is legal.
 _SMALL = 128  # A graph of so few states takes a new layout at once.
 _RENEWALS = 4  # A larger one links so many states anew for each change, or each query.
 _by_order = operator.attrgetter("order")
@@ -55,6 +56,8 @@ class Graph:
     """The states that still have to take a new layout."""
     _freed: list[int]
     """Slots that those may still point to."""
+    _sources: dict[State, None]
+    """The states whose own steps have changed."""
     _to_link: dict[State, None]
     _changed: dict[State, None]
     _is_bulk: cython.bint
@@ -67,7 +70,7 @@ class Graph:
         self._tree = StateTree(self._points)
         self._forecaster = Forecaster(self._tree, self.space.width)
         self._lenders = Buffer(2 * max(_BORROWED + 1, _PER_OPTION), FLOAT)
-        self._reaches, self._is_bulk = Buffer(1, FLOAT), False
+        self._reaches, self._is_bulk, self._sources = Buffer(1, FLOAT), False, {}
         self._free, self._outdated, self._freed, self._to_link, self._changed = [], [], [], {}, {}
 
     def update(self, changes: dict[Transition, int], layout: Layout) -> Collection[State]:
@@ -89,6 +92,8 @@ class Graph:
             if self._outdated:
                 self._to_link[self._outdated.pop()] = None
         state: State
+        for state in self._sources:
+            state.draw_sample()
         for number, state in enumerate(self._to_link):
             if number % 256 == 255:
                 budget.pause()
@@ -97,7 +102,7 @@ class Graph:
         if not self._outdated:
             self._free, self._freed = self._free + self._freed, []
         changed = [state for state in self._changed if state.own]
-        self._to_link, self._changed = {}, {}
+        self._sources, self._to_link, self._changed = {}, {}, {}
         return changed
 
     @cython.cfunc
@@ -149,7 +154,7 @@ class Graph:
     @cython.cfunc
     def _pass_on(self, source: State, arrival: cython.int) -> None:
         """Tell the states in reach that one has come (1), gone (-1) or changed its steps (0)."""
-        self._to_link[source] = None
+        self._to_link[source] = self._sources[source] = None
         if self._is_bulk or not (arrival or self.layout.borrows):
             return
         state: State | None
@@ -193,7 +198,7 @@ class Graph:
     def _link(self, state: State) -> None:
         first: Transition = state.own[0]
         state.radius = -1
-        precedents = list(state.own)
+        precedents = list(state.sample)
         if self.layout.borrows and len(precedents) == 1 and first.visits == 1:
             precedents += self._borrow(state)
         state.precedents = tuple(sorted(precedents, key=_by_order))
@@ -215,13 +220,13 @@ class Graph:
             assert lender is not None
             state.radius = lenders[2 * at]
             if self.space.differ_in_numbers_alone(point, lender.point.floats):
-                offered += lender.own
+                offered += lender.sample
             if len(offered) >= _BORROWED:
                 break
         legal = {state.own[0].label}
         nearest: dict[str, Transition] = {}
         step: Transition
-        for step in offered:
+        for step in offered[:_WITNESSES]:
             first: Transition = nearest.setdefault(step.label, step)
             sides = self.space.distance(point, first.start.floats)
             sides += self.space.distance(point, step.start.floats)
@@ -241,7 +246,7 @@ class Graph:
         for at in range(1, min(_BORROWED + 1, tree.size)):
             lender: State | None = self.states[int(found[2 * at + 1])]
             assert lender is not None
-            others += [x for x in lender.own if x.label == step.label and x.end is not None]
+            others += [x for x in lender.sample if x.label == step.label and x.end is not None]
         if step.end is None or not others:
             return None
         state.precedents = tuple(sorted(others, key=_by_order))
@@ -273,7 +278,7 @@ class Graph:
             for at in range(min(_PER_OPTION, tree.size)):
                 lender: State | None = self.states[int(found[2 * at + 1])]
                 if lender is not None and (found[0] or not found[2 * at]):
-                    offered += [step for step in lender.own if step.label == label]
+                    offered += [step for step in lender.sample if step.label == label]
             precedents += sorted(offered, key=_by_order)
         state.precedents = tuple(precedents)
         self._forecaster.forecast(space, state)

@@ -9,6 +9,8 @@ import numpy as np
 from cbr.core import budget
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.index import case_times, games
+from cbr.index.histories import History
+from cbr.index.pages import SORTS, sort_of
 from cbr.index.table import OUTCOMES, REWARDS, SERIAL, Table
 from cbr.query import where, windows
 from cbr.query.query import FeatureSet, Query
@@ -20,11 +22,13 @@ from cbr.reuse.bellman.states import Transition
 from cbr.reuse.bellman.survey import Survey
 from cbr.reuse.bellman.value_iteration import Values
 from cbr.reuse.kriging import fading
-from cbr.storage import steps
+from cbr.schema.schema import Schema
+from cbr.storage import experiences, steps
 
 _WORK = 60_000
 """The cells of equations that value iteration may read for each changed case, and each query."""
 _MOST_KEPT = 4
+_FADED = 30  # Half-lives.
 _TICKS = 8  # Fading moves on so many times in a half-life.
 _WELL_SAMPLED, _MOSTLY_NEW = 0.05, 0.5  # Chances that a step's result is unseen.
 _STEP_BYTES, _AXIS_BYTES = 2500, 80  # Measured, with Python's overheads.
@@ -37,6 +41,8 @@ class Planner:
 
     def __init__(self, query: Query, features: FeatureSet, mark: Hashable) -> None:
         self.mark, self._query = mark, query
+        self.is_whole = True
+        """False while it changes, and so for good if that was interrupted."""
         self.coordinates = Coordinates(features.features, features.shares.tolist())
         self._survey = Survey(self.coordinates.axes)
         self.graph = Graph(self._survey.layout())
@@ -69,6 +75,7 @@ class Planner:
 
     def follow(self, table: Table, allowed: Mask | None, now: float) -> None:
         """Come to hold the allowed cases of a table, or all."""
+        self.is_whole = False
         if len(self._seen) < table.size:
             self._seen = np.pad(self._seen, (0, table.size))
         seen, partial = self._seen[: table.size], table.partial_rows()
@@ -85,6 +92,7 @@ class Planner:
                     self._changes[transition] = -1
             self._released.clear()
             self.tries.clear()
+        self.is_whole = True
 
     def _enter(self, table: Table, rows: Rows) -> None:
         """A case without an outcome has earned nothing."""
@@ -113,9 +121,10 @@ class Planner:
                 self._changes[step] = 1
             self._changes.setdefault(step, 0)
             step.count, step.strength, step.as_of, step.half_life = count, strength, self._now, life
+            step.visits = count
             step.earn(mean, first)
-            is_condensed = count > 1 and table.histories[step.key].is_condensed
-            step.visits = 1 if is_condensed else count
+            if count > 1 and table.histories[step.key].is_condensed:
+                _keep_to_own(step, table.history_at(row), first, table.schema)
             self._by_row[row] = serial, step
             self._survey.count(step, 1)
 
@@ -153,7 +162,7 @@ class Planner:
 
     def plan(self, table: Table) -> None:
         """Mend the graph, and go on with value iteration for as long as the changes allow."""
-        changes, self._changes = self._changes, {}
+        changes, self._changes, self.is_whole = self._changes, {}, False
         self._unexamined += len(changes)
         graph, survey, schema = self.graph, self._survey, table.schema
         changed = graph.update(changes, survey.layout())
@@ -163,6 +172,7 @@ class Planner:
         constants = survey.constants(graph.layout.axes, span, len(graph.by_option), now)
         best = schema.rewards.best if "reward_range" in schema.reuse else None
         self.values.update(changed, constants, survey.priors(best))
+        self.is_whole = True
         self.values.sweep(_WORK * max(len(changes), 1))
 
     @property
@@ -179,6 +189,16 @@ class Planner:
         ]
         return (worths / (highest - lowest)).round(4).clip(0)
 
+    def beside(self, table: Table, row: int) -> list[int]:
+        """The rows of all the steps that took the same option in the same state as this one."""
+        if row not in self._by_row:
+            return [row]
+        _, step = self._by_row[row]
+        rows = (
+            table.row(x.key) for x in self.graph.by_point[step.origin].own if x.label == step.label
+        )
+        return [each for each in rows if each is not None]
+
     def catch_up(self, table: Table) -> None:
         query = self._query
         if any(condition.is_own(table.schema) for condition in query.where):
@@ -187,6 +207,20 @@ class Planner:
         self.follow(table, where.allowed(query.where, table) if query.where else None, now)
         if self.suits(table):
             self.plan(table)
+
+
+def _keep_to_own(step: Transition, history: History, first: float, schema: Schema) -> None:
+    """What was condensed into a case happened elsewhere, and says nothing of its odds or reward."""
+    own = 1 + sum(page.sizes[SORTS.index("retained")] for page in history.pages.values())
+    step.strength, step.visits = step.strength * own / step.count, 1
+    if not step.has_own_reward and not math.isnan(first):
+        listed = (
+            (x for x in history.events() if sort_of(x) == SORTS.index("retained"))
+            if own > 1
+            else ()
+        )
+        earned = math.fsum(experiences.reward_of(schema, event) or 0 for event in listed)
+        step.earn((first + earned) / own, first)
 
 
 def latest(query: Query, table: Table) -> float:
@@ -203,7 +237,10 @@ def of(query: Query, features: FeatureSet, table: Table, now: float) -> Planner:
     planner = next((each for each in kept if each.mark == mark), None)
     if planner or len(kept) >= _MOST_KEPT:
         table.statistics.remove(planner or kept[0])
-    planner = planner or Planner(query, features, mark)
+    if planner is None or not planner.is_whole:
+        planner = Planner(query, features, mark)
+    if query.fades and query.now is not None:  # Long after the last step, all have faded alike.
+        now = min(now, latest(query, table.whole) + _FADED * (query.ranking.half_life or math.inf))
     planner.follow(table, where.allowed(query.where, table) if query.where else None, now)
     table.statistics.append(planner)
     return planner
@@ -212,5 +249,5 @@ def of(query: Query, features: FeatureSet, table: Table, now: float) -> Planner:
 def catch_up(table: Table) -> None:
     """Plan for a write now, so that the next query does not have to."""
     for each in table.statistics:
-        if isinstance(each, Planner):
+        if isinstance(each, Planner) and each.is_whole:
             each.catch_up(table)

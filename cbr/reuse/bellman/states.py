@@ -4,6 +4,8 @@ import math
 from typing import Any
 
 import cython
+import numpy as np
+import xxhash
 
 from cbr.core.buffers import FLOAT, Buffer
 from cbr.storage.steps import Link
@@ -11,6 +13,7 @@ from cbr.storage.steps import Link
 TARGETS = 8
 """A forecast takes its value from so many stored states."""
 _LISTED = cython.declare(cython.Py_ssize_t, 2 * TARGETS)
+_MOST_RESULTS = 256
 _NOTHING = cython.declare(Buffer, Buffer(1, FLOAT))
 
 
@@ -44,7 +47,11 @@ class Transition:
     """What fading had left of `count` at the time `as_of`."""
     as_of: float
     half_life: float
-    _has_own_reward: cython.bint
+    draw: float
+    """A hash of its id, from 0 to 1."""
+    boost: float
+    """How many times it counts, if it is in a sample of its state's steps."""
+    has_own_reward: cython.bint
 
     def __init__(
         self, key: Any, body: str, label: str, start: Buffer, end: Buffer | None, link: Link | None
@@ -52,17 +59,18 @@ class Transition:
         self.key, self.body, self.label, self.start, self.end = key, body, label, start, end
         self.origin = start.array.tobytes()
         self.order = label, b"" if end is None else end.array.tobytes(), key
+        self.draw = (xxhash.xxh3_64_intdigest(key[1].encode()) + 1) / 2.0**64
         self.discount = link.discount if link else 1
-        self._has_own_reward = link is not None and link.reward is not None
+        self.has_own_reward = link is not None and link.reward is not None
         self.reward, self.observed, self.varies = (link and link.reward) or 0, math.nan, False
-        self.count = self.visits = self.strength = 1
+        self.count = self.visits = self.strength = self.boost = 1
         self.as_of, self.half_life = 0, math.inf
 
     def earn(self, mean: float, first: float) -> None:
         """Take the mean of its case's outcomes, and the first of them or NaN."""
-        if self._has_own_reward or self.end is None:
+        if self.has_own_reward or self.end is None:
             self.observed = mean
-        if not self._has_own_reward:
+        if not self.has_own_reward:
             self.reward, self.varies = mean, abs(mean - first) > 1e-9 * abs(mean)
 
 
@@ -75,6 +83,8 @@ class State:
     point: Buffer
     own: tuple[Transition, ...]
     """The steps that were taken here."""
+    sample: tuple[Transition, ...]
+    """The same, or of an option with very many results, some of them."""
     precedents: tuple[Transition, ...]
     """The steps that it goes by. Those of one option stand together."""
     radius: float
@@ -92,6 +102,7 @@ class State:
 
     def __init__(self, slot: cython.Py_ssize_t, point: Buffer) -> None:
         self.slot, self.point, self.own, self.precedents = slot, point, (), ()
+        self.sample = ()
         self.links = self.forecasts = _NOTHING
         self.radius = self.version = -1
         self.forecast_count, self.is_outdated, self.equations = 0, False, None
@@ -122,6 +133,24 @@ class State:
             if other.label != leader.label:
                 return at
         return len(self.precedents)
+
+    def draw_sample(self) -> None:
+        """By priority sampling (Duffield, Lund and Thorup, 2007), which keeps sums unbiased."""
+        step: Transition
+        by_option: dict[Any, list[Transition]] = {}
+        for step in self.own:
+            step.boost = 1
+            by_option.setdefault(step.label, []).append(step)
+        sample = []
+        for steps in by_option.values():
+            if len(steps) > _MOST_RESULTS:
+                priorities = np.array([step.count / step.draw for step in steps])
+                threshold = np.partition(priorities, -_MOST_RESULTS - 1)[-_MOST_RESULTS - 1]
+                steps[:] = [steps[at] for at in (priorities > threshold).nonzero()[0].tolist()]
+                for step in steps:
+                    step.boost = max(threshold / step.count, 1.0)
+            sample += steps
+        self.sample = tuple(sample)
 
     @cython.ccall
     def has_taken(self, label: Any) -> cython.bint:

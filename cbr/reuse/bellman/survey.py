@@ -4,12 +4,12 @@ Each figure is rounded coarsely. A change in one makes planning redo much of its
 be rare.
 """
 
+import bisect
 import collections
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from cbr.reuse.bellman.equations import MOST_DISCOUNT, Constants
 from cbr.reuse.bellman.graph import Layout
@@ -20,6 +20,7 @@ from cbr.reuse.bellman.value_iteration import Priors
 _DEVIATIONS = 4  # A number's reach, in standard deviations of the states.
 _FEWEST_TO_BORROW = 32
 _JOINING = 0.85  # Below so many distinct ends for each step, paths count as joining.
+_FREAK = 256  # So many times the median size of a reward.
 _HORIZON = 100  # The most steps that a prior looks ahead.
 
 
@@ -44,8 +45,9 @@ class Survey:
         self._states: collections.Counter[bytes] = collections.Counter()
         self._ends: collections.Counter[bytes] = collections.Counter()
         self._rewards: collections.Counter[float] = collections.Counter()
-        self._onward = np.zeros(4)
-        """Of the steps that led on: how many, and the sums of their gains, losses and discounts."""
+        self._onward_rewards: collections.Counter[float] = collections.Counter()
+        self._onward = self._discounts = 0.0
+        """How many of the steps led on, and the sum of their discounts."""
         self._experiences = self._visits = self._surprises = self._singles = 0.0
 
     def count(self, step: Transition, sign: int) -> None:
@@ -56,8 +58,9 @@ class Survey:
         _add(self._rewards, _rounded(step.reward), sign)
         if step.end is not None:
             _add(self._ends, step.order[1], sign)
-            gain, loss = max(step.reward, 0), min(step.reward, 0)
-            self._onward += sign, sign * gain, sign * loss, sign * step.discount
+            _add(self._onward_rewards, _rounded(step.reward), sign)
+            self._onward += sign
+            self._discounts += sign * step.discount
         self._experiences += sign * step.count
         self._visits += sign * step.visits
         self._surprises += sign * step.varies * step.count / 2
@@ -104,12 +107,12 @@ class Survey:
     @property
     def states_recur(self) -> bool:
         """Whether most visits are to a known state, or many steps lead where another one does."""
-        paths_join = len(self._ends) < _JOINING * self._onward[0]
+        paths_join = len(self._ends) < _JOINING * self._onward
         return bool(paths_join or 2 * len(self._states) <= self._visits)
 
     @property
     def _horizon(self) -> float:
-        discount = round(self._onward.item(3) / max(self._onward.item(0), 1), 9)
+        discount = round(self._discounts / max(self._onward, 1), 9)
         return 1 / (1 - min(discount, MOST_DISCOUNT))
 
     @property
@@ -120,8 +123,12 @@ class Survey:
     @property
     def is_endurance(self) -> bool:
         """Whether going on is as good as anything, so that there is no goal to search for."""
-        usual = (self._onward.item(1) + self._onward.item(2)) / max(self._onward.item(0), 1)
+        usual = sum(self._usual_rewards(-math.inf))
         return any(self._rewards) and max(self._rewards) <= 1.5 * round(usual, 9) >= 0
+
+    @property
+    def _borrows(self) -> bool:
+        return not self.states_recur and len(self._states) >= _FEWEST_TO_BORROW
 
     def layout(self) -> Layout:
         axes = []
@@ -130,7 +137,7 @@ class Survey:
             varies = square - mean * mean > 1e-9 * square > 0 and not axis.is_label
             reach = _rounded(_DEVIATIONS * math.sqrt(square - mean * mean)) if varies else 1
             axes.append(Axis(axis.length, reach, axis.period, axis.is_label))
-        return Layout(tuple(axes), not self.states_recur and len(self._states) >= _FEWEST_TO_BORROW)
+        return Layout(tuple(axes), self._borrows)
 
     def constants(self, axes: Sequence[Axis], span: float, options: int, now: float) -> Constants:
         step = 0.0
@@ -138,21 +145,34 @@ class Survey:
             step += (axis.length * min(moves / max(count, 1) / axis.reach, 1)) ** 2
         if not self.states_recur:  # A condensed case stands for the places around it too.
             step *= self._experiences / max(self._visits, 1)
-        return Constants(_rounded(step, 1) if step > 1e-18 else 1, self.chance, span, options, now)
+        chance = self.chance if self.states_recur else 0  # A corner that recurs says little.
+        step = _rounded(step, 1) if step > 1e-18 else 1
+        return Constants(step, chance, span, options, now, self._borrows)
+
+    def _usual_rewards(self, least: float) -> tuple[float, float]:
+        """The mean gain and the mean loss of the steps that led on. No loss is below `least`."""
+        rewards, count = sorted(self._onward_rewards.items()), max(self._onward, 1)
+        gain = sum(reward * steps for reward, steps in rewards if reward > 0)
+        loss = sum(max(reward, least) * steps for reward, steps in rewards if reward < 0)
+        return gain / count, loss / count
 
     def priors(self, best_return: float | None) -> Priors:
         """Each end is the largest single reward, beside a run of the usual ones.
 
-        Hope goes beyond what has been seen, or a small prize nearby would end the search.
+        Hope goes beyond what has been seen, or a small prize nearby would end the search; and it
+        covers the cost of searching. Caution ignores a freak loss, which would drown all else.
         """
-        gain, loss = (self._onward[1:3] / max(self._onward[0], 1)).round(9).tolist()
-        horizon = min(self._horizon, _HORIZON)
-        most, least = max([0, *self._rewards]), min([0, *self._rewards])
-        highest = 2 * most + _rounded(gain * horizon)
+        most, worst = max([0, *self._rewards]), min([0, *self._rewards])
+        sizes = sorted((abs(reward), steps) for reward, steps in self._rewards.items() if reward)
+        counts = list(itertools.accumulate(steps for _, steps in sizes))
+        usual = sizes[bisect.bisect_left(counts, counts[-1] / 2)][0] if sizes else 0
+        least = max(worst, -_FREAK * usual)
+        (gain, loss), horizon = self._usual_rewards(least), min(self._horizon, _HORIZON)
+        highest = max(2 * most + _rounded(gain * horizon), _rounded(-loss * horizon / 4))
         lowest = least + _rounded(loss * min(horizon, len(self._states)))
         if best_return is not None:
             highest = max(highest, best_return)
-        bottom = 2 * least / (1 - MOST_DISCOUNT)
+        bottom = 2 * worst / (1 - MOST_DISCOUNT)
         return Priors(lowest, highest if highest > lowest else lowest + 1, bottom)
 
 

@@ -28,7 +28,7 @@ _DOUBT = cython.declare(cython.int, equations.DOUBT)
 _HOPE = cython.declare(cython.int, equations.HOPE)
 _LOOP = cython.declare(cython.int, equations.LOOP)
 _FLOOR = cython.declare(cython.int, equations.FLOOR)
-_TOLERANCE = cython.declare(cython.double, 1e-10)  # Of the span of the priors.
+_TOLERANCE = cython.declare(cython.double, 1e-10)  # Of a value.
 _WRITING = cython.declare(cython.double, 20)  # So many times the work of a backup.
 
 
@@ -110,7 +110,7 @@ class Values:
 
     def sweep(self, work: float) -> None:
         """Back up one state after another, until all are settled or so many cells are read."""
-        listed, tolerance = self._graph.states, _TOLERANCE * (self._highest - self._lowest)
+        listed = self._graph.states
         count: cython.Py_ssize_t = len(listed)
         state: State | None
         while work > 0 and self._quiet < count:
@@ -121,12 +121,12 @@ class Values:
             state = listed[self._cursor]
             if state is not None and state.equations is not None:
                 work -= state.equations.size * (1 if state.version == self._version else _WRITING)
-                if self._back_up(state) > tolerance:
+                if self._back_up(state):
                     self._quiet = 0
 
     @cython.cfunc
-    def _back_up(self, state: State) -> float:
-        """Gives how much its values have changed."""
+    def _back_up(self, state: State) -> cython.bint:
+        """Tells whether its values have changed."""
         if state.equations is None or state.version != self._version:
             state.equations, state.version = self._writer.write(state), self._version
         cells, cautious, hopeful = state.equations.floats, -_INF, -_INF
@@ -138,7 +138,7 @@ class Values:
         values, at = self._values.floats, 2 * state.slot
         change = max(fabs(values[at] - cautious), fabs(values[at + 1] - hopeful))
         values[at], values[at + 1] = cautious, hopeful
-        return change
+        return change > _TOLERANCE * (fabs(cautious) + fabs(hopeful) + 1e-3 * fabs(self._lowest))
 
     @cython.cfunc
     def _evaluate(self, cells: cython.p_double, at: cython.Py_ssize_t) -> cython.Py_ssize_t:
@@ -182,7 +182,7 @@ class Values:
             most = -_INF
             while at < state.equations.size:
                 at = self._evaluate(state.equations.floats, at)
-                if self._cautious > most + 1e-7 * (self._highest - self._lowest):
+                if self._cautious > most + 1e-8 * fabs(self._cautious):
                     best, most = first, self._cautious
                 first = state.end_of_option(first)
             for at in range(best, state.end_of_option(best)):

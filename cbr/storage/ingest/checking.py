@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import attrs
 import msgspec
 
 from cbr.core import limits, paths, records, validation, values
@@ -16,6 +17,7 @@ from cbr.errors import InputError, ValidationError, listing, misspelt, printable
 from cbr.schema.features import Reader
 from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema
+from cbr.similarity.measure import Parse
 from cbr.storage import importing, keys, steps
 from cbr.storage.events import Event, Time
 
@@ -89,6 +91,7 @@ class Checker:
         self._searched = bool(schema.search.names)
         self._record_check = RecordCheck(schema)
         self._known = frozenset({*schema.fields, *schema.holders, records.RESERVED, records.STEP})
+        self._step_readers = tuple(attrs.evolve(each, admit=None) for each in schema.readers)
         self._typo = functools.lru_cache(256)(self._find_typo)
 
     def _find_typo(self, names: tuple[str, ...]) -> tuple[str, str] | None:
@@ -113,6 +116,11 @@ class Checker:
             return self._typo(tuple(leaves))
         return None if self._known.issuperset(record) else self._typo(tuple(record))
 
+    def _rewards(self, record: records.Record) -> Parse:
+        """A game's rewards need not be known beforehand, so `reward_range` refuses none."""
+        rewards = self.schema.rewards
+        return rewards if record.get(records.STEP) is None else rewards.any_reward
+
     def _tidied(self, given: Any, place: str) -> tuple[records.Record, importing.Reserved]:
         """A plain copy, and what the reserved field held."""
         schema = self.schema
@@ -121,12 +129,12 @@ class Checker:
         exported = record.pop(records.RESERVED, None)
         if exported not in (None, ""):
             where = f"{place}: the reserved field {records.RESERVED}"
-            reserved = importing.reserved(exported, where, schema.rewards)
+            reserved = importing.reserved(exported, where, self._rewards(record))
         if record.get(records.STEP) is not None:
             link = validation.read(
                 steps.read_link, record[records.STEP], f"{place}: {records.STEP}"
             )
-            record[records.STEP] = link.to_dict()
+            record[records.STEP] = link.to_dict() if link else {}
         paths.unshadow(record, schema.paths)
         for path in schema.paths:
             if path not in reserved.unfit:
@@ -174,7 +182,7 @@ class Checker:
             readers = self._record_check.strict_readers
         else:
             record, reserved = self._tidied(given, place)
-            readers = schema.readers
+            readers = schema.readers if record.get(records.STEP) is None else self._step_readers
         history, note, unfit = reserved
         if unfit:
             readers = tuple(x for x in readers if set(paths.names(x.field)).isdisjoint(unfit))

@@ -3,7 +3,7 @@ import random
 import pytest
 
 import cbr
-from tests.reuse.bellman.worlds import GRID, LINE, Maze, Swing, line, play, step
+from tests.reuse.bellman.worlds import GRID, LINE, Maze, Swing, line, play, step, values
 from tests.samples import memory
 
 
@@ -37,6 +37,25 @@ def test_exploration_heads_for_what_is_unknown_several_steps_away():
     assert base.recommend({"x": 0}).solution == "a"
     step(base, 2, "b", -5)
     assert base.recommend({"x": 0}, explore=0.1).solution == "a"
+
+
+def test_exploration_goes_on_though_giving_up_is_free():
+    base = line([(0, "leave", 0), (0, "on", -1, 1), (1, "leave", 0)])
+    assert base.recommend({"x": 0}, explore=0.5).solution == "on"
+
+
+def test_condensing_leaves_the_odds_and_rewards_of_the_other_steps_as_they_were():
+    base = memory(LINE)
+    for x, busts, prize in [(0, 1, 15), (1, 3, 9)]:
+        for each in [(0, None)] * busts + [(0, 5)] * (4 - busts):
+            step(base, x, "roll", *each)
+        for _ in range(3):
+            step(base, x + 5, "hold", prize)
+    step(base, 1, "quit", 100)
+    before = values(base, {"x": 0}, among=["roll"]), values(base, {"x": 5}, among=["hold"])
+    base.retain({"x": 1, "move": "quit", "r": 100}, next=None, capacity=4)
+    after = values(base, {"x": 0}, among=["roll"]), values(base, {"x": 5}, among=["hold"])
+    assert (len(base), after) == (4, before)
 
 
 def test_a_try_counts_before_its_result_is_retained():

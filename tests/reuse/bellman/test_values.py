@@ -5,6 +5,7 @@ import random
 import pytest
 
 import cbr
+from cbr.core import budget
 from tests.reuse.bellman.worlds import (
     GRID,
     LINE,
@@ -73,12 +74,34 @@ def test_episodes_are_joined_into_a_way_that_neither_took():
 
 
 def test_a_step_is_adapted_to_the_query():
-    base = line(
-        [(0, "jump", -1, 2), (2, "stop", 0, None), (5, "stop", 0, None), (7, "stop", 9, None)]
-    )
-    advice = base.recommend({"x": 5})
-    assert (advice.solution, advice.outlook[0].next) == ("jump", {"x": 7})
-    assert 6 < advice.options[0].expected_reward < 8  # 8, less some caution.
+    base = line([(0, "jump", -1, 2), (2, "stop", 0), (4, "stop", 0), (7, "stop", 9)])
+    advice = base.recommend({"x": 5}, among=["jump"])
+    assert (advice.outlook[0].next, advice.contributions[0].followed) == ({"x": 7}, 9)
+    assert 0 < advice.options[0].expected_reward < 8  # 8, less some caution.
+
+
+def test_a_move_from_elsewhere_does_not_beat_the_one_that_is_known_here():
+    base = line([*((x, "on", -1, x + 1) for x in range(7)), (7, "dig", 20)] * 2)
+    assert [base.recommend({"x": x}).solution for x in range(8)] == [*["on"] * 7, "dig"]
+
+
+def test_a_state_that_was_never_left_is_not_worth_what_its_neighbour_is():
+    base = line([(0, "go", 0, 4), (0, "stay", 30), (5, "cash", 100)])
+    assert base.recommend({"x": 0}).solution == "stay"
+
+
+def test_one_huge_loss_blurs_no_other_choice():
+    base = line([(0, "a", -1, 1), (0, "b", -1, 2), (1, "a", 6), (2, "a", 7), (9, "a", -1e12)])
+    assert values(base, {"x": 0}) == {"b": 6, "a": 5}
+    assert base.recommend({"x": 0.1}, among=["a", "b"]).solution == "b"
+
+
+def test_a_state_with_very_many_results_is_valued_by_a_sample():
+    rng = random.Random(0)
+    deals = [(0, "deal", 0, rng.uniform(1, 9)) for _ in range(1000)]
+    base = line([*deals, *[(0, "deal", -1)] * 1000, *((x, "stop", 3) for *_, x in deals)])
+    (option,) = base.recommend({"x": 0}, among=["deal"]).options
+    assert (option.cases, option.expected_reward) == (256, pytest.approx(1, abs=0.15))
 
 
 def test_labels_positions_and_angles_are_adapted_each_in_its_way():
@@ -173,6 +196,7 @@ def test_a_half_life_fades_where_a_step_used_to_lead():
         step(base, 0, "a", -1, following, t=t)
         base.recommend({"x": 0})
     assert values(base, {"x": 0})["a"] == pytest.approx((2 / 8 * 8 + 2) / (2 / 8 + 1) - 1, abs=1e-6)
+    assert values(base, {"x": 0}, now=10**6) == pytest.approx(values(base, {"x": 0}))
     assert values(base, {"x": 0}, half_life=None)["a"] == pytest.approx(5)
 
 
@@ -221,3 +245,15 @@ def test_steps_past_the_memory_budget_are_planned_over_with_a_warning():
 def test_an_interval_is_not_planned_for_and_says_so():
     advice = line(FORK).recommend({"x": {"min": 0, "max": 1}})
     assert (advice.outlook, "Nothing was planned" in advice.warnings[0]) == ([], True)
+
+
+def test_planning_that_was_interrupted_starts_again(monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    base = line([(x, "a", -1, x + 1 if x < 299 else None) for x in range(300)])
+    monkeypatch.setattr(budget, "pause", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        base.recommend({"x": 0})
+    monkeypatch.undo()
+    assert values(base, {"x": 0}) == {"a": -300}
