@@ -1,7 +1,8 @@
 """Games with a distant goal, beside Q-learning. Draws goals.png.
 
-Each agent learns after every step, and is tested without exploring as its steps grow by a fifth.
-Q-learning gets the best of a grid of settings for each game, chosen on seeds of its own.
+Each agent learns after every step, and is tested without exploring as its steps grow by a fifth;
+once it has reached the goal, as they double. Q-learning gets the best of a grid of settings for each game,
+chosen on seeds of its own.
 
 With the argument `capacity` it measures what a capacity costs, and with `hidden`, what happens
 when the schema lacks a feature.
@@ -36,7 +37,7 @@ def curve(kind, make, episodes, steps, seed, until_goal=False):
         is_over = episode >= episodes or taken >= steps
         if is_over or taken >= due or episode == 30:
             found.append((episode, taken, tester.score(testing, seed)))
-            due = max(due, 1.2 * taken)
+            due = max(due, taken * (2 if max(x[2] for x in found) >= game.goal else 1.2))
             if is_over or (until_goal and found[-1][2] >= game.goal):
                 break
     return np.array(found)

@@ -177,8 +177,8 @@ class EquationWriter:
 
         # An option is also unknown while its tries have faded, or are too few to show its luck.
         known = min(tries, 1.0) * tries / (tries + self._chance)
-        equation[_HOPE] = 1 - known * (1 - _MOST_HOPE * hope)
         leap = self._leap(nearest - self._nearest, not self._nearest)
+        equation[_HOPE] = 1 - known * (1 - _MOST_HOPE * hope) * (1 - leap)
         equation[_DOUBT] = 1 - (1 - _MOST_DOUBT * doubt) * (1 - leap) * (1 - astray)
         equation[_FLOOR] = -_INF if nearest or not self._chance else self._floor(state, first, stop)
 

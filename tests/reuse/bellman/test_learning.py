@@ -58,6 +58,12 @@ def test_condensing_leaves_the_odds_and_rewards_of_the_other_steps_as_they_were(
     assert (len(base), after) == (4, before)
 
 
+def test_exploration_comes_back_to_an_option_that_failed_only_far_away():
+    base = line([(9, "b", 1), *((x / 50, "a", 1, (x + 1) / 50) for x in range(40)), (0.8, "a", 1)])
+    advised = [base.recommend({"x": 0.51}, explore=explore).solution for explore in (0, 0.5)]
+    assert advised == ["a", "b"]
+
+
 def test_a_try_counts_before_its_result_is_retained():
     base = line([(0, "a", -1, 0)])
     tried = [base.recommend({"x": 0}, among=list("abcd"), explore=0.5) for _ in range(3)]
