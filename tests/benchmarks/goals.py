@@ -1,8 +1,8 @@
 """Games with a distant goal, beside Q-learning. Draws goals.png.
 
-Each agent learns after every step, and is tested without exploring as its steps grow by a fifth;
-once it has reached the goal, as they double. Q-learning gets the best of a grid of settings for each game,
-chosen on seeds of its own.
+Each agent learns after every step. It is tested without exploring as its steps grow by a fifth, and
+once it has reached the goal, as they double. Q-learning gets the best of a grid of settings for
+each game, chosen on seeds of its own.
 
 With the argument `capacity` it measures what a capacity costs, and with `hidden`, what happens
 when the schema lacks a feature.
@@ -110,6 +110,7 @@ def compare(pool, kind, panel):
     draw(panel, "Q-learning", theirs)
     panel.axhline(kind.goal, color="grey", linestyle=":", label="goal")
     panel.set_title(kind.__name__)
+    panel.minorticks_off()
 
 
 def with_hidden(pool, kind, *hidden):

@@ -163,11 +163,12 @@ class EquationWriter:
 
         equation[_EDGES] = equation[_REWARD] = equation[_LOOP] = 0
         hope, doubt = self._unknown(nearest), self._unknown(nearest / _DOUBT_WIDTH)
-        astray = 0.0
+        astray = ended = 0.0
         for at in range(first, stop):
             precedent = state.precedents[at]
             shares[at] /= tries
             equation[_REWARD] += shares[at] * precedent.reward
+            ended += shares[at] if precedent.end is None else 0
             if state.forecast_of(at) >= 0:
                 targets = state.targets(state.forecast_of(at))
                 hope += shares[at] * self._unknown(targets[0])
@@ -178,7 +179,8 @@ class EquationWriter:
         # An option is also unknown while its tries have faded, or are too few to show its luck.
         known = min(tries, 1.0) * tries / (tries + self._chance)
         leap = self._leap(nearest - self._nearest, not self._nearest)
-        equation[_HOPE] = 1 - known * (1 - _MOST_HOPE * hope) * (1 - leap)
+        # That it ended the game somewhere far off is no reason not to try it here.
+        equation[_HOPE] = 1 - known * (1 - _MOST_HOPE * hope) * (1 - leap * ended)
         equation[_DOUBT] = 1 - (1 - _MOST_DOUBT * doubt) * (1 - leap) * (1 - astray)
         equation[_FLOOR] = -_INF if nearest or not self._chance else self._floor(state, first, stop)
 
