@@ -80,7 +80,7 @@ class _Lesson(NamedTuple):
 
 
 def _as_step(engine: Engine, partition: Partition, record: Record, sequel: Sequel) -> Record:
-    """Among steps that came alone, a decision without `next` would pass for the end of a game."""
+    """If a game's steps are retained one by one, a record without `next` would end the game."""
     schema = engine.store.schema
     if sequel.next is not ...:
         return steps.single(schema, record, sequel.next, sequel.discount)

@@ -31,7 +31,10 @@ def now_in(table: Table) -> Callable[[], float]:
 
 
 def prepare_absorber(changes: ChangeSet, table: Table, row: int) -> None:
-    """Where returns will do, a case takes in steps that led anywhere, and so gives up its own."""
+    """In a game that goes by returns, drop the absorbing case's next state.
+
+    The steps that it takes in may have led anywhere.
+    """
     if games.of(table) and not games.keeps_links(table) and table.case(row).get(records.STEP):
         changes.unlink(table.key(row))
 

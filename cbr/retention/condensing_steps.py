@@ -20,7 +20,7 @@ _CANDIDATES = _MOST_AT_ONCE = 32
 
 
 def planner_of(engine: Engine, table: Table) -> Planner | None:
-    """None for any other partition."""
+    """None unless the partition is a planned game whose states recur."""
     if not games.keeps_links(table):
         return None
     parser = engine.parser
@@ -37,7 +37,7 @@ def cheapest(engine: Engine, table: Table) -> list[Condensation]:
     planner.plan(table)
     worths = planner.worths(table)
     for first in np.lexsort((table.facts[STAMP, : table.size], worths))[:_CANDIDATES].tolist():
-        rows, found = planner.beside(table, first)[:_MOST_AT_ONCE], []
+        rows, found = planner.rows_of_same_move(table, first)[:_MOST_AT_ONCE], []
         for row in rows:
             case = table.case(row)
             others = near_duplicates.mergeable(table, case)

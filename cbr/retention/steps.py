@@ -53,12 +53,11 @@ def _paths(schema: Schema, record: Record) -> list[str]:
     return [path for name in record for path in leaves(record[name], name, schema.holders)]
 
 
-def state_after(schema: Schema, step: Record, given: Any, place: str) -> Record:
+def state_after(schema: Schema, step: Record, state: Record, place: str) -> Record:
     """Check the state that followed a step, and give its features.
 
     It may have any field that the schema or the step has, for a game often passes its whole state.
     """
-    state = records.plain_record(given, place)
     known = {*schema.fields, *schema.holders, *_paths(schema, step)}
     for name in _paths(schema, state):
         if name not in known:

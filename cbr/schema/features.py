@@ -43,7 +43,7 @@ class Reader:
     coded: bool
     """Whether the column holds codes into a vocabulary, as opposed to numbers."""
     admit: Parse | None = attrs.field(default=None, eq=False)
-    """Reads a new value, if that is held to more than a stored one."""
+    """A stricter `parse`, for values that are not stored yet."""
 
     def check(self, value: object) -> None:
         """Raises `ValidationError` if a plain value cannot be read."""

@@ -2,12 +2,12 @@
 
 import collections
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from cbr.core import budget
-from cbr.core.arrays import Floats, Mask, Rows
+from cbr.core.arrays import Floats, Rows
 from cbr.index import case_times, games
 from cbr.index.histories import History
 from cbr.index.pages import SORTS, sort_of
@@ -28,10 +28,11 @@ from cbr.storage import experiences, steps
 _WORK = 60_000
 """The cells of equations that value iteration may read for each changed case, and each query."""
 _MOST_KEPT = 4
+_RETAINED = SORTS.index("retained")
 _FADED = 30  # Half-lives.
 _TICKS = 8  # Fading moves on so many times in a half-life.
 _WELL_SAMPLED, _MOSTLY_NEW = 0.05, 0.5  # Chances that a step's result is unseen.
-_STEP_BYTES, _AXIS_BYTES = 2500, 80  # Measured, with Python's overheads.
+_STEP_BYTES, _AXIS_BYTES = 2500, 80  # A rough estimate, with Python's overheads.
 
 
 class Planner:
@@ -41,7 +42,7 @@ class Planner:
 
     def __init__(self, query: Query, features: FeatureSet, mark: Hashable) -> None:
         self.mark, self._query = mark, query
-        self.is_whole = True
+        self.is_consistent = True
         """False while it changes, and so for good if that was interrupted."""
         self.coordinates = Coordinates(features.features, features.shares.tolist())
         self._survey = Survey(self.coordinates.axes)
@@ -73,9 +74,10 @@ class Planner:
             self._released[serial] = transition
             self._survey.count(transition, -1)
 
-    def follow(self, table: Table, allowed: Mask | None, now: float) -> None:
-        """Come to hold the allowed cases of a table, or all."""
-        self.is_whole = False
+    def follow(self, table: Table, conditions: Sequence[where.Condition], now: float) -> None:
+        """Come to hold the cases of a table that pass the conditions."""
+        allowed = where.allowed(conditions, table) if conditions else None
+        self.is_consistent = False
         if len(self._seen) < table.size:
             self._seen = np.pad(self._seen, (0, table.size))
         seen, partial = self._seen[: table.size], table.partial_rows()
@@ -92,7 +94,7 @@ class Planner:
                     self._changes[transition] = -1
             self._released.clear()
             self.tries.clear()
-        self.is_whole = True
+        self.is_consistent = True
 
     def _enter(self, table: Table, rows: Rows) -> None:
         """A case without an outcome has earned nothing."""
@@ -103,7 +105,7 @@ class Planner:
         if self._query.fades and len(rows):
             lives = case_times.half_lives(table, self._query.ranking, rows)
             wins, rated = rewards.faded(table, rows, self._now, self._query)
-            strengths = np.maximum(fading.experiences(table, self._query, rows, self._now), 0)
+            strengths = fading.experiences(table, self._query, rows, self._now)
             strengths = np.where(rated > 0, rated, strengths)
             units = table.rewards
             recent = units.worst + (units.best - units.worst) * wins / np.maximum(rated, 1e-300)
@@ -124,7 +126,7 @@ class Planner:
             step.visits = count
             step.earn(mean, first)
             if count > 1 and table.histories[step.key].is_condensed:
-                _keep_to_own(step, table.history_at(row), first, table.schema)
+                _leave_out_condensed(step, table.history_at(row), first, table.schema)
             self._by_row[row] = serial, step
             self._survey.count(step, 1)
 
@@ -162,7 +164,7 @@ class Planner:
 
     def plan(self, table: Table) -> None:
         """Mend the graph, and go on with value iteration for as long as the changes allow."""
-        changes, self._changes, self.is_whole = self._changes, {}, False
+        changes, self._changes, self.is_consistent = self._changes, {}, False
         self._unexamined += len(changes)
         graph, survey, schema = self.graph, self._survey, table.schema
         changed = graph.update(changes, survey.layout())
@@ -172,7 +174,7 @@ class Planner:
         constants = survey.constants(graph.layout.axes, span, len(graph.by_option), now)
         best = schema.rewards.best if "reward_range" in schema.reuse else None
         self.values.update(changed, constants, survey.priors(best))
-        self.is_whole = True
+        self.is_consistent = True
         self.values.sweep(_WORK * max(len(changes), 1))
 
     @property
@@ -189,7 +191,7 @@ class Planner:
         ]
         return (worths / (highest - lowest)).round(4).clip(0)
 
-    def beside(self, table: Table, row: int) -> list[int]:
+    def rows_of_same_move(self, table: Table, row: int) -> list[int]:
         """The rows of all the steps that took the same option in the same state as this one."""
         if row not in self._by_row:
             return [row]
@@ -204,21 +206,17 @@ class Planner:
         if any(condition.is_own(table.schema) for condition in query.where):
             return
         now = max(self._now, latest(query, table))
-        self.follow(table, where.allowed(query.where, table) if query.where else None, now)
+        self.follow(table, query.where, now)
         if self.suits(table):
             self.plan(table)
 
 
-def _keep_to_own(step: Transition, history: History, first: float, schema: Schema) -> None:
+def _leave_out_condensed(step: Transition, history: History, first: float, schema: Schema) -> None:
     """What was condensed into a case happened elsewhere, and says nothing of its odds or reward."""
-    own = 1 + sum(page.sizes[SORTS.index("retained")] for page in history.pages.values())
+    own = 1 + sum(page.sizes[_RETAINED] for page in history.pages.values())
     step.strength, step.visits = step.strength * own / step.count, 1
     if not step.has_own_reward and not math.isnan(first):
-        listed = (
-            (x for x in history.events() if sort_of(x) == SORTS.index("retained"))
-            if own > 1
-            else ()
-        )
+        listed = (x for x in history.events() if sort_of(x) == _RETAINED) if own > 1 else ()
         earned = math.fsum(experiences.reward_of(schema, event) or 0 for event in listed)
         step.earn((first + earned) / own, first)
 
@@ -237,11 +235,11 @@ def of(query: Query, features: FeatureSet, table: Table, now: float) -> Planner:
     planner = next((each for each in kept if each.mark == mark), None)
     if planner or len(kept) >= _MOST_KEPT:
         table.statistics.remove(planner or kept[0])
-    if planner is None or not planner.is_whole:
+    if planner is None or not planner.is_consistent:
         planner = Planner(query, features, mark)
     if query.fades and query.now is not None:  # Long after the last step, all have faded alike.
         now = min(now, latest(query, table.whole) + _FADED * (query.ranking.half_life or math.inf))
-    planner.follow(table, where.allowed(query.where, table) if query.where else None, now)
+    planner.follow(table, query.where, now)
     table.statistics.append(planner)
     return planner
 
@@ -249,5 +247,5 @@ def of(query: Query, features: FeatureSet, table: Table, now: float) -> Planner:
 def catch_up(table: Table) -> None:
     """Plan for a write now, so that the next query does not have to."""
     for each in table.statistics:
-        if isinstance(each, Planner) and each.is_whole:
+        if isinstance(each, Planner) and each.is_consistent:
             each.catch_up(table)

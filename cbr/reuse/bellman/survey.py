@@ -20,7 +20,7 @@ from cbr.reuse.bellman.value_iteration import Priors
 _DEVIATIONS = 4  # A number's reach, in standard deviations of the states.
 _FEWEST_TO_BORROW = 32
 _JOINING = 0.85  # Below so many distinct ends for each step, paths count as joining.
-_FREAK = 256  # So many times the median size of a reward.
+_OUTLIER = 256  # So many times the median size of a reward.
 _HORIZON = 100  # The most steps that a prior looks ahead.
 
 
@@ -47,7 +47,7 @@ class Survey:
         self._rewards: collections.Counter[float] = collections.Counter()
         self._onward_rewards: collections.Counter[float] = collections.Counter()
         self._onward = self._discounts = 0.0
-        """How many of the steps led on, and the sum of their discounts."""
+        """How many steps have a next state, and the sum of their discounts."""
         self._experiences = self._visits = self._surprises = self._singles = 0.0
 
     def count(self, step: Transition, sign: int) -> None:
@@ -123,8 +123,8 @@ class Survey:
     @property
     def is_endurance(self) -> bool:
         """Whether going on is as good as anything, so that there is no goal to search for."""
-        usual = sum(self._usual_rewards(-math.inf))
-        return any(self._rewards) and max(self._rewards) <= 1.5 * round(usual, 9) >= 0
+        usual = round(sum(self._usual_rewards(-math.inf)), 9)
+        return any(self._rewards) and usual >= 0 and max(self._rewards) <= 1.5 * usual
 
     @property
     def _borrows(self) -> bool:
@@ -160,13 +160,13 @@ class Survey:
         """Each end is the largest single reward, beside a run of the usual ones.
 
         Hope goes beyond what has been seen, or a small prize nearby would end the search; and it
-        covers the cost of searching. Caution ignores a freak loss, which would drown all else.
+        covers the cost of searching. Caution clips an outlying loss, which would drown the rest.
         """
         most, worst = max([0, *self._rewards]), min([0, *self._rewards])
         sizes = sorted((abs(reward), steps) for reward, steps in self._rewards.items() if reward)
         counts = list(itertools.accumulate(steps for _, steps in sizes))
         usual = sizes[bisect.bisect_left(counts, counts[-1] / 2)][0] if sizes else 0
-        least = max(worst, -_FREAK * usual)
+        least = max(worst, -_OUTLIER * usual)
         (gain, loss), horizon = self._usual_rewards(least), min(self._horizon, _HORIZON)
         highest = max(2 * most + _rounded(gain * horizon), _rounded(-loss * horizon / 4))
         lowest = least + _rounded(loss * min(horizon, len(self._states)))
