@@ -24,6 +24,7 @@ docstrings. For a first look, start with [the tutorial](tutorial.md).
 _FOR_THE_ENGINE = (
     "reuse_settings",
     "ranking_settings",
+    "rule_settings",
     "readers",
     "role_readers",
     "rewards",

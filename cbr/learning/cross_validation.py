@@ -24,7 +24,7 @@ from cbr.learning.examples import Examples
 from cbr.learning.splits import Split
 from cbr.query.parser import Context
 from cbr.query.query import Query
-from cbr.query.where import Condition
+from cbr.schema.conditions import Condition
 from cbr.schema.features import Reader
 from cbr.schema.record_check import RecordCheck
 from cbr.schema.schema import Schema

@@ -51,9 +51,8 @@ class Parser:
         composite = any(
             isinstance(each.measure, abilities.Composite) for each in schema.features.values()
         )
-        self._is_plain_schema = not (
-            composite or schema.paths or schema.search.names or schema.reuse_settings.adapt
-        )
+        self._is_plain_schema = not (composite or schema.paths or schema.search.names)
+        self._keeps_source = bool(schema.rules or schema.reuse_settings.adapt)
         self.pair_ranking = Ranking(weights=schema.ranking_settings.weights)
         """What compares two cases: the weights of a plain query, and none of its other keys."""
         self._feature_set = functools.lru_cache(256)(self._make_feature_set)
@@ -146,6 +145,8 @@ class Parser:
         ):
             # The commonest call has nothing for the steps below to look at.
             parsed = self.features(source, ranking, keys.scope(schema, source, "The query"))
+            if self._keeps_source:
+                parsed.source = dict(source)
             if parsed.asked:
                 return parsed
 
@@ -158,7 +159,7 @@ class Parser:
             parsed.warnings = tuple(warnings.passed_over(schema, source, parsed.ignored))
         if parsed.feature_set.composite:
             parsed.warnings += tuple(warnings.within_values(parsed))
-        if schema.reuse_settings.adapt:
+        if self._keeps_source:
             parsed.source = dict(source)
         self._read_context(parsed, context)
         self._need_something(parsed, context.may_be_empty)

@@ -10,7 +10,7 @@ import numpy as np
 from cbr.core import records
 from cbr.core.arrays import Floats, Rows, Singles
 from cbr.core.backend import Scope
-from cbr.query import where as conditions
+from cbr.schema.conditions import Condition
 from cbr.schema.features import TYPES, Feature
 from cbr.schema.ranking import Ranking
 from cbr.schema.schema import Schema
@@ -102,14 +102,14 @@ class Query:
     """The features' values as the caller wrote them."""
     ignored: list[str]
     """The query's other fields, which are not scored."""
-    where: tuple[conditions.Condition, ...] = ()
+    where: tuple[Condition, ...] = ()
     """The last may stand for `as_of`."""
     text: str | None = None
     vector: Singles | None = None
     now: str | float | None = None
     warnings: tuple[str, ...] = ()
     source: Mapping[str, Any] | None = None
-    """The query as it was given, if the schema has an adapter to hand that to."""
+    """The query as it was given, if the schema has rules or an adapter to read that."""
     empty: bool = False
     """Whether advice was asked with nothing to score. Every case is then a perfect match."""
 

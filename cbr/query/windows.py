@@ -19,7 +19,7 @@ from cbr.index.pages import Period
 from cbr.index.table import Table
 from cbr.index.window import Window, births
 from cbr.query import where
-from cbr.query.where import Condition
+from cbr.schema.conditions import Condition
 from cbr.schema.schema import Schema
 from cbr.storage import events
 from cbr.storage.events import Event, Merged, Repeat, Sum

@@ -10,8 +10,8 @@ from cbr.core.backend import Partition, scope_of
 from cbr.core.lazy import lazy
 from cbr.core.records import Record
 from cbr.query import windows
-from cbr.query.where import Condition
 from cbr.retention.removing import Gone
+from cbr.schema.conditions import Condition
 from cbr.schema.schema import Schema
 from cbr.storage import experiences
 from cbr.storage.decisions import Decision

@@ -27,12 +27,12 @@ from cbr.index import case_times
 from cbr.index.table import Table
 from cbr.index.times import latest_date
 from cbr.query import where, windows
-from cbr.query.where import Condition
 from cbr.retention import erasing, removing
 from cbr.retention.change_set import ChangeSet
 from cbr.retention.erasure import Erasure
 from cbr.retention.removing import Gone, Removal
 from cbr.revision import ageing, locating
+from cbr.schema.conditions import Condition
 from cbr.schema.schema import Schema
 from cbr.storage import decisions, events, keys, supersession
 from cbr.storage.decisions import Decision

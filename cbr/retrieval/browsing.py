@@ -15,7 +15,7 @@ from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.index.window import Window
 from cbr.query import where, windows
-from cbr.query.where import Condition
+from cbr.schema.conditions import Condition
 from cbr.schema.schema import Schema
 from cbr.storage import supersession
 

@@ -13,6 +13,7 @@ from cbr.errors import Error, Unavailable, ValidationError, printable, show
 from cbr.query.query import Query
 from cbr.reuse.advice import Advice, Step
 from cbr.reuse.attributions import Term
+from cbr.reuse.ruling import Ruling
 from cbr.schema import solution_labels
 
 
@@ -52,8 +53,10 @@ def _changes(advice: Advice, solution: Any, query: Query, name: str) -> dict[str
     return found
 
 
-def adapted(engine: Engine, query: Query, advice: Advice, name: str) -> Advice:
-    """Advice that is withheld stays so: the adapter is not asked."""
+def adapted(
+    engine: Engine, query: Query, advice: Advice, name: str, ruling: Ruling | None
+) -> Advice:
+    """Advice that is withheld stays so: the adapter is not asked. Nor may it break a rule."""
     adapter = engine.plugins.adapter(name)
     if advice.solution is None:
         return advice
@@ -75,6 +78,12 @@ def adapted(engine: Engine, query: Query, advice: Advice, name: str) -> Advice:
             if not isinstance(solution, list):
                 raise ValidationError("not a list of steps")
             solution_labels.steps_of(solution)
+        if ruling and (rule := ruling.broken_by(solution)):
+            warning = (
+                f"The adapter {show(name)} was overruled: it returned {show(solution)}, which "
+                f"would break {rule.title}."
+            )
+            return attrs.evolve(advice, warnings=[*advice.warnings, warning])
         return attrs.evolve(advice, solution=solution, **_changes(advice, solution, query, name))
     except ValidationError as invalid:
         raise invalid.at(f"What the adapter {show(name)} returned", answer) from None

@@ -152,7 +152,8 @@ class Advice(Verdict):
         options: The solutions that were considered, the advised one first.
         reason: Why this solution, or why none, in a sentence.
         reasons: Holds the code "exploration" if the advice is a try, "sampled" if it was drawn,
-            and "low_confidence" or "too_novel" if it is withheld.
+            "low_confidence" or "too_novel" if it is withheld, and "rule" for each rule that
+            forced it or removed an option.
         interval: For a numeric solution, a span that should hold the truth nine times in ten.
         steps: For a plan, each step that was kept, added or removed. Without the removed ones,
             they are the solution, in its order.

@@ -15,6 +15,7 @@ from cbr.reuse.beliefs import Belief
 from cbr.reuse.costs import Costs
 from cbr.schema import solution_labels
 from cbr.schema.reuse import ReuseSettings
+from cbr.schema.rules import Legal
 from cbr.schema.schema import Schema
 
 
@@ -28,9 +29,7 @@ def _listed(given: Iterable[Any], most: int) -> Any:
 def _legal(schema: Schema, among: Any) -> dict[str, Any]:
     if isinstance(among, str | bytes | Mapping) or not isinstance(among, Iterable):
         raise ValidationError("not a list of options")
-    parse = schema.role_readers["solution"].parse
-    if schema.has_plans:
-        parse = solution_labels.label_of(schema.reuse_settings)
+    parse = solution_labels.option_reader(schema.reuse_settings, schema.solution)
     exact = solution_labels.reader(ReuseSettings(case_sensitive=True), schema.solution)
     legal: dict[str, Any] = {}
     for each in _listed(among, limits.LIST_ITEMS):
@@ -81,6 +80,10 @@ class Policy:
     max_novelty: float = 1.0
     done: tuple[str, ...] = ()
     """The labels of a plan's steps that have been taken, in order."""
+    next_step: Legal | None = None
+    """Of a plan, what the schema's rules allow to come first."""
+    is_forced: bool = False
+    """Whether a rule has decided already, so that the cases only give evidence."""
     repeats: RepeatCounter = attrs.field(factory=RepeatCounter, eq=False)
     """With a seed, `Task.of` puts the handle's own counter here."""
 

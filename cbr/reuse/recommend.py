@@ -35,25 +35,29 @@ from cbr.reuse.novelty.features import FeatureSimilarity
 from cbr.reuse.option_scores import OptionScores
 from cbr.reuse.plans import planning
 from cbr.reuse.policy import Policy
+from cbr.reuse.ruling import Ruling
 from cbr.reuse.task import Task
 
 
 def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Advice:
-    # Retrieve the cases, and choose the method by the kind of solutions that they have.
+    # Retrieve the cases, apply the rules, and choose the method by the kind of the solutions.
     view = load(engine, query, trace)
-    task = Task.of(engine, query, policy, view, trace)
+    ruling = Ruling.of(query, policy, view) if query.schema.rules else None
+    task = Task.of(engine, query, ruling.policy if ruling else policy, view, trace)
     if task.summary.is_of_a_game and not isinstance(view, Table):
         trace.warnings[:] = [warnings.LOADED_WHOLE]
         with engine.cache.pinned(query.scope, whole=True):
             return recommend(engine, query, policy, trace)
     scorer = build_scorer(engine, task.query, view, trace, task.rows_to_keep)
     task = task.with_nearby_outcomes(scorer)
-    trace.warnings = [*warnings.of_task(task), *trace.warnings]
+    trace.warnings = [*warnings.of_task(task, policy), *trace.warnings]
 
     # Reuse them.
     planner, model = _planner(engine, task, trace), None
-    if planner:
-        found: Verdict | Estimate = advising.advise(planner, scorer, task.policy)
+    if ruling and ruling.leaves_nothing:
+        found: Verdict | Estimate = selection.nothing_legal()
+    elif planner:
+        found = advising.advise(planner, scorer, task.policy)
     else:
         model = task.model(scorer, task.target) if task.kriged else None
         found = _reuse(engine, task, scorer, model, trace)
@@ -64,14 +68,17 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
         verdict = intervals.verdict(found, query.schema, task.summary, novelty.remoteness())
     else:
         verdict = found
-    verdict = _withhold_if_unsure(verdict, policy, novelty.value)
-    if verdict.solution is not None:
+    verdict = _withhold_if_unsure(verdict, task.policy, novelty.value)
+    if verdict.solution is not None and not task.policy.is_forced:
         trace.warnings += warnings.of_novelty(task, novelty)
+    if ruling:
+        verdict = ruling.applied(verdict)
+        trace.warnings += ruling.warnings()
     trace.lap("score")
 
     advice = Advice.of(verdict, query, (model or query).feature_set, trace, novelty.value)
     adapter = query.schema.reuse_settings.adapt
-    return adaptation.adapted(engine, query, advice, adapter) if adapter else advice
+    return adaptation.adapted(engine, query, advice, adapter, ruling) if adapter else advice
 
 
 def _planner(engine: Engine, task: Task, trace: Trace) -> Planner | None:
@@ -108,7 +115,7 @@ def _reuse(
         tried = summary.labels & (task.legal or summary.labels)
         if tried:
             return _by_overall_record(engine, task)
-    if scores.options and scores.remote:
+    if scores.options and scores.remote and not policy.is_forced:
         trace.warnings.append(warnings.of_remote_options(task, scores.remote))
     return selection.select(scorer, policy, scores, summary, by_reward=task.by_reward)
 

@@ -29,6 +29,11 @@ def no_precedent(query: Query, options: list[Option], *, tried: bool) -> Verdict
     return Verdict(None, 0.0, options, why)
 
 
+def nothing_legal() -> Verdict:
+    """The rules that are to blame are named afterwards, as they are for any other verdict."""
+    return Verdict(None, 0.0, [], "No advice: the rules leave nothing legal.")
+
+
 def _listed(
     scorer: Scorer, policy: Policy, scores: OptionScores, by_reward: bool
 ) -> dict[str, Option]:

@@ -14,6 +14,7 @@ from cbr.core import records, values
 from cbr.core.arrays import Floats, Mask, firsts
 from cbr.core.records import STEP
 from cbr.errors import InputError, ValidationError, unknown
+from cbr.index.cache import View, tables
 from cbr.index.table import Table
 from cbr.schema.features import Reader
 from cbr.schema.schema import Schema
@@ -72,17 +73,25 @@ def display_value(table: Table, label: str) -> Any:
     return table.solution(int(table.by_solution().cases(table.labels().codes[label]).argmax()))
 
 
+def spellings(view: View, wanted: Iterable[str] | None = None) -> dict[str, Any]:
+    """By label and in that order, the display value of each stored solution, or of some."""
+    found: dict[str, Any] = {}
+    for table in tables(view):
+        known = summarise([table]).labels
+        lacking = (known if wanted is None else known & wanted) - found.keys()
+        found |= {label: display_value(table, label) for label in lacking}
+    return dict(sorted(found.items()))
+
+
 def name(solution: Any) -> str:
     """A solution as text, for a message or the key of a table."""
     nested = isinstance(solution, list | dict)
     return records.encode(solution) if nested else values.spelling(solution)
 
 
-def unknown_label(label: str, tables: Iterable[Table], place: str = "") -> InputError:
+def unknown_label(label: str, pages: Iterable[Table], place: str = "") -> InputError:
     """Offers the solutions as the cases spell them."""
-    known = {
-        x: name(display_value(table, x)) for table in tables for x in table.derived(first_rows)
-    }
+    known = {x: name(display_value(table, x)) for table in pages for x in table.derived(first_rows)}
     return unknown("solution", label, sorted(known.values()), place)
 
 
@@ -197,9 +206,9 @@ def _of_table(table: Table) -> SolutionSummary:
     )
 
 
-def summarise(tables: Iterable[Table]) -> SolutionSummary:
+def summarise(pages: Iterable[Table]) -> SolutionSummary:
     parts = []
-    for table in tables:
+    for table in pages:
         part = table.derived(_of_table)
         if part.count:
             parts.append(part)

@@ -52,7 +52,9 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
         chooses = policy.among is not None or policy.sample
         numeric = not chooses and _is_numeric(engine, view, summary)
         if policy.costs and summary.count:
-            fault = policy.costs.fault({*summary.labels, *(policy.among or ())}, numeric, view)
+            ruled = (label for rule in query.schema.rule_settings for label in rule.options)
+            known = {*summary.labels, *(policy.among or ()), *ruled}
+            fault = policy.costs.fault(known, numeric, view)
             if fault and policy.costs.given:
                 raise fault
             if fault:  # A schema serves every partition, and one of them may lack a solution.
@@ -130,8 +132,8 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
             if self.nearby and not self.numeric:  # The outcomes may yet prove to be too far off.
                 rows += self._rows_to_krige(page, "classes")
         if query.schema.has_plans:
-            rules = precedents.rules_of(table, self.policy)
-            rows.append(precedents.nearest_cases(page, rules).rows)
+            constraints = precedents.constraints_of(table, self.policy)
+            rows.append(precedents.nearest_cases(page, constraints).rows)
         elif not self.numeric:
             rows.append(np.array(list(solutions.first_rows(table).values()), np.intp))
             if self.by_reward and not self.may_krige:

@@ -15,6 +15,7 @@ from cbr.reuse import intervals, solutions
 from cbr.reuse.kriging import fitting, late_dates
 from cbr.reuse.novelty.assessment import Novelty
 from cbr.reuse.plans import typos
+from cbr.reuse.policy import Policy
 from cbr.reuse.task import UNFIT_COSTS, Task
 
 UNUSUAL = "The query is unlike the cases"
@@ -31,8 +32,9 @@ _WARN_FROM_CASES = 10
 _MOST_SPELLINGS = 200
 
 
-def of_task(task: Task) -> Iterator[str]:
-    query, policy, summary = task.query, task.policy, task.summary
+def of_task(task: Task, policy: Policy) -> Iterator[str]:
+    """The policy is the caller's, before any rule narrowed it."""
+    query, summary = task.query, task.summary
     if query.ranking.diversity:
         yield "diversity was left out: advice weighs the nearest cases as they are."
     if task.numeric and policy.explore:
@@ -50,7 +52,9 @@ def of_task(task: Task) -> Iterator[str]:
     if query.schema.has_plans:
         yield from typos.warnings(task.view, policy)
     elif policy.among:
-        yield from _misspelt_options(task, policy.among)
+        yield from _misspelt_options(task, policy.among, "among")
+    if query.schema.rules and not query.schema.has_plans:
+        yield from _of_rules(task, policy)
     if query.fades and summary.count and not any(x.derived(_has_times) for x in tables(task.view)):
         field = query.schema.time
         fix = f"Give them a {show(field)}" if field else 'Add time = "your_field" to the schema'
@@ -93,21 +97,34 @@ def _meant(label: str, known: frozenset[str]) -> str | None:
     return misspelt(label, sorted(known))
 
 
-def _misspelt_options(task: Task, among: Mapping[str, Any]) -> Iterator[str]:
-    """An option that no case has, and that is spelled nearly like one which `among` leaves out."""
-    untried = [label for label in among if label not in task.summary.seen and len(label) > 3]
+def _misspelt_options(task: Task, options: Mapping[str, Any], lister: str) -> Iterator[str]:
+    """An option that no case has, and that is spelled nearly like one which the list leaves out."""
+    untried = [label for label in options if label not in task.summary.seen and len(label) > 3]
     if not untried:
         return
-    left_out = frozenset(task.summary.labels - among.keys())
+    left_out = frozenset(task.summary.labels - options.keys())
     if not left_out:
         return
     for label in untried[:_MOST_SPELLINGS]:
         if meant := _meant(label, left_out):
-            table = next(x for x in tables(task.view) if meant in solutions.summarise([x]).seen)
             yield (
-                f"No case here has the solution {show(among[label])}, which among lists. Did you "
-                f"mean {show(solutions.display_value(table, meant))}?"
+                f"No case here has the solution {show(options[label])}, which {lister} lists. Did "
+                f"you mean {show(solutions.spellings(task.view, [meant])[meant])}?"
             )
+
+
+def _of_rules(task: Task, policy: Policy) -> Iterator[str]:
+    """Whether they hold or not, so that a typo shows before the day that it matters."""
+    schema, summary = task.query.schema, task.summary
+    for rule in schema.rule_settings:
+        if not rule.options.keys() <= summary.labels:
+            unlisted = {x: y for x, y in rule.options.items() if x not in (policy.among or ())}
+            yield from _misspelt_options(task, unlisted, rule.title)
+    if summary.numbers and not summary.integers and "type" not in schema.reuse:
+        yield (
+            "The solutions were taken as options, and no number was estimated, for the schema has "
+            'rules. Remove the rules, or set type = "categorical" under [reuse].'
+        )
 
 
 def _has_times(table: Table) -> bool:

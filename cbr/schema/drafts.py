@@ -5,7 +5,7 @@ import attrs
 from cbr.errors import InputError, show
 from cbr.schema.schema import Schema, SchemaSource
 
-_MAY_DIFFER = ("features", "ranking", "reuse")
+_MAY_DIFFER = ("features", "ranking", "reuse", "rules")
 
 
 def draft_of(schema: Schema, draft: SchemaSource) -> Schema:
@@ -13,7 +13,7 @@ def draft_of(schema: Schema, draft: SchemaSource) -> Schema:
 
     Args:
         schema: The schema in use.
-        draft: A whole schema, with other `features`, `ranking` or `reuse`.
+        draft: A whole schema, with other `features`, `ranking`, `reuse` or `rules`.
 
     Returns:
         The draft, with the comments of the schema's file.
@@ -28,6 +28,6 @@ def draft_of(schema: Schema, draft: SchemaSource) -> Schema:
             new, old = (show(each.to_dict().get(name)) for each in (loaded, schema))
             raise InputError(
                 f"schema.{name} is {new}, and {old} in the base. A draft may differ only in "
-                "features, ranking and reuse."
+                "features, ranking, reuse and rules."
             )
     return attrs.evolve(schema, **{name: getattr(loaded, name) for name in _MAY_DIFFER})

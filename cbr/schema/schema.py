@@ -4,7 +4,7 @@ import functools
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,11 @@ import attrs
 
 from cbr.core import limits, paths, records, validation, values
 from cbr.errors import InputError, NotFound, show, unknown
-from cbr.schema import features, solution_labels
+from cbr.schema import contradictions, features, rules, solution_labels
 from cbr.schema.features import Feature, Reader
 from cbr.schema.ranking import RANKING, Ranking, half_life
 from cbr.schema.reuse import REUSE, ReuseSettings, RewardRange, any_label
+from cbr.schema.rules import RULES, Rule
 from cbr.schema.search import SEARCH, SearchSettings
 
 _SOLUTION = validation.annotated(
@@ -36,16 +37,17 @@ _KEYS = {"name": validation.Text} | validation.all_described(
     search=(SEARCH, "Free text and vectors."),
     ranking=(RANKING, "Defaults that a query may override."),
     reuse=(REUSE, "How matches become a recommendation."),
+    rules=(RULES, "Options that advice must take, or must not, where the query meets conditions."),
 )
 _SCHEMA = validation.table(_KEYS)
 _BLANK: dict[str, Any] = (
     dict.fromkeys(_KEYS)
-    | {"name": "", "id": "id", "identity": (), "ignore": ()}
+    | {"name": "", "id": "id", "identity": (), "ignore": (), "rules": []}
     | {name: {} for name in ("features", "search", "ranking", "reuse")}
 )
 
 
-def _plain(keys: Mapping[str, Any]) -> Any:
+def _plain(keys: object) -> Any:
     """A feature's own values lie four levels deep, and may be nested as a record's are."""
     return records.plain(keys, depth=-4, most=limits.SETTING_BYTES)
 
@@ -87,6 +89,8 @@ class Schema:
         search: The fields of free text, and what encodes them.
         ranking: Defaults for the ranking keys.
         reuse: How matches become advice, and which records may be merged.
+        rules: What advice must or must not be, each as a mapping with `when`, and `force` or
+            `forbid`.
     """
 
     name: str = ""
@@ -104,6 +108,7 @@ class Schema:
     search: SearchSettings = attrs.field(factory=SearchSettings)
     ranking: Mapping[str, Any] = attrs.field(factory=dict)
     reuse: Mapping[str, Any] = attrs.field(factory=dict)
+    rules: Sequence[Mapping[str, Any]] = attrs.field(factory=list)
     _keys: Mapping[str, Any] = attrs.field(factory=dict, eq=False, repr=False)
     """The keys in the order and spelling that they were given, on which the digest rests."""
     _text: str = attrs.field(default="", eq=False, repr=False)
@@ -116,10 +121,15 @@ class Schema:
         built = _built_features(keys.get("features", {}))
         if built:
             keys["features"] = {name: feature.to_dict() for name, feature in built.items()}
+        if keys.get("rules"):
+            keys["rules"] = rules.checked(keys["rules"])
+        else:
+            keys.pop("rules", None)
         keys = validation.read(_plain, keys, "The schema")
         settled = _BLANK | keys | {"_keys": keys, "features": built}
         settled |= {name: tuple(settled[name]) for name in ("identity", "ignore")}
         settled |= {name: dict(settled[name]) for name in ("ranking", "reuse")}
+        settled["rules"] = _plain(settled["rules"])
         if isinstance(settled["solution"], list):
             settled["solution"] = tuple(settled["solution"])
         settled["search"] = SearchSettings.of(settled["search"])
@@ -127,6 +137,7 @@ class Schema:
             object.__setattr__(self, name, value)
         self._check_roles()
         self._check_settings()
+        contradictions.check(self.rule_settings, self.features)
 
     def _as_written(self) -> dict[str, Any]:
         """The attributes as a file would give them. A default is left out, unless it was given."""
@@ -275,7 +286,20 @@ class Schema:
     @functools.cached_property
     def reuse_settings(self) -> ReuseSettings:
         """`reuse` with its defaults filled in."""
-        return ReuseSettings.of(self.reuse)
+        # Rules name options, so numbers are then no longer guessed to be quantities.
+        implied = {"type": "categorical"} if self.rules else {}
+        return ReuseSettings.of({**implied, **self.reuse})
+
+    @functools.cached_property
+    def rule_settings(self) -> tuple[Rule, ...]:
+        """`rules` with their conditions and options read."""
+        return rules.parse(self, self.rules)
+
+    @functools.cached_property
+    def rule_fields(self) -> tuple[str, ...]:
+        """The fields that the rules read in a query. For a path inside a field, that field."""
+        named = (each.field for rule in self.rule_settings for each in rule.conditions)
+        return tuple(dict.fromkeys(rules.holder(self, field) for field in named))
 
     @functools.cached_property
     def _has_weights(self) -> bool:
@@ -374,7 +398,7 @@ class Schema:
     def _typed_like(self, other: "Schema") -> "Schema":
         """This schema, with the other's solution type if it has none and the solutions agree."""
         kind = other.reuse_settings.type
-        if self.reuse_settings.type or self.solution != other.solution or kind in (None, "plan"):
+        if "type" in self.reuse or self.solution != other.solution or kind in (None, "plan"):
             return self
         return attrs.evolve(self, reuse={**self.reuse, "type": kind})
 
@@ -425,4 +449,5 @@ def json_schema() -> dict[str, Any]:
         validation.json_schema(features.entry_shape(kind)) for kind in features.TYPES.values()
     ]
     described["properties"]["features"]["additionalProperties"] = {"oneOf": entries}
+    described["properties"]["rules"]["items"] = rules.json_schema()
     return {"$schema": dialect, "title": "A cbr schema", **described}

@@ -102,6 +102,11 @@ def reader(reuse: ReuseSettings, solution: Field | None) -> Callable[[Any], str]
     return PlanLabel(label) if reuse.type == "plan" else label
 
 
+def option_reader(reuse: ReuseSettings, solution: Field | None) -> Callable[[Any], str]:
+    """What labels an option of `among` or of a rule: a solution, or one step of a plan."""
+    return label_of(reuse) if reuse.type == "plan" else reader(reuse, solution)
+
+
 def requirements(reuse: ReuseSettings) -> dict[str, dict[str, Any]]:
     """By the label of a step, the labels of its prerequisites, each with its display value."""
     label = label_of(reuse)

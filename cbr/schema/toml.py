@@ -1,20 +1,25 @@
 """A schema as TOML that a person would keep: what did not change stays as it was written."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Array, InlineTable, Item, Table
+from tomlkit.items import AoT, Array, InlineTable, Item, Table
 
 from cbr.errors import printable, show
 
 # tomlkit counts the comments above a header as the end of the table before it, and would add keys
 # below them or delete them with that table. So they are lifted out while the keys are edited.
 _ABOVE_HEADER = re.compile(
-    r"^((?:[ \t]*(?:#.*)?\n)*)([ \t]*\[[^\],\n]+\][ \t]*(?:#.*)?$|\Z)", re.MULTILINE
+    r"^((?:[ \t]*(?:#.*)?\n)*)([ \t]*\[[^\],\n]+\]\]?[ \t]*(?:#.*)?$|\Z)", re.MULTILINE
 )
+
+# Every rule has the same header, so each is numbered meanwhile, for its comments to find it again.
+_OF_A_RULE = re.compile(r"\s*\[\[?\s*[\"']?rules\b")
+_NUMBER = re.compile(r" #\ue000\d+$", re.MULTILINE)
 
 
 def _same(old: Any, value: Any) -> bool:
@@ -46,6 +51,31 @@ def _inline(value: Any, old: Any = None) -> Item:
     return tomlkit.value(f"{{ {table.as_string()[1:-1]} }}") if value else table
 
 
+def _rules(rules: list[Mapping[str, Any]], old: AoT | None) -> AoT:
+    """A rule keeps the table that it came from: an equal one, or else one with the same key."""
+    unused = list(old or ())
+    tables: dict[int, Table] = {}
+    for key in (None, "name", "when", "force", "forbid"):
+        for at, rule in enumerate(rules):
+            alike = (
+                place
+                for place, table in enumerate(unused)
+                if (
+                    key in rule and table.unwrap().get(key) == rule[key]
+                    if key
+                    else _same(table, rule)
+                )
+            )
+            if at not in tables and (place := next(alike, None)) is not None:
+                tables[at] = unused.pop(place)
+    listed = tomlkit.aot()
+    for at, rule in enumerate(rules):
+        table = tables[at] if at in tables else tomlkit.table()
+        _update(table, rule, {}, "rules.")
+        listed.append(table)
+    return listed
+
+
 def _update(table: Any, keys: Mapping[str, Any], notes: Mapping[str, str], path: str = "") -> None:
     for name in [name for name in table if name not in keys]:
         del table[name]
@@ -56,6 +86,8 @@ def _update(table: Any, keys: Mapping[str, Any], notes: Mapping[str, str], path:
         headed = isinstance(old, Mapping) and not isinstance(old, InlineTable)
         if headed and isinstance(value, Mapping):
             _update(old, value, notes, f"{path}{name}.")
+        elif path + name == "rules" and not isinstance(old, Array) and not _same(old, value):
+            table[name] = _rules(value, old)
         elif not _same(old, value):
             item = _inline(value, old)
             if note := notes.get(path + name):
@@ -70,19 +102,21 @@ def dumps(keys: Mapping[str, Any], written: str, notes: Mapping[str, str]) -> st
     `notes` are comments for new lines, by dotted key. The one under "" heads the file.
     """
     lifted: dict[str, str] = {}
+    numbers = itertools.count()
 
     def lift(match: re.Match[str]) -> str:
         if not match.start():  # The file's own heading stays on top.
             return match[0]
-        lifted.setdefault(match[2], match[1])
-        return match[2]
+        header = f"{match[2]} #\ue000{next(numbers)}" if _OF_A_RULE.match(match[2]) else match[2]
+        lifted.setdefault(header, match[1])
+        return header
 
     heading = f"# {printable(notes[''])}\n" if "" in notes else ""
     document = tomlkit.parse(_ABOVE_HEADER.sub(lift, f"{heading}{written}\n".lstrip()))
     _update(document, keys, notes)
     text = document.as_string().rstrip() + "\n"
-    restored = _ABOVE_HEADER.sub(lambda match: lifted.pop(match[2], match[1]) + match[2], text)
-    return restored.strip() + "\n"
+    restored = _ABOVE_HEADER.sub(lambda x: lifted.pop(x[2], x[1] or "\n") + x[2], text)
+    return _NUMBER.sub("", restored).strip() + "\n"
 
 
 def explained(error: ValueError, text: str) -> str:

@@ -55,7 +55,7 @@ def test_an_audits_votes_lapse_under_a_draft_that_poses_another_problem():
     ("change", "message"),
     [
         ({"identity": ["tenant"]}, r'schema.identity is \["tenant"\]'),
-        ({"solution": "move"}, "only in features, ranking and reuse"),
+        ({"solution": "move"}, "only in features, ranking, reuse and rules"),
         ({"features": {"x": X | {"measure": "mine"}}}, "not built in|has no effect"),
     ],
 )

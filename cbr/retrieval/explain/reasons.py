@@ -15,8 +15,8 @@ class Code(enum.StrEnum):
 
     They are "exact_match", "close_value" and "related_category" from features; "semantic_match" and
     "keyword_match" from text; "recent", "salient", "proven_outcome" and "trusted" from signals;
-    "diversity", "exploration" and "sampled" from those keywords; and "low_confidence" and
-    "too_novel" from `min_confidence` and `max_novelty`.
+    "diversity", "exploration" and "sampled" from those keywords; "low_confidence" and
+    "too_novel" from `min_confidence` and `max_novelty`; and "rule" from the schema's rules.
     """
 
     EXACT_MATCH = "exact_match"
@@ -33,6 +33,7 @@ class Code(enum.StrEnum):
     SAMPLED = "sampled"
     LOW_CONFIDENCE = "low_confidence"
     TOO_NOVEL = "too_novel"
+    RULE = "rule"
 
 
 @attrs.frozen
@@ -42,7 +43,8 @@ class Reason:
     Attributes:
         code: Its kind.
         weight: Its share of what the breakdown adds to the score.
-        context: Under "fields", the fields that it comes from.
+        context: Under "fields", the fields that it comes from. A rule also gives its number as
+            "rule", its "name", and its options as "force" or "forbid".
     """
 
     code: Code

@@ -22,6 +22,7 @@ from cbr.reuse.bellman.states import Transition
 from cbr.reuse.bellman.survey import Survey
 from cbr.reuse.bellman.value_iteration import Values
 from cbr.reuse.kriging import fading
+from cbr.schema.conditions import Condition
 from cbr.schema.schema import Schema
 from cbr.storage import experiences, steps
 
@@ -74,7 +75,7 @@ class Planner:
             self._released[serial] = transition
             self._survey.count(transition, -1)
 
-    def follow(self, table: Table, conditions: Sequence[where.Condition], now: float) -> None:
+    def follow(self, table: Table, conditions: Sequence[Condition], now: float) -> None:
         """Come to hold the cases of a table that pass the conditions."""
         allowed = where.allowed(conditions, table) if conditions else None
         self.is_consistent = False

@@ -17,7 +17,7 @@ from cbr.reuse.attributions import Attribution
 from cbr.reuse.beliefs import CERTAIN, Belief, Draw, pick
 from cbr.reuse.plans import merging, precedents
 from cbr.reuse.plans.merging import Backing, Precedent
-from cbr.reuse.plans.prerequisites import Placed, Rules
+from cbr.reuse.plans.prerequisites import Constraints, Placed
 from cbr.reuse.plans.steps import StepReasons, the_nearest
 from cbr.reuse.policy import Policy
 from cbr.reuse.solutions import SolutionSummary
@@ -48,41 +48,47 @@ def _reason(plan: list[Any], support: float, count: int, why: Code | None) -> st
     return f"{start}{steps} to take. {show(plan[0])} comes first, with {among}."
 
 
-def _plan(left: list[Precedent], leading: Rows, rules: Rules, *, drawn: bool) -> list[Placed]:
+def _plan(
+    left: list[Precedent], leading: Rows, constraints: Constraints, *, drawn: bool
+) -> list[Placed]:
     """The merged plan that starts as the `leading` ones do. If they were `drawn`, of them alone."""
     if not left[leading[0]].steps:
         return []
     firsts = merging.next_step_votes((left[at].steps[0], left[at].backing) for at in leading)
     plans = [left[at] for at in leading] if drawn else left
-    return list(rules.completed(list(merging.merged(plans, next(iter(firsts))))))
+    return list(constraints.completed(list(merging.merged(plans, next(iter(firsts))))))
 
 
 def advise(scorer: Scorer, policy: Policy, now: float, summary: SolutionSummary) -> Verdict:
     """There is an option for each next step. Only the advised one is merged from several plans."""
     table, query = scorer.table, scorer.query
-    rules = precedents.rules_of(table, policy)
-    top = precedents.nearest_cases(scorer, rules)
+    constraints = precedents.constraints_of(table, policy)
+    top = precedents.nearest_cases(scorer, constraints)
     if not len(top.rows):
         if not summary.count:
             return Verdict(None, 0.0, [], "No case here has a plan to reuse. Add cases.")
         return selection.no_precedent(query, [], tried=True)
     top, whole = precedents.weighed(scorer, top, policy.done, now)
-    left = [Precedent(rules.remaining(steps), backing) for steps, backing in whole]
-    heads = [next(rules.completed(x.steps[:1])).step if x.steps else None for x in left]
+    left = [Precedent(constraints.remaining(steps), backing) for steps, backing in whole]
+    heads = [constraints.head(x.steps[0]) if x.steps else None for x in left]
     sides = merging.next_step_votes(zip(heads, (x.backing for x in left), strict=True))
     head, why, draw = _pick(
         query, policy, sides, may_stop=not merging.common_steps(left, merging.holders(left))
     )
     backers = {step: np.flatnonzero([x == step for x in heads]) for step in (head, *sides)}
-    placed = _plan(left, backers[head], rules, drawn=head != next(iter(sides)) and why is not None)
-    names = precedents.spellings(table, top, policy, rules)
+    if head is None and any(constraints.must_wait(whole[at].steps) for at in backers[head]):
+        return selection.nothing_legal()
+    placed = _plan(
+        left, backers[head], constraints, drawn=head != next(iter(sides)) and why is not None
+    )
+    names = precedents.spellings(table, top, policy, constraints)
     total = math.fsum(x.strength for x in sides.values())
     weights = np.array([x.backing.weight for x in whole])
     counts = table.counts[top.rows]
     voters = voting.voters(weights / counts, counts)
 
     def option(step: str | None, own: Rows) -> Option:
-        plan = placed if step == head else rules.completed(left[own[0]].steps)
+        plan = placed if step == head else constraints.completed(left[own[0]].steps)
         support = sides[step].strength / total
         earned = query.schema.rewards.in_units(sides[step].mean) if summary.rated else None
         evidence = matches(scorer, top.part(own[: voting.most_evidence(query)]))
@@ -92,7 +98,7 @@ def advise(scorer: Scorer, policy: Policy, now: float, summary: SolutionSummary)
 
     options = [option(*each) for each in backers.items()]
     support, own = options[0].support, backers[head]
-    reasons = StepReasons(whole, list(table.shown_ids(top.rows)), names, rules)
+    reasons = StepReasons(whole, list(table.shown_ids(top.rows)), names, constraints)
     return Verdict(
         list(options[0].solution),
         options[0].probability,

@@ -14,7 +14,7 @@ from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
 from cbr.reuse import rewards, solutions, voting
 from cbr.reuse.plans.merging import Backing, Precedent
-from cbr.reuse.plans.prerequisites import Rules
+from cbr.reuse.plans.prerequisites import Constraints
 from cbr.reuse.policy import Policy
 from cbr.schema import solution_labels
 
@@ -62,19 +62,18 @@ def profiles(table: Table, rows: Rows) -> Floats:
     return np.asarray(found / found.sum(1, keepdims=True))
 
 
-def rules_of(table: Table, policy: Policy) -> Rules:
-    return Rules(
-        solution_labels.requirements(table.schema.reuse_settings), policy.done, policy.among
-    )
+def constraints_of(table: Table, policy: Policy) -> Constraints:
+    requires = solution_labels.requirements(table.schema.reuse_settings)
+    return Constraints(requires, policy.done, policy.among, policy.next_step)
 
 
-def nearest_cases(scorer: Scorer, rules: Rules) -> TopK:
+def nearest_cases(scorer: Scorer, constraints: Constraints) -> TopK:
     """A plan that is barred altogether takes no place among them, unless every plan is."""
     table, k = scorer.table, scorer.query.ranking.k
     top = voting.nearest(scorer, k, solutions.among(table, None))
-    if not any(map(rules.bars, of_rows(table, top.rows))):
+    if not any(map(constraints.bars, of_rows(table, top.rows))):
         return top
-    usable = [code for code, plan in enumerate(_decoded(table).plans) if not rules.bars(plan)]
+    usable = [code for code, plan in enumerate(_decoded(table).plans) if not constraints.bars(plan)]
     others = voting.nearest(scorer, k, np.isin(table.role("solution"), usable))
     return others if len(others.rows) else top
 
@@ -111,8 +110,8 @@ def weighed(scorer: Scorer, top: TopK, done: Steps, now: float) -> tuple[TopK, l
     return top.part(kept), [Precedent(plans[at], Backing(*backings[at])) for at in kept]
 
 
-def spellings(table: Table, top: TopK, policy: Policy, rules: Rules) -> dict[str, Any]:
-    """By label, a step as `among` spells it, or else the nearest plan, or else `requires`."""
+def spellings(table: Table, top: TopK, policy: Policy, constraints: Constraints) -> dict[str, Any]:
+    """By label, a step as `among` spells it, or else the nearest plan, `requires` or a rule."""
     found: dict[str, Any] = {}
     for row, plan in zip(top.rows.tolist(), of_rows(table, top.rows), strict=True):
         if not found.keys() >= set(plan):
@@ -120,6 +119,7 @@ def spellings(table: Table, top: TopK, policy: Policy, rules: Rules) -> dict[str
                 plan, solution_labels.steps_of(table.solution(row)), strict=True
             ):
                 found.setdefault(label, step)
-    needs = rules.requires.values()
+    needs = constraints.requires.values()
     required = {label: values.structure(step) for each in needs for label, step in each.items()}
-    return required | found | dict(policy.among or {})
+    forced = {x: y for rule in table.schema.rule_settings for x, y in rule.options.items()}
+    return forced | required | found | dict(policy.among or {})

@@ -8,7 +8,7 @@ from cbr.errors import show
 from cbr.reuse.advice import Action, Step
 from cbr.reuse.plans import merging
 from cbr.reuse.plans.merging import Precedent
-from cbr.reuse.plans.prerequisites import Placed, Rules
+from cbr.reuse.plans.prerequisites import Constraints, Placed
 
 _MOST_OUTVOTED = 100
 
@@ -25,9 +25,14 @@ class StepReasons:
         plans: Sequence[Precedent],
         ids: Sequence[str],
         spellings: dict[str, Any],
-        rules: Rules,
+        constraints: Constraints,
     ) -> None:
-        self._plans, self._ids, self._spellings, self._rules = plans, ids, spellings, rules
+        self._plans, self._ids, self._spellings, self._constraints = (
+            plans,
+            ids,
+            spellings,
+            constraints,
+        )
         self._holders = merging.holders(plans)
 
     def _name(self, step: str) -> str:
@@ -46,9 +51,9 @@ class StepReasons:
 
     def _left_out(self, step: str, before: int) -> Step:
         reason = f"{self._having(step, before)}, but outvoted."
-        if before < self._rules.done[step]:
+        if before < self._constraints.done[step]:
             reason = "Already done."
-        elif (barred := self._rules.obstacle(step)) is not None:
+        elif (barred := self._constraints.obstacle(step)) is not None:
             reason = "Not among the steps that are allowed."
             if barred != step:
                 reason = f"It requires {self._name(barred)}, which is neither done nor allowed."
@@ -56,9 +61,10 @@ class StepReasons:
 
     def steps(self, plan: Sequence[Placed]) -> Iterator[Step]:
         """Those that are done, then the plan in its order, and then the rest by their support."""
-        taken = collections.Counter(self._rules.done)
+        taken = collections.Counter(self._constraints.done)
         yield from (self._left_out(*each) for each in self._holders if each[1] < taken[each[0]])
-        for step, needed_by, added in plan:
+        for step, needed_by, is_prerequisite in plan:
+            added = is_prerequisite or (step, taken[step]) not in self._holders
             reason = "A prerequisite" if added else self._having(step, taken[step])
             if needed_by is not None:
                 moved = "" if added else ", and moved up"

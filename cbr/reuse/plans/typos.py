@@ -29,6 +29,8 @@ def warnings(view: View, policy: Policy) -> Iterator[str]:
         "among": [x for x in policy.among or () if x not in named],
         "requires": sorted(named),
     }
+    for rule in view.schema.rule_settings:
+        lists[rule.title] = [x for x in rule.options if x not in named]
     for name, given in lists.items():
         for step in [x for x in dict.fromkeys(given) if x not in known][:_MOST]:
             close = _meant(step, known)
