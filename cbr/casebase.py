@@ -156,8 +156,8 @@ class CaseBase:
             where: Hard constraints by field, such as `{"price": {"lte": 9000}}`.
             now: The date or tick that ages count from; by default the partition's latest.
             as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
-            schema: A draft to use for this call alone, with other `features`, `ranking` or
-                `reuse`. Nothing is stored. The first call with it is slower.
+            schema: A draft to use for this call alone, with other `features`, `ranking`, `reuse`
+                or `rules`. Nothing is stored. The first call with it is slower.
             **ranking: `k`, `weights` and the other `RankingKeywords`.
 
         Returns:
@@ -258,8 +258,8 @@ class CaseBase:
                 method. `half_life` fades old outcomes, and in kriging old cases too.
 
         Returns:
-            The advice, with its evidence. Its `solution` is None if there is no precedent, or
-            outside the limits; its `reason` then says why.
+            The advice, with its evidence. Its `solution` is None if there is no precedent, if the
+            schema's rules leave nothing legal, or outside the limits; its `reason` then says why.
 
         Raises:
             InputError: The schema has no solution field, or the query or a keyword is wrong.

@@ -25,6 +25,7 @@ _FOR_THE_ENGINE = (
     "reuse_settings",
     "ranking_settings",
     "rule_settings",
+    "rule_options",
     "readers",
     "role_readers",
     "rewards",

@@ -107,7 +107,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         table = Table(self, X, fitting=False)
         schema = self.schema_
-        asked = {*schema.identity, *schema.scored, *schema.holders}
+        asked = {*schema.identity, *schema.scored, *schema.holders, *schema.rule_fields}
         return table.records([name for name in table.names if name in asked], {})
 
     def _advice(self, X: Any) -> Iterable[Advice]:
@@ -211,6 +211,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             reuse = self.schema_.reuse_settings
             chances = np.zeros(len(self.classes_))
             if advice.solution is not None:
+                if advice.solution not in self._places:
+                    raise InputError(f"{advice.reason} That is none of the classes in y.")
                 for option in advice.options:
                     chances[self._places[option.solution]] = option.probability
             if chances.any():

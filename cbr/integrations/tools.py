@@ -154,9 +154,17 @@ def arguments(operation: Operation, grant: Grant, examples: dict[str, list[Any]]
             for name, feature in schema.features.items()
         }
 
-    query = fields(features(in_query=True), *(name for name in identity if name not in grant.pins))
+    for_rules = {
+        name: _property([*_SCALAR, "object", "array"], "The rules for advice depend on it.")
+        for name in schema.rule_fields
+        if name not in schema.features and name not in schema.identity
+    }
+    required = [name for name in identity if name not in grant.pins]
+    query = fields(features(in_query=True) | for_rules, *required)
     query["description"] = "The situation. Give the features that you know."
-    record = fields(dict(_roles(schema, examples)) | features(in_query=False), *identity)
+    record = fields(
+        for_rules | dict(_roles(schema, examples)) | features(in_query=False), *identity
+    )
     key = fields({schema.id: {"type": ["string", "integer"]}}, *identity, schema.id)
     specific = {"query": query, "record": record, "key": key, "key_a": key, "key_b": key}
     for name in {"next", "final"} & body["properties"].keys():

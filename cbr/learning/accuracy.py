@@ -174,8 +174,8 @@ def _regression_figures(tested: Tested) -> dict[str, Any]:
 
 def _by_class(tested: Tested) -> dict[str, Any]:
     table, counts = tested.examples.table, tested.counts
-    display_values = (solutions.display_value(table, label) for label in solutions.labels(table))
-    names = [solutions.name(value) for value in display_values]
+    spelled = table.schema.rule_options | solutions.spellings(table)
+    names = [solutions.name(spelled[label]) for label in solutions.labels(table)]
     confusion: dict[str, dict[str, int]] = {}
     recall = {}
     precision = {}

@@ -50,6 +50,8 @@ class Trial:
     ranking: Mapping[str, Any] = attrs.field(factory=dict)
     retune: Callable[[Examples], Schema] | None = None
     """Set if the schema is tuned anew for each stage, on what may answer it."""
+    obeys_rules: bool = True
+    """False to learn what the cases alone say: for tuning, and for how they were chosen."""
 
 
 class Question(NamedTuple):
@@ -71,10 +73,12 @@ def _by_fold_and_case(examples: Examples, folds: Rows, entries: Rows) -> list[Qu
     return [Question(*divmod(label, size), own) for label, own in by_label(labels, entries)]
 
 
-def _trial_schema(examples: Examples, schema: Schema) -> Schema:
+def _trial_schema(examples: Examples, schema: Schema, *, obeys_rules: bool) -> Schema:
     """The schema without plans, planning or an adapter; and without outcomes, unless those are
-    judged."""
+    judged. Rules on a plan's steps go with the plans."""
     plain = schema.to_dict()
+    if schema.has_plans or not obeys_rules:
+        plain.pop("rules", None)
     reuse = plain.get("reuse", {})
     plain["reuse"] = {key: reuse[key] for key in reuse if key not in ("requires", "adapt")}
     plain["reuse"]["type"] = "numeric" if examples.numeric else "categorical"
@@ -159,7 +163,7 @@ def _query(engine: Engine, check: RecordCheck, case: Record, trial: Trial) -> Qu
     if trial.ask:
         asked = asked_by(trial.ask, case)
     else:
-        asked = {name: value_at(case, name) for name in schema.scored}
+        asked = {name: value_at(case, name) for name in (*schema.scored, *schema.rule_fields)}
     query = {name: value_at(case, name) for name in schema.identity} | asked
     parsed = engine.parser.parse(query, engine.parser.ranking(trial.ranking), _FOR_ADVICE)
     parsed.warnings = ()
@@ -170,7 +174,7 @@ def questions(examples: Examples, trial: Trial) -> Iterator[tuple[Question, Engi
     """Each tested case as a query, with an engine that has just what may answer it."""
     split, stage, done = trial.split, None, itertools.count(1)
     tested = _by_fold_and_case(examples, split.folds, np.flatnonzero(split.tested))
-    schema = _trial_schema(examples, trial.schema)
+    schema = _trial_schema(examples, trial.schema, obeys_rules=trial.obeys_rules)
     with casebase.open(":memory:", schema, memory_budget=1 << 60, **trial.plugins) as base:
         engine, check, replay = base._engine, RecordCheck(schema), None
         if split.known_from is None:
@@ -182,7 +186,7 @@ def questions(examples: Examples, trial: Trial) -> Iterator[tuple[Question, Engi
             if trial.retune and stage != split.stages[question.entries[0]]:
                 stage = split.stages[question.entries[0]]
                 tuned = trial.retune(examples.only(split.answering(fold)))
-                engine.set_schema(_trial_schema(examples, tuned))
+                engine.set_schema(_trial_schema(examples, tuned, obeys_rules=trial.obeys_rules))
             query = _query(engine, check, examples.table.case(question.row), trial)
             if replay:
                 replay.advance(fold)

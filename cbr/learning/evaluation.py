@@ -42,6 +42,7 @@ def _query_function(schema: Schema, query: Ask | None, only: Iterable[str] | Non
     if query is not None:
         raise InputError("query and only both say what a query holds. Give one of them.")
     names = validation.feature_names(only, "only", schema.scored, schema.fields, fewest=1)
+    names += [name for name in schema.rule_fields if name not in schema.features]
     return lambda case: {name: value_at(case, name) for name in names}
 
 
@@ -214,6 +215,10 @@ def _warn_of_left_out(schema: Schema, table: Table) -> None:
         )
     if schema.has_plans:
         warn("The merging of plans was left out: advice is right only if it is the very same plan.")
+    if schema.has_plans and schema.rules:
+        warn(
+            "The rules were left out: they speak of a plan's next step, and whole plans are judged."
+        )
     if schema.reuse_settings.adapt:
         warn("The adapter was left out: the figures are of the advice that it would be given.")
 
@@ -225,11 +230,13 @@ def _figures(
     for_reward, is_by_time = examples.judged_by(by), trial.split.known_from is not None
 
     @functools.cache
-    def run(judged: Examples, split: Split) -> list[Prediction]:
-        return predictions.of_trial(judged, attrs.evolve(trial, split=split), policy)
+    def run(judged: Examples, split: Split, obeys_rules: bool) -> list[Prediction]:
+        own = attrs.evolve(trial, split=split, obeys_rules=obeys_rules)
+        return predictions.of_trial(judged, own, policy)
 
+    has_rules = bool(trial.schema.rules)
     shown = for_reward if by else examples
-    tested = accuracy.Tested(shown, run(shown, trial.split), trial.split)
+    tested = accuracy.Tested(shown, run(shown, trial.split, has_rules), trial.split)
     figures = accuracy.figures(tested)
     if figures["cases"] < _FEW_TESTED:
         warn(f"Too few cases were tested for the figures to be trusted: {figures['cases']}.")
@@ -240,7 +247,8 @@ def _figures(
     if for_reward.rewarded:
         # Numbers that are chosen among by reward are classes when imitated, too.
         imitating = attrs.evolve(examples, numeric=False) if examples.numeric else examples
-        runs = run(for_reward, reward_split), run(imitating, reward_split)
+        # Whoever made the logged choices may not have known the rules.
+        runs = run(for_reward, reward_split, has_rules), run(imitating, reward_split, False)
         reward = off_policy.estimate(for_reward, *runs, is_by_time=is_by_time)
         figures |= reward.fields
         if reward.scores is not None:

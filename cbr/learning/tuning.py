@@ -82,7 +82,13 @@ class Tuner:
         self._report()
 
     def _trial(self, schema: Schema, split: Split) -> Trial:
-        return Trial(schema=schema, split=split, plugins=self.plugins, progress=self._report)
+        return Trial(
+            schema=schema,
+            split=split,
+            plugins=self.plugins,
+            progress=self._report,
+            obeys_rules=False,
+        )
 
     def _start(self, examples: Examples) -> Schema:
         """The given schema without what is about to be learned."""

@@ -16,7 +16,7 @@ class Question:
     Attributes:
         feature: Its name.
         gain: From 0 to 1: how much of the doubt about the solution its value should remove, as a
-            share of that before anything was known.
+            share of that before anything was known. It is 1 if a rule needs the value.
         values: Up to eight values that the cases in play have, the likeliest first. Of a number,
             each stands for those around it.
     """

@@ -73,7 +73,8 @@ class Costs:
                 "costs apply to categories, and the solution is a number to estimate. If its "
                 'values are classes, set type = "categorical" under [reuse].'
             )
-        unknown = [label for pair in self.listed for label in pair if label not in known]
+        ruled = view.schema.rule_options
+        unknown = [x for pair in self.listed for x in pair if x not in known and x not in ruled]
         if unknown:
             return solutions.unknown_label(self.spellings[unknown[0]], tables(view), "costs")
         return None

@@ -27,6 +27,7 @@ from cbr.reuse import goals, recommend, solutions
 from cbr.reuse.conversation import Edit, Edits
 from cbr.reuse.goals import Goal
 from cbr.reuse.policy import Policy
+from cbr.reuse.ruling import Ruling
 from cbr.similarity import abilities
 from cbr.similarity.asked import Span
 
@@ -45,7 +46,9 @@ def _mutable(query: Query, given: Any) -> list[str]:
     names: Iterable[str] = query.given
     if given is not None:
         names = validation.feature_names(given, "mutable", features, features)
-    return [name for name, x in features.items() if name in names and query.ranking.weight_of(x)]
+    weighted = (name for name, each in features.items() if query.ranking.weight_of(each))
+    matter = {*weighted, *query.schema.rule_fields}
+    return [name for name in features if name in names and name in matter]
 
 
 def _spread(items: Rows, count: int) -> list[int]:
@@ -239,4 +242,6 @@ def search(engine: Engine, query: Query, policy: Policy, wanted: Any, mutable: A
             f"No change to {listing(names, 6)} was found that makes the advice {show(wanted)}, "
             f"among {len(trying.trials):,} with values from real cases."
         )
+        if query.schema.rules and (account := Ruling.of(query, policy, table).account()):
+            reason += f" {account}"
     return Edits(edits, reason, current.warnings)

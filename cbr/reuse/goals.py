@@ -42,7 +42,7 @@ def of_label(table: Table, wanted: Any, among: Mapping[str, Any] | None) -> Goal
     label = validation.read(parse, wanted, "solution")
     if among and label not in among:
         raise InputError(f"solution is {show(wanted)}, which among does not list. Add it there.")
-    if not among and label not in solutions.first_rows(table):
+    if not among and label not in solutions.first_rows(table).keys() | table.schema.rule_options:
         raise solutions.unknown_label(solutions.name(wanted), [table])
     cases = solutions.among(table, [label])
     return Goal(lambda x: parse(x) == label, np.ones(table.size, bool) if cases is None else cases)
@@ -56,6 +56,7 @@ def of_plan(table: Table, wanted: Any) -> Goal:
     listed = given if isinstance(given, list) else [given]
     sought = set(map(label, validation.read(solution_labels.steps_of, listed, "solution")))
     known = precedents.known_steps(table).union(*solution_labels.requirements(reuse).values())
+    known = known.union(table.schema.rule_options)
     if sought - known and not reuse.adapt:  # An adapter may add any step.
         raise unknown("step", min(sought - known), sorted(known), "solution")
     rows = np.flatnonzero(~np.isnan(table.role("solution")))

@@ -9,6 +9,7 @@ features do together, so a feature gets a little more for how far its own measur
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
 from cbr.core.arrays import Floats, Rows, sums_by
@@ -26,6 +27,7 @@ from cbr.reuse import solutions, voting
 from cbr.reuse.conversation import Question
 from cbr.reuse.plans import precedents
 from cbr.reuse.policy import Policy
+from cbr.reuse.ruling import Ruling
 from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.features import Feature
 
@@ -151,6 +153,18 @@ def _ranked(scorer: Scorer, unasked: list[Feature], policy: Policy) -> list[Ques
     return [Question(x.name, min(max(gain, 0.0), 1.0), worth.values) for x, gain, worth in ranked]
 
 
+def _under_rules(scorer: Scorer, unasked: list[Feature], ruling: Ruling) -> list[Question]:
+    """What a rule waits for comes first. Once the rules have decided, nothing else has a gain."""
+    is_decided = ruling.force or ruling.leaves_nothing
+    if is_decided:
+        warn(f"The cases cannot change the advice. {ruling.account()}")
+    awaited = ruling.awaited()
+    questions = _ranked(scorer, unasked, Policy() if is_decided else ruling.policy)
+    first = [attrs.evolve(each, gain=1.0) for each in questions if each.feature in awaited]
+    rest = [each for each in questions if each.feature not in awaited]
+    return first + ([attrs.evolve(each, gain=0.0) for each in rest] if is_decided else rest)
+
+
 def ranked(
     engine: Engine, query: Query, given: Mapping[str, Any], policy: Policy
 ) -> list[Question]:
@@ -160,4 +174,6 @@ def ranked(
         scorer = load_whole(engine, query, trace)
         for warning in trace.warnings:
             warn(warning)
-        return _ranked(scorer, unasked, policy)
+        if not query.schema.rules:
+            return _ranked(scorer, unasked, policy)
+        return _under_rules(scorer, unasked, Ruling.of(query, policy, scorer.table))

@@ -93,7 +93,11 @@ def _planner(engine: Engine, task: Task, trace: Trace) -> Planner | None:
         return None
     features = engine.parser.feature_set(tuple(query.schema.features), query.ranking)
     found = planners.of(query, features, view, task.now)
-    return found if found.suits(view) else None
+    if found.suits(view):
+        return found
+    if found.has_rule_breaks and not task.policy.is_forced:
+        trace.warnings.append(warnings.RETURNS_BREAK_RULES)
+    return None
 
 
 def _reuse(

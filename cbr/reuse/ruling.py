@@ -14,7 +14,7 @@ from cbr.reuse import solutions
 from cbr.reuse.advice import Option, Step, Verdict
 from cbr.reuse.plans import precedents
 from cbr.reuse.policy import Policy
-from cbr.schema import solution_labels
+from cbr.schema import rules, solution_labels
 from cbr.schema.rules import Findings, Legal, Rule
 from cbr.schema.schema import Schema
 
@@ -95,6 +95,23 @@ class Ruling:
         return dict.fromkeys(
             set[str]().union(*map(precedents.known_steps, tables(view)), *required)
         )
+
+    def awaited(self) -> set[str]:
+        """The fields whose values could yet make some rule change the advice."""
+        return {
+            rules.holder(self.schema, field)
+            for rule, fields in self.findings.unchecked
+            if self._could_matter(rule)
+            for field in fields
+        }
+
+    def _could_matter(self, rule: Rule) -> bool:
+        if self.force is None:
+            return not rule.forces or self._obstacle(rule) is None
+        has_same = self.force.options.keys() <= rule.options.keys()
+        if rule.forces:
+            return rule.number < self.force.number and not has_same and not self._obstacle(rule)
+        return has_same
 
     def warnings(self) -> Iterator[str]:
         for rule, fields in self.findings.unchecked:

@@ -52,9 +52,7 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
         chooses = policy.among is not None or policy.sample
         numeric = not chooses and _is_numeric(engine, view, summary)
         if policy.costs and summary.count:
-            ruled = (label for rule in query.schema.rule_settings for label in rule.options)
-            known = {*summary.labels, *(policy.among or ()), *ruled}
-            fault = policy.costs.fault(known, numeric, view)
+            fault = policy.costs.fault({*summary.labels, *(policy.among or ())}, numeric, view)
             if fault and policy.costs.given:
                 raise fault
             if fault:  # A schema serves every partition, and one of them may lack a solution.

@@ -26,6 +26,10 @@ LOADED_WHOLE = (
     "A game's steps are needed all at once, and these are past the memory budget. So they are "
     "loaded anew for each query, which is slow. Raise memory_budget, or retain with a capacity."
 )
+RETURNS_BREAK_RULES = (
+    "The steps count by their observed returns, and some of those rest on moves that the rules do "
+    'not allow. To plan within the rules, set backup = "bellman" under [reuse].'
+)
 _MOST_NAMED = 5
 _WARN_FROM_NOVELTY = 0.99
 _WARN_FROM_CASES = 10

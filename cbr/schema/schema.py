@@ -296,6 +296,11 @@ class Schema:
         return rules.parse(self, self.rules)
 
     @functools.cached_property
+    def rule_options(self) -> dict[str, Any]:
+        """By label, every option that a rule names. No case need have it."""
+        return {x: y for rule in self.rule_settings for x, y in rule.options.items()}
+
+    @functools.cached_property
     def rule_fields(self) -> tuple[str, ...]:
         """The fields that the rules read in a query. For a path inside a field, that field."""
         named = (each.field for rule in self.rule_settings for each in rule.conditions)

@@ -64,7 +64,7 @@ RANKING: dict[str, Any] = {
     name: Annotated[Any, Meta(extra_json_schema=json_schema(shape))]
     for name, shape in RANKING_SHAPES.items()
 }
-DRAFT = {"schema": mapping("A draft with other features, ranking or reuse. It is not stored.")}
+DRAFT = {"schema": mapping("A draft, not stored, with other features, ranking, reuse or rules.")}
 CONTEXT = (
     RANKING
     | DRAFT

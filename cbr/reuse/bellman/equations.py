@@ -5,7 +5,8 @@ far off, and its forecasts far from any stored state. That share of its value is
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import cython
 from cython.cimports.libc.math import exp2, isnan, sqrt
@@ -13,6 +14,7 @@ from cython.cimports.libc.math import exp2, isnan, sqrt
 from cbr.core.buffers import FLOAT, INT, Buffer
 from cbr.reuse.bellman import states
 from cbr.reuse.bellman.states import State, Transition
+from cbr.schema.rules import Legal
 
 EDGES, REWARD, DOUBT, HOPE, LOOP, FLOOR, HEAD = range(7)
 """The cells of one option's equation. After them comes a slot and a weight for each edge.
@@ -48,7 +50,7 @@ class Constants(NamedTuple):
     chance: float = 0.0
     """How often an option that is taken again in a state has another result."""
     span: float = 0.0
-    """From the worst return to the best."""
+    """From the worst return to the best. Infinite if returns say nothing of what is allowed."""
     options: int = 0
     now: float = 0.0
     borrows: bool = False
@@ -104,10 +106,42 @@ class EquationWriter:
         return equations
 
     @cython.cfunc
+    def limits(self, state: State, known: Any) -> Buffer | None:
+        """What the schema's rules leave of a stored state's options. None if they leave all.
+
+        There is a row for each of its `rulings`: its share, the hope for the allowed options that
+        have no precedent, and for each equation, 1 if its option is allowed.
+        """
+        step: Transition
+        for step in state.own:
+            if step.legal is not None:
+                break
+        else:
+            return None
+        labels = dict.fromkeys([step.label for step in state.precedents])
+        cells: list[float] = []
+        for legal, share in state.rulings():
+            allowed = [1.0 if legal.allows(label) else 0.0 for label in labels]
+            hope = 0.0
+            if _allows_another(legal, labels, known):
+                options: cython.Py_ssize_t = len(labels)
+                hope = (
+                    self._untried(state, options)
+                    if any(allowed)
+                    else self._unrepeated(state, options)
+                )
+            cells += [share, hope, *allowed]
+        return Buffer(cells, FLOAT)
+
+    @cython.cfunc
     def _untried(self, state: State, options: cython.Py_ssize_t) -> float:
         """Exploration tries each legal option before it repeats one. So repeats end that hope."""
         if state.radius >= 0:
             return _MOST_HOPE * self._unknown(state.radius)
+        return self._unrepeated(state, options)
+
+    @cython.cfunc
+    def _unrepeated(self, state: State, options: cython.Py_ssize_t) -> float:
         repeats: float = -options
         transition: Transition
         for transition in state.own:
@@ -238,3 +272,8 @@ class EquationWriter:
                     equation[_EDGES] += 1
                     equation[_HEAD + 2 * edge], equation[_HEAD + 2 * edge + 1] = slot, 0
                 equation[_HEAD + 2 * edge + 1] += weight
+
+
+def _allows_another(legal: Legal, tried: Collection[str], known: Collection[str]) -> bool:
+    others = known if legal.forced is None else [legal.forced]
+    return any(label not in tried and legal.allows(label) for label in others)

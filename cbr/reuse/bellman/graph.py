@@ -210,7 +210,8 @@ class Graph:
         """The steps of the nearest states, of the options that seem to be legal here too.
 
         No step says which options were legal. One counts as legal in a state if it was taken on
-        both sides of it, in states that have the same labels.
+        both sides of it, in states that have the same labels. If the schema's rules do not
+        allow the state's own step, it takes any other that they do, as a query there would.
         """
         lenders, point = self._lenders.floats, state.point.floats
         self._tree.find(self.space, point, lenders, _BORROWED + 1)
@@ -223,9 +224,12 @@ class Graph:
                 offered += lender.sample
             if len(offered) >= _BORROWED:
                 break
-        legal = {state.own[0].label}
+        own: Transition = state.own[0]
+        legal = {own.label}
         nearest: dict[str, Transition] = {}
         step: Transition
+        if own.breaks_a_rule():
+            return [step for step in offered if own.legal.allows(step.label)]
         for step in offered[:_WITNESSES]:
             first: Transition = nearest.setdefault(step.label, step)
             sides = self.space.distance(point, first.start.floats)

@@ -15,6 +15,8 @@ from cbr.reuse.advice import Move
 from cbr.reuse.bellman.coordinates import Coordinates
 from cbr.reuse.bellman.planner import Planner
 from cbr.reuse.bellman.value_iteration import Consequence, OptionValue
+from cbr.schema.rules import Findings
+from cbr.schema.schema import Schema
 from cbr.storage import steps
 
 _STEPS = 5
@@ -38,7 +40,13 @@ def course(
     """After the first step, each goes on from the stored state that is nearest to its forecast."""
     found = [(_likeliest(consequences), value.cautious)]
     while len(found) < _STEPS and (state := found[-1][0].nearest):
-        value = max(planner.values.of_options(state).values(), key=lambda x: round(x.cautious, 7))
+        options = planner.values.of_options(state)
+        if state.limits is not None and state.own:
+            legal, _ = state.rulings()[0]
+            options = {label: each for label, each in options.items() if legal.allows(label)}
+        if not options:
+            break
+        value = max(options.values(), key=lambda x: round(x.cautious, 7))
         step = _likeliest(planner.values.consequences(state, value))
         if table.row(step.precedent.key) is None:  # An outdated state may cite a deleted case.
             break
@@ -46,12 +54,20 @@ def course(
     return functools.partial(_moves, planner.coordinates, query, found)
 
 
+def _is_allowed(schema: Schema, state: records.Record, label: str) -> bool:
+    """A forecast may lie on the other side of a rule's border than the stored state nearest it."""
+    return Findings.of(schema.rule_settings, state).legal().allows(label)
+
+
 def _moves(
     coordinates: Coordinates, query: Query, found: Sequence[tuple[Consequence, float]]
 ) -> list[Move]:
-    moves, state = [], query.given
+    moves: list[Move] = []
+    state = query.given
     for step, value in found:
         case = records.decode(step.precedent.body)
+        if moves and not _is_allowed(query.schema, case | state, step.precedent.label):
+            break
         link, following = steps.link_in(case), None
         if link and step.point is not None:
             following = coordinates.state(step.point, [link.next, state, case])

@@ -23,6 +23,7 @@ from cbr.reuse.bellman.survey import Survey
 from cbr.reuse.bellman.value_iteration import Values
 from cbr.reuse.kriging import fading
 from cbr.schema.conditions import Condition
+from cbr.schema.rules import Findings, Legal
 from cbr.schema.schema import Schema
 from cbr.storage import experiences, steps
 
@@ -60,6 +61,10 @@ class Planner:
         self._partial: Rows = np.zeros(0, np.intp)
         self._changes: dict[Transition, int] = {}
         """What the graph has yet to take in."""
+        self._rulings: dict[Legal, Legal | None] = {Legal(): None}
+        """One object for each thing that the rules have allowed, for the steps to share."""
+        self._options: set[str] = set()
+        """Under rules, the options that the graph had when it was last planned on."""
         self._unexamined, self._is_hidden = 0, False
         self._now, self._half_life = 0.0, query.ranking.half_life or math.inf
 
@@ -136,7 +141,11 @@ class Planner:
         link = steps.link_in(case)
         label = solutions.labels(table)[int(table.role("solution")[row])]
         start, end = self.coordinates.of(case), self.coordinates.of(link.next) if link else None
-        return Transition(table.key(row), table.bodies[row], label, start, end, link)
+        step = Transition(table.key(row), table.bodies[row], label, start, end, link)
+        if rules := self._query.schema.rule_settings:
+            legal = Findings.of(rules, case).legal()
+            step.legal = self._rulings.setdefault(legal, legal)
+        return step
 
     def suits(self, table: Table) -> bool:
         """Whether planning is likely to do better than the observed returns.
@@ -172,11 +181,21 @@ class Planner:
         tick = self._half_life / _TICKS
         now = math.ceil(self._now / tick) * tick if math.isfinite(tick + self._now) else 0.0
         span = table.rewards.best - table.rewards.worst
+        if survey.rule_breaks:  # A return may then rest on a move that is no longer allowed.
+            span = math.inf
+        if schema.rules and self._options != graph.by_option.keys():
+            self._options = set(graph.by_option)  # Which they are decides what is left to try.
+            self.values.rewrite()
         constants = survey.constants(graph.layout.axes, span, len(graph.by_option), now)
         best = schema.rewards.best if "reward_range" in schema.reuse else None
         self.values.update(changed, constants, survey.priors(best))
         self.is_consistent = True
         self.values.sweep(_WORK * max(len(changes), 1))
+
+    @property
+    def has_rule_breaks(self) -> bool:
+        """Whether the schema's rules would not allow some of the steps."""
+        return self._survey.rule_breaks > 0
 
     @property
     def states_recur(self) -> bool:

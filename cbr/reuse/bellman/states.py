@@ -8,6 +8,7 @@ import numpy as np
 import xxhash
 
 from cbr.core.buffers import FLOAT, Buffer
+from cbr.schema.rules import Legal
 from cbr.storage.steps import Link
 
 TARGETS = 8
@@ -52,6 +53,8 @@ class Transition:
     boost: float
     """How many times it counts, if it is in a sample of its state's steps."""
     has_own_reward: cython.bint
+    legal: Any
+    """What the schema's rules allow where it was taken, as a `Legal`. None if they allow all."""
 
     def __init__(
         self, key: Any, body: str, label: str, start: Buffer, end: Buffer | None, link: Link | None
@@ -64,7 +67,10 @@ class Transition:
         self.has_own_reward = link is not None and link.reward is not None
         self.reward, self.observed, self.varies = (link and link.reward) or 0, math.nan, False
         self.count = self.visits = self.strength = self.boost = 1
-        self.as_of, self.half_life = 0, math.inf
+        self.as_of, self.half_life, self.legal = 0, math.inf, None
+
+    def breaks_a_rule(self) -> bool:
+        return self.legal is not None and not self.legal.allows(self.label)
 
     def earn(self, mean: float, first: float) -> None:
         """Take the mean of its case's outcomes, and the first of them or NaN."""
@@ -99,6 +105,8 @@ class State:
     equations: Buffer | None
     version: cython.Py_ssize_t
     """That of the constants in `equations`, or -1 if they have to be written anew."""
+    limits: Buffer | None
+    """What the schema's rules leave of its options. None if they leave all."""
 
     def __init__(self, slot: cython.Py_ssize_t, point: Buffer) -> None:
         self.slot, self.point, self.own, self.precedents = slot, point, (), ()
@@ -106,6 +114,7 @@ class State:
         self.links = self.forecasts = _NOTHING
         self.radius = self.version = -1
         self.forecast_count, self.is_outdated, self.equations = 0, False, None
+        self.limits = None
 
     @cython.cfunc
     def gap(self, precedent: cython.Py_ssize_t) -> float:
@@ -152,6 +161,19 @@ class State:
             sample += steps
         self.sample = tuple(sample)
 
+    def rulings(self) -> list[tuple[Legal, float]]:
+        """What the rules allow here, with the share of the visits in which they did, largest first.
+
+        There are several only if a rule reads a field that is no part of the state.
+        """
+        visits: dict[Any, float] = {}
+        step: Transition
+        for step in self.own:
+            legal = step.legal or Legal()
+            visits[legal] = visits.get(legal, 0.0) + step.count
+        total = sum(visits.values())
+        return sorted([(legal, count / total) for legal, count in visits.items()], key=_commonest)
+
     @cython.ccall
     def has_taken(self, label: Any) -> cython.bint:
         transition: Transition
@@ -159,3 +181,9 @@ class State:
             if transition.label == label:
                 return True
         return False
+
+
+def _commonest(ruling: tuple[Legal, float]) -> tuple[float, str, list[str]]:
+    """Ties do not depend on the order in which the steps came."""
+    legal, share = ruling
+    return -share, legal.forced or "", sorted(legal.forbidden)

@@ -49,6 +49,8 @@ class Survey:
         self._onward = self._discounts = 0.0
         """How many steps have a next state, and the sum of their discounts."""
         self._experiences = self._visits = self._surprises = self._singles = 0.0
+        self.rule_breaks = 0
+        """How many steps the schema's rules would not allow."""
 
     def count(self, step: Transition, sign: int) -> None:
         """Take a step in (1) or out (-1)."""
@@ -62,6 +64,7 @@ class Survey:
             self._onward += sign
             self._discounts += sign * step.discount
         self._experiences += sign * step.count
+        self.rule_breaks += sign * step.breaks_a_rule()
         self._visits += sign * step.visits
         self._surprises += sign * step.varies * step.count / 2
 

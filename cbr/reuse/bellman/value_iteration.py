@@ -3,6 +3,8 @@
 A state has two. The *cautious* value expects the worst of what is unknown, and the *hopeful* one
 the best. Sweeps run from the newest state to the oldest, so that one carries a reward back through
 a whole episode.
+
+A state's value is that of the best option which the schema's rules allow there.
 """
 
 import math
@@ -81,7 +83,7 @@ class Values:
     """How many slots in a row a sweep has left as they were."""
     _cautious: float
     _hopeful: float
-    """These two are the results of `_evaluate`."""
+    """These two are the results of `_evaluate` and `_choose`."""
 
     def __init__(self, graph: Graph) -> None:
         self.priors, self.constants = Priors(0, 0, 0), Constants()
@@ -108,6 +110,11 @@ class Values:
             for state in changed:
                 self._back_up(state)
 
+    def rewrite(self) -> None:
+        """Have every state's equations written anew."""
+        self._version += 1
+        self._quiet = 0
+
     def sweep(self, work: float) -> None:
         """Back up one state after another, until all are settled or so many cells are read."""
         listed = self._graph.states
@@ -129,16 +136,43 @@ class Values:
         """Tells whether its values have changed."""
         if state.equations is None or state.version != self._version:
             state.equations, state.version = self._writer.write(state), self._version
-        cells, cautious, hopeful = state.equations.floats, -_INF, -_INF
-        at: cython.Py_ssize_t = 1
-        while at < state.equations.size:
-            at = self._evaluate(cells, at)
-            cautious, hopeful = max(cautious, self._cautious), max(hopeful, self._hopeful)
-        hopeful += cells[0] * max(self._highest - hopeful, 0.0)
+            state.limits = self._writer.limits(state, self._graph.by_option)
+        if state.limits is None:
+            self._choose(state.equations, state.equations.floats[0], cython.NULL)
+            cautious, hopeful = self._cautious, self._hopeful
+        else:
+            cautious = hopeful = 0.0
+            row: cython.Py_ssize_t = 0
+            while row < state.limits.size:
+                share, hope = state.limits.floats[row], state.limits.floats[row + 1]
+                row += 2 + self._choose(state.equations, hope, state.limits.floats_from(row + 2))
+                cautious, hopeful = (
+                    cautious + share * self._cautious,
+                    hopeful + share * self._hopeful,
+                )
         values, at = self._values.floats, 2 * state.slot
         change = max(fabs(values[at] - cautious), fabs(values[at + 1] - hopeful))
         values[at], values[at + 1] = cautious, hopeful
         return change > _TOLERANCE * (fabs(cautious) + fabs(hopeful) + 1e-3 * fabs(self._lowest))
+
+    @cython.cfunc
+    def _choose(self, written: Buffer, hope: float, allowed: cython.p_double) -> cython.Py_ssize_t:
+        """Work out the values of the best allowed option. Gives how many options there are.
+
+        `hope` is that for the untried ones. If none is allowed, nothing is known of what follows.
+        """
+        cautious = hopeful = -_INF
+        at: cython.Py_ssize_t = 1
+        options: cython.Py_ssize_t = 0
+        while at < written.size:
+            at = self._evaluate(written.floats, at)
+            if allowed == cython.NULL or allowed[options]:
+                cautious, hopeful = max(cautious, self._cautious), max(hopeful, self._hopeful)
+            options += 1
+        if cautious == -_INF:
+            cautious = hopeful = self._lowest
+        self._cautious, self._hopeful = cautious, hopeful + hope * max(self._highest - hopeful, 0.0)
+        return options
 
     @cython.cfunc
     def _evaluate(self, cells: cython.p_double, at: cython.Py_ssize_t) -> cython.Py_ssize_t:
@@ -170,7 +204,7 @@ class Values:
         return found
 
     def of_best_steps(self) -> dict[Transition, float]:
-        """The precedents of each state's best option, with its cautious value."""
+        """The precedents of each state's best allowed option, with its cautious value."""
         found: dict[Transition, float] = {}
         state: State | None
         for state in self._graph.states:
@@ -179,13 +213,14 @@ class Values:
             at: cython.Py_ssize_t = 1
             first: cython.Py_ssize_t = 0
             best: cython.Py_ssize_t = 0
-            most = -_INF
+            most, legal = -_INF, None if state.limits is None else state.rulings()[0][0]
             while at < state.equations.size:
                 at = self._evaluate(state.equations.floats, at)
-                if self._cautious > most + 1e-8 * fabs(self._cautious):
+                is_allowed = legal is None or legal.allows(state.precedents[first].label)
+                if is_allowed and self._cautious > most + 1e-8 * fabs(self._cautious):
                     best, most = first, self._cautious
                 first = state.end_of_option(first)
-            for at in range(best, state.end_of_option(best)):
+            for at in range(best, state.end_of_option(best) if most > -_INF else 0):
                 found[state.precedents[at]] = most
         return found
 

@@ -121,5 +121,4 @@ def spellings(table: Table, top: TopK, policy: Policy, constraints: Constraints)
                 found.setdefault(label, step)
     needs = constraints.requires.values()
     required = {label: values.structure(step) for each in needs for label, step in each.items()}
-    forced = {x: y for rule in table.schema.rule_settings for x, y in rule.options.items()}
-    return forced | required | found | dict(policy.among or {})
+    return table.schema.rule_options | required | found | dict(policy.among or {})

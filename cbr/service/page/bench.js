@@ -135,6 +135,14 @@ export class Bench {
     return this.features.filter(([name]) => own(state.fields, name)?.trim());
   }
 
+  // The fields that rules read, and that are no features.
+  get ruleFields() {
+    const { rules = [], ignore = [], time } = this.schema;
+    const paths = rules.flatMap((rule) => Object.keys(rule.when));
+    const isRead = (name) => paths.some((path) => path === name || path.startsWith(`${name}.`));
+    return [...new Set([time ?? [], ignore].flat())].filter((name) => !this.feature(name) && isRead(name));
+  }
+
   get hasQuery() {
     return Boolean(this.given.length || (this.schema.search && (state.text.trim() || state.vector)));
   }
@@ -143,6 +151,8 @@ export class Bench {
     return Object.fromEntries([
       ...this.identity.map((name) => [name, own(this.partition, name) ?? { any: true }]),
       ...this.given.map(([name, feature]) => [name, asked(feature, state.fields[name].trim())]),
+      ...this.ruleFields.filter((name) => own(state.fields, name)?.trim())
+        .map((name) => [name, jsonOrText(state.fields[name].trim())]),
     ]);
   }
 
@@ -183,7 +193,8 @@ export class Bench {
 
   startFrom(record) {
     const key = this.keyOf(record);
-    const values = this.features.map(([name]) => [name, typed(valueAt(record, name))]);
+    const names = [...this.features.map(([name]) => name), ...this.ruleFields];
+    const values = names.map((name) => [name, typed(valueAt(record, name))]);
     go({
       view: state.view === "model" ? "model" : "decide",
       partition: this.partitionOf(key),

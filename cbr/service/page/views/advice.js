@@ -10,7 +10,10 @@ const UNPRECEDENTED = 0.99; // The novelty from which the engine warns.
 const [MOST_CASES, MOST_ADJUSTMENTS] = [5, 4];
 const ACTIONS = { kept: "Do", added: "Added", removed: "Left out" };
 
-const lacksPrecedent = (advice) => advice.solution == null || advice.novelty >= UNPRECEDENTED;
+export const isForced = (advice) => advice.reasons.some(({ context }) => "force" in context);
+const isRuledOut = (advice) => advice.solution == null && !advice.options.length && advice.reasons.length > 0;
+const lacksPrecedent = (advice) =>
+  !isForced(advice) && (advice.solution == null || advice.novelty >= UNPRECEDENTED);
 const isRated = (advice) => advice.options.some((option) => option.expected_reward != null);
 
 export function solutionOf({ solution, interval }) {
@@ -18,14 +21,16 @@ export function solutionOf({ solution, interval }) {
   return interval ? figure(solution) : clipped(spelled(solution), 200);
 }
 
-export const verdictOf = (advice) =>
-  lacksPrecedent(advice) ? "No real precedent" : `Advice: ${solutionOf(advice)}`;
+export function verdictOf(advice) {
+  if (isRuledOut(advice)) return "No advice under the rules";
+  return lacksPrecedent(advice) ? "No real precedent" : `Advice: ${solutionOf(advice)}`;
+}
 
 function sureness(advice) {
   if (advice.interval) {
     return `Nine times in ten, the truth should lie from ${advice.interval.map(figure).join(" to ")}.`;
   }
-  if (same(advice.solution, [])) return null;
+  if (same(advice.solution, []) || isForced(advice)) return null;
   const what = advice.steps.length ? "its first step is right"
     : isRated(advice) ? "it is the best option" : "it is right";
   const doubt = advice.confidence < 0.5 ? " That is less than even, so it is only a guess." : "";
@@ -33,7 +38,7 @@ function sureness(advice) {
 }
 
 function Novelty({ of: novelty, nearest }) {
-  if (novelty == null) return null;
+  if (novelty == null || !nearest.length) return null;
   const best = Math.max(...nearest.map((match) => match.similarity));
   return html`<p>
     <meter aria-label="Novelty" value=${novelty} low="0.9" high=${UNPRECEDENTED} optimum="0" />

@@ -5,7 +5,7 @@ import { html } from "../html.js";
 import { Answer, Warnings } from "../parts/answers.js";
 import { Panes } from "../parts/frames.js";
 import { counted, figure, whole } from "../values.js";
-import { Advice, verdictOf } from "./advice.js";
+import { Advice, isForced, verdictOf } from "./advice.js";
 import { Comparison } from "./comparison.js";
 import { NextQuestion, WhatIf } from "./follow-ups.js";
 import { Matches } from "./matches.js";
@@ -52,7 +52,7 @@ export function Decide() {
 
   let status = invitation(bench);
   if (result.reply) status = none ? whyNone(bench, result.reply, unbounded) : found(result.reply);
-  const advised = !none && result.reply && advice.reply;
+  const advised = result.reply && advice.reply && (!none || isForced(advice.reply)) && advice.reply;
   const gist = result.waiting || advice.waiting
     ? "Waiting for the service…"
     : (result.error ?? advice.error)?.message ?? (advised ? verdictOf(advised) : status);

@@ -48,6 +48,15 @@ function Features() {
   </fieldset>`;
 }
 
+function RuleFields() {
+  const bench = useBench();
+  return bench.ruleFields.length > 0 && html`<fieldset class="across">
+    <legend>For the rules</legend>
+    ${bench.ruleFields.map((name) => html`<${Field} label=${name} value=${own(state.fields, name) ?? ""}
+      choices=${bench.seen(name)} onText=${(text) => set(entry("fields", name, text || undefined))} />`)}
+  </fieldset>`;
+}
+
 function Ranking() {
   const { search, ranking = {} } = useBench().schema;
   const rank = (key) => (value) => set(entry("ranking", key, value));
@@ -86,6 +95,7 @@ export function QueryForm() {
     ${bench.isPlan && html`<${Field} label="Steps already taken" placeholder="a, b, c"
       value=${state.done} onText=${(done) => set({ done })} />`}
     <${Features} />
+    <${RuleFields} />
     <${Ranking} />
   <//>`;
 }
