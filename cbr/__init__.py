@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cbr import types as types
     from cbr.casebase import CaseBase, load, open
+    from cbr.core.values import ANY
     from cbr.errors import Error, InputError, NotFound, Unavailable
     from cbr.io.reading import read
     from cbr.learning.evaluation import evaluate
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from cbr.schema.schema import Schema
     from cbr.storage.info import Info
     from cbr.storage.ingest.data_file import DataFile
-    from cbr.storage.keys import ANY
 
 __version__ = "0.1.0"
 
@@ -72,7 +72,7 @@ _MODULES = {
     "schema.schema": ["Schema"],
     "storage.info": ["Info"],
     "storage.ingest.data_file": ["DataFile"],
-    "storage.keys": ["ANY"],
+    "core.values": ["ANY"],
 }
 
 if not TYPE_CHECKING:

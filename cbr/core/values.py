@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import enum
 import itertools
 import math
 import numbers
@@ -31,6 +32,17 @@ BLANKS = SPREADSHEET_ERRORS | {
     *("-", "--", "---", "\u2013", "\u2014", ".", "..", "..."),
 }
 """Missing values, but only among numbers, dates and truths: "NA" is also a continent."""
+
+
+class _Any(enum.Enum):
+    ANY = "any"
+
+    def __repr__(self) -> str:
+        return "cbr.ANY"
+
+
+ANY = _Any.ANY
+"""In a query, every value of an identity field."""
 
 
 def is_number(value: object) -> bool:

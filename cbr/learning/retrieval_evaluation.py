@@ -154,7 +154,7 @@ def _by_id(given: Any, place: str) -> Record:
 def _queries(base: CaseBase, given: Any, constants: Mapping[str, Any]) -> dict[str, Record]:
     schema = base.schema
     if given is None:
-        cases = base.cases({name: constants.get(name, keys.ANY) for name in schema.identity})
+        cases = base.cases({name: constants.get(name, values.ANY) for name in schema.identity})
         return {values.key(value_at(case, schema.id)): {**case, **constants} for case in cases}
     if isinstance(given, DataFile):
         queries = _read_queries(given, schema)

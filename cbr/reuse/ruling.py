@@ -23,8 +23,10 @@ from cbr.schema.schema import Schema
 class Ruling:
     schema: Schema
     findings: Findings
+    asked: Policy
+    """The caller's."""
     policy: Policy
-    """The caller's, within what the rules allow."""
+    """The same, within what the rules allow."""
     force: Rule | None = None
     """The rule that decides."""
     solution: Any = None
@@ -38,7 +40,7 @@ class Ruling:
     @classmethod
     def of(cls, query: Query, policy: Policy, view: View) -> "Ruling":
         schema = query.schema
-        ruling = cls(schema, Findings.of(schema.rule_settings, query.source or {}), policy)
+        ruling = cls(schema, Findings.of(schema.rule_settings, query.source or {}), policy, policy)
         for rule in ruling.findings.forces:
             if obstacle := ruling._obstacle(rule):
                 option = show(*rule.options.values())
@@ -54,7 +56,7 @@ class Ruling:
         return next((rule for rule in self.findings.forbids if label in rule.options), None)
 
     def _obstacle(self, force: Rule) -> str | None:
-        (label,), policy = force.options, self.policy
+        (label,), policy = force.options, self.asked
         if rule := self._forbidder(label):
             return f"which {rule.title} forbids"
         if policy.among is not None and label not in policy.among:

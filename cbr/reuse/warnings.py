@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cbr.errors import misspelt, show
+from cbr.errors import misspelt, printable, show
 from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
@@ -34,6 +34,7 @@ _MOST_NAMED = 5
 _WARN_FROM_NOVELTY = 0.99
 _WARN_FROM_CASES = 10
 _MOST_SPELLINGS = 200
+_MOST_CATEGORIES = 1000  # Among more, each write would make the search for typos slow.
 
 
 def of_task(task: Task, policy: Policy) -> Iterator[str]:
@@ -56,9 +57,11 @@ def of_task(task: Task, policy: Policy) -> Iterator[str]:
     if query.schema.has_plans:
         yield from typos.warnings(task.view, policy)
     elif policy.among:
-        yield from _misspelt_options(task, policy.among, "among")
-    if query.schema.rules and not query.schema.has_plans:
-        yield from _of_rules(task, policy)
+        for option, meant in _misspelt_options(task, policy.among):
+            hint = f"Did you mean {meant}?"
+            yield f"No case here has the solution {option}, which among lists. {hint}"
+    if query.schema.rules:
+        yield from _of_rules(task)
     if query.fades and summary.count and not any(x.derived(_has_times) for x in tables(task.view)):
         field = query.schema.time
         fix = f"Give them a {show(field)}" if field else 'Add time = "your_field" to the schema'
@@ -101,29 +104,46 @@ def _meant(label: str, known: frozenset[str]) -> str | None:
     return misspelt(label, sorted(known))
 
 
-def _misspelt_options(task: Task, options: Mapping[str, Any], lister: str) -> Iterator[str]:
-    """An option that no case has, and that is spelled nearly like one which the list leaves out."""
+def _misspelt_options(task: Task, options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each option that no case has, with a stored one that is spelled nearly so and not listed."""
     untried = [label for label in options if label not in task.summary.seen and len(label) > 3]
     if not untried:
         return
     left_out = frozenset(task.summary.labels - options.keys())
-    if not left_out:
-        return
     for label in untried[:_MOST_SPELLINGS]:
         if meant := _meant(label, left_out):
-            yield (
-                f"No case here has the solution {show(options[label])}, which {lister} lists. Did "
-                f"you mean {show(solutions.spellings(task.view, [meant])[meant])}?"
-            )
+            yield show(options[label]), show(solutions.spellings(task.view, [meant])[meant])
 
 
-def _of_rules(task: Task, policy: Policy) -> Iterator[str]:
+def _misspelt_values(table: Table) -> list[str]:
+    """The categories in the rules' conditions that no case has, and that look like typos."""
+    found = []
+    for rule in table.schema.rule_settings:
+        for condition in rule.conditions:
+            feature = table.schema.features.get(condition.field)
+            if not feature or feature.type != "categorical" or not condition.reader.coded:
+                continue
+            codes = table.column(feature.reader)[1].vocabulary.codes
+            unseen = [label for label in condition.operands if label not in codes]
+            for label in unseen[:_MOST_SPELLINGS] if len(codes) <= _MOST_CATEGORIES else ():
+                if meant := _meant(label, frozenset(codes.keys() - condition.operands)):
+                    found.append(
+                        f"The {printable(feature.name)} {show(label)} of {rule.title} is in no "
+                        f"case here. Did you mean {show(meant)}?"
+                    )
+    return found
+
+
+def _of_rules(task: Task) -> Iterator[str]:
     """Whether they hold or not, so that a typo shows before the day that it matters."""
     schema, summary = task.query.schema, task.summary
+    if isinstance(task.view, Table):
+        yield from task.view.whole.derived(_misspelt_values)
+    if schema.has_plans:
+        return
     for rule in schema.rule_settings:
-        if not rule.options.keys() <= summary.labels:
-            unlisted = {x: y for x, y in rule.options.items() if x not in (policy.among or ())}
-            yield from _misspelt_options(task, unlisted, rule.title)
+        for option, meant in _misspelt_options(task, rule.options):
+            yield f"The option {option} of {rule.title} is in no case here. Did you mean {meant}?"
     if summary.numbers and not summary.integers and "type" not in schema.reuse:
         yield (
             "The solutions were taken as options, and no number was estimated, for the schema has "

@@ -212,7 +212,9 @@ class Condition:
         a list of choices that passes only in part. `or_missing` makes all of those True.
         """
         try:
-            answer = self._answer(value if type(value) in _SCALARS else records.plain(value))
+            if type(value) not in _SCALARS:
+                value = None if value is values.ANY else records.plain(value)
+            answer = self._answer(value)
         except ValidationError:
             answer = None
         return True if answer is None and self.or_missing else answer

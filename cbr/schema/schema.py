@@ -403,7 +403,8 @@ class Schema:
     def _typed_like(self, other: "Schema") -> "Schema":
         """This schema, with the other's solution type if it has none and the solutions agree."""
         kind = other.reuse_settings.type
-        if "type" in self.reuse or self.solution != other.solution or kind in (None, "plan"):
+        is_settled = "type" in self.reuse or kind in (None, "plan", self.reuse_settings.type)
+        if is_settled or self.solution != other.solution:
             return self
         return attrs.evolve(self, reuse={**self.reuse, "type": kind})
 

@@ -1,6 +1,5 @@
 """Identity values and ids, as callers give them."""
 
-import enum
 from collections.abc import Mapping
 from collections.abc import Set as AbstractSet
 from typing import Any
@@ -12,17 +11,6 @@ from cbr.core.backend import Key, Partition, Scope
 from cbr.core.paths import leaves, value_at
 from cbr.errors import InputError, ValidationError, listing, nearest, printable, show, unknown
 from cbr.schema.schema import Schema
-
-
-class _Any(enum.Enum):
-    ANY = "any"
-
-    def __repr__(self) -> str:
-        return "cbr.ANY"
-
-
-ANY = _Any.ANY
-"""In a query, every value of an identity field."""
 
 
 def mapping(value: Any, place: str) -> Mapping[str, Any]:
@@ -53,7 +41,7 @@ def _field(record: Mapping[str, Any], name: str, place: str, role: str, fix: str
         close = nearest(name, map(str, record.keys() - {name}), cutoff=0.8)
         hint = f" It has {show(close)}." if close else ""
         raise InputError(f"{place} lacks the {role} field {show(name)}.{hint} {fix}")
-    if value is ANY and role == "id":
+    if value is values.ANY and role == "id":
         raise InputError(f"{place}: {printable(name)} is cbr.ANY. Give one id.")
     return value
 
@@ -65,7 +53,7 @@ def partition(schema: Schema, record: Mapping[str, Any], place: str) -> Partitio
             identity.append(plain)
             continue
         value = _field(record, name, place, "identity", "Give it a value.")
-        if value is ANY:
+        if value is values.ANY:
             raise InputError(f"{place}: {printable(name)} is cbr.ANY. Give one value here.")
         identity.append(_exact(value, name, place))
     return tuple(identity)
@@ -98,7 +86,7 @@ def scope(schema: Schema, query: Mapping[str, Any], place: str) -> Scope:
             continue
         fix = 'Give a value, a list, or cbr.ANY (--any on the command line, {"any": true} in JSON).'
         value = _field(query, name, place, "identity", fix)
-        if value is ANY or (type(value) is dict and value == {"any": True}):
+        if value is values.ANY or (type(value) is dict and value == {"any": True}):
             wanted.append(None)
         elif isinstance(value, list | tuple | AbstractSet | np.ndarray):
             listed = validation.read(values.drained, value, f"{place}: {name}")

@@ -210,3 +210,16 @@ def test_each_schema_has_one_type_and_each_array_its_items():
     assert all(part["items"] for part in shapes if part.get("type") == "array")
     query = {"cells": [[1, 2], [3, 4]], "tags": ["a"], "steps": ["b"]}
     jsonschema.validate({"query": query, "among": ["a", 1]}, tools["recommend"].input_schema)
+
+
+def test_an_agent_is_told_of_the_fields_that_rules_read():
+    rules = [{"when": {"mode": "peace"}, "force": "wait"}]
+    base = memory({"solution": "move", "ignore": ["mode"], "features": {"x": X}, "rules": rules})
+    tools, (advice,) = talk(
+        agents.create(base, {}, writes=False), ("recommend", {"query": {"x": 1, "mode": "peace"}})
+    )
+    assert list(tools["recommend"].input_schema["properties"]["query"]["properties"]) == [
+        "x",
+        "mode",
+    ]
+    assert (advice["solution"], advice["reason"]) == ("wait", 'Rule 1 forces "wait".')

@@ -209,3 +209,15 @@ def test_a_report_shows_its_summary_and_the_lines_of_its_trace_and_fusion_rerank
     page.field("Fusion").select_option("convex")
     found = page.base.retrieve(text="flush", fusion="convex")
     expect(page.locator(".score")).to_have_text([f"{match.score:.4f}" for match in found])
+
+
+def test_rules_decide_also_under_a_draft_and_their_fields_can_be_filled_in(visit):
+    rules = [{"when": {"x": {"gt": 9}}, "force": "flee"}]
+    rules.append({"when": {"mode": "peace"}, "forbid": ["a", "b"]})
+    page = visit(LINE | {"ignore": ["mode"], "rules": rules}, DOTS)
+    verdict = page.locator(".results h2").first
+    page.fill({"x": 10, "colour": "blue", "Weight of x": 3})
+    expect(verdict).to_have_text("Advice: flee")
+    page.shows('Rule 1 forces "flee".')
+    page.fill({"x": 1, "mode": "peace"})
+    expect(verdict).to_have_text("No advice under the rules")
