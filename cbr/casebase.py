@@ -1238,7 +1238,9 @@ class CaseBase:
         identity: Fields | None = None,
         k: int | None = None,
         *,
+        where: Fields | None = None,
         learning: bool = False,
+        capacity: int | None = None,
         leave_out: bool = False,
     ) -> Record:
         """Write one partition as an ONNX model, which finds, explains and advises without Python.
@@ -1247,10 +1249,13 @@ class CaseBase:
             path: A path, or a file open for bytes. Beside a path such as tactics.onnx, the
                 metadata is written too, as tactics.onnx.json.
             identity: The partition. It may be left out if the base has just one.
-            k: How many cases are returned, and vote; by default the schema's.
+            k: How many cases are returned; by default the schema's. As in `recommend`, giving it
+                makes so many cases vote, unless the schema's method is "kriging".
+            where: Export only the cases that pass these conditions, such as those of one patch.
             learning: Make the cases inputs of the model, so that its host can add to them.
-            leave_out: In place of refusing what plain operators cannot do, such as text or
-                kriging, do without it. A warning and the metadata name it.
+            capacity: How many new experiences a model that learns keeps; 2,000 by default.
+            leave_out: In place of refusing what plain operators cannot do, such as text search,
+                do without it. A warning and the metadata name it.
 
         Returns:
             The metadata: the `features`, `ids` and `solutions` that the model's numbers stand for.
@@ -1275,7 +1280,14 @@ class CaseBase:
         leave_out = validation.check(leave_out, validation.Flag, "leave_out")
         with self._lock(Use.QUERY, scope):
             return exporting.to_onnx(
-                self._engine, scope, path, k, learning=learning, leave_out=leave_out
+                self._engine,
+                scope,
+                path,
+                k,
+                conditions=where,
+                learning=learning,
+                capacity=capacity,
+                leave_out=leave_out,
             )
 
     def migrate(

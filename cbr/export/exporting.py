@@ -9,29 +9,27 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cbr.core import budget, limits, validation
-from cbr.core.arrays import Floats, Rows, firsts
+from cbr.core import limits, validation, values
 from cbr.core.backend import Scope
 from cbr.core.extras import need_extra
+from cbr.core.paths import value_at
 from cbr.core.warnings import warn
 from cbr.engine import Engine
 from cbr.errors import InputError, listing, show
-from cbr.export import float32, graph, layout, regression, tensors, unsupported
-from cbr.export.graph import Advises, Contents
-from cbr.export.layout import Slot
-from cbr.export.unsupported import Obstacle
-from cbr.index import case_outcomes, games
+from cbr.export import gathering, graph, tensors
+from cbr.export.gathering import Gathered, Selection
+from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
 from cbr.io import writing
-from cbr.reuse import solutions
-from cbr.schema.ranking import Ranking
-from cbr.similarity import abilities
+from cbr.query import where, windows
+from cbr.query.query import Query
 
 FORMAT = 1
 """Of the metadata, and of the encoding that it describes."""
+_ROLES = "id", "solution", "outcome", "time", "propensity"
 _K = validation.integer(1, limits.MODEL_K)
-_CELL_BYTES = 40  # While the model is being made.
+_CAPACITY, _USUAL_CAPACITY = validation.integer(1, limits.MODEL_CAPACITY), 2000
 
 
 def _partition(engine: Engine, scope: Scope) -> Table:
@@ -52,116 +50,77 @@ def _partition(engine: Engine, scope: Scope) -> Table:
     return table
 
 
-def _need_room(cells: int, what: str, earlier: int = 0) -> None:
-    """Reserve memory for `cells` more. With the `earlier` ones, they must be within the limit."""
-    total = earlier + cells
-    if total > limits.MODEL_CELLS:
-        raise InputError(
-            f"The model would have {total:,} {what}, past the limit of {limits.MODEL_CELLS:,}. "
-            "Export fewer cases, or give the widest features a weight of 0."
+def _selection(query: Query, partition: Table) -> Selection:
+    table = windows.of_table(query.where, partition)
+    if query.where:
+        for warnings in (where.unknown_fields, windows.approximations):
+            for warning in warnings(query.where, table):
+                warn(warning)
+    allowed = where.allowed(query.where, table)
+    rows = range(table.size) if allowed is None else allowed.nonzero()[0].tolist()
+    names = table.schema.identity
+    identity = {x: y for x, y in zip(names, query.scope, strict=True) if y is not None}
+    if table.size:
+        identity = {name: value_at(table.case(0), name) for name in names}
+    in_order = np.array(sorted(rows, key=table.ids.__getitem__), np.intp)
+    return Selection(table, allowed, in_order, identity)
+
+
+def _warn_of_mixing(query: Query, cases: Selection) -> None:
+    """A query can keep to one patch by `where`, and a model's query cannot."""
+    schema = query.schema
+    told_apart = {*schema.features, *schema.solution_fields, *(each.field for each in query.where)}
+    for name, reader in zip(schema.reuse_settings.distinct, schema.separators, strict=True):
+        if name not in told_apart and len(np.unique(cases.table.column(reader)[0][cases.rows])) > 1:
+            warn(
+                f"The cases differ in {show(name)}, which reuse.distinct keeps apart, and the "
+                "model mixes them. To export only some, give where (--where as a flag)."
+            )
+
+
+def _memory(gathered: Gathered, cases: Selection, capacity: int) -> dict[str, Any]:
+    """What a host that learns adds to. NaN becomes null."""
+    contents, table, rows = gathered.contents, cases.table, cases.rows
+    experience, times = contents.experience, case_times.confirmations(table)[rows]
+    if contents.faded is not None and contents.ranking.half_life:
+        # The host fades a case from its latest time on, so its tallies are those of that time.
+        lives = np.minimum(
+            (case_times.latest_confirmation(table) - times) / contents.ranking.half_life, 500
         )
-    budget.hold(_CELL_BYTES * cells)
-
-
-def _slots(
-    table: Table, rows: Rows, ranking: Ranking, learning: bool
-) -> tuple[list[Slot], list[Obstacle]]:
-    """A slot for each feature that a model can hold, and an obstacle for each other with weight."""
-    slots: list[Slot] = []
-    obstacles: list[Obstacle] = []
-    at = 0
-    for feature in table.schema.features.values():
-        weight = ranking.weight_of(feature)
-        formula = abilities.formula(feature.measure)
-        if formula is None:
-            if weight:
-                obstacles.append(unsupported.of_feature(feature))
-            continue
-        slot = layout.slot(table, rows, feature, weight, at, learning=learning)
-        name = show(feature.name)
-        cells = slot.encoding.width * len(rows)
-        _need_room(cells, f"numbers by the feature {name}", earlier=at * len(rows))
-        _need_room(len(formula.labels) ** 2, f"pairs in the table of {name}")
-        why_not = _why_not_held(slot, learning)
-        if why_not is None:
-            slots.append(slot)
-            at = slot.columns.stop
-        elif weight:
-            obstacles.append(unsupported.of_feature(feature, why_not))
-    return slots, obstacles
-
-
-def _why_not_held(slot: Slot, learning: bool) -> str | None:
-    if slot.feature.type == "grid" and learning and not slot.encoding.facts["shapes"]:
-        return "a grid with no shape yet"
-    return None if float32.fits(slot) else "its numbers are past float32's range"
-
-
-def _advises(table: Table, learning: bool) -> Advises | None:
-    schema = table.schema
-    if not schema.solution or schema.has_plans:
-        return None
-    summary = solutions.summarise([table])
-    if summary.is_numeric(schema):
-        return "estimate"
-    if not (summary.count or learning):
-        return None
-    return "reward" if summary.rated or learning else "support"
-
-
-def _experience(table: Table, rows: Rows, advises: Advises | None) -> tuple[Floats, list[Any]]:
-    """A row for each field of `Experience`, and the solutions that its first row indexes.
-
-    The solutions are in the order that settles the engine's ties.
-    """
-    solution = np.full(len(rows), np.nan)
-    display_values = []
-    if advises == "estimate":
-        solution = solutions.as_numbers(table)[rows]
-    elif advises:
-        codes = table.role("solution")[rows]
-        labels = table.labels()
-        first_cases = sorted(firsts(codes, labels.values).items())
-        index = {labels.codes[label]: at for at, (label, _) in enumerate(first_cases)}
-        solution[:] = [index.get(code, np.nan) for code in codes.tolist()]
-        display_values = [table.solution(rows[first]) for _, first in first_cases]
-    wins, outcomes = case_outcomes.reward_totals(table, rows)
-    return np.array([solution, table.counts[rows], wins, outcomes]), display_values
-
-
-def _roundings(slots: list[Slot], *, learning: bool, sloped: bool) -> dict[Slot, float]:
-    """How far float32 moves each feature's numbers. It warns where that is too far."""
-    roundings = {slot: float32.rounding(slot, learning=learning) for slot in slots}
-    errors = {
-        slot.feature.name: float32.error(slot, roundings[slot], sloped=sloped)
-        for slot in slots
-        if slot.weight
+        faded = np.minimum(contents.faded * np.exp2(np.fmax(lives, 0)), experience[1:])
+        experience = np.array(
+            [experience[0], *np.where(lives < 500, faded, experience[1:]).round(9)]
+        )
+    some_time = case_times.sample_time(table)
+    return {
+        "cases": contents.columns.T.tolist(),
+        "experience": experience.T.tolist(),
+        "times": times.tolist(),
+        "dated": None if some_time is None else values.is_date(some_time),
+        "capacity": capacity,
+        "learned": [],
     }
-    if coarse := [name for name, error in errors.items() if error > float32.PROMISED]:
-        warn(
-            f"float32 is too coarse for {listing(coarse)}: a similarity may be off by up to "
-            f"{min(1, max(errors.values())):.2g}. Whole days are exact, and so are whole numbers "
-            "up to 16 million. Others do better when counted from a nearer zero."
-        )
-    return roundings
 
 
-def _metadata(contents: Contents, table: Table, rows: Rows) -> dict[str, Any]:
-    schema = table.schema
+def _metadata(gathered: Gathered, cases: Selection, capacity: int) -> dict[str, Any]:
+    contents, schema = gathered.contents, cases.table.schema
     described = {
         "format": FORMAT,
         "features": [slot.to_dict() for slot in contents.slots],
+        "fields": [field.to_dict() for field in gathered.fields],
         "columns": len(contents.columns),
-        "k": contents.k,
+        "k": contents.at_most(contents.ranking.k),
         "advice": contents.advises,
-        "reward_range": [schema.rewards.worst, schema.rewards.best],
+        "reward_range": [contents.rewards.worst, contents.rewards.best],
         "case_sensitive": schema.reuse_settings.case_sensitive,
-        "ids": [table.ids[row] for row in rows.tolist()],
+        "ids": [cases.table.ids[row] for row in cases.rows.tolist()],
+        "solutions": gathered.solutions,
+        "only_forced": list(gathered.only_forced),
+        "rules": [rule.title for rule in schema.rule_settings],
+        "record": {"identity": cases.identity} | {role: getattr(schema, role) for role in _ROLES},
+        "left_out": gathered.left_out,
     }
-    if contents.learning:
-        inputs = {"cases": contents.columns, "experience": contents.experience}
-        described |= {name: x.T.tolist() for name, x in inputs.items()}  # NaN becomes null.
-    return described
+    return described | (_memory(gathered, cases, capacity) if contents.learning else {})
 
 
 def _portable(digits: str) -> int | str:
@@ -184,65 +143,42 @@ def _write(output: Any, model: bytes, metadata: bytes) -> None:
 
 
 def to_onnx(
-    engine: Engine, scope: Scope, output: Any, k: Any, *, learning: bool, leave_out: bool
+    engine: Engine,
+    scope: Scope,
+    output: Any,
+    k: Any,
+    *,
+    conditions: Any,
+    learning: bool,
+    capacity: Any,
+    leave_out: bool,
 ) -> dict[str, Any]:
     need_extra("onnx", "onnx")
-    table = _partition(engine, scope)
-    ranking = engine.parser.ranking({})
-    votes_unasked = k is None and table.schema.reuse_settings.method == "auto"
-    k = validation.check(ranking.k if k is None else k, _K, "k")
-    if not (table.size or learning):
-        raise InputError(
-            "There are no cases to export. Check the identity; or for a model that starts with "
-            "none, set learning=True (--learning on the command line)."
-        )
-    if not table.size and engine.store.count((None,) * len(scope)):
-        warn("This partition has no cases, though others have. The model starts with none.")
-    rows = np.array(sorted(range(table.size), key=table.ids.__getitem__), np.intp)
-
-    # Encode the cases, and settle what is left out.
-    advises = _advises(table, learning)
-    slots, obstacles = _slots(table, rows, ranking, learning)
-    experience, display_values = _experience(table, rows, advises)
-    if len(display_values) * table.size > limits.MODEL_CELLS:
-        obstacles.append(Obstacle("solution", f"advice among {len(display_values):,} solutions"))
-        advises = None
-        display_values = []
-    why_not = regression.obstacle(len(slots), experience[0]) if advises == "estimate" else None
-    if why_not:
-        obstacles.append(Obstacle("solution", why_not))
-        advises = None
-    obstacles += unsupported.of_settings(table.schema, ranking, advises)
-    game = games.of(table) if advises and games.allows_planning(table.schema) else None
-    if game and not game.has_returns:
-        obstacles.append(Obstacle("reuse.backup", "planning over steps that have no returns"))
-    if not any(slot.weight for slot in slots):
-        named = unsupported.named(obstacles)
-        raise InputError(f"An ONNX model cannot hold {named}, and nothing else has a weight.")
-    unsupported.refuse_or_warn(obstacles, leave_out)
-    if game and game.has_returns:
-        warn(unsupported.RETURNS_INSTEAD)
-    if advises and votes_unasked:
-        warn(unsupported.VOTES_INSTEAD)
-
-    # Write the graph and its metadata.
-    contents = Contents(
-        schema=table.schema,
-        slots=slots,
-        columns=np.concatenate([slot.stored for slot in slots]),
-        roundings=_roundings(slots, learning=learning, sloped=advises == "estimate"),
-        experience=experience,
-        solutions=len(display_values),
-        advises=advises,
-        k=k if learning else min(k, table.size),
-        min_score=max(ranking.minimums.values(), default=0),
-        learning=learning,
+    if capacity is not None and not learning:
+        raise InputError("capacity is for a model that learns. Set learning=True, or leave it out.")
+    capacity = validation.check(
+        _USUAL_CAPACITY if capacity is None else capacity, _CAPACITY, "capacity"
     )
-    extra = {"solutions": display_values, "left_out": [each.key for each in obstacles]}
-    plain = msgspec.json.encode(_metadata(contents, table, rows) | extra)
+    ranking = engine.parser.ranking({} if k is None else {"k": validation.check(k, _K, "k")})
+    validation.check(ranking.k, _K, "k")
+    query = engine.parser.features({}, ranking, scope)
+    if conditions is not None:
+        query.where = where.parse(query.schema, conditions)
+    cases = _selection(query, _partition(engine, scope))
+    if not (len(cases.rows) or learning):
+        raise InputError(
+            f"There are no cases to export. Check the identity{' and where' * bool(query.where)}; "
+            "or for a model that starts with none, set learning=True (--learning as a flag)."
+        )
+    if not cases.table.size and engine.store.count((None,) * len(scope)):
+        warn("This partition has no cases, though others have. The model starts with none.")
+    _warn_of_mixing(query, cases)
+
+    gathered = gathering.gather(engine, query, cases, learning=learning, leave_out=leave_out)
+    plain = msgspec.json.encode(_metadata(gathered, cases, capacity))
     described: dict[str, Any] = json.loads(plain, parse_int=_portable)
     # In ASCII, for the Java runtime cuts metadata short where it has an emoji.
     metadata = json.dumps(described, separators=(",", ":"))
-    inputs, outputs = graph.build(contents)
+    inputs, outputs = graph.build(gathered.contents)
     _write(output, tensors.model(inputs, outputs, {"cbr": metadata}), metadata.encode())
     return described

@@ -1,42 +1,42 @@
 """A model's inputs and outputs, and the stages between them."""
 
-from collections.abc import Sequence
-from typing import Literal
+import math
+from typing import NamedTuple
 
-import attrs
 import numpy as np
 
-from cbr.core.arrays import Floats
-from cbr.export import regression
-from cbr.export.classification import Ballot, Experience
-from cbr.export.layout import Slot
-from cbr.export.scoring import Cases, Scan
-from cbr.export.tensors import Dimensions, Source, Tensor, concat, int64, marked, packed, where
-from cbr.export.top_k import BARRED, TopK, picked
+from cbr.export import advising, float32, planning, rules, selection, top_k
+from cbr.export.advising import Question
+from cbr.export.cases import Cases, Experience, Tallies
+from cbr.export.contents import Contents
+from cbr.export.kriging import fitting
+from cbr.export.novelty import Novelty
+from cbr.export.options import Options
+from cbr.export.scoring import Scan
+from cbr.export.tensors import (
+    Dimensions,
+    Source,
+    Tensor,
+    concat,
+    constant,
+    int64,
+    marked,
+    op,
+    packed,
+    where,
+)
+from cbr.export.top_k import BARRED
 from cbr.reuse.regression import NEIGHBOURHOOD
-from cbr.schema.schema import Schema
 
-Advises = Literal["support", "reward", "estimate"]
 Ends = dict[str, tuple[Tensor, Dimensions]]
 """A graph's inputs or outputs, by name."""
 
 
-@attrs.frozen(kw_only=True)
-class Contents:
-    """What a model is made from. Each array has a column for each case, in the order of the ids."""
-
-    schema: Schema
-    slots: Sequence[Slot]
-    columns: Floats
-    roundings: dict[Slot, float]
-    experience: Floats
-    solutions: int
-    """How many different ones there are."""
-    advises: Advises | None
-    k: int
-    min_score: float
-    learning: bool
-    """Whether the cases are inputs, to which the host may add, in place of constants."""
+class _Known(NamedTuple):
+    cases: Cases
+    experience: Experience
+    absent: Tensor | None = None
+    """It bars the blank cases."""
 
 
 def _input(inputs: Ends, name: str, source: Source, dimensions: Dimensions) -> Tensor:
@@ -46,89 +46,103 @@ def _input(inputs: Ends, name: str, source: Source, dimensions: Dimensions) -> T
     return tensor
 
 
-def _from_host(inputs: Ends, name: str, width: int, spare: int) -> Tensor:
+def _constants(contents: Contents) -> _Known:
+    lacking = [slot for slot in contents.slots if np.isnan(slot.stored[0]).any()]
+    solution, *recorded = (packed(row[None]).squeeze(0) for row in contents.experience)
+    faded = None if contents.faded is None else Tallies(*map(constant, contents.faded))
+    cases = Cases(packed(contents.columns), contents.roundings, lacking)
+    return _Known(cases, Experience(solution, Tallies(*recorded), faded))
+
+
+def _from_host(contents: Contents, inputs: Ends) -> _Known:
     """Blank cases follow the host's, so that there are always enough to pick from."""
-    given = _input(inputs, name, "cases", ["cases", width])
-    return concat([given, np.full((spare, width), np.nan)], 0).transpose(1, 0)
-
-
-def _experience_from_host(inputs: Ends, spare: int) -> tuple[Experience, Tensor]:
-    """The experience, and a tensor that is 1 for each blank case."""
-    width = len(Experience._fields)
-    rows = _from_host(inputs, "experience", width, spare)
-    solution, seen, wins, outcomes = (rows.slice(at, at + 1, 0) for at in range(width))
-    counts = (where(each.is_nan(), 0, each) for each in (seen, wins, outcomes))
-    return Experience(solution, *counts), seen.is_nan().floats()
-
-
-def _ballot(contents: Contents, known: Experience, legal: Tensor) -> Ballot:
-    solution, _, _, outcomes = contents.experience
-    unrated = np.count_nonzero(~np.isnan(solution) & (outcomes == 0))
-    return Ballot(
-        contents.schema,
-        known,
-        legal,
-        solutions=None if contents.learning else contents.solutions,
-        rated=contents.advises == "reward",
-        partly_rated=bool(contents.learning or unrated >= contents.k),
+    half_life, width = contents.ranking.half_life, len(contents.columns)
+    spare = max(NEIGHBOURHOOD, contents.neighbours("classes"), contents.pool if half_life else 0)
+    given = _input(inputs, "cases", "cases", ["cases", width])
+    columns = concat([given, np.full((spare, width), np.nan)], 0).transpose(1, 0)
+    given = _input(inputs, "experience", "cases", ["cases", "4 or 5"])
+    rows = op("Pad", given, int64([0, 0, spare, 1]), math.nan).transpose(1, 0)
+    solution, *counts, age = (rows.take(at, 0) for at in range(5))
+    recorded, faded = Tallies(*(each.filled(0) for each in counts)), None
+    if half_life:
+        left = (age.filled(0) * (-math.log(2) / half_life)).clip(-60, 0).exp()
+        faded = Tallies(*(each * left for each in recorded))
+    cases = Cases(columns, contents.roundings, contents.slots)
+    return _Known(
+        cases, Experience(solution, recorded, faded), counts[0].is_nan().floats() * BARRED
     )
+
+
+def _question(contents: Contents, query: Tensor, cases: Cases) -> Question:
+    scan, barred = Scan(contents.slots, query, cases), constant(0)
+    if least := max(contents.ranking.minimums.values(), default=0):
+        limit = scan.noise + (
+            scan.worst - least * (1 - 4 * float32.STEP) + 2 * float32.STEP * scan.worst
+        )
+        barred = (scan.losses > limit).floats() * BARRED
+    return Question(query, scan, barred)
+
+
+def _matches(contents: Contents, question: Question, absent: Tensor | None) -> Ends:
+    """The outputs that describe the best k. Where a place has no match, its row is -1."""
+    query, scan, barred = question
+    slots, k = contents.slots, contents.at_most(contents.ranking.k)
+    rows, real = top_k.first(scan, scan.losses + (barred + absent if absent else barred), k)
+    found = Scan(slots, query, scan.cases.at(rows, 2))
+    contributions = found.contributions.swapped(3) * real.unsqueeze(2)
+    if scan.slots != slots:
+        contributions = contributions.take([scan.slots.index(slot) for slot in slots], 2)
+    return {
+        "rows": (where(real > 0, rows, int64(-1)), ["batch", k]),
+        "scores": (contributions.sum(2, keep=False), ["batch", k]),
+        "contributions": (contributions, ["batch", k, len(slots)]),
+    }
+
+
+def _chosen(
+    contents: Contents, question: Question, known: _Known, ruling: rules.Ruling, chance: Tensor
+) -> dict[str, Tensor]:
+    """`chance` has a column for `explore`, and one for a random number."""
+    explore, random = chance.at(0, 1), chance.at(1, 1)
+    options = Options(ruling.legal, known.experience, contents.known)
+    if contents.game:
+        pick = planning.pick(contents, contents.game, question, options, explore)
+    else:
+        scores = advising.scores(contents, question, options)
+        pick = selection.select(contents, scores, options, explore)
+    pick = ruling.enforced(pick)
+    forcing = {"rule": ruling.rule.squeeze(1).integers()} if ruling.rule else {}
+    return {"advice": pick.figures} | selection.drawn(pick, random) | forcing
 
 
 def build(contents: Contents) -> tuple[Ends, Ends]:
     """The graph's inputs and its outputs."""
-    schema, slots, k, advises = contents.schema, contents.slots, contents.k, contents.advises
-    width, size = contents.columns.shape
-    depth = max(k, NEIGHBOURHOOD) if advises == "estimate" else k
-    solutions = "solutions" if contents.learning else contents.solutions
-
+    width, chooses = len(contents.columns), contents.advises in ("support", "reward")
     inputs: Ends = {}
-    query = _input(inputs, "query", "query", ["batch", width])
-    legal = None
-    if advises in ("support", "reward"):
-        legal = _input(inputs, "legal", "query", ["batch", solutions])
+    query = _input(
+        inputs, "query", "query", ["batch", f"{width} or {width + 2}" if chooses else width]
+    )
+    if chooses:
+        legal = _input(inputs, "legal", "query", ["batch", "options"])
+        padded = op("Pad", query, int64([0, 0, 0, 2]))
+        # A query of any other width fails here, for what follows its features does not pair up.
+        chance = padded.slice(width, width + 5, 1).reshape(0, -1, 2).take(0, 1).filled(0).clip(0, 1)
+        query = padded.slice(0, width, 1)
+    known = _from_host(contents, inputs) if contents.learning else _constants(contents)
 
-    absent = None
-    if contents.learning:
-        cases = Cases(_from_host(inputs, "cases", width, depth), contents.roundings)
-        known, absent = _experience_from_host(inputs, depth)
+    question = _question(contents, query, known.cases)
+    outputs = _matches(contents, question, known.absent)
+    if not contents.advises:
+        return inputs, outputs
+    if contents.last_dates:
+        question = _question(contents, fitting.held(contents, query, known.cases), known.cases)
+    novelty = Novelty(question.scan, known.absent, contents.sample)
+    if chooses:
+        found = _chosen(contents, question, known, rules.apply(contents, query, legal), chance)
     else:
-        cases = Cases(contents.columns, contents.roundings)
-        known = Experience(*(packed(row[None]) for row in contents.experience))
-        depth = min(depth, size)
-
-    scan = Scan(slots, query, cases)
-    ballot = _ballot(contents, known, legal) if legal else None
-    barred: Sequence[Tensor] = []
-    if ballot:
-        barred = ballot.barred
-    elif advises == "estimate":
-        barred = [known.solution.is_nan().floats() * BARRED]
-    top = TopK(scan, depth, absent, barred, contents.min_score)
-
-    outputs = _matches(top, slots, k)
-    if ballot:
-        outputs["advice"] = ballot.advice(top, k), ["batch", solutions]
-    elif advises:
-        around = min(depth, NEIGHBOURHOOD)
-        outputs["advice"] = regression.estimate(schema, top, known, k, around), ["batch", 1]
-    return inputs, outputs
-
-
-def _matches(top: TopK, slots: Sequence[Slot], k: int) -> Ends:
-    """The outputs that describe the best k. Where a place has no match, its row is -1."""
-    scan = top.scan
-    places, real = top.first(0, k)
-    rows = top.rows.take(places, 0)
-    contributions = picked(top.contributions, places)
-    scores = contributions.sum(2, keep=False)
-    if real:
-        rows = (rows + int64(1)) * real.integers() - int64(1)
-        scores *= real
-        contributions *= real.unsqueeze(2)
-    if scan.slots != slots:
-        contributions = contributions.take([scan.slots.index(slot) for slot in slots], 2)
-    return {
-        "rows": (rows, ["batch", k]),
-        "scores": (scores, ["batch", k]),
-        "contributions": (contributions, ["batch", k, len(slots)]),
-    }
+        found = advising.estimate(contents, question, known.experience, novelty)
+        found["choice"] = (found["confidence"] * 0 - 1).integers()
+    found["novelty"] = novelty.value.squeeze(1)
+    outputs["advice"] = found["advice"], ["batch", "options" if chooses else 1]
+    names = "choice", "confidence", "novelty", "propensity", "rule"
+    return inputs, outputs | {name: (found[name], ["batch"]) for name in names if name in found}

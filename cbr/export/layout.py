@@ -5,7 +5,7 @@ A feature's first column is NaN where it has no value. docs/shipping.md gives th
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -32,6 +32,8 @@ class Encoding:
     """Gives the columns of a value that the measure has read. None if the table has the numbers."""
     facts: Mapping[str, Any] = attrs.field(factory=dict)
     """What a host must know to encode a value."""
+    labels: Mapping[str, int] = attrs.field(factory=dict)
+    """The index of each of its `categories`, by label."""
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -70,12 +72,12 @@ class Slot:
         return {"name": feature.name, "type": feature.type} | place | facts
 
 
-def _words(keys: Any) -> Iterator[Any]:
+def words(keys: Any) -> Iterator[Any]:
     """Every key and plain value within nested mappings and lists."""
     if isinstance(keys, Mapping):
         keys = [*keys, *keys.values()]
     if isinstance(keys, list | tuple):
-        yield from (word for each in keys for word in _words(each))
+        yield from (word for each in keys for word in words(each))
     else:
         yield keys
 
@@ -87,19 +89,22 @@ def _categories(feature: Feature, formula: Formula, in_cases: Mapping[str, Any])
     """
     is_boolean = feature.type == "boolean"
     in_schema: dict[str, Any] = {"false": False, "true": True} if is_boolean else {}
-    for word in _words([x for x in feature.keys.values() if not isinstance(x, str | float | int)]):
+    for word in words([x for x in feature.keys.values() if not isinstance(x, str | float | int)]):
         with contextlib.suppress(ValidationError):
             if (label := feature.measure.parse(word)) in formula.labels:
                 in_schema.setdefault(label, word)
     shown = {**in_cases, **in_schema} if is_boolean else {**in_schema, **in_cases}
     labels = [*formula.labels, *sorted(shown.keys() - set(formula.labels))]
     index = {label: at for at, label in enumerate(labels)}
-    return Encoding(1, lambda label: [index[label]], {"categories": [shown[x] for x in labels]})
+    facts = {"categories": [shown[x] for x in labels]}
+    return Encoding(1, lambda label: [index[label]], facts, index)
 
 
-def _counts(bags: Sequence[Any], read: Callable[[Any], dict[str, Any]], spare: int) -> Encoding:
+def _counts(
+    bags: Sequence[Any], read: Callable[[Any], dict[str, Any]], named: Iterable[str], spare: int
+) -> Encoding:
     """The first column counts the names that have no column of their own."""
-    names = sorted({name for bag in bags for name in read(bag)})
+    names = sorted({name for bag in bags for name in read(bag)}.union(named))
     index = {name: at for at, name in enumerate(names, 1)}
     width = 1 + len(names) + spare
 
@@ -109,7 +114,7 @@ def _counts(bags: Sequence[Any], read: Callable[[Any], dict[str, Any]], spare: i
             counts[index[name]] = count
         return counts
 
-    return Encoding(width, row, {"categories": names})
+    return Encoding(width, row, {"categories": names}, index)
 
 
 def _grids(feature: Feature, formula: Formula, grids: Sequence[Any]) -> Encoding:
@@ -130,9 +135,19 @@ def _grids(feature: Feature, formula: Formula, grids: Sequence[Any]) -> Encoding
 
 
 def slot(
-    table: Table, rows: Rows, feature: Feature, weight: float, at: int, *, learning: bool
+    table: Table,
+    rows: Rows,
+    feature: Feature,
+    weight: float,
+    at: int,
+    named: Mapping[str, Any],
+    *,
+    learning: bool,
 ) -> Slot:
-    """The feature's columns from `at` on, for the cases in these rows. It must have a formula."""
+    """The feature's columns from `at` on, for the cases in these rows. It must have a formula.
+
+    `named` has labels that it must know though no case may have them, with their display values.
+    """
     formula = abilities.formula(feature.measure)
     assert formula, "what has none was left out"
     entries, column = table.column(feature.reader)
@@ -147,11 +162,11 @@ def slot(
     elif feature.type == "grid":
         encoding = _grids(feature, formula, list(first_cases))
     elif feature.type == "bag":
-        encoding = _counts(list(first_cases), dict, spare)
+        encoding = _counts(list(first_cases), dict, named, spare)
     elif feature.type == "tags":
-        encoding = _counts(list(first_cases), lambda tags: dict.fromkeys(tags, 1), spare)
+        encoding = _counts(list(first_cases), lambda tags: dict.fromkeys(tags, 1), named, spare)
     else:
         field = feature.reader.field
         in_cases = {label: value_at(table.case(rows[x]), field) for label, x in first_cases.items()}
-        encoding = _categories(feature, formula, in_cases)
+        encoding = _categories(feature, formula, {**named, **in_cases})
     return Slot(feature, formula, weight, at, encoding, entries, values)

@@ -1,6 +1,7 @@
 """Each kind of `Formula` in operators. Features of one kind are worked out together.
 
-The axes are the batch, the columns and the cases. A query has one case, and the cases no batch.
+The last two axes are the columns and the cases, of which a query has one. Any axes before those are
+broadcast, so the same arithmetic compares a query with cases, and cases with each other.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 from cbr.core.arrays import Floats
 from cbr.export import float32
 from cbr.export.layout import Slot
-from cbr.export.tensors import Tensor, maximum, minimum, op, packed, where
+from cbr.export.tensors import Tensor, constant, int64, maximum, minimum, op, packed, where
 from cbr.similarity.formula import Kind
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -52,19 +53,26 @@ class Block:
         return np.array([[getattr(slot.formula, field)] for slot in self.slots], np.float64)
 
     def stored(self, blank: float = 0.0) -> Tensor:
-        return where(self.given.is_nan(), blank, self.given)
+        return self.given.filled(blank)
 
     def is_never(self, numbers: Tensor) -> Tensor:
-        marks = [slot.formula.never for slot in self.slots]
-        matched = numbers.equals([[each[0]] for each in marks])
-        for at in range(1, max(map(len, marks))):
-            matched |= numbers.equals([[each[min(at, len(each) - 1)]] for each in marks])
-        return matched
+        return is_never(self.slots, numbers)
 
 
-def _interpolated(block: Block, numbers: Tensor) -> Tensor:
-    """`np.interp`, as the sum of how far a number has come along each stretch between knots."""
-    lines = [float32.single_points(slot.formula) for slot in block.slots]
+def is_never(slots: Sequence[Slot], numbers: Tensor) -> Tensor:
+    """`numbers` has a row for each slot."""
+    marks = [slot.formula.never or (math.nan,) for slot in slots]
+    matched = numbers.equals([[each[0]] for each in marks])
+    for at in range(1, max(map(len, marks))):
+        matched |= numbers.equals([[each[min(at, len(each) - 1)]] for each in marks])
+    return matched
+
+
+def interpolated(lines: Sequence[tuple[Floats, Floats]], numbers: Tensor) -> Tensor:
+    """`np.interp`, as the sum of how far a number has come along each stretch between knots.
+
+    `lines` has the knots and the places for each row of `numbers`.
+    """
     most = max(2, *(len(knots) for knots, _ in lines))
     knots, places = (
         np.array([np.pad(x, (0, most - len(x)), "edge") for x in part])
@@ -85,7 +93,8 @@ def _places(block: Block, blank: float = 0.0) -> tuple[Tensor, Tensor]:
     given = block.given
     if formula.points is None:
         return block.asked, block.stored(blank)
-    asked, stored = (_interpolated(block, x) for x in (block.asked, block.stored()))
+    lines = [float32.single_points(slot.formula) for slot in block.slots]
+    asked, stored = (interpolated(lines, x) for x in (block.asked, block.stored()))
     if formula.never:
         asked = where(block.is_never(block.asked), 1, asked)
         stored = where(block.is_never(given), 1, stored)
@@ -149,7 +158,7 @@ def _curve(block: Block) -> Loss:
 
 
 def _distance(block: Block) -> Loss:
-    return _faded(block, (block.stored() - block.asked).norm(1) * _per(block.each("below")))
+    return _faded(block, (block.stored() - block.asked).norm(-2) * _per(block.each("below")))
 
 
 def _table(block: Block) -> Loss:
@@ -163,7 +172,7 @@ def _table(block: Block) -> Loss:
         kernel, codes = slot.feature.measure.kernel(Vocabulary(labels)), np.arange(float(count))
         table[:-1, :-1] -= [kernel.similarities(label, codes) for label in labels]
     row, column = (where((x < 0) | (x > count), count, x).integers() for x in (asked, stored))
-    loss = op("Gather", table, row.squeeze(2)).take(column.squeeze(0), 2)
+    loss = constant(table.ravel()).take(row * int64(count + 1) + column, 0)
     if block.given.value is not None and not (block.given.value >= count).any():
         return Loss(loss)
     return Loss(loss - where(asked < count, -1, asked).equals(stored).floats())
@@ -173,8 +182,8 @@ def _tags(block: Block) -> Loss:
     (slot,) = block.slots
     asked, stored = block.asked, block.stored()
     named = np.arange(slot.encoding.width) > 0  # Two tags without a column may not be the same.
-    shared = (asked.transpose(0, 2, 1) * named) @ stored
-    asked_size, stored_size = asked.sum(1), stored.sum(0)
+    shared = (asked.as_row() * named) @ stored
+    asked_size, stored_size = asked.sum(-2), stored.sum(-2)
     either = asked_size + stored_size - shared
     divisor = minimum(asked_size, stored_size) if slot.formula.kind == "overlap" else either
     return Loss(where(either > 0, 1 - shared / maximum(divisor, 1), 0))
@@ -182,18 +191,18 @@ def _tags(block: Block) -> Loss:
 
 def _counts(block: Block) -> Loss:
     named = np.arange(block.slots[0].encoding.width)[:, None] > 0
-    known = (~block.blank).floats().transpose(0, 2, 1)
-    less = minimum(block.asked * named, block.stored()).sum(1)
+    known = (~block.blank).floats().as_row()
+    less = minimum(block.asked * named, block.stored()).sum(-2)
     more = known @ maximum(block.asked, block.stored(1))
     return Loss(where(more > 0, (more - less) / more, 0))
 
 
 def _cells(block: Block) -> Loss:
     is_cell = np.arange(block.slots[0].encoding.width) > 0  # The first column is the shape.
-    seen = (~block.blank).floats().transpose(0, 2, 1) * is_cell
+    seen = (~block.blank).floats().as_row() * is_cell
     equal = block.asked.equals(block.stored(-2)).floats()
-    missed = (seen.sum(2) - seen @ equal) / maximum(seen.sum(2), 1)
-    return Loss(maximum(missed, 1 - equal.slice(0, 1, 1)))
+    missed = (seen.sum(-1) - seen @ equal) / maximum(seen.sum(-1), 1)
+    return Loss(maximum(missed, 1 - equal.at(0, -2)))
 
 
 LOSSES: dict[Kind, Callable[[Block], Loss]] = {

@@ -8,34 +8,37 @@ import math
 
 import numpy as np
 
-from cbr.core.arrays import Floats
-from cbr.export.classification import Experience, counted, vote_weights
+from cbr.export import top_k
+from cbr.export.cases import Experience
+from cbr.export.contents import Contents
+from cbr.export.estimates import Estimate
 from cbr.export.float32 import LARGEST, TINY
 from cbr.export.scoring import Scan
-from cbr.export.tensors import Tensor, concat, constant, maximum, minimum, op, where
-from cbr.export.top_k import TopK, picked
-from cbr.reuse.regression import CLEARLY_BETTER, MOST_LEVERAGE, PENALTIES
+from cbr.export.tensors import Tensor, concat, constant, maximum, minimum, op, ratio, where
+from cbr.export.top_k import TopK
+from cbr.export.voting import vote_weights
+from cbr.reuse import near_ties
+from cbr.reuse.intervals import Z90
+from cbr.reuse.regression import CLEARLY_BETTER, MOST_LEVERAGE, NEIGHBOURHOOD, PENALTIES
 from cbr.schema.schema import Schema
 from cbr.similarity import abilities
 
-_MOST_FEATURES = 256
 _NOTHING = 2e-5
 """The share of a vector's length that is put down to rounding, when the rest has been taken out."""
-_SOLVED_LANE = range(1, 2)
 
 
-def _differences(top: TopK) -> tuple[Tensor, Tensor]:
-    """Each top case's numbers less the query's, and its dissimilarity in the other features.
+def _differences(scan: Scan, query: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Some cases' numbers less the query's, and their dissimilarity in the other features.
 
     The second tensor is 1 where the difference is known.
     """
-    scan = top.scan
+    some = Scan(scan.slots, query, scan.cases.at(rows, 2))
     sloped = [
         [abilities.offsets(x.feature.measure, 0.0, np.zeros(1)) is not None] for x in scan.slots
     ]
-    known = (~top.of(scan.missing)) & (scan.shares > 0)
-    offsets = top.of(scan.cases.rows([slot.at for slot in scan.slots])) - scan.asked
-    differences = where(constant(sloped) > 0, offsets, 1 - top.gains / scan.spans)
+    known = (~some.missing) & (scan.shares > 0)
+    offsets = some.cases.rows([slot.at for slot in scan.slots]) - scan.asked
+    differences = where(constant(sloped) > 0, offsets, 1 - some.similarities)
     return where(known, differences, 0), known.floats()
 
 
@@ -66,7 +69,7 @@ def _held_out_mean(
     k = min(k, n)
     last = distances.smallest(k)[0].slice(k - 1, k, 2)
     near = others & (distances <= last * (1 + 2e-6) + scan.noise * 2)
-    alike = where(near, op("Clip", 1 - distances, 1e-3, 1), 0)
+    alike = where(near, (1 - distances).clip(1e-3, 1), 0)
     sharpness = min(schema.reuse_settings.sharpness, 80)
     weights = (alike / maximum(alike.max(2), TINY)) ** sharpness * near.floats()
     return op("Div", weights, maximum(weights.sum(2), TINY))
@@ -88,14 +91,10 @@ def _orthonormal(rows: Tensor, count: int, rest: Tensor, least: float) -> tuple[
     return concat(basis, -2), rest
 
 
-def _transposed(matrix: Tensor) -> Tensor:
-    return matrix.transpose(0, 1, 3, 2)
-
-
 def _slopes(
     differences: Tensor, targets: Tensor, real: Tensor, held_out: Tensor, features: int, n: int
-) -> Tensor:
-    """Ridge slopes, or zeros if they do not clearly lower the held-out error.
+) -> tuple[Tensor, Tensor]:
+    """Ridge slopes and the usual held-out error. The slopes are 0 unless they clearly lower it.
 
     `real` is 1 for each of the `n` places that holds a case. With the cases' C = QR, and U the
     basis of the rows [R, √λ I] in the halves U₁ and U₂, the slopes are Qᵀy · U₂ᵀU₁ / √λ.
@@ -104,7 +103,7 @@ def _slopes(
     count = maximum(real.sum(2), 1)
     shifted = (differences - differences.slice(0, 1, 2)) * real
     centred = (shifted - shifted.sum(2) / count) * real
-    scales = centred.norm(2) / op("Sqrt", count)
+    scales = centred.norm(2) / count.sqrt()
     scales = where(scales > _rounding_limit(differences, real), scales, math.inf)
     targets = (targets - targets.slice(0, 1, 2)) * real
     targets = (targets - targets.sum(2) / count) * real
@@ -115,16 +114,16 @@ def _slopes(
     cases = (centred / scales).unsqueeze(1)
     count = count.unsqueeze(1)
     real = real.unsqueeze(1)
-    held_out = _transposed(held_out.unsqueeze(1))
-    centring = real * np.eye(n) - real * _transposed(real) / count
+    held_out = held_out.unsqueeze(1).swapped()
+    centring = real * np.eye(n) - real * real.swapped() / count
     q, rest = _orthonormal(cases, features, centring, _NOTHING)
     roots = np.sqrt(PENALTIES)[:, None, None]
     halves = np.eye(features, 2 * features), np.eye(features, 2 * features, features)
-    rows = q @ _transposed(cases) @ halves[0] + roots * halves[1]
+    rows = q @ cases.swapped() @ halves[0] + roots * halves[1]
     u = _orthonormal(rows, features, constant(np.eye(2 * features)), 0)[0]
     u1 = u.slice(0, features, 3)
     spared = u.slice(features, 2 * features, 3) @ q
-    missed = targets @ _transposed(spared)
+    missed = targets @ spared.swapped()
     slopes = missed @ u1 / roots
 
     # Choose the penalty with the least held-out error.
@@ -135,52 +134,61 @@ def _slopes(
     free = where(free > 1e-10, free, 0) + (spared * spared).sum(2)
     errors = ((beyond + _misses(missed @ spared, held_out)) * real / maximum(free, TINY)).norm(3)
     usable = (free.sum(3) > count * (1 - MOST_LEVERAGE)) & (count > 4.5)
-    plain = _misses(targets, held_out).norm(3) * math.sqrt(CLEARLY_BETTER)
-    trials = concat([plain, where(usable & (errors < LARGEST), errors, LARGEST)], 1)
+    plain = _misses(targets, held_out).norm(3)
+    errors = where(usable & (errors < LARGEST), errors, LARGEST)
+    trials = concat([plain * math.sqrt(CLEARLY_BETTER), errors], 1)
     chosen = (
         op("ArgMin", trials, axis=1).floats().equals(np.arange(1, len(roots) + 1)[:, None, None])
     )
-    return where(chosen, slopes, 0).sum(1, keep=False).transpose(0, 2, 1) * unit / scales
+    slopes = where(chosen, slopes, 0).sum(1, keep=False).transpose(0, 2, 1) * unit / scales
+    error = where(chosen.floats().max(1) > 0, errors.min(1), plain) / count.sqrt()
+    return slopes, error.squeeze(1) * unit
 
 
 def _misses(targets: Tensor, held_out: Tensor) -> Tensor:
     return targets - targets @ held_out
 
 
-def obstacle(features: int, targets: Floats) -> str | None:
-    if features > _MOST_FEATURES:
-        return f"an estimate from over {_MOST_FEATURES} features"
-    return "an estimate past float32's range" if (np.abs(targets) > LARGEST).any() else None
-
-
-def estimate(schema: Schema, top: TopK, known: Experience, k: int, n: int) -> Tensor:
-    """NaN where there is no precedent. `n` is the most cases that slopes are learned from."""
-    scan = top.scan
-    voters = top.voters(_SOLVED_LANE, k)
-    targets = where(known.solution.is_nan(), 0, known.solution)
-    weights = counted(vote_weights(schema, top.scores, voters)[0], top, known.seen)
-    if known.outcomes.value is None or known.outcomes.value.any():
-        merit = 0.5 + (known.wins - known.outcomes / 2) / maximum(known.outcomes, 1)
-        merited = weights * top.of(merit)
+def _weights(contents: Contents, top: TopK, experience: Experience) -> Tensor:
+    """Each case's share of the mean: by its score, its count, and how well it did."""
+    recorded = experience.recorded
+    weights = vote_weights(contents.schema.reuse_settings, top.scores) * top.presence
+    weights *= top.of(recorded.seen)
+    if contents.learning or contents.summary.rated:
+        _, wins, outcomes = experience.faded or recorded
+        merited = weights * top.of(0.5 + (wins - outcomes / 2) / maximum(recorded.outcomes, 1))
         weights = where(merited.max(2) > 0, merited, weights)
-    total = weights.sum(2)
-    weights = weights / maximum(total, TINY)
+    return ratio(weights, weights.sum(2))
 
-    values, present = _differences(top)
-    places, real = top.first(1, n)
-    assert real, "cases are barred from this lane"
-    real = real.unsqueeze(1)
-    nearby_values = picked(values, places).transpose(0, 2, 1)
-    nearby_present = picked(present, places).transpose(0, 2, 1)
-    differences = _filled(nearby_values, nearby_present, real)
-    held_out = _held_out_mean(schema, scan, differences, real, k, n)
-    nearby_targets = targets.squeeze(0).take(top.rows.take(places, 0), 0).unsqueeze(1)
-    slopes = _slopes(differences, nearby_targets, real, held_out, len(scan.slots), n)
-    shifts = slopes * (_filled(values, present, voters.floats()) * weights).sum(2)
 
-    value = (weights * top.of(targets)).sum(2) - shifts.sum(1)
-    low: Tensor | float = where(targets.min(1) < 0, -math.inf, 0)
-    if schema.reuse_settings.bounds:
-        low, high = schema.reuse_settings.bounds
-        value = minimum(value, high)
-    return where(total > 0, maximum(value, low), math.nan).squeeze(2)
+def estimate(
+    contents: Contents,
+    scan: Scan,
+    query: Tensor,
+    losses: Tensor,
+    experience: Experience,
+    deviation: Tensor,
+) -> Estimate:
+    """`losses` is the lane of the cases that have a number, and `deviation` that of them all."""
+    k, n = contents.at_most(contents.ranking.k), contents.at_most(NEIGHBOURHOOD)
+    numbers = experience.solution.filled(0)
+    top = TopK(scan, losses, top_k.nearly_within(scan, losses, top_k.kth(losses, k)), k)
+    weights, own = _weights(contents, top, experience), top.of(numbers)
+
+    rows, real = top_k.first(scan, losses, n, near_ties.WHOLE)
+    real, around = real.unsqueeze(1), numbers.take(rows, 0).unsqueeze(1)
+    differences = _filled(*_differences(scan, query, rows), real)
+    held_out = _held_out_mean(contents.schema, scan, differences, real, k, n)
+    slopes, error = _slopes(differences, around, real, held_out, len(scan.slots), n)
+    apart = _filled(*_differences(scan, query, top.rows.squeeze(1)), top.presence)
+    value = (weights * own).sum(2) - (slopes * (apart * weights).sum(2)).sum(1)
+
+    error = where((real.sum(2) > 1) & (scan.empty < 1), error, deviation)
+    is_no_sample = ((top.presence > 0).floats().sum(2) > n) & abs(slopes).max(1).equals(0)
+    error = where(is_no_sample, maximum(error, (weights.sqrt() * (own - value)).norm(2)), error)
+    seen = concat([around, own], 2)
+    counts = concat([real, top.presence], 2) > 0
+    lowest, highest = where(counts, seen, LARGEST).min(2), where(counts, seen, -LARGEST).max(2)
+    beyond = (value - minimum(maximum(value, lowest), highest)) / Z90
+    unexplained = ratio(error, deviation) ** 2 + ratio(beyond, deviation) ** 2
+    return Estimate(value.squeeze(2), unexplained.squeeze(2), top.presence.max(2, keep=False) > 0)

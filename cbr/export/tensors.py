@@ -18,6 +18,9 @@ from cbr.core.extras import need_extra
 OPSET, _IR_VERSION = 13, 7
 _FLOAT, _INT64 = 1, 7  # ONNX's numbers for them.
 _BLANK_BYTE = 255
+_TINY = 1e-30
+_END = 2**31 - 1
+INTEGER_OUTPUTS = "rows", "choice", "rule"
 Source = Literal["query", "cases"]
 Dimensions = Sequence[int | str]
 
@@ -50,12 +53,20 @@ class Tensor:
         return self if _is_always(other, 1) else op("Div", self, other)
 
     def __pow__(self, other: float) -> "Tensor":
+        if other == 2:
+            return self * self
         return self if other == 1 else op("Pow", self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __rsub__(self, other: Any) -> "Tensor":
         return op("Sub", other, self)
+
+    def __rtruediv__(self, other: Any) -> "Tensor":
+        return op("Div", other, self)
+
+    def __rmatmul__(self, other: Any) -> "Tensor":
+        return op("MatMul", other, self)
 
     def __matmul__(self, other: Any) -> "Tensor":
         return op("MatMul", self, other)
@@ -99,6 +110,42 @@ class Tensor:
     def integers(self) -> "Tensor":
         return op("Cast", self, to=_INT64)
 
+    def exp(self) -> "Tensor":
+        return op("Exp", self)
+
+    def log(self) -> "Tensor":
+        return op("Log", self)
+
+    def sqrt(self) -> "Tensor":
+        return op("Sqrt", self)
+
+    def floor(self) -> "Tensor":
+        return op("Floor", self)
+
+    def clip(self, low: float, high: float) -> "Tensor":
+        return op("Clip", self, low, high)
+
+    def filled(self, blank: Any) -> "Tensor":
+        """With this in place of NaN."""
+        return where(self.is_nan(), blank, self)
+
+    def softmax(self, axis: int = -1) -> "Tensor":
+        return op("Softmax", self, axis=axis)
+
+    def cumsum(self, axis: int) -> "Tensor":
+        return op("CumSum", self, int64(axis))
+
+    def product(self, axis: int) -> "Tensor":
+        return op("ReduceProd", self, axes=[axis], keepdims=1)
+
+    def length(self, axis: int) -> "Tensor":
+        """That of an axis, as a list of one integer."""
+        return op("Shape", self).take([axis], 0)
+
+    def largest(self) -> "Tensor":
+        """The largest of all its entries, as a list of one."""
+        return self.reshape(-1).max(0)
+
     def sum(self, axis: int, keep: bool = True) -> "Tensor":
         return op("ReduceSum", self, int64([axis]), keepdims=int(keep))
 
@@ -114,8 +161,17 @@ class Tensor:
     def take(self, at: Any, axis: int) -> "Tensor":
         return op("Gather", self, at if isinstance(at, Tensor) else int64(at), axis=axis)
 
-    def slice(self, start: int, stop: int, axis: int) -> "Tensor":
-        return op("Slice", self, int64([start]), int64([stop]), int64([axis]))
+    def along(self, places: "Tensor", axis: int = -1) -> "Tensor":
+        """As `np.take_along_axis`."""
+        return op("GatherElements", self, places, axis=axis)
+
+    def slice(self, start: int, stop: "int | Tensor", axis: int) -> "Tensor":
+        end = stop if isinstance(stop, Tensor) else int64([stop])
+        return op("Slice", self, int64([start]), end, int64([axis]))
+
+    def at(self, place: int, axis: int) -> "Tensor":
+        """One place of an axis, which stays."""
+        return self.slice(place, place + 1 or _END, axis)
 
     def reshape(self, *shape: int) -> "Tensor":
         """0 keeps an axis as it is."""
@@ -131,10 +187,23 @@ class Tensor:
     def transpose(self, *axes: int) -> "Tensor":
         return op("Transpose", self, perm=list(axes))
 
-    def smallest(self, k: int) -> tuple["Tensor", "Tensor"]:
+    def widened(self, length: "Tensor", rank: int = 2) -> "Tensor":
+        """With zeros added to its last axis, up to a `length`."""
+        more = length - self.length(-1)
+        return op("Pad", self, concat([int64([0] * (2 * rank - 1)), more], 0))
+
+    def swapped(self, rank: int = 4) -> "Tensor":
+        """With its last two axes exchanged."""
+        return self.transpose(*range(rank - 2), rank - 1, rank - 2)
+
+    def as_row(self) -> "Tensor":
+        """From a column in the last two axes."""
+        return self.squeeze(-1).unsqueeze(-2)
+
+    def smallest(self, k: "int | Tensor") -> tuple["Tensor", "Tensor"]:
         """The k smallest along the last axis, and their places. Ties keep their order."""
         # On the CPU, Unity's Inference Engine 2.4 misorders negative numbers under largest=0.
-        negated = op("TopK", op("Neg", self), int64([k]), largest=1)
+        negated = op("TopK", op("Neg", self), k if isinstance(k, Tensor) else int64([k]), largest=1)
         return op("Neg", negated), Tensor("", (negated,), output=1, sources=negated.sources)
 
 
@@ -192,6 +261,26 @@ def concat(parts: Sequence[Any], axis: int) -> Tensor:
     return constant(parts[0]) if len(parts) == 1 else op("Concat", *parts, axis=axis)
 
 
+def places(count: Tensor) -> Tensor:
+    """0, 1 and so on as floats, for a `length`."""
+    return op("Range", int64(0), count.squeeze(0), int64(1)).floats()
+
+
+def identity(count: Tensor) -> Tensor:
+    numbers = places(count)
+    return numbers.unsqueeze(1).equals(numbers).floats()
+
+
+def ratio(part: Any, whole: Tensor) -> Tensor:
+    """0 where both are. `whole` is never below 0."""
+    return op("Div", part, maximum(whole, _TINY))
+
+
+def first_of(chosen: Tensor) -> Tensor:
+    """Of ones and zeros along the last axis, the first 1 alone."""
+    return chosen * chosen.cumsum(-1).equals(1).floats()
+
+
 def packed(matrix: NDArray[Any]) -> Tensor:
     """Columns of the cases. Small whole numbers take a byte each, until the model is loaded."""
     matrix = np.asarray(matrix, np.float32)
@@ -225,7 +314,7 @@ def model(
     outputs: Mapping[str, tuple[Tensor, Dimensions]],
     metadata: Mapping[str, str],
 ) -> bytes:
-    """The file's bytes. The output "rows" is of integers, and all else of floats."""
+    """The file's bytes."""
     onnx = need_extra("onnx", "onnx")
     helper = onnx.helper
     names = {tensor: name for name, (tensor, _) in {**inputs, **outputs}.items()}
@@ -242,12 +331,15 @@ def model(
             nodes.append(helper.make_node(tensor.operator, given, made, name, **tensor.attributes))
         elif value is not None:  # Equal constants are stored once.
             key = value.dtype, value.shape, value.tobytes()
-            stored = constants.setdefault(key, onnx.numpy_helper.from_array(value, name))
-            names[tensor] = stored.name
+            if key not in constants:
+                constants[key] = onnx.numpy_helper.from_array(value, name)
+            names[tensor] = constants[key].name
 
     def declared(ends: Mapping[str, tuple[Tensor, Dimensions]]) -> list[Any]:
         return [
-            helper.make_tensor_value_info(name, _INT64 if name == "rows" else _FLOAT, shape)
+            helper.make_tensor_value_info(
+                name, _INT64 if name in INTEGER_OUTPUTS else _FLOAT, shape
+            )
             for name, (_, shape) in ends.items()
         ]
 

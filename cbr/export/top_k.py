@@ -1,100 +1,77 @@
-"""The best few cases, as a graph. All that follows the scan is about them alone."""
+"""The nearest cases, as a graph. All that follows the scan is about them alone.
 
-from collections.abc import Sequence
+The axes are the batch, the lanes and the cases. A *lane* is one search, such as that among the
+cases of one option. Its losses have `BARRED` added for the cases that it passes over.
+"""
 
-from cbr.export import float32
-from cbr.export.float32 import TINY
 from cbr.export.scoring import Scan
-from cbr.export.tensors import Tensor, concat, for_some, int64, maximum, op
+from cbr.export.tensors import Tensor, maximum, minimum, ratio, where
+from cbr.reuse import near_ties
 
 BARRED = 8.0
 """Added to a loss, it puts a case behind all others."""
-RUN = 32
-"""A large base is searched in runs of so many cases."""
+_LAST = 2.0**25
+
+
+def kth(losses: Tensor, k: int) -> Tensor:
+    return losses.smallest(k)[0].at(-1, -1)
+
+
+def fade(shortfalls: Tensor) -> Tensor:
+    """As `near_ties.fade`."""
+    width = near_ties.NOTHING - near_ties.WHOLE
+    return (near_ties.NOTHING / width - shortfalls * (1 / width)).clip(0, 1)
+
+
+def within(scan: Scan, losses: Tensor, last: Tensor) -> Tensor:
+    """1 for each case that is no farther off than the `last`, and like the query in some way."""
+    return (losses <= minimum(scan.tied_up_to(last), scan.alike_up_to)).floats()
+
+
+def nearly_within(scan: Scan, losses: Tensor, last: Tensor) -> Tensor:
+    """As `within`, but cases fade out past the last, as in `near_ties.presence`."""
+    faded = fade(ratio(losses - last, scan.worst - last))
+    return maximum(faded * (losses <= scan.alike_up_to).floats(), within(scan, losses, last))
 
 
 class TopK:
-    """The cases that are among the first `depth`, or tie with them, in any lane of any query.
+    """The cases that are present in each lane, side by side.
 
-    A lane is the losses with some cases barred. `barred` has a row for each lane but the first,
-    which bars only the `absent` cases. The cases' axis of each tensor here has the top cases alone.
+    The lanes of a batch are as long as the longest needs, and at least `least`. What fills up the
+    others has no `presence`. Cases stay in their order, unless they are sorted by a `key`.
     """
 
     def __init__(
-        self,
-        scan: Scan,
-        depth: int,
-        absent: Tensor | None,
-        barred: Sequence[Tensor],
-        min_score: float,
+        self, scan: Scan, losses: Tensor, presence: Tensor, least: int, key: Tensor | None = None
     ) -> None:
-        self.scan = scan
-        self._depth = depth
-        self._min_score = min_score
-        self._limited = bool(absent) or min_score > 0
-        first = scan.losses + absent * BARRED if absent else scan.losses
-        lanes = concat([first, *(scan.losses + each for each in barred)], 1)
-        size = scan.cases.size
-        candidates = None
-        if size and size > 8 * RUN * depth:
-            # The best of each run of cases tells which runs to look into.
-            padded = op("Pad", lanes, int64([0, 0, 0, 0, 0, -size % RUN]), 2 * BARRED)
-            runs = self._select(padded.reshape(0, 0, -1, RUN).min(3, keep=False))
-            candidates = (runs.unsqueeze(1) * int64(RUN) + int64(range(RUN))).reshape(-1)
-            lanes = padded.take(candidates, 2)
-        places = self._select(lanes)
-        self.rows = candidates.take(places, 0) if candidates else places
-        self._lanes = lanes.take(places, 2)
-        self.gains = scan.worst * scan.spans - self.of(scan.raw)
-        """Each feature's similarity times its span."""
-        self.contributions = self.gains * scan.rates
-        if scan.counted:
-            possible = maximum(self.of(scan.possible), TINY)
-            self.contributions = self.contributions * self.of(scan.counted) / possible
-        self.scores: Tensor = self.contributions.sum(1) + scan.empty
+        is_present = presence > 0
+        counts = is_present.floats().sum(-1)
+        length = maximum(counts.largest(), least).integers()
+        self.keys, self.rows = where(is_present, key or 0, _LAST).smallest(length)
+        self.losses, self.presence = losses.along(self.rows), presence.along(self.rows)
+        self.scores = maximum(scan.worst - self.losses, 0) * (self.presence > 0).floats()
 
-    def _select(self, lanes: Tensor) -> Tensor:
-        """The places that are within the depth in any lane. It keeps the limits for later use."""
-        self._limits = self.scan.tied_up_to(lanes.smallest(self._depth)[0])
-        self._last = self._limits.slice(self._depth - 1, self._depth, 2)
-        behind = op("ReduceMin", lanes - self._last, axes=[0, 1], keepdims=0)
-        return op("NonZero", behind <= 0).squeeze(0)
-
-    def of(self, tensor: Tensor) -> Tensor:
-        """The top cases' part of a tensor whose last axis is all the cases."""
-        if self.scan.tiled:
-            return for_some(tensor, lambda each: each.take(self.rows, -1))
-        return tensor.take(self.rows, -1)
-
-    def _kept(self, lanes: Tensor) -> Tensor:
-        """Whether each case is neither barred nor under the schema's least score."""
-        kept = lanes < BARRED / 2
-        return kept & (self.scores >= self.lower_bound) if self._min_score > 0 else kept
-
-    @property
-    def lower_bound(self) -> Tensor:
-        """The schema's least score, less what rounding may take from a score."""
-        return op("Sub", self._min_score * (1 - 4 * float32.STEP), self.scan.noise)
-
-    def voters(self, lanes: range, k: int) -> Tensor:
-        """In some lanes, whether each case is of the best k or their ties, and scores at all."""
-        last = self._last if k == self._depth else self._limits.slice(k - 1, k, 2)
-        inside = (self._lanes <= last) & self._kept(self._lanes)
-        return inside.slice(lanes.start, lanes.stop, 1) & (self.scores > self.scan.noise)
-
-    def first(self, lane: int, k: int) -> tuple[Tensor, Tensor | None]:
-        """The places of a lane's best k in order, and which of them are real matches.
-
-        The second is None where all are sure to be.
-        """
-        limits, losses = (x.slice(lane, lane + 1, 1) for x in (self._limits, self._lanes))
-        behind = (limits.transpose(0, 2, 1) < losses).floats().sum(1, keep=False)
-        places = behind.smallest(k)[1]
-        if lane == 0 and not self._limited:
-            return places, None
-        return places, op("GatherElements", self._kept(losses).floats().squeeze(1), places, axis=1)
+    def of(self, by_case: Tensor) -> Tensor:
+        return by_case.take(self.rows, 0)
 
 
-def picked(tensor: Tensor, places: Tensor) -> Tensor:
-    """From [batch, features, top cases] to [batch, places, features]."""
-    return op("GatherND", tensor.transpose(0, 2, 1), places.unsqueeze(2), batch_dims=1)
+def nearest(scan: Scan, losses: Tensor, k: int) -> TopK:
+    """The best k and their ties. A case that scores nothing is no precedent."""
+    return TopK(scan, losses, within(scan, losses, kth(losses, k)), k)
+
+
+def first(scan: Scan, losses: Tensor, k: int, near: float = 0) -> tuple[Tensor, Tensor]:
+    """Of one lane, the rows of the best k in order, and 1 for each that holds a case.
+
+    Cases that tie go by their rows. So do those whose scores are `near` the last, as a share of it.
+    """
+    limits = scan.tied_up_to(losses.smallest(k)[0])
+    last = limits.at(-1, -1)
+    if near:
+        margin = abs(scan.worst - last) * near
+        last += margin
+        limits = where(limits >= last - 2 * margin, last, limits)
+    top = TopK(scan, losses, (losses <= minimum(last, BARRED / 2)).floats(), k)
+    behind = (limits.swapped(3) < top.losses).floats().sum(1)
+    places = (behind + (1 - top.presence) * (k + 1)).smallest(k)[1]
+    return top.rows.along(places).squeeze(1), top.presence.along(places).squeeze(1)

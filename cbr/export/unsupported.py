@@ -3,22 +3,21 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from cbr.core import limits
+from cbr.core.arrays import Floats
 from cbr.core.warnings import warn
 from cbr.errors import InputError, show
-from cbr.export.graph import Advises
+from cbr.export.contents import Advises
+from cbr.export.float32 import LARGEST
+from cbr.index import games
+from cbr.index.table import Table
 from cbr.schema.features import Feature
 from cbr.schema.ranking import Ranking
-from cbr.schema.reuse import ReuseSettings
 from cbr.schema.schema import Schema
 
-VOTES_INSTEAD = (
-    "In the model the nearest cases vote, so its advice may differ from the base's own. To have "
-    'both vote, give k, or set method = "vote" under [reuse].'
-)
-RETURNS_INSTEAD = (
-    "The model does not plan. It goes by the steps' observed returns, so it may play worse than "
-    "the base does."
-)
+_MOST_FEATURES = 256
 
 
 class Obstacle(NamedTuple):
@@ -35,25 +34,54 @@ def of_feature(feature: Feature, why: str = "") -> Obstacle:
     return Obstacle(f"features.{feature.name}", what)
 
 
-def of_settings(schema: Schema, ranking: Ranking, advises: Advises | None) -> Iterator[Obstacle]:
-    reuse = schema.reuse_settings if advises else ReuseSettings()
+def of_search(schema: Schema) -> Iterator[Obstacle]:
     if schema.search.names:
         yield Obstacle("search", f"the text search of {', '.join(map(show, schema.search.names))}")
+
+
+def of_solutions(
+    features: int, by_case: Floats, kinds: int, advises: Advises | None
+) -> Obstacle | None:
+    if kinds * len(by_case) > limits.MODEL_CELLS:
+        return Obstacle("solution", f"advice among {kinds:,} solutions")
+    if advises == "estimate" and features > _MOST_FEATURES:
+        return Obstacle("solution", f"an estimate from over {_MOST_FEATURES} features")
+    if advises == "estimate" and (np.abs(by_case) > LARGEST).any():
+        return Obstacle("solution", "an estimate past float32's range")
+    return None
+
+
+def of_settings(
+    schema: Schema, ranking: Ranking, advises: Advises | None, *, learning: bool
+) -> Iterator[Obstacle]:
+    yield from of_search(schema)
     for key in ("rerank", "diversity"):
         if getattr(ranking, key):
             yield Obstacle(f"ranking.{key}", f"ranking.{key}")
-    if advises in ("reward", "estimate") and (ranking.half_life or schema.half_life):
-        yield Obstacle("half_life", "the fading of outcomes by half_life")
+    if advises and learning and schema.half_life:
+        yield Obstacle("half_life", "each case's own half_life, if it is to learn")
+    if advises and learning and ranking.half_life and not schema.time:
+        yield Obstacle("ranking.half_life", "a half_life with no time field, if it is to learn")
+    if schema.rules and advises == "estimate":
+        yield Obstacle("rules", "rules beside an estimate")
     if schema.has_plans:
         yield Obstacle("solution", "advice as a plan")
-    if reuse.method == "kriging":
-        yield Obstacle("reuse.method", "kriging (in its place the nearest cases vote)")
-    if reuse.costs and advises != "estimate":
-        yield Obstacle("reuse.costs", "reuse.costs")
-    if reuse.balance and advises == "support":
-        yield Obstacle("reuse.balance", "reuse.balance")
-    if reuse.adapt:
-        yield Obstacle("reuse.adapt", f"the adapter {show(reuse.adapt)}")
+    if advises and schema.reuse_settings.adapt:
+        yield Obstacle("reuse.adapt", f"the adapter {show(schema.reuse_settings.adapt)}")
+
+
+def of_learning_a_game(table: Table) -> Iterator[Obstacle]:
+    """Values are found before the export, so a model that learns cannot plan."""
+    game = games.of(table)
+    if game and game.has_returns:
+        warn(
+            "A model that learns does not plan. It goes by the steps' observed returns, so it may "
+            "play worse than the base does."
+        )
+    else:
+        yield Obstacle(
+            "reuse.backup", "planning over steps that have no returns, if it is to learn"
+        )
 
 
 def named(obstacles: list[Obstacle], most: int = 12) -> str:

@@ -14,15 +14,15 @@ from cython.cimports.libc.math import exp, exp2, log, log2, sqrt
 
 from cbr.core.buffers import FLOAT, Buffer
 
-_SPREADS = (0.04, 0.1, 0.17, 0.25, 0.35)
+SPREADS = (0.04, 0.1, 0.17, 0.25, 0.35)
 """How far the options' true rewards may lie from their mean, each as likely as the others."""
-_MEAN_VARIANCE = cython.declare(cython.double, 0.25**2)
-_NODES = cython.declare(
-    Buffer, Buffer([statistics.NormalDist().inv_cdf((at + 0.5) / 16) for at in range(16)], FLOAT)
-)
-# At this slope, in powers of 2, the logistic curve is within 0.01 of the normal one.
-_LOGISTIC = cython.declare(cython.double, 1.702 / math.log(2))
-_CONTENDERS = 64
+MEAN_VARIANCE = 0.25**2
+NODES = [statistics.NormalDist().inv_cdf((at + 0.5) / 16) for at in range(16)]
+LOGISTIC = 1.702  # At this slope, the logistic curve is within 0.01 of the normal one.
+_MEAN_VARIANCE = cython.declare(cython.double, MEAN_VARIANCE)
+_NODES = cython.declare(Buffer, Buffer(NODES, FLOAT))
+_LOGISTIC = cython.declare(cython.double, LOGISTIC / math.log(2))
+CONTENDERS = 64
 
 
 @cython.final
@@ -91,14 +91,14 @@ def chances(records: Sequence[tuple[float, float]], variance: float) -> list[flo
     [0.8, 0.1, 0.0]
     """
     repeats = collections.Counter(records)
-    hopeful = sorted(repeats, key=lambda x: (-(x[0] + 2) / (x[1] + 2), x))[:_CONTENDERS]
+    hopeful = sorted(repeats, key=lambda x: (-(x[0] + 2) / (x[1] + 2), x))[:CONTENDERS]
     options = [_Option(x[0], x[1], repeats[x], variance) for x in hopeful]
     most = -math.inf
-    for spread in _SPREADS:
+    for spread in SPREADS:
         most = max(most, _fit(options, spread))
     total = 0.0
     each: _Option
-    for spread in _SPREADS:
+    for spread in SPREADS:
         likelihood = exp((_fit(options, spread) - most) / 2)
         for each in options:
             chance = likelihood * _chance_to_lead(each, options)

@@ -8,17 +8,24 @@ from cython.cimports.libc.math import exp, exp2, log, log2
 from cbr.core.arrays import Floats
 from cbr.core.buffers import FLOAT, Buffer
 
-_USUAL = cython.declare(cython.double, 0.7)
-_PRIOR_PRECISION = cython.declare(cython.double, 2)  # One over twice the log's prior variance.
-_HALVINGS = cython.declare(cython.int, 7)  # The temperatures 4, 2, 1 and so on.
-_HOTTEST = cython.declare(cython.double, 4)
-_MISLABELLED = cython.declare(cython.double, 1e-3)
+USUAL, HOTTEST = 0.7, 4.0
+HALVINGS = 7  # The temperatures 4, 2, 1 and so on.
+PRIOR_PRECISION = 2.0  # One over twice the log's prior variance.
+MISLABELLED = 1e-3
+UNSHOWN, UNSHOWN_CASES = 0.2, 2.0
+"""The support that stands for what cases cannot show: a share, and so many cases' worth."""
+
+_HALVINGS = cython.declare(cython.int, HALVINGS)
+_HOTTEST = cython.declare(cython.double, HOTTEST)
+_MISLABELLED = cython.declare(cython.double, MISLABELLED)
+_UNSHOWN = cython.declare(cython.double, UNSHOWN)
+_UNSHOWN_CASES = cython.declare(cython.double, UNSHOWN_CASES)
 
 
 @cython.cfunc
 def _to_logits(shares: cython.p_double, classes: cython.Py_ssize_t, cases: float) -> None:
-    """What is added to each support stands for what the cases cannot show. The largest gives 0."""
-    added, largest = (0.2 + 2 / cases) / classes, 0.0
+    """The largest support gives 0."""
+    added, largest = (_UNSHOWN + _UNSHOWN_CASES / cases) / classes, 0.0
     for at in range(classes):
         largest = max(largest, shares[at])
     for at in range(classes):
@@ -105,7 +112,7 @@ def temperature(support: Floats, truths: Floats, cases: float, steps: cython.int
 
     least: float = math.inf
     for trial in range(losses.size):
-        losses.floats[trial] += _PRIOR_PRECISION * log(_tried(trial, steps) / _USUAL) ** 2
+        losses.floats[trial] += PRIOR_PRECISION * log(_tried(trial, steps) / USUAL) ** 2
         least = min(least, losses.floats[trial])
     total = weighed = 0.0
     for trial in range(losses.size):

@@ -10,7 +10,7 @@ from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.schema import Schema
 
 Z90 = 1.645
-_ENOUGH = 9  # So many equal solutions make a tenth like them nine times in ten.
+ENOUGH = 9  # So many equal solutions make a tenth like them nine times in ten.
 
 
 class Estimate(NamedTuple):
@@ -63,7 +63,7 @@ def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote
     elif summary.lowest < summary.highest:  # Their squares are past what a float holds.
         margin, explained = summary.highest - summary.lowest, 0.0
     else:  # Equal solutions give no scale but their own size.
-        uncertainty = (summary.count < _ENOUGH) / summary.count + remote
+        uncertainty = (summary.count < ENOUGH) / summary.count + remote
         margin, explained = (abs(estimate.value) or 1) * uncertainty, 1 - uncertainty
     low, high = bounds(schema, summary)
     value = min(max(estimate.value, low), high)

@@ -53,7 +53,7 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
     trace.warnings = [*warnings.of_task(task, policy), *trace.warnings]
 
     # Reuse them.
-    planner, model = _planner(engine, task, trace), None
+    planner, model = planner_for(engine, task, trace), None
     if ruling and ruling.leaves_nothing:
         found: Verdict | Estimate = selection.nothing_legal()
     elif planner:
@@ -81,7 +81,7 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
     return adaptation.adapted(engine, query, advice, adapter, ruling) if adapter else advice
 
 
-def _planner(engine: Engine, task: Task, trace: Trace) -> Planner | None:
+def planner_for(engine: Engine, task: Task, trace: Trace) -> Planner | None:
     """For the steps of a game, unless their outcomes are to be taken as they are."""
     query, view = task.query, task.view
     if not isinstance(view, Table) or not games.of(view) or task.policy.sample:
@@ -190,7 +190,7 @@ def warm_up(engine: Engine, table: Table) -> None:
         if table.schema.solution:
             query = engine.parser.stored_case(table.case(0), engine.parser.ranking({}))
             task = Task.of(engine, query, Policy(), table, Trace())
-            if planner := _planner(engine, task, Trace()):
+            if planner := planner_for(engine, task, Trace()):
                 planner.plan(table)
             elif task.kriged and query.asked:
                 fitting.model(query, table, task.target, None)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cbr.core.arrays import Floats
+from cbr.core.arrays import Floats, Mask
 from cbr.index import case_outcomes
 from cbr.retrieval.matching import matches
 from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
-from cbr.reuse import comparables, rewards, solutions, voting
+from cbr.reuse import comparables, near_ties, rewards, solutions, voting
 from cbr.reuse.advice import Option
 from cbr.reuse.attributions import Attribution
 from cbr.reuse.comparables import Grid
@@ -22,7 +22,15 @@ PENALTIES = (1e-6, 1.0, 5.0, 25.0)
 CLEARLY_BETTER, MOST_LEVERAGE = 0.9, 0.7
 
 
-def _differences(scorer: Scorer, top: TopK) -> Floats:
+def _neighbourhood(scorer: Scorer, known: Mask | None) -> TopK:
+    """Cases that nearly tie for its last place go by their ids, as those that tie do."""
+    top = near_ties.best(scorer, NEIGHBOURHOOD, known)
+    last = near_ties.kth(top.scores, NEIGHBOURHOOD)
+    scores = np.where(np.abs(top.scores - last) <= near_ties.WHOLE * last, last, top.scores)
+    return top.part(top_k.ordered(scorer.table, top.rows, scores, NEIGHBOURHOOD))
+
+
+def _differences(scorer: Scorer, top: TopK, presence: Floats | float = 1.0) -> Floats:
     """A row for each case: its numbers less the query's, and its dissimilarity in the rest."""
     feature_set = scorer.query.feature_set
     local = scorer.similarities(top.rows) if top.local is None else top.local
@@ -34,7 +42,8 @@ def _differences(scorer: Scorer, top: TopK) -> Floats:
         if (offsets := abilities.offsets(feature.measure, asked, stored)) is not None:
             result[at] = offsets
     known = np.isfinite(result)
-    means = np.where(known, result, 0).sum(1) / np.maximum(known.sum(1), 1)
+    totals = (np.where(known, result, 0) * presence).sum(1)
+    means = totals / np.maximum((known * presence).sum(1), 1)
     return np.where(known, result, means[:, None]).T
 
 
@@ -96,6 +105,7 @@ def _weights(scorer: Scorer, top: TopK, summary: SolutionSummary, now: float) ->
     """Each case's share of the mean: by its score, its count, and how well it did."""
     table = scorer.table
     weights = voting.vote_weights(table.schema, top.scores) * table.counts[top.rows]
+    weights *= near_ties.presence(top.scores, scorer.query.ranking.k)
     if summary.rated:
         # As an outcome fades, its case is judged more and more like one without any.
         earned, unfaded = rewards.faded(table, top.rows, now, scorer.query)
@@ -111,12 +121,12 @@ def by_vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | 
     table, query = scorer.table, scorer.query
     numbers = solutions.as_numbers(table)
     known = table.derived(solutions.with_number)
-    top = voting.nearest(scorer, query.ranking.k, known)
+    top = near_ties.nearest(scorer, query.ranking.k, known)
     if not len(top.rows):
         return None
     top = top.part(top_k.ordered(table, top.rows, top.scores, len(top.rows)))
     weights = _weights(scorer, top, summary, now)
-    around = top if query.empty else scorer.top(NEIGHBOURHOOD, known)
+    around = top if query.empty else _neighbourhood(scorer, known)
     with np.errstate(all="ignore"):
         slopes, error = np.zeros(len(query.asked)), summary.variance
         if len(around.rows) > 1 and not query.empty:
@@ -125,7 +135,8 @@ def by_vote(scorer: Scorer, summary: SolutionSummary, now: float) -> Estimate | 
             slopes, error = _slopes(differences, numbers[around.rows], held_out)
         moves = np.zeros((len(top.rows), len(slopes)))
         if slopes.any():
-            moves = -slopes * _differences(scorer, top)
+            presence = near_ties.presence(top.scores, query.ranking.k)
+            moves = -slopes * _differences(scorer, top, presence)
         shifts = weights @ moves
     own = numbers[top.rows]
     anchor = own[weights.argmax()]  # So that equal solutions give exactly that number.

@@ -13,7 +13,7 @@ from cbr.query.query import Query
 from cbr.retrieval.scoring import absolute
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.trace import Trace
-from cbr.reuse import regression, rewards, solutions
+from cbr.reuse import near_ties, regression, rewards, solutions
 from cbr.reuse.kriging import fading, fitting, late_dates
 from cbr.reuse.kriging.model import Model
 from cbr.reuse.kriging.statistics import Target
@@ -113,7 +113,7 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     def _rows_to_krige(self, page: Scorer, target: Target) -> list[Rows]:
         scorer = fitting.weighed(page, self.model(page, target))
         count = fading.candidates(self.query, target)
-        rows = [scorer.top(count, solutions.among(page.table, self.legal), ties=True).rows]
+        rows = [near_ties.best(scorer, count, solutions.among(page.table, self.legal)).rows]
         if target == "rewards":
             rows += [rewards.own_cases(scorer, x, count).rows for x in solutions.labels(page.table)]
         return rows
@@ -124,7 +124,7 @@ class Task(msgspec.Struct, frozen=True, eq=False, kw_only=True):
         count = query.ranking.k
         if self.numeric:
             count = max(count, regression.NEIGHBOURHOOD)
-        rows = [page.top(count, solutions.among(table, self.legal), ties=True).rows]
+        rows = [near_ties.best(page, count, solutions.among(table, self.legal)).rows]
         if self.may_krige:
             rows += self._rows_to_krige(page, self.target)
             if self.nearby and not self.numeric:  # The outcomes may yet prove to be too far off.

@@ -37,9 +37,10 @@ FIELDS = _listed(FIELD, MOST_RECORDS)
 FLAG = Annotated[bool, Meta(title="true or false")]
 LIMIT = Annotated[int, Meta(ge=1, le=MOST_LISTED, title="a whole number of 1 or more")]
 BRIEF = {"brief": Annotated[FLAG, Meta(description="Give only the ids, scores and advice.")]}
-MODEL = {"k": unchecked("How many cases it returns.", "integer", minimum=1)} | dict.fromkeys(
-    ("learning", "leave_out", "metadata"), FLAG
-)
+MODEL = {
+    "k": unchecked("How many cases it returns, and lets vote.", "integer", minimum=1),
+    "capacity": unchecked("How many new experiences it keeps, if it learns.", "integer", minimum=1),
+} | dict.fromkeys(("learning", "leave_out", "metadata"), FLAG)
 IDENTITY = {"identity": mapping("Identity values. A field that is left out takes any value.")}
 THRESHOLD = {
     "threshold": unchecked("How alike near-duplicates are.", "number", minimum=0, maximum=1)

@@ -320,7 +320,7 @@ def save(base: CaseBase, grant: Grant, body: Body) -> Any:
     return _download("application/octet-stream", lambda file: base.save(file, identity))
 
 
-@_route("to_onnx", IDENTITY | bodies.MODEL, long=True)
+@_route("to_onnx", IDENTITY | bodies.WHERE | bodies.MODEL, long=True)
 def to_onnx(base: CaseBase, grant: Grant, body: Body) -> Any:
     """One partition as an ONNX model; or its metadata, for a runtime that hides that."""
     identity = _identity(base, grant, body)

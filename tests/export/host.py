@@ -60,29 +60,55 @@ class Host:
 
     def encode(self, query):
         row = np.full(self.about["columns"], np.nan, np.float32)
-        for feature in self.about["features"]:
+        for feature in self.about["features"] + self.about["fields"]:
             if (value := value_at(query, feature["name"])) is not None:
                 row[feature["at"] : feature["at"] + feature["width"]] = _columns(feature, value)
         return row
 
-    def feed(self, queries, amongs=None):
+    def feed(self, queries, amongs=None, chance=None):
+        """`chance` has `explore` and a random number for each query."""
         about, feed = self.about, {"query": np.array([self.encode(x) for x in queries])}
+        if chance is not None:
+            feed["query"] = np.hstack([feed["query"], np.array(chance, np.float32)])
         if about["advice"] in ("support", "reward"):
-            amongs = amongs or [about["solutions"]] * len(queries)
-            legal = [[x in among for x in about["solutions"]] for among in amongs]
+            amongs = amongs or [None] * len(queries)
+            self.options = [*about["solutions"]]
+            self.options += dict.fromkeys(
+                x for among in amongs for x in among or () if x not in about["solutions"]
+            )
+            usual = [
+                0.5 if at in about["only_forced"] else 1 for at in range(len(about["solutions"]))
+            ]
+            usual += [0] * (len(self.options) - len(usual))
+            legal = [[x in among for x in self.options] if among else usual for among in amongs]
             feed["legal"] = np.array(legal, np.float32)
-        for name, width in (("cases", about["columns"]), ("experience", 4)) * ("cases" in about):
-            feed[name] = np.array(about[name], np.float32).reshape(-1, width)
+        if "cases" in about:
+            feed["cases"] = np.array(about["cases"], np.float32).reshape(-1, about["columns"])
+            feed["experience"] = np.array(about["experience"], np.float32).reshape(-1, 4)
+            if any(time is not None for time in about["times"]):
+                times = np.array(about["times"], float)
+                ages = (np.nanmax(times) - times).astype(np.float32)
+                feed["experience"] = np.column_stack([feed["experience"], ages])
         return feed
 
-    def run(self, queries, amongs=None):
+    def run(self, queries, amongs=None, chance=None):
+        """Each answer also has the advised `solution`, or None."""
         names = [each.name for each in self.session.get_outputs()]
-        answers = zip(*self.session.run(names, self.feed(queries, amongs)), strict=True)
-        return [dict(zip(names, answer, strict=True)) for answer in answers]
+        outputs = self.session.run(names, self.feed(queries, amongs, chance))
+        answers = [dict(zip(names, answer, strict=True)) for answer in zip(*outputs, strict=True)]
+        for answer in answers if self.about["advice"] else ():
+            if self.about["advice"] == "estimate":
+                value = answer["advice"].item()
+                answer["solution"] = None if np.isnan(value) else value
+            else:
+                answer["solution"] = (
+                    self.options[answer["choice"]] if answer["choice"] >= 0 else None
+                )
+        return answers
 
 
-def close(expected):
-    return pytest.approx(expected, abs=1e-5, rel=1e-5, nan_ok=True)
+def close(expected, tolerance=1e-5):
+    return pytest.approx(expected, abs=tolerance, rel=tolerance, nan_ok=True)
 
 
 def check_matches(base, about, query, answer):
@@ -95,24 +121,33 @@ def check_matches(base, about, query, answer):
         assert found == close([parts.get(feature["name"], 0) for feature in about["features"]])
 
 
-def check_advice(base, about, query, among, found):
-    advice = base.recommend(query, among=among, k=about["k"])
+def check_advice(base, about, query, among, answer, *, k="given", tolerance=1e-5):
+    """With `k=None`, the engine advises by its own method."""
+    advice = base.recommend(query, among=among, **({"k": about["k"]} if k else {}))
+    figures_of = answer["advice"].tolist()
     if about["advice"] == "estimate":
-        assert found.item() == close(np.nan if advice.solution is None else advice.solution)
-        return
-    figures = {
-        x.solution: x.support if x.expected_reward is None else x.expected_reward
-        for x in advice.options
-    }
-    figures = figures if any(x.cases for x in advice.options) else {}
-    rated = advice.options[0].expected_reward is not None
-    illegal = about["reward_range"][0] if rated else 0
-    assert found.tolist() == close([figures.get(x, illegal) for x in about["solutions"]])
-    if advice.solution is not None:
-        assert about["solutions"][found.argmax()] == advice.solution
+        expected = np.nan if advice.solution is None else advice.solution
+        assert figures_of == [close(expected, tolerance)]
+    else:
+        figures = {
+            x.solution: x.support if x.expected_reward is None else x.expected_reward
+            for x in advice.options
+        }
+        figures = figures if any(x.cases for x in advice.options) else {}
+        rated = advice.options and advice.options[0].expected_reward is not None
+        illegal = about["reward_range"][0] if rated else 0
+        expected = [figures.get(x, illegal) for x in about["solutions"]]
+        assert figures_of[: len(expected)] == close(expected, tolerance)
+        assert answer["solution"] == advice.solution
+        if figures and advice.solution is not None and not base.schema.reuse_settings.costs:
+            is_first = answer["advice"].argmax() == answer["choice"]
+            assert is_first or base.schema.reuse_settings.balance
+    assert answer["confidence"] == close(advice.confidence, max(10 * tolerance, 1e-3))
+    if "cases" not in about and advice.novelty is not None:
+        assert answer["novelty"] == pytest.approx(advice.novelty, abs=1e-6)
 
 
-def check(world, host, queries):
+def check(world, host, queries, **keywords):
     """In one batch, so that each query is seen to be answered on its own."""
     about, rng = host.about, world.rng
     solutions = about["solutions"]
@@ -125,4 +160,4 @@ def check(world, host, queries):
             check_matches(world.base, about, query, answer)
         else:
             assert not answer["scores"].any()
-        check_advice(world.base, about, query, among, answer["advice"])
+        check_advice(world.base, about, query, among, answer, **keywords)

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from cbr.export import classification, scoring, top_k
+from cbr.export import scoring
 from tests.export.host import Host, check, check_advice, check_matches
 from tests.export.worlds import KINDS, World
 from tests.samples import X, memory
@@ -26,8 +26,6 @@ def test_each_measure_alone(name):
 def test_any_mix_of_measures_missing_values_counts_and_legal_moves(seed, advises, monkeypatch):
     if seed % 2:  # The paths of a large base.
         monkeypatch.setattr(scoring, "TILE_CELLS", 40)
-        monkeypatch.setattr(top_k, "RUN", 2)
-        monkeypatch.setattr(classification, "FEW_SOLUTIONS", 0)
     world = World(seed, advises)
     check(world, Host(world.base, learning=seed % 3 == 0), [world.query() for _ in range(10)])
 
@@ -42,7 +40,7 @@ def test_ties_that_float32_would_split_go_by_id_and_all_vote():
     assert sum(base.retrieve(query, k=7).tied > 0 for query in queries) > 20
     for query, answer in zip(queries, host.run(queries), strict=True):
         check_matches(base, host.about, query, answer)
-        check_advice(base, host.about, query, None, answer["advice"])
+        check_advice(base, host.about, query, None, answer)
 
 
 @pytest.mark.parametrize(
@@ -53,16 +51,16 @@ def test_ties_that_float32_would_split_go_by_id_and_all_vote():
 def test_an_even_vote_is_settled_as_in_the_engine(voters, winner):
     cases = [{"x": x, "move": move} for move, x in voters]
     base = memory({"features": {"x": X}, "solution": "move"}, cases)
-    (answer,) = (host := Host(base)).run([{"x": 0}])
+    (answer,) = (host := Host(base, k=5)).run([{"x": 0}])
     assert answer["advice"].tolist() == pytest.approx([0.5, 0.5], abs=1e-6)
     assert host.about["solutions"][answer["advice"].argmax()] == winner
-    assert base.recommend({"x": 0}).solution == winner
+    assert base.recommend({"x": 0}, k=5).solution == winner
 
 
 def test_an_estimate_follows_a_trend_past_the_cases_even_where_features_move_together():
     cases = [{"x": x / 10, "twin": x / 5 + 0.1, "price": 50 * x + 7} for x in range(30)]
     base = memory({"features": {"x": X, "twin": X}, "solution": "price"}, cases)
-    (answer,) = Host(base).run([{"x": 5, "twin": 10.1}])
+    (answer,) = Host(base, k=5).run([{"x": 5, "twin": 10.1}])
     assert answer["advice"].item() == pytest.approx(50 * 50 + 7, rel=1e-5)
 
 
@@ -72,12 +70,12 @@ def test_far_in_a_curves_tail_the_nearest_case_still_wins():
     base = memory({"features": features, "solution": "move"}, cases)
     (answer,) = (host := Host(base, k=2)).run([{"x": 0}])
     assert answer["rows"].tolist() == [2, 1]
-    check_advice(base, host.about, {"x": 0}, None, answer["advice"])
+    check_advice(base, host.about, {"x": 0}, None, answer)
 
 
 def test_cases_that_the_host_appends_count_as_those_that_the_engine_adds():
     base = memory({"features": {"x": X}, "solution": "move", "outcome": "won"})
-    host = Host(base, learning=True)
+    host = Host(base, k=5, learning=True)
     host.about["solutions"] += ["left", "right"]
     assert host.run([{"x": 1}])[0]["rows"].tolist() == [-1] * 5
     for at, (x, move, won) in enumerate([(1, 0, None), (2, 1, None), (1, 0, 0), (3, 1, 1)]):
@@ -87,7 +85,7 @@ def test_cases_that_the_host_appends_count_as_those_that_the_engine_adds():
         host.about["experience"].append([move, 1, won or 0, won is not None])
         (answer,) = host.run([{"x": 1}])
         check_matches(base, host.about, {"x": 1}, answer)
-        check_advice(base, host.about, {"x": 1}, ["left", "right"], answer["advice"])
+        check_advice(base, host.about, {"x": 1}, ["left", "right"], answer)
     assert np.argmax(answer["advice"]) == 1
 
 
@@ -101,7 +99,7 @@ def test_a_model_that_starts_empty_allows_for_the_rounding_of_what_it_learns(key
     base = memory(schema, cases)
     for query, answer in zip(queries, host.run(queries), strict=True):
         check_matches(base, host.about, query, answer)
-        check_advice(base, host.about, query, None, answer["advice"])
+        check_advice(base, host.about, query, None, answer)
 
 
 def test_an_option_with_a_case_goes_before_one_without_when_nothing_else_tells_them_apart():
@@ -110,14 +108,14 @@ def test_an_option_with_a_case_goes_before_one_without_when_nothing_else_tells_t
     base = memory({"features": {"x": X}, "solution": "move", "outcome": "won"}, cases)
     (answer,) = (host := Host(base, k=1)).run([{"x": 0}])
     assert host.about["solutions"][answer["advice"].argmax()] == "seen"
-    check_advice(base, host.about, {"x": 0}, host.about["solutions"], answer["advice"])
+    check_advice(base, host.about, {"x": 0}, host.about["solutions"], answer)
 
 
 @pytest.mark.parametrize(("reuse", "ends"), [({}, [0, 30.5]), ({"bounds": [-2, 9]}, [-2, 9])])
 def test_an_estimate_keeps_to_its_bounds(reuse, ends):
     cases = [{"x": 4 + x / 10, "price": x / 2 + 0.5} for x in range(15)]
     base = memory({"features": {"x": X}, "solution": "price", "reuse": reuse}, cases)
-    answers = Host(base).run([{"x": 0}, {"x": 10}])
+    answers = Host(base, k=5).run([{"x": 0}, {"x": 10}])
     assert [answer["advice"].item() for answer in answers] == pytest.approx(ends, rel=1e-5)
 
 
@@ -146,7 +144,7 @@ def test_a_few_outcomes_decide_just_where_they_do_in_the_engine(rated, learning)
     base = memory({"features": {"x": X}, "solution": "move", "outcome": "won"}, cases)
     host, queries = Host(base, k=3, learning=learning), [{"x": x / 7} for x in range(70)]
     for query, answer in zip(queries, host.run(queries), strict=True):
-        check_advice(base, host.about, query, None, answer["advice"])
+        check_advice(base, host.about, query, None, answer)
 
 
 def test_no_top_k_asks_for_the_smallest_which_unity_gets_wrong():

@@ -32,7 +32,8 @@ def test_the_model_is_valid_and_keeps_to_what_browsers_and_engines_run(advises, 
     assert {x.data_type for x in model.graph.initializer} <= {kinds.FLOAT, kinds.INT64, kinds.UINT8}
     inputs = ["query"] + ["legal"] * (advises == "reward") + ["cases", "experience"] * learning
     assert [each.name for each in model.graph.input] == inputs
-    assert [x.name for x in model.graph.output] == ["rows", "scores", "contributions", "advice"]
+    outputs = ["rows", "scores", "contributions", "advice", "choice", "confidence", "novelty"]
+    assert [x.name for x in model.graph.output] == outputs + ["propensity"] * (advises == "reward")
 
 
 def test_the_metadata_stands_in_the_model_and_beside_it_and_is_the_same_on_every_backend(
@@ -67,9 +68,6 @@ def test_a_partition_that_is_too_large_to_cache_gives_the_same_model():
         ({"search": {"fields": ["notes"], "bm25": "english"}}, 'search of "notes"', "search"),
         ({"ranking": {"rerank": {"outcome": 1}}}, "ranking.rerank", "ranking.rerank"),
         ({"ranking": {"diversity": 0.5}}, "ranking.diversity", "ranking.diversity"),
-        ({"ranking": {"half_life": 5}}, "half_life", "half_life"),
-        ({"reuse": {"method": "kriging"}}, "kriging", "reuse.method"),
-        ({"reuse": {"costs": {"a": {"b": 3}}}}, "reuse.costs", "reuse.costs"),
         ({"reuse": {"adapt": "own"}}, 'adapter "own"', "reuse.adapt"),
         ({"reuse": {"type": "plan"}}, "a plan", "solution"),
     ],
@@ -87,7 +85,7 @@ def test_what_it_cannot_hold_is_refused_by_name_or_left_out_on_request(
     (answer,), without = host.run([{"x": 2}]), memory(MOVES, PLAYED)
     check_matches(without, host.about, {"x": 2}, answer)
     if left_out != "solution":
-        check_advice(without, host.about, {"x": 2}, ["a", "b"], answer["advice"])
+        check_advice(without, host.about, {"x": 2}, ["a", "b"], answer, k=None, tolerance=1e-3)
 
 
 def test_a_feature_without_weight_is_no_obstacle():

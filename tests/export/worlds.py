@@ -93,9 +93,9 @@ KINDS = {
 
 
 class World:
-    """`advises` is "support", "reward" or "estimate"."""
+    """`advises` is "support", "reward" or "estimate". `method` is the schema's."""
 
-    def __init__(self, seed, advises, names=None, size=None):
+    def __init__(self, seed, advises, names=None, size=None, method="vote"):
         self.rng = rng = random.Random(f"{seed} {advises}")
         self.advises, self.missing_share = advises, rng.choice([0, 0.2])
         self.names = names or rng.sample(sorted(KINDS), rng.choice([1, 2, 3, 6]))
@@ -106,11 +106,17 @@ class World:
         }
         ranking = {"k": rng.choice([1, 2, 4, 9])} | rng.choice([{}, {}, {"min_score": 0.5}])
         reuse = {"sharpness": rng.choice([1, 1, 0, 0.5, 6])}
+        if method != "vote":
+            reuse = self._kriging(method)
+        if method == "auto" and rng.random() < 0.7:
+            for feature in features.values():
+                del feature["weight"]
         self.schema = {"features": features, "solution": "move", "ranking": ranking, "reuse": reuse}
         if advises == "reward" or (advises == "estimate" and rng.random() < 0.3):
             self.schema["outcome"], reuse["reward_range"] = "won", rng.choice([[0, 1], [-1, 3]])
         if advises == "estimate":
             reuse["type"] = "numeric"
+            reuse |= rng.choice([{}, {}, {"log_offset": 0.5}]) if method != "vote" else {}
         count = size or rng.choice([3, 20, 90])
         self.cases = [self.case() | {"id": id} for id in rng.sample(range(10**6), count)]
         self.cases[0]["move"] = self.cases[0].get("move") or self._move({})
@@ -119,6 +125,13 @@ class World:
             self.base.retain({x: case[x] for x in case if x != "id"}, threshold=1)
         if "outcome" in self.schema:
             self.base.record_outcome(self.cases[0], True)
+
+    def _kriging(self, method):
+        if method == "auto":
+            return {}
+        tuned = {"decay": 7, "noise": 0.05, "blend": 0.3, "temperature": 0.5, "spread": 1.2}
+        tuned |= {"trend": True, "balance": 0.5, "neighbours": 12}
+        return {"method": method} | {x: y for x, y in tuned.items() if self.rng.random() < 0.5}
 
     def _move(self, case):
         if self.advises != "estimate":

@@ -52,14 +52,18 @@ def export(arguments: Arguments) -> None:
 
     cbr export saves/cars > cars.jsonl
     cbr export saves/tactics tenant=acme -o acme.xlsx
-    cbr export saves/tactics tenant=acme -o tactics.onnx -k 5
+    cbr export saves/tactics tenant=acme -o tactics.onnx --where patch=3
     """
     output, format = arguments.output, arguments.format
     if not format and output and Path(output).suffix.lower() == ".onnx":
         format = "onnx"
-    model = {name: getattr(arguments, name) for name in ("k", "learning", "leave_out")}
-    if format != "onnx" and (model["k"] is not None or any(model.values())):
-        raise InputError("-k, --learning and --leave-out are for a model. Give -o FILE.onnx.")
+    model = {name: getattr(arguments, name) for name in ("k", "learning", "capacity", "leave_out")}
+    is_set = [value is not None and value is not False for value in model.values()]
+    if format != "onnx" and (arguments.where or any(is_set)):
+        raise InputError(
+            "-k, --where, --learning, --capacity and --leave-out are for a model. "
+            "Give -o FILE.onnx."
+        )
     if format in ("xlsx", "onnx") and not output and sys.stdout.isatty():
         raise InputError(
             f"{'Excel' if format == 'xlsx' else 'ONNX'} is not for a terminal. Name a file with -o."
@@ -74,7 +78,8 @@ def export(arguments: Arguments) -> None:
     with open_source(arguments) as base:
         identity = parsing.identity(arguments.fields, base.schema)
         if format == "onnx":
-            base.to_onnx(output or sys.stdout.buffer, identity, **model)
+            where = parsing.where(arguments.where, base.schema) or None
+            base.to_onnx(output or sys.stdout.buffer, identity, where=where, **model)
         else:
             base.export(output or sys.stdout.buffer, identity, format=format)
 
@@ -199,8 +204,10 @@ _EXPORT = (
     flag(
         "--format", choices=["jsonl", "csv", "tsv", "xlsx", "onnx"], help="by default, JSON Lines"
     ),
-    flag("-k", "--k", type=int, metavar="N", help="how many cases a model returns"),
+    flag("-k", "--k", type=int, metavar="N", help="how many cases a model returns, and lets vote"),
+    command.WHERE,
     flag("--learning", action="store_true", help="make the cases inputs of the model"),
+    flag("--capacity", type=int, metavar="N", help="how many new experiences such a model keeps"),
     flag("--leave-out", action="store_true", help="do without what a model cannot hold"),
 )
 _SAVE = flag("-o", "--output", metavar="FILE", help="by default, standard output")

@@ -45,6 +45,9 @@ class Coordinates:
         self._own = [_axes(*each) for each in zip(features, shares, strict=True)]
         self.axes = [axis for own in self._own for axis in own]
         """Without their reaches, which follow from the states."""
+        pairs = zip(features, self._own, strict=True)
+        self.owners = [(feature.name, at) for feature, own in pairs for at in range(len(own))]
+        """For each axis, its feature and which of that one's axes it is."""
         self.are_plain = all(feature.type in _PLAIN for feature in features)
         """False if a grid or a list is taken for a label, so that near ones teach nothing."""
 
@@ -68,8 +71,7 @@ class Coordinates:
 
     def asked(self, given: Mapping[str, Any]) -> list[bool]:
         """For each axis, whether a query has its feature."""
-        pairs = zip(self._features, self._own, strict=True)
-        return [feature.name in given for feature, axes in pairs for _ in axes]
+        return [name in given for name, _ in self.owners]
 
     def state(
         self, point: Sequence[float], spellings: Sequence[Mapping[str, Any]]

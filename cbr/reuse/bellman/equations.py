@@ -24,16 +24,26 @@ hopeful value. LOOP is the weight of the state's own value, and FLOOR the least 
 """
 MOST_DISCOUNT = 0.999
 """Or else a loop that earns nothing would be as good as a way to the goal."""
+MOST_DOUBT = 0.05  # For each of a step's start and its end.
+MOST_HOPE = 0.02  # More would look only a few steps ahead.
+DOUBT_WIDTH = 2.0  # Doubt sets in this much farther out than hope.
+FAR = 25.0  # Five steps, squared.
+TAPER, PEAK = 0.99, 0.1  # Of a target's weight: how nearly it falls to 0, and how it is capped.
+SAME = 1e-8  # A forecast lies on a state if it is so near, as a share of a step's squared length.
+MOST_LEAP = 0.9  # Less than all, so that guesses still differ.
 
 _INF = cython.declare(cython.double, math.inf)
 _TARGETS = cython.declare(cython.Py_ssize_t, states.TARGETS)
 _HEAD = cython.declare(cython.Py_ssize_t, HEAD)
 _MOST_DISCOUNT = cython.declare(cython.double, MOST_DISCOUNT)
-_MOST_DOUBT = cython.declare(cython.double, 0.05)  # For each of a step's start and its end.
-_MOST_HOPE = cython.declare(cython.double, 0.02)  # More would look only a few steps ahead.
-_DOUBT_WIDTH = cython.declare(cython.double, 2)  # Doubt sets in this much farther out than hope.
-_FAR = cython.declare(cython.double, 25)  # Five steps, squared.
-_MOST_LEAP = cython.declare(cython.double, 0.9)  # Less than all, so that guesses still differ.
+_MOST_DOUBT = cython.declare(cython.double, MOST_DOUBT)
+_MOST_HOPE = cython.declare(cython.double, MOST_HOPE)
+_DOUBT_WIDTH = cython.declare(cython.double, DOUBT_WIDTH)
+_FAR = cython.declare(cython.double, FAR)
+_MOST_LEAP = cython.declare(cython.double, MOST_LEAP)
+_TAPER = cython.declare(cython.double, TAPER)
+_PEAK = cython.declare(cython.double, PEAK)
+_SAME = cython.declare(cython.double, SAME)
 _EDGES = cython.declare(cython.int, EDGES)
 _REWARD = cython.declare(cython.int, REWARD)
 _DOUBT = cython.declare(cython.int, DOUBT)
@@ -55,6 +65,20 @@ class Constants(NamedTuple):
     now: float = 0.0
     borrows: bool = False
     """Whether what holds in a stored state is taken to hold in near ones too."""
+
+
+@cython.ccall
+def strength(step: Transition, now: float) -> float:
+    """What fading has left of its count."""
+    if step.half_life == _INF:
+        return step.strength
+    halvings = min((step.as_of - now) / step.half_life, 500.0)
+    return min(max(step.strength * exp2(halvings), 1e-100), step.count)
+
+
+@cython.ccall
+def discount(step: Transition) -> float:
+    return step.discount if step.reward < 0 else min(step.discount, _MOST_DISCOUNT)
 
 
 @cython.final
@@ -145,7 +169,7 @@ class EquationWriter:
         repeats: float = -options
         transition: Transition
         for transition in state.own:
-            repeats += self._strength(transition)
+            repeats += strength(transition, self._now)
         return 1 / (1 + max(repeats, 0.0)) ** 2
 
     @cython.cfunc
@@ -166,13 +190,6 @@ class EquationWriter:
         return _MOST_LEAP * self._unknown(distance / _FAR)
 
     @cython.cfunc
-    def _strength(self, transition: Transition) -> float:
-        if transition.half_life == _INF:
-            return transition.strength
-        halvings = min((transition.as_of - self._now) / transition.half_life, 500.0)
-        return min(max(transition.strength * exp2(halvings), 1e-100), transition.count)
-
-    @cython.cfunc
     def _write_option(
         self,
         state: State,
@@ -189,7 +206,7 @@ class EquationWriter:
         for at in range(first, stop):
             precedent = state.precedents[at]
             shares[at] = (
-                self._strength(precedent)
+                strength(precedent, self._now)
                 * precedent.boost
                 * (nearest / state.gap(at) if state.gap(at) else 1)
             )
@@ -207,8 +224,9 @@ class EquationWriter:
                 targets = state.targets(state.forecast_of(at))
                 hope += shares[at] * self._unknown(targets[0])
                 doubt += shares[at] * self._unknown(targets[0] / _DOUBT_WIDTH)
-                astray += shares[at] * self._leap(targets[0], not nearest)
-                self._add_edges(state, targets, shares[at] * self.discount(precedent), equation)
+                if targets[0] > _SAME * self._step:
+                    astray += shares[at] * self._leap(targets[0], not nearest)
+                self._add_edges(state, targets, shares[at] * discount(precedent), equation)
 
         # An option is also unknown while its tries have faded, or are too few to show its luck.
         known = min(tries, 1.0) * tries / (tries + self._chance)
@@ -217,10 +235,6 @@ class EquationWriter:
         equation[_HOPE] = 1 - known * (1 - _MOST_HOPE * hope) * (1 - leap * ended)
         equation[_DOUBT] = 1 - (1 - _MOST_DOUBT * doubt) * (1 - leap) * (1 - astray)
         equation[_FLOOR] = -_INF if nearest or not self._chance else self._floor(state, first, stop)
-
-    @cython.cfunc
-    def discount(self, step: Transition) -> float:
-        return step.discount if step.reward < 0 else min(step.discount, _MOST_DISCOUNT)
 
     @cython.cfunc
     def _floor(self, state: State, first: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> float:
@@ -233,22 +247,23 @@ class EquationWriter:
         for at in range(first, stop):
             precedent = state.precedents[at]
             if not state.gap(at) and not isnan(precedent.observed):
-                count += self._strength(precedent)
-                total += self._strength(precedent) * precedent.observed
+                count += strength(precedent, self._now)
+                total += strength(precedent, self._now) * precedent.observed
         return total / count - self._span / sqrt(count) if count else -_INF
 
     @cython.cfunc
     def weigh(self, targets: cython.p_double) -> None:
         """Write `weights`. They fall to nothing at the last target, so values change smoothly."""
         weights, last, total = self.weights.floats, targets[2 * _TARGETS - 2], 0.0
+        same = _SAME * self._step
         for at in range(_TARGETS):
             distance = targets[2 * at]
-            if not targets[0]:
-                weights[at] = 0 if distance else 1
+            if targets[0] <= same:
+                weights[at] = 1 if distance <= same else 0
             elif last == _INF:
                 weights[at] = targets[0] / distance
             else:
-                weights[at] = (1 - 0.99 * distance / last) / (distance / last + 0.1)
+                weights[at] = (1 - _TAPER * distance / last) / (distance / last + _PEAK)
             total += weights[at]
         for at in range(_TARGETS):
             weights[at] /= total

@@ -14,6 +14,8 @@ from cbr.reuse.bellman.space import Space
 from cbr.reuse.bellman.state_tree import StateTree
 from cbr.reuse.bellman.states import State, Transition
 
+ALIKE = 0.99  # Just below 1, so that on a board the ends of two moves at right angles differ.
+_ALIKE = cython.declare(cython.double, ALIKE)
 _TARGETS = cython.declare(cython.Py_ssize_t, states.TARGETS)
 
 
@@ -127,6 +129,6 @@ def _are_alike(
 ) -> cython.bint:
     """Whether two ends are nearer to each other than to their start."""
     steps = space.distance(start, one) + space.distance(start, other)
-    return 2 * space.distance(one, other) <= 0.99 * steps and space.differ_in_numbers_alone(
+    return 2 * space.distance(one, other) <= _ALIKE * steps and space.differ_in_numbers_alone(
         one, other
     )

@@ -10,7 +10,6 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import cython
-import xxhash
 from cython.cimports.libc.math import sqrt
 
 from cbr.core import budget
@@ -23,7 +22,8 @@ from cbr.reuse.bellman.states import State, Transition
 
 _TARGETS = cython.declare(cython.Py_ssize_t, states.TARGETS)
 _BORROWED = cython.declare(cython.Py_ssize_t, 12)  # By a stored state, for all its options.
-_PER_OPTION = cython.declare(cython.Py_ssize_t, 6)  # States that lend to a query.
+PER_OPTION = 6  # States that lend to a query.
+_PER_OPTION = cython.declare(cython.Py_ssize_t, PER_OPTION)
 _WITNESSES = 8  # The nearest steps, which decide what is legal.
 _SMALL = 128  # A graph of so few states takes a new layout at once.
 _RENEWALS = 4  # A larger one links so many states anew for each change, or each query.
@@ -73,6 +73,11 @@ class Graph:
         self._reaches, self._is_bulk, self._sources = Buffer(1, FLOAT), False, {}
         self._free, self._outdated, self._freed, self._to_link, self._changed = [], [], [], {}, {}
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether some states have yet to take the present layout."""
+        return bool(self._outdated)
+
     def update(self, changes: dict[Transition, int], layout: Layout) -> Collection[State]:
         """Add (1), remove (-1) or read again (0) some steps. Gives the states that are affected."""
         is_bulk = self._is_bulk = len(changes) > len(self.by_point) // 8
@@ -121,8 +126,7 @@ class Graph:
             slot: cython.Py_ssize_t = self._free.pop() if self._free else len(self.states)
             state = self.by_point[transition.origin] = State(slot, transition.start)
             self.states[slot : slot + 1] = [state]
-            rank = xxhash.xxh3_64_intdigest(transition.origin) >> 11
-            self._points.put(slot, state.point.floats, rank)
+            self._points.put(slot, state.point.floats, states.rank(transition.origin))
             self._tree.add(self.space, slot)
             self._reaches.reserve(slot + 1)
             self._reaches.floats[slot] = -1

@@ -29,6 +29,7 @@ from cbr.storage import experiences, steps
 
 _WORK = 60_000
 """The cells of equations that value iteration may read for each changed case, and each query."""
+_SETTLING_WORK = 4e9  # A few seconds.
 _MOST_KEPT = 4
 _RETAINED = SORTS.index("retained")
 _FADED = 30  # Half-lives.
@@ -191,6 +192,13 @@ class Planner:
         self.values.update(changed, constants, survey.priors(best))
         self.is_consistent = True
         self.values.sweep(_WORK * max(len(changes), 1))
+
+    def settle(self, table: Table) -> None:
+        """Plan to the end, where a query would leave the rest for later ones."""
+        self.plan(table)
+        while self.graph.is_outdated or self.graph.layout != self._survey.layout():
+            self.plan(table)
+        self.values.sweep(_SETTLING_WORK)
 
     @property
     def has_rule_breaks(self) -> bool:

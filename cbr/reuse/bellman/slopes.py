@@ -11,7 +11,8 @@ from cbr.core.buffers import FLOAT, Buffer
 from cbr.reuse.bellman.space import Space
 from cbr.reuse.bellman.states import State, Transition
 
-_RIDGE = cython.declare(cython.double, 0.05)  # Of the mean variance of the precedents' places.
+RIDGE = 0.05  # Of the mean variance of the precedents' places.
+_RIDGE = cython.declare(cython.double, RIDGE)
 
 
 @cython.final

@@ -18,6 +18,11 @@ _MOST_RESULTS = 256
 _NOTHING = cython.declare(Buffer, Buffer(1, FLOAT))
 
 
+def rank(origin: bytes) -> int:
+    """Of states that are equally near, the one with the lower rank goes first."""
+    return xxhash.xxh3_64_intdigest(origin) >> 11
+
+
 @cython.final
 @cython.no_gc  # A large game has so many that the garbage collector would cost it a frame.
 @cython.cclass

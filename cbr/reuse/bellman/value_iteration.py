@@ -15,6 +15,7 @@ import cython
 from cython.cimports.libc.math import fabs
 
 from cbr.core import budget
+from cbr.core.arrays import Floats
 from cbr.core.buffers import FLOAT, Buffer
 from cbr.reuse.bellman import equations, states
 from cbr.reuse.bellman.equations import Constants, EquationWriter
@@ -190,6 +191,11 @@ class Values:
         self._hopeful = max(_solved(hopeful, loop, cells[at + _HOPE], self._highest), least)
         return stop
 
+    def by_slot(self) -> Floats:
+        """A row for each state: its cautious value and its hopeful one."""
+        found: Floats = self._values.array[: 2 * len(self._graph.states)].reshape(-1, 2)
+        return found
+
     def of_options(self, state: State) -> dict[str, OptionValue]:
         """By label. Until the next call, `consequences` can explain them."""
         written = self._writer.write(state)
@@ -231,7 +237,7 @@ class Values:
         for at in range(option.first, option.stop):
             precedent, share = state.precedents[at], self._writer.shares.floats[at]
             if share:
-                ahead = self._ahead(state, state.forecast_of(at), self._writer.discount(precedent))
+                ahead = self._ahead(state, state.forecast_of(at), equations.discount(precedent))
                 found.append(Consequence(precedent, share, precedent.reward, *ahead))
         return found
 

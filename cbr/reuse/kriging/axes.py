@@ -5,21 +5,24 @@ its own, so no case ever has to move to another.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import cython
 import numpy as np
 from cython.cimports.libc.math import floor, isfinite, isnan
 
+from cbr.core.arrays import Floats
 from cbr.core.buffers import INT, Buffer
 from cbr.schema.features import Feature
 from cbr.similarity import abilities
 from cbr.similarity.interpolation import Interpolation
 from cbr.similarity.vocabulary import Vocabulary
 
-_BINS = cython.declare(cython.int, 4)  # More bins gave no better weights.
+BINS = 4  # More bins gave no better weights.
+BEYOND = 1.0  # How many ranges a size goes on past either end.
+_BINS = cython.declare(cython.int, BINS)
 _NAN = cython.declare(cython.double, math.nan)
-_BEYOND = cython.declare(cython.double, 1)  # How many ranges a size goes on past either end.
+_BEYOND = cython.declare(cython.double, BEYOND)
 
 
 @cython.cclass
@@ -96,7 +99,7 @@ class NumberAxis(Axis):
 @cython.cclass
 class LabelAxis(Axis):
     _owners: list[int]
-    _by_label: dict[Any, int]
+    by_label: dict[Any, int]
     _vocabulary: Any
     _by_code: Buffer
     """One more than each code's slot, or 0 if that has not been looked up."""
@@ -104,17 +107,17 @@ class LabelAxis(Axis):
     def __init__(self, column: int, owners: list[int]) -> None:
         Axis.__init__(self, column)
         self.slots = self.indicators = []
-        self._owners, self._by_label = owners, {}
+        self._owners, self.by_label = owners, {}
         self._vocabulary, self._by_code = None, Buffer([], INT)
         self._slot_of(None)
 
     @cython.cfunc
     def _slot_of(self, label: Any) -> cython.Py_ssize_t:
-        if label not in self._by_label:
-            self._by_label[label] = len(self._owners)
+        if label not in self.by_label:
+            self.by_label[label] = len(self._owners)
             self.slots.append(len(self._owners))
             self._owners.append(self.column)
-        return self._by_label[label]
+        return self.by_label[label]
 
     @cython.cfunc
     def turn_to(self, vocabulary: Vocabulary) -> None:
@@ -134,16 +137,23 @@ class LabelAxis(Axis):
 
     @cython.cfunc
     def read_query(self, value: Any) -> None:
-        self.slot = self._by_label.get(value, -1)
+        self.slot = self.by_label.get(value, -1)
 
 
-def axis_of(feature: Feature, column: int, owners: list[int]) -> Axis:
-    """`owners` has the column that each slot is a bin of, or -1. It gains this feature's slots."""
-    measure = feature.measure
-    if measure.coded:
-        is_label = feature.type in ("categorical", "boolean") or feature.ramp
-        return LabelAxis(column, owners) if is_label else Axis(column)
-    formula = abilities.formula(measure)
+class Line(NamedTuple):
+    """Where a feature's numbers lie: on a broken line from knots to places, or round a period."""
+
+    knots: Floats
+    places: Floats
+    period: float
+    stretch: float
+
+
+def line_of(feature: Feature) -> Line | None:
+    """None for labels, and for a reach alone, which does not say where the values lie."""
+    if feature.measure.coded:
+        return None
+    formula = abilities.formula(feature.measure)
     low, high = feature.range or (0.0, 0.0)
     knots = np.array([low - _BEYOND * (high - low), high + _BEYOND * (high - low)])
     places, width = np.array([-_BEYOND, 1 + _BEYOND]), high - low
@@ -151,8 +161,21 @@ def axis_of(feature: Feature, column: int, owners: list[int]) -> Axis:
         (knots, places), width = formula.points, 1.0
     period = formula.period if formula else 0.0
     if not period and not 0 < float(knots[-1]) - float(knots[0]) < math.inf:
-        return Axis(column)  # With a reach alone, nothing says where the values lie.
-    axis = NumberAxis(column, owners, Interpolation(knots, places), period)
-    if formula:
-        axis.stretch = width / (min(formula.below, formula.above) or width or 1)
+        return None
+    stretch = width / (min(formula.below, formula.above) or width or 1) if formula else 1.0
+    return Line(knots, places, period, stretch)
+
+
+def has_labels(feature: Feature) -> bool:
+    is_label = feature.type in ("categorical", "boolean") or feature.ramp
+    return bool(feature.measure.coded and is_label)
+
+
+def axis_of(feature: Feature, column: int, owners: list[int]) -> Axis:
+    """`owners` has the column that each slot is a bin of, or -1. It gains this feature's slots."""
+    line = line_of(feature)
+    if line is None:
+        return LabelAxis(column, owners) if has_labels(feature) else Axis(column)
+    axis = NumberAxis(column, owners, Interpolation(line.knots, line.places), line.period)
+    axis.stretch = line.stretch
     return axis

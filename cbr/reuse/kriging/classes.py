@@ -22,7 +22,7 @@ from cbr.reuse.kriging.trend import Trend
 from cbr.reuse.option_scores import OptionScores
 from cbr.reuse.solutions import SolutionSummary
 
-_WHOLE_QUERY = 0.8  # The share of the weight from which a query is like a whole case.
+WHOLE_QUERY = 0.8  # The share of the weight from which a query is like a whole case.
 
 
 @cython.cfunc
@@ -60,7 +60,7 @@ def _nearby(scorer: Scorer, top: TopK, classes: Buffer, width: cython.Py_ssize_t
 def _temperature(scorer: Scorer, model: Model, fit: Kriging, count: float) -> float:
     """The schema's, or else the one that best predicts each neighbour's class from the others."""
     given: float | None = scorer.query.schema.reuse_settings.temperature
-    if given is not None and model.asked >= _WHOLE_QUERY:  # A tuned one holds for whole cases only.
+    if given is not None and model.asked >= WHOLE_QUERY:  # A tuned one holds for whole cases only.
         return given
     truths, guesses, _ = fit.held_out()
     return calibration.temperature(calibration.supports(guesses), truths, count)
@@ -78,7 +78,7 @@ def score(
     seen: list[float] = trend.means.array.tolist()
     if len(seen) - seen.count(0) < 2:
         return option_scores.by_vote(scorer, legal, summary)
-    found = fading.sites(scorer, model, "classes", solutions.among(table, legal), now)
+    found = fading.class_sites(scorer, model, solutions.among(table, legal), now)
     if found is None:
         return OptionScores()
     sites: Sites = found[0]

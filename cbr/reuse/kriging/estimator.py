@@ -17,9 +17,9 @@ from cython.cimports.libc.math import exp, sqrt
 
 from cbr.core.arrays import Floats, Rows
 from cbr.core.buffers import FLOAT, INT, Buffer
-from cbr.retrieval.scoring import pairwise, top_k
+from cbr.retrieval.scoring import pairwise
 from cbr.retrieval.scoring.scorer import Scorer
-from cbr.reuse import voting
+from cbr.reuse import near_ties, voting
 from cbr.reuse.attributions import Attribution
 from cbr.reuse.kriging import local_weights
 from cbr.reuse.kriging.cholesky import Cholesky, covariances
@@ -29,8 +29,8 @@ from cbr.reuse.kriging.sites import Sites
 from cbr.reuse.kriging.trend import Design, Trend
 
 _NAMED = 10  # How many cases an attribution names.
-_REFINED_OPTIMISM = 1.15
-_MOST_CELLS = 2_000_000  # Of the features' distances among the sites, for weights to be refined.
+REFINED_OPTIMISM = 1.15
+MOST_CELLS = 2_000_000  # Of the features' distances among the sites, for weights to be refined.
 
 
 class Observed(NamedTuple):
@@ -47,6 +47,8 @@ class Observed(NamedTuple):
     """How many observations `scatter` covers. A case with only a mean counts as one."""
     most_evidence: float = math.inf
     """A cap on the log likelihood ratio by which they may favour a low noise."""
+    presence: Floats | None = None
+    """For each site, how far it belongs to the neighbourhood. None for all in full."""
 
 
 class HeldOut(NamedTuple):
@@ -74,6 +76,8 @@ class Kriging:
     scatter: float
     repeats: float
     """The squares of the observations about their sites' means, and their degrees of freedom."""
+    _present: float
+    """How many sites there are, if those at the edge count in part."""
     _scorer: Scorer
     _sites: Sites
     _trend: Trend
@@ -110,7 +114,7 @@ class Kriging:
         own = Buffer(observed.counts, FLOAT)
         counts = self._pool(observed, own)
         self._distances, features = sites.distances, len(scorer.query.asked)
-        has_room = sites.size**2 * features <= _MOST_CELLS
+        has_room = sites.size**2 * features <= MOST_CELLS
         self._is_refined = model.refines and features > 1 and sites.size > 2 and has_room
         if self._is_refined:
             parts = pairwise.distances_by_feature(scorer.comparer, sites.rows.array)
@@ -118,8 +122,9 @@ class Kriging:
         else:
             parts, apart = None, pairwise.distances(scorer.comparer, sites.rows.array)
         kernel = Buffer(covariances(apart, self._decay), FLOAT)
+        beyond_sites = self.repeats + (self._present - sites.size)
         self.noise = self._prior.likeliest_noise(
-            kernel, counts, self._residuals, self.scatter, self.repeats, observed.most_evidence
+            kernel, counts, self._residuals, self.scatter, beyond_sites, observed.most_evidence
         )
         noises = self.noise / self.counts
         self._factor = Cholesky(kernel.array, noises, model.is_covariance)
@@ -145,7 +150,8 @@ class Kriging:
             share = own.floats[case] / counts.floats[site[case]]
             truths[site[case] * width + channel[case]] += share * value[case]
         self.counts, self.observations, self.scatter = counts.array, observations, observed.scatter
-        self.repeats = (observations if observed.known is None else observed.known) - size
+        self._present = size if observed.presence is None else observed.presence.sum()
+        self.repeats = (observations if observed.known is None else observed.known) - self._present
         for case in range(own.size if own.size > size else 0):
             for at in range(width):
                 off = (value[case] if at == channel[case] else 0) - truths[site[case] * width + at]
@@ -163,7 +169,7 @@ class Kriging:
         """Take weights that suit these sites, and give the kernel under them."""
         scorer, sites = self._scorer, self._sites
         factors = local_weights.factors(
-            parts, kernel, self._factor, self._residuals.array, self._decay
+            parts, kernel, self._factor, self._residuals.array, self._decay, self._present
         )
         local = sites.top.local
         if local is None or sites.size < len(sites.top.rows):
@@ -190,10 +196,9 @@ class Kriging:
         self.variance, self.influences = max(1 - known, 0.0), influences.array
         if blend:
             scores, query = sites.top.scores, self._scorer.query
-            voters = top_k.with_ties(scores, query.ranking.k)
-            votes = voting.vote_weights(query.schema, scores[voters]) * own.array[voters]
-            self.influences *= 1 - blend
-            self.influences[voters] += blend * votes / votes.sum()
+            votes = voting.vote_weights(query.schema, scores) * own.array
+            votes *= near_ties.presence(scores, query.ranking.k)
+            self.influences += blend * (votes / votes.sum() - self.influences)
             self._by_site = Buffer(np.bincount(sites.site.array, self.influences), FLOAT)
 
     @cython.cfunc
@@ -210,7 +215,7 @@ class Kriging:
     def scale(self) -> float:
         """The kernel's unit of variance, as the neighbours show it."""
         squares = self._factor.norm(self._residuals) + self.scatter / self.noise
-        return self._prior.scale(self.noise, squares, self._sites.size + self.repeats)
+        return self._prior.scale(self.noise, squares, self._present + self.repeats)
 
     def optimism(self) -> float:
         """How much larger a new case's squared error is than a held-out neighbour's.
@@ -220,7 +225,7 @@ class Kriging:
         """
         count, freedom = self._trend.count, self._trend.freedom()
         of_trend = (count + freedom) / max(count - freedom, 1.0) if freedom else 1.0
-        return of_trend * (_REFINED_OPTIMISM if self._is_refined else 1.0)
+        return of_trend * (REFINED_OPTIMISM if self._is_refined else 1.0)
 
     def sampling_variance(self) -> float:
         """What the neighbours' own noise adds, where one observation has a variance of 1."""

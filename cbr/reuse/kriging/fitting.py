@@ -66,7 +66,7 @@ def _closest(kept: list[Statistics], table: Table, allowed: Mask | None) -> Stat
     return kept[at] if changes <= max(most, _FEW_ROWS) else None
 
 
-def _of_table(query: Query, table: Table, target: Target, allowed: Mask | None) -> Statistics:
+def statistics_of(query: Query, table: Table, target: Target, allowed: Mask | None) -> Statistics:
     kept: list[Statistics] = [each for each in table.statistics if each.target == target]
     if target == "rewards" and kept and kept[-1].rewards != table.rewards:
         table.statistics[:], kept = [each for each in table.statistics if each not in kept], []
@@ -88,7 +88,7 @@ def _of_table(query: Query, table: Table, target: Target, allowed: Mask | None) 
 def model(query: Query, view: View, target: Target, allowed: Mask | None) -> Model:
     """From the cases that pass `where`. Of a table, the caller knows those as `allowed`."""
     if isinstance(view, Table):
-        statistics = _of_table(query, view, target, allowed)
+        statistics = statistics_of(query, view, target, allowed)
     else:
         statistics = Statistics(query.schema, target)
         for page in view:

@@ -44,7 +44,7 @@ def _span_in(table: Table, query: Query, at: int) -> _Span:
     return spans[column]
 
 
-def _stored(query: Query, view: View, at: int) -> _Span:
+def stored_span(query: Query, view: View, at: int) -> _Span:
     """A feature's first and last value among the cases that pass `where`."""
     first, last = math.inf, -math.inf
     for table in tables(view):
@@ -56,7 +56,7 @@ def _stored(query: Query, view: View, at: int) -> _Span:
 def held(query: Query, view: View, warnings: list[str]) -> Query:
     asked = query.asked.copy()
     for at in query.feature_set.dated:
-        first, last = _stored(query, view, at)
+        first, last = stored_span(query, view, at)
         if not -math.inf < last < asked[at] < math.inf:
             continue
         if asked[at] - last > _FAR * (last - first) > 0:

@@ -14,7 +14,8 @@ from cbr.core.buffers import FLOAT, Buffer
 from cbr.query.query import FeatureSet
 from cbr.reuse.kriging.cholesky import Cholesky
 
-_LONGEST_STEP = cython.declare(cython.double, 1.5)  # In the logarithm of a weight.
+LONGEST_STEP = 1.5  # In the logarithm of a weight.
+_LONGEST_STEP = cython.declare(cython.double, LONGEST_STEP)
 
 
 def combined(parts: Floats, factors: Floats) -> Floats:
@@ -50,7 +51,7 @@ def to_query(feature_set: FeatureSet, factors: Floats, similarities: Floats) -> 
 
 
 def factors(
-    parts: Floats, kernel: Buffer, cholesky: Cholesky, residuals: Floats, decay: float
+    parts: Floats, kernel: Buffer, cholesky: Cholesky, residuals: Floats, decay: float, sites: float
 ) -> Floats:
     """What to multiply each weight by. `parts` has each feature's distances among the sites."""
     size: cython.Py_ssize_t = parts.shape[1]
@@ -70,7 +71,7 @@ def factors(
     for row in range(size):
         for column in range(row + 1, size):
             at = row * size + column
-            slope = pulls.floats[at] * size / squares + negated.floats[column * size + row]
+            slope = pulls.floats[at] * sites / squares + negated.floats[column * size + row]
             pulls.floats[at] = -decay * slope * kernel.floats[at]
     sums = Buffer(size, FLOAT)  # One for each column, so that the inner loop has no running sum.
     for feature in range(found.size):

@@ -20,17 +20,17 @@ from cbr.reuse.kriging.statistics import Statistics
 from cbr.reuse.kriging.trend import Trend, round_off
 from cbr.schema.reuse import DEFAULT_DECAY, DEFAULT_NOISE, DEFAULT_REWARD_NOISE
 
-_USUAL_DISTANCE = 0.3  # About that between two values of a feature.
-_POWER = 0.75  # It keeps the most telling feature from taking all the weight.
-_ERROR_SHARE, _UNEXPLAINED_SHARE = 0.3, 0.2  # The parts of the floor under each share.
-_LEAST_DISTANCE = 0.002
-_RIDGE = 2.5  # In observations, on a feature that has all the importance.
-_USUALLY_UNEXPLAINED, _LEAST_RIDGE_FACTOR = 0.2, 1e-6  # See `_ridge_factor`.
-_NEGLIGIBLE = 0.003  # A share of the variance.
-_SURE_ERROR = 0.1  # With a larger standard error, a share says too little to drop a feature by.
-_NOISE_FACTOR = 1.6  # The likely noise, over the ratio of unexplained to explained variance.
-_NOISE_LOG_DEVIATION = 2.0  # The standard deviation of its logarithm.
-_VARIANCE_PRIOR_COUNT = 4.0  # How many neighbours the variance of all the cases counts for.
+USUAL_DISTANCE = 0.3  # About that between two values of a feature.
+POWER = 0.75  # It keeps the most telling feature from taking all the weight.
+ERROR_SHARE, UNEXPLAINED_SHARE = 0.3, 0.2  # The parts of the floor under each share.
+LEAST_DISTANCE = 0.002
+RIDGE = 2.5  # In observations, on a feature that has all the importance.
+USUALLY_UNEXPLAINED, LEAST_RIDGE_FACTOR = 0.2, 1e-6  # See `_ridge_factor`.
+NEGLIGIBLE = 0.003  # A share of the variance.
+SURE_ERROR = 0.1  # With a larger standard error, a share says too little to drop a feature by.
+NOISE_FACTOR = 1.6  # The likely noise, over the ratio of unexplained to explained variance.
+NOISE_LOG_DEVIATION = 2.0  # The standard deviation of its logarithm.
+VARIANCE_PRIOR_COUNT = 4.0  # How many neighbours the variance of all the cases counts for.
 
 
 def asked_share(query: Query) -> float:
@@ -43,7 +43,7 @@ def asked_share(query: Query) -> float:
     return asked / sum(weight / top for weight in weights.values())
 
 
-def _is_weighted(query: Query) -> bool:
+def is_weighted(query: Query) -> bool:
     """A weight of 0 only leaves a feature out, and says nothing of the others."""
     return query.schema._has_weights or any(query.ranking.weights.values())
 
@@ -57,11 +57,11 @@ def _learn_weights(relevance: Relevance) -> tuple[list[float], Floats]:
     most = max([0.0, *[x for x in relevance.shares if not math.isnan(x)]])
     shares = [most if math.isnan(x) else x for x in relevance.shares]
     unexplained = max(1 - sum(shares), 0) / len(shares)
-    floor = _ERROR_SHARE * relevance.error + _UNEXPLAINED_SHARE * unexplained
-    importance = [(share + floor) ** _POWER for share in shares]
+    floor = ERROR_SHARE * relevance.error + UNEXPLAINED_SHARE * unexplained
+    importance = [(share + floor) ** POWER for share in shares]
     # Where the cases lie close together, a feature needs more weight to count as it should. That
     # holds only as far as it is seen to matter, or one that never varies would get the most.
-    least = [_LEAST_DISTANCE + _USUAL_DISTANCE * (floor / (x + floor)) ** 2 for x in shares]
+    least = [LEAST_DISTANCE + USUAL_DISTANCE * (floor / (x + floor)) ** 2 for x in shares]
     weights = np.array(importance) / np.maximum(relevance.distances, least)
     total = sum(importance)
     return [x / total for x in importance], np.maximum((weights / weights.max()).round(6), 1e-6)
@@ -71,7 +71,7 @@ def _likely_noise(relevance: Relevance) -> float:
     """From how much of the variance the features may explain. One without bins may explain half."""
     rest = [0.5 if math.isnan(x) else 1 - min(x + relevance.error, 1) for x in relevance.shares]
     unexplained = math.prod(rest) if relevance.can_tell else 0.0
-    return round(_NOISE_FACTOR * (unexplained + _NEGLIGIBLE) / (1 - unexplained + _NEGLIGIBLE), 9)
+    return round(NOISE_FACTOR * (unexplained + NEGLIGIBLE) / (1 - unexplained + NEGLIGIBLE), 9)
 
 
 def _penalties(
@@ -82,10 +82,10 @@ def _penalties(
     Rewards are mostly luck. So once there are enough to tell, a feature that explains next to none
     of them gets 0, which leaves it out of the trend: its slope would be mere chance.
     """
-    may_drop = by_option and relevance.error < _SURE_ERROR
-    least = min(2 * relevance.error, _NEGLIGIBLE) if may_drop else -1
+    may_drop = by_option and relevance.error < SURE_ERROR
+    least = min(2 * relevance.error, NEGLIGIBLE) if may_drop else -1
     ridges = [
-        _RIDGE / max(weight, 1e-9) if share > least else 0.0
+        RIDGE / max(weight, 1e-9) if share > least else 0.0
         for weight, share in zip(importance, relevance.shares, strict=True)
     ]
     return [(x, x * y) for x, y in zip(ridges, relevance.size_variances, strict=True)]
@@ -100,13 +100,13 @@ def _ridge_factor(
 ) -> float:
     """A factor on the penalties: below 1 where numbers follow a straight line almost exactly."""
     free = Trend([0.0], count)
-    least = [(_LEAST_RIDGE_FACTOR * x, _LEAST_RIDGE_FACTOR * y) for x, y in penalties]
+    least = [(LEAST_RIDGE_FACTOR * x, LEAST_RIDGE_FACTOR * y) for x, y in penalties]
     free.fit(statistics, [0], axes, least, math.sqrt(variance))
     spare = statistics.cases - 1 - round(free.freedom(), 2)
     if spare < 2 or not 0 < variance < math.inf:
         return 1.0
     unexplained = (1 - free.explained / (variance * count)) * (statistics.cases - 1) / spare
-    return float(f"{min(max(unexplained / _USUALLY_UNEXPLAINED, _LEAST_RIDGE_FACTOR), 1):.3g}")
+    return float(f"{min(max(unexplained / USUALLY_UNEXPLAINED, LEAST_RIDGE_FACTOR), 1):.3g}")
 
 
 class Model:
@@ -132,7 +132,7 @@ class Model:
         """Whether the kernel is sure to be a covariance."""
 
         self.feature_set, importance = given, given.shares.tolist()
-        if self.is_auto and not _is_weighted(query):
+        if self.is_auto and not is_weighted(query):
             importance, weights = _learn_weights(relevance)
             shares, origin = weights / weights.sum(), (given, statistics.target)
             self.feature_set = attrs.evolve(given, weights=weights, shares=shares, origin=origin)
@@ -145,20 +145,20 @@ class Model:
         if self.is_auto:
             self.asked, self.decay = 1.0, reuse.decay or 1 / self.distance
             noise = reuse.noise or _likely_noise(relevance)
-            log_deviation = 0.0 if reuse.noise else _NOISE_LOG_DEVIATION
+            log_deviation = 0.0 if reuse.noise else NOISE_LOG_DEVIATION
         else:
             self.asked, decay = asked_share(query), reuse.decay or DEFAULT_DECAY
             self.decay = decay * self.asked
             default = DEFAULT_REWARD_NOISE if statistics.by_option else DEFAULT_NOISE
             # What the query leaves out still moves the solution, and so counts as noise.
-            unknown = -math.expm1(-decay * (1 - self.asked) * _USUAL_DISTANCE)
+            unknown = -math.expm1(-decay * (1 - self.asked) * USUAL_DISTANCE)
             noise, log_deviation = (reuse.noise or default) + unknown, 0.0
         variance = self._variance
         if statistics.by_option:  # A few equal rewards do not show that all are.
             variance = (variance * statistics.cases + 0.25 * 2) / (statistics.cases + 2)
         signal_variance = -math.expm1(-self.decay * self.distance)
         self.noise_prior = NoisePrior(
-            noise, log_deviation, variance, signal_variance, _VARIANCE_PRIOR_COUNT
+            noise, log_deviation, variance, signal_variance, VARIANCE_PRIOR_COUNT
         )
 
     def trend(self, labels: tuple[str, ...], *, sloped: bool = False) -> Trend:

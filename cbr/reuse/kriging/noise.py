@@ -13,7 +13,8 @@ from cython.cimports.libc.math import exp, log, sqrt
 from cbr.core import budget
 from cbr.core.buffers import FLOAT, Buffer
 
-_NOISES = cython.declare(Buffer, Buffer(np.geomspace(0.01, 1000, 8), FLOAT))
+NOISES = np.geomspace(0.01, 1000, 8)
+_NOISES = cython.declare(Buffer, Buffer(NOISES, FLOAT))
 _INF = cython.declare(cython.double, math.inf)
 
 

@@ -19,17 +19,17 @@ from cbr.reuse.solutions import SolutionSummary
 
 SPREAD_OF_MEAN_ERROR = 1.2533
 """A normal error's standard deviation over its mean size."""
-_ENOUGH_REPEATS = 8  # Fewer cannot show how far the solutions of one problem vary.
-_BORROWED = 8  # How many repeats the other problems' scatter counts for, beside the query's own.
-_NEARBY = 20
-_FAR_OFF = 3  # A trend is not used where its errors are so many times the neighbours' variance.
-_FEWEST_TO_JUDGE = 8  # With fewer sites, that variance is too uncertain.
+ENOUGH_REPEATS = 8  # Fewer cannot show how far the solutions of one problem vary.
+BORROWED = 8  # How many repeats the other problems' scatter counts for, beside the query's own.
+NEARBY = 20
+FAR_OFF = 3  # A trend is not used where its errors are so many times the neighbours' variance.
+FEWEST_TO_JUDGE = 8  # With fewer sites, that variance is too uncertain.
 
 
 def closeness(distances: Floats) -> Floats:
     """Shares along the last axis, most of which go to the nearest twenty or so."""
     beyond_nearest = distances - distances.min(-1, keepdims=True)
-    kth = min(_NEARBY, beyond_nearest.shape[-1] - 1)
+    kth = min(NEARBY, beyond_nearest.shape[-1] - 1)
     reach = np.partition(beyond_nearest, kth)[..., kth, None]
     weights = np.exp(-beyond_nearest / (np.minimum(reach, 1) + 1e-9))
     shares: Floats = weights / weights.sum(-1, keepdims=True)
@@ -40,14 +40,14 @@ def _error(scorer: Scorer, sites: Sites, seen: Observed, fit: Kriging, variance:
     """The squared error to expect. `variance` is that of all the solutions."""
     truths, guesses, deviations = fit.held_out()
     distances, at_query = sites.distances.array, sites.site.array == 0
-    if distances[0] < 1e-12 and fit.counts[0] > 1 and fit.repeats >= _ENOUGH_REPEATS:
+    if distances[0] < 1e-12 and fit.counts[0] > 1 and fit.repeats >= ENOUGH_REPEATS:
         # The query's own problem has come up before, and shows directly how its solution varies.
         own = (seen.counts * (seen.values - truths[0, 0]) ** 2)[at_query].sum()
-        pooled = (own + _BORROWED * fit.scatter / fit.repeats) / (fit.counts[0] - 1 + _BORROWED)
+        pooled = (own + BORROWED * fit.scatter / fit.repeats) / (fit.counts[0] - 1 + BORROWED)
         return float(pooled * (1 + 1 / fit.counts[0]) + (fit.estimates[0] - truths[0, 0]) ** 2)
     error = variance
     if len(truths) > 1:
-        shares = closeness(distances)
+        shares = closeness(distances) * (1 if seen.presence is None else seen.presence)
         if fading.of_solutions(scorer.query):
             # A faded case is trusted less, but its own miss is still that of one observation.
             fresh = np.minimum(fit.counts, 1)
@@ -55,11 +55,11 @@ def _error(scorer: Scorer, sites: Sites, seen: Observed, fit: Kriging, variance:
             deviations = np.sqrt(
                 np.maximum(deviations**2 - excess, fit.noise / np.ceil(fit.counts))
             )
-            shares = shares * np.sqrt(fresh) / (shares @ np.sqrt(fresh))
-        scale = shares @ (np.abs(truths - guesses)[:, 0] / deviations)
+            shares = shares * np.sqrt(fresh)
+        scale = shares @ (np.abs(truths - guesses)[:, 0] / deviations) / shares.sum()
         error = float((SPREAD_OF_MEAN_ERROR * scale) ** 2) * (fit.variance + fit.noise)
         error *= scorer.table.schema.reuse_settings.spread**2 * fit.optimism()
-    return max(error, fit.scatter / (fit.repeats + _ENOUGH_REPEATS))
+    return max(error, fit.scatter / (fit.repeats + ENOUGH_REPEATS))
 
 
 def _fit(scorer: Scorer, sites: Sites, seen: Observed, numbers: Floats, model: Model) -> Kriging:
@@ -69,10 +69,10 @@ def _fit(scorer: Scorer, sites: Sites, seen: Observed, numbers: Floats, model: M
     """
     trend, count = model.trend(("",)), seen.counts.sum()
     mean = numbers[0] + seen.counts @ (numbers - numbers[0]) / count
-    if model.has_trend and sites.size >= _FEWEST_TO_JUDGE:
+    if model.has_trend and sites.size >= FEWEST_TO_JUDGE:
         variance = seen.counts @ (numbers - mean) ** 2 / count
         misses = numbers - trend.levels(scorer.table, sites.top.rows, scorer.query.asked)
-        if seen.counts @ misses**2 / count > _FAR_OFF * variance:
+        if seen.counts @ misses**2 / count > FAR_OFF * variance:
             prior = model.noise_prior.with_variance(variance)
             return Kriging(scorer, sites, seen, Trend([mean], count), model, prior)
     if not model.has_trend and fading.of_solutions(scorer.query):
@@ -83,18 +83,20 @@ def _fit(scorer: Scorer, sites: Sites, seen: Observed, numbers: Floats, model: M
 def _adjustments(scorer: Scorer, top: TopK, numbers: Floats, model: Model) -> Floats:
     """For each case, by feature. There are none if the trend would spread the cases far apart."""
     found = model.trend(("",), sloped=True).differences(scorer.table, top.rows, scorer.query.asked)
-    return 0 * found if np.var(numbers + found.sum(1)) > _FAR_OFF * np.var(numbers) else found
+    return 0 * found if np.var(numbers + found.sum(1)) > FAR_OFF * np.var(numbers) else found
 
 
 def estimate(scorer: Scorer, model: Model, summary: SolutionSummary, now: float) -> Estimate | None:
     table, query = scorer.table, scorer.query
-    found = fading.sites(scorer, model, "numbers", table.derived(solutions.with_number), now)
+    found = fading.number_sites(scorer, model, table.derived(solutions.with_number), now)
     if found is None:
         return None
-    sites, counts = found
+    sites, counts, presence = found
     top, offset = sites.top, query.schema.reuse_settings.log_offset
     numbers = table.derived(log_scale.targets).take(top.rows)
-    seen = Observed(counts, numbers, known=np.maximum(counts, 1).sum())
+    by_site = np.bincount(sites.site.array, presence) / np.bincount(sites.site.array)
+    known = float(presence @ np.maximum(counts, 1))
+    seen = Observed(counts * presence, numbers, known=known, presence=by_site)
     fit = _fit(scorer, sites, seen, numbers, model)
     variance = model.noise_prior.variance if offset else summary.variance
     few = np.arange(min(len(numbers), comparables.MOST))
@@ -102,7 +104,7 @@ def estimate(scorer: Scorer, model: Model, summary: SolutionSummary, now: float)
     kriged = Estimate(
         value=fit.estimates.item(0),
         error=_error(scorer, sites, seen, fit, variance),
-        cases=float(np.sqrt(np.minimum(counts, 1)).sum()),
+        cases=float(np.sqrt(np.minimum(counts, 1)) @ presence),
         options=regression.options(scorer, top.part(listed)),
         reason=f"Kriged from the {len(numbers)} nearest cases.",
         attribution=fit.attribution(0),

@@ -22,9 +22,9 @@ from cbr.reuse.kriging.trend import Trend
 from cbr.reuse.rewards import RewardEstimate
 
 # Gaps are counted in distances between two cases. See `_gap`.
-_REMOTE, _UNKNOWN_FROM = 1 / 3, 0.8
-_ENOUGH_OUTCOMES, _FEWEST_CASES = 40, 3
-_COIN = 0.25  # The most that a reward's variance can be.
+_REMOTE, UNKNOWN_FROM = 1 / 3, 0.8
+ENOUGH_OUTCOMES, FEWEST_CASES = 40, 3
+COIN = 0.25  # The most that a reward's variance can be.
 
 
 def _freshest(scorer: Scorer, model: Model, top: TopK, now: float) -> tuple[TopK, Trend]:
@@ -45,11 +45,11 @@ def _enough(top: TopK, counts: Floats) -> TopK:
     A case with many is already an average. If it has taken in others, as under a capacity, it also
     speaks for the states around it, and farther cases would only blur that.
     """
-    if counts.sum() <= _ENOUGH_OUTCOMES:
+    if counts.sum() <= ENOUGH_OUTCOMES:
         return top
     nearest_first = np.argsort(-top.scores)
-    needed = int(counts[nearest_first].cumsum().searchsorted(_ENOUGH_OUTCOMES)) + 1
-    return top.only(top_k.with_ties(top.scores, max(needed, _FEWEST_CASES)))
+    needed = int(counts[nearest_first].cumsum().searchsorted(ENOUGH_OUTCOMES)) + 1
+    return top.only(top_k.with_ties(top.scores, max(needed, FEWEST_CASES)))
 
 
 def _observed(scorer: Scorer, top: TopK, now: float, overall: float) -> Observed:
@@ -87,7 +87,7 @@ def _belief(fit: Kriging, trend: Trend, mean: float, gap: float) -> Belief:
     coin = inner * (1 - inner)
     variance = max(variance, coin * fit.sampling_variance())
     # Across a gap, nothing shows that the option behaves as it did where it was tried.
-    variance += _COIN * min(gap / _UNKNOWN_FROM, 1) ** 4
+    variance += COIN * min(gap / UNKNOWN_FROM, 1) ** 4
     worth = round(min(coin / max(variance, 1e-300), trend.count), 6)
     wins = min(max(mean * (worth + 2 * PRIOR) - PRIOR, 0), worth)
     return Belief(wins, worth - wins)

@@ -12,12 +12,14 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import log, sqrt
 
+from cbr.core.arrays import Floats
 from cbr.core.buffers import FLOAT, INT, Buffer
 from cbr.reuse.kriging.axes import Axis, LabelAxis
 from cbr.reuse.kriging.statistics import Statistics
 
-_UNKNOWN_DISTANCE = cython.declare(cython.double, 0.5)
-_MEAN_DIFFERENCE = cython.declare(cython.double, 2 / math.sqrt(math.pi))  # In normal deviations.
+UNKNOWN_DISTANCE = 0.5
+MEAN_DIFFERENCE = 2 / math.sqrt(math.pi)  # In normal deviations.
+_MEAN_DIFFERENCE = cython.declare(cython.double, MEAN_DIFFERENCE)
 
 
 @cython.final
@@ -36,6 +38,9 @@ class Relevance:
     distances: list[float]
     """About the similarity that two cases lose in the feature, on average."""
     size_variances: list[float]
+    _squares: Buffer
+    _filled: Buffer
+    """For each feature, what `_between` gives for its bins."""
     _statistics: Statistics
     _groups: cython.Py_ssize_t
     _channels: cython.Py_ssize_t
@@ -67,6 +72,7 @@ class Relevance:
         self.distances = [self._distance(axes[at], at) for at in range(len(axes))]
         self.shares = [0.0 if axis.slots else math.nan for axis in axes]
         self.can_tell = True
+        self._squares, self._filled = Buffer(len(axes), FLOAT), Buffer(len(axes), FLOAT)
         if statistics.learns and self._total and self._freedom > 0:
             self._measure(axes)
 
@@ -90,7 +96,7 @@ class Relevance:
         if axis.slope >= 0:
             return min(_MEAN_DIFFERENCE * axis.stretch * sqrt(self.size_variances[at]), 1.0)
         if not isinstance(axis, LabelAxis):
-            return _UNKNOWN_DISTANCE
+            return UNKNOWN_DISTANCE
         same, count = 0.0, self._count(0) or 1
         slot: cython.Py_ssize_t
         for slot in axis.slots[1:]:
@@ -135,12 +141,12 @@ class Relevance:
         if not 0 < freedom < self._freedom:
             return 0
         chance = (freedom + errors * sqrt(2 * freedom / self._columns)) / self._freedom
-        return max(squares / self._total - chance, 0.0) / (1 - freedom / self._freedom)
+        return (squares / self._total - chance) / (1 - freedom / self._freedom)
 
     @cython.cfunc
     def _measure(self, axes: list[Any]) -> None:
         count = len(axes)
-        squares, filled = Buffer(count, FLOAT), Buffer(count, FLOAT)
+        squares, filled = self._squares, self._filled
         axis: Axis
         own: float
         bins: float
@@ -156,31 +162,34 @@ class Relevance:
                 if axis.slope >= 0:
                     line = self._beyond_chance(self._along_slope(axis), self._filled_groups, 0)
                     share = max(share, line)
-                self.shares[at] = share
+                self.shares[at] = max(share, 0.0)
         if self._statistics.has_pairs and count > 1:
-            self._add_interactions(axes, squares, filled)
+            errors = sqrt(2 * log(count + 1))  # About the largest of so many draws by chance.
+            together = Buffer(self.interactions(axes, errors), FLOAT)
+            for at in range(count):
+                most = 0.0
+                for other in range(count):
+                    most = max(most, together.floats[at * count + other])
+                self.shares[at] = min(self.shares[at] + most, 1.0)
 
-    @cython.cfunc
-    def _add_interactions(self, axes: list[Any], squares: Buffer, filled: Buffer) -> None:
-        """To each share, the most that the feature and one other explain beyond their own parts."""
-        count = len(axes)
-        both = self._pair_squares(axes)
-        most = Buffer(count, FLOAT)
-        errors = sqrt(2 * log(count + 1))  # About the largest of so many draws by chance.
+    def interactions(self, axes: list[Any], errors: float) -> Floats:
+        """The share that each two features explain beyond their own, less so many errors."""
+        count: cython.Py_ssize_t = len(axes)
+        found = Buffer(np.zeros((count, count)), FLOAT)
+        if not (self._statistics.has_pairs and self._total and self._freedom > 0):
+            return found.array
+        both, squares, filled = self._pair_squares(axes), self._squares, self._filled
         for one in range(count):
             for other in range(one):
-                first, second = 2 * (one * count + other), 2 * (other * count + one)
-                joint = both.floats[first] + both.floats[second]
-                bins = both.floats[first + 1] + both.floats[second + 1]
-                share = self._beyond_chance(
+                first, second = one * count + other, other * count + one
+                joint = both.floats[2 * first] + both.floats[2 * second]
+                bins = both.floats[2 * first + 1] + both.floats[2 * second + 1]
+                found.floats[first] = found.floats[second] = self._beyond_chance(
                     joint - squares.floats[one] - squares.floats[other] + self._of_means,
                     bins - filled.floats[one] - filled.floats[other] + self._filled_groups,
                     errors,
                 )
-                most.floats[one] = max(most.floats[one], share)
-                most.floats[other] = max(most.floats[other], share)
-        for at in range(count):
-            self.shares[at] = min(self.shares[at] + most.floats[at], 1.0)
+        return found.array
 
     @cython.cfunc
     def _pair_squares(self, axes: list[Any]) -> Buffer:

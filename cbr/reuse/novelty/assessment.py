@@ -14,8 +14,8 @@ from cbr.reuse.novelty.features import FeatureSimilarity
 from cbr.reuse.novelty.reference import CaseSimilarity
 from cbr.reuse.task import Task
 
-_REMOTE_FROM = 0.9
-_OUTLYING = 0.01  # The share of cases that may lie farther out than a query that is not remote.
+REMOTE_FROM = 0.9
+OUTLYING = 0.01  # The share of cases that may lie farther out than a query that is not remote.
 
 
 class Novelty(msgspec.Struct, frozen=True, eq=False):
@@ -27,10 +27,10 @@ class Novelty(msgspec.Struct, frozen=True, eq=False):
 
     def remoteness(self) -> float:
         """How far the query lies beyond nearly every case, in distances between two cases."""
-        if self.cases is None or (self.value or 0) <= _REMOTE_FROM:
+        if self.cases is None or (self.value or 0) <= REMOTE_FROM:
             return 0.0
         usual = self.cases.reference()
-        outlying = float(np.quantile(usual, _OUTLYING)) if len(usual) > 1 else 1.0
+        outlying = float(np.quantile(usual, OUTLYING)) if len(usual) > 1 else 1.0
         excess = outlying - self.best
         if excess <= self.cases.tolerance:
             return 0.0

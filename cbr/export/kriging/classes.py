@@ -1,0 +1,114 @@
+"""A categorical solution by kriging: each class is a channel of 0 and 1."""
+
+import numpy as np
+
+from cbr.export import top_k
+from cbr.export.contents import Contents
+from cbr.export.kriging import sites as all_sites
+from cbr.export.kriging import trend as trends
+from cbr.export.kriging.estimator import Expected, Kriging, Observed
+from cbr.export.kriging.fitting import Fitted
+from cbr.export.kriging.sites import Sites
+from cbr.export.options import Options, Scores, best_by
+from cbr.export.tensors import Tensor, constant, maximum, ratio, where
+from cbr.reuse import calibration
+from cbr.reuse.kriging.classes import WHOLE_QUERY
+from cbr.reuse.kriging.fading import LEAST
+
+_TIE = 2e-6
+_TEMPERATURES = calibration.HOTTEST / 2.0 ** np.arange(calibration.HALVINGS)
+
+
+def _sites(
+    contents: Contents, fitted: Fitted, losses: Tensor, options: Options
+) -> tuple[Sites, Tensor]:
+    """With what each of the top cases counts for."""
+    scan, experience, neighbours = fitted.scan, options.experience, contents.neighbours("classes")
+    if not (experience.faded and contents.schema.time):
+        sites = Sites(
+            scan, losses, top_k.within(scan, losses, top_k.kth(losses, neighbours)), neighbours
+        )
+        return sites, sites.of(experience.recorded.seen) * sites.presence
+    seen = experience.faded.seen
+    pool = top_k.within(scan, losses, top_k.kth(losses, max(contents.pool, neighbours)))
+    faded, last = all_sites.freshest(losses, pool, seen, fitted.model.decay, neighbours)
+    sites = Sites(scan, losses, pool * (faded <= last + _TIE).floats(), neighbours)
+    unit = (pool * seen).max(2).clip(1e-37, 1).unsqueeze(3)
+    return sites, maximum(sites.of(seen) / unit, LEAST) * sites.presence
+
+
+def _supports(scores: Tensor, classes: Tensor) -> Tensor:
+    shares = (maximum(scores, 0) + 1e-20) * classes
+    return ratio(shares, shares.sum(3))
+
+
+def _logits(supports: Tensor, classes: Tensor, cases: Tensor) -> Tensor:
+    added = ratio(calibration.UNSHOWN + ratio(calibration.UNSHOWN_CASES, cases), classes.sum(3))
+    return (supports + added.clip(0, 1e9)).log() + (classes - 1) * 1e3
+
+
+def _temperature(fit: Kriging, options: Options, classes: Tensor, cases: Tensor) -> Tensor:
+    """As `calibration.temperature`. The lanes' axis has the temperatures that are tried."""
+    logits = _logits(_supports(options.widened(fit.held_out()[0], 4), classes), classes, cases)
+    chances = (logits / _TEMPERATURES[:, None, None]).softmax()
+    likelihoods = options.widened(fit.truths, 4) * (chances + calibration.MISLABELLED).log()
+    prior = calibration.PRIOR_PRECISION * np.log(_TEMPERATURES / calibration.USUAL) ** 2
+    shares: Tensor = (likelihoods.reshape(0, 0, -1).sum(2, keep=False) - prior).softmax()
+    return (shares @ constant(np.log(_TEMPERATURES))).exp().reshape(-1, 1, 1, 1)
+
+
+def scores(
+    contents: Contents, fitted: Fitted, losses: Tensor, options: Options, allowed: Tensor
+) -> Scores:
+    """Among the `allowed` classes, of which at least two have cases. `losses` is their lane."""
+    model, sums = fitted.model, fitted.model.sums
+    classes = allowed.unsqueeze(1).unsqueeze(1)
+    totals = sums.totals * options.known(classes)
+    count = totals.sum(3)
+    means = ratio(totals, count)
+    sites, counts = _sites(contents, fitted, losses, options)
+    observed = Observed(counts, options.one_hot(sites.top.rows))
+    expected = Expected(means, means, model.variance)
+    if options.experience.faded and contents.schema.time:
+        totals = counts.swapped() @ observed.values + means
+        count = totals.sum(3)
+        expected = Expected(ratio(totals, count), ratio(totals, count), model.variance)
+        observed = observed._replace(known=(maximum(counts, 1) * sites.presence).sum(2))
+    elif trend := trends.of(contents, model):
+        # A regression over all the classes says nothing of a choice among some of them.
+        is_whole = (sums.totals - totals).max(3).equals(0).floats()
+        coefficients = trend.coefficients * is_whole
+        at_sites, at_query = (
+            x.swapped() @ coefficients + means for x in fitted.designs(trend, sites)
+        )
+        expected = Expected(at_sites, at_query, model.variance)
+    fit = fitted.kriging(contents, sites, observed, expected)
+
+    support = _supports(options.widened(fit.estimates, 4), classes)
+    given = contents.schema.reuse_settings.temperature
+    if given and contents.schema.reuse_settings.method == "auto":
+        temperature = constant(given)
+    else:
+        temperature = _temperature(fit, options, classes, count)
+        temperature = (
+            where(model.share >= WHOLE_QUERY - 1e-6, given, temperature) if given else temperature
+        )
+    chances = (_logits(support, classes, count) / temperature).softmax()
+
+    def flat(tensor: Tensor) -> Tensor:
+        return tensor.reshape(0, -1)
+
+    nearby = options.widened(flat(sites.presence.swapped() @ observed.values))
+    support, near = flat(support), (nearby > 0).floats()
+    may_lead = options.widened((flat(totals) > 0).floats()) * (support > 1e-9).floats()
+    best = best_by(maximum(near, may_lead) * near.max(1), _TIE, support, nearby)
+    voters = flat(1 / (fit.variance + ratio(fit.noise, fit.observations))) * maximum(near, best)
+    return Scores(
+        figures=support * near.max(1),
+        best=best,
+        near=near,
+        chances=flat(chances),
+        wins=support * voters,
+        losses=(1 - support) * voters,
+        by_reward=constant([[0]]),
+    )
