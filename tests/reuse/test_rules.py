@@ -279,8 +279,8 @@ def test_in_a_plan_the_rules_speak_of_the_next_step(action, done, plan):
 @pytest.mark.parametrize("cases", [[], BUILDS])
 def test_a_forced_step_is_certain_and_has_the_rule_for_its_reason(cases):
     advice = planned(FLEE, cases=cases, explore=1, min_confidence=1)
-    first = advice.steps[0]
-    assert (advice.solution[0], advice.confidence, advice.propensity) == ("flee", 1, 1)
+    first, plan = advice.steps[0], ["flee", *(cases[0]["move"] if cases else [])]
+    assert (advice.solution, advice.confidence, advice.propensity) == (plan, 1, 1)
     assert (first.step, first.action, first.reason) == ("flee", "added", advice.reason)
 
 

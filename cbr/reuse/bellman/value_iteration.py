@@ -159,7 +159,8 @@ class Values:
     def _choose(self, written: Buffer, hope: float, allowed: cython.p_double) -> cython.Py_ssize_t:
         """Work out the values of the best allowed option. Gives how many options there are.
 
-        `hope` is that for the untried ones. If none is allowed, nothing is known of what follows.
+        `hope` is that for the untried ones. If only those are allowed, nothing is known of what
+        follows. If not even those are, the state is a dead end.
         """
         cautious = hopeful = -_INF
         at: cython.Py_ssize_t = 1
@@ -170,7 +171,7 @@ class Values:
                 cautious, hopeful = max(cautious, self._cautious), max(hopeful, self._hopeful)
             options += 1
         if cautious == -_INF:
-            cautious = hopeful = self._lowest
+            cautious = hopeful = self._lowest if hope else min(self._lowest, self._bottom)
         self._cautious, self._hopeful = cautious, hopeful + hope * max(self._highest - hopeful, 0.0)
         return options
 

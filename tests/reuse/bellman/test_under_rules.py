@@ -75,6 +75,14 @@ def test_a_state_with_no_allowed_move_is_avoided_and_ends_the_outlook():
     assert len(base.recommend({"x": 0}, among=["short"]).outlook) == 1
 
 
+def test_any_way_is_better_than_a_dead_end():
+    steps = [(0, "b", -1, 200), (200, "b", -1), *((x, "a", -1, x + 1) for x in range(150))]
+    base = line([*steps, (150, "a", -1)], schema=under({"when": {"x": 200}, "forbid": ["a", "b"]}))
+    for _ in range(3):  # Each query takes value iteration further.
+        advice = base.recommend({"x": 0})
+    assert advice.solution == "a"
+
+
 def test_a_rule_on_a_field_outside_the_state_counts_by_how_often_it_held():
     base = memory(under({"when": {"mana": 0}, "forbid": "cast"}, keys=LINE | {"ignore": ["mana"]}))
     step(base, 0, "on", 0, 1, discount=0.5, mana=5)
@@ -89,6 +97,16 @@ def test_exploration_hopes_nothing_of_an_untried_option_that_is_forbidden():
     rules = [[], [{"when": {"x": 1}, "forbid": "b"}], [{"when": {"x": 1}, "forbid": "c"}]]
     bases = [line(steps, schema=under(*each)) for each in rules]
     assert [base.recommend({"x": 0}, explore=0.5).solution for base in bases] == ["b", "a", "b"]
+
+
+def test_hope_follows_a_change_in_which_options_there_are():
+    steps = [(0, "a", -1), (0, "b", -1, 1), (1, "a", -5), *((x, "a", 5) for x in range(9, 40))]
+    base = line(steps, schema=under({"when": {"x": 1}, "forbid": ["b", "c"]}))
+    advised = []
+    for move in "cd":
+        base.add([{"id": "far", "x": 20, "move": move, "r": 1}])
+        advised.append(base.recommend({"x": 0}, among=["a", "b"], explore=0.5).solution)
+    assert advised == ["a", "b"]
 
 
 def test_returns_that_broke_a_rule_are_no_floor_for_a_value():
@@ -142,6 +160,6 @@ def test_a_maze_is_learned_within_its_rules():
 
 
 def test_a_state_whose_own_step_broke_a_rule_goes_by_the_allowed_steps_near_it():
-    steps = [(x / 10, "b" if 20 <= x < 24 else "a", 0, (x + 1) / 10) for x in range(40)]
+    steps = [(x / 10, "b" if 20 <= x < 25 else "a", 0, (x + 1) / 10) for x in range(40)]
     base = line([*steps, (4.0, "a", 10)], schema=under({"when": {}, "forbid": "b"}))
     assert values(base, {"x": 0})["a"] > 5
