@@ -82,9 +82,13 @@ def with_roles(schema: Schema, arguments: Arguments) -> Schema:
     reuse = dict(schema.reuse)
     if schema.solution not in (None, solution) and not schema.has_plans:
         reuse.pop("type", None)  # It was the type of the earlier solution field.
+    keeps_rules = solution == schema.solution
+    if schema.rules and not keeps_rules:
+        terminal.warn("The rules were left out: they are about the schema's own solution.")
     return attrs.evolve(
         schema,
         reuse=reuse,
+        rules=schema.rules if keeps_rules else [],
         features={name: x for name, x in schema.features.items() if name not in (*ignore, *parts)},
         solution=solution,
         ignore=tuple(dict.fromkeys([*schema.ignore, *ignore])),

@@ -348,6 +348,9 @@ def test_the_command_line_and_the_service_obey_rules(run, file, tmp_path):
     assert 'Rule 2 forbids "attack".' in said
     said = run("recommend", cases, "--schema", tmp_path / "s.toml", "hp=1", "mode=war")
     assert "Recommended: flee (confidence 1.00)" in said
+    said = run("recommend", cases, "--schema", tmp_path / "s.toml", "--solution", "foe", "hp=1")
+    assert "Recommended: orc" in said
+    assert "The rules were left out" in run.err
 
     service = client(base)
     assert service.post("/v1/recommend", json={"query": {"hp": 1}}).json()["solution"] == "flee"

@@ -100,7 +100,7 @@ def test_exploration_hopes_nothing_of_an_untried_option_that_is_forbidden():
 
 
 def test_hope_follows_a_change_in_which_options_there_are():
-    steps = [(0, "a", -1), (0, "b", -1, 1), (1, "a", -5), *((x, "a", 5) for x in range(9, 40))]
+    steps = [(0, "a", -1), (0, "b", -1, 1), (1, "a", -5), *((x, "a", 5) for x in range(9, 35))]
     base = line(steps, schema=under({"when": {"x": 1}, "forbid": ["b", "c"]}))
     advised = []
     for move in "cd":
