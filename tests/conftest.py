@@ -18,6 +18,8 @@ from cbr import cli
 from cbr.retrieval.scoring import scan, search
 from cbr_backends import QdrantBackend
 from native import compiling
+
+pytest.register_assert_rewrite("tests.export.host")
 from tests.backends import real
 from tests.samples import DATA
 

@@ -13,6 +13,7 @@ from cbr.export.rule_fields import Field
 from cbr.query.query import FeatureSet, Query
 from cbr.reuse.kriging import fitting, model
 from cbr.reuse.kriging.statistics import Statistics, Target
+from cbr.reuse.nearby_outcomes import NearbyOutcomes
 from cbr.reuse.solutions import SolutionSummary
 from cbr.schema.ranking import Ranking
 from cbr.schema.reuse import RewardRange
@@ -79,9 +80,13 @@ class Contents:
         return self.advises == "reward"
 
     @property
+    def has_outcomes(self) -> bool:
+        return self.summary.rated or bool(self.learning and self.schema.outcome)
+
+    @property
     def partly_rated(self) -> bool:
         """Whether there may be queries near which too few cases have outcomes."""
-        return self.learning or self.summary.unrated >= self.ranking.k
+        return self.learning or NearbyOutcomes.of(self.query, self.summary) is not None
 
     @property
     def falls_back(self) -> bool:

@@ -124,7 +124,9 @@ def adapted(
     products, towards = (weighted @ centred).sum(1), (weighted @ effects).sum(1)
     trace = (products * np.eye(width)).sum(3).sum(2)
     unit = where(trace > 1e-9, ratio(width / slopes.RIDGE, trace), 0)
-    solver = Resolvent(products * unit, resolvent.depth_for(width**1.5 / slopes.RIDGE))
+    solver = Resolvent(
+        products * unit, constant(np.eye(width)), resolvent.depth_for(width**1.5 / slopes.RIDGE)
+    )
     found = solver.inverse(constant(1)) @ (towards * unit)
     return space.shifted(space.moved(starts, ends), -(causes @ found))
 

@@ -164,7 +164,7 @@ def _kriged_targets(task: Task, contents: Contents) -> list[Target]:
     if not (task.may_krige or (is_young and fitting.applies(task.query))):
         return []
     if task.numeric:
-        return [] if task.by_reward else ["numbers"]
+        return ["numbers"] if contents.partly_rated or not task.by_reward else []
     if not contents.by_reward:
         return ["classes"]
     # Where every experience has an outcome, a model that learns leaves the odd exception to a vote.
@@ -273,7 +273,7 @@ def gather(
         return gathered
 
     # Add what its advice needs.
-    if table.schema.rules and advises != "estimate":
+    if table.schema.rules:
         gathered = _with_rules(gathered)
     costs = _costs(task.policy.costs, gathered.contents.labels) if advises == "support" else None
     contents = attrs.evolve(

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cbr.export import advising, float32, planning, rules, selection, top_k
-from cbr.export.advising import Question
 from cbr.export.cases import Cases, Experience, Tallies
 from cbr.export.contents import Contents
 from cbr.export.kriging import fitting
 from cbr.export.novelty import Novelty
 from cbr.export.options import Options
-from cbr.export.scoring import Scan
+from cbr.export.scoring import Question, Scan
 from cbr.export.tensors import (
     Dimensions,
     Source,
@@ -80,12 +79,12 @@ def _question(contents: Contents, query: Tensor, cases: Cases) -> Question:
             scan.worst - least * (1 - 4 * float32.STEP) + 2 * float32.STEP * scan.worst
         )
         barred = (scan.losses > limit).floats() * BARRED
-    return Question(query, scan, barred)
+    return Question(query, scan, barred, (scan.shares > 0).floats())
 
 
 def _matches(contents: Contents, question: Question, absent: Tensor | None) -> Ends:
     """The outputs that describe the best k. Where a place has no match, its row is -1."""
-    query, scan, barred = question
+    query, scan, barred, _ = question
     slots, k = contents.slots, contents.at_most(contents.ranking.k)
     rows, real = top_k.first(scan, scan.losses + (barred + absent if absent else barred), k)
     found = Scan(slots, query, scan.cases.at(rows, 2))

@@ -40,7 +40,7 @@ class Sample(NamedTuple):
 
 
 def _feature_sets(slots: Sequence[Slot]) -> list[tuple[Slot, ...]]:
-    """Of a few features, every set. Otherwise the whole, those that cases often have, and others."""
+    """Of a few features, every set. Of more: the whole, those that cases have, and others."""
     if len(slots) <= _FEW_FEATURES:
         sizes = range(1, len(slots) + 1)
         return [some for size in sizes for some in itertools.combinations(slots, size)]
@@ -108,22 +108,29 @@ class Novelty:
             self._best <= noise + (scan.worst - 1 + 2e-7 * (1 - scan.worst)), 0, unlike
         )
 
-    def _between(self, rows: Tensor, candidates: Tensor | None) -> Tensor:
-        """The sampled cases' losses as queries of the features that the batch's queries have."""
+    def _listed(self, known: Sample) -> tuple[Tensor, Tensor, Tensor]:
+        """All but the weights is the same for every query, and worked out as the model loads."""
+        scan, size = self._scan, len(known.rows)
+        rows, candidates = (constant(x).integers() for x in known[:2])
+        pairs = Scan(scan.slots, scan.cases.records(rows), scan.cases.at(candidates, 2))
+        has = (~pairs.blank).floats()
+        counted = has * pairs.counted if pairs.counted else has
+
+        def weighed(by_feature: Tensor) -> Tensor:
+            flat = by_feature.transpose(1, 2, 0).reshape(len(scan.slots), -1)
+            return (scan.shares.as_row() @ flat).reshape(0, -1, size)
+
+        lost, possible = weighed(pairs.raw / pairs.spans * has), weighed(counted)
+        lost = lost if pairs.counted else lost.min(1)
+        nearest = where(possible > 0, lost / possible, scan.worst).min(1, keep=False)
+        return nearest, constant([size]), (known.distances.T @ scan.shares).squeeze(2)
+
+    def _between(self, rows: Tensor) -> Tensor:
+        """Some cases' losses, as queries of the features that the batch's queries have."""
         scan = self._scan
-        cases = scan.cases.at(candidates, 2) if candidates else scan.cases
-        sampled = Scan(scan.slots, scan.cases.records(rows), cases)
+        sampled = Scan(scan.slots, scan.cases.records(rows), scan.cases)
         weighed = sampled.under(scan.shares.unsqueeze(1) * (~sampled.blank).floats())
         return (weighed.losses + weighed.empty).squeeze(2)
-
-    def _listed(self, known: Sample) -> tuple[Tensor, Tensor, Tensor]:
-        rows, candidates = (constant(x).integers() for x in known[:2])
-        nearest = self._between(rows, candidates).min(2, keep=False)
-        return (
-            nearest,
-            constant([len(known.rows)]),
-            (known.distances.T @ self._scan.shares).squeeze(2),
-        )
 
     def _searched(self, absent: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         present = 1 - absent / BARRED
@@ -133,7 +140,7 @@ class Novelty:
         is_sampled = steps < count
         rows = where(is_sampled, ratio(steps * size, count).floor(), 0)
         others = present * (1 - rows.unsqueeze(1).equals(places(absent.length(0))).floats())
-        losses = self._between(rows.integers(), None)
+        losses = self._between(rows.integers())
         nearest = where(
             is_sampled, (losses + (BARRED - others * BARRED)).min(2, keep=False), BARRED
         )

@@ -31,7 +31,11 @@ class Options:
 
     def widened(self, tensor: Tensor, rank: int = 2) -> Tensor:
         """From the known options in the last axis to all, with 0 for the others."""
-        return tensor if self._known is None else tensor.widened(self.legal.length(1), rank)
+        return (
+            tensor
+            if self._known is None
+            else tensor.widened(self.legal.length(1) - self.count, rank)
+        )
 
     def barred_unless(self, allowed: Tensor) -> Tensor:
         """One lane, which has the cases of the allowed options."""

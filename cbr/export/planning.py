@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cbr.export import chances, forecasts, selection
-from cbr.export.advising import Question
 from cbr.export.contents import Contents
 from cbr.export.forecasts import Space
 from cbr.export.game import Game
 from cbr.export.options import Options, Pick, leading
+from cbr.export.scoring import Question
 from cbr.export.tensors import (
     Tensor,
     constant,

@@ -52,7 +52,7 @@ def by_vote(
     if experience.faded:
         freshness = outcomes / maximum(top.of(experience.recorded.outcomes), 1)
         worths = voting.vote_weights(reuse, scores) * freshness
-        scores *= (worths >= -top_k.kth(-worths, k) * (1 - voting.tolerance(reuse))).floats()
+        scores *= (worths >= top_k.kth_largest(worths, k) * (1 - voting.tolerance(reuse))).floats()
     weights = voting.vote_weights(reuse, scores) * scores.max(-1) ** min(reuse.sharpness, 1)
     won, tried = (weights * wins).sum(-1), (weights * outcomes).sum(-1)
     present = (scores > 0).floats()
@@ -96,12 +96,15 @@ def scores(
     )
 
 
-def are_near(scan: Scan, losses: Tensor, options: Options, k: int) -> Tensor:
-    """For each query, what `NearbyOutcomes.are_near` gives. `losses` is the lane of legal cases."""
-    outcomes = options.experience.recorded.outcomes
+def are_near(
+    contents: Contents, scan: Scan, losses: Tensor, outcomes: Tensor, tried: Tensor
+) -> Tensor:
+    """For each query, what `NearbyOutcomes.are_near` gives. `losses` is the lane of legal cases.
+
+    `tried` says for each solution how many cases have outcomes.
+    """
     rated = (outcomes > 0).floats()
-    tried = op("Pad", options.has_solution @ rated, int64([0, 2]))
-    worth = maximum(-top_k.kth(-tried, 2), k)
+    worth = maximum(top_k.kth_largest(op("Pad", tried, int64([0, 2])), 2), contents.ranking.k)
     near = top_k.within(scan, losses, (losses + (BARRED - rated * BARRED)).min(2)).squeeze(1)
     rivals = near @ (1 - rated).unsqueeze(1)
-    return (rivals < maximum(near @ outcomes.unsqueeze(1), 1) * worth) & (tried.max(0) > 0)
+    return (rivals < maximum(near @ outcomes.unsqueeze(1), 1) * worth) & (rated.max(0) > 0)

@@ -13,7 +13,7 @@ from cbr.export import float32, selection
 from cbr.export.contents import Contents
 from cbr.export.options import Pick
 from cbr.export.rule_fields import LISTS, Field
-from cbr.export.tensors import Tensor, constant, first_of, where
+from cbr.export.tensors import Tensor, constant, first_of, int64, where
 from cbr.schema.conditions import Condition
 from cbr.similarity.vocabulary import Vocabulary
 
@@ -122,9 +122,9 @@ def apply(contents: Contents, query: Tensor, legal: Tensor) -> Ruling:
         [[label in rule.options for label in contents.labels] for rule in rules], float
     )
     forces = np.array([[rule.forces] for rule in rules])
-    holding, width = _holding(contents, query), legal.length(1)
-    allowed = ((holding @ (names * ~forces)).widened(width) < 1).floats()
+    holding, unknown = _holding(contents, query), legal.length(1) - int64([len(contents.labels)])
+    allowed = ((holding @ (names * ~forces)).widened(unknown) < 1).floats()
     possible = (allowed * legal).slice(0, len(contents.labels), 1) @ (names * forces).T
     force = first_of(holding * (possible > 0).floats())
     rule = force @ np.arange(1.0, len(rules) + 1)[:, None] - 1
-    return Ruling(where(rule >= 0, (force @ names).widened(width), listed * allowed), rule)
+    return Ruling(where(rule >= 0, (force @ names).widened(unknown), listed * allowed), rule)

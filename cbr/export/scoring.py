@@ -10,7 +10,7 @@ import copy
 import math
 from collections.abc import Hashable, Sequence
 from operator import methodcaller
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -166,3 +166,12 @@ class Scan(Comparison):
             return losses * (1 + relative) + self.noise
         fading = minimum(self._noise(tailed=True), abs(losses) * 1e-4)
         return losses + abs(losses) * relative + self.noise + fading + 5e-13
+
+
+class Question(NamedTuple):
+    query: Tensor
+    scan: Scan
+    barred: Tensor
+    """For the cases that are under the schema's least score."""
+    asked: Tensor
+    """1 for each feature that advice is to go by."""

@@ -6,7 +6,7 @@ from cbr.export import chances
 from cbr.export.contents import Contents
 from cbr.export.float32 import STEP
 from cbr.export.options import Options, Pick, Scores, best_by
-from cbr.export.tensors import Tensor, first_of, maximum, minimum, places, ratio, where
+from cbr.export.tensors import Tensor, first_of, int64, maximum, minimum, places, ratio, where
 
 _TIE = 8 * STEP
 
@@ -23,7 +23,7 @@ def _cheapest(contents: Contents, scores: Scores, options: Options) -> Tensor:
     assert contents.costs is not None
     size = len(contents.costs)
     beyond_usual = scores.chances.slice(0, size, 1) @ (contents.costs - 1 + np.eye(size))
-    beyond_usual = beyond_usual.widened(options.legal.length(1))
+    beyond_usual = beyond_usual.widened(options.legal.length(1) - int64([size]))
     tolerance = _TIE * max(1, contents.costs.max())
     return best_by(options.legal, tolerance, scores.chances - beyond_usual, scores.figures)
 
@@ -46,20 +46,23 @@ def select(contents: Contents, scores: Scores, options: Options, explore: Tensor
 
     # An option without cases is tried if no option has any, or if all that were tried lose.
     untried = first_of(legal * (1 - scores.near))
-    loses = ((scores.wins - scores.losses) * best).sum(1) < -_TIE
-    greedy = where(loses & (scores.by_reward * untried.max(1) > 0), untried, best)
+    greedy = best
+    if contents.by_reward:
+        loses = ((scores.wins - scores.losses) * best).sum(1) < -_TIE
+        greedy = where(loses & (scores.by_reward * untried.max(1) > 0), untried, best)
     any_tried = (options.known(legal) * options.seen).max(1) > 0
     greedy = where(any_tried, greedy, untried)
 
-    if contents.costs is None:
-        rate = where(has_best > 0, explore, (explore > 0).floats())
-        drawn = chances.of_being_drawn(scores.wins, scores.losses, legal)
-        shares = greedy + (drawn - greedy) * rate
-    else:
-        shares = greedy
-    leader = where(scores.by_reward > 0, greedy * has_best, scores.best)
     confidences = scores.chances * maximum(scores.near, best) * has_best
-    return Pick(led_by(scores.figures, leader), shares, confidences)
+    if contents.costs is not None:  # They leave nothing to chance.
+        return Pick(scores.figures * legal, greedy, confidences)
+
+    rate = where(has_best > 0, explore, (explore > 0).floats())
+    drawn = chances.of_being_drawn(scores.wins, scores.losses, legal)
+    leader = scores.best
+    if contents.by_reward:
+        leader = where(scores.by_reward > 0, greedy * has_best, leader)
+    return Pick(led_by(scores.figures, leader), greedy + (drawn - greedy) * rate, confidences)
 
 
 def drawn(pick: Pick, random: Tensor) -> dict[str, Tensor]:

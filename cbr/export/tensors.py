@@ -165,9 +165,8 @@ class Tensor:
         """As `np.take_along_axis`."""
         return op("GatherElements", self, places, axis=axis)
 
-    def slice(self, start: int, stop: "int | Tensor", axis: int) -> "Tensor":
-        end = stop if isinstance(stop, Tensor) else int64([stop])
-        return op("Slice", self, int64([start]), end, int64([axis]))
+    def slice(self, start: int, stop: int, axis: int) -> "Tensor":
+        return op("Slice", self, int64([start]), int64([stop]), int64([axis]))
 
     def at(self, place: int, axis: int) -> "Tensor":
         """One place of an axis, which stays."""
@@ -187,9 +186,8 @@ class Tensor:
     def transpose(self, *axes: int) -> "Tensor":
         return op("Transpose", self, perm=list(axes))
 
-    def widened(self, length: "Tensor", rank: int = 2) -> "Tensor":
-        """With zeros added to its last axis, up to a `length`."""
-        more = length - self.length(-1)
+    def widened(self, more: "Tensor", rank: int = 2) -> "Tensor":
+        """With so many zeros added to its last axis."""
         return op("Pad", self, concat([int64([0] * (2 * rank - 1)), more], 0))
 
     def swapped(self, rank: int = 4) -> "Tensor":
@@ -208,7 +206,9 @@ class Tensor:
 
 
 def _is_always(other: Any, value: float) -> bool:
-    return not isinstance(other, Tensor) and bool(np.all(np.equal(other, value)))
+    if isinstance(other, Tensor):
+        return other.value is not None and not other.value.ndim and bool(other.value == value)
+    return bool(np.all(np.equal(other, value)))
 
 
 def constant(value: Any) -> Tensor:
@@ -263,6 +263,8 @@ def concat(parts: Sequence[Any], axis: int) -> Tensor:
 
 def places(count: Tensor) -> Tensor:
     """0, 1 and so on as floats, for a `length`."""
+    if count.value is not None:
+        return constant(np.arange(count.value.item()))
     return op("Range", int64(0), count.squeeze(0), int64(1)).floats()
 
 

@@ -5,7 +5,7 @@ cases of one option. Its losses have `BARRED` added for the cases that it passes
 """
 
 from cbr.export.scoring import Scan
-from cbr.export.tensors import Tensor, maximum, minimum, ratio, where
+from cbr.export.tensors import Tensor, int64, maximum, minimum, op, ratio, where
 from cbr.reuse import near_ties
 
 BARRED = 8.0
@@ -14,7 +14,11 @@ _LAST = 2.0**25
 
 
 def kth(losses: Tensor, k: int) -> Tensor:
-    return losses.smallest(k)[0].at(-1, -1)
+    return -kth_largest(-losses, k)
+
+
+def kth_largest(scores: Tensor, k: int) -> Tensor:
+    return op("TopK", scores, int64([k]), largest=1).at(-1, -1)
 
 
 def fade(shortfalls: Tensor) -> Tensor:

@@ -62,8 +62,6 @@ def of_settings(
         yield Obstacle("half_life", "each case's own half_life, if it is to learn")
     if advises and learning and ranking.half_life and not schema.time:
         yield Obstacle("ranking.half_life", "a half_life with no time field, if it is to learn")
-    if schema.rules and advises == "estimate":
-        yield Obstacle("rules", "rules beside an estimate")
     if schema.has_plans:
         yield Obstacle("solution", "advice as a plan")
     if advises and schema.reuse_settings.adapt:

@@ -133,7 +133,8 @@ def check_advice(base, about, query, among, answer, *, k="given", tolerance=1e-5
             x.solution: x.support if x.expected_reward is None else x.expected_reward
             for x in advice.options
         }
-        figures = figures if any(x.cases for x in advice.options) else {}
+        has_precedent = any(x.cases for x in advice.options) or base.schema.reuse_settings.costs
+        figures = figures if has_precedent else {}
         rated = advice.options and advice.options[0].expected_reward is not None
         illegal = about["reward_range"][0] if rated else 0
         expected = [figures.get(x, illegal) for x in about["solutions"]]

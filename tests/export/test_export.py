@@ -135,6 +135,9 @@ def test_a_model_that_learns_from_nothing_beside_other_partitions_may_be_a_mista
         ({}, "one partition.* tenant"),
         ({"identity": {"tenant": "nobody"}}, "no cases to export"),
         ({"identity": {"tenant": "a", "id": 1}}, "Unknown identity field"),
+        ({"identity": {"tenant": "a"}, "where": {"x": 99}}, "identity and where"),
+        ({"identity": {"tenant": "a"}, "capacity": 9}, "capacity is for a model that learns"),
+        ({"identity": {"tenant": "a"}, "learning": True, "capacity": 0}, "capacity is 0"),
         ({"identity": {"tenant": "a"}, "k": 0}, "k is 0"),
         ({"identity": {"tenant": "a"}, "k": limits.MODEL_K + 1}, "k is 1001"),
         ({"identity": {"tenant": "a"}, "learning": "no"}, "learning is"),
@@ -221,3 +224,47 @@ def test_a_missing_extra_takes_one_line_to_say_how_it_is_installed(
         said = str(error)
     (line,) = said.splitlines()
     assert line.endswith(f'pip install ".[{extra}]"')
+
+
+PATCHES = MOVES | {"time": "t", "reuse": {"distinct": ["patch"]}}
+PATCHED = [
+    {"x": 1, "patch": patch, "t": 10 * patch + at, "move": move, "won": move == best}
+    for patch, best in ((1, "a"), (2, "b"))
+    for at, move in enumerate("abab")
+]
+
+
+@pytest.mark.parametrize(("where", "best"), [({"patch": 1}, "a"), ({"t": {"gte": 20}}, "b")])
+def test_where_exports_some_of_the_experiences(where, best):
+    base = memory(PATCHES)
+    for record in PATCHED:
+        base.retain(record)
+    (answer,) = (host := Host(base, where=where)).run([{"x": 1}])
+    advice = base.recommend({"x": 1}, where=where)
+    assert (answer["solution"], len(host.about["ids"])) == (best, 2)
+    assert answer["advice"].max() == pytest.approx(advice.options[0].expected_reward, abs=1e-4)
+
+
+def test_patches_are_not_mixed_silently():
+    with pytest.warns(UserWarning, match='differ in "patch".* give where'):
+        Host(memory(PATCHES, PATCHED))
+
+
+def test_where_and_capacity_reach_the_model_from_the_command_line_and_over_http(run, tmp_path):
+    with cbr.open(folder := tmp_path / "base", PATCHES) as base:
+        base.add(PATCHED)
+    run(
+        "export",
+        folder,
+        "--where",
+        "patch=2",
+        "--learning",
+        "--capacity",
+        9,
+        "-o",
+        tmp_path / "a.onnx",
+    )
+    body = {"where": {"patch": 2}, "learning": True, "capacity": 9, "metadata": True}
+    served = client(memory(PATCHES, PATCHED)).post("/v1/to_onnx", json=body).json()
+    for about in (json.loads((tmp_path / "a.onnx.json").read_text()), served):
+        assert (sorted(about["times"]), about["capacity"]) == ([20, 21, 22, 23], 9)

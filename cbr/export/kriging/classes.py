@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbr.export import top_k
+from cbr.export import top_k, voting
 from cbr.export.contents import Contents
 from cbr.export.kriging import sites as all_sites
 from cbr.export.kriging import trend as trends
@@ -60,8 +60,8 @@ def _temperature(fit: Kriging, options: Options, classes: Tensor, cases: Tensor)
 def scores(
     contents: Contents, fitted: Fitted, losses: Tensor, options: Options, allowed: Tensor
 ) -> Scores:
-    """Among the `allowed` classes, of which at least two have cases. `losses` is their lane."""
-    model, sums = fitted.model, fitted.model.sums
+    """Among the `allowed` classes. `losses` is their lane."""
+    model, sums, reuse = fitted.model, fitted.model.sums, contents.schema.reuse_settings
     classes = allowed.unsqueeze(1).unsqueeze(1)
     totals = sums.totals * options.known(classes)
     count = totals.sum(3)
@@ -78,15 +78,13 @@ def scores(
         # A regression over all the classes says nothing of a choice among some of them.
         is_whole = (sums.totals - totals).max(3).equals(0).floats()
         coefficients = trend.coefficients * is_whole
-        at_sites, at_query = (
-            x.swapped() @ coefficients + means for x in fitted.designs(trend, sites)
-        )
-        expected = Expected(at_sites, at_query, model.variance)
+        levels = fitted.design(trend, sites).swapped() @ coefficients + means
+        expected = Expected.of(levels, model.variance)
     fit = fitted.kriging(contents, sites, observed, expected)
 
     support = _supports(options.widened(fit.estimates, 4), classes)
-    given = contents.schema.reuse_settings.temperature
-    if given and contents.schema.reuse_settings.method == "auto":
+    given = reuse.temperature
+    if given and reuse.method == "auto":
         temperature = constant(given)
     else:
         temperature = _temperature(fit, options, classes, count)
@@ -98,16 +96,22 @@ def scores(
     def flat(tensor: Tensor) -> Tensor:
         return tensor.reshape(0, -1)
 
+    # Where only one class has cases, or the query is empty, the engine lets the cases vote.
+    has_cases = options.widened((flat(totals) > 0).floats())
+    is_empty = fitted.scan.empty.squeeze(2) > 0
+    is_vote = is_empty | (has_cases.sum(1) < 2)
     nearby = options.widened(flat(sites.presence.swapped() @ observed.values))
-    support, near = flat(support), (nearby > 0).floats()
-    may_lead = options.widened((flat(totals) > 0).floats()) * (support > 1e-9).floats()
-    best = best_by(maximum(near, may_lead) * near.max(1), _TIE, support, nearby)
-    voters = flat(1 / (fit.variance + ratio(fit.noise, fit.observations))) * maximum(near, best)
+    near = (nearby > 0).floats()
+    support = where(is_vote, options.widened(flat(means)), flat(support)) * near.max(1)
+    vote = voting.Turnout.among(contents, sites.top, options.experience)
+    best = best_by(maximum(near, has_cases * (support > 1e-9).floats()), _TIE, support, nearby)
+    voters = flat(1 / (fit.variance + ratio(fit.noise, fit.observations)))
+    voters = where(is_vote, vote.total, voters) * maximum(near, best)
     return Scores(
-        figures=support * near.max(1),
+        figures=support,
         best=best,
         near=near,
-        chances=flat(chances),
+        chances=where(is_vote, vote.chances(reuse, support, allowed), flat(chances)),
         wins=support * voters,
         losses=(1 - support) * voters,
         by_reward=constant([[0]]),

@@ -7,6 +7,7 @@ that form a site without cases drops out by itself, and one resolvent serves eve
 import math
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from cbr.core.arrays import Floats
@@ -18,11 +19,11 @@ from cbr.export.kriging.resolvent import Resolvent
 from cbr.export.kriging.sites import Sites
 from cbr.export.layout import Slot
 from cbr.export.scoring import Comparison, Scan, column
-from cbr.export.tensors import Tensor, constant, identity, maximum, minimum, op, ratio, where
+from cbr.export.tensors import Tensor, constant, identity, int64, maximum, minimum, op, ratio, where
 from cbr.reuse.kriging import estimator as engine
 from cbr.reuse.kriging import local_weights, noise
 from cbr.reuse.kriging.model import NOISE_LOG_DEVIATION, VARIANCE_PRIOR_COUNT
-from cbr.schema.reuse import DEFAULT_NOISE
+from cbr.schema.reuse import AUTO_NEIGHBOURS, DEFAULT_NOISE
 
 _NOISES = noise.NOISES[:, None]
 _LEAST_EXTRA = 0.01  # As in `Cholesky`, which triples it until the kernel is a covariance.
@@ -50,6 +51,11 @@ class Expected(NamedTuple):
     at_query: Tensor
     variance: Tensor
 
+    @classmethod
+    def of(cls, levels: Tensor, variance: Tensor) -> "Expected":
+        """From a row for each site, and a last one for the query."""
+        return cls(levels.slice(0, -1, 2), levels.at(-1, 2), variance)
+
 
 def _keeps_covariance(slot: Slot, scan: Scan) -> bool:
     """Whether the feature's similarity is sure to be positive definite, and so the kernel too."""
@@ -67,21 +73,17 @@ def _keeps_covariance(slot: Slot, scan: Scan) -> bool:
     return formula.kind in ("ramp", "line", "jaccard")
 
 
-def _distances(scan: Scan, asking: Tensor, sites: Sites) -> tuple[Tensor, Tensor]:
-    """Each feature's losses from some records to the sites, and what to multiply them by.
-
-    The last three axes are the records, the features and the sites.
-    """
-    stored = scan.cases.at(sites.rows.unsqueeze(2), 4)
-    pairs = Comparison(scan.slots, asking, stored)
+def _losses(scan: Scan, records: Tensor) -> Tensor:
+    """From each record to each site, by feature. The last three axes are those, features second."""
+    sites = attrs.evolve(scan.cases, columns=records.slice(0, -1, 2).swapped().unsqueeze(2))
+    pairs = Comparison(scan.slots, records, sites)
     losses = pairs.raw + (1 - pairs.worst) * pairs.spans
-    if scan.cases.lacking:
-        stand_ins = [
-            0.5 if x.feature.missing == "ignore" else x.feature.missing for x in scan.slots
-        ]
-        lost = (1 - column(stand_ins)) * pairs.spans
-        losses = where(pairs.blank | pairs.missing, lost, losses)
-    return losses, scan.rates.unsqueeze(1)
+    if not scan.cases.lacking:
+        return losses
+    stand_ins = [0.5 if x.feature.missing == "ignore" else x.feature.missing for x in scan.slots]
+    has = (~pairs.blank).floats() * (~pairs.missing).floats()
+    lost = (1 - column(stand_ins)) * pairs.spans
+    return (losses - lost) * has + lost
 
 
 def _combined(losses: Tensor, rates: Tensor) -> Tensor:
@@ -93,18 +95,19 @@ class Kriging:
         self,
         contents: Contents,
         scan: Scan,
-        query: Tensor,
+        records: Tensor,
         sites: Sites,
         observed: Observed,
         expected: Expected,
         model: Model,
     ) -> None:
+        """`records` has a row for each site, and a last one for the query."""
         self._contents, self._scan, self._sites, self._model = contents, scan, sites, model
         self._variance = maximum(expected.variance, 1e-20)
         self._pool(observed)
         self.residuals = (self.truths - expected.at_sites) * sites.real
         self._identity = identity(sites.rows.length(-1))
-        parts, rates = _distances(scan, scan.cases.records(sites.rows), sites)
+        parts, rates = _losses(scan, records), scan.rates.unsqueeze(1)
         kernel = self._kernel(_combined(parts, rates))
         self._is_covariance = all(_keeps_covariance(slot, scan) for slot in scan.slots)
         solver = self._resolvent(kernel, self._weights, definite=self._is_covariance)
@@ -116,9 +119,9 @@ class Kriging:
             has_room = sites.size**2 * features <= engine.MOST_CELLS
             self.is_refined = ((features > 1) & (sites.size > 2) & has_room).floats()
             rates *= self._factors(parts, rates, kernel)
-            self._precisions = self._inverse(self._kernel(_combined(parts, rates)))
-            to_query = _distances(scan, query.unsqueeze(1).unsqueeze(1), sites)[0]
-            distances = where(self.is_refined > 0, _combined(to_query, rates).swapped(), distances)
+            refined = _combined(parts, rates)
+            self._precisions = self._inverse(self._kernel(refined))
+            distances = where(self.is_refined > 0, refined.at(-1, 2).swapped(), distances)
         self._weigh((-model.decay * distances).exp())
         self.estimates = expected.at_query + self.influences.swapped() @ self.residuals
 
@@ -137,6 +140,7 @@ class Kriging:
         self._weights = self._roots @ self._roots.swapped()
 
     def _kernel(self, distances: Tensor) -> Tensor:
+        distances = distances.slice(0, -1, 2)
         if not self._contents.features.symmetric:
             distances = (distances + distances.swapped()) * 0.5
         powers = distances * (self._identity - 1) * self._model.decay
@@ -145,9 +149,13 @@ class Kriging:
     def _resolvent(self, kernel: Tensor, weights: Tensor, *, definite: bool) -> Resolvent:
         reuse = self._contents.schema.reuse_settings
         least_noise = _NOISES.min() if self._model.noise_varies else reuse.noise or DEFAULT_NOISE
-        depth = resolvent.depth_for(self._contents.most_observations / least_noise)
+        # All the observations seldom meet in one neighbourhood, and then in few sites.
+        observations = max(self._contents.most_observations / 5, 2 * AUTO_NEIGHBOURS)
+        depth = resolvent.depth_for(observations / least_noise)
         # Rounding must not make an eigenvalue negative.
-        return Resolvent((kernel + self._identity * 1e-6) * weights, depth, definite=definite)
+        return Resolvent(
+            (kernel + self._identity * 1e-6) * weights, self._identity, depth, definite=definite
+        )
 
     def _inverse(self, kernel: Tensor, solver: Resolvent | None = None) -> Tensor:
         """As in `Cholesky`, the noise is raised until half of it would make a covariance."""
@@ -161,7 +169,7 @@ class Kriging:
             kernel * (scales @ scales.swapped())
             + self._identity * minimum(noises, _MUCH_NOISE) * 0.5
         )
-        needed = 2 * Resolvent(halved, _DEFICIT_DEPTH, definite=False).deficit()
+        needed = 2 * Resolvent(halved, self._identity, _DEFICIT_DEPTH, definite=False).deficit()
         triplings = op("Ceil", maximum(needed / _LEAST_EXTRA, 1).log() / math.log(3))
         extra = where(needed > 0, (triplings * math.log(3)).exp() * _LEAST_EXTRA, 0)
         roots = (self.counts * self.noise / (self.noise + extra * self.counts)).sqrt()
@@ -194,7 +202,7 @@ class Kriging:
         solved = self._precisions @ self.residuals
         squares = (solved * self.residuals).sum(3).sum(2)
         slopes = (solved * ratio(self._present, squares)) @ solved.swapped() - self._precisions
-        pulls = slopes * kernel * (self._identity - 1)
+        pulls = op("Pad", slopes * kernel * (self._identity - 1), int64([0] * 6 + [1, 0]))
         gradients = (parts @ pulls.unsqueeze(4)).sum(2, keep=False) * rates
         gradients *= self._model.decay * 0.5 * self.is_refined * (squares > 1e-30).floats()
         return gradients.clip(-local_weights.LONGEST_STEP, local_weights.LONGEST_STEP).exp()
@@ -205,7 +213,7 @@ class Kriging:
         self.variance = maximum(1 - (self.influences * towards).sum(2), 0)
         reuse, top = self._contents.schema.reuse_settings, self._sites.top
         if reuse.blend:
-            last = -top_k.kth(-top.scores, self._contents.at_most(self._contents.ranking.k))
+            last = top_k.kth_largest(top.scores, self._contents.at_most(self._contents.ranking.k))
             scores = (1 - self._sites.distances) * self._sites.real
             presence = top_k.fade(1 - ratio(scores, last.unsqueeze(3)))
             votes = voting.vote_weights(reuse, scores.swapped()).swapped() * self.counts * presence

@@ -13,8 +13,8 @@ from cbr.export.kriging.estimator import Expected, Kriging, Observed
 from cbr.export.kriging.model import Model
 from cbr.export.kriging.sites import Sites
 from cbr.export.kriging.trend import Trend
-from cbr.export.scoring import Scan
-from cbr.export.tensors import Tensor, constant, where
+from cbr.export.scoring import Question, Scan
+from cbr.export.tensors import Tensor, concat, constant, op, where
 from cbr.reuse.kriging.statistics import Target
 
 
@@ -26,35 +26,37 @@ class Fitted(NamedTuple):
     losses: Tensor
     """One lane, which has every case that may count."""
 
+    def records(self, sites: Sites) -> Tensor:
+        """A row for each site, and a last one for the query."""
+        own = self.scan.cases.records(sites.rows)
+        query = self.query.unsqueeze(1).unsqueeze(1)
+        if self.model.sums.target == "rewards":
+            query = op("Expand", query, op("Shape", own.at(0, 2)))
+        return concat([own, query], 2)
+
+    def design(self, trend: Trend, sites: Sites) -> Tensor:
+        return trend.design(self.records(sites).swapped())
+
     def kriging(
         self, contents: Contents, sites: Sites, observed: Observed, expected: Expected
     ) -> Kriging:
-        return Kriging(contents, self.scan, self.query, sites, observed, expected, self.model)
-
-    def designs(self, trend: Trend, sites: Sites) -> tuple[Tensor, Tensor]:
-        """The terms of the sites and of the query, as `Trend.design` gives them."""
-        at_sites = trend.design(self.scan.cases.at(sites.rows, 3).columns)
-        return at_sites, trend.design(self.query.unsqueeze(1).unsqueeze(3))
+        records = self.records(sites)
+        return Kriging(contents, self.scan, records, sites, observed, expected, self.model)
 
 
 def fit(
-    contents: Contents,
-    target: Target,
-    scan: Scan,
-    query: Tensor,
-    barred: Tensor,
-    counts: Tensor,
-    totals: Tensor,
+    contents: Contents, target: Target, question: Question, counts: Tensor, totals: Tensor
 ) -> Fitted:
     """Only a model that learns needs the cases' `counts` and `totals`. See `of_cases`."""
+    scan = question.scan
     if contents.learning:
         sums = relevance.of_cases(target, scan.slots, scan.cases, counts, totals)
     else:
         known = contents.statistics[target]
         sums = statistics.of_engine(target, known, contents.schema, scan.slots, contents.labels)
-    model = Model(contents, sums, (scan.shares > 0).floats())
+    model = Model(contents, sums, question.asked)
     weighed = scan.under(model.weights)
-    return Fitted(model, weighed, query, weighed.losses + barred)
+    return Fitted(model, weighed, question.query, weighed.losses + question.barred)
 
 
 def held(contents: Contents, query: Tensor, cases: Cases) -> Tensor:

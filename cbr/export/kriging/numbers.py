@@ -13,7 +13,7 @@ from cbr.export.kriging import trend as trends
 from cbr.export.kriging.estimator import Expected, Kriging, Observed
 from cbr.export.kriging.fitting import Fitted
 from cbr.export.kriging.sites import Sites
-from cbr.export.scoring import Scan
+from cbr.export.scoring import Question
 from cbr.export.tensors import Tensor, constant, maximum, minimum, op, ratio, where
 from cbr.export.top_k import BARRED
 from cbr.reuse.kriging import numbers as engine
@@ -49,9 +49,8 @@ def _expected(
         return Expected(level, level, model.variance), constant(1)
     at_sites = at_query = at_cases = freedom = zero
     if trend := trends.of(contents, model):
-        at_sites, at_query = (
-            x.swapped() @ trend.coefficients for x in fitted.designs(trend, sites)
-        )
+        levels = fitted.design(trend, sites).swapped() @ trend.coefficients
+        at_sites, at_query, _ = Expected.of(levels, model.variance)
         at_cases, freedom = sites.members.swapped() @ at_sites, trend.freedom
     variance = (shares * (seen.values - mean) ** 2).sum(2)
     misses = (shares * (seen.values - at_cases) ** 2).sum(2)
@@ -96,13 +95,11 @@ def _error(
         count + (engine.BORROWED - 1)
     )
     direct = pooled * (1 + ratio(1, count)) + (fit.estimates - fit.truths.at(0, 2)) ** 2
-    has_come_up = (sites.distances.at(0, 2) < 2e-7) & (count > 1)
+    has_come_up = (sites.distances < 2e-7).floats().sum(2).equals(1) & (count > 1)
     return where(has_come_up & (fit.repeats >= engine.ENOUGH_REPEATS), direct, error)
 
 
-def estimate(
-    contents: Contents, scan: Scan, query: Tensor, barred: Tensor, experience: Experience
-) -> Estimate:
+def estimate(contents: Contents, question: Question, experience: Experience) -> Estimate:
     offset, amounts = contents.schema.reuse_settings.log_offset, experience.solution
     lacks, recorded = amounts.is_nan(), experience.recorded.seen
     targets = (where(amounts < 0, 0, amounts) + offset).log() if offset else amounts
@@ -110,8 +107,8 @@ def estimate(
     numbers = ratio(targets - spread.mean, spread.deviation)
     numbers = where(lacks | spread.deviation.equals(0), 0, numbers)
     counts = where(lacks, 0, recorded).unsqueeze(0)
-    barred += lacks.floats() * BARRED
-    fitted = fitting.fit(contents, "numbers", scan, query, barred, counts, counts * numbers)
+    question = question._replace(barred=question.barred + lacks.floats() * BARRED)
+    fitted = fitting.fit(contents, "numbers", question, counts, counts * numbers)
 
     faded = experience.faded if contents.schema.time else None
     fades = faded is not None
@@ -134,6 +131,6 @@ def estimate(
         mean = (value + minimum(variance, MOST_VARIANCE) * 0.5).exp()
         growth = minimum(variance, 4 * MOST_VARIANCE).exp() - 1
         value, error = mean - offset, ratio(mean, overall.deviation) ** 2 * growth
-    is_empty = scan.empty.squeeze(2) > 0
+    is_empty = question.scan.empty.squeeze(2) > 0
     has_precedent = sites.size.reshape(-1, 1) > 0
     return Estimate(where(is_empty, overall.mean, value), where(is_empty, 1, error), has_precedent)

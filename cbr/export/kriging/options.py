@@ -73,18 +73,15 @@ def estimates(contents: Contents, fitted: Fitted, options: Options, nearest: Ten
     overall = ((total + PRIOR) / (count + 2 * PRIOR)).clip(1e-7, 1 - 1e-7)
     expected = Expected(overall, overall, model.variance)
     if trend:
-        of_sites, of_query = fitted.designs(trend, sites)
-        at_sites, at_query = (
-            x.swapped() @ trend.coefficients + overall for x in (of_sites, of_query)
-        )
-        expected = Expected(at_sites, at_query, model.variance)
+        design = fitted.design(trend, sites)
+        expected = Expected.of(design.swapped() @ trend.coefficients + overall, model.variance)
     fit = fitted.kriging(contents, sites, _observed(sites, options, overall), expected)
 
     least = PRIOR / (count + 2 * PRIOR)
     mean = minimum(maximum(fit.estimates, least), 1 - least)
     of_trend = (1 - fit.influences.sum(2)) ** 2 / (count + 1)
     if trend:
-        of_trend += trend.leverage(of_query - of_sites @ fit.influences)
+        of_trend += trend.leverage(design, fit.influences)
     gap = maximum(nearest.unsqueeze(3) - (1 - sites.distances.at(0, 2)), 0) / model.distance
     worth = minimum(_worth(fit, overall, mean, of_trend, gap), count)
 

@@ -40,7 +40,11 @@ def _error(scorer: Scorer, sites: Sites, seen: Observed, fit: Kriging, variance:
     """The squared error to expect. `variance` is that of all the solutions."""
     truths, guesses, deviations = fit.held_out()
     distances, at_query = sites.distances.array, sites.site.array == 0
-    if distances[0] < 1e-12 and fit.counts[0] > 1 and fit.repeats >= ENOUGH_REPEATS:
+    if (
+        np.count_nonzero(distances < 1e-12) == 1
+        and fit.counts[0] > 1
+        and fit.repeats >= ENOUGH_REPEATS
+    ):
         # The query's own problem has come up before, and shows directly how its solution varies.
         own = (seen.counts * (seen.values - truths[0, 0]) ** 2)[at_query].sum()
         pooled = (own + BORROWED * fit.scatter / fit.repeats) / (fit.counts[0] - 1 + BORROWED)

@@ -181,6 +181,8 @@ class Relevance:
         both, squares, filled = self._pair_squares(axes), self._squares, self._filled
         for one in range(count):
             for other in range(one):
+                if not (filled.floats[one] and filled.floats[other]):
+                    continue
                 first, second = one * count + other, other * count + one
                 joint = both.floats[2 * first] + both.floats[2 * second]
                 bins = both.floats[2 * first + 1] + both.floats[2 * second + 1]

@@ -113,14 +113,14 @@ def test_a_game_of_endurance_goes_by_its_returns_if_a_speed_is_hidden(features, 
     assert bool(base.recommend(dict.fromkeys(features, 0.1)).outlook) == is_planned
 
 
-def test_evaluation_and_export_say_that_they_do_not_plan(tmp_path):
+def test_evaluation_and_a_model_that_learns_say_that_they_do_not_plan(tmp_path):
     base = memory(GRID)
     for _ in range(2):
         play(base, Maze(), "episode")
     with pytest.warns(UserWarning, match="Planning was left out"):
         assert cbr.evaluate(base.cases(history=True), GRID).cases > 50
     with pytest.warns(UserWarning, match="does not plan"):
-        base.to_onnx(tmp_path / "model.onnx", k=5)
+        base.to_onnx(tmp_path / "model.onnx", learning=True)
     play(base, Maze(), "step")
     with pytest.raises(cbr.InputError, match="cannot hold planning"):
-        base.to_onnx(tmp_path / "model.onnx", k=5)
+        base.to_onnx(tmp_path / "model.onnx", learning=True)
