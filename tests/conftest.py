@@ -18,11 +18,10 @@ from cbr import cli
 from cbr.retrieval.scoring import scan, search
 from cbr_backends import QdrantBackend
 from native import compiling
-
-pytest.register_assert_rewrite("tests.export.host")
 from tests.backends import real
 from tests.samples import DATA
 
+pytest.register_assert_rewrite("tests.export.host")
 # Tests start hundreds of processes, and without bytecode each would compile the package anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # Each HTTP client would read all the certificates again, which takes longer than most tests.

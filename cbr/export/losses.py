@@ -78,13 +78,13 @@ def interpolated(lines: Sequence[tuple[Floats, Floats]], numbers: Tensor) -> Ten
         np.array([np.pad(x, (0, most - len(x)), "edge") for x in part])
         for part in zip(*lines, strict=True)
     )
-    lows, highs = knots[:, None, :-1], knots[:, None, 1:]
-    slopes = np.diff(places)[:, None] / np.where(highs > lows, highs - lows, np.inf)
+    lows, highs = knots[:, :-1, None], knots[:, 1:, None]
+    slopes = np.diff(places)[..., None] / np.where(highs > lows, highs - lows, np.inf)
     # From the place nearest to 0, for a long stretch before it would swamp the sum.
     origin = np.abs(places).argmin(1)[:, None]
     starts = np.clip(np.take_along_axis(knots, origin, 1)[..., None], lows, highs)
-    along = minimum(maximum(numbers.unsqueeze(-1), lows), highs) - starts
-    return op("Add", op("Mul", along, slopes).sum(-1, False), np.take_along_axis(places, origin, 1))
+    along = minimum(maximum(numbers.unsqueeze(-2), lows), highs) - starts
+    return op("Add", op("Mul", along, slopes).sum(-2, False), np.take_along_axis(places, origin, 1))
 
 
 def _places(block: Block, blank: float = 0.0) -> tuple[Tensor, Tensor]:

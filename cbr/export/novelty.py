@@ -25,7 +25,7 @@ from cbr.retrieval.scoring import comparers, pairwise
 from cbr.reuse.novelty import assessment, reference
 from cbr.reuse.novelty.features import FeatureSimilarity
 
-_FEW_FEATURES, _FEATURE_SETS = 6, 32
+_FEW_FEATURES, _FEATURE_SETS = 6, 56
 _LEARNING_SAMPLE = 20
 
 
@@ -40,17 +40,16 @@ class Sample(NamedTuple):
 
 
 def _feature_sets(slots: Sequence[Slot]) -> list[tuple[Slot, ...]]:
-    """Of a few features, every set. Of more: the whole, those that cases have, and others."""
+    """Of a few features, every set. Of more: the whole, single ones, the usual, and others."""
     if len(slots) <= _FEW_FEATURES:
         sizes = range(1, len(slots) + 1)
         return [some for size in sizes for some in itertools.combinations(slots, size)]
     has = ~np.isnan([slot.stored[0] for slot in slots]).T
     usual = collections.Counter(map(tuple, has[:: len(has) // 4096 + 1].tolist()))
-    chosen = [[True] * len(slots), *(x for x, _ in usual.most_common(_FEATURE_SETS // 2) if any(x))]
-    found, rng = (
-        dict.fromkeys(tuple(itertools.compress(slots, x)) for x in chosen),
-        random.Random(0),
-    )
+    found = dict.fromkeys([tuple(slots), *((slot,) for slot in slots[: _FEATURE_SETS // 3])])
+    for kept, _ in usual.most_common(_FEATURE_SETS // 3):
+        found[tuple(itertools.compress(slots, kept)) or tuple(slots)] = None
+    rng = random.Random(0)
     while len(found) < _FEATURE_SETS:
         some = rng.sample(slots, round(len(slots) ** rng.random()))
         found[tuple(slot for slot in slots if slot in some)] = None
