@@ -1,171 +1,147 @@
-// Asks a case base that `cbr export -o x.onnx` wrote. docs/shipping.md describes the model.
+// Asks a case base that `cbr export -o x.onnx` wrote. docs/clients.md is the manual.
+// The model makes every decision. This client encodes, runs and decodes.
+import { Encoder } from "./encoding.js";
+import { EXPERIENCE_WIDTH, Memory } from "./memory.js";
+import { isMapping, plain } from "./values.js";
 
-const TRUTHS = new Map([["yes", "true"], ["no", "false"]]);
-const DIGITS = new Map([["1", "true"], ["0", "false"]]);
+const LAST_BELOW_ONE = 1 - 2 ** -24; // float32 would round a larger random number up to 1.
 
-/** Text that is equal for two values just when the engine takes them for one. */
-function label(value, { type, case_sensitive }) {
-  if (value == null) return null;
-  if (typeof value === "object") {
-    const parts = Object.entries(value).filter(([, x]) => x != null || Array.isArray(value));
-    return JSON.stringify(parts.map((x) => x.map((y) => label(y, { case_sensitive }))).sort());
-  }
-  if (case_sensitive) return String(value);
-  const text = String(value).normalize("NFKC").trim().toLowerCase().replaceAll("ß", "ss").replaceAll("ς", "σ");
-  if (type === "text" || type === "grid") return text;
-  return TRUTHS.get(text) ?? (type === "boolean" ? DIGITS.get(text) : null) ?? text;
-}
-
-/** The places of a list's values. It grows with the list. */
-class Index {
-  constructor(values, rules) {
-    Object.assign(this, { values, rules, places: new Map(values.map((x, at) => [label(x, rules), at])) });
-  }
-
-  of(value, grow) {
-    const key = label(value, this.rules);
-    if (grow && !this.places.has(key)) this.places.set(key, this.values.push(typeof value === "bigint" ? key : value) - 1);
-    return this.places.get(key) ?? -1;
+function needCurrent(session, about) {
+  if (about?.format !== 1) throw new Error(`This client reads format 1, not ${about?.format}.`);
+  if (!about.record || (about.advice && !session.outputNames.includes("choice"))) {
+    throw new Error("The model or its metadata is from an older cbr. Export it again.");
   }
 }
 
-function number(value) {
-  const typed = typeof value === "number" || (typeof value === "string" && /^[^a-df-z]*\d[^a-df-z]*$/i.test(value));
-  if (!typed || !Number.isFinite(Math.fround(value))) throw new TypeError("not a number");
-  return Number(value);
-}
-
-function days(value) {
-  const zoned = value instanceof Date ? value : String(value).trim().replace(" ", "T").replace(/T[\d:.]+$/, "$&Z");
-  const known = value instanceof Date || new Date(zoned.slice(0, 10)).toJSON()?.slice(0, 10) === zoned.slice(0, 10);
-  if (!known || Number.isNaN(+new Date(zoned))) throw new TypeError("not a date such as 2025-03-31");
-  return new Date(zoned) / 86400000;
-}
-
-function position(value) {
-  const axes = Array.isArray(value) ? value : [value.x, value.y ?? (value.z == null ? null : 0), value.z ?? 0];
-  if (axes.length !== 2 && axes.length !== 3) throw new TypeError("not a position");
-  return [...axes, 0].slice(0, 3).map(number);
-}
-
-function counts(value, feature, index, grow) {
-  const listed = Array.isArray(value);
-  if (!listed && (feature.type === "tags" || typeof value !== "object")) throw new TypeError("not a list");
-  if (listed && value.some((x) => typeof x === "object")) throw new TypeError("not a list of names");
-  if (!listed && Object.values(value).some((x) => x < 0)) throw new TypeError("with a count below 0");
-  const columns = Array(feature.width).fill(0);
-  const names = feature.type === "tags" ? [...new Set(value.map((x) => label(x, feature)))] : value;
-  for (const [name, count] of listed ? names.map((x) => [x, 1]) : Object.entries(value)) {
-    const at = index.of(name, grow && index.values.length < feature.width - 1) + 1;
-    if (grow && !at) throw new TypeError("with a new name, and the model has no room for more");
-    if (at || count != null) columns[at] += count == null ? NaN : number(count);
+function needRecord(name, value) {
+  if (!isMapping(value) || value instanceof Map) {
+    throw new TypeError(`The ${name} is not a plain object of fields and their values.`);
   }
-  return columns;
 }
 
-function grid(value, feature, index, grow) {
-  const rows = (x) => (Array.isArray(x) ? x.map(rows) : feature.letters && x?.length > 1 ? [...x] : x);
-  const shape = [], columns = Array(feature.width).fill(NaN);
-  let cells = [rows(value)];
-  for (; Array.isArray(cells[0]); cells = cells.flat()) {
-    if (cells.some((row) => row?.length !== cells[0].length)) throw new TypeError("a ragged grid");
-    shape.push(cells[0].length);
-  }
-  if (!shape.length) throw new TypeError("not a grid");
-  columns[0] = feature.shapes.findIndex((known) => `${known}` === `${shape}`);
-  if (grow && columns[0] < 0) throw new TypeError("a grid of a new shape");
-  for (const [at, cell] of columns[0] < 0 ? [] : cells.entries()) {
-    if (!feature.unseen.includes(label(cell, feature))) columns[at + 1] = index.of(cell, grow);
-  }
-  return columns;
-}
-
-function category(value, feature, index, grow) {
-  if (typeof value === "object") throw new TypeError("not a single value");
-  if (feature.type === "boolean" && index.of(value) < 0) throw new TypeError("not true or false");
-  return [index.of(value, grow)];
-}
-
-const ENCODERS = { numeric: (x) => [number(x)], date: (x) => [days(x)], position, tags: counts, bag: counts, grid };
-const own = (holder, name) => (holder != null && Object.hasOwn(holder, name) ? holder[name] : null);
-const tensor = (ort, rows, width) =>
-  new ort.Tensor("float32", Float32Array.from(rows.flat(), (x) => x ?? NaN), [rows.length, width]);
+/** An output's one number. Null if it is NaN, or if the model has no such output. */
+const single = (output) => (output ? plain(Number(output.data[0])) : null);
 
 export class CaseBase {
-  /** `ort` is ONNX Runtime, `model` the model's address or bytes, and `about` its parsed metadata. */
-  static async open(ort, model, about) {
-    if (about.format !== 1) throw new Error(`This client reads format 1, not ${about.format}.`);
-    return new CaseBase(ort, await ort.InferenceSession.create(model), about);
+  #encoder;
+  #memory;
+  #random;
+
+  /**
+   * `ort` is ONNX Runtime, `model` the model's address or bytes, and `about` its parsed metadata,
+   * or a save. `options.random` takes the place of `Math.random`, for seeded play.
+   */
+  static async open(ort, model, about, options) {
+    return new CaseBase(ort, await ort.InferenceSession.create(model), about, options);
   }
 
-  constructor(ort, session, about) {
-    Object.assign(this, { ort, session, about, solutions: new Index(about.solutions, about) });
-    this.indexes = about.features.map((feature) => new Index(feature.categories ?? [], feature));
+  constructor(ort, session, about, { random = Math.random } = {}) {
+    needCurrent(session, about);
+    this.ort = ort;
+    this.session = session;
+    /** The metadata, with all that has been learned. Store it as JSON to keep it. */
+    this.about = about;
+    this.#random = random;
+    this.#encoder = new Encoder(about);
+    this.#memory = about.cases ? new Memory(about, this.#encoder) : null;
   }
 
-  /** A record as a row of the model. Fields that are no feature of it are passed over. */
-  encode(record, grow = false) {
-    return this.about.features.flatMap((feature, at) => {
-      const value = own(record, feature.name) ?? feature.name.split(".").reduce(own, record);
-      if (value == null || Number.isNaN(value)) return Array(feature.width).fill(NaN);
-      try {
-        return (ENCODERS[feature.type] ?? category)(value, feature, this.indexes[at], grow);
-      } catch (error) {
-        throw new TypeError(`${feature.name} is ${JSON.stringify(value)}, ${error.message}.`);
-      }
-    });
+  /** A record as a row of the model. Fields that the model does not read are passed over. */
+  encode(record) {
+    return this.#encoder.row(record);
   }
 
-  /** The nearest cases, and the advice among the legal solutions. `solution` is null without any. */
-  async ask(query, among = this.about.solutions) {
-    const { ort, about } = this;
-    const row = this.encode(query), feed = { query: tensor(ort, [row], about.columns) };
-    if (row.every(Number.isNaN) && Object.values(query).some((x) => x != null && typeof x !== "object")) {
-      throw new TypeError(`The query has none of the features ${about.features.map(({ name }) => name)}.`);
+  /**
+   * The nearest cases, and the advice among the legal options; among all, if none are given.
+   * `explore`, from 0 to 1, is the chance of choosing by Thompson sampling.
+   */
+  async ask(query, among = null, { explore = 0 } = {}) {
+    const { ids, columns, rules } = this.about;
+    const row = this.#queryRow(query);
+    const { options, legal } = this.#encoder.legal(among);
+    const chooses = this.session.inputNames.includes("legal");
+    if (!chooses && (options.length || explore)) {
+      throw new TypeError("This model cannot choose among options: its solution is no category.");
     }
-    const options = [...among], chooses = this.session.inputNames.includes("legal");
-    if (options.length && !chooses) throw new TypeError("This model cannot choose among options, for its solution is no category.");
-    const places = options.map((x) => this.solutions.of(x, Boolean(about.cases)));
-    const allowed = new Set(places);
-    const legal = Array.from({ length: about.solutions.length || 1 }, (_, at) => +allowed.has(at));
-    if (chooses) feed.legal = tensor(ort, [legal], legal.length);
-    if (about.cases) feed.cases = tensor(ort, about.cases, about.columns);
-    if (about.cases) feed.experience = tensor(ort, about.experience, 4);
 
-    const { rows, scores, contributions, advice } = await this.session.run(feed);
-    const matches = Array.from(rows.data, Number).filter((x) => x >= 0).map((row, place) => {
-      const parts = contributions.data.subarray(place * about.features.length);
-      const named = about.features.map(({ name }, at) => [name, parts[at]]);
-      return { id: about.ids[row], row, score: scores.data[place], contributions: Object.fromEntries(named) };
+    const feed = { query: this.#oneRow(chooses ? [...row, ...this.#exploration(explore)] : row) };
+    if (chooses) feed.legal = this.#oneRow(legal.length ? legal : [0]);
+    if (this.#memory) {
+      feed.cases = this.#rows(this.#memory.cases, columns);
+      feed.experience = this.#rows(this.#memory.experience, EXPERIENCE_WIDTH);
+    }
+    const outputs = await this.session.run(feed);
+
+    return {
+      solution: chooses ? (options[single(outputs.choice)] ?? null) : single(outputs.advice),
+      confidence: single(outputs.confidence),
+      novelty: single(outputs.novelty),
+      propensity: single(outputs.propensity),
+      rule: rules?.[single(outputs.rule)] ?? null,
+      options,
+      advice: Array.from(outputs.advice?.data ?? []).slice(0, chooses ? options.length : 1),
+      matches: this.#matches(outputs, ids),
+    };
+  }
+
+  /**
+   * Adds a case to a model that learns, and past its capacity drops the oldest learned one.
+   * `propensity` is that of the answer that was acted on. A call that throws changes nothing.
+   */
+  learn(id, record, solution, reward = null, { propensity = null } = {}) {
+    this.#needMemory();
+    needRecord("record", record);
+    this.#memory.learn(id, record, plain(solution), plain(reward), plain(propensity));
+  }
+
+  /** What has been learned, oldest first, as JSON Lines that `cbr add` reads. */
+  jsonLines() {
+    this.#needMemory();
+    return this.about.learned.map((record) => `${JSON.stringify(record)}\n`).join("");
+  }
+
+  #needMemory() {
+    if (!this.#memory) throw new Error("This model cannot learn. Export it with --learning.");
+  }
+
+  #queryRow(query) {
+    needRecord("query", query);
+    const row = this.encode(query);
+    const hasValues = Object.values(query).some((x) => typeof x !== "object" && plain(x) !== null);
+    if (hasValues && row.every(Number.isNaN)) {
+      const names = this.about.features.map(({ name }) => name);
+      throw new TypeError(`The query has none of the features ${names.join(", ")}.`);
+    }
+    return row;
+  }
+
+  /** The last two columns of a query. Only a question that explores draws a random number. */
+  #exploration(explore) {
+    if (typeof explore !== "number" || !(explore >= 0 && explore <= 1)) {
+      throw new RangeError(`explore is ${explore}, not a number from 0 to 1.`);
+    }
+    const draw = explore ? this.#random.call(null) : 0;
+    if (!(draw >= 0 && draw < 1)) {
+      throw new RangeError(`random gave ${draw}, not a number from 0 to below 1.`);
+    }
+    return [explore, Math.min(draw, LAST_BELOW_ONE)];
+  }
+
+  #oneRow(numbers) {
+    return this.#rows(Float32Array.from(numbers), numbers.length);
+  }
+
+  #rows(numbers, width) {
+    return new this.ort.Tensor("float32", numbers, [numbers.length / width, width]);
+  }
+
+  #matches({ rows, scores, contributions }, ids) {
+    const { features } = this.about;
+    const found = Array.from(rows.data, Number).filter((row) => row >= 0);
+    return found.map((row, place) => {
+      const parts = contributions.data.subarray(place * features.length);
+      const named = Object.fromEntries(features.map(({ name }, at) => [name, parts[at]]));
+      return { id: ids[row], row, score: scores.data[place], contributions: named };
     });
-    const figures = Array.from(advice?.data ?? []);
-    if (!chooses) return { matches, advice: figures, solution: Number.isFinite(figures[0]) ? figures[0] : null };
-    return { matches, advice: figures, solution: this.#pick(figures, legal, options, places) };
-  }
-
-  /** As in the engine, an option without cases is tried if there is no other, or all others lose. */
-  #pick(figures, legal, options, places) {
-    const { about } = this, [worst, most] = about.reward_range;
-    const best = figures.indexOf(figures.reduce((a, b) => Math.max(a, b)));
-    const tried = about.experience?.some(([at]) => at != null && legal[at]) ?? legal.includes(1);
-    const rated = about.advice === "reward" && (about.experience?.some((x) => x[0] != null && x[3]) ?? true);
-    if (!tried) return options[0] ?? null;
-    if (figures[best] <= (rated ? Math.fround(worst) : 0)) return null;
-    const loses = rated && figures[best] < (worst + most) / 2;
-    return loses && places.includes(-1) ? options[places.indexOf(-1)] : about.solutions[best];
-  }
-
-  /** Adds a case to a model that learns. Store `about` as JSON to keep it. */
-  learn(id, record, solution, reward = null) {
-    const { about } = this, [worst, best] = about.reward_range;
-    if (!about.cases) throw new Error("This model cannot learn. Export it with --learning.");
-    if (about.ids.includes(String(id))) throw new RangeError(`The id ${id} is taken. Give each case its own.`);
-    const won = typeof reward === "boolean" ? +reward : (number(reward ?? worst) - worst) / (best - worst);
-    if (!(won >= 0 && won <= 1)) throw new RangeError(`The reward is ${reward}, not from ${worst} to ${best}.`);
-    const row = this.encode(record, true);
-    const index = solution == null ? null : about.advice === "estimate" ? number(solution) : this.solutions.of(solution, true);
-    about.cases.push(row);
-    about.experience.push([index, 1, won, +(reward != null)]);
-    about.ids.push(String(id));
   }
 }

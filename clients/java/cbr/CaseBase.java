@@ -1,124 +1,236 @@
 package cbr;
 
+import static cbr.Values.invalid;
+
 import ai.onnxruntime.*;
-import com.google.gson.*;
 import java.nio.FloatBuffer;
 import java.util.*;
+import java.util.function.DoubleSupplier;
 
-/** Asks a case base that `cbr export -o x.onnx` wrote. docs/shipping.md describes the model. */
+/**
+ * Asks a case base that `cbr export -o x.onnx` wrote. docs/clients.md is the manual.
+ *
+ * <p>The model makes every decision. This client encodes, runs and decodes. While one thread
+ * learns, no other may use it.
+ */
 public final class CaseBase implements AutoCloseable {
   public record Match(String id, int row, float score, Map<String, Float> contributions) {}
 
-  /** The solution is null where there is no advice. */
-  public record Answer(List<Match> matches, float[] advice, Object solution) {}
+  /** `advice` has a figure for each of `options`. What the model does not give is null. */
+  public record Answer(
+      List<Match> matches,
+      float[] advice,
+      Object solution,
+      Double confidence,
+      Double novelty,
+      Double propensity,
+      String rule,
+      List<Object> options) {}
 
-  private static final class About {
-    int format, columns;
-    String advice;
-    boolean case_sensitive;
-    double[] reward_range;
-    List<Feature> features;
-    List<String> ids;
-    List<Object> solutions;
-    List<Float[]> cases, experience;
-  }
-
-  private static final Gson GSON = new GsonBuilder().setObjectToNumberStrategy(ToNumberPolicy.LONG_OR_DOUBLE).create();
-  private final OrtEnvironment runtime = OrtEnvironment.getEnvironment();
+  private static final OrtEnvironment RUNTIME = OrtEnvironment.getEnvironment();
   private final OrtSession session;
+  private final DoubleSupplier random;
   private final About about;
-  private final Feature solutions = new Feature();
+  private final Encoder encoder;
+  private final Memory memory;
 
   /** `saved` is what `save` gave, or null to start from the model's own metadata. */
   public CaseBase(String path, String saved) throws OrtException {
-    session = runtime.createSession(path);
-    about = GSON.fromJson(saved != null ? saved : session.getMetadata().getCustomMetadata().get("cbr"), About.class);
-    if (about == null || about.format != 1) throw new IllegalArgumentException("This client reads cbr's format 1.");
-    solutions.categories = about.solutions;
-    solutions.case_sensitive = about.case_sensitive;
+    this(path, saved, Math::random);
   }
 
-  /** A record as a row of the model. Fields that are no feature of it are passed over. */
-  public float[] encode(Map<String, ?> record, boolean grow) {
-    float[] row = new float[about.columns];
-    Arrays.fill(row, Float.NaN);
-    for (Feature feature : about.features) feature.encode(record, row, grow);
-    return row;
+  /** `random` gives numbers from 0 to below 1, such as `new Random(7)::nextDouble`. */
+  public CaseBase(String path, String saved, DoubleSupplier random) throws OrtException {
+    this(RUNTIME.createSession(path), saved, random);
   }
 
-  /** The nearest cases, and the advice among the legal solutions; among all for null. */
-  public Answer ask(Map<String, ?> query, Collection<?> among) throws OrtException {
-    List<?> options = List.copyOf(among == null ? about.solutions : among);
-    boolean chooses = session.getInputNames().contains("legal");
-    if (!options.isEmpty() && !chooses) throw new IllegalArgumentException("This model cannot choose among options, for its solution is no category.");
-    var allowed = options.stream().map(x -> solutions.index(x, about.cases != null)).toList();
-    float[] row = encode(query, false), legal = new float[Math.max(1, about.solutions.size())];
-    if (about.features.stream().allMatch(x -> Float.isNaN(row[x.at])) && query.values().stream().anyMatch(x -> x != null && !(x instanceof Map))) {
-      throw new IllegalArgumentException("The query has none of the features " + about.features.stream().map(x -> x.name).toList() + ".");
-    }
-    for (int at : allowed) if (at >= 0) legal[at] = 1;
-    Map<String, OnnxTensor> feed = new HashMap<>(Map.of("query", OnnxTensor.createTensor(runtime, new float[][] {row})));
-    if (chooses) feed.put("legal", OnnxTensor.createTensor(runtime, new float[][] {legal}));
-    if (about.cases != null) feed.putAll(Map.of("cases", tensor(about.cases, about.columns), "experience", tensor(about.experience, 4)));
-    try (var out = session.run(feed)) {
-      long[] rows = ((long[][]) out.get(0).getValue())[0];
-      float[] scores = ((float[][]) out.get(1).getValue())[0];
-      float[][] parts = ((float[][][]) out.get(2).getValue())[0];
-      List<Match> matches = new ArrayList<>();
-      for (int place = 0; place < rows.length && rows[place] >= 0; place++) {
-        Map<String, Float> named = new LinkedHashMap<>();
-        for (int at = 0; at < about.features.size(); at++) named.put(about.features.get(at).name, parts[place][at]);
-        matches.add(new Match(about.ids.get((int) rows[place]), (int) rows[place], scores[place], named));
+  /** From the model's bytes, as when it is a resource in a jar. */
+  public CaseBase(byte[] model, String saved, DoubleSupplier random) throws OrtException {
+    this(RUNTIME.createSession(model), saved, random);
+  }
+
+  private CaseBase(OrtSession session, String saved, DoubleSupplier random) throws OrtException {
+    this.session = session;
+    this.random = random;
+    try {
+      String own = session.getMetadata().getCustomMetadata().get("cbr");
+      about = About.of(saved != null ? saved : own);
+      boolean lacksChoice = about.advice != null && !session.getOutputNames().contains("choice");
+      if (about.record == null || lacksChoice) {
+        throw invalid("The model or its metadata is from an older cbr. Export it again.");
       }
-      float[] advice = about.advice == null ? new float[0] : ((float[][]) out.get(3).getValue())[0];
-      return new Answer(matches, advice, about.advice == null ? null : solution(advice, legal, options, allowed.indexOf(-1)));
+    } catch (RuntimeException error) {
+      session.close();
+      throw error;
+    }
+    encoder = new Encoder(about);
+    memory = about.cases == null ? null : new Memory(about, encoder);
+  }
+
+  /** A record as a row of the model. Fields that the model does not read are passed over. */
+  public float[] encode(Map<String, ?> record) {
+    return encoder.row(record, false);
+  }
+
+  /** The nearest cases, and the advice among the legal options; among all, for null. */
+  public Answer ask(Map<String, ?> query, Collection<?> among) throws OrtException {
+    return ask(query, among, 0);
+  }
+
+  /** `explore`, from 0 to 1, is the chance of choosing by Thompson sampling. */
+  public Answer ask(Map<String, ?> query, Collection<?> among, double explore)
+      throws OrtException {
+    float[] row = queryRow(query);
+    Encoder.Legal legal = encoder.legal(among);
+    List<Object> options = legal.options();
+    boolean chooses = session.getInputNames().contains("legal");
+    if (!chooses && (!options.isEmpty() || explore != 0)) {
+      throw invalid("This model cannot choose among options: its solution is no category.");
+    }
+
+    Map<String, OnnxTensor> feed = new HashMap<>();
+    try {
+      feed.put("query", oneRow(chooses ? withExploration(row, explore) : row));
+      if (chooses) feed.put("legal", oneRow(options.isEmpty() ? new float[1] : legal.columns()));
+      if (memory != null) {
+        feed.put("cases", rows(memory.cases(), about.columns));
+        feed.put("experience", rows(memory.experience(), Memory.EXPERIENCE_WIDTH));
+      }
+      try (OrtSession.Result outputs = session.run(feed)) {
+        return answer(outputs, options, chooses);
+      }
     } finally {
       feed.values().forEach(OnnxTensor::close);
     }
   }
 
-  /** As in the engine, an option without cases is tried if there is no other, or all others lose. */
-  private Object solution(float[] advice, float[] legal, List<?> options, int unknown) {
-    if (about.advice.equals("estimate")) return Float.isNaN(advice[0]) ? null : advice[0];
-    int best = 0;
-    for (int at = 1; at < advice.length; at++) if (advice[at] > advice[best]) best = at;
-    boolean rated = about.advice.equals("reward") && (about.cases == null || about.experience.stream().anyMatch(x -> x[0] != null && x[3] > 0));
-    boolean tried = about.cases == null ? options.stream().anyMatch(x -> solutions.index(x, false) >= 0)
-        : about.experience.stream().anyMatch(x -> x[0] != null && legal[x[0].intValue()] > 0);
-    if (!tried) return options.isEmpty() ? null : options.get(0);
-    if (advice[best] <= (rated ? (float) about.reward_range[0] : 0)) return null;
-    if (rated && unknown >= 0 && advice[best] < (about.reward_range[0] + about.reward_range[1]) / 2) return options.get(unknown);
-    return about.solutions.get(best);
-  }
-
-  private OnnxTensor tensor(List<Float[]> rows, int width) throws OrtException {
-    FloatBuffer numbers = FloatBuffer.allocate(rows.size() * width);
-    for (Float[] row : rows) for (Float x : row) numbers.put(x == null ? Float.NaN : x);
-    return OnnxTensor.createTensor(runtime, numbers.flip(), new long[] {rows.size(), width});
-  }
-
   /** Adds a case to a model that learns. The solution and the reward may be null. */
   public void learn(String id, Map<String, ?> record, Object solution, Double reward) {
-    if (about.cases == null) throw new IllegalStateException("This model cannot learn. Export it with --learning.");
-    if (about.ids.contains(id)) throw new IllegalArgumentException("The id " + id + " is taken. Give each case its own.");
-    double worst = about.reward_range[0], best = about.reward_range[1], won = reward == null ? 0 : (reward - worst) / (best - worst);
-    if (!(won >= 0 && won <= 1)) throw new IllegalArgumentException("The reward is " + reward + ", not from " + worst + " to " + best + ".");
-    float[] row = encode(record, true);
-    Float[] held = new Float[row.length];
-    Arrays.setAll(held, at -> Float.isNaN(row[at]) ? null : row[at]);
-    Float index = solution == null ? null : (float) ("estimate".equals(about.advice) ? Feature.number(solution) : solutions.index(solution, true));
-    about.cases.add(held);
-    about.experience.add(new Float[] {index, 1f, (float) won, reward == null ? 0f : 1f});
-    about.ids.add(id);
+    learn(id, record, solution, reward, null);
+  }
+
+  /**
+   * `propensity` is that of the answer that was acted on. Past the model's capacity, the oldest
+   * learned case is dropped. A call that throws changes nothing.
+   */
+  public void learn(
+      String id, Map<String, ?> record, Object solution, Double reward, Double propensity) {
+    needMemory();
+    if (record == null) throw invalid("The record is null, not a map of fields and their values.");
+    Double known = (Double) Values.plain(reward);
+    memory.learn(id, record, Values.plain(solution), known, propensity);
   }
 
   /** The metadata with all that has been learned, as JSON. */
   public String save() {
-    return GSON.toJson(about);
+    return about.toJson();
+  }
+
+  /** What has been learned, oldest first, as JSON Lines that `cbr add` reads. */
+  public String jsonLines() {
+    needMemory();
+    StringBuilder lines = new StringBuilder();
+    for (var record : about.learned) lines.append(About.GSON.toJson(record)).append('\n');
+    return lines.toString();
   }
 
   @Override
   public void close() throws OrtException {
     session.close();
+  }
+
+  private void needMemory() {
+    if (memory == null) {
+      throw new IllegalStateException("This model cannot learn. Export it with --learning.");
+    }
+  }
+
+  private float[] queryRow(Map<String, ?> query) {
+    if (query == null) throw invalid("The query is null, not a map of fields and their values.");
+    float[] row = encode(query);
+    if (encoder.fields.stream().anyMatch(field -> !Float.isNaN(row[field.at]))) return row;
+    for (Object value : query.values()) {
+      if (Values.plain(value) != null && !(value instanceof Map || value instanceof Collection)) {
+        List<String> names = about.features.stream().map(feature -> feature.name).toList();
+        throw invalid("The query has none of the features " + String.join(", ", names) + ".");
+      }
+    }
+    return row;
+  }
+
+  /** Adds the last two columns of a query. Only a question that explores draws a random number. */
+  private float[] withExploration(float[] row, double explore) {
+    if (!(explore >= 0 && explore <= 1)) {
+      throw invalid("explore is " + explore + ", not a number from 0 to 1.");
+    }
+    double draw = explore > 0 ? random.getAsDouble() : 0;
+    if (!(draw >= 0 && draw < 1)) {
+      throw invalid("random gave " + draw + ", not a number from 0 to below 1.");
+    }
+    float[] longer = Arrays.copyOf(row, row.length + 2);
+    longer[row.length] = (float) explore;
+    longer[row.length + 1] = Math.min((float) draw, Math.nextDown(1f)); // It may round up to 1.
+    return longer;
+  }
+
+  private static OnnxTensor oneRow(float[] numbers) throws OrtException {
+    return rows(numbers, numbers.length);
+  }
+
+  private static OnnxTensor rows(float[] numbers, int width) throws OrtException {
+    long[] shape = {numbers.length / width, width};
+    return OnnxTensor.createTensor(RUNTIME, FloatBuffer.wrap(numbers), shape);
+  }
+
+  private Answer answer(OrtSession.Result outputs, List<Object> options, boolean chooses)
+      throws OrtException {
+    float[] advice = output(outputs, "advice") instanceof float[][] all ? all[0] : new float[0];
+    Object solution = null;
+    if (chooses) {
+      solution = item(options, output(outputs, "choice"));
+      advice = Arrays.copyOf(advice, options.size());
+    } else if (advice.length > 0 && !Float.isNaN(advice[0])) {
+      solution = advice[0];
+    }
+    return new Answer(
+        matches(outputs),
+        advice,
+        solution,
+        single(output(outputs, "confidence")),
+        single(output(outputs, "novelty")),
+        single(output(outputs, "propensity")),
+        item(about.rules, output(outputs, "rule")),
+        options);
+  }
+
+  /** Null if the model has no such output. */
+  private static Object output(OrtSession.Result outputs, String name) throws OrtException {
+    Optional<OnnxValue> found = outputs.get(name);
+    return found.isPresent() ? found.get().getValue() : null;
+  }
+
+  private static Double single(Object output) {
+    return output instanceof float[] numbers ? (Double) Values.plain(numbers[0]) : null;
+  }
+
+  /** The item that an output points to, or null for -1. */
+  private static <T> T item(List<T> items, Object output) {
+    return output instanceof long[] places && places[0] >= 0 ? items.get((int) places[0]) : null;
+  }
+
+  private List<Match> matches(OrtSession.Result outputs) throws OrtException {
+    long[] rows = ((long[][]) output(outputs, "rows"))[0];
+    float[] scores = ((float[][]) output(outputs, "scores"))[0];
+    float[][] parts = ((float[][][]) output(outputs, "contributions"))[0];
+    List<Match> matches = new ArrayList<>();
+    for (int place = 0; place < rows.length && rows[place] >= 0; place++) {
+      Map<String, Float> named = new LinkedHashMap<>();
+      for (int at = 0; at < about.features.size(); at++) {
+        named.put(about.features.get(at).name, parts[place][at]);
+      }
+      int row = (int) rows[place];
+      matches.add(new Match(about.ids.get(row), row, scores[place], named));
+    }
+    return matches;
   }
 }

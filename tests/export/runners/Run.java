@@ -3,38 +3,69 @@ import com.google.gson.*;
 import java.nio.file.*;
 import java.util.*;
 
-/** Prints the client's answers to each job in a file: first what to learn, then what to ask. */
+/** Takes the steps of each suite in a file of vectors, and prints what the client gave for each. */
 public class Run {
-  record Question(Map<String, Object> query, List<Object> among) {}
+  record Step(
+      String action,
+      JsonObject saved,
+      Map<String, Object> record,
+      Map<String, Object> query,
+      List<Object> among,
+      Double explore,
+      Double random,
+      String id,
+      Object solution,
+      Double reward,
+      Double propensity) {}
 
-  record Job(String model, List<Map<String, Object>> learn, List<Question> ask) {}
+  record Suite(String model, List<Step> steps) {}
+
+  private CaseBase base;
+  private Double draw;
+
+  private Object take(Suite suite, Step step) throws Exception {
+    switch (step.action) {
+      case "open" -> {
+        String saved = step.saved != null ? step.saved.toString() : null;
+        if (saved == null && base != null) saved = base.save();
+        base = new CaseBase(Base64.getDecoder().decode(suite.model), saved, () -> draw);
+      }
+      case "learn" -> base.learn(step.id, step.record, step.solution, step.reward, step.propensity);
+      case "encode" -> {
+        return Map.of("row", base.encode(step.record));
+      }
+      case "ask" -> {
+        draw = step.random;
+        if (step.explore == null) return base.ask(step.query, step.among);
+        return base.ask(step.query, step.among, step.explore);
+      }
+      default -> {
+        return Map.of("saved", base.save(), "lines", base.jsonLines());
+      }
+    }
+    return Map.of();
+  }
 
   public static void main(String[] words) throws Exception {
-    Gson gson = new GsonBuilder().serializeNulls().serializeSpecialFloatingPointValues().create();
-    List<List<Object>> answers = new ArrayList<>();
-    for (Job job : gson.fromJson(Files.readString(Path.of(words[0])), Job[].class)) {
-      List<Object> said = new ArrayList<>();
-      try (var first = new CaseBase(job.model, null)) {
-        for (var each : job.learn) {
-          try {
-            first.learn((String) each.get("id"), each, each.get("move"), (Double) each.get("won"));
-          } catch (IllegalArgumentException error) {
-            if (!error.getMessage().contains("is taken")) throw error;
-          }
-        }
-        try (var base = new CaseBase(job.model, first.save())) {
-          for (Question question : job.ask) {
-            try {
-              said.add(base.ask(question.query, question.among));
-            } catch (IllegalArgumentException error) {
-              said.add(Map.of("error", error.getMessage()));
-            }
-          }
+    Gson gson = new GsonBuilder()
+        .setObjectToNumberStrategy(ToNumberPolicy.LONG_OR_DOUBLE)
+        .serializeNulls()
+        .serializeSpecialFloatingPointValues()
+        .create();
+    List<List<Object>> all = new ArrayList<>();
+    for (Suite suite : gson.fromJson(Files.readString(Path.of(words[0])), Suite[].class)) {
+      Run run = new Run();
+      List<Object> results = new ArrayList<>();
+      for (Step step : suite.steps) {
+        try {
+          results.add(run.take(suite, step));
+        } catch (IllegalArgumentException | IllegalStateException error) {
+          results.add(Map.of("error", error.getMessage()));
         }
       }
-      answers.add(said);
+      all.add(results);
     }
-    System.out.write(gson.toJson(answers).getBytes("UTF-8"));
+    System.out.write(gson.toJson(all).getBytes("UTF-8"));
     System.out.flush();
   }
 }

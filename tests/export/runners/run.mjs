@@ -1,25 +1,33 @@
-// Prints the client's answers to each job in a file: first what to learn, then what to ask.
-import { readFileSync } from "node:fs";
-import * as ort from "../../../clients/javascript/node_modules/onnxruntime-web/dist/ort.wasm.min.mjs";
-import { CaseBase } from "../../../clients/javascript/cbr.js";
+// Takes the steps of each suite in a file of vectors, and prints what the client gave for each.
+import { given, open } from "./node.mjs";
 
-const read = (path) => JSON.parse(readFileSync(path, "utf8"));
-ort.env.wasm.numThreads = 1;
-ort.env.wasm.wasmBinary = readFileSync(new URL("../../../clients/javascript/node_modules/onnxruntime-web/dist/ort-wasm-simd-threaded.wasm", import.meta.url));
-const answers = [];
-for (const job of read(process.argv[2])) {
-  const model = readFileSync(job.model), first = await CaseBase.open(ort, model, read(`${job.model}.json`));
-  for (const case_ of job.learn) {
+async function run({ model, about, steps }) {
+  let base, draw;
+  const actions = {
+    async open({ saved }) {
+      const start = saved ?? JSON.parse(JSON.stringify(base?.about ?? about));
+      base = await open(model, start, { random: () => draw });
+    },
+    encode: ({ record }) => ({ row: base.encode(record) }),
+    ask({ query, among, explore, random }) {
+      draw = random;
+      return explore ? base.ask(query, among, { explore }) : base.ask(query, among);
+    },
+    learn: ({ id, record, solution, reward, propensity }) =>
+      base.learn(id, record, solution, reward, { propensity }),
+    save: () => ({ saved: JSON.stringify(base.about), lines: base.jsonLines() }),
+  };
+  const results = [];
+  for (const step of steps) {
     try {
-      first.learn(case_.id, case_, case_.move, case_.won);
+      results.push((await actions[step.action](step)) ?? {});
     } catch (error) {
-      if (!error.message.includes("is taken")) throw error;
+      results.push({ error: error.message });
     }
   }
-  const base = new CaseBase(ort, first.session, JSON.parse(JSON.stringify(first.about))), said = [];
-  for (const { query, among } of job.ask) {
-    said.push(await base.ask(query, among ?? undefined).catch((error) => ({ error: error.message })));
-  }
-  answers.push(said);
+  return results;
 }
-console.log(JSON.stringify(answers));
+
+const results = [];
+for (const suite of given) results.push(await run(suite));
+console.log(JSON.stringify(results));
