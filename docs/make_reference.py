@@ -24,6 +24,8 @@ docstrings. For a first look, start with [the tutorial](tutorial.md).
 _FOR_THE_ENGINE = (
     "reuse_settings",
     "ranking_settings",
+    "rule_settings",
+    "rule_options",
     "readers",
     "role_readers",
     "rewards",

@@ -35,25 +35,29 @@ from cbr.reuse.novelty.features import FeatureSimilarity
 from cbr.reuse.option_scores import OptionScores
 from cbr.reuse.plans import planning
 from cbr.reuse.policy import Policy
+from cbr.reuse.ruling import Ruling
 from cbr.reuse.task import Task
 
 
 def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Advice:
-    # Retrieve the cases, and choose the method by the kind of solutions that they have.
+    # Retrieve the cases, apply the rules, and choose the method by the kind of the solutions.
     view = load(engine, query, trace)
-    task = Task.of(engine, query, policy, view, trace)
+    ruling = Ruling.of(query, policy, view) if query.schema.rules else None
+    task = Task.of(engine, query, ruling.policy if ruling else policy, view, trace)
     if task.summary.is_of_a_game and not isinstance(view, Table):
         trace.warnings[:] = [warnings.LOADED_WHOLE]
         with engine.cache.pinned(query.scope, whole=True):
             return recommend(engine, query, policy, trace)
     scorer = build_scorer(engine, task.query, view, trace, task.rows_to_keep)
     task = task.with_nearby_outcomes(scorer)
-    trace.warnings = [*warnings.of_task(task), *trace.warnings]
+    trace.warnings = [*warnings.of_task(task, policy), *trace.warnings]
 
     # Reuse them.
-    planner, model = _planner(engine, task, trace), None
-    if planner:
-        found: Verdict | Estimate = advising.advise(planner, scorer, task.policy)
+    planner, model = planner_for(engine, task, trace), None
+    if ruling and ruling.leaves_nothing:
+        found: Verdict | Estimate = selection.nothing_legal()
+    elif planner:
+        found = advising.advise(planner, scorer, task.policy)
     else:
         model = task.model(scorer, task.target) if task.kriged else None
         found = _reuse(engine, task, scorer, model, trace)
@@ -64,17 +68,20 @@ def recommend(engine: Engine, query: Query, policy: Policy, trace: Trace) -> Adv
         verdict = intervals.verdict(found, query.schema, task.summary, novelty.remoteness())
     else:
         verdict = found
-    verdict = _withhold_if_unsure(verdict, policy, novelty.value)
-    if verdict.solution is not None:
+    verdict = _withhold_if_unsure(verdict, task.policy, novelty.value)
+    if verdict.solution is not None and not task.policy.is_forced:
         trace.warnings += warnings.of_novelty(task, novelty)
+    if ruling:
+        verdict = ruling.applied(verdict)
+        trace.warnings += ruling.warnings()
     trace.lap("score")
 
     advice = Advice.of(verdict, query, (model or query).feature_set, trace, novelty.value)
     adapter = query.schema.reuse_settings.adapt
-    return adaptation.adapted(engine, query, advice, adapter) if adapter else advice
+    return adaptation.adapted(engine, query, advice, adapter, ruling) if adapter else advice
 
 
-def _planner(engine: Engine, task: Task, trace: Trace) -> Planner | None:
+def planner_for(engine: Engine, task: Task, trace: Trace) -> Planner | None:
     """For the steps of a game, unless their outcomes are to be taken as they are."""
     query, view = task.query, task.view
     if not isinstance(view, Table) or not games.of(view) or task.policy.sample:
@@ -86,7 +93,11 @@ def _planner(engine: Engine, task: Task, trace: Trace) -> Planner | None:
         return None
     features = engine.parser.feature_set(tuple(query.schema.features), query.ranking)
     found = planners.of(query, features, view, task.now)
-    return found if found.suits(view) else None
+    if found.suits(view):
+        return found
+    if found.has_rule_breaks and not task.policy.is_forced:
+        trace.warnings.append(warnings.RETURNS_BREAK_RULES)
+    return None
 
 
 def _reuse(
@@ -108,7 +119,7 @@ def _reuse(
         tried = summary.labels & (task.legal or summary.labels)
         if tried:
             return _by_overall_record(engine, task)
-    if scores.options and scores.remote:
+    if scores.options and scores.remote and not policy.is_forced:
         trace.warnings.append(warnings.of_remote_options(task, scores.remote))
     return selection.select(scorer, policy, scores, summary, by_reward=task.by_reward)
 
@@ -179,7 +190,7 @@ def warm_up(engine: Engine, table: Table) -> None:
         if table.schema.solution:
             query = engine.parser.stored_case(table.case(0), engine.parser.ranking({}))
             task = Task.of(engine, query, Policy(), table, Trace())
-            if planner := _planner(engine, task, Trace()):
+            if planner := planner_for(engine, task, Trace()):
                 planner.plan(table)
             elif task.kriged and query.asked:
                 fitting.model(query, table, task.target, None)
