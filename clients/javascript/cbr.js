@@ -72,11 +72,12 @@ export class CaseBase {
     }
     const outputs = await this.session.run(feed);
 
+    const solution = chooses ? (options[single(outputs.choice)] ?? null) : single(outputs.advice);
     return {
-      solution: chooses ? (options[single(outputs.choice)] ?? null) : single(outputs.advice),
+      solution,
       confidence: single(outputs.confidence),
       novelty: single(outputs.novelty),
-      propensity: single(outputs.propensity),
+      propensity: solution === null ? null : single(outputs.propensity),
       rule: rules?.[single(outputs.rule)] ?? null,
       options,
       advice: Array.from(outputs.advice?.data ?? []).slice(0, chooses ? options.length : 1),

@@ -150,9 +150,9 @@ def test_the_json_lines_come_home_whole_through_cbr_add(take, run, tmp_path):
     added = {"me.x": 0.1, "unit": "Tank", "to": 2, "won": -0.5, "chance": 0.25}
     with cbr.open(home) as base:
         assert len(base) == 3
-        assert base.get(acme | {"battle": "a"}).case == acme | {"battle": "a"} | first | added
+        assert base.get(acme | {"battle": "a"}) == acme | {"battle": "a"} | first | added
         expected = acme | {"battle": "b", "unit": "medic", "to": 0} | second
-        assert base.get(acme | {"battle": "b"}).case == expected
+        assert base.get(acme | {"battle": "b"}) == expected
 
 
 def test_javascript_and_java_read_each_others_saves(tmp_path):

@@ -72,12 +72,12 @@ def faults(suites, results):
             wrong = faults_of_step(step["expected"], result)
             found += [f"{suite['name']}: {given}: {fault}" for fault in wrong]
         found += [f"{suite['name']}: {x}" for x in faults_of_draws(suite["steps"], said)]
-    return "\n".join(found)
+    return found
 
 
 @pytest.mark.parametrize("client", [slow(runtimes.javascript), slow(runtimes.java)])
 def test_the_client_passes_the_vectors(client, suites, tmp_path):
-    assert not faults(suites, client(suites, tmp_path))
+    assert faults(suites, client(suites, tmp_path)) == []
 
 
 @functools.cache
@@ -97,6 +97,8 @@ def answered(suite, step, encoded):
     answer["matches"] = step["expected"].get("matches")  # The encoder does not decode these.
     if "legal" in encoded:
         answer["solution"] = encoded["solutions"][str(outputs["choice"])]
+        if answer["solution"] is None:
+            del answer["propensity"]
         answer["rule"] = encoded["rules"][str(outputs.get("rule", -1))]
     elif "advice" in outputs and not np.isnan(outputs["advice"][0]):
         answer["solution"] = outputs["advice"][0]
@@ -110,7 +112,7 @@ def test_the_csharp_encoder_passes_the_vectors_of_models_that_do_not_learn(suite
         [answered(suite, *each) for each in zip(suite["steps"], encoded, strict=True)]
         for suite, encoded in zip(fixed, runtimes.csharp(fixed, tmp_path), strict=True)
     ]
-    assert not faults(fixed, results)
+    assert faults(fixed, results) == []
 
 
 def test_the_vectors_tell_apart_what_is_easily_confused():

@@ -198,7 +198,7 @@ public final class CaseBase implements AutoCloseable {
         solution,
         single(output(outputs, "confidence")),
         single(output(outputs, "novelty")),
-        single(output(outputs, "propensity")),
+        solution == null ? null : single(output(outputs, "propensity")),
         item(about.rules, output(outputs, "rule")),
         options);
   }
