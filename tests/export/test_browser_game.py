@@ -3,6 +3,7 @@
 import functools
 import http.server
 import json
+import re
 import shutil
 import threading
 
@@ -70,7 +71,7 @@ def test_the_game_shows_its_precedents_and_learns_from_both_players(visit):
     assert yours.items() >= (BATTLE | {"tenant": "acme", "tactic": "rush", "won": True}).items()
     assert ("propensity" in theirs, "propensity" in yours) == (True, False)
     fight(page, "rush", 2)
-    assert page.locator("#precedents td").first.inner_text() == theirs["id"]
+    assert page.locator("#precedents td").first.inner_text() == f"new 1 {theirs['tactic']}"
 
 
 def test_the_game_names_the_rule_that_a_small_army_obeys(visit):
@@ -92,12 +93,14 @@ def test_the_game_shows_its_confidence_and_says_when_it_explores(visit, folder, 
 
     favourite, _ = answer(0, 0)
     draws = (np.arange(200) + 0.5) / 200
-    draw = next(x for x in draws if (answer(0.5, x)[0] != favourite) == explores)
-    choice, confidence = answer(0.5, draw)
+    draw = next(x for x in draws if (answer(1, x)[0] != favourite) == explores)
+    choice, confidence = answer(1, draw)
 
     page = visit(0.1)
     page.evaluate(f"window.draw = {draw}")
     fight(page, "rush", 1)
     reason = page.inner_text("#reason")
-    assert f"{confidence:.0%} confident that {host.about['solutions'][choice]} is best" in reason
+    shown, tactic = re.search(r"(\d+)% confident that (\w+) is best", reason).groups()
+    assert tactic == host.about["solutions"][choice]
+    assert int(shown) == pytest.approx(100 * confidence, abs=1)
     assert ("exploring" in reason) == explores

@@ -155,6 +155,15 @@ def test_the_json_lines_come_home_whole_through_cbr_add(take, run, tmp_path):
         assert base.get(acme | {"battle": "b"}) == expected
 
 
+def test_in_javascript_a_question_under_way_is_answered_from_the_cases_it_was_asked_of(tmp_path):
+    model = exported(memory(REWARDS), learning=True, capacity=2)
+    both = ask({"x": 1}) | learn("c", {"x": 9}) | {"action": "askWhileLearning"}
+    steps = [REOPEN, learn("a", {"x": 1}), learn("b", {"x": 2}), ask({"x": 1}), both]
+    [[*_, alone, meanwhile]] = runtimes.javascript([model | {"steps": steps}], tmp_path)
+    assert [match["id"] for match in alone["matches"]] == ["a", "b"]
+    assert meanwhile == alone
+
+
 def test_javascript_and_java_read_each_others_saves(tmp_path):
     model = exported(memory(TIMED | {"features": {"x": X, "race": WORD}}), learning=True)
     steps = [REOPEN, learn("a", {"x": 1, "race": "zerg"}), learn("b", {"x": 2.5}, 7, 0), SAVE]

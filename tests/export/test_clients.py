@@ -10,7 +10,8 @@ import pytest
 
 from tests.export import runtimes, vectors
 from tests.export.host import close, session
-from tests.samples import memory, slow
+from tests.export.worlds import KINDS
+from tests.samples import WORD, X, memory, slow
 
 FIGURES = ("confidence", "novelty", "propensity")
 TOLERANCE = 1e-3
@@ -113,6 +114,23 @@ def test_the_csharp_encoder_passes_the_vectors_of_models_that_do_not_learn(suite
         for suite, encoded in zip(fixed, runtimes.csharp(fixed, tmp_path), strict=True)
     ]
     assert faults(fixed, results) == []
+
+
+@pytest.mark.parametrize(
+    "client", [slow(runtimes.javascript), slow(runtimes.java), slow(runtimes.csharp)]
+)
+def test_the_languages_own_types_are_read_as_their_json_is(client, tmp_path):
+    """Each runner has this record in its own dates, long numbers, enums, arrays and sets."""
+    record = {"day": "2025-03-31T12:00", "player": "76561198000000002", "share": 0.1}
+    record |= {"weekday": "monday", "place": [1, 2], "tags": ["fog"], "bag": {"fog": 2}}
+    features = dict.fromkeys(["player", "share", "weekday"], WORD) | {"x": X}
+    features |= {name: KINDS[name][0] for name in ("day", "tags", "bag")}
+    base = memory({"features": features | {"place": KINDS["near"][0]}}, [record])
+    suite = vectors.Suite("own types", base)
+    suite.encode(record)
+    suite.steps[-1]["action"] = "encodeOwnTypes"
+    suites = [suite.to_dict()]
+    assert faults(suites, client(suites, tmp_path)) == []
 
 
 def test_the_vectors_tell_apart_what_is_easily_confused():

@@ -76,7 +76,14 @@ class Suite:
         }
         if self.about["advice"] != "estimate":
             expected["propensity"] = advice.propensity
+        if self._estimates_novelty(query):
+            del expected["novelty"]
         self.step("ask", expected, query=query, among=among)
+
+    def _estimates_novelty(self, query):
+        """Of many features, a model knows the cases' neighbours only under some sets."""
+        names = {feature["name"] for feature in self.about["features"]}
+        return len(names) > 6 and not names <= query.keys()
 
     def explore(self, query, among, explore, draws=40):
         """The draws are the model's own, but each option's chance is the engine's."""
@@ -176,8 +183,10 @@ def encodings():
 
 def _ask_at_random(suite, world):
     for at in range(12):
-        among = None if world.advises == "estimate" else AMONGS[at % len(AMONGS)]
-        suite.ask(world.query(0.5) or world.query(0), among)
+        # Under a min_score, only `among` makes the engine try an option that has no case near.
+        among = AMONGS[at % len(AMONGS)] or ["flank", "raid", "Rush", "turtle"]
+        query = world.query(0.5 if at % 3 else 0) or world.query(0)
+        suite.ask(query, None if world.advises == "estimate" else among)
     return suite
 
 
@@ -298,7 +307,7 @@ def _learned(name, schema, cases, known):
 def learning():
     growing = ["tenths", "word", "table", "tags", "bag", "cells"]
     for advises, known in (("reward", 0), ("estimate", 2)):
-        world = World(2, advises, growing, size=40)
+        world = World(2, advises, growing, size=20)  # Of more, its novelty would be estimated.
         cases = [x | {"id": f"{at:03}"} for at, x in enumerate(world.cases)]
         for case in (case for case in cases if "won" in case):
             case["won"] = world.base.schema.rewards(case["won"])

@@ -8,7 +8,7 @@ const MAPS = {
   "Lost Mesa": "hills", Greenwood: "forest", "Salt Flats": "plains", "Twin Ridge": "hills",
 };
 const TACTICS = ["rush", "flank", "turtle"];
-const EXPLORE = 0.5;
+const EXPLORE = 1; // Each tactic is tried as often as it is likely to be the best.
 
 function chance({ opponent_race, army_size, enemy_size }, tactic) {
   return 0.3 + 0.45 * (COUNTERS[opponent_race] === tactic) + (army_size - enemy_size) / 400;
@@ -18,7 +18,11 @@ const part = (id) => document.getElementById(id);
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const oneOf = (choices) => choices[Math.floor(Math.random() * choices.length)];
 const army = () => 10 + Math.floor(Math.random() * 141);
-const percent = (share) => `${Math.round(100 * share)}%`;
+
+function percent(share) {
+  if (share < 0.01) return "under 1%";
+  return share > 0.99 ? "over 99%" : `${Math.round(100 * share)}%`;
+}
 
 const visit = Date.now().toString(36); // Keeps the ids of two visits apart in the original base.
 const wins = { you: 0, general: 0 };
@@ -68,7 +72,8 @@ function showPrecedents({ matches }) {
   const names = features.map(({ name }) => name.replace("_", " "));
   const rows = matches.map(({ id, row, score, contributions }) => {
     const [tactic, , won, fought] = experience[row];
-    return [id, solutions[tactic], `${won} of ${fought}`, score, ...Object.values(contributions)];
+    const outcome = [id.replace(visit, "new"), solutions[tactic], `${won} of ${fought}`];
+    return [...outcome, score, ...Object.values(contributions)];
   });
   const caption = "The nearest past battles, and what each feature added to their scores";
   fill(part("precedents"), caption, ["battle", "tactic", "won", "score", ...names], rows);
@@ -112,7 +117,8 @@ try {
   if (!reply.ok) throw new Error("There is no tactics.onnx.json here. Export the base first.");
   general = await CaseBase.open(ort, "tactics.onnx", await reply.json());
   for (const tactic of TACTICS) {
-    part("tactics").append(element("button", { textContent: tactic, onclick: () => fight(tactic) }));
+    const button = element("button", { textContent: tactic, onclick: () => fight(tactic) });
+    part("tactics").append(button);
   }
   nextBattle();
 } catch (error) {

@@ -8,6 +8,18 @@ using Newtonsoft.Json.Linq;
 
 static class Run
 {
+    static readonly JObject OwnTypes = new JObject
+    {
+        ["day"] = new DateTimeOffset(2025, 3, 31, 14, 0, 0, TimeSpan.FromHours(2)),
+        ["player"] = 76561198000000002UL,
+        ["share"] = 0.1f,
+        ["weekday"] = DayOfWeek.Monday.ToString(),
+        ["place"] = new JArray(1f, 2m),
+        ["tags"] = new JArray("fog"),
+        ["bag"] = new JObject { ["fog"] = 2 },
+        ["x"] = float.NaN,
+    };
+
     static CbrEncoder encoder;
 
     static object Ask(JToken step)
@@ -38,6 +50,8 @@ static class Run
             if ((string)step["action"] == "ask") return Ask(step);
             if ((string)step["action"] == "encode")
                 return new { row = encoder.Query((JObject)step["record"]) };
+            if ((string)step["action"] == "encodeOwnTypes")
+                return new { row = encoder.Query(OwnTypes) };
             encoder = new CbrEncoder((step["saved"] ?? suite["about"]).ToString());
             return new { };
         }

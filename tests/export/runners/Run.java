@@ -1,6 +1,7 @@
 import cbr.CaseBase;
 import com.google.gson.*;
 import java.nio.file.*;
+import java.time.*;
 import java.util.*;
 
 /** Takes the steps of each suite in a file of vectors, and prints what the client gave for each. */
@@ -20,6 +21,16 @@ public class Run {
 
   record Suite(String model, List<Step> steps) {}
 
+  private static final Map<String, Object> OWN_TYPES = Map.of(
+      "day", ZonedDateTime.of(2025, 3, 31, 14, 0, 0, 0, ZoneId.of("Europe/Paris")),
+      "player", 76561198000000002L,
+      "share", 0.1f,
+      "weekday", DayOfWeek.MONDAY,
+      "place", new int[] {1, 2},
+      "tags", Set.of("fog"),
+      "bag", Map.of("fog", 2),
+      "x", Float.NaN);
+
   private CaseBase base;
   private Double draw;
 
@@ -33,6 +44,9 @@ public class Run {
       case "learn" -> base.learn(step.id, step.record, step.solution, step.reward, step.propensity);
       case "encode" -> {
         return Map.of("row", base.encode(step.record));
+      }
+      case "encodeOwnTypes" -> {
+        return Map.of("row", base.encode(OWN_TYPES));
       }
       case "ask" -> {
         draw = step.random;
