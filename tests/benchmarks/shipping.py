@@ -124,7 +124,8 @@ def agreement():
         frame = pd.DataFrame(rows)
         print(
             f"{kind}, {how}: {len(frame):,} queries; other matches {frame.matches.sum()}; "
-            f"advice off by over 1% {(frame.advice > 0.01).sum()}, at most {frame.advice.max():.2g}; "
+            f"advice off by over 1% {(frame.advice > 0.01).sum()}, at most "
+            f"{frame.advice.max():.2g}; "
             f"confidence by over 0.01 {(frame.confidence > 0.01).sum()}; novelty by "
             f"{frame.novelty.mean():.2g} on average, at most {frame.novelty.max():.2g}"
         )

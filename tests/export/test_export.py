@@ -11,6 +11,7 @@ from cbr.core import limits
 from cbr.core.budget import TooCostly, allowing
 from tests.export.host import Host, check_advice, check_matches, session
 from tests.export.worlds import KINDS, World
+from tests.reuse.bellman.worlds import LINE, line, random_steps
 from tests.samples import ACME, BATTLES, SKIRMISH, TENANTS, WORD, X, memory
 from tests.service.clients import CASES, SCHEMA, SECRET, bearer, client
 
@@ -20,16 +21,34 @@ MOVES = {"features": {"x": X}, "solution": "move", "outcome": "won"}
 PLAYED = [{"id": 1, "x": 1, "move": "a", "won": 1}, {"id": 2, "x": 4, "move": "b", "won": 0}]
 
 
-@pytest.mark.parametrize("advises", ["reward", "estimate"])
-@pytest.mark.parametrize("learning", [False, True])
-def test_the_model_is_valid_and_keeps_to_what_browsers_and_engines_run(advises, learning):
-    host = Host(World(0, advises, list(KINDS), size=70).base, learning=learning)
+# Each is listed in the manual of Unity's Inference Engine 2.4, for its CPU backend.
+OPERATORS = """Abs Add And ArgMax ArgMin Cast Ceil Clip Concat CumSum Div Equal Erf Exp Expand Floor
+Gather GatherElements Greater GreaterOrEqual IsNaN Less LessOrEqual Log MatMul Max Min Mul Neg
+NonZero Not Or Pad Pow Range ReduceL2 ReduceMax ReduceMin ReduceProd ReduceSum Reshape Round Shape
+Slice Softmax Sqrt Squeeze Sub TopK Transpose Unsqueeze Where"""
+
+
+def portable(host):
     model = onnx.load_from_string(host.model)
     onnx.checker.check_model(model, full_check=True)
     assert [(each.domain, each.version) for each in model.opset_import] == [("", 13)]
     assert not {node.domain for node in model.graph.node} - {""}
+    assert {node.op_type for node in model.graph.node} <= set(OPERATORS.split())
     kinds = onnx.TensorProto
     assert {x.data_type for x in model.graph.initializer} <= {kinds.FLOAT, kinds.INT64, kinds.UINT8}
+    return model
+
+
+def test_a_model_that_plans_under_rules_keeps_to_what_browsers_and_engines_run():
+    schema = LINE | {"rules": [{"when": {"x": {"lt": 2}}, "forbid": "a"}]}
+    assert portable(Host(line(random_steps(0), 0.9, schema))).graph.output[-1].name == "rule"
+
+
+@pytest.mark.parametrize("advises", ["reward", "estimate"])
+@pytest.mark.parametrize("method", ["auto", "vote"])
+@pytest.mark.parametrize("learning", [False, True])
+def test_the_model_keeps_to_what_browsers_and_engines_run(advises, method, learning):
+    model = portable(Host(World(0, advises, list(KINDS), 70, method).base, learning=learning))
     inputs = ["query"] + ["legal"] * (advises == "reward") + ["cases", "experience"] * learning
     assert [each.name for each in model.graph.input] == inputs
     outputs = ["rows", "scores", "contributions", "advice", "choice", "confidence", "novelty"]
@@ -222,8 +241,8 @@ def test_a_missing_extra_takes_one_line_to_say_how_it_is_installed(
         said = call(run)
     except cbr.Unavailable as error:
         said = str(error)
-    (line,) = said.splitlines()
-    assert line.endswith(f'pip install ".[{extra}]"')
+    (message,) = said.splitlines()
+    assert message.endswith(f'pip install ".[{extra}]"')
 
 
 PATCHES = MOVES | {"time": "t", "reuse": {"distinct": ["patch"]}}

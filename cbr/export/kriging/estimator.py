@@ -194,7 +194,7 @@ class Kriging:
         if observed.most_evidence:
             evidence = losses.at(-1, 2) - losses.min(2)
             losses *= observed.most_evidence / maximum(evidence, observed.most_evidence)
-        prior = (np.log(_NOISES) - self._model.noise.log()) / NOISE_LOG_DEVIATION
+        prior: Tensor = (np.log(_NOISES) - self._model.noise.log()) / NOISE_LOG_DEVIATION
         return (constant(np.log(_NOISES).T) @ (prior**2 * -0.5 - losses).softmax(2)).exp()
 
     def _factors(self, parts: Tensor, rates: Tensor, kernel: Tensor) -> Tensor:
