@@ -122,7 +122,8 @@ public sealed class CbrEncoder
             return new JObject(names.Zip(items, (name, item) => new JProperty(name, item)));
         if (value is JObject named && named.Properties().All(x => names.Contains(x.Name)))
             return value;
-        throw new ArgumentException($"not made of the solution's fields, {string.Join(", ", names)}");
+        var listing = string.Join(", ", names);
+        throw new ArgumentException($"not made of the solution's fields, {listing}");
     }
 
     /// <summary>The order of a mapping's keys and its nulls make no difference.</summary>

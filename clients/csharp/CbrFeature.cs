@@ -24,7 +24,7 @@ sealed class CbrFeature
         labels = about["categories"]?.Select(Label).ToList();
     }
 
-    /// <summary>Text that is equal for two values just when the engine takes them for one.</summary>
+    /// <summary>Text that two values share just when the engine takes them for one.</summary>
     string Label(JToken value)
     {
         if (type == "grid" && IsMissing(value)) return null; // An empty square.
@@ -97,7 +97,8 @@ sealed class CbrFeature
 
     static bool IsText(JToken cell) => cell.Type == JTokenType.String;
 
-    static JToken Split(JToken cell) => IsText(cell) ? JArray.FromObject(Letters((string)cell)) : cell;
+    static JToken Split(JToken cell) =>
+        IsText(cell) ? JArray.FromObject(Letters((string)cell)) : cell;
 
     static int Size(JToken cell) => cell is JArray row ? row.Count : -1;
 

@@ -44,7 +44,7 @@ static class CbrValues
         }
     }
 
-    /// <summary>The value at a path such as "me.hp". A flat field of that name comes first.</summary>
+    /// <summary>The value at a path such as "me.hp". A flat field comes first.</summary>
     public static JToken ValueAt(JToken holder, string path)
     {
         var found = Part(holder, path);
@@ -105,7 +105,7 @@ static class CbrValues
 
     static string Composed(string text) => text.Normalize(NormalizationForm.FormKC);
 
-    /// <summary>Unicode's case folding. .NET lacks the foldings that change a text's length.</summary>
+    /// <summary>Unicode's case folding. .NET lacks the foldings listed here.</summary>
     static string Folded(string letter) =>
         letter.Normalize(NormalizationForm.FormD).ToLowerInvariant()
             .Replace("\u00df", "ss").Replace("\u1e9e", "ss") // Sharp s, small and capital.
