@@ -45,6 +45,6 @@ def java(suites, folder):
 def csharp(suites, folder):
     need("mcs", "mono", path=JSON_NET)
     sources = [*(CLIENTS / "csharp").glob("*.cs"), RUNNERS / "Run.cs"]
-    libraries = f"-r:System.Numerics,{shutil.copy(JSON_NET, folder)}"
+    libraries = f"-r:{shutil.copy(JSON_NET, folder)}"
     output("mcs", libraries, f"-out:{folder / 'run.exe'}", *sources)
     return _results(["mono", folder / "run.exe"], suites, folder)
