@@ -94,6 +94,7 @@ def _prepared(
             "propensity": advice.propensity,
         },
         expected=advice.options[0].expected_reward if follows_option else None,
+        forced=any("force" in reason.context for reason in advice.reasons),
     )
     points = [evidence.of(advice).point(key), decision.point(key)]
     return attrs.evolve(advice, key=keys.to_mapping(schema, key)), points

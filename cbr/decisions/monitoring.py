@@ -111,9 +111,8 @@ def _calibration_error(pairs: Sequence[tuple[float, float]], units: RewardRange)
 
 
 def _period(start: str | float | None, listed: Sequence[Decision], units: RewardRange) -> Period:
-    pairs = [
-        (_expected(x, units), x.reward) for x in listed if x.reward is not None and x.done is None
-    ]
+    followed = (x for x in listed if x.done is None and not (x.forced and x.expected is None))
+    pairs = [(_expected(x, units), x.reward) for x in followed if x.reward is not None]
     return Period(
         start=start,
         decisions=len(listed),

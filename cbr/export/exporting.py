@@ -17,7 +17,7 @@ from cbr.core.warnings import warn
 from cbr.engine import Engine
 from cbr.errors import InputError, listing, show
 from cbr.export import gathering, graph, tensors
-from cbr.export.gathering import Gathered, Selection
+from cbr.export.gathering import Gathered, Subset
 from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
@@ -50,7 +50,7 @@ def _partition(engine: Engine, scope: Scope) -> Table:
     return table
 
 
-def _selection(query: Query, partition: Table) -> Selection:
+def _subset(query: Query, partition: Table) -> Subset:
     table = windows.of_table(query.where, partition)
     if query.where:
         for warnings in (where.unknown_fields, windows.approximations):
@@ -63,10 +63,10 @@ def _selection(query: Query, partition: Table) -> Selection:
     if table.size:
         identity = {name: value_at(table.case(0), name) for name in names}
     in_order = np.array(sorted(rows, key=table.ids.__getitem__), np.intp)
-    return Selection(table, allowed, in_order, identity)
+    return Subset(table, allowed, in_order, identity)
 
 
-def _warn_of_mixing(query: Query, cases: Selection) -> None:
+def _warn_of_mixing(query: Query, cases: Subset) -> None:
     """A query can keep to one patch by `where`, and a model's query cannot."""
     schema = query.schema
     told_apart = {*schema.features, *schema.solution_fields, *(each.field for each in query.where)}
@@ -78,7 +78,7 @@ def _warn_of_mixing(query: Query, cases: Selection) -> None:
             )
 
 
-def _memory(gathered: Gathered, cases: Selection, capacity: int) -> dict[str, Any]:
+def _memory(gathered: Gathered, cases: Subset, capacity: int) -> dict[str, Any]:
     """What a host that learns adds to. NaN becomes null."""
     contents, table, rows = gathered.contents, cases.table, cases.rows
     experience, times = contents.experience, case_times.confirmations(table)[rows]
@@ -102,7 +102,7 @@ def _memory(gathered: Gathered, cases: Selection, capacity: int) -> dict[str, An
     }
 
 
-def _metadata(gathered: Gathered, cases: Selection, capacity: int) -> dict[str, Any]:
+def _metadata(gathered: Gathered, cases: Subset, capacity: int) -> dict[str, Any]:
     contents, schema = gathered.contents, cases.table.schema
     described = {
         "format": FORMAT,
@@ -164,7 +164,7 @@ def to_onnx(
     query = engine.parser.features({}, ranking, scope)
     if conditions is not None:
         query.where = where.parse(query.schema, conditions)
-    cases = _selection(query, _partition(engine, scope))
+    cases = _subset(query, _partition(engine, scope))
     if not (len(cases.rows) or learning):
         raise InputError(
             f"There are no cases to export. Check the identity{' and where' * bool(query.where)}; "

@@ -32,7 +32,7 @@ from cbr.similarity import abilities
 _CELL_BYTES = 40  # While the model is being made.
 
 
-class Selection(NamedTuple):
+class Subset(NamedTuple):
     """The cases to export."""
 
     table: Table
@@ -64,7 +64,7 @@ def _need_room(cells: int, what: str, earlier: int = 0) -> None:
     budget.hold(_CELL_BYTES * cells)
 
 
-def _slots(query: Query, cases: Selection, learning: bool) -> tuple[list[Slot], list[Obstacle]]:
+def _slots(query: Query, cases: Subset, learning: bool) -> tuple[list[Slot], list[Obstacle]]:
     """A slot for each feature that a model can hold, and an obstacle for each other with weight."""
     table, rows = cases.table, cases.rows
     slots: list[Slot] = []
@@ -111,7 +111,7 @@ def _whole_query(engine: Engine, query: Query, slots: Sequence[Slot], learning: 
     return attrs.evolve(query, ranking=ranking, feature_set=features, asked=asked, empty=False)
 
 
-def _advises(task: Task, cases: Selection, learning: bool) -> Advises | None:
+def _advises(task: Task, cases: Subset, learning: bool) -> Advises | None:
     if task.numeric:
         return "estimate"
     if not (learning or np.any(~np.isnan(cases.table.role("solution")[cases.rows]))):
@@ -119,7 +119,7 @@ def _advises(task: Task, cases: Selection, learning: bool) -> Advises | None:
     return "reward" if (task.summary.rated or learning) and not task.policy.costs else "support"
 
 
-def _solutions(cases: Selection, advises: Advises | None) -> tuple[Floats, dict[str, Any]]:
+def _solutions(cases: Subset, advises: Advises | None) -> tuple[Floats, dict[str, Any]]:
     """Each case's solution as the model has it, and the solutions that those index, by label."""
     table, rows = cases.table, cases.rows
     if advises == "estimate":
@@ -133,7 +133,7 @@ def _solutions(cases: Selection, advises: Advises | None) -> tuple[Floats, dict[
     return np.array([index.get(code, np.nan) for code in codes.tolist()], np.float64), shown
 
 
-def _faded(task: Task, cases: Selection) -> Floats | None:
+def _faded(task: Task, cases: Subset) -> Floats | None:
     table, rows = cases.table, cases.rows
     if not task.query.fades:
         return None
@@ -179,18 +179,16 @@ def _last_dates(query: Query, table: Table, slots: Sequence[Slot]) -> Mapping[in
     return {places[names[at]]: last if last > -math.inf else math.inf for at, last in lasts.items()}
 
 
-def _sample(engine: Engine, cases: Selection, slots: Sequence[Slot]) -> novelty.Sample | None:
+def _sample(engine: Engine, cases: Subset, slots: Sequence[Slot]) -> novelty.Sample | None:
     """Novelty is measured against the cases that the model holds."""
     table, allowed, rows, _ = cases
     if allowed is not None:
-        table, rows = (
-            Table.of(table.schema, table.whole.points(rows.tolist())),
-            np.arange(len(rows)),
-        )
+        table = Table.of(table.schema, table.whole.points(rows.tolist()))
+        rows = np.arange(len(rows))
     return novelty.sample(engine, table, rows, slots)
 
 
-def _with_method(engine: Engine, task: Task, cases: Selection, contents: Contents) -> Contents:
+def _with_method(engine: Engine, task: Task, cases: Subset, contents: Contents) -> Contents:
     (table, allowed, rows, _), query, slots = cases, task.query, contents.slots
     kriges = _kriged_targets(task, contents)
     dates = _last_dates(query, table, slots) if kriges or task.may_krige else {}
@@ -238,7 +236,7 @@ def _with_rules(gathered: Gathered) -> Gathered:
 
 
 def gather(
-    engine: Engine, query: Query, cases: Selection, *, learning: bool, leave_out: bool
+    engine: Engine, query: Query, cases: Subset, *, learning: bool, leave_out: bool
 ) -> Gathered:
     # Encode the cases, and settle what is left out.
     table, rows = cases.table, cases.rows

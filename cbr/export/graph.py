@@ -67,17 +67,15 @@ def _from_host(contents: Contents, inputs: Ends) -> _Known:
         left = (age.filled(0) * (-math.log(2) / half_life)).clip(-60, 0).exp()
         faded = Tallies(*(each * left for each in recorded))
     cases = Cases(columns, contents.roundings, contents.slots)
-    return _Known(
-        cases, Experience(solution, recorded, faded), counts[0].is_nan().floats() * BARRED
-    )
+    absent = counts[0].is_nan().floats() * BARRED
+    return _Known(cases, Experience(solution, recorded, faded), absent)
 
 
 def _question(contents: Contents, query: Tensor, cases: Cases) -> Question:
     scan, barred = Scan(contents.slots, query, cases), constant(0)
     if least := max(contents.ranking.minimums.values(), default=0):
-        limit = scan.noise + (
-            scan.worst - least * (1 - 4 * float32.STEP) + 2 * float32.STEP * scan.worst
-        )
+        rounding = scan.noise + float32.STEP * (4 * least + 2 * scan.worst)
+        limit = rounding + (scan.worst - least)
         barred = (scan.losses > limit).floats() * BARRED
     return Question(query, scan, barred, (scan.shares > 0).floats())
 
@@ -114,19 +112,24 @@ def _chosen(
     return {"advice": pick.figures} | selection.drawn(pick, random) | forcing
 
 
+def _features_and_chance(query: Tensor, width: int) -> tuple[Tensor, Tensor]:
+    """A query has its features, and may have `explore` and a random number after them."""
+    padded = op("Pad", query, int64([0, 0, 0, 2]))
+    # A query of any other width fails here, for what follows its features does not pair up.
+    pairs = padded.slice(width, width + 5, 1).reshape(0, -1, 2)
+    return padded.slice(0, width, 1), pairs.take(0, 1).filled(0).clip(0, 1)
+
+
 def build(contents: Contents) -> tuple[Ends, Ends]:
     """The graph's inputs and its outputs."""
     width, chooses = len(contents.columns), contents.advises in ("support", "reward")
     inputs: Ends = {}
-    query = _input(
-        inputs, "query", "query", ["batch", f"{width} or {width + 2}" if chooses else width]
-    )
     if chooses:
+        given = _input(inputs, "query", "query", ["batch", f"{width} or {width + 2}"])
+        query, chance = _features_and_chance(given, width)
         legal = _input(inputs, "legal", "query", ["batch", "options"])
-        padded = op("Pad", query, int64([0, 0, 0, 2]))
-        # A query of any other width fails here, for what follows its features does not pair up.
-        chance = padded.slice(width, width + 5, 1).reshape(0, -1, 2).take(0, 1).filled(0).clip(0, 1)
-        query = padded.slice(0, width, 1)
+    else:
+        query = _input(inputs, "query", "query", ["batch", width])
     known = _from_host(contents, inputs) if contents.learning else _constants(contents)
 
     question = _question(contents, query, known.cases)

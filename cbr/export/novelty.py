@@ -15,9 +15,10 @@ import numpy as np
 
 from cbr.core.arrays import Floats, Rows
 from cbr.engine import Engine
+from cbr.export.float32 import STEP
 from cbr.export.layout import Slot
 from cbr.export.scoring import Scan, column, in_order
-from cbr.export.tensors import Tensor, constant, maximum, minimum, places, ratio, where
+from cbr.export.tensors import Tensor, constant, int64, maximum, minimum, op, places, ratio, where
 from cbr.export.top_k import BARRED
 from cbr.index import sampling
 from cbr.index.table import Table
@@ -27,6 +28,7 @@ from cbr.reuse.novelty.features import FeatureSimilarity
 
 _FEW_FEATURES, _FEATURE_SETS = 6, 56
 _LEARNING_SAMPLE = 20
+_FARTHEST = int(assessment.OUTLYING * sampling.SAMPLE_SIZE) + 2  # All that the quantile can need.
 
 
 class Sample(NamedTuple):
@@ -103,9 +105,8 @@ class Novelty:
         nearer = ratio((tied < self._best).floats().sum(1), self._count)
         is_alike = self._best <= scan.alike_up_to.squeeze(2)
         unlike = where(is_alike & (self._count > 1), nearer, 1)
-        self.value = where(
-            self._best <= noise + (scan.worst - 1 + 2e-7 * (1 - scan.worst)), 0, unlike
-        )
+        perfect = 0 if scan.worst else 2 * STEP - 1  # The loss of an equal case.
+        self.value = where(self._best <= noise + perfect, 0, unlike)
 
     def _listed(self, known: Sample) -> tuple[Tensor, Tensor, Tensor]:
         """All but the weights is the same for every query, and worked out as the model loads."""
@@ -149,10 +150,10 @@ class Novelty:
     def remoteness(self) -> Tensor:
         """How far the query lies beyond nearly every case, in distances between two cases."""
         real = where(self._reference < BARRED / 2, self._reference, -BARRED)
-        farthest = -(-real).smallest(real.length(1))[0]
-        shares = maximum(
-            1 - abs(places(real.length(1)) - assessment.OUTLYING * (self._count - 1)), 0
-        )
+        padded = op("Pad", real, int64([0, 0, 0, _FARTHEST]), -BARRED)
+        farthest = op("TopK", padded, int64([_FARTHEST]), largest=1)
+        place = assessment.OUTLYING * (self._count - 1)
+        shares = maximum(1 - abs(place - np.arange(_FARTHEST)), 0)
         outlying = where(self._count > 1, (farthest * shares).sum(1), self._scan.worst - 1)
         excess = maximum(self._best - outlying - self._scan.noise.squeeze(2) - 1e-6, 0)
         distances = where(self._typical > 0, ratio(excess, self._typical), (excess > 0).floats())

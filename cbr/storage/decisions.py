@@ -26,6 +26,8 @@ class Decision(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The `solution`, `confidence`, `novelty`, `interval`, `reason` and `propensity`."""
     expected: float | None = None
     """The reward that the advised option was expected to earn."""
+    forced: bool = False
+    """Whether a rule decided, so that the confidence says nothing of the reward."""
     reward: float | None = None
     done: Any = None
     """What was really done, if that was not the advice."""

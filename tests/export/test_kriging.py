@@ -17,7 +17,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:float32 is too coarse for day")
 
 @pytest.mark.parametrize("method", ["auto", "kriging"])
 @pytest.mark.parametrize("advises", ["support", "reward", "estimate"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(x, marks=pytest.mark.slow) for x in range(4, 18))]
+)
 def test_any_mix_of_measures_missing_values_counts_and_legal_moves(
     seed, advises, method, monkeypatch
 ):

@@ -315,6 +315,15 @@ def test_batches_logged_decisions_and_drafts_obey_rules():
     assert base.recommend({"hp": 5}, schema=draft).solution == "hide"
 
 
+def test_a_rules_certainty_is_no_promise_of_a_reward():
+    base = ruled(FLEE, keys=KEYS | {"outcome": "won"})
+    forced, free = base.recommend_many([{"hp": 5}, {"hp": 50}], log=True)
+    for advice in (forced, free):
+        base.feedback(advice.key, 0)
+    total = base.monitor().total
+    assert (total.feedback, total.expected_reward) == (2, free.confidence)
+
+
 def test_what_if_finds_the_change_that_a_rule_asks_for():
     assert ruled(FLEE).what_if({"hp": 50}, "flee")[0].changes == {"hp": 5}
     keys = KEYS | {"features": {"hp": HP, "foe": WORD | {"weight": 0}}}
