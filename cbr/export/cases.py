@@ -56,3 +56,5 @@ class Experience(NamedTuple):
     recorded: Tallies
     faded: Tallies | None
     """What a half-life has left of them."""
+    logs: Tallies | None
+    """The logarithms of that."""

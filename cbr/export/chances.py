@@ -69,7 +69,7 @@ def of_being_best(
 
 
 def of_highest_value(lows: Tensor, highs: Tensor, among: Tensor) -> Tensor:
-    """If each value lies anywhere from its low to its high, as in `advising._chances`."""
+    """If each value lies anywhere from its low to its high, as in `reuse/bellman/advising.py`."""
     levels = (np.arange(16) + 0.5) / 16
     widths = maximum(highs - lows, 1e-6 * (abs(lows) + 1e-3))
     gaps = lows.unsqueeze(2) - lows.unsqueeze(1)

@@ -51,6 +51,8 @@ class Contents:
     game: Game | None = None
     kriges: Collection[Target] = ()
     statistics: Mapping[Target, Statistics] = attrs.field(factory=dict)
+    draws: Floats | None = None
+    """From 0 to 1, the order in which tied cases are sampled."""
     last_dates: Mapping[int, float] = attrs.field(factory=dict)
     """By column, where a query's date is held."""
 

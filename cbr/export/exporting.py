@@ -13,10 +13,12 @@ from cbr.core import limits, validation, values
 from cbr.core.backend import Scope
 from cbr.core.extras import need_extra
 from cbr.core.paths import value_at
+from cbr.core.records import STEP
 from cbr.core.warnings import warn
 from cbr.engine import Engine
 from cbr.errors import InputError, listing, show
 from cbr.export import gathering, graph, tensors
+from cbr.export.contents import Contents
 from cbr.export.gathering import Gathered, Subset
 from cbr.index import case_times
 from cbr.index.cache import tables
@@ -78,18 +80,32 @@ def _warn_of_mixing(query: Query, cases: Subset) -> None:
             )
 
 
+def _constants(contents: Contents, cases: Subset) -> dict[str, Any]:
+    """The fields that every new experience shares with the cases, and needs to be stored."""
+    schema, table, rows = contents.schema, cases.table, cases.rows
+    constants, conditions = dict(cases.identity), contents.query.where
+    own = {*schema.features, *schema.solution_fields, schema.id, schema.time, schema.outcome}
+    for name, reader in zip(schema.reuse_settings.distinct, schema.separators, strict=True):
+        if name not in own and len(np.unique(table.column(reader)[0][rows])) == 1:
+            constants[name] = value_at(table.case(rows[0]), name)
+    for each in conditions:
+        if each.field not in own and each.operator == "eq":
+            constants[each.field] = each.given["eq"] if isinstance(each.given, dict) else each.given
+    if contents.rewards != schema.rewards:  # Only a game's rewards may lie outside the range.
+        constants[STEP] = {}
+    return {name: value for name, value in constants.items() if value is not None}
+
+
 def _memory(gathered: Gathered, cases: Subset, capacity: int) -> dict[str, Any]:
     """What a host that learns adds to. NaN becomes null."""
     contents, table, rows = gathered.contents, cases.table, cases.rows
     experience, times = contents.experience, case_times.confirmations(table)[rows]
     if contents.faded is not None and contents.ranking.half_life:
         # The host fades a case from its latest time on, so its tallies are those of that time.
-        lives = np.minimum(
-            (case_times.latest_confirmation(table) - times) / contents.ranking.half_life, 500
-        )
-        faded = np.minimum(contents.faded * np.exp2(np.fmax(lives, 0)), experience[1:])
+        lives = (case_times.latest_confirmation(table) - times) / contents.ranking.half_life
+        then = np.minimum(contents.faded * np.exp2(np.fmin(np.fmax(lives, 0), 500)), experience[1:])
         experience = np.array(
-            [experience[0], *np.where(lives < 500, faded, experience[1:]).round(9)]
+            [experience[0], *np.where(lives > 500, experience[1:], then).round(9)]
         )
     some_time = case_times.sample_time(table)
     return {
@@ -117,7 +133,8 @@ def _metadata(gathered: Gathered, cases: Subset, capacity: int) -> dict[str, Any
         "solutions": gathered.solutions,
         "only_forced": list(gathered.only_forced),
         "rules": [rule.title for rule in schema.rule_settings],
-        "record": {"identity": cases.identity} | {role: getattr(schema, role) for role in _ROLES},
+        "record": {"constants": _constants(contents, cases)}
+        | {role: getattr(schema, role) for role in _ROLES},
         "left_out": gathered.left_out,
     }
     return described | (_memory(gathered, cases, capacity) if contents.learning else {})

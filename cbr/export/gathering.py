@@ -1,7 +1,7 @@
 """From a partition to the contents of its model: what it holds, and by which method it advises."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -23,7 +23,7 @@ from cbr.query.query import Query
 from cbr.retrieval.trace import Trace
 from cbr.reuse import recommend, rewards, solutions
 from cbr.reuse.costs import Costs
-from cbr.reuse.kriging import fading, fitting, late_dates
+from cbr.reuse.kriging import fading, fitting, late_dates, sites
 from cbr.reuse.kriging.statistics import Target
 from cbr.reuse.policy import Policy
 from cbr.reuse.task import Task
@@ -114,7 +114,8 @@ def _whole_query(engine: Engine, query: Query, slots: Sequence[Slot], learning: 
 def _advises(task: Task, cases: Subset, learning: bool) -> Advises | None:
     if task.numeric:
         return "estimate"
-    if not (learning or np.any(~np.isnan(cases.table.role("solution")[cases.rows]))):
+    has_solutions = np.any(~np.isnan(cases.table.role("solution")[cases.rows]))
+    if not (has_solutions or learning or task.query.schema.rules):
         return None
     return "reward" if (task.summary.rated or learning) and not task.policy.costs else "support"
 
@@ -158,9 +159,28 @@ def _roundings(slots: list[Slot], *, learning: bool, sloped: bool) -> dict[Slot,
     return roundings
 
 
+def _too_fine(contents: Contents) -> Iterator[str]:
+    """What else float32 blurs, beside the features."""
+    for rule in contents.schema.rule_settings:
+        edges = [edge for each in rule.conditions if not each.reader.coded for edge in each.edges()]
+        if largest := max((abs(edge) for edge in edges if abs(edge) > 2**24), default=0):
+            yield (
+                f"float32 is too coarse for {rule.title}: it may hold or fail wrongly within "
+                f"{largest * float32.STEP:.2g} of its limit. Count from a nearer zero."
+            )
+    solution, _, wins, outcomes = contents.experience
+    numbers, what = wins[outcomes > 0] / outcomes[outcomes > 0], "rewards. Narrow reward_range"
+    if contents.advises == "estimate":
+        numbers, what = solution[~np.isnan(solution)], "solutions. Count them from a nearer zero"
+    if len(numbers) and 0 < np.ptp(numbers) < 1e3 * float32.STEP * np.abs(numbers).max():
+        yield f"float32 is too coarse for the differences among the {what}."
+
+
 def _kriged_targets(task: Task, contents: Contents) -> list[Target]:
     learning, summary = contents.learning, task.summary
     is_young = learning and summary.count < 2 * contents.neighbours("classes")
+    if not (summary.count or learning):
+        return []
     if not (task.may_krige or (is_young and fitting.applies(task.query))):
         return []
     if task.numeric:
@@ -199,7 +219,8 @@ def _with_method(engine: Engine, task: Task, cases: Subset, contents: Contents) 
         found = game.of(planner, table, rows, slots, contents.labels)
         return attrs.evolve(contents, game=found, last_dates={})
     statistics = {each: fitting.statistics_of(query, table, each, allowed) for each in kriges}
-    return attrs.evolve(contents, kriges=kriges, statistics=statistics)
+    draws = np.unique(sites.draws_of(table, rows), return_inverse=True)[1] / len(rows)
+    return attrs.evolve(contents, kriges=kriges, statistics=statistics, draws=draws)
 
 
 def _costs(costs: Costs | None, labels: Sequence[str]) -> Floats | None:
@@ -277,4 +298,6 @@ def gather(
     contents = attrs.evolve(
         gathered.contents, summary=task.summary, faded=_faded(task, cases), costs=costs
     )
+    for warning in _too_fine(contents):
+        warn(warning)
     return gathered._replace(contents=_with_method(engine, task, cases, contents))

@@ -20,6 +20,8 @@ from cbr.export.tensors import (
     constant,
     int64,
     marked,
+    maximum,
+    minimum,
     op,
     packed,
     where,
@@ -48,9 +50,12 @@ def _input(inputs: Ends, name: str, source: Source, dimensions: Dimensions) -> T
 def _constants(contents: Contents) -> _Known:
     lacking = [slot for slot in contents.slots if np.isnan(slot.stored[0]).any()]
     solution, *recorded = (packed(row[None]).squeeze(0) for row in contents.experience)
-    faded = None if contents.faded is None else Tallies(*map(constant, contents.faded))
+    faded = logs = None
+    if contents.faded is not None:
+        faded = Tallies(*map(constant, np.where(contents.faded > 1e-26, contents.faded, 0)))
+        logs = Tallies(*map(constant, np.log(np.maximum(contents.faded, 1e-320))))
     cases = Cases(packed(contents.columns), contents.roundings, lacking)
-    return _Known(cases, Experience(solution, Tallies(*recorded), faded))
+    return _Known(cases, Experience(solution, Tallies(*recorded), faded, logs))
 
 
 def _from_host(contents: Contents, inputs: Ends) -> _Known:
@@ -62,13 +67,14 @@ def _from_host(contents: Contents, inputs: Ends) -> _Known:
     given = _input(inputs, "experience", "cases", ["cases", "4 or 5"])
     rows = op("Pad", given, int64([0, 0, spare, 1]), math.nan).transpose(1, 0)
     solution, *counts, age = (rows.take(at, 0) for at in range(5))
-    recorded, faded = Tallies(*(each.filled(0) for each in counts)), None
+    recorded, faded, logs = Tallies(*(each.filled(0) for each in counts)), None, None
     if half_life:
-        left = (age.filled(0) * (-math.log(2) / half_life)).clip(-60, 0).exp()
-        faded = Tallies(*(each * left for each in recorded))
+        left = minimum(age.filled(0) * (-math.log(2) / half_life), 0)
+        faded = Tallies(*(each * maximum(left, -60).exp() for each in recorded))
+        logs = Tallies(*(maximum(each, 1e-30).log() + left for each in recorded))
     cases = Cases(columns, contents.roundings, contents.slots)
     absent = counts[0].is_nan().floats() * BARRED
-    return _Known(cases, Experience(solution, recorded, faded), absent)
+    return _Known(cases, Experience(solution, recorded, faded, logs), absent)
 
 
 def _question(contents: Contents, query: Tensor, cases: Cases) -> Question:
@@ -128,6 +134,8 @@ def build(contents: Contents) -> tuple[Ends, Ends]:
         given = _input(inputs, "query", "query", ["batch", f"{width} or {width + 2}"])
         query, chance = _features_and_chance(given, width)
         legal = _input(inputs, "legal", "query", ["batch", "options"])
+        if contents.learning:  # It may start with no options, and no tensor should be empty.
+            legal = legal.widened(int64([1]))
     else:
         query = _input(inputs, "query", "query", ["batch", width])
     known = _from_host(contents, inputs) if contents.learning else _constants(contents)
@@ -145,6 +153,8 @@ def build(contents: Contents) -> tuple[Ends, Ends]:
         found = advising.estimate(contents, question, known.experience, novelty)
         found["choice"] = (found["confidence"] * 0 - 1).integers()
     found["novelty"] = novelty.value.squeeze(1)
+    if chooses and contents.learning:
+        found["advice"] = found["advice"].slice(0, -1, 1)
     outputs["advice"] = found["advice"], ["batch", "options" if chooses else 1]
     names = "choice", "confidence", "novelty", "propensity", "rule"
     return inputs, outputs | {name: (found[name], ["batch"]) for name in names if name in found}

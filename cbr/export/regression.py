@@ -17,7 +17,6 @@ from cbr.export.scoring import Scan
 from cbr.export.tensors import Tensor, concat, constant, maximum, minimum, op, ratio, where
 from cbr.export.top_k import TopK
 from cbr.export.voting import vote_weights
-from cbr.reuse import near_ties
 from cbr.reuse.intervals import Z90
 from cbr.reuse.regression import CLEARLY_BETTER, MOST_LEVERAGE, NEIGHBOURHOOD, PENALTIES
 from cbr.schema.schema import Schema
@@ -68,7 +67,8 @@ def _held_out_mean(
     distances = where(others, apart.sum(1, keep=False), LARGEST)
     k = min(k, n)
     last = distances.smallest(k)[0].slice(k - 1, k, 2)
-    near = others & (distances <= last * (1 + 2e-6) + scan.noise * 2)
+    rounding = scan.noise * 2 + (_rounding_limit(differences, real) * rates).sum(1)
+    near = others & (distances <= last * (1 + 2e-6) + rounding)
     alike = where(near, (1 - distances).clip(1e-3, 1), 0)
     sharpness = min(schema.reuse_settings.sharpness, 80)
     weights = (alike / maximum(alike.max(2), TINY)) ** sharpness * near.floats()
@@ -175,7 +175,7 @@ def estimate(
     top = TopK(scan, losses, top_k.nearly_within(scan, losses, top_k.kth(losses, k)), k)
     weights, own = _weights(contents, top, experience), top.of(numbers)
 
-    rows, real = top_k.first(scan, losses, n, near_ties.WHOLE)
+    rows, real = top_k.first(scan, losses, n, loosely=True)
     real, around = real.unsqueeze(1), numbers.take(rows, 0).unsqueeze(1)
     differences = _filled(*_differences(scan, query, rows), real)
     held_out = _held_out_mean(contents.schema, scan, differences, real, k, n)

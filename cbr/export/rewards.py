@@ -8,18 +8,21 @@ from typing import NamedTuple
 from cbr.export import chances, top_k, voting
 from cbr.export.contents import Contents
 from cbr.export.float32 import STEP
-from cbr.export.options import Options, Scores, best_by
+from cbr.export.options import Options, Scores, best_by, leading
 from cbr.export.scoring import Scan
 from cbr.export.tensors import Tensor, constant, int64, maximum, minimum, op, ratio, where
 from cbr.export.top_k import BARRED
 from cbr.reuse.beliefs import PRIOR
 from cbr.reuse.rewards import FAINT
 
+_TIE = 5e-13  # The engine rounds to 12 decimals.
+
 
 class Estimates(NamedTuple):
     """Each has the axes of the batch and the lanes, and a last one of length 1."""
 
-    means: Tensor
+    leads: Tensor
+    """The mean less a half, which keeps its digits where next to nothing is known."""
     wins: Tensor
     losses: Tensor
     counts: Tensor
@@ -52,12 +55,13 @@ def by_vote(
     if experience.faded:
         freshness = outcomes / maximum(top.of(experience.recorded.outcomes), 1)
         worths = voting.vote_weights(reuse, scores) * freshness
-        scores *= (worths >= top_k.kth_largest(worths, k) * (1 - voting.tolerance(reuse))).floats()
+        last = top_k.kth_largest(worths, k) * (1 - voting.tolerance(reuse)) - _TIE
+        scores *= (worths >= last).floats()
     weights = voting.vote_weights(reuse, scores) * scores.max(-1) ** min(reuse.sharpness, 1)
     won, tried = (weights * wins).sum(-1), (weights * outcomes).sum(-1)
     present = (scores > 0).floats()
     return Estimates(
-        means=(won + PRIOR) / (tried + 2 * PRIOR),
+        leads=(won - tried * 0.5) / (tried + 2 * PRIOR),
         wins=won,
         losses=maximum(tried - won, 0),
         counts=count((top.scores * top.of(experience.recorded.outcomes)).sum(-1), nearest),
@@ -74,8 +78,7 @@ def scores(
     def by_option(tensor: Tensor) -> Tensor:
         return options.widened((tensor * found.counts).squeeze(-1)) * options.legal
 
-    wins, losses, means = map(by_option, (found.wins, found.losses, found.means - 0.5))
-    means += 0.5
+    wins, losses, leads = map(by_option, (found.wins, found.losses, found.leads))
     tried = (wins + losses > 0).floats()
     sizes = (wins + losses + 2 * PRIOR) * tried
     believed = (wins + PRIOR) / (wins + losses + 2 * PRIOR)
@@ -85,9 +88,11 @@ def scores(
     variance = where(variance > 0, variance, 0.25)
     units = contents.rewards
     tolerance = voting.tolerance(contents.schema.reuse_settings)
+    evidence = minimum((wins + losses).max(1), 1)
     return Scores(
-        figures=means * options.legal * near.max(1) * (units.best - units.worst) + units.worst,
-        best=best_by(near, tolerance, means, support),
+        figures=(leads + 0.5) * options.legal * near.max(1) * (units.best - units.worst)
+        + units.worst,
+        best=best_by(leading(leads, near, tolerance * evidence + _TIE), tolerance, support),
         near=near,
         chances=chances.of_being_best(wins, losses, variance, options.legal, contents.known),
         wins=wins,

@@ -48,7 +48,7 @@ def select(contents: Contents, scores: Scores, options: Options, explore: Tensor
     untried = first_of(legal * (1 - scores.near))
     greedy = best
     if contents.by_reward:
-        loses = ((scores.wins - scores.losses) * best).sum(1) < -_TIE
+        loses = ((scores.wins - scores.losses * (1 - _TIE)) * best).sum(1) < -2e-12
         greedy = where(loses & (scores.by_reward * untried.max(1) > 0), untried, best)
     any_tried = (options.known(legal) * options.seen).max(1) > 0
     greedy = where(any_tried, greedy, untried)

@@ -274,7 +274,7 @@ def identity(count: Tensor) -> Tensor:
 
 
 def ratio(part: Any, whole: Tensor) -> Tensor:
-    """0 where both are. `whole` is never below 0."""
+    """0 where both are. A `whole` below 0 counts as 0."""
     return op("Div", part, maximum(whole, _TINY))
 
 

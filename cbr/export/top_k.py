@@ -21,10 +21,16 @@ def kth_largest(scores: Tensor, k: int) -> Tensor:
     return op("TopK", scores, int64([k]), largest=1).at(-1, -1)
 
 
-def fade(shortfalls: Tensor) -> Tensor:
+def width(scan: Scan, last: Tensor) -> Tensor:
+    """As `near_ties.width`, from the k-th loss."""
+    return minimum(
+        (scan.worst - last) * near_ties.OF_SCORE, (last + (1 - scan.worst)) * near_ties.OF_LOSS
+    )
+
+
+def fade(shortfalls: Tensor, width: Tensor) -> Tensor:
     """As `near_ties.fade`."""
-    width = near_ties.NOTHING - near_ties.WHOLE
-    return (near_ties.NOTHING / width - shortfalls * (1 / width)).clip(0, 1)
+    return ((1 - ratio(shortfalls, width)) * (1 / (1 - near_ties.WHOLE))).clip(0, 1)
 
 
 def within(scan: Scan, losses: Tensor, last: Tensor) -> Tensor:
@@ -34,7 +40,7 @@ def within(scan: Scan, losses: Tensor, last: Tensor) -> Tensor:
 
 def nearly_within(scan: Scan, losses: Tensor, last: Tensor) -> Tensor:
     """As `within`, but cases fade out past the last, as in `near_ties.presence`."""
-    faded = fade(ratio(losses - last, scan.worst - last))
+    faded = fade(losses - last, width(scan, last))
     return maximum(faded * (losses <= scan.alike_up_to).floats(), within(scan, losses, last))
 
 
@@ -51,9 +57,17 @@ class TopK:
         is_present = presence > 0
         counts = is_present.floats().sum(-1)
         length = maximum(counts.largest(), least).integers()
-        self.keys, self.rows = where(is_present, key or 0, _LAST).smallest(length)
+        self._length = length
+        self.rows = where(is_present, 0 if key is None else key, _LAST).smallest(length)[1]
         self.losses, self.presence = losses.along(self.rows), presence.along(self.rows)
         self.scores = maximum(scan.worst - self.losses, 0) * (self.presence > 0).floats()
+
+    def sort_by(self, keys: Tensor) -> Tensor:
+        """Sort the cases anew, and give their keys. Those with equal keys stay in their order."""
+        keys, order = where(self.presence > 0, keys, _LAST).smallest(self._length)
+        self.rows, self.losses = self.rows.along(order), self.losses.along(order)
+        self.presence, self.scores = self.presence.along(order), self.scores.along(order)
+        return keys
 
     def of(self, by_case: Tensor) -> Tensor:
         return by_case.take(self.rows, 0)
@@ -64,15 +78,15 @@ def nearest(scan: Scan, losses: Tensor, k: int) -> TopK:
     return TopK(scan, losses, within(scan, losses, kth(losses, k)), k)
 
 
-def first(scan: Scan, losses: Tensor, k: int, near: float = 0) -> tuple[Tensor, Tensor]:
+def first(scan: Scan, losses: Tensor, k: int, *, loosely: bool = False) -> tuple[Tensor, Tensor]:
     """Of one lane, the rows of the best k in order, and 1 for each that holds a case.
 
-    Cases that tie go by their rows. So do those whose scores are `near` the last, as a share of it.
+    Cases that tie go by their rows. If `loosely`, so do those that nearly tie with the last.
     """
     limits = scan.tied_up_to(losses.smallest(k)[0])
     last = limits.at(-1, -1)
-    if near:
-        margin = abs(scan.worst - last) * near
+    if loosely:
+        margin = maximum(width(scan, last), 0) * near_ties.WHOLE
         last += margin
         limits = where(limits >= last - 2 * margin, last, limits)
     top = TopK(scan, losses, (losses <= minimum(last, BARRED / 2)).floats(), k)

@@ -7,13 +7,17 @@ would jump. An exported model, which has fewer digits, could then never agree wi
 import numpy as np
 
 from cbr.core.arrays import Floats, Mask
+from cbr.retrieval.scoring import top_k
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.scoring.top_k import TopK
 
-WHOLE, NOTHING = 1e-5, 5e-5
-"""A case counts in full if it falls short of the k-th score by the first share of that score, and
-not at all if by the second."""
+OF_SCORE, OF_LOSS = 5e-5, 1e-2
+"""The edge's width is a share of the k-th score, or if that is less, of what it lacks of 1."""
+WHOLE = 0.2
+"""A case counts in full if it falls short by no more than this share of the width."""
+_TIE = 1e-12
 _SPARE = 2
+_MOST_SCORES = 8  # Where more different ones crowd into the edge, it is sharp after these.
 
 
 def kth(scores: Floats, k: int) -> float:
@@ -22,8 +26,12 @@ def kth(scores: Floats, k: int) -> float:
     return float(np.partition(scores, place)[place])
 
 
-def fade(shortfalls: Floats) -> Floats:
-    return np.minimum(np.maximum((NOTHING - shortfalls) / (NOTHING - WHOLE), 0), 1)
+def width(last: float) -> float:
+    return min(OF_SCORE * last, max(OF_LOSS * (1 - last), 10 * _TIE))
+
+
+def fade(shortfalls: Floats, width: float) -> Floats:
+    return np.minimum(np.maximum((1 - shortfalls / width) / (1 - WHOLE), 0), 1)
 
 
 def presence(scores: Floats, k: int) -> Floats:
@@ -32,19 +40,24 @@ def presence(scores: Floats, k: int) -> Floats:
     >>> presence(np.array([0.9, 0.5, 0.499999, 0.499985, 0.4]), 2).round(3).tolist()
     [1.0, 1.0, 1.0, 0.5, 0.0]
     """
-    return fade(1 - scores / kth(scores, k))
+    last = kth(scores, k)
+    return fade(last - scores, width(last))
 
 
 def best(scorer: Scorer, k: int, within: Mask | None) -> TopK:
-    """The best k, and all that nearly tie with the last of them."""
+    """The best k, and those that nearly tie with the last of them."""
     count = k + _SPARE
     while True:
         top = scorer.top(count, within, ties=True)
         if len(top.rows) <= k:
             return top
-        least = kth(top.scores, k) * (1 - NOTHING * 0.999)
-        is_near = top.scores >= least
-        if len(top.rows) < count or not least or not is_near.all():
+        last = kth(top.scores, k)
+        is_near = top.scores >= last - 0.999 * width(last)
+        if np.count_nonzero(is_near) > k + _MOST_SCORES:
+            units = top_k.rounded(top.scores)
+            below = np.unique(units[top.scores <= last])
+            is_near &= units >= below[-_MOST_SCORES - 1 :][0]
+        if len(top.rows) < count or not last or not is_near.all():
             return top.only(is_near.nonzero()[0])
         count = 2 * len(top.rows)
 

@@ -26,7 +26,8 @@ def _neighbourhood(scorer: Scorer, known: Mask | None) -> TopK:
     """Cases that nearly tie for its last place go by their ids, as those that tie do."""
     top = near_ties.best(scorer, NEIGHBOURHOOD, known)
     last = near_ties.kth(top.scores, NEIGHBOURHOOD)
-    scores = np.where(np.abs(top.scores - last) <= near_ties.WHOLE * last, last, top.scores)
+    is_tied = np.abs(top.scores - last) <= near_ties.WHOLE * near_ties.width(last)
+    scores = np.where(is_tied, last, top.scores)
     return top.part(top_k.ordered(scorer.table, top.rows, scores, NEIGHBOURHOOD))
 
 

@@ -96,7 +96,7 @@ export class Memory {
   #record(id, given, solution, reward, propensity) {
     const names = this.about.record;
     const find = (name) => plain(valueAt(given, name));
-    const record = new Map([[names.id, id], ...Object.entries(names.identity)]);
+    const record = new Map([[names.id, id], ...Object.entries(names.constants)]);
     const put = (name, value) => value != null && record.set(name, value);
 
     for (const { name } of this.encoder.fields) {

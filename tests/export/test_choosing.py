@@ -101,6 +101,20 @@ def test_a_rule_forces_an_option_that_no_case_has_and_is_named():
     assert (high["rule"], high["solution"] in ("attack", "wait")) == (-1, True)
 
 
+def test_rules_hold_though_no_case_has_a_solution():
+    schema = {"features": {"hp": X}, "solution": "move"}
+    base = memory(schema | {"rules": [{"when": {"hp": {"lt": 3}}, "force": "flee"}]}, [{"hp": 1}])
+    assert [answer["solution"] for answer in Host(base).run([{"hp": 2}, {"hp": 5}])] == [
+        "flee",
+        None,
+    ]
+
+
+def test_a_model_that_learns_may_start_with_no_options():
+    (answer,) = Host(memory(BANDIT), learning=True).run([{"x": 5}])
+    assert (answer["solution"], len(answer["advice"])) == (None, 0)
+
+
 FEATURES = {
     "hp": X,
     "day": {"type": "date", "range": ["2025-01-01", "2025-02-01"]},

@@ -287,3 +287,32 @@ def test_where_and_capacity_reach_the_model_from_the_command_line_and_over_http(
     served = client(memory(PATCHES, PATCHED)).post("/v1/to_onnx", json=body).json()
     for about in (json.loads((tmp_path / "a.onnx.json").read_text()), served):
         assert (sorted(about["times"]), about["capacity"]) == ([20, 21, 22, 23], 9)
+
+
+@pytest.mark.parametrize(
+    ("keys", "fields", "named"),
+    [
+        (
+            {"time": "t", "rules": [{"when": {"t": {"gte": 1_700_000_050}}, "force": "a"}]},
+            {},
+            "rule 1",
+        ),
+        ({"reuse": {"reward_range": [-1e6, 1e6]}}, {}, "the differences among the rewards"),
+        ({"solution": "price"}, {"price": 1e7 + 0.5}, "the differences among the solutions"),
+    ],
+)
+def test_what_else_float32_blurs_is_named(keys, fields, named):
+    cases = [case | {x: y + case["x"] for x, y in fields.items()} for case in PLAYED]
+    with pytest.warns(UserWarning, match=f"too coarse for {named}"):
+        Host(memory(MOVES | keys, cases))
+
+
+def test_a_new_experience_is_to_come_home_to_its_patch_and_its_game():
+    patched = Host(memory(PATCHES, PATCHED), where={"patch": 2}, learning=True).about
+    assert patched["record"]["constants"] == {"patch": 2}
+    base = memory(LINE)
+    base.retain_episode([{"x": x, "move": "a", "r": -5} for x in range(3)])
+    with pytest.warns(UserWarning, match="does not plan"):
+        constants = Host(base, learning=True).about["record"]["constants"]
+    base.add(constants | {"id": "new", "x": 1, "move": "a", "r": -7.5})
+    assert base.get({"id": "new"})["r"] == -7.5

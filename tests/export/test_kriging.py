@@ -190,3 +190,69 @@ def test_the_resolvent_gives_the_inverse_and_the_determinant(shift):
     assert form.item() == pytest.approx((vector.T @ expected @ vector).item(), rel=1e-3)
     logarithm = np.linalg.slogdet(np.eye(40) + matrix / shift)[1]
     assert determinant.item() == pytest.approx(logarithm, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("method", "kind"), [("vote", "same"), ("vote", "new"), ("kriging", "same")]
+)
+def test_under_a_range_far_wider_than_the_cases_they_do_not_all_nearly_tie(method, kind):
+    features = {"x": {"type": "numeric", "range": [0, 1e6]}, "kind": WORD}
+    cases = [{"x": at / 50, "kind": "same", "price": 3 * at / 50 + 0.5} for at in range(500)]
+    base = memory({"features": features, "solution": "price", "reuse": {"method": method}}, cases)
+    for x in (2, 8):
+        assert base.recommend({"x": x, "kind": kind}).solution == pytest.approx(
+            3 * x + 0.5, abs=2.5
+        )
+
+
+def test_a_trend_gives_way_to_the_neighbours_by_degrees():
+    rng = random.Random(0)
+    cases = [{"x": at / 40, "price": (at > 200) * 20 + rng.gauss(0, 1)} for at in range(400)]
+    base = memory({"features": {"x": X}, "solution": "price"}, cases)
+    low, high = 1.5, 3.5  # At the first, the straight line is right, and at the second far off.
+    for _ in range(12):  # Close in on the largest step.
+        xs = np.linspace(low, high, 9)
+        steps = np.abs(np.diff([base.recommend({"x": x}).solution for x in xs]))
+        low, high = xs[steps.argmax()], xs[steps.argmax() + 1]
+    assert steps.max() < 1e-4
+    agree(base, [{"x": x} for x in np.linspace(1.5, 3.5, 60).round(3).tolist()], tolerance=0.02)
+
+
+@pytest.mark.parametrize("advises", ["support", "estimate"])
+def test_of_many_tied_cases_the_same_are_sampled(advises):
+    rng, names = random.Random(0), "abcde"
+    cases = [{name: rng.choice("klmnopqrst") for name in names} for _ in range(2020)]
+    cases, queries = cases[20:], cases[:20]
+    cases = [
+        x | {"move": rng.choice("pq") if advises == "support" else rng.random()} for x in cases
+    ]
+    schema = {"features": dict.fromkeys(names, WORD), "solution": "move"}
+    agree(memory(schema | {"reuse": {"method": "kriging"}}, cases), queries)
+
+
+@pytest.mark.parametrize("advises", ["support", "estimate"])
+@pytest.mark.parametrize("learning", [False, True])
+def test_cases_that_have_faded_past_what_float32_holds_still_count_among_themselves(
+    advises, learning
+):
+    schema, cases = simulated(advises, 300)
+    cases[0] |= {"t": 8000, "a": 10}
+    base = memory(schema | {"ranking": {"half_life": 20}}, cases)
+    agree(base, [{"a": at / 3} for at in range(12)], learning=learning)
+
+
+@pytest.mark.parametrize("k", [None, 5])
+def test_outcomes_that_have_all_but_faded_still_settle_the_choice(k):
+    cases = [{"x": 1, "t": 0, "move": x, "won": x == "q"} for x in "pq"]
+    cases.append({"x": 9, "t": 30, "move": "late", "won": 1})
+    schema = {"features": {"x": X}, "solution": "move", "outcome": "won", "time": "t"}
+    base = memory(schema | {"ranking": {"half_life": 1}}, cases)
+    (answer,) = Host(base, k=k).run([{"x": 1}], [["p", "q"]])
+    assert answer["solution"] == "q"
+
+
+def test_a_model_that_learns_takes_very_large_counts():
+    cases = [{"x": x, "move": "pq"[x > 4]} for x in range(10)]
+    host = Host(memory({"features": {"x": X}, "solution": "move"}, cases), learning=True)
+    host.about["experience"][0][1] = 1e6
+    assert [answer["solution"] for answer in host.run([{"x": 0}, {"x": 9}])] == ["p", "q"]

@@ -1,10 +1,8 @@
 """Advice with no setting at all, on simulated cases whose truth is known."""
 
-import io
 import math
 import pickle
 import random
-import warnings
 
 import pytest
 
@@ -64,14 +62,6 @@ def test_cases_vote_only_on_request(reuse, ranking, call, votes):
     cases = solved(random.Random(0), 30, ["x"], lambda x: "uv"[x["x"] > 5])
     advice = memory(schema("x", reuse=reuse, ranking=ranking), cases).recommend({"x": 5}, **call)
     assert ("votes" in advice.reason, advice.warnings) == (votes, [])
-
-
-def test_a_default_schema_is_exported_as_a_vote_with_a_warning():
-    base = memory(schema("x"), solved(random.Random(0), 30, ["x"], lambda x: "uv"[x["x"] > 5]))
-    with pytest.warns(UserWarning, match="In the model the nearest cases vote"):
-        assert base.to_onnx(io.BytesIO())["solutions"] == ["u", "v"]
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        base.to_onnx(io.BytesIO(), k=3)
 
 
 # Weights

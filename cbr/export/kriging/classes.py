@@ -4,16 +4,15 @@ import numpy as np
 
 from cbr.export import top_k, voting
 from cbr.export.contents import Contents
-from cbr.export.kriging import sites as all_sites
 from cbr.export.kriging import trend as trends
 from cbr.export.kriging.estimator import Expected, Kriging, Observed
+from cbr.export.kriging.fading import Freshness
 from cbr.export.kriging.fitting import Fitted
 from cbr.export.kriging.sites import Sites
 from cbr.export.options import Options, Scores, best_by
 from cbr.export.tensors import Tensor, constant, maximum, ratio, where
 from cbr.reuse import calibration
 from cbr.reuse.kriging.classes import WHOLE_QUERY
-from cbr.reuse.kriging.fading import LEAST
 
 _TIE = 2e-6
 _TEMPERATURES = calibration.HOTTEST / 2.0 ** np.arange(calibration.HALVINGS)
@@ -24,17 +23,14 @@ def _sites(
 ) -> tuple[Sites, Tensor]:
     """With what each of the top cases counts for."""
     scan, experience, neighbours = fitted.scan, options.experience, contents.neighbours("classes")
-    if not (experience.faded and contents.schema.time):
-        sites = Sites(
-            scan, losses, top_k.within(scan, losses, top_k.kth(losses, neighbours)), neighbours
-        )
+    if not (experience.logs and contents.schema.time):
+        presence = top_k.within(scan, losses, top_k.kth(losses, neighbours))
+        sites = Sites(contents, scan, losses, presence, neighbours)
         return sites, sites.of(experience.recorded.seen) * sites.presence
-    seen = experience.faded.seen
     pool = top_k.within(scan, losses, top_k.kth(losses, max(contents.pool, neighbours)))
-    faded, last = all_sites.freshest(losses, pool, seen, fitted.model.decay, neighbours)
-    sites = Sites(scan, losses, pool * (faded <= last + _TIE).floats(), neighbours)
-    unit = (pool * seen).max(2).clip(1e-37, 1).unsqueeze(3)
-    return sites, maximum(sites.of(seen) / unit, LEAST) * sites.presence
+    fresh = Freshness(losses, pool, experience.logs.seen, fitted.model.decay, neighbours)
+    sites = Sites(contents, scan, losses, pool * fresh.kept(), neighbours)
+    return sites, fresh.counts(sites) * sites.presence
 
 
 def _supports(scores: Tensor, classes: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ from cbr.export.kriging.sites import Sites
 from cbr.export.layout import Slot
 from cbr.export.scoring import Comparison, Scan, column
 from cbr.export.tensors import Tensor, constant, identity, int64, maximum, minimum, op, ratio, where
+from cbr.export.top_k import BARRED
 from cbr.reuse.kriging import estimator as engine
 from cbr.reuse.kriging import local_weights, noise
 from cbr.reuse.kriging.model import NOISE_LOG_DEVIATION, VARIANCE_PRIOR_COUNT
@@ -213,9 +214,10 @@ class Kriging:
         self.variance = maximum(1 - (self.influences * towards).sum(2), 0)
         reuse, top = self._contents.schema.reuse_settings, self._sites.top
         if reuse.blend:
-            last = top_k.kth_largest(top.scores, self._contents.at_most(self._contents.ranking.k))
+            k = self._contents.at_most(self._contents.ranking.k)
+            last = top_k.kth(where(top.presence > 0, top.losses, BARRED), k)
+            presence = top_k.nearly_within(self._scan, self._sites.losses, last).unsqueeze(3)
             scores = (1 - self._sites.distances) * self._sites.real
-            presence = top_k.fade(1 - ratio(scores, last.unsqueeze(3)))
             votes = voting.vote_weights(reuse, scores.swapped()).swapped() * self.counts * presence
             self.influences += (ratio(votes, votes.sum(2)) - self.influences) * reuse.blend
 

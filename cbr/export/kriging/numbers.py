@@ -8,9 +8,9 @@ from cbr.export.cases import Experience
 from cbr.export.contents import Contents
 from cbr.export.estimates import Estimate, Spread
 from cbr.export.kriging import fitting
-from cbr.export.kriging import sites as all_sites
 from cbr.export.kriging import trend as trends
 from cbr.export.kriging.estimator import Expected, Kriging, Observed
+from cbr.export.kriging.fading import Freshness
 from cbr.export.kriging.fitting import Fitted
 from cbr.export.kriging.sites import Sites
 from cbr.export.scoring import Question
@@ -22,18 +22,22 @@ from cbr.reuse.kriging.fading import LEAST
 from cbr.reuse.kriging.log_scale import MOST_VARIANCE
 
 
-def _sites(contents: Contents, fitted: Fitted, seen: Tensor, fades: bool) -> tuple[Sites, Tensor]:
+def _sites(
+    contents: Contents, fitted: Fitted, experience: Experience, fades: bool
+) -> tuple[Sites, Tensor]:
     """As `fading.number_sites`."""
     scan, losses, neighbours = fitted.scan, fitted.losses, contents.neighbours("numbers")
     last = top_k.kth(losses, max(contents.pool, neighbours) if fades else neighbours)
     presence = top_k.nearly_within(scan, losses, last)
-    if not fades:
-        sites = Sites(scan, losses, presence, neighbours)
-        return sites, sites.of(seen)
-    faded, last = all_sites.freshest(losses, presence, seen, fitted.model.decay, neighbours)
-    sites = Sites(scan, losses, presence * top_k.fade(faded - last), neighbours)
-    unit = (presence * seen).max(2).clip(1e-37, 1).unsqueeze(3)
-    return sites, maximum(sites.of(seen) / unit, LEAST)
+    if not (fades and experience.logs):
+        sites = Sites(contents, scan, losses, presence, neighbours)
+        return sites, sites.of(experience.recorded.seen)
+    fresh = Freshness(losses, presence, experience.logs.seen, fitted.model.decay, neighbours)
+    presence *= top_k.fade(
+        fresh.shortfalls - fresh.rounding, top_k.width(scan, minimum(last, scan.alike_up_to))
+    )
+    sites = Sites(contents, scan, losses, presence, neighbours)
+    return sites, fresh.counts(sites)
 
 
 def _expected(
@@ -54,15 +58,14 @@ def _expected(
         at_cases, freedom = sites.members.swapped() @ at_sites, trend.freedom
     variance = (shares * (seen.values - mean) ** 2).sum(2)
     misses = (shares * (seen.values - at_cases) ** 2).sum(2)
-    is_far_off = (misses > engine.FAR_OFF * variance) & (sites.size >= engine.FEWEST_TO_JUDGE)
+    share = ratio(misses - engine.FAR_OFF * variance, engine.GIVES_WAY * variance).clip(0, 1)
+    share *= (sites.size >= engine.FEWEST_TO_JUDGE).floats()
+    kept, level = 1 - share, share * mean
     expected = Expected(
-        where(is_far_off, mean, at_sites),
-        where(is_far_off, mean, at_query),
-        where(is_far_off, variance, model.variance),
+        kept * at_sites + level, kept * at_query + level, kept * model.variance + share * variance
     )
-    count = model.sums.counts
-    is_plain = is_far_off | (freedom <= 0)
-    return expected, where(is_plain, 1, (count + freedom) / maximum(count - freedom, 1))
+    count, freedom = model.sums.counts, kept * freedom
+    return expected, where(freedom > 0, (count + freedom) / maximum(count - freedom, 1), 1)
 
 
 def _closeness(sites: Sites) -> Tensor:
@@ -110,9 +113,8 @@ def estimate(contents: Contents, question: Question, experience: Experience) -> 
     question = question._replace(barred=question.barred + lacks.floats() * BARRED)
     fitted = fitting.fit(contents, "numbers", question, counts, counts * numbers)
 
-    faded = experience.faded if contents.schema.time else None
-    fades = faded is not None
-    sites, counts = _sites(contents, fitted, faded.seen if faded else recorded, fades)
+    fades = bool(experience.faded and contents.schema.time)
+    sites, counts = _sites(contents, fitted, experience, fades)
     members = sites.members @ (sites.presence > 0).floats()
     seen = Observed(
         counts * sites.presence,

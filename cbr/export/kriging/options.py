@@ -2,9 +2,9 @@
 
 from cbr.export import rewards, top_k
 from cbr.export.contents import Contents
-from cbr.export.kriging import sites as all_sites
 from cbr.export.kriging import trend as trends
 from cbr.export.kriging.estimator import Expected, Kriging, Observed
+from cbr.export.kriging.fading import Freshness
 from cbr.export.kriging.fitting import Fitted
 from cbr.export.kriging.sites import Sites
 from cbr.export.options import Options
@@ -35,7 +35,7 @@ def _observed(sites: Sites, options: Options, overall: Tensor) -> Observed:
     surprisal = -(won * overall.log() + (tried - won) * (1 - overall).log())
     return Observed(
         counts,
-        means,
+        means - 0.5,
         scatter=(totals * (1 - means) * is_binary).sum(2),
         known=(sites.presence + (counts - sites.presence) * is_binary).sum(2),
         most_evidence=surprisal * 0.5 + 1e-9,
@@ -55,46 +55,47 @@ def _worth(fit: Kriging, overall: Tensor, mean: Tensor, of_trend: Tensor, gap: T
 def estimates(contents: Contents, fitted: Fitted, options: Options, nearest: Tensor) -> Estimates:
     """`nearest` is the best score of any legal case."""
     model, scan, neighbours = fitted.model, fitted.scan, contents.neighbours("rewards")
-    recorded, faded = options.experience.recorded, options.experience.faded
+    _, recorded, faded, logs = options.experience
     losses, trend = fitted.losses + options.rated_lanes, None
-    if faded:
+    if faded and logs:
         pool = top_k.within(scan, losses, top_k.kth(losses, max(contents.pool, neighbours)))
-        worths, last = all_sites.freshest(losses, pool, faded.outcomes, model.decay, neighbours)
-        sites = Sites(scan, losses, pool * (worths <= last + 1e-6).floats(), neighbours)
+        fresh = Freshness(losses, pool, logs.outcomes, model.decay, neighbours)
+        sites = Sites(contents, scan, losses, pool * fresh.kept(), neighbours)
         total, count = ((pool @ x).reshape(0, 0, 1, 1) for x in (faded.wins, faded.outcomes))
         weight = (pool * (scan.worst - losses)) @ recorded.outcomes.unsqueeze(1)
     else:
-        sites = Sites(
-            scan, losses, _enough(scan, losses, recorded.outcomes, neighbours), neighbours
-        )
+        presence = _enough(scan, losses, recorded.outcomes, neighbours)
+        sites = Sites(contents, scan, losses, presence, neighbours)
         total, count, trend = model.sums.totals, model.sums.counts, trends.of(contents, model)
         weight = (sites.top.scores * sites.top.of(recorded.outcomes)).sum(2)
 
     overall = ((total + PRIOR) / (count + 2 * PRIOR)).clip(1e-7, 1 - 1e-7)
-    expected = Expected(overall, overall, model.variance)
+    overall_lead = (total - count * 0.5) / (count + 2 * PRIOR)
+    expected = Expected(overall_lead, overall_lead, model.variance)
     if trend:
         design = fitted.design(trend, sites)
-        expected = Expected.of(design.swapped() @ trend.coefficients + overall, model.variance)
+        expected = Expected.of(design.swapped() @ trend.coefficients + overall_lead, model.variance)
     fit = fitted.kriging(contents, sites, _observed(sites, options, overall), expected)
 
-    least = PRIOR / (count + 2 * PRIOR)
-    mean = minimum(maximum(fit.estimates, least), 1 - least)
+    most = count * 0.5 / (count + 2 * PRIOR)
+    lead = minimum(maximum(fit.estimates, -most), most)
     of_trend = (1 - fit.influences.sum(2)) ** 2 / (count + 1)
     if trend:
         of_trend += trend.leverage(design, fit.influences)
     gap = maximum(nearest.unsqueeze(3) - (1 - sites.distances.at(0, 2)), 0) / model.distance
-    worth = minimum(_worth(fit, overall, mean, of_trend, gap), count)
+    worth = minimum(_worth(fit, overall, lead + 0.5, of_trend, gap), count)
 
     # To an empty query, each option's overall record is all that there is to go by.
     is_empty = scan.empty.unsqueeze(3) > 0
-    mean, worth = where(is_empty, overall, mean), where(is_empty, count, worth)
-    wins = minimum(maximum(mean * (worth + 2 * PRIOR) - PRIOR, 0), worth)
-    means, wins, lost = (each.squeeze(3) for each in (mean, wins, worth - wins))
+    lead, worth = where(is_empty, overall_lead, lead), where(is_empty, count, worth)
+    wins = minimum(maximum(lead * (worth + 2 * PRIOR) + worth * 0.5, 0), worth)
     top = sites.top
-    scatter = rewards.scatter(
-        *(top.of(x) * top.presence for x in (recorded.wins, recorded.outcomes))
-    )
-    scatter = where(scan.empty > 0, scatter, 1e9)  # Kriging goes by a coin's variance.
+    scatter = rewards.scatter(*(top.of(x) * top.presence for x in recorded[1:]))
     return Estimates(
-        means, wins, lost, rewards.count(weight, nearest), scatter, top.presence.sum(2)
+        leads=lead.squeeze(3),
+        wins=wins.squeeze(3),
+        losses=(worth - wins).squeeze(3),
+        counts=rewards.count(weight, nearest),
+        scatter=where(scan.empty > 0, scatter, 1e9),  # Kriging goes by a coin's variance.
+        cases=top.presence.sum(2),
     )

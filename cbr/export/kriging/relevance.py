@@ -70,7 +70,8 @@ def of_cases(
         share = ratio(maximum(ratio(explained, about_means) - chance, 0), 1 - chance)
         return where((used > 0) & (used < freedom) & (about_means > 0), share, 0)
 
-    between = of_bins @ ratio(term_totals * term_totals, term_counts).sum(1)
+    by_bin = where(term_counts > 1e-6, ratio(term_totals * term_totals, term_counts), 0)
+    between = of_bins @ by_bin.sum(1)
     filled = of_bins @ (term_counts > 0).floats().sum(1)
     sizes = of_size @ design
     known, sized, squared = count - of_missing @ term_counts, sizes @ by_case, sizes**2 @ by_case

@@ -102,7 +102,8 @@ def number_sites(
     in_pool = near_ties.presence(top.scores, pool)
     counts = experiences(table, query, top.rows, now)
     worths = _worths(top, counts * in_pool, model)
-    presence = in_pool * near_ties.fade(near_ties.kth(worths, neighbours) - worths)
+    width = near_ties.width(near_ties.kth(top.scores, pool))
+    presence = in_pool * near_ties.fade(near_ties.kth(worths, neighbours) - worths, width)
     found = Sites(scorer, top.only((presence > 1e-6).nonzero()[0]), neighbours)
     by_row = np.argsort(top.rows)
     kept = by_row[top.rows.searchsorted(found.top.rows, sorter=by_row)]

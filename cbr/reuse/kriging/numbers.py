@@ -22,7 +22,8 @@ SPREAD_OF_MEAN_ERROR = 1.2533
 ENOUGH_REPEATS = 8  # Fewer cannot show how far the solutions of one problem vary.
 BORROWED = 8  # How many repeats the other problems' scatter counts for, beside the query's own.
 NEARBY = 20
-FAR_OFF = 3  # A trend is not used where its errors are so many times the neighbours' variance.
+FAR_OFF = 3  # A trend gives way where its errors are so many times the neighbours' variance.
+GIVES_WAY = 0.25  # It does so by degrees, until they are so many times more.
 FEWEST_TO_JUDGE = 8  # With fewer sites, that variance is too uncertain.
 
 
@@ -76,9 +77,12 @@ def _fit(scorer: Scorer, sites: Sites, seen: Observed, numbers: Floats, model: M
     if model.has_trend and sites.size >= FEWEST_TO_JUDGE:
         variance = seen.counts @ (numbers - mean) ** 2 / count
         misses = numbers - trend.levels(scorer.table, sites.top.rows, scorer.query.asked)
-        if seen.counts @ misses**2 / count > FAR_OFF * variance:
-            prior = model.noise_prior.with_variance(variance)
-            return Kriging(scorer, sites, seen, Trend([mean], count), model, prior)
+        excess = seen.counts @ misses**2 / count - FAR_OFF * variance
+        if excess > 0:
+            share = min(excess / (GIVES_WAY * variance or excess), 1)
+            usual = model.noise_prior.variance
+            prior = model.noise_prior.with_variance((1 - share) * usual + share * variance)
+            return Kriging(scorer, sites, seen, trend.towards(mean, share), model, prior)
     if not model.has_trend and fading.of_solutions(scorer.query):
         trend = Trend([mean], count)
     return Kriging(scorer, sites, seen, trend, model)

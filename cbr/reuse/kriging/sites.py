@@ -15,7 +15,7 @@ from cbr.retrieval.scoring.top_k import TopK
 from cbr.storage import experiences
 
 
-def _draws(table: Table, rows: Rows) -> Floats:
+def draws_of(table: Table, rows: Rows) -> Floats:
     """A hash of each case that does not depend on which of its repeats came first."""
     draws, free = sampling.draws(table)[rows], experiences.free_fields(table.schema)
     for at in (table.counts_of(rows) > 1).nonzero()[0].tolist():
@@ -26,7 +26,7 @@ def _draws(table: Table, rows: Rows) -> Floats:
 def _sampled(scorer: Scorer, top: TopK, first: Rows, site: Rows, most: int) -> Rows:
     """The places in `top` of the cases of so many sites: the nearest, and of tied ones a sample."""
     draws = np.full(len(first), np.inf)
-    np.minimum.at(draws, site, _draws(scorer.table, top.rows))
+    np.minimum.at(draws, site, draws_of(scorer.table, top.rows))
     chosen = np.lexsort((draws, -top_k.rounded(top.scores[first])))[:most]
     return np.isin(site, chosen).nonzero()[0]
 

@@ -193,6 +193,17 @@ class Trend:
                 found.sizes.floats[cell + feature] = 1.0 if isnan(axis.size) else axis.size
         return found
 
+    def towards(self, mean: float, share: float) -> "Trend":
+        """A trend of one channel that has given up a share of itself to another mean."""
+        other = Trend((1 - share) * self.means.array + share * mean, self.count)
+        if share < 1 and self.features:
+            other._axes, other.features, other._terms = self._axes, self.features, self._terms
+            other._column_of, other._owners = self._column_of, self._owners
+            other._centres, other._freedom = self._centres, (1 - share) * self.freedom()
+            other._coefficients = Buffer((1 - share) * self._coefficients.array, FLOAT)
+            other._intercepts = Buffer((1 - share) * self._intercepts.array + share * mean, FLOAT)
+        return other
+
     def levels(self, table: Table, rows: Rows, asked: list[Any]) -> Floats:
         """What it expects of some cases, in its first channel."""
         listed = Buffer(rows, INT)

@@ -7,7 +7,7 @@ import java.util.*;
 final class About {
   /** The schema's names for the fields of a record. The solution has one name or several. */
   static final class Names {
-    Map<String, Object> identity;
+    Map<String, Object> constants;
     String id;
     Object solution;
     String outcome;

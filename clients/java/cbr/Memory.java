@@ -124,7 +124,7 @@ final class Memory {
       String id, Map<String, ?> given, Object solution, Double reward, Double propensity) {
     About.Names names = about.record;
     Map<String, Object> record = new LinkedHashMap<>(Map.of(names.id, id));
-    record.putAll(names.identity);
+    record.putAll(names.constants);
     for (Feature field : encoder.fields) {
       record.putIfAbsent(field.name, Values.valueAt(given, field.name));
     }

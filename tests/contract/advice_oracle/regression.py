@@ -39,10 +39,21 @@ def voter_weights(question, voters):
     return rewarded if any(rewarded) else votes
 
 
+def nearly_nearest(cases, k):
+    """How far each counts. Past the k-th it fades out, from a fifth of the edge's width on."""
+    last = min(case.score for case in nearest(cases, k))
+    width = min(5e-5 * last, max((1 - last) / 100, 1e-11))
+    shares = {case: min((1 - (last - case.score) / width) / 0.8, 1) for case in cases}
+    return {case: share for case, share in shares.items() if share > 0}
+
+
 def vote(question):
     """The weighted mean of the k nearest solutions, adapted by slopes from the 60 nearest."""
-    voters, sample = nearest(question.cases, question.k), question.cases[:60]
-    weights = voter_weights(question, voters)
+    presence, sample = nearly_nearest(question.cases, question.k), question.cases[:60]
+    voters = list(presence)
+    weights = [
+        presence[x] * y for x, y in zip(voters, voter_weights(question, voters), strict=True)
+    ]
     found, error = {}, solution_variance(question.partition)
     if len(sample) > 1:
         found, error = slopes.fit(question, sample)
@@ -74,8 +85,12 @@ def krige(question):
     variance = weighted_mean([(x.solution - mean) ** 2 for x in cases], counts.values())
     misses = weighted_mean([(x.solution - trend(x.record)) ** 2 for x in cases], counts.values())
     can_judge = learned.is_auto and len(kriging.by_problem(question, cases)) >= 8
-    if can_judge and misses > 3 * variance:
-        trend, learned.analysis.variance = learning.Trend(seen, "number", mean), variance
+    if can_judge and misses > 3 * variance:  # The trend gives way, wholly from 3.25 times on.
+        share = min((misses / variance - 3) / 0.25, 1) if variance else 1
+        trend.overall += share * (mean - trend.overall)
+        trend.coefficients = [(1 - share) * each for each in trend.coefficients]
+        trend.freedom *= 1 - share
+        learned.analysis.variance += share * (variance - learned.analysis.variance)
     if not learned.is_auto and kriging.solutions_fade(question):
         trend = learning.Trend(seen, "number", mean)
     fit = kriging.Kriging(question, learned, counts, [solutions], [trend])
@@ -87,8 +102,9 @@ def krige(question):
         for problem, truth in zip(fit.problems, fit.truths[0], strict=True)
     ]
     repeats = fit.repeats
-    own_problem, own_size = fit.problems[0], fit.sizes[0]
-    if own_problem[0].score > 1 - 1e-12 and own_size > 1 and repeats >= 8:
+    own_size = fit.sizes[0]
+    has_come_up = sum(each[0].score > 1 - 1e-12 for each in fit.problems) == 1
+    if has_come_up and own_size > 1 and repeats >= 8:
         # The variance over all the problems counts as 8 more repeats of the query's own.
         variance = (squares[0] + 8 * sum(squares) / repeats) / (own_size - 1 + 8)
         error = variance * (1 + 1 / own_size) + (value - fit.truths[0][0]) ** 2
