@@ -1,6 +1,8 @@
 """Compiles the package as it is built. If that fails, it is built from its source alone."""
 
 import compileall
+import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 sys.path.insert(0, str(Path(__file__).parent))
-from native import compilers, compiling
+from native import compilers, compiling, wheels
 
 # Zig is a whole C compiler. On a platform for which it has no wheel, asking would stop the install.
 _ZIG = (
@@ -24,6 +26,9 @@ class CompileHook(BuildHookInterface):
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = tempfile.TemporaryDirectory()
+        if wheels.BUILD_DATA in os.environ:  # `python -m native.wheels` has compiled it already.
+            build_data.update(json.loads(os.environ[wheels.BUILD_DATA]))
+            return
         folder, target = Path(self._scratch.name), compilers.this_python()
         if version == "editable":
             compiling.remove_in_place(target.suffix)

@@ -60,11 +60,3 @@ def this_python() -> Target:
     compiler = system_compiler() or [*ZIG, "-mcpu=baseline"]
     include = Path(sysconfig.get_path("include"))
     return Target(compiler, sys.platform, include, sysconfig.get_config_var("EXT_SUFFIX"))
-
-
-def other_python(triple: str, prefix: Path) -> Target:
-    """`triple` is Zig's, such as x86_64-windows-gnu. That platform's Python is under `prefix`."""
-    system = {"windows": "win32", "macos": "darwin"}.get(triple.split("-")[1], "linux")
-    header = next(prefix.glob("include/**/Python.h"))
-    suffix = ".pyd" if system == "win32" else ".so"
-    return Target([*ZIG, "-target", triple], system, header.parent, suffix)

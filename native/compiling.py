@@ -42,24 +42,42 @@ def _stage(folder: Path) -> None:
         staged.with_suffix(".pxd").write_text(declared, "utf-8")
 
 
-def build(target: Target, folder: Path, paths: list[Path]) -> list[Path]:
-    """Compile some sources in an empty folder. Gives the extension modules, relative to it."""
-    _stage(folder)
-    cython = [sys.executable, "-m", "cython", "-X", _DIRECTIVES, "-I", str(ROOT / "native")]
+def _run_each(commands: dict[Path, list[str]], folder: Path, jobs: int | None) -> None:
+    """Run a command for each source, `jobs` at a time or one for each core."""
     # Zig would otherwise leave a cache in the user's home.
     environment = {"ZIG_GLOBAL_CACHE_DIR": str(folder / "zig"), **os.environ}
 
-    def compile_one(path: Path) -> Path:
-        built = path.with_suffix(target.suffix)
-        for command in ([*cython, str(path)], target.command(path.with_suffix(".c"), built)):
-            done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
-            if done.returncode:
-                said = (done.stdout + done.stderr).decode(errors="replace")
-                raise CompileError(f"{path}: {said[:_SAID]}")
-        return built
+    def run(path: Path) -> None:
+        done = subprocess.run(commands[path], cwd=folder, env=environment, capture_output=True)
+        if done.returncode:
+            said = (done.stdout + done.stderr).decode(errors="replace")
+            raise CompileError(f"{path}: {said[:_SAID]}")
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(compile_one, paths))  # After a failure, it starts no more.
+    with ThreadPoolExecutor(jobs or os.cpu_count()) as pool:
+        list(pool.map(run, commands))  # After a failure, it starts no more.
+
+
+def translate(folder: Path, paths: list[Path], jobs: int | None = None) -> None:
+    """Turn some sources into C, in an empty folder. The C suits every platform and Python."""
+    _stage(folder)
+    cython = [sys.executable, "-m", "cython", "-X", _DIRECTIVES, "-I", str(ROOT / "native")]
+    _run_each({path: [*cython, str(path)] for path in paths}, folder, jobs)
+
+
+def compile_c(
+    target: Target, folder: Path, paths: list[Path], jobs: int | None = None
+) -> list[Path]:
+    """Compile what `translate` wrote. Gives the extension modules, relative to the folder."""
+    built = {path: path.with_suffix(target.suffix) for path in paths}
+    commands = {path: target.command(path.with_suffix(".c"), built[path]) for path in paths}
+    _run_each(commands, folder, jobs)
+    return list(built.values())
+
+
+def build(target: Target, folder: Path, paths: list[Path]) -> list[Path]:
+    """Both steps, in an empty folder."""
+    translate(folder, paths)
+    return compile_c(target, folder, paths)
 
 
 def put_in_place(folder: Path, built: list[Path]) -> None:
