@@ -13,6 +13,7 @@ from cbr.errors import InputError
 _ROLES = validation.choice("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _MODEL = validation.all_described(
     model=(validation.Name, "A hub name, a folder, or the name of an encoder object."),
+    revision=(validation.Name, "The commit, tag or branch of a model on the hub; by default main."),
     file=(validation.Name, "The ONNX file within the model."),
     max_length=(validation.integer(3, 1_000_000), "The most tokens read of a text."),
     inputs=(validation.named(_ROLES), "For each input with an unusual name, what it takes."),

@@ -24,11 +24,12 @@ class CrossEncoder:
         cls,
         model: str,
         *,
+        revision: str | None = None,
         file: str | None = None,
         max_length: int | None = None,
         inputs: Mapping[str, str] | None = None,
     ) -> "CrossEncoder":
-        files = ModelFiles.find(model, file)
+        files = ModelFiles.find(model, file, revision)
         batcher = Batcher.of(files, max_length, _BATCH_TOKENS)
         return cls(model, Session(files.graph, inputs), batcher)
 

@@ -1,6 +1,6 @@
 """From a state for each token to one vector, in the ways that sentence-transformers names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,14 @@ def declared(config: Mapping[str, Any]) -> str:
     return "+".join(modes)
 
 
-def pool(states: _Array, mask: _Array, pooling: str) -> Singles:
+def normalised(vectors: _Array) -> Singles:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.where(lengths, lengths, 1), np.float32)
+
+
+def pool(
+    states: _Array, mask: _Array, pooling: str, layers: Sequence[Callable[[Singles], Singles]] = ()
+) -> Singles:
     """Vectors of length 1. The output of a model that pools for itself is only scaled.
 
     >>> pool(np.array([[[1.0, 0], [0, 1], [9, 9]]]), np.array([[1, 1, 0]]), "mean").round(4)
@@ -61,5 +68,6 @@ def pool(states: _Array, mask: _Array, pooling: str) -> Singles:
     """
     if states.ndim == 3:
         states = np.hstack([MODES[mode](states, mask) for mode in pooling.split("+")])
-    lengths = np.linalg.norm(states, axis=1, keepdims=True)
-    return np.asarray(states / np.where(lengths, lengths, 1), np.float32)
+        for layer in layers:
+            states = layer(states)
+    return normalised(states)

@@ -39,12 +39,13 @@ class SpladeEncoder:
         cls,
         model: str,
         *,
+        revision: str | None = None,
         file: str | None = None,
         max_length: int | None = None,
         inputs: Mapping[str, str] | None = None,
         known: str | None = None,
     ) -> "SpladeEncoder":
-        files = ModelFiles.find(model, file)
+        files = ModelFiles.find(model, file, revision)
         batcher = Batcher.of(files, max_length, _BATCH_TOKENS)
         session = Session(files.graph, inputs)
         output = session.output("logits")
