@@ -20,6 +20,7 @@ from cbr_backends import QdrantBackend
 from native import compiling
 from tests.backends import real
 from tests.samples import DATA
+from tests.systems import STOPPABLE
 
 # Tests start hundreds of processes, and without bytecode each would compile the package anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -148,7 +149,7 @@ def serve():
         def serve(*words):
             command = [sys.executable, "-m", "cbr", "serve", *map(str, words), "--port", "0"]
             process = stack.enter_context(
-                subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+                subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **STOPPABLE)
             )
             stack.callback(process.terminate)
             process.url = next(line for line in process.stderr if "Serving at" in line).split()[-1]

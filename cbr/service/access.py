@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -176,7 +176,7 @@ def _is_local(host: str) -> bool:
         return False
 
 
-def need_own_site(headers: Mapping[str, str]) -> None:
+def need_own_site(headers: Mapping[str, str], allowed: Collection[str]) -> None:
     """Without tokens, keep out other sites' pages, also those whose name was pointed here."""
     host = headers.get("host", "localhost")
     if not _is_local(host):
@@ -184,5 +184,10 @@ def need_own_site(headers: Mapping[str, str]) -> None:
             403, f"The host is {show(host)}. Without a JWT key, use 127.0.0.1 or localhost."
         )
     own_origin = f"http://{host}"
-    if headers.get("origin", own_origin) != own_origin:
-        raise Refusal(403, "A page from another site may not use this service.")
+    origin = headers.get("origin", own_origin)
+    if origin != own_origin and origin not in allowed:
+        raise Refusal(
+            403,
+            f"A page from another site may not use this service. If {show(origin)} is yours, "
+            "give it to --allow-origin.",
+        )

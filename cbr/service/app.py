@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 import cbr
 from cbr import CaseBase, Error, InputError, NotFound
 from cbr.frontend import NESTING, TooCostly, json_schema, key_text, show, unknown
-from cbr.service import access, progress
+from cbr.service import access, origins, progress
 from cbr.service.access import Grant, Refusal, Verifier
 from cbr.service.dispatch import Dispatcher, Reply, Siblings
 from cbr.service.limits import DEFAULT, MOST_CONTAINERS, Limits
@@ -173,14 +173,14 @@ class _Service:
         return Reply.of({"status": "ok"})
 
 
-def _own_site_only(app: ASGIApp) -> ASGIApp:
-    """Without tokens, no route answers another site."""
+def _own_site_only(app: ASGIApp, allowed: Sequence[str]) -> ASGIApp:
+    """Without tokens, no route answers another site, unless its origin is allowed."""
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         answer = app
         try:
             if scope["type"] == "http":
-                access.need_own_site(Headers(scope=scope))
+                access.need_own_site(Headers(scope=scope), allowed)
         except Refusal as error:
             answer = JSONResponse({"error": str(error)}, error.status)
         await answer(scope, receive, send)
@@ -224,11 +224,14 @@ def create(
     max_memory: float = DEFAULT.memory,
     siblings: Siblings | None = None,
     read_warnings: Sequence[str] | None = None,
+    allow_origins: Sequence[str] = (),
 ) -> FastAPI:
     """`app.state.dispatcher` has the handle, and knows whether a call is under way.
 
     If a file is served, `read_warnings` are the warnings from reading it. /v1/info repeats them.
+    Pages from `allow_origins`, such as "https://game.example", may call the service.
     """
+    allowed = origins.checked(allow_origins, has_tokens=verifier is not None)
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="cbr", version=cbr.__version__, docs_url=None, redoc_url=None)
     for status in (404, 405):
@@ -268,9 +271,11 @@ def create(
 
     for path, file in _page_routes(importlib.resources.files("cbr.service") / "page"):
         app.add_route(path, file, include_in_schema=False)
+    if allowed:
+        origins.allow(app, allowed)
     if verifier:
         scheme = {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
         app.openapi().setdefault("components", {})["securitySchemes"] = {"token": scheme}
     else:
-        app.add_middleware(_own_site_only)
+        app.add_middleware(_own_site_only, allowed=allowed)  # Added last, so it runs first.
     return app

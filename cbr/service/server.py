@@ -72,7 +72,7 @@ def run(app: FastAPI, bound: socket.socket, ready: Callable[[], object]) -> None
     )
     server = uvicorn.Server(config)
     # uvicorn raises the signal again as it ends, which would skip the closing of the base.
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in uvicorn.server.HANDLED_SIGNALS:  # On Windows, Ctrl-Break is among them.
         signal.signal(number, server.handle_exit)
     threading.Thread(
         target=_watch_shutdown, args=(server, app.state.dispatcher.lanes), daemon=True

@@ -20,6 +20,7 @@ from cbr.service import app, lanes, server
 from tests.core.test_locks import OWN, STALLS, A, B, Stall
 from tests.samples import PLAIN, X, memory
 from tests.service.clients import CASES, SCHEMA, SECRET, bearer, client
+from tests.systems import ask_to_stop
 
 pytestmark = pytest.mark.slow
 SERIES = {"solution": "move", "features": {"curve": {"type": "series", "reach": 50}}}
@@ -219,7 +220,7 @@ def test_sigterm_waits_for_a_long_write_and_not_for_a_stalled_client(serve, tmp_
         reply = pool.submit(httpx.post, f"{url}/v1/retain", json=body, trust_env=False, timeout=60)
         while not (tmp_path / "begun").exists() and not reply.done():
             time.sleep(0.01)
-        process.terminate()
+        ask_to_stop(process)
         assert (reply.result().status_code, process.wait(30)) == (200, 0)
     with cbr.open(tmp_path / "base", check_measures=False) as base:
         assert base.get(reply.result().json()["key"])["x"] == 2

@@ -15,6 +15,7 @@ from cbr.service.operations import Operation
 from cbr_backends import QdrantBackend
 from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, WORD, memory
 from tests.service.clients import CASES, SCHEMA, A, client
+from tests.systems import ask_to_stop
 
 
 def test_routes_give_the_librarys_json():
@@ -98,7 +99,7 @@ def test_many_clients_lose_nothing_and_sigterm_closes_the_base(serve, tmp_path):
             )
 
         assert list(pool.map(visit, range(100))) == [1] * 100
-    process.terminate()
+    ask_to_stop(process)
     assert process.wait(30) == 0
     with cbr.open(tmp_path) as base:
         assert len(base) == 100

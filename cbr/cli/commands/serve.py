@@ -27,7 +27,7 @@ class _Setup:
     """What the flags ask for. Each worker makes its own."""
 
     def __init__(self, arguments: Arguments, key: str | None) -> None:
-        from cbr.service import access
+        from cbr.service import access, origins
 
         self._arguments = arguments
         self._read_warnings: list[str] | None = None
@@ -36,6 +36,7 @@ class _Setup:
         if key is None and (audience or issuer):
             raise InputError("--jwt-audience and --jwt-issuer need a key. Give --jwt-key.")
         self.verifier = None if key is None else access.Verifier.of(key, audience, issuer)
+        self._origins = origins.checked(arguments.allow_origin, has_tokens=key is not None)
         if arguments.forward_token:
             self.verifier = self._forwarding(self.verifier)
 
@@ -80,6 +81,7 @@ class _Setup:
             max_memory=self._arguments.max_memory,
             siblings=siblings,
             read_warnings=self._read_warnings,
+            allow_origins=self._origins,
         )
         dispatcher = service.state.dispatcher  # Its handle changes with another worker's schema.
         try:
@@ -130,6 +132,11 @@ def serve(arguments: Arguments) -> None:
             "--workers needs a Qdrant server as the source, for one process holds a folder or a "
             "file. Copy the base to a server with `cbr migrate`."
         )
+    if arguments.workers > 1 and sys.platform == "win32":
+        raise InputError(
+            "--workers is not available on Windows, where Python's event loop cannot share a "
+            "socket among processes. Start one `cbr serve` for each port, behind a proxy."
+        )
     key = arguments.jwt_key or os.environ.get("CBR_JWT_KEY")
     if arguments.jwt_key is not None and not is_address(key):
         key = Path(arguments.jwt_key).expanduser().read_text("utf-8-sig", "replace")
@@ -154,6 +161,13 @@ _FLAGS = (
     ),
     flag("--jwt-issuer", metavar="NAME", help="the iss claim that tokens must have"),
     flag("--jwt-audience", metavar="NAME", help="the aud claim that tokens must have"),
+    flag(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="ORIGIN",
+        help="a site whose pages may call, such as https://game.example; repeatable",
+    ),
     flag("--forward-token", action="store_true", help="pass each caller's token on to Qdrant"),
     flag("--max-body", type=int, default=DEFAULT.body, metavar="BYTES", help="the largest request"),
     flag("--max-work", type=float, default=DEFAULT.work, metavar="STEPS", help="for one request"),
