@@ -1,10 +1,14 @@
-"""Processes to kill. Each is forked from one that has imported the package and opened nothing."""
+"""Processes to kill. Each is forked from one that has imported the package and opened nothing.
+
+Windows has no fork, so there each starts anew.
+"""
 
 import contextlib
 import multiprocessing
+import sys
 import time
 
-_FORKS = multiprocessing.get_context("forkserver")
+_FORKS = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
 _FORKS.set_forkserver_preload(
     [
         "cbr.casebase",

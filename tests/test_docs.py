@@ -21,21 +21,21 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch, run, capsys):
     for name in ("docs", "schemas"):
-        (tmp_path / name).symlink_to(ROOT / name)
+        shutil.copytree(ROOT / name, tmp_path / name)  # On Windows, a link takes a privilege.
     monkeypatch.chdir(tmp_path)
-    text, names, said = page.read_text(), {}, ""
+    text, names, said = page.read_text("utf-8"), {}, ""
     for language, block in re.findall(r"^```([^\n]*)\n(.*?)^```", text, re.M | re.S):
         if language == "python":
             exec(block, names)
             said = capsys.readouterr().out
         if language.startswith("toml "):
-            Path(language.split()[1]).write_text(block)
+            Path(language.split()[1]).write_text(block, "utf-8")
         for line in block.replace("\\\n", "").splitlines() if language == "sh" else ():
             command, _, output = line.partition(" > ")
             if command.startswith("cbr ") and not command.startswith("cbr serve"):
                 said = run(*shlex.split(command, comments=True)[1:])
                 if output:
-                    Path(output.split()[0]).write_text(said)
+                    Path(output.split()[0]).write_text(said, "utf-8")
         if language == "text output":
             assert said.split()[-len(block.split()) :] == block.split()
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
@@ -43,12 +43,12 @@ def test_the_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch,
 
 
 def test_the_docs_state_every_limit():
-    text = (ROOT / "docs" / "files.md").read_text()
+    text = (ROOT / "docs" / "files.md").read_text("utf-8")
     assert all(f"| {value:,} " in text for name, value in vars(limits).items() if name.isupper())
 
 
 def test_every_file_that_the_architecture_names_exists():
-    text = (ROOT / "docs" / "architecture.md").read_text()
+    text = (ROOT / "docs" / "architecture.md").read_text("utf-8")
     paths = re.findall(r"`((?:cbr|backends|models|native|tests|docs)/[\w/.]*)`", text)
     assert len(paths) > 30
     assert [path for path in paths if not (ROOT / path).exists()] == []

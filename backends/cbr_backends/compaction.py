@@ -59,7 +59,8 @@ class Compaction:
         return rewritten or log > _LEAST_WASTE + 4 * segments or self.is_due(shard)
 
     def _start(self, source: edge.EdgeShard) -> edge.EdgeShard:
-        self._folder.need_room(bytes_in(self._folder.shard / "segments") // 4, "compacting")
+        segments = bytes_in(self._folder.shard / "segments")
+        self._folder.need_room_for_shard(segments // 4, "compacting")
         self._folder.start_staging()
         identity_fields = sum(key[1:].isdigit() for key in source.info().payload_schema)
         self._copy = shards.create(self._folder.staging, layout.indexes(identity_fields))
@@ -90,7 +91,7 @@ class Compaction:
                 if left <= 0:
                     return False
             self._flusher.reset()
-            copy.flush()
+            shards.flush(copy, self._folder.staging)
             copy.close()
             self._copy = None
         except BaseException:

@@ -14,7 +14,7 @@ import qdrant_edge as edge
 from cbr.core.backend import BM25, DENSE, RRF_K, Address, Hits, Point, Search, Selection
 from cbr.core.locks import LockTable, ScopeLock, Use
 from cbr.errors import Unavailable, listing
-from cbr_backends import inspection, layout, manifest, shards
+from cbr_backends import inspection, layout, manifest, shards, sparse_files
 from cbr_backends.compaction import Compaction
 from cbr_backends.flushing import Flusher
 from cbr_backends.folder import Folder, bytes_in
@@ -128,7 +128,7 @@ class EdgeBackend:
             crashed = self._folder.left_open and not self._used
             self._loaded = self._load()
             if crashed:  # Programs that are always killed would otherwise never tidy up.
-                self._loaded.flush()
+                shards.flush(self._loaded, self._folder.shard)
                 if self._compaction.is_worth_it(self._loaded, 0):
                     self._try_compacting(self._compaction.finish)
                 return self._shard
@@ -145,7 +145,7 @@ class EdgeBackend:
         self._folder.lock()
         if self._folder.holds_base():
             return
-        self._folder.need_room(0)
+        self._folder.need_room_for_shard(0, "a new base")
         self._folder.start_staging()
         shard = shards.create(self._folder.staging, layout.indexes(identity_fields))
         shard.flush()
@@ -212,7 +212,7 @@ class EdgeBackend:
         with self._folder.explained():
             self._compaction.finish(shard)
         self._swap_shards()
-        self.snapshot_cache.sweep()
+        self._folder.need_leftovers_gone(self.snapshot_cache.sweep())
         return max(0, before - bytes_in(self._folder.path))
 
     def write(self, points: Sequence[Point]) -> None:
@@ -350,6 +350,7 @@ class EdgeBackend:
             self._try_compacting(self._compaction.finish)
         if self._loaded is not None:
             self._loaded.close()
+        sparse_files.release_zeros(self._folder.current_shard())
         with contextlib.suppress(OSError, Unavailable):  # The next opening reads each record.
             self._folder.sign_header()
             manifest.write(self._folder.current_shard(), points)

@@ -25,6 +25,8 @@ _STATUSES = {
     "RESOURCE_EXHAUSTED": 429,
     "UNAVAILABLE": None,
 }
+_FULL = 507
+_FULL_BY_GRPC = "qdrant-insufficient-storage"  # It shares its code with too many requests.
 
 
 class Unconfirmed(Exception):
@@ -58,6 +60,8 @@ class Failure(NamedTuple):
     @property
     def may_pass(self) -> bool:
         """Whether the failure may be temporary, so that a retry is worth it."""
+        if self.status == _FULL:  # It lasts until someone frees space.
+            return False
         return self.status is None or self.status in (408, 429) or self.status >= 500
 
     @property
@@ -74,6 +78,9 @@ class Failure(NamedTuple):
         if self.status == 403:
             fix = "Check what the API key or token allows."
             return f"{server} denied access (403 Forbidden): {self.detail}. {fix}"
+        if self.status == _FULL:
+            fix = "Free some disk or memory there, or raise its quota."
+            return f"{server} is full (507 Insufficient Storage): {self.detail}. {fix}"
         if self.status is None:
             return f"{server} is unreachable{after}: {self.detail}. Check the address."
         return f"{server} failed with {self.status}{after}: {self.detail}."
@@ -102,7 +109,9 @@ def _read(error: Exception) -> Failure:
     if isinstance(error, ResponseHandlingException):
         return Failure(None, str(error.source) or type(error.source).__name__)
     if isinstance(error, grpc.RpcError):
-        return Failure(_STATUSES.get(error.code().name, 500), error.details() or "")
+        is_full = any(key == _FULL_BY_GRPC for key, _ in error.trailing_metadata() or ())
+        status = _FULL if is_full else _STATUSES.get(error.code().name, 500)
+        return Failure(status, error.details() or "")
     if isinstance(error, QdrantException):
         if (seconds := getattr(error, "retry_after_s", None)) is not None:
             return Failure(429, str(error), seconds)

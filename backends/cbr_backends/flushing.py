@@ -18,6 +18,7 @@ from pathlib import Path
 
 import qdrant_edge as edge
 
+from cbr_backends import shards
 from cbr_backends.folder import files_in
 
 MOST_BYTES = 16 << 20
@@ -75,7 +76,7 @@ class Flusher:
 
     def flush(self, shard: edge.EdgeShard) -> None:
         if self._writes:
-            shard.flush()
+            shards.flush(shard, self._folder)
         self.reset()
 
     def reset(self) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import filelock
 
+from cbr.core import disk
 from cbr.errors import InputError, Unavailable, printable
 from cbr_backends import checksums
 
@@ -21,6 +22,9 @@ _SCRATCH = {_LOCK, _HOLDER, f"{_HEADER}.new", f"{_SHARD}.new"}
 _REFUSALS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EROFS, errno.EMFILE}
 # Qdrant maps sparse files into memory, where a full disk kills the process instead of failing.
 _SPARE_BYTES = 64 << 20
+# On Windows a new shard takes the whole length of its files. This allows for a dense vector and a
+# few identity fields.
+_NEW_SHARD_BYTES_ON_WINDOWS = 256 << 20
 
 # Rust gives Windows' own codes there, which are no errnos.
 _ON_WINDOWS = {
@@ -36,28 +40,22 @@ _ON_WINDOWS = {
 
 
 def files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """Each file at any depth, by its path from there."""
+    """Each file at any depth, by its path from there, such as "/wal/open-1" on every system."""
     for parent, _, names in os.walk(folder):
         for path in (f"{parent}/{name}" for name in names):
             with contextlib.suppress(FileNotFoundError):  # Edge's own threads may be at its log.
-                yield path.removeprefix(str(folder)), os.stat(path)  # noqa: PTH116
+                status = os.stat(path)  # noqa: PTH116
+                yield path.removeprefix(str(folder)).replace(os.sep, "/"), status
 
 
 def bytes_in(folder: Path) -> int:
-    """What its files take of the disk, which for a sparse one is less than its size."""
+    """What its files take of the disk, which for a sparse one is less than its size.
+
+    Windows tells only the sizes.
+    """
     return sum(
         512 * x.st_blocks if hasattr(x, "st_blocks") else x.st_size for _, x in files_in(folder)
     )
-
-
-def _sync_folder(path: Path) -> None:
-    """A new name is safe against a power cut only once its folder is. Windows has no way."""
-    if hasattr(os, "O_DIRECTORY"):
-        handle = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
 
 
 def replace_file(path: Path, text: str) -> None:
@@ -66,9 +64,9 @@ def replace_file(path: Path, text: str) -> None:
     with temporary.open("w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
-        os.fsync(file.fileno())
+        disk.sync(file.fileno())
     temporary.replace(path)
-    _sync_folder(path.parent)
+    disk.sync_folder(path.parent)
 
 
 class Folder:
@@ -104,7 +102,8 @@ class Folder:
 
     def system_fault(self, failure: BaseException) -> Unavailable | None:
         """Edge gives the system's refusals as text alone. They are no sign of damage."""
-        match = re.search(r"\(os error (\d+)\)", str(failure))
+        # Rust has two ways to spell one, and Edge's log uses the second.
+        match = re.search(r"(?:\(os error |Os \{ code: )(\d+)", str(failure))
         code = int(match[1]) if match else 0
         if sys.platform == "win32":
             code = _ON_WINDOWS.get(code, 0)
@@ -203,9 +202,17 @@ class Folder:
         with self.explained():
             if self.current_shard() == self.staging:
                 self.staging.rename(self.shard)
-                _sync_folder(self.path)
+                disk.sync_folder(self.path)
         self.drop_staging()
         shutil.rmtree(self._former, ignore_errors=True)
+
+    def need_leftovers_gone(self, snapshots: list[Path]) -> None:
+        """After a compaction, the former shard and stale snapshots still hold what was deleted."""
+        if left := [path for path in (self._former, *snapshots) if path.exists()]:
+            raise Unavailable(
+                f"The base was compacted, but {left[0]} could not be removed, and may hold deleted "
+                "cases. Close any program that has it open, and compact again."
+            )
 
     def need_room_to_open(self) -> None:
         """Even a shard that was closed has a few pages written as it opens."""
@@ -213,6 +220,10 @@ class Folder:
             self.need_room(bytes_in(self.shard / "wal") // 4, "recovering from a crash")
         else:
             self.need_room(0, "opening the base", spare=1 << 20)
+
+    def need_room_for_shard(self, size: int, what: str) -> None:
+        empty = _NEW_SHARD_BYTES_ON_WINDOWS if sys.platform == "win32" else 0
+        self.need_room(size, what, spare=_SPARE_BYTES + empty)
 
     def need_room(self, size: int, what: str = "a write", spare: int = _SPARE_BYTES) -> None:
         try:

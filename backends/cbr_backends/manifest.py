@@ -40,7 +40,9 @@ def write(shard: Path, points: int) -> None:
     files = {}
     for name in sorted(_names(shard)):
         with (shard / name).open("r+b") as file:
-            os.fsync(file.fileno())  # After a power cut, the file must be what the manifest says.
+            # After a power cut, the file must be what the manifest says. On macOS, writing the
+            # manifest then empties the drive's cache once for all of them.
+            os.fsync(file.fileno())
         files[name] = checksums.of_file(shard / name)
     config = json.loads((shard / CONFIG).read_bytes())
     config[_KEY] = {"points": points, "files": files}

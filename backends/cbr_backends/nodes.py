@@ -4,9 +4,11 @@ import collections
 import contextlib
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from typing import Any
 from urllib.parse import urlsplit
 
 import attrs
@@ -18,6 +20,7 @@ from cbr.errors import InputError, printable, show
 Source = QdrantClient | str
 _LOCAL_MODE = threading.RLock()  # The client's stand-in for a server is not made for threads.
 _PROBE_SECONDS = 3
+_IDLE_SECONDS = 4  # Qdrant closes an idle connection after five.
 
 
 @attrs.define(eq=False)
@@ -85,6 +88,20 @@ def _port(url: str) -> int:
     return next(ports, 443)
 
 
+def _client_options(url: str) -> dict[str, Any]:
+    """On Windows, a connection to this machine must be made by IPv4, and then be kept.
+
+    There "localhost" is tried by IPv6 first, on which Qdrant does not listen by default, and the
+    refusal takes two seconds. The client would also connect anew for each request to this machine.
+    """
+    parts = urlsplit(url)
+    if sys.platform != "win32" or parts.hostname not in ("localhost", "127.0.0.1"):
+        return {"url": url}
+    if parts.scheme == "http":  # With https, the certificate must match the name.
+        url = parts._replace(netloc=parts.netloc.lower().replace("localhost", "127.0.0.1")).geturl()
+    return {"url": url, "limits": httpx.Limits(keepalive_expiry=_IDLE_SECONDS)}
+
+
 def _each(given: Source | Sequence[Source]) -> Iterator[Source]:
     for each in given if isinstance(given, list | tuple) else [given]:
         if isinstance(each, str):
@@ -124,12 +141,12 @@ def connect(
 
     def node(url: str) -> Node:
         client = QdrantClient(
-            url=url,
             port=_port(url),
             api_key=secrets.checked(key) if key else None,
             auth_token_provider=(lambda: secrets.checked(token())) if token else None,
             timeout=math.ceil(timeout),
             check_compatibility=False,
+            **_client_options(url),
         )
         return Node(url, client, owned=True)
 

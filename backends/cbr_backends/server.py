@@ -122,7 +122,7 @@ class QdrantBackend:
             it applies to text search alone, for points are read from two nodes anyway.
         write_ordering: Qdrant's ordering guarantee for each write; with replicas, by default
             "medium".
-        retries: How many more times a time-out, a 429 or a 5xx is tried, on each node.
+        retries: How many more times a time-out, a 429 or a 5xx but 507 is tried, on each node.
         backoff: The seconds before the first retry. Each later wait is twice as long.
 
     Raises:

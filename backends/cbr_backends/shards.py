@@ -1,12 +1,14 @@
 """A shard of Qdrant Edge, as a base needs it."""
 
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import qdrant_edge as edge
 
+from cbr.core import disk
 from cbr.core.backend import BM25, DENSE, SPLADE
 from cbr_backends import layout
 
@@ -29,6 +31,12 @@ def create(path: Path, indexes: Mapping[str, layout.Index]) -> edge.EdgeShard:
     for key, index in indexes.items():
         shard.update(Operation.create_field_index(key, _INDEXES[index]))
     return shard
+
+
+def flush(shard: edge.EdgeShard, path: Path) -> None:
+    shard.flush()
+    if sys.platform == "darwin":  # Edge's `msync` leaves mapped pages in the drive's cache.
+        disk.sync_folder(path)
 
 
 def dense_vector(dimension: int) -> Operation:

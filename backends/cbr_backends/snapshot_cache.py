@@ -7,7 +7,10 @@ shard, by whatever program, changes that listing.
 
 import collections
 import contextlib
+import io
 import mmap
+import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -39,10 +42,19 @@ def _seal_in(columns: Path) -> _Seal | None:
         return None
 
 
+def _map(file: io.BufferedReader) -> mmap.mmap:
+    if sys.platform != "win32":
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    # Windows neither removes nor replaces a file that is mapped, so it is read into memory.
+    memory = mmap.mmap(-1, os.fstat(file.fileno()).st_size)
+    file.readinto(memory)
+    return memory
+
+
 def _mapped(path: Path, expected: str) -> memoryview | None:
     """None unless the file has this hash."""
     with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
-        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        mapped = memoryview(_map(file))
         if xxhash.xxh3_128_hexdigest(mapped) == expected:
             return mapped
     return None
@@ -125,11 +137,19 @@ class FolderSnapshots:
         with contextlib.suppress(OSError, Unavailable):
             self._copies[_name(partition)] = self._write(self._path / _name(partition), parts)
 
-    def sweep(self) -> None:
-        """Remove the files that are no good any more. They may hold cases that were deleted."""
-        with contextlib.suppress(OSError):
-            for name in {path.name for path in self._path.iterdir()} - {_SEAL, *self._copies}:
-                (self._path / name).unlink()
+    def sweep(self) -> list[Path]:
+        """Remove the files that are no good any more, for they may hold cases that were deleted.
+
+        Gives those that could not be removed.
+        """
+        left = []
+        for path in list(self._path.glob("*")):
+            if path.name != _SEAL and path.name not in self._copies:
+                try:
+                    path.unlink()
+                except OSError:
+                    left.append(path)
+        return left
 
     def seal(self) -> None:
         """Call it once the shard is closed."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from cbr.core import records, validation
+from cbr.core import disk, records, validation
 from cbr.core.records import TYPES, Record
 from cbr.errors import InputError, printable, show, unknown
 from cbr.io import exact, formulas
@@ -125,7 +125,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         with partial.open("xb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            disk.sync(file.fileno())
         if path.exists():
             shutil.copymode(path, partial)
         partial.replace(path)

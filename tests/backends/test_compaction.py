@@ -11,6 +11,7 @@ from cbr_backends.folder import bytes_in
 from tests import processes
 from tests.backends import writer
 from tests.samples import PLAIN, ids
+from tests.systems import needs_used_bytes
 
 SCHEMA = PLAIN | {
     "identity": ["tenant"],
@@ -33,6 +34,7 @@ def state(base, size=8):
     return base.cases(history=True), [(x.id, round(x.score, 6)) for result in found for x in result]
 
 
+@needs_used_bytes
 def test_compacting_gives_the_space_back_and_changes_no_answer(tmp_path, run):
     with cbr.open(folder := tmp_path / "base", SCHEMA) as base:
         base.add([case(at, "live" if at < 50 else "gone", 384) for at in range(1200)])
@@ -115,6 +117,7 @@ def test_without_room_for_a_copy_nothing_is_lost(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@needs_used_bytes
 def test_a_base_whose_writers_are_always_killed_stays_small(tmp_path):
     cbr.open(folder := tmp_path / "base", SCHEMA).close()
     for _ in range(6):
@@ -122,6 +125,7 @@ def test_a_base_whose_writers_are_always_killed_stays_small(tmp_path):
         assert bytes_in(folder) < 14 << 20
 
 
+@needs_used_bytes
 def test_a_few_cases_that_were_written_over_and_over_close_small(tmp_path):
     with cbr.open(folder := tmp_path / "base", PLAIN) as base:
         for turn in range(60):

@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import random
-import subprocess
+import shutil
 import sys
 
 import pytest
@@ -40,10 +40,20 @@ def answers(base):
     return contents(base), [[(x.id, round(x.score, 5)) for x in each] for each in found]
 
 
+def copy_file(source, target):
+    size, block = os.path.getsize(source), checksums._BLOCK  # noqa: PTH202
+    with open(source, "rb", buffering=0) as old, open(target, "wb") as new:  # noqa: PTH123
+        for start in [*checksums._blocks_in_use(old.fileno(), size), max(size - 1, 0)]:
+            old.seek(start)
+            if (data := old.read(block)) != bytes(block):
+                new.seek(start)
+                new.write(data)
+    shutil.copystat(source, target)
+
+
 def copy(folder, to):
     """It keeps the holes and the times."""
-    subprocess.run(["cp", "-a", folder, to], check=True)
-    return to
+    return shutil.copytree(folder, to, copy_function=copy_file)
 
 
 def files(folder):

@@ -8,9 +8,13 @@ import sys
 import pytest
 
 import cbr
+from cbr.core import disk
 from cbr_backends import EdgeBackend, edge, flushing
 from cbr_backends.folder import Folder
 from tests.samples import PLAIN, ids, scores
+from tests.systems import IS_WINDOWS, needs_used_bytes, not_on_windows
+
+FULL, DENIED = (112, 5) if IS_WINDOWS else (28, 13)
 
 
 @pytest.fixture
@@ -114,10 +118,11 @@ sys.exit(1)
         assert ids(base.retrieve(vector=[2] * size)) == ["a"]
 
 
+@not_on_windows("Windows cannot sync a folder")
 def test_a_new_header_is_synced_and_then_its_folder(folder, monkeypatch):
     synced = []
     with cbr.open(folder) as base:
-        monkeypatch.setattr(os, "fsync", lambda handle: synced.append(os.fstat(handle).st_ino))
+        monkeypatch.setattr(disk, "sync", lambda handle: synced.append(os.fstat(handle).st_ino))
         base.set_schema(PLAIN | {"name": "new"})
         assert synced == [(folder / "cbr.json").stat().st_ino, folder.stat().st_ino]
 
@@ -132,8 +137,9 @@ def test_windows_has_its_own_numbers_for_refusals(tmp_path, monkeypatch, code, t
 @pytest.mark.parametrize(
     ("said", "told"),
     [
-        ("No space left on device (os error 28)", "is full"),
-        ("Permission denied (os error 13)", "Permission denied"),
+        (f"No space left on device (os error {FULL})", "is full"),
+        (f"Can't init WAL: Os {{ code: {FULL}, kind: StorageFull }}", "is full"),
+        (f"Permission denied (os error {DENIED})", "Permission denied"),
     ],
 )
 def test_a_refusal_by_the_system_is_not_called_damage(folder, monkeypatch, said, told):
@@ -164,6 +170,7 @@ def test_a_closed_handle_says_so(folder):
         base.retrieve({"x": 1})
 
 
+@not_on_windows("Windows has no fork")
 def test_use_after_fork_is_refused_and_the_parent_goes_on(folder):
     program = """
 import cbr, os, sys
@@ -184,6 +191,7 @@ print(len(base))
     assert said.endswith("2\n")
 
 
+@needs_used_bytes
 def test_the_log_stays_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(flushing, "MOST_BYTES", 4 << 20)
     with cbr.open(EdgeBackend(tmp_path / "base"), PLAIN) as base:

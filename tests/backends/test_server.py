@@ -1,3 +1,4 @@
+import concurrent.futures
 import contextlib
 import datetime
 import json
@@ -6,6 +7,7 @@ import traceback
 import types
 from urllib.parse import urlsplit
 
+import grpc
 import jsonschema
 import pytest
 import tenacity
@@ -18,6 +20,7 @@ from cbr_backends import QdrantBackend, failures, nodes
 from tests.backends import openapi, stand_in
 from tests.backends.keywords import agree_in_keywords
 from tests.samples import ACME, BATTLES, HYBRID, PLAIN, SKIRMISH, TENANTS, TOY, ids
+from tests.systems import System
 
 SECRET = "s3cr3t-key"
 
@@ -140,6 +143,58 @@ def test_retry_after_is_heeded_as_seconds_or_as_a_date(server, monkeypatch, stat
         server.faults, server.retry_after = [status], header
         base.add({"x": 1})
     assert waits == [7]
+
+
+def test_a_full_server_is_reported_at_once(server):
+    with opened(server) as base:
+        server.faults = [507] * 3
+        with pytest.raises(cbr.Unavailable, match=r"is full \(507.*Free some disk"):
+            base.add({"x": 1})
+        assert len(server.faults) == 2
+
+
+@pytest.mark.parametrize(
+    ("marks", "told", "tries"),
+    [([("qdrant-insufficient-storage", "1")], "is full", 1), ([], "429 after 5", 5)],
+)
+def test_over_grpc_a_full_server_is_told_from_a_busy_one(marks, told, tries):
+    calls = []
+
+    class Exhausted(grpc.GenericRpcHandler):
+        def service(self, details):
+            return grpc.unary_unary_rpc_method_handler(self.refuse)
+
+        def refuse(self, request, context):
+            calls.append(request)
+            context.set_trailing_metadata(marks)
+            context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "no more")
+
+    server = grpc.server(concurrent.futures.ThreadPoolExecutor(1), [Exhausted()])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    client = QdrantClient("127.0.0.1", grpc_port=port, prefer_grpc=True, check_compatibility=False)
+    with contextlib.closing(client), pytest.raises(cbr.Unavailable, match=told):
+        cbr.open(QdrantBackend(client, backoff=0.001))
+    server.stop(None)
+    assert len(calls) == tries
+
+
+def test_on_windows_localhost_is_reached_by_ipv4_over_one_connection(server, monkeypatch):
+    connected, connect = [], socket.create_connection
+
+    def watched(address, *more, **keywords):
+        connected.append(address[0])
+        return connect(address, *more, **keywords)
+
+    monkeypatch.setattr(nodes, "sys", System("win32"))
+    monkeypatch.setattr(stand_in.Handler, "protocol_version", "HTTP/1.1")
+    monkeypatch.setattr(socket, "create_connection", watched)
+    with cbr.open(f"http://localhost:{server.server_port}", PLAIN) as base:
+        base.add({"x": 1})
+    assert connected == ["127.0.0.1"]
+    assert len(server.requests) > 5
+    for address in ("https://localhost:6333", "http://localhost.example:6333"):
+        assert QdrantBackend(address)._call.first.client._client.rest_uri == address
 
 
 def test_a_grpc_error_is_retried_and_told_like_any_other():

@@ -1,6 +1,8 @@
 """The columns that are kept beside a folder's record."""
 
+import mmap
 import os
+import pathlib
 import shutil
 import subprocess
 import sys
@@ -10,8 +12,9 @@ import qdrant_edge
 
 import cbr
 from cbr.index import cache
-from cbr_backends import edge
+from cbr_backends import edge, snapshot_cache
 from tests.samples import ids
+from tests.systems import System
 
 FEATURES = {
     "x": {"type": "numeric", "range": [0, 100]},
@@ -162,6 +165,41 @@ def test_no_value_of_a_deleted_case_stays_in_the_folder_after_compacting(folder)
         base.compact()
     assert len(list(folder.glob("columns/*.columns"))) == 2
     assert not any(b"secret-map" in x.read_bytes() for x in folder.rglob("*") if x.is_file())
+
+
+def test_on_windows_no_kept_file_is_mapped_for_it_could_not_be_removed(folder, loads, monkeypatch):
+    handles, real = [], mmap.mmap
+
+    def watched(handle, *more, **keywords):
+        handles.append(handle)
+        return real(handle, *more, **keywords)
+
+    monkeypatch.setattr(snapshot_cache, "sys", System("win32"))
+    monkeypatch.setattr(mmap, "mmap", watched)
+    with cbr.open(folder) as base:
+        found = answers(base)
+    assert (handles, loads) == ([-1], [])  # Memory that belongs to no file.
+    assert found == from_the_record(folder)
+
+
+def test_compacting_says_if_a_file_with_deleted_cases_cannot_be_removed(folder, monkeypatch):
+    held, unlink = min(folder.glob("columns/*.columns")), pathlib.Path.unlink
+
+    def refuse(path, **keywords):
+        if path == held:
+            raise PermissionError(13, "The file is being used by another process")
+        unlink(path, **keywords)
+
+    with cbr.open(folder) as base:
+        for tenant in "ab":
+            base.delete(case(9, tenant))
+        with monkeypatch.context() as patch:
+            patch.setattr(pathlib.Path, "unlink", refuse)
+            with pytest.raises(cbr.Unavailable, match=f"{held.name} could not be removed"):
+                base.compact()
+        assert list(folder.glob("columns/*.columns")) == [held]
+        base.compact()
+        assert not held.exists()
 
 
 def test_a_copy_past_the_budget_is_not_held(folder):

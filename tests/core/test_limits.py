@@ -5,7 +5,7 @@ import io
 import itertools
 import os
 import pathlib
-import resource
+import sys
 
 import numpy as np
 import pytest
@@ -141,10 +141,13 @@ def capped(folder, way, name):
     """Runs in a process of its own. What the imports have taken is not counted."""
     os.environ["CBR_TEST_FOLDER"] = str(folder)
     base = memory(SCHEMA, A | {"id": 1, "move": "go"})
-    with open("/proc/self/statm") as file:  # noqa: PTH123
-        mapped = int(file.read().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (mapped + (1 << 30),) * 2)
-    resource.setrlimit(resource.RLIMIT_CPU, (int(sum(os.times()[:2])) + 6,) * 2)
+    if sys.platform == "linux":  # Elsewhere only the refusal is tested, and not its cost.
+        import resource
+
+        with open("/proc/self/statm") as file:  # noqa: PTH123
+            mapped = int(file.read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + (1 << 30),) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (int(sum(os.times()[:2])) + 6,) * 2)
     if way == "call":
         call = functools.partial(CALLS[name], base)
     else:

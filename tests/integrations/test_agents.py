@@ -10,6 +10,7 @@ import cbr
 from cbr.service.operations import OPERATIONS
 from tests.export.worlds import KINDS
 from tests.samples import ACME, BATTLES, SKIRMISH, X, memory
+from tests.systems import not_on_windows
 
 mcp = pytest.importorskip("mcp")
 agents = pytest.importorskip("cbr.integrations.agents")
@@ -93,6 +94,7 @@ def test_nothing_but_the_protocol_reaches_standard_output(file, monkeypatch):
     assert (rest, printed.split()[:2], process.returncode) == ("", ["loaded", "called"], 0)
 
 
+@not_on_windows("Windows has no SIGTERM")
 def test_a_signal_closes_the_base_and_a_pin_without_cases_is_named(tmp_path):
     cbr.open(tmp_path, SKIRMISH).close()
     command = [sys.executable, "-m", "cbr", "mcp", tmp_path, "tenant=acmee"]

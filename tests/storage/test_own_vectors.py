@@ -5,6 +5,7 @@ import numpy as np
 import cbr
 from cbr_backends.folder import bytes_in
 from tests.samples import PLAIN, ids
+from tests.systems import needs_used_bytes
 
 SCHEMA = PLAIN | {"solution": "move", "search": {"vector": "v"}}
 RNG = np.random.default_rng(0)
@@ -59,6 +60,7 @@ def test_a_nested_vector_outlives_retaining_and_superseding(make):
     assert base.retrieve(vector=KEPT["singles"])[0].case == record | key
 
 
+@needs_used_bytes
 def test_vectors_are_kept_once(tmp_path):
     vectors = RNG.standard_normal((1200, 1024))
     with cbr.open(tmp_path / "base", SCHEMA) as base:

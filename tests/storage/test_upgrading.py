@@ -268,7 +268,10 @@ def test_a_base_that_cannot_be_written_gives_every_case_and_warnings(backend, mo
 
 def test_the_changelogs_step_lets_a_file_replace_cases_whose_ids_had_a_point(tmp_path, file):
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "CHANGELOG.md").read_text(), re.S)[1], names)
+    exec(
+        re.search(r"```python\n(.*?)```", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.S)[1],
+        names,
+    )
     with cbr.open(tmp_path / "old", TENANTS) as old:
         old.add({"tenant": "7.0", "id": id, "x": 1} for id in ("155.0", "1.05"))
         old.record_outcome({"tenant": "7.0", "id": "155.0"}, 1)
