@@ -14,6 +14,7 @@ import pytest
 
 from cbr.core import limits
 from tests.samples import BATTLES, ROOT, slow
+from tests.systems import needs_source
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -47,6 +48,7 @@ def test_the_docs_state_every_limit():
     assert all(f"| {value:,} " in text for name, value in vars(limits).items() if name.isupper())
 
 
+@needs_source
 def test_every_file_that_the_architecture_names_exists():
     text = (ROOT / "docs" / "architecture.md").read_text("utf-8")
     paths = re.findall(r"`((?:cbr|backends|models|native|tests|docs)/[\w/.]*)`", text)

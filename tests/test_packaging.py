@@ -12,6 +12,7 @@ from packaging.version import Version
 import cbr
 import hatch_build
 from tests.samples import BATTLES, ROOT
+from tests.systems import not_on_windows
 
 LARGE_QUERIES = """
 import cbr
@@ -72,6 +73,7 @@ def test_a_wheel_whose_compiling_failed_runs_and_says_so(tmp_path):
     assert said.count("UserWarning: cbr is not compiled") == 1
 
 
+@not_on_windows("Zig is always asked for there")
 def test_zig_is_asked_for_only_where_no_compiler_works(monkeypatch):
     hook = hatch_build.CompileHook(str(ROOT), {}, None, None, "", "wheel")
     monkeypatch.setenv("CC", "true")

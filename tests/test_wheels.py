@@ -15,6 +15,7 @@ from packaging.utils import parse_wheel_filename
 
 from native import compiling, platforms, wheels
 from tests.samples import ROOT
+from tests.systems import needs_source
 
 SYSTEMS = {
     "manylinux_2_28_x86_64": {"sys_platform": "linux", "platform_machine": "x86_64"},
@@ -72,6 +73,7 @@ def test_a_wheel_holds_every_module_compiled_for_its_tag_and_no_other(platform):
     assert sorted(sources) == sorted(compiling.sources())
 
 
+@needs_source
 def test_if_one_platform_fails_to_compile_no_wheel_is_written(tmp_path, monkeypatch):
     compiler = """
 import pathlib, sys

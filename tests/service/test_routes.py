@@ -15,7 +15,7 @@ from cbr.service.operations import Operation
 from cbr_backends import QdrantBackend
 from tests.samples import BATTLES, HYBRID, PLAIN, SKIRMISH, WORD, memory
 from tests.service.clients import CASES, SCHEMA, A, client
-from tests.systems import ask_to_stop
+from tests.systems import IS_WINDOWS, ask_to_stop
 
 
 def test_routes_give_the_librarys_json():
@@ -80,6 +80,22 @@ def test_a_failing_backend_gives_503(server):
     server.refusal = 502
     assert service.post("/v1/get", json={"key": CASES[0]}).status_code == 503
     assert service.get("/health").status_code == 503
+
+
+def test_each_systems_signal_to_stop_closes_the_base(serve, file, tmp_path):
+    """The service raises it in itself, for Windows can send Ctrl-Break only within a console."""
+    plugin = f"""import signal
+def stop(query, advice):
+    signal.raise_signal(signal.{"SIGBREAK" if IS_WINDOWS else "SIGTERM"})
+    return "stopping"
+"""
+    schema = SCHEMA | {"reuse": {"adapt": "stop"}}
+    with cbr.open(tmp_path / "base", schema, check_measures=False) as base:
+        base.add(CASES)
+    process = serve(tmp_path / "base", "--plugin", file(plugin, "stop.py"))
+    reply = httpx.post(f"{process.url}/v1/recommend", json={"query": A | {"x": 1}}, trust_env=False)
+    assert (reply.json()["solution"], process.wait(30)) == ("stopping", 0)
+    assert not (tmp_path / "base" / "cbr.holder").exists()
 
 
 def test_many_clients_lose_nothing_and_sigterm_closes_the_base(serve, tmp_path):
