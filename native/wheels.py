@@ -24,8 +24,12 @@ def _fetch_python(platform: Platform, python: str, prefix: Path) -> None:
     what = ["--no-deps", "--override-channels", "--channel", "conda-forge"]
     # From 3.13 on, conda-forge also has free-threaded builds, whose headers differ.
     build = "*_cpython" if python in ("3.11", "3.12") else f"*_cp{python.replace('.', '')}"
-    command = ["micromamba", "create", "--quiet", "--yes", *where, *what]
-    subprocess.run([*command, f"python={python}.*={build}"], check=True)
+    command = ["micromamba", "create", "--yes", *where, *what, f"python={python}.*={build}"]
+    # micromamba cannot see the version of another system, which a package may ask for.
+    environment = os.environ | {"CONDA_OVERRIDE_OSX": "13.0", "CONDA_OVERRIDE_GLIBC": "2.28"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise compiling.CompileError(f"No Python {python} for {platform.conda}: {done.stderr}")
 
 
 def _pack(folder: Path, modules: list[Path], tag: str, output: Path) -> None:
