@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.samples import ROOT
+from tests.systems import needs_source
 
 TEXT = """
 import cbr
@@ -43,6 +44,7 @@ print(cbr.tune(cases, schema).features["hp"].keys["measure"])
     ],
     ids=["text", "numbers"],
 )
+@needs_source
 def test_the_manuals_new_measure_is_one_file_and_its_registry_entry(
     tmp_path, name, program, printed
 ):
