@@ -76,7 +76,7 @@ def speed():
         )
         race(f"{size:,}, a vote", bases["class"], part, queries, k=K)
         for name, base in bases.items():
-            race(f"{size:,}, default advice on a {name}", base, part, queries)
+            race(f"{size:,}, default advice, {name}", base, part, queries)
         if size == 1000:
             race(f"{size:,}, learning from rewards", bases["rewards"], part, queries, learning=True)
 
