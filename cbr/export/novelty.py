@@ -151,7 +151,7 @@ class Novelty:
         """How far the query lies beyond nearly every case, in distances between two cases."""
         real = where(self._reference < BARRED / 2, self._reference, -BARRED)
         padded = op("Pad", real, int64([0, 0, 0, _FARTHEST]), -BARRED)
-        farthest = op("TopK", padded, int64([_FARTHEST]), largest=1)
+        farthest = padded.greatest(_FARTHEST)[0]
         place = assessment.OUTLYING * (self._count - 1)
         shares = maximum(1 - abs(place - np.arange(_FARTHEST)), 0)
         outlying = where(self._count > 1, (farthest * shares).sum(1), self._scan.worst - 1)

@@ -8,6 +8,8 @@ from cbr.export.cases import Experience
 from cbr.export.tensors import Tensor, first_of, int64, op, places, where
 from cbr.export.top_k import BARRED
 
+FEW_SOLUTIONS = 32
+
 
 class Options:
     """The solutions that the model knows come first. Those after them have no cases.
@@ -39,6 +41,8 @@ class Options:
 
     def barred_unless(self, allowed: Tensor) -> Tensor:
         """One lane, which has the cases of the allowed options."""
+        if self._known is None or self._known <= FEW_SOLUTIONS:  # A product is then the quicker.
+            return (self.known(allowed) @ (self.has_solution * -BARRED) + BARRED).unsqueeze(1)
         index = self.experience.solution.filled(self.count.floats()).integers()
         padded = op("Pad", self.known(allowed), int64([0, 0, 0, 1]))
         return (BARRED - padded * BARRED).take(index, 1).unsqueeze(1)

@@ -198,11 +198,15 @@ class Tensor:
         """From a column in the last two axes."""
         return self.squeeze(-1).unsqueeze(-2)
 
+    def greatest(self, k: "int | Tensor") -> tuple["Tensor", "Tensor"]:
+        """The k greatest along the last axis, and their places. Ties keep their order."""
+        found = op("TopK", self, k if isinstance(k, Tensor) else int64([k]), largest=1)
+        return found, Tensor("", (found,), output=1, sources=found.sources)
+
     def smallest(self, k: "int | Tensor") -> tuple["Tensor", "Tensor"]:
-        """The k smallest along the last axis, and their places. Ties keep their order."""
         # On the CPU, Unity's Inference Engine 2.4 misorders negative numbers under largest=0.
-        negated = op("TopK", op("Neg", self), k if isinstance(k, Tensor) else int64([k]), largest=1)
-        return op("Neg", negated), Tensor("", (negated,), output=1, sources=negated.sources)
+        negated, places = (-self).greatest(k)
+        return -negated, places
 
 
 def _is_always(other: Any, value: float) -> bool:

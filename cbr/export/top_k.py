@@ -5,7 +5,7 @@ cases of one option. Its losses have `BARRED` added for the cases that it passes
 """
 
 from cbr.export.scoring import Scan
-from cbr.export.tensors import Tensor, int64, maximum, minimum, op, ratio, where
+from cbr.export.tensors import Tensor, maximum, minimum, ratio, where
 from cbr.reuse import near_ties
 
 BARRED = 8.0
@@ -18,7 +18,7 @@ def kth(losses: Tensor, k: int) -> Tensor:
 
 
 def kth_largest(scores: Tensor, k: int) -> Tensor:
-    return op("TopK", scores, int64([k]), largest=1).at(-1, -1)
+    return scores.greatest(k)[0].at(-1, -1)
 
 
 def width(scan: Scan, last: Tensor) -> Tensor:
@@ -48,17 +48,15 @@ class TopK:
     """The cases that are present in each lane, side by side.
 
     The lanes of a batch are as long as the longest needs, and at least `least`. What fills up the
-    others has no `presence`. Cases stay in their order, unless they are sorted by a `key`.
+    others has no `presence`. Cases stay in their order, or go by a `key` from 0 to 1.
     """
 
     def __init__(
         self, scan: Scan, losses: Tensor, presence: Tensor, least: int, key: Tensor | None = None
     ) -> None:
-        is_present = presence > 0
-        counts = is_present.floats().sum(-1)
-        length = maximum(counts.largest(), least).integers()
-        self._length = length
-        self.rows = where(is_present, 0 if key is None else key, _LAST).smallest(length)[1]
+        present = (presence > 0).floats()
+        self._length = maximum(present.sum(-1).largest(), least).integers()
+        self.rows = (present if key is None else present * (2 - key)).greatest(self._length)[1]
         self.losses, self.presence = losses.along(self.rows), presence.along(self.rows)
         self.scores = maximum(scan.worst - self.losses, 0) * (self.presence > 0).floats()
 

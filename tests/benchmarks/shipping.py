@@ -24,6 +24,10 @@ K, ROUNDS, QUERIES = 10, 15, 200
 EPISODES = {"CliffWalking": 10, "Taxi": 100, "MountainCar": 30, "Acrobot": 15, "FrozenLake": 200}
 
 
+def adult():
+    return pd.DataFrame(read("decisions/adult-train.csv", header=False))
+
+
 def filled(schema, cases):
     base = cbr.open(":memory:", schema)
     base.add([case | {"id": at} for at, case in enumerate(cases)])
@@ -52,7 +56,7 @@ def race(label, base, frame, queries, **keywords):
 
 def speed():
     """The census records' 14 features, under the schema that is inferred from them."""
-    frame = pd.DataFrame(read("decisions/adult-train.csv", header=False))
+    frame = adult()
     income, hours = frame.pop("column_15"), frame["column_13"]
     rng = random.Random(0)
     simulated = {

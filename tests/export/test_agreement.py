@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from cbr.export import scoring
+from cbr.export import options, scoring
 from tests.export.host import Host, check, check_advice, check_matches
 from tests.export.worlds import KINDS, World
 from tests.samples import X, memory
@@ -26,6 +26,7 @@ def test_each_measure_alone(name):
 def test_any_mix_of_measures_missing_values_counts_and_legal_moves(seed, advises, monkeypatch):
     if seed % 2:  # The paths of a large base.
         monkeypatch.setattr(scoring, "TILE_CELLS", 40)
+        monkeypatch.setattr(options, "FEW_SOLUTIONS", 0)
     world = World(seed, advises)
     check(world, Host(world.base, learning=seed % 3 == 0), [world.query() for _ in range(10)])
 

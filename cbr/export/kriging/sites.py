@@ -21,7 +21,7 @@ def _hashes(scan: Scan, rows: Tensor, seed: int) -> Tensor:
     scaled = ratio(values, abs(values.filled(0)).max(1)).filled(1.37)
     speeds, sizes = np.random.default_rng(seed).uniform(0.5, 1, (2, len(columns), 1))
     turns = scaled * (speeds * 1024)
-    by_column = ((turns - turns.floor()) * (sizes * (2**24 // len(columns) - 1))).floor()
+    by_column: Tensor = ((turns - turns.floor()) * (sizes * (2**24 // len(columns) - 1))).floor()
     asked = (scan.shares > 0).floats().take(owners, 1).unsqueeze(1)
     return (by_column.transpose(1, 0).take(rows, 0) @ asked).squeeze(3)
 
