@@ -22,7 +22,9 @@ def test_each_measure_alone(name):
 
 
 @pytest.mark.parametrize("advises", ["support", "reward", "estimate"])
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize(
+    "seed", [*range(6), *(pytest.param(x, marks=pytest.mark.slow) for x in range(6, 18))]
+)
 def test_any_mix_of_measures_missing_values_counts_and_legal_moves(seed, advises, monkeypatch):
     if seed % 2:  # The paths of a large base.
         monkeypatch.setattr(scoring, "TILE_CELLS", 40)

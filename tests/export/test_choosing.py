@@ -162,6 +162,7 @@ CONDITIONS = [
 
 
 @pytest.mark.filterwarnings("ignore:float32 is too coarse for day")
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(len(CONDITIONS)))
 def test_any_rules_give_the_engines_choice(seed):
     rng, moves = random.Random(seed), ["attack", "wait", "flee", "hide"]

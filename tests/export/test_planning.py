@@ -55,6 +55,7 @@ def test_between_stored_states_with_chance_in_the_moves(seed):
     agree(line(random_steps(seed, count=15), 0.9), states, [*"abcd"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learn", ["step", "episode"])
 def test_a_continuous_game_in_states_that_it_never_saw(learn):
     base, game, rng = memory(GRID), Swing(), random.Random(0)
