@@ -75,7 +75,7 @@ class Visitor:
 
     def __exit__(self, *_):
         self.page.close()
-        assert not self._errors
+        assert not self._errors, [error.stack for error in self._errors]
         assert all(x.removeprefix("blob:").startswith((self._home, "data:")) for x in self._asked)
 
     def field(self, label):

@@ -54,8 +54,8 @@ export function Model() {
   const curves = useCall("curves", { query: bench.query, ...bench.draft });
   const now = useCall("retrieve", hasQuery && request);
   const before = useCall("retrieve", hasQuery && isTrying && { ...question, k: FOLLOWED });
-  const advice = useCall("recommend", advised && { ...request, ...choice, brief: true });
-  const stored = useCall("recommend", advised && isTrying && { ...question, ...choice, brief: true });
+  const advice = useCall("recommend", advised && { ...request, ...choice });
+  const stored = useCall("recommend", advised && isTrying && { ...question, ...choice });
 
   const verdicts = [
     advice.reply && `${verdictOf(advice.reply)}.`,
