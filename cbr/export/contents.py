@@ -30,7 +30,7 @@ class Contents:
     query: Query
     """One with every feature that the model holds."""
     slots: Sequence[Slot]
-    rule_fields: Sequence[Field | None] = ()
+    condition_fields: Sequence[Field | None] = ()
     """For each condition of each rule. None for one on the `identity`."""
     identity: Mapping[str, Any]
     columns: Floats

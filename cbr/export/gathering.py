@@ -240,15 +240,15 @@ def _task(engine: Engine, query: Query, table: Table) -> Task | None:
 def _with_rules(gathered: Gathered) -> Gathered:
     """A model must know the options that rules name, and have columns for the fields they read."""
     contents = gathered.contents
-    rules, known = contents.schema.rule_settings, len(contents.labels)
+    known = len(contents.labels)
     shown = dict(zip(contents.labels, gathered.solutions, strict=True))
-    shown |= {x: y for rule in rules for x, y in rule.options.items() if x not in shown}
+    shown |= {x: y for x, y in contents.schema.rule_options.items() if x not in shown}
     by_condition, fields = rule_fields.place(contents.schema, contents.slots)
     width = sum(field.width for field in fields)
     columns = np.pad(contents.columns, [(0, width), (0, 0)], constant_values=np.nan)
     return gathered._replace(
         contents=attrs.evolve(
-            contents, labels=list(shown), rule_fields=by_condition, columns=columns
+            contents, labels=list(shown), condition_fields=by_condition, columns=columns
         ),
         solutions=list(shown.values()),
         only_forced=range(known, len(shown)),

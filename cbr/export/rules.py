@@ -97,7 +97,7 @@ def _holding(contents: Contents, query: Tensor) -> Tensor:
     conditions = [each for rule in rules for each in rule.conditions]
     failures = query.at(0, 1).is_nan().floats() * np.zeros(len(rules))
     kinds: dict[Lookup, list[tuple[int, Test]]] = {}
-    for owner, condition, field in zip(owners, conditions, contents.rule_fields, strict=True):
+    for owner, condition, field in zip(owners, conditions, contents.condition_fields, strict=True):
         if field is None:
             fails = not condition.holds(contents.identity.get(condition.field))
             failures += np.eye(len(rules))[owner] * fails

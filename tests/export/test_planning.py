@@ -11,6 +11,7 @@ from tests.reuse.bellman.worlds import (
     LINE,
     Maze,
     Swing,
+    hidden_choice,
     line,
     play,
     random_steps,
@@ -120,11 +121,6 @@ def test_it_explores_the_options_that_were_never_taken_in_a_state():
 
 
 def test_returns_put_a_floor_under_the_value_where_two_states_look_alike():
-    base = memory(LINE | {"reuse": {"backup": "bellman"}})
-    for move, reward, cost in [("good", 1, -0.1), ("bad", 0, 0)] * 60:
-        hall = [{"x": x, "move": "on"} for x in (1, 2)]
-        base.retain_episode(
-            [{"x": 0, "move": move, "r": cost}, *hall, {"x": 3, "move": "on", "r": reward}]
-        )
+    base = hidden_choice()
     assert Host(base).run([{"x": 0}], [["bad", "good"]])[0]["solution"] == "good"
     agree(base, [{"x": 0}], ["bad", "good"])

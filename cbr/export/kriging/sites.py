@@ -1,8 +1,8 @@
 """A query's nearest cases, pooled by their problems. Cases with the same problem are one *site*.
 
 Any number of cases may share a site, so they are not compared in pairs. They are sorted by a hash
-of the features that the query has, and a site is a run in
-which that hash and a second one are equal.
+of the features that the query has, and a site is a run in which that hash and a second one are
+equal.
 """
 
 import numpy as np

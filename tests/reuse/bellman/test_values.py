@@ -11,6 +11,7 @@ from tests.reuse.bellman.worlds import (
     LINE,
     NUMBER,
     Swing,
+    hidden_choice,
     line,
     random_steps,
     step,
@@ -166,12 +167,7 @@ def test_a_continuous_state_borrows_no_move_from_beyond_where_that_was_taken():
 
 
 def test_returns_show_what_two_states_that_look_alike_hide():
-    base = memory(LINE | {"reuse": {"backup": "bellman"}})
-    for move, reward, cost in [("good", 1, -0.1), ("bad", 0, 0)] * 60:
-        hall = [{"x": x, "move": "on"} for x in (1, 2)]
-        base.retain_episode(
-            [{"x": 0, "move": move, "r": cost}, *hall, {"x": 3, "move": "on", "r": reward}]
-        )
+    base = hidden_choice()
     advice = base.recommend({"x": 0}, among=["good", "bad"])
     assert (advice.solution, advice.contributions[-1].name) == ("good", "returns")
     assert sum(x.value for x in advice.contributions) == pytest.approx(

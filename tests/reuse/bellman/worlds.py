@@ -23,6 +23,17 @@ def line(steps, discount=1, schema=LINE):
     return base
 
 
+def hidden_choice():
+    """The first move decides the last reward, but the states between them look the same."""
+    base = memory(LINE | {"reuse": {"backup": "bellman"}})
+    for move, reward, cost in [("good", 1, -0.1), ("bad", 0, 0)] * 60:
+        hall = [{"x": x, "move": "on"} for x in (1, 2)]
+        base.retain_episode(
+            [{"x": 0, "move": move, "r": cost}, *hall, {"x": 3, "move": "on", "r": reward}]
+        )
+    return base
+
+
 def values(base, state, **keywords):
     return {x.solution: x.expected_reward for x in base.recommend(state, **keywords).options}
 
