@@ -167,7 +167,7 @@ class CaseBase:
             InputError: A name is unknown, a value does not fit, or there is nothing to score.
             Unavailable: Every text leg failed, and the query has no features.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> schema = {"features": {"hp": {"type": "numeric", "range": [0, 100]}}}
             >>> base = cbr.open(":memory:", schema)
@@ -264,7 +264,7 @@ class CaseBase:
         Raises:
             InputError: The schema has no solution field, or the query or a keyword is wrong.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> cases = [{"hp": 10, "move": "flee"}, {"hp": 90, "move": "fight"}]
             >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
@@ -435,7 +435,7 @@ class CaseBase:
                 there was no advice and `solution` is not given.
             NotFound: There is no such decision.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> features = {"foe": {"type": "categorical"}}
             >>> base = cbr.open(":memory:", {"solution": "move", "features": features})
@@ -504,7 +504,7 @@ class CaseBase:
         Raises:
             InputError: The schema has no solution field, or the query is wrong.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> cases = [{"id": n, "fog": n % 2, "hp": n // 4, "flee": n < 4} for n in range(8)]
             >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="flee"))
@@ -566,7 +566,7 @@ class CaseBase:
         Raises:
             InputError: The query is wrong, or the solution or a mutable feature is unknown.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> cases = [{"hp": hp, "move": "flee" if hp < 40 else "fight"} for hp in (9, 45, 90)]
             >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
@@ -641,7 +641,7 @@ class CaseBase:
         Raises:
             InputError: The query or the draft is wrong.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> base = cbr.open(":memory:", {"features": {"hp": {"type": "numeric", "reach": 4}}})
             >>> _ = base.add([{"hp": 1}, {"hp": 1}, {"hp": 3}])
@@ -744,7 +744,7 @@ class CaseBase:
             InputError: A step or `final` does not fit the schema, or the event id was another
                 episode's. Nothing is stored.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> schema = {"outcome": "won", "features": {"turn": {"type": "categorical"}}}
             >>> base = cbr.open(":memory:", schema)
@@ -934,7 +934,7 @@ class CaseBase:
         Raises:
             InputError: The identity or a keyword is wrong.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> base = cbr.open(":memory:", {"features": {"map": {"type": "categorical"}}})
             >>> _ = base.add([{"id": n, "map": "Dunes" if n else "Mesa"} for n in (10, 9, 0)])
@@ -994,7 +994,7 @@ class CaseBase:
             InputError: A key lacks a field, or `by` is the case itself or superseded by it.
             NotFound: One of the two cases does not exist.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> base = cbr.open(":memory:", {"features": {"map": {"type": "categorical"}}})
             >>> _ = base.add([{"id": "old", "map": "dunes"}, {"id": "new", "map": "dunes"}])
@@ -1081,7 +1081,7 @@ class CaseBase:
             InputError: The identity or a condition is wrong, or there is no condition. Nothing is
                 deleted.
 
-        Example:
+        Examples:
             >>> import cbr
             >>> base = cbr.open(":memory:", {"features": {"map": {"type": "categorical"}}})
             >>> _ = base.add([{"id": n, "map": "dunes", "patch": n} for n in (1, 2, 3)])
@@ -1265,7 +1265,7 @@ class CaseBase:
                 several partitions or no cases, or the file cannot be written.
             Unavailable: The extra "onnx" is not installed.
 
-        Example:
+        Examples:
             >>> import cbr, io
             >>> cases = [{"id": 1, "hp": 10, "move": "flee"}, {"id": 2, "hp": 90, "move": "fight"}]
             >>> base = cbr.open(":memory:", cbr.Schema.infer(cases, solution="move"))
@@ -1455,7 +1455,7 @@ def open(
         Unavailable: Another process holds the folder, the base is damaged or of a newer format,
             or the server cannot be reached.
 
-    Example:
+    Examples:
         >>> with open(":memory:", {"features": {"map": {"type": "categorical"}}}) as base:
         ...     base.add({"id": "first", "map": "dunes"})
         ['first']
@@ -1500,7 +1500,7 @@ def load(
         InputError: The file is cut off, damaged, of another kind, of a newer format or too large.
         NotFound: There is no such file.
 
-    Example:
+    Examples:
         >>> import io
         >>> base = open(":memory:", {"features": {"map": {"type": "categorical"}}})
         >>> _ = base.add({"id": "first", "map": "dunes"})

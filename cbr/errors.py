@@ -56,7 +56,7 @@ def printable(text: str) -> str:
     Returns:
         The text, safe to print.
 
-    Example:
+    Examples:
         >>> print(printable("a\x1b[2J\n"))
         a\x1b[2J\n
     """
@@ -77,7 +77,7 @@ def show(value: object) -> str:
     Returns:
         Its JSON, cut to 80 characters.
 
-    Example:
+    Examples:
         >>> print(show("many"), show(None), show([1, True]))
         "many" null [1, true]
     """
@@ -138,7 +138,7 @@ def unknown(what: str, name: object, known: Iterable[str], place: str = "") -> I
     Returns:
         The error, for the caller to raise.
 
-    Example:
+    Examples:
         >>> print(unknown("feature", "army_sise", ["army_size", "map"]))
         Unknown feature "army_sise". Did you mean "army_size"?
     """

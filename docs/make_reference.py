@@ -98,7 +98,7 @@ def described(name, item, level):
         yield f"`{name.rpartition('.')[2]}{signature(item)}`"
     yield prose
     for title, text in found.items():
-        if title == "Example":
+        if title == "Examples":
             yield f"```pycon\n{text.strip()}\n```"
         elif title == "Returns":
             result = inspect.signature(item).return_annotation

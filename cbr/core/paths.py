@@ -75,7 +75,7 @@ def value_at(record: Mapping[str, Any], field: Field | None) -> Any:
     Returns:
         The value, or None if the record lacks it. For several, a mapping of each to its value.
 
-    Example:
+    Examples:
         >>> value_at({"me": {"hp": 3, "at": [5, 6]}}, ("me.hp", "me.at.1"))
         {'me.hp': 3, 'me.at.1': 6}
     """

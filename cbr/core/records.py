@@ -228,7 +228,7 @@ def respelled(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     Returns:
         By given name, its right spelling, or itself if it has none.
 
-    Example:
+    Examples:
         >>> respelled(["Army Size", "map"], ["army_size"])
         {'Army Size': 'army_size', 'map': 'map'}
     """

@@ -157,7 +157,7 @@ def check(value: Any, shape: Shape, place: str) -> Any:
     Raises:
         InputError: It does not fit. The message names the part at fault.
 
-    Example:
+    Examples:
         >>> check({"k": 3, "depth": None}, table({"k": int, "depth": int}), "ranking")
         {'k': 3}
         >>> check({"x": -1}, named(Weight), "weights")

@@ -168,7 +168,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         schema_: The schema that it scores with.
         classes_: The classes, sorted.
 
-    Example:
+    Examples:
         >>> model = Classifier(tune=False, k=1).fit([[1, "fog"], [9, "sun"]], ["flee", "fight"])
         >>> model.predict([[2, None]]).tolist(), model.precedents([[2, None]])[0][0]
         (['flee'], Match(id='0', score=0.8750))

@@ -107,7 +107,7 @@ def evaluate(
     Raises:
         InputError: A record or a keyword is wrong, or the cases are too few for the split.
 
-    Example:
+    Examples:
         >>> cases = [{"hp": hp, "move": "flee" if hp < 40 else "fight"} for hp in (1, 9, 80, 90)]
         >>> report = evaluate(cases, Schema.infer(cases, solution="move"), k=1)
         >>> report.accuracy, report.baseline

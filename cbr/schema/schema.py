@@ -173,7 +173,7 @@ class Schema:
             InputError: A key is unknown or its value is wrong. The message names the key.
             NotFound: There is no such file.
 
-        Example:
+        Examples:
             >>> Schema.load({"features": {"map": {"type": "categorical"}}}).fields
             ('map', 'id')
         """
@@ -236,7 +236,7 @@ class Schema:
         Raises:
             InputError: There are no records, one is malformed, or none has a named field.
 
-        Example:
+        Examples:
             >>> Schema.infer([{"hp": 10, "move": "flee"}, {"hp": 90}], "move").to_dict()
             {'solution': 'move', 'features': {'hp': {'type': 'numeric', 'range': [10, 90]}}}
         """
