@@ -1,5 +1,7 @@
 import importlib.metadata
 import inspect
+import re
+import shutil
 import subprocess
 import sys
 import typing
@@ -9,28 +11,27 @@ import pytest
 
 import cbr
 from cbr.frontend import RANKING_SHAPES
-from docs import make_reference as reference
+from tests.api import public
 from tests.samples import ROOT
 
-ITEMS = {name: x for chapter in reference.public().values() for name, x in chapter.items()}
-CLASSES = {name: item for name, item in ITEMS.items() if inspect.isclass(item)}
-CALLS = {name: item for name, item in ITEMS.items() if name not in CLASSES} | {
+CLASSES = {name: item for name, item in public.ITEMS.items() if inspect.isclass(item)}
+CALLS = {name: item for name, item in public.ITEMS.items() if name not in CLASSES} | {
     f"{name}.{key}": member
     for name, kind in CLASSES.items()
-    for key, member in reference.members(kind).items()
+    for key, member in public.members(kind).items()
     if callable(member)
 }
 BUILT_BY_USERS = [name for name in CLASSES if name.endswith(("Backend", "DataFile"))]
 
 
 def documented(item, title):
-    return list(reference.entries(reference.sections(item)[1].get(title, "")))
+    return list(public.entries(public.sections(item)[1].get(title, "")))
 
 
 @pytest.mark.parametrize("name", [*CALLS, *BUILT_BY_USERS])
 def test_a_call_documents_each_parameter_its_result_and_its_errors(name):
     call = CALLS.get(name) or CLASSES[name]
-    (prose, sections), signature = reference.sections(call), inspect.signature(call)
+    (prose, sections), signature = public.sections(call), inspect.signature(call)
     given = [x for x in signature.parameters.values() if x.name != "self"]
     assert prose
     names = [f"**{x.name}" if x.kind is x.VAR_KEYWORD else x.name for x in given]
@@ -47,7 +48,7 @@ def test_a_type_documents_each_attribute(name):
     fields = attrs.fields_dict(kind) if attrs.has(kind) else inspect.get_annotations(kind)
     public = {x for x in fields if not x.startswith("_") and x not in ("reader", "measure")}
     assert set(documented(kind, "Attributes")) == public
-    assert all(map(inspect.getdoc, [kind, *reference.members(kind).values()]))
+    assert all(map(inspect.getdoc, [kind, *public.members(kind).values()]))
 
 
 def test_every_type_that_a_call_returns_can_be_imported():
@@ -61,9 +62,7 @@ def test_every_type_that_a_call_returns_can_be_imported():
     for kind in CLASSES.values():
         attributes = typing.get_type_hints(kind)
         hints += [attributes[name] for name in documented(kind, "Attributes")]
-        getters = [
-            getattr(x, "fget", getattr(x, "func", x)) for x in reference.members(kind).values()
-        ]
+        getters = [getattr(x, "fget", getattr(x, "func", x)) for x in public.members(kind).values()]
         hints += [typing.get_type_hints(getter).get("return") for getter in getters]
     found = {kind for hint in hints for kind in own_types(hint)}
     assert cbr.types.Option in found
@@ -95,5 +94,14 @@ def test_the_version_is_the_installed_one():
     assert cbr.__version__ == importlib.metadata.version("cbr-engine")
 
 
-def test_the_reference_is_current():
-    assert reference.PAGE.read_text("utf-8") == reference.page(), "run docs/make_reference.py"
+@pytest.mark.slow
+def test_the_sites_reference_has_every_public_call_and_type_and_nothing_private(tmp_path):
+    pytest.importorskip("zensical")
+    for name in ("docs", "cbr", "backends", "models"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "mkdocs.yml", tmp_path)
+    subprocess.run([sys.executable, "-m", "zensical", "build"], cwd=tmp_path, check=True)
+    page = (tmp_path / "site" / "reference" / "index.html").read_text("utf-8")
+    headings = set(re.findall(r'<h\d id="([\w.]+)"', page))
+    assert set(CLASSES) | set(CALLS) <= headings
+    assert not [name for name in headings if "._" in name or name.endswith("_settings")]
