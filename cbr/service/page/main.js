@@ -1,4 +1,4 @@
-// The frame around the four views.
+// The frame around the views.
 import { Bench, BenchContext } from "./bench.js";
 import { useCall } from "./calls.js";
 import { keepFocus } from "./focus.js";
@@ -11,13 +11,15 @@ import { Audit } from "./views/audit.js";
 import { Browse } from "./views/browse.js";
 import { OpenCase } from "./views/case.js";
 import { Decide } from "./views/decide.js";
+import { Decisions } from "./views/decisions.js";
 import { DraftBar } from "./views/draft.js";
 import { Model } from "./views/model.js";
+import { Monitor } from "./views/monitor.js";
 import { PartitionChoice } from "./views/partitions.js";
 import { CaseChooser } from "./views/query.js";
 import { Account, SignIn } from "./views/sign-in.js";
 
-const SHOWN = { decide: Decide, browse: Browse, model: Model, audit: Audit };
+const SHOWN = { decide: Decide, browse: Browse, model: Model, audit: Audit, decisions: Decisions, monitor: Monitor };
 
 function Header({ name, children }) {
   useEffect(() => {

@@ -26,8 +26,9 @@ const ADDRESSED = {
   superseded: [false, (value) => value === true],
   audit: [{}, isMapping],
   evaluation: [{}, isMapping],
+  log: [{}, isMapping], // The filters of the logged decisions, and the one that is open.
 };
-export const VIEWS = { decide: "Decide", browse: "Browse", model: "Model", audit: "Audit" };
+export const VIEWS = { decide: "Decide", browse: "Browse", model: "Model", audit: "Audit", decisions: "Decisions", monitor: "Monitor" };
 
 // These last as long as the tab, and are in no address.
 // `sitting` counts the people who have signed in here, and marks each one's steps in the history.
