@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable
 from collections.abc import Set as AbstractSet
+from decimal import Decimal
 
 _SHOWN = 80
 
@@ -90,6 +91,29 @@ def show(value: object) -> str:
     except (TypeError, ValueError, RecursionError):
         text = f"a {type(value).__name__}"
     return printable(text if len(text) <= _SHOWN else text[: _SHOWN - 3] + "...")
+
+
+def figure(number: float, digits: int = 4, *, grouped: bool = True) -> str:
+    """Write a number for people to read, with no exponent from a billionth up to 10^18.
+
+    Args:
+        number: The number.
+        digits: How many significant digits to keep. The whole part is always kept.
+        grouped: Separate the thousands from 10,000 up, which leaves a year as it is. Turn it off
+            for a stored value, which may be a code.
+
+    Returns:
+        Its text.
+
+    Examples:
+        >>> figure(544200.4), figure(2014.0), figure(0.000012345678), figure(98038, grouped=False)
+        ('544,200', '2014', '0.00001235', '98038')
+    """
+    if number and not 1e-9 <= abs(number) < 1e18:
+        return f"{number:.{digits}g}"
+    is_long = abs(number) >= 10 ** (digits - 1)
+    rounded = Decimal(f"{number:.0f}" if is_long else f"{number or 0:.{digits}g}")
+    return format(rounded, ",f" if grouped and abs(rounded) >= 10_000 else "f")
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -19,7 +19,7 @@ from cbr.core.paths import value_at
 from cbr.core.records import respelled
 from cbr.core.validation import check, json_schema, table
 from cbr.core.warnings import warnings_to
-from cbr.errors import listing, printable, show, unknown
+from cbr.errors import figure, listing, printable, show, unknown
 from cbr.io import cells
 from cbr.io.writing import format_of, write_records
 from cbr.retrieval.text.legs import LEG_FAILED
@@ -41,6 +41,7 @@ __all__ = [
     "allowing",
     "check",
     "draft_of",
+    "figure",
     "format_of",
     "is_address",
     "is_saved",

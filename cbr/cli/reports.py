@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from cbr import Advice, Audit, Comparison, Evaluation, Info, Match, Result, Schema
-from cbr.cli.terminal import Page, brief, counted, figure
-from cbr.frontend import NOT_COMPILED, laid_out, leading, listing, value_at
-from cbr.types import Curve, Edits, Question, Record
+from cbr.cli.names import Names, name_field
+from cbr.cli.terminal import Page, brief, counted, signed
+from cbr.frontend import NOT_COMPILED, figure, laid_out, leading, listing, value_at
+from cbr.types import Curve, Edits, Pair, Question, Record
 
 _MOST_DIFFERENCES = 2
 _MOST_ROWS = 20
@@ -39,8 +40,8 @@ def _differences(match: Match, query: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _match_table(page: Page, matches: Result, schema: Schema) -> None:
-    query = matches.plan.query
+def _match_table(page: Page, matches: Result, names: Names) -> None:
+    query, schema = matches.plan.query, names.schema
     varying = [name for name in schema.identity if not isinstance(query[name], str)]
     fields = [*varying, *schema.solution_fields]
     merged = any(match.count > 1 for match in matches)
@@ -54,23 +55,24 @@ def _match_table(page: Page, matches: Result, schema: Schema) -> None:
     optional = {name: cells for name, cells in optional.items() if any(cells)}
     rows = []
     for at, match in enumerate(matches):
-        row = [str(at + 1), match.id, f"{match.score:.4f}"]
+        row = [str(at + 1), match.id, *names.cells(match.case), f"{match.score:.4f}"]
         if with_similarity:
             row.append(f"{match.similarity:.4f}")
         row += [brief(value_at(match.case, name)) for name in fields]
         row += [cells[at] for cells in optional.values()]
         rows.append(row)
     scores = ["score", "similarity"] if with_similarity else ["score"]
-    page.table(["#", "id", *scores, *fields, *optional], rows)
+    page.table(["#", "id", *names.heading, *scores, *fields, *optional], rows)
 
 
-def result(page: Page, matches: Result, schema: Schema) -> None:
+def result(page: Page, matches: Result, names: Names) -> None:
     plan = matches.plan
     if not matches:
         least = plan.ranking["min_similarity"]
-        page.line(f"No cases match{f' with a similarity of {least:g} or more' if least else ''}.")
+        limit = f" with a similarity of {figure(least, 6)} or more" if least else ""
+        page.line(f"No cases match{limit}.")
         return
-    _match_table(page, matches, schema)
+    _match_table(page, matches, names)
     if matches.tied:
         page.line(
             f"{matches.tied:,} cases tie at {matches[-1].score:.4f}, and their ids decided which "
@@ -79,13 +81,13 @@ def result(page: Page, matches: Result, schema: Schema) -> None:
     if plan.reason:
         page.line(f"Searched as {plan.strategy}: {plan.reason}.")
     if named := [*plan.entities, *plan.times]:
-        page.line(f"It names: {listing(named)}.")
+        page.line(f"Recognised in the text: {listing(named)}.")
 
 
-def advice(page: Page, given: Advice) -> None:
+def advice(page: Page, given: Advice, names: Names) -> None:
     if given.interval:
-        low, high = given.interval
-        page.line(f"Recommended: {given.solution:.5g} (90% interval {low:.5g} to {high:.5g})")
+        estimate, low, high = (figure(x, 5) for x in (given.solution, *given.interval))
+        page.line(f"Recommended: {estimate} (90% interval {low} to {high})")
     elif given.solution is not None:
         page.line(f"Recommended: {brief(given.solution)} (confidence {given.confidence:.2f})")
     page.line(given.reason)
@@ -95,21 +97,21 @@ def advice(page: Page, given: Advice) -> None:
         *_, id = given.key.values()
         page.line(f"Logged as decision {id}.")
     if given.steps:
-        steps = [
-            [brief(x.step), x.action, f"{x.support:.0%}", x.reason, listing(x.precedents, 3)]
-            for x in given.steps
-        ]
+        steps = []
+        for step in given.steps:
+            cited = listing([*map(names.by_id, step.precedents[:3]), *step.precedents[3:]], 3)
+            steps.append([brief(step.step), step.action, f"{step.support:.0%}", step.reason, cited])
         page.table(["step", "action", "support", "why", "precedents"], steps)
         return
     if given.interval:
-        _comparables(page, given)
+        _comparables(page, given, names)
     elif given.options:
-        _option_table(page, given)
-        _contributions(page, given)
-        _outlook(page, given)
+        _option_table(page, given, names)
+        _contributions(page, given, names)
+        _outlook(page, given, names)
 
 
-def _option_table(page: Page, given: Advice) -> None:
+def _option_table(page: Page, given: Advice, names: Names) -> None:
     columns = {
         "support": [f"{x.support:.0%}" for x in given.options],
         "probability": [f"{x.probability:.0%}" for x in given.options],
@@ -117,7 +119,8 @@ def _option_table(page: Page, given: Advice) -> None:
         "expected cost": [_optional(x.expected_cost) for x in given.options],
         "cases": [str(x.cases) for x in given.options],
         "evidence": [
-            listing((f"{m.id} ({m.score:.2f})" for m in x.evidence), 3) for x in given.options
+            listing((f"{names.label(m.id, m.case)} ({m.score:.2f})" for m in x.evidence), 3)
+            for x in given.options
         ],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
@@ -125,46 +128,49 @@ def _option_table(page: Page, given: Advice) -> None:
     page.table(["option", *columns], rows)
 
 
-def _contributions(page: Page, given: Advice) -> None:
+def _contributions(page: Page, given: Advice, names: Names) -> None:
     if terms := leading(given.contributions):
         first = given.options[0]
         what = "support" if first.expected_reward is None else "expected reward"
         page.line(f"The {what} of {brief(first.solution)} is the sum of:")
         parts = ["weight", "reward", "followed"] * any(x.weight is not None for x in terms)
-        rows = [
-            [x.source, x.name, *(_optional(getattr(x, part)) for part in parts), f"{x.value:+.3g}"]
-            for x in terms
-        ]
+        rows = []
+        for term in terms:
+            name = names.by_id(term.name) if term.source == "case" else term.name
+            figures = [_optional(getattr(term, part)) for part in parts]
+            rows.append([term.source, name, *figures, signed(term.value, 3)])
         page.table(["source", "name", *parts, "adds"], rows)
 
 
-def _outlook(page: Page, given: Advice) -> None:
+def _outlook(page: Page, given: Advice, names: Names) -> None:
     rows = []
     for move in given.outlook:
         state = " ".join(f"{name}={brief(value)}" for name, value in (move.next or {}).items())
-        rows.append([brief(move.solution), figure(move.reward), state or "the end", move.id])
+        case = names.label(move.id, move.case)
+        rows.append([brief(move.solution), figure(move.reward), state or "the end", case])
     if rows:
         page.line("The game would likely go on like this:")
         page.table(["option", "reward", "leads to", "as in case"], rows)
 
 
-def _comparables(page: Page, given: Advice) -> None:
+def _comparables(page: Page, given: Advice, names: Names) -> None:
     """Each case's values that differ from the query's, beside what they change."""
     rows, query = given.comparables, given.plan.query
     table = laid_out(rows, _MOST_ADJUSTMENTS)
     if not table:
         return
-    names = [name.removeprefix("± ") for name in table[0] if name.startswith("± ")]
-    asked = [brief(query[name], 16) if name in query else "" for name in names]
-    lines = [["(query)", "", *asked, figure(given.solution), ""]]
+    features = [name.removeprefix("± ") for name in table[0] if name.startswith("± ")]
+    asked = [brief(query[name], 16) if name in query else "" for name in features]
+    lines = [["(query)", *names.cells(None), "", *asked, figure(given.solution), ""]]
     for row, cells in zip(rows, table, strict=True):
         moves = []
-        for name in names:
+        for name in features:
             move = cells[f"± {name}"]
             own = f"{brief(value_at(row.case, name), 16)}: " if name in query else ""
-            moves.append("" if move is None else f"{own}{'+' * (move > 0)}{figure(move)}")
-        lines.append([row.id, figure(row.value), *moves, figure(row.adjusted), f"{row.weight:.0%}"])
-    page.table(["case", "value", *names, "adjusted", "weight"], lines)
+            moves.append("" if move is None else f"{own}{signed(move)}")
+        figures = [figure(row.value), *moves, figure(row.adjusted), f"{row.weight:.0%}"]
+        lines.append([row.id, *names.cells(row.case), *figures])
+    page.table(["case", *names.heading, "value", *features, "adjusted", "weight"], lines)
     page.line(
         "Each case's value is adjusted for how it differs. Their weighted mean is the estimate."
     )
@@ -202,7 +208,7 @@ def questions(page: Page, ranked: list[Question]) -> None:
         page.line("The query names every feature, so nothing is left to ask.")
 
 
-def edits(page: Page, proposed: Edits, query: Mapping[str, Any], schema: Schema) -> None:
+def edits(page: Page, proposed: Edits, query: Mapping[str, Any], names: Names) -> None:
     page.line(proposed.reason)
     rows: list[list[str | list[str]]] = []
     for edit in proposed:
@@ -210,9 +216,9 @@ def edits(page: Page, proposed: Edits, query: Mapping[str, Any], schema: Schema)
             f"{name}: {_asked(value_at(query, name))} to {brief(value)}"
             for name, value in edit.changes.items()
         ]
-        case_id = brief(value_at(edit.case, schema.id))
+        case = names.label(brief(value_at(edit.case, names.schema.id)), edit.case)
         solution = figure(edit.solution) if type(edit.solution) is float else brief(edit.solution)
-        rows.append([changes, case_id, solution, f"{edit.confidence:.2f}"])
+        rows.append([changes, case, solution, f"{edit.confidence:.2f}"])
     if rows:
         page.table(["changes", "as in case", "advice", "confidence"], rows)
 
@@ -222,8 +228,13 @@ def variants(page: Page, by_label: Mapping[str, Mapping[str, Any]]) -> None:
 
     def cell(figures: Mapping[str, Any], name: str) -> str:
         value = figures.get(name, "")
-        text = f"{value:.4f}" if isinstance(value, float) else str(value)
-        return text + (f" (p={figures['p'][name]:.2g})" if name in figures.get("p", ()) else "")
+        text = str(value)
+        if isinstance(value, float):
+            text = f"{value:.4f}" if abs(value) < 1000 else figure(value)
+        p = figures.get("p", {}).get(name)
+        if p is None:
+            return text
+        return f"{text} (p<0.0001)" if p < 0.0001 else f"{text} (p={figure(p, 2)})"
 
     first = next(iter(by_label.values()))
     names = [name for name, value in first.items() if not isinstance(value, list | dict)]
@@ -252,13 +263,17 @@ def _confusion_table(page: Page, report: Evaluation) -> None:
         page.table(["truth", *map(brief, shown), "recall", "precision"], rows[:_MOST_ROWS])
 
 
-def _error_row(error: Mapping[str, Any]) -> dict[str, Any]:
-    row = {name: error[name] for name in ("id", "truth", "advice", "confidence")}
-    precedents = [f"{case['id']} ({brief(case['solution'], 20)})" for case in error["precedents"]]
+def _error_row(error: Mapping[str, Any], names: Names) -> dict[str, Any]:
+    row = {"id": names.label(error["id"], error["case"])}
+    row |= {name: error[name] for name in ("truth", "advice", "confidence")}
+    precedents = []
+    for cited in error["precedents"]:
+        case = names.case(cited.get("identity", {}) | {names.schema.id: cited["id"]})
+        precedents.append(f"{names.label(cited['id'], case)} ({brief(cited['solution'], 20)})")
     return row | {"precedents": ", ".join(precedents)}
 
 
-def evaluation(page: Page, report: Evaluation) -> None:
+def evaluation(page: Page, report: Evaluation, names: Names) -> None:
     """The tables of an evaluation. `variants` prints its single figures."""
     if report.periods:
         page.line("By period:")
@@ -269,25 +284,26 @@ def evaluation(page: Page, report: Evaluation) -> None:
         page.records(report.answered)
     if report.worst:
         page.line("The worst errors:")
-        page.records([_error_row(error) for error in report.worst])
+        page.records([_error_row(error, names) for error in report.worst])
 
 
 def separation(page: Page, figures: Mapping[str, Any]) -> None:
     low, high = figures["interval"]
     page.line(
-        f"A min_similarity of {figures['threshold']:.3g} keeps {figures['kept']:.0%} of the known "
-        f"answers, and raises a false alarm for {figures['false_alarms']:.0%} of queries with "
-        f"none. The AUC is {figures['auc']:.2f} (95% interval {low:.2f} to {high:.2f})."
+        f"A min_similarity of {figure(figures['threshold'], 3)} keeps {figures['kept']:.0%} of the "
+        f"known answers, and raises a false alarm for {figures['false_alarms']:.0%} of queries "
+        f"with none. The AUC is {figures['auc']:.2f} (95% interval {low:.2f} to {high:.2f})."
     )
 
 
-def comparison(page: Page, compared: Comparison) -> None:
+def comparison(page: Page, compared: Comparison, names: Names) -> None:
     def side(source: str, value: Any, similarity: float | None) -> str:
         alike = "not counted" if similarity is None else f"{similarity:.2f}"
         return f"{brief(value, 30)} ({alike})" if source == "feature" else alike
 
     a, b = compared.a, compared.b
-    page.line(f"Case {a.id} scores {a.score:.4f}, and case {b.id} scores {b.score:.4f}.")
+    first, second = names.label(a.id, a.case), names.label(b.id, b.case)
+    page.line(f"Case {first} scores {a.score:.4f}, and case {second} scores {b.score:.4f}.")
     rows = [
         [
             row.name,
@@ -301,32 +317,34 @@ def comparison(page: Page, compared: Comparison) -> None:
     page.table(["feature", "query", a.id, b.id, "difference"], rows)
 
 
-def audit(page: Page, report: Audit) -> None:
-    def named(key: Mapping[str, str]) -> str:
-        return "/".join(key.values())
+def audit(page: Page, report: Audit, names: Names) -> None:
+    solved_by = names.schema.solution_fields
 
-    def section(title: str, names: list[str], rows: Iterable[list[str]]) -> None:
-        listed = list(rows)
-        more = f" (the first {_MOST_ROWS}; --json has all)" if len(listed) > _MOST_ROWS else ""
-        page.line(f"{title}: {len(listed):,}{more}")
-        if listed:
-            page.table(names, listed[:_MOST_ROWS])
+    def section(title: str, head: list[str], found: Sequence[Any], row: Callable[..., Any]) -> None:
+        more = f" (the first {_MOST_ROWS}; --json has all)" if len(found) > _MOST_ROWS else ""
+        page.line(f"{title}: {len(found):,}{more}")
+        if found:
+            page.table(head, map(row, found[:_MOST_ROWS]))
 
-    for title, pairs in (
-        ("Contradictions", report.contradictions),
-        ("Duplicates", report.duplicates),
-    ):
-        rows = (
-            [named(x.a), named(x.b), f"{x.similarity:.4f}", " / ".join(map(brief, x.solutions))]
-            for x in pairs
-        )
-        section(title, ["case", "other case", "similarity", "solutions"], rows)
+    def pair_row(pair: Pair) -> list[str]:
+        solutions = " / ".join(map(brief, pair.solutions))
+        return [names.by_key(pair.a), names.by_key(pair.b), f"{pair.similarity:.4f}", solutions]
+
+    def case_row(key: Mapping[str, str], finding: str) -> list[str]:
+        case = names.case(key) or {}
+        solution = [brief(value_at(case, name), 30) for name in solved_by]
+        return ["/".join(key.values()), *names.cells(case), *solution, finding]
+
+    head = ["case", "other case", "similarity", "solutions"]
+    section("Contradictions", head, report.contradictions, pair_row)
+    section("Duplicates", head, report.duplicates, pair_row)
     if report.contradictions:
         page.line("To settle a contradiction: cbr supersede BASE WRONG_ID --by RIGHT_ID")
-    section("Stale cases", ["case", "age"], ([named(x.key), f"{x.age:.1f}"] for x in report.stale))
+    head = ["case", *names.heading, *solved_by]
+    section("Stale cases", [*head, "age"], report.stale, lambda x: case_row(x.key, f"{x.age:.1f}"))
     unsure = sorted((x for x in report.cases if x.confidence < 0.5), key=lambda x: x.confidence)
     title = f"Of {len(report.cases):,} cases, those with a confidence under 0.5"
-    section(title, ["case", "confidence"], ([named(x.key), f"{x.confidence:.2f}"] for x in unsure))
+    section(title, [*head, "confidence"], unsure, lambda x: case_row(x.key, f"{x.confidence:.2f}"))
 
 
 def info(page: Page, summary: Info) -> None:
@@ -346,7 +364,8 @@ def info(page: Page, summary: Info) -> None:
 
 
 def cases(page: Page, records: list[Record], count: int, schema: Schema) -> None:
-    roles = (schema.id, *schema.identity, *schema.solution_fields, schema.outcome, *schema.scored)
+    keys = (schema.id, name_field(records, schema), *schema.identity)
+    roles = (*keys, *schema.solution_fields, schema.outcome, *schema.scored)
     names = list(dict.fromkeys(filter(None, roles)))[:_MOST_COLUMNS]
     if records:
         page.table(names, [[brief(value_at(case, name), 30) for name in names] for case in records])

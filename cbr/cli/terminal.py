@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from cbr.cli.command import Arguments
-from cbr.frontend import printable
+from cbr.frontend import figure, printable
 from cbr.types import Progress
 
 _LONGEST = 60
@@ -40,19 +40,19 @@ def counted(count: int, noun: str = "case") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def figure(number: float) -> str:
+def signed(number: float, digits: int = 4) -> str:
     """
-    >>> figure(0.123456), figure(1234567.8)
-    ('0.1235', '1234568')
+    >>> signed(41306.2), signed(-0.123456)
+    ('+41,306', '-0.1235')
     """
-    return f"{number:.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+    return f"{'+' * (number > 0)}{figure(number, digits)}"
 
 
 def brief(value: Any, longest: int = _LONGEST) -> str:
     if value is None:
         return "missing"
     if isinstance(value, float):
-        return f"{value:.10g}"
+        return figure(value, 10, grouped=False)
     text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
     text = " ".join(text.split())
     return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -6,6 +6,7 @@ from typing import Any
 
 from cbr.core import records
 from cbr.core.extras import need_extra
+from cbr.errors import figure
 
 Rows = Sequence[Mapping[str, Any]]
 _MOST_ROWS, _MOST_COLUMNS = 30, 30
@@ -39,7 +40,7 @@ def _text(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, float):
-        value = f"{value:.4g}" if abs(value) < 1 else f"{round(value, 4):.15g}"
+        value = figure(value) if abs(value) < 1 else figure(round(value, 4), 15, grouped=False)
     text = value if isinstance(value, str) else records.encode(value)
     return html.escape(text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 1]}…")
 

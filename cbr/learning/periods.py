@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cbr import errors
 from cbr.core import values
 from cbr.core.arrays import Floats, Mask, Rows
 from cbr.core.records import Record
@@ -46,9 +47,9 @@ def _warn_of_decline(figure: Scores, is_last: Mask) -> None:
     decline = last - before if figure.name == "error" else before - last
     if decline > _CLEAR * np.sqrt(figure.variance(is_last) + figure.variance(~is_last)):
         warn(
-            f"The advice has been getting worse: the {figure.name} is {last:.3g} in the last "
-            f"period, and was {before:.3g} before. Expect the later figure. If old cases now "
-            "mislead, tune can find a half_life for them."
+            f"The advice has been getting worse: the {figure.name} is {errors.figure(last, 3)} in "
+            f"the last period, and was {errors.figure(before, 3)} before. Expect the later figure. "
+            "If old cases now mislead, tune can find a half_life for them."
         )
 
 

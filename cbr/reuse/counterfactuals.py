@@ -17,7 +17,7 @@ from cbr.core import paths, validation
 from cbr.core.arrays import Floats, Rows
 from cbr.core.paths import value_at
 from cbr.engine import Engine
-from cbr.errors import InputError, listing, show
+from cbr.errors import InputError, figure, listing, show
 from cbr.query.query import Query
 from cbr.retrieval.retrieve import load_whole
 from cbr.retrieval.scoring import top_k
@@ -202,7 +202,7 @@ def _smallest(edits: Iterable[Edit]) -> list[Edit]:
 
 
 def _display_value(solution: Any) -> str:
-    return f"{solution:.6g}" if type(solution) is float else show(solution)
+    return figure(solution, 6) if type(solution) is float else show(solution)
 
 
 def search(engine: Engine, query: Query, policy: Policy, wanted: Any, mutable: Any) -> Edits:

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from cbr.errors import figure
 from cbr.reuse.advice import Option, Verdict
 from cbr.reuse.attributions import Attribution
 from cbr.reuse.comparables import Grid
@@ -76,7 +77,9 @@ def verdict(estimate: Estimate, schema: Schema, summary: SolutionSummary, remote
         below, above = _log_normal_margins(value, margin)
         below, above = (below + min(margin, value)) / 2, max(above, margin)
     held = (
-        "" if value == estimate.value else f" It is held at the bound, from {estimate.value:.5g}."
+        ""
+        if value == estimate.value
+        else f" It is held at the bound, from {figure(estimate.value, 5)}."
     )
     return Verdict(
         value,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from cbr.engine import Engine
+from cbr.errors import figure
 from cbr.index import games
 from cbr.index.table import Table
 from cbr.query.query import FeatureSet, Query
@@ -163,12 +164,13 @@ def _withhold_if_unsure(verdict: Verdict, policy: Policy, novelty: float | None)
     faults = {}
     if novelty is not None and novelty > policy.max_novelty:
         faults[Code.TOO_NOVEL] = (
-            f"the novelty, {novelty:.3g}, is above the max_novelty of {policy.max_novelty:g}"
+            f"the novelty, {figure(novelty, 3)}, is above the max_novelty of "
+            f"{figure(policy.max_novelty, 6)}"
         )
     if verdict.confidence < policy.min_confidence:
         faults[Code.LOW_CONFIDENCE] = (
-            f"the confidence, {verdict.confidence:.3g}, is below the min_confidence of "
-            f"{policy.min_confidence:g}"
+            f"the confidence, {figure(verdict.confidence, 3)}, is below the min_confidence of "
+            f"{figure(policy.min_confidence, 6)}"
         )
     if not faults or verdict.solution is None:
         return verdict

@@ -2,7 +2,7 @@
 
 import heapq
 
-from cbr.errors import show
+from cbr.errors import figure, show
 from cbr.query.query import Query
 from cbr.retrieval.explain.reasons import Code, Reason
 from cbr.retrieval.scoring.scorer import Scorer
@@ -20,7 +20,7 @@ def no_precedent(query: Query, options: list[Option], *, tried: bool) -> Verdict
     if not tried:
         why = "No case here has a solution to reuse. Add cases, or list the options in among."
     elif minimums := query.ranking.minimums:
-        named = " and ".join(f"the {name} of {least:g}" for name, least in minimums.items())
+        named = " and ".join(f"the {name} of {figure(x, 6)}" for name, x in minimums.items())
         why = f"No precedent: no case reaches {named}."
     else:
         cases = "case that passes where" if query.where and not query.where[0].is_as_of else "case"
@@ -113,10 +113,11 @@ def _reason(listed: list[Option], why: Code | None, rewarded: bool, what: str, w
     if why is Code.SAMPLED:
         return f"Sampled: {share}."
     if pick.expected_cost is not None:
-        reason = f"{name} has the least expected cost, {pick.expected_cost:.3g}"
+        reason = f"{name} has the least expected cost, {figure(pick.expected_cost, 3)}"
         if len(listed) == 1:
             return f"{reason}."
-        return f"{reason}, against {listed[1].expected_cost:.3g} for {show(listed[1].solution)}."
+        cost = figure(listed[1].expected_cost or 0, 3)
+        return f"{reason}, against {cost} for {show(listed[1].solution)}."
     if pick.expected_reward is None:
         is_outvoted = any(option.support > pick.support + 1e-12 for option in listed)
         return f"{share}, which is much for how rare it is." if is_outvoted else f"{share}."

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cbr.errors import misspelt, printable, show
+from cbr.errors import figure, misspelt, printable, show
 from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
@@ -81,7 +81,7 @@ def of_novelty(task: Task, novelty: Novelty) -> list[str]:
         return []
     return [
         f"{UNUSUAL}: its novelty is {novelty.value:.2f}, and the best of them scores "
-        f"{novelty.best:.3g}. Treat the advice with care, or set max_novelty."
+        f"{figure(novelty.best, 3)}. Treat the advice with care, or set max_novelty."
     ]
 
 

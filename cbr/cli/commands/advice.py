@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cbr import ANY, Advice, InputError
+from cbr import ANY, Advice, InputError, Schema
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.commands import queries
+from cbr.cli.names import Names, name_field
 from cbr.cli.terminal import Page
 from cbr.frontend import write_records
 
@@ -55,7 +56,7 @@ def _warn(answers: list[Advice]) -> None:
 
 
 def _report_many(
-    arguments: Arguments, asked: list[dict[str, Any]], answers: list[Advice], id_field: str
+    arguments: Arguments, asked: list[dict[str, Any]], answers: list[Advice], schema: Schema
 ) -> None:
     """Write or print the advice for each row of --queries."""
     _warn(answers)
@@ -67,7 +68,7 @@ def _report_many(
         results = [advice.to_dict(brief=arguments.brief) for advice in answers]
         terminal.print_json({"results": results})
     elif not arguments.output:
-        shown = [id_field] if id_field in fields else []
+        shown = [name for name in (schema.id, name_field(asked, schema)) if name in fields]
         rows = [_row(query, advice, shown) for query, advice in pairs]
         Page(arguments).records([{"#": number} | row for number, row in enumerate(rows, 1)])
 
@@ -99,11 +100,11 @@ def recommend(arguments: Arguments) -> None:
             if arguments.json or arguments.brief:
                 terminal.print_json(advice.to_dict(brief=arguments.brief))
             else:
-                reports.advice(Page(arguments), advice)
+                reports.advice(Page(arguments), advice, Names(base, asked))
             return
         many = queries.from_file(arguments, base, asked)
         answers = base.recommend_many(many, **keywords)
-    _report_many(arguments, many, answers, base.schema.id)
+    _report_many(arguments, many, answers, base.schema)
 
 
 def next_question(arguments: Arguments) -> None:
@@ -144,11 +145,12 @@ def what_if(arguments: Arguments) -> None:
             wanted = parsing.structure(wanted, "--want")
         mutable = parsing.names(arguments.mutable) if arguments.mutable else None
         edits = base.what_if(asked, wanted, mutable=mutable, **keywords)
+        names = Names(base, asked)
     terminal.warn(*edits.warnings)
     if arguments.json:
         terminal.print_json(edits.to_dict())
     else:
-        reports.edits(Page(arguments), edits, asked, base.schema)
+        reports.edits(Page(arguments), edits, asked, names)
 
 
 _AMONG = flag("--among", action="append", metavar="A,B,...", help="the legal options; or JSON")

@@ -7,6 +7,7 @@ import attrs
 from cbr import NotFound, Schema
 from cbr.cli import command, parsing, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
+from cbr.cli.names import Names
 from cbr.cli.terminal import Page, brief
 from cbr.frontend import listing, number_or_text, show
 from cbr.types import Record
@@ -25,7 +26,7 @@ def _row(decision: Record) -> Record:
     return row | {"reward": decision["reward"]}
 
 
-def _show_one(page: Page, decision: Record) -> None:
+def _show_one(page: Page, decision: Record, names: Names) -> None:
     advice = decision["advice"]
     page.records([_row(decision)])
     page.line(advice["reason"])
@@ -35,7 +36,10 @@ def _show_one(page: Page, decision: Record) -> None:
         page.line("A purge has erased its query and its evidence.")
     options = []
     for option in advice["options"]:
-        cited = (f"{x['id'] or '(purged)'} ({x['score']:.2f})" for x in option["evidence"])
+        cited = [
+            f"{names.by_id(x['id']) if x['id'] else '(purged)'} ({x['score']:.2f})"
+            for x in option["evidence"]
+        ]
         figures = {name: option[name] for name in ("probability", "expected_reward", "cases")}
         options.append({"option": option["solution"], **figures, "evidence": listing(cited, 3)})
     page.records(options)
@@ -56,12 +60,13 @@ def decisions(arguments: Arguments) -> None:
             until=_time(arguments.until),
             limit=arguments.limit,
         )
-    if id and not found:
-        raise NotFound(f"There is no decision {show(id)} there. Check the id.")
+        if id and not found:
+            raise NotFound(f"There is no decision {show(id)} there. Check the id.")
+        if id and not arguments.json:
+            _show_one(Page(arguments), found[0], Names(base, found[0]["key"]))
+            return
     if arguments.json:
         terminal.print_json({"decisions": found})
-    elif id:
-        _show_one(Page(arguments), found[0])
     elif found:
         Page(arguments).records(list(map(_row, found)))
     else:

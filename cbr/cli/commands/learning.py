@@ -9,8 +9,9 @@ import cbr
 from cbr import CaseBase, DataFile, Evaluation, InputError
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import TABLES, Arguments, Command, flag
+from cbr.cli.names import Names
 from cbr.cli.terminal import Page
-from cbr.frontend import number_or_text, split_list, value_at
+from cbr.frontend import figure, number_or_text, split_list, value_at
 
 # A few hundred unseen cases give a figure worth reading; a small set needs every fold.
 _FOLDS = 5
@@ -109,8 +110,17 @@ def evaluate(arguments: Arguments) -> None:
         else:
             runs = _evaluate_predictions(arguments, base)
             figures = {label: run.to_dict() for label, run in runs.items()}
-    if arguments.predictions:
-        runs["as given"].export(arguments.predictions)
+        if arguments.predictions:
+            runs["as given"].export(arguments.predictions)
+        _report_evaluation(arguments, base, runs, figures)
+
+
+def _report_evaluation(
+    arguments: Arguments,
+    base: CaseBase,
+    runs: dict[str, Evaluation],
+    figures: dict[str, dict[str, Any]],
+) -> None:
     (_, first), *others = figures.items()
     if arguments.json:
         terminal.print_json(first | ({"others": dict(others)} if others else {}))
@@ -120,7 +130,8 @@ def evaluate(arguments: Arguments) -> None:
         page.line(f"Warning: {warning}")
     reports.variants(page, figures)
     if len(runs) == 1:
-        reports.evaluation(page, runs["as given"])
+        names = Names(base, parsing.identity(arguments.fields, base.schema))
+        reports.evaluation(page, runs["as given"], names)
     if first.get("separation"):
         reports.separation(page, first["separation"])
 
@@ -137,8 +148,8 @@ def _tuning_summary(before: Evaluation, after: Evaluation) -> str:
     name = next(x for x in _BASELINES if None not in (getattr(before, x), getattr(after, x)))
     return (
         f"On {before.cases:,} cases that the tuning did not see, {name} was "
-        f"{getattr(before, name):.4g} before and {getattr(after, name):.4g} after "
-        f"(baseline {getattr(before, _BASELINES[name]):.4g})."
+        f"{figure(getattr(before, name))} before and {figure(getattr(after, name))} after "
+        f"(baseline {figure(getattr(before, _BASELINES[name]))})."
     )
 
 
@@ -208,10 +219,10 @@ def audit(arguments: Arguments) -> None:
                     now=now,
                     progress=progress,
                 )
-    if arguments.json:
-        terminal.print_json(report.to_dict())
-    else:
-        reports.audit(Page(arguments), report)
+        if arguments.json:
+            terminal.print_json(report.to_dict())
+        else:
+            reports.audit(Page(arguments), report, Names(base, identity))
 
 
 _SHARED = (command.SOURCE, command.IDENTITY, command.JSON, *command.OPENING)

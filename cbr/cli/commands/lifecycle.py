@@ -3,6 +3,7 @@
 from cbr import InputError, NotFound
 from cbr.cli import command, parsing, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
+from cbr.cli.names import Names
 from cbr.cli.terminal import Page, counted
 from cbr.frontend import listing, number_or_text, show
 
@@ -78,8 +79,9 @@ def purge(arguments: Arguments) -> None:
             "Give --where, --max-age or --superseded. For a partition, use `cbr delete --all`."
         )
     with sources.open_base(arguments) as base:
+        identity = parsing.fields(arguments.fields, base.schema, arguments.any)
         purged = base.purge(
-            parsing.fields(arguments.fields, base.schema, arguments.any),
+            identity,
             where=parsing.where(arguments.where, base.schema),
             max_age=arguments.max_age,
             now=arguments.now and number_or_text(arguments.now),
@@ -87,12 +89,14 @@ def purge(arguments: Arguments) -> None:
             decisions=arguments.decisions,
             dry_run=arguments.dry_run,
         )
+        keys = purged.cases[:_LISTED] if arguments.dry_run else []
+        listed = list(map(Names(base, identity).row, keys)) if keys else []
     if arguments.json:
         terminal.print_json(purged.to_dict())
     elif arguments.dry_run:
         more = f" These are the first {_LISTED}; --json has all." if purged > _LISTED else ""
         Page(arguments).line(f"Would delete {counted(purged)}.{more}")
-        Page(arguments).records(purged.cases[:_LISTED])
+        Page(arguments).records(listed)
     else:
         print(f"Deleted {counted(purged)}.")
     if purged.decisions and not arguments.json:

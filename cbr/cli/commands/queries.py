@@ -6,6 +6,7 @@ import cbr
 from cbr import CaseBase, InputError, NotFound
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
+from cbr.cli.names import Names
 from cbr.cli.terminal import Page
 from cbr.frontend import listing, number_or_text, show, unknown, value_at
 
@@ -73,6 +74,7 @@ def query(arguments: Arguments) -> None:
             results = base.retrieve_many(from_file(arguments, base, asked), **keywords)
         else:
             results = [base.retrieve(asked, **keywords)]
+        names = Names(base, asked)
     terminal.warn(*dict.fromkeys(warning for result in results for warning in result.warnings))
     if arguments.json or arguments.brief:
         dicts = [result.to_dict(brief=arguments.brief) for result in results]
@@ -81,7 +83,7 @@ def query(arguments: Arguments) -> None:
     for number, result in enumerate(results, 1):
         if arguments.queries:
             Page(arguments).line(f"Query {number}:")
-        reports.result(Page(arguments), result, base.schema)
+        reports.result(Page(arguments), result, names)
 
 
 def compare(arguments: Arguments) -> None:
@@ -100,11 +102,12 @@ def compare(arguments: Arguments) -> None:
         comparison = base.compare(
             asked, _case(base, asked, ids[0]), _case(base, asked, ids[1]), **keywords
         )
+        names = Names(base, asked)
     terminal.warn(*comparison.warnings)
     if arguments.json:
         terminal.print_json(comparison.to_dict())
     else:
-        reports.comparison(Page(arguments), comparison)
+        reports.comparison(Page(arguments), comparison, names)
 
 
 def curves(arguments: Arguments) -> None:
