@@ -1,5 +1,6 @@
 """Reading the decision log."""
 
+import heapq
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
@@ -46,9 +47,9 @@ class Span(NamedTuple):
 
 
 def logged(
-    store: Store, scope: Scope, span: Span, id: str | None = None
+    store: Store, scope: Scope, span: Span, id: str | None = None, limit: int | None = None
 ) -> list[tuple[Key, Decision]]:
-    """In the order of their logging."""
+    """In the order of their logging. Only those that are kept count against the call's memory."""
     partition = sole_partition(scope)
     points: Iterator[Point]
     if id is not None and partition is not None:
@@ -56,8 +57,12 @@ def logged(
     else:
         pages = store.pages(scope, kinds=("decision",))
         points = (point for page in pages for point in page if id in (None, point.id))
+    if span != Span():
+        points = (point for point in points if span.has(decisions.read(point)))
+    if limit:
+        points = iter(heapq.nlargest(limit, points, key=lambda x: (decisions.read(x).stamp, x.key)))
     found = ((point.key, decisions.read(point)) for point in within_budget(points))
-    return sorted((x for x in found if span.has(x[1])), key=lambda x: (x[1].stamp, x[0]))
+    return sorted(found, key=lambda x: (x[1].stamp, x[0]))
 
 
 def _listed(store: Store, key: Key, decision: Decision, grounds: Point | None) -> Record:
@@ -83,7 +88,7 @@ def _listed(store: Store, key: Key, decision: Decision, grounds: Point | None) -
 
 def read(store: Store, scope: Scope, span: Span, id: object, limit: int | None) -> list[Record]:
     name = None if id is None else validation.read(values.key, id, "id")
-    chosen = logged(store, scope, span, name)[-limit if limit else None :]
+    chosen = logged(store, scope, span, name, limit)
     found = []
     for start in range(0, len(chosen), _BATCH):
         batch = chosen[start : start + _BATCH]

@@ -9,6 +9,7 @@ import pickle
 import pytest
 
 import cbr
+from cbr.core import budget
 from tests.samples import ACME, BATTLES, SKIRMISH, TENANTS, X, memory
 from tests.service.clients import client
 
@@ -189,3 +190,14 @@ def test_feedback_counts_as_a_win_for_where_and_stays_superseded_on_a_retry():
     base.supersede(key, reason="why")
     base.feedback(key, False)
     assert (base.supersession(key)["reason"], base.get(key)["won"]) == ("why", 0)
+
+
+def test_only_the_decisions_that_are_asked_for_count_against_the_memory_limit():
+    base = memory(SCHEMA, CASES)
+    logged = base.recommend_many([QUERY | {"tick": n} for n in range(200)], log=True)
+    with budget.allowing(memory=150_000):
+        assert [each["key"] for each in base.decisions(limit=2)] == [x.key for x in logged[-2:]]
+        assert [each["at"] for each in base.decisions(until=50, limit=2)] == [49, 50]
+        assert [each["at"] for each in base.decisions(since=198)] == [198, 199]
+        with pytest.raises(budget.TooCostly):
+            base.decisions()
