@@ -1,6 +1,8 @@
 """The manual runs. In each page, the `python` blocks share their names, and the `sh` blocks' `cbr`
 commands run in turn. A `toml NAME` block is saved under that name, and a `text output` block is
-what the block before it printed. One marked `not-run` needs a server or data that is not at hand.
+the end of what the block before it printed, or the start if its last line is `...`. An `sh serve`
+block starts the service for the blocks after it. A block marked `not-run` needs a server or data
+that is not at hand.
 """
 
 import re
@@ -13,34 +15,72 @@ from pathlib import Path
 import pytest
 
 from cbr.core import limits
-from tests.samples import BATTLES, ROOT, slow
+from tests.samples import ROOT, slow
 from tests.systems import needs_source
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+GUIDES = sorted(DOCS.glob("guides/*.md"))
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md")), *map(slow, GUIDES)]
+BLOCK = re.compile(r"^```([^\n]*)\n(.*?)^```", re.M | re.S)
+DEFAULT_ADDRESS = "http://127.0.0.1:8000"
+
+
+def commands_in(block):
+    """The words of each `cbr` command, and the file that its output goes to, if any."""
+    for line in block.replace("\\\n", "").splitlines():
+        command, _, output = line.partition(" > ")
+        if command.startswith("cbr "):
+            yield shlex.split(command, comments=True)[1:], output and output.split()[0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch, run, capsys):
+def test_the_page_runs(page, tmp_path, monkeypatch, run, serve, capsys):
     for name in ("docs", "schemas"):
         shutil.copytree(ROOT / name, tmp_path / name)  # On Windows, a link takes a privilege.
     monkeypatch.chdir(tmp_path)
-    text, names, said = page.read_text("utf-8"), {}, ""
-    for language, block in re.findall(r"^```([^\n]*)\n(.*?)^```", text, re.M | re.S):
+    names, said, address = {}, "", DEFAULT_ADDRESS
+    for language, block in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
-            exec(block, names)
+            exec(block.replace(DEFAULT_ADDRESS, address), names)
             said = capsys.readouterr().out
-        if language.startswith("toml "):
+        elif language.startswith("toml "):
             Path(language.split()[1]).write_text(block, "utf-8")
-        for line in block.replace("\\\n", "").splitlines() if language == "sh" else ():
-            command, _, output = line.partition(" > ")
-            if command.startswith("cbr ") and not command.startswith("cbr serve"):
-                said = run(*shlex.split(command, comments=True)[1:])
+        elif language == "sh serve":
+            ((words, _),) = commands_in(block)
+            address = serve(*words[1:]).url.rstrip("/")
+        elif language == "sh":
+            for words, output in commands_in(block):
+                if words[0] != "serve":
+                    said = run(*words)
                 if output:
-                    Path(output.split()[0]).write_text(said, "utf-8")
-        if language == "text output":
+                    Path(output).write_text(said, "utf-8")
+        elif language == "text output" and block.endswith("\n...\n"):
+            start = block.split()[:-1]
+            assert said.split()[: len(start)] == start
+        elif language == "text output":
             assert said.split()[-len(block.split()) :] == block.split()
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_when_the_pages_are_read_as_files():
+    broken = []
+    for page in [*ROOT.glob("*.md"), *DOCS.rglob("*.md")]:
+        prose = BLOCK.sub("", page.read_text("utf-8"))
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_sites_navigation_has_every_page():
+    listed = re.findall(r"\S+\.md", (ROOT / "mkdocs.yml").read_text("utf-8"))
+    assert sorted(DOCS / name for name in listed) == sorted(DOCS.rglob("*.md"))
 
 
 def test_the_docs_state_every_limit():
@@ -72,9 +112,16 @@ def test_the_example_script_runs(example, script, printed):
     assert printed in example(script)
 
 
+@pytest.mark.parametrize(
+    ("name", "file"), [("battles", "skirmish"), ("sales", "house_sales"), ("offers", "offers")]
+)
+def test_the_simulated_data_comes_from_its_script(example, name, file):
+    stored = (DOCS / "examples" / f"{file}.csv").read_text()
+    assert example(f"simulate_{name}.py").splitlines() == stored.splitlines()
+
+
 @pytest.mark.slow
-def test_the_sample_data_and_the_picture_come_from_their_scripts(example, tmp_path):
-    assert example("simulate_battles.py").splitlines() == BATTLES.read_text().splitlines()
+def test_the_picture_of_the_curves_comes_from_its_script(example, tmp_path):
     picture = tmp_path / "docs" / "curves.png"
     picture.unlink()
     example("curves.py")
