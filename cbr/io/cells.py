@@ -1,18 +1,14 @@
 """What the text in one cell could mean. Its column decides among the readings."""
 
-import contextlib
-import datetime as dt
-import functools
 import re
-from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
 from cbr.core import values
+from cbr.io import date_spellings
 
-# The conventions: two decimal marks, and two orders of a date.
+# The decimal marks. They and the two orders of a date are the conventions.
 POINT, COMMA = ".", ","
-DAY_FIRST, MONTH_FIRST = "day first", "month first"
 Readings = dict[str, Any]
 """The value under each convention that allows the text."""
 
@@ -63,17 +59,9 @@ _NUMBERS = {
     )
     for mark, group in ((POINT, COMMA + _SPACES), (COMMA, POINT + _SPACES))
 }
-_CLOCK = re.compile(
-    r"(?:,? +|T)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?([AP]M)? ?(Z|UTC|[-+][\d:]{4,5})?$", re.I
-)
-_DOTTED = re.compile(r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d")  # Stricter, as 3.1.10 is a version.
-_PARTS = re.compile(r"(?:[a-z]+day,? |[a-z]{3}, )?(\w+)[-/ .]+(\w+)[-/ .,]+(\d+)", re.I)
-_NAMED = [
-    f"{order} {year}" for year in ("%Y", "%y") for order in ("%d %b", "%d %B", "%b %d", "%B %d")
-]
 
 
-def _in_ascii(text: str) -> str:
+def in_ascii(text: str) -> str:
     return text if text.isascii() else text.translate(_TO_ASCII)
 
 
@@ -106,7 +94,7 @@ def has_unit(text: str) -> bool:
 
 def is_padded(text: str) -> bool:
     """Whether the text is digits that a number would spoil: 007, or a telephone number."""
-    return _PADDED.fullmatch(_in_ascii(text)) is not None
+    return _PADDED.fullmatch(in_ascii(text)) is not None
 
 
 def look(text: str) -> str:
@@ -125,7 +113,7 @@ def numbers(text: str) -> Readings:
     ({',': 1234.5}, {'.': 1234, ',': 1.234})
     """
     readings: Readings = {}
-    text = _in_ascii(text)
+    text = in_ascii(text)
     for mark, (pattern, plain) in _NUMBERS.items():
         if match := pattern.fullmatch(text):
             readings[mark] = (float if match[3] or match[4] else int)(text.translate(plain))
@@ -140,7 +128,7 @@ def quantity(text: str, shares: bool = False) -> tuple[str, Readings] | None:
     """
     if len(text) > 60:
         return None
-    text = _in_ascii(text)
+    text = in_ascii(text)
     owed = text.startswith("(") and text.endswith(")")  # As accountants write a negative number.
     text = text[1:-1] if owed else text
     if not (match := _UNIT.search(text)):
@@ -165,72 +153,9 @@ def duration(text: str) -> float | None:
     return 3600 * int(match[1]) + 60 * int(match[2]) + seconds
 
 
-def _strptime(text: str, formats: Iterable[str]) -> dt.datetime | None:
-    for each in formats:
-        with contextlib.suppress(ValueError, re.error):
-            return dt.datetime.strptime(text, each)
-    return None
-
-
-@functools.lru_cache(1 << 14)
-def _days(text: str) -> dict[str, dt.datetime | None]:
-    """The date in a text without a time, by the order of day and month."""
-    if not (match := _PARTS.fullmatch(text)):
-        return {}
-    spaced = re.sub(r"(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", "", " ".join(match.groups()).lower())
-    if not spaced.replace(" ", "").isdigit():
-        moment = _strptime(spaced, _NAMED)
-    elif " " in text:
-        return {}
-    elif len(match[1]) == 4:
-        moment = _strptime(spaced, ["%Y %m %d"])
-    elif "." in text:
-        moment = _strptime(spaced, ["%d %m %Y", "%d %m %y"]) if _DOTTED.fullmatch(text) else None
-    else:
-        orders = {DAY_FIRST: "%d %m", MONTH_FIRST: "%m %d"}
-        return {name: _strptime(spaced, [f"{x} %Y", f"{x} %y"]) for name, x in orders.items()}
-    return {DAY_FIRST: moment, MONTH_FIRST: moment}
-
-
-def _time(clock: re.Match[str]) -> str | None:
-    """A match of `_CLOCK` as the ISO text that follows a date, or None if it is no valid time."""
-    hour, rest = clock[1].split(":", 1)
-    hours = int(hour)
-    if clock[2]:
-        hours = hours % 12 + (12 if clock[2].upper() == "PM" else 0)
-    zone = (clock[3] or "").upper().replace("UTC", "Z")
-    try:
-        return "T" + dt.time.fromisoformat(f"{hours:02}:{rest}{zone}").isoformat()
-    except ValueError:
-        return None
-
-
 def dates(text: str, date_format: str | None = None) -> Readings:
-    """As ISO text.
-
-    >>> dates("03/04/2025")
-    {'day first': '2025-04-03', 'month first': '2025-03-04'}
-    >>> dates("30/Sep/21 5:20 PM")[DAY_FIRST]
-    '2021-09-30T17:20:00'
-    """
-    text = _in_ascii(text) if len(text) <= 60 else text
-    if date_format:
-        moment = _strptime(text, [date_format])
-        if moment:
-            timed = re.search("%[HIXc]", date_format)
-            iso = (moment if timed else moment.date()).isoformat()
-            return dict.fromkeys((DAY_FIRST, MONTH_FIRST), iso)
-    if not 6 <= len(text) <= 60:
-        return {}
-    clock = _CLOCK.search(text)
-    time = _time(clock) if clock else ""
-    if time is None:
-        return {}
-    day = text[: clock.start()] if clock else text
-    moment = _strptime(day, [date_format]) if date_format else None
-    if moment:
-        return dict.fromkeys((DAY_FIRST, MONTH_FIRST), moment.date().isoformat() + time)
-    return {order: each.date().isoformat() + time for order, each in _days(day).items() if each}
+    """As ISO text."""
+    return date_spellings.readings(in_ascii(text) if len(text) <= 80 else text, date_format)
 
 
 def is_word(cell: object) -> bool:

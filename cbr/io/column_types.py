@@ -9,7 +9,7 @@ import attrs
 
 from cbr.core import values
 from cbr.errors import InputError, ValidationError, printable, show
-from cbr.io import cells
+from cbr.io import cells, date_spellings
 from cbr.io.cells import COMMA, POINT
 from cbr.io.survey import (
     BLANK,
@@ -19,10 +19,12 @@ from cbr.io.survey import (
     NUMBER,
     PADDED,
     TRUTH,
+    UNKNOWN_ZONE,
     WORD,
     Sighting,
     Survey,
 )
+from cbr.schema import field_names
 
 SEMICOLONS = "semicolons"
 """Among a file's conventions: semicolons delimit it, as is usual beside decimal commas."""
@@ -32,7 +34,11 @@ _FIXES = {
     DATE: "Pass --date-format %d/%m/%Y or %m/%d/%Y, or write dates as 2025-03-31",
 }
 _CLOCK_NAMES = {"hour", "hr", "minute", "min", "second", "sec", "day", "week", "month"}
+_BIRTH_NAMES = {"born", "birth", "birthday", "birthdate", "dob"}
 _DATE_NAMES = {"date", "day", "at", "on", "created", "updated", "opened", "closed", "resolved"}
+_DATE_NAMES |= _BIRTH_NAMES
+_FUTURE_NAMES = {"due", "expiry", "expire", "expiration", "maturity", "until", "deadline", "end"}
+_YEARS_AHEAD = 20
 Convert = Callable[[Any], Any]
 
 
@@ -77,9 +83,8 @@ def _as_whole(cell: Any) -> Any:
     return cells.whole(cell) if type(cell) is str else cell
 
 
-def _name_has(name: str, words: Collection[str]) -> bool:
-    parts = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
-    return any(part.lower().removesuffix("s") in words for part in parts)
+def is_date_name(name: str) -> bool:
+    return field_names.has_word(name, _DATE_NAMES)
 
 
 @attrs.frozen
@@ -151,11 +156,43 @@ class Typing:
 
     def _warn_of_serial_days(self) -> None:
         survey = self.survey
-        if survey.serial_days and survey.only(NUMBER) and _name_has(survey.name, _DATE_NAMES):
+        if survey.serial_days and survey.only(NUMBER) and is_date_name(survey.name):
             self.warn(
                 f"{show(survey.name)} is read as numbers, which look like a spreadsheet's count of "
                 "days. If they are dates, format the column as dates and save the file again."
             )
+
+    def _future_is_past(self) -> bool:
+        """Whether the dates of two-digit years that would lie ahead are of the last century."""
+        survey = self.survey
+        if not survey.future:
+            return False
+        year = max(survey.future)
+        ahead = int(year) - int(survey.today[:4])
+        far = ahead > _YEARS_AHEAD and not field_names.has_word(survey.name, _FUTURE_NAMES)
+        past = far or field_names.has_word(survey.name, _BIRTH_NAMES)
+        if past or ahead > 1:
+            self.warn(
+                f"{self._at(survey.future[year])}, whose year is read as {int(year) - 100 * past}. "
+                "If that is the wrong century, write the column's years with four digits."
+            )
+        return past
+
+    def _with_dates_settled(self, convert: Convert) -> Convert:
+        """Warn of what the column's dates leave open, and put two-digit years in their century."""
+        survey = self.survey
+        if zoned := survey.first.get(UNKNOWN_ZONE):
+            self.warn(
+                f"{self._at(zoned)}, whose zone's name does not tell its offset. Such times are "
+                "read as UTC. To be exact, write the offset, such as +05:30."
+            )
+
+        def in_the_past(cell: Any) -> Any:
+            iso = convert(cell)
+            is_date = type(iso) is str and iso is not cell
+            return f"19{iso[2:]}" if is_date and survey.is_future(cell, iso) else iso
+
+        return in_the_past if self._future_is_past() else convert
 
     def typed(self, kinds: Sequence[str], strict: bool = False) -> Convert:
         """With `strict`, a cell of another kind is an error. Without, it stays as it is."""
@@ -195,7 +232,7 @@ class Typing:
                 )
             return cell
 
-        return convert
+        return self._with_dates_settled(convert) if DATE in kinds else convert
 
     def _left_as_text(self, sighting: Sighting, why: str, kind: str = NUMBER) -> Convert:
         fix = f"type = {show('numeric' if kind == NUMBER else kind)}"
@@ -213,9 +250,11 @@ class Typing:
         durations = looks[cells.DURATION] + looks[cells.LONG_DURATION]
         if looks[cells.LONG_DURATION] and survey.only(WORD) and durations == kinds[WORD]:
             return self.typed([NUMBER])
+        if survey.padded and field_names.is_label(survey.name):
+            return as_text
         if survey.padded:
             short = survey.only(NUMBER) and survey.two_digits and survey.widths == {2}
-            if short and _name_has(survey.name, _CLOCK_NAMES):
+            if short and field_names.has_word(survey.name, _CLOCK_NAMES):
                 return self.typed([NUMBER])
             mostly_numbers = kinds[NUMBER] > max(2 * survey.padded, kinds[WORD])
             if short or mostly_numbers:
@@ -253,6 +292,11 @@ class Typing:
             return as_text
 
     def converter(self, want: ColumnType) -> Convert:
+        survey = self.survey
+        dated = want in (ColumnType.UNKNOWN, ColumnType.TIMES) and is_date_name(survey.name)
+        compact = survey.compact_days and survey.only(NUMBER)
+        if compact and (dated or want is ColumnType.DATES):
+            return date_spellings.compact
         if want is ColumnType.TIMES:
             self._warn_of_serial_days()
         if isinstance(want.value, tuple):

@@ -18,8 +18,8 @@ import msgspec
 from cbr.core import limits, records, values
 from cbr.core.records import RESERVED, TYPES, Record
 from cbr.errors import InputError, ValidationError, show
-from cbr.io import cells, spreadsheets
-from cbr.io.column_types import UNTYPED, ColumnType
+from cbr.io import cells, date_spellings, spreadsheets, table_bounds, total_rows
+from cbr.io.column_types import UNTYPED, ColumnType, is_date_name
 from cbr.io.expectations import ExpectedColumns
 from cbr.io.grids import Row
 from cbr.io.record_formats import LocatedRecord, placed
@@ -28,6 +28,7 @@ from cbr.schema.profile import is_stray
 MARK = "\t\n"
 """Ends a line of JSON Lines whose text could be taken for something else. Parsers skip the tab."""
 _TEXT = "text"
+_LONGEST_VALUE = 400  # No longer text is read as a number or a date.
 _JSON_START = re.compile(r'\s*[-0-9tfn"\[{]')
 _BREAK = re.compile("[\r\n]")  # Rows of several lines can make the header look like a title.
 _PLAIN_NAME = re.compile(r"(\S+ )*\S*[^\s:]")
@@ -71,12 +72,16 @@ def _kind(value: Any, excel: bool) -> str:
     if type(value) is bool:
         return "truth"
     if type(value) is int:
+        if date_spellings.compact(value):
+            return "compact"
         return "integer" if abs(value) < 1e15 else "other"
     if type(value) is float:
         return "other" if excel and _in_excel(value) != value else "real"
     if type(value) is not str or not value or value != value.strip() or _BREAK.search(value):
         return "other"
     if value[0] in "[{" or _is_unwritable(value, excel) or cells.duration(value) is not None:
+        return "other"
+    if total_rows.is_label(value):
         return "other"
     if cells.is_word(value):
         return "word"
@@ -90,11 +95,17 @@ def _comes_back(name: str, kinds: collections.Counter[str], expected: ExpectedCo
     wants = {expected.want(name), ExpectedColumns({}).want(name)}
     if not (_PLAIN_NAME.fullmatch(name) and cells.is_word(name)):
         return False
+    if kinds["compact"]:
+        if is_date_name(name):
+            return False
+        kinds["integer"] += kinds.pop("compact")
     if len(kinds) < 2 or kinds.keys() == {"integer", "real"}:
         return all(wants <= _WANTED.get(kind, set()) for kind in kinds)
     # Enough words, or one padded code, make text of all the cells.
     words = kinds["word"]
     worded = kinds["code"] > 0 or (words > 0 and not is_stray("", words, kinds.total() - words))
+    # A lone word, or a few, could be taken for a second row of the header.
+    worded = worded and not 0 < words <= table_bounds.EXTRA_HEADER_ROWS
     return worded and wants <= UNTYPED and kinds.keys() <= {"word", "code", "date", "lookalike"}
 
 
@@ -188,6 +199,7 @@ def is_ambiguous(record: Record, expected: ExpectedColumns) -> bool:
         or text.lower() in values.BLANKS
         or expected.wants.get(name, ColumnType.UNKNOWN) not in UNTYPED
         or cells.dates(text.strip())
+        or (cells.numbers(text) and not cells.is_padded(text))
         for name, text in record.items()
-        if type(text) is str and len(text) <= 60 and not values.is_iso(text)
+        if type(text) is str and len(text) <= _LONGEST_VALUE and not values.is_iso(text)
     )

@@ -7,7 +7,7 @@ from cbr.core import paths, values
 from cbr.core.records import RESERVED, STEP
 from cbr.io.column_types import ColumnType
 from cbr.schema.features import TYPES
-from cbr.schema.profile import ID_NAME
+from cbr.schema.field_names import ID_NAME, is_label
 from cbr.schema.schema import Schema
 
 _WANTS = {"number": ColumnType.NUMBERS, "date": ColumnType.DATES, "truth": ColumnType.TRUTHS}
@@ -38,10 +38,8 @@ class ExpectedColumns:
             (*schema.search.names, *schema.reuse_settings.distinct), ColumnType.EXACT
         )
         wants |= dict.fromkeys((schema.id, *schema.identity), ColumnType.KEY)
-        wants |= dict.fromkeys(
-            schema.solution_fields,
-            solution.get(schema.reuse_settings.type or "", ColumnType.UNKNOWN),
-        )
+        for name in schema.solution_fields:
+            wants[name] = solution.get(schema.reuse_settings.type or "") or cls({}).want(name)
         roles = {
             schema.outcome: ColumnType.FRACTIONS
             if schema.rewards.best <= 1
@@ -57,6 +55,8 @@ class ExpectedColumns:
             wants[name] = _WANTS.get(TYPES[feature.type].holds, ColumnType.EXACT)
             if wants[name] is ColumnType.NUMBERS and feature.range and feature.range[1] <= 1:
                 wants[name] = ColumnType.SHARES
+            if feature.type == "categorical" and is_label(name):
+                wants[name] = ColumnType.KEY  # pandas writes 98038.0 if any code is missing.
         expected = cls(wants, ColumnType.UNSCORED)
         # Any other field's JSON may be meant as text, and is left so.
         structured = (

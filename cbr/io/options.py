@@ -14,7 +14,8 @@ class ReadKeywords(TypedDict, total=False):
 
     Attributes:
         header: Whether the first row is names. If not, columns are called "column_1" and so on.
-        sheet: A sheet's name, or its number from 1; by default the first that is not empty.
+            True also keeps rows that look like more of the header, such as units.
+        sheet: A sheet's name, or its number from 1; by default the first that holds a table.
         encoding: A codec's name, such as "cp1250".
         delimiter: One character, or "tab".
         date_format: A pattern for `strptime`, such as "%d/%m/%Y".

@@ -34,6 +34,7 @@ _UNSUPPORTED = {
         (".yaml", ".yml"),
         re.compile(r"(%YAML|---\s*\n|([\w ]+:\s*\n\s*)?- +[\w \"']+:\s)"),
     ),
+    "TOML": ((".toml",), re.compile(r"\[\[[A-Za-z_][\w.-]*\]\]\s")),
     "XML or HTML": ((".xml", ".html", ".htm"), re.compile(r"(?i)<(\?xml|!doctype|html|table)\b")),
 }
 
@@ -107,7 +108,7 @@ def _spreadsheet_file(file: IO[bytes], name: str, options: ReadOptions, warn: Wa
 
 
 def _need_known_format(name: str, suffix: str, opening: str) -> None:
-    """Refuse YAML, XML and HTML. Read as a table, they would give a misleading error, or none."""
+    """Refuse YAML and the like. Read as a table, they would give a misleading error, or none."""
     for format, (suffixes, start) in _UNSUPPORTED.items():
         if opening and (suffix in suffixes or start.match(opening)):
             raise InputError(
@@ -137,15 +138,17 @@ def _text_file(file: IO[bytes], name: str, options: ReadOptions, warn: Warn) -> 
             loose=True,
             exact=marked,
         )
+    if suffix == ".arff" or (suffix != ".json" and _ARFF.match(opening)):
+        return RecordFile(lambda: arff_files.read(lines(), name), options, warn)
+    uncommented = (x for x in lines(split=True) if x.strip() and not x.startswith("#"))
+    if suffix != ".json":
+        start = opening and "".join(itertools.islice(uncommented, 2)).lstrip()
+        _need_known_format(name, suffix, start)
     if suffix == ".json" or opening.startswith(("{", "[")):
         document = "".join(lines(split=True))
         return RecordFile(
             lambda: record_formats.json_document(document, name, warn), options, warn, loose=True
         )
-    if suffix == ".arff" or _ARFF.match(opening):
-        return RecordFile(lambda: arff_files.read(lines(), name), options, warn)
-    uncommented = (x for x in lines(split=True) if x.strip() and not x.startswith("#"))
-    _need_known_format(name, suffix, opening and "".join(itertools.islice(uncommented, 2)).lstrip())
     return _delimited_file(file, name, encoding, options, warn)
 
 

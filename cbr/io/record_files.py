@@ -80,18 +80,15 @@ class RecordFile:
             return False
         return values.is_iso(text) or bool(cells.dates(text.strip(), given))
 
-    def _guess(self, name: str) -> ColumnType:
-        """For a field that no schema describes."""
+    def _guess(self, name: str) -> ColumnType | None:
+        """For a field that no schema describes. UNKNOWN reads its texts as a table's cells."""
         kinds = self._kinds[name] - {_Blank, type(None)}
         if kinds & {int, float} and str not in kinds:
             return ColumnType.NUMBERS
         if self._loose and kinds == {str} and name not in self._not_dates:
             return ColumnType.DATES
-        if self._loose and str in kinds and name not in self._not_numbers:
-            self._warn(
-                f"{show(name)} has numbers in quotes. They are text unless a schema says numeric."
-            )
-        return ColumnType.UNKNOWN
+        quoted = str in kinds and kinds <= {str, int, float} and name not in self._not_numbers
+        return ColumnType.UNKNOWN if self._loose and quoted else None
 
     def _surveys(self, names: list[str]) -> dict[str, Survey]:
         if not names:
@@ -106,7 +103,7 @@ class RecordFile:
     def _guessed(self, typing: Typing, want: ColumnType) -> Convert | None:
         """Text that turns out to be ambiguous is left as it came."""
         name = typing.survey.name
-        if want is ColumnType.DATES and typing.survey.code:
+        if typing.survey.code:
             return None
         try:
             convert = typing.converter(want)
@@ -125,10 +122,11 @@ class RecordFile:
             for name, want in given.items()
             if want is ColumnType.UNKNOWN and not self.exact
         }
+        typed = {name: want for name, want in given.items() if want not in UNTYPED}
         wants = {
             name: want
-            for name, want in (given | guessed).items()
-            if want not in UNTYPED and self._kinds[name] & {str, _Blank}
+            for name, want in (typed | guessed).items()
+            if want and self._kinds[name] & {str, _Blank}
         }
         surveys = self._surveys(list(wants))
         conventions = {convention for each in surveys.values() for convention in each.proof}

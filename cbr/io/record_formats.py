@@ -1,6 +1,8 @@
 """Files whose values come with their types: JSON, JSON Lines and Parquet."""
 
+import collections
 import datetime as dt
+import itertools
 import json
 import os
 import uuid
@@ -81,8 +83,44 @@ def _lists(document: Record, path: tuple[str, ...] = ()) -> list[tuple[str, ...]
     ]
 
 
+def _is_keyed(document: Any) -> bool:
+    """Whether an object's values are records of one kind, each under its name."""
+    entries = list(document.values()) if type(document) is dict else []
+    if not entries or not all(type(entry) is dict and entry for entry in entries):
+        return False
+    fields = collections.Counter(field for entry in entries for field in entry)
+    if len(entries) == 1 or max(fields.values()) == 1:
+        return False
+    # pandas writes a frame column by column, with the row's number or label inside each.
+    by_entry = [{type(x) is str for x in entry.values() if x is not None} for entry in entries]
+    uniform = all(len(kinds) == 1 for kinds in by_entry) and len(set().union(*by_entry)) > 1
+    return not all(map(str.isdigit, fields)) and not (uniform and len(fields) > 1)
+
+
+def _keyed(document: Record, name: str, warn: Callable[[str], None]) -> list[Record] | None:
+    """The records of an object that is keyed by name, which may be inside an envelope."""
+    inside = [x for x in document if len(document) == 1 or x.lower() in _ENVELOPES]
+    holder = next((key for key in inside if _is_keyed(document[key])), None)
+    if holder is None and not _is_keyed(document):
+        return None
+    entries = document if holder is None else document[holder]
+    taken = {field.casefold() for entry in entries.values() for field in entry}
+    field = "id"
+    if "id" in taken:
+        field = next(x for count in itertools.count() if (x := "_" * count + "key") not in taken)
+    others = [key for key in document if holder not in (None, key)]
+    warn(
+        f"{name} is one object, so each of its entries is read as a record, with its key, such as "
+        f"{show(next(iter(entries)))}, under {show(field)}. If it is one record, put it in [...]."
+        + (f" Left out: {listing(others)}." if others else "")
+    )
+    return [{field: key} | entry for key, entry in entries.items()]
+
+
 def _unwrapped(document: Record, name: str, warn: Callable[[str], None]) -> Any:
-    """The one list of records in an object, or else the object as a single record."""
+    """The records that an object holds, by name or in one list; or else the object itself."""
+    if keyed := _keyed(document, name, warn):
+        return keyed
     lists = _lists(document)
     if len(lists) == 1:
         others: list[str] = []
@@ -102,7 +140,7 @@ def _unwrapped(document: Record, name: str, warn: Callable[[str], None]) -> Any:
 
 
 def json_document(text: str, name: str, warn: Callable[[str], None]) -> Iterator[LocatedRecord]:
-    """A list of records, one record, or an object that holds the list."""
+    """A list of records, one record, or an object that holds the records."""
     document = _parsed(text, name)
     if isinstance(document, InputError):
         raise document

@@ -1,25 +1,19 @@
 """The cells of an Excel or OpenDocument sheet."""
 
 import datetime as dt
-import itertools
 import re
-import warnings
-import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any
 
-from cbr.core import values
 from cbr.errors import InputError, listing, printable, show, unknown
+from cbr.io.cell_formats import Shown, shown_cells
 
 Warn = Callable[[str], None]
-_PADDING = re.compile(
-    r'(?P<prefix>"(?:[^\W\d]+[-_]?|#|[^\W\d]+\. ?)"|(?:\\(?:[^\W\d]|#))+)?'
-    r"(?P<digits>(?:\\?-)?0(?:0|\\?[- ]0)+)"
+_NOTE_NAME = re.compile(
+    r"(?i)\b(read ?_?me|notes?|info(rmation)?|about|cover|title|intro(duction)?|instructions?|help"
+    r"|contents|index|meta ?data|dictionary|code ?book|legend|key|disclaimer|summary|overview)\b"
 )
-_UNSEEN = re.compile(r"^\[\$-\w+\]|_.$")  # A locale, and room for a bracket.
-_PADDING_STYLE = re.compile(rb'formatCode="(?:[^"#.]|&quot;[^&]*&quot;)*00')
-_ERROR_CELL = b't="e"'
-_BLOCK = 1 << 20
+_EXAMINED_ROWS = 200
 
 
 def tidy(value: Any) -> Any:
@@ -33,67 +27,47 @@ def tidy(value: Any) -> Any:
     return value if isinstance(value, int) else str(value).strip()
 
 
-def _padded(number: int, format: str) -> str | None:
-    r"""A whole number as a format of zeros shows it.
+def _table_among(sheets: Mapping[str, list[list[Any]]]) -> str:
+    """The first sheet, unless it looks like a note and a later one holds more."""
+    widths = {name: [len(row) - row.count("") for row in rows] for name, rows in sheets.items()}
 
-    >>> _padded(7, "000"), _padded(21340001, r"00000\-0000"), _padded(7, '"INV-"00')
-    ('007', '02134-0001', 'INV-07')
-    """
-    if not (match := _PADDING.fullmatch(_UNSEEN.sub("", format.partition(";")[0]))):
-        return None
-    places = match["digits"].replace("\\", "")
-    digits = str(number).zfill(places.count("0"))
-    spare = len(digits) - places.count("0")
-    shown = places.replace("0", "{}").format(digits[: spare + 1], *digits[spare + 1 :])
-    return re.sub(r'["\\]', "", match["prefix"] or "") + shown
+    def is_note(name: str) -> bool:
+        return bool(_NOTE_NAME.search(name)) or sum(width > 1 for width in widths[name]) < 2
 
+    def has_numbers(name: str) -> bool:
+        return any(type(cell) is not str for row in sheets[name] for cell in row)
 
-def _needs_formats(file: IO[bytes]) -> bool:
-    """Whether the raw XML has a padding format or an error cell. Only then is it read twice."""
-    if not zipfile.is_zipfile(file):
-        return False
-    with zipfile.ZipFile(file) as archive:
-        names = archive.namelist()
-        if "xl/styles.xml" in names and _PADDING_STYLE.search(archive.read("xl/styles.xml")):
-            return True
-        for name in (x for x in names if x.startswith("xl/worksheets/") and x.endswith(".xml")):
-            with archive.open(name) as sheet:
-                block = b""
-                while more := sheet.read(_BLOCK):
-                    block = block[-len(_ERROR_CELL) :] + more
-                    if _ERROR_CELL in block:
-                        return True
-    return False
+    first = next(iter(sheets))
+    table = next((name for name in sheets if not is_note(name)), first)
+    larger = sum(widths[table]) > sum(widths[first])
+    return table if larger or not has_numbers(first) else first
 
 
-def _formatted_cells(file: IO[bytes], name: str, sheet: str, warn: Warn) -> Iterator[Any]:
-    import openpyxl
+def _default_sheet(book: Any, name: str, warn: Warn) -> str:
+    import python_calamine as calamine
 
-    try:
-        with warnings.catch_warnings(action="ignore"):  # They are about what saving would lose.
-            worksheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet]
-        worksheet.reset_dimensions()
-        yield from (cell for row in worksheet.iter_rows() for cell in row if cell.value is not None)
-    except Exception as error:  # openpyxl has no error class of its own for a workbook it dislikes.
-        warn(
-            f"{name}: the cell formats cannot be read ({printable(str(error))}), so codes that a "
-            "format pads have lost their zeros. Save the sheet as CSV to keep them."
-        )
+    names: list[str] = book.sheet_names
+    if len(names) < 2:
+        return "".join(names)
+    shown = [x.name for x in book.sheets_metadata if x.visible == calamine.SheetVisibleEnum.Visible]
+    heads = {x: book.get_sheet_by_name(x).to_python(nrows=_EXAMINED_ROWS) for x in shown or names}
+    filled = {sheet: rows for sheet, rows in heads.items() if rows}
+    chosen = _table_among(filled) if filled else names[0]
+    if len(filled) > 1 or len(shown) < len(names):
+        warn(f"{name} has the sheets {listing(names)}. {show(chosen)} was read; see --sheet.")
+    return chosen
 
 
-def _apply_formats(rows: list[list[Any]], cells: Iterator[Any], name: str, warn: Warn) -> None:
-    """Pad codes as the sheet shows them, and warn of errors. calamine tells neither."""
+def _apply_formats(rows: list[list[Any]], cells: Iterable[Shown], name: str, warn: Warn) -> None:
+    """Pad codes as the sheet shows them, and warn of errors."""
+    from xlsxwriter.utility import xl_rowcol_to_cell
+
     errors = []
-    for cell in cells:
-        if cell.data_type == "e":
-            if cell.value.lower() != "#n/a":
-                errors.append(f"{cell.coordinate} is {cell.value}")
-            continue
-        number = tidy(cell.value)
-        if type(number) is int and number >= 0:
-            shown = _padded(number, cell.number_format)
-            if shown and shown != values.spelling(number):
-                rows[cell.row - 1][cell.column - 1] = shown
+    for row, column, text, is_error in cells:
+        if not is_error:
+            rows[row][column] = text
+        elif text.lower() != "#n/a":
+            errors.append(f"{xl_rowcol_to_cell(row, column)} is {printable(text)}")
     if errors:
         warn(f"{name}: formulas' errors are read as missing: {listing(errors, 3)}.")
 
@@ -107,19 +81,20 @@ def rows_of(file: IO[bytes], name: str, wanted: str | int | None, warn: Warn) ->
         book = calamine.CalamineWorkbook.from_filelike(file)
         names = book.sheet_names
         if wanted is None:
-            filled = (each for each in names if book.get_sheet_by_name(each).height)
-            wanted, *others = list(itertools.islice(filled, 2)) or names[:1]
-            if others:
-                warn(
-                    f"{name} has the sheets {listing(names)}. {show(wanted)} was read; see --sheet."
-                )
+            wanted = _default_sheet(book, name, warn)
         numbered = {str(at): each for at, each in enumerate(names, 1)}
         known = numbered | {each.casefold(): each for each in names}
         if (sheet := known.get(str(wanted).casefold())) is None:
             raise unknown("sheet", wanted, names, name)
         rows: list[list[Any]] = book.get_sheet_by_name(sheet).to_python(False)
-        if _needs_formats(file):
-            _apply_formats(rows, _formatted_cells(file, name, sheet, warn), name, warn)
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except calamine.CalamineError as error:
         raise InputError(f"{name} cannot be read as a spreadsheet: {error}.") from None
+    try:
+        _apply_formats(rows, shown_cells(file, sheet), name, warn)
+    except Exception as error:  # No one class covers what the libraries raise for a workbook.
+        warn(
+            f"{name}: the cell formats cannot be read ({printable(str(error))}). So a code that a "
+            "format pads has lost its zeros, and a formula's error is read as missing. If the "
+            "sheet has either, save it as .xlsx or CSV."
+        )
     return rows

@@ -1,13 +1,15 @@
 """What the cells of one column look like."""
 
 import collections
+import datetime as dt
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from cbr.core import values
-from cbr.io import cells
-from cbr.io.cells import COMMA, DAY_FIRST, MONTH_FIRST, POINT
+from cbr.io import cells, date_spellings
+from cbr.io.cells import COMMA, POINT
+from cbr.io.date_spellings import DAY_FIRST, MONTH_FIRST
 from cbr.io.options import ReadOptions
 from cbr.schema.profile import is_stray
 
@@ -20,6 +22,7 @@ BLANK = "blank"
 # Further keys of `Survey.first`.
 PADDED = "padded"
 ERROR = "error"
+UNKNOWN_ZONE = "unknown_zone"
 
 CONVENTIONS = {NUMBER: (POINT, COMMA), DATE: (DAY_FIRST, MONTH_FIRST)}
 _VERSIONS = re.compile(r"(?i)(version|release|build|patch)s?$")
@@ -51,6 +54,9 @@ class Survey:
         self.widths: set[int] = set()
         """The lengths of the numbers that are padded or spaced, as a code could be."""
         self.padded = 0
+        self.future: dict[str, Sighting] = {}
+        """By year, the first date of a two-digit year that would lie after `today`."""
+        self.today = dt.date.today().isoformat()
         # Each of these holds until a cell contradicts it.
         self.text_cells_only = spreadsheet
         self.integers = True
@@ -58,6 +64,7 @@ class Survey:
         self.words_have_units = True
         self.serial_days = True
         self.two_digits = True
+        self.compact_days = True
 
     def readings(self, text: str) -> tuple[str, cells.Readings]:
         """A cell's kind, and its value under each convention."""
@@ -93,7 +100,7 @@ class Survey:
                 self._see_size(cell)
             elif not self.options.date_format and cells.is_integer(cell):
                 self.kinds[NUMBER] += count
-                if self.two_digits or self.serial_days:
+                if self.two_digits or self.serial_days or self.compact_days:
                     self._see_size(int(cell))
             else:
                 self.kinds[self._see_text(cell, count, note)] += count
@@ -101,6 +108,11 @@ class Survey:
     def _see_size(self, number: float) -> None:
         self.two_digits = self.two_digits and 0 <= number < 100
         self.serial_days = self.serial_days and _SERIAL_DAYS.start <= number < _SERIAL_DAYS.stop
+        self.compact_days = self.compact_days and date_spellings.compact(number) is not None
+
+    def is_future(self, cell: str, iso: str) -> bool:
+        """Whether a date lies ahead, and its cell does not say in which century."""
+        return iso[:10] > self.today and iso[:4] not in cells.in_ascii(cell)
 
     def _see_text(
         self, cell: str, count: int, note: Callable[[dict[str, Sighting], str, str], None]
@@ -117,12 +129,19 @@ class Survey:
         read_as = kind
         if kind == NUMBER:
             self._see_size(next(iter(readings.values())))
+            self.compact_days = False
             padded = cells.is_padded(cell)
             if padded or look == cells.SPACED:
                 self.widths.add(len(cell))
             if padded:
                 self.padded += count
                 note(self.first, PADDED, cell)
+        elif kind == DATE:
+            iso = max(readings.values())
+            if self.is_future(cell, iso):
+                note(self.future, iso[:4], cell)
+            if date_spellings.has_unknown_zone(cell):
+                note(self.first, UNKNOWN_ZONE, cell)
         elif kind == BLANK and cell.lower() in values.SPREADSHEET_ERRORS:
             note(self.first, ERROR, cell)
         elif kind == WORD:
@@ -168,5 +187,7 @@ class Survey:
         if self.kinds[DATE] and not self.options.date_format:
             versions = _VERSIONS.search(self.name) and self.first.get(cells.DOTTED)
             return versions or self.first.get(cells.SHORT_DATE)
+        if _VERSIONS.search(self.name) and self.code_like and cells.ZERO_END in self.first:
+            return self.first[cells.ZERO_END]
         alike = self.looks[cells.SPACED] == self.kinds[NUMBER] and len(self.widths) == 1
         return self.first.get(cells.SPACED) if alike else None

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -9,10 +10,15 @@ from cbr.core import limits, values
 from cbr.errors import InputError, show
 from cbr.io import cells
 from cbr.io.grids import Row
+from cbr.io.total_rows import without_totals
 
 _HEAD = 100
 _NOTE_CELLS = 2
-_TOTALS = ("total", "totals", "grand total", "sum")
+EXTRA_HEADER_ROWS = 5
+# Text that stands in for a value, and so is no unit or description.
+_STAND_IN = re.compile(
+    r"(?i)[-<>~≤≥$€£¥]* ?\.?\d.{0,12}|unknown|none|missing|pending|tb[acd]|not? .{1,12}"
+)
 CheckedRow = tuple[int, list[Any] | InputError]
 """A line number, and a cell for each column or the row's error."""
 
@@ -77,6 +83,41 @@ def _is_data(row: list[Any], below: Sequence[list[Any]]) -> bool:
     return not (steps == {1} or all(1800 <= int(text) <= 2200 for text in texts))
 
 
+def _is_value(cell: Any) -> bool:
+    """Whether a cell is a number or a date."""
+    return type(cell) is not str or bool(cells.numbers(cell) or cells.dates(cell))
+
+
+def _continues_header(row: list[Any], body: Sequence[list[Any]]) -> bool:
+    """Whether a row has units or descriptions: words where the body has numbers or dates."""
+    words = values_seen = 0
+    named = False  # Whether it has text in a column of text, as a case would.
+    for at in _filled(row):
+        column = [other[at] for other in body if other[at:] and other[at] != ""]
+        if not cells.is_word(row[at]):
+            values_seen += _is_value(row[at])
+        elif row[at] in column:
+            return False
+        elif any(map(cells.is_word, column)) or not any(map(_is_value, column)):
+            named = True
+        elif not _STAND_IN.fullmatch(row[at]):
+            words += 1
+    return words > 4 * values_seen + (named and row[0] != "")
+
+
+def _extra_header_rows(below: Sequence[list[Any]]) -> int:
+    """How many of the rows under the names still belong to the header."""
+    most = min(EXTRA_HEADER_ROWS, len(below) - 2)
+    for count in range(most, 0, -1):
+        extra, body = below[:count], below[count:]
+        if _continues_header(extra[-1], body) and all(
+            _continues_header(row, body) or not any(map(_is_value, filter(None, row)))
+            for row in extra[:-1]
+        ):
+            return count
+    return 0
+
+
 def _not_too_wide(row: Row, name: str) -> Row:
     number, row_cells = row
     if len(row_cells) - row_cells.count("") > 2 * limits.FEATURES:
@@ -84,6 +125,11 @@ def _not_too_wide(row: Row, name: str) -> Row:
             f"{name} line {number} has columns past the limit of {limits.FEATURES:,} features."
         )
     return row
+
+
+def _last_line(row: Row) -> int:
+    number, row_cells = row
+    return number + sum(cell.count("\n") for cell in row_cells if type(cell) is str)
 
 
 def _names(row: list[Any], place: str, warn: Callable[[str], None]) -> list[str]:
@@ -109,8 +155,15 @@ class TableRows:
     """A grid's column names, with "" for an unnamed one, and then its rows."""
 
     def __init__(
-        self, grid: Iterator[Row], name: str, header: bool | None, warn: Callable[[str], None]
+        self,
+        grid: Iterator[Row],
+        name: str,
+        header: bool | None,
+        warn: Callable[[str], None],
+        *,
+        exported: bool = False,
     ) -> None:
+        """In an `exported` table, every row under the names is a case."""
         self._name = name
         self._warn = warn
         rows = ((number, row) for number, row in grid if row.count("") < len(row))
@@ -132,7 +185,16 @@ class TableRows:
             self.names = [""] * len(first)
         else:
             self.names = _names(first, f"{name} line {number}", warn)
-        if below:
+        extra = 0 if exported or header is not None else _extra_header_rows([x for _, x in below])
+        if extra:
+            lines = f"lines {below[0][0]} to" if extra > 1 else "line"
+            warn(
+                f"{name}: the header goes on in {lines} {below[extra - 1][0]}, with words such as "
+                "units above columns of numbers or dates. That part was left out. If it is data, "
+                "pass --header."
+            )
+            below = below[extra:]
+        elif below:
             next_number, next_row = below[0]
             if all(str(cell).lower() in values.BLANKS for cell in next_row if cell != ""):
                 warn(f"{name} line {next_number} has no values. Remove it unless it is a case.")
@@ -140,7 +202,10 @@ class TableRows:
         # Some programs leave out empty cells at a row's end. Where the last columns hold values,
         # a short row may as well have lost a cell in its middle.
         self._fewest = 1 + max((max(_filled(row)) for _, row in below), default=0)
-        self._rows = itertools.chain(head[start:] if header is False else below, rows)
+        body = head[start:] if header is False else below
+        self._rows: Iterator[Row] = itertools.chain(body, rows)
+        if not exported:
+            self._rows = without_totals(self._rows, [row for _, row in body], name, warn)
 
     def _checked(self, number: int, row: list[Any]) -> CheckedRow:
         width = len(self.names)
@@ -163,12 +228,13 @@ class TableRows:
     def __iter__(self) -> Iterator[CheckedRow]:
         """A few words at the very end are notes, if they are set apart or the table has a title."""
         notes: list[Row] = []  # Held back until a later row shows that they are part of the table.
-        last = 0  # The line on which the latest row of the table ends.
+        latest: Row | None = None  # The latest row of the table.
         sparsest = len(self.names)
         for number, row in self._rows:
             filled = len(row) - row.count("")
             sparse = filled <= _NOTE_CELLS and 2 * filled < sparsest + (len(row) == 1)
-            if sparse and last and (notes or self._titled or number > last + 1) and _all_words(row):
+            apart = sparse and latest and (notes or self._titled or number > _last_line(latest) + 1)
+            if apart and _all_words(row):
                 notes.append((number, row))
                 if len(notes) < _HEAD:
                     continue
@@ -178,11 +244,7 @@ class TableRows:
             notes = []
             if row:
                 yield self._checked(number, row)
-            last = number + sum(cell.count("\n") for cell in row if type(cell) is str)
+            latest = number, row
             sparsest = min(sparsest, filled)
-        if last and str(row[0] if row else "").rstrip(":").lower() in _TOTALS:
-            self._warn(
-                f"{self._name} line {last} looks like totals. Remove it unless it is a case."
-            )
         if notes:
             self._warn(f"{self._name}: the notes from line {notes[0][0]} on were left out.")

@@ -54,7 +54,9 @@ class TableFile:
 
         With `decimal_point`, the file is known to have a point for its decimal mark.
         """
-        self._rows: Callable[[], TableRows] = lambda: TableRows(grid(), name, options.header, warn)
+        self._rows: Callable[[], TableRows] = lambda: TableRows(
+            grid(), name, options.header, warn, exported=exported
+        )
         self._name = name
         self._warn = warn
         self._exported = exported

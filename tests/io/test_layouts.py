@@ -127,3 +127,47 @@ def test_every_slice_of_a_real_tracker_export_has_its_rows(data, file):
 def test_what_pasting_did_to_a_schema_is_named(file, text, cause):
     with pytest.raises(cbr.InputError, match=cause):
         cbr.Schema.load(file(text, "s.toml"))
+
+
+MONSTERS = {"Mud Imp": {"hp": 5}, "Ash Crow": {"hp": 9, "attacks": [{"name": "peck"}]}}
+
+
+@pytest.mark.parametrize("document", [MONSTERS, {"monsters": MONSTERS}, {"v": 2, "data": MONSTERS}])
+def test_an_object_keyed_by_name_gives_records_with_those_ids(file, document):
+    rows, said = read(file(json.dumps(document), "a.json"))
+    assert rows == [{"id": name} | monster for name, monster in MONSTERS.items()]
+    assert 'such as "Mud Imp", under "id"' in said
+
+
+def test_a_keyed_record_keeps_its_own_id(file):
+    rows, _ = read(file('{"imp": {"id": 7}, "crow": {"id": 8}}', "a.json"))
+    assert rows == [{"key": "imp", "id": 7}, {"key": "crow", "id": 8}]
+
+
+def test_a_frame_that_was_written_by_column_is_not_taken_for_keyed_records(file):
+    with pytest.raises(cbr.InputError, match="orient="):
+        read(file('{"hp": {"imp": 5, "elk": 9}, "side": {"imp": "a", "elk": "b"}}', "a.json"))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("hp", ["5", "-1.5", "N/A", ""], [5, -1.5, None, None]),
+        ("hp", ["5", 7, "1e3"], [5, 7, 1000]),
+        ("price", ["1,200.50", "3.10"], [1200.5, 3.1]),
+        ("zip", ["02131", "98038"], ["02131", "98038"]),
+        ("version", ["1.10", "1.9"], ["1.10", "1.9"]),
+        ("size", ["5", "S", "M"], ["5", "S", "M"]),
+    ],
+)
+def test_quoted_numbers_in_json_are_read_as_in_a_table(file, name, cells, expected):
+    records = [{name: cell, "n": 1} for cell in cells]
+    table = f"{name}\tn\n" + "".join(f"{cell}\t1\n" for cell in cells)
+    for text in (json.dumps(records), "\n".join(map(json.dumps, records)), table):
+        assert [row[name] for row in read(file(text, "a.txt"))[0]] == expected
+
+
+@pytest.mark.parametrize(("text", "name"), [("[imp]\nhp = 5\n", "a.toml"), ("[[unit]]\n", "a.txt")])
+def test_toml_is_refused_by_its_name(file, text, name):
+    with pytest.raises(cbr.InputError, match="is TOML"):
+        cbr.read(file(text, name))

@@ -1,0 +1,95 @@
+"""Totals and further header rows are left out, and cases that resemble them are not."""
+
+import pytest
+
+import cbr
+from tests.io.listening import read
+from tests.samples import PLAIN, memory
+
+SALES = "item,colour,price\nlamp,red,600\ndesk,red,700\nsofa,blue,800\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SALES + "Total,,2100\n",
+        SALES + "TOTAL:,,9999\n",
+        SALES + ",Sum,2100\nAverage,,700\n\nSource: the shop\n",
+        SALES + "Total sales,,2100\n",
+        SALES + "Gesamt,-,2100\n",
+        SALES.replace("sofa", "Subtotal,red,1300\nsofa") + "Subtotal,blue,800\nGrand Total,,2100\n",
+        SALES.replace("sofa", "Red total,,1300\nsofa"),
+        SALES.replace("lamp", "Total,,2100\nlamp"),
+        "item,price\nlamp,600\ndesk,700\nsofa,800\nTotal,2100\nMean,700\n",
+    ],
+)
+def test_totals_and_averages_are_left_out_with_a_warning(file, text):
+    rows, said = read(file(text))
+    assert [row["price"] for row in rows] == [600, 700, 800]
+    assert "totals or averages in line" in said
+
+
+def test_the_total_of_a_long_table_is_left_out(file):
+    rows, _ = read(file("item,n\n" + "lamp,2\n" * 500 + "Total,1000\n"))
+    assert len(rows) == 500
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "firm,sales\nShell,380\nBP,240\nTotal,260\n",
+        "film,genre,year\nAlien,horror,1979\nHeat,crime,1995\nTotal Recall,,1990\n",
+        "rating,n,price\nGood,1,5\nAverage,1,5\nPoor,2,5\nAverage,,5\n",
+        "rating,n,price\nGood,1,5\nPoor,2,9\nAverage,,6\nGood,3,4\n",
+        "sex,land,n\nTotal,Peru,5\nMale,Peru,2\nFemale,Peru,3\nTotal,Chad,5\n",
+        "name,hp,mp\nImp,unknown,unknown\nCrow,9,1\nElk,3,2\nOwl,4,4\n",
+        "name,hp,mp\nImp,<1,<1\nCrow,9,1\nElk,3,2\nOwl,4,4\n",
+        "name,hp\nImp,many\nCrow,9\nElk,3\nOwl,4\n",
+    ],
+)
+def test_a_case_that_looks_like_totals_or_a_header_is_a_row(file, text):
+    with cbr.frontend.warnings_to([].append), cbr.DataFile(file(text)) as rows:
+        assert len(rows) == text.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    ("extra", "lines"),
+    [
+        (",kg,\n", "line 2"),
+        ("text,kg,date\n", "line 2"),
+        ("Where was it?,How heavy was it?,When?\n" + '"{""Id"":1}",' * 2 + "{}\n", "lines 2 to 3"),
+        ("Site,Body mass,Day seen\n-,-,-\n,kg,UTC\n", "lines 2 to 4"),
+    ],
+)
+def test_units_and_descriptions_under_the_names_are_left_out(file, extra, lines):
+    body = "".join(f"site {at},{at}.5,2025-03-1{at}\n" for at in range(3))
+    rows, said = read(file(f"site,mass,day\n{extra}{body}"))
+    assert rows == cbr.read(file(f"site,mass,day\n{body}"))
+    assert f"the header goes on in {lines}," in said
+
+
+def test_the_header_flag_keeps_every_row_under_the_names(file):
+    with pytest.raises(cbr.InputError, match='line 2: mass is "kg"'):
+        cbr.read(file("site,mass\n,kg\na,1\nb,2\nc,3\n"), header=True)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "jsonl"])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"id": ["a", "b", "total"], "x": [1, 2, 3]},
+        {
+            "id": ["a", "b", "c"],
+            "x": [None] * 3,
+            "y": ["kg", "01", "002"],
+            "z": ["m", "003", "004"],
+        },
+        {"id": ["a", "b", "c"], "date": [20141013] * 3, "x": [1, 2, 3]},
+        {"id": ["a", "b", "c"], "code name": ["1", "2", "3"], "x": [1, 2, 3]},
+    ],
+)
+def test_an_export_comes_back_whatever_its_rows_look_like(tmp_path, ending, columns):
+    cases = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    with cbr.frontend.warnings_to([].append):
+        memory(PLAIN, cases).export(path := tmp_path / f"a.{ending}")
+    assert cbr.read(path) == cases
