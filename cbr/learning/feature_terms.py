@@ -12,7 +12,7 @@ from cbr.learning.training_set import TrainingSet
 from cbr.query.query import FeatureSet
 from cbr.retrieval.scoring import comparers, pairwise
 from cbr.schema.features import Feature
-from cbr.schema.profile import sentinels
+from cbr.schema.sentinels import sentinels
 from cbr.similarity import abilities
 from cbr.similarity.asked import NEVER
 from cbr.similarity.curves import never_margin

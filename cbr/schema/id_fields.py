@@ -1,52 +1,64 @@
 """Which fields name a record, and which only count the rows."""
 
-import collections
 import re
 from collections.abc import Mapping, Sequence
 
-from cbr.core import paths, values
+from cbr.core import paths, records, values
 from cbr.core.records import Record
-from cbr.errors import printable, show
-from cbr.schema.profile import ID_NAME, Profile
+from cbr.errors import InputError, ValidationError, printable, show
+from cbr.schema.field_names import ID_NAME
+from cbr.schema.profile import Profile
 
 _UNNAMED = re.compile(r"column_\d+")
 _PANDAS_COUNTER = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
-def _as_text(value: object) -> str:
-    return values.spelling(value) if type(value) is float else str(value)
+class KeyCheck:
+    """Finds the fields that could not name the records: they repeat, or hold what no key can."""
 
-
-class Repeats:
-    """Finds the fields with a name like an id's whose values repeat within a partition."""
-
-    def __init__(self, identity: Sequence[str]) -> None:
+    def __init__(self, identity: Sequence[str], id: str | None) -> None:
+        """It follows the fields that the caller chose, and each with a name like an id's."""
         self._identity = identity
-        self._seen: dict[str, set[int] | None] = {}
-        self._counts: collections.Counter[str] = collections.Counter()
-        self.found: dict[str, str] = {}
-        """By field, where it first repeats."""
+        self._id = id
+        self._names: set[str] = set()
+        self._seen: dict[str, set[int]] = {id: set()} if id else {}
+        self.faults: dict[str, str] = {}
+        """By field, where it first fails."""
 
     def see(self, record: Record, place: str) -> None:
-        for name, value in record.items():
-            if name not in self._seen:
-                self._seen[name] = set() if ID_NAME.search(name) else None
-            seen = self._seen[name]
-            if seen is None or value is None:
+        if not self._names.issuperset(record):
+            self._names.update(record)
+            self._seen = {name: set() for name in filter(ID_NAME.search, record)} | self._seen
+        partition = [self._key(x, record, place) for x in self._identity]
+        for name, seen in self._seen.items():
+            value = paths.value_at(record, name)
+            if value in (None, "") or name in self.faults or name in self._identity:
                 continue
-            parts = (value, *(paths.value_at(record, each) for each in self._identity))
-            key_hash = hash(tuple(map(_as_text, parts)))
+            key_hash = hash((self._key(name, record, place), *partition))
             if key_hash in seen:
-                self._counts[name] += 1
-                if name not in self.found:
-                    self.found[name] = f"{place}: {printable(name)} is {show(value)} again"
+                self.faults[name] = f"{place}: {printable(name)} is {show(value)} again"
             seen.add(key_hash)
 
-    def are_accidental(self, name: str) -> bool:
-        """Whether the field's repeats are as few as rows that were entered twice would be."""
-        repeats = self._counts[name]
-        distinct = len(self._seen.get(name) or ())
-        return 3 * repeats <= distinct and repeats <= max(1, distinct // 100)
+    def _key(self, name: str, record: Record, place: str) -> str:
+        value = paths.value_at(record, name)
+        try:
+            return values.key(value)
+        except ValidationError:
+            if name not in records.unfit(record):  # An export's keys are taken as they are.
+                shown = "missing" if value is None else show(value)
+                self.faults.setdefault(name, f"{place}: {printable(name)} is {shown}")
+            return repr(value)
+
+    def need_sound_choice(self) -> None:
+        """Refuse the identity or the id that the caller chose, if it has a fault."""
+        for name in self._identity:
+            if name in self.faults:
+                raise InputError(f"{self.faults[name]}. Give each row a word or a number there.")
+        if self._id in self.faults:
+            raise InputError(
+                f"{self.faults[self._id]}. Give each row its own id, or leave out --id to have "
+                "the rows numbered."
+            )
 
 
 def row_counters(profiles: Mapping[str, Profile]) -> list[str]:

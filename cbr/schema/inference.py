@@ -1,6 +1,7 @@
 """A first schema, from the records themselves."""
 
 import abc
+import collections
 import functools
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -9,11 +10,13 @@ import attrs
 
 from cbr.core import frames, limits, paths, records, validation, values
 from cbr.core.warnings import warn
-from cbr.errors import InputError, unknown
-from cbr.schema.id_fields import Repeats, row_counters
-from cbr.schema.profile import id_like
+from cbr.errors import InputError, listing, printable, unknown
+from cbr.schema.id_fields import KeyCheck, row_counters
+from cbr.schema.language import language_remark
+from cbr.schema.profile import Profile, id_like
 from cbr.schema.solution_type import Tally
 from cbr.schema.structure import Structure
+from cbr.schema.unscored import why_unscored
 
 TEXT_HEAVY_WEIGHT = 0.9
 TEXT_HEAVY_WORDS = 20
@@ -52,6 +55,7 @@ class Untyped(abc.ABC):
 
     _exact = False
     """Whether they come from a base, so that a word among numbers is no typo."""
+    _stops_at_bad_rows = True
 
     @abc.abstractmethod
     def _typed_for(self, roles: Roles) -> tuple[Roles, Iterable[tuple[str, Any]]]:
@@ -59,14 +63,14 @@ class Untyped(abc.ABC):
 
 
 def _profiles(
-    placed: Iterable[tuple[str, Any]], repeats: Repeats, see: Callable[[records.Record], None]
+    placed: Iterable[tuple[str, Any]], keys: KeyCheck, see: Callable[[records.Record], None]
 ) -> tuple[dict[str, Structure], int]:
     profiles: dict[str, Structure] = {}
     count = 0
     for place, given in placed:
         count += 1
         record = records.plain_record(given, place)
-        repeats.see(record, place)
+        keys.see(record, place)
         see(record)
         record.pop(records.RESERVED, None)
         record.pop(records.STEP, None)
@@ -91,18 +95,19 @@ def _see_solution(tally: Tally, field: paths.Field | None, record: records.Recor
 
 
 def _id_among(
-    free: Mapping[str, Structure], complete: Container[str], repeats: Repeats
+    free: Mapping[str, Structure], complete: Container[str], faults: Mapping[str, str]
 ) -> str | None:
     """A field called id, or else one with a like name that is `complete`: no record lacks it."""
     called_id = [name for name in free if name.casefold() == "id"]
     spotted = [name for name, each in free.items() if id_like(each) and name in complete]
     for name in called_id + spotted:
-        if name not in repeats.found:
+        if name not in faults:
             return name
         if name in called_id:
             warn(
-                f"{repeats.found[name]}, so it is not taken for the id, and every record is kept. "
-                "If it is the id, say so with --id, and name what tells them apart with --identity."
+                f"{faults[name]}, so it is not taken for the id, and every record is kept. If a "
+                "row is there twice, remove one. If ids repeat across tenants or the like, name "
+                "that field with --identity."
             )
     return None
 
@@ -153,32 +158,64 @@ class _Uses(NamedTuple):
 
     features: dict[str, Mapping[str, Any]]
     texts: list[str]
-    ignored: list[str]
+    ignored: dict[str, str]
+    """By field, why it is not scored."""
     notes: dict[str, str]
 
 
-def _uses(given: Any, free: Mapping[str, Structure], unscored: Container[str]) -> _Uses:
-    uses = _Uses(features={}, texts=[], ignored=[], notes={})
+def _uses(given: Any, free: Mapping[str, Structure], unscored: Mapping[str, str]) -> _Uses:
+    uses = _Uses(features={}, texts=[], ignored={}, notes={})
     declared = _declared_features(given)
     strict = not (isinstance(given, Untyped) and given._exact)
     for name, profile in free.items():
         if name in declared and profile.count and name not in unscored:
             uses.features[name] = declared[name]
+        elif name in unscored:
+            uses.ignored[name] = unscored[name]
         elif profile.prose:
             uses.texts.append(name)
-        elif name in unscored or id_like(profile):
-            uses.ignored.append(name)
+        elif id_like(profile):
+            uses.ignored[name] = "ids"
         elif proposal := profile.feature(strict=strict):
             uses.features[name], uses.notes[f"features.{name}"] = proposal
         else:
-            uses.ignored.append(name)
+            uses.ignored[name] = "values of mixed form" if profile.count else "empty"
         if profile.warning and name not in (*uses.ignored, *declared):
             warn(profile.warning)
     if uses.ignored:
-        uses.notes["ignore"] = (
-            "stored, but not scored: ids, row numbers, empty columns and values of mixed form"
-        )
+        uses.notes["ignore"] = f"stored, but not scored: {_by_reason(uses.ignored)}"
     return uses
+
+
+def _by_reason(ignored: Mapping[str, str]) -> str:
+    names = collections.defaultdict(list)
+    for name, reason in ignored.items():
+        names[reason].append(name)
+    return "; ".join(f"{reason} ({listing(each, 3)})" for reason, each in names.items())
+
+
+def _unscored(free: Mapping[str, Structure], known: Mapping[str, str]) -> dict[str, str]:
+    """By field, why it says nothing of how alike cases are. `known` has those found already."""
+    reasons = {name: why for name, each in free.items() if (why := why_unscored(each))}
+    others = (each for name, each in free.items() if name not in reasons and name not in known)
+    has_more = any(each.count and not id_like(each) for each in others)
+    return (reasons if has_more else {}) | dict(known)  # A poor feature is better than none.
+
+
+def _solution_notes(profile: Structure, kind: str | None) -> dict[str, str]:
+    if profile.listed:
+        return {"solution": 'voted on whole; for steps to merge, set type = "plan" under [reuse]'}
+    marks = ", ".join(map(values.spelling, profile.sentinels)) if kind == "numeric" else ""
+    if not marks:
+        return {}
+    advice = f"if {marks} means unknown, leave those cells empty, or it will enter the estimates"
+    warn(f"The solution {printable(profile.name)} has a likely sentinel: {advice}.")
+    return {"solution": f"likely a sentinel: {advice}"}
+
+
+def _solution_type(tally: Tally, profile: Profile | None) -> str | None:
+    is_code = profile is not None and profile.is_label and profile.has_only_numbers
+    return "categorical" if is_code else tally.type
 
 
 def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
@@ -191,46 +228,48 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
 
     # Read the records.
     tally = Tally()
-    repeats = Repeats(roles.identity)
-    outermost, count = _profiles(placed, repeats, functools.partial(_see_solution, tally, solution))
+    check = KeyCheck(roles.identity, roles.id)
+    outermost, count = _profiles(placed, check, functools.partial(_see_solution, tally, solution))
     profiles = _opened(outermost, roles)
+    if isinstance(given, Untyped) and given._stops_at_bad_rows:
+        check.need_sound_choice()  # Or the file could not be added with its own draft.
     ignore = _ignored(profiles, roles)
     taken = (*roles.named, *ignore)
     free = {name: profile for name, profile in profiles.items() if name not in taken}
 
     # Find the id.
     id = roles.id
-    unscored = row_counters(outermost)
-    if isinstance(given, Untyped) and repeats.are_accidental("id"):
-        repeats.found.pop("id", None)  # Adding a file stops at the row, which is the better help.
+    unscored = dict.fromkeys(row_counters(outermost), "row numbers")
     if id is None:
         complete = [name for name, profile in outermost.items() if profile.count == count]
-        id = _id_among(free, complete, repeats)
-        unscored += [name for name in repeats.found if name.casefold() == "id"]
-        if id is None and "id" in repeats.found and "id" in free:
-            id = _unused_id(profiles)
+        id = _id_among(free, complete, check.faults)
+        if id is None and ("id" in check.faults or "id" in roles.identity):
+            id = _unused_id({*profiles, *outermost})
+    unscored |= {name: "ids that repeat" for name in check.faults if name.casefold() == "id"}
     free.pop(id or "id", None)
 
     # Give each other field its use, and write the keys.
-    uses = _uses(given, free, unscored)
+    uses = _uses(given, free, _unscored(free, unscored))
     features, texts = uses.features, uses.texts
     notes = {"": f"Inferred from {count:,} records. A weight is 1 unless you add one."} | uses.notes
     keys: dict[str, Any] = {
         "identity": roles.identity,
         "id": id,
         "solution": solution,
-        "ignore": ignore + uses.ignored,
+        "ignore": [*ignore, *uses.ignored],
         "features": features,
     }
-    if isinstance(solution, str) and solution in profiles and profiles[solution].listed:
-        notes["solution"] = 'voted on whole; for steps to merge, set type = "plan" under [reuse]'
     tally.features = features
-    if kind := tally.type:
+    solution_profile = profiles.get(solution) if isinstance(solution, str) else None
+    if kind := _solution_type(tally, solution_profile):
         keys["reuse"] = {"type": kind}
         notes["reuse.type"] = '"categorical" chooses among the numbers; "numeric" estimates one'
+    if solution_profile:
+        notes |= _solution_notes(solution_profile, kind)
     if texts:
         keys["search"] = {"fields": texts, "bm25": "english"}
-        notes["search.bm25"] = 'keywords; add dense = "Xenova/all-MiniLM-L6-v2" for meaning'
+        notes["search.fields"] = 'by keywords; add dense = "Xenova/all-MiniLM-L6-v2" for meaning'
+        notes["search.bm25"] = language_remark(free[name].sample for name in texts)
         if features and sum(free[name].words for name in texts) >= TEXT_HEAVY_WORDS * count:
             keys["ranking"] = {"vector_weight": TEXT_HEAVY_WEIGHT}
             notes["ranking.vector_weight"] = "high, so that weak fields do not swamp the text"

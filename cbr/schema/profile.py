@@ -4,7 +4,7 @@ import collections
 import math
 import random
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from cbr.core import values
 from cbr.core.arrays import Floats
 from cbr.errors import InputError, ValidationError, printable, show
+from cbr.schema import field_names
+from cbr.schema.sentinels import likely_sentinels
 
 _SAMPLE = 10_000
 _FLATTENED, _KNOTS = 5, 11
@@ -21,7 +23,6 @@ _TITLE_NAME = re.compile(
     r"(?i)(title|summary|subject|headline|description|note|comment|message|question|text)s?$"
 )
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, kana and Han.
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code))$|[a-z](Id|ID)$")
 Proposal = tuple[Mapping[str, Any], str]
 """A field's entry under `[features]`, and a remark on it."""
 
@@ -33,42 +34,6 @@ def is_stray(first: str, words: int, numbers: int) -> bool:
     """
     fewest = _NUMBERS_PER_SENTENCE if len(first.split()) > 1 else 2
     return words > 0 and numbers >= fewest * words and words <= max(1, numbers // 100)
-
-
-def sentinels(column: Floats) -> list[float]:
-    """Common values of 0 or less that lie well below an otherwise positive column."""
-    rest = column[column > 0]
-    marks, counts = np.unique(column[column <= 0], return_counts=True)
-    distinct = np.unique(rest)
-    if not 0 < len(marks) <= 2 or len(distinct) < 5:
-        return []
-    gap_is_wide = distinct[0] > 10 * np.median(np.diff(distinct[:20]))
-    common = counts >= max(2, len(column) // 100)
-    return [float(mark) for mark in marks[common] if gap_is_wide or mark in (-1, -99, -999, -9999)]
-
-
-def _lone_negative(column: Floats) -> list[float]:
-    """The only number below 0, if it is whole, common, and many of the rest's steps away."""
-    marks, counts = np.unique(column[column < 0], return_counts=True)
-    rest = np.unique(column[column >= 0])
-    if len(marks) != 1 or len(rest) < 5 or counts[0] < max(2, len(column) // 100) or marks[0] % 1:
-        return []
-    return [float(marks[0])] if -marks[0] > 5 * np.median(np.diff(rest)) else []
-
-
-def _far_sentinels(column: Floats) -> list[float]:
-    """A common lowest or highest value that is much further from the rest than they are apart."""
-    distinct, counts = np.unique(column, return_counts=True)
-    common = counts >= max(2, len(column) // 100)
-    if len(distinct) < 6:
-        return []
-    ends = [at for at in (0, len(distinct) - 1) if common[at] and distinct[at] % 1 == 0]
-    for marked in (ends, ends[:1], ends[1:]):
-        rest = np.delete(distinct, marked)
-        distances = [np.abs(rest - distinct[at]).min() for at in marked]
-        if distances and min(distances) > 2 * np.ptp(rest):
-            return [float(distinct[at]) for at in marked]
-    return []
 
 
 def _has_outliers(column: Floats, span: float) -> bool:
@@ -170,6 +135,31 @@ class Profile:
         return not self._kinds.keys() & {"nested", "tags"}
 
     @property
+    def sample(self) -> Sequence[Any]:
+        """Some of its single values. A long text is cut short."""
+        return self._sample
+
+    @property
+    def is_label(self) -> bool:
+        """Whether the values are codes, such as postal codes, even if they are numbers."""
+        plain = self._kinds.keys() <= {"numeric", "word"} and self.nameable
+        return plain and field_names.is_label(self.name)
+
+    @property
+    def has_only_numbers(self) -> bool:
+        return self._kinds.keys() == {"numeric"}
+
+    @property
+    def has_only_words(self) -> bool:
+        return self._kinds.keys() == {"word"}
+
+    @property
+    def sentinels(self) -> list[float]:
+        if not self.has_only_numbers:
+            return []
+        return likely_sentinels(np.array(self._sample, np.float64), self.name)
+
+    @property
     def _varied(self) -> bool:
         return 2 * len(set(self._sample)) > len(self._sample)
 
@@ -183,7 +173,7 @@ class Profile:
         distinct = len(set(self._sample))
         fewest = _TITLE_WORDS / (2 if _TITLE_NAME.search(self.name) else 1)
         titles = distinct > 2 and 5 * distinct >= 4 * len(self._sample)
-        return titles and self._kinds.keys() == {"word"} and self.words >= fewest * self.count
+        return titles and self.has_only_words and self.words >= fewest * self.count
 
     def feature(self, *, strict: bool = True) -> Proposal | None:
         """The feature to propose, or None if the field cannot be scored.
@@ -193,6 +183,9 @@ class Profile:
         kinds = set(self._kinds)
         if not kinds or "nested" in kinds or ("tags" in kinds and len(kinds) > 1):
             return None
+        if self.is_label:
+            remark = "named like a code, so its numbers are not compared by size"
+            return {"type": "categorical"}, remark if "numeric" in kinds else ""
         if kinds in ({"numeric"}, {"date"}):
             return self._number_or_date(kinds.pop())
         if kinds in ({"boolean"}, {"tags"}):
@@ -211,7 +204,7 @@ class Profile:
     @property
     def warning(self) -> str:
         """What to say of words among numbers that are too many to be typos."""
-        if not self._kinds["numeric"] > self._kinds["word"] > 0:
+        if self.is_label or not self._kinds["numeric"] > self._kinds["word"] > 0:
             return ""
         place, word = self._first_word
         return f"{place}: {printable(self.name)} is {show(word)} among numbers, so it is text."
@@ -219,7 +212,7 @@ class Profile:
     @property
     def counts_rows(self) -> bool:
         """Whether the values could be a data frame's own row numbers."""
-        return self._kinds.keys() == {"numeric"} and self.nameable and self._low >= 0
+        return self.has_only_numbers and self.nameable and self._low >= 0
 
     def _number_or_date(self, kind: str) -> Proposal:
         """Numbers or dates. Where outliers would flatten the range, they are compared by rank."""
@@ -230,10 +223,7 @@ class Profile:
             inner = [self._sample[at] for at in _knots(column)[1:-1]]
             entry["knots"] = [self._range[0], *inner, self._range[1]]
             remarks.append("outliers would flatten the range, so values are compared by rank")
-        if kind == "numeric" and (
-            marks := sentinels(column) or _far_sentinels(column) or _lone_negative(column)
-        ):
-            shown = ", ".join(map(values.spelling, marks))
+        if shown := ", ".join(map(values.spelling, self.sentinels)):
             remarks.append(
                 f'likely a sentinel: if {shown} means "never", add never = [{shown}]'
                 f"{' in place of the knots' * ('knots' in entry)}; "
@@ -245,7 +235,8 @@ class Profile:
 def id_like(profile: Profile, *, unique: bool = True) -> bool:
     """The ids of the objects in a list need not be `unique`: each list may count from 1."""
     return (
-        bool(ID_NAME.search(profile.name))
+        bool(field_names.ID_NAME.search(profile.name))
+        and not field_names.is_postal(profile.name)
         and (profile.unique or not unique)
         and profile.nameable
         and profile.single

@@ -9,7 +9,8 @@ import numpy as np
 
 from cbr.core import limits, values
 from cbr.errors import ValidationError
-from cbr.schema.profile import ID_NAME, Profile, Proposal, id_like
+from cbr.schema.field_names import ID_NAME
+from cbr.schema.profile import Profile, Proposal, id_like
 from cbr.similarity import grid
 
 _MOST_KEYS = 500  # Past this, a mapping's keys are data and not the names of fields.

@@ -193,7 +193,7 @@ def test_inference_knows_the_other_forms_of_state():
     ]
     schema = cbr.Schema.infer(cases, solution="moves.0.to")
     assert schema.to_dict()["features"] == {
-        "units": {"type": "objects", "features": {"type_id": X | {"range": [0, 1]}}},
+        "units": {"type": "objects", "features": {"type_id": {"type": "categorical"}}},
         "board": {"type": "grid", "letters": True},
         "cell.hp": X | {"range": [0, 5]},
     }

@@ -64,6 +64,7 @@ class DataFile(Untyped, writing.SelfChecking):
         self._file = self._stack.enter_context(reading.opened(path, ReadOptions.of(keywords), warn))
         self._closed = False
         self._exact = self._file.exact
+        self._stops_at_bad_rows = on_invalid is None
         self._overwritten: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -155,7 +156,11 @@ class DataFile(Untyped, writing.SelfChecking):
         return roles, good_rows(self, ExpectedColumns({x: wants[x] for x in wants if x in known}))
 
     def _numbered(self, schema: Schema) -> Iterator[LocatedRecord]:
-        mark = "" if self._short_ids else numbering.digest([self._file.digest, self._mark])
+        # Where only some rows lack an id, a bare number could be another row's.
+        short = (
+            self._short_ids and schema.id not in respelled(self._file.names, [schema.id]).values()
+        )
+        mark = "" if short else numbering.digest([self._file.digest, self._mark])
         count = len(self)
         for number, (place, record) in enumerate(self._placed(ExpectedColumns.of(schema)), 1):
             if isinstance(record, InputError):
