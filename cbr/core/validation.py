@@ -177,6 +177,8 @@ def check(value: Any, shape: Shape, place: str) -> Any:
             number = values.number(value)
             if _fits(number, shape):
                 return number
+            if kind is int and number.is_integer() and not values.is_rounded(number):
+                value = int(number)  # Godot's JSON, among others, writes 2 as 2.0.
     convert = meta.get("extra", {}).get("read", records.plain)
     simple = read(convert, value, place)
     if _fits(simple, shape):

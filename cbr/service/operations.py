@@ -409,14 +409,15 @@ def record_audit(base: CaseBase, grant: Grant, body: Body) -> Any:
 )
 def evaluate(base: CaseBase, grant: Grant, body: Body) -> Any:
     """How well the stored cases predict each other's solutions; or each prediction, as a file."""
-    folds = body.get("folds")
-    if body.get("tune") and type(folds) is int and folds > MOST_TUNINGS:
+    folds: Any = body.get("folds")
+    if body.get("tune") and type(folds) in (int, float) and folds > MOST_TUNINGS:
         raise InputError(f"folds is {folds}, past the limit of {MOST_TUNINGS} when each is tuned.")
     cases = base.cases(_identity(base, grant, body), history=True)
     format = body.pop(FILE_KEY, None)
     body = {"schema": base.schema, "progress": progress.current()} | body
-    limit = body.get("limit")
-    with _inner_query_budget(calls=min(len(cases), limit) if type(limit) is int else len(cases)):
+    limit: Any = body.get("limit")
+    tested = int(max(0, min(len(cases), limit))) if type(limit) in (int, float) else len(cases)
+    with _inner_query_budget(calls=tested):
         report = cbr.evaluate(cases, encoders=base.encoders, measures=base.measures, **body)
     if format is None:
         return report.to_dict()
