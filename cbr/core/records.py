@@ -106,8 +106,10 @@ class _Copier:
         size = 2 * math.prod(length or 1 for length in array.shape)
         self._count(size)  # Before it is unpacked. Its items are then counted as any others.
         self._size -= size
-        if array.dtype.kind in "SU" and array.ndim:  # One by one, for a few may pass the limit.
-            return self._items(array, depth)
+        # Texts go one by one, for a few may pass the limit. So do times, since `tolist` makes bare
+        # integers of nanoseconds.
+        if array.dtype.kind in "SUmM":
+            return self._items(array, depth) if array.ndim else self.copy(array[()], depth - 1)
         return self.copy(array.tolist(), depth - 1)
 
     def _items(self, value: Any, depth: int) -> Any:

@@ -24,13 +24,20 @@ def _is_frame(given: Any) -> bool:
     return hasattr(given, "iter_rows") or hasattr(given, "itertuples")
 
 
+def _cells(line: Any) -> Any:
+    """A row or a column as a list. `tolist` would make bare integers of times in nanoseconds."""
+    if not isinstance(line, np.ndarray):
+        return line
+    return list(line) if line.dtype.kind in "mM" else line.tolist()
+
+
 class Table:
     """The columns of X. Unnamed ones are x0, x1 and so on; after `fit`, they take its names."""
 
     def __init__(self, estimator: Any, given: Any, *, fitting: bool) -> None:
         if not _is_frame(given):
             if isinstance(given, list | tuple):  # NumPy would make text of numbers beside words.
-                given = np.array(given, object)
+                given = np.array([_cells(row) for row in given], object)
             given = check_array(given, dtype=None, ensure_all_finite=False, estimator=estimator)
         elif 0 in given.shape:
             raise ValueError(f"X has the shape {given.shape}. Give it rows and columns.")
@@ -51,7 +58,7 @@ class Table:
             return type(given)({name: renamed[name] for name in kept} | dict(more))
         if _is_frame(given):
             return given.set_axis(self.names, axis=1).reset_index(drop=True)[kept].assign(**more)
-        columns = dict(zip(self.names, given.T.tolist(), strict=True))
+        columns = dict(zip(self.names, map(_cells, given.T), strict=True))
         columns = {name: columns[name] for name in kept} | dict(more)
         return [{name: column[at] for name, column in columns.items()} for at in range(len(self))]
 

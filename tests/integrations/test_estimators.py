@@ -22,7 +22,7 @@ def battles(size=80):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
         {
-            "id": rng.integers(0, 100, size),
+            "army": rng.integers(0, 100, size),
             "race": rng.choice(["zerg", "terran"], size),
             "rank": pd.Categorical(rng.choice([1, 2, 9], size), ordered=True),
             "noise": np.where(rng.random(size) < 0.2, np.nan, rng.random(size)),
@@ -30,7 +30,7 @@ def battles(size=80):
         index=[f"game {at}" for at in range(size)],
     )
     frame.loc[frame.index[::9], "rank"] = None
-    return frame, ((frame["race"] == "zerg") * 100 + frame["id"]).rename("kills")
+    return frame, ((frame["race"] == "zerg") * 100 + frame["army"]).rename("kills")
 
 
 @pytest.mark.parametrize("estimator", [Classifier(), Regressor()], ids=repr)
@@ -46,7 +46,7 @@ def test_a_frame_with_words_and_missing_values_is_learned_in_a_pipeline_and_a_se
     search.fit(frame, np.where(kills >= 100, "many", "few"))
     assert (search.best_params_, search.best_score_ > 0.9) == ({"classifier__k": 3}, True)
     features = search.best_estimator_[-1].schema_.features
-    assert (features["id"].type, features["rank"].keys["levels"]) == ("numeric", tuple("129"))
+    assert (features["army"].type, features["rank"].keys["levels"]) == ("numeric", tuple("129"))
 
 
 def test_tuning_finds_what_matters_and_the_model_pickles():
@@ -54,9 +54,9 @@ def test_tuning_finds_what_matters_and_the_model_pickles():
     model = Regressor().fit(frame[:60], kills[:60])
     assert model.schema_.features["noise"].weight < model.schema_.features["race"].weight / 2
     assert model.score(frame[60:], kills[60:]) > 0.98
-    single = Regressor(k=1).fit(frame[:60], kills[:60].rename("id.log"))
+    single = Regressor(k=1).fit(frame[:60], kills[:60].rename("army.log"))
     assert single.advise(frame[60:61])[0].reason.startswith("The weighted mean of the 1 nearest")
-    assert single.schema_.features["id"].weight > 0
+    assert single.schema_.features["army"].weight > 0
     copy = pickle.loads(pickle.dumps(model))
     assert copy.predict(frame[60:]).tolist() == model.predict(frame[60:]).tolist()
     assert [x.solution for x in model.advise(frame[60:])] == model.predict(frame[60:]).tolist()
@@ -128,3 +128,35 @@ def test_groups_reach_tuning_and_are_no_feature():
     naive, grouped = (Regressor().fit(rows, x + luck / 3, groups=each) for each in (None, groups))
     assert list(grouped.schema_.features) == ["x0", "x1"]
     assert naive.schema_.features["x0"].weight < 3 < grouped.schema_.features["x0"].weight
+
+
+DAYS = np.datetime64("2024-01-01") + np.arange(12) * 10
+DATES = {
+    "nanoseconds": DAYS.astype("datetime64[ns]")[:, None],
+    "microseconds": DAYS.astype("datetime64[us]")[:, None],
+    "rows of nanoseconds": list(DAYS.astype("datetime64[ns]")[:, None]),
+    "date objects": [[day] for day in DAYS.tolist()],
+    "zoned pandas": pd.DataFrame({"x0": pd.to_datetime(DAYS, utc=True).tz_convert("Asia/Tokyo")}),
+    "polars": pl.DataFrame({"x0": DAYS}),
+}
+
+
+@pytest.mark.filterwarnings("ignore:X .* feature names")
+@pytest.mark.parametrize("fitted", DATES)
+def test_dates_are_dates_in_any_unit_and_container(fitted):
+    model = Regressor(tune=False, k=1).fit(DATES[fitted], np.arange(12.0))
+    assert model.schema_.features["x0"].type == "date"
+    for asked in DATES.values():
+        assert model.predict(asked[3:5]) == pytest.approx([3, 4])
+
+
+def test_durations_agree_in_any_unit():
+    spans = np.arange(12).astype("timedelta64[D]")[:, None]
+    model = Regressor(tune=False, k=1).fit(spans.astype("timedelta64[ns]"), np.arange(12.0))
+    assert model.predict(spans[3:5]) == pytest.approx([3, 4])
+
+
+def test_an_array_of_nanoseconds_in_a_record_is_stored_as_dates():
+    base = cbr.open(":memory:", SCHEMA)
+    base.add([{"id": 1, "x": 1, "visits": DAYS[:2].astype("datetime64[ns]")}])
+    assert base.get({"id": 1})["visits"] == ["2024-01-01T00:00:00", "2024-01-11T00:00:00"]
