@@ -6,7 +6,8 @@ failed, `NESTING` is the most levels that a record may have, and a measure that 
 `BUILT_IN_MEASURES` is the user's own.
 """
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from cbr.casebase import CaseBase
@@ -15,11 +16,11 @@ from cbr.core.budget import TooCostly, allowing
 from cbr.core.compiled import NOT_COMPILED
 from cbr.core.extras import need_extra
 from cbr.core.limits import NESTING
-from cbr.core.paths import value_at
+from cbr.core.paths import replaced, value_at
 from cbr.core.records import respelled
 from cbr.core.validation import check, json_schema, table
 from cbr.core.warnings import warnings_to
-from cbr.errors import figure, listing, printable, show, unknown
+from cbr.errors import InputError, figure, listing, printable, show, unknown
 from cbr.io import cells
 from cbr.io.writing import format_of, write_records
 from cbr.retrieval.text.legs import LEG_FAILED
@@ -57,6 +58,7 @@ __all__ = [
     "respelled",
     "show",
     "split_list",
+    "stamped",
     "stored_schema",
     "table",
     "unknown",
@@ -65,6 +67,7 @@ __all__ = [
     "write_records",
 ]
 BUILT_IN_MEASURES = frozenset(recipe.name for recipe in RECIPES)
+_TIMES_SAMPLED = 100
 
 
 def key_text(value: object, place: str) -> str:
@@ -104,6 +107,49 @@ def log_copier(
     with source._store.lock():
         pages = list(migration.log_pages(source._store, target._store, admit))
     return lambda: migration.write_log(target._store, pages)
+
+
+def _may_take_a_date(base: CaseBase, record: dict[str, Any]) -> bool:
+    """Whether nothing shows that the record's partition counts its time in ticks."""
+    schema = base.schema
+    if feature := schema.features.get(schema.time or ""):
+        return feature.type == "date"
+    try:
+        identity = {name: value_at(record, name) for name in schema.identity}
+        cases = base.cases(identity, limit=_TIMES_SAMPLED)
+    except InputError:  # Storing the record will say what is wrong with it.
+        return False
+    times = (value_at(case, schema.time) for case in cases)
+    return all(values.is_date(time) for time in times if time is not None)
+
+
+@contextlib.contextmanager
+def stamped(base: CaseBase, records: list[Any]) -> Iterator[list[Any]]:
+    """Give the clock's time to an experience that came without one, unless times are ticks.
+
+    Retain it inside the block, where the stamp does not keep an `event_id` from being sent again.
+
+    Args:
+        base: The base that is to retain it.
+        records: One record, or the steps of an episode. If any has a time, none is stamped.
+
+    Yields:
+        The records to retain.
+    """
+    from cbr.retention import receipts
+    from cbr.revision.outcomes import clock
+
+    field = base.schema.time
+    untimed = all(isinstance(x, dict) and value_at(x, field) is None for x in records)
+    if not (field and records and untimed and _may_take_a_date(base, records[0])):
+        yield records
+        return
+    stamp = {field: clock()}
+    token = receipts.filled_in.set((field,))
+    try:
+        yield [replaced(record, stamp) for record in records]
+    finally:
+        receipts.filled_in.reset(token)
 
 
 def number_or_text(text: str) -> int | float | str:

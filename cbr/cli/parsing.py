@@ -1,8 +1,9 @@
 """From the words of a command to the values that the library takes."""
 
+import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from cbr import ANY, InputError, Schema
@@ -17,20 +18,40 @@ from cbr.frontend import (
     value_at,
 )
 
-_CONDITION = re.compile(r"(.+?)\s*(<=|>=|!=|==|=|<|>)\s*(.*)", re.S)
+_EQUALS = re.compile("=")
+_SIGNS = re.compile("<=|>=|!=|==|=|<|>")
+_MOST_SIGNS = 20
 _LABEL_TYPES = ("categorical", "boolean", "text")
 _COMPARISONS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 _BOUNDS = {"min": "gte", "max": "lte"}
 
 
-def pairs(words: Iterable[str], known: Iterable[str] = ()) -> list[tuple[str, str]]:
+def _split(word: str, signs: re.Pattern[str], known: Collection[str]) -> tuple[str, ...] | None:
+    """A name, a sign and a value. Both ends may hold signs, so the longest known name wins.
+
+    >>> _split("Over>2.5 <= 1.5", _SIGNS, ["Over", "Over>2.5"]), _split("pay=<=50K", _SIGNS, [])
+    (('Over>2.5', '<=', '1.5'), ('pay', '=', '<=50K'))
+    """
+    word = word.strip()
+    found = filter(None, (signs.match(word, at) for at in range(1, len(word))))
+    first = itertools.islice(found, _MOST_SIGNS)
+    splits = [(word[: x.start()].strip(), x[0], word[x.end() :].strip()) for x in first]
+    for split in reversed(splits):
+        if respelled(split[:1], known)[split[0]] in known:
+            return split
+    # A bound is a number or a date, so if another sign follows, this one is part of the name.
+    likely = (x for x in splits if x[1] not in _COMPARISONS or not signs.search(x[2]))
+    return next(likely, None)
+
+
+def pairs(words: Iterable[str], known: Collection[str] = ()) -> list[tuple[str, str]]:
     """Split each NAME=VALUE. A name takes the spelling that it has in `known`."""
     split = []
     for word in words:
-        name, equals, value = word.partition("=")
-        if not equals or not name.strip():
+        if not (parts := _split(word, _EQUALS, known)):
             raise InputError(f"{show(word)} is not FIELD=VALUE. Quote it if it has spaces.")
-        split.append((name.strip(), value.strip()))
+        name, _, value = parts
+        split.append((name, value))
     names = respelled([name for name, _ in split], known)
     return [(names[name], value) for name, value in split]
 
@@ -150,10 +171,10 @@ def _conditions(word: str, schema: Schema) -> Iterator[tuple[str, Any]]:
     if word.lstrip().startswith("{"):
         yield from _from_json(word, "--where").items()
         return
-    if not (match := _CONDITION.fullmatch(word.strip())):
+    if not (parts := _split(word, _SIGNS, schema.fields)):
         raise InputError(f"--where {show(word)} is no condition. Write it like 'price<=9000'.")
-    (name,) = respelled([match[1]], schema.fields).values()
-    sign, text = match[2], match[3]
+    typed, sign, text = parts
+    name = respelled([typed], schema.fields)[typed]
     feature = schema.features.get(name)
     labelled = feature and not feature.takes_intervals
     if sign in _COMPARISONS:
@@ -161,7 +182,7 @@ def _conditions(word: str, schema: Schema) -> Iterator[tuple[str, Any]]:
     elif sign != "!=" and ".." in text and not labelled:
         yield name, {_BOUNDS[side]: end for side, end in number_or_interval(text).items()}
     else:
-        listed = [part.strip() for part in text.split(",")]
+        listed: list[Any] = [part.strip() for part in text.split(",")]
         if not feature and name not in (schema.id, *schema.identity):
             # No type is declared for the field, so it may be stored as a number or as text.
             listed += [x for x in map(number_or_text, listed) if not isinstance(x, str)]

@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
 
 from cbr import Error, __version__
@@ -21,29 +22,48 @@ from cbr.cli.commands import (
 )
 from cbr.frontend import unknown, warnings_to
 
-COMMANDS = [
-    each
-    for group in (queries, advice, decisions, transfer, cases, lifecycle, learning, serve, agents)
-    for each in group.COMMANDS
-]
+_GROUPS = {
+    "ask a data file or a base": (*queries.COMMANDS, *advice.COMMANDS),
+    "make, copy and export a base": transfer.COMMANDS,
+    "read cases, and learn from experience": cases.COMMANDS,
+    "follow logged decisions": decisions.COMMANDS,
+    "measure and improve": learning.COMMANDS,
+    "keep a base current": lifecycle.COMMANDS,
+    "serve other programs": (*serve.COMMANDS, *agents.COMMANDS),
+}
+COMMANDS = [each for group in _GROUPS.values() for each in group]
+_HELP_WIDTH = 80
 _EXAMPLES = """examples:
   cbr query cars.csv price=5000..9000 fuel=diesel
-  cbr init cars.csv > cars.toml
+  cbr recommend cars.csv --solution price year=2015 miles=90000
+  cbr init cars.csv --solution price > cars.toml
   cbr add saves/cars cars.csv --schema cars.toml
   cbr query --help"""
+
+
+def _listed() -> str:
+    """The commands under their headings. argparse can only list them all in one."""
+    width = max(len(command.name) for command in COMMANDS)
+    lines = []
+    for heading, commands in _GROUPS.items():
+        lines.append(f"{heading}:")
+        for command in commands:
+            start = f"  {command.name:{width}}  "
+            wrapper = textwrap.TextWrapper(_HELP_WIDTH, start, " " * len(start))
+            lines += wrapper.wrap(command.summary)
+        lines.append("")
+    return "\n".join(lines)
 
 
 def _overview() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "cbr",
         description="Which past cases are most like this one, why, and what worked?",
-        epilog=_EXAMPLES,
+        epilog=f"{_listed()}\n{_EXAMPLES}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"cbr {__version__}")
-    listed = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        listed.add_parser(command.name, help=command.summary)
+    parser.add_argument("command", metavar="COMMAND", help="one of those below")
     return parser
 
 

@@ -223,6 +223,16 @@ def edits(page: Page, proposed: Edits, query: Mapping[str, Any], names: Names) -
         page.table(["changes", "as in case", "advice", "confidence"], rows)
 
 
+def legend(page: Page, report: Evaluation) -> None:
+    """How to read the main figure of `variants`."""
+    if report.error is not None:
+        page.line(
+            "The error is the mean absolute error. The baseline is that of guessing the mean."
+        )
+    elif report.accuracy is not None:
+        page.line("The baseline is the accuracy of always advising the commonest solution.")
+
+
 def variants(page: Page, by_label: Mapping[str, Mapping[str, Any]]) -> None:
     """A row of single figures for each ranking that was evaluated."""
 

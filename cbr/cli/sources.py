@@ -1,5 +1,6 @@
 """What a command works on: a case base, or a file that is read into one."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from cbr.cli import parsing, plugins, terminal
 from cbr.cli.command import Arguments
 from cbr.frontend import format_of, is_address, is_saved, printable
 from cbr.types import ReadKeywords
+
+_FILE_ENDING = re.compile(r"\.(cbr|[ct]sv|txt|(nd)?jsonl?|xls[xmb]?|ods|parquet|arff|gz|zip)", re.I)
 
 
 def is_base(source: str) -> bool:
@@ -142,6 +145,21 @@ def open_to_learn(arguments: Arguments) -> CaseBase:
     return open_at(
         arguments.source, schema, arguments, scores=True, collection=arguments.collection
     )
+
+
+def create_if_absent(arguments: Arguments) -> None:
+    """For a command that serves writes: with --schema, a base is made where there is none yet.
+
+    A path that ends like a data file's is more likely a typo than a new folder.
+    """
+    source = arguments.source
+    path = Path(source).expanduser()
+    is_new_folder = source != "-" and not path.exists() and not _FILE_ENDING.fullmatch(path.suffix)
+    if not (is_new_folder or is_base(source)) or not arguments.schema:
+        return
+    if stored_schema(source, arguments.collection) is None:
+        open_to_learn(arguments).close()
+        terminal.tell(f"Created an empty base at {source}.")
 
 
 def open_to_read(arguments: Arguments, *, scores: bool = False) -> CaseBase:

@@ -5,7 +5,7 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import anyio
@@ -16,8 +16,9 @@ from mcp.server.stdio import stdio_server
 
 import cbr
 from cbr import CaseBase, Error, InputError
-from cbr.frontend import allowing, unknown, value_at
+from cbr.frontend import allowing, json_schema, stamped, unknown, value_at
 from cbr.integrations import replies, tools
+from cbr.integrations.quoted import unquoted
 from cbr.service.access import Grant, pins_of
 from cbr.service.limits import DEFAULT
 
@@ -70,18 +71,32 @@ class _Tools:
             for name, operation in tools.offered(grant).items()
         ]
 
+    @contextlib.contextmanager
+    def _timed(self, name: str, body: dict[str, Any]) -> Iterator[None]:
+        """Put the time into what is to be retained, since an agent has no clock of its own."""
+        if name == "retain":
+            record = self.grant.confine(body["record"], "The record")
+            with stamped(self._base, [record]) as (body["record"],):
+                yield
+        elif name == "retain_episode":
+            steps = [self.grant.confine(x, f"Step {at}") for at, x in enumerate(body["steps"], 1)]
+            with stamped(self._base, steps) as body["steps"]:
+                yield
+        else:
+            yield
+
     def call(self, name: str, arguments: dict[str, Any]) -> replies.Reply:
         grant = self.grant
         if (operation := tools.offered(grant).get(name)) is None:
             if name in tools.offered(Grant(grant.schema, grant.pins)):
                 raise InputError(f"{name} writes, and this server was started without --write.")
             raise unknown("tool", name, tools.offered(grant))
-        body = operation.read(arguments)
+        body = operation.read(unquoted(arguments, json_schema(operation.shape)))
         for key in tools.FILE_KEYS:
             if key in body:
                 raise InputError(f"{key} asks for a file, which a tool cannot give. Leave it out.")
         brief = body.get("brief")
-        with allowing(DEFAULT.work, DEFAULT.memory):
+        with self._timed(name, body), allowing(DEFAULT.work, DEFAULT.memory):
             reply: replies.Reply = operation.perform(self._base, grant, body)
         return reply if brief else replies.compact(operation.name, reply)
 

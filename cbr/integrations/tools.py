@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cbr import Schema
-from cbr.frontend import json_schema
+from cbr.frontend import figure, json_schema
 from cbr.service.access import Grant
 from cbr.service.operations import FILE_KEY, FILE_ROUTES, OPERATIONS, Operation
 from cbr.types import Feature
@@ -103,13 +103,14 @@ def _roles(schema: Schema, examples: dict[str, list[Any]]) -> Iterator[tuple[str
         done = _property([*_SCALAR, "object", "array"], "What was done.")
         yield name, done | {"examples": examples.get(name, [])}
     if schema.outcome:
-        ends = f"{schema.rewards.worst:g} to {schema.rewards.best:g}"
+        ends = f"{figure(schema.rewards.worst, 15)} to {figure(schema.rewards.best, 15)}"
         yield (
             schema.outcome,
             _property(_SCALAR, f"How well it went, from {ends}, if that is known."),
         )
     if schema.time:
-        yield schema.time, _property(["string", "number"], "When it happened: a date or a tick.")
+        when = "When it happened: a date or a tick. In retain, a date is by default now."
+        yield schema.time, _property(["string", "number"], when)
     for name in schema.search.fields:
         yield name, _property("string", "Free text, which is searched.")
 

@@ -2,14 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextvars import ContextVar
 
-from cbr.core import records, validation, values
+from cbr.core import paths, records, validation, values
 from cbr.core.backend import Key
 from cbr.errors import InputError, show
 from cbr.index.histories import Histories
 from cbr.storage.events import Merged, Receipt
 from cbr.storage.ingest.checking import Entry
 from cbr.storage.store import Store
+
+filled_in: ContextVar[tuple[str, ...]] = ContextVar("filled_in", default=())
+"""Fields that a front end added to what its caller sent. A retry may have other values there."""
 
 
 def of(entries: Sequence[Entry], id_field: str, event_id: object) -> Sequence[Receipt | None]:
@@ -19,7 +23,8 @@ def of(entries: Sequence[Entry], id_field: str, event_id: object) -> Sequence[Re
     digest = hashlib.blake2b(digest_size=12)
     for entry in entries:
         id = entry.key[1] if entry.has_id else None  # Else it is made up anew on each try.
-        digest.update(records.in_order(records.decode(entry.body) | {id_field: id}))
+        sent = paths.without(records.decode(entry.body), filled_in.get())
+        digest.update(records.in_order(sent | {id_field: id}))
     return [Receipt(f"{step}:{name}", digest.hexdigest()) for step in range(len(entries))]
 
 

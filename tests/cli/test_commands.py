@@ -96,11 +96,12 @@ def test_standard_input():
 def test_a_bad_row_stores_nothing_unless_it_is_skipped(run, file, tmp_path):
     path = file("id,x\n1,5\n2,many\n3,6\n1,7\n4,8\n")
     assert "line 3" in run("add", tmp_path / "base", path, fails=True)
-    assert 'line 5: id is "1", as in an earlier row' in run(
-        "add", tmp_path / "base", file(path.read_text().replace("many", "1"), "b.csv"), fails=True
-    )
+    schema = file('[features]\nx = { type = "numeric", range = [0, 9] }', "schema.toml")
+    add = ["add", "--schema", schema, tmp_path / "base"]
+    repeated = file(path.read_text().replace("many", "1"), "b.csv")
+    assert 'line 5: id is "1", as in an earlier row' in run(*add, repeated, fails=True)
     assert not (tmp_path / "base").exists()
-    assert "Added 3 cases, skipped 2" in run("add", tmp_path / "base", path, "--skip-invalid")
+    assert "Added 3 cases, skipped 2" in run(*add, path, "--skip-invalid")
     assert ["line 3" in run.err, "line 5" in run.err] == [True, True]
 
 
@@ -166,6 +167,7 @@ def test_a_case_is_retained_with_its_types_and_shown_with_its_outcomes(run, base
     run("outcome", base, "new", *ASK, "--reward", "yes", "--event-id", "rematch")
     found = json.loads(run("get", base, "id=new", *ASK, "--json"))
     typed = {"id": "new", "army_size": 40, "map": "007", "tactic": "wait", "won": 0.5}
+    assert found["case"].pop("played_at").startswith("20")  # It gave no time, so the clock's.
     assert (found["case"], [x["reward"] for x in found["outcomes"]]) == (ACME | typed, [0.5, 1])
     assert "rematch" in run("get", base, "new", *ASK)
     assert "3 of 121 cases" in run("cases", base, "tenant=acme", "--limit", "3")
@@ -286,3 +288,14 @@ def test_shipped_schemas_fit_their_data(run, data, name, schema, query):
         == 1
     )
     assert not run.err
+
+
+@pytest.mark.slow
+def test_serve_creates_a_base_from_a_schema_but_not_for_a_mistyped_file(tmp_path, run, serve):
+    typo = tmp_path / "batles.csv"
+    assert "no file" in run("serve", typo, "--schema", SKIRMISH, "--port", 0, fails=True)
+    assert not typo.exists()
+    process = serve(tmp_path / "new", "--schema", SKIRMISH)
+    process.terminate()
+    process.wait(timeout=60)
+    assert run("info", tmp_path / "new").startswith("0 cases")

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import cbr
+from cbr.cli import program
 from cbr.cli.names import name_field
 from cbr.errors import figure
 
@@ -103,3 +104,14 @@ def test_a_stored_number_is_shown_as_it_was_given(run, file):
     rows = "id,x,serial\na,1,98038.5\nb,2,123456789012.0\n"
     listed = run("cases", file(rows))
     assert {"98038.5", "123456789012"} <= set(listed.split())
+
+
+def test_a_row_of_a_file_can_be_read_by_the_id_that_a_query_shows(run, file):
+    assert re.search("Weapon +War Axe", run("get", file(ARMS), "3"))
+
+
+def test_the_help_lists_every_command(capsys):
+    with pytest.raises(SystemExit):
+        program.main(["--help"])
+    listed = re.findall(r"^  ([a-z][a-z-]+)  ", capsys.readouterr().out, re.M)
+    assert listed == [command.name for command in program.COMMANDS]

@@ -225,3 +225,56 @@ def test_an_agent_is_told_of_the_fields_that_rules_read():
         "mode",
     ]
     assert (advice["solution"], advice["reason"]) == ("wait", 'Rule 1 forces "wait".')
+
+
+def test_arguments_that_come_as_text_are_read(base):
+    plain = {"query": QUERY, "k": 2, "brief": True, "among": ["rush", "flank"], "min_score": 0.1}
+    quoted = {name: json.dumps(value) for name, value in plain.items()}
+    inner = {"queries": [quoted["query"]], "k": "2.0", "weights": {"army_size": "1"}}
+    _, (expected, got, many, words, *refused) = talk(
+        agents.create(base, ACME, writes=False),
+        ("recommend", plain),
+        ("recommend", quoted),
+        ("retrieve_many", inner),
+        ("browse", {"search": "41"}),
+        *(("retrieve", {"query": QUERY, "k": k}) for k in ("2.5", "true", "two")),
+    )
+    assert got == expected
+    assert len(many["results"][0]["matches"]) == 2
+    assert words["count"] == base.browse(ACME, search="41").count
+    assert all("not a whole number" in message for message in refused)
+
+
+TIMED = {"identity": ["who"], "time": "at", "outcome": "won", "features": {"x": X}}
+
+
+@pytest.mark.parametrize(
+    ("earlier", "expected"), [(None, "2031-01-01T00:00:00Z"), ("2030-12-01", "2031"), (17, "None")]
+)
+def test_an_experience_without_a_time_gets_the_clocks_unless_times_are_ticks(
+    earlier, expected, monkeypatch
+):
+    times = iter(f"2031-01-01T00:00:0{second}Z" for second in range(9))
+    monkeypatch.setattr("cbr.revision.outcomes.clock", lambda: next(times))
+    monkeypatch.setattr("time.time", lambda: 1_924_992_000.0)  # That same day.
+    base = memory(TIMED, [{"who": "me", "x": 9, "at": earlier}] if earlier else [])
+    once = ("retain", {"record": {"x": 1}, "event_id": "e"})
+    game = ("retain_episode", {"steps": [{"x": 2}, {"x": 3, "won": 1}], "event_id": "g"})
+    _, (first, again, steps, retried) = talk(
+        agents.create(base, {"who": "me"}, writes=True), once, once, game, game
+    )
+    assert (again, retried) == (first, steps)
+    assert str(base.get(first["key"]).get("at")).startswith(expected)
+    assert all(str(base.get(key).get("at"))[:4] == expected[:4] for key in steps["keys"])
+    assert "at" not in base.get(base.retain({"who": "me", "x": 5}))
+
+
+@pytest.mark.slow
+def test_a_server_that_writes_creates_its_base(tmp_path, run):
+    words = ["mcp", tmp_path / "new", "--schema", SKIRMISH, *(f"{x}={ACME[x]}" for x in ACME)]
+    assert "no file or case base" in run(*words, fails=True)
+    command = list(map(str, ["-m", "cbr", *words, "--write"]))
+    server = mcp.StdioServerParameters(command=sys.executable, args=command)
+    _, (reply,) = talk(server, ("retain", {"record": QUERY | {"tactic": "rush"}}))
+    with cbr.open(tmp_path / "new") as base:
+        assert base.get(reply["key"])["played_at"].startswith("20")

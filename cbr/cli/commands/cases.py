@@ -5,7 +5,7 @@ from cbr import InputError, NotFound
 from cbr.cli import command, parsing, reports, sources, terminal
 from cbr.cli.command import Arguments, Command, flag
 from cbr.cli.terminal import Page, counted
-from cbr.frontend import number_or_text, show
+from cbr.frontend import number_or_text, show, stamped
 from cbr.types import ReadKeywords
 
 
@@ -70,8 +70,9 @@ def get(arguments: Arguments) -> None:
     """Show one case, and its outcomes.
 
     cbr get saves/battles 17 tenant=acme
+    cbr get cars.csv 017
     """
-    with sources.open_to_read(arguments) as base:
+    with sources.open_source(arguments) as base:
         key = parsing.key(arguments, base.schema)
         outcomes = base.outcomes(key)
         supersession = base.supersession(key)
@@ -91,14 +92,15 @@ def retain(arguments: Arguments) -> None:
     """
     with sources.open_to_learn(arguments) as base:
         record = parsing.record(arguments.fields, base.schema)
-        key = base.retain(
-            record,
-            next=parsing.next_state(arguments.next, base.schema),
-            discount=arguments.discount,
-            threshold=arguments.threshold,
-            capacity=arguments.capacity,
-            event_id=arguments.event_id,
-        )
+        with stamped(base, [record]) as (timed,):
+            key = base.retain(
+                timed,
+                next=parsing.next_state(arguments.next, base.schema),
+                discount=arguments.discount,
+                threshold=arguments.threshold,
+                capacity=arguments.capacity,
+                event_id=arguments.event_id,
+            )
     if arguments.json:
         terminal.print_json({"key": key})
     else:
@@ -120,14 +122,15 @@ def episode(arguments: Arguments) -> None:
         for name, value in constants.items():
             if any(row.get(name) not in (None, value) and str(row[name]) != value for row in rows):
                 terminal.warn(f"--set replaces the file's own values of {show(name)}.")
-        keys = base.retain_episode(
-            [row | constants for row in rows],
-            discount=arguments.discount,
-            final=arguments.final and parsing.record(arguments.final, base.schema),
-            threshold=arguments.threshold,
-            capacity=arguments.capacity,
-            event_id=arguments.event_id,
-        )
+        with stamped(base, [row | constants for row in rows]) as steps:
+            keys = base.retain_episode(
+                steps,
+                discount=arguments.discount,
+                final=arguments.final and parsing.record(arguments.final, base.schema),
+                threshold=arguments.threshold,
+                capacity=arguments.capacity,
+                event_id=arguments.event_id,
+            )
     if arguments.json:
         terminal.print_json({"keys": keys})
     else:
@@ -196,11 +199,12 @@ _BROWSE = (
     flag("--offset", type=int, default=0, metavar="N", help="how many cases to pass over"),
     flag("--limit", type=int, default=20, metavar="N", help="the most to list; 20"),
 )
+_GET = (command.SOURCE, command.KEY, _HISTORY, command.JSON, command.MARKDOWN)
 COMMANDS = (
     Command("info", info, (*_LISTING, _PRINT_SCHEMA)),
     Command("cases", cases, (*_LISTING, _LIMIT, _HISTORY, _SUPERSEDED, command.MARKDOWN)),
     Command("browse", browse, (*_LISTING, *_BROWSE, _SUPERSEDED, command.MARKDOWN)),
-    Command("get", get, (*command.STORED, command.KEY, _HISTORY, command.JSON, command.MARKDOWN)),
+    Command("get", get, (*_GET, *command.OPENING)),
     Command("retain", retain, (*command.STORED, *_RETAIN, command.JSON)),
     Command("episode", episode, (*command.STORED, *_EPISODE, command.JSON)),
     Command("outcome", outcome, (*command.STORED, command.KEY, *_OUTCOME, command.JSON)),

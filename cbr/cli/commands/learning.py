@@ -128,6 +128,8 @@ def _report_evaluation(
     page = Page(arguments)
     for warning in dict.fromkeys(x for run in runs.values() for x in run.warnings):
         page.line(f"Warning: {warning}")
+    if runs:
+        reports.legend(page, runs["as given"])
     reports.variants(page, figures)
     if len(runs) == 1:
         names = Names(base, parsing.identity(arguments.fields, base.schema))

@@ -33,6 +33,10 @@ def _case(base: CaseBase, query: dict[str, Any], id: str) -> dict[str, Any]:
 def question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict[str, Any]]:
     """The query that the command gives, and the keywords to ask it with."""
     schema = base.schema
+    bare = [word for word in arguments.fields if "=" not in word]
+    if bare and schema.search.fields:
+        words = show(" ".join(bare))
+        raise InputError(f"{words} is not FIELD=VALUE. To search for words, give --text {words}.")
     query = parsing.fields(arguments.fields, schema, arguments.any)
     if arguments.like:
         # Beside a whole case, an unknown name would pass unseen.

@@ -117,6 +117,7 @@ def serve(arguments: Arguments) -> None:
     """Serve cases over HTTP, with a page to explore them.
 
     cbr serve cars.csv --solution price
+    cbr serve saves/new --schema skirmish.toml
     cbr serve saves/tactics --host 0.0.0.0 --jwt-key public.pem
     cbr serve http://localhost:6333 --collection tactics --workers 4
     """
@@ -142,6 +143,7 @@ def serve(arguments: Arguments) -> None:
         key = Path(arguments.jwt_key).expanduser().read_text("utf-8-sig", "replace")
     setup = _Setup(arguments, key)
     with server.listen(arguments.host, arguments.port, guarded=key is not None) as socket:
+        sources.create_if_absent(arguments)
         if arguments.workers == 1:
             setup.run(socket, lambda: terminal.tell(f"Serving at {server.address(socket)}"))
             return
