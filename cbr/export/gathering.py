@@ -11,7 +11,7 @@ from cbr.core import budget, limits
 from cbr.core.arrays import Floats, Mask, Rows, firsts
 from cbr.core.warnings import warn
 from cbr.engine import Engine
-from cbr.errors import InputError, listing, show
+from cbr.errors import InputError, figure, listing, show
 from cbr.export import float32, game, layout, novelty, rule_fields, unsupported
 from cbr.export.contents import Advises, Contents
 from cbr.export.layout import Slot
@@ -153,8 +153,8 @@ def _roundings(slots: list[Slot], *, learning: bool, sloped: bool) -> dict[Slot,
     if coarse := [name for name, error in errors.items() if error > float32.PROMISED]:
         warn(
             f"float32 is too coarse for {listing(coarse)}: a similarity may be off by up to "
-            f"{min(1, max(errors.values())):.2g}. Whole days are exact, and so are whole numbers "
-            "up to 16 million. Others do better when counted from a nearer zero."
+            f"{figure(min(1, max(errors.values())), 2)}. Whole days are exact, and so are whole "
+            "numbers up to 16 million. Others do better when counted from a nearer zero."
         )
     return roundings
 
@@ -166,7 +166,7 @@ def _too_fine(contents: Contents) -> Iterator[str]:
         if largest := max((abs(edge) for edge in edges if abs(edge) > 2**24), default=0):
             yield (
                 f"float32 is too coarse for {rule.title}: it may hold or fail wrongly within "
-                f"{largest * float32.STEP:.2g} of its limit. Count from a nearer zero."
+                f"{figure(largest * float32.STEP, 2)} of its limit. Count from a nearer zero."
             )
     solution, _, wins, outcomes = contents.experience
     numbers, what = wins[outcomes > 0] / outcomes[outcomes > 0], "rewards. Narrow reward_range"
