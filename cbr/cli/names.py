@@ -29,6 +29,7 @@ def name_field(cases: Sequence[Record], schema: Schema) -> str | None:
     A field that is called a name or a title comes first, and may repeat more often. Next come
     short texts, from left to right, and then long ones.
     """
+    cases = cases[:_SAMPLE]
     roles = {schema.id, schema.time, *schema.identity, *schema.solution_fields}
     fields = dict.fromkeys([*(name for case in cases for name in case), *schema.fields])
     ranks = {}
