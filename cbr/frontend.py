@@ -133,8 +133,8 @@ def stamped(base: CaseBase, records: list[Any]) -> Iterator[list[Any]]:
         base: The base that is to retain it.
         records: One record, or the steps of an episode. If any has a time, none is stamped.
 
-    Yields:
-        The records to retain.
+    Returns:
+        A context that gives the records to retain.
     """
     from cbr.retention import receipts
     from cbr.revision.outcomes import clock
