@@ -31,11 +31,22 @@ def convex(hits: Hits, weights: Mapping[str, float]) -> Parts:
 
 
 def _in_proportion(score: float, shares: list[float]) -> tuple[tuple[float, float], ...]:
-    """Split a score among the legs in proportion to their shares, or evenly if all are 0."""
-    total = sum(shares)
+    """Split a score among the legs in proportion to their shares, or evenly if all are 0.
+
+    The legs weigh the same, so that each has its own similarity. Only a leg whose similarity would
+    pass 1 weighs more.
+
+    >>> _in_proportion(0.5, [3, 1]), _in_proportion(0.75, [3, 0])
+    (((0.75, 0.5), (0.25, 0.5)), ((1.0, 0.75), (0.0, 0.25)))
+    """
+    total, even = sum(shares), 1 / len(shares)
     if not total:
-        return ((score, 1 / len(shares)),) * len(shares)
-    return tuple([(score if share > 0 else 0.0, share / total) for share in shares])
+        return ((score, even),) * len(shares)
+    values = [score * share / total for share in shares]
+    room = [max(even - value, 0.0) for value in values]
+    filled = max(1 - score, 0.0) / (sum(room) or 1)
+    weights = [value + spare * filled for value, spare in zip(values, room, strict=True)]
+    return tuple([(x / w if w else 0.0, w) for x, w in zip(values, weights, strict=True)])
 
 
 def reciprocal_rank(hits: Hits, weights: Mapping[str, float]) -> Parts:
