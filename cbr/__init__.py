@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from cbr import types as types
     from cbr.casebase import CaseBase, load, open
     from cbr.core.values import ANY
-    from cbr.errors import Error, InputError, NotFound, Unavailable
+    from cbr.errors import Conflict, Error, InputError, NotFound, Unavailable
     from cbr.io.reading import read
     from cbr.learning.evaluation import evaluate
     from cbr.learning.report import Evaluation
@@ -34,6 +34,7 @@ __all__ = [
     "Audit",
     "CaseBase",
     "Comparison",
+    "Conflict",
     "DataFile",
     "Error",
     "Evaluation",
@@ -57,7 +58,7 @@ __all__ = [
 
 _MODULES = {
     "casebase": ["CaseBase", "load", "open"],
-    "errors": ["Error", "InputError", "NotFound", "Unavailable"],
+    "errors": ["Conflict", "Error", "InputError", "NotFound", "Unavailable"],
     "io.reading": ["read"],
     "learning.evaluation": ["evaluate"],
     "learning.report": ["Evaluation"],

@@ -594,6 +594,7 @@ class CaseBase:
         *,
         text: str | None = None,
         vector: Any = None,
+        where: Fields | None = None,
         now: Time | None = None,
         as_of: Time | None = None,
         schema: SchemaSource | None = None,
@@ -601,12 +602,15 @@ class CaseBase:
     ) -> Comparison:
         """Say why one case scores above another for a query.
 
+        With the arguments that `retrieve` was given, the two scores are the ones that it gave.
+
         Args:
             query: The query, as `retrieve` takes it.
             key_a: The key of one case.
             key_b: The key of the other.
             text: Free text to search for.
             vector: Your own vector for the dense leg.
+            where: Hard constraints on the cases. A text's score depends on which cases take part.
             now: The date or tick that ages count from.
             as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
             schema: A draft, as for `retrieve`.
@@ -617,14 +621,50 @@ class CaseBase:
 
         Raises:
             InputError: The query or a key is wrong.
-            NotFound: One of the cases is not in the query's partition.
+            NotFound: One of the cases is not in the query's partition, or does not pass `where`.
         """
 
         def answer(engine: Engine, parsed: Query, trace: Trace) -> Comparison:
             pair = keys.key(self.schema, key_a, "key_a"), keys.key(self.schema, key_b, "key_b")
             return comparison.compare(engine, parsed, pair, trace)
 
-        return self._ask(query, Context(text, vector, None, now, as_of), schema, ranking, answer)
+        return self._ask(query, Context(text, vector, where, now, as_of), schema, ranking, answer)
+
+    def novelty(
+        self,
+        query: Fields | None = None,
+        *,
+        text: str | None = None,
+        vector: Any = None,
+        where: Fields | None = None,
+        now: Time | None = None,
+        as_of: Time | None = None,
+        schema: SchemaSource | None = None,
+        **ranking: Unpack[RankingKeywords],
+    ) -> float | None:
+        """Say how unlike the cases a query is. Advice has this figure too, but needs a solution.
+
+        Args:
+            query: The query, as `retrieve` takes it.
+            text: Free text to search for.
+            vector: Your own vector for the dense leg.
+            where: Hard constraints on the cases.
+            now: The date or tick that ages count from.
+            as_of: Use only the experiences and outcomes up to this date or tick. It sets `now` too.
+            schema: A draft, as for `retrieve`.
+            **ranking: `weights` and the other `RankingKeywords`.
+
+        Returns:
+            From 0 to 1, the share of the cases that have a closer neighbour than the query has.
+            None if the query has nothing with a weight to measure that on.
+
+        Raises:
+            InputError: The query is wrong.
+        """
+        from cbr.reuse.novelty import assessment
+
+        context = Context(text, vector, where, now, as_of)
+        return self._ask(query, context, schema, ranking, assessment.of_query)
 
     def curves(
         self, query: Fields | None = None, *, schema: SchemaSource | None = None
@@ -671,6 +711,30 @@ class CaseBase:
             Unavailable: The backend or a model failed. The message says how many were stored.
         """
         return add(self._engine, records, progress)
+
+    def correct(self, key: Fields, changes: Fields, *, expected: Fields | None = None) -> Record:
+        """Change some fields of one case, and keep whatever others have written to the rest.
+
+        The corrected record replaces the old one as it would in `add`.
+
+        Args:
+            key: The key of the case, or of one of its repeats.
+            changes: The new values, by field or by a path such as "me.hp". None removes a field.
+            expected: The values that you last read, with None for a missing one. If the case no
+                longer has one of them, nothing is changed.
+
+        Returns:
+            The corrected record.
+
+        Raises:
+            Conflict: A value is not the expected one.
+            InputError: A value does not fit its feature, the key would change, or the case is
+                superseded.
+            NotFound: There is no such case.
+        """
+        from cbr.retention import correcting
+
+        return correcting.correct(self._engine, keys.key(self.schema, key), changes, expected)
 
     def retain(
         self,

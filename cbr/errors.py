@@ -33,6 +33,10 @@ class InputError(Error, ValueError):
     """A schema, record, query or file is wrong. The message gives the place, value and fix."""
 
 
+class Conflict(InputError):
+    """A stored value is not the one that a correction expected, so someone else has changed it."""
+
+
 class NotFound(Error, LookupError):
     """A file, case base or case does not exist."""
 

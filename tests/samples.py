@@ -37,6 +37,23 @@ def toy(texts):
 
 TOY = {"encoders": {"toy": toy}}
 
+# Simulated reports whose texts all differ, so a text's score depends on which cases take part.
+_TERMS = "disk quota node lease token cache queue socket thread block shard index".split()  # noqa: SIM905
+REPORTS = [
+    {"id": at, "x": at % 10, "notes": " ".join(random.Random(at).sample(_TERMS, 3 + at % 4))}
+    for at in range(40)
+]
+REPORTS_SCHEMA = {"features": {"x": X}, "search": HYBRID["search"]}
+
+# From x = y = 2, a large step in x comes to cases of "b". A smaller one in y comes only near them.
+TWO_ROADS = [
+    {"id": f"{x} {y} {step}", "x": x + step / 10, "y": y, "move": move}
+    for x, y, move in ((2, 2, "a"), (9, 2, "b"), (3, 5, "b"))
+    for step in range(5)
+]
+TWO_ROADS_SCHEMA = {"solution": "move", "features": {"x": X, "y": X}, "ranking": {"k": 1}}
+TWO_ROADS_SCHEMA |= {"reuse": {"method": "vote"}}
+
 
 def memory(schema, cases=(), **keywords):
     base = cbr.open(":memory:", schema, **keywords)

@@ -218,7 +218,8 @@ def edits(page: Page, proposed: Edits, query: Mapping[str, Any], names: Names) -
         ]
         case = names.label(brief(value_at(edit.case, names.schema.id)), edit.case)
         solution = figure(edit.solution) if type(edit.solution) is float else brief(edit.solution)
-        rows.append([changes, case, solution, f"{edit.confidence:.2f}"])
+        confidence = f"{edit.confidence:.2f}" if edit.has_precedent else "no precedent"
+        rows.append([changes, case, solution, confidence])
     if rows:
         page.table(["changes", "as in case", "advice", "confidence"], rows)
 

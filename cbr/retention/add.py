@@ -42,6 +42,22 @@ def add(engine: Engine, records: Any, progress: Progress | None) -> list[str]:
         return store_spool(engine, spool, progress)
 
 
+def replace_if_unchanged(engine: Engine, stored: records.Record, record: records.Record) -> bool:
+    """Add a record in place of one with its key, in one change, if that one is still as given."""
+    store = engine.store
+    with contextlib.closing(writing.spooled(store, engine.checker, record, None)) as checked:
+        scopes = set(map(scope_of, checked.partitions))
+        engine.admit(checked.entries, scopes)
+        spool = writing.encoded(store, engine.encoders, checked, None)
+        with contextlib.closing(spool), store.lock(Use.WRITE, scopes):
+            ((entry,),) = spool
+            prepare = functools.partial(_Adder(engine, spool).prepare_in_place_of, stored, entry)
+            warnings = store.change(entry.key[0], prepare)
+    for _, warning in warnings or ():
+        warn(warning)
+    return warnings is not None
+
+
 def store_entries(engine: Engine, entries: Iterable[Entry], progress: Progress | None) -> list[str]:
     return store_spool(engine, Spool(batches(entries)), progress)
 
@@ -179,6 +195,20 @@ class _Adder:
         changes = ChangeSet(self._store, locating.histories(self._engine, partition, _ids(entries)))
         changes.read([(partition, id) for id in _ids(entries)])
         warnings = [warning for entry in entries for warning in self._replace(changes, entry)]
+        return changes.points(), warnings
+
+    def prepare_in_place_of(
+        self, stored: records.Record, entry: Entry
+    ) -> Change[list[tuple[str, str]] | None]:
+        """As `_prepare`. Gives None, and changes nothing, unless `stored` is there and in use."""
+        found = locating.locate(self._engine, entry.key)
+        if not found or supersession.split(found.point)[1] or found.record(self._schema) != stored:
+            return [], None
+        partition, id = entry.key
+        changes = ChangeSet(self._store, locating.histories(self._engine, partition, [id]))
+        if (point := changes.point(found.case)) is None or point.stamp != found.point.stamp:
+            return [], None
+        warnings = list(self._replace(changes, entry))
         return changes.points(), warnings
 
     def _replace(self, changes: ChangeSet, entry: Entry) -> Iterator[tuple[str, str]]:

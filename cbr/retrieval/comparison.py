@@ -1,5 +1,6 @@
 """Why one case and not the other."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -12,14 +13,15 @@ from cbr.core.paths import value_at
 from cbr.engine import Engine
 from cbr.errors import NotFound, show
 from cbr.index.cache import View, tables
+from cbr.index.table import Table
 from cbr.index.window import Window
+from cbr.query import where
 from cbr.query.query import Query
 from cbr.retrieval.matching import matches
 from cbr.retrieval.result import Match
 from cbr.retrieval.retrieve import build_scorer, load
 from cbr.retrieval.scoring.scorer import Scorer
 from cbr.retrieval.trace import Trace
-from cbr.schema.ranking import MINIMUMS
 from cbr.storage import keys
 from cbr.storage.events import Repeat
 
@@ -131,6 +133,25 @@ def _case_of(view: View, key: Key) -> Key:
     return key
 
 
+def _need_allowed(query: Query, table: Table, rows: Rows) -> None:
+    """A case that takes no part in the query has no score to compare."""
+    allowed = where.allowed(query.where, table) if query.where else None
+    if allowed is None or allowed[rows].all():
+        return
+    row = int(rows[allowed[rows].argmin()])
+    name = show(keys.to_mapping(query.schema, table.key(row)))
+    if isinstance(table, Window) and query.as_of is not None and not table.known[row]:
+        raise NotFound(f"The case {name} had not happened as of {query.as_of}. Give a later time.")
+    raise NotFound(f"The case {name} does not pass where. Compare two cases that do.")
+
+
+def _below_minimums(query: Query, *pair: Match) -> Iterator[str]:
+    for name, least in query.ranking.minimums.items():
+        for match in pair:
+            if round(getattr(match, name.removeprefix("min_")), 12) < round(least, 12):
+                yield f"{name} is {least:g}, and would leave out the case {show(match.id)}."
+
+
 def compare(engine: Engine, query: Query, pair: tuple[Key, Key], trace: Trace) -> Comparison:
     view = load(engine, query, trace)
     pair = _case_of(view, pair[0]), _case_of(view, pair[1])
@@ -138,10 +159,8 @@ def compare(engine: Engine, query: Query, pair: tuple[Key, Key], trace: Trace) -
     def rows_of(scorer: Scorer) -> Rows:
         return np.array([row for row in map(scorer.table.row, pair) if row is not None], np.intp)
 
-    for name in (*MINIMUMS, "diversity"):
-        default = getattr(query.schema.ranking_settings, name)
-        if getattr(query.ranking, name) not in (None, 0, default):
-            trace.warnings.append(f"{name} was left out: it chooses cases, and these are named.")
+    if query.ranking.diversity not in (0, query.schema.ranking_settings.diversity):
+        trace.warnings.append("diversity was left out: it chooses cases, and these are named.")
     scorer = build_scorer(engine, query, view, trace, rows_of)
     for key in pair:
         if scorer.table.row(key) is None:
@@ -150,10 +169,9 @@ def compare(engine: Engine, query: Query, pair: tuple[Key, Key], trace: Trace) -
                 raise NotFound(f"The case {name} is superseded. Reinstate it to compare it.")
             raise NotFound(f"There is no case {name} in the query's partition. Check the key.")
     rows = rows_of(scorer)
-    if isinstance(scorer.table, Window) and not (known := scorer.table.present[rows]).all():
-        name = show(keys.to_mapping(query.schema, pair[int(known.argmin())]))
-        raise NotFound(f"The case {name} had not happened as of {query.as_of}. Give a later time.")
+    _need_allowed(query, scorer.table, rows)
     scorer.settle(rows)
     with np.errstate(all="ignore"):
         a, b = matches(scorer, scorer.score(rows))
+    trace.warnings += _below_minimums(query, a, b)
     return Comparison(a, b, _differences(query, a, b), trace.warnings)

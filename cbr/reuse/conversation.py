@@ -44,6 +44,9 @@ class Edit:
         distance: From 0 to 1: how much similarity to the query the changes give up.
         solution: The advice after them.
         confidence: The confidence of that advice.
+        novelty: The novelty of the changed query, as that advice has it.
+        has_precedent: False if the novelty is 0.99 or more and no rule forces the advice. No case
+            is then close enough to rely on, whatever the confidence.
     """
 
     changes: Record
@@ -51,6 +54,8 @@ class Edit:
     distance: float
     solution: Any
     confidence: float
+    novelty: float | None
+    has_precedent: bool
 
     def to_dict(self) -> dict[str, Any]:
         """Give the same as plain values.
@@ -62,7 +67,7 @@ class Edit:
 
 
 class Edits(list[Edit]):
-    """What `what_if` gives back: a list of edits, the smallest first.
+    """What `what_if` gives back: a list of edits, the smallest first and the unprecedented last.
 
     Attributes:
         reason: What was found, or why nothing was, in a sentence.

@@ -26,6 +26,7 @@ from cbr.retrieval.trace import Trace
 from cbr.reuse import goals, recommend, solutions
 from cbr.reuse.conversation import Edit, Edits
 from cbr.reuse.goals import Goal
+from cbr.reuse.novelty.assessment import UNPRECEDENTED
 from cbr.reuse.policy import Policy
 from cbr.reuse.ruling import Ruling
 from cbr.similarity import abilities
@@ -39,6 +40,8 @@ _MOST_TRIALS = 3000
 class _Answer(NamedTuple):
     solution: Any
     confidence: float
+    novelty: float | None
+    has_precedent: bool
 
 
 def _mutable(query: Query, given: Any) -> list[str]:
@@ -110,7 +113,9 @@ class _Search:
                     query.source, {name: fields[name] for name, _ in key}
                 )
             given = recommend.recommend(self.engine, changed, self.policy, Trace())
-            self.trials[key] = _Answer(given.solution, given.confidence)
+            is_forced = any("force" in reason.context for reason in given.reasons)
+            is_backed = is_forced or (given.novelty or 0) < UNPRECEDENTED
+            self.trials[key] = _Answer(given.solution, given.confidence, given.novelty, is_backed)
         found = self.trials[key]
         return found if found.solution is not None and self.reached(found.solution) else None
 
@@ -119,7 +124,7 @@ class _Search:
         assert advice
         changes = {name: value_at(case, name) for name in self.names if name in names}
         distance = min(1.0, math.fsum(self.costs[name][row] for name in names))
-        return Edit(changes, case, distance, advice.solution, advice.confidence)
+        return Edit(changes, case, distance, **advice._asdict())
 
     def single(self, name: str) -> Iterator[Edit]:
         """The nearest value that will do alone. Of very many, some are tried, and then bisected."""
@@ -193,9 +198,13 @@ class _Search:
 
 
 def _smallest(edits: Iterable[Edit]) -> list[Edit]:
-    """The fewest changes first, and one edit for each set of features."""
+    """Those with a precedent first, then the fewest changes, and one for each set of features."""
+
+    def rank(edit: Edit) -> tuple[bool, int, float]:
+        return not edit.has_precedent, len(edit.changes), round(edit.distance, 12)
+
     found: dict[frozenset[str], Edit] = {}
-    for edit in sorted(edits, key=lambda edit: (len(edit.changes), round(edit.distance, 12))):
+    for edit in sorted(edits, key=rank):
         if not any(names <= edit.changes.keys() for names in found):
             found[frozenset(edit.changes)] = edit
     return list(found.values())[:_EDITS]
@@ -237,6 +246,8 @@ def search(engine: Engine, query: Query, policy: Policy, wanted: Any, mutable: A
         reason = (
             f"Changing {listing(best.changes)} makes the advice {_display_value(best.solution)}."
         )
+        if not best.has_precedent:
+            reason += " But no case is close to the changed query, so do not rely on that."
     else:
         reason = (
             f"No change to {listing(names, 6)} was found that makes the advice {show(wanted)}, "

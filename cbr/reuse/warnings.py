@@ -13,7 +13,7 @@ from cbr.index.table import Table
 from cbr.query.warnings import UNSEEN
 from cbr.reuse import intervals, solutions
 from cbr.reuse.kriging import fitting, late_dates
-from cbr.reuse.novelty.assessment import Novelty
+from cbr.reuse.novelty.assessment import UNPRECEDENTED, Novelty
 from cbr.reuse.plans import typos
 from cbr.reuse.policy import Policy
 from cbr.reuse.task import UNFIT_COSTS, Task
@@ -31,7 +31,6 @@ RETURNS_BREAK_RULES = (
     'not allow. To plan within the rules, set backup = "bellman" under [reuse].'
 )
 _MOST_NAMED = 5
-_WARN_FROM_NOVELTY = 0.99
 _WARN_FROM_CASES = 10
 _MOST_SPELLINGS = 200
 _MOST_CATEGORIES = 1000  # Among more, each write would make the search for typos slow.
@@ -77,7 +76,7 @@ def of_unplanned(obstacle: str) -> str:
 
 
 def of_novelty(task: Task, novelty: Novelty) -> list[str]:
-    if (novelty.value or 0) < _WARN_FROM_NOVELTY or task.summary.count < _WARN_FROM_CASES:
+    if (novelty.value or 0) < UNPRECEDENTED or task.summary.count < _WARN_FROM_CASES:
         return []
     return [
         f"{UNUSUAL}: its novelty is {novelty.value:.2f}, and the best of them scores "

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 import cbr
-from cbr import CaseBase, Error, InputError, NotFound
+from cbr import CaseBase, Conflict, Error, InputError, NotFound
 from cbr.frontend import NESTING, TooCostly, json_schema, key_text, show, unknown
 from cbr.service import access, origins, progress
 from cbr.service.access import Grant, Refusal, Verifier
@@ -38,11 +38,12 @@ _FAILURES = {
     401: "No valid token.",
     403: "The token, or the calling site, does not allow this.",
     404: "No such case or decision.",
+    409: "The case no longer has a value that a correction expected.",
     413: "The body is too large, or the call would take too much work or memory.",
     429: "The tenant has too many calls under way.",
     503: "The backend or a model is unavailable.",
 }
-_STATUSES = ((InputError, 400), (NotFound, 404), (TooCostly, 413))
+_STATUSES = ((Conflict, 409), (InputError, 400), (NotFound, 404), (TooCostly, 413))
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}
 _ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 _RESPONSES: dict[int | str, dict[str, Any]] = {

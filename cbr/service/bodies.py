@@ -145,6 +145,11 @@ DECISIONS = {
     "until": TIME,
     "limit": Annotated[LIMIT, Meta(description="The latest so many; 20 by default.")],
 }
+CORRECTION = {
+    "key": KEY,
+    "changes": unchecked("The new values, by field. A null removes the field.", "object"),
+    "expected": unchecked("The values that you last read, by field.", "object"),
+}
 EVENT = {"key": KEY, "event_id": unchecked("As /v1/get lists it.", ["string", "integer"])}
 OUTCOME = {
     "key": KEY,

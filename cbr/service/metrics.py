@@ -51,7 +51,7 @@ class Metrics:
         if "reward" in answer:
             self._reward.observe(answer["reward"])
         for result in answer.get("results", (answer,)):
-            if "novelty" in result:
+            if "novelty" in result and "solution" in result:
                 self._advice.inc()
                 self._abstentions.inc(result["solution"] is None)
                 if result["novelty"] is not None:

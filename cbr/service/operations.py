@@ -209,13 +209,19 @@ def what_if(base: CaseBase, grant: Grant, body: Body) -> Any:
         return base.what_if(_query(grant, body), **body).to_dict()
 
 
-@_route("compare", {"query": QUERY, "key_a": KEY, "key_b": KEY} | bodies.CONTEXT, "key_a", "key_b")
+@_route("compare", {"query": QUERY, "key_a": KEY, "key_b": KEY} | ASKING, "key_a", "key_b")
 def compare(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Why one case scores above another."""
     query = grant.confine(body.pop("query", None), "query")
     key_a = grant.confine(body.pop("key_a", None), "key_a")
     key_b = grant.confine(body.pop("key_b", None), "key_b")
     return base.compare(query, key_a, key_b, **body).to_dict()
+
+
+@_route("novelty", {"query": QUERY} | ASKING)
+def novelty(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """How unlike the cases a query is, from 0 to 1. From 0.99, no case is close."""
+    return {"novelty": base.novelty(_query(grant, body), **body)}
 
 
 @_route("curves", {"query": QUERY} | DRAFT)
@@ -229,6 +235,12 @@ def add(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Store records: all of them, or if one is bad, none."""
     numbered = enumerate(body["records"], 1)
     return {"ids": base.add([grant.confine(record, f"Record {at}") for at, record in numbered])}
+
+
+@_route("correct", bodies.CORRECTION, "key", "changes", writes=True)
+def correct(base: CaseBase, grant: Grant, body: Body) -> Any:
+    """Change some fields of one case, unless it no longer has the expected values."""
+    return {"case": base.correct(grant.confine(body.pop("key"), "The key"), **body)}
 
 
 @_route("retain", bodies.RETAIN, "record", writes=True)

@@ -25,6 +25,8 @@ CALLS = {
     B.next_question: ("next-question", "next_question"),
     B.what_if: ("what-if", "what_if"),
     B.compare: ("compare", "compare"),
+    B.novelty: ("novelty", "novelty"),
+    B.correct: ("correct", "correct"),
     B.curves: ("curves", "curves"),
     B.add: ("add", "add"),
     B.retain: ("retain", "retain"),
@@ -123,8 +125,7 @@ def test_the_three_offer_the_same_calls_with_the_same_keys():
     offered = {x.name: {action.dest for action in x.parser()._actions} for x in COMMANDS}
     assert flags.keys() == offered.keys() - {"serve", "mcp"}
     for command, wanted in flags.items():
-        refused = {"where"} if command == "compare" else set()
-        assert wanted <= offered[command] <= wanted | PLUMBING | CONVENIENCES | refused, command
+        assert wanted <= offered[command] <= wanted | PLUMBING | CONVENIENCES, command
 
 
 ASK = [f"{name}={value}" for name, value in ACME.items()]
@@ -157,6 +158,11 @@ SAME = {
         lambda base: base.compare(QUERY, ONE, TWO).to_dict(),
         ["compare", 1, 2, "army_size=40"],
         {"query": QUERY, "key_a": ONE, "key_b": TWO},
+    ),
+    "novelty": (
+        lambda base: {"novelty": base.novelty(QUERY | {"enemy_size": 7})},
+        ["novelty", "army_size=40", "enemy_size=7"],
+        {"query": QUERY | {"enemy_size": 7}},
     ),
     "get": (
         lambda base: {"case": base.get(ONE), "outcomes": base.outcomes(ONE)},
@@ -198,6 +204,11 @@ SAME = {
         lambda base: {"event_id": base.record_outcome(ONE, 1, event_id="e")},
         ["outcome", 1, "--reward", 1, "--event-id", "e"],
         {"key": ONE, "reward": 1, "event_id": "e"},
+    ),
+    "correct": (
+        lambda base: {"case": base.correct(TWO, {"stakes": None}, expected={"army_size": 34})},
+        ["correct", 2, "--changes", "stakes=", "--expected", "army_size=34"],
+        {"key": TWO, "changes": {"stakes": None}, "expected": {"army_size": 34}},
     ),
     "confirm": (
         lambda base: {"at": base.confirm(TWO, at="2020-01-01")},

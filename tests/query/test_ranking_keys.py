@@ -43,7 +43,7 @@ def test_a_key_that_a_call_cannot_use_is_named():
     for key, found in [
         ("diversity", base.recommend(QUERY, diversity=0.5)),
         ("explore", numeric.recommend(QUERY, explore=0.5)),
-        ("min_score", base.compare(QUERY, *CASES[:2], min_score=0.5)),
+        ("min_score", base.compare(QUERY, *CASES[::2], min_score=0.5)),
         ("diversity", base.compare(QUERY, *CASES[:2], diversity=0.5)),
         ("half_life", base.retrieve(QUERY, half_life=3)),
         ("salience_decay", base.retrieve(QUERY, salience_decay=3)),

@@ -14,7 +14,7 @@ from tests.service.clients import CASES, SCHEMA, SECRET, A, bearer, client
 
 WRITING = {"add", "retain", "outcomes", "delete", "drop", "schema/set", "flush"}
 WRITING |= {"retain_episode", "load", "supersede", "reinstate", "purge", "compact"}
-WRITING |= {"confirm", "record_audit", "feedback", "delete_outcome"}
+WRITING |= {"confirm", "record_audit", "feedback", "delete_outcome", "correct"}
 OF_NO_PARTITION = {"schema/preview", "schema/infer", "schema/set", "flush", "compact"}
 
 
@@ -30,6 +30,7 @@ def bodies(tenant, decision="unknown"):
         ("recommend_many", {"queries": [A | {"x": 1}, case]}),
         ("next_question", {"query": {"tenant": tenant}}),
         ("curves", {"query": case}),
+        ("novelty", {"query": case}),
         ("browse", identity | {"search": "move"}),
         ("retrieve", {"query": case, "schema": SCHEMA | {"ranking": {"k": 20}}}),
         ("what_if", {"query": case, "solution": "a1"}),
@@ -45,6 +46,7 @@ def bodies(tenant, decision="unknown"):
         ("to_onnx", identity | {"metadata": True}),
         ("record_audit", identity),
         ("confirm", {"key": case}),
+        ("correct", {"key": case, "changes": {"x": 2}}),
         ("get", {"key": case}),
         ("outcomes", {"key": case, "reward": 1, "event_id": "e"}),
         ("delete_outcome", {"key": case, "event_id": "e"}),

@@ -26,6 +26,25 @@ def confirm(arguments: Arguments) -> None:
         )
 
 
+def correct(arguments: Arguments) -> None:
+    """Change some fields of one case. An empty value removes its field.
+
+    cbr correct saves/battles 17 tenant=acme --changes army_size=40 --expected army_size=400
+    """
+    with sources.open_base(arguments) as base:
+        key = parsing.key(arguments, base.schema)
+        changes, expected = (
+            dict.fromkeys(name for name, _ in parsing.pairs(words, base.schema.fields))
+            | parsing.record(words, base.schema)
+            for words in (arguments.changes, arguments.expected)
+        )
+        case = base.correct(key, changes, expected=expected)
+    if arguments.json:
+        terminal.print_json({"case": case})
+    else:
+        Page(arguments).line(f"Corrected case {key[base.schema.id]}.")
+
+
 def supersede(arguments: Arguments) -> None:
     """Take a case out of retrieval and advice, and keep it readable.
 
@@ -118,6 +137,16 @@ def compact(arguments: Arguments) -> None:
         print(f"Freed {freed / 2**20:,.1f} MiB.")
 
 
+_CORRECT = (
+    flag("--changes", nargs="+", required=True, metavar="FIELD=VALUE", help="the new values"),
+    flag(
+        "--expected",
+        nargs="+",
+        default=[],
+        metavar="FIELD=VALUE",
+        help="refuse unless it has these",
+    ),
+)
 _SUPERSEDE = (
     flag("--by", metavar="ID", help="the case in its partition that takes its place"),
     flag("--reason", metavar="TEXT", help="why"),
@@ -141,6 +170,7 @@ _PURGE = (
 )
 COMMANDS = (
     Command("confirm", confirm, (*command.STORED, command.KEY, command.AT, command.JSON)),
+    Command("correct", correct, (*command.STORED, command.KEY, *_CORRECT, command.JSON)),
     Command("supersede", supersede, (*command.STORED, command.KEY, *_SUPERSEDE)),
     Command("reinstate", reinstate, (*command.STORED, command.KEY)),
     Command("delete", delete, (*command.STORED, *_DELETE)),

@@ -98,8 +98,6 @@ def compare(arguments: Arguments) -> None:
     ids = [word for word in arguments.fields if "=" not in word]
     if len(ids) != 2:
         raise InputError(f"Give the ids of two cases, not {len(ids)}. See `cbr compare --help`.")
-    if arguments.where:
-        raise InputError("--where does not apply to two named cases. Leave it out.")
     arguments.fields = [word for word in arguments.fields if "=" in word]
     with sources.open_source(arguments, scores=True) as base:
         asked, keywords = question(arguments, base)
@@ -112,6 +110,22 @@ def compare(arguments: Arguments) -> None:
         terminal.print_json(comparison.to_dict())
     else:
         reports.comparison(Page(arguments), comparison, names)
+
+
+def novelty(arguments: Arguments) -> None:
+    """Say how unlike the cases a query is, from 0 to 1. From 0.99, no case is close.
+
+    cbr novelty saves/incidents --text "disk full after deploy"
+    """
+    with sources.open_source(arguments, scores=True) as base:
+        asked, keywords = question(arguments, base)
+        found = base.novelty(asked, **keywords)
+    if arguments.json:
+        terminal.print_json({"novelty": found})
+    elif found is None:
+        print("The query has nothing with a weight to measure its novelty on.")
+    else:
+        print(f"Novelty {found:.2f}: {found:.0%} of the cases have a closer neighbour than it has.")
 
 
 def curves(arguments: Arguments) -> None:
@@ -152,5 +166,6 @@ _CURVES = (
 COMMANDS = (
     Command("query", query, (*FLAGS, QUERIES, BRIEF)),
     Command("compare", compare, FLAGS),
+    Command("novelty", novelty, FLAGS),
     Command("curves", curves, _CURVES),
 )

@@ -6,14 +6,19 @@ import numpy as np
 from cbr.engine import Engine
 from cbr.index import cache
 from cbr.index.table import Table
+from cbr.query.query import Query
+from cbr.retrieval.retrieve import build_scorer, load
 from cbr.retrieval.scoring import absolute, custom_measures
 from cbr.retrieval.scoring.scorer import Scorer
+from cbr.retrieval.trace import Trace
 from cbr.reuse.kriging import fitting
 from cbr.reuse.novelty import past
 from cbr.reuse.novelty.features import FeatureSimilarity
 from cbr.reuse.novelty.reference import CaseSimilarity
 from cbr.reuse.task import Task
 
+UNPRECEDENTED = 0.99
+"""From this novelty, no case is close enough to rely on."""
 REMOTE_FROM = 0.9
 OUTLYING = 0.01  # The share of cases that may lie farther out than a query that is not remote.
 
@@ -37,8 +42,22 @@ class Novelty(msgspec.Struct, frozen=True, eq=False):
         return excess / (self.cases.typical_distance() or excess)
 
 
+def of_query(engine: Engine, query: Query, trace: Trace) -> float | None:
+    """The novelty alone. Of each page of a stream, it needs only the most similar case."""
+    view = load(engine, query, trace)
+    scorer = build_scorer(engine, query, view, trace, lambda page: absolute.of(page).top(1).rows)
+    return _measured(engine, query, view, scorer).value
+
+
 def assess(engine: Engine, task: Task, scorer: Scorer) -> Novelty:
-    query, view = task.query, cache.whole(task.view)
+    query = task.query
+    if query.empty and not query.given and not (scorer.text and scorer.blend):
+        return Novelty(0.0 if task.summary.count else 1.0)
+    return _measured(engine, query, task.view, scorer)
+
+
+def _measured(engine: Engine, query: Query, asked_of: cache.View, scorer: Scorer) -> Novelty:
+    view = cache.whole(asked_of)
     if isinstance(view, Table):
         custom_measures.notice_changes(view, engine.functions)
     cases: CaseSimilarity
@@ -47,11 +66,9 @@ def assess(engine: Engine, task: Task, scorer: Scorer) -> Novelty:
 
         cases = TextSimilarity(engine, view, query, scorer.text, scorer.blend)
     elif query.asked and query.as_of is not None:
-        cases = past.similarity(engine, task.view, query.feature_set)
+        cases = past.similarity(engine, asked_of, query.feature_set)
     elif query.asked:
         cases = FeatureSimilarity(engine, view, query.feature_set)
-    elif query.empty and not query.given:
-        return Novelty(0.0 if task.summary.count else 1.0)
     else:
         return Novelty(None)
     score_is_similarity = fitting.obstacle(query) is None
