@@ -53,8 +53,8 @@ def test_a_structured_value_is_typed_taken_from_a_case_logged_and_learned_from(v
     assert is_readable(page)
     assert page.evaluate(OVERFLOW) == []
 
-    page.fill({"f": "[[0, 1"})
-    expect(page.alert).to_contain_text("[[0, 1")
+    page.fill({"f": "[[0, 1], [2]]"})
+    expect(page.alert).to_contain_text("[0, 1]")
 
     page.fill({"f": typed})
     page.cards.first.get_by_role("button", name="Start from this case").click()
