@@ -224,14 +224,24 @@ def edits(page: Page, proposed: Edits, query: Mapping[str, Any], names: Names) -
         page.table(["changes", "as in case", "advice", "confidence"], rows)
 
 
-def legend(page: Page, report: Evaluation) -> None:
-    """How to read the main figure of `variants`."""
+def main_figures(page: Page, report: Evaluation) -> None:
+    """What an evaluation found, in sentences. `variants` has every figure."""
+    if report.reward is not None and report.reward_error is not None:
+        page.line(
+            f"Following the advice would earn {figure(report.reward, 3)} "
+            f"± {figure(2 * report.reward_error, 2)} on average. "
+            f"What was really done earned {figure(report.baseline_reward, 3)}."
+        )
     if report.error is not None:
         page.line(
-            "The error is the mean absolute error. The baseline is that of guessing the mean."
+            f"The estimates are off by {figure(report.error)} on average. "
+            f"Always guessing the mean is off by {figure(report.baseline)}."
         )
     elif report.accuracy is not None:
-        page.line("The baseline is the accuracy of always advising the commonest solution.")
+        page.line(
+            f"The advice is the case's own solution {report.accuracy:.1%} of the time. "
+            f"Always advising the commonest one gives {report.baseline:.1%}."
+        )
 
 
 def variants(page: Page, by_label: Mapping[str, Mapping[str, Any]]) -> None:

@@ -5,7 +5,7 @@ import contextlib
 import os
 import random
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 import attrs
@@ -130,9 +130,10 @@ def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
     return grades
 
 
-def _read_queries(file: DataFile, schema: Schema) -> dict[str, Record]:
+def _read_queries(rows: Iterable[tuple[str, Record]], schema: Schema) -> dict[str, Record]:
+    """`rows` has each query's place, for messages, and its record."""
     queries = {}
-    for place, record in good_rows(file, ExpectedColumns.of(schema)):
+    for place, record in rows:
         ids = (value_at(record, name) for name in (schema.id, "id", "_id"))
         id = next((each for each in ids if each is not None), None)
         if id is None:
@@ -157,7 +158,11 @@ def _queries(base: CaseBase, given: Any, constants: Mapping[str, Any]) -> dict[s
         cases = base.cases({name: constants.get(name, values.ANY) for name in schema.identity})
         return {values.key(value_at(case, schema.id)): {**case, **constants} for case in cases}
     if isinstance(given, DataFile):
-        queries = _read_queries(given, schema)
+        queries = _read_queries(good_rows(given, ExpectedColumns.of(schema)), schema)
+    elif isinstance(given, list):
+        places = (f"queries[{at}]" for at in range(len(given)))
+        rows = ((x, records.plain_record(row, x)) for x, row in zip(places, given, strict=True))
+        queries = _read_queries(rows, schema)
     else:
         queries = _by_id(given, "queries")
     for id, given_query in queries.items():
@@ -212,7 +217,7 @@ def _retrieve(base: CaseBase, id: str, query: Record, keywords: Mapping[str, Any
 def evaluate_retrieval(
     base: CaseBase,
     judgments: Mapping[Any, Mapping[Any, float]] | _File,
-    queries: Mapping[Any, Mapping[str, Any]] | _File | None = None,
+    queries: Mapping[Any, Mapping[str, Any]] | list[Record] | _File | None = None,
     *,
     constants: Mapping[str, Any] | None = None,
     **ranking: Unpack[RankingKeywords],
@@ -223,9 +228,9 @@ def evaluate_retrieval(
         base: The base to ask.
         judgments: By query id and case id, a grade that is above 0 for a relevant case. Or a path
             or `DataFile` with rows of a query id, a case id and perhaps a grade.
-        queries: By id, a query of features or `text`; or a path or `DataFile` of such records
-            with their ids. By default the judgments name stored cases, each kept from finding
-            itself.
+        queries: By id, a query of features or `text`; or a list, path or `DataFile` of such
+            records with their ids. By default the judgments name stored cases, each kept from
+            finding itself.
         constants: Values to give every query, such as its identity fields.
         **ranking: The `RankingKeywords`. `k` is always 100, as deep as recall looks.
 

@@ -95,6 +95,8 @@ class NumberMeasure(Measure):
         return self.number
 
     def parse_query(self, value: Any) -> Any:
+        if type(value) is list and len(value) == 2:
+            raise ValidationError('a list. Write an interval as {"min": a, "max": b}')
         if type(value) is not dict:
             return self.parse(value)
         if unknown := value.keys() - {"min", "max"}:

@@ -1,4 +1,4 @@
-"""A whole base as one file. docs/storage.md gives the layout."""
+"""A whole base as one file. docs/formats.md gives the layout."""
 
 import lzma
 import struct

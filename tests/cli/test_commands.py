@@ -5,12 +5,15 @@ import shlex
 import subprocess
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import openpyxl
 import pytest
 
 import cbr
 from cbr.cli import program
+from cbr.cli.commands.learning import _tuning_summary
+from cbr.frontend import figure
 from tests.samples import ACME, BATTLES, ROOT, SKIRMISH
 
 CARS = "make,price,fuel,year\naudi,9000,gas,2012\nbmw,5000,diesel,2010\nkia,13000,gas,2020\n"
@@ -299,3 +302,28 @@ def test_serve_creates_a_base_from_a_schema_but_not_for_a_mistyped_file(tmp_path
     process.terminate()
     process.wait(timeout=60)
     assert run("info", tmp_path / "new").startswith("0 cases")
+
+
+def test_eval_opens_with_its_main_figure_in_words(run, file):
+    path = file(
+        "id,x,amount\n" + "".join(f"{at},{at},{1000.5 + at // 10 * 4000}\n" for at in range(20))
+    )
+    report = json.loads(run("eval", path, "--solution", "amount", "--json"))
+    first = run("eval", path, "--solution", "amount")
+    assert f"off by {figure(report['error'])} on average. Always guessing" in first
+    assert f"the mean is off by {figure(report['baseline'])}." in first
+
+
+@pytest.mark.parametrize(
+    ("name", "after", "is_worse"),
+    [
+        ("accuracy", 0.4, True),
+        ("accuracy", 0.6, False),
+        ("error", 0.6, True),
+        ("error", 0.4, False),
+    ],
+)
+def test_tune_says_when_it_did_harm(name, after, is_worse):
+    blank = dict.fromkeys(("reward", "cost", "accuracy", "error")) | {"cases": 9, "baseline": 0.3}
+    reports = [SimpleNamespace(**blank | {name: value}) for value in (0.5, after)]
+    assert ("keep the schema that you had" in _tuning_summary(*reports)) == is_worse

@@ -11,7 +11,7 @@ from cbr.index import sampling
 from cbr.reuse.novelty import text as text_novelty
 from tests.contract import oracle
 from tests.contract.test_text import CASES, COSINES, KEYWORDS, TEXT, WORDS, A
-from tests.samples import HYBRID, TOY, ids, memory, toy
+from tests.samples import HYBRID, PLAIN, TOY, ids, memory, toy
 
 LEXICAL = HYBRID | {"search": {"fields": ["notes"], "bm25": "english"}}
 BLENDED = HYBRID | {"ranking": {"keyword_weight": 0.3}}
@@ -189,3 +189,9 @@ def test_judgments_suggest_a_threshold(run, file):
         file("a,b\n1,2\n3,4\n", "pairs.csv"),
     )
     assert "min_similarity of 0.825 keeps 100%" in run("eval", cases, "--judgments", pairs)
+
+
+def test_judged_queries_may_be_a_list_of_records():
+    base = memory(PLAIN, [{"id": "near", "x": 1}, {"id": "far", "x": 9}])
+    report = cbr.evaluate_retrieval(base, {"q": {"far": 1}}, [{"id": "q", "x": 2}])
+    assert report.means["mrr"] == 1 / 2

@@ -1,5 +1,6 @@
 import pytest
 
+import cbr
 from tests.samples import PLAIN, ids, memory
 
 
@@ -33,3 +34,8 @@ def test_where_tells_long_numbers_apart(features, operator, expected):
     for operand in (2**62 + 1, str(2**62 + 1)):
         found = base.retrieve({"x": 1}, where={"account": {operator: operand}})
         assert ids(found) == list(expected)
+
+
+def test_an_interval_that_is_written_as_a_list_is_shown_its_form():
+    with pytest.raises(cbr.InputError, match='Write an interval as {"min"'):
+        memory(PLAIN, [{"x": 1}]).retrieve({"x": [1, 2]})

@@ -129,7 +129,7 @@ def _report_evaluation(
     for warning in dict.fromkeys(x for run in runs.values() for x in run.warnings):
         page.line(f"Warning: {warning}")
     if runs:
-        reports.legend(page, runs["as given"])
+        reports.main_figures(page, runs["as given"])
     reports.variants(page, figures)
     if len(runs) == 1:
         names = Names(base, parsing.identity(arguments.fields, base.schema))
@@ -148,10 +148,12 @@ def _with_heading(toml: str, heading: str) -> str:
 def _tuning_summary(before: Evaluation, after: Evaluation) -> str:
     """Compare the two on the first figure in `_BASELINES` that both have."""
     name = next(x for x in _BASELINES if None not in (getattr(before, x), getattr(after, x)))
+    old, new = getattr(before, name), getattr(after, name)
+    is_worse = new > old if name in ("cost", "error") else new < old
     return (
-        f"On {before.cases:,} cases that the tuning did not see, {name} was "
-        f"{figure(getattr(before, name))} before and {figure(getattr(after, name))} after "
-        f"(baseline {figure(getattr(before, _BASELINES[name]))})."
+        f"On {before.cases:,} cases that the tuning did not see, {name} was {figure(old)} before "
+        f"and {figure(new)} after (baseline {figure(getattr(before, _BASELINES[name]))})."
+        + (" Tuning made it worse, so keep the schema that you had." if is_worse else "")
     )
 
 

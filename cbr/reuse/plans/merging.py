@@ -15,7 +15,7 @@ from typing import NamedTuple
 Occurrence = tuple[str, int]
 """A step, and how often it has come before."""
 _MAJORITY = 0.5 + 1e-12
-_STAKES = 4  # A step that earns twice as much outvotes one that was taken sixteen times as often.
+_STAKES = 4  # A step that earns twice as much ties with one that is taken sixteen times as often.
 
 
 class Backing(NamedTuple):
