@@ -91,9 +91,8 @@ def test_a_weight_leaves_what_is_open_in_its_place_and_can_be_typed_and_reset(vi
         page.field(f"Compare case {match.id}").check()
     comparison = page.part("Comparison")
     gap = f"{first.score - second.score:.4f}"
-    expect(comparison).to_contain_text(f"Case {first.id} ranks above case {second.id} by {gap}")
-    expect(page.rows("Differences").nth(1)).to_contain_text("acme · rts · battle")
-    expect(page.rows("Differences").last).to_contain_text(f"{second.score:.4f}+{gap}")
+    expect(comparison).to_contain_text(f"Case {first.id} ranks above Case {second.id} by {gap}")
+    expect(page.rows("Differences").first).to_contain_text(f"{second.score:.4f}+{gap}")
     page.settle()
     nodes = page.locator(".matches table, [aria-label=Differences]")
     nodes.evaluate_all("all => all.forEach((node) => (node.kept = true))")
@@ -138,7 +137,7 @@ def test_an_empty_answer_names_its_true_cause(visit):
     page.unfold("Ranking")
     page.fill({"Text to search for": "", "army_size": 190, "Least score": 0.95})
     best = page.base.retrieve(ACME | {"army_size": 190})[0].score
-    page.shows(f"No case reaches the least score of 0.95 (min_score). The best has {best:.3g}.")
+    page.shows(f"No case reaches the least score of 0.95. The best has {best:.3g}.")
     page.fill({"tenant": "nobody"})
     page.shows("The partition nobody · rts · battle has no cases in use. Others have 160 cases")
     page.fill({"army_size": "many"})

@@ -26,8 +26,10 @@ def tour(page, values):
         page.unfold(summary)
     yield "decide"
     page.cards.get_by_role("link").first.click()
-    for summary in ("Record an outcome", "Correct", "Supersede"):
+    for summary in ("Record an outcome", "Correct", "Supersede", "Delete"):
         page.unfold(summary)
+    for summary in page.rows("History").locator("summary").all():
+        summary.click()
     yield "case"
     page.press("Close")
     page.follow("Browse")
@@ -75,7 +77,9 @@ def test_users_text_stays_text_and_any_name_is_a_field(visit):
         assert not any(word in text for word in ("native code", "[object", "undefined", "NaN"))
         if stop == "decide":
             expect(page.locator("mark").first).to_have_text("needle")
-            expect(page.locator(".matches tr", has_text="constructor")).to_contain_text("missing")
+            expect(page.locator(".matches details tr", has_text="constructor")).to_contain_text(
+                "missing"
+            )
         if stop == "browse":
             expect(page.rows("Cases").last).to_contain_text("own")
 
@@ -98,6 +102,29 @@ def test_56_features_are_readable_and_their_answer_is_in_view_on_a_phone(visit):
     page.field("ProtossPylon").press("Enter")
     expect(page.get_by_text("Advice: b0").last).to_be_in_viewport(ratio=1)
     expect(page.get_by_role("group", name="What is asked")).to_contain_text("SecondGas never (0)")
+
+
+@pytest.mark.parametrize("width", [390, 1300])
+def test_a_comparison_of_56_features_leaves_the_focus_in_view_and_starts_with_the_total(
+    visit, width
+):
+    names = list(STARCRAFT.features)
+    cases = [dict.fromkeys(names, 900 + x) | {"id": x, "midBuild": "b"} for x in range(6)]
+    cases[5][names[-1]] = 9000
+    page = visit(STARCRAFT, cases, width=width, at='#browse?opened={"id":"0"}')
+    page.press("Start from this case")
+    page.settle()
+    page.field("Compare case 1").press("Space")
+    box = page.field("Compare case 5")
+    box.press("Space")
+    rows = page.rows("Differences")
+    expect(rows).to_contain_text(["Total", names[-1], "51 other features"])
+    expect(rows.first).to_be_in_viewport()
+    expect(box).to_be_focused()
+    expect(box).to_be_in_viewport(ratio=1)
+    assert page.part("Comparison").bounding_box()["height"] < 1300
+    page.unfold("The 51 other features")
+    expect(page.rows("Other differences")).to_have_count(51)
 
 
 def test_the_keyboard_alone_asks_weighs_opens_a_case_and_records_an_outcome(visit):

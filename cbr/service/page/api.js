@@ -1,4 +1,5 @@
 // The service's public routes.
+import { reworded } from "./labels.js";
 import { hold, state } from "./state.js";
 import { fromJson } from "./values.js";
 
@@ -40,7 +41,8 @@ async function read(response, heard, onProgress) {
   throw new Error("The reply was cut off.");
 }
 
-export async function call(route, body, { signal, onProgress } = {}) {
+// The reply's messages come back in the screen's words. `labels` are those that only the caller knows.
+export async function call(route, body, { signal, onProgress, labels } = {}) {
   const { token } = state;
   const silence = new AbortController();
   let timer, status, reply;
@@ -67,9 +69,13 @@ export async function call(route, body, { signal, onProgress } = {}) {
   } finally {
     clearTimeout(timer);
   }
-  if (status === 200 && reply) return reply;
+  const say = (text) => reworded(text, body, labels);
+  if (status === 200 && reply) {
+    const { reason, warnings } = reply;
+    return { ...reply, ...(reason && { reason: say(reason) }), ...(warnings && { warnings: warnings.map(say) }) };
+  }
   const message = reply?.error ?? `The service, or a proxy before it, answered ${status}.`;
-  if (status !== 401) throw new Failure(message, status);
+  if (status !== 401) throw new Failure(say(message), status);
   if (token === state.token) hold({ refusal: message });
   throw new Failure("This needs a valid token. Sign in to go on.", status);
 }

@@ -1,7 +1,8 @@
 // What follows from the base and the state together: the schema in effect, and what to ask.
 import { createContext, useContext } from "./html.js";
-import { go, state } from "./state.js";
-import { amountOrSpan, changed, clipped, distinct, jsonOrText, own, same, spelled, typed, valueAt } from "./values.js";
+import { go, nextProblem, state } from "./state.js";
+import { readList, readValue, written } from "./syntax.js";
+import { changed, clipped, distinct, own, same, spelled, typed, valueAt } from "./values.js";
 
 export const BenchContext = createContext();
 export const useBench = () => useContext(BenchContext);
@@ -10,14 +11,7 @@ const kept = (mapping, keeps) =>
   Object.fromEntries(Object.entries(mapping).filter(([name, value]) => keeps(name, value)));
 const filled = (mapping) => Object.keys(mapping).length > 0;
 
-export const isAmount = (feature) => ["numeric", "date"].includes(feature.type);
 const isLabel = (feature) => ["categorical", "text", "boolean"].includes(feature.type);
-
-function asked(feature, text) {
-  if (isAmount(feature)) return amountOrSpan(text);
-  const value = jsonOrText(text);
-  return !isLabel(feature) || (feature.type === "categorical" && Array.isArray(value)) ? value : text;
-}
 
 function drafted(stored, { features = {}, ...tables }) {
   const entries = Object.entries(stored.features ?? {});
@@ -106,6 +100,7 @@ export class Bench {
     return distinct(values, typed);
   }
 
+  // The schema's weight. The one that the user is trying is in `state.weights`, and nowhere else.
   weightOf(name, schema = this.schema) {
     return own(schema.ranking?.weights, name) ?? own(schema.features, name).weight ?? 1;
   }
@@ -148,11 +143,10 @@ export class Bench {
   }
 
   get query() {
+    const names = [...this.given.map(([name]) => name), ...this.ruleFields.filter((x) => own(state.fields, x)?.trim())];
     return Object.fromEntries([
       ...this.identity.map((name) => [name, own(this.partition, name) ?? { any: true }]),
-      ...this.given.map(([name, feature]) => [name, asked(feature, state.fields[name].trim())]),
-      ...this.ruleFields.filter((name) => own(state.fields, name)?.trim())
-        .map((name) => [name, jsonOrText(state.fields[name].trim())]),
+      ...names.map((name) => [name, readValue(this, name, state.fields[name].trim())]),
     ]);
   }
 
@@ -177,25 +171,25 @@ export class Bench {
 
   // The keys of a request for advice.
   get choice() {
-    const steps = this.isPlan && state.done.trim() && jsonOrText(state.done);
+    if (this.isPlan) return state.done.trim() ? { done: readList(this, this.solution[0], state.done.trim()) } : {};
     // The number of matches to list must not turn the default advice into a vote.
     const { method, sharpness } = this.schema.reuse ?? {};
     const isAuto = method ? method === "auto" : sharpness == null;
-    if (!steps) return isAuto && !this.isPlan ? { k: undefined } : {};
-    return { done: Array.isArray(steps) ? steps : state.done.split(",").filter((x) => x.trim()) };
+    return isAuto ? { k: undefined } : {};
   }
 
   // The changes of state that put other values in the query.
   asking(values) {
-    const put = (fields, [name, value]) => changed(fields, name, typed(value) || undefined);
+    const put = (fields, [name, value]) => changed(fields, name, written(this, name, value) || undefined);
     return { fields: Object.entries(values).reduce(put, state.fields) };
   }
 
   startFrom(record) {
     const key = this.keyOf(record);
     const names = [...this.features.map(([name]) => name), ...this.ruleFields];
-    const values = names.map((name) => [name, typed(valueAt(record, name))]);
+    const values = names.map((name) => [name, written(this, name, valueAt(record, name))]);
     go({
+      ...nextProblem(),
       view: state.view === "model" ? "model" : "decide",
       partition: this.partitionOf(key),
       fields: Object.fromEntries(values.filter(([, text]) => text)),

@@ -8,11 +8,11 @@ import { entry, hold, reload, state } from "./state.js";
 // One request is under way at a time, and one more follows if the body changed meanwhile. So a
 // late answer never wins, and a slow service gets no queue. Until then, or after a failure,
 // `reply` is the last that came, `body` is what it answered, and `waiting` or `error` says so.
-export function useCall(route, body, revision = state.asked) {
+export function useCall(route, body, revision = state.asked, labels = undefined) {
   const wish = body ? JSON.stringify([route, body, revision]) : null;
   const [last, setLast] = useState({});
   const line = useRef({}).current;
-  line.wanted = { wish, route, body };
+  line.wanted = { wish, route, body, labels };
   useLayoutEffect(() => {
     if (!wish) setLast({});
     else if (!line.busy) follow(line, setLast);
@@ -27,7 +27,7 @@ async function follow(line, setLast) {
   for (let asked; line.wanted.wish && line.wanted.wish !== asked?.wish; ) {
     asked = line.wanted;
     try {
-      const answered = { ...asked, reply: await call(asked.route, asked.body) };
+      const answered = { ...asked, reply: await call(asked.route, asked.body, { labels: asked.labels }) };
       if (line.wanted.wish) setLast(answered);
     } catch (error) {
       if (!error.status) asked = line.wanted; // A silent service would not answer that one either.
@@ -59,11 +59,8 @@ export async function startJob(route, body) {
   state.jobs[route]?.stop();
   const stopper = new AbortController();
   const note = (parts) => stopper.signal.aborted || hold(entry("jobs", route, { ...job, ...parts }));
-  const stop = () => {
-    stopper.abort();
-    hold(entry("jobs", route, undefined));
-  };
-  const job = { body, stop, written: state.written };
+  const stop = () => hold(entry("jobs", route, undefined)); // A job that leaves the state is aborted.
+  const job = { body, stop, stopper, written: state.written };
   const onProgress = (progress) => note({ running: true, progress });
   onProgress(null);
   try {

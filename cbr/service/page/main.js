@@ -6,6 +6,7 @@ import { html, render, useEffect, useErrorBoundary } from "./html.js";
 import { Answer } from "./parts/answers.js";
 import { Link } from "./parts/controls.js";
 import { VIEWS, relist, reload, set, state, useStore } from "./state.js";
+import { grant } from "./token.js";
 import { same } from "./values.js";
 import { Audit } from "./views/audit.js";
 import { Browse } from "./views/browse.js";
@@ -35,7 +36,9 @@ function Header({ name, children }) {
 function Workbench({ info, listing }) {
   const bench = new Bench(info);
   const sample = useCall("sample", { identity: bench.partition, limit: 100 });
-  bench.examples = sample.reply?.cases ?? [];
+  // The first case of a new partition should look like those of the others.
+  const others = useCall("sample", sample.reply?.count === 0 && info.cases > 0 && { limit: 100 });
+  bench.examples = (others.reply ?? sample.reply)?.cases ?? [];
   bench.refusal = sample.error?.status === 403 && !sample.waiting ? sample.error.message : null;
   // Listing the partitions reads every id, so that is done anew only once a size is seen to be off.
   useEffect(() => {
@@ -78,8 +81,8 @@ function Page() {
       The page cannot show what this address asks for: ${fault.message}. <a href=".">Start afresh</a>
     </p></main>`;
   }
-  // Nothing that was fetched with one token stays in view under another.
-  return html`<${Base} key=${state.token} /><${SignIn} />`;
+  // Nothing that was fetched under one grant stays in view under another.
+  return html`<${Base} key=${grant()} /><${SignIn} />`;
 }
 
 keepFocus();

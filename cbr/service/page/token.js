@@ -1,5 +1,5 @@
 // The token: reading it as people paste it, and what it says of itself.
-import { cleared, reload, set, state } from "./state.js";
+import { nextPerson, reload, set, state } from "./state.js";
 import { own, same, typed } from "./values.js";
 
 // It may come with "Bearer", in quotes, or wrapped over several lines.
@@ -35,15 +35,18 @@ function holder(token) {
   return [cbr?.identity, iss, sub];
 }
 
+// Changes with what the page may show and do, and stays the same when a token is renewed.
+export const grant = () => JSON.stringify([state.sitting, Boolean(state.token), claims().cbr]);
+
 // A link that was opened before any sign-in keeps its query, but for a partition that is barred.
 export function signIn(token) {
   const other = state.token && (!token || !same(holder(token), holder(state.token)));
   const renewed = !other && same(claims(token).cbr, claims().cbr);
-  for (const job of renewed ? [] : Object.values(state.jobs)) job.stop();
   const barred = Object.entries(claims(token).cbr?.identity ?? {}).some(([name, pins]) =>
     own(state.partition, name) && ![pins].flat().map(typed).includes(state.partition[name]));
   const dialog = state.dialog === "token" ? null : state.dialog;
-  set({ token, refusal: null, dialog, ...(barred && { partition: null, opened: null }), ...(other && cleared()) });
+  const rest = other ? nextPerson() : { dialog, ...(barred && { partition: null }), ...(!renewed && { jobs: {} }) };
+  set({ token, refusal: null, ...rest });
   reload();
 }
 

@@ -8,11 +8,17 @@ export const own = (holder, name) =>
 export const changed = (holder, name, value) =>
   Object.fromEntries(Object.entries({ ...holder, [name]: value }).filter(([, x]) => x !== undefined));
 
-export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 export const distinct = (items, markOf) => [...new Map(items.map((item) => [markOf(item), item])).values()];
 export const isHolder = (value) =>
   typeof value === "object" && value !== null && !JSON.isRawJSON?.(value);
 export const isMapping = (value) => isHolder(value) && !Array.isArray(value);
+
+export const isAmount = (feature) => ["numeric", "date"].includes(feature.type);
+
+// Equal as JSON, in whatever order a mapping has its keys.
+const sorted = (_, value) =>
+  isMapping(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+export const same = (a, b) => JSON.stringify(a, sorted) === JSON.stringify(b, sorted);
 
 // A 64-bit id does not fit in a JavaScript number, so it keeps its digits.
 function exactly(_, value, context) {
@@ -45,14 +51,19 @@ export function valueAt(record, field) {
   return head === field ? own(record, field) : valueAt(record[head], field.slice(head.length + 1));
 }
 
-export function withValue(record, field, value) {
-  const head = headOf(record, field);
-  const part = head === field ? value : withValue(record[head], field.slice(head.length + 1), value);
-  return Array.isArray(record) ? record.with(+head, part ?? null) : changed(record, head, part);
+// Where the record lacks what should hold the field, that is made as `layout`, another record, has it.
+export function withValue(record, field, value, layout = {}) {
+  const isHeld = headOf(record, field) !== field || Object.hasOwn(record, field);
+  if (!isHeld && value === undefined) return record;
+  const head = headOf(isHeld ? record : layout, field);
+  const inner = isHolder(own(layout, head)) ? layout[head] : {};
+  const holder = isHolder(own(record, head)) ? record[head] : Array.isArray(inner) ? [] : {};
+  const part = head === field ? value : withValue(holder, field.slice(head.length + 1), value, inner);
+  return Array.isArray(record) ? Object.assign([...record], { [+head]: part ?? null }) : changed(record, head, part);
 }
 
 const isWord = (item) => typeof item === "string" && /^\p{L}[\p{L}\p{N}_-]*$/u.test(item);
-const isSpan = (value) =>
+export const isSpan = (value) =>
   isMapping(value) && ["min", "max", "min,max", "max,min"].includes(Object.keys(value).join());
 
 // As an input shows it, so that it can be read back.
@@ -89,6 +100,7 @@ export function valueLike(example, given, name) {
   if (!text || typeof example === "string") return text || undefined;
   const value = jsonOrText(text);
   if (isHolder(value)) return value;
+  if (typeof example === "number" && typeof value === "string") return amount(text);
   if (isMapping(example) || (isHolder(example) && /^[[{]/.test(text))) {
     throw new Error(`${name} is not valid JSON. Check its quotes, commas and brackets.`);
   }

@@ -1,5 +1,6 @@
 // Tables, and their pages.
-import { html, useState } from "../html.js";
+import { html } from "../html.js";
+import { useOwned } from "../state.js";
 import { whole } from "../values.js";
 import { Button } from "./controls.js";
 
@@ -33,10 +34,11 @@ export function Pager({ count, offset, size, onOffset, of }) {
   </div>`;
 }
 
-// Some of a list that is at hand, and the pager for the rest.
-export function usePage(items, size, of) {
-  const [wanted, onOffset] = useState(0);
+// Some of a list that is at hand, the pager for the rest, and how many items come before.
+// The list is back at its start when its owner changes.
+export function usePage(items, size, of, owner = "query") {
+  const [wanted, onOffset] = useOwned(owner, 0);
   const offset = wanted < items.length ? wanted : 0;
   const pager = html`<${Pager} count=${items.length} ...${{ offset, size, onOffset, of }} />`;
-  return [items.slice(offset, offset + size), pager];
+  return [items.slice(offset, offset + size), pager, offset];
 }

@@ -3,6 +3,7 @@ import { call } from "../api.js";
 import { useBench } from "../bench.js";
 import { startJob, useAction, useCall } from "../calls.js";
 import { html } from "../html.js";
+import { LABELS } from "../labels.js";
 import { Outcome } from "../parts/answers.js";
 import { Button, Form, ValueField } from "../parts/controls.js";
 import { usePage } from "../parts/tables.js";
@@ -87,7 +88,7 @@ function Stale({ of: { key, age } }) {
 }
 
 function Findings({ title, about, items, View, kind }) {
-  const [shown, pager] = usePage(items, 5, title.toLowerCase());
+  const [shown, pager] = usePage(items, 5, title.toLowerCase(), "partition");
   return html`<section class="card" aria-label=${title}>
     <h2>${title}: ${whole(items.length)}</h2>
     <p class="quiet">${about}</p>
@@ -115,11 +116,11 @@ const findings = (report, { max_age }) => html`
 export function Audit() {
   const { threshold, max_age } = state.audit;
   const body = { identity: useBench().partition, threshold, max_age };
-  const setting = (key) => ({ value: body[key], onValue: (value) => set(entry("audit", key, value)) });
+  const setting = (key) => ({ label: LABELS[key], value: body[key], onValue: (value) => set(entry("audit", key, value)) });
   return html`
     <${Form} class="card row" aria-label="Audit" onSubmit=${() => startJob("audit", body)}>
-      <${ValueField} label="Near-duplicates are this alike" inputmode="decimal" usual=${0.98} ...${setting("threshold")} />
-      <${ValueField} label="Stale after" inputmode="decimal" placeholder="days or ticks" ...${setting("max_age")} />
+      <${ValueField} inputmode="decimal" usual=${0.98} ...${setting("threshold")} />
+      <${ValueField} inputmode="decimal" placeholder="days or ticks" ...${setting("max_age")} />
       <button class="primary">Run the audit</button>
     <//>
     <${Job} route="audit" body=${body} show=${findings} />`;

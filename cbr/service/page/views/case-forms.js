@@ -1,51 +1,20 @@
 // The forms that change cases. What is typed in one is kept until it has been stored.
 import { call } from "../api.js";
-import { isAmount, useBench } from "../bench.js";
+import { useBench } from "../bench.js";
 import { useAction } from "../calls.js";
+import { formCalled, randomId } from "../forms.js";
 import { html } from "../html.js";
+import { LABELS } from "../labels.js";
 import { Outcome } from "../parts/answers.js";
 import { Button, Field, Form } from "../parts/controls.js";
 import { Dialog, closeDialog } from "../parts/frames.js";
-import { entry, go, set, state } from "../state.js";
-import { amount, changed, counted, isMapping, own, typed, valueAt, valueLike, withValue } from "../values.js";
+import { differingPaths, fieldsOf, withTexts } from "../records.js";
+import { go, state } from "../state.js";
+import { counted, fromJson, own, same, typed, valueAt, withValue } from "../values.js";
 import { Volatile } from "./case-parts.js";
 
-function formCalled(name) {
-  const texts = own(state.forms, name) ?? {};
-  return {
-    texts,
-    field: (field, usual = "") => ({
-      value: own(texts, field) ?? usual,
-      onText: (text) => set(entry("forms", name, changed(own(state.forms, name), field, text))),
-    }),
-    close: () => set({ ...entry("forms", name, undefined), ...entry("unfolded", name, undefined) }),
-  };
-}
-
-const randomId = () => `p${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
+const CONFLICT = 409;
 const absent = (failure) => (failure.status === 404 ? null : Promise.reject(failure));
-
-// A typed value gets the kind that the field has in this case, or in others, or by its role.
-function withTexts(bench, record, texts) {
-  function read(name, text) {
-    const feature = bench.feature(name);
-    if (feature && isAmount(feature)) return valueLike(0, text, name);
-    const worded = bench.holdsLabels(name) || bench.texts.includes(name);
-    const byRole = worded ? "" : bench.isPlan && bench.solution.includes(name) ? [""] : undefined;
-    const value = valueLike(valueAt(record, name) ?? bench.seen(name)[0] ?? byRole, text, name);
-    return worded && typed(value) !== text.trim() ? text.trim() : value; // 1.10 is not the label 1.1.
-  }
-  const put = (result, [name, text]) => withValue(result, name, read(name, text));
-  return Object.entries(texts).reduce(put, record);
-}
-
-// The schema's fields, and whatever else these records hold.
-function fieldsOf(bench, records) {
-  const holds = (name) => bench.fields.some((field) => field.startsWith(`${name}.`));
-  const leaves = (holder, path) => Object.entries(holder).flatMap(([name, value]) =>
-    isMapping(value) && holds(path + name) ? leaves(value, `${path}${name}.`) : [path + name]);
-  return [...new Set([...bench.fields, ...records.flatMap((record) => leaves(record, ""))])];
-}
 
 function RecordFields({ names, record, form }) {
   const bench = useBench();
@@ -54,7 +23,7 @@ function RecordFields({ names, record, form }) {
     const long = bench.texts.includes(name) || usual.includes("\n");
     const choices = long || name === bench.id ? [] : bench.seen(name).filter((x) => typeof x === "string");
     const hint = name === bench.schema.outcome && usual
-      ? "A new value replaces the case's first outcome. Emptying this does not remove that." : undefined;
+      ? "A new value replaces the case's own outcome. To remove that, see its history below." : undefined;
     return html`<${Field} label=${name} hint=${hint} as=${long ? "textarea" : "input"} choices=${choices}
       placeholder=${name === bench.id ? "made up if left empty" : undefined} ...${form.field(name, usual)} />`;
   });
@@ -90,48 +59,77 @@ export function NewCase() {
   <//>`;
 }
 
+// A form that also keeps what each field held when its typing began, for the service to check.
+function correctionForm(name, record) {
+  const [form, began] = [formCalled(name), formCalled(`${name} began`)];
+  const note = (field, holder) => began.field(field).onText(JSON.stringify(valueAt(holder, field) ?? null));
+  return {
+    texts: form.texts,
+    before: (field) => fromJson(own(began.texts, field) ?? JSON.stringify(valueAt(record, field) ?? null)),
+    note,
+    field(field, usual) {
+      const { value, onText } = form.field(field, usual);
+      const type = (text) => {
+        if (own(began.texts, field) === undefined) note(field, record);
+        onText(text);
+      };
+      return { value, onText: type };
+    },
+    close() {
+      began.clear();
+      form.close();
+    },
+  };
+}
+
 export function Correction({ of: key, name, record, action }) {
   const bench = useBench();
-  const form = formCalled(name);
+  const form = correctionForm(name, record);
+  // The user has now seen the other person's values, so saving again replaces them knowingly.
+  async function tellOf(fields, failure) {
+    if (failure.status !== CONFLICT) throw failure;
+    const { case: latest } = await call("get", { key });
+    const moved = fields.filter((field) => !same(form.before(field), valueAt(latest, field) ?? null));
+    for (const field of moved) form.note(field, latest);
+    const changes = moved.map((field) => `${field} to ${bench.say(field, valueAt(latest, field), 80)}`);
+    throw new Error(`Someone else changed ${changes.join(", and ") || "this case"} while you were typing. ` +
+      "Nothing was stored. Save again to store your values anyway, or cancel.");
+  }
   async function correct() {
-    const edits = Object.entries(form.texts).filter(([x, text]) => text !== typed(valueAt(record, x)));
-    if (!edits.length) return "Nothing was changed.";
-    // Read anew, so that others' changes to the remaining fields stand.
-    const latest = await call("get", { key });
-    if (latest.superseded) throw new Error("The case was superseded meanwhile. Reinstate it first.");
-    const records = [withTexts(bench, latest.case, Object.fromEntries(edits))];
-    const { warnings = [] } = await call("add", { records });
+    const edits = Object.entries(form.texts).filter(([field, text]) => text !== typed(form.before(field)));
+    const fields = edits.map(([field]) => field);
+    const before = fields.reduce((all, field) => withValue(all, field, form.before(field) ?? undefined), record);
+    const after = withTexts(bench, before, Object.fromEntries(edits));
+    const paths = differingPaths(before, after);
+    if (!paths.length) return "Nothing was changed.";
+    const valuesIn = (holder) => Object.fromEntries(paths.map((path) => [path, valueAt(holder, path) ?? null]));
+    const body = { key, changes: valuesIn(after), expected: valuesIn(before) };
+    const { warnings = [] } = await call("correct", body).catch((failure) => tellOf(fields, failure));
     form.close();
     return [`Corrected ${counted(edits.length, "field")}.`, ...warnings].join(" ");
   }
   const names = fieldsOf(bench, [record]).filter((field) => !Object.hasOwn(key, field));
   return html`<${Form} onSubmit=${() => action.run(correct)}>
     <p class="quiet">The old values are not kept. The case keeps its count and its outcomes, unless its
-      solution changes: those then stay with a superseded copy.</p>
+      ${" "}solution changes: those then stay with a superseded copy.</p>
     <${RecordFields} ...${{ names, record, form }} />
     <div class="row"><button class="primary">Save</button><${Button} onClick=${form.close}>Cancel<//></div>
   <//>`;
 }
 
-export function NewOutcome({ of: key, name, outcomes, action }) {
-  const [worst, best] = useBench().rewardRange;
-  const form = formCalled(name);
-  const [reward, at] = ["reward", "at"].map((field) => form.field(field));
-  async function record() {
-    // A second try with the same values has the same id, and so counts once.
-    const event = form.field(JSON.stringify([reward.value, at.value]));
-    const event_id = event.value || randomId();
-    event.onText(event_id);
-    await call("outcomes", { key, reward: amount(reward.value), at: amount(at.value), event_id });
-    form.close();
-    const known = outcomes.some((each) => each.event_id === event_id);
-    return known ? "That outcome had been stored, and counts once." : "The outcome is recorded.";
+export function Deletion({ of: key, name, past, action }) {
+  async function remove() {
+    await call("delete", { key });
+    formCalled(name).close();
+    const others = (each) => each && !same(each, key);
+    go({ opened: null, compared: state.compared.filter(others), ...(!others(state.leftOut) && { leftOut: null }) });
   }
-  return html`<${Form} onSubmit=${() => action.run(record)}>
-    <${Field} label="Reward" required hint=${`From ${worst}, the worst, to ${best}.`} ...${reward} />
-    <${Field} label="When" placeholder="now" hint="A date such as 2025-03-31, or a tick." ...${at} />
-    <button class="primary">Record</button>
-  <//>`;
+  return html`
+    <p class="warning">
+      This deletes the case and its outcomes, and cannot be undone. To keep it on record, supersede it.
+      ${past.repeats?.length > 0 && " Its repeats stay, and the first of them takes its place."}
+    </p>
+    <${Button} onClick=${() => action.run(remove)}>Delete this case for good<//>`;
 }
 
 export function Supersession({ of: key, name, action }) {
@@ -144,8 +142,8 @@ export function Supersession({ of: key, name, action }) {
   }
   return html`<${Form} onSubmit=${() => action.run(supersede)}>
     <p class="quiet">This takes the case out of use. It stays readable, and can be reinstated.</p>
-    <${Field} label="By case" placeholder="the id of its successor, if any" ...${by} />
-    <${Field} label="Reason" ...${reason} />
+    <${Field} label=${LABELS.by} placeholder="the id of its successor, if any" ...${by} />
+    <${Field} label=${LABELS.reason} ...${reason} />
     <button class="primary">Supersede this case</button>
   <//>`;
 }

@@ -2,6 +2,7 @@
 import { useBench } from "../bench.js";
 import { useCall } from "../calls.js";
 import { html } from "../html.js";
+import { LABELS } from "../labels.js";
 import { Answer, Warnings } from "../parts/answers.js";
 import { Field } from "../parts/controls.js";
 import { Pager, Table } from "../parts/tables.js";
@@ -33,8 +34,9 @@ export function CaseTable({ search, offset, superseded = false, onChange, lead }
     return value == null ? "" : bench.say(name, value, 60);
   })];
   return html`
-    <${Field} label="Search the cases" type="search" value=${search}
-      hint=${`Words, or conditions such as ${bench.id}=${id}, with = != < <= > >=. Quote a value with spaces.`}
+    <${Field} label=${LABELS.search} type="search" value=${search}
+      hint=${`Words, or conditions such as ${bench.id}=${id}, with = != < <= > >=. ` +
+        "After = a value may be a range, as in 30..50, or choices, as in a,b. Quote a value with spaces."}
       onText=${(text) => onChange({ search: text, offset: 0 })} />
     <${Answer} calls=${[page]} status=${page.reply && summary(bench, page)}>
       <${Warnings} of=${warnings} />

@@ -6,40 +6,13 @@ import { html } from "../html.js";
 import { Answer, Outcome } from "../parts/answers.js";
 import { Button } from "../parts/controls.js";
 import { Dialog, Disclosure } from "../parts/frames.js";
-import { Table, usePage } from "../parts/tables.js";
+import { Table } from "../parts/tables.js";
 import { go, state } from "../state.js";
 import { mayWrite } from "../token.js";
-import { changed, counted, figure, own, spelled, valueAt } from "../values.js";
-import { Correction, NewOutcome, Supersession } from "./case-forms.js";
+import { changed, own } from "../values.js";
+import { Correction, Deletion, Supersession } from "./case-forms.js";
 import { CaseLink, Rewards, Solution, Volatile } from "./case-parts.js";
-
-// The engine files a record that a case took in as an event of that case.
-const TAKEN_IN = { "merged:": "Merged into it: record ", "folded:": "Condensed into it: case " };
-
-function happening({ event_id: id, id: repeat }) {
-  if (repeat !== undefined) return id ? `Outcome ${id} of the repeat ${repeat}` : `Repeated as ${repeat}`;
-  if (id === null) return "An older outcome, kept as a mean";
-  const prefix = Object.keys(TAKEN_IN).find((each) => id.startsWith(each));
-  if (prefix) return TAKEN_IN[prefix] + id.slice(prefix.length);
-  return id ? `Outcome ${id}` : "Its own outcome";
-}
-
-function History({ record, outcomes, past }) {
-  const { schema } = useBench();
-  const unrated = [...(past.outcomes ?? []), ...(past.repeats ?? [])].filter((event) => event.reward === null);
-  const events = [...outcomes, ...unrated].reverse();
-  const [shown, pager] = usePage(events, 10, "history");
-  const times = { Happened: valueAt(record, schema.time), "Last confirmed": past.seen };
-  return html`
-    <h3>Outcomes and history</h3>
-    <p>
-      It stands for ${counted(past.count ?? 1, "experience")}, with ${counted(outcomes.length, "outcome")}.
-      ${Object.entries(times).map(([what, at]) => at != null && ` ${what}: ${spelled(at)}.`)}
-    </p>
-    ${events.length > 0 && html`<${Table} label="History" columns=${["What", "Reward", "When"]}
-      rows=${shown.map((event) => [happening(event), figure(event.reward), spelled(event.at)])} />`}
-    ${pager}`;
-}
+import { History, NewOutcome } from "./outcomes.js";
 
 function Fields({ record }) {
   const bench = useBench();
@@ -48,26 +21,27 @@ function Fields({ record }) {
     <${Table} label="Record" columns=${["Field", "Value"]} rows=${Object.entries(record).map(row)} />`;
 }
 
-function Changes({ of: key, record, outcomes, superseded, action }) {
+function Changes({ of: key, record, outcomes, past, superseded, action }) {
   const reinstate = async () => {
     await call("reinstate", { key });
     return "The case is in use again.";
   };
   if (!mayWrite()) return html`<p class="quiet">Your token allows reading, and no changes.</p>`;
-  if (superseded) return html`<${Button} onClick=${() => action.run(reinstate)}>Reinstate<//>`;
-  const forms = { "Record an outcome": NewOutcome, Correct: Correction, Supersede: Supersession };
-  return Object.entries(forms).map(([summary, Form]) => {
+  const inUse = { "Record an outcome": NewOutcome, Correct: Correction, Supersede: Supersession };
+  const forms = Object.entries({ ...(!superseded && inUse), Delete: Deletion }).map(([summary, Form]) => {
     const name = JSON.stringify([summary, key]);
-    return html`<${Disclosure} ...${{ name, summary }}>
-      <${Volatile} /><${Form} of=${key} ...${{ name, record, outcomes, action }} />
+    return html`<${Disclosure} key=${name} ...${{ name, summary }}>
+      <${Volatile} /><${Form} of=${key} ...${{ name, record, outcomes, past, action }} />
     <//>`;
   });
+  return html`${superseded && html`<${Button} onClick=${() => action.run(reinstate)}>Reinstate<//>`}${forms}`;
 }
 
 function Case({ of: key, reply: { case: stored, outcomes, superseded } }) {
   const bench = useBench();
   const action = useAction();
   const record = changed(stored, "_cbr", undefined);
+  const parts = { of: key, record, outcomes, past: stored._cbr ?? {}, superseded, action };
   return html`
     <div class="row">
       <${Solution} of=${record} /><${Rewards} outcomes=${outcomes} />
@@ -78,9 +52,9 @@ function Case({ of: key, reply: { case: stored, outcomes, superseded } }) {
       Superseded${superseded.by && html` by <${CaseLink} of=${superseded.by} />`}, so it takes no part
       ${" "}in advice. ${superseded.reason && html`Reason: <bdi>${superseded.reason}</bdi>`}
     </p>`}
-    <${Changes} of=${key} ...${{ record, outcomes, superseded, action }} />
+    <${Changes} ...${parts} />
     <${Outcome} of=${action} />
-    <${History} ...${{ record, outcomes }} past=${stored._cbr ?? {}} />
+    <${History} ...${parts} />
     <${Fields} record=${record} />`;
 }
 

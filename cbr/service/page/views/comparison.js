@@ -1,57 +1,67 @@
-// Why one case scores above another.
+// Why one case scores above another: the totals, and then the parts that differ most.
 import { useBench } from "../bench.js";
-import { useCall } from "../calls.js";
 import { html, useEffect, useRef } from "../html.js";
 import { Answer } from "../parts/answers.js";
 import { Button } from "../parts/controls.js";
+import { Disclosure } from "../parts/frames.js";
 import { Table } from "../parts/tables.js";
+import { useAsked } from "../requests.js";
 import { set, state } from "../state.js";
-import { signed } from "../values.js";
+import { clipped, counted, signed } from "../values.js";
 import { CaseLink } from "./case-parts.js";
 import { nameOf } from "./score.js";
 
+const LEADING = 5;
+
 function Verdict({ a, b, difference, rows }) {
-  if (Math.abs(difference) < 1e-12) return html`<p>They tie.</p>`;
-  const [ahead, behind] = difference > 0 ? [a, b] : [b, a];
+  const bench = useBench();
+  const [ahead, behind] = (difference < 0 ? [b, a] : [a, b]).map((match) =>
+    html`<${CaseLink} of=${bench.keyOf(match.case)} />`);
   const cause = rows.find((row) => row.difference * difference > 0);
+  if (Math.abs(difference) < 1e-12 || !cause) return html`<p>${ahead} and ${behind} tie.</p>`;
   return html`<p>
-    Case <bdi>${ahead.id}</bdi> ranks above case <bdi>${behind.id}</bdi>
-    ${" "}by ${Math.abs(difference).toFixed(4)}, most of all for <bdi>${nameOf(cause)}</bdi>.
+    ${ahead} ranks above ${behind} by ${Math.abs(difference).toFixed(4)}, most of all for <bdi>${nameOf(cause)}</bdi>.
   </p>`;
 }
 
 function Differences({ of: comparison }) {
   const bench = useBench();
   const { a, b, rows, difference } = comparison;
-  const [keyA, keyB] = [a, b].map((match) => bench.keyOf(match.case));
-  const said = (row, value) => (row.source === "feature" ? bench.say(row.name, value, 80) : "");
+  const columns = ["Part", "Asked", ...[a, b].map((match) => `Case ${clipped(match.id, 20)}`), "First less second"];
+  const said = (row, value) => row.source === "feature" && html`<bdi>${bench.say(row.name, value, 80)}</bdi>`;
   const side = (row, value, similarity) =>
-    html`<bdi>${said(row, value)}</bdi> <span class="quiet">(${similarity?.toFixed(2) ?? "not counted"})</span>`;
+    html`${said(row, value)} <span class="quiet">(${similarity?.toFixed(2) ?? "not counted"})</span>`;
+  const cells = (row) => [nameOf(row), said(row, row.query), side(row, row.a, row.similarity_a),
+    side(row, row.b, row.similarity_b), signed(row.difference)];
+  // The rows come with the largest difference first. The few that are no features always show.
+  const rest = rows.length > LEADING + 1 ? rows.slice(LEADING).filter((row) => row.source === "feature") : [];
+  const others = counted(rest.length, "other feature");
   return html`
     <${Verdict} ...${comparison} />
-    <${Table} label="Differences" columns=${["Part", "Asked", "First", "Second", "First less second"]} rows=${[
-      ["Case", "", ...[keyA, keyB].map((key) => html`<${CaseLink} of=${key} bare />`), ""],
-      bench.identity.length > 0 && ["Partition", "", bench.nameOf(keyA), bench.nameOf(keyB), ""],
-      ...rows.map((row) => [nameOf(row), said(row, row.query), side(row, row.a, row.similarity_a),
-        side(row, row.b, row.similarity_b), signed(row.difference)]),
-      ["Total", "", a.score.toFixed(4), b.score.toFixed(4), signed(difference)].map((x) => html`<b>${x}</b>`),
-    ]} />`;
+    <${Table} label="Differences" columns=${columns} rows=${[
+      ["Total", "", a.score.toFixed(4), b.score.toFixed(4), signed(difference)].map((x) => x && html`<b>${x}</b>`),
+      ...rows.filter((row) => !rest.includes(row)).map(cells),
+      rest.length > 0 && [others, "", "", "", signed(rest.reduce((sum, row) => sum + row.difference, 0))],
+    ]} />
+    ${rest.length > 0 && html`<${Disclosure} name="other differences" summary=${`The ${others}`}>
+      <${Table} label="Other differences" columns=${columns} rows=${rest.map(cells)} />
+    <//>`}`;
 }
 
 export function Comparison() {
-  const bench = useBench();
-  const [key_a, key_b] = state.compared.filter((key) => bench.covers(key));
-  // The two are named, so whatever only chooses cases has no part in it.
-  const { where, min_score, ...request } = bench.request;
-  const found = useCall("compare", key_b && { ...request, key_a, key_b });
-  const reveal = found.reply && JSON.stringify([found.body.key_a, found.body.key_b]);
+  const [key_a, key_b] = state.compared;
+  const found = useAsked("compare", key_b !== undefined && { key_a, key_b });
+  const pair = found.reply && JSON.stringify([found.body.key_a, found.body.key_b]);
   const node = useRef();
+  // As much of it comes into view as can while the box that was ticked stays there too.
   useEffect(() => {
-    if (reveal) node.current.scrollIntoView({ block: "nearest" });
-  }, [reveal]);
-  return key_b && html`<section class="card" aria-label="Comparison" ref=${node}>
+    if (!pair) return;
+    node.current.scrollIntoView({ block: "nearest" });
+    if (document.activeElement.closest(".matches")) document.activeElement.scrollIntoView({ block: "nearest" });
+  }, [pair]);
+  return key_b && html`<section class="card comparison" aria-label="Comparison" ref=${node}>
     <div class="row">
-      <h2 class="grow">Comparison</h2>
+      <h3 class="grow">Comparison</h3>
       <${Button} onClick=${() => set({ compared: [] })}>Stop comparing<//>
     </div>
     <${Answer} calls=${[found]} quiet>${found.reply && html`<${Differences} of=${found.reply} />`}<//>

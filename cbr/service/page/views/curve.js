@@ -1,7 +1,7 @@
 // One feature's similarity, drawn over the values that the cases have.
-import { isAmount, useBench } from "../bench.js";
+import { useBench } from "../bench.js";
 import { html } from "../html.js";
-import { counted, figure, whole } from "../values.js";
+import { counted, figure, isAmount, whole } from "../values.js";
 import { Plot } from "./plot.js";
 
 function Line({ name, points }) {

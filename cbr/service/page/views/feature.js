@@ -1,10 +1,11 @@
 // One feature: its curve, and the means to change that.
-import { isAmount, useBench } from "../bench.js";
-import { html, useState } from "../html.js";
+import { useBench } from "../bench.js";
+import { formCalled } from "../forms.js";
+import { html } from "../html.js";
 import { Button, Field, Form, Select, ValueField } from "../parts/controls.js";
 import { Disclosure } from "../parts/frames.js";
 import { entry, go, set, state } from "../state.js";
-import { amount, changed, isMapping, jsonOrText, own, same } from "../values.js";
+import { amount, changed, isAmount, isMapping, jsonOrText, own, same } from "../values.js";
 import { Curve } from "./curve.js";
 import { Weight } from "./weight.js";
 
@@ -40,19 +41,34 @@ function Shape({ name, feature, curve }) {
   </div>`;
 }
 
+// The entry shows the weight that its box has, and a weight that is typed here goes to that box.
 function Entry({ name, feature }) {
-  const [text, setText] = useState(JSON.stringify(feature));
-  const given = jsonOrText(text);
-  return html`<${Form} onSubmit=${() => isMapping(given) && go(redrawn(name, given))}>
-    <${Field} as="textarea" label=${`Entry of ${name}`} rows="3" value=${text} onText=${setText}
-      aria-invalid=${!isMapping(given)}
+  const usual = useBench().weightOf(name);
+  const weight = own(state.weights, name) ?? usual;
+  const form = formCalled(`entry ${name}`);
+  const text = form.field("entry", JSON.stringify(weight === (feature.weight ?? 1) ? feature : { ...feature, weight }));
+  const given = jsonOrText(text.value);
+  function tryIt() {
+    const weighed = given.weight ?? 1;
+    go({
+      ...redrawn(name, changed(given, "weight", feature.weight)),
+      ...entry("weights", name, weighed === usual ? undefined : weighed),
+    });
+    form.clear();
+  }
+  return html`<${Form} onSubmit=${() => isMapping(given) && tryIt()}>
+    <${Field} as="textarea" label=${`Entry of ${name}`} rows="3" ...${text} aria-invalid=${!isMapping(given)}
       hint=${isMapping(given) ? "Its keys in the schema, as JSON." : "This is not a mapping in valid JSON."} />
-    <button>Try it</button>
+    <div class="row">
+      <button>Try it</button>
+      ${"entry" in form.texts && html`<${Button} onClick=${form.clear}>Undo the typing<//>`}
+    </div>
   <//>`;
 }
 
 export function Feature({ name, feature, curve }) {
   const altered = !same(feature, own(useBench().stored.features, name));
+  const restore = () => go({ ...redrawn(name, undefined), ...entry("weights", name, undefined) });
   return html`<section class="card" aria-label=${name}>
     <div class="row">
       <h3 class="grow"><bdi>${name}</bdi> <span class="quiet">${String(feature.type)}</span></h3>
@@ -61,8 +77,8 @@ export function Feature({ name, feature, curve }) {
     ${curve && html`<${Curve} of=${curve} />`}
     ${(isAmount(feature) || feature.type === "position") && html`<${Shape} ...${{ name, feature, curve }} />`}
     <${Disclosure} name=${`entry ${name}`} summary="Edit its entry">
-      <${Entry} key=${JSON.stringify(feature)} ...${{ name, feature }} />
+      <${Entry} ...${{ name, feature }} />
     <//>
-    ${altered && html`<${Button} onClick=${() => go(redrawn(name, undefined))}>Back to the stored entry<//>`}
+    ${altered && html`<${Button} onClick=${restore}>Back to the stored entry<//>`}
   </section>`;
 }

@@ -1,28 +1,33 @@
 // What to find out next, and what would change the advice.
 import { useBench } from "../bench.js";
-import { useCall } from "../calls.js";
 import { html, useState } from "../html.js";
 import { Answer } from "../parts/answers.js";
 import { Button, Field, Form } from "../parts/controls.js";
 import { Disclosure } from "../parts/frames.js";
 import { Table } from "../parts/tables.js";
-import { go } from "../state.js";
+import { requestFor, useAsked } from "../requests.js";
+import { go, hold, state } from "../state.js";
 import { amountOrSpan, clipped, distinct, jsonOrText, own, percent, same, spelled, typed } from "../values.js";
 import { solutionOf } from "./advice.js";
 import { CaseLink } from "./case-parts.js";
 
 const SUGGESTED = 6;
 
+const NotKnown = () => state.unknown.length > 0 && html`<p class="row quiet">
+  <span class="grow">Not known: <bdi>${clipped(state.unknown.join(", "), 200)}</bdi></span>
+  <${Button} onClick=${() => go({ unknown: [] })}>Ask these again<//>
+</p>`;
+
 export function NextQuestion() {
   const bench = useBench();
-  const [unknown, setUnknown] = useState([]);
+  const { unknown } = state;
   const open = bench.solution.length && bench.count && bench.given.length < bench.features.length;
-  const found = useCall("next_question", open && bench.request);
+  const found = useAsked("next_question", open);
   const { query } = bench;
   const isOpen = ({ feature, values }) =>
     values.length > 1 && !unknown.includes(feature) && own(query, feature) === undefined;
   const next = found.reply?.questions.find(isOpen);
-  if (!next && !found.error) return null;
+  if (!next && !found.error) return html`<${NotKnown} />`;
   return html`<section class="card" aria-label="Next question">
     <${Answer} calls=${[found]} quiet>${next && html`
       <h2>Next question: what is <bdi>${next.feature}</bdi>?</h2>
@@ -34,9 +39,10 @@ export function NextQuestion() {
           <${Button} onClick=${() => go(bench.asking({ [next.feature]: value }))}>
             ${bench.say(next.feature, value, 30)}
           <//>`)}
-        <${Button} onClick=${() => setUnknown([...unknown, next.feature])}>Not known<//>
+        <${Button} onClick=${() => go({ unknown: [...unknown, next.feature] })}>Not known<//>
       </div>`}
     <//>
+    <${NotKnown} />
   </section>`;
 }
 
@@ -48,7 +54,9 @@ function Edits({ advice, found: { reply, body } }) {
   </div>`;
   const row = (edit) => [
     Object.entries(edit.changes).map(change),
-    solutionOf({ ...advice, solution: edit.solution }), percent(edit.confidence),
+    html`<bdi>${solutionOf({ ...advice, solution: edit.solution })}</bdi>
+      ${!edit.has_precedent && html` <span class="tag doubtful">no real precedent</span>`}`,
+    edit.has_precedent && percent(edit.confidence),
     html`<${CaseLink} of=${bench.keyOf(edit.case)} />`,
     html`<${Button} onClick=${() => go(bench.asking(edit.changes))}>Try it<//>`,
   ];
@@ -58,24 +66,25 @@ function Edits({ advice, found: { reply, body } }) {
 
 function Wish({ advice }) {
   const bench = useBench();
-  const [text, setText] = useState("");
+  const text = state.wish;
   const [wish, setWish] = useState(null);
+  const label = advice.interval ? "An estimate to reach, or low..high"
+    : bench.isPlan ? "A step to include" : "Another advice";
   // A search is long, so it is not made anew for every change of the query.
-  const request = { ...bench.request, ...bench.choice };
-  const found = useCall("what_if", same(wish?.request, request) && { ...request, solution: wish.solution });
+  const request = requestFor(bench, "what_if");
+  const wanted = same(wish?.request, request) && { solution: wish.solution };
+  const found = useAsked("what_if", wanted, { labels: { solution: label } });
   const known = [...advice.options.map((x) => x.solution), ...bench.seen(bench.schema.solution)];
   const others = advice.interval || bench.isPlan ? []
     : distinct(known, typed).filter((x) => typed(x) !== typed(advice.solution)).slice(0, SUGGESTED);
   const read = advice.interval ? amountOrSpan : jsonOrText;
-  const label = advice.interval ? "An estimate to reach, or low..high"
-    : bench.isPlan ? "A step to include" : "Another advice";
   return html`
     <div class="row">${others.map((solution) => html`
       <${Button} aria-pressed=${Boolean(found.body) && same(wish.solution, solution)}
         onClick=${() => setWish({ request, solution })}>Make it ${clipped(spelled(solution), 40)}<//>`)}
     </div>
     <${Form} class="row" onSubmit=${() => setWish({ request, solution: read(text.trim()) })}>
-      <${Field} label=${label} required value=${text} onText=${setText} />
+      <${Field} label=${label} required value=${text} onText=${(typedIn) => hold({ wish: typedIn })} />
       <button>Find changes</button>
     <//>
     <${Answer} calls=${[found]} status=${found.reply?.reason}>

@@ -5,8 +5,9 @@ import { Button } from "../parts/controls.js";
 import { Disclosure } from "../parts/frames.js";
 import { Table, usePage } from "../parts/tables.js";
 import { set, state } from "../state.js";
-import { counted, own, percent, same, valueAt } from "../values.js";
+import { counted, own, percent, same, valueAt, whole } from "../values.js";
 import { CaseLink, RewardsOf, Solution } from "./case-parts.js";
+import { Comparison } from "./comparison.js";
 import { ScoreBar, leadingParts, nameOf } from "./score.js";
 import { Texts } from "./texts.js";
 
@@ -49,13 +50,14 @@ function Breakdown({ of: match, query }) {
     columns=${["Part", "Asked", "This case", "Similarity", "Share", "Adds"]} />`;
 }
 
-function Match({ of: match, query, leading }) {
+function Match({ of: match, rank, query, leading, children }) {
   const bench = useBench();
   const key = bench.keyOf(match.case);
   const others = state.compared.filter((each) => !same(each, key));
   const picked = others.length < state.compared.length;
   return html`<li class="card">
     <div class="row">
+      <span class="rank quiet">${whole(rank)}.</span>
       <strong class="score">${match.score.toFixed(4)}</strong>
       <h3><${CaseLink} of=${key} /></h3>
       <${Solution} of=${match.case} /><${RewardsOf} of=${key} />
@@ -70,6 +72,7 @@ function Match({ of: match, query, leading }) {
         <${Button} onClick=${() => bench.startFrom(match.case)}>Start from this case<//>
       </span>
     </div>
+    ${children}
     <${ScoreBar} of=${match} leading=${leading} />
     <${Differences} of=${match} query=${query} />
     <${Texts} of=${match} />
@@ -80,18 +83,22 @@ function Match({ of: match, query, leading }) {
   </li>`;
 }
 
-export function Matches({ of: { matches, plan } }) {
+// The comparison opens under the box that was ticked last, so that both can be in view.
+export function Matches({ of: { matches, plan }, areFar }) {
   const bench = useBench();
-  const [shown, pager] = usePage(matches, 20, "matches");
+  const [shown, pager, offset] = usePage(matches, 20, "matches");
   const leading = leadingParts(shown);
+  const ticked = shown.find((match) => same(bench.keyOf(match.case), state.compared[1]));
   return matches.length > 0 && html`
-    <h2>Nearest cases</h2>
+    <h2>${areFar ? "The nearest cases, though none is close" : "Nearest cases"}</h2>
     ${plan.text && html`<p class="quiet">
       A text's score is relative to the other hits, so judge by the similarity. It was searched
       ${" "}as ${plan.strategy}: ${plan.reason}.
     </p>`}
-    <ol class="matches">${shown.map((match) => html`
-      <${Match} key=${JSON.stringify(bench.keyOf(match.case))} of=${match} query=${plan.query} leading=${leading} />`)}
+    ${!ticked && html`<${Comparison} />`}
+    <ol class="matches ${areFar ? "far" : ""}" start=${offset + 1}>${shown.map((match, at) => html`
+      <${Match} key=${JSON.stringify(bench.keyOf(match.case))} of=${match} rank=${offset + at + 1}
+        query=${plan.query} leading=${leading}>${match === ticked && html`<${Comparison} />`}<//>`)}
     </ol>
     ${pager}`;
 }

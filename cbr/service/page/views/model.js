@@ -1,11 +1,11 @@
 // The features beside what they do to the ranking.
 import { useBench } from "../bench.js";
-import { useCall } from "../calls.js";
 import { html } from "../html.js";
 import { Answer } from "../parts/answers.js";
 import { Link } from "../parts/controls.js";
 import { Panes } from "../parts/frames.js";
 import { Table } from "../parts/tables.js";
+import { useAsked } from "../requests.js";
 import { same } from "../values.js";
 import { verdictOf } from "./advice.js";
 import { CaseLink, Solution } from "./case-parts.js";
@@ -49,13 +49,13 @@ function Moves({ matches, before }) {
 
 export function Model() {
   const bench = useBench();
-  const { hasQuery, isTrying, question, request, choice } = bench;
+  const { hasQuery, isTrying } = bench;
   const advised = hasQuery && bench.solution.length > 0;
-  const curves = useCall("curves", { query: bench.query, ...bench.draft });
-  const now = useCall("retrieve", hasQuery && request);
-  const before = useCall("retrieve", hasQuery && isTrying && { ...question, k: FOLLOWED });
-  const advice = useCall("recommend", advised && { ...request, ...choice });
-  const stored = useCall("recommend", advised && isTrying && { ...question, ...choice });
+  const curves = useAsked("curves");
+  const now = useAsked("retrieve", hasQuery);
+  const before = useAsked("retrieve", hasQuery && isTrying && { k: FOLLOWED }, { stored: true });
+  const advice = useAsked("recommend", advised);
+  const stored = useAsked("recommend", advised && isTrying, { stored: true });
 
   const verdicts = [
     advice.reply && `${verdictOf(advice.reply)}.`,

@@ -1,12 +1,12 @@
 import { useBench } from "../bench.js";
-import { html, useState } from "../html.js";
+import { formCalled } from "../forms.js";
+import { html } from "../html.js";
 import { Field, Link, Select } from "../parts/controls.js";
 import { usePage } from "../parts/tables.js";
 import { go } from "../state.js";
 import { counted, holdsWords, same } from "../values.js";
 
 const MOST_CHOICES = 100;
-export const moveTo = (partition) => ({ partition, offset: 0, compared: [] });
 
 export function PartitionChoice() {
   const bench = useBench();
@@ -19,22 +19,22 @@ export function PartitionChoice() {
     option(bench.partition, bench.refusal ? "not allowed" : counted(bench.count)),
   ]);
   return html`<${Select} label="Partition" value=${JSON.stringify(bench.partition)}
-    options=${[...options]} onChoice=${(chosen) => go(moveTo(JSON.parse(chosen)))} />`;
+    options=${[...options]} onChoice=${(chosen) => go({ partition: JSON.parse(chosen) })} />`;
 }
 
 export function PartitionList() {
   const bench = useBench();
-  const [words, setWords] = useState("");
+  const words = formCalled("filters").field("partitions");
   const { partitions, cases } = bench.info;
-  const found = partitions.filter((each) => holdsWords(bench.nameOf(each.identity), words));
-  const [shown, pager] = usePage(found, 10, "partitions");
+  const found = partitions.filter((each) => holdsWords(bench.nameOf(each.identity), words.value));
+  const [shown, pager] = usePage(found, 10, "partitions", "person");
   return html`<section class="card partitions" aria-label="Partitions">
     <h2>${counted(partitions.length, "partition")}</h2>
     <p class="quiet">By <bdi>${bench.identity.join(", ")}</bdi></p>
     ${partitions.length > 10 && html`
-      <${Field} label="Find a partition" type="search" value=${words} onText=${setWords} />`}
+      <${Field} label="Find a partition" type="search" ...${words} />`}
     <ul>${[{ identity: {}, cases }, ...shown].map((each) => html`<li class="row">
-      <${Link} class="grow" to=${moveTo(each.identity)}
+      <${Link} class="grow" to=${{ partition: each.identity }}
         aria-current=${same(each.identity, bench.partition)}>${bench.nameOf(each.identity)}<//>
       <span>${counted(each.cases)}</span>
     </li>`)}</ul>

@@ -1,10 +1,11 @@
-import { isAmount, useBench } from "../bench.js";
+import { useBench } from "../bench.js";
 import { html } from "../html.js";
+import { LABELS } from "../labels.js";
 import { Button, Field, Form, Select, ValueField } from "../parts/controls.js";
 import { Disclosure } from "../parts/frames.js";
-import { askAgain, entry, go, mark, set, state } from "../state.js";
-import { changed, own, spelled, typed } from "../values.js";
-import { moveTo } from "./partitions.js";
+import { askAgain, entry, go, mark, nextProblem, set, state } from "../state.js";
+import { written } from "../syntax.js";
+import { changed, isAmount, own, spelled, typed } from "../values.js";
 import { StartFromCase } from "./query.js";
 import { Weight, useFeatureFilter } from "./weight.js";
 
@@ -21,7 +22,7 @@ function Identity() {
     ${identity.map((name) => html`<${ValueField} label=${name} placeholder="any"
       value=${own(partition, name)} read=${(text) => text.trim() || undefined}
       choices=${[...new Set(info.partitions.map((each) => own(each.identity, name)))]}
-      onValue=${(value) => set(moveTo(changed(partition, name, value)))} />`)}
+      onValue=${(value) => set({ partition: changed(partition, name, value) })} />`)}
   </fieldset>`;
 }
 
@@ -32,7 +33,7 @@ function Feature({ name, feature }) {
   return html`<${Field} label=${name} value=${own(state.fields, name) ?? ""}
     placeholder=${range ?? own(EXAMPLES, feature.type)}
     hint=${never.length ? `${never.map(typed).join(" or ")} means never` : undefined}
-    choices=${isAmount(feature) ? [] : feature.levels ?? bench.seen(name)}
+    choices=${isAmount(feature) ? [] : (feature.levels ?? bench.seen(name)).map((x) => written(bench, name, x))}
     onText=${(text) => set(entry("fields", name, text || undefined))}
   ><${Weight} of=${name} /><//>`;
 }
@@ -60,13 +61,14 @@ function RuleFields() {
 function Ranking() {
   const { search, ranking = {} } = useBench().schema;
   const rank = (key) => (value) => set(entry("ranking", key, value));
-  const number = (label, key, usual) => html`<${ValueField} label=${label} inputmode="decimal"
+  const number = (key, usual) => html`<${ValueField} label=${LABELS[key]} inputmode="decimal"
     value=${state.ranking[key]} usual=${ranking[key] ?? usual} onValue=${rank(key)} />`;
   const signals = { ...ranking.rerank, ...state.ranking.rerank };
   return html`<${Disclosure} name="ranking" summary="Ranking"><div class="across">
-    ${number("Matches", "k", 5)}
-    ${number("Least score", "min_score")}
-    ${search && number("Text's share of the score", "vector_weight", 0.5)}
+    ${number("k", 5)}
+    ${number("min_score")}
+    ${(search || ranking.min_similarity != null) && number("min_similarity")}
+    ${search && number("vector_weight", 0.5)}
     ${LEGS.filter((leg) => search?.[leg]).length > 1 && html`<${Select} label="Fusion"
       value=${state.ranking.fusion ?? ranking.fusion ?? "rrf"} onChoice=${rank("fusion")}
       options=${[["rrf", "by rank (rrf)"], ["dbsf", "by spread (dbsf)"], ["convex", "by score (convex)"]]} />`}
@@ -82,17 +84,16 @@ export function QueryForm() {
     mark();
     askAgain();
   };
-  const clear = () => go({ fields: {}, text: "", vector: null, done: "", leftOut: null, compared: [] });
   return html`<${Form} aria-label="Query" onSubmit=${ask}>
     <div class="row actions">
       <button class="primary">Find cases</button>
       <${StartFromCase} />
-      <${Button} onClick=${clear}>Clear<//>
+      <${Button} onClick=${() => go(nextProblem())}>Clear<//>
     </div>
     <${Identity} />
-    ${bench.texts.length > 0 && html`<${Field} as="textarea" label="Text to search for" rows="3"
+    ${bench.texts.length > 0 && html`<${Field} as="textarea" label=${LABELS.text} rows="3"
       value=${state.text} onText=${(text) => set({ text })} />`}
-    ${bench.isPlan && html`<${Field} label="Steps already taken" placeholder="a, b, c"
+    ${bench.isPlan && html`<${Field} label=${LABELS.done} placeholder="a, b, c"
       value=${state.done} onText=${(done) => set({ done })} />`}
     <${Features} />
     <${RuleFields} />

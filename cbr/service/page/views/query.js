@@ -1,9 +1,9 @@
 // The query in short, and taking one from a stored case.
 import { useBench } from "../bench.js";
-import { html, useState } from "../html.js";
+import { html } from "../html.js";
 import { Button } from "../parts/controls.js";
 import { Dialog, Disclosure, closeDialog } from "../parts/frames.js";
-import { go, hold, state } from "../state.js";
+import { go, hold, state, useOwned } from "../state.js";
 import { amount, clipped, own } from "../values.js";
 import { CaseLink } from "./case-parts.js";
 import { CaseTable } from "./case-table.js";
@@ -15,7 +15,7 @@ export const StartFromCase = () =>
 
 export function CaseChooser() {
   const bench = useBench();
-  const [place, setPlace] = useState({ search: "", offset: 0 });
+  const [place, setPlace] = useOwned("partition", { search: "", offset: 0 });
   const lead = (each) => html`<${Button} onClick=${() => bench.startFrom(each)}>
     Use case <bdi>${own(bench.keyOf(each), bench.id)}</bdi>
   <//>`;

@@ -1,6 +1,7 @@
 // A feature's weight, and the filter that both lists of features have.
 import { useBench } from "../bench.js";
-import { html, useState } from "../html.js";
+import { formCalled } from "../forms.js";
+import { html } from "../html.js";
 import { Button, Field, useTyping } from "../parts/controls.js";
 import { entry, hold, set, state } from "../state.js";
 import { holdsWords, own } from "../values.js";
@@ -26,10 +27,10 @@ export function Weight({ of: name }) {
 
 export function useFeatureFilter() {
   const { features } = useBench();
-  const [words, setWords] = useState("");
+  const { value: words, onText } = formCalled("filters").field(`features in ${state.view}`);
   const found = features.filter(([name]) => holdsWords(name, words));
   const filter = features.length >= FILTER_FROM && html`
-    <${Field} label="Filter features" type="search" value=${words} onText=${setWords}
+    <${Field} label="Filter features" type="search" value=${words} onText=${onText}
       hint=${words ? `${found.length} of ${features.length} features have these words.` : undefined} />`;
   return [found, filter];
 }
