@@ -12,8 +12,10 @@ export const LABELS = {
   reason: "Reason",
   reward: "Reward",
   search: "Search the cases",
+  since: "From",
   text: "Text to search for",
   threshold: "Near-duplicates are this alike",
+  until: "To",
   vector_weight: "Text's share of the score",
 };
 
@@ -30,6 +32,7 @@ const places = (label, body) => [
   [/^The body\b/, "What you entered"],
   [/^There is no case \{.*, which by names\..*/, () => `${label("by")} names no case here. Check the id.`],
   [/^There is no case \{.*/, "There is no such case here. It may have been deleted."],
+  [/^The case \{.* (?=is superseded)/, "One of the cases "],
   [/ is \{.*, the case itself\./, " is the case itself."],
   [/ is \{(?:"min": ([^,{}]+))?(?:, )?(?:"max": ([^,{}]+))?\},/, " is $1..$2,"],
 ];
