@@ -229,6 +229,7 @@ class Typing:
             if strict:
                 raise ValidationError(
                     f"not a {kinds[0]} like the rest of its column. Correct it, or leave it empty"
+                    + ". If its row is part of the header, remove the row" * (cell == survey.top)
                 )
             return cell
 

@@ -42,7 +42,11 @@ def _parsed(text: str, place: str) -> Any:
         return InputError(f"{place} is nested past the limit of {limits.NESTING} levels.")
     except json.JSONDecodeError as error:
         line = f"line {error.lineno} " if "\n" in text.strip() else ""
-        return InputError(f"{place} is not valid JSON: {error.msg} at {line}column {error.colno}.")
+        there = text[error.pos : error.pos + 20].partition("\n")[0]
+        return InputError(
+            f"{place} is not valid JSON: {error.msg} at {line}column {error.colno}"
+            + (f", where it has {show(there)}." if there else ".")
+        )
     except ValueError as error:
         return InputError(f"{place}: {error}. Correct it.")
 

@@ -53,6 +53,8 @@ class Survey:
         """By currency or percent sign, the first cell that has it."""
         self.widths: set[int] = set()
         """The lengths of the numbers that are padded or spaced, as a code could be."""
+        self.top: Any = None
+        """The cell just under the header."""
         self.padded = 0
         self.future: dict[str, Sighting] = {}
         """By year, the first date of a two-digit year that would lie after `today`."""
@@ -89,6 +91,8 @@ class Survey:
             if what not in firsts:
                 firsts[what] = Sighting(place(column.index(cell)), cell)
 
+        if self.top is None and column:
+            self.top = column[0]
         counts = collections.Counter(column)
         del counts[""]
         for cell, count in counts.items():

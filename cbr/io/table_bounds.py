@@ -102,7 +102,7 @@ def _continues_header(row: list[Any], body: Sequence[list[Any]]) -> bool:
             named = True
         elif not _STAND_IN.fullmatch(row[at]):
             words += 1
-    return words > 4 * values_seen + (named and row[0] != "")
+    return words > 4 * values_seen + named
 
 
 def _extra_header_rows(below: Sequence[list[Any]]) -> int:

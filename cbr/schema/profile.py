@@ -66,7 +66,7 @@ def _words(text: str) -> int:
 def _kind(value: Any) -> str:
     if isinstance(value, bool):
         return "boolean"
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         return "numeric"
     if isinstance(value, list):
         return "tags" if all(isinstance(item, str) for item in value) else "nested"

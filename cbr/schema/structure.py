@@ -80,7 +80,7 @@ class Structure(Profile):
         super().see(value, place)
         value = values.structure(value)
         self._value_types[type(value)] += 1
-        if not isinstance(value, list | dict):
+        if not isinstance(value, (list, dict)):
             return
         if value and len(self._examples) < _SAMPLE:
             self._examples.append(value)

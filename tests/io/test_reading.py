@@ -160,6 +160,7 @@ def test_arff_keeps_nominals_and_fractions(file):
         ("a,b\nx,1\na,b\ny,2\n", "line 3 repeats the header"),
         ('{"a": 1}\n{"a": 1, "a": 2}\n', 'line 2: the key "a" is repeated'),
         ('[{"a": 1},\n{"a": }]', "not valid JSON.*line 2"),
+        ('{"a": 1}\n# checked\n{"a": 2}\n', 'line 2 is not valid JSON.*it has "# checked"'),
         pytest.param("[" * 100_000, "nested", id="deep"),
         pytest.param("a\n" + "x" * 4_000_001, "line 2 is past the limit", id="long"),
         (" \n", "is empty"),

@@ -68,6 +68,11 @@ def test_units_and_descriptions_under_the_names_are_left_out(file, extra, lines)
     assert f"the header goes on in {lines}," in said
 
 
+def test_a_row_that_could_be_a_case_or_a_header_is_an_error_that_names_both(file):
+    with pytest.raises(cbr.InputError, match=r"line 2: mass.*Correct it.*part of the header"):
+        cbr.read(file("site,mass\ntext,kg\na,1\nb,2\nc,3\n"))
+
+
 def test_the_header_flag_keeps_every_row_under_the_names(file):
     with pytest.raises(cbr.InputError, match='line 2: mass is "kg"'):
         cbr.read(file("site,mass\n,kg\na,1\nb,2\nc,3\n"), header=True)
