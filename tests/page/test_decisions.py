@@ -165,7 +165,7 @@ def test_the_list_has_the_newest_first_grows_on_request_and_is_filtered(visit):
     expect(links).to_have_text(["2025-03-03", "2025-03-02"])
     page.fill({"From": "soon"})
     page.press("Filter")
-    expect(page.alert).to_contain_text('From is "soon"')
+    expect(page.alert).to_contain_text('“From” is "soon"')
     page.press("Show all")
     page.fill({"Decision id": logged[6].key["id"]})
     page.press("Filter")

@@ -11,7 +11,7 @@ import { RuleEffects, Rules, isForced } from "./rules.js";
 
 export { isForced };
 
-const UNPRECEDENTED = 0.99; // The novelty from which the engine warns.
+export const UNPRECEDENTED = 0.99; // The novelty from which the engine warns.
 const ACTIONS = { kept: "Do", added: "Added", removed: "Left out" };
 
 const has = (advice, code) => advice.reasons.some((reason) => reason.code === code);

@@ -2,6 +2,7 @@
 import { useBench } from "../bench.js";
 import { useCall } from "../calls.js";
 import { html } from "../html.js";
+import { LABELS, reworded } from "../labels.js";
 import { Answer, Warnings } from "../parts/answers.js";
 import { Dialog } from "../parts/frames.js";
 import { entry, go } from "../state.js";
@@ -12,11 +13,10 @@ import { Feedback } from "./feedback.js";
 import { timeOf } from "./log-filter.js";
 
 const ARGUMENTS = {
-  text: "Text to search for", vector: "Vector", where: "Only cases where", now: "Asked as at", as_of: "Cases known by",
-  among: "Allowed options", done: "Steps already taken", costs: "Costs of mistakes", explore: "Chance of exploring",
-  sample: "Drawn by support", seed: "Seed", min_confidence: "Least confidence", max_novelty: "Most novelty",
-  k: "Matches", min_score: "Least score", min_similarity: "Least similarity", weights: "Weights",
-  vector_weight: "Text's share of the score", fusion: "Fusion", rerank: "Signals",
+  among: "Allowed options", as_of: "Cases known by", costs: "Costs of mistakes", explore: "Chance of exploring",
+  fusion: "Fusion", max_novelty: "Most novelty", min_confidence: "Least confidence", now: "Asked as at",
+  rerank: "Signals", sample: "Drawn by support", seed: "Seed", vector: "Vector", weights: "Weights",
+  where: "Only cases where", ...LABELS,
 };
 
 function Asked({ of: { query, arguments: given } }) {
@@ -35,7 +35,9 @@ const Propensity = ({ of: propensity }) => propensity != null && html`<p>
 
 function Decision({ of: decision }) {
   const bench = useBench();
-  const { advice, erased } = decision;
+  const { erased } = decision;
+  const say = (text) => reworded(text ?? "", decision, ARGUMENTS);
+  const advice = { ...decision.advice, reason: say(decision.advice.reason) };
   return html`<${Logged.Provider} value=${decision}>
     <p>
       Made at ${timeOf(decision.at)}${bench.identity.length > 0 && html` in <bdi>${bench.nameOf(decision.key)}</bdi>`}.
@@ -47,7 +49,7 @@ function Decision({ of: decision }) {
       <p>${advice.solution == null ? "It gave no advice." : html`The advice was <bdi>${solutionOf(advice)}</bdi>.`}</p>`
     : html`
       <${Advice} of=${advice}><${Propensity} of=${advice.propensity} /><//>
-      <${Warnings} of=${advice.warnings} />`}
+      <${Warnings} of=${advice.warnings.map(say)} />`}
     <${Feedback} of=${decision} />
   <//>`;
 }

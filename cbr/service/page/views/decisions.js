@@ -9,7 +9,7 @@ import { entry, set, state } from "../state.js";
 import { clipped, counted, figure, isMapping, own, same, spelled } from "../values.js";
 import { solutionOf } from "./advice.js";
 import { OpenDecision } from "./decision.js";
-import { LogFilter, NoDecisions, filtersOf, relabelled, timeOf } from "./log-filter.js";
+import { LogFilter, NoDecisions, filtersOf, timeOf } from "./log-filter.js";
 
 const FILTERS = ["since", "until", "id"];
 // The service gives the latest so many, each with its evidence, so the list cannot grow for ever.
@@ -47,7 +47,7 @@ export function Decisions() {
   const [wanted, open] = [own(state.log, "shown"), own(state.log, "open")];
   const limit = Number.isInteger(wanted) && wanted > STEP ? Math.min(wanted, MOST) : STEP;
   // One more than is shown tells whether there are older ones.
-  const found = relabelled(useCall("decisions", { identity: bench.partition, ...filters, limit: limit + 1 }));
+  const found = useCall("decisions", { identity: bench.partition, ...filters, limit: limit + 1 });
   const all = found.reply?.decisions.toReversed() ?? [];
   const hasOlder = all.length > 0 && all.length === found.body.limit;
   const decisions = hasOlder ? all.slice(0, -1) : all;

@@ -2,28 +2,18 @@
 import { call } from "../api.js";
 import { useBench } from "../bench.js";
 import { useAction } from "../calls.js";
+import { formCalled } from "../forms.js";
 import { html } from "../html.js";
 import { Outcome } from "../parts/answers.js";
 import { Field, Form, Select } from "../parts/controls.js";
-import { entry, set, state } from "../state.js";
+import { valueFor, withTexts } from "../records.js";
 import { mayWrite } from "../token.js";
-import { amount, changed, figure, own, same, spelled, typed, valueAt, valueLike, withValue } from "../values.js";
+import { amount, figure, own, same, spelled, typed, valueAt } from "../values.js";
 import { Volatile } from "./case-parts.js";
 
 const SEQUELS = [["", "Choose…"], ["ended", "The game ended"], ["went on", "The game went on"]];
 // The engine's refusal of a step's feedback that does not say what followed.
 const NEEDS_SEQUEL = /steps of a game/;
-
-function formCalled(name) {
-  const texts = own(state.forms, name) ?? {};
-  return {
-    field: (field, usual = "") => ({
-      value: own(texts, field) ?? usual,
-      onText: (text) => set(entry("forms", name, changed(own(state.forms, name), field, text))),
-    }),
-    close: () => set(entry("forms", name, undefined)),
-  };
-}
 
 // An input for each field of the solution. An estimate is not offered as the truth.
 function doneInputs(bench, { solution, advice, reward }, form) {
@@ -32,18 +22,14 @@ function doneInputs(bench, { solution, advice, reward }, form) {
     const taken = isOne ? solution : own(solution, name);
     const input = form.field(`done ${name}`, advice.interval && reward === null ? "" : typed(taken));
     const label = (advice.interval ? "The true value" : "What was done") + (isOne ? "" : `: ${name}`);
-    const read = () => valueLike(taken ?? bench.seen(name)[0], input.value, label);
-    return { name, label, input, read: () => (input.value === typed(taken) ? taken : read()) };
+    const read = () => (input.value === typed(taken) ? taken : valueFor(bench, { [name]: taken }, name, input.value));
+    return { name, label, input, read };
   });
 }
 
-function nextInputs(bench, { query }, form) {
-  return bench.features.map(([name]) => {
-    const before = valueAt(query, name);
-    const [label, input] = [`Next ${name}`, form.field(`next ${name}`, typed(before))];
-    return { name, label, input, read: () => valueLike(before ?? bench.seen(name)[0], input.value, label) };
-  });
-}
+// An input for each feature of the next state, which starts as the query had it.
+const nextInputs = (bench, { query }, form) =>
+  bench.features.map(([name]) => [name, form.field(`next ${name}`, typed(valueAt(query, name)))]);
 
 function FeedbackForm({ of: decision }) {
   const [bench, action] = [useBench(), useAction()];
@@ -60,13 +46,16 @@ function FeedbackForm({ of: decision }) {
       solution: typeof bench.schema.solution === "string" ? done[0].read() : parts,
     };
     if (sequel.value === "ended") body.next = null;
-    if (sequel.value === "went on") body.next = next.reduce((all, { name, read }) => withValue(all, name, read()), {});
-    const { warnings } = await call("feedback", body).catch((failure) => {
+    if (sequel.value === "went on") {
+      body.next = withTexts(bench, {}, Object.fromEntries(next.map(([name, input]) => [name, input.value])));
+    }
+    const labels = { solution: done[0]?.label, next: "What followed" };
+    const { warnings } = await call("feedback", body, { labels }).catch((failure) => {
       if (isStep || !NEEDS_SEQUEL.test(failure.message)) throw failure;
       sequel.onText("");
       throw new Error("This decision is a step of a game. Choose what followed, and save again.");
     });
-    form.close();
+    form.clear();
     return [`The feedback is saved. The base has learned from it, as case ${decision.id}.`, ...(warnings ?? [])].join(" ");
   }
   return html`<${Volatile} />
@@ -80,7 +69,7 @@ function FeedbackForm({ of: decision }) {
           <${Select} label="What followed" required options=${SEQUELS} value=${sequel.value ?? ""} onChoice=${sequel.onText} />`}
       </div>
       ${sequel.value === "went on" && html`
-        <div class="across feedback">${next.map(({ label, input }) => html`<${Field} label=${label} ...${input} />`)}</div>`}
+        <div class="across feedback">${next.map(([name, input]) => html`<${Field} label=${`Next ${name}`} ...${input} />`)}</div>`}
       <button class="primary">${decision.reward === null ? "Save feedback" : "Correct feedback"}</button>
     <//>
     <${Outcome} of=${action} />`;

@@ -5,6 +5,7 @@ import { useAction } from "../calls.js";
 import { html } from "../html.js";
 import { Outcome } from "../parts/answers.js";
 import { Button, Link } from "../parts/controls.js";
+import { requestFor } from "../requests.js";
 import { mayWrite } from "../token.js";
 import { Volatile } from "./case-parts.js";
 
@@ -26,6 +27,6 @@ export function LogButton() {
   const bench = useBench();
   if (!mayWrite()) return null;
   if (bench.isWide) return html`<p class="quiet">To log this decision, choose one partition.</p>`;
-  const request = { ...bench.request, ...bench.choice };
+  const request = requestFor(bench, "recommend");
   return html`<${Logging} key=${JSON.stringify(request)} request=${request} />`;
 }

@@ -1,14 +1,16 @@
 // What the Decisions and Monitor views share: the times to show, and how to start a log.
 import { useBench } from "../bench.js";
-import { html, useLayoutEffect, useState } from "../html.js";
+import { formCalled } from "../forms.js";
+import { html } from "../html.js";
+import { LABELS } from "../labels.js";
 import { Button, Field, Form, Link } from "../parts/controls.js";
 import { go, state } from "../state.js";
 import { mayWrite } from "../token.js";
 import { amount, own, spelled } from "../values.js";
 
 const FILTERS = {
-  since: { label: "From", placeholder: "2025-03-31, or a tick", read: amount },
-  until: { label: "To", placeholder: "2025-04-30, or a tick", read: amount },
+  since: { label: LABELS.since, placeholder: "2025-03-31, or a tick", read: amount },
+  until: { label: LABELS.until, placeholder: "2025-04-30, or a tick", read: amount },
   id: { label: "Decision id", read: (text) => text.trim() || undefined },
 };
 
@@ -19,30 +21,24 @@ const textOf = (name) => (typeof own(state.log, name) === "string" ? state.log[n
 export const filtersOf = (names) => Object.fromEntries(
   names.map((name) => [name, FILTERS[name].read(textOf(name))]).filter(([, value]) => value !== undefined));
 
-// A call whose refusal names a filter by its label.
-export function relabelled(found) {
-  if (!found.error) return found;
-  const message = found.error.message.replace(/^(since|until|id)\b/, (name) => FILTERS[name].label);
-  return { ...found, error: { status: found.error.status, message } };
-}
-
 // The clock's times come with seconds and a zone.
 export const timeOf = (at) =>
   spelled(at).replace(/^(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(\.\d+)?(Z|\+00:00)$/, "$1 $2 UTC");
 
 // Each request reads the whole log, so the filters apply when they are sent and not as they are typed.
 export function LogFilter({ names }) {
-  const [edits, setEdits] = useState({});
-  useLayoutEffect(() => setEdits({}), [JSON.stringify(names.map(textOf))]);
+  const form = formCalled(`${state.view} filters`);
   function apply(changes) {
     const texts = Object.keys(FILTERS).map((name) => [name, (changes[name] ?? textOf(name)).trim()]);
+    form.clear();
     go({ log: Object.fromEntries(texts.filter(([, text]) => text)) });
   }
-  return html`<${Form} class="row log-filter" aria-label="Filters" onSubmit=${() => apply(edits)}>
+  const showAll = () => apply(Object.fromEntries(names.map((name) => [name, ""])));
+  return html`<${Form} class="row log-filter" aria-label="Filters" onSubmit=${() => apply(form.texts)}>
     ${names.map((name) => html`<${Field} label=${FILTERS[name].label} placeholder=${FILTERS[name].placeholder}
-      value=${edits[name] ?? textOf(name)} onText=${(text) => setEdits({ ...edits, [name]: text })} />`)}
+      ...${form.field(name, textOf(name))} />`)}
     <button>Filter</button>
-    ${names.some(textOf) && html`<${Button} onClick=${() => go({ log: {} })}>Show all<//>`}
+    ${names.some(textOf) && html`<${Button} onClick=${showAll}>Show all<//>`}
   <//>`;
 }
 

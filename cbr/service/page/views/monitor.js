@@ -6,7 +6,7 @@ import { Answer } from "../parts/answers.js";
 import { Disclosure } from "../parts/frames.js";
 import { Table } from "../parts/tables.js";
 import { counted, figure, percent, whole } from "../values.js";
-import { LogFilter, NoDecisions, filtersOf, relabelled, timeOf } from "./log-filter.js";
+import { LogFilter, NoDecisions, filtersOf, timeOf } from "./log-filter.js";
 import { PeriodChart } from "./period-chart.js";
 
 const FILTERS = ["since"];
@@ -90,7 +90,7 @@ function summaryOf({ decisions, abstentions, feedback, reward }) {
 export function Monitor() {
   const bench = useBench();
   const filters = filtersOf(FILTERS);
-  const found = relabelled(useCall("monitor", { identity: bench.partition, ...filters }));
+  const found = useCall("monitor", { identity: bench.partition, ...filters });
   const report = found.reply;
   const hasAny = report?.total.decisions > 0;
   return html`

@@ -67,7 +67,7 @@ export function Rules({ of: advice }) {
   const item = ([at, rule]) => html`<li>
     ${titleOf(at + 1, rule.name)}: <bdi>${inWords(rule)}</bdi>${" "}
     ${marks.has(at + 1) && html`
-      <span class="tag ${marks.get(at + 1) === "applied" ? "good" : "bad"}">${marks.get(at + 1)}</span>`}
+      <span class="tag ${marks.get(at + 1) === "applied" ? "good" : "doubtful"}">${marks.get(at + 1)}</span>`}
   </li>`;
   return rules.length > 0 && html`
     <${Disclosure} name="rules" summary=${`${counted(rules.length, "rule")}: ${tally.join(", ") || "none applied"}`}>
