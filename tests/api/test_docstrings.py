@@ -46,8 +46,8 @@ def test_a_call_documents_each_parameter_its_result_and_its_errors(name):
 def test_a_type_documents_each_attribute(name):
     kind = CLASSES[name]
     fields = attrs.fields_dict(kind) if attrs.has(kind) else inspect.get_annotations(kind)
-    public = {x for x in fields if not x.startswith("_") and x not in ("reader", "measure")}
-    assert set(documented(kind, "Attributes")) == public
+    named = {x for x in fields if not x.startswith("_") and x not in ("reader", "measure")}
+    assert set(documented(kind, "Attributes")) == named
     assert all(map(inspect.getdoc, [kind, *public.members(kind).values()]))
 
 

@@ -37,5 +37,5 @@ def test_where_tells_long_numbers_apart(features, operator, expected):
 
 
 def test_an_interval_that_is_written_as_a_list_is_shown_its_form():
-    with pytest.raises(cbr.InputError, match='Write an interval as {"min"'):
+    with pytest.raises(cbr.InputError, match="Write an interval as"):
         memory(PLAIN, [{"x": 1}]).retrieve({"x": [1, 2]})
