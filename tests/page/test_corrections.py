@@ -57,6 +57,21 @@ def test_any_outcome_can_be_changed_and_removed(visit, row):
     assert rewards(page) == [1, 1, 1]
 
 
+def test_an_outcome_that_someone_else_has_changed_is_not_replaced_unseen(visit):
+    page = visit(SCHEMA, CASES, at=OPENED)
+    page.unfold("Change or remove")
+    page.fill({"Reward": 0.25})
+    page.settle()
+    page.base.correct(KEY, {"won": 0})
+    page.press("Save the reward")
+    expect(page.alert).to_contain_text("Someone else has changed or removed this outcome.")
+    assert rewards(page) == [0]
+    expect(page.rows("History").locator("td").nth(1)).to_have_text("0")
+    page.press("Save the reward")
+    page.shows("The outcome is changed.")
+    assert rewards(page) == [0.25]
+
+
 def test_a_case_is_deleted_and_leaves_the_comparison(visit):
     page = visit(SCHEMA, CASES)
     page.fill({"me.hp": 1})

@@ -217,6 +217,6 @@ def test_rules_decide_also_under_a_draft_and_their_fields_can_be_filled_in(visit
     verdict = page.locator(".results h2").first
     page.fill({"x": 10, "colour": "blue", "Weight of x": 3})
     expect(verdict).to_have_text("Advice: flee")
-    page.shows('Rule 1 forces "flee".')
+    page.shows("Rule 1 forced flee")
     page.fill({"x": 1, "mode": "peace"})
     expect(verdict).to_have_text("No advice under the rules")

@@ -91,11 +91,8 @@ def test_steps_are_read_without_commas_and_an_unknown_one_is_named(visit):
     page.fill({"Steps already taken": "pylon and a forge"})
     page.shows('None of the nearest plans has the step "pylon and a forge"')
     page.fill({"Steps already taken": "pylom"})
-    expect(page.locator(".warning")).to_have_text(
-        [
-            'No plan here has the step "pylom", which “Steps already taken” lists. Did you mean "pylon"?'
-        ]
-    )
+    said = 'the step "pylom", which “Steps already taken” lists. Did you mean "pylon"?'
+    expect(page.locator(".warning")).to_have_text([f"No plan here has {said}"])
 
 
 def test_a_new_query_opens_on_rank_1(visit):
@@ -124,7 +121,8 @@ def test_an_edit_without_a_precedent_is_marked_and_comes_last(visit):
 
 
 def test_a_base_without_a_solution_says_when_nothing_is_close(visit):
-    page = visit(REPORTS_SCHEMA, REPORTS, **TOY)
+    report = {"id": "cat", "notes": "cat " + " ".join(case["notes"] for case in REPORTS[:9])}
+    page = visit({"search": {"fields": ["notes"], "bm25": "english"}}, [*REPORTS, report])
     page.fill({"Text to search for": "my cat is sick"})
     page.shows("Nothing close was found.")
     expect(page.locator(".score").first).to_have_css("font-weight", "400")

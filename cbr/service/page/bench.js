@@ -161,10 +161,6 @@ export class Bench {
     return { query: this.query, ...(this.schema.search && words), where: others ?? undefined };
   }
 
-  get request() {
-    return { ...this.question, ...this.trial };
-  }
-
   get isPlan() {
     return this.schema.reuse?.type === "plan";
   }

@@ -59,7 +59,8 @@ export function NewCase() {
   <//>`;
 }
 
-// A form that also keeps what each field held when its typing began, for the service to check.
+// A form that also keeps what each field held `before` its typing began, for the service to check.
+// `note` takes that value anew from a record.
 function correctionForm(name, record) {
   const [form, began] = [formCalled(name), formCalled(`${name} began`)];
   const note = (field, holder) => began.field(field).onText(JSON.stringify(valueAt(holder, field) ?? null));

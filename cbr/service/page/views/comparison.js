@@ -27,14 +27,17 @@ function Verdict({ a, b, difference, rows }) {
 function Differences({ of: comparison }) {
   const bench = useBench();
   const { a, b, rows, difference } = comparison;
-  const columns = ["Part", "Asked", ...[a, b].map((match) => `Case ${clipped(match.id, 20)}`), "First less second"];
+  const title = (match) =>
+    `Case ${clipped(match.id, 20)}${bench.isWide ? ` in ${bench.nameOf(bench.keyOf(match.case))}` : ""}`;
+  const columns = ["Part", "Asked", title(a), title(b), "First less second"];
   const said = (row, value) => row.source === "feature" && html`<bdi>${bench.say(row.name, value, 80)}</bdi>`;
   const side = (row, value, similarity) =>
     html`${said(row, value)} <span class="quiet">(${similarity?.toFixed(2) ?? "not counted"})</span>`;
   const cells = (row) => [nameOf(row), said(row, row.query), side(row, row.a, row.similarity_a),
     side(row, row.b, row.similarity_b), signed(row.difference)];
   // The rows come with the largest difference first. The few that are no features always show.
-  const rest = rows.length > LEADING + 1 ? rows.slice(LEADING).filter((row) => row.source === "feature") : [];
+  const minor = rows.slice(LEADING).filter((row) => row.source === "feature");
+  const rest = minor.length > 1 ? minor : [];
   const others = counted(rest.length, "other feature");
   return html`
     <${Verdict} ...${comparison} />

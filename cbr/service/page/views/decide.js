@@ -6,14 +6,13 @@ import { Answer, Warnings } from "../parts/answers.js";
 import { Panes } from "../parts/frames.js";
 import { useAsked } from "../requests.js";
 import { counted, figure, typed, whole } from "../values.js";
-import { Advice, isForced, verdictOf } from "./advice.js";
+import { Advice, UNPRECEDENTED, isForced, verdictOf } from "./advice.js";
 import { NextQuestion, WhatIf } from "./follow-ups.js";
 import { Matches } from "./matches.js";
 import { emptiness } from "./partitions.js";
 import { QueryForm } from "./query-form.js";
 import { QuerySummary } from "./query.js";
 
-const UNPRECEDENTED = 0.99; // The novelty from which the engine warns.
 const CLOSE = 0.9; // Where cases crowd together, even a query that is this similar to one may be novel.
 const FLOORS = { min_score: "score", min_similarity: "similarity" };
 const floorsOf = (plan) => Object.entries(FLOORS).filter(([key]) => plan.ranking[key] != null);

@@ -51,11 +51,15 @@ export function NewOutcome({ of: key, name, outcomes, action }) {
 }
 
 // The outcome in a record is changed in the record. One that came with a merge gives way to a new one.
-async function changeOutcome(bench, key, { event_id, at }, text) {
+async function changeOutcome(bench, key, { event_id, reward, at }, text) {
   const field = bench.schema.outcome;
-  const { case: record } = await call("get", { key });
+  const { case: record, outcomes } = await call("get", { key });
+  if (!outcomes.some((each) => each.event_id === event_id && each.id === undefined && each.reward === reward)) {
+    throw new Error("Someone else has changed or removed this outcome. Nothing was stored: check the history again.");
+  }
   if (event_id === "" && valueAt(record, field) != null && text.trim()) {
-    return call("correct", { key, changes: { [field]: valueFor(bench, record, field, text) } });
+    const changes = { [field]: valueFor(bench, record, field, text) };
+    return call("correct", { key, changes, expected: { [field]: valueAt(record, field) } });
   }
   const isRecorded = event_id !== "" && !prefixOf(event_id);
   const id = isRecorded ? event_id : `changed ${event_id || "own"}`;
