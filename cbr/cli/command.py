@@ -108,11 +108,13 @@ MAX_NOVELTY = flag("--max-novelty", type=float, metavar="N", help="no advice on 
 
 
 def roles(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("roles; --id and --identity only when the schema is inferred")
+    group = parser.add_argument_group("roles; with a schema, only --solution and --ignore")
     group.add_argument("--id", metavar="FIELD", help="the field that names a case")
     group.add_argument(
         "--solution", metavar="FIELD", help="the field to recommend; or several, as a,b"
     )
+    group.add_argument("--outcome", metavar="FIELD", help="the field that says how well it went")
+    group.add_argument("--time", metavar="FIELD", help="the field with a case's date or tick")
     for name, text in (("identity", "partitions the cases"), ("ignore", "is never scored")):
         group.add_argument(
             f"--{name}",

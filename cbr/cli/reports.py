@@ -226,11 +226,11 @@ def edits(page: Page, proposed: Edits, query: Mapping[str, Any], names: Names) -
 
 def main_figures(page: Page, report: Evaluation) -> None:
     """What an evaluation found, in sentences. `variants` has every figure."""
-    if report.reward is not None and report.reward_error is not None:
+    reward, error, earned = report.reward, report.reward_error, report.baseline_reward
+    if reward is not None and error is not None and earned is not None:
         page.line(
-            f"Following the advice would earn {figure(report.reward, 3)} "
-            f"± {figure(2 * report.reward_error, 2)} on average. "
-            f"What was really done earned {figure(report.baseline_reward, 3)}."
+            f"Following the advice would earn {figure(reward, 3)} ± {figure(2 * error, 2)} on "
+            f"average. What was really done earned {figure(earned, 3)}."
         )
     if report.error is not None:
         page.line(

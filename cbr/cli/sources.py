@@ -58,15 +58,15 @@ def data_file(path: str, arguments: Arguments, *, short_ids: bool = False) -> Da
 
 
 def inferred_schema(file: DataFile, arguments: Arguments) -> Schema:
-    return Schema.infer(
-        file, arguments.solution, arguments.identity, id=arguments.id, ignore=arguments.ignore
-    )
+    roles = ("solution", "identity", "id", "ignore", "outcome", "time")
+    return Schema.infer(file, **{name: getattr(arguments, name) for name in roles})
 
 
 def with_roles(schema: Schema, arguments: Arguments) -> Schema:
     """Apply the role flags, such as --solution, to a schema that was not inferred."""
     identity = tuple(parsing.names(getattr(arguments, "identity", ())))
-    for name, given in (("id", getattr(arguments, "id", None)), ("identity", identity)):
+    single = {name: getattr(arguments, name, None) for name in ("id", "outcome", "time")}
+    for name, given in (single | {"identity": identity}).items():
         if given and given != getattr(schema, name):
             raise InputError(
                 f"--{name} applies when the schema is inferred. Set {name} in the schema."

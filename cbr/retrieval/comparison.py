@@ -11,7 +11,7 @@ from cbr.core.arrays import Rows
 from cbr.core.backend import Key, covers
 from cbr.core.paths import value_at
 from cbr.engine import Engine
-from cbr.errors import NotFound, show
+from cbr.errors import NotFound, figure, show
 from cbr.index.cache import View, tables
 from cbr.index.table import Table
 from cbr.index.window import Window
@@ -149,7 +149,8 @@ def _below_minimums(query: Query, *pair: Match) -> Iterator[str]:
     for name, least in query.ranking.minimums.items():
         for match in pair:
             if round(getattr(match, name.removeprefix("min_")), 12) < round(least, 12):
-                yield f"{name} is {least:g}, and would leave out the case {show(match.id)}."
+                setting = f"{name} is {figure(least, 15)}"
+                yield f"{setting}, and would leave out the case {show(match.id)}."
 
 
 def compare(engine: Engine, query: Query, pair: tuple[Key, Key], trace: Trace) -> Comparison:

@@ -26,6 +26,7 @@ _PERSON = re.compile(
     r"(first|last|middle|given|family|full|sur|fore|nick|user|customer|client|patient|employee"
     r"|contact|student|passenger|member) ?name"
 )
+_ADDRESS = re.compile(r"(address|addr|adresse|direcci[oó]n|endereço|indirizzo)( line)?")
 
 
 def words(name: str) -> list[str]:
@@ -60,6 +61,10 @@ def is_phone(name: str) -> bool:
 
 def is_person(name: str) -> bool:
     return _ends_in(name, _PERSON)
+
+
+def is_address(name: str) -> bool:
+    return _ends_in(name, _ADDRESS)
 
 
 def is_label(name: str) -> bool:

@@ -14,6 +14,7 @@ from cbr.errors import InputError, listing, printable, unknown
 from cbr.schema.id_fields import KeyCheck, row_counters
 from cbr.schema.language import language_remark
 from cbr.schema.profile import Profile, id_like
+from cbr.schema.reuse import RewardRange
 from cbr.schema.solution_type import Tally
 from cbr.schema.structure import Structure
 from cbr.schema.unscored import why_unscored
@@ -38,12 +39,15 @@ class Roles:
     identity: list[str] = attrs.field(converter=_names)
     id: str | None
     ignore: list[str] = attrs.field(converter=_names)
+    outcome: str | None
+    time: str | None
 
     @property
     def active(self) -> list[str]:
-        """The fields of the solution, the id and the identity."""
+        """The fields that have a role other than being ignored."""
         solution = self.solution if isinstance(self.solution, tuple) else (self.solution,)
-        return [name for name in (*solution, self.id, *self.identity) if name is not None]
+        names = (*solution, self.id, *self.identity, self.outcome, self.time)
+        return [name for name in names if name is not None]
 
     @property
     def named(self) -> list[str]:
@@ -137,7 +141,7 @@ def _opened(outermost: Mapping[str, Structure], roles: Roles) -> dict[str, Struc
 
 
 def _ignored(profiles: Container[str], roles: Roles) -> list[str]:
-    """The fields to ignore. One that holds a solution, an id or an identity must not be scored."""
+    """The fields to ignore. One that holds a field with a role must not be scored."""
     named = roles.named
     ignore = list(roles.ignore)
     for name in roles.active:
@@ -218,6 +222,20 @@ def _solution_type(tally: Tally, profile: Profile | None) -> str | None:
     return "categorical" if is_code else tally.type
 
 
+def _need_readable(profile: Profile, read: Callable[[Any], object], role: str) -> None:
+    for value in profile.sample:
+        validation.read(read, value, f"The {role} {printable(profile.name)}")
+
+
+def _reward_range(outcome: Profile) -> list[float] | None:
+    """The span of the outcomes, if the default of 0 to 1 does not hold them."""
+    _need_readable(outcome, RewardRange(0, 1).any_reward, "outcome")
+    low, high = outcome.span
+    if low >= 0 and high <= 1:
+        return None
+    return [int(end) if end % 1 == 0 else end for end in (min(0, low), max(1, high))]
+
+
 def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
     """A schema's keys, and by dotted key, what a person should know about each."""
     if isinstance(given, Untyped):
@@ -256,6 +274,8 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
         "identity": roles.identity,
         "id": id,
         "solution": solution,
+        "outcome": roles.outcome,
+        "time": roles.time,
         "ignore": [*ignore, *uses.ignored],
         "features": features,
     }
@@ -266,6 +286,14 @@ def infer(given: Any, roles: Roles) -> tuple[dict[str, Any], dict[str, str]]:
         notes["reuse.type"] = '"categorical" chooses among the numbers; "numeric" estimates one'
     if solution_profile:
         notes |= _solution_notes(solution_profile, kind)
+    if roles.outcome in profiles and (rewards := _reward_range(profiles[roles.outcome])):
+        keys.setdefault("reuse", {})["reward_range"] = rewards
+        notes["reuse.reward_range"] = "the worst and best outcome; widen it to allow for more"
+    if roles.time in profiles:
+        _need_readable(profiles[roles.time], values.instant, "time")
+        if kind == "numeric" and (proposal := profiles[roles.time].feature()):
+            features[roles.time] = proposal[0]
+            notes[f"features.{roles.time}"] = "a feature too, for the trend"
     if texts:
         keys["search"] = {"fields": texts, "bm25": "english"}
         notes["search.fields"] = 'by keywords; add dense = "Xenova/all-MiniLM-L6-v2" for meaning'

@@ -140,6 +140,11 @@ class Profile:
         return self._sample
 
     @property
+    def span(self) -> tuple[float, float]:
+        """The lowest and the highest number, or day of a date. With neither, they are inverted."""
+        return self._low, self._high
+
+    @property
     def is_label(self) -> bool:
         """Whether the values are codes, such as postal codes, even if they are numbers."""
         plain = self._kinds.keys() <= {"numeric", "word"} and self.nameable

@@ -10,7 +10,7 @@ import attrs
 from msgspec import Meta
 
 from cbr.core import records, validation, values
-from cbr.errors import ValidationError
+from cbr.errors import ValidationError, figure
 
 LARGEST_REWARD = 1e15
 _END = validation.annotated(
@@ -172,7 +172,7 @@ class RewardRange:
         reward = self.unbounded(value)
         if not self.worst <= reward <= self.best:
             raise ValidationError(
-                f"not a number from {self.worst:g} to {self.best:g}. "
+                f"not a number from {figure(self.worst, 15)} to {figure(self.best, 15)}. "
                 "For other units, set reward_range under [reuse]"
             )
         return reward

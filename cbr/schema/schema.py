@@ -219,6 +219,8 @@ class Schema:
         *,
         id: str | None = None,
         ignore: Iterable[str] = (),
+        outcome: str | None = None,
+        time: str | None = None,
     ) -> "Schema":
         """Derive a first schema from records: each field's type, and each number's range.
 
@@ -229,6 +231,8 @@ class Schema:
             id: The field that names a case. By default it is "id" unless that repeats, or else a
                 unique column with a name such as "GameID".
             ignore: Fields to store and never score.
+            outcome: The field that says how well the solution worked, where higher is better.
+            time: The field with each case's date or tick.
 
         Returns:
             The schema. Saved, it has comments on likely sentinels and outliers.
@@ -242,7 +246,8 @@ class Schema:
         """
         from cbr.schema import inference
 
-        keys, notes = inference.infer(records, inference.Roles(solution, identity, id, ignore))
+        roles = inference.Roles(solution, identity, id, ignore, outcome, time)
+        keys, notes = inference.infer(records, roles)
         return cls._from_keys(keys, notes=notes)
 
     def to_dict(self) -> dict[str, Any]:

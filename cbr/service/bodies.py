@@ -190,4 +190,6 @@ INFER = {
     "identity": FIELDS,
     "id": FIELD,
     "ignore": FIELDS,
+    "outcome": FIELD,
+    "time": FIELD,
 }

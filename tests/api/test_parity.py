@@ -87,6 +87,7 @@ FLAG_NAMES = {
 # The flags that say where the cases are and how to print, and a command's own conveniences.
 PLUMBING = {"help", "source", "file", "schema", "collection", "plugin", "json", "markdown", "set"}
 PLUMBING |= {"id", "solution", "identity", "ignore", "skip_invalid", "fields", "any", "output"}
+PLUMBING |= {"outcome", "time"}
 PLUMBING |= cbr.types.ReadKeywords.__annotations__.keys()
 CONVENIENCES = {"like", "against", "sweep", "all", "print_schema", "to_collection", "record"}
 

@@ -147,3 +147,41 @@ def test_a_frame_of_an_export_leaves_the_column_of_types_out():
 def test_a_sentinel_is_noticed_beside_a_wide_column():
     cases = [{"x": -200 if at % 5 == 0 else 2 + 14 * at} for at in range(100)]
     assert "likely a sentinel: if -200" in cbr.Schema.infer(cases).to_toml()
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "rewards"),
+    [("1 0 1", None), ("yes no yes", None), ("-20 5 300", [-20, 300]), ("2 5 4", [0, 5])],
+)
+def test_a_draft_with_an_outcome_and_a_time_can_be_added(run, file, tmp_path, outcomes, rewards):
+    rows = [f"{at},move-{at},{won},2025010{at}" for at, won in enumerate(outcomes.split(), 1)]
+    path = file("x,move,Won,played\n" + "\n".join(rows))
+    roles = "--solution", "move", "--outcome", "won", "--time", "played"
+    schema = cbr.Schema.load(file(run("init", path, *roles), "draft.toml"))
+    assert (schema.outcome, schema.time, list(schema.features)) == ("Won", "played", ["x"])
+    assert schema.reuse.get("reward_range") == rewards
+    assert "The base holds 3" in run("add", tmp_path / "base", path, *roles)
+
+
+def test_the_time_is_a_feature_too_where_an_amount_is_estimated():
+    sales = [
+        {"sold": f"2025-01-{day:02}", "x": day % 3, "price": day + 0.5} for day in range(1, 29)
+    ]
+    assert list(cbr.Schema.infer(sales, "price", time="sold").features) == ["x", "sold"]
+
+
+@pytest.mark.parametrize("role", ["outcome", "time"])
+def test_a_role_that_its_field_cannot_have_is_refused_by_name(role):
+    with pytest.raises(cbr.InputError, match=f'The {role} result is "draw"'):
+        cbr.Schema.infer([{"x": 1, "result": "draw"}], **{role: "result"})
+
+
+def test_a_typed_value_that_the_schema_ignores_gets_a_warning(run, file):
+    run("query", file("who,age\nAda,36\nBo,60\n"), "--ignore", "who", "who=Ada", "age=60")
+    assert "The schema ignores who" in run.err.replace('"', "")
+
+
+@pytest.mark.parametrize("name", ["address", "Street Address", "address_line_1", "Adresse"])
+def test_a_street_address_on_each_row_is_neither_compared_nor_searched(name):
+    schema = cbr.Schema.infer([{name: f"{at} Old Mill Lane", "area": at} for at in range(20)])
+    assert (schema.ignore, schema.scored) == ((name,), ("area",))

@@ -38,6 +38,12 @@ def question(arguments: Arguments, base: CaseBase) -> tuple[dict[str, Any], dict
         words = show(" ".join(bare))
         raise InputError(f"{words} is not FIELD=VALUE. To search for words, give --text {words}.")
     query = parsing.fields(arguments.fields, schema, arguments.any)
+    ignored = [name for name in query if name in schema.ignore and name not in schema.rule_fields]
+    if ignored and not getattr(arguments, "log", False):  # A logged decision keeps them.
+        terminal.warn(
+            f"The schema ignores {listing(ignored)}, so the cases are not compared on that. "
+            "To keep to the cases with a value, use --where; to start from one case, --like."
+        )
     if arguments.like:
         # Beside a whole case, an unknown name would pass unseen.
         if unknown_names := query.keys() - parsing.known_fields(schema):

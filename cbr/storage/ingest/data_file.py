@@ -142,17 +142,18 @@ class DataFile(Untyped, writing.SelfChecking):
             return as_columns(*parts)
 
         solution = roles.solution
-        id = next(iter(as_columns(roles.id)), None)
+        id, outcome, time = (
+            next(iter(as_columns(name)), None) for name in (roles.id, roles.outcome, roles.time)
+        )
         if isinstance(solution, str):
             names = listed([solution])
             solution = tuple(names) if len(names) > 1 else next(iter(names), None)
         elif solution:
             solution = tuple(as_columns(*solution))
-        roles = Roles(
-            solution=solution, identity=listed(roles.identity), id=id, ignore=listed(roles.ignore)
-        )
+        roles = Roles(solution, listed(roles.identity), id, listed(roles.ignore), outcome, time)
         wants = dict.fromkeys(roles.ignore, ColumnType.UNSCORED)
         wants |= dict.fromkeys([*roles.identity, id or "id"], ColumnType.KEY)
+        wants |= {time: ColumnType.TIMES} if time else {}
         return roles, good_rows(self, ExpectedColumns({x: wants[x] for x in wants if x in known}))
 
     def _numbered(self, schema: Schema) -> Iterator[LocatedRecord]:
