@@ -24,6 +24,7 @@ export default [
       "prefer-const": ["error", { destructuring: "all" }],
     },
   },
+  { files: ["tests/export/runners/*.mjs"], languageOptions: { globals: globals.node } },
   // It strips white space as Python does, and that takes in some control characters.
   { files: ["clients/javascript/values.js"], rules: { "no-control-regex": "off" } },
 ];
