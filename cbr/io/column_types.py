@@ -38,6 +38,7 @@ _BIRTH_NAMES = {"born", "birth", "birthday", "birthdate", "dob"}
 _DATE_NAMES = {"date", "day", "at", "on", "created", "updated", "opened", "closed", "resolved"}
 _DATE_NAMES |= _BIRTH_NAMES
 _FUTURE_NAMES = {"due", "expiry", "expire", "expiration", "maturity", "until", "deadline", "end"}
+_FUTURE_NAMES |= {"expected", "planned"}
 _YEARS_AHEAD = 20
 Convert = Callable[[Any], Any]
 
@@ -162,21 +163,24 @@ class Typing:
                 "days. If they are dates, format the column as dates and save the file again."
             )
 
-    def _future_is_past(self) -> bool:
-        """Whether the dates of two-digit years that would lie ahead are of the last century."""
+    def _years_to_move_back(self) -> list[str]:
+        """Of the two-digit years that would lie ahead, those that are of the last century."""
         survey = self.survey
-        if not survey.future:
-            return False
-        year = max(survey.future)
-        ahead = int(year) - int(survey.today[:4])
-        far = ahead > _YEARS_AHEAD and not field_names.has_word(survey.name, _FUTURE_NAMES)
-        past = far or field_names.has_word(survey.name, _BIRTH_NAMES)
-        if past or ahead > 1:
+        this_year = int(survey.today[:4])
+        later = [year for year in survey.future if int(year) > this_year + 1]
+        if field_names.has_word(survey.name, _FUTURE_NAMES):
+            moved = []
+        elif field_names.has_word(survey.name, _BIRTH_NAMES):
+            moved = list(survey.future)
+        else:  # Years that run on from the present, as a loan's do, stay where they are.
+            moved = later if all(int(year) > this_year + _YEARS_AHEAD for year in later) else []
+        if year := max(moved or later, default=None):
             self.warn(
-                f"{self._at(survey.future[year])}, whose year is read as {int(year) - 100 * past}. "
-                "If that is the wrong century, write the column's years with four digits."
+                f"{self._at(survey.future[year])}, whose year is read as "
+                f"{int(year) - 100 * bool(moved)}. If that is the wrong century, write the "
+                "column's years with four digits."
             )
-        return past
+        return moved
 
     def _with_dates_settled(self, convert: Convert) -> Convert:
         """Warn of what the column's dates leave open, and put two-digit years in their century."""
@@ -187,12 +191,14 @@ class Typing:
                 "read as UTC. To be exact, write the offset, such as +05:30."
             )
 
+        moved = self._years_to_move_back()
+
         def in_the_past(cell: Any) -> Any:
             iso = convert(cell)
-            is_date = type(iso) is str and iso is not cell
-            return f"19{iso[2:]}" if is_date and survey.is_future(cell, iso) else iso
+            is_moved = type(iso) is str and iso is not cell and iso[:4] in moved
+            return f"19{iso[2:]}" if is_moved and survey.is_future(cell, iso) else iso
 
-        return in_the_past if self._future_is_past() else convert
+        return in_the_past if moved else convert
 
     def typed(self, kinds: Sequence[str], strict: bool = False) -> Convert:
         """With `strict`, a cell of another kind is an error. Without, it stays as it is."""

@@ -76,6 +76,8 @@ def _kind(value: Any, excel: bool) -> str:
             return "compact"
         return "integer" if abs(value) < 1e15 else "other"
     if type(value) is float:
+        if excel and date_spellings.compact(spreadsheets.tidy(value)):
+            return "compact"
         return "other" if excel and _in_excel(value) != value else "real"
     if type(value) is not str or not value or value != value.strip() or _BREAK.search(value):
         return "other"

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import functools
 import hashlib
+import re
 from collections.abc import Callable, Iterator
 
 from cbr.core import records, values
@@ -15,10 +16,19 @@ from cbr.io.expectations import ExpectedColumns
 from cbr.io.options import ReadOptions
 from cbr.io.record_formats import LocatedRecord
 from cbr.io.survey import Survey
+from cbr.schema import field_names
+
+_LONG_INTEGER = re.compile(r"-?[0-9]{16,}")  # Quoted on purpose: a float would lose its end.
 
 
 class _Blank:
     """The kind of a text that may stand for a missing value."""
+
+
+def _is_quantity(text: str) -> bool:
+    return bool(cells.numbers(text)) and not (
+        cells.is_padded(text) or _LONG_INTEGER.fullmatch(text)
+    )
 
 
 class RecordFile:
@@ -67,7 +77,7 @@ class RecordFile:
             if text and name not in self._blanks:
                 self._blanks[name] = f"{place}: {show(name)} is {show(text)}"
             return _Blank
-        if name not in self._not_numbers and (cells.is_padded(text) or not cells.numbers(text)):
+        if name not in self._not_numbers and not _is_quantity(text):
             self._not_numbers.add(name)
         if name not in self._not_dates and not self._is_date(text):
             self._not_dates.add(name)
@@ -88,7 +98,8 @@ class RecordFile:
         if self._loose and kinds == {str} and name not in self._not_dates:
             return ColumnType.DATES
         quoted = str in kinds and kinds <= {str, int, float} and name not in self._not_numbers
-        return ColumnType.UNKNOWN if self._loose and quoted else None
+        is_amount = self._loose and quoted and not field_names.is_label(name)
+        return ColumnType.UNKNOWN if is_amount else None
 
     def _surveys(self, names: list[str]) -> dict[str, Survey]:
         if not names:

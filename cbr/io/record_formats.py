@@ -10,7 +10,7 @@ import zoneinfo
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
-from cbr.core import limits, records
+from cbr.core import limits, records, values
 from cbr.core.records import Record
 from cbr.errors import InputError, listing, printable, show
 
@@ -98,7 +98,8 @@ def _is_keyed(document: Any) -> bool:
     # pandas writes a frame column by column, with the row's number or label inside each.
     by_entry = [{type(x) is str for x in entry.values() if x is not None} for entry in entries]
     uniform = all(len(kinds) == 1 for kinds in by_entry) and len(set().union(*by_entry)) > 1
-    return not all(map(str.isdigit, fields)) and not (uniform and len(fields) > 1)
+    is_index = all(field.isdigit() or values.is_iso(field) for field in fields)
+    return not is_index and not (uniform and len(fields) > 1)
 
 
 def _keyed(document: Record, name: str, warn: Callable[[str], None]) -> list[Record] | None:
@@ -115,7 +116,8 @@ def _keyed(document: Record, name: str, warn: Callable[[str], None]) -> list[Rec
     others = [key for key in document if holder not in (None, key)]
     warn(
         f"{name} is one object, so each of its entries is read as a record, with its key, such as "
-        f"{show(next(iter(entries)))}, under {show(field)}. If it is one record, put it in [...]."
+        f"{show(next(iter(entries)))}, under {show(field)}. If it is one record, put it in [...]. "
+        'If its entries are a frame\'s columns, write it with to_json(orient="records").'
         + (f" Left out: {listing(others)}." if others else "")
     )
     return [{field: key} | entry for key, entry in entries.items()]
@@ -123,9 +125,10 @@ def _keyed(document: Record, name: str, warn: Callable[[str], None]) -> list[Rec
 
 def _unwrapped(document: Record, name: str, warn: Callable[[str], None]) -> Any:
     """The records that an object holds, by name or in one list; or else the object itself."""
-    if keyed := _keyed(document, name, warn):
-        return keyed
     lists = _lists(document)
+    enveloped = any(_ENVELOPES.issuperset(map(str.lower, path[:-1])) for path in lists)
+    if not enveloped and (keyed := _keyed(document, name, warn)):
+        return keyed
     if len(lists) == 1:
         others: list[str] = []
         for step in lists[0]:

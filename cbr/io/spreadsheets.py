@@ -10,9 +10,12 @@ from cbr.io.cell_formats import Shown, shown_cells
 
 Warn = Callable[[str], None]
 _NOTE_NAME = re.compile(
-    r"(?i)\b(read ?_?me|notes?|info(rmation)?|about|cover|title|intro(duction)?|instructions?|help"
-    r"|contents|index|meta ?data|dictionary|code ?book|legend|key|disclaimer|summary|overview)\b"
+    r"(?i)[\W\d_]*((data|table of)[ _]?)?"
+    r"(read ?_?me|notes?|info(rmation)?|about|cover|title|intro(duction)?|instructions?|help"
+    r"|contents|index|meta ?data|dictionary|code ?book|legend|key|disclaimer|summary|overview)"
+    r"([ _]?(sheet|page|first))?[\W\d_]*"
 )
+_NOTE_LINES = 30
 _EXAMINED_ROWS = 200
 
 
@@ -32,7 +35,7 @@ def _table_among(sheets: Mapping[str, list[list[Any]]]) -> str:
     widths = {name: [len(row) - row.count("") for row in rows] for name, rows in sheets.items()}
 
     def is_note(name: str) -> bool:
-        return bool(_NOTE_NAME.search(name)) or sum(width > 1 for width in widths[name]) < 2
+        return bool(_NOTE_NAME.fullmatch(name)) or sum(width > 1 for width in widths[name]) < 2
 
     def has_numbers(name: str) -> bool:
         return any(type(cell) is not str for row in sheets[name] for cell in row)
@@ -40,7 +43,8 @@ def _table_among(sheets: Mapping[str, list[list[Any]]]) -> str:
     first = next(iter(sheets))
     table = next((name for name in sheets if not is_note(name)), first)
     larger = sum(widths[table]) > sum(widths[first])
-    return table if larger or not has_numbers(first) else first
+    is_list = len(sheets[first]) > _NOTE_LINES and not _NOTE_NAME.fullmatch(first)
+    return table if larger or not (has_numbers(first) or is_list) else first
 
 
 def _default_sheet(book: Any, name: str, warn: Warn) -> str:

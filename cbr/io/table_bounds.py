@@ -18,6 +18,7 @@ EXTRA_HEADER_ROWS = 5
 # Text that stands in for a value, and so is no unit or description.
 _STAND_IN = re.compile(
     r"(?i)[-<>~≤≥$€£¥]* ?\.?\d.{0,12}|unknown|none|missing|pending|tb[acd]|not? .{1,12}"
+    r"|(?-i:[A-Z]{1,4})[- ]?\d+"
 )
 CheckedRow = tuple[int, list[Any] | InputError]
 """A line number, and a cell for each column or the row's error."""
@@ -88,21 +89,33 @@ def _is_value(cell: Any) -> bool:
     return type(cell) is not str or bool(cells.numbers(cell) or cells.dates(cell))
 
 
-def _continues_header(row: list[Any], body: Sequence[list[Any]]) -> bool:
-    """Whether a row has units or descriptions: words where the body has numbers or dates."""
-    words = values_seen = 0
-    named = False  # Whether it has text in a column of text, as a case would.
-    for at in _filled(row):
+def _continues_header(row: list[Any], body: Sequence[list[Any]], *, surely: bool) -> bool:
+    """Whether a row has units or descriptions: words where the body has numbers or dates.
+
+    A case may have such words too, as "absent" or "DNF". So to be sure takes several that differ,
+    unless the row lacks the name that every case has.
+    """
+    words = set()
+    values_seen = 0
+    named = nameless = False  # Whether it fills a column of text, or leaves a full one empty.
+    for at, cell in enumerate(row):
         column = [other[at] for other in body if other[at:] and other[at] != ""]
-        if not cells.is_word(row[at]):
-            values_seen += _is_value(row[at])
-        elif row[at] in column:
+        if cell == "":
+            nameless = nameless or (len(column) == len(body) and _all_words(column))
+        elif not cells.is_word(cell):
+            values_seen += _is_value(cell)
+        elif cell in column:
             return False
         elif any(map(cells.is_word, column)) or not any(map(_is_value, column)):
             named = True
-        elif not _STAND_IN.fullmatch(row[at]):
-            words += 1
-    return words > 4 * values_seen + named
+        elif not _STAND_IN.fullmatch(cell):
+            words.add(cell)
+    fewest = 3 if named else 1 if nameless else 2
+    return len(words) >= 4 * values_seen + (fewest if surely else 1)
+
+
+def _has_no_values(row: list[Any]) -> bool:
+    return all(str(cell).lower() in values.BLANKS for cell in row if cell != "")
 
 
 def _extra_header_rows(below: Sequence[list[Any]]) -> int:
@@ -110,9 +123,8 @@ def _extra_header_rows(below: Sequence[list[Any]]) -> int:
     most = min(EXTRA_HEADER_ROWS, len(below) - 2)
     for count in range(most, 0, -1):
         extra, body = below[:count], below[count:]
-        if _continues_header(extra[-1], body) and all(
-            _continues_header(row, body) or not any(map(_is_value, filter(None, row)))
-            for row in extra[:-1]
+        if _continues_header(extra[-1], body, surely=True) and all(
+            _continues_header(row, body, surely=False) or _has_no_values(row) for row in extra[:-1]
         ):
             return count
     return 0
@@ -196,7 +208,7 @@ class TableRows:
             below = below[extra:]
         elif below:
             next_number, next_row = below[0]
-            if all(str(cell).lower() in values.BLANKS for cell in next_row if cell != ""):
+            if _has_no_values(next_row):
                 warn(f"{name} line {next_number} has no values. Remove it unless it is a case.")
         self._header = None if header is False else first
         # Some programs leave out empty cells at a row's end. Where the last columns hold values,

@@ -79,7 +79,9 @@ def test_eight_digits_are_a_date_under_a_dates_name(file, name, cells, expected)
     ("name", "ahead", "moved", "warned"),
     [
         ("Born", [3], True, True),
-        ("hired", [25, 3], True, True),
+        ("hired", [30, 25], True, True),
+        ("payoff", [25, 3], False, True),
+        ("expected_birth_date", [1], False, False),
         ("Expiry date", [25], False, True),
         ("review", [5], False, True),
         ("review", [1], False, False),
@@ -92,3 +94,9 @@ def test_a_two_digit_year_gets_the_likelier_century(file, name, ahead, moved, wa
     expected = [year - 100 * moved for year in years] + [2005, 2060]
     assert found == [f"{year}-03-25" for year in expected]
     assert f"read as {expected[0]}" in said if warned else not said
+
+
+def test_a_date_of_next_year_stays_when_far_ones_move_back(file):
+    year = dt.date.today().year
+    found, _ = column(file, "start", [f"25/03/{(year + x) % 100}" for x in (25, 1)])
+    assert found == [f"{year - 75}-03-25", f"{year + 1}-03-25"]

@@ -144,9 +144,36 @@ def test_a_keyed_record_keeps_its_own_id(file):
     assert rows == [{"key": "imp", "id": 7}, {"key": "crow", "id": 8}]
 
 
-def test_a_frame_that_was_written_by_column_is_not_taken_for_keyed_records(file):
+@pytest.mark.parametrize(
+    "frame",
+    [
+        {"hp": {"imp": 5, "elk": 9}, "side": {"imp": "a", "elk": "b"}},
+        {"hp": {"2024-01-01T00:00:00.000": 5}, "mp": {"2024-01-01T00:00:00.000": 1}},
+    ],
+)
+def test_a_frame_that_was_written_by_column_is_not_taken_for_keyed_records(file, frame):
     with pytest.raises(cbr.InputError, match="orient="):
-        read(file('{"hp": {"imp": 5, "elk": 9}, "side": {"imp": "a", "elk": "b"}}', "a.json"))
+        read(file(json.dumps(frame), "a.json"))
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"meta": {"count": 2}, "data": {"count": 2, "items": [{"a": 1}, {"a": 2}]}},
+        {"results": [{"a": 1}, {"a": 2}], "data": {"x": {"n": 1}, "y": {"n": 2}}},
+    ],
+)
+def test_an_envelope_around_a_list_is_not_taken_for_keyed_records(file, document):
+    assert read(file(json.dumps(document), "a.json"))[0] == [{"a": 1}, {"a": 2}]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("sku", ["1E5", "2E3"]), ("zip", ["98038", "98039"]), ("tweet", ["1234567890123456789", "2"])],
+)
+def test_a_quoted_code_in_json_stays_text(file, name, cells):
+    records = [{name: cell} for cell in cells]
+    assert read(file(json.dumps(records), "a.json")) == (records, "")
 
 
 @pytest.mark.parametrize(

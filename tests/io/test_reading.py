@@ -229,7 +229,7 @@ def test_an_accent_late_in_a_long_file_decides_its_encoding(file):
         ("a,b\nx,$5\ny,$6\n", "with a unit"),
         ("a,b\nx,5\ny,06\nz,7\n", 'line 3: b is "06", like a code'),
         ("Towns,by size,\na,b,c\nx,y,z\n", "column 3 has values and no name"),
-        ("a,b\nx,5\nTotal,3\n", "line 3 looks like totals"),
+        ("a,b\nx,5\nTotal,3\n", "looks like totals in line 3"),
     ],
 )
 def test_what_is_left_out_or_doubtful_is_said(file, text, remark):

@@ -14,6 +14,8 @@ SALES = "item,colour,price\nlamp,red,600\ndesk,red,700\nsofa,blue,800\n"
     [
         SALES + "Total,,2100\n",
         SALES + "TOTAL:,,9999\n",
+        SALES + "Total,,9999\n\nSource: the shop\n",
+        SALES + "Median,,700\n",
         SALES + ",Sum,2100\nAverage,,700\n\nSource: the shop\n",
         SALES + "Total sales,,2100\n",
         SALES + "Gesamt,-,2100\n",
@@ -29,6 +31,17 @@ def test_totals_and_averages_are_left_out_with_a_warning(file, text):
     assert "totals or averages in line" in said
 
 
+def test_a_row_that_only_looks_like_totals_is_kept_with_a_warning(file):
+    rows, said = read(file(SALES.replace("sofa", "Total,,260\nsofa")))
+    assert (len(rows), "looks like totals in line 4" in said) == (4, True)
+
+
+def test_among_many_labelled_cases_only_the_foot_is_examined(file):
+    cases = "Hip repair,red,2\n" + "Total knee,,3\nBiopsy,red,1\n" * 60
+    rows, _ = read(file(f"surgery,ward,days\n{cases}Total knee,,242\n{cases}Total,,726\n"))
+    assert [row["days"] for row in rows if row["days"] > 3] == [242]
+
+
 def test_the_total_of_a_long_table_is_left_out(file):
     rows, _ = read(file("item,n\n" + "lamp,2\n" * 500 + "Total,1000\n"))
     assert len(rows) == 500
@@ -42,6 +55,20 @@ def test_the_total_of_a_long_table_is_left_out(file):
         "rating,n,price\nGood,1,5\nAverage,1,5\nPoor,2,5\nAverage,,5\n",
         "rating,n,price\nGood,1,5\nPoor,2,9\nAverage,,6\nGood,3,4\n",
         "sex,land,n\nTotal,Peru,5\nMale,Peru,2\nFemale,Peru,3\nTotal,Chad,5\n",
+        "firm,land,sales\nShell,UK,380\nBP,UK,240\nTotal,,260\n",
+        "firm,land,sales\nTotal,,260\nShell,UK,380\nBP,UK,240\n",
+        "film,year\nAlien,1979\nHeat,1995\nMean Girls,2004\n",
+        "id,film\n1,Alien\n2,Heat\n3,Total Recall\n",
+        "film,gross\n" + "Up,2\n" * 250 + "Total Recall,2000\n",
+        "surgery,days\nHip repair,3\nBiopsy,4\nTotal hip replacement,7\nSuture,1\n",
+        "rating,stars\nGood,4\nPoor,2\nAverage,3\nExcellent,5\n",
+        "rating,colour,n\n" + "Good,red,9\n" * 120 + "Average,red,9\nAverage,,9\n",
+        "year,sex,n\n" + "2020,Male,2\n2020,Female,3\n2020,Total,5\n" * 2,
+        "bill,line,amount\n1,Subtotal,10\n1,Tax,2\n2,Subtotal,20\n2,Tax,4\n",
+        "name,lap,race\nAl,DNF,DNF\nBo,9,1\nCy,3,2\n",
+        "plan,price,seats\nTrial,free,unlimited\nPro,9,1\nTeam,30,5\n",
+        "size\nS\nM\nL\n38\n40\n42\n",
+        "part,bin\nAB1,X1\nAB2,X2\n100,4\n101,5\n",
         "name,hp,mp\nImp,unknown,unknown\nCrow,9,1\nElk,3,2\nOwl,4,4\n",
         "name,hp,mp\nImp,<1,<1\nCrow,9,1\nElk,3,2\nOwl,4,4\n",
         "name,hp\nImp,many\nCrow,9\nElk,3\nOwl,4\n",
@@ -55,16 +82,16 @@ def test_a_case_that_looks_like_totals_or_a_header_is_a_row(file, text):
 @pytest.mark.parametrize(
     ("extra", "lines"),
     [
-        (",kg,\n", "line 2"),
-        ("text,kg,date\n", "line 2"),
-        ("Where was it?,How heavy was it?,When?\n" + '"{""Id"":1}",' * 2 + "{}\n", "lines 2 to 3"),
-        ("Site,Body mass,Day seen\n-,-,-\n,kg,UTC\n", "lines 2 to 4"),
+        (",kg,,\n", "line 2"),
+        ("text,kg,date,count\n", "line 2"),
+        ("Where?,How heavy was it?,When?,How many?\n{Q:1},{Q:2},{Q:3},{Q:4}\n", "lines 2 to 3"),
+        ("Site,Body mass,Day seen,Number\n-,-,-,-\n,kg,UTC,\n", "lines 2 to 4"),
     ],
 )
 def test_units_and_descriptions_under_the_names_are_left_out(file, extra, lines):
-    body = "".join(f"site {at},{at}.5,2025-03-1{at}\n" for at in range(3))
-    rows, said = read(file(f"site,mass,day\n{extra}{body}"))
-    assert rows == cbr.read(file(f"site,mass,day\n{body}"))
+    body = "".join(f"site {at},{at}.5,2025-03-1{at},7\n" for at in range(3))
+    rows, said = read(file(f"site,mass,day,n\n{extra}{body}"))
+    assert rows == cbr.read(file(f"site,mass,day,n\n{body}"))
     assert f"the header goes on in {lines}," in said
 
 
@@ -90,6 +117,7 @@ def test_the_header_flag_keeps_every_row_under_the_names(file):
             "z": ["m", "003", "004"],
         },
         {"id": ["a", "b", "c"], "date": [20141013] * 3, "x": [1, 2, 3]},
+        {"id": ["a", "b", "c"], "date": [20141013.0] * 3, "x": [1, 2, 3]},
         {"id": ["a", "b", "c"], "code name": ["1", "2", "3"], "x": [1, 2, 3]},
     ],
 )

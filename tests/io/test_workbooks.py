@@ -20,10 +20,24 @@ OTHER = [["side", "gold"], *[["red", 1]] * 9]
         {"Data dictionary": [["unit", "What it is called"]] * 9, "Data": TABLE},
         {"Hidden": OTHER, "Data": TABLE},
         {"Data": TABLE, "More": OTHER},
+        {"Unit info": TABLE, "More": OTHER},
         {"Notes": TABLE, "Sides": OTHER[:2]},
     ],
 )
 def test_the_table_is_read_and_not_a_note_before_it(tmp_path, sheets):
+    rows, said = read(workbook(tmp_path, sheets))
+    assert rows == [{"unit": "imp", "hp": 5}, {"unit": "crow", "hp": 9}]
+    assert "see --sheet" in said
+
+
+@pytest.mark.parametrize(("name", "row"), [("Help desk", ["jam", "open"]), ("Tickets", ["jam"])])
+def test_a_first_sheet_of_text_is_no_note(tmp_path, name, row):
+    sheet = [["fault", "state"][: len(row)], *[row] * 40]
+    rows, _ = read(workbook(tmp_path, {name: sheet, "Lists": TABLE}))
+    assert [row["fault"] for row in rows] == ["jam"] * 40
+
+
+def workbook(tmp_path, sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
     for name, rows in sheets.items():
@@ -32,9 +46,7 @@ def test_the_table_is_read_and_not_a_note_before_it(tmp_path, sheets):
         for row in rows:
             sheet.append(row)
     book.save(tmp_path / "a.xlsx")
-    rows, said = read(tmp_path / "a.xlsx")
-    assert rows == [{"unit": "imp", "hp": 5}, {"unit": "crow", "hp": 9}]
-    assert "see --sheet" in said
+    return tmp_path / "a.xlsx"
 
 
 def write_xls(path):
