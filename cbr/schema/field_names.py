@@ -5,16 +5,17 @@ from collections.abc import Collection
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code))$|[a-z](Id|ID)$")
 _WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|#")
-_NUMBER = "(number|num|no|nr|nbr|#)"
+_NUMBER = "(number|no|nr|nbr|#)"  # Not "num": passenger_num is as likely a count.
 # A name with one of these words is a measure of what follows: lines_of_code, has_phone.
 _MEASURES = {"per", "by", "of", "in", "to", "has", "is", "n", "count", "total", "avg", "mean"}
+_MEASURES |= {"at", "on", "with", "num", "qty", "minutes", "hours", "days", "months", "years"}
 _POSTAL = re.compile(
     r"(zip( ?code)?|post(al)? ?code|postal|plz|postleitzahl|postnummer|pin ?code|cep|fips|zcta"
     r"|area code)"
 )
 _PHONE = re.compile(
     rf"((tele|cell|mobile)? ?phone|tel|fax|telefon(nummer)?|tel[eé]fono|téléphone)( ?{_NUMBER})?"
-    rf"|(mobile|cell|contact) {_NUMBER}"
+    rf"|phone num|(mobile|contact) {_NUMBER}"
 )
 _CODE = re.compile(
     r"(sku|ean|upc|gtin|isbn|iban|ssn|barcode|naics|mcc|(artikel|kunden|konto)(nummer|nr))"
@@ -22,9 +23,9 @@ _CODE = re.compile(
     r"|member|model|order|part|passport|patient|policy|product|ref|reference|route|serial|store"
     rf"|supplier|ticket|tracking|vendor) ?{_NUMBER}"
 )
+_NAME_PART = re.compile(r"(first|last|middle|given|sur|fore|nick) ?name")
 _PERSON = re.compile(
-    r"(first|last|middle|given|family|full|sur|fore|nick|user|customer|client|patient|employee"
-    r"|contact|student|passenger|member) ?name"
+    r"(family|full|user|customer|client|patient|employee|contact|student|passenger|member) ?name"
 )
 _ADDRESS = re.compile(r"(address|addr|adresse|direcci[oó]n|endereço|indirizzo)( line)?")
 
@@ -59,6 +60,10 @@ def is_phone(name: str) -> bool:
     return _ends_in(name, _PHONE)
 
 
+def is_name_part(name: str) -> bool:
+    return _ends_in(name, _NAME_PART)
+
+
 def is_person(name: str) -> bool:
     return _ends_in(name, _PERSON)
 
@@ -73,5 +78,5 @@ def is_label(name: str) -> bool:
     >>> [is_label(x) for x in ("PLZ", "store_id", "Part #", "zip_speed", "lines_of_code")]
     [True, True, True, False, False]
     """
-    is_id = ID_NAME.search(name) and words(name)[-2:] != ["of", "code"]
+    is_id = ID_NAME.search(name) and words(name)[-2:-1] not in (["of"], ["per"])
     return bool(is_id) or is_postal(name) or is_phone(name) or _ends_in(name, _CODE)

@@ -34,10 +34,13 @@ def why_unscored(profile: Profile) -> str:
             len(str(x)) > 5 for x in sample if type(x) is not str
         ):
             return "phone numbers" if any(map(str.isdigit, "".join(map(str, sample[:9])))) else ""
-    if field_names.is_person(name) and len(texts) >= mostly and distinct > 0.1:
-        return "people's names"
-    if distinct > 0.5 and len(sample) >= _FEWEST_NAMES and field_names.is_address(name):
-        return "addresses"
+    if len(texts) >= mostly:
+        if distinct > 0.1 and field_names.is_name_part(name):
+            return "people's names"
+        if distinct > 0.5 and field_names.is_person(name):  # A regular customer is a category.
+            return "people's names"
+        if distinct > 0.5 and len(sample) >= _FEWEST_NAMES and field_names.is_address(name):
+            return "addresses"
     if distinct < 0.9 or profile.prose:
         return ""
     if profile.is_label and len(sample) >= _FEWEST_NAMES:

@@ -27,7 +27,11 @@ def test_neighbouring_codes_are_not_alike(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["zip_speed", "sales_per_zip", "lines_of_code", "number_of_accounts", "unzip", "paid"]
+    "name",
+    [
+        *("zip_speed", "sales_per_zip", "lines_of_code", "number_of_accounts", "unzip", "paid"),
+        *("minutes_on_phone", "employee_num", "cell number", "num_sku", "orders_per_id"),
+    ],
 )
 def test_a_quantity_with_such_a_word_in_its_name_stays_a_number(name):
     assert draft(name, [10, 20, 40] * 4).features[name].type == "numeric"
@@ -67,6 +71,9 @@ def test_a_personal_or_one_per_row_column_is_ignored_with_a_comment(name, cell, 
     ("name", "cells"),
     [
         ("assignee", ["al@example.com", "bo@example.com"] * 5),
+        ("years_at_address", range(12)),
+        ("tenure address", [at / 2 for at in range(12)]),
+        ("client_name", ["Acme", "Initech", "Globex"] * 5),
         ("colour", ["red", "green", "blue"]),
         ("map_name", ["Mesa", "Dunes"] * 20),
         ("phone", ["Pixel", "iPhone", "Galaxy"]),
