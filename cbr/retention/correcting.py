@@ -8,8 +8,9 @@ from cbr.core import paths, records, values
 from cbr.core.backend import Key, scope_of
 from cbr.core.locks import Use
 from cbr.core.records import Record
+from cbr.core.warnings import warn
 from cbr.engine import Engine
-from cbr.errors import Conflict, InputError, Unavailable, ValidationError, printable, show
+from cbr.errors import Conflict, InputError, Unavailable, ValidationError, misspelt, printable, show
 from cbr.retention.add import replace_if_unchanged
 from cbr.revision import locating
 from cbr.schema.schema import Schema
@@ -28,7 +29,9 @@ def correct(engine: Engine, key: Key, changes: object, expected: object) -> Reco
         _need_expected(stored, old)
         record = _changed(stored, new)
         _need_same_key(schema, record, key)
+        _need_outcome_kept(schema, stored, record)
         if replace_if_unchanged(engine, stored, record):
+            _warn_of_typos(schema, stored, new)
             return record
     raise Unavailable(f"Others kept changing the case {show(key[1])}, so it was not corrected.")
 
@@ -74,6 +77,24 @@ def _changed(stored: Record, changes: Mapping[str, Any]) -> Record:
     removed = [name for name, value in changes.items() if value is None]
     kept = {name: value for name, value in changes.items() if value is not None}
     return paths.replaced(paths.without(stored, removed), kept)
+
+
+def _need_outcome_kept(schema: Schema, stored: Record, record: Record) -> None:
+    """A replaced record's outcome stays in the case's history, where it would go on counting."""
+    before, after = (paths.value_at(each, schema.outcome) for each in (stored, record))
+    if not values.is_missing(before) and values.is_missing(after):
+        raise InputError(
+            f"A correction cannot remove the outcome {printable(str(schema.outcome))}. Give it "
+            'another value, or remove it with delete_outcome and the event id "".'
+        )
+
+
+def _warn_of_typos(schema: Schema, stored: Record, changes: Mapping[str, Any]) -> None:
+    known = [*schema.fields, *stored]
+    for name in changes:
+        is_new = name not in known and not paths.is_given(stored, name)
+        if is_new and (meant := misspelt(name, known)):
+            warn(f"The case had no field {show(name)}. Did you mean {show(meant)}?")
 
 
 def _need_same_key(schema: Schema, record: Record, key: Key) -> None:

@@ -66,6 +66,7 @@ def test_a_corrected_text_is_found_by_its_new_words():
     ("changes", "message"),
     [
         ({"id": 2}, "cannot change a case's id"),
+        ({"won": None}, "cannot remove the outcome"),
         ({"me.hp": "many"}, "not a number"),
         ({"me.at.0": 7}, "inside a list"),
         ("red", "not a mapping"),
@@ -76,6 +77,11 @@ def test_a_wrong_correction_is_refused(changes, message):
     with pytest.raises(cbr.InputError, match=message):
         base.correct(KEY, changes)
     assert base.cases() == [CASE]
+
+
+def test_a_correction_of_a_misspelt_field_gets_a_warning():
+    with pytest.warns(UserWarning, match='no field "color". Did you mean "colour"'):
+        memory(SCHEMA, [CASE]).correct(KEY, {"color": "blue"})
 
 
 def test_a_correction_brings_back_no_case_that_is_superseded_or_deleted():
