@@ -408,7 +408,7 @@ class CaseBase:
     def feedback(
         self,
         key: Fields,
-        reward: float,
+        reward: float | None = None,
         *,
         solution: Any = None,
         next: Fields | EllipsisType | None = ...,
@@ -420,8 +420,9 @@ class CaseBase:
 
         Args:
             key: The advice's `key`. Giving it again replaces the reward, so a retry is safe.
-            reward: How well it went, as for `record_outcome`.
-            solution: What was really done, if that was not the advice.
+            reward: How well it went, as for `record_outcome`. Leave it out if the cases hold right
+                answers, such as classes or prices, and you give this one's as `solution`.
+            solution: What was really done, if that was not the advice; or the right answer.
             next: As for `retain`. It is needed in a game whose steps are retained one by one.
             discount: As for `retain`.
             threshold: As for `retain`.
@@ -719,7 +720,8 @@ class CaseBase:
 
         Args:
             key: The key of the case, or of one of its repeats.
-            changes: The new values, by field or by a path such as "me.hp". None removes a field.
+            changes: The new values, by field or by a path such as "me.hp". None removes a field,
+                except the outcome, which `delete_outcome` removes.
             expected: The values that you last read, with None for a missing one. If the case no
                 longer has one of them, nothing is changed.
 

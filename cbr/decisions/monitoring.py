@@ -19,6 +19,7 @@ from cbr.storage.decisions import Decision
 
 _MOST_PERIODS = 24
 _BINS = 5
+_COVERAGE = 0.9  # How often an estimate's interval should hold the true value.
 
 
 @attrs.frozen
@@ -98,7 +99,16 @@ def _mean(numbers: Iterable[float | None]) -> float | None:
 def _expected(decision: Decision, units: RewardRange) -> float:
     if decision.expected is not None:
         return decision.expected
+    if decision.answered and decision.verdict["interval"]:
+        return units.in_units(_COVERAGE)
     return units.in_units(decision.verdict["confidence"])
+
+
+def _tests_advice(decision: Decision) -> bool:
+    """Whether its reward can be held against what the advice expected."""
+    if decision.verdict["solution"] is None or (decision.forced and decision.expected is None):
+        return False
+    return decision.answered or decision.done is None
 
 
 def _calibration_error(pairs: Sequence[tuple[float, float]], units: RewardRange) -> float | None:
@@ -111,7 +121,7 @@ def _calibration_error(pairs: Sequence[tuple[float, float]], units: RewardRange)
 
 
 def _period(start: str | float | None, listed: Sequence[Decision], units: RewardRange) -> Period:
-    followed = (x for x in listed if x.done is None and not (x.forced and x.expected is None))
+    followed = filter(_tests_advice, listed)
     pairs = [(_expected(x, units), x.reward) for x in followed if x.reward is not None]
     return Period(
         start=start,

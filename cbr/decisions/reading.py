@@ -82,6 +82,7 @@ def _listed(store: Store, key: Key, decision: Decision, grounds: Point | None) -
         "advice": advice,
         "reward": decision.reward,
         "solution": decision.taken,
+        "answered": decision.answered,
         "erased": decision.erased,
     }
 

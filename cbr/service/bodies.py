@@ -136,7 +136,10 @@ FEEDBACK = (
     | {
         "key": unchecked("The key of the logged advice.", "object"),
         "reward": _REWARD,
-        "solution": unchecked("What was really done, if that was not the advice.", _SOLUTION),
+        "solution": unchecked(
+            "What was really done, if that was not the advice. Without a reward, the right answer.",
+            _SOLUTION,
+        ),
     }
 )
 DECISIONS = {

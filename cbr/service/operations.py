@@ -182,10 +182,12 @@ def decisions(base: CaseBase, grant: Grant, body: Body) -> Any:
     return {"decisions": base.decisions(identity, **body)}
 
 
-@_route("feedback", bodies.FEEDBACK, "key", "reward", writes=True)
+@_route("feedback", bodies.FEEDBACK, "key", writes=True)
 def feedback(base: CaseBase, grant: Grant, body: Body) -> Any:
     """Say how a logged decision went, and learn from it."""
     key = base.feedback(grant.confine(body.pop("key"), "The key"), **body)
+    if body.get("reward") is None:
+        return {"key": key}
     return {"key": key, "reward": base.schema.rewards.any_reward(body["reward"])}
 
 

@@ -30,7 +30,9 @@ class Decision(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Whether a rule decided, so that the confidence says nothing of the reward."""
     reward: float | None = None
     done: Any = None
-    """What was really done, if that was not the advice."""
+    """What was really done, or the right answer, if that was not the advice."""
+    answered: bool = False
+    """Whether feedback gave the right answer alone. `reward` then says if the advice was right."""
     erased: bool = False
     """Whether a purge took its query and its evidence."""
 

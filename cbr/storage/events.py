@@ -28,6 +28,8 @@ PAGE = 64
 
 FIRST = ""
 """The event id of the outcome in a record itself."""
+FEEDBACK = "feedback"
+"""That of a logged decision's reward, where the schema has no outcome field."""
 
 
 class _Event(msgspec.Struct, array_like=True, frozen=True, gc=False, kw_only=True):

@@ -1,4 +1,4 @@
-"""Print offers.csv: simulated calls to cancel a subscription, from made-up rules and a fixed seed."""
+"""Print offers.csv: simulated calls to cancel a subscription, from made-up rules and one seed."""
 
 import csv
 import datetime as dt

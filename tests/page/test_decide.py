@@ -169,7 +169,7 @@ def test_an_estimate_has_its_interval_and_a_plan_its_steps(visit):
     low, high = (round(end, 2) for end in advice.interval)
     weights = [f"{row.weight:.0%}" for row in advice.comparables[:1]]
     expect(page.rows("Comparables")).to_have_count(len(advice.comparables))
-    expect(page.rows("Comparables").first.locator("td").last).to_have_text(weights)
+    expect(page.rows("Comparables").first.locator("td").nth(-2)).to_have_text(weights)
     page.shows(f"the truth should lie from {low:g} to {high:g}.")
     page.unfold("What would change the advice?")
     page.fill({"An estimate to reach, or low..high": "200..300"})

@@ -116,10 +116,11 @@ def test_an_estimate_is_not_offered_as_its_own_truth(visit):
     open_decision(page, key)
     expect(page.rows("Comparables").first).to_be_visible()
     expect(page.field("The true value")).to_have_value("")
-    page.fill({"Reward": 1, "The true value": 131})
+    page.fill({"The true value": 131})
     page.press("Save feedback")
-    page.shows("The true value was 131")
-    assert page.base.get(key)["price"] == 131
+    page.shows("The right answer was 131")
+    assert (page.base.get(key)["price"], page.base.outcomes(key)) == (131, [])
+    expect(page.field("Reward")).to_have_value("")
 
 
 def test_a_solution_of_several_fields_is_given_field_by_field(visit):

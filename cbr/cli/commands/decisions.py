@@ -86,6 +86,7 @@ def feedback(arguments: Arguments) -> None:
 
     cbr feedback saves/loans 3f9c02a1b7de-6c1f0e9a42b8 branch=north --reward 1
     cbr feedback saves/loans 3f9c02a1b7de-6c1f0e9a42b8 branch=north --reward 0 --solution refuse
+    cbr feedback saves/houses 3f9c02a1b7de-6c1f0e9a42b8 --solution 315000
     """
     done = vars(arguments).pop("solution")  # In other commands, this flag gives a field its role.
     with sources.open_base(arguments) as base:
@@ -99,7 +100,9 @@ def feedback(arguments: Arguments) -> None:
             threshold=arguments.threshold,
             capacity=arguments.capacity,
         )
-    if arguments.json:
+    if arguments.json and arguments.reward is None:
+        terminal.print_json({"key": key})
+    elif arguments.json:
         terminal.print_json({"key": key, "reward": schema.rewards.any_reward(arguments.reward)})
     else:
         Page(arguments).line(f"Retained as case {key[schema.id]}.")
@@ -136,10 +139,10 @@ _DECISIONS = (
     flag("--id", help="show this one, with its evidence"),
     flag("--limit", type=int, default=20, metavar="N", help="the latest so many; 20"),
 )
-_SOLUTION = flag("--solution", help="what was really done, if that was not the advice")
+_SOLUTION = flag("--solution", help="what was really done; without --reward, the right answer")
 _FEEDBACK = (
     command.KEY,
-    command.REWARD,
+    flag("--reward", metavar="N", help="from 0 to 1, or in reward_range"),
     _SOLUTION,
     command.NEXT,
     command.DISCOUNT,

@@ -45,13 +45,14 @@ function sureness(advice) {
   return isChosen && advice.confidence < 0.5 ? `${chance} That is less than even, so it is only a guess.` : chance;
 }
 
-function Novelty({ of: novelty, nearest }) {
-  if (novelty == null || !nearest.length) return null;
+// The evidence is scored with learned weights, so only a search's `nearest` can give the best match.
+function Novelty({ of: novelty, nearest = [] }) {
+  if (novelty == null) return null;
   const best = Math.max(...nearest.map((match) => match.similarity));
   return html`<p>
     <meter aria-label="Novelty" value=${novelty} low="0.9" high=${UNPRECEDENTED} optimum="0" />
     ${" "}Novelty ${novelty.toFixed(2)}: ${percent(novelty)} of the cases have a closer neighbour than
-    ${" "}this query has. The best match has a similarity of ${best.toFixed(3)}.
+    ${" "}this query has.${nearest.length > 0 && ` The best match has a similarity of ${best.toFixed(3)}.`}
   </p>`;
 }
 
@@ -90,7 +91,8 @@ function Grounds({ of: advice }) {
   if (advice.steps.length) return html`<${Steps} steps=${advice.steps} matches=${evidenceOf(advice, bench)} />`;
   if (!advice.options.length) return null;
   if (advice.interval) {
-    return html`<${Comparables} rows=${advice.comparables} />
+    return html`<${Comparables} rows=${advice.comparables} query=${advice.plan?.query ?? {}}
+        features=${Object.keys(advice.weights ?? {})} />
       <h3>Evidence</h3><${Evidence} name="estimate" matches=${evidenceOf(advice, bench)} solutions />`;
   }
   return html`<${Options} of=${advice} /><${Outlook} of=${advice.outlook} /><${Contributions} of=${advice} />`;
@@ -98,7 +100,6 @@ function Grounds({ of: advice }) {
 
 // The schema's rules may have changed since a decision was logged, so only live advice lists them.
 export function Advice({ of: advice, nearest, children }) {
-  const bench = useBench();
   const [logged, lacking] = [useLogged(), lacksPrecedent(advice)];
   const Heading = logged ? "h3" : "h2";
   return html`<section class="card advice ${lacking ? "doubtful" : ""}" aria-label="Advice">
@@ -109,7 +110,7 @@ export function Advice({ of: advice, nearest, children }) {
     </p>`}
     <p>${!lacking && sureness(advice)} <span class="quiet">${!isForced(advice) && advice.reason}</span></p>
     <${RuleEffects} of=${advice} />
-    <${Novelty} of=${advice.novelty} nearest=${nearest ?? evidenceOf(advice, bench)} />
+    <${Novelty} of=${advice.novelty} nearest=${nearest} />
     <${Grounds} of=${advice} />
     ${!logged && html`<${Rules} of=${advice} />`}
     ${children}

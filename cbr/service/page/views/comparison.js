@@ -29,7 +29,7 @@ function Differences({ of: comparison }) {
   const { a, b, rows, difference } = comparison;
   const title = (match) =>
     `Case ${clipped(match.id, 20)}${bench.isWide ? ` in ${bench.nameOf(bench.keyOf(match.case))}` : ""}`;
-  const columns = ["Part", "Asked", title(a), title(b), "First less second"];
+  const columns = ["Part", "Asked", title(a), title(b), "Lead of the first"];
   const said = (row, value) => row.source === "feature" && html`<bdi>${bench.say(row.name, value, 80)}</bdi>`;
   const side = (row, value, similarity) =>
     html`${said(row, value)} <span class="quiet">(${similarity?.toFixed(2) ?? "not counted"})</span>`;

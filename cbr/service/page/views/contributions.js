@@ -17,7 +17,7 @@ const signed = (number) => (number > 0 ? "+" : "") + figure(number);
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 // An appraiser's grid. The features that move the values most have a column each.
-export function Comparables({ rows }) {
+export function Comparables({ rows, query, features }) {
   const sizes = new Map();
   for (const row of rows) {
     for (const [name, move] of Object.entries(row.adjustments)) {
@@ -25,20 +25,26 @@ export function Comparables({ rows }) {
     }
   }
   const names = [...sizes.keys()].sort((a, b) => sizes.get(b) - sizes.get(a)).slice(0, MOST_ADJUSTMENTS);
+  const plainly = (record, name) => clipped(spelled(valueAt(record, name)), 30);
+  const unshown = (row) => features
+    .filter((name) => !(names.includes(name) && own(row.adjustments, name) != null))
+    .filter((name) => row.case && plainly(row.case, name).toLowerCase() !== plainly(query, name).toLowerCase())
+    .map((name) => `${name} ${plainly(row.case, name) || "missing"}`).join(", ");
   const cells = (row) => {
     const moves = names.map((name) => own(row.adjustments, name));
     const rest = Object.entries(row.adjustments).filter(([name]) => !names.includes(name));
     return [
       html`<${Cited} of=${row} bare />`, figure(row.value),
       ...moves.map((move, at) => move != null && html`${signed(move)}${" "}
-        <span class="quiet">(has <bdi>${clipped(spelled(valueAt(row.case, names[at])), 30)}</bdi>)</span>`),
+        <span class="quiet">(has <bdi>${plainly(row.case, names[at])}</bdi>)</span>`),
       rest.length > 0 && signed(sum(rest.map(([, move]) => move))), figure(row.adjusted), percent(row.weight),
+      html`<bdi>${clipped(unshown(row), 120)}</bdi>`,
     ];
   };
   return rows.length > 0 && html`<h3>Comparables</h3>
     <p class="quiet">Each case's value is adjusted for how it differs. Their weighted mean is the estimate.</p>
     <${Table} label="Comparables" wide rows=${rows.map(cells)}
-      columns=${["Case", "Value", ...names, "Other", "Adjusted", "Weight"]} />`;
+      columns=${["Case", "Value", ...names, "Other", "Adjusted", "Weight", "Also differs in"]} />`;
 }
 
 function groupOf({ source, name }) {

@@ -21,8 +21,9 @@ function gistOf({ query, arguments: { text, vector } }, bench) {
   return clipped(parts.filter(Boolean).join(", "), 100);
 }
 
-function feedbackOf({ reward, solution, advice }) {
+function feedbackOf({ reward, solution, advice, answered }) {
   if (reward === null) return html`<span class="quiet">none yet</span>`;
+  if (answered) return html`the right answer was <bdi>${clipped(spelled(solution), 40)}</bdi>`;
   const instead = !same(solution, advice.solution) && solution != null;
   return html`reward ${figure(reward)}${instead && html`, for <bdi>${clipped(spelled(solution), 40)}</bdi>`}`;
 }

@@ -15,6 +15,9 @@ const SEQUELS = [["", "Choose…"], ["ended", "The game ended"], ["went on", "Th
 // The engine's refusal of a step's feedback that does not say what followed.
 const NEEDS_SEQUEL = /steps of a game/;
 
+// Where no field rates the cases, feedback may be the right answer alone.
+const takesAnswers = (bench) => !bench.schema.outcome;
+
 // An input for each field of the solution. An estimate is not offered as the truth.
 function doneInputs(bench, { solution, advice, reward }, form) {
   const isOne = typeof bench.schema.solution === "string";
@@ -35,14 +38,16 @@ function FeedbackForm({ of: decision }) {
   const [bench, action] = [useBench(), useAction()];
   const form = formCalled(JSON.stringify(["feedback", decision.key]));
   const [worst, best] = bench.rewardRange;
-  const [reward, sequel] = [form.field("reward", typed(decision.reward)), form.field("sequel", null)];
+  const [reward, sequel] = [form.field("reward", decision.answered ? "" : typed(decision.reward)), form.field("sequel", null)];
   const isStep = decision.advice.outlook?.length > 0 || sequel.value !== null;
   const [done, next] = [doneInputs(bench, decision, form), nextInputs(bench, decision, form)];
+  const hint = isStep ? "What this one step earned."
+    : `From ${worst}, the worst, to ${best}.${takesAnswers(bench) ? " Leave it empty if the next box holds the right answer." : ""}`;
   async function send() {
     const parts = Object.fromEntries(done.map(({ name, read }) => [name, read()]));
     const body = {
       key: decision.key,
-      reward: amount(reward.value),
+      reward: reward.value.trim() ? amount(reward.value) : undefined,
       solution: typeof bench.schema.solution === "string" ? done[0].read() : parts,
     };
     if (sequel.value === "ended") body.next = null;
@@ -61,8 +66,7 @@ function FeedbackForm({ of: decision }) {
   return html`<${Volatile} />
     <${Form} aria-label="Feedback" onSubmit=${() => action.run(send)}>
       <div class="across feedback">
-        <${Field} label="Reward" required ...${reward}
-          hint=${isStep ? "What this one step earned." : `From ${worst}, the worst, to ${best}.`} />
+        <${Field} label="Reward" required=${!takesAnswers(bench)} ...${reward} hint=${hint} />
         ${done.map(({ name, label, input }) => html`<${Field} label=${label} required ...${input}
           choices=${decision.advice.interval ? [] : bench.seen(name)} />`)}
         ${isStep && html`
@@ -76,11 +80,13 @@ function FeedbackForm({ of: decision }) {
 }
 
 export function Feedback({ of: decision }) {
-  const { reward, solution, advice, erased } = decision;
+  const { reward, solution, advice, answered, erased } = decision;
   const what = same(solution, advice.solution) ? "The advice was followed"
     : html`${advice.interval ? "The true value was" : "What was done was"} <bdi>${spelled(solution) || "erased"}</bdi>`;
+  const told = answered ? html`The right answer was <bdi>${spelled(solution) || "erased"}</bdi>.`
+    : html`${what}, and the reward was ${figure(reward)}.`;
   return html`<h3>Feedback</h3>
-    <p>${reward === null ? "There is none yet." : html`${what}, and the reward was ${figure(reward)}.`}</p>
+    <p>${reward === null ? "There is none yet." : told}</p>
     ${!erased && (mayWrite()
       ? html`<${FeedbackForm} of=${decision} />` : html`<p class="quiet">Your token allows reading, and no changes.</p>`)}`;
 }

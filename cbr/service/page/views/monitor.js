@@ -70,7 +70,7 @@ function Drift({ drift, drifted }) {
     <h3>Drift</h3>
     ${drifted.length > 0 && html`<p class="warning">
       Recent queries differ from the stored cases in <b><bdi>${names}</bdi></b>, by more than chance
-      ${" "}explains. Advice on such queries rests on cases that are less like them. Add or give feedback on recent ones.
+      ${" "}explains. Advice on such queries rests on cases that are less like them. It improves as such cases are added.
     </p>`}
     ${!drifted.length && html`<p>${drift.length
       ? "No feature has drifted: recent queries look like the stored cases."
