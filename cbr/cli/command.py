@@ -74,7 +74,6 @@ MERGING = (
     flag("--threshold", type=float, default=1, metavar="N", help="below 1, merge cases this alike"),
     flag("--capacity", type=int, metavar="N", help="the most cases that the partition keeps"),
 )
-REWARD = flag("--reward", required=True, metavar="N", help="from 0 to 1, or in reward_range")
 PLUGIN = flag(
     "--plugin",
     action="append",

@@ -153,6 +153,16 @@ def _outlook(page: Page, given: Advice, names: Names) -> None:
         page.table(["option", "reward", "leads to", "as in case"], rows)
 
 
+def _unshown(case: Record, adjustments: Mapping[str, Any], given: Advice) -> str:
+    """How a comparable differs from the query in the features that show no adjustment."""
+    query, found = given.plan.query, []
+    for name in given.weights:
+        own = brief(value_at(case, name), 16)
+        if adjustments.get(f"± {name}") is None and own.lower() != brief(query[name], 16).lower():
+            found.append(f"{name} {own}")
+    return listing(found, _MOST_ADJUSTMENTS)
+
+
 def _comparables(page: Page, given: Advice, names: Names) -> None:
     """Each case's values that differ from the query's, beside what they change."""
     rows, query = given.comparables, given.plan.query
@@ -170,7 +180,12 @@ def _comparables(page: Page, given: Advice, names: Names) -> None:
             moves.append("" if move is None else f"{own}{signed(move)}")
         figures = [figure(row.value), *moves, figure(row.adjusted), f"{row.weight:.0%}"]
         lines.append([row.id, *names.cells(row.case), *figures])
-    page.table(["case", *names.heading, "value", *features, "adjusted", "weight"], lines)
+    head = ["case", *names.heading, "value", *features, "adjusted", "weight"]
+    unshown = [_unshown(row.case, cells, given) for row, cells in zip(rows, table, strict=True)]
+    if any(unshown):
+        head.append("also differs in")
+        lines = [[*line, each] for line, each in zip(lines, ["", *unshown], strict=True)]
+    page.table(head, lines)
     page.line(
         "Each case's value is adjusted for how it differs. Their weighted mean is the estimate."
     )
@@ -232,6 +247,11 @@ def main_figures(page: Page, report: Evaluation) -> None:
             f"Following the advice would earn {figure(reward, 3)} ± {figure(2 * error, 2)} on "
             f"average. What was really done earned {figure(earned, 3)}."
         )
+    if report.cost is not None and report.baseline_cost is not None:
+        page.line(
+            f"The advice's mistakes cost {figure(report.cost, 3)} a case. "
+            f"Always giving the one cheapest advice costs {figure(report.baseline_cost, 3)}."
+        )
     if report.error is not None:
         page.line(
             f"The estimates are off by {figure(report.error)} on average. "
@@ -251,7 +271,7 @@ def variants(page: Page, by_label: Mapping[str, Mapping[str, Any]]) -> None:
         value = figures.get(name, "")
         text = str(value)
         if isinstance(value, float):
-            text = f"{value:.4f}" if abs(value) < 1000 else figure(value)
+            text = f"{value:.4f}" if abs(value) < 10 else figure(value)
         p = figures.get("p", {}).get(name)
         if p is None:
             return text
@@ -308,13 +328,24 @@ def evaluation(page: Page, report: Evaluation, names: Names) -> None:
         page.records([_error_row(error, names) for error in report.worst])
 
 
-def separation(page: Page, figures: Mapping[str, Any]) -> None:
-    low, high = figures["interval"]
-    page.line(
-        f"A min_similarity of {figure(figures['threshold'], 3)} keeps {figures['kept']:.0%} of the "
-        f"known answers, and raises a false alarm for {figures['false_alarms']:.0%} of queries "
-        f"with none. The AUC is {figures['auc']:.2f} (95% interval {low:.2f} to {high:.2f})."
+def _separation(figures: Mapping[str, Any]) -> str:
+    found = figures["separation"]
+    low, high = found["interval"]
+    auc = f"The AUC is {found['auc']:.2f} (95% interval {low:.2f} to {high:.2f})."
+    if figures["threshold"] is None:
+        return f"No min_similarity tells the known answers from other matches. {auc}"
+    doubt = " That could be chance, so do not rely on the threshold." if low <= 0.5 else ""
+    return (
+        f"A min_similarity of {figure(found['threshold'], 3)} keeps {found['kept']:.0%} of the "
+        f"known answers, and raises a false alarm for {found['false_alarms']:.0%} of queries "
+        f"with none. {auc}{doubt}"
     )
+
+
+def separations(page: Page, by_label: Mapping[str, Mapping[str, Any]]) -> None:
+    for label, figures in by_label.items():
+        if figures.get("separation"):
+            page.line((f"{label}: " if len(by_label) > 1 else "") + _separation(figures))
 
 
 def comparison(page: Page, compared: Comparison, names: Names) -> None:

@@ -15,7 +15,7 @@ from cbr.core import display, records, validation, values
 from cbr.core.paths import value_at
 from cbr.core.records import Record
 from cbr.core.warnings import warn
-from cbr.errors import InputError, Unavailable, ValidationError, show
+from cbr.errors import InputError, Unavailable, ValidationError, listing, show
 from cbr.io.column_types import ColumnType
 from cbr.io.expectations import ExpectedColumns
 from cbr.learning import ranking_metrics, separation
@@ -28,8 +28,11 @@ from cbr.storage import keys
 from cbr.storage.ingest.data_file import DataFile, good_rows
 
 _File = DataFile | str | os.PathLike[str]
+_Grades = dict[str, dict[str, float]]
+"""By query id and case id."""
 _FEWEST_UNJUDGED = 100  # How many unjudged cases are asked, unless the judged queries are more.
 _UNJUDGED_K = 10
+_CHANCE = 0.5  # The AUC of a sign that tells nothing.
 _NO_MINIMUMS: dict[str, Any] = dict.fromkeys(MINIMUMS)
 """A threshold is sought among all the matches, not those that an earlier one lets through."""
 _GRADES = validation.named(validation.named(validation.Number))
@@ -59,8 +62,10 @@ class RetrievalEvaluation:
 
     @property
     def threshold(self) -> float | None:
-        """The `min_similarity` that the judgments suggest."""
-        return self.separation.threshold if self.separation else None
+        """The `min_similarity` that the judgments suggest; None if it is no better than chance."""
+        if self.separation is None or self.separation.auc <= _CHANCE:
+            return None
+        return self.separation.threshold
 
     def p_values(self, other: "RetrievalEvaluation") -> dict[str, float]:
         """Compare two rankings by a paired t-test.
@@ -114,9 +119,9 @@ def _opened(given: Any) -> contextlib.AbstractContextManager[Any]:
     return contextlib.nullcontext(given)
 
 
-def _read_grades(file: DataFile) -> dict[str, dict[str, float]]:
+def _read_grades(file: DataFile) -> _Grades:
     """From rows of a query's id, the ids of cases, and optionally their grade."""
-    grades: dict[str, dict[str, float]] = collections.defaultdict(dict)
+    grades: _Grades = collections.defaultdict(dict)
     for place, record in good_rows(file, ExpectedColumns({}, ColumnType.KEY)):
         row = list(record.values())
         try:
@@ -152,11 +157,34 @@ def _by_id(given: Any, place: str) -> Record:
     return records.plain_record(by_id, place)
 
 
+def _stored(base: CaseBase, constants: Mapping[str, Any]) -> dict[str, Record]:
+    schema = base.schema
+    cases = base.cases({name: constants.get(name, values.ANY) for name in schema.identity})
+    return {values.key(value_at(case, schema.id)): {**case, **constants} for case in cases}
+
+
+def _among_stored(grades: _Grades, stored: Mapping[str, Record]) -> _Grades:
+    """A tracker's links may reach beyond the part of it that was added. Those prove nothing."""
+    kept = {
+        id: {case: grade for case, grade in judged.items() if case in stored}
+        for id, judged in grades.items()
+        if id in stored
+    }
+    kept = {id: judged for id, judged in kept.items() if judged or not grades[id]}
+    named = (id for query, judged in grades.items() for id in (query, *judged))
+    absent = list(dict.fromkeys(id for id in named if id not in stored))
+    if not absent:
+        return grades
+    why = f"The judgments name ids that no stored case has: {listing(map(show, absent), 3)}."
+    if not kept:
+        example = f" Ids here look like {show(next(iter(stored)))}." if stored else ""
+        raise InputError(f"{why} That leaves none to test.{example}")
+    warn(f"{why} They were left out, which leaves {len(kept):,} of {len(grades):,} queries.")
+    return kept
+
+
 def _queries(base: CaseBase, given: Any, constants: Mapping[str, Any]) -> dict[str, Record]:
     schema = base.schema
-    if given is None:
-        cases = base.cases({name: constants.get(name, values.ANY) for name in schema.identity})
-        return {values.key(value_at(case, schema.id)): {**case, **constants} for case in cases}
     if isinstance(given, DataFile):
         queries = _read_queries(good_rows(given, ExpectedColumns.of(schema)), schema)
     elif isinstance(given, list):
@@ -191,7 +219,7 @@ def _best_of_unjudged(
     return similarities
 
 
-def _grades(judgments: Any) -> dict[str, dict[str, float]]:
+def _grades(judgments: Any) -> _Grades:
     with _opened(judgments) as given:
         if isinstance(given, DataFile):
             grades = _read_grades(given)
@@ -230,7 +258,7 @@ def evaluate_retrieval(
             or `DataFile` with rows of a query id, a case id and perhaps a grade.
         queries: By id, a query of features or `text`; or a list, path or `DataFile` of such
             records with their ids. By default the judgments name stored cases, each kept from
-            finding itself.
+            finding itself, and those that name a case that is not stored are left out.
         constants: Values to give every query, such as its identity fields.
         **ranking: The `RankingKeywords`. `k` is always 100, as deep as recall looks.
 
@@ -243,9 +271,13 @@ def evaluate_retrieval(
     """
     if not isinstance(base, CaseBase):
         raise validation.refuse("base", base, "a handle from cbr.open")
-    grades = _grades(judgments)
-    with _opened(queries) as given:
-        asked = _queries(base, given, keys.mapping(constants or {}, "constants"))
+    grades, constants = _grades(judgments), keys.mapping(constants or {}, "constants")
+    asked = stored = _stored(base, constants)
+    if queries is None:
+        grades = _among_stored(grades, stored)
+    else:
+        with _opened(queries) as given:
+            asked = _queries(base, given, constants)
     validation.check(ranking, RANKING, "")
 
     figures = collections.defaultdict(list)
@@ -255,7 +287,7 @@ def evaluate_retrieval(
     others: list[float] = []
     for id, judged in grades.items():
         if id not in asked:
-            raise InputError(f"The judgments name the query {show(id)}, and there is none.")
+            raise InputError(f"The judgments name the query {show(id)}, and no query has that id.")
         keywords: dict[str, Any] = {**ranking, "k": ranking_metrics.RECALL_DEPTH}
         if queries is None:
             keywords["where"] = {base.schema.id: {"ne": id}}
@@ -265,7 +297,7 @@ def evaluate_retrieval(
             figures[name].append(figure)
         if any(result.plan.ranking[name] is not None for name in _NO_MINIMUMS):
             result = base.retrieve(asked[id], **keywords | _NO_MINIMUMS)
-        answers = {case for case, grade in judged.items() if grade > 0}
+        answers = {case for case, grade in judged.items() if grade > 0 and case in stored}
         if answers:  # One that was not found is missed at any threshold.
             real.append(max((x.similarity for x in result if x.id in answers), default=0.0))
         others.append(max((x.similarity for x in result if x.id not in answers), default=0.0))

@@ -162,6 +162,8 @@ class Parser:
         if self._keeps_source:
             parsed.source = dict(source)
         self._read_context(parsed, context)
+        if ranking.min_similarity and not parsed.text and parsed.vector is None:
+            parsed.warnings += tuple(warnings.blank_text(schema, flat))
         self._need_something(parsed, context.may_be_empty)
         return parsed
 

@@ -112,6 +112,12 @@ def passed_over(schema: Schema, query: Mapping[str, Any], ignored: list[str]) ->
             )
 
 
+def blank_text(schema: Schema, query: Mapping[str, Any]) -> Iterator[str]:
+    """A threshold that was chosen for texts means little for the features alone."""
+    if any(name in query for name in schema.search.fields):
+        yield "The query's text is blank, so min_similarity was applied to its features alone."
+
+
 def unused_rates(query: Query) -> Iterator[str]:
     """A schema's own rates may be meant for other calls, so only a query's are named."""
     ranking, defaults = query.ranking, query.schema.ranking_settings

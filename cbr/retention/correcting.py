@@ -85,7 +85,7 @@ def _need_outcome_kept(schema: Schema, stored: Record, record: Record) -> None:
     if not values.is_missing(before) and values.is_missing(after):
         raise InputError(
             f"A correction cannot remove the outcome {printable(str(schema.outcome))}. Give it "
-            'another value, or remove it with delete_outcome and the event id "".'
+            'another value, or delete it from the case\'s outcomes, where its event id is "".'
         )
 
 

@@ -52,6 +52,8 @@ def _placed(checker: Checker, episode: Any) -> list[tuple[str, records.Record]]:
         (f"Step {at}", records.plain_record(x, f"Step {at}")) for at, x in enumerate(listed, 1)
     ]
     _check_reward_name(checker, placed)
+    if placed:
+        steps.need_solution(schema, [step for _, step in placed], "The episode")
     return placed
 
 

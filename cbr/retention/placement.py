@@ -127,10 +127,9 @@ class Placement(msgspec.Struct, eq=False, kw_only=True):
             note = supersession.split(point)[1]
             self.entry = msgspec.structs.replace(self.entry, superseded=note, text="")
         of = old.key[1] if old.listed else None
-        names = {event.event_id for event in self.history if isinstance(event, Outcome)}
 
         def unless_replaced(event: Event) -> Event | None:
-            is_named = isinstance(event, Outcome) and event.event_id in names
+            is_named = isinstance(event, Outcome) and event.event_id == events.FEEDBACK
             replaced = is_named or isinstance(event, Propensity)
             return None if replaced and events.owner(event) == of else event
 

@@ -1,5 +1,6 @@
 """Making a record into a step of a game: its reward, and the state that followed it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cbr.core import records, validation, values
@@ -42,6 +43,15 @@ def reward_of(schema: Schema, step: Record, place: str) -> float | None:
     if values.is_missing(reward := value_at(step, field)):
         return None
     return validation.read(schema.rewards.any_reward, reward, f"{place}: {printable(field)}")
+
+
+def need_solution(schema: Schema, steps: Sequence[Record], place: str) -> None:
+    """Nothing could be learned from steps that do not say what was done."""
+    if schema.solution and all(value_at(step, schema.solution) is None for step in steps):
+        raise InputError(
+            f"{place} has no {show(schema.solution)}. A step of a game must say what was done, "
+            "in the field that the schema names as its solution."
+        )
 
 
 def features_of(schema: Schema, state: Record) -> Record:
@@ -90,6 +100,7 @@ def single(schema: Schema, record: Any, following: Any, discount: float) -> Reco
     """A step that comes alone. `following` is None if the game ended."""
     step = records.plain_record(record, "The record")
     reward_of(schema, step, "The record")
+    need_solution(schema, [step], "The record")
     if following is None:
         return ending(schema, step)
     if not games.allows_planning(schema):

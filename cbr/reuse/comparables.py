@@ -15,6 +15,7 @@ from cbr.retrieval.result import Match
 
 MOST = 10
 OTHER = "other"
+_ROUNDING = 1e-12
 
 
 @attrs.frozen
@@ -39,7 +40,8 @@ class Comparable:
     @property
     def adjusted(self) -> float:
         """The value with all its adjustments: what this case alone suggests."""
-        return self.value + math.fsum(self.adjustments.values())
+        total = self.value + math.fsum(self.adjustments.values())
+        return total if abs(total) > _ROUNDING * abs(self.value) else 0.0
 
     def to_dict(self) -> dict[str, Any]:
         """Give the same as plain values.
@@ -77,7 +79,7 @@ class Grid(msgspec.Struct, frozen=True, eq=False):
         weights = weights / weights.sum() if weights.any() else np.ones(len(weights)) / len(weights)
         adjustments = np.nan_to_num(self.adjustments, posinf=0, neginf=0)
         others = self._rest(estimate, weights, adjustments.sum(1))
-        negligible = 1e-12 * max(abs(estimate), np.abs(self.values).max())
+        negligible = _ROUNDING * max(abs(estimate), np.abs(self.values).max())
         found = []
         for at in np.argsort(-weights.round(12), kind="stable")[: np.count_nonzero(weights)]:
             moves = dict(zip(self.features, adjustments[at].tolist(), strict=True))

@@ -10,6 +10,7 @@ from cbr.errors import figure, misspelt, printable, show
 from cbr.index import case_times
 from cbr.index.cache import tables
 from cbr.index.table import Table
+from cbr.query.query import Query
 from cbr.query.warnings import UNSEEN
 from cbr.reuse import intervals, solutions
 from cbr.reuse.kriging import fitting, late_dates
@@ -20,7 +21,8 @@ from cbr.reuse.task import UNFIT_COSTS, Task
 
 UNUSUAL = "The query is unlike the cases"
 REMOTE = "Never tried in a case like this"
-OF_ONE_QUERY = UNUSUAL, REMOTE, late_dates.LATE, UNSEEN, UNFIT_COSTS
+BEYOND = "The estimate does not allow for"
+OF_ONE_QUERY = UNUSUAL, REMOTE, BEYOND, late_dates.LATE, UNSEEN, UNFIT_COSTS
 """How the warnings start that depend on a query's values, or on which cases there are so far."""
 LOADED_WHOLE = (
     "A game's steps are needed all at once, and these are past the memory budget. So they are "
@@ -66,9 +68,26 @@ def of_task(task: Task, policy: Policy) -> Iterator[str]:
         fix = f"Give them a {show(field)}" if field else 'Add time = "your_field" to the schema'
         yield f"half_life cannot fade these cases' own outcomes, which have no times. {fix}."
     if task.numeric:
+        yield from _beyond_knots(query)
         low, high = intervals.bounds(query.schema, summary)
         if summary.lowest < low or summary.highest > high:
             yield "Some stored solutions lie outside the schema's bounds, where no estimate can go."
+
+
+def _beyond_knots(query: Query) -> Iterator[str]:
+    """Ranks end at the outer knots, so neither the estimate nor the novelty sees past those."""
+    for feature, asked in zip(query.feature_set.features, query.asked, strict=True):
+        knots = feature.keys.get("knots")
+        if not knots or "places" in feature.keys or not isinstance(asked, float):
+            continue
+        given = query.given[feature.name]
+        if feature.type == "numeric" and given not in feature.keys.get("never", ()):
+            held = min(max(asked, knots[0]), knots[-1])
+            if held != asked:
+                yield (
+                    f"{BEYOND} {printable(feature.name)} {show(given)}. The feature is compared by "
+                    f"rank, and its knots end at {show(held)}, so it counts as that."
+                )
 
 
 def of_unplanned(obstacle: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from cbr.core import records, validation, values
 from cbr.core.backend import Key, Partition, Scope
 from cbr.core.paths import leaves, value_at
-from cbr.errors import InputError, ValidationError, listing, nearest, printable, show, unknown
+from cbr.errors import InputError, ValidationError, nearest, printable, show, unknown
 from cbr.schema.schema import Schema
 
 
@@ -64,8 +64,8 @@ def key(schema: Schema, record: Any, place: str = "The key") -> Key:
     if id:
         return (partition(schema, record, place) if schema.identity else ()), id
     if not hasattr(record, "items"):
-        fields = listing([*schema.identity, schema.id])
-        raise InputError(f"{place} is {show(record)}. Give a mapping with the fields {fields}.")
+        example = ", ".join(f"{show(name)}: ..." for name in (*schema.identity, schema.id))
+        raise InputError(f"{place} is {show(record)}. Give a mapping, such as {{{example}}}.")
     record = mapping(record, place)
     id = _field(record, schema.id, place, "id", "Give it a value.")
     return partition(schema, record, place), _exact(id, schema.id, place)

@@ -327,3 +327,24 @@ def test_tune_says_when_it_did_harm(name, after, is_worse):
     blank = dict.fromkeys(("reward", "cost", "accuracy", "error")) | {"cases": 9, "baseline": 0.3}
     reports = [SimpleNamespace(**blank | {name: value}) for value in (0.5, after)]
     assert ("keep the schema that you had" in _tuning_summary(*reports)) == is_worse
+
+
+def test_eval_with_costs_opens_with_the_cost(run, file):
+    path = file("id,x,grade\n" + "".join(f"{at},{at},{'ab'[at < 5]}\n" for at in range(20)))
+    shown = run("eval", path, "--solution", "grade", "--costs", "b:a=2")
+    assert shown.startswith("The advice's mistakes cost")
+    assert "cheapest advice costs 0.5." in " ".join(shown.split())
+
+
+def test_a_comparable_shows_a_difference_that_has_no_adjustment(run, file, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    rows = (
+        f"{at},m{at % 20},{at // 20},{900.5 * (at % 20) + 50 * (at // 20)}\n" for at in range(60)
+    )
+    path = file("id,model,age,price\n" + "".join(rows))
+    asked = ["recommend", path, "--solution", "price", "model=m3", "age=1", "-k", 5]
+    lines = {line.split()[0]: line for line in run(*asked).splitlines() if line.strip()}
+    for row in json.loads(run(*asked, "--json"))["comparables"]:
+        model = row["case"]["model"]
+        assert (model in lines[row["id"]]) == (model != "m3")
+    assert "also differs in" in lines["case"]

@@ -147,3 +147,18 @@ def test_the_service_retains_steps_and_gives_the_outlook():
         ]
         *_, advice = (http.post(f"/v1/{x}", json=y).raise_for_status().json() for x, y in bodies)
     assert [move["value"] for move in advice["outlook"]] == [18.5, 39, 40]
+
+
+def test_a_step_or_an_episode_without_a_solution_is_refused():
+    base, slip = memory(LINE), {"x": 0, "action": "a", "r": 1}
+    with pytest.raises(cbr.InputError, match='The record has no "move"'):
+        base.retain(slip, next=None)
+    with pytest.raises(cbr.InputError, match='The episode has no "move"'):
+        base.retain_episode([slip, slip])
+    assert len(base) == 0
+
+
+def test_advice_says_when_its_figure_is_a_cautious_guess():
+    base = line([(0, "a", -1, 1), (1, "a", 9)])
+    assert "cautious" not in base.recommend({"x": 0}).reason
+    assert "cautious" in base.recommend({"x": 7}).reason

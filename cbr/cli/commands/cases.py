@@ -186,7 +186,7 @@ _EPISODE = (
     command.reading,
 )
 _OUTCOME = (
-    command.REWARD,
+    flag("--reward", required=True, metavar="N", help="from 0 to 1, or in reward_range"),
     command.AT,
     flag("--event-id", metavar="ID", help="giving it again replaces the reward"),
 )

@@ -1,6 +1,7 @@
 """The commands that measure and improve a base."""
 
 import contextlib
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -134,8 +135,7 @@ def _report_evaluation(
     if len(runs) == 1:
         names = Names(base, parsing.identity(arguments.fields, base.schema))
         reports.evaluation(page, runs["as given"], names)
-    if first.get("separation"):
-        reports.separation(page, first["separation"])
+    reports.separations(page, figures)
 
 
 def _with_heading(toml: str, heading: str) -> str:
@@ -150,10 +150,14 @@ def _tuning_summary(before: Evaluation, after: Evaluation) -> str:
     name = next(x for x in _BASELINES if None not in (getattr(before, x), getattr(after, x)))
     old, new = getattr(before, name), getattr(after, name)
     is_worse = new > old if name in ("cost", "error") else new < old
+    verdict = ""
+    if is_worse:
+        verdict = " Tuning made it worse, so keep the schema that you had."
+    elif math.isclose(old, new, rel_tol=0.01):
+        verdict = " That is a gain of under 1%, so either schema will do."
     return (
         f"On {before.cases:,} cases that the tuning did not see, {name} was {figure(old)} before "
-        f"and {figure(new)} after (baseline {figure(getattr(before, _BASELINES[name]))})."
-        + (" Tuning made it worse, so keep the schema that you had." if is_worse else "")
+        f"and {figure(new)} after (baseline {figure(getattr(before, _BASELINES[name]))})." + verdict
     )
 
 

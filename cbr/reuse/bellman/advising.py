@@ -22,6 +22,7 @@ from cbr.reuse.bellman.value_iteration import Consequence, OptionValue
 from cbr.reuse.policy import Policy
 
 _CONTENDERS = 64  # The other options get no chance to be the best.
+_NOTABLE_DOUBT = 0.05
 _LEVELS = (np.arange(16) + 0.5) / 16
 
 
@@ -76,6 +77,8 @@ def advise(planner: Planner, scorer: Scorer, policy: Policy) -> Verdict:
     if chosen in values and cautious[chosen] == cautious[ranked[0]]:
         reasons, why = [], f"{show(option.solution)} has the best expected reward, "
         why += f"{values[chosen].cautious:.2f}, counting what would follow."
+        if values[chosen].doubt > _NOTABLE_DOUBT:
+            why += " That is a cautious figure, because few stored steps are like this one."
     else:
         known = "may lead to something better" if chosen in values else "has no cases here"
         reasons = [Reason(Code.EXPLORATION, 0.0)]

@@ -55,8 +55,8 @@ def warn_if_added_before(store: Store, first: Entry) -> None:
     for old in store.backend.fetch([Address("case", partition, other) for other in others]):
         if experiences.state(records.decode(old.body), [store.schema.id]) == own:
             warn(
-                f"{first.place} equals the case {show(old.id)}, the first of some rows that were "
-                "added without ids. If these are the same rows with changes, those that both have "
-                "are now stored twice. Give the rows ids, or add only the new ones."
+                f"{first.place} is already stored, as the case {show(old.id)}. The rows have no "
+                "ids, so any that you added before are now stored twice. To mend that, add them to "
+                "a new base. Next time, give the rows ids or add only the new ones."
             )
             return
