@@ -52,8 +52,6 @@ def _placed(checker: Checker, episode: Any) -> list[tuple[str, records.Record]]:
         (f"Step {at}", records.plain_record(x, f"Step {at}")) for at, x in enumerate(listed, 1)
     ]
     _check_reward_name(checker, placed)
-    if placed:
-        steps.need_solution(schema, [step for _, step in placed], "The episode")
     return placed
 
 
@@ -150,4 +148,6 @@ def retain_episode(
             writing.encode(store, engine.encoders, entries)
             keys = _store_entries(engine, entries, merging, receipt_list)
         retain.plan_ahead(engine, scopes)
+        if placed and all(steps.lacks_solution(store.schema, step) for _, step in placed):
+            warn(steps.no_solution(store.schema, "The episode"))
         return keys

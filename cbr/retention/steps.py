@@ -1,6 +1,5 @@
 """Making a record into a step of a game: its reward, and the state that followed it."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cbr.core import records, validation, values
@@ -45,13 +44,15 @@ def reward_of(schema: Schema, step: Record, place: str) -> float | None:
     return validation.read(schema.rewards.any_reward, reward, f"{place}: {printable(field)}")
 
 
-def need_solution(schema: Schema, steps: Sequence[Record], place: str) -> None:
-    """Nothing could be learned from steps that do not say what was done."""
-    if schema.solution and all(value_at(step, schema.solution) is None for step in steps):
-        raise InputError(
-            f"{place} has no {show(schema.solution)}. A step of a game must say what was done, "
-            "in the field that the schema names as its solution."
-        )
+def lacks_solution(schema: Schema, step: Record) -> bool:
+    return schema.solution is not None and value_at(step, schema.solution) is None
+
+
+def no_solution(schema: Schema, place: str) -> str:
+    return (
+        f"{place} has no {show(schema.solution)}, so advice cannot learn from it. A step of a game "
+        "says what was done in the field that the schema names as its solution."
+    )
 
 
 def features_of(schema: Schema, state: Record) -> Record:
@@ -100,7 +101,8 @@ def single(schema: Schema, record: Any, following: Any, discount: float) -> Reco
     """A step that comes alone. `following` is None if the game ended."""
     step = records.plain_record(record, "The record")
     reward_of(schema, step, "The record")
-    need_solution(schema, [step], "The record")
+    if lacks_solution(schema, step):
+        raise InputError(no_solution(schema, "The record"))
     if following is None:
         return ending(schema, step)
     if not games.allows_planning(schema):

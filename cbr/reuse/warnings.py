@@ -78,16 +78,16 @@ def _beyond_knots(query: Query) -> Iterator[str]:
     """Ranks end at the outer knots, so neither the estimate nor the novelty sees past those."""
     for feature, asked in zip(query.feature_set.features, query.asked, strict=True):
         knots = feature.keys.get("knots")
-        if not knots or "places" in feature.keys or not isinstance(asked, float):
+        is_ranked = feature.type == "numeric" and "places" not in feature.keys
+        if not knots or not is_ranked or not isinstance(asked, float):
             continue
-        given = query.given[feature.name]
-        if feature.type == "numeric" and given not in feature.keys.get("never", ()):
-            held = min(max(asked, knots[0]), knots[-1])
-            if held != asked:
-                yield (
-                    f"{BEYOND} {printable(feature.name)} {show(given)}. The feature is compared by "
-                    f"rank, and its knots end at {show(held)}, so it counts as that."
-                )
+        held = min(max(asked, knots[0]), knots[-1])
+        if held != asked:
+            yield (
+                f"{BEYOND} {printable(feature.name)} {show(query.given[feature.name])}. The "
+                f"feature is compared by rank, and its knots end at {show(held)}, so it counts "
+                "as that."
+            )
 
 
 def of_unplanned(obstacle: str) -> str:

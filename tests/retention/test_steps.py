@@ -149,13 +149,14 @@ def test_the_service_retains_steps_and_gives_the_outlook():
     assert [move["value"] for move in advice["outlook"]] == [18.5, 39, 40]
 
 
-def test_a_step_or_an_episode_without_a_solution_is_refused():
+def test_a_step_or_an_episode_without_a_solution_is_told():
     base, slip = memory(LINE), {"x": 0, "action": "a", "r": 1}
     with pytest.raises(cbr.InputError, match='The record has no "move"'):
         base.retain(slip, next=None)
-    with pytest.raises(cbr.InputError, match='The episode has no "move"'):
-        base.retain_episode([slip, slip])
     assert len(base) == 0
+    with pytest.warns(UserWarning, match='The episode has no "move"'):
+        base.retain_episode([slip])
+    assert len(base) == 1
 
 
 def test_advice_says_when_its_figure_is_a_cautious_guess():

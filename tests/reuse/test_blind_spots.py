@@ -5,9 +5,9 @@ import pytest
 from tests.samples import X, memory
 
 
-@pytest.mark.parametrize(("year", "end"), [(2026, 2015), (1990, 2000), (2015, None), (-1, None)])
+@pytest.mark.parametrize(("year", "end"), [(2026, 2015), (1990, 2000), (2015, None)])
 def test_an_estimate_says_that_a_rank_ends_at_the_outer_knots(year, end):
-    feature = {"type": "numeric", "knots": [2000, 2010, 2015], "never": [-1]}
+    feature = {"type": "numeric", "knots": [2000, 2010, 2015]}
     cars = [{"year": 2000 + age, "price": 1000.5 + 100 * age} for age in range(16)]
     base = memory({"solution": "price", "features": {"year": feature}}, cars)
     warnings = " ".join(base.recommend({"year": year}).warnings)
