@@ -89,9 +89,12 @@ def test_56_features_are_readable_and_their_answer_is_in_view_on_a_phone(visit):
         dict.fromkeys(STARCRAFT.features, x) | {"id": x, "midBuild": f"b{x}"} for x in (0, 900)
     ]
     page = visit(STARCRAFT, cases, width=390)
-    page.fill({"ProtossPylon": "many"})
-    gist = page.locator(".gist")
-    expect(gist).to_contain_text("not a number")
+    gist, heights = page.locator(".gist"), set()
+    for value, said in ((900, "Advice: b"), ("many", "not a number")):
+        page.fill({"ProtossPylon": value})
+        expect(gist).to_contain_text(said)
+        heights.add(gist.bounding_box()["height"])
+    assert len(heights) == 1  # The results below it stay where they are.
     expect(gist).to_be_in_viewport(ratio=1)
     clipped = "all => all.filter((x) => x.scrollWidth > x.clientWidth).length"
     assert page.locator(".features label").evaluate_all(clipped) == 0
