@@ -23,6 +23,7 @@ STRUCTURES = {
         '["xo", "o."]',
         3 / 4,
     ),
+    "row of words": ({"type": "grid"}, ["a", "b"], ["c", "d"], '["a", "c"]', 1 / 2),
     "position": (POSITION, [0, 0], [30, 40], "3, 4", 1 / 2),
     "named position": (POSITION, {"x": 0, "y": 0}, {"x": 30, "y": 40}, '{"x": 3, "y": 4}', 1 / 2),
     "objects": (
@@ -86,6 +87,13 @@ def test_a_structured_value_is_stored_as_it_is_typed_in_a_new_case(visit, kind):
     assert page.base.get({"id": "new"})["f"] == json.loads(
         typed if typed[0] in "[{" else f"[{typed}]"
     )
+
+
+def test_a_board_of_letters_may_be_typed_as_it_is_shown(visit):
+    feature, near, *_ = STRUCTURES["letters"]
+    page = visit({"features": {"f": feature}}, [{"f": near}])
+    page.fill({"f": "xo, oo"})
+    expect(page.cards.first.locator(".score")).to_have_text("0.7500")
 
 
 def test_own_vectors_are_taken_from_a_case_searched_logged_and_learned_from(visit):

@@ -48,6 +48,7 @@ export function readValue(bench, name, text) {
   if (feature?.type === "boolean") return text;
   if (["tags", "sequence"].includes(feature?.type)) return readList(bench, name, text);
   const value = jsonOrText(text);
+  if (feature?.letters && value === text && text.includes(", ")) return text.split(", "); // As rows are shown.
   if (feature && !LABELLED.includes(feature.type)) return value;
   if (feature?.type !== "text" && (Array.isArray(value) || (!feature && text.startsWith("{")))) return value;
   const isWorded = bench.holdsLabels(name) || typeof bench.seen(name)[0] === "string";
@@ -61,6 +62,7 @@ export const readBound = (text) => amount(unquoted(text));
 // A stored value as the text that `readValue` reads back as that value.
 export function written(bench, name, value) {
   const { type = "categorical" } = bench.feature(name) ?? {};
+  if (type === "grid" && Array.isArray(value)) return JSON.stringify(value);
   if (typeof value !== "string" || !value.trim() || !LABELLED.includes(type)) return typed(value);
   const isPlain = type === "text" ? same(readValue(bench, name, value), value) : !/^["[{]|,|\.\./.test(value);
   return isPlain ? value : JSON.stringify(value);
