@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.page.visitor import BATTLE
 from tests.samples import ACME, TOY, WORD, X
 
+pytestmark = pytest.mark.slow
 LINE = {"solution": "move", "features": {"x": X, "colour": WORD}}
 DOTS = [{"id": x, "x": x / 10, "colour": "red", "move": "ab"[x > 9]} for x in range(20)]
 
@@ -60,7 +61,6 @@ def test_a_chosen_case_keeps_the_partition_and_is_left_out_of_its_own_advice(vis
     expect(page.cards.first).to_contain_text("Case 8")
 
 
-@pytest.mark.slow
 def test_the_query_and_the_weights_outlast_a_reload_and_back(visit):
     page = visit()
     page.fill({"army_size": 41, "Text to search for": "a&b=c #1 ?", "Weight of map": 4})
@@ -80,7 +80,6 @@ def test_the_query_and_the_weights_outlast_a_reload_and_back(visit):
     page.shows("120 cases here")
 
 
-@pytest.mark.slow
 def test_a_weight_leaves_what_is_open_in_its_place_and_can_be_typed_and_reset(visit):
     page = visit()
     page.fill(BATTLE)
@@ -161,7 +160,6 @@ def test_a_far_query_has_no_real_precedent_and_a_near_one_says_what_would_change
     page.shows("Advice: b")
 
 
-@pytest.mark.slow
 def test_an_estimate_has_its_interval_and_a_plan_its_steps(visit):
     page = visit(LINE, [dot | {"move": dot["id"] ** 2 + 0.5} for dot in DOTS])
     page.fill({"x": 1.2})

@@ -9,8 +9,9 @@ from tests.page.visitor import Visitor, token
 from tests.samples import BATTLES, TENANTS
 from tests.service.clients import CASES, SCHEMA, SECRET, A
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_a_token_is_taken_as_it_is_pasted_and_its_renewal_loses_nothing(visit):
     page = visit(SCHEMA, CASES, key=SECRET)
     page.shows("This service needs a token.")
@@ -93,7 +94,6 @@ def test_an_outcome_whose_reply_was_lost_counts_once_and_is_not_replaced(visit, 
     assert [each["reward"] for each in page.base.outcomes(CASES[0])] == sorted({1, second})[::-1]
 
 
-@pytest.mark.slow
 def test_a_paused_service_is_waited_for_and_then_given_up_as_is_a_stopped_one(browser, serve):
     process = serve(BATTLES)
     with Visitor(browser, process.url) as page:
@@ -124,7 +124,6 @@ def test_a_paused_service_is_waited_for_and_then_given_up_as_is_a_stopped_one(br
 
 
 @pytest.mark.parametrize("way", ["Sign out", "Change token"])
-@pytest.mark.slow
 def test_nothing_of_one_tenant_is_left_for_the_next(visit, way):
     cases = [CASES[0] | {"x": 7.125, "colour": "ochre"}, CASES[1]]
     page = visit(SCHEMA, cases, key=SECRET)
