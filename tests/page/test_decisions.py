@@ -58,6 +58,22 @@ def test_only_the_button_logs_and_it_logs_the_query_on_the_screen_once(visit):
     assert len(page.base.decisions()) == 2
 
 
+def test_an_ignored_field_is_logged_once_so_that_a_purge_finds_the_decision(visit):
+    page = visit(SCHEMA | {"ignore": ["customer"]}, CASES, at='#decide?fields={"x":"2"}')
+    page.unfold("More fields to log")
+    page.fill({"customer": "Lovelace, Ada"})
+    assert "Ada" not in page.url
+    page.press("Log this decision")
+    page.shows("The decision is logged.")
+    page.fill({"x": 8})
+    page.shows("Advice: flee")
+    page.press("Log this decision")
+    page.shows("The decision is logged.")
+    queries = [decision["query"] for decision in page.base.decisions()]
+    assert queries == [A | {"x": 2, "customer": "Lovelace, Ada"}, A | {"x": 8}]
+    assert page.base.purge(A, where={"customer": "Lovelace, Ada"}).decisions == 1
+
+
 def test_a_query_on_several_partitions_is_not_offered_for_logging(visit):
     page = visit(SCHEMA, CASES, at='#decide?partition={}&fields={"x":"2"}')
     page.shows("To log this decision, choose one partition.")

@@ -138,6 +138,11 @@ export class Bench {
     return [...new Set([time ?? [], ignore].flat())].filter((name) => !this.feature(name) && isRead(name));
   }
 
+  // The other fields that the schema ignores, such as a customer's name.
+  get unreadFields() {
+    return (this.schema.ignore ?? []).filter((name) => !this.ruleFields.includes(name));
+  }
+
   get hasQuery() {
     return Boolean(this.given.length || (this.schema.search && (state.text.trim() || state.vector)));
   }

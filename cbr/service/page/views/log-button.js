@@ -4,20 +4,36 @@ import { useBench } from "../bench.js";
 import { useAction } from "../calls.js";
 import { html } from "../html.js";
 import { Outcome } from "../parts/answers.js";
-import { Button, Link } from "../parts/controls.js";
+import { Button, Field, Link } from "../parts/controls.js";
+import { Disclosure } from "../parts/frames.js";
+import { withTexts } from "../records.js";
 import { requestFor } from "../requests.js";
+import { entry, hold, state } from "../state.js";
 import { mayWrite } from "../token.js";
+import { own } from "../values.js";
 import { Volatile } from "./case-parts.js";
 
+// These do not change the advice. They let a purge find the decision, as by its customer.
+function Particulars() {
+  const names = useBench().unreadFields;
+  return names.length > 0 && html`<${Disclosure} name="particulars" summary="More fields to log"><div class="across">
+    ${names.map((name) => html`<${Field} label=${name} value=${own(state.particulars, name) ?? ""}
+      onText=${(text) => hold(entry("particulars", name, text || undefined))} />`)}
+  </div><//>`;
+}
+
 function Logging({ request }) {
-  const action = useAction();
+  const [bench, action] = [useBench(), useAction()];
   async function log() {
-    const { key } = await call("recommend", { ...request, log: true, brief: true });
+    const query = withTexts(bench, request.query, state.particulars);
+    const { key } = await call("recommend", { ...request, query, log: true, brief: true });
+    hold({ particulars: {} });
     return html`The decision is logged.${" "}
       <${Link} to=${{ view: "decisions", log: { open: key } }}>Open it, or give feedback<//>`;
   }
   return html`<div class="logging">
-    ${action.said ? html`<${Volatile} />` : html`<${Button} onClick=${() => action.run(log)}>Log this decision<//>`}
+    ${action.said ? html`<${Volatile} />` : html`
+      <${Particulars} /><${Button} onClick=${() => action.run(log)}>Log this decision<//>`}
     <${Outcome} of=${action} />
   </div>`;
 }
