@@ -138,8 +138,8 @@ export class Bench {
     return [...new Set([time ?? [], ignore].flat())].filter((name) => !this.feature(name) && isRead(name));
   }
 
-  // The other fields that the schema ignores, such as a customer's name.
-  get unreadFields() {
+  // The fields that the schema ignores and no rule reads, such as a customer's name.
+  get logOnlyFields() {
     return (this.schema.ignore ?? []).filter((name) => !this.ruleFields.includes(name));
   }
 

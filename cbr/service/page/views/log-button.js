@@ -13,27 +13,27 @@ import { mayWrite } from "../token.js";
 import { own } from "../values.js";
 import { Volatile } from "./case-parts.js";
 
-// These do not change the advice. They let a purge find the decision, as by its customer.
-function Particulars() {
-  const names = useBench().unreadFields;
-  return names.length > 0 && html`<${Disclosure} name="particulars" summary="More fields to log"><div class="across">
-    ${names.map((name) => html`<${Field} label=${name} value=${own(state.particulars, name) ?? ""}
-      onText=${(text) => hold(entry("particulars", name, text || undefined))} />`)}
+// These fields do not change the advice. With them, a purge can find one customer's decisions.
+function LogOnlyFields() {
+  const names = useBench().logOnlyFields;
+  return names.length > 0 && html`<${Disclosure} name="log-only fields" summary="More fields to log"><div class="across">
+    ${names.map((name) => html`<${Field} label=${name} value=${own(state.logOnlyFields, name) ?? ""}
+      onText=${(text) => hold(entry("logOnlyFields", name, text || undefined))} />`)}
   </div><//>`;
 }
 
 function Logging({ request }) {
   const [bench, action] = [useBench(), useAction()];
   async function log() {
-    const query = withTexts(bench, request.query, state.particulars);
+    const query = withTexts(bench, request.query, state.logOnlyFields);
     const { key } = await call("recommend", { ...request, query, log: true, brief: true });
-    hold({ particulars: {} });
+    hold({ logOnlyFields: {} });
     return html`The decision is logged.${" "}
       <${Link} to=${{ view: "decisions", log: { open: key } }}>Open it, or give feedback<//>`;
   }
   return html`<div class="logging">
     ${action.said ? html`<${Volatile} />` : html`
-      <${Particulars} /><${Button} onClick=${() => action.run(log)}>Log this decision<//>`}
+      <${LogOnlyFields} /><${Button} onClick=${() => action.run(log)}>Log this decision<//>`}
     <${Outcome} of=${action} />
   </div>`;
 }
