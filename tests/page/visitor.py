@@ -78,6 +78,10 @@ class Visitor:
         assert not self._errors, [error.stack for error in self._errors]
         assert all(x.removeprefix("blob:").startswith((self._home, "data:")) for x in self._asked)
 
+    def go_to(self, fragment):
+        """Follows a link into the open page. For that, `goto` in Firefox may never return."""
+        self.evaluate("(fragment) => { location.hash = fragment }", fragment)
+
     def field(self, label):
         return self.page.get_by_label(label, exact=True).and_(
             self.locator("input, textarea, select")
