@@ -45,7 +45,7 @@ def test_any_outcome_can_be_changed_and_removed(visit, row):
     page.base.record_outcome(KEY, 1, event_id="e")
     page.base.retain(CASES[0] | {"id": "again"})
     page.base.retain(CASES[0] | {"id": "twin", "me": {"hp": 1.1, "mp": 5}}, threshold=0.99)
-    page.go_to(OPENED)
+    page.open_fragment(OPENED)
     page.rows("History").filter(has_text=row).locator("summary").click()
     page.fill({"Reward": 0.25})
     page.press("Save the reward")

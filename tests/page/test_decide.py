@@ -74,7 +74,7 @@ def test_the_query_and_the_weights_outlast_a_reload_and_back(visit):
     expect(page.field("army_size")).to_have_value("41")
     expect(page.field("Text to search for")).to_have_value("a&b=c #1 ?")
     expect(page.field("Type the weight of map")).to_have_value("4")
-    page.go_to('#nowhere?fields={"x":1}&weights=[&draft={"features":3}&offset=-1')
+    page.open_fragment('#nowhere?fields={"x":1}&weights=[&draft={"features":3}&offset=-1')
     expect(page.field("army_size")).to_have_value("")
     page.shows("120 cases here")
 

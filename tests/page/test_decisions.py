@@ -25,7 +25,7 @@ def log(page, x=2, day="2025-03-03", **keywords):
 
 
 def open_decision(page, key):
-    page.go_to(f"#decisions?{urlencode({'log': json.dumps({'open': key})})}")
+    page.open_fragment(f"#decisions?{urlencode({'log': json.dumps({'open': key})})}")
     expect(page.dialog).to_contain_text("Made at")
 
 

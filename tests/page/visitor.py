@@ -78,8 +78,9 @@ class Visitor:
         assert not self._errors, [error.stack for error in self._errors]
         assert all(x.removeprefix("blob:").startswith((self._home, "data:")) for x in self._asked)
 
-    def go_to(self, fragment):
-        """Follows a link into the open page. For that, `goto` in Firefox may never return."""
+    def open_fragment(self, fragment):
+        """Changes the address after its "#". The caller waits for what the page then shows."""
+        # In Firefox, Playwright's `goto` sometimes times out when only the fragment changes.
         self.evaluate("(fragment) => { location.hash = fragment }", fragment)
 
     def field(self, label):

@@ -46,7 +46,7 @@ const UNADDRESSED = {
   unfolded: ["person", {}], // Which disclosures are open.
   jobs: ["partition", {}], // The long calls by route, which go on while another view is shown.
   wish: ["problem", ""], // What is typed under "What would change the advice?".
-  logOnlyFields: ["problem", {}], // What is typed under "More fields to log".
+  logOnlyTexts: ["problem", {}], // What is typed under "More fields to log".
 };
 const blanks = (parts, isWanted = () => true) => Object.fromEntries(
   Object.entries(parts).filter(([, [owner]]) => isWanted(owner)).map(([name, [, blank]]) => [name, blank]));

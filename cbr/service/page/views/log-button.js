@@ -17,17 +17,17 @@ import { Volatile } from "./case-parts.js";
 function LogOnlyFields() {
   const names = useBench().logOnlyFields;
   return names.length > 0 && html`<${Disclosure} name="log-only fields" summary="More fields to log"><div class="across">
-    ${names.map((name) => html`<${Field} label=${name} value=${own(state.logOnlyFields, name) ?? ""}
-      onText=${(text) => hold(entry("logOnlyFields", name, text || undefined))} />`)}
+    ${names.map((name) => html`<${Field} label=${name} value=${own(state.logOnlyTexts, name) ?? ""}
+      onText=${(text) => hold(entry("logOnlyTexts", name, text || undefined))} />`)}
   </div><//>`;
 }
 
 function Logging({ request }) {
   const [bench, action] = [useBench(), useAction()];
   async function log() {
-    const query = withTexts(bench, request.query, state.logOnlyFields);
+    const query = withTexts(bench, request.query, state.logOnlyTexts);
     const { key } = await call("recommend", { ...request, query, log: true, brief: true });
-    hold({ logOnlyFields: {} });
+    hold({ logOnlyTexts: {} });
     return html`The decision is logged.${" "}
       <${Link} to=${{ view: "decisions", log: { open: key } }}>Open it, or give feedback<//>`;
   }
